@@ -1,0 +1,21 @@
+//! What we know about agents: how to recognise one, read its screen, word a text for it and find
+//! that text in its records.
+
+mod detect;
+mod input;
+mod menu;
+mod prepare;
+pub mod profile;
+mod reading;
+mod screen;
+mod shown;
+pub mod transcript;
+
+pub use detect::{assume, detect};
+pub use input::InputBox;
+pub use menu::{Focus, Menu};
+pub use prepare::Prepared;
+pub use profile::{Profile, Profiles};
+pub use reading::Reading;
+pub use screen::Screen;
+pub use shown::{Extent, Ours, Shown, probe};

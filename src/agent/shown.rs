@@ -1,0 +1,215 @@
+//! Whose text an input box shows.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{InputBox, Prepared, Reading};
+
+static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\s\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u{fffd}]+").unwrap()
+});
+static PICTURES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]+").unwrap()
+});
+
+/// What survives wrapping and drawing. A terminal and its program disagree on the width of emoji,
+/// and one then draws over the other, so a run of them counts as one character.
+pub(super) fn skeleton(text: &str) -> String {
+    let composed: String = text.nfc().collect();
+    let seen = UNSEEN.replace_all(&composed, "");
+    PICTURES.replace_all(&seen, "◆").into_owned()
+}
+
+/// The `n`th probe character, counted from 1.
+///
+/// Input is read in order, so once the latest probe shows, all that went before it has been read.
+/// They differ so that the latest can be told from an earlier one.
+pub fn probe(n: u8) -> char {
+    char::from_u32(0x2800 + u32::from(n)).expect("the Braille block has 256 characters")
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shown {
+    /// No input has the focus.
+    Hidden,
+    Empty,
+    Ours(Ours),
+    /// Some of our text, and some of someone else's.
+    Mixed,
+    Foreign,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ours {
+    pub extent: Extent,
+    /// How many probe characters follow the text.
+    pub probes: u8,
+    /// The last of them is the latest that was sent.
+    pub synced: bool,
+    pub rows: usize,
+    /// Changes when what shows does.
+    pub digest: u64,
+    /// It has landed in a dialog's text field.
+    pub in_dialog: bool,
+}
+
+/// How much of our text shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Nothing,
+    /// Not as far as its end.
+    Part,
+    /// Its end, with its start scrolled out of sight.
+    Tail,
+    Whole,
+}
+
+impl Prepared {
+    /// How this text stands in the input, after `probes` probes.
+    pub fn shown_in(&self, reading: &Reading, probes: u8) -> Shown {
+        if let Some(field) = reading.field() {
+            return match self.ours(&field, probes, true) {
+                _ if field.empty => Shown::Empty,
+                Some(ours) => Shown::Ours(ours),
+                None => Shown::Hidden,
+            };
+        }
+        if reading.input.as_ref().is_some_and(|input| input.empty) {
+            return Shown::Empty;
+        }
+        let inputs = reading.input.iter().chain(&reading.longer_inputs);
+        let matches = inputs.filter_map(|input| self.ours(input, probes, false));
+        match (matches.max_by_key(|ours| ours.extent as u8), &reading.input) {
+            (Some(ours), _) => Shown::Ours(ours),
+            (None, None) => Shown::Hidden,
+            (None, Some(input)) if input.cut || self.has_trace_in(&input.text) => Shown::Mixed,
+            (None, Some(input)) if self.placeholder_in(&skeleton(&input.text)) => Shown::Mixed,
+            (None, Some(_)) => Shown::Foreign,
+        }
+    }
+
+    fn ours(&self, input: &InputBox, sent: u8, in_dialog: bool) -> Option<Ours> {
+        if input.handled {
+            return None;
+        }
+        let shown = skeleton(&input.text);
+        let (mut text, mut probes) = (shown.as_str(), 0);
+        loop {
+            let extent = match text {
+                "" if probes > 0 && !input.cut => Some(Extent::Nothing),
+                _ => self.extent(text, input.cut),
+            };
+            if let Some(extent) = extent {
+                return Some(Ours {
+                    extent,
+                    probes,
+                    synced: probes > 0 && shown.ends_with(probe(sent)),
+                    rows: input.rows + input.above,
+                    digest: digest(input),
+                    in_dialog,
+                });
+            }
+            text = text.strip_suffix(|c| (probe(1)..=probe(sent)).contains(&c))?;
+            probes = probes.checked_add(1)?;
+        }
+    }
+
+    fn extent(&self, shown: &str, cut: bool) -> Option<Extent> {
+        let whole = &self.skeleton;
+        match cut {
+            true if !shown.is_empty() && whole.ends_with(shown) => Some(Extent::Tail),
+            true => whole.contains(shown).then_some(Extent::Part),
+            false if shown == whole => Some(Extent::Whole),
+            false if whole.starts_with(shown) => Some(Extent::Part),
+            false => self.collapsed_extent(shown),
+        }
+    }
+
+    /// Reads the box piece by piece, where a placeholder of the right size may stand for a piece.
+    fn collapsed_extent(&self, mut shown: &str) -> Option<Extent> {
+        let placeholder = &self.profile.text.pieces.as_ref()?.placeholder;
+        for piece in &self.pieces {
+            let literal = skeleton(piece);
+            let stand_in = placeholder.captures(shown).filter(|found| {
+                let lines = found.get(1).map_or(Ok(0), |lines| lines.as_str().parse());
+                found.get_match().start() == 0 && lines == Ok(piece.matches('\n').count())
+            });
+            shown = match (stand_in, shown.strip_prefix(&literal)) {
+                (_, Some(rest)) if !literal.is_empty() => rest,
+                (Some(found), _) => &shown[found.get_match().end()..],
+                (None, Some(rest)) => rest,
+                (None, None) => return literal.starts_with(shown).then_some(Extent::Part),
+            };
+        }
+        shown.is_empty().then_some(Extent::Whole)
+    }
+
+    fn placeholder_in(&self, shown: &str) -> bool {
+        let pieces = self.profile.text.pieces.as_ref();
+        pieces.is_some_and(|pieces| pieces.placeholder.is_match(shown))
+    }
+}
+
+fn digest(input: &InputBox) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((&input.text, input.above))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Profiles;
+
+    fn shown(sent: &str, rows: usize, text: &str, cut: bool, probes: u8) -> Shown {
+        let profile = Profiles::built_in().get("claude").unwrap();
+        let reading = Reading {
+            input: Some(InputBox { text: text.to_owned(), cut, ..InputBox::default() }),
+            ..Reading::default()
+        };
+        Prepared::new(&profile, sent, false, rows).shown_in(&reading, probes)
+    }
+
+    fn ours(shown: Shown) -> (Extent, u8, bool) {
+        match shown {
+            Shown::Ours(ours) => (ours.extent, ours.probes, ours.synced),
+            other => panic!("not ours: {other:?}"),
+        }
+    }
+
+    #[test]
+    fn wrapping_and_scrolling_do_not_hide_our_text() {
+        let of = |text, cut| ours(shown("run all the tests", 40, text, cut, 0)).0;
+        assert_eq!(of("run all\nthe te\nsts", false), Extent::Whole);
+        assert_eq!(of("the tests", true), Extent::Tail);
+        assert_eq!(of("run al", false), Extent::Part);
+        assert_eq!(of("all the", true), Extent::Part);
+    }
+
+    #[test]
+    fn one_character_of_someone_else_s_is_enough() {
+        for text in ["run itx", "xrun it", "run it😀"] {
+            assert_eq!(shown("run it", 40, text, false, 0), Shown::Mixed);
+        }
+        assert_eq!(shown("run it", 40, "it", false, 0), Shown::Foreign);
+    }
+
+    #[test]
+    fn only_the_latest_probe_syncs() {
+        let of = |text| ours(shown("go", 40, text, false, 2));
+        assert_eq!(of("go ⠁"), (Extent::Whole, 1, false));
+        assert_eq!(of("go ⠁⠂"), (Extent::Whole, 2, true));
+        assert_eq!(of("⠂"), (Extent::Nothing, 1, true));
+        assert_eq!(shown("go", 40, "go ⠁", false, 0), Shown::Mixed);
+    }
+
+    #[test]
+    fn a_placeholder_must_have_the_right_size() {
+        let of = |text| shown("a\nb\nc", 9, text, false, 0);
+        assert_eq!(ours(of("My request: [Pasted text #4 +2 lines]")).0, Extent::Whole);
+        assert_eq!(of("My request: [Pasted text #4 +3 lines]"), Shown::Mixed);
+        let two = "My request: [Pasted text #4 +2 lines][Pasted text #5 +2 lines]";
+        assert_eq!(of(two), Shown::Mixed);
+    }
+}

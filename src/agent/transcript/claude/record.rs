@@ -1,0 +1,203 @@
+//! One line of a Claude Code transcript.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::agent::transcript::Record;
+use crate::model::Turn;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Line {
+    #[serde(rename = "type")]
+    kind: String,
+    subtype: Option<String>,
+    operation: Option<String>,
+    pub uuid: Option<String>,
+    timestamp: Option<Timestamp>,
+    sent_at_ms: Option<i64>,
+    is_sidechain: bool,
+    is_meta: bool,
+    is_compact_summary: bool,
+    is_api_error_message: bool,
+    origin: Option<Origin>,
+    prompt_source: Option<String>,
+    content: Option<Content>,
+    message: Message,
+    attachment: Attachment,
+}
+
+#[derive(Deserialize)]
+struct Origin {
+    kind: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    id: Option<String>,
+    content: Option<Content>,
+    stop_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attachment {
+    #[serde(rename = "type")]
+    kind: String,
+    prompt: Option<Content>,
+    origin: Option<Origin>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Blocks(Vec<Block>),
+}
+
+#[derive(Deserialize)]
+struct Block {
+    text: Option<String>,
+}
+
+fn text(content: &Option<Content>) -> String {
+    match content {
+        Some(Content::Text(text)) => text.clone(),
+        Some(Content::Blocks(blocks)) => {
+            let texts: Vec<_> = blocks.iter().filter_map(|b| b.text.as_deref()).collect();
+            texts.join("\n\n")
+        }
+        None => String::new(),
+    }
+}
+
+/// Older releases name no origin; where one is named, only a person's input is a prompt.
+fn is_typed(origin: &Option<Origin>) -> bool {
+    origin.as_ref().is_none_or(|origin| origin.kind == "human")
+}
+
+fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
+    Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
+}
+
+impl Line {
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice(line).ok().filter(|line: &Self| !line.is_sidechain)
+    }
+
+    pub fn at(&self) -> Option<Timestamp> {
+        let sent = self.sent_at_ms.and_then(|ms| Timestamp::from_millisecond(ms).ok());
+        sent.or(self.timestamp)
+    }
+
+    pub fn records(&self) -> Vec<Record> {
+        let detail = self.subtype.as_deref().or(self.operation.as_deref());
+        match (self.kind.as_str(), detail) {
+            ("user", _) if self.is_meta || self.is_compact_summary => vec![],
+            ("user", _) if is_typed(&self.origin) => self.user(),
+            ("assistant", _) => self.assistant(),
+            ("attachment", _) if self.attachment.kind == "queued_command" => {
+                let text = text(&self.attachment.prompt);
+                let prompt = Record::Prompt { text, joins: true };
+                is_typed(&self.attachment.origin).then_some(prompt).into_iter().collect()
+            }
+            ("queue-operation", Some("enqueue")) => vec![Record::Enqueued(text(&self.content))],
+            ("queue-operation", Some("popAll" | "popOne")) => {
+                vec![Record::Recalled(text(&self.content))]
+            }
+            ("system", Some("turn_duration")) => vec![Record::End(Turn::Completed)],
+            ("system", Some("local_command")) => self.command(&text(&self.content)),
+            ("system", Some("informational")) => {
+                let text = text(&self.content);
+                let name = text.strip_prefix("Unknown command: ").and_then(|r| r.split(' ').next());
+                let name = name.map(|name| name.trim_end_matches('.').to_owned());
+                name.map(Record::Rejected).into_iter().collect()
+            }
+            _ => vec![],
+        }
+    }
+
+    fn user(&self) -> Vec<Record> {
+        let text = text(&self.message.content);
+        // A person can type any of the agent's own markers; the record then names its origin.
+        let own = self.origin.is_none();
+        let mut records = self.command(&text);
+        if own && text.starts_with("[Request interrupted by user") {
+            return vec![Record::End(Turn::Interrupted)];
+        } else if own && (!records.is_empty() || text.starts_with("<system-reminder>")) {
+            return records;
+        }
+        records.retain(|record| matches!(record, Record::Command(_)));
+        if !text.is_empty() {
+            let joins = self.prompt_source.as_deref() == Some("queued");
+            records.push(Record::Prompt { text, joins });
+        }
+        records
+    }
+
+    fn assistant(&self) -> Vec<Record> {
+        let answer = Record::Answer {
+            id: self.message.id.clone().unwrap_or_default(),
+            text: text(&self.message.content),
+            last: self.message.stop_reason.as_deref().is_some_and(|why| why != "tool_use"),
+        };
+        let error = self.is_api_error_message.then_some(Record::End(Turn::Error));
+        [answer].into_iter().chain(error).collect()
+    }
+
+    fn command(&self, text: &str) -> Vec<Record> {
+        if text.starts_with("<local-command-stdout>") {
+            let answer = Record::Answer {
+                id: self.uuid.clone().unwrap_or_default(),
+                text: between(text, "local-command-stdout").unwrap_or_default().to_owned(),
+                last: true,
+            };
+            return vec![answer, Record::End(Turn::Completed)];
+        }
+        let name = between(text, "command-name").filter(|_| text.starts_with("<command-"));
+        let arguments = between(text, "command-args").unwrap_or_default();
+        let command = name.map(|name| Record::Command(format!("{name} {arguments}")));
+        command.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn records(line: Value) -> Vec<Record> {
+        let line = Line::parse(line.to_string().as_bytes());
+        line.iter().flat_map(Line::records).collect()
+    }
+
+    #[test]
+    fn not_every_user_record_is_a_prompt() {
+        let result = json!([{"type": "tool_result", "content": "go"}]);
+        for line in [
+            json!({"type": "user", "message": {"content": result}}),
+            json!({"type": "user", "isMeta": true, "message": {"content": "go"}}),
+            json!({"type": "user", "isSidechain": true, "message": {"content": "go"}}),
+            json!({"type": "user", "isCompactSummary": true, "message": {"content": "go"}}),
+            json!({"type": "user", "origin": {"kind": "peer"}, "message": {"content": "go"}}),
+            json!({"type": "last-prompt", "lastPrompt": "go"}),
+            json!({"type": "queue-operation", "operation": "remove", "content": "go"}),
+        ] {
+            assert_eq!(records(line), []);
+        }
+    }
+
+    #[test]
+    fn a_typed_marker_is_a_prompt() {
+        let text = "[Request interrupted by user]";
+        let own = json!({"type": "user", "message": {"content": [{"type": "text", "text": text}]}});
+        assert_eq!(records(own), [Record::End(Turn::Interrupted)]);
+        let typed =
+            json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": text}});
+        let (text, joins) = (text.to_owned(), false);
+        assert_eq!(records(typed), [Record::Prompt { text, joins }]);
+    }
+}

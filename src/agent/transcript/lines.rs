@@ -1,0 +1,79 @@
+//! Reading a growing file of lines from either end, without holding more than a line of it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+/// Passes each whole line after `offset` with its own offset, and moves `offset` past it.
+pub fn forwards(path: &Path, offset: &mut u64, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
+    let length = path.metadata()?.len();
+    if length == *offset {
+        return Ok(());
+    } else if length < *offset {
+        // It was rewritten. Times and claims keep its old records from proving anything.
+        *offset = 0;
+    }
+    let mut file = BufReader::new(File::open(path)?);
+    file.seek(SeekFrom::Start(*offset))?;
+    let mut line = Vec::new();
+    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        each(*offset, &line);
+        *offset += line.len() as u64;
+        line.clear();
+    }
+    Ok(())
+}
+
+/// Passes each line, the last first, until `each` breaks.
+pub fn backwards(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    let mut start = file.metadata()?.len();
+    let mut partial = Vec::new();
+    while start > 0 {
+        // Doubling keeps a very long line from being copied once for each block of it.
+        let size = start.min(partial.len().max(1 << 16) as u64);
+        start -= size;
+        let mut block = Vec::new();
+        file.seek(SeekFrom::Start(start))?;
+        (&mut file).take(size).read_to_end(&mut block)?;
+        block.append(&mut partial);
+        let mut lines = block.split(|&byte| byte == b'\n');
+        if start > 0 {
+            partial = lines.next().unwrap_or_default().to_vec();
+        }
+        if lines.rev().try_for_each(&mut each).is_break() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_a_line_waits_for_its_end() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let (mut offset, mut seen) = (0, Vec::new());
+        for content in ["a\nb", "a\nbc\n"] {
+            std::fs::write(&file, content).unwrap();
+            forwards(file.path(), &mut offset, |at, line| seen.push((at, line.to_vec()))).unwrap();
+        }
+        assert_eq!(seen, [(0, b"a\n".to_vec()), (2, b"bc\n".to_vec())]);
+    }
+
+    #[test]
+    fn backwards_reads_lines_longer_than_a_block() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("a\n{}\nccc", "b".repeat(300_000))).unwrap();
+        let mut lengths = Vec::new();
+        backwards(file.path(), |line| {
+            lengths.push(line.len());
+            ControlFlow::Continue(())
+        })
+        .unwrap();
+        assert_eq!(lengths, [3, 300_000, 1]);
+    }
+}

@@ -1,0 +1,173 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::{Method, Request};
+use hyper_util::rt::TokioIo;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::net::UnixStream;
+
+use super::{DaemonInfo, Failure, launch, route, version};
+use crate::config::Home;
+use crate::model::{Error, ErrorKind, Result};
+
+const HANDSHAKE: Duration = Duration::from_secs(5);
+/// Longer than any request should take.
+const REQUEST: Duration = Duration::from_secs(60);
+/// How many times a request is made, where the daemon dies before each answer.
+const TRIES: usize = 5;
+
+/// Why a request got no answer.
+enum Silence {
+    /// It was never made.
+    NotListening,
+    Dropped,
+    Timeout,
+}
+
+pub struct Client {
+    home: Home,
+    greeted: AtomicBool,
+}
+
+impl Client {
+    pub fn new(home: Home) -> Self {
+        let greeted = AtomicBool::new(false);
+        Self { home, greeted }
+    }
+
+    /// The running daemon, if there is one. It starts none.
+    pub async fn daemon(&self) -> Result<Option<DaemonInfo>> {
+        match self.exchange(Method::GET, route::DAEMON, Bytes::new(), HANDSHAKE).await {
+            Ok(info) => info.map(Some),
+            Err(Silence::NotListening | Silence::Dropped) => Ok(None),
+            Err(Silence::Timeout) => {
+                Err(self.trouble(ErrorKind::Daemon, "the daemon does not answer"))
+            }
+        }
+    }
+
+    /// A daemon at least as new as we are: an older one is replaced, which loses nothing.
+    pub async fn ensure_daemon(&self) -> Result<DaemonInfo> {
+        let began = Instant::now();
+        while began.elapsed() < HANDSHAKE * 2 {
+            match self.daemon().await? {
+                Some(info) if info.version >= version() => {
+                    self.greeted.store(true, Ordering::Relaxed);
+                    return Ok(info);
+                }
+                Some(older) => self.stop(&older).await?,
+                None => launch::start(&self.home).await?,
+            }
+        }
+        Err(self.trouble(ErrorKind::Daemon, "the daemon did not start listening"))
+    }
+
+    /// Stops a daemon, and waits until it has gone.
+    pub async fn stop(&self, daemon: &DaemonInfo) -> Result<()> {
+        // It may well exit before it has answered.
+        let _ = self.exchange::<()>(Method::POST, route::STOP, Bytes::new(), HANDSHAKE).await;
+        let began = Instant::now();
+        while self.daemon().await?.is_some_and(|now| now.pid == daemon.pid) {
+            if began.elapsed() > HANDSHAKE {
+                return Err(self.trouble(ErrorKind::Daemon, "the daemon did not stop"));
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        Ok(())
+    }
+
+    /// A request that is safe to repeat, as it is if the daemon dies before it answers.
+    pub async fn call<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
+        self.request(route, body, TRIES).await
+    }
+
+    /// A request that must not be made twice.
+    pub async fn call_once<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.request(route, body, 1).await
+    }
+
+    /// The error is `Unconfirmed` wherever the daemon may have acted on the request.
+    async fn request<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        body: &impl Serialize,
+        tries: usize,
+    ) -> Result<T> {
+        let body = serde_json::to_vec(body)
+            .map_err(|error| ErrorKind::Usage.because(error.to_string()))?;
+        let body = Bytes::from(body);
+        let mut made = 0;
+        for _ in 0..TRIES {
+            if !self.greeted.load(Ordering::Relaxed) {
+                self.ensure_daemon().await.map_err(|error| match made {
+                    0 => error,
+                    _ => Error { kind: ErrorKind::Unconfirmed, ..error },
+                })?;
+            }
+            match self.exchange(Method::POST, route, body.clone(), REQUEST).await {
+                Ok(answer) => return answer,
+                Err(Silence::NotListening) => {}
+                Err(Silence::Dropped) => made += 1,
+                Err(Silence::Timeout) => made = tries,
+            }
+            self.greeted.store(false, Ordering::Relaxed);
+            if made >= tries {
+                break;
+            }
+        }
+        let kind = if made > 0 { ErrorKind::Unconfirmed } else { ErrorKind::Daemon };
+        Err(self.trouble(kind, "the daemon did not answer"))
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        route: &str,
+        body: Bytes,
+        deadline: Duration,
+    ) -> Result<Result<T>, Silence> {
+        let talk = async {
+            let stream =
+                UnixStream::connect(self.home.socket()).await.map_err(|_| Silence::NotListening)?;
+            let request = Request::builder()
+                .method(method)
+                .uri(route)
+                .header("host", "ackmux")
+                .header("content-type", "application/json")
+                .body(Full::new(body))
+                .expect("the routes are valid");
+            send(stream, request).await.map_err(|_| Silence::Dropped)
+        };
+        let (success, body) =
+            tokio::time::timeout(deadline, talk).await.map_err(|_| Silence::Timeout)??;
+        let answer = match success {
+            true => serde_json::from_slice(&body).map(Ok),
+            false => serde_json::from_slice(&body).map(|Failure { error }| Err(error)),
+        };
+        Ok(answer.unwrap_or_else(|_| {
+            Err(ErrorKind::Unconfirmed
+                .because("the daemon's answer is not one that this ackmux understands")
+                .hint("`ackmux daemon status` shows its version; use the newer ackmux"))
+        }))
+    }
+
+    fn trouble(&self, kind: ErrorKind, what: &str) -> Error {
+        let log = self.home.log_file();
+        kind.because(what).hint(format!("see {}, and `ackmux doctor`", log.display()))
+    }
+}
+
+async fn send(stream: UnixStream, request: Request<Full<Bytes>>) -> hyper::Result<(bool, Bytes)> {
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let response = sender.send_request(request).await?;
+    Ok((response.status().is_success(), response.collect().await?.to_bytes()))
+}

@@ -1,0 +1,51 @@
+//! Starting the daemon on demand.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+
+use super::Failure;
+use crate::config::Home;
+use crate::model::{ErrorKind, Result};
+
+const START_UP: Duration = Duration::from_secs(20);
+
+/// Returns once the new daemon listens, or has found another at work.
+///
+/// It writes one line to its standard output: an error as JSON, or else nothing but the newline.
+pub async fn start(home: &Home) -> Result<()> {
+    let line = spawn(home).await.map_err(|error| {
+        ErrorKind::Daemon
+            .because(format!("cannot start the daemon: {error}"))
+            .hint("`ackmux daemon run` shows why")
+    })?;
+    if let Ok(Failure { error }) = serde_json::from_str(&line) {
+        return Err(error);
+    }
+    Ok(())
+}
+
+async fn spawn(home: &Home) -> io::Result<String> {
+    // A lock or a pipe of the caller's would otherwise stay open for as long as the daemon lives.
+    close_fds::set_fds_cloexec_threadsafe(3, &[]);
+    let mut command = Command::new(std::env::current_exe()?);
+    if std::env::var_os("ACKMUX_HOME").is_some_and(|value| !value.is_empty()) {
+        command.env("ACKMUX_HOME", home.config_dir());
+    }
+    let mut daemon = command
+        .args(["daemon", "run", "--detach"])
+        .current_dir("/")
+        .env_remove("TMUX")
+        .env_remove("TMUX_PANE")
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let mut lines = BufReader::new(daemon.stdout.take().expect("stdout is piped")).lines();
+    let line = tokio::time::timeout(START_UP, lines.next_line()).await??;
+    // No line means that it was killed, which is worth another try.
+    Ok(line.unwrap_or_default())
+}

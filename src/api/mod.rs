@@ -1,0 +1,246 @@
+//! What front ends and the daemon say to each other: JSON over HTTP on a private Unix socket.
+
+mod client;
+mod launch;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+pub use client::Client;
+
+use crate::model::{
+    Choice, Dialog, Error, Event, EventFilter, InputState, Manner, MessageId, Notice, PaneId,
+    Reason, Receipt, SessionId, SessionState, words,
+};
+
+/// The routes. Each takes a JSON body by POST, but for the handshake, which is a GET.
+pub mod route {
+    pub const DAEMON: &str = "/v1/daemon";
+    pub const STOP: &str = "/v1/daemon/stop";
+    pub const RELOAD: &str = "/v1/daemon/reload";
+    pub const SEND: &str = "/v1/send";
+    pub const STATUS: &str = "/v1/status";
+    pub const CANCEL: &str = "/v1/cancel";
+    pub const RESEND: &str = "/v1/resend";
+    pub const SEEN: &str = "/v1/seen";
+    pub const QUEUE: &str = "/v1/queue";
+    pub const LIST: &str = "/v1/list";
+    pub const EXPLAIN: &str = "/v1/explain";
+    pub const READ: &str = "/v1/read";
+    pub const WAIT: &str = "/v1/wait";
+    pub const ANSWER: &str = "/v1/answer";
+    pub const INTERRUPT: &str = "/v1/interrupt";
+    pub const EVENTS: &str = "/v1/events";
+}
+
+pub fn version() -> Version {
+    #[cfg(feature = "test-hooks")]
+    if let Ok(version) = std::env::var("ACKMUX_TEST_VERSION") {
+        return version.parse().expect("a test names a valid version");
+    }
+    env!("CARGO_PKG_VERSION").parse().expect("cargo checks the version")
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub error: Error,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DaemonInfo {
+    pub version: Version,
+    /// The process that delivers.
+    pub pid: i32,
+    pub supervisor_pid: Option<i32>,
+    pub started_at: Timestamp,
+    pub socket: PathBuf,
+    pub state_dir: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Target {
+    /// The tmux server's socket.
+    pub socket: PathBuf,
+    pub target: String,
+    /// A profile to use instead of detection.
+    pub agent: Option<String>,
+}
+
+/// The tmux pane that a command runs in.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Caller {
+    pub socket: PathBuf,
+    pub server_pid: i32,
+    pub pane: PaneId,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Send {
+    pub socket: PathBuf,
+    pub to: Vec<Addressee>,
+    pub agent: Option<String>,
+    pub text: String,
+    #[serde(flatten)]
+    pub manner: Manner,
+    pub key: Option<String>,
+    #[serde(with = "humantime_serde")]
+    pub expires: Duration,
+    pub caller: Option<Caller>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Addressee {
+    pub target: String,
+    pub id: MessageId,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Resend {
+    pub of: MessageId,
+    pub id: MessageId,
+    /// Where to, if not to the same session.
+    pub to: Option<Target>,
+    pub caller: Option<Caller>,
+}
+
+words! {
+    pub enum Goal {
+        Verdict,
+        /// The end of the message's turn, too.
+        Reply,
+    }
+}
+
+impl Goal {
+    pub fn is_met_by(self, receipt: &Receipt) -> bool {
+        let running = receipt.turn == Some(crate::model::Turn::Running);
+        !receipt.state.is_pending() && (self == Self::Verdict || !running)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub id: MessageId,
+    pub goal: Goal,
+    /// How long the daemon may hold the answer back while the goal is not met.
+    #[serde(with = "humantime_serde")]
+    pub hold: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Queue {
+    /// The messages that are pending, or have one of the notices.
+    pub receipts: Vec<Receipt>,
+    /// Those that nobody has seen yet.
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct List {
+    pub socket: PathBuf,
+    /// Also the sessions that we know on other servers.
+    pub all: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SessionInfo {
+    pub id: SessionId,
+    pub name: String,
+    pub agent: String,
+    pub state: SessionState,
+    pub since: Timestamp,
+    pub input: InputState,
+    pub dialog: Option<Dialog>,
+    pub pane: PaneId,
+    pub tmux_session: Option<String>,
+    pub socket: PathBuf,
+    pub pid: i32,
+    pub folder: PathBuf,
+    /// Messages that have no verdict yet, and what they wait for.
+    pub queued: u32,
+    pub reason: Option<Reason>,
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub session: SessionInfo,
+    pub evidence: Vec<String>,
+    /// Why a message sent now would wait.
+    pub obstacle: Option<Reason>,
+    pub proof: crate::model::Proof,
+    pub transcript: Option<PathBuf>,
+    pub queue: Vec<Receipt>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Read {
+    #[serde(flatten)]
+    pub target: Target,
+    pub screen: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Text {
+    pub session: String,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Wait {
+    pub session: SessionId,
+    pub until: Vec<SessionState>,
+    #[serde(with = "humantime_serde")]
+    pub hold: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Waited {
+    #[serde(flatten)]
+    pub session: SessionInfo,
+    pub reached: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answer {
+    #[serde(flatten)]
+    pub target: Target,
+    #[serde(flatten)]
+    pub choice: Choice,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Answered {
+    pub session: String,
+    pub dialog: Dialog,
+    /// The dialog that opened in its place.
+    pub next: Option<Dialog>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Interrupted {
+    pub session: String,
+    /// False if no turn was running.
+    pub interrupted: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Events {
+    pub target: Option<Target>,
+    pub filter: EventFilter,
+    /// How long the daemon may hold the answer back while there are none.
+    #[serde(with = "humantime_serde")]
+    pub hold: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EventPage {
+    pub events: Vec<Event>,
+    /// The filter that goes on from here.
+    pub next: EventFilter,
+}

@@ -1,0 +1,41 @@
+use super::exit::Exit;
+use super::explain::print_dialog;
+use super::output::{answer_hint, hint, line};
+use super::{Ctx, TargetArgs};
+use crate::api::{Answer, Answered, route};
+use crate::model::{Choice, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// The option's whole label, in any letter case; several where the question takes several
+    #[arg(value_name = "LABEL", required_unless_present_any = ["text", "dismiss"])]
+    labels: Vec<String>,
+    /// Fill in the dialog's free-text option
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
+    /// Press Escape, once, instead
+    #[arg(long, conflicts_with_all = ["labels", "text"])]
+    dismiss: bool,
+    /// Answer only if this is still the open dialog, by its id in `explain` or `list --json`
+    #[arg(long, value_name = "ID")]
+    dialog: Option<String>,
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let Args { target, labels, text, dismiss, dialog } = args;
+    let request =
+        Answer { target: target.on(ctx), choice: Choice { labels, text, dismiss, dialog } };
+    let answered: Answered = ctx.client.call_once(route::ANSWER, &request).await?;
+    ctx.out.show(&answered, || {
+        let verb = if dismiss { "dismissed" } else { "answered" };
+        line(&format!("{verb} {:?} in {}", answered.dialog.question, answered.session));
+        if let Some(next) = &answered.next {
+            line("another follows:");
+            print_dialog(next);
+            hint(&answer_hint(&answered.session, next));
+        }
+    });
+    Ok(Exit::Done)
+}

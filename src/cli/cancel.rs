@@ -1,0 +1,34 @@
+use super::exit::Exit;
+use super::output::{hint, line};
+use super::{Ctx, receipt};
+use crate::api::route;
+use crate::model::{MessageId, MessageState, Receipt, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The message's id
+    id: MessageId,
+}
+
+pub async fn run(ctx: &Ctx, Args { id }: Args) -> Result<Exit> {
+    let receipt: Receipt = ctx.client.call(route::CANCEL, &id).await?;
+    let (exit, outcome) = match receipt.state {
+        MessageState::Cancelled | MessageState::Failed => (Exit::Done, None),
+        MessageState::Queued | MessageState::Sending => {
+            let words = format!(
+                "it gets no further Enter, and is withdrawn once that is safe; `ackmux status {id} --wait` tells the end"
+            );
+            (Exit::Pending, Some(words))
+        }
+        MessageState::Accepted | MessageState::Delivered => (
+            Exit::Failed,
+            Some("it is too late to cancel; `ackmux interrupt` ends a running turn".to_owned()),
+        ),
+        MessageState::Unknown => (Exit::Unknown, Some("it is too late to cancel".to_owned())),
+    };
+    ctx.out.show(&receipt, || {
+        line(&receipt::headline(&receipt));
+        outcome.iter().for_each(|words| hint(words));
+    });
+    Ok(exit)
+}

@@ -1,0 +1,138 @@
+//! Checks that work without the daemon, since it may be what is wrong.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::exit::Exit;
+use super::output::{Output, line};
+use crate::api::{Client, List, SessionInfo, route};
+use crate::config::{Config, Home};
+use crate::model::text::quoted;
+use crate::model::{Error, ErrorKind, Result, SessionState, words};
+use crate::store;
+use crate::tmux::{Failure, Tmux};
+use crate::watch::Settings;
+
+const OLDEST_TMUX: (u32, u32) = (3, 2);
+/// Room for a few of the largest messages.
+const LITTLE_SPACE: u64 = 16 << 20;
+
+words! {
+    pub enum Grade { Ok, Warning, Error }
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    status: Grade,
+    detail: String,
+    hints: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    ok: bool,
+    checks: Vec<Check>,
+}
+
+impl Report {
+    fn add(&mut self, name: &'static str, failure: Grade, result: Result<String>) {
+        let (status, detail, mut hints) = match result {
+            Ok(detail) => (Grade::Ok, detail, Vec::new()),
+            Err(Error { message, hints, .. }) => (failure, message, hints),
+        };
+        hints.retain(|hint| !hint.starts_with("`ackmux doctor`"));
+        self.checks.push(Check { name, status, detail, hints });
+    }
+}
+
+pub async fn run(socket: &Path, out: Output) -> Exit {
+    let mut report = Report::default();
+    match Home::open() {
+        Ok(home) => examine(&mut report, &home, socket).await,
+        Err(error) => report.add("state", Grade::Error, Err(error)),
+    }
+    report.ok = report.checks.iter().all(|check| check.status != Grade::Error);
+    out.show(&report, || {
+        for Check { name, status, detail, hints } in &report.checks {
+            line(&format!("{status:<8}{name:<10}{detail}"));
+            hints.iter().for_each(|hint| line(&format!("{:18}hint: {hint}", "")));
+        }
+    });
+    if report.ok { Exit::Done } else { Exit::Failed }
+}
+
+async fn examine(report: &mut Report, home: &Home, socket: &Path) {
+    let settings = Settings::load(home);
+    let described = settings.as_ref().map_err(Error::clone).map(|settings| {
+        let file = home.config_file();
+        let absent = if file.exists() { "" } else { " (absent, so the defaults hold)" };
+        format!("{}{absent}; profiles: {}", file.display(), settings.profiles.names())
+    });
+    report.add("settings", Grade::Error, described);
+    report.add("state", Grade::Error, space(home));
+    report.add("store", Grade::Error, store::check(&home.store_file()));
+
+    let config = settings.map_or_else(|_| Config::default(), |settings| settings.config);
+    let tmux = Tmux::new(&config.tmux, socket);
+    report.add("tmux", Grade::Error, version(&tmux).await);
+    let panes = tmux.panes().await;
+    let grade =
+        if matches!(panes, Err(Failure::NoServer(_))) { Grade::Warning } else { Grade::Error };
+    let panes = panes.map(|panes| format!("{} has {} pane(s)", socket.display(), panes.len()));
+    report.add("server", grade, panes.map_err(Error::from));
+
+    let client = Client::new(home.clone());
+    let daemon = client.ensure_daemon().await;
+    let running = daemon.is_ok();
+    report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
+    if running {
+        report.add("agents", Grade::Warning, agents(&client, socket).await);
+    }
+}
+
+fn space(home: &Home) -> Result<String> {
+    let dir = home.state_dir().display();
+    let disk = rustix::fs::statvfs(home.state_dir())
+        .map_err(|error| ErrorKind::Store.because(format!("{dir}: {error}")))?;
+    let free = disk.f_bavail * disk.f_frsize;
+    let words = format!("{dir} has {} MiB free", free >> 20);
+    match free < LITTLE_SPACE {
+        true => Err(ErrorKind::Store
+            .because(words)
+            .hint("free some space; messages are refused when the disk is full")),
+        false => Ok(words),
+    }
+}
+
+async fn version(tmux: &Tmux) -> Result<String> {
+    let version = tmux.version().await?;
+    let mut numbers =
+        version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
+    match numbers.next().zip(numbers.next()) {
+        Some(found) if found < OLDEST_TMUX => Err(ErrorKind::Tmux
+            .because(format!("version {version} is too old"))
+            .hint("install 3.2a or later")),
+        _ => Ok(format!("version {version}")),
+    }
+}
+
+async fn agents(client: &Client, socket: &Path) -> Result<String> {
+    let (socket, all) = (socket.to_owned(), true);
+    let sessions: Vec<SessionInfo> = client.call(route::LIST, &List { socket, all }).await?;
+    let live = sessions.iter().filter(|session| session.state != SessionState::Exited).count();
+    let unseen: usize = sessions.iter().map(|session| session.notices.len()).sum();
+    let words = format!("{live} running, {unseen} notice(s) unseen");
+    let unknown = sessions.iter().filter(|session| session.state == SessionState::Unknown);
+    let mut hints: Vec<_> = unknown
+        .map(|session| {
+            format!("`ackmux explain {}` says why its state is unknown", quoted(&session.name))
+        })
+        .collect();
+    hints.extend((unseen > 0).then(|| "`ackmux queue` lists the notices".to_owned()));
+    match hints.is_empty() {
+        true => Ok(words),
+        false => Err(hints.into_iter().fold(ErrorKind::Refused.because(words), Error::hint)),
+    }
+}

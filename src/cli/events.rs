@@ -1,0 +1,95 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use strum::VariantNames;
+
+use super::Ctx;
+use super::exit::Exit;
+use super::follow::duration;
+use super::output::{line, reader_gone};
+use crate::api::{EventPage, Events, route};
+use crate::model::{Event, EventFilter, EventKind, MessageId, Result};
+
+const HOLD: Duration = Duration::from_secs(20);
+const LATEST: u32 = 100;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep printing events as they happen
+    #[arg(short, long)]
+    follow: bool,
+    /// Only this agent's
+    #[arg(long, value_name = "TARGET")]
+    session: Option<String>,
+    /// Only this message's
+    #[arg(long, value_name = "ID")]
+    message: Option<MessageId>,
+    /// Only these kinds, such as message.failed; `message` means all that begin so
+    #[arg(long, value_delimiter = ',', value_parser = kinds)]
+    kind: Vec<Kinds>,
+    /// Only those of the last DURATION
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    since: Option<Duration>,
+    /// Only those after this `seq`, to go on where an earlier run stopped
+    #[arg(long, value_name = "SEQ", conflicts_with = "limit")]
+    after: Option<i64>,
+    /// Only the latest N [default: 100, or all with --since or --after]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+#[derive(Clone)]
+struct Kinds(Vec<EventKind>);
+
+fn kinds(word: &str) -> Result<Kinds, String> {
+    let word = word.to_lowercase();
+    let named = EventKind::VARIANTS
+        .iter()
+        .filter(|name| **name == word || name.split('.').next() == Some(&word));
+    let kinds: Vec<_> = named.filter_map(|name| name.parse().ok()).collect();
+    match kinds.is_empty() {
+        true => Err(format!("the kinds are {}", EventKind::VARIANTS.join(", "))),
+        false => Ok(Kinds(kinds)),
+    }
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let from_start = args.since.is_some() && args.limit.is_none();
+    let after = args.after.or(from_start.then_some(0));
+    let mut request = Events {
+        target: args.session.map(|target| ctx.target(target, None)),
+        filter: EventFilter {
+            after,
+            since: args.since.and_then(|since| Timestamp::now().checked_sub(since).ok()),
+            sessions: Vec::new(),
+            message: args.message,
+            kinds: args.kind.into_iter().flat_map(|Kinds(kinds)| kinds).collect(),
+            limit: after.is_none().then(|| args.limit.unwrap_or(LATEST)),
+        },
+        hold: Duration::ZERO,
+    };
+    loop {
+        let page: EventPage = ctx.client.call(route::EVENTS, &request).await?;
+        for event in &page.events {
+            ctx.out.show(event, || line(&describe(event)));
+        }
+        if reader_gone() || (!args.follow && (after.is_none() || page.events.is_empty())) {
+            return Ok(Exit::Done);
+        }
+        request = Events {
+            target: None,
+            filter: page.next,
+            hold: if args.follow { HOLD } else { Duration::ZERO },
+        };
+    }
+}
+
+fn describe(event: &Event) -> String {
+    let time = event.at.to_zoned_datetime(TimeZone::system()).strftime("%F %T%.3f");
+    let mut words = format!("{time}  {:<18}  {}  {}", event.kind, event.session, event.outcome);
+    words.extend(event.reason.map(|reason| format!(" ({reason})")));
+    words.extend(event.message.as_ref().map(|id| format!("  {id}")));
+    words.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
+    words
+}

@@ -1,0 +1,54 @@
+use super::exit::Exit;
+use super::output::{age, answer_hint, hint, line};
+use super::{Ctx, TargetArgs, queue};
+use crate::api::{Explanation, route};
+use crate::model::{Dialog, Proof, Result};
+
+pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
+    let explanation: Explanation = ctx.client.call(route::EXPLAIN, &target.on(ctx)).await?;
+    ctx.out.show(&explanation, || print(&explanation));
+    Ok(Exit::Done)
+}
+
+fn print(explanation: &Explanation) {
+    let session = &explanation.session;
+    line(&format!("{} is {} (for {}), because", session.name, session.state, age(session.since)));
+    explanation.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
+    line(&match (explanation.proof, &explanation.transcript) {
+        (Proof::Screen, _) => "proof comes from the screen".to_owned(),
+        (Proof::Transcript, None) => {
+            "proof comes from its transcript, which has no record yet".to_owned()
+        }
+        (Proof::Transcript, Some(path)) => format!("proof comes from {}", path.display()),
+    });
+    if let Some(dialog) = &session.dialog {
+        print_dialog(dialog);
+    }
+    line(&match (session.reason, explanation.obstacle) {
+        (Some(reason), _) => format!("the queue waits: {} ({reason})", reason.describe()),
+        (None, Some(reason)) => format!("a message would wait: {} ({reason})", reason.describe()),
+        (None, None) => "a message would go at once".to_owned(),
+    });
+    if !explanation.queue.is_empty() {
+        line("");
+        queue::print(&explanation.queue);
+    }
+    if let Some(dialog) = &session.dialog {
+        hint(&answer_hint(&session.name, dialog));
+    }
+}
+
+pub fn print_dialog(dialog: &Dialog) {
+    line(&format!("dialog {}:", dialog.id));
+    dialog.detail.lines().for_each(|text| line(&format!("  {text}")));
+    for option in &dialog.options {
+        let pointer = if option.selected { '>' } else { ' ' };
+        let checkbox = option.checked.map_or("", |checked| if checked { "[x] " } else { "[ ] " });
+        let aside = match &option.description {
+            _ if option.free_text => " (with --text)".to_owned(),
+            Some(description) => format!(" ({description})"),
+            None => String::new(),
+        };
+        line(&format!("  {pointer} {checkbox}{}{aside}", option.label));
+    }
+}

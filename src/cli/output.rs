@@ -1,0 +1,133 @@
+//! Everything that is printed goes through here, so that text from a pane stays text.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressFinish};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::exit::Exit;
+use crate::api::Failure;
+use crate::model::text::{printable, quoted};
+use crate::model::{Dialog, Error};
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints `value` as JSON, or else runs `plain`.
+    pub fn show(self, value: &impl Serialize, plain: impl FnOnce()) {
+        if !self.json {
+            return plain();
+        }
+        // JSON may leave DEL and the C1 controls raw, and a terminal would act on those.
+        let mut json = String::new();
+        for c in serde_json::to_string(value).expect("our types are JSON").chars() {
+            match c.is_control() {
+                true => json += &format!("\\u{:04x}", u32::from(c)),
+                false => json.push(c),
+            }
+        }
+        line(&json);
+    }
+
+    pub fn error(self, error: Error) -> Exit {
+        let exit = error.kind.into();
+        let failure = Failure { error };
+        self.show(&failure, || {
+            labelled(AnsiColor::Red, "error", &failure.error.message);
+            failure.error.hints.iter().for_each(|text| hint(text));
+        });
+        exit
+    }
+
+    /// Draws on standard error, and only if that is a terminal.
+    pub fn spinner(self) -> Spinner {
+        let bar = if self.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
+        Spinner(bar.with_finish(ProgressFinish::AndClear))
+    }
+}
+
+pub struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub fn say(&self, text: &str) {
+        if !self.0.is_hidden() {
+            self.0.set_message(printable(text).replace('\n', " "));
+            self.0.enable_steady_tick(Duration::from_millis(100));
+        }
+    }
+}
+
+/// A line of the result. A reader that has gone is no error: the exit code still tells the verdict.
+pub fn line(text: &str) {
+    match writeln!(io::stdout(), "{}", printable(text)) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            labelled(AnsiColor::Red, "error", &format!("cannot print the result: {error}"));
+        }
+        Err(_) => READER_GONE.store(true, Ordering::Relaxed),
+        Ok(()) => {}
+    }
+}
+
+static READER_GONE: AtomicBool = AtomicBool::new(false);
+
+pub fn reader_gone() -> bool {
+    READER_GONE.load(Ordering::Relaxed)
+}
+
+/// A line for the person, kept out of the result.
+pub fn aside(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+pub fn hint(text: &str) {
+    labelled(AnsiColor::Cyan, "hint", text);
+}
+
+pub fn note(text: &str) {
+    labelled(AnsiColor::Yellow, "note", text);
+}
+
+fn labelled(colour: AnsiColor, label: &str, text: &str) {
+    let style = Style::new().bold().fg_color(Some(colour.into()));
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(text));
+}
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    for row in rows {
+        table.add_row(row.map(|cell| printable(&cell).replace(['\n', '\t'], " ")));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    line(&table.trim_fmt());
+}
+
+/// How long ago, in its largest unit.
+pub fn age(since: Timestamp) -> String {
+    match since.duration_until(Timestamp::now()).as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3_600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn answer_hint(session: &str, dialog: &Dialog) -> String {
+    let session = quoted(session);
+    let labels: Vec<_> = dialog.options.iter().map(|option| quoted(&option.label)).collect();
+    match labels.is_empty() {
+        true => {
+            format!("answer it in the pane, or close it with `ackmux answer {session} --dismiss`")
+        }
+        false => format!("answer it with `ackmux answer {session} LABEL` ({})", labels.join(", ")),
+    }
+}

@@ -1,0 +1,59 @@
+use serde::Serialize;
+
+use super::exit::Exit;
+use super::output::{age, aside, hint, table};
+use super::{Ctx, receipt};
+use crate::api::{Queue, route};
+use crate::model::{Notice, Receipt, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this agent's
+    target: Option<String>,
+    /// Mark the failures that are listed as seen
+    #[arg(long)]
+    seen: bool,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    receipt: &'a Receipt,
+    notices: Vec<&'a Notice>,
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let target = args.target.map(|target| ctx.target(target, None));
+    let Queue { receipts, notices } = ctx.client.call(route::QUEUE, &target).await?;
+    let rows = receipts.iter().map(|receipt| Row {
+        receipt,
+        notices: notices.iter().filter(|notice| notice.message == receipt.id).collect(),
+    });
+    ctx.out.show(&rows.collect::<Vec<_>>(), || {
+        if receipts.is_empty() {
+            return aside("nothing is pending");
+        }
+        print(&receipts);
+        if !args.seen && receipts.iter().any(|receipt| !receipt.state.is_pending()) {
+            hint("a failure stays here until `ackmux status ID` shows it, or `ackmux queue --seen` clears it");
+        }
+    });
+    if args.seen {
+        let ids: Vec<_> = notices.iter().map(|notice| &notice.message).collect();
+        ctx.client.call::<()>(route::SEEN, &ids).await?;
+    }
+    Ok(Exit::Done)
+}
+
+pub fn print(receipts: &[Receipt]) {
+    let row = |receipt: &Receipt| {
+        [
+            receipt.id.to_string(),
+            receipt.session.clone(),
+            receipt.state.to_string(),
+            age(receipt.created_at),
+            receipt::why(receipt).unwrap_or_default(),
+        ]
+    };
+    table(["ID", "SESSION", "STATE", "AGE", "WHY"], receipts.iter().map(row));
+}

@@ -1,0 +1,21 @@
+use super::exit::Exit;
+use super::output::line;
+use super::{Ctx, TargetArgs};
+use crate::api::{Read, Text, route};
+use crate::model::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Print what the pane shows instead
+    #[arg(long)]
+    screen: bool,
+}
+
+pub async fn run(ctx: &Ctx, Args { target, screen }: Args) -> Result<Exit> {
+    let target = target.on(ctx);
+    let text: Text = ctx.client.call(route::READ, &Read { target, screen }).await?;
+    ctx.out.show(&text, || line(&text.text));
+    Ok(Exit::Done)
+}

@@ -1,0 +1,101 @@
+//! A receipt in words.
+
+use super::output::{answer_hint, aside, hint, line, note};
+use crate::api::Goal;
+use crate::model::text::quoted;
+use crate::model::{Change, MessageState, Reason, Receipt, Turn};
+
+/// Prints a receipt. Where a reply is wanted, only that goes to standard output.
+pub fn print(receipt: &Receipt, goal: Goal, several: bool) {
+    match goal {
+        Goal::Verdict => line(&headline(receipt)),
+        Goal::Reply => aside(&headline(receipt)),
+    }
+    receipt.warnings.iter().for_each(|warning| note(warning));
+    receipt.changes.iter().filter_map(|&change| describe(change)).for_each(note);
+    if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == Goal::Reply) {
+        if several {
+            line(&format!("==> {} <==", receipt.session));
+        }
+        line(reply);
+    }
+    hints(receipt, goal).iter().for_each(|text| hint(text));
+}
+
+pub fn headline(receipt: &Receipt) -> String {
+    let Receipt { id, session, .. } = receipt;
+    let why = why(receipt).map_or_else(String::new, |why| format!(": {why}"));
+    match receipt.state {
+        MessageState::Queued => format!("queued for {session}{why}"),
+        MessageState::Sending => format!("sending to {session}{why}"),
+        MessageState::Accepted => format!("accepted by {session}{why}"),
+        MessageState::Failed => format!("not delivered to {session}{why}"),
+        MessageState::Unknown => format!("may not have reached {session}{why}"),
+        MessageState::Cancelled => format!("cancelled {id}: nothing reached {session}"),
+        MessageState::Delivered => {
+            let took =
+                receipt.created_at.duration_until(receipt.settled_at.unwrap_or(receipt.created_at));
+            let proof = receipt.proof.map(|proof| proof.to_string()).unwrap_or_default();
+            format!("delivered to {session} in {:.1}s ({proof}){why}", took.as_secs_f64())
+        }
+    }
+}
+
+pub fn why(receipt: &Receipt) -> Option<String> {
+    let words = match (receipt.state, receipt.turn, &receipt.dialog) {
+        (_, _, Some(dialog)) => return Some(format!("it is asking {:?}", dialog.question)),
+        (MessageState::Accepted, ..) => "it is in the agent's own queue",
+        (_, Some(Turn::Interrupted), _) => "its turn was interrupted",
+        (_, Some(Turn::Error), _) => "its turn ended in an error",
+        _ => receipt.reason?.describe(),
+    };
+    Some(words.to_owned())
+}
+
+fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
+    let (id, session) = (&receipt.id, quoted(&receipt.session));
+    let look = format!("`ackmux read {session} --screen`");
+    let wait = if goal == Goal::Reply { "--reply" } else { "--wait" };
+    let dialog = receipt.dialog.as_ref().map(|dialog| answer_hint(&receipt.session, dialog));
+    let next = match (receipt.state, receipt.reason) {
+        (MessageState::Queued | MessageState::Sending, _) => {
+            format!("`ackmux status {id} {wait}` follows it, `ackmux cancel {id}` takes it back")
+        }
+        (MessageState::Accepted, _) => format!("`ackmux status {id} {wait}` follows it; it is too late to cancel"),
+        (MessageState::Failed, Some(Reason::AgentExited)) => {
+            format!("nothing arrived: start the agent again, then `ackmux resend {id} --to TARGET`")
+        }
+        (MessageState::Failed, Some(Reason::NoBracketedPaste)) => {
+            "send one line at a time, or set `text.bracketed = true` in the profile if the program takes bracketed pastes".to_owned()
+        }
+        (MessageState::Failed, Some(Reason::UnknownCommand)) => "without --command it goes as prose".to_owned(),
+        (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
+        (MessageState::Unknown, _) => format!("look with {look}; `ackmux resend {id}` sends it again, perhaps for a second time"),
+        (MessageState::Delivered, _) if goal == Goal::Reply => match receipt.turn {
+            Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} --reply` waits for it"),
+            Some(_) if receipt.reply.is_some() => return Vec::new(),
+            _ => format!("there is no reply to read; {look} shows the pane"),
+        },
+        (MessageState::Delivered | MessageState::Cancelled, _) => return dialog.into_iter().collect(),
+    };
+    let follows = if receipt.state.is_pending() { "; the message follows by itself" } else { "" };
+    dialog.map(|hint| hint + follows).into_iter().chain([next]).collect()
+}
+
+/// Only the changes that a person would not take for granted. `--json` lists them all.
+fn describe(change: Change) -> Option<&'static str> {
+    match change {
+        Change::BomDropped | Change::CrlfToLf | Change::TrailingSpaceTrimmed => None,
+        Change::ColourStripped => Some("colour codes were removed"),
+        Change::ControlsMadeVisible => Some("control characters were made visible"),
+        Change::Escaped => Some(
+            "a character was put in front so that it arrives as prose; --command runs a command",
+        ),
+        Change::LeadIn => Some(
+            "it went as one paste behind a few words of ours, as the text is long or the pane is low",
+        ),
+        Change::AlteredByAgent => Some(
+            "the agent altered it slightly, as it does with tabs, accents and invisible characters",
+        ),
+    }
+}

@@ -1,0 +1,23 @@
+use super::Ctx;
+use super::exit::Exit;
+use super::follow::{self, Waiting};
+use crate::model::{MessageId, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The message's id
+    id: MessageId,
+    /// Wait for its verdict
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+pub async fn run(ctx: &Ctx, Args { id, wait, waiting }: Args) -> Result<Exit> {
+    let mut receipts = [follow::status(ctx, &id, waiting.goal()).await?];
+    if wait || waiting.reply || waiting.timeout.is_some() {
+        waiting.settle(ctx, &mut receipts, follow::interrupts(), false).await;
+    }
+    Ok(follow::report(ctx, &receipts, waiting.goal(), false).await)
+}

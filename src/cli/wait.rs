@@ -1,0 +1,63 @@
+use std::time::{Duration, Instant};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantNames;
+
+use super::exit::Exit;
+use super::follow::{REFRESH, duration};
+use super::output::line;
+use super::{Ctx, TargetArgs};
+use crate::api::{Explanation, SessionInfo, Wait, Waited, route};
+use crate::model::text::quoted;
+use crate::model::{ErrorKind, Result, SessionState};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// The states to wait for. `idle` also waits for an empty queue
+    #[arg(long, value_name = "STATE", value_delimiter = ',', default_value = "idle", ignore_case = true,
+          value_parser = PossibleValuesParser::new(SessionState::VARIANTS).try_map(|s| s.to_lowercase().parse::<SessionState>()))]
+    until: Vec<SessionState>,
+    /// Give up after this long, with exit code 3 [default: no limit]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let began = Instant::now();
+    let found: Explanation = ctx.client.call(route::EXPLAIN, &args.target.on(ctx)).await?;
+    let wanted = args.until.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+    let spinner = ctx.out.spinner();
+    loop {
+        let left = args.timeout.map_or(REFRESH, |timeout| timeout.saturating_sub(began.elapsed()));
+        let request =
+            Wait { session: found.session.id, until: args.until.clone(), hold: left.min(REFRESH) };
+        let Waited { session, reached } = ctx.client.call(route::WAIT, &request).await?;
+        let standing = standing(&session);
+        if reached {
+            drop(spinner);
+            ctx.out.show(&session, || line(&standing));
+            return Ok(Exit::Done);
+        } else if session.state == SessionState::Exited {
+            return Err(ErrorKind::NoAgent
+                .because(format!("{} exited before it was {wanted}", session.name)));
+        } else if left.is_zero() {
+            return Err(ErrorKind::Timeout
+                .because(format!("timed out waiting until {wanted}: {standing}"))
+                .hint(format!("`ackmux explain {}` says why", quoted(&session.name))));
+        }
+        spinner.say(&format!("waiting until {wanted}: {standing}"));
+    }
+}
+
+fn standing(session: &SessionInfo) -> String {
+    let mut words = format!("{} is {}", session.name, session.state);
+    if let Some(dialog) = &session.dialog {
+        words += &format!(", asking {:?}", dialog.question);
+    }
+    if session.queued > 0 {
+        words += &format!(", with {} queued", session.queued);
+    }
+    words
+}

@@ -1,0 +1,110 @@
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use sha2::{Digest, Sha256};
+
+use crate::model::{ErrorKind, Result};
+
+/// The longest socket path that Linux and macOS both take.
+const MAX_SOCKET_PATH: usize = 103;
+
+/// The folders of one daemon.
+#[derive(Debug, Clone)]
+pub struct Home {
+    config: PathBuf,
+    state: PathBuf,
+    socket: PathBuf,
+}
+
+impl Home {
+    /// Finds the folders from `$ACKMUX_HOME` or XDG, and makes the private ones.
+    pub fn open() -> Result<Self> {
+        Self::find().map_err(|error| {
+            ErrorKind::Config
+                .because(format!("cannot use the state folder: {error}"))
+                .hint("set ACKMUX_HOME to a folder that you can write to")
+        })
+    }
+
+    fn find() -> io::Result<Self> {
+        let (config, state) = match std::env::var_os("ACKMUX_HOME").filter(|v| !v.is_empty()) {
+            Some(home) => {
+                let home = std::path::absolute(home)?;
+                (home.clone(), home.join("state"))
+            }
+            None => {
+                let xdg = etcetera::choose_base_strategy().map_err(io::Error::other)?;
+                let state = xdg.state_dir().unwrap_or_else(|| xdg.data_dir());
+                (xdg.config_dir().join("ackmux"), state.join("ackmux"))
+            }
+        };
+        make_private(&state)?;
+        let state = state.canonicalize()?;
+        let mut socket = state.join("daemon.sock");
+        if socket.as_os_str().len() > MAX_SOCKET_PATH {
+            // Not $TMPDIR: every client must arrive at the same path, whatever its environment.
+            let dir = PathBuf::from(format!("/tmp/ackmux-{}", own_uid()));
+            make_private(&dir)?;
+            let digest = Sha256::digest(state.as_os_str().as_bytes());
+            let name: String = digest[..12].iter().map(|b| format!("{b:02x}")).collect();
+            socket = dir.join(name);
+        }
+        Ok(Self { config, state, socket })
+    }
+
+    pub fn config_dir(&self) -> &Path {
+        &self.config
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn profiles_dir(&self) -> PathBuf {
+        self.config.join("profiles")
+    }
+
+    pub fn state_dir(&self) -> &Path {
+        &self.state
+    }
+
+    pub fn store_file(&self) -> PathBuf {
+        self.state.join("store.db")
+    }
+
+    pub fn lock_file(&self) -> PathBuf {
+        self.state.join("daemon.lock")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.state.join("daemon.log")
+    }
+
+    pub fn socket(&self) -> &Path {
+        &self.socket
+    }
+}
+
+fn own_uid() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// Makes sure that `dir` exists and that only this user can enter it.
+fn make_private(dir: &Path) -> io::Result<()> {
+    let make = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+        let (entry, target) = (fs::symlink_metadata(dir)?, fs::metadata(dir)?);
+        if entry.uid() != own_uid() || target.uid() != own_uid() {
+            return Err(io::Error::other("it belongs to another user"));
+        }
+        if target.mode() & 0o077 != 0 {
+            fs::set_permissions(dir, Permissions::from_mode(0o700))?;
+        }
+        Ok(())
+    };
+    make().map_err(|error| io::Error::other(format!("{}: {error}", dir.display())))
+}

@@ -1,0 +1,103 @@
+//! The user's settings, and where ackmux keeps its files.
+
+mod home;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use home::Home;
+
+use crate::model::{Error, ErrorKind, Result};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// A program and its arguments, run for each notice with the facts on its standard input.
+    pub notify: Vec<String>,
+    #[serde(with = "humantime_serde")]
+    pub notify_timeout: Duration,
+    /// How long the head of a queue waits for a person before its sender is told.
+    #[serde(with = "humantime_serde")]
+    pub stuck_after: Duration,
+    /// How long after a person's last key a pane counts as free.
+    #[serde(with = "humantime_serde")]
+    pub typing_pause: Duration,
+    /// How long settled messages and events are kept.
+    #[serde(with = "humantime_serde")]
+    pub retention: Duration,
+    pub tmux: PathBuf,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            notify: Vec::new(),
+            notify_timeout: Duration::from_secs(30),
+            stuck_after: Duration::from_secs(5 * 60),
+            typing_pause: Duration::from_secs(2),
+            retention: Duration::from_secs(30 * 24 * 3600),
+            tmux: "tmux".into(),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self> {
+        Ok(read_toml(&home.config_file())?.unwrap_or_default())
+    }
+}
+
+/// Reads a TOML file that need not exist.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let text = match std::fs::read_to_string(path) {
+        Ok(text) => text,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(broken(path, error)),
+    };
+    toml::from_str(&text).map(Some).map_err(|error| {
+        // The parser's own display quotes the line, which may hold a secret.
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1;
+        broken(path, format!("line {line}: {}", error.message()))
+    })
+}
+
+pub fn broken(path: &Path, cause: impl std::fmt::Display) -> Error {
+    ErrorKind::Config
+        .because(format!("{}: {cause}", path.display()))
+        .hint("mend the file; `ackmux doctor` checks it")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<Config> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        read_toml(file.path()).map(Option::unwrap)
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_the_same() {
+        let config = read(b"\xef\xbb\xbfstuck_after = \"1m\"\r\nnotify = [\"x\"]\r\n").unwrap();
+        assert_eq!(config.stuck_after, Duration::from_secs(60));
+        assert_eq!(config.notify, ["x"]);
+    }
+
+    #[test]
+    fn an_unknown_key_is_named_with_its_line_but_not_its_value() {
+        let error = read(b"\nNotify = [\"hunter2\"]\n").unwrap_err().message;
+        assert!(error.contains("line 2: unknown field `Notify`"), "{error}");
+        assert!(!error.contains("hunter2"));
+    }
+
+    #[test]
+    fn other_encodings_are_named() {
+        assert!(read(b"\xff\xfen\0").unwrap_err().message.contains("UTF-8"));
+    }
+}

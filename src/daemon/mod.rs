@@ -1,0 +1,152 @@
+//! Starting the daemon and wiring it together.
+//!
+//! It has no orderly shutdown to get wrong: every state that it can be killed in is one that it
+//! recovers from, so stopping is exiting.
+
+use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::net::UnixListener;
+use tokio::sync::Notify;
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
+
+use crate::api::{self, DaemonInfo};
+use crate::config::Home;
+use crate::model::{Error, ErrorKind, Result};
+use crate::server::{self, App};
+use crate::session::Sessions;
+use crate::source;
+use crate::store::Store;
+use crate::watch::{Context, Settings};
+
+const CHECK_FILES: Duration = Duration::from_secs(1);
+const PRUNE: Duration = Duration::from_secs(3600);
+/// A log longer than this is set aside when the daemon starts.
+const MAX_LOG_BYTES: u64 = 4 << 20;
+
+pub struct Daemon {
+    app: Arc<App>,
+    listener: UnixListener,
+    lock: File,
+}
+
+impl Daemon {
+    /// `None` if another daemon has this home.
+    pub fn start(home: Home, log_to_file: bool) -> Result<Option<Self>> {
+        let lock = private().open(home.lock_file()).map_err(cannot("open the lock"))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(cannot("take the lock")(error)),
+        }
+        let settings = Settings::load(&home)?;
+        start_log(&home, log_to_file).map_err(cannot("open the log"))?;
+        let store = Store::open(&home.store_file())?;
+        let listener = listen(&home).map_err(cannot("listen on its socket"))?;
+        let sessions = Arc::new(Sessions::resume(Arc::new(Context::new(store, settings)))?);
+        let info = DaemonInfo {
+            version: api::version(),
+            pid: std::process::id().cast_signed(),
+            supervisor_pid: None,
+            started_at: Timestamp::now(),
+            socket: home.socket().to_owned(),
+            state_dir: home.state_dir().to_owned(),
+        };
+        tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
+        let stop = Notify::new();
+        let app = Arc::new(App { home, info, sessions, stop });
+        Ok(Some(Self { app, listener, lock }))
+    }
+
+    /// Serves until it is told to stop, or its state folder is removed.
+    pub async fn serve(self) -> Result<()> {
+        let Self { app, mut listener, lock } = self;
+        tokio::spawn(source::local::run(Arc::clone(&app.sessions)));
+        tokio::spawn(prune(Arc::clone(&app.sessions)));
+        loop {
+            tokio::select! {
+                served = axum::serve(listener, server::router(Arc::clone(&app))) => {
+                    return served.map_err(cannot("serve"));
+                }
+                () = app.stop.notified() => return Ok(()),
+                () = until(|| !holds(&lock, &app.home)) => return Ok(()),
+                // Cleaners of /tmp remove sockets, and without one no client could reach or replace us.
+                () = until(|| !app.home.socket().exists()) => {}
+            }
+            listener =
+                Home::open().and_then(|home| listen(&home).map_err(cannot("listen again")))?;
+        }
+    }
+}
+
+async fn until(condition: impl Fn() -> bool) {
+    while !condition() {
+        tokio::time::sleep(CHECK_FILES).await;
+    }
+}
+
+/// Whether the file that we have locked is still the one that another daemon would try.
+fn holds(lock: &File, home: &Home) -> bool {
+    let inode = |metadata: fs::Metadata| metadata.ino();
+    lock.metadata().map(inode).ok() == fs::metadata(home.lock_file()).map(inode).ok()
+}
+
+fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.create(true).append(true).mode(0o600);
+    options
+}
+
+/// The socket's folder is private already, so nobody gets in before its mode is set.
+fn listen(home: &Home) -> io::Result<UnixListener> {
+    match fs::remove_file(home.socket()) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    let listener = UnixListener::bind(home.socket())?;
+    fs::set_permissions(home.socket(), Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+fn start_log(home: &Home, to_file: bool) -> io::Result<()> {
+    let path = home.log_file();
+    let writer = if to_file {
+        if fs::metadata(&path).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+            fs::rename(&path, path.with_extension("log.old"))?;
+        }
+        BoxMakeWriter::new(Arc::new(private().open(path)?))
+    } else {
+        BoxMakeWriter::new(io::stderr)
+    };
+    tracing_subscriber::fmt().with_writer(writer).with_target(false).init();
+    // A task that has died would leave its pane unserved, whereas a new daemon recovers it.
+    // The panic's message is left out, since it may quote a message's text.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(at = ?panic.location(), "the daemon has panicked");
+        std::process::abort();
+    }));
+    Ok(())
+}
+
+async fn prune(sessions: Arc<Sessions>) {
+    loop {
+        let retention = sessions.context().settings().config.retention;
+        let cutoff = Timestamp::now().checked_sub(retention).unwrap_or(Timestamp::UNIX_EPOCH);
+        if let Err(error) = sessions.store().prune(cutoff) {
+            tracing::warn!("cannot remove old messages: {error}");
+        }
+        tokio::time::sleep(PRUNE).await;
+    }
+}
+
+fn cannot(what: &'static str) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        ErrorKind::Daemon
+            .because(format!("the daemon cannot {what}: {error}"))
+            .hint("`ackmux doctor` checks the state folder")
+    }
+}

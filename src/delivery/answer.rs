@@ -1,0 +1,216 @@
+//! Answering a dialog by label.
+//!
+//! No key is ever repeated: one that seems lost may only be unread, and would then act twice.
+
+use super::hands::{Stroke, held, unconfirmed, until, write};
+use crate::agent::{Extent, Focus, Menu, Prepared, Shown};
+use crate::model::text::{clean, quoted};
+use crate::model::{Choice, Dialog, DialogOption, Error, ErrorKind, EventKind, Reason, Result};
+use crate::store::Happening;
+use crate::watch::{Sight, Watched};
+
+/// The dialog that was answered, and the one that has taken its place, if any.
+pub type Answered = (Dialog, Option<Dialog>);
+
+pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
+    // A dialog takes the focus a moment after the box beneath it has emptied.
+    let sight = until(watched, |sight| !awaits_focus(sight)).await.unwrap_or_else(|last| last);
+    let (dialog, menu) = open_dialog(&sight, choice.dialog.as_deref())?;
+    let hand = Hand { watched, dialog };
+    let result = hand.carry_out(menu, choice).await;
+
+    let kind = if choice.dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
+    let outcome = match &result {
+        Ok(_) => "closed",
+        Err(error) if error.kind == ErrorKind::Unconfirmed => "unconfirmed",
+        Err(_) => "refused",
+    };
+    if let Err(error) =
+        watched.context().store.log_session(watched.id, &Happening::new(kind, outcome, None))
+    {
+        tracing::warn!("an answer went unrecorded: {error}");
+    }
+    Ok((dialog.clone(), result?))
+}
+
+fn awaits_focus(sight: &Sight) -> bool {
+    let unfocused = sight.reading.menu.as_ref().is_none_or(|menu| menu.focus == Focus::Input);
+    let draft = sight.reading.input.as_ref().is_some_and(|input| !input.empty);
+    sight.obstacle == Some(Reason::Dialog) && unfocused && !draft
+}
+
+/// The dialog on the screen, if keys would reach it and it is the one meant.
+fn open_dialog<'a>(sight: &'a Sight, id: Option<&str>) -> Result<(&'a Dialog, &'a Menu)> {
+    let refuse = |why: String| ErrorKind::Refused.because(why);
+    let (Some(dialog), Some(menu)) = (&sight.dialog, &sight.reading.menu) else {
+        return Err(refuse(format!("no dialog is recognised: the agent is {}", sight.state))
+            .hint("`ackmux read TARGET --screen` shows the pane"));
+    };
+    if id.is_some_and(|id| id != dialog.id) {
+        return Err(refuse(format!(
+            "another dialog is open now, {}: {:?}",
+            dialog.id, dialog.question
+        ))
+        .hint("`ackmux explain TARGET` shows it"));
+    }
+    let draft = sight.reading.input.as_ref().is_some_and(|input| !input.empty);
+    match menu.focus {
+        Focus::Input => Err(held(Reason::Draft)),
+        // Its key would be typed into that text.
+        Focus::Signature { ref keys, .. } if draft && !keys.is_empty() => Err(held(Reason::Draft)),
+        _ => Ok((dialog, menu)),
+    }
+}
+
+struct Hand<'a> {
+    watched: &'a Watched,
+    dialog: &'a Dialog,
+}
+
+impl Hand<'_> {
+    async fn carry_out(&self, menu: &Menu, choice: &Choice) -> Result<Option<Dialog>> {
+        if choice.dismiss {
+            return self.close(self.watched.profile().keys.escape.clone(), |_| true).await;
+        }
+        let options = &menu.options;
+        let mut picks =
+            choice.labels.iter().map(|label| find(options, label)).collect::<Result<Vec<_>>>()?;
+        let several = options.iter().any(|option| option.checked.is_some());
+        let field = options.iter().position(|option| option.free_text);
+        let text = choice.text.as_deref().map(clean).transpose()?;
+        if let Some((text, _)) = &text {
+            let field = field
+                .ok_or_else(|| refuse("this dialog has no empty free-text option", options))?;
+            picks.retain(|&pick| pick != field);
+            if !several && !picks.is_empty() {
+                return Err(refuse("give a label or --text, not both", options));
+            }
+            self.fill(field, text).await?;
+            picks.push(field);
+        } else if field.is_some_and(|field| picks.contains(&field)) {
+            return Err(refuse("that option needs --text", options));
+        }
+
+        let last = match picks[..] {
+            [button] if several && options[button].checked.is_none() => button,
+            [_, ..] if several => self.tick(options, &picks).await?,
+            [only] => only,
+            _ => return Err(refuse("this dialog takes exactly one option", options)),
+        };
+        if let Focus::Signature { keys, .. } = &menu.focus {
+            return self.close(keys[last].clone(), |_| true).await;
+        }
+        self.select(last).await?;
+        let label = (Some(last) != field).then(|| &options[last].label);
+        let chosen = |menu: &Menu| {
+            menu.selected() == Some(last)
+                && label.is_none_or(|label| *label == menu.options[last].label)
+        };
+        self.close("\r".to_owned(), chosen).await
+    }
+
+    /// Writes, if this is still our dialog and `ready` holds of it.
+    async fn stroke(
+        &self,
+        stroke: impl Fn() -> Stroke,
+        ready: impl Fn(&Menu) -> bool,
+    ) -> Result<()> {
+        let decide = |sight: &Sight| match open_dialog(sight, Some(&self.dialog.id))? {
+            (_, menu) if ready(menu) => Ok(Some(stroke())),
+            _ => Err(changed()),
+        };
+        write(self.watched, decide).await.map(drop)
+    }
+
+    /// Waits until `test` holds of our dialog.
+    async fn see(&self, test: impl Fn(&Sight, &Menu) -> bool) -> Result<()> {
+        let ours = |sight: &Sight| {
+            open_dialog(sight, Some(&self.dialog.id)).is_ok_and(|(_, menu)| test(sight, menu))
+        };
+        until(self.watched, ours).await.map(drop).map_err(|_| changed())
+    }
+
+    async fn select(&self, target: usize) -> Result<()> {
+        let profile = self.watched.profile();
+        let sight = self.watched.sight();
+        let (_, menu) = open_dialog(&sight, Some(&self.dialog.id))?;
+        let mut at = menu.selected().ok_or_else(changed)?;
+        while at != target {
+            let (key, next) = match at < target {
+                true => (&profile.keys.down, at + 1),
+                false => (&profile.keys.up, at - 1),
+            };
+            self.stroke(|| Stroke::Keys(key.clone()), |menu| menu.selected() == Some(at)).await?;
+            self.see(|_, menu| menu.selected() == Some(next)).await?;
+            at = next;
+        }
+        Ok(())
+    }
+
+    async fn fill(&self, field: usize, text: &str) -> Result<()> {
+        let profile = self.watched.profile();
+        let text = Prepared::new(&profile, text, true, usize::MAX);
+        self.select(field).await?;
+        self.see(|_, menu| menu.focus == Focus::Field).await?;
+        let empty = |menu: &Menu| menu.selected() == Some(field) && menu.options[field].free_text;
+        self.stroke(|| Stroke::Paste(text.pieces.clone()), empty).await?;
+        let whole = |shown| matches!(shown, Shown::Ours(ours) if ours.extent == Extent::Whole);
+        self.see(|sight, _| whole(text.shown_in(&sight.reading, 0))).await
+    }
+
+    /// Leaves exactly `picks` ticked, and returns the button that confirms them.
+    async fn tick(&self, options: &[DialogOption], picks: &[usize]) -> Result<usize> {
+        let button = options.iter().position(|option| option.checked.is_none());
+        let button = button.ok_or_else(|| refuse("no button confirms these options", options))?;
+        for (index, option) in options.iter().enumerate().filter(|(_, o)| !o.free_text) {
+            let wanted = Some(picks.contains(&index));
+            if option.checked.is_some() && option.checked != wanted {
+                let state = |menu: &Menu| menu.options.get(index).and_then(|option| option.checked);
+                self.select(index).await?;
+                let ready = |menu: &Menu| menu.selected() == Some(index) && state(menu) != wanted;
+                self.stroke(|| Stroke::Keys("\r".to_owned()), ready).await?;
+                self.see(|_, menu| state(menu) == wanted).await?;
+            }
+        }
+        Ok(button)
+    }
+
+    /// Sends the key that ends the dialog, and sees it go.
+    async fn close(&self, key: String, ready: impl Fn(&Menu) -> bool) -> Result<Option<Dialog>> {
+        self.stroke(|| Stroke::Keys(key.clone()), ready).await?;
+        let closed = |sight: &Sight| match &sight.dialog {
+            Some(dialog) => dialog.id != self.dialog.id,
+            None => !matches!(sight.obstacle, Some(Reason::Dialog | Reason::TmuxUnreachable)),
+        };
+        let sight = until(self.watched, closed).await;
+        let sight =
+            sight.map_err(|_| unconfirmed("the key went out, but the dialog has not closed"))?;
+        Ok(sight.dialog.clone())
+    }
+}
+
+/// The one option with that label. Never a prefix: `Yes` must not pick `Yes, and always allow`.
+fn find(options: &[DialogOption], label: &str) -> Result<usize> {
+    let plain = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
+    let mut found =
+        (0..options.len()).filter(|&index| plain(&options[index].label) == plain(label));
+    match (found.next(), found.next()) {
+        (Some(index), None) => Ok(index),
+        (None, _) => Err(refuse(&format!("no option is labelled {label:?}"), options)),
+        _ => Err(refuse(&format!("several options are labelled {label:?}"), options)),
+    }
+}
+
+fn refuse(why: &str, options: &[DialogOption]) -> Error {
+    let labels: Vec<_> = options.iter().map(|option| quoted(&option.label)).collect();
+    ErrorKind::Refused.because(why).hint(match labels.is_empty() {
+        true => "it shows no options: answer it in the pane, or close it with --dismiss".to_owned(),
+        false => format!("the options are: {}", labels.join(", ")),
+    })
+}
+
+fn changed() -> Error {
+    ErrorKind::Refused
+        .because("the dialog did not respond as expected, so nothing was confirmed")
+        .hint("`ackmux explain TARGET` shows how it stands now")
+}

@@ -1,0 +1,198 @@
+//! Keeping a session's ledger in step with its transcript on one side and the store on the other.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::courier::Saved;
+use super::ledger::{Account, Ledger, Standing};
+use crate::agent::Prepared;
+use crate::agent::transcript::{Position, Record};
+use crate::hooks;
+use crate::model::{MessageId, MessageState, Reason, Result, SessionState, Turn, Verdict};
+use crate::watch::{Sight, Watched};
+
+/// How long a record of an unknown message is still looked for.
+const LATE: SignedDuration = SignedDuration::from_hours(24);
+
+pub struct Book {
+    watched: Arc<Watched>,
+    pub ledger: Ledger,
+    position: Position,
+    /// What the store has been told of each account, less the reply so far.
+    posted: HashMap<MessageId, Posted>,
+    /// Since when the agent has been idle or gone with nothing new recorded.
+    quiet_since: Option<Instant>,
+}
+
+#[derive(PartialEq)]
+enum Posted {
+    Accepted,
+    Unknown,
+    Delivered,
+}
+
+impl Book {
+    /// Opens the accounts that the store has, to be replayed from where the oldest began.
+    pub fn open(watched: &Arc<Watched>) -> Result<Self> {
+        let store = &watched.context().store;
+        let mut accounts = Vec::new();
+        for followed in store.followed(watched.id)? {
+            let Some(Saved { paste: Some(paste), .. }) = store.progress(&followed.id)? else {
+                continue;
+            };
+            let message = store.message(&followed.id)?;
+            let text = Prepared::new(
+                &watched.profile(),
+                &message.text,
+                message.manner.command,
+                paste.rows,
+            );
+            let standing = match (followed.state, followed.record) {
+                (_, Some(record)) => Standing::Replaying { record },
+                (MessageState::Accepted, _) => Standing::Accepted,
+                (MessageState::Unknown, _) => Standing::Unknown(Reason::NoRecord),
+                _ => Standing::Sent { trace: false },
+            };
+            let account =
+                Account { id: followed.id, text: Arc::new(text), since: paste.at, standing };
+            accounts.push((account, paste.position));
+        }
+        accounts.sort_by_key(|(account, _)| account.since);
+        Ok(Self {
+            watched: Arc::clone(watched),
+            position: accounts.first().map(|(_, position)| position.clone()).unwrap_or_default(),
+            ledger: Ledger { accounts: accounts.into_iter().map(|(account, _)| account).collect() },
+            posted: HashMap::new(),
+            quiet_since: None,
+        })
+    }
+
+    /// Opens an account for a text that is about to be pasted, and tells where the transcript stands.
+    pub fn begin(&mut self, id: &MessageId, text: &Arc<Prepared>, since: Timestamp) -> Position {
+        self.ledger.remove(id);
+        if let Some(transcript) = self.watched.transcript.as_ref().filter(|_| self.is_empty()) {
+            self.position = transcript.tip();
+        }
+        self.ledger.accounts.push(Account {
+            id: id.clone(),
+            text: Arc::clone(text),
+            since,
+            standing: Standing::Sent { trace: false },
+        });
+        self.position.clone()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ledger.accounts.is_empty()
+    }
+
+    /// Feeds the ledger what is new in the transcript, and tells whether there was anything.
+    pub fn read(&mut self) -> Result<bool> {
+        let Some(transcript) = self.watched.transcript.as_ref().filter(|_| !self.is_empty()) else {
+            return Ok(false);
+        };
+        let store = &self.watched.context().store;
+        let (mut any, mut failure) = (false, None);
+        let read = tokio::task::block_in_place(|| {
+            transcript.read(&mut self.position, &mut |entry| {
+                let claimant = match entry.record {
+                    Record::Prompt { .. } | Record::Command(_) => store.claimant(&entry.key),
+                    _ => Ok(None),
+                };
+                any = true;
+                match claimant {
+                    Ok(claimant) => self.ledger.feed(&entry, claimant.is_some()),
+                    Err(error) => failure = Some(error),
+                }
+            })
+        });
+        if let Err(error) = read {
+            tracing::warn!(session = self.watched.id.0, "cannot read the transcript: {error}");
+        }
+        if any {
+            self.quiet_since = None;
+        }
+        failure.map_or(Ok(any), Err)
+    }
+
+    /// Draws the conclusions that only the passing of time allows.
+    pub fn age(&mut self, sight: &Sight) {
+        let exited = sight.state == SessionState::Exited;
+        if !exited && sight.state != SessionState::Idle {
+            self.quiet_since = None;
+            return;
+        }
+        let quiet = self.quiet_since.get_or_insert_with(Instant::now).elapsed();
+        let profile = self.watched.profile();
+        if quiet >= profile.timing.see {
+            self.ledger.close_turns();
+        }
+        if exited && quiet >= profile.timing.see {
+            self.ledger.give_up_accepted(Reason::AgentExited);
+            self.ledger.close_unknown(|_| true);
+        } else if quiet >= profile.timing.record {
+            self.ledger.give_up_accepted(Reason::NoRecord);
+        }
+        let cutoff = Timestamp::now() - LATE;
+        let hopeless = self.watched.transcript.is_none();
+        self.ledger.close_unknown(|account| hopeless || account.since < cutoff);
+    }
+
+    /// Tells the store what the ledger knows, but for the message whose machine is still at work.
+    pub async fn post(&mut self, except: Option<&MessageId>) -> Result<()> {
+        let store = &self.watched.context().store;
+        let mut closed = Vec::new();
+        for Account { id, standing, .. } in &self.ledger.accounts {
+            let mut is_news =
+                |posted| self.posted.insert(id.clone(), posted).as_ref() != self.posted.get(id);
+            match standing {
+                _ if Some(id) == except => {}
+                Standing::Sent { .. } | Standing::Replaying { .. } => {}
+                Standing::Accepted if is_news(Posted::Accepted) => store.accept(id)?,
+                Standing::Unknown(reason) if is_news(Posted::Unknown) => {
+                    store.settle(id, Verdict::Unknown(*reason))?;
+                }
+                Standing::Accepted | Standing::Unknown(_) => {}
+                Standing::Rejected => {
+                    store.settle(id, Verdict::Failed(Reason::UnknownCommand))?;
+                    closed.push(id.clone());
+                }
+                Standing::Closed(reason) => {
+                    store.settle(id, Verdict::Unknown(*reason))?;
+                    store.unfollow(id)?;
+                    closed.push(id.clone());
+                }
+                Standing::Recorded(recorded) => {
+                    if is_news(Posted::Delivered) {
+                        hooks::at("before_verdict").await;
+                        store.prove(id, &recorded.record, recorded.altered)?;
+                        hooks::at("after_verdict").await;
+                    }
+                    if recorded.turn != Turn::Running {
+                        store.end_turn(id, recorded.turn, recorded.reply.as_deref())?;
+                        closed.push(id.clone());
+                    }
+                }
+            }
+        }
+        for id in closed {
+            self.ledger.remove(&id);
+            self.posted.remove(&id);
+        }
+        Ok(())
+    }
+
+    /// How often the transcript is worth reading.
+    pub fn pace(&self) -> Option<Duration> {
+        let pace = |account: &Account| match account.standing {
+            // A sender is waiting for this very record, which usually takes a tenth of a second.
+            Standing::Sent { .. } if Timestamp::now() < account.since + Duration::from_secs(5) => 4,
+            Standing::Unknown(_) if !self.watched.has_exited() => 1_000,
+            _ => 40,
+        };
+        self.ledger.accounts.iter().map(pace).min().map(Duration::from_millis)
+    }
+}

@@ -1,0 +1,365 @@
+//! Carrying out what the state machine decides for one message: commit first, then write.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::book::Book;
+use super::ledger::Standing;
+use super::machine::Machine;
+use super::state::{Action, Evidence, Plan, Progress, View, Write};
+use crate::agent::profile::Input;
+use crate::agent::transcript::Position;
+use crate::agent::{Focus, Prepared, Shown, probe};
+use crate::hooks;
+use crate::model::{
+    EventKind, Manner, Message, MessageId, MessageState, Proof, Reason, Result, Verdict,
+};
+use crate::store::{Happening, Step};
+use crate::tmux::{Buffer, Mark, Outcome, Pane};
+use crate::watch::{Presence, Sight, Watched};
+
+/// After a refusal, long enough not to spin and short enough not to be felt.
+const AFTER_REFUSAL: Duration = Duration::from_millis(20);
+const AFTER_FAILURE: Duration = Duration::from_millis(250);
+
+/// What the store keeps of a delivery. It is part of the store's format.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    progress: Progress,
+    pub paste: Option<Paste>,
+    /// The latest write, for as long as the store does not know whether it was made.
+    doubt: Option<Doubt>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Paste {
+    pub at: Timestamp,
+    pub position: Position,
+    /// The height of the pane, which decided how the text was cut.
+    pub rows: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Doubt {
+    write: Write,
+    buffer: Buffer,
+    /// The pane's mark and our progress before the write.
+    mark: Mark,
+    progress: Progress,
+}
+
+/// What the pane's task should do next.
+pub enum Next {
+    Wait {
+        reason: Option<Reason>,
+        nap: Duration,
+    },
+    /// This message needs no more writes.
+    Done,
+}
+
+pub struct Courier {
+    watched: Arc<Watched>,
+    message: Message,
+    text: Arc<Prepared>,
+    rows: usize,
+    plan: Plan,
+    machine: Machine,
+    saved: Saved,
+    reason: Option<Reason>,
+    clock: Instant,
+}
+
+impl Courier {
+    pub fn load(watched: &Arc<Watched>, id: &MessageId) -> Result<Self> {
+        let store = &watched.context().store;
+        let message = store.message(id)?;
+        let saved: Saved = store.progress(id)?.unwrap_or_default();
+        let profile = watched.profile();
+        let plan = Plan {
+            manner: Manner { steer: message.manner.steer && profile.steer, ..message.manner },
+            proof: if watched.transcript.is_some() { Proof::Transcript } else { Proof::Screen },
+            input_vanishes: matches!(profile.input, Input::Line(_)),
+            timing: profile.timing.clone(),
+        };
+        let seen = watched.sight().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
+        let rows = saved.paste.as_ref().map_or(seen, |paste| paste.rows);
+        Ok(Self {
+            watched: Arc::clone(watched),
+            text: Arc::new(Prepared::new(&profile, &message.text, message.manner.command, rows)),
+            rows,
+            machine: Machine::new(plan.clone(), saved.progress.clone(), Duration::ZERO),
+            plan,
+            message,
+            saved,
+            reason: None,
+            clock: Instant::now(),
+        })
+    }
+
+    pub fn id(&self) -> &MessageId {
+        &self.message.id
+    }
+
+    pub fn in_flight(&self) -> bool {
+        self.machine.progress().flight.is_some()
+    }
+
+    pub fn in_doubt(&self) -> bool {
+        self.saved.doubt.is_some()
+    }
+
+    /// Looks, decides and acts, once.
+    pub async fn step(&mut self, book: &mut Book, cancel: bool) -> Result<Next> {
+        book.read()?;
+        let probed = self.machine.progress().flight.is_some_and(|flight| flight.probes > 0);
+        let proven = book.ledger.evidence(self.id()) == Evidence::Recorded;
+        let sight = if proven && !probed {
+            // No screen could change the verdict, and the sender should not wait for one.
+            self.watched.sight()
+        } else {
+            self.resolve_doubt(book).await?;
+            let sight = self.watched.look().await;
+            book.read()?;
+            sight
+        };
+        if let Some(pane) =
+            sight.pane.as_ref().filter(|p| p.height != self.rows && !self.in_flight())
+        {
+            let Message { text, manner, .. } = &self.message;
+            self.rows = pane.height;
+            self.text =
+                Arc::new(Prepared::new(&self.watched.profile(), text, manner.command, self.rows));
+        }
+
+        let before = self.machine.clone();
+        let view = self.view(&sight, book, cancel)?;
+        match self.machine.step(self.clock.elapsed(), &view) {
+            Action::Wait { reason, nap } => {
+                let changed = *self.machine.progress() != self.saved.progress;
+                if changed || (self.in_flight() && reason != self.reason) {
+                    self.reason = reason;
+                    self.commit(None)?;
+                }
+                Ok(Next::Wait { reason, nap })
+            }
+            Action::Write(write) => {
+                let pane =
+                    sight.pane.as_ref().expect("the machine writes only to a pane that is here");
+                self.write(write, pane, before, book).await
+            }
+            Action::Requeue(reason) => {
+                book.ledger.remove(self.id());
+                (self.saved.paste, self.reason) = (None, None);
+                self.commit(Some(Happening::new(
+                    EventKind::Withdrawal,
+                    MessageState::Queued,
+                    Some(reason),
+                )))?;
+                Ok(Next::Done)
+            }
+            Action::Recorded => Ok(Next::Done),
+            Action::Settle(verdict) => self.settle(verdict, &before, book).await,
+        }
+    }
+
+    fn view(&self, sight: &Sight, book: &Book, cancel: bool) -> Result<View> {
+        let probes = self.machine.progress().flight.map_or(0, |flight| flight.probes);
+        let shown = self.text.shown_in(&sight.reading, probes);
+        let focus =
+            sight.reading.menu.as_ref().filter(|_| sight.dialog.is_some()).map(|m| &m.focus);
+        // A question in our own text, as it stands at the prompt, is no dialog.
+        let own_words = matches!((shown, focus), (Shown::Ours(_), Some(Focus::Signature { matched, .. }))
+            if self.in_flight() && self.text.holds(matched));
+        let bracketed = sight.pane.as_ref().and_then(|pane| pane.bracketed_paste);
+        // Until the agent names its conversation, a record could be that of a twin in another pane.
+        let unbound = self
+            .watched
+            .transcript
+            .as_ref()
+            .is_some_and(|t| !self.in_flight() && t.status().is_none());
+        let twin = unbound && self.watched.context().store.has_twin_in_flight(self.id())?;
+        let unfenced = self.in_doubt() && sight.presence != Presence::Gone;
+        Ok(View {
+            presence: if unfenced {
+                Presence::Held(Reason::TmuxUnreachable)
+            } else {
+                sight.presence
+            },
+            obstacle: if twin {
+                Some(Reason::NotSettled)
+            } else {
+                sight.obstacle.filter(|_| !own_words)
+            },
+            shown,
+            typing: sight.typing,
+            key_at: sight.pane.as_ref().and_then(|pane| pane.key_at),
+            dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
+            behind: book.ledger.is_busy(),
+            unpasteable: sight.obstacle.is_none()
+                && self.text.needs_brackets()
+                && !bracketed.unwrap_or(self.watched.profile().text.bracketed),
+            evidence: book.ledger.evidence(self.id()),
+            cancel,
+            expired: Timestamp::now() >= self.message.expires_at,
+        })
+    }
+
+    async fn write(
+        &mut self,
+        write: Write,
+        pane: &Pane,
+        before: Machine,
+        book: &mut Book,
+    ) -> Result<Next> {
+        let (tmux, buffer) = (self.watched.tmux(), Buffer::mint());
+        let mut happening = None;
+        if write == Write::Paste {
+            let (at, rows) = (Timestamp::now(), self.rows);
+            let position = book.begin(self.id(), &self.text, at);
+            self.saved.paste = Some(Paste { at, position, rows });
+            happening = Some(Happening::new(EventKind::Sending, MessageState::Sending, None));
+        }
+        self.saved.doubt = Some(Doubt {
+            write,
+            buffer: buffer.clone(),
+            mark: pane.mark.clone(),
+            progress: before.progress().clone(),
+        });
+        let pieces = match write {
+            Write::Paste => self.text.pieces.clone(),
+            Write::Probe(n) => vec![probe(n).into()],
+            _ => Vec::new(),
+        };
+        // Loading a buffer touches no pane, so it can run while the intent goes to disk.
+        let load = async {
+            match pieces.is_empty() {
+                true => Ok(()),
+                false => tmux.load(&buffer, &pieces).await,
+            }
+        };
+        let (loaded, committed) = tokio::join!(load, async { self.commit(happening) });
+        if !matches!(committed, Ok(true)) {
+            tmux.discard(&buffer).await;
+            book.ledger.remove(self.id());
+            return committed.map(|_| Next::Done);
+        }
+
+        hooks::at(format!("before_{write}")).await;
+        let outcome = match self.keys(write) {
+            Some(keys) => tmux.press(pane, &buffer, &keys).await,
+            None if loaded.is_ok() => tmux.paste(pane, &buffer).await,
+            // The fence finds that nothing was written, and removes the buffer should it load late.
+            None => Outcome::Uncertain,
+        };
+        hooks::at(format!("after_{write}")).await;
+        let nap = match outcome {
+            Outcome::Written => Duration::ZERO,
+            Outcome::Refused => AFTER_REFUSAL,
+            Outcome::Uncertain => AFTER_FAILURE,
+        };
+        if outcome != Outcome::Uncertain {
+            self.learn(outcome, Some(before), book)?;
+        }
+        Ok(Next::Wait { reason: self.reason, nap })
+    }
+
+    fn keys(&self, write: Write) -> Option<String> {
+        let profile = self.watched.profile();
+        let keys = &profile.keys;
+        match write {
+            Write::Paste | Write::Probe(_) => None,
+            Write::Submit => Some("\r".to_owned()),
+            Write::Dismiss => Some(keys.escape.clone()),
+            Write::Backspace(count) => Some(keys.backspace.repeat(count.into())),
+            Write::Erase(rows) => Some(keys.erase(rows)),
+        }
+    }
+
+    /// After a crash or a timeout: fences off the write, then asks the mark whether it was made.
+    async fn resolve_doubt(&mut self, book: &mut Book) -> Result<()> {
+        let Some(doubt) = &self.saved.doubt else {
+            return Ok(());
+        };
+        let Ok(mark) = self.watched.tmux().fence(&self.watched.session.pane, &doubt.buffer).await
+        else {
+            return Ok(());
+        };
+        let outcome =
+            if mark.same_write(&doubt.mark) { Outcome::Refused } else { Outcome::Written };
+        // The write may have been made only now, so its timers start here.
+        self.machine =
+            Machine::new(self.plan.clone(), self.saved.progress.clone(), self.clock.elapsed());
+        self.learn(outcome, None, book)
+    }
+
+    /// Takes in whether the latest write was made. `before` is the machine as it was, if we have it.
+    fn learn(&mut self, outcome: Outcome, before: Option<Machine>, book: &mut Book) -> Result<()> {
+        let Some(Doubt { write, progress, .. }) = self.saved.doubt.take() else {
+            return Ok(());
+        };
+        let repeat = progress.flight.is_some_and(|flight| flight.submits > 0);
+        let kind = match write {
+            Write::Submit if repeat => Some(EventKind::Resubmit),
+            Write::Probe(_) => Some(EventKind::Probe),
+            Write::Dismiss => Some(EventKind::DialogDismiss),
+            Write::Paste | Write::Submit | Write::Backspace(_) | Write::Erase(_) => None,
+        };
+        if outcome == Outcome::Refused {
+            self.machine = before
+                .unwrap_or_else(|| Machine::new(self.plan.clone(), progress, self.clock.elapsed()));
+            if !self.in_flight() {
+                book.ledger.remove(self.id());
+                self.saved.paste = None;
+            }
+        } else if kind.is_none() {
+            // The mark says as much, and a commit here would delay every message.
+            return Ok(());
+        }
+        self.commit(kind.map(|kind| Happening::new(kind, outcome, None))).map(drop)
+    }
+
+    async fn settle(
+        &mut self,
+        verdict: Verdict,
+        before: &Machine,
+        book: &mut Book,
+    ) -> Result<Next> {
+        let store = &self.watched.context().store;
+        let flight = before.progress().flight;
+        if flight.is_some_and(|flight| flight.is_withdrawing())
+            && !matches!(verdict, Verdict::Delivered(_))
+        {
+            let withdrawal =
+                Happening::new(EventKind::Withdrawal, verdict.state(), verdict.reason());
+            store.log_message(self.id(), &withdrawal)?;
+        }
+        hooks::at("before_verdict").await;
+        store.settle(self.id(), verdict)?;
+        hooks::at("after_verdict").await;
+        match verdict {
+            Verdict::Unknown(reason) => book.ledger.set(self.id(), Standing::Unknown(reason)),
+            _ => book.ledger.remove(self.id()),
+        }
+        Ok(Next::Done)
+    }
+
+    /// Returns false if the message has been cancelled meanwhile.
+    fn commit(&mut self, happening: Option<Happening>) -> Result<bool> {
+        self.saved.progress = self.machine.progress().clone();
+        let cleaned = self.message.changes.iter().filter(|change| change.is_cleaning());
+        let changes: Vec<_> = cleaned.chain(&self.text.changes).copied().collect();
+        let step = Step {
+            in_flight: self.in_flight(),
+            attempts: self.saved.progress.attempts,
+            reason: self.reason,
+            progress: &self.saved,
+            changes: &changes,
+            happening,
+        };
+        self.watched.context().store.advance(self.id(), &step)
+    }
+}

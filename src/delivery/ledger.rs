@@ -1,0 +1,363 @@
+//! Matching transcript entries to messages, and following each message's turn. No I/O.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::state::Evidence;
+use crate::agent::Prepared;
+use crate::agent::transcript::{Entry, Record};
+use crate::model::{MessageId, Reason, Turn};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    /// Pasted, and not yet recorded.
+    Sent {
+        trace: bool,
+    },
+    /// In the agent's own queue.
+    Accepted,
+    Rejected,
+    /// Given up on, but a late record still counts.
+    Unknown(Reason),
+    /// No record can be its any more.
+    Closed(Reason),
+    /// Proven before a restart, by a record that the replay has yet to reach.
+    Replaying {
+        record: String,
+    },
+    Recorded(Recorded),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Recorded {
+    pub record: String,
+    pub altered: bool,
+    pub turn: Turn,
+    pub reply: Option<String>,
+    conversation: String,
+    answer: Option<(String, bool)>,
+}
+
+impl Recorded {
+    /// Ends a turn whose end was not recorded.
+    fn close(&mut self, command: bool) {
+        let answered = self.answer.as_ref().map_or(command, |(_, last)| *last);
+        self.turn = if answered { Turn::Completed } else { Turn::Interrupted };
+    }
+}
+
+#[derive(Debug)]
+pub struct Account {
+    pub id: MessageId,
+    pub text: Arc<Prepared>,
+    /// When it was pasted. Nothing that was submitted earlier is it.
+    pub since: Timestamp,
+    pub standing: Standing,
+}
+
+impl Account {
+    fn running(&mut self) -> Option<&mut Recorded> {
+        match &mut self.standing {
+            Standing::Recorded(recorded) if recorded.turn == Turn::Running => Some(recorded),
+            _ => None,
+        }
+    }
+
+    fn could_be(&self, entry: &Entry) -> bool {
+        // Transcripts count in milliseconds.
+        entry.at.is_none_or(|at| at.as_millisecond() >= self.since.as_millisecond())
+    }
+}
+
+/// The open messages of one session, in the order in which they were pasted.
+#[derive(Debug, Default)]
+pub struct Ledger {
+    pub accounts: Vec<Account>,
+}
+
+impl Ledger {
+    pub fn get(&self, id: &MessageId) -> Option<&Account> {
+        self.accounts.iter().find(|account| account.id == *id)
+    }
+
+    pub fn set(&mut self, id: &MessageId, standing: Standing) {
+        if let Some(account) = self.accounts.iter_mut().find(|account| account.id == *id) {
+            account.standing = standing;
+        }
+    }
+
+    pub fn remove(&mut self, id: &MessageId) {
+        self.accounts.retain(|account| account.id != *id);
+    }
+
+    pub fn evidence(&self, id: &MessageId) -> Evidence {
+        match self.get(id).map(|account| &account.standing) {
+            None | Some(Standing::Sent { trace: false }) => Evidence::None,
+            Some(Standing::Sent { trace: true }) => Evidence::Trace,
+            Some(Standing::Rejected) => Evidence::Rejected,
+            Some(_) => Evidence::Recorded,
+        }
+    }
+
+    /// Whether a message that the agent has taken, or its turn, has yet to end.
+    pub fn is_busy(&self) -> bool {
+        self.accounts.iter().any(|account| match &account.standing {
+            Standing::Accepted | Standing::Replaying { .. } => true,
+            Standing::Recorded(recorded) => recorded.turn == Turn::Running,
+            _ => false,
+        })
+    }
+
+    /// `claimed` is set where the store already holds this record as some message's proof.
+    pub fn feed(&mut self, entry: &Entry, claimed: bool) {
+        match &entry.record {
+            Record::Prompt { text, joins } => {
+                if !joins {
+                    self.each_running(entry, |command, recorded| recorded.close(command));
+                }
+                self.claim(entry, text, false, claimed);
+            }
+            Record::Command(text) => self.claim(entry, text, true, claimed),
+            Record::Enqueued(text) => {
+                let sent = |s: &Standing| matches!(s, Standing::Sent { .. });
+                if !self.turn_one(entry, sent, |t| t.is_recorded_as(text), Standing::Accepted) {
+                    self.trace(entry, text);
+                }
+            }
+            Record::Recalled(text) => {
+                let (accepted, lost) =
+                    (|s: &Standing| *s == Standing::Accepted, Standing::Unknown(Reason::Recalled));
+                self.turn_one(entry, accepted, |t| t.is_recorded_as(text), lost);
+            }
+            Record::Rejected(name) => {
+                let sent = |s: &Standing| matches!(s, Standing::Sent { .. } | Standing::Accepted);
+                let named = |t: &Prepared| {
+                    t.command && t.pieces.concat().split_whitespace().next() == Some(name)
+                };
+                self.turn_one(entry, sent, named, Standing::Rejected);
+            }
+            Record::Answer { id, text, last } => self.each_running(entry, |_, recorded| {
+                let same = recorded.answer.as_ref().is_some_and(|(known, _)| known == id);
+                recorded.reply = match recorded.reply.take().filter(|_| same) {
+                    Some(start) if text.is_empty() => Some(start),
+                    Some(start) => Some(format!("{start}\n\n{text}")),
+                    None => Some(text.clone()).filter(|text| !text.is_empty()),
+                };
+                recorded.answer = Some((id.clone(), *last));
+            }),
+            Record::End(turn) => self.each_running(entry, |_, recorded| recorded.turn = *turn),
+        }
+    }
+
+    /// The agent has been idle, with nothing new recorded, for longer than a record takes.
+    pub fn close_turns(&mut self) {
+        for account in &mut self.accounts {
+            if let Standing::Replaying { record } = &account.standing {
+                account.standing = Standing::Recorded(recorded(record, "", false));
+            }
+            let command = account.text.command;
+            if let Some(recorded) = account.running() {
+                recorded.close(command);
+            }
+        }
+    }
+
+    /// What is in the agent's own queue will not come out of it any more.
+    pub fn give_up_accepted(&mut self, reason: Reason) {
+        let accepted = self.accounts.iter_mut().filter(|a| a.standing == Standing::Accepted);
+        accepted.for_each(|account| account.standing = Standing::Unknown(reason));
+    }
+
+    /// Stops waiting for a late record of each unknown message that `which` picks.
+    pub fn close_unknown(&mut self, which: impl Fn(&Account) -> bool) {
+        for account in self.accounts.iter_mut().filter(|account| which(account)) {
+            if let Standing::Unknown(reason) = account.standing {
+                account.standing = Standing::Closed(reason);
+            }
+        }
+    }
+
+    fn claim(&mut self, entry: &Entry, text: &str, command: bool, claimed: bool) {
+        let owner = |account: &Account| match &account.standing {
+            Standing::Replaying { record } => *record == entry.key,
+            Standing::Recorded(recorded) => recorded.record == entry.key,
+            _ => false,
+        };
+        if let Some(account) = self.accounts.iter_mut().find(|account| owner(account)) {
+            if let Standing::Replaying { .. } = account.standing {
+                account.standing =
+                    Standing::Recorded(recorded(&entry.key, &entry.conversation, false));
+            }
+            return;
+        } else if claimed {
+            return;
+        }
+        // Among equal texts the agent's queue is in order, and a message in flight is far likelier
+        // than one that was given up on.
+        let rank = |(index, account): (usize, &Account)| {
+            let rank = match account.standing {
+                Standing::Accepted => (0, index),
+                Standing::Sent { .. } => (1, index),
+                Standing::Unknown(_) => (2, usize::MAX - index),
+                _ => return None,
+            };
+            let fits = account.text.command == command && account.could_be(entry);
+            (fits && account.text.is_recorded_as(text)).then_some((rank, index))
+        };
+        let Some((_, index)) = self.accounts.iter().enumerate().filter_map(rank).min() else {
+            return self.trace(entry, text);
+        };
+        let account = &mut self.accounts[index];
+        let altered = !account.text.is_recorded_exactly(text);
+        account.standing = Standing::Recorded(recorded(&entry.key, &entry.conversation, altered));
+        // Input is read in order, so what was pasted before this and is still missing is lost.
+        let since = account.since;
+        self.close_unknown(|earlier| earlier.since < since);
+    }
+
+    fn trace(&mut self, entry: &Entry, text: &str) {
+        for account in self.accounts.iter_mut().filter(|account| account.could_be(entry)) {
+            if let Standing::Sent { trace } = &mut account.standing {
+                *trace |= account.text.has_trace_in(text);
+            }
+        }
+    }
+
+    /// Gives the first account that fits a new standing.
+    fn turn_one(
+        &mut self,
+        entry: &Entry,
+        stands: impl Fn(&Standing) -> bool,
+        is: impl Fn(&Prepared) -> bool,
+        standing: Standing,
+    ) -> bool {
+        let fits = |a: &&mut Account| stands(&a.standing) && a.could_be(entry) && is(&a.text);
+        let account = self.accounts.iter_mut().find(fits);
+        account.map(|account| account.standing = standing).is_some()
+    }
+
+    fn each_running(&mut self, entry: &Entry, mut change: impl FnMut(bool, &mut Recorded)) {
+        for account in &mut self.accounts {
+            let command = account.text.command;
+            if let Some(recorded) =
+                account.running().filter(|r| r.conversation == entry.conversation)
+            {
+                change(command, recorded);
+            }
+        }
+    }
+}
+
+fn recorded(record: &str, conversation: &str, altered: bool) -> Recorded {
+    Recorded {
+        record: record.to_owned(),
+        altered,
+        turn: Turn::Running,
+        reply: None,
+        conversation: conversation.to_owned(),
+        answer: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Profiles;
+
+    const SENT: Standing = Standing::Sent { trace: false };
+
+    fn second(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    /// Accounts for the text "go", the nth of them pasted in second n.
+    fn ledger(standings: &[Standing]) -> Ledger {
+        let profile = Profiles::built_in().get("claude").unwrap();
+        let account = |(standing, n): (&Standing, i64)| Account {
+            id: MessageId::mint(),
+            text: Arc::new(Prepared::new(&profile, "go", false, 40)),
+            since: second(n),
+            standing: standing.clone(),
+        };
+        let accounts = standings.iter().zip(1..).map(account).collect();
+        Ledger { accounts }
+    }
+
+    fn entry(at: i64, record: Record) -> Entry {
+        let (conversation, key, at) = ("c".into(), format!("k{at}"), Some(second(at)));
+        Entry { conversation, key, at, record }
+    }
+
+    fn prompt(at: i64, text: &str, joins: bool) -> Entry {
+        entry(at, Record::Prompt { text: text.into(), joins })
+    }
+
+    fn answer(at: i64, id: &str, text: &str) -> Entry {
+        entry(at, Record::Answer { id: id.into(), text: text.into(), last: true })
+    }
+
+    fn turn(ledger: &Ledger, index: usize) -> Option<(Turn, Option<&str>)> {
+        match &ledger.accounts[index].standing {
+            Standing::Recorded(recorded) => Some((recorded.turn, recorded.reply.as_deref())),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn an_older_or_claimed_record_proves_nothing() {
+        let mut ledger = ledger(&[SENT]);
+        ledger.feed(&prompt(0, "go", false), false);
+        ledger.feed(&prompt(5, "go", false), true);
+        assert_eq!(ledger.accounts[0].standing, SENT);
+    }
+
+    #[test]
+    fn one_record_proves_one_of_two_equal_texts() {
+        let mut ledger = ledger(&[Standing::Unknown(Reason::NoRecord), SENT]);
+        ledger.feed(&prompt(5, "go", false), false);
+        ledger.feed(&prompt(5, "go", true), false);
+        assert_eq!(ledger.accounts[0].standing, Standing::Closed(Reason::NoRecord));
+        assert_eq!(turn(&ledger, 1), Some((Turn::Running, None)));
+    }
+
+    #[test]
+    fn the_agent_s_queue_comes_out_in_order() {
+        let mut ledger = ledger(&[Standing::Accepted, SENT]);
+        ledger.feed(&prompt(5, "go", true), false);
+        assert!(turn(&ledger, 0).is_some() && turn(&ledger, 1).is_none());
+    }
+
+    #[test]
+    fn a_glued_prompt_is_a_trace_and_no_proof() {
+        let mut ledger = ledger(&[SENT]);
+        ledger.feed(&prompt(5, "draft go", false), false);
+        assert_eq!(ledger.evidence(&ledger.accounts[0].id), Evidence::Trace);
+    }
+
+    #[test]
+    fn the_reply_is_the_last_answer_of_its_own_turn() {
+        let mut ledger = ledger(&[Standing::Replaying { record: "k5".into() }]);
+        for entry in [
+            answer(3, "a", "earlier"),
+            entry(4, Record::End(Turn::Completed)),
+            prompt(5, "go", false),
+            answer(6, "b", "let me look"),
+            answer(7, "c", "one"),
+            answer(8, "c", "two"),
+            entry(9, Record::End(Turn::Completed)),
+            answer(10, "d", "later"),
+        ] {
+            ledger.feed(&entry, entry.key == "k5");
+        }
+        assert_eq!(turn(&ledger, 0), Some((Turn::Completed, Some("one\n\ntwo"))));
+    }
+
+    #[test]
+    fn a_turn_without_an_answer_was_interrupted() {
+        let mut ledger = ledger(&[SENT]);
+        ledger.feed(&prompt(5, "go", false), false);
+        ledger.feed(&prompt(6, "something else", false), false);
+        assert_eq!(turn(&ledger, 0), Some((Turn::Interrupted, None)));
+    }
+}

@@ -1,0 +1,450 @@
+//! The delivery of one message, as a state machine with no I/O and no clock.
+//!
+//! Two facts carry it. A program reads its input in order, so when a probe character shows, all
+//! that we wrote before it has been read. And a write is committed before it is made, so after a
+//! crash the stored progress never says that less was written than was.
+
+use std::time::Duration;
+
+use super::state::{Action, Evidence, Flight, Plan, Progress, Retreat, Stage, View, Write};
+use crate::agent::{Extent, Ours, Shown};
+use crate::model::{Proof, Reason, Verdict};
+use crate::watch::Presence;
+
+/// After this many pastes that the program threw away, the message fails.
+const MAX_DROPS: u8 = 3;
+/// How long a screen must stand for us to trust that it is not half drawn.
+const FRAME: Duration = Duration::from_millis(40);
+const LONGEST_NAP: Duration = Duration::from_millis(250);
+/// At the gate the watcher wakes us, so this is only a safety net.
+const GATE_NAP: Duration = Duration::from_secs(2);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone)]
+pub struct Machine {
+    plan: Plan,
+    progress: Progress,
+    now: Duration,
+    wrote_at: Duration,
+    /// What the box showed and whether the agent was ready, and since when.
+    steady: Option<(Shown, Option<Reason>)>,
+    steady_since: Duration,
+    /// What the box showed at the last write, and how many writes in a row have not changed it.
+    unmoved: (Option<Shown>, u32),
+    recorded_at: Option<Duration>,
+    expired_at: Option<Duration>,
+}
+
+impl Machine {
+    pub fn new(plan: Plan, progress: Progress, now: Duration) -> Self {
+        Self {
+            plan,
+            progress,
+            now,
+            wrote_at: now,
+            steady: None,
+            steady_since: now,
+            unmoved: (None, 0),
+            recorded_at: None,
+            expired_at: None,
+        }
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub fn step(&mut self, now: Duration, view: &View) -> Action {
+        self.now = now;
+        let was_visible = self.steady.is_none_or(|(shown, _)| shown != Shown::Hidden);
+        if self.steady.replace((view.shown, view.obstacle)) != self.steady {
+            self.steady_since = now;
+        }
+        let action = match self.progress.flight {
+            None => self.gate(view),
+            Some(mut flight) => {
+                self.note_people(&mut flight, view, was_visible);
+                let action = self.fly(&mut flight, view);
+                self.progress.flight =
+                    matches!(action, Action::Wait { .. } | Action::Write(_)).then_some(flight);
+                action
+            }
+        };
+        if let Action::Write(_) = action {
+            self.wrote_at = now;
+            let again = self.unmoved.0 == Some(view.shown);
+            self.unmoved = (Some(view.shown), if again { self.unmoved.1 + 1 } else { 0 });
+        }
+        action
+    }
+
+    fn gate(&mut self, view: &View) -> Action {
+        let manner = self.plan.manner;
+        let hold = |reason| Action::Wait { reason: Some(reason), nap: GATE_NAP };
+        match view.presence {
+            Presence::Gone => return Action::Settle(Verdict::Failed(Reason::AgentExited)),
+            _ if view.cancel => return Action::Settle(Verdict::Cancelled),
+            _ if view.expired => return Action::Settle(Verdict::Failed(Reason::Expired)),
+            Presence::Held(reason) => return hold(reason),
+            Presence::Here if view.unpasteable => {
+                return Action::Settle(Verdict::Failed(Reason::NoBracketedPaste));
+            }
+            Presence::Here => {}
+        }
+        if manner.dismiss_dialog && view.dialog_focused && !self.progress.dismissed {
+            if view.typing {
+                return hold(Reason::Typing);
+            } else if self.steady_for() < self.plan.timing.settle {
+                return wait(None, FRAME);
+            }
+            self.progress.dismissed = true;
+            return Action::Write(Write::Dismiss);
+        }
+        match (self.obstacle(view), view.shown) {
+            // The dialog that was just dismissed is on its way out.
+            (Some(Reason::Dialog), _)
+                if self.unmoved.0.is_some()
+                    && self.progress.dismissed
+                    && self.since_write() < self.plan.timing.see =>
+            {
+                wait(None, FRAME)
+            }
+            (Some(reason), _) => hold(reason),
+            (None, _) if view.behind && !manner.steer => hold(Reason::Busy),
+            (None, Shown::Hidden) => hold(Reason::NotSettled),
+            (None, Shown::Ours(_) | Shown::Mixed | Shown::Foreign) => hold(Reason::Draft),
+            (None, Shown::Empty) if view.typing => hold(Reason::Typing),
+            (None, Shown::Empty) => {
+                self.progress.attempts += 1;
+                self.progress.flight = Some(Flight {
+                    stage: Stage::Landing,
+                    submits: 0,
+                    live_submit: false,
+                    probes: 0,
+                    touched: false,
+                    key_at: view.key_at,
+                    retreat: None,
+                });
+                Action::Write(Write::Paste)
+            }
+        }
+    }
+
+    fn note_people(&self, flight: &mut Flight, view: &View, was_visible: bool) {
+        // A key while the box was hidden went to whatever hid it.
+        let pressed = view.key_at > flight.key_at && was_visible && view.shown != Shown::Hidden;
+        flight.key_at = flight.key_at.max(view.key_at);
+        flight.touched |= pressed;
+        match view.shown {
+            Shown::Mixed | Shown::Foreign if self.steady_for() >= self.plan.timing.grace => {
+                flight.touched = true;
+            }
+            Shown::Ours(ours) if ours.extent == Extent::Whole && !view.typing => {
+                flight.touched = false
+            }
+            _ => {}
+        }
+    }
+
+    fn fly(&mut self, flight: &mut Flight, view: &View) -> Action {
+        if let Some(action) = self.conclusion(flight, view) {
+            return action;
+        }
+        if view.cancel {
+            flight.retreat = Some(Retreat::Cancel);
+        } else if view.expired && !flight.live_submit {
+            flight.retreat = Some(Retreat::Fail(Reason::Expired));
+        }
+        let action = match (view.presence, view.shown) {
+            (Presence::Held(reason), _) => wait(Some(reason), LONGEST_NAP),
+            // Out of sight, a person's text cannot be told from ours.
+            (_, Shown::Ours(ours))
+                if flight.touched && matches!(ours.extent, Extent::Part | Extent::Tail) =>
+            {
+                wait(Some(Reason::Draft), LONGEST_NAP)
+            }
+            (_, Shown::Ours(_)) if view.typing => wait(Some(Reason::Typing), LONGEST_NAP),
+            (_, Shown::Ours(ours)) => self.ours(flight, view, ours),
+            (_, Shown::Empty) => self.empty(flight, view),
+            (_, Shown::Foreign) if flight.stage == Stage::Submitted => self.left(flight, view),
+            (_, Shown::Mixed | Shown::Foreign) => {
+                self.poll(flight.touched.then_some(Reason::Draft))
+            }
+            (_, Shown::Hidden)
+                if flight.stage == Stage::Submitted && self.hides_when_taken(view) =>
+            {
+                self.left(flight, view)
+            }
+            (_, Shown::Hidden) => self.poll(Some(view.obstacle.unwrap_or(Reason::NotSettled))),
+        };
+        let expired_at = *self.expired_at.get_or_insert(self.now);
+        if !view.expired {
+            self.expired_at = None;
+        }
+        match action {
+            Action::Wait { reason, .. }
+                if view.expired && self.now - expired_at >= self.plan.timing.give_up =>
+            {
+                Action::Settle(Verdict::Unknown(reason.unwrap_or(Reason::Expired)))
+            }
+            action => action,
+        }
+    }
+
+    /// The endings that do not depend on the box.
+    fn conclusion(&mut self, flight: &Flight, view: &View) -> Option<Action> {
+        let recorded = match view.evidence {
+            Evidence::Recorded => Some(Action::Recorded),
+            Evidence::Rejected => Some(Action::Settle(Verdict::Failed(Reason::UnknownCommand))),
+            Evidence::None | Evidence::Trace => None,
+        };
+        if recorded.is_some() {
+            // A probe that followed the Enter is about to show in the emptied box. Remove it first.
+            let since = *self.recorded_at.get_or_insert(self.now);
+            let stray = match flight.stage {
+                Stage::Probing => true,
+                Stage::Erasing => view.shown != Shown::Empty,
+                _ => false,
+            };
+            let tidy =
+                stray && view.presence != Presence::Gone && self.now - since < self.plan.timing.see;
+            return recorded.filter(|_| !tidy);
+        }
+        let maybe = flight.live_submit || flight.touched || view.evidence == Evidence::Trace;
+        (view.presence == Presence::Gone).then_some(Action::Settle(match maybe {
+            true => Verdict::Unknown(Reason::AgentExited),
+            false => Verdict::Failed(Reason::AgentExited),
+        }))
+    }
+
+    /// The box holds text of ours and nothing else.
+    fn ours(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
+        let complete = matches!(ours.extent, Extent::Whole | Extent::Tail);
+        match flight.stage {
+            Stage::Erasing => self.erase(flight, ours),
+            Stage::Probing if ours.synced => {
+                if complete {
+                    // All of it is still there, after every Enter has been read.
+                    flight.live_submit = false;
+                } else if !flight.live_submit {
+                    flight.retreat.get_or_insert(Retreat::Dropped);
+                }
+                if !complete || self.must_retreat(flight, view, ours) {
+                    return self.erase(flight, ours);
+                }
+                flight.stage = Stage::Trimming;
+                Action::Write(Write::Backspace(ours.probes))
+            }
+            Stage::Landing | Stage::Trimming if complete && ours.probes == 0 => {
+                self.submit(flight, view, ours)
+            }
+            // Nothing after the paste has been written, so its field can simply be emptied.
+            Stage::Landing if ours.in_dialog && self.steady_for() >= self.plan.timing.grace => {
+                flight.retreat.get_or_insert(Retreat::Yield(Reason::Dialog));
+                self.erase(flight, ours)
+            }
+            Stage::Submitted if complete && !ours.in_dialog => self.resubmit(flight, view),
+            _ => self.probe(flight, view),
+        }
+    }
+
+    fn must_retreat(&self, flight: &mut Flight, view: &View, ours: Ours) -> bool {
+        let retreat = match view.obstacle {
+            _ if ours.in_dialog => Some(Retreat::Yield(Reason::Dialog)),
+            _ if usize::from(flight.submits) > self.plan.timing.resubmit.len() => {
+                Some(Retreat::Fail(Reason::SubmitNotAccepted))
+            }
+            // The text holds the focus, so the dialog cannot be answered until it goes or is sent.
+            Some(Reason::Dialog | Reason::Busy) if self.plan.manner.steer => None,
+            Some(Reason::NotSettled) | None => None,
+            Some(reason) => Some(Retreat::Yield(reason)),
+        };
+        flight.retreat = flight.retreat.or(retreat);
+        flight.retreat.is_some()
+    }
+
+    /// All of the text has arrived, and no Enter is on its way.
+    fn submit(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
+        // A text that repeats itself shows its end before all of it has arrived.
+        let frame = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
+        if self.steady_for() < frame.max(self.plan.timing.submit_gap) {
+            return self.poll(None);
+        } else if self.must_retreat(flight, view, ours) {
+            return self.erase(flight, ours);
+        } else if view.obstacle == Some(Reason::NotSettled) {
+            return self.poll(self.late(Reason::NotSettled));
+        }
+        self.enter(flight)
+    }
+
+    /// The text is still there after an Enter, which may be swallowed or merely unread.
+    ///
+    /// Only an idle agent gets another on top: in a running turn, the first could submit and the
+    /// second answer a dialog.
+    fn resubmit(&mut self, flight: &mut Flight, view: &View) -> Action {
+        let gap = self.plan.timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
+        match gap.filter(|_| view.obstacle.is_none() && flight.retreat.is_none()) {
+            Some(gap) if self.since_write() >= **gap => self.enter(flight),
+            Some(gap) => {
+                let reason = (flight.submits > 1).then_some(Reason::SubmitNotAccepted);
+                wait(reason, (**gap - self.since_write()).min(self.proof_nap()))
+            }
+            None => self.probe(flight, view),
+        }
+    }
+
+    fn enter(&self, flight: &mut Flight) -> Action {
+        flight.stage = Stage::Submitted;
+        flight.submits = flight.submits.saturating_add(1);
+        flight.live_submit = true;
+        Action::Write(Write::Submit)
+    }
+
+    /// Something that we wrote has not shown. Once it is overdue, ask.
+    fn probe(&mut self, flight: &mut Flight, view: &View) -> Action {
+        let reason =
+            if flight.live_submit { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
+        let patience = match flight.stage {
+            Stage::Probing => self.backoff(),
+            _ => self.plan.timing.see,
+        };
+        let focused = match view.shown {
+            Shown::Ours(ours) => !ours.in_dialog,
+            _ => !matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)),
+        };
+        if !focused {
+            return self.poll(view.obstacle);
+        }
+        let overdue = self.since_write() >= patience && self.steady_for() >= self.plan.timing.grace;
+        if !overdue || view.typing || flight.probes == u8::MAX {
+            let known_late = flight.probes > 0 || flight.submits > 1;
+            return self.poll(if known_late { Some(reason) } else { self.late(reason) });
+        }
+        if flight.stage == Stage::Trimming {
+            // Backspace does not work here, so the text has to go and come again.
+            flight.retreat.get_or_insert(Retreat::Dropped);
+        }
+        flight.stage = Stage::Probing;
+        flight.probes += 1;
+        Action::Write(Write::Probe(flight.probes))
+    }
+
+    fn erase(&mut self, flight: &mut Flight, ours: Ours) -> Action {
+        if flight.stage == Stage::Erasing {
+            let moved = self.unmoved.0 != Some(Shown::Ours(ours));
+            let patience = if moved { Duration::ZERO } else { self.backoff() };
+            if self.since_write() < patience || self.steady_for() < FRAME {
+                return self.poll(self.late(Reason::NotSettled));
+            }
+        }
+        flight.stage = Stage::Erasing;
+        Action::Write(Write::Erase(ours.rows))
+    }
+
+    fn empty(&mut self, flight: &mut Flight, view: &View) -> Action {
+        match flight.stage {
+            Stage::Submitted => self.left(flight, view),
+            Stage::Erasing if flight.live_submit => {
+                flight.stage = Stage::Submitted;
+                self.left(flight, view)
+            }
+            Stage::Erasing => self.withdrawn(flight, view),
+            Stage::Landing | Stage::Probing | Stage::Trimming => self.probe(flight, view),
+        }
+    }
+
+    fn hides_when_taken(&self, view: &View) -> bool {
+        let dialog = matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited));
+        self.plan.manner.command || (self.plan.input_vanishes && !dialog)
+    }
+
+    /// The text has left the box after our Enter.
+    fn left(&mut self, flight: &Flight, view: &View) -> Action {
+        let timing = &self.plan.timing;
+        let busy = view.obstacle == Some(Reason::Busy);
+        let verdict = match self.plan.proof {
+            Proof::Screen if self.steady_for() < FRAME => None,
+            Proof::Screen if flight.touched => Some(Verdict::Unknown(Reason::Draft)),
+            Proof::Screen => Some(Verdict::Delivered(Proof::Screen)),
+            // Some commands leave no record, and others only once they have finished.
+            Proof::Transcript
+                if self.plan.manner.command
+                    && !busy
+                    && !flight.touched
+                    && self.steady_for() >= timing.see =>
+            {
+                Some(Verdict::Delivered(Proof::Screen))
+            }
+            Proof::Transcript => {
+                let patience = if view.obstacle.is_none() { timing.record } else { timing.give_up };
+                (self.steady_for() >= patience).then_some(Verdict::Unknown(Reason::NoRecord))
+            }
+        };
+        verdict.map_or_else(|| wait(self.late(Reason::NoRecord), self.proof_nap()), Action::Settle)
+    }
+
+    /// The box is empty, and no Enter of ours can have sent the text. Someone else's might have.
+    fn withdrawn(&mut self, flight: &Flight, view: &View) -> Action {
+        let retreat = flight.retreat.unwrap_or(Retreat::Dropped);
+        let doubt = flight.touched || retreat == Retreat::Dropped;
+        if view.evidence == Evidence::Trace || (flight.touched && self.plan.proof == Proof::Screen)
+        {
+            return Action::Settle(Verdict::Unknown(Reason::Draft));
+        } else if doubt && view.obstacle.is_some() {
+            return self.poll(view.obstacle);
+        } else if self.steady_for() < self.plan.timing.grace {
+            return self.poll(None);
+        }
+        match retreat {
+            Retreat::Cancel => Action::Settle(Verdict::Cancelled),
+            Retreat::Fail(reason) => Action::Settle(Verdict::Failed(reason)),
+            Retreat::Yield(reason) => Action::Requeue(reason),
+            Retreat::Dropped => {
+                self.progress.drops += 1;
+                match self.progress.drops {
+                    MAX_DROPS.. => Action::Settle(Verdict::Failed(Reason::PasteNotSeen)),
+                    _ => Action::Requeue(Reason::PasteNotSeen),
+                }
+            }
+        }
+    }
+
+    /// What keeps this message from starting. A running turn does not keep one that steers.
+    fn obstacle(&self, view: &View) -> Option<Reason> {
+        view.obstacle.filter(|&reason| !(self.plan.manner.steer && reason == Reason::Busy))
+    }
+
+    fn since_write(&self) -> Duration {
+        self.now - self.wrote_at
+    }
+
+    fn steady_for(&self) -> Duration {
+        self.now - self.steady_since
+    }
+
+    fn backoff(&self) -> Duration {
+        (self.plan.timing.see * (1 << self.unmoved.1.min(8))).min(LONGEST_BACKOFF)
+    }
+
+    /// A reason is worth giving only once the usual time has passed.
+    fn late(&self, reason: Reason) -> Option<Reason> {
+        (self.since_write() >= self.plan.timing.grace).then_some(reason)
+    }
+
+    /// Looks often right after a write, and less often as nothing comes of it.
+    fn poll(&self, reason: Option<Reason>) -> Action {
+        wait(reason, (self.since_write() / 4).min(LONGEST_NAP))
+    }
+
+    /// A record wakes us by itself, and looking meanwhile would only take CPU from the agent.
+    fn proof_nap(&self) -> Duration {
+        match self.plan.proof {
+            Proof::Transcript => LONGEST_NAP,
+            Proof::Screen => FRAME / 2,
+        }
+    }
+}
+
+fn wait(reason: Option<Reason>, nap: Duration) -> Action {
+    Action::Wait { reason, nap }
+}

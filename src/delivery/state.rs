@@ -1,0 +1,146 @@
+//! What goes into the state machine, what it remembers, and what comes out.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Shown;
+use crate::agent::profile::Timing;
+use crate::model::{Manner, Proof, Reason, Verdict};
+use crate::watch::Presence;
+
+/// What is fixed for one message.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// `steer` is set only where the profile allows it.
+    pub manner: Manner,
+    /// The best proof that this session can give.
+    pub proof: Proof,
+    /// The program shows no input while it works, so a vanished input is one that was taken.
+    pub input_vanishes: bool,
+    pub timing: Timing,
+}
+
+/// The world at one instant.
+#[derive(Debug, Clone)]
+pub struct View {
+    pub presence: Presence,
+    /// Why the agent is not ready for a prompt.
+    pub obstacle: Option<Reason>,
+    pub shown: Shown,
+    pub typing: bool,
+    /// When a person last pressed a key here. Only its changes matter.
+    pub key_at: Option<i64>,
+    /// A dialog is on the screen and has the focus.
+    pub dialog_focused: bool,
+    /// An earlier message of ours, or its turn, has yet to end.
+    pub behind: bool,
+    /// Part of this text would act as keys on this program.
+    pub unpasteable: bool,
+    /// What the transcript, read after the screen, says of this message.
+    pub evidence: Evidence,
+    pub cancel: bool,
+    pub expired: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    None,
+    /// Some other prompt since our paste holds part of the text.
+    Trace,
+    /// The text is in the transcript, or in the agent's own queue.
+    Recorded,
+    /// The agent has no such command.
+    Rejected,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    /// Look again after `nap` at the latest. Without a reason, all is going as it should.
+    Wait {
+        reason: Option<Reason>,
+        nap: Duration,
+    },
+    /// Commit the progress, then write. If the guard refuses, go back to the machine as it was.
+    Write(Write),
+    /// Nothing of the message is in the pane any more, and it was not submitted.
+    Requeue(Reason),
+    /// From here on the transcript tells the rest.
+    Recorded,
+    Settle(Verdict),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Write {
+    Dismiss,
+    Paste,
+    Submit,
+    /// The probe character of that number.
+    Probe(u8),
+    /// Removes that many probe characters.
+    Backspace(u8),
+    /// Removes up to that many rows.
+    Erase(usize),
+}
+
+/// All that must survive a crash. Timers do not: they start again, so no verdict rests on time
+/// during which nobody looked.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// Pastes so far.
+    pub attempts: u32,
+    /// Pastes that the program threw away.
+    pub drops: u8,
+    /// The one Escape of `--dismiss-dialog` is spent.
+    pub dismissed: bool,
+    /// Set while any of the text may be in the pane.
+    pub flight: Option<Flight>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Flight {
+    pub stage: Stage,
+    pub submits: u8,
+    /// An Enter has gone out that is not known to have been swallowed.
+    pub live_submit: bool,
+    pub probes: u8,
+    /// A person has been at the box since we last saw all of our text in it, and nothing else.
+    pub touched: bool,
+    pub key_at: Option<i64>,
+    /// Set once the text is to be taken back, with what follows then.
+    pub retreat: Option<Retreat>,
+}
+
+impl Flight {
+    pub fn is_withdrawing(&self) -> bool {
+        self.stage == Stage::Erasing && !self.live_submit
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// Pasted; waiting to see it.
+    Landing,
+    /// Enter has gone out; waiting for the record.
+    Submitted,
+    /// Something we wrote has not shown; waiting for a probe to.
+    Probing,
+    /// Taking probes off the end of the text.
+    Trimming,
+    /// Emptying the box.
+    Erasing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retreat {
+    /// The agent is no longer ready: wait until it is.
+    Yield(Reason),
+    /// The paste did not arrive whole: try again, a few times.
+    Dropped,
+    Fail(Reason),
+    Cancel,
+}

@@ -1,0 +1,197 @@
+//! The task that is the one writer of a pane.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::sync::mpsc;
+
+use super::book::Book;
+use super::courier::{Courier, Next};
+use super::{Request, answer, interrupt};
+use crate::model::{ErrorKind, Reason, Result};
+use crate::watch::{Interest, Watched};
+
+/// How long to wait before starting over from the store, when the store has failed.
+const RETRY: Duration = Duration::from_millis(500);
+/// Time is looked at this often while a message or a turn is open.
+const TICK: Duration = Duration::from_millis(500);
+const FOREVER: Duration = Duration::from_secs(3600);
+
+pub async fn run(watched: Arc<Watched>, mut requests: mpsc::UnboundedReceiver<Request>) {
+    let mut reported = false;
+    // All that matters is in the store, so a failed commit is handled as a crash is.
+    while let Err(error) = serve(&watched, &mut requests).await {
+        if !std::mem::replace(&mut reported, true) {
+            tracing::error!(session = watched.id.0, "delivery is held up: {error}");
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+    // A message stored while the task was ending would otherwise wait for ever.
+    requests.close();
+    let store = &watched.context().store;
+    if let Err(error) = store.fail_queued(watched.id, Timestamp::MAX, Reason::AgentExited) {
+        tracing::error!(session = watched.id.0, "cannot fail what is queued: {error}");
+    }
+}
+
+async fn serve(
+    watched: &Arc<Watched>,
+    requests: &mut mpsc::UnboundedReceiver<Request>,
+) -> Result<()> {
+    let mut task = Task {
+        watched: Arc::clone(watched),
+        book: Book::open(watched)?,
+        courier: None,
+        held: None,
+        interest: None,
+    };
+    let mut changes = watched.changes();
+    loop {
+        let Some(nap) = task.work().await? else {
+            return Ok(());
+        };
+        // Our own looks have been acted on, and the nap bounds any that slipped in since.
+        if task.courier.as_ref().is_some_and(Courier::in_flight) {
+            changes.mark_unchanged();
+        }
+        let until = Instant::now() + nap;
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            let pace = task.book.pace().map_or(left, |pace| pace.min(left));
+            tokio::select! {
+                biased;
+                Some(request) = requests.recv() => {
+                    task.grant(request).await;
+                    break;
+                }
+                _ = changes.changed() => break,
+                () = tokio::time::sleep(pace) => if task.book.read()? { break },
+            }
+        }
+    }
+}
+
+struct Task {
+    watched: Arc<Watched>,
+    book: Book,
+    courier: Option<Courier>,
+    held: Option<Held>,
+    interest: Option<Interest>,
+}
+
+/// What the head of the queue waits for.
+struct Held {
+    reason: Reason,
+    since: Instant,
+    reported: bool,
+}
+
+impl Task {
+    /// Does all that can be done now, and tells how long to wait. `None` ends the task.
+    async fn work(&mut self) -> Result<Option<Duration>> {
+        let watched = Arc::clone(&self.watched);
+        let store = &watched.context().store;
+        loop {
+            let flying = self.courier.as_ref().filter(|courier| courier.in_flight());
+            let flying = flying.map(|courier| courier.id().clone());
+            self.book.read()?;
+            self.book.age(&watched.sight());
+            self.book.post(flying.as_ref()).await?;
+
+            let Some(head) = store.head(watched.id, watched.profile().steer)? else {
+                (self.courier, self.held) = (None, None);
+                store.set_waiting(watched.id, None)?;
+                self.attend(self.book.ledger.is_busy());
+                return Ok(match self.book.is_empty() {
+                    true => (!watched.has_exited()).then_some(FOREVER),
+                    false => Some(TICK),
+                });
+            };
+            if head.next_expiry.is_some_and(|time| time <= Timestamp::now()) {
+                store.fail_queued(watched.id, Timestamp::now(), Reason::Expired)?;
+                continue;
+            }
+            let courier = match self.courier.take().filter(|courier| *courier.id() == head.id) {
+                Some(courier) => self.courier.insert(courier),
+                None => {
+                    self.held = None;
+                    self.courier.insert(Courier::load(&watched, &head.id)?)
+                }
+            };
+            let Next::Wait { reason, mut nap } = courier.step(&mut self.book, head.cancel).await?
+            else {
+                self.courier = None;
+                continue;
+            };
+            let in_flight = courier.in_flight();
+            self.attend(!in_flight);
+            self.note(reason, in_flight)?;
+            if let Some(expiry) = head.next_expiry {
+                nap =
+                    nap.min(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
+            }
+            return Ok(Some(if self.book.is_empty() { nap } else { nap.min(TICK) }));
+        }
+    }
+
+    /// Asks the watcher for quick looks, or lets it off.
+    fn attend(&mut self, wanted: bool) {
+        self.interest =
+            wanted.then(|| self.interest.take().unwrap_or_else(|| self.watched.interest()));
+    }
+
+    /// Publishes what the queue waits for, and tells the sender if only a person can end it.
+    fn note(&mut self, reason: Option<Reason>, in_flight: bool) -> Result<()> {
+        let context = self.watched.context();
+        let Some(reason) = reason else {
+            self.held = None;
+            return Ok(());
+        };
+        context.store.set_waiting(self.watched.id, Some(reason))?;
+        let held = self.held.take().filter(|held| held.reason == reason);
+        let held = self.held.insert(held.unwrap_or(Held {
+            reason,
+            since: Instant::now(),
+            reported: false,
+        }));
+        // A person who finds our text mixed with theirs should not wait to learn whose it is.
+        let mixed = in_flight && reason == Reason::Draft;
+        let due = mixed || held.since.elapsed() >= context.settings().config.stuck_after;
+        if let Some(courier) =
+            self.courier.as_ref().filter(|_| due && !held.reported && reason.needs_person())
+        {
+            context.store.raise_stuck(courier.id(), reason)?;
+            held.reported = true;
+        }
+        Ok(())
+    }
+
+    /// A caller that has gone away no longer wants its keys pressed.
+    async fn grant(&mut self, request: Request) {
+        // Another write would move the mark that has yet to tell how the last one ended.
+        let ready = match self.courier.as_ref().is_some_and(Courier::in_doubt) {
+            true => Err(ErrorKind::Tmux
+                .because(Reason::TmuxUnreachable.describe())
+                .hint("try again once it does")),
+            false => Ok(()),
+        };
+        match request {
+            Request::Wake => {}
+            Request::Answer(choice, reply) if !reply.is_closed() => {
+                let answer = async {
+                    ready?;
+                    answer::answer(&self.watched, &choice).await
+                };
+                let _ = reply.send(answer.await);
+            }
+            Request::Interrupt(reply) if !reply.is_closed() => {
+                let interrupt = async {
+                    ready?;
+                    interrupt::interrupt(&self.watched, &self.book.ledger).await
+                };
+                let _ = reply.send(interrupt.await);
+            }
+            Request::Answer(..) | Request::Interrupt(_) => {}
+        }
+    }
+}

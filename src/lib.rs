@@ -1,0 +1,21 @@
+//! The inside of the `ackmux` binary.
+//!
+//! This library target is internal. It exists so that the tests can reach the code, and any item
+//! in it may change in any release. Programs should use the command line.
+#![doc(hidden)]
+
+pub mod agent;
+pub mod api;
+pub mod cli;
+pub mod config;
+pub mod daemon;
+pub mod delivery;
+pub mod hooks;
+pub mod model;
+pub mod process;
+pub mod server;
+pub mod session;
+pub mod source;
+pub mod store;
+pub mod tmux;
+pub mod watch;

@@ -1,0 +1,48 @@
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+words! {
+    pub enum ErrorKind {
+        Usage,
+        /// No such target or message.
+        NotFound,
+        /// The target could mean several panes.
+        Ambiguous,
+        /// The pane holds nothing that we may type at.
+        NoAgent,
+        /// The request is well formed, but not possible or not safe now.
+        Refused,
+        Limit,
+        Config,
+        Store,
+        Tmux,
+        Daemon,
+        /// What was waited for has not happened yet.
+        Timeout,
+        /// The request may or may not have taken effect.
+        Unconfirmed,
+    }
+}
+
+/// An error as a person should read it: the cause, then what to do next.
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub hints: Vec<String>,
+}
+
+impl ErrorKind {
+    pub fn because(self, message: impl Into<String>) -> Error {
+        Error { kind: self, message: message.into(), hints: Vec::new() }
+    }
+}
+
+impl Error {
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+}

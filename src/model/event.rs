@@ -1,0 +1,61 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{MessageId, Reason, SessionId};
+
+macro_rules! kinds {
+    ($($variant:ident = $word:literal,)*) => {
+        words! {
+            pub enum EventKind {
+                $(#[serde(rename = $word)] #[strum(serialize = $word)] $variant,)*
+            }
+        }
+    };
+}
+
+kinds! {
+    Queued = "message.queued",
+    Sending = "message.sending",
+    Resubmit = "message.resubmit",
+    Probe = "message.probe",
+    Withdrawal = "message.withdrawal",
+    Accepted = "message.accepted",
+    Delivered = "message.delivered",
+    Failed = "message.failed",
+    Unknown = "message.unknown",
+    Cancelled = "message.cancelled",
+    TurnEnded = "turn.ended",
+    TurnInterrupt = "turn.interrupt",
+    SessionState = "session.state",
+    DialogAnswer = "dialog.answer",
+    DialogDismiss = "dialog.dismiss",
+    NoticeRaised = "notice.raised",
+    NoticeFailed = "notice.failed",
+}
+
+/// One line of the event log. It never holds a message's text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub kind: EventKind,
+    pub session: String,
+    pub session_id: SessionId,
+    pub message: Option<MessageId>,
+    pub attempt: Option<u32>,
+    pub outcome: String,
+    pub reason: Option<Reason>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EventFilter {
+    /// Only events after this `seq`, oldest first. Without it, the latest.
+    pub after: Option<i64>,
+    pub since: Option<Timestamp>,
+    /// Sessions by id; none means all.
+    pub sessions: Vec<SessionId>,
+    pub message: Option<MessageId>,
+    pub kinds: Vec<EventKind>,
+    pub limit: Option<u32>,
+}

@@ -1,0 +1,59 @@
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, ErrorKind};
+
+/// Lower case and digits, less those that are easy to misread.
+const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
+pub fn random_word(length: usize) -> String {
+    let letter = |_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())]);
+    (0..length).map(letter).collect()
+}
+
+/// Minted by the client, so that it can ask again when the daemon dies before it answers.
+///
+/// Its alphabet makes it safe in a URL and in a tmux command.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct MessageId(String);
+
+impl MessageId {
+    pub fn mint() -> Self {
+        Self(random_word(10))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for MessageId {
+    type Error = Error;
+
+    fn try_from(id: String) -> Result<Self, Error> {
+        if (1..=64).contains(&id.len()) && id.bytes().all(|b| b.is_ascii_alphanumeric()) {
+            return Ok(Self(id.to_ascii_lowercase()));
+        }
+        Err(ErrorKind::Usage.because("a message id is 1 to 64 letters and digits"))
+    }
+}
+
+impl FromStr for MessageId {
+    type Err = Error;
+
+    fn from_str(id: &str) -> Result<Self, Error> {
+        id.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for MessageId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SessionId(pub i64);

@@ -1,0 +1,154 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Dialog, MessageId, PaneAddress, PaneId, Reason, SessionId};
+
+words! {
+    pub enum MessageState {
+        /// Stored; nothing of it is in the pane.
+        Queued,
+        /// Pasted or submitted; no proof yet.
+        Sending,
+        /// In the agent's own mid-turn queue.
+        Accepted,
+        Delivered,
+        /// Certainly not delivered, and none of it is left in the box.
+        Failed,
+        /// It may have arrived.
+        Unknown,
+        Cancelled,
+    }
+}
+
+impl MessageState {
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::Queued | Self::Sending | Self::Accepted)
+    }
+}
+
+words! {
+    pub enum Proof { Transcript, Screen }
+}
+
+words! {
+    /// How the turn that a message started or joined is going.
+    pub enum Turn { Running, Completed, Interrupted, Error }
+}
+
+words! {
+    /// A way in which the text that the agent gets differs from the text that was sent.
+    pub enum Change {
+        BomDropped,
+        CrlfToLf,
+        ColourStripped,
+        ControlsMadeVisible,
+        TrailingSpaceTrimmed,
+        /// A character in front keeps it from acting as a command.
+        Escaped,
+        /// A few words in front tell the model that the paste is the user's request.
+        LeadIn,
+        /// The agent itself rewrites part of it, such as tabs.
+        AlteredByAgent,
+    }
+}
+
+impl Change {
+    /// Whether it is made before the message is stored, whatever the agent.
+    pub fn is_cleaning(self) -> bool {
+        !matches!(self, Self::Escaped | Self::LeadIn | Self::AlteredByAgent)
+    }
+}
+
+/// How a message ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Delivered(Proof),
+    Failed(Reason),
+    Unknown(Reason),
+    Cancelled,
+}
+
+impl Verdict {
+    pub fn state(self) -> MessageState {
+        match self {
+            Self::Delivered(_) => MessageState::Delivered,
+            Self::Failed(_) => MessageState::Failed,
+            Self::Unknown(_) => MessageState::Unknown,
+            Self::Cancelled => MessageState::Cancelled,
+        }
+    }
+
+    pub fn reason(self) -> Option<Reason> {
+        match self {
+            Self::Failed(reason) | Self::Unknown(reason) => Some(reason),
+            Self::Delivered(_) | Self::Cancelled => None,
+        }
+    }
+}
+
+/// How the sender asked for a message to be delivered.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manner {
+    pub steer: bool,
+    pub command: bool,
+    pub dismiss_dialog: bool,
+}
+
+/// Where a message came from, and so where its loss is reported.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Origin {
+    Local {
+        sender: Option<Sender>,
+    },
+    /// A notice on its way to an agent. It never causes another.
+    Notice,
+}
+
+/// The tmux pane in which `ackmux send` ran.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sender {
+    pub pane: PaneAddress,
+    /// The agent in that pane, if there was one.
+    pub session: Option<SessionId>,
+}
+
+/// A message as it enters the store.
+#[derive(Debug, Clone)]
+pub struct Message {
+    pub id: MessageId,
+    pub session: SessionId,
+    pub text: String,
+    pub changes: Vec<Change>,
+    pub warnings: Vec<String>,
+    pub manner: Manner,
+    pub key: Option<String>,
+    pub origin: Origin,
+    pub expires_at: Timestamp,
+}
+
+/// All that is known about a message's fate. It never holds the message's text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: MessageId,
+    pub session: String,
+    pub session_id: SessionId,
+    pub pane: PaneId,
+    pub state: MessageState,
+    pub proof: Option<Proof>,
+    pub reason: Option<Reason>,
+    pub turn: Option<Turn>,
+    pub reply: Option<String>,
+    /// The dialog that holds up this message or its turn.
+    pub dialog: Option<Dialog>,
+    pub changes: Vec<Change>,
+    pub warnings: Vec<String>,
+    /// How many times the text was pasted.
+    pub attempts: u32,
+    pub key: Option<String>,
+    pub bytes: u32,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub settled_at: Option<Timestamp>,
+}

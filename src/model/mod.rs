@@ -1,0 +1,45 @@
+//! Plain types that every layer shares.
+
+/// Defines an enum whose variants are spelt as snake_case words in JSON, in the store and on the
+/// command line.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
+        $(#[$meta])*
+        #[derive(
+            Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+            strum::Display, strum::EnumString, strum::VariantNames,
+        )]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        pub enum $name { $($body)* }
+    };
+}
+pub(crate) use words;
+
+mod error;
+mod event;
+mod id;
+mod message;
+mod notice;
+mod reason;
+mod session;
+pub mod text;
+
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, EventFilter, EventKind};
+pub use id::{MessageId, SessionId, random_word};
+pub use message::{
+    Change, Manner, Message, MessageState, Origin, Proof, Receipt, Sender, Turn, Verdict,
+};
+pub use notice::{Notice, NoticeKind};
+pub use reason::Reason;
+pub use session::{
+    Choice, Dialog, DialogOption, InputState, PaneAddress, PaneId, ProcessId, Session, SessionState,
+};
+
+/// The longest message, in bytes of UTF-8.
+pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// The most messages that one session holds before their verdicts.
+pub const MAX_PENDING_MESSAGES: u32 = 1_000;
+/// The most text that the store holds for messages before their verdicts.
+pub const MAX_PENDING_BYTES: i64 = 1 << 30;

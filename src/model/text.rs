@@ -1,0 +1,112 @@
+//! Making text safe for a terminal, on its way into a pane or out to a person.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::{Change, Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
+
+/// Select Graphic Rendition, and the erase-to-end-of-line that grep and gcc put after it.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;:]*[mK]").unwrap());
+static CONTROL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\x00-\x08\x0b-\x1f\x7f-\u{9f}]").unwrap());
+
+/// Turns a sender's text into one in which nothing acts as a key, and lists what that changed.
+pub fn clean(raw: &str) -> Result<(String, Vec<Change>)> {
+    type Step = fn(&str) -> Cow<'_, str>;
+    const STEPS: [(Change, Step); 5] = [
+        (Change::BomDropped, |t| t.trim_start_matches('\u{feff}').into()),
+        (Change::CrlfToLf, |t| t.replace("\r\n", "\n").into()),
+        (Change::ColourStripped, |t| COLOUR.replace_all(t, "")),
+        (Change::TrailingSpaceTrimmed, |t| t.trim_end().into()),
+        (Change::ControlsMadeVisible, printable),
+    ];
+    if raw.len() > MAX_MESSAGE_BYTES {
+        return Err(too_long());
+    }
+    let mut text = raw.to_owned();
+    let mut changes = Vec::new();
+    for (change, step) in STEPS {
+        let next = step(&text);
+        if next != text {
+            text = next.into_owned();
+            changes.push(change);
+        }
+    }
+    if text.is_empty() {
+        return Err(ErrorKind::Usage
+            .because("the message is empty")
+            .hint("give it as an argument, with -f FILE, or on standard input"));
+    }
+    Ok((text, changes))
+}
+
+pub fn too_long() -> Error {
+    ErrorKind::Limit
+        .because("the message is longer than the limit of 1 MiB")
+        .hint("put the text in a file and send the agent its path")
+}
+
+/// Makes every control character but tab and newline visible.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
+        return text.into();
+    }
+    CONTROL.replace_all(text, |found: &Captures| {
+        let code = found[0].chars().next().map_or(0, u32::from);
+        match code {
+            0..0x20 => char::from_u32(0x2400 + code).into_iter().collect(),
+            0x7f => "␡".to_owned(),
+            _ => format!("<U+{code:04X}>"),
+        }
+    })
+}
+
+/// Quotes a word for a command that a hint offers, so that it can be pasted into a shell.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_alphanumeric() || "%-_.:/".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.into();
+    }
+    format!("'{}'", word.replace('\'', r"'\''")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_saved_on_windows_gives_the_clean_text() {
+        let (text, changes) = clean("\u{feff}one\r\ntwo\r\n").unwrap();
+        assert_eq!(text, "one\ntwo");
+        let expected = [Change::BomDropped, Change::CrlfToLf, Change::TrailingSpaceTrimmed];
+        assert_eq!(changes, expected);
+    }
+
+    #[test]
+    fn colour_goes_and_other_controls_become_visible() {
+        let (text, _) = clean("\x1b[31mred\x1b[m\x1b[K \x1b[201~\x03\u{9b}\ra\tb\x7f").unwrap();
+        assert_eq!(text, "red ␛[201~␃<U+009B>␍a\tb␡");
+    }
+
+    #[test]
+    fn stripping_colour_cannot_assemble_a_paste_end() {
+        let (text, _) = clean("\x1b\x1b[0m[201~").unwrap();
+        assert_eq!(text, "␛[201~");
+    }
+
+    #[test]
+    fn empty_and_oversized_texts_are_refused() {
+        assert_eq!(clean(" \n\x1b[0m").unwrap_err().kind, ErrorKind::Usage);
+        let most = "a".repeat(MAX_MESSAGE_BYTES);
+        assert!(clean(&most).is_ok());
+        assert_eq!(clean(&(most + "a")).unwrap_err().kind, ErrorKind::Limit);
+    }
+
+    #[test]
+    fn hints_quote_what_a_shell_would_act_on() {
+        assert_eq!(quoted("api:0.1"), "api:0.1");
+        assert_eq!(quoted("it's $(x)"), r"'it'\''s $(x)'");
+    }
+}

@@ -1,0 +1,44 @@
+//! Routes about messages that are already stored.
+
+use std::time::Duration;
+
+use axum::Json;
+
+use super::{Body, Reply, Shared};
+use crate::api::{Goal, Queue, Status, Target};
+use crate::model::{MessageId, MessageState, Receipt};
+
+/// How long a cancel waits for text that is already in the pane to be withdrawn.
+const WITHDRAWAL: Duration = Duration::from_secs(5);
+
+pub async fn status(app: Shared, Body(Status { id, goal, hold }): Body<Status>) -> Reply<Receipt> {
+    let ask = || app.sessions.store().receipt(&id);
+    let mut receipt = app.hold(hold, ask, |receipt| goal.is_met_by(receipt)).await?;
+    if goal != Goal::Reply {
+        receipt.reply = None;
+    }
+    Ok(Json(receipt))
+}
+
+pub async fn cancel(app: Shared, Body(id): Body<MessageId>) -> Reply<Receipt> {
+    let store = app.sessions.store();
+    app.sessions.wake(store.cancel(&id)?.session_id);
+    let settled =
+        |receipt: &Receipt| !matches!(receipt.state, MessageState::Queued | MessageState::Sending);
+    app.hold(WITHDRAWAL, || store.receipt(&id), settled).await.map(Json)
+}
+
+pub async fn seen(app: Shared, Body(ids): Body<Vec<MessageId>>) -> Reply<()> {
+    app.sessions.store().dismiss_notices(&ids).map(Json)
+}
+
+pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Queue> {
+    let store = app.sessions.store();
+    let (mut receipts, mut notices) = (store.outstanding()?, store.unseen_notices()?);
+    if let Some(target) = target {
+        let ids = app.sessions.find_all(&target.socket, &target.target).await?;
+        receipts.retain(|receipt| ids.contains(&receipt.session_id));
+        notices.retain(|notice| ids.contains(&notice.session_id));
+    }
+    Ok(Json(Queue { receipts, notices }))
+}

@@ -1,0 +1,113 @@
+//! The daemon's routes. They decide nothing about delivery.
+
+mod events;
+mod messages;
+mod send;
+mod sessions;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, FromRequest, State, rejection::JsonRejection};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use tokio::sync::Notify;
+
+use crate::api::{DaemonInfo, Failure, route};
+use crate::config::Home;
+use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
+use crate::session::Sessions;
+use crate::watch::Settings;
+
+/// JSON may spell each byte of a message in six.
+const MAX_BODY: usize = 7 * MAX_MESSAGE_BYTES;
+const LONGEST_HOLD: Duration = Duration::from_secs(30);
+
+pub struct App {
+    pub home: Home,
+    pub info: DaemonInfo,
+    pub sessions: Arc<Sessions>,
+    pub stop: Notify,
+}
+
+type Shared = State<Arc<App>>;
+type Reply<T> = Result<Json<T>>;
+
+/// A JSON body whose faults are answered as our other errors are.
+struct Body<T>(T);
+
+impl<T: serde::de::DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: axum::extract::Request, state: &S) -> Result<Self> {
+        let usage = |rejection: JsonRejection| ErrorKind::Usage.because(rejection.body_text());
+        let Json(body) = Json::from_request(request, state).await.map_err(usage)?;
+        Ok(Self(body))
+    }
+}
+
+pub fn router(app: Arc<App>) -> Router {
+    Router::new()
+        .route(route::DAEMON, get(async |app: Shared| Json(app.info.clone())))
+        .route(route::STOP, post(async |app: Shared| Json(app.stop.notify_one())))
+        .route(route::RELOAD, post(reload))
+        .route(route::SEND, post(send::send))
+        .route(route::RESEND, post(send::resend))
+        .route(route::STATUS, post(messages::status))
+        .route(route::CANCEL, post(messages::cancel))
+        .route(route::SEEN, post(messages::seen))
+        .route(route::QUEUE, post(messages::queue))
+        .route(route::LIST, post(sessions::list))
+        .route(route::EXPLAIN, post(sessions::explain))
+        .route(route::READ, post(sessions::read))
+        .route(route::WAIT, post(sessions::wait))
+        .route(route::ANSWER, post(sessions::answer))
+        .route(route::INTERRUPT, post(sessions::interrupt))
+        .route(route::EVENTS, post(events::events))
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .with_state(app)
+}
+
+async fn reload(app: Shared) -> Reply<()> {
+    let settings = Settings::load(&app.home)
+        .map_err(|error| error.hint("the daemon keeps its old settings"))?;
+    app.sessions.context().replace_settings(settings);
+    Ok(Json(()))
+}
+
+impl App {
+    /// Asks again after each commit, until the answer is `done` or `hold` has passed.
+    async fn hold<T>(
+        &self,
+        hold: Duration,
+        ask: impl Fn() -> Result<T>,
+        done: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let mut commits = self.sessions.store().commits();
+        let deadline = tokio::time::Instant::now() + hold.min(LONGEST_HOLD);
+        loop {
+            let answer = ask()?;
+            if done(&answer) || tokio::time::timeout_at(deadline, commits.changed()).await.is_err()
+            {
+                return Ok(answer);
+            }
+        }
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let status = match self.kind {
+            ErrorKind::Usage => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Ambiguous | ErrorKind::NoAgent | ErrorKind::Refused => StatusCode::CONFLICT,
+            ErrorKind::Limit | ErrorKind::Config => StatusCode::UNPROCESSABLE_ENTITY,
+            ErrorKind::Store | ErrorKind::Daemon => StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorKind::Tmux => StatusCode::BAD_GATEWAY,
+            ErrorKind::Timeout | ErrorKind::Unconfirmed => StatusCode::GATEWAY_TIMEOUT,
+        };
+        (status, Json(Failure { error: self })).into_response()
+    }
+}

@@ -1,0 +1,141 @@
+//! Taking messages in.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use jiff::Timestamp;
+
+use super::{App, Body, Reply, Shared};
+use crate::api::{Caller, Resend, Send};
+use crate::model::text::clean;
+use crate::model::{ErrorKind, Manner, Message, MessageId, MessageState, Origin, Receipt, Result};
+use crate::session::Purpose;
+use crate::tmux::Pane;
+use crate::watch::Watched;
+
+const MAX_KEY_BYTES: usize = 256;
+
+pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>> {
+    let (text, changes) = clean(&request.text)?;
+    if request.key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
+        return Err(ErrorKind::Usage.because("a key is 1 to 256 bytes"));
+    }
+    // A client that asks again gets its receipts, even if the target has gone since.
+    let earlier: Vec<_> = request.to.iter().filter_map(|to| stored(&app, &to.id)).collect();
+    if !earlier.is_empty() {
+        return Ok(Json(earlier));
+    }
+    let panes = app.sessions.panes(&request.socket).await?;
+    let mut sessions: Vec<(Arc<Watched>, MessageId)> = Vec::new();
+    for to in request.to {
+        let watched =
+            app.sessions.resolve(&panes, &to.target, request.agent.as_deref(), Purpose::Send)?;
+        // Two names for one pane are one message.
+        if sessions.iter().all(|(other, _)| other.id != watched.id) {
+            sessions.push((watched, to.id));
+        }
+    }
+    let origin = origin(&app, request.caller, &panes).await;
+    let message = |(watched, id): (Arc<Watched>, MessageId)| {
+        Ok(Message {
+            id,
+            session: watched.id,
+            text: text.clone(),
+            changes: changes.clone(),
+            warnings: check(&watched, &text, request.manner)?,
+            manner: request.manner,
+            key: request.key.clone(),
+            origin: origin.clone(),
+            expires_at: after(request.expires),
+        })
+    };
+    let messages = sessions.into_iter().map(message).collect::<Result<Vec<_>>>()?;
+    app.sessions.enqueue(&messages).await.map(Json)
+}
+
+pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> {
+    if let Some(earlier) = stored(&app, &request.id) {
+        return Ok(Json(earlier));
+    }
+    let (store, of) = (app.sessions.store(), &request.of);
+    let (first, mut message) = (store.receipt(of)?, store.message(of)?);
+    if first.state.is_pending() || first.state == MessageState::Delivered {
+        return Err(ErrorKind::Refused
+            .because(format!(
+                "message {of} is {}, so sending it again would double it",
+                first.state
+            ))
+            .hint(format!("`ackmux status {of} --wait` follows it")));
+    }
+    let mut panes = Vec::new();
+    let watched = match &request.to {
+        Some(to) => {
+            panes = app.sessions.panes(&to.socket).await?;
+            app.sessions.resolve(&panes, &to.target, to.agent.as_deref(), Purpose::Send)?
+        }
+        None => app.sessions.watcher.get(message.session).ok_or_else(|| {
+            ErrorKind::NoAgent
+                .because(format!("the agent that {of} was for, in {}, has exited", first.session))
+                .hint(format!("name a running one: `ackmux resend {of} --to TARGET`"))
+        })?,
+    };
+    message.changes.retain(|change| change.is_cleaning());
+    let message = Message {
+        id: request.id,
+        session: watched.id,
+        warnings: check(&watched, &message.text, message.manner)?,
+        // An unknown message keeps its key, and a repeat of that would only return its receipt.
+        key: message.key.filter(|_| first.state != MessageState::Unknown),
+        origin: origin(&app, request.caller, &panes).await,
+        expires_at: after(first.created_at.duration_until(first.expires_at).unsigned_abs()),
+        ..message
+    };
+    let mut receipts = app.sessions.enqueue(&[message]).await?;
+    // The message is stored, so this must not turn the answer into an error.
+    if let Err(error) = store.dismiss_notices(std::slice::from_ref(of)) {
+        tracing::warn!("cannot dismiss the notices of {of}: {error}");
+    }
+    Ok(Json(receipts.remove(0)))
+}
+
+fn stored(app: &App, id: &MessageId) -> Option<Receipt> {
+    app.sessions.store().receipt(id).ok()
+}
+
+fn after(duration: Duration) -> Timestamp {
+    const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    Timestamp::now() + duration.min(CENTURY)
+}
+
+/// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
+fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String>> {
+    let profile = watched.profile();
+    if manner.command && !profile.text.command.is_match(text) {
+        return Err(ErrorKind::Usage
+            .because(format!("that is not a command of {}", profile.name))
+            .hint("a command looks like /compact; without --command the text goes as prose"));
+    }
+    let unsteered = (manner.steer && !profile.steer).then(|| {
+        format!(
+            "the {} profile cannot steer safely, so this waits for the turn to end",
+            profile.name
+        )
+    });
+    Ok(unsteered.into_iter().collect())
+}
+
+/// `panes` saves a call where the caller is on the same server.
+async fn origin(app: &App, caller: Option<Caller>, panes: &[Pane]) -> Origin {
+    let sender = match caller {
+        Some(caller) if panes.first().is_some_and(|pane| pane.address.socket == caller.socket) => {
+            app.sessions.sender(panes, caller.server_pid, caller.pane)
+        }
+        Some(caller) => {
+            let panes = app.sessions.panes(&caller.socket).await.unwrap_or_default();
+            app.sessions.sender(&panes, caller.server_pid, caller.pane)
+        }
+        None => None,
+    };
+    Origin::Local { sender }
+}

@@ -1,0 +1,157 @@
+//! Routes about sessions.
+
+use std::sync::Arc;
+
+use axum::Json;
+
+use super::{App, Body, Reply, Shared};
+use crate::agent::Screen;
+use crate::api::{
+    Answer, Answered, Explanation, Interrupted, List, Read, SessionInfo, Target, Text, Wait, Waited,
+};
+use crate::model::text::quoted;
+use crate::model::{ErrorKind, InputState, Notice, Proof, Reason, Result, SessionId, SessionState};
+use crate::store::SessionRow;
+use crate::tmux::Failure;
+use crate::watch::{Presence, Watched};
+
+impl App {
+    async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
+        self.sessions.find(&target.socket, &target.target, target.agent.as_deref()).await
+    }
+
+    fn row(&self, id: SessionId) -> Result<SessionRow> {
+        let row = self.sessions.store().session(id)?;
+        row.ok_or_else(|| ErrorKind::NotFound.because("there is no such session"))
+    }
+
+    fn describe(&self, row: SessionRow, notices: &[Notice]) -> SessionInfo {
+        let sight = self.sessions.watcher.get(row.id).map(|watched| watched.sight());
+        let sight = sight.as_deref();
+        let input = match sight.and_then(|sight| sight.reading.input.as_ref()) {
+            None => InputState::NotVisible,
+            Some(input) if input.empty => InputState::Empty,
+            Some(_) if row.sending => InputState::Ours,
+            Some(_) => InputState::Draft,
+        };
+        SessionInfo {
+            id: row.id,
+            name: row.name,
+            agent: row.session.profile,
+            state: sight.map_or(SessionState::Exited, |sight| sight.state),
+            since: row.since,
+            input,
+            dialog: sight.and_then(|sight| sight.dialog.clone()),
+            pane: row.session.pane.id,
+            tmux_session: sight.and_then(|sight| Some(sight.pane.as_ref()?.session.clone())),
+            socket: row.session.pane.socket,
+            pid: row.session.process.pid,
+            folder: row.session.folder,
+            queued: row.pending,
+            reason: row.waiting.filter(|_| row.pending > 0),
+            notices: notices.iter().filter(|notice| notice.session_id == row.id).cloned().collect(),
+        }
+    }
+}
+
+pub async fn list(app: Shared, Body(List { socket, all }): Body<List>) -> Reply<Vec<SessionInfo>> {
+    let (watcher, store) = (&app.sessions.watcher, app.sessions.store());
+    match app.sessions.panes(&socket).await {
+        Ok(panes) => {
+            app.sessions.discover(&panes)?;
+            watcher.refresh(&socket).await;
+        }
+        Err(failure @ Failure::Spawn(_)) => return Err(failure.into()),
+        Err(failure)
+            if matches!(failure, Failure::NoServer(_)) || !watcher.on(&socket).is_empty() =>
+        {
+            watcher.lost(&socket, &failure);
+        }
+        Err(failure) => return Err(failure.into()),
+    }
+    let notices = store.unseen_notices()?;
+    let rows = store.sessions()?.into_iter().filter(|row| all || row.session.pane.socket == socket);
+    let sessions = rows.map(|row| app.describe(row, &notices));
+    Ok(Json(
+        sessions.filter(|s| s.state != SessionState::Exited || !s.notices.is_empty()).collect(),
+    ))
+}
+
+pub async fn explain(app: Shared, Body(target): Body<Target>) -> Reply<Explanation> {
+    let watched = app.find(&target).await?;
+    let sight = watched.settled_look().await;
+    let store = app.sessions.store();
+    let session = app.describe(app.row(watched.id)?, &store.unseen_notices()?);
+    let obstacle = match (sight.presence, sight.obstacle) {
+        (Presence::Held(reason), _) | (_, Some(reason)) => Some(reason),
+        _ if session.input == InputState::Draft => Some(Reason::Draft),
+        _ => sight.typing.then_some(Reason::Typing),
+    };
+    let how = if watched.session.detected { "was detected as" } else { "was declared to be" };
+    let who = format!("process {} in {} {how} {}", session.pid, session.pane, session.agent);
+    let mut queue = store.outstanding()?;
+    queue.retain(|receipt| receipt.session_id == watched.id);
+    Ok(Json(Explanation {
+        session,
+        evidence: [who].into_iter().chain(sight.evidence.clone()).collect(),
+        obstacle,
+        proof: if watched.transcript.is_some() { Proof::Transcript } else { Proof::Screen },
+        transcript: watched.transcript.as_ref().and_then(|transcript| transcript.location()),
+        queue,
+    }))
+}
+
+pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Reply<Text> {
+    let watched = app.find(&target).await?;
+    let session = app.row(watched.id)?.name;
+    let refuse = |why: &str| {
+        let hint = format!("`ackmux read {} --screen` shows its screen", quoted(&session));
+        ErrorKind::Refused.because(format!("{session} {why}")).hint(hint)
+    };
+    let text = match &watched.transcript {
+        _ if screen => {
+            let sight = watched.look().await;
+            let pane = sight.pane.as_ref().ok_or_else(|| {
+                ErrorKind::Tmux
+                    .because(format!("cannot see {session}: {}", sight.evidence.join("; ")))
+            })?;
+            Screen::parse(&sight.capture, pane.width, pane.cursor).text()
+        }
+        None => return Err(refuse("has no transcript that we can read")),
+        Some(transcript) => tokio::task::block_in_place(|| transcript.last_reply())
+            .map_err(|error| refuse(&format!("has a transcript that cannot be read: {error}")))?
+            .ok_or_else(|| refuse("has not replied in this conversation"))?,
+    };
+    Ok(Json(Text { session, text }))
+}
+
+pub async fn wait(app: Shared, Body(Wait { session, until, hold }): Body<Wait>) -> Reply<Waited> {
+    let watched = app.sessions.watcher.get(session);
+    let _interest = watched.as_ref().map(Watched::interest);
+    let ask = || {
+        let row = app.row(session)?;
+        let (open, state) = (row.pending > 0 || row.running, row.state);
+        let reached = until.contains(&state) && !(state == SessionState::Idle && open);
+        let session = SessionInfo { state, ..app.describe(row, &[]) };
+        Ok(Waited { session, reached })
+    };
+    if let Some(watched) = &watched {
+        watched.look().await;
+    }
+    let over = |waited: &Waited| waited.reached || waited.session.state == SessionState::Exited;
+    app.hold(hold, ask, over).await.map(Json)
+}
+
+pub async fn answer(app: Shared, Body(Answer { target, choice }): Body<Answer>) -> Reply<Answered> {
+    let watched = app.find(&target).await?;
+    let session = app.row(watched.id)?.name;
+    let (dialog, next) = app.sessions.delivery.answer(&watched, choice).await?;
+    Ok(Json(Answered { session, dialog, next }))
+}
+
+pub async fn interrupt(app: Shared, Body(target): Body<Target>) -> Reply<Interrupted> {
+    let watched = app.find(&target).await?;
+    let session = app.row(watched.id)?.name;
+    let interrupted = app.sessions.delivery.interrupt(&watched).await?;
+    Ok(Json(Interrupted { session, interrupted }))
+}

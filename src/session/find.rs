@@ -1,0 +1,103 @@
+//! Which agent is in a pane, and what it is called.
+
+use std::sync::Arc;
+
+use super::Sessions;
+use crate::agent::{self, Profile};
+use crate::model::{ErrorKind, Result, Session};
+use crate::process::{self, Liveness};
+use crate::tmux::Pane;
+use crate::watch::Watched;
+
+impl Sessions {
+    /// Finds every agent in a server's panes, and watches it from now on.
+    pub fn discover(&self, panes: &[Pane]) -> Result<()> {
+        let agents = self.agents(panes);
+        for (pane, session) in &agents {
+            self.enter(session.clone(), &name(pane, &agents))?;
+        }
+        Ok(())
+    }
+
+    /// The panes that hold an agent, each once.
+    fn agents<'a>(&self, panes: impl IntoIterator<Item = &'a Pane>) -> Vec<(&'a Pane, Session)> {
+        let mut panes: Vec<_> = panes.into_iter().collect();
+        panes.sort_by_key(|pane| pane.address.id);
+        panes.dedup_by_key(|pane| pane.address.id);
+        let occupied = |pane| Some((pane, self.occupant(pane)?));
+        panes.into_iter().filter_map(occupied).collect()
+    }
+
+    /// The agent that we know in a pane, or can detect there. One that is suspended still counts.
+    pub(super) fn occupant(&self, pane: &Pane) -> Option<Session> {
+        let known = |liveness| {
+            let here = self.watcher.in_pane(&pane.address).into_iter().map(|w| w.session.clone());
+            here.into_iter().find(|session| process::liveness(session.process) == liveness)
+        };
+        let detect = || agent::detect(&self.context().settings().profiles, &pane.address);
+        (!pane.dead).then(|| {
+            known(Liveness::Foreground).or_else(detect).or_else(|| known(Liveness::Background))
+        })?
+    }
+
+    /// The program in a pane under the profile that the user names.
+    pub(super) fn occupant_as(&self, pane: &Pane, profile: &Profile) -> Option<Session> {
+        let detect = || agent::detect(&self.context().settings().profiles, &pane.address);
+        let fits = |session: &Session| session.profile == profile.name;
+        let found = self.occupant(pane).filter(fits).or_else(|| detect().filter(fits));
+        found.or_else(|| agent::assume(profile, &pane.address)).filter(|_| !pane.dead)
+    }
+
+    /// Watches the agent in `pane`, which is one of `panes`.
+    pub(super) fn enter_at(
+        &self,
+        session: Session,
+        pane: &Pane,
+        panes: &[Pane],
+    ) -> Result<Arc<Watched>> {
+        let neighbours = panes.iter().filter(|other| other.session == pane.session);
+        self.enter(session, &name(pane, &self.agents(neighbours)))
+    }
+
+    fn enter(&self, session: Session, name: &str) -> Result<Arc<Watched>> {
+        let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let is_foreground = |watched: &Arc<Watched>| {
+            process::liveness(watched.session.process) == Liveness::Foreground
+        };
+        let known = self.watcher.in_pane(&session.pane);
+        let same = |w: &&Arc<Watched>| {
+            w.session.process == session.process && w.session.profile == session.profile
+        };
+        if let Some(watched) = known.iter().find(same) {
+            self.store().rename_session(watched.id, name)?;
+            return Ok(Arc::clone(watched));
+        }
+        // The same program under another profile. A pane has one writer, so the old one must go.
+        if let Some(rival) = known.iter().find(|watched| is_foreground(watched)) {
+            if self.store().session(rival.id)?.is_some_and(|row| row.pending > 0 || row.running) {
+                let profile = &rival.session.profile;
+                return Err(ErrorKind::Refused
+                    .because(format!("{name} has open messages under the {profile} profile"))
+                    .hint(format!(
+                        "use --agent {profile}, or wait for them; `ackmux queue` lists them"
+                    )));
+            }
+            rival.retire("its pane was given another profile");
+        }
+        let id = self.store().add_session(name, &session)?;
+        self.watcher.watch(id, session)
+    }
+}
+
+/// The shortest target that means this pane alone.
+fn name(pane: &Pane, agents: &[(&Pane, Session)]) -> String {
+    let shares =
+        |(other, _): &(&Pane, _)| other.session == pane.session && other.address != pane.address;
+    if pane.session.contains([',', ':']) || pane.session.starts_with(['%', '-']) {
+        pane.address.id.to_string()
+    } else if agents.iter().any(shares) {
+        pane.place()
+    } else {
+        pane.session.clone()
+    }
+}

@@ -1,0 +1,140 @@
+//! From a TARGET to a session. Every command comes through here, so all of them fail alike.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Sessions;
+use crate::agent::{self, Profile};
+use crate::model::text::quoted;
+use crate::model::{Error, ErrorKind, PaneId, Result, Sender, Session, SessionId};
+use crate::process::Process;
+use crate::tmux::{self, Failure, Pane};
+use crate::watch::Watched;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Typing at a program that was not detected takes `--agent` each time.
+    Send,
+    Other,
+}
+
+impl Sessions {
+    pub async fn panes(&self, socket: &Path) -> Result<Vec<Pane>, Failure> {
+        self.context().tmux(socket).panes().await
+    }
+
+    /// One target. If tmux does not answer, a session that we know by that name will do: its
+    /// state then says so, and no write to it gets past the guard.
+    pub async fn find(
+        &self,
+        socket: &Path,
+        target: &str,
+        agent: Option<&str>,
+    ) -> Result<Arc<Watched>> {
+        match self.panes(socket).await {
+            Ok(panes) => self.resolve(&panes, target, agent, Purpose::Other),
+            Err(failure) => {
+                let known = self.remembered(socket, target)?;
+                known
+                    .into_iter()
+                    .rev()
+                    .find_map(|id| self.watcher.get(id))
+                    .ok_or_else(|| failure.into())
+            }
+        }
+    }
+
+    /// The sessions that a filter means: the live one, and earlier ones that had that name.
+    pub async fn find_all(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
+        let mut ids = self.remembered(socket, target)?;
+        match self.find(socket, target, None).await {
+            Ok(watched) => ids.push(watched.id),
+            Err(error) if ids.is_empty() => return Err(error),
+            Err(_) => {}
+        }
+        Ok(ids)
+    }
+
+    fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
+        let rows =
+            self.store().sessions()?.into_iter().filter(|row| row.session.pane.socket == socket);
+        let named =
+            rows.filter(|row| row.name == target || row.session.pane.id.to_string() == target);
+        Ok(named.map(|row| row.id).collect())
+    }
+
+    pub fn resolve(
+        &self,
+        panes: &[Pane],
+        target: &str,
+        agent: Option<&str>,
+        purpose: Purpose,
+    ) -> Result<Arc<Watched>> {
+        let profiles = &self.context().settings().profiles;
+        let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
+        let occupant = |pane: &Pane| match &profile {
+            Some(profile) => self.occupant_as(pane, profile),
+            None => match self.occupant(pane)? {
+                session if session.detected || purpose == Purpose::Other => Some(session),
+                _ => agent::detect(profiles, &pane.address),
+            },
+        };
+        let matched = tmux::matching(panes, target);
+        let mut found: Vec<(&Pane, Session)> =
+            matched.iter().filter_map(|&pane| Some((pane, occupant(pane)?))).collect();
+        match (found.len(), &matched[..]) {
+            (1, _) => {
+                let (pane, session) = found.remove(0);
+                self.enter_at(session, pane, panes)
+            }
+            (0, []) => Err(ErrorKind::NotFound
+                .because(format!("no pane is named {target:?}"))
+                .hint("`ackmux list` shows the agents; a name must be given in full")),
+            (0, _) => Err(no_agent(target, &matched)),
+            _ => {
+                let describe = |(pane, session): &(&Pane, Session)| {
+                    format!("{} ({}, {})", pane.address.id, pane.place(), session.profile)
+                };
+                let panes: Vec<_> = found.iter().map(describe).collect();
+                Err(ErrorKind::Ambiguous
+                    .because(format!("{target:?} could mean several panes: {}", panes.join(", ")))
+                    .hint("name one of them"))
+            }
+        }
+    }
+
+    /// The pane that a command ran in, which is one of `panes`, and the agent there, if any.
+    pub fn sender(&self, panes: &[Pane], server_pid: i32, id: PaneId) -> Option<Sender> {
+        let pane = panes
+            .iter()
+            .find(|pane| pane.address.id == id && pane.address.server_pid == server_pid)?;
+        let agent = self.occupant(pane).filter(|session| session.detected);
+        let session = agent.and_then(|session| self.enter_at(session, pane, panes).ok());
+        Some(Sender { pane: pane.address.clone(), session: session.map(|watched| watched.id) })
+    }
+}
+
+fn no_agent(target: &str, panes: &[&Pane]) -> Error {
+    let program = |pane: &&Pane| {
+        let job = Process::foreground(pane.address.pid);
+        job.into_iter().find(|process| !process.is_shell())
+    };
+    match panes.iter().find_map(program) {
+        Some(process) => ErrorKind::NoAgent
+            .because(format!(
+                "{target} runs {}, which is not an agent that we detect",
+                process.name
+            ))
+            .hint(format!(
+                "for an agent behind ssh or docker, name it: `ackmux send {} --agent claude`",
+                quoted(target)
+            ))
+            .hint("for any other prompt, use --agent generic"),
+        None if panes.iter().all(|pane| pane.dead) => ErrorKind::NoAgent
+            .because(format!("the program in {target} has exited"))
+            .hint("start the agent again"),
+        None => ErrorKind::NoAgent
+            .because(format!("{target} is at a shell, and ackmux never types into one"))
+            .hint("start the agent there first; `ackmux list` shows those that run"),
+    }
+}

@@ -1,0 +1,181 @@
+//! Notices for senders on this machine: on their pane, to their agent, and to the `notify` command.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::model::text::printable;
+use crate::model::{EventKind, Manner, Message, MessageId, Notice, Origin, Result, Sender};
+use crate::session::Sessions;
+use crate::store::{DueNotice, Happening};
+
+const LEASE: Duration = Duration::from_secs(24 * 3600);
+const MAX_TRIES: u32 = 10;
+const LONGEST_DELAY: Duration = Duration::from_secs(600);
+/// A notice for an agent that has not been free for this long is stale news.
+const NOTICE_EXPIRES: SignedDuration = SignedDuration::from_hours(24);
+/// One message to an agent names at most this many.
+const NAMED: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+enum Channel {
+    Pane,
+    Agent,
+    Command,
+}
+
+type Due = DueNotice<Channel>;
+
+/// What the `notify` command reads.
+#[derive(Serialize)]
+struct Facts<'a> {
+    #[serde(flatten)]
+    notice: &'a Notice,
+    summary: String,
+}
+
+pub async fn run(sessions: Arc<Sessions>) {
+    let mut commits = sessions.store().commits();
+    if let Err(error) = sessions.store().hasten_notices() {
+        tracing::error!("cannot take up earlier notices: {error}");
+    }
+    loop {
+        let due = sessions.store().next_notice_due().ok().flatten();
+        let delay =
+            due.map(|due| Timestamp::now().duration_until(due).try_into().unwrap_or_default());
+        tokio::select! {
+            _ = commits.changed(), if delay.is_none_or(|delay: Duration| delay > Duration::from_secs(1)) => {
+                // No notice is due sooner than this, and a delivery commits many times.
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            () = tokio::time::sleep(delay.unwrap_or_default()), if delay.is_some() => {
+                if let Err(error) = drain(&sessions) {
+                    tracing::error!("cannot pass notices on: {error}");
+                    tokio::time::sleep(Duration::from_secs(5)).await;
+                }
+            }
+        }
+    }
+}
+
+/// Takes each sender's notices together, so that a queue that fails at once is one piece of news.
+fn drain(sessions: &Arc<Sessions>) -> Result<()> {
+    let mut batches: Vec<Vec<Due>> = Vec::new();
+    for due in sessions.store().due_notices()? {
+        let alike =
+            |batch: &&mut Vec<Due>| batch[0].origin == due.origin && batch[0].done == due.done;
+        match batches.iter_mut().find(alike) {
+            Some(batch) => batch.push(due),
+            None => batches.push(vec![due]),
+        }
+    }
+    for batch in batches {
+        // It is not due again until its task says so, or the daemon starts anew.
+        for due in &batch {
+            sessions.store().reschedule_notice(due, Some(LEASE))?;
+        }
+        // A slow command must not keep the next notice from its pane.
+        let sessions = Arc::clone(sessions);
+        tokio::spawn(async move {
+            if let Err(error) = pass_on(&sessions, batch).await {
+                tracing::error!("cannot record that a notice was passed on: {error}");
+            }
+        });
+    }
+    Ok(())
+}
+
+async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
+    let sender = match &batch[0].origin {
+        Origin::Local { sender } => sender.clone(),
+        Origin::Notice => None,
+    };
+    for channel in [Channel::Pane, Channel::Agent] {
+        if batch[0].done.contains(&channel) {
+            continue;
+        }
+        let result = match (&sender, channel) {
+            (Some(sender), Channel::Pane) => show(sessions, sender, &batch).await,
+            (Some(sender), _) => tell(sessions, sender, &batch).await,
+            (None, _) => Ok(()),
+        };
+        for due in &mut batch {
+            note(sessions, due, channel, result.clone().map_err(|error| error.message))?;
+        }
+    }
+    for due in &mut batch {
+        if !due.done.contains(&Channel::Command) {
+            let result = notify(sessions, &due.notice).await;
+            note(sessions, due, Channel::Command, result.map_err(|error| error.to_string()))?;
+        }
+        due.tries += 1;
+        let again = due.done.len() < 3 && due.tries < MAX_TRIES;
+        let delay = Duration::from_secs(1 << due.tries).min(LONGEST_DELAY);
+        sessions.store().reschedule_notice(due, again.then_some(delay))?;
+    }
+    Ok(())
+}
+
+fn note(
+    sessions: &Sessions,
+    due: &mut Due,
+    channel: Channel,
+    result: Result<(), String>,
+) -> Result<()> {
+    let Err(cause) = result else {
+        due.done.push(channel);
+        return Ok(());
+    };
+    tracing::warn!(notice = due.notice.id, "the {channel} channel failed: {cause}");
+    let failure = Happening::new(EventKind::NoticeFailed, channel, None);
+    sessions.store().log_message(&due.notice.message, &failure)
+}
+
+async fn show(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+    let line = format!("ackmux: {}{}", batch[0].notice.summary(), more(batch.len() - 1, ", "));
+    sessions.announce(&sender.pane, &line).await
+}
+
+async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+    let Some(session) = sender.session.filter(|&id| sessions.watcher.get(id).is_some()) else {
+        return Ok(());
+    };
+    let lines: Vec<_> = batch.iter().take(NAMED).map(|due| due.notice.summary()).collect();
+    let rest = more(batch.len() - lines.len(), "\n");
+    let text = format!("[ackmux] Your {}{rest}", lines.join(".\nYour "));
+    let message = Message {
+        id: MessageId::mint(),
+        session,
+        text: printable(&text).into_owned(),
+        changes: Vec::new(),
+        warnings: Vec::new(),
+        manner: Manner::default(),
+        // So that a crash before this is marked as done does not send it twice.
+        key: Some(format!("ackmux-notice-{}-{}", batch[0].notice.id, batch.len())),
+        origin: Origin::Notice,
+        expires_at: Timestamp::now() + NOTICE_EXPIRES,
+    };
+    sessions.enqueue(&[message]).await.map(drop)
+}
+
+fn more(count: usize, separator: &str) -> String {
+    match count {
+        0 => String::new(),
+        _ => format!("{separator}and {count} more (`ackmux queue`)"),
+    }
+}
+
+async fn notify(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
+    let settings = sessions.context().settings();
+    let config = &settings.config;
+    if config.notify.is_empty() {
+        return Ok(());
+    }
+    let summary = notice.summary();
+    let facts = serde_json::to_string(&Facts { notice, summary })? + "\n";
+    crate::process::run(&config.notify, facts.as_bytes(), config.notify_timeout).await
+}

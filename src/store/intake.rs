@@ -1,0 +1,165 @@
+//! Taking messages in: repeats, keys and limits.
+
+use rusqlite::{Connection, params};
+use sha2::{Digest, Sha256};
+
+use super::columns::{Json, change, one};
+use super::messages::receipt;
+use super::{Happening, Store, now};
+use crate::model::{
+    ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageId,
+    MessageState, Receipt, Result,
+};
+
+impl Store {
+    /// Stores all of the messages or none. A repeat gives the first one's receipt.
+    pub fn enqueue(&self, messages: &[Message]) -> Result<Vec<Receipt>> {
+        self.write(|tx| {
+            let store = |message| {
+                let id = admit(tx, message, MAX_PENDING_BYTES)?;
+                receipt(tx, &id)
+            };
+            messages.iter().map(store).collect()
+        })
+    }
+}
+
+fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Result<MessageId> {
+    let digest = Sha256::digest(&message.text).to_vec();
+    if let Some(first) = repeat_of(db, message, &digest)? {
+        return Ok(first);
+    }
+    let bytes = message.text.len() as i64;
+    check_limits(db, message, bytes, max_bytes)?;
+    let sql = "INSERT INTO messages (id, session, digest, bytes, key, manner, origin, changes,
+                                     warnings, created_at, expires_at, state)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 'queued')";
+    let values = params![
+        message.id,
+        message.session,
+        digest,
+        bytes,
+        message.key,
+        Json(message.manner),
+        Json(&message.origin),
+        Json(&message.changes),
+        Json(&message.warnings),
+        now(),
+        message.expires_at.as_millisecond(),
+    ];
+    change(db, sql, values)?;
+    let text = params![db.last_insert_rowid(), message.text];
+    change(db, "INSERT INTO texts VALUES (?1, ?2)", text)?;
+    Happening::new(EventKind::Queued, MessageState::Queued, None).of_message(db, &message.id)?;
+    Ok(message.id.clone())
+}
+
+fn repeat_of(db: &Connection, message: &Message, digest: &[u8]) -> Result<Option<MessageId>> {
+    let sql = "SELECT id, digest = ?4 FROM messages WHERE id = ?1
+               UNION ALL
+               SELECT id, digest = ?4 FROM messages WHERE session = ?2 AND key = ?3
+               AND key IS NOT NULL AND state NOT IN ('failed', 'cancelled') LIMIT 1";
+    let values = params![message.id, message.session, message.key, digest];
+    match one(db, sql, values, |row| Ok((row.get(0)?, row.get(1)?)))? {
+        Some((first, true)) => Ok(Some(first)),
+        Some((first, false)) => Err(ErrorKind::Refused
+            .because(format!("that key belongs to message {first}, which has other text"))
+            .hint(format!("use another key; `ackmux status {first}` shows the first"))),
+        None => Ok(None),
+    }
+}
+
+fn check_limits(db: &Connection, message: &Message, bytes: i64, max_bytes: i64) -> Result<()> {
+    let sql = "SELECT count(*) FILTER (WHERE session = ?1), coalesce(sum(bytes), 0)
+               FROM messages INDEXED BY messages_pending WHERE settled_at IS NULL";
+    let totals = one(db, sql, [message.session], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    let (count, held): (u32, i64) = totals.unwrap_or_default();
+    let cause = if count >= MAX_PENDING_MESSAGES {
+        "this session already has 1,000 pending messages, which is the limit"
+    } else if held + bytes > max_bytes {
+        "pending messages would pass the store's limit of 1 GiB"
+    } else {
+        return Ok(());
+    };
+    Err(ErrorKind::Limit
+        .because(cause)
+        .hint("`ackmux queue` shows what they wait for, and `ackmux cancel ID` takes one back"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Manner, Origin, PaneAddress, ProcessId, Reason, Session, Verdict};
+
+    fn store() -> (tempfile::TempDir, Store, impl Fn(&str, Option<&str>) -> Message) {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::open(&dir.path().join("store.db")).unwrap();
+        let session = Session {
+            pane: PaneAddress {
+                socket: "socket".into(),
+                server_pid: 1,
+                server_start: 1,
+                id: "%0".parse().unwrap(),
+                pid: 2,
+            },
+            process: ProcessId { pid: 2, start: 1 },
+            profile: "claude".into(),
+            detected: true,
+            folder: "/".into(),
+            records: None,
+        };
+        let session = store.add_session("api", &session).unwrap();
+        let message = move |text: &str, key: Option<&str>| Message {
+            id: MessageId::mint(),
+            session,
+            text: text.into(),
+            changes: vec![],
+            warnings: vec![],
+            manner: Manner::default(),
+            key: key.map(Into::into),
+            origin: Origin::Local { sender: None },
+            expires_at: jiff::Timestamp::MAX,
+        };
+        (dir, store, message)
+    }
+
+    #[test]
+    fn a_key_is_free_again_once_its_message_has_failed() {
+        let (_dir, store, message) = store();
+        let send = |text| store.enqueue(&[message(text, Some("k"))]).map(|r| r[0].id.clone());
+        let first = send("one").unwrap();
+        assert_eq!(send("one").unwrap(), first);
+        assert_eq!(send("two").unwrap_err().kind, ErrorKind::Refused);
+        store.settle(&first, Verdict::Failed(Reason::Expired)).unwrap();
+        assert_ne!(send("two").unwrap(), first);
+    }
+
+    #[test]
+    fn a_batch_that_passes_the_count_limit_stores_nothing() {
+        let (_dir, store, message) = store();
+        let batch: Vec<_> = (0..=MAX_PENDING_MESSAGES).map(|_| message("x", None)).collect();
+        assert_eq!(store.enqueue(&batch).unwrap_err().kind, ErrorKind::Limit);
+        assert_eq!(store.outstanding().unwrap(), []);
+        assert!(store.enqueue(&batch[1..]).is_ok());
+    }
+
+    #[test]
+    fn only_pending_text_counts_towards_the_byte_limit() {
+        let (_dir, store, message) = store();
+        let send = |text| store.write(|tx| admit(tx, &message(text, None), 10));
+        let first = send("123456").unwrap();
+        assert_eq!(send("12345").unwrap_err().kind, ErrorKind::Limit);
+        store.cancel(&first).unwrap();
+        assert!(send("1234567890").is_ok());
+    }
+
+    #[test]
+    fn pruning_keeps_what_is_pending() {
+        let (_dir, store, message) = store();
+        let both = store.enqueue(&[message("a", None), message("b", None)]).unwrap();
+        store.cancel(&both[0].id).unwrap();
+        store.prune(jiff::Timestamp::MAX).unwrap();
+        assert_eq!(store.receipt(&both[0].id).unwrap_err().kind, ErrorKind::NotFound);
+        assert_eq!(store.message(&both[1].id).unwrap().text, "b");
+    }
+}

@@ -1,0 +1,101 @@
+//! The only code that touches the database.
+//!
+//! Every write is one transaction, on disk before the call returns.
+
+mod columns;
+mod events;
+mod intake;
+mod messages;
+mod notices;
+mod progress;
+mod schema;
+mod sessions;
+
+use std::path::Path;
+use std::sync::Mutex;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, ErrorCode, Transaction};
+use tokio::sync::watch;
+
+pub use events::Happening;
+pub use messages::Head;
+pub use notices::DueNotice;
+pub use progress::{Followed, Step};
+pub use schema::check;
+pub use sessions::SessionRow;
+
+use crate::model::{Error, ErrorKind, Result};
+
+pub struct Store {
+    connection: Mutex<Connection>,
+    commits: watch::Sender<()>,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { connection: Mutex::new(schema::open(path)?), commits: watch::Sender::new(()) })
+    }
+
+    /// Wakes after each commit.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.commits.subscribe()
+    }
+
+    /// Forgets what settled or happened before `cutoff`.
+    pub fn prune(&self, cutoff: Timestamp) -> Result<()> {
+        self.write(|tx| {
+            let cutoff = [cutoff.as_millisecond()];
+            tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed", cutoff)?;
+            tx.execute("DELETE FROM events WHERE at < ?1", cutoff)?;
+            tx.execute(
+                "DELETE FROM sessions WHERE state = 'exited' AND state_since < ?1
+                 AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)",
+                cutoff,
+            )?;
+            Ok(())
+        })
+    }
+
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.locked(|connection| query(connection))
+    }
+
+    fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        self.locked(|connection| {
+            let before = connection.total_changes();
+            let tx = connection.transaction()?;
+            let result = change(&tx)?;
+            tx.commit()?;
+            if connection.total_changes() != before {
+                self.commits.send_replace(());
+            }
+            Ok(result)
+        })
+    }
+
+    /// A sync to disk can take a while, and the runtime's other tasks must not wait for it.
+    fn locked<T>(&self, work: impl FnOnce(&mut Connection) -> T) -> T {
+        tokio::task::block_in_place(|| {
+            // A panic rolls its transaction back, so the connection is still sound.
+            let lock = self.connection.lock();
+            work(&mut lock.unwrap_or_else(|poisoned| poisoned.into_inner()))
+        })
+    }
+}
+
+fn now() -> i64 {
+    Timestamp::now().as_millisecond()
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let hint = match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+                "the disk may be full: free some space and try again; what was stored is kept"
+            }
+            _ => "`ackmux doctor` checks the store",
+        };
+        ErrorKind::Store.because(format!("the store failed: {error}")).hint(hint)
+    }
+}

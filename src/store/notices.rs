@@ -1,0 +1,111 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{Json, Time, all, change, json, one, time};
+use super::{Happening, Store, now};
+use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Result};
+
+/// A sender that is still waiting sees the verdict within this time, and needs no notice.
+const GRACE_MS: i64 = 1_000;
+
+const SELECT: &str = "SELECT n.*, m.id AS message_id, m.origin, m.session, s.name
+    FROM notices n JOIN messages m ON m.seq = n.message JOIN sessions s ON s.id = m.session";
+
+/// A notice that its origin has yet to pass on. `C` names one of that origin's channels.
+pub struct DueNotice<C> {
+    pub notice: Notice,
+    pub origin: Origin,
+    pub tries: u32,
+    pub done: Vec<C>,
+}
+
+fn convert(row: &Row) -> rusqlite::Result<Notice> {
+    Ok(Notice {
+        id: row.get("id")?,
+        at: time(row, "at")?,
+        kind: row.get("kind")?,
+        message: row.get("message_id")?,
+        session: row.get("name")?,
+        session_id: row.get("session")?,
+        reason: row.get("reason")?,
+    })
+}
+
+/// Raises a notice once for each kind and reason, and never for a notice's own message.
+pub(super) fn raise(
+    db: &Connection,
+    message: &MessageId,
+    kind: NoticeKind,
+    reason: Option<Reason>,
+) -> Result<()> {
+    let sql = "INSERT INTO notices (message, at, kind, reason, due)
+               SELECT seq, ?2, ?3, ?4, ?2 + ?5 FROM messages
+               WHERE id = ?1 AND origin ->> 'kind' != 'notice' AND NOT EXISTS
+               (SELECT 1 FROM notices WHERE message = seq AND kind = ?3 AND notices.reason IS ?4)";
+    if change(db, sql, params![message, now(), kind, reason, GRACE_MS])? {
+        Happening::new(EventKind::NoticeRaised, kind, reason).of_message(db, message)?;
+    }
+    Ok(())
+}
+
+pub(super) fn dismiss(db: &Connection, message: &MessageId) -> Result<()> {
+    let sql = "UPDATE notices SET seen = 1, due = NULL
+               WHERE NOT seen AND message = (SELECT seq FROM messages WHERE id = ?1)";
+    change(db, sql, [message]).map(drop)
+}
+
+impl Store {
+    pub fn raise_stuck(&self, message: &MessageId, reason: Reason) -> Result<()> {
+        self.write(|tx| raise(tx, message, NoticeKind::Stuck, Some(reason)))
+    }
+
+    /// Someone has seen how these messages stand.
+    pub fn dismiss_notices(&self, messages: &[MessageId]) -> Result<()> {
+        self.write(|tx| messages.iter().try_for_each(|message| dismiss(tx, message)))
+    }
+
+    pub fn unseen_notices(&self) -> Result<Vec<Notice>> {
+        self.read(|db| all(db, &format!("{SELECT} WHERE NOT seen ORDER BY n.id"), [], convert))
+    }
+
+    /// Makes every notice that has yet to be passed on due soon.
+    pub fn hasten_notices(&self) -> Result<()> {
+        let sql = "UPDATE notices SET due = ?1 WHERE due > ?1";
+        self.write(|tx| change(tx, sql, [now() + GRACE_MS]).map(drop))
+    }
+
+    pub fn next_notice_due(&self) -> Result<Option<Timestamp>> {
+        let sql = "SELECT due FROM notices WHERE due IS NOT NULL ORDER BY due LIMIT 1";
+        self.read(|db| one(db, sql, [], |row| row.get(0).map(|Time(due)| due)))
+    }
+
+    pub fn due_notices<C: DeserializeOwned>(&self) -> Result<Vec<DueNotice<C>>> {
+        self.read(|db| {
+            all(db, &format!("{SELECT} WHERE due <= ?1 ORDER BY due, n.id"), [now()], |row| {
+                Ok(DueNotice {
+                    notice: convert(row)?,
+                    origin: json(row, "origin")?,
+                    tries: row.get("tries")?,
+                    done: json(row, "done")?,
+                })
+            })
+        })
+    }
+
+    /// Records which channels have carried a notice, and when to try the others, if ever.
+    pub fn reschedule_notice<C: Serialize>(
+        &self,
+        notice: &DueNotice<C>,
+        retry: Option<Duration>,
+    ) -> Result<()> {
+        let sql = "UPDATE notices SET done = ?2, tries = ?3, due = ?4
+                   WHERE id = ?1 AND due IS NOT NULL";
+        let due = retry.map(|delay| now() + delay.as_millis() as i64);
+        let values = params![notice.notice.id, Json(&notice.done), notice.tries, due];
+        self.write(|tx| change(tx, sql, values).map(drop))
+    }
+}

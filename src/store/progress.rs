@@ -1,0 +1,175 @@
+//! Moving a message from state to state. Each move writes its event and its notice with it.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{Json, all, change, json, one};
+use super::messages::receipt;
+use super::{Happening, Store, notices, now};
+use crate::model::{
+    Change, EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result,
+    SessionId, Turn, Verdict,
+};
+
+/// A step of a delivery that has no verdict yet.
+pub struct Step<'a, P> {
+    /// Whether any of the text may be in the pane.
+    pub in_flight: bool,
+    pub attempts: u32,
+    pub reason: Option<Reason>,
+    pub progress: &'a P,
+    pub changes: &'a [Change],
+    pub happening: Option<Happening>,
+}
+
+/// A message about which the transcript may yet say more.
+pub struct Followed {
+    pub id: MessageId,
+    pub state: MessageState,
+    pub record: Option<String>,
+}
+
+impl Store {
+    /// Returns false, and writes nothing, if the message has been cancelled or has expired.
+    pub fn advance<P: Serialize>(&self, id: &MessageId, step: &Step<P>) -> Result<bool> {
+        let sql = "UPDATE messages SET state = iif(?2, 'sending', 'queued'), followed = ?2,
+                   attempts = ?3, reason = ?4, progress = ?5, changes = ?6
+                   WHERE id = ?1 AND state IN ('queued', 'sending')";
+        let others = "UPDATE sessions SET waiting = ?2
+                      WHERE id = (SELECT session FROM messages WHERE id = ?1)";
+        let (progress, changes) = (Json(step.progress), Json(step.changes));
+        let values = params![id, step.in_flight, step.attempts, step.reason, progress, changes];
+        self.write(|tx| {
+            let advanced = change(tx, sql, values)?;
+            if advanced && step.in_flight {
+                change(tx, others, params![id, step.reason.unwrap_or(Reason::Busy)])?;
+            }
+            if let Some(happening) = step.happening.as_ref().filter(|_| advanced) {
+                happening.of_message(tx, id)?;
+            }
+            Ok(advanced)
+        })
+    }
+
+    pub fn progress<P: DeserializeOwned>(&self, id: &MessageId) -> Result<Option<P>> {
+        let sql = "SELECT progress FROM messages WHERE id = ?1";
+        self.read(|db| Ok(one(db, sql, [id], |row| json(row, "progress"))?.flatten()))
+    }
+
+    pub fn followed(&self, session: SessionId) -> Result<Vec<Followed>> {
+        let sql = "SELECT id, state, record FROM messages INDEXED BY messages_followed
+                   WHERE session = ?1 AND followed ORDER BY seq";
+        self.read(|db| {
+            all(db, sql, [session], |row| {
+                let (id, state, record) = (row.get(0)?, row.get(1)?, row.get(2)?);
+                Ok(Followed { id, state, record })
+            })
+        })
+    }
+
+    pub fn accept(&self, id: &MessageId) -> Result<()> {
+        let sql = "UPDATE messages SET state = 'accepted', reason = 'busy'
+                   WHERE id = ?1 AND state = 'sending'";
+        self.write(|tx| {
+            if change(tx, sql, [id])? {
+                let state = MessageState::Accepted;
+                Happening::new(EventKind::Accepted, state, None).of_message(tx, id)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives a verdict that no record backs. An unknown message is still followed.
+    pub fn settle(&self, id: &MessageId, verdict: Verdict) -> Result<()> {
+        self.write(|tx| settle(tx, id, verdict).map(drop))
+    }
+
+    /// Calls a message delivered, also one that was unknown, and claims its record.
+    pub fn prove(&self, id: &MessageId, record: &str, altered: bool) -> Result<()> {
+        let claim = "UPDATE messages SET record = ?2, turn = 'running', followed = 1,
+                     changes = iif(?3, json_insert(changes, '$[#]', 'altered_by_agent'), changes)
+                     WHERE id = ?1";
+        self.write(|tx| {
+            if settle(tx, id, Verdict::Delivered(Proof::Transcript))? {
+                change(tx, claim, params![id, record, altered])?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn end_turn(&self, id: &MessageId, turn: Turn, reply: Option<&str>) -> Result<()> {
+        let sql = "UPDATE messages SET turn = ?2, followed = 0, progress = NULL
+                   WHERE id = ?1 AND turn = 'running'";
+        let keep = "INSERT INTO replies SELECT seq, ?2 FROM messages WHERE id = ?1 AND ?2 NOT NULL";
+        self.write(|tx| {
+            if !change(tx, sql, params![id, turn])? {
+                return Ok(());
+            }
+            change(tx, keep, params![id, reply])?;
+            Happening::new(EventKind::TurnEnded, turn, None).of_message(tx, id)?;
+            match turn {
+                Turn::Interrupted => notices::raise(tx, id, NoticeKind::TurnInterrupted, None),
+                Turn::Error => notices::raise(tx, id, NoticeKind::TurnError, None),
+                Turn::Running | Turn::Completed => Ok(()),
+            }
+        })
+    }
+
+    /// Stops looking for a late record of an unknown message.
+    pub fn unfollow(&self, id: &MessageId) -> Result<()> {
+        let sql = "UPDATE messages SET followed = 0, progress = NULL WHERE id = ?1";
+        self.write(|tx| change(tx, sql, [id]).map(drop))
+    }
+
+    /// Fails the session's queued messages that expire by `time`.
+    pub fn fail_queued(&self, session: SessionId, time: Timestamp, reason: Reason) -> Result<()> {
+        let sql = "SELECT id FROM messages INDEXED BY messages_pending WHERE session = ?1
+                   AND settled_at IS NULL AND state = 'queued' AND expires_at <= ?2";
+        self.write(|tx| {
+            for id in all(tx, sql, params![session, time.as_millisecond()], |row| row.get(0))? {
+                settle(tx, &id, Verdict::Failed(reason))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Cancels a queued message. One in flight is flagged, for its delivery to withdraw.
+    pub fn cancel(&self, id: &MessageId) -> Result<Receipt> {
+        self.write(|tx| {
+            match receipt(tx, id)?.state {
+                MessageState::Queued => settle(tx, id, Verdict::Cancelled)?,
+                MessageState::Sending => {
+                    change(tx, "UPDATE messages SET cancel = 1 WHERE id = ?1", [id])?
+                }
+                _ => false,
+            };
+            receipt(tx, id)
+        })
+    }
+}
+
+/// A verdict is final, but for `unknown`, which a late record can turn into `delivered`.
+fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Result<bool> {
+    let (kind, proof, notice) = match verdict {
+        Verdict::Delivered(proof) => (EventKind::Delivered, Some(proof), None),
+        Verdict::Failed(_) => (EventKind::Failed, None, Some(NoticeKind::Failed)),
+        Verdict::Unknown(_) => (EventKind::Unknown, None, Some(NoticeKind::Unknown)),
+        Verdict::Cancelled => (EventKind::Cancelled, None, None),
+    };
+    let sql = "UPDATE messages SET state = ?2, reason = ?3, proof = ?4, settled_at = ?5,
+               followed = followed AND ?2 = 'unknown'
+               WHERE id = ?1 AND (settled_at IS NULL OR (state = 'unknown' AND ?2 = 'delivered'))";
+    let (state, reason) = (verdict.state(), verdict.reason());
+    if !change(db, sql, params![id, state, reason, proof, now()])? {
+        return Ok(false);
+    }
+    Happening::new(kind, state, reason).of_message(db, id)?;
+    // What was said of it before is no longer so.
+    notices::dismiss(db, id)?;
+    if let Some(notice) = notice {
+        notices::raise(db, id, notice, reason)?;
+    }
+    Ok(true)
+}

@@ -1,0 +1,149 @@
+//! Writing to a pane, behind a condition that tmux checks in the same step.
+//!
+//! Every write is a `paste-buffer`. `send-keys` is eaten in copy mode, fans out under
+//! `synchronize-panes`, and on 3.7 fails while any read-only client is attached.
+
+use serde::{Deserialize, Serialize};
+
+use super::pane::{COMMAND, MARK};
+use super::{Failure, Pane, Tmux};
+use crate::model::{PaneAddress, random_word};
+
+/// A write that tmux reaches this many seconds late is refused.
+const DEADLINE: i64 = 2;
+
+/// Ends one bracketed paste and starts the next.
+const NEXT_PASTE: &str = "\x1b[201~\x1b[200~";
+
+/// A pane option that each write swaps, so that a write decided on an older look is refused.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark(String);
+
+impl Mark {
+    pub(super) fn seen(value: &str) -> Self {
+        Self(value.to_owned())
+    }
+
+    /// Whether nothing but fences lies between the two.
+    pub fn same_write(&self, other: &Self) -> bool {
+        self.0.trim_end_matches('+') == other.0.trim_end_matches('+')
+    }
+}
+
+/// The name of the tmux buffer of one write, and of the mark that it leaves.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Buffer(String);
+
+impl Buffer {
+    pub fn mint() -> Self {
+        Self(format!("ackmux{}", random_word(10)))
+    }
+}
+
+crate::model::words! {
+    pub enum Outcome {
+        /// Queued for the program, which may not have read it.
+        Written,
+        /// Certainly not written.
+        Refused,
+        /// Only a fence can tell.
+        Uncertain,
+    }
+}
+
+impl Tmux {
+    /// Loads text that will arrive as one bracketed paste for each piece.
+    ///
+    /// This is a call of its own because tmux loads input that ends early as if it were whole.
+    pub async fn load(&self, buffer: &Buffer, pieces: &[String]) -> Result<(), Failure> {
+        // A terminal sends a pasted newline as CR, which leaves LF free to mark the cuts.
+        let pieces: Vec<_> = pieces.iter().map(|p| p.replace('\n', "\r")).collect();
+        let arguments = ["load-buffer", "-b", &buffer.0, "-"];
+        self.run(&arguments, pieces.join("\n").as_bytes()).await?;
+        Ok(())
+    }
+
+    /// Pastes a loaded buffer, if the pane is still as it was seen.
+    pub async fn paste(&self, seen: &Pane, buffer: &Buffer) -> Outcome {
+        let flags = format!("-p -s {}", octal(NEXT_PASTE));
+        self.guarded(seen, buffer, &[], &flags).await
+    }
+
+    /// Sends raw keys, if the pane is still as it was seen.
+    ///
+    /// They travel as the separator of a buffer that holds one LF: 3.7 would make control
+    /// characters in the buffer itself visible.
+    pub async fn press(&self, seen: &Pane, buffer: &Buffer, keys: &str) -> Outcome {
+        let fill = ["set-buffer", "-b", &buffer.0, "\n", ";"];
+        let flags = format!("-s {}", octal(keys));
+        self.guarded(seen, buffer, &fill, &flags).await
+    }
+
+    async fn guarded(&self, seen: &Pane, buffer: &Buffer, first: &[&str], flags: &str) -> Outcome {
+        let (id, name) = (seen.address.id.to_string(), &buffer.0);
+        let (x, y) = seen.cursor;
+        let deadline = jiff::Timestamp::now().as_second() + DEADLINE + 1;
+        let condition = [
+            is_pane(&seen.address),
+            // A paste into a dead pane crashes the whole server on 3.2a and 3.3a.
+            equal("#{pane_dead}#{pane_in_mode}#{pane_input_off}", "000"),
+            equal(MARK, &seen.mark.0),
+            equal(COMMAND, &seen.command),
+            equal("#{cursor_x}:#{cursor_y}", &format!("{x}:{y}")),
+            equal("#{session_activity}", &seen.session_activity.to_string()),
+            format!("#{{e|<:#{{T:@ackmux_now}},{deadline}}}"),
+        ];
+        let condition = condition.into_iter().reduce(|a, b| format!("#{{&&:{a},{b}}}"));
+        let condition = condition.expect("there are conditions");
+        // The mark goes first: a user's blocking hook can hold the list between two commands.
+        let write = format!(
+            "set-option -p -t {id} @ackmux_mark {name} ; \
+             paste-buffer -d -b {name} {flags} -t {id} ; display-message -p written"
+        );
+        let refuse = format!("delete-buffer -b {name} ; display-message -p refused");
+        let clock = ["set-option", "-p", "-t", &id, "@ackmux_now", "%s", ";"];
+        let guard = ["if-shell", "-F", "-t", &id, &condition, &write, &refuse];
+        match self.run(&[first, &clock, &guard].concat(), &[]).await {
+            Ok(said) => {
+                (said.lines().find_map(|line| line.parse().ok())).unwrap_or(Outcome::Uncertain)
+            }
+            Err(Failure::Spawn(_) | Failure::NoServer(_)) => Outcome::Refused,
+            Err(Failure::Timeout | Failure::Command(_)) => Outcome::Uncertain,
+        }
+    }
+
+    /// Makes sure that no write still on its way can run, and returns the pane's mark.
+    pub async fn fence(&self, pane: &PaneAddress, buffer: &Buffer) -> Result<Mark, Failure> {
+        let id = pane.id.to_string();
+        let swap = format!(
+            "set-option -p -a -t {id} @ackmux_mark + ; display-message -p -t {id} 'mark {MARK}'"
+        );
+        let arguments = ["if-shell", "-F", "-t", &id, &is_pane(pane), &swap];
+        let said = self.run(&arguments, &[]).await?;
+        self.discard(buffer).await;
+        let mark = said.lines().find_map(|line| line.strip_prefix("mark "));
+        mark.map(Mark::seen).ok_or_else(|| Failure::Command(format!("pane {id} is gone")))
+    }
+
+    /// Removes a buffer that may be left over.
+    pub async fn discard(&self, buffer: &Buffer) {
+        // It fails when the buffer is gone already, which is the aim.
+        let _ = self.run(&["delete-buffer", "-b", &buffer.0], &[]).await;
+    }
+}
+
+fn is_pane(pane: &PaneAddress) -> String {
+    let PaneAddress { server_pid, server_start, id, pid, .. } = pane;
+    let expected = format!("{server_pid}:{server_start}:{id}:{pid}");
+    equal("#{pid}:#{start_time}:#{pane_id}:#{pane_pid}", &expected)
+}
+
+fn equal(format: &str, value: &str) -> String {
+    format!("#{{==:{format},{value}}}")
+}
+
+/// Quotes bytes for tmux's command parser.
+fn octal(bytes: &str) -> String {
+    let escaped: String = bytes.bytes().map(|b| format!("\\{b:03o}")).collect();
+    format!("\"{escaped}\"")
+}

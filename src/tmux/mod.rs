@@ -1,0 +1,100 @@
+//! The only code that runs tmux.
+//!
+//! Each call is a short-lived client. Control mode would be quicker, but connecting a control
+//! client can crash servers up to 3.6a, fires the user's hooks, and freezes panes when it stalls.
+
+mod guard;
+mod pane;
+mod show;
+mod target;
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+pub use guard::{Buffer, Mark, Outcome};
+pub use pane::Pane;
+pub use target::matching;
+
+use crate::model::{Error, ErrorKind};
+
+/// A call that takes longer proves nothing: the server may still run it later.
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("cannot run tmux: {0}")]
+    Spawn(std::io::Error),
+    #[error("the tmux server did not answer within {} s", TIMEOUT.as_secs())]
+    Timeout,
+    /// A live server whose socket was deleted gives this too.
+    #[error("no tmux server is listening on {}", .0.display())]
+    NoServer(PathBuf),
+    #[error("tmux says: {0}")]
+    Command(String),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let hint = match failure {
+            Failure::Spawn(_) => "install tmux 3.2a or later, or set `tmux` in config.toml",
+            Failure::NoServer(_) => "start your agent in tmux, or name its server with -L or -S",
+            Failure::Timeout | Failure::Command(_) => "`ackmux doctor` checks tmux",
+        };
+        ErrorKind::Tmux.because(failure.to_string()).hint(hint)
+    }
+}
+
+/// A way to reach one tmux server.
+#[derive(Debug, Clone)]
+pub struct Tmux {
+    program: PathBuf,
+    socket: PathBuf,
+}
+
+impl Tmux {
+    pub fn new(program: &Path, socket: &Path) -> Self {
+        Self { program: program.to_owned(), socket: socket.to_owned() }
+    }
+
+    /// The version of the program, such as `3.3a`.
+    pub async fn version(&self) -> Result<String, Failure> {
+        let line = self.run(&["-V"], &[]).await?;
+        Ok(line.trim().trim_start_matches("tmux ").to_owned())
+    }
+
+    /// Runs one command list, in which `;` as an argument of its own ends a command.
+    async fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, Failure> {
+        // Without -u, a C locale turns tabs and non-ASCII in the output into underscores.
+        let mut child = Command::new(&self.program)
+            .args(["-u", "-N", "-S"])
+            .arg(&self.socket)
+            .args(arguments)
+            .env_remove("TMUX")
+            .env_remove("TMUX_PANE")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(Failure::Spawn)?;
+        let mut stdin = child.stdin.take().expect("stdin is piped");
+        let feed = async move { stdin.write_all(input).await };
+        let both = async { tokio::join!(feed, child.wait_with_output()) };
+        let (fed, output) =
+            tokio::time::timeout(TIMEOUT, both).await.map_err(|_| Failure::Timeout)?;
+        let output = output.map_err(Failure::Spawn)?;
+        if output.status.success() {
+            fed.map_err(|error| Failure::Command(error.to_string()))?;
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        if said.starts_with("no server running") || said.starts_with("error connecting") {
+            return Err(Failure::NoServer(self.socket.clone()));
+        }
+        Err(Failure::Command(said))
+    }
+}

@@ -1,0 +1,40 @@
+//! Showing a line to whoever looks at a pane. None of this is input to the pane's program.
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use rustix::fs::OFlags;
+
+use super::{Failure, Pane, Tmux};
+use crate::model::text::printable;
+
+impl Tmux {
+    /// Puts a line in the status bar of each client of the pane's session, until its next key.
+    pub async fn flash(&self, pane: &Pane, line: &str) -> Result<(), Failure> {
+        let id = pane.address.id.to_string();
+        let list = ["list-clients", "-t", &id, "-F", "#{client_name}"];
+        // `#` starts a format, `%` a time, and a final `;` would end the command.
+        let line = printable(line).replace('#', "##").replace('%', "%%") + " ";
+        for client in self.run(&list, &[]).await?.lines() {
+            let show = ["display-message", "-d", "0", "-c", client, "--", &line];
+            // A client may have left since the list, and 3.7 refuses a read-only one.
+            if let Err(failure) = self.run(&show, &[]).await {
+                tracing::debug!("a client was not shown a notice: {failure}");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Pane {
+    /// Prints a line on the pane's terminal, as a background job would.
+    pub fn print(&self, line: &str) -> io::Result<()> {
+        let flags = OFlags::NOCTTY | OFlags::NONBLOCK;
+        OpenOptions::new()
+            .write(true)
+            .custom_flags(flags.bits().cast_signed())
+            .open(&self.tty)?
+            .write_all(format!("\r\n{}\r\n", printable(line)).as_bytes())
+    }
+}

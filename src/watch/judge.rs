@@ -1,0 +1,70 @@
+//! From a screen and the agent's own status to a state. What is not recognised is never idle.
+
+use crate::agent::transcript::{Activity, Status};
+use crate::agent::{Focus, Menu, Reading};
+use crate::model::{Reason, SessionState};
+
+pub struct Clues<'a> {
+    pub reading: &'a Reading,
+    pub status: Option<&'a Status>,
+    /// The screen has stayed the same for the profile's time.
+    pub settled: bool,
+    /// The agent should announce itself, has not, and started a moment ago.
+    pub starting: bool,
+}
+
+pub struct Judgement {
+    pub state: SessionState,
+    pub obstacle: Option<Reason>,
+    pub menu: Option<Menu>,
+    pub evidence: Vec<String>,
+}
+
+pub fn judge(clues: &Clues) -> Judgement {
+    use SessionState::{Blocked, Idle, Limited, Starting, Unknown, Working};
+
+    let Clues { reading, .. } = clues;
+    let activity = clues.status.map(|status| &status.activity);
+    let mut evidence = vec![match activity {
+        Some(Activity::Idle) => "the agent's status file says idle".to_owned(),
+        Some(Activity::Busy) => "the agent's status file says busy".to_owned(),
+        Some(Activity::Waiting { on }) => format!("the agent's status file says waiting ({on})"),
+        Some(Activity::Other(word)) => {
+            format!("the agent's status file says {word:?}, a word we do not know")
+        }
+        None => "there is no status file, so the screen decides".to_owned(),
+    }];
+    evidence.push(match &reading.input {
+        Some(input) if input.empty => "the cursor is in an empty input box".to_owned(),
+        Some(input) => format!("the cursor is in an input box with {} row(s) of text", input.rows),
+        None => "no input box is recognised at the cursor".to_owned(),
+    });
+
+    // Above a live box, only the status file tells a dialog from a reply that quotes one.
+    let quoted = |menu: &Menu| menu.focus == Focus::Input && activity == Some(&Activity::Idle);
+    let menu = reading.menu.clone().filter(|menu| !quoted(menu));
+    let spinner = reading.working_above.as_ref().filter(|_| activity != Some(&Activity::Idle));
+    let working = reading.working_footer.as_ref().or(spinner);
+    let (state, obstacle) = if let Some(words) = &reading.limited {
+        evidence.push(format!("the screen says {words:?}"));
+        (Limited, Some(Reason::Limited))
+    } else if let Some(menu) = &menu {
+        evidence.push(format!("the screen shows a dialog with {} option(s)", menu.options.len()));
+        (Blocked, Some(Reason::Dialog))
+    } else if let Some(Activity::Waiting { .. }) = activity {
+        (Blocked, Some(Reason::Dialog))
+    } else if working.is_some() || activity == Some(&Activity::Busy) {
+        evidence.extend(working.map(|words| format!("the screen says {words:?}")));
+        (Working, Some(Reason::Busy))
+    } else if clues.starting {
+        (Starting, Some(Reason::NotSettled))
+    } else if activity != Some(&Activity::Idle) && !clues.settled {
+        evidence.push("the screen is still changing".to_owned());
+        (Working, Some(Reason::NotSettled))
+    } else if reading.input.is_none() {
+        (Unknown, Some(Reason::NotSettled))
+    } else {
+        (Idle, None)
+    };
+    Judgement { state, obstacle, menu, evidence }
+}

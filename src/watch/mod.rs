@@ -1,0 +1,148 @@
+//! Keeping each session's state current.
+//!
+//! Each tmux server has one loop, so a stopped server delays no other. A delivery that cannot
+//! wait for the loop takes a look of its own, and both publish to the same place.
+
+mod judge;
+mod sight;
+mod sweep;
+mod watched;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, RwLock};
+
+use tokio::sync::Notify;
+
+pub use sight::{Presence, Sight};
+pub use watched::{Interest, Watched};
+
+use crate::agent::Profiles;
+use crate::config::{Config, Home};
+use crate::model::{PaneAddress, Result, Session, SessionId};
+use crate::store::Store;
+use crate::tmux::{Failure, Tmux};
+
+/// All that `ackmux daemon reload` reads again.
+pub struct Settings {
+    pub config: Config,
+    pub profiles: Profiles,
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        Ok(Self { config: Config::load(home)?, profiles: Profiles::load(&home.profiles_dir())? })
+    }
+}
+
+/// The store and the settings, which every task of the daemon shares.
+pub struct Context {
+    pub store: Store,
+    settings: RwLock<Arc<Settings>>,
+}
+
+impl Context {
+    pub fn new(store: Store, settings: Settings) -> Self {
+        let settings = RwLock::new(Arc::new(settings));
+        Self { store, settings }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings.read().expect("no panic holds this lock"))
+    }
+
+    pub fn replace_settings(&self, settings: Settings) {
+        *self.settings.write().expect("no panic holds this lock") = Arc::new(settings);
+    }
+
+    pub fn tmux(&self, socket: &Path) -> Tmux {
+        Tmux::new(&self.settings().config.tmux, socket)
+    }
+}
+
+pub struct Watcher {
+    pub context: Arc<Context>,
+    registry: Mutex<Registry>,
+}
+
+#[derive(Default)]
+struct Registry {
+    sessions: BTreeMap<SessionId, Arc<Watched>>,
+    /// Wakes the loop of the server at that socket.
+    loops: HashMap<PathBuf, Arc<Notify>>,
+}
+
+impl Watcher {
+    pub fn new(context: Arc<Context>) -> Arc<Self> {
+        let registry = Mutex::default();
+        Arc::new(Self { context, registry })
+    }
+
+    fn registry(&self) -> std::sync::MutexGuard<'_, Registry> {
+        self.registry.lock().expect("no panic holds this lock")
+    }
+
+    /// Watches a stored session until it exits.
+    pub fn watch(self: &Arc<Self>, id: SessionId, session: Session) -> Result<Arc<Watched>> {
+        let profile = self.context.settings().profiles.get(&session.profile)?;
+        let mut registry = self.registry();
+        let socket = session.pane.socket.clone();
+        let wake = registry.loops.entry(socket.clone()).or_insert_with(|| {
+            let wake = Arc::new(Notify::new());
+            tokio::spawn(sweep::run(Arc::clone(self), socket, Arc::clone(&wake)));
+            wake
+        });
+        let context = Arc::clone(&self.context);
+        let watched = Arc::new(Watched::new(context, id, session, profile, Arc::clone(wake)));
+        registry.sessions.insert(id, Arc::clone(&watched));
+        Ok(watched)
+    }
+
+    /// A session that has not exited.
+    pub fn get(&self, id: SessionId) -> Option<Arc<Watched>> {
+        let watched = self.registry().sessions.get(&id).cloned();
+        watched.filter(|watched| !watched.has_exited())
+    }
+
+    /// The sessions on one server that have not exited.
+    pub fn on(&self, socket: &Path) -> Vec<Arc<Watched>> {
+        let registry = self.registry();
+        let here = |w: &&Arc<Watched>| w.session.pane.socket == socket && !w.has_exited();
+        registry.sessions.values().filter(here).cloned().collect()
+    }
+
+    /// The sessions in one pane that have not exited. All but one are suspended.
+    pub fn in_pane(&self, pane: &PaneAddress) -> Vec<Arc<Watched>> {
+        let registry = self.registry();
+        let here = |w: &&Arc<Watched>| w.session.pane == *pane && !w.has_exited();
+        registry.sessions.values().filter(here).cloned().collect()
+    }
+
+    /// Brings the sessions on one server up to date now.
+    pub async fn refresh(&self, socket: &Path) {
+        let (tmux, sessions) = (self.context.tmux(socket), self.on(socket));
+        sweep::once(&tmux, &sessions).await;
+        // A screen that is seen for the first time cannot yet be told from one that is changing.
+        let unsettled = sessions.iter().filter_map(|watched| watched.time_to_settle());
+        if let Some(time) = unsettled.max() {
+            tokio::time::sleep(time).await;
+            sweep::once(&tmux, &sessions).await;
+        }
+    }
+
+    /// Takes in that a server has not answered.
+    pub fn lost(&self, socket: &Path, failure: &Failure) {
+        sweep::lost(&self.on(socket), watched::Began::now(), failure);
+    }
+
+    /// Forgets exited sessions. Returns false, and forgets the loop, if the server has none left.
+    fn keeps(&self, socket: &Path) -> bool {
+        let mut registry = self.registry();
+        registry.sessions.retain(|_, watched| !watched.is_finished());
+        let any = registry.sessions.values().any(|w| w.session.pane.socket == socket);
+        if !any {
+            registry.loops.remove(socket);
+        }
+        any
+    }
+}

@@ -1,0 +1,61 @@
+use std::sync::Arc;
+
+use crate::agent::Reading;
+use crate::model::{Dialog, Reason, SessionState};
+use crate::tmux::Pane;
+
+/// Whether a write could reach the agent at all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    Here,
+    Held(Reason),
+    Gone,
+}
+
+/// What one look at a session found.
+#[derive(Debug, Clone)]
+pub struct Sight {
+    pub state: SessionState,
+    pub presence: Presence,
+    /// Why the agent is not ready for a prompt, apart from what is in its box.
+    pub obstacle: Option<Reason>,
+    pub dialog: Option<Dialog>,
+    /// A person has pressed a key in this pane just now.
+    pub typing: bool,
+    pub pane: Option<Pane>,
+    /// The screen as captured, and what it says.
+    pub capture: Arc<str>,
+    pub reading: Arc<Reading>,
+    /// The grounds for `state`, for a person.
+    pub evidence: Vec<String>,
+}
+
+impl Sight {
+    /// A look that found no screen to read.
+    pub(super) fn blind(presence: Presence, evidence: impl Into<String>) -> Self {
+        let (state, obstacle) = match presence {
+            Presence::Gone => (SessionState::Exited, Reason::AgentExited),
+            Presence::Held(reason) => (SessionState::Unknown, reason),
+            Presence::Here => (SessionState::Unknown, Reason::NotSettled),
+        };
+        Self {
+            state,
+            presence,
+            obstacle: Some(obstacle),
+            dialog: None,
+            typing: false,
+            pane: None,
+            capture: Arc::default(),
+            reading: Arc::default(),
+            evidence: vec![evidence.into()],
+        }
+    }
+
+    /// Whether a delivery could decide otherwise on this than on `other`.
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
+        let gist = |s: &Self| (s.state, s.presence, s.obstacle, s.typing);
+        gist(self) != gist(other)
+            || self.dialog != other.dialog
+            || self.reading.input != other.reading.input
+    }
+}

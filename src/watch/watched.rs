@@ -1,0 +1,336 @@
+//! One session under watch.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::sync::{Notify, watch};
+
+use super::judge::{Clues, judge};
+use super::{Context, Presence, Sight};
+use crate::agent::transcript::{Activity, Status, Transcript};
+use crate::agent::{Menu, Profile, Reading, Screen};
+use crate::model::{Dialog, Reason, Session, SessionId, SessionState, random_word};
+use crate::process::{self, Liveness};
+use crate::tmux::{Failure, Pane, Tmux};
+
+/// How long an agent may take to write its status file before we go by its screen alone.
+const START_UP: Duration = Duration::from_secs(10);
+/// How long a status file that was there may be missing, while it is rewritten.
+const REWRITE: Duration = Duration::from_secs(1);
+
+pub struct Watched {
+    pub id: SessionId,
+    pub session: Session,
+    /// `None` where the agent's records are out of reach.
+    pub transcript: Option<Box<dyn Transcript>>,
+    context: Arc<Context>,
+    sight: watch::Sender<Arc<Sight>>,
+    memory: Mutex<Memory>,
+    interest: AtomicUsize,
+    wake_loop: Arc<Notify>,
+}
+
+/// What one look leaves for the next.
+struct Memory {
+    profile: Arc<Profile>,
+    /// When the latest published look began.
+    looked: Option<Instant>,
+    /// The second in which the latest capture began.
+    captured: i64,
+    same_since: Instant,
+    status_seen: Option<Instant>,
+    dialog: Option<KnownDialog>,
+    /// What the store has been told.
+    stored: Option<(SessionState, Option<String>)>,
+}
+
+struct KnownDialog {
+    id: String,
+    essence: String,
+    stamp: Option<i64>,
+}
+
+/// When a look began. A look that began before the latest published one is dropped.
+#[derive(Clone, Copy)]
+pub(super) struct Began(Instant, i64);
+
+impl Began {
+    pub fn now() -> Self {
+        Self(Instant::now(), Timestamp::now().as_second())
+    }
+}
+
+/// While one is held, the session is looked at more often.
+pub struct Interest(Arc<Watched>);
+
+impl Drop for Interest {
+    fn drop(&mut self) {
+        self.0.interest.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Watched {
+    pub(super) fn new(
+        context: Arc<Context>,
+        id: SessionId,
+        session: Session,
+        profile: Arc<Profile>,
+        wake_loop: Arc<Notify>,
+    ) -> Self {
+        let unseen = Sight::blind(Presence::Here, "it has not been looked at yet");
+        Self {
+            id,
+            transcript: profile.transcript.and_then(|format| format.open(&session)),
+            session,
+            context,
+            sight: watch::Sender::new(Arc::new(unseen)),
+            memory: Mutex::new(Memory {
+                profile,
+                looked: None,
+                captured: 0,
+                same_since: Instant::now(),
+                status_seen: None,
+                dialog: None,
+                stored: None,
+            }),
+            interest: AtomicUsize::new(0),
+            wake_loop,
+        }
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn tmux(&self) -> Tmux {
+        self.context.tmux(&self.session.pane.socket)
+    }
+
+    /// The profile as last reloaded, or as it was if the user has removed it.
+    pub fn profile(&self) -> Arc<Profile> {
+        let reloaded = self.context.settings().profiles.get(&self.session.profile);
+        reloaded.unwrap_or_else(|_| Arc::clone(&self.memory().profile))
+    }
+
+    /// The latest look.
+    pub fn sight(&self) -> Arc<Sight> {
+        Arc::clone(&self.sight.borrow())
+    }
+
+    /// Wakes when a look finds something that a delivery could act on.
+    pub fn changes(&self) -> watch::Receiver<Arc<Sight>> {
+        self.sight.subscribe()
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.sight.borrow().presence == Presence::Gone
+    }
+
+    /// Whether the store knows of its exit too.
+    pub(super) fn is_finished(&self) -> bool {
+        self.has_exited() && self.record(&mut self.memory(), &self.sight())
+    }
+
+    pub fn interest(self: &Arc<Self>) -> Interest {
+        if self.interest.fetch_add(1, Ordering::Relaxed) == 0 {
+            self.wake_loop.notify_one();
+        }
+        Interest(Arc::clone(self))
+    }
+
+    pub(super) fn is_of_interest(&self) -> bool {
+        self.interest.load(Ordering::Relaxed) > 0
+    }
+
+    /// Looks now.
+    pub async fn look(&self) -> Arc<Sight> {
+        let began = Began::now();
+        let tmux = self.tmux();
+        match tmux.capture(&[self.session.pane.id]).await.map(|mut all| all.pop()) {
+            Ok(Some((pane, capture))) => self.saw(began, pane, Some(capture)),
+            Ok(None) | Err(Failure::Command(_)) => match tmux.panes().await {
+                Ok(panes) if !panes.iter().any(|pane| pane.address == self.session.pane) => {
+                    self.retire("its pane is gone");
+                }
+                _ => self.missed(began, "tmux could not capture the pane"),
+            },
+            Err(failure) => self.missed(began, &failure.to_string()),
+        }
+        self.sight()
+    }
+
+    /// Looks until the screen has had its time to settle, where the state depends on that.
+    pub async fn settled_look(&self) -> Arc<Sight> {
+        let sight = self.look().await;
+        let Some(time) = self.time_to_settle() else {
+            return sight;
+        };
+        tokio::time::sleep(time).await;
+        self.look().await
+    }
+
+    /// Set where it counts as working only because its screen has not stood for long enough.
+    pub(super) fn time_to_settle(&self) -> Option<Duration> {
+        let sight = self.sight();
+        let unsettled =
+            sight.state == SessionState::Working && sight.obstacle == Some(Reason::NotSettled);
+        unsettled.then(|| self.profile().timing.settle)
+    }
+
+    /// Ends the session.
+    pub fn retire(&self, why: &str) {
+        self.publish(&mut self.memory(), Sight::blind(Presence::Gone, why));
+    }
+
+    /// Whether the pane may show something other than the latest capture.
+    pub(super) fn is_stale(&self, pane: &Pane) -> bool {
+        let shape = |pane: &Pane| (pane.width, pane.height, pane.cursor);
+        self.sight().pane.as_ref().map(shape) != Some(shape(pane))
+            || pane.output_at >= self.memory().captured
+    }
+
+    /// tmux gave no answer, which proves nothing unless a process is dead.
+    pub(super) fn missed(&self, began: Began, why: &str) {
+        if process::liveness(self.session.process) == Liveness::Dead {
+            self.retire("its process has ended");
+        } else if !process::exists(self.session.pane.server_pid) {
+            self.retire("its tmux server has ended");
+        } else if let Some(mut memory) = self.claim(began) {
+            let sight = Sight::blind(Presence::Held(Reason::TmuxUnreachable), why);
+            self.publish(&mut memory, sight);
+        }
+    }
+
+    /// Takes in what tmux said. Without a capture, the screen is as it was.
+    pub(super) fn saw(&self, began: Began, pane: Pane, capture: Option<String>) {
+        // After the capture, since a dead agent's last screen stays on display.
+        let liveness = process::liveness(self.session.process);
+        if pane.address != self.session.pane {
+            return self.retire("its pane is gone");
+        } else if pane.dead || liveness == Liveness::Dead {
+            return self.retire("its process has ended");
+        }
+        let profile = self.profile();
+        let status = self.transcript.as_ref().and_then(|t| t.status());
+        let Some(mut memory) = self.claim(began) else {
+            return;
+        };
+        let before = self.sight();
+        if capture.is_some() {
+            memory.captured = began.1;
+        }
+        let capture = capture.map_or_else(|| Arc::clone(&before.capture), Arc::from);
+        let same = capture == before.capture
+            && before.pane.as_ref().is_some_and(|p| p.cursor == pane.cursor);
+        if !same {
+            memory.same_since = Instant::now();
+        }
+        let reading = if same && Arc::ptr_eq(&profile, &memory.profile) {
+            Arc::clone(&before.reading)
+        } else {
+            let screen = Screen::parse(&capture, pane.width, pane.cursor);
+            Arc::new(Reading::of(&profile, &screen))
+        };
+
+        let rewriting =
+            status.is_none() && memory.status_seen.is_some_and(|at| at.elapsed() < REWRITE);
+        if status.is_some() {
+            memory.status_seen = Some(began.0);
+        }
+        let unannounced = self.transcript.is_some() && memory.status_seen.is_none();
+        let mut judgement = judge(&Clues {
+            reading: &reading,
+            status: status.as_ref(),
+            settled: !rewriting
+                && began.0.saturating_duration_since(memory.same_since) >= profile.timing.settle,
+            starting: unannounced && process::age(self.session.process) < START_UP,
+        });
+        let presence = match liveness {
+            _ if pane.in_mode => Presence::Held(Reason::CopyMode),
+            _ if pane.input_off => Presence::Held(Reason::InputOff),
+            Liveness::Foreground => Presence::Here,
+            Liveness::Background | Liveness::Dead => Presence::Held(Reason::NotForeground),
+        };
+        if let Presence::Held(reason) = presence {
+            judgement.evidence.push(reason.describe().to_owned());
+        }
+        // The screen is then some other program's.
+        let foreground = liveness == Liveness::Foreground;
+        // tmux counts whole seconds, so a key may be almost a second younger than it says.
+        let pause = self.context.settings().config.typing_pause.as_millis() as i64 + 1_000;
+        let sight = Sight {
+            state: if foreground { judgement.state } else { SessionState::Unknown },
+            presence,
+            obstacle: judgement.obstacle,
+            dialog: memory.name_dialog(judgement.menu.filter(|_| foreground), status.as_ref()),
+            typing: pane
+                .key_at
+                .is_some_and(|at| Timestamp::now().as_millisecond() < at * 1_000 + pause),
+            pane: Some(pane),
+            capture,
+            reading,
+            evidence: judgement.evidence,
+        };
+        memory.profile = profile;
+        self.publish(&mut memory, sight);
+    }
+
+    fn claim(&self, began: Began) -> Option<MutexGuard<'_, Memory>> {
+        let mut memory = self.memory();
+        (memory.looked <= Some(began.0)).then(|| {
+            memory.looked = Some(began.0);
+            memory
+        })
+    }
+
+    fn publish(&self, memory: &mut Memory, sight: Sight) {
+        if self.has_exited() {
+            return;
+        }
+        self.record(memory, &sight);
+        self.sight.send_if_modified(|latest| {
+            let differs = sight.differs_from(latest);
+            *latest = Arc::new(sight);
+            differs
+        });
+    }
+
+    /// Tells the store of a new state. If that fails, the next look tries again.
+    fn record(&self, memory: &mut Memory, sight: &Sight) -> bool {
+        let dialog = sight.dialog.as_ref();
+        let state = Some((sight.state, dialog.map(|dialog| dialog.id.clone())));
+        if memory.stored != state
+            && self.context.store.set_session_state(self.id, sight.state, dialog).is_ok()
+        {
+            memory.stored.clone_from(&state);
+        }
+        memory.stored == state
+    }
+}
+
+impl Memory {
+    /// Keeps a dialog's id for as long as it is the same dialog.
+    fn name_dialog(&mut self, menu: Option<Menu>, status: Option<&Status>) -> Option<Dialog> {
+        let known = self.dialog.take();
+        let menu = menu?;
+        let essence = menu.essence();
+        let waiting = status.filter(|status| matches!(status.activity, Activity::Waiting { .. }));
+        let stamp = waiting.map(|status| status.stamp);
+        // The status file lags the screen, so only a second stamp means a second dialog.
+        let same = |known: &KnownDialog| {
+            known.essence == essence && known.stamp.zip(stamp).is_none_or(|(old, new)| old == new)
+        };
+        let (id, stamp) = match known.filter(same) {
+            Some(known) => (known.id, known.stamp.or(stamp)),
+            None => (random_word(6), stamp),
+        };
+        self.dialog = Some(KnownDialog { id: id.clone(), essence, stamp });
+        Some(Dialog { id, question: menu.question, detail: menu.detail, options: menu.options })
+    }
+}

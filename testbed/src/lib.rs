@@ -1,0 +1,5 @@
+//! What the tests, the demo and the benchmark share. None of it is part of ackmux.
+
+pub mod fault;
+pub mod model;
+pub mod rig;
