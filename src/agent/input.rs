@@ -44,6 +44,11 @@ pub(super) fn ruled(style: &Ruled, screen: &Screen) -> Option<(InputBox, usize, 
 
     let typed = |(index, row): (usize, &Row)| row.typed(margin, (first + index == y).then_some(x));
     let mut text = rows.iter().enumerate().map(typed).collect::<Vec<_>>().join("\n");
+    let before_caret: String = rows[0].text.chars().take(x).skip(margin).collect();
+    let hinted = y == first && found(&style.hint_after, &before_caret).is_some();
+    if hinted {
+        text = before_caret;
+    }
     let at_start = (x, y) == (margin, first) && !cut;
     if at_start {
         let hint: String = rows[0].text.chars().skip(margin).collect();
@@ -67,7 +72,7 @@ pub(super) fn ruled(style: &Ruled, screen: &Screen) -> Option<(InputBox, usize, 
         above: more_above
             .and_then(|count| count.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok())
             .unwrap_or(0),
-        handled: !empty && (other_mode || more_below || y + 1 < bottom),
+        handled: !empty && (other_mode || more_below || (y + 1 < bottom && !hinted)),
     };
     Some((input, top.unwrap_or(0), bottom))
 }

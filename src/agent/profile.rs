@@ -81,6 +81,7 @@ pub struct Ruled {
     pub more_above: Option<Pattern>,
     pub more_below: Option<Pattern>,
     pub elsewhere: Option<Pattern>,
+    pub hint_after: Option<Pattern>,
     pub plain_hints: Option<Pattern>,
 }
 
@@ -183,6 +184,9 @@ pub struct Timing {
     /// How long a screen must stay the same to count as idle, where nothing else says so.
     #[serde(with = "humantime_serde")]
     pub settle: Duration,
+    /// How long a dialog must have had the focus before it gets a key.
+    #[serde(with = "humantime_serde")]
+    pub dialog: Duration,
     /// From seeing the text to submitting it.
     #[serde(with = "humantime_serde")]
     pub submit_gap: Duration,

@@ -2,6 +2,8 @@
 //!
 //! No key is ever repeated: one that seems lost may only be unread, and would then act twice.
 
+use std::time::Duration;
+
 use super::hands::{Stroke, held, unconfirmed, until, write};
 use crate::agent::{Extent, Focus, Menu, Prepared, Shown};
 use crate::model::text::{clean, quoted};
@@ -13,8 +15,8 @@ use crate::watch::{Sight, Watched};
 pub type Answered = (Dialog, Option<Dialog>);
 
 pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
-    // A dialog takes the focus a moment after the box beneath it has emptied.
-    let sight = until(watched, |sight| !awaits_focus(sight)).await.unwrap_or_else(|last| last);
+    let age = watched.profile().timing.dialog;
+    let sight = until(watched, |sight| !is_opening(sight, age)).await.unwrap_or_else(|last| last);
     let (dialog, menu) = open_dialog(&sight, choice.dialog.as_deref())?;
     let hand = Hand { watched, dialog };
     let result = hand.carry_out(menu, choice).await;
@@ -33,10 +35,12 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
     Ok((dialog.clone(), result?))
 }
 
-fn awaits_focus(sight: &Sight) -> bool {
-    let unfocused = sight.reading.menu.as_ref().is_none_or(|menu| menu.focus == Focus::Input);
+/// A new dialog ignores keys for a moment, so that a key meant for the box cannot answer it.
+fn is_opening(sight: &Sight, age: Duration) -> bool {
     let draft = sight.reading.input.as_ref().is_some_and(|input| !input.empty);
-    sight.obstacle == Some(Reason::Dialog) && unfocused && !draft
+    (sight.dialog.is_some() || sight.obstacle == Some(Reason::Dialog))
+        && sight.dialog_age < age
+        && !draft
 }
 
 /// The dialog on the screen, if keys would reach it and it is the one meant.

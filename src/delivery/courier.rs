@@ -15,7 +15,8 @@ use crate::agent::transcript::Position;
 use crate::agent::{Focus, Prepared, Shown, probe};
 use crate::hooks;
 use crate::model::{
-    EventKind, Manner, Message, MessageId, MessageState, Proof, Reason, Result, Verdict,
+    EventKind, Manner, Message, MessageId, MessageState, Proof, Reason, Result, SessionState,
+    Verdict,
 };
 use crate::store::{Happening, Step};
 use crate::tmux::{Buffer, Mark, Outcome, Pane};
@@ -174,6 +175,8 @@ impl Courier {
         // A question in our own text, as it stands at the prompt, is no dialog.
         let own_words = matches!((shown, focus), (Shown::Ours(_), Some(Focus::Signature { matched, .. }))
             if self.in_flight() && self.text.holds(matched));
+        // Several rows at a plain prompt are recognised only by knowing the text.
+        let own_rows = matches!(shown, Shown::Ours(_)) && sight.state == SessionState::Unknown;
         let bracketed = sight.pane.as_ref().and_then(|pane| pane.bracketed_paste);
         // Until the agent names its conversation, a record could be that of a twin in another pane.
         let unbound = self
@@ -192,7 +195,7 @@ impl Courier {
             obstacle: if twin {
                 Some(Reason::NotSettled)
             } else {
-                sight.obstacle.filter(|_| !own_words)
+                sight.obstacle.filter(|_| !own_words && !own_rows)
             },
             shown,
             typing: sight.typing,

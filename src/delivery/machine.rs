@@ -6,7 +6,9 @@
 
 use std::time::Duration;
 
-use super::state::{Action, Evidence, Flight, Plan, Progress, Retreat, Stage, View, Write};
+use super::state::{
+    Action, Evidence, Flight, Plan, Progress, Retreat, Stage, TheirKeys, View, Write,
+};
 use crate::agent::{Extent, Ours, Shown};
 use crate::model::{Proof, Reason, Verdict};
 use crate::watch::Presence;
@@ -94,7 +96,7 @@ impl Machine {
         if manner.dismiss_dialog && view.dialog_focused && !self.progress.dismissed {
             if view.typing {
                 return hold(Reason::Typing);
-            } else if self.steady_for() < self.plan.timing.settle {
+            } else if self.steady_for() < self.plan.timing.dialog {
                 return wait(None, FRAME);
             }
             self.progress.dismissed = true;
@@ -123,6 +125,7 @@ impl Machine {
                     probes: 0,
                     touched: false,
                     key_at: view.key_at,
+                    their_keys: TheirKeys::Read,
                     retreat: None,
                 });
                 Action::Write(Write::Paste)
@@ -131,16 +134,22 @@ impl Machine {
     }
 
     fn note_people(&self, flight: &mut Flight, view: &View, was_visible: bool) {
-        // A key while the box was hidden went to whatever hid it.
-        let pressed = view.key_at > flight.key_at && was_visible && view.shown != Shown::Hidden;
-        flight.key_at = flight.key_at.max(view.key_at);
-        flight.touched |= pressed;
+        if view.key_at > flight.key_at {
+            flight.key_at = view.key_at;
+            flight.their_keys = TheirKeys::Unread;
+            // A key while the box was hidden went to whatever hid it.
+            flight.touched |= was_visible && view.shown != Shown::Hidden;
+        }
         match view.shown {
             Shown::Mixed | Shown::Foreign if self.steady_for() >= self.plan.timing.grace => {
                 flight.touched = true;
             }
-            Shown::Ours(ours) if ours.extent == Extent::Whole && !view.typing => {
-                flight.touched = false
+            Shown::Ours(ours) if !view.typing => {
+                if ours.synced && flight.their_keys == TheirKeys::Probed {
+                    flight.their_keys = TheirKeys::Read;
+                }
+                flight.touched &=
+                    ours.extent != Extent::Whole || flight.their_keys != TheirKeys::Read;
             }
             _ => {}
         }
@@ -221,6 +230,7 @@ impl Machine {
     fn ours(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
         let complete = matches!(ours.extent, Extent::Whole | Extent::Tail);
         match flight.stage {
+            _ if flight.their_keys != TheirKeys::Read => self.probe(flight, view),
             Stage::Erasing => self.erase(flight, ours),
             Stage::Probing if ours.synced => {
                 if complete {
@@ -305,6 +315,9 @@ impl Machine {
         let reason =
             if flight.live_submit { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
         let patience = match flight.stage {
+            _ if flight.their_keys == TheirKeys::Unread && view.shown != Shown::Empty => {
+                Duration::ZERO
+            }
             Stage::Probing => self.backoff(),
             _ => self.plan.timing.see,
         };
@@ -326,6 +339,9 @@ impl Machine {
         }
         flight.stage = Stage::Probing;
         flight.probes += 1;
+        if flight.their_keys == TheirKeys::Unread {
+            flight.their_keys = TheirKeys::Probed;
+        }
         Action::Write(Write::Probe(flight.probes))
     }
 

@@ -109,8 +109,19 @@ pub struct Flight {
     /// A person has been at the box since we last saw all of our text in it, and nothing else.
     pub touched: bool,
     pub key_at: Option<i64>,
+    pub their_keys: TheirKeys,
     /// Set once the text is to be taken back, with what follows then.
     pub retreat: Option<Retreat>,
+}
+
+/// A person's key that has changed nothing on the screen may just not have been read yet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TheirKeys {
+    Read,
+    Unread,
+    /// A probe has followed them.
+    Probed,
 }
 
 impl Flight {

@@ -3,6 +3,7 @@
 //! Each tmux server has one loop, so a stopped server delays no other. A delivery that cannot
 //! wait for the loop takes a look of its own, and both publish to the same place.
 
+mod dialog;
 mod judge;
 mod sight;
 mod sweep;

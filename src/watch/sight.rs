@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::agent::Reading;
 use crate::model::{Dialog, Reason, SessionState};
@@ -20,6 +21,8 @@ pub struct Sight {
     /// Why the agent is not ready for a prompt, apart from what is in its box.
     pub obstacle: Option<Reason>,
     pub dialog: Option<Dialog>,
+    /// For how long that dialog has been seen to have the focus.
+    pub dialog_age: Duration,
     /// A person has pressed a key in this pane just now.
     pub typing: bool,
     pub pane: Option<Pane>,
@@ -43,6 +46,7 @@ impl Sight {
             presence,
             obstacle: Some(obstacle),
             dialog: None,
+            dialog_age: Duration::ZERO,
             typing: false,
             pane: None,
             capture: Arc::default(),

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 
+use super::dialog::DialogTracker;
 use super::judge::{Clues, judge};
 use super::{Context, Presence, Sight};
-use crate::agent::transcript::{Activity, Status, Transcript};
-use crate::agent::{Menu, Profile, Reading, Screen};
-use crate::model::{Dialog, Reason, Session, SessionId, SessionState, random_word};
+use crate::agent::transcript::Transcript;
+use crate::agent::{Profile, Reading, Screen};
+use crate::model::{Reason, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
 use crate::tmux::{Failure, Pane, Tmux};
 
@@ -41,15 +42,9 @@ struct Memory {
     captured: i64,
     same_since: Instant,
     status_seen: Option<Instant>,
-    dialog: Option<KnownDialog>,
+    dialog: DialogTracker,
     /// What the store has been told.
     stored: Option<(SessionState, Option<String>)>,
-}
-
-struct KnownDialog {
-    id: String,
-    essence: String,
-    stamp: Option<i64>,
 }
 
 /// When a look began. A look that began before the latest published one is dropped.
@@ -92,7 +87,7 @@ impl Watched {
                 captured: 0,
                 same_since: Instant::now(),
                 status_seen: None,
-                dialog: None,
+                dialog: DialogTracker::default(),
                 stored: None,
             }),
             interest: AtomicUsize::new(0),
@@ -268,7 +263,8 @@ impl Watched {
             state: if foreground { judgement.state } else { SessionState::Unknown },
             presence,
             obstacle: judgement.obstacle,
-            dialog: memory.name_dialog(judgement.menu.filter(|_| foreground), status.as_ref()),
+            dialog: memory.dialog.follow(judgement.menu.filter(|_| foreground), status.as_ref()),
+            dialog_age: memory.dialog.age(),
             typing: pane
                 .key_at
                 .is_some_and(|at| Timestamp::now().as_millisecond() < at * 1_000 + pause),
@@ -311,26 +307,5 @@ impl Watched {
             memory.stored.clone_from(&state);
         }
         memory.stored == state
-    }
-}
-
-impl Memory {
-    /// Keeps a dialog's id for as long as it is the same dialog.
-    fn name_dialog(&mut self, menu: Option<Menu>, status: Option<&Status>) -> Option<Dialog> {
-        let known = self.dialog.take();
-        let menu = menu?;
-        let essence = menu.essence();
-        let waiting = status.filter(|status| matches!(status.activity, Activity::Waiting { .. }));
-        let stamp = waiting.map(|status| status.stamp);
-        // The status file lags the screen, so only a second stamp means a second dialog.
-        let same = |known: &KnownDialog| {
-            known.essence == essence && known.stamp.zip(stamp).is_none_or(|(old, new)| old == new)
-        };
-        let (id, stamp) = match known.filter(same) {
-            Some(known) => (known.id, known.stamp.or(stamp)),
-            None => (random_word(6), stamp),
-        };
-        self.dialog = Some(KnownDialog { id: id.clone(), essence, stamp });
-        Some(Dialog { id, question: menu.question, detail: menu.detail, options: menu.options })
     }
 }
