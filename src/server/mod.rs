@@ -51,7 +51,7 @@ impl<T: serde::de::DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route(route::DAEMON, get(async |app: Shared| Json(app.info.clone())))
-        .route(route::STOP, post(async |app: Shared| Json(app.stop.notify_one())))
+        .route(route::STOP, post(stop))
         .route(route::RELOAD, post(reload))
         .route(route::SEND, post(send::send))
         .route(route::RESEND, post(send::resend))
@@ -68,6 +68,11 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::EVENTS, post(events::events))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(app)
+}
+
+async fn stop(app: Shared) -> Json<()> {
+    app.stop.notify_one();
+    Json(())
 }
 
 async fn reload(app: Shared) -> Reply<()> {

@@ -26,7 +26,7 @@ impl From<&str> for Launch {
             name: name.to_owned(),
             width: 120,
             height: 40,
-            folder: "work".to_owned(),
+            folder: "app".to_owned(),
             env: Vec::new(),
             wrapper: Vec::new(),
             args: Vec::new(),

@@ -1,0 +1,37 @@
+NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
+TESTS := cargo nextest run --locked --workspace --features test-hooks
+
+.PHONY: build demo test lint bench captures
+
+build:
+	cargo build --locked --release
+
+demo:
+	scripts/install-tools.sh demo
+	cargo build --locked --workspace
+	target/debug/demo
+
+# Everything on the system's tmux, then all that uses tmux again on 3.7.
+test:
+	scripts/install-tools.sh test
+	cargo build --locked --workspace --features test-hooks
+	$(TESTS)
+	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E 'binary(tmux)'
+
+lint:
+	scripts/install-tools.sh lint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --features test-hooks -- -D warnings
+	cargo clippy --locked --package ackmux -- -D warnings
+	shellcheck scripts/*.sh .ci/run
+
+bench:
+	scripts/install-tools.sh test
+	cargo build --locked --release --workspace
+	target/release/bench
+
+# Takes the screens in tests/captures again. Set CLAUDE_VERSION for another release.
+captures:
+	scripts/install-tools.sh test
+	cargo build --locked --workspace
+	target/debug/capture tests/captures/claude

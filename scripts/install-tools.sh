@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# Installs what the named make target needs: `demo`, `test` or `lint`.
+# System packages come from the system's package manager; the rest goes under .tools/.
+set -euo pipefail
+
+readonly CLAUDE_VERSION=${CLAUDE_VERSION:-2.1.358}
+TOOLS=$(cd "$(dirname "$0")/.." && pwd)/.tools
+readonly TOOLS
+
+die() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the given packages that are missing.
+packages() {
+    if command -v apt-get >/dev/null; then
+        dpkg -s "$@" >/dev/null 2>&1 && return
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null
+    elif command -v brew >/dev/null; then
+        brew install "$@"
+    else
+        die "install these with your package manager, then try again: $*"
+    fi
+}
+
+# program PROGRAM PACKAGE
+program() {
+    command -v "$1" >/dev/null || packages "$2"
+}
+
+# tmux 3.7 changed how pastes and read-only clients behave. It is built from Debian's backport
+# with a private apt state, so the system's sources stay as they are.
+new_tmux() {
+    "$TOOLS/tmux-3.7/bin/tmux" -V >/dev/null 2>&1 && return
+    command -v apt-get >/dev/null || die "build tmux 3.7 with --prefix=$TOOLS/tmux-3.7"
+    packages build-essential libevent-dev libncurses-dev bison pkg-config dpkg-dev automake
+    as_root apt-get update -qq
+    local work mirror
+    work=$(mktemp -d)
+    # shellcheck disable=SC2016 # apt expands this, not the shell
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+    [ -n "$mirror" ] || die "no Debian mirror is set up: build tmux 3.7 with --prefix=$TOOLS/tmux-3.7"
+    mkdir -p "$work/lists/partial" "$work/none"
+    echo "deb-src $mirror trixie-backports main" >"$work/sources.list"
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$work/sources.list"
+        -o "Dir::Etc::SourceParts=$work/none" -o "Dir::State::Lists=$work/lists"
+        -o "Dir::Cache=$work/none" -o "APT::Sandbox::User=$(id -un)")
+    (
+        cd "$work"
+        "${apt[@]}" update
+        "${apt[@]}" source tmux
+        cd tmux-3.7*/
+        [ -x configure ] || sh autogen.sh
+        ./configure --prefix="$TOOLS/tmux-3.7"
+        make -j"$(nproc)" install
+    ) >"$work/log" 2>&1 || true
+    "$TOOLS/tmux-3.7/bin/tmux" -V >/dev/null 2>&1 || die "tmux 3.7 did not build: see $work/log"
+    rm -rf "$work"
+}
+
+claude_code() {
+    local dir=$TOOLS/claude-$CLAUDE_VERSION native
+    if [ ! -x "$dir/claude" ]; then
+        program npm npm
+        mkdir -p "$dir"
+        npm install --prefix "$dir" --silent --no-audit --no-fund --ignore-scripts \
+            "@anthropic-ai/claude-code@$CLAUDE_VERSION"
+        native=$(find "$dir/node_modules" -type f -name claude -path '*claude-code-linux*' | sort | sed -n 1p)
+        [ -n "$native" ] || die "the Claude Code package has no binary for this machine"
+        ln -sfr "$native" "$dir/claude"
+    fi
+    ln -sfr "$dir/claude" "$TOOLS/claude"
+}
+
+case ${1:-} in
+demo)
+    program tmux tmux
+    ;;
+test)
+    program tmux tmux
+    program ip iproute2
+    program unshare util-linux
+    program python3 python3
+    cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
+    new_tmux
+    claude_code
+    ;;
+lint)
+    program shellcheck shellcheck
+    cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+    cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+    ;;
+*)
+    die "usage: $0 demo|test|lint"
+    ;;
+esac

@@ -1,0 +1,255 @@
+//! A terminal, an agent and a person, in virtual time.
+//!
+//! It leaves out only the windows that the docs name: a dialog does not open while our keys are
+//! unread or the screen is stale.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use ackmux::agent::{InputBox, Prepared, Reading, probe};
+use ackmux::delivery::state::{Evidence, View, Write};
+use ackmux::model::Reason;
+use ackmux::watch::Presence;
+
+pub const TEXT: &str = "run\nthe tests";
+const THEIRS: char = 'X';
+const RECORD_LAG: Duration = Duration::from_millis(150);
+const TYPING: Duration = Duration::from_secs(2);
+/// When every fault is lifted, and the person tidies up. It is past the longest script.
+const RELIEF: Duration = Duration::from_secs(140);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    Stall,
+    Discard,
+    Freeze,
+    /// Ends the three above.
+    Recover,
+    Swallow(u8),
+    Dialog,
+    Turn,
+    CopyMode,
+    Type,
+    Clear,
+    /// Answers the dialog, if there is one.
+    Enter,
+    Die,
+    Cancel,
+    Expire,
+}
+
+impl Fault {
+    pub const ALL: &[Self] = &[
+        Self::Stall,
+        Self::Stall,
+        Self::Discard,
+        Self::Freeze,
+        Self::Recover,
+        Self::Recover,
+        Self::Recover,
+        Self::Swallow(1),
+        Self::Swallow(9),
+        Self::Dialog,
+        Self::Turn,
+        Self::CopyMode,
+        Self::Type,
+        Self::Clear,
+        Self::Enter,
+        Self::Die,
+        Self::Cancel,
+        Self::Expire,
+    ];
+
+    /// Whether it can leave no way of knowing what became of a message.
+    pub fn can_blur(self) -> bool {
+        matches!(self, Self::Type | Self::Clear | Self::Enter | Self::Die)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Key {
+    Text(String),
+    Enter,
+    Backspace,
+    EraseRow,
+    ClearAll,
+}
+
+#[derive(Debug, Default)]
+pub struct World {
+    pub now: Duration,
+    faults: VecDeque<(Duration, Fault)>,
+    /// What the agent has not read yet, and whether it is ours.
+    unread: VecDeque<(bool, Key)>,
+    input: String,
+    /// The box as drawn; `None` under a dialog.
+    drawn: Option<String>,
+    pub prompts: Vec<String>,
+    recorded_at: Vec<Duration>,
+    pub harm: Option<&'static str>,
+    key_at: Option<Duration>,
+    swallow: u8,
+    stalled: bool,
+    discarding: bool,
+    frozen: bool,
+    dialog: bool,
+    working: bool,
+    copy_mode: bool,
+    dead: bool,
+    cancel: bool,
+    expired: bool,
+}
+
+impl World {
+    pub fn new(script: &[(u64, Fault)]) -> Self {
+        let mut at = Duration::ZERO;
+        let schedule = |&(gap, fault)| {
+            at += Duration::from_millis(gap);
+            (at, fault)
+        };
+        let faults = script.iter().map(schedule).collect();
+        let mut world = Self { faults, drawn: Some(String::new()), ..Self::default() };
+        world.pass(Duration::ZERO);
+        world
+    }
+
+    pub fn view(&self, text: &Prepared, probes: u8) -> View {
+        let input = self.drawn.as_ref().map(|drawn| InputBox {
+            text: drawn.clone(),
+            empty: drawn.is_empty(),
+            rows: drawn.split('\n').count(),
+            ..InputBox::default()
+        });
+        let records = self
+            .prompts
+            .iter()
+            .zip(&self.recorded_at)
+            .filter(|(_, at)| **at <= self.now || self.dead);
+        let evidence = records.map(|(prompt, _)| match prompt {
+            _ if text.is_recorded_as(prompt) => Evidence::Recorded,
+            _ if text.has_trace_in(prompt) => Evidence::Trace,
+            _ => Evidence::None,
+        });
+        // The agent says that it is busy from the moment it takes a prompt.
+        let busy = self.working || self.recorded_at.last().is_some_and(|at| *at > self.now);
+        View {
+            presence: match (self.dead, self.copy_mode) {
+                (true, _) => Presence::Gone,
+                (_, true) => Presence::Held(Reason::CopyMode),
+                _ => Presence::Here,
+            },
+            obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(Reason::Busy)),
+            shown: text.shown_in(&Reading { input, ..Reading::default() }, probes),
+            typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
+            key_at: self.key_at.map(|at| at.as_secs() as i64),
+            dialog_focused: self.dialog,
+            behind: false,
+            unpasteable: false,
+            evidence: evidence.max_by_key(|evidence| *evidence as u8).unwrap_or(Evidence::None),
+            cancel: self.cancel,
+            expired: self.expired,
+        }
+    }
+
+    pub fn write(&mut self, write: Write) {
+        if self.dead || self.copy_mode {
+            self.harm = Some("wrote to a shell, or in copy mode");
+        }
+        let keys = match write {
+            Write::Paste => vec![Key::Text(format!("{TEXT} "))],
+            Write::Probe(n) => vec![Key::Text(probe(n).into())],
+            Write::Submit => vec![Key::Enter],
+            Write::Backspace(count) => vec![Key::Backspace; count.into()],
+            Write::Erase(rows) => vec![Key::EraseRow; rows],
+            Write::Dismiss => panic!("nobody asked for an Escape"),
+        };
+        self.unread.extend(keys.into_iter().map(|key| (true, key)));
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        self.now += time;
+        while let Some((_, fault)) = self.faults.pop_front_if(|(at, _)| *at <= self.now) {
+            self.apply(fault);
+        }
+        if self.now >= RELIEF {
+            self.lift();
+            if self.input.contains(THEIRS) || (self.key_at.is_some() && self.now.as_secs() == 400) {
+                self.press(Key::ClearAll);
+            }
+        }
+        self.run();
+    }
+
+    /// Lets the agent read whatever is left.
+    pub fn finish(&mut self) {
+        self.lift();
+        self.run();
+    }
+
+    pub fn holds_our_text(&self) -> bool {
+        !self.dead && self.input.chars().any(|c| c != THEIRS)
+    }
+
+    fn lift(&mut self) {
+        self.apply(Fault::Recover);
+        (self.dialog, self.working, self.copy_mode) = (false, false, false);
+    }
+
+    fn apply(&mut self, fault: Fault) {
+        match fault {
+            Fault::Stall => self.stalled = true,
+            Fault::Discard => self.discarding = true,
+            Fault::Freeze => self.frozen = true,
+            Fault::Recover => (self.stalled, self.discarding, self.frozen) = (false, false, false),
+            Fault::Swallow(count) => self.swallow = count,
+            Fault::Dialog => self.dialog |= self.unread.is_empty() && !self.frozen && !self.stalled,
+            Fault::Turn => self.working ^= true,
+            Fault::CopyMode => self.copy_mode ^= true,
+            Fault::Type => self.press(Key::Text(THEIRS.into())),
+            Fault::Clear => self.press(Key::ClearAll),
+            Fault::Enter => self.press(Key::Enter),
+            Fault::Die => self.dead = true,
+            Fault::Cancel => self.cancel = true,
+            Fault::Expire => self.expired = true,
+        }
+        if self.dialog && !self.frozen && !self.stalled {
+            self.drawn = None;
+        }
+    }
+
+    fn press(&mut self, key: Key) {
+        self.key_at = Some(self.now);
+        self.unread.push_back((false, key));
+    }
+
+    fn run(&mut self) {
+        if self.stalled || self.dead {
+            return;
+        }
+        while let Some((ours, key)) = self.unread.pop_front() {
+            let theirs = self.input.matches(THEIRS).count();
+            match key {
+                _ if self.discarding => {}
+                _ if self.dialog && ours => self.harm = Some("a key reached a dialog"),
+                key if self.dialog => self.dialog = key != Key::Enter,
+                Key::Text(text) => self.input += &text,
+                Key::Enter if self.swallow > 0 => self.swallow -= 1,
+                Key::Enter if self.input.is_empty() => {}
+                Key::Enter => {
+                    self.prompts.push(std::mem::take(&mut self.input).trim_end().to_owned());
+                    self.recorded_at.push(self.now + RECORD_LAG);
+                }
+                Key::Backspace => drop(self.input.pop()),
+                Key::EraseRow if self.input.ends_with('\n') => drop(self.input.pop()),
+                Key::EraseRow => self.input.truncate(self.input.rfind('\n').map_or(0, |at| at + 1)),
+                Key::ClearAll => self.input.clear(),
+            }
+            if ours && self.input.matches(THEIRS).count() < theirs {
+                self.harm = Some("a person's text was submitted or erased");
+            }
+        }
+        if !self.frozen {
+            self.drawn = (!self.dialog).then(|| self.input.clone());
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The `generic` profile, on Python's REPL.
+
+use testbed::rig::{Launch, Pane, Rig, until};
+
+fn repl<'a>(rig: &'a Rig, launch: impl Into<Launch>) -> Pane<'a> {
+    let pane = rig.pane(launch, &["python3", "-q"]);
+    pane.await_text(">>>");
+    pane
+}
+
+fn send(rig: &Rig, code: i32, text: &str) -> serde_json::Value {
+    rig.json(code, &["send", "py", text, "--agent", "generic"])
+}
+
+#[test]
+fn it_is_used_only_when_asked_for_and_proves_by_the_screen() {
+    let rig = Rig::default();
+    let pane = repl(&rig, Launch::from("py").size(40, 10).by_hand());
+    for sum in ["40 + 2", &format!("{}10", "1 + ".repeat(20)), &format!("{}7", "2 + ".repeat(200))]
+    {
+        rig.run(&["send", "py", "1"]).exits(1).says("--agent generic");
+        let receipt = send(&rig, 0, &format!("print('sum', {sum})"));
+        assert_eq!(
+            (&receipt["proof"], &receipt["turn"]),
+            (&"screen".into(), &serde_json::Value::Null)
+        );
+    }
+    pane.await_text("sum 407");
+    rig.run(&["read", "py", "--screen"]).exits(0).says("sum 407");
+    rig.run(&["send", "py", "1", "--agent", "generic", "--reply"]).exits(5).says("no reply");
+    assert_eq!(rig.json(0, &["list"])[0]["agent"], "generic");
+    assert_eq!(rig.events(&["--kind", "message.resubmit"]).len(), 0);
+}
+
+#[test]
+fn it_refuses_a_shell() {
+    let rig = Rig::default();
+    let shell = rig.shell("py");
+    assert_eq!(send(&rig, 1, "touch ran")["error"]["kind"], "no_agent");
+    assert!(!shell.screen().contains("touch"));
+}
+
+#[test]
+fn it_waits_for_a_running_program_and_for_a_draft() {
+    let rig = Rig::default();
+    let pane = repl(&rig, "py");
+    send(
+        &rig,
+        0,
+        "_ = [1 for _ in iter(lambda: __import__('os').path.exists('go'), True) if __import__('time').sleep(.01)]",
+    );
+    let id = rig.post("py", "print('a' * 3)", &["--agent", "generic"]);
+    rig.await_receipt(&id, "queued", "not_settled");
+    pane.keys("draft");
+    std::fs::write(pane.folder.join("go"), "").unwrap();
+    rig.await_receipt(&id, "queued", "draft");
+    pane.keys("\x15");
+    rig.verdict(0, &id);
+    pane.await_text("aaa");
+}
+
+#[test]
+fn dialog_signatures_hold_it_and_can_be_configured() {
+    let rig = Rig::default();
+    let pane = repl(&rig, "py");
+    let held_by = |question: &str| {
+        pane.enter(&format!("print('got', input({question:?}))"));
+        until("the question", || {
+            pane.screen().lines().any(|line| line.starts_with(question.trim()))
+        });
+        let id = rig.post("py", "1 + 1", &["--agent", "generic"]);
+        rig.await_receipt(&id, "queued", "dialog");
+        pane.enter("mine");
+        rig.verdict(0, &id);
+    };
+    held_by("Delete it? [y/N] ");
+    held_by("Password: ");
+    // Our own text is no dialog, whatever it ends in.
+    send(&rig, 0, "# is that so (y/n)");
+    rig.configure("profiles/generic.toml", "dialog.signatures = ['Launch code:\\z']");
+    rig.run(&["daemon", "reload"]).exits(0);
+    held_by("Launch code: ");
+    assert_eq!(pane.screen().matches("got mine").count(), 3);
+}
+
+#[test]
+fn several_lines_go_only_to_a_program_that_takes_them_as_one_paste() {
+    let rig = Rig::default();
+    let pane = rig.pane(Launch::from("py").env("PYTHON_BASIC_REPL", "1"), &["python3", "-q"]);
+    pane.await_text(">>>");
+    assert_eq!(send(&rig, 1, "print(1)\nprint(2)")["reason"], "no_bracketed_paste");
+    assert_eq!(pane.screen().trim(), ">>>");
+
+    // bash's line editor, in a program that is not a shell to us.
+    let program = rig.path("notes");
+    std::fs::copy("/bin/bash", &program).unwrap();
+    let script =
+        "while read -erp 'note> ' -d $'\\r' note; do printf '%s\\0' \"$note\" >> notes; done";
+    let notes = rig.pane("notes", &[program.to_str().unwrap(), "--norc", "-c", script]);
+    notes.await_text("note>");
+    rig.configure("profiles/notes.toml", "extends = 'generic'\ntext.bracketed = true");
+    rig.run(&["daemon", "reload"]).exits(0);
+    rig.json(0, &["send", "notes", "one\ntwo", "--agent", "notes"]);
+    until("the note", || {
+        std::fs::read(notes.folder.join("notes")).is_ok_and(|all| all == b"one\ntwo\0")
+    });
+}

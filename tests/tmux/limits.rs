@@ -1,0 +1,96 @@
+//! Bad input and bad surroundings: a clear error, the right exit code, nothing typed, nothing lost.
+
+use std::fs;
+
+use testbed::fault::Fault;
+use testbed::rig::{Rig, Running, until};
+
+#[test]
+fn bad_texts_are_refused_before_anything_is_stored() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    rig.pipe(&["send", "api"], b"caf\xe9").exits(2).says("not UTF-8, from byte 3");
+    rig.pipe(&["send", "api"], b"\xff\xfeh\0i\0").exits(2).says("UTF-16");
+    rig.pipe(&["send", "api"], b" \r\n").exits(2).says("empty");
+    rig.run(&["send", "api", ""]).exits(2).says("empty");
+    rig.run(&["send", "api", "-f", "/dev/zero"]).exits(1).says("1 MiB");
+    rig.pipe(&["send", "api"], &vec![b'a'; (1 << 20) + 1]).exits(1).says("1 MiB");
+    rig.run(&["send", "api", "-f", "missing"]).exits(2).says("cannot read missing");
+    rig.run(&["send", "api", "--no-wiat"]).exits(2).says("no flag");
+    rig.run(&["send", "api", "hello", "--command"]).exits(2).says("not a command");
+    rig.run(&["send", "api", "hello", "--agent", "nope"]).exits(2).says("claude, generic");
+    assert_eq!(rig.json(2, &["send", "api", "x", "--timeout", "soon"])["error"]["kind"], "usage");
+    assert_eq!(rig.json(1, &["status", "nosuchid"])["error"]["kind"], "not_found");
+    assert_eq!((rig.events(&["--kind", "message"]).len(), agent.truth()), (0, vec![]));
+}
+
+#[test]
+fn a_message_of_the_full_size_arrives_whole() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Collapse(true));
+    let text = "0123456789abcde\n".repeat((1 << 16) - 1) + "0123456789abcdef";
+    rig.pipe(&["send", "api", "--timeout", "60s"], text.as_bytes()).exits(0);
+    assert!(agent.prompts()[0].ends_with(&text));
+}
+
+#[test]
+fn the_thousand_and_first_pending_message_is_refused() {
+    let rig = Rig::default();
+    let agents: Vec<_> = ["api", "web"].map(|name| rig.stand_in(name)).into();
+    agents[0].fault(Fault::Work(true));
+    (0..1_000).for_each(|_| drop(rig.post("api", "hello", &[])));
+    rig.run(&["send", "web,api", "hello"]).exits(1).says("1,000 pending");
+    assert_eq!(rig.json(0, &["queue"]).as_array().unwrap().len(), 1_000);
+    assert!(agents.iter().all(|agent| agent.truth().is_empty()));
+}
+
+#[test]
+fn a_broken_configuration_is_named_and_a_running_daemon_keeps_the_old_one() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    rig.configure("config.toml", "\nstuck_afer = '1m'");
+    rig.run(&["send", "api", "hello"])
+        .exits(1)
+        .says("config.toml: line 2: unknown field `stuck_afer`");
+    rig.run(&["doctor"]).exits(1).says("stuck_afer");
+    assert_eq!(agent.truth(), []);
+
+    rig.configure("config.toml", "");
+    rig.run(&["daemon", "start"]).exits(0);
+    rig.configure("profiles/claude.toml", "input.rule = '('");
+    rig.run(&["daemon", "reload"]).exits(1).says("claude.toml").says("keeps its old settings");
+    rig.run(&["send", "api", "hello"]).exits(0);
+}
+
+#[test]
+fn a_full_disk_refuses_new_messages_types_nothing_and_loses_nothing() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Work(true));
+    // The store alone is on a small disk, which exists only in the daemon's mount namespace.
+    let disk = rig.path("disk");
+    fs::create_dir_all(rig.home.join("state")).unwrap();
+    fs::create_dir(&disk).unwrap();
+    std::os::unix::fs::symlink(disk.join("store.db"), rig.home.join("state/store.db")).unwrap();
+    let mut daemon = rig.program("unshare");
+    daemon.args([if rustix::process::geteuid().is_root() { "-m" } else { "-rm" }, "sh", "-c"]);
+    daemon.arg(r#"mount -t tmpfs -o size=1m none "$0" && exec ackmux daemon run"#).arg(&disk);
+    let daemon = Running(daemon.spawn().unwrap());
+    until("the daemon", || rig.daemon_pid().is_some());
+    let earlier = rig.post("api", "earlier", &["--agent", "claude"]);
+    rig.await_receipt(&earlier, "queued", "busy");
+
+    let filler = format!("/proc/{}/root{}/filler", daemon.0.id(), disk.display());
+    assert!(fs::write(&filler, vec![0; 1 << 20]).is_err());
+    rig.run(&["send", "api", "later", "--agent", "claude"]).exits(1).says("disk may be full");
+    agent.fault(Fault::Work(false));
+    rig.json(3, &["status", &earlier, "--timeout", "2s"]);
+    assert_eq!(agent.truth(), []);
+
+    fs::remove_file(filler).unwrap();
+    rig.verdict(0, &earlier);
+    assert_eq!(agent.prompts(), ["earlier"]);
+    rig.run(&["daemon", "stop"]).exits(0);
+    daemon.finish().exits(0);
+}

@@ -1,0 +1,35 @@
+//! The binary, end to end, on real tmux. `claude` has the real Claude Code; the rest use the
+//! stand-in agent, for faults that have to be injected.
+
+mod claude;
+mod commands;
+mod crashes;
+mod daemon;
+mod dialogs;
+mod faults;
+mod generic;
+mod guard;
+mod limits;
+mod notices;
+mod people;
+mod queue;
+mod targets;
+
+use testbed::rig::Rig;
+
+/// A rig whose profile runs through its retries and time limits quickly.
+fn hasty() -> Rig {
+    let rig = Rig::default();
+    let timing = "[timing]\nresubmit = ['200ms', '200ms']\nsee = '500ms'\nrecord = '1s'";
+    rig.configure("profiles/claude.toml", timing);
+    rig
+}
+
+/// The kinds of the events of one message.
+fn history(rig: &Rig, id: &str) -> Vec<String> {
+    let events = rig.events(&["--message", id, "--kind", "message"]);
+    let kind = |event: &serde_json::Value| event["kind"].as_str().unwrap().replace("message.", "");
+    events.iter().map(kind).collect()
+}
+
+const NOTHING: [&str; 0] = [];
