@@ -59,8 +59,12 @@ fn text_in_the_box_is_known_however_it_is_drawn() {
         assert_eq!(extent(&reading, &long, false, 40), Some(Extent::Tail));
     }
     for reading in scene("command") {
-        assert_eq!(extent(&reading, "/clear", true, 40), Some(Extent::Whole));
+        assert_eq!(
+            (extent(&reading, "/clear", true, 40), reading.completes),
+            (Some(Extent::Whole), false)
+        );
     }
+    assert!(scene("completion").all(|reading| reading.completes));
     for reading in scene("collapsed") {
         assert_eq!(Prepared::new(&CLAUDE, "a\nb", false, 9).shown_in(&reading, 0), Shown::Mixed);
     }

@@ -77,6 +77,31 @@ pub(super) fn ruled(style: &Ruled, screen: &Screen) -> Option<(InputBox, usize, 
     Some((input, top.unwrap_or(0), bottom))
 }
 
+/// The input at the cursor. The end of a wrapped line can look like a prompt of its own, and counts
+/// as one only if the program has shown that same prompt at the start of some other line.
+pub(super) fn at_cursor(style: &Line, screen: &Screen) -> Option<InputBox> {
+    let y = screen.cursor.1;
+    let starts = || (0..=y).rev().filter(|&row| !follows_full_row(screen, row));
+    let first = starts().next().unwrap_or(0);
+    let prompt = |row: usize| {
+        let prompt = style.prompt.find(&screen.rows[row].text)?.as_str();
+        Some(prompt.trim_end().replace(|c: char| c.is_ascii_digit(), ""))
+    };
+    let usual = prompt(y).is_some_and(|own| starts().any(|row| prompt(row).as_ref() == Some(&own)));
+    if usual {
+        line(style, screen, y)
+    } else if first == 0 && y > 1 && prompt(0).is_none() {
+        None
+    } else {
+        line(style, screen, first).or_else(|| line(style, screen, y))
+    }
+}
+
+fn follows_full_row(screen: &Screen, row: usize) -> bool {
+    // A space at the very end of a row does not show.
+    row > 0 && screen.rows[row - 1].width() + 1 >= screen.width
+}
+
 /// The input that would begin at a prompt on row `first` and end on the cursor's row.
 pub(super) fn line(style: &Line, screen: &Screen, first: usize) -> Option<InputBox> {
     let (x, y) = screen.cursor;
@@ -95,8 +120,7 @@ pub(super) fn scrolled_line(style: &Line, screen: &Screen) -> Option<InputBox> {
 
 fn span(style: &Line, screen: &Screen, first: usize, prompt: &str) -> Option<InputBox> {
     let (x, y) = screen.cursor;
-    let is_wrap =
-        |index: usize| index > first && screen.rows[index - 1].width() + 1 >= screen.width;
+    let is_wrap = |index: usize| index > first && follows_full_row(screen, index);
     // A cursor alone on a new row follows a line that was entered, unless that line filled its row.
     if y > first && screen.rows[y].is_blank() && !is_wrap(y) {
         return None;

@@ -14,13 +14,16 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d+\. +").unwrap
 static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\[(.)\] +").unwrap());
 static ASIDE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" ·(?: |$)| {2,}").unwrap());
 
+/// Whoever approves should know that they have not seen it all.
+const CUT: &str = "\n(more of this dialog is out of sight: a taller pane shows it)";
+
 /// Where keys would go.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Focus {
     /// Arrows move the pointer, and Enter confirms.
     Options,
-    /// The selected option is a text field, and the caret is in it.
-    Field,
+    /// The selected option is a text field, which shows this up to the caret's row.
+    Field(String),
     /// The input box beneath the dialog.
     Input,
     /// Each option has a key of its own. `matched` is the text that fitted the signature.
@@ -96,16 +99,29 @@ pub(super) fn by_structure(
     if let Some(list) = list {
         options = list.options(style, rows, screen.width);
         let inside = |row| (start + row..start + list.end).contains(&y) && x > list.column;
-        if pointer.is_some_and(inside) {
-            focus = Focus::Field;
+        if let Some(row) = pointer.filter(|&row| inside(row)) {
+            let text = NUMBER.replace(body(style, &rows[row]).0, "");
+            focus = Focus::Field(format!(
+                "{}{}",
+                CHECKBOX.replace(&text, ""),
+                lines(&rows[row + 1..=y - start])
+            ));
         }
     }
+    let cut = rows.iter().any(|row| found(&style.more, &row.text).is_some());
     let paragraphs = paragraphs(style, header);
     let asks = paragraphs.iter().rev().find(|rows| rows.last().is_some_and(|r| r.ends_with('?')));
+    let asks = asks.or_else(|| {
+        paragraphs
+            .iter()
+            .rev()
+            .find(|rows| rows.iter().any(|r| r.contains("? ") || r.ends_with('?')))
+            .filter(|_| edge.is_some())
+    });
     let title = paragraphs.first().map_or("", |rows| rows[0]);
     Some(Menu {
         question: asks.map_or_else(|| title.to_owned(), |rows| rows.join(" ")),
-        detail: paragraphs.concat().join("\n"),
+        detail: paragraphs.concat().join("\n") + if cut { CUT } else { "" },
         options,
         focus,
     })
@@ -147,7 +163,9 @@ impl List {
             Some(row) => rows[row].indent() + 2,
             None => body(style, &rows[anchor]).1,
         };
-        let outside = |row: &Row| row.is_blank() || body(style, row).1 < column;
+        let outside = |row: &Row| {
+            row.is_blank() || body(style, row).1 < column || found(&style.more, &row.text).is_some()
+        };
         let top = rows[..anchor].iter().rposition(outside).map_or(0, |row| row + 1);
         let after = rows[anchor + 1..].iter().position(outside);
         let end = after.map_or(rows.len(), |row| anchor + 1 + row);

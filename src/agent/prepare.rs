@@ -83,9 +83,11 @@ impl Prepared {
         record.trim() == self.expected
     }
 
-    /// Whether the record has the text exactly as it was typed.
+    /// Whether the record has the text exactly as it was typed, as far as a wrapper lets us tell.
     pub fn is_recorded_exactly(&self, record: &str) -> bool {
-        self.command || self.pieces.concat().trim() == record.trim()
+        self.command
+            || matches!(self.unwrapped(record), Cow::Owned(_))
+            || self.pieces.concat().trim() == record.trim()
     }
 
     /// Whether these words, as read off a screen, are part of this text.

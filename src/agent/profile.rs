@@ -99,6 +99,7 @@ pub struct Signs {
     pub working_footer: Option<Pattern>,
     pub working_above: Option<Pattern>,
     pub limited: Option<Pattern>,
+    pub completion: Option<Pattern>,
     pub escape_is_modal: Option<Pattern>,
 }
 
@@ -117,6 +118,7 @@ pub struct MenuStyle {
     pub divider: Pattern,
     pub pointer: char,
     pub hint: Pattern,
+    pub more: Option<Pattern>,
     pub unfocused: Option<Pattern>,
     pub free_text: Option<Pattern>,
 }

@@ -19,6 +19,8 @@ pub struct Reading {
     /// A spinner above the box. A reply can hold the same, so a status file outranks it.
     pub working_above: Option<String>,
     pub limited: Option<String>,
+    /// A list of completions would take the Enter.
+    pub completes: bool,
     /// Escape would only change the editor's mode.
     pub escape_is_modal: bool,
 }
@@ -55,7 +57,16 @@ impl Reading {
             Some(()) => structure(above.len(), true),
             None => menu::by_signature(&profile.dialog, &tail(above, NEARBY)),
         };
-        Self { input: Some(input), menu, ..Self::signs(profile, &tail(above, NEARBY), &footer) }
+        let adjacent = lines(above.rsplit(Row::is_blank).next().unwrap_or_default());
+        let completes = [&adjacent, &footer]
+            .iter()
+            .any(|text| found(&profile.signs.completion, text).is_some());
+        Self {
+            input: Some(input),
+            menu,
+            completes,
+            ..Self::signs(profile, &tail(above, NEARBY), &footer)
+        }
     }
 
     fn line(profile: &Profile, style: &Line, screen: &Screen) -> Self {
@@ -65,7 +76,7 @@ impl Reading {
         let up_to_cursor = tail(&screen.rows[..=y], NEARBY);
         let signature = |text| menu::by_signature(&profile.dialog, text);
         Self {
-            input: input::line(style, screen, y),
+            input: input::at_cursor(style, screen),
             longer_inputs: longer.chain(input::scrolled_line(style, screen)).collect(),
             menu: signature(&up_to_cursor).or_else(|| signature(&nearby)),
             ..Self::signs(profile, &up_to_cursor, &lines(&screen.rows[y + 1..]))
@@ -85,15 +96,12 @@ impl Reading {
 
     /// A dialog's text field, read like an input box.
     pub fn field(&self) -> Option<InputBox> {
-        let menu = self.menu.as_ref().filter(|menu| menu.focus == Focus::Field)?;
-        let option = &menu.options[menu.selected()?];
-        let rest = option.description.as_deref().unwrap_or_default();
-        Some(InputBox {
-            text: format!("{}\n{rest}", option.label),
-            empty: option.free_text,
-            rows: 1,
-            ..InputBox::default()
-        })
+        let menu = self.menu.as_ref()?;
+        let Focus::Field(text) = &menu.focus else {
+            return None;
+        };
+        let empty = menu.options[menu.selected()?].free_text;
+        Some(InputBox { text: text.clone(), empty, rows: 1, ..InputBox::default() })
     }
 }
 

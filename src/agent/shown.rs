@@ -76,14 +76,20 @@ impl Prepared {
                 None => Shown::Hidden,
             };
         }
-        if reading.input.as_ref().is_some_and(|input| input.empty) {
-            return Shown::Empty;
-        }
-        let inputs = reading.input.iter().chain(&reading.longer_inputs);
+        // The last line of our own text can look like an empty prompt.
+        let empty = reading.input.as_ref().is_some_and(|input| input.empty);
+        let reaches_cursor = |input: &&InputBox| !input.text.ends_with('\n');
+        let inputs = reading
+            .input
+            .iter()
+            .chain(&reading.longer_inputs)
+            .filter(|input| !empty || (!input.empty && reaches_cursor(input)));
         let matches = inputs.filter_map(|input| self.ours(input, probes, false));
+        let matches = matches.filter(|ours| !empty || ours.extent == Extent::Whole);
         match (matches.max_by_key(|ours| ours.extent as u8), &reading.input) {
             (Some(ours), _) => Shown::Ours(ours),
             (None, None) => Shown::Hidden,
+            (None, Some(_)) if empty => Shown::Empty,
             (None, Some(input)) if input.cut || self.has_trace_in(&input.text) => Shown::Mixed,
             (None, Some(input)) if self.placeholder_in(&skeleton(&input.text)) => Shown::Mixed,
             (None, Some(_)) => Shown::Foreign,

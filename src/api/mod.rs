@@ -192,8 +192,14 @@ pub struct Text {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub enum Whom {
+    Target(Target),
+    Session(SessionId),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Wait {
-    pub session: SessionId,
+    pub whom: Whom,
     pub until: Vec<SessionState>,
     #[serde(with = "humantime_serde")]
     pub hold: Duration,

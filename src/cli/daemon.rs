@@ -38,10 +38,16 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
             return Ok(if daemon.is_some() { Exit::Done } else { Exit::Failed });
         }
         Verb::Stop => {
-            if let Some(daemon) = client.daemon().await? {
-                client.stop(&daemon).await?;
+            let daemon = client.daemon().await?;
+            if let Some(daemon) = &daemon {
+                client.stop(daemon).await?;
             }
-            show(ctx, None);
+            let words = if daemon.is_some() {
+                "the daemon has stopped"
+            } else {
+                "the daemon was not running"
+            };
+            ctx.out.show(&json!({"running": false, "stopped": daemon.is_some()}), || line(words));
         }
         Verb::Reload => {
             client.call::<()>(route::RELOAD, &()).await?;

@@ -8,15 +8,17 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::exit::Exit;
 use super::output::note;
-use super::{Ctx, receipt};
+use super::{Ctx, place, receipt};
 use crate::api::{Goal, Status, route};
 use crate::model::{Error, ErrorKind, MessageId, MessageState, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Enough for `--steer`, or for a command that the agent has left running in the background.
+const OWN_PANE_TIMEOUT: Duration = Duration::from_secs(3);
 /// How often the spinner's words are brought up to date.
 pub const REFRESH: Duration = Duration::from_millis(400);
 
-#[derive(clap::Args)]
+#[derive(Clone, Copy, clap::Args)]
 pub struct Waiting {
     /// How long this command waits; the message stays queued after that [default: 30s, or no limit with --reply]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
@@ -74,7 +76,7 @@ impl Waiting {
             let receipt: Receipt =
                 ctx.client.call(route::STATUS, &Status { id, goal, hold: REFRESH }).await?;
             // With no limit on the wait, a dialog that needs a person must end it.
-            let over = goal.is_met_by(&receipt) || (self.reply && receipt.dialog.is_some());
+            let over = goal.is_met_by(&receipt) || (self.reply && receipt.needs_person);
             if !over {
                 let turn = if receipt.turn.is_some() { "; waiting for the reply" } else { "" };
                 spinner.say(&(receipt::headline(&receipt) + turn));
@@ -135,7 +137,14 @@ impl Sending {
             }
             return Exit::Done;
         }
-        self.waiting.settle(ctx, &mut receipts, interrupts, self.cancel_on_timeout).await;
+        let mut waiting = self.waiting;
+        if place::caller()
+            .is_some_and(|me| me.socket == ctx.socket && receipts.iter().any(|r| r.pane == me.pane))
+        {
+            note("this is the sender's own pane, whose turn may be waiting for this very command");
+            waiting.timeout.get_or_insert(OWN_PANE_TIMEOUT);
+        }
+        waiting.settle(ctx, &mut receipts, interrupts, self.cancel_on_timeout).await;
         report(ctx, &receipts, self.waiting.goal(), several).await
     }
 }

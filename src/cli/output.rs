@@ -126,7 +126,7 @@ pub fn answer_hint(session: &str, dialog: &Dialog) -> String {
     let labels: Vec<_> = dialog.options.iter().map(|option| quoted(&option.label)).collect();
     match labels.is_empty() {
         true => {
-            format!("answer it in the pane, or close it with `ackmux answer {session} --dismiss`")
+            format!("answer it in the pane; `ackmux answer {session} --dismiss` presses Escape")
         }
         false => format!("answer it with `ackmux answer {session} LABEL` ({})", labels.join(", ")),
     }

@@ -44,6 +44,7 @@ pub fn headline(receipt: &Receipt) -> String {
 pub fn why(receipt: &Receipt) -> Option<String> {
     let words = match (receipt.state, receipt.turn, &receipt.dialog) {
         (_, _, Some(dialog)) => return Some(format!("it is asking {:?}", dialog.question)),
+        _ if receipt.needs_person && receipt.turn.is_some() => "the agent is waiting for a person",
         (MessageState::Accepted, ..) => "it is in the agent's own queue",
         (_, Some(Turn::Interrupted), _) => "its turn was interrupted",
         (_, Some(Turn::Error), _) => "its turn ended in an error",
@@ -66,10 +67,11 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
             format!("nothing arrived: start the agent again, then `ackmux resend {id} --to TARGET`")
         }
         (MessageState::Failed, Some(Reason::NoBracketedPaste)) => {
-            "send one line at a time, or set `text.bracketed = true` in the profile if the program takes bracketed pastes".to_owned()
+            "send it as one short line, or set `text.bracketed = true` in the profile if the program takes bracketed pastes".to_owned()
         }
         (MessageState::Failed, Some(Reason::UnknownCommand)) => "without --command it goes as prose".to_owned(),
-        (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
+        (MessageState::Failed, Some(Reason::BlockedByHook)) => format!("{look} shows what the hook said"),
+ (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
         (MessageState::Unknown, _) => format!("look with {look}; `ackmux resend {id}` sends it again, perhaps for a second time"),
         (MessageState::Delivered, _) if goal == Goal::Reply => match receipt.turn {
             Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} --reply` waits for it"),

@@ -5,8 +5,11 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::fs::FileType;
+
 use super::exit::Exit;
 use super::follow::{self, Sending, duration};
+use super::output::note;
 use super::{Ctx, place};
 use crate::api::{Addressee, Send, route};
 use crate::model::text::too_long;
@@ -74,7 +77,18 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 
 fn text(argument: Option<OsString>, file: Option<&Path>) -> Result<String> {
     let bytes = match (argument, file) {
-        (Some(text), _) => Ok(not_a_flag(text)?.into_vec()),
+        (Some(text), _) if text == "-" && !after_dashes() => read(io::stdin()),
+        (Some(text), _) => {
+            // Reading it would eat the input of a `while read` loop, so a script is not told.
+            let piped = rustix::fs::fstat(io::stdin())
+                .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo());
+            if piped && io::stderr().is_terminal() {
+                note(
+                    "standard input is not read when TEXT is given; `{ echo TEXT; COMMAND; } | ackmux send TARGET` sends both",
+                );
+            }
+            Ok(not_a_flag(text)?.into_vec())
+        }
         (None, Some(path)) if path != "-" => File::open(path).and_then(read),
         (None, None) if io::stdin().is_terminal() => Ok(Vec::new()),
         (None, _) => read(io::stdin()),
@@ -101,12 +115,16 @@ fn not_a_flag(text: OsString) -> Result<OsString> {
     let name =
         word.and_then(|word| word.strip_prefix('-')).map(|name| name.trim_start_matches('-'));
     let flag = name.is_some_and(|name| name.starts_with(|c: char| c.is_ascii_alphabetic()));
-    if flag && !std::env::args_os().any(|argument| argument == "--") {
+    if flag && !after_dashes() {
         return Err(ErrorKind::Usage
             .because(format!("there is no flag {}", text.display()))
             .hint("see `ackmux send --help`; to send it as text, put `--` before it"));
     }
     Ok(text)
+}
+
+fn after_dashes() -> bool {
+    std::env::args_os().any(|argument| argument == "--")
 }
 
 /// Reads one byte past the limit at most, so that an endless input is refused at once.

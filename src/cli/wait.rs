@@ -7,7 +7,7 @@ use super::exit::Exit;
 use super::follow::{REFRESH, duration};
 use super::output::line;
 use super::{Ctx, TargetArgs};
-use crate::api::{Explanation, SessionInfo, Wait, Waited, route};
+use crate::api::{SessionInfo, Wait, Waited, Whom, route};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, Result, SessionState};
 
@@ -26,14 +26,14 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let began = Instant::now();
-    let found: Explanation = ctx.client.call(route::EXPLAIN, &args.target.on(ctx)).await?;
+    let mut whom = Whom::Target(args.target.on(ctx));
     let wanted = args.until.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
     let spinner = ctx.out.spinner();
     loop {
         let left = args.timeout.map_or(REFRESH, |timeout| timeout.saturating_sub(began.elapsed()));
-        let request =
-            Wait { session: found.session.id, until: args.until.clone(), hold: left.min(REFRESH) };
+        let request = Wait { whom, until: args.until.clone(), hold: left.min(REFRESH) };
         let Waited { session, reached } = ctx.client.call(route::WAIT, &request).await?;
+        whom = Whom::Session(session.id);
         let standing = standing(&session);
         if reached {
             drop(spinner);

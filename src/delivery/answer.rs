@@ -155,11 +155,17 @@ impl Hand<'_> {
         let profile = self.watched.profile();
         let text = Prepared::new(&profile, text, true, usize::MAX);
         self.select(field).await?;
-        self.see(|_, menu| menu.focus == Focus::Field).await?;
+        self.see(|_, menu| matches!(menu.focus, Focus::Field(_))).await?;
         let empty = |menu: &Menu| menu.selected() == Some(field) && menu.options[field].free_text;
-        self.stroke(|| Stroke::Paste(text.pieces.clone()), empty).await?;
+        // A field keeps the space that a prompt needs at its end.
+        let mut pieces = text.pieces.clone();
+        pieces.last_mut().into_iter().for_each(|last| last.truncate(last.trim_end().len()));
+        self.stroke(|| Stroke::Paste(pieces.clone()), empty).await?;
         let whole = |shown| matches!(shown, Shown::Ours(ours) if ours.extent == Extent::Whole);
-        self.see(|sight, _| whole(text.shown_in(&sight.reading, 0))).await
+        let seen = self.see(|sight, _| whole(text.shown_in(&sight.reading, 0))).await;
+        seen.map_err(|_| {
+            unconfirmed("the text has not shown whole in its field, and may be left there")
+        })
     }
 
     /// Leaves exactly `picks` ticked, and returns the button that confirms them.
@@ -196,8 +202,16 @@ impl Hand<'_> {
 /// The one option with that label. Never a prefix: `Yes` must not pick `Yes, and always allow`.
 fn find(options: &[DialogOption], label: &str) -> Result<usize> {
     let plain = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
-    let mut found =
-        (0..options.len()).filter(|&index| plain(&options[index].label) == plain(label));
+    // What follows a ` · ` is listed as a description, but may have been meant as part of the label.
+    let long =
+        |option: &DialogOption| Some(format!("{}·{}", option.label, option.description.as_ref()?));
+    let fits = |option: &DialogOption| {
+        [Some(option.label.clone()), long(option)]
+            .iter()
+            .flatten()
+            .any(|name| plain(name) == plain(label))
+    };
+    let mut found = (0..options.len()).filter(|&index| fits(&options[index]));
     match (found.next(), found.next()) {
         (Some(index), None) => Ok(index),
         (None, _) => Err(refuse(&format!("no option is labelled {label:?}"), options)),
@@ -208,7 +222,7 @@ fn find(options: &[DialogOption], label: &str) -> Result<usize> {
 fn refuse(why: &str, options: &[DialogOption]) -> Error {
     let labels: Vec<_> = options.iter().map(|option| quoted(&option.label)).collect();
     ErrorKind::Refused.because(why).hint(match labels.is_empty() {
-        true => "it shows no options: answer it in the pane, or close it with --dismiss".to_owned(),
+        true => "it shows no options: answer it in the pane; --dismiss presses Escape".to_owned(),
         false => format!("the options are: {}", labels.join(", ")),
     })
 }

@@ -8,6 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::courier::Saved;
 use super::ledger::{Account, Ledger, Standing};
+use super::state::Evidence;
 use crate::agent::Prepared;
 use crate::agent::transcript::{Position, Record};
 use crate::hooks;
@@ -54,7 +55,7 @@ impl Book {
                 (_, Some(record)) => Standing::Replaying { record },
                 (MessageState::Accepted, _) => Standing::Accepted,
                 (MessageState::Unknown, _) => Standing::Unknown(Reason::NoRecord),
-                _ => Standing::Sent { trace: false },
+                _ => Standing::Sent(Evidence::None),
             };
             let account =
                 Account { id: followed.id, text: Arc::new(text), since: paste.at, standing };
@@ -80,7 +81,7 @@ impl Book {
             id: id.clone(),
             text: Arc::clone(text),
             since,
-            standing: Standing::Sent { trace: false },
+            standing: Standing::Sent(Evidence::None),
         });
         self.position.clone()
     }
@@ -99,7 +100,13 @@ impl Book {
         let read = tokio::task::block_in_place(|| {
             transcript.read(&mut self.position, &mut |entry| {
                 let claimant = match entry.record {
-                    Record::Prompt { .. } | Record::Command(_) => store.claimant(&entry.key),
+                    Record::Prompt { .. } | Record::Command(_) => {
+                        // A late record is likelier a twin's. If the store cannot say, assume so.
+                        self.ledger.close_unknown(|account| {
+                            store.has_later_twin(&account.id).unwrap_or(true)
+                        });
+                        store.claimant(&entry.key)
+                    }
                     _ => Ok(None),
                 };
                 any = true;
@@ -150,16 +157,12 @@ impl Book {
                 |posted| self.posted.insert(id.clone(), posted).as_ref() != self.posted.get(id);
             match standing {
                 _ if Some(id) == except => {}
-                Standing::Sent { .. } | Standing::Replaying { .. } => {}
+                Standing::Sent(_) | Standing::Replaying { .. } => {}
                 Standing::Accepted if is_news(Posted::Accepted) => store.accept(id)?,
                 Standing::Unknown(reason) if is_news(Posted::Unknown) => {
                     store.settle(id, Verdict::Unknown(*reason))?;
                 }
                 Standing::Accepted | Standing::Unknown(_) => {}
-                Standing::Rejected => {
-                    store.settle(id, Verdict::Failed(Reason::UnknownCommand))?;
-                    closed.push(id.clone());
-                }
                 Standing::Closed(reason) => {
                     store.settle(id, Verdict::Unknown(*reason))?;
                     store.unfollow(id)?;
@@ -189,7 +192,7 @@ impl Book {
     pub fn pace(&self) -> Option<Duration> {
         let pace = |account: &Account| match account.standing {
             // A sender is waiting for this very record, which usually takes a tenth of a second.
-            Standing::Sent { .. } if Timestamp::now() < account.since + Duration::from_secs(5) => 4,
+            Standing::Sent(_) if Timestamp::now() < account.since + Duration::from_secs(5) => 4,
             Standing::Unknown(_) if !self.watched.has_exited() => 1_000,
             _ => 40,
         };

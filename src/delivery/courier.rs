@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::book::Book;
 use super::ledger::Standing;
 use super::machine::Machine;
-use super::state::{Action, Evidence, Plan, Progress, View, Write};
+use super::state::{Action, Evidence, Flight, Plan, Progress, Stage, View, Write};
+use super::stray::Stray;
 use crate::agent::profile::Input;
 use crate::agent::transcript::Position;
 use crate::agent::{Focus, Prepared, Shown, probe};
@@ -18,7 +19,7 @@ use crate::model::{
     EventKind, Manner, Message, MessageId, MessageState, Proof, Reason, Result, SessionState,
     Verdict,
 };
-use crate::store::{Happening, Step};
+use crate::store::{Happening, Head, Step};
 use crate::tmux::{Buffer, Mark, Outcome, Pane};
 use crate::watch::{Presence, Sight, Watched};
 
@@ -39,6 +40,8 @@ pub struct Saved {
 pub struct Paste {
     pub at: Timestamp,
     pub position: Position,
+    /// The one that the agent had named, if any.
+    conversation: Option<String>,
     /// The height of the pane, which decided how the text was cut.
     pub rows: usize,
 }
@@ -60,6 +63,8 @@ pub enum Next {
     },
     /// This message needs no more writes.
     Done,
+    /// Nor does this one, but a probe has followed it.
+    Tidy(Stray),
 }
 
 pub struct Courier {
@@ -83,7 +88,7 @@ impl Courier {
         let plan = Plan {
             manner: Manner { steer: message.manner.steer && profile.steer, ..message.manner },
             proof: if watched.transcript.is_some() { Proof::Transcript } else { Proof::Screen },
-            input_vanishes: matches!(profile.input, Input::Line(_)),
+            plain_prompt: matches!(profile.input, Input::Line(_)),
             timing: profile.timing.clone(),
         };
         let seen = watched.sight().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
@@ -113,20 +118,16 @@ impl Courier {
         self.saved.doubt.is_some()
     }
 
-    /// Looks, decides and acts, once.
-    pub async fn step(&mut self, book: &mut Book, cancel: bool) -> Result<Next> {
+    /// Looks, decides and acts, once. If `head` is another message, this one may only dismiss.
+    pub async fn step(&mut self, book: &mut Book, head: &Head) -> Result<Next> {
         book.read()?;
-        let probed = self.machine.progress().flight.is_some_and(|flight| flight.probes > 0);
-        let proven = book.ledger.evidence(self.id()) == Evidence::Recorded;
-        let sight = if proven && !probed {
+        if book.ledger.evidence(self.id()) == Evidence::Recorded {
             // No screen could change the verdict, and the sender should not wait for one.
-            self.watched.sight()
-        } else {
-            self.resolve_doubt(book).await?;
-            let sight = self.watched.look().await;
-            book.read()?;
-            sight
-        };
+            return Ok(self.recorded(self.machine.progress()));
+        }
+        self.resolve_doubt(book).await?;
+        let sight = self.watched.look().await;
+        book.read()?;
         if let Some(pane) =
             sight.pane.as_ref().filter(|p| p.height != self.rows && !self.in_flight())
         {
@@ -137,7 +138,7 @@ impl Courier {
         }
 
         let before = self.machine.clone();
-        let view = self.view(&sight, book, cancel)?;
+        let view = self.view(&sight, book, head)?;
         match self.machine.step(self.clock.elapsed(), &view) {
             Action::Wait { reason, nap } => {
                 let changed = *self.machine.progress() != self.saved.progress;
@@ -162,12 +163,22 @@ impl Courier {
                 )))?;
                 Ok(Next::Done)
             }
-            Action::Recorded => Ok(Next::Done),
+            Action::Recorded => Ok(self.recorded(before.progress())),
             Action::Settle(verdict) => self.settle(verdict, &before, book).await,
         }
     }
 
-    fn view(&self, sight: &Sight, book: &Book, cancel: bool) -> Result<View> {
+    fn recorded(&self, progress: &Progress) -> Next {
+        match progress.flight.filter(|flight| flight.stage == Stage::Probing) {
+            Some(Flight { probes, key_at, .. }) => {
+                let (text, since) = (Arc::clone(&self.text), Instant::now());
+                Next::Tidy(Stray { text, probes, key_at, since, erased: false })
+            }
+            None => Next::Done,
+        }
+    }
+
+    fn view(&self, sight: &Sight, book: &Book, head: &Head) -> Result<View> {
         let probes = self.machine.progress().flight.map_or(0, |flight| flight.probes);
         let shown = self.text.shown_in(&sight.reading, probes);
         let focus =
@@ -178,13 +189,14 @@ impl Courier {
         // Several rows at a plain prompt are recognised only by knowing the text.
         let own_rows = matches!(shown, Shown::Ours(_)) && sight.state == SessionState::Unknown;
         let bracketed = sight.pane.as_ref().and_then(|pane| pane.bracketed_paste);
-        // Until the agent names its conversation, a record could be that of a twin in another pane.
-        let unbound = self
-            .watched
-            .transcript
-            .as_ref()
-            .is_some_and(|t| !self.in_flight() && t.status().is_none());
-        let twin = unbound && self.watched.context().store.has_twin_in_flight(self.id())?;
+        let twin = match self.watched.transcript.as_ref().filter(|_| !self.in_flight()) {
+            Some(transcript) => {
+                let store = &self.watched.context().store;
+                store.has_twin_in_flight(self.id(), transcript.conversation().as_deref())?
+            }
+            None => false,
+        };
+        let out_of_turn = head.id != *self.id();
         let unfenced = self.in_doubt() && sight.presence != Presence::Gone;
         Ok(View {
             presence: if unfenced {
@@ -192,21 +204,19 @@ impl Courier {
             } else {
                 sight.presence
             },
-            obstacle: if twin {
-                Some(Reason::NotSettled)
-            } else {
-                sight.obstacle.filter(|_| !own_words && !own_rows)
-            },
+            obstacle: sight.obstacle.filter(|_| !own_words && !own_rows),
             shown,
+            cursor: sight.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
+            completes: self.text.command && sight.reading.completes,
             typing: sight.typing,
-            key_at: sight.pane.as_ref().and_then(|pane| pane.key_at),
+            key_at: sight.key_at(),
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
-            behind: book.ledger.is_busy(),
+            behind: out_of_turn || twin || (book.ledger.is_busy() && !self.plan.manner.steer),
             unpasteable: sight.obstacle.is_none()
                 && self.text.needs_brackets()
                 && !bracketed.unwrap_or(self.watched.profile().text.bracketed),
             evidence: book.ledger.evidence(self.id()),
-            cancel,
+            cancel: head.cancel && !out_of_turn,
             expired: Timestamp::now() >= self.message.expires_at,
         })
     }
@@ -223,7 +233,8 @@ impl Courier {
         if write == Write::Paste {
             let (at, rows) = (Timestamp::now(), self.rows);
             let position = book.begin(self.id(), &self.text, at);
-            self.saved.paste = Some(Paste { at, position, rows });
+            let conversation = self.watched.transcript.as_ref().and_then(|t| t.conversation());
+            self.saved.paste = Some(Paste { at, position, conversation, rows });
             happening = Some(Happening::new(EventKind::Sending, MessageState::Sending, None));
         }
         self.saved.doubt = Some(Doubt {
@@ -350,7 +361,7 @@ impl Courier {
         Ok(Next::Done)
     }
 
-    /// Returns false if the message has been cancelled meanwhile.
+    /// Returns false if the message has been cancelled meanwhile, or a twin has got ahead of it.
     fn commit(&mut self, happening: Option<Happening>) -> Result<bool> {
         self.saved.progress = self.machine.progress().clone();
         let cleaned = self.message.changes.iter().filter(|change| change.is_cleaning());
@@ -358,6 +369,8 @@ impl Courier {
         let step = Step {
             in_flight: self.in_flight(),
             attempts: self.saved.progress.attempts,
+            conversation: self.saved.paste.as_ref().and_then(|paste| paste.conversation.as_deref()),
+            dismissed: self.saved.progress.dismissed,
             reason: self.reason,
             progress: &self.saved,
             changes: &changes,

@@ -20,7 +20,9 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
             Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
                 .because("a dialog is open, and Escape would answer it")
                 .hint("answer it with `ackmux answer TARGET LABEL`, or close it with --dismiss")),
-            Some(_) => Err(held(Reason::NotSettled)),
+            Some(_) => Err(ErrorKind::Refused
+                .because("no running turn is recognised on its screen, so Escape could do anything")
+                .hint("stop it in the pane; `ackmux explain TARGET` shows what was recognised")),
         }
     };
     watched.settled_look().await;
@@ -50,11 +52,9 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
     ended.map_err(|_| unconfirmed("Escape went out, but the turn has not ended"))?;
 
     if before.reading.input.as_ref().is_some_and(|input| input.empty) {
-        let key_at = before.pane.as_ref().and_then(|pane| pane.key_at);
-        let taken = ledger
-            .accounts
-            .iter()
-            .filter(|account| !matches!(account.standing, Standing::Sent { .. }));
+        let key_at = before.key_at();
+        let taken =
+            ledger.accounts.iter().filter(|account| !matches!(account.standing, Standing::Sent(_)));
         // The prompt comes back with the next frame, or not at all.
         tokio::time::sleep(profile.timing.settle).await;
         for account in taken {
@@ -78,7 +78,7 @@ async fn withdraw(
         return Ok(());
     }
     let erase = |sight: &Sight| match shown(sight) {
-        _ if sight.pane.as_ref().and_then(|pane| pane.key_at) > key_at => Err(held(Reason::Typing)),
+        _ if sight.key_at() > key_at => Err(held(Reason::Typing)),
         Shown::Ours(ours) => Ok(Some(Stroke::Keys(profile.keys.erase(ours.rows)))),
         _ => Ok(None),
     };

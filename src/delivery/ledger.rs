@@ -12,12 +12,9 @@ use crate::model::{MessageId, Reason, Turn};
 #[derive(Debug, Clone, PartialEq)]
 pub enum Standing {
     /// Pasted, and not yet recorded.
-    Sent {
-        trace: bool,
-    },
+    Sent(Evidence),
     /// In the agent's own queue.
     Accepted,
-    Rejected,
     /// Given up on, but a late record still counts.
     Unknown(Reason),
     /// No record can be its any more.
@@ -93,11 +90,15 @@ impl Ledger {
 
     pub fn evidence(&self, id: &MessageId) -> Evidence {
         match self.get(id).map(|account| &account.standing) {
-            None | Some(Standing::Sent { trace: false }) => Evidence::None,
-            Some(Standing::Sent { trace: true }) => Evidence::Trace,
-            Some(Standing::Rejected) => Evidence::Rejected,
+            None => Evidence::None,
+            Some(Standing::Sent(evidence)) => *evidence,
             Some(_) => Evidence::Recorded,
         }
+    }
+
+    pub fn first_accepted(&self) -> Option<&MessageId> {
+        let accepted = self.accounts.iter().find(|account| account.standing == Standing::Accepted);
+        accepted.map(|account| &account.id)
     }
 
     /// Whether a message that the agent has taken, or its turn, has yet to end.
@@ -117,10 +118,14 @@ impl Ledger {
                     self.each_running(entry, |command, recorded| recorded.close(command));
                 }
                 self.claim(entry, text, false, claimed);
+                if !joins {
+                    // Input is read in order, so what was pasted before this and is missing is lost.
+                    self.close_unknown(|account| account.could_be(entry));
+                }
             }
             Record::Command(text) => self.claim(entry, text, true, claimed),
             Record::Enqueued(text) => {
-                let sent = |s: &Standing| matches!(s, Standing::Sent { .. });
+                let sent = |s: &Standing| matches!(s, Standing::Sent(_));
                 if !self.turn_one(entry, sent, |t| t.is_recorded_as(text), Standing::Accepted) {
                     self.trace(entry, text);
                 }
@@ -130,12 +135,24 @@ impl Ledger {
                     (|s: &Standing| *s == Standing::Accepted, Standing::Unknown(Reason::Recalled));
                 self.turn_one(entry, accepted, |t| t.is_recorded_as(text), lost);
             }
-            Record::Rejected(name) => {
-                let sent = |s: &Standing| matches!(s, Standing::Sent { .. } | Standing::Accepted);
-                let named = |t: &Prepared| {
-                    t.command && t.pieces.concat().split_whitespace().next() == Some(name)
+            Record::Rejected { text, reason } => {
+                let is = |t: &Prepared| match reason {
+                    Reason::UnknownCommand => {
+                        t.command && t.pieces.concat().split_whitespace().next() == Some(text)
+                    }
+                    _ => t.is_recorded_as(text),
                 };
-                self.turn_one(entry, sent, named, Standing::Rejected);
+                let (sent, rejected) =
+                    (|s: &Standing| matches!(s, Standing::Sent(_)), Evidence::Rejected(*reason));
+                if !self.turn_one(entry, sent, is, Standing::Sent(rejected)) {
+                    // It may be back in the box, where nobody is left to withdraw it.
+                    self.turn_one(
+                        entry,
+                        |s| *s == Standing::Accepted,
+                        is,
+                        Standing::Unknown(*reason),
+                    );
+                }
             }
             Record::Answer { id, text, last } => self.each_running(entry, |_, recorded| {
                 let same = recorded.answer.as_ref().is_some_and(|(known, _)| known == id);
@@ -171,8 +188,10 @@ impl Ledger {
 
     /// Stops waiting for a late record of each unknown message that `which` picks.
     pub fn close_unknown(&mut self, which: impl Fn(&Account) -> bool) {
-        for account in self.accounts.iter_mut().filter(|account| which(account)) {
-            if let Standing::Unknown(reason) = account.standing {
+        for account in &mut self.accounts {
+            if let Standing::Unknown(reason) = account.standing
+                && which(account)
+            {
                 account.standing = Standing::Closed(reason);
             }
         }
@@ -198,7 +217,7 @@ impl Ledger {
         let rank = |(index, account): (usize, &Account)| {
             let rank = match account.standing {
                 Standing::Accepted => (0, index),
-                Standing::Sent { .. } => (1, index),
+                Standing::Sent(_) => (1, index),
                 Standing::Unknown(_) => (2, usize::MAX - index),
                 _ => return None,
             };
@@ -211,15 +230,12 @@ impl Ledger {
         let account = &mut self.accounts[index];
         let altered = !account.text.is_recorded_exactly(text);
         account.standing = Standing::Recorded(recorded(&entry.key, &entry.conversation, altered));
-        // Input is read in order, so what was pasted before this and is still missing is lost.
-        let since = account.since;
-        self.close_unknown(|earlier| earlier.since < since);
     }
 
     fn trace(&mut self, entry: &Entry, text: &str) {
         for account in self.accounts.iter_mut().filter(|account| account.could_be(entry)) {
-            if let Standing::Sent { trace } = &mut account.standing {
-                *trace |= account.text.has_trace_in(text);
+            if matches!(account.standing, Standing::Sent(_)) && account.text.has_trace_in(text) {
+                account.standing = Standing::Sent(Evidence::Trace);
             }
         }
     }
@@ -265,7 +281,7 @@ mod tests {
     use super::*;
     use crate::agent::Profiles;
 
-    const SENT: Standing = Standing::Sent { trace: false };
+    const SENT: Standing = Standing::Sent(Evidence::None);
 
     fn second(second: i64) -> Timestamp {
         Timestamp::from_second(second).unwrap()
@@ -319,6 +335,14 @@ mod tests {
         ledger.feed(&prompt(5, "go", true), false);
         assert_eq!(ledger.accounts[0].standing, Standing::Closed(Reason::NoRecord));
         assert_eq!(turn(&ledger, 1), Some((Turn::Running, None)));
+    }
+
+    #[test]
+    fn a_person_s_later_prompt_ends_the_wait_for_a_late_record() {
+        let mut ledger = ledger(&[Standing::Unknown(Reason::NoRecord)]);
+        ledger.feed(&prompt(5, "something else", false), false);
+        ledger.feed(&prompt(6, "go", false), false);
+        assert_eq!(ledger.accounts[0].standing, Standing::Closed(Reason::NoRecord));
     }
 
     #[test]

@@ -33,7 +33,6 @@ pub struct Machine {
     steady_since: Duration,
     /// What the box showed at the last write, and how many writes in a row have not changed it.
     unmoved: (Option<Shown>, u32),
-    recorded_at: Option<Duration>,
     expired_at: Option<Duration>,
 }
 
@@ -47,7 +46,6 @@ impl Machine {
             steady: None,
             steady_since: now,
             unmoved: (None, 0),
-            recorded_at: None,
             expired_at: None,
         }
     }
@@ -58,14 +56,14 @@ impl Machine {
 
     pub fn step(&mut self, now: Duration, view: &View) -> Action {
         self.now = now;
-        let was_visible = self.steady.is_none_or(|(shown, _)| shown != Shown::Hidden);
+        let before = self.steady.map(|(shown, _)| shown);
         if self.steady.replace((view.shown, view.obstacle)) != self.steady {
             self.steady_since = now;
         }
         let action = match self.progress.flight {
             None => self.gate(view),
             Some(mut flight) => {
-                self.note_people(&mut flight, view, was_visible);
+                self.note_people(&mut flight, view, before);
                 let action = self.fly(&mut flight, view);
                 self.progress.flight =
                     matches!(action, Action::Wait { .. } | Action::Write(_)).then_some(flight);
@@ -112,7 +110,7 @@ impl Machine {
                 wait(None, FRAME)
             }
             (Some(reason), _) => hold(reason),
-            (None, _) if view.behind && !manner.steer => hold(Reason::Busy),
+            (None, _) if view.behind => hold(Reason::Busy),
             (None, Shown::Hidden) => hold(Reason::NotSettled),
             (None, Shown::Ours(_) | Shown::Mixed | Shown::Foreign) => hold(Reason::Draft),
             (None, Shown::Empty) if view.typing => hold(Reason::Typing),
@@ -126,6 +124,7 @@ impl Machine {
                     touched: false,
                     key_at: view.key_at,
                     their_keys: TheirKeys::Read,
+                    cursor: view.cursor,
                     retreat: None,
                 });
                 Action::Write(Write::Paste)
@@ -133,12 +132,23 @@ impl Machine {
         }
     }
 
-    fn note_people(&self, flight: &mut Flight, view: &View, was_visible: bool) {
+    /// `before` is what the box showed at the last look; after a crash nobody knows.
+    fn note_people(&self, flight: &mut Flight, view: &View, before: Option<Shown>) {
+        // Without a record to ask, text that has gone without our Enter may have gone with theirs.
+        let gone = match view.shown {
+            Shown::Ours(_) => false,
+            Shown::Hidden => self.plan.plain_prompt || view.presence == Presence::Gone,
+            Shown::Empty | Shown::Mixed | Shown::Foreign => true,
+        };
+        let was_there = before.is_none_or(|shown| matches!(shown, Shown::Ours(_)));
+        let ours_to_remove = flight.live_submit || flight.stage == Stage::Erasing;
+        flight.touched |= self.plan.proof == Proof::Screen && gone && was_there && !ours_to_remove;
+
         if view.key_at > flight.key_at {
             flight.key_at = view.key_at;
             flight.their_keys = TheirKeys::Unread;
             // A key while the box was hidden went to whatever hid it.
-            flight.touched |= was_visible && view.shown != Shown::Hidden;
+            flight.touched |= before != Some(Shown::Hidden) && view.shown != Shown::Hidden;
         }
         match view.shown {
             Shown::Mixed | Shown::Foreign if self.steady_for() >= self.plan.timing.grace => {
@@ -156,16 +166,25 @@ impl Machine {
     }
 
     fn fly(&mut self, flight: &mut Flight, view: &View) -> Action {
-        if let Some(action) = self.conclusion(flight, view) {
+        if let Some(action) = Self::conclusion(flight, view) {
             return action;
         }
         if view.cancel {
             flight.retreat = Some(Retreat::Cancel);
+        } else if let Evidence::Rejected(reason) = view.evidence {
+            flight.retreat = Some(Retreat::Fail(reason));
         } else if view.expired && !flight.live_submit {
             flight.retreat = Some(Retreat::Fail(Reason::Expired));
         }
         let action = match (view.presence, view.shown) {
             (Presence::Held(reason), _) => wait(Some(reason), LONGEST_NAP),
+            // At a plain prompt an entered line stays on the screen, and only the cursor tells.
+            _ if self.plan.plain_prompt
+                && flight.stage == Stage::Submitted
+                && view.cursor != flight.cursor =>
+            {
+                self.left(flight, view)
+            }
             // Out of sight, a person's text cannot be told from ours.
             (_, Shown::Ours(ours))
                 if flight.touched && matches!(ours.extent, Extent::Part | Extent::Tail) =>
@@ -179,21 +198,15 @@ impl Machine {
             (_, Shown::Mixed | Shown::Foreign) => {
                 self.poll(flight.touched.then_some(Reason::Draft))
             }
-            (_, Shown::Hidden)
-                if flight.stage == Stage::Submitted && self.hides_when_taken(view) =>
-            {
+            (_, Shown::Hidden) if flight.stage == Stage::Submitted && self.plan.manner.command => {
                 self.left(flight, view)
             }
             (_, Shown::Hidden) => self.poll(Some(view.obstacle.unwrap_or(Reason::NotSettled))),
         };
-        let expired_at = *self.expired_at.get_or_insert(self.now);
-        if !view.expired {
-            self.expired_at = None;
-        }
+        self.expired_at = view.expired.then(|| self.expired_at.unwrap_or(self.now));
+        let stuck = self.expired_at.is_some_and(|at| self.now - at >= self.plan.timing.give_up);
         match action {
-            Action::Wait { reason, .. }
-                if view.expired && self.now - expired_at >= self.plan.timing.give_up =>
-            {
+            Action::Wait { reason, .. } if stuck => {
                 Action::Settle(Verdict::Unknown(reason.unwrap_or(Reason::Expired)))
             }
             action => action,
@@ -201,23 +214,9 @@ impl Machine {
     }
 
     /// The endings that do not depend on the box.
-    fn conclusion(&mut self, flight: &Flight, view: &View) -> Option<Action> {
-        let recorded = match view.evidence {
-            Evidence::Recorded => Some(Action::Recorded),
-            Evidence::Rejected => Some(Action::Settle(Verdict::Failed(Reason::UnknownCommand))),
-            Evidence::None | Evidence::Trace => None,
-        };
-        if recorded.is_some() {
-            // A probe that followed the Enter is about to show in the emptied box. Remove it first.
-            let since = *self.recorded_at.get_or_insert(self.now);
-            let stray = match flight.stage {
-                Stage::Probing => true,
-                Stage::Erasing => view.shown != Shown::Empty,
-                _ => false,
-            };
-            let tidy =
-                stray && view.presence != Presence::Gone && self.now - since < self.plan.timing.see;
-            return recorded.filter(|_| !tidy);
+    fn conclusion(flight: &Flight, view: &View) -> Option<Action> {
+        if view.evidence == Evidence::Recorded {
+            return Some(Action::Recorded);
         }
         let maybe = flight.live_submit || flight.touched || view.evidence == Evidence::Trace;
         (view.presence == Presence::Gone).then_some(Action::Settle(match maybe {
@@ -261,6 +260,7 @@ impl Machine {
     fn must_retreat(&self, flight: &mut Flight, view: &View, ours: Ours) -> bool {
         let retreat = match view.obstacle {
             _ if ours.in_dialog => Some(Retreat::Yield(Reason::Dialog)),
+            _ if view.completes => Some(Retreat::Fail(Reason::UnknownCommand)),
             _ if usize::from(flight.submits) > self.plan.timing.resubmit.len() => {
                 Some(Retreat::Fail(Reason::SubmitNotAccepted))
             }
@@ -277,14 +277,16 @@ impl Machine {
     fn submit(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
         // A text that repeats itself shows its end before all of it has arrived.
         let frame = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
-        if self.steady_for() < frame.max(self.plan.timing.submit_gap) {
+        // A list of completions comes a moment after the command that it completes.
+        let list = if self.plan.manner.command { self.plan.timing.settle } else { Duration::ZERO };
+        if self.steady_for() < frame.max(list).max(self.plan.timing.submit_gap) {
             return self.poll(None);
         } else if self.must_retreat(flight, view, ours) {
             return self.erase(flight, ours);
         } else if view.obstacle == Some(Reason::NotSettled) {
             return self.poll(self.late(Reason::NotSettled));
         }
-        self.enter(flight)
+        Self::enter(flight, view)
     }
 
     /// The text is still there after an Enter, which may be swallowed or merely unread.
@@ -292,9 +294,13 @@ impl Machine {
     /// Only an idle agent gets another on top: in a running turn, the first could submit and the
     /// second answer a dialog.
     fn resubmit(&mut self, flight: &mut Flight, view: &View) -> Action {
+        if self.plan.plain_prompt && view.cursor.0 == 0 {
+            // After a line that fills its last row, Enter need not move the cursor.
+            return self.poll(self.late(Reason::NotSettled));
+        }
         let gap = self.plan.timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
         match gap.filter(|_| view.obstacle.is_none() && flight.retreat.is_none()) {
-            Some(gap) if self.since_write() >= **gap => self.enter(flight),
+            Some(gap) if self.since_write() >= **gap => Self::enter(flight, view),
             Some(gap) => {
                 let reason = (flight.submits > 1).then_some(Reason::SubmitNotAccepted);
                 wait(reason, (**gap - self.since_write()).min(self.proof_nap()))
@@ -303,7 +309,8 @@ impl Machine {
         }
     }
 
-    fn enter(&self, flight: &mut Flight) -> Action {
+    fn enter(flight: &mut Flight, view: &View) -> Action {
+        flight.cursor = view.cursor;
         flight.stage = Stage::Submitted;
         flight.submits = flight.submits.saturating_add(1);
         flight.live_submit = true;
@@ -369,16 +376,16 @@ impl Machine {
         }
     }
 
-    fn hides_when_taken(&self, view: &View) -> bool {
-        let dialog = matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited));
-        self.plan.manner.command || (self.plan.input_vanishes && !dialog)
-    }
-
     /// The text has left the box after our Enter.
     fn left(&mut self, flight: &Flight, view: &View) -> Action {
         let timing = &self.plan.timing;
         let busy = view.obstacle == Some(Reason::Busy);
         let verdict = match self.plan.proof {
+            // It may yet come back into the box, and be taken by an Enter that is still unread.
+            _ if let Evidence::Rejected(reason) = view.evidence => {
+                let sure = view.obstacle.is_none() && self.steady_for() >= timing.grace;
+                sure.then_some(Verdict::Failed(reason))
+            }
             Proof::Screen if self.steady_for() < FRAME => None,
             Proof::Screen if flight.touched => Some(Verdict::Unknown(Reason::Draft)),
             Proof::Screen => Some(Verdict::Delivered(Proof::Screen)),

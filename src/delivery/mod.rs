@@ -8,6 +8,7 @@ mod interrupt;
 mod ledger;
 pub mod machine;
 pub mod state;
+mod stray;
 mod task;
 
 use std::collections::HashMap;

@@ -16,8 +16,8 @@ pub struct Plan {
     pub manner: Manner,
     /// The best proof that this session can give.
     pub proof: Proof,
-    /// The program shows no input while it works, so a vanished input is one that was taken.
-    pub input_vanishes: bool,
+    /// The program has a prompt and no box.
+    pub plain_prompt: bool,
     pub timing: Timing,
 }
 
@@ -28,12 +28,15 @@ pub struct View {
     /// Why the agent is not ready for a prompt.
     pub obstacle: Option<Reason>,
     pub shown: Shown,
+    pub cursor: (usize, usize),
+    /// Enter would run a command that only begins like ours.
+    pub completes: bool,
     pub typing: bool,
     /// When a person last pressed a key here. Only its changes matter.
     pub key_at: Option<i64>,
     /// A dialog is on the screen and has the focus.
     pub dialog_focused: bool,
-    /// An earlier message of ours, or its turn, has yet to end.
+    /// Another message of ours, or its turn, has to end first.
     pub behind: bool,
     /// Part of this text would act as keys on this program.
     pub unpasteable: bool,
@@ -50,8 +53,8 @@ pub enum Evidence {
     Trace,
     /// The text is in the transcript, or in the agent's own queue.
     Recorded,
-    /// The agent has no such command.
-    Rejected,
+    /// The agent has turned it down.
+    Rejected(Reason),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -110,6 +113,8 @@ pub struct Flight {
     pub touched: bool,
     pub key_at: Option<i64>,
     pub their_keys: TheirKeys,
+    /// Where the cursor stood at the latest Enter.
+    pub cursor: (usize, usize),
     /// Set once the text is to be taken back, with what follows then.
     pub retreat: Option<Retreat>,
 }

@@ -8,14 +8,16 @@ use tokio::sync::mpsc;
 
 use super::book::Book;
 use super::courier::{Courier, Next};
+use super::stray::Stray;
 use super::{Request, answer, interrupt};
-use crate::model::{ErrorKind, Reason, Result};
+use crate::model::{ErrorKind, MessageId, Reason, Result};
 use crate::watch::{Interest, Watched};
 
 /// How long to wait before starting over from the store, when the store has failed.
 const RETRY: Duration = Duration::from_millis(500);
 /// Time is looked at this often while a message or a turn is open.
 const TICK: Duration = Duration::from_millis(500);
+const GLANCE: Duration = Duration::from_millis(100);
 const FOREVER: Duration = Duration::from_secs(3600);
 
 pub async fn run(watched: Arc<Watched>, mut requests: mpsc::UnboundedReceiver<Request>) {
@@ -39,10 +41,12 @@ async fn serve(
     watched: &Arc<Watched>,
     requests: &mut mpsc::UnboundedReceiver<Request>,
 ) -> Result<()> {
+    let in_flight = watched.context().store.head(watched.id, false)?.filter(|head| !head.queued);
     let mut task = Task {
         watched: Arc::clone(watched),
         book: Book::open(watched)?,
-        courier: None,
+        courier: in_flight.map(|head| Courier::load(watched, &head.id)).transpose()?,
+        stray: None,
         held: None,
         interest: None,
     };
@@ -75,12 +79,14 @@ struct Task {
     watched: Arc<Watched>,
     book: Book,
     courier: Option<Courier>,
+    stray: Option<Stray>,
     held: Option<Held>,
     interest: Option<Interest>,
 }
 
 /// What the head of the queue waits for.
 struct Held {
+    id: MessageId,
     reason: Reason,
     since: Instant,
     reported: bool,
@@ -97,10 +103,20 @@ impl Task {
             self.book.read()?;
             self.book.age(&watched.sight());
             self.book.post(flying.as_ref()).await?;
+            if let Some(stray) = &mut self.stray {
+                if !stray.tidy(&watched).await {
+                    return Ok(Some(GLANCE));
+                }
+                self.stray = None;
+            }
 
             let Some(head) = store.head(watched.id, watched.profile().steer)? else {
-                (self.courier, self.held) = (None, None);
+                self.courier = None;
                 store.set_waiting(watched.id, None)?;
+                match self.book.ledger.first_accepted().cloned() {
+                    Some(id) => self.report_stuck(&id, watched.sight().obstacle, false)?,
+                    None => self.held = None,
+                }
                 self.attend(self.book.ledger.is_busy());
                 return Ok(match self.book.is_empty() {
                     true => (!watched.has_exited()).then_some(FOREVER),
@@ -111,21 +127,30 @@ impl Task {
                 store.fail_queued(watched.id, Timestamp::now(), Reason::Expired)?;
                 continue;
             }
-            let courier = match self.courier.take().filter(|courier| *courier.id() == head.id) {
+            // The dialog that holds up the queue is in the way of a message further back, too.
+            let blocked = head.queued && watched.sight().dialog.is_some();
+            let dismisser = if blocked { store.dismisser(watched.id)? } else { None };
+            let id = dismisser.as_ref().unwrap_or(&head.id);
+            let courier = match self.courier.take().filter(|courier| courier.id() == id) {
                 Some(courier) => self.courier.insert(courier),
-                None => {
-                    self.held = None;
-                    self.courier.insert(Courier::load(&watched, &head.id)?)
-                }
+                None => self.courier.insert(Courier::load(&watched, id)?),
             };
-            let Next::Wait { reason, mut nap } = courier.step(&mut self.book, head.cancel).await?
-            else {
-                self.courier = None;
-                continue;
+            let (reason, mut nap) = match courier.step(&mut self.book, &head).await? {
+                Next::Wait { reason, nap } => (reason, nap),
+                next => {
+                    self.courier = None;
+                    if let Next::Tidy(stray) = next {
+                        self.stray = Some(stray);
+                    }
+                    continue;
+                }
             };
             let in_flight = courier.in_flight();
             self.attend(!in_flight);
-            self.note(reason, in_flight)?;
+            if let Some(reason) = reason {
+                store.set_waiting(watched.id, Some(reason))?;
+            }
+            self.report_stuck(&head.id, reason, in_flight)?;
             if let Some(expiry) = head.next_expiry {
                 nap =
                     nap.min(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
@@ -140,27 +165,27 @@ impl Task {
             wanted.then(|| self.interest.take().unwrap_or_else(|| self.watched.interest()));
     }
 
-    /// Publishes what the queue waits for, and tells the sender if only a person can end it.
-    fn note(&mut self, reason: Option<Reason>, in_flight: bool) -> Result<()> {
-        let context = self.watched.context();
-        let Some(reason) = reason else {
+    /// Tells the sender of a message that has long waited for what only a person can clear.
+    fn report_stuck(
+        &mut self,
+        id: &MessageId,
+        reason: Option<Reason>,
+        in_flight: bool,
+    ) -> Result<()> {
+        let Some(reason) = reason.filter(|reason| reason.needs_person()) else {
             self.held = None;
             return Ok(());
         };
-        context.store.set_waiting(self.watched.id, Some(reason))?;
-        let held = self.held.take().filter(|held| held.reason == reason);
-        let held = self.held.insert(held.unwrap_or(Held {
-            reason,
-            since: Instant::now(),
-            reported: false,
-        }));
+        let context = self.watched.context();
+        let held = self.held.take().filter(|held| held.id == *id && held.reason == reason);
+        let fresh = || Held { id: id.clone(), reason, since: Instant::now(), reported: false };
+        let held = self.held.insert(held.unwrap_or_else(fresh));
         // A person who finds our text mixed with theirs should not wait to learn whose it is.
         let mixed = in_flight && reason == Reason::Draft;
-        let due = mixed || held.since.elapsed() >= context.settings().config.stuck_after;
-        if let Some(courier) =
-            self.courier.as_ref().filter(|_| due && !held.reported && reason.needs_person())
+        if !held.reported
+            && (mixed || held.since.elapsed() >= context.settings().config.stuck_after)
         {
-            context.store.raise_stuck(courier.id(), reason)?;
+            context.store.raise_stuck(id, reason)?;
             held.reported = true;
         }
         Ok(())

@@ -142,6 +142,8 @@ pub struct Receipt {
     pub reply: Option<String>,
     /// The dialog that holds up this message or its turn.
     pub dialog: Option<Dialog>,
+    /// The agent is blocked or limited, whether or not its dialog could be read.
+    pub needs_person: bool,
     pub changes: Vec<Change>,
     pub warnings: Vec<String>,
     /// How many times the text was pasted.

@@ -16,6 +16,7 @@ words! {
         NoRecord,
         Recalled,
         UnknownCommand,
+        BlockedByHook,
         NoBracketedPaste,
         AgentExited,
         Expired,
@@ -44,7 +45,8 @@ impl Reason {
             Self::SubmitNotAccepted => "the agent has not taken Enter",
             Self::NoRecord => "the agent's transcript does not show it",
             Self::Recalled => "someone pulled it back from the agent's own queue",
-            Self::UnknownCommand => "the agent has no such command",
+            Self::UnknownCommand => "the agent has no command of exactly that name",
+            Self::BlockedByHook => "one of the agent's hooks blocked it",
             Self::NoBracketedPaste => {
                 "the program is not known to take newlines, tabs or long text as one paste"
             }

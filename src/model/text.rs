@@ -9,6 +9,8 @@ use super::{Change, Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
 
 /// Select Graphic Rendition, and the erase-to-end-of-line that grep and gcc put after it.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;:]*[mK]").unwrap());
+static INVISIBLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\A[\s\p{Default_Ignorable_Code_Point}]*\z").unwrap());
 static CONTROL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\x00-\x08\x0b-\x1f\x7f-\u{9f}]").unwrap());
 
@@ -18,7 +20,7 @@ pub fn clean(raw: &str) -> Result<(String, Vec<Change>)> {
     const STEPS: [(Change, Step); 5] = [
         (Change::BomDropped, |t| t.trim_start_matches('\u{feff}').into()),
         (Change::CrlfToLf, |t| t.replace("\r\n", "\n").into()),
-        (Change::ColourStripped, |t| COLOUR.replace_all(t, "")),
+        (Change::ColourStripped, uncoloured),
         (Change::TrailingSpaceTrimmed, |t| t.trim_end().into()),
         (Change::ControlsMadeVisible, printable),
     ];
@@ -34,12 +36,16 @@ pub fn clean(raw: &str) -> Result<(String, Vec<Change>)> {
             changes.push(change);
         }
     }
-    if text.is_empty() {
+    if INVISIBLE.is_match(&text) {
         return Err(ErrorKind::Usage
             .because("the message is empty")
             .hint("give it as an argument, with -f FILE, or on standard input"));
     }
     Ok((text, changes))
+}
+
+pub fn uncoloured(text: &str) -> Cow<'_, str> {
+    COLOUR.replace_all(text, "")
 }
 
 pub fn too_long() -> Error {
@@ -98,7 +104,7 @@ mod tests {
 
     #[test]
     fn empty_and_oversized_texts_are_refused() {
-        assert_eq!(clean(" \n\x1b[0m").unwrap_err().kind, ErrorKind::Usage);
+        assert_eq!(clean("\u{200b} \n\x1b[0m").unwrap_err().kind, ErrorKind::Usage);
         let most = "a".repeat(MAX_MESSAGE_BYTES);
         assert!(clean(&most).is_ok());
         assert_eq!(clean(&(most + "a")).unwrap_err().kind, ErrorKind::Limit);

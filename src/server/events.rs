@@ -6,6 +6,9 @@ use crate::model::EventFilter;
 
 pub async fn events(app: Shared, Body(request): Body<Events>) -> Reply<EventPage> {
     let mut filter = request.filter;
+    if let Some(id) = &filter.message {
+        app.sessions.store().receipt(id)?;
+    }
     if let Some(target) = request.target {
         filter.sessions = app.sessions.find_all(&target.socket, &target.target).await?;
     }

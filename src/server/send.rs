@@ -1,6 +1,5 @@
 //! Taking messages in.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
@@ -9,7 +8,9 @@ use jiff::Timestamp;
 use super::{App, Body, Reply, Shared};
 use crate::api::{Caller, Resend, Send};
 use crate::model::text::clean;
-use crate::model::{ErrorKind, Manner, Message, MessageId, MessageState, Origin, Receipt, Result};
+use crate::model::{
+    Error, ErrorKind, Manner, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId,
+};
 use crate::session::Purpose;
 use crate::tmux::Pane;
 use crate::watch::Watched;
@@ -26,32 +27,56 @@ pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>>
     if !earlier.is_empty() {
         return Ok(Json(earlier));
     }
-    let panes = app.sessions.panes(&request.socket).await?;
-    let mut sessions: Vec<(Arc<Watched>, MessageId)> = Vec::new();
-    for to in request.to {
-        let watched =
-            app.sessions.resolve(&panes, &to.target, request.agent.as_deref(), Purpose::Send)?;
+    let panes = app.sessions.panes(&request.socket).await.map_err(Error::from);
+    let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
+    for to in &request.to {
+        let (session, warnings) = addressee(&app, &request, &panes, &to.target, &text)?;
         // Two names for one pane are one message.
-        if sessions.iter().all(|(other, _)| other.id != watched.id) {
-            sessions.push((watched, to.id));
+        if sessions.iter().all(|(other, ..)| *other != session) {
+            sessions.push((session, warnings, to.id.clone()));
         }
     }
+    let panes = panes.unwrap_or_default();
     let origin = origin(&app, request.caller, &panes).await;
-    let message = |(watched, id): (Arc<Watched>, MessageId)| {
-        Ok(Message {
-            id,
-            session: watched.id,
-            text: text.clone(),
-            changes: changes.clone(),
-            warnings: check(&watched, &text, request.manner)?,
-            manner: request.manner,
-            key: request.key.clone(),
-            origin: origin.clone(),
-            expires_at: after(request.expires),
-        })
+    let message = |(session, warnings, id)| Message {
+        id,
+        session,
+        text: text.clone(),
+        changes: changes.clone(),
+        warnings,
+        manner: request.manner,
+        key: request.key.clone(),
+        origin: origin.clone(),
+        expires_at: after(request.expires),
     };
-    let messages = sessions.into_iter().map(message).collect::<Result<Vec<_>>>()?;
+    let messages: Vec<_> = sessions.into_iter().map(message).collect();
     app.sessions.enqueue(&messages).await.map(Json)
+}
+
+/// The session that a target means, and any warnings about this text for it.
+fn addressee(
+    app: &App,
+    request: &Send,
+    panes: &Result<Vec<Pane>>,
+    target: &str,
+    text: &str,
+) -> Result<(SessionId, Vec<String>)> {
+    let (sessions, agent) = (&app.sessions, request.agent.as_deref());
+    let resolve = |panes| sessions.resolve(panes, target, agent, Purpose::Send);
+    let error = match panes.as_deref().map_err(Error::clone).and_then(resolve) {
+        Ok(watched) => return Ok((watched.id, check(&watched, text, request.manner)?)),
+        Err(error) => error,
+    };
+    // "Safe to send again" would be untrue of a repeat whose first arrived before the agent left.
+    match (sessions.remembered(&request.socket, target)?.pop(), &request.key) {
+        (Some(last), Some(key))
+            if error.kind != ErrorKind::Ambiguous
+                && sessions.store().has_live_key(last, key)? =>
+        {
+            Ok((last, Vec::new()))
+        }
+        _ => Err(error),
+    }
 }
 
 pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> {
@@ -85,8 +110,11 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
         id: request.id,
         session: watched.id,
         warnings: check(&watched, &message.text, message.manner)?,
-        // An unknown message keeps its key, and a repeat of that would only return its receipt.
-        key: message.key.filter(|_| first.state != MessageState::Unknown),
+        // So that a second resend returns this one's receipt. An unknown message keeps its own key.
+        key: message
+            .key
+            .filter(|_| first.state != MessageState::Unknown)
+            .or_else(|| Some(format!("resend-{of}"))),
         origin: origin(&app, request.caller, &panes).await,
         expires_at: after(first.created_at.duration_until(first.expires_at).unsigned_abs()),
         ..message

@@ -7,10 +7,13 @@ use axum::Json;
 use super::{App, Body, Reply, Shared};
 use crate::agent::Screen;
 use crate::api::{
-    Answer, Answered, Explanation, Interrupted, List, Read, SessionInfo, Target, Text, Wait, Waited,
+    Answer, Answered, Explanation, Interrupted, List, Read, SessionInfo, Target, Text, Wait,
+    Waited, Whom,
 };
 use crate::model::text::quoted;
-use crate::model::{ErrorKind, InputState, Notice, Proof, Reason, Result, SessionId, SessionState};
+use crate::model::{
+    Error, ErrorKind, InputState, Notice, Proof, Reason, Result, SessionId, SessionState,
+};
 use crate::store::SessionRow;
 use crate::tmux::Failure;
 use crate::watch::{Presence, Watched};
@@ -125,7 +128,20 @@ pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Rep
     Ok(Json(Text { session, text }))
 }
 
-pub async fn wait(app: Shared, Body(Wait { session, until, hold }): Body<Wait>) -> Reply<Waited> {
+pub async fn wait(app: Shared, Body(Wait { whom, until, hold }): Body<Wait>) -> Reply<Waited> {
+    let session = match whom {
+        Whom::Session(id) => id,
+        Whom::Target(target) => match app.find(&target).await {
+            Ok(watched) => watched.id,
+            Err(error) if matches!(error.kind, ErrorKind::Ambiguous | ErrorKind::Usage) => {
+                return Err(error);
+            }
+            // An agent may have exited just before the wait for that began.
+            Err(error) => {
+                app.sessions.remembered(&target.socket, &target.target)?.pop().ok_or(error)?
+            }
+        },
+    };
     let watched = app.sessions.watcher.get(session);
     let _interest = watched.as_ref().map(Watched::interest);
     let ask = || {
@@ -145,13 +161,23 @@ pub async fn wait(app: Shared, Body(Wait { session, until, hold }): Body<Wait>) 
 pub async fn answer(app: Shared, Body(Answer { target, choice }): Body<Answer>) -> Reply<Answered> {
     let watched = app.find(&target).await?;
     let session = app.row(watched.id)?.name;
-    let (dialog, next) = app.sessions.delivery.answer(&watched, choice).await?;
+    let (dialog, next) =
+        app.sessions.delivery.answer(&watched, choice).await.map_err(naming(&session))?;
     Ok(Json(Answered { session, dialog, next }))
 }
 
 pub async fn interrupt(app: Shared, Body(target): Body<Target>) -> Reply<Interrupted> {
     let watched = app.find(&target).await?;
     let session = app.row(watched.id)?.name;
-    let interrupted = app.sessions.delivery.interrupt(&watched).await?;
+    let interrupted = app.sessions.delivery.interrupt(&watched).await.map_err(naming(&session))?;
     Ok(Json(Interrupted { session, interrupted }))
+}
+
+/// Delivery knows no names, so its hints say TARGET.
+fn naming(session: &str) -> impl FnOnce(Error) -> Error {
+    move |mut error| {
+        let commands = error.hints.iter_mut().filter(|hint| hint.contains("`ackmux"));
+        commands.for_each(|hint| *hint = hint.replace("TARGET", &quoted(session)));
+        error
+    }
 }

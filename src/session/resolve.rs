@@ -55,7 +55,8 @@ impl Sessions {
         Ok(ids)
     }
 
-    fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
+    /// The sessions that last had that name or pane id, oldest first.
+    pub fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let rows =
             self.store().sessions()?.into_iter().filter(|row| row.session.pane.socket == socket);
         let named =
@@ -73,6 +74,10 @@ impl Sessions {
         let profiles = &self.context().settings().profiles;
         let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
         let occupant = |pane: &Pane| match &profile {
+            // Only a message is worth replacing the session that a pane already has.
+            Some(profile) if purpose == Purpose::Other => {
+                self.occupant(pane).or_else(|| self.occupant_as(pane, profile))
+            }
             Some(profile) => self.occupant_as(pane, profile),
             None => match self.occupant(pane)? {
                 session if session.detected || purpose == Purpose::Other => Some(session),

@@ -8,10 +8,21 @@ use super::messages::receipt;
 use super::{Happening, Store, now};
 use crate::model::{
     ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageId,
-    MessageState, Receipt, Result,
+    MessageState, Receipt, Result, SessionId,
 };
 
+/// The live message with key ?3 in the pane of session ?2. A key outlasts its agent and its profile.
+const KEYED: &str = "messages m JOIN sessions t ON t.id = m.session JOIN sessions s ON s.id = ?2
+    WHERE m.key = ?3 AND m.state NOT IN ('failed', 'cancelled') AND t.pane = s.pane
+    AND t.record ->> '$.pane.server_pid' = s.record ->> '$.pane.server_pid'
+    AND t.record ->> '$.pane.server_start' = s.record ->> '$.pane.server_start'";
+
 impl Store {
+    pub fn has_live_key(&self, session: SessionId, key: &str) -> Result<bool> {
+        let sql = format!("SELECT ?1 FROM {KEYED}");
+        self.read(|db| Ok(one(db, &sql, params![true, session, key], |_| Ok(()))?.is_some()))
+    }
+
     /// Stores all of the messages or none. A repeat gives the first one's receipt.
     pub fn enqueue(&self, messages: &[Message]) -> Result<Vec<Receipt>> {
         self.write(|tx| {
@@ -55,10 +66,10 @@ fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Result<MessageId
 }
 
 fn repeat_of(db: &Connection, message: &Message, digest: &[u8]) -> Result<Option<MessageId>> {
-    let sql = "SELECT id, digest = ?4 FROM messages WHERE id = ?1
-               UNION ALL
-               SELECT id, digest = ?4 FROM messages WHERE session = ?2 AND key = ?3
-               AND key IS NOT NULL AND state NOT IN ('failed', 'cancelled') LIMIT 1";
+    let sql = &format!(
+        "SELECT id, digest = ?4 FROM messages WHERE id = ?1
+         UNION ALL SELECT m.id, m.digest = ?4 FROM {KEYED} LIMIT 1"
+    );
     let values = params![message.id, message.session, message.key, digest];
     match one(db, sql, values, |row| Ok((row.get(0)?, row.get(1)?)))? {
         Some((first, true)) => Ok(Some(first)),

@@ -3,19 +3,22 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use super::Store;
 use super::columns::{Time, all, json, one, time};
+use super::{Store, now};
 use crate::model::{
-    Error, ErrorKind, Message, MessageId, MessageState, Reason, Receipt, Result, SessionId, Turn,
+    Dialog, Error, ErrorKind, Manner, Message, MessageId, MessageState, Reason, Receipt, Result,
+    SessionId, Turn,
 };
 
-const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply
+const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
+    s.state IN ('blocked', 'limited') AS blocked, s.state_since
     FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq";
 
 /// The message that a session should work on next.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Head {
     pub id: MessageId,
+    pub queued: bool,
     /// Its sender wants it back.
     pub cancel: bool,
     /// When the first of the session's queued messages expires.
@@ -29,9 +32,17 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         MessageState::Queued => row.get("waiting")?,
         _ => row.get("reason")?,
     };
-    let held = matches!(reason, Some(Reason::Dialog | Reason::Limited))
+    let manner: Manner = json(row, "manner")?;
+    // A dialog that the message is about to dismiss needs nobody.
+    let dismisses = state == MessageState::Queued
+        && manner.dismiss_dialog
+        && !row.get::<_, bool>("dismissed")?;
+    let held = (matches!(reason, Some(Reason::Dialog | Reason::Limited)) && !dismisses)
         || state == MessageState::Accepted
         || turn == Some(Turn::Running);
+    let dialog: Option<Dialog> = if held { json(row, "dialog")? } else { None };
+    // The status file can say so a moment before the screen shows the dialog, or after it has gone.
+    let lasting = now() - row.get::<_, i64>("state_since")? >= 1_000;
     Ok(Receipt {
         id: row.get("id")?,
         session: row.get("name")?,
@@ -42,7 +53,8 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         reason,
         turn,
         reply: row.get("reply")?,
-        dialog: if held { json(row, "dialog")? } else { None },
+        needs_person: held && row.get("blocked")? && (dialog.is_some() || lasting),
+        dialog,
         changes: json(row, "changes")?,
         warnings: json(row, "warnings")?,
         attempts: row.get("attempts")?,
@@ -62,6 +74,27 @@ fn not_found(id: &MessageId) -> Error {
 
 pub(super) fn receipt(db: &Connection, id: &MessageId) -> Result<Receipt> {
     one(db, &format!("{RECEIPTS} WHERE m.id = ?1"), [id], convert)?.ok_or_else(|| not_found(id))
+}
+
+/// A twin is the same text, sent to another session whose record could be taken for this one's.
+fn twins(conversation: &str, condition: &str) -> String {
+    format!(
+        "SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session
+         JOIN messages twin ON twin.digest = m.digest JOIN sessions t ON t.id = twin.session
+         WHERE m.id = ?1 AND t.id != s.id AND {condition}
+         AND s.record ->> 'records' = t.record ->> 'records'
+         AND coalesce(twin.conversation = {conversation}, s.record ->> 'folder' = t.record ->> 'folder')
+         LIMIT 1"
+    )
+}
+
+pub(super) fn has_twin_in_flight(
+    db: &Connection,
+    id: &MessageId,
+    conversation: Option<&str>,
+) -> Result<bool> {
+    let sql = twins("?2", "twin.settled_at IS NULL AND twin.state != 'queued'");
+    Ok(one(db, &sql, params![id, conversation], |_| Ok(()))?.is_some())
 }
 
 impl Store {
@@ -100,7 +133,8 @@ impl Store {
 
     /// The one in flight; else, where `steer` allows it, the first that steers; else the first.
     pub fn head(&self, session: SessionId, steer: bool) -> Result<Option<Head>> {
-        let sql = "SELECT id, cancel, min(expires_at) FILTER (WHERE state = 'queued') OVER ()
+        let sql = "SELECT id, cancel, min(expires_at) FILTER (WHERE state = 'queued') OVER (),
+                   state = 'queued'
                    FROM messages INDEXED BY messages_pending
                    WHERE session = ?1 AND settled_at IS NULL AND state != 'accepted'
                    ORDER BY state != 'sending', NOT (?2 AND manner ->> 'steer'), seq LIMIT 1";
@@ -108,6 +142,7 @@ impl Store {
             one(db, sql, params![session, steer], |row| {
                 Ok(Head {
                     id: row.get(0)?,
+                    queued: row.get(3)?,
                     cancel: row.get(1)?,
                     next_expiry: row.get::<_, Option<Time>>(2)?.map(|time| time.0),
                 })
@@ -115,15 +150,25 @@ impl Store {
         })
     }
 
-    /// Whether the same text is on its way to the same kind of agent in the same folder.
-    pub fn has_twin_in_flight(&self, id: &MessageId) -> Result<bool> {
-        let sql = "SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session,
-                   messages twin INDEXED BY messages_pending JOIN sessions t ON t.id = twin.session
-                   WHERE m.id = ?1 AND twin.settled_at IS NULL AND twin.state != 'queued'
-                   AND twin.digest = m.digest AND t.id != s.id
-                   AND t.record ->> 'profile' = s.record ->> 'profile'
-                   AND t.record ->> 'folder' = s.record ->> 'folder' LIMIT 1";
-        self.read(|db| Ok(one(db, sql, [id], |_| Ok(()))?.is_some()))
+    /// The first queued message that may still dismiss a dialog.
+    pub fn dismisser(&self, session: SessionId) -> Result<Option<MessageId>> {
+        let sql = "SELECT id FROM messages INDEXED BY messages_pending
+                   WHERE session = ?1 AND settled_at IS NULL AND state = 'queued'
+                   AND manner ->> 'dismiss_dialog' AND NOT dismissed ORDER BY seq LIMIT 1";
+        self.read(|db| one(db, sql, [session], |row| row.get(0)))
+    }
+
+    /// Whether a twin is on its way, if this message's record is expected in `conversation`.
+    pub fn has_twin_in_flight(&self, id: &MessageId, conversation: Option<&str>) -> Result<bool> {
+        self.read(|db| has_twin_in_flight(db, id, conversation))
+    }
+
+    /// Whether a twin has been pasted since this message was given up on.
+    pub fn has_later_twin(&self, id: &MessageId) -> Result<bool> {
+        let condition =
+            "twin.attempts > 0 AND (twin.settled_at IS NULL OR twin.settled_at >= m.settled_at)";
+        let sql = twins("m.conversation", condition);
+        self.read(|db| Ok(one(db, &sql, [id], |_| Ok(()))?.is_some()))
     }
 
     /// The message that a transcript record already proves.

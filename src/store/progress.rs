@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, all, change, json, one};
-use super::messages::receipt;
+use super::messages::{has_twin_in_flight, receipt};
 use super::{Happening, Store, notices, now};
 use crate::model::{
     Change, EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result,
@@ -17,7 +17,9 @@ use crate::model::{
 pub struct Step<'a, P> {
     /// Whether any of the text may be in the pane.
     pub in_flight: bool,
+    pub conversation: Option<&'a str>,
     pub attempts: u32,
+    pub dismissed: bool,
     pub reason: Option<Reason>,
     pub progress: &'a P,
     pub changes: &'a [Change],
@@ -32,18 +34,31 @@ pub struct Followed {
 }
 
 impl Store {
-    /// Returns false, and writes nothing, if the message has been cancelled or has expired.
+    /// Returns false, and writes nothing, if the message has been cancelled or has expired, or
+    /// would set out while a twin is on its way.
     pub fn advance<P: Serialize>(&self, id: &MessageId, step: &Step<P>) -> Result<bool> {
         let sql = "UPDATE messages SET state = iif(?2, 'sending', 'queued'), followed = ?2,
-                   attempts = ?3, reason = ?4, progress = ?5, changes = ?6
+                   attempts = ?3, reason = ?4, progress = ?5, changes = ?6, dismissed = ?7,
+                   conversation = ?8
                    WHERE id = ?1 AND state IN ('queued', 'sending')";
         let others = "UPDATE sessions SET waiting = ?2
                       WHERE id = (SELECT session FROM messages WHERE id = ?1)";
         let (progress, changes) = (Json(step.progress), Json(step.changes));
-        let values = params![id, step.in_flight, step.attempts, step.reason, progress, changes];
+        let values = params![
+            id,
+            step.in_flight,
+            step.attempts,
+            step.reason,
+            progress,
+            changes,
+            step.dismissed,
+            step.conversation
+        ];
         self.write(|tx| {
-            let advanced = change(tx, sql, values)?;
-            if advanced && step.in_flight {
+            let begins = step.in_flight && receipt(tx, id)?.state == MessageState::Queued;
+            let held = begins && has_twin_in_flight(tx, id, step.conversation)?;
+            let advanced = !held && change(tx, sql, values)?;
+            if advanced && (step.in_flight || step.dismissed) {
                 change(tx, others, params![id, step.reason.unwrap_or(Reason::Busy)])?;
             }
             if let Some(happening) = step.happening.as_ref().filter(|_| advanced) {

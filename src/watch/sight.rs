@@ -55,6 +55,11 @@ impl Sight {
         }
     }
 
+    /// When a person last pressed a key in the pane.
+    pub fn key_at(&self) -> Option<i64> {
+        self.pane.as_ref()?.key_at
+    }
+
     /// Whether a delivery could decide otherwise on this than on `other`.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let gist = |s: &Self| (s.state, s.presence, s.obstacle, s.typing);

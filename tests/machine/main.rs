@@ -53,7 +53,7 @@ fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) 
     let plan = Plan {
         manner: Manner { steer: script.steer, ..Manner::default() },
         proof: Proof::Transcript,
-        input_vanishes: false,
+        plain_prompt: false,
         timing: profile.timing.clone(),
     };
     let text = Prepared::new(profile, TEXT, false, 40);

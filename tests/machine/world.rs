@@ -25,6 +25,10 @@ pub enum Fault {
     Freeze,
     /// Ends the three above.
     Recover,
+    /// Reads one key at a time, and draws after each.
+    Slow,
+    /// Takes seconds to record a prompt, as with a slow hook.
+    SlowRecord,
     Swallow(u8),
     Dialog,
     Turn,
@@ -47,6 +51,8 @@ impl Fault {
         Self::Recover,
         Self::Recover,
         Self::Recover,
+        Self::Slow,
+        Self::SlowRecord,
         Self::Swallow(1),
         Self::Swallow(9),
         Self::Dialog,
@@ -89,6 +95,9 @@ pub struct World {
     pub harm: Option<&'static str>,
     key_at: Option<Duration>,
     swallow: u8,
+    /// When a slow agent next reads.
+    next_read: Option<Duration>,
+    slow_record: bool,
     stalled: bool,
     discarding: bool,
     frozen: bool,
@@ -145,7 +154,13 @@ impl World {
             dialog_focused: self.dialog,
             behind: false,
             unpasteable: false,
-            evidence: evidence.max_by_key(|evidence| *evidence as u8).unwrap_or(Evidence::None),
+            evidence: evidence
+                .max_by_key(|evidence| {
+                    (*evidence == Evidence::Recorded, *evidence == Evidence::Trace)
+                })
+                .unwrap_or(Evidence::None),
+            cursor: (0, 0),
+            completes: false,
             cancel: self.cancel,
             expired: self.expired,
         }
@@ -192,6 +207,7 @@ impl World {
 
     fn lift(&mut self) {
         self.apply(Fault::Recover);
+        self.next_read = None;
         (self.dialog, self.working, self.copy_mode) = (false, false, false);
     }
 
@@ -201,6 +217,8 @@ impl World {
             Fault::Discard => self.discarding = true,
             Fault::Freeze => self.frozen = true,
             Fault::Recover => (self.stalled, self.discarding, self.frozen) = (false, false, false),
+            Fault::Slow => self.next_read = Some(self.now),
+            Fault::SlowRecord => self.slow_record = true,
             Fault::Swallow(count) => self.swallow = count,
             Fault::Dialog => self.dialog |= self.unread.is_empty() && !self.frozen && !self.stalled,
             Fault::Turn => self.working ^= true,
@@ -226,7 +244,9 @@ impl World {
         if self.stalled || self.dead {
             return;
         }
-        while let Some((ours, key)) = self.unread.pop_front() {
+        while let Some((ours, key)) = self.unread.pop_front_if(|_| self.next_read <= Some(self.now))
+        {
+            self.next_read = self.next_read.map(|_| self.now + Duration::from_millis(2_700));
             let theirs = self.input.matches(THEIRS).count();
             match key {
                 _ if self.discarding => {}
@@ -237,7 +257,8 @@ impl World {
                 Key::Enter if self.input.is_empty() => {}
                 Key::Enter => {
                     self.prompts.push(std::mem::take(&mut self.input).trim_end().to_owned());
-                    self.recorded_at.push(self.now + RECORD_LAG);
+                    self.recorded_at
+                        .push(self.now + RECORD_LAG * if self.slow_record { 30 } else { 1 });
                 }
                 Key::Backspace => drop(self.input.pop()),
                 Key::EraseRow if self.input.ends_with('\n') => drop(self.input.pop()),

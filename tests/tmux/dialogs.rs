@@ -157,3 +157,14 @@ fn dismiss_dialog_is_one_escape_even_across_a_crash() {
     rig.await_receipt(&id, "queued", "dialog");
     assert_eq!(agent.dialog_inputs(), ["Escape", "Escape"]);
 }
+
+#[test]
+fn dismiss_dialog_clears_the_way_from_the_back_of_the_queue_and_keeps_its_place() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    rig.await_receipt(&rig.post("api", "first", &[]), "queued", "dialog");
+    rig.json(0, &["send", "api", "second", "--dismiss-dialog", "--reply"]);
+    assert_eq!(agent.prompts(), ["first", "second"]);
+    assert_eq!(agent.dialog_inputs(), ["Escape"]);
+}

@@ -220,6 +220,12 @@ fn without_a_status_file_equal_texts_in_one_folder_each_get_their_own_proof() {
         launch.env("CLAUDE_CONFIG_DIR", config.to_str().unwrap())
     };
     let (deaf, fine) = (rig.stand_in(launch("deaf")), rig.stand_in(launch("fine")));
+    for round in 0..15 {
+        // Both set out at the same instant, and the one that is slower must not take the other's proof.
+        deaf.fault(Fault::SwallowEnters(1));
+        rig.json(0, &["send", "deaf,fine", &format!("round {round}"), "--timeout", "60s"]);
+        assert_eq!((deaf.prompts().len(), fine.prompts().len()), (round + 1, round + 1));
+    }
     deaf.fault(Fault::SwallowEnters(100));
     let receipts = rig.json(6, &["send", "deaf,fine", "same text", "--timeout", "60s"]);
     assert_eq!(
@@ -227,5 +233,24 @@ fn without_a_status_file_equal_texts_in_one_folder_each_get_their_own_proof() {
         (&"failed".into(), &"delivered".into())
     );
     assert_eq!(receipts[1]["proof"], "transcript");
-    assert_eq!((deaf.prompts().len(), fine.prompts().len()), (0, 1));
+    assert_eq!((deaf.prompts().len(), fine.prompts().len()), (15, 16));
+}
+
+#[test]
+fn a_probe_that_shows_long_after_the_record_is_still_removed() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    let pause = rig.pause_at("before_submit");
+    let id = rig.post("api", "hello", &[]);
+    let pause = pause.reached();
+    agent.fault(Fault::Stall(true));
+    drop(pause);
+    until("a probe", || history(&rig, &id).contains(&"probe".into()));
+    agent.fault(Fault::FreezeScreen(true));
+    agent.fault(Fault::Stall(false));
+    rig.verdict(0, &id);
+    let next = rig.json(3, &["send", "api", "next", "--timeout", "2s"]);
+    agent.fault(Fault::FreezeScreen(false));
+    rig.verdict(0, next["id"].as_str().unwrap());
+    assert_eq!(agent.prompts(), ["hello", "next"]);
 }

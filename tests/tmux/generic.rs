@@ -105,3 +105,49 @@ fn several_lines_go_only_to_a_program_that_takes_them_as_one_paste() {
         std::fs::read(notes.folder.join("notes")).is_ok_and(|all| all == b"one\ntwo\0")
     });
 }
+
+#[test]
+fn one_enter_is_all_that_a_line_of_any_length_gets() {
+    let rig = Rig::default();
+    let pane = repl(&rig, Launch::from("py").size(40, 24));
+    send(&rig, 0, "f = lambda: print(__import__('time').sleep(1), repr(input('Delete? [Y/n] ')))");
+    // With the prompt, these end just before, at and just after the edge of the pane.
+    for length in [35, 36, 37] {
+        let id = rig.post("py", &format!("{:x<length$}", "f() # "), &["--agent", "generic"]);
+        rig.verdict(0, &id);
+        pane.await_state("blocked");
+        pane.enter(&format!("n{length}"));
+        pane.await_text(&format!("None 'n{length}'"));
+    }
+    send(&rig, 0, "x = (1,");
+    assert_eq!(rig.events(&["--kind", "message.resubmit,message.probe"]).len(), 0);
+}
+
+#[test]
+fn the_end_of_a_wrapped_line_is_not_a_prompt() {
+    let rig = Rig::default();
+    let pane = repl(&rig, Launch::from("py").size(40, 24));
+    let question = "# please look at the failing test and tell me, what is wrong?";
+    assert_eq!(send(&rig, 0, question)["attempts"], 1);
+    // Output that fills its row does not hide the prompt below it.
+    send(&rig, 0, "print('Error: ' + 'x' * 33)");
+    send(&rig, 0, "pass");
+
+    pane.keys("print('their draft')  # my unfinished note says: ");
+    pane.await_text("says:");
+    rig.await_receipt(&rig.post("py", "1", &["--agent", "generic"]), "queued", "draft");
+}
+
+#[test]
+fn text_that_left_while_the_daemon_was_dead_is_unknown_and_not_sent_again() {
+    let rig = Rig::default();
+    let pane = repl(&rig, "py");
+    rig.kill_at("after_paste");
+    let id = rig.post("py", "print('a' * 3)", &["--agent", "generic"]);
+    pane.await_text("* 3)");
+    until("the crash", || rig.daemon_pid().is_none());
+    pane.keys("\r");
+    pane.await_text("aaa");
+    rig.verdict(4, &id);
+    assert_eq!(pane.screen().matches("aaa").count(), 1);
+}

@@ -4,15 +4,11 @@ use std::fs;
 
 use serde_json::Value;
 use testbed::fault::{Fault, Menu, Step};
-use testbed::rig::{Pane, Rig, Running, json_lines, until, until_some};
+use testbed::rig::{Pane, Rig, json_lines, until, until_some};
 
 /// Sends as a program in `pane` would, and returns the id.
 fn post_from(pane: &Pane, target: &str, text: &str) -> String {
-    let rig = pane.rig;
-    let mut send = rig.command(&["send", target, text, "--no-wait"]);
-    send.env("TMUX", format!("{},{},0", rig.socket.display(), rig.server_pid()))
-        .env("TMUX_PANE", &pane.id);
-    Running(send.spawn().unwrap()).finish().exits(0).stdout.trim().to_owned()
+    pane.runs(&["send", target, text, "--no-wait"]).exits(0).stdout.trim().to_owned()
 }
 
 #[test]
@@ -115,4 +111,15 @@ fn a_sender_that_saw_the_failure_gets_no_notice() {
     agent.fault(Fault::Work(true));
     rig.json(1, &["send", "api", "hello", "--expires", "100ms"]);
     assert_eq!(rig.json(0, &["list"])[0]["notices"], Value::Array(vec![]));
+}
+
+#[test]
+fn a_steered_message_behind_a_dialog_is_reported_stuck() {
+    let rig = Rig::default();
+    rig.configure("config.toml", "stuck_after = '200ms'");
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Work(true));
+    rig.await_receipt(&rig.post("api", "hello", &["--steer"]), "accepted", "busy");
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    until("the notice", || rig.json(0, &["queue"])[0]["notices"][0]["reason"] == "dialog");
 }

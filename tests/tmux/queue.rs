@@ -135,3 +135,43 @@ fn reply_returns_early_when_a_dialog_needs_a_person() {
     let receipt = rig.json(3, &["send", "api", "hello", "--reply"]);
     assert_eq!(receipt["dialog"]["question"], "Do you want to proceed?");
 }
+
+#[test]
+fn a_key_and_a_resend_are_safe_to_repeat_whatever_happens_in_between() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    let send = ["send", "api", "once", "--key", "k"];
+    let first = rig.json(0, &send)["id"].clone();
+    assert_eq!(rig.json(0, &["explain", "api", "--agent", "generic"])["agent"], "claude");
+    assert_eq!(rig.json(0, &send)["id"], first);
+
+    agent.fault(Fault::Work(true));
+    let id = rig.post("api", "again", &[]);
+    rig.json(0, &["cancel", &id]);
+    agent.fault(Fault::Work(false));
+    assert_eq!(rig.json(0, &["resend", &id])["id"], rig.json(0, &["resend", &id])["id"]);
+    assert_eq!(agent.prompts(), ["once", "again"]);
+
+    agent.fault(Fault::Exit(Step::Now));
+    rig.run(&["wait", "api", "--until", "exited"]).exits(0);
+    assert_eq!(rig.json(0, &send)["id"], first);
+}
+
+#[test]
+fn an_agent_that_asks_itself_for_a_reply_does_not_wait_for_ever() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Work(true));
+    agent.runs(&["send", "api", "hello", "--reply"]).exits(3).says("own pane");
+}
+
+#[test]
+fn status_never_says_safe_to_send_again_because_the_daemon_cannot_start() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Work(true));
+    let id = rig.post("api", "hello", &[]);
+    rig.kill_daemon();
+    rig.configure("config.toml", "broken");
+    rig.run(&["status", &id]).exits(4).says("config.toml");
+}

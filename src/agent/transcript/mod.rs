@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Session, Turn};
+use crate::model::{Reason, Session, Turn};
 use crate::process::Process;
 
 /// The kinds of transcript that we can read. A profile names one.
@@ -47,6 +47,9 @@ pub trait Transcript: Send + Sync {
     /// What the agent says of itself. It goes stale when the agent is killed.
     fn status(&self) -> Option<Status>;
 
+    /// The conversation that the agent has named as its own.
+    fn conversation(&self) -> Option<String>;
+
     /// The present end of each conversation that could be this session's.
     fn tip(&self) -> Position;
 
@@ -63,7 +66,14 @@ pub trait Transcript: Send + Sync {
 
 /// How far each conversation has been read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Position(BTreeMap<String, u64>);
+pub struct Position(BTreeMap<String, Place>);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Place {
+    offset: u64,
+    /// The agent has named this conversation as its own.
+    named: bool,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Status {
@@ -102,8 +112,11 @@ pub enum Record {
     },
     /// One of the agent's own commands, with its arguments.
     Command(String),
-    /// A command that the agent does not have.
-    Rejected(String),
+    /// A prompt that the agent turned down, or the name of a command that it does not have.
+    Rejected {
+        text: String,
+        reason: Reason,
+    },
     /// Text entered the agent's mid-turn queue.
     Enqueued(String),
     /// Text went back from that queue to the input box.

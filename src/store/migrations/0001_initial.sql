@@ -28,8 +28,10 @@ CREATE TABLE messages (
     reason     TEXT,
     attempts   INTEGER NOT NULL DEFAULT 0,
     cancel     INTEGER NOT NULL DEFAULT 0,
+    dismissed  INTEGER NOT NULL DEFAULT 0, -- its one Escape is spent
     progress   TEXT,             -- JSON: what delivery needs to go on after a crash
     followed   INTEGER NOT NULL DEFAULT 0, -- the transcript may yet say more about it
+    conversation TEXT,           -- where its record is expected; NULL if anywhere in its folder
     proof      TEXT,
     record     TEXT UNIQUE,      -- the transcript record that proves it, and so no other
     turn       TEXT,
@@ -39,9 +41,9 @@ CREATE TABLE messages (
 CREATE INDEX messages_pending ON messages (session, seq, bytes) WHERE settled_at IS NULL;
 CREATE INDEX messages_followed ON messages (session) WHERE followed;
 CREATE INDEX messages_settled ON messages (settled_at) WHERE settled_at IS NOT NULL;
+CREATE INDEX messages_digest ON messages (digest, settled_at);
 CREATE INDEX messages_session ON messages (session);
-CREATE UNIQUE INDEX messages_live_key ON messages (session, key)
-    WHERE key IS NOT NULL AND state NOT IN ('failed', 'cancelled');
+CREATE INDEX messages_key ON messages (key) WHERE key IS NOT NULL;
 
 -- Apart, so that a change of state does not rewrite a megabyte.
 CREATE TABLE texts (

@@ -76,6 +76,9 @@ fn scenes(claude: &Claude, dir: &Path) {
     claude.paste("/clear ");
     take("command", "[name]");
     empty(claude);
+    claude.paste("/cos ");
+    take("completion", "/usage");
+    empty(claude);
     claude.keys("!");
     take("shell-mode", "shell mode");
     claude.keys("\x7f");

@@ -8,7 +8,7 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use super::{Launch, Pane, Rig, built, json_lines, tool, until, until_some};
+use super::{Launch, Pane, Rig, Signal, built, json_lines, signal, tool, until, until_some};
 use crate::model::Request;
 
 const KEY_END: &str = "00000000000000000000";
@@ -57,6 +57,16 @@ impl Model {
 
 impl Drop for Model {
     fn drop(&mut self) {
+        // All that is in the namespace is ours, also what the agent has sent to the background.
+        let network = |pid: i32| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+        let ours = network(self.server.id().cast_signed())
+            .filter(|ours| Some(ours) != network(std::process::id().cast_signed()).as_ref());
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+            if ours.is_some() && network(pid) == ours && !std::thread::panicking() {
+                signal(pid, Signal::KILL);
+            }
+        }
         let _ = self.server.kill();
         let _ = self.server.wait();
     }
@@ -88,7 +98,8 @@ impl Rig {
         claude
     }
 
-    fn start_claude(&self, launch: Launch, settings: &Value, trusted: bool) -> Claude<'_> {
+    /// Returns at once, before it has drawn anything.
+    pub fn start_claude(&self, launch: Launch, settings: &Value, trusted: bool) -> Claude<'_> {
         let model = Model::start(self, &launch.name);
         let (home, folder) = self.folders(&launch);
         let moved = launch.env.iter().find(|(name, _)| name == "CLAUDE_CONFIG_DIR");

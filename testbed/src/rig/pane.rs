@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{Rig, until};
+use super::{Rig, Run, Running, until};
 
 /// How to start a program in a session of its own.
 pub struct Launch {
@@ -151,6 +151,13 @@ impl<'a> Pane<'a> {
     /// A line for a shell.
     pub fn enter(&self, line: &str) {
         self.keys(&format!("{line}\r"));
+    }
+
+    /// Runs ackmux with the variables that a program in this pane has.
+    pub fn runs(&self, arguments: &[&str]) -> Run {
+        let server = format!("{},{},0", self.rig.socket.display(), self.rig.server_pid());
+        let mut command = self.rig.command(arguments);
+        Running(command.env("TMUX", server).env("TMUX_PANE", &self.id).spawn().unwrap()).finish()
     }
 
     /// Waits until ackmux sees it in that state.

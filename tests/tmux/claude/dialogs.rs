@@ -185,3 +185,53 @@ fn other_views_hold_the_queue() {
     assert_eq!(claude.prompts().len(), 4);
     assert!(!claude.folder.join("ran").exists());
 }
+
+#[test]
+fn an_approval_with_a_remark_does_not_end_the_turn() {
+    let rig = Rig::default();
+    let claude = rig.claude("api");
+    let asked = rig.json(5, &["send", "api", TOUCH, "--reply"]);
+    rig.run(&["answer", "api", "Maybe"]).exits(1).says("Yes");
+    claude.keys("\t");
+    claude.await_text("tell Claude");
+    claude.paste("be careful");
+    claude.await_text("be careful");
+    claude.keys("\r");
+    claude.await_status("idle");
+    assert_eq!(
+        rig.json(0, &["status", asked["id"].as_str().unwrap(), "--reply"])["turn"],
+        "completed"
+    );
+    assert_eq!(claude.heard("be careful"), 1);
+}
+
+#[test]
+fn a_plan_is_sent_back_with_text() {
+    let rig = Rig::default();
+    let _claude = rig.claude("api");
+    rig.json(0, &["send", "api", "<<tool EnterPlanMode {}>>", "--reply"]);
+    // Its complaint names the file that it wants the plan in.
+    let complaint =
+        rig.run(&["send", "api", "<<tool ExitPlanMode {\"plan\":\"x\"}>>", "--reply"]).stdout;
+    let file =
+        complaint.split(' ').find(|word| word.contains("/plans/")).unwrap().trim_end_matches('.');
+    std::fs::create_dir_all(std::path::Path::new(file).parent().unwrap()).unwrap();
+    std::fs::write(file, "1. Look\n2. Leap\n").unwrap();
+    let asked = rig.json(5, &["send", "api", "<<tool ExitPlanMode {}>>", "--reply"]);
+    rig.run(&["answer", "api", "--text", "change step 2"]).exits(0);
+    rig.run(&["status", asked["id"].as_str().unwrap(), "--reply"])
+        .exits(0)
+        .says("the user said:\nchange step 2\n");
+}
+
+#[test]
+fn a_dialog_that_does_not_fit_says_so() {
+    let rig = Rig::default();
+    let _claude = rig.claude("api");
+    let command = json!({"command": format!("touch ran{}", "\necho line".repeat(70))});
+    let dialog =
+        &rig.json(5, &["send", "api", &format!("<<tool Bash {command}>>"), "--reply"])["dialog"];
+    assert!(dialog["detail"].as_str().unwrap().contains("out of sight"));
+    assert_eq!(dialog["options"].as_array().unwrap().last().unwrap()["label"], "No");
+    rig.run(&["answer", "api", "No"]).exits(0);
+}

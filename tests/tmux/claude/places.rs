@@ -137,3 +137,48 @@ fn the_transcript_is_found_from_any_folder() {
         rig.tmux(&["new-session", "-d", "sh", ";", "kill-pane", "-t", &claude.id]);
     }
 }
+
+#[test]
+fn a_message_sent_before_the_agent_is_up_waits_for_it() {
+    let rig = Rig::default();
+    let claude = rig.start_claude("api".into(), &json!({}), true);
+    until("the program", || claude.format("#{pane_current_command}") == "claude");
+    assert_eq!(rig.json(0, &["send", "api", "hello", "--reply"])["attempts"], 1);
+    assert_eq!(claude.prompts(), ["hello"]);
+}
+
+#[test]
+fn the_list_of_sessions_is_not_the_box_and_a_conversation_is_followed_to_the_background() {
+    let rig = Rig::default();
+    let claude = rig.claude("api");
+    rig.json(0, &["send", "api", "first", "--reply"]);
+    until("the list", || {
+        claude.keys("\x1b[D");
+        claude.status().unwrap()["parkedJobId"].is_string()
+    });
+    claude.await_text("describe a task");
+    let id = rig.post("api", "second", &[]);
+    rig.await_receipt(&id, "queued", "not_settled");
+    until("it to let us back", || {
+        // While the background process starts, Escape is turned down.
+        let listed = claude.screen().contains("describe a task");
+        listed.then(|| claude.keys("\x1b"));
+        !listed || rig.run(&["status", &id, "--timeout", "2s"]).code == Some(0)
+    });
+    assert_eq!(
+        rig.json(0, &["status", &id, "--reply", "--timeout", "60s"])["reply"],
+        "heard: second"
+    );
+}
+
+#[test]
+fn a_prompt_that_a_hook_blocks_is_not_delivered() {
+    let rig = crate::hasty();
+    let hook =
+        json!({"type": "command", "command": "if grep -q secret; then echo no >&2; exit 2; fi"});
+    let claude =
+        rig.claude_with("api", &json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}));
+    assert_eq!(rig.json(1, &["send", "api", "a secret"])["reason"], "blocked_by_hook");
+    rig.json(0, &["send", "api", "harmless", "--reply"]);
+    assert_eq!(claude.heard("secret"), 0);
+}

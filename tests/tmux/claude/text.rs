@@ -74,6 +74,7 @@ fn what_tmux_or_the_agent_would_act_on_arrives_as_written() {
         "see @not",
         "pay $name",
         "nice :smi",
+        "then run /cle",
         "a\n\n  b\n!c\n/d",
         "x[I\ny[O",
         &image,

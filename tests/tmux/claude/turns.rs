@@ -149,7 +149,11 @@ fn commands_run_and_the_transcript_is_followed_through_them() {
     claude.say("/clear");
     until("their /clear", || claude.transcript().is_some_and(|now| Some(now) != before));
     prose("four");
-    assert_eq!(command(1, "/nosuch")["reason"], "unknown_command");
+    let before = claude.transcript();
+    for name in ["/nosuch", "/cle", "/cle now"] {
+        assert_eq!(command(1, name)["reason"], "unknown_command");
+    }
+    assert_eq!(claude.transcript(), before);
     assert_eq!(command(0, "/cost")["proof"], "screen");
     claude.await_state("blocked");
     rig.json(0, &["send", "api", "five", "--dismiss-dialog", "--reply"]);

@@ -11,7 +11,7 @@ use std::{fs, io};
 
 use serde::Deserialize;
 
-use super::{Activity, Entry, Position, Record, Status, Transcript, lines};
+use super::{Activity, Entry, Place, Position, Record, Status, Transcript, lines};
 use crate::model::{ProcessId, Session};
 use crate::process::{self, Liveness, Process};
 
@@ -114,9 +114,8 @@ impl Claude {
         Some(file)
     }
 
-    fn conversation(&self) -> Option<String> {
-        self.status_file();
-        self.memory().conversation.clone()
+    fn has_named(&self, conversation: &str) -> bool {
+        self.memory().conversation.as_deref() == Some(conversation)
     }
 
     /// The conversation that the agent has named, or else all of its folder that no other
@@ -167,19 +166,30 @@ impl Transcript for Claude {
         Some(Status { activity, stamp })
     }
 
+    fn conversation(&self) -> Option<String> {
+        self.status_file();
+        self.memory().conversation.clone()
+    }
+
     fn tip(&self) -> Position {
         let end = |id: String| {
             let size = self.path(&id).and_then(|path| path.metadata().ok());
-            (id, size.map_or(0, |metadata| metadata.len()))
+            let (offset, named) = (size.map_or(0, |metadata| metadata.len()), self.has_named(&id));
+            (id, Place { offset, named })
         };
         Position(self.candidates().into_iter().map(end).collect())
     }
 
     fn read(&self, position: &mut Position, each: &mut dyn FnMut(Entry)) -> io::Result<()> {
         let present = self.candidates();
+        if self.memory().conversation.is_some() {
+            // What was only a candidate is some other agent's, now that this one has named its own.
+            position.0.retain(|id, place| place.named || present.contains(id));
+        }
         let earlier = position.0.keys().filter(|id| !present.contains(id)).cloned();
         for conversation in earlier.chain(present.clone()).collect::<Vec<_>>() {
-            let offset = position.0.entry(conversation.clone()).or_default();
+            let Place { offset, named } = position.0.entry(conversation.clone()).or_default();
+            *named |= self.has_named(&conversation);
             let Some(path) = self.path(&conversation) else {
                 continue;
             };

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::agent::transcript::Record;
-use crate::model::Turn;
+use crate::model::text::uncoloured;
+use crate::model::{Reason, Turn};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -58,6 +59,8 @@ enum Content {
 
 #[derive(Deserialize)]
 struct Block {
+    #[serde(rename = "type", default)]
+    kind: String,
     text: Option<String>,
 }
 
@@ -82,6 +85,17 @@ fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
 }
 
+fn rejection(notice: &str) -> Option<Record> {
+    let (text, reason) = match notice.strip_prefix("Unknown command: ") {
+        Some(rest) => (rest.split(' ').next()?.trim_end_matches('.'), Reason::UnknownCommand),
+        None => {
+            let rest = notice.strip_prefix("UserPromptSubmit operation blocked by hook")?;
+            (rest.split_once("\nOriginal prompt: ")?.1, Reason::BlockedByHook)
+        }
+    };
+    Some(Record::Rejected { text: text.to_owned(), reason })
+}
+
 impl Line {
     pub fn parse(line: &[u8]) -> Option<Self> {
         serde_json::from_slice(line).ok().filter(|line: &Self| !line.is_sidechain)
@@ -96,6 +110,8 @@ impl Line {
         let detail = self.subtype.as_deref().or(self.operation.as_deref());
         match (self.kind.as_str(), detail) {
             ("user", _) if self.is_meta || self.is_compact_summary => vec![],
+            // Words that come with a tool's result are a remark on an approval, within the turn.
+            ("user", _) if self.has_tool_result() => vec![],
             ("user", _) if is_typed(&self.origin) => self.user(),
             ("assistant", _) => self.assistant(),
             ("attachment", _) if self.attachment.kind == "queued_command" => {
@@ -110,13 +126,15 @@ impl Line {
             ("system", Some("turn_duration")) => vec![Record::End(Turn::Completed)],
             ("system", Some("local_command")) => self.command(&text(&self.content)),
             ("system", Some("informational")) => {
-                let text = text(&self.content);
-                let name = text.strip_prefix("Unknown command: ").and_then(|r| r.split(' ').next());
-                let name = name.map(|name| name.trim_end_matches('.').to_owned());
-                name.map(Record::Rejected).into_iter().collect()
+                rejection(&text(&self.content)).into_iter().collect()
             }
             _ => vec![],
         }
+    }
+
+    fn has_tool_result(&self) -> bool {
+        matches!(&self.message.content, Some(Content::Blocks(blocks))
+            if blocks.iter().any(|block| block.kind == "tool_result"))
     }
 
     fn user(&self) -> Vec<Record> {
@@ -151,7 +169,7 @@ impl Line {
         if text.starts_with("<local-command-stdout>") {
             let answer = Record::Answer {
                 id: self.uuid.clone().unwrap_or_default(),
-                text: between(text, "local-command-stdout").unwrap_or_default().to_owned(),
+                text: uncoloured(between(text, "local-command-stdout").unwrap_or_default()).into(),
                 last: true,
             };
             return vec![answer, Record::End(Turn::Completed)];
@@ -176,7 +194,8 @@ mod tests {
 
     #[test]
     fn not_every_user_record_is_a_prompt() {
-        let result = json!([{"type": "tool_result", "content": "go"}]);
+        let result =
+            json!([{"type": "tool_result", "content": "ok"}, {"type": "text", "text": "go"}]);
         for line in [
             json!({"type": "user", "message": {"content": result}}),
             json!({"type": "user", "isMeta": true, "message": {"content": "go"}}),
