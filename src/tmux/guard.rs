@@ -90,7 +90,8 @@ impl Tmux {
             equal(MARK, &seen.mark.0),
             equal(COMMAND, &seen.command),
             equal("#{cursor_x}:#{cursor_y}", &format!("{x}:{y}")),
-            equal("#{session_activity}", &seen.session_activity.to_string()),
+            // On 3.2a, asking for this where the pane is gone crashes the server.
+            equal("#{?pane_id,#{session_activity},}", &seen.session_activity.to_string()),
             format!("#{{e|<:#{{T:@ackmux_now}},{deadline}}}"),
         ];
         let condition = condition.into_iter().reduce(|a, b| format!("#{{&&:{a},{b}}}"));

@@ -133,10 +133,12 @@ impl Tmux {
         let format = format!("{divider}{}", FIELDS.join("\t"));
         let mut captures = Vec::new();
         for chunk in ids.chunks(PANES_PER_CALL) {
-            let ids: Vec<_> = chunk.iter().map(PaneId::to_string).collect();
+            let only = |id: &PaneId| (id.to_string(), format!("#{{==:#{{pane_id}},{id}}}"));
+            let ids: Vec<_> = chunk.iter().map(only).collect();
             let mut arguments = CLIENTS.to_vec();
-            for id in &ids {
-                arguments.extend([";", "display-message", "-p", "-t", id, &format]);
+            for (id, only) in &ids {
+                // Not `display-message`: on 3.2a a time in its format crashes the server if the pane is gone.
+                arguments.extend([";", "list-panes", "-t", id, "-f", only, "-F", &format]);
                 arguments.extend([";", "capture-pane", "-p", "-e", "-t", id]);
             }
             let output = self.run(&arguments, &[]).await?;

@@ -17,9 +17,12 @@ impl Tmux {
         // `#` starts a format, `%` a time, and a final `;` would end the command.
         let line = printable(line).replace('#', "##").replace('%', "%%") + " ";
         for client in self.run(&list, &[]).await?.lines() {
-            let show = ["display-message", "-d", "0", "-c", client, "--", &line];
-            // A client may have left since the list, and 3.7 refuses a read-only one.
-            if let Err(failure) = self.run(&show, &[]).await {
+            let show = |flag, whom| ["display-message", "-d", "0", flag, whom, "--", &line];
+            // 3.2a cannot name a client here, and picks one of the pane's itself.
+            if self.run(&show("-c", client), &[]).await.is_err()
+                && let Err(failure) = self.run(&show("-t", &id), &[]).await
+            {
+                // The client may have left since the list, and 3.7 refuses a read-only one.
                 tracing::debug!("a client was not shown a notice: {failure}");
             }
         }

@@ -25,8 +25,8 @@ pub enum Fault {
     Freeze,
     /// Ends the three above.
     Recover,
-    /// Reads one key at a time, and draws after each.
-    Slow,
+    /// Reads one key in that many milliseconds.
+    Slow(u64),
     /// Takes seconds to record a prompt, as with a slow hook.
     SlowRecord,
     Swallow(u8),
@@ -51,7 +51,9 @@ impl Fault {
         Self::Recover,
         Self::Recover,
         Self::Recover,
-        Self::Slow,
+        Self::Slow(300),
+        Self::Slow(2_700),
+        Self::Slow(7_000),
         Self::SlowRecord,
         Self::Swallow(1),
         Self::Swallow(9),
@@ -97,6 +99,7 @@ pub struct World {
     swallow: u8,
     /// When a slow agent next reads.
     next_read: Option<Duration>,
+    pause: u64,
     slow_record: bool,
     stalled: bool,
     discarding: bool,
@@ -217,7 +220,7 @@ impl World {
             Fault::Discard => self.discarding = true,
             Fault::Freeze => self.frozen = true,
             Fault::Recover => (self.stalled, self.discarding, self.frozen) = (false, false, false),
-            Fault::Slow => self.next_read = Some(self.now),
+            Fault::Slow(pause) => (self.next_read, self.pause) = (Some(self.now), pause),
             Fault::SlowRecord => self.slow_record = true,
             Fault::Swallow(count) => self.swallow = count,
             Fault::Dialog => self.dialog |= self.unread.is_empty() && !self.frozen && !self.stalled,
@@ -246,7 +249,7 @@ impl World {
         }
         while let Some((ours, key)) = self.unread.pop_front_if(|_| self.next_read <= Some(self.now))
         {
-            self.next_read = self.next_read.map(|_| self.now + Duration::from_millis(2_700));
+            self.next_read = self.next_read.map(|_| self.now + Duration::from_millis(self.pause));
             let theirs = self.input.matches(THEIRS).count();
             match key {
                 _ if self.discarding => {}

@@ -9,15 +9,7 @@ use crate::{hasty, history};
 fn killed_between_any_two_steps_each_message_arrives_once() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");
-    let points = [
-        "stored",
-        "before_paste",
-        "after_paste",
-        "before_submit",
-        "after_submit",
-        "before_verdict",
-        "after_verdict",
-    ];
+    let points = crate::STEPS;
     for point in points {
         let armed = rig.kill_at(point);
         let receipt = rig.json(0, &["send", "api", point, "--reply"]);

@@ -59,3 +59,15 @@ async fn a_dead_or_respawned_pane_is_refused_and_the_server_lives() {
     agent.await_text("? for shortcuts");
     assert_eq!(enter(&rig, &seen).await, Outcome::Refused);
 }
+
+#[tokio::test]
+async fn looking_at_or_writing_to_a_pane_that_is_gone_leaves_the_server_alive() {
+    let rig = Rig::default();
+    let (agent, _other) = (rig.stand_in("api"), rig.stand_in("web"));
+    let seen = look(&rig).await;
+    rig.tmux(&["kill-pane", "-t", &agent.id]);
+    assert!(client(&rig).capture(&[seen.address.id]).await.is_err());
+    assert_ne!(enter(&rig, &seen).await, Outcome::Written);
+    assert!(client(&rig).fence(&seen.address, &Buffer::mint()).await.is_err());
+    assert_eq!(client(&rig).panes().await.unwrap().len(), 1);
+}

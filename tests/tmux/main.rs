@@ -32,4 +32,15 @@ fn history(rig: &Rig, id: &str) -> Vec<String> {
     events.iter().map(kind).collect()
 }
 
+/// The named points on the way of a message that meets no fault.
+const STEPS: [&str; 7] = [
+    "stored",
+    "before_paste",
+    "after_paste",
+    "before_submit",
+    "after_submit",
+    "before_verdict",
+    "after_verdict",
+];
+
 const NOTHING: [&str; 0] = [];

@@ -104,6 +104,8 @@ impl Rig {
         } else {
             &words[..]
         });
+        // 3.2a ignores the size of a session that has no client.
+        command.extend([";", "resize-window", "-x", &width, "-y", &height]);
         let (id, name) = (self.tmux(&command), launch.name.clone());
         let pane = Pane { rig: self, id, name, home, folder };
         if launch.from_shell {

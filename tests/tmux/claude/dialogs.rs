@@ -26,11 +26,11 @@ fn an_approval_holds_the_queue_until_it_is_answered_in_any_way() {
     }
 }
 
-/// The test that `steer = true` rests on. The guard is taken out of play by pressing Enter blind.
+/// The test that `steer = true` rests on.
 #[test]
 fn a_dialog_that_opens_over_our_text_cannot_be_answered_by_one_enter() {
     let rig = Rig::default();
-    for (name, tool, sign) in [("approval", TOUCH, "proceed?"), ("question", QUESTION, "Cool\n")] {
+    for (name, tool) in [("approval", TOUCH), ("question", QUESTION)] {
         let claude = rig.claude(name);
         rig.json(0, &["send", name, &format!("<<hold go>> {tool}")]);
         let pause = rig.pause_at("before_submit");
@@ -38,7 +38,7 @@ fn a_dialog_that_opens_over_our_text_cannot_be_answered_by_one_enter() {
         let pause = pause.reached();
         claude.model.release("go");
         claude.await_status("waiting");
-        until("the dialog", || claude.screen().replace(" \n", "\n").contains(sign));
+        claude.await_text("Send or clear your message");
         drop(pause);
         rig.await_receipt(&id, "accepted", "busy");
         claude.await_text("❯ 1.");

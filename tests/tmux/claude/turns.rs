@@ -37,15 +37,7 @@ fn ten_messages_with_no_pause_are_ten_turns_in_order() {
 fn killed_between_any_two_steps_each_message_reaches_the_model_once() {
     let rig = Rig::default();
     let claude = rig.claude("api");
-    let points = [
-        "stored",
-        "before_paste",
-        "after_paste",
-        "before_submit",
-        "after_submit",
-        "before_verdict",
-        "after_verdict",
-    ];
+    let points = crate::STEPS;
     for point in points {
         let armed = rig.kill_at(point);
         assert_eq!(
