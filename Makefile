@@ -1,7 +1,7 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
 
-.PHONY: build demo test lint bench captures
+.PHONY: build demo test lint bench soak captures
 
 build:
 	cargo build --locked --release
@@ -29,6 +29,11 @@ bench:
 	scripts/install-tools.sh test
 	cargo build --locked --release --workspace
 	target/release/bench
+
+soak:
+	scripts/install-tools.sh test
+	cargo build --locked --release --workspace
+	target/release/soak $(SEED)
 
 # Takes the screens in tests/captures again. Set CLAUDE_VERSION for another release.
 captures:

@@ -96,6 +96,15 @@ impl Prepared {
         }
     }
 
+    /// Whether the box holds all of this text, and then something else.
+    pub fn is_followed_in(&self, reading: &Reading) -> bool {
+        let shown =
+            reading.input.as_ref().filter(|input| !input.cut).map(|input| skeleton(&input.text));
+        shown.is_some_and(|shown| {
+            shown.len() > self.skeleton.len() && shown.starts_with(&self.skeleton)
+        })
+    }
+
     fn ours(&self, input: &InputBox, sent: u8, in_dialog: bool) -> Option<Ours> {
         if input.handled {
             return None;

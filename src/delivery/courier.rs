@@ -207,6 +207,7 @@ impl Courier {
             obstacle: sight.obstacle.filter(|_| !own_words && !own_rows),
             shown,
             cursor: sight.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
+            followed: shown == Shown::Mixed && self.text.is_followed_in(&sight.reading),
             completes: self.text.command && sight.reading.completes,
             typing: sight.typing,
             key_at: sight.key_at(),

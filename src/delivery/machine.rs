@@ -150,6 +150,12 @@ impl Machine {
             // A key while the box was hidden went to whatever hid it.
             flight.touched |= before != Some(Shown::Hidden) && view.shown != Shown::Hidden;
         }
+        // Their key came after our Enter and stands after our text, so it does a probe's work.
+        let swallowed =
+            view.followed && flight.their_keys == TheirKeys::Unread && !self.plan.plain_prompt;
+        if swallowed && flight.stage == Stage::Submitted {
+            (flight.stage, flight.live_submit) = (Stage::Landing, false);
+        }
         match view.shown {
             Shown::Mixed | Shown::Foreign if self.steady_for() >= self.plan.timing.grace => {
                 flight.touched = true;

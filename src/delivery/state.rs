@@ -28,6 +28,8 @@ pub struct View {
     /// Why the agent is not ready for a prompt.
     pub obstacle: Option<Reason>,
     pub shown: Shown,
+    /// The box holds all of our text, and then something else.
+    pub followed: bool,
     pub cursor: (usize, usize),
     /// Enter would run a command that only begins like ours.
     pub completes: bool,

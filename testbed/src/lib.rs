@@ -3,3 +3,4 @@
 pub mod fault;
 pub mod model;
 pub mod rig;
+pub mod soak;

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ackmux::agent::{InputBox, Prepared, Reading, probe};
+use ackmux::agent::{InputBox, Prepared, Reading, Shown, probe};
 use ackmux::delivery::state::{Evidence, View, Write};
 use ackmux::model::Reason;
 use ackmux::watch::Presence;
@@ -132,6 +132,8 @@ impl World {
             rows: drawn.split('\n').count(),
             ..InputBox::default()
         });
+        let reading = Reading { input, ..Reading::default() };
+        let shown = text.shown_in(&reading, probes);
         let records = self
             .prompts
             .iter()
@@ -151,7 +153,8 @@ impl World {
                 _ => Presence::Here,
             },
             obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(Reason::Busy)),
-            shown: text.shown_in(&Reading { input, ..Reading::default() }, probes),
+            shown,
+            followed: shown == Shown::Mixed && text.is_followed_in(&reading),
             typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
             key_at: self.key_at.map(|at| at.as_secs() as i64),
             dialog_focused: self.dialog,

@@ -13,6 +13,7 @@ mod limits;
 mod notices;
 mod people;
 mod queue;
+mod soak;
 mod targets;
 
 use testbed::rig::Rig;

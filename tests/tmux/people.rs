@@ -167,3 +167,22 @@ fn a_key_that_a_stalled_agent_has_not_shown_is_not_submitted() {
     rig.await_receipt(&id, "sending", "draft");
     assert_eq!(agent.enters(), 0);
 }
+
+#[test]
+fn typing_after_a_swallowed_enter_shows_that_it_was_swallowed() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    let person = agent.attach(false);
+    agent.fault(Fault::SwallowEnters(1));
+    let pause = rig.pause_at("after_submit");
+    let id = rig.post("api", "hello", &[]);
+    let pause = pause.reached();
+    until("the Enter", || agent.enters() == 1);
+    person.types("x");
+    agent.await_text("hello x");
+    drop(pause);
+    rig.await_receipt(&id, "sending", "draft");
+    person.types("\x15");
+    assert_eq!(rig.verdict(0, &id)["attempts"], 2);
+    assert_eq!(agent.prompts(), ["hello"]);
+}

@@ -128,6 +128,8 @@ impl Rig {
             &jail,
             &[program.to_str().unwrap(), "--permission-mode", "manual"],
         );
+        // It ends with its model server, and a test may then start another on the same tmux server.
+        self.tmux(&["set-option", "-s", "exit-empty", "off"]);
         Claude { pane, model, config }
     }
 }

@@ -134,7 +134,6 @@ fn the_transcript_is_found_from_any_folder() {
             (&receipt["proof"], &receipt["reply"]),
             (&json!("transcript"), &json!("heard: hello"))
         );
-        rig.tmux(&["new-session", "-d", "sh", ";", "kill-pane", "-t", &claude.id]);
     }
 }
 

@@ -1,0 +1,15 @@
+//! The long run under faults: `soak [SEED]`.
+
+use std::process::ExitCode;
+
+use testbed::soak::{self, Plan};
+
+/// How often each kind of fault must hit a delivery in flight.
+const HITS: usize = 20;
+
+fn main() -> ExitCode {
+    let seed = std::env::args().nth(1).map_or(1, |seed| seed.parse().expect("usage: soak [SEED]"));
+    let tally = soak::run(&Plan { seed, stand_ins: (20, 100), claudes: (2, 100), one_in: 6 });
+    print!("seed {seed}: {tally}");
+    ExitCode::from(u8::from(!tally.passes(HITS)))
+}
