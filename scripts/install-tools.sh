@@ -3,7 +3,6 @@
 # System packages come from the system's package manager; the rest goes under .tools/.
 set -euo pipefail
 
-readonly CLAUDE_VERSION=${CLAUDE_VERSION:-2.1.358}
 TOOLS=$(cd "$(dirname "$0")/.." && pwd)/.tools
 readonly TOOLS
 
@@ -64,18 +63,18 @@ new_tmux() {
     rm -rf "$work"
 }
 
-claude_code() {
-    local dir=$TOOLS/claude-$CLAUDE_VERSION native
-    if [ ! -x "$dir/claude" ]; then
+# agent NAME PACKAGE VERSION PATH links .tools/NAME to the one program in the package at PATH.
+agent() {
+    local dir=$TOOLS/$1-$3 found
+    if [ ! -x "$dir/$1" ]; then
         program npm npm
         mkdir -p "$dir"
-        npm install --prefix "$dir" --silent --no-audit --no-fund --ignore-scripts \
-            "@anthropic-ai/claude-code@$CLAUDE_VERSION"
-        native=$(find "$dir/node_modules" -type f -name claude -path '*claude-code-linux*' | sort | sed -n 1p)
-        [ -n "$native" ] || die "the Claude Code package has no binary for this machine"
-        ln -sfr "$native" "$dir/claude"
+        npm install --prefix "$dir" --silent --no-audit --no-fund --ignore-scripts "$2@$3"
+        found=$(find "$dir/node_modules" -type f -path "$4" | sort | sed -n 1p)
+        [ -n "$found" ] || die "$2 has no program for this machine"
+        ln -sfr "$found" "$dir/$1"
     fi
-    ln -sfr "$dir/claude" "$TOOLS/claude"
+    ln -sfr "$dir/$1" "$TOOLS/$1"
 }
 
 case ${1:-} in
@@ -89,7 +88,10 @@ test)
     program python3 python3
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux
-    claude_code
+    agent claude @anthropic-ai/claude-code "${CLAUDE_VERSION:-2.1.358}" '*claude-code-linux*/claude'
+    agent codex @openai/codex "${CODEX_VERSION:-0.177.3}" '*/bin/codex.js'
+    agent gemini @google/gemini-cli "${GEMINI_VERSION:-0.72.0}" '*/bundle/gemini.js'
+    agent opencode opencode-ai "${OPENCODE_VERSION:-1.19.5}" '*opencode-linux-*/bin/opencode'
     ;;
 lint)
     program shellcheck shellcheck

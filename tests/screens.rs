@@ -60,11 +60,11 @@ fn text_in_the_box_is_known_however_it_is_drawn() {
     }
     for reading in scene("command") {
         assert_eq!(
-            (extent(&reading, "/clear", true, 40), reading.completes),
-            (Some(Extent::Whole), false)
+            (extent(&reading, "/clear", true, 40), reading.completion),
+            (Some(Extent::Whole), None)
         );
     }
-    assert!(scene("completion").all(|reading| reading.completes));
+    assert!(scene("completion").all(|reading| reading.completion.unwrap() == "/usage"));
     for reading in scene("collapsed") {
         assert_eq!(Prepared::new(&CLAUDE, "a\nb", false, 9).shown_in(&reading, 0), Shown::Mixed);
     }

@@ -1,7 +1,9 @@
 //! Finding the agent among the processes of a pane.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use super::profile::Pattern;
 use super::{Profile, Profiles};
 use crate::model::{PaneAddress, Session};
 use crate::process::Process;
@@ -10,15 +12,22 @@ const INTERPRETERS: [&str; 4] = ["node", "nodejs", "bun", "deno"];
 
 /// The agent in the pane's foreground job, whatever wraps it and whatever it is called.
 pub fn detect(profiles: &Profiles, pane: &PaneAddress) -> Option<Session> {
-    let job = Process::foreground(pane.pid);
-    let find = |test: fn(&Profile, &Process) -> bool| {
-        let programs = job.iter().filter(|process| !process.is_shell());
-        programs.into_iter().find_map(|process| {
-            let profile = profiles.iter().find(|profile| test(profile, process))?;
-            Some(session(profile, pane, process, true))
-        })
-    };
-    find(announces_itself).or_else(|| find(has_its_name))
+    let mut job = Process::foreground(pane.pid);
+    job.retain(|process| !process.is_shell());
+    // The outermost, since one agent may run another as a tool.
+    let (profile, process) = job.iter().find_map(|process| {
+        let is = |profile: &&Arc<Profile>| {
+            has_its_name(profile, process) || announces_itself(profile, process)
+        };
+        Some((profiles.iter().find(is)?, process))
+    })?;
+    let arguments = || command_line(process).1.join("\n");
+    if profile.headless.as_ref().is_some_and(|headless| headless.is_match(&arguments())) {
+        return None;
+    }
+    // A launcher of the same name is not the agent itself.
+    let itself = job.iter().find(|process| announces_itself(profile, process));
+    Some(session(profile, pane, itself.unwrap_or(process), true))
 }
 
 /// The pane's foreground program, taken to be what `profile` describes. Never a shell.
@@ -29,23 +38,29 @@ pub fn assume(profile: &Profile, pane: &PaneAddress) -> Option<Session> {
 }
 
 fn announces_itself(profile: &Profile, process: &Process) -> bool {
-    let format = profile.transcript.filter(|_| profile.process.is_some());
-    format.is_some_and(|format| format.is_kept_by(process))
+    profile.process.is_some() && profile.transcript.is_kept_by(process)
 }
 
 fn has_its_name(profile: &Profile, process: &Process) -> bool {
-    let Some(pattern) = &profile.process else {
-        return false;
-    };
+    let is_named =
+        |pattern: &Pattern| command_line(process).0.iter().any(|name| pattern.is_match(name));
+    profile.process.as_ref().is_some_and(is_named)
+}
+
+/// The names that a process goes by, and its arguments.
+fn command_line(process: &Process) -> (Vec<String>, Vec<String>) {
     let executable = process.executable().unwrap_or_default();
     let interpreted = INTERPRETERS.iter().any(|name| executable.ends_with(Path::new(name)));
-    let arguments = process.arguments();
-    let mut names = arguments.iter().take(if interpreted { 2 } else { 1 });
-    pattern.is_match(&executable.to_string_lossy()) || names.any(|name| pattern.is_match(name))
+    let mut words = process.arguments().into_iter();
+    let mut names = vec![executable.to_string_lossy().into_owned()];
+    names.extend(words.next());
+    if interpreted {
+        names.extend(words.find(|word| !word.starts_with('-')));
+    }
+    (names, words.collect())
 }
 
 fn session(profile: &Profile, pane: &PaneAddress, process: &Process, detected: bool) -> Session {
-    let format = profile.transcript.filter(|_| detected);
     let folder = process.folder().unwrap_or_default();
     Session {
         pane: pane.clone(),
@@ -54,6 +69,6 @@ fn session(profile: &Profile, pane: &PaneAddress, process: &Process, detected: b
         detected,
         // Only for display and for guessing a path, so it can afford to be lossy.
         folder: folder.to_string_lossy().into_owned().into(),
-        records: format.and_then(|format| format.root(process)),
+        records: profile.transcript.root(process).filter(|_| detected),
     }
 }

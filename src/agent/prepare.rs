@@ -6,7 +6,7 @@ use std::sync::Arc;
 use unicode_normalization::UnicodeNormalization;
 
 use super::Profile;
-use super::profile::Pieces;
+use super::profile::{Pattern, Pieces, Text};
 use super::shown::skeleton;
 use crate::model::Change;
 
@@ -44,14 +44,18 @@ impl Prepared {
             }
             None => "",
         };
-        let typed = format!("{prefix}{text}{}", rules.suffix);
+        let worded = rewritten(if command { &[] } else { &rules.rewrites }, text);
+        if worded != text && changes.is_empty() {
+            changes.push(Change::Escaped);
+        }
+        let suffix = rules.command_suffix.as_ref().filter(|_| command).unwrap_or(&rules.suffix);
+        let typed = format!("{prefix}{worded}{suffix}");
         let pieces = match &rules.pieces {
-            Some(limits) if command || fits(limits, &typed, rows) => cut(limits, &typed),
-            Some(limits) => {
+            Some(limits) if !command && !fits(limits, &typed, rows) => {
                 changes = vec![Change::LeadIn];
-                vec![limits.lead_in.clone(), format!("{text}{}", rules.suffix)]
+                vec![limits.lead_in.clone(), format!("{worded}{suffix}")]
             }
-            None => vec![typed],
+            _ => cut(rules, &typed),
         };
         let whole = pieces.concat();
         Self {
@@ -90,6 +94,18 @@ impl Prepared {
             || self.pieces.concat().trim() == record.trim()
     }
 
+    /// Whether this is a command of that name.
+    pub fn is_command(&self, name: &str) -> bool {
+        self.command && self.pieces.concat().split_whitespace().next() == Some(name)
+    }
+
+    /// Whether this is a command, and Enter would pick a completion that is not what it says.
+    pub fn is_completed_by(&self, entry: &str) -> bool {
+        let bare = |word: &str| word.trim_start_matches('/').to_owned();
+        self.command
+            && self.pieces.concat().split_whitespace().last().map(bare) != Some(bare(entry))
+    }
+
     /// Whether these words, as read off a screen, are part of this text.
     pub fn holds(&self, words: &str) -> bool {
         self.skeleton.contains(&skeleton(words))
@@ -113,13 +129,17 @@ impl Prepared {
 }
 
 fn altered(profile: &Profile, text: &str) -> String {
+    rewritten(&profile.record.rewrites, text).nfc().collect()
+}
+
+fn rewritten(rewrites: &[(Pattern, String)], text: &str) -> String {
     let mut text = text.to_owned();
-    for (pattern, replacement) in &profile.record.rewrites {
+    for (pattern, replacement) in rewrites {
         if let Cow::Owned(rewritten) = pattern.replace_all(&text, replacement) {
             text = rewritten;
         }
     }
-    text.nfc().collect()
+    text
 }
 
 /// Whether pieces would arrive as they are. In a low pane only one short line does.
@@ -128,18 +148,18 @@ fn fits(limits: &Pieces, text: &str, rows: usize) -> bool {
     short_line || (rows >= limits.min_rows && text.len() <= limits.max_bytes)
 }
 
-fn cut(limits: &Pieces, text: &str) -> Vec<String> {
-    let last_character = |found: regex::Match| {
-        let last = found.as_str().char_indices().next_back()?;
-        Some(found.start() + last.0)
-    };
-    let mut forced = limits.split.find_iter(text).filter_map(last_character).peekable();
+fn cut(rules: &Text, text: &str) -> Vec<String> {
+    let group = |found: regex::Captures| Some(found.iter().skip(1).flatten().next()?.start());
+    let forced = rules.split.iter().flat_map(|split| split.captures_iter(text));
+    let mut forced = forced.filter_map(group).peekable();
     let mut pieces = Vec::new();
     let (mut start, mut length, mut newlines) = (0, 0, 0);
     for (at, c) in text.char_indices() {
         // The agent counts as JavaScript does, and after it has widened tabs.
         let size = if c == '\t' { 4 } else { c.len_utf16() };
-        let full = length + size > limits.length || (c == '\n' && newlines == limits.newlines);
+        let full = rules.pieces.as_ref().is_some_and(|limits| {
+            length + size > limits.length || (c == '\n' && newlines == limits.newlines)
+        });
         if (forced.next_if_eq(&at).is_some() || full) && at > start {
             pieces.push(text[start..at].to_owned());
             (start, length, newlines) = (at, 0, 0);

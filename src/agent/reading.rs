@@ -1,8 +1,9 @@
 //! A screen goes in, and what it says about the agent comes out.
 
-use super::profile::{Input, Line, Ruled, found};
+use super::input::{Found, barred, glyph, line, ruled};
+use super::profile::{Input, Line, captured, found};
 use super::screen::{Row, lines};
-use super::{Focus, InputBox, Menu, Profile, Screen, input, menu};
+use super::{Focus, InputBox, Menu, Profile, Screen, menu};
 
 /// How many rows of text before the input count as its surroundings.
 const NEARBY: usize = 5;
@@ -11,26 +12,43 @@ const NEARBY: usize = 5;
 pub struct Reading {
     /// The input box, where it is recognised and has the focus.
     pub input: Option<InputBox>,
-    /// Without rules around it, a text of several rows could begin at any of these.
+    /// Other readings of it, for where the screen does not show at which row the text begins.
     pub longer_inputs: Vec<InputBox>,
     pub menu: Option<Menu>,
-    /// The footer's words for a running turn.
+    /// The footer's or the title's words for a running turn.
     pub working_footer: Option<String>,
     /// A spinner above the box. A reply can hold the same, so a status file outranks it.
     pub working_above: Option<String>,
     pub limited: Option<String>,
-    /// A list of completions would take the Enter.
-    pub completes: bool,
-    /// Escape would only change the editor's mode.
+    /// The title says that no turn is running.
+    pub at_rest: bool,
+    /// The title says that a person is needed.
+    pub calling: bool,
+    /// The box is drawn, but the agent is not up yet.
+    pub starting: bool,
+    /// The entry in a list of completions that would take the Enter.
+    pub completion: Option<String>,
+    /// The command of which the agent has just said that it has none.
+    pub unknown_command: Option<String>,
+    /// Escape would only change the editor's mode, or arm the next Escape.
     pub escape_is_modal: bool,
 }
 
 impl Reading {
     pub fn of(profile: &Profile, screen: &Screen) -> Self {
+        let (signs, title) = (&profile.signs, &screen.title);
+        let calling = found(&signs.blocked_title, title).is_some();
+        let boxed = |found| Self::boxed(profile, screen, found, calling);
         let mut reading = match &profile.input {
-            Input::Ruled(style) => Self::ruled(profile, style, screen),
+            Input::Ruled(style) => boxed(ruled::find(style, screen)),
+            Input::Glyph(style) => boxed(glyph::find(style, screen)),
+            Input::Barred(style) => boxed(barred::find(style, screen)),
             Input::Line(style) => Self::line(profile, style, screen),
         };
+        reading.calling = calling;
+        reading.at_rest = found(&signs.idle_title, title).is_some();
+        let working = || found(&signs.working_title, title).map(str::to_owned);
+        reading.working_footer = reading.working_footer.or_else(working);
         if let Some(menu) = &reading.menu {
             let labels = menu.options.iter().map(|option| &option.label);
             let mut texts = labels.chain([&menu.question]);
@@ -40,12 +58,19 @@ impl Reading {
         reading
     }
 
-    fn ruled(profile: &Profile, style: &Ruled, screen: &Screen) -> Self {
+    fn boxed(profile: &Profile, screen: &Screen, input: Option<Found>, calling: bool) -> Self {
         let structure = |end, unfocused| {
             menu::by_structure(profile.dialog.menu.as_ref()?, screen, end, unfocused)
         };
-        let Some((input, top, bottom)) = input::ruled(style, screen) else {
-            return Self { menu: structure(screen.rows.len(), false), ..Self::default() };
+        let dialog = || {
+            let signature = || menu::by_signature(&profile.dialog, &screen.text());
+            structure(screen.rows.len(), false).or_else(signature)
+        };
+        // A dialog's text field can pass for the box.
+        let menu = (calling || input.is_none()).then(dialog).flatten();
+        let Some(Found { input, top, bottom, may_be_cut }) = input.filter(|_| menu.is_none())
+        else {
+            return Self { menu, ..Self::default() };
         };
         // Short-lived remarks stand right-aligned above the box, and belong to the footer.
         let is_remark = |row: &&Row| row.indent() > 6 && row.width() + 3 >= screen.width;
@@ -58,26 +83,27 @@ impl Reading {
             None => menu::by_signature(&profile.dialog, &tail(above, NEARBY)),
         };
         let adjacent = lines(above.rsplit(Row::is_blank).next().unwrap_or_default());
-        let completes = [&adjacent, &footer]
-            .iter()
-            .any(|text| found(&profile.signs.completion, text).is_some());
+        let completion = |text| captured(&profile.signs.completion, text).map(str::to_owned);
         Self {
+            longer_inputs: Vec::from_iter(
+                may_be_cut.then(|| InputBox { cut: true, ..input.clone() }),
+            ),
             input: Some(input),
             menu,
-            completes,
+            completion: completion(&adjacent).or_else(|| completion(&footer)),
             ..Self::signs(profile, &tail(above, NEARBY), &footer)
         }
     }
 
     fn line(profile: &Profile, style: &Line, screen: &Screen) -> Self {
         let y = screen.cursor.1;
-        let longer = (0..y).rev().filter_map(|first| input::line(style, screen, first));
+        let longer = (0..y).rev().filter_map(|first| line::from_row(style, screen, first));
         let nearby = tail(&screen.rows, NEARBY);
         let up_to_cursor = tail(&screen.rows[..=y], NEARBY);
         let signature = |text| menu::by_signature(&profile.dialog, text);
         Self {
-            input: input::at_cursor(style, screen),
-            longer_inputs: longer.chain(input::scrolled_line(style, screen)).collect(),
+            input: line::at_cursor(style, screen),
+            longer_inputs: longer.chain(line::scrolled(style, screen)).collect(),
             menu: signature(&up_to_cursor).or_else(|| signature(&nearby)),
             ..Self::signs(profile, &up_to_cursor, &lines(&screen.rows[y + 1..]))
         }
@@ -89,19 +115,25 @@ impl Reading {
             working_footer: found(&signs.working_footer, footer).map(str::to_owned),
             working_above: found(&signs.working_above, above).map(str::to_owned),
             limited: found(&signs.limited, footer).map(str::to_owned),
-            escape_is_modal: found(&signs.escape_is_modal, footer).is_some(),
+            starting: found(&signs.starting, footer).is_some(),
+            unknown_command: captured(&signs.unknown_command, above).map(str::to_owned),
+            escape_is_modal: found(&signs.escape_is_modal, footer).is_some()
+                || signs.escape_is_armed.as_ref().is_some_and(|armed| !armed.is_match(footer)),
             ..Self::default()
         }
     }
 
     /// A dialog's text field, read like an input box.
     pub fn field(&self) -> Option<InputBox> {
-        let menu = self.menu.as_ref()?;
-        let Focus::Field(text) = &menu.focus else {
+        let Focus::Field(text) = &self.menu.as_ref()?.focus else {
             return None;
         };
-        let empty = menu.options[menu.selected()?].free_text;
-        Some(InputBox { text: text.clone(), empty, rows: 1, ..InputBox::default() })
+        Some(InputBox {
+            text: text.clone(),
+            empty: text.is_empty(),
+            rows: 1,
+            ..InputBox::default()
+        })
     }
 }
 

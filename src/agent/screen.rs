@@ -1,5 +1,7 @@
 //! A captured screen as rows of characters with the attributes that matter here.
 
+use std::ops::Range;
+
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -8,17 +10,34 @@ pub(super) struct Style {
     pub dim: bool,
     /// The parameters that chose the foreground colour; all zero for the default.
     pub colour: [u16; 5],
+    pub background: [u16; 5],
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Row {
     pub text: String,
     /// One for each character of `text`.
     styles: Vec<Style>,
 }
 
+impl FromIterator<(char, Style)> for Row {
+    fn from_iter<I: IntoIterator<Item = (char, Style)>>(cells: I) -> Self {
+        let (text, styles) = cells.into_iter().unzip();
+        Self { text, styles }
+    }
+}
+
 impl Row {
-    pub fn cells(&self) -> impl Iterator<Item = (char, Style)> {
+    pub fn plain(text: &str) -> Self {
+        text.chars().map(|c| (c, Style::default())).collect()
+    }
+
+    /// The part of it in those columns.
+    pub fn slice(&self, columns: Range<usize>) -> Self {
+        self.cells().take(self.index_at(columns.end)).skip(self.index_at(columns.start)).collect()
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = (char, Style)> + Clone {
         self.text.chars().zip(self.styles.iter().copied())
     }
 
@@ -62,6 +81,8 @@ pub struct Screen {
     pub(super) width: usize,
     /// Column and row.
     pub(super) cursor: (usize, usize),
+    pub(super) cursor_shown: bool,
+    pub(super) title: String,
 }
 
 impl Screen {
@@ -75,7 +96,12 @@ impl Screen {
         let mut rows = painter.rows;
         rows.push(painter.row);
         rows.resize_with(rows.len().max(cursor.1 + 1), Row::default);
-        Self { rows, width, cursor }
+        Self { rows, width, cursor, cursor_shown: true, title: String::new() }
+    }
+
+    /// Adds what a capture does not hold.
+    pub fn with(self, title: &str, cursor_shown: bool) -> Self {
+        Self { title: title.to_owned(), cursor_shown, ..self }
     }
 
     pub fn text(&self) -> String {
@@ -132,6 +158,8 @@ impl Perform for Painter {
                 22 => self.style.dim = false,
                 30..=38 | 90..=97 => self.style.colour = code,
                 39 => self.style.colour = Style::default().colour,
+                40..=48 | 100..=107 => self.style.background = code,
+                49 => self.style.background = Style::default().background,
                 _ => {}
             }
         }

@@ -14,12 +14,16 @@ static PICTURES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]+").unwrap()
 });
 
+const PICTURE: &str = "◆";
+/// The most cells that two programs have been seen to differ by for one emoji.
+const SMEAR: usize = 4;
+
 /// What survives wrapping and drawing. A terminal and its program disagree on the width of emoji,
 /// and one then draws over the other, so a run of them counts as one character.
 pub(super) fn skeleton(text: &str) -> String {
     let composed: String = text.nfc().collect();
     let seen = UNSEEN.replace_all(&composed, "");
-    PICTURES.replace_all(&seen, "◆").into_owned()
+    PICTURES.replace_all(&seen, PICTURE).into_owned()
 }
 
 /// The `n`th probe character, counted from 1.
@@ -109,7 +113,7 @@ impl Prepared {
         if input.handled {
             return None;
         }
-        let shown = skeleton(&input.text);
+        let shown = self.unsmeared(&input.text);
         let (mut text, mut probes) = (shown.as_str(), 0);
         loop {
             let extent = match text {
@@ -131,6 +135,32 @@ impl Prepared {
         }
     }
 
+    /// The skeleton of what a box shows, less what an earlier frame has left behind an emoji.
+    ///
+    /// A program that takes an emoji for wider than tmux does never paints the cells between.
+    fn unsmeared(&self, text: &str) -> String {
+        let shown = skeleton(text);
+        let mut runs = shown.split(PICTURE).peekable();
+        let mut clean = runs.next().unwrap_or_default().to_owned();
+        // What follows our final space is a person's.
+        let last_word = text.split_whitespace().last().unwrap_or_default();
+        while let Some(run) = runs.next() {
+            let last = runs.peek().is_none();
+            let fits = |rest: &&str| match *rest {
+                "" => !last || PICTURES.is_match(last_word),
+                _ if last => self.skeleton.contains(&format!("{PICTURE}{rest}")),
+                _ => self.skeleton.contains(&format!("{PICTURE}{rest}{PICTURE}")),
+            };
+            let starts = run.char_indices().map(|(at, _)| at).chain([run.len()]);
+            let rest = starts.take(SMEAR + 1).map(|at| &run[at..]).find(fits).unwrap_or(run);
+            if !clean.ends_with(PICTURE) {
+                clean.push_str(PICTURE);
+            }
+            clean.push_str(rest);
+        }
+        clean
+    }
+
     fn extent(&self, shown: &str, cut: bool) -> Option<Extent> {
         let whole = &self.skeleton;
         match cut {
@@ -144,12 +174,14 @@ impl Prepared {
 
     /// Reads the box piece by piece, where a placeholder of the right size may stand for a piece.
     fn collapsed_extent(&self, mut shown: &str) -> Option<Extent> {
-        let placeholder = &self.profile.text.pieces.as_ref()?.placeholder;
+        let placeholders = &self.profile.text.placeholders;
         for piece in &self.pieces {
             let literal = skeleton(piece);
-            let stand_in = placeholder.captures(shown).filter(|found| {
-                let lines = found.get(1).map_or(Ok(0), |lines| lines.as_str().parse());
-                found.get_match().start() == 0 && lines == Ok(piece.matches('\n').count())
+            let stand_in = placeholders.iter().find_map(|placeholder| {
+                placeholder.pattern.captures(shown).filter(|found| {
+                    let size = found.get(1).map_or(Ok(0), |size| size.as_str().parse());
+                    found.get_match().start() == 0 && size == Ok(placeholder.counts.of(piece))
+                })
             });
             shown = match (stand_in, shown.strip_prefix(&literal)) {
                 (_, Some(rest)) if !literal.is_empty() => rest,
@@ -162,8 +194,7 @@ impl Prepared {
     }
 
     fn placeholder_in(&self, shown: &str) -> bool {
-        let pieces = self.profile.text.pieces.as_ref();
-        pieces.is_some_and(|pieces| pieces.placeholder.is_match(shown))
+        self.profile.text.placeholders.iter().any(|placeholder| placeholder.pattern.is_match(shown))
     }
 }
 
@@ -208,6 +239,14 @@ mod tests {
             assert_eq!(shown("run it", 40, text, false, 0), Shown::Mixed);
         }
         assert_eq!(shown("run it", 40, "it", false, 0), Shown::Foreign);
+    }
+
+    #[test]
+    fn what_is_left_behind_an_emoji_is_not_a_person_s() {
+        let of = |text| shown("ok 👨‍👩‍👧 go ❤️🇯🇵 on ❤️", 40, text, false, 0);
+        assert_eq!(ours(of("ok 👨‍👩‍👧hi  go ❤️a🇯🇵 on ❤️n")).0, Extent::Whole);
+        assert_eq!(of("ok 👨‍👩‍👧 go ❤️🇯🇵 on ❤️ x"), Shown::Mixed);
+        assert_eq!(of("ok 👨‍👩‍👧theirs go ❤️🇯🇵 on ❤️"), Shown::Foreign);
     }
 
     #[test]

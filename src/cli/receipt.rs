@@ -47,6 +47,7 @@ pub fn why(receipt: &Receipt) -> Option<String> {
         _ if receipt.needs_person && receipt.turn.is_some() => "the agent is waiting for a person",
         (MessageState::Accepted, ..) => "it is in the agent's own queue",
         (_, Some(Turn::Interrupted), _) => "its turn was interrupted",
+        (_, Some(Turn::Unknown), _) => "its transcript does not say how its turn ended",
         (_, Some(Turn::Error), _) => "its turn ended in an error",
         _ => receipt.reason?.describe(),
     };
@@ -90,9 +91,9 @@ fn describe(change: Change) -> Option<&'static str> {
         Change::BomDropped | Change::CrlfToLf | Change::TrailingSpaceTrimmed => None,
         Change::ColourStripped => Some("colour codes were removed"),
         Change::ControlsMadeVisible => Some("control characters were made visible"),
-        Change::Escaped => Some(
-            "a character was put in front so that it arrives as prose; --command runs a command",
-        ),
+        Change::Escaped => {
+            Some("a character was added so that it arrives as prose; --command runs a command")
+        }
         Change::LeadIn => Some(
             "it went as one paste behind a few words of ours, as the text is long or the pane is low",
         ),

@@ -91,13 +91,29 @@ impl Hand<'_> {
             }
             self.fill(field, text).await?;
             picks.push(field);
+            if several && self.watched.profile().keys.open_field.is_some() {
+                // A field that has to be opened keeps the arrows until it is closed again.
+                let open = |menu: &Menu| matches!(menu.focus, Focus::Field(_));
+                self.stroke(|| Stroke::Keys("\r".to_owned()), open).await?;
+                self.see(|_, menu| !open(menu)).await?;
+            }
         } else if field.is_some_and(|field| picks.contains(&field)) {
             return Err(refuse("that option needs --text", options));
         }
 
+        let button = options.iter().position(|option| option.checked.is_none());
         let last = match picks[..] {
-            [button] if several && options[button].checked.is_none() => button,
-            [_, ..] if several => self.tick(options, &picks).await?,
+            [only] if several && Some(only) == button => only,
+            [_, ..] if several => match (button, &self.watched.profile().keys.next_question) {
+                (Some(button), _) => self.tick(options, &picks).await.map(|()| button)?,
+                (None, Some(key)) => {
+                    self.tick(options, &picks).await?;
+                    return self.close(key.clone(), |_| true).await;
+                }
+                (None, None) => {
+                    return Err(refuse("no button in sight confirms these options", options));
+                }
+            },
             [only] => only,
             _ => return Err(refuse("this dialog takes exactly one option", options)),
         };
@@ -138,12 +154,14 @@ impl Hand<'_> {
         let profile = self.watched.profile();
         let sight = self.watched.sight();
         let (_, menu) = open_dialog(&sight, Some(&self.dialog.id))?;
+        let keys = &profile.keys;
+        let (back, forth) = match (&menu.focus, &keys.left, &keys.right) {
+            (Focus::Buttons, Some(left), Some(right)) => (left, right),
+            _ => (&keys.up, &keys.down),
+        };
         let mut at = menu.selected().ok_or_else(changed)?;
         while at != target {
-            let (key, next) = match at < target {
-                true => (&profile.keys.down, at + 1),
-                false => (&profile.keys.up, at - 1),
-            };
+            let (key, next) = if at < target { (forth, at + 1) } else { (back, at - 1) };
             self.stroke(|| Stroke::Keys(key.clone()), |menu| menu.selected() == Some(at)).await?;
             self.see(|_, menu| menu.selected() == Some(next)).await?;
             at = next;
@@ -155,8 +173,15 @@ impl Hand<'_> {
         let profile = self.watched.profile();
         let text = Prepared::new(&profile, text, true, usize::MAX);
         self.select(field).await?;
+        let closed = |menu: &Menu| menu.selected() == Some(field) && menu.focus == Focus::Options;
+        let open = self.watched.sight().reading.field().is_some();
+        if let Some(key) = profile.keys.open_field.as_ref().filter(|_| !open) {
+            self.stroke(|| Stroke::Keys(key.clone()), closed).await?;
+        }
         self.see(|_, menu| matches!(menu.focus, Focus::Field(_))).await?;
-        let empty = |menu: &Menu| menu.selected() == Some(field) && menu.options[field].free_text;
+        let empty = |menu: &Menu| {
+            menu.selected() == Some(field) && menu.focus == Focus::Field(String::new())
+        };
         // A field keeps the space that a prompt needs at its end.
         let mut pieces = text.pieces.clone();
         pieces.last_mut().into_iter().for_each(|last| last.truncate(last.trim_end().len()));
@@ -168,10 +193,8 @@ impl Hand<'_> {
         })
     }
 
-    /// Leaves exactly `picks` ticked, and returns the button that confirms them.
-    async fn tick(&self, options: &[DialogOption], picks: &[usize]) -> Result<usize> {
-        let button = options.iter().position(|option| option.checked.is_none());
-        let button = button.ok_or_else(|| refuse("no button confirms these options", options))?;
+    /// Leaves exactly `picks` ticked.
+    async fn tick(&self, options: &[DialogOption], picks: &[usize]) -> Result<()> {
         for (index, option) in options.iter().enumerate().filter(|(_, o)| !o.free_text) {
             let wanted = Some(picks.contains(&index));
             if option.checked.is_some() && option.checked != wanted {
@@ -182,7 +205,7 @@ impl Hand<'_> {
                 self.see(|_, menu| state(menu) == wanted).await?;
             }
         }
-        Ok(button)
+        Ok(())
     }
 
     /// Sends the key that ends the dialog, and sees it go.

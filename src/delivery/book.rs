@@ -10,10 +10,10 @@ use super::courier::Saved;
 use super::ledger::{Account, Ledger, Standing};
 use super::state::Evidence;
 use crate::agent::Prepared;
-use crate::agent::transcript::{Position, Record};
+use crate::agent::transcript::{Position, Record, Whose};
 use crate::hooks;
 use crate::model::{MessageId, MessageState, Reason, Result, SessionState, Turn, Verdict};
-use crate::watch::{Sight, Watched};
+use crate::watch::Watched;
 
 /// How long a record of an unknown message is still looked for.
 const LATE: SignedDuration = SignedDuration::from_hours(24);
@@ -65,7 +65,11 @@ impl Book {
         Ok(Self {
             watched: Arc::clone(watched),
             position: accounts.first().map(|(_, position)| position.clone()).unwrap_or_default(),
-            ledger: Ledger { accounts: accounts.into_iter().map(|(account, _)| account).collect() },
+            ledger: Ledger {
+                accounts: accounts.into_iter().map(|(account, _)| account).collect(),
+                silent_end: watched.profile().record.silent_end,
+                leads: Vec::new(),
+            },
             posted: HashMap::new(),
             quiet_since: None,
         })
@@ -77,6 +81,7 @@ impl Book {
         if let Some(transcript) = self.watched.transcript.as_ref().filter(|_| self.is_empty()) {
             self.position = transcript.tip();
         }
+        (self.position.since, self.ledger.leads) = (since, Vec::new());
         self.ledger.accounts.push(Account {
             id: id.clone(),
             text: Arc::clone(text),
@@ -84,6 +89,16 @@ impl Book {
             standing: Standing::Sent(Evidence::None),
         });
         self.position.clone()
+    }
+
+    pub fn evidence(&self, id: &MessageId) -> Evidence {
+        match (self.ledger.evidence(id), self.ledger.lead()) {
+            (Evidence::None | Evidence::Trace, Some(lead)) => {
+                let new = |at| Timestamp::now() < at + self.watched.profile().timing.see;
+                Evidence::Lead { fresh: lead.whose == Whose::Near && lead.at.is_none_or(new) }
+            }
+            (evidence, _) => evidence,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -98,7 +113,7 @@ impl Book {
         let store = &self.watched.context().store;
         let (mut any, mut failure) = (false, None);
         let read = tokio::task::block_in_place(|| {
-            transcript.read(&mut self.position, &mut |entry| {
+            transcript.read(&mut self.position, self.ledger.is_searching(), &mut |entry| {
                 let claimant = match entry.record {
                     Record::Prompt { .. } | Record::Command(_) => {
                         // A late record is likelier a twin's. If the store cannot say, assume so.
@@ -119,6 +134,13 @@ impl Book {
         if let Err(error) = read {
             tracing::warn!(session = self.watched.id.0, "cannot read the transcript: {error}");
         }
+        // Its own session may have claimed it since.
+        self.ledger.leads.retain(|lead| matches!(store.claimant(&lead[0].key), Ok(None)));
+        for account in &self.ledger.accounts {
+            if let Standing::Recorded(recorded) = &account.standing {
+                transcript.bind(&recorded.conversation);
+            }
+        }
         if any {
             self.quiet_since = None;
         }
@@ -126,16 +148,26 @@ impl Book {
     }
 
     /// Draws the conclusions that only the passing of time allows.
-    pub fn age(&mut self, sight: &Sight) {
+    pub async fn age(&mut self) -> Result<()> {
+        let mut sight = self.watched.sight();
+        if sight.state == SessionState::Idle && self.ledger.awaits_rest() {
+            // That look may be from before the turn began.
+            sight = self.watched.look().await;
+            if !self.read()? && sight.state == SessionState::Idle {
+                self.ledger.close_turns(false);
+            }
+        }
         let exited = sight.state == SessionState::Exited;
         if !exited && sight.state != SessionState::Idle {
             self.quiet_since = None;
-            return;
+            return Ok(());
         }
         let quiet = self.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let profile = self.watched.profile();
-        if quiet >= profile.timing.see {
-            self.ledger.close_turns();
+        // An agent that records its interruptions may just be too busy to draw.
+        let silent = exited || self.ledger.silent_end == Some(Turn::Interrupted);
+        if quiet >= if silent { profile.timing.see } else { profile.timing.record } {
+            self.ledger.close_turns(silent);
         }
         if exited && quiet >= profile.timing.see {
             self.ledger.give_up_accepted(Reason::AgentExited);
@@ -146,6 +178,7 @@ impl Book {
         let cutoff = Timestamp::now() - LATE;
         let hopeless = self.watched.transcript.is_none();
         self.ledger.close_unknown(|account| hopeless || account.since < cutoff);
+        Ok(())
     }
 
     /// Tells the store what the ledger knows, but for the message whose machine is still at work.

@@ -12,7 +12,7 @@ use super::machine::Machine;
 use super::state::{Action, Evidence, Flight, Plan, Progress, Stage, View, Write};
 use super::stray::Stray;
 use crate::agent::profile::Input;
-use crate::agent::transcript::Position;
+use crate::agent::transcript::{Position, Transcript};
 use crate::agent::{Focus, Prepared, Shown, probe};
 use crate::hooks;
 use crate::model::{
@@ -163,7 +163,10 @@ impl Courier {
                 )))?;
                 Ok(Next::Done)
             }
-            Action::Recorded => Ok(self.recorded(before.progress())),
+            Action::Recorded => {
+                book.ledger.take_lead(self.id());
+                Ok(self.recorded(before.progress()))
+            }
             Action::Settle(verdict) => self.settle(verdict, &before, book).await,
         }
     }
@@ -196,6 +199,22 @@ impl Courier {
             }
             None => false,
         };
+        let flight = self.machine.progress().flight;
+        // Where every record is sure to be read, the transcript's silence says more.
+        let is_silent = |transcript: &Transcript| {
+            !(transcript.is_legible() && transcript.conversation().is_some())
+        };
+        let echoed = flight.is_some_and(|flight| flight.touched)
+            && matches!(shown, Shown::Empty | Shown::Foreign | Shown::Hidden)
+            && self.watched.transcript.as_ref().is_some_and(is_silent)
+            && self.text.has_trace_in(&sight.screen());
+        let reading = &sight.reading;
+        let evidence = match &reading.unknown_command {
+            Some(name) if self.text.is_command(name) && flight.is_some_and(|f| f.submits > 0) => {
+                Evidence::Rejected(Reason::UnknownCommand)
+            }
+            _ => book.evidence(self.id()),
+        };
         let out_of_turn = head.id != *self.id();
         let unfenced = self.in_doubt() && sight.presence != Presence::Gone;
         Ok(View {
@@ -208,7 +227,11 @@ impl Courier {
             shown,
             cursor: sight.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
             followed: shown == Shown::Mixed && self.text.is_followed_in(&sight.reading),
-            completes: self.text.command && sight.reading.completes,
+            echoed,
+            completes: reading
+                .completion
+                .as_ref()
+                .is_some_and(|entry| self.text.is_completed_by(entry)),
             typing: sight.typing,
             key_at: sight.key_at(),
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
@@ -216,7 +239,7 @@ impl Courier {
             unpasteable: sight.obstacle.is_none()
                 && self.text.needs_brackets()
                 && !bracketed.unwrap_or(self.watched.profile().text.bracketed),
-            evidence: book.ledger.evidence(self.id()),
+            evidence,
             cancel: head.cancel && !out_of_turn,
             expired: Timestamp::now() >= self.message.expires_at,
         })
@@ -237,6 +260,9 @@ impl Courier {
             let conversation = self.watched.transcript.as_ref().and_then(|t| t.conversation());
             self.saved.paste = Some(Paste { at, position, conversation, rows });
             happening = Some(Happening::new(EventKind::Sending, MessageState::Sending, None));
+        }
+        if write == Write::Submit && before.progress().flight.is_some_and(|f| !f.live_submit) {
+            book.ledger.drop_leads(self.id());
         }
         self.saved.doubt = Some(Doubt {
             write,
@@ -287,7 +313,10 @@ impl Courier {
         let keys = &profile.keys;
         match write {
             Write::Paste | Write::Probe(_) => None,
-            Write::Submit => Some("\r".to_owned()),
+            Write::Submit => {
+                let prose = keys.submit.clone().filter(|_| !self.text.command);
+                Some(prose.unwrap_or_else(|| "\r".to_owned()))
+            }
             Write::Dismiss => Some(keys.escape.clone()),
             Write::Backspace(count) => Some(keys.backspace.repeat(count.into())),
             Write::Erase(rows) => Some(keys.erase(rows)),
@@ -352,6 +381,12 @@ impl Courier {
                 Happening::new(EventKind::Withdrawal, verdict.state(), verdict.reason());
             store.log_message(self.id(), &withdrawal)?;
         }
+        let illegible = self.watched.transcript.as_ref().is_some_and(|t| !t.is_legible());
+        if illegible && matches!(verdict, Verdict::Unknown(Reason::NoRecord | Reason::Draft)) {
+            let warning = illegible_warning(&self.watched.session.profile);
+            tracing::warn!(session = self.watched.id.0, "{warning}");
+            store.warn(self.id(), &warning)?;
+        }
         hooks::at("before_verdict").await;
         store.settle(self.id(), verdict)?;
         hooks::at("after_verdict").await;
@@ -379,4 +414,11 @@ impl Courier {
         };
         self.watched.context().store.advance(self.id(), &step)
     }
+}
+
+fn illegible_warning(profile: &str) -> String {
+    format!(
+        "no prompt of this agent's has been found in a form that ackmux understands; if its release \
+         is new, `transcript = \"none\"` in profiles/{profile}.toml takes the screen as proof"
+    )
 }

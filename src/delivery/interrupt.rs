@@ -41,7 +41,8 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
         let mut recorded = false;
         if let Some(transcript) = &watched.transcript {
             // Should it be unreadable, the state still tells.
-            let _ = transcript.read(&mut position, &mut |entry| recorded |= entry.record.is_end());
+            let _ = transcript
+                .read(&mut position, false, &mut |entry| recorded |= entry.record.is_end());
         }
         recorded || matches!(sight.state, SessionState::Idle | SessionState::Exited)
     };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::state::Evidence;
 use crate::agent::Prepared;
-use crate::agent::transcript::{Entry, Record};
+use crate::agent::transcript::{Entry, Record, Whose};
 use crate::model::{MessageId, Reason, Turn};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -32,15 +32,23 @@ pub struct Recorded {
     pub altered: bool,
     pub turn: Turn,
     pub reply: Option<String>,
-    conversation: String,
-    answer: Option<(String, bool)>,
+    pub conversation: String,
+    /// The id of the latest part of an answer, and whether it could be the turn's last.
+    answer: Option<(Option<String>, bool)>,
 }
 
 impl Recorded {
-    /// Ends a turn whose end was not recorded.
-    fn close(&mut self, command: bool) {
-        let answered = self.answer.as_ref().map_or(command, |(_, last)| *last);
-        self.turn = if answered { Turn::Completed } else { Turn::Interrupted };
+    fn is_answered(&self, command: bool) -> bool {
+        self.answer.as_ref().map_or(command, |(_, last)| *last)
+    }
+
+    /// Ends a turn whose end was not recorded. `cut` is set where that shows it to be cut off.
+    fn close(&mut self, command: bool, cut: bool) {
+        self.turn = match (self.is_answered(command), cut) {
+            (true, _) => Turn::Completed,
+            (false, true) => Turn::Interrupted,
+            (false, false) => Turn::Unknown,
+        };
     }
 }
 
@@ -71,6 +79,11 @@ impl Account {
 #[derive(Debug, Default)]
 pub struct Ledger {
     pub accounts: Vec<Account>,
+    /// The way for a turn to end that the agent does not record.
+    pub silent_end: Option<Turn>,
+    /// Each is a record of the text in flight, in a conversation that could be another pane's,
+    /// and what has followed it there.
+    pub leads: Vec<Vec<Entry>>,
 }
 
 impl Ledger {
@@ -85,6 +98,7 @@ impl Ledger {
     }
 
     pub fn remove(&mut self, id: &MessageId) {
+        self.drop_leads(id);
         self.accounts.retain(|account| account.id != *id);
     }
 
@@ -94,6 +108,40 @@ impl Ledger {
             Some(Standing::Sent(evidence)) => *evidence,
             Some(_) => Evidence::Recorded,
         }
+    }
+
+    /// The likeliest of the leads.
+    pub fn lead(&self) -> Option<&Entry> {
+        self.leads.iter().map(|lead| &lead[0]).max_by_key(|entry| (entry.whose, entry.at))
+    }
+
+    /// The screen has shown that the likeliest lead is this pane's.
+    pub fn take_lead(&mut self, id: &MessageId) {
+        let best = self.leads.iter().find(|lead| Some(&lead[0]) == self.lead()).cloned();
+        if matches!(self.evidence(id), Evidence::None | Evidence::Trace) {
+            for entry in best.unwrap_or_default() {
+                self.feed(&Entry { whose: Whose::Own, ..entry }, false);
+            }
+        }
+        self.leads.clear();
+    }
+
+    /// What has been found so far is some other pane's.
+    pub fn drop_leads(&mut self, id: &MessageId) {
+        if matches!(self.get(id), Some(Account { standing: Standing::Sent(_), .. })) {
+            self.leads.clear();
+        }
+    }
+
+    /// Whether a record is awaited that could be in any conversation.
+    pub fn is_searching(&self) -> bool {
+        let awaits = |account: &Account| {
+            matches!(
+                account.standing,
+                Standing::Sent(_) | Standing::Accepted | Standing::Replaying { .. }
+            )
+        };
+        self.accounts.iter().any(awaits)
     }
 
     pub fn first_accepted(&self) -> Option<&MessageId> {
@@ -112,10 +160,32 @@ impl Ledger {
 
     /// `claimed` is set where the store already holds this record as some message's proof.
     pub fn feed(&mut self, entry: &Entry, claimed: bool) {
+        let ours = |account: &Account| match &account.standing {
+            Standing::Replaying { record } => *record == entry.key,
+            Standing::Recorded(recorded) => recorded.conversation == entry.conversation,
+            // The text is known to be in this agent's queue, so it comes out in its conversation.
+            Standing::Accepted => {
+                matches!(&entry.record, Record::Prompt { text, joins: true } if account.text.is_recorded_as(text))
+            }
+            _ => false,
+        };
+        let repeats = |account: &Account| matches!((&account.standing, &entry.record), (Standing::Recorded(recorded), Record::Prompt { .. }) if recorded.record == entry.key);
+        if entry.whose != Whose::Own && !self.accounts.iter().any(ours) {
+            return self.overhear(entry, claimed);
+        } else if self.accounts.iter().any(repeats) {
+            // An agent may write a record again when it adds to it.
+            return;
+        }
         match &entry.record {
             Record::Prompt { text, joins } => {
-                if !joins {
-                    self.each_running(entry, |command, recorded| recorded.close(command));
+                // A prompt joins the turn, unless that could have ended without a record.
+                if let Some(silent) = self.silent_end.filter(|_| !joins) {
+                    let cut = silent == Turn::Interrupted;
+                    self.each_running(entry, |command, recorded| {
+                        if cut || recorded.is_answered(command) {
+                            recorded.close(command, cut);
+                        }
+                    });
                 }
                 self.claim(entry, text, false, claimed);
                 if !joins {
@@ -137,9 +207,7 @@ impl Ledger {
             }
             Record::Rejected { text, reason } => {
                 let is = |t: &Prepared| match reason {
-                    Reason::UnknownCommand => {
-                        t.command && t.pieces.concat().split_whitespace().next() == Some(text)
-                    }
+                    Reason::UnknownCommand => t.is_command(text),
                     _ => t.is_recorded_as(text),
                 };
                 let (sent, rejected) =
@@ -155,7 +223,8 @@ impl Ledger {
                 }
             }
             Record::Answer { id, text, last } => self.each_running(entry, |_, recorded| {
-                let same = recorded.answer.as_ref().is_some_and(|(known, _)| known == id);
+                let same =
+                    id.is_some() && recorded.answer.as_ref().is_some_and(|(known, _)| known == id);
                 recorded.reply = match recorded.reply.take().filter(|_| same) {
                     Some(start) if text.is_empty() => Some(start),
                     Some(start) => Some(format!("{start}\n\n{text}")),
@@ -167,15 +236,49 @@ impl Ledger {
         }
     }
 
-    /// The agent has been idle, with nothing new recorded, for longer than a record takes.
-    pub fn close_turns(&mut self) {
+    /// Takes in an entry of a conversation that is not known to be this session's.
+    fn overhear(&mut self, entry: &Entry, claimed: bool) {
+        let same = |lead: &&mut Vec<Entry>| lead[0].conversation == entry.conversation;
+        self.leads.iter_mut().filter(same).for_each(|lead| lead.push(entry.clone()));
+        let (Record::Prompt { text, .. } | Record::Command(text) | Record::Enqueued(text)) =
+            &entry.record
+        else {
+            return;
+        };
+        let fits = |account: &Account| {
+            matches!(account.standing, Standing::Sent(_))
+                && account.could_be(entry)
+                && account.text.is_recorded_as(text)
+        };
+        match self.accounts.iter().any(fits) {
+            _ if claimed => {}
+            true => self.leads.push(vec![entry.clone()]),
+            false if entry.whose == Whose::Near && self.leads.is_empty() => self.trace(entry, text),
+            false => {}
+        }
+    }
+
+    /// Whether a turn has had its answer, and only the screen can tell that it is over.
+    pub fn awaits_rest(&self) -> bool {
+        let answered = |account: &Account| match &account.standing {
+            Standing::Recorded(recorded) => {
+                recorded.turn == Turn::Running && recorded.is_answered(false)
+            }
+            _ => false,
+        };
+        self.silent_end == Some(Turn::Completed) && self.accounts.iter().any(answered)
+    }
+
+    /// The agent is at rest or gone, and nothing more will be recorded of its turn.
+    /// `cut` is set where that shows a turn without an answer to be cut off.
+    pub fn close_turns(&mut self, cut: bool) {
         for account in &mut self.accounts {
             if let Standing::Replaying { record } = &account.standing {
                 account.standing = Standing::Recorded(recorded(record, "", false));
             }
             let command = account.text.command;
             if let Some(recorded) = account.running() {
-                recorded.close(command);
+                recorded.close(command, cut);
             }
         }
     }
@@ -221,7 +324,8 @@ impl Ledger {
                 Standing::Unknown(_) => (2, usize::MAX - index),
                 _ => return None,
             };
-            let fits = account.text.command == command && account.could_be(entry);
+            // A command that the agent does not have may reach the model as a prompt.
+            let fits = (account.text.command || !command) && account.could_be(entry);
             (fits && account.text.is_recorded_as(text)).then_some((rank, index))
         };
         let Some((_, index)) = self.accounts.iter().enumerate().filter_map(rank).min() else {
@@ -297,12 +401,12 @@ mod tests {
             standing: standing.clone(),
         };
         let accounts = standings.iter().zip(1..).map(account).collect();
-        Ledger { accounts }
+        Ledger { accounts, silent_end: Some(Turn::Interrupted), leads: vec![] }
     }
 
     fn entry(at: i64, record: Record) -> Entry {
         let (conversation, key, at) = ("c".into(), format!("k{at}"), Some(second(at)));
-        Entry { conversation, key, at, record }
+        Entry { conversation, whose: Whose::Own, key, at, record }
     }
 
     fn prompt(at: i64, text: &str, joins: bool) -> Entry {
@@ -310,7 +414,7 @@ mod tests {
     }
 
     fn answer(at: i64, id: &str, text: &str) -> Entry {
-        entry(at, Record::Answer { id: id.into(), text: text.into(), last: true })
+        entry(at, Record::Answer { id: Some(id.into()), text: text.into(), last: true })
     }
 
     fn turn(ledger: &Ledger, index: usize) -> Option<(Turn, Option<&str>)> {

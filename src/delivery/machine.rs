@@ -175,6 +175,9 @@ impl Machine {
         if let Some(action) = Self::conclusion(flight, view) {
             return action;
         }
+        if let Some(action) = self.follow_lead(flight, view) {
+            return action;
+        }
         if view.cancel {
             flight.retreat = Some(Retreat::Cancel);
         } else if let Evidence::Rejected(reason) = view.evidence {
@@ -224,11 +227,28 @@ impl Machine {
         if view.evidence == Evidence::Recorded {
             return Some(Action::Recorded);
         }
-        let maybe = flight.live_submit || flight.touched || view.evidence == Evidence::Trace;
+        let maybe = flight.live_submit || flight.touched || view.evidence.is_doubt();
         (view.presence == Presence::Gone).then_some(Action::Settle(match maybe {
             true => Verdict::Unknown(Reason::AgentExited),
             false => Verdict::Failed(Reason::AgentExited),
         }))
+    }
+
+    /// A record in a conversation that could be a neighbour's counts once this box has sent the text.
+    fn follow_lead(&self, flight: &Flight, view: &View) -> Option<Action> {
+        let Evidence::Lead { fresh } = view.evidence else {
+            return None;
+        };
+        let left = match view.shown {
+            Shown::Ours(ours) => ours.extent == Extent::Nothing,
+            Shown::Mixed => false,
+            Shown::Hidden => matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)),
+            Shown::Empty | Shown::Foreign => true,
+        };
+        // An old or far one waits, in case a likelier one is on its way.
+        let best = fresh || self.steady_for() >= self.plan.timing.see;
+        let sent = left && (flight.live_submit || view.echoed);
+        sent.then(|| if best { Action::Recorded } else { self.poll(None) })
     }
 
     /// The box holds text of ours and nothing else.
@@ -258,6 +278,10 @@ impl Machine {
                 flight.retreat.get_or_insert(Retreat::Yield(Reason::Dialog));
                 self.erase(flight, ours)
             }
+            // Codex leaves it in the box, under a list that would take any further key.
+            Stage::Submitted if view.evidence == Evidence::Rejected(Reason::UnknownCommand) => {
+                self.erase(flight, ours)
+            }
             Stage::Submitted if complete && !ours.in_dialog => self.resubmit(flight, view),
             _ => self.probe(flight, view),
         }
@@ -285,11 +309,13 @@ impl Machine {
         let frame = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
         // A list of completions comes a moment after the command that it completes.
         let list = if self.plan.manner.command { self.plan.timing.settle } else { Duration::ZERO };
-        if self.steady_for() < frame.max(list).max(self.plan.timing.submit_gap) {
-            return self.poll(None);
+        let gap = frame.max(list).max(self.plan.timing.submit_gap);
+        if self.steady_for() < gap {
+            return wait(None, gap - self.steady_for());
         } else if self.must_retreat(flight, view, ours) {
             return self.erase(flight, ours);
-        } else if view.obstacle == Some(Reason::NotSettled) {
+        } else if view.obstacle == Some(Reason::NotSettled) && self.plan.plain_prompt {
+            // With a box, the change is our own paste. A plain prompt has no other sign of work.
             return self.poll(self.late(Reason::NotSettled));
         }
         Self::enter(flight, view)
@@ -305,7 +331,8 @@ impl Machine {
             return self.poll(self.late(Reason::NotSettled));
         }
         let gap = self.plan.timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
-        match gap.filter(|_| view.obstacle.is_none() && flight.retreat.is_none()) {
+        let harmless = view.obstacle.is_none() && !view.completes && !view.evidence.is_doubt();
+        match gap.filter(|_| harmless && flight.retreat.is_none()) {
             Some(gap) if self.since_write() >= **gap => Self::enter(flight, view),
             Some(gap) => {
                 let reason = (flight.submits > 1).then_some(Reason::SubmitNotAccepted);
@@ -416,8 +443,8 @@ impl Machine {
     fn withdrawn(&mut self, flight: &Flight, view: &View) -> Action {
         let retreat = flight.retreat.unwrap_or(Retreat::Dropped);
         let doubt = flight.touched || retreat == Retreat::Dropped;
-        if view.evidence == Evidence::Trace || (flight.touched && self.plan.proof == Proof::Screen)
-        {
+        let unprovable = flight.touched && self.plan.proof == Proof::Screen;
+        if view.evidence.is_doubt() || view.echoed || unprovable {
             return Action::Settle(Verdict::Unknown(Reason::Draft));
         } else if doubt && view.obstacle.is_some() {
             return self.poll(view.obstacle);

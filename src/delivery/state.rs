@@ -30,6 +30,8 @@ pub struct View {
     pub shown: Shown,
     /// The box holds all of our text, and then something else.
     pub followed: bool,
+    /// The text has left the box and shows above it, and the transcript may be silent about that.
+    pub echoed: bool,
     pub cursor: (usize, usize),
     /// Enter would run a command that only begins like ours.
     pub completes: bool,
@@ -53,10 +55,22 @@ pub enum Evidence {
     None,
     /// Some other prompt since our paste holds part of the text.
     Trace,
+    /// The text is in a conversation that could be another pane's. `fresh` is set where that is
+    /// one of this folder, and the record is new.
+    Lead {
+        fresh: bool,
+    },
     /// The text is in the transcript, or in the agent's own queue.
     Recorded,
     /// The agent has turned it down.
     Rejected(Reason),
+}
+
+impl Evidence {
+    /// Whether the text may have arrived, though nothing proves it.
+    pub fn is_doubt(self) -> bool {
+        matches!(self, Self::Trace | Self::Lead { .. })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

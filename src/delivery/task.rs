@@ -101,7 +101,7 @@ impl Task {
             let flying = self.courier.as_ref().filter(|courier| courier.in_flight());
             let flying = flying.map(|courier| courier.id().clone());
             self.book.read()?;
-            self.book.age(&watched.sight());
+            self.book.age().await?;
             self.book.post(flying.as_ref()).await?;
             if let Some(stray) = &mut self.stray {
                 if !stray.tidy(&watched).await {

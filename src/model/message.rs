@@ -32,7 +32,14 @@ words! {
 
 words! {
     /// How the turn that a message started or joined is going.
-    pub enum Turn { Running, Completed, Interrupted, Error }
+    pub enum Turn {
+        Running,
+        Completed,
+        Interrupted,
+        Error,
+        /// It is over, and the transcript does not say how.
+        Unknown,
+    }
 }
 
 words! {
@@ -43,7 +50,7 @@ words! {
         ColourStripped,
         ControlsMadeVisible,
         TrailingSpaceTrimmed,
-        /// A character in front keeps it from acting as a command.
+        /// An added character keeps it from acting as a command, or as the name of a file.
         Escaped,
         /// A few words in front tell the model that the paste is the user's request.
         LeadIn,

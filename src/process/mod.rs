@@ -3,7 +3,7 @@
 mod run;
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -103,10 +103,18 @@ impl Process {
         self.handle.cwd().ok()
     }
 
+    pub fn open_files(&self) -> Vec<PathBuf> {
+        let links = std::fs::read_dir(format!("/proc/{}/fd", self.id.pid)).into_iter().flatten();
+        links.filter_map(|link| link.ok()?.path().read_link().ok()).collect()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.handle.environ().ok()?.remove(OsStr::new(name)).filter(|value| !value.is_empty())
+    }
+
     /// A variable of its environment that names a path, made absolute.
     pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
-        let value = self.handle.environ().ok()?.remove(OsStr::new(name))?;
-        (!value.is_empty()).then(|| self.folder().unwrap_or_default().join(value))
+        Some(self.folder().unwrap_or_default().join(self.variable(name)?))
     }
 
     /// Judged by its executable too, since a script gives its own name to the shell that runs it.

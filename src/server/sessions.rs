@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::Json;
 
 use super::{App, Body, Reply, Shared};
-use crate::agent::Screen;
 use crate::api::{
     Answer, Answered, Explanation, Interrupted, List, Read, SessionInfo, Target, Text, Wait,
     Waited, Whom,
@@ -111,17 +110,17 @@ pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Rep
         let hint = format!("`ackmux read {} --screen` shows its screen", quoted(&session));
         ErrorKind::Refused.because(format!("{session} {why}")).hint(hint)
     };
+    let sight = watched.look().await;
     let text = match &watched.transcript {
         _ if screen => {
-            let sight = watched.look().await;
-            let pane = sight.pane.as_ref().ok_or_else(|| {
+            sight.pane.as_ref().ok_or_else(|| {
                 ErrorKind::Tmux
                     .because(format!("cannot see {session}: {}", sight.evidence.join("; ")))
             })?;
-            Screen::parse(&sight.capture, pane.width, pane.cursor).text()
+            sight.screen()
         }
         None => return Err(refuse("has no transcript that we can read")),
-        Some(transcript) => tokio::task::block_in_place(|| transcript.last_reply())
+        Some(transcript) => tokio::task::block_in_place(|| transcript.last_reply(&sight.screen()))
             .map_err(|error| refuse(&format!("has a transcript that cannot be read: {error}")))?
             .ok_or_else(|| refuse("has not replied in this conversation"))?,
     };

@@ -127,9 +127,15 @@ impl Store {
             match turn {
                 Turn::Interrupted => notices::raise(tx, id, NoticeKind::TurnInterrupted, None),
                 Turn::Error => notices::raise(tx, id, NoticeKind::TurnError, None),
-                Turn::Running | Turn::Completed => Ok(()),
+                Turn::Running | Turn::Completed | Turn::Unknown => Ok(()),
             }
         })
+    }
+
+    /// Adds a sentence to a message's receipt.
+    pub fn warn(&self, id: &MessageId, warning: &str) -> Result<()> {
+        let sql = "UPDATE messages SET warnings = json_insert(warnings, '$[#]', ?2) WHERE id = ?1";
+        self.write(|tx| change(tx, sql, params![id, warning]).map(drop))
     }
 
     /// Stops looking for a late record of an unknown message.

@@ -11,7 +11,7 @@ pub(super) const COMMAND: &str = "#{s/[^A-Za-z0-9]/_/:pane_current_command}";
 pub(super) const MARK: &str = "#{s/[^a-z0-9+]/_/:@ackmux_mark}";
 
 /// Fields are split at tabs, the one separator that survives every locale and version.
-const FIELDS: [&str; 22] = [
+const FIELDS: [&str; 24] = [
     "#{pid}",
     "#{start_time}",
     "#{pane_id}",
@@ -30,6 +30,8 @@ const FIELDS: [&str; 22] = [
     "#{pane_height}",
     "#{cursor_x}",
     "#{cursor_y}",
+    "#{cursor_flag}",
+    "#{s/[\t\n]/ /:pane_title}",
     "#{window_activity}",
     "#{session_activity}",
     COMMAND,
@@ -60,6 +62,8 @@ pub struct Pane {
     pub height: usize,
     /// Column and row.
     pub cursor: (usize, usize),
+    pub cursor_shown: bool,
+    pub title: String,
     /// The second of the window's latest output.
     pub output_at: i64,
     /// The second of the latest key from a writable client that is in this pane now.
@@ -96,11 +100,19 @@ impl Pane {
             width: next()?.parse().ok()?,
             height: next()?.parse().ok()?,
             cursor: (next()?.parse().ok()?, next()?.parse().ok()?),
+            cursor_shown: next()? == "1",
+            title: next()?.to_owned(),
             output_at: next()?.parse().ok()?,
             session_activity: next()?.parse().unwrap_or_default(),
             command: next()?.to_owned(),
             mark: Mark::seen(next()?),
         })
+    }
+
+    /// Whether the two agree in all that shows, but for the text on the screen.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        let shape = |pane: &Self| (pane.width, pane.height, pane.cursor, pane.cursor_shown);
+        shape(self) == shape(other) && self.title == other.title
     }
 
     /// The exact tmux target, as a person would write it.

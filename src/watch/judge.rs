@@ -9,7 +9,7 @@ pub struct Clues<'a> {
     pub status: Option<&'a Status>,
     /// The screen has stayed the same for the profile's time.
     pub settled: bool,
-    /// The agent should announce itself, has not, and started a moment ago.
+    /// The agent started a moment ago, and has not shown that it is up.
     pub starting: bool,
 }
 
@@ -53,12 +53,15 @@ pub fn judge(clues: &Clues) -> Judgement {
         (Blocked, Some(Reason::Dialog))
     } else if let Some(Activity::Waiting { .. }) = activity {
         (Blocked, Some(Reason::Dialog))
+    } else if reading.calling {
+        evidence.push("its title says that it needs a person".to_owned());
+        (Blocked, Some(Reason::Dialog))
     } else if working.is_some() || activity == Some(&Activity::Busy) {
         evidence.extend(working.map(|words| format!("the screen says {words:?}")));
         (Working, Some(Reason::Busy))
-    } else if clues.starting {
+    } else if clues.starting || reading.starting {
         (Starting, Some(Reason::NotSettled))
-    } else if activity != Some(&Activity::Idle) && !clues.settled {
+    } else if activity != Some(&Activity::Idle) && !reading.at_rest && !clues.settled {
         evidence.push("the screen is still changing".to_owned());
         (Working, Some(Reason::NotSettled))
     } else if reading.input.is_none() {

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::agent::Reading;
+use crate::agent::{Reading, Screen};
 use crate::model::{Dialog, Reason, SessionState};
 use crate::tmux::Pane;
 
@@ -53,6 +53,11 @@ impl Sight {
             reading: Arc::default(),
             evidence: vec![evidence.into()],
         }
+    }
+
+    /// The screen as plain text.
+    pub fn screen(&self) -> String {
+        Screen::parse(&self.capture, 0, (0, 0)).text()
     }
 
     /// When a person last pressed a key in the pane.

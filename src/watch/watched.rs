@@ -10,14 +10,13 @@ use tokio::sync::{Notify, watch};
 use super::dialog::DialogTracker;
 use super::judge::{Clues, judge};
 use super::{Context, Presence, Sight};
+use crate::agent::profile::Input;
 use crate::agent::transcript::Transcript;
 use crate::agent::{Profile, Reading, Screen};
 use crate::model::{Reason, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
 use crate::tmux::{Failure, Pane, Tmux};
 
-/// How long an agent may take to write its status file before we go by its screen alone.
-const START_UP: Duration = Duration::from_secs(10);
 /// How long a status file that was there may be missing, while it is rewritten.
 const REWRITE: Duration = Duration::from_secs(1);
 
@@ -25,7 +24,7 @@ pub struct Watched {
     pub id: SessionId,
     pub session: Session,
     /// `None` where the agent's records are out of reach.
-    pub transcript: Option<Box<dyn Transcript>>,
+    pub transcript: Option<Transcript>,
     context: Arc<Context>,
     sight: watch::Sender<Arc<Sight>>,
     memory: Mutex<Memory>,
@@ -42,6 +41,8 @@ struct Memory {
     captured: i64,
     same_since: Instant,
     status_seen: Option<Instant>,
+    /// It has finished starting, or had its time for that.
+    up: bool,
     dialog: DialogTracker,
     /// What the store has been told.
     stored: Option<(SessionState, Option<String>)>,
@@ -77,7 +78,7 @@ impl Watched {
         let unseen = Sight::blind(Presence::Here, "it has not been looked at yet");
         Self {
             id,
-            transcript: profile.transcript.and_then(|format| format.open(&session)),
+            transcript: profile.transcript.open(&session),
             session,
             context,
             sight: watch::Sender::new(Arc::new(unseen)),
@@ -87,6 +88,7 @@ impl Watched {
                 captured: 0,
                 same_since: Instant::now(),
                 status_seen: None,
+                up: false,
                 dialog: DialogTracker::default(),
                 stored: None,
             }),
@@ -185,8 +187,7 @@ impl Watched {
 
     /// Whether the pane may show something other than the latest capture.
     pub(super) fn is_stale(&self, pane: &Pane) -> bool {
-        let shape = |pane: &Pane| (pane.width, pane.height, pane.cursor);
-        self.sight().pane.as_ref().map(shape) != Some(shape(pane))
+        self.sight().pane.as_ref().is_none_or(|seen| !seen.looks_like(pane))
             || pane.output_at >= self.memory().captured
     }
 
@@ -221,30 +222,35 @@ impl Watched {
             memory.captured = began.1;
         }
         let capture = capture.map_or_else(|| Arc::clone(&before.capture), Arc::from);
-        let same = capture == before.capture
-            && before.pane.as_ref().is_some_and(|p| p.cursor == pane.cursor);
-        if !same {
-            memory.same_since = Instant::now();
-        }
+        let same =
+            capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
         let reading = if same && Arc::ptr_eq(&profile, &memory.profile) {
             Arc::clone(&before.reading)
         } else {
             let screen = Screen::parse(&capture, pane.width, pane.cursor);
-            Arc::new(Reading::of(&profile, &screen))
+            Arc::new(Reading::of(&profile, &screen.with(&pane.title, pane.cursor_shown)))
         };
 
+        // Text that grows in a box is someone's input, and no sign of work.
+        let typed = !matches!(profile.input, Input::Line(_))
+            && before.state == SessionState::Idle
+            && reading.input != before.reading.input
+            && reading.input.as_ref().is_some_and(|input| !input.empty);
+        if !same && !typed {
+            memory.same_since = Instant::now();
+        }
         let rewriting =
             status.is_none() && memory.status_seen.is_some_and(|at| at.elapsed() < REWRITE);
         if status.is_some() {
             memory.status_seen = Some(began.0);
         }
-        let unannounced = self.transcript.is_some() && memory.status_seen.is_none();
+        memory.up = memory.up || self.is_up(&profile, &reading);
         let mut judgement = judge(&Clues {
             reading: &reading,
             status: status.as_ref(),
             settled: !rewriting
                 && began.0.saturating_duration_since(memory.same_since) >= profile.timing.settle,
-            starting: unannounced && process::age(self.session.process) < START_UP,
+            starting: !memory.up,
         });
         let presence = match liveness {
             _ if pane.in_mode => Presence::Held(Reason::CopyMode),
@@ -275,6 +281,13 @@ impl Watched {
         };
         memory.profile = profile;
         self.publish(&mut memory, sight);
+    }
+
+    fn is_up(&self, profile: &Profile, reading: &Reading) -> bool {
+        let age = process::age(self.session.process);
+        let by_records =
+            |transcript: &Transcript| transcript.is_up(age).unwrap_or(reading.input.is_some());
+        age >= profile.timing.start_up || self.transcript.as_ref().is_none_or(by_records)
     }
 
     fn claim(&self, began: Began) -> Option<MutexGuard<'_, Memory>> {

@@ -154,6 +154,7 @@ impl World {
             },
             obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(Reason::Busy)),
             shown,
+            echoed: false,
             followed: shown == Shown::Mixed && text.is_followed_in(&reading),
             typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
             key_at: self.key_at.map(|at| at.as_secs() as i64),

@@ -1,8 +1,9 @@
-//! The binary, end to end, on real tmux. `claude` has the real Claude Code; the rest use the
-//! stand-in agent, for faults that have to be injected.
+//! The binary, end to end, on real tmux. `conformance` and `claude` have the real agents; the
+//! rest use the stand-in agent, for faults that have to be injected.
 
 mod claude;
 mod commands;
+mod conformance;
 mod crashes;
 mod daemon;
 mod dialogs;

@@ -25,8 +25,14 @@ pub fn forwards(path: &Path, offset: &mut u64, mut each: impl FnMut(u64, &[u8]))
     Ok(())
 }
 
-/// Passes each line, the last first, until `each` breaks.
-pub fn backwards(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<()> {
+pub fn first(path: &Path) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    BufReader::new(File::open(path)?).read_until(b'\n', &mut line)?;
+    Ok(line)
+}
+
+/// Passes each line, the last first, until `each` breaks. Returns the offset of that line.
+pub fn backwards(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<u64> {
     let mut file = File::open(path)?;
     let mut start = file.metadata()?.len();
     let mut partial = Vec::new();
@@ -42,11 +48,15 @@ pub fn backwards(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) ->
         if start > 0 {
             partial = lines.next().unwrap_or_default().to_vec();
         }
-        if lines.rev().try_for_each(&mut each).is_break() {
-            break;
+        let mut end = start + block.len() as u64 + 1;
+        for line in lines.rev() {
+            end -= line.len() as u64 + 1;
+            if each(line).is_break() {
+                return Ok(end);
+            }
         }
     }
-    Ok(())
+    Ok(0)
 }
 
 #[cfg(test)]
@@ -75,5 +85,9 @@ mod tests {
         })
         .unwrap();
         assert_eq!(lengths, [3, 300_000, 1]);
+        let stop = |line: &[u8]| {
+            if line.len() > 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        assert_eq!(backwards(file.path(), stop).unwrap(), 2);
     }
 }

@@ -1,137 +1,112 @@
 //! Following an agent's own records of its conversation.
+//!
+//! A [`Reader`] knows one agent's format. [`Transcript`] knows which conversations to ask it for.
 
 mod claude;
+mod codex;
+mod entry;
+mod follow;
+mod gemini;
+mod journal;
 mod lines;
+mod opencode;
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::model::{Reason, Session, Turn};
+pub use entry::{Activity, Entry, Record, Status, Whose};
+pub use follow::{Position, Transcript};
+
+use crate::model::Session;
 use crate::process::Process;
 
 /// The kinds of transcript that we can read. A profile names one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Format {
+    #[default]
+    None,
     Claude,
+    Codex,
+    Gemini,
+    OpenCode,
 }
 
 impl Format {
-    /// The folder in which this process would keep its records.
+    /// Where this process would keep its records.
     pub(super) fn root(self, process: &Process) -> Option<PathBuf> {
         match self {
+            Self::None => None,
             Self::Claude => claude::root(process),
+            Self::Codex => codex::root(process),
+            Self::Gemini => gemini::root(process),
+            Self::OpenCode => opencode::root(process),
         }
     }
 
     /// Whether the records themselves say that this process is the agent.
     pub(super) fn is_kept_by(self, process: &Process) -> bool {
-        match self {
-            Self::Claude => claude::is_kept_by(process),
-        }
+        self == Self::Claude && claude::is_kept_by(process)
     }
 
     /// `None` where the agent's records are out of reach.
-    pub fn open(self, session: &Session) -> Option<Box<dyn Transcript>> {
-        match self {
-            Self::Claude => Some(Box::new(claude::Claude::new(session)?)),
-        }
+    pub fn open(self, session: &Session) -> Option<Transcript> {
+        let root = session.records.clone()?;
+        Some(Transcript::new(match self {
+            Self::None => return None,
+            Self::Claude => Box::new(claude::Claude::new(root, session)),
+            Self::Codex => Box::new(codex::Codex::new(root, session)),
+            Self::Gemini => Box::new(gemini::Gemini::new(root, session)),
+            Self::OpenCode => Box::new(opencode::OpenCode::new(root, session)),
+        }))
     }
 }
 
-pub trait Transcript: Send + Sync {
+/// One line or row of a conversation.
+#[derive(Default)]
+struct Item {
+    /// Unique among all of the agent's records. Without it, the item's place names it.
+    key: Option<String>,
+    at: Option<Timestamp>,
+    records: Vec<Record>,
+}
+
+/// An offset is whatever lets a reader go on where it stopped.
+trait Reader: Send + Sync {
     /// What the agent says of itself. It goes stale when the agent is killed.
-    fn status(&self) -> Option<Status>;
-
-    /// The conversation that the agent has named as its own.
-    fn conversation(&self) -> Option<String>;
-
-    /// The present end of each conversation that could be this session's.
-    fn tip(&self) -> Position;
-
-    /// The entries after `position`, which it moves on. A conversation that has become this
-    /// session's since is read from its start.
-    fn read(&self, position: &mut Position, each: &mut dyn FnMut(Entry)) -> io::Result<()>;
-
-    /// The text of the agent's latest answer in the present conversation.
-    fn last_reply(&self) -> io::Result<Option<String>>;
-
-    /// Where the present conversation is kept, once it has a record.
-    fn location(&self) -> Option<PathBuf>;
-}
-
-/// How far each conversation has been read.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Position(BTreeMap<String, Place>);
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Place {
-    offset: u64,
-    /// The agent has named this conversation as its own.
-    named: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Status {
-    pub activity: Activity,
-    /// Changes whenever the activity is set, even to what it was.
-    pub stamp: i64,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Activity {
-    Idle,
-    Busy,
-    Waiting {
-        on: String,
-    },
-    /// A word from a release that we do not know.
-    Other(String),
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Entry {
-    pub conversation: String,
-    /// Names the record for good, so that it proves only one message.
-    pub key: String,
-    /// For a prompt, when it was submitted, which may be long before it was recorded.
-    pub at: Option<Timestamp>,
-    pub record: Record,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Record {
-    /// `joins` is set where it came from the agent's own queue, and so may share a turn.
-    Prompt {
-        text: String,
-        joins: bool,
-    },
-    /// One of the agent's own commands, with its arguments.
-    Command(String),
-    /// A prompt that the agent turned down, or the name of a command that it does not have.
-    Rejected {
-        text: String,
-        reason: Reason,
-    },
-    /// Text entered the agent's mid-turn queue.
-    Enqueued(String),
-    /// Text went back from that queue to the input box.
-    Recalled(String),
-    /// Part of an answer. Parts with one `id` belong together; `last` is unset before a tool call.
-    Answer {
-        id: String,
-        text: String,
-        last: bool,
-    },
-    End(Turn),
-}
-
-impl Record {
-    pub fn is_end(&self) -> bool {
-        matches!(self, Self::End(_))
+    fn status(&self) -> Option<Status> {
+        None
     }
+
+    /// Whether an agent that started then has finished starting, where its records tell.
+    fn is_up(&self, _started: Timestamp) -> Option<bool> {
+        None
+    }
+
+    /// The conversations that the agent's process vouches for, the present one last.
+    fn named(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The conversations that have been written to since then, the latest last.
+    fn active(&self, since: Timestamp) -> Vec<(String, Whose)>;
+
+    /// An offset before all that was recorded since then; without a time, the end.
+    fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64;
+
+    /// Passes the items after `offset` with their own offsets, and moves it on.
+    fn read(
+        &self,
+        conversation: &str,
+        offset: &mut u64,
+        each: &mut dyn FnMut(u64, Item),
+    ) -> io::Result<()>;
+
+    fn last_reply(&self, conversation: &str) -> io::Result<Option<String>>;
+
+    /// Where it is kept, once it has a record.
+    fn location(&self, conversation: &str) -> Option<PathBuf>;
 }

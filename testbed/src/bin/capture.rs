@@ -128,5 +128,4 @@ fn main() {
     ] {
         scenes(&rig.claude(launch.env("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "1")), &dir);
     }
-    take(&rig.untrusting_claude("start"), &dir, "trust", "to confirm");
 }

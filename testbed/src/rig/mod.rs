@@ -1,6 +1,9 @@
 //! A private world for one test: a tmux server, an `ACKMUX_HOME`, and an empty environment.
 
+mod agent;
 mod claude;
+mod kinds;
+mod model;
 mod pane;
 mod stand_in;
 
@@ -15,12 +18,15 @@ use rustix::process::{Pid, kill_process};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use claude::{Claude, Model};
+pub use agent::Agent;
+pub use claude::Claude;
+pub use kinds::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, Kind, OPENCODE};
+pub use model::Model;
 pub use pane::{Launch, Pane, Person};
 pub use rustix::process::Signal;
 pub use stand_in::StandIn;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(25);
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
 /// Waits until `check` gives something, and fails the test if it never does.

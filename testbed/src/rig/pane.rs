@@ -6,10 +6,13 @@ use std::path::PathBuf;
 use super::{Rig, Run, Running, until};
 
 /// How to start a program in a session of its own.
+#[derive(Clone)]
 pub struct Launch {
     pub name: String,
     pub width: u32,
     pub height: u32,
+    /// Without it, one of its own.
+    pub home: Option<PathBuf>,
     /// Its working folder, under its scratch home, or absolute.
     pub folder: String,
     pub env: Vec<(String, String)>,
@@ -26,6 +29,7 @@ impl From<&str> for Launch {
             name: name.to_owned(),
             width: 120,
             height: 40,
+            home: None,
             folder: "app".to_owned(),
             env: Vec::new(),
             wrapper: Vec::new(),
@@ -60,6 +64,12 @@ impl Launch {
         self
     }
 
+    /// Under a shell that does no job control, where it can be stopped and stay in the foreground.
+    /// tmux would wake a stopped child of its own.
+    pub fn stoppable(self) -> Self {
+        self.wrapper(&["sh", "-c", "\"$0\" \"$@\"; true"])
+    }
+
     pub fn by_hand(self) -> Self {
         Self { from_shell: true, ..self }
     }
@@ -77,7 +87,7 @@ pub struct Pane<'a> {
 impl Rig {
     /// Makes the scratch home and working folder for a launch.
     pub(super) fn folders(&self, launch: &Launch) -> (PathBuf, PathBuf) {
-        let home = self.path(&format!("h-{}", launch.name));
+        let home = launch.home.clone().unwrap_or(self.path(&format!("h-{}", launch.name)));
         let folder = home.join(&launch.folder);
         fs::create_dir_all(&home).unwrap();
         fs::create_dir_all(&folder).unwrap();

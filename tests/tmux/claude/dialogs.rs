@@ -1,7 +1,7 @@
 //! Approvals, questions and menus.
 
 use serde_json::json;
-use testbed::rig::{Launch, Rig, until};
+use testbed::rig::{Rig, until};
 
 use super::{QUESTION, TOUCH, renderers};
 
@@ -139,20 +139,6 @@ fn questions_take_a_label_free_text_or_several_choices() {
         "{answers}"
     );
     assert_eq!(claude.prompts().len(), 3);
-}
-
-#[test]
-fn a_message_waits_behind_the_trust_dialog() {
-    let rig = Rig::default();
-    let claude = rig.untrusting_claude(Launch::from("api").by_hand());
-    let id = rig.post("api", "hello", &[]);
-    assert_eq!(
-        rig.await_receipt(&id, "queued", "dialog")["dialog"]["question"],
-        "Trust this folder?"
-    );
-    rig.run(&["answer", "api", "Yes, I trust this folder"]).exits(0);
-    rig.verdict(0, &id);
-    assert_eq!(claude.await_prompts(1), ["hello"]);
 }
 
 #[test]

@@ -28,24 +28,6 @@ fn a_three_line_draft_with_the_caret_at_its_start_is_left_alone() {
 }
 
 #[test]
-fn typing_between_our_paste_and_submit_is_neither_submitted_nor_erased() {
-    let rig = Rig::default();
-    let claude = rig.claude("api");
-    let person = claude.attach(false);
-    let pause = rig.pause_at("before_submit");
-    let id = rig.post("api", "hello", &[]);
-    let pause = pause.reached();
-    person.types("x");
-    claude.await_text("hello x");
-    drop(pause);
-    rig.await_receipt(&id, "sending", "draft");
-    assert!(claude.screen().contains("❯\u{a0}hello x") && claude.prompts().is_empty());
-    person.types("\x7f");
-    rig.json(0, &["status", &id, "--reply"]);
-    assert_eq!(claude.prompts(), ["hello"]);
-}
-
-#[test]
 fn a_suggestion_is_an_empty_box_and_is_never_submitted() {
     let rig = Rig::default();
     for (name, no_colour) in [("colour", ""), ("plain", "1")] {
@@ -60,8 +42,7 @@ fn a_suggestion_is_an_empty_box_and_is_never_submitted() {
 #[test]
 fn a_probe_and_a_withdrawal_work_on_the_real_box() {
     let rig = Rig::default();
-    // A child of a shell that does no job control can be stopped and stay in the foreground.
-    let claude = rig.claude(Launch::from("api").wrapper(&["sh", "-c", "\"$0\" \"$@\"; true"]));
+    let claude = rig.claude(Launch::from("api").stoppable());
     let pid = claude.status().unwrap()["pid"].as_i64().unwrap() as i32;
     let text = format!("{}\n{}the end", "wrapped words ".repeat(30), "line\n".repeat(60));
 
@@ -114,36 +95,6 @@ fn an_agent_with_a_background_command_is_idle() {
     rig.json(0, &["send", "api", command, "--reply"]);
     claude.await_status("shell");
     assert_eq!(rig.json(0, &["send", "api", "next", "--reply"])["reply"], "heard: next");
-}
-
-#[test]
-fn the_transcript_is_found_from_any_folder() {
-    let rig = Rig::default();
-    let (real, link, config) = (rig.path("real"), rig.path("link"), rig.path("elsewhere"));
-    std::fs::create_dir(&real).unwrap();
-    std::os::unix::fs::symlink(real, &link).unwrap();
-    for launch in [
-        Launch::from("dots").folder("my.app v1.2 🦀").by_hand(),
-        Launch::from("link").folder(link.to_str().unwrap()),
-        Launch::from("long").folder(&"d".repeat(200)),
-        Launch::from("moved").env("CLAUDE_CONFIG_DIR", config.to_str().unwrap()),
-    ] {
-        let claude = rig.claude(launch);
-        let receipt = rig.json(0, &["send", &claude.id, "hello", "--reply"]);
-        assert_eq!(
-            (&receipt["proof"], &receipt["reply"]),
-            (&json!("transcript"), &json!("heard: hello"))
-        );
-    }
-}
-
-#[test]
-fn a_message_sent_before_the_agent_is_up_waits_for_it() {
-    let rig = Rig::default();
-    let claude = rig.start_claude("api".into(), &json!({}), true);
-    until("the program", || claude.format("#{pane_current_command}") == "claude");
-    assert_eq!(rig.json(0, &["send", "api", "hello", "--reply"])["attempts"], 1);
-    assert_eq!(claude.prompts(), ["hello"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Turns: waiting for them, steering them, ending them, and reading their answers.
 
 use serde_json::json;
-use testbed::rig::{Rig, Signal, signal, until};
+use testbed::rig::{Rig, until};
 
 use super::renderers;
 
@@ -31,22 +31,6 @@ fn ten_messages_with_no_pause_are_ten_turns_in_order() {
         claude.model.requests().into_iter().map(|request| request.prompts.concat()).collect();
     assert_eq!(requests, texts);
     assert_eq!(rig.events(&["--kind", "message.delivered"]).len(), 10);
-}
-
-#[test]
-fn killed_between_any_two_steps_each_message_reaches_the_model_once() {
-    let rig = Rig::default();
-    let claude = rig.claude("api");
-    let points = crate::STEPS;
-    for point in points {
-        let armed = rig.kill_at(point);
-        assert_eq!(
-            rig.run(&["send", "api", point, "--reply"]).exits(0).stdout,
-            format!("heard: {point}\n")
-        );
-        assert!(!armed.exists(), "{point} was not reached");
-    }
-    assert_eq!(claude.prompts(), points);
 }
 
 #[test]
@@ -168,16 +152,4 @@ fn a_compaction_that_outlasts_every_timer_is_waited_for() {
     claude.model.release("go");
     assert_eq!(rig.verdict(0, &compact)["proof"], "transcript");
     assert_eq!(rig.json(0, &["status", &next, "--reply"])["proof"], "transcript");
-}
-
-#[test]
-fn a_killed_agent_s_idle_screen_gets_nothing() {
-    let rig = Rig::default();
-    let claude = rig.claude(testbed::rig::Launch::from("api").by_hand());
-    rig.json(0, &["send", "api", "<<hold never>>"]);
-    let id = rig.post("api", "touch ran", &[]);
-    signal(claude.status().unwrap()["pid"].as_i64().unwrap() as i32, Signal::KILL);
-    assert_eq!(rig.verdict(1, &id)["reason"], "agent_exited");
-    rig.run(&["send", "api", "touch ran"]).exits(1).says("at a shell");
-    assert!(!claude.screen().contains("touch"));
 }

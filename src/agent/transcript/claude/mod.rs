@@ -4,14 +4,15 @@
 mod record;
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{fs, io};
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Activity, Entry, Place, Position, Record, Status, Transcript, lines};
+use super::journal::{Journal, walk};
+use super::{Activity, Item, Status, Whose};
 use crate::model::{ProcessId, Session};
 use crate::process::{self, Liveness, Process};
 
@@ -54,13 +55,8 @@ impl StatusFile {
     }
 
     fn all(root: &Path) -> impl Iterator<Item = Self> {
-        files(&root.join("sessions"), "json").filter_map(|path| Self::read(&path))
+        walk(&root.join("sessions"), 0, "json").into_iter().filter_map(|path| Self::read(&path))
     }
-}
-
-fn files(dir: &Path, extension: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
-    let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(move |path| path.extension().is_some_and(|found| found == extension))
 }
 
 pub struct Claude {
@@ -80,19 +76,18 @@ struct Memory {
 }
 
 impl Claude {
-    pub fn new(session: &Session) -> Option<Self> {
-        let root = session.records.clone()?;
+    pub fn new(root: PathBuf, session: &Session) -> Self {
         let mangle = |unit| match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
             _ => '-',
         };
         let name: String = session.folder.to_string_lossy().encode_utf16().map(mangle).collect();
-        Some(Self {
+        Self {
             project: root.join("projects").join(name),
             root,
             process: session.process,
             memory: Mutex::default(),
-        })
+        }
     }
 
     fn memory(&self) -> std::sync::MutexGuard<'_, Memory> {
@@ -113,46 +108,13 @@ impl Claude {
         self.memory().conversation = Some(file.session_id.clone());
         Some(file)
     }
-
-    fn has_named(&self, conversation: &str) -> bool {
-        self.memory().conversation.as_deref() == Some(conversation)
-    }
-
-    /// The conversation that the agent has named, or else all of its folder that no other
-    /// running agent has.
-    fn candidates(&self) -> Vec<String> {
-        if let Some(conversation) = self.conversation() {
-            return vec![conversation];
-        } else if process::liveness(self.process) == Liveness::Dead {
-            return Vec::new();
-        }
-        let live = StatusFile::all(&self.root).filter(is_live);
-        let taken: Vec<_> = live.map(|file| file.session_id).collect();
-        let id = |path: PathBuf| Some(path.file_stem()?.to_str()?.to_owned());
-        let ids = files(&self.project, "jsonl").filter_map(id);
-        ids.filter(|id| !taken.contains(id)).collect()
-    }
-
-    /// Looks in every project, since a long or linked folder's name is not as we would guess it.
-    fn path(&self, conversation: &str) -> Option<PathBuf> {
-        let known = self.memory().paths.get(conversation).cloned();
-        known.filter(|path| path.exists()).or_else(|| {
-            let projects = fs::read_dir(self.root.join("projects")).into_iter().flatten();
-            let dirs =
-                [self.project.clone()].into_iter().chain(projects.flatten().map(|dir| dir.path()));
-            let path =
-                dirs.map(|dir| dir.join(format!("{conversation}.jsonl"))).find(|p| p.exists())?;
-            self.memory().paths.insert(conversation.to_owned(), path.clone());
-            Some(path)
-        })
-    }
 }
 
 fn is_live(file: &StatusFile) -> bool {
     file.process().is_some_and(|id| process::liveness(id) != Liveness::Dead)
 }
 
-impl Transcript for Claude {
+impl Journal for Claude {
     fn status(&self) -> Option<Status> {
         let file = self.status_file()?;
         let activity = match file.status?.as_str() {
@@ -166,76 +128,44 @@ impl Transcript for Claude {
         Some(Status { activity, stamp })
     }
 
-    fn conversation(&self) -> Option<String> {
+    fn is_up(&self, _: Timestamp) -> Option<bool> {
+        Some(self.status_file().is_some())
+    }
+
+    fn named(&self) -> Vec<String> {
         self.status_file();
-        self.memory().conversation.clone()
+        Vec::from_iter(self.memory().conversation.clone())
     }
 
-    fn tip(&self) -> Position {
-        let end = |id: String| {
-            let size = self.path(&id).and_then(|path| path.metadata().ok());
-            let (offset, named) = (size.map_or(0, |metadata| metadata.len()), self.has_named(&id));
-            (id, Place { offset, named })
-        };
-        Position(self.candidates().into_iter().map(end).collect())
+    /// Those of its folder that no other running agent has.
+    fn files(&self) -> Vec<PathBuf> {
+        let live = StatusFile::all(&self.root).filter(is_live);
+        let taken: Vec<_> = live.map(|file| format!("{}.jsonl", file.session_id)).collect();
+        let mut files = walk(&self.project, 0, "jsonl");
+        files.retain(|file| !taken.iter().any(|name| file.ends_with(name)));
+        files
     }
 
-    fn read(&self, position: &mut Position, each: &mut dyn FnMut(Entry)) -> io::Result<()> {
-        let present = self.candidates();
-        if self.memory().conversation.is_some() {
-            // What was only a candidate is some other agent's, now that this one has named its own.
-            position.0.retain(|id, place| place.named || present.contains(id));
-        }
-        let earlier = position.0.keys().filter(|id| !present.contains(id)).cloned();
-        for conversation in earlier.chain(present.clone()).collect::<Vec<_>>() {
-            let Place { offset, named } = position.0.entry(conversation.clone()).or_default();
-            *named |= self.has_named(&conversation);
-            let Some(path) = self.path(&conversation) else {
-                continue;
-            };
-            lines::forwards(&path, offset, |offset, line| {
-                let Some(line) = record::Line::parse(line) else {
-                    return;
-                };
-                let key = line.uuid.clone().unwrap_or_else(|| format!("{conversation}:{offset}"));
-                for record in line.records() {
-                    each(Entry {
-                        conversation: conversation.clone(),
-                        key: key.clone(),
-                        at: line.at(),
-                        record,
-                    });
-                }
-            })?;
-        }
-        Ok(())
+    fn identify(&self, file: &Path) -> Option<(String, Whose)> {
+        Some((file.file_stem()?.to_str()?.to_owned(), Whose::Near))
     }
 
-    fn last_reply(&self) -> io::Result<Option<String>> {
-        let Some(path) = self.location() else {
-            return Ok(None);
-        };
-        let mut answer: Option<(String, String)> = None;
-        lines::backwards(&path, |line| {
-            for record in record::Line::parse(line).iter().flat_map(record::Line::records) {
-                match (record, &mut answer) {
-                    (Record::Answer { text, .. }, _) if text.is_empty() => {}
-                    (Record::Answer { id, text, .. }, None) => answer = Some((id, text)),
-                    (Record::Answer { id, text, .. }, Some((same, rest))) if id == *same => {
-                        *rest = format!("{text}\n\n{rest}");
-                    }
-                    (Record::Answer { .. } | Record::Prompt { .. }, Some(_)) => {
-                        return ControlFlow::Break(());
-                    }
-                    _ => {}
-                }
-            }
-            ControlFlow::Continue(())
-        })?;
-        Ok(answer.map(|(_, text)| text))
+    /// Looks in every project, since a long or linked folder's name is not as we would guess it.
+    fn file(&self, conversation: &str) -> Option<PathBuf> {
+        let known = self.memory().paths.get(conversation).cloned();
+        known.filter(|path| path.exists()).or_else(|| {
+            let projects = fs::read_dir(self.root.join("projects")).into_iter().flatten();
+            let dirs =
+                [self.project.clone()].into_iter().chain(projects.flatten().map(|dir| dir.path()));
+            let path =
+                dirs.map(|dir| dir.join(format!("{conversation}.jsonl"))).find(|p| p.exists())?;
+            self.memory().paths.insert(conversation.to_owned(), path.clone());
+            Some(path)
+        })
     }
 
-    fn location(&self) -> Option<PathBuf> {
-        self.path(&self.conversation()?)
+    fn parse(line: &[u8]) -> Option<Item> {
+        let line = record::Line::parse(line)?;
+        Some(Item { at: line.at(), records: line.records(), key: line.uuid })
     }
 }

@@ -157,7 +157,7 @@ impl Line {
 
     fn assistant(&self) -> Vec<Record> {
         let answer = Record::Answer {
-            id: self.message.id.clone().unwrap_or_default(),
+            id: self.message.id.clone(),
             text: text(&self.message.content),
             last: self.message.stop_reason.as_deref().is_some_and(|why| why != "tool_use"),
         };
@@ -168,7 +168,7 @@ impl Line {
     fn command(&self, text: &str) -> Vec<Record> {
         if text.starts_with("<local-command-stdout>") {
             let answer = Record::Answer {
-                id: self.uuid.clone().unwrap_or_default(),
+                id: None,
                 text: uncoloured(between(text, "local-command-stdout").unwrap_or_default()).into(),
                 last: true,
             };

@@ -1,23 +1,17 @@
-//! Profiles: the patterns and timings of one agent, built in and overridable key by key.
+//! A profile: the patterns and timings of one agent. `docs/profiles.md` explains each key.
 
-use std::collections::BTreeMap;
+mod load;
+
 use std::ops::Deref;
-use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use regex::Regex;
 use serde::Deserialize;
-use toml::{Table, Value};
+
+pub use load::Profiles;
 
 use super::transcript::Format;
-use crate::config::{broken, read_toml};
-use crate::model::{ErrorKind, Result};
-
-const BUILT_IN: [(&str, &str); 2] = [
-    ("claude", include_str!("../../profiles/claude.toml")),
-    ("generic", include_str!("../../profiles/generic.toml")),
-];
+use crate::model::Turn;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
@@ -44,13 +38,21 @@ pub(super) fn found<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&'a 
     Some(pattern.as_ref()?.find(text)?.as_str())
 }
 
+/// The same, or its first group if it has one.
+pub(super) fn captured<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&'a str> {
+    let found = pattern.as_ref()?.captures(text)?;
+    Some(found.get(1).unwrap_or(found.get_match()).as_str())
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     #[serde(skip)]
     pub name: String,
-    pub transcript: Option<Format>,
+    #[serde(default)]
+    pub transcript: Format,
     pub process: Option<Pattern>,
+    pub headless: Option<Pattern>,
     pub steer: bool,
     pub input: Input,
     #[serde(default)]
@@ -67,6 +69,8 @@ pub struct Profile {
 #[serde(tag = "style", rename_all = "snake_case")]
 pub enum Input {
     Ruled(Ruled),
+    Glyph(Glyph),
+    Barred(Barred),
     Line(Line),
 }
 
@@ -85,6 +89,32 @@ pub struct Ruled {
     pub plain_hints: Option<Pattern>,
 }
 
+/// A glyph with the text hanging beside it.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Glyph {
+    pub margin: usize,
+    pub glyph: Pattern,
+    pub other_glyph: Option<Pattern>,
+    pub hint: Option<Pattern>,
+    pub shows_cursor: bool,
+    pub more_above: Option<Pattern>,
+    pub more_below: Option<Pattern>,
+    pub scrolls_at: Option<usize>,
+}
+
+/// A box with a bar down its left side.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Barred {
+    pub bar: char,
+    pub base: Pattern,
+    pub caption: Pattern,
+    pub other_caption: Option<Pattern>,
+    pub hint: Option<Pattern>,
+    pub scrolls_at: usize,
+}
+
 /// A prompt on the cursor's line.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -98,9 +128,15 @@ pub struct Line {
 pub struct Signs {
     pub working_footer: Option<Pattern>,
     pub working_above: Option<Pattern>,
+    pub working_title: Option<Pattern>,
+    pub idle_title: Option<Pattern>,
+    pub blocked_title: Option<Pattern>,
+    pub starting: Option<Pattern>,
     pub limited: Option<Pattern>,
     pub completion: Option<Pattern>,
+    pub unknown_command: Option<Pattern>,
     pub escape_is_modal: Option<Pattern>,
+    pub escape_is_armed: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -114,13 +150,29 @@ pub struct Dialogs {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MenuStyle {
-    pub edge: Pattern,
+    pub frame: Frame,
     pub divider: Pattern,
-    pub pointer: char,
+    pub pointer: String,
     pub hint: Pattern,
     pub more: Option<Pattern>,
     pub unfocused: Option<Pattern>,
     pub free_text: Option<Pattern>,
+    pub shortcut: Option<Pattern>,
+    pub sole_option: Option<Pattern>,
+}
+
+/// What sets a dialog off from the conversation.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "style", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Frame {
+    /// A rule above it.
+    Ruled { edge: Pattern },
+    /// Two blank rows above it. `history` begins what is not part of it.
+    Spaced { history: Pattern },
+    /// A border all around it.
+    Boxed {},
+    /// A bar down its left side, and a highlight for a pointer.
+    Barred { bar: char, after_buttons: Pattern },
 }
 
 #[derive(Debug, Deserialize)]
@@ -130,8 +182,14 @@ pub struct Text {
     #[serde(default)]
     pub escapes: Vec<Escape>,
     #[serde(default)]
+    pub rewrites: Vec<(Pattern, String)>,
+    #[serde(default)]
     pub suffix: String,
+    pub command_suffix: Option<String>,
     pub bracketed: bool,
+    pub split: Option<Pattern>,
+    #[serde(default)]
+    pub placeholders: Vec<Placeholder>,
     pub pieces: Option<Pieces>,
 }
 
@@ -147,16 +205,46 @@ pub struct Escape {
 pub struct Pieces {
     pub length: usize,
     pub newlines: usize,
-    pub split: Pattern,
     pub min_rows: usize,
     pub max_bytes: usize,
     pub lead_in: String,
-    pub placeholder: Pattern,
+}
+
+/// What a box shows for a paste that it has collapsed.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Placeholder {
+    pub pattern: Pattern,
+    pub counts: Measure,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    Newlines,
+    Lines,
+    TrimmedLines,
+    Characters,
+    Utf16,
+}
+
+impl Measure {
+    pub fn of(self, text: &str) -> usize {
+        match self {
+            Self::Newlines => text.matches('\n').count(),
+            Self::Lines => text.split('\n').count(),
+            Self::TrimmedLines => Self::Lines.of(text.trim()),
+            Self::Characters => text.chars().count(),
+            Self::Utf16 => text.encode_utf16().count(),
+        }
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Record {
+    /// The way for a turn to end that the agent does not record.
+    pub silent_end: Option<Turn>,
     pub wrapper: Option<Pattern>,
     pub rewrites: Vec<(Pattern, String)>,
 }
@@ -164,6 +252,8 @@ pub struct Record {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keys {
+    /// What submits prose, where that is not Enter.
+    pub submit: Option<String>,
     pub erase_first: String,
     pub erase_row: String,
     pub erase_batch: usize,
@@ -171,6 +261,10 @@ pub struct Keys {
     pub up: String,
     pub down: String,
     pub escape: String,
+    pub left: Option<String>,
+    pub right: Option<String>,
+    pub open_field: Option<String>,
+    pub next_question: Option<String>,
 }
 
 impl Keys {
@@ -183,6 +277,9 @@ impl Keys {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Timing {
+    /// How long an agent may take to show that it is up, before we go by its screen alone.
+    #[serde(default, with = "humantime_serde")]
+    pub start_up: Duration,
     /// How long a screen must stay the same to count as idle, where nothing else says so.
     #[serde(with = "humantime_serde")]
     pub settle: Duration,
@@ -206,114 +303,4 @@ pub struct Timing {
     /// The same for an agent that is not idle, and for an expired message that is stuck.
     #[serde(with = "humantime_serde")]
     pub give_up: Duration,
-}
-
-#[derive(Debug)]
-pub struct Profiles(BTreeMap<String, Arc<Profile>>);
-
-impl Profiles {
-    /// The built-in profiles, and each `NAME.toml` in `dir` laid over the one it names or extends.
-    pub fn load(dir: &Path) -> Result<Self> {
-        let mut profiles = Self::built_in();
-        let entries = match std::fs::read_dir(dir) {
-            Ok(entries) => entries,
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(profiles),
-            Err(error) => return Err(broken(dir, error)),
-        };
-        for entry in entries {
-            let path = entry.map_err(|error| broken(dir, error))?.path();
-            let file = path.file_name().unwrap_or_default().to_string_lossy();
-            let file = file.to_lowercase();
-            let Some(name) = file.strip_suffix(".toml").filter(|n| !n.starts_with('.')) else {
-                continue;
-            };
-            let mut overrides: Table = read_toml(&path)?.unwrap_or_default();
-            let mut table = match overrides.remove("extends") {
-                None => built_in(name).unwrap_or_default(),
-                Some(base) => (base.as_str().and_then(built_in))
-                    .ok_or_else(|| broken(&path, "`extends` must name a built-in profile"))?,
-            };
-            merge(&mut table, overrides);
-            let added = profiles.add(name, table);
-            added.map_err(|error| broken(&path, error.to_string().trim().replace('\n', " ")))?;
-        }
-        Ok(profiles)
-    }
-
-    pub fn built_in() -> Self {
-        let mut profiles = Self(BTreeMap::new());
-        for (name, _) in BUILT_IN {
-            let added = profiles.add(name, built_in(name).unwrap_or_default());
-            added.expect("built-in profiles are valid");
-        }
-        profiles
-    }
-
-    fn add(&mut self, name: &str, table: Table) -> Result<(), toml::de::Error> {
-        let mut profile: Profile = table.try_into()?;
-        name.clone_into(&mut profile.name);
-        self.0.insert(name.to_owned(), Arc::new(profile));
-        Ok(())
-    }
-
-    pub fn get(&self, name: &str) -> Result<Arc<Profile>> {
-        self.0.get(&name.to_lowercase()).cloned().ok_or_else(|| {
-            ErrorKind::Usage
-                .because(format!("there is no profile named {name:?}"))
-                .hint(format!("the profiles are: {}", self.names()))
-        })
-    }
-
-    pub fn names(&self) -> String {
-        self.0.keys().cloned().collect::<Vec<_>>().join(", ")
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Profile>> {
-        self.0.values()
-    }
-}
-
-fn built_in(name: &str) -> Option<Table> {
-    let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
-    Some(text.parse().expect("built-in profiles are TOML"))
-}
-
-fn merge(base: &mut Table, overrides: Table) {
-    for (key, value) in overrides {
-        match (base.get_mut(&key), value) {
-            (Some(Value::Table(inner)), Value::Table(more)) => merge(inner, more),
-            (_, value) => drop(base.insert(key, value)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn load(file: &str, text: &str) -> Result<Profiles> {
-        let dir = tempfile::tempdir().unwrap();
-        std::fs::write(dir.path().join(file), text).unwrap();
-        Profiles::load(dir.path())
-    }
-
-    #[test]
-    fn an_override_changes_one_key_and_keeps_the_rest() {
-        let profiles = load("Claude.TOML", "[timing]\nsee = '9s'").unwrap();
-        let timing = &profiles.get("claude").unwrap().timing;
-        assert_eq!((timing.see.as_secs(), timing.record.as_secs()), (9, 10));
-    }
-
-    #[test]
-    fn a_new_profile_can_extend_a_built_in_one() {
-        let profiles = load("aider.toml", "extends = 'generic'\ntext.bracketed = true").unwrap();
-        assert!(profiles.get("aider").unwrap().text.bracketed);
-        assert!(!profiles.get("generic").unwrap().text.bracketed);
-    }
-
-    #[test]
-    fn a_bad_pattern_names_its_file_and_key() {
-        let error = load("claude.toml", "signs.limited = '('").unwrap_err().message;
-        assert!(error.contains("claude.toml") && error.contains("signs.limited"), "{error}");
-    }
 }

@@ -1,0 +1,57 @@
+//! A box with a bar down its left side: a blank row, the text, a blank row and a caption.
+
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::{Found, InputBox};
+use crate::agent::profile::{Barred, found};
+use crate::agent::screen::{Row, Screen, lines};
+
+/// From the bar to the text.
+const MARGIN: usize = 3;
+
+/// The column of the bar that opens row `y`, and the rows along which it runs.
+pub(in crate::agent) fn along(bar: char, rows: &[Row], y: usize) -> Option<(usize, Range<usize>)> {
+    let column = rows[y].indent();
+    let barred = |row: &&Row| row.indent() == column && row.text[column..].starts_with(bar);
+    let up = rows[..=y].iter().rev().take_while(barred).count();
+    let down = rows[y..].iter().take_while(barred).count();
+    (up > 0).then(|| (column, y + 1 - up..y + down))
+}
+
+pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<Found> {
+    let (x, y) = screen.cursor;
+    let (column, span) = along(style.bar, &screen.rows, y).filter(|_| screen.cursor_shown)?;
+    // A side panel can stand beyond the end of its base.
+    let base = screen.rows.get(span.end).and_then(|row| style.base.find(&row.text));
+    let right = base.map_or(screen.width, |base| base.as_str().chars().count());
+    let inside = |y: usize| {
+        // Emoji make columns uncertain, so a row goes on to the gap before the panel.
+        let row = &screen.rows[y];
+        let beyond = row.slice(right - 1..usize::MAX).text;
+        let over = beyond.split("  ").next().unwrap_or_default().width();
+        row.slice(column + 1..right + over)
+    };
+    let top = span.start + (span.start..y).position(|y| inside(y).is_blank())?;
+    let gap = (y + 1..span.end).rev().find(|&y| inside(y).is_blank())?;
+    let caption = lines(&(gap + 1..span.end).map(inside).collect::<Vec<_>>());
+    let other_mode = found(&style.other_caption, caption.trim()).is_some();
+    if !(style.caption.is_match(caption.trim()) || other_mode) || x < column + MARGIN {
+        return None;
+    }
+
+    let text = lines(&(top + 1..gap).map(inside).collect::<Vec<_>>());
+    let at_start = (x, y) == (column + MARGIN, top + 1);
+    let hinted = at_start && found(&style.hint, text.trim()).is_some();
+    let rows = gap - top - 1;
+    let empty = !other_mode && (hinted || (at_start && rows == 1 && text.is_empty()));
+    let input = InputBox {
+        text: if hinted { String::new() } else { text },
+        empty,
+        rows,
+        handled: !empty && (other_mode || y + 1 < gap),
+        ..InputBox::default()
+    };
+    Some(Found { input, top, bottom: span.end - 1, may_be_cut: rows >= style.scrolls_at })
+}

@@ -1,0 +1,126 @@
+//! The options of a dialog.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_width::UnicodeWidthStr;
+
+use crate::agent::profile::{MenuStyle, found};
+use crate::agent::screen::{Row, Style, lines};
+use crate::model::DialogOption;
+
+pub static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d+\. +").unwrap());
+static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\[(.)\] +").unwrap());
+static ASIDE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" ·(?: |$)| {2,}").unwrap());
+
+/// Where a list of options stands.
+pub struct List {
+    pub first: usize,
+    end: usize,
+    /// The column at which each option's number, or else its label, begins.
+    column: usize,
+    pub pointer: Option<usize>,
+}
+
+/// A row's text after its gutter, which holds the pointer or a scroll arrow, and its column.
+fn body<'a>(style: &MenuStyle, row: &'a Row) -> (&'a str, usize) {
+    let text = row.text.trim_start_matches(|c| " ↑↓".contains(c) || style.pointer.contains(c));
+    (text.trim_end(), row.text.chars().count() - text.chars().count())
+}
+
+fn is_pointed(style: &MenuStyle, row: &Row) -> bool {
+    // At the very edge, the same glyph marks an earlier prompt.
+    row.indent() > 0 && row.text.trim_start().starts_with(|c| style.pointer.contains(c))
+}
+
+impl List {
+    pub fn find(style: &MenuStyle, rows: &[Row], unfocused: bool) -> Option<Self> {
+        let numbered = |row: &Row| NUMBER.is_match(body(style, row).0);
+        let pointed = |row: &Row| is_pointed(style, row) && !unfocused;
+        // A text field under the list can open with the same glyph.
+        let pointer = rows.iter().rposition(|row| pointed(row) && numbered(row));
+        let pointer = pointer.or_else(|| rows.iter().rposition(pointed));
+        let anchor = pointer.or_else(|| rows.iter().rposition(|row| numbered(row) && unfocused))?;
+        let column = match pointer {
+            Some(row) => rows[row].indent() + 2,
+            None => body(style, &rows[anchor]).1,
+        };
+        let outside = |row: &Row| {
+            row.is_blank() || body(style, row).1 < column || found(&style.more, &row.text).is_some()
+        };
+        let top = rows[..anchor].iter().rposition(outside).map_or(0, |row| row + 1);
+        let after = rows[anchor + 1..].iter().position(outside);
+        let end = after.map_or(rows.len(), |row| anchor + 1 + row);
+        let first = rows[top..end].iter().position(numbered).unwrap_or(0) + top;
+        Some(Self { first: first.min(anchor), end, column, pointer })
+    }
+
+    /// What the text field at the cursor holds. It is the selected option itself, or stands under it.
+    pub fn field(&self, style: &MenuStyle, rows: &[Row], (x, y): (usize, usize)) -> Option<String> {
+        let row = self.pointer.filter(|&row| row <= y && x >= self.column)?;
+        let label = NUMBER.replace(body(style, &rows[row]).0, "");
+        let label = CHECKBOX.replace(&label, "");
+        if found(&style.free_text, &label).is_none() {
+            return (y < self.end).then(|| format!("{label}{}", lines(&rows[row + 1..=y])));
+        }
+        let mut under: Vec<_> = rows[row + 1..=y].to_vec();
+        under.last_mut().into_iter().for_each(|last| *last = last.slice(0..x));
+        let under = under.rsplit(|row| style.divider.is_match(&row.text)).next()?;
+        Some(under.iter().map(|row| body(style, row).0).collect())
+    }
+
+    pub fn options(&self, style: &MenuStyle, rows: &[Row], width: usize) -> Vec<DialogOption> {
+        let mut options: Vec<DialogOption> = Vec::new();
+        // In a list of checkboxes, a row that begins under them is a button.
+        let mut buttons = None;
+        for index in self.first..self.end {
+            let (text, column) = body(style, &rows[index]);
+            if style.divider.is_match(&rows[index].text) {
+                break;
+            }
+            let selected = self.pointer == Some(index);
+            let opens = column <= self.column || Some(column) == buttons || selected;
+            if let Some(option) = options.last_mut().filter(|_| !opens) {
+                let wrapped = is_wrap(&rows[index - 1], &rows[index], width);
+                let part = match &mut option.description {
+                    None if wrapped => &mut option.label,
+                    description => description.get_or_insert_default(),
+                };
+                *part = format!("{part} {text}").trim().to_owned();
+                continue;
+            }
+            let number = NUMBER.find(text).map_or(0, |number| number.end());
+            let checkbox = CHECKBOX.captures(&text[number..]);
+            if checkbox.is_some() {
+                buttons = Some(column + number);
+            }
+            options.push(DialogOption {
+                label: text[number + checkbox.as_ref().map_or(0, |c| c[0].len())..].to_owned(),
+                checked: checkbox.map(|checkbox| &checkbox[1] != " "),
+                selected,
+                ..DialogOption::default()
+            });
+            let option = options.last_mut().expect("one was just pushed");
+            if let Some(aside) = ASIDE.find(&option.label.clone()) {
+                option.description = Some(option.label[aside.end()..].to_owned());
+                option.label.truncate(aside.start());
+            }
+        }
+        for option in &mut options {
+            option.label = option.label.trim_end_matches([' ', '✔']).to_owned();
+            let shortcut = found(&style.shortcut, &option.label).map_or(0, str::len);
+            option.label.truncate(option.label.len() - shortcut);
+            option.free_text = found(&style.free_text, &option.label).is_some();
+        }
+        options
+    }
+}
+
+/// Whether `row` goes on with the label in `above`, rather than describing it.
+fn is_wrap(above: &Row, row: &Row, width: usize) -> bool {
+    let inked = |(c, _): &(char, _)| *c != ' ';
+    let colour = |cell: Option<(char, Style)>| cell.map(|(_, style)| style.colour);
+    let word = row.text.split_whitespace().next().unwrap_or_default();
+    let would_not_fit = above.width() + 1 + word.width() + 4 > width;
+    would_not_fit && colour(above.cells().filter(inked).last()) == colour(row.cells().find(inked))
+}

@@ -1,0 +1,137 @@
+//! Reading a dialog by its structure: a header, then a list of options with a pointer on one.
+
+mod list;
+mod panel;
+
+use self::list::List;
+use self::panel::Panel;
+use super::Screen;
+use super::profile::{Dialogs, MenuStyle, captured, found};
+use super::screen::{Row, lines};
+use crate::model::DialogOption;
+
+/// Whoever approves should know that they have not seen it all.
+const CUT: &str = "\n(more of this dialog is out of sight: a taller pane shows it)";
+
+/// Where keys would go.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Focus {
+    /// Arrows move the pointer, and Enter confirms.
+    Options,
+    /// The same, with the options side by side.
+    Buttons,
+    /// The selected option's text field, which holds this up to the caret's row.
+    Field(String),
+    /// The input box beneath the dialog.
+    Input,
+    /// Each option has a key of its own. `matched` is the text that fitted the signature.
+    Signature { matched: String, keys: Vec<String> },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Menu {
+    pub question: String,
+    pub detail: String,
+    pub options: Vec<DialogOption>,
+    pub focus: Focus,
+}
+
+impl Menu {
+    pub fn selected(&self) -> Option<usize> {
+        self.options.iter().position(|option| option.selected)
+    }
+
+    /// What stays the same while a dialog is moved through, filled in or resized.
+    pub fn essence(&self) -> String {
+        self.detail.chars().filter(|c| c.is_alphanumeric()).collect()
+    }
+}
+
+/// A dialog that a pattern recognises in the last rows of text.
+pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
+    let groups = dialogs.signatures.iter().find_map(|s| s.captures(tail))?;
+    let matched = groups.get_match();
+    let start = tail[..matched.start()].rfind('\n').map_or(0, |at| at + 1);
+    let detail = groups.name("title").map_or(&tail[start..], |title| title.as_str());
+    let keyed = dialogs.keyed_option.iter().flat_map(|p| p.captures_iter(detail));
+    let option = |found: regex::Captures| {
+        let option =
+            DialogOption { label: found.get(2)?.as_str().to_owned(), ..DialogOption::default() };
+        Some((found.get(1)?.as_str().to_owned(), option))
+    };
+    let (keys, options) = keyed.filter_map(option).unzip();
+    Some(Menu {
+        question: unadorned(detail.lines().next().unwrap_or_default()),
+        detail: detail.to_owned(),
+        options,
+        focus: Focus::Signature { matched: matched.as_str().to_owned(), keys },
+    })
+}
+
+/// The dialog in the rows before `end`, which is the top of the input box if `unfocused`.
+pub(super) fn by_structure(
+    style: &MenuStyle,
+    screen: &Screen,
+    end: usize,
+    unfocused: bool,
+) -> Option<Menu> {
+    let panel = Panel::find(style, screen, end)?;
+    let rows = &panel.rows;
+    let list = List::find(style, rows, unfocused);
+    let header = &rows[..list.as_ref().map_or(rows.len(), |list| list.first)];
+
+    // Replies and history can hold all of this too, but not the cursor, and not the last word.
+    let filled: Vec<_> = rows.iter().filter(|row| !row.is_blank()).collect();
+    let ending = lines(filled[filled.len().saturating_sub(3)..].to_vec());
+    let hinted = style.hint.is_match(&ending);
+    let pointer = list.as_ref().and_then(|list| list.pointer);
+    let pointed = panel.framed
+        && pointer.is_some_and(|row| panel.closed || panel.cursor.is_some_and(|(_, y)| row == y));
+    if !(unfocused || pointed || (hinted && (panel.framed || pointer.is_some()))) {
+        return None;
+    }
+
+    let sole = |label: &str| DialogOption {
+        label: label.to_owned(),
+        selected: true,
+        ..DialogOption::default()
+    };
+    let options = match &list {
+        Some(list) => list.options(style, rows, panel.width),
+        None => captured(&style.sole_option, &ending).map(sole).into_iter().collect(),
+    };
+    let focus = match list.and_then(|list| list.field(style, rows, panel.cursor?)) {
+        Some(text) => Focus::Field(text),
+        None if unfocused => Focus::Input,
+        None if panel.buttons => Focus::Buttons,
+        None => Focus::Options,
+    };
+    let cut = rows.iter().any(|row| found(&style.more, &row.text).is_some());
+    let paragraphs = paragraphs(style, header);
+    let asks = paragraphs.iter().rev().find(|rows| rows.last().is_some_and(|r| r.ends_with('?')));
+    let asks = asks.map(|rows| rows.join(" ")).or_else(|| {
+        let question = |rows: &Vec<&str>| {
+            let text = rows.join(" ");
+            Some(text[..=text.find("? ").filter(|&at| at > 0)?].to_owned())
+        };
+        paragraphs.iter().rev().find_map(question).filter(|_| panel.framed)
+    });
+    let title = paragraphs.first().map_or("", |rows| rows[0]);
+    Some(Menu {
+        question: asks.unwrap_or_else(|| unadorned(title)),
+        detail: paragraphs.concat().join("\n") + if cut { CUT } else { "" },
+        options,
+        focus,
+    })
+}
+
+fn unadorned(title: &str) -> String {
+    title.trim_start_matches(|c: char| !c.is_alphanumeric()).to_owned()
+}
+
+fn paragraphs<'a>(style: &MenuStyle, rows: &'a [Row]) -> Vec<Vec<&'a str>> {
+    rows.split(|row| row.is_blank() || style.divider.is_match(&row.text))
+        .filter(|rows| !rows.is_empty())
+        .map(|rows| rows.iter().map(|row| row.text.trim()).collect())
+        .collect()
+}

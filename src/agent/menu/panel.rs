@@ -1,0 +1,140 @@
+//! Taking a dialog out of its frame, so that every agent's reads alike: indented rows, with a
+//! pointer before the selected option.
+
+use std::ops::Range;
+
+use super::list::NUMBER;
+use crate::agent::input::barred;
+use crate::agent::profile::{Frame, MenuStyle, Pattern};
+use crate::agent::screen::{Row, Screen, lines};
+
+#[derive(Default)]
+pub struct Panel {
+    pub rows: Vec<Row>,
+    pub width: usize,
+    /// Where the cursor stands among those rows, if it means anything there.
+    pub cursor: Option<(usize, usize)>,
+    /// Its top is known.
+    pub framed: bool,
+    /// Its frame is the last thing on the screen, which a reply's never is.
+    pub closed: bool,
+    /// Its options stand side by side.
+    pub buttons: bool,
+}
+
+impl Panel {
+    /// The last one in the rows before `end`.
+    pub fn find(style: &MenuStyle, screen: &Screen, end: usize) -> Option<Self> {
+        let rows = &screen.rows[..end];
+        let last = rows.iter().rposition(|row| !row.is_blank())?;
+        match &style.frame {
+            Frame::Ruled { edge } => {
+                let edge = rows.iter().rposition(|row| edge.is_match(&row.text));
+                let span = edge.map_or(0, |edge| edge + 1)..end;
+                Some(Self { framed: edge.is_some(), ..Self::of(screen, span, Row::clone) })
+            }
+            Frame::Spaced { history } => Some(Self::spaced(style, history, screen, last)),
+            Frame::Boxed {} => Self::boxed(screen, last),
+            Frame::Barred { bar, after_buttons } => {
+                Self::barred(style, *bar, after_buttons, screen, last)
+            }
+        }
+    }
+
+    fn of(screen: &Screen, span: Range<usize>, unframe: impl Fn(&Row) -> Row) -> Self {
+        let (x, y) = screen.cursor;
+        Self {
+            cursor: span.contains(&y).then(|| (x, y - span.start)),
+            rows: screen.rows[span].iter().map(unframe).collect(),
+            width: screen.width,
+            framed: true,
+            ..Self::default()
+        }
+    }
+
+    fn spaced(style: &MenuStyle, history: &Pattern, screen: &Screen, last: usize) -> Self {
+        let blank = |y: usize| screen.rows[y].is_blank();
+        let opens = |&y: &usize| !blank(y) && (y.saturating_sub(2)..y).all(blank);
+        let mut blocks = (0..=last).rev().filter(opens);
+        let mut start = blocks.next().unwrap_or(0);
+        // Two blank rows can stand between a question and its options too, and inside a command.
+        let text =
+            screen.rows[start].text.trim_start_matches(|c| c == ' ' || style.pointer.contains(c));
+        if NUMBER.is_match(text) {
+            let own = blocks.take_while(|&y| !history.is_match(&screen.rows[y].text));
+            start = own.last().unwrap_or(start);
+        }
+        let indent = |row: &Row| Row::plain(" ").cells().chain(row.cells()).collect();
+        let panel = Self::of(screen, start..last + 1, indent);
+        let cursor = panel.cursor.filter(|_| screen.cursor_shown).map(|(x, y)| (x + 1, y));
+        Self { cursor, width: screen.width + 1, ..panel }
+    }
+
+    fn boxed(screen: &Screen, last: usize) -> Option<Self> {
+        let column = screen.rows[last].indent();
+        let opens = |row: &Row, corner| row.text.chars().nth(column) == Some(corner);
+        let inside = screen.rows[..last].iter().rev().take_while(|row| opens(row, '│')).count();
+        let unframe = |row: &Row| {
+            let border = |c: &char| matches!(c, ' ' | '│');
+            let left = row.text.chars().take_while(border).count();
+            let right =
+                row.text.chars().count() - row.text.chars().rev().take_while(border).count();
+            let cells = row.cells().enumerate().take(right);
+            cells.map(|(x, (c, style))| (if x < left { ' ' } else { c }, style)).collect()
+        };
+        let panel = || Self { closed: true, ..Self::of(screen, last - inside..last, unframe) };
+        opens(&screen.rows[last], '╰').then(panel)
+    }
+
+    fn barred(
+        style: &MenuStyle,
+        bar: char,
+        after_buttons: &Pattern,
+        screen: &Screen,
+        last: usize,
+    ) -> Option<Self> {
+        let (column, span) = barred::along(bar, &screen.rows, last)?;
+        let pointer = style.pointer.chars().next()?;
+        // A side panel begins where the background that the dialog starts on has ended for good.
+        let top = &screen.rows[span.start];
+        let ground = top.cells().nth(column)?.1.background;
+        let cells = top.cells().skip(column);
+        let right = cells.clone().position(|(_, style)| style.background != ground);
+        let right = right.map_or(screen.width, |length| column + length);
+        let unframe = |row: &Row| {
+            let mut cells: Vec<_> = row.slice(0..right).cells().collect();
+            let text = row.slice(column + 1..right);
+            let selected = NUMBER.is_match(text.text.trim_start()) && !highlight(&text).is_empty();
+            cells[column].0 = ' ';
+            if selected {
+                cells[column + 1].0 = pointer;
+            }
+            cells.into_iter().collect()
+        };
+        let mut panel = Self::of(screen, span.clone(), unframe);
+        (panel.cursor, panel.width) = (panel.cursor.filter(|_| screen.cursor_shown), right);
+
+        let inner = |y: usize| screen.rows[y].slice(column + 1..right);
+        let lit = span.clone().rev().find(|&y| !highlight(&inner(y)).is_empty());
+        if let Some(y) = lit.filter(|&y| after_buttons.is_match(&lines(&screen.rows[y..span.end])))
+        {
+            let (row, chosen) = (inner(y), highlight(&inner(y)));
+            let labels = after_buttons.split(&row.text).next().unwrap_or_default().split("  ");
+            let labels = labels.map(str::trim).filter(|label| !label.is_empty());
+            let option = |label| {
+                Row::plain(&format!(" {} {label}", if label == chosen { pointer } else { ' ' }))
+            };
+            panel.rows.truncate(y - span.start);
+            panel.rows.extend([Row::default()].into_iter().chain(labels.map(option)));
+            (panel.buttons, panel.closed, panel.cursor) = (true, true, None);
+        }
+        Some(panel)
+    }
+}
+
+/// The words that stand on another background than the row begins with.
+fn highlight(row: &Row) -> String {
+    let ground = row.cells().next().map(|(_, style)| style.background);
+    let lit = row.cells().filter(|(_, style)| Some(style.background) != ground);
+    lit.map(|(c, _)| c).collect::<String>().trim().to_owned()
+}

@@ -1,0 +1,121 @@
+//! Codex's files: `sessions/YEAR/MONTH/DAY/rollout-….jsonl` for each conversation.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::journal::{Journal, modified, walk};
+use super::{Item, Record, Whose, lines};
+use crate::model::{Session, Turn};
+use crate::process::Process;
+
+pub fn root(process: &Process) -> Option<PathBuf> {
+    let default = || Some(process.path_variable("HOME")?.join(".codex"));
+    let home = process.path_variable("CODEX_HOME").or_else(default)?;
+    // As the kernel spells the files that it has open.
+    Some(home.canonicalize().unwrap_or(home))
+}
+
+pub struct Codex {
+    sessions: PathBuf,
+    folder: PathBuf,
+    pid: i32,
+}
+
+impl Codex {
+    pub fn new(root: PathBuf, session: &Session) -> Self {
+        Self {
+            sessions: root.join("sessions"),
+            folder: session.folder.clone(),
+            pid: session.process.pid,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    #[serde(rename = "type")]
+    kind: String,
+    timestamp: Option<Timestamp>,
+    payload: Payload,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    #[serde(rename = "type")]
+    kind: String,
+    item: Message,
+    error: Value,
+    cwd: PathBuf,
+    /// A word, or for a subagent an object.
+    source: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    #[serde(rename = "type")]
+    kind: String,
+    id: Option<String>,
+    content: Value,
+    phase: Option<String>,
+}
+
+impl Message {
+    fn text(&self) -> String {
+        let blocks = self.content.as_array().into_iter().flatten();
+        blocks.filter_map(|block| block["text"].as_str()).collect()
+    }
+}
+
+impl Journal for Codex {
+    /// With `--no-daemon` the pane's own process holds them open. The background server holds
+    /// every pane's, and is in no pane's foreground.
+    fn named(&self) -> Vec<String> {
+        let job = Process::foreground(self.pid);
+        let mut files: Vec<_> = job.iter().flat_map(Process::open_files).collect();
+        files.retain(|file| file.starts_with(&self.sessions));
+        files.sort_by_cached_key(|file| modified(file));
+        files.iter().filter_map(|file| Some(self.identify(file)?.0)).collect()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        walk(&self.sessions, 3, "jsonl")
+    }
+
+    fn identify(&self, file: &Path) -> Option<(String, Whose)> {
+        let Line { payload: meta, .. } = serde_json::from_slice(&lines::first(file).ok()?).ok()?;
+        let name = file.strip_prefix(&self.sessions).ok()?.to_str()?.to_owned();
+        let near = meta.cwd.canonicalize().is_ok_and(|folder| folder == self.folder);
+        let typed = !meta.source.is_object() && meta.source != "exec";
+        typed.then_some((name, if near { Whose::Near } else { Whose::Far }))
+    }
+
+    fn file(&self, conversation: &str) -> Option<PathBuf> {
+        Some(self.sessions.join(conversation)).filter(|file| file.exists())
+    }
+
+    fn parse(line: &[u8]) -> Option<Item> {
+        let Line { kind, timestamp, payload } = serde_json::from_slice(line).ok()?;
+        let item = payload.item;
+        let record = match (payload.kind.as_str(), item.kind.as_str()) {
+            _ if kind != "event_msg" => None,
+            ("item_completed", "UserMessage") => {
+                Some(Record::Prompt { text: item.text(), joins: false })
+            }
+            ("item_completed", "AgentMessage") => {
+                let last = item.phase.as_deref() != Some("commentary");
+                Some(Record::Answer { id: None, text: item.text(), last })
+            }
+            ("task_complete", _) if payload.error.is_null() => Some(Record::End(Turn::Completed)),
+            ("task_complete", _) => Some(Record::End(Turn::Error)),
+            ("turn_aborted", _) => Some(Record::End(Turn::Interrupted)),
+            _ => None,
+        };
+        Some(Item { key: item.id, at: timestamp, records: Vec::from_iter(record) })
+    }
+}

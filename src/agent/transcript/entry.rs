@@ -1,0 +1,78 @@
+//! What the records of every agent come down to.
+
+use jiff::Timestamp;
+
+use crate::model::{Reason, Turn};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Status {
+    pub activity: Activity,
+    /// Changes whenever the activity is set, even to what it was.
+    pub stamp: i64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Activity {
+    Idle,
+    Busy,
+    Waiting {
+        on: String,
+    },
+    /// A word from a release that we do not know.
+    Other(String),
+}
+
+/// How likely a conversation is to be this session's, the likeliest last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Whose {
+    /// It was begun in another folder.
+    Far,
+    /// It is of this folder, and could be a neighbour's.
+    Near,
+    /// The agent has named it, or it held the last message that was proven here.
+    Own,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    pub conversation: String,
+    pub whose: Whose,
+    /// Names the record for good, so that it proves only one message.
+    pub key: String,
+    /// For a prompt, when it was submitted, which may be long before it was recorded.
+    pub at: Option<Timestamp>,
+    pub record: Record,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Record {
+    /// `joins` is set where it came from the agent's own queue, and so may share a turn.
+    Prompt {
+        text: String,
+        joins: bool,
+    },
+    /// One of the agent's own commands, with its arguments.
+    Command(String),
+    /// A prompt that the agent turned down, or the name of a command that it does not have.
+    Rejected {
+        text: String,
+        reason: Reason,
+    },
+    /// Text entered the agent's mid-turn queue.
+    Enqueued(String),
+    /// Text went back from that queue to the input box.
+    Recalled(String),
+    /// Part of an answer. Parts with one `id` belong together; `last` is unset before a tool call.
+    Answer {
+        id: Option<String>,
+        text: String,
+        last: bool,
+    },
+    End(Turn),
+}
+
+impl Record {
+    pub fn is_end(&self) -> bool {
+        matches!(self, Self::End(_))
+    }
+}

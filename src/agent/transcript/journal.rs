@@ -1,0 +1,132 @@
+//! Reading the agents that keep one JSON Lines file for each conversation.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use jiff::Timestamp;
+
+use super::{Item, Reader, Record, Status, Whose, lines};
+
+/// How far out of order the times of a file's lines can be.
+const DISORDER: Duration = Duration::from_secs(60);
+
+/// What is not explained here is as in [`Reader`].
+pub(super) trait Journal: Send + Sync {
+    fn status(&self) -> Option<Status> {
+        None
+    }
+
+    fn is_up(&self, _started: Timestamp) -> Option<bool> {
+        None
+    }
+
+    fn named(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Every file that could be this session's conversation.
+    fn files(&self) -> Vec<PathBuf>;
+
+    /// The name of the conversation in one of those, unless it is no person's.
+    fn identify(&self, file: &Path) -> Option<(String, Whose)>;
+
+    /// `None` until it exists.
+    fn file(&self, conversation: &str) -> Option<PathBuf>;
+
+    fn parse(line: &[u8]) -> Option<Item>;
+}
+
+/// The files with that extension that lie `depth` folders below `dir`.
+pub fn walk(dir: &Path, depth: usize, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    match depth {
+        0 => {
+            paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+        }
+        _ => paths.flat_map(|path| walk(&path, depth - 1, extension)).collect(),
+    }
+}
+
+pub fn modified(file: &Path) -> Option<Timestamp> {
+    file.metadata().ok()?.modified().ok()?.try_into().ok()
+}
+
+impl<J: Journal> Reader for J {
+    fn status(&self) -> Option<Status> {
+        Journal::status(self)
+    }
+
+    fn is_up(&self, started: Timestamp) -> Option<bool> {
+        Journal::is_up(self, started)
+    }
+
+    fn named(&self) -> Vec<String> {
+        Journal::named(self)
+    }
+
+    fn active(&self, since: Timestamp) -> Vec<(String, Whose)> {
+        let dated = |file: PathBuf| Some((modified(&file).filter(|&at| at >= since)?, file));
+        let mut files: Vec<_> = self.files().into_iter().filter_map(dated).collect();
+        files.sort();
+        files.iter().filter_map(|(_, file)| self.identify(file)).collect()
+    }
+
+    fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {
+        let Some(file) = self.file(conversation) else {
+            return 0;
+        };
+        let Some(since) = since else {
+            return file.metadata().map_or(0, |metadata| metadata.len());
+        };
+        let older = |line: &[u8]| match J::parse(line).and_then(|item| item.at) {
+            Some(at) if at < since - DISORDER => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        lines::backwards(&file, older).unwrap_or(0)
+    }
+
+    fn read(
+        &self,
+        conversation: &str,
+        offset: &mut u64,
+        each: &mut dyn FnMut(u64, Item),
+    ) -> io::Result<()> {
+        self.file(conversation).map_or(Ok(()), |file| {
+            lines::forwards(&file, offset, |at, line| each(at, J::parse(line).unwrap_or_default()))
+        })
+    }
+
+    fn last_reply(&self, conversation: &str) -> io::Result<Option<String>> {
+        let Some(file) = self.file(conversation) else {
+            return Ok(None);
+        };
+        let mut answer: Option<(String, String)> = None;
+        lines::backwards(&file, |line| {
+            for record in J::parse(line).unwrap_or_default().records {
+                match (record, &mut answer) {
+                    (Record::Answer { text, .. }, _) if text.is_empty() => {}
+                    (Record::Answer { id, text, .. }, None) => {
+                        answer = Some((id.unwrap_or_default(), text))
+                    }
+                    (Record::Answer { id: Some(id), text, .. }, Some((same, rest)))
+                        if id == *same =>
+                    {
+                        *rest = format!("{text}\n\n{rest}");
+                    }
+                    (Record::Answer { .. } | Record::Prompt { .. }, Some(_)) => {
+                        return ControlFlow::Break(());
+                    }
+                    _ => {}
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(answer.map(|(_, text)| text))
+    }
+
+    fn location(&self, conversation: &str) -> Option<PathBuf> {
+        self.file(conversation)
+    }
+}

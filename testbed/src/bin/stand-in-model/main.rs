@@ -1,0 +1,137 @@
+//! A model server that speaks each agent's protocol and logs every request.
+//!
+//! `stand-in-model DIR` listens on loopback, writes its port to `DIR/port` and appends to
+//! `DIR/requests.jsonl`. That log is the ground truth of what reached the model.
+//!
+//! The prompt scripts the answer. Without a directive it is `heard: ` and the prompt's start.
+//!
+//! | directive | effect |
+//! | --- | --- |
+//! | `<<hold NAME>>` | wait until the file `DIR/NAME` exists |
+//! | `<<pause NAME>>` | the same, between "first half" and "second half" of a streamed answer |
+//! | `<<say TEXT>>` | answer with TEXT, in which `\n` is a newline |
+//! | `<<run COMMAND>>` | call the agent's shell tool so that it needs approval |
+//! | `<<tool NAME JSON>>` | call any tool |
+//! | `<<fail STATUS>>` | answer with that HTTP error |
+//!
+//! A tool's result is answered with `tool said: ` and that result.
+
+mod chat;
+mod gemini;
+mod messages;
+mod protocol;
+mod responses;
+
+use std::convert::Infallible;
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
+use regex::Regex;
+use serde_json::{Value, json};
+use testbed::model::Request;
+
+use self::protocol::{Answer, Protocol};
+
+const HALVES: [&str; 2] = ["first half\n\n", "second half"];
+
+static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"<<(\w+) (.*?)>>").unwrap());
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let dir = std::env::args_os().nth(1);
+    let dir = PathBuf::from(dir.context("usage: stand-in-model DIR")?);
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let port = listener.local_addr()?.port();
+    fs::write(dir.join("port"), format!("{port}\n"))?;
+    let app = Router::new()
+        .route("/v1/messages", post(serve::<messages::Messages>))
+        .route("/v1/responses", post(serve::<responses::Responses>))
+        .route("/v1/chat/completions", post(serve::<chat::Chat>))
+        .route("/v1beta/models/{call}", post(gemini))
+        .layer(DefaultBodyLimit::disable())
+        .with_state(Arc::from(dir));
+    Ok(axum::serve(listener, app).await?)
+}
+
+async fn gemini(uri: Uri, dir: State<Arc<Path>>, body: Json<Value>) -> Response {
+    match gemini::aside(uri.path()) {
+        Some(answer) => Json(answer).into_response(),
+        None => serve::<gemini::Gemini>(dir, body).await,
+    }
+}
+
+async fn serve<P: Protocol>(State(dir): State<Arc<Path>>, Json(body): Json<Value>) -> Response {
+    let request = Request::new(P::is_turn(&body), P::parts(&body));
+    let line = format!("{}\n", json!(request));
+    let log = OpenOptions::new().create(true).append(true).open(dir.join("requests.jsonl"));
+    log.and_then(|mut log| log.write_all(line.as_bytes())).expect("the request log is writable");
+
+    let prompt = request.prompts.last().map_or("", String::as_str);
+    let start: String = prompt.trim_end().chars().take(60).collect();
+    let mut answer = Answer::Text(vec![match &request.tool_result {
+        Some(result) if prompt.is_empty() => format!("tool said: {result}"),
+        _ if request.turn => format!("heard: {start}"),
+        _ => "A title".to_owned(),
+    }]);
+    let mut pause = None;
+    for directive in DIRECTIVE.captures_iter(prompt).filter(|_| request.turn) {
+        let argument = &directive[2];
+        match &directive[1] {
+            "hold" => released(dir.join(argument)).await,
+            "pause" => {
+                pause = Some(dir.join(argument));
+                answer = Answer::Text(HALVES.map(str::to_owned).into());
+            }
+            "say" => answer = Answer::Text(vec![argument.replace("\\n", "\n")]),
+            "run" => answer = P::shell(argument),
+            "tool" => {
+                let (name, input) = argument.split_once(' ').expect("<<tool NAME JSON>>");
+                answer = Answer::tool(name, serde_json::from_str(input).expect("input is JSON"));
+            }
+            "fail" => return failure(argument),
+            _ => {}
+        }
+    }
+    stream(P::events(&body, &answer), pause)
+}
+
+async fn released(file: PathBuf) {
+    while !file.exists() {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+}
+
+fn failure(status: &str) -> Response {
+    let status: StatusCode = status.parse().expect("<<fail STATUS>>");
+    let error = json!({"type": "invalid_request_error", "message": "the stand-in refuses"});
+    let body = Json(json!({"type": "error", "error": error}));
+    (status, [("x-should-retry", "false")], body).into_response()
+}
+
+fn stream(events: Vec<String>, pause: Option<PathBuf>) -> Response {
+    let body = match pause {
+        None => Body::from(events.concat()),
+        Some(file) => {
+            let cut = events.iter().position(|event| event.contains(HALVES[1])).unwrap();
+            let (start, rest) = (events[..cut].concat(), events[cut..].concat());
+            let rest = async move {
+                released(file).await;
+                rest
+            };
+            let both = stream::iter([start]).chain(stream::once(rest));
+            Body::from_stream(both.map(Ok::<_, Infallible>))
+        }
+    };
+    ([("content-type", "text/event-stream")], body).into_response()
+}

@@ -1,0 +1,56 @@
+//! Anthropic's Messages protocol, for Claude Code.
+
+use serde_json::{Value, json};
+use testbed::model::Part;
+
+use crate::protocol::{Answer, Protocol, event, list, said, serial, texts};
+
+pub struct Messages;
+
+impl Protocol for Messages {
+    fn parts(body: &Value) -> Vec<Part> {
+        let parts = |message: &Value| {
+            let results = list(&message["content"]).iter().filter(|b| b["type"] == "tool_result");
+            let mut parts = said(&message["role"], &message["content"]);
+            parts.extend(results.map(|block| Part::Result(texts(&block["content"]).join("\n"))));
+            parts
+        };
+        list(&body["messages"]).iter().flat_map(parts).collect()
+    }
+
+    fn shell(command: &str) -> Answer {
+        Answer::tool("Bash", json!({"command": command}))
+    }
+
+    fn events(body: &Value, answer: &Answer) -> Vec<String> {
+        let (block, deltas, stop) = match answer {
+            Answer::Text(chunks) => (
+                json!({"type": "text", "text": ""}),
+                chunks.iter().map(|text| json!({"type": "text_delta", "text": text})).collect(),
+                "end_turn",
+            ),
+            Answer::Tool { name, input } => (
+                json!({"type": "tool_use", "id": serial("toolu"), "name": name, "input": {}}),
+                vec![json!({"type": "input_json_delta", "partial_json": input.to_string()})],
+                "tool_use",
+            ),
+        };
+        let usage = json!({"input_tokens": 10, "output_tokens": 1});
+        let message = json!({
+            "id": serial("msg"), "type": "message", "role": "assistant", "content": [],
+            "model": body["model"], "stop_reason": null, "usage": usage,
+        });
+        let mut events = vec![
+            json!({"type": "message_start", "message": message}),
+            json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        ];
+        let delta = |delta| json!({"type": "content_block_delta", "index": 0, "delta": delta});
+        events.extend(deltas.iter().map(delta));
+        events.extend([
+            json!({"type": "content_block_stop", "index": 0}),
+            json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+            json!({"type": "message_stop"}),
+        ]);
+        events.iter().map(event).collect()
+    }
+}

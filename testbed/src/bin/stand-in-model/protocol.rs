@@ -1,0 +1,71 @@
+//! What the protocols have in common.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde_json::Value;
+use testbed::model::Part;
+
+pub enum Answer {
+    /// In the chunks in which it is streamed.
+    Text(Vec<String>),
+    Tool {
+        name: String,
+        input: Value,
+    },
+}
+
+impl Answer {
+    pub fn tool(name: &str, input: Value) -> Self {
+        Self::Tool { name: name.to_owned(), input }
+    }
+}
+
+pub trait Protocol {
+    /// Whether it is a turn of the conversation, and not a request for a title or a route.
+    fn is_turn(body: &Value) -> bool {
+        !list(&body["tools"]).is_empty()
+    }
+
+    /// The conversation in a request.
+    fn parts(body: &Value) -> Vec<Part>;
+
+    /// A call of the agent's shell tool that asks for approval.
+    fn shell(command: &str) -> Answer;
+
+    /// The server-sent events of an answer.
+    fn events(body: &Value, answer: &Answer) -> Vec<String>;
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, or the texts of a list of blocks.
+pub fn texts(content: &Value) -> Vec<String> {
+    let blocks = list(content).iter().map(|block| &block["text"]);
+    blocks.chain([content]).filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// The parts of a message whose content is text alone.
+pub fn said(role: &Value, content: &Value) -> Vec<Part> {
+    let texts = texts(content).into_iter();
+    match role.as_str() {
+        Some("assistant" | "model") => vec![Part::Model],
+        Some("user") => texts.map(Part::User).collect(),
+        _ => texts.map(Part::Note).collect(),
+    }
+}
+
+pub fn serial(prefix: &str) -> String {
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    format!("{prefix}_{}", SERIAL.fetch_add(1, Ordering::Relaxed))
+}
+
+pub fn event(data: &Value) -> String {
+    // One client takes these for the end of a line.
+    let line = data.to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+    match data["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {line}\n\n"),
+        None => format!("data: {line}\n\n"),
+    }
+}

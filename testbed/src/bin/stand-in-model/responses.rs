@@ -1,0 +1,56 @@
+//! OpenAI's Responses protocol, for Codex.
+
+use serde_json::{Value, json};
+use testbed::model::Part;
+
+use crate::protocol::{Answer, Protocol, event, list, said, serial, texts};
+
+pub struct Responses;
+
+impl Protocol for Responses {
+    /// A title is asked for with tools too, but in a fixed format.
+    fn is_turn(body: &Value) -> bool {
+        body["text"]["format"].is_null()
+    }
+
+    fn parts(body: &Value) -> Vec<Part> {
+        let parts = |item: &Value| match item["type"].as_str() {
+            Some("function_call") => vec![Part::Model],
+            Some("function_call_output") => vec![Part::Result(texts(&item["output"]).join("\n"))],
+            _ => said(&item["role"], &item["content"]),
+        };
+        list(&body["input"]).iter().flat_map(parts).collect()
+    }
+
+    fn shell(command: &str) -> Answer {
+        let input = json!({
+            "cmd": command, "sandbox_permissions": "require_escalated", "justification": "To test.",
+        });
+        Answer::tool("exec_command", input)
+    }
+
+    fn events(_: &Value, answer: &Answer) -> Vec<String> {
+        let (response, id) = (serial("resp"), serial("item"));
+        let mut events = vec![json!({"type": "response.created", "response": {"id": response}})];
+        let item = match answer {
+            Answer::Text(chunks) => {
+                let message = |content| json!({"type": "message", "id": id, "role": "assistant", "content": content});
+                let added = message(json!([]));
+                events.push(json!({"type": "response.output_item.added", "item": added}));
+                let delta = |text| json!({"type": "response.output_text.delta", "delta": text});
+                events.extend(chunks.iter().map(delta));
+                message(json!([{"type": "output_text", "text": chunks.concat()}]))
+            }
+            Answer::Tool { name, input } => json!({
+                "type": "function_call", "id": id, "call_id": serial("call"), "name": name,
+                "arguments": input.to_string(),
+            }),
+        };
+        let usage = json!({"input_tokens": 10, "output_tokens": 1, "total_tokens": 11});
+        events.extend([
+            json!({"type": "response.output_item.done", "item": item}),
+            json!({"type": "response.completed", "response": {"id": response, "usage": usage}}),
+        ]);
+        events.iter().map(event).collect()
+    }
+}

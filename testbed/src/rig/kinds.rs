@@ -1,0 +1,189 @@
+//! How to run each real agent offline, and the words by which a test knows its screens.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+pub struct Kind {
+    /// Also the name of its program under `.tools/`.
+    pub profile: &'static str,
+    pub(super) arguments: &'static [&'static str],
+    /// Writes its settings, and returns its environment.
+    pub(super) set_up: fn(&Site) -> Vec<(&'static str, String)>,
+    /// The variable that moves its records.
+    pub records_variable: &'static str,
+    /// Shows once its box is up.
+    pub ready: &'static str,
+    /// The question of an approval, and the labels that grant and refuse it.
+    pub approval: [&'static str; 3],
+    /// The start of its trust question, and the label that grants it.
+    pub trust: Option<[&'static str; 2]>,
+    /// The tool that asks the user a question, and the command that makes it available.
+    pub question_tool: (&'static str, Option<&'static str>),
+    /// The commands that begin a new conversation, and that shorten this one.
+    pub clear: &'static str,
+    pub compact: &'static str,
+}
+
+pub(super) struct Site<'a> {
+    pub home: PathBuf,
+    /// The value of its `records_variable`.
+    pub moved: Option<PathBuf>,
+    pub folder: PathBuf,
+    pub url: String,
+    pub trusted: bool,
+    pub settings: &'a Value,
+}
+
+impl Site<'_> {
+    /// `base`, with the test's settings laid over it.
+    fn settings(&self, mut base: Value) -> Value {
+        json_patch::merge(&mut base, self.settings);
+        base
+    }
+
+    fn folder(&self) -> &str {
+        self.folder.to_str().unwrap()
+    }
+}
+
+fn write(path: &Path, content: impl ToString) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content.to_string()).unwrap();
+}
+
+pub static CLAUDE: Kind = Kind {
+    profile: "claude",
+    arguments: &["--permission-mode", "manual"],
+    set_up: claude,
+    records_variable: "CLAUDE_CONFIG_DIR",
+    ready: "❯\u{a0}",
+    approval: ["Do you want to proceed?", "Yes", "No"],
+    trust: Some(["Trust this folder?", "Yes, I trust this folder"]),
+    question_tool: ("AskUserQuestion", None),
+    clear: "/clear",
+    compact: "/compact",
+};
+
+fn claude(site: &Site) -> Vec<(&'static str, String)> {
+    const KEY_END: &str = "00000000000000000000";
+    let state = json!({
+        "hasCompletedOnboarding": true,
+        "theme": "dark",
+        "customApiKeyResponses": {"approved": [KEY_END]},
+        "projects": {site.folder(): {"hasTrustDialogAccepted": site.trusted}},
+    });
+    write(&site.moved.as_ref().unwrap_or(&site.home).join(".claude.json"), state);
+    let config = site.moved.clone().unwrap_or(site.home.join(".claude"));
+    write(&config.join("settings.json"), site.settings);
+    vec![
+        ("ANTHROPIC_BASE_URL", site.url.clone()),
+        ("ANTHROPIC_API_KEY", format!("sk-ant-dummy-{KEY_END}")),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+    ]
+}
+
+/// With its background server.
+pub static CODEX: Kind = Kind {
+    profile: "codex",
+    arguments: &[],
+    set_up: codex,
+    records_variable: "CODEX_HOME",
+    ready: "stand-in default",
+    approval: [
+        "Would you like to run the following command?",
+        "Yes, proceed",
+        "No, and tell Codex what to do differently",
+    ],
+    trust: Some(["Trust this folder?", "Trust and continue"]),
+    question_tool: ("request_user_input", Some("/plan")),
+    clear: "/clear",
+    compact: "/compact",
+};
+
+pub static CODEX_ALONE: Kind = Kind { arguments: &["--no-daemon"], ..CODEX };
+
+fn codex(site: &Site) -> Vec<(&'static str, String)> {
+    let provider = json!({
+        "name": "stand-in", "base_url": format!("{}/v1", site.url), "wire_api": "responses",
+        "env_key": "DUMMY_KEY",
+    });
+    let mut config = site.settings(json!({
+        "model": "stand-in",
+        "model_provider": "stand-in",
+        "model_providers": {"stand-in": provider},
+        "check_for_update_on_startup": false,
+        "analytics": {"enabled": false},
+    }));
+    if site.trusted {
+        config["projects"] = json!({site.folder(): {"trust_level": "trusted"}});
+    } else {
+        // It asks only about a repository.
+        write(&site.folder.join(".git/HEAD"), "ref: refs/heads/main\n");
+    }
+    let home = site.moved.clone().unwrap_or(site.home.join(".codex"));
+    write(&home.join("config.toml"), toml::to_string(&config).unwrap());
+    vec![("DUMMY_KEY", "dummy".into())]
+}
+
+pub static GEMINI: Kind = Kind {
+    profile: "gemini",
+    arguments: &[],
+    set_up: gemini,
+    records_variable: "GEMINI_CLI_HOME",
+    ready: "Type your message",
+    approval: ["Allow execution of [Shell]?", "Allow once", "No, suggest changes"],
+    trust: Some(["Do you trust the files in this folder?", "Trust folder (app)"]),
+    question_tool: ("ask_user", None),
+    clear: "/clear",
+    compact: "/compress",
+};
+
+fn gemini(site: &Site) -> Vec<(&'static str, String)> {
+    let home = site.moved.as_ref().unwrap_or(&site.home).join(".gemini");
+    let settings = site.settings(json!({
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "model": {"name": "gemini-2.5-flash", "disableLoopDetection": true},
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
+        "privacy": {"usageStatisticsEnabled": false},
+    }));
+    write(&home.join("settings.json"), settings);
+    if site.trusted {
+        write(&home.join("trustedFolders.json"), json!({site.folder(): "TRUST_FOLDER"}));
+    }
+    vec![("GEMINI_API_KEY", "dummy".into()), ("GOOGLE_GEMINI_BASE_URL", site.url.clone())]
+}
+
+pub static OPENCODE: Kind = Kind {
+    profile: "opencode",
+    arguments: &[],
+    set_up: opencode,
+    records_variable: "XDG_DATA_HOME",
+    ready: "Build · model",
+    approval: ["Permission required", "Allow once", "Reject"],
+    trust: None,
+    question_tool: ("question", None),
+    clear: "/new",
+    compact: "/compact",
+};
+
+fn opencode(site: &Site) -> Vec<(&'static str, String)> {
+    let provider = json!({
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": format!("{}/v1", site.url), "apiKey": "dummy"},
+        "models": {"model": {}},
+    });
+    let config = site.settings(json!({
+        "provider": {"stand-in": provider}, "model": "stand-in/model", "permission": {"bash": "ask"},
+    }));
+    write(&site.home.join(".config/opencode/opencode.json"), config);
+    let off = [
+        "OPENCODE_DISABLE_AUTOUPDATE",
+        "OPENCODE_DISABLE_MODELS_FETCH",
+        "OPENCODE_DISABLE_LSP_DOWNLOAD",
+        "OPENCODE_DISABLE_DEFAULT_PLUGINS",
+    ];
+    let off = off.into_iter().map(|name| (name, "1".into()));
+    off.chain([("npm_config_offline", "true".into())]).collect()
+}

@@ -1,0 +1,77 @@
+//! A network of loopback alone, on which the stand-in model server is all there is.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+
+use super::{Rig, Signal, built, json_lines, signal, until_some};
+use crate::model::Request;
+
+/// The model server, which also holds the network namespace open.
+pub struct Model {
+    server: Child,
+    dir: PathBuf,
+    port: String,
+}
+
+impl Model {
+    pub(super) fn start(rig: &Rig, name: &str) -> Self {
+        let dir = rig.path(&format!("model-{name}"));
+        fs::create_dir_all(&dir).unwrap();
+        let mut command = rig.program("unshare");
+        command.args(["-rn", "sh", "-c", r#"ip link set lo up && exec "$0" "$1""#]);
+        command
+            .arg(built("stand-in-model"))
+            .arg(&dir)
+            .stdout(Stdio::null())
+            .stderr(Stdio::inherit());
+        let mut server = command.spawn().expect("unshare is installed");
+        let port = until_some("the model server", || {
+            assert!(
+                server.try_wait().unwrap().is_none(),
+                "the tests need user and network namespaces"
+            );
+            Some(fs::read_to_string(dir.join("port")).ok()?.strip_suffix('\n')?.to_owned())
+        });
+        Self { server, dir, port }
+    }
+
+    pub(super) fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// The start of a command line that runs in its namespace.
+    pub(super) fn jail(&self) -> Vec<String> {
+        let jail = format!("nsenter -t {} -U -n --preserve-credentials", self.server.id());
+        jail.split(' ').map(str::to_owned).collect()
+    }
+
+    /// The requests of the conversation itself.
+    pub fn requests(&self) -> Vec<Request> {
+        let mut requests: Vec<Request> = json_lines(&self.dir.join("requests.jsonl"));
+        requests.retain(|request| request.turn);
+        requests
+    }
+
+    /// Lets `<<hold NAME>>` go on.
+    pub fn release(&self, name: &str) {
+        fs::write(self.dir.join(name), "").unwrap();
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        // All that is in the namespace is ours, also what the agent has sent to the background.
+        let network = |pid: i32| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+        let ours = network(self.server.id().cast_signed())
+            .filter(|ours| Some(ours) != network(std::process::id().cast_signed()).as_ref());
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+            if ours.is_some() && network(pid) == ours {
+                signal(pid, Signal::KILL);
+            }
+        }
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}

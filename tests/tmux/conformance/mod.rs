@@ -1,0 +1,46 @@
+//! The same promises on every real agent. The model server's request log is the ground truth.
+//!
+//! `docs/testing.md` lists the cases that need an injected fault, and so run on the stand-in.
+
+mod dialogs;
+mod people;
+mod places;
+pub mod text;
+mod turns;
+
+const TOUCH: &str = "<<run touch ran>>";
+
+/// Makes a test of each case for each agent.
+macro_rules! suite {
+    (agents { $($agent:ident: $kind:ident,)* } cases $cases:tt) => {
+        $(mod $agent { suite!($kind $cases); })*
+    };
+    ($kind:ident { $($file:ident::$case:ident,)* }) => {
+        $(#[test] fn $case() { super::$file::$case(&testbed::rig::$kind) })*
+    };
+}
+
+suite! {
+    agents {
+        claude: CLAUDE,
+        codex: CODEX,
+        codex_alone: CODEX_ALONE,
+        gemini: GEMINI,
+        opencode: OPENCODE,
+    }
+    cases {
+        text::long_texts_arrive_whole,
+        text::any_text_arrives_as_prose,
+        text::a_narrow_pane_takes_any_script_and_shows_its_dialogs,
+        people::drafts_and_modes_hold_the_queue,
+        people::a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box,
+        dialogs::an_approval_holds_the_queue_until_it_is_answered_in_any_way,
+        dialogs::a_question_takes_a_label_or_free_text,
+        dialogs::a_message_sent_at_once_waits_for_start_up_and_trust,
+        turns::each_turn_has_its_own_reply_and_outcome,
+        turns::many_senders_and_a_dying_daemon_give_separate_prompts,
+        turns::commands_run_and_the_record_is_followed_through_them,
+        places::neighbours_in_one_folder_do_not_share_proof_or_replies,
+        places::an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing,
+    }
+}

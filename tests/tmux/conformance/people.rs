@@ -1,0 +1,95 @@
+//! Someone else at the pane, and an agent that stands still.
+
+use testbed::rig::{Kind, Launch, Rig, Signal, signal, until};
+
+use crate::history;
+
+pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
+    let rig = Rig::default();
+    let agent = rig.agent(kind, "api");
+    let _observer = agent.attach(true);
+    // The hint or suggestion that it starts with is no draft.
+    assert_eq!(agent.await_state("idle")["input"], "empty");
+    let start = agent.format("#{cursor_x}");
+    for piece in ["one\n", "two\n", "three"] {
+        agent.paste(piece);
+        agent.await_text(piece.trim());
+    }
+    for _ in "one\ntwo\nthree".chars() {
+        let cursor = || agent.format("#{cursor_x} #{cursor_y}");
+        let before = cursor();
+        agent.keys("\x1b[D");
+        until("the caret to move", || cursor() != before);
+    }
+    assert_eq!(agent.format("#{cursor_x}"), start);
+    let id = rig.post("api", "first", &[]);
+    rig.await_receipt(&id, "queued", "draft");
+    let person = agent.attach(false);
+    person.types("\r");
+    rig.json(0, &["status", &id, "--reply"]);
+
+    for (enter, reason, leave) in [
+        (["copy-mode", "-e"], "copy_mode", ["copy-mode", "-q"]),
+        (["select-pane", "-d"], "input_off", ["select-pane", "-e"]),
+    ] {
+        rig.tmux(&[enter, ["-t", &agent.id]].concat());
+        let id = rig.post("api", reason, &[]);
+        rig.await_receipt(&id, "queued", reason);
+        rig.tmux(&[leave, ["-t", &agent.id]].concat());
+        rig.json(0, &["status", &id, "--reply"]);
+    }
+
+    let pause = rig.pause_at("after_paste");
+    let id = rig.post("api", "hello", &[]);
+    let pause = pause.reached();
+    person.types("x");
+    agent.await_text("hello x");
+    drop(pause);
+    rig.await_receipt(&id, "sending", "draft");
+    assert!(agent.screen().contains("hello x") && agent.heard("hello") == 0);
+    person.types("\x7f");
+    rig.json(0, &["status", &id, "--reply"]);
+    assert_eq!(agent.prompts(), ["one\ntwo\nthree", "first", "copy_mode", "input_off", "hello"]);
+
+    agent.await_state("idle");
+    agent.keys("!");
+    until("shell mode", || agent.screen().to_lowercase().contains("shell mode"));
+    let id = rig.post("api", "touch ran", &[]);
+    rig.await_receipt(&id, "queued", "draft");
+}
+
+pub fn a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box(kind: &'static Kind) {
+    let rig = Rig::default();
+    // With no gap, Enter falls inside the paste window of an agent that has one.
+    rig.configure(&format!("profiles/{}.toml", kind.profile), "timing.submit_gap = '0s'");
+    let agent = rig.agent(kind, Launch::from("api").stoppable());
+    let reader = agent.reader();
+    rig.json(0, &["send", "api", "at once", "--reply"]);
+    for point in ["before_paste", "before_submit"] {
+        let pause = rig.pause_at(point);
+        let id = rig.post("api", point, &[]);
+        let pause = pause.reached();
+        signal(reader, Signal::STOP);
+        drop(pause);
+        // Under a launcher, ackmux cannot tell that it is stopped, and asks.
+        until("it to be overdue", || {
+            let asked = history(&rig, &id).iter().any(|kind| kind == "probe" || kind == "resubmit");
+            asked || rig.json(3, &["status", &id])["reason"] == "not_foreground"
+        });
+        signal(reader, Signal::CONT);
+        assert_eq!(rig.json(0, &["status", &id, "--reply"])["attempts"], 1);
+    }
+
+    let scrolled = format!("{}\n{}the end", "wrapped words ".repeat(30), "line\n".repeat(60));
+    for text in [scrolled, format!("{}\ntwo", "wrapped words ".repeat(10))] {
+        let pause = rig.pause_at("after_paste");
+        let id = rig.post("api", &text, &[]);
+        let pause = pause.reached();
+        rig.run(&["cancel", &id]).exits(3);
+        drop(pause);
+        assert_eq!(rig.verdict(1, &id)["state"], "cancelled");
+        assert_eq!(agent.await_state("idle")["input"], "empty");
+    }
+    rig.json(0, &["send", "api", "last", "--reply"]);
+    assert_eq!(agent.prompts(), ["at once", "before_paste", "before_submit", "last"]);
+}

@@ -1,0 +1,108 @@
+//! Any text arrives whole, as prose, as one prompt.
+
+use serde_json::{Value, json};
+use testbed::rig::{Agent, Kind, Launch, Rig};
+
+use super::TOUCH;
+
+/// Sends `text`, and returns the receipt with the one prompt that the model got.
+#[track_caller]
+pub fn deliver(agent: &Agent, text: &str) -> (Value, String) {
+    let before = agent.prompts().len();
+    let arguments = ["send", &agent.id, "--json", "--reply", "--timeout", "25s"];
+    let receipt = agent.rig.pipe(&arguments, text.as_bytes()).exits(0).json();
+    assert_eq!((&receipt["proof"], &receipt["attempts"]), (&json!("transcript"), &json!(1)));
+    let mut prompts = agent.prompts().split_off(before);
+    assert_eq!(prompts.len(), 1, "for {text:.80}");
+    (receipt, prompts.remove(0))
+}
+
+pub fn body(bytes: usize) -> String {
+    let line = |n| format!("line {n} of a long text, with some words\n");
+    let lines: String = (0..=bytes / 30).map(line).collect();
+    format!("{}.", &lines[..bytes - 1])
+}
+
+pub fn long_texts_arrive_whole(kind: &'static Kind) {
+    let rig = Rig::default();
+    let agent = rig.agent(kind, "api");
+    let texts = ["x".repeat(9_000), "😀".repeat(1_100), "same\n".repeat(150) + "same"];
+    for text in texts.into_iter().chain([1_023, 4_096, 20_000, 200_000].map(body)) {
+        assert!(deliver(&agent, &text).1 == text, "{} bytes were altered", text.len());
+    }
+}
+
+pub fn any_text_arrives_as_prose(kind: &'static Kind) {
+    let rig = Rig::default();
+    let agent = rig.agent(kind, "api");
+    let image = agent.folder.join("a.png");
+    std::fs::write(&image, include_bytes!("dot.png")).unwrap();
+    std::fs::write(agent.folder.join("notes"), "their secret").unwrap();
+    for text in [
+        "- item",
+        "--help",
+        "done;",
+        "Enter",
+        "C-c",
+        "#{pid} #(true)",
+        "?",
+        "1",
+        "ends in \\",
+        "pay $name",
+        "nice :smi",
+        "then run /cle",
+        "a\n\n  b\n!c\n/d",
+        "x[I\ny[O",
+        "./notes",
+        "./a.png",
+        &format!("look at\n{}\nplease", image.display()),
+        "[Pasted text #1 +3 lines] [Pasted Text: 6 lines] [Pasted ~3 lines]",
+        "[Request interrupted by user]",
+        "❯ 1. Yes\n────────\n› esc to interrupt",
+    ] {
+        assert_eq!(deliver(&agent, text).1, text);
+    }
+    let (receipt, prompt) = deliver(&agent, "\u{feff}one\r\n\x1b[1mtwo\x1b[0m\r\n");
+    assert_eq!(prompt, "one\ntwo");
+    assert_eq!(
+        receipt["changes"],
+        json!(["bom_dropped", "crlf_to_lf", "colour_stripped", "trailing_space_trimmed"])
+    );
+    assert_eq!(deliver(&agent, "a\x1b[201~\rb\x03\u{9b}c").1, "a␛[201~␍b␃<U+009B>c");
+
+    // Each agent needs an escape for some of these, and the receipt then says so.
+    let long = format!("!touch ran #{}", "x".repeat(1_200));
+    let commands = [kind.clear, "/init", " /init", "/nosuch thing", "exit", "quit", ":q"];
+    for text in ["!touch ran", &long, "see @not"].into_iter().chain(commands) {
+        let (receipt, prompt) = deliver(&agent, text);
+        assert_eq!(prompt.replacen('\\', "", 1).trim(), text.trim());
+        assert!(!prompt.contains('\\') || receipt["changes"] == json!(["escaped"]), "{receipt}");
+    }
+    assert!(deliver(&agent, "\u{200b}!touch ran").1.ends_with("!touch ran"));
+    assert!(!agent.folder.join("ran").exists());
+    assert_eq!(agent.heard("their secret"), 0);
+}
+
+pub fn a_narrow_pane_takes_any_script_and_shows_its_dialogs(kind: &'static Kind) {
+    let rig = Rig::default();
+    let agent = rig.agent(kind, Launch::from("api").size(40, 30));
+    let unit = "日本語👨‍👩‍👧한글❤️🇯🇵q\u{323}\u{307}ไทยน้ำ עברית हिन्दी ";
+    for (shift, count) in [(0, 1), (1, 2), (2, 3), (3, 9), (4, 71)] {
+        let text = "a".repeat(shift) + unit.repeat(count).trim_end();
+        assert_eq!(deliver(&agent, &text).1, text);
+    }
+    let wrapped = "words that wrap ".repeat(30) + "and end";
+    assert_eq!(deliver(&agent, &wrapped).1, wrapped);
+    let (receipt, prompt) = deliver(&agent, "e\u{301}\ta\u{200b}b");
+    let altered = receipt["changes"] == json!(["altered_by_agent"]);
+    assert_eq!(altered, prompt != "e\u{301}\ta\u{200b}b");
+
+    rig.json(0, &["send", "api", &format!("<<hold go>> {TOUCH}")]);
+    agent.await_state("working");
+    assert_eq!(rig.json(3, &["send", "api", "afterwards.", "--timeout", "1s"])["reason"], "busy");
+    agent.model.release("go");
+    rig.run(&["wait", "api", "--until", "blocked"]).exits(0);
+    rig.run(&["answer", "api", kind.approval[1]]).exits(0);
+    rig.run(&["wait", "api"]).exits(0);
+    assert!(agent.folder.join("ran").exists() && agent.heard("afterwards.") == 1);
+}
