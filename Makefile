@@ -28,7 +28,7 @@ lint:
 bench:
 	scripts/install-tools.sh test
 	cargo build --locked --release --workspace
-	target/release/bench
+	target/release/bench $(PARTS)
 
 soak:
 	scripts/install-tools.sh test

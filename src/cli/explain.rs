@@ -2,7 +2,7 @@ use super::exit::Exit;
 use super::output::{age, answer_hint, hint, line};
 use super::{Ctx, TargetArgs, queue};
 use crate::api::{Explanation, route};
-use crate::model::{Dialog, Proof, Result};
+use crate::model::{Dialog, InputState, Proof, Reason, Result};
 
 pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
     let explanation: Explanation = ctx.client.call(route::EXPLAIN, &target.on(ctx)).await?;
@@ -17,7 +17,7 @@ fn print(explanation: &Explanation) {
     line(&match (explanation.proof, &explanation.transcript) {
         (Proof::Screen, _) => "proof comes from the screen".to_owned(),
         (Proof::Transcript, None) => {
-            "proof comes from its transcript, which has no record yet".to_owned()
+            "proof comes from its transcript, which its next message will find".to_owned()
         }
         (Proof::Transcript, Some(path)) => format!("proof comes from {}", path.display()),
     });
@@ -35,6 +35,13 @@ fn print(explanation: &Explanation) {
     }
     if let Some(dialog) = &session.dialog {
         hint(&answer_hint(&session.name, dialog));
+    } else if session.input == InputState::NotVisible
+        && explanation.obstacle == Some(Reason::NotSettled)
+    {
+        hint(&format!(
+            "if its box is there, a new release may have changed it: profiles/{}.toml in the configuration folder overrides what is looked for (docs/agents.md)",
+            session.agent
+        ));
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::exit::Exit;
 use crate::api::Failure;
 use crate::model::text::{printable, quoted};
-use crate::model::{Dialog, Error};
+use crate::model::{Dialog, DialogOption, Error};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -123,7 +123,11 @@ pub fn age(since: Timestamp) -> String {
 
 pub fn answer_hint(session: &str, dialog: &Dialog) -> String {
     let session = quoted(session);
-    let labels: Vec<_> = dialog.options.iter().map(|option| quoted(&option.label)).collect();
+    let label = |option: &DialogOption| match option.free_text {
+        true => "--text TEXT".to_owned(),
+        false => quoted(&option.label).to_string(),
+    };
+    let labels: Vec<_> = dialog.options.iter().map(label).collect();
     match labels.is_empty() {
         true => {
             format!("answer it in the pane; `ackmux answer {session} --dismiss` presses Escape")

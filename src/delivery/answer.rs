@@ -11,6 +11,9 @@ use crate::model::{Choice, Dialog, DialogOption, Error, ErrorKind, EventKind, Re
 use crate::store::Happening;
 use crate::watch::{Sight, Watched};
 
+/// The most options that are scrolled through.
+const LONGEST_LIST: usize = 100;
+
 /// The dialog that was answered, and the one that has taken its place, if any.
 pub type Answered = (Dialog, Option<Dialog>);
 
@@ -18,7 +21,7 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
     let age = watched.profile().timing.dialog;
     let sight = until(watched, |sight| !is_opening(sight, age)).await.unwrap_or_else(|last| last);
     let (dialog, menu) = open_dialog(&sight, choice.dialog.as_deref())?;
-    let hand = Hand { watched, dialog };
+    let mut hand = Hand { watched, dialog, scrolled: Vec::new() };
     let result = hand.carry_out(menu, choice).await;
 
     let kind = if choice.dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
@@ -69,14 +72,22 @@ fn open_dialog<'a>(sight: &'a Sight, id: Option<&str>) -> Result<(&'a Dialog, &'
 struct Hand<'a> {
     watched: &'a Watched,
     dialog: &'a Dialog,
+    /// All of its options, where they had to be scrolled through.
+    scrolled: Vec<DialogOption>,
 }
 
 impl Hand<'_> {
-    async fn carry_out(&self, menu: &Menu, choice: &Choice) -> Result<Option<Dialog>> {
+    async fn carry_out(&mut self, menu: &Menu, choice: &Choice) -> Result<Option<Dialog>> {
         if choice.dismiss {
             return self.close(self.watched.profile().keys.escape.clone(), |_| true).await;
         }
-        let options = &menu.options;
+        let in_sight = choice.text.is_none()
+            && choice.labels.iter().all(|label| find(&menu.options, label).is_ok())
+            && menu.options.iter().all(|option| option.checked.is_none());
+        if menu.cut && !in_sight && menu.focus == Focus::Options {
+            self.scrolled = self.scroll(menu).await?;
+        }
+        let options = &menu.among(&self.scrolled).options;
         let mut picks =
             choice.labels.iter().map(|label| find(options, label)).collect::<Result<Vec<_>>>()?;
         let several = options.iter().any(|option| option.checked.is_some());
@@ -101,7 +112,8 @@ impl Hand<'_> {
             return Err(refuse("that option needs --text", options));
         }
 
-        let button = options.iter().position(|option| option.checked.is_none());
+        let button =
+            options.iter().position(|option| option.checked.is_none() && !option.free_text);
         let last = match picks[..] {
             [only] if several && Some(only) == button => only,
             [_, ..] if several => match (button, &self.watched.profile().keys.next_question) {
@@ -129,31 +141,56 @@ impl Hand<'_> {
         self.close("\r".to_owned(), chosen).await
     }
 
+    /// Moves down through the list, until it comes round or ends, and returns all that it holds.
+    async fn scroll(&self, menu: &Menu) -> Result<Vec<DialogOption>> {
+        let label = |menu: &Menu| Some(menu.options[menu.selected()?].label.clone());
+        let (mut all, mut at) = (menu.options.clone(), label(menu));
+        let down = self.watched.profile().keys.down.clone();
+        for _ in 0..LONGEST_LIST {
+            self.stroke(|| Stroke::Keys(down.clone()), |menu| label(menu) == at).await?;
+            let moved = |_: &Sight, menu: &Menu| label(menu).is_some_and(|now| Some(now) != at);
+            let Ok(now) = self.see(moved).await else {
+                break;
+            };
+            at = label(&now);
+            for option in now.options {
+                if all.iter().all(|known| known.label != option.label) {
+                    all.push(option);
+                }
+            }
+            if at == label(menu) {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    fn menu(&self, sight: &Sight) -> Result<Menu> {
+        Ok(open_dialog(sight, Some(&self.dialog.id))?.1.among(&self.scrolled))
+    }
+
     /// Writes, if this is still our dialog and `ready` holds of it.
     async fn stroke(
         &self,
         stroke: impl Fn() -> Stroke,
         ready: impl Fn(&Menu) -> bool,
     ) -> Result<()> {
-        let decide = |sight: &Sight| match open_dialog(sight, Some(&self.dialog.id))? {
-            (_, menu) if ready(menu) => Ok(Some(stroke())),
-            _ => Err(changed()),
+        let decide = |sight: &Sight| match ready(&self.menu(sight)?) {
+            true => Ok(Some(stroke())),
+            false => Err(changed()),
         };
         write(self.watched, decide).await.map(drop)
     }
 
     /// Waits until `test` holds of our dialog.
-    async fn see(&self, test: impl Fn(&Sight, &Menu) -> bool) -> Result<()> {
-        let ours = |sight: &Sight| {
-            open_dialog(sight, Some(&self.dialog.id)).is_ok_and(|(_, menu)| test(sight, menu))
-        };
-        until(self.watched, ours).await.map(drop).map_err(|_| changed())
+    async fn see(&self, test: impl Fn(&Sight, &Menu) -> bool) -> Result<Menu> {
+        let ours = |sight: &Sight| self.menu(sight).is_ok_and(|menu| test(sight, &menu));
+        self.menu(&*until(self.watched, ours).await.map_err(|_| changed())?)
     }
 
     async fn select(&self, target: usize) -> Result<()> {
         let profile = self.watched.profile();
-        let sight = self.watched.sight();
-        let (_, menu) = open_dialog(&sight, Some(&self.dialog.id))?;
+        let menu = self.menu(&self.watched.sight())?;
         let keys = &profile.keys;
         let (back, forth) = match (&menu.focus, &keys.left, &keys.right) {
             (Focus::Buttons, Some(left), Some(right)) => (left, right),
@@ -188,7 +225,8 @@ impl Hand<'_> {
         self.stroke(|| Stroke::Paste(pieces.clone()), empty).await?;
         let whole = |shown| matches!(shown, Shown::Ours(ours) if ours.extent == Extent::Whole);
         let seen = self.see(|sight, _| whole(text.shown_in(&sight.reading, 0))).await;
-        seen.map_err(|_| {
+        tokio::time::sleep(profile.timing.submit_gap).await;
+        seen.map(drop).map_err(|_| {
             unconfirmed("the text has not shown whole in its field, and may be left there")
         })
     }

@@ -78,7 +78,7 @@ impl Book {
     /// Opens an account for a text that is about to be pasted, and tells where the transcript stands.
     pub fn begin(&mut self, id: &MessageId, text: &Arc<Prepared>, since: Timestamp) -> Position {
         self.ledger.remove(id);
-        if let Some(transcript) = self.watched.transcript.as_ref().filter(|_| self.is_empty()) {
+        if let Some(transcript) = self.watched.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.tip();
         }
         (self.position.since, self.ledger.leads) = (since, Vec::new());
@@ -107,7 +107,7 @@ impl Book {
 
     /// Feeds the ledger what is new in the transcript, and tells whether there was anything.
     pub fn read(&mut self) -> Result<bool> {
-        let Some(transcript) = self.watched.transcript.as_ref().filter(|_| !self.is_empty()) else {
+        let Some(transcript) = self.watched.transcript().filter(|_| !self.is_empty()) else {
             return Ok(false);
         };
         let store = &self.watched.context().store;
@@ -176,7 +176,7 @@ impl Book {
             self.ledger.give_up_accepted(Reason::NoRecord);
         }
         let cutoff = Timestamp::now() - LATE;
-        let hopeless = self.watched.transcript.is_none();
+        let hopeless = self.watched.transcript().is_none();
         self.ledger.close_unknown(|account| hopeless || account.since < cutoff);
         Ok(())
     }

@@ -87,7 +87,7 @@ impl Courier {
         let profile = watched.profile();
         let plan = Plan {
             manner: Manner { steer: message.manner.steer && profile.steer, ..message.manner },
-            proof: if watched.transcript.is_some() { Proof::Transcript } else { Proof::Screen },
+            proof: if watched.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
             plain_prompt: matches!(profile.input, Input::Line(_)),
             timing: profile.timing.clone(),
         };
@@ -192,7 +192,7 @@ impl Courier {
         // Several rows at a plain prompt are recognised only by knowing the text.
         let own_rows = matches!(shown, Shown::Ours(_)) && sight.state == SessionState::Unknown;
         let bracketed = sight.pane.as_ref().and_then(|pane| pane.bracketed_paste);
-        let twin = match self.watched.transcript.as_ref().filter(|_| !self.in_flight()) {
+        let twin = match self.watched.transcript().filter(|_| !self.in_flight()) {
             Some(transcript) => {
                 let store = &self.watched.context().store;
                 store.has_twin_in_flight(self.id(), transcript.conversation().as_deref())?
@@ -206,7 +206,7 @@ impl Courier {
         };
         let echoed = flight.is_some_and(|flight| flight.touched)
             && matches!(shown, Shown::Empty | Shown::Foreign | Shown::Hidden)
-            && self.watched.transcript.as_ref().is_some_and(is_silent)
+            && self.watched.transcript().is_some_and(is_silent)
             && self.text.has_trace_in(&sight.screen());
         let reading = &sight.reading;
         let evidence = match &reading.unknown_command {
@@ -257,7 +257,7 @@ impl Courier {
         if write == Write::Paste {
             let (at, rows) = (Timestamp::now(), self.rows);
             let position = book.begin(self.id(), &self.text, at);
-            let conversation = self.watched.transcript.as_ref().and_then(|t| t.conversation());
+            let conversation = self.watched.transcript().and_then(|t| t.conversation());
             self.saved.paste = Some(Paste { at, position, conversation, rows });
             happening = Some(Happening::new(EventKind::Sending, MessageState::Sending, None));
         }
@@ -381,7 +381,7 @@ impl Courier {
                 Happening::new(EventKind::Withdrawal, verdict.state(), verdict.reason());
             store.log_message(self.id(), &withdrawal)?;
         }
-        let illegible = self.watched.transcript.as_ref().is_some_and(|t| !t.is_legible());
+        let illegible = self.watched.transcript().is_some_and(|t| !t.is_legible());
         if illegible && matches!(verdict, Verdict::Unknown(Reason::NoRecord | Reason::Draft)) {
             let warning = illegible_warning(&self.watched.session.profile);
             tracing::warn!(session = self.watched.id.0, "{warning}");

@@ -28,9 +28,11 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
     watched.settled_look().await;
     if write(watched, escape(true)).await?.1 {
         let left = until(watched, |sight| !sight.reading.escape_is_modal).await;
-        left.map_err(|_| unconfirmed("the editor did not leave insert mode"))?;
+        left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
+        // Two in quick succession mean something else.
+        tokio::time::sleep(profile.timing.dialog).await;
     }
-    let mut position = watched.transcript.as_ref().map(|t| t.tip()).unwrap_or_default();
+    let mut position = watched.transcript().map(|t| t.tip()).unwrap_or_default();
     let (before, pressed) = write(watched, escape(false)).await?;
     if !pressed {
         return Ok(false);
@@ -39,7 +41,7 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
     // What waited in the agent's own queue starts a new turn at once, so it may never look idle.
     let ended = |sight: &Sight| {
         let mut recorded = false;
-        if let Some(transcript) = &watched.transcript {
+        if let Some(transcript) = watched.transcript() {
             // Should it be unreadable, the state still tells.
             let _ = transcript
                 .read(&mut position, false, &mut |entry| recorded |= entry.record.is_end());

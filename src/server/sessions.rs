@@ -95,10 +95,10 @@ pub async fn explain(app: Shared, Body(target): Body<Target>) -> Reply<Explanati
     queue.retain(|receipt| receipt.session_id == watched.id);
     Ok(Json(Explanation {
         session,
-        evidence: [who].into_iter().chain(sight.evidence.clone()).collect(),
+        evidence: [who].into_iter().chain(sight.evidence.clone()).chain(sight.unread()).collect(),
         obstacle,
-        proof: if watched.transcript.is_some() { Proof::Transcript } else { Proof::Screen },
-        transcript: watched.transcript.as_ref().and_then(|transcript| transcript.location()),
+        proof: if watched.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
+        transcript: watched.transcript().and_then(|transcript| transcript.location()),
         queue,
     }))
 }
@@ -111,7 +111,7 @@ pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Rep
         ErrorKind::Refused.because(format!("{session} {why}")).hint(hint)
     };
     let sight = watched.look().await;
-    let text = match &watched.transcript {
+    let text = match watched.transcript() {
         _ if screen => {
             sight.pane.as_ref().ok_or_else(|| {
                 ErrorKind::Tmux

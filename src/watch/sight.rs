@@ -60,6 +60,23 @@ impl Sight {
         Screen::parse(&self.capture, 0, (0, 0)).text()
     }
 
+    /// Where no box is recognised, what someone who would mend the profile needs to see.
+    pub fn unread(&self) -> Vec<String> {
+        let unread = self.reading.input.is_none() && self.dialog.is_none();
+        let Some(pane) = self.pane.as_ref().filter(|_| unread) else {
+            return Vec::new();
+        };
+        let ((x, y), screen) = (pane.cursor, self.screen());
+        let cursor = if pane.cursor_shown { "cursor" } else { "hidden cursor" };
+        let rows = screen.lines().enumerate().skip(y.saturating_sub(1)).take(3);
+        let mut facts = vec![
+            format!("its title is {:?}", pane.title.trim_end()),
+            format!("the {cursor} is in column {x} of row {y}, counted from 0"),
+        ];
+        facts.extend(rows.map(|(y, row)| format!("row {y} is {row:?}")));
+        facts
+    }
+
     /// When a person last pressed a key in the pane.
     pub fn key_at(&self) -> Option<i64> {
         self.pane.as_ref()?.key_at

@@ -11,7 +11,7 @@ use super::dialog::DialogTracker;
 use super::judge::{Clues, judge};
 use super::{Context, Presence, Sight};
 use crate::agent::profile::Input;
-use crate::agent::transcript::Transcript;
+use crate::agent::transcript::{Format, Transcript};
 use crate::agent::{Profile, Reading, Screen};
 use crate::model::{Reason, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
@@ -23,8 +23,7 @@ const REWRITE: Duration = Duration::from_secs(1);
 pub struct Watched {
     pub id: SessionId,
     pub session: Session,
-    /// `None` where the agent's records are out of reach.
-    pub transcript: Option<Transcript>,
+    transcript: Option<Transcript>,
     context: Arc<Context>,
     sight: watch::Sender<Arc<Sight>>,
     memory: Mutex<Memory>,
@@ -113,6 +112,11 @@ impl Watched {
     pub fn profile(&self) -> Arc<Profile> {
         let reloaded = self.context.settings().profiles.get(&self.session.profile);
         reloaded.unwrap_or_else(|_| Arc::clone(&self.memory().profile))
+    }
+
+    /// `None` where the agent's records are out of reach, or its profile has since turned them off.
+    pub fn transcript(&self) -> Option<&Transcript> {
+        self.transcript.as_ref().filter(|_| self.profile().transcript != Format::None)
     }
 
     /// The latest look.
@@ -213,7 +217,7 @@ impl Watched {
             return self.retire("its process has ended");
         }
         let profile = self.profile();
-        let status = self.transcript.as_ref().and_then(|t| t.status());
+        let status = self.transcript().and_then(|t| t.status());
         let Some(mut memory) = self.claim(began) else {
             return;
         };
@@ -287,7 +291,8 @@ impl Watched {
         let age = process::age(self.session.process);
         let by_records =
             |transcript: &Transcript| transcript.is_up(age).unwrap_or(reading.input.is_some());
-        age >= profile.timing.start_up || self.transcript.as_ref().is_none_or(by_records)
+        let transcript = self.transcript.as_ref();
+        age >= profile.timing.start_up || transcript.is_none_or(by_records)
     }
 
     fn claim(&self, began: Began) -> Option<MutexGuard<'_, Memory>> {

@@ -17,6 +17,8 @@ pub enum Fault {
     Collapse(bool),
     /// Takes prompts, but writes their records only when this is turned off.
     HoldRecords(bool),
+    /// Writes its records as some later release might.
+    NewFormat,
     /// Starts a turn of its own, or ends the running turn.
     Work(bool),
     /// A dialog that hides the box and takes every key, which is the worst that one can do.

@@ -1,19 +1,23 @@
-//! The binary, end to end, on real tmux. `conformance` and `claude` have the real agents; the
+//! The binary, end to end, on real tmux. `conformance` and the modules named after one have the real agents; the
 //! rest use the stand-in agent, for faults that have to be injected.
 
 mod claude;
+mod codex;
 mod commands;
 mod conformance;
 mod crashes;
 mod daemon;
 mod dialogs;
 mod faults;
+mod gemini;
 mod generic;
 mod guard;
 mod limits;
 mod notices;
+mod opencode;
 mod people;
 mod queue;
+mod releases;
 mod soak;
 mod targets;
 
@@ -44,5 +48,12 @@ const STEPS: [&str; 7] = [
     "before_verdict",
     "after_verdict",
 ];
+
+const TOUCH: &str = "<<run touch ran>>";
+
+/// Two options for a question, with the labels Red and Blue.
+fn colours() -> serde_json::Value {
+    serde_json::json!([{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cool"}])
+}
 
 const NOTHING: [&str; 0] = [];

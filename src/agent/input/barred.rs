@@ -33,7 +33,10 @@ pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<Found> {
         let over = beyond.split("  ").next().unwrap_or_default().width();
         row.slice(column + 1..right + over)
     };
-    let top = span.start + (span.start..y).position(|y| inside(y).is_blank())?;
+    // A list of completions stands on top of it, closer to the bar than any text does.
+    let listed = (span.start..y).rfind(|&y| inside(y).indent() == 1 && !inside(y).is_blank());
+    let top = Some(listed.map_or(span.start, |y| y + 1))
+        .filter(|&top| top < y && inside(top).is_blank())?;
     let gap = (y + 1..span.end).rev().find(|&y| inside(y).is_blank())?;
     let caption = lines(&(gap + 1..span.end).map(inside).collect::<Vec<_>>());
     let other_mode = found(&style.other_caption, caption.trim()).is_some();

@@ -71,15 +71,15 @@ impl List {
 
     pub fn options(&self, style: &MenuStyle, rows: &[Row], width: usize) -> Vec<DialogOption> {
         let mut options: Vec<DialogOption> = Vec::new();
-        // In a list of checkboxes, a row that begins under them is a button.
-        let mut buttons = None;
         for index in self.first..self.end {
             let (text, column) = body(style, &rows[index]);
             if style.divider.is_match(&rows[index].text) {
                 break;
             }
             let selected = self.pointer == Some(index);
-            let opens = column <= self.column || Some(column) == buttons || selected;
+            let several = options.iter().any(|option| option.checked.is_some());
+            let button = several && found(&style.button, text).is_some();
+            let opens = column <= self.column || button || selected;
             if let Some(option) = options.last_mut().filter(|_| !opens) {
                 let wrapped = is_wrap(&rows[index - 1], &rows[index], width);
                 let part = match &mut option.description {
@@ -91,9 +91,6 @@ impl List {
             }
             let number = NUMBER.find(text).map_or(0, |number| number.end());
             let checkbox = CHECKBOX.captures(&text[number..]);
-            if checkbox.is_some() {
-                buttons = Some(column + number);
-            }
             options.push(DialogOption {
                 label: text[number + checkbox.as_ref().map_or(0, |c| c[0].len())..].to_owned(),
                 checked: checkbox.map(|checkbox| &checkbox[1] != " "),

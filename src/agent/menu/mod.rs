@@ -6,12 +6,12 @@ mod panel;
 use self::list::List;
 use self::panel::Panel;
 use super::Screen;
-use super::profile::{Dialogs, MenuStyle, captured, found};
+use super::profile::{Dialogs, Frame, MenuStyle, captured, found};
 use super::screen::{Row, lines};
 use crate::model::DialogOption;
 
 /// Whoever approves should know that they have not seen it all.
-const CUT: &str = "\n(more of this dialog is out of sight: a taller pane shows it)";
+const CUT: &str = "\n(more of this dialog is out of sight)";
 
 /// Where keys would go.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,11 +34,32 @@ pub struct Menu {
     pub detail: String,
     pub options: Vec<DialogOption>,
     pub focus: Focus,
+    /// Some of it has scrolled out of sight.
+    pub cut: bool,
 }
 
 impl Menu {
     pub fn selected(&self) -> Option<usize> {
         self.options.iter().position(|option| option.selected)
+    }
+
+    /// The same dialog with all of its options, of which it shows a run that may wrap around.
+    pub fn among(&self, all: &[DialogOption]) -> Self {
+        let start = |(shown, option): (usize, &DialogOption)| {
+            Some(
+                all.iter().position(|known| known.label == option.label)? + all.len()
+                    - shown % all.len(),
+            )
+        };
+        let Some(start) = self.options.iter().enumerate().find_map(start) else {
+            return self.clone();
+        };
+        let unselected = |option: &DialogOption| DialogOption { selected: false, ..option.clone() };
+        let mut options: Vec<_> = all.iter().map(unselected).collect();
+        for (index, option) in self.options.iter().enumerate() {
+            options[(start + index) % all.len()] = option.clone();
+        }
+        Self { options, ..self.clone() }
     }
 
     /// What stays the same while a dialog is moved through, filled in or resized.
@@ -65,6 +86,7 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
         detail: detail.to_owned(),
         options,
         focus: Focus::Signature { matched: matched.as_str().to_owned(), keys },
+        cut: false,
     })
 }
 
@@ -85,8 +107,9 @@ pub(super) fn by_structure(
     let ending = lines(filled[filled.len().saturating_sub(3)..].to_vec());
     let hinted = style.hint.is_match(&ending);
     let pointer = list.as_ref().and_then(|list| list.pointer);
-    let pointed = panel.framed
-        && pointer.is_some_and(|row| panel.closed || panel.cursor.is_some_and(|(_, y)| row == y));
+    let ruled = panel.framed && matches!(style.frame, Frame::Ruled { .. });
+    let at_cursor = |row| ruled && panel.cursor.is_some_and(|(_, y)| row == y);
+    let pointed = pointer.is_some_and(|row| panel.closed || at_cursor(row));
     if !(unfocused || pointed || (hinted && (panel.framed || pointer.is_some()))) {
         return None;
     }
@@ -122,6 +145,7 @@ pub(super) fn by_structure(
         detail: paragraphs.concat().join("\n") + if cut { CUT } else { "" },
         options,
         focus,
+        cut,
     })
 }
 
@@ -130,7 +154,8 @@ fn unadorned(title: &str) -> String {
 }
 
 fn paragraphs<'a>(style: &MenuStyle, rows: &'a [Row]) -> Vec<Vec<&'a str>> {
-    rows.split(|row| row.is_blank() || style.divider.is_match(&row.text))
+    let divides = |text: &str| style.divider.is_match(text) || found(&style.more, text).is_some();
+    rows.split(|row| row.is_blank() || divides(&row.text))
         .filter(|rows| !rows.is_empty())
         .map(|rows| rows.iter().map(|row| row.text.trim()).collect())
         .collect()

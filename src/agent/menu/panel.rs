@@ -101,6 +101,13 @@ impl Panel {
         let cells = top.cells().skip(column);
         let right = cells.clone().position(|(_, style)| style.background != ground);
         let right = right.map_or(screen.width, |length| column + length);
+        // In a narrow pane, words run over into the margin.
+        let margin = top.cells().next()?.1.background;
+        let highlight = |row: &Row| {
+            let grounds = [Some(margin), row.cells().next().map(|(_, style)| style.background)];
+            let lit = row.cells().filter(|(_, style)| !grounds.contains(&Some(style.background)));
+            lit.map(|(c, _)| c).collect::<String>().trim().to_owned()
+        };
         let unframe = |row: &Row| {
             let mut cells: Vec<_> = row.slice(0..right).cells().collect();
             let text = row.slice(column + 1..right);
@@ -130,11 +137,4 @@ impl Panel {
         }
         Some(panel)
     }
-}
-
-/// The words that stand on another background than the row begins with.
-fn highlight(row: &Row) -> String {
-    let ground = row.cells().next().map(|(_, style)| style.background);
-    let lit = row.cells().filter(|(_, style)| Some(style.background) != ground);
-    lit.map(|(c, _)| c).collect::<String>().trim().to_owned()
 }

@@ -157,6 +157,7 @@ pub struct MenuStyle {
     pub more: Option<Pattern>,
     pub unfocused: Option<Pattern>,
     pub free_text: Option<Pattern>,
+    pub button: Option<Pattern>,
     pub shortcut: Option<Pattern>,
     pub sole_option: Option<Pattern>,
 }

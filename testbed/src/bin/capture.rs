@@ -6,12 +6,12 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use testbed::rig::{Claude, Launch, Rig, until};
+use testbed::rig::{CLAUDE, Claude, Launch, Pane, Rig, until};
 
 const TOUCH: &str = r#"<<tool Bash {"command":"touch ran"}>>"#;
 
 /// Waits for `sign`, and for the frame to be whole.
-fn take(claude: &Claude, dir: &Path, scene: &str, sign: &str) {
+fn take(claude: &Pane, dir: &Path, scene: &str, sign: &str) {
     claude.await_text(sign);
     let format = "#{pane_width} #{cursor_x} #{cursor_y}";
     let look = || {
@@ -128,4 +128,6 @@ fn main() {
     ] {
         scenes(&rig.claude(launch.env("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "1")), &dir);
     }
+    let untrusting = rig.start_agent(&CLAUDE, "start".into(), &json!({}), false);
+    take(&untrusting, &dir, "trust", "to confirm");
 }

@@ -85,7 +85,8 @@ impl<'a> Agent<'a> {
         let relaunched = |parent, child| {
             link(parent, "exe").is_some_and(|program| program.ends_with("node"))
                 && link(child, "fd/0") == link(parent, "fd/0")
-                && link(child, "exe").is_some_and(|exe| exe.ends_with("node") || exe.ends_with(self.kind.profile))
+                && link(child, "exe")
+                    .is_some_and(|exe| exe.ends_with("node") || exe.ends_with(self.kind.profile))
         };
         let child = |&pid: &i32| {
             let children = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).ok()?;

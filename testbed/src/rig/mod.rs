@@ -159,6 +159,13 @@ impl Rig {
         self.tmux(&["display-message", "-p", "#{pid}"]).parse().unwrap()
     }
 
+    /// Starts counting the server's `capture-pane` commands, and returns a way to ask for the count.
+    pub fn count_captures(&self) -> impl Fn() -> usize {
+        self.tmux(&["set-option", "-g", "@captures", ""]);
+        self.tmux(&["set-hook", "-g", "after-capture-pane", "set-option -ga @captures x"]);
+        || self.tmux(&["show-options", "-gv", "@captures"]).len()
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut ackmux = self.program("ackmux");
         ackmux.arg("-S").arg(&self.socket).args(arguments);

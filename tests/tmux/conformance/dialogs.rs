@@ -3,7 +3,7 @@
 use serde_json::json;
 use testbed::rig::{Kind, Launch, Rig, until};
 
-use super::TOUCH;
+use crate::TOUCH;
 
 pub fn an_approval_holds_the_queue_until_it_is_answered_in_any_way(kind: &'static Kind) {
     let rig = Rig::default();
@@ -43,8 +43,7 @@ pub fn a_question_takes_a_label_or_free_text(kind: &'static Kind) {
     if let Some(command) = command {
         rig.json(0, &["send", "api", command, "--command"]);
     }
-    let options =
-        json!([{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cool"}]);
+    let options = crate::colours();
     let mut question = json!({"question": "Which colour?", "header": "Colour", "options": options});
     match kind.profile {
         "codex" => question["id"] = json!("colour"),

@@ -8,8 +8,6 @@ mod places;
 pub mod text;
 mod turns;
 
-const TOUCH: &str = "<<run touch ran>>";
-
 /// Makes a test of each case for each agent.
 macro_rules! suite {
     (agents { $($agent:ident: $kind:ident,)* } cases $cases:tt) => {

@@ -63,7 +63,7 @@ pub fn an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing(kind: &'st
         (&receipt["proof"], &receipt["reply"]),
         (&json!("transcript"), &json!("heard: one\ntwo"))
     );
-    let asked = rig.json(5, &["send", "job-10", super::TOUCH, "--reply"]);
+    let asked = rig.json(5, &["send", "job-10", crate::TOUCH, "--reply"]);
     assert_eq!(asked["dialog"]["question"], kind.approval[0]);
 
     let id = rig.post("job-10", "moved", &[]);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::rig::{Agent, Kind, Launch, Rig};
 
-use super::TOUCH;
+use crate::TOUCH;
 
 /// Sends `text`, and returns the receipt with the one prompt that the model got.
 #[track_caller]
@@ -101,7 +101,7 @@ pub fn a_narrow_pane_takes_any_script_and_shows_its_dialogs(kind: &'static Kind)
     agent.await_state("working");
     assert_eq!(rig.json(3, &["send", "api", "afterwards.", "--timeout", "1s"])["reason"], "busy");
     agent.model.release("go");
-    rig.run(&["wait", "api", "--until", "blocked"]).exits(0);
+    rig.run(&["wait", "api", "--until", "blocked", "--timeout", "60s"]).exits(0);
     rig.run(&["answer", "api", kind.approval[1]]).exits(0);
     rig.run(&["wait", "api"]).exits(0);
     assert!(agent.folder.join("ran").exists() && agent.heard("afterwards.") == 1);

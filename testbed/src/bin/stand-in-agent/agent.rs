@@ -99,6 +99,7 @@ impl Agent {
             Fault::Stall(on) => self.faults.stalled = on,
             Fault::Collapse(on) => self.faults.collapse = on,
             Fault::HoldRecords(on) => self.records.hold(on)?,
+            Fault::NewFormat => self.records.new_format = true,
             Fault::Work(true) => self.turn = Some(Vec::new()),
             Fault::Work(false) => self.finish_turn()?,
             Fault::Dialog(step, menu) => self.faults.dialog = Some((step, menu)),

@@ -16,6 +16,7 @@ pub struct Records {
     status: &'static str,
     /// Records that have not been written yet, while they are held.
     held: Option<Vec<Value>>,
+    pub new_format: bool,
 }
 
 impl Records {
@@ -39,6 +40,7 @@ impl Records {
             identity: json!({"pid": pid, "procStart": start, "sessionId": id}),
             status: "",
             held: None,
+            new_format: false,
         })
     }
 
@@ -82,6 +84,9 @@ impl Records {
 
     fn add(&mut self, mut record: Value) -> io::Result<()> {
         record["timestamp"] = json!(format!("{:.3}", Timestamp::now()));
+        if self.new_format {
+            record = json!({"version": 2, "entry": record});
+        }
         match &mut self.held {
             Some(held) => held.push(record),
             None => append(&self.transcript, &record)?,

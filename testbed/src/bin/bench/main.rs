@@ -1,0 +1,56 @@
+//! The figures of `docs/performance.md`: `bench [PART…]`. It fails if a bar is missed.
+
+mod agents;
+mod fleet;
+mod history;
+mod report;
+
+use std::io::Write;
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use testbed::rig::{Pane, Rig};
+
+use self::report::Report;
+
+type Part = fn(&mut Report);
+
+const PARTS: [(&str, Part); 3] =
+    [("agents", agents::run), ("fleet", fleet::run), ("history", history::run)];
+
+/// What scripts do today: three tmux processes, and `gap` before the Enter.
+fn blind(pane: &Pane, text: &str, gap: Duration) {
+    let rig = pane.rig;
+    let mut load = rig.program("tmux");
+    load.arg("-S").arg(&rig.socket).args(["load-buffer", "-b", "blind", "-"]);
+    let mut load = load.stdin(Stdio::piped()).spawn().unwrap();
+    load.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+    load.wait().unwrap();
+    rig.tmux(&["paste-buffer", "-p", "-d", "-b", "blind", "-t", &pane.id]);
+    std::thread::sleep(gap);
+    rig.tmux(&["send-keys", "-t", &pane.id, "Enter"]);
+}
+
+/// Microseconds since the Unix epoch.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_microsecond()
+}
+
+fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64() * 1e3
+}
+
+fn main() -> ExitCode {
+    let wanted: Vec<_> = std::env::args().skip(1).collect();
+    let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
+    assert!(wanted.iter().all(known), "usage: bench [agents] [fleet] [history]");
+    let mut report = Report::new(&Rig::default().tmux(&["-V"]));
+    for (name, run) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            run(&mut report);
+        }
+    }
+    ExitCode::from(u8::from(report.missed))
+}

@@ -1,0 +1,41 @@
+//! What only Codex does.
+
+use serde_json::json;
+use testbed::rig::{CODEX, CODEX_ALONE, Launch, Rig};
+
+use crate::TOUCH;
+
+#[test]
+fn a_message_cuts_off_no_reply_even_where_the_turn_is_not_recognised() {
+    let rig = Rig::default();
+    let blind = "[signs]\nworking_title = '$x'\nworking_footer = '$x'\nworking_above = '$x'";
+    rig.configure("profiles/codex.toml", blind);
+    let agent =
+        rig.start_agent(&CODEX, "api".into(), &json!({"tui": {"terminal_title": []}}), true);
+    agent.await_text(CODEX.ready);
+    agent.say("<<pause go>>");
+    agent.await_text("first half");
+    let id = rig.post("api", "!touch ran", &[]);
+    agent.await_text("Queued");
+    assert_eq!(agent.prompts().len(), 1);
+    agent.model.release("go");
+    let receipt = rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
+    assert_eq!(receipt["reply"], "heard: !touch ran");
+    assert!(agent.screen().contains("second half") && !agent.folder.join("ran").exists());
+}
+
+#[test]
+fn inline_and_without_colour_it_reads_the_same() {
+    let rig = Rig::default();
+    let launch = Launch::from("api").arg("--no-alt-screen").env("NO_COLOR", "1").size(60, 24);
+    let agent = rig.agent(&CODEX_ALONE, launch);
+    let scrolled = "line\n".repeat(60) + "the end";
+    rig.json(0, &["send", "api", &scrolled, "--reply", "--timeout", "60s"]);
+    let asked = rig.json(5, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+    let always = "Yes, and don't ask again for commands that start with `touch ran`";
+    assert_eq!(asked["dialog"]["options"][1]["label"], always);
+    rig.run(&["answer", "api", always]).exits(0);
+    assert_eq!(rig.json(0, &["send", "api", "/status", "--command"])["proof"], json!("screen"));
+    rig.json(0, &["send", "api", "next", "--dismiss-dialog", "--reply", "--timeout", "60s"]);
+    assert_eq!(agent.prompts(), [&scrolled, TOUCH, "next"]);
+}

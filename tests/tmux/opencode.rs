@@ -1,0 +1,35 @@
+//! What only OpenCode does.
+
+use serde_json::json;
+use testbed::rig::{Launch, OPENCODE, Rig};
+
+use crate::TOUCH;
+
+#[test]
+fn beside_its_side_panel_windows_tabs_and_buttons_are_dialogs() {
+    let rig = Rig::default();
+    let agent = rig.agent(&OPENCODE, Launch::from("api").size(150, 40));
+    let questions = json!({"questions": [
+        {"question": "Which?", "header": "A", "multiple": true, "options": crate::colours()},
+        {"question": "And?", "header": "B", "options": crate::colours()},
+    ]});
+    let asked =
+        rig.json(5, &["send", "api", &format!("<<tool question {questions} >>"), "--reply"]);
+    rig.run(&["answer", "api", "Blue", "--text", "green"]).exits(0).says("And?");
+    rig.run(&["answer", "api", "Red"]).exits(0).says("Review");
+    rig.run(&["answer", "api", "submit"]).exits(0);
+    rig.run(&["status", asked["id"].as_str().unwrap(), "--reply"]).says("green, Blue").says("Red");
+
+    rig.json(5, &["send", "api", TOUCH, "--reply"]);
+    rig.run(&["answer", "api", "Allow always"]).exits(0).says("Confirm");
+    rig.run(&["answer", "api", "Cancel"]).exits(0).says("Allow once");
+    rig.run(&["answer", "api", "Reject"]).exits(0);
+
+    for name in ["/sess", "/nosuch"] {
+        assert_eq!(rig.json(1, &["send", "api", name, "--command"])["reason"], "unknown_command");
+    }
+    rig.json(0, &["send", "api", "/models", "--command"]);
+    assert_eq!(agent.await_state("blocked")["dialog"]["question"], "Select model");
+    rig.json(0, &["send", "api", "next", "--dismiss-dialog", "--reply"]);
+    assert!(agent.prompts().len() == 3 && !agent.folder.join("ran").exists());
+}
