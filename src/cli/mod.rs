@@ -132,7 +132,8 @@ pub fn main() -> ExitCode {
     let mut runtime = match cli.verb {
         Verb::Daemon(daemon::Verb::Run { .. }) => {
             let mut builder = tokio::runtime::Builder::new_multi_thread();
-            builder.worker_threads(2);
+            // Those beyond the first few would only wait for the store, each with memory of its own.
+            builder.worker_threads(2).max_blocking_threads(6);
             builder
         }
         _ => tokio::runtime::Builder::new_current_thread(),

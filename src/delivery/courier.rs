@@ -138,7 +138,8 @@ impl Courier {
         }
 
         let before = self.machine.clone();
-        let view = self.view(&sight, book, head)?;
+        let twin = self.has_twin()?;
+        let view = self.view(&sight, book, head, twin);
         match self.machine.step(self.clock.elapsed(), &view) {
             Action::Wait { reason, nap } => {
                 let changed = *self.machine.progress() != self.saved.progress;
@@ -146,7 +147,9 @@ impl Courier {
                     self.reason = reason;
                     self.commit(None)?;
                 }
-                Ok(Next::Wait { reason, nap })
+                // Nothing in this pane tells when a twin in another has arrived.
+                let soon = (self.clock.elapsed() / 4).max(AFTER_REFUSAL);
+                Ok(Next::Wait { reason, nap: if twin { nap.min(soon) } else { nap } })
             }
             Action::Write(write) => {
                 let pane =
@@ -181,7 +184,16 @@ impl Courier {
         }
     }
 
-    fn view(&self, sight: &Sight, book: &Book, head: &Head) -> Result<View> {
+    /// Whether the same text is on its way to a pane whose record could be taken for this one's.
+    fn has_twin(&self) -> Result<bool> {
+        let Some(transcript) = self.watched.transcript().filter(|_| !self.in_flight()) else {
+            return Ok(false);
+        };
+        let store = &self.watched.context().store;
+        store.has_twin_in_flight(self.id(), transcript.conversation().as_deref())
+    }
+
+    fn view(&self, sight: &Sight, book: &Book, head: &Head, twin: bool) -> View {
         let probes = self.machine.progress().flight.map_or(0, |flight| flight.probes);
         let shown = self.text.shown_in(&sight.reading, probes);
         let focus =
@@ -192,13 +204,6 @@ impl Courier {
         // Several rows at a plain prompt are recognised only by knowing the text.
         let own_rows = matches!(shown, Shown::Ours(_)) && sight.state == SessionState::Unknown;
         let bracketed = sight.pane.as_ref().and_then(|pane| pane.bracketed_paste);
-        let twin = match self.watched.transcript().filter(|_| !self.in_flight()) {
-            Some(transcript) => {
-                let store = &self.watched.context().store;
-                store.has_twin_in_flight(self.id(), transcript.conversation().as_deref())?
-            }
-            None => false,
-        };
         let flight = self.machine.progress().flight;
         // Where every record is sure to be read, the transcript's silence says more.
         let is_silent = |transcript: &Transcript| {
@@ -217,7 +222,7 @@ impl Courier {
         };
         let out_of_turn = head.id != *self.id();
         let unfenced = self.in_doubt() && sight.presence != Presence::Gone;
-        Ok(View {
+        View {
             presence: if unfenced {
                 Presence::Held(Reason::TmuxUnreachable)
             } else {
@@ -242,7 +247,7 @@ impl Courier {
             evidence,
             cancel: head.cancel && !out_of_turn,
             expired: Timestamp::now() >= self.message.expires_at,
-        })
+        }
     }
 
     async fn write(

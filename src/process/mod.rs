@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use procfs::process::Stat;
-use procfs::{Current, ProcError};
+use procfs::{Current, FromRead, ProcError};
 
 pub use run::run;
 
@@ -51,7 +51,7 @@ pub fn age(id: ProcessId) -> Duration {
 }
 
 fn stat(pid: i32) -> Result<Stat, ProcError> {
-    procfs::process::Process::new(pid)?.stat()
+    Stat::from_file(format!("/proc/{pid}/stat"))
 }
 
 fn has_ended(stat: &Stat) -> bool {

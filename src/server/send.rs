@@ -12,7 +12,7 @@ use crate::model::{
     Error, ErrorKind, Manner, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId,
 };
 use crate::session::Purpose;
-use crate::tmux::Pane;
+use crate::tmux::Place;
 use crate::watch::Watched;
 
 const MAX_KEY_BYTES: usize = 256;
@@ -57,7 +57,7 @@ pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>>
 fn addressee(
     app: &App,
     request: &Send,
-    panes: &Result<Vec<Pane>>,
+    panes: &Result<Vec<Place>>,
     target: &str,
     text: &str,
 ) -> Result<(SessionId, Vec<String>)> {
@@ -154,7 +154,7 @@ fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String>> {
 }
 
 /// `panes` saves a call where the caller is on the same server.
-async fn origin(app: &App, caller: Option<Caller>, panes: &[Pane]) -> Origin {
+async fn origin(app: &App, caller: Option<Caller>, panes: &[Place]) -> Origin {
     let sender = match caller {
         Some(caller) if panes.first().is_some_and(|pane| pane.address.socket == caller.socket) => {
             app.sessions.sender(panes, caller.server_pid, caller.pane)

@@ -15,7 +15,7 @@ use crate::model::{
 };
 use crate::store::SessionRow;
 use crate::tmux::Failure;
-use crate::watch::{Presence, Watched};
+use crate::watch::{Began, Presence, Watched};
 
 impl App {
     async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
@@ -58,10 +58,11 @@ impl App {
 
 pub async fn list(app: Shared, Body(List { socket, all }): Body<List>) -> Reply<Vec<SessionInfo>> {
     let (watcher, store) = (&app.sessions.watcher, app.sessions.store());
+    let began = Began::now();
     match app.sessions.panes(&socket).await {
         Ok(panes) => {
             app.sessions.discover(&panes)?;
-            watcher.refresh(&socket).await;
+            watcher.refresh(&socket, began, &panes).await;
         }
         Err(failure @ Failure::Spawn(_)) => return Err(failure.into()),
         Err(failure)

@@ -6,12 +6,12 @@ use super::Sessions;
 use crate::agent::{self, Profile};
 use crate::model::{ErrorKind, Result, Session};
 use crate::process::{self, Liveness};
-use crate::tmux::Pane;
+use crate::tmux::Place;
 use crate::watch::Watched;
 
 impl Sessions {
     /// Finds every agent in a server's panes, and watches it from now on.
-    pub fn discover(&self, panes: &[Pane]) -> Result<()> {
+    pub fn discover(&self, panes: &[Place]) -> Result<()> {
         let agents = self.agents(panes);
         for (pane, session) in &agents {
             self.enter(session.clone(), &name(pane, &agents))?;
@@ -20,7 +20,7 @@ impl Sessions {
     }
 
     /// The panes that hold an agent, each once.
-    fn agents<'a>(&self, panes: impl IntoIterator<Item = &'a Pane>) -> Vec<(&'a Pane, Session)> {
+    fn agents<'a>(&self, panes: impl IntoIterator<Item = &'a Place>) -> Vec<(&'a Place, Session)> {
         let mut panes: Vec<_> = panes.into_iter().collect();
         panes.sort_by_key(|pane| pane.address.id);
         panes.dedup_by_key(|pane| pane.address.id);
@@ -29,10 +29,11 @@ impl Sessions {
     }
 
     /// The agent that we know in a pane, or can detect there. One that is suspended still counts.
-    pub(super) fn occupant(&self, pane: &Pane) -> Option<Session> {
+    pub(super) fn occupant(&self, pane: &Place) -> Option<Session> {
+        let here = self.watcher.in_pane(&pane.address);
         let known = |liveness| {
-            let here = self.watcher.in_pane(&pane.address).into_iter().map(|w| w.session.clone());
-            here.into_iter().find(|session| process::liveness(session.process) == liveness)
+            let mut sessions = here.iter().map(|watched| &watched.session);
+            sessions.find(|session| process::liveness(session.process) == liveness).cloned()
         };
         let detect = || agent::detect(&self.context().settings().profiles, &pane.address);
         (!pane.dead).then(|| {
@@ -41,7 +42,7 @@ impl Sessions {
     }
 
     /// The program in a pane under the profile that the user names.
-    pub(super) fn occupant_as(&self, pane: &Pane, profile: &Profile) -> Option<Session> {
+    pub(super) fn occupant_as(&self, pane: &Place, profile: &Profile) -> Option<Session> {
         let detect = || agent::detect(&self.context().settings().profiles, &pane.address);
         let fits = |session: &Session| session.profile == profile.name;
         let found = self.occupant(pane).filter(fits).or_else(|| detect().filter(fits));
@@ -52,8 +53,8 @@ impl Sessions {
     pub(super) fn enter_at(
         &self,
         session: Session,
-        pane: &Pane,
-        panes: &[Pane],
+        pane: &Place,
+        panes: &[Place],
     ) -> Result<Arc<Watched>> {
         let neighbours = panes.iter().filter(|other| other.session == pane.session);
         self.enter(session, &name(pane, &self.agents(neighbours)))
@@ -69,7 +70,7 @@ impl Sessions {
             w.session.process == session.process && w.session.profile == session.profile
         };
         if let Some(watched) = known.iter().find(same) {
-            self.store().rename_session(watched.id, name)?;
+            watched.rename(name)?;
             return Ok(Arc::clone(watched));
         }
         // The same program under another profile. A pane has one writer, so the old one must go.
@@ -90,13 +91,13 @@ impl Sessions {
 }
 
 /// The shortest target that means this pane alone.
-fn name(pane: &Pane, agents: &[(&Pane, Session)]) -> String {
+fn name(pane: &Place, agents: &[(&Place, Session)]) -> String {
     let shares =
-        |(other, _): &(&Pane, _)| other.session == pane.session && other.address != pane.address;
+        |(other, _): &(&Place, _)| other.session == pane.session && other.address != pane.address;
     if pane.session.contains([',', ':']) || pane.session.starts_with(['%', '-']) {
         pane.address.id.to_string()
     } else if agents.iter().any(shares) {
-        pane.place()
+        pane.target()
     } else {
         pane.session.clone()
     }

@@ -88,7 +88,11 @@ impl Sessions {
         }
         let tmux = self.context().tmux(&address.socket);
         let panes = tmux.panes().await?;
-        let Some(pane) = panes.iter().find(|pane| pane.address == *address && !pane.dead) else {
+        if !panes.iter().any(|pane| pane.address == *address && !pane.dead) {
+            return Ok(());
+        }
+        let captures = tmux.capture(&[address.id]).await?;
+        let Some((pane, _)) = captures.first() else {
             return Ok(());
         };
         tmux.flash(pane, line).await?;

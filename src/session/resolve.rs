@@ -8,7 +8,7 @@ use crate::agent::{self, Profile};
 use crate::model::text::quoted;
 use crate::model::{Error, ErrorKind, PaneId, Result, Sender, Session, SessionId};
 use crate::process::Process;
-use crate::tmux::{self, Failure, Pane};
+use crate::tmux::{self, Failure, Place};
 use crate::watch::Watched;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub enum Purpose {
 }
 
 impl Sessions {
-    pub async fn panes(&self, socket: &Path) -> Result<Vec<Pane>, Failure> {
+    pub async fn panes(&self, socket: &Path) -> Result<Vec<Place>, Failure> {
         self.context().tmux(socket).panes().await
     }
 
@@ -66,14 +66,14 @@ impl Sessions {
 
     pub fn resolve(
         &self,
-        panes: &[Pane],
+        panes: &[Place],
         target: &str,
         agent: Option<&str>,
         purpose: Purpose,
     ) -> Result<Arc<Watched>> {
         let profiles = &self.context().settings().profiles;
         let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
-        let occupant = |pane: &Pane| match &profile {
+        let occupant = |pane: &Place| match &profile {
             // Only a message is worth replacing the session that a pane already has.
             Some(profile) if purpose == Purpose::Other => {
                 self.occupant(pane).or_else(|| self.occupant_as(pane, profile))
@@ -85,7 +85,7 @@ impl Sessions {
             },
         };
         let matched = tmux::matching(panes, target);
-        let mut found: Vec<(&Pane, Session)> =
+        let mut found: Vec<(&Place, Session)> =
             matched.iter().filter_map(|&pane| Some((pane, occupant(pane)?))).collect();
         match (found.len(), &matched[..]) {
             (1, _) => {
@@ -97,8 +97,8 @@ impl Sessions {
                 .hint("`ackmux list` shows the agents; a name must be given in full")),
             (0, _) => Err(no_agent(target, &matched)),
             _ => {
-                let describe = |(pane, session): &(&Pane, Session)| {
-                    format!("{} ({}, {})", pane.address.id, pane.place(), session.profile)
+                let describe = |(pane, session): &(&Place, Session)| {
+                    format!("{} ({}, {})", pane.address.id, pane.target(), session.profile)
                 };
                 let panes: Vec<_> = found.iter().map(describe).collect();
                 Err(ErrorKind::Ambiguous
@@ -109,7 +109,7 @@ impl Sessions {
     }
 
     /// The pane that a command ran in, which is one of `panes`, and the agent there, if any.
-    pub fn sender(&self, panes: &[Pane], server_pid: i32, id: PaneId) -> Option<Sender> {
+    pub fn sender(&self, panes: &[Place], server_pid: i32, id: PaneId) -> Option<Sender> {
         let pane = panes
             .iter()
             .find(|pane| pane.address.id == id && pane.address.server_pid == server_pid)?;
@@ -119,8 +119,8 @@ impl Sessions {
     }
 }
 
-fn no_agent(target: &str, panes: &[&Pane]) -> Error {
-    let program = |pane: &&Pane| {
+fn no_agent(target: &str, panes: &[&Place]) -> Error {
+    let program = |pane: &&Place| {
         let job = Process::foreground(pane.address.pid);
         job.into_iter().find(|process| !process.is_shell())
     };

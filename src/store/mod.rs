@@ -58,7 +58,11 @@ impl Store {
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.locked(|connection| query(connection))
+        // Handing the runtime's work to another thread costs more than a query does.
+        match self.connection.try_lock() {
+            Ok(connection) => query(&connection),
+            Err(_) => self.locked(|connection| query(connection)),
+        }
     }
 
     fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {

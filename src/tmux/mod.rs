@@ -4,6 +4,7 @@
 //! client can crash servers up to 3.6a, fires the user's hooks, and freezes panes when it stalls.
 
 mod guard;
+mod listing;
 mod pane;
 mod show;
 mod target;
@@ -16,6 +17,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 pub use guard::{Buffer, Mark, Outcome};
+pub use listing::Place;
 pub use pane::Pane;
 pub use target::matching;
 

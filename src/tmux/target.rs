@@ -1,9 +1,9 @@
 //! Matching a target exactly. tmux itself takes `job-1` for `job-15`, so it is only given ids.
 
-use super::Pane;
+use super::Place;
 
 /// The panes that `%3`, `session`, `session:window` or `session:window.pane` could mean.
-pub fn matching<'a>(panes: &'a [Pane], target: &str) -> Vec<&'a Pane> {
+pub fn matching<'a>(panes: &'a [Place], target: &str) -> Vec<&'a Place> {
     let mut found: Vec<_> = match target.parse() {
         Ok(id) => panes.iter().filter(|p| p.address.id == id).collect(),
         Err(_) => panes.iter().filter(|p| is_named(p, target)).collect(),
@@ -14,7 +14,7 @@ pub fn matching<'a>(panes: &'a [Pane], target: &str) -> Vec<&'a Pane> {
 }
 
 /// Compares from the pane's side, since a name may itself hold `:` or `.`.
-fn is_named(pane: &Pane, target: &str) -> bool {
+fn is_named(pane: &Place, target: &str) -> bool {
     let Some(rest) = target.strip_prefix(&pane.session) else {
         return false;
     };

@@ -16,13 +16,13 @@ use std::sync::{Arc, Mutex, RwLock};
 use tokio::sync::Notify;
 
 pub use sight::{Presence, Sight};
-pub use watched::{Interest, Watched};
+pub use watched::{Began, Interest, Watched};
 
 use crate::agent::Profiles;
 use crate::config::{Config, Home};
 use crate::model::{PaneAddress, Result, Session, SessionId};
 use crate::store::Store;
-use crate::tmux::{Failure, Tmux};
+use crate::tmux::{Failure, Place, Tmux};
 
 /// All that `ackmux daemon reload` reads again.
 pub struct Settings {
@@ -115,14 +115,17 @@ impl Watcher {
     /// The sessions in one pane that have not exited. All but one are suspended.
     pub fn in_pane(&self, pane: &PaneAddress) -> Vec<Arc<Watched>> {
         let registry = self.registry();
-        let here = |w: &&Arc<Watched>| w.session.pane == *pane && !w.has_exited();
+        // The id alone rules out nearly all, at little cost.
+        let here = |w: &&Arc<Watched>| {
+            w.session.pane.id == pane.id && w.session.pane == *pane && !w.has_exited()
+        };
         registry.sessions.values().filter(here).cloned().collect()
     }
 
-    /// Brings the sessions on one server up to date now.
-    pub async fn refresh(&self, socket: &Path) {
+    /// Brings the sessions on one server up to date, from a listing that was asked for at `began`.
+    pub async fn refresh(&self, socket: &Path, began: Began, places: &[Place]) {
         let (tmux, sessions) = (self.context.tmux(socket), self.on(socket));
-        sweep::once(&tmux, &sessions).await;
+        sweep::update(&tmux, &sessions, began, places).await;
         // A screen that is seen for the first time cannot yet be told from one that is changing.
         let unsettled = sessions.iter().filter_map(|watched| watched.time_to_settle());
         if let Some(time) = unsettled.max() {
@@ -133,7 +136,7 @@ impl Watcher {
 
     /// Takes in that a server has not answered.
     pub fn lost(&self, socket: &Path, failure: &Failure) {
-        sweep::lost(&self.on(socket), watched::Began::now(), failure);
+        sweep::lost(&self.on(socket), Began::now(), failure);
     }
 
     /// Forgets exited sessions. Returns false, and forgets the loop, if the server has none left.

@@ -13,9 +13,9 @@ use super::{Context, Presence, Sight};
 use crate::agent::profile::Input;
 use crate::agent::transcript::{Format, Transcript};
 use crate::agent::{Profile, Reading, Screen};
-use crate::model::{Reason, Session, SessionId, SessionState};
+use crate::model::{Reason, Result, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
-use crate::tmux::{Failure, Pane, Tmux};
+use crate::tmux::{Failure, Pane, Place, Tmux};
 
 /// How long a status file that was there may be missing, while it is rewritten.
 const REWRITE: Duration = Duration::from_secs(1);
@@ -36,8 +36,11 @@ struct Memory {
     profile: Arc<Profile>,
     /// When the latest published look began.
     looked: Option<Instant>,
-    /// The second in which the latest capture began.
+    /// The latest capture shows all output from before this second.
     captured: i64,
+    liveness: Liveness,
+    /// What the store has it under, once we have told it.
+    name: String,
     same_since: Instant,
     status_seen: Option<Instant>,
     /// It has finished starting, or had its time for that.
@@ -49,7 +52,7 @@ struct Memory {
 
 /// When a look began. A look that began before the latest published one is dropped.
 #[derive(Clone, Copy)]
-pub(super) struct Began(Instant, i64);
+pub struct Began(Instant, i64);
 
 impl Began {
     pub fn now() -> Self {
@@ -85,6 +88,8 @@ impl Watched {
                 profile,
                 looked: None,
                 captured: 0,
+                liveness: Liveness::Foreground,
+                name: String::new(),
                 same_since: Instant::now(),
                 status_seen: None,
                 up: false,
@@ -154,7 +159,7 @@ impl Watched {
         let began = Began::now();
         let tmux = self.tmux();
         match tmux.capture(&[self.session.pane.id]).await.map(|mut all| all.pop()) {
-            Ok(Some((pane, capture))) => self.saw(began, pane, Some(capture)),
+            Ok(Some((pane, capture))) => self.saw(began, pane, capture),
             Ok(None) | Err(Failure::Command(_)) => match tmux.panes().await {
                 Ok(panes) if !panes.iter().any(|pane| pane.address == self.session.pane) => {
                     self.retire("its pane is gone");
@@ -189,10 +194,44 @@ impl Watched {
         self.publish(&mut self.memory(), Sight::blind(Presence::Gone, why));
     }
 
-    /// Whether the pane may show something other than the latest capture.
-    pub(super) fn is_stale(&self, pane: &Pane) -> bool {
-        self.sight().pane.as_ref().is_none_or(|seen| !seen.looks_like(pane))
-            || pane.output_at >= self.memory().captured
+    pub fn rename(&self, name: &str) -> Result<()> {
+        if self.memory().name != name {
+            self.context.store.rename_session(self.id, name)?;
+            name.clone_into(&mut self.memory().name);
+        }
+        Ok(())
+    }
+
+    /// The second from which on its pane may have had output that we have not seen.
+    pub(super) fn current_until(&self) -> i64 {
+        self.memory().captured
+    }
+
+    /// Whether the latest capture still holds, and if so, judges it again where time alone could
+    /// change that. `place` is its pane in a listing, unless the pane has not stirred.
+    pub(super) fn still_holds(&self, began: Began, place: Option<&Place>) -> bool {
+        let (liveness, profile) = (process::liveness(self.session.process), self.profile());
+        let mut memory = self.memory();
+        let sight = self.sight();
+        let same = |seen: &&Pane| match place {
+            Some(place) => {
+                place.output_at < memory.captured
+                    && (&place.address, &place.session, place.holds())
+                        == (&seen.address, &seen.session, seen.holds())
+            }
+            None => seen.holds() == [false; 3],
+        };
+        let Some(pane) = sight.pane.as_ref().filter(same).filter(|_| liveness == memory.liveness)
+        else {
+            return false;
+        };
+        memory.captured = memory.captured.max(began.1);
+        let at_rest = sight.state == SessionState::Idle && !sight.typing && !self.is_of_interest();
+        if !(at_rest && Arc::ptr_eq(&profile, &memory.profile) && self.record(&mut memory, &sight))
+        {
+            self.weigh(&mut memory, profile, began, pane.clone(), Arc::clone(&sight.capture));
+        }
+        true
     }
 
     /// tmux gave no answer, which proves nothing unless a process is dead.
@@ -207,8 +246,8 @@ impl Watched {
         }
     }
 
-    /// Takes in what tmux said. Without a capture, the screen is as it was.
-    pub(super) fn saw(&self, began: Began, pane: Pane, capture: Option<String>) {
+    /// Takes in what tmux said.
+    pub(super) fn saw(&self, began: Began, pane: Pane, capture: String) {
         // After the capture, since a dead agent's last screen stays on display.
         let liveness = process::liveness(self.session.process);
         if pane.address != self.session.pane {
@@ -217,15 +256,23 @@ impl Watched {
             return self.retire("its process has ended");
         }
         let profile = self.profile();
-        let status = self.transcript().and_then(|t| t.status());
-        let Some(mut memory) = self.claim(began) else {
-            return;
-        };
-        let before = self.sight();
-        if capture.is_some() {
-            memory.captured = began.1;
+        if let Some(mut memory) = self.claim(began) {
+            (memory.captured, memory.liveness) = (began.1, liveness);
+            self.weigh(&mut memory, profile, began, pane, capture.into());
         }
-        let capture = capture.map_or_else(|| Arc::clone(&before.capture), Arc::from);
+    }
+
+    /// Judges a capture, and publishes the result.
+    fn weigh(
+        &self,
+        memory: &mut Memory,
+        profile: Arc<Profile>,
+        began: Began,
+        pane: Pane,
+        capture: Arc<str>,
+    ) {
+        let (before, liveness) = (self.sight(), memory.liveness);
+        let status = self.transcript.as_ref().and_then(Transcript::status);
         let same =
             capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
         let reading = if same && Arc::ptr_eq(&profile, &memory.profile) {
@@ -284,7 +331,7 @@ impl Watched {
             evidence: judgement.evidence,
         };
         memory.profile = profile;
-        self.publish(&mut memory, sight);
+        self.publish(memory, sight);
     }
 
     fn is_up(&self, profile: &Profile, reading: &Reading) -> bool {

@@ -10,7 +10,8 @@ fn client(rig: &Rig) -> Tmux {
 }
 
 async fn look(rig: &Rig) -> Pane {
-    client(rig).panes().await.unwrap().remove(0)
+    let id = client(rig).panes().await.unwrap()[0].address.id;
+    client(rig).capture(&[id]).await.unwrap().remove(0).0
 }
 
 async fn enter(rig: &Rig, seen: &Pane) -> Outcome {

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE};
 use testbed::soak::{self, Plan};
 
 /// How often each kind of fault must hit a delivery in flight.
@@ -9,7 +10,8 @@ const HITS: usize = 20;
 
 fn main() -> ExitCode {
     let seed = std::env::args().nth(1).map_or(1, |seed| seed.parse().expect("usage: soak [SEED]"));
-    let tally = soak::run(&Plan { seed, stand_ins: (20, 100), claudes: (2, 100), one_in: 6 });
+    let real = (vec![&CLAUDE, &CODEX, &CODEX_ALONE, &GEMINI, &OPENCODE], 60);
+    let tally = soak::run(&Plan { seed, stand_ins: (20, 100), real, one_in: 6 });
     print!("seed {seed}: {tally}");
     ExitCode::from(u8::from(!tally.passes(HITS)))
 }

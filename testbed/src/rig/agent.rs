@@ -121,10 +121,7 @@ impl Pane<'_> {
     /// Submits a line to an agent without ackmux, as a person would.
     #[track_caller]
     pub fn say(&self, line: &str) {
-        let row = || {
-            let y = self.format("#{cursor_y}");
-            self.rig.tmux(&["capture-pane", "-p", "-t", &self.id, "-S", &y, "-E", &y])
-        };
+        let row = || self.cursor_row();
         let end = line.rsplit(' ').next().unwrap();
         let end = &end[end.len().saturating_sub(2)..];
         self.paste(line);

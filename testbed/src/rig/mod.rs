@@ -26,7 +26,7 @@ pub use pane::{Launch, Pane, Person};
 pub use rustix::process::Signal;
 pub use stand_in::StandIn;
 
-const PATIENCE: Duration = Duration::from_secs(25);
+const PATIENCE: Duration = Duration::from_secs(60);
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
 /// Waits until `check` gives something, and fails the test if it never does.

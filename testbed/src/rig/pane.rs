@@ -145,6 +145,14 @@ impl<'a> Pane<'a> {
         until(&format!("{text:?} on the screen"), || self.screen().contains(text));
     }
 
+    pub fn cursor_row(&self) -> String {
+        let cursor = ["display-message", "-p", "-t", &self.id, "#{cursor_y}", ";"];
+        let both = self.rig.tmux(&[&cursor[..], &["capture-pane", "-p", "-t", &self.id]].concat());
+        let mut lines = both.lines();
+        let y = lines.next().unwrap().parse().unwrap();
+        lines.nth(y).unwrap_or_default().to_owned()
+    }
+
     pub fn format(&self, format: &str) -> String {
         self.rig.tmux(&["display-message", "-p", "-t", &self.id, format])
     }

@@ -8,27 +8,27 @@ use fastrand::Rng;
 
 use super::Mishap;
 use crate::fault::{Fault, Menu, Step};
-use crate::rig::{Claude, Pane, Person, Running, Signal, StandIn, signal, until, until_some};
+use crate::rig::{self, Pane, Person, Running, Signal, StandIn, signal, until, until_some};
 
 pub const DRAFT: &str = "theirdraft";
 
 pub enum Agent<'a> {
     StandIn(StandIn<'a>),
-    Claude(Claude<'a>),
+    Real(rig::Agent<'a>),
 }
 
 impl<'a> Agent<'a> {
     pub fn pane(&self) -> &Pane<'a> {
         match self {
             Self::StandIn(agent) => agent,
-            Self::Claude(agent) => agent,
+            Self::Real(agent) => agent,
         }
     }
 
     pub fn prompts(&self) -> Vec<String> {
         match self {
             Self::StandIn(agent) => agent.prompts(),
-            Self::Claude(agent) => agent.prompts(),
+            Self::Real(agent) => agent.prompts(),
         }
     }
 }
@@ -67,7 +67,10 @@ impl<'a> Lane<'a> {
     }
 
     pub fn run(mut self, count: usize, one_in: usize) -> Report {
-        let pid = self.pane.await_state("idle")["pid"].as_i64().unwrap() as i32;
+        let pid = match self.agent {
+            Agent::StandIn(agent) => agent.await_state("idle")["pid"].as_i64().unwrap() as i32,
+            Agent::Real(agent) => agent.reader(),
+        };
         // In turn, so that a short run meets every kind too.
         let mut mishaps = Mishap::ALL.into_iter().cycle().skip(self.rng.usize(..Mishap::ALL.len()));
         for n in 0..count {
@@ -127,7 +130,7 @@ impl<'a> Lane<'a> {
         let mut client = self.start(&text, "--timeout=3m");
         let pasted = || match self.agent {
             Agent::StandIn(agent) => agent.pastes_of(&text) > 0,
-            Agent::Claude(agent) => agent.screen().contains(&text),
+            Agent::Real(agent) => agent.screen().contains(&text),
         };
         until("the paste", || pasted() || client.0.try_wait().unwrap().is_some());
         let most = if self.rng.bool() { 10 } else { 600 };
@@ -164,7 +167,8 @@ impl<'a> Lane<'a> {
             Mishap::StopServer => signal(self.server, Signal::CONT),
             Mishap::CopyMode => drop(copy_mode("-q")),
             Mishap::Draft => {
-                self.report.drafts_harmed += usize::from(!self.shows_draft());
+                // A look can fall between two halves of a frame.
+                self.report.drafts_harmed += usize::from(!(0..20).any(|_| self.shows_draft()));
                 self.person.types("\x15");
             }
             _ => {}
@@ -174,26 +178,38 @@ impl<'a> Lane<'a> {
     }
 
     fn shows_draft(&self) -> bool {
-        self.pane.screen().lines().any(|line| line.starts_with("❯\u{a0}") && line.contains(DRAFT))
+        self.pane.cursor_row().contains(DRAFT)
     }
 
-    /// The stand-in's dialog opens in mid-delivery; Claude's is raised by the message before.
+    /// The stand-in's dialog opens in mid-delivery; a real one is raised by the message before.
     fn send_through_dialog(&mut self, text: String) {
         let step = [Step::BeforePaste, Step::AfterPaste, Step::AtEnter][self.rng.usize(..3)];
-        match self.agent {
-            Agent::StandIn(agent) => agent.fault(Fault::Dialog(step, Menu::approval())),
-            Agent::Claude(_) => {
-                self.store(format!(r#"{text} <<tool Bash {{"command":"touch ran"}}>>"#))
+        let question = match self.agent {
+            Agent::StandIn(agent) => {
+                agent.fault(Fault::Dialog(step, Menu::approval()));
+                "proceed?"
             }
-        }
+            Agent::Real(agent) => {
+                self.store(format!("{text} <<run touch ran>>"));
+                agent.kind.approval[0]
+            }
+        };
         self.store(text + " (dialog)");
-        self.pane.await_text("proceed?");
+        self.pane.await_text(question);
         if let Agent::StandIn(_) = self.agent {
             self.report.hits.push(Mishap::Dialog);
         }
         self.pause(1_500);
-        if self.pane.screen().contains("proceed?") {
-            self.person.types("\x1b");
+        let open = || self.pane.screen().contains(question);
+        if open() {
+            // A real dialog ignores keys for a moment.
+            until("the dialog to close", || {
+                self.person.types("\x1b");
+                (0..100).any(|_| {
+                    sleep(Duration::from_millis(50));
+                    !open()
+                })
+            });
         } else {
             self.report.dialogs_answered += 1;
         }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 pub use tally::Tally;
 
 use self::lane::{Agent, Lane};
-use crate::rig::{Launch, Rig};
+use crate::rig::{Kind, Launch, Rig};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mishap {
@@ -37,20 +37,21 @@ pub struct Plan {
     pub seed: u64,
     /// How many panes, and how many messages to each.
     pub stand_ins: (usize, usize),
-    pub claudes: (usize, usize),
+    /// Which real agents, and how many messages to each.
+    pub real: (Vec<&'static Kind>, usize),
     /// One message in this many meets a mishap of its own. All meet the daemon's and the server's.
     pub one_in: usize,
 }
 
 pub fn run(plan: &Plan) -> Tally {
     let rig = Rig::default();
-    // tmux wakes a stopped process that is its own child.
-    let launch =
-        |name: String| Launch::from(name.as_str()).wrapper(&["sh", "-c", "\"$0\" \"$@\"; true"]);
+    let launch = |name: String| Launch::from(name.as_str()).stoppable();
     let stand_in = |n| (Agent::StandIn(rig.stand_in(launch(format!("s{n}")))), plan.stand_ins.1);
-    let claude = |n| (Agent::Claude(rig.claude(launch(format!("c{n}")))), plan.claudes.1);
-    let agents: Vec<_> =
-        (0..plan.stand_ins.0).map(stand_in).chain((0..plan.claudes.0).map(claude)).collect();
+    let real = |(n, kind): (usize, &&'static Kind)| {
+        (Agent::Real(rig.agent(kind, launch(format!("{}{n}", kind.profile)))), plan.real.1)
+    };
+    let real = plan.real.0.iter().enumerate().map(real);
+    let agents: Vec<_> = (0..plan.stand_ins.0).map(stand_in).chain(real).collect();
     let people: Vec<_> = agents.iter().map(|(agent, _)| agent.pane().attach(false)).collect();
     let (server, turns) = (rig.server_pid(), Mutex::new(()));
     let mut seeds = fastrand::Rng::with_seed(plan.seed);

@@ -64,7 +64,7 @@ impl Tally {
             *self.states.entry(state.to_owned()).or_default() += 1;
         }
         self.sent += report.sent.len();
-        if let Agent::Claude(_) = agent {
+        if let Agent::Real(_) = agent {
             self.to_real_agents += report.sent.len();
         }
         report.hits.iter().for_each(|&mishap| *self.hits.entry(mishap).or_default() += 1);

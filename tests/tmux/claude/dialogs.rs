@@ -207,7 +207,7 @@ fn a_plan_is_sent_back_with_text() {
     rig.run(&["answer", "api", "--text", "change step 2"]).exits(0);
     rig.run(&["status", asked["id"].as_str().unwrap(), "--reply"])
         .exits(0)
-        .says("the user said:\nchange step 2\n");
+        .says("refused by user] change step 2\n");
 }
 
 #[test]

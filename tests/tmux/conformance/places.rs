@@ -17,7 +17,9 @@ pub fn neighbours_in_one_folder_do_not_share_proof_or_replies(kind: &'static Kin
     drop(pause);
     neighbour.say("go on");
     neighbour.await_text("heard: go on");
-    assert_eq!(rig.json(3, &["status", &id, "--timeout", "2s"])["state"], "sending");
+    // Nor does the stuck message hold up its twin.
+    rig.json(0, &["send", "web", "go on", "--reply", "--timeout", "60s"]);
+    assert_eq!(rig.json(3, &["status", &id, "--timeout", "1s"])["state"], "sending");
     signal(reader, Signal::CONT);
     rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
     agent.await_text("heard: go on");
@@ -40,7 +42,7 @@ pub fn neighbours_in_one_folder_do_not_share_proof_or_replies(kind: &'static Kin
         pane.await_text(&reply);
         assert_eq!(rig.run(&["read", &pane.name]).stdout.trim(), reply);
     }
-    assert_eq!(agent.prompts().len(), 10);
+    assert_eq!(agent.prompts().len(), 11);
 }
 
 pub fn an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing(kind: &'static Kind) {
