@@ -1,9 +1,7 @@
 //! Waiting for messages and reporting on them, for `send`, `resend` and `status`.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::exit::Exit;
@@ -70,26 +68,26 @@ impl Waiting {
         interrupts: &mut Signal,
     ) -> Result<Ending> {
         let (goal, spinner) = (self.goal(), ctx.out.spinner());
-        let receipts = RefCell::new(receipts);
-        let follow = async |index: usize| loop {
-            let id = receipts.borrow()[index].id.clone();
-            let receipt: Receipt =
-                ctx.client.call(route::STATUS, &Status { id, goal, hold: REFRESH }).await?;
-            // With no limit on the wait, a dialog that needs a person must end it.
-            let over = goal.is_met_by(&receipt) || (self.reply && receipt.needs_person);
-            if !over {
-                let turn = if receipt.turn.is_some() { "; waiting for the reply" } else { "" };
-                spinner.say(&(receipt::headline(&receipt) + turn));
+        // One at a time: each waiting request costs the daemon a query after every commit.
+        let follow = async {
+            for receipt in receipts {
+                loop {
+                    let id = receipt.id.clone();
+                    *receipt =
+                        ctx.client.call(route::STATUS, &Status { id, goal, hold: REFRESH }).await?;
+                    // With no limit on the wait, a dialog that needs a person must end it.
+                    if goal.is_met_by(receipt) || (self.reply && receipt.needs_person) {
+                        break;
+                    }
+                    let turn = if receipt.turn.is_some() { "; waiting for the reply" } else { "" };
+                    spinner.say(&(receipt::headline(receipt) + turn));
+                }
             }
-            receipts.borrow_mut()[index] = receipt;
-            if over {
-                return Ok::<_, Error>(());
-            }
+            Ok(Ending::Settled)
         };
-        let count = receipts.borrow().len();
         let timeout = self.timeout.or((!self.reply).then_some(DEFAULT_TIMEOUT));
         tokio::select! {
-            result = try_join_all((0..count).map(&follow)) => result.map(|_| Ending::Settled),
+            result = follow => result,
             () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => Ok(Ending::Timeout),
             _ = interrupts.recv() => Ok(Ending::Interrupted),
         }

@@ -13,7 +13,7 @@ use crate::{blind, milliseconds};
 
 /// Long enough for the watcher to have seen every screen stand still.
 const QUIET: Duration = Duration::from_secs(4);
-const IDLE: Duration = Duration::from_secs(20);
+const IDLE: Duration = Duration::from_secs(60);
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub fn run(report: &mut Report) {
