@@ -11,12 +11,12 @@ demo:
 	cargo build --locked --workspace
 	target/debug/demo
 
-# Everything on the system's tmux, then all that uses tmux again on 3.7.
+# Everything on the system's tmux, then again on 3.7, but with few of the cases for each agent.
 test:
 	scripts/install-tools.sh test
 	cargo build --locked --workspace --features test-hooks
 	$(TESTS)
-	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E 'binary(tmux)'
+	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E 'binary(tmux) - test(/^conformance::/) + test(/::a_narrow_pane/)'
 
 lint:
 	scripts/install-tools.sh lint

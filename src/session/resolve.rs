@@ -131,7 +131,7 @@ fn no_agent(target: &str, panes: &[&Place]) -> Error {
                 process.name
             ))
             .hint(format!(
-                "for an agent behind ssh or docker, name it: `ackmux send {} --agent claude`",
+                "for an agent behind ssh or docker, name it, as in `ackmux send {} --agent claude`",
                 quoted(target)
             ))
             .hint("for any other prompt, use --agent generic"),
