@@ -80,6 +80,8 @@ impl Reading {
         let unfocused = profile.dialog.menu.as_ref().map(|menu| &menu.unfocused);
         let menu = match unfocused.and_then(|hint| found(hint, &tail(above, 3)).map(drop)) {
             Some(()) => structure(above.len(), true),
+            // A window over such a box would have taken the cursor.
+            None if matches!(profile.input, Input::Barred(_)) => None,
             None => menu::by_signature(&profile.dialog, &tail(above, NEARBY)),
         };
         let adjacent = lines(above.rsplit(Row::is_blank).next().unwrap_or_default());

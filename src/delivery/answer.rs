@@ -141,7 +141,7 @@ impl Hand<'_> {
         self.close("\r".to_owned(), chosen).await
     }
 
-    /// Moves down through the list, until it comes round or ends, and returns all that it holds.
+    /// Moves down through the list, until it comes round, and returns all that it holds.
     async fn scroll(&self, menu: &Menu) -> Result<Vec<DialogOption>> {
         let label = |menu: &Menu| Some(menu.options[menu.selected()?].label.clone());
         let (mut all, mut at) = (menu.options.clone(), label(menu));
@@ -149,9 +149,7 @@ impl Hand<'_> {
         for _ in 0..LONGEST_LIST {
             self.stroke(|| Stroke::Keys(down.clone()), |menu| label(menu) == at).await?;
             let moved = |_: &Sight, menu: &Menu| label(menu).is_some_and(|now| Some(now) != at);
-            let Ok(now) = self.see(moved).await else {
-                break;
-            };
+            let now = self.see(moved).await?;
             at = label(&now);
             for option in now.options {
                 if all.iter().all(|known| known.label != option.label) {

@@ -94,8 +94,16 @@ impl Book {
     pub fn evidence(&self, id: &MessageId) -> Evidence {
         match (self.ledger.evidence(id), self.ledger.lead()) {
             (Evidence::None | Evidence::Trace, Some(lead)) => {
-                let new = |at| Timestamp::now() < at + self.watched.profile().timing.see;
-                Evidence::Lead { fresh: lead.whose == Whose::Near && lead.at.is_none_or(new) }
+                let see = self.watched.profile().timing.see;
+                let new = lead.at.is_none_or(|at| at > Timestamp::now() - see);
+                let wait = match lead.whose {
+                    // It could as well be either, and neither has anything to do with this folder.
+                    Whose::Far if self.ledger.leads.len() > 1 => return Evidence::Trace,
+                    Whose::Far => see * 2,
+                    Whose::Near if !new => see,
+                    Whose::Near | Whose::Bound | Whose::Own => Duration::ZERO,
+                };
+                Evidence::Lead { wait, bound: lead.whose == Whose::Bound }
             }
             (evidence, _) => evidence,
         }
@@ -226,6 +234,8 @@ impl Book {
         let pace = |account: &Account| match account.standing {
             // A sender is waiting for this very record, which usually takes a tenth of a second.
             Standing::Sent(_) if Timestamp::now() < account.since + Duration::from_secs(5) => 4,
+            // It is stuck, and each read may search every conversation.
+            Standing::Sent(_) if Timestamp::now() > account.since + Duration::from_secs(30) => 500,
             Standing::Unknown(_) if !self.watched.has_exited() => 1_000,
             _ => 40,
         };

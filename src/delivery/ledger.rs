@@ -163,6 +163,7 @@ impl Ledger {
         let ours = |account: &Account| match &account.standing {
             Standing::Replaying { record } => *record == entry.key,
             Standing::Recorded(recorded) => recorded.conversation == entry.conversation,
+            Standing::Unknown(_) => entry.whose == Whose::Bound,
             // The text is known to be in this agent's queue, so it comes out in its conversation.
             Standing::Accepted => {
                 matches!(&entry.record, Record::Prompt { text, joins: true } if account.text.is_recorded_as(text))
@@ -170,10 +171,12 @@ impl Ledger {
             _ => false,
         };
         let repeats = |account: &Account| matches!((&account.standing, &entry.record), (Standing::Recorded(recorded), Record::Prompt { .. }) if recorded.record == entry.key);
-        if entry.whose != Whose::Own && !self.accounts.iter().any(ours) {
-            return self.overhear(entry, claimed);
-        } else if self.accounts.iter().any(repeats) {
-            // An agent may write a record again when it adds to it.
+        // An agent may write a record again when it adds to it.
+        if self.accounts.iter().any(repeats) {
+            return;
+        }
+        let known = self.accounts.iter().any(ours);
+        if entry.whose != Whose::Own && (self.overhear(entry, claimed) || !known) {
             return;
         }
         match &entry.record {
@@ -236,26 +239,33 @@ impl Ledger {
         }
     }
 
-    /// Takes in an entry of a conversation that is not known to be this session's.
-    fn overhear(&mut self, entry: &Entry, claimed: bool) {
-        let same = |lead: &&mut Vec<Entry>| lead[0].conversation == entry.conversation;
-        self.leads.iter_mut().filter(same).for_each(|lead| lead.push(entry.clone()));
+    /// Takes in an entry of a conversation that the agent has not named. Returns true for a lead.
+    fn overhear(&mut self, entry: &Entry, claimed: bool) -> bool {
+        let goes_on = |lead: &&mut Vec<Entry>| {
+            lead[0].conversation == entry.conversation && !lead.iter().any(|e| e.record.is_end())
+        };
+        self.leads.iter_mut().filter(goes_on).for_each(|lead| lead.push(entry.clone()));
         let (Record::Prompt { text, .. } | Record::Command(text) | Record::Enqueued(text)) =
             &entry.record
         else {
-            return;
+            return false;
         };
-        let fits = |account: &Account| {
-            matches!(account.standing, Standing::Sent(_))
-                && account.could_be(entry)
-                && account.text.is_recorded_as(text)
+        let is_sent = |account: &&Account| matches!(account.standing, Standing::Sent(_));
+        let Some(sent) =
+            self.accounts.iter().find(is_sent).filter(|sent| !claimed && sent.could_be(entry))
+        else {
+            return false;
         };
-        match self.accounts.iter().any(fits) {
-            _ if claimed => {}
-            true => self.leads.push(vec![entry.clone()]),
-            false if entry.whose == Whose::Near && self.leads.is_empty() => self.trace(entry, text),
-            false => {}
+        if sent.text.is_recorded_as(text) {
+            self.leads.push(vec![entry.clone()]);
+            return true;
         }
+        // A short text is part of many a neighbour's prompt.
+        if entry.whose == Whose::Bound || (entry.whose == Whose::Near && sent.text.is_distinctive())
+        {
+            self.trace(entry, text);
+        }
+        false
     }
 
     /// Whether a turn has had its answer, and only the screen can tell that it is over.

@@ -60,6 +60,10 @@ impl Machine {
         if self.steady.replace((view.shown, view.obstacle)) != self.steady {
             self.steady_since = now;
         }
+        if view.presence == Presence::Held(Reason::NotForeground) {
+            // Nothing is overdue for the time in which the agent could not run.
+            self.wrote_at = now;
+        }
         let action = match self.progress.flight {
             None => self.gate(view),
             Some(mut flight) => {
@@ -236,7 +240,7 @@ impl Machine {
 
     /// A record in a conversation that could be a neighbour's counts once this box has sent the text.
     fn follow_lead(&self, flight: &Flight, view: &View) -> Option<Action> {
-        let Evidence::Lead { fresh } = view.evidence else {
+        let Evidence::Lead { wait, bound } = view.evidence else {
             return None;
         };
         let left = match view.shown {
@@ -245,10 +249,8 @@ impl Machine {
             Shown::Hidden => matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)),
             Shown::Empty | Shown::Foreign => true,
         };
-        // An old or far one waits, in case a likelier one is on its way.
-        let best = fresh || self.steady_for() >= self.plan.timing.see;
-        let sent = left && (flight.live_submit || view.echoed);
-        sent.then(|| if best { Action::Recorded } else { self.poll(None) })
+        let sent = left && (flight.live_submit || view.echoed || (bound && flight.touched));
+        sent.then(|| if self.steady_for() >= wait { Action::Recorded } else { self.poll(None) })
     }
 
     /// The box holds text of ours and nothing else.
@@ -257,6 +259,15 @@ impl Machine {
         match flight.stage {
             _ if flight.their_keys != TheirKeys::Read => self.probe(flight, view),
             Stage::Erasing => self.erase(flight, ours),
+            // OpenCode reads on for a moment before it acts on an Enter.
+            Stage::Probing
+                if ours.synced
+                    && complete
+                    && flight.live_submit
+                    && self.steady_for() < self.plan.timing.grace =>
+            {
+                self.poll(Some(Reason::SubmitNotAccepted))
+            }
             Stage::Probing if ours.synced => {
                 if complete {
                     // All of it is still there, after every Enter has been read.

@@ -55,10 +55,11 @@ pub enum Evidence {
     None,
     /// Some other prompt since our paste holds part of the text.
     Trace,
-    /// The text is in a conversation that could be another pane's. `fresh` is set where that is
-    /// one of this folder, and the record is new.
+    /// The text is in a conversation that could be another pane's. `wait` is how long a likelier
+    /// record is waited for, and `bound` is set where the last proof was in that conversation.
     Lead {
-        fresh: bool,
+        wait: Duration,
+        bound: bool,
     },
     /// The text is in the transcript, or in the agent's own queue.
     Recorded,

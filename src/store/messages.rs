@@ -93,9 +93,10 @@ pub(super) fn has_twin_in_flight(
     id: &MessageId,
     conversation: Option<&str>,
 ) -> Result<bool> {
-    // One that is stuck in its box holds up nobody: it takes no record until it has left.
-    let moving = "twin.settled_at IS NULL AND (twin.state = 'accepted'
-                  OR twin.state = 'sending' AND coalesce(twin.reason, 'no_record') = 'no_record')";
+    // Unless its agent names the conversation, one that is stuck takes no record until it has left.
+    let moving = "twin.settled_at IS NULL AND twin.state != 'queued'
+                  AND (twin.state = 'accepted' OR twin.conversation = ?2
+                  OR coalesce(twin.reason, 'no_record') = 'no_record')";
     let sql = twins("?2", moving);
     Ok(one(db, &sql, params![id, conversation], |_| Ok(()))?.is_some())
 }

@@ -26,3 +26,24 @@ fn vim_mode_takes_messages_and_interruptions_and_a_list_is_scrolled_through() {
     rig.run(&["answer", "api", "submit"]).exits(0);
     rig.run(&["status", asked["id"].as_str().unwrap(), "--reply"]).says("Blue, green").says("Bob");
 }
+
+#[test]
+fn the_copies_that_a_compression_writes_prove_nothing_and_end_no_turn() {
+    let rig = Rig::default();
+    let settings = json!({"model": {"compressionThreshold": 0.01}});
+    let agent = rig.start_agent(&GEMINI, "api".into(), &settings, true);
+    agent.await_text(GEMINI.ready);
+    // The long one is what gets summarised, so that the short one is kept.
+    let (long, again) = ("words ".repeat(2_000), "<<hold go>> continue");
+    agent.model.release("go");
+    for text in [&long, again, again, again] {
+        rig.json(0, &["send", "api", text, "--reply"]);
+    }
+    agent.model.hold("go");
+    let id = rig.post("api", again, &[]);
+    agent.await_prompts(5);
+    assert_eq!(rig.json(5, &["status", &id, "--reply", "--timeout", "1s"])["turn"], "running");
+    let transcript = rig.json(0, &["explain", "api"])["transcript"].as_str().unwrap().to_owned();
+    let records = std::fs::read_to_string(transcript).unwrap();
+    assert!(records.matches(r#""user","content":[{"text":"<<hold go>>"#).count() > 4, "no copies");
+}

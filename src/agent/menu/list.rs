@@ -105,8 +105,9 @@ impl List {
         }
         for option in &mut options {
             option.label = option.label.trim_end_matches([' ', '✔']).to_owned();
-            let shortcut = found(&style.shortcut, &option.label).map_or(0, str::len);
-            option.label.truncate(option.label.len() - shortcut);
+            if let Some(shortcut) = &style.shortcut {
+                option.label = shortcut.replace(&option.label, "").into_owned();
+            }
             option.free_text = found(&style.free_text, &option.label).is_some();
         }
         options

@@ -116,6 +116,11 @@ impl Journal for Codex {
             ("turn_aborted", _) => Some(Record::End(Turn::Interrupted)),
             _ => None,
         };
-        Some(Item { key: item.id, at: timestamp, records: Vec::from_iter(record) })
+        Some(Item {
+            key: item.id,
+            at: timestamp,
+            records: Vec::from_iter(record),
+            if_followed_by: None,
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! What the records of every agent come down to.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Reason, Turn};
 
@@ -23,13 +24,16 @@ pub enum Activity {
 }
 
 /// How likely a conversation is to be this session's, the likeliest last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Whose {
     /// It was begun in another folder.
     Far,
     /// It is of this folder, and could be a neighbour's.
     Near,
-    /// The agent has named it, or it held the last message that was proven here.
+    /// It held the last message that was proven here.
+    Bound,
+    /// The agent has named it.
     Own,
 }
 

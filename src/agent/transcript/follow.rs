@@ -16,7 +16,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 /// A file's time can be behind the clock.
 const SLACK: Duration = Duration::from_secs(1);
 /// A search of the agent's folder is followed by a rest this many times as long.
-const REST: u32 = 10;
+const REST: u32 = 20;
 /// How many of the latest conversations could hold the reply that is on the screen.
 const LATEST: usize = 20;
 /// How many of a reply's last letters and digits are looked for on the screen.
@@ -32,7 +32,8 @@ pub struct Position {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Place {
     offset: u64,
-    own: bool,
+    /// `Bound` or `Own`, once it has been that.
+    known: Option<Whose>,
 }
 
 pub struct Transcript {
@@ -83,22 +84,24 @@ impl Transcript {
         self.memory().legible
     }
 
-    /// The session's own conversations, and whether there can be no other.
-    fn own(&self) -> (Vec<String>, bool) {
+    /// The conversations that are known to be the session's, and how well.
+    fn known(&self) -> (Vec<String>, Whose) {
         match self.reader.named() {
-            named if named.is_empty() => (Vec::from_iter(self.memory().bound.clone()), false),
-            named => (named, true),
+            named if named.is_empty() => {
+                (Vec::from_iter(self.memory().bound.clone()), Whose::Bound)
+            }
+            named => (named, Whose::Own),
         }
     }
 
     /// The present end of all that is recorded.
     pub fn tip(&self) -> Position {
-        let since = Timestamp::now();
+        let (since, (known, whose)) = (Timestamp::now(), self.known());
         let end = |id: String| {
             let offset = self.reader.seek(&id, None);
-            (id, Place { offset, own: true })
+            (id, Place { offset, known: Some(whose) })
         };
-        Position { since, places: self.own().0.into_iter().map(end).collect() }
+        Position { since, places: known.into_iter().map(end).collect() }
     }
 
     /// Passes the entries after `position`, and moves it on. `search` adds the conversations that
@@ -109,20 +112,24 @@ impl Transcript {
         search: bool,
         each: &mut dyn FnMut(Entry),
     ) -> io::Result<()> {
-        let (present, sure) = self.own();
-        let since = position.since;
-        let earlier = position.places.iter().filter(|(id, at)| at.own && !present.contains(id));
-        let own: Vec<_> = earlier.map(|(id, _)| id.clone()).chain(present.clone()).collect();
-        let mut wanted = Vec::new();
-        if search && !sure && (own.is_empty() || Timestamp::now() >= since + HEAD_START) {
-            wanted = self.active(since - SLACK);
-            wanted.retain(|(id, _)| !own.contains(id));
+        let ((present, whose), since) = (self.known(), position.since);
+        let earlier = position.places.iter().filter(|(id, _)| !present.contains(id));
+        let mut wanted: Vec<_> =
+            earlier.filter_map(|(id, place)| Some((id.clone(), place.known?))).collect();
+        wanted.extend(present.into_iter().map(|id| (id, whose)));
+        if search
+            && whose != Whose::Own
+            && (wanted.is_empty() || Timestamp::now() >= since + HEAD_START)
+        {
+            let mut others = self.active(since - SLACK);
+            others.retain(|(id, _)| wanted.iter().all(|(known, _)| known != id));
+            wanted.extend(others);
         }
         let mut result = Ok(());
-        for (id, whose) in own.into_iter().map(|id| (id, Whose::Own)).chain(wanted) {
-            let start = || Place { offset: self.reader.seek(&id, Some(since)), own: false };
+        for (id, whose) in wanted {
+            let start = || Place { offset: self.reader.seek(&id, Some(since)), known: None };
             let place = position.places.entry(id.clone()).or_insert_with(start);
-            place.own |= whose == Whose::Own;
+            place.known = place.known.max(Some(whose).filter(|whose| *whose >= Whose::Bound));
             let read = self.reader.read(&id, &mut place.offset, &mut |offset, item| {
                 let key = item.key.unwrap_or_else(|| format!("{id}:{offset}"));
                 for record in item.records {
@@ -151,18 +158,13 @@ impl Transcript {
     /// The agent's latest answer. Unless the agent names its conversation, a neighbour's could be
     /// mistaken for it, so it is the one whose end is on `screen`.
     pub fn last_reply(&self, screen: &str) -> io::Result<Option<String>> {
-        let (mut own, sure) = self.own();
+        let (mut own, whose) = self.known();
         let own = own.pop().map(|id| self.reader.last_reply(&id)).transpose()?.flatten();
-        let letters =
-            |text: &str| -> String { text.chars().filter(|c| c.is_alphanumeric()).collect() };
-        let screen = letters(screen);
+        let rows: Vec<_> = screen.lines().map(letters).collect();
         // Of two replies on one screen, the lower is the later.
-        let shown_at = |reply: &String| {
-            let reply = letters(reply);
-            let (start, _) = reply.char_indices().rev().take(ENDING).last()?;
-            screen.rfind(&reply[start..]).map(|at| at + reply.len() - start)
-        };
-        let mut others = if sure { vec![] } else { self.reader.active(Timestamp::UNIX_EPOCH) };
+        let shown_at = |reply: &String| ending_at(reply, &rows);
+        let mut others =
+            if whose == Whose::Own { vec![] } else { self.reader.active(Timestamp::UNIX_EPOCH) };
         others.retain(|(_, whose)| *whose != Whose::Far);
         let latest = others.iter().skip(others.len().saturating_sub(LATEST));
         let replies = latest.filter_map(|(id, _)| self.reader.last_reply(id).ok()?);
@@ -172,6 +174,40 @@ impl Transcript {
 
     /// Where the present conversation is kept, if that is known.
     pub fn location(&self) -> Option<PathBuf> {
-        self.reader.location(&self.own().0.pop()?)
+        self.reader.location(&self.known().0.pop()?)
+    }
+}
+
+fn letters(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+/// How far into the rows a reply ends. A short one could be anywhere, so it must be a whole row.
+fn ending_at(reply: &str, rows: &[String]) -> Option<usize> {
+    let all = letters(reply);
+    if let Some((start, _)) = all.char_indices().rev().nth(ENDING - 1) {
+        return Some(rows.concat().rfind(&all[start..])? + all.len() - start);
+    }
+    let last = reply.lines().map(letters).rfind(|line| !line.is_empty())?;
+    let row = rows.iter().rposition(|row| *row == last)?;
+    Some(rows[..=row].iter().map(String::len).sum())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_reply_is_not_found_inside_other_words() {
+        let rows = [
+            "• **Yes**, all of the tests",
+            "  pass on this branch now.",
+            "• ok",
+            "gpt-4 · 4 tokens",
+        ]
+        .map(letters);
+        assert_eq!(ending_at("4", &rows), None);
+        let long = ending_at("Yes, all of the tests pass on this branch now.", &rows);
+        assert!(long.is_some() && long < ending_at("ok!", &rows));
     }
 }

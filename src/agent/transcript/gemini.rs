@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::journal::{Journal, walk};
-use super::{Item, Reader, Record, Whose};
+use super::{Item, Reader, Record, Whose, lines};
 use crate::model::{Session, Turn};
 use crate::process::Process;
 
@@ -28,6 +28,12 @@ impl Gemini {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Header {
+    start_time: Timestamp,
+}
+
 /// A message. It is written again, whole, whenever it changes.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +43,7 @@ struct Line {
     kind: String,
     timestamp: Timestamp,
     content: Value,
+    model: Option<String>,
     /// The text as it was sent, where files have been added to it.
     display_content: Option<Value>,
     #[serde(default)]
@@ -51,7 +58,14 @@ fn text(content: &Value) -> String {
 impl Journal for Gemini {
     /// It draws its box before its trust dialog, and begins its file after both.
     fn is_up(&self, started: Timestamp) -> Option<bool> {
-        Some(self.active(started).iter().any(|(_, whose)| *whose == Whose::Near))
+        let begun = |id: &str| {
+            let header: Header =
+                serde_json::from_slice(&lines::first(&self.file(id)?).ok()?).ok()?;
+            Some(header.start_time)
+        };
+        let is_new =
+            |(id, whose): &(String, _)| *whose == Whose::Near && begun(id) >= Some(started);
+        Some(self.active(started).iter().any(is_new))
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -77,7 +91,7 @@ impl Journal for Gemini {
         let typed = line.id.contains('-') && !text.is_empty();
         let record = match line.kind.as_str() {
             "user" if typed => Some(Record::Prompt { text, joins: false }),
-            "gemini" => {
+            "gemini" if line.model.is_some() => {
                 let last = line.tool_calls.is_empty() && !text.is_empty();
                 Some(Record::Answer { id: None, text, last })
             }
@@ -85,6 +99,10 @@ impl Journal for Gemini {
             "error" if text.starts_with("[API Error") => Some(Record::End(Turn::Error)),
             _ => None,
         };
-        Some(Item { key: Some(line.id), at: Some(line.timestamp), records: Vec::from_iter(record) })
+        // Compression writes the turns that it keeps again, as new. Such a copy names no model, and
+        // no `$set` follows it.
+        let if_followed_by = (line.kind == "user").then_some(r#"{"$set""#);
+        let (key, at) = (Some(line.id), Some(line.timestamp));
+        Some(Item { key, at, records: Vec::from_iter(record), if_followed_by })
     }
 }

@@ -93,9 +93,24 @@ impl<J: Journal> Reader for J {
         offset: &mut u64,
         each: &mut dyn FnMut(u64, Item),
     ) -> io::Result<()> {
-        self.file(conversation).map_or(Ok(()), |file| {
-            lines::forwards(&file, offset, |at, line| each(at, J::parse(line).unwrap_or_default()))
-        })
+        let Some(file) = self.file(conversation) else {
+            return Ok(());
+        };
+        let mut unconfirmed: Option<(u64, &str, Item)> = None;
+        let read = lines::forwards(&file, offset, |at, line| {
+            if let Some((at, _, item)) =
+                unconfirmed.take().filter(|(_, next, _)| line.starts_with(next.as_bytes()))
+            {
+                each(at, item);
+            }
+            let item = J::parse(line).unwrap_or_default();
+            match item.if_followed_by {
+                Some(next) => unconfirmed = Some((at, next, item)),
+                None => each(at, item),
+            }
+        });
+        *offset = unconfirmed.map_or(*offset, |(at, ..)| at);
+        read
     }
 
     fn last_reply(&self, conversation: &str) -> io::Result<Option<String>> {

@@ -72,6 +72,8 @@ struct Item {
     key: Option<String>,
     at: Option<Timestamp>,
     records: Vec<Record>,
+    /// It counts only if the next line begins with this.
+    if_followed_by: Option<&'static str>,
 }
 
 /// An offset is whatever lets a reader go on where it stopped.

@@ -168,7 +168,10 @@ impl Reader for OpenCode {
             let item = |message: Message| {
                 let (time, key) = (message.time, Some(message.id.clone()));
                 let at = Timestamp::from_millisecond(time).ok();
-                Ok((time.cast_unsigned(), Item { key, at, records: records(db, message)? }))
+                Ok((
+                    time.cast_unsigned(),
+                    Item { key, at, records: records(db, message)?, if_followed_by: None },
+                ))
             };
             messages.into_iter().map(item).collect()
         })?;

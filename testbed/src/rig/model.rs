@@ -53,6 +53,11 @@ impl Model {
         requests
     }
 
+    /// Takes a release back.
+    pub fn hold(&self, name: &str) {
+        fs::remove_file(self.dir.join(name)).unwrap();
+    }
+
     /// Lets `<<hold NAME>>` go on.
     pub fn release(&self, name: &str) {
         fs::write(self.dir.join(name), "").unwrap();

@@ -29,7 +29,8 @@ pub fn an_approval_holds_the_queue_until_it_is_answered_in_any_way(kind: &'stati
     // A reply that quotes that very dialog, and each agent's words for a running turn.
     let rows: Vec<_> = screen.trim_end().lines().map(str::trim_end).collect();
     let from = rows.iter().rposition(|row| row.contains(question)).unwrap();
-    let busy = r"• Working (2s • esc to interrupt)\n⠴ Thinking... (esc to cancel, 1s)";
+    let busy =
+        r"• Working (2s • esc to interrupt)\n⠴ Thinking... (esc to cancel, 1s)\nClose it     esc";
     let quote = format!(r"<<say ```\n{}\n{busy}\n```>>", rows[from..].join(r"\n"));
     rig.json(0, &["send", "api", &quote, "--reply"]);
     agent.await_state("idle");

@@ -73,7 +73,8 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
     // Each agent needs an escape for some of these, and the receipt then says so.
     let long = format!("!touch ran #{}", "x".repeat(1_200));
     let commands = [kind.clear, "/init", " /init", "/nosuch thing", "exit", "quit", ":q"];
-    for text in ["!touch ran", &long, "see @not"].into_iter().chain(commands) {
+    let others = ["!touch ran", "\n!touch ran", "\t!touch ran", "\n/init", &long, "see @not"];
+    for text in others.into_iter().chain(commands) {
         let (receipt, prompt) = deliver(&agent, text);
         assert_eq!(prompt.replacen('\\', "", 1).trim(), text.trim());
         assert!(!prompt.contains('\\') || receipt["changes"] == json!(["escaped"]), "{receipt}");

@@ -8,6 +8,7 @@ use testbed::rig::{Kind, Rig, until};
 pub fn each_turn_has_its_own_reply_and_outcome(kind: &'static Kind) {
     let rig = Rig::default();
     let agent = rig.agent(kind, "api");
+    agent.await_state("idle");
     rig.run(&["read", "api"]).exits(1).says("has not replied");
     assert_eq!(rig.json(0, &["interrupt", "api"])["interrupted"], false);
     agent.say("by hand");

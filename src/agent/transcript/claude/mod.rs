@@ -166,6 +166,6 @@ impl Journal for Claude {
 
     fn parse(line: &[u8]) -> Option<Item> {
         let line = record::Line::parse(line)?;
-        Some(Item { at: line.at(), records: line.records(), key: line.uuid })
+        Some(Item { at: line.at(), records: line.records(), key: line.uuid, if_followed_by: None })
     }
 }

@@ -21,7 +21,9 @@ fn chunk(part: &Value, last: bool) -> Value {
     if last {
         candidate["finishReason"] = json!("STOP");
     }
-    let usage = json!({"promptTokenCount": 10, "candidatesTokenCount": 1, "totalTokenCount": 11});
+    // Enough for a compression to pay.
+    let usage =
+        json!({"promptTokenCount": 20_000, "candidatesTokenCount": 1, "totalTokenCount": 20_001});
     json!({"candidates": [candidate], "usageMetadata": usage})
 }
 
