@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Profile;
 use super::profile::{Pattern, Pieces, Text};
-use super::shown::{is_probe, skeleton};
+use super::shown::skeleton;
 use crate::model::Change;
 
 /// A terminal in canonical mode cuts a line at 4,096 bytes.
@@ -84,9 +84,7 @@ impl Prepared {
             let inked = |c: &char| !c.is_whitespace();
             return record.chars().filter(inked).eq(self.expected.chars().filter(inked));
         }
-        // An agent that is slow to act on an Enter can take a probe along.
-        let rest = record.trim().strip_prefix(&self.expected);
-        rest.is_some_and(|rest| rest.trim_start().chars().all(is_probe))
+        record.trim() == self.expected
     }
 
     /// Whether the record has the text exactly as it was typed, as far as a wrapper lets us tell.
@@ -226,7 +224,6 @@ mod tests {
     fn a_record_may_differ_only_as_the_agent_is_known_to_alter() {
         let prepared = prepare("e\u{301}\ta\u{200b}b c", 40);
         assert!(prepared.is_recorded_as("é    ab c"));
-        assert!(prepared.is_recorded_as("é    ab c ⠁"));
         assert!(!prepared.is_recorded_exactly("é    ab c"));
         for other in ["é    ab", "é    ab c!", "é    abc", "draft é    ab c"] {
             assert!(!prepared.is_recorded_as(other), "{other}");

@@ -34,10 +34,6 @@ pub fn probe(n: u8) -> char {
     char::from_u32(0x2800 + u32::from(n)).expect("the Braille block has 256 characters")
 }
 
-pub(super) fn is_probe(c: char) -> bool {
-    (probe(1)..=probe(u8::MAX)).contains(&c)
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shown {
     /// No input has the focus.

@@ -209,7 +209,7 @@ impl Courier {
         let is_silent = |transcript: &Transcript| {
             !(transcript.is_legible() && transcript.conversation().is_some())
         };
-        let echoed = flight.is_some_and(|flight| flight.touched)
+        let echoed = (flight.is_some_and(|flight| flight.touched) || book.ledger.lead().is_some())
             && matches!(shown, Shown::Empty | Shown::Foreign | Shown::Hidden)
             && self.watched.transcript().is_some_and(is_silent)
             && self.text.has_trace_in(&sight.screen());

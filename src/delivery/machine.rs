@@ -243,13 +243,19 @@ impl Machine {
         let Evidence::Lead { wait, bound } = view.evidence else {
             return None;
         };
-        let left = match view.shown {
-            Shown::Ours(ours) => ours.extent == Extent::Nothing,
-            Shown::Mixed => false,
-            Shown::Hidden => matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)),
-            Shown::Empty | Shown::Foreign => true,
+        let (gone, plainly) = match view.shown {
+            Shown::Ours(ours) => (ours.extent == Extent::Nothing, true),
+            Shown::Mixed => (false, false),
+            Shown::Hidden => {
+                (matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)), false)
+            }
+            Shown::Empty | Shown::Foreign => (true, true),
         };
-        let sent = left && (flight.live_submit || view.echoed || (bound && flight.touched));
+        // A person may as well have erased it, and a dialog may only hide it.
+        let untouched = !flight.touched && flight.their_keys == TheirKeys::Read;
+        let plainly = plainly && untouched && flight.stage != Stage::Erasing;
+        let sent =
+            gone && (flight.live_submit || flight.touched) && (plainly || bound || view.echoed);
         sent.then(|| if self.steady_for() >= wait { Action::Recorded } else { self.poll(None) })
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ackmux::agent::{Prepared, Profile, Profiles};
 use ackmux::delivery::machine::Machine;
-use ackmux::delivery::state::{Action, Plan, Progress};
+use ackmux::delivery::state::{Action, Plan, Progress, Write};
 use ackmux::model::{Manner, Proof, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -29,6 +29,7 @@ enum Luck {
 #[derive(Debug, Clone)]
 struct Script {
     steer: bool,
+    unnamed: bool,
     /// Each fault, and the milliseconds since the one before.
     faults: Vec<(u64, Fault)>,
     writes: Vec<Luck>,
@@ -41,8 +42,9 @@ fn scripts() -> impl Strategy<Value = Script> {
         [Luck::Good, Luck::Good, Luck::Good, Luck::Refused, Luck::CrashBefore, Luck::CrashAfter];
     let faults = prop::collection::vec((gap, fault), 0..14);
     let writes = prop::collection::vec(prop::sample::select(luck.to_vec()), 0..12);
-    (any::<bool>(), faults, writes).prop_map(|(steer, faults, writes)| Script {
+    (any::<[bool; 2]>(), faults, writes).prop_map(|([steer, unnamed], faults, writes)| Script {
         steer,
+        unnamed,
         faults,
         writes,
     })
@@ -58,6 +60,7 @@ fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) 
     };
     let text = Prepared::new(profile, TEXT, false, 40);
     let mut world = World::new(&script.faults);
+    world.unnamed = script.unnamed;
     let mut machine = Machine::new(plan.clone(), Progress::default(), world.now);
     let mut writes = script.writes.iter().copied();
     while world.now < CALM {
@@ -74,7 +77,13 @@ fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) 
                 nap = nap.max(wanted.min(Duration::from_millis(250)))
             }
             Action::Write(write) => match writes.next().unwrap_or(Luck::Good) {
-                Luck::Good => world.write(write),
+                Luck::Good => {
+                    // Leads from before a first Enter are dropped.
+                    let first = before.progress().flight.is_none_or(|flight| !flight.live_submit);
+                    world.neighbour_s_record &=
+                        !(first && matches!(write, Write::Paste | Write::Submit));
+                    world.write(write);
+                }
                 Luck::Refused => machine = before,
                 Luck::CrashBefore => machine = restart(&before),
                 Luck::CrashAfter => {

@@ -14,6 +14,7 @@ use ackmux::watch::Presence;
 pub const TEXT: &str = "run\nthe tests";
 const THEIRS: char = 'X';
 const RECORD_LAG: Duration = Duration::from_millis(150);
+const LEAD: Evidence = Evidence::Lead { wait: Duration::ZERO, bound: false };
 const TYPING: Duration = Duration::from_secs(2);
 /// When every fault is lifted, and the person tidies up. It is past the longest script.
 const RELIEF: Duration = Duration::from_secs(140);
@@ -40,6 +41,8 @@ pub enum Fault {
     Die,
     Cancel,
     Expire,
+    /// Another pane in the folder records the same text.
+    Neighbour,
 }
 
 impl Fault {
@@ -66,11 +69,12 @@ impl Fault {
         Self::Die,
         Self::Cancel,
         Self::Expire,
+        Self::Neighbour,
     ];
 
     /// Whether it can leave no way of knowing what became of a message.
     pub fn can_blur(self) -> bool {
-        matches!(self, Self::Type | Self::Clear | Self::Enter | Self::Die)
+        matches!(self, Self::Type | Self::Clear | Self::Enter | Self::Die | Self::Neighbour)
     }
 }
 
@@ -110,6 +114,9 @@ pub struct World {
     dead: bool,
     cancel: bool,
     expired: bool,
+    /// The agent names no conversation, so each record of the text is only a lead.
+    pub unnamed: bool,
+    pub neighbour_s_record: bool,
 }
 
 impl World {
@@ -140,6 +147,7 @@ impl World {
             .zip(&self.recorded_at)
             .filter(|(_, at)| **at <= self.now || self.dead);
         let evidence = records.map(|(prompt, _)| match prompt {
+            _ if text.is_recorded_as(prompt) && self.unnamed => LEAD,
             _ if text.is_recorded_as(prompt) => Evidence::Recorded,
             _ if text.has_trace_in(prompt) => Evidence::Trace,
             _ => Evidence::None,
@@ -154,7 +162,7 @@ impl World {
             },
             obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(Reason::Busy)),
             shown,
-            echoed: false,
+            echoed: self.unnamed && self.prompts.iter().any(|p| p.contains(TEXT)),
             followed: shown == Shown::Mixed && text.is_followed_in(&reading),
             typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
             key_at: self.key_at.map(|at| at.as_secs() as i64),
@@ -162,8 +170,9 @@ impl World {
             behind: false,
             unpasteable: false,
             evidence: evidence
+                .chain(self.neighbour_s_record.then_some(LEAD))
                 .max_by_key(|evidence| {
-                    (*evidence == Evidence::Recorded, *evidence == Evidence::Trace)
+                    [Evidence::Trace, LEAD, Evidence::Recorded].iter().position(|e| e == evidence)
                 })
                 .unwrap_or(Evidence::None),
             cursor: (0, 0),
@@ -236,6 +245,7 @@ impl World {
             Fault::Die => self.dead = true,
             Fault::Cancel => self.cancel = true,
             Fault::Expire => self.expired = true,
+            Fault::Neighbour => self.neighbour_s_record = self.unnamed,
         }
         if self.dialog && !self.frozen && !self.stalled {
             self.drawn = None;
