@@ -14,7 +14,7 @@ pub const DRAFT: &str = "theirdraft";
 
 pub enum Agent<'a> {
     StandIn(StandIn<'a>),
-    Real(rig::Agent<'a>),
+    Real(Box<rig::Agent<'a>>),
 }
 
 impl<'a> Agent<'a> {

@@ -48,7 +48,8 @@ pub fn run(plan: &Plan) -> Tally {
     let launch = |name: String| Launch::from(name.as_str()).stoppable();
     let stand_in = |n| (Agent::StandIn(rig.stand_in(launch(format!("s{n}")))), plan.stand_ins.1);
     let real = |(n, kind): (usize, &&'static Kind)| {
-        (Agent::Real(rig.agent(kind, launch(format!("{}{n}", kind.profile)))), plan.real.1)
+        let agent = rig.agent(kind, launch(format!("{}{n}", kind.profile)));
+        (Agent::Real(Box::new(agent)), plan.real.1)
     };
     let real = plan.real.0.iter().enumerate().map(real);
     let agents: Vec<_> = (0..plan.stand_ins.0).map(stand_in).chain(real).collect();
