@@ -36,6 +36,8 @@ pub struct Reading {
 
 impl Reading {
     pub fn of(profile: &Profile, screen: &Screen) -> Self {
+        let beside = profile.sidebar.and_then(|bar| screen.beside(bar));
+        let screen = beside.as_ref().unwrap_or(screen);
         let (signs, title) = (&profile.signs, &screen.title);
         let calling = found(&signs.blocked_title, title).is_some();
         let boxed = |found| Self::boxed(profile, screen, found, calling);

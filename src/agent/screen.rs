@@ -104,6 +104,23 @@ impl Screen {
         Self { title: title.to_owned(), cursor_shown, ..self }
     }
 
+    /// What stands to the right of a line of `bar` that runs down the screen, and the space after it.
+    pub(super) fn beside(&self, bar: char) -> Option<Self> {
+        let (left, _) = self.rows[self.cursor.1].text.split_once(bar)?;
+        let column = left.width();
+        let barred = |row: &&Row| row.slice(column..column + 1).text.starts_with(bar);
+        // Emoji put some rows out of line.
+        let runs_down = self.rows.iter().filter(barred).count() * 10 >= self.rows.len() * 8;
+        let start = column + 2;
+        (runs_down && column > 2).then(|| Self {
+            rows: self.rows.iter().map(|row| row.slice(start..usize::MAX)).collect(),
+            width: self.width.saturating_sub(start),
+            cursor: (self.cursor.0.saturating_sub(start), self.cursor.1),
+            cursor_shown: self.cursor_shown,
+            title: self.title.clone(),
+        })
+    }
+
     pub fn text(&self) -> String {
         lines(&self.rows).trim_end().to_owned()
     }

@@ -91,9 +91,9 @@ fn describe(change: Change) -> Option<&'static str> {
         Change::BomDropped | Change::CrlfToLf | Change::TrailingSpaceTrimmed => None,
         Change::ColourStripped => Some("colour codes were removed"),
         Change::ControlsMadeVisible => Some("control characters were made visible"),
-        Change::Escaped => {
-            Some("a character was added so that it arrives as prose; --command runs a command")
-        }
+        Change::Escaped => Some(
+            "what the agent would act on (a command, or for Gemini CLI each @) was escaped; --command runs a command",
+        ),
         Change::LeadIn => Some(
             "it went as one paste behind a few words of ours, as the text is long or the pane is low",
         ),

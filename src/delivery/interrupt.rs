@@ -1,5 +1,7 @@
 //! Ending the running turn on request.
 
+use std::time::Instant;
+
 use super::hands::{Stroke, held, unconfirmed, until, write};
 use super::ledger::{Ledger, Standing};
 use crate::agent::{Extent, Prepared, Shown};
@@ -25,6 +27,13 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
                 .hint("stop it in the pane; `ackmux explain TARGET` shows what was recognised")),
         }
     };
+    if ledger.is_busy() {
+        // A turn is recorded a moment before it shows.
+        let began = Instant::now();
+        let shows =
+            |sight: &Sight| sight.obstacle.is_some_and(|reason| reason != Reason::NotSettled);
+        let _ = until(watched, |sight| shows(sight) || began.elapsed() >= profile.timing.see).await;
+    }
     watched.settled_look().await;
     if write(watched, escape(true)).await?.1 {
         let left = until(watched, |sight| !sight.reading.escape_is_modal).await;

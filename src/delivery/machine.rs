@@ -443,7 +443,7 @@ impl Machine {
             Proof::Transcript
                 if self.plan.manner.command
                     && !busy
-                    && !flight.touched
+                    && flight.their_keys == TheirKeys::Read
                     && self.steady_for() >= timing.see =>
             {
                 Some(Verdict::Delivered(Proof::Screen))

@@ -29,7 +29,13 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state = row.get("state")?;
     let turn = row.get("turn")?;
     let reason = match state {
-        MessageState::Queued => row.get("waiting")?,
+        // It is the message before it whose record is awaited.
+        MessageState::Queued => {
+            row.get::<_, Option<Reason>>("waiting")?.map(|reason| match reason {
+                Reason::NoRecord => Reason::Busy,
+                reason => reason,
+            })
+        }
         _ => row.get("reason")?,
     };
     let manner: Manner = json(row, "manner")?;

@@ -39,3 +39,20 @@ fn inline_and_without_colour_it_reads_the_same() {
     rig.json(0, &["send", "api", "next", "--dismiss-dialog", "--reply", "--timeout", "60s"]);
     assert_eq!(agent.prompts(), [&scrolled, TOUCH, "next"]);
 }
+
+#[test]
+fn its_list_of_sessions_holds_the_queue_only_while_it_has_the_focus() {
+    let rig = Rig::default();
+    let agent = rig.agent(&CODEX, "api");
+    rig.json(0, &["send", "api", "first", "--reply"]);
+    agent.keys("\x1b[D");
+    agent.await_text("Command Center");
+    let id = rig.post("api", TOUCH, &[]);
+    agent.await_state("unknown");
+    agent.keys("\r");
+    let asked = rig.json(5, &["status", &id, "--reply", "--timeout", "60s"]);
+    assert_eq!(asked["dialog"]["question"], CODEX.approval[0]);
+    rig.run(&["answer", "api", CODEX.approval[1]]).exits(0);
+    rig.json(0, &["send", "api", "next", "--reply", "--timeout", "60s"]);
+    assert!(agent.screen().contains("Command Center") && agent.folder.join("ran").exists());
+}

@@ -10,7 +10,6 @@ fn vim_mode_takes_messages_and_interruptions_and_a_list_is_scrolled_through() {
     let agent = rig.start_agent(&GEMINI, launch, &json!({"general": {"vimMode": true}}), true);
     agent.await_text("[INSERT]");
     rig.json(0, &["send", "api", "<<hold never>>"]);
-    agent.await_state("working");
     assert_eq!(rig.json(0, &["interrupt", "api"])["interrupted"], true);
     agent.await_text("[NORMAL]");
     assert_eq!(rig.json(0, &["send", "api", "dd\nx", "--reply"])["reply"], "heard: dd\nx");

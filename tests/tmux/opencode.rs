@@ -32,4 +32,11 @@ fn beside_its_side_panel_windows_tabs_and_buttons_are_dialogs() {
     assert_eq!(agent.await_state("blocked")["dialog"]["question"], "Select model");
     rig.json(0, &["send", "api", "next", "--dismiss-dialog", "--reply"]);
     assert!(agent.prompts().len() == 3 && !agent.folder.join("ran").exists());
+
+    let id = rig.json(0, &["send", "api", "<<fail 429>>"])["id"].as_str().unwrap().to_owned();
+    agent.await_text("retrying");
+    rig.json(0, &["interrupt", "api"]);
+    assert_eq!(rig.json(5, &["status", &id, "--reply"])["turn"], "interrupted");
+    // It puts the last prompt back in the box.
+    assert_eq!(rig.json(0, &["send", "api", "/undo", "--command"])["proof"], "screen");
 }

@@ -54,6 +54,7 @@ pub struct Profile {
     pub process: Option<Pattern>,
     pub headless: Option<Pattern>,
     pub steer: bool,
+    pub sidebar: Option<char>,
     pub input: Input,
     #[serde(default)]
     pub signs: Signs,

@@ -123,6 +123,8 @@ fn records(db: &Connection, message: Message) -> rusqlite::Result<Vec<Record>> {
         Some(_) => Some(Turn::Error),
         None if message.summary => return Ok(Vec::new()),
         None if tools.iter().any(refused) => Some(Turn::Interrupted),
+        // It was stopped while it waited to try again.
+        None if message.completed && message.finish.is_none() => Some(Turn::Interrupted),
         None => (finished && tools.is_empty()).then_some(Turn::Completed),
     };
     let text = message.text.unwrap_or_default().trim_end().to_owned();

@@ -55,6 +55,7 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
         "x[I\ny[O",
         "./notes",
         "./a.png",
+        "a.png",
         &format!("look at\n{}\nplease", image.display()),
         "[Pasted text #1 +3 lines] [Pasted Text: 6 lines] [Pasted ~3 lines]",
         "[Request interrupted by user]",
@@ -74,7 +75,8 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
     let long = format!("!touch ran #{}", "x".repeat(1_200));
     let commands = [kind.clear, "/init", " /init", "/nosuch thing", "exit", "quit", ":q"];
     let others = ["!touch ran", "\n!touch ran", "\t!touch ran", "\n/init", &long, "see @not"];
-    for text in others.into_iter().chain(commands) {
+    let paths = [image, agent.folder.join("notes")].map(|path| path.display().to_string());
+    for text in others.into_iter().chain(commands).chain(paths.iter().map(String::as_str)) {
         let (receipt, prompt) = deliver(&agent, text);
         assert_eq!(prompt.replacen('\\', "", 1).trim(), text.trim());
         assert!(!prompt.contains('\\') || receipt["changes"] == json!(["escaped"]), "{receipt}");

@@ -1,79 +1,14 @@
 //! Matching transcript entries to messages, and following each message's turn. No I/O.
 
-use std::sync::Arc;
+mod account;
+mod leads;
 
-use jiff::Timestamp;
+pub use account::{Account, Recorded, Standing};
 
 use super::state::Evidence;
 use crate::agent::Prepared;
 use crate::agent::transcript::{Entry, Record, Whose};
 use crate::model::{MessageId, Reason, Turn};
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Standing {
-    /// Pasted, and not yet recorded.
-    Sent(Evidence),
-    /// In the agent's own queue.
-    Accepted,
-    /// Given up on, but a late record still counts.
-    Unknown(Reason),
-    /// No record can be its any more.
-    Closed(Reason),
-    /// Proven before a restart, by a record that the replay has yet to reach.
-    Replaying {
-        record: String,
-    },
-    Recorded(Recorded),
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Recorded {
-    pub record: String,
-    pub altered: bool,
-    pub turn: Turn,
-    pub reply: Option<String>,
-    pub conversation: String,
-    /// The id of the latest part of an answer, and whether it could be the turn's last.
-    answer: Option<(Option<String>, bool)>,
-}
-
-impl Recorded {
-    fn is_answered(&self, command: bool) -> bool {
-        self.answer.as_ref().map_or(command, |(_, last)| *last)
-    }
-
-    /// Ends a turn whose end was not recorded. `cut` is set where that shows it to be cut off.
-    fn close(&mut self, command: bool, cut: bool) {
-        self.turn = match (self.is_answered(command), cut) {
-            (true, _) => Turn::Completed,
-            (false, true) => Turn::Interrupted,
-            (false, false) => Turn::Unknown,
-        };
-    }
-}
-
-#[derive(Debug)]
-pub struct Account {
-    pub id: MessageId,
-    pub text: Arc<Prepared>,
-    /// When it was pasted. Nothing that was submitted earlier is it.
-    pub since: Timestamp,
-    pub standing: Standing,
-}
-
-impl Account {
-    fn running(&mut self) -> Option<&mut Recorded> {
-        match &mut self.standing {
-            Standing::Recorded(recorded) if recorded.turn == Turn::Running => Some(recorded),
-            _ => None,
-        }
-    }
-
-    fn could_be(&self, entry: &Entry) -> bool {
-        // Transcripts count in milliseconds.
-        entry.at.is_none_or(|at| at.as_millisecond() >= self.since.as_millisecond())
-    }
-}
 
 /// The open messages of one session, in the order in which they were pasted.
 #[derive(Debug, Default)]
@@ -110,29 +45,6 @@ impl Ledger {
         }
     }
 
-    /// The likeliest of the leads.
-    pub fn lead(&self) -> Option<&Entry> {
-        self.leads.iter().map(|lead| &lead[0]).max_by_key(|entry| (entry.whose, entry.at))
-    }
-
-    /// The screen has shown that the likeliest lead is this pane's.
-    pub fn take_lead(&mut self, id: &MessageId) {
-        let best = self.leads.iter().find(|lead| Some(&lead[0]) == self.lead()).cloned();
-        if matches!(self.evidence(id), Evidence::None | Evidence::Trace) {
-            for entry in best.unwrap_or_default() {
-                self.feed(&Entry { whose: Whose::Own, ..entry }, false);
-            }
-        }
-        self.leads.clear();
-    }
-
-    /// What has been found so far is some other pane's.
-    pub fn drop_leads(&mut self, id: &MessageId) {
-        if matches!(self.get(id), Some(Account { standing: Standing::Sent(_), .. })) {
-            self.leads.clear();
-        }
-    }
-
     /// Whether a record is awaited that could be in any conversation.
     pub fn is_searching(&self) -> bool {
         let awaits = |account: &Account| {
@@ -160,22 +72,11 @@ impl Ledger {
 
     /// `claimed` is set where the store already holds this record as some message's proof.
     pub fn feed(&mut self, entry: &Entry, claimed: bool) {
-        let ours = |account: &Account| match &account.standing {
-            Standing::Replaying { record } => *record == entry.key,
-            Standing::Recorded(recorded) => recorded.conversation == entry.conversation,
-            Standing::Unknown(_) => entry.whose == Whose::Bound,
-            // The text is known to be in this agent's queue, so it comes out in its conversation.
-            Standing::Accepted => {
-                matches!(&entry.record, Record::Prompt { text, joins: true } if account.text.is_recorded_as(text))
-            }
-            _ => false,
-        };
-        let repeats = |account: &Account| matches!((&account.standing, &entry.record), (Standing::Recorded(recorded), Record::Prompt { .. }) if recorded.record == entry.key);
         // An agent may write a record again when it adds to it.
-        if self.accounts.iter().any(repeats) {
+        if self.accounts.iter().any(|account| account.is_proven_by(entry)) {
             return;
         }
-        let known = self.accounts.iter().any(ours);
+        let known = self.accounts.iter().any(|account| account.expects(entry));
         if entry.whose != Whose::Own && (self.overhear(entry, claimed) || !known) {
             return;
         }
@@ -239,35 +140,6 @@ impl Ledger {
         }
     }
 
-    /// Takes in an entry of a conversation that the agent has not named. Returns true for a lead.
-    fn overhear(&mut self, entry: &Entry, claimed: bool) -> bool {
-        let goes_on = |lead: &&mut Vec<Entry>| {
-            lead[0].conversation == entry.conversation && !lead.iter().any(|e| e.record.is_end())
-        };
-        self.leads.iter_mut().filter(goes_on).for_each(|lead| lead.push(entry.clone()));
-        let (Record::Prompt { text, .. } | Record::Command(text) | Record::Enqueued(text)) =
-            &entry.record
-        else {
-            return false;
-        };
-        let is_sent = |account: &&Account| matches!(account.standing, Standing::Sent(_));
-        let Some(sent) =
-            self.accounts.iter().find(is_sent).filter(|sent| !claimed && sent.could_be(entry))
-        else {
-            return false;
-        };
-        if sent.text.is_recorded_as(text) {
-            self.leads.push(vec![entry.clone()]);
-            return true;
-        }
-        // A short text is part of many a neighbour's prompt.
-        if entry.whose == Whose::Bound || (entry.whose == Whose::Near && sent.text.is_distinctive())
-        {
-            self.trace(entry, text);
-        }
-        false
-    }
-
     /// Whether a turn has had its answer, and only the screen can tell that it is over.
     pub fn awaits_rest(&self) -> bool {
         let answered = |account: &Account| match &account.standing {
@@ -284,7 +156,7 @@ impl Ledger {
     pub fn close_turns(&mut self, cut: bool) {
         for account in &mut self.accounts {
             if let Standing::Replaying { record } = &account.standing {
-                account.standing = Standing::Recorded(recorded(record, "", false));
+                account.standing = Standing::Recorded(Recorded::new(record, "", false));
             }
             let command = account.text.command;
             if let Some(recorded) = account.running() {
@@ -319,7 +191,7 @@ impl Ledger {
         if let Some(account) = self.accounts.iter_mut().find(|account| owner(account)) {
             if let Standing::Replaying { .. } = account.standing {
                 account.standing =
-                    Standing::Recorded(recorded(&entry.key, &entry.conversation, false));
+                    Standing::Recorded(Recorded::new(&entry.key, &entry.conversation, false));
             }
             return;
         } else if claimed {
@@ -343,7 +215,8 @@ impl Ledger {
         };
         let account = &mut self.accounts[index];
         let altered = !account.text.is_recorded_exactly(text);
-        account.standing = Standing::Recorded(recorded(&entry.key, &entry.conversation, altered));
+        account.standing =
+            Standing::Recorded(Recorded::new(&entry.key, &entry.conversation, altered));
     }
 
     fn trace(&mut self, entry: &Entry, text: &str) {
@@ -379,19 +252,12 @@ impl Ledger {
     }
 }
 
-fn recorded(record: &str, conversation: &str, altered: bool) -> Recorded {
-    Recorded {
-        record: record.to_owned(),
-        altered,
-        turn: Turn::Running,
-        reply: None,
-        conversation: conversation.to_owned(),
-        answer: None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
+    use jiff::Timestamp;
+
     use super::*;
     use crate::agent::Profiles;
 
@@ -464,6 +330,20 @@ mod tests {
         let mut ledger = ledger(&[Standing::Accepted, SENT]);
         ledger.feed(&prompt(5, "go", true), false);
         assert!(turn(&ledger, 0).is_some() && turn(&ledger, 1).is_none());
+    }
+
+    #[test]
+    fn a_lead_proves_nothing_until_it_is_taken_and_the_bound_one_is_preferred() {
+        let mut ledger = ledger(&[SENT]);
+        let id = ledger.accounts[0].id.clone();
+        for (at, whose, name) in [(5, Whose::Bound, "ours"), (7, Whose::Near, "theirs")] {
+            for entry in [prompt(at, "go", false), answer(at + 1, name, name)] {
+                ledger.feed(&Entry { whose, conversation: name.into(), ..entry }, false);
+            }
+        }
+        assert_eq!(ledger.evidence(&id), Evidence::None);
+        ledger.take_lead(&id);
+        assert_eq!(turn(&ledger, 0), Some((Turn::Running, Some("ours"))));
     }
 
     #[test]

@@ -1,0 +1,60 @@
+//! Records of the text in flight that could be another pane's, until the screen has decided.
+
+use super::{Account, Ledger, Standing};
+use crate::agent::transcript::{Entry, Record, Whose};
+use crate::delivery::state::Evidence;
+use crate::model::MessageId;
+
+impl Ledger {
+    /// Takes in an entry of a conversation that the agent has not named. Returns true for a lead.
+    pub(super) fn overhear(&mut self, entry: &Entry, claimed: bool) -> bool {
+        let goes_on = |lead: &&mut Vec<Entry>| {
+            lead[0].conversation == entry.conversation && !lead.iter().any(|e| e.record.is_end())
+        };
+        self.leads.iter_mut().filter(goes_on).for_each(|lead| lead.push(entry.clone()));
+        let (Record::Prompt { text, .. } | Record::Command(text) | Record::Enqueued(text)) =
+            &entry.record
+        else {
+            return false;
+        };
+        let is_sent = |account: &&Account| matches!(account.standing, Standing::Sent(_));
+        let Some(sent) =
+            self.accounts.iter().find(is_sent).filter(|sent| !claimed && sent.could_be(entry))
+        else {
+            return false;
+        };
+        if sent.text.is_recorded_as(text) {
+            self.leads.push(vec![entry.clone()]);
+            return true;
+        }
+        // A short text is part of many a neighbour's prompt.
+        if entry.whose == Whose::Bound || (entry.whose == Whose::Near && sent.text.is_distinctive())
+        {
+            self.trace(entry, text);
+        }
+        false
+    }
+
+    /// The likeliest of the leads.
+    pub fn lead(&self) -> Option<&Entry> {
+        self.leads.iter().map(|lead| &lead[0]).max_by_key(|entry| (entry.whose, entry.at))
+    }
+
+    /// The screen has shown that the likeliest lead is this pane's.
+    pub fn take_lead(&mut self, id: &MessageId) {
+        let best = self.leads.iter().find(|lead| Some(&lead[0]) == self.lead()).cloned();
+        if matches!(self.evidence(id), Evidence::None | Evidence::Trace) {
+            for entry in best.unwrap_or_default() {
+                self.feed(&Entry { whose: Whose::Own, ..entry }, false);
+            }
+        }
+        self.leads.clear();
+    }
+
+    /// What has been found so far is some other pane's.
+    pub fn drop_leads(&mut self, id: &MessageId) {
+        if matches!(self.get(id), Some(Account { standing: Standing::Sent(_), .. })) {
+            self.leads.clear();
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! From a capture, and what earlier looks have left, to a sight.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{Began, Memory, Watched};
+use crate::agent::profile::Input;
+use crate::agent::transcript::Transcript;
+use crate::agent::{Profile, Reading, Screen};
+use crate::model::{Reason, SessionState};
+use crate::process::{self, Liveness};
+use crate::tmux::Pane;
+use crate::watch::judge::{Clues, judge};
+use crate::watch::{Presence, Sight};
+
+/// How long a status file that was there may be missing, while it is rewritten.
+const REWRITE: Duration = Duration::from_secs(1);
+
+impl Watched {
+    /// Judges a capture, and publishes the result.
+    pub(super) fn weigh(
+        &self,
+        memory: &mut Memory,
+        profile: Arc<Profile>,
+        began: Began,
+        pane: Pane,
+        capture: Arc<str>,
+    ) {
+        let (before, liveness) = (self.sight(), memory.liveness);
+        let status = self.transcript.as_ref().and_then(Transcript::status);
+        let same =
+            capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
+        let reading = if same && Arc::ptr_eq(&profile, &memory.profile) {
+            Arc::clone(&before.reading)
+        } else {
+            let screen = Screen::parse(&capture, pane.width, pane.cursor);
+            Arc::new(Reading::of(&profile, &screen.with(&pane.title, pane.cursor_shown)))
+        };
+
+        // Text that grows in a box is someone's input, and no sign of work.
+        let typed = !matches!(profile.input, Input::Line(_))
+            && before.state == SessionState::Idle
+            && reading.input != before.reading.input
+            && reading.input.as_ref().is_some_and(|input| !input.empty);
+        if !same && !typed {
+            memory.same_since = Instant::now();
+        }
+        let rewriting =
+            status.is_none() && memory.status_seen.is_some_and(|at| at.elapsed() < REWRITE);
+        if status.is_some() {
+            memory.status_seen = Some(began.0);
+        }
+        memory.up = memory.up || self.is_up(&profile, &reading);
+        let mut judgement = judge(&Clues {
+            reading: &reading,
+            status: status.as_ref(),
+            settled: !rewriting
+                && began.0.saturating_duration_since(memory.same_since) >= profile.timing.settle,
+            starting: !memory.up,
+        });
+        let presence = match liveness {
+            _ if pane.in_mode => Presence::Held(Reason::CopyMode),
+            _ if pane.input_off => Presence::Held(Reason::InputOff),
+            Liveness::Foreground => Presence::Here,
+            Liveness::Background | Liveness::Dead => Presence::Held(Reason::NotForeground),
+        };
+        if let Presence::Held(reason) = presence {
+            judgement.evidence.push(reason.describe().to_owned());
+        }
+        // The screen is then some other program's.
+        let foreground = liveness == Liveness::Foreground;
+        // tmux counts whole seconds, so a key may be almost a second younger than it says.
+        let pause = self.context.settings().config.typing_pause.as_millis() as i64 + 1_000;
+        let sight = Sight {
+            state: if foreground { judgement.state } else { SessionState::Unknown },
+            presence,
+            obstacle: judgement.obstacle,
+            dialog: memory.dialog.follow(judgement.menu.filter(|_| foreground), status.as_ref()),
+            dialog_age: memory.dialog.age(),
+            typing: pane
+                .key_at
+                .is_some_and(|at| Timestamp::now().as_millisecond() < at * 1_000 + pause),
+            pane: Some(pane),
+            capture,
+            reading,
+            evidence: judgement.evidence,
+        };
+        memory.profile = profile;
+        self.publish(memory, sight);
+    }
+
+    fn is_up(&self, profile: &Profile, reading: &Reading) -> bool {
+        let age = process::age(self.session.process);
+        let by_records =
+            |transcript: &Transcript| transcript.is_up(age).unwrap_or(reading.input.is_some());
+        let transcript = self.transcript.as_ref();
+        age >= profile.timing.start_up || transcript.is_none_or(by_records)
+    }
+}
