@@ -41,7 +41,10 @@ pub fn judge(clues: &Clues) -> Judgement {
     });
 
     // Above a live box, only the status file tells a dialog from a reply that quotes one.
-    let quoted = |menu: &Menu| menu.focus == Focus::Input && activity == Some(&Activity::Idle);
+    // It lags, but only text in the box would keep the focus from a real one.
+    let empty = reading.input.as_ref().is_some_and(|input| input.empty);
+    let denied = activity == Some(&Activity::Idle) || (activity == Some(&Activity::Busy) && empty);
+    let quoted = |menu: &Menu| menu.focus == Focus::Input && denied;
     let menu = reading.menu.clone().filter(|menu| !quoted(menu));
     let spinner = reading.working_above.as_ref().filter(|_| activity != Some(&Activity::Idle));
     let working = reading.working_footer.as_ref().or(spinner);

@@ -17,6 +17,8 @@ use crate::model::{Reason, Result, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
 use crate::tmux::{Failure, Pane, Place, Tmux};
 
+const NEXT_FRAME: Duration = Duration::from_millis(10);
+
 pub struct Watched {
     pub id: SessionId,
     pub session: Session,
@@ -39,6 +41,8 @@ struct Memory {
     /// What the store has it under, once we have told it.
     name: String,
     same_since: Instant,
+    /// Set while captures are held back as half drawn.
+    torn_since: Option<Instant>,
     status_seen: Option<Instant>,
     /// It has finished starting, or had its time for that.
     up: bool,
@@ -88,6 +92,7 @@ impl Watched {
                 liveness: Liveness::Foreground,
                 name: String::new(),
                 same_since: Instant::now(),
+                torn_since: None,
                 status_seen: None,
                 up: false,
                 dialog: DialogTracker::default(),
@@ -153,6 +158,15 @@ impl Watched {
 
     /// Looks now.
     pub async fn look(&self) -> Arc<Sight> {
+        self.capture().await;
+        while self.memory().torn_since.is_some() {
+            tokio::time::sleep(NEXT_FRAME).await;
+            self.capture().await;
+        }
+        self.sight()
+    }
+
+    async fn capture(&self) {
         let began = Began::now();
         let tmux = self.tmux();
         match tmux.capture(&[self.session.pane.id]).await.map(|mut all| all.pop()) {
@@ -165,7 +179,6 @@ impl Watched {
             },
             Err(failure) => self.missed(began, &failure.to_string()),
         }
-        self.sight()
     }
 
     /// Looks until the screen has had its time to settle, where the state depends on that.
@@ -268,6 +281,7 @@ impl Watched {
     }
 
     fn publish(&self, memory: &mut Memory, sight: Sight) {
+        memory.torn_since = None;
         if self.has_exited() {
             return;
         }

@@ -18,6 +18,9 @@ use crate::watch::{Presence, Sight};
 /// How long a status file that was there may be missing, while it is rewritten.
 const REWRITE: Duration = Duration::from_secs(1);
 
+/// How long a screen with neither box nor dialog may be just a frame that is half drawn.
+const REDRAW: Duration = Duration::from_millis(250);
+
 impl Watched {
     /// Judges a capture, and publishes the result.
     pub(super) fn weigh(
@@ -39,8 +42,16 @@ impl Watched {
             Arc::new(Reading::of(&profile, &screen.with(&pane.title, pane.cursor_shown)))
         };
 
+        let boxed = !matches!(profile.input, Input::Line(_));
+        let blank = |reading: &Reading| reading.input.is_none() && reading.menu.is_none();
+        let torn =
+            boxed && liveness == Liveness::Foreground && blank(&reading) && !blank(&before.reading);
+        if torn && memory.torn_since.get_or_insert_with(Instant::now).elapsed() < REDRAW {
+            memory.captured = 0;
+            return;
+        }
         // Text that grows in a box is someone's input, and no sign of work.
-        let typed = !matches!(profile.input, Input::Line(_))
+        let typed = boxed
             && before.state == SessionState::Idle
             && reading.input != before.reading.input
             && reading.input.as_ref().is_some_and(|input| !input.empty);

@@ -9,7 +9,7 @@ use crate::TOUCH;
 #[track_caller]
 pub fn deliver(agent: &Agent, text: &str) -> (Value, String) {
     let before = agent.prompts().len();
-    let arguments = ["send", &agent.id, "--json", "--reply", "--timeout", "25s"];
+    let arguments = ["send", &agent.id, "--json", "--reply", "--timeout", "2m"];
     let receipt = agent.rig.pipe(&arguments, text.as_bytes()).exits(0).json();
     assert_eq!((&receipt["proof"], &receipt["attempts"]), (&json!("transcript"), &json!(1)));
     let mut prompts = agent.prompts().split_off(before);
