@@ -56,3 +56,13 @@ fn its_list_of_sessions_holds_the_queue_only_while_it_has_the_focus() {
     rig.json(0, &["send", "api", "next", "--reply", "--timeout", "60s"]);
     assert!(agent.screen().contains("Command Center") && agent.folder.join("ran").exists());
 }
+
+#[test]
+fn logged_out_it_is_limited() {
+    let rig = Rig::default();
+    let settings = json!({"model_provider": "openai"});
+    let agent = rig.start_agent(&CODEX_ALONE, "api".into(), &settings, true);
+    agent.await_text("Sign in with ChatGPT");
+    let id = rig.post("api", "hello", &[]);
+    rig.await_receipt(&id, "queued", "limited");
+}
