@@ -113,7 +113,9 @@ impl Prepared {
         if input.handled {
             return None;
         }
-        let shown = self.unsmeared(&input.text);
+        let plain = skeleton(&input.text);
+        let restored = self.with_lost_pictures(&plain).filter(|restored| *restored != plain);
+        let shown = restored.unwrap_or_else(|| self.unsmeared(&input.text));
         let (mut text, mut probes) = (shown.as_str(), 0);
         loop {
             let extent = match text {
@@ -159,6 +161,17 @@ impl Prepared {
             clean.push_str(rest);
         }
         clean
+    }
+
+    /// What a box shows, if that begins with all of the text but for emoji that were drawn over.
+    fn with_lost_pictures(&self, shown: &str) -> Option<String> {
+        let words = self.skeleton.split(PICTURE).filter(|words| !words.is_empty());
+        let mut words = words.peekable();
+        words.peek().filter(|_| self.skeleton.contains(PICTURE))?;
+        let unpictured = |rest| str::trim_start_matches(rest, PICTURE);
+        let rest = words.try_fold(shown, |rest, words| unpictured(rest).strip_prefix(words))?;
+        let rest = if self.skeleton.ends_with(PICTURE) { unpictured(rest) } else { rest };
+        Some(format!("{}{rest}", self.skeleton))
     }
 
     fn extent(&self, shown: &str, cut: bool) -> Option<Extent> {
@@ -245,6 +258,7 @@ mod tests {
     fn what_is_left_behind_an_emoji_is_not_a_person_s() {
         let of = |text| shown("ok 👨‍👩‍👧 go ❤️🇯🇵 on ❤️", 40, text, false, 0);
         assert_eq!(ours(of("ok 👨‍👩‍👧hi  go ❤️a🇯🇵 on ❤️n")).0, Extent::Whole);
+        assert_eq!(ours(of("ok 👨‍👩‍👧 go      on ❤️")).0, Extent::Whole);
         assert_eq!(of("ok 👨‍👩‍👧 go ❤️🇯🇵 on ❤️ x"), Shown::Mixed);
         assert_eq!(of("ok 👨‍👩‍👧theirs go ❤️🇯🇵 on ❤️"), Shown::Foreign);
     }

@@ -393,6 +393,10 @@ impl Courier {
             store.warn(self.id(), &warning)?;
         }
         hooks::at("before_verdict").await;
+        if flight.is_none() && verdict == Verdict::Failed(Reason::AgentExited) {
+            // The whole queue at once, so that its sender gets one notice for all of it.
+            store.fail_queued(self.watched.id, Timestamp::MAX, Reason::AgentExited)?;
+        }
         store.settle(self.id(), verdict)?;
         hooks::at("after_verdict").await;
         match verdict {

@@ -11,6 +11,8 @@ use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Res
 
 /// A sender that is still waiting sees the verdict within this time, and needs no notice.
 const GRACE_MS: i64 = 1_000;
+/// Notices that fall due this close to each other are passed on as one.
+const TOGETHER_MS: i64 = 100;
 
 const SELECT: &str = "SELECT n.*, m.id AS message_id, m.origin, m.session, s.name
     FROM notices n JOIN messages m ON m.seq = n.message JOIN sessions s ON s.id = m.session";
@@ -85,14 +87,19 @@ impl Store {
 
     pub fn due_notices<C: DeserializeOwned>(&self) -> Result<Vec<DueNotice<C>>> {
         self.read(|db| {
-            all(db, &format!("{SELECT} WHERE due <= ?1 ORDER BY due, n.id"), [now()], |row| {
-                Ok(DueNotice {
-                    notice: convert(row)?,
-                    origin: json(row, "origin")?,
-                    tries: row.get("tries")?,
-                    done: json(row, "done")?,
-                })
-            })
+            all(
+                db,
+                &format!("{SELECT} WHERE due <= ?1 ORDER BY due, n.id"),
+                [now() + TOGETHER_MS],
+                |row| {
+                    Ok(DueNotice {
+                        notice: convert(row)?,
+                        origin: json(row, "origin")?,
+                        tries: row.get("tries")?,
+                        done: json(row, "done")?,
+                    })
+                },
+            )
         })
     }
 
