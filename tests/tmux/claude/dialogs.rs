@@ -56,7 +56,7 @@ fn steering_into_dialogs_that_open_at_the_same_moment_answers_none() {
     for round in 0..8 {
         let (tool, label) = if round % 2 == 0 { (TOUCH, "Yes") } else { (QUESTION, "Red") };
         rig.json(0, &["send", "api", &format!("<<hold go{round}>> {tool}")]);
-        claude.await_prompts(round + 1);
+        until("this round's request", || claude.heard(&format!("<<hold go{round}>>")) > 0);
         let requests = claude.model.requests().len();
         let text = format!("steered {round}.");
         let pause = rig.pause_at("before_paste");
