@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::model::Part;
 
-use crate::protocol::{Answer, Protocol, event, list, said, serial, texts};
+use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts};
 
 pub struct Chat;
 
@@ -15,6 +15,11 @@ impl Protocol for Chat {
             _ => said(&message["role"], &message["content"]),
         };
         list(&body["messages"]).iter().flat_map(parts).collect()
+    }
+
+    fn used_up(reset: i64) -> UsedUp {
+        let left = (reset - jiff::Timestamp::now().as_second()).max(0);
+        (vec![("retry-after", left.to_string())], json!({"message": "Rate limit reached"}))
     }
 
     fn shell(command: &str) -> Answer {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::model::Part;
 
-use crate::protocol::{Answer, Protocol, event, list, said};
+use crate::protocol::{Answer, Protocol, UsedUp, event, list, said};
 
 pub struct Gemini;
 
@@ -36,6 +36,11 @@ impl Protocol for Gemini {
             parts
         };
         list(&body["contents"]).iter().flat_map(parts).collect()
+    }
+
+    fn used_up(_: i64) -> UsedUp {
+        let quota = json!({"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]});
+        (vec![], json!({"code": 429, "message": "Quota exceeded", "details": [quota]}))
     }
 
     fn shell(command: &str) -> Answer {

@@ -13,6 +13,7 @@
 //! | `<<run COMMAND>>` | call the agent's shell tool so that it needs approval |
 //! | `<<tool NAME JSON>>` | call any tool |
 //! | `<<fail STATUS>>` | answer with that HTTP error |
+//! | `<<limit SECOND>>` | answer that a usage limit holds until that second of Unix time |
 //!
 //! A tool's result is answered with `tool said: ` and that result.
 
@@ -33,7 +34,7 @@ use anyhow::Context;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
@@ -41,7 +42,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use testbed::model::Request;
 
-use self::protocol::{Answer, Protocol};
+use self::protocol::{Answer, Protocol, UsedUp};
 
 const HALVES: [&str; 2] = ["first half\n\n", "second half"];
 
@@ -100,6 +101,7 @@ async fn serve<P: Protocol>(State(dir): State<Arc<Path>>, Json(body): Json<Value
                 answer = Answer::tool(name, serde_json::from_str(input).expect("input is JSON"));
             }
             "fail" => return failure(argument),
+            "limit" => return limit(P::used_up(argument.parse().expect("<<limit SECOND>>"))),
             _ => {}
         }
     }
@@ -117,6 +119,11 @@ fn failure(status: &str) -> Response {
     let error = json!({"type": "invalid_request_error", "message": "the stand-in refuses"});
     let body = Json(json!({"type": "error", "error": error}));
     (status, [("x-should-retry", "false")], body).into_response()
+}
+
+fn limit((headers, error): UsedUp) -> Response {
+    let body = Json(json!({"type": "error", "error": error}));
+    (StatusCode::TOO_MANY_REQUESTS, AppendHeaders(headers), body).into_response()
 }
 
 fn stream(events: Vec<String>, pause: Option<PathBuf>) -> Response {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::model::Part;
 
-use crate::protocol::{Answer, Protocol, event, list, said, serial, texts};
+use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts};
 
 pub struct Messages;
 
@@ -16,6 +16,16 @@ impl Protocol for Messages {
             parts
         };
         list(&body["messages"]).iter().flat_map(parts).collect()
+    }
+
+    fn used_up(reset: i64) -> UsedUp {
+        let headers = vec![
+            ("x-should-retry", "false".to_owned()),
+            ("anthropic-ratelimit-unified-status", "rejected".to_owned()),
+            ("anthropic-ratelimit-unified-representative-claim", "five_hour".to_owned()),
+            ("anthropic-ratelimit-unified-reset", reset.to_string()),
+        ];
+        (headers, json!({"type": "rate_limit_error", "message": "Rate limit reached"}))
     }
 
     fn shell(command: &str) -> Answer {

@@ -20,6 +20,9 @@ impl Answer {
     }
 }
 
+/// The headers and the error of a refusal.
+pub type UsedUp = (Vec<(&'static str, String)>, Value);
+
 pub trait Protocol {
     /// Whether it is a turn of the conversation, and not a request for a title or a route.
     fn is_turn(body: &Value) -> bool {
@@ -31,6 +34,9 @@ pub trait Protocol {
 
     /// A call of the agent's shell tool that asks for approval.
     fn shell(command: &str) -> Answer;
+
+    /// The refusal at a usage limit that holds until that second.
+    fn used_up(reset: i64) -> UsedUp;
 
     /// The server-sent events of an answer.
     fn events(body: &Value, answer: &Answer) -> Vec<String>;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::model::Part;
 
-use crate::protocol::{Answer, Protocol, event, list, said, serial, texts};
+use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts};
 
 pub struct Responses;
 
@@ -20,6 +20,10 @@ impl Protocol for Responses {
             _ => said(&item["role"], &item["content"]),
         };
         list(&body["input"]).iter().flat_map(parts).collect()
+    }
+
+    fn used_up(reset: i64) -> UsedUp {
+        (vec![], json!({"type": "usage_limit_reached", "resets_at": reset}))
     }
 
     fn shell(command: &str) -> Answer {
