@@ -89,6 +89,8 @@ fn interrupt_ends_the_turn_and_withdraws_our_prompt_but_not_a_person_s() {
 
         claude.say("theirs, all of it <<hold never>>");
         claude.await_prompts(3);
+        // The request can be out before the screen or the status file tells of the turn.
+        claude.await_status("busy");
         rig.json(0, &["interrupt", name]);
         claude.await_text("❯\u{a0}theirs, all of it");
     }
