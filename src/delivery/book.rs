@@ -68,7 +68,7 @@ impl Book {
             ledger: Ledger {
                 accounts: accounts.into_iter().map(|(account, _)| account).collect(),
                 silent_end: watched.profile().record.silent_end,
-                leads: Vec::new(),
+                ..Ledger::default()
             },
             posted: HashMap::new(),
             quiet_since: None,
@@ -81,7 +81,7 @@ impl Book {
         if let Some(transcript) = self.watched.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.tip();
         }
-        (self.position.since, self.ledger.leads) = (since, Vec::new());
+        (self.position.since, self.ledger.leads, self.ledger.glued) = (since, Vec::new(), false);
         self.ledger.accounts.push(Account {
             id: id.clone(),
             text: Arc::clone(text),
@@ -103,7 +103,7 @@ impl Book {
                     Whose::Near if !new => see,
                     Whose::Near | Whose::Bound | Whose::Own => Duration::ZERO,
                 };
-                Evidence::Lead { wait, bound: lead.whose == Whose::Bound }
+                Evidence::Lead { wait, bound: lead.whose == Whose::Bound, glued: self.ledger.glued }
             }
             (evidence, _) => evidence,
         }

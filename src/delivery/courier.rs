@@ -89,6 +89,7 @@ impl Courier {
             manner: Manner { steer: message.manner.steer && profile.steer, ..message.manner },
             proof: if watched.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
             plain_prompt: matches!(profile.input, Input::Line(_)),
+            submit_doubles: profile.keys.submit_doubles,
             timing: profile.timing.clone(),
         };
         let seen = watched.sight().pane.as_ref().map_or(usize::MAX, |pane| pane.height);

@@ -28,8 +28,9 @@ pub struct Machine {
     progress: Progress,
     now: Duration,
     wrote_at: Duration,
-    /// What the box showed and whether the agent was ready, and since when.
-    steady: Option<(Shown, Option<Reason>)>,
+    /// What the box showed, whether the agent was ready and whether the text showed as sent, and
+    /// since when.
+    steady: Option<(Shown, Option<Reason>, bool)>,
     steady_since: Duration,
     /// What the box showed at the last write, and how many writes in a row have not changed it.
     unmoved: (Option<Shown>, u32),
@@ -56,8 +57,8 @@ impl Machine {
 
     pub fn step(&mut self, now: Duration, view: &View) -> Action {
         self.now = now;
-        let before = self.steady.map(|(shown, _)| shown);
-        if self.steady.replace((view.shown, view.obstacle)) != self.steady {
+        let before = self.steady.map(|(shown, ..)| shown);
+        if self.steady.replace((view.shown, view.obstacle, view.echoed)) != self.steady {
             self.steady_since = now;
         }
         if view.presence == Presence::Held(Reason::NotForeground) {
@@ -240,7 +241,7 @@ impl Machine {
 
     /// A record in a conversation that could be a neighbour's counts once this box has sent the text.
     fn follow_lead(&self, flight: &Flight, view: &View) -> Option<Action> {
-        let Evidence::Lead { wait, bound } = view.evidence else {
+        let Evidence::Lead { wait, bound, glued } = view.evidence else {
             return None;
         };
         let (gone, plainly) = match view.shown {
@@ -254,8 +255,11 @@ impl Machine {
         // A person may as well have erased it, and a dialog may only hide it.
         let untouched = !flight.touched && flight.their_keys == TheirKeys::Read;
         let plainly = plainly && untouched && flight.stage != Stage::Erasing;
-        let sent =
-            gone && (flight.live_submit || flight.touched) && (plainly || bound || view.echoed);
+        let sent = gone
+            && (flight.live_submit || flight.touched)
+            && (plainly || bound || (view.echoed && (untouched || !glued)));
+        // They may have sent it with words of their own, and that record has to have its time.
+        let wait = if untouched || bound { wait } else { wait.max(self.plan.timing.record) };
         sent.then(|| if self.steady_for() >= wait { Action::Recorded } else { self.poll(None) })
     }
 
@@ -348,7 +352,10 @@ impl Machine {
             return self.poll(self.late(Reason::NotSettled));
         }
         let gap = self.plan.timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
-        let harmless = view.obstacle.is_none() && !view.completes && !view.evidence.is_doubt();
+        let harmless = view.obstacle.is_none()
+            && !view.completes
+            && !view.evidence.is_doubt()
+            && !self.plan.submit_doubles;
         match gap.filter(|_| harmless && flight.retreat.is_none()) {
             Some(gap) if self.since_write() >= **gap => Self::enter(flight, view),
             Some(gap) => {
@@ -459,7 +466,8 @@ impl Machine {
     /// The box is empty, and no Enter of ours can have sent the text. Someone else's might have.
     fn withdrawn(&mut self, flight: &Flight, view: &View) -> Action {
         let retreat = flight.retreat.unwrap_or(Retreat::Dropped);
-        let doubt = flight.touched || retreat == Retreat::Dropped;
+        // A probe went out because something was amiss, and may have found the text gone.
+        let doubt = flight.touched || retreat == Retreat::Dropped || flight.probes > 0;
         let unprovable = flight.touched && self.plan.proof == Proof::Screen;
         if view.evidence.is_doubt() || view.echoed || unprovable {
             return Action::Settle(Verdict::Unknown(Reason::Draft));

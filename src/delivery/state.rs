@@ -18,6 +18,8 @@ pub struct Plan {
     pub proof: Proof,
     /// The program has a prompt and no box.
     pub plain_prompt: bool,
+    /// Two Enters that are read together would send the text twice.
+    pub submit_doubles: bool,
     pub timing: Timing,
 }
 
@@ -57,9 +59,11 @@ pub enum Evidence {
     Trace,
     /// The text is in a conversation that could be another pane's. `wait` is how long a likelier
     /// record is waited for, and `bound` is set where the last proof was in that conversation.
+    /// `glued` is set where another such conversation holds it together with other text.
     Lead {
         wait: Duration,
         bound: bool,
+        glued: bool,
     },
     /// The text is in the transcript, or in the agent's own queue.
     Recorded,

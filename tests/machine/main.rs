@@ -30,6 +30,7 @@ enum Luck {
 struct Script {
     steer: bool,
     unnamed: bool,
+    doubles: bool,
     /// Each fault, and the milliseconds since the one before.
     faults: Vec<(u64, Fault)>,
     writes: Vec<Luck>,
@@ -42,11 +43,8 @@ fn scripts() -> impl Strategy<Value = Script> {
         [Luck::Good, Luck::Good, Luck::Good, Luck::Refused, Luck::CrashBefore, Luck::CrashAfter];
     let faults = prop::collection::vec((gap, fault), 0..14);
     let writes = prop::collection::vec(prop::sample::select(luck.to_vec()), 0..12);
-    (any::<[bool; 2]>(), faults, writes).prop_map(|([steer, unnamed], faults, writes)| Script {
-        steer,
-        unnamed,
-        faults,
-        writes,
+    (any::<[bool; 3]>(), faults, writes).prop_map(|([steer, unnamed, doubles], faults, writes)| {
+        Script { steer, unnamed, doubles, faults, writes }
     })
 }
 
@@ -56,11 +54,12 @@ fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) 
         manner: Manner { steer: script.steer, ..Manner::default() },
         proof: Proof::Transcript,
         plain_prompt: false,
+        submit_doubles: script.doubles,
         timing: profile.timing.clone(),
     };
     let text = Prepared::new(profile, TEXT, false, 40);
     let mut world = World::new(&script.faults);
-    world.unnamed = script.unnamed;
+    (world.unnamed, world.doubles) = (script.unnamed, script.doubles);
     let mut machine = Machine::new(plan.clone(), Progress::default(), world.now);
     let mut writes = script.writes.iter().copied();
     while world.now < CALM {
@@ -100,10 +99,11 @@ fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) 
 #[test]
 fn once_with_proof_and_no_harm_under_any_faults() {
     let profile = Profiles::built_in().get("claude").unwrap();
+    let cases = std::env::var("MACHINE_CASES").map_or(20_000, |cases| cases.parse().unwrap());
     let config = Config {
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
-        ..Config::with_cases(20_000)
+        ..Config::with_cases(cases)
     };
     let verdicts = std::cell::RefCell::new(std::collections::BTreeMap::new());
     let result = TestRunner::new(config).run(&scripts(), |script| {

@@ -14,7 +14,6 @@ use ackmux::watch::Presence;
 pub const TEXT: &str = "run\nthe tests";
 const THEIRS: char = 'X';
 const RECORD_LAG: Duration = Duration::from_millis(150);
-const LEAD: Evidence = Evidence::Lead { wait: Duration::ZERO, bound: false };
 const TYPING: Duration = Duration::from_secs(2);
 /// When every fault is lifted, and the person tidies up. It is past the longest script.
 const RELIEF: Duration = Duration::from_secs(140);
@@ -116,6 +115,8 @@ pub struct World {
     expired: bool,
     /// The agent names no conversation, so each record of the text is only a lead.
     pub unnamed: bool,
+    /// Two Enters that are read together send the text twice.
+    pub doubles: bool,
     pub neighbour_s_record: bool,
 }
 
@@ -146,8 +147,12 @@ impl World {
             .iter()
             .zip(&self.recorded_at)
             .filter(|(_, at)| **at <= self.now || self.dead);
+        let glued = records
+            .clone()
+            .any(|(prompt, _)| text.has_trace_in(prompt) && !text.is_recorded_as(prompt));
+        let lead = Evidence::Lead { wait: Duration::ZERO, bound: false, glued };
         let evidence = records.map(|(prompt, _)| match prompt {
-            _ if text.is_recorded_as(prompt) && self.unnamed => LEAD,
+            _ if text.is_recorded_as(prompt) && self.unnamed => lead,
             _ if text.is_recorded_as(prompt) => Evidence::Recorded,
             _ if text.has_trace_in(prompt) => Evidence::Trace,
             _ => Evidence::None,
@@ -170,9 +175,9 @@ impl World {
             behind: false,
             unpasteable: false,
             evidence: evidence
-                .chain(self.neighbour_s_record.then_some(LEAD))
+                .chain(self.neighbour_s_record.then_some(lead))
                 .max_by_key(|evidence| {
-                    [Evidence::Trace, LEAD, Evidence::Recorded].iter().position(|e| e == evidence)
+                    [Evidence::Trace, lead, Evidence::Recorded].iter().position(|e| e == evidence)
                 })
                 .unwrap_or(Evidence::None),
             cursor: (0, 0),
@@ -273,6 +278,9 @@ impl World {
                 Key::Enter if self.swallow > 0 => self.swallow -= 1,
                 Key::Enter if self.input.is_empty() => {}
                 Key::Enter => {
+                    if self.doubles && ours && self.unread.front() == Some(&(true, Key::Enter)) {
+                        self.harm = Some("two Enters were read together");
+                    }
                     self.prompts.push(std::mem::take(&mut self.input).trim_end().to_owned());
                     self.recorded_at
                         .push(self.now + RECORD_LAG * if self.slow_record { 30 } else { 1 });

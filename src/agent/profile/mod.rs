@@ -256,6 +256,9 @@ pub struct Record {
 pub struct Keys {
     /// What submits prose, where that is not Enter.
     pub submit: Option<String>,
+    /// Two submits that are read together send the text twice.
+    #[serde(default)]
+    pub submit_doubles: bool,
     pub erase_first: String,
     pub erase_row: String,
     pub erase_batch: usize,

@@ -27,6 +27,7 @@ impl Ledger {
             self.leads.push(vec![entry.clone()]);
             return true;
         }
+        self.glued |= sent.text.has_trace_in(text);
         // A short text is part of many a neighbour's prompt.
         if entry.whose == Whose::Bound || (entry.whose == Whose::Near && sent.text.is_distinctive())
         {

@@ -19,6 +19,8 @@ pub struct Ledger {
     /// Each is a record of the text in flight, in a conversation that could be another pane's,
     /// and what has followed it there.
     pub leads: Vec<Vec<Entry>>,
+    /// Such a conversation holds the text in flight together with other text.
+    pub glued: bool,
 }
 
 impl Ledger {
@@ -277,7 +279,7 @@ mod tests {
             standing: standing.clone(),
         };
         let accounts = standings.iter().zip(1..).map(account).collect();
-        Ledger { accounts, silent_end: Some(Turn::Interrupted), leads: vec![] }
+        Ledger { accounts, silent_end: Some(Turn::Interrupted), ..Ledger::default() }
     }
 
     fn entry(at: i64, record: Record) -> Entry {
