@@ -10,6 +10,8 @@ pub mod cli;
 pub mod config;
 pub mod daemon;
 pub mod delivery;
+pub mod git;
+pub mod health;
 pub mod hooks;
 pub mod model;
 pub mod process;

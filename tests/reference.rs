@@ -11,8 +11,9 @@ fn describe(command: &mut Command, page: &mut String) {
     let own = help.split("\nGlobal options:").next().filter(|_| name != "ackmux");
     let lines: Vec<_> = own.unwrap_or(&help).trim_end().lines().map(str::trim_end).collect();
     *page += &format!("\n## {name}\n\n```text\n{}\n```\n", lines.join("\n"));
-    let verbs =
-        command.get_subcommands_mut().filter(|verb| name == "ackmux" && verb.get_name() != "help");
+    let verbs = command
+        .get_subcommands_mut()
+        .filter(|verb| name == "ackmux" && verb.get_name() != "help" && !verb.is_hide_set());
     verbs.for_each(|verb| describe(verb, page));
 }
 

@@ -12,6 +12,15 @@ const INTERPRETERS: [&str; 4] = ["node", "nodejs", "bun", "deno"];
 
 /// The agent in the pane's foreground job, whatever wraps it and whatever it is called.
 pub fn detect(profiles: &Profiles, pane: &PaneAddress) -> Option<Session> {
+    detect_among(&profiles.iter().collect::<Vec<_>>(), pane)
+}
+
+/// The same where we know which agent has been started.
+pub fn detect_as(profile: &Arc<Profile>, pane: &PaneAddress) -> Option<Session> {
+    detect_among(&[profile], pane)
+}
+
+fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<Session> {
     let mut job = Process::foreground(pane.pid);
     job.retain(|process| !process.is_shell());
     // The outermost, since one agent may run another as a tool.
@@ -19,7 +28,7 @@ pub fn detect(profiles: &Profiles, pane: &PaneAddress) -> Option<Session> {
         let is = |profile: &&Arc<Profile>| {
             has_its_name(profile, process) || announces_itself(profile, process)
         };
-        Some((profiles.iter().find(is)?, process))
+        Some((profiles.iter().copied().find(is)?, process))
     })?;
     let arguments = || command_line(process).1.join("\n");
     if profile.headless.as_ref().is_some_and(|headless| headless.is_match(&arguments())) {
@@ -41,7 +50,7 @@ fn announces_itself(profile: &Profile, process: &Process) -> bool {
     profile.process.is_some() && profile.transcript.is_kept_by(process)
 }
 
-fn has_its_name(profile: &Profile, process: &Process) -> bool {
+pub fn has_its_name(profile: &Profile, process: &Process) -> bool {
     let is_named =
         |pattern: &Pattern| command_line(process).0.iter().any(|name| pattern.is_match(name));
     profile.process.as_ref().is_some_and(is_named)

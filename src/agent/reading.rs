@@ -1,12 +1,15 @@
 //! A screen goes in, and what it says about the agent comes out.
 
 use super::input::{Found, barred, glyph, line, ruled};
-use super::profile::{Input, Line, captured, found};
+use super::profile::{Input, Line, Pattern, captured, found};
 use super::screen::{Row, lines};
 use super::{Focus, InputBox, Menu, Profile, Screen, menu};
+use crate::model::LimitCause;
 
 /// How many rows of text before the input count as its surroundings.
 const NEARBY: usize = 5;
+/// And how many a banner takes, with what the agent adds under it.
+const BANNER: usize = 12;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reading {
@@ -19,7 +22,10 @@ pub struct Reading {
     pub working_footer: Option<String>,
     /// A spinner above the box. A reply can hold the same, so a status file outranks it.
     pub working_above: Option<String>,
-    pub limited: Option<String>,
+    /// What the footer or a dialog says of a limit, for as long as it holds.
+    pub limited: Option<Sign>,
+    /// The same as the last thing in the conversation, where it stays once it is over.
+    pub banner: Option<Sign>,
     /// The title says that no turn is running.
     pub at_rest: bool,
     /// The title says that a person is needed.
@@ -32,6 +38,20 @@ pub struct Reading {
     pub unknown_command: Option<String>,
     /// Escape would only change the editor's mode, or arm the next Escape.
     pub escape_is_modal: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Sign {
+    pub cause: LimitCause,
+    pub words: String,
+}
+
+impl Sign {
+    fn find(usage: &Option<Pattern>, logged_out: &Option<Pattern>, text: &str) -> Option<Self> {
+        let sign =
+            |pattern, cause| Some(Self { cause, words: found(pattern, text)?.trim().to_owned() });
+        sign(logged_out, LimitCause::LoggedOut).or_else(|| sign(usage, LimitCause::Usage))
+    }
 }
 
 impl Reading {
@@ -54,8 +74,8 @@ impl Reading {
         if let Some(menu) = &reading.menu {
             let labels = menu.options.iter().map(|option| &option.label);
             let mut texts = labels.chain([&menu.question]);
-            let limited = texts.find_map(|text| found(&profile.signs.limited, text));
-            reading.limited = limited.map(str::to_owned);
+            reading.limited =
+                texts.find_map(|text| Sign::find(&signs.limited, &signs.logged_out, text));
         }
         reading
     }
@@ -95,6 +115,11 @@ impl Reading {
             input: Some(input),
             menu,
             completion: completion(&adjacent).or_else(|| completion(&footer)),
+            banner: Sign::find(
+                &profile.signs.limit_banner,
+                &profile.signs.logout_banner,
+                &tail(above, BANNER),
+            ),
             ..Self::signs(profile, &tail(above, NEARBY), &footer)
         }
     }
@@ -118,7 +143,7 @@ impl Reading {
         Self {
             working_footer: found(&signs.working_footer, footer).map(str::to_owned),
             working_above: found(&signs.working_above, above).map(str::to_owned),
-            limited: found(&signs.limited, footer).map(str::to_owned),
+            limited: Sign::find(&signs.limited, &signs.logged_out, footer),
             starting: found(&signs.starting, footer).is_some(),
             unknown_command: captured(&signs.unknown_command, above).map(str::to_owned),
             escape_is_modal: found(&signs.escape_is_modal, footer).is_some()

@@ -1,3 +1,4 @@
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,9 +10,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
 
-use super::{DaemonInfo, Failure, launch, route, version};
+use super::{DaemonInfo, Errand, Failure, launch, route, version};
 use crate::config::Home;
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, Token};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than any request should take.
@@ -29,13 +30,15 @@ enum Silence {
 
 pub struct Client {
     home: Home,
+    /// The tmux server that a daemon which we start should know of.
+    tmux: PathBuf,
     greeted: AtomicBool,
 }
 
 impl Client {
-    pub fn new(home: Home) -> Self {
+    pub fn new(home: Home, tmux: &Path) -> Self {
         let greeted = AtomicBool::new(false);
-        Self { home, greeted }
+        Self { home, tmux: tmux.to_owned(), greeted }
     }
 
     /// The running daemon, if there is one. It starts none.
@@ -49,6 +52,14 @@ impl Client {
         }
     }
 
+    /// Whether a daemon answers in that time, from its store.
+    pub async fn is_healthy(&self, deadline: Duration) -> bool {
+        matches!(
+            self.exchange::<()>(Method::GET, route::HEALTH, Bytes::new(), deadline).await,
+            Ok(Ok(()))
+        )
+    }
+
     /// A daemon at least as new as we are: an older one is replaced, which loses nothing.
     pub async fn ensure_daemon(&self) -> Result<DaemonInfo> {
         let began = Instant::now();
@@ -59,7 +70,7 @@ impl Client {
                     return Ok(info);
                 }
                 Some(older) => self.stop(&older).await?,
-                None => launch::start(&self.home).await?,
+                None => launch::start(&self.home, &self.tmux).await?,
             }
         }
         Err(self.trouble(ErrorKind::Daemon, "the daemon did not start listening"))
@@ -68,7 +79,7 @@ impl Client {
     /// Stops a daemon, and waits until it has gone.
     pub async fn stop(&self, daemon: &DaemonInfo) -> Result<()> {
         // It may well exit before it has answered.
-        let _ = self.exchange::<()>(Method::POST, route::STOP, Bytes::new(), HANDSHAKE).await;
+        let _ = self.exchange::<()>(Method::POST, route::QUIT, Bytes::new(), HANDSHAKE).await;
         let began = Instant::now();
         while self.daemon().await?.is_some_and(|now| now.pid == daemon.pid) {
             if began.elapsed() > HANDSHAKE {
@@ -82,6 +93,20 @@ impl Client {
     /// A request that is safe to repeat, as it is if the daemon dies before it answers.
     pub async fn call<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
         self.request(route, body, TRIES).await
+    }
+
+    /// A request that may take minutes.
+    pub async fn errand<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        request: impl Serialize,
+    ) -> Result<T> {
+        let errand = Errand { token: Token::mint(), request };
+        loop {
+            if let Some(answer) = self.call(route, &errand).await? {
+                return Ok(answer);
+            }
+        }
     }
 
     /// A request that must not be made twice.

@@ -1,6 +1,7 @@
 //! Starting the daemon on demand.
 
 use std::io;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -9,15 +10,15 @@ use tokio::process::Command;
 
 use super::Failure;
 use crate::config::Home;
-use crate::model::{ErrorKind, Result};
+use crate::model::{ErrorKind, MARK_VARIABLE, Result};
 
 const START_UP: Duration = Duration::from_secs(20);
 
 /// Returns once the new daemon listens, or has found another at work.
 ///
 /// It writes one line to its standard output: an error as JSON, or else nothing but the newline.
-pub async fn start(home: &Home) -> Result<()> {
-    let line = spawn(home).await.map_err(|error| {
+pub async fn start(home: &Home, tmux: &Path) -> Result<()> {
+    let line = spawn(home, tmux).await.map_err(|error| {
         ErrorKind::Daemon
             .because(format!("cannot start the daemon: {error}"))
             .hint("`ackmux daemon run` shows why")
@@ -28,18 +29,19 @@ pub async fn start(home: &Home) -> Result<()> {
     Ok(())
 }
 
-async fn spawn(home: &Home) -> io::Result<String> {
+async fn spawn(home: &Home, tmux: &Path) -> io::Result<String> {
     // A lock or a pipe of the caller's would otherwise stay open for as long as the daemon lives.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let mut command = Command::new(std::env::current_exe()?);
-    if std::env::var_os("ACKMUX_HOME").is_some_and(|value| !value.is_empty()) {
-        command.env("ACKMUX_HOME", home.config_dir());
-    }
     let mut daemon = command
-        .args(["daemon", "run", "--detach"])
+        .args(["daemon", "run", "--detach", "-S"])
+        .arg(tmux)
+        .envs(home.variable().map(|home| ("ACKMUX_HOME", home)))
         .current_dir("/")
         .env_remove("TMUX")
         .env_remove("TMUX_PANE")
+        // Its client may be an agent's tool, and stopping that agent must not end the daemon.
+        .env_remove(MARK_VARIABLE)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

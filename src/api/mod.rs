@@ -2,6 +2,7 @@
 
 mod client;
 mod launch;
+mod lifecycle;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,16 +12,20 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 pub use client::Client;
+pub use lifecycle::{
+    Adopt, Errand, Examine, Protect, Remove, Resume, Resumed, Spawn, Spawned, Stop, Submitted,
+};
 
 use crate::model::{
-    Choice, Dialog, Error, Event, EventFilter, InputState, Manner, MessageId, Notice, PaneId,
-    Reason, Receipt, SessionId, SessionState, words,
+    Choice, Course, Dialog, Error, Event, EventFilter, InputState, Limit, Manner, MessageId,
+    Notice, PaneId, Reason, Receipt, SessionId, SessionState, words,
 };
 
 /// The routes. Each takes a JSON body by POST, but for the handshake, which is a GET.
 pub mod route {
     pub const DAEMON: &str = "/v1/daemon";
-    pub const STOP: &str = "/v1/daemon/stop";
+    pub const HEALTH: &str = "/v1/daemon/health";
+    pub const QUIT: &str = "/v1/daemon/stop";
     pub const RELOAD: &str = "/v1/daemon/reload";
     pub const SEND: &str = "/v1/send";
     pub const STATUS: &str = "/v1/status";
@@ -35,6 +40,14 @@ pub mod route {
     pub const ANSWER: &str = "/v1/answer";
     pub const INTERRUPT: &str = "/v1/interrupt";
     pub const EVENTS: &str = "/v1/events";
+    pub const SPAWN: &str = "/v1/spawn";
+    pub const ADOPT: &str = "/v1/adopt";
+    pub const RESUME: &str = "/v1/resume";
+    pub const STOP: &str = "/v1/stop";
+    pub const REMOVE: &str = "/v1/remove";
+    pub const PROTECT: &str = "/v1/protect";
+    pub const SUBMIT: &str = "/v1/submit";
+    pub const TRIAGE: &str = "/v1/triage";
 }
 
 pub fn version() -> Version {
@@ -164,6 +177,26 @@ pub struct SessionInfo {
     pub queued: u32,
     pub reason: Option<Reason>,
     pub notices: Vec<Notice>,
+    pub limit: Option<Limit>,
+    /// How it got a name of its own, and what has last been done with it.
+    pub origin: Option<Parentage>,
+    pub course: Option<Course>,
+    pub protected: bool,
+    pub worktree: Option<PathBuf>,
+    /// A tmux command line that shows it.
+    pub attach: Option<String>,
+}
+
+words! {
+    pub enum Parentage { Spawned, Adopted }
+}
+
+/// The news that someone has seen.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Seen {
+    pub messages: Vec<MessageId>,
+    /// Notices that are about no message.
+    pub notices: Vec<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

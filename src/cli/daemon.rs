@@ -1,13 +1,13 @@
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{Output, age, line};
-use crate::api::{DaemonInfo, route};
-use crate::config::Home;
-use crate::daemon::Daemon;
+use crate::api::{Client, DaemonInfo, List, route};
+use crate::config::{Config, Home};
+use crate::daemon::{Daemon, Supervisor};
 use crate::model::{ErrorKind, Result};
 
 #[derive(clap::Subcommand)]
@@ -20,66 +20,121 @@ pub enum Verb {
     Status,
     /// Read the settings and profiles again; on an error the old ones stay
     Reload,
-    /// Run it in the foreground, logging to standard error
+    /// Run it in the foreground, under its supervisor, logging to standard error
     Run {
+        /// Stop a daemon that is running already, and log to the usual file; for a service manager
+        #[arg(long)]
+        service: bool,
         /// Leave the terminal's session, log to a file, and tell the parent how the start went
         #[arg(long, hide = true)]
         detach: bool,
+    },
+    /// The supervisor's child
+    #[command(hide = true)]
+    Serve {
+        #[arg(long)]
+        log_to_file: bool,
+        #[arg(long)]
+        after: Option<String>,
     },
 }
 
 pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
     let client = &ctx.client;
     match verb {
-        Verb::Start => show(ctx, Some(&client.ensure_daemon().await?)),
+        Verb::Start => {
+            let daemon = client.ensure_daemon().await?;
+            introduce(ctx, &home).await;
+            show(ctx, Some(&daemon));
+        }
         Verb::Status => {
             let daemon = client.daemon().await?;
             show(ctx, daemon.as_ref());
             return Ok(if daemon.is_some() { Exit::Done } else { Exit::Failed });
         }
         Verb::Stop => {
-            let daemon = client.daemon().await?;
-            if let Some(daemon) = &daemon {
-                client.stop(daemon).await?;
-            }
-            let words = if daemon.is_some() {
-                "the daemon has stopped"
-            } else {
-                "the daemon was not running"
-            };
-            ctx.out.show(&json!({"running": false, "stopped": daemon.is_some()}), || line(words));
+            let stopped = stop(client, &home).await?;
+            let words =
+                if stopped { "the daemon has stopped" } else { "the daemon was not running" };
+            ctx.out.show(&json!({"running": false, "stopped": stopped}), || line(words));
         }
         Verb::Reload => {
             client.call::<()>(route::RELOAD, &()).await?;
+            introduce(ctx, &home).await;
             ctx.out.show(&json!({"reloaded": true}), || line("the settings were read again"));
         }
-        Verb::Run { detach: true } => return detached(home).await,
-        Verb::Run { detach: false } => {
-            let running = || {
-                ErrorKind::Refused
-                    .because("a daemon is already running for this ACKMUX_HOME")
-                    .hint("`ackmux daemon stop` ends it")
-            };
-            Daemon::start(home, false)?.ok_or_else(running)?.serve().await?;
+        Verb::Run { detach: true, .. } => return Ok(detached(ctx, &home).await),
+        Verb::Run { service, .. } => foreground(ctx, &home, service).await?,
+        Verb::Serve { log_to_file, after } => {
+            match Daemon::start(home, ctx.socket.clone(), log_to_file, after.as_deref()) {
+                Err(error) => return Ok(Output { json: true }.error(error)),
+                Ok(None) => {}
+                Ok(Some(daemon)) => {
+                    line("");
+                    daemon.serve().await.inspect_err(|error| tracing::error!("{error}"))?;
+                }
+            }
         }
     }
     Ok(Exit::Done)
 }
 
-/// The other half of `api::launch`.
-async fn detached(home: Home) -> Result<Exit> {
-    // It fails only for the leader of a process group, which a client's child never is.
-    let _ = rustix::process::setsid();
-    match Daemon::start(home, true) {
-        Err(error) => return Ok(Output { json: true }.error(error)),
-        // The daemon that has the lock is starting or stopping, so the client should not spin.
-        Ok(None) => tokio::time::sleep(Duration::from_millis(20)).await,
-        Ok(Some(daemon)) => {
-            line("");
-            daemon.serve().await.inspect_err(|error| tracing::error!("{error}"))?;
+/// Returns false if it was not running. The supervisor goes first, or it would start another.
+async fn stop(client: &Client, home: &Home) -> Result<bool> {
+    if Supervisor::stop(home).await {
+        return Ok(true);
+    }
+    match client.daemon().await? {
+        Some(daemon) => client.stop(&daemon).await.map(|()| true),
+        None => Ok(false),
+    }
+}
+
+/// Has the daemon find the agents on this tmux server, for the sake of `notify_on`.
+async fn introduce(ctx: &Ctx, home: &Home) {
+    if Config::load(home).is_ok_and(|config| !config.notify_on.is_empty()) {
+        // Whatever keeps it from that, `list` and `doctor` tell.
+        let _ = ctx
+            .client
+            .call::<Value>(route::LIST, &List { socket: ctx.socket.clone(), all: false })
+            .await;
+    }
+}
+
+async fn foreground(ctx: &Ctx, home: &Home, service: bool) -> Result<()> {
+    // Any command may start another in the moment between the two.
+    for _ in 0..if service { 5 } else { 1 } {
+        if service {
+            stop(&ctx.client, home).await?;
+        }
+        if let Some(supervisor) = Supervisor::claim(home, &ctx.socket, service)?
+            && supervisor.run(|| ()).await?
+        {
+            return Ok(());
         }
     }
-    Ok(Exit::Done)
+    Err(ErrorKind::Refused
+        .because("a daemon is already running for this ACKMUX_HOME")
+        .hint("`ackmux daemon stop` ends it"))
+}
+
+/// The other half of `api::launch`.
+async fn detached(ctx: &Ctx, home: &Home) -> Exit {
+    // It fails only for the leader of a process group, which a client's child never is.
+    let _ = rustix::process::setsid();
+    let supervise = async {
+        match Supervisor::claim(home, &ctx.socket, true)? {
+            Some(supervisor) => supervisor.run(|| line("")).await,
+            None => Ok(false),
+        }
+    };
+    match supervise.await {
+        Err(error) => return Output { json: true }.error(error),
+        // Whoever has the lock is starting or stopping, so the client should not spin.
+        Ok(false) => tokio::time::sleep(Duration::from_millis(20)).await,
+        Ok(true) => {}
+    }
+    Exit::Done
 }
 
 fn show(ctx: &Ctx, daemon: Option<&DaemonInfo>) {

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::exit::Exit;
-use super::output::{Output, line};
+use super::output::{Output, age, line};
 use crate::api::{Client, List, SessionInfo, route};
 use crate::config::{Config, Home};
+use crate::daemon::CrashLoop;
 use crate::model::text::quoted;
 use crate::model::{Error, ErrorKind, Result, SessionState, words};
 use crate::store;
@@ -83,13 +84,51 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     let panes = panes.map(|panes| format!("{} has {} pane(s)", socket.display(), panes.len()));
     report.add("server", grade, panes.map_err(Error::from));
 
-    let client = Client::new(home.clone());
+    let client = Client::new(home.clone(), socket);
+    // Read first, since a daemon that we start may end it.
+    let crashes = CrashLoop::read(home);
+    let abandoned = crashes.is_some() && matches!(client.daemon().await, Ok(None));
+    if let Some(crashes) = crashes {
+        report.add(
+            "restarts",
+            if abandoned { Grade::Error } else { Grade::Warning },
+            Err(crash_loop(&crashes, home, abandoned)),
+        );
+    }
+    if abandoned {
+        return;
+    }
     let daemon = client.ensure_daemon().await;
     let running = daemon.is_ok();
+    if daemon.as_ref().is_ok_and(|info| info.supervisor_pid.is_none()) {
+        let orphan = ErrorKind::Daemon
+            .because("the supervisor has gone, so nothing would restart the daemon");
+        report.add(
+            "restarts",
+            Grade::Warning,
+            Err(orphan.hint("`ackmux daemon stop`, then `ackmux daemon start`")),
+        );
+    }
     report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
     if running {
         report.add("agents", Grade::Warning, agents(&client, socket).await);
     }
+}
+
+fn crash_loop(crashes: &CrashLoop, home: &Home, abandoned: bool) -> Error {
+    let mut causes = crashes.causes.clone();
+    causes.dedup();
+    let words = format!(
+        "the supervisor gave up on a crash loop {} ago, after {} daemons in a row: {}",
+        age(crashes.at),
+        crashes.causes.len(),
+        causes.join("; ")
+    );
+    let error = ErrorKind::Daemon.because(words).hint(format!("see {}", home.log_file().display()));
+    error.hint(match abandoned {
+        true => "agents go on running, and messages stay stored; `ackmux daemon start` tries again",
+        false => "this goes once the daemon has run for half a minute",
+    })
 }
 
 fn space(home: &Home) -> Result<String> {

@@ -87,9 +87,22 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 
 fn describe(event: &Event) -> String {
     let time = event.at.to_zoned_datetime(TimeZone::system()).strftime("%F %T%.3f");
-    let mut words = format!("{time}  {:<18}  {}  {}", event.kind, event.session, event.outcome);
+    let mut words = format!(
+        "{time}  {:<18}  {}  {}",
+        event.kind,
+        event.session.as_deref().unwrap_or("-"),
+        event.outcome
+    );
     words.extend(event.reason.map(|reason| format!(" ({reason})")));
     words.extend(event.message.as_ref().map(|id| format!("  {id}")));
     words.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
+    words.extend(
+        event
+            .meant
+            .iter()
+            .filter(|meant| **meant != event.outcome)
+            .map(|meant| format!(" (meant: {meant})")),
+    );
+    words.extend(event.why.iter().map(|why| format!(": {}", why.replace('\n', " "))));
     words
 }

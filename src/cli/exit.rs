@@ -28,8 +28,11 @@ impl Exit {
     }
 
     pub fn of_all(receipts: &[Receipt], goal: Goal) -> Self {
-        let exits = receipts.iter().map(|receipt| Self::of(receipt, goal));
-        exits.reduce(|a, b| if a == b { a } else { Self::Mixed }).unwrap_or(Self::Done)
+        Self::common(receipts.iter().map(|receipt| Self::of(receipt, goal)))
+    }
+
+    pub fn common(exits: impl IntoIterator<Item = Self>) -> Self {
+        exits.into_iter().reduce(|a, b| if a == b { a } else { Self::Mixed }).unwrap_or(Self::Done)
     }
 }
 

@@ -1,8 +1,9 @@
 use super::exit::Exit;
-use super::output::{age, answer_hint, hint, line};
+use super::output::{age, answer_hint, hint, limit, line};
 use super::{Ctx, TargetArgs, queue};
 use crate::api::{Explanation, route};
-use crate::model::{Dialog, InputState, Proof, Reason, Result};
+use crate::model::text::quoted;
+use crate::model::{Dialog, InputState, Proof, Reason, Result, SessionState};
 
 pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
     let explanation: Explanation = ctx.client.call(route::EXPLAIN, &target.on(ctx)).await?;
@@ -14,6 +15,7 @@ fn print(explanation: &Explanation) {
     let session = &explanation.session;
     line(&format!("{} is {} (for {}), because", session.name, session.state, age(session.since)));
     explanation.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
+    session.limit.into_iter().for_each(|held| line(&format!("it is {}", limit(held))));
     line(&match (explanation.proof, &explanation.transcript) {
         (Proof::Screen, _) => "proof comes from the screen".to_owned(),
         (Proof::Transcript, None) => {
@@ -35,6 +37,13 @@ fn print(explanation: &Explanation) {
     }
     if let Some(dialog) = &session.dialog {
         hint(&answer_hint(&session.name, dialog));
+    } else if session.limit.is_some() {
+        hint(&format!(
+            "once that is mended, `ackmux resume {}` lets its messages go on",
+            quoted(&session.name)
+        ));
+    } else if session.state == SessionState::Exited && session.origin.is_some() {
+        hint(&format!("`ackmux resume {}` starts it again", quoted(&session.name)));
     } else if session.input == InputState::NotVisible
         && explanation.obstacle == Some(Reason::NotSettled)
     {

@@ -7,8 +7,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::exit::Exit;
 use super::output::note;
 use super::{Ctx, place, receipt};
-use crate::api::{Goal, Status, route};
-use crate::model::{Error, ErrorKind, MessageId, MessageState, Receipt, Result, Turn};
+use crate::api::{Goal, Seen, Status, route};
+use crate::model::{Error, ErrorKind, MessageId, MessageState, Reason, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough for `--steer`, or for a command that the agent has left running in the background.
@@ -76,7 +76,10 @@ impl Waiting {
                     *receipt =
                         ctx.client.call(route::STATUS, &Status { id, goal, hold: REFRESH }).await?;
                     // With no limit on the wait, a dialog that needs a person must end it.
-                    if goal.is_met_by(receipt) || (self.reply && receipt.needs_person) {
+                    if goal.is_met_by(receipt)
+                        || (self.reply && receipt.needs_person)
+                        || is_parked(receipt)
+                    {
                         break;
                     }
                     let turn = if receipt.turn.is_some() { "; waiting for the reply" } else { "" };
@@ -147,6 +150,13 @@ impl Sending {
     }
 }
 
+/// Its session has no agent, and gets none unless a person resumes it.
+pub fn is_parked(receipt: &Receipt) -> bool {
+    receipt.state == MessageState::Queued
+        && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
+        && receipt.needs_person
+}
+
 /// Adds the ids to an error after which nobody knows whether the messages were stored.
 pub fn name_ids<'a>(error: Error, ids: impl IntoIterator<Item = &'a MessageId>) -> Error {
     let ids = ids.into_iter().filter(|_| error.kind == ErrorKind::Unconfirmed);
@@ -171,8 +181,9 @@ pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: Goal, several: bool) 
         matches!(receipt.state, MessageState::Failed | MessageState::Unknown)
             || matches!(receipt.turn, Some(Turn::Interrupted | Turn::Error))
     };
-    let seen: Vec<_> = receipts.iter().filter(bad).map(|receipt| &receipt.id).collect();
-    if !seen.is_empty() {
+    let messages = receipts.iter().filter(bad).map(|receipt| receipt.id.clone()).collect();
+    let seen = Seen { messages, notices: Vec::new() };
+    if !seen.messages.is_empty() {
         // If this fails, the sender is told twice, which is the lesser harm.
         let _ = ctx.client.call::<()>(route::SEEN, &seen).await;
     }

@@ -1,10 +1,8 @@
-use std::path::Path;
-
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, aside, note, table};
+use super::output::{age, aside, folder, note, table};
 use crate::api::{List, SessionInfo, route};
-use crate::model::Result;
+use crate::model::{Course, Result, SessionState};
 
 /// Any more are left to `ackmux queue`.
 const NOTICES_SHOWN: usize = 5;
@@ -25,13 +23,16 @@ pub async fn run(ctx: &Ctx, Args { all }: Args) -> Result<Exit> {
         }
         let row = |session: &SessionInfo| {
             let pane = match session.socket == ctx.socket {
+                _ if session.attach.is_none() && session.state == SessionState::Exited => {
+                    "-".to_owned()
+                }
                 true => session.pane.to_string(),
                 false => format!("{} on {}", session.pane, session.socket.display()),
             };
             [
                 session.name.clone(),
                 session.agent.clone(),
-                session.state.to_string(),
+                state(session),
                 age(session.since),
                 session.queued.to_string(),
                 pane,
@@ -51,9 +52,13 @@ pub async fn run(ctx: &Ctx, Args { all }: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn folder(path: &Path) -> String {
-    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
-        Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
-        None => path.display().to_string(),
+fn state(session: &SessionInfo) -> String {
+    match session.course {
+        Some(course @ (Course::Stopped | Course::Reaped))
+            if session.state == SessionState::Exited =>
+        {
+            format!("exited ({course})")
+        }
+        _ => session.state.to_string(),
     }
 }

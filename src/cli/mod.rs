@@ -1,6 +1,8 @@
 //! The command line: one file for each verb.
 
+mod adopt;
 mod answer;
+mod attach;
 mod cancel;
 mod daemon;
 mod doctor;
@@ -12,18 +14,28 @@ mod interrupt;
 mod list;
 mod output;
 mod place;
+mod protect;
 mod queue;
 mod read;
 mod receipt;
 mod resend;
+mod resume;
+mod rm;
 mod send;
+mod service;
+mod spawn;
 mod status;
+mod stop;
+mod submit;
+mod triage;
 mod wait;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use self::exit::Exit;
 use self::output::Output;
@@ -84,6 +96,24 @@ enum Verb {
     Answer(answer::Args),
     /// End an agent's running turn
     Interrupt(TargetArgs),
+    /// Submit the text that is in an agent's input box
+    Submit(TargetArgs),
+    /// Start an agent in a tmux session of its own
+    Spawn(spawn::Args),
+    /// Give a name to an agent that is running already
+    Adopt(adopt::Args),
+    /// Go to an agent's pane, from inside or outside tmux
+    Attach(attach::Args),
+    /// End an agent and all that it has started; its conversation, queue and worktree stay
+    Stop(stop::Args),
+    /// Start a named session's agent again, in its own conversation
+    Resume(resume::Args),
+    /// Forget a named session, and remove its worktree if that loses no work
+    Rm(rm::Args),
+    /// Keep the health checks from ever reaping, interrupting or restarting a session
+    Protect(protect::Args),
+    /// Find out why an agent shows no progress
+    Triage(triage::Args),
     /// Print the event log
     Events(events::Args),
     /// Control the daemon, which otherwise starts when it is needed
@@ -91,6 +121,12 @@ enum Verb {
     Daemon(daemon::Verb),
     /// Check tmux, the settings, the store and the daemon
     Doctor,
+    /// Have systemd or launchd run the daemon
+    #[command(subcommand)]
+    Service(service::Verb),
+    /// What a spawned session's pane runs
+    #[command(hide = true)]
+    Launch { recipe: PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -115,6 +151,21 @@ impl Ctx {
         let socket = self.socket.clone();
         Target { socket, target, agent }
     }
+
+    /// A request that takes a while. Ctrl-C ends the wait, and not the work.
+    async fn errand<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        request: impl Serialize,
+        words: &str,
+    ) -> Result<T> {
+        let (spinner, mut interrupts) = (self.out.spinner(), follow::interrupts());
+        spinner.say(words);
+        tokio::select! {
+            answer = self.client.errand(route, request) => answer,
+            _ = interrupts.recv() => Err(ErrorKind::Timeout.because(format!("the daemon goes on {words}")).hint("`ackmux events` shows how that ends")),
+        }
+    }
 }
 
 impl TargetArgs {
@@ -130,7 +181,11 @@ pub fn main() -> ExitCode {
     };
     let out = Output { json: cli.json };
     let mut runtime = match cli.verb {
-        Verb::Daemon(daemon::Verb::Run { .. }) => {
+        Verb::Launch { recipe } => {
+            let Err(error) = crate::process::launch(&recipe);
+            return out.error(ErrorKind::Start.because(error.to_string())).into();
+        }
+        Verb::Daemon(daemon::Verb::Serve { .. }) => {
             let mut builder = tokio::runtime::Builder::new_multi_thread();
             // Those beyond the first few would only wait for the store, each with memory of its own.
             builder.worker_threads(2).max_blocking_threads(6);
@@ -161,7 +216,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         return Ok(doctor::run(&socket, out).await);
     }
     let home = Home::open()?;
-    let client = Client::new(home.clone());
+    let client = Client::new(home.clone(), &socket);
     let ctx = Ctx { client, socket, out };
     match cli.verb {
         Verb::Send(args) => send::run(&ctx, args).await,
@@ -175,8 +230,20 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Explain(args) => explain::run(&ctx, args).await,
         Verb::Answer(args) => answer::run(&ctx, args).await,
         Verb::Interrupt(args) => interrupt::run(&ctx, args).await,
+        Verb::Submit(args) => submit::run(&ctx, args).await,
+        Verb::Spawn(args) => spawn::run(&ctx, args).await,
+        Verb::Adopt(args) => adopt::run(&ctx, args).await,
+        Verb::Stop(args) => stop::run(&ctx, args).await,
+        Verb::Resume(args) => resume::run(&ctx, args).await,
+        Verb::Rm(args) => rm::run(&ctx, args).await,
+        Verb::Protect(args) => protect::run(&ctx, args).await,
+        Verb::Triage(args) => triage::run(&ctx, args).await,
+        Verb::Attach(args) => attach::run(&ctx, &home, args).await,
+        Verb::Service(verb) => service::run(&ctx, &home, verb),
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,
-        Verb::Doctor => unreachable!("it runs even where the home cannot be opened"),
+        Verb::Doctor | Verb::Launch { .. } => {
+            unreachable!("they run even where the home cannot be opened")
+        }
     }
 }

@@ -1,18 +1,20 @@
 //! Everything that is printed goes through here, so that text from a pane stays text.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::exit::Exit;
 use crate::api::Failure;
 use crate::model::text::{printable, quoted};
-use crate::model::{Dialog, DialogOption, Error};
+use crate::model::{Dialog, DialogOption, Error, Limit, LimitCause};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -41,6 +43,12 @@ impl Output {
         let failure = Failure { error };
         self.show(&failure, || {
             labelled(AnsiColor::Red, "error", &failure.error.message);
+            failure
+                .error
+                .screen
+                .iter()
+                .flat_map(|screen| screen.lines())
+                .for_each(|row| aside(&format!("  | {row}")));
             failure.error.hints.iter().for_each(|text| hint(text));
         });
         exit
@@ -133,5 +141,23 @@ pub fn answer_hint(session: &str, dialog: &Dialog) -> String {
             format!("answer it in the pane; `ackmux answer {session} --dismiss` presses Escape")
         }
         false => format!("answer it with `ackmux answer {session} LABEL` ({})", labels.join(", ")),
+    }
+}
+
+/// With `~` for the user's home.
+pub fn folder(path: &Path) -> String {
+    match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),
+        None => path.display().to_string(),
+    }
+}
+
+pub fn limit(limit: Limit) -> String {
+    let until = limit.until.map(|until| {
+        until.to_zoned_datetime(TimeZone::system()).strftime(" until %F %R").to_string()
+    });
+    match limit.cause {
+        LimitCause::Usage => format!("at a usage limit{}", until.unwrap_or_default()),
+        LimitCause::LoggedOut => "logged out".to_owned(),
     }
 }

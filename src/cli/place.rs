@@ -25,6 +25,11 @@ pub fn caller() -> Option<Caller> {
     })
 }
 
+/// Whether this runs under that server, in a pane or from a key binding.
+pub fn is_inside(socket: &Path) -> bool {
+    enclosing().is_some_and(|(enclosing, _)| canonical(enclosing) == socket)
+}
+
 /// `$TMUX` is the socket, the server's pid and the session's number.
 fn enclosing() -> Option<(PathBuf, i32)> {
     let value = env::var("TMUX").ok()?;
@@ -35,5 +40,17 @@ fn enclosing() -> Option<(PathBuf, i32)> {
 
 /// One server must have one name, or a pane could get two writers.
 fn canonical(socket: PathBuf) -> PathBuf {
-    socket.canonicalize().or_else(|_| std::path::absolute(&socket)).unwrap_or(socket)
+    let socket = std::path::absolute(&socket).unwrap_or(socket);
+    // A server that a spawn is about to start has no socket yet, and may have no folder.
+    let through = |start: &Path| {
+        Some(
+            start
+                .canonicalize()
+                .ok()?
+                .join(socket.strip_prefix(start).ok()?)
+                .components()
+                .collect(),
+        )
+    };
+    socket.ancestors().find_map(through).unwrap_or(socket)
 }

@@ -1,9 +1,9 @@
 use serde::Serialize;
 
 use super::exit::Exit;
-use super::output::{age, aside, hint, table};
+use super::output::{age, aside, hint, note, table};
 use super::{Ctx, receipt};
-use crate::api::{Queue, route};
+use crate::api::{Queue, Seen, route};
 use crate::model::{Notice, Receipt, Result};
 
 #[derive(clap::Args)]
@@ -27,9 +27,13 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let Queue { receipts, notices } = ctx.client.call(route::QUEUE, &target).await?;
     let rows = receipts.iter().map(|receipt| Row {
         receipt,
-        notices: notices.iter().filter(|notice| notice.message == receipt.id).collect(),
+        notices: notices
+            .iter()
+            .filter(|notice| notice.message.as_ref() == Some(&receipt.id))
+            .collect(),
     });
     ctx.out.show(&rows.collect::<Vec<_>>(), || {
+        notices.iter().filter(|notice| notice.message.is_none()).for_each(|notice| note(&notice.summary()));
         if receipts.is_empty() {
             return aside("nothing is pending");
         }
@@ -39,8 +43,9 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         }
     });
     if args.seen {
-        let ids: Vec<_> = notices.iter().map(|notice| &notice.message).collect();
-        ctx.client.call::<()>(route::SEEN, &ids).await?;
+        let messages = notices.iter().filter_map(|notice| notice.message.clone()).collect();
+        let seen = Seen { messages, notices: notices.iter().map(|notice| notice.id).collect() };
+        ctx.client.call::<()>(route::SEEN, &seen).await?;
     }
     Ok(Exit::Done)
 }

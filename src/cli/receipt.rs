@@ -1,5 +1,6 @@
 //! A receipt in words.
 
+use super::follow::is_parked;
 use super::output::{answer_hint, aside, hint, line, note};
 use crate::api::Goal;
 use crate::model::text::quoted;
@@ -60,6 +61,8 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
     let wait = if goal == Goal::Reply { "--reply" } else { "--wait" };
     let dialog = receipt.dialog.as_ref().map(|dialog| answer_hint(&receipt.session, dialog));
     let next = match (receipt.state, receipt.reason) {
+        _ if is_parked(receipt) => format!("it goes after `ackmux resume {session}`; `ackmux cancel {id}` takes it back"),
+        (MessageState::Failed, Some(Reason::ResumeFailed)) => format!("nothing arrived: `ackmux resume {session}` shows why, then `ackmux resend {id}`"),
         (MessageState::Queued | MessageState::Sending, _) => {
             format!("`ackmux status {id} {wait}` follows it, `ackmux cancel {id}` takes it back")
         }
@@ -72,7 +75,7 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
         }
         (MessageState::Failed, Some(Reason::UnknownCommand)) => "without --command it goes as prose".to_owned(),
         (MessageState::Failed, Some(Reason::BlockedByHook)) => format!("{look} shows what the hook said"),
- (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
+        (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
         (MessageState::Unknown, _) => format!("look with {look}; `ackmux resend {id}` sends it again, perhaps for a second time"),
         (MessageState::Delivered, _) if goal == Goal::Reply => match receipt.turn {
             Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} --reply` waits for it"),

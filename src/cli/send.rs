@@ -13,7 +13,7 @@ use super::output::note;
 use super::{Ctx, place};
 use crate::api::{Addressee, Send, route};
 use crate::model::text::too_long;
-use crate::model::{ErrorKind, MAX_MESSAGE_BYTES, Manner, MessageId, Result};
+use crate::model::{ErrorKind, MAX_MESSAGE_BYTES, Manner, MessageId, Receipt, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,15 +48,10 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let addressee = |target: &str| match target {
-        "" => Err(ErrorKind::Usage
-            .because("a target is empty")
-            .hint("`ackmux list` shows the agents")),
-        _ => Ok(Addressee { target: target.to_owned(), id: MessageId::mint() }),
-    };
+    let addressee = |target: &str| Addressee { target: target.to_owned(), id: MessageId::mint() };
     let request = Send {
         socket: ctx.socket.clone(),
-        to: args.target.split(',').map(addressee).collect::<Result<_>>()?,
+        to: args.target.split(',').map(addressee).collect(),
         agent: args.agent,
         text: text(args.text, args.file.as_deref())?,
         manner: Manner {
@@ -69,13 +64,15 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         caller: place::caller(),
     };
     let interrupts = follow::interrupts();
-    let receipts = ctx.client.call(route::SEND, &request).await;
+    let receipts = ctx.client.call::<Vec<Receipt>>(route::SEND, &request).await;
     let receipts =
         receipts.map_err(|error| follow::name_ids(error, request.to.iter().map(|to| &to.id)))?;
-    Ok(args.sending.finish(ctx, receipts, request.to.len() > 1, interrupts).await)
+    // A name may hold commas.
+    let several = request.to.len() > 1 && receipts[0].session != args.target;
+    Ok(args.sending.finish(ctx, receipts, several, interrupts).await)
 }
 
-fn text(argument: Option<OsString>, file: Option<&Path>) -> Result<String> {
+pub fn text(argument: Option<OsString>, file: Option<&Path>) -> Result<String> {
     let bytes = match (argument, file) {
         (Some(text), _) if text == "-" && !after_dashes() => read(io::stdin()),
         (Some(text), _) => {

@@ -5,9 +5,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use sha2::{Digest, Sha256};
 
-use crate::model::{ErrorKind, Result};
+use crate::model::{ErrorKind, Result, Token, digest};
 
 /// The longest socket path that Linux and macOS both take.
 const MAX_SOCKET_PATH: usize = 103;
@@ -17,6 +16,7 @@ const MAX_SOCKET_PATH: usize = 103;
 pub struct Home {
     config: PathBuf,
     state: PathBuf,
+    data: PathBuf,
     socket: PathBuf,
 }
 
@@ -31,15 +31,20 @@ impl Home {
     }
 
     fn find() -> io::Result<Self> {
-        let (config, state) = match std::env::var_os("ACKMUX_HOME").filter(|v| !v.is_empty()) {
+        let (config, state, data) = match std::env::var_os("ACKMUX_HOME").filter(|v| !v.is_empty())
+        {
             Some(home) => {
                 let home = std::path::absolute(home)?;
-                (home.clone(), home.join("state"))
+                (home.clone(), home.join("state"), home)
             }
             None => {
                 let xdg = etcetera::choose_base_strategy().map_err(io::Error::other)?;
                 let state = xdg.state_dir().unwrap_or_else(|| xdg.data_dir());
-                (xdg.config_dir().join("ackmux"), state.join("ackmux"))
+                (
+                    xdg.config_dir().join("ackmux"),
+                    state.join("ackmux"),
+                    xdg.data_dir().join("ackmux"),
+                )
             }
         };
         make_private(&state)?;
@@ -49,11 +54,9 @@ impl Home {
             // Not $TMPDIR: every client must arrive at the same path, whatever its environment.
             let dir = PathBuf::from(format!("/tmp/ackmux-{}", own_uid()));
             make_private(&dir)?;
-            let digest = Sha256::digest(state.as_os_str().as_bytes());
-            let name: String = digest[..12].iter().map(|b| format!("{b:02x}")).collect();
-            socket = dir.join(name);
+            socket = dir.join(digest(state.as_os_str().as_bytes(), 12));
         }
-        Ok(Self { config, state, socket })
+        Ok(Self { config, state, data, socket })
     }
 
     pub fn config_dir(&self) -> &Path {
@@ -78,6 +81,28 @@ impl Home {
 
     pub fn lock_file(&self) -> PathBuf {
         self.state.join("daemon.lock")
+    }
+
+    /// `ACKMUX_HOME` as an absolute path, where it is set.
+    pub fn variable(&self) -> Option<&Path> {
+        std::env::var_os("ACKMUX_HOME").filter(|value| !value.is_empty()).map(|_| &*self.config)
+    }
+
+    /// Not in the state folder, since they hold the user's work.
+    pub fn worktrees_dir(&self) -> PathBuf {
+        self.data.join("worktrees")
+    }
+
+    pub fn recipe_file(&self, token: &Token) -> PathBuf {
+        self.state.join(format!("recipes/{token}.json"))
+    }
+
+    pub fn supervisor_file(&self) -> PathBuf {
+        self.state.join("supervisor.lock")
+    }
+
+    pub fn crash_loop_file(&self) -> PathBuf {
+        self.state.join("crash-loop.json")
     }
 
     pub fn log_file(&self) -> PathBuf {

@@ -1,7 +1,9 @@
 //! The user's settings, and where ackmux keeps its files.
 
 mod home;
+mod sessions;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,14 +12,18 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use home::Home;
+pub use sessions::{
+    AgentSettings, HealthSettings, Occasion, Value, Words, WorktreeSettings, from_home,
+};
 
 use crate::model::{Error, ErrorKind, Result};
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// A program and its arguments, run for each notice with the facts on its standard input.
     pub notify: Vec<String>,
+    pub notify_on: Vec<Occasion>,
     #[serde(with = "humantime_serde")]
     pub notify_timeout: Duration,
     /// How long the head of a queue waits for a person before its sender is told.
@@ -30,24 +36,41 @@ pub struct Config {
     #[serde(with = "humantime_serde")]
     pub retention: Duration,
     pub tmux: PathBuf,
+    pub agents: BTreeMap<String, AgentSettings>,
+    pub worktree: WorktreeSettings,
+    pub health: HealthSettings,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
             notify: Vec::new(),
+            notify_on: Vec::new(),
             notify_timeout: Duration::from_secs(30),
             stuck_after: Duration::from_secs(5 * 60),
             typing_pause: Duration::from_secs(2),
             retention: Duration::from_secs(30 * 24 * 3600),
             tmux: "tmux".into(),
+            agents: BTreeMap::new(),
+            worktree: WorktreeSettings::default(),
+            health: HealthSettings::default(),
         }
     }
 }
 
 impl Config {
     pub fn load(home: &Home) -> Result<Self> {
-        Ok(read_toml(&home.config_file())?.unwrap_or_default())
+        let file = home.config_file();
+        let config: Self = read_toml(&file)?.unwrap_or_default();
+        config.health.fault().map_or(Ok(config), |fault| Err(broken(&file, fault)))
+    }
+
+    /// The table `[agents.NAME]`, in any letter case.
+    pub fn agent(&self, name: &str) -> Option<&AgentSettings> {
+        self.agents
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, agent)| agent)
     }
 }
 
@@ -91,13 +114,19 @@ mod tests {
 
     #[test]
     fn an_unknown_key_is_named_with_its_line_but_not_its_value() {
-        let error = read(b"\nNotify = [\"hunter2\"]\n").unwrap_err().message;
+        let error = read(b"\nNotify = [\"hunter2\"]\n").err().unwrap().message;
         assert!(error.contains("line 2: unknown field `Notify`"), "{error}");
         assert!(!error.contains("hunter2"));
     }
 
     #[test]
+    fn a_variable_that_is_no_string_is_not_quoted() {
+        let error = read(b"[agents.claude.env]\nPIN = 4711\n").err().unwrap().message;
+        assert!(error.contains("line 2") && !error.contains("4711"), "{error}");
+    }
+
+    #[test]
     fn other_encodings_are_named() {
-        assert!(read(b"\xff\xfen\0").unwrap_err().message.contains("UTF-8"));
+        assert!(read(b"\xff\xfen\0").err().unwrap().message.contains("UTF-8"));
     }
 }

@@ -3,9 +3,12 @@
 //! It has no orderly shutdown to get wrong: every state that it can be killed in is one that it
 //! recovers from, so stopping is exiting.
 
+mod supervisor;
+
 use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,13 +17,16 @@ use tokio::net::UnixListener;
 use tokio::sync::Notify;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
+pub use supervisor::{CrashLoop, Supervisor};
+
 use crate::api::{self, DaemonInfo};
 use crate::config::Home;
-use crate::model::{Error, ErrorKind, Result};
-use crate::server::{self, App};
-use crate::session::Sessions;
+use crate::health::{self, Health};
+use crate::model::{Error, ErrorKind, EventKind, Result};
+use crate::server::{self, App, Errands};
+use crate::session::{Sessions, keeper};
 use crate::source;
-use crate::store::Store;
+use crate::store::{Happening, Store};
 use crate::watch::{Context, Settings};
 
 const CHECK_FILES: Duration = Duration::from_secs(1);
@@ -35,8 +41,13 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// `None` if another daemon has this home.
-    pub fn start(home: Home, log_to_file: bool) -> Result<Option<Self>> {
+    /// `None` if another daemon has this home. `after` is how the last one ended, if not on request.
+    pub fn start(
+        home: Home,
+        tmux: PathBuf,
+        log_to_file: bool,
+        after: Option<&str>,
+    ) -> Result<Option<Self>> {
         let lock = private().open(home.lock_file()).map_err(cannot("open the lock"))?;
         match lock.try_lock() {
             Ok(()) => {}
@@ -47,18 +58,29 @@ impl Daemon {
         start_log(&home, log_to_file).map_err(cannot("open the log"))?;
         let store = Store::open(&home.store_file())?;
         let listener = listen(&home).map_err(cannot("listen on its socket"))?;
-        let sessions = Arc::new(Sessions::resume(Arc::new(Context::new(store, settings)))?);
+        if let Some(cause) = after {
+            tracing::warn!("the last daemon is gone: {cause}");
+            // A full disk must not keep it from starting.
+            let _ = store.log_named(
+                None,
+                &Happening::action(EventKind::DaemonRestart, "running", "restarted", cause),
+            );
+        }
+        let sessions =
+            Arc::new(Sessions::open(Arc::new(Context::new(store, settings)), home.clone(), tmux)?);
+        keeper::recover(&sessions)?;
         let info = DaemonInfo {
             version: api::version(),
             pid: std::process::id().cast_signed(),
-            supervisor_pid: None,
+            supervisor_pid: rustix::process::getppid().map(|pid| pid.as_raw_pid()),
             started_at: Timestamp::now(),
             socket: home.socket().to_owned(),
             state_dir: home.state_dir().to_owned(),
         };
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
-        let stop = Notify::new();
-        let app = Arc::new(App { home, info, sessions, stop });
+        let (health, errands, stop) =
+            (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
+        let app = Arc::new(App { home, info, sessions, health, errands, stop });
         Ok(Some(Self { app, listener, lock }))
     }
 
@@ -66,6 +88,9 @@ impl Daemon {
     pub async fn serve(self) -> Result<()> {
         let Self { app, mut listener, lock } = self;
         tokio::spawn(source::local::run(Arc::clone(&app.sessions)));
+        tokio::spawn(keeper::run(Arc::clone(&app.sessions)));
+        tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
+        tokio::spawn(Arc::clone(&app.health).run());
         tokio::spawn(prune(Arc::clone(&app.sessions)));
         loop {
             tokio::select! {

@@ -193,7 +193,7 @@ impl Book {
     pub async fn post(&mut self, except: Option<&MessageId>) -> Result<()> {
         let store = &self.watched.context().store;
         let mut closed = Vec::new();
-        for Account { id, standing, .. } in &self.ledger.accounts {
+        for Account { id, standing, since, .. } in &self.ledger.accounts {
             let mut is_news =
                 |posted| self.posted.insert(id.clone(), posted).as_ref() != self.posted.get(id);
             match standing {
@@ -212,8 +212,16 @@ impl Book {
                 Standing::Recorded(recorded) => {
                     if is_news(Posted::Delivered) {
                         hooks::at("before_verdict").await;
-                        store.prove(id, &recorded.record, recorded.altered)?;
+                        store.prove(
+                            id,
+                            &recorded.record,
+                            &recorded.conversation,
+                            recorded.altered,
+                        )?;
                         hooks::at("after_verdict").await;
+                    }
+                    if recorded.turn == Turn::Error {
+                        self.watched.turn_failed(*since);
                     }
                     if recorded.turn != Turn::Running {
                         store.end_turn(id, recorded.turn, recorded.reply.as_deref())?;

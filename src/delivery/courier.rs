@@ -30,7 +30,7 @@ const AFTER_FAILURE: Duration = Duration::from_millis(250);
 /// What the store keeps of a delivery. It is part of the store's format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
-    progress: Progress,
+    pub progress: Progress,
     pub paste: Option<Paste>,
     /// The latest write, for as long as the store does not know whether it was made.
     doubt: Option<Doubt>,
@@ -157,15 +157,18 @@ impl Courier {
                     sight.pane.as_ref().expect("the machine writes only to a pane that is here");
                 self.write(write, pane, before, book).await
             }
-            Action::Requeue(reason) => {
-                book.ledger.remove(self.id());
-                (self.saved.paste, self.reason) = (None, None);
-                self.commit(Some(Happening::new(
-                    EventKind::Withdrawal,
-                    MessageState::Queued,
-                    Some(reason),
-                )))?;
+            Action::Requeue(reason) => self.requeue(reason, book),
+            // The pane's task deals with the whole queue.
+            Action::Settle(Verdict::Failed(Reason::AgentExited))
+                if before.progress().flight.is_none() =>
+            {
                 Ok(Next::Done)
+            }
+            Action::Settle(Verdict::Failed(reason @ Reason::AgentExited))
+                if !head.cancel && self.watched.context().store.is_named(self.watched.id)? =>
+            {
+                self.saved.doubt = None;
+                self.requeue(reason, book)
             }
             Action::Recorded => {
                 book.ledger.take_lead(self.id());
@@ -173,6 +176,17 @@ impl Courier {
             }
             Action::Settle(verdict) => self.settle(verdict, &before, book).await,
         }
+    }
+
+    fn requeue(&mut self, reason: Reason, book: &mut Book) -> Result<Next> {
+        book.ledger.remove(self.id());
+        (self.saved.paste, self.reason) = (None, None);
+        self.commit(Some(Happening::new(
+            EventKind::Withdrawal,
+            MessageState::Queued,
+            Some(reason),
+        )))?;
+        Ok(Next::Done)
     }
 
     fn recorded(&self, progress: &Progress) -> Next {
@@ -221,6 +235,8 @@ impl Courier {
             }
             _ => book.evidence(self.id()),
         };
+        let obstacle =
+            if self.text.command { sight.obstacle_to_commands() } else { sight.obstacle };
         let out_of_turn = head.id != *self.id();
         let unfenced = self.in_doubt() && sight.presence != Presence::Gone;
         View {
@@ -229,7 +245,7 @@ impl Courier {
             } else {
                 sight.presence
             },
-            obstacle: sight.obstacle.filter(|_| !own_words && !own_rows),
+            obstacle: obstacle.filter(|_| !own_words && !own_rows),
             shown,
             cursor: sight.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
             followed: shown == Shown::Mixed && self.text.is_followed_in(&sight.reading),
@@ -241,7 +257,10 @@ impl Courier {
             typing: sight.typing,
             key_at: sight.key_at(),
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
-            behind: out_of_turn || twin || (book.ledger.is_busy() && !self.plan.manner.steer),
+            behind: out_of_turn
+                || twin
+                || self.watched.is_queue_held()
+                || (book.ledger.is_busy() && !self.plan.manner.steer),
             unpasteable: sight.obstacle.is_none()
                 && self.text.needs_brackets()
                 && !bracketed.unwrap_or(self.watched.profile().text.bracketed),
@@ -319,10 +338,7 @@ impl Courier {
         let keys = &profile.keys;
         match write {
             Write::Paste | Write::Probe(_) => None,
-            Write::Submit => {
-                let prose = keys.submit.clone().filter(|_| !self.text.command);
-                Some(prose.unwrap_or_else(|| "\r".to_owned()))
-            }
+            Write::Submit => Some(keys.enter(self.text.command)),
             Write::Dismiss => Some(keys.escape.clone()),
             Write::Backspace(count) => Some(keys.backspace.repeat(count.into())),
             Write::Erase(rows) => Some(keys.erase(rows)),
@@ -394,10 +410,6 @@ impl Courier {
             store.warn(self.id(), &warning)?;
         }
         hooks::at("before_verdict").await;
-        if flight.is_none() && verdict == Verdict::Failed(Reason::AgentExited) {
-            // The whole queue at once, so that its sender gets one notice for all of it.
-            store.fail_queued(self.watched.id, Timestamp::MAX, Reason::AgentExited)?;
-        }
         store.settle(self.id(), verdict)?;
         hooks::at("after_verdict").await;
         match verdict {

@@ -14,7 +14,7 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
     let profile = watched.profile();
     let escape = |modal: bool| {
         let key = &profile.keys.escape;
-        move |sight: &Sight| match sight.obstacle {
+        move |sight: &Sight| match sight.obstacle_to_commands() {
             None => Ok(None),
             Some(Reason::Busy) if sight.reading.input.is_some() => {
                 Ok((sight.reading.escape_is_modal == modal).then(|| Stroke::Keys(key.clone())))

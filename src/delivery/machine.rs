@@ -168,6 +168,8 @@ impl Machine {
             Shown::Ours(ours) if !view.typing => {
                 if ours.synced && flight.their_keys == TheirKeys::Probed {
                     flight.their_keys = TheirKeys::Read;
+                    // Their keys may have taken it as well as our Enter.
+                    flight.touched |= flight.live_submit && ours.extent == Extent::Nothing;
                 }
                 flight.touched &=
                     ours.extent != Extent::Whole || flight.their_keys != TheirKeys::Read;

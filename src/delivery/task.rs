@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::book::Book;
 use super::courier::{Courier, Next};
 use super::stray::Stray;
-use super::{Request, answer, interrupt};
+use super::{Reply, Request, answer, interrupt, quit, submit};
 use crate::model::{ErrorKind, MessageId, Reason, Result};
 use crate::watch::{Interest, Watched};
 
@@ -32,7 +32,7 @@ pub async fn run(watched: Arc<Watched>, mut requests: mpsc::UnboundedReceiver<Re
     // A message stored while the task was ending would otherwise wait for ever.
     requests.close();
     let store = &watched.context().store;
-    if let Err(error) = store.fail_queued(watched.id, Timestamp::MAX, Reason::AgentExited) {
+    if let Err(error) = store.abandon(watched.id) {
         tracing::error!(session = watched.id.0, "cannot fail what is queued: {error}");
     }
 }
@@ -49,6 +49,7 @@ async fn serve(
         stray: None,
         held: None,
         interest: None,
+        unanswered: None,
     };
     let mut changes = watched.changes();
     loop {
@@ -82,6 +83,8 @@ struct Task {
     stray: Option<Stray>,
     held: Option<Held>,
     interest: Option<Interest>,
+    /// The screen on which an Enter that was asked for had no effect.
+    unanswered: Option<Arc<str>>,
 }
 
 /// What the head of the queue waits for.
@@ -110,16 +113,21 @@ impl Task {
                 self.stray = None;
             }
 
-            let Some(head) = store.head(watched.id, watched.profile().steer)? else {
+            let exited = watched.has_exited();
+            let head = store.head(watched.id, watched.profile().steer)?;
+            let Some(head) = head.filter(|head| !(head.queued && exited)) else {
                 self.courier = None;
-                store.set_waiting(watched.id, None)?;
+                match exited {
+                    true => store.abandon(watched.id)?,
+                    false => store.set_waiting(watched.id, None)?,
+                }
                 match self.book.ledger.first_accepted().cloned() {
                     Some(id) => self.report_stuck(&id, watched.sight().obstacle, false)?,
                     None => self.held = None,
                 }
                 self.attend(self.book.ledger.is_busy());
                 return Ok(match self.book.is_empty() {
-                    true => (!watched.has_exited()).then_some(FOREVER),
+                    true => (!exited).then_some(FOREVER),
                     false => Some(TICK),
                 });
             };
@@ -146,7 +154,8 @@ impl Task {
                 }
             };
             let in_flight = courier.in_flight();
-            self.attend(!in_flight);
+            // A limit lasts for hours, and its end need not be seen in a tenth of a second.
+            self.attend(!in_flight && reason != Some(Reason::Limited));
             if let Some(reason) = reason {
                 store.set_waiting(watched.id, Some(reason))?;
             }
@@ -191,7 +200,6 @@ impl Task {
         Ok(())
     }
 
-    /// A caller that has gone away no longer wants its keys pressed.
     async fn grant(&mut self, request: Request) {
         // Another write would move the mark that has yet to tell how the last one ended.
         let ready = match self.courier.as_ref().is_some_and(Courier::in_doubt) {
@@ -200,23 +208,39 @@ impl Task {
                 .hint("try again once it does")),
             false => Ok(()),
         };
+        // The box is then that message's, and so are its retries.
+        let free = match self.courier.as_ref().is_some_and(Courier::in_flight) {
+            true => Err(ErrorKind::Refused
+                .because("a message is on its way into the input box")
+                .hint("`ackmux explain TARGET` shows how it stands")),
+            false => Ok(()),
+        };
+        let watched = &self.watched;
         match request {
             Request::Wake => {}
-            Request::Answer(choice, reply) if !reply.is_closed() => {
-                let answer = async {
-                    ready?;
-                    answer::answer(&self.watched, &choice).await
-                };
-                let _ = reply.send(answer.await);
+            Request::Answer(choice, reply) => {
+                carry_out(reply, ready, answer::answer(watched, &choice)).await
             }
-            Request::Interrupt(reply) if !reply.is_closed() => {
-                let interrupt = async {
-                    ready?;
-                    interrupt::interrupt(&self.watched, &self.book.ledger).await
-                };
-                let _ = reply.send(interrupt.await);
+            Request::Interrupt(reply) => {
+                carry_out(reply, ready, interrupt::interrupt(watched, &self.book.ledger)).await
             }
-            Request::Answer(..) | Request::Interrupt(_) => {}
+            Request::Submit(only, reply) => {
+                let submit = submit::submit(watched, only.as_deref(), &mut self.unanswered);
+                carry_out(reply, ready.and(free), submit).await;
+            }
+            Request::Quit(command, reply) => {
+                carry_out(reply, ready.and(free), quit::quit(watched, &command)).await
+            }
         }
+    }
+}
+
+/// A caller that has gone away no longer wants its keys pressed.
+async fn carry_out<T>(reply: Reply<T>, ready: Result<()>, action: impl Future<Output = Result<T>>) {
+    if !reply.is_closed() {
+        let _ = reply.send(match ready {
+            Ok(()) => action.await,
+            Err(error) => Err(error),
+        });
     }
 }

@@ -17,6 +17,9 @@ words! {
         Config,
         Store,
         Tmux,
+        Git,
+        /// An agent could not be started.
+        Start,
         Daemon,
         /// What was waited for has not happened yet.
         Timeout,
@@ -32,11 +35,14 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub hints: Vec<String>,
+    /// The last that an agent, or a program of the user's, showed before it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
 }
 
 impl ErrorKind {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), hints: Vec::new() }
+        Error { kind: self, message: message.into(), hints: Vec::new(), screen: None }
     }
 }
 
@@ -44,5 +50,9 @@ impl Error {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hints.push(hint.into());
         self
+    }
+
+    pub fn showing(self, screen: String) -> Self {
+        Self { screen: Some(screen).filter(|screen| !screen.is_empty()), ..self }
     }
 }

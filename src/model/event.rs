@@ -27,6 +27,18 @@ kinds! {
     TurnEnded = "turn.ended",
     TurnInterrupt = "turn.interrupt",
     SessionState = "session.state",
+    Spawn = "session.spawn",
+    Adopt = "session.adopt",
+    Resume = "session.resume",
+    Stop = "session.stop",
+    Remove = "session.remove",
+    Reap = "session.reap",
+    Triage = "session.triage",
+    Limit = "session.limit",
+    InputStuck = "input.stuck",
+    InputSubmit = "input.submit",
+    InputExhausted = "input.exhausted",
+    DaemonRestart = "daemon.restart",
     DialogAnswer = "dialog.answer",
     DialogDismiss = "dialog.dismiss",
     NoticeRaised = "notice.raised",
@@ -39,12 +51,16 @@ pub struct Event {
     pub seq: i64,
     pub at: Timestamp,
     pub kind: EventKind,
-    pub session: String,
-    pub session_id: SessionId,
+    pub session: Option<String>,
+    /// `None` also for a spawn whose agent has not appeared.
+    pub session_id: Option<SessionId>,
     pub message: Option<MessageId>,
     pub attempt: Option<u32>,
     pub outcome: String,
     pub reason: Option<Reason>,
+    /// For an action: what was to happen, where `outcome` is what did, and the grounds for it.
+    pub meant: Option<String>,
+    pub why: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -55,5 +55,9 @@ impl fmt::Display for MessageId {
     }
 }
 
+/// Names one request that takes a while, and the session that a spawn makes. It is safe in a file's
+/// name, as a message's id is.
+pub type Token = MessageId;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SessionId(pub i64);

@@ -16,18 +16,26 @@ macro_rules! words {
 }
 pub(crate) use words;
 
+mod charter;
 mod error;
 mod event;
+mod health;
 mod id;
+mod lifecycle;
 mod message;
 mod notice;
 mod reason;
 mod session;
 pub mod text;
 
+pub use charter::{Charter, Course, MARK_VARIABLE, Resumes, Site, Worktree, digest, slug};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind};
-pub use id::{MessageId, SessionId, random_word};
+pub use health::{Diagnosis, Limit, LimitCause, Remedy, Step, Triage};
+pub use id::{MessageId, SessionId, Token, random_word};
+pub use lifecycle::{
+    Continuity, Ending, Environment, Order, Readiness, Recipe, Removal, Removed, Start, Stopped,
+};
 pub use message::{
     Change, Manner, Message, MessageState, Origin, Proof, Receipt, Sender, Turn, Verdict,
 };
@@ -43,3 +51,5 @@ pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 pub const MAX_PENDING_MESSAGES: u32 = 1_000;
 /// The most text that the store holds for messages before their verdicts.
 pub const MAX_PENDING_BYTES: i64 = 1 << 30;
+/// The longest name of a session, in bytes.
+pub const MAX_NAME_BYTES: usize = 256;

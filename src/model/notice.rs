@@ -1,29 +1,45 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::text::quoted;
 use super::{MessageId, Reason, SessionId};
 
 words! {
-    pub enum NoticeKind { Failed, Unknown, Stuck, TurnInterrupted, TurnError }
+    pub enum NoticeKind {
+        Failed,
+        Unknown,
+        Stuck,
+        TurnInterrupted,
+        TurnError,
+        Stalled,
+        InputStuck,
+        Limited,
+        Exited,
+        Blocked,
+        Finished,
+    }
 }
 
-/// Bad news for a message's sender. It has no field that could hold the message's text.
+/// News for a message's sender, or of a session. It never holds a message's text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     pub id: i64,
     pub at: Timestamp,
     pub kind: NoticeKind,
-    pub message: MessageId,
+    pub message: Option<MessageId>,
     pub session: String,
     pub session_id: SessionId,
     pub reason: Option<Reason>,
+    /// What `reason` has no word for, such as a diagnosis or a dialog's question.
+    pub detail: Option<String>,
 }
 
 impl Notice {
     /// What happened and what to do, in one line.
     pub fn summary(&self) -> String {
-        let Self { message: id, session, .. } = self;
-        let why = self.reason.map_or("", Reason::describe);
+        let (session, name) = (&self.session, quoted(&self.session));
+        let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
+        let id = self.message.as_ref().map_or("", MessageId::as_str);
         match self.kind {
             NoticeKind::Failed => format!(
                 "message {id} to {session} was not delivered: {why}. It is safe to send again \
@@ -45,6 +61,28 @@ impl Notice {
                 "message {id} reached {session}, but its turn ended in an error \
                  (`ackmux status {id} --reply`)"
             ),
+            NoticeKind::Stalled if self.message.is_some() => format!(
+                "message {id} waits on {session}, which shows no progress: {why}. Do not send it \
+                 again (`ackmux triage {name}`)"
+            ),
+            NoticeKind::Stalled => {
+                format!("{session} shows no progress: {why} (`ackmux triage {name}`)")
+            }
+            NoticeKind::InputStuck if self.message.is_some() => format!(
+                "message {id} is still in the input box of {session}, which does not take it \
+                 (`ackmux attach {name}`)"
+            ),
+            NoticeKind::InputStuck => {
+                format!(
+                    "{session} does not take the text in its input box (`ackmux attach {name}`)"
+                )
+            }
+            NoticeKind::Limited => {
+                format!("{session} {why}; messages are held (`ackmux list` shows any others)")
+            }
+            NoticeKind::Exited => format!("{session} has exited (`ackmux resume {name}`)"),
+            NoticeKind::Blocked => format!("{session} {why} (`ackmux attach {name}`)"),
+            NoticeKind::Finished => format!("{session} has finished (`ackmux read {name}`)"),
         }
     }
 }

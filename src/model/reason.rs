@@ -19,6 +19,9 @@ words! {
         BlockedByHook,
         NoBracketedPaste,
         AgentExited,
+        Resuming,
+        Stopped,
+        ResumeFailed,
         Expired,
     }
 }
@@ -26,7 +29,7 @@ words! {
 impl Reason {
     /// Whether this wait ends only when a person acts.
     pub fn needs_person(self) -> bool {
-        !matches!(self, Self::Busy | Self::Typing | Self::NoRecord)
+        !matches!(self, Self::Busy | Self::Typing | Self::NoRecord | Self::Resuming)
     }
 
     pub fn describe(self) -> &'static str {
@@ -51,6 +54,9 @@ impl Reason {
                 "the program is not known to take newlines, tabs or long text as one paste"
             }
             Self::AgentExited => "the agent has exited",
+            Self::Resuming => "its agent is being started again",
+            Self::Stopped => "the session is stopped",
+            Self::ResumeFailed => "its agent has exited, and could not be started again",
             Self::Expired => "it expired before it could be delivered",
         }
     }

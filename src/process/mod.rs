@@ -1,6 +1,8 @@
 //! The only code that looks at other processes, or runs the user's programs.
 
+mod launch;
 mod run;
+mod table;
 
 use std::collections::VecDeque;
 use std::ffi::{OsStr, OsString};
@@ -10,7 +12,10 @@ use std::time::Duration;
 use procfs::process::Stat;
 use procfs::{Current, FromRead, ProcError};
 
-pub use run::run;
+pub use launch::{launch, own_program, read_recipe, write_recipe};
+pub use run::{Finished, Run};
+pub use rustix::process::Signal;
+pub use table::{Row, Table, signal};
 
 use crate::model::ProcessId;
 
@@ -35,6 +40,16 @@ pub fn liveness(id: ProcessId) -> Liveness {
         Err(ProcError::NotFound(_)) => Liveness::Dead,
         _ => Liveness::Background,
     }
+}
+
+/// Whether it has its terminal, but has been stopped by a signal.
+pub fn is_frozen(id: ProcessId) -> bool {
+    stat(id.pid).is_ok_and(|stat| stat.pgrp == stat.tpgid && stat.state == 'T')
+}
+
+/// The process that has a pid now.
+pub fn identify(pid: i32) -> Option<ProcessId> {
+    Some(ProcessId { pid, start: stat(pid).ok()?.starttime })
 }
 
 pub fn exists(pid: i32) -> bool {
@@ -66,6 +81,12 @@ pub struct Process {
 }
 
 impl Process {
+    pub fn of(id: ProcessId) -> Option<Self> {
+        let handle = procfs::process::Process::new(id.pid).ok()?;
+        let stat = handle.stat().ok().filter(|stat| stat.starttime == id.start)?;
+        Some(Self { id, name: stat.comm, handle })
+    }
+
     /// The foreground job of the terminal on which `root` runs, parents before their children.
     pub fn foreground(root: i32) -> Vec<Self> {
         let Ok(Stat { tpgid, .. }) = stat(root) else {

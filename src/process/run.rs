@@ -1,40 +1,88 @@
-use std::io;
-use std::process::Stdio;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-/// Runs a program of the user's with no terminal, `input` on its standard input, and a deadline.
-pub async fn run(command: &[String], input: &[u8], deadline: Duration) -> io::Result<()> {
-    let (program, arguments) =
-        command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
-    let mut child = Command::new(program)
-        .args(arguments)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .kill_on_drop(true)
-        .spawn()?;
-    let group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed()));
-    let mut stdin = child.stdin.take().expect("stdin is piped");
-    let finish = async {
-        // A program is free not to read its input.
-        let _ = stdin.write_all(input).await;
-        drop(stdin);
-        child.wait().await
-    };
-    let Ok(status) = tokio::time::timeout(deadline, finish).await else {
-        if let Some(group) = group {
+use crate::model::Environment;
+
+/// How much of the end of each output is kept.
+const KEPT: u64 = 1 << 20;
+
+/// A program to be run with no terminal and a deadline.
+#[derive(Default)]
+pub struct Run<'a> {
+    pub command: &'a [OsString],
+    pub input: &'a [u8],
+    pub folder: Option<&'a Path>,
+    /// Without it, the daemon's own.
+    pub env: Option<&'a Environment>,
+    pub deadline: Duration,
+}
+
+pub struct Finished {
+    /// `None` if it ran past its deadline.
+    status: Option<ExitStatus>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// How it failed, if it did.
+    pub fn failure(&self) -> Option<String> {
+        match self.status {
+            Some(status) if status.success() => None,
+            Some(status) => Some(status.to_string()),
+            None => Some("it ran past its deadline".to_owned()),
+        }
+    }
+}
+
+impl Run<'_> {
+    pub async fn finish(self) -> io::Result<Finished> {
+        let (program, arguments) =
+            self.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+        let mut command = Command::new(program);
+        if let Some(env) = self.env {
+            command.env_clear().envs(env.0.iter().cloned());
+        }
+        // Files, since whatever it leaves in the background would keep a pipe open.
+        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let mut child = command
+            .args(arguments)
+            .current_dir(self.folder.unwrap_or(Path::new(".")))
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .stdin(Stdio::piped())
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?)
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        let group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed()));
+        let mut stdin = child.stdin.take().expect("stdin is piped");
+        let finish = async {
+            // A program is free not to read its input.
+            let _ = stdin.write_all(self.input).await;
+            drop(stdin);
+            child.wait().await
+        };
+        let status = tokio::time::timeout(self.deadline, finish).await.ok().transpose()?;
+        if let Some(group) = group.filter(|_| status.is_none()) {
             kill_process_group(group, Signal::KILL)?;
         }
-        return Err(io::Error::other("it ran past its deadline"));
-    };
-    match status? {
-        status if status.success() => Ok(()),
-        status => Err(io::Error::other(status.to_string())),
+        Ok(Finished { status, stdout: end_of(stdout)?, stderr: end_of(stderr)? })
     }
+}
+
+fn end_of(mut file: File) -> io::Result<String> {
+    let length = file.metadata()?.len();
+    file.seek(SeekFrom::Start(length.saturating_sub(KEPT)))?;
+    let mut bytes = Vec::new();
+    file.take(KEPT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

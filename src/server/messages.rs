@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::Json;
 
 use super::{Body, Reply, Shared};
-use crate::api::{Goal, Queue, Status, Target};
+use crate::api::{Goal, Queue, Seen, Status, Target};
 use crate::model::{MessageId, MessageState, Receipt};
 
 /// How long a cancel waits for text that is already in the pane to be withdrawn.
@@ -28,8 +28,9 @@ pub async fn cancel(app: Shared, Body(id): Body<MessageId>) -> Reply<Receipt> {
     app.hold(WITHDRAWAL, || store.receipt(&id), settled).await.map(Json)
 }
 
-pub async fn seen(app: Shared, Body(ids): Body<Vec<MessageId>>) -> Reply<()> {
-    app.sessions.store().dismiss_notices(&ids).map(Json)
+pub async fn seen(app: Shared, Body(seen): Body<Seen>) -> Reply<()> {
+    app.sessions.store().dismiss_session_notices(&seen.notices)?;
+    app.sessions.store().dismiss_notices(&seen.messages).map(Json)
 }
 
 pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Queue> {

@@ -1,6 +1,9 @@
 //! The daemon's routes. They decide nothing about delivery.
 
+mod describe;
+mod errand;
 mod events;
+mod lifecycle;
 mod messages;
 mod send;
 mod sessions;
@@ -15,8 +18,10 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::sync::Notify;
 
+pub use self::errand::Errands;
 use crate::api::{DaemonInfo, Failure, route};
 use crate::config::Home;
+use crate::health::Health;
 use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
 use crate::session::Sessions;
 use crate::watch::Settings;
@@ -29,6 +34,8 @@ pub struct App {
     pub home: Home,
     pub info: DaemonInfo,
     pub sessions: Arc<Sessions>,
+    pub health: Arc<Health>,
+    pub errands: Errands,
     pub stop: Notify,
 }
 
@@ -50,8 +57,9 @@ impl<T: serde::de::DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> 
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
-        .route(route::DAEMON, get(async |app: Shared| Json(app.info.clone())))
-        .route(route::STOP, post(stop))
+        .route(route::DAEMON, get(greet))
+        .route(route::HEALTH, get(health))
+        .route(route::QUIT, post(quit))
         .route(route::RELOAD, post(reload))
         .route(route::SEND, post(send::send))
         .route(route::RESEND, post(send::resend))
@@ -66,11 +74,33 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::ANSWER, post(sessions::answer))
         .route(route::INTERRUPT, post(sessions::interrupt))
         .route(route::EVENTS, post(events::events))
+        .route(route::SPAWN, post(lifecycle::spawn))
+        .route(route::ADOPT, post(lifecycle::adopt))
+        .route(route::RESUME, post(lifecycle::resume))
+        .route(route::STOP, post(lifecycle::stop))
+        .route(route::REMOVE, post(lifecycle::remove))
+        .route(route::PROTECT, post(lifecycle::protect))
+        .route(route::SUBMIT, post(lifecycle::submit))
+        .route(route::TRIAGE, post(lifecycle::triage))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(app)
 }
 
-async fn stop(app: Shared) -> Json<()> {
+async fn greet(app: Shared) -> Json<DaemonInfo> {
+    let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid());
+    Json(DaemonInfo {
+        supervisor_pid: app.info.supervisor_pid.filter(|pid| Some(*pid) == parent),
+        ..app.info.clone()
+    })
+}
+
+/// It hangs if the store does. A store that fails is not mended by a restart.
+async fn health(app: Shared) -> Json<()> {
+    let _ = app.sessions.store().next_notice_due();
+    Json(())
+}
+
+async fn quit(app: Shared) -> Json<()> {
     app.stop.notify_one();
     Json(())
 }
@@ -110,7 +140,7 @@ impl IntoResponse for Error {
             ErrorKind::Ambiguous | ErrorKind::NoAgent | ErrorKind::Refused => StatusCode::CONFLICT,
             ErrorKind::Limit | ErrorKind::Config => StatusCode::UNPROCESSABLE_ENTITY,
             ErrorKind::Store | ErrorKind::Daemon => StatusCode::INTERNAL_SERVER_ERROR,
-            ErrorKind::Tmux => StatusCode::BAD_GATEWAY,
+            ErrorKind::Tmux | ErrorKind::Git | ErrorKind::Start => StatusCode::BAD_GATEWAY,
             ErrorKind::Timeout | ErrorKind::Unconfirmed => StatusCode::GATEWAY_TIMEOUT,
         };
         (status, Json(Failure { error: self })).into_response()

@@ -11,13 +11,14 @@ use crate::model::text::clean;
 use crate::model::{
     Error, ErrorKind, Manner, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId,
 };
-use crate::session::Purpose;
+use crate::session::{Purpose, exited};
 use crate::tmux::Place;
 use crate::watch::Watched;
 
 const MAX_KEY_BYTES: usize = 256;
+pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
 
-pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>> {
+pub async fn send(app: Shared, Body(mut request): Body<Send>) -> Reply<Vec<Receipt>> {
     let (text, changes) = clean(&request.text)?;
     if request.key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
         return Err(ErrorKind::Usage.because("a key is 1 to 256 bytes"));
@@ -26,6 +27,16 @@ pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>>
     let earlier: Vec<_> = request.to.iter().filter_map(|to| stored(&app, &to.id)).collect();
     if !earlier.is_empty() {
         return Ok(Json(earlier));
+    }
+    let whole = request.to.iter().map(|to| &*to.target).collect::<Vec<_>>().join(",");
+    if request.to.len() > 1 && app.sessions.store().charter(&whole)?.is_some() {
+        // The commas are part of a name.
+        request.to.truncate(1);
+        request.to[0].target = whole;
+    } else if request.to.iter().any(|to| to.target.is_empty()) {
+        return Err(ErrorKind::Usage
+            .because("a target is empty")
+            .hint("`ackmux list` shows the agents"));
     }
     let panes = app.sessions.panes(&request.socket).await.map_err(Error::from);
     let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
@@ -62,8 +73,12 @@ fn addressee(
     text: &str,
 ) -> Result<(SessionId, Vec<String>)> {
     let (sessions, agent) = (&app.sessions, request.agent.as_deref());
-    let resolve = |panes| sessions.resolve(panes, target, agent, Purpose::Send);
-    let error = match panes.as_deref().map_err(Error::clone).and_then(resolve) {
+    let resolved = match panes {
+        Ok(panes) => sessions.resolve(panes, target, agent, Purpose::Send),
+        // A named session takes messages with no tmux server, as after a reboot.
+        Err(error) => sessions.named_among(&[], target, agent)?.ok_or_else(|| error.clone()),
+    };
+    let error = match resolved {
         Ok(watched) => return Ok((watched.id, check(&watched, text, request.manner)?)),
         Err(error) => error,
     };
@@ -95,6 +110,10 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
     }
     let mut panes = Vec::new();
     let watched = match &request.to {
+        None if store.is_named(message.session)? => {
+            app.sessions.named(&first.session)?.ok_or_else(|| exited(&first.session))?
+        }
+        Some(to) if let Some(named) = app.sessions.named(&to.target)? => named,
         Some(to) => {
             panes = app.sessions.panes(&to.socket).await?;
             app.sessions.resolve(&panes, &to.target, to.agent.as_deref(), Purpose::Send)?
@@ -131,7 +150,7 @@ fn stored(app: &App, id: &MessageId) -> Option<Receipt> {
     app.sessions.store().receipt(id).ok()
 }
 
-fn after(duration: Duration) -> Timestamp {
+pub fn after(duration: Duration) -> Timestamp {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     Timestamp::now() + duration.min(CENTURY)
 }
@@ -154,7 +173,7 @@ fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String>> {
 }
 
 /// `panes` saves a call where the caller is on the same server.
-async fn origin(app: &App, caller: Option<Caller>, panes: &[Place]) -> Origin {
+pub async fn origin(app: &App, caller: Option<Caller>, panes: &[Place]) -> Origin {
     let sender = match caller {
         Some(caller) if panes.first().is_some_and(|pane| pane.address.socket == caller.socket) => {
             app.sessions.sender(panes, caller.server_pid, caller.pane)

@@ -4,55 +4,21 @@ use std::sync::Arc;
 
 use axum::Json;
 
+use super::describe::is_resuming;
 use super::{App, Body, Reply, Shared};
 use crate::api::{
     Answer, Answered, Explanation, Interrupted, List, Read, SessionInfo, Target, Text, Wait,
     Waited, Whom,
 };
 use crate::model::text::quoted;
-use crate::model::{
-    Error, ErrorKind, InputState, Notice, Proof, Reason, Result, SessionId, SessionState,
-};
-use crate::store::SessionRow;
+use crate::model::{Error, ErrorKind, InputState, Proof, Reason, Result, SessionState};
+use crate::session::exited;
 use crate::tmux::Failure;
 use crate::watch::{Began, Presence, Watched};
 
 impl App {
-    async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
+    pub(super) async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
         self.sessions.find(&target.socket, &target.target, target.agent.as_deref()).await
-    }
-
-    fn row(&self, id: SessionId) -> Result<SessionRow> {
-        let row = self.sessions.store().session(id)?;
-        row.ok_or_else(|| ErrorKind::NotFound.because("there is no such session"))
-    }
-
-    fn describe(&self, row: SessionRow, notices: &[Notice]) -> SessionInfo {
-        let sight = self.sessions.watcher.get(row.id).map(|watched| watched.sight());
-        let sight = sight.as_deref();
-        let input = match sight.and_then(|sight| sight.reading.input.as_ref()) {
-            None => InputState::NotVisible,
-            Some(input) if input.empty => InputState::Empty,
-            Some(_) if row.sending => InputState::Ours,
-            Some(_) => InputState::Draft,
-        };
-        SessionInfo {
-            id: row.id,
-            name: row.name,
-            agent: row.session.profile,
-            state: sight.map_or(SessionState::Exited, |sight| sight.state),
-            since: row.since,
-            input,
-            dialog: sight.and_then(|sight| sight.dialog.clone()),
-            pane: row.session.pane.id,
-            tmux_session: sight.and_then(|sight| Some(sight.pane.as_ref()?.session.clone())),
-            socket: row.session.pane.socket,
-            pid: row.session.process.pid,
-            folder: row.session.folder,
-            queued: row.pending,
-            reason: row.waiting.filter(|_| row.pending > 0),
-            notices: notices.iter().filter(|notice| notice.session_id == row.id).cloned().collect(),
-        }
     }
 }
 
@@ -76,7 +42,11 @@ pub async fn list(app: Shared, Body(List { socket, all }): Body<List>) -> Reply<
     let rows = store.sessions()?.into_iter().filter(|row| all || row.session.pane.socket == socket);
     let sessions = rows.map(|row| app.describe(row, &notices));
     Ok(Json(
-        sessions.filter(|s| s.state != SessionState::Exited || !s.notices.is_empty()).collect(),
+        sessions
+            .filter(|s| {
+                s.state != SessionState::Exited || s.origin.is_some() || !s.notices.is_empty()
+            })
+            .collect(),
     ))
 }
 
@@ -84,7 +54,7 @@ pub async fn explain(app: Shared, Body(target): Body<Target>) -> Reply<Explanati
     let watched = app.find(&target).await?;
     let sight = watched.settled_look().await;
     let store = app.sessions.store();
-    let session = app.describe(app.row(watched.id)?, &store.unseen_notices()?);
+    let session = app.info(watched.id)?;
     let obstacle = match (sight.presence, sight.obstacle) {
         (Presence::Held(reason), _) | (_, Some(reason)) => Some(reason),
         _ if session.input == InputState::Draft => Some(Reason::Draft),
@@ -106,13 +76,17 @@ pub async fn explain(app: Shared, Body(target): Body<Target>) -> Reply<Explanati
 
 pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Reply<Text> {
     let watched = app.find(&target).await?;
-    let session = app.row(watched.id)?.name;
+    let row = app.sessions.row(watched.id)?;
+    let session = row.name;
     let refuse = |why: &str| {
         let hint = format!("`ackmux read {} --screen` shows its screen", quoted(&session));
         ErrorKind::Refused.because(format!("{session} {why}")).hint(hint)
     };
     let sight = watched.look().await;
     let text = match watched.transcript() {
+        _ if screen && watched.has_exited() => {
+            app.sessions.last_screen(&watched).await?.ok_or_else(|| exited(&session))?
+        }
         _ if screen => {
             sight.pane.as_ref().ok_or_else(|| {
                 ErrorKind::Tmux
@@ -121,9 +95,11 @@ pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Rep
             sight.screen()
         }
         None => return Err(refuse("has no transcript that we can read")),
-        Some(transcript) => tokio::task::block_in_place(|| transcript.last_reply(&sight.screen()))
-            .map_err(|error| refuse(&format!("has a transcript that cannot be read: {error}")))?
-            .ok_or_else(|| refuse("has not replied in this conversation"))?,
+        Some(transcript) => tokio::task::block_in_place(|| {
+            transcript.last_reply(&sight.screen(), row.conversation.as_deref())
+        })
+        .map_err(|error| refuse(&format!("has a transcript that cannot be read: {error}")))?
+        .ok_or_else(|| refuse("has not replied in this conversation"))?,
     };
     Ok(Json(Text { session, text }))
 }
@@ -145,8 +121,10 @@ pub async fn wait(app: Shared, Body(Wait { whom, until, hold }): Body<Wait>) -> 
     let watched = app.sessions.watcher.get(session);
     let _interest = watched.as_ref().map(Watched::interest);
     let ask = || {
-        let row = app.row(session)?;
-        let (open, state) = (row.pending > 0 || row.running, row.state);
+        let row = app.sessions.row(session)?;
+        let back = row.state == SessionState::Exited && is_resuming(&row);
+        let (open, state) =
+            (row.pending > 0 || row.running, if back { SessionState::Starting } else { row.state });
         let reached = until.contains(&state) && !(state == SessionState::Idle && open);
         let session = SessionInfo { state, ..app.describe(row, &[]) };
         Ok(Waited { session, reached })
@@ -160,7 +138,7 @@ pub async fn wait(app: Shared, Body(Wait { whom, until, hold }): Body<Wait>) -> 
 
 pub async fn answer(app: Shared, Body(Answer { target, choice }): Body<Answer>) -> Reply<Answered> {
     let watched = app.find(&target).await?;
-    let session = app.row(watched.id)?.name;
+    let session = app.sessions.row(watched.id)?.name;
     let (dialog, next) =
         app.sessions.delivery.answer(&watched, choice).await.map_err(naming(&session))?;
     Ok(Json(Answered { session, dialog, next }))
@@ -168,13 +146,13 @@ pub async fn answer(app: Shared, Body(Answer { target, choice }): Body<Answer>) 
 
 pub async fn interrupt(app: Shared, Body(target): Body<Target>) -> Reply<Interrupted> {
     let watched = app.find(&target).await?;
-    let session = app.row(watched.id)?.name;
+    let session = app.sessions.row(watched.id)?.name;
     let interrupted = app.sessions.delivery.interrupt(&watched).await.map_err(naming(&session))?;
     Ok(Json(Interrupted { session, interrupted }))
 }
 
 /// Delivery knows no names, so its hints say TARGET.
-fn naming(session: &str) -> impl FnOnce(Error) -> Error {
+pub fn naming(session: &str) -> impl FnOnce(Error) -> Error {
     move |mut error| {
         let commands = error.hints.iter_mut().filter(|hint| hint.contains("`ackmux"));
         commands.for_each(|hint| *hint = hint.replace("TARGET", &quoted(session)));

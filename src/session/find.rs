@@ -1,5 +1,6 @@
 //! Which agent is in a pane, and what it is called.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Sessions;
@@ -14,9 +15,33 @@ impl Sessions {
     pub fn discover(&self, panes: &[Place]) -> Result<()> {
         let agents = self.agents(panes);
         for (pane, session) in &agents {
-            self.enter(session.clone(), &name(pane, &agents))?;
+            match self.enter(session.clone(), &name(pane, &agents)) {
+                Err(error) if error.kind != ErrorKind::Refused => return Err(error),
+                // It is known under another profile, or by another of its processes.
+                _ => {}
+            }
         }
         Ok(())
+    }
+
+    /// The same on every server that has been asked about, and answers.
+    pub async fn discover_everywhere(&self) {
+        let sockets = self.sockets.lock().expect("no panic holds this lock").clone();
+        for socket in sockets.iter().filter(|socket| socket.exists()) {
+            let panes = self.panes(socket).await.unwrap_or_default();
+            let unknown = |pane: &Place| {
+                self.watcher.in_pane(&pane.address).is_empty() && self.occupant(pane).is_some()
+            };
+            if panes.iter().any(unknown)
+                && let Err(error) = self.discover(&panes)
+            {
+                tracing::warn!("cannot take in the agents on {}: {error}", socket.display());
+            }
+        }
+    }
+
+    pub(super) fn note_socket(&self, socket: &Path) {
+        self.sockets.lock().expect("no panic holds this lock").insert(socket.to_owned());
     }
 
     /// The panes that hold an agent, each once.
@@ -35,7 +60,10 @@ impl Sessions {
             let mut sessions = here.iter().map(|watched| &watched.session);
             sessions.find(|session| process::liveness(session.process) == liveness).cloned()
         };
-        let detect = || agent::detect(&self.context().settings().profiles, &pane.address);
+        let detect = || {
+            agent::detect(&self.context().settings().profiles, &pane.address)
+                .filter(|session| !self.names.is_expected(session))
+        };
         (!pane.dead).then(|| {
             known(Liveness::Foreground).or_else(detect).or_else(|| known(Liveness::Background))
         })?
@@ -75,8 +103,12 @@ impl Sessions {
         }
         // The same program under another profile. A pane has one writer, so the old one must go.
         if let Some(rival) = known.iter().find(|watched| is_foreground(watched)) {
-            if self.store().session(rival.id)?.is_some_and(|row| row.pending > 0 || row.running) {
-                let profile = &rival.session.profile;
+            let (row, profile) = (self.row(rival.id)?, &rival.session.profile);
+            if row.charter.is_some() {
+                return Err(ErrorKind::Refused
+                    .because(format!("{} was named under the {profile} profile", row.name))
+                    .hint("leave out --agent"));
+            } else if row.pending > 0 || row.running {
                 return Err(ErrorKind::Refused
                     .because(format!("{name} has open messages under the {profile} profile"))
                     .hint(format!(

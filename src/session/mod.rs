@@ -1,36 +1,63 @@
-//! Sessions: finding them in panes, and the one way for the layers below to reach them.
+//! Sessions: finding, starting and ending them, and the one way for the layers below to reach them.
 
+mod adopt;
+mod conversation;
+mod family;
 mod find;
+pub mod keeper;
+mod names;
+mod recipe;
+mod remove;
 mod resolve;
+mod resume;
+mod signals;
+mod spawn;
+mod start;
+mod stop;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use jiff::Timestamp;
+pub use family::Job;
+pub use resolve::{Purpose, exited};
+pub use resume::{Resumed, Resumption};
+pub use spawn::Spawned;
+pub use stop::Manner as StopManner;
 
-pub use resolve::Purpose;
-
+use self::names::Names;
+use crate::config::Home;
 use crate::delivery::Delivery;
-use crate::model::{Message, PaneAddress, Reason, Receipt, Result, SessionId, SessionState};
+use crate::model::{ErrorKind, Message, PaneAddress, Receipt, Result, SessionId, SessionState};
 use crate::process::Process;
 use crate::store::Store;
-use crate::watch::{Context, Watcher};
+use crate::store::{Happening, SessionRow};
+use crate::watch::{Context, Watched, Watcher};
 
 pub struct Sessions {
     pub watcher: Arc<Watcher>,
     pub delivery: Delivery,
     /// Held from looking for a pane's session to storing a new one, so that it never gets two.
     entering: Mutex<()>,
+    home: Home,
+    names: Names,
+    /// The tmux servers that have been asked about.
+    sockets: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Sessions {
     /// Takes up the sessions and the deliveries that the store has open.
-    pub fn resume(context: Arc<Context>) -> Result<Self> {
+    pub fn open(context: Arc<Context>, home: Home, socket: PathBuf) -> Result<Self> {
         let sessions = Self {
             watcher: Watcher::new(context),
             delivery: Delivery::default(),
             entering: Mutex::default(),
+            home,
+            names: Names::default(),
+            sockets: Mutex::new([socket].into()),
         };
         for row in sessions.store().open_sessions()? {
+            sessions.note_socket(&row.session.pane.socket);
             // Better not to start than to drop what is pending for want of its profile.
             let watched = match sessions.watcher.watch(row.id, row.session) {
                 Ok(watched) => watched,
@@ -59,6 +86,24 @@ impl Sessions {
         &self.context().store
     }
 
+    pub fn row(&self, id: SessionId) -> Result<SessionRow> {
+        let row = self.store().session(id)?;
+        row.ok_or_else(|| ErrorKind::NotFound.because("there is no such session"))
+    }
+
+    /// What has been done stays done, whether or not its event could be stored.
+    pub fn log(&self, session: SessionId, happening: &Happening) {
+        if let Err(error) = self.store().log_session(session, happening) {
+            tracing::warn!("an event went unrecorded: {error}");
+        }
+    }
+
+    fn log_named(&self, name: &str, happening: &Happening) {
+        if let Err(error) = self.store().log_named(Some(name), happening) {
+            tracing::warn!("an event went unrecorded: {error}");
+        }
+    }
+
     /// Stores all of the messages or none, and sets their deliveries going.
     pub async fn enqueue(&self, messages: &[Message]) -> Result<Vec<Receipt>> {
         let receipts = self.store().enqueue(messages)?;
@@ -72,13 +117,21 @@ impl Sessions {
         match self.watcher.get(id) {
             Some(watched) => self.delivery.wake(&watched),
             None => {
-                if let Err(error) =
-                    self.store().fail_queued(id, Timestamp::MAX, Reason::AgentExited)
-                {
+                if let Err(error) = self.store().abandon(id) {
                     tracing::error!(session = id.0, "cannot fail what is queued: {error}");
                 }
             }
         }
+    }
+
+    /// What the pane of a session whose agent has exited still shows.
+    pub async fn last_screen(&self, watched: &Watched) -> Result<Option<String>> {
+        let tmux = watched.tmux();
+        let there = tmux
+            .panes()
+            .await
+            .is_ok_and(|panes| panes.iter().any(|pane| pane.address == watched.session.pane));
+        Ok(if there { Some(tmux.last_screen(watched.session.pane.id).await?) } else { None })
     }
 
     /// Shows a line to whoever looks at a pane, if it still exists.

@@ -20,7 +20,51 @@ pub enum Purpose {
 
 impl Sessions {
     pub async fn panes(&self, socket: &Path) -> Result<Vec<Place>, Failure> {
+        self.note_socket(socket);
         self.context().tmux(socket).panes().await
+    }
+
+    /// The session that was spawned or adopted under a name, even if its agent has exited.
+    pub fn named(&self, name: &str) -> Result<Option<Arc<Watched>>> {
+        let Some(charter) = self.store().charter(name)? else {
+            return Ok(None);
+        };
+        let id = charter.session.ok_or_else(|| {
+            ErrorKind::NoAgent
+                .because(format!("{name} is still being spawned"))
+                .hint("try again once its spawn has returned")
+        })?;
+        match self.watcher.get(id) {
+            Some(watched) => Ok(Some(watched)),
+            None => self.watcher.ended(id, self.row(id)?.session).map(Some),
+        }
+    }
+
+    /// The same, unless an agent that was started by hand goes by that name too.
+    pub fn named_among(
+        &self,
+        panes: &[Place],
+        name: &str,
+        agent: Option<&str>,
+    ) -> Result<Option<Arc<Watched>>> {
+        let Some(watched) = self.named(name)? else {
+            return Ok(None);
+        };
+        let profile = &watched.session.profile;
+        if agent.is_some_and(|agent| !agent.eq_ignore_ascii_case(profile)) {
+            return Err(ErrorKind::Refused
+                .because(format!("{name} was named under the {profile} profile"))
+                .hint("leave out --agent"));
+        }
+        match self.namesakes(panes, name)?.iter().find(|pane| self.occupant(pane).is_some()) {
+            None => Ok(Some(watched)),
+            Some(pane) => Err(ErrorKind::Ambiguous
+                .because(format!(
+                    "{name:?} is the name of a session, and also means the agent in {}",
+                    pane.address.id
+                ))
+                .hint(format!("give a pane id, or `ackmux rm {}`", quoted(name)))),
+        }
     }
 
     /// One target. If tmux does not answer, a session that we know by that name will do: its
@@ -34,6 +78,9 @@ impl Sessions {
         match self.panes(socket).await {
             Ok(panes) => self.resolve(&panes, target, agent, Purpose::Other),
             Err(failure) => {
+                if let Some(watched) = self.named_among(&[], target, agent)? {
+                    return Ok(watched);
+                }
                 let known = self.remembered(socket, target)?;
                 known
                     .into_iter()
@@ -65,6 +112,19 @@ impl Sessions {
     }
 
     pub fn resolve(
+        &self,
+        panes: &[Place],
+        target: &str,
+        agent: Option<&str>,
+        purpose: Purpose,
+    ) -> Result<Arc<Watched>> {
+        match self.named_among(panes, target, agent)? {
+            Some(watched) => Ok(watched),
+            None => self.resolve_in_tmux(panes, target, agent, purpose),
+        }
+    }
+
+    pub fn resolve_in_tmux(
         &self,
         panes: &[Place],
         target: &str,
@@ -117,6 +177,12 @@ impl Sessions {
         let session = agent.and_then(|session| self.enter_at(session, pane, panes).ok());
         Some(Sender { pane: pane.address.clone(), session: session.map(|watched| watched.id) })
     }
+}
+
+pub fn exited(name: &str) -> Error {
+    ErrorKind::NoAgent
+        .because(format!("{name} has exited"))
+        .hint(format!("`ackmux resume {}` starts it again", quoted(name)))
 }
 
 fn no_agent(target: &str, panes: &[&Place]) -> Error {

@@ -7,7 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::printable;
-use crate::model::{EventKind, Manner, Message, MessageId, Notice, Origin, Result, Sender};
+use crate::model::{
+    Diagnosis, EventKind, Manner, Message, MessageId, Notice, NoticeKind, Origin, Reason, Result,
+    Sender,
+};
+use crate::process::Run;
 use crate::session::Sessions;
 use crate::store::{DueNotice, Happening};
 
@@ -91,8 +95,8 @@ fn drain(sessions: &Arc<Sessions>) -> Result<()> {
 
 async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
-        Origin::Local { sender } => sender.clone(),
-        Origin::Notice => None,
+        Some(Origin::Local { sender }) => sender.clone(),
+        Some(Origin::Notice) | None => None,
     };
     for channel in [Channel::Pane, Channel::Agent] {
         if batch[0].done.contains(&channel) {
@@ -132,7 +136,10 @@ fn note(
     };
     tracing::warn!(notice = due.notice.id, "the {channel} channel failed: {cause}");
     let failure = Happening::new(EventKind::NoticeFailed, channel, None);
-    sessions.store().log_message(&due.notice.message, &failure)
+    match &due.notice.message {
+        Some(message) => sessions.store().log_message(message, &failure),
+        None => sessions.store().log_session(due.notice.session_id, &failure),
+    }
 }
 
 async fn show(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
@@ -172,10 +179,22 @@ fn more(count: usize, separator: &str) -> String {
 async fn notify(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
     let settings = sessions.context().settings();
     let config = &settings.config;
-    if config.notify.is_empty() {
+    // The limit itself has been told once, for all the messages that it holds.
+    let limits =
+        [Diagnosis::Limit, Diagnosis::LoggedOut].map(|diagnosis| Some(diagnosis.describe()));
+    let told = (notice.kind == NoticeKind::Stuck && notice.reason == Some(Reason::Limited))
+        || limits.contains(&notice.detail.as_deref());
+    if config.notify.is_empty() || told {
         return Ok(());
     }
     let summary = notice.summary();
     let facts = serde_json::to_string(&Facts { notice, summary })? + "\n";
-    crate::process::run(&config.notify, facts.as_bytes(), config.notify_timeout).await
+    let command: Vec<_> = config.notify.iter().map(Into::into).collect();
+    let run = Run {
+        command: &command,
+        input: facts.as_bytes(),
+        deadline: config.notify_timeout,
+        ..Run::default()
+    };
+    run.finish().await?.failure().map_or(Ok(()), |failure| Err(std::io::Error::other(failure)))
 }

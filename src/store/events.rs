@@ -1,4 +1,4 @@
-use rusqlite::{Connection, named_params, params};
+use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::columns::{Json, all, change, one, time};
 use super::{Store, now};
@@ -12,31 +12,57 @@ pub struct Happening {
     kind: EventKind,
     outcome: String,
     reason: Option<Reason>,
+    meant: Option<String>,
+    why: Option<String>,
 }
 
 impl Happening {
     pub fn new(kind: EventKind, outcome: impl ToString, reason: Option<Reason>) -> Self {
-        Self { kind, outcome: outcome.to_string(), reason }
+        Self { kind, outcome: outcome.to_string(), reason, meant: None, why: None }
+    }
+
+    /// An action or a fallback: what was meant, what happened, and why.
+    pub fn action(
+        kind: EventKind,
+        meant: impl ToString,
+        outcome: impl ToString,
+        why: impl ToString,
+    ) -> Self {
+        let (meant, why) = (Some(meant.to_string()), Some(why.to_string()));
+        Self { meant, why, ..Self::new(kind, outcome, None) }
+    }
+
+    /// `whose` selects a session's name and id, a message and its attempt, by `key` as ?7.
+    fn insert(&self, db: &Connection, whose: &str, key: impl ToSql) -> Result<()> {
+        let sql = format!(
+            "INSERT INTO events
+             (at, kind, outcome, reason, meant, why, session, session_id, message, attempt)
+             SELECT ?1, ?2, ?3, ?4, ?5, ?6, {whose}"
+        );
+        let Self { kind, outcome, reason, meant, why } = self;
+        change(db, &sql, params![now(), kind, outcome, reason, meant, why, key]).map(drop)
     }
 
     pub(super) fn of_session(&self, db: &Connection, session: SessionId) -> Result<()> {
-        let sql = "INSERT INTO events (at, kind, session, session_id, outcome, reason)
-                   SELECT ?1, ?2, name, id, ?3, ?4 FROM sessions WHERE id = ?5";
-        change(db, sql, params![now(), self.kind, self.outcome, self.reason, session]).map(drop)
+        self.insert(db, "name, id, NULL, NULL FROM sessions WHERE id = ?7", session)
     }
 
     pub(super) fn of_message(&self, db: &Connection, message: &MessageId) -> Result<()> {
-        let sql =
-            "INSERT INTO events (at, kind, session, session_id, message, attempt, outcome, reason)
-                   SELECT ?1, ?2, s.name, s.id, m.id, m.attempts, ?3, ?4
-                   FROM messages m JOIN sessions s ON s.id = m.session WHERE m.id = ?5";
-        change(db, sql, params![now(), self.kind, self.outcome, self.reason, message]).map(drop)
+        let whose = "s.name, s.id, m.id, m.attempts
+                     FROM messages m JOIN sessions s ON s.id = m.session WHERE m.id = ?7";
+        self.insert(db, whose, message)
     }
 }
 
 impl Store {
     pub fn log_session(&self, session: SessionId, happening: &Happening) -> Result<()> {
         self.write(|tx| happening.of_session(tx, session))
+    }
+
+    /// An event of the session that has a name, even before it has an agent; or of none.
+    pub fn log_named(&self, name: Option<&str>, happening: &Happening) -> Result<()> {
+        let whose = "?7, (SELECT session FROM charters WHERE name = ?7), NULL, NULL";
+        self.write(|tx| happening.insert(tx, whose, name))
     }
 
     pub fn log_message(&self, message: &MessageId, happening: &Happening) -> Result<()> {
@@ -74,6 +100,8 @@ impl Store {
                     attempt: row.get("attempt")?,
                     outcome: row.get("outcome")?,
                     reason: row.get("reason")?,
+                    meant: row.get("meant")?,
+                    why: row.get("why")?,
                 })
             })?;
             events.sort_by_key(|event| event.seq);

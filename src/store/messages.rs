@@ -6,12 +6,13 @@ use rusqlite::{Connection, Row, params};
 use super::columns::{Time, all, json, one, time};
 use super::{Store, now};
 use crate::model::{
-    Dialog, Error, ErrorKind, Manner, Message, MessageId, MessageState, Reason, Receipt, Result,
-    SessionId, Turn,
+    Charter, Course, Dialog, Error, ErrorKind, Manner, Message, MessageId, MessageState, Reason,
+    Receipt, Result, SessionId, Turn,
 };
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
-    s.state IN ('blocked', 'limited') AS blocked, s.state_since
+    s.state IN ('blocked', 'limited') AS blocked, s.state = 'exited' AS exited, s.state_since,
+    (SELECT charter FROM charters WHERE session = s.id) AS charter
     FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq";
 
 /// The message that a session should work on next.
@@ -28,7 +29,11 @@ pub struct Head {
 fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state = row.get("state")?;
     let turn = row.get("turn")?;
+    let charter: Option<Charter> = json(row, "charter")?;
+    let orphaned =
+        charter.filter(|_| state == MessageState::Queued && row.get("exited").unwrap_or(false));
     let reason = match state {
+        _ if let Some(charter) = &orphaned => Some(charter.awaits()),
         // It is the message before it whose record is awaited.
         MessageState::Queued => {
             row.get::<_, Option<Reason>>("waiting")?.map(|reason| match reason {
@@ -59,7 +64,10 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         reason,
         turn,
         reply: row.get("reply")?,
-        needs_person: held && row.get("blocked")? && (dialog.is_some() || lasting),
+        needs_person: (held && row.get("blocked")? && (dialog.is_some() || lasting))
+            || orphaned.is_some_and(|charter| {
+                !charter.resumes_by_itself() && charter.course != Course::Spawning
+            }),
         dialog,
         changes: json(row, "changes")?,
         warnings: json(row, "warnings")?,
@@ -179,6 +187,23 @@ impl Store {
             "twin.attempts > 0 AND (twin.settled_at IS NULL OR twin.settled_at >= m.settled_at)";
         let sql = twins("m.conversation", condition);
         self.read(|db| Ok(one(db, &sql, [id], |_| Ok(()))?.is_some()))
+    }
+
+    /// The session's latest message that was pasted, if it ended unknown and was not called back.
+    pub fn last_unknown(&self, session: SessionId) -> Result<Option<Receipt>> {
+        let sql = format!(
+            "{RECEIPTS} WHERE m.state = 'unknown' AND NOT m.cancel AND m.seq =
+             (SELECT seq FROM messages WHERE session = ?1 AND attempts > 0 ORDER BY seq DESC LIMIT 1)"
+        );
+        self.read(|db| one(db, &sql, [session], convert))
+    }
+
+    pub fn has_delivered_since(&self, session: SessionId, time: Timestamp) -> Result<bool> {
+        let sql = "SELECT 1 FROM messages WHERE session = ?1 AND state = 'delivered'
+                   AND settled_at >= ?2 LIMIT 1";
+        self.read(|db| {
+            Ok(one(db, sql, params![session, time.as_millisecond()], |_| Ok(()))?.is_some())
+        })
     }
 
     /// The message that a transcript record already proves.

@@ -2,6 +2,7 @@
 //!
 //! Every write is one transaction, on disk before the call returns.
 
+mod charters;
 mod columns;
 mod events;
 mod intake;
@@ -23,7 +24,7 @@ pub use messages::Head;
 pub use notices::DueNotice;
 pub use progress::{Followed, Step};
 pub use schema::check;
-pub use sessions::SessionRow;
+pub use sessions::{Leftover, SessionRow};
 
 use crate::model::{Error, ErrorKind, Result};
 
@@ -47,10 +48,12 @@ impl Store {
         self.write(|tx| {
             let cutoff = [cutoff.as_millisecond()];
             tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed", cutoff)?;
+            tx.execute("DELETE FROM notices WHERE message IS NULL AND seen AND at < ?1", cutoff)?;
             tx.execute("DELETE FROM events WHERE at < ?1", cutoff)?;
             tx.execute(
                 "DELETE FROM sessions WHERE state = 'exited' AND state_since < ?1
-                 AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)",
+                 AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)
+                 AND NOT EXISTS (SELECT 1 FROM charters WHERE session = sessions.id)",
                 cutoff,
             )?;
             Ok(())

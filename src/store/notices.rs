@@ -7,20 +7,22 @@ use serde::de::DeserializeOwned;
 
 use super::columns::{Json, Time, all, change, json, one, time};
 use super::{Happening, Store, now};
-use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Result};
+use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Result, SessionId};
 
 /// A sender that is still waiting sees the verdict within this time, and needs no notice.
 const GRACE_MS: i64 = 1_000;
 /// Notices that fall due this close to each other are passed on as one.
 const TOGETHER_MS: i64 = 100;
 
-const SELECT: &str = "SELECT n.*, m.id AS message_id, m.origin, m.session, s.name
-    FROM notices n JOIN messages m ON m.seq = n.message JOIN sessions s ON s.id = m.session";
+const SELECT: &str = "SELECT n.*, m.id AS message_id, m.origin, s.id AS session_id, s.name
+    FROM notices n LEFT JOIN messages m ON m.seq = n.message
+    JOIN sessions s ON s.id = coalesce(m.session, n.session)";
 
 /// A notice that its origin has yet to pass on. `C` names one of that origin's channels.
 pub struct DueNotice<C> {
     pub notice: Notice,
-    pub origin: Origin,
+    /// `None` for news of a session.
+    pub origin: Option<Origin>,
     pub tries: u32,
     pub done: Vec<C>,
 }
@@ -32,26 +34,52 @@ fn convert(row: &Row) -> rusqlite::Result<Notice> {
         kind: row.get("kind")?,
         message: row.get("message_id")?,
         session: row.get("name")?,
-        session_id: row.get("session")?,
+        session_id: row.get("session_id")?,
         reason: row.get("reason")?,
+        detail: row.get("detail")?,
     })
 }
 
-/// Raises a notice once for each kind and reason, and never for a notice's own message.
+/// Raises a notice once for each kind and cause, and never for a notice's own message.
 pub(super) fn raise(
     db: &Connection,
     message: &MessageId,
     kind: NoticeKind,
     reason: Option<Reason>,
+    detail: Option<&str>,
 ) -> Result<()> {
-    let sql = "INSERT INTO notices (message, at, kind, reason, due)
-               SELECT seq, ?2, ?3, ?4, ?2 + ?5 FROM messages
+    let sql = "INSERT INTO notices (message, at, kind, reason, detail, due)
+               SELECT seq, ?2, ?3, ?4, ?5, ?2 + ?6 FROM messages
                WHERE id = ?1 AND origin ->> 'kind' != 'notice' AND NOT EXISTS
-               (SELECT 1 FROM notices WHERE message = seq AND kind = ?3 AND notices.reason IS ?4)";
-    if change(db, sql, params![message, now(), kind, reason, GRACE_MS])? {
+               (SELECT 1 FROM notices n
+                WHERE message = seq AND kind = ?3 AND n.reason IS ?4 AND detail IS ?5)";
+    if change(db, sql, params![message, now(), kind, reason, detail, GRACE_MS])? {
         Happening::new(EventKind::NoticeRaised, kind, reason).of_message(db, message)?;
     }
     Ok(())
+}
+
+/// Raises news of a session, unless the same still stands. One limit is one piece of news, however
+/// many sessions meet it. What `notify_on` asks for is no trouble, and so is listed nowhere.
+pub(super) fn raise_for_session(
+    db: &Connection,
+    session: SessionId,
+    kind: NoticeKind,
+    detail: Option<&str>,
+) -> Result<()> {
+    let sql = "INSERT INTO notices (session, at, kind, detail, due, seen)
+               SELECT ?1, ?2, ?3, ?4, ?2, ?3 IN ('blocked', 'finished') WHERE NOT EXISTS
+               (SELECT 1 FROM notices WHERE NOT seen AND kind = ?3 AND detail IS ?4
+                AND (session = ?1 OR ?3 = 'limited'))";
+    if change(db, sql, params![session, now(), kind, detail])? {
+        Happening::new(EventKind::NoticeRaised, kind, None).of_session(db, session)?;
+    }
+    Ok(())
+}
+
+/// What was said of a session is no longer so. It is still passed on, if it has not been yet.
+pub(super) fn outdate(db: &Connection, session: SessionId) -> Result<()> {
+    change(db, "UPDATE notices SET seen = 1 WHERE session = ?1 AND NOT seen", [session]).map(drop)
 }
 
 pub(super) fn dismiss(db: &Connection, message: &MessageId) -> Result<()> {
@@ -62,7 +90,39 @@ pub(super) fn dismiss(db: &Connection, message: &MessageId) -> Result<()> {
 
 impl Store {
     pub fn raise_stuck(&self, message: &MessageId, reason: Reason) -> Result<()> {
-        self.write(|tx| raise(tx, message, NoticeKind::Stuck, Some(reason)))
+        self.write(|tx| raise(tx, message, NoticeKind::Stuck, Some(reason), None))
+    }
+
+    pub fn raise_input_stuck(&self, message: &MessageId) -> Result<()> {
+        self.write(|tx| raise(tx, message, NoticeKind::InputStuck, None, None))
+    }
+
+    pub fn raise_for_session(
+        &self,
+        session: SessionId,
+        kind: NoticeKind,
+        detail: Option<&str>,
+    ) -> Result<()> {
+        self.write(|tx| raise_for_session(tx, session, kind, detail))
+    }
+
+    /// Tells each origin that waits for a turn of this session, and with `queued` each that waits
+    /// behind one. Returns false if there is none.
+    pub fn raise_stalled(&self, session: SessionId, detail: &str, queued: bool) -> Result<bool> {
+        let sql = "SELECT id, min(seq) FROM messages WHERE session = ?1
+                   AND (turn = 'running' OR (?2 AND settled_at IS NULL)) GROUP BY origin";
+        self.write(|tx| {
+            let ids: Vec<MessageId> = all(tx, sql, params![session, queued], |row| row.get(0))?;
+            ids.iter().try_for_each(|id| raise(tx, id, NoticeKind::Stalled, None, Some(detail)))?;
+            Ok(!ids.is_empty())
+        })
+    }
+
+    /// Someone has seen this news of sessions.
+    pub fn dismiss_session_notices(&self, ids: &[i64]) -> Result<()> {
+        let sql = "UPDATE notices SET seen = 1
+                   WHERE message IS NULL AND id IN (SELECT value FROM json_each(?1))";
+        self.write(|tx| change(tx, sql, [Json(ids)]).map(drop))
     }
 
     /// Someone has seen how these messages stand.

@@ -5,6 +5,7 @@ use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::charters::is_named;
 use super::columns::{Json, all, change, json, one};
 use super::messages::{has_twin_in_flight, receipt};
 use super::{Happening, Store, notices, now};
@@ -102,13 +103,22 @@ impl Store {
     }
 
     /// Calls a message delivered, also one that was unknown, and claims its record.
-    pub fn prove(&self, id: &MessageId, record: &str, altered: bool) -> Result<()> {
+    pub fn prove(
+        &self,
+        id: &MessageId,
+        record: &str,
+        conversation: &str,
+        altered: bool,
+    ) -> Result<()> {
         let claim = "UPDATE messages SET record = ?2, turn = 'running', followed = 1,
                      changes = iif(?3, json_insert(changes, '$[#]', 'altered_by_agent'), changes)
                      WHERE id = ?1";
+        let note = "UPDATE sessions SET conversation = ?2
+                    WHERE id = (SELECT session FROM messages WHERE id = ?1)";
         self.write(|tx| {
             if settle(tx, id, Verdict::Delivered(Proof::Transcript))? {
                 change(tx, claim, params![id, record, altered])?;
+                change(tx, note, params![id, conversation])?;
             }
             Ok(())
         })
@@ -124,9 +134,12 @@ impl Store {
             }
             change(tx, keep, params![id, reply])?;
             Happening::new(EventKind::TurnEnded, turn, None).of_message(tx, id)?;
+            notices::dismiss(tx, id)?;
             match turn {
-                Turn::Interrupted => notices::raise(tx, id, NoticeKind::TurnInterrupted, None),
-                Turn::Error => notices::raise(tx, id, NoticeKind::TurnError, None),
+                Turn::Interrupted => {
+                    notices::raise(tx, id, NoticeKind::TurnInterrupted, None, None)
+                }
+                Turn::Error => notices::raise(tx, id, NoticeKind::TurnError, None, None),
                 Turn::Running | Turn::Completed | Turn::Unknown => Ok(()),
             }
         })
@@ -140,19 +153,21 @@ impl Store {
 
     /// Stops looking for a late record of an unknown message.
     pub fn unfollow(&self, id: &MessageId) -> Result<()> {
-        let sql = "UPDATE messages SET followed = 0, progress = NULL WHERE id = ?1";
+        let sql = "UPDATE messages SET followed = 0 WHERE id = ?1";
         self.write(|tx| change(tx, sql, [id]).map(drop))
     }
 
     /// Fails the session's queued messages that expire by `time`.
     pub fn fail_queued(&self, session: SessionId, time: Timestamp, reason: Reason) -> Result<()> {
-        let sql = "SELECT id FROM messages INDEXED BY messages_pending WHERE session = ?1
-                   AND settled_at IS NULL AND state = 'queued' AND expires_at <= ?2";
-        self.write(|tx| {
-            for id in all(tx, sql, params![session, time.as_millisecond()], |row| row.get(0))? {
-                settle(tx, &id, Verdict::Failed(reason))?;
-            }
-            Ok(())
+        self.write(|tx| fail_queued(tx, session, time, reason))
+    }
+
+    /// Fails the whole queue of an agent that has exited, at once, so that its sender gets one
+    /// notice for all of it. A named session keeps its queue.
+    pub fn abandon(&self, session: SessionId) -> Result<()> {
+        self.write(|tx| match is_named(tx, session)? {
+            true => Ok(()),
+            false => fail_queued(tx, session, Timestamp::MAX, Reason::AgentExited),
         })
     }
 
@@ -169,6 +184,20 @@ impl Store {
             receipt(tx, id)
         })
     }
+}
+
+pub(super) fn fail_queued(
+    db: &Connection,
+    session: SessionId,
+    time: Timestamp,
+    reason: Reason,
+) -> Result<()> {
+    let sql = "SELECT id FROM messages INDEXED BY messages_pending WHERE session = ?1
+               AND settled_at IS NULL AND state = 'queued' AND expires_at <= ?2";
+    for id in all(db, sql, params![session, time.as_millisecond()], |row| row.get(0))? {
+        settle(db, &id, Verdict::Failed(reason))?;
+    }
+    Ok(())
 }
 
 /// A verdict is final, but for `unknown`, which a late record can turn into `delivered`.
@@ -190,7 +219,7 @@ fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Result<bool> {
     // What was said of it before is no longer so.
     notices::dismiss(db, id)?;
     if let Some(notice) = notice {
-        notices::raise(db, id, notice, reason)?;
+        notices::raise(db, id, notice, reason, None)?;
     }
     Ok(true)
 }

@@ -1,9 +1,10 @@
 use jiff::Timestamp;
 use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, all, change, json, one, time};
-use super::{Happening, Store, now};
-use crate::model::{Dialog, EventKind, Reason, Result, Session, SessionId, SessionState};
+use super::{Happening, Store, notices, now};
+use crate::model::{Charter, Dialog, EventKind, Reason, Result, Session, SessionId, SessionState};
 
 #[derive(Debug, Clone)]
 pub struct SessionRow {
@@ -19,9 +20,23 @@ pub struct SessionRow {
     pub sending: bool,
     /// A turn that one of its messages is part of has yet to end.
     pub running: bool,
+    pub charter: Option<Charter>,
+    /// The conversation that its agent was last seen in.
+    pub conversation: Option<String>,
+    pub leftover: Option<Leftover>,
+}
+
+/// Text that has stayed in a session's box, and what has been done about it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Leftover {
+    pub digest: String,
+    pub submits: u32,
+    /// Its tries are used up, and that has been reported.
+    pub reported: bool,
 }
 
 const SELECT: &str = "SELECT *,
+    (SELECT charter FROM charters WHERE session = sessions.id) AS charter,
     (SELECT count(*) FROM messages INDEXED BY messages_pending
      WHERE session = sessions.id AND settled_at IS NULL) AS pending,
     EXISTS (SELECT 1 FROM messages INDEXED BY messages_followed WHERE session = sessions.id
@@ -41,6 +56,9 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         pending: row.get("pending")?,
         sending: row.get("sending")?,
         running: row.get("running")?,
+        charter: json(row, "charter")?,
+        conversation: row.get("conversation")?,
+        leftover: json(row, "leftover")?,
     })
 }
 
@@ -71,8 +89,43 @@ impl Store {
         self.read(|db| all(db, &sql, [], convert))
     }
 
+    /// The named sessions whose agent has exited, where that is news or messages wait.
+    pub fn orphaned_sessions(&self) -> Result<Vec<SessionRow>> {
+        let sql = format!(
+            "{SELECT} WHERE id IN (SELECT session FROM charters) AND state = 'exited'
+             AND (pending > 0 OR charter ->> 'course' = 'running')"
+        );
+        self.read(|db| all(db, &sql, [], convert))
+    }
+
+    /// Changes a session's conversation, unless a proof has done so since it was `before`.
+    pub fn move_conversation(
+        &self,
+        id: SessionId,
+        before: Option<&str>,
+        now: Option<&str>,
+    ) -> Result<()> {
+        let sql = "UPDATE sessions SET conversation = ?3
+                   WHERE id = ?1 AND conversation IS ?2 AND conversation IS NOT ?3";
+        self.write(|tx| change(tx, sql, params![id, before, now]).map(drop))
+    }
+
+    /// The conversations that other sessions are in, or would be resumed in.
+    pub fn conversations_besides(&self, id: SessionId) -> Result<Vec<String>> {
+        let sql = "SELECT conversation FROM sessions WHERE id != ?1 AND conversation NOT NULL
+                   AND (state != 'exited' OR id IN (SELECT session FROM charters))";
+        self.read(|db| all(db, sql, [id], |row| row.get(0)))
+    }
+
+    pub fn set_leftover(&self, id: SessionId, leftover: Option<&Leftover>) -> Result<()> {
+        let sql = "UPDATE sessions SET leftover = ?2 WHERE id = ?1 AND leftover IS NOT ?2";
+        self.write(|tx| change(tx, sql, params![id, leftover.map(Json)]).map(drop))
+    }
+
+    /// Gives a session the name of its place in tmux, unless it has one of its own.
     pub fn rename_session(&self, id: SessionId, name: &str) -> Result<()> {
-        let sql = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND name != ?2";
+        let sql = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND name != ?2
+                   AND NOT EXISTS (SELECT 1 FROM charters WHERE session = ?1)";
         self.write(|tx| change(tx, sql, params![id, name]).map(drop))
     }
 
@@ -88,6 +141,7 @@ impl Store {
         self.write(|tx| {
             if change(tx, sql, params![id, state, dialog.map(Json), now()])? {
                 Happening::new(EventKind::SessionState, state, None).of_session(tx, id)?;
+                notices::outdate(tx, id)?;
             }
             Ok(())
         })

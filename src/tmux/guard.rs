@@ -133,13 +133,13 @@ impl Tmux {
     }
 }
 
-fn is_pane(pane: &PaneAddress) -> String {
+pub(super) fn is_pane(pane: &PaneAddress) -> String {
     let PaneAddress { server_pid, server_start, id, pid, .. } = pane;
     let expected = format!("{server_pid}:{server_start}:{id}:{pid}");
     equal("#{pid}:#{start_time}:#{pane_id}:#{pane_pid}", &expected)
 }
 
-fn equal(format: &str, value: &str) -> String {
+pub(super) fn equal(format: &str, value: &str) -> String {
     format!("#{{==:{format},{value}}}")
 }
 

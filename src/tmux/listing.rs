@@ -107,7 +107,7 @@ impl Tmux {
         self.list(&["-f", &format!("#{{||:#{{e|>=:#{{window_activity}},{second}}},{held}}}")]).await
     }
 
-    async fn list(&self, filter: &[&str]) -> Result<Vec<Place>, Failure> {
+    pub(super) async fn list(&self, filter: &[&str]) -> Result<Vec<Place>, Failure> {
         let layout = Layout::mint();
         let format = layout.format(&[]);
         let output =

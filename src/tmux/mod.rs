@@ -4,6 +4,7 @@
 //! client can crash servers up to 3.6a, fires the user's hooks, and freezes panes when it stalls.
 
 mod guard;
+mod host;
 mod listing;
 mod pane;
 mod show;
@@ -30,13 +31,20 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 pub enum Failure {
     #[error("cannot run tmux: {0}")]
     Spawn(std::io::Error),
-    #[error("the tmux server did not answer within {} s", TIMEOUT.as_secs())]
+    #[error("the tmux server did not answer in time")]
     Timeout,
     /// A live server whose socket was deleted gives this too.
     #[error("no tmux server is listening on {}", .0.display())]
     NoServer(PathBuf),
     #[error("tmux says: {0}")]
     Command(String),
+}
+
+impl Failure {
+    /// The server has ended under the call, as it does with its last session.
+    pub fn is_exit(&self) -> bool {
+        matches!(self, Self::Command(said) if said.starts_with("server exited") || said == "lost server")
+    }
 }
 
 impl From<Failure> for Error {
@@ -70,33 +78,45 @@ impl Tmux {
 
     /// Runs one command list, in which `;` as an argument of its own ends a command.
     async fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, Failure> {
-        // Without -u, a C locale turns tabs and non-ASCII in the output into underscores.
-        let mut child = Command::new(&self.program)
-            .args(["-u", "-N", "-S"])
-            .arg(&self.socket)
-            .args(arguments)
-            .env_remove("TMUX")
-            .env_remove("TMUX_PANE")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()
-            .map_err(Failure::Spawn)?;
-        let mut stdin = child.stdin.take().expect("stdin is piped");
-        let feed = async move { stdin.write_all(input).await };
-        let both = async { tokio::join!(feed, child.wait_with_output()) };
-        let (fed, output) =
-            tokio::time::timeout(TIMEOUT, both).await.map_err(|_| Failure::Timeout)?;
-        let output = output.map_err(Failure::Spawn)?;
-        if output.status.success() {
-            fed.map_err(|error| Failure::Command(error.to_string()))?;
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-        }
-        let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        if said.starts_with("no server running") || said.starts_with("error connecting") {
-            return Err(Failure::NoServer(self.socket.clone()));
-        }
-        Err(Failure::Command(said))
+        let mut client = self.client(&["-N"]);
+        client.args(arguments);
+        reply(client, input, TIMEOUT, &self.socket).await
     }
+
+    fn client(&self, flags: &[&str]) -> Command {
+        let mut client = Command::new(&self.program);
+        // Without -u, a C locale turns tabs and non-ASCII in the output into underscores.
+        client.args(flags).args(["-u", "-S"]).arg(&self.socket);
+        client.env_remove("TMUX").env_remove("TMUX_PANE");
+        client
+    }
+}
+
+async fn reply(
+    mut client: Command,
+    input: &[u8],
+    timeout: Duration,
+    socket: &Path,
+) -> Result<String, Failure> {
+    let mut child = client
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(Failure::Spawn)?;
+    let mut stdin = child.stdin.take().expect("stdin is piped");
+    let feed = async move { stdin.write_all(input).await };
+    let both = async { tokio::join!(feed, child.wait_with_output()) };
+    let (fed, output) = tokio::time::timeout(timeout, both).await.map_err(|_| Failure::Timeout)?;
+    let output = output.map_err(Failure::Spawn)?;
+    if output.status.success() {
+        fed.map_err(|error| Failure::Command(error.to_string()))?;
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    if said.starts_with("no server running") || said.starts_with("error connecting") {
+        return Err(Failure::NoServer(socket.to_owned()));
+    }
+    Err(Failure::Command(said))
 }

@@ -48,7 +48,8 @@ pub struct Pane {
     pub title: String,
     /// The second of the latest key from a writable client that is in this pane now.
     pub key_at: Option<i64>,
-    pub(super) session_activity: i64,
+    /// The second in which a client last typed in its session, or attached to it.
+    pub session_activity: i64,
     pub command: String,
     pub mark: Mark,
 }

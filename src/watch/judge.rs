@@ -1,12 +1,14 @@
 //! From a screen and the agent's own status to a state. What is not recognised is never idle.
 
 use crate::agent::transcript::{Activity, Status};
-use crate::agent::{Focus, Menu, Reading};
+use crate::agent::{Focus, Menu, Reading, Sign};
 use crate::model::{Reason, SessionState};
 
 pub struct Clues<'a> {
     pub reading: &'a Reading,
     pub status: Option<&'a Status>,
+    /// The limit that the screen tells of, if any, is over.
+    pub limit_over: bool,
     /// The screen has stayed the same for the profile's time.
     pub settled: bool,
     /// The agent started a moment ago, and has not shown that it is up.
@@ -48,7 +50,8 @@ pub fn judge(clues: &Clues) -> Judgement {
     let menu = reading.menu.clone().filter(|menu| !quoted(menu));
     let spinner = reading.working_above.as_ref().filter(|_| activity != Some(&Activity::Idle));
     let working = reading.working_footer.as_ref().or(spinner);
-    let (state, obstacle) = if let Some(words) = &reading.limited {
+    let limited = reading.limited.as_ref().filter(|_| !clues.limit_over || menu.is_some());
+    let (state, obstacle) = if let Some(Sign { words, .. }) = limited {
         evidence.push(format!("the screen says {words:?}"));
         (Limited, Some(Reason::Limited))
     } else if let Some(menu) = &menu {
@@ -64,6 +67,9 @@ pub fn judge(clues: &Clues) -> Judgement {
         (Working, Some(Reason::Busy))
     } else if clues.starting || reading.starting {
         (Starting, Some(Reason::NotSettled))
+    } else if let Some(Sign { words, .. }) = reading.banner.as_ref().filter(|_| !clues.limit_over) {
+        evidence.push(format!("the screen says {:?}", words.lines().next().unwrap_or_default()));
+        (Limited, Some(Reason::Limited))
     } else if activity != Some(&Activity::Idle) && !reading.at_rest && !clues.settled {
         evidence.push("the screen is still changing".to_owned());
         (Working, Some(Reason::NotSettled))

@@ -5,21 +5,23 @@
 
 mod dialog;
 mod judge;
+mod limit;
 mod sight;
 mod sweep;
 mod watched;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Arc, Mutex};
 
-use tokio::sync::Notify;
+use futures_util::future::join_all;
+use tokio::sync::{Notify, watch};
 
 pub use sight::{Presence, Sight};
-pub use watched::{Began, Interest, Watched};
+pub use watched::{Began, Hold, Interest, Watched};
 
-use crate::agent::Profiles;
-use crate::config::{Config, Home};
+use crate::agent::{Profile, Profiles};
+use crate::config::{Config, Home, broken};
 use crate::model::{PaneAddress, Result, Session, SessionId};
 use crate::store::Store;
 use crate::tmux::{Failure, Place, Tmux};
@@ -32,28 +34,58 @@ pub struct Settings {
 
 impl Settings {
     pub fn load(home: &Home) -> Result<Self> {
-        Ok(Self { config: Config::load(home)?, profiles: Profiles::load(&home.profiles_dir())? })
+        let settings =
+            Self { config: Config::load(home)?, profiles: Profiles::load(&home.profiles_dir())? };
+        for name in settings.config.agents.keys() {
+            settings.profile_of(name).map_err(|error| {
+                let names = settings.profiles.names();
+                broken(
+                    &home.config_file(),
+                    format!("[agents.{name}]: {error}; set `profile` to one of {names}"),
+                )
+            })?;
+        }
+        Ok(settings)
+    }
+
+    /// The profile of an agent that `[agents.NAME]` or a profile names.
+    pub fn profile_of(&self, agent: &str) -> Result<Arc<Profile>> {
+        let other = self.config.agent(agent).and_then(|agent| agent.profile.as_deref());
+        self.profiles.get(other.unwrap_or(agent))
     }
 }
 
 /// The store and the settings, which every task of the daemon shares.
 pub struct Context {
     pub store: Store,
-    settings: RwLock<Arc<Settings>>,
+    settings: watch::Sender<Arc<Settings>>,
+    stirs: watch::Sender<()>,
 }
 
 impl Context {
     pub fn new(store: Store, settings: Settings) -> Self {
-        let settings = RwLock::new(Arc::new(settings));
-        Self { store, settings }
+        Self {
+            store,
+            settings: watch::Sender::new(Arc::new(settings)),
+            stirs: watch::Sender::new(()),
+        }
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        Arc::clone(&self.settings.read().expect("no panic holds this lock"))
+        Arc::clone(&self.settings.borrow())
+    }
+
+    pub fn settings_changes(&self) -> watch::Receiver<Arc<Settings>> {
+        self.settings.subscribe()
+    }
+
+    /// Wakes when any session's screen or state has changed.
+    pub fn stirs(&self) -> watch::Receiver<()> {
+        self.stirs.subscribe()
     }
 
     pub fn replace_settings(&self, settings: Settings) {
-        *self.settings.write().expect("no panic holds this lock") = Arc::new(settings);
+        self.settings.send_replace(Arc::new(settings));
     }
 
     pub fn tmux(&self, socket: &Path) -> Tmux {
@@ -99,6 +131,19 @@ impl Watcher {
         Ok(watched)
     }
 
+    /// A session whose agent has exited, for the sake of its profile and its records.
+    pub fn ended(&self, id: SessionId, session: Session) -> Result<Arc<Watched>> {
+        let profile = self.context.settings().profiles.get(&session.profile)?;
+        Ok(Arc::new(
+            Watched::new(Arc::clone(&self.context), id, session, profile, Arc::default()).ended(),
+        ))
+    }
+
+    /// The sessions that have not exited.
+    pub fn all(&self) -> Vec<Arc<Watched>> {
+        self.registry().sessions.values().filter(|watched| !watched.has_exited()).cloned().collect()
+    }
+
     /// A session that has not exited.
     pub fn get(&self, id: SessionId) -> Option<Arc<Watched>> {
         let watched = self.registry().sessions.get(&id).cloned();
@@ -132,6 +177,15 @@ impl Watcher {
             tokio::time::sleep(time).await;
             sweep::once(&tmux, &sessions).await;
         }
+    }
+
+    /// Brings every session up to date.
+    pub async fn look_at_all(&self) {
+        let sockets: Vec<_> = self.registry().loops.keys().cloned().collect();
+        let sweep = async |socket: &PathBuf| {
+            sweep::once(&self.context.tmux(socket), &self.on(socket)).await
+        };
+        join_all(sockets.iter().map(sweep)).await;
     }
 
     /// Takes in that a server has not answered.

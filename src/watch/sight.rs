@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::{Reading, Screen};
-use crate::model::{Dialog, Reason, SessionState};
+use crate::model::{Dialog, Limit, Reason, SessionState};
 use crate::tmux::Pane;
 
 /// Whether a write could reach the agent at all.
@@ -20,6 +20,7 @@ pub struct Sight {
     pub presence: Presence,
     /// Why the agent is not ready for a prompt, apart from what is in its box.
     pub obstacle: Option<Reason>,
+    pub limit: Option<Limit>,
     pub dialog: Option<Dialog>,
     /// For how long that dialog has been seen to have the focus.
     pub dialog_age: Duration,
@@ -45,6 +46,7 @@ impl Sight {
             state,
             presence,
             obstacle: Some(obstacle),
+            limit: None,
             dialog: None,
             dialog_age: Duration::ZERO,
             typing: false,
@@ -77,6 +79,16 @@ impl Sight {
         facts
     }
 
+    /// What would keep one of the agent's own commands from running. They need no model.
+    pub fn obstacle_to_commands(&self) -> Option<Reason> {
+        match self.obstacle {
+            Some(Reason::Limited) if self.dialog.is_none() && self.reading.input.is_some() => {
+                self.reading.working_footer.as_ref().map(|_| Reason::Busy)
+            }
+            obstacle => obstacle,
+        }
+    }
+
     /// When a person last pressed a key in the pane.
     pub fn key_at(&self) -> Option<i64> {
         self.pane.as_ref()?.key_at
@@ -84,7 +96,7 @@ impl Sight {
 
     /// Whether a delivery could decide otherwise on this than on `other`.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
-        let gist = |s: &Self| (s.state, s.presence, s.obstacle, s.typing);
+        let gist = |s: &Self| (s.state, s.presence, s.obstacle, s.typing, s.limit);
         gist(self) != gist(other)
             || self.dialog != other.dialog
             || self.reading.input != other.reading.input

@@ -24,6 +24,13 @@ pub enum Fault {
     /// A dialog that hides the box and takes every key, which is the worst that one can do.
     Dialog(Step, Menu),
     Exit(Step),
+    /// Adds rows to the conversation.
+    Show(Vec<String>),
+    /// Starts a line for `sh`, as a tool would, or with `piped` as an MCP server.
+    Run {
+        line: String,
+        piped: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -68,4 +75,5 @@ pub enum Truth {
     /// Any input at all while a dialog had the focus.
     DialogInput(String),
     Answered(String),
+    ExitCommand,
 }

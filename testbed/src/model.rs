@@ -11,6 +11,9 @@ const ADDED: [&str; 5] = [
     "# AGENTS.md",
 ];
 
+/// And those in which Claude Code tells of its own commands.
+const COMMANDS: [&str; 2] = ["<local-command-", "<command-name>"];
+
 /// One piece of a conversation, whatever the protocol.
 #[derive(PartialEq)]
 pub enum Part {
@@ -31,12 +34,15 @@ pub struct Request {
     pub tool_result: Option<String>,
     /// Every text since the model last spoke, reminders and tool results included.
     pub all: Vec<String>,
+    /// The start of each thing that the user said before that.
+    pub earlier: Vec<String>,
 }
 
 impl Request {
     pub fn new(turn: bool, mut parts: Vec<Part>) -> Self {
         let at = jiff::Timestamp::now().as_microsecond();
-        let mut request = Self { at, turn, prompts: vec![], tool_result: None, all: vec![] };
+        let mut request =
+            Self { at, turn, prompts: vec![], tool_result: None, all: vec![], earlier: vec![] };
         let spoke = parts.iter().rposition(|part| *part == Part::Model);
         for part in parts.split_off(spoke.map_or(0, |at| at + 1)) {
             match &part {
@@ -48,6 +54,13 @@ impl Request {
             }
             if let Part::User(text) | Part::Note(text) | Part::Result(text) = part {
                 request.all.push(text);
+            }
+        }
+        for part in parts {
+            if let Part::User(text) = part
+                && !ADDED.iter().chain(&COMMANDS).any(|start| text.starts_with(start))
+            {
+                request.earlier.push(text.trim_end().chars().take(40).collect());
             }
         }
         request

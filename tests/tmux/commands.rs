@@ -24,7 +24,9 @@ fn json_has_the_fields_that_scripts_rely_on() {
     });
     has(&rig.pipe(&["send", "api", "--reply", "--json"], b"hello\r\n").json(), receipt);
     has(&rig.json(0, &["read", "api"]), json!({"text": "heard: hello"}));
-    has(&rig.json(0, &["daemon", "status"]), json!({"running": true, "supervisor_pid": null}));
+    let daemon = rig.json(0, &["daemon", "status"]);
+    has(&daemon, json!({"running": true}));
+    assert!(daemon["supervisor_pid"].is_i64() && daemon["supervisor_pid"] != daemon["pid"]);
     has(&rig.json(0, &["doctor"]), json!({"ok": true}));
 }
 

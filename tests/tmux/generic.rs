@@ -142,6 +142,8 @@ fn the_end_of_a_wrapped_line_is_not_a_prompt() {
 fn text_that_left_while_the_daemon_was_dead_is_unknown_and_not_sent_again() {
     let rig = Rig::default();
     let pane = repl(&rig, "py");
+    rig.json(0, &["daemon", "start"]);
+    rig.kill_supervisor();
     rig.kill_at("after_paste");
     let id = rig.post("py", "print('a' * 3)", &["--agent", "generic"]);
     pane.await_text("* 3)");

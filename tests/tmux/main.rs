@@ -12,13 +12,16 @@ mod faults;
 mod gemini;
 mod generic;
 mod guard;
+mod health;
 mod limits;
 mod notices;
 mod opencode;
 mod people;
 mod queue;
 mod releases;
+mod sessions;
 mod soak;
+mod supervisor;
 mod targets;
 
 use testbed::rig::Rig;

@@ -54,6 +54,7 @@ pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<Found> {
         empty,
         rows,
         handled: !empty && (other_mode || y + 1 < gap),
+        doubtful: false,
         ..InputBox::default()
     };
     Some(Found { input, top, bottom: span.end - 1, may_be_cut: rows >= style.scrolls_at })

@@ -45,6 +45,7 @@ pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<Found> {
         cut,
         above: 0,
         handled: !empty && (other_mode || more_below || y + 1 < end),
+        doubtful: false,
     };
     let may_be_cut = style.scrolls_at.is_some_and(|most| rows.len() >= most);
     Some(Found {

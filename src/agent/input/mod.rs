@@ -18,6 +18,8 @@ pub struct InputBox {
     pub above: usize,
     /// It is in another mode, or its caret is not on its last row: no paste of ours leaves it so.
     pub handled: bool,
+    /// On a screen without colour, its text may as well be a suggestion.
+    pub doubtful: bool,
 }
 
 /// A box, and where it stands.

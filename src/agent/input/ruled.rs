@@ -32,10 +32,10 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<Found> {
         text = before_caret;
     }
     let at_start = (x, y) == (margin, first) && !cut;
+    // Under NO_COLOR nothing is dim, and only its words tell a hint from a draft.
+    let plain = at_start && screen.rows[bottom].cells().all(|(_, style)| style == Style::default());
     if at_start {
         let hint: String = rows[0].text.chars().skip(margin).collect();
-        // Under NO_COLOR nothing is dim, and only its words tell a hint from a draft.
-        let plain = screen.rows[bottom].cells().all(|(_, style)| style == Style::default());
         if found(&style.elsewhere, &hint).is_some() {
             return None;
         } else if plain && found(&style.plain_hints, &hint).is_some() {
@@ -55,6 +55,7 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<Found> {
             .and_then(|count| count.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok())
             .unwrap_or(0),
         handled: !empty && (other_mode || more_below || (y + 1 < bottom && !hinted)),
+        doubtful: plain && !empty,
     };
     Some(Found { input, top: top.unwrap_or(0), bottom, may_be_cut: false })
 }

@@ -64,6 +64,43 @@ pub struct Profile {
     pub record: Record,
     pub keys: Keys,
     pub timing: Timing,
+    #[serde(default)]
+    pub launch: Launch,
+}
+
+impl Profile {
+    /// Whether a screen shows that the agent is in no conversation.
+    pub fn looks_fresh(&self, screen: &str) -> bool {
+        found(&self.signs.fresh, screen).is_some()
+    }
+}
+
+/// How the agent is started, resumed and ended.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Launch {
+    pub command: Option<String>,
+    pub resume: Vec<String>,
+    pub picks_conversation: Option<Pattern>,
+    pub exit: Option<String>,
+    pub trust: Option<Trust>,
+    pub marks: Option<Pattern>,
+    pub shared: Option<Shared>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trust {
+    pub question: Pattern,
+    pub label: Pattern,
+}
+
+/// A background server that runs the turns of every pane.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shared {
+    pub command: Pattern,
+    pub conversation_variable: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -134,6 +171,10 @@ pub struct Signs {
     pub blocked_title: Option<Pattern>,
     pub starting: Option<Pattern>,
     pub limited: Option<Pattern>,
+    pub logged_out: Option<Pattern>,
+    pub limit_banner: Option<Pattern>,
+    pub logout_banner: Option<Pattern>,
+    pub fresh: Option<Pattern>,
     pub completion: Option<Pattern>,
     pub unknown_command: Option<Pattern>,
     pub escape_is_modal: Option<Pattern>,
@@ -273,6 +314,11 @@ pub struct Keys {
 }
 
 impl Keys {
+    /// What submits a command, or prose.
+    pub fn enter(&self, command: bool) -> String {
+        self.submit.clone().filter(|_| !command).unwrap_or_else(|| "\r".to_owned())
+    }
+
     /// Keys that remove up to `rows` rows, and so never outlast the text.
     pub fn erase(&self, rows: usize) -> String {
         self.erase_first.clone() + &self.erase_row.repeat(rows.min(self.erase_batch))

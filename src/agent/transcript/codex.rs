@@ -99,6 +99,12 @@ impl Journal for Codex {
         Some(self.sessions.join(conversation)).filter(|file| file.exists())
     }
 
+    /// Its file's name ends in a UUID.
+    fn id(&self, conversation: &str) -> Option<String> {
+        let stem = conversation.strip_suffix(".jsonl")?;
+        Some(stem.get(stem.len().checked_sub(36)?..)?.to_owned())
+    }
+
     fn parse(line: &[u8]) -> Option<Item> {
         let Line { kind, timestamp, payload } = serde_json::from_slice(line).ok()?;
         let item = payload.item;
@@ -121,6 +127,11 @@ impl Journal for Codex {
             at: timestamp,
             records: Vec::from_iter(record),
             if_followed_by: None,
+            tool: match payload.kind.as_str() {
+                "function_call" | "custom_tool_call" => Some(true),
+                "function_call_output" | "custom_tool_call_output" => Some(false),
+                _ => None,
+            },
         })
     }
 }

@@ -23,6 +23,16 @@ pub enum Activity {
     Other(String),
 }
 
+/// A conversation's latest prompt, and how its turn stands.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Latest {
+    pub key: String,
+    pub at: Option<Timestamp>,
+    pub prompt: String,
+    /// A tool has been called, and has no result yet.
+    pub in_tool: bool,
+}
+
 /// How likely a conversation is to be this session's, the likeliest last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

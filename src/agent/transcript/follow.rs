@@ -17,10 +17,6 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const SLACK: Duration = Duration::from_secs(1);
 /// A search of the agent's folder is followed by a rest this many times as long.
 const REST: u32 = 20;
-/// How many of the latest conversations could hold the reply that is on the screen.
-const LATEST: usize = 20;
-/// How many of a reply's last letters and digits are looked for on the screen.
-const ENDING: usize = 24;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
@@ -37,7 +33,7 @@ struct Place {
 }
 
 pub struct Transcript {
-    reader: Box<dyn Reader>,
+    pub(super) reader: Box<dyn Reader>,
     memory: Mutex<Memory>,
 }
 
@@ -85,7 +81,7 @@ impl Transcript {
     }
 
     /// The conversations that are known to be the session's, and how well.
-    fn known(&self) -> (Vec<String>, Whose) {
+    pub(super) fn known(&self) -> (Vec<String>, Whose) {
         match self.reader.named() {
             named if named.is_empty() => {
                 (Vec::from_iter(self.memory().bound.clone()), Whose::Bound)
@@ -155,59 +151,8 @@ impl Transcript {
         self.memory().active.clone()
     }
 
-    /// The agent's latest answer. Unless the agent names its conversation, a neighbour's could be
-    /// mistaken for it, so it is the one whose end is on `screen`.
-    pub fn last_reply(&self, screen: &str) -> io::Result<Option<String>> {
-        let (mut own, whose) = self.known();
-        let own = own.pop().map(|id| self.reader.last_reply(&id)).transpose()?.flatten();
-        let rows: Vec<_> = screen.lines().map(letters).collect();
-        // Of two replies on one screen, the lower is the later.
-        let shown_at = |reply: &String| ending_at(reply, &rows);
-        let mut others =
-            if whose == Whose::Own { vec![] } else { self.reader.active(Timestamp::UNIX_EPOCH) };
-        others.retain(|(_, whose)| *whose != Whose::Far);
-        let latest = others.iter().skip(others.len().saturating_sub(LATEST));
-        let replies = latest.filter_map(|(id, _)| self.reader.last_reply(id).ok()?);
-        let shown = replies.filter(|reply| shown_at(reply).is_some());
-        Ok(shown.chain(own).max_by_key(shown_at))
-    }
-
     /// Where the present conversation is kept, if that is known.
     pub fn location(&self) -> Option<PathBuf> {
         self.reader.location(&self.known().0.pop()?)
-    }
-}
-
-fn letters(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphanumeric()).collect()
-}
-
-/// How far into the rows a reply ends. A short one could be anywhere, so it must be a whole row.
-fn ending_at(reply: &str, rows: &[String]) -> Option<usize> {
-    let all = letters(reply);
-    if let Some((start, _)) = all.char_indices().rev().nth(ENDING - 1) {
-        return Some(rows.concat().rfind(&all[start..])? + all.len() - start);
-    }
-    let last = reply.lines().map(letters).rfind(|line| !line.is_empty())?;
-    let row = rows.iter().rposition(|row| *row == last)?;
-    Some(rows[..=row].iter().map(String::len).sum())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_short_reply_is_not_found_inside_other_words() {
-        let rows = [
-            "• **Yes**, all of the tests",
-            "  pass on this branch now.",
-            "• ok",
-            "gpt-4 · 4 tokens",
-        ]
-        .map(letters);
-        assert_eq!(ending_at("4", &rows), None);
-        let long = ending_at("Yes, all of the tests pass on this branch now.", &rows);
-        assert!(long.is_some() && long < ending_at("ok!", &rows));
     }
 }

@@ -20,17 +20,26 @@ pub fn root(process: &Process) -> Option<PathBuf> {
 pub struct Gemini {
     projects: PathBuf,
     folder: PathBuf,
+    resumes: bool,
 }
 
 impl Gemini {
     pub fn new(root: PathBuf, session: &Session) -> Self {
-        Self { projects: root.join("tmp"), folder: session.folder.clone() }
+        let arguments = Process::of(session.process).map(|process| process.arguments());
+        let resumes =
+            arguments.iter().flatten().any(|word| word == "-r" || word.starts_with("--resume"));
+        Self { projects: root.join("tmp"), folder: session.folder.clone(), resumes }
+    }
+
+    fn header(&self, conversation: &str) -> Option<Header> {
+        serde_json::from_slice(&lines::first(&self.file(conversation)?).ok()?).ok()
     }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Header {
+    session_id: String,
     start_time: Timestamp,
 }
 
@@ -56,16 +65,18 @@ fn text(content: &Value) -> String {
 }
 
 impl Journal for Gemini {
-    /// It draws its box before its trust dialog, and begins its file after both.
+    /// It draws its box before its trust dialog, and begins its file after both. To resume, it then
+    /// drops that file and writes to the old one.
     fn is_up(&self, started: Timestamp) -> Option<bool> {
-        let begun = |id: &str| {
-            let header: Header =
-                serde_json::from_slice(&lines::first(&self.file(id)?).ok()?).ok()?;
-            Some(header.start_time)
+        let is_its = |header: Header| (header.start_time < started) == self.resumes;
+        let written = |(id, whose): &(String, _)| {
+            *whose == Whose::Near && self.header(id).is_some_and(is_its)
         };
-        let is_new =
-            |(id, whose): &(String, _)| *whose == Whose::Near && begun(id) >= Some(started);
-        Some(self.active(started).iter().any(is_new))
+        Some(self.active(started).iter().any(written))
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(self.header(conversation)?.session_id)
     }
 
     fn files(&self) -> Vec<PathBuf> {
@@ -89,6 +100,7 @@ impl Journal for Gemini {
         let text = text(line.display_content.as_ref().unwrap_or(&line.content));
         // The context that it injects has a fixed id, where a prompt has a UUID.
         let typed = line.id.contains('-') && !text.is_empty();
+        let tool = Some(line.kind == "gemini" && !line.tool_calls.is_empty());
         let record = match line.kind.as_str() {
             "user" if typed => Some(Record::Prompt { text, joins: false }),
             "gemini" if line.model.is_some() => {
@@ -103,6 +115,6 @@ impl Journal for Gemini {
         // no `$set` follows it.
         let if_followed_by = (line.kind == "user").then_some(r#"{"$set""#);
         let (key, at) = (Some(line.id), Some(line.timestamp));
-        Some(Item { key, at, records: Vec::from_iter(record), if_followed_by })
+        Some(Item { key, at, records: Vec::from_iter(record), if_followed_by, tool })
     }
 }

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use jiff::Timestamp;
 
-use super::{Item, Reader, Record, Status, Whose, lines};
+use super::{Item, Latest, Reader, Record, Status, Whose, lines};
 
 /// How far out of order the times of a file's lines can be.
 const DISORDER: Duration = Duration::from_secs(60);
@@ -34,6 +34,8 @@ pub(super) trait Journal: Send + Sync {
 
     /// `None` until it exists.
     fn file(&self, conversation: &str) -> Option<PathBuf>;
+
+    fn id(&self, conversation: &str) -> Option<String>;
 
     fn parse(line: &[u8]) -> Option<Item>;
 }
@@ -139,6 +141,34 @@ impl<J: Journal> Reader for J {
             ControlFlow::Continue(())
         })?;
         Ok(answer.map(|(_, text)| text))
+    }
+
+    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+        let Some(file) = self.file(conversation) else {
+            return Ok(None);
+        };
+        let (mut found, mut tool) = (None, None);
+        let offset = lines::backwards(&file, |line| {
+            let item = J::parse(line).unwrap_or_default();
+            tool = tool.or(item.tool);
+            for record in item.records {
+                if let Record::Prompt { text, .. } = record {
+                    found = Some((item.key, item.at, text));
+                    return ControlFlow::Break(());
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(found.map(|(key, at, prompt)| Latest {
+            at,
+            key: key.unwrap_or_else(|| format!("{conversation}:{offset}")),
+            prompt,
+            in_tool: tool == Some(true),
+        }))
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        Journal::id(self, conversation)
     }
 
     fn location(&self, conversation: &str) -> Option<PathBuf> {

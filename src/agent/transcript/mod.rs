@@ -10,6 +10,7 @@ mod gemini;
 mod journal;
 mod lines;
 mod opencode;
+mod present;
 
 use std::io;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-pub use entry::{Activity, Entry, Record, Status, Whose};
+pub use entry::{Activity, Entry, Latest, Record, Status, Whose};
 pub use follow::{Position, Transcript};
 
 use crate::model::Session;
@@ -74,6 +75,8 @@ struct Item {
     records: Vec<Record>,
     /// It counts only if the next line begins with this.
     if_followed_by: Option<&'static str>,
+    /// Whether it begins a tool call, or ends one.
+    tool: Option<bool>,
 }
 
 /// An offset is whatever lets a reader go on where it stopped.
@@ -108,6 +111,12 @@ trait Reader: Send + Sync {
     ) -> io::Result<()>;
 
     fn last_reply(&self, conversation: &str) -> io::Result<Option<String>>;
+
+    /// `None` if it has no prompt.
+    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>>;
+
+    /// The agent's own id for it.
+    fn id(&self, conversation: &str) -> Option<String>;
 
     /// Where it is kept, once it has a record.
     fn location(&self, conversation: &str) -> Option<PathBuf>;

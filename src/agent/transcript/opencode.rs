@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
 
-use super::{Item, Reader, Record, Whose};
+use super::{Item, Latest, Reader, Record, Whose};
 use crate::model::{Session, Turn};
 use crate::process::Process;
 
@@ -172,7 +172,7 @@ impl Reader for OpenCode {
                 let at = Timestamp::from_millisecond(time).ok();
                 Ok((
                     time.cast_unsigned(),
-                    Item { key, at, records: records(db, message)?, if_followed_by: None },
+                    Item { key, at, records: records(db, message)?, ..Item::default() },
                 ))
             };
             messages.into_iter().map(item).collect()
@@ -191,6 +191,29 @@ impl Reader for OpenCode {
              ORDER BY time_created DESC LIMIT 1"
         );
         self.query(|db| db.query_row(&sql, [conversation], |row| row.get(0)).optional())
+    }
+
+    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+        let sql = format!(
+            "SELECT id, {TEXT} AS text, EXISTS (SELECT 1 FROM part WHERE session_id = ?1
+                 AND time_created >= m.time_created AND data ->> '$.state.status' = 'running'),
+             time_created
+             FROM message m WHERE session_id = ?1 AND data ->> 'role' = 'user' AND text NOT NULL
+             ORDER BY time_created DESC LIMIT 1"
+        );
+        let convert = |row: &rusqlite::Row| {
+            Ok(Latest {
+                key: row.get(0)?,
+                prompt: row.get(1)?,
+                in_tool: row.get(2)?,
+                at: Timestamp::from_millisecond(row.get(3)?).ok(),
+            })
+        };
+        self.query(|db| db.query_row(&sql, [conversation], convert).optional())
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
     }
 
     fn location(&self, _: &str) -> Option<PathBuf> {

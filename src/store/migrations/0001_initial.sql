@@ -8,7 +8,16 @@ CREATE TABLE sessions (
     state       TEXT NOT NULL,
     state_since INTEGER NOT NULL,
     dialog      TEXT,          -- JSON
-    waiting     TEXT           -- what its queued messages wait for
+    waiting     TEXT,          -- what its queued messages wait for
+    conversation TEXT,         -- the one that its agent was last seen in
+    leftover    TEXT           -- JSON: text that has stayed in its box, and what was done about it
+) STRICT;
+
+-- A session that has a row here keeps its queue when its agent exits.
+CREATE TABLE charters (
+    name    TEXT PRIMARY KEY,
+    session INTEGER UNIQUE REFERENCES sessions,
+    charter TEXT NOT NULL -- JSON
 ) STRICT;
 
 CREATE TABLE messages (
@@ -60,22 +69,26 @@ CREATE TABLE events (
     seq        INTEGER PRIMARY KEY AUTOINCREMENT,
     at         INTEGER NOT NULL,
     kind       TEXT NOT NULL,
-    session    TEXT NOT NULL, -- its name at the time
-    session_id INTEGER NOT NULL,
+    session    TEXT, -- its name at the time
+    session_id INTEGER,
     message    TEXT,
     attempt    INTEGER,
     outcome    TEXT NOT NULL,
-    reason     TEXT
+    reason     TEXT,
+    meant      TEXT,
+    why        TEXT
 ) STRICT;
 
 CREATE INDEX events_message ON events (message) WHERE message IS NOT NULL;
 
 CREATE TABLE notices (
     id      INTEGER PRIMARY KEY AUTOINCREMENT,
-    message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+    message INTEGER REFERENCES messages ON DELETE CASCADE, -- one or the other
+    session INTEGER REFERENCES sessions ON DELETE CASCADE,
     at      INTEGER NOT NULL,
     kind    TEXT NOT NULL,
     reason  TEXT,
+    detail  TEXT,
     seen    INTEGER NOT NULL DEFAULT 0,
     due     INTEGER,                    -- when its origin should next try to pass it on
     tries   INTEGER NOT NULL DEFAULT 0,
@@ -83,5 +96,6 @@ CREATE TABLE notices (
 ) STRICT;
 
 CREATE INDEX notices_message ON notices (message);
+CREATE INDEX notices_session ON notices (session) WHERE session IS NOT NULL;
 CREATE INDEX notices_unseen ON notices (id) WHERE NOT seen;
 CREATE INDEX notices_due ON notices (due) WHERE due IS NOT NULL;

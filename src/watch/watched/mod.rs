@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 
 use super::dialog::DialogTracker;
+use super::limit::LimitTracker;
 use super::{Context, Presence, Sight};
 use crate::agent::Profile;
 use crate::agent::transcript::{Format, Transcript};
@@ -22,11 +23,14 @@ const NEXT_FRAME: Duration = Duration::from_millis(10);
 pub struct Watched {
     pub id: SessionId,
     pub session: Session,
+    /// When this daemon began to watch it.
+    pub since: Timestamp,
     transcript: Option<Transcript>,
     context: Arc<Context>,
     sight: watch::Sender<Arc<Sight>>,
     memory: Mutex<Memory>,
     interest: AtomicUsize,
+    holds: AtomicUsize,
     wake_loop: Arc<Notify>,
 }
 
@@ -47,6 +51,7 @@ struct Memory {
     /// It has finished starting, or had its time for that.
     up: bool,
     dialog: DialogTracker,
+    limit: LimitTracker,
     /// What the store has been told.
     stored: Option<(SessionState, Option<String>)>,
 }
@@ -70,6 +75,16 @@ impl Drop for Interest {
     }
 }
 
+/// While one is held, no message sets out.
+pub struct Hold(Arc<Watched>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.holds.fetch_sub(1, Ordering::SeqCst);
+        self.0.sight.send_modify(|_| {});
+    }
+}
+
 impl Watched {
     pub(super) fn new(
         context: Arc<Context>,
@@ -83,6 +98,7 @@ impl Watched {
             id,
             transcript: profile.transcript.open(&session),
             session,
+            since: Timestamp::now(),
             context,
             sight: watch::Sender::new(Arc::new(unseen)),
             memory: Mutex::new(Memory {
@@ -96,11 +112,19 @@ impl Watched {
                 status_seen: None,
                 up: false,
                 dialog: DialogTracker::default(),
+                limit: LimitTracker::default(),
                 stored: None,
             }),
             interest: AtomicUsize::new(0),
+            holds: AtomicUsize::new(0),
             wake_loop,
         }
+    }
+
+    /// The store may have a later run under this id, so it is told nothing.
+    pub(super) fn ended(self) -> Self {
+        self.sight.send_replace(Arc::new(Sight::blind(Presence::Gone, "its agent has exited")));
+        self
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -154,6 +178,26 @@ impl Watched {
 
     pub(super) fn is_of_interest(&self) -> bool {
         self.interest.load(Ordering::Relaxed) > 0
+    }
+
+    pub fn hold_queue(self: &Arc<Self>) -> Hold {
+        self.holds.fetch_add(1, Ordering::SeqCst);
+        Hold(Arc::clone(self))
+    }
+
+    pub fn is_queue_held(&self) -> bool {
+        self.holds.load(Ordering::SeqCst) > 0
+    }
+
+    /// Takes a person's word that its limit is over.
+    pub fn lift_limit(&self) {
+        self.memory().limit.lift(Timestamp::now());
+    }
+
+    /// Takes in that the turn of a message that was pasted then has ended in an error.
+    pub fn turn_failed(&self, pasted: Timestamp) {
+        let retry = self.context.settings().config.health.limit_retry;
+        self.memory().limit.relapse(pasted, Timestamp::now(), retry);
     }
 
     /// Looks now.
@@ -210,6 +254,11 @@ impl Watched {
             name.clone_into(&mut self.memory().name);
         }
         Ok(())
+    }
+
+    /// The store has it under some other name than the last that we gave.
+    pub fn forget_name(&self) {
+        self.memory().name.clear();
     }
 
     /// The second from which on its pane may have had output that we have not seen.
@@ -288,6 +337,9 @@ impl Watched {
         self.record(memory, &sight);
         self.sight.send_if_modified(|latest| {
             let differs = sight.differs_from(latest);
+            if differs || sight.capture != latest.capture {
+                self.context.stirs.send_replace(());
+            }
             *latest = Arc::new(sight);
             differs
         });

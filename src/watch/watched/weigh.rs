@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::{Began, Memory, Watched};
 use crate::agent::profile::Input;
 use crate::agent::transcript::Transcript;
 use crate::agent::{Profile, Reading, Screen};
-use crate::model::{Reason, SessionState};
-use crate::process::{self, Liveness};
+use crate::model::{Limit, Reason, SessionState};
+use crate::process::{self, Liveness, Process};
 use crate::tmux::Pane;
 use crate::watch::judge::{Clues, judge};
+use crate::watch::limit::Circumstances;
 use crate::watch::{Presence, Sight};
 
 /// How long a status file that was there may be missing, while it is rewritten.
@@ -64,13 +66,22 @@ impl Watched {
             memory.status_seen = Some(began.0);
         }
         memory.up = memory.up || self.is_up(&profile, &reading);
+        let limit = self.limit(memory, &reading, before.pane.is_some());
         let mut judgement = judge(&Clues {
+            limit_over: limit
+                .is_some_and(|limit| limit.until.is_some_and(|until| until <= Timestamp::now())),
             reading: &reading,
             status: status.as_ref(),
             settled: !rewriting
                 && began.0.saturating_duration_since(memory.same_since) >= profile.timing.settle,
             starting: !memory.up,
         });
+        if limit.is_none()
+            && judgement.state == SessionState::Idle
+            && reading.input.as_ref().is_some_and(|input| input.empty)
+        {
+            memory.limit.forget();
+        }
         let presence = match liveness {
             _ if pane.in_mode => Presence::Held(Reason::CopyMode),
             _ if pane.input_off => Presence::Held(Reason::InputOff),
@@ -88,6 +99,7 @@ impl Watched {
             state: if foreground { judgement.state } else { SessionState::Unknown },
             presence,
             obstacle: judgement.obstacle,
+            limit: limit.filter(|_| foreground && judgement.state == SessionState::Limited),
             dialog: memory.dialog.follow(judgement.menu.filter(|_| foreground), status.as_ref()),
             dialog_age: memory.dialog.age(),
             typing: pane
@@ -100,6 +112,22 @@ impl Watched {
         };
         memory.profile = profile;
         self.publish(memory, sight);
+    }
+
+    fn limit(&self, memory: &mut Memory, reading: &Reading, witnessed: bool) -> Option<Limit> {
+        let sign = reading.limited.as_ref().or(reading.banner.as_ref())?;
+        let text = reading.menu.as_ref().map_or(&sign.words, |menu| &menu.detail);
+        let circumstances = || {
+            let named = Process::of(self.session.process).and_then(|agent| agent.variable("TZ"));
+            let zone = named.as_deref().and_then(|name| name.to_str()).and_then(|name| {
+                TimeZone::get(name.trim_start_matches(':')).or_else(|_| TimeZone::posix(name)).ok()
+            });
+            // A footer goes by itself.
+            let lasts = reading.limited.is_none() || reading.menu.is_some();
+            let retry = lasts.then(|| self.context.settings().config.health.limit_retry);
+            Circumstances { witnessed, zone: zone.unwrap_or_else(TimeZone::system), retry }
+        };
+        Some(memory.limit.follow(sign, text, Timestamp::now(), circumstances))
     }
 
     fn is_up(&self, profile: &Profile, reading: &Reading) -> bool {

@@ -31,18 +31,30 @@ impl Rig {
         settings: &Value,
         trusted: bool,
     ) -> Agent<'_> {
+        let model = self.set_up(kind, &mut launch, settings, trusted);
+        let pane = start(self, kind, &launch, &model);
+        // It ends with its model server, and a test may then start another on the same tmux server.
+        self.tmux(&["set-option", "-s", "exit-empty", "off"]);
+        Agent { pane, model, kind, launch }
+    }
+
+    /// Starts a model server, writes the agent's settings, and gives `launch` its home and variables.
+    pub(super) fn set_up(
+        &self,
+        kind: &Kind,
+        launch: &mut Launch,
+        settings: &Value,
+        trusted: bool,
+    ) -> Model {
         let model = Model::start(self, &launch.name);
-        let (home, folder) = self.folders(&launch);
+        let (home, folder) = self.folders(launch);
         let moved = launch.env.iter().find(|(name, _)| name == kind.records_variable);
         let (moved, folder) = (moved.map(|(_, dir)| dir.into()), folder.canonicalize().unwrap());
         let site = Site { home, moved, folder, url: model.url(), trusted, settings };
         let env = (kind.set_up)(&site).into_iter();
         launch.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
         launch.home = Some(site.home);
-        let pane = start(self, kind, &launch, &model);
-        // It ends with its model server, and a test may then start another on the same tmux server.
-        self.tmux(&["set-option", "-s", "exit-empty", "off"]);
-        Agent { pane, model, kind, launch }
+        model
     }
 }
 
@@ -96,12 +108,8 @@ impl<'a> Agent<'a> {
         std::iter::successors(outermost, child).last().unwrap()
     }
 
-    /// What the user said to the model, in order. An agent repeats a prompt that got no answer.
     pub fn prompts(&self) -> Vec<String> {
-        let requests = self.model.requests().into_iter();
-        requests
-            .filter_map(|mut request| Some(request.prompts.pop()?.trim_end().to_owned()))
-            .collect()
+        self.model.prompts()
     }
 
     /// Waits until the model has had `count` prompts.

@@ -24,6 +24,8 @@ pub struct Kind {
     /// The commands that begin a new conversation, and that shorten this one.
     pub clear: &'static str,
     pub compact: &'static str,
+    /// Variables with which it meets usage limits as a subscriber does.
+    pub subscriber: &'static [(&'static str, &'static str)],
 }
 
 pub(super) struct Site<'a> {
@@ -64,6 +66,7 @@ pub static CLAUDE: Kind = Kind {
     question_tool: ("AskUserQuestion", None),
     clear: "/clear",
     compact: "/compact",
+    subscriber: &[("ANTHROPIC_API_KEY", ""), ("CLAUDE_CODE_OAUTH_TOKEN", "dummy")],
 };
 
 fn claude(site: &Site) -> Vec<(&'static str, String)> {
@@ -100,6 +103,7 @@ pub static CODEX: Kind = Kind {
     question_tool: ("request_user_input", Some("/plan")),
     clear: "/clear",
     compact: "/compact",
+    subscriber: &[],
 };
 
 pub static CODEX_ALONE: Kind = Kind { arguments: &["--no-daemon"], ..CODEX };
@@ -138,6 +142,7 @@ pub static GEMINI: Kind = Kind {
     question_tool: ("ask_user", None),
     clear: "/clear",
     compact: "/compress",
+    subscriber: &[],
 };
 
 fn gemini(site: &Site) -> Vec<(&'static str, String)> {
@@ -166,6 +171,7 @@ pub static OPENCODE: Kind = Kind {
     question_tool: ("question", None),
     clear: "/new",
     compact: "/compact",
+    subscriber: &[],
 };
 
 fn opencode(site: &Site) -> Vec<(&'static str, String)> {

@@ -5,6 +5,7 @@ mod claude;
 mod kinds;
 mod model;
 mod pane;
+mod spawned;
 mod stand_in;
 
 use std::ffi::OsString;
@@ -24,6 +25,7 @@ pub use kinds::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, Kind, OPENCODE};
 pub use model::Model;
 pub use pane::{Launch, Pane, Person};
 pub use rustix::process::Signal;
+pub use spawned::Stable;
 pub use stand_in::StandIn;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -52,6 +54,11 @@ pub fn until(what: &str, mut check: impl FnMut() -> bool) {
 pub fn signal(pid: i32, signal: Signal) {
     // A process that has ended by itself needs no signal.
     let _ = kill_process(Pid::from_raw(pid).expect("a pid is positive"), signal);
+}
+
+pub fn is_alive(pid: i32) -> bool {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"));
+    stat.is_ok_and(|stat| !stat.rsplit(") ").next().unwrap().starts_with(['Z', 'X']))
 }
 
 /// A program of this workspace, from the same build as the running one.
@@ -221,12 +228,43 @@ impl Rig {
         run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Waits for an event of that kind and outcome.
+    #[track_caller]
+    pub fn await_event(&self, kind: &str, outcome: &str) -> Value {
+        until_some(&format!("{kind} ({outcome})"), || {
+            self.events(&["--kind", kind]).into_iter().find(|event| event["outcome"] == outcome)
+        })
+    }
+
+    /// The outcomes of the events of a kind.
+    pub fn outcomes(&self, kind: &str) -> Vec<String> {
+        self.events(&["--kind", kind])
+            .iter()
+            .map(|event| event["outcome"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
     pub fn daemon_pid(&self) -> Option<i32> {
         let status = self.run(&["--json", "daemon", "status"]).json();
         status["pid"].as_i64().map(|pid| pid as i32)
     }
 
+    pub fn supervisor_pid(&self) -> Option<i32> {
+        let status = self.run(&["--json", "daemon", "status"]).json();
+        status["supervisor_pid"].as_i64().map(|pid| pid as i32)
+    }
+
+    /// After this, a daemon that dies stays dead until the next command.
+    pub fn kill_supervisor(&self) {
+        if let Some(pid) = self.supervisor_pid() {
+            signal(pid, Signal::KILL);
+            until("the supervisor to die", || !is_alive(pid));
+        }
+    }
+
+    /// With its supervisor.
     pub fn kill_daemon(&self) {
+        self.kill_supervisor();
         let pid = self.daemon_pid().expect("a daemon is running");
         signal(pid, Signal::KILL);
         until("the daemon to die", || self.daemon_pid() != Some(pid));

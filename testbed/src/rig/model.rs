@@ -53,6 +53,14 @@ impl Model {
         requests
     }
 
+    /// What the user said to it, in order. An agent repeats a prompt that got no answer.
+    pub fn prompts(&self) -> Vec<String> {
+        let requests = self.requests().into_iter();
+        requests
+            .filter_map(|mut request| Some(request.prompts.pop()?.trim_end().to_owned()))
+            .collect()
+    }
+
     /// Takes a release back.
     pub fn hold(&self, name: &str) {
         fs::remove_file(self.dir.join(name)).unwrap();

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use super::{Launch, Pane, Rig, built, json_lines};
 use crate::fault::{Fault, Truth};
 
-pub struct StandIn<'a>(Pane<'a>);
+pub struct StandIn<'a>(pub(super) Pane<'a>);
 
 impl Rig {
     /// Starts the stand-in under the name `claude`, and waits for its box.

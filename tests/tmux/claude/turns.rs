@@ -103,7 +103,10 @@ fn a_turn_that_ends_in_an_error_is_delivered_with_no_reply() {
     let receipt = rig.json(5, &["send", "api", "<<fail 400>>", "--reply"]);
     assert_eq!((&receipt["state"], &receipt["turn"]), (&json!("delivered"), &json!("error")));
     rig.post("api", "<<fail 401>>", &[]);
-    until("a notice", || rig.json(0, &["list"])[0]["notices"][0]["kind"] == "turn_error");
+    until("a notice", || {
+        rig.outcomes("notice.raised").iter().filter(|kind| *kind == "turn_error").count() == 2
+    });
+    rig.json(0, &["resume", "api"]);
     rig.json(0, &["send", "api", "past the hint in the box"]);
 }
 

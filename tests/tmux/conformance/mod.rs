@@ -3,6 +3,7 @@
 //! `docs/testing.md` lists the cases that need an injected fault, and so run on the stand-in.
 
 mod dialogs;
+mod lifecycle;
 mod people;
 mod places;
 pub mod text;
@@ -38,6 +39,8 @@ suite! {
         turns::each_turn_has_its_own_reply_and_outcome,
         turns::many_senders_and_a_dying_daemon_give_separate_prompts,
         turns::commands_run_and_the_record_is_followed_through_them,
+        lifecycle::the_older_of_two_comes_back_in_its_latest_conversation,
+        lifecycle::trust_a_limit_a_hang_and_a_stop_in_mid_call,
         places::neighbours_in_one_folder_do_not_share_proof_or_replies,
         places::an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing,
     }

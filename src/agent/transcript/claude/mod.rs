@@ -164,8 +164,18 @@ impl Journal for Claude {
         })
     }
 
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
+    }
+
     fn parse(line: &[u8]) -> Option<Item> {
         let line = record::Line::parse(line)?;
-        Some(Item { at: line.at(), records: line.records(), key: line.uuid, if_followed_by: None })
+        Some(Item {
+            at: line.at(),
+            records: line.records(),
+            tool: line.tool(),
+            key: line.uuid,
+            if_followed_by: None,
+        })
     }
 }

@@ -111,7 +111,7 @@ impl Line {
         match (self.kind.as_str(), detail) {
             ("user", _) if self.is_meta || self.is_compact_summary => vec![],
             // Words that come with a tool's result are a remark on an approval, within the turn.
-            ("user", _) if self.has_tool_result() => vec![],
+            ("user", _) if self.has("tool_result") => vec![],
             ("user", _) if is_typed(&self.origin) => self.user(),
             ("assistant", _) => self.assistant(),
             ("attachment", _) if self.attachment.kind == "queued_command" => {
@@ -132,9 +132,13 @@ impl Line {
         }
     }
 
-    fn has_tool_result(&self) -> bool {
+    pub fn tool(&self) -> Option<bool> {
+        self.has("tool_use").then_some(true).or(self.has("tool_result").then_some(false))
+    }
+
+    fn has(&self, kind: &str) -> bool {
         matches!(&self.message.content, Some(Content::Blocks(blocks))
-            if blocks.iter().any(|block| block.kind == "tool_result"))
+            if blocks.iter().any(|block| block.kind == kind))
     }
 
     fn user(&self) -> Vec<Record> {

@@ -1,6 +1,7 @@
 //! What the stand-in does with keys and with faults.
 
 use std::io;
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use testbed::fault::{Fault, Menu, Step, Truth};
@@ -32,6 +33,7 @@ pub struct Agent {
     /// What has been submitted during the running turn.
     turn: Option<Vec<String>>,
     ticks: u64,
+    children: Vec<Child>,
     pub exited: bool,
 }
 
@@ -46,6 +48,7 @@ impl Agent {
             dialog: None,
             turn: None,
             ticks: 0,
+            children: Vec::new(),
             exited: false,
         }
     }
@@ -104,6 +107,13 @@ impl Agent {
             Fault::Work(false) => self.finish_turn()?,
             Fault::Dialog(step, menu) => self.faults.dialog = Some((step, menu)),
             Fault::Exit(step) => self.faults.exit = Some(step),
+            Fault::Show(rows) => self.history.extend(rows),
+            Fault::Run { line, piped } => {
+                let input = if piped { Stdio::piped() } else { Stdio::null() };
+                let mut shell = Command::new("sh");
+                shell.args(["-c", &line]).stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+                self.children.push(shell.spawn()?);
+            }
         }
         self.reach(Step::Now);
         Ok(())
@@ -207,6 +217,10 @@ impl Agent {
         }
         match (text.trim_end(), &mut self.turn) {
             ("", _) => Ok(()),
+            ("/exit", None) => {
+                self.exited = true;
+                self.records.truth(&Truth::ExitCommand)
+            }
             (text, Some(queue)) => {
                 queue.push(text.to_owned());
                 self.records.enqueue(text)

@@ -1,7 +1,8 @@
 //! A terminal program that looks and keeps records like Claude Code, and has faults on request.
 //!
 //! It takes faults as JSON on the socket `$HOME/faults`, and logs what reaches it to
-//! `$HOME/truth.jsonl`. With `--no-status` it keeps no status file.
+//! `$HOME/truth.jsonl`. With `--no-status` it keeps no status file, and with `--resume ID` it goes on
+//! in that conversation. `$HOME/at-start.json` lists faults that it has from the start.
 
 mod agent;
 mod draw;
@@ -25,7 +26,13 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 fn main() -> anyhow::Result<()> {
     let home = PathBuf::from(std::env::var_os("HOME").context("HOME is not set")?);
     let status = !std::env::args().any(|argument| argument == "--no-status");
-    let mut agent = Agent::new(Records::new(&home, status)?);
+    let resumed = std::env::args().skip_while(|argument| argument != "--resume").nth(1);
+    let mut agent = Agent::new(Records::new(&home, status, resumed)?);
+    if let Ok(faults) = std::fs::read(home.join("at-start.json")) {
+        serde_json::from_slice::<Vec<_>>(&faults)?
+            .into_iter()
+            .try_for_each(|fault| agent.apply(fault))?;
+    }
     let socket = home.join("faults");
     let _ = std::fs::remove_file(&socket);
     let faults = UnixListener::bind(socket)?;

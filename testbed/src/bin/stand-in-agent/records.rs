@@ -20,7 +20,7 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(home: &Path, status: bool) -> io::Result<Self> {
+    pub fn new(home: &Path, status: bool, resumed: Option<String>) -> io::Result<Self> {
         let root =
             std::env::var_os("CLAUDE_CONFIG_DIR").map_or(home.join(".claude"), PathBuf::from);
         let folder = std::env::current_dir()?
@@ -32,7 +32,7 @@ impl Records {
         let pid = std::process::id();
         let stat = fs::read_to_string("/proc/self/stat")?;
         let start = stat.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(19));
-        let id = format!("stand-in-{pid}");
+        let id = resumed.unwrap_or(format!("stand-in-{pid}"));
         Ok(Self {
             truth: home.join("truth.jsonl"),
             transcript: project.join(format!("{id}.jsonl")),

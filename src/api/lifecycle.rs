@@ -1,0 +1,84 @@
+//! Requests about the life cycle and the health of sessions.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, SessionInfo, Target};
+use crate::model::{Continuity, Order, Readiness, Receipt, Remedy, Removal, Start, Token};
+
+/// A request that may take minutes. It is carried out once however often it is made, and goes on
+/// when its client has gone. The answer is `null` until it is done.
+#[derive(Serialize, Deserialize)]
+pub struct Errand<T> {
+    pub token: Token,
+    pub request: T,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Spawn {
+    pub order: Order,
+    pub prompt: Option<String>,
+    pub caller: Option<Caller>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Spawned {
+    #[serde(flatten)]
+    pub session: SessionInfo,
+    pub readiness: Readiness,
+    pub prompt: Option<Receipt>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Adopt {
+    pub target: Target,
+    pub name: String,
+    pub protect: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Resume {
+    pub target: Target,
+    pub fresh: bool,
+    pub start: Start,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Resumed {
+    #[serde(flatten)]
+    pub session: SessionInfo,
+    /// Both are `None` if it was running already.
+    pub readiness: Option<Readiness>,
+    pub conversation: Option<Continuity>,
+    /// Its messages no longer wait for a limit.
+    pub lifted: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stop {
+    pub target: Target,
+    pub dismiss_dialog: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Remove {
+    pub name: String,
+    pub removal: Removal,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Protect {
+    pub name: String,
+    pub on: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Examine {
+    pub target: Target,
+    pub steps: Vec<Remedy>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Submitted {
+    pub session: String,
+    pub submitted: bool,
+}

@@ -1,0 +1,26 @@
+use super::exit::Exit;
+use super::output::line;
+use super::{Ctx, TargetArgs};
+use crate::api::{Adopt, SessionInfo, route};
+use crate::model::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Any name
+    #[arg(long, allow_hyphen_values = true)]
+    name: String,
+    /// Never reap, interrupt or restart it
+    #[arg(long)]
+    protect: bool,
+}
+
+pub async fn run(ctx: &Ctx, Args { target, name, protect }: Args) -> Result<Exit> {
+    let session: SessionInfo =
+        ctx.client.call(route::ADOPT, &Adopt { target: target.on(ctx), name, protect }).await?;
+    ctx.out.show(&session, || {
+        line(&format!("adopted the {} in {} as {}", session.agent, session.pane, session.name))
+    });
+    Ok(Exit::Done)
+}

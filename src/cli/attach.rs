@@ -1,0 +1,89 @@
+use std::io::IsTerminal;
+
+use super::exit::Exit;
+use super::{Ctx, place};
+use crate::api::{Explanation, List, SessionInfo, route};
+use crate::config::{Config, Home};
+use crate::model::text::quoted;
+use crate::model::{ErrorKind, Reason, Result, SessionState};
+use crate::tmux::Tmux;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name from `ackmux list`, a pane id such as %3, or session[:window[.pane]]
+    #[arg(required_unless_present = "next")]
+    target: Option<String>,
+    /// Go to the agent that has needed a person for the longest
+    #[arg(long, conflicts_with = "target")]
+    next: bool,
+    /// Only watch: no key reaches the agent
+    #[arg(short, long)]
+    read_only: bool,
+}
+
+pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
+    let session = match args.target {
+        Some(target) => {
+            ctx.client.call::<Explanation>(route::EXPLAIN, &ctx.target(target, None)).await?.session
+        }
+        None => next(ctx).await?,
+    };
+    let name = quoted(&session.name);
+    if session.attach.is_none() {
+        return Err(ErrorKind::NoAgent
+            .because(format!("{} is {}, and has no pane to show", session.name, session.state))
+            .hint(format!("`ackmux resume {name}` starts it again; `ackmux read {name} --screen` prints its last screen")));
+    } else if ctx.out.json {
+        ctx.out.show(&session, || ());
+        return Ok(Exit::Done);
+    }
+
+    let tmux = Tmux::new(&Config::load(home)?.tmux, &session.socket);
+    let from =
+        place::caller().filter(|caller| caller.socket == session.socket).map(|caller| caller.pane);
+    // A client that is switched to read-only stays so, and so that gets a client of its own.
+    if place::is_inside(&session.socket) && !args.read_only {
+        tmux.switch(from, session.pane).await?;
+        return Ok(Exit::Done);
+    }
+    let panes = tmux.panes().await?;
+    if panes.iter().any(|pane| {
+        Some(pane.address.id) == from && Some(&pane.session) == session.tmux_session.as_ref()
+    }) {
+        return Err(ErrorKind::Refused
+            .because("this pane is in that tmux session, which cannot show itself")
+            .hint("leave out -r, or run this elsewhere"));
+    } else if !std::io::stdin().is_terminal() {
+        return Err(ErrorKind::Refused
+            .because("attaching needs a terminal")
+            .hint(format!("`ackmux read {name} --screen` prints its screen")));
+    }
+    Err(tmux.attach(session.pane, args.read_only).into())
+}
+
+/// In the order in which they came to need a person, the one after the caller's own pane.
+async fn next(ctx: &Ctx) -> Result<SessionInfo> {
+    let mut sessions: Vec<SessionInfo> =
+        ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
+    sessions.retain(|session| session.attach.is_some() && needs_person(session));
+    sessions.sort_by_key(|session| session.since);
+    let here = place::caller().and_then(|me| {
+        sessions.iter().position(|session| (&session.socket, session.pane) == (&me.socket, me.pane))
+    });
+    let index = here.map_or(0, |here| (here + 1) % sessions.len());
+    sessions
+        .into_iter()
+        .nth(index)
+        .ok_or_else(|| ErrorKind::NotFound.because("no agent needs a person"))
+}
+
+fn needs_person(session: &SessionInfo) -> bool {
+    match session.state {
+        SessionState::Blocked => true,
+        SessionState::Limited => {
+            session.dialog.is_some() || session.limit.is_none_or(|limit| limit.until.is_none())
+        }
+        SessionState::Starting | SessionState::Working => false,
+        _ => session.reason.is_some_and(Reason::needs_person),
+    }
+}

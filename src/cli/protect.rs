@@ -1,0 +1,23 @@
+use serde_json::json;
+
+use super::Ctx;
+use super::exit::Exit;
+use super::output::line;
+use crate::api::{Protect, route};
+use crate::model::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A session that was spawned or adopted
+    name: String,
+    /// Take the protection away
+    #[arg(long)]
+    off: bool,
+}
+
+pub async fn run(ctx: &Ctx, Args { name, off }: Args) -> Result<Exit> {
+    ctx.client.call::<()>(route::PROTECT, &Protect { name: name.clone(), on: !off }).await?;
+    let words = if off { "is no longer protected" } else { "is protected" };
+    ctx.out.show(&json!({"session": name, "protected": !off}), || line(&format!("{name} {words}")));
+    Ok(Exit::Done)
+}

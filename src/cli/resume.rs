@@ -1,0 +1,105 @@
+use futures_util::{StreamExt, stream};
+use serde_json::json;
+
+use super::Ctx;
+use super::exit::Exit;
+use super::output::{Output, aside, line};
+use super::spawn::{Starting, print_readiness};
+use crate::api::{List, Parentage, Resume, Resumed, SessionInfo, Target, route};
+use crate::model::{Continuity, Course, LimitCause, Readiness, Result, SessionState};
+
+/// More agents than this, starting at once, would make each other late.
+const AT_ONCE: usize = 4;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A session that was spawned or adopted; or any that a limit holds, to let its messages go on
+    #[arg(required_unless_present = "all")]
+    name: Option<String>,
+    /// Every spawned session whose agent has died, as after a reboot, and every one that is logged out
+    #[arg(long, conflicts_with_all = ["name", "fresh"])]
+    all: bool,
+    /// Begin a new conversation
+    #[arg(long)]
+    fresh: bool,
+    #[command(flatten)]
+    starting: Starting,
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let request = |target| Resume { target, fresh: args.fresh, start: args.starting.start() };
+    if let Some(name) = &args.name {
+        let resumed = ctx
+            .errand(
+                route::RESUME,
+                request(ctx.target(name.clone(), None)),
+                &format!("resuming {name}"),
+            )
+            .await?;
+        ctx.out.show(&resumed, || print(&resumed));
+        return Ok(exit(&resumed));
+    }
+
+    let sessions: Vec<SessionInfo> =
+        ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
+    let resume = async |session: SessionInfo| {
+        let words =
+            if session.origin.is_some() { session.name.clone() } else { session.pane.to_string() };
+        let target = Target { socket: session.socket, target: words, agent: None };
+        (session.name, ctx.client.errand::<Resumed>(route::RESUME, request(target)).await)
+    };
+    let mut results =
+        stream::iter(sessions.into_iter().filter(is_wanted)).map(resume).buffered(AT_ONCE);
+    let (mut values, mut exits) = (Vec::new(), Vec::new());
+    while let Some((name, result)) = results.next().await {
+        exits.push(result.as_ref().map_or_else(|error| error.kind.into(), exit));
+        match result {
+            Ok(resumed) if ctx.out.json => values.push(json!(resumed)),
+            Err(error) if ctx.out.json => values.push(json!({"name": name, "error": error})),
+            Ok(resumed) => print(&resumed),
+            Err(mut error) => {
+                error.message = format!("{name}: {error}");
+                Output { json: false }.error(error);
+            }
+        }
+    }
+    ctx.out.show(&values, || {
+        if exits.is_empty() {
+            aside("no session needs resuming")
+        }
+    });
+    Ok(Exit::common(exits))
+}
+
+fn is_wanted(session: &SessionInfo) -> bool {
+    let died =
+        matches!(session.course, Some(Course::Running | Course::Died)) && session.attach.is_none();
+    let logged_out = session.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut);
+    (died && session.origin == Some(Parentage::Spawned) && session.state != SessionState::Unknown)
+        || (logged_out && session.dialog.is_none())
+}
+
+fn exit(resumed: &Resumed) -> Exit {
+    if resumed.readiness == Some(Readiness::Blocked) { Exit::Pending } else { Exit::Done }
+}
+
+fn print(resumed: &Resumed) {
+    let name = &resumed.session.name;
+    line(&match resumed.conversation {
+        None if resumed.lifted => {
+            format!("{name} is no longer taken to be limited, and its messages go on")
+        }
+        None => format!("{name} is running already, and is {}", resumed.session.state),
+        Some(Continuity::Kept) => format!("resumed {name} in its conversation"),
+        Some(Continuity::Fresh) => {
+            format!("resumed {name} in a fresh conversation, with nothing of an earlier one")
+        }
+        Some(Continuity::Unconfirmed) => {
+            format!("resumed {name}, but nothing shows yet that its conversation is back")
+        }
+    });
+    resumed
+        .readiness
+        .into_iter()
+        .for_each(|readiness| print_readiness(&resumed.session, readiness));
+}

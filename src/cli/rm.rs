@@ -1,0 +1,39 @@
+use super::Ctx;
+use super::exit::Exit;
+use super::output::{folder, line, note};
+use crate::api::{Remove, route};
+use crate::model::{Removal, Removed, Result};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A session that was spawned or adopted
+    name: String,
+    /// Stop it if it is running, and remove its worktree whatever is in that
+    #[arg(long)]
+    force: bool,
+    /// Leave its worktree where it is
+    #[arg(long)]
+    keep_worktree: bool,
+}
+
+pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result<Exit> {
+    let words = format!("removing {name}");
+    let removed: Removed = ctx
+        .errand(route::REMOVE, Remove { name, removal: Removal { force, keep_worktree } }, &words)
+        .await?;
+    ctx.out.show(&removed, || {
+        line(&match &removed.worktree {
+            None => format!("removed {}", removed.session),
+            Some(path) if removed.worktree_removed => {
+                format!("removed {} and its worktree {}", removed.session, folder(path))
+            }
+            Some(path) => {
+                format!("removed {}; its worktree stays at {}", removed.session, folder(path))
+            }
+        });
+        if removed.failed > 0 {
+            note(&format!("{} queued message(s) have failed (`ackmux queue`)", removed.failed));
+        }
+    });
+    Ok(Exit::Done)
+}

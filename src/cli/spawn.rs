@@ -1,0 +1,127 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::exit::Exit;
+use super::follow::duration;
+use super::output::{answer_hint, folder, hint, limit, line, note};
+use super::{Ctx, place, receipt, send};
+use crate::api::{Goal, Seen, SessionInfo, Spawn, Spawned, route};
+use crate::model::text::quoted;
+use crate::model::{Environment, ErrorKind, Order, Readiness, Result, Start, Token};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Any name
+    #[arg(allow_hyphen_values = true)]
+    name: String,
+    /// A profile, such as claude, codex, gemini or opencode, or a NAME of [agents.NAME]
+    #[arg(long, value_name = "PROFILE")]
+    agent: String,
+    /// The agent's folder, or with --worktree the repository [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// A first message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Read the first message from a file, or from standard input for `-`
+    #[arg(short, long, value_name = "FILE", conflicts_with = "prompt")]
+    file: Option<PathBuf>,
+    /// Give it a git worktree of its own, on this branch
+    #[arg(long, value_name = "BRANCH")]
+    worktree: Option<String>,
+    /// A line for sh to run in the new worktree first, instead of the one in the settings
+    #[arg(long, value_name = "COMMAND", requires = "worktree")]
+    setup: Option<String>,
+    /// Never reap or restart it
+    #[arg(long)]
+    protect: bool,
+    #[command(flatten)]
+    starting: Starting,
+    /// Arguments for the agent
+    #[arg(last = true)]
+    args: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Starting {
+    /// Answer the folder-trust dialog, if it shows
+    #[arg(long)]
+    trust: bool,
+    /// How long the agent may take to show its input box [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+}
+
+impl Starting {
+    pub fn start(&self) -> Start {
+        Start { env: Some(Environment::current()), trust: self.trust, timeout: self.timeout }
+    }
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()));
+    let order = Order {
+        token: Token::mint(),
+        socket: ctx.socket.clone(),
+        folder: cwd.map_err(|error| {
+            ErrorKind::Usage.because(format!("cannot tell the folder: {error}"))
+        })?,
+        start: args.starting.start(),
+        name: args.name,
+        agent: args.agent,
+        args: args.args,
+        worktree: args.worktree,
+        setup: args.setup,
+        protect: args.protect,
+    };
+    let from_file = args.file.as_deref().map(|file| send::text(None, Some(file))).transpose()?;
+    let words = format!("spawning {}", order.name);
+    let request = Spawn { order, prompt: args.prompt.or(from_file), caller: place::caller() };
+    let spawned: Spawned = ctx.errand(route::SPAWN, &request, &words).await?;
+
+    let Spawned { session, readiness, prompt } = &spawned;
+    ctx.out.show(&spawned, || {
+        let tmux = session.tmux_session.as_deref().unwrap_or_default();
+        line(&format!(
+            "spawned {}: {} in {} (tmux session {tmux}, pane {})",
+            session.name,
+            session.agent,
+            folder(&session.folder),
+            session.pane
+        ));
+        match prompt {
+            Some(prompt) if *readiness == Readiness::Ready => {
+                receipt::print(prompt, Goal::Verdict, false)
+            }
+            Some(prompt) => {
+                line(&format!("its prompt is queued as {}, and follows by itself", prompt.id))
+            }
+            None => {}
+        }
+        print_readiness(session, *readiness);
+    });
+    let exit = prompt.as_ref().map_or(Exit::Done, |prompt| Exit::of(prompt, Goal::Verdict));
+    if let Some(prompt) = prompt.as_ref().filter(|_| exit == Exit::Unknown) {
+        let _ = ctx
+            .client
+            .call::<()>(route::SEEN, &Seen { messages: vec![prompt.id.clone()], ..Seen::default() })
+            .await;
+    }
+    Ok(if *readiness == Readiness::Blocked { Exit::Pending } else { exit })
+}
+
+pub fn print_readiness(session: &SessionInfo, readiness: Readiness) {
+    let name = &session.name;
+    if readiness == Readiness::Blocked {
+        note(&match (&session.dialog, session.limit) {
+            (_, Some(held)) => format!("{name} is {}", limit(held)),
+            (Some(dialog), None) => format!("{name} is asking {:?}", dialog.question),
+            (None, None) => format!("{name} needs a person"),
+        });
+        session.dialog.iter().for_each(|dialog| hint(&answer_hint(name, dialog)));
+    }
+    if let Some(attach) = &session.attach {
+        hint(&format!("`ackmux attach {}` shows it, as does `{attach}`", quoted(name)));
+    }
+}

@@ -1,0 +1,34 @@
+use super::exit::Exit;
+use super::output::{line, note};
+use super::{Ctx, TargetArgs};
+use crate::api::{Stop, route};
+use crate::model::{Ending, Result, Stopped};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Press Escape, once, if a dialog is in the way of the exit command
+    #[arg(long)]
+    dismiss_dialog: bool,
+}
+
+pub async fn run(ctx: &Ctx, Args { target, dismiss_dialog }: Args) -> Result<Exit> {
+    let words = format!("stopping {}", target.target);
+    let stopped: Stopped =
+        ctx.errand(route::STOP, Stop { target: target.on(ctx), dismiss_dialog }, &words).await?;
+    ctx.out.show(&stopped, || {
+        let name = &stopped.session;
+        let why = stopped.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+        line(&match stopped.how {
+            Ending::AlreadyExited => format!("{name} had exited already{why}"),
+            Ending::ExitCommand => format!("stopped {name}"),
+            Ending::Sigterm => format!("stopped {name} with SIGTERM{why}"),
+            Ending::Sigkill => format!("stopped {name} with SIGKILL{why}"),
+        });
+        if stopped.leftovers > 0 {
+            note(&format!("{} process(es) that it had started were ended too", stopped.leftovers));
+        }
+    });
+    Ok(Exit::Done)
+}

@@ -1,0 +1,44 @@
+use super::exit::Exit;
+use super::output::{line, note};
+use super::{Ctx, TargetArgs};
+use crate::api::{Examine, route};
+use crate::model::{Diagnosis, Remedy, Result, Triage};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// If it hangs, interrupt its turn
+    #[arg(long)]
+    interrupt: bool,
+    /// If it hangs, and --interrupt has not helped, stop and resume it
+    #[arg(long)]
+    restart: bool,
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let asked = [(args.interrupt, Remedy::Interrupt), (args.restart, Remedy::Restart)];
+    let steps: Vec<_> =
+        asked.into_iter().filter_map(|(wanted, step)| wanted.then_some(step)).collect();
+    let (words, any) = (format!("examining {}", args.target.target), !steps.is_empty());
+    let triage: Triage =
+        ctx.errand(route::TRIAGE, Examine { target: args.target.on(ctx), steps }, &words).await?;
+    ctx.out.show(&triage, || {
+        line(&format!(
+            "{}: {} ({})",
+            triage.session,
+            triage.diagnosis.describe(),
+            triage.diagnosis
+        ));
+        triage.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
+        for step in &triage.steps {
+            line(&step.why.as_ref().map_or(format!("{}: done", step.step), |why| {
+                format!("{} failed: {why}", step.step)
+            }));
+        }
+        if any && triage.diagnosis != Diagnosis::Hung {
+            note("it does not hang, so nothing was done");
+        }
+    });
+    Ok(if triage.steps.last().is_some_and(|step| !step.worked) { Exit::Failed } else { Exit::Done })
+}

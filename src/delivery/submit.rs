@@ -1,0 +1,123 @@
+//! Submitting text that is in the box and belongs to no delivery.
+
+use std::sync::Arc;
+
+use super::courier::Saved;
+use super::hands::{Stroke, held, until, write};
+use super::state::Stage;
+use crate::agent::{Extent, InputBox, Ours, Prepared, Shown};
+use crate::model::{ErrorKind, MessageId, Reason, Result, digest};
+use crate::watch::{Sight, Watched};
+
+/// A message that was given up on while its text was out of sight, and is now all that the box holds.
+pub struct Stranded {
+    pub id: MessageId,
+    ours: Ours,
+    /// An Enter of its delivery may not have been read yet.
+    unread: bool,
+}
+
+/// Names what a box holds, however it is wrapped.
+pub fn fingerprint(input: &InputBox) -> String {
+    digest(input.text.split_whitespace().collect::<String>(), 8)
+}
+
+pub fn stranded(watched: &Watched, sight: &Sight) -> Result<Option<Stranded>> {
+    let store = &watched.context().store;
+    // The agent or a person put these back in the box on purpose.
+    let returned = [Reason::Recalled, Reason::BlockedByHook, Reason::UnknownCommand, Reason::Draft];
+    let last = store.last_unknown(watched.id)?;
+    let Some(receipt) = last.filter(|last| last.reason.is_some_and(|why| !returned.contains(&why)))
+    else {
+        return Ok(None);
+    };
+    let Some(Saved { progress, paste: Some(paste), .. }) = store.progress(&receipt.id)? else {
+        return Ok(None);
+    };
+    // Anyone who has been there since may have fetched it from the agent's history.
+    let alone =
+        sight.pane.as_ref().is_some_and(|pane| pane.session_activity <= paste.at.as_second());
+    let Some(flight) =
+        progress.flight.filter(|flight| alone && !flight.touched && flight.stage != Stage::Erasing)
+    else {
+        return Ok(None);
+    };
+    let message = store.message(&receipt.id)?;
+    let text = Prepared::new(&watched.profile(), &message.text, message.manner.command, paste.rows);
+    Ok(match text.shown_in(&sight.reading, flight.probes) {
+        Shown::Ours(ours)
+            if matches!(ours.extent, Extent::Whole | Extent::Tail)
+                && !ours.in_dialog
+                && (ours.synced || ours.probes == 0) =>
+        {
+            Some(Stranded { id: receipt.id, ours, unread: flight.live_submit && !ours.synced })
+        }
+        _ => None,
+    })
+}
+
+/// Submits what the box holds, or with `only`, that text alone. Returns whether it then left the box.
+///
+/// `unanswered` is the screen on which the last such Enter had no effect.
+pub async fn submit(
+    watched: &Watched,
+    only: Option<&str>,
+    unanswered: &mut Option<Arc<str>>,
+) -> Result<bool> {
+    let profile = watched.profile();
+    let sight = watched.settled_look().await;
+    let stranded = stranded(watched, &sight)?;
+    let mut wanted = fingerprint(draft(&sight, only)?);
+    let unread = stranded.as_ref().is_some_and(|stranded| stranded.unread)
+        || unanswered.as_ref() == Some(&sight.capture);
+    if profile.keys.submit_doubles && unread {
+        return Err(ErrorKind::Refused
+            .because(
+                "an earlier Enter may be unread, and this agent would then send the text twice",
+            )
+            .hint("`ackmux attach TARGET` takes you to it"));
+    }
+    if let Some(Stranded { ours: Ours { probes: probes @ 1.., .. }, .. }) = stranded {
+        let keys = profile.keys.backspace.repeat(probes.into());
+        write(watched, |sight| {
+            draft(sight, Some(&wanted)).map(|_| Some(Stroke::Keys(keys.clone())))
+        })
+        .await?;
+        let bare = |sight: &Sight| matches!(self::stranded(watched, sight), Ok(Some(Stranded { ours, .. })) if ours.probes == 0);
+        let sight = until(watched, bare).await.map_err(|_| held(Reason::NotSettled))?;
+        wanted = fingerprint(draft(&sight, None)?);
+        tokio::time::sleep(profile.timing.submit_gap).await;
+    }
+    let enter = |sight: &Sight| {
+        let command = profile.text.command.is_match(&draft(sight, Some(&wanted))?.text);
+        Ok(Some(Stroke::Keys(profile.keys.enter(command))))
+    };
+    write(watched, enter).await?;
+    let gone = |sight: &Sight| match &sight.reading.input {
+        Some(input) => input.empty,
+        None => sight.obstacle.is_some_and(|reason| reason != Reason::NotSettled),
+    };
+    *unanswered = until(watched, gone).await.err().map(|last| Arc::clone(&last.capture));
+    Ok(unanswered.is_none())
+}
+
+/// The text in an idle agent's box.
+fn draft<'a>(sight: &'a Sight, only: Option<&str>) -> Result<&'a InputBox> {
+    let refuse = |why: &str| {
+        ErrorKind::Refused.because(why).hint("`ackmux read TARGET --screen` shows the pane")
+    };
+    match (sight.obstacle, &sight.reading.input) {
+        (Some(reason), _) => Err(held(reason)),
+        (None, None) => Err(held(Reason::NotSettled)),
+        (None, Some(input)) if input.text.trim().is_empty() => {
+            Err(refuse("its input box is empty; suggested text is never submitted"))
+        }
+        (None, Some(input)) if input.doubtful => {
+            Err(refuse("its screen has no colour, so the text in its box may be a suggestion"))
+        }
+        (None, Some(input)) if only.is_some_and(|only| only != fingerprint(input)) => {
+            Err(refuse("the text in its box has changed"))
+        }
+        (None, Some(input)) => Ok(input),
+    }
+}

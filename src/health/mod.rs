@@ -1,0 +1,128 @@
+//! Keeping sessions healthy. These checks only observe; to act they ask a pane's delivery task or
+//! the life cycle.
+
+mod limits;
+mod progress;
+mod reaper;
+mod sentinel;
+mod triage;
+pub mod turns;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+pub use sentinel::submission;
+
+use self::progress::Progress;
+use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
+use crate::session::Sessions;
+use crate::store::SessionRow;
+use crate::watch::Watched;
+
+/// One run of a session's agent.
+type Run = (SessionId, ProcessId);
+
+fn run_of(watched: &Watched) -> Run {
+    (watched.id, watched.session.process)
+}
+
+pub struct Health {
+    sessions: Arc<Sessions>,
+    /// A check holds its session's while it acts, and so the next one is left out.
+    vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<Vitals>>>>,
+}
+
+/// What one check of a session leaves for the next.
+#[derive(Default)]
+struct Vitals {
+    checked: Option<Instant>,
+    progress: Progress,
+    sentinel: sentinel::Memory,
+    stall: triage::Memory,
+    limit: limits::Memory,
+    reaper: reaper::Memory,
+}
+
+impl Health {
+    pub fn new(sessions: Arc<Sessions>) -> Arc<Self> {
+        Arc::new(Self { sessions, vitals: Mutex::default() })
+    }
+
+    pub async fn run(self: Arc<Self>) {
+        let mut settings = self.sessions.context().settings_changes();
+        // After a restart nothing has been looked at yet.
+        self.sessions.watcher.look_at_all().await;
+        loop {
+            if let Err(error) = self.round() {
+                tracing::error!("cannot check the sessions: {error}");
+            }
+            let config = &self.sessions.context().settings().config;
+            if !config.notify_on.is_empty() {
+                let sessions = Arc::clone(&self.sessions);
+                tokio::spawn(async move { sessions.discover_everywhere().await });
+            }
+            // A rest after each round, and no schedule, so that rounds which are missed are dropped.
+            tokio::select! {
+                () = tokio::time::sleep(config.health.interval) => {}
+                _ = settings.changed() => {}
+            }
+        }
+    }
+
+    fn round(self: &Arc<Self>) -> Result<()> {
+        let rows = self.sessions.store().open_sessions()?;
+        let live: Vec<_> = rows
+            .into_iter()
+            .filter_map(|row| Some((self.sessions.watcher.get(row.id)?, row)))
+            .collect();
+        let mut known = self.vitals.lock().expect("no panic holds this lock");
+        *known = live
+            .iter()
+            .map(|(watched, _)| {
+                (run_of(watched), known.remove(&run_of(watched)).unwrap_or_default())
+            })
+            .collect();
+        for (watched, row) in live {
+            let Ok(mut vitals) = Arc::clone(&known[&run_of(&watched)]).try_lock_owned() else {
+                continue;
+            };
+            let sessions = Arc::clone(&self.sessions);
+            tokio::spawn(async move {
+                if let Err(error) = check(&sessions, &watched, &row, &mut vitals).await {
+                    tracing::warn!(session = row.id.0, "a health check has failed: {error}");
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// Diagnoses a session now, and takes the steps if it hangs.
+    pub async fn triage(&self, watched: &Arc<Watched>, steps: &[Remedy]) -> Result<Triage> {
+        let vitals = Arc::clone(
+            self.vitals
+                .lock()
+                .expect("no panic holds this lock")
+                .entry(run_of(watched))
+                .or_default(),
+        );
+        let mut vitals = vitals.lock().await;
+        triage::examine(&self.sessions, watched, &mut vitals.progress, steps).await
+    }
+}
+
+async fn check(
+    sessions: &Sessions,
+    watched: &Arc<Watched>,
+    row: &SessionRow,
+    vitals: &mut Vitals,
+) -> Result<()> {
+    // Time in which nobody looked, as when the machine slept, counts for little.
+    let most = sessions.context().settings().config.health.interval * 2;
+    let passed = vitals.checked.replace(Instant::now()).map(|at| at.elapsed().min(most));
+    vitals.progress.update(watched, row, passed.unwrap_or_default());
+    sentinel::check(sessions, watched, row, &mut vitals.sentinel).await?;
+    limits::check(sessions, watched, &mut vitals.limit).await;
+    triage::check(sessions, watched, row, &mut vitals.progress, &mut vitals.stall).await?;
+    reaper::check(sessions, watched, row, &vitals.progress, &mut vitals.reaper).await
+}

@@ -1,0 +1,101 @@
+//! Text that stays in an input box.
+
+use std::sync::Arc;
+
+use crate::delivery::{fingerprint, stranded};
+use crate::model::{EventKind, NoticeKind, Result, SessionState};
+use crate::session::Sessions;
+use crate::store::{Happening, Leftover, SessionRow};
+use crate::watch::{Presence, Watched};
+
+#[derive(Default)]
+pub struct Memory {
+    /// The text that the last look found, and one about which nothing more is to be done.
+    seen: Option<String>,
+    done: Option<String>,
+}
+
+pub async fn check(
+    sessions: &Sessions,
+    watched: &Arc<Watched>,
+    row: &SessionRow,
+    memory: &mut Memory,
+) -> Result<()> {
+    let (store, mut sight) = (sessions.store(), watched.sight());
+    let filled = sight.reading.input.as_ref().filter(|input| !input.empty);
+    if filled.is_some_and(|input| memory.done.as_ref() != Some(&fingerprint(input)))
+        && sight.state == SessionState::Idle
+    {
+        // Two rounds could otherwise take one old look for two.
+        sight = watched.look().await;
+    }
+    let input = sight.reading.input.as_ref();
+    if row.leftover.is_some() && input.is_some_and(|input| input.empty) {
+        store.set_leftover(row.id, None)?;
+    }
+    // A delivery has retries of its own, and a stop is typing.
+    let delivering = watched.is_queue_held()
+        || (row.pending > 0 && store.head(row.id, false)?.is_some_and(|head| !head.queued));
+    let resting =
+        sight.state == SessionState::Idle && sight.presence == Presence::Here && !sight.typing;
+    let input = input.filter(|input| resting && !delivering && !input.text.trim().is_empty());
+    let before = std::mem::replace(&mut memory.seen, input.map(fingerprint));
+    let (Some(input), Some(text)) =
+        (input, before.filter(|before| Some(before) == memory.seen.as_ref()))
+    else {
+        return Ok(());
+    };
+
+    let ours = stranded(watched, &sight)?.map(|stranded| stranded.id);
+    // What an Enter that is taken for a newline does to our text does not make it another.
+    let digest = ours.as_ref().map_or_else(|| text.clone(), ToString::to_string);
+    let known = row.leftover.clone().filter(|known| known.digest == digest);
+    let mut leftover = known.clone().unwrap_or(Leftover { digest, ..Leftover::default() });
+    let health = &sessions.context().settings().config.health;
+    let log = |happening: Happening| match &ours {
+        Some(id) => store.log_message(id, &happening),
+        None => store.log_session(row.id, &happening),
+    };
+    // In another mode it could run in a shell, and with its caret elsewhere it is being edited.
+    let allowed = ours.is_some() || (health.submit_foreign && !input.handled && !input.doubtful);
+    if known.is_none() {
+        let (whose, why) = match ours {
+            Some(_) => ("ours", "a message that was given up on is in the input box"),
+            None => ("foreign", "someone else's text has stayed in the input box"),
+        };
+        store.set_leftover(row.id, Some(&leftover))?;
+        log(Happening::action(
+            EventKind::InputStuck,
+            if allowed { "submitted" } else { "left" },
+            whose,
+            why,
+        ))?;
+    }
+    if !allowed || leftover.reported {
+        memory.done = Some(text);
+        return Ok(());
+    } else if leftover.submits >= health.max_submits {
+        let why = format!("it is still there after {} tries", leftover.submits);
+        match &ours {
+            Some(id) => store.raise_input_stuck(id)?,
+            None => store.raise_for_session(row.id, NoticeKind::InputStuck, None)?,
+        }
+        store.set_leftover(row.id, Some(&Leftover { reported: true, ..leftover }))?;
+        return log(Happening::action(EventKind::InputExhausted, "submitted", "left", why));
+    }
+    // Counted first, so that no crash adds to the tries.
+    leftover.submits += 1;
+    store.set_leftover(row.id, Some(&leftover))?;
+    let why = format!("it has stayed in the input box; try {}", leftover.submits);
+    log(submission(&sessions.delivery.submit(watched, Some(text)).await, &why))
+}
+
+/// The event for a submit that belonged to no delivery.
+pub fn submission(result: &Result<bool>, why: &str) -> Happening {
+    let (outcome, why) = match result {
+        Ok(true) => ("submitted", why),
+        Ok(false) => ("unconfirmed", "Enter went out, but the text is still there"),
+        Err(error) => ("refused", &*error.message),
+    };
+    Happening::action(EventKind::InputSubmit, "submitted", outcome, why)
+}

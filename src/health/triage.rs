@@ -1,0 +1,200 @@
+//! Why a session that owes a reply shows no progress, and what may be done about it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::progress::{Progress, owes};
+use crate::model::{
+    Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, Result, SessionState,
+    Step, Triage,
+};
+use crate::process;
+use crate::session::Sessions;
+use crate::store::{Happening, SessionRow};
+use crate::watch::{Presence, Watched};
+
+/// How many of an agent's processes the evidence names.
+const NAMED: usize = 5;
+
+/// What this stall has been reported as.
+#[derive(Default)]
+pub struct Memory(Option<Diagnosis>);
+
+pub async fn check(
+    sessions: &Sessions,
+    watched: &Arc<Watched>,
+    row: &SessionRow,
+    progress: &mut Progress,
+    memory: &mut Memory,
+) -> Result<()> {
+    let health = &sessions.context().settings().config.health;
+    if progress.overdue.is_zero() || progress.overdue < health.stall_after {
+        memory.0 = None;
+        return Ok(());
+    }
+    // Only a tool call can end without a sign of it.
+    if memory.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
+        return Ok(());
+    }
+    let (diagnosis, evidence) = diagnose(sessions, watched, progress).await?;
+    if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || memory.0 == Some(diagnosis) {
+        return Ok(());
+    } else if memory.0.replace(diagnosis).is_some() {
+        // The agent has its time again, from the end of the call.
+        (progress.quiet, progress.overdue) = (Duration::ZERO, Duration::ZERO);
+        return Ok(());
+    }
+    report(sessions, row, diagnosis, &evidence);
+    // What only a person can clear has been reported to those in the queue as stuck.
+    let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
+    let store = sessions.store();
+    if !store.raise_stalled(row.id, diagnosis.describe(), news)? && diagnosis == Diagnosis::Hung {
+        store.raise_for_session(row.id, NoticeKind::Stalled, Some(diagnosis.describe()))?;
+    }
+    if diagnosis == Diagnosis::Hung {
+        let protected = row.charter.as_ref().is_some_and(|charter| charter.protected);
+        treat(sessions, watched, if protected { &[] } else { &health.on_stall }).await;
+    }
+    Ok(())
+}
+
+pub async fn examine(
+    sessions: &Sessions,
+    watched: &Arc<Watched>,
+    progress: &mut Progress,
+    steps: &[Remedy],
+) -> Result<Triage> {
+    let (diagnosis, evidence) = diagnose(sessions, watched, progress).await?;
+    let row = sessions.row(watched.id)?;
+    report(sessions, &row, diagnosis, &evidence);
+    let steps =
+        treat(sessions, watched, if diagnosis == Diagnosis::Hung { steps } else { &[] }).await;
+    Ok(Triage {
+        session: row.name,
+        diagnosis,
+        quiet_seconds: progress.quiet.as_secs(),
+        evidence,
+        steps,
+    })
+}
+
+fn report(sessions: &Sessions, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
+    // The first fact is ours; those that follow may quote the screen.
+    let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
+    sessions.log(row.id, &Happening::action(EventKind::Triage, "progress", diagnosis, why));
+}
+
+async fn diagnose(
+    sessions: &Sessions,
+    watched: &Watched,
+    progress: &mut Progress,
+) -> Result<(Diagnosis, Vec<String>)> {
+    let sight = watched.settled_look().await;
+    let in_tool = sight.state == SessionState::Working
+        && sessions.observe_conversation(watched).await?.is_some_and(|latest| latest.in_tool);
+    let row = sessions.row(watched.id)?;
+    progress.update(watched, &row, Duration::ZERO);
+    let stalled = progress.quiet >= sessions.context().settings().config.health.stall_after;
+    let quiet = humantime::format_duration(Duration::from_secs(progress.quiet.as_secs()));
+    let mut evidence =
+        vec![format!("its screen and its transcript have shown no progress for {quiet}")];
+    let deaf = matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
+        && row.pending > 0;
+    let diagnosis = match (sight.presence, sight.state) {
+        (Presence::Gone, _) => {
+            evidence.clear();
+            Diagnosis::Dead
+        }
+        (Presence::Held(Reason::TmuxUnreachable), _) => Diagnosis::Unreachable,
+        (Presence::Held(Reason::NotForeground), _)
+            if process::is_frozen(watched.session.process) =>
+        {
+            evidence.insert(0, "its process has been stopped by a signal".to_owned());
+            Diagnosis::Hung
+        }
+        (_, SessionState::Limited)
+            if sight.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut) =>
+        {
+            Diagnosis::LoggedOut
+        }
+        (_, SessionState::Limited) => Diagnosis::Limit,
+        (_, SessionState::Blocked) => Diagnosis::Dialog,
+        (Presence::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
+        (_, SessionState::Idle)
+            if sight.reading.input.as_ref().is_some_and(|input| !input.empty) && !deaf =>
+        {
+            Diagnosis::Held
+        }
+        (_, SessionState::Idle) if !owes(&row, &sight) => Diagnosis::Idle,
+        _ => {
+            let jobs = sessions.jobs(watched)?;
+            let jobs: Vec<_> = jobs
+                .iter()
+                .filter(|job| !job.helper)
+                .map(|job| format!("{} (pid {})", job.name, job.id.pid))
+                .collect();
+            if !jobs.is_empty() {
+                evidence.push(format!(
+                    "it has {} process(es) running: {}",
+                    jobs.len(),
+                    jobs[..jobs.len().min(NAMED)].join(", ")
+                ));
+            }
+            evidence.extend(
+                in_tool.then(|| "its transcript has a tool call with no result".to_owned()),
+            );
+            match stalled {
+                false => Diagnosis::Working,
+                true if in_tool || !jobs.is_empty() => Diagnosis::LongToolCall,
+                true => Diagnosis::Hung,
+            }
+        }
+    };
+    evidence.extend(
+        row.waiting
+            .filter(|_| row.pending > 0)
+            .map(|reason| format!("its queue waits: {}", reason.describe())),
+    );
+    evidence.extend(sight.evidence.iter().cloned());
+    Ok((diagnosis, evidence))
+}
+
+/// Takes the steps, the milder first, until one has worked.
+async fn treat(sessions: &Sessions, watched: &Arc<Watched>, allowed: &[Remedy]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for step in
+        [Remedy::Interrupt, Remedy::Restart].into_iter().filter(|step| allowed.contains(step))
+    {
+        let result = match step {
+            Remedy::Interrupt => sessions.delivery.interrupt(watched).await.and_then(|pressed| {
+                pressed
+                    .then_some(())
+                    .ok_or_else(|| ErrorKind::Refused.because("no turn is running"))
+            }),
+            Remedy::Restart => restart(sessions, watched).await,
+        };
+        let why = result.err().map(|error| error.message);
+        let outcome = if why.is_none() { "recovered" } else { "failed" };
+        let grounds = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
+        sessions.log(watched.id, &Happening::action(EventKind::Triage, step, outcome, grounds));
+        steps.push(Step { step, worked: why.is_none(), why });
+        if steps.last().is_some_and(|step| step.worked) {
+            break;
+        }
+    }
+    steps
+}
+
+async fn restart(sessions: &Sessions, watched: &Watched) -> Result<()> {
+    let refuse = |why: &str| Err(ErrorKind::Refused.because(why));
+    let before = watched.sight().state;
+    match sessions.row(watched.id)?.charter {
+        Some(charter) if charter.protected => refuse("it is protected"),
+        // An interruption that seemed to fail may only have been slow.
+        _ if watched.look().await.state != before || watched.has_exited() => {
+            refuse("its state has changed since")
+        }
+        Some(charter) if charter.site.is_some() => sessions.restart(watched.id).await.map(drop),
+        _ => refuse("only a spawned session is restarted"),
+    }
+}

@@ -1,0 +1,72 @@
+//! What the health checks find.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+words! {
+    pub enum LimitCause { Usage, LoggedOut }
+}
+
+/// Why a session is `limited`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Limit {
+    pub cause: LimitCause,
+    /// When it resets, or is tried again. Without it, only the agent or a person ends it.
+    pub until: Option<Timestamp>,
+}
+
+words! {
+    pub enum Diagnosis {
+        Idle,
+        Working,
+        Dialog,
+        Limit,
+        LoggedOut,
+        LongToolCall,
+        Hung,
+        Dead,
+        /// Something that only a person can clear, such as a draft or copy mode.
+        Held,
+        /// tmux does not answer, which proves nothing.
+        Unreachable,
+    }
+}
+
+impl Diagnosis {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Idle => "it is idle, and owes nothing",
+            Self::Working => "it is at work, and has shown progress lately",
+            Self::Dialog => "a dialog is waiting for a person",
+            Self::Limit => "it is at a usage limit",
+            Self::LoggedOut => "it is logged out",
+            Self::LongToolCall => "a tool call is still running",
+            Self::Hung => "it seems to hang, with no tool running",
+            Self::Dead => "its agent has exited",
+            Self::Held => "its pane needs a person",
+            Self::Unreachable => "its tmux server does not answer",
+        }
+    }
+}
+
+words! {
+    /// What may be done about an agent that hangs.
+    pub enum Remedy { Interrupt, Restart }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Triage {
+    pub session: String,
+    pub diagnosis: Diagnosis,
+    /// For how long it has shown no progress.
+    pub quiet_seconds: u64,
+    pub evidence: Vec<String>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub step: Remedy,
+    pub worked: bool,
+    pub why: Option<String>,
+}

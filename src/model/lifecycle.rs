@@ -1,0 +1,124 @@
+//! What the life cycle of a session is asked, and what it answers.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+
+/// The variables of a process. They may hold secrets, so they do not print.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Environment(pub Vec<(OsString, OsString)>);
+
+impl Environment {
+    /// That of this process.
+    pub fn current() -> Self {
+        Self(std::env::vars_os().collect())
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.remove(|known| known == name);
+        self.0.push((name.into(), value.as_ref().to_owned()));
+    }
+
+    pub fn remove(&mut self, unwanted: impl Fn(&str) -> bool) {
+        self.0.retain(|(name, _)| !unwanted(&name.to_string_lossy()));
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} variables", self.0.len())
+    }
+}
+
+/// How a spawned agent is started. It is kept in a file that only the user can read.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    pub command: Vec<OsString>,
+    /// As they were first given, and as they are for this start.
+    pub first_args: Vec<OsString>,
+    pub args: Vec<OsString>,
+    pub env: Environment,
+    pub folder: PathBuf,
+}
+
+/// A session to be spawned.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    /// Minted by whoever asks, so that asking again is no second spawn.
+    pub token: Token,
+    pub name: String,
+    pub socket: PathBuf,
+    pub agent: String,
+    pub folder: PathBuf,
+    pub args: Vec<OsString>,
+    /// The branch of a worktree of its own, and a line for `sh` to run there first.
+    pub worktree: Option<String>,
+    pub setup: Option<String>,
+    pub protect: bool,
+    #[serde(flatten)]
+    pub start: Start,
+}
+
+/// What holds for one start of an agent.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Start {
+    /// The caller's. Without a caller, the daemon's own serves.
+    pub env: Option<Environment>,
+    pub trust: bool,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Option<Duration>,
+}
+
+words! {
+    pub enum Readiness {
+        Ready,
+        /// A dialog stands before its input box.
+        Blocked,
+    }
+}
+
+words! {
+    /// What has become of a resumed session's conversation.
+    pub enum Continuity {
+        Kept,
+        /// There was none, or a new one was asked for.
+        Fresh,
+        /// It was asked for, and nothing shows whether it is back.
+        Unconfirmed,
+    }
+}
+
+words! {
+    /// The last thing that it took to end an agent.
+    pub enum Ending { AlreadyExited, ExitCommand, Sigterm, Sigkill }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stopped {
+    pub session: String,
+    pub how: Ending,
+    /// Why the exit command was not enough.
+    pub why: Option<String>,
+    /// How many processes that it had left behind were ended too.
+    pub leftovers: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Removal {
+    pub force: bool,
+    pub keep_worktree: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Removed {
+    pub session: String,
+    /// How many queued messages have failed with it.
+    pub failed: u32,
+    pub worktree: Option<PathBuf>,
+    pub worktree_removed: bool,
+}

@@ -1,0 +1,59 @@
+//! The file from which an agent is started, and the start itself.
+//!
+//! tmux's command line can be read by any user, and its environment is that of whoever started the
+//! server. So a pane runs ackmux, which reads the file and becomes the agent.
+
+use std::convert::Infallible;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::model::Recipe;
+
+/// What describes a terminal, and so must be the pane's and not the caller's.
+const OF_THE_TERMINAL: [&str; 7] =
+    ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "COLUMNS", "LINES"];
+
+/// The path of this program. After an upgrade it is that of the new one.
+pub fn own_program() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let path = std::env::current_exe().unwrap_or_else(|_| "ackmux".into());
+        let replaced = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        replaced.map_or_else(|| path.clone(), PathBuf::from)
+    });
+    &PATH
+}
+
+/// Replaces the file whole, with one that only the user can read.
+pub fn write_recipe(path: &Path, recipe: &Recipe) -> io::Result<()> {
+    let dir = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(dir)?;
+    let file = tempfile::NamedTempFile::new_in(dir)?;
+    std::fs::write(&file, serde_json::to_vec(recipe)?)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub fn read_recipe(path: &Path) -> io::Result<Recipe> {
+    // The parser's message could quote a secret.
+    let damaged = |_| io::Error::other(format!("{} is damaged", path.display()));
+    serde_json::from_slice(&std::fs::read(path)?).map_err(damaged)
+}
+
+/// Turns this process into the agent.
+pub fn launch(path: &Path) -> io::Result<Infallible> {
+    let Recipe { command, args, mut env, folder, .. } = read_recipe(path)?;
+    let failed = |what: String| move |error| io::Error::other(format!("cannot {what}: {error}"));
+    // tmux falls back to another folder without a word.
+    std::env::set_current_dir(&folder).map_err(failed(format!("enter {}", folder.display())))?;
+    env.remove(|name| OF_THE_TERMINAL.contains(&name));
+    let terminal = OF_THE_TERMINAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let (program, first) =
+        command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+    let error =
+        Command::new(program).args(first).args(args).env_clear().envs(env.0).envs(terminal).exec();
+    Err(failed(format!("run {}", program.display()))(error))
+}

@@ -1,0 +1,83 @@
+//! All processes at one moment, and signals to those that are still the same.
+
+use std::collections::HashMap;
+use std::os::unix::fs::FileTypeExt;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{Liveness, has_ended, liveness, stat};
+use crate::model::ProcessId;
+
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub id: ProcessId,
+    pub name: String,
+    pub parent: i32,
+    /// The pid of the first process of its terminal.
+    pub leader: i32,
+    pub cpu: Duration,
+}
+
+impl Row {
+    /// Whether it reads from another program, and not from a terminal or a file.
+    pub fn is_piped(&self) -> bool {
+        let input = std::fs::metadata(format!("/proc/{}/fd/0", self.id.pid));
+        input.is_ok_and(|input| input.file_type().is_fifo() || input.file_type().is_socket())
+    }
+}
+
+pub struct Table {
+    rows: HashMap<i32, Row>,
+    children: HashMap<i32, Vec<i32>>,
+}
+
+impl Table {
+    pub fn read() -> Self {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let stats =
+            entries.filter_map(|entry| stat(entry.file_name().to_str()?.parse().ok()?).ok());
+        let mut table = Self { rows: HashMap::new(), children: HashMap::new() };
+        for stat in stats.filter(|stat| !has_ended(stat)) {
+            let row = Row {
+                id: ProcessId { pid: stat.pid, start: stat.starttime },
+                name: stat.comm,
+                parent: stat.ppid,
+                leader: stat.session,
+                cpu: Duration::from_millis(
+                    (stat.utime + stat.stime) * 1000 / procfs::ticks_per_second(),
+                ),
+            };
+            table.children.entry(row.parent).or_default().push(stat.pid);
+            table.rows.insert(stat.pid, row);
+        }
+        table
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.rows.values()
+    }
+
+    pub fn get(&self, id: ProcessId) -> Option<&Row> {
+        self.rows.get(&id.pid).filter(|row| row.id == id)
+    }
+
+    pub fn children(&self, row: &Row) -> impl Iterator<Item = &Row> {
+        self.children.get(&row.id.pid).into_iter().flatten().filter_map(|pid| self.rows.get(pid))
+    }
+
+    /// The process, its parent, and so on.
+    pub fn line<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
+        // The table is not read in one instant, so its links could form a ring.
+        std::iter::successors(Some(row), |row| self.rows.get(&row.parent)).take(self.rows.len())
+    }
+}
+
+/// Signals a process, unless its pid has since been given to another.
+pub fn signal(id: ProcessId, signal: Signal) {
+    let pid = Pid::from_raw(id.pid.max(0)).filter(|pid| !pid.is_init());
+    if let Some(pid) = pid.filter(|_| liveness(id) != Liveness::Dead) {
+        // Whether it worked is judged by whether the process has gone.
+        let _ = kill_process(pid, signal);
+    }
+}

@@ -1,0 +1,127 @@
+//! Routes that start, end and examine sessions.
+
+use std::sync::Arc;
+
+use axum::Json;
+use serde_json::Value;
+
+use super::send::{DEFAULT_EXPIRY, after, origin};
+use super::sessions::naming;
+use super::{App, Body, Reply, Shared};
+use crate::api::{
+    Adopt, Errand, Examine, Protect, Remove, Resume, Resumed, SessionInfo, Spawn, Spawned, Stop,
+    Submitted, Target,
+};
+use crate::health::submission;
+use crate::model::text::clean;
+use crate::model::{Manner, Message, Result};
+use crate::session::{Purpose, Resumption, StopManner, exited};
+use crate::watch::Watched;
+
+impl App {
+    /// A session's own name always means it here, so that a namesake never keeps it from being ended.
+    async fn find_named(&self, target: &Target) -> Result<Arc<Watched>> {
+        match self.sessions.named(&target.target)? {
+            Some(watched) => Ok(watched),
+            None => self.find(target).await,
+        }
+    }
+}
+
+pub async fn spawn(app: Shared, Body(errand): Body<Errand<Spawn>>) -> Reply<Option<Value>> {
+    let Spawn { order, prompt, caller } = errand.request;
+    let prompt = prompt.as_deref().map(clean).transpose()?;
+    let work = async move |app: Arc<App>| {
+        let (id, origin) =
+            (order.token.clone(), origin(&app, caller.filter(|_| prompt.is_some()), &[]).await);
+        let message = |session| {
+            let (text, changes) = prompt?;
+            Some(Message {
+                id,
+                session,
+                text,
+                changes,
+                warnings: Vec::new(),
+                manner: Manner::default(),
+                key: None,
+                origin,
+                expires_at: after(DEFAULT_EXPIRY),
+            })
+        };
+        let spawned = app.sessions.spawn(order, message).await?;
+        Ok(Spawned {
+            session: app.info(spawned.session)?,
+            readiness: spawned.readiness,
+            prompt: spawned.prompt,
+        })
+    };
+    app.errand(errand.token, work).await
+}
+
+pub async fn resume(app: Shared, Body(errand): Body<Errand<Resume>>) -> Reply<Option<Value>> {
+    let Resume { target, fresh, start } = errand.request;
+    let work = async move |app: Arc<App>| {
+        let id = app.find_named(&target).await?.id;
+        let resumed = app.sessions.resume(id, Resumption { start, fresh }).await?;
+        let (readiness, conversation) = resumed.started.unzip();
+        Ok(Resumed { session: app.info(id)?, readiness, conversation, lifted: resumed.lifted })
+    };
+    app.errand(errand.token, work).await
+}
+
+pub async fn stop(app: Shared, Body(errand): Body<Errand<Stop>>) -> Reply<Option<Value>> {
+    let Stop { target, dismiss_dialog } = errand.request;
+    let work = async move |app: Arc<App>| {
+        let id = app.find_named(&target).await?.id;
+        app.sessions.stop(id, StopManner::Asked { dismiss_dialog }).await
+    };
+    app.errand(errand.token, work).await
+}
+
+pub async fn remove(app: Shared, Body(errand): Body<Errand<Remove>>) -> Reply<Option<Value>> {
+    let Remove { name, removal } = errand.request;
+    app.errand(errand.token, async move |app| app.sessions.remove(&name, removal).await).await
+}
+
+pub async fn triage(app: Shared, Body(errand): Body<Errand<Examine>>) -> Reply<Option<Value>> {
+    let Examine { target, steps } = errand.request;
+    let work =
+        async move |app: Arc<App>| app.health.triage(&app.find(&target).await?, &steps).await;
+    app.errand(errand.token, work).await
+}
+
+pub async fn adopt(
+    app: Shared,
+    Body(Adopt { target, name, protect }): Body<Adopt>,
+) -> Reply<SessionInfo> {
+    let panes = app.sessions.panes(&target.socket).await?;
+    // The pane is meant, where a session that has exited had its name.
+    let watched = match app.sessions.named(&target.target)?.filter(|named| !named.has_exited()) {
+        Some(named) => named,
+        None => app.sessions.resolve_in_tmux(
+            &panes,
+            &target.target,
+            target.agent.as_deref(),
+            Purpose::Send,
+        )?,
+    };
+    app.sessions.adopt(&watched, &name, protect).await?;
+    app.info(watched.id).map(Json)
+}
+
+pub async fn protect(app: Shared, Body(Protect { name, on }): Body<Protect>) -> Reply<()> {
+    app.sessions.charter(&name)?;
+    app.sessions.store().amend_charter(&name, |charter| charter.protected = on)?;
+    Ok(Json(()))
+}
+
+pub async fn submit(app: Shared, Body(target): Body<Target>) -> Reply<Submitted> {
+    let watched = app.find(&target).await?;
+    let session = app.sessions.row(watched.id)?.name;
+    if watched.has_exited() {
+        return Err(exited(&session));
+    }
+    let result = app.sessions.delivery.submit(&watched, None).await;
+    app.sessions.log(watched.id, &submission(&result, "a person has asked for that"));
+    Ok(Json(Submitted { submitted: result.map_err(naming(&session))?, session }))
+}

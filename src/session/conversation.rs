@@ -1,0 +1,136 @@
+//! Keeping track of which conversation a session is in, whoever types in it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Sessions;
+use crate::agent::transcript::Latest;
+use crate::model::text::quoted;
+use crate::model::{Continuity, ErrorKind, Result, SessionState};
+use crate::process;
+use crate::store::SessionRow;
+use crate::tmux::Place;
+use crate::watch::{Sight, Watched};
+
+/// How long a conversation may take to be drawn, once the box is there.
+const REDRAW: Duration = Duration::from_secs(3);
+const LOOK: Duration = Duration::from_millis(50);
+
+/// A conversation, as the store names it and as the agent does.
+pub struct Thread {
+    pub name: String,
+    pub id: String,
+}
+
+impl Sessions {
+    /// Brings the store up to date from the latest look, and returns the conversation's last prompt.
+    pub async fn note_conversation(&self, watched: &Watched) -> Result<Option<Latest>> {
+        let Some(transcript) = watched.transcript() else {
+            return Ok(None);
+        };
+        let (row, mut sight) = (self.row(watched.id)?, watched.sight());
+        let before = row.conversation.as_deref();
+        let profile = watched.profile();
+        let is_fresh = |sight: &Sight| {
+            sight.state == SessionState::Idle && profile.looks_fresh(&sight.screen())
+        };
+        if before.is_some() && is_fresh(&sight) {
+            // That look may be from before the proof that named the conversation.
+            sight = watched.look().await;
+        }
+        let taken = self.store().conversations_besides(watched.id)?;
+        let since =
+            Timestamp::now().checked_sub(process::age(watched.session.process)).unwrap_or_default();
+        let now = match sight.state {
+            // One that is being resumed has yet to show its conversation.
+            SessionState::Starting => row.conversation.clone(),
+            _ if is_fresh(&sight) && !row.running => None,
+            _ => tokio::task::block_in_place(|| {
+                transcript.present(&sight.screen(), before, since, &taken)
+            }),
+        };
+        if now.as_deref() != before {
+            self.store().move_conversation(watched.id, before, now.as_deref())?;
+        }
+        Ok(now.and_then(|name| transcript.latest(&name).ok()?))
+    }
+
+    /// The same, unless the session is in the middle of a spawn, a resume or a stop.
+    pub async fn observe_conversation(&self, watched: &Watched) -> Result<Option<Latest>> {
+        match watched.is_queue_held() {
+            true => Ok(None),
+            false => self.note_conversation(watched).await,
+        }
+    }
+
+    /// The conversation that a session was in when its agent exited, if that has a prompt.
+    pub(super) async fn last_thread(
+        &self,
+        row: &SessionRow,
+        last: &Watched,
+        dead: Option<&Place>,
+    ) -> Result<Option<Thread>> {
+        let Some(transcript) =
+            last.transcript().filter(|_| !last.profile().launch.resume.is_empty())
+        else {
+            return Ok(None);
+        };
+        // What was typed in its last seconds may have been seen by nobody, but is still on its screen.
+        let screen = match dead {
+            Some(pane) => last.tmux().last_screen(pane.address.id).await.unwrap_or_default(),
+            None => String::new(),
+        };
+        let taken = self.store().conversations_besides(row.id)?;
+        let since =
+            Timestamp::now().checked_sub(process::age(row.session.process)).unwrap_or_default();
+        let name = match row.charter.as_ref().is_some_and(|charter| charter.miscarried) {
+            true => row.conversation.clone(),
+            false if last.profile().looks_fresh(&screen) => None,
+            false => transcript.present(&screen, row.conversation.as_deref(), since, &taken),
+        };
+        let Some(name) = name else {
+            return Ok(None);
+        };
+        let latest = transcript.latest(&name).map_err(|error| {
+            ErrorKind::Start
+                .because(format!("its conversation cannot be read: {error}"))
+                .hint(format!("`ackmux resume {} --fresh` begins a new one", quoted(&row.name)))
+        })?;
+        Ok(latest.and_then(|_| transcript.id(&name)).map(|id| Thread { name, id }))
+    }
+}
+
+/// Checks that a resumed agent is in its conversation. It is an error if it plainly is not.
+pub async fn survival(
+    watched: &Watched,
+    thread: &Thread,
+    name: &str,
+) -> Result<(Continuity, &'static str)> {
+    let unconfirmed =
+        (Continuity::Unconfirmed, "its screen does not show the conversation's last words");
+    let Some(transcript) = watched.transcript() else {
+        return Ok(unconfirmed);
+    };
+    let deadline = Instant::now() + REDRAW;
+    loop {
+        let (screen, named) = (watched.look().await.screen(), transcript.conversation());
+        if watched.has_exited() {
+            return Err(super::start::died());
+        } else if named.as_ref() == Some(&thread.name) {
+            return Ok((Continuity::Kept, "the agent names it"));
+        } else if named.is_none() && transcript.shown_at(&thread.name, &screen).is_some() {
+            transcript.bind(&thread.name);
+            return Ok((Continuity::Kept, "its last words are on the screen"));
+        } else if Instant::now() < deadline {
+            tokio::time::sleep(LOOK).await;
+        } else if named.is_some() || watched.profile().looks_fresh(&screen) {
+            return Err(ErrorKind::Start
+                .because(format!("the agent came up without its conversation, {}", thread.id))
+                .hint(format!("`ackmux resume {} --fresh` begins a new one", quoted(name))));
+        } else {
+            return Ok(unconfirmed);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Who holds a name, and who is at work on it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex, Weak};
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::Sessions;
+use crate::model::text::quoted;
+use crate::model::{
+    Charter, Course, Error, ErrorKind, MARK_VARIABLE, MAX_NAME_BYTES, Result, Session,
+};
+use crate::process::Process;
+use crate::tmux::{self, Failure, Place};
+
+/// Held through a spawn, a resume, a stop or a removal, so that they come one after another.
+pub type Turn = OwnedMutexGuard<()>;
+
+#[derive(Default)]
+pub struct Names {
+    turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    /// The marks of agents that have been started, and have no session yet.
+    expected: Mutex<HashSet<String>>,
+}
+
+/// While one is held, an agent with that mark is not taken for one that a person has started.
+pub struct Expectation<'a>(&'a Names, String);
+
+impl Drop for Expectation<'_> {
+    fn drop(&mut self) {
+        self.0.expected.lock().expect("no panic holds this lock").remove(&self.1);
+    }
+}
+
+impl Names {
+    fn lock(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut turns = self.turns.lock().expect("no panic holds this lock");
+        turns.retain(|_, lock| lock.strong_count() > 0);
+        let lock = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(name.to_owned(), Arc::downgrade(&lock));
+        lock
+    }
+
+    pub async fn turn(&self, name: &str) -> Turn {
+        self.lock(name).lock_owned().await
+    }
+
+    pub fn try_turn(&self, name: &str) -> Option<Turn> {
+        self.lock(name).try_lock_owned().ok()
+    }
+
+    pub fn expect(&self, mark: String) -> Expectation<'_> {
+        self.expected.lock().expect("no panic holds this lock").insert(mark.clone());
+        Expectation(self, mark)
+    }
+
+    pub fn is_expected(&self, session: &Session) -> bool {
+        let expected = self.expected.lock().expect("no panic holds this lock");
+        let mark = || Process::of(session.process)?.variable(MARK_VARIABLE)?.into_string().ok();
+        !expected.is_empty() && mark().is_some_and(|mark| expected.contains(&mark))
+    }
+}
+
+pub fn check(name: &str) -> Result<()> {
+    match name.len() {
+        1..=MAX_NAME_BYTES => Ok(()),
+        _ => Err(ErrorKind::Usage.because(format!("a name is 1 to {MAX_NAME_BYTES} bytes"))),
+    }
+}
+
+pub fn taken(name: &str, holder: &str) -> Error {
+    ErrorKind::Refused
+        .because(format!("the name {name:?} is taken by {holder}, which is left as it is"))
+        .hint("choose another name")
+}
+
+impl Sessions {
+    pub fn charter(&self, name: &str) -> Result<Charter> {
+        self.store().charter(name)?.ok_or_else(|| {
+            ErrorKind::NotFound
+                .because(format!("no session has been spawned or adopted as {name:?}"))
+                .hint("`ackmux list` shows the sessions; `ackmux adopt` names one that was started by hand")
+        })
+    }
+
+    /// The earlier holder of a name, if there is one. It is an error if that one is alive.
+    pub(super) fn dead_holder(&self, name: &str) -> Result<Option<Charter>> {
+        let Some(charter) = self.store().charter(name)? else {
+            return Ok(None);
+        };
+        match charter.session.and_then(|id| self.watcher.get(id)) {
+            Some(watched) => {
+                let Session { profile, pane, .. } = &watched.session;
+                let error = taken(name, &format!("the {profile} in {}", pane.id));
+                Err(error.hint(format!(
+                    "`ackmux attach {0}` shows it, `ackmux stop {0}` ends it",
+                    quoted(name)
+                )))
+            }
+            None if charter.course == Course::Spawning => {
+                Err(taken(name, "a spawn that is under way"))
+            }
+            None => Ok(Some(charter)),
+        }
+    }
+
+    /// The live panes that a name would mean as a tmux target, but for those of named sessions.
+    pub(super) fn namesakes<'a>(&self, panes: &'a [Place], name: &str) -> Result<Vec<&'a Place>> {
+        let mut namesakes = Vec::new();
+        for pane in tmux::matching(panes, name).into_iter().filter(|pane| !pane.dead) {
+            let known = self.watcher.in_pane(&pane.address);
+            if !known.first().map_or(Ok(false), |watched| self.store().is_named(watched.id))? {
+                namesakes.push(pane);
+            }
+        }
+        Ok(namesakes)
+    }
+
+    /// The panes of a server that may have yet to be started.
+    pub(super) async fn panes_if_any(&self, socket: &Path) -> Result<Vec<Place>> {
+        match self.panes(socket).await {
+            Err(failure @ Failure::NoServer(_)) => {
+                self.watcher.lost(socket, &failure);
+                // A new server would take the socket's path, and this one could never be reached again.
+                match self.watcher.on(socket).first() {
+                    Some(watched) => Err(ErrorKind::Tmux
+                        .because(format!(
+                            "the tmux server of {} is running, but has lost its socket",
+                            socket.display()
+                        ))
+                        .hint(format!(
+                            "`kill -USR1 {}` has it make a new one",
+                            watched.session.pane.server_pid
+                        ))),
+                    None => Ok(Vec::new()),
+                }
+            }
+            Err(failure) if failure.is_exit() => Ok(Vec::new()),
+            other => Ok(other?),
+        }
+    }
+}

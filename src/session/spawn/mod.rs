@@ -1,0 +1,199 @@
+//! Making a named session: its worktree, its pane and its first prompt, or none of them.
+
+mod claim;
+pub(super) mod undo;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use self::undo::Spoils;
+use super::start::died;
+use super::{Sessions, names};
+use crate::config::Words;
+use crate::git::Git;
+use crate::model::text::uncoloured;
+use crate::model::{
+    Charter, Course, Environment, Error, ErrorKind, EventKind, Message, MessageId, MessageState,
+    Order, Readiness, Receipt, Recipe, Result, SessionId,
+};
+use crate::process::Run;
+use crate::store::Happening;
+use crate::watch::Watched;
+
+/// A session that is blocked without a dialog comes to need a person by time alone.
+const RECHECK: Duration = Duration::from_millis(500);
+const SETUP_ROWS: usize = 40;
+
+pub struct Spawned {
+    pub session: SessionId,
+    pub readiness: Readiness,
+    pub prompt: Option<Receipt>,
+}
+
+impl Sessions {
+    /// `prompt` makes the first message, once there is a session to address it to. Its id should be
+    /// the order's token.
+    pub async fn spawn(
+        &self,
+        order: Order,
+        prompt: impl FnOnce(SessionId) -> Option<Message>,
+    ) -> Result<Spawned> {
+        let name = &order.name;
+        names::check(name)?;
+        let earlier = || {
+            Ok::<_, Error>(
+                self.store().charter(name)?.filter(|charter| charter.token == order.token),
+            )
+        };
+        if earlier()?.is_none() {
+            // So as not to wait behind whoever has the name.
+            self.dead_holder(name)?;
+        }
+        let _turn = self.names.turn(name).await;
+        // After a crash the same order comes again, and goes on with the agent that it started.
+        let (mut charter, recipe) = match earlier()? {
+            Some(charter) => (charter, None),
+            None => self.claim(&order).await.map(|(charter, recipe)| (charter, Some(recipe)))?,
+        };
+        let mut spoils = if recipe.is_some() { Spoils::All } else { Spoils::IfClean };
+        let result = async {
+            let watched = match &recipe {
+                Some(recipe) => self.make(&order, &charter, recipe, &mut spoils).await?,
+                None => charter.session.and_then(|id| self.watcher.get(id)).ok_or_else(died)?,
+            };
+            charter.session = Some(watched.id);
+            self.greet(&order, &watched, prompt(watched.id)).await
+        };
+        let spawned = match result.await {
+            Ok(spawned) => spawned,
+            Err(error) => {
+                self.log_named(
+                    name,
+                    &Happening::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
+                );
+                return Err(self.undo(&charter, &spoils, error).await);
+            }
+        };
+        self.store().amend_charter(name, |charter| charter.course = Course::Running)?;
+        let why = match spawned.readiness {
+            Readiness::Ready => "its input box is there",
+            Readiness::Blocked => "a dialog needs a person",
+        };
+        self.log_named(
+            name,
+            &Happening::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
+        );
+        Ok(spawned)
+    }
+
+    async fn make(
+        &self,
+        order: &Order,
+        charter: &Charter,
+        recipe: &Recipe,
+        spoils: &mut Spoils,
+    ) -> Result<Arc<Watched>> {
+        let site = charter.site.as_ref().expect("a spawn has a site");
+        let mut left = Spoils::IfClean;
+        if let Some(worktree) = charter.worktree().filter(|worktree| worktree.new_path) {
+            let git = Git::new(recipe.env.clone());
+            git.add(&order.folder, worktree).await?;
+            let usual = self.context().settings().config.worktree.setup.clone();
+            if let Some(setup) = order.setup.clone().map(Words::One).or(usual) {
+                self.set_up(&setup, &worktree.path, &recipe.env).await?;
+                left = Spoils::Unchanged(git.fingerprint(worktree).await?);
+            }
+        }
+        *spoils = left;
+        self.start(charter, site, recipe, None, self.deadline(&order.start)).await
+    }
+
+    async fn set_up(&self, setup: &Words, folder: &Path, env: &Environment) -> Result<()> {
+        let deadline = self.context().settings().config.worktree.setup_timeout;
+        let failed =
+            |why: String| ErrorKind::Start.because(format!("the worktree's setup failed: {why}"));
+        let run = Run {
+            command: &setup.as_script(),
+            folder: Some(folder),
+            env: Some(env),
+            deadline,
+            ..Run::default()
+        };
+        let finished = run.finish().await.map_err(|error| failed(error.to_string()))?;
+        let Some(failure) = finished.failure() else {
+            return Ok(());
+        };
+        let rows: Vec<_> = finished.stdout.lines().chain(finished.stderr.lines()).collect();
+        let last = rows[rows.len().saturating_sub(SETUP_ROWS)..].join("\n");
+        Err(failed(failure).showing(uncoloured(&last).into_owned()))
+    }
+
+    /// Waits for the agent's box, and for what becomes of its first prompt.
+    async fn greet(
+        &self,
+        order: &Order,
+        watched: &Arc<Watched>,
+        prompt: Option<Message>,
+    ) -> Result<Spawned> {
+        let deadline = self.deadline(&order.start);
+        let prompt = self.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
+        let readiness = self.ready(watched, order.start.trust, deadline).await?;
+        let prompt = match prompt {
+            Some(id) if readiness == Readiness::Ready => {
+                Some(self.first_verdict(watched, &id, deadline).await?)
+            }
+            id => id.map(|id| self.store().receipt(&id)).transpose()?,
+        };
+        let blocked = prompt
+            .as_ref()
+            .is_some_and(|receipt| receipt.needs_person && receipt.state.is_pending());
+        Ok(Spawned {
+            session: watched.id,
+            readiness: if blocked { Readiness::Blocked } else { readiness },
+            prompt,
+        })
+    }
+
+    async fn first_verdict(
+        &self,
+        watched: &Watched,
+        id: &MessageId,
+        deadline: Instant,
+    ) -> Result<Receipt> {
+        let mut commits = self.store().commits();
+        loop {
+            let receipt = self.store().receipt(id)?;
+            match receipt.state {
+                MessageState::Failed => {
+                    let why = receipt.reason.map_or("", |reason| reason.describe());
+                    return Err(
+                        ErrorKind::Start.because(format!("the prompt was not delivered: {why}"))
+                    );
+                }
+                MessageState::Queued if watched.has_exited() => return Err(died()),
+                MessageState::Unknown if watched.has_exited() => {
+                    return Err(ErrorKind::Unconfirmed.because(
+                        "the agent exited as it took the prompt, which may have reached the model",
+                    ));
+                }
+                state
+                    if !state.is_pending()
+                        || receipt.needs_person
+                        || Instant::now() >= deadline =>
+                {
+                    return Ok(receipt);
+                }
+                _ => drop(
+                    tokio::time::timeout_at(
+                        deadline.min(Instant::now() + RECHECK),
+                        commits.changed(),
+                    )
+                    .await,
+                ),
+            }
+        }
+    }
+}

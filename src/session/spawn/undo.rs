@@ -1,0 +1,65 @@
+//! Taking back a spawn that has failed.
+
+use crate::git::Git;
+use crate::model::{Charter, Environment, Error};
+use crate::session::Sessions;
+
+/// What a spawn that fails may remove of its worktree.
+pub enum Spoils {
+    /// No agent has been in it.
+    All,
+    /// All, as long as it has this fingerprint.
+    Unchanged(String),
+    IfClean,
+}
+
+impl Sessions {
+    /// Undoes a spawn, as far as that loses no work.
+    pub(in crate::session) async fn undo(
+        &self,
+        charter: &Charter,
+        spoils: &Spoils,
+        error: Error,
+    ) -> Error {
+        let site = charter.site.as_ref().expect("a spawn has a site");
+        let mut error = self.abort(charter, site, error).await;
+        if let Some(worktree) = charter.worktree().filter(|worktree| worktree.new_path) {
+            let git = self.git(charter);
+            let untouched = match spoils {
+                Spoils::All => true,
+                Spoils::Unchanged(before) => {
+                    git.fingerprint(worktree).await.is_ok_and(|now| now == *before)
+                }
+                Spoils::IfClean => matches!(git.work_in(worktree).await, Ok(None)),
+            };
+            let path = worktree.path.display();
+            if !untouched {
+                error = error.hint(format!("its worktree has changed, and so is kept: {path}"));
+            } else if let Err(failure) = git.remove(worktree).await {
+                error = error.hint(format!("its worktree {path} is left: {failure}"));
+            }
+        }
+        self.remove_recipe(charter);
+        let forget = || {
+            self.store().forget(charter, true)?;
+            // The spawn's own error is the news.
+            let notices = self.store().unseen_notices()?.into_iter();
+            let own = notices
+                .filter(|notice| Some(notice.session_id) == charter.session)
+                .filter_map(|notice| notice.message);
+            let first = own.filter(|id| *id == charter.token);
+            self.store().dismiss_notices(&first.collect::<Vec<_>>())
+        };
+        match forget() {
+            Ok(()) => error,
+            Err(failure) => error.hint(format!("its name is still taken: {failure}")),
+        }
+    }
+
+    /// With the session's own environment, where it has one.
+    pub(in crate::session) fn git(&self, charter: &Charter) -> Git {
+        Git::new(
+            self.read_recipe(charter).map_or_else(|_| Environment::current(), |recipe| recipe.env),
+        )
+    }
+}

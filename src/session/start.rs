@@ -1,0 +1,218 @@
+//! Starting an agent in a pane, and waiting until it is ready. Spawn and resume share this.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Sessions;
+use crate::agent::profile::Input;
+use crate::agent::transcript::Format;
+use crate::agent::{self, Profile, Reading, Screen};
+use crate::model::{
+    Charter, Choice, Dialog, Error, ErrorKind, Readiness, Recipe, Result, Session, SessionState,
+    Site, Start, random_word, slug,
+};
+use crate::process;
+use crate::tmux::{Failure, Place};
+use crate::watch::{Presence, Watched};
+
+const GLANCE: Duration = Duration::from_millis(5);
+/// Each look takes some CPU from an agent that needs all of it.
+const LOOK: Duration = Duration::from_millis(40);
+const SELDOM: Duration = Duration::from_millis(250);
+/// How long an agent that shows no dialog must say that it needs a person.
+const INSISTS: Duration = Duration::from_secs(1);
+
+impl Sessions {
+    pub(super) fn deadline(&self, start: &Start) -> Instant {
+        const LONGEST: Duration = Duration::from_hours(24);
+        let usual = self.context().settings().config.health.start_timeout;
+        Instant::now() + start.timeout.unwrap_or(usual).min(LONGEST)
+    }
+
+    /// Starts the agent, in `dead` if that pane of its own is still there, and watches it.
+    pub(super) async fn start(
+        &self,
+        charter: &Charter,
+        site: &Site,
+        recipe: &Recipe,
+        dead: Option<&Place>,
+        deadline: Instant,
+    ) -> Result<Arc<Watched>> {
+        let _expected = self.names.expect(charter.mark());
+        let (tmux, command) =
+            (self.context().tmux(&site.socket), self.write_recipe(charter, recipe)?);
+        let mut name = slug(&charter.name);
+        let mut tries = 0;
+        let place = loop {
+            let opened = match dead.filter(|_| tries == 0) {
+                Some(pane) => tmux.reopen(pane.address.id, &command).await,
+                None => {
+                    tmux.open(&name, &site.folder, &command, &charter.mark(), &recipe.env).await
+                }
+            };
+            tries += 1;
+            match opened {
+                Err(Failure::Command(said))
+                    if tries < 4 && said.starts_with("duplicate session") =>
+                {
+                    name = format!("{}-{}", slug(&charter.name), random_word(4));
+                }
+                Err(failure) if tries < 4 && failure.is_exit() => sleep(LOOK).await,
+                other => break other?,
+            }
+        };
+        crate::hooks::at("opened").await;
+        self.take_up(charter, site, &place, deadline).await
+    }
+
+    /// Makes the agent that is coming up in a pane the session's.
+    pub(super) async fn take_up(
+        &self,
+        charter: &Charter,
+        site: &Site,
+        place: &Place,
+        deadline: Instant,
+    ) -> Result<Arc<Watched>> {
+        let profile = self.context().settings().profiles.get(&site.profile)?;
+        let session = self.appear(&profile, place, deadline).await?;
+        if let Some(id) = charter.session {
+            self.delivery.wound_up(id).await;
+        }
+        let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        // A pane has one writer.
+        self.watcher
+            .in_pane(&place.address)
+            .iter()
+            .for_each(|other| other.retire("its pane belongs to a named session"));
+        let id = self.store().begin_run(&charter.name, &session)?;
+        self.watcher.watch(id, session)
+    }
+
+    async fn appear(
+        &self,
+        profile: &Arc<Profile>,
+        place: &Place,
+        deadline: Instant,
+    ) -> Result<Session> {
+        let tmux = self.context().tmux(&place.address.socket);
+        let rest = if profile.process.is_some() { SELDOM } else { LOOK };
+        let mut looked = Instant::now();
+        // In the middle of an exec a process shows no environment.
+        let whole =
+            |session: &Session| session.records.is_some() || profile.transcript == Format::None;
+        while process::exists(place.address.pid) && Instant::now() < deadline {
+            if let Some(session) = agent::detect_as(profile, &place.address).filter(whole) {
+                return Ok(session);
+            }
+            if looked.elapsed() >= rest {
+                looked = Instant::now();
+                // Behind ssh or docker, only its screen shows that it is there.
+                let shows = tmux.capture(&[place.address.id]).await.iter().flatten().any(
+                    |(pane, capture)| {
+                        let screen = Screen::parse(capture, pane.width, pane.cursor);
+                        let reading =
+                            Reading::of(profile, &screen.with(&pane.title, pane.cursor_shown));
+                        reading.input.is_some() || reading.menu.is_some()
+                    },
+                );
+                let found = || {
+                    agent::detect_as(profile, &place.address)
+                        .or_else(|| agent::assume(profile, &place.address))
+                };
+                if let Some(session) = shows.then(found).flatten() {
+                    return Ok(session);
+                }
+            }
+            sleep(GLANCE).await;
+        }
+        Err(if Instant::now() < deadline { died() } else { late() })
+    }
+
+    /// Waits for the input box. A key goes out only with `trust`, and only to the trust dialog.
+    pub(super) async fn ready(
+        &self,
+        watched: &Arc<Watched>,
+        mut trust: bool,
+        deadline: Instant,
+    ) -> Result<Readiness> {
+        let profile = watched.profile();
+        let mut held_since = None;
+        loop {
+            let sight = watched.look().await;
+            let boxed = sight.reading.input.is_some()
+                && sight.dialog.is_none()
+                && sight.presence == Presence::Here;
+            match sight.state {
+                SessionState::Exited => return Err(died()),
+                SessionState::Idle if boxed => return Ok(Readiness::Ready),
+                // A plain prompt could be any line of output until it has stood still.
+                SessionState::Working if boxed && !matches!(profile.input, Input::Line(_)) => {
+                    return Ok(Readiness::Ready);
+                }
+                SessionState::Limited if boxed && sight.reading.limited.is_none() => {
+                    return Ok(Readiness::Ready);
+                }
+                SessionState::Blocked | SessionState::Limited => {
+                    let held = held_since.get_or_insert_with(Instant::now).elapsed();
+                    let choice =
+                        sight.dialog.as_ref().and_then(|dialog| trusting(&profile, dialog));
+                    if let Some(choice) = choice.filter(|_| trust) {
+                        let answered = self.delivery.answer(watched, choice).await;
+                        // A refusal means that no Enter went out, as when the dialog has started over.
+                        trust = answered.is_err_and(|error| error.kind == ErrorKind::Refused)
+                            && held < INSISTS * 10;
+                        held_since = held_since.filter(|_| trust);
+                    } else if sight.dialog_age >= profile.timing.dialog || held >= INSISTS {
+                        return Ok(Readiness::Blocked);
+                    }
+                }
+                _ if Instant::now() >= deadline => return Err(late()),
+                _ => held_since = None,
+            }
+            sleep(LOOK).await;
+        }
+    }
+
+    /// Ends what a start that has failed has left, and adds its last screen to the error.
+    pub(super) async fn abort(&self, charter: &Charter, site: &Site, error: Error) -> Error {
+        let tmux = self.context().tmux(&site.socket);
+        let mut screen = String::new();
+        if let Some(mut pane) = tmux.marked(&charter.mark()).await.unwrap_or_default().pop() {
+            // tmux may not have read all that a program wrote just before it exited.
+            let patience = Instant::now() + INSISTS;
+            while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < patience {
+                sleep(GLANCE).await;
+                pane = tmux.marked(&charter.mark()).await.unwrap_or_default().pop().unwrap_or(pane);
+            }
+            screen = tmux.last_screen(pane.address.id).await.unwrap_or_default();
+        }
+        let error = if error.screen.is_some() { error } else { error.showing(screen) };
+        match self.clear_away(&charter.name).await {
+            Ok(()) => error,
+            Err(failure) => error.hint(format!("not all of it could be undone: {failure}")),
+        }
+    }
+}
+
+fn trusting(profile: &Profile, dialog: &Dialog) -> Option<Choice> {
+    let trust =
+        profile.launch.trust.as_ref().filter(|trust| trust.question.is_match(&dialog.question))?;
+    let option = dialog.options.iter().find(|option| trust.label.is_match(&option.label))?;
+    Some(Choice {
+        labels: vec![option.label.clone()],
+        dialog: Some(dialog.id.clone()),
+        ..Choice::default()
+    })
+}
+
+pub(super) fn died() -> Error {
+    ErrorKind::Start.because("the agent exited as it started")
+}
+
+fn late() -> Error {
+    ErrorKind::Start
+        .because("the agent showed no input box in time")
+        .hint("--timeout gives it longer; if its box is there, its profile may need mending (docs/agents.md)")
+}

@@ -1,0 +1,83 @@
+//! Sessions that ackmux starts. An agent takes seconds to start, so each case covers several things.
+
+use testbed::rig::{Kind, Rig, Running, is_alive, json_lines, until, until_some};
+
+pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kind) {
+    let rig = Rig::default();
+    rig.settings("notify = ['sh', '-c', 'cat >> \"$ACKMUX_HOME/told\"']\nnotify_on = ['finished']");
+    let stable = rig.stable(kind, true);
+    let finished = || {
+        let told: Vec<serde_json::Value> = json_lines(&rig.home.join("told"));
+        told.iter()
+            .filter(|notice| notice["kind"] == "finished" && notice["session"] == "old")
+            .count()
+    };
+    let spawned = stable.spawn("old", &["--prompt", "before the clearing"]).exits(0).json();
+    assert_eq!(spawned["prompt"]["proof"], "transcript");
+    until("the first turn to be told", || finished() == 1);
+    rig.json(0, &["send", "old", "--command", kind.clear]);
+    rig.json(0, &["wait", "old", "--timeout", "60s"]);
+    let before = finished();
+    stable.pane("old").say("typed by hand");
+    until("the hand's turn to be told", || {
+        finished() > before && stable.model.prompts().len() == 2
+    });
+    stable.spawn("new", &["--prompt", "the neighbour's words"]).exits(0);
+    rig.json(0, &["wait", "new", "--timeout", "60s"]);
+
+    // The first pane of a plain Codex is the parent of the server that the second needs.
+    assert_eq!(rig.json(0, &["stop", "old"])["how"], "exit_command");
+    rig.json(0, &["send", "new", "still there", "--reply", "--timeout", "60s"]);
+    assert_eq!(rig.json(0, &["resume", "old"])["conversation"], "kept");
+    rig.json(0, &["send", "old", "once more", "--reply", "--timeout", "60s"]);
+    assert_eq!(stable.context(), ["typed by hand"]);
+
+    rig.crash("new");
+    rig.json(0, &["send", "new", "after a crash", "--reply", "--timeout", "60s"]);
+    assert_eq!(stable.context(), ["the neighbour's words", "still there"]);
+}
+
+pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
+    let rig = Rig::default();
+    rig.settings("[health]\ninterval = '200ms'\nstall_after = '2s'\nterm_after = '1s'");
+    let stable = rig.stable(kind, false);
+    let mut spawn = stable.command("api", &["--trust"]);
+    spawn.envs(kind.subscriber.iter().copied());
+    assert_eq!(Running(spawn.spawn().unwrap()).finish().exits(0).json()["readiness"], "ready");
+    assert_eq!(rig.outcomes("dialog.answer").len(), usize::from(kind.trust.is_some()));
+
+    rig.json(0, &["send", "api", "<<hold never>>"]);
+    rig.await_event("session.triage", "hung");
+    let triage = rig.json(0, &["triage", "api", "--interrupt", "--restart"]);
+    assert_eq!(
+        triage["steps"],
+        serde_json::json!([{"step": "interrupt", "worked": true, "why": null}])
+    );
+
+    let reset = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(3);
+    rig.json(0, &["send", "api", &format!("<<limit {}>>", reset.as_second())]);
+    let limited = stable.pane("api").await_state("limited");
+    assert_eq!(limited["limit"]["cause"], "usage");
+    let id = rig.post("api", "<<run echo $$ > pid; sleep 300>>", &[]);
+    rig.await_receipt(&id, "queued", "limited");
+    if !limited["dialog"].is_null() {
+        rig.json(0, &["answer", "api", "Stop"]);
+    } else if limited["limit"]["until"].is_null() {
+        rig.json(0, &["interrupt", "api"]);
+    } else {
+        let until: jiff::Timestamp = limited["limit"]["until"].as_str().unwrap().parse().unwrap();
+        assert!((0..=60).contains(&until.duration_since(reset).as_secs()), "{until} for {reset}");
+        assert_eq!(rig.json(0, &["resume", "api"])["lifted"], true);
+    }
+
+    rig.verdict(0, &id);
+    stable.pane("api").await_state("blocked");
+    rig.json(0, &["answer", "api", kind.approval[1]]);
+    let tool = until_some("the tool", || {
+        std::fs::read_to_string(stable.folder.join("pid")).ok()?.trim().parse().ok()
+    });
+    rig.await_event("session.triage", "long_tool_call");
+    let agent = rig.pid_of("api");
+    rig.json(0, &["stop", "api"]);
+    assert_eq!([agent, tool].map(is_alive), [false; 2]);
+}
