@@ -58,7 +58,7 @@ impl Rig {
     }
 }
 
-fn start<'a>(rig: &'a Rig, kind: &Kind, launch: &Launch, model: &Model) -> Pane<'a> {
+pub(super) fn start<'a>(rig: &'a Rig, kind: &Kind, launch: &Launch, model: &Model) -> Pane<'a> {
     let program = tool(kind.profile);
     rig.launch(launch, &model.jail(), &[&[program.to_str().unwrap()], kind.arguments].concat())
 }

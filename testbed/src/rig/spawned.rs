@@ -148,6 +148,12 @@ impl<'a> Stable<'a> {
         Running(self.command(name, flags).spawn().unwrap()).finish()
     }
 
+    /// Starts the same agent without ackmux, in a window of the same size.
+    pub fn by_hand(&self, name: &str) -> Pane<'a> {
+        let launch = Launch { name: name.to_owned(), ..self.launch.clone() }.size(200, 50);
+        super::agent::start(self.rig, self.kind, &launch, &self.model)
+    }
+
     pub fn pane(&self, name: &str) -> Pane<'a> {
         self.rig.named_pane(name, self.home.clone())
     }

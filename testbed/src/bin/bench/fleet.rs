@@ -107,10 +107,12 @@ fn cpu_seconds(pid: i32) -> f64 {
 
 fn idle(report: &mut Report, rig: &Rig) {
     let (daemon, server) = (rig.daemon_pid().unwrap(), rig.server_pid());
+    let supervisor = rig.supervisor_pid().unwrap();
+    let cpu = || [daemon, supervisor, server].map(cpu_seconds).iter().sum::<f64>();
     sleep(QUIET);
-    let (captures, before) = (rig.count_captures(), cpu_seconds(daemon) + cpu_seconds(server));
+    let (captures, before) = (rig.count_captures(), cpu());
     sleep(IDLE);
-    let used = cpu_seconds(daemon) + cpu_seconds(server) - before;
+    let used = cpu() - before;
     report.row(
         "200 idle sessions: % of a core, with tmux's share",
         used / IDLE.as_secs_f64() * 100.0,
@@ -118,10 +120,18 @@ fn idle(report: &mut Report, rig: &Rig) {
         1.0,
     );
     report.row("200 idle sessions: panes captured", captures() as f64, None, 0.0);
-    let status = fs::read_to_string(format!("/proc/{daemon}/status")).unwrap();
-    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-    let kibibytes: f64 = resident.trim_end_matches("kB").trim().parse().unwrap();
-    report.row("200 idle sessions: MB resident", kibibytes * 1024.0 / 1e6, None, 40.0);
+    report.row(
+        "200 idle sessions: MB resident",
+        resident(daemon) + resident(supervisor),
+        None,
+        40.0,
+    );
+}
+
+fn resident(pid: i32) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
 /// A send, while other deliveries hang on stalled panes and on a stopped server.

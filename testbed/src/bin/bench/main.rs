@@ -4,6 +4,7 @@ mod agents;
 mod fleet;
 mod history;
 mod report;
+mod spawns;
 
 use std::io::Write;
 use std::process::{ExitCode, Stdio};
@@ -15,8 +16,12 @@ use self::report::Report;
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 3] =
-    [("agents", agents::run), ("fleet", fleet::run), ("history", history::run)];
+const PARTS: [(&str, Part); 4] = [
+    ("agents", agents::run),
+    ("spawns", spawns::run),
+    ("fleet", fleet::run),
+    ("history", history::run),
+];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.
 fn blind(pane: &Pane, text: &str, gap: Duration) {
@@ -45,7 +50,7 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
-    assert!(wanted.iter().all(known), "usage: bench [agents] [fleet] [history]");
+    assert!(wanted.iter().all(known), "usage: bench [agents] [spawns] [fleet] [history]");
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
