@@ -86,6 +86,8 @@ test)
     program ip iproute2
     program unshare util-linux
     program python3 python3
+    program git git
+    [ -d /usr/share/zoneinfo ] || packages tzdata
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux
     agent claude @anthropic-ai/claude-code "${CLAUDE_VERSION:-2.1.358}" '*claude-code-linux*/claude'

@@ -13,7 +13,7 @@ fn describe(command: &mut Command, page: &mut String) {
     *page += &format!("\n## {name}\n\n```text\n{}\n```\n", lines.join("\n"));
     let verbs = command
         .get_subcommands_mut()
-        .filter(|verb| name == "ackmux" && verb.get_name() != "help" && !verb.is_hide_set());
+        .filter(|verb| verb.get_name() != "help" && !verb.is_hide_set());
     verbs.for_each(|verb| describe(verb, page));
 }
 

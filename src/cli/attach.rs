@@ -31,8 +31,10 @@ pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
     let name = quoted(&session.name);
     if session.attach.is_none() {
         return Err(ErrorKind::NoAgent
-            .because(format!("{} is {}, and has no pane to show", session.name, session.state))
-            .hint(format!("`ackmux resume {name}` starts it again; `ackmux read {name} --screen` prints its last screen")));
+            .because(format!("{} has no running agent to show", session.name))
+            .hint(format!(
+                "`ackmux resume {name}` starts it again; `ackmux read {name}` prints its last reply"
+            )));
     } else if ctx.out.json {
         ctx.out.show(&session, || ());
         return Ok(Exit::Done);

@@ -1,5 +1,6 @@
 //! Checks that work without the daemon, since it may be what is wrong.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use serde::Serialize;
@@ -43,7 +44,7 @@ impl Report {
             Ok(detail) => (Grade::Ok, detail, Vec::new()),
             Err(Error { message, hints, .. }) => (failure, message, hints),
         };
-        hints.retain(|hint| !hint.starts_with("`ackmux doctor`"));
+        hints.retain(|hint| !hint.contains("`ackmux doctor`"));
         self.checks.push(Check { name, status, detail, hints });
     }
 }
@@ -76,6 +77,9 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("store", Grade::Error, store::check(&home.store_file()));
 
     let config = settings.map_or_else(|_| Config::default(), |settings| settings.config);
+    if let Err(error) = programs(&config) {
+        report.add("programs", Grade::Warning, Err(error));
+    }
     let tmux = Tmux::new(&config.tmux, socket);
     report.add("tmux", Grade::Error, version(&tmux).await);
     let panes = tmux.panes().await;
@@ -112,6 +116,39 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
     if running {
         report.add("agents", Grade::Warning, agents(&client, socket).await);
+    }
+}
+
+/// The programs that the settings name, as far as this command's own `PATH` can tell.
+fn programs(config: &Config) -> Result<()> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_there =
+        |program: &OsString| std::env::split_paths(&path).any(|dir| dir.join(program).is_file());
+    let commands = config.agents.iter().filter_map(|(name, agent)| {
+        Some((
+            format!("agents.{name}.command"),
+            agent.command.as_ref()?.as_program().into_iter().next()?,
+        ))
+    });
+    let named = config
+        .notify
+        .first()
+        .map(|program| ("notify".to_owned(), program.into()))
+        .into_iter()
+        .chain(commands);
+    let mut faults: Vec<_> = named
+        .filter(|(_, program)| !is_there(program))
+        .map(|(key, program)| format!("`{key}`: there is no program {program:?}"))
+        .collect();
+    faults.extend(
+        (config.notify.is_empty() && !config.notify_on.is_empty())
+            .then(|| "`notify_on` does nothing without `notify`".to_owned()),
+    );
+    match faults.is_empty() {
+        true => Ok(()),
+        false => Err(ErrorKind::Config.because(faults.join("; ")).hint(
+            "a program with arguments is a list, such as [\"claude\", \"--model\", \"opus\"]",
+        )),
     }
 }
 

@@ -27,7 +27,7 @@ pub async fn run(ctx: &Ctx, Args { target, dismiss_dialog }: Args) -> Result<Exi
             Ending::Sigkill => format!("stopped {name} with SIGKILL{why}"),
         });
         if stopped.leftovers > 0 {
-            note(&format!("{} process(es) that it had started were ended too", stopped.leftovers));
+            note(&format!("{} other process(es) of the session were ended too", stopped.leftovers));
         }
     });
     Ok(Exit::Done)

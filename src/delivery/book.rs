@@ -175,7 +175,9 @@ impl Book {
         // An agent that records its interruptions may just be too busy to draw.
         let silent = exited || self.ledger.silent_end == Some(Turn::Interrupted);
         if quiet >= if silent { profile.timing.see } else { profile.timing.record } {
-            self.ledger.close_turns(silent);
+            // A server that its panes share goes on with the turn.
+            let named = self.watched.transcript().is_some_and(|transcript| transcript.is_named());
+            self.ledger.close_turns(silent && (profile.launch.shared.is_none() || named));
         }
         if exited && quiet >= profile.timing.see {
             self.ledger.give_up_accepted(Reason::AgentExited);

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
 use crate::config::Occasion;
-use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState};
+use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
 use crate::session::Sessions;
 use crate::store::Happening;
 use crate::watch::{Sight, Watched};
@@ -86,6 +86,11 @@ impl Followed {
 
         let latest = sessions.observe_conversation(watched).await?;
         let recent = latest.as_ref().is_some_and(|latest| latest.at >= Some(watched.since));
+        let detail = match latest.as_ref().and_then(|latest| latest.end) {
+            Some(Turn::Error) => Some("its turn ended in an error"),
+            Some(Turn::Interrupted) => Some("its turn was interrupted"),
+            _ => None,
+        };
         let prompt = latest.map(|latest| latest.key);
         let worked = self.tries.is_some() || (recent && prompt != self.prompt);
         if worked && wants(sessions, Occasion::Finished) {
@@ -94,7 +99,7 @@ impl Followed {
             if row.running || watched.look().await.state != SessionState::Idle {
                 return Ok(true);
             } else if row.pending == 0 {
-                sessions.store().raise_for_session(watched.id, NoticeKind::Finished, None)?;
+                sessions.store().raise_for_session(watched.id, NoticeKind::Finished, detail)?;
             }
         }
         (self.examined, self.prompt, self.tries) = (Some(Arc::clone(&sight.capture)), prompt, None);

@@ -82,6 +82,9 @@ impl Notice {
             }
             NoticeKind::Exited => format!("{session} has exited (`ackmux resume {name}`)"),
             NoticeKind::Blocked => format!("{session} {why} (`ackmux attach {name}`)"),
+            NoticeKind::Finished if self.detail.is_some() => {
+                format!("{session} has stopped working: {why} (`ackmux attach {name}`)")
+            }
             NoticeKind::Finished => format!("{session} has finished (`ackmux read {name}`)"),
         }
     }

@@ -57,7 +57,18 @@ impl Sessions {
         Ok(now.and_then(|name| transcript.latest(&name).ok()?))
     }
 
-    /// The same, unless the session is in the middle of a spawn, a resume or a stop.
+    /// The agent's own id for the stored conversation, if its pane's screen bears that out.
+    pub(super) fn shown_conversation(
+        &self,
+        watched: &Watched,
+        screen: &str,
+    ) -> Result<Option<String>> {
+        let both = watched.transcript().zip(self.row(watched.id)?.conversation);
+        let shown = both.filter(|(transcript, name)| transcript.shown_at(name, screen).is_some());
+        Ok(shown.and_then(|(transcript, name)| transcript.id(&name)))
+    }
+
+    /// As `note_conversation`, unless the session is in the middle of a spawn, a resume or a stop.
     pub async fn observe_conversation(&self, watched: &Watched) -> Result<Option<Latest>> {
         match watched.is_queue_held() {
             true => Ok(None),

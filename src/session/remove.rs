@@ -28,8 +28,8 @@ impl Sessions {
             self.check_disposable(&charter, worktree).await?;
         }
         if spawned {
-            if let Some(watched) = &watched {
-                self.stop_in_turn(watched.id, Manner::Asked { dismiss_dialog: false }).await?;
+            if let Some(id) = charter.session {
+                self.stop_in_turn(id, Manner::Asked { dismiss_dialog: false }).await?;
             }
             self.clear_away(name).await?;
         }

@@ -64,6 +64,14 @@ impl Sessions {
                 Err(error) => return Err(error),
             }
         }
+        if let Some(charter) = charter.filter(|_| watched.is_none()) {
+            let last = self.watcher.ended(id, row.session.clone())?;
+            if let Some(pane) = last.tmux().marked(&charter.mark()).await.unwrap_or_default().pop()
+            {
+                let screen = last.tmux().last_screen(pane.address.id).await.unwrap_or_default();
+                quarry.conversation = self.shown_conversation(&last, &screen)?;
+            }
+        }
         // Once it has exited, nothing but the mark would lead to its children.
         self.gather(&mut quarry);
         // Before it exits, or that would be taken for a death.
@@ -71,10 +79,7 @@ impl Sessions {
         if let Some(watched) = watched.as_ref().filter(|_| why.is_none()) {
             let screen = watched.look().await.screen();
             self.note_conversation(watched).await?;
-            let both = watched.transcript().zip(self.row(id)?.conversation);
-            let shown =
-                both.filter(|(transcript, name)| transcript.shown_at(name, &screen).is_some());
-            quarry.conversation = shown.and_then(|(transcript, name)| transcript.id(&name));
+            quarry.conversation = self.shown_conversation(watched, &screen)?;
             why = self.ask_to_exit(watched, manner).await.err().map(|error| error.message);
         }
         if let Some(why) = why.as_ref().filter(|_| manner == Manner::Reaping) {

@@ -66,3 +66,19 @@ fn logged_out_it_is_limited() {
     let id = rig.post("api", "hello", &[]);
     rig.await_receipt(&id, "queued", "limited");
 }
+
+#[test]
+fn a_turn_that_outlives_its_pane_is_not_called_interrupted_and_its_tool_is_stopped() {
+    let rig = Rig::default();
+    let stable = rig.stable(&CODEX, true);
+    let spawned =
+        stable.spawn("api", &["--prompt", "<<run echo $$ > pid; sleep 300>>"]).exits(0).json();
+    stable.pane("api").await_state("blocked");
+    rig.json(0, &["answer", "api", CODEX.approval[1]]);
+    let tool = crate::sessions::await_pid(&stable.folder.join("pid"));
+    rig.crash("api");
+    let id = spawned["prompt"]["id"].as_str().unwrap();
+    assert_eq!(rig.json(5, &["status", id, "--reply", "--timeout", "60s"])["turn"], "unknown");
+    rig.json(0, &["stop", "api"]);
+    assert!(!testbed::rig::is_alive(tool));
+}

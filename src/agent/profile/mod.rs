@@ -136,6 +136,7 @@ pub struct Glyph {
     pub other_glyph: Option<Pattern>,
     pub hint: Option<Pattern>,
     pub shows_cursor: bool,
+    pub unfocused_under: Option<Pattern>,
     pub more_above: Option<Pattern>,
     pub more_below: Option<Pattern>,
     pub scrolls_at: Option<usize>,

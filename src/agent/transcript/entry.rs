@@ -31,6 +31,8 @@ pub struct Latest {
     pub prompt: String,
     /// A tool has been called, and has no result yet.
     pub in_tool: bool,
+    /// How its turn ended, where that is recorded.
+    pub end: Option<Turn>,
 }
 
 /// How likely a conversation is to be this session's, the likeliest last.

@@ -43,6 +43,7 @@ struct Memory {
     bound: Option<String>,
     /// A prompt of this agent's has been understood.
     legible: bool,
+    named: bool,
     active: Vec<(String, Whose)>,
     next_search: Option<Instant>,
 }
@@ -74,6 +75,11 @@ impl Transcript {
     pub fn bind(&self, conversation: &str) {
         let mut memory = self.memory();
         (memory.bound, memory.legible) = (Some(conversation.to_owned()), true);
+    }
+
+    /// Whether the agent has ever named a conversation that held a prompt.
+    pub fn is_named(&self) -> bool {
+        self.memory().named
     }
 
     pub fn is_legible(&self) -> bool {
@@ -130,7 +136,8 @@ impl Transcript {
                 let key = item.key.unwrap_or_else(|| format!("{id}:{offset}"));
                 for record in item.records {
                     if whose == Whose::Own && matches!(record, Record::Prompt { .. }) {
-                        self.memory().legible = true;
+                        let mut memory = self.memory();
+                        (memory.legible, memory.named) = (true, true);
                     }
                     let (conversation, key) = (id.clone(), key.clone());
                     each(Entry { conversation, whose, key, at: item.at, record });

@@ -147,14 +147,19 @@ impl<J: Journal> Reader for J {
         let Some(file) = self.file(conversation) else {
             return Ok(None);
         };
-        let (mut found, mut tool) = (None, None);
+        let (mut found, mut tool, mut end) = (None, None, None);
         let offset = lines::backwards(&file, |line| {
             let item = J::parse(line).unwrap_or_default();
             tool = tool.or(item.tool);
             for record in item.records {
-                if let Record::Prompt { text, .. } = record {
-                    found = Some((item.key, item.at, text));
-                    return ControlFlow::Break(());
+                match record {
+                    Record::Prompt { text, .. } => {
+                        found = Some((item.key, item.at, text));
+                        return ControlFlow::Break(());
+                    }
+                    // The first after the prompt is that of its own turn.
+                    Record::End(turn) => end = Some(turn),
+                    _ => {}
                 }
             }
             ControlFlow::Continue(())
@@ -164,6 +169,7 @@ impl<J: Journal> Reader for J {
             key: key.unwrap_or_else(|| format!("{conversation}:{offset}")),
             prompt,
             in_tool: tool == Some(true),
+            end,
         }))
     }
 

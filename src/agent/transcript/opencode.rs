@@ -201,15 +201,30 @@ impl Reader for OpenCode {
              FROM message m WHERE session_id = ?1 AND data ->> 'role' = 'user' AND text NOT NULL
              ORDER BY time_created DESC LIMIT 1"
         );
-        let convert = |row: &rusqlite::Row| {
-            Ok(Latest {
-                key: row.get(0)?,
-                prompt: row.get(1)?,
-                in_tool: row.get(2)?,
-                at: Timestamp::from_millisecond(row.get(3)?).ok(),
-            })
-        };
-        self.query(|db| db.query_row(&sql, [conversation], convert).optional())
+        let convert =
+            |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?));
+        self.query(|db| {
+            let Some((key, prompt, in_tool, time)) =
+                db.query_row(&sql, [conversation], convert).optional()?
+            else {
+                return Ok(None);
+            };
+            let last = messages(db, conversation, time)?
+                .pop()
+                .map(|last| records(db, last))
+                .transpose()?;
+            let end = last
+                .into_iter()
+                .flatten()
+                .find_map(|record| if let Record::End(turn) = record { Some(turn) } else { None });
+            Ok(Some(Latest {
+                key,
+                at: Timestamp::from_millisecond(time).ok(),
+                prompt,
+                in_tool,
+                end,
+            }))
+        })
     }
 
     fn id(&self, conversation: &str) -> Option<String> {

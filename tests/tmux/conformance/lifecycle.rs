@@ -2,13 +2,16 @@
 
 use testbed::rig::{Kind, Rig, Running, is_alive, json_lines, until, until_some};
 
+use crate::sessions::git;
+
 pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kind) {
     let rig = Rig::default();
     rig.settings("notify = ['sh', '-c', 'cat >> \"$ACKMUX_HOME/told\"']\nnotify_on = ['finished']");
     let stable = rig.stable(kind, true);
+    let told = || json_lines::<serde_json::Value>(&rig.home.join("told"));
     let finished = || {
-        let told: Vec<serde_json::Value> = json_lines(&rig.home.join("told"));
-        told.iter()
+        told()
+            .iter()
             .filter(|notice| notice["kind"] == "finished" && notice["session"] == "old")
             .count()
     };
@@ -35,13 +38,24 @@ pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kin
     rig.crash("new");
     rig.json(0, &["send", "new", "after a crash", "--reply", "--timeout", "60s"]);
     assert_eq!(stable.context(), ["the neighbour's words", "still there"]);
+
+    rig.post("old", "<<fail 400>>", &[]);
+    until("the error to be told", || {
+        told().iter().any(|notice| {
+            notice["kind"] == "finished" && notice["detail"] == "its turn ended in an error"
+        })
+    });
 }
 
 pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     let rig = Rig::default();
     rig.settings("[health]\ninterval = '200ms'\nstall_after = '2s'\nterm_after = '1s'");
     let stable = rig.stable(kind, false);
-    let mut spawn = stable.command("api", &["--trust"]);
+    let _ = std::fs::remove_dir_all(stable.folder.join(".git"));
+    for line in ["init -q", "commit -q --allow-empty -m first"] {
+        git(&rig, &stable.folder, line);
+    }
+    let mut spawn = stable.command("api", &["--trust", "--worktree", "fix"]);
     spawn.envs(kind.subscriber.iter().copied());
     assert_eq!(Running(spawn.spawn().unwrap()).finish().exits(0).json()["readiness"], "ready");
     assert_eq!(rig.outcomes("dialog.answer").len(), usize::from(kind.trust.is_some()));
@@ -73,8 +87,9 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     rig.verdict(0, &id);
     stable.pane("api").await_state("blocked");
     rig.json(0, &["answer", "api", kind.approval[1]]);
+    let folder = stable.pane("api").folder;
     let tool = until_some("the tool", || {
-        std::fs::read_to_string(stable.folder.join("pid")).ok()?.trim().parse().ok()
+        std::fs::read_to_string(folder.join("pid")).ok()?.trim().parse().ok()
     });
     rig.await_event("session.triage", "long_tool_call");
     let agent = rig.pid_of("api");

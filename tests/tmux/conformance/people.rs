@@ -10,6 +10,14 @@ pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
     let _observer = agent.attach(true);
     // The hint or suggestion that it starts with is no draft.
     assert_eq!(agent.await_state("idle")["input"], "empty");
+    // As when a person has looked in and left. It also gets OpenCode's slow first turn out of the way.
+    agent.keys("\x1b[O");
+    rig.json(0, &["send", "api", "out of\nfocus", "--reply", "--timeout", "60s"]);
+    agent.keys("\x1b[O");
+    rig.json(0, &["send", "api", "again", "--reply", "--timeout", "60s"]);
+    agent.keys("\x1b[I");
+    agent.await_state("idle");
+    until("the caret", || agent.format("#{cursor_x}") != "0");
     let start = agent.format("#{cursor_x}");
     for piece in ["one\n", "two\n", "three"] {
         agent.paste(piece);
@@ -49,7 +57,10 @@ pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
     assert!(agent.screen().contains("hello x") && agent.heard("hello") == 0);
     person.types("\x7f");
     rig.json(0, &["status", &id, "--reply"]);
-    assert_eq!(agent.prompts(), ["one\ntwo\nthree", "first", "copy_mode", "input_off", "hello"]);
+    assert_eq!(
+        agent.prompts(),
+        ["out of\nfocus", "again", "one\ntwo\nthree", "first", "copy_mode", "input_off", "hello"]
+    );
 
     agent.await_state("idle");
     agent.keys("!");

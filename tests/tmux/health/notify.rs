@@ -36,3 +36,13 @@ fn only_what_is_asked_for_is_told() {
     await_told(&rig, "api", "blocked");
     assert_eq!(told(&rig).len(), 1);
 }
+
+#[test]
+fn doctor_says_when_nobody_would_be_told() {
+    let rig = testbed::rig::Rig::default();
+    rig.settings("notify_on = ['blocked']\nagents.claude.command = 'claude --model opus'");
+    rig.run(&["doctor"])
+        .exits(0)
+        .says("does nothing without `notify`")
+        .says("no program \"claude --model opus\"");
+}

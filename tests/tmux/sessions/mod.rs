@@ -10,7 +10,7 @@ mod worktrees;
 use std::path::Path;
 
 use testbed::fault::{Fault, Menu, Step};
-use testbed::rig::{Rig, until_some};
+use testbed::rig::{Rig, Running, until_some};
 
 const TRUST: &str = "Yes, I trust this folder";
 
@@ -35,4 +35,12 @@ fn names(rig: &Rig) -> Vec<String> {
 
 pub fn await_pid(file: &Path) -> i32 {
     until_some("a pid", || std::fs::read_to_string(file).ok()?.strip_suffix('\n')?.parse().ok())
+}
+
+pub fn git(rig: &Rig, folder: &Path, line: &str) -> String {
+    let mut git = rig.program("git");
+    git.current_dir(folder)
+        .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
+        .args(line.split(' '));
+    Running(git.spawn().unwrap()).finish().exits(0).stdout.trim().to_owned()
 }

@@ -2,15 +2,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use testbed::fault::{Fault, Step};
-use testbed::rig::{Launch, Rig, Run, Running};
+use testbed::rig::{Launch, Rig, Run};
 
-fn git(rig: &Rig, folder: &Path, line: &str) -> String {
-    let mut git = rig.program("git");
-    git.current_dir(folder)
-        .args(["-c", "user.name=t", "-c", "user.email=t@example.com"])
-        .args(line.split(' '));
-    Running(git.spawn().unwrap()).finish().exits(0).stdout.trim().to_owned()
-}
+use super::git;
 
 fn repository(rig: &Rig) -> PathBuf {
     let folder = rig.path("repo");
