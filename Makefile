@@ -1,5 +1,6 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
+ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessions|soak|targets)::|::a_narrow_pane|::the_attach_commands/)
 
 .PHONY: build demo test lint bench soak captures
 
@@ -11,12 +12,12 @@ demo:
 	cargo build --locked --workspace
 	target/debug/demo
 
-# Everything on the system's tmux, then again on 3.7, but with few of the cases for each agent.
+# Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for each agent.
 test:
 	scripts/install-tools.sh test
 	cargo build --locked --workspace --features test-hooks
 	$(TESTS)
-	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E 'binary(tmux) - test(/^conformance::/) + test(/::a_narrow_pane/)'
+	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E '$(ON_NEW_TMUX)'
 
 lint:
 	scripts/install-tools.sh lint

@@ -19,7 +19,7 @@ use crate::config::{Config, HealthSettings, Home};
 use crate::model::{ErrorKind, ProcessId, Result};
 use crate::process::{self, Liveness, Signal};
 
-/// A daemon that has run for this long has not crashed in a loop.
+/// A daemon that is healthy after this long has not crashed in a loop.
 const STABLE: Duration = Duration::from_secs(30);
 const BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
@@ -103,11 +103,11 @@ impl<'a> Supervisor<'a> {
         let (mut started, mut causes) = (Some(started), Vec::<String>::new());
         loop {
             let health = Config::load(self.home).unwrap_or_default().health;
-            let (daemon, began) = (child.insert(self.spawn(causes.last())?), Instant::now());
-            let cause = match greeting(daemon).await {
+            let daemon = child.insert(self.spawn(causes.last())?);
+            let cause = match greeting(daemon, health.hang_after.max(STABLE)).await {
                 Some(Ok(())) => {
                     started.take().into_iter().for_each(|started| started());
-                    self.watch(daemon, &health).await
+                    self.watch(daemon, &health, &mut causes).await
                 }
                 Some(Err(error)) if started.is_some() => return Err(error),
                 Some(Err(error)) => Some(format!("it could not start: {error}")),
@@ -120,9 +120,6 @@ impl<'a> Supervisor<'a> {
             let Some(cause) = cause else {
                 return Ok(true);
             };
-            if began.elapsed() >= STABLE {
-                causes.clear();
-            }
             causes.push(cause);
             if causes.len() >= health.max_crashes as usize {
                 let words = format!(
@@ -154,8 +151,13 @@ impl<'a> Supervisor<'a> {
             .map_err(cannot("be run"))
     }
 
-    /// How it ended, unless that was on request.
-    async fn watch(&self, daemon: &mut Child, health: &HealthSettings) -> Option<String> {
+    /// How it ended, unless that was on request. Once it has been stable, `causes` are forgotten.
+    async fn watch(
+        &self,
+        daemon: &mut Child,
+        health: &HealthSettings,
+        causes: &mut Vec<String>,
+    ) -> Option<String> {
         let (client, began) = (Client::new(self.home.clone(), self.tmux), Instant::now());
         let hangs = async {
             let (mut failures, half) = (0, health.hang_after / CHECKS / 2);
@@ -163,6 +165,7 @@ impl<'a> Supervisor<'a> {
                 tokio::time::sleep(half).await;
                 failures = if client.is_healthy(half).await { 0 } else { failures + 1 };
                 if failures == 0 && began.elapsed() >= STABLE {
+                    causes.clear();
                     let _ = std::fs::remove_file(self.home.crash_loop_file());
                 }
             }
@@ -177,8 +180,13 @@ impl<'a> Supervisor<'a> {
 }
 
 /// The daemon writes one line: an error as JSON, or else nothing but the newline.
-async fn greeting(daemon: &mut Child) -> Option<Result<()>> {
-    let line = BufReader::new(daemon.stdout.take()?).lines().next_line().await.ok()??;
+async fn greeting(daemon: &mut Child, patience: Duration) -> Option<Result<()>> {
+    let mut lines = BufReader::new(daemon.stdout.take()?).lines();
+    let Ok(line) = tokio::time::timeout(patience, lines.next_line()).await else {
+        let _ = daemon.kill().await;
+        return Some(Err(ErrorKind::Daemon.because("the daemon hung as it started")));
+    };
+    let line = line.ok()??;
     Some(serde_json::from_str(&line).map_or(Ok(()), |Failure { error }| Err(error)))
 }
 

@@ -1,28 +1,46 @@
 //! Giving an agent its exit command.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use super::hands::{Stroke, held, until, write};
+use super::stray::Stray;
 use crate::agent::{Extent, Prepared, Shown};
 use crate::model::{ErrorKind, Reason, Result};
 use crate::watch::{Sight, Watched};
 
 /// Types and submits it, if the agent is ready for it now.
-pub async fn quit(watched: &Watched, command: &str) -> Result<()> {
+pub async fn quit(watched: &Watched, command: &str, stray: &mut Option<Stray>) -> Result<()> {
     let profile = watched.profile();
-    let text = Prepared::new(&profile, command, true, usize::MAX);
+    let text = Arc::new(Prepared::new(&profile, command, true, usize::MAX));
     let shown = |sight: &Sight| text.shown_in(&sight.reading, 0);
     let paste = |sight: &Sight| match (sight.obstacle_to_commands(), shown(sight)) {
         (Some(reason), _) => Err(held(reason)),
         _ if sight.typing => Err(held(Reason::Typing)),
         (None, Shown::Empty) => Ok(Some(Stroke::Paste(text.pieces.clone()))),
+        // An earlier daemon may have left it there.
+        (None, Shown::Ours(ours)) if ours.extent == Extent::Whole => Ok(None),
         (None, Shown::Hidden) => Err(held(Reason::NotSettled)),
         (None, _) => Err(held(Reason::Draft)),
     };
+    if stray.is_some() {
+        return Err(held(Reason::PasteNotSeen));
+    }
     let key_at = write(watched, paste).await?.0.key_at();
     let whole = |sight: &Sight| {
         sight.key_at() <= key_at
             && matches!(shown(sight), Shown::Ours(ours) if ours.extent == Extent::Whole && !ours.in_dialog)
     };
-    until(watched, whole).await.map_err(|_| held(Reason::PasteNotSeen))?;
+    if until(watched, whole).await.is_err() {
+        *stray = Some(Stray {
+            text: Arc::clone(&text),
+            probes: 0,
+            key_at,
+            since: Instant::now(),
+            erased: false,
+        });
+        return Err(held(Reason::PasteNotSeen));
+    }
     // A list of completions comes a moment after the command that it completes.
     tokio::time::sleep(profile.timing.settle).await;
 

@@ -1,4 +1,5 @@
-//! Removing probes that followed an Enter which turned out to have worked.
+//! Removing probes that followed an Enter which turned out to have worked, and an exit command
+//! that showed too late.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,6 +10,7 @@ use crate::watch::{Sight, Watched};
 
 pub struct Stray {
     pub text: Arc<Prepared>,
+    /// With none, it is the text itself that is to go.
     pub probes: u8,
     /// A person's latest key that is known to have been read.
     pub key_at: Option<i64>,
@@ -31,6 +33,14 @@ impl Stray {
             {
                 Ok(Some(Stroke::Keys(profile.keys.backspace.repeat(ours.probes.into()))))
             }
+            Shown::Ours(ours)
+                if self.probes == 0
+                    && ours.extent == Extent::Whole
+                    && untouched(sight)
+                    && !self.erased =>
+            {
+                Ok(Some(Stroke::Keys(profile.keys.erase(1))))
+            }
             _ => Ok(None),
         };
         let overdue = self.since.elapsed() >= profile.timing.give_up;
@@ -38,6 +48,7 @@ impl Stray {
             return overdue || watched.has_exited();
         };
         let done = match shown(&sight) {
+            Shown::Empty if self.probes == 0 => self.erased || overdue,
             // A probe that has not shown by now was dropped.
             Shown::Empty => self.erased || self.since.elapsed() >= profile.timing.see,
             Shown::Ours(_) => overdue || !untouched(&sight),

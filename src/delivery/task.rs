@@ -229,7 +229,8 @@ impl Task {
                 carry_out(reply, ready.and(free), submit).await;
             }
             Request::Quit(command, reply) => {
-                carry_out(reply, ready.and(free), quit::quit(watched, &command)).await
+                carry_out(reply, ready.and(free), quit::quit(watched, &command, &mut self.stray))
+                    .await
             }
         }
     }

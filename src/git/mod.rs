@@ -74,7 +74,17 @@ impl Git {
 
     /// Changes whenever a file is touched or a commit is made.
     pub async fn fingerprint(&self, worktree: &Worktree) -> Result<String> {
-        self.run(&worktree.path, ["status", "--porcelain=v2", "--branch", "-uall"]).await
+        let head = self.run(&worktree.path, ["rev-parse", "HEAD"]).await?;
+        let status = ["status", "--porcelain", "-z", "--no-renames", "-uall"];
+        // A status stays the same when a changed file changes again.
+        let stamp = |entry: &str| {
+            let file = worktree.path.join(entry.get(3..)?).symlink_metadata().ok()?;
+            Some((file.len(), file.modified().ok()?))
+        };
+        let entries = self.run(&worktree.path, status).await?;
+        let stamped: Vec<_> =
+            entries.split_terminator('\0').map(|entry| (entry, stamp(entry))).collect();
+        Ok(format!("{head} {stamped:?}"))
     }
 
     /// The work that is in it and nowhere else, in words.

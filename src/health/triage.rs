@@ -194,7 +194,7 @@ async fn restart(sessions: &Sessions, watched: &Watched) -> Result<()> {
         _ if watched.look().await.state != before || watched.has_exited() => {
             refuse("its state has changed since")
         }
-        Some(charter) if charter.site.is_some() => sessions.restart(watched.id).await.map(drop),
+        Some(charter) if charter.site.is_some() => sessions.restart(watched).await.map(drop),
         _ => refuse("only a spawned session is restarted"),
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Reason, SessionId, Token};
+use super::{Readiness, Reason, SessionId, Token};
 
 /// The variable by which every process that a spawned agent starts can be known.
 pub const MARK_VARIABLE: &str = "ACKMUX_SESSION_MARK";
@@ -38,6 +38,8 @@ pub struct Charter {
     pub resumes: Option<Resumes>,
     /// Its latest run was a resume that failed, and so says nothing of its conversation.
     pub miscarried: bool,
+    /// How its spawn ended, once that has.
+    pub spawned: Option<Readiness>,
 }
 
 /// Where and how ackmux starts a session's agent.

@@ -47,6 +47,7 @@ impl Sessions {
             site: None,
             resumes: None,
             miscarried: false,
+            spawned: None,
         };
         watched.tmux().mark(pane, &charter.mark()).await?;
         self.store().put_charter(&charter)?;

@@ -11,7 +11,9 @@ use super::names::Turn;
 use super::spawn::undo::Spoils;
 use super::{Resumption, Sessions};
 use crate::model::{Charter, Course, ErrorKind, EventKind, Reason, Result, Resumes, Start};
+use crate::process::{self, Liveness};
 use crate::store::{Happening, SessionRow};
+use crate::tmux::Failure;
 
 /// A delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(50);
@@ -25,16 +27,25 @@ pub static STARTS: Semaphore = Semaphore::const_new(4);
 
 /// Finishes or undoes what the last daemon was in the middle of. It must run before any request.
 pub fn recover(sessions: &Arc<Sessions>) -> Result<()> {
+    let mut unchecked =
+        std::mem::take(&mut *sessions.unchecked.lock().expect("no panic holds this lock"));
     for charter in sessions.store().charters()? {
-        let live = charter.session.is_some_and(|id| sessions.watcher.get(id).is_some());
+        let (sessions, turn) = (Arc::clone(sessions), sessions.names.try_turn(&charter.name));
+        let watched = charter.session.and_then(|id| sessions.watcher.get(id));
+        let live = watched
+            .is_some_and(|watched| process::liveness(watched.session.process) != Liveness::Dead);
+        let resumed = unchecked.iter().position(|(watched, _)| Some(watched.id) == charter.session);
         if charter.session.is_none() {
-            let turn = sessions.names.try_turn(&charter.name);
-            let expected = Arc::clone(sessions);
-            tokio::spawn(async move { expected.recover_spawn(&charter, turn).await });
-        } else if charter.course == Course::Spawning || (live && charter.course == Course::Died) {
-            sessions.store().amend_charter(&charter.name, |charter| {
-                (charter.course, charter.miscarried) = (Course::Running, false)
-            })?;
+            tokio::spawn(async move { sessions.recover_spawn(&charter, turn).await });
+        } else if let Some((watched, hold)) = resumed.map(|at| unchecked.swap_remove(at)) {
+            tokio::spawn(async move {
+                let _held = (turn, hold);
+                sessions.recover_resume(&charter, &watched).await;
+            });
+        } else if charter.course == Course::Spawning || live {
+            sessions
+                .store()
+                .amend_charter(&charter.name, |charter| charter.course = Course::Running)?;
         }
     }
     Ok(())
@@ -124,8 +135,13 @@ impl Sessions {
             return;
         };
         let _expected = self.names.expect(charter.mark());
-        let panes =
-            self.context().tmux(&site.socket).marked(&charter.mark()).await.unwrap_or_default();
+        let panes = loop {
+            match self.context().tmux(&site.socket).marked(&charter.mark()).await {
+                // That says nothing of its agent.
+                Err(Failure::Timeout) => tokio::time::sleep(TICK).await,
+                panes => break panes.unwrap_or_default(),
+            }
+        };
         let adopted = async {
             let pane = panes.iter().find(|pane| !pane.dead);
             let pane = pane
@@ -138,9 +154,8 @@ impl Sessions {
                 &charter.name,
                 &Happening::action(EventKind::Spawn, "ready", "failed", &error),
             );
-            let spoils =
-                if self.read_recipe(charter).is_ok() { Spoils::IfClean } else { Spoils::All };
-            let error = self.undo(charter, &spoils, error).await;
+            // Anyone may have worked in its worktree while no daemon ran.
+            let error = self.undo(charter, &Spoils::IfClean, error).await;
             error
                 .hints
                 .iter()

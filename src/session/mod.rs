@@ -32,7 +32,7 @@ use crate::model::{ErrorKind, Message, PaneAddress, Receipt, Result, SessionId, 
 use crate::process::Process;
 use crate::store::Store;
 use crate::store::{Happening, SessionRow};
-use crate::watch::{Context, Watched, Watcher};
+use crate::watch::{Context, Hold, Watched, Watcher};
 
 pub struct Sessions {
     pub watcher: Arc<Watcher>,
@@ -41,6 +41,8 @@ pub struct Sessions {
     entering: Mutex<()>,
     home: Home,
     names: Names,
+    /// The resumes that the last daemon was in the middle of.
+    unchecked: Mutex<Vec<(Arc<Watched>, Hold)>>,
     /// The tmux servers that have been asked about.
     sockets: Mutex<BTreeSet<PathBuf>>,
 }
@@ -54,6 +56,7 @@ impl Sessions {
             entering: Mutex::default(),
             home,
             names: Names::default(),
+            unchecked: Mutex::default(),
             sockets: Mutex::new([socket].into()),
         };
         for row in sessions.store().open_sessions()? {
@@ -72,6 +75,9 @@ impl Sessions {
             };
             if row.state == SessionState::Exited {
                 watched.retire("it had exited before the daemon started");
+            } else if row.charter.is_some_and(|charter| charter.miscarried) {
+                let mut unchecked = sessions.unchecked.lock().expect("no panic holds this lock");
+                unchecked.push((Arc::clone(&watched), watched.hold_queue()));
             }
             sessions.delivery.wake(&watched);
         }

@@ -105,6 +105,26 @@ impl Sessions {
         }
     }
 
+    /// A wrapper may have started its agent again, which is then no run that we know.
+    pub(super) async fn check_vacant(&self, charter: &Charter) -> Result<()> {
+        let Some(site) = &charter.site else {
+            return Ok(());
+        };
+        let panes = self.context().tmux(&site.socket).marked(&charter.mark()).await?;
+        let occupied = panes.iter().find(|pane| !pane.dead && self.occupant(pane).is_some());
+        occupied.map_or(Ok(()), |pane| {
+            Err(ErrorKind::Refused
+                .because(format!(
+                    "an agent is running in the pane of {}, {}",
+                    charter.name, pane.address.id
+                ))
+                .hint(format!(
+                    "`ackmux resume {0}` takes it up, `ackmux stop {0}` ends it",
+                    quoted(&charter.name)
+                )))
+        })
+    }
+
     /// The live panes that a name would mean as a tmux target, but for those of named sessions.
     pub(super) fn namesakes<'a>(&self, panes: &'a [Place], name: &str) -> Result<Vec<&'a Place>> {
         let mut namesakes = Vec::new();

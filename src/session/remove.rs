@@ -23,6 +23,9 @@ impl Sessions {
                 .because(format!("{name} is running"))
                 .hint(format!("`ackmux stop {}` first", quoted(name))));
         }
+        if !removal.force {
+            self.check_vacant(&charter).await?;
+        }
         let worktree = charter.worktree().filter(|_| !removal.keep_worktree);
         if let Some(worktree) = worktree.filter(|_| !removal.force) {
             self.check_disposable(&charter, worktree).await?;
@@ -34,6 +37,10 @@ impl Sessions {
             self.clear_away(name).await?;
         }
         if let Some(worktree) = worktree {
+            // What it had left running may have written since.
+            if !removal.force {
+                self.check_disposable(&charter, worktree).await?;
+            }
             let keep = format!("`ackmux rm {} --keep-worktree` leaves it", quoted(name));
             self.git(&charter).remove(worktree).await.map_err(|error| error.hint(keep))?;
         }

@@ -63,7 +63,10 @@ impl Sessions {
                     "{name:?} is the name of a session, and also means the agent in {}",
                     pane.address.id
                 ))
-                .hint(format!("give a pane id, or `ackmux rm {}`", quoted(name)))),
+                .hint(format!(
+                    "give a pane id; `ackmux resume {0}` or `ackmux rm {0}` settles which is meant",
+                    quoted(name)
+                ))),
         }
     }
 

@@ -1,11 +1,12 @@
 //! Starting a named session's agent again, in its own conversation.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Sessions;
-use super::conversation::survival;
+use super::conversation::{Thread, survival};
 use super::family::Census;
 use super::recipe::resuming;
 use super::stop::Manner;
@@ -21,6 +22,9 @@ use crate::tmux::Place;
 use crate::watch::Watched;
 
 const LOOK: Duration = Duration::from_millis(50);
+
+/// How a start has gone, and the grounds for saying so.
+type Outcome = (Readiness, Continuity, &'static str);
 
 #[derive(Default)]
 pub struct Resumption {
@@ -71,12 +75,13 @@ impl Sessions {
     }
 
     /// Stops an agent and resumes it.
-    pub async fn restart(&self, id: SessionId) -> Result<Resumed> {
-        let name = self.row(id)?.name;
-        let _turn = self.names.turn(&name).await;
-        self.stop_in_turn(id, Manner::Asked { dismiss_dialog: false }).await?;
-        // If this start fails, the next message tries again.
-        self.store().amend_charter(&name, |charter| charter.course = Course::Died)?;
+    pub async fn restart(&self, watched: &Watched) -> Result<Resumed> {
+        let id = watched.id;
+        let _turn = self.names.turn(&self.row(id)?.name).await;
+        if watched.has_exited() {
+            return Err(ErrorKind::Refused.because("it has been stopped since"));
+        }
+        self.stop_in_turn(id, Manner::Restarting).await?;
         self.resume_in_turn(id, Resumption::default()).await
     }
 
@@ -87,7 +92,54 @@ impl Sessions {
     ) -> Result<Resumed> {
         let row = self.row(id)?;
         let name = row.name.clone();
-        let result = self.bring_back(row, resumption).await;
+        self.conclude(id, &name, self.bring_back(row, resumption).await)
+    }
+
+    /// Finishes a resume whose agent an earlier daemon has started. Its queue must be held.
+    pub(super) async fn recover_resume(&self, charter: &Charter, watched: &Arc<Watched>) {
+        let result = self.check_again(watched).await;
+        // An event tells of a failure.
+        let _ = self.conclude(watched.id, &charter.name, result);
+    }
+
+    async fn check_again(&self, watched: &Arc<Watched>) -> Result<Outcome> {
+        let (charter, site, recipe) = self.plan(&self.row(watched.id)?, &Start::default())?;
+        let both = self.row(watched.id)?.conversation.zip(watched.transcript());
+        let thread =
+            both.and_then(|(name, transcript)| Some(Thread { id: transcript.id(&name)?, name }));
+        let thread = thread.filter(|thread| {
+            recipe.args.iter().any(|word| word.to_string_lossy().contains(&thread.id))
+        });
+        let checked =
+            self.check(watched, thread, site.trust, self.deadline(&Start::default())).await;
+        match checked {
+            Err(error) => Err(self.abort(&charter, &site, error).await),
+            checked => checked,
+        }
+    }
+
+    /// Waits for a resumed agent's box, and for its conversation.
+    async fn check(
+        &self,
+        watched: &Arc<Watched>,
+        thread: Option<Thread>,
+        trust: bool,
+        deadline: Instant,
+    ) -> Result<Outcome> {
+        let readiness = self.ready(watched, trust, deadline).await?;
+        let (continuity, why) = match &thread {
+            None => (Continuity::Fresh, "it had no conversation to go back to"),
+            Some(_) if readiness == Readiness::Blocked => {
+                (Continuity::Unconfirmed, "a dialog stands before it")
+            }
+            Some(thread) => survival(watched, thread, &self.row(watched.id)?.name).await?,
+        };
+        let (before, now) = (self.row(watched.id)?.conversation, thread.map(|thread| thread.name));
+        self.store().move_conversation(watched.id, before.as_deref(), now.as_deref())?;
+        Ok((readiness, continuity, why))
+    }
+
+    fn conclude(&self, id: SessionId, name: &str, result: Result<Outcome>) -> Result<Resumed> {
         let happening = match &result {
             Ok((_, continuity, why)) => {
                 Happening::action(EventKind::Resume, Continuity::Kept, continuity, why)
@@ -96,7 +148,7 @@ impl Sessions {
         };
         self.log(id, &happening);
         let (readiness, continuity, _) = result?;
-        self.store().amend_charter(&name, |charter| {
+        self.store().amend_charter(name, |charter| {
             (charter.course, charter.miscarried) = (Course::Running, false)
         })?;
         Ok(Resumed { session: id, started: Some((readiness, continuity)), lifted: false })
@@ -106,7 +158,7 @@ impl Sessions {
         &self,
         row: SessionRow,
         Resumption { start, fresh }: Resumption,
-    ) -> Result<(Readiness, Continuity, &'static str)> {
+    ) -> Result<Outcome> {
         let (charter, site, mut recipe) = self.plan(&row, &start)?;
         if !site.folder.is_dir() {
             return Err(ErrorKind::Start
@@ -123,7 +175,11 @@ impl Sessions {
             .filter(|pane| !pane.dead && agent::detect_as(&last.profile(), &pane.address).is_some())
         {
             let watched = self.take_up(&charter, &site, pane, deadline).await?;
+            let _hold = watched.hold_queue();
             self.delivery.wake(&watched);
+            if charter.miscarried {
+                return self.check_again(&watched).await;
+            }
             let readiness = self.ready(&watched, false, deadline).await?;
             return Ok((
                 readiness,
@@ -151,22 +207,13 @@ impl Sessions {
             let watched = self.start(&charter, &site, &recipe, dead.as_ref(), deadline).await?;
             hold = Some(watched.hold_queue());
             self.delivery.wake(&watched);
-            let readiness = self.ready(&watched, site.trust || start.trust, deadline).await?;
-            let (continuity, why) = match &thread {
-                None if fresh => (Continuity::Fresh, "a new conversation was asked for"),
-                None => (Continuity::Fresh, "it had no conversation to go back to"),
-                Some(_) if readiness == Readiness::Blocked => {
-                    (Continuity::Unconfirmed, "a dialog stands before it")
-                }
-                Some(thread) => survival(&watched, thread, &row.name).await?,
-            };
-            let before = self.row(row.id)?.conversation;
-            self.store().move_conversation(
-                row.id,
-                before.as_deref(),
-                thread.as_ref().map(|thread| &*thread.name),
-            )?;
-            Ok((readiness, continuity, why))
+            let (readiness, continuity, why) =
+                self.check(&watched, thread, site.trust || start.trust, deadline).await?;
+            Ok((
+                readiness,
+                continuity,
+                if fresh { "a new conversation was asked for" } else { why },
+            ))
         };
         match result.await {
             Err(error) => Err(self.abort(&charter, &site, error).await),

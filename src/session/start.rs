@@ -64,7 +64,9 @@ impl Sessions {
             }
         };
         crate::hooks::at("opened").await;
-        self.take_up(charter, site, &place, deadline).await
+        let watched = self.take_up(charter, site, &place, deadline).await?;
+        crate::hooks::at("taken_up").await;
+        Ok(watched)
     }
 
     /// Makes the agent that is coming up in a pane the session's.

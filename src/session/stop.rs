@@ -24,6 +24,8 @@ pub enum Manner {
     },
     /// Nobody has asked, so it ends nothing that does not take its exit command at once.
     Reaping,
+    /// If the start that follows fails, the next message tries again.
+    Restarting,
 }
 
 impl Sessions {
@@ -43,6 +45,9 @@ impl Sessions {
             ..Quarry::default()
         };
         let watched = self.watcher.get(id);
+        if manner == Manner::Reaping && watched.is_none() {
+            return Err(ErrorKind::Refused.because("it has exited since"));
+        }
         let _hold = watched.as_ref().map(Watched::hold_queue);
         let set_course = |course| match charter {
             Some(_) => {
@@ -75,7 +80,11 @@ impl Sessions {
         // Once it has exited, nothing but the mark would lead to its children.
         self.gather(&mut quarry);
         // Before it exits, or that would be taken for a death.
-        set_course(if manner == Manner::Reaping { Course::Reaped } else { Course::Stopped })?;
+        set_course(match manner {
+            Manner::Asked { .. } => Course::Stopped,
+            Manner::Reaping => Course::Reaped,
+            Manner::Restarting => Course::Died,
+        })?;
         if let Some(watched) = watched.as_ref().filter(|_| why.is_none()) {
             let screen = watched.look().await.screen();
             self.note_conversation(watched).await?;

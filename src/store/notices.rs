@@ -14,6 +14,9 @@ const GRACE_MS: i64 = 1_000;
 /// Notices that fall due this close to each other are passed on as one.
 const TOGETHER_MS: i64 = 100;
 
+/// Agents of different kinds that meet a limit further apart than this have met different ones.
+const ONE_LIMIT_MS: i64 = 10 * 60_000;
+
 const SELECT: &str = "SELECT n.*, m.id AS message_id, m.origin, s.id AS session_id, s.name
     FROM notices n LEFT JOIN messages m ON m.seq = n.message
     JOIN sessions s ON s.id = coalesce(m.session, n.session)";
@@ -69,9 +72,10 @@ pub(super) fn raise_for_session(
 ) -> Result<()> {
     let sql = "INSERT INTO notices (session, at, kind, detail, due, seen)
                SELECT ?1, ?2, ?3, ?4, ?2, ?3 IN ('blocked', 'finished') WHERE NOT EXISTS
-               (SELECT 1 FROM notices WHERE NOT seen AND kind = ?3 AND detail IS ?4
-                AND (session = ?1 OR ?3 = 'limited'))";
-    if change(db, sql, params![session, now(), kind, detail])? {
+               (SELECT 1 FROM notices JOIN sessions s ON s.id = session JOIN sessions me ON me.id = ?1
+                WHERE NOT seen AND kind = ?3 AND detail IS ?4 AND (session = ?1 OR ?3 = 'limited'
+                AND (at > ?2 - ?5 OR s.record ->> 'profile' = me.record ->> 'profile')))";
+    if change(db, sql, params![session, now(), kind, detail, ONE_LIMIT_MS])? {
         Happening::new(EventKind::NoticeRaised, kind, None).of_session(db, session)?;
     }
     Ok(())

@@ -60,6 +60,7 @@ impl Sessions {
             site: None,
             resumes: None,
             miscarried: false,
+            spawned: None,
         };
         let recipe = self.compose(
             &charter,
@@ -102,6 +103,7 @@ impl Sessions {
         } else if path(dead).is_some() && path(dead) != path(new) {
             "a worktree"
         } else {
+            self.check_vacant(dead).await?;
             self.clear_away(&dead.name).await?;
             self.log_named(
                 &dead.name,

@@ -58,6 +58,9 @@ impl Sessions {
             Some(charter) => (charter, None),
             None => self.claim(&order).await.map(|(charter, recipe)| (charter, Some(recipe)))?,
         };
+        if let Some(spawned) = self.outcome_of(&charter) {
+            return Ok(spawned);
+        }
         let mut spoils = if recipe.is_some() { Spoils::All } else { Spoils::IfClean };
         let result = async {
             let watched = match &recipe {
@@ -77,7 +80,9 @@ impl Sessions {
                 return Err(self.undo(&charter, &spoils, error).await);
             }
         };
-        self.store().amend_charter(name, |charter| charter.course = Course::Running)?;
+        self.store().amend_charter(name, |charter| {
+            (charter.course, charter.spawned) = (Course::Running, Some(spawned.readiness))
+        })?;
         let why = match spawned.readiness {
             Readiness::Ready => "its input box is there",
             Readiness::Blocked => "a dialog needs a person",
@@ -87,6 +92,16 @@ impl Sessions {
             &Happening::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
         );
         Ok(spawned)
+    }
+
+    /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
+    fn outcome_of(&self, charter: &Charter) -> Option<Spawned> {
+        let prompt = self.store().receipt(&charter.token).ok();
+        let arrived = prompt.as_ref().filter(|receipt| {
+            matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
+        });
+        let readiness = charter.spawned.or(arrived.map(|_| Readiness::Ready))?;
+        Some(Spawned { session: charter.session?, readiness, prompt })
     }
 
     async fn make(

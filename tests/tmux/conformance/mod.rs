@@ -23,7 +23,6 @@ suite! {
     agents {
         claude: CLAUDE,
         codex: CODEX,
-        codex_alone: CODEX_ALONE,
         gemini: GEMINI,
         opencode: OPENCODE,
     }
@@ -43,5 +42,22 @@ suite! {
         lifecycle::trust_a_limit_a_hang_and_a_stop_in_mid_call,
         places::neighbours_in_one_folder_do_not_share_proof_or_replies,
         places::an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing,
+    }
+}
+
+// Codex has the same screen and keys without its server, but other records and processes.
+suite! {
+    agents {
+        codex_alone: CODEX_ALONE,
+    }
+    cases {
+        text::long_texts_arrive_whole,
+        dialogs::a_message_sent_at_once_waits_for_start_up_and_trust,
+        turns::each_turn_has_its_own_reply_and_outcome,
+        turns::many_senders_and_a_dying_daemon_give_separate_prompts,
+        turns::commands_run_and_the_record_is_followed_through_them,
+        lifecycle::the_older_of_two_comes_back_in_its_latest_conversation,
+        lifecycle::trust_a_limit_a_hang_and_a_stop_in_mid_call,
+        places::neighbours_in_one_folder_do_not_share_proof_or_replies,
     }
 }

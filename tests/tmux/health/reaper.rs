@@ -38,6 +38,18 @@ fn only_what_is_proven_idle_is_reaped_and_a_message_brings_it_back() {
 }
 
 #[test]
+fn an_exit_command_that_shows_too_late_is_erased() {
+    let rig = watchful("", "reap_after = '1s'");
+    let agent = rig.spawn("api", &[]);
+    agent.fault(Fault::Stall(true));
+    rig.await_event("session.reap", "spared");
+    rig.json(0, &["protect", "api"]);
+    agent.fault(Fault::Stall(false));
+    rig.json(0, &["send", "api", "hello"]);
+    assert_eq!((agent.pastes_of("/exit"), agent.prompts()), (1, vec!["hello".to_owned()]));
+}
+
+#[test]
 fn a_daemon_that_was_paused_does_not_count_that_time() {
     let rig = watchful("", "reap_after = '3s'");
     rig.spawn("api", &[]);

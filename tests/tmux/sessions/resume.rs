@@ -67,6 +67,40 @@ fn an_agent_that_comes_up_in_another_conversation_gets_no_message() {
 }
 
 #[test]
+fn a_daemon_that_dies_in_mid_resume_still_checks_the_conversation() {
+    for point in ["opened", "taken_up"] {
+        let rig = Rig::default();
+        rig.settings("[agents.claude]\ncommand = ['sh', '-c', 'exec claude']\n[health]\nmax_resumes = 2\nresume_backoff = '100ms'");
+        let agent = rig.spawn("api", &["--prompt", "first"]);
+        rig.crash("api");
+        let armed = rig.kill_at(point);
+        assert_eq!(rig.json(1, &["send", "api", "second"])["reason"], "resume_failed");
+        assert!(!armed.exists());
+        assert_eq!(agent.prompts(), ["first"]);
+    }
+}
+
+#[test]
+fn an_agent_that_its_wrapper_has_started_again_is_ended_by_neither_rm_nor_spawn() {
+    let rig = Rig::default();
+    rig.settings("[agents.claude]\ncommand = ['sh', '-c', 'claude; claude']");
+    let agent = rig.spawn("job 8", &[]);
+    let first = rig.pid_of("job 8");
+    agent.fault(Fault::Exit(Step::Now));
+    until("the second agent", || {
+        let all = rig.json(0, &["list"]);
+        all.as_array()
+            .unwrap()
+            .iter()
+            .any(|session| session["pid"] != first && session["state"] == "idle")
+    });
+    rig.run(&["rm", "job 8"]).exits(1).says("an agent is running");
+    rig.try_spawn("job 8", &[], &[]).exits(1).says("an agent is running");
+    rig.json(0, &["resume", "job 8"]);
+    rig.json(0, &["send", "job 8", "hello"]);
+}
+
+#[test]
 fn a_dialog_blocks_it_as_it_does_a_spawn() {
     let rig = Rig::default();
     let agent = rig.spawn("api", &["--prompt", "first"]);

@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
 
 use testbed::fault::{Fault, Menu, Step};
-use testbed::rig::{Rig, Running, is_alive, until};
+use testbed::rig::{Rig, Running, Signal, is_alive, signal, until};
 
 use super::{TRUST, names, proc_words, trust_dialog};
 use crate::NOTHING;
@@ -196,6 +196,24 @@ fn a_daemon_that_dies_in_mid_spawn_makes_one_agent_with_one_prompt() {
     }
     assert_eq!(names(&rig), points);
     assert_eq!(rig.tmux(&["list-panes", "-a"]).lines().count(), points.len());
+}
+
+#[test]
+fn a_spawn_whose_prompt_has_arrived_is_not_undone_when_its_client_asks_again() {
+    let rig = Rig::default();
+    let pause = rig.pause_at("before_submit");
+    let client = rig.spawn_command("api", &[], &["--prompt", "hello"]).spawn().unwrap();
+    let (pause, pid) = (pause.reached(), client.id().cast_signed());
+    signal(pid, Signal::STOP);
+    rig.kill_daemon();
+    drop(pause);
+    let agent = rig.spawned("api");
+    rig.await_event("message.delivered", "delivered");
+    rig.crash("api");
+    signal(pid, Signal::CONT);
+    assert_eq!(Running(client).finish().exits(0).json()["prompt"]["state"], "delivered");
+    assert_eq!(rig.json(0, &["resume", "api"])["conversation"], "kept");
+    assert_eq!(agent.prompts(), ["hello"]);
 }
 
 #[test]

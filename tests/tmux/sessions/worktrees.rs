@@ -57,10 +57,16 @@ fn a_spawn_that_fails_takes_back_its_worktree_and_branch_but_no_work() {
     assert_eq!(git(&rig, &repo, "branch --format=%(refname:short)"), "main\ntheirs");
     assert_eq!(git(&rig, &repo, "worktree list").lines().count(), 1);
 
-    let works = Fault::Run { line: "touch work".into(), piped: false };
-    spawn(&rig, "api", &repo, &[works, Fault::Stall(true)], &["new", "--timeout", "2s"])
-        .exits(1)
-        .says("is kept");
+    let works = Fault::Run { line: "echo more >> work".into(), piped: false };
+    spawn(
+        &rig,
+        "api",
+        &repo,
+        &[works, Fault::Stall(true)],
+        &["new", "--timeout", "2s", "--setup", "touch work"],
+    )
+    .exits(1)
+    .says("is kept");
     assert!(worktree(spawn(&rig, "api", &repo, &[], &["new"])).join("work").exists());
 }
 
