@@ -3,6 +3,7 @@
 mod client;
 mod launch;
 mod lifecycle;
+pub mod tickets;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -48,6 +49,10 @@ pub mod route {
     pub const PROTECT: &str = "/v1/protect";
     pub const SUBMIT: &str = "/v1/submit";
     pub const TRIAGE: &str = "/v1/triage";
+    pub const GITHUB_STATUS: &str = "/v1/github/status";
+    pub const GITHUB_CHECK: &str = "/v1/github/check";
+    pub const REPLY: &str = "/v1/reply";
+    pub const REPLAY: &str = "/v1/replay";
 }
 
 pub fn version() -> Version {

@@ -6,12 +6,12 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::exit::Exit;
-use super::output::{Output, age, line};
+use super::output::{Output, age, checks};
 use crate::api::{Client, List, SessionInfo, route};
 use crate::config::{Config, Home};
 use crate::daemon::CrashLoop;
 use crate::model::text::quoted;
-use crate::model::{Error, ErrorKind, Result, SessionState, words};
+use crate::model::{Check, Error, ErrorKind, Grade, Result, SessionState};
 use crate::store;
 use crate::tmux::{Failure, Tmux};
 use crate::watch::Settings;
@@ -19,18 +19,6 @@ use crate::watch::Settings;
 const OLDEST_TMUX: (u32, u32) = (3, 2);
 /// Room for a few of the largest messages.
 const LITTLE_SPACE: u64 = 16 << 20;
-
-words! {
-    pub enum Grade { Ok, Warning, Error }
-}
-
-#[derive(Serialize)]
-struct Check {
-    name: &'static str,
-    status: Grade,
-    detail: String,
-    hints: Vec<String>,
-}
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -40,12 +28,7 @@ struct Report {
 
 impl Report {
     fn add(&mut self, name: &'static str, failure: Grade, result: Result<String>) {
-        let (status, detail, mut hints) = match result {
-            Ok(detail) => (Grade::Ok, detail, Vec::new()),
-            Err(Error { message, hints, .. }) => (failure, message, hints),
-        };
-        hints.retain(|hint| !hint.contains("`ackmux doctor`"));
-        self.checks.push(Check { name, status, detail, hints });
+        self.checks.push(Check::of(name, failure, result));
     }
 }
 
@@ -56,12 +39,7 @@ pub async fn run(socket: &Path, out: Output) -> Exit {
         Err(error) => report.add("state", Grade::Error, Err(error)),
     }
     report.ok = report.checks.iter().all(|check| check.status != Grade::Error);
-    out.show(&report, || {
-        for Check { name, status, detail, hints } in &report.checks {
-            line(&format!("{status:<8}{name:<10}{detail}"));
-            hints.iter().for_each(|hint| line(&format!("{:18}hint: {hint}", "")));
-        }
-    });
+    out.show(&report, || checks(&report.checks));
     if report.ok { Exit::Done } else { Exit::Failed }
 }
 
@@ -76,6 +54,7 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("state", Grade::Error, space(home));
     report.add("store", Grade::Error, store::check(&home.store_file()));
 
+    let sound = settings.is_ok();
     let config = settings.map_or_else(|_| Config::default(), |settings| settings.config);
     if let Err(error) = programs(&config) {
         report.add("programs", Grade::Warning, Err(error));
@@ -99,7 +78,8 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
             Err(crash_loop(&crashes, home, abandoned)),
         );
     }
-    if abandoned {
+    // A daemon that cannot start would only repeat what is wrong with the settings.
+    if abandoned || (!sound && matches!(client.daemon().await, Ok(None))) {
         return;
     }
     let daemon = client.ensure_daemon().await;
@@ -116,6 +96,7 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
     if running {
         report.add("agents", Grade::Warning, agents(&client, socket).await);
+        report.checks.extend(super::github::checks(&client, &config).await);
     }
 }
 

@@ -10,6 +10,7 @@ mod events;
 mod exit;
 mod explain;
 mod follow;
+mod github;
 mod interrupt;
 mod list;
 mod output;
@@ -18,6 +19,7 @@ mod protect;
 mod queue;
 mod read;
 mod receipt;
+mod reply;
 mod resend;
 mod resume;
 mod rm;
@@ -44,7 +46,8 @@ use crate::config::Home;
 use crate::model::{ErrorKind, Result};
 
 const AFTER_HELP: &str = "\
-A TARGET is a name from `ackmux list`, a pane id such as %3, or an exact tmux session[:window[.pane]].
+A TARGET is a name from `ackmux list`, a pane id such as %3, an exact tmux session[:window[.pane]],
+or a ticket: github:[HOST/]OWNER/REPO#N, or its URL.
 
 Exit codes:
   0  delivered, or the command did its job
@@ -114,6 +117,11 @@ enum Verb {
     Protect(protect::Args),
     /// Find out why an agent shows no progress
     Triage(triage::Args),
+    /// Have labelled GitHub issues drive agents
+    #[command(subcommand)]
+    Github(github::Verb),
+    /// Post on the ticket that an agent works on
+    Reply(reply::Args),
     /// Print the event log
     Events(events::Args),
     /// Control the daemon, which otherwise starts when it is needed
@@ -240,6 +248,8 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Triage(args) => triage::run(&ctx, args).await,
         Verb::Attach(args) => attach::run(&ctx, &home, args).await,
         Verb::Service(verb) => service::run(&ctx, &home, verb),
+        Verb::Github(verb) => github::run(&ctx, &home, verb).await,
+        Verb::Reply(args) => reply::run(&ctx, args).await,
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,
         Verb::Doctor | Verb::Launch { .. } => {

@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::exit::Exit;
 use crate::api::Failure;
 use crate::model::text::{printable, quoted};
-use crate::model::{Dialog, DialogOption, Error, Limit, LimitCause};
+use crate::model::{Check, Dialog, DialogOption, Error, Limit, LimitCause};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -117,6 +117,13 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         column.set_padding((0, 2));
     }
     line(&table.trim_fmt());
+}
+
+pub fn checks(checks: &[Check]) {
+    for Check { name, status, detail, hints } in checks {
+        line(&format!("{status:<8}{name:<10}{detail}"));
+        hints.iter().for_each(|hint| line(&format!("{:18}hint: {hint}", "")));
+    }
 }
 
 /// How long ago, in its largest unit.

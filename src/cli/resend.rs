@@ -1,13 +1,22 @@
+use serde::Serialize;
+
 use super::exit::Exit;
 use super::follow::{self, Sending};
+use super::output::{line, note};
 use super::{Ctx, place};
-use crate::api::{Resend, route};
-use crate::model::{MessageId, Result};
+use crate::api::tickets::Replayed;
+use crate::api::{Queue, Resend, route};
+use crate::model::{Error, MessageId, MessageState, Receipt, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The message's id. The new message gets one of its own
-    id: MessageId,
+    #[arg(required_unless_present = "failed")]
+    id: Option<MessageId>,
+    /// Queue again all that certainly did not arrive, or all of it for one target: what tickets
+    /// have given up on, and the failures that `ackmux queue` lists
+    #[arg(long, value_name = "TARGET", conflicts_with_all = ["id", "to", "Sending"])]
+    failed: Option<Option<String>>,
     /// Send it here instead, as when its agent has exited
     #[arg(long, value_name = "TARGET")]
     to: Option<String>,
@@ -19,8 +28,11 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let Some(of) = args.id else {
+        return all_failed(ctx, args.failed.flatten()).await;
+    };
     let request = Resend {
-        of: args.id,
+        of,
         id: MessageId::mint(),
         to: args.to.map(|target| ctx.target(target, args.agent)),
         caller: place::caller(),
@@ -29,4 +41,50 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let receipt = ctx.client.call(route::RESEND, &request).await;
     let receipt = receipt.map_err(|error| follow::name_ids(error, [&request.id]))?;
     Ok(args.sending.finish(ctx, vec![receipt], false, interrupts).await)
+}
+
+#[derive(Serialize)]
+struct Replay {
+    comments: Vec<Replayed>,
+    messages: Vec<Receipt>,
+    errors: Vec<Error>,
+}
+
+async fn all_failed(ctx: &Ctx, target: Option<String>) -> Result<Exit> {
+    let comments: Vec<Replayed> = ctx.client.call_once(route::REPLAY, &target).await?;
+    let failed =
+        match ctx.client.call(route::QUEUE, &target.map(|target| ctx.target(target, None))).await {
+            Ok(Queue { receipts, .. }) => receipts,
+            // A ticket whose agent never started has no queue.
+            Err(_) if !comments.is_empty() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+    let mut replay = Replay { comments, messages: Vec::new(), errors: Vec::new() };
+    for receipt in failed.into_iter().filter(|receipt| receipt.state == MessageState::Failed) {
+        let request =
+            Resend { of: receipt.id, id: MessageId::mint(), to: None, caller: place::caller() };
+        match ctx.client.call(route::RESEND, &request).await {
+            Ok(receipt) => replay.messages.push(receipt),
+            Err(error) => replay.errors.push(error),
+        }
+    }
+    let count = replay.comments.len() + replay.messages.len();
+    ctx.out.show(&replay, || {
+        replay
+            .comments
+            .iter()
+            .for_each(|comment| line(&format!("queued for {}: {}", comment.item, comment.url)));
+        replay.messages.iter().for_each(|receipt| {
+            line(&format!("queued for {}: message {}", receipt.session, receipt.id))
+        });
+        replay.errors.iter().for_each(|error| note(&error.message));
+        if count + replay.errors.len() == 0 {
+            line("nothing has failed");
+        }
+    });
+    Ok(match (count, replay.errors.len()) {
+        (_, 0) => Exit::Done,
+        (0, _) => Exit::Failed,
+        _ => Exit::Mixed,
+    })
 }

@@ -133,3 +133,20 @@ fn make_private(dir: &Path) -> io::Result<()> {
     };
     make().map_err(|error| io::Error::other(format!("{}: {error}", dir.display())))
 }
+
+/// One tmux server must have one name, or a pane could get two writers.
+pub fn canonical_socket(socket: PathBuf) -> PathBuf {
+    let socket = std::path::absolute(&socket).unwrap_or(socket);
+    // A server that a spawn is about to start has no socket yet, and may have no folder.
+    let through = |start: &Path| {
+        Some(
+            start
+                .canonicalize()
+                .ok()?
+                .join(socket.strip_prefix(start).ok()?)
+                .components()
+                .collect(),
+        )
+    };
+    socket.ancestors().find_map(through).unwrap_or(socket)
+}

@@ -1,6 +1,8 @@
 //! The user's settings, and where ackmux keeps its files.
 
+mod github;
 mod home;
+mod secret;
 mod sessions;
 
 use std::collections::BTreeMap;
@@ -11,7 +13,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-pub use home::Home;
+pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
+pub use home::{Home, canonical_socket};
+pub use secret::secret;
 pub use sessions::{
     AgentSettings, HealthSettings, Occasion, Value, Words, WorktreeSettings, from_home,
 };
@@ -39,6 +43,8 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentSettings>,
     pub worktree: WorktreeSettings,
     pub health: HealthSettings,
+    pub github: Vec<GithubSettings>,
+    pub github_webhook: Option<WebhookSettings>,
 }
 
 impl Default for Config {
@@ -54,6 +60,8 @@ impl Default for Config {
             agents: BTreeMap::new(),
             worktree: WorktreeSettings::default(),
             health: HealthSettings::default(),
+            github: Vec::new(),
+            github_webhook: None,
         }
     }
 }
@@ -61,8 +69,21 @@ impl Default for Config {
 impl Config {
     pub fn load(home: &Home) -> Result<Self> {
         let file = home.config_file();
-        let config: Self = read_toml(&file)?.unwrap_or_default();
-        config.health.fault().map_or(Ok(config), |fault| Err(broken(&file, fault)))
+        Self::parse(&file, &read_text(&file)?.unwrap_or_default())
+    }
+
+    /// `file` is where the text is, or is going to be.
+    pub fn parse(file: &Path, text: &str) -> Result<Self> {
+        let config: Self = parse_toml(file, text)?;
+        let fault = config.health.fault().map(str::to_owned);
+        let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
+        fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
+    }
+
+    /// The variables that hold the daemon's own secrets.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
+        self.github.iter().map(GithubSettings::token_variable).chain(hook)
     }
 
     /// The table `[agents.NAME]`, in any letter case.
@@ -76,12 +97,18 @@ impl Config {
 
 /// Reads a TOML file that need not exist.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let text = match std::fs::read_to_string(path) {
-        Ok(text) => text,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(broken(path, error)),
-    };
-    toml::from_str(&text).map(Some).map_err(|error| {
+    read_text(path)?.map(|text| parse_toml(path, &text)).transpose()
+}
+
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        text => text.map(Some).map_err(|error| broken(path, error)),
+    }
+}
+
+fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
         // The parser's own display quotes the line, which may hold a secret.
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1;

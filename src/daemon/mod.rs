@@ -25,7 +25,7 @@ use crate::health::{self, Health};
 use crate::model::{Error, ErrorKind, EventKind, Result};
 use crate::server::{self, App, Errands};
 use crate::session::{Sessions, keeper};
-use crate::source;
+use crate::source::{self, tickets::Tickets};
 use crate::store::{Happening, Store};
 use crate::watch::{Context, Settings};
 
@@ -66,8 +66,11 @@ impl Daemon {
                 &Happening::action(EventKind::DaemonRestart, "running", "restarted", cause),
             );
         }
-        let sessions =
-            Arc::new(Sessions::open(Arc::new(Context::new(store, settings)), home.clone(), tmux)?);
+        let sessions = Arc::new(Sessions::open(
+            Arc::new(Context::new(store, settings)),
+            home.clone(),
+            tmux.clone(),
+        )?);
         keeper::recover(&sessions)?;
         let info = DaemonInfo {
             version: api::version(),
@@ -80,7 +83,8 @@ impl Daemon {
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
         let (health, errands, stop) =
             (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
-        let app = Arc::new(App { home, info, sessions, health, errands, stop });
+        let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux));
+        let app = Arc::new(App { home, info, sessions, health, tickets, errands, stop });
         Ok(Some(Self { app, listener, lock }))
     }
 
@@ -88,6 +92,7 @@ impl Daemon {
     pub async fn serve(self) -> Result<()> {
         let Self { app, mut listener, lock } = self;
         tokio::spawn(source::local::run(Arc::clone(&app.sessions)));
+        tokio::spawn(source::github::run(Arc::clone(&app.tickets)));
         tokio::spawn(keeper::run(Arc::clone(&app.sessions)));
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());

@@ -72,6 +72,17 @@ impl Git {
         self.run(folder, add.into_iter().chain(rest)).await.map(drop)
     }
 
+    /// The addresses of a clone's remotes. It fails unless the clone has a commit to start from.
+    pub async fn remotes(&self, folder: &Path) -> Result<Vec<String>> {
+        self.run(folder, ["rev-parse", "--verify", "HEAD"]).await?;
+        let listed = self.run(folder, ["remote", "-v"]).await?;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_whitespace().nth(1))
+            .map(Into::into)
+            .collect())
+    }
+
     /// Changes whenever a file is touched or a commit is made.
     pub async fn fingerprint(&self, worktree: &Worktree) -> Result<String> {
         let head = self.run(&worktree.path, ["rev-parse", "HEAD"]).await?;

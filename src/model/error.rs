@@ -18,6 +18,8 @@ words! {
         Store,
         Tmux,
         Git,
+        /// A tracker or another outside service has failed or refused.
+        Service,
         /// An agent could not be started.
         Start,
         Daemon,

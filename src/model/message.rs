@@ -111,6 +111,9 @@ pub enum Origin {
     },
     /// A notice on its way to an agent. It never causes another.
     Notice,
+    Ticket {
+        name: String,
+    },
 }
 
 /// The tmux pane in which `ackmux send` ran.

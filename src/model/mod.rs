@@ -17,6 +17,7 @@ macro_rules! words {
 pub(crate) use words;
 
 mod charter;
+mod check;
 mod error;
 mod event;
 mod health;
@@ -27,8 +28,10 @@ mod notice;
 mod reason;
 mod session;
 pub mod text;
+mod ticket;
 
 pub use charter::{Charter, Course, MARK_VARIABLE, Resumes, Site, Worktree, digest, slug};
+pub use check::{Check, Grade};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind};
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, Step, Triage};
@@ -43,6 +46,10 @@ pub use notice::{Notice, NoticeKind};
 pub use reason::Reason;
 pub use session::{
     Choice, Dialog, DialogOption, InputState, PaneAddress, PaneId, ProcessId, Session, SessionState,
+};
+
+pub use ticket::{
+    Contact, Deed, Fate, Post, Pull, Quota, Reaction, Remark, RemarkKind, Stage, Ticket, Urgency,
 };
 
 /// The longest message, in bytes of UTF-8.

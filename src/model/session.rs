@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::quoted;
 use super::{Error, ErrorKind};
 
 /// A tmux pane id, such as `%3`.
@@ -48,6 +49,16 @@ pub struct PaneAddress {
     pub server_start: i64,
     pub id: PaneId,
     pub pid: i32,
+}
+
+impl PaneAddress {
+    /// A command line that shows the pane, which is in the tmux session of that name.
+    pub fn attach_command(&self, session: &str) -> String {
+        // A name that tmux would read as a window or a pane cannot be a target.
+        let odd = session.contains([':', '.']);
+        let target = if odd { self.id.to_string() } else { format!("={session}:") };
+        format!("tmux -S {} attach -t {}", quoted(&self.socket.to_string_lossy()), quoted(&target))
+    }
 }
 
 /// One process, for good: pids are used again.

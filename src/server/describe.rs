@@ -2,7 +2,6 @@
 
 use super::App;
 use crate::api::{Parentage, SessionInfo};
-use crate::model::text::quoted;
 use crate::model::{Charter, InputState, Notice, Result, SessionId, SessionState};
 use crate::store::SessionRow;
 
@@ -22,13 +21,6 @@ impl App {
         };
         let charter = row.charter.as_ref();
         let tmux_session = sight.and_then(|sight| Some(sight.pane.as_ref()?.session.clone()));
-        let (socket, pane) = (row.session.pane.socket.to_string_lossy(), row.session.pane.id);
-        // A name that tmux would read as a window or a pane cannot be a target.
-        let target = |name: &String| {
-            if name.contains([':', '.']) { pane.to_string() } else { format!("={name}:") }
-        };
-        let attach =
-            |name| format!("tmux -S {} attach -t {}", quoted(&socket), quoted(&target(name)));
         let resuming = sight.is_none() && is_resuming(&row);
         SessionInfo {
             state: sight.map_or(
@@ -38,7 +30,7 @@ impl App {
             input,
             dialog: sight.and_then(|sight| sight.dialog.clone()),
             limit: sight.and_then(|sight| sight.limit),
-            attach: tmux_session.as_ref().map(attach),
+            attach: tmux_session.as_ref().map(|name| row.session.pane.attach_command(name)),
             tmux_session,
             reason: charter
                 .filter(|_| sight.is_none())
@@ -56,7 +48,7 @@ impl App {
             name: row.name,
             agent: row.session.profile,
             since: row.since,
-            pane,
+            pane: row.session.pane.id,
             socket: row.session.pane.socket,
             pid: row.session.process.pid,
             folder: row.session.folder,

@@ -110,7 +110,7 @@ pub async fn adopt(
 }
 
 pub async fn protect(app: Shared, Body(Protect { name, on }): Body<Protect>) -> Reply<()> {
-    app.sessions.charter(&name)?;
+    let name = app.sessions.charter(&app.sessions.true_name(&name)?)?.name;
     app.sessions.store().amend_charter(&name, |charter| charter.protected = on)?;
     Ok(Json(()))
 }

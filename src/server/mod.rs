@@ -7,6 +7,7 @@ mod lifecycle;
 mod messages;
 mod send;
 mod sessions;
+mod tickets;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +25,7 @@ use crate::config::Home;
 use crate::health::Health;
 use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
 use crate::session::Sessions;
+use crate::source::tickets::Tickets;
 use crate::watch::Settings;
 
 /// JSON may spell each byte of a message in six.
@@ -35,6 +37,7 @@ pub struct App {
     pub info: DaemonInfo,
     pub sessions: Arc<Sessions>,
     pub health: Arc<Health>,
+    pub tickets: Arc<Tickets>,
     pub errands: Errands,
     pub stop: Notify,
 }
@@ -82,6 +85,10 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::PROTECT, post(lifecycle::protect))
         .route(route::SUBMIT, post(lifecycle::submit))
         .route(route::TRIAGE, post(lifecycle::triage))
+        .route(route::GITHUB_STATUS, post(tickets::github_status))
+        .route(route::GITHUB_CHECK, post(tickets::github_check))
+        .route(route::REPLY, post(tickets::reply))
+        .route(route::REPLAY, post(tickets::replay))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(app)
 }
@@ -140,7 +147,9 @@ impl IntoResponse for Error {
             ErrorKind::Ambiguous | ErrorKind::NoAgent | ErrorKind::Refused => StatusCode::CONFLICT,
             ErrorKind::Limit | ErrorKind::Config => StatusCode::UNPROCESSABLE_ENTITY,
             ErrorKind::Store | ErrorKind::Daemon => StatusCode::INTERNAL_SERVER_ERROR,
-            ErrorKind::Tmux | ErrorKind::Git | ErrorKind::Start => StatusCode::BAD_GATEWAY,
+            ErrorKind::Tmux | ErrorKind::Git | ErrorKind::Service | ErrorKind::Start => {
+                StatusCode::BAD_GATEWAY
+            }
             ErrorKind::Timeout | ErrorKind::Unconfirmed => StatusCode::GATEWAY_TIMEOUT,
         };
         (status, Json(Failure { error: self })).into_response()

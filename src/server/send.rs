@@ -124,6 +124,11 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
                 .hint(format!("name a running one: `ackmux resend {of} --to TARGET`"))
         })?,
     };
+    // Its ticket is told of the new message, and so never sends it a second time itself.
+    let ticket = match &message.origin {
+        Origin::Ticket { name } if watched.id == message.session => Some(name.clone()),
+        _ => None,
+    };
     message.changes.retain(|change| change.is_cleaning());
     let message = Message {
         id: request.id,
@@ -134,16 +139,22 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
             .key
             .filter(|_| first.state != MessageState::Unknown)
             .or_else(|| Some(format!("resend-{of}"))),
-        origin: origin(&app, request.caller, &panes).await,
+        origin: match ticket {
+            Some(_) => message.origin,
+            None => origin(&app, request.caller, &panes).await,
+        },
         expires_at: after(first.created_at.duration_until(first.expires_at).unsigned_abs()),
         ..message
     };
-    let mut receipts = app.sessions.enqueue(&[message]).await?;
+    let receipt = match ticket {
+        Some(name) => store.receipt(&app.tickets.resend(&name, of, &message)?)?,
+        None => app.sessions.enqueue(&[message]).await?.remove(0),
+    };
     // The message is stored, so this must not turn the answer into an error.
     if let Err(error) = store.dismiss_notices(std::slice::from_ref(of)) {
         tracing::warn!("cannot dismiss the notices of {of}: {error}");
     }
-    Ok(Json(receipts.remove(0)))
+    Ok(Json(receipt))
 }
 
 fn stored(app: &App, id: &MessageId) -> Option<Receipt> {

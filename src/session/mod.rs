@@ -88,6 +88,10 @@ impl Sessions {
         &self.watcher.context
     }
 
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
     pub fn store(&self) -> &Store {
         &self.context().store
     }

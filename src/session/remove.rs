@@ -9,7 +9,7 @@ use crate::store::Happening;
 impl Sessions {
     /// An adopted agent goes on running, with no name.
     pub async fn remove(&self, name: &str, removal: Removal) -> Result<Removed> {
-        self.charter(name)?;
+        let name = &self.charter(&self.true_name(name)?)?.name;
         let _turn = self.names.turn(name).await;
         let charter = self.charter(name)?;
         let watched = charter.session.and_then(|id| self.watcher.get(id));

@@ -24,10 +24,35 @@ impl Sessions {
         self.context().tmux(socket).panes().await
     }
 
+    /// The name that a target stands for, as a ticket's URL does; else the target itself.
+    pub fn true_name(&self, target: &str) -> Result<String> {
+        if self.store().charter(target)?.is_some() {
+            return Ok(target.to_owned());
+        }
+        let mut spellings = vec![target];
+        if let Some((scheme, _)) = target.split_once("://") {
+            // As a browser has it: with a fragment, a query, or the name of a tab.
+            let page = target.split(['#', '?']).next().unwrap_or(scheme).trim_end_matches('/');
+            spellings = vec![page, page.trim_end_matches(|c: char| !c.is_ascii_digit())];
+        }
+        for spelling in spellings {
+            if let Some(name) = self.store().aliased(spelling)? {
+                return Ok(name);
+            }
+        }
+        Ok(target.to_owned())
+    }
+
     /// The session that was spawned or adopted under a name, even if its agent has exited.
     pub fn named(&self, name: &str) -> Result<Option<Arc<Watched>>> {
+        let name = &self.true_name(name)?;
         let Some(charter) = self.store().charter(name)? else {
-            return Ok(None);
+            return match self.store().aliased(name)? {
+                None => Ok(None),
+                Some(_) => Err(ErrorKind::NoAgent
+                    .because(format!("the ticket {name} has no agent"))
+                    .hint("`ackmux github status` shows how it stands")),
+            };
         };
         let id = charter.session.ok_or_else(|| {
             ErrorKind::NoAgent
@@ -107,6 +132,7 @@ impl Sessions {
 
     /// The sessions that last had that name or pane id, oldest first.
     pub fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
+        let target = self.true_name(target)?;
         let rows =
             self.store().sessions()?.into_iter().filter(|row| row.session.pane.socket == socket);
         let named =

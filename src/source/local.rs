@@ -96,7 +96,7 @@ fn drain(sessions: &Arc<Sessions>) -> Result<()> {
 async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
         Some(Origin::Local { sender }) => sender.clone(),
-        Some(Origin::Notice) | None => None,
+        Some(Origin::Notice | Origin::Ticket { .. }) | None => None,
     };
     for channel in [Channel::Pane, Channel::Agent] {
         if batch[0].done.contains(&channel) {

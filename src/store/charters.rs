@@ -10,7 +10,7 @@ use crate::model::{
     SessionState,
 };
 
-fn get(db: &Connection, name: &str) -> Result<Option<Charter>> {
+pub(super) fn get(db: &Connection, name: &str) -> Result<Option<Charter>> {
     one(db, "SELECT charter FROM charters WHERE name = ?1", [name], |row| json(row, "charter"))
 }
 

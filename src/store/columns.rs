@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    EventKind, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result, SessionId,
+    EventKind, Fate, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result, SessionId,
     SessionState, Turn,
 };
 
@@ -27,7 +27,18 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(EventKind, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, SessionState, Turn);
+as_text!(
+    EventKind,
+    Fate,
+    MessageId,
+    MessageState,
+    NoticeKind,
+    PaneId,
+    Proof,
+    Reason,
+    SessionState,
+    Turn
+);
 
 impl ToSql for SessionId {
     fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {

@@ -47,6 +47,10 @@ impl Happening {
         self.insert(db, "name, id, NULL, NULL FROM sessions WHERE id = ?7", session)
     }
 
+    pub(super) fn of_name(&self, db: &Connection, name: Option<&str>) -> Result<()> {
+        self.insert(db, "?7, (SELECT session FROM charters WHERE name = ?7), NULL, NULL", name)
+    }
+
     pub(super) fn of_message(&self, db: &Connection, message: &MessageId) -> Result<()> {
         let whose = "s.name, s.id, m.id, m.attempts
                      FROM messages m JOIN sessions s ON s.id = m.session WHERE m.id = ?7";
@@ -61,8 +65,7 @@ impl Store {
 
     /// An event of the session that has a name, even before it has an agent; or of none.
     pub fn log_named(&self, name: Option<&str>, happening: &Happening) -> Result<()> {
-        let whose = "?7, (SELECT session FROM charters WHERE name = ?7), NULL, NULL";
-        self.write(|tx| happening.insert(tx, whose, name))
+        self.write(|tx| happening.of_name(tx, name))
     }
 
     pub fn log_message(&self, message: &MessageId, happening: &Happening) -> Result<()> {

@@ -35,7 +35,7 @@ impl Store {
     }
 }
 
-fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Result<MessageId> {
+pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Result<MessageId> {
     let digest = Sha256::digest(&message.text).to_vec();
     if let Some(first) = repeat_of(db, message, &digest)? {
         return Ok(first);

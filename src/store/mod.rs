@@ -8,9 +8,11 @@ mod events;
 mod intake;
 mod messages;
 mod notices;
+mod posts;
 mod progress;
 mod schema;
 mod sessions;
+mod tickets;
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -25,6 +27,7 @@ pub use notices::DueNotice;
 pub use progress::{Followed, Step};
 pub use schema::check;
 pub use sessions::{Leftover, SessionRow};
+pub use tickets::Docket;
 
 use crate::model::{Error, ErrorKind, Result};
 
@@ -49,6 +52,7 @@ impl Store {
             let cutoff = [cutoff.as_millisecond()];
             tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed", cutoff)?;
             tx.execute("DELETE FROM notices WHERE message IS NULL AND seen AND at < ?1", cutoff)?;
+            tx.execute("DELETE FROM posts WHERE due IS NULL AND created_at < ?1", cutoff)?;
             tx.execute("DELETE FROM events WHERE at < ?1", cutoff)?;
             tx.execute(
                 "DELETE FROM sessions WHERE state = 'exited' AND state_since < ?1

@@ -43,6 +43,10 @@ fn convert(row: &Row) -> rusqlite::Result<Notice> {
     })
 }
 
+pub(super) fn of_message(db: &Connection, message: &MessageId) -> Result<Vec<Notice>> {
+    all(db, &format!("{SELECT} WHERE m.id = ?1 ORDER BY n.id"), [message], convert)
+}
+
 /// Raises a notice once for each kind and cause, and never for a notice's own message.
 pub(super) fn raise(
     db: &Connection,

@@ -45,6 +45,11 @@ impl Settings {
                 )
             })?;
         }
+        for block in &settings.config.github {
+            settings.profile_of(&block.agent).map_err(|error| {
+                broken(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
+            })?;
+        }
         Ok(settings)
     }
 

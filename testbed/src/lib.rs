@@ -1,6 +1,7 @@
 //! What the tests, the demo and the benchmark share. None of it is part of ackmux.
 
 pub mod fault;
+pub mod github;
 pub mod model;
 pub mod rig;
 pub mod soak;

@@ -11,6 +11,7 @@ mod dialogs;
 mod faults;
 mod gemini;
 mod generic;
+mod github;
 mod guard;
 mod health;
 mod limits;

@@ -7,6 +7,7 @@ mod model;
 mod pane;
 mod spawned;
 mod stand_in;
+mod tickets;
 
 use std::ffi::OsString;
 use std::fs;

@@ -117,7 +117,7 @@ impl Rig {
     }
 
     #[track_caller]
-    fn named_pane(&self, name: &str, home: PathBuf) -> Pane<'_> {
+    pub(super) fn named_pane(&self, name: &str, home: PathBuf) -> Pane<'_> {
         let session = self.session(name);
         let text = |field: &str| session[field].as_str().unwrap().to_owned();
         Pane {
@@ -142,6 +142,21 @@ impl<'a> Stable<'a> {
             .env("LANG", "C.UTF-8")
             .current_dir(&self.folder);
         command
+    }
+
+    /// Puts the agent's variables in the settings, for sessions that have no caller.
+    pub fn without_caller(self) -> Self {
+        let own = [("HOME", self.home.to_str().unwrap()), ("LANG", "C.UTF-8")]
+            .map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let lines: Vec<_> = self
+            .launch
+            .env
+            .iter()
+            .chain(&own)
+            .map(|(name, value)| format!("{name} = {}", json!(value)))
+            .collect();
+        self.rig.settings(&format!("[agents.{}.env]\n{}", self.kind.profile, lines.join("\n")));
+        self
     }
 
     pub fn spawn(&self, name: &str, flags: &[&str]) -> Run {

@@ -128,7 +128,7 @@ fn idle(report: &mut Report, rig: &Rig) {
     );
 }
 
-fn resident(pid: i32) -> f64 {
+pub fn resident(pid: i32) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
     line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6

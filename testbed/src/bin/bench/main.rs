@@ -5,6 +5,7 @@ mod fleet;
 mod history;
 mod report;
 mod spawns;
+mod tickets;
 
 use std::io::Write;
 use std::process::{ExitCode, Stdio};
@@ -16,11 +17,12 @@ use self::report::Report;
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 4] = [
+const PARTS: [(&str, Part); 5] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
     ("fleet", fleet::run),
     ("history", history::run),
+    ("tickets", tickets::run),
 ];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.
@@ -50,7 +52,7 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
-    assert!(wanted.iter().all(known), "usage: bench [agents] [spawns] [fleet] [history]");
+    assert!(wanted.iter().all(known), "usage: bench [agents] [spawns] [fleet] [history] [tickets]");
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {

@@ -1,0 +1,206 @@
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Ctx;
+use super::exit::Exit;
+use super::output::{self, age, aside, hint, line, note, table};
+use crate::api::tickets::{CheckRepo, GithubStatus, Item, Project};
+use crate::api::{Client, route};
+use crate::config::{Config, Home, Repo, broken, read_text};
+use crate::model::{Check, Error, ErrorKind, Grade, Result};
+
+/// How long a daemon that has just started gets for its first poll.
+const FIRST_POLL: Duration = Duration::from_secs(5);
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Check the token, the label and the clone, and add the repository to the settings
+    Add(Box<Add>),
+    /// Show the tickets, the last good poll and the quota
+    Status,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Add {
+    /// OWNER/NAME, HOST/OWNER/NAME, or the repository's URL
+    repo: String,
+    /// A local clone
+    #[arg(long, default_value = ".")]
+    dir: PathBuf,
+    /// A profile, or a table under `agents` in the settings
+    #[arg(long, default_value = "claude")]
+    agent: String,
+    /// The label that starts an agent
+    #[arg(long, default_value = "ackmux")]
+    label: String,
+    /// Who may steer; without it, whoever has write permission
+    #[arg(long = "user", value_name = "LOGIN", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    users: Vec<String>,
+    /// Answer the agent's folder-trust dialog in this repository's worktrees
+    #[arg(long)]
+    trust: bool,
+    /// The API's address, where it is not the usual one for the host
+    #[arg(long, value_name = "URL")]
+    api_url: Option<String>,
+    /// The variable that holds the token; without it GH_TOKEN, then `gh auth token`
+    #[arg(long, value_name = "NAME")]
+    token_env: Option<String>,
+    /// A file that holds the token
+    #[arg(long, value_name = "FILE", conflicts_with = "token_env")]
+    token_file: Option<PathBuf>,
+    #[arg(skip)]
+    socket: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Added {
+    repo: String,
+    ok: bool,
+    /// False if a check has failed, or it was in the settings already.
+    added: bool,
+    checks: Vec<Check>,
+}
+
+pub async fn run(ctx: &Ctx, home: &Home, verb: Verb) -> Result<Exit> {
+    match verb {
+        Verb::Add(block) => add(ctx, home, *block).await,
+        Verb::Status => {
+            let status = status(&ctx.client).await?;
+            ctx.out.show(&status, || show(&status));
+            Ok(Exit::Done)
+        }
+    }
+}
+
+async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
+    let usage = |cause: String| ErrorKind::Usage.because(cause);
+    let repo = Repo::try_from(block.repo.clone()).map_err(|cause| usage(cause.to_owned()))?;
+    let absolute = |path| std::path::absolute(path).map_err(|error| usage(error.to_string()));
+    (block.repo, block.dir, block.socket) =
+        (repo.to_string(), absolute(block.dir)?, ctx.socket.clone());
+    block.token_file = block.token_file.map(absolute).transpose()?;
+
+    let file = home.config_file();
+    let before = read_text(&file)?.unwrap_or_default();
+    let known = Config::parse(&file, &before)?.github.iter().any(|other| other.repo == repo);
+    let lines = toml::to_string(&block).map_err(|error| usage(error.to_string()))?;
+    let addition = if known { String::new() } else { format!("\n[[github]]\n{lines}") };
+    let config = before + &addition;
+    Config::parse(&file, &config).map_err(|error| usage(format!("with that block, {error}")))?;
+    let request = CheckRepo { config, repo: repo.to_string() };
+    let checks: Vec<Check> =
+        ctx.errand(route::GITHUB_CHECK, request, &format!("checking {repo}")).await?;
+    let ok = checks.iter().all(|check| check.status != Grade::Error);
+    if ok {
+        let append = || {
+            std::fs::create_dir_all(home.config_dir())?;
+            OpenOptions::new().create(true).append(true).open(&file)?.write_all(addition.as_bytes())
+        };
+        append().map_err(|error| broken(&file, error))?;
+        ctx.client.call::<()>(route::RELOAD, &()).await?;
+    }
+    let added = Added { repo: repo.to_string(), ok, added: ok && !known, checks };
+    ctx.out.show(&added, || {
+        output::checks(&added.checks);
+        if known {
+            note(&format!(
+                "{repo} is in {} already; that block was checked, and is unchanged",
+                file.display()
+            ));
+        } else if ok {
+            line(&format!("added {repo} to {}", file.display()));
+            hint(&format!(
+                "give an issue the label {:?}, and `ackmux github status` follows it",
+                block.label
+            ));
+            hint("only a running daemon polls; `ackmux service install` keeps one running");
+        } else {
+            aside("nothing was added");
+        }
+    });
+    Ok(if ok { Exit::Done } else { Exit::Failed })
+}
+
+async fn status(client: &Client) -> Result<GithubStatus> {
+    let deadline = tokio::time::Instant::now() + FIRST_POLL;
+    loop {
+        let status: GithubStatus = client.call(route::GITHUB_STATUS, &()).await?;
+        let heard =
+            |repo: &Project| repo.contact.last_good_poll.is_some() || repo.contact.error.is_some();
+        if status.repos.iter().all(heard) || tokio::time::Instant::now() >= deadline {
+            return Ok(status);
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+fn summary(Project { repo, contact, unposted, .. }: &Project) -> String {
+    let poll = contact
+        .last_good_poll
+        .map_or("no good poll yet".to_owned(), |at| format!("last good poll {} ago", age(at)));
+    let quota =
+        contact.quota.map(|quota| format!(", quota {} of {}", quota.remaining, quota.limit));
+    let posts = if *unposted > 0 { format!(", {unposted} post(s) waiting") } else { String::new() };
+    format!("{repo}: {poll}{}{posts}", quota.unwrap_or_default())
+}
+
+fn show(status: &GithubStatus) {
+    if status.repos.is_empty() {
+        aside("no repository is set up; `ackmux github add REPO` adds one");
+    }
+    let trouble = |error: &Error| {
+        note(&error.message);
+        error.hints.iter().for_each(|text| hint(text));
+    };
+    for project in &status.repos {
+        line(&summary(project));
+        project.contact.error.iter().chain(&project.contact.post_error).for_each(trouble);
+    }
+    status.webhook.iter().for_each(|address| line(&format!("webhooks: http://{address}")));
+    status.webhook_error.iter().for_each(trouble);
+    let items: Vec<_> = status.repos.iter().flat_map(|project| &project.items).collect();
+    let row = |item: &&Item| {
+        [
+            item.item.clone(),
+            format!("{}{}", item.stage, if item.paused { " (paused)" } else { "" }),
+            item.state.map_or("-".to_owned(), |state| state.to_string()),
+            item.pending.to_string(),
+            (item.failed + item.unknown).to_string(),
+            item.pull.as_ref().map_or("-".to_owned(), ToString::to_string),
+        ]
+    };
+    if !items.is_empty() {
+        table(
+            ["ITEM", "STAGE", "AGENT", "PENDING", "GIVEN UP", "PULL REQUEST"],
+            items.iter().map(row),
+        );
+    }
+    if items.iter().any(|item| item.failed > 0) {
+        hint("`ackmux events --kind ticket` says why; `ackmux resend --failed` tries again");
+    }
+}
+
+/// For `doctor`.
+pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
+    if config.github.is_empty() {
+        return Vec::new();
+    }
+    let status = match status(client).await {
+        Ok(status) => status,
+        Err(error) => return vec![Check::of("github", Grade::Error, Err(error))],
+    };
+    let check = |project: &Project| {
+        let trouble = project.contact.error.clone().or_else(|| project.contact.post_error.clone());
+        let result = trouble.map_or(Ok(summary(project)), |error| {
+            Err(Error { message: format!("{}; {error}", summary(project)), ..error })
+        });
+        Check::of("github", Grade::Error, result)
+    };
+    let hook = status.webhook_error.map(|error| Check::of("webhook", Grade::Error, Err(error)));
+    status.repos.iter().map(check).chain(hook).collect()
+}

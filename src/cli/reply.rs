@@ -1,0 +1,54 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::exit::Exit;
+use super::follow::duration;
+use super::output::{hint, line};
+use super::{Ctx, send};
+use crate::api::route;
+use crate::api::tickets::{Replied, Reply};
+use crate::model::{MARK_VARIABLE, Result, Token};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The text, in Markdown; without it, -f or standard input
+    #[arg(allow_hyphen_values = true)]
+    text: Option<OsString>,
+    /// Read the text from a file, or from standard input for `-`
+    #[arg(short, long, value_name = "FILE", conflicts_with = "text")]
+    file: Option<PathBuf>,
+    /// The ticket; without it, the one whose worktree or agent this runs in
+    #[arg(long, value_name = "ITEM")]
+    to: Option<String>,
+    /// How long to wait until it has been posted
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s")]
+    timeout: Duration,
+}
+
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let began = std::time::Instant::now();
+    let mut request = Reply {
+        token: Token::mint(),
+        text: send::text(args.text, args.file.as_deref())?,
+        to: args.to,
+        folder: std::env::current_dir().unwrap_or_default(),
+        mark: std::env::var(MARK_VARIABLE).ok(),
+        hold: args.timeout,
+    };
+    let replied = loop {
+        let replied: Replied = ctx.client.call(route::REPLY, &request).await?;
+        request.hold = args.timeout.saturating_sub(began.elapsed());
+        if replied.posted || request.hold.is_zero() {
+            break replied;
+        }
+    };
+    ctx.out.show(&replied, || match replied.posted {
+        true => line(&format!("posted on {}", replied.item)),
+        false => {
+            line(&format!("stored for {}, but not posted yet", replied.item));
+            hint("ackmux keeps trying, so do not send it again; `ackmux github status` says why");
+        }
+    });
+    Ok(if replied.posted { Exit::Done } else { Exit::Pending })
+}

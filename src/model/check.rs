@@ -1,0 +1,29 @@
+//! The result of checking one thing that is set up.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Result};
+
+words! {
+    pub enum Grade { Ok, Warning, Error }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub status: Grade,
+    pub detail: String,
+    pub hints: Vec<String>,
+}
+
+impl Check {
+    /// `failure` is its grade if the result is an error.
+    pub fn of(name: &str, failure: Grade, result: Result<String>) -> Self {
+        let (status, detail, mut hints) = match result {
+            Ok(detail) => (Grade::Ok, detail, Vec::new()),
+            Err(Error { message, hints, .. }) => (failure, message, hints),
+        };
+        hints.retain(|hint| !hint.contains("`ackmux doctor`"));
+        Self { name: name.to_owned(), status, detail, hints }
+    }
+}

@@ -1,0 +1,111 @@
+//! Reading what has changed, at no cost where nothing has.
+
+use std::collections::HashMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::http::Page;
+use super::poll::Poll;
+use super::wire::second;
+use crate::model::Result;
+
+/// Times are whole seconds, and GitHub's lists lag its writes.
+pub const OVERLAP: SignedDuration = SignedDuration::from_secs(60);
+/// A feed that holds no more than this keeps its URL, and so its tag.
+const FEW: usize = 30;
+
+/// The tag of each page that has been taken in, and the page after it.
+pub type Etags = HashMap<Url, (String, Option<Url>)>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feed {
+    Issues,
+    Pulls,
+    Comments,
+    Inline,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cursor {
+    pub since: Timestamp,
+    /// It had several pages, and a deletion between two of them may have hidden an item.
+    pub reread: bool,
+}
+
+impl Poll<'_> {
+    async fn conditional<T: DeserializeOwned>(&mut self, url: Url) -> Result<Page<T>> {
+        let known = self.known.get(&url);
+        let mut page = self.api.page(url.clone(), known.map(|(etag, _)| etag.as_str())).await?;
+        if let Some((etag, next)) = known.filter(|_| page.body.is_none()) {
+            (page.etag, page.next) = (Some(etag.clone()), next.clone());
+        }
+        self.etags.extend(page.etag.clone().map(|etag| (url, (etag, page.next.clone()))));
+        Ok(page)
+    }
+
+    /// Those pages of a list that have changed.
+    pub(super) async fn changed<T: DeserializeOwned>(
+        &mut self,
+        url: Url,
+        length: fn(&T) -> usize,
+    ) -> Result<Vec<T>> {
+        let (mut pages, mut next) = (Vec::new(), Some(url));
+        while let Some(url) = next {
+            let page = self.conditional(url.clone()).await?;
+            // A full page keeps its tag when the list grows past it.
+            if page.next.is_none() && page.body.as_ref().is_some_and(|body| length(body) >= 100) {
+                self.etags.remove(&url);
+            }
+            pages.extend(page.body);
+            next = page.next;
+        }
+        Ok(pages)
+    }
+
+    /// Hands over each page of what has been updated. The newest comes first, so that any change
+    /// shows on the first page, and an update in mid-read repeats an item instead of hiding one.
+    pub(super) async fn read<T: DeserializeOwned>(
+        &mut self,
+        feed: Feed,
+        updated: fn(&T) -> Timestamp,
+        mut take: impl FnMut(Vec<T>) -> Result<()>,
+    ) -> Result<()> {
+        let usual = Cursor { since: self.place.began - OVERLAP, reread: false };
+        let cursor = self.place.cursors.get(&feed).copied().unwrap_or(usual);
+        let since = second(cursor.since);
+        let (path, filter): (_, &[_]) = match feed {
+            Feed::Issues => ("issues", &[("state", "all"), ("since", &*since)]),
+            Feed::Pulls => ("pulls", &[("state", "all")]),
+            Feed::Comments => ("issues/comments", &[("since", &*since)]),
+            Feed::Inline => ("pulls/comments", &[("since", &*since)]),
+        };
+        let first =
+            self.api.list(path, &[filter, &[("sort", "updated"), ("direction", "desc")]].concat());
+        let page: Page<Vec<T>> = self.conditional(first.clone()).await?;
+        let (mut count, mut pages, date) = (0, 0, page.date);
+        let mut next = Some(page);
+        while let Some(Page { body: Some(mut items), next: link, .. }) = next {
+            let listed = items.len();
+            items.retain(|item| updated(item) >= cursor.since);
+            (count, pages) = (count + items.len(), pages + 1);
+            let link = link.filter(|_| items.len() == listed);
+            take(items)?;
+            next = match link {
+                Some(url) => Some(self.api.page(url, None).await?),
+                None => None,
+            };
+        }
+        let reread = pages > 1 && !cursor.reread;
+        if reread {
+            self.etags.remove(&first);
+        }
+        let since =
+            if count > FEW && !reread { cursor.since.max(date - OVERLAP) } else { cursor.since };
+        self.place.cursors.insert(feed, Cursor { since, reread });
+        Ok(())
+    }
+}

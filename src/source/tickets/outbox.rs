@@ -1,0 +1,87 @@
+//! Posting. Each post is a row, so one that fails or hangs changes no verdict and is tried again.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Desk, Tracker, lock, time_until};
+use crate::hooks;
+use crate::model::{Deed, ErrorKind, EventKind, Post, Result};
+use crate::store::Happening;
+
+const MARKER: &str = "<!-- ackmux:";
+const AFTER_COMMIT: Duration = Duration::from_millis(50);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
+/// Our clock and the tracker's may differ.
+const SKEW: SignedDuration = SignedDuration::from_hours(24);
+/// How long a ticket must have been gone before its posts are dropped.
+const GONE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// The marker comes first, where no open block of code can make it visible.
+pub fn is_ours(body: &str) -> bool {
+    body.trim_start().starts_with(MARKER)
+}
+
+impl Desk {
+    pub(super) async fn post(&self, tracker: &impl Tracker) {
+        let mut commits = self.sessions.store().commits();
+        loop {
+            let next = self.docket(|docket| docket.next_post()).ok().flatten();
+            let wait = next.as_ref().map(|post| time_until(post.due));
+            if let Some(post) = next.filter(|_| wait == Some(Duration::ZERO)) {
+                if let Err(error) = self.attempt(tracker, &post).await {
+                    tracing::error!("cannot record a post: {error}");
+                    tokio::time::sleep(Duration::from_secs(5)).await;
+                }
+                continue;
+            }
+            tokio::select! {
+                _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
+                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => {}
+            }
+        }
+    }
+
+    async fn attempt(&self, tracker: &impl Tracker, post: &Post) -> Result<()> {
+        let tries = post.tries + 1;
+        // A request whose answer was lost gets this long to take effect before it is looked for.
+        let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
+        self.docket(|docket| docket.reschedule(post.id, tries, Some(later())))?;
+        let result = carry_out(tracker, post).await;
+        lock(&self.contact).post_error = result.as_ref().err().cloned();
+        self.docket(|docket| {
+            let Err(error) = result else {
+                return docket.reschedule(post.id, tries, None);
+            };
+            let dropped = error.kind == ErrorKind::NotFound
+                && (matches!(post.deed, Deed::React { .. })
+                    || post.created_at + GONE < Timestamp::now());
+            let outcome = if dropped { "dropped" } else { "failed" };
+            docket.log(
+                &self.name(post.ticket),
+                &Happening::action(EventKind::TicketPost, "posted", outcome, error),
+            )?;
+            docket.reschedule(post.id, tries, (!dropped).then(later))
+        })
+    }
+}
+
+async fn carry_out(tracker: &impl Tracker, post: &Post) -> Result<()> {
+    match &post.deed {
+        Deed::React { anchor, reaction } => {
+            hooks::at("before_react").await;
+            tracker.react(anchor, *reaction).await
+        }
+        Deed::Say { thread, body } => {
+            let marker = format!("{MARKER}{} -->", post.marker);
+            if post.tries == 0
+                || !tracker.has_said(*thread, &marker, post.created_at - SKEW).await?
+            {
+                hooks::at("before_say").await;
+                tracker.say(*thread, &format!("{marker}\n{body}")).await?;
+                hooks::at("after_say").await;
+            }
+            Ok(())
+        }
+    }
+}

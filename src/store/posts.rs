@@ -1,0 +1,64 @@
+//! What has yet to be posted to a tracker.
+
+use jiff::Timestamp;
+use rusqlite::params;
+
+use super::columns::{Json, change, json, one, time};
+use super::{Docket, now};
+use crate::model::{Deed, Post, Result, Urgency, random_word};
+
+impl Docket<'_> {
+    /// A second post under one key is dropped.
+    pub fn post(
+        &self,
+        ticket: u64,
+        key: Option<&str>,
+        urgency: Urgency,
+        deed: &Deed,
+    ) -> Result<()> {
+        let sql = "INSERT INTO posts (project, ticket, key, marker, urgency, created_at, due, deed)
+                   SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7
+                   WHERE NOT EXISTS (SELECT 1 FROM posts WHERE project = ?1 AND key = ?3)";
+        let (ticket, marker) = (ticket.cast_signed(), random_word(20));
+        let values = params![self.project, ticket, key, marker, urgency as u8, now(), Json(deed)];
+        change(self.db, sql, values).map(drop)
+    }
+
+    /// Takes back a post that is no longer true, and frees its key.
+    pub fn retract(&self, key: &str) -> Result<()> {
+        let sql = "DELETE FROM posts WHERE project = ?1 AND key = ?2";
+        change(self.db, sql, [self.project, key]).map(drop)
+    }
+
+    /// The most urgent of those that are due, or else the one that will be due first.
+    pub fn next_post(&self) -> Result<Option<Post>> {
+        let sql = "SELECT * FROM posts WHERE id = coalesce(
+                   (SELECT id FROM posts WHERE project = ?1 AND due IS NOT NULL AND due <= ?2
+                    ORDER BY urgency, id LIMIT 1),
+                   (SELECT id FROM posts WHERE project = ?1 AND due IS NOT NULL ORDER BY due LIMIT 1))";
+        one(self.db, sql, params![self.project, now()], |row| {
+            Ok(Post {
+                id: row.get("id")?,
+                ticket: row.get::<_, i64>("ticket")?.cast_unsigned(),
+                marker: row.get("marker")?,
+                deed: json(row, "deed")?,
+                tries: row.get("tries")?,
+                created_at: time(row, "created_at")?,
+                due: time(row, "due")?,
+            })
+        })
+    }
+
+    /// With no `due`, it is done.
+    pub fn reschedule(&self, post: i64, tries: u32, due: Option<Timestamp>) -> Result<()> {
+        let sql = "UPDATE posts SET tries = ?2, due = ?3 WHERE id = ?1";
+        change(self.db, sql, params![post, tries, due.map(|due| due.as_millisecond())]).map(drop)
+    }
+
+    /// How many wait, of those whose key begins with `prefix`.
+    pub fn unposted(&self, prefix: &str) -> Result<u32> {
+        let sql = "SELECT count(*) FROM posts WHERE project = ?1 AND due IS NOT NULL
+                   AND instr(coalesce(key, '-'), ?2) = 1";
+        Ok(one(self.db, sql, [self.project, prefix], |row| row.get(0))?.unwrap_or(0))
+    }
+}

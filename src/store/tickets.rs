@@ -1,0 +1,181 @@
+//! Tickets and their remarks. One step of a ticket is one transaction, with what it sends and posts.
+
+use rusqlite::{Connection, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{Json, all, change, json, one};
+use super::{Happening, Store, charters, intake, messages, notices};
+use crate::model::{
+    Charter, Fate, MAX_PENDING_BYTES, Message, MessageId, Notice, Receipt, Remark, Result, Ticket,
+};
+
+/// One project's part of the store, inside a transaction.
+pub struct Docket<'a> {
+    pub(super) db: &'a Connection,
+    pub(super) project: &'a str,
+}
+
+impl Store {
+    pub fn docket<T>(&self, project: &str, work: impl FnOnce(&Docket) -> Result<T>) -> Result<T> {
+        self.write(|db| work(&Docket { db, project }))
+    }
+
+    /// The name for which `alias` stands.
+    pub fn aliased(&self, alias: &str) -> Result<Option<String>> {
+        let sql = "SELECT name FROM aliases WHERE alias = ?1";
+        self.read(|db| one(db, sql, [alias], |row| row.get(0)))
+    }
+}
+
+impl Docket<'_> {
+    fn tickets_where(&self, condition: &str, value: impl Serialize) -> Result<Vec<Ticket>> {
+        let sql = format!("SELECT ticket FROM tickets WHERE project = ?1 AND {condition}");
+        all(self.db, &sql, params![self.project, Json(value)], |row| json(row, "ticket"))
+    }
+
+    pub fn ticket(&self, number: u64) -> Result<Option<Ticket>> {
+        Ok(self.tickets_where("number = ?2 ->> '$'", number)?.pop())
+    }
+
+    /// The ticket that has this number, or whose pull request has.
+    pub fn ticket_at(&self, thread: u64) -> Result<Option<Ticket>> {
+        match self.ticket(thread)? {
+            None => {
+                Ok(self.tickets_where("ticket ->> '$.pull.number' = ?2 ->> '$'", thread)?.pop())
+            }
+            found => Ok(found),
+        }
+    }
+
+    pub fn ticket_on(&self, branch: &str) -> Result<Option<Ticket>> {
+        Ok(self.tickets_where("ticket ->> 'branch' = ?2 ->> '$'", branch)?.pop())
+    }
+
+    /// In the order of their claims.
+    pub fn tickets(&self) -> Result<Vec<Ticket>> {
+        let sql = "SELECT ticket FROM tickets
+                   WHERE project = ?1 AND ticket ->> 'stage' != 'closed' ORDER BY rowid";
+        all(self.db, sql, [self.project], |row| json(row, "ticket"))
+    }
+
+    pub fn put_ticket(&self, ticket: &Ticket) -> Result<()> {
+        let sql = "INSERT INTO tickets VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET ticket = ?3 WHERE ticket != ?3";
+        change(self.db, sql, params![self.project, ticket.number.cast_signed(), Json(ticket)])
+            .map(drop)
+    }
+
+    pub fn alias(&self, aliases: &[String], name: &str) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO aliases SELECT value, ?2 FROM json_each(?1)";
+        change(self.db, sql, params![Json(aliases), name]).map(drop)
+    }
+
+    pub fn knows(&self, key: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM remarks WHERE project = ?1 AND key = ?2";
+        Ok(one(self.db, sql, [self.project, key], |_| Ok(()))?.is_some())
+    }
+
+    /// Notes a key under which there is nothing to deliver.
+    pub fn pass_over(&self, key: &str) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO remarks (project, key, ticket, fate, remark)
+                   VALUES (?1, ?2, 0, 'done', 'null')";
+        change(self.db, sql, [self.project, key]).map(drop)
+    }
+
+    pub fn add_remark(&self, remark: &Remark, text: &str) -> Result<()> {
+        let sql = "INSERT INTO remarks (project, key, ticket, fate, remark, text)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+        let ticket = remark.ticket.cast_signed();
+        let values = params![self.project, remark.key, ticket, remark.fate, Json(remark), text];
+        change(self.db, sql, values).map(drop)
+    }
+
+    /// An opening keeps its text, for the next agent that the ticket gets.
+    pub fn put_remark(&self, remark: &Remark) -> Result<()> {
+        let sql = "UPDATE remarks SET fate = ?3, remark = ?4,
+                   text = iif(?3 = 'done' AND ?4 ->> 'kind' != 'opening', NULL, text)
+                   WHERE project = ?1 AND key = ?2";
+        change(self.db, sql, params![self.project, remark.key, remark.fate, Json(remark)]).map(drop)
+    }
+
+    pub fn text_of(&self, remark: &Remark) -> Result<String> {
+        let sql = "SELECT text FROM remarks WHERE project = ?1 AND key = ?2";
+        Ok(self.db.query_row(sql, [self.project, &remark.key], |row| row.get(0))?)
+    }
+
+    /// The first `limit` of a ticket's remarks that have one of these fates.
+    pub fn remarks(&self, ticket: u64, fates: &[Fate], limit: Option<u32>) -> Result<Vec<Remark>> {
+        let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
+                   AND ticket = ?2 AND fate IN (SELECT value FROM json_each(?3))
+                   ORDER BY seq LIMIT coalesce(?4, -1)";
+        let values = params![self.project, ticket.cast_signed(), Json(fates), limit];
+        all(self.db, sql, values, |row| json(row, "remark"))
+    }
+
+    pub fn count(&self, ticket: u64, fates: &[Fate]) -> Result<u32> {
+        let sql = "SELECT count(*) FROM remarks WHERE project = ?1 AND ticket = ?2
+                   AND fate IN (SELECT value FROM json_each(?3))";
+        let values = params![self.project, ticket.cast_signed(), Json(fates)];
+        Ok(one(self.db, sql, values, |row| row.get(0))?.unwrap_or(0))
+    }
+
+    pub fn opening(&self, ticket: u64) -> Result<Option<Remark>> {
+        let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
+                   AND ticket = ?2 AND remark ->> 'kind' = 'opening' ORDER BY seq DESC LIMIT 1";
+        one(self.db, sql, params![self.project, ticket.cast_signed()], |row| json(row, "remark"))
+    }
+
+    /// The memos whose key begins with `prefix`, oldest first.
+    pub fn memos<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
+        let sql = "SELECT key, memo FROM memos WHERE project = ?1 AND instr(key, ?2) = 1
+                   ORDER BY rowid";
+        all(self.db, sql, [self.project, prefix], |row| Ok((row.get(0)?, json(row, "memo")?)))
+    }
+
+    pub fn put_memo(&self, key: &str, memo: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO memos VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET memo = ?3 WHERE memo != ?3";
+        change(self.db, sql, params![self.project, key, Json(memo)]).map(drop)
+    }
+
+    pub fn drop_memo(&self, key: &str) -> Result<()> {
+        let sql = "DELETE FROM memos WHERE project = ?1 AND key = ?2";
+        change(self.db, sql, [self.project, key]).map(drop)
+    }
+
+    pub fn log(&self, name: &str, happening: &Happening) -> Result<()> {
+        happening.of_name(self.db, Some(name))
+    }
+
+    pub fn charter(&self, name: &str) -> Result<Option<Charter>> {
+        charters::get(self.db, name)
+    }
+
+    pub fn enqueue(&self, message: &Message) -> Result<MessageId> {
+        intake::admit(self.db, message, MAX_PENDING_BYTES)
+    }
+
+    pub fn receipt(&self, id: &MessageId) -> Result<Receipt> {
+        messages::receipt(self.db, id)
+    }
+
+    pub fn notices(&self, id: &MessageId) -> Result<Vec<Notice>> {
+        notices::of_message(self.db, id)
+    }
+
+    pub fn dismiss_notices(&self, id: &MessageId) -> Result<()> {
+        notices::dismiss(self.db, id)
+    }
+
+    /// Whether a message joined the turn of an earlier one from its origin, and got the same reply.
+    pub fn shares_reply(&self, id: &MessageId) -> Result<bool> {
+        let sql = "SELECT 1 FROM messages m JOIN replies mine ON mine.message = m.seq
+                   JOIN events arrived ON arrived.message = m.id AND arrived.kind = 'message.delivered'
+                   JOIN events ended ON ended.seq > arrived.seq AND ended.kind = 'turn.ended'
+                   JOIN messages o ON o.id = ended.message AND o.origin = m.origin AND o.seq < m.seq
+                   JOIN replies theirs ON theirs.message = o.seq AND theirs.text = mine.text
+                   WHERE m.id = ?1 LIMIT 1";
+        Ok(one(self.db, sql, [id], |_| Ok(()))?.is_some())
+    }
+}

@@ -1,0 +1,212 @@
+//! What each route answers.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::site::{Comment, OPERATOR, Site, time};
+
+/// Each is under `/repos/{owner}/{repo}`.
+pub const ROUTES: [(&str, &str); 17] = [
+    ("GET", ""),
+    ("GET", "/labels/{name}"),
+    ("GET", "/collaborators/{username}/permission"),
+    ("GET", "/issues"),
+    ("GET", "/issues/comments"),
+    ("GET", "/issues/{issue_number}/events"),
+    ("GET", "/issues/{issue_number}/comments"),
+    ("GET", "/pulls"),
+    ("GET", "/pulls/comments"),
+    ("GET", "/pulls/{pull_number}/comments"),
+    ("GET", "/pulls/{pull_number}/reviews"),
+    ("GET", "/commits/{ref}/check-runs"),
+    ("GET", "/commits/{ref}/status"),
+    ("POST", "/issues/{issue_number}/comments"),
+    ("POST", "/issues/{issue_number}/reactions"),
+    ("POST", "/issues/comments/{comment_id}/reactions"),
+    ("POST", "/pulls/comments/{comment_id}/reactions"),
+];
+
+pub struct Call<'a> {
+    pub method: &'a str,
+    pub route: &'a str,
+    /// What stands for the route's one placeholder.
+    pub name: &'a str,
+    pub query: &'a HashMap<String, String>,
+    pub body: &'a Value,
+}
+
+/// The status, the body, and whether a page follows.
+pub type Answer = (u16, Value, bool);
+
+impl Call<'_> {
+    fn get(&self, name: &str) -> Option<&str> {
+        self.query.get(name).map(String::as_str)
+    }
+
+    fn page<T>(&self, items: Vec<T>, show: impl Fn(T) -> Value) -> Answer {
+        let number =
+            |name, usual: usize| self.get(name).map_or(usual, |text| text.parse().unwrap());
+        let (size, page) = (number("per_page", 30).min(100), number("page", 1));
+        let more = items.len() > size * page;
+        (200, items.into_iter().skip(size * (page - 1)).take(size).map(show).collect(), more)
+    }
+
+    /// Filters and sorts by when each was created and updated.
+    fn feed(&self, mut items: Vec<(u64, i64, i64)>, newest_first: bool) -> Vec<u64> {
+        let since =
+            self.get("since").map_or(0, |since| since.parse::<Timestamp>().unwrap().as_second());
+        items.retain(|(_, _, updated)| *updated >= since);
+        let by_update = self.get("sort") == Some("updated");
+        items
+            .sort_by_key(|&(id, created, updated)| (if by_update { updated } else { created }, id));
+        let direction = self.get("sort").and(self.get("direction"));
+        if direction.map_or(newest_first, |direction| direction == "desc") {
+            items.reverse();
+        }
+        items.into_iter().map(|(id, ..)| id).collect()
+    }
+}
+
+impl Site {
+    /// `None` is 404.
+    pub(super) fn answer(&mut self, call: &Call) -> Option<Answer> {
+        let number = call.name.parse().unwrap_or(0);
+        let is_inline = call.route.starts_with("/pulls");
+        let of_commit = |all: &[(String, Value)]| {
+            all.iter()
+                .filter(|(commit, _)| commit == call.name)
+                .map(|(_, check)| check.clone())
+                .collect()
+        };
+        Some(match (call.method, call.route) {
+            ("GET", "") => (200, self.repository(&self.repo), false),
+            ("GET", "/labels/{name}") => (
+                200,
+                call.name.eq_ignore_ascii_case("ackmux").then(|| json!({"name": "AckMux"}))?,
+                false,
+            ),
+            ("GET", "/collaborators/{username}/permission") => {
+                let writes =
+                    self.writers.iter().any(|writer| writer.eq_ignore_ascii_case(call.name));
+                (200, json!({"permission": if writes { "write" } else { "read" }}), false)
+            }
+            ("GET", "/issues" | "/pulls") => {
+                let state = call.get("state").unwrap_or("open");
+                let listed = self.issues.iter().filter(|(_, issue)| {
+                    (state == "all" || (state == "closed") == issue.closed)
+                        && (call.route == "/issues" || issue.head.is_some())
+                        && call.get("labels").is_none_or(|label| {
+                            issue.labels.iter().any(|has| has.eq_ignore_ascii_case(label))
+                        })
+                });
+                let numbers = call.feed(
+                    listed.map(|(number, issue)| (*number, issue.created, issue.updated)).collect(),
+                    true,
+                );
+                call.page(numbers, |number| self.issue(number, is_inline))
+            }
+            ("GET", "/issues/{issue_number}/events") => {
+                call.page(self.issues.get(&number)?.events.clone(), |event| event)
+            }
+            ("GET", "/pulls/{pull_number}/reviews") => {
+                call.page(self.issues.get(&number)?.reviews.clone(), |review| review)
+            }
+            ("GET", "/commits/{ref}/check-runs") => {
+                let (status, runs, more) = call.page(of_commit(&self.check_runs), |run| run);
+                (status, json!({"check_runs": runs}), more)
+            }
+            ("GET", "/commits/{ref}/status") => {
+                let (status, statuses, more) =
+                    call.page(of_commit(&self.statuses), |status| status);
+                (status, json!({"statuses": statuses}), more)
+            }
+            ("GET", _) => {
+                let listed = self.comments.iter().filter(|(_, comment)| {
+                    comment.place.is_some() == is_inline
+                        && (call.name.is_empty() || comment.thread == number)
+                });
+                let ids = call.feed(
+                    listed.map(|(id, comment)| (*id, comment.created, comment.updated)).collect(),
+                    false,
+                );
+                call.page(ids, |id| self.comment_json(id))
+            }
+            (_, "/issues/{issue_number}/comments") => {
+                self.issues.get(&number)?;
+                let Some(body) =
+                    call.body["body"].as_str().filter(|body| body.chars().count() <= 65_536)
+                else {
+                    return Some((422, json!({"message": "Validation Failed"}), false));
+                };
+                let id = self.comment(number, OPERATOR, body);
+                self.comments.get_mut(&id)?.by_api = true;
+                (201, self.comment_json(id), false)
+            }
+            (_, "/issues/{issue_number}/reactions") => {
+                (201, self.issues.get(&number).map(|_| call.body.clone())?, false)
+            }
+            _ => {
+                let comment = self
+                    .comments
+                    .get_mut(&number)
+                    .filter(|comment| comment.place.is_some() == is_inline)?;
+                let content = call.body["content"].as_str()?.to_owned();
+                let new = !comment.reactions.contains(&content);
+                comment.reactions.extend(new.then_some(content));
+                (if new { 201 } else { 200 }, call.body.clone(), false)
+            }
+        })
+    }
+
+    pub(super) fn graphql(&self, request: &Value) -> Option<Answer> {
+        let issue = self.issues.get(&request["variables"]["number"].as_u64()?)?;
+        let (editor, at) =
+            issue.edit.as_ref().map(|(editor, at)| (json!({"login": editor}), time(*at))).unzip();
+        let issue = json!({"body": issue.body, "lastEditedAt": at, "editor": editor});
+        Some((200, json!({"data": {"repository": {"issue": issue}}}), false))
+    }
+
+    pub fn repository(&self, name: &str) -> Value {
+        json!({"full_name": name, "html_url": format!("https://{}/{name}", self.host), "permissions": {"push": true}})
+    }
+
+    fn issue(&self, number: u64, as_pull: bool) -> Value {
+        let issue = &self.issues[&number];
+        let mut shown = json!({
+            "number": number, "html_url": self.page_of(number), "user": {"login": issue.author},
+            "state": if issue.closed { "closed" } else { "open" }, "title": issue.title, "body": issue.body,
+            "labels": issue.labels.iter().map(|name| json!({"name": name})).collect::<Value>(),
+            "created_at": time(issue.created), "updated_at": time(issue.updated),
+        });
+        let more = match &issue.head {
+            Some([repo, branch, commit]) if as_pull => {
+                json!({"head": {"ref": branch, "sha": commit, "repo": self.repository(repo)}})
+            }
+            Some(_) => {
+                json!({"comments": issue.comments, "pull_request": {"html_url": self.page_of(number)}})
+            }
+            None => json!({"comments": issue.comments}),
+        };
+        json_patch::merge(&mut shown, &more);
+        shown
+    }
+
+    pub fn comment_json(&self, id: u64) -> Value {
+        let Comment { thread, author, body, created, updated, place, .. } = &self.comments[&id];
+        let mut shown = json!({
+            "id": id, "html_url": self.link(id), "user": {"login": author}, "body": body,
+            "created_at": time(*created), "updated_at": time(*updated),
+        });
+        let url = |kind| format!("{}/repos/{}/{kind}/{thread}", self.api, self.repo);
+        let more = match place {
+            Some((file, line)) => {
+                json!({"pull_request_url": url("pulls"), "path": file, "line": line})
+            }
+            None => json!({"issue_url": url("issues")}),
+        };
+        json_patch::merge(&mut shown, &more);
+        shown
+    }
+}
