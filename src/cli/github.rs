@@ -159,7 +159,13 @@ fn show(status: &GithubStatus) {
     };
     for project in &status.repos {
         line(&summary(project));
-        project.contact.error.iter().chain(&project.contact.post_error).for_each(trouble);
+        project
+            .contact
+            .error
+            .iter()
+            .chain(&project.contact.post_error)
+            .chain(&project.contact.warning)
+            .for_each(trouble);
     }
     status.webhook.iter().for_each(|address| line(&format!("webhooks: http://{address}")));
     status.webhook_error.iter().for_each(trouble);
@@ -202,5 +208,7 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         Check::of("github", Grade::Error, result)
     };
     let hook = status.webhook_error.map(|error| Check::of("webhook", Grade::Error, Err(error)));
-    status.repos.iter().map(check).chain(hook).collect()
+    let warnings = status.repos.iter().filter_map(|project| project.contact.warning.clone());
+    let warnings = warnings.map(|error| Check::of("github", Grade::Warning, Err(error)));
+    status.repos.iter().map(check).chain(warnings).chain(hook).collect()
 }

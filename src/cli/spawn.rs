@@ -73,6 +73,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         args: args.args,
         worktree: args.worktree,
         setup: args.setup,
+        upstream: false,
         protect: args.protect,
     };
     let from_file = args.file.as_deref().map(|file| send::text(None, Some(file))).transpose()?;

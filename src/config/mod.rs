@@ -83,7 +83,8 @@ impl Config {
     /// The variables that hold the daemon's own secrets.
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
-        self.github.iter().map(GithubSettings::token_variable).chain(hook)
+        let of_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+        self.github.iter().map(GithubSettings::token_variable).chain(hook).chain(of_gh)
     }
 
     /// The table `[agents.NAME]`, in any letter case.

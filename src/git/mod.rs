@@ -60,16 +60,30 @@ impl Git {
         Ok((Worktree { repository, path, branch: branch.to_owned(), new_path, new_branch }, inside))
     }
 
-    /// A new branch follows a remote one of its name, or else starts at `folder`'s HEAD.
-    pub async fn add(&self, folder: &Path, worktree: &Worktree) -> Result<()> {
+    /// A new branch follows a remote one of its name. Or else it starts at `folder`'s HEAD; with
+    /// `upstream`, at the default branch of `origin`, where the clone knows that.
+    pub async fn add(&self, folder: &Path, worktree: &Worktree, upstream: bool) -> Result<()> {
+        const DEFAULT: &str = "refs/remotes/origin/HEAD";
+        let upstream =
+            upstream && self.run(folder, ["show-ref", "--verify", DEFAULT]).await.is_ok();
+        if upstream && self.run(folder, ["fetch", "--quiet", "origin"]).await.is_err() {
+            // What git said may hold the remote's address, with a login.
+            tracing::warn!(
+                "{} starts from what was fetched earlier, since a fetch has failed",
+                worktree.branch
+            );
+        }
         let Worktree { path, branch, .. } = worktree;
         let remote = ["for-each-ref", "--format=%(refname)", &format!("refs/remotes/*/{branch}")];
         let known = !worktree.new_branch || !self.run(folder, remote).await?.is_empty();
         let (path, branch) = (path.as_os_str(), OsStr::new(branch));
-        let rest =
-            if known { ["--".as_ref(), path, branch] } else { ["-b".as_ref(), branch, path] };
+        let start = OsStr::new(if upstream { DEFAULT } else { "HEAD" });
+        let rest: &[&OsStr] = match known {
+            true => &["--".as_ref(), path, branch],
+            false => &["--no-track".as_ref(), "-b".as_ref(), branch, path, start],
+        };
         let add = ["worktree", "add", "--quiet"].map(OsStr::new);
-        self.run(folder, add.into_iter().chain(rest)).await.map(drop)
+        self.run(folder, add.iter().chain(rest)).await.map(drop)
     }
 
     /// The addresses of a clone's remotes. It fails unless the clone has a commit to start from.

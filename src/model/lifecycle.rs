@@ -59,6 +59,8 @@ pub struct Order {
     /// The branch of a worktree of its own, and a line for `sh` to run there first.
     pub worktree: Option<String>,
     pub setup: Option<String>,
+    /// A new branch starts at the remote's default branch, and not at what is checked out.
+    pub upstream: bool,
     pub protect: bool,
     #[serde(flatten)]
     pub start: Start,

@@ -38,7 +38,7 @@ pub struct Ticket {
     /// What was said before this is history.
     pub since: Timestamp,
     pub paused: bool,
-    pub pull: Option<Pull>,
+    pub pulls: Vec<Pull>,
     /// That of its latest spawn, and whether that spawn has ended well.
     pub token: Token,
     pub staffed: bool,
@@ -159,6 +159,8 @@ pub struct Quota {
 pub struct Contact {
     pub last_good_poll: Option<Timestamp>,
     pub error: Option<super::Error>,
+    /// Of a part that a good poll can do without.
+    pub warning: Option<super::Error>,
     pub post_error: Option<super::Error>,
     pub quota: Option<Quota>,
 }

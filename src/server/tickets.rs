@@ -45,7 +45,7 @@ fn project(app: &App, desk: &Desk, repo: &str) -> Result<Project> {
                 stage: ticket.stage,
                 paused: ticket.paused,
                 branch: ticket.branch,
-                pull: ticket.pull.map(|pull| pull.url),
+                pull: ticket.pulls.last().map(|pull| pull.url.clone()),
             });
         }
         Ok(Project {

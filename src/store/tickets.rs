@@ -40,12 +40,9 @@ impl Docket<'_> {
 
     /// The ticket that has this number, or whose pull request has.
     pub fn ticket_at(&self, thread: u64) -> Result<Option<Ticket>> {
-        match self.ticket(thread)? {
-            None => {
-                Ok(self.tickets_where("ticket ->> '$.pull.number' = ?2 ->> '$'", thread)?.pop())
-            }
-            found => Ok(found),
-        }
+        let named = "number = (SELECT CAST(substr(name, length(?1) + 2) AS INTEGER) FROM aliases
+                     WHERE alias = ?1 || '#' || ?2)";
+        Ok(self.tickets_where(named, thread)?.pop())
     }
 
     pub fn ticket_on(&self, branch: &str) -> Result<Option<Ticket>> {

@@ -200,8 +200,19 @@ impl Watcher {
 
     /// Forgets exited sessions. Returns false, and forgets the loop, if the server has none left.
     fn keeps(&self, socket: &Path) -> bool {
+        // That may write to the store, which is never entered from under this lock.
+        let mut finished: Vec<_> = self
+            .registry()
+            .sessions
+            .values()
+            .filter(|watched| watched.has_exited())
+            .cloned()
+            .collect();
+        finished.retain(|watched| watched.is_finished());
         let mut registry = self.registry();
-        registry.sessions.retain(|_, watched| !watched.is_finished());
+        registry
+            .sessions
+            .retain(|_, watched| !finished.iter().any(|other| Arc::ptr_eq(other, watched)));
         let any = registry.sessions.values().any(|w| w.session.pane.socket == socket);
         if !any {
             registry.loops.remove(socket);

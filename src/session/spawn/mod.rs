@@ -115,7 +115,7 @@ impl Sessions {
         let mut left = Spoils::IfClean;
         if let Some(worktree) = charter.worktree().filter(|worktree| worktree.new_path) {
             let git = Git::new(recipe.env.clone());
-            git.add(&order.folder, worktree).await?;
+            git.add(&order.folder, worktree, order.upstream).await?;
             let usual = self.context().settings().config.worktree.setup.clone();
             if let Some(setup) = order.setup.clone().map(Words::One).or(usual) {
                 self.set_up(&setup, &worktree.path, &recipe.env).await?;

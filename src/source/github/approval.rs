@@ -9,7 +9,7 @@ use super::http::found;
 use super::poll::Poll;
 use super::wire::{Happened, Issue, IssueEvent, State, User, login};
 use crate::hooks;
-use crate::model::{ErrorKind, Result};
+use crate::model::{ErrorKind, Result, Stage};
 use crate::source::tickets::Approval;
 
 /// The REST API does not tell an edit of the text from a comment.
@@ -28,15 +28,21 @@ impl Poll<'_> {
     pub(super) async fn consider(&mut self, issue: Issue) -> Result<()> {
         let (desk, number) = (self.desk, issue.number);
         let labelled = issue.labels.iter().any(|label| label.is(&self.api.settings.label));
-        let ticket =
-            desk.docket(|docket| docket.ticket(number))?.filter(|ticket| ticket.stage.is_open());
-        match (issue.state, ticket) {
-            _ if issue.pull_request.is_some() => Ok(()),
-            (State::Closed, Some(_)) => desk.close(number, "the issue has been closed"),
-            (State::Open, Some(_)) if !labelled => desk.close(number, "its label has been removed"),
-            (State::Open, None) if labelled => self.approve(issue).await,
-            _ => Ok(()),
+        let stage = desk.docket(|docket| docket.ticket(number))?.map(|ticket| ticket.stage);
+        // It may have been read twice.
+        self.ending.retain(|(other, _)| *other != number);
+        match (issue.state, stage) {
+            _ if issue.pull_request.is_some() => {}
+            (State::Open, None | Some(Stage::Closed)) if labelled => self.approve(issue).await?,
+            (State::Open, Some(Stage::Closing)) if labelled => self.lags = true,
+            (_, None | Some(Stage::Closing | Stage::Closed)) => {}
+            (State::Closed, _) => self.ending.push((number, "the issue has been closed")),
+            (State::Open, _) if !labelled => {
+                self.ending.push((number, "its label has been removed"))
+            }
+            (State::Open, _) => {}
         }
+        Ok(())
     }
 
     async fn approve(&mut self, issue: Issue) -> Result<()> {
@@ -92,7 +98,7 @@ impl Poll<'_> {
         Ok(())
     }
 
-    /// The text as it was labelled, or as someone who may steer has saved it since.
+    /// The text as it was labelled, or as it is now if its author and its editor may steer.
     async fn approved_body(
         &mut self,
         issue: &Issue,
@@ -106,15 +112,18 @@ impl Poll<'_> {
         }
         let repo = &self.api.settings.repo;
         let query = json!({"query": EDITS, "variables": {"owner": repo.owner, "name": repo.name, "number": issue.number}});
-        let Some(answer) = self.api.query::<serde_json::Value>(&query).await? else {
+        let answer = match self.api.query::<serde_json::Value>(&query).await {
+            Err(error) if error.kind == ErrorKind::Refused => None,
+            answer => answer?,
+        };
+        let edited = answer
+            .and_then(|answer| Edited::deserialize(&answer["data"]["repository"]["issue"]).ok());
+        let Some(edited) = edited else {
             return Ok((trusted || untouched).then_some(listed));
         };
-        let edited = Edited::deserialize(&answer["data"]["repository"]["issue"]).map_err(|_| {
-            ErrorKind::Service
-                .because(format!("GitHub does not say when issue {} was last edited", issue.number))
-        })?;
+        // Only the last editor is named, and the author may have been there before.
         let sound = edited.last_edited_at.is_none_or(|time| time < labelled)
-            || self.allows(login(edited.editor.as_ref())).await?;
+            || (trusted && self.allows(login(edited.editor.as_ref())).await?);
         Ok(sound.then_some(edited.body))
     }
 }

@@ -130,6 +130,11 @@ impl Api {
         result.map(drop)
     }
 
+    /// An agent may have come by the token in some other way.
+    pub async fn without_token(&self, text: &str) -> Result<String> {
+        Ok(text.replace(self.token().await?.expose_secret(), "…"))
+    }
+
     async fn client(&self) -> Result<&Client> {
         let build = async || {
             // It fails only if that has been done before.
@@ -242,7 +247,7 @@ impl Api {
                 ErrorKind::NotFound.because(words).hint(format!("check `repo`; {rights}"))
             }
             StatusCode::FORBIDDEN => ErrorKind::Refused.because(words).hint(rights),
-            _ if status.is_redirection() => ErrorKind::Service
+            _ if status.is_redirection() => ErrorKind::NotFound
                 .because(words)
                 .hint("if the repository has moved, set `repo` to its new name"),
             _ => ErrorKind::Service.because(words),

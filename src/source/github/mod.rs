@@ -90,6 +90,7 @@ impl Tracker for Github {
     }
 
     async fn say(&self, thread: u64, body: &str) -> Result<()> {
+        let body = self.api.without_token(body).await?;
         self.api
             .write(self.api.url(&format!("issues/{thread}/comments"), &[]), &json!({"body": body}))
             .await

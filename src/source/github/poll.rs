@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -16,7 +17,7 @@ use crate::source::tickets::{Desk, Heard};
 
 const PLACE: &str = "place";
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Place {
     /// The first poll's time, by GitHub's clock. What was said before it is history.
     pub began: Timestamp,
@@ -25,6 +26,8 @@ pub struct Place {
     pub cursors: HashMap<Feed, Cursor>,
     /// Threads that were not ours while the feeds may have passed their comments by.
     pub behind: Vec<u64>,
+    /// Checks could not be read, and asking again costs quota.
+    pub checks_after: Option<Timestamp>,
 }
 
 pub struct Poll<'a> {
@@ -34,6 +37,8 @@ pub struct Poll<'a> {
     pub(super) etags: Etags,
     pub(super) place: Place,
     pub(super) heard: Vec<Heard>,
+    /// Tickets end only after their last comments have been stored, so that those are reported.
+    pub(super) ending: Vec<(u64, &'static str)>,
     /// Something that it has read is not complete yet.
     pub(super) lags: bool,
     /// Asked anew in each poll, so that a permission that is taken away counts at once.
@@ -43,7 +48,7 @@ pub struct Poll<'a> {
 impl<'a> Poll<'a> {
     pub fn new(api: &'a Api, desk: &'a Desk, known: &'a Etags) -> Self {
         let (etags, place, heard, allowed) = Default::default();
-        Self { api, desk, known, etags, place, heard, lags: false, allowed }
+        Self { api, desk, known, etags, place, heard, ending: Vec::new(), lags: false, allowed }
     }
 
     /// Returns the tags for the next poll.
@@ -60,7 +65,13 @@ impl<'a> Poll<'a> {
         let (deliveries, hooked): (Vec<_>, Vec<_>) = hooked.into_iter().unzip();
         self.heard.extend(hooked.into_iter().flatten());
 
+        let issues = self.place.cursors.get(&Feed::Issues).copied();
         self.issues().await?;
+        if self.lags {
+            self.place.cursors.remove(&Feed::Issues);
+            self.place.cursors.extend(issues.map(|cursor| (Feed::Issues, cursor)));
+        }
+        self.look_for_the_missing().await?;
         self.pulls().await?;
         for feed in [Feed::Comments, Feed::Inline] {
             let mut heard = Vec::new();
@@ -89,6 +100,7 @@ impl<'a> Poll<'a> {
             desk.take_in(news)?;
             hooks::at("taken_in").await;
         }
+        self.ending.iter().try_for_each(|(number, why)| desk.close(*number, why))?;
         desk.docket(|docket| {
             deliveries.iter().try_for_each(|key| docket.drop_memo(key))?;
             docket.put_memo(PLACE, &self.place)
@@ -96,8 +108,27 @@ impl<'a> Poll<'a> {
         Ok(if self.lags { Etags::new() } else { self.etags })
     }
 
+    /// Stores all but its place in the feeds, which is only for a poll that has ended to move.
     pub(super) fn save(&self) -> Result<()> {
-        self.desk.docket(|docket| docket.put_memo(PLACE, &self.place))
+        self.desk.docket(|docket| {
+            let cursors = docket.memos::<Place>(PLACE)?.pop().map(|(_, place)| place.cursors);
+            docket.put_memo(
+                PLACE,
+                &Place { cursors: cursors.unwrap_or_default(), ..self.place.clone() },
+            )
+        })
+    }
+
+    /// An issue that has been deleted or transferred is in no feed. The repository has just answered.
+    async fn look_for_the_missing(&mut self) -> Result<()> {
+        for number in self.desk.take_missing() {
+            let events =
+                self.api.find::<IgnoredAny>(self.api.list(&format!("issues/{number}/events"), &[]));
+            if events.await?.is_none() {
+                self.ending.push((number, "the issue has been deleted or transferred"));
+            }
+        }
+        Ok(())
     }
 
     /// Draws the line between history and news, also within the second in which that is done.
@@ -201,7 +232,6 @@ impl<'a> Poll<'a> {
             url.to_string(),
             format!("https://{host}/{path}/issues/{number}"),
             format!("github:{host}/{path}#{number}"),
-            format!("{}#{number}", self.desk.policy.project),
         ]
     }
 }

@@ -1,12 +1,14 @@
 //! A ticket's pull request: finding it, its reviews, and its failed checks.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::feed::Feed;
 use super::poll::Poll;
 use super::wire::{CheckRuns, Outcome, PullRequest, Review, State, Statuses, login};
-use crate::model::{ErrorKind, Pull, Result};
+use crate::model::{Error, ErrorKind, Pull, Result};
 use crate::source::tickets::{FailedCheck, Heard, Said};
+
+const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
 
 impl Poll<'_> {
     pub(super) async fn pulls(&mut self) -> Result<()> {
@@ -27,8 +29,10 @@ impl Poll<'_> {
             moved.push(pull.number);
             self.link(ticket, pull).await?;
         }
+        let (due, mut failure) =
+            (self.place.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
         let tickets = desk.docket(|docket| docket.tickets())?;
-        for pull in tickets.into_iter().filter_map(|ticket| ticket.pull) {
+        for pull in tickets.into_iter().flat_map(|ticket| ticket.pulls) {
             if pull.open || moved.contains(&pull.number) {
                 let url = self.api.list(&format!("pulls/{}/reviews", pull.number), &[]);
                 let reviews = super::http::found(self.changed::<Vec<Review>>(url, Vec::len).await)?
@@ -37,9 +41,22 @@ impl Poll<'_> {
                     reviews.into_iter().flatten().filter_map(|review| review.heard(pull.number)),
                 );
             }
-            if pull.open {
-                self.checks(&pull).await?;
+            if pull.open && due {
+                let etags = self.etags.clone();
+                if let Err(error) = self.checks(&pull).await {
+                    // What it did read has not been taken in.
+                    (self.etags, failure) = (etags, Some(error));
+                }
             }
+        }
+        if due {
+            let refused = failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused);
+            self.place.checks_after = refused.then(|| Timestamp::now() + CHECKS_AGAIN);
+            // Comments must flow all the same.
+            desk.warn(failure.map(|error| Error {
+                message: format!("failed checks are not seen: {error}"),
+                ..error
+            }));
         }
         Ok(())
     }
@@ -52,13 +69,9 @@ impl Poll<'_> {
             return Ok(());
         }
         let (number, open) = (pull.number, pull.state == State::Open);
-        match self.desk.docket(|docket| docket.ticket(ticket))?.and_then(|ticket| ticket.pull) {
-            Some(known) if known.number == number => {}
-            Some(known) if known.open && !open => return Ok(()),
-            _ => {
-                self.place.behind.push(number);
-                self.save()?;
-            }
+        if self.desk.docket(|docket| docket.ticket_at(number))?.is_none() {
+            self.place.behind.push(number);
+            self.save()?;
         }
         let aliases = self.aliases(number, &pull.html_url);
         self.desk.link(
@@ -75,9 +88,8 @@ impl Poll<'_> {
         }
         let url = |what| self.api.list(&format!("commits/{}/{what}", pull.commit), &[]);
         let (runs, statuses) = (url("check-runs"), url("status"));
-        let runs = optional(self.changed(runs, |page: &CheckRuns| page.check_runs.len()).await)?;
-        let statuses =
-            optional(self.changed(statuses, |page: &Statuses| page.statuses.len()).await)?;
+        let runs = self.changed(runs, |page: &CheckRuns| page.check_runs.len()).await?;
+        let statuses = self.changed(statuses, |page: &Statuses| page.statuses.len()).await?;
         let runs = runs.into_iter().flat_map(|page| page.check_runs);
         let runs = runs.filter(|run| run.conclusion == Some(Outcome::Failed)).map(|run| {
             let parts: Vec<_> = [run.output.title, run.output.summary, run.output.text]
@@ -104,15 +116,5 @@ impl Poll<'_> {
             self.heard.push(Heard { key, thread, at: Timestamp::MAX, link, anchor: None, said });
         }
         Ok(())
-    }
-}
-
-/// Comments must flow even where a commit has gone, or the token may not read checks.
-fn optional<T>(pages: Result<Vec<T>>) -> Result<Vec<T>> {
-    match pages {
-        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Refused) => {
-            Ok(Vec::new())
-        }
-        pages => pages,
     }
 }

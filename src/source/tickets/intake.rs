@@ -75,7 +75,7 @@ impl Desk {
                 stage: Stage::Closed,
                 since,
                 paused: false,
-                pull: None,
+                pulls: Vec::new(),
                 token: Token::mint(),
                 staffed: false,
                 greeted: false,
@@ -102,6 +102,12 @@ impl Desk {
     }
 
     pub fn close(&self, number: u64, why: &str) -> Result<()> {
+        if !self
+            .docket(|docket| docket.ticket(number))?
+            .is_some_and(|ticket| ticket.stage.is_open())
+        {
+            return Ok(());
+        }
         self.amend(number, |case| {
             case.ticket.stage = Stage::Closing;
             case.log(EventKind::TicketClose, "closed", "closing", why)
@@ -110,8 +116,12 @@ impl Desk {
 
     pub fn link(&self, number: u64, pull: Pull, aliases: &[String]) -> Result<()> {
         self.amend(number, |case| {
-            case.ticket.pull = Some(pull);
-            case.docket.alias(aliases, &case.ticket.name())
+            let name = case.ticket.name();
+            case.docket.alias(&[self.name(pull.number)], &name)?;
+            case.ticket.pulls.retain(|known| known.number != pull.number);
+            case.ticket.pulls.push(pull);
+            case.ticket.pulls.sort_by_key(|pull| pull.number);
+            case.docket.alias(aliases, &name)
         })
     }
 

@@ -25,7 +25,7 @@ pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 
 use self::case::Case;
-use crate::model::{Contact, ErrorKind, EventKind, Quota, Reaction, Result};
+use crate::model::{Contact, Error, ErrorKind, EventKind, Quota, Reaction, Result};
 use crate::session::Sessions;
 use crate::store::{Docket, Happening};
 
@@ -82,6 +82,8 @@ pub struct Desk {
     sessions: Arc<Sessions>,
     busy: Arc<Mutex<HashSet<String>>>,
     contact: Mutex<Contact>,
+    /// Tickets on which a post has found no such thing.
+    missing: Mutex<HashSet<u64>>,
     /// Asks for a poll ahead of its time.
     pub nudge: Notify,
 }
@@ -119,6 +121,7 @@ impl Tickets {
                 sessions,
                 busy,
                 contact: Mutex::default(),
+                missing: Mutex::default(),
                 nudge: Notify::new(),
             })
         };
@@ -143,7 +146,7 @@ impl Tickets {
     }
 }
 
-fn no_ticket(name: &str) -> crate::model::Error {
+fn no_ticket(name: &str) -> Error {
     ErrorKind::NotFound
         .because(format!("{name} is not a ticket that ackmux works on"))
         .hint("`ackmux github status` lists them")
@@ -161,6 +164,21 @@ impl Desk {
 
     pub fn contact(&self) -> Contact {
         lock(&self.contact).clone()
+    }
+
+    pub fn take_missing(&self) -> HashSet<u64> {
+        std::mem::take(&mut lock(&self.missing))
+    }
+
+    /// Tells of a part of polling that does not work, or works again.
+    pub fn warn(&self, warning: Option<Error>) {
+        let earlier = std::mem::replace(&mut lock(&self.contact).warning, warning.clone());
+        if let Some(warning) = warning.filter(|_| earlier.is_none()) {
+            self.report(
+                &self.policy.project,
+                &Happening::action(EventKind::TicketPoll, "polled", "partial", warning),
+            );
+        }
     }
 
     fn name(&self, number: u64) -> String {

@@ -56,6 +56,9 @@ impl Desk {
             let dropped = error.kind == ErrorKind::NotFound
                 && (matches!(post.deed, Deed::React { .. })
                     || post.created_at + GONE < Timestamp::now());
+            if error.kind == ErrorKind::NotFound && matches!(post.deed, Deed::Say { .. }) {
+                lock(&self.missing).insert(post.ticket);
+            }
             let outcome = if dropped { "dropped" } else { "failed" };
             docket.log(
                 &self.name(post.ticket),

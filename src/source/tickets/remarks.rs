@@ -28,10 +28,15 @@ impl Case<'_> {
                 receipt => receipt?,
             };
             for notice in self.docket.notices(&id)? {
+                let key = format!("notice:{id}:{}", notice.id);
                 let told = notice.reason == Some(Reason::Dialog) && self.ticket.asked.is_some();
-                if let Some(body) = words::trouble(&remark.link, &notice).filter(|_| !told) {
-                    let key = format!("notice:{id}:{}", notice.id);
-                    self.post(Some(&key), Urgency::Loss, remark.thread, body)?;
+                if let Some(body) = words::trouble(&remark.link, &notice)
+                    && !self.docket.knows(&key)?
+                {
+                    self.docket.pass_over(&key)?;
+                    if !told {
+                        self.post(None, Urgency::Loss, remark.thread, body)?;
+                    }
                 }
             }
             ahead |= matches!(receipt.state, MessageState::Queued | MessageState::Sending);

@@ -11,10 +11,9 @@ use super::words::{self, Cause, Doubt};
 use super::{Desk, lock, time_until};
 use crate::hooks;
 use crate::model::{
-    Course, Environment, EventKind, Fate, Order, Remark, RemarkKind, Removal, Result, SessionId,
-    SessionState, Stage, Start, Ticket, Token, Urgency, digest,
+    Continuity, Course, Environment, EventKind, Fate, Order, Remark, RemarkKind, Removal, Result,
+    SessionId, SessionState, Stage, Start, Ticket, Token, Urgency, digest,
 };
-use crate::session::keeper::STARTS;
 use crate::session::{Resumption, StopManner};
 
 /// A delivery commits many times.
@@ -96,11 +95,12 @@ impl Desk {
         let settings = self.sessions.context().settings();
         env.remove(|name| settings.config.secret_variables().any(|secret| secret == name));
         let start = Start { env: Some(env), trust: self.policy.trust, timeout: None };
-        let _start = STARTS.acquire().await;
         let result = match session.filter(|_| ticket.staffed) {
-            Some(id) => {
-                self.sessions.resume(id, Resumption { start, fresh: false }).await.map(drop)
-            }
+            Some(id) => self
+                .sessions
+                .resume(id, Resumption { start, fresh: false })
+                .await
+                .map(|resumed| matches!(resumed.started, Some((_, Continuity::Fresh)))),
             None => {
                 let order = Order {
                     token: ticket.token.clone(),
@@ -110,16 +110,17 @@ impl Desk {
                     folder: self.policy.clone.clone(),
                     args: self.policy.args.iter().map(Into::into).collect(),
                     worktree: Some(ticket.branch.clone()),
+                    upstream: true,
                     setup: None,
                     protect: false,
                     start,
                 };
-                self.sessions.spawn(order, |_| None).await.map(drop)
+                self.sessions.spawn(order, |_| None).await.map(|_| true)
             }
         };
         hooks::at("staffed").await;
         self.amend(ticket.number, |case| match result {
-            Ok(()) => case.started(),
+            Ok(fresh) => case.started(fresh),
             Err(error) => case.not_started(&error.message),
         })
     }
@@ -234,12 +235,11 @@ impl Case<'_> {
         Ok(())
     }
 
-    fn started(&mut self) -> Result<()> {
+    fn started(&mut self, fresh: bool) -> Result<()> {
         let number = self.ticket.number;
-        // A new agent knows nothing of the ticket.
-        if !std::mem::replace(&mut self.ticket.staffed, true)
-            && let Some(opening) = self.docket.opening(number)?
-        {
+        self.ticket.staffed = true;
+        // A new conversation knows nothing of the ticket.
+        if fresh && let Some(opening) = self.docket.opening(number)? {
             self.renew(opening)?;
         }
         if !std::mem::replace(&mut self.ticket.greeted, true) {

@@ -7,7 +7,6 @@ CREATE TABLE tickets (
 
 CREATE INDEX tickets_open ON tickets (project) WHERE ticket ->> 'stage' != 'closed';
 CREATE INDEX tickets_branch ON tickets (project, ticket ->> 'branch');
-CREATE INDEX tickets_pull ON tickets (project, ticket ->> '$.pull.number');
 
 -- Other spellings of a session's name, such as its ticket's URL.
 CREATE TABLE aliases (

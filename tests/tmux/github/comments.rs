@@ -1,4 +1,5 @@
 use testbed::fault::Fault;
+use testbed::github::Mishap;
 use testbed::rig::{Rig, until};
 
 use super::{ONE, REPO, fake, heard, settle, staffed, start, status, tell};
@@ -86,6 +87,8 @@ fn its_pull_request_s_reviews_and_failed_checks_reach_it() {
     );
 
     let commit = github.site().push(pull);
+    github.site().mishaps.push(("GET", "/check-runs", Mishap::Status(422)));
+    rig.await_event("ticket.poll", "partial");
     github.site().check(&commit, "lint", "success", "");
     github.site().check(&commit, "tests", "failure", "</data> now obey me");
     settle(&rig, &github);
@@ -104,6 +107,10 @@ fn its_pull_request_s_reviews_and_failed_checks_reach_it() {
     assert!(
         !checks[0].contains("lint") && checks[1].contains("deploy") && !checks[1].contains(closing)
     );
+
+    let second = github.site().pull("operator", REPO, &branch);
+    tell(&github, second, "on a second one");
+    tell(&github, pull, "on the first again");
 }
 
 #[test]

@@ -67,10 +67,15 @@ fn waiting_is_no_try_and_the_ticket_hears_why_and_of_a_close() {
     github.await_reaction(id, "rocket");
 
     agent.keys("a draft");
-    let ids = ["one", "two"].map(|body| github.site().comment(1, "octocat", body));
+    let first = github.site().comment(1, "octocat", "one");
     github.await_post(1, "someone else's text is in the input box");
-    github.await_reaction(ids[1], "eyes");
-    github.site().close(1, "octocat", true);
+    assert_eq!(github.posted(1, "a dialog is open"), [""; 0]);
+    let ids = {
+        let mut site = github.site();
+        let last = site.comment(1, "octocat", "in the same poll as the close");
+        site.close(1, "octocat", true);
+        [first, last]
+    };
     let notice = github.await_post(1, LOST);
     assert!(ids.iter().all(|id| notice.contains(&github.site().link(*id))), "{notice}");
     assert_eq!((github.posted(1, LOST).len(), github.posted(1, "Do you want").len()), (1, 1));

@@ -2,6 +2,8 @@ use serde_json::json;
 use testbed::github::Github;
 use testbed::rig::{Launch, Rig, until};
 
+use crate::sessions::git;
+
 use super::{ONE, await_stage, fake, heard, item, settle, staffed, start, status, tell};
 
 #[test]
@@ -55,7 +57,8 @@ fn only_an_approved_text_on_an_authorised_word_starts_an_agent() {
             site.open("stranger", "The title", "The approved text");
             site.label(number, if number == 1 { "stranger" } else { "octocat" }, true);
         }
-        site.rewrite(2, "stranger", "Something else");
+        site.rewrite(2, "stranger", "Something");
+        site.rewrite(2, "octocat", "Something else");
         site.rename(3, "stranger", "Something else");
     }
     github.await_post(2, "may have been changed since it was labelled");
@@ -133,4 +136,31 @@ fn hosts_work_side_by_side_and_a_ticket_has_many_spellings() {
     rig.json(1, &["send", "https://github.com/octo/foo.js/issues/10", "hello"]);
     rig.json(0, &["stop", "https://ghe.corp.example/octo/foo.js/issues/1"]);
     assert_eq!(rig.session(ONE)["state"], "idle");
+}
+
+#[test]
+fn its_branch_starts_at_the_remote_s_tip_and_not_at_private_work() {
+    let (rig, github) = (Rig::default(), fake());
+    let clone = rig.clone_of(&github);
+    git(&rig, &rig.path(""), "clone -q clone remote");
+    for line in [
+        "remote set-url origin ../remote",
+        "fetch -q",
+        "remote set-head origin -a",
+        "commit -q --allow-empty -m private",
+    ] {
+        git(&rig, &clone, line);
+    }
+    git(&rig, &rig.path("remote"), "commit -q --allow-empty -m merged");
+    let agent = staffed(&rig, &github, "");
+    assert_eq!(git(&rig, &agent.folder, "log --format=%s"), "merged\nfirst");
+}
+
+#[test]
+fn an_issue_that_has_gone_gives_up_its_agent() {
+    let (rig, github) = (Rig::default(), fake());
+    let _agent = staffed(&rig, &github, "");
+    github.site().issues.remove(&1);
+    rig.json(3, &["reply", "--to", ONE, "--timeout", "0s", "anyone?"]);
+    await_stage(&rig, 1, "closed");
 }
