@@ -1,6 +1,7 @@
 //! What front ends and the daemon say to each other: JSON over HTTP on a private Unix socket.
 
 mod client;
+pub mod jobs;
 mod launch;
 mod lifecycle;
 pub mod tickets;
@@ -53,6 +54,16 @@ pub mod route {
     pub const GITHUB_CHECK: &str = "/v1/github/check";
     pub const REPLY: &str = "/v1/reply";
     pub const REPLAY: &str = "/v1/replay";
+    pub const JOB_RUN: &str = "/v1/jobs/run";
+    pub const JOB_LIST: &str = "/v1/jobs/list";
+    pub const JOB_SHOW: &str = "/v1/jobs/show";
+    pub const JOB_SEEN: &str = "/v1/jobs/seen";
+    pub const JOB_CANCEL: &str = "/v1/jobs/cancel";
+    pub const JOB_APPROVE: &str = "/v1/jobs/approve";
+    pub const JOB_REPORT: &str = "/v1/jobs/report";
+    pub const DRIFT: &str = "/v1/drift/check";
+    pub const SPEND: &str = "/v1/drift/spend";
+    pub const PROJECT_DRIFT: &str = "/v1/projects/{id}/drift-check";
 }
 
 pub fn version() -> Version {

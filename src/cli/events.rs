@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::follow::duration;
 use super::output::{line, reader_gone};
 use crate::api::{EventPage, Events, route};
-use crate::model::{Event, EventFilter, EventKind, MessageId, Result};
+use crate::model::{Event, EventFilter, EventKind, JobId, MessageId, Result};
 
 const HOLD: Duration = Duration::from_secs(20);
 const LATEST: u32 = 100;
@@ -25,6 +25,9 @@ pub struct Args {
     /// Only this message's
     #[arg(long, value_name = "ID")]
     message: Option<MessageId>,
+    /// Only this job's
+    #[arg(long, value_name = "ID")]
+    job: Option<JobId>,
     /// Only these kinds, such as message.failed; `message` means all that begin so
     #[arg(long, value_delimiter = ',', value_parser = kinds)]
     kind: Vec<Kinds>,
@@ -64,6 +67,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             since: args.since.and_then(|since| Timestamp::now().checked_sub(since).ok()),
             sessions: Vec::new(),
             message: args.message,
+            job: args.job,
             kinds: args.kind.into_iter().flat_map(|Kinds(kinds)| kinds).collect(),
             limit: after.is_none().then(|| args.limit.unwrap_or(LATEST)),
         },
@@ -85,7 +89,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     }
 }
 
-fn describe(event: &Event) -> String {
+pub fn describe(event: &Event) -> String {
     let time = event.at.to_zoned_datetime(TimeZone::system()).strftime("%F %T%.3f");
     let mut words = format!(
         "{time}  {:<18}  {}  {}",
@@ -94,7 +98,7 @@ fn describe(event: &Event) -> String {
         event.outcome
     );
     words.extend(event.reason.map(|reason| format!(" ({reason})")));
-    words.extend(event.message.as_ref().map(|id| format!("  {id}")));
+    words.extend(event.job.as_ref().or(event.message.as_ref()).map(|id| format!("  {id}")));
     words.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
     words.extend(
         event

@@ -6,12 +6,14 @@ mod attach;
 mod cancel;
 mod daemon;
 mod doctor;
+mod drift;
 mod events;
 mod exit;
 mod explain;
 mod follow;
 mod github;
 mod interrupt;
+mod job;
 mod list;
 mod output;
 mod place;
@@ -117,6 +119,11 @@ enum Verb {
     Protect(protect::Args),
     /// Find out why an agent shows no progress
     Triage(triage::Args),
+    /// Delegate work, and be told how it ends
+    #[command(subcommand)]
+    Job(job::Verb),
+    /// Ask a model whether a spec's premises still hold against its files
+    Drift(drift::Args),
     /// Have labelled GitHub issues drive agents
     #[command(subcommand)]
     Github(github::Verb),
@@ -249,6 +256,8 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Attach(args) => attach::run(&ctx, &home, args).await,
         Verb::Service(verb) => service::run(&ctx, &home, verb),
         Verb::Github(verb) => github::run(&ctx, &home, verb).await,
+        Verb::Job(verb) => job::run(&ctx, verb).await,
+        Verb::Drift(args) => drift::run(&ctx, args).await,
         Verb::Reply(args) => reply::run(&ctx, args).await,
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,

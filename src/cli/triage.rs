@@ -31,6 +31,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             triage.diagnosis
         ));
         triage.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
+        triage.advice.iter().for_each(|advice| line(&format!("a model advises: {advice}")));
         for step in &triage.steps {
             line(&step.why.as_ref().map_or(format!("{}: done", step.step), |why| {
                 format!("{} failed: {why}", step.step)

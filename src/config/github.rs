@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use regex::Regex;
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
+
+use super::secret::{is_variable, url_fault};
 
 const PUBLIC_HOST: &str = "github.com";
 const PLACEHOLDERS: [&str; 6] = ["item", "repo", "number", "url", "branch", "ticket"];
@@ -131,19 +133,10 @@ impl GithubSettings {
 
     /// What is wrong with them, if anything.
     pub fn fault(&self) -> Option<String> {
-        let api = self.api();
-        let local = match api.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        };
         let times = Duration::from_millis(50)..=Duration::from_hours(24);
         let mut placeholders = PLACEHOLDER.captures_iter(self.prompt.as_deref().unwrap_or(""));
-        let fault = if api.scheme() != "https" && !(api.scheme() == "http" && local) {
-            "`api_url` must be https, unless it is on this machine"
-        } else if !api.username().is_empty() || api.password().is_some() {
-            "`api_url` cannot hold a login; use `token_env` or `token_file`"
+        let fault = if let Some(fault) = url_fault(&self.api()) {
+            &format!("`api_url` {fault}")
         } else if self.label.trim().is_empty() || self.label.contains(',') {
             "`label` cannot be empty or hold a comma"
         } else if self.users.as_ref().is_some_and(Vec::is_empty) {
@@ -163,15 +156,6 @@ impl GithubSettings {
         };
         Some(format!("[[github]] {}: {fault}", self.repo))
     }
-}
-
-/// Errors name the variable, so a token must never pass for one.
-fn is_variable(name: &str) -> bool {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("^(gh[a-z]_|github_pat_|[0-9a-f]{40}$)").unwrap());
-    !name.is_empty()
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        && !(name.len() >= 30 && TOKEN.is_match(name))
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

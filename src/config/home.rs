@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::model::{ErrorKind, Result, Token, digest};
+use crate::model::{ErrorKind, JobId, Result, Token, digest};
 
 /// The longest socket path that Linux and macOS both take.
 const MAX_SOCKET_PATH: usize = 103;
@@ -95,6 +95,11 @@ impl Home {
 
     pub fn recipe_file(&self, token: &Token) -> PathBuf {
         self.state.join(format!("recipes/{token}.json"))
+    }
+
+    /// Holds the environment of whoever has delegated the job.
+    pub fn job_file(&self, job: &JobId) -> PathBuf {
+        self.state.join(format!("recipes/job-{job}.json"))
     }
 
     pub fn supervisor_file(&self) -> PathBuf {

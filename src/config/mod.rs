@@ -2,6 +2,7 @@
 
 mod github;
 mod home;
+mod models;
 mod secret;
 mod sessions;
 
@@ -15,7 +16,10 @@ use serde::de::DeserializeOwned;
 
 pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
-pub use secret::secret;
+pub use models::{
+    DriftSettings, JobSettings, LlmSettings, Prices, ProjectSettings, Provider, Tier,
+};
+pub use secret::{is_local, secret};
 pub use sessions::{
     AgentSettings, HealthSettings, Occasion, Value, Words, WorktreeSettings, from_home,
 };
@@ -45,6 +49,10 @@ pub struct Config {
     pub health: HealthSettings,
     pub github: Vec<GithubSettings>,
     pub github_webhook: Option<WebhookSettings>,
+    pub llm: Option<LlmSettings>,
+    pub drift: DriftSettings,
+    pub project: Vec<ProjectSettings>,
+    pub jobs: JobSettings,
 }
 
 impl Default for Config {
@@ -62,6 +70,10 @@ impl Default for Config {
             health: HealthSettings::default(),
             github: Vec::new(),
             github_webhook: None,
+            llm: None,
+            drift: DriftSettings::default(),
+            project: Vec::new(),
+            jobs: JobSettings::default(),
         }
     }
 }
@@ -77,6 +89,7 @@ impl Config {
         let config: Self = parse_toml(file, text)?;
         let fault = config.health.fault().map(str::to_owned);
         let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
+        let fault = fault.or_else(|| models::fault(&config));
         fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
     }
 
@@ -85,6 +98,11 @@ impl Config {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
         let of_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
         self.github.iter().map(GithubSettings::token_variable).chain(hook).chain(of_gh)
+    }
+
+    /// The profile of an agent that `[agents.NAME]` or a profile names.
+    pub fn profile_name(&self, agent: &str) -> String {
+        self.agent(agent).and_then(|own| own.profile.as_deref()).unwrap_or(agent).to_lowercase()
     }
 
     /// The table `[agents.NAME]`, in any letter case.

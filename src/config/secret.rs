@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use secrecy::SecretString;
+use url::{Host, Url};
 
 use super::from_home;
 use crate::model::{ErrorKind, Result};
@@ -19,4 +20,28 @@ pub fn secret(variable: Option<&str>, file: Option<&Path>) -> Result<Option<Secr
 
 fn trimmed(text: &str) -> Option<SecretString> {
     Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).map(Into::into)
+}
+
+/// Errors name the variable, so a secret must never pass for one.
+pub(super) fn is_variable(name: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mixed = name.contains(char::is_lowercase) && name.contains(char::is_numeric);
+    !name.is_empty() && name.chars().all(plain) && !(name.len() >= 30 && mixed)
+}
+
+pub fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// Why a secret cannot be sent there, if it cannot.
+pub(super) fn url_fault(url: &Url) -> Option<&'static str> {
+    if url.scheme() != "https" && !(url.scheme() == "http" && is_local(url)) {
+        return Some("must be https, unless it is on this machine");
+    }
+    (!url.username().is_empty() || url.password().is_some()).then_some("cannot hold a login")
 }

@@ -90,6 +90,7 @@ pub struct HealthSettings {
     #[serde(with = "humantime_serde")]
     pub stall_after: Duration,
     pub on_stall: Vec<Remedy>,
+    pub ask_model: bool,
     #[serde(with = "humantime_serde")]
     pub limit_retry: Duration,
     pub dismiss_limit_menu: bool,
@@ -117,6 +118,7 @@ impl Default for HealthSettings {
             submit_foreign: false,
             stall_after: Duration::from_mins(5),
             on_stall: Vec::new(),
+            ask_model: false,
             limit_retry: Duration::from_mins(15),
             dismiss_limit_menu: false,
             reap_after: None,

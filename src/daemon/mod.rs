@@ -21,9 +21,11 @@ pub use supervisor::{CrashLoop, Supervisor};
 
 use crate::api::{self, DaemonInfo};
 use crate::config::Home;
+use crate::drift::Checker;
 use crate::health::{self, Health};
+use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, EventKind, Result};
-use crate::server::{self, App, Errands};
+use crate::server::{self, App, Errands, Projects};
 use crate::session::{Sessions, keeper};
 use crate::source::{self, tickets::Tickets};
 use crate::store::{Happening, Store};
@@ -84,7 +86,20 @@ impl Daemon {
         let (health, errands, stop) =
             (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
         let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux));
-        let app = Arc::new(App { home, info, sessions, health, tickets, errands, stop });
+        let (checker, projects) = (Arc::<Checker>::default(), Projects::default());
+        let jobs = Jobs::new(Arc::clone(&sessions), Arc::clone(&checker));
+        let app = Arc::new(App {
+            home,
+            info,
+            sessions,
+            health,
+            tickets,
+            jobs,
+            checker,
+            projects,
+            errands,
+            stop,
+        });
         Ok(Some(Self { app, listener, lock }))
     }
 
@@ -96,6 +111,7 @@ impl Daemon {
         tokio::spawn(keeper::run(Arc::clone(&app.sessions)));
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());
+        tokio::spawn(Arc::clone(&app.jobs).run());
         tokio::spawn(prune(Arc::clone(&app.sessions)));
         loop {
             tokio::select! {

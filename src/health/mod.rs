@@ -1,8 +1,8 @@
 //! Keeping sessions healthy. These checks only observe; to act they ask a pane's delivery task or
 //! the life cycle.
 
+mod advice;
 mod limits;
-mod progress;
 mod reaper;
 mod sentinel;
 mod triage;
@@ -14,11 +14,11 @@ use std::time::Instant;
 
 pub use sentinel::submission;
 
-use self::progress::Progress;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
 use crate::session::Sessions;
 use crate::store::SessionRow;
 use crate::watch::Watched;
+use crate::watch::progress::Progress;
 
 /// One run of a session's agent.
 type Run = (SessionId, ProcessId);

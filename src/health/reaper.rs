@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::progress::Progress;
 use crate::model::{Course, EventKind, ProcessId, Result, SessionState};
 use crate::session::{Job, Sessions, StopManner};
 use crate::store::{Happening, SessionRow};
+use crate::watch::progress::Progress;
 use crate::watch::{Presence, Sight, Watched};
 
 /// How many close looks in a row must find it idle, once its time is up.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::progress::{Progress, owes};
+use super::advice;
 use crate::model::{
     Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, Result, SessionState,
     Step, Triage,
@@ -11,6 +11,7 @@ use crate::model::{
 use crate::process;
 use crate::session::Sessions;
 use crate::store::{Happening, SessionRow};
+use crate::watch::progress::{Progress, owes};
 use crate::watch::{Presence, Watched};
 
 /// How many of an agent's processes the evidence names.
@@ -45,6 +46,7 @@ pub async fn check(
         return Ok(());
     }
     report(sessions, row, diagnosis, &evidence);
+    let seen = advice::puzzle(watched, diagnosis);
     // What only a person can clear has been reported to those in the queue as stuck.
     let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
     let store = sessions.store();
@@ -54,6 +56,13 @@ pub async fn check(
     if diagnosis == Diagnosis::Hung {
         let protected = row.charter.as_ref().is_some_and(|charter| charter.protected);
         treat(sessions, watched, if protected { &[] } else { &health.on_stall }).await;
+    }
+    if let Some(advice) = advice::ask(sessions, watched, seen, &evidence).await {
+        store.raise_for_session(
+            row.id,
+            NoticeKind::Stalled,
+            Some(&format!("a model advises: {advice}")),
+        )?;
     }
     Ok(())
 }
@@ -67,12 +76,14 @@ pub async fn examine(
     let (diagnosis, evidence) = diagnose(sessions, watched, progress).await?;
     let row = sessions.row(watched.id)?;
     report(sessions, &row, diagnosis, &evidence);
+    let seen = advice::puzzle(watched, diagnosis);
     let steps =
         treat(sessions, watched, if diagnosis == Diagnosis::Hung { steps } else { &[] }).await;
     Ok(Triage {
         session: row.name,
         diagnosis,
         quiet_seconds: progress.quiet.as_secs(),
+        advice: advice::ask(sessions, watched, seen, &evidence).await,
         evidence,
         steps,
     })

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{MessageId, Reason, SessionId};
+use super::{JobId, MessageId, Reason, SessionId};
 
 macro_rules! kinds {
     ($($variant:ident = $word:literal,)*) => {
@@ -41,6 +41,14 @@ kinds! {
     DaemonRestart = "daemon.restart",
     DialogAnswer = "dialog.answer",
     DialogDismiss = "dialog.dismiss",
+    JobStarted = "job.started",
+    JobProgress = "job.progress",
+    JobPermissionRequired = "job.permission_required",
+    JobHalted = "job.halted",
+    JobApproved = "job.approved",
+    JobCompleted = "job.completed",
+    JobError = "job.error",
+    JobCancelled = "job.cancelled",
     TicketClaim = "ticket.claim",
     TicketComment = "ticket.comment",
     TicketCommand = "ticket.command",
@@ -63,6 +71,7 @@ pub struct Event {
     /// `None` also for a spawn whose agent has not appeared.
     pub session_id: Option<SessionId>,
     pub message: Option<MessageId>,
+    pub job: Option<JobId>,
     pub attempt: Option<u32>,
     pub outcome: String,
     pub reason: Option<Reason>,
@@ -80,6 +89,7 @@ pub struct EventFilter {
     /// Sessions by id; none means all.
     pub sessions: Vec<SessionId>,
     pub message: Option<MessageId>,
+    pub job: Option<JobId>,
     pub kinds: Vec<EventKind>,
     pub limit: Option<u32>,
 }

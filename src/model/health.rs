@@ -61,6 +61,8 @@ pub struct Triage {
     /// For how long it has shown no progress.
     pub quiet_seconds: u64,
     pub evidence: Vec<String>,
+    /// What a model makes of it. No step follows from that.
+    pub advice: Option<String>,
     pub steps: Vec<Step>,
 }
 

@@ -18,10 +18,12 @@ pub(crate) use words;
 
 mod charter;
 mod check;
+mod drift;
 mod error;
 mod event;
 mod health;
 mod id;
+mod job;
 mod lifecycle;
 mod message;
 mod notice;
@@ -32,10 +34,12 @@ mod ticket;
 
 pub use charter::{Charter, Course, MARK_VARIABLE, Resumes, Site, Worktree, digest, slug};
 pub use check::{Check, Grade};
+pub use drift::{Citation, Distrust, DriftReport, DriftVerdict, FileHash, Spend};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind};
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, Step, Triage};
 pub use id::{MessageId, SessionId, Token, random_word};
+pub use job::{Conduct, Gate, Job, JobId, JobReason, JobState, Mischance, Spec, Staffing};
 pub use lifecycle::{
     Continuity, Ending, Environment, Order, Readiness, Recipe, Removal, Removed, Start, Stopped,
 };

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{MessageId, Reason, SessionId};
+use super::{JobId, MessageId, Reason, SessionId};
 
 words! {
     pub enum NoticeKind {
@@ -17,6 +17,11 @@ words! {
         Exited,
         Blocked,
         Finished,
+        JobCompleted,
+        JobError,
+        JobCancelled,
+        JobHalted,
+        JobPermissionRequired,
     }
 }
 
@@ -27,8 +32,10 @@ pub struct Notice {
     pub at: Timestamp,
     pub kind: NoticeKind,
     pub message: Option<MessageId>,
+    pub job: Option<JobId>,
     pub session: String,
-    pub session_id: SessionId,
+    /// `None` for a job whose session was never spawned.
+    pub session_id: Option<SessionId>,
     pub reason: Option<Reason>,
     /// What `reason` has no word for, such as a diagnosis or a dialog's question.
     pub detail: Option<String>,
@@ -39,7 +46,7 @@ impl Notice {
     pub fn summary(&self) -> String {
         let (session, name) = (&self.session, quoted(&self.session));
         let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
-        let id = self.message.as_ref().map_or("", MessageId::as_str);
+        let id = self.message.as_ref().or(self.job.as_ref()).map_or("", MessageId::as_str);
         match self.kind {
             NoticeKind::Failed => format!(
                 "message {id} to {session} was not delivered: {why}. It is safe to send again \
@@ -79,6 +86,21 @@ impl Notice {
             }
             NoticeKind::Limited => {
                 format!("{session} {why}; messages are held (`ackmux list` shows any others)")
+            }
+            NoticeKind::JobCompleted => {
+                format!("job {id} on {session} has completed (`ackmux job show {id}`)")
+            }
+            NoticeKind::JobError => {
+                format!("job {id} on {session} has failed: {why} (`ackmux job show {id}`)")
+            }
+            NoticeKind::JobCancelled => {
+                format!("job {id} on {session} has been cancelled (`ackmux job show {id}`)")
+            }
+            NoticeKind::JobHalted => format!(
+                "job {id} on {session} is halted until a person approves it: {why} (`ackmux job show {id}`)"
+            ),
+            NoticeKind::JobPermissionRequired => {
+                format!("job {id} waits for a person: {session} {why} (`ackmux attach {name}`)")
             }
             NoticeKind::Exited => format!("{session} has exited (`ackmux resume {name}`)"),
             NoticeKind::Blocked => format!("{session} {why} (`ackmux attach {name}`)"),

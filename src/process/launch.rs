@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::model::Recipe;
 
 /// What describes a terminal, and so must be the pane's and not the caller's.
@@ -27,7 +30,7 @@ pub fn own_program() -> &'static Path {
 }
 
 /// Replaces the file whole, with one that only the user can read.
-pub fn write_recipe(path: &Path, recipe: &Recipe) -> io::Result<()> {
+pub fn write_recipe(path: &Path, recipe: &impl Serialize) -> io::Result<()> {
     let dir = path.parent().unwrap_or(path);
     std::fs::create_dir_all(dir)?;
     let file = tempfile::NamedTempFile::new_in(dir)?;
@@ -37,7 +40,7 @@ pub fn write_recipe(path: &Path, recipe: &Recipe) -> io::Result<()> {
     Ok(())
 }
 
-pub fn read_recipe(path: &Path) -> io::Result<Recipe> {
+pub fn read_recipe<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     // The parser's message could quote a secret.
     let damaged = |_| io::Error::other(format!("{} is damaged", path.display()));
     serde_json::from_slice(&std::fs::read(path)?).map_err(damaged)

@@ -33,12 +33,28 @@ pub struct Finished {
 }
 
 impl Finished {
+    pub fn timed_out(&self) -> bool {
+        self.status.is_none()
+    }
+
     /// How it failed, if it did.
     pub fn failure(&self) -> Option<String> {
         match self.status {
             Some(status) if status.success() => None,
             Some(status) => Some(status.to_string()),
             None => Some("it ran past its deadline".to_owned()),
+        }
+    }
+}
+
+/// Is killed if its program is late, or no longer waited for.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            // It may just have ended.
+            let _ = kill_process_group(group, Signal::KILL);
         }
     }
 }
@@ -63,7 +79,7 @@ impl Run<'_> {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
-        let group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed()));
+        let mut group = Group(child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())));
         let mut stdin = child.stdin.take().expect("stdin is piped");
         let finish = async {
             // A program is free not to read its input.
@@ -72,9 +88,8 @@ impl Run<'_> {
             child.wait().await
         };
         let status = tokio::time::timeout(self.deadline, finish).await.ok().transpose()?;
-        if let Some(group) = group.filter(|_| status.is_none()) {
-            kill_process_group(group, Signal::KILL)?;
-        }
+        group.0.take_if(|_| status.is_some());
+        drop(group);
         Ok(Finished { status, stdout: end_of(stdout)?, stderr: end_of(stderr)? })
     }
 }

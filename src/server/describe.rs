@@ -37,7 +37,11 @@ impl App {
                 .map(Charter::awaits)
                 .or(row.waiting)
                 .filter(|_| row.pending > 0),
-            notices: notices.iter().filter(|notice| notice.session_id == row.id).cloned().collect(),
+            notices: notices
+                .iter()
+                .filter(|notice| notice.session_id == Some(row.id))
+                .cloned()
+                .collect(),
             origin: charter.map(|charter| {
                 if charter.site.is_some() { Parentage::Spawned } else { Parentage::Adopted }
             }),

@@ -39,7 +39,7 @@ pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Que
     if let Some(target) = target {
         let ids = app.sessions.find_all(&target.socket, &target.target).await?;
         receipts.retain(|receipt| ids.contains(&receipt.session_id));
-        notices.retain(|notice| ids.contains(&notice.session_id));
+        notices.retain(|notice| notice.session_id.is_some_and(|id| ids.contains(&id)));
     }
     Ok(Json(Queue { receipts, notices }))
 }

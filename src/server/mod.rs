@@ -1,8 +1,10 @@
 //! The daemon's routes. They decide nothing about delivery.
 
 mod describe;
+mod drift;
 mod errand;
 mod events;
+mod jobs;
 mod lifecycle;
 mod messages;
 mod send;
@@ -19,10 +21,13 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::sync::Notify;
 
+pub use self::drift::Projects;
 pub use self::errand::Errands;
 use crate::api::{DaemonInfo, Failure, route};
 use crate::config::Home;
+use crate::drift::Checker;
 use crate::health::Health;
+use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
 use crate::session::Sessions;
 use crate::source::tickets::Tickets;
@@ -38,6 +43,9 @@ pub struct App {
     pub sessions: Arc<Sessions>,
     pub health: Arc<Health>,
     pub tickets: Arc<Tickets>,
+    pub jobs: Arc<Jobs>,
+    pub checker: Arc<Checker>,
+    pub projects: Projects,
     pub errands: Errands,
     pub stop: Notify,
 }
@@ -89,6 +97,16 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::GITHUB_CHECK, post(tickets::github_check))
         .route(route::REPLY, post(tickets::reply))
         .route(route::REPLAY, post(tickets::replay))
+        .route(route::JOB_RUN, post(jobs::run))
+        .route(route::JOB_LIST, post(jobs::list))
+        .route(route::JOB_SHOW, post(jobs::show))
+        .route(route::JOB_SEEN, post(jobs::seen))
+        .route(route::JOB_CANCEL, post(jobs::cancel))
+        .route(route::JOB_APPROVE, post(jobs::approve))
+        .route(route::JOB_REPORT, post(jobs::report))
+        .route(route::DRIFT, post(drift::check))
+        .route(route::SPEND, post(drift::spend))
+        .route(route::PROJECT_DRIFT, post(drift::check_project))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(app)
 }

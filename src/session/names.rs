@@ -84,6 +84,11 @@ impl Sessions {
         })
     }
 
+    /// Whether a spawn could take that name now.
+    pub fn check_free(&self, name: &str) -> Result<()> {
+        check(name).and_then(|()| self.dead_holder(name).map(drop))
+    }
+
     /// The earlier holder of a name, if there is one. It is an error if that one is alive.
     pub(super) fn dead_holder(&self, name: &str) -> Result<Option<Charter>> {
         let Some(charter) = self.store().charter(name)? else {

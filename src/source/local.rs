@@ -138,7 +138,7 @@ fn note(
     let failure = Happening::new(EventKind::NoticeFailed, channel, None);
     match &due.notice.message {
         Some(message) => sessions.store().log_message(message, &failure),
-        None => sessions.store().log_session(due.notice.session_id, &failure),
+        None => sessions.store().log_named(Some(&due.notice.session), &failure),
     }
 }
 

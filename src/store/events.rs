@@ -2,7 +2,7 @@ use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::columns::{Json, all, change, one, time};
 use super::{Store, now};
-use crate::model::{Event, EventFilter, EventKind, MessageId, Reason, Result, SessionId};
+use crate::model::{Event, EventFilter, EventKind, JobId, MessageId, Reason, Result, SessionId};
 
 const DEFAULT_LIMIT: u32 = 1_000;
 
@@ -51,6 +51,12 @@ impl Happening {
         self.insert(db, "?7, (SELECT session FROM charters WHERE name = ?7), NULL, NULL", name)
     }
 
+    pub(super) fn of_job(&self, db: &Connection, job: &JobId) -> Result<()> {
+        let whose = "job ->> 'session', job ->> 'session_id', job ->> 'message', NULL FROM jobs WHERE id = ?7";
+        self.insert(db, whose, job)?;
+        change(db, "UPDATE events SET job = ?1 WHERE seq = last_insert_rowid()", [job]).map(drop)
+    }
+
     pub(super) fn of_message(&self, db: &Connection, message: &MessageId) -> Result<()> {
         let whose = "s.name, s.id, m.id, m.attempts
                      FROM messages m JOIN sessions s ON s.id = m.session WHERE m.id = ?7";
@@ -78,6 +84,7 @@ impl Store {
         let sql = format!(
             "SELECT * FROM events WHERE seq > :after AND at >= :since
              AND (:message IS NULL OR message = :message)
+             AND (:job IS NULL OR job = :job)
              AND (:sessions = '[]' OR session_id IN (SELECT value FROM json_each(:sessions)))
              AND (:kinds = '[]' OR kind IN (SELECT value FROM json_each(:kinds)))
              ORDER BY seq {order} LIMIT :limit"
@@ -87,6 +94,7 @@ impl Store {
             ":after": filter.after.unwrap_or(0),
             ":since": filter.since.map_or(0, |since| since.as_millisecond()),
             ":message": filter.message,
+            ":job": filter.job,
             ":sessions": Json(&filter.sessions),
             ":kinds": Json(&filter.kinds),
             ":limit": limit,
@@ -100,6 +108,7 @@ impl Store {
                     session: row.get("session")?,
                     session_id: row.get("session_id")?,
                     message: row.get("message")?,
+                    job: row.get("job")?,
                     attempt: row.get("attempt")?,
                     outcome: row.get("outcome")?,
                     reason: row.get("reason")?,

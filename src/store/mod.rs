@@ -4,8 +4,10 @@
 
 mod charters;
 mod columns;
+mod drift;
 mod events;
 mod intake;
+mod jobs;
 mod messages;
 mod notices;
 mod posts;
@@ -22,6 +24,7 @@ use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
 pub use events::Happening;
+pub use jobs::JobFile;
 pub use messages::Head;
 pub use notices::DueNotice;
 pub use progress::{Followed, Step};
@@ -53,6 +56,9 @@ impl Store {
             tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed", cutoff)?;
             tx.execute("DELETE FROM notices WHERE message IS NULL AND seen AND at < ?1", cutoff)?;
             tx.execute("DELETE FROM posts WHERE due IS NULL AND created_at < ?1", cutoff)?;
+            tx.execute("DELETE FROM jobs WHERE ended_at < ?1", cutoff)?;
+            // However short the retention, today's spend must stay.
+            tx.execute("DELETE FROM spend WHERE at < ?1 - 86400000", cutoff)?;
             tx.execute("DELETE FROM events WHERE at < ?1", cutoff)?;
             tx.execute(
                 "DELETE FROM sessions WHERE state = 'exited' AND state_since < ?1

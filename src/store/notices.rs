@@ -10,16 +10,17 @@ use super::{Happening, Store, now};
 use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Result, SessionId};
 
 /// A sender that is still waiting sees the verdict within this time, and needs no notice.
-const GRACE_MS: i64 = 1_000;
+pub(super) const GRACE_MS: i64 = 1_000;
 /// Notices that fall due this close to each other are passed on as one.
 const TOGETHER_MS: i64 = 100;
 
 /// Agents of different kinds that meet a limit further apart than this have met different ones.
 const ONE_LIMIT_MS: i64 = 10 * 60_000;
 
-const SELECT: &str = "SELECT n.*, m.id AS message_id, m.origin, s.id AS session_id, s.name
-    FROM notices n LEFT JOIN messages m ON m.seq = n.message
-    JOIN sessions s ON s.id = coalesce(m.session, n.session)";
+const SELECT: &str = "SELECT n.*, m.id AS message_id, j.id AS job_id, s.id AS session_id,
+    coalesce(m.origin, j.conduct -> 'origin') AS origin, coalesce(s.name, j.job ->> 'session') AS name
+    FROM notices n LEFT JOIN messages m ON m.seq = n.message LEFT JOIN jobs j ON j.seq = n.job
+    LEFT JOIN sessions s ON s.id = coalesce(m.session, n.session, j.job ->> 'session_id')";
 
 /// A notice that its origin has yet to pass on. `C` names one of that origin's channels.
 pub struct DueNotice<C> {
@@ -36,6 +37,7 @@ fn convert(row: &Row) -> rusqlite::Result<Notice> {
         at: time(row, "at")?,
         kind: row.get("kind")?,
         message: row.get("message_id")?,
+        job: row.get("job_id")?,
         session: row.get("name")?,
         session_id: row.get("session_id")?,
         reason: row.get("reason")?,

@@ -6,6 +6,7 @@
 mod dialog;
 mod judge;
 mod limit;
+pub mod progress;
 mod sight;
 mod sweep;
 mod watched;
@@ -55,8 +56,7 @@ impl Settings {
 
     /// The profile of an agent that `[agents.NAME]` or a profile names.
     pub fn profile_of(&self, agent: &str) -> Result<Arc<Profile>> {
-        let other = self.config.agent(agent).and_then(|agent| agent.profile.as_deref());
-        self.profiles.get(other.unwrap_or(agent))
+        self.profiles.get(&self.config.profile_name(agent))
     }
 }
 

@@ -12,7 +12,7 @@ use super::watched::Began;
 use super::{Watched, Watcher};
 use crate::tmux::{Failure, Place, Tmux};
 
-const SLOW: Duration = Duration::from_millis(1_500);
+const SLOW: Duration = Duration::from_millis(1_800);
 /// For sessions on which a message or a `wait` depends.
 const QUICK: Duration = Duration::from_millis(100);
 

@@ -21,6 +21,8 @@ pub enum Fault {
     NewFormat,
     /// Starts a turn of its own, or ends the running turn.
     Work(bool),
+    /// Each prompt's turn runs until it is ended by `Work(false)`.
+    Linger(bool),
     /// A dialog that hides the box and takes every key, which is the worst that one can do.
     Dialog(Step, Menu),
     Exit(Step),

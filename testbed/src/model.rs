@@ -23,7 +23,7 @@ pub enum Part {
     Result(String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Request {
     /// Microseconds since the Unix epoch.
     pub at: i64,
@@ -36,13 +36,15 @@ pub struct Request {
     pub all: Vec<String>,
     /// The start of each thing that the user said before that.
     pub earlier: Vec<String>,
+    pub tools: Vec<String>,
+    pub key: Option<String>,
+    pub model: Option<String>,
 }
 
 impl Request {
     pub fn new(turn: bool, mut parts: Vec<Part>) -> Self {
         let at = jiff::Timestamp::now().as_microsecond();
-        let mut request =
-            Self { at, turn, prompts: vec![], tool_result: None, all: vec![], earlier: vec![] };
+        let mut request = Self { at, turn, ..Self::default() };
         let spoke = parts.iter().rposition(|part| *part == Part::Model);
         for part in parts.split_off(spoke.map_or(0, |at| at + 1)) {
             match &part {

@@ -1,8 +1,9 @@
 //! Taking back a spawn that has failed.
 
 use crate::git::Git;
-use crate::model::{Charter, Environment, Error};
+use crate::model::{Charter, Environment, Error, ErrorKind, EventKind, Result, Token};
 use crate::session::Sessions;
+use crate::store::Happening;
 
 /// What a spawn that fails may remove of its worktree.
 pub enum Spoils {
@@ -14,6 +15,18 @@ pub enum Spoils {
 }
 
 impl Sessions {
+    /// Takes back the spawn that had this token, and returns what could not be.
+    pub async fn roll_back(&self, name: &str, token: &Token) -> Result<Vec<String>> {
+        let _turn = self.names.turn(name).await;
+        let Some(charter) = self.store().charter(name)?.filter(|charter| charter.token == *token)
+        else {
+            return Ok(Vec::new());
+        };
+        let why = "the job that it was spawned for has never started";
+        self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
+        Ok(self.undo(&charter, &Spoils::IfClean, ErrorKind::Start.because(why)).await.hints)
+    }
+
     /// Undoes a spawn, as far as that loses no work.
     pub(in crate::session) async fn undo(
         &self,
@@ -45,7 +58,7 @@ impl Sessions {
             // The spawn's own error is the news.
             let notices = self.store().unseen_notices()?.into_iter();
             let own = notices
-                .filter(|notice| Some(notice.session_id) == charter.session)
+                .filter(|notice| notice.session_id == charter.session)
                 .filter_map(|notice| notice.message);
             let first = own.filter(|id| *id == charter.token);
             self.store().dismiss_notices(&first.collect::<Vec<_>>())

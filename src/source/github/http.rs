@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{ACCEPT, DATE, ETAG, HeaderMap, IF_NONE_MATCH, LINK, RETRY_AFTER};
-use reqwest::{Client, Method, StatusCode, redirect};
+use reqwest::{Client, Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -18,6 +18,7 @@ use url::Url;
 use super::token;
 use crate::config::GithubSettings;
 use crate::model::{Error, ErrorKind, Quota, Result};
+use crate::web;
 
 /// What GitHub asks for where a limit names no time.
 const USUAL_PAUSE: Duration = Duration::from_mins(1);
@@ -136,22 +137,7 @@ impl Api {
     }
 
     async fn client(&self) -> Result<&Client> {
-        let build = async || {
-            // It fails only if that has been done before.
-            #[expect(
-                deprecated,
-                reason = "aws-lc adds a post-quantum key exchange, but minutes to each build"
-            )]
-            let _ = rustls::crypto::ring::default_provider().install_default();
-            let builder =
-                Client::builder().user_agent(concat!("ackmux/", env!("CARGO_PKG_VERSION")));
-            // A redirected write would become a read, and pass for done.
-            let builder = builder.redirect(redirect::Policy::none()).timeout(self.settings.timeout);
-            // Only this machine is spoken to without TLS.
-            let builder =
-                if self.settings.api().scheme() == "http" { builder.no_proxy() } else { builder };
-            builder.build().map_err(|error| self.unreachable(error))
-        };
+        let build = async || web::client(&self.settings.api(), self.settings.timeout);
         self.client.get_or_try_init(build).await
     }
 
@@ -255,9 +241,7 @@ impl Api {
     }
 
     fn unreachable(&self, error: reqwest::Error) -> Error {
-        let cause = anyhow::Error::from(error.without_url());
-        let origin = self.settings.api().origin().ascii_serialization();
-        ErrorKind::Service.because(format!("cannot reach {origin}: {}", cause.root_cause()))
+        web::unreachable(&self.settings.api(), error)
     }
 }
 

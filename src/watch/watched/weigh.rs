@@ -65,7 +65,8 @@ impl Watched {
         if status.is_some() {
             memory.status_seen = Some(began.0);
         }
-        memory.up = memory.up || self.is_up(&profile, &reading);
+        memory.up =
+            (memory.up && reading.input.is_some()) || self.is_up(&profile, &reading, memory.up);
         let limit = self.limit(memory, &reading, before.pane.is_some());
         let mut judgement = judge(&Clues {
             limit_over: limit
@@ -130,11 +131,13 @@ impl Watched {
         Some(memory.limit.follow(sign, text, Timestamp::now(), circumstances))
     }
 
-    fn is_up(&self, profile: &Profile, reading: &Reading) -> bool {
+    /// While it shows no box its records can take that back, as Gemini CLI's do when it restarts
+    /// after its trust dialog.
+    fn is_up(&self, profile: &Profile, reading: &Reading, was: bool) -> bool {
         let age = process::age(self.session.process);
-        let by_records =
-            |transcript: &Transcript| transcript.is_up(age).unwrap_or(reading.input.is_some());
-        let transcript = self.transcript.as_ref();
-        age >= profile.timing.start_up || transcript.is_none_or(by_records)
+        let by_records = |transcript: &Transcript| {
+            transcript.is_up(age).unwrap_or(was || reading.input.is_some())
+        };
+        age >= profile.timing.start_up || self.transcript.as_ref().is_none_or(by_records)
     }
 }

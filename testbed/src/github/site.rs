@@ -140,6 +140,11 @@ impl Site {
             closed;
     }
 
+    pub fn delete(&mut self, number: u64) {
+        self.issues.remove(&number);
+        self.comments.retain(|_, comment| comment.thread != number);
+    }
+
     pub fn rename(&mut self, number: u64, actor: &str, title: &str) {
         let rename = json!({"rename": {"from": self.issues[&number].title, "to": title}});
         self.event(number, actor, "renamed", rename).title = title.into();

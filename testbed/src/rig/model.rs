@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use super::{Rig, Signal, built, json_lines, signal, until_some};
 use crate::model::Request;
@@ -16,10 +16,30 @@ pub struct Model {
 
 impl Model {
     pub(super) fn start(rig: &Rig, name: &str) -> Self {
-        let dir = rig.path(&format!("model-{name}"));
-        fs::create_dir_all(&dir).unwrap();
         let mut command = rig.program("unshare");
         command.args(["-rn", "sh", "-c", r#"ip link set lo up && exec "$0" "$1""#]);
+        Self::run(rig, name, command)
+    }
+
+    /// One on this machine's own loopback, for the daemon to call. No agent is given its address.
+    pub fn for_daemon(rig: &Rig) -> Self {
+        Self::run(rig, "for-daemon", rig.program("env"))
+    }
+
+    /// Has every request follow these directives, with `text` as the file `answer`.
+    pub fn script(&self, directives: &str, text: &str) {
+        fs::write(self.dir.join("answer"), text).unwrap();
+        fs::write(self.dir.join("script"), directives).unwrap();
+    }
+
+    /// Every request, whatever it was for.
+    pub fn calls(&self) -> Vec<Request> {
+        json_lines(&self.dir.join("requests.jsonl"))
+    }
+
+    fn run(rig: &Rig, name: &str, mut command: Command) -> Self {
+        let dir = rig.path(&format!("model-{name}"));
+        fs::create_dir_all(&dir).unwrap();
         command
             .arg(built("stand-in-model"))
             .arg(&dir)
@@ -36,7 +56,7 @@ impl Model {
         Self { server, dir, port }
     }
 
-    pub(super) fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }
 
@@ -48,7 +68,7 @@ impl Model {
 
     /// The requests of the conversation itself.
     pub fn requests(&self) -> Vec<Request> {
-        let mut requests: Vec<Request> = json_lines(&self.dir.join("requests.jsonl"));
+        let mut requests = self.calls();
         requests.retain(|request| request.turn);
         requests
     }

@@ -160,7 +160,7 @@ fn its_branch_starts_at_the_remote_s_tip_and_not_at_private_work() {
 fn an_issue_that_has_gone_gives_up_its_agent() {
     let (rig, github) = (Rig::default(), fake());
     let _agent = staffed(&rig, &github, "");
-    github.site().issues.remove(&1);
+    github.site().delete(1);
     rig.json(3, &["reply", "--to", ONE, "--timeout", "0s", "anyone?"]);
     await_stage(&rig, 1, "closed");
 }

@@ -73,7 +73,7 @@ fn list(report: &mut Report, rig: &Rig) {
 fn changes(report: &mut Report, rig: &Rig, panes: &[StandIn]) {
     let dialog = |pane: &StandIn| pane.fault(Fault::Dialog(Step::Now, Menu::approval()));
     // Spread over the watcher's period, so that some change comes just after a sweep.
-    let pause = |n: usize| sleep(Duration::from_millis(500 + 83 * n as u64));
+    let pause = |n: usize| sleep(Duration::from_millis(500 + 97 * n as u64));
     let mut follower = rig.start(&["events", "--follow", "-n", "1", "--kind", "session.state"]).0;
     let mut events = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap);
     let unasked = |(n, pane): (usize, &StandIn)| {
@@ -122,15 +122,20 @@ fn idle(report: &mut Report, rig: &Rig) {
     report.row("200 idle sessions: panes captured", captures() as f64, None, 0.0);
     report.row(
         "200 idle sessions: MB resident",
-        resident(daemon) + resident(supervisor),
+        // The program's own pages are the same in both.
+        resident(daemon) + megabytes(supervisor, "RssAnon:"),
         None,
         40.0,
     );
 }
 
 pub fn resident(pid: i32) -> f64 {
+    megabytes(pid, "VmRSS:")
+}
+
+fn megabytes(pid: i32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
     line.trim_end_matches("kB").trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 

@@ -18,6 +18,7 @@ struct Faults {
     frozen: bool,
     stalled: bool,
     collapse: bool,
+    linger: bool,
     dialog: Option<(Step, Menu)>,
     exit: Option<Step>,
 }
@@ -103,6 +104,7 @@ impl Agent {
             Fault::Collapse(on) => self.faults.collapse = on,
             Fault::HoldRecords(on) => self.records.hold(on)?,
             Fault::NewFormat => self.records.new_format = true,
+            Fault::Linger(on) => self.faults.linger = on,
             Fault::Work(true) => self.turn = Some(Vec::new()),
             Fault::Work(false) => self.finish_turn()?,
             Fault::Dialog(step, menu) => self.faults.dialog = Some((step, menu)),
@@ -233,6 +235,10 @@ impl Agent {
         let start: String = prompt.chars().take_while(|c| !c.is_control()).take(30).collect();
         self.history.extend([format!("❯ {start}"), format!("● heard: {start}")]);
         self.records.prompt(prompt)?;
+        if self.faults.linger {
+            self.turn = Some(Vec::new());
+            return Ok(());
+        }
         self.records.answer(&format!("heard: {start}"))
     }
 

@@ -26,6 +26,12 @@ impl Protocol for Chat {
         Answer::tool("bash", json!({"command": command, "description": "To test"}))
     }
 
+    fn whole(text: &str) -> Option<Value> {
+        let choice = json!({"message": {"role": "assistant", "content": text, "refusal": null}, "finish_reason": "stop"});
+        let usage = json!({"prompt_tokens": 1_000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 300}});
+        Some(json!({"choices": [choice], "usage": usage}))
+    }
+
     fn events(body: &Value, answer: &Answer) -> Vec<String> {
         let (deltas, stop) = match answer {
             Answer::Text(chunks) => {

@@ -15,6 +15,9 @@
 //! | `<<fail STATUS>>` | answer with that HTTP error |
 //! | `<<limit SECOND>>` | answer that a usage limit holds until that second of Unix time |
 //!
+//! Where the file `DIR/script` exists, it has the directives instead of the prompt, for any request.
+//! `<<read NAME>>` answers with the text of `DIR/NAME`, and `<<raw NAME>>` with that as the whole body.
+//!
 //! A tool's result is answered with `tool said: ` and that result.
 
 mod chat;
@@ -33,7 +36,7 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
@@ -65,15 +68,31 @@ async fn main() -> anyhow::Result<()> {
     Ok(axum::serve(listener, app).await?)
 }
 
-async fn gemini(uri: Uri, dir: State<Arc<Path>>, body: Json<Value>) -> Response {
+async fn gemini(
+    uri: Uri,
+    dir: State<Arc<Path>>,
+    headers: HeaderMap,
+    body: Json<Value>,
+) -> Response {
     match gemini::aside(uri.path()) {
         Some(answer) => Json(answer).into_response(),
-        None => serve::<gemini::Gemini>(dir, body).await,
+        None => serve::<gemini::Gemini>(dir, headers, body).await,
     }
 }
 
-async fn serve<P: Protocol>(State(dir): State<Arc<Path>>, Json(body): Json<Value>) -> Response {
-    let request = Request::new(P::is_turn(&body), P::parts(&body));
+async fn serve<P: Protocol>(
+    State(dir): State<Arc<Path>>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    let script = fs::read_to_string(dir.join("script")).ok();
+    let mut request = Request::new(P::is_turn(&body), P::parts(&body));
+    let name =
+        |tool: &Value| tool["name"].as_str().or(tool["type"].as_str()).unwrap_or("?").to_owned();
+    let key = headers.get("x-api-key").or(headers.get("authorization"));
+    request.tools = protocol::list(&body["tools"]).iter().map(name).collect();
+    request.key = key.map(|key| key.to_str().unwrap_or("?").to_owned());
+    request.model = body["model"].as_str().map(str::to_owned);
     let line = format!("{}\n", json!(request));
     let log = OpenOptions::new().create(true).append(true).open(dir.join("requests.jsonl"));
     log.and_then(|mut log| log.write_all(line.as_bytes())).expect("the request log is writable");
@@ -86,7 +105,9 @@ async fn serve<P: Protocol>(State(dir): State<Arc<Path>>, Json(body): Json<Value
         _ => "A title".to_owned(),
     }]);
     let mut pause = None;
-    for directive in DIRECTIVE.captures_iter(prompt).filter(|_| request.turn) {
+    for directive in
+        DIRECTIVE.captures_iter(script.as_deref().unwrap_or(if request.turn { prompt } else { "" }))
+    {
         let argument = &directive[2];
         match &directive[1] {
             "hold" => released(dir.join(argument)).await,
@@ -95,6 +116,8 @@ async fn serve<P: Protocol>(State(dir): State<Arc<Path>>, Json(body): Json<Value
                 answer = Answer::Text(HALVES.map(str::to_owned).into());
             }
             "say" => answer = Answer::Text(vec![argument.replace("\\n", "\n")]),
+            "read" => answer = Answer::Text(vec![fs::read_to_string(dir.join(argument)).unwrap()]),
+            "raw" => return fs::read(dir.join(argument)).unwrap().into_response(),
             "run" => answer = P::shell(argument),
             "tool" => {
                 let (name, input) = argument.split_once(' ').expect("<<tool NAME JSON>>");
@@ -105,7 +128,15 @@ async fn serve<P: Protocol>(State(dir): State<Arc<Path>>, Json(body): Json<Value
             _ => {}
         }
     }
-    stream(P::events(&body, &answer), pause)
+    match &answer {
+        Answer::Text(chunks)
+            if body["stream"] != true
+                && let Some(whole) = P::whole(&chunks.concat()) =>
+        {
+            Json(whole).into_response()
+        }
+        _ => stream(P::events(&body, &answer), pause),
+    }
 }
 
 async fn released(file: PathBuf) {

@@ -38,6 +38,11 @@ pub trait Protocol {
     /// The refusal at a usage limit that holds until that second.
     fn used_up(reset: i64) -> UsedUp;
 
+    /// An answer that is not streamed, which has used 1,000 tokens and made 100.
+    fn whole(_text: &str) -> Option<Value> {
+        None
+    }
+
     /// The server-sent events of an answer.
     fn events(body: &Value, answer: &Answer) -> Vec<String>;
 }

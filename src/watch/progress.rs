@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use regex::Regex;
 
+use super::{Sight, Watched};
 use crate::agent::Profile;
 use crate::model::{Reason, SessionState};
 use crate::store::SessionRow;
-use crate::watch::{Sight, Watched};
 
 /// A time that has passed, a glyph that turns or blinks, and white space.
 static RESTLESS: LazyLock<Regex> =

@@ -1,0 +1,66 @@
+//! Requests about jobs and drift.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Target};
+use crate::model::{Environment, Event, Job, JobId, Spec, Staffing};
+
+#[derive(Serialize, Deserialize)]
+pub struct Delegate {
+    /// Minted by the client, so that asking again is no second job.
+    pub id: JobId,
+    pub target: Target,
+    pub brief: String,
+    pub spawn: Option<Staffing>,
+    pub after: Option<JobId>,
+    pub check: Option<String>,
+    pub retries: Option<u32>,
+    pub spec: Option<Spec>,
+    #[serde(with = "humantime_serde")]
+    pub max_time: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub max_quiet: Option<Duration>,
+    /// For its check and its spawn. Without it, the daemon's own.
+    pub env: Option<Environment>,
+    pub caller: Option<Caller>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ShowJob {
+    pub id: JobId,
+    /// How long the daemon may hold the answer back while the job is neither over nor halted.
+    #[serde(with = "humantime_serde")]
+    pub hold: Duration,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JobShown {
+    #[serde(flatten)]
+    pub job: Job,
+    pub events: Vec<Event>,
+    /// The jobs that it follows, the first one first.
+    pub earlier_rounds: Vec<Job>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub id: JobId,
+    pub text: String,
+    pub error: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Drift {
+    pub root: PathBuf,
+    #[serde(flatten)]
+    pub paths: DriftPaths,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DriftPaths {
+    pub spec: String,
+    pub files: Option<Vec<String>>,
+}

@@ -1,0 +1,159 @@
+mod run;
+mod show;
+
+use std::time::Duration;
+
+use super::Ctx;
+use super::exit::Exit;
+use super::follow::{self, REFRESH, duration};
+use super::output::{age, aside, line, note, table};
+use crate::api::jobs::{JobShown, Report, ShowJob};
+use crate::api::route;
+use crate::model::{Job, JobId, JobState, Result};
+
+const EXIT_CODES: &str = "Exit codes when waiting: 0 completed, 1 error or cancelled, 3 halted or still \
+    open, 4 an error after which its brief may have arrived";
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Delegate a piece of work, and print the job's id
+    #[command(after_help = EXIT_CODES)]
+    Run(Box<run::Args>),
+    /// List the open jobs, and the latest that are over
+    List {
+        /// List all that are over
+        #[arg(short, long)]
+        all: bool,
+    },
+    /// Show a job, its events, and the verdicts on each round's spec
+    Show { id: JobId },
+    /// Wait until a job is over or halted
+    #[command(after_help = EXIT_CODES)]
+    Wait {
+        id: JobId,
+        /// How long this command waits; the job goes on after that [default: no limit]
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        timeout: Option<Duration>,
+    },
+    /// End a job: take back its brief, or interrupt its turn
+    Cancel { id: JobId },
+    /// Let a halted job go on, whatever the verdict on its spec
+    Approve { id: JobId },
+    /// For the agent: report progress, or that the job cannot be done
+    Report {
+        id: JobId,
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// End the job in an error
+        #[arg(long)]
+        error: bool,
+    },
+}
+
+pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
+    match verb {
+        Verb::Run(args) => return run::run(ctx, *args).await,
+        Verb::Wait { id, timeout } => return wait(ctx, id, timeout).await,
+        Verb::List { all } => {
+            let jobs: Vec<Job> =
+                ctx.client.call(route::JOB_LIST, &if all { u32::MAX } else { 20 }).await?;
+            ctx.out.show(&jobs, || list(&jobs));
+        }
+        Verb::Show { id } => {
+            let shown = fetch(ctx, &id, Duration::ZERO).await?;
+            ctx.out.show(&shown, || show::print(&shown));
+            // The agent that does it may look too, and is not who is to be told.
+            if shown
+                .job
+                .ended_at
+                .is_some_and(|at| at.duration_until(jiff::Timestamp::now()).as_secs() > 5)
+            {
+                seen(ctx, &shown.job).await;
+            }
+        }
+        Verb::Cancel { id } => {
+            let job: Job = ctx.client.call(route::JOB_CANCEL, &id).await?;
+            ctx.out.show(&job, || line(&show::headline(&job)));
+            return Ok(match job.state {
+                JobState::Cancelled => Exit::Done,
+                state if state.is_over() => Exit::Failed,
+                _ => Exit::Pending,
+            });
+        }
+        Verb::Approve { id } => {
+            let job: Job = ctx.client.call_once(route::JOB_APPROVE, &id).await?;
+            ctx.out.show(&job, || {
+                line(&format!("approved job {id}, for the files as they were checked"))
+            });
+        }
+        Verb::Report { id, text, error } => {
+            let job: Job = ctx.client.call(route::JOB_REPORT, &Report { id, text, error }).await?;
+            ctx.out.show(&job, || {
+                line(if error { "reported; the job ends in an error" } else { "reported" })
+            });
+        }
+    }
+    Ok(Exit::Done)
+}
+
+async fn fetch(ctx: &Ctx, id: &JobId, hold: Duration) -> Result<JobShown> {
+    ctx.client.call(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
+}
+
+async fn seen(ctx: &Ctx, job: &Job) {
+    // If this fails, it is told twice, which is the lesser harm.
+    let _ = ctx.client.call::<()>(route::JOB_SEEN, &(&job.id, job.state)).await;
+}
+
+async fn wait(ctx: &Ctx, id: JobId, timeout: Option<Duration>) -> Result<Exit> {
+    let (mut interrupts, spinner) = (follow::interrupts(), ctx.out.spinner());
+    let mut shown = fetch(ctx, &id, Duration::ZERO).await?;
+    let follow = async {
+        let mut asking = None;
+        while !shown.job.state.is_over() && show::halted(&shown).is_none() {
+            if std::mem::replace(&mut asking, shown.job.asking.clone()) != asking
+                && asking.is_some()
+                && !ctx.out.json
+            {
+                note(&show::headline(&shown.job));
+            }
+            spinner.say(&show::headline(&shown.job));
+            shown = fetch(ctx, &id, REFRESH).await?;
+        }
+        Ok::<_, crate::model::Error>(())
+    };
+    tokio::select! {
+        // The job goes on all the same, so this is no outcome.
+        result = follow => result.unwrap_or_else(|error| note(&format!("this is the last that was heard, since {error}"))),
+        () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => {}
+        _ = interrupts.recv() => {}
+    }
+    drop(spinner);
+    let job = &shown.job;
+    ctx.out.show(&shown, || show::outcome(&shown));
+    if job.state.is_over() || job.state == JobState::Halted {
+        seen(ctx, job).await;
+    }
+    Ok(match job.state {
+        JobState::Completed => Exit::Done,
+        JobState::Error | JobState::Cancelled if job.unknown => Exit::Unknown,
+        JobState::Error | JobState::Cancelled => Exit::Failed,
+        _ => Exit::Pending,
+    })
+}
+
+fn list(jobs: &[Job]) {
+    if jobs.is_empty() {
+        return aside("there are no jobs");
+    }
+    let row = |job: &Job| {
+        [
+            job.id.to_string(),
+            job.session.clone(),
+            job.state.to_string(),
+            age(job.created_at),
+            show::why(job).unwrap_or_default(),
+        ]
+    };
+    table(["ID", "SESSION", "STATE", "AGE", "NOTE"], jobs.iter().map(row));
+}

@@ -1,0 +1,113 @@
+//! A job in words.
+
+use jiff::tz::TimeZone;
+
+use crate::api::jobs::JobShown;
+use crate::cli::output::{aside, hint, line};
+use crate::cli::{drift, events};
+use crate::model::text::quoted;
+use crate::model::{Job, JobState};
+
+pub fn why(job: &Job) -> Option<String> {
+    match (&job.detail, job.asking.as_deref(), &job.after) {
+        (Some(detail), ..) => Some(detail.clone()),
+        (_, Some(""), _) => Some("its agent needs a person".to_owned()),
+        (_, Some(question), _) => Some(format!("its agent is asking {question:?}")),
+        (.., Some(after)) if job.state == JobState::Waiting => {
+            Some(format!("it follows job {after}"))
+        }
+        _ => job.report.clone().filter(|_| !job.state.is_over()),
+    }
+}
+
+pub fn headline(job: &Job) -> String {
+    let reason = job.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let why = why(job).map(|why| format!(": {why}")).unwrap_or_default();
+    format!("job {} on {}: {}{reason}{why}", job.id, job.session, job.state)
+}
+
+/// The round that is halted: this job, or one that it follows.
+pub fn halted(shown: &JobShown) -> Option<&Job> {
+    shown
+        .earlier_rounds
+        .iter()
+        .chain([&shown.job])
+        .find(|job| job.state == JobState::Halted)
+        .filter(|_| !shown.job.state.is_over())
+}
+
+fn hints(shown: &JobShown) {
+    let Job { id, session, state, asking, .. } = &shown.job;
+    if let Some(Job { id, .. }) = halted(shown) {
+        hint(&format!(
+            "`ackmux job approve {id}` lets it go on, and checks again if the files have changed; `ackmux job cancel {id}` ends it"
+        ));
+    } else if asking.is_some() {
+        hint(&format!(
+            "`ackmux explain {0}` shows the dialog, and `ackmux answer {0} LABEL` answers it",
+            quoted(session)
+        ));
+    } else if !state.is_over() {
+        hint(&format!("`ackmux job wait {id}` follows it, `ackmux job cancel {id}` ends it"));
+    }
+}
+
+fn quote(text: &str, print: fn(&str)) {
+    text.lines().for_each(|row| print(&format!("  | {row}")));
+}
+
+/// The agent's answer is the result, and the rest is for the person.
+pub fn outcome(shown: &JobShown) {
+    let job = &shown.job;
+    job.reply.iter().for_each(|reply| line(reply));
+    aside(&headline(job));
+    if job.state == JobState::Error {
+        job.check_output.iter().chain(&job.screen).for_each(|text| quote(text, aside));
+    }
+    if let Some(round) = halted(shown) {
+        if round.id != job.id {
+            aside(&headline(round));
+        }
+        round.verdicts.last().into_iter().for_each(|gate| quote(&gate.report.rationale, aside));
+    }
+    hints(shown);
+}
+
+pub fn print(shown: &JobShown) {
+    let job = &shown.job;
+    for round in shown.earlier_rounds.iter().chain([job]) {
+        line(&headline(round));
+        for gate in &round.verdicts {
+            let time = |at: jiff::Timestamp| {
+                at.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+            };
+            let approved = gate.approved_at.map(|at| format!(", and approved at {}", time(at)));
+            line(&format!(
+                "  its spec was checked at {}{}",
+                time(gate.at),
+                approved.unwrap_or_default()
+            ));
+            drift::print(&gate.report, "    ");
+            for file in &gate.report.files {
+                line(&format!(
+                    "    {:<64}  {}",
+                    file.sha256.as_deref().unwrap_or("gone"),
+                    file.file
+                ));
+            }
+        }
+    }
+    shown.events.iter().for_each(|event| line(&events::describe(event)));
+    for (name, text) in [
+        ("check", &job.check),
+        ("its output", &job.check_output),
+        ("screen", &job.screen),
+        ("answer", &job.reply),
+    ] {
+        if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) {
+            line(&format!("{name}:"));
+            quote(text, line);
+        }
+    }
+    hints(shown);
+}

@@ -1,0 +1,98 @@
+//! Asking a model whether a spec's premises still hold. What cannot be trusted is never a pass.
+
+mod front_matter;
+mod inputs;
+mod prompt;
+pub mod spend;
+mod verify;
+
+use std::path::Path;
+
+use self::inputs::{Inputs, Reader};
+use crate::config::Config;
+use crate::llm::{Model, Question};
+use crate::model::{Distrust, DriftReport, ErrorKind, FileHash, digest};
+use crate::store::Store;
+
+/// Why there is no verdict, and the same in words.
+type Doubt = (Distrust, String);
+
+#[derive(Default)]
+pub struct Checker {
+    reader: Reader,
+}
+
+/// Paths are under `root`. With no `files`, those in the spec's front matter are meant.
+pub struct Subject<'a> {
+    pub root: &'a Path,
+    pub spec: &'a str,
+    pub files: &'a [String],
+}
+
+impl Checker {
+    /// Those of the spec and its files as they are now, or none where they cannot all be read.
+    pub fn hashes(&self, config: &Config, subject: &Subject) -> Vec<FileHash> {
+        self.gather(config, subject).map(|inputs| inputs.hashes()).unwrap_or_default()
+    }
+
+    fn gather(&self, config: &Config, subject: &Subject) -> Result<Inputs, Doubt> {
+        tokio::task::block_in_place(|| self.reader.gather(subject, &config.drift))
+    }
+
+    pub async fn check(
+        &self,
+        store: &Store,
+        config: &Config,
+        subject: &Subject<'_>,
+    ) -> DriftReport {
+        let (model, inputs) = (Model::of(config, config.drift.tier), self.gather(config, subject));
+        let files = inputs.as_ref().map(Inputs::hashes).unwrap_or_default();
+        let report = match (&model, inputs) {
+            (None, _) => {
+                let why =
+                    "no model is configured: set one under [llm], and run `ackmux daemon reload`";
+                Err((Distrust::NoProvider, why.to_owned()))
+            }
+            (_, Err(doubt)) => Err(doubt),
+            (Some(model), Ok(inputs)) => judge(store, config, model, &inputs).await,
+        };
+        let report = report.unwrap_or_else(|(reason, why)| DriftReport::untrusted(reason, why));
+        DriftReport { model: model.map(|model| model.name()), files, ..report }
+    }
+}
+
+async fn judge(
+    store: &Store,
+    config: &Config,
+    model: &Model<'_>,
+    inputs: &Inputs,
+) -> Result<DriftReport, Doubt> {
+    inputs.check_sufficient(&config.drift)?;
+    let key =
+        serde_json::json!([prompt::VERSION, model.name(), model.settings.url, inputs.hashes()]);
+    let key = digest(key.to_string(), 32);
+    let unavailable = |error: crate::model::Error| (Distrust::Unavailable, error.message);
+    if let Some(report) = store.verdict(&key).map_err(unavailable)? {
+        return Ok(DriftReport { cached: true, ..report });
+    }
+    let question =
+        Question { instructions: prompt::INSTRUCTIONS, material: &prompt::material(inputs) };
+    let mut answer = spend::ask(store, config, model, &question).await;
+    if answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Timeout) {
+        answer = spend::ask(store, config, model, &question).await;
+    }
+    let answer = answer.map_err(|error| match error.kind {
+        ErrorKind::Timeout => {
+            let time = humantime::format_duration(model.settings.timeout);
+            (Distrust::Timeout, format!("no answer came in {time}, twice"))
+        }
+        ErrorKind::Limit => (Distrust::OverBudget, error.message),
+        ErrorKind::Store => unavailable(error),
+        _ => (Distrust::ProviderError, error.message),
+    })?;
+    let report = verify::report(&answer, inputs)?;
+    if let Err(error) = store.keep_verdict(&key, &report) {
+        tracing::warn!("a verdict is not cached: {error}");
+    }
+    Ok(report)
+}

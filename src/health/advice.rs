@@ -1,0 +1,59 @@
+//! Asking a model about a stall that the rules cannot explain. Its words are shown, and never acted on.
+
+use crate::config::Tier;
+use crate::drift::spend;
+use crate::llm::{Model, Question};
+use crate::model::text::as_data;
+use crate::model::{Diagnosis, EventKind, SessionState};
+use crate::session::Sessions;
+use crate::store::Happening;
+use crate::watch::{Presence, Watched};
+
+const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making progress. From its screen \
+    and the facts, tell its operator in at most two plain sentences what the likeliest cause is, and \
+    what to look at first. Say so if you cannot tell.";
+const LONGEST: usize = 500;
+
+/// The screen, where the rules have found no cause.
+pub fn puzzle(watched: &Watched, diagnosis: Diagnosis) -> Option<String> {
+    let sight = watched.sight();
+    let unread = diagnosis == Diagnosis::Held && sight.state == SessionState::Unknown;
+    (sight.presence == Presence::Here && (unread || diagnosis == Diagnosis::Hung))
+        .then(|| sight.screen())
+}
+
+pub async fn ask(
+    sessions: &Sessions,
+    watched: &Watched,
+    screen: Option<String>,
+    evidence: &[String],
+) -> Option<String> {
+    let config = &sessions.context().settings().config;
+    let model = Model::of(config, Tier::Fast).filter(|_| config.health.ask_model)?;
+    let material = as_data(
+        "screen, with the facts after it,",
+        &format!("{}\n\n{}", screen?, evidence.join("\n")),
+    );
+    let answer = spend::ask(
+        sessions.store(),
+        config,
+        &model,
+        &Question { instructions: INSTRUCTIONS, material: &material },
+    )
+    .await;
+    let happening = match &answer {
+        Ok(_) => Happening::action(EventKind::Triage, "advised", "advised", model.name()),
+        Err(error) => Happening::action(EventKind::Triage, "advised", "failed", error),
+    };
+    sessions.log(watched.id, &happening);
+    Some(
+        answer
+            .ok()?
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .chars()
+            .take(LONGEST)
+            .collect(),
+    )
+}

@@ -1,0 +1,103 @@
+//! Ending a job: taking back what it has set going, and then telling whoever has delegated it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Driver;
+use crate::hooks;
+use crate::model::{
+    Conduct, EventKind, Job, JobReason, JobState, MessageState, Mischance, NoticeKind, Receipt,
+    Result, Turn,
+};
+use crate::store::Happening;
+
+/// How long a message that is in the pane gets to be withdrawn.
+const WITHDRAWAL: Duration = Duration::from_secs(10);
+
+impl Driver {
+    pub(super) async fn end(&self, job: &Job, conduct: &Conduct) -> Result<()> {
+        let state = conduct.ending.expect("its end has been decided");
+        let mut left = Vec::new();
+        let receipt = self.take_back(job).await;
+        let may_have_arrived = receipt.as_ref().is_some_and(|receipt| {
+            !matches!(receipt.state, MessageState::Failed | MessageState::Cancelled)
+        });
+        if let Some(receipt) =
+            receipt.as_ref().filter(|receipt| receipt.turn == Some(Turn::Running))
+            && let Some(watched) = self.sessions().watcher.get(receipt.session_id)
+            && job.reason != Some(JobReason::Own(Mischance::Reported))
+        {
+            // Only a person's cancel cuts off a turn.
+            if state != JobState::Cancelled {
+                left.push("its turn is still running".to_owned());
+            } else if let Err(error) = self.sessions().delivery.interrupt(&watched).await {
+                left.push(format!("its turn may still be running: {error}"));
+            } else {
+                let ended = self.until(|| {
+                    Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running))
+                        .then_some(()))
+                });
+                let _ = tokio::time::timeout(WITHDRAWAL, ended).await;
+            }
+        }
+        if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
+            // Another sender may have come to use it.
+            match job
+                .session_id
+                .map_or(Ok(false), |id| self.jobs.store().has_delivered_since(id, job.created_at))?
+            {
+                true => {
+                    left.push("its session is kept, since it has had other messages".to_owned())
+                }
+                false => left.extend(self.sessions().roll_back(&job.session, &self.id).await?),
+            }
+        }
+        hooks::at("wound_up").await;
+        self.jobs.store().amend_job(&self.id, |file| {
+            let job = &mut file.job;
+            (job.state, job.ended_at, job.asking) = (state, Some(Timestamp::now()), None);
+            job.unknown |= receipt.is_some_and(|receipt| {
+                receipt.state.is_pending() || receipt.state == MessageState::Unknown
+            });
+            let told: Vec<_> = job
+                .detail
+                .take()
+                .filter(|_| state == JobState::Error)
+                .into_iter()
+                .chain(left)
+                .collect();
+            job.detail = Some(told.join("; ")).filter(|detail| !detail.is_empty());
+            let (detail, reason) = (job.detail.clone(), job.reason);
+            let (kind, notice) = match state {
+                JobState::Completed => (EventKind::JobCompleted, NoticeKind::JobCompleted),
+                JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
+                _ => (EventKind::JobError, NoticeKind::JobError),
+            };
+            file.tell(notice, detail.as_deref())?;
+            let happening = match (reason, detail) {
+                (Some(reason), Some(why)) => {
+                    Happening::action(kind, JobState::Completed, reason, why)
+                }
+                _ => Happening::new(kind, state, None),
+            };
+            file.log(&happening)
+        })?;
+        // It is gone already if an earlier daemon got this far.
+        let _ = std::fs::remove_file(self.sessions().home().job_file(&self.id));
+        Ok(())
+    }
+
+    /// Cancels its message if that has no verdict yet, and returns how it then stands.
+    async fn take_back(&self, job: &Job) -> Option<Receipt> {
+        let (store, id) = (self.jobs.store(), job.message.as_ref()?);
+        let receipt = store.cancel(id).ok()?;
+        if receipt.state != MessageState::Sending {
+            return Some(receipt);
+        }
+        self.sessions().wake(receipt.session_id);
+        let settled = self
+            .until(|| Ok(Some(store.receipt(id)?).filter(|receipt| !receipt.state.is_pending())));
+        tokio::time::timeout(WITHDRAWAL, settled).await.ok().and_then(Result::ok).or(Some(receipt))
+    }
+}

@@ -1,0 +1,200 @@
+//! Jobs: delegated work that ends in an outcome, whatever the agent does.
+
+mod ending;
+mod gate;
+mod requests;
+mod steps;
+mod watchdog;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::task::JoinHandle;
+
+use crate::drift::Checker;
+use crate::model::{
+    Conduct, Environment, ErrorKind, Job, JobId, JobReason, JobState, Mischance, Result,
+};
+use crate::process;
+use crate::session::Sessions;
+use crate::store::{JobFile, Store};
+
+/// A delivery commits many times.
+const AFTER_COMMIT: Duration = Duration::from_millis(30);
+const AFTER_FAILURE: Duration = Duration::from_secs(2);
+
+pub struct Jobs {
+    sessions: Arc<Sessions>,
+    checker: Arc<Checker>,
+}
+
+/// Takes one job through its states. Each step starts from the store, so a new daemon goes on there.
+struct Driver {
+    jobs: Arc<Jobs>,
+    id: JobId,
+}
+
+impl Jobs {
+    pub fn new(sessions: Arc<Sessions>, checker: Arc<Checker>) -> Arc<Self> {
+        Arc::new(Self { sessions, checker })
+    }
+
+    fn store(&self) -> &Store {
+        self.sessions.store()
+    }
+
+    pub async fn run(self: Arc<Self>) {
+        let (mut commits, mut drivers) = (self.store().commits(), HashMap::new());
+        loop {
+            match self.schedule(&mut drivers) {
+                Ok(()) => {
+                    let _ = commits.changed().await;
+                    tokio::time::sleep(AFTER_COMMIT).await;
+                }
+                Err(error) => {
+                    tracing::error!("cannot look after the jobs: {error}");
+                    tokio::time::sleep(AFTER_FAILURE).await;
+                }
+            }
+        }
+    }
+
+    /// Lets those begin whose turn it is. A session has one at a time, so that no check sees another's work.
+    fn schedule(self: &Arc<Self>, drivers: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
+        drivers.retain(|_, driver| !driver.is_finished());
+        let mut open: Vec<_> = self.store().jobs(0)?;
+        for at in 0..open.len() {
+            let (job, conduct) = &open[at];
+            let id = job.id.clone();
+            if job.state == JobState::Waiting && conduct.ending.is_none() {
+                let shares = |other: &Job| {
+                    other.session == job.session
+                        || (job.session_id.is_some() && other.session_id == job.session_id)
+                };
+                // Its session is yet to be spawned, by an earlier job.
+                let awaited = |(other, conduct): &(Job, Conduct)| {
+                    shares(other) && conduct.spawn.is_some() && other.session_id.is_none()
+                };
+                let free = !open.iter().any(|(other, _)| other.state.is_active() && shares(other))
+                    && !open[..at].iter().any(awaited);
+                let earlier =
+                    job.after.as_ref().map(|after| self.store().job(after).map(|(job, _)| job));
+                open[at] = match earlier.transpose() {
+                    Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
+                    Ok(Some(earlier)) if !earlier.state.is_over() => continue,
+                    Ok(Some(Job { state: JobState::Completed, .. }) | None) if !free => continue,
+                    Ok(Some(Job { state: JobState::Completed, .. }) | None) => {
+                        self.amend(&id, |file| {
+                            (file.job.state, file.conduct.began_at) =
+                                (JobState::Preparing, Some(Timestamp::now()));
+                            Ok(())
+                        })?
+                    }
+                    _ => self.amend(&id, |file| {
+                        let why = format!(
+                            "job {}, which it was to follow, has not completed",
+                            file.job.after.as_ref().unwrap_or(&id)
+                        );
+                        fail(file, Mischance::EarlierRoundFailed, why)
+                    })?,
+                };
+            }
+            if (open[at].0.state != JobState::Waiting || open[at].1.ending.is_some())
+                && !drivers.contains_key(&id)
+            {
+                drivers
+                    .insert(id.clone(), tokio::spawn(Driver { jobs: Arc::clone(self), id }.run()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes a job, unless its end has been decided.
+    fn amend(
+        &self,
+        id: &JobId,
+        edit: impl FnOnce(&mut JobFile) -> Result<()>,
+    ) -> Result<(Job, Conduct)> {
+        self.store().amend_job(id, |file| {
+            if file.conduct.ending.is_none() {
+                edit(file)?;
+            }
+            Ok((file.job.clone(), file.conduct.clone()))
+        })
+    }
+}
+
+fn fail(file: &mut JobFile, mischance: Mischance, detail: impl ToString) -> Result<()> {
+    fail_for(file, JobReason::Own(mischance), detail)
+}
+
+fn fail_for(file: &mut JobFile, reason: JobReason, detail: impl ToString) -> Result<()> {
+    (file.job.reason, file.job.detail) = (Some(reason), Some(detail.to_string()));
+    file.conduct.ending = Some(JobState::Error);
+    Ok(())
+}
+
+impl Driver {
+    async fn run(self) {
+        loop {
+            let result = match self.load() {
+                Ok((job, _)) if job.state.is_over() => return,
+                Ok((job, conduct)) if conduct.ending.is_some() => self.end(&job, &conduct).await,
+                Ok((job, conduct)) => self.advance(&job, &conduct).await,
+                Err(error) => Err(error),
+            };
+            if let Err(error) = result {
+                tracing::error!(job = %self.id, "a step has failed: {error}");
+                // A full disk may pass, and the job goes on then.
+                if error.kind != ErrorKind::Store {
+                    let _ = self.amend(|file| fail(file, Mischance::Internal, &error));
+                }
+                tokio::time::sleep(AFTER_FAILURE).await;
+            }
+        }
+    }
+
+    async fn advance(&self, job: &Job, conduct: &Conduct) -> Result<()> {
+        // A spawn is never cut off half way; it has a deadline of its own.
+        if let Some(staffing) = conduct.spawn.as_ref().filter(|_| job.session_id.is_none()) {
+            return self.spawn(job, staffing).await;
+        }
+        tokio::select! {
+            result = self.step(job) => result,
+            result = self.guard() => result,
+        }
+    }
+
+    fn sessions(&self) -> &Sessions {
+        &self.jobs.sessions
+    }
+
+    fn load(&self) -> Result<(Job, Conduct)> {
+        self.jobs.store().job(&self.id)
+    }
+
+    fn amend(&self, edit: impl FnOnce(&mut JobFile) -> Result<()>) -> Result<()> {
+        self.jobs.amend(&self.id, edit).map(drop)
+    }
+
+    /// That of whoever has delegated it.
+    fn environment(&self) -> Result<Environment> {
+        process::read_recipe(&self.sessions().home().job_file(&self.id)).map_err(|error| {
+            ErrorKind::Config.because(format!("cannot read its environment: {error}"))
+        })
+    }
+
+    /// Asks again after each commit, until there is an answer.
+    async fn until<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
+        let mut commits = self.jobs.store().commits();
+        loop {
+            if let Some(answer) = ask()? {
+                return Ok(answer);
+            }
+            let _ = commits.changed().await;
+            tokio::time::sleep(AFTER_COMMIT).await;
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What people and agents ask of jobs.
+
+use jiff::Timestamp;
+
+use super::{Jobs, fail};
+use crate::model::text::clean;
+use crate::model::{
+    Conduct, Environment, ErrorKind, EventKind, Job, JobId, JobState, Mischance, Result,
+};
+use crate::process;
+use crate::store::Happening;
+
+const LONGEST_REPORT: usize = 2_000;
+
+impl Jobs {
+    pub fn submit(
+        &self,
+        job: &Job,
+        conduct: &Conduct,
+        brief: &str,
+        env: &Environment,
+    ) -> Result<()> {
+        let (brief, _) = clean(brief)?;
+        let id = &job.id;
+        let (brief, _) = clean(&format!(
+            "{brief}\n\n[ackmux] This is job {id}, which is done when your turn ends. {}If it cannot be \
+             done, run `ackmux job report {id} --error WHY`; without --error, that reports progress.",
+            job.check
+                .as_ref()
+                .map_or(String::new(), |check| format!("This must then pass: {check}\n")),
+        ))?;
+        job.after.as_ref().map(|after| self.store().job(after)).transpose()?;
+        let file = self.sessions.home().job_file(id);
+        tokio::task::block_in_place(|| process::write_recipe(&file, env)).map_err(|error| {
+            ErrorKind::Store.because(format!("cannot write {}: {error}", file.display()))
+        })?;
+        self.store()
+            .add_job(job, conduct, &brief)
+            .inspect_err(|_| drop(std::fs::remove_file(&file)))
+    }
+
+    /// Whether an open job is yet to spawn a session of that name.
+    pub fn will_spawn(&self, name: &str) -> Result<bool> {
+        let spawns = |(job, conduct): &(Job, Conduct)| {
+            job.session == name && conduct.spawn.is_some() && job.session_id.is_none()
+        };
+        Ok(self.store().jobs(0)?.iter().any(spawns))
+    }
+
+    pub fn cancel(&self, id: &JobId) -> Result<()> {
+        let cancelled = self.amend(id, |file| {
+            file.conduct.ending = Some(JobState::Cancelled);
+            Ok(())
+        });
+        cancelled.map(drop)
+    }
+
+    /// Lets a halted job go on, with the files that its last verdict was about.
+    pub fn approve(&self, id: &JobId) -> Result<Job> {
+        self.store().amend_job(id, |file| {
+            let halted = file.job.state == JobState::Halted && file.conduct.ending.is_none();
+            let state = file.job.state;
+            let gate = file.job.verdicts.last_mut().filter(|_| halted);
+            let gate = gate.ok_or_else(|| {
+                ErrorKind::Refused.because(format!("job {id} is {state}, and not halted"))
+            })?;
+            gate.approved_at = Some(Timestamp::now());
+            let why = format!("a person has overruled {}", gate.report.headline());
+            (file.job.state, file.job.detail) = (JobState::Waiting, None);
+            file.dismiss_notices()?;
+            file.log(&Happening::action(EventKind::JobApproved, "approved", "approved", why))?;
+            Ok(file.job.clone())
+        })
+    }
+
+    /// The agent's own word: progress, or with `error` that the job cannot be done.
+    pub fn report(&self, id: &JobId, text: &str, error: bool) -> Result<Job> {
+        let text: String = clean(text)?.0.chars().take(LONGEST_REPORT + 1).collect();
+        if text.chars().count() > LONGEST_REPORT {
+            return Err(ErrorKind::Limit.because("a report is at most 2,000 characters"));
+        }
+        self.store().amend_job(id, |file| {
+            // Its brief's proof may be a moment behind.
+            let under_way =
+                matches!(file.job.state, JobState::Queued | JobState::Running | JobState::Checking);
+            if !under_way || file.conduct.ending.is_some() {
+                return Err(ErrorKind::Refused.because(format!(
+                    "job {id} is {}, and takes no report",
+                    file.conduct.ending.unwrap_or(file.job.state)
+                )));
+            }
+            (file.job.report, file.conduct.reports) =
+                (Some(text.clone()), file.conduct.reports + 1);
+            match error {
+                true => fail(file, Mischance::Reported, format!("its agent reports: {text}"))?,
+                false => file.log(&Happening::action(
+                    EventKind::JobProgress,
+                    "reported",
+                    "reported",
+                    &text,
+                ))?,
+            }
+            Ok(file.job.clone())
+        })
+    }
+}

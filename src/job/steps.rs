@@ -1,0 +1,218 @@
+//! What is done in each state of a job.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Driver, fail, fail_for};
+use crate::config::Words;
+use crate::hooks;
+use crate::model::text::{as_data, clean, uncoloured};
+use crate::model::{
+    EventKind, Job, JobReason, JobState, Manner, Message, MessageId, MessageState, Mischance,
+    Order, Reason, Receipt, Result, SessionId, Staffing, Start, Turn,
+};
+use crate::process::Run;
+use crate::session::exited;
+use crate::store::{Happening, JobFile};
+
+/// How much of the end of a check's output is kept, and goes back to the agent.
+const OUTPUT_BYTES: usize = 8_000;
+/// The watchdog ends both a wait and a check long before.
+const NEVER: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
+
+impl Driver {
+    pub(super) async fn spawn(&self, job: &Job, staffing: &Staffing) -> Result<()> {
+        let Staffing { socket, agent, folder, worktree, trust, args } = staffing.clone();
+        let start = Start { env: Some(self.environment()?), trust, timeout: None };
+        let (token, name) = (self.id.clone(), job.session.clone());
+        let order = Order {
+            token,
+            name,
+            socket,
+            agent,
+            folder,
+            args,
+            worktree,
+            setup: None,
+            upstream: false,
+            protect: false,
+            start,
+        };
+        let spawned = self.sessions().spawn(order, |_| None).await;
+        hooks::at("staffed").await;
+        self.amend(|file| match spawned {
+            Ok(spawned) => {
+                file.job.session_id = Some(spawned.session);
+                Ok(())
+            }
+            Err(error) => {
+                file.job.screen = error.screen.clone();
+                fail(file, Mischance::SpawnFailed, error)
+            }
+        })
+    }
+
+    /// Returns once the job is in another state.
+    pub(super) async fn step(&self, job: &Job) -> Result<()> {
+        match (job.state, job.session_id, &job.message) {
+            (JobState::Preparing, None, _) => {
+                let watched = self
+                    .sessions()
+                    .named(&job.session)
+                    .and_then(|named| named.ok_or_else(|| exited(&job.session)));
+                self.amend(|file| match watched {
+                    Ok(watched) => {
+                        file.job.session_id = Some(watched.id);
+                        Ok(())
+                    }
+                    Err(_) => fail(
+                        file,
+                        Mischance::SpawnFailed,
+                        "the job that was to spawn its session has not",
+                    ),
+                })
+            }
+            (JobState::Preparing, Some(session), _) => {
+                if self.is_cleared(job, session).await? {
+                    let brief = self.jobs.store().brief(&self.id)?;
+                    self.amend(|file| send(file, session, brief))?;
+                    hooks::at("enqueued").await;
+                }
+                Ok(())
+            }
+            (JobState::Queued, Some(session), Some(message)) => {
+                self.sessions().wake(session);
+                // Nobody is going to start that agent again.
+                let parked = |receipt: &Receipt| {
+                    receipt.needs_person
+                        && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
+                };
+                let receipt = self
+                    .receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt))
+                    .await?;
+                self.amend(|file| arrive(file, &receipt))
+            }
+            (JobState::Running, _, Some(message)) => {
+                let receipt =
+                    self.receipt(message, |receipt| receipt.turn != Some(Turn::Running)).await?;
+                self.amend(|file| end_turn(file, receipt))
+            }
+            (JobState::Checking, Some(session), _) => self.check(job, session).await,
+            _ => self.until(|| Ok((self.load()?.0.state != job.state).then_some(()))).await,
+        }
+    }
+
+    async fn receipt(
+        &self,
+        message: &MessageId,
+        done: impl Fn(&Receipt) -> bool,
+    ) -> Result<Receipt> {
+        self.until(|| Ok(Some(self.jobs.store().receipt(message)?).filter(&done))).await
+    }
+
+    async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
+        let line = job.check.clone().unwrap_or_default();
+        // One stream keeps the order in which it was printed.
+        let command = Words::One(format!("exec 2>&1\n{line}")).as_script();
+        let (folder, env) = (self.sessions().row(session)?.session.folder, self.environment()?);
+        let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
+        let finished = Run {
+            command: &command,
+            folder: Some(&folder),
+            env: Some(&env),
+            deadline,
+            ..Run::default()
+        }
+        .finish()
+        .await;
+        hooks::at("checked").await;
+        self.amend(|file| {
+            let finished = match finished {
+                Ok(finished) => finished,
+                Err(error) => return fail(file, Mischance::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
+            };
+            let output = uncoloured(finished.stdout.trim_end()).into_owned() + &finished.stderr;
+            let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
+            file.job.check_output = Some(output.to_owned());
+            let Some(failure) = finished.failure() else {
+                file.conduct.ending = Some(JobState::Completed);
+                return Ok(());
+            };
+            file.job.failed_checks += 1;
+            let (count, most) = (file.job.failed_checks, file.job.retries.saturating_add(1));
+            let why = format!("its check has failed {count} of {most} time(s), with {failure}");
+            if count >= most {
+                return fail(file, Mischance::CheckFailed, why);
+            }
+            file.log(&Happening::action(EventKind::JobProgress, "passed", "check_failed", why))?;
+            let text = format!(
+                "[ackmux] Job {} is not done. This has failed with {failure}: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
+                self.id,
+                as_data("end of its output", output)
+            );
+            send(file, session, clean(&text)?.0)
+        })
+    }
+}
+
+fn send(file: &mut JobFile, session: SessionId, text: String) -> Result<()> {
+    file.job.state = JobState::Queued;
+    let (id, origin, expires_at) =
+        (MessageId::mint(), file.conduct.origin.clone(), Timestamp::now() + NEVER);
+    let (changes, warnings) = (Vec::new(), Vec::new());
+    file.enqueue(&Message {
+        id,
+        session,
+        text,
+        changes,
+        warnings,
+        manner: Manner::default(),
+        key: None,
+        origin,
+        expires_at,
+    })
+}
+
+fn arrive(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
+    match (receipt.state, receipt.reason) {
+        (MessageState::Delivered, _) => {
+            file.job.state = JobState::Running;
+            if file.job.started_at.is_some() {
+                return Ok(());
+            }
+            file.job.started_at = receipt.settled_at;
+            file.log(&Happening::new(EventKind::JobStarted, "started", None))
+        }
+        (state, Some(reason)) => {
+            file.job.unknown = state == MessageState::Unknown;
+            let what = if file.job.unknown { "may not have arrived" } else { "was not delivered" };
+            fail_for(
+                file,
+                JobReason::Delivery(reason),
+                format!("its message {what}: {}", reason.describe()),
+            )
+        }
+        (_, None) => fail(file, Mischance::MessageCancelled, "its message was cancelled"),
+    }
+}
+
+fn end_turn(file: &mut JobFile, receipt: Receipt) -> Result<()> {
+    file.job.reply = receipt.reply;
+    match receipt.turn {
+        Some(Turn::Completed) if file.job.check.is_some() => file.job.state = JobState::Checking,
+        Some(Turn::Completed) => file.conduct.ending = Some(JobState::Completed),
+        Some(Turn::Interrupted) => {
+            return fail(file, Mischance::TurnInterrupted, "its turn was interrupted");
+        }
+        Some(Turn::Error) => return fail(file, Mischance::TurnError, "its turn ended in an error"),
+        _ => {
+            return fail(
+                file,
+                Mischance::TurnUnknown,
+                "the agent's record does not say how its turn ended",
+            );
+        }
+    }
+    Ok(())
+}

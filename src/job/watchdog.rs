@@ -1,0 +1,102 @@
+//! Watching a job's limits, and its agent's need of a person.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{Driver, fail};
+use crate::model::{EventKind, Job, JobState, Mischance, NoticeKind, Result, SessionState};
+use crate::store::Happening;
+use crate::watch::Sight;
+use crate::watch::progress::Progress;
+
+const TICK: Duration = Duration::from_millis(500);
+/// A dialog that is answered sooner, as by `--trust`, needed nobody.
+const LASTING: Duration = Duration::from_millis(400);
+
+impl Driver {
+    /// Returns once the job's end has been decided, here or elsewhere.
+    pub(super) async fn guard(&self) -> Result<()> {
+        let (mut progress, mut reports, mut looked) = (Progress::default(), 0, Instant::now());
+        let mut blocked_since = None;
+        loop {
+            let (job, conduct) = self.load()?;
+            if conduct.ending.is_some() {
+                return Ok(());
+            }
+            let watched = job
+                .session_id
+                .and_then(|id| self.sessions().watcher.get(id))
+                .filter(|_| job.state.is_active());
+            // Time in which nobody looked, as when the machine slept, is not quiet time.
+            let passed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(TICK * 2);
+            if let Some(watched) = &watched {
+                let sight = watched.sight();
+                let blocked = sight.state == SessionState::Blocked;
+                blocked_since = blocked_since.or(Some(Instant::now())).filter(|_| blocked);
+                if !blocked || blocked_since.is_some_and(|since| since.elapsed() >= LASTING) {
+                    self.note_dialog(&job, &sight)?;
+                }
+                progress.update(watched, &self.sessions().row(watched.id)?, passed);
+                let waits = blocked
+                    || sight.state == SessionState::Limited
+                    || job.state != JobState::Running;
+                if std::mem::replace(&mut reports, conduct.reports) != conduct.reports || waits {
+                    progress.quiet = Duration::ZERO;
+                }
+            }
+            let spent = conduct
+                .began_at
+                .filter(|_| job.state.is_active())
+                .map(|began| Timestamp::now().duration_since(began).unsigned_abs());
+            let words = humantime::format_duration;
+            if spent.is_some_and(|spent| spent >= conduct.max_time) {
+                let why = format!("it was still {} after {}", job.state, words(conduct.max_time));
+                return self.amend(|file| fail(file, Mischance::TimeLimit, why));
+            } else if job.state == JobState::Running && progress.quiet >= conduct.max_quiet {
+                let why =
+                    format!("its agent has shown no progress for {}", words(conduct.max_quiet));
+                return self.amend(|file| fail(file, Mischance::NoProgress, why));
+            }
+            let decided = self.until(|| Ok(self.load()?.1.ending));
+            if job.state.is_active() {
+                let _ = tokio::time::timeout(TICK, decided).await;
+            } else {
+                decided.await?;
+            }
+        }
+    }
+
+    fn note_dialog(&self, job: &Job, sight: &Sight) -> Result<()> {
+        let asking = match (sight.state, &sight.dialog) {
+            (SessionState::Blocked, Some(dialog)) => Some(dialog.question.clone()),
+            (SessionState::Blocked, None) => Some(job.asking.clone().unwrap_or_default()),
+            (SessionState::Unknown | SessionState::Starting, _) => return Ok(()),
+            _ => None,
+        };
+        let dialog = sight
+            .dialog
+            .as_ref()
+            .filter(|_| asking.is_some())
+            .map(|dialog| crate::model::digest(&dialog.detail, 8));
+        let known = self.load()?.1.dialog;
+        if asking == job.asking && (dialog.is_none() || dialog == known) {
+            return Ok(());
+        }
+        self.amend(|file| {
+            (file.job.asking, file.conduct.dialog) = (asking.clone(), dialog);
+            let why = match asking.as_deref() {
+                None => return file.dismiss_notices(),
+                Some("") => "needs a person".to_owned(),
+                Some(question) => format!("is asking {question:?}"),
+            };
+            file.tell(NoticeKind::JobPermissionRequired, Some(&why))?;
+            file.log(&Happening::action(
+                EventKind::JobPermissionRequired,
+                "running",
+                "permission_required",
+                why,
+            ))
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! Work that has been delegated to an agent.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{DriftReport, MessageId, Origin, Reason, SessionId};
+
+pub type JobId = MessageId;
+
+words! {
+    pub enum JobState {
+        /// For the job that it is to follow, or for another on its session.
+        Waiting,
+        /// Its session is being spawned, or its spec checked.
+        Preparing,
+        /// Its spec has no passing verdict, and it needs approval.
+        Halted,
+        /// Its brief, or a failing check's output, is on its way.
+        Queued,
+        Running,
+        Checking,
+        Completed,
+        Error,
+        Cancelled,
+    }
+}
+
+impl JobState {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Completed | Self::Error | Self::Cancelled)
+    }
+
+    /// Whether it has its session to itself.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Preparing | Self::Queued | Self::Running | Self::Checking)
+    }
+}
+
+words! {
+    pub enum Mischance {
+        SpawnFailed,
+        EarlierRoundFailed,
+        MessageCancelled,
+        TurnInterrupted,
+        TurnError,
+        TurnUnknown,
+        CheckFailed,
+        Reported,
+        TimeLimit,
+        NoProgress,
+        Internal,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(untagged)]
+pub enum JobReason {
+    #[strum(transparent)]
+    Delivery(Reason),
+    #[strum(transparent)]
+    Own(Mischance),
+}
+
+/// All that front ends show of a job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub session: String,
+    /// `None` until that has been spawned.
+    pub session_id: Option<SessionId>,
+    pub state: JobState,
+    pub reason: Option<JobReason>,
+    /// What has gone wrong or is waited for, in words.
+    pub detail: Option<String>,
+    /// Its brief may have arrived, though nothing proves it.
+    pub unknown: bool,
+    pub after: Option<JobId>,
+    pub check: Option<String>,
+    pub retries: u32,
+    pub failed_checks: u32,
+    pub check_output: Option<String>,
+    /// The last that an agent showed which could not be spawned.
+    pub screen: Option<String>,
+    pub spec: Option<Spec>,
+    pub verdicts: Vec<Gate>,
+    /// The latest of its messages, the agent's answer to that, and its latest report.
+    pub message: Option<MessageId>,
+    pub reply: Option<String>,
+    pub report: Option<String>,
+    /// The question that waits for a person.
+    pub asking: Option<String>,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub path: String,
+    pub root: PathBuf,
+    /// No root was named, so the agent's worktree serves where it has one.
+    pub follows_worktree: bool,
+}
+
+/// One check of a job's spec.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Gate {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub report: DriftReport,
+    pub approved_at: Option<Timestamp>,
+}
+
+/// What else it takes to run a job.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conduct {
+    pub origin: Origin,
+    pub spawn: Option<Staffing>,
+    pub max_time: Duration,
+    pub max_quiet: Duration,
+    /// From when `max_time` counts.
+    pub began_at: Option<Timestamp>,
+    /// How it is to end, once what it has set going has been taken back.
+    pub ending: Option<JobState>,
+    pub reports: u32,
+    /// Tells the dialog that has been reported from the next one that asks the same.
+    pub dialog: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Staffing {
+    pub socket: PathBuf,
+    pub agent: String,
+    pub folder: PathBuf,
+    pub worktree: Option<String>,
+    pub trust: bool,
+    pub args: Vec<OsString>,
+}

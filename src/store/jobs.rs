@@ -1,0 +1,119 @@
+//! Jobs. One step is one transaction, with its message, its event and its notice.
+
+use rusqlite::{Connection, Row, params};
+
+use super::columns::{Json, all, change, json, one};
+use super::notices::GRACE_MS;
+use super::{Happening, Store, intake, notices, now};
+use crate::model::{
+    Conduct, ErrorKind, Job, JobId, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, NoticeKind,
+    Result,
+};
+
+/// A job, open for change.
+pub struct JobFile<'a> {
+    db: &'a Connection,
+    pub job: Job,
+    pub conduct: Conduct,
+}
+
+fn convert(row: &Row) -> rusqlite::Result<(Job, Conduct)> {
+    Ok((json(row, "job")?, json(row, "conduct")?))
+}
+
+fn get(db: &Connection, id: &JobId) -> Result<(Job, Conduct)> {
+    one(db, "SELECT job, conduct FROM jobs WHERE id = ?1", [id], convert)?.ok_or_else(|| {
+        ErrorKind::NotFound
+            .because(format!("there is no job {id}"))
+            .hint("`ackmux job list` shows them")
+    })
+}
+
+impl Store {
+    /// A repeat changes nothing.
+    pub fn add_job(&self, job: &Job, conduct: &Conduct, brief: &str) -> Result<()> {
+        self.write(|tx| {
+            let open: u32 =
+                tx.query_row("SELECT count(*) FROM jobs WHERE ended_at IS NULL", [], |row| {
+                    row.get(0)
+                })?;
+            if open >= MAX_PENDING_MESSAGES {
+                return Err(
+                    ErrorKind::Limit.because("1,000 jobs are open already, which is the limit")
+                );
+            }
+            let sql = "INSERT OR IGNORE INTO jobs (id, job, conduct) VALUES (?1, ?2, ?3)";
+            if change(tx, sql, params![job.id, Json(job), Json(conduct)])? {
+                change(tx, "INSERT INTO briefs VALUES (last_insert_rowid(), ?1)", [brief])?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn job(&self, id: &JobId) -> Result<(Job, Conduct)> {
+        self.read(|db| get(db, id))
+    }
+
+    /// Oldest first: those that are open, and the latest `ended` of the rest.
+    pub fn jobs(&self, ended: u32) -> Result<Vec<(Job, Conduct)>> {
+        let sql = "SELECT job, conduct FROM jobs WHERE seq IN (SELECT seq FROM jobs WHERE ended_at IS NULL
+                   UNION ALL SELECT * FROM (SELECT seq FROM jobs WHERE ended_at NOT NULL ORDER BY seq DESC LIMIT ?1))
+                   ORDER BY seq";
+        self.read(|db| all(db, sql, [ended], convert))
+    }
+
+    pub fn brief(&self, id: &JobId) -> Result<String> {
+        let sql = "SELECT text FROM briefs JOIN jobs ON seq = briefs.job WHERE id = ?1";
+        self.read(|db| Ok(db.query_row(sql, [id], |row| row.get(0))?))
+    }
+
+    pub fn amend_job<T>(
+        &self,
+        id: &JobId,
+        edit: impl FnOnce(&mut JobFile) -> Result<T>,
+    ) -> Result<T> {
+        self.write(|db| {
+            let (job, conduct) = get(db, id)?;
+            let mut file = JobFile { db, job, conduct };
+            let result = edit(&mut file)?;
+            file.save().map(|()| result)
+        })
+    }
+}
+
+impl JobFile<'_> {
+    fn save(&self) -> Result<()> {
+        let sql = "UPDATE jobs SET job = ?2, conduct = ?3, ended_at = ?4
+                   WHERE id = ?1 AND (job != ?2 OR conduct != ?3)";
+        let ended_at = self.job.ended_at.map(|at| at.as_millisecond());
+        change(self.db, sql, params![self.job.id, Json(&self.job), Json(&self.conduct), ended_at])
+            .map(drop)
+    }
+
+    pub fn log(&self, happening: &Happening) -> Result<()> {
+        self.save()?;
+        happening.of_job(self.db, &self.job.id)
+    }
+
+    pub fn enqueue(&mut self, message: &Message) -> Result<()> {
+        self.job.message = Some(intake::admit(self.db, message, MAX_PENDING_BYTES)?);
+        Ok(())
+    }
+
+    /// Tells whoever has delegated it. A completion is no trouble, and so is listed nowhere.
+    pub fn tell(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
+        self.dismiss_notices()?;
+        let sql = "INSERT INTO notices (job, at, kind, detail, due, seen)
+                   SELECT seq, ?2, ?3, ?4, ?2 + ?5, ?3 = 'job_completed' FROM jobs WHERE id = ?1";
+        change(self.db, sql, params![self.job.id, now(), kind, detail, GRACE_MS]).map(drop)
+    }
+
+    /// What was said of it has been seen, or is no longer so.
+    pub fn dismiss_notices(&self) -> Result<()> {
+        let sql = "UPDATE notices SET seen = 1, due = NULL
+                   WHERE job = (SELECT seq FROM jobs WHERE id = ?1) AND (NOT seen OR due NOT NULL)";
+        change(self.db, sql, [&self.job.id])?;
+        let over = self.job.message.as_ref().filter(|_| self.job.state.is_over());
+        over.map_or(Ok(()), |message| notices::dismiss(self.db, message))
+    }
+}
