@@ -24,7 +24,7 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features test-hooks -- -D warnings
 	cargo clippy --locked --package ackmux -- -D warnings
-	shellcheck scripts/*.sh .ci/run
+	shellcheck scripts/*.sh docs/examples/*.sh .ci/run
 
 bench:
 	scripts/install-tools.sh test

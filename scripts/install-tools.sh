@@ -101,6 +101,8 @@ test)
     program unshare util-linux
     program python3 python3
     program git git
+    program curl curl
+    program jq jq
     [ -d /usr/share/zoneinfo ] || packages tzdata
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux

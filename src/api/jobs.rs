@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Target};
-use crate::model::{Environment, Event, Job, JobId, Spec, Staffing};
+use crate::model::{Environment, Event, Job, JobId, JobState, Spec, Staffing};
 
 #[derive(Serialize, Deserialize)]
 pub struct Delegate {
@@ -43,6 +43,16 @@ pub struct JobShown {
     pub events: Vec<Event>,
     /// The jobs that it follows, the first one first.
     pub earlier_rounds: Vec<Job>,
+}
+
+/// Someone has been shown a job in that state.
+#[derive(Serialize, Deserialize)]
+pub struct JobSeen {
+    pub id: JobId,
+    pub state: JobState,
+    /// They were waiting for it, and so need no notice.
+    pub waited: bool,
+    pub caller: Option<Caller>,
 }
 
 #[derive(Serialize, Deserialize)]

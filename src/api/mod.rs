@@ -1,5 +1,6 @@
 //! What front ends and the daemon say to each other: JSON over HTTP on a private Unix socket.
 
+pub mod chat;
 mod client;
 pub mod jobs;
 mod launch;
@@ -54,6 +55,11 @@ pub mod route {
     pub const GITHUB_CHECK: &str = "/v1/github/check";
     pub const REPLY: &str = "/v1/reply";
     pub const REPLAY: &str = "/v1/replay";
+    pub const CHAT_STATUS: &str = "/v1/chat/status";
+    pub const CHAT_PROBE: &str = "/v1/chat/probe";
+    pub const OUTSIDE_SEND: &str = "/v1/origins/{origin}/messages";
+    pub const OUTSIDE_NEWS: &str = "/v1/origins/{origin}/news";
+    pub const OUTSIDE_ACK: &str = "/v1/origins/{origin}/ack";
     pub const JOB_RUN: &str = "/v1/jobs/run";
     pub const JOB_LIST: &str = "/v1/jobs/list";
     pub const JOB_SHOW: &str = "/v1/jobs/show";

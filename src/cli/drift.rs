@@ -68,7 +68,9 @@ pub fn print(report: &DriftReport, indent: &str) {
         }
     }
     let gone = report.files.iter().filter(|file| file.sha256.is_none() && report.reason.is_none());
-    gone.for_each(|file| note(&format!("{} is gone, and the model was told so", file.file)));
+    gone.for_each(|file| {
+        note(&format!("there is no {}, and the model was told that it is gone", file.file))
+    });
     if report.dropped_citations > 0 {
         note(&format!(
             "{} more quote(s) are not in their file, and were dropped",

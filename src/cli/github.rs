@@ -1,5 +1,3 @@
-use std::fs::OpenOptions;
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,9 +6,10 @@ use serde::Serialize;
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{self, age, aside, hint, line, note, table};
+use super::settings::{Draft, absolute};
 use crate::api::tickets::{CheckRepo, GithubStatus, Item, Project};
 use crate::api::{Client, route};
-use crate::config::{Config, Home, Repo, broken, read_text};
+use crate::config::{Config, Home, Repo};
 use crate::model::{Check, Error, ErrorKind, Grade, Result};
 
 /// How long a daemon that has just started gets for its first poll.
@@ -78,38 +77,28 @@ pub async fn run(ctx: &Ctx, home: &Home, verb: Verb) -> Result<Exit> {
 }
 
 async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
-    let usage = |cause: String| ErrorKind::Usage.because(cause);
-    let repo = Repo::try_from(block.repo.clone()).map_err(|cause| usage(cause.to_owned()))?;
-    let absolute = |path| std::path::absolute(path).map_err(|error| usage(error.to_string()));
+    let repo =
+        Repo::try_from(block.repo.clone()).map_err(|cause| ErrorKind::Usage.because(cause))?;
     (block.repo, block.dir, block.socket) =
         (repo.to_string(), absolute(block.dir)?, ctx.socket.clone());
     block.token_file = block.token_file.map(absolute).transpose()?;
-
-    let file = home.config_file();
-    let before = read_text(&file)?.unwrap_or_default();
-    let known = Config::parse(&file, &before)?.github.iter().any(|other| other.repo == repo);
-    let lines = toml::to_string(&block).map_err(|error| usage(error.to_string()))?;
-    let addition = if known { String::new() } else { format!("\n[[github]]\n{lines}") };
-    let config = before + &addition;
-    Config::parse(&file, &config).map_err(|error| usage(format!("with that block, {error}")))?;
-    let request = CheckRepo { config, repo: repo.to_string() };
+    let draft = Draft::new(home, "[[github]]", &block, |config| {
+        config.github.iter().any(|other| other.repo == repo)
+    })?;
+    let (file, known) = (&draft.file, draft.known);
+    let request = CheckRepo { config: draft.text(), repo: repo.to_string() };
     let checks: Vec<Check> =
         ctx.errand(route::GITHUB_CHECK, request, &format!("checking {repo}")).await?;
     let ok = checks.iter().all(|check| check.status != Grade::Error);
     if ok {
-        let append = || {
-            std::fs::create_dir_all(home.config_dir())?;
-            OpenOptions::new().create(true).append(true).open(&file)?.write_all(addition.as_bytes())
-        };
-        append().map_err(|error| broken(&file, error))?;
-        ctx.client.call::<()>(route::RELOAD, &()).await?;
+        draft.save(ctx).await?;
     }
     let added = Added { repo: repo.to_string(), ok, added: ok && !known, checks };
     ctx.out.show(&added, || {
         output::checks(&added.checks);
         if known {
             note(&format!(
-                "{repo} is in {} already; that block was checked, and is unchanged",
+                "{repo} is in {} already; that block was checked, and your flags were not used: edit it there, then `ackmux daemon reload`",
                 file.display()
             ));
         } else if ok {

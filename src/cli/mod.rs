@@ -4,6 +4,7 @@ mod adopt;
 mod answer;
 mod attach;
 mod cancel;
+mod chat;
 mod daemon;
 mod doctor;
 mod drift;
@@ -27,6 +28,7 @@ mod resume;
 mod rm;
 mod send;
 mod service;
+mod settings;
 mod spawn;
 mod status;
 mod stop;
@@ -129,6 +131,12 @@ enum Verb {
     Github(github::Verb),
     /// Post on the ticket that an agent works on
     Reply(reply::Args),
+    /// Talk to agents from Telegram
+    #[command(subcommand)]
+    Telegram(chat::Telegram),
+    /// Talk to agents from Slack
+    #[command(subcommand)]
+    Slack(chat::Slack),
     /// Print the event log
     Events(events::Args),
     /// Control the daemon, which otherwise starts when it is needed
@@ -258,6 +266,8 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Github(verb) => github::run(&ctx, &home, verb).await,
         Verb::Job(verb) => job::run(&ctx, verb).await,
         Verb::Drift(args) => drift::run(&ctx, args).await,
+        Verb::Telegram(verb) => chat::telegram(&ctx, &home, verb).await,
+        Verb::Slack(verb) => chat::slack(&ctx, &home, verb).await,
         Verb::Reply(args) => reply::run(&ctx, args).await,
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,

@@ -102,6 +102,16 @@ impl Home {
         self.state.join(format!("recipes/job-{job}.json"))
     }
 
+    /// For what people send from a chat.
+    pub fn files_dir(&self) -> PathBuf {
+        self.state.join("files")
+    }
+
+    /// A path of the settings, which may begin with `~`, or be relative to their folder.
+    pub fn place(&self, path: &Path) -> PathBuf {
+        self.config.join(super::from_home(path))
+    }
+
     pub fn supervisor_file(&self) -> PathBuf {
         self.state.join("supervisor.lock")
     }

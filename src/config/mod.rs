@@ -1,5 +1,6 @@
 //! The user's settings, and where ackmux keeps its files.
 
+mod chat;
 mod github;
 mod home;
 mod models;
@@ -14,17 +15,18 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
 pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
 pub use models::{
     DriftSettings, JobSettings, LlmSettings, Prices, ProjectSettings, Provider, Tier,
 };
-pub use secret::{is_local, secret};
+pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
     AgentSettings, HealthSettings, Occasion, Value, Words, WorktreeSettings, from_home,
 };
 
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Environment, Error, ErrorKind, Result};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -53,6 +55,9 @@ pub struct Config {
     pub drift: DriftSettings,
     pub project: Vec<ProjectSettings>,
     pub jobs: JobSettings,
+    pub telegram: Option<TelegramSettings>,
+    pub slack: Option<SlackSettings>,
+    pub chat: ChatSettings,
 }
 
 impl Default for Config {
@@ -74,6 +79,9 @@ impl Default for Config {
             drift: DriftSettings::default(),
             project: Vec::new(),
             jobs: JobSettings::default(),
+            telegram: None,
+            slack: None,
+            chat: ChatSettings::default(),
         }
     }
 }
@@ -89,15 +97,27 @@ impl Config {
         let config: Self = parse_toml(file, text)?;
         let fault = config.health.fault().map(str::to_owned);
         let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
-        let fault = fault.or_else(|| models::fault(&config));
+        let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());
         fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
     }
 
     /// The variables that hold the daemon's own secrets.
-    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+    fn secret_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
         let of_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        self.github.iter().map(GithubSettings::token_variable).chain(hook).chain(of_gh)
+        self.github
+            .iter()
+            .map(GithubSettings::token_variable)
+            .chain(hook)
+            .chain(of_gh.into_iter().filter(|_| !self.github.is_empty()))
+            .chain(self.chat_variables())
+    }
+
+    /// The daemon's own, for an agent that has no caller.
+    pub fn environment(&self) -> Environment {
+        let mut env = Environment::current();
+        env.remove(|name| self.secret_variables().any(|secret| secret == name));
+        env
     }
 
     /// The profile of an agent that `[agents.NAME]` or a profile names.
@@ -131,7 +151,17 @@ fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         // The parser's own display quotes the line, which may hold a secret.
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1;
-        broken(path, format!("line {line}: {}", error.message()))
+        let example = match error.message() {
+            words if words.ends_with("expected a duration") => {
+                ", such as \"30s\" or \"2h\", in quotes"
+            }
+            words if words.ends_with("map, expected a sequence") => {
+                "; write this table with double brackets"
+            }
+            words if words.ends_with("expected f64") => ", a number such as 1.5, with no quotes",
+            _ => "",
+        };
+        broken(path, format!("line {line}: {}{example}", error.message()))
     })
 }
 

@@ -18,6 +18,16 @@ pub fn secret(variable: Option<&str>, file: Option<&Path>) -> Result<Option<Secr
     trimmed(&text).map(Some).ok_or_else(|| broken("it is empty".to_owned()))
 }
 
+/// The same, where there must be one.
+pub fn required_secret(variable: &str, file: Option<&Path>) -> Result<SecretString> {
+    secret(Some(variable), file)?.ok_or_else(|| {
+        ErrorKind::Config.because(format!(
+            "{variable} is not set for the daemon, which keeps the environment that it started \
+             with; run `ackmux daemon stop`, or name a file with the `…_file` setting"
+        ))
+    })
+}
+
 fn trimmed(text: &str) -> Option<SecretString> {
     Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).map(Into::into)
 }

@@ -27,7 +27,7 @@ use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, EventKind, Result};
 use crate::server::{self, App, Errands, Projects};
 use crate::session::{Sessions, keeper};
-use crate::source::{self, tickets::Tickets};
+use crate::source::{self, slack::Slack, telegram::Telegram, tickets::Tickets};
 use crate::store::{Happening, Store};
 use crate::watch::{Context, Settings};
 
@@ -85,7 +85,7 @@ impl Daemon {
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
         let (health, errands, stop) =
             (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
-        let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux));
+        let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux.clone()));
         let (checker, projects) = (Arc::<Checker>::default(), Projects::default());
         let jobs = Jobs::new(Arc::clone(&sessions), Arc::clone(&checker));
         let app = Arc::new(App {
@@ -94,6 +94,8 @@ impl Daemon {
             sessions,
             health,
             tickets,
+            bridges: Arc::default(),
+            socket: tmux,
             jobs,
             checker,
             projects,
@@ -108,6 +110,13 @@ impl Daemon {
         let Self { app, mut listener, lock } = self;
         tokio::spawn(source::local::run(Arc::clone(&app.sessions)));
         tokio::spawn(source::github::run(Arc::clone(&app.tickets)));
+        tokio::spawn(
+            Arc::clone(&app.bridges)
+                .keep::<Telegram>(Arc::clone(&app.sessions), app.socket.clone()),
+        );
+        tokio::spawn(
+            Arc::clone(&app.bridges).keep::<Slack>(Arc::clone(&app.sessions), app.socket.clone()),
+        );
         tokio::spawn(keeper::run(Arc::clone(&app.sessions)));
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());
@@ -185,6 +194,13 @@ async fn prune(sessions: Arc<Sessions>) {
         if let Err(error) = sessions.store().prune(cutoff) {
             tracing::warn!("cannot remove old messages: {error}");
         }
+        let files = fs::read_dir(sessions.home().files_dir()).into_iter().flatten().flatten();
+        let old = |file: &fs::DirEntry| {
+            file.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > retention))
+        };
+        files.filter(old).for_each(|file| drop(fs::remove_file(file.path())));
         tokio::time::sleep(PRUNE).await;
     }
 }

@@ -40,7 +40,7 @@ pub fn files(text: &str) -> Result<Vec<String>, String> {
         Some(("+++", lines, _)) => {
             toml::from_str(lines).map_err(|error| error.message().to_owned())?
         }
-        Some((_, lines, _)) => serde_saphyr::from_str(lines)
+        Some((_, lines, _)) => serde_saphyr::from_str(&format!("\n{lines}"))
             .map_err(|error| error.to_string().lines().next().unwrap_or("").to_owned())?,
     };
     Ok(match matter.unwrap_or_default().files {

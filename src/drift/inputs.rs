@@ -18,12 +18,13 @@ const KEPT: usize = 64;
 const SETTLED_SECONDS: i64 = 3;
 
 pub struct Source {
-    /// With LF for CRLF, and no byte-order mark.
+    /// With LF for any line ending, and no byte-order mark.
     pub text: String,
     sha256: String,
 }
 
 pub struct Inputs {
+    root: PathBuf,
     pub spec: (String, Arc<Source>),
     /// `None` for one that is gone.
     pub files: Vec<(String, Option<Arc<Source>>)>,
@@ -68,21 +69,24 @@ fn relative(root: &Path, path: &str) -> Result<String, Doubt> {
 
 impl Reader {
     pub fn gather(&self, subject: &Subject, limits: &DriftSettings) -> Result<Inputs, Doubt> {
-        let Subject { root, spec, files } = *subject;
+        let Subject { root, spec_root, spec, files } = *subject;
         let under = |files: &[String]| {
             files.iter().map(|file| relative(root, file)).collect::<Result<BTreeSet<_>, _>>()
         };
-        let (name, mut paths) = (relative(root, spec)?, under(files)?);
+        let (name, mut paths) = (relative(spec_root, spec)?, under(files)?);
         let empty = |why: String| (Distrust::EmptySpec, why);
-        let dir = Dir::open_ambient_dir(root, cap_std::ambient_authority());
-        let dir = dir
-            .map_err(|error| empty(format!("cannot open the root {}: {error}", root.display())))?;
-        let source = self.read(&dir, &name, limits).map_err(|(reason, why)| match reason {
-            Distrust::UnreadableFile => empty(why),
-            reason => (reason, why),
-        })?;
+        let open = |root: &Path| {
+            Dir::open_ambient_dir(root, cap_std::ambient_authority())
+                .map_err(|error| empty(format!("cannot open the root {}: {error}", root.display())))
+        };
+        let dir = open(root)?;
         let source =
-            source.ok_or_else(|| empty(format!("there is no {spec} under {}", root.display())))?;
+            self.read(&open(spec_root)?, &name, limits).map_err(|(reason, why)| match reason {
+                Distrust::UnreadableFile => empty(why),
+                reason => (reason, why),
+            })?;
+        let source = source
+            .ok_or_else(|| empty(format!("there is no {spec} under {}", spec_root.display())))?;
         if front_matter::body(&source.text).trim().is_empty() {
             return Err(empty(format!("{spec} is empty")));
         }
@@ -101,7 +105,11 @@ impl Reader {
         let files = paths
             .into_iter()
             .map(|path| self.read(&dir, &path, limits).map(|source| (path, source)));
-        Ok(Inputs { spec: (name, source), files: files.collect::<Result<_, _>>()? })
+        Ok(Inputs {
+            root: root.to_owned(),
+            spec: (name, source),
+            files: files.collect::<Result<_, _>>()?,
+        })
     }
 
     /// `None` if it is not there.
@@ -152,7 +160,7 @@ impl Reader {
         if file.take(most + 1).read_to_string(&mut raw).map_err(unreadable)? as u64 > most {
             return Err(too_big());
         }
-        let text = raw.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = raw.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let source = Arc::new(Source { text, sha256: digest(raw, 32) });
         if settled {
             let mut kept = kept();
@@ -210,7 +218,10 @@ impl Inputs {
             let paths: Vec<_> = self.files.iter().map(|(path, _)| &**path).collect();
             Err((
                 Distrust::DeletedFiles,
-                format!("every file is gone from under the root: {}", paths.join(", ")),
+                format!(
+                    "none of {paths:?} is under the root {}; --root names another",
+                    self.root.display()
+                ),
             ))
         } else {
             Ok(())

@@ -25,6 +25,8 @@ pub struct Checker {
 /// Paths are under `root`. With no `files`, those in the spec's front matter are meant.
 pub struct Subject<'a> {
     pub root: &'a Path,
+    /// The spec's own, which for a job need not be the agent's.
+    pub spec_root: &'a Path,
     pub spec: &'a str,
     pub files: &'a [String],
 }

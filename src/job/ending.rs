@@ -30,7 +30,9 @@ impl Driver {
         {
             // Only a person's cancel cuts off a turn.
             if state != JobState::Cancelled {
-                left.push("its turn is still running".to_owned());
+                left.push(
+                    "its turn was left running, and `ackmux job cancel` interrupts that".to_owned(),
+                );
             } else if let Err(error) = self.sessions().delivery.interrupt(&watched).await {
                 left.push(format!("its turn may still be running: {error}"));
             } else {
@@ -42,16 +44,12 @@ impl Driver {
             }
         }
         if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
-            // Another sender may have come to use it.
-            match job
-                .session_id
-                .map_or(Ok(false), |id| self.jobs.store().has_delivered_since(id, job.created_at))?
-            {
-                true => {
-                    left.push("its session is kept, since it has had other messages".to_owned())
-                }
-                false => left.extend(self.sessions().roll_back(&job.session, &self.id).await?),
-            }
+            left.extend(self.sessions().roll_back(&job.session, &self.id).await?);
+        }
+        if job.state == JobState::Checking
+            && let Err(error) = self.end_checks(job).await
+        {
+            left.push(error.message);
         }
         hooks::at("wound_up").await;
         self.jobs.store().amend_job(&self.id, |file| {
@@ -74,7 +72,16 @@ impl Driver {
                 JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
                 _ => (EventKind::JobError, NoticeKind::JobError),
             };
-            file.tell(notice, detail.as_deref())?;
+            // A notice may become another agent's prompt, so it holds none of this one's words.
+            let reported = reason == Some(JobReason::Own(Mischance::Reported));
+            file.tell(
+                notice,
+                if reported {
+                    Some("its agent reports that it cannot be done")
+                } else {
+                    detail.as_deref()
+                },
+            )?;
             let happening = match (reason, detail) {
                 (Some(reason), Some(why)) => {
                     Happening::action(kind, JobState::Completed, reason, why)

@@ -1,5 +1,8 @@
 //! A job with a spec begins only on a passing verdict on the files as they are then.
 
+use std::path::PathBuf;
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::Driver;
@@ -12,6 +15,7 @@ use crate::store::Happening;
 
 /// How often files that change under a check are checked.
 const TRIES: usize = 3;
+const RECHECK: Duration = Duration::from_millis(100);
 
 impl Driver {
     /// Returns false, and halts the job, unless its brief may go now.
@@ -20,7 +24,7 @@ impl Driver {
             return Ok(true);
         };
         let (root, checker) = (self.root(spec, session)?, &self.jobs.checker);
-        let subject = Subject { root: &root, spec: &spec.path, files: &[] };
+        let subject = Subject { root: &root, spec_root: &spec.root, spec: &spec.path, files: &[] };
         let mut report = DriftReport::untrusted(
             Distrust::FilesChanging,
             "the files kept changing while they were checked",
@@ -31,14 +35,18 @@ impl Driver {
             let settings = self.sessions().context().settings();
             let now = || checker.hashes(&settings.config, &subject);
             report.files = now();
-            if job
+            let approved = job
                 .verdicts
                 .last()
-                .is_some_and(|last| last.approved_at.is_some() && last.report.files == report.files)
-            {
+                .filter(|last| last.approved_at.is_some() && last.report.files == report.files);
+            if approved.is_some() && !report.files.is_empty() {
                 return Ok(true);
             }
             let checked = checker.check(self.jobs.store(), &settings.config, &subject).await;
+            // Files that cannot be read have no hashes, so the approval is for that very trouble.
+            if approved.is_some_and(|last| last.report.rationale == checked.rationale) {
+                return Ok(true);
+            }
             if checked.files == now() && self.is_free(session)? {
                 report = checked;
                 break;
@@ -47,8 +55,7 @@ impl Driver {
         let passes = report.verdict.passes();
         self.amend(|file| {
             let why = format!("its spec has the verdict {}", report.headline());
-            file.job.spec = Some(Spec { root, ..spec.clone() });
-            file.job.verdicts.push(Gate { at: Timestamp::now(), report, approved_at: None });
+            file.job.verdicts.push(Gate { at: Timestamp::now(), report, root, approved_at: None });
             if passes {
                 return Ok(());
             }
@@ -59,10 +66,38 @@ impl Driver {
         Ok(passes)
     }
 
-    fn root(&self, spec: &Spec, session: SessionId) -> Result<std::path::PathBuf> {
-        let site = self.sessions().row(session)?.charter.and_then(|charter| charter.site);
-        let worktree = site.filter(|site| site.worktree.is_some() && spec.follows_worktree);
-        Ok(worktree.map_or_else(|| spec.root.clone(), |site| site.folder))
+    /// Returns once the brief has been taken back, because its files have changed while it waited.
+    pub(super) async fn withdraw_if_stale(&self, job: &Job) -> Result<()> {
+        let Some((spec, gate)) =
+            job.spec.as_ref().zip(job.verdicts.last()).filter(|_| job.started_at.is_none())
+        else {
+            return std::future::pending().await;
+        };
+        let subject =
+            Subject { root: &gate.root, spec_root: &spec.root, spec: &spec.path, files: &[] };
+        loop {
+            let settings = self.sessions().context().settings();
+            if self.jobs.checker.hashes(&settings.config, &subject) != gate.report.files {
+                let (job, _) = self.jobs.amend(&self.id, |file| {
+                    if file.withdraw()? {
+                        file.job.state = JobState::Preparing;
+                    }
+                    Ok(())
+                })?;
+                if job.state == JobState::Preparing {
+                    return Ok(());
+                }
+            }
+            tokio::time::sleep(RECHECK).await;
+        }
+    }
+
+    fn root(&self, spec: &Spec, session: SessionId) -> Result<PathBuf> {
+        let row = self.sessions().row(session)?;
+        let folder = row.session.folder;
+        let checkout = row.charter.is_some_and(|charter| charter.worktree().is_some())
+            || folder.join(".git").exists();
+        Ok(if spec.follows_agent && checkout { folder } else { spec.root.clone() })
     }
 
     /// One that has exited changes no file, and its message tells what becomes of it.

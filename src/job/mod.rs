@@ -8,7 +8,7 @@ mod watchdog;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::task::JoinHandle;
@@ -28,6 +28,7 @@ const AFTER_FAILURE: Duration = Duration::from_secs(2);
 pub struct Jobs {
     sessions: Arc<Sessions>,
     checker: Arc<Checker>,
+    since: Instant,
 }
 
 /// Takes one job through its states. Each step starts from the store, so a new daemon goes on there.
@@ -38,7 +39,7 @@ struct Driver {
 
 impl Jobs {
     pub fn new(sessions: Arc<Sessions>, checker: Arc<Checker>) -> Arc<Self> {
-        Arc::new(Self { sessions, checker })
+        Arc::new(Self { sessions, checker, since: Instant::now() })
     }
 
     fn store(&self) -> &Store {

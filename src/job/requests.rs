@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Jobs, fail};
 use crate::model::text::clean;
 use crate::model::{
-    Conduct, Environment, ErrorKind, EventKind, Job, JobId, JobState, Mischance, Result,
+    Conduct, Environment, ErrorKind, EventKind, Job, JobId, JobState, Mischance, Result, Turn,
 };
 use crate::process;
 use crate::store::Happening;
@@ -39,20 +39,29 @@ impl Jobs {
             .inspect_err(|_| drop(std::fs::remove_file(&file)))
     }
 
-    /// Whether an open job is yet to spawn a session of that name.
-    pub fn will_spawn(&self, name: &str) -> Result<bool> {
+    /// The open job that is yet to spawn a session of that name.
+    pub fn will_spawn(&self, name: &str) -> Result<Option<JobId>> {
         let spawns = |(job, conduct): &(Job, Conduct)| {
             job.session == name && conduct.spawn.is_some() && job.session_id.is_none()
         };
-        Ok(self.store().jobs(0)?.iter().any(spawns))
+        Ok(self.store().jobs(0)?.into_iter().find(spawns).map(|(job, _)| job.id))
     }
 
-    pub fn cancel(&self, id: &JobId) -> Result<()> {
-        let cancelled = self.amend(id, |file| {
+    pub async fn cancel(&self, id: &JobId) -> Result<()> {
+        let (job, _) = self.amend(id, |file| {
             file.conduct.ending = Some(JobState::Cancelled);
             Ok(())
-        });
-        cancelled.map(drop)
+        })?;
+        // The watchdog leaves a turn running.
+        let last = job
+            .message
+            .filter(|_| job.state.is_over())
+            .and_then(|message| self.store().receipt(&message).ok());
+        let running = last.filter(|receipt| receipt.turn == Some(Turn::Running));
+        match running.and_then(|receipt| self.sessions.watcher.get(receipt.session_id)) {
+            Some(watched) => self.sessions.delivery.interrupt(&watched).await.map(drop),
+            None => Ok(()),
+        }
     }
 
     /// Lets a halted job go on, with the files that its last verdict was about.

@@ -9,11 +9,10 @@ use crate::config::Words;
 use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
-    EventKind, Job, JobReason, JobState, Manner, Message, MessageId, MessageState, Mischance,
-    Order, Reason, Receipt, Result, SessionId, Staffing, Start, Turn,
+    EventKind, Job, JobReason, JobState, MARK_VARIABLE, Manner, Message, MessageId, MessageState,
+    Mischance, Order, Reason, Receipt, Result, SessionId, Staffing, Start, Turn,
 };
 use crate::process::Run;
-use crate::session::exited;
 use crate::store::{Happening, JobFile};
 
 /// How much of the end of a check's output is kept, and goes back to the agent.
@@ -57,20 +56,19 @@ impl Driver {
     pub(super) async fn step(&self, job: &Job) -> Result<()> {
         match (job.state, job.session_id, &job.message) {
             (JobState::Preparing, None, _) => {
-                let watched = self
-                    .sessions()
-                    .named(&job.session)
-                    .and_then(|named| named.ok_or_else(|| exited(&job.session)));
-                self.amend(|file| match watched {
-                    Ok(watched) => {
-                        file.job.session_id = Some(watched.id);
-                        Ok(())
+                let charter = self.jobs.store().charter(&job.session)?;
+                self.amend(|file| {
+                    let own = charter
+                        .filter(|charter| Some(&charter.token) == file.conduct.spawner.as_ref());
+                    file.job.session_id = own.and_then(|charter| charter.session);
+                    match file.job.session_id {
+                        Some(_) => Ok(()),
+                        None => fail(
+                            file,
+                            Mischance::SpawnFailed,
+                            "the job that was to spawn its session has not",
+                        ),
                     }
-                    Err(_) => fail(
-                        file,
-                        Mischance::SpawnFailed,
-                        "the job that was to spawn its session has not",
-                    ),
                 })
             }
             (JobState::Preparing, Some(session), _) => {
@@ -88,10 +86,13 @@ impl Driver {
                     receipt.needs_person
                         && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
                 };
-                let receipt = self
-                    .receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt))
-                    .await?;
-                self.amend(|file| arrive(file, &receipt))
+                tokio::select! {
+                    receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
+                        let receipt = receipt?;
+                        self.amend(|file| arrive(file, &receipt))
+                    }
+                    withdrawn = self.withdraw_if_stale(job) => withdrawn,
+                }
             }
             (JobState::Running, _, Some(message)) => {
                 let receipt =
@@ -111,11 +112,23 @@ impl Driver {
         self.until(|| Ok(Some(self.jobs.store().receipt(message)?).filter(&done))).await
     }
 
+    fn mark(&self) -> String {
+        format!("job-{}", self.id)
+    }
+
+    /// One may have outlived the daemon that started it.
+    pub(super) async fn end_checks(&self, job: &Job) -> Result<()> {
+        self.sessions().end_marked(&job.session, self.mark(), "a check of a job has left it").await
+    }
+
     async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
         // One stream keeps the order in which it was printed.
         let command = Words::One(format!("exec 2>&1\n{line}")).as_script();
-        let (folder, env) = (self.sessions().row(session)?.session.folder, self.environment()?);
+        let (folder, mut env) = (self.sessions().row(session)?.session.folder, self.environment()?);
+        // With the mark of an agent that has delegated it, it would end with that agent.
+        env.set(MARK_VARIABLE, self.mark());
+        self.end_checks(job).await?;
         let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
         let finished = Run {
             command: &command,
@@ -147,7 +160,7 @@ impl Driver {
             }
             file.log(&Happening::action(EventKind::JobProgress, "passed", "check_failed", why))?;
             let text = format!(
-                "[ackmux] Job {} is not done. This has failed with {failure}: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
+                "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
                 self.id,
                 as_data("end of its output", output)
             );
@@ -186,11 +199,13 @@ fn arrive(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
         }
         (state, Some(reason)) => {
             file.job.unknown = state == MessageState::Unknown;
+            let remedy =
+                if reason == Reason::Stopped { "; `ackmux resume` starts it again" } else { "" };
             let what = if file.job.unknown { "may not have arrived" } else { "was not delivered" };
             fail_for(
                 file,
                 JobReason::Delivery(reason),
-                format!("its message {what}: {}", reason.describe()),
+                format!("its message {what}: {}{remedy}", reason.describe()),
             )
         }
         (_, None) => fail(file, Mischance::MessageCancelled, "its message was cancelled"),
@@ -205,7 +220,13 @@ fn end_turn(file: &mut JobFile, receipt: Receipt) -> Result<()> {
         Some(Turn::Interrupted) => {
             return fail(file, Mischance::TurnInterrupted, "its turn was interrupted");
         }
-        Some(Turn::Error) => return fail(file, Mischance::TurnError, "its turn ended in an error"),
+        Some(Turn::Error) => {
+            return fail(
+                file,
+                Mischance::TurnError,
+                "its turn ended in an error, which `ackmux read --screen` shows",
+            );
+        }
         _ => {
             return fail(
                 file,

@@ -10,6 +10,7 @@ use crate::store::Happening;
 use crate::watch::Sight;
 use crate::watch::progress::Progress;
 
+const AFTER_RESTART: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
 /// A dialog that is answered sooner, as by `--trust`, needed nobody.
 const LASTING: Duration = Duration::from_millis(400);
@@ -50,7 +51,9 @@ impl Driver {
                 .filter(|_| job.state.is_active())
                 .map(|began| Timestamp::now().duration_since(began).unsigned_abs());
             let words = humantime::format_duration;
-            if spent.is_some_and(|spent| spent >= conduct.max_time) {
+            // Its turn may have ended in good time, while no daemon ran.
+            let catching_up = self.jobs.since.elapsed() < conduct.max_time.min(AFTER_RESTART);
+            if !catching_up && spent.is_some_and(|spent| spent >= conduct.max_time) {
                 let why = format!("it was still {} after {}", job.state, words(conduct.max_time));
                 return self.amend(|file| fail(file, Mischance::TimeLimit, why));
             } else if job.state == JobState::Running && progress.quiet >= conduct.max_quiet {

@@ -96,5 +96,5 @@ async fn post(
     }
     let said = reply.unwrap_or_default()["error"]["message"].as_str().unwrap_or("").to_owned();
     let said = key.map_or_else(|| said.clone(), |key| said.replace(key, "…"));
-    Err(failed(format!("the provider answered {status}: {said}")))
+    Err(failed(format!("the provider answered {} with {status}: {said}", url.path())))
 }

@@ -5,7 +5,7 @@ mod api;
 
 use secrecy::SecretString;
 
-use crate::config::{Config, LlmSettings, Provider, Tier, secret};
+use crate::config::{Config, LlmSettings, Provider, Tier, required_secret, secret};
 use crate::model::{Error, ErrorKind, Result};
 
 pub struct Question<'a> {
@@ -55,14 +55,11 @@ impl<'a> Model<'a> {
 
     /// It is an error if one is needed and missing.
     pub fn key(&self) -> Result<Option<SecretString>> {
-        let variable = self.settings.key_variable();
-        match (secret(variable, self.settings.key_file.as_deref())?, variable) {
-            (None, Some(variable)) => Err(ErrorKind::Config.because(format!(
-                "{variable} is not set for the daemon, which keeps the environment that it started \
-                 with; run `ackmux daemon stop`, or set `key_file`"
-            ))),
-            (key, _) => Ok(key),
-        }
+        let file = self.settings.key_file.as_deref();
+        self.settings.key_variable().map_or_else(
+            || secret(None, file),
+            |variable| required_secret(variable, file).map(Some),
+        )
     }
 
     /// The most that a question can use. No token is shorter than a byte.

@@ -102,8 +102,8 @@ pub struct Job {
 pub struct Spec {
     pub path: String,
     pub root: PathBuf,
-    /// No root was named, so the agent's worktree serves where it has one.
-    pub follows_worktree: bool,
+    /// No root was named, so the files are those of the agent's own checkout, where it has one.
+    pub follows_agent: bool,
 }
 
 /// One check of a job's spec.
@@ -112,6 +112,8 @@ pub struct Gate {
     pub at: Timestamp,
     #[serde(flatten)]
     pub report: DriftReport,
+    /// Where the files were.
+    pub root: PathBuf,
     pub approved_at: Option<Timestamp>,
 }
 
@@ -120,6 +122,8 @@ pub struct Gate {
 pub struct Conduct {
     pub origin: Origin,
     pub spawn: Option<Staffing>,
+    /// The other job that is to spawn its session.
+    pub spawner: Option<JobId>,
     pub max_time: Duration,
     pub max_quiet: Duration,
     /// From when `max_time` counts.

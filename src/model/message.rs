@@ -111,6 +111,14 @@ pub enum Origin {
     },
     /// A notice on its way to an agent. It never causes another.
     Notice,
+    /// `telegram` or `slack`.
+    Chat {
+        service: String,
+    },
+    /// A program that has named itself to the HTTP API.
+    Outside {
+        name: String,
+    },
     Ticket {
         name: String,
     },

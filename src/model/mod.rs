@@ -17,6 +17,7 @@ macro_rules! words {
 pub(crate) use words;
 
 mod charter;
+mod chat;
 mod check;
 mod drift;
 mod error;
@@ -33,6 +34,7 @@ pub mod text;
 mod ticket;
 
 pub use charter::{Charter, Course, MARK_VARIABLE, Resumes, Site, Worktree, digest, slug};
+pub use chat::{ChatContact, ChatService, ChatUser, Tiding, TidingKind};
 pub use check::{Check, Grade};
 pub use drift::{Citation, Distrust, DriftReport, DriftVerdict, FileHash, Spend};
 pub use error::{Error, ErrorKind, Result};

@@ -11,7 +11,6 @@ use serde_json::Value;
 use super::{App, Body, Reply, Shared};
 use crate::api::Errand;
 use crate::api::jobs::{Drift, DriftPaths};
-use crate::config::from_home;
 use crate::drift::{Subject, spend};
 use crate::model::{DriftReport, ErrorKind, Spend};
 
@@ -21,7 +20,8 @@ pub struct Projects(Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>);
 
 impl App {
     async fn drift(&self, root: &Path, DriftPaths { spec, files }: DriftPaths) -> DriftReport {
-        let subject = Subject { root, spec: &spec, files: &files.unwrap_or_default() };
+        let subject =
+            Subject { root, spec_root: root, spec: &spec, files: &files.unwrap_or_default() };
         self.checker
             .check(self.sessions.store(), &self.sessions.context().settings().config, &subject)
             .await
@@ -49,7 +49,7 @@ pub async fn check_project(
             .because("a check of this project is running")
             .hint("try again once it has ended")
     })?;
-    Ok(Json(app.drift(&app.home.config_dir().join(from_home(&project.root)), paths).await))
+    Ok(Json(app.drift(&app.home.place(&project.root), paths).await))
 }
 
 pub async fn spend(app: Shared) -> Reply<Spend> {

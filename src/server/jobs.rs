@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::send::origin;
 use super::{App, Body, LONGEST_HOLD, Reply, Shared};
 use crate::agent::transcript::Format;
-use crate::api::jobs::{Delegate, JobShown, Report, ShowJob};
+use crate::api::jobs::{Delegate, JobSeen, JobShown, Report, ShowJob};
 use crate::model::{
     Conduct, Environment, ErrorKind, EventFilter, Job, JobId, JobState, Result, SessionId,
 };
@@ -15,7 +15,8 @@ pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
     if let Ok((earlier, _)) = app.sessions.store().job(&request.id) {
         return Ok(Json(earlier));
     }
-    let (session, session_id) = worker(&app, &request).await?;
+    let spawner = app.jobs.will_spawn(&request.target.target)?;
+    let (session, session_id) = worker(&app, &request, spawner.is_some()).await?;
     let origin = origin(&app, request.caller, &[]).await;
     let usual = &app.sessions.context().settings().config.jobs;
     let job = Job {
@@ -45,6 +46,7 @@ pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
     let conduct = Conduct {
         origin,
         spawn: request.spawn,
+        spawner,
         max_time: request.max_time.unwrap_or(usual.max_time),
         max_quiet: request.max_quiet.unwrap_or(usual.max_quiet),
         began_at: None,
@@ -57,6 +59,15 @@ pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
     } else if job.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
         return Err(ErrorKind::Usage.because("the check is empty, and could never fail"));
     }
+    if let Some(spec) =
+        job.spec.as_ref().filter(|spec| job.after.is_none() && !spec.root.join(&spec.path).exists())
+    {
+        return Err(ErrorKind::NotFound.because(format!(
+            "there is no spec {} under {}",
+            spec.path,
+            spec.root.display()
+        )));
+    }
     app.jobs.submit(
         &job,
         &conduct,
@@ -68,9 +79,13 @@ pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
 }
 
 /// The name of the session that is to do it, and its id if it is there already.
-async fn worker(app: &App, request: &Delegate) -> Result<(String, Option<SessionId>)> {
+async fn worker(
+    app: &App,
+    request: &Delegate,
+    awaited: bool,
+) -> Result<(String, Option<SessionId>)> {
     let name = request.target.target.clone();
-    let (profile, found) = match (&request.spawn, app.jobs.will_spawn(&name)?) {
+    let (profile, found) = match (&request.spawn, awaited) {
         (None, true) => return Ok((name, None)),
         (Some(_), true) => {
             return Err(ErrorKind::Refused
@@ -115,25 +130,35 @@ pub async fn show(app: Shared, Body(ShowJob { id, hold }): Body<ShowJob>) -> Rep
         rounds[0].state.is_over() || rounds.iter().any(|job| job.state == JobState::Halted)
     };
     let mut earlier_rounds = app.hold(hold, ask, rests).await?;
-    let job = earlier_rounds.remove(0);
+    let mut job = earlier_rounds.remove(0);
+    if let Some(message) =
+        job.message.as_ref().filter(|_| job.state == JobState::Queued && job.asking.is_none())
+    {
+        job.detail = job
+            .detail
+            .or(store.receipt(message)?.reason.map(|reason| reason.describe().to_owned()));
+    }
     earlier_rounds.reverse();
     let (events, _) = store.events(&EventFilter { job: Some(id), ..EventFilter::default() })?;
     Ok(Json(JobShown { job, events, earlier_rounds }))
 }
 
-/// Whoever has delegated it has been shown how it stands, and needs no notice.
-pub async fn seen(app: Shared, Body((id, state)): Body<(JobId, JobState)>) -> Reply<()> {
-    app.sessions
-        .store()
-        .amend_job(
-            &id,
-            |file| if file.job.state == state { file.dismiss_notices() } else { Ok(()) },
-        )
-        .map(Json)
+pub async fn seen(
+    app: Shared,
+    Body(JobSeen { id, state, waited, caller }): Body<JobSeen>,
+) -> Reply<()> {
+    let viewer = origin(&app, caller, &[]).await;
+    let seen = app.sessions.store().amend_job(&id, |file| match file.job.state == state {
+        // Anyone else's look must not keep the news from whoever has delegated it.
+        true if waited && file.conduct.origin == viewer => file.dismiss_notices(),
+        true => file.unlist_notices(),
+        false => Ok(()),
+    });
+    seen.map(Json)
 }
 
 pub async fn cancel(app: Shared, Body(id): Body<JobId>) -> Reply<Job> {
-    app.jobs.cancel(&id)?;
+    app.jobs.cancel(&id).await?;
     app.hold(LONGEST_HOLD, || Ok(app.sessions.store().job(&id)?.0), |job| job.state.is_over())
         .await
         .map(Json)

@@ -1,5 +1,6 @@
 //! The daemon's routes. They decide nothing about delivery.
 
+mod chat;
 mod describe;
 mod drift;
 mod errand;
@@ -7,10 +8,12 @@ mod events;
 mod jobs;
 mod lifecycle;
 mod messages;
+mod outside;
 mod send;
 mod sessions;
 mod tickets;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +33,7 @@ use crate::health::Health;
 use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
 use crate::session::Sessions;
+use crate::source::chat::Bridges;
 use crate::source::tickets::Tickets;
 use crate::watch::Settings;
 
@@ -43,6 +47,9 @@ pub struct App {
     pub sessions: Arc<Sessions>,
     pub health: Arc<Health>,
     pub tickets: Arc<Tickets>,
+    pub bridges: Arc<Bridges>,
+    /// The tmux server of whoever has started the daemon.
+    pub socket: PathBuf,
     pub jobs: Arc<Jobs>,
     pub checker: Arc<Checker>,
     pub projects: Projects,
@@ -107,6 +114,11 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::DRIFT, post(drift::check))
         .route(route::SPEND, post(drift::spend))
         .route(route::PROJECT_DRIFT, post(drift::check_project))
+        .route(route::CHAT_STATUS, post(chat::status))
+        .route(route::CHAT_PROBE, post(chat::probe))
+        .route(route::OUTSIDE_SEND, post(outside::send))
+        .route(route::OUTSIDE_NEWS, get(outside::news))
+        .route(route::OUTSIDE_ACK, post(outside::acknowledge))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(app)
 }

@@ -18,15 +18,20 @@ use crate::watch::Watched;
 const MAX_KEY_BYTES: usize = 256;
 pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
 
-pub async fn send(app: Shared, Body(mut request): Body<Send>) -> Reply<Vec<Receipt>> {
+pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>> {
+    take_in(&app, request, None).await.map(Json)
+}
+
+/// Without `from`, the origin is the caller's pane.
+pub async fn take_in(app: &App, mut request: Send, from: Option<Origin>) -> Result<Vec<Receipt>> {
     let (text, changes) = clean(&request.text)?;
     if request.key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
         return Err(ErrorKind::Usage.because("a key is 1 to 256 bytes"));
     }
     // A client that asks again gets its receipts, even if the target has gone since.
-    let earlier: Vec<_> = request.to.iter().filter_map(|to| stored(&app, &to.id)).collect();
+    let earlier: Vec<_> = request.to.iter().filter_map(|to| stored(app, &to.id)).collect();
     if !earlier.is_empty() {
-        return Ok(Json(earlier));
+        return Ok(earlier);
     }
     let whole = request.to.iter().map(|to| &*to.target).collect::<Vec<_>>().join(",");
     if request.to.len() > 1 && app.sessions.store().charter(&whole)?.is_some() {
@@ -41,14 +46,17 @@ pub async fn send(app: Shared, Body(mut request): Body<Send>) -> Reply<Vec<Recei
     let panes = app.sessions.panes(&request.socket).await.map_err(Error::from);
     let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
     for to in &request.to {
-        let (session, warnings) = addressee(&app, &request, &panes, &to.target, &text)?;
+        let (session, warnings) = addressee(app, &request, &panes, &to.target, &text)?;
         // Two names for one pane are one message.
         if sessions.iter().all(|(other, ..)| *other != session) {
             sessions.push((session, warnings, to.id.clone()));
         }
     }
     let panes = panes.unwrap_or_default();
-    let origin = origin(&app, request.caller, &panes).await;
+    let origin = match from {
+        Some(origin) => origin,
+        None => origin(app, request.caller, &panes).await,
+    };
     let message = |(session, warnings, id)| Message {
         id,
         session,
@@ -61,7 +69,7 @@ pub async fn send(app: Shared, Body(mut request): Body<Send>) -> Reply<Vec<Recei
         expires_at: after(request.expires),
     };
     let messages: Vec<_> = sessions.into_iter().map(message).collect();
-    app.sessions.enqueue(&messages).await.map(Json)
+    app.sessions.enqueue(&messages).await
 }
 
 /// The session that a target means, and any warnings about this text for it.

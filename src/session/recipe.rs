@@ -36,7 +36,7 @@ impl Sessions {
             }
         };
 
-        let mut env = caller.unwrap_or_else(Environment::current);
+        let mut env = caller.unwrap_or_else(|| settings.config.environment());
         // An agent that finds these takes itself for another's tool.
         for marks in settings.profiles.iter().filter_map(|profile| profile.launch.marks.as_ref()) {
             env.remove(|name| marks.is_match(name));

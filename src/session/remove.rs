@@ -67,7 +67,11 @@ impl Sessions {
         })
     }
 
-    async fn check_disposable(&self, charter: &Charter, worktree: &Worktree) -> Result<()> {
+    pub(super) async fn check_disposable(
+        &self,
+        charter: &Charter,
+        worktree: &Worktree,
+    ) -> Result<()> {
         let path = &worktree.path;
         self.discover_everywhere().await;
         let others =

@@ -56,6 +56,12 @@ impl Sessions {
         Ok(())
     }
 
+    /// Ends the processes that have this mark.
+    pub async fn end_marked(&self, name: &str, mark: String, why: &str) -> Result<()> {
+        let mut quarry = Quarry { name: name.to_owned(), mark: Some(mark), ..Quarry::default() };
+        self.terminate(&mut quarry, Some(why)).await.map(drop)
+    }
+
     /// Ends these processes and all that descend from them.
     pub(super) async fn end_processes(
         &self,

@@ -96,7 +96,7 @@ fn drain(sessions: &Arc<Sessions>) -> Result<()> {
 async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
         Some(Origin::Local { sender }) => sender.clone(),
-        Some(Origin::Notice | Origin::Ticket { .. }) | None => None,
+        _ => None,
     };
     for channel in [Channel::Pane, Channel::Agent] {
         if batch[0].done.contains(&channel) {
@@ -148,7 +148,15 @@ async fn show(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()>
 }
 
 async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
-    let Some(session) = sender.session.filter(|&id| sessions.watcher.get(id).is_some()) else {
+    // An agent that waits for its job may have been reaped for that very idleness.
+    let comes_back = |id| {
+        let charter = sessions.row(id).ok().and_then(|row| row.charter);
+        batch.iter().any(|due| due.notice.job.is_some())
+            && charter.is_some_and(|charter| charter.resumes_by_itself())
+    };
+    let Some(session) =
+        sender.session.filter(|&id| sessions.watcher.get(id).is_some() || comes_back(id))
+    else {
         return Ok(());
     };
     let lines: Vec<_> = batch.iter().take(NAMED).map(|due| due.notice.summary()).collect();

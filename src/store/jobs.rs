@@ -4,10 +4,10 @@ use rusqlite::{Connection, Row, params};
 
 use super::columns::{Json, all, change, json, one};
 use super::notices::GRACE_MS;
-use super::{Happening, Store, intake, notices, now};
+use super::{Happening, Store, intake, messages, notices, now, progress};
 use crate::model::{
-    Conduct, ErrorKind, Job, JobId, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, NoticeKind,
-    Result,
+    Conduct, ErrorKind, Job, JobId, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageState,
+    NoticeKind, Result, Verdict,
 };
 
 /// A job, open for change.
@@ -100,12 +100,31 @@ impl JobFile<'_> {
         Ok(())
     }
 
-    /// Tells whoever has delegated it. A completion is no trouble, and so is listed nowhere.
+    /// Tells whoever has delegated it. A completion or a cancel is no trouble, and so is listed nowhere.
     pub fn tell(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
         self.dismiss_notices()?;
         let sql = "INSERT INTO notices (job, at, kind, detail, due, seen)
-                   SELECT seq, ?2, ?3, ?4, ?2 + ?5, ?3 = 'job_completed' FROM jobs WHERE id = ?1";
+                   SELECT seq, ?2, ?3, ?4, ?2 + ?5, ?3 IN ('job_completed', 'job_cancelled') FROM jobs WHERE id = ?1";
         change(self.db, sql, params![self.job.id, now(), kind, detail, GRACE_MS]).map(drop)
+    }
+
+    /// They are still passed on.
+    pub fn unlist_notices(&self) -> Result<()> {
+        let sql = "UPDATE notices SET seen = 1 WHERE job = (SELECT seq FROM jobs WHERE id = ?1) AND NOT seen";
+        change(self.db, sql, [&self.job.id]).map(drop)
+    }
+
+    /// Takes its message back, if nothing of that is in the pane.
+    pub fn withdraw(&mut self) -> Result<bool> {
+        let Some(message) = &self.job.message else {
+            return Ok(true);
+        };
+        let queued = messages::receipt(self.db, message)?.state == MessageState::Queued;
+        if queued {
+            progress::settle(self.db, message, Verdict::Cancelled)?;
+            self.job.message = None;
+        }
+        Ok(queued)
     }
 
     /// What was said of it has been seen, or is no longer so.

@@ -3,13 +3,16 @@
 //! Every write is one transaction, on disk before the call returns.
 
 mod charters;
+mod chat;
 mod columns;
+mod docket;
 mod drift;
 mod events;
 mod intake;
 mod jobs;
 mod messages;
 mod notices;
+mod outside;
 mod posts;
 mod progress;
 mod schema;
@@ -23,6 +26,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
+pub use docket::Docket;
 pub use events::Happening;
 pub use jobs::JobFile;
 pub use messages::Head;
@@ -30,7 +34,6 @@ pub use notices::DueNotice;
 pub use progress::{Followed, Step};
 pub use schema::check;
 pub use sessions::{Leftover, SessionRow};
-pub use tickets::Docket;
 
 use crate::model::{Error, ErrorKind, Result};
 
@@ -56,13 +59,17 @@ impl Store {
             tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed", cutoff)?;
             tx.execute("DELETE FROM notices WHERE message IS NULL AND seen AND at < ?1", cutoff)?;
             tx.execute("DELETE FROM posts WHERE due IS NULL AND created_at < ?1", cutoff)?;
-            tx.execute("DELETE FROM jobs WHERE ended_at < ?1", cutoff)?;
+            tx.execute("DELETE FROM jobs WHERE ended_at < ?1
+                 AND NOT EXISTS (SELECT 1 FROM jobs next WHERE next.ended_at IS NULL AND next.job ->> 'after' = jobs.id)", cutoff)?;
             // However short the retention, today's spend must stay.
             tx.execute("DELETE FROM spend WHERE at < ?1 - 86400000", cutoff)?;
+            // A service may repeat a message for a day.
+            tx.execute("DELETE FROM inbox WHERE letter IS NULL AND at < ?1 - 86400000", cutoff)?;
             tx.execute("DELETE FROM events WHERE at < ?1", cutoff)?;
             tx.execute(
                 "DELETE FROM sessions WHERE state = 'exited' AND state_since < ?1
                  AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)
+                 AND NOT EXISTS (SELECT 1 FROM jobs WHERE ended_at IS NULL AND job ->> 'session_id' = sessions.id)
                  AND NOT EXISTS (SELECT 1 FROM charters WHERE session = sessions.id)",
                 cutoff,
             )?;

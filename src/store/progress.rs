@@ -171,12 +171,13 @@ impl Store {
         })
     }
 
-    /// Cancels a queued message. One in flight is flagged, for its delivery to withdraw.
+    /// Cancels a queued message. One in flight is flagged, for its delivery to withdraw, and one that
+    /// is unknown so that the sentinel never submits it.
     pub fn cancel(&self, id: &MessageId) -> Result<Receipt> {
         self.write(|tx| {
             match receipt(tx, id)?.state {
                 MessageState::Queued => settle(tx, id, Verdict::Cancelled)?,
-                MessageState::Sending => {
+                MessageState::Sending | MessageState::Unknown => {
                     change(tx, "UPDATE messages SET cancel = 1 WHERE id = ?1", [id])?
                 }
                 _ => false,
@@ -201,7 +202,7 @@ pub(super) fn fail_queued(
 }
 
 /// A verdict is final, but for `unknown`, which a late record can turn into `delivered`.
-fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Result<bool> {
+pub(super) fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Result<bool> {
     let (kind, proof, notice) = match verdict {
         Verdict::Delivered(proof) => (EventKind::Delivered, Some(proof), None),
         Verdict::Failed(_) => (EventKind::Failed, None, Some(NoticeKind::Failed)),

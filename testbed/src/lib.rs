@@ -1,5 +1,6 @@
 //! What the tests, the demo and the benchmark share. None of it is part of ackmux.
 
+pub mod chat;
 pub mod fault;
 pub mod github;
 pub mod model;

@@ -1,6 +1,7 @@
 //! The binary, end to end, on real tmux. `conformance` and the modules named after one have the real agents; the
 //! rest use the stand-in agent, for faults that have to be injected.
 
+mod chat;
 mod claude;
 mod codex;
 mod commands;

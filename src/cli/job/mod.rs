@@ -7,7 +7,7 @@ use super::Ctx;
 use super::exit::Exit;
 use super::follow::{self, REFRESH, duration};
 use super::output::{age, aside, line, note, table};
-use crate::api::jobs::{JobShown, Report, ShowJob};
+use crate::api::jobs::{JobSeen, JobShown, Report, ShowJob};
 use crate::api::route;
 use crate::model::{Job, JobId, JobState, Result};
 
@@ -62,18 +62,19 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
         Verb::Show { id } => {
             let shown = fetch(ctx, &id, Duration::ZERO).await?;
             ctx.out.show(&shown, || show::print(&shown));
-            // The agent that does it may look too, and is not who is to be told.
-            if shown
-                .job
-                .ended_at
-                .is_some_and(|at| at.duration_until(jiff::Timestamp::now()).as_secs() > 5)
-            {
-                seen(ctx, &shown.job).await;
-            }
+            seen(ctx, &shown.job, false).await;
         }
         Verb::Cancel { id } => {
             let job: Job = ctx.client.call(route::JOB_CANCEL, &id).await?;
-            ctx.out.show(&job, || line(&show::headline(&job)));
+            ctx.out.show(&job, || {
+                line(&show::headline(&job));
+                if matches!(job.state, JobState::Completed | JobState::Error) {
+                    note(
+                        "it was over already; a turn that it had left running has been interrupted",
+                    );
+                }
+            });
+            seen(ctx, &job, true).await;
             return Ok(match job.state {
                 JobState::Cancelled => Exit::Done,
                 state if state.is_over() => Exit::Failed,
@@ -100,9 +101,11 @@ async fn fetch(ctx: &Ctx, id: &JobId, hold: Duration) -> Result<JobShown> {
     ctx.client.call(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
 }
 
-async fn seen(ctx: &Ctx, job: &Job) {
+async fn seen(ctx: &Ctx, job: &Job, waited: bool) {
+    let seen =
+        JobSeen { id: job.id.clone(), state: job.state, waited, caller: super::place::caller() };
     // If this fails, it is told twice, which is the lesser harm.
-    let _ = ctx.client.call::<()>(route::JOB_SEEN, &(&job.id, job.state)).await;
+    let _ = ctx.client.call::<()>(route::JOB_SEEN, &seen).await;
 }
 
 async fn wait(ctx: &Ctx, id: JobId, timeout: Option<Duration>) -> Result<Exit> {
@@ -132,7 +135,7 @@ async fn wait(ctx: &Ctx, id: JobId, timeout: Option<Duration>) -> Result<Exit> {
     let job = &shown.job;
     ctx.out.show(&shown, || show::outcome(&shown));
     if job.state.is_over() || job.state == JobState::Halted {
-        seen(ctx, job).await;
+        seen(ctx, job, true).await;
     }
     Ok(match job.state {
         JobState::Completed => Exit::Done,

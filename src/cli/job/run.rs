@@ -38,7 +38,7 @@ pub struct Args {
     /// Begin only if this spec passes the drift check, and else halt
     #[arg(long, value_name = "SPEC")]
     spec: Option<PathBuf>,
-    /// The root for --spec [default: the agent's worktree if it has one, else the current folder]
+    /// The root for --spec and its files [default: the current folder; for the files, the agent's checkout]
     #[arg(long, value_name = "DIR", requires = "spec")]
     root: Option<PathBuf>,
     /// It is an error to take longer, from when it may begin [default: 4h]
@@ -50,7 +50,7 @@ pub struct Args {
     /// Make a session for it, which is removed again if the job never starts
     #[arg(long, requires = "agent")]
     spawn: bool,
-    /// With --spawn, a profile or a NAME of [agents.NAME]; without it, skip detection
+    /// The agent to spawn: a profile, or a NAME of [agents.NAME]. For a running one, this skips detection
     #[arg(long, value_name = "PROFILE")]
     agent: Option<String>,
     /// The new agent's folder, or with --worktree the repository [default: the current folder]
@@ -73,12 +73,11 @@ fn folder(path: Option<&Path>) -> Result<PathBuf> {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let (cwd, root) =
-        (folder(args.cwd.as_deref())?, folder(args.root.as_deref().or(args.cwd.as_deref()))?);
+    let (cwd, root) = (folder(args.cwd.as_deref())?, folder(args.root.as_deref())?);
     let spec = args.spec.map(|path| Spec {
         path: path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().into_owned(),
         root,
-        follows_worktree: args.root.is_none(),
+        follows_agent: args.root.is_none(),
     });
     let spawn = args.agent.clone().filter(|_| args.spawn).map(|agent| Staffing {
         socket: ctx.socket.clone(),

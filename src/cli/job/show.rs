@@ -83,7 +83,8 @@ pub fn print(shown: &JobShown) {
             };
             let approved = gate.approved_at.map(|at| format!(", and approved at {}", time(at)));
             line(&format!(
-                "  its spec was checked at {}{}",
+                "  its spec was checked against {} at {}{}",
+                gate.root.display(),
                 time(gate.at),
                 approved.unwrap_or_default()
             ));

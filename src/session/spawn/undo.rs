@@ -1,7 +1,7 @@
 //! Taking back a spawn that has failed.
 
 use crate::git::Git;
-use crate::model::{Charter, Environment, Error, ErrorKind, EventKind, Result, Token};
+use crate::model::{Charter, Environment, Error, ErrorKind, EventKind, Result, SessionId, Token};
 use crate::session::Sessions;
 use crate::store::Happening;
 
@@ -12,6 +12,7 @@ pub enum Spoils {
     /// All, as long as it has this fingerprint.
     Unchanged(String),
     IfClean,
+    None,
 }
 
 impl Sessions {
@@ -22,9 +23,37 @@ impl Sessions {
         else {
             return Ok(Vec::new());
         };
+        if let Some(id) = charter.session
+            && self.is_in_use(id).await?
+        {
+            return Ok(vec!["its session is kept, since someone else has used it".to_owned()]);
+        }
+        let shared = match charter.worktree() {
+            Some(worktree) => self.check_disposable(&charter, worktree).await.is_err(),
+            None => false,
+        };
         let why = "the job that it was spawned for has never started";
         self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
-        Ok(self.undo(&charter, &Spoils::IfClean, ErrorKind::Start.because(why)).await.hints)
+        Ok(self
+            .undo(
+                &charter,
+                if shared { &Spoils::None } else { &Spoils::IfClean },
+                ErrorKind::Start.because(why),
+            )
+            .await
+            .hints)
+    }
+
+    async fn is_in_use(&self, id: SessionId) -> Result<bool> {
+        let mut by_hand = false;
+        if let Some(watched) = self.watcher.get(id) {
+            let drafted =
+                watched.look().await.reading.input.as_ref().is_some_and(|input| !input.empty);
+            by_hand = drafted || self.note_conversation(&watched).await?.is_some();
+        }
+        Ok(by_hand
+            || self.row(id)?.pending > 0
+            || self.store().has_delivered_since(id, jiff::Timestamp::UNIX_EPOCH)?)
     }
 
     /// Undoes a spawn, as far as that loses no work.
@@ -40,6 +69,7 @@ impl Sessions {
             let git = self.git(charter);
             let untouched = match spoils {
                 Spoils::All => true,
+                Spoils::None => false,
                 Spoils::Unchanged(before) => {
                     git.fingerprint(worktree).await.is_ok_and(|now| now == *before)
                 }
@@ -47,7 +77,8 @@ impl Sessions {
             };
             let path = worktree.path.display();
             if !untouched {
-                error = error.hint(format!("its worktree has changed, and so is kept: {path}"));
+                error = error
+                    .hint(format!("its worktree has changed or is in use, and so is kept: {path}"));
             } else if let Err(failure) = git.remove(worktree).await {
                 error = error.hint(format!("its worktree {path} is left: {failure}"));
             }

@@ -193,9 +193,9 @@ impl Api {
                 .await);
         }
         let unread = |error: serde_json::Error| {
-            let at = (error.line(), error.column());
+            let why: String = error.to_string().chars().take(200).collect();
             ErrorKind::Service
-                .because(format!("GitHub's answer to {what} is not understood, at {at:?}"))
+                .because(format!("GitHub's answer to {what} is not understood: {why}"))
         };
         let next =
             headers.get_all(LINK).iter().filter_map(|links| next_page(links.to_str().ok()?)).next();

@@ -22,7 +22,7 @@ use self::feed::Etags;
 use self::http::{Api, Gate};
 use self::poll::Poll;
 use super::tickets::{Desk, Policy, Tickets, Tracker};
-use crate::config::{GithubSettings, from_home};
+use crate::config::{GithubSettings, canonical_socket};
 use crate::model::{Quota, Reaction, Result};
 
 pub const PREFIX: &str = "github:";
@@ -63,14 +63,14 @@ pub async fn run(tickets: Arc<Tickets>) {
 }
 
 fn policy(tickets: &Tickets, block: &GithubSettings) -> Policy {
-    let place = |path| tickets.sessions.home().config_dir().join(from_home(path));
+    let place = |path| tickets.sessions.home().place(path);
     Policy {
         project: block.repo.project(),
         clone: place(&block.dir),
-        socket: block.socket.as_deref().map_or_else(
-            || tickets.socket.clone(),
-            |path| crate::config::canonical_socket(place(path)),
-        ),
+        socket: block
+            .socket
+            .as_deref()
+            .map_or_else(|| tickets.socket.clone(), |path| canonical_socket(place(path))),
         agent: block.agent.clone(),
         args: block.args.clone(),
         trust: block.trust,

@@ -232,6 +232,7 @@ impl<'a> Poll<'a> {
             url.to_string(),
             format!("https://{host}/{path}/issues/{number}"),
             format!("github:{host}/{path}#{number}"),
+            format!("{}#{number}", self.api.settings.repo),
         ]
     }
 }

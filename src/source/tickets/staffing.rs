@@ -11,8 +11,8 @@ use super::words::{self, Cause, Doubt};
 use super::{Desk, lock, time_until};
 use crate::hooks;
 use crate::model::{
-    Continuity, Course, Environment, EventKind, Fate, Order, Remark, RemarkKind, Removal, Result,
-    SessionId, SessionState, Stage, Start, Ticket, Token, Urgency, digest,
+    Continuity, Course, EventKind, Fate, Order, Remark, RemarkKind, Removal, Result, SessionId,
+    SessionState, Stage, Start, Ticket, Token, Urgency, digest,
 };
 use crate::session::{Resumption, StopManner};
 
@@ -91,10 +91,7 @@ impl Desk {
     async fn start(&self, ticket: &Ticket) -> Result<()> {
         let session = self
             .amend(ticket.number, |case| Ok(case.charter()?.and_then(|charter| charter.session)))?;
-        let mut env = Environment::current();
-        let settings = self.sessions.context().settings();
-        env.remove(|name| settings.config.secret_variables().any(|secret| secret == name));
-        let start = Start { env: Some(env), trust: self.policy.trust, timeout: None };
+        let start = Start { env: None, trust: self.policy.trust, timeout: None };
         let result = match session.filter(|_| ticket.staffed) {
             Some(id) => self
                 .sessions
@@ -121,7 +118,15 @@ impl Desk {
         hooks::at("staffed").await;
         self.amend(ticket.number, |case| match result {
             Ok(fresh) => case.started(fresh),
-            Err(error) => case.not_started(&error.message),
+            Err(error) => {
+                let said = error
+                    .screen
+                    .as_deref()
+                    .and_then(|screen| screen.lines().find(|row| row.starts_with("error")));
+                case.not_started(
+                    &said.map_or(error.message.clone(), |said| format!("{error} ({said})")),
+                )
+            }
         })
     }
 

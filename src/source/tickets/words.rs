@@ -61,15 +61,21 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: Doubt, cause: Cause) -> String 
             format!("**{headline}** {seen} these:{rows}{more}")
         }
     };
-    let tries = if tries == 1 { "1 try".to_owned() } else { format!("{tries} tries") };
+    let tries = match tries {
+        0 => "before a first try".to_owned(),
+        1 => "after 1 try".to_owned(),
+        _ => format!("after {tries} tries"),
+    };
     let again = match (cause, doubt) {
         (Cause::Closed, _) => "Open and label the ticket, then post it again.",
-        (Cause::NoStart, _) => "Once that is mended, post it again, or comment `/ackmux resume`.",
+        (Cause::NoStart, _) => {
+            "Once that is mended, comment `/ackmux resume`; if a comment is named here, post it again."
+        }
         (_, Doubt::NeverSeen) => "To have it delivered, post it again.",
         (_, Doubt::MaybeSeen) => "If the agent does not act on it, post it again.",
     };
     format!(
-        "{what}\n\nackmux gave up after {tries}: {}. {again} On the agent's machine, check \
+        "{what}\n\nackmux gave up {tries}: {}. {again} On the agent's machine, check \
          `ackmux list`, and look in `ackmux events`.",
         cause.describe()
     )

@@ -73,7 +73,7 @@ fn a_delivery_that_fails_is_an_error_at_once_with_its_reason() {
 fn whoever_has_delegated_it_is_told_of_a_dialog_and_of_the_outcome() {
     let rig = Rig::default();
     rig.settings("notify = ['sh', '-c', 'cat >> \"$ACKMUX_HOME/told\"']");
-    let (boss, agent) = (rig.stand_in("boss"), rig.stand_in("api"));
+    let (boss, agent) = (rig.spawn("boss", &[]), rig.stand_in("api"));
     agent.fault(Fault::Linger(true));
     let id = boss
         .runs(&["job", "run", "api", "work", "--max-quiet", "2s"])
@@ -89,7 +89,10 @@ fn whoever_has_delegated_it_is_told_of_a_dialog_and_of_the_outcome() {
     rig.json(0, &["answer", "api", "Yes"]);
     await_state(&rig, &id, "running");
     rig.json(0, &["job", "report", &id, "half way"]);
+    // Neither its being away nor somebody else's wait keeps the news from it.
+    rig.crash("boss");
     agent.fault(Fault::Work(false));
+    outcome(&rig, 0, &id);
     until("the outcome to be told", || {
         boss.prompts().last().unwrap().contains(&format!("Your job {id} on api has completed"))
     });
@@ -131,7 +134,12 @@ fn the_watchdog_ends_a_job_but_no_turn() {
     agent.fault(Fault::Work(false));
 
     let id = delegate(&rig, "api", "checked", &["--check", "sleep 300 & echo $! > pid; wait"]);
+    let orphan = await_pid(&agent.folder.join("pid"));
+    std::fs::remove_file(agent.folder.join("pid")).unwrap();
+    rig.kill_daemon();
+    rig.json(0, &["daemon", "start"]);
     let check = await_pid(&agent.folder.join("pid"));
+    assert!(!is_alive(orphan));
     assert_eq!(rig.json(0, &["job", "cancel", &id])["state"], "cancelled");
     until("its check to be ended", || !is_alive(check));
     assert_eq!(briefs(agent.prompts()), ["quiet", "lively", "checked"]);

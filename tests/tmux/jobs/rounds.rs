@@ -1,6 +1,7 @@
+use crate::sessions::git;
 use serde_json::json;
 use testbed::fault::Fault;
-use testbed::rig::{Rig, until};
+use testbed::rig::{Rig, Running, until};
 
 use super::{await_state, briefs, delegate, history, outcome};
 use crate::drift::{Lab, answer};
@@ -90,4 +91,50 @@ fn files_that_change_under_the_check_are_checked_again() {
     lab.model.release("go");
     assert_eq!(outcome(rig, 3, &id)["verdicts"][0]["reason"], "provider-error");
     assert!(agent.prompts().is_empty());
+}
+
+#[test]
+fn a_brief_that_waits_while_its_files_change_is_checked_again() {
+    let lab = Lab::new("");
+    let (rig, agent) = (&lab.rig, lab.rig.stand_in("api"));
+    agent.keys("a draft");
+    let id = delegate(rig, "api", "work", &["--spec", "spec.md", "--root", "project"]);
+    await_state(rig, &id, "queued");
+    lab.says(&answer("premise-violated", &[]));
+    lab.write("src/a.rs", "changed");
+    assert_eq!(outcome(rig, 3, &id)["verdicts"][1]["verdict"], "premise-violated");
+    assert_eq!(rig.session("api")["queued"], 0);
+}
+
+#[test]
+fn the_caller_s_spec_meets_the_worktree_s_files_and_a_session_in_use_is_not_rolled_back() {
+    let lab = Lab::new("");
+    for line in ["init -q", "add src", "commit -qm first"] {
+        git(&lab.rig, &lab.root, line);
+    }
+    lab.write("src/a.rs", "not committed");
+    lab.says(&answer("premise-violated", &[("src/a.rs", "fn add")]));
+    lab.rig.staff_with_stand_ins();
+    let run = |spec| {
+        let mut command = lab.rig.command(&[
+            "--json",
+            "job",
+            "run",
+            "new",
+            "work",
+            "--spawn",
+            "--agent=claude",
+            "--worktree=fix",
+            "--wait",
+            spec,
+        ]);
+        Running(command.current_dir(&lab.root).spawn().unwrap()).finish()
+    };
+    run("--spec=typo.md").exits(1).says("no spec typo.md");
+    let job = run("--spec=spec.md").exits(3).json();
+    assert_eq!(job["verdicts"][0]["citations"][0]["line"], 2);
+    lab.rig.spawned("new").say("by hand");
+    until("that turn", || lab.rig.run(&["read", "new"]).stdout.contains("by hand"));
+    lab.rig.run(&["job", "cancel", job["id"].as_str().unwrap()]).exits(0).says("is kept");
+    assert_eq!(lab.rig.session("new")["state"], "idle");
 }

@@ -1,6 +1,7 @@
 //! The figures of `docs/performance.md`: `bench [PART…]`. It fails if a bar is missed.
 
 mod agents;
+mod chat;
 mod fleet;
 mod history;
 mod report;
@@ -17,12 +18,13 @@ use self::report::Report;
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 6] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
     ("fleet", fleet::run),
     ("history", history::run),
     ("tickets", tickets::run),
+    ("chat", chat::run),
 ];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.
@@ -52,7 +54,10 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
-    assert!(wanted.iter().all(known), "usage: bench [agents] [spawns] [fleet] [history] [tickets]");
+    assert!(
+        wanted.iter().all(known),
+        "usage: bench [agents] [spawns] [fleet] [history] [tickets] [chat]"
+    );
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {

@@ -1,0 +1,46 @@
+//! How a chat bridge stands, and what an outside program is told.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Error, MessageId, NoticeKind, Reason};
+
+words! {
+    pub enum ChatService { Telegram, Slack }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ChatContact {
+    pub last_contact: Option<Timestamp>,
+    /// Why it hears nothing, and why it cannot send.
+    pub error: Option<Error>,
+    pub post_error: Option<Error>,
+    pub unsent: u32,
+    /// The last one who has written, and is not among `users`.
+    pub stranger: Option<ChatUser>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ChatUser {
+    pub id: String,
+    pub name: String,
+}
+
+words! {
+    pub enum TidingKind { Delivered, Reply, Notice, Cancelled }
+}
+
+/// One piece of news of an outside program's message.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tiding {
+    pub seq: i64,
+    pub at: Timestamp,
+    pub kind: TidingKind,
+    pub message: MessageId,
+    pub key: Option<String>,
+    pub session: String,
+    pub notice: Option<NoticeKind>,
+    pub reason: Option<Reason>,
+    /// The agent's answer, or the notice in words.
+    pub text: Option<String>,
+}

@@ -1,0 +1,247 @@
+//! The commands of a chat.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::binding::Binding;
+use super::inbox::{Letter, Stage};
+use super::markup::{Span, block, plain};
+use super::outbox::say;
+use super::{Address, Bridge, Service};
+use crate::config::canonical_socket;
+use crate::hooks;
+use crate::model::{ErrorKind, EventKind, Order, Result, Start, digest};
+use crate::session::{Resumption, StopManner};
+use crate::store::{Happening, SessionRow};
+
+/// After an outage, a command that presses keys would meet some other turn than the one it was for.
+const STALE: Duration = Duration::from_mins(5);
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Verb {
+    Use,
+    List,
+    New,
+    Screen,
+    Answer,
+    Interrupt,
+    Stop,
+    Resume,
+    #[strum(serialize = "start", to_string = "help")]
+    Help,
+}
+
+/// Any other text, also one that begins with a slash, is for the agent.
+pub fn parse<S: Service>(text: &str) -> Option<(Verb, &str)> {
+    let text = text.trim().strip_prefix([S::PREFIX, '/'])?;
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    Some((word.parse().ok()?, rest.trim()))
+}
+
+fn help(prefix: char) -> String {
+    let rows = [
+        "list: the sessions",
+        "use NAME: bind this chat, topic or thread to one",
+        "new NAME [FOLDER [AGENT]]: start an agent, and bind to it",
+        "screen: what it shows",
+        "answer TEXT: for a dialog that takes free text",
+        "interrupt: end its turn",
+        "stop: end the agent",
+        "resume: start it again",
+        "help",
+    ];
+    let rows: Vec<_> = rows.iter().map(|row| format!("{prefix}{row}")).collect();
+    format!(
+        "Any other message goes to the bound agent. One reaction means stored, and the next that the agent has it.\n\n{}",
+        rows.join("\n")
+    )
+}
+
+impl Bridge {
+    pub(super) async fn obey<S: Service>(
+        &self,
+        letter: &Letter,
+        (verb, rest): (Verb, &str),
+    ) -> Result<()> {
+        let result = self.carry_out_command::<S>(letter, verb, rest).await;
+        hooks::at("obeyed").await;
+        let (outcome, text) = match result {
+            Ok(text) => ("done", text),
+            Err(error) if error.kind == ErrorKind::Unconfirmed => {
+                ("unconfirmed", vec![plain(&format!("It may not have been done: {error}."))])
+            }
+            Err(error) => (
+                "refused",
+                [plain(&format!("Not done: {error}.\n"))]
+                    .into_iter()
+                    .chain(error.screen.as_deref().map(block))
+                    .collect(),
+            ),
+        };
+        self.docket(|docket| {
+            let why = format!("{} has asked for that", letter.heard.user.id);
+            docket.log(
+                &self.service.to_string(),
+                &Happening::action(EventKind::ChatCommand, verb, outcome, why),
+            )?;
+            say::<S>(docket, &Address { reply_to: None, ..letter.address() }, &text)?;
+            letter.close(docket)
+        })
+    }
+
+    /// Records that keys are about to go out for it.
+    pub(super) fn act(&self, letter: &Letter) -> Result<()> {
+        if Timestamp::now().duration_since(letter.heard.at) > STALE.try_into().unwrap_or_default() {
+            return Err(ErrorKind::Refused
+                .because("it was sent over five minutes ago; send it again if it still holds"));
+        }
+        self.docket(|docket| Letter { stage: Stage::Acting, ..letter.clone() }.store(docket))
+    }
+
+    async fn carry_out_command<S: Service>(
+        &self,
+        letter: &Letter,
+        verb: Verb,
+        rest: &str,
+    ) -> Result<Vec<Span>> {
+        let (spot, prefix) = (&letter.heard.spot, S::PREFIX);
+        let usage =
+            |what: &str| Err(ErrorKind::Usage.because(format!("write it as {prefix}{verb}{what}")));
+        let words = match verb {
+            Verb::Help => help(prefix),
+            Verb::List => self.list::<S>(letter).await?,
+            Verb::Use | Verb::New if rest.is_empty() => return usage(" NAME"),
+            Verb::Use => self.bind(letter, &self.find::<S>(rest).await?)?,
+            Verb::New => self.bind(letter, &self.spawn(letter, rest).await?)?,
+            Verb::Answer if rest.is_empty() => return usage(" TEXT"),
+            Verb::Answer => {
+                self.answer_in_words(letter, &self.bound::<S>(spot).await?, rest).await?
+            }
+            // "/stop web" must not stop whichever is bound.
+            _ if !rest.is_empty() => {
+                return usage(", with nothing after it; it acts on the bound session");
+            }
+            Verb::Resume => {
+                let Binding { session, name, .. } = self.bound::<S>(spot).await?;
+                self.sessions.resume(session, Resumption::default()).await?;
+                format!("{name} is running.")
+            }
+            Verb::Stop => {
+                let Binding { session, name, .. } = self.bound::<S>(spot).await?;
+                self.act(letter)?;
+                self.sessions.stop(session, StopManner::Asked { dismiss_dialog: false }).await?;
+                let again = self
+                    .sessions
+                    .store()
+                    .is_named(session)?
+                    .then(|| format!(" {prefix}resume starts it again."));
+                format!("{name} has been stopped.{}", again.unwrap_or_default())
+            }
+            Verb::Screen | Verb::Interrupt => {
+                let Binding { session, name, .. } = self.bound::<S>(spot).await?;
+                let watched = self.sessions.watcher.get(session);
+                let watched = watched.ok_or_else(|| {
+                    ErrorKind::NoAgent
+                        .because(format!("{name} is not running; {prefix}resume starts it"))
+                })?;
+                if verb == Verb::Screen {
+                    let sight = watched.look().await;
+                    return Ok(vec![
+                        plain(&format!("{name} is {}.\n", sight.state)),
+                        block(&for_a_phone(&sight.screen())),
+                    ]);
+                }
+                self.act(letter)?;
+                match self.sessions.delivery.interrupt(&watched).await? {
+                    true => format!("The turn of {name} has been interrupted."),
+                    false => format!("{name} has no turn running."),
+                }
+            }
+        };
+        Ok(vec![plain(&words)])
+    }
+
+    fn bind(&self, letter: &Letter, row: &SessionRow) -> Result<String> {
+        self.docket(|docket| Binding::new(&letter.heard.spot, row).store(docket))?;
+        Ok(format!(
+            "Messages here now go to {} ({}, {}).",
+            row.name, row.session.profile, row.state
+        ))
+    }
+
+    async fn list<S: Service>(&self, letter: &Letter) -> Result<String> {
+        let bound = self
+            .docket(|docket| Binding::of::<S>(docket, &letter.heard.spot))?
+            .map(|binding| binding.session);
+        let row = |row: &SessionRow| {
+            let queued =
+                if row.pending > 0 { format!(", {} queued", row.pending) } else { String::new() };
+            format!(
+                "{}: {}, {}{queued}{}",
+                row.name,
+                row.session.profile,
+                row.state,
+                if bound == Some(row.id) { " (bound here)" } else { "" }
+            )
+        };
+        let rows: Vec<_> = self.reachable().await?.iter().map(row).collect();
+        Ok(if rows.is_empty() {
+            format!("No agent is running. {}new NAME starts one.", S::PREFIX)
+        } else {
+            rows.join("\n")
+        })
+    }
+
+    async fn spawn(&self, letter: &Letter, words: &str) -> Result<SessionRow> {
+        let (settings, home, mut words) =
+            (self.settings(), self.sessions.home(), words.split_whitespace());
+        let (name, wanted) = (words.next().unwrap_or_default(), words.next());
+        let folders: Vec<_> = settings.folders.iter().map(|folder| home.place(folder)).collect();
+        let short = |folder: &std::path::PathBuf| {
+            folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let folder = folders
+            .iter()
+            .find(|folder| wanted.is_none_or(|wanted| wanted.eq_ignore_ascii_case(&short(folder))));
+        let folder = folder.ok_or_else(|| {
+            let names: Vec<_> = folders.iter().map(short).collect();
+            ErrorKind::Refused.because(format!(
+                "an agent starts only in one of the `folders` under [chat], which are: {}",
+                if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+            ))
+        })?;
+        let order = Order {
+            // The same after a crash, which is then no second spawn.
+            token: digest(&letter.heard.key, 10).parse()?,
+            name: name.to_owned(),
+            socket: settings
+                .socket
+                .as_deref()
+                .map_or_else(|| self.socket.clone(), |path| canonical_socket(home.place(path))),
+            agent: words.next().unwrap_or(&settings.agent).to_owned(),
+            folder: folder.clone(),
+            args: Vec::new(),
+            worktree: None,
+            setup: None,
+            upstream: false,
+            protect: false,
+            start: Start { trust: settings.trust, ..Start::default() },
+        };
+        // A reload must not cut it off half way.
+        let sessions = std::sync::Arc::clone(&self.sessions);
+        let spawned = tokio::spawn(async move { sessions.spawn(order, |_| None).await }).await;
+        self.sessions.row(spawned.expect("a panic ends the daemon")?.session)
+    }
+}
+
+/// Without the empty rows and the long rules of a wide terminal.
+fn for_a_phone(screen: &str) -> String {
+    static PADDING: std::sync::LazyLock<regex::Regex> =
+        std::sync::LazyLock::new(|| regex::Regex::new("([ ─━▄▀╌]{20})[ ─━▄▀╌]+").unwrap());
+    let mut rows: Vec<_> =
+        screen.lines().map(|row| PADDING.replace_all(row.trim_end(), "$1")).collect();
+    rows.dedup_by(|row, before| row.is_empty() && before.is_empty());
+    rows.join("\n").trim_matches('\n').to_owned()
+}

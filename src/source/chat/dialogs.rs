@@ -1,0 +1,321 @@
+//! A dialog as a message with buttons. A press counts only for the very dialog that it was shown with.
+
+use serde::{Deserialize, Serialize};
+
+use super::binding::Binding;
+use super::inbox::{Letter, Stage};
+use super::markup::{Span, block, plain};
+use super::outbox::{Item, tell};
+use super::{Address, Bridge, Button, Sent, Service};
+use crate::hooks;
+use crate::model::{
+    Choice, Dialog, ErrorKind, EventKind, Result, SessionId, SessionState, random_word,
+};
+use crate::store::{Docket, Happening};
+
+const MEMO: &str = "dialog:";
+/// Slack takes no more in a row.
+const BUTTONS: usize = 25;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "standing", content = "words", rename_all = "snake_case")]
+enum Standing {
+    Open,
+    /// By the letter with this key.
+    Pressed(String),
+    Over(String),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Question {
+    token: String,
+    to: Address,
+    session: SessionId,
+    name: String,
+    dialog: Dialog,
+    /// The id of its message, once that has gone out.
+    shown: Option<String>,
+    standing: Standing,
+}
+
+impl Question {
+    fn all(docket: &Docket) -> Result<Vec<Self>> {
+        Ok(docket.memos(MEMO)?.into_iter().map(|(_, question)| question).collect())
+    }
+
+    fn of(docket: &Docket, token: &str) -> Result<Option<Self>> {
+        docket.memo(&format!("{MEMO}{token}"))
+    }
+
+    /// Changes what is stored, since the outbox may have added to that.
+    fn amend(docket: &Docket, token: &str, edit: impl FnOnce(&mut Self)) -> Result<()> {
+        Self::of(docket, token)?.map_or(Ok(()), |mut question| {
+            edit(&mut question);
+            docket.put_memo(&format!("{MEMO}{token}"), &question)
+        })
+    }
+
+    fn end(&self, docket: &Docket, words: &str) -> Result<()> {
+        Self::amend(docket, &self.token, |question| {
+            question.standing = Standing::Over(words.to_owned())
+        })?;
+        Item::Settle { chat: self.to.spot.chat.clone(), token: self.token.clone() }.store(docket)
+    }
+
+    /// One message holds it, with room for its outcome. What is cut is said to be.
+    fn text<S: Service>(&self) -> Vec<Span> {
+        let Dialog { question, detail, options, .. } = &self.dialog;
+        let cut = |text: &str, most: usize| match text.floor_char_boundary(most) {
+            end if end < text.len() => {
+                format!("{}\n[cut here: {}screen shows more]", &text[..end], S::PREFIX)
+            }
+            _ => text.to_owned(),
+        };
+        let rows = options.iter().zip(1..).map(|(option, number)| {
+            format!(
+                "\n{number}. {}{}",
+                option.label,
+                option.description.as_ref().map(|words| format!(": {words}")).unwrap_or_default()
+            )
+        });
+        let mut text =
+            vec![plain(&cut(&format!("{} is asking: {question}", self.name), 400)), plain("\n")];
+        text.extend(
+            (detail.trim() != question && !detail.trim().is_empty())
+                .then(|| block(&cut(detail.trim(), S::PART - 1_600))),
+        );
+        text.push(plain(&cut(&rows.collect::<String>(), 700)));
+        text
+    }
+}
+
+impl Bridge {
+    /// Asks of each bound session's dialog where that session was last spoken to, and closes what has gone.
+    pub(super) fn follow_dialogs(&self, docket: &Docket) -> Result<()> {
+        let sight = |session| self.sessions.watcher.get(session).map(|watched| watched.sight());
+        let questions = Question::all(docket)?;
+        for question in questions.iter().filter(|question| question.standing == Standing::Open) {
+            let sight = sight(question.session);
+            let unseen = sight.as_ref().is_some_and(|sight| sight.state == SessionState::Unknown);
+            if !unseen
+                && sight.and_then(|sight| Some(sight.dialog.as_ref()?.id == question.dialog.id))
+                    != Some(true)
+            {
+                question.end(docket, "These buttons no longer count.")?;
+            }
+        }
+        let mut bindings = Binding::all(docket)?;
+        bindings.sort_by_key(|binding| (binding.session, std::cmp::Reverse(binding.at)));
+        bindings.dedup_by_key(|binding| binding.session);
+        for Binding { session, name, last, .. } in bindings {
+            let known = |dialog: &Dialog| {
+                questions
+                    .iter()
+                    .any(|question| question.session == session && question.dialog.id == dialog.id)
+            };
+            if let Some(dialog) = sight(session)
+                .and_then(|sight| sight.dialog.clone())
+                .filter(|dialog| !known(dialog))
+            {
+                let (token, chat) = (random_word(16), last.spot.chat.clone());
+                let question = Question {
+                    token: token.clone(),
+                    to: last,
+                    session,
+                    name,
+                    dialog,
+                    shown: None,
+                    standing: Standing::Open,
+                };
+                docket.put_memo(&format!("{MEMO}{token}"), &question)?;
+                Item::Ask { chat, token }.store(docket)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn show_dialog<S: Service>(&self, service: &S, token: &str) -> Sent {
+        let question = self.docket(|docket| Question::of(docket, token))?;
+        // It may have closed while the service was out of reach.
+        let Some(question) = question
+            .filter(|question| question.standing == Standing::Open && question.shown.is_none())
+        else {
+            return Ok(());
+        };
+        let labels = question
+            .dialog
+            .options
+            .iter()
+            .zip(1..)
+            .map(|(option, number)| format!("{number}. {}", option.label));
+        let labels =
+            labels.chain(question.dialog.options.is_empty().then(|| "Press Escape".to_owned()));
+        let button = |(at, label): (usize, String)| Button {
+            label: label.chars().take(60).collect(),
+            data: format!("{token}:{at}"),
+        };
+        let buttons: Vec<_> = labels.take(BUTTONS).enumerate().map(button).collect();
+        let shown = service.send(&question.to, &question.text::<S>(), &buttons).await?;
+        Ok(self.docket(|docket| {
+            Question::amend(docket, token, |question| question.shown = Some(shown))
+        })?)
+    }
+
+    pub(super) async fn show_outcome<S: Service>(&self, service: &S, token: &str) -> Sent {
+        let question = self.docket(|docket| Question::of(docket, token))?;
+        let mut result = Ok(());
+        if let Some(
+            question @ Question { shown: Some(shown), standing: Standing::Over(words), .. },
+        ) = &question
+        {
+            let text = [
+                question.text::<S>(),
+                vec![plain(&format!("\n\n{}", &words[..words.floor_char_boundary(300)]))],
+            ]
+            .concat();
+            result = service.edit(&question.to.spot.chat, shown, &text).await;
+        }
+        if result.as_ref().err().is_none_or(|setback| setback.retry == super::Retry::Never) {
+            self.docket(|docket| docket.drop_memo(&format!("{MEMO}{token}")))?;
+        }
+        result
+    }
+
+    pub(super) async fn press<S: Service>(&self, letter: &Letter, data: &str) -> Result<()> {
+        let (token, at) = data.split_once(':').unwrap_or_default();
+        let question = self.docket(|docket| Question::of(docket, token))?;
+        let question = question.filter(|question| {
+            question.to.spot.chat == letter.heard.spot.chat && question.standing == Standing::Open
+        });
+        let option = question
+            .as_ref()
+            .and_then(|question| question.dialog.options.get(at.parse::<usize>().ok()?));
+        let result = match (&question, option) {
+            (_, Some(option)) if option.free_text => Err(ErrorKind::Usage.because(format!(
+                "that option takes your own words; send {}answer TEXT",
+                S::PREFIX
+            ))),
+            (Some(question), Some(option)) => {
+                self.choose(
+                    letter,
+                    question,
+                    Choice { labels: vec![option.label.clone()], ..Choice::default() },
+                    &option.label,
+                )
+                .await
+            }
+            (Some(question), None) if question.dialog.options.is_empty() => {
+                self.choose(
+                    letter,
+                    question,
+                    Choice { dismiss: true, ..Choice::default() },
+                    "Escape",
+                )
+                .await
+            }
+            _ => Err(ErrorKind::Refused.because("that dialog is no longer open")),
+        };
+        self.docket(|docket| {
+            let outcome = match &result {
+                Ok(()) => "done",
+                Err(error) if error.kind == ErrorKind::Unconfirmed => {
+                    tell::<S>(
+                        docket,
+                        &letter.address(),
+                        &format!(
+                            "It may not have been answered: {error}. {}screen shows the agent.",
+                            S::PREFIX
+                        ),
+                    )?;
+                    "unconfirmed"
+                }
+                Err(error) => {
+                    tell::<S>(
+                        docket,
+                        &letter.address(),
+                        &format!("Nothing was answered: {error}."),
+                    )?;
+                    "refused"
+                }
+            };
+            let why = format!("{} has pressed a button", letter.heard.user.id);
+            docket.log(
+                &self.service.to_string(),
+                &Happening::action(EventKind::ChatCommand, "press", outcome, why),
+            )?;
+            letter.close(docket)
+        })
+    }
+
+    pub(super) async fn answer_in_words(
+        &self,
+        letter: &Letter,
+        binding: &Binding,
+        text: &str,
+    ) -> Result<String> {
+        // One that was not on show when the words were written is not what they answer.
+        let meant = |question: &Question| {
+            question.session == binding.session
+                && question.standing == Standing::Open
+                && question.shown.is_some()
+                && question.to.spot.chat == letter.heard.spot.chat
+        };
+        let question = self.docket(Question::all)?.into_iter().find(meant);
+        let question = question.ok_or_else(|| {
+            ErrorKind::Refused.because(format!("{} has no dialog open here", binding.name))
+        })?;
+        self.act(letter)?;
+        self.choose(
+            letter,
+            &question,
+            Choice { text: Some(text.to_owned()), ..Choice::default() },
+            "their own words",
+        )
+        .await?;
+        Ok(format!("{} has your answer.", binding.name))
+    }
+
+    async fn choose(
+        &self,
+        letter: &Letter,
+        question: &Question,
+        choice: Choice,
+        label: &str,
+    ) -> Result<()> {
+        let watched = self
+            .sessions
+            .watcher
+            .get(question.session)
+            .ok_or_else(|| crate::session::exited(&question.name))?;
+        self.docket(|docket| {
+            Letter { stage: Stage::Acting, ..letter.clone() }.store(docket)?;
+            Question::amend(docket, &question.token, |question| {
+                question.standing = Standing::Pressed(letter.heard.key.clone())
+            })
+        })?;
+        hooks::at("before_press").await;
+        let result = self
+            .sessions
+            .delivery
+            .answer(&watched, Choice { dialog: Some(question.dialog.id.clone()), ..choice })
+            .await;
+        hooks::at("after_press").await;
+        self.docket(|docket| match &result {
+            Ok(_) => question.end(docket, &format!("{} chose: {label}", letter.heard.user.name)),
+            // A key that seems lost may only be unread, so no second one goes out.
+            Err(error) if error.kind == ErrorKind::Unconfirmed => question
+                .end(docket, &format!("{} chose: {label} (not confirmed)", letter.heard.user.name)),
+            Err(_) => self.release_press(docket, letter),
+        })?;
+        result.map(drop)
+    }
+
+    pub(super) fn release_press(&self, docket: &Docket, letter: &Letter) -> Result<()> {
+        let pressed = Standing::Pressed(letter.heard.key.clone());
+        let mut questions =
+            Question::all(docket)?.into_iter().filter(|question| question.standing == pressed);
+        questions.try_for_each(|question| {
+            Question::amend(docket, &question.token, |question| question.standing = Standing::Open)
+        })
+    }
+}

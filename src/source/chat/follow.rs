@@ -1,0 +1,188 @@
+//! Telling a chat what has become of its messages.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use super::inbox::{Letter, Stage};
+use super::outbox::{answer, tell};
+use super::{AFTER_COMMIT, Bridge, Service, Spot};
+use crate::model::{
+    ErrorKind, MessageState, NoticeKind, Proof, Reaction, Reason, Receipt, Result, SessionState,
+    Turn,
+};
+use crate::store::Docket;
+
+/// A wait grows long with no commit.
+const TICK: Duration = Duration::from_secs(1);
+const TYPING: Duration = Duration::from_secs(4);
+/// No late record is looked for after this.
+const LATE: Duration = Duration::from_hours(24);
+
+impl Bridge {
+    pub(super) async fn follow<S: Service>(&self, service: &S) {
+        let working = tokio::sync::watch::Sender::new(Vec::new());
+        let follow = async {
+            let mut commits = self.sessions.store().commits();
+            loop {
+                let look = self.docket(|docket| self.look::<S>(docket)).inspect_err(|error| {
+                    tracing::error!("cannot follow the messages from {}: {error}", self.service)
+                });
+                let (waits, spots) = look.unwrap_or((true, Vec::new()));
+                working.send_if_modified(|known| std::mem::replace(known, spots.clone()) != spots);
+                tokio::select! {
+                    _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
+                    () = tokio::time::sleep(TICK), if waits => {}
+                }
+            }
+        };
+        let typing = async {
+            let mut working = working.subscribe();
+            loop {
+                let spots: Vec<Spot> = working.borrow_and_update().clone();
+                // It is only a courtesy, and so is neither stored nor repeated.
+                join_all(spots.iter().map(|spot| service.typing(spot))).await;
+                tokio::select! {
+                    _ = working.changed() => {}
+                    () = tokio::time::sleep(TYPING), if !spots.is_empty() => {}
+                }
+            }
+        };
+        tokio::join!(follow, typing);
+    }
+
+    /// Returns whether any message waits, and where an agent is at work on one.
+    fn look<S: Service>(&self, docket: &Docket) -> Result<(bool, Vec<Spot>)> {
+        let (mut waits, mut working) = (false, Vec::new());
+        for letter in docket.letters::<Letter>()? {
+            let (Stage::Sent(id) | Stage::Proven(id) | Stage::Doubtful(id)) = &letter.stage else {
+                continue;
+            };
+            let receipt = match docket.receipt(id) {
+                // It is older than `retention`.
+                Err(error) if error.kind == ErrorKind::NotFound => {
+                    letter.close(docket)?;
+                    continue;
+                }
+                receipt => receipt?,
+            };
+            waits |= receipt.state.is_pending() && !letter.told_of_wait;
+            let at_work = self
+                .sessions
+                .watcher
+                .get(receipt.session_id)
+                .is_some_and(|watched| watched.sight().state == SessionState::Working);
+            if at_work
+                && receipt.turn == Some(Turn::Running)
+                && !working.contains(&letter.heard.spot)
+            {
+                working.push(letter.heard.spot.clone());
+            }
+            self.advance::<S>(docket, letter, &receipt)?;
+        }
+        self.follow_dialogs(docket)?;
+        Ok((waits, working))
+    }
+
+    fn advance<S: Service>(
+        &self,
+        docket: &Docket,
+        mut letter: Letter,
+        receipt: &Receipt,
+    ) -> Result<()> {
+        let (to, name, prefix) = (letter.address(), &receipt.session, S::PREFIX);
+        let (tell, why) = (
+            |words: String| tell::<S>(docket, &to, &words),
+            receipt.reason.map_or("it was cancelled", Reason::describe),
+        );
+        let waited = Timestamp::now().duration_since(receipt.created_at).unsigned_abs();
+        let before = (letter.stage.clone(), letter.told_of_wait, letter.told_of);
+        let stalls: Vec<_> = docket
+            .notices(&receipt.id)?
+            .into_iter()
+            .filter(|notice| notice.kind == NoticeKind::Stalled)
+            .collect();
+        for notice in stalls.iter().skip(std::mem::replace(&mut letter.told_of, stalls.len())) {
+            let why = notice.detail.as_deref().unwrap_or_default();
+            tell(format!(
+                "{name} shows no progress: {why}. Do not send this again; {prefix}screen shows it, and {prefix}interrupt ends its turn."
+            ))?;
+        }
+        let over = match (receipt.state, &letter.stage) {
+            (MessageState::Delivered, stage) => {
+                if matches!(stage, Stage::Doubtful(_)) {
+                    tell(format!("{name} has received this after all. Do not send it again."))?;
+                }
+                match (stage, receipt.proof) {
+                    (Stage::Proven(_), _) => {}
+                    (_, Some(Proof::Transcript)) => letter.react(docket, Reaction::Proven)?,
+                    _ => tell(format!(
+                        "This was typed and submitted, but {name} keeps no record that proves it. {prefix}screen shows the result."
+                    ))?,
+                }
+                letter.stage = Stage::Proven(receipt.id.clone());
+                match receipt.turn {
+                    Some(Turn::Completed) => {
+                        answer::<S>(docket, &to, receipt.reply.as_deref().unwrap_or_default())?
+                    }
+                    Some(Turn::Interrupted) => tell(format!(
+                        "{name} has received this, but was interrupted before it answered."
+                    ))?,
+                    Some(Turn::Error) => tell(format!(
+                        "{name} has received this, but its turn ended in an error. {prefix}screen shows it."
+                    ))?,
+                    Some(Turn::Unknown) => tell(format!(
+                        "{name} has received this, but its turn ended with no answer on record. {prefix}screen shows it."
+                    ))?,
+                    Some(Turn::Running) | None => {}
+                }
+                receipt.turn != Some(Turn::Running)
+            }
+            (MessageState::Failed | MessageState::Cancelled, _) => {
+                tell(format!("Not delivered to {name}: {why}. It is safe to send again."))?;
+                true
+            }
+            (MessageState::Unknown, Stage::Doubtful(_)) => waited > LATE * 2,
+            (MessageState::Unknown, _) => {
+                tell(format!(
+                    "This may not have reached {name}: {why}. Look with {prefix}screen before you send it again."
+                ))?;
+                letter.stage = Stage::Doubtful(receipt.id.clone());
+                false
+            }
+            _ => {
+                let remedy = match receipt.reason {
+                    Some(Reason::Stopped | Reason::AgentExited) => {
+                        Some(format!("{prefix}resume starts it"))
+                    }
+                    Some(Reason::Limited) if receipt.needs_person => {
+                        Some(format!("{prefix}screen says more"))
+                    }
+                    _ if waited < self.sessions.context().settings().config.stuck_after => None,
+                    Some(Reason::Busy) => Some(format!(
+                        "{prefix}screen shows what it is doing, and {prefix}interrupt ends that turn"
+                    )),
+                    Some(Reason::Dialog) => Some("answer that".to_owned()),
+                    _ => Some(format!("{prefix}screen shows the pane")),
+                };
+                if let Some(remedy) =
+                    remedy.filter(|_| !letter.told_of_wait && receipt.reason.is_some())
+                {
+                    tell(format!(
+                        "This is waiting for {name}: {why}. It follows by itself, so do not send it again; {remedy}."
+                    ))?;
+                    letter.told_of_wait = true;
+                }
+                false
+            }
+        };
+        if over {
+            docket.dismiss_notices(&receipt.id).and_then(|()| letter.close(docket))
+        } else if before != (letter.stage.clone(), letter.told_of_wait, letter.told_of) {
+            letter.store(docket)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What has come from a chat, and what has yet to go to one.
+
+use rusqlite::params;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::columns::{Json, all, change, json, one};
+use super::{Docket, now};
+use crate::model::Result;
+
+impl Docket<'_> {
+    /// Returns false for a repeat.
+    pub fn receive(&self, key: &str, letter: Option<&impl Serialize>) -> Result<bool> {
+        let sql = "INSERT INTO inbox (project, key, at, letter) SELECT ?1, ?2, ?3, ?4
+                   WHERE NOT EXISTS (SELECT 1 FROM inbox WHERE project = ?1 AND key = ?2)";
+        change(self.db, sql, params![self.project, key, now(), letter.map(Json)])
+    }
+
+    /// Those about which something has yet to be done, oldest first.
+    pub fn letters<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let sql = "SELECT letter FROM inbox INDEXED BY inbox_open
+                   WHERE project = ?1 AND letter IS NOT NULL ORDER BY seq";
+        all(self.db, sql, [self.project], |row| json(row, "letter"))
+    }
+
+    /// With none, it is done.
+    pub fn put_letter(&self, key: &str, letter: Option<&impl Serialize>) -> Result<()> {
+        let sql =
+            "UPDATE inbox SET letter = ?3 WHERE project = ?1 AND key = ?2 AND letter IS NOT ?3";
+        change(self.db, sql, params![self.project, key, letter.map(Json)]).map(drop)
+    }
+
+    pub fn dispatch(&self, lane: &str, item: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO outbox (project, lane, item) VALUES (?1, ?2, ?3)";
+        change(self.db, sql, params![self.project, lane, Json(item)]).map(drop)
+    }
+
+    /// Those in which something waits.
+    pub fn lanes(&self) -> Result<Vec<String>> {
+        all(self.db, "SELECT DISTINCT lane FROM outbox WHERE project = ?1", [self.project], |row| {
+            row.get(0)
+        })
+    }
+
+    pub fn first_in<T: DeserializeOwned>(&self, lane: &str) -> Result<Option<(i64, T)>> {
+        let sql =
+            "SELECT id, item FROM outbox WHERE project = ?1 AND lane = ?2 ORDER BY id LIMIT 1";
+        one(self.db, sql, [self.project, lane], |row| Ok((row.get(0)?, json(row, "item")?)))
+    }
+
+    pub fn dispatched(&self, id: i64) -> Result<()> {
+        change(self.db, "DELETE FROM outbox WHERE id = ?1", [id]).map(drop)
+    }
+
+    pub fn undispatched(&self) -> Result<u32> {
+        Ok(self.db.query_row(
+            "SELECT count(*) FROM outbox WHERE project = ?1",
+            [self.project],
+            |row| row.get(0),
+        )?)
+    }
+}

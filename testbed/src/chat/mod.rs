@@ -1,0 +1,148 @@
+//! A Telegram and a Slack on loopback, over one kind of room, so that one test serves both.
+//!
+//! Each refuses what its service would, and the test fails for that when the fake is dropped.
+
+mod room;
+mod slack;
+mod telegram;
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use room::{ME, Post, Room, STRANGER, TOKEN};
+
+use crate::rig::{Rig, until, until_some};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Telegram,
+    Slack,
+}
+
+#[derive(Clone)]
+struct Shared(Arc<Mutex<Room>>);
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Room> {
+        self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+pub struct Chat {
+    pub kind: Kind,
+    pub url: String,
+    room: Shared,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Chat {
+    pub fn start(kind: Kind) -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let room = Shared(Arc::new(Mutex::new(Room::new(url.clone()))));
+        let router = if kind == Kind::Telegram { telegram::router() } else { slack::router() };
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
+        runtime.spawn(axum::serve(listener, router.with_state(room.clone())).into_future());
+        Self { kind, url, room, _runtime: runtime }
+    }
+
+    pub fn room(&self) -> MutexGuard<'_, Room> {
+        self.room.lock()
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.kind == Kind::Telegram { "telegram" } else { "slack" }
+    }
+
+    /// A user's id, as the settings have it.
+    pub fn user(&self, user: u64) -> String {
+        if self.kind == Kind::Telegram { user.to_string() } else { format!("U{user}") }
+    }
+
+    /// The flags of `setup` that name this fake and files with its tokens.
+    pub fn flags(&self, rig: &Rig) -> Vec<String> {
+        let files: &[_] = if self.kind == Kind::Telegram {
+            &[("token", "")]
+        } else {
+            &[("app-token", "xapp-"), ("bot-token", "xoxb-")]
+        };
+        let flag = |(name, prefix): &(&str, &str)| {
+            std::fs::write(rig.path(name), format!("{prefix}{TOKEN}\r\n")).unwrap();
+            format!("--{name}-file={}", rig.path(name).display())
+        };
+        files.iter().map(flag).chain([format!("--api-url={}", self.url)]).collect()
+    }
+
+    /// Sets the bridge up as a user would, and waits until it listens.
+    pub fn connect(&self, rig: &Rig) {
+        let (flags, me) = (self.flags(rig), self.user(ME));
+        rig.json(
+            0,
+            &[
+                &[self.name(), "setup", "--user", &me][..],
+                &flags.iter().map(String::as_str).collect::<Vec<_>>(),
+            ]
+            .concat(),
+        );
+        until("the bridge to listen", || rig.run(&["doctor"]).stdout.contains("last contact"));
+    }
+
+    /// As the allowed user, in the private chat. A leading `/` is spelt as this service needs it.
+    pub fn say(&self, text: &str) -> usize {
+        self.say_in(None, text)
+    }
+
+    pub fn say_in(&self, thread: Option<usize>, text: &str) -> usize {
+        let text = text
+            .strip_prefix('/')
+            .filter(|_| self.kind == Kind::Slack)
+            .map_or(text.to_owned(), |rest| format!("!{rest}"));
+        self.room().say(Post { from: Some(ME), thread, text, ..Post::default() })
+    }
+
+    /// What the bot has posted that holds `words`.
+    pub fn posted(&self, words: &str) -> Vec<Post> {
+        self.room()
+            .posts
+            .iter()
+            .filter(|post| post.from.is_none() && post.text.contains(words))
+            .cloned()
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_post(&self, words: &str) -> Post {
+        until_some(&format!("{words:?} in the chat"), || self.posted(words).pop())
+    }
+
+    pub fn reactions(&self, id: usize) -> usize {
+        self.room().posts[id].reactions.len()
+    }
+
+    #[track_caller]
+    pub fn await_reactions(&self, id: usize, count: usize) {
+        until(&format!("reaction {count} on {id}"), || self.reactions(id) >= count);
+    }
+}
+
+impl Drop for Chat {
+    fn drop(&mut self) {
+        let room = self.room();
+        if std::thread::panicking() {
+            room.posts.iter().for_each(|post| {
+                eprintln!(
+                    "--- {} {:?} {:?}: {:.300}",
+                    post.id, post.from, post.reactions, post.text
+                )
+            });
+            eprintln!("--- refused: {:?}", room.refused);
+        } else {
+            assert_eq!(room.refused, [""; 0]);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+use testbed::chat::{Chat, Kind, ME, Post};
+use testbed::rig::{Rig, until};
+
+use super::{ask, bound};
+
+pub fn setup_finds_the_user_and_hears_nobody_unasked(kind: Kind) {
+    let (rig, chat) = (Rig::default(), Chat::start(kind));
+    rig.run(&[chat.name(), "setup"]).exits(1).says("_TOKEN is not set");
+    let flags = chat.flags(&rig);
+    let setup =
+        [&[chat.name(), "setup"][..], &flags.iter().map(String::as_str).collect::<Vec<_>>()]
+            .concat();
+    let mut running = rig.start(&setup);
+    until("it to hear us", || {
+        chat.say("hello");
+        running.0.try_wait().unwrap().is_some()
+    });
+    running.finish().exits(0).says(&format!("--user {}", chat.user(ME))).says("the bot is @");
+    assert!(!rig.home.join("config.toml").exists() && chat.posted("").is_empty());
+
+    let token = flags[0].split_once('=').unwrap().1;
+    std::fs::write(token, "hunter3").unwrap();
+    assert!(!rig.run(&setup).exits(1).says("is wrong").stderr.contains("hunter3"));
+    rig.json(0, &["daemon", "stop"]);
+    rig.settings(&format!("[{}]", chat.name()));
+    rig.run(&["list"]).exits(1).says("needs `users`");
+}
+
+pub fn bindings_are_stored_and_new_keeps_to_its_folders(kind: Kind) {
+    let rig = Rig::default();
+    rig.staff_with_stand_ins();
+    std::fs::create_dir(rig.path("web")).unwrap();
+    let (chat, api) = bound(&rig, kind, "folders = ['~/web']");
+    let root = ask(&chat, "for api");
+    for (command, words) in [
+        ("/new x /etc", "which are: web"),
+        ("/use nobody", "no session is named"),
+        ("/stop other", "with nothing after it"),
+        ("/HELP", "interrupt: end its turn"),
+    ] {
+        chat.say(command);
+        chat.await_post(words);
+    }
+    chat.say_in(Some(root), if kind == Kind::Telegram { "/new@ourbot site" } else { "/new site" });
+    assert_eq!(chat.await_post("now go to site").thread, Some(root));
+    assert_eq!(rig.session("site")["folder"], rig.path("web").to_str().unwrap());
+
+    rig.json(0, &["daemon", "stop"]);
+    rig.json(0, &["daemon", "start"]);
+    chat.say_in(Some(root), "for the site");
+    assert_eq!(chat.await_post("heard: for the site").thread, Some(root));
+    ask(&chat, "for api again");
+    assert_eq!(api.prompts(), ["for api", "for api again"]);
+    chat.say("/list");
+    assert!(chat.await_post("site: claude").text.contains("(bound here)\nsite"));
+    chat.say("/screen");
+    assert!(chat.await_post("api is ").text.contains("heard: for api again"));
+
+    let long_ago = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(6);
+    chat.room().say(Post { from: Some(ME), text: "/stop".into(), at: long_ago, ..Post::default() });
+    chat.await_post("over five minutes ago");
+    for (text, words) in [
+        ("/stop", "site has been stopped"),
+        ("held", "resume starts it."),
+        ("/resume", "heard: held"),
+    ] {
+        chat.say_in(Some(root), text);
+        chat.await_post(words);
+    }
+}

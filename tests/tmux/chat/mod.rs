@@ -1,0 +1,49 @@
+//! The chat bridges, against the fakes. Each case runs on both services.
+
+mod buttons;
+mod commands;
+mod messages;
+mod outages;
+mod outside;
+mod whole;
+
+use testbed::chat::{Chat, Kind};
+use testbed::rig::{Rig, StandIn};
+
+macro_rules! suite {
+    ($($file:ident::$case:ident,)*) => {
+        mod telegram { $(#[test] fn $case() { super::$file::$case(super::Kind::Telegram) })* }
+        mod slack { $(#[test] fn $case() { super::$file::$case(super::Kind::Slack) })* }
+    };
+}
+
+suite! {
+    whole::claude_code_is_started_asked_approved_and_stopped,
+    messages::each_is_one_prompt_and_only_from_an_allowed_user,
+    messages::files_are_saved_privately_within_the_limit,
+    messages::a_wait_a_failure_and_an_unknown_are_told_in_the_thread,
+    commands::setup_finds_the_user_and_hears_nobody_unasked,
+    commands::bindings_are_stored_and_new_keeps_to_its_folders,
+    buttons::a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog,
+    buttons::a_kill_at_a_press_sends_no_second_key,
+    outages::nothing_is_lost_in_either_direction,
+    outages::a_kill_at_any_step_makes_one_prompt,
+}
+
+/// A chat that is bound to a stand-in named `api`. `lines` go on from `[chat]`.
+fn bound<'a>(rig: &'a Rig, kind: Kind, lines: &str) -> (Chat, StandIn<'a>) {
+    rig.settings(&format!("[chat]\npace = '0s'\n{lines}"));
+    let (chat, agent) = (Chat::start(kind), rig.stand_in("api"));
+    chat.connect(rig);
+    chat.say("/use api");
+    chat.await_post("now go to api");
+    (chat, agent)
+}
+
+/// Sends a message, and waits for its answer.
+#[track_caller]
+fn ask(chat: &Chat, text: &str) -> usize {
+    let id = chat.say(text);
+    chat.await_post(&format!("heard: {text}"));
+    id
+}

@@ -1,0 +1,70 @@
+use testbed::chat::Kind;
+use testbed::fault::Fault;
+use testbed::rig::{Rig, until};
+
+use super::{ask, bound};
+
+pub fn nothing_is_lost_in_either_direction(kind: Kind) {
+    let rig = Rig::default();
+    let (chat, agent) = bound(&rig, kind, "");
+    agent.fault(Fault::Linger(true));
+    let root = chat.say("before");
+    chat.await_reactions(root, 2);
+    chat.room().outage = Some(502);
+    rig.await_event("chat.contact", "failed");
+    agent.fault(Fault::Linger(false));
+    agent.fault(Fault::Work(false));
+    let texts = ["one", "two", "three", "four", "five"];
+    texts.iter().for_each(|text| {
+        _ = chat.say_in((kind == Kind::Slack && *text == "two").then_some(root), text)
+    });
+    rig.json(0, &["send", "api", "local"]);
+    rig.await_event("chat.post", "failed");
+    rig.kill_daemon();
+    let doctor = rig.run(&["doctor"]).exits(1).says("502").says("1 post(s) waiting").stdout;
+
+    chat.room().outage = None;
+    chat.await_post("heard: five");
+    assert_eq!(agent.prompts(), [&["before", "local"][..], &texts].concat());
+    assert_eq!(chat.posted("the earlier turn's answer").len(), 1);
+
+    if kind == Kind::Telegram {
+        chat.room().outage = Some(409);
+        until("the reason", || {
+            rig.run(&["doctor"]).stdout.contains("another program polls this bot")
+        });
+        chat.room().outage = None;
+    } else {
+        chat.room().refresh = true;
+        until("the request", || !chat.room().refresh);
+    }
+    ask(&chat, "after");
+
+    // Now nothing listens there at all.
+    drop(chat);
+    until("the error", || rig.run(&["doctor"]).stdout.contains("cannot reach"));
+    let log = std::fs::read_to_string(rig.home.join("state/daemon.log")).unwrap();
+    let all = [doctor, log, rig.run(&["doctor"]).stdout, rig.run(&["events"]).stdout].concat();
+    assert!(!all.contains("hunter2"), "{all}");
+}
+
+pub fn a_kill_at_any_step_makes_one_prompt(kind: Kind) {
+    let rig = Rig::default();
+    rig.settings("[health]\nmax_crashes = 100");
+    let (chat, agent) = bound(&rig, kind, "");
+    let points =
+        ["fetched", "taken_in", "enqueued", "after_submit", "after_verdict", "before_post"];
+    for point in points {
+        let armed = rig.kill_at(point);
+        let id = ask(&chat, point);
+        chat.await_reactions(id, 2);
+        until("all to be posted", || {
+            !armed.exists() && rig.run(&["doctor"]).stdout.contains("0 post(s) waiting")
+        });
+    }
+    assert_eq!(agent.prompts(), points);
+    // A post whose answer a kill has cut off is made again, so each is there at least once.
+    assert!(
+        points.iter().all(|point| (1..=2).contains(&chat.posted(&format!("heard: {point}")).len()))
+    );
+}
