@@ -15,7 +15,7 @@ demo:
 # Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for each agent.
 test:
 	scripts/install-tools.sh test
-	cargo build --locked --workspace --features test-hooks
+	cargo build --locked --workspace --all-targets --features test-hooks
 	$(TESTS)
 	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E '$(ON_NEW_TMUX)'
 

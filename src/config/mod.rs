@@ -103,14 +103,18 @@ impl Config {
 
     /// The variables that hold the daemon's own secrets.
     fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
         let of_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
         self.github
             .iter()
             .map(GithubSettings::token_variable)
-            .chain(hook)
             .chain(of_gh.into_iter().filter(|_| !self.github.is_empty()))
-            .chain(self.chat_variables())
+            .chain(self.own_variables())
+    }
+
+    /// Secrets that serve ackmux alone, and so reach no agent even from a caller.
+    pub fn own_variables(&self) -> impl Iterator<Item = &str> {
+        let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
+        hook.chain(self.chat_variables())
     }
 
     /// The daemon's own, for an agent that has no caller.

@@ -37,6 +37,7 @@ impl Sessions {
         };
 
         let mut env = caller.unwrap_or_else(|| settings.config.environment());
+        env.remove(|name| settings.config.own_variables().any(|secret| secret == name));
         // An agent that finds these takes itself for another's tool.
         for marks in settings.profiles.iter().filter_map(|profile| profile.launch.marks.as_ref()) {
             env.remove(|name| marks.is_match(name));

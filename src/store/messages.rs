@@ -52,8 +52,14 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         || state == MessageState::Accepted
         || turn == Some(Turn::Running);
     let dialog: Option<Dialog> = if held { json(row, "dialog")? } else { None };
-    // The status file can say so a moment before the screen shows the dialog, or after it has gone.
-    let lasting = now() - row.get::<_, i64>("state_since")? >= 1_000;
+    let lasting = now() - row.get::<_, i64>("state_since")?
+        >= match state {
+            // The dialog may be this message's own, which has shown before its record is written.
+            MessageState::Sending => 3_000,
+            _ if dialog.is_some() => i64::MIN,
+            // The status file can say so a moment before the screen shows the dialog, or after it has gone.
+            _ => 1_000,
+        };
     Ok(Receipt {
         id: row.get("id")?,
         session: row.get("name")?,
@@ -64,7 +70,7 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         reason,
         turn,
         reply: row.get("reply")?,
-        needs_person: (held && row.get("blocked")? && (dialog.is_some() || lasting))
+        needs_person: (held && row.get("blocked")? && lasting)
             || orphaned.is_some_and(|charter| {
                 !charter.resumes_by_itself() && charter.course != Course::Spawning
             }),

@@ -41,7 +41,16 @@ fn the_thousand_and_first_pending_message_is_refused() {
     let rig = Rig::default();
     let agents: Vec<_> = ["api", "web"].map(|name| rig.stand_in(name)).into();
     agents[0].fault(Fault::Work(true));
-    (0..1_000).for_each(|_| drop(rig.post("api", "hello", &[])));
+    rig.post("api", "hello", &[]);
+    // One process for the rest.
+    let mut curl = rig.program("curl");
+    curl.arg("--unix-socket").arg(rig.json(0, &["daemon", "status"])["socket"].as_str().unwrap());
+    curl.args([
+        "--json",
+        r#"{"target": "api", "text": "hello"}"#,
+        "http://ackmux/v1/origins/o[2-1000]/messages",
+    ]);
+    assert!(curl.output().unwrap().status.success());
     rig.run(&["send", "web,api", "hello"]).exits(1).says("1,000 pending");
     assert_eq!(rig.json(0, &["queue"]).as_array().unwrap().len(), 1_000);
     assert!(agents.iter().all(|agent| agent.truth().is_empty()));

@@ -64,7 +64,11 @@ impl Menu {
 
     /// What stays the same while a dialog is moved through, filled in or resized.
     pub fn essence(&self) -> String {
-        self.detail.chars().filter(|c| c.is_alphanumeric()).collect()
+        // `./build` is not `/build`, but a mark at the start of a row may be a selection or a frame.
+        let rows = self.detail.lines().map(|row| row.trim_start_matches([' ', '>', '*', '|']));
+        rows.flat_map(str::chars)
+            .filter(|c| c.is_alphanumeric() || c.is_ascii_punctuation())
+            .collect()
     }
 }
 

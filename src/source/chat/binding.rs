@@ -95,7 +95,7 @@ impl Bridge {
         }
     }
 
-    /// The session that is meant here now. Once its agent is gone for good, that is whichever has its name.
+    /// The session that is meant here now. Once its agent is gone for good, that is whichever has been given its name.
     pub(super) async fn bound<S: Service>(&self, spot: &Spot) -> Result<Binding> {
         let prefix = S::PREFIX;
         let binding = self.docket(|docket| Binding::of::<S>(docket, spot))?;
@@ -109,6 +109,10 @@ impl Bridge {
         {
             return Ok(binding);
         }
-        Ok(Binding { session: self.find::<S>(&binding.name).await?.id, ..binding })
+        // A name that comes from tmux says nothing of who is behind it.
+        match self.find::<S>(&binding.name).await {
+            Ok(heir) if heir.charter.is_some() => Ok(Binding { session: heir.id, ..binding }),
+            _ => Err(ErrorKind::NoAgent.because(format!("the agent that was bound here as {} has gone; {prefix}list shows the others, and {prefix}use NAME picks one", binding.name))),
+        }
     }
 }

@@ -134,6 +134,10 @@ impl Bridge {
         Ok(())
     }
 
+    pub(super) fn asked_at(&self, token: &str) -> Result<Option<Address>> {
+        Ok(self.docket(|docket| Question::of(docket, token))?.map(|question| question.to))
+    }
+
     pub(super) async fn show_dialog<S: Service>(&self, service: &S, token: &str) -> Sent {
         let question = self.docket(|docket| Question::of(docket, token))?;
         // It may have closed while the service was out of reach.
@@ -254,15 +258,22 @@ impl Bridge {
         text: &str,
     ) -> Result<String> {
         // One that was not on show when the words were written is not what they answer.
+        let written = &letter.heard.message;
         let meant = |question: &Question| {
             question.session == binding.session
                 && question.standing == Standing::Open
-                && question.shown.is_some()
+                && question
+                    .shown
+                    .as_ref()
+                    .is_some_and(|shown| (shown.len(), shown) < (written.len(), written))
                 && question.to.spot.chat == letter.heard.spot.chat
         };
         let question = self.docket(Question::all)?.into_iter().find(meant);
         let question = question.ok_or_else(|| {
-            ErrorKind::Refused.because(format!("{} has no dialog open here", binding.name))
+            ErrorKind::Refused.because(format!(
+                "{} has no dialog open that was shown here before you wrote",
+                binding.name
+            ))
         })?;
         self.act(letter)?;
         self.choose(

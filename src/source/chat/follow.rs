@@ -1,5 +1,6 @@
 //! Telling a chat what has become of its messages.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -26,6 +27,7 @@ impl Bridge {
         let follow = async {
             let mut commits = self.sessions.store().commits();
             loop {
+                let dialogs = self.open_dialogs();
                 let look = self.docket(|docket| self.look::<S>(docket)).inspect_err(|error| {
                     tracing::error!("cannot follow the messages from {}: {error}", self.service)
                 });
@@ -34,6 +36,7 @@ impl Bridge {
                 tokio::select! {
                     _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
                     () = tokio::time::sleep(TICK), if waits => {}
+                    () = self.dialogs_other_than(dialogs) => {}
                 }
             }
         };
@@ -50,6 +53,19 @@ impl Bridge {
             }
         };
         tokio::join!(follow, typing);
+    }
+
+    fn open_dialogs(&self) -> BTreeSet<String> {
+        let all = self.sessions.watcher.all();
+        all.iter().filter_map(|watched| Some(watched.sight().dialog.as_ref()?.id.clone())).collect()
+    }
+
+    /// The commit that tells of a dialog comes before the sight that holds it.
+    async fn dialogs_other_than(&self, known: BTreeSet<String>) {
+        let mut stirs = self.sessions.context().stirs();
+        while self.open_dialogs() == known {
+            let _ = stirs.changed().await;
+        }
     }
 
     /// Returns whether any message waits, and where an agent is at work on one.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::binding::Binding;
 use super::commands;
 use super::outbox::{Item, tell};
-use super::{Address, Bridge, Retry, Service, Spot, lock};
+use super::{Address, Bridge, Service, Spot, lock};
 use crate::hooks;
 use crate::model::text::clean;
 use crate::model::{
@@ -21,8 +21,6 @@ const MAY_GO_ON: usize = 2_000;
 /// How long the rest of such a text, or of an album, is waited for.
 const REST_FOLLOWS: Duration = Duration::from_millis(700);
 const EXPIRES: Duration = Duration::from_hours(24);
-/// For how long a file that cannot be fetched holds up its chat.
-const FETCH_FOR: Duration = Duration::from_hours(2);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Heard {
@@ -150,6 +148,10 @@ impl Bridge {
         let direct = !matches!(heard.what, What::Text { direct: false, .. });
         let bound = Binding::of::<S>(docket, &heard.spot)?.is_some();
         if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&heard.user.id)) {
+            // It stays ignored if they are added to `users`.
+            if S::REPLAYS {
+                docket.receive(&heard.key, None::<&Letter>)?;
+            }
             let why = format!("{} is not among `users`", heard.user.id);
             // One event for each in a row, or anyone could fill the log.
             let earlier = lock(&self.contact).stranger.replace(heard.user.clone());
@@ -282,29 +284,5 @@ impl Bridge {
         hooks::at("enqueued").await;
         self.sessions.wake(message.session);
         Ok(())
-    }
-
-    async fn fetch<S: Service>(
-        &self,
-        service: &S,
-        letter: &Letter,
-        at: usize,
-        file: &Attachment,
-    ) -> Result<std::path::PathBuf> {
-        let mut failures = 0;
-        loop {
-            let setback =
-                match self.save(service, &format!("{}/{at}", letter.heard.key), file).await {
-                    Ok(path) => return Ok(path),
-                    Err(setback) => setback,
-                };
-            failures += 1;
-            if setback.retry == Retry::Never
-                || Timestamp::now().duration_since(letter.received).unsigned_abs() > FETCH_FOR
-            {
-                return Err(setback.error);
-            }
-            tokio::time::sleep(setback.retry.pause(failures)).await;
-        }
     }
 }

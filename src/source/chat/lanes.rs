@@ -38,11 +38,9 @@ impl Bridge {
                 tokio::time::sleep(AFTER_COMMIT).await;
             };
             tokio::select! {
-                           Some(lane) = running.next() => {
-            busy.remove(&lane);
+                Some(lane) = running.next() => { busy.remove(&lane); }
+                () = committed => {}
             }
-                           () = committed => {}
-                       }
         }
     }
 }

@@ -133,10 +133,11 @@ impl Bridge {
             {
                 return Ok(());
             }
-            Item::Say { to, .. } | Item::Upload { to, .. } => to,
+            Item::Say { to, .. } | Item::Upload { to, .. } => to.clone(),
+            Item::Ask { token, .. } if let Some(to) = self.asked_at(token)? => to,
             _ => return Ok(()),
         };
-        let to = Address { spot: to.spot.clone(), reply_to: None };
+        let to = Address { reply_to: None, ..to };
         self.docket(|docket| {
             tell::<S>(
                 docket,

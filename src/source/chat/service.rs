@@ -67,6 +67,8 @@ pub trait Service: Send + Sync + Sized + 'static {
     const PART: usize;
     /// Whether a thread that has no binding goes by its chat's.
     const THREADS_INHERIT: bool;
+    /// Whether what has been acknowledged can be heard again, from a history.
+    const REPLAYS: bool;
 
     fn settings(config: &Config) -> Option<&Self::Settings>;
     fn users(settings: &Self::Settings) -> Vec<String>;
@@ -80,7 +82,7 @@ pub trait Service: Send + Sync + Sized + 'static {
     fn check(&self) -> impl Future<Output = Sent<String>> + Send;
     /// Hands what comes to `Bridge::hear`, and acknowledges it only after that.
     fn listen(&self, bridge: &Bridge) -> impl Future<Output = Sent> + Send;
-    /// Returns the new message's id.
+    /// Returns the new message's id. In one chat, a later id is longer, or sorts later.
     fn send(
         &self,
         to: &Address,

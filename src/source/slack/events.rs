@@ -27,7 +27,12 @@ fn typed(text: &str) -> String {
     let text = ANGLED.replace_all(text, |found: &Captures| {
         match (&found[1], found.get(2).map(|label| label.as_str())) {
             (target, Some(label)) if target.starts_with('#') => format!("#{label}"),
-            (target, Some(label)) if target.ends_with(label) || !target.contains(':') => {
+            (target, Some(label))
+                if target
+                    .split_once(':')
+                    .is_none_or(|(_, rest)| rest.trim_start_matches('/') == label)
+                    || target == label =>
+            {
                 label.to_owned()
             }
             (target, Some(label)) => format!("{label} ({target})"),
@@ -95,10 +100,10 @@ mod tests {
 
     #[test]
     fn text_comes_back_as_it_was_typed() {
-        let sent = "a &lt;b&gt; &amp;amp; <http://main.rs|main.rs> <https://x.example/?a&amp;b> <https://y.example|docs> <#C1|dev> <!here>";
+        let sent = "a &lt;b&gt; &amp;amp; <http://main.rs|main.rs> <https://x.example/?a&amp;b> <https://y.example/docs|docs> <#C1|dev> <!here>";
         assert_eq!(
             typed(sent),
-            "a <b> &amp; main.rs https://x.example/?a&b docs (https://y.example) #dev @here"
+            "a <b> &amp; main.rs https://x.example/?a&b docs (https://y.example/docs) #dev @here"
         );
     }
 }

@@ -32,6 +32,7 @@ impl Service for Slack {
     const PREFIX: char = '!';
     const PART: usize = 3_000;
     const THREADS_INHERIT: bool = true;
+    const REPLAYS: bool = true;
 
     fn settings(config: &Config) -> Option<&SlackSettings> {
         config.slack.as_ref()

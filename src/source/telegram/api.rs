@@ -25,6 +25,14 @@ pub struct Api {
     client: OnceCell<Client>,
 }
 
+#[derive(Deserialize)]
+pub struct Bot {
+    pub id: i64,
+    pub username: String,
+    #[serde(default)]
+    pub can_read_all_group_messages: bool,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Reply {
@@ -65,11 +73,8 @@ impl Api {
         self.client.get_or_try_init(async || web::client(&self.settings.api_url, TIMEOUT)).await
     }
 
-    pub async fn own_name(&self) -> Sent<String> {
-        Ok(self.call::<Value>("getMe", json!({})).await?["username"]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned())
+    pub async fn bot(&self) -> Sent<Bot> {
+        self.call("getMe", json!({})).await
     }
 
     pub async fn call<T: DeserializeOwned>(&self, method: &str, mut fields: Value) -> Sent<T> {

@@ -7,7 +7,7 @@ mod updates;
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 
-use self::api::Api;
+use self::api::{Api, Bot};
 use super::chat::markup::Span;
 use super::chat::{Address, Attachment, Bridge, Button, Sent, Service, Spot};
 use crate::config::{Config, TelegramSettings};
@@ -46,6 +46,7 @@ impl Service for Telegram {
     const PREFIX: char = '/';
     const PART: usize = 4_096;
     const THREADS_INHERIT: bool = false;
+    const REPLAYS: bool = false;
 
     fn settings(config: &Config) -> Option<&TelegramSettings> {
         config.telegram.as_ref()
@@ -65,10 +66,14 @@ impl Service for Telegram {
     }
 
     async fn check(&self) -> Sent<String> {
-        let name = self.0.own_name().await?;
+        let Bot { username: name, can_read_all_group_messages: hears_groups, .. } =
+            self.0.bot().await?;
         let hook: Value = self.0.call("getWebhookInfo", json!({})).await?;
         match hook["url"].as_str().unwrap_or("") {
-            "" => Ok(format!("the bot is @{name}")),
+            "" if hears_groups => Ok(format!("the bot is @{name}")),
+            "" => {
+                Ok(format!("the bot is @{name} (in a group, it hears plain text only as an admin)"))
+            }
             _ => Err(ErrorKind::Refused
                 .because(format!("@{name} has a webhook, and so cannot be polled"))
                 .hint("make a bot for ackmux alone, with @BotFather")

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Telegram;
-use super::api::{Api, LONG_POLL};
+use super::api::{Api, Bot, LONG_POLL};
 use crate::model::ChatUser;
 use crate::source::chat::{Attachment, Bridge, Heard, Sent, Spot, What};
 
@@ -50,6 +50,8 @@ struct Message {
     #[serde(alias = "location", alias = "contact", alias = "poll")]
     sticker: Option<Value>,
     migrate_to_chat_id: Option<i64>,
+    #[serde(default)]
+    reply_to_message: Value,
 }
 
 #[derive(Deserialize)]
@@ -74,7 +76,7 @@ impl Message {
     }
 
     /// `None` for what nobody has said, such as a change of title, and for another bot's command.
-    fn heard(mut self, own_name: &str) -> Option<Heard> {
+    fn heard(mut self, own: &Bot) -> Option<Heard> {
         let spot = self.spot();
         let files = [
             (self.photo.pop(), "photo.jpg"),
@@ -97,21 +99,31 @@ impl Message {
         if let Some((command, bot)) = first.split_once('@').filter(|(command, bot)| {
             command.starts_with('/') && bot.to_lowercase().ends_with("bot")
         }) {
-            text = bot.eq_ignore_ascii_case(own_name).then(|| text.replacen(&first, command, 1))?;
+            text = bot
+                .eq_ignore_ascii_case(&own.username)
+                .then(|| text.replacen(&first, command, 1))?;
         }
+        let called =
+            first.strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(&own.username));
+        if called {
+            text = text.replacen(&first, "", 1).trim_start().to_owned();
+        }
+        // A group's id is negative.
+        let direct = self.chat.id > 0 || called || self.reply_to_message["from"]["id"] == own.id;
         Some(Heard {
-            key: format!("{}/{}", spot.chat, self.message_id),
+            // Each bot counts the messages of a private chat from 1.
+            key: format!("{}/{}/{}", own.id, spot.chat, self.message_id),
             spot,
             message: self.message_id.to_string(),
             user: self.from?.known(),
             at: Timestamp::from_second(self.date).ok()?,
-            what: What::Text { text, files, album: self.media_group_id, direct: true },
+            what: What::Text { text, files, album: self.media_group_id, direct },
         })
     }
 }
 
 pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
-    let own_name = api.own_name().await?;
+    let own = api.bot().await?;
     // The first request returns at once, to show that nothing else is polling.
     let (mut offset, mut timeout) = (None, 0);
     loop {
@@ -130,7 +142,7 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
                     .migrate_to_chat_id
                     .map(|to| bridge.moved(&message.chat.id.to_string(), &to.to_string()))
                     .transpose()?;
-                news.extend(message.heard(&own_name));
+                news.extend(message.heard(&own));
             } else if let Ok(Press { id, from, message, data }) =
                 Press::deserialize(&update["callback_query"])
             {
@@ -159,5 +171,39 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
         // No offset is kept through a quiet time, after which the next id may be any.
         offset = updates.last().and_then(|last| Some(last["update_id"].as_i64()? + 1));
         timeout = LONG_POLL.as_secs();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn heard(bot: i64, chat: i64, text: &str, replies_to: i64) -> Heard {
+        let message = json!({
+            "message_id": 1, "chat": {"id": chat}, "from": {"id": 7, "first_name": "Pat"}, "date": 0,
+            "text": text, "reply_to_message": {"from": {"id": replies_to}},
+        });
+        let own = Bot { id: bot, username: "OurBot".into(), can_read_all_group_messages: true };
+        Message::deserialize(message).unwrap().heard(&own).unwrap()
+    }
+
+    #[test]
+    fn a_new_bot_s_first_message_is_no_repeat() {
+        assert_ne!(heard(1, 7, "hello", 0).key, heard(2, 7, "hello", 0).key);
+    }
+
+    #[test]
+    fn in_a_group_only_a_mention_or_a_reply_is_meant_for_us() {
+        for (chat, said, replies_to, meant) in [
+            (7, "go", 0, true),
+            (-9, "go", 8, false),
+            (-9, "@ourbot go", 0, true),
+            (-9, "go", 1, true),
+        ] {
+            let What::Text { text, direct, .. } = heard(1, chat, said, replies_to).what else {
+                panic!()
+            };
+            assert_eq!((text.as_str(), direct), ("go", meant), "{said} in {chat}");
+        }
     }
 }

@@ -42,6 +42,8 @@ pub struct Room {
     pub serial: u64,
     /// Every request fails with this status, and no socket stays open.
     pub outage: Option<u16>,
+    /// No file can be fetched.
+    pub files_down: bool,
     /// Slack asks for a new connection.
     pub refresh: bool,
     /// The bot's post with this number, counted from here, gets a 429 once.
@@ -66,7 +68,8 @@ impl Room {
         }
     }
 
-    pub(super) fn add(&mut self, post: Post) -> usize {
+    /// The bot does not hear of it.
+    pub fn add(&mut self, post: Post) -> usize {
         let after_last = self.posts[self.posts.len() - 1].at + Duration::from_micros(1);
         let at = if post.at == Timestamp::UNIX_EPOCH {
             Timestamp::now().max(after_last)

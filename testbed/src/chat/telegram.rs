@@ -231,5 +231,6 @@ async fn file(
     Path((bot, id)): Path<(String, usize)>,
 ) -> Result<Vec<u8>, Reply> {
     let room = shared.lock();
-    gate(&room, &bot, "").map_or_else(|| Ok(room.posts[id].file.clone().unwrap().1), Err)
+    let failure = gate(&room, &bot, "").or(room.files_down.then(|| failure(502, "Bad Gateway")));
+    failure.map_or_else(|| Ok(room.posts[id].file.clone().unwrap().1), Err)
 }

@@ -184,6 +184,10 @@ fn opencode(site: &Site) -> Vec<(&'static str, String)> {
         "provider": {"stand-in": provider}, "model": "stand-in/model", "permission": {"bash": "ask"},
     }));
     write(&site.home.join(".config/opencode/opencode.json"), config);
+    // Or it spends seconds on failing to install this.
+    let installed = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
+    write(&site.home.join(".config/opencode/package-lock.json"), installed);
+    fs::create_dir_all(site.home.join(".config/opencode/node_modules")).unwrap();
     let off = [
         "OPENCODE_DISABLE_AUTOUPDATE",
         "OPENCODE_DISABLE_MODELS_FETCH",
@@ -191,5 +195,6 @@ fn opencode(site: &Site) -> Vec<(&'static str, String)> {
         "OPENCODE_DISABLE_DEFAULT_PLUGINS",
     ];
     let off = off.into_iter().map(|name| (name, "1".into()));
-    off.chain([("npm_config_offline", "true".into())]).collect()
+    // Its last tier of compiler never pays in a run so short.
+    off.chain([("npm_config_offline", "true".into()), ("BUN_JSC_useFTLJIT", "0".into())]).collect()
 }

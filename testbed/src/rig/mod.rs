@@ -41,8 +41,9 @@ pub fn until_some<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        // Most checks start a process, and so take from what they wait for.
         std::thread::sleep(
-            (began.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(100)),
+            (began.elapsed() / 3).clamp(Duration::from_millis(2), Duration::from_millis(250)),
         );
     }
 }

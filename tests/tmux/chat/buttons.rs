@@ -11,18 +11,21 @@ fn dialog(question: &str) -> Fault {
 pub fn a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog(kind: Kind) {
     let rig = Rig::default();
     let (chat, agent) = bound(&rig, kind, "");
-    agent.fault(dialog("Read the file?"));
-    let old = chat.await_post("Read the file?");
-    agent.keys("\x1b");
+    agent.fault(dialog("Delete ./build?"));
+    let old = chat.await_post("Delete ./build?");
+    let early =
+        chat.room().add(Post { from: Some(ME), text: "/answer go on".into(), ..Post::default() });
+    agent.fault(dialog("Delete /build?"));
     chat.await_post("no longer count");
-    agent.fault(dialog("Delete it all?"));
-    let new = chat.await_post("Delete it all?");
+    let new = chat.await_post("Delete /build?");
+    chat.room().repeat(early);
+    chat.await_post("before you wrote");
     let forged = Post { buttons: vec![("Yes".into(), "forged:0".into())], ..new.clone() };
     for (from, post) in [(STRANGER, &new), (ME, &old), (ME, &forged)] {
         chat.room().press(from, post, "Yes");
     }
     until("the refusals", || chat.posted("Nothing was answered").len() == 2);
-    assert_eq!(agent.answers(), ["Escape"]);
+    assert!(agent.dialog_inputs().is_empty());
 
     {
         let mut room = chat.room();
@@ -31,7 +34,7 @@ pub fn a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog(kind: Kin
     }
     assert_eq!(chat.await_post("Pat <b> chose: No").id, new.id);
     until("the refusal", || chat.posted("Nothing was answered").len() == 3);
-    assert_eq!(agent.answers(), ["Escape", "No"]);
+    assert_eq!(agent.answers(), ["No"]);
 }
 
 pub fn a_kill_at_a_press_sends_no_second_key(kind: Kind) {

@@ -34,6 +34,27 @@ pub fn each_is_one_prompt_and_only_from_an_allowed_user(kind: Kind) {
         ([0; 3], vec!["ignored".to_owned()])
     );
     assert_eq!(chat.posted("heard: a <b>").len(), 1);
+
+    // What they said before they were allowed stays ignored.
+    let stranger = chat.user(STRANGER);
+    let settings = std::fs::read_to_string(rig.home.join("config.toml")).unwrap();
+    let quote = if kind == Kind::Slack { "\"" } else { "" };
+    rig.configure(
+        "config.toml",
+        &settings.replace("users = [", &format!("users = [{quote}{stranger}{quote}, ")),
+    );
+    rig.json(0, &["daemon", "reload"]);
+    chat.room().say(Post { from: Some(STRANGER), text: "allowed".into(), ..Post::default() });
+    chat.await_post("heard: allowed");
+    assert_eq!(agent.prompts()[4..], ["allowed"]);
+
+    // Another agent that tmux happens to call the same is not the bound one.
+    rig.tmux(&["kill-session", "-t", "=api"]);
+    rig.await_event("session.state", "exited");
+    let namesake = rig.stand_in("api");
+    chat.say("for the first");
+    chat.await_post("has gone");
+    assert_eq!(namesake.prompts()[4..], ["allowed"], "it has the first one's log");
 }
 
 pub fn files_are_saved_privately_within_the_limit(kind: Kind) {
@@ -66,6 +87,14 @@ pub fn files_are_saved_privately_within_the_limit(kind: Kind) {
         drop(room);
         until("the album", || agent.prompts().len() == 2);
         assert_eq!(agent.prompts()[1].matches("photo.jpg").count(), 2);
+
+        chat.room().files_down = true;
+        let stuck = chat.room().say(file("stuck", "c", "c", false));
+        chat.say("behind it");
+        assert_eq!(chat.await_post("cannot be fetched yet").reply_to, Some(stuck));
+        chat.say("/screen");
+        chat.await_post("heard: behind it");
+        assert_eq!(chat.await_post("Not delivered").reply_to, Some(stuck));
     }
 }
 

@@ -69,7 +69,9 @@ fn steering_into_dialogs_that_open_at_the_same_moment_answers_none() {
         until("the dialog to have the focus", || {
             let (pane, receipt) =
                 (claude.await_state("blocked"), rig.run(&["--json", "status", &id]).json());
-            pane["input"] == "not_visible" && receipt["state"] != "sending"
+            // A paste that the dialog has dropped stays `sending`, and waits for it.
+            pane["input"] == "not_visible"
+                && (receipt["state"] != "sending" || receipt["reason"] == "dialog")
         });
         assert_eq!(claude.model.requests().len(), requests, "the dialog was answered");
         rig.run(&["answer", "api", label]).exits(0);

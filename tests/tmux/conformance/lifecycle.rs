@@ -61,7 +61,12 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     assert_eq!(rig.outcomes("dialog.answer").len(), usize::from(kind.trust.is_some()));
 
     rig.json(0, &["send", "api", "<<hold never>>"]);
-    rig.await_event("session.triage", "hung");
+    // On a busy machine, the delivery itself can take longer than `stall_after`.
+    until("the turn to hang", || {
+        let events = rig.events(&[]);
+        let mut since = events.iter().skip_while(|event| event["kind"] != "message.delivered");
+        since.any(|event| event["outcome"] == "hung")
+    });
     let triage = rig.json(0, &["triage", "api", "--interrupt", "--restart"]);
     assert_eq!(
         triage["steps"],

@@ -5,19 +5,24 @@ use super::{await_told, happened, watchful};
 use crate::NOTHING;
 
 /// Has a message given up on while the agent is stalled, with its text in the box and every Enter
-/// so far swallowed. The agent then swallows `more`.
-fn strand(rig: &Rig, agent: &StandIn, text: &str, more: u32) -> String {
+/// so far swallowed. The agent then swallows `more`. Returns its id, and how many Enters it has had.
+fn strand(rig: &Rig, agent: &StandIn, text: &str, more: u32) -> (String, usize) {
+    // No check comes while the agent is stalled.
+    let watchful = std::fs::read_to_string(rig.home.join("config.toml")).unwrap();
+    rig.configure("config.toml", &watchful.replace("'100ms'", "'1h'"));
     let pause = rig.pause_at("before_submit");
     let id = rig.post(&agent.name, text, &["--expires", "4s"]);
     let pause = pause.reached();
     agent.fault(Fault::Stall(true));
     drop(pause);
     rig.verdict(4, &id);
-    agent.fault(Fault::SwallowEnters(
-        1 + rig.events(&["--message", &id, "--kind", "message.resubmit"]).len() as u32 + more,
-    ));
+    let enters = 1 + rig.events(&["--message", &id, "--kind", "message.resubmit"]).len();
+    agent.fault(Fault::SwallowEnters(enters as u32 + more));
     agent.fault(Fault::Stall(false));
-    id
+    until("the agent to catch up", || agent.enters() == enters);
+    rig.configure("config.toml", &watchful);
+    rig.json(0, &["daemon", "reload"]);
+    (id, enters)
 }
 
 fn hasty() -> Rig {
@@ -34,7 +39,7 @@ fn our_text_that_was_given_up_on_is_submitted_and_proven() {
     let rig = hasty();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Collapse(true));
-    let id = strand(&rig, &agent, "one\ntwo", 0);
+    let (id, _) = strand(&rig, &agent, "one\ntwo", 0);
     rig.await_receipt(&id, "delivered", "");
     assert_eq!(agent.prompts(), ["one\ntwo"]);
     assert_eq!(rig.await_event("input.submit", "submitted")["message"], id);
@@ -44,13 +49,13 @@ fn our_text_that_was_given_up_on_is_submitted_and_proven() {
 fn it_is_submitted_four_times_at_most_even_across_a_restart() {
     let rig = hasty();
     let agent = rig.stand_in("api");
-    let id = strand(&rig, &agent, "hello", 99);
+    let (id, before) = strand(&rig, &agent, "hello", 99);
     rig.await_event("input.stuck", "ours");
-    until("a try", || agent.enters() > 2);
+    until("a try", || agent.enters() > before);
     rig.kill_daemon();
     rig.await_event("input.exhausted", "left");
     assert_eq!(await_told(&rig, "api", "input_stuck")["message"], id);
-    assert_eq!(agent.enters(), 2 + 4);
+    assert_eq!(agent.enters(), before + 4);
 }
 
 #[test]
