@@ -18,12 +18,12 @@ test:
 	cargo build --locked --workspace --all-targets --features test-hooks
 	$(TESTS)
 	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E '$(ON_NEW_TMUX)'
+	scripts/check-install.sh
 
 lint:
 	scripts/install-tools.sh lint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features test-hooks -- -D warnings
-	cargo clippy --locked --package ackmux -- -D warnings
 	shellcheck scripts/*.sh docs/examples/*.sh .ci/run
 
 bench:

@@ -1,23 +1,25 @@
 //! Named points at which a test can pause or kill the daemon.
 //!
-//! With the `test-hooks` feature, `$ACKMUX_TEST_HOOKS` names a folder. A file `POINT.kill` there
-//! kills the daemon once. A file `POINT.pause` is renamed to `POINT.paused`, and holds the task
-//! until the test removes it.
+//! With the `test-hooks` feature, `$ACKMUX_TEST_HOOKS` names a folder. A file `POINT.kill` there kills
+//! the process once, and `POINT.panic` panics once. A file `POINT.pause` is renamed to `POINT.paused`,
+//! and holds the task until the test removes it.
 
-#[cfg(not(feature = "test-hooks"))]
-pub async fn at(_point: impl std::fmt::Display) {}
+use rustix::process::{Signal, getpid, kill_process};
 
-#[cfg(feature = "test-hooks")]
+/// What a test has put in that variable. It is nothing in a release.
+pub fn variable(name: &str) -> Option<std::ffi::OsString> {
+    cfg!(feature = "test-hooks").then(|| std::env::var_os(name)).flatten()
+}
+
 pub async fn at(point: impl std::fmt::Display) {
-    use rustix::process::{Signal, getpid, kill_process};
-
-    let Some(dir) = std::env::var_os("ACKMUX_TEST_HOOKS") else {
+    let Some(dir) = variable("ACKMUX_TEST_HOOKS") else {
         return;
     };
-    let file = |ending| std::path::Path::new(&dir).join(format!("{point}.{ending}"));
+    let file = |suffix| std::path::Path::new(&dir).join(format!("{point}.{suffix}"));
     if std::fs::remove_file(file("kill")).is_ok() {
         kill_process(getpid(), Signal::KILL).expect("a process can kill itself");
     }
+    assert!(std::fs::remove_file(file("panic")).is_err(), "a test has asked for a panic");
     let paused = file("paused");
     if std::fs::rename(file("pause"), &paused).is_ok() {
         while paused.exists() {

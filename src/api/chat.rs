@@ -31,7 +31,7 @@ pub struct Probed {
     pub user: Option<ChatUser>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OutsideMessage {
     pub target: String,
@@ -41,18 +41,11 @@ pub struct OutsideMessage {
     #[serde(default)]
     pub steer: bool,
     /// The tmux server. Without it, the daemon's own.
+    #[schema(value_type = Option<String>)]
     pub socket: Option<PathBuf>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ReadNews {
-    /// For how many seconds the answer may be held back while there is none; 30 at most.
-    #[serde(default)]
-    pub wait: u32,
-}
-
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Acknowledge {
     /// The `seq` of the last piece of news that has been passed on.

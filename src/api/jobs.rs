@@ -36,7 +36,7 @@ pub struct ShowJob {
     pub hold: Duration,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
 pub struct JobShown {
     #[serde(flatten)]
     pub job: Job,
@@ -69,7 +69,7 @@ pub struct Drift {
     pub paths: DriftPaths,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
 pub struct DriftPaths {
     pub spec: String,
     pub files: Option<Vec<String>>,

@@ -20,7 +20,7 @@ pub struct Spawn {
     pub caller: Option<Caller>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Spawned {
     #[serde(flatten)]
     pub session: SessionInfo,
@@ -42,7 +42,7 @@ pub struct Resume {
     pub start: Start,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Resumed {
     #[serde(flatten)]
     pub session: SessionInfo,

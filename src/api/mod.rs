@@ -5,8 +5,11 @@ mod client;
 pub mod jobs;
 mod launch;
 mod lifecycle;
+pub mod peers;
+pub mod public;
 pub mod tickets;
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -24,63 +27,65 @@ use crate::model::{
     Notice, PaneId, Reason, Receipt, SessionId, SessionState, words,
 };
 
-/// The routes. Each takes a JSON body by POST, but for the handshake, which is a GET.
+/// The routes of our own front ends, which may change in any release. Each takes a JSON body by POST,
+/// but for the handshake, which is a GET. Those under `/v1` are in `server/public/`.
 pub mod route {
-    pub const DAEMON: &str = "/v1/daemon";
-    pub const HEALTH: &str = "/v1/daemon/health";
-    pub const QUIT: &str = "/v1/daemon/stop";
-    pub const RELOAD: &str = "/v1/daemon/reload";
-    pub const SEND: &str = "/v1/send";
-    pub const STATUS: &str = "/v1/status";
-    pub const CANCEL: &str = "/v1/cancel";
-    pub const RESEND: &str = "/v1/resend";
-    pub const SEEN: &str = "/v1/seen";
-    pub const QUEUE: &str = "/v1/queue";
-    pub const LIST: &str = "/v1/list";
-    pub const EXPLAIN: &str = "/v1/explain";
-    pub const READ: &str = "/v1/read";
-    pub const WAIT: &str = "/v1/wait";
-    pub const ANSWER: &str = "/v1/answer";
-    pub const INTERRUPT: &str = "/v1/interrupt";
-    pub const EVENTS: &str = "/v1/events";
-    pub const SPAWN: &str = "/v1/spawn";
-    pub const ADOPT: &str = "/v1/adopt";
-    pub const RESUME: &str = "/v1/resume";
-    pub const STOP: &str = "/v1/stop";
-    pub const REMOVE: &str = "/v1/remove";
-    pub const PROTECT: &str = "/v1/protect";
-    pub const SUBMIT: &str = "/v1/submit";
-    pub const TRIAGE: &str = "/v1/triage";
-    pub const GITHUB_STATUS: &str = "/v1/github/status";
-    pub const GITHUB_CHECK: &str = "/v1/github/check";
-    pub const REPLY: &str = "/v1/reply";
-    pub const REPLAY: &str = "/v1/replay";
-    pub const CHAT_STATUS: &str = "/v1/chat/status";
-    pub const CHAT_PROBE: &str = "/v1/chat/probe";
-    pub const OUTSIDE_SEND: &str = "/v1/origins/{origin}/messages";
-    pub const OUTSIDE_NEWS: &str = "/v1/origins/{origin}/news";
-    pub const OUTSIDE_ACK: &str = "/v1/origins/{origin}/ack";
-    pub const JOB_RUN: &str = "/v1/jobs/run";
-    pub const JOB_LIST: &str = "/v1/jobs/list";
-    pub const JOB_SHOW: &str = "/v1/jobs/show";
-    pub const JOB_SEEN: &str = "/v1/jobs/seen";
-    pub const JOB_CANCEL: &str = "/v1/jobs/cancel";
-    pub const JOB_APPROVE: &str = "/v1/jobs/approve";
-    pub const JOB_REPORT: &str = "/v1/jobs/report";
-    pub const DRIFT: &str = "/v1/drift/check";
-    pub const SPEND: &str = "/v1/drift/spend";
-    pub const PROJECT_DRIFT: &str = "/v1/projects/{id}/drift-check";
+    pub const DAEMON: &str = "/own/daemon";
+    pub const HEALTH: &str = "/own/daemon/health";
+    pub const QUIT: &str = "/own/daemon/stop";
+    pub const RELOAD: &str = "/own/daemon/reload";
+    pub const SEND: &str = "/own/send";
+    pub const STATUS: &str = "/own/status";
+    pub const CANCEL: &str = "/own/cancel";
+    pub const RESEND: &str = "/own/resend";
+    pub const SEEN: &str = "/own/seen";
+    pub const QUEUE: &str = "/own/queue";
+    pub const LIST: &str = "/own/list";
+    pub const EXPLAIN: &str = "/own/explain";
+    pub const READ: &str = "/own/read";
+    pub const WAIT: &str = "/own/wait";
+    pub const ANSWER: &str = "/own/answer";
+    pub const INTERRUPT: &str = "/own/interrupt";
+    pub const EVENTS: &str = "/own/events";
+    pub const SPAWN: &str = "/own/spawn";
+    pub const ADOPT: &str = "/own/adopt";
+    pub const RESUME: &str = "/own/resume";
+    pub const STOP: &str = "/own/stop";
+    pub const REMOVE: &str = "/own/remove";
+    pub const PROTECT: &str = "/own/protect";
+    pub const SUBMIT: &str = "/own/submit";
+    pub const TRIAGE: &str = "/own/triage";
+    pub const GITHUB_STATUS: &str = "/own/github/status";
+    pub const GITHUB_CHECK: &str = "/own/github/check";
+    pub const REPLY: &str = "/own/reply";
+    pub const REPLAY: &str = "/own/replay";
+    pub const CHAT_STATUS: &str = "/own/chat/status";
+    pub const CHAT_PROBE: &str = "/own/chat/probe";
+    pub const PEEK: &str = "/own/peek";
+    pub const RECENT: &str = "/own/recent";
+    pub const PEER_NAME: &str = "/own/peers/name";
+    pub const PEER_ADMIT: &str = "/own/peers/admit";
+    pub const PEER_RELEASE: &str = "/own/peers/release";
+    pub const JOB_RUN: &str = "/own/jobs/run";
+    pub const JOB_LIST: &str = "/own/jobs/list";
+    pub const JOB_SHOW: &str = "/own/jobs/show";
+    pub const JOB_SEEN: &str = "/own/jobs/seen";
+    pub const JOB_CANCEL: &str = "/own/jobs/cancel";
+    pub const JOB_APPROVE: &str = "/own/jobs/approve";
+    pub const JOB_REPORT: &str = "/own/jobs/report";
+    pub const DRIFT: &str = "/own/drift/check";
+    pub const SPEND: &str = "/own/drift/spend";
 }
 
 pub fn version() -> Version {
-    #[cfg(feature = "test-hooks")]
-    if let Ok(version) = std::env::var("ACKMUX_TEST_VERSION") {
+    if let Some(version) = crate::hooks::variable("ACKMUX_TEST_VERSION") {
+        let version = version.to_string_lossy();
         return version.parse().expect("a test names a valid version");
     }
     env!("CARGO_PKG_VERSION").parse().expect("cargo checks the version")
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Failure {
     pub error: Error,
 }
@@ -94,6 +99,9 @@ pub struct DaemonInfo {
     pub started_at: Timestamp,
     pub socket: PathBuf,
     pub state_dir: PathBuf,
+    /// Where it serves HTTP on TCP, or why it cannot.
+    pub http: Option<SocketAddr>,
+    pub http_error: Option<Error>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -181,19 +189,22 @@ pub struct List {
     pub all: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct SessionInfo {
     pub id: SessionId,
     pub name: String,
     pub agent: String,
     pub state: SessionState,
+    #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
     pub input: InputState,
     pub dialog: Option<Dialog>,
     pub pane: PaneId,
     pub tmux_session: Option<String>,
+    #[schema(value_type = String)]
     pub socket: PathBuf,
     pub pid: i32,
+    #[schema(value_type = String)]
     pub folder: PathBuf,
     /// Messages that have no verdict yet, and what they wait for.
     pub queued: u32,
@@ -204,9 +215,29 @@ pub struct SessionInfo {
     pub origin: Option<Parentage>,
     pub course: Option<Course>,
     pub protected: bool,
+    #[schema(value_type = Option<String>)]
     pub worktree: Option<PathBuf>,
     /// A tmux command line that shows it.
     pub attach: Option<String>,
+}
+
+impl SessionInfo {
+    pub fn needs_person(&self) -> bool {
+        match self.state {
+            SessionState::Blocked => true,
+            SessionState::Limited => {
+                self.dialog.is_some() || self.limit.is_none_or(|limit| limit.until.is_none())
+            }
+            SessionState::Starting | SessionState::Working => false,
+            _ => self.reason.is_some_and(Reason::needs_person),
+        }
+    }
+
+    /// What means this very session, whatever else comes to have its name in tmux.
+    pub fn target(&self) -> Target {
+        let target = if self.origin.is_some() { self.name.clone() } else { self.pane.to_string() };
+        Target { socket: self.socket.clone(), target, agent: None }
+    }
 }
 
 words! {
@@ -221,7 +252,7 @@ pub struct Seen {
     pub notices: Vec<i64>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Explanation {
     #[serde(flatten)]
     pub session: SessionInfo,
@@ -229,6 +260,7 @@ pub struct Explanation {
     /// Why a message sent now would wait.
     pub obstacle: Option<Reason>,
     pub proof: crate::model::Proof,
+    #[schema(value_type = Option<String>)]
     pub transcript: Option<PathBuf>,
     pub queue: Vec<Receipt>,
 }
@@ -240,13 +272,13 @@ pub struct Read {
     pub screen: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Text {
     pub session: String,
     pub text: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Whom {
     Target(Target),
     Session(SessionId),
@@ -260,7 +292,7 @@ pub struct Wait {
     pub hold: Duration,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Waited {
     #[serde(flatten)]
     pub session: SessionInfo,
@@ -275,7 +307,7 @@ pub struct Answer {
     pub choice: Choice,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Answered {
     pub session: String,
     pub dialog: Dialog,
@@ -283,7 +315,7 @@ pub struct Answered {
     pub next: Option<Dialog>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Interrupted {
     pub session: String,
     /// False if no turn was running.
@@ -294,6 +326,8 @@ pub struct Interrupted {
 pub struct Events {
     pub target: Option<Target>,
     pub filter: EventFilter,
+    /// Also look out for new agents meanwhile.
+    pub discover: bool,
     /// How long the daemon may hold the answer back while there are none.
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
@@ -304,4 +338,25 @@ pub struct EventPage {
     pub events: Vec<Event>,
     /// The filter that goes on from here.
     pub next: EventFilter,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Peek {
+    pub session: SessionId,
+    /// The digest of the screen that is known. The answer is held back while that stands.
+    pub known: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Peeked {
+    pub digest: String,
+    /// With its colour codes.
+    pub capture: String,
+}
+
+/// A receipt, with the start of its message.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recent {
+    pub receipt: Receipt,
+    pub start: String,
 }

@@ -5,7 +5,7 @@ use super::{Ctx, place};
 use crate::api::{Explanation, List, SessionInfo, route};
 use crate::config::{Config, Home};
 use crate::model::text::quoted;
-use crate::model::{ErrorKind, Reason, Result, SessionState};
+use crate::model::{ErrorKind, Result};
 use crate::tmux::Tmux;
 
 #[derive(clap::Args)]
@@ -28,6 +28,10 @@ pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
         }
         None => next(ctx).await?,
     };
+    show(ctx, home, &session, args.read_only).await
+}
+
+pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool) -> Result<Exit> {
     let name = quoted(&session.name);
     if session.attach.is_none() {
         return Err(ErrorKind::NoAgent
@@ -44,7 +48,7 @@ pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
     let from =
         place::caller().filter(|caller| caller.socket == session.socket).map(|caller| caller.pane);
     // A client that is switched to read-only stays so, and so that gets a client of its own.
-    if place::is_inside(&session.socket) && !args.read_only {
+    if place::is_inside(&session.socket) && !read_only {
         tmux.switch(from, session.pane).await?;
         return Ok(Exit::Done);
     }
@@ -60,14 +64,14 @@ pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
             .because("attaching needs a terminal")
             .hint(format!("`ackmux read {name} --screen` prints its screen")));
     }
-    Err(tmux.attach(session.pane, args.read_only).into())
+    Err(tmux.attach(session.pane, read_only).into())
 }
 
 /// In the order in which they came to need a person, the one after the caller's own pane.
 async fn next(ctx: &Ctx) -> Result<SessionInfo> {
     let mut sessions: Vec<SessionInfo> =
         ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
-    sessions.retain(|session| session.attach.is_some() && needs_person(session));
+    sessions.retain(|session| session.attach.is_some() && session.needs_person());
     sessions.sort_by_key(|session| session.since);
     let here = place::caller().and_then(|me| {
         sessions.iter().position(|session| (&session.socket, session.pane) == (&me.socket, me.pane))
@@ -77,15 +81,4 @@ async fn next(ctx: &Ctx) -> Result<SessionInfo> {
         .into_iter()
         .nth(index)
         .ok_or_else(|| ErrorKind::NotFound.because("no agent needs a person"))
-}
-
-fn needs_person(session: &SessionInfo) -> bool {
-    match session.state {
-        SessionState::Blocked => true,
-        SessionState::Limited => {
-            session.dialog.is_some() || session.limit.is_none_or(|limit| limit.until.is_none())
-        }
-        SessionState::Starting | SessionState::Working => false,
-        _ => session.reason.is_some_and(Reason::needs_person),
-    }
 }

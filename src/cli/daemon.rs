@@ -146,5 +146,9 @@ fn show(ctx: &Ctx, daemon: Option<&DaemonInfo>) {
 
 pub fn describe(info: &DaemonInfo) -> String {
     let DaemonInfo { version, pid, .. } = info;
-    format!("the daemon is running: version {version}, pid {pid}, up for {}", age(info.started_at))
+    let http = info.http.map(|address| format!(", serving http://{address}")).unwrap_or_default();
+    format!(
+        "the daemon is running: version {version}, pid {pid}, up for {}{http}",
+        age(info.started_at)
+    )
 }

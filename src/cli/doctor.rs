@@ -93,6 +93,17 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
             Err(orphan.hint("`ackmux daemon stop`, then `ackmux daemon start`")),
         );
     }
+    if let Some(error) = daemon.as_ref().ok().and_then(|info| info.http_error.clone()) {
+        report.add("http", Grade::Error, Err(error));
+    } else if config.http.as_ref().is_some_and(|http| !http.listen.ip().is_loopback()) {
+        let open = ErrorKind::Config
+            .because("it listens beyond this machine with no TLS, so its token can be overheard");
+        report.add(
+            "http",
+            Grade::Warning,
+            Err(open.hint("listen on loopback, behind a TLS proxy or an ssh tunnel")),
+        );
+    }
     report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
     if running {
         report.add("agents", Grade::Warning, agents(&client, socket).await);

@@ -71,6 +71,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             kinds: args.kind.into_iter().flat_map(|Kinds(kinds)| kinds).collect(),
             limit: after.is_none().then(|| args.limit.unwrap_or(LATEST)),
         },
+        discover: false,
         hold: Duration::ZERO,
     };
     loop {
@@ -84,6 +85,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         request = Events {
             target: None,
             filter: page.next,
+            discover: false,
             hold: if args.follow { HOLD } else { Duration::ZERO },
         };
     }

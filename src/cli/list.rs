@@ -1,6 +1,6 @@
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, aside, folder, note, table};
+use super::output::{age, aside, folder, line, note, table};
 use crate::api::{List, SessionInfo, route};
 use crate::model::{Course, Result, SessionState};
 
@@ -12,13 +12,18 @@ pub struct Args {
     /// Also list the agents that ackmux knows on other tmux servers
     #[arg(short, long)]
     all: bool,
+    /// Print one short line for tmux's status bar, such as `1 blocked, 2 working`
+    #[arg(long)]
+    status_line: bool,
 }
 
-pub async fn run(ctx: &Ctx, Args { all }: Args) -> Result<Exit> {
+pub async fn run(ctx: &Ctx, Args { all, status_line }: Args) -> Result<Exit> {
     let socket = ctx.socket.clone();
     let sessions: Vec<SessionInfo> = ctx.client.call(route::LIST, &List { socket, all }).await?;
     ctx.out.show(&sessions, || {
-        if sessions.is_empty() {
+        if status_line {
+            return line(&summary(&sessions));
+        } else if sessions.is_empty() {
             return aside(&format!("no agents are running in tmux on {}", ctx.socket.display()));
         }
         let row = |session: &SessionInfo| {
@@ -61,4 +66,24 @@ fn state(session: &SessionInfo) -> String {
         }
         _ => session.state.to_string(),
     }
+}
+
+/// It holds no names, since tmux would read a `#` in one as a format.
+fn summary(sessions: &[SessionInfo]) -> String {
+    use SessionState::{Blocked, Idle, Limited, Starting, Unknown, Working};
+    let count = |state| {
+        (sessions.iter().filter(|session| session.state == state).count(), state.to_string())
+    };
+    let queued =
+        (sessions.iter().map(|session| session.queued as usize).sum(), "queued".to_owned());
+    let notices = (sessions.iter().map(|session| session.notices.len()).sum(), "unseen".to_owned());
+    let counts = [Blocked, Limited, Unknown, Starting, Working, Idle]
+        .map(count)
+        .into_iter()
+        .chain([queued, notices]);
+    counts
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, word)| format!("{count} {word}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -5,6 +5,8 @@ mod answer;
 mod attach;
 mod cancel;
 mod chat;
+mod completions;
+mod config;
 mod daemon;
 mod doctor;
 mod drift;
@@ -16,6 +18,7 @@ mod github;
 mod interrupt;
 mod job;
 mod list;
+mod man;
 mod output;
 mod place;
 mod protect;
@@ -46,7 +49,7 @@ use serde::de::DeserializeOwned;
 use self::exit::Exit;
 use self::output::Output;
 use crate::api::{Client, Target};
-use crate::config::Home;
+use crate::config::{Config, Home};
 use crate::model::{ErrorKind, Result};
 
 const AFTER_HELP: &str = "\
@@ -93,6 +96,8 @@ enum Verb {
     Queue(queue::Args),
     /// List the agents in tmux
     List(list::Args),
+    /// Watch and steer all agents on one screen
+    Top,
     /// Print an agent's last reply, or its screen
     Read(read::Args),
     /// Wait until an agent is in one of the given states
@@ -137,6 +142,8 @@ enum Verb {
     /// Talk to agents from Slack
     #[command(subcommand)]
     Slack(chat::Slack),
+    /// Serve MCP on standard input and output, for an agent to reach the others
+    Mcp,
     /// Print the event log
     Events(events::Args),
     /// Control the daemon, which otherwise starts when it is needed
@@ -144,6 +151,12 @@ enum Verb {
     Daemon(daemon::Verb),
     /// Check tmux, the settings, the store and the daemon
     Doctor,
+    /// Show each setting, and where it comes from
+    Config,
+    /// Print a script that completes commands and session names
+    Completions(completions::Args),
+    /// Print the man page, for `ackmux man | man -l -`
+    Man(man::Args),
     /// Have systemd or launchd run the daemon
     #[command(subcommand)]
     Service(service::Verb),
@@ -198,6 +211,7 @@ impl TargetArgs {
 }
 
 pub fn main() -> ExitCode {
+    completions::answer();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage(&error).into(),
@@ -235,8 +249,11 @@ fn usage(error: &clap::Error) -> Exit {
 
 async fn run(cli: Cli, out: Output) -> Result<Exit> {
     let socket = place::socket(cli.socket_name.as_deref(), cli.socket_path.as_deref());
-    if let Verb::Doctor = cli.verb {
-        return Ok(doctor::run(&socket, out).await);
+    match cli.verb {
+        Verb::Doctor => return Ok(doctor::run(&socket, out).await),
+        Verb::Completions(args) => return completions::run(args),
+        Verb::Man(args) => return man::run(args),
+        _ => {}
     }
     let home = Home::open()?;
     let client = Client::new(home.clone(), &socket);
@@ -271,7 +288,19 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Reply(args) => reply::run(&ctx, args).await,
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,
-        Verb::Doctor | Verb::Launch { .. } => {
+        Verb::Config => config::run(&ctx, &home),
+        Verb::Top => match crate::dashboard::run(&ctx.client, &ctx.socket).await? {
+            Some(session) => attach::show(&ctx, &home, &session, false).await,
+            None => Ok(Exit::Done),
+        },
+        Verb::Mcp => {
+            let (named, allow) = (
+                cli.socket_name.is_some() || cli.socket_path.is_some(),
+                Config::load(&home)?.mcp.allow,
+            );
+            crate::mcp::serve(ctx.client, ctx.socket, named, allow).await.map(|()| Exit::Done)
+        }
+        Verb::Doctor | Verb::Completions(_) | Verb::Man(_) | Verb::Launch { .. } => {
             unreachable!("they run even where the home cannot be opened")
         }
     }

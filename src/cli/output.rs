@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::exit::Exit;
 use crate::api::Failure;
+pub use crate::model::text::age;
 use crate::model::text::{printable, quoted};
 use crate::model::{Check, Dialog, DialogOption, Error, Limit, LimitCause};
 
@@ -123,16 +123,6 @@ pub fn checks(checks: &[Check]) {
     for Check { name, status, detail, hints } in checks {
         line(&format!("{status:<8}{name:<10}{detail}"));
         hints.iter().for_each(|hint| line(&format!("{:18}hint: {hint}", "")));
-    }
-}
-
-/// How long ago, in its largest unit.
-pub fn age(since: Timestamp) -> String {
-    match since.duration_until(Timestamp::now()).as_secs().max(0) {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3_600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h", seconds / 3_600),
-        seconds => format!("{}d", seconds / 86_400),
     }
 }
 

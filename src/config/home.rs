@@ -112,6 +112,10 @@ impl Home {
         self.config.join(super::from_home(path))
     }
 
+    pub fn token_file(&self) -> PathBuf {
+        self.state.join("http-token")
+    }
+
     pub fn supervisor_file(&self) -> PathBuf {
         self.state.join("supervisor.lock")
     }

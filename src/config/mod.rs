@@ -1,6 +1,7 @@
 //! The user's settings, and where ackmux keeps its files.
 
 mod chat;
+mod front;
 mod github;
 mod home;
 mod models;
@@ -12,10 +13,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
+pub use front::{HttpSettings, McpSettings, Power};
 pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
 pub use models::{
@@ -28,7 +30,7 @@ pub use sessions::{
 
 use crate::model::{Environment, Error, ErrorKind, Result};
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// A program and its arguments, run for each notice with the facts on its standard input.
@@ -58,6 +60,8 @@ pub struct Config {
     pub telegram: Option<TelegramSettings>,
     pub slack: Option<SlackSettings>,
     pub chat: ChatSettings,
+    pub mcp: McpSettings,
+    pub http: Option<HttpSettings>,
 }
 
 impl Default for Config {
@@ -82,6 +86,8 @@ impl Default for Config {
             telegram: None,
             slack: None,
             chat: ChatSettings::default(),
+            mcp: McpSettings::default(),
+            http: None,
         }
     }
 }
@@ -114,7 +120,8 @@ impl Config {
     /// Secrets that serve ackmux alone, and so reach no agent even from a caller.
     pub fn own_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
-        hook.chain(self.chat_variables())
+        let http = self.http.iter().filter_map(|http| http.token_env.as_deref());
+        hook.chain(http).chain(self.chat_variables())
     }
 
     /// The daemon's own, for an agent that has no caller.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Config;
@@ -19,7 +19,7 @@ words! {
     pub enum Tier { Fast, Balanced, Capable }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct LlmSettings {
     pub provider: Provider,
@@ -44,7 +44,7 @@ pub struct LlmSettings {
 }
 
 /// In US dollars for a million tokens.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
     pub input: f64,
@@ -127,7 +127,7 @@ fn is_money(amount: f64) -> bool {
     (0.0..=1e6).contains(&amount)
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DriftSettings {
     pub tier: Tier,
@@ -151,14 +151,14 @@ impl Default for DriftSettings {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProjectSettings {
     pub id: String,
     pub root: PathBuf,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JobSettings {
     #[serde(with = "humantime_serde")]

@@ -5,12 +5,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::Remedy;
 
 /// One string, or a program and its arguments.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(untagged, expecting = "expected a string, or a list of strings")]
 pub enum Words {
     One(String),
@@ -43,7 +43,7 @@ pub fn from_home(path: &Path) -> PathBuf {
     both.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
     /// Where it is not the one of the same name.
@@ -60,7 +60,13 @@ pub enum Value {
     Text(String),
 }
 
-#[derive(Debug, Clone, Deserialize)]
+impl Serialize for Value {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str("(hidden)")
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorktreeSettings {
     pub dir: Option<PathBuf>,
@@ -80,7 +86,7 @@ crate::model::words! {
     pub enum Occasion { Blocked, Finished }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HealthSettings {
     #[serde(with = "humantime_serde")]

@@ -25,7 +25,7 @@ use crate::drift::Checker;
 use crate::health::{self, Health};
 use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, EventKind, Result};
-use crate::server::{self, App, Errands, Projects};
+use crate::server::{self, App, Errands, Peers, Public};
 use crate::session::{Sessions, keeper};
 use crate::source::{self, slack::Slack, telegram::Telegram, tickets::Tickets};
 use crate::store::{Happening, Store};
@@ -81,12 +81,14 @@ impl Daemon {
             started_at: Timestamp::now(),
             socket: home.socket().to_owned(),
             state_dir: home.state_dir().to_owned(),
+            http: None,
+            http_error: None,
         };
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
         let (health, errands, stop) =
             (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
         let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux.clone()));
-        let (checker, projects) = (Arc::<Checker>::default(), Projects::default());
+        let checker = Arc::<Checker>::default();
         let jobs = Jobs::new(Arc::clone(&sessions), Arc::clone(&checker));
         let app = Arc::new(App {
             home,
@@ -98,7 +100,8 @@ impl Daemon {
             socket: tmux,
             jobs,
             checker,
-            projects,
+            public: Public::default(),
+            peers: Peers::default(),
             errands,
             stop,
         });
@@ -121,6 +124,7 @@ impl Daemon {
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());
         tokio::spawn(Arc::clone(&app.jobs).run());
+        tokio::spawn(server::serve_tcp(Arc::clone(&app)));
         tokio::spawn(prune(Arc::clone(&app.sessions)));
         loop {
             tokio::select! {

@@ -31,9 +31,10 @@ words! {
 }
 
 /// One piece of news of an outside program's message.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Tiding {
     pub seq: i64,
+    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub kind: TidingKind,
     pub message: MessageId,

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, utoipa::ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum DriftVerdict {
@@ -21,7 +23,9 @@ impl DriftVerdict {
 }
 
 /// Why no verdict can be trusted.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, utoipa::ToSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Distrust {
@@ -42,7 +46,7 @@ pub enum Distrust {
     Unavailable,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct DriftReport {
     pub verdict: DriftVerdict,
     pub reason: Option<Distrust>,
@@ -51,6 +55,7 @@ pub struct DriftReport {
     /// Those that the model gave, and that are not in their file.
     pub dropped_citations: usize,
     pub cached: bool,
+    #[schema(value_type = String, format = DateTime)]
     pub checked_at: Timestamp,
     pub model: Option<String>,
     /// The spec, and then the files in the order of their paths.
@@ -78,7 +83,7 @@ impl DriftReport {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Citation {
     pub file: String,
     pub line: usize,
@@ -88,7 +93,7 @@ pub struct Citation {
     pub excerpt: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct FileHash {
     pub file: String,
     /// `None` if it is gone.

@@ -31,7 +31,7 @@ words! {
 }
 
 /// An error as a person should read it: the cause, then what to do next.
-#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error, utoipa::ToSchema)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,

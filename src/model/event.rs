@@ -66,15 +66,17 @@ kinds! {
 }
 
 /// One line of the event log. It never holds a message's text.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Event {
     pub seq: i64,
+    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub kind: EventKind,
     pub session: Option<String>,
     /// `None` also for a spawn whose agent has not appeared.
     pub session_id: Option<SessionId>,
     pub message: Option<MessageId>,
+    #[schema(value_type = Option<MessageId>)]
     pub job: Option<JobId>,
     pub attempt: Option<u32>,
     pub outcome: String,

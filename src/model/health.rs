@@ -8,10 +8,11 @@ words! {
 }
 
 /// Why a session is `limited`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Limit {
     pub cause: LimitCause,
     /// When it resets, or is tried again. Without it, only the agent or a person ends it.
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
 }
 

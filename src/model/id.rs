@@ -16,8 +16,9 @@ pub fn random_word(length: usize) -> String {
 /// Minted by the client, so that it can ask again when the daemon dies before it answers.
 ///
 /// Its alphabet makes it safe in a URL and in a tmux command.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String")]
+#[schema(pattern = "^[0-9A-Za-z]{1,64}$")]
 pub struct MessageId(String);
 
 impl MessageId {
@@ -59,5 +60,17 @@ impl fmt::Display for MessageId {
 /// name, as a message's id is.
 pub type Token = MessageId;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+)]
 pub struct SessionId(pub i64);

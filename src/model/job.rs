@@ -56,7 +56,9 @@ words! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, utoipa::ToSchema,
+)]
 #[serde(untagged)]
 pub enum JobReason {
     #[strum(transparent)]
@@ -66,8 +68,9 @@ pub enum JobReason {
 }
 
 /// All that front ends show of a job.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Job {
+    #[schema(value_type = MessageId)]
     pub id: JobId,
     pub session: String,
     /// `None` until that has been spawned.
@@ -78,6 +81,7 @@ pub struct Job {
     pub detail: Option<String>,
     /// Its brief may have arrived, though nothing proves it.
     pub unknown: bool,
+    #[schema(value_type = Option<MessageId>)]
     pub after: Option<JobId>,
     pub check: Option<String>,
     pub retries: u32,
@@ -93,27 +97,34 @@ pub struct Job {
     pub report: Option<String>,
     /// The question that waits for a person.
     pub asking: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub started_at: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub ended_at: Option<Timestamp>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Spec {
     pub path: String,
+    #[schema(value_type = String)]
     pub root: PathBuf,
     /// No root was named, so the files are those of the agent's own checkout, where it has one.
     pub follows_agent: bool,
 }
 
 /// One check of a job's spec.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Gate {
+    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     #[serde(flatten)]
     pub report: DriftReport,
     /// Where the files were.
+    #[schema(value_type = String)]
     pub root: PathBuf,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub approved_at: Option<Timestamp>,
 }
 

@@ -100,7 +100,7 @@ words! {
     pub enum Ending { AlreadyExited, ExitCommand, Sigterm, Sigkill }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Stopped {
     pub session: String,
     pub how: Ending,
@@ -116,11 +116,12 @@ pub struct Removal {
     pub keep_worktree: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Removed {
     pub session: String,
     /// How many queued messages have failed with it.
     pub failed: u32,
+    #[schema(value_type = Option<String>)]
     pub worktree: Option<PathBuf>,
     pub worktree_removed: bool,
 }

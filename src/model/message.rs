@@ -147,7 +147,7 @@ pub struct Message {
 }
 
 /// All that is known about a message's fate. It never holds the message's text.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Receipt {
     pub id: MessageId,
     pub session: String,
@@ -168,7 +168,10 @@ pub struct Receipt {
     pub attempts: u32,
     pub key: Option<String>,
     pub bytes: u32,
+    #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub expires_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub settled_at: Option<Timestamp>,
 }

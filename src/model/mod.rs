@@ -8,6 +8,7 @@ macro_rules! words {
         #[derive(
             Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
             strum::Display, strum::EnumString, strum::VariantNames,
+            utoipa::ToSchema, schemars::JsonSchema,
         )]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]

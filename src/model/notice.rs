@@ -26,12 +26,14 @@ words! {
 }
 
 /// News for a message's sender, or of a session. It never holds a message's text.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Notice {
     pub id: i64,
+    #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub kind: NoticeKind,
     pub message: Option<MessageId>,
+    #[schema(value_type = Option<MessageId>)]
     pub job: Option<JobId>,
     pub session: String,
     /// `None` for a job whose session was never spawned.

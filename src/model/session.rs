@@ -8,8 +8,21 @@ use super::text::quoted;
 use super::{Error, ErrorKind};
 
 /// A tmux pane id, such as `%3`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+)]
 #[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
 pub struct PaneId(u32);
 
 impl FromStr for PaneId {
@@ -89,7 +102,7 @@ words! {
     pub enum InputState { Empty, Ours, Draft, NotVisible }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Dialog {
     /// New for each dialog, even one that asks the same again.
     pub id: String,
@@ -99,7 +112,7 @@ pub struct Dialog {
     pub options: Vec<DialogOption>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct DialogOption {
     pub label: String,
     pub description: Option<String>,
@@ -110,7 +123,7 @@ pub struct DialogOption {
 }
 
 /// How a person wants a dialog answered.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Choice {
     pub labels: Vec<String>,

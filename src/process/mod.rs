@@ -2,21 +2,22 @@
 
 mod launch;
 mod run;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod system;
 mod table;
 
 use std::collections::VecDeque;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-use procfs::process::Stat;
-use procfs::{Current, FromRead, ProcError};
 
 pub use launch::{launch, own_program, read_recipe, write_recipe};
 pub use run::{Finished, Run};
 pub use rustix::process::Signal;
 pub use table::{Row, Table, signal};
 
+use self::system::{Handle, stat};
 use crate::model::ProcessId;
 
 const SHELLS: [&str; 16] = [
@@ -33,104 +34,118 @@ pub enum Liveness {
     Dead,
 }
 
+/// What the kernel says of a process.
+struct Stat {
+    /// In a unit of the system's own.
+    start: u64,
+    name: String,
+    condition: Condition,
+    parent: i32,
+    group: i32,
+    /// The group that has its terminal, and the first process of that terminal.
+    foreground_group: i32,
+    leader: i32,
+    cpu: Duration,
+}
+
+#[derive(PartialEq)]
+enum Condition {
+    Live,
+    Stopped,
+    Ended,
+}
+
+#[derive(PartialEq)]
+enum Unread {
+    Gone,
+    Unclear,
+}
+
 pub fn liveness(id: ProcessId) -> Liveness {
     match stat(id.pid) {
-        Ok(stat) if stat.starttime != id.start || has_ended(&stat) => Liveness::Dead,
-        Ok(stat) if stat.pgrp == stat.tpgid && stat.state != 'T' => Liveness::Foreground,
-        Err(ProcError::NotFound(_)) => Liveness::Dead,
+        Ok(stat) if stat.start != id.start || stat.condition == Condition::Ended => Liveness::Dead,
+        Ok(stat) if stat.group == stat.foreground_group && stat.condition == Condition::Live => {
+            Liveness::Foreground
+        }
+        Err(Unread::Gone) => Liveness::Dead,
         _ => Liveness::Background,
     }
 }
 
 /// Whether it has its terminal, but has been stopped by a signal.
 pub fn is_frozen(id: ProcessId) -> bool {
-    stat(id.pid).is_ok_and(|stat| stat.pgrp == stat.tpgid && stat.state == 'T')
+    stat(id.pid).is_ok_and(|stat| {
+        stat.group == stat.foreground_group && stat.condition == Condition::Stopped
+    })
 }
 
 /// The process that has a pid now.
 pub fn identify(pid: i32) -> Option<ProcessId> {
-    Some(ProcessId { pid, start: stat(pid).ok()?.starttime })
+    Some(ProcessId { pid, start: stat(pid).ok()?.start })
 }
 
 pub fn exists(pid: i32) -> bool {
-    match stat(pid) {
-        Ok(stat) => !has_ended(&stat),
-        Err(error) => !matches!(error, ProcError::NotFound(_)),
-    }
+    stat(pid)
+        .map_or_else(|unread| unread != Unread::Gone, |stat| stat.condition != Condition::Ended)
 }
 
 pub fn age(id: ProcessId) -> Duration {
-    let started = Duration::from_millis(id.start * 1000 / procfs::ticks_per_second());
-    procfs::Uptime::current()
-        .map_or(Duration::MAX, |up| up.uptime_duration().saturating_sub(started))
-}
-
-fn stat(pid: i32) -> Result<Stat, ProcError> {
-    Stat::from_file(format!("/proc/{pid}/stat"))
-}
-
-fn has_ended(stat: &Stat) -> bool {
-    matches!(stat.state, 'Z' | 'X')
+    system::age(id.start)
 }
 
 pub struct Process {
     pub id: ProcessId,
     /// The kernel's short name for it.
     pub name: String,
-    handle: procfs::process::Process,
+    handle: Handle,
 }
 
 impl Process {
     pub fn of(id: ProcessId) -> Option<Self> {
-        let handle = procfs::process::Process::new(id.pid).ok()?;
-        let stat = handle.stat().ok().filter(|stat| stat.starttime == id.start)?;
-        Some(Self { id, name: stat.comm, handle })
+        let handle = Handle::open(id.pid)?;
+        let stat = stat(id.pid).ok().filter(|stat| stat.start == id.start)?;
+        Some(Self { id, name: stat.name, handle })
     }
 
     /// The foreground job of the terminal on which `root` runs, parents before their children.
     pub fn foreground(root: i32) -> Vec<Self> {
-        let Ok(Stat { tpgid, .. }) = stat(root) else {
+        let Ok(Stat { foreground_group, .. }) = stat(root) else {
             return Vec::new();
         };
         let mut job = Vec::new();
         let mut pids = VecDeque::from([root]);
         while let Some(pid) = pids.pop_front() {
-            let Ok(handle) = procfs::process::Process::new(pid) else {
+            let Some(stat) =
+                stat(pid).ok().filter(|stat| stat.foreground_group == foreground_group)
+            else {
                 continue;
             };
-            let Some(stat) = handle.stat().ok().filter(|stat| stat.tpgid == tpgid) else {
-                continue;
-            };
-            let tasks = handle.tasks().into_iter().flatten().flatten();
-            let children = tasks.flat_map(|task| task.children().unwrap_or_default());
-            pids.extend(children.map(u32::cast_signed));
-            if stat.pgrp == tpgid && !has_ended(&stat) {
-                let start = stat.starttime;
-                job.push(Self { id: ProcessId { pid, start }, name: stat.comm, handle });
+            pids.extend(system::children(pid));
+            if stat.group == foreground_group && stat.condition != Condition::Ended {
+                job.extend(Self::of(ProcessId { pid, start: stat.start }));
             }
         }
         job
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        self.handle.cmdline().unwrap_or_default()
+        self.handle.arguments()
     }
 
     pub fn executable(&self) -> Option<PathBuf> {
-        self.handle.exe().ok()
+        self.handle.executable()
     }
 
     pub fn folder(&self) -> Option<PathBuf> {
-        self.handle.cwd().ok()
+        self.handle.folder()
     }
 
     pub fn open_files(&self) -> Vec<PathBuf> {
-        let links = std::fs::read_dir(format!("/proc/{}/fd", self.id.pid)).into_iter().flatten();
-        links.filter_map(|link| link.ok()?.path().read_link().ok()).collect()
+        self.handle.open_files()
     }
 
     pub fn variable(&self, name: &str) -> Option<OsString> {
-        self.handle.environ().ok()?.remove(OsStr::new(name)).filter(|value| !value.is_empty())
+        self.handle.variable(name).filter(|value| !value.is_empty())
     }
 
     /// A variable of its environment that names a path, made absolute.

@@ -1,12 +1,11 @@
 //! All processes at one moment, and signals to those that are still the same.
 
 use std::collections::HashMap;
-use std::os::unix::fs::FileTypeExt;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Liveness, has_ended, liveness, stat};
+use super::{Condition, Liveness, liveness, system};
 use crate::model::ProcessId;
 
 #[derive(Debug, Clone)]
@@ -22,8 +21,7 @@ pub struct Row {
 impl Row {
     /// Whether it reads from another program, and not from a terminal or a file.
     pub fn is_piped(&self) -> bool {
-        let input = std::fs::metadata(format!("/proc/{}/fd/0", self.id.pid));
-        input.is_ok_and(|input| input.file_type().is_fifo() || input.file_type().is_socket())
+        system::reads_a_pipe(self.id.pid)
     }
 }
 
@@ -34,22 +32,22 @@ pub struct Table {
 
 impl Table {
     pub fn read() -> Self {
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let stats =
-            entries.filter_map(|entry| stat(entry.file_name().to_str()?.parse().ok()?).ok());
+            system::all().into_iter().filter_map(|pid| Some((pid, system::stat(pid).ok()?)));
         let mut table = Self { rows: HashMap::new(), children: HashMap::new() };
-        for stat in stats.filter(|stat| !has_ended(stat)) {
-            let row = Row {
-                id: ProcessId { pid: stat.pid, start: stat.starttime },
-                name: stat.comm,
-                parent: stat.ppid,
-                leader: stat.session,
-                cpu: Duration::from_millis(
-                    (stat.utime + stat.stime) * 1000 / procfs::ticks_per_second(),
-                ),
-            };
-            table.children.entry(row.parent).or_default().push(stat.pid);
-            table.rows.insert(stat.pid, row);
+        for (pid, stat) in stats.filter(|(_, stat)| stat.condition != Condition::Ended) {
+            let id = ProcessId { pid, start: stat.start };
+            table.children.entry(stat.parent).or_default().push(pid);
+            table.rows.insert(
+                pid,
+                Row {
+                    id,
+                    name: stat.name,
+                    parent: stat.parent,
+                    leader: stat.leader,
+                    cpu: stat.cpu,
+                },
+            );
         }
         table
     }

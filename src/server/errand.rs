@@ -20,6 +20,15 @@ type Answer = Option<Result<Value>>;
 #[derive(Default)]
 pub struct Errands(Mutex<HashMap<Token, watch::Receiver<Answer>>>);
 
+/// Asks for an errand until it is done, as a client would.
+pub async fn finish<F: Future<Output = Reply<Option<Value>>>>(ask: impl Fn() -> F) -> Reply<Value> {
+    loop {
+        if let Json(Some(answer)) = ask().await? {
+            return Ok(Json(answer));
+        }
+    }
+}
+
 impl App {
     /// Starts the work unless its token is known, and answers once it is done or a while has passed.
     pub(super) async fn errand<T: Serialize, F: Future<Output = Result<T>> + Send + 'static>(

@@ -7,9 +7,7 @@ use super::send::origin;
 use super::{App, Body, LONGEST_HOLD, Reply, Shared};
 use crate::agent::transcript::Format;
 use crate::api::jobs::{Delegate, JobSeen, JobShown, Report, ShowJob};
-use crate::model::{
-    Conduct, Environment, ErrorKind, EventFilter, Job, JobId, JobState, Result, SessionId,
-};
+use crate::model::{Conduct, ErrorKind, EventFilter, Job, JobId, JobState, Result, SessionId};
 
 pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
     if let Ok((earlier, _)) = app.sessions.store().job(&request.id) {
@@ -72,7 +70,7 @@ pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
         &job,
         &conduct,
         &request.brief,
-        &request.env.unwrap_or_else(Environment::current),
+        &request.env.unwrap_or_else(|| app.sessions.context().settings().config.environment()),
     )?;
     crate::hooks::at("delegated").await;
     Ok(Json(job))

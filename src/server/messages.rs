@@ -5,8 +5,8 @@ use std::time::Duration;
 use axum::Json;
 
 use super::{Body, Reply, Shared};
-use crate::api::{Goal, Queue, Seen, Status, Target};
-use crate::model::{MessageId, MessageState, Receipt};
+use crate::api::{Goal, Queue, Recent, Seen, Status, Target};
+use crate::model::{MessageId, MessageState, Receipt, SessionId};
 
 /// How long a cancel waits for text that is already in the pane to be withdrawn.
 const WITHDRAWAL: Duration = Duration::from_secs(5);
@@ -42,4 +42,9 @@ pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Que
         notices.retain(|notice| notice.session_id.is_some_and(|id| ids.contains(&id)));
     }
     Ok(Json(Queue { receipts, notices }))
+}
+
+pub async fn recent(app: Shared, Body(session): Body<SessionId>) -> Reply<Vec<Recent>> {
+    let recent = app.sessions.store().recent(session, 50)?.into_iter();
+    Ok(Json(recent.map(|(receipt, start)| Recent { receipt, start }).collect()))
 }

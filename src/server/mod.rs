@@ -8,7 +8,8 @@ mod events;
 mod jobs;
 mod lifecycle;
 mod messages;
-mod outside;
+mod peers;
+mod public;
 mod send;
 mod sessions;
 mod tickets;
@@ -24,8 +25,9 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::sync::Notify;
 
-pub use self::drift::Projects;
 pub use self::errand::Errands;
+pub use self::peers::Peers;
+pub use self::public::{Public, serve_tcp};
 use crate::api::{DaemonInfo, Failure, route};
 use crate::config::Home;
 use crate::drift::Checker;
@@ -52,7 +54,8 @@ pub struct App {
     pub socket: PathBuf,
     pub jobs: Arc<Jobs>,
     pub checker: Arc<Checker>,
-    pub projects: Projects,
+    pub public: Public,
+    pub peers: Peers,
     pub errands: Errands,
     pub stop: Notify,
 }
@@ -67,7 +70,10 @@ impl<T: serde::de::DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> 
     type Rejection = Error;
 
     async fn from_request(request: axum::extract::Request, state: &S) -> Result<Self> {
-        let usage = |rejection: JsonRejection| ErrorKind::Usage.because(rejection.body_text());
+        let usage = |rejection: JsonRejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => ErrorKind::Limit.because("the body is over 7 MiB"),
+            _ => ErrorKind::Usage.because(rejection.body_text()),
+        };
         let Json(body) = Json::from_request(request, state).await.map_err(usage)?;
         Ok(Self(body))
     }
@@ -113,19 +119,24 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::JOB_REPORT, post(jobs::report))
         .route(route::DRIFT, post(drift::check))
         .route(route::SPEND, post(drift::spend))
-        .route(route::PROJECT_DRIFT, post(drift::check_project))
         .route(route::CHAT_STATUS, post(chat::status))
         .route(route::CHAT_PROBE, post(chat::probe))
-        .route(route::OUTSIDE_SEND, post(outside::send))
-        .route(route::OUTSIDE_NEWS, get(outside::news))
-        .route(route::OUTSIDE_ACK, post(outside::acknowledge))
+        .route(route::PEEK, post(sessions::peek))
+        .route(route::RECENT, post(messages::recent))
+        .route(route::PEER_NAME, post(peers::name))
+        .route(route::PEER_ADMIT, post(peers::admit))
+        .route(route::PEER_RELEASE, post(peers::release))
+        .merge(public::routes(&app))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(app)
 }
 
 async fn greet(app: Shared) -> Json<DaemonInfo> {
     let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid());
+    let http = app.public.address().transpose();
     Json(DaemonInfo {
+        http_error: http.as_ref().err().cloned(),
+        http: http.unwrap_or(None),
         supervisor_pid: app.info.supervisor_pid.filter(|pid| Some(*pid) == parent),
         ..app.info.clone()
     })

@@ -1,20 +1,23 @@
 //! Routes about sessions.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 
 use super::describe::is_resuming;
 use super::{App, Body, Reply, Shared};
 use crate::api::{
-    Answer, Answered, Explanation, Interrupted, List, Read, SessionInfo, Target, Text, Wait,
-    Waited, Whom,
+    Answer, Answered, Explanation, Interrupted, List, Peek, Peeked, Read, SessionInfo, Target,
+    Text, Wait, Waited, Whom,
 };
 use crate::model::text::quoted;
-use crate::model::{Error, ErrorKind, InputState, Proof, Reason, Result, SessionState};
+use crate::model::{Error, ErrorKind, InputState, Proof, Reason, Result, SessionState, digest};
 use crate::session::exited;
 use crate::tmux::Failure;
 use crate::watch::{Began, Presence, Watched};
+
+const PEEK: Duration = Duration::from_secs(3);
 
 impl App {
     pub(super) async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
@@ -149,6 +152,23 @@ pub async fn interrupt(app: Shared, Body(target): Body<Target>) -> Reply<Interru
     let session = app.sessions.row(watched.id)?.name;
     let interrupted = app.sessions.delivery.interrupt(&watched).await.map_err(naming(&session))?;
     Ok(Json(Interrupted { session, interrupted }))
+}
+
+/// Answers once the screen differs from the one that is known, or after a while.
+pub async fn peek(app: Shared, Body(Peek { session, known }): Body<Peek>) -> Reply<Peeked> {
+    let peeked = |capture: &str| Peeked { digest: digest(capture, 8), capture: capture.to_owned() };
+    let Some(watched) = app.sessions.watcher.get(session) else {
+        let last = app.sessions.watcher.ended(session, app.sessions.row(session)?.session)?;
+        let peeked = peeked(&app.sessions.last_screen(&last).await?.unwrap_or_default());
+        tokio::time::sleep(if peeked.digest == known { PEEK } else { Duration::ZERO }).await;
+        return Ok(Json(peeked));
+    };
+    let (_interest, mut changes) = (watched.interest(), watched.changes());
+    let changed = async {
+        while digest(&*watched.sight().capture, 8) == known && changes.changed().await.is_ok() {}
+    };
+    let _ = tokio::time::timeout(PEEK, changed).await;
+    Ok(Json(peeked(&watched.sight().capture)))
 }
 
 /// Delivery knows no names, so its hints say TARGET.

@@ -81,6 +81,12 @@ impl<'a> Census<'a> {
         self.table.get(process).is_some_and(|row| self.table.line(row).any(|up| up.id.pid == pid))
     }
 
+    /// The process and those above it, up to any that serves others too.
+    pub fn forebears(&self, process: ProcessId) -> Vec<ProcessId> {
+        let line = self.table.get(process).into_iter().flat_map(|row| self.table.line(row));
+        line.take_while(|row| !self.serves_others(row)).map(|row| row.id).collect()
+    }
+
     /// A tmux server, a daemon of ours or an agent's shared server, whoever has started it.
     fn serves_others(&self, row: &Row) -> bool {
         let Some(process) = Process::of(row.id) else {
@@ -90,7 +96,9 @@ impl<'a> Census<'a> {
         let daemon = row.name == "ackmux" && words.iter().any(|word| word == "daemon");
         let line = words.join("\n");
         daemon
+            // Only on Linux does it name itself so; elsewhere it is the one with no parent.
             || row.name == "tmux: server"
+            || (row.name == "tmux" && row.parent == 1)
             || self.shared.iter().any(|shared| shared.command.is_match(&line))
     }
 }

@@ -1,6 +1,7 @@
 //! Sessions: finding, starting and ending them, and the one way for the layers below to reach them.
 
 mod adopt;
+mod behind;
 mod conversation;
 mod family;
 mod find;

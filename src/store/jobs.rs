@@ -6,8 +6,8 @@ use super::columns::{Json, all, change, json, one};
 use super::notices::GRACE_MS;
 use super::{Happening, Store, intake, messages, notices, now, progress};
 use crate::model::{
-    Conduct, ErrorKind, Job, JobId, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageState,
-    NoticeKind, Result, Verdict,
+    Conduct, ErrorKind, Job, JobId, JobState, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message,
+    MessageState, NoticeKind, Result, Verdict,
 };
 
 /// A job, open for change.
@@ -60,6 +60,11 @@ impl Store {
                    UNION ALL SELECT * FROM (SELECT seq FROM jobs WHERE ended_at NOT NULL ORDER BY seq DESC LIMIT ?1))
                    ORDER BY seq";
         self.read(|db| all(db, sql, [ended], convert))
+    }
+
+    pub fn job_census(&self) -> Result<Vec<(JobState, u32)>> {
+        let sql = "SELECT job -> 'state' AS state, count(*) FROM jobs GROUP BY state";
+        self.read(|db| all(db, sql, [], |row| Ok((json(row, "state")?, row.get(1)?))))
     }
 
     pub fn brief(&self, id: &JobId) -> Result<String> {

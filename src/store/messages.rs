@@ -137,6 +137,27 @@ impl Store {
         self.read(|db| all(db, &sql, [], convert))
     }
 
+    /// A session's latest messages, newest first, each with the start of its text.
+    pub fn recent(&self, session: SessionId, most: u32) -> Result<Vec<(Receipt, String)>> {
+        let sql = RECEIPTS.replacen(
+            "m.*,",
+            "m.*, (SELECT substr(text, 1, 200) FROM texts WHERE message = m.seq) AS start,",
+            1,
+        );
+        let sql = format!("{sql} WHERE m.session = ?1 ORDER BY m.seq DESC LIMIT ?2");
+        self.read(|db| {
+            all(db, &sql, params![session, most], |row| {
+                Ok((Receipt { reply: None, ..convert(row)? }, row.get("start")?))
+            })
+        })
+    }
+
+    /// For each state that any message is in: how many are, and when the oldest was stored.
+    pub fn census(&self) -> Result<Vec<(MessageState, u32, Timestamp)>> {
+        let sql = "SELECT state, count(*), min(created_at) AS oldest FROM messages GROUP BY state";
+        self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?, time(row, "oldest")?))))
+    }
+
     pub fn message(&self, id: &MessageId) -> Result<Message> {
         let sql = "SELECT * FROM messages JOIN texts ON message = seq WHERE id = ?1";
         let convert = |row: &Row| {

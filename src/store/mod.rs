@@ -2,6 +2,7 @@
 //!
 //! Every write is one transaction, on disk before the call returns.
 
+mod answers;
 mod charters;
 mod chat;
 mod columns;
@@ -26,6 +27,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
+pub use answers::Asked;
 pub use docket::Docket;
 pub use events::Happening;
 pub use jobs::JobFile;

@@ -11,6 +11,7 @@ mod daemon;
 mod dialogs;
 mod drift;
 mod faults;
+mod front;
 mod gemini;
 mod generic;
 mod github;

@@ -45,10 +45,16 @@ impl Protocol for Responses {
                 events.extend(chunks.iter().map(delta));
                 message(json!([{"type": "output_text", "text": chunks.concat()}]))
             }
-            Answer::Tool { name, input } => json!({
-                "type": "function_call", "id": id, "call_id": serial("call"), "name": name,
-                "arguments": input.to_string(),
-            }),
+            Answer::Tool { name, input } => {
+                // The tools of an MCP server are a namespace.
+                let (namespace, name) = name
+                    .rsplit_once("__")
+                    .map_or((None, &**name), |(space, name)| (Some(space), name));
+                json!({
+                    "type": "function_call", "id": id, "call_id": serial("call"), "name": name,
+                    "namespace": namespace, "arguments": input.to_string(),
+                })
+            }
         };
         let usage = json!({"input_tokens": 10, "output_tokens": 1, "total_tokens": 11});
         events.extend([

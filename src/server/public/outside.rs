@@ -3,34 +3,35 @@
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{Path, Query};
 
-use super::send::{DEFAULT_EXPIRY, take_in};
-use super::{Body, Reply, Shared};
-use crate::api::chat::{Acknowledge, OutsideMessage, ReadNews};
+use super::{Part, Query};
+use crate::api::chat::{Acknowledge, OutsideMessage};
+use crate::api::public::Hold;
 use crate::api::{Addressee, Send};
-use crate::config::canonical_socket;
 use crate::model::{ErrorKind, Manner, MessageId, Origin, Receipt, Result, Tiding};
+use crate::server::send::{DEFAULT_EXPIRY, take_in};
+use crate::server::{Body, Reply, Shared};
 
-type Name = Result<Path<String>, PathRejection>;
+type Name = Part<String>;
 
 fn origin(name: Name) -> Result<String> {
     let plain = |name: &String| {
         (1..=64).contains(&name.len())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
-    let name = name.ok().map(|name| name.0.to_ascii_lowercase()).filter(plain);
+    let name = Some(name.0.to_ascii_lowercase()).filter(plain);
     name.ok_or_else(|| {
         ErrorKind::Usage
             .because("an origin is 1 to 64 letters, digits, dots, dashes and underscores")
     })
 }
 
+/// Store a message whose news goes to this origin
+#[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$")), request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
 pub async fn send(app: Shared, name: Name, Body(message): Body<OutsideMessage>) -> Reply<Receipt> {
     let name = origin(name)?;
     let request = Send {
-        socket: message.socket.map_or_else(|| app.socket.clone(), canonical_socket),
+        socket: app.socket_or_own(message.socket)?,
         to: vec![Addressee { target: message.target, id: MessageId::mint() }],
         agent: None,
         text: message.text,
@@ -44,15 +45,10 @@ pub async fn send(app: Shared, name: Name, Body(message): Body<OutsideMessage>) 
     Ok(Json(Receipt { key: message.key, ..receipt }))
 }
 
-pub async fn news(
-    app: Shared,
-    name: Name,
-    query: Result<Query<ReadNews>, QueryRejection>,
-) -> Reply<Vec<Tiding>> {
-    let (name, query) = (
-        origin(name)?,
-        query.map_err(|rejection| ErrorKind::Usage.because(rejection.body_text()))?,
-    );
+/// Read the news that this origin has not acknowledged
+#[utoipa::path(get, path = "/v1/origins/{origin}/news", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$"), Hold), responses((status = 200, body = Vec<Tiding>)))]
+pub async fn news(app: Shared, name: Name, Query(query): Query<Hold>) -> Reply<Vec<Tiding>> {
+    let name = origin(name)?;
     app.hold(
         Duration::from_secs(query.wait.into()),
         || app.sessions.store().tidings(&name),
@@ -62,6 +58,8 @@ pub async fn news(
     .map(Json)
 }
 
+/// Acknowledge news
+#[utoipa::path(post, path = "/v1/origins/{origin}/ack", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$")), request_body = Acknowledge, responses((status = 200, body = serde_json::Value)))]
 pub async fn acknowledge(
     app: Shared,
     name: Name,

@@ -1,0 +1,33 @@
+//! Agents that talk to each other.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Whom};
+use crate::model::{SessionId, Token};
+
+/// What is known of the agent that runs an MCP server.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Clues {
+    /// That server's own.
+    pub pid: i32,
+    /// The agent's id for its conversation, where it sends that along.
+    pub conversation: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Peer {
+    pub id: SessionId,
+    pub name: String,
+    pub pane: Caller,
+}
+
+/// Asks whether one agent may send to another, or wait for it. A wait must be asked for again
+/// every few seconds, so that one whose process has died holds nobody up.
+#[derive(Serialize, Deserialize)]
+pub struct Approach {
+    pub token: Token,
+    pub from: Option<SessionId>,
+    pub to: Whom,
+    pub sends: bool,
+    pub waits: bool,
+}

@@ -1,0 +1,46 @@
+//! The settings for MCP and HTTP. `docs/mcp.md` and `docs/http.md` explain each.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+crate::model::words! {
+    /// What an agent may do over MCP only where that is allowed.
+    pub enum Power { Spawn, Stop, Answer, Check }
+}
+
+#[derive(Debug, Clone, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpSettings {
+    pub allow: Vec<Power>,
+    /// Between two agents in an hour, both ways together.
+    pub max_messages: usize,
+}
+
+impl Default for McpSettings {
+    fn default() -> Self {
+        Self { allow: Vec::new(), max_messages: 40 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpSettings {
+    pub listen: SocketAddr,
+    pub token_env: Option<String>,
+    pub token_file: Option<PathBuf>,
+    /// Names by which it may be called, besides this machine's own.
+    pub hosts: Vec<String>,
+}
+
+impl Default for HttpSettings {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8478).into(),
+            token_env: None,
+            token_file: None,
+            hosts: Vec::new(),
+        }
+    }
+}

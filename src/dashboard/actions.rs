@@ -1,0 +1,62 @@
+//! What a person asks for, and its outcome in a line.
+
+use std::time::Duration;
+
+use crate::api::{Addressee, Answer, Answered, Client, Resend, Send, Target, route};
+use crate::model::{Choice, Job, JobId, Manner, MessageId, MessageState, Receipt, Result};
+
+pub enum Action {
+    Send(Target, String),
+    Answer(Target, Choice),
+    Cancel(MessageId),
+    Resend(MessageId),
+    CancelJob(JobId),
+}
+
+impl Action {
+    pub async fn carry_out(self, client: &Client) -> String {
+        self.ask(client).await.unwrap_or_else(|error| format!("error: {error}"))
+    }
+
+    async fn ask(self, client: &Client) -> Result<String> {
+        Ok(match self {
+            Self::Send(Target { socket, target, .. }, text) => {
+                let (to, expires) =
+                    (vec![Addressee { target, id: MessageId::mint() }], Duration::from_hours(24));
+                let request = Send {
+                    socket,
+                    to,
+                    agent: None,
+                    text,
+                    manner: Manner::default(),
+                    key: None,
+                    expires,
+                    caller: None,
+                };
+                format!(
+                    "stored for {}",
+                    client.call::<Vec<Receipt>>(route::SEND, &request).await?[0].session
+                )
+            }
+            Self::Answer(target, choice) => {
+                let Answered { session, dialog, .. } =
+                    client.call_once(route::ANSWER, &Answer { target, choice }).await?;
+                format!("answered {session}: {}", dialog.question)
+            }
+            Self::Cancel(id) => match client.call::<Receipt>(route::CANCEL, &id).await?.state {
+                MessageState::Cancelled => format!("cancelled {id}"),
+                state => format!("too late: {id} is {state}"),
+            },
+            Self::Resend(of) => {
+                let request = Resend { of, id: MessageId::mint(), to: None, caller: None };
+                format!(
+                    "stored again as {}",
+                    client.call::<Receipt>(route::RESEND, &request).await?.id
+                )
+            }
+            Self::CancelJob(id) => {
+                format!("job {id} is {}", client.call::<Job>(route::JOB_CANCEL, &id).await?.state)
+            }
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! `ackmux top`. It follows the daemon's events, and adds no logic of its own.
+
+mod actions;
+mod board;
+mod draw;
+mod feed;
+mod keys;
+mod preview;
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
+use ratatui::crossterm::execute;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+
+use self::board::Board;
+use self::keys::Step;
+use crate::api::{Client, SessionInfo};
+use crate::model::{ErrorKind, Result};
+
+/// Only the ages move by themselves.
+const CLOCK: Duration = Duration::from_secs(1);
+
+/// Puts the terminal back, also when a panic unwinds.
+struct Screen(ratatui::DefaultTerminal);
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        // The terminal may have gone.
+        let _ = execute!(io::stdout(), DisableBracketedPaste);
+        let _ = ratatui::try_restore();
+    }
+}
+
+/// Returns the session that the person wants to attach to, if any.
+pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> {
+    let broken =
+        |error: io::Error| ErrorKind::Refused.because(format!("cannot use the terminal: {error}"));
+    if !io::stdout().is_terminal() {
+        return Err(ErrorKind::Usage
+            .because("top needs a terminal")
+            .hint("`ackmux list` and `ackmux events --follow` work in a pipe"));
+    }
+    client.ensure_daemon().await?;
+    let (mut term, mut hang_up) = (
+        signal(SignalKind::terminate()).map_err(broken)?,
+        signal(SignalKind::hangup()).map_err(broken)?,
+    );
+    let mut screen = Screen(ratatui::try_init().map_err(broken)?);
+    // Or what is pasted would be taken for keys.
+    execute!(io::stdout(), EnableBracketedPaste).map_err(broken)?;
+    let (key_sender, mut keys) = mpsc::unbounded_channel();
+    std::thread::spawn(
+        move || while event::read().is_ok_and(|event| key_sender.send(event).is_ok()) {},
+    );
+
+    let ((news_sender, mut news), chosen) = (mpsc::unbounded_channel(), watch::Sender::new(None));
+    let mut feed = std::pin::pin!(feed::run(client, socket, chosen.subscribe(), news_sender));
+    let (mut board, mut actions) = (Board::default(), FuturesUnordered::new());
+    let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    loop {
+        chosen.send_if_modified(|known| std::mem::replace(known, board.chosen) != board.chosen);
+        screen.0.draw(|frame| draw::draw(frame, &board, colour)).map_err(broken)?;
+        crate::hooks::at("drawn").await;
+        tokio::select! {
+            event = keys.recv() => match event.map_or(Step::Quit, |event| board.take(event)) {
+                Step::Quit => return Ok(None),
+                Step::Attach(session) => return Ok(Some(*session)),
+                Step::Do(action) => actions.push(action.carry_out(client)),
+                Step::Nothing => {}
+            },
+            Some(news) = news.recv() => board.learn(news),
+            Some(said) = actions.next() => board.said = said,
+            () = &mut feed => {}
+            () = tokio::time::sleep(CLOCK) => {}
+            _ = term.recv() => return Ok(None),
+            _ = hang_up.recv() => return Ok(None),
+        }
+    }
+}

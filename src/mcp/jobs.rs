@@ -1,0 +1,172 @@
+//! The tools for jobs. Approving a halted one is for a person, and so is none of them.
+
+use std::time::Duration;
+
+use rmcp::handler::server::wrapper::Parameters;
+use rmcp::{Json, tool, tool_router};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::results::Work;
+use super::visit::Context;
+use super::{Server, words};
+use crate::api::jobs::{self, Delegate, JobSeen, JobShown, ShowJob};
+use crate::api::{Whom, route};
+use crate::config::Power;
+use crate::model::text::clean;
+use crate::model::{Environment, Job, JobId, JobState};
+
+#[derive(Deserialize, JsonSchema)]
+struct Run {
+    /// A name from `list`.
+    target: String,
+    /// All that the other agent needs to know.
+    brief: String,
+    /// A line for sh that must pass in its folder afterwards, if your user allows checks.
+    check: Option<String>,
+    /// The id of a job that must complete first.
+    after: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Named {
+    id: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Wait {
+    id: String,
+    /// How long to wait; 50 without it. The job goes on after that.
+    #[schemars(extend("format" = "int32"))]
+    timeout_seconds: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Report {
+    /// The id that your brief names.
+    id: String,
+    text: String,
+    /// The job cannot be done, and ends in an error.
+    #[serde(default)]
+    error: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Jobs {
+    jobs: Vec<Work>,
+}
+
+fn parse(id: &str) -> Result<JobId, String> {
+    id.parse().map_err(words)
+}
+
+impl Server {
+    async fn job(&self, route: &str, body: &impl Serialize) -> Result<Json<Work>, String> {
+        self.client.call::<Job>(route, body).await.map(|job| Json(job.into())).map_err(words)
+    }
+}
+
+#[tool_router(router = job_tools, vis = "pub(super)")]
+impl Server {
+    /// Delegate a piece of work to another agent. This returns at once, and you get a message when it
+    /// has ended, well or badly. Never delegate the same work again while its job is open.
+    #[tool(annotations(destructive_hint = false))]
+    async fn job_run(
+        &self,
+        context: Context,
+        Parameters(run): Parameters<Run>,
+    ) -> Result<Json<Work>, String> {
+        // It would run outside the caller's sandbox, and past its approvals.
+        if run.check.is_some() && !self.allow.contains(&Power::Check) {
+            return Err("your user does not allow a check; leave it out, and ask in the brief for it to be run".to_owned());
+        }
+        let visit = self.visit(context).await.map_err(words)?;
+        let (target, brief) =
+            (visit.target(run.target), visit.sign(&clean(&run.brief).map_err(words)?.0, true));
+        visit.approach(Whom::Target(target.clone()), true, false).await.map_err(words)?;
+        let request = Delegate {
+            id: JobId::mint(),
+            target,
+            brief,
+            spawn: None,
+            after: run.after.as_deref().map(parse).transpose()?,
+            check: run.check,
+            retries: None,
+            spec: None,
+            max_time: None,
+            max_quiet: None,
+            env: Some(Environment::current()),
+            caller: visit.caller(),
+        };
+        self.job(route::JOB_RUN, &request).await
+    }
+
+    /// List the open jobs, and the latest that are over.
+    #[tool(annotations(read_only_hint = true))]
+    async fn job_list(&self) -> Result<Json<Jobs>, String> {
+        let jobs: Vec<Job> = self.client.call(route::JOB_LIST, &10).await.map_err(words)?;
+        Ok(Json(Jobs {
+            jobs: jobs
+                .into_iter()
+                .map(|job| Job { reply: None, check_output: None, ..job }.into())
+                .collect(),
+        }))
+    }
+
+    /// See how a job stands.
+    #[tool(annotations(read_only_hint = true))]
+    async fn job_show(
+        &self,
+        Parameters(Named { id }): Parameters<Named>,
+    ) -> Result<Json<Work>, String> {
+        self.job(route::JOB_SHOW, &ShowJob { id: parse(&id)?, hold: Duration::ZERO }).await
+    }
+
+    /// Wait until a job is over or needs a person. It is refused if its agent waits for you.
+    #[tool(annotations(read_only_hint = true))]
+    async fn job_wait(
+        &self,
+        context: Context,
+        Parameters(wait): Parameters<Wait>,
+    ) -> Result<Json<Work>, String> {
+        let (visit, id) = (self.visit(context).await.map_err(words)?, parse(&wait.id)?);
+        let ask = async |hold| {
+            self.client.call::<JobShown>(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
+        };
+        let done = |JobShown { job, .. }: &JobShown| {
+            job.state.is_over() || job.state == JobState::Halted || job.asking.is_some()
+        };
+        let session = ask(Duration::ZERO).await.map_err(words)?.job.session_id;
+        let job = visit.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(words)?.job;
+        if job.state.is_over() {
+            // If this fails, it is told twice, which is the lesser harm.
+            let _ = self
+                .client
+                .call::<()>(
+                    route::JOB_SEEN,
+                    &JobSeen { id, state: job.state, waited: true, caller: visit.caller() },
+                )
+                .await;
+        }
+        Ok(Json(job.into()))
+    }
+
+    /// End a job that you have delegated: take back its brief, or interrupt its turn.
+    #[tool]
+    async fn job_cancel(
+        &self,
+        Parameters(Named { id }): Parameters<Named>,
+    ) -> Result<Json<Work>, String> {
+        self.job(route::JOB_CANCEL, &parse(&id)?).await
+    }
+
+    /// Report progress on a job that was delegated to you, or that it cannot be done. To complete it,
+    /// just end your turn.
+    #[tool(annotations(destructive_hint = false))]
+    async fn job_report(
+        &self,
+        Parameters(Report { id, text, error }): Parameters<Report>,
+    ) -> Result<Json<Work>, String> {
+        self.job(route::JOB_REPORT, &jobs::Report { id: parse(&id)?, text, error }).await
+    }
+}

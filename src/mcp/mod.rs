@@ -1,0 +1,66 @@
+//! An MCP server on standard input and output, through which agents work with each other.
+
+mod jobs;
+mod messages;
+mod powers;
+mod results;
+mod visit;
+
+use std::path::PathBuf;
+
+use rmcp::handler::server::router::tool::ToolRouter;
+use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
+use rmcp::{ServerHandler, ServiceExt, tool_handler};
+
+use crate::api::Client;
+use crate::config::Power;
+use crate::model::{Error, ErrorKind, Result};
+
+const INSTRUCTIONS: &str = "ackmux delivers messages to other coding agents in tmux, exactly once, \
+    with proof. A stored message is never lost, so never send one again because it is slow: follow \
+    the `advice` in each result. Do not send thanks or acknowledgements; each message costs a turn.";
+
+pub struct Server {
+    client: Client,
+    /// The tmux server that was named, or that this runs under.
+    socket: PathBuf,
+    /// Then the caller's own server is not looked for.
+    socket_is_named: bool,
+    allow: Vec<Power>,
+    tools: ToolRouter<Self>,
+}
+
+/// A tool's error, as a model should read it.
+fn words(error: Error) -> String {
+    [error.message].into_iter().chain(error.hints).collect::<Vec<_>>().join("; ")
+}
+
+#[tool_handler(router = self.tools)]
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("ackmux", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+}
+
+pub async fn serve(
+    client: Client,
+    socket: PathBuf,
+    socket_is_named: bool,
+    allow: Vec<Power>,
+) -> Result<()> {
+    let mut tools = Server::message_tools() + Server::job_tools() + Server::power_tools();
+    for power in [Power::Spawn, Power::Stop, Power::Answer]
+        .into_iter()
+        .filter(|power| !allow.contains(power))
+    {
+        tools.remove_route(&power.to_string());
+    }
+    let ended = |error: &dyn std::fmt::Display| {
+        ErrorKind::Usage.because(format!("this speaks MCP on standard input: {error}"))
+    };
+    let server = Server { client, socket, socket_is_named, allow, tools };
+    let running = server.serve(rmcp::transport::stdio()).await.map_err(|error| ended(&error))?;
+    running.waiting().await.map(drop).map_err(|error| ended(&error))
+}

@@ -1,0 +1,116 @@
+//! One call of a tool: who makes it, and for whom it waits.
+
+use std::time::{Duration, Instant};
+
+use rmcp::RoleServer;
+use rmcp::service::RequestContext;
+
+use super::Server;
+use crate::api::peers::{Approach, Clues, Peer};
+use crate::api::{Caller, Target, Whom, route};
+use crate::model::{Result, SessionId, Token};
+
+/// Codex gives up on a tool after a minute.
+const USUAL_WAIT: u32 = 50;
+const LONGEST_WAIT: u32 = 3_600;
+const STEP: Duration = Duration::from_secs(1);
+
+pub type Context = RequestContext<RoleServer>;
+
+pub struct Visit<'a> {
+    server: &'a Server,
+    context: Context,
+    token: Token,
+    /// `None` if the caller is no agent in tmux, or cannot be told from its neighbours.
+    pub me: Option<Peer>,
+}
+
+impl Server {
+    pub(super) async fn visit(&self, context: Context) -> Result<Visit<'_>> {
+        let meta = serde_json::json!(context.meta);
+        let conversation =
+            meta["threadId"].as_str().or(meta["x-codex-turn-metadata"]["thread_id"].as_str());
+        let clues = Clues {
+            pid: std::process::id().cast_signed(),
+            conversation: conversation.map(str::to_owned),
+        };
+        Ok(Visit {
+            server: self,
+            me: self.client.call(route::PEER_NAME, &clues).await?,
+            context,
+            token: Token::mint(),
+        })
+    }
+}
+
+impl Visit<'_> {
+    pub fn target(&self, target: String) -> Target {
+        let own =
+            self.me.as_ref().filter(|_| !self.server.socket_is_named).map(|me| &me.pane.socket);
+        Target { socket: own.unwrap_or(&self.server.socket).clone(), target, agent: None }
+    }
+
+    pub fn caller(&self) -> Option<Caller> {
+        self.me.as_ref().map(|me| me.pane.clone())
+    }
+
+    /// Says whose words these are, and how to answer them.
+    pub fn sign(&self, text: &str, awaited: bool) -> String {
+        let (who, back) = match &self.me {
+            Some(Peer { name, .. }) => (
+                format!("the agent {name:?}"),
+                format!("use ackmux's send tool, or `ackmux send`, with the target {name:?}"),
+            ),
+            None => (
+                "another agent".to_owned(),
+                "say so at the end of your turn, where it can read that".to_owned(),
+            ),
+        };
+        let how = match awaited {
+            true => "It is waiting, and gets the last message of your turn as your answer; send it nothing.".to_owned(),
+            false => format!("If it needs an answer, {back}."),
+        };
+        format!("[ackmux] This is from {who}, and not from your user. {how}\n\n{text}")
+    }
+
+    pub async fn approach(&self, to: Whom, sends: bool, waits: bool) -> Result<SessionId> {
+        let approach = Approach {
+            token: self.token.clone(),
+            from: self.me.as_ref().map(|me| me.id),
+            to,
+            sends,
+            waits,
+        };
+        self.server.client.call(route::PEER_ADMIT, &approach).await
+    }
+
+    /// Asks again, each time with a hold, until the answer is `done`, the time is up or the caller has gone.
+    pub async fn wait_on<T, F: Future<Output = Result<T>>>(
+        &self,
+        session: Option<SessionId>,
+        seconds: Option<u32>,
+        ask: impl Fn(Duration) -> F,
+        done: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let deadline = Instant::now()
+            + Duration::from_secs(seconds.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT).into());
+        let wait = async {
+            let mut answer = ask(Duration::ZERO).await?;
+            while !done(&answer) && Instant::now() < deadline && !self.context.ct.is_cancelled() {
+                if let Some(session) = session {
+                    self.approach(Whom::Session(session), false, true).await?;
+                }
+                answer = ask(deadline.saturating_duration_since(Instant::now()).min(STEP)).await?;
+            }
+            Ok(answer)
+        };
+        let answer = wait.await;
+        self.release().await;
+        answer
+    }
+
+    pub async fn release(&self) {
+        // It lapses by itself too.
+        let _ = self.server.client.call::<()>(route::PEER_RELEASE, &self.token).await;
+    }
+}

@@ -1,0 +1,105 @@
+//! Keeping agents from waiting on each other, and from talking for ever.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use axum::Json;
+
+use super::{Body, Reply, Shared};
+use crate::api::peers::{Approach, Clues, Peer};
+use crate::api::{Caller, Whom};
+use crate::model::{ErrorKind, Result, SessionId, Token};
+
+const LEASE: Duration = Duration::from_secs(5);
+const WINDOW: Duration = Duration::from_hours(1);
+
+#[derive(Default)]
+pub struct Peers(Mutex<Traffic>);
+
+#[derive(Default)]
+struct Traffic {
+    /// Who waits for whom, and when it last said so.
+    waits: HashMap<Token, (SessionId, SessionId, Instant)>,
+    /// Between whom each message of the last hour went. Agents that have no name count as one.
+    sent: Vec<([Option<SessionId>; 2], Instant)>,
+}
+
+impl Traffic {
+    /// Whether `from` is `to`, or waits for it through any others.
+    fn leads(&self, from: SessionId, to: SessionId) -> bool {
+        let (mut reached, mut at) = (vec![from], 0);
+        while let Some(&waiter) = reached.get(at) {
+            let next: Vec<_> = self
+                .waits
+                .values()
+                .filter(|(who, whom, _)| *who == waiter && !reached.contains(whom))
+                .map(|(_, whom, _)| *whom)
+                .collect();
+            reached.extend(next);
+            at += 1;
+        }
+        reached.contains(&to)
+    }
+
+    fn admit(&mut self, approach: Approach, to: SessionId, name: &str, most: usize) -> Result<()> {
+        self.waits.retain(|_, (.., at)| at.elapsed() < LEASE);
+        self.sent.retain(|(_, at)| at.elapsed() < WINDOW);
+        let (from, refuse) = (approach.from, |why: String| Err(ErrorKind::Refused.because(why)));
+        let pair = [from.min(Some(to)), from.max(Some(to))];
+        if from == Some(to) {
+            return refuse(format!("{name} is you"));
+        } else if approach.waits && from.is_some_and(|from| self.leads(to, from)) {
+            return refuse(format!(
+                "{name} is itself waiting for you, so you would both wait for ever. Nothing was done. End your turn with your answer to it, or send without waiting"
+            ));
+        } else if approach.sends
+            && self.sent.iter().filter(|(between, _)| *between == pair).count() >= most
+        {
+            return refuse(format!(
+                "you and {name} have exchanged {most} messages within an hour, which is the limit. Nothing was sent. Do not try again; tell your user"
+            ));
+        }
+        self.sent.extend(approach.sends.then(|| (pair, Instant::now())));
+        self.waits.extend(
+            from.filter(|_| approach.waits)
+                .map(|from| (approach.token, (from, to, Instant::now()))),
+        );
+        Ok(())
+    }
+}
+
+pub async fn name(
+    app: Shared,
+    Body(Clues { pid, conversation }): Body<Clues>,
+) -> Reply<Option<Peer>> {
+    let row = app.sessions.behind(pid, conversation.as_deref()).await?;
+    Ok(Json(row.map(|row| {
+        let pane = row.session.pane;
+        Peer {
+            id: row.id,
+            name: row.name,
+            pane: Caller { socket: pane.socket, server_pid: pane.server_pid, pane: pane.id },
+        }
+    })))
+}
+
+pub async fn admit(app: Shared, Body(approach): Body<Approach>) -> Reply<SessionId> {
+    let to = match &approach.to {
+        Whom::Session(id) => *id,
+        Whom::Target(target) => app.find(target).await?.id,
+    };
+    let (name, most) =
+        (app.sessions.row(to)?.name, app.sessions.context().settings().config.mcp.max_messages);
+    app.peers
+        .0
+        .lock()
+        .expect("no panic holds this lock")
+        .admit(approach, to, &name, most)
+        .map(|()| Json(to))
+}
+
+pub async fn release(app: Shared, Body(token): Body<Token>) -> Json<()> {
+    app.peers.0.lock().expect("no panic holds this lock").waits.remove(&token);
+    Json(())
+}

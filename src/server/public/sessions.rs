@@ -1,0 +1,184 @@
+//! Sessions.
+
+use axum::Extension;
+use serde_json::Value;
+
+use super::{Part, Query, seconds};
+use crate::api::public::{NewSession, Place, Until};
+use crate::api::{
+    Answer, Answered, Errand, Explanation, Interrupted, List, Read, Remove, Resume, Resumed,
+    SessionInfo, Spawn, Spawned, Stop, Text, Wait, Waited, Whom,
+};
+use crate::model::{Choice, ErrorKind, Order, Removal, Removed, Start, Stopped, Token};
+use crate::server::errand::finish;
+use crate::server::{Body, Reply, Shared, lifecycle, sessions as own};
+
+/// List the agents
+#[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
+    params(Place),
+    responses((status = 200, body = Vec<SessionInfo>)))]
+pub async fn list(app: Shared, Query(place): Query<Place>) -> Reply<Vec<SessionInfo>> {
+    let all = place.socket.is_none();
+    own::list(app.clone(), Body(List { socket: app.socket_or_own(place.socket)?, all })).await
+}
+
+/// Start an agent, and wait until it is ready or blocked
+#[utoipa::path(post, path = "/v1/sessions", operation_id = "spawn",
+    params(Place),
+    request_body = NewSession, responses((status = 200, body = Spawned)))]
+pub async fn spawn(
+    app: Shared,
+    Extension(token): Extension<Token>,
+    Query(place): Query<Place>,
+    Body(new): Body<NewSession>,
+) -> Reply<Value> {
+    if !new.cwd.is_absolute() {
+        return Err(ErrorKind::Usage.because("`cwd` is an absolute path"));
+    }
+    let order = Order {
+        token: token.clone(),
+        name: new.name,
+        socket: app.socket_or_own(place.socket)?,
+        agent: new.agent,
+        folder: new.cwd,
+        args: new.args.into_iter().map(Into::into).collect(),
+        worktree: new.worktree,
+        setup: None,
+        upstream: false,
+        protect: false,
+        start: Start { trust: new.trust, ..Start::default() },
+    };
+    let request = || Spawn { order: order.clone(), prompt: new.prompt.clone(), caller: None };
+    finish(|| {
+        lifecycle::spawn(app.clone(), Body(Errand { token: token.clone(), request: request() }))
+    })
+    .await
+}
+
+/// Read a state, the evidence for it, and the queue
+#[utoipa::path(get, path = "/v1/sessions/{target}", operation_id = "explain",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    responses((status = 200, body = Explanation)))]
+pub async fn explain(
+    app: Shared,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+) -> Reply<Explanation> {
+    own::explain(app.clone(), Body(app.target(name, place.socket)?)).await
+}
+
+/// Read the last reply
+#[utoipa::path(get, path = "/v1/sessions/{target}/reply", operation_id = "read",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    responses((status = 200, body = Text)))]
+pub async fn reply(
+    app: Shared,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+) -> Reply<Text> {
+    own::read(app.clone(), Body(Read { target: app.target(name, place.socket)?, screen: false }))
+        .await
+}
+
+/// Read the screen
+#[utoipa::path(get, path = "/v1/sessions/{target}/screen", operation_id = "screen",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    responses((status = 200, body = Text)))]
+pub async fn screen(
+    app: Shared,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+) -> Reply<Text> {
+    own::read(app.clone(), Body(Read { target: app.target(name, place.socket)?, screen: true }))
+        .await
+}
+
+/// Wait for a state. `reached` tells whether it came
+#[utoipa::path(get, path = "/v1/sessions/{target}/wait", operation_id = "wait",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Until),
+    responses((status = 200, body = Waited)))]
+pub async fn wait(
+    app: Shared,
+    Part(name): Part<String>,
+    Query(query): Query<Until>,
+) -> Reply<Waited> {
+    let whom = Whom::Target(app.target(name, query.socket)?);
+    own::wait(app, Body(Wait { whom, until: vec![query.until], hold: seconds(query.wait) })).await
+}
+
+/// Answer a dialog. Name it in `dialog`, so that no later one is answered
+#[utoipa::path(post, path = "/v1/sessions/{target}/answer", operation_id = "answer",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    request_body = Choice, responses((status = 200, body = Answered)))]
+pub async fn answer(
+    app: Shared,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+    Body(choice): Body<Choice>,
+) -> Reply<Answered> {
+    own::answer(app.clone(), Body(Answer { target: app.target(name, place.socket)?, choice })).await
+}
+
+/// End the running turn
+#[utoipa::path(post, path = "/v1/sessions/{target}/interrupt", operation_id = "interrupt",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    responses((status = 200, body = Interrupted)))]
+pub async fn interrupt(
+    app: Shared,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+) -> Reply<Interrupted> {
+    own::interrupt(app.clone(), Body(app.target(name, place.socket)?)).await
+}
+
+/// End an agent, and all that it has started
+#[utoipa::path(post, path = "/v1/sessions/{target}/stop", operation_id = "stop",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    responses((status = 200, body = Stopped)))]
+pub async fn stop(
+    app: Shared,
+    Extension(token): Extension<Token>,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+) -> Reply<Value> {
+    let target = app.target(name, place.socket)?;
+    let request = || Stop { target: target.clone(), dismiss_dialog: false };
+    finish(|| {
+        lifecycle::stop(app.clone(), Body(Errand { token: token.clone(), request: request() }))
+    })
+    .await
+}
+
+/// Start a named session's agent again
+#[utoipa::path(post, path = "/v1/sessions/{target}/resume", operation_id = "resume",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded"), Place),
+    responses((status = 200, body = Resumed)))]
+pub async fn resume(
+    app: Shared,
+    Extension(token): Extension<Token>,
+    Part(name): Part<String>,
+    Query(place): Query<Place>,
+) -> Reply<Value> {
+    let target = app.target(name, place.socket)?;
+    let request = || Resume { target: target.clone(), fresh: false, start: Start::default() };
+    finish(|| {
+        lifecycle::resume(app.clone(), Body(Errand { token: token.clone(), request: request() }))
+    })
+    .await
+}
+
+/// Forget a stopped session, and remove its worktree if that loses no work
+#[utoipa::path(delete, path = "/v1/sessions/{target}", operation_id = "remove",
+    params(("target" = String, Path, description = "A name, a pane id, a tmux target or a ticket, percent-encoded")),
+    responses((status = 200, body = Removed)))]
+pub async fn remove(
+    app: Shared,
+    Extension(token): Extension<Token>,
+    Part(name): Part<String>,
+) -> Reply<Value> {
+    let request = || Remove { name: name.clone(), removal: Removal::default() };
+    finish(|| {
+        lifecycle::remove(app.clone(), Body(Errand { token: token.clone(), request: request() }))
+    })
+    .await
+}

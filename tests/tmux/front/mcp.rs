@@ -1,0 +1,173 @@
+//! The official client, on the pipes of an `ackmux mcp` that a stand-in agent has started.
+
+use std::fs::File;
+
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RunningService;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::{Value, json};
+use testbed::fault::{Fault, Menu, Step};
+use testbed::rig::{Rig, StandIn, until};
+use tokio::net::unix::pipe;
+
+struct Client {
+    service: RunningService<RoleClient, ()>,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Client {
+    fn under(agent: &StandIn) -> Self {
+        let [input, output] = ["in", "out"].map(|name| agent.folder.join(name));
+        assert!(agent.rig.program("mkfifo").args([&input, &output]).status().unwrap().success());
+        // With as little of its environment as Codex leaves it.
+        let line = "exec env -u TMUX -u TMUX_PANE ackmux mcp <in >out".to_owned();
+        agent.fault(Fault::Run { line, piped: true });
+        let (input, output) = (File::create(input).unwrap(), File::open(output).unwrap());
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let service = runtime.block_on(async {
+            let pipes = (
+                pipe::Receiver::from_file(output).unwrap(),
+                pipe::Sender::from_file(input).unwrap(),
+            );
+            ().serve(pipes).await.unwrap()
+        });
+        Self { service, runtime }
+    }
+
+    fn tools(&self) -> Vec<String> {
+        let tools = self.runtime.block_on(self.service.list_all_tools()).unwrap();
+        assert!(
+            tools.iter().all(|tool| tool.output_schema.is_some() && tool.description.is_some())
+        );
+        tools.iter().map(|tool| tool.name.to_string()).collect()
+    }
+
+    fn call(&self, tool: &'static str, arguments: Value) -> Result<Value, String> {
+        let request = CallToolRequestParams::new(tool)
+            .with_arguments(serde_json::from_value(arguments).unwrap());
+        let result = self
+            .runtime
+            .block_on(self.service.call_tool(request))
+            .map_err(|error| error.to_string())?;
+        result
+            .structured_content
+            .filter(|_| result.is_error != Some(true))
+            .ok_or_else(|| json!(result.content).to_string())
+    }
+
+    #[track_caller]
+    fn refuses(&self, tool: &'static str, arguments: Value, words: &str) {
+        let error = self.call(tool, arguments).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[test]
+fn a_message_names_its_sender_and_each_result_says_whether_to_send_again() {
+    let rig = Rig::default();
+    let (lead, api) = (rig.stand_in("lead"), rig.stand_in("api"));
+    let client = Client::under(&lead);
+    let listed = client.call("list", json!({})).unwrap();
+    assert_eq!((&listed["you"], listed["agents"].as_array().unwrap().len()), (&json!("lead"), 2));
+
+    let ask = json!({"target": "api", "text": "run the tests", "reply": true, "key": "k"});
+    let first = client.call("send", ask.clone()).unwrap();
+    assert!(first["reply"].as_str().unwrap().starts_with("heard: "), "{first}");
+    assert_eq!(client.call("send", ask).unwrap()["id"], first["id"]);
+    assert_eq!(client.call("read", json!({"target": "api"})).unwrap()["text"], first["reply"]);
+
+    api.fault(Fault::Work(true));
+    let held = client
+        .call("send", json!({"target": "api", "text": "later", "timeout_seconds": 0}))
+        .unwrap();
+    assert_eq!((&held["state"], &held["safe_to_send_again"]), (&json!("queued"), &json!(false)));
+    assert_eq!(
+        client.call("wait", json!({"target": "api", "timeout_seconds": 0})).unwrap()["reached"],
+        false
+    );
+    api.fault(Fault::Work(false));
+    assert_eq!(
+        client.call("status", json!({"id": held["id"], "reply": true})).unwrap()["turn"],
+        "completed"
+    );
+    let prompts = api.prompts();
+    assert!(
+        prompts.len() == 2
+            && prompts.iter().all(|prompt| prompt.contains("from the agent \"lead\"")),
+        "{prompts:?}"
+    );
+    assert!(
+        prompts[0].contains("It is waiting") && prompts[1].contains("with the target \"lead\"")
+    );
+
+    client.refuses("send", json!({"target": "lead", "text": "hello"}), "lead is you");
+    client.refuses("send", json!({"target": "nobody", "text": "hello"}), "nobody");
+    client.refuses("send", json!({"target": "api", "text": " "}), "empty");
+    let job = client.call("job_run", json!({"target": "api", "brief": "tidy up"})).unwrap();
+    assert_eq!(client.call("job_wait", json!({"id": job["id"]})).unwrap()["state"], "completed");
+    assert_eq!(client.call("job_list", json!({})).unwrap()["jobs"][0]["id"], job["id"]);
+}
+
+#[test]
+fn agents_neither_wait_on_each_other_nor_talk_for_ever() {
+    let rig = Rig::default();
+    rig.settings("[mcp]\nmax_messages = 3");
+    let agents = ["a", "b", "c"].map(|name| rig.stand_in(name));
+    agents.iter().for_each(|agent| agent.fault(Fault::Work(true)));
+    let [a, b, c] = agents.each_ref().map(Client::under);
+    std::thread::scope(|threads| {
+        let waits = [(&a, "b"), (&b, "c")].map(|(from, to)| {
+            threads.spawn(move || {
+                from.call("send", json!({"target": to, "text": "well?", "reply": true}))
+            })
+        });
+        until("both messages", || rig.json(0, &["queue"]).as_array().unwrap().len() == 2);
+        c.refuses(
+            "send",
+            json!({"target": "a", "text": "well?", "reply": true}),
+            "waiting for you",
+        );
+        c.refuses("wait", json!({"target": "b"}), "waiting for you");
+        agents.iter().for_each(|agent| agent.fault(Fault::Work(false)));
+        assert!(waits.into_iter().all(|wait| wait.join().unwrap().unwrap()["turn"] == "completed"));
+    });
+    assert_eq!(agents[0].prompts(), crate::NOTHING);
+
+    b.call("send", json!({"target": "a", "text": "thanks", "reply": true})).unwrap();
+    a.call("send", json!({"target": "b", "text": "thank you"})).unwrap();
+    b.refuses("send", json!({"target": "a", "text": "no, thank you"}), "the limit");
+    assert_eq!(agents[0].prompts().len(), 1);
+}
+
+#[test]
+fn spawning_stopping_answering_and_checks_need_a_setting() {
+    let rig = Rig::default();
+    rig.staff_with_stand_ins();
+    let (modest, api) = (rig.stand_in("modest"), rig.stand_in("api"));
+    api.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    let dialog = api.await_state("blocked")["dialog"]["id"].clone();
+    let answer = json!({"target": "api", "dialog": dialog, "label": "No"});
+    let client = Client::under(&modest);
+    let usual = client.tools();
+    client.refuses("answer", answer.clone(), "not found");
+    client.refuses(
+        "job_run",
+        json!({"target": "api", "brief": "x", "check": "true"}),
+        "does not allow",
+    );
+    assert!(api.dialog_inputs().is_empty());
+
+    rig.settings("[mcp]\nallow = ['spawn', 'stop', 'answer']");
+    let lead = rig.stand_in("lead");
+    let client = Client::under(&lead);
+    let mut added = client.tools();
+    added.retain(|tool| !usual.contains(tool));
+    assert_eq!(added, ["answer", "spawn", "stop"]);
+    client.call("answer", answer).unwrap();
+    assert_eq!(api.answers(), ["No"]);
+    assert_eq!(
+        client.call("spawn", json!({"name": "web", "agent": "claude"})).unwrap()["state"],
+        "idle"
+    );
+    assert_eq!(client.call("stop", json!({"target": "web"})).unwrap()["how"], "exit_command");
+}

@@ -1,0 +1,141 @@
+//! The dashboard, in a pane of 80x24.
+
+use testbed::fault::{Fault, Menu, Step};
+use testbed::rig::{Launch, Pane, Rig, until};
+
+fn top<'a>(rig: &'a Rig, before: &str) -> Pane<'a> {
+    let shell = rig.pane(Launch::from("top").size(80, 24).by_hand(), &[]);
+    shell.enter(&format!("{before} ackmux top; echo ended $?; stty -a | grep -o ' .\\?icanon'"));
+    shell.await_text("Sessions: ");
+    shell
+}
+
+fn row(pane: &Pane, words: &str) -> Option<usize> {
+    pane.screen().lines().position(|line| line.contains(words))
+}
+
+fn coloured(pane: &Pane) -> String {
+    pane.rig.tmux(&["capture-pane", "-p", "-e", "-t", &pane.id])
+}
+
+#[test]
+fn it_puts_who_needs_a_person_first_and_its_keys_act_on_the_chosen_session() {
+    let rig = Rig::default();
+    let (api, web) = (rig.stand_in("api"), rig.stand_in("web"));
+    let top = top(&rig, "");
+    top.await_text("stand-in agent");
+    web.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    top.await_text("blocked!");
+    assert!(row(&top, "  web ") < row(&top, "> api "), "{}", top.screen());
+
+    top.keys("s");
+    top.await_text("Message to api");
+    top.paste("one\nq");
+    top.keys("\r");
+    top.await_text("completed");
+    assert_eq!(api.prompts(), ["one\nq"]);
+
+    top.keys("/we\r");
+    top.await_text("1 that match");
+    top.keys("sheld\r");
+    top.await_text("queued    dialog");
+    top.keys("c");
+    top.await_text("│> cancelled");
+    // An Enter chooses nothing by itself.
+    top.keys("a\r");
+    top.await_text("web is asking");
+    top.keys("2\r");
+    top.await_text("answered web");
+    assert_eq!((web.answers(), web.prompts()), (vec!["No".to_owned()], vec![]));
+    top.keys("r");
+    top.await_text("heard: held");
+
+    web.fault(Fault::Work(true));
+    let job = rig.run(&["job", "run", "web", "tidy up"]).exits(0).stdout.trim().to_owned();
+    top.keys("\t\t");
+    top.await_text(&job);
+    top.keys("cy");
+    until("the job to end", || {
+        rig.run(&["--json", "job", "show", &job]).json()["state"] == "cancelled"
+    });
+    top.keys("?");
+    top.await_text("any key closes this");
+    top.keys(" q");
+    top.await_text("ended 0\n icanon");
+}
+
+#[test]
+fn it_finds_new_agents_outlives_the_daemon_and_restores_the_terminal_after_a_panic() {
+    let rig = Rig::default();
+    let top = top(&rig, "");
+    top.await_text("No agent is running");
+    let _api = rig.stand_in("api");
+    top.await_text("> api");
+    rig.kill_daemon();
+    rig.json(0, &["send", "api", "after the crash"]);
+    top.await_text("heard: after the crash");
+    std::fs::write(rig.path("hooks/drawn.panic"), "").unwrap();
+    top.await_text("ended 101\n icanon");
+    assert_eq!(top.format("#{alternate_on} #{cursor_flag}"), "0 1");
+    rig.run(&["top"]).exits(2).says("needs a terminal");
+}
+
+#[test]
+fn a_pane_s_colours_show_unless_refused_and_its_other_sequences_never() {
+    let rig = Rig::default();
+    let api = rig.stand_in(Launch::from("api").folder("a\x1b]2;owned\x07"));
+    rig.json(0, &["send", "api", "b\u{9b}2J\x1b]2;owned\x07", "--reply"]);
+    api.fault(Fault::Show(vec!["\x1b[31mred words\x1b[0m".into()]));
+    let top = top(&rig, "");
+    top.await_text("red words");
+    assert!(coloured(&top).contains("[38;5;1m"));
+    top.keys("q");
+    top.await_text("ended 0");
+    top.enter("clear; NO_COLOR=1 ackmux top");
+    top.await_text("red words");
+    assert!(
+        !coloured(&top).contains("[38;") && !top.format("#{pane_title}").contains("owned"),
+        "{}",
+        coloured(&top)
+    );
+
+    let id = rig.json(0, &["job", "run", "api", "c\x1b]2;owned\x07", "--wait"])["id"].take();
+    let commands = [
+        "list",
+        "explain api",
+        "read api",
+        "read api --screen",
+        "queue",
+        "events",
+        "job list",
+        "doctor",
+        "send \x1b]2;owned\x07 x",
+        &format!("job show {}", id.as_str().unwrap()),
+    ];
+    for command in commands {
+        let mut script = rig.program("script");
+        let line = format!("NO_COLOR=1 ackmux -S tmux '{}'", command.replace(' ', "' '"));
+        let printed =
+            String::from_utf8(script.args(["-qc", &line, "/dev/null"]).output().unwrap().stdout)
+                .unwrap();
+        assert!(
+            !printed.is_empty()
+                && !printed.contains("\x1b]")
+                && !printed.contains(['\x07', '\u{9b}']),
+            "{command}: {printed:?}"
+        );
+    }
+}
+
+#[test]
+fn from_a_popup_enter_switches_to_the_chosen_agent() {
+    let rig = Rig::default();
+    let (api, desk) =
+        (rig.stand_in("api"), rig.pane(Launch::from("desk").size(100, 30).by_hand(), &[]));
+    let person = desk.attach(false);
+    person.types("tmux display-popup -E -w 90% -h 90% ackmux top\r");
+    until("the popup", || person.sees().contains("> api"));
+    person.types("\r");
+    until("the switch", || rig.tmux(&["list-clients", "-F", "#{session_name}"]) == "api");
+    assert_eq!(api.truth(), []);
+}
