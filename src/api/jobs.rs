@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Target};
-use crate::model::{Environment, Event, Job, JobId, JobState, Spec, Staffing};
+use crate::model::{Environment, Event, Job, JobId, JobState, SessionId, Spec, Staffing};
 
 #[derive(Serialize, Deserialize)]
 pub struct Delegate {
@@ -43,6 +43,13 @@ pub struct JobShown {
     pub events: Vec<Event>,
     /// The jobs that it follows, the first one first.
     pub earlier_rounds: Vec<Job>,
+}
+
+/// The agents that a job is between.
+#[derive(Serialize, Deserialize)]
+pub struct Parties {
+    pub delegator: Option<SessionId>,
+    pub worker: Option<SessionId>,
 }
 
 /// Someone has been shown a job in that state.

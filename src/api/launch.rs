@@ -32,7 +32,7 @@ pub async fn start(home: &Home, tmux: &Path) -> Result<()> {
 async fn spawn(home: &Home, tmux: &Path) -> io::Result<String> {
     // A lock or a pipe of the caller's would otherwise stay open for as long as the daemon lives.
     close_fds::set_fds_cloexec_threadsafe(3, &[]);
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(crate::process::own_program());
     let mut daemon = command
         .args(["daemon", "run", "--detach", "-S"])
         .arg(tmux)

@@ -64,12 +64,14 @@ pub mod route {
     pub const PEEK: &str = "/own/peek";
     pub const RECENT: &str = "/own/recent";
     pub const PEER_NAME: &str = "/own/peers/name";
+    pub const PEER_REPEAT: &str = "/own/peers/repeat";
     pub const PEER_ADMIT: &str = "/own/peers/admit";
     pub const PEER_RELEASE: &str = "/own/peers/release";
     pub const JOB_RUN: &str = "/own/jobs/run";
     pub const JOB_LIST: &str = "/own/jobs/list";
     pub const JOB_SHOW: &str = "/own/jobs/show";
     pub const JOB_SEEN: &str = "/own/jobs/seen";
+    pub const JOB_PARTIES: &str = "/own/jobs/parties";
     pub const JOB_CANCEL: &str = "/own/jobs/cancel";
     pub const JOB_APPROVE: &str = "/own/jobs/approve";
     pub const JOB_REPORT: &str = "/own/jobs/report";
@@ -303,7 +305,6 @@ pub struct Waited {
 pub struct Answer {
     #[serde(flatten)]
     pub target: Target,
-    #[serde(flatten)]
     pub choice: Choice,
 }
 

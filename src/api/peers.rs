@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Whom};
+use super::{Caller, Target, Whom};
 use crate::model::{SessionId, Token};
 
 /// What is known of the agent that runs an MCP server.
@@ -30,4 +30,12 @@ pub struct Approach {
     pub to: Whom,
     pub sends: bool,
     pub waits: bool,
+}
+
+/// Asks for the message that has this key, and this text behind its signature.
+#[derive(Serialize, Deserialize)]
+pub struct Repeat {
+    pub to: Target,
+    pub key: String,
+    pub text: String,
 }

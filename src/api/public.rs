@@ -16,6 +16,19 @@ pub struct Place {
     pub socket: Option<PathBuf>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Scope {
+    /// The tmux server's socket. Without it, that of the command which started the daemon.
+    #[param(value_type = Option<String>)]
+    pub socket: Option<PathBuf>,
+    /// Also those on other tmux servers, where a pane id needs their `socket`.
+    #[serde(default)]
+    #[param(required = false)]
+    pub all: bool,
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewMessage {

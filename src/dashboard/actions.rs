@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use crate::api::{Addressee, Answer, Answered, Client, Resend, Send, Target, route};
-use crate::model::{Choice, Job, JobId, Manner, MessageId, MessageState, Receipt, Result};
+use crate::model::{
+    Choice, ErrorKind, Job, JobId, Manner, MessageId, MessageState, Receipt, Result,
+};
 
 pub enum Action {
     Send(Target, String),
@@ -15,14 +17,19 @@ pub enum Action {
 
 impl Action {
     pub async fn carry_out(self, client: &Client) -> String {
-        self.ask(client).await.unwrap_or_else(|error| format!("error: {error}"))
+        let (id, stores) = (MessageId::mint(), matches!(self, Self::Send(..) | Self::Resend(_)));
+        self.ask(client, id.clone()).await.unwrap_or_else(|error| match error.kind {
+            ErrorKind::Unconfirmed if stores => format!("it may be stored as {id}: {error}"),
+            ErrorKind::Unconfirmed => format!("it may have been done: {error}"),
+            _ => format!("error: {error}"),
+        })
     }
 
-    async fn ask(self, client: &Client) -> Result<String> {
+    /// `id` is for the message that this may store.
+    async fn ask(self, client: &Client, id: MessageId) -> Result<String> {
         Ok(match self {
             Self::Send(Target { socket, target, .. }, text) => {
-                let (to, expires) =
-                    (vec![Addressee { target, id: MessageId::mint() }], Duration::from_hours(24));
+                let (to, expires) = (vec![Addressee { target, id }], Duration::from_hours(24));
                 let request = Send {
                     socket,
                     to,
@@ -48,7 +55,7 @@ impl Action {
                 state => format!("too late: {id} is {state}"),
             },
             Self::Resend(of) => {
-                let request = Resend { of, id: MessageId::mint(), to: None, caller: None };
+                let request = Resend { of, id, to: None, caller: None };
                 format!(
                     "stored again as {}",
                     client.call::<Receipt>(route::RESEND, &request).await?.id

@@ -58,8 +58,8 @@ pub fn draw(frame: &mut Frame, board: &Board, colour: bool) {
     let line = match (&board.mode, &board.trouble) {
         (Mode::Filtering, _) => Line::from(format!("/{}▏", safe(&board.filter))),
         (Mode::Confirming { question, .. }, _) => Line::from(format!("{question} (y/n)")).bold(),
-        (_, Some(why)) => Line::from(format!("what is shown may be old: {}", safe(why))).red(),
         _ if !board.said.is_empty() => Line::from(safe(&board.said)).bold(),
+        (_, Some(why)) => Line::from(format!("what is shown may be old: {}", safe(why))).red(),
         _ => Line::from(KEYS).dim(),
     };
     frame.render_widget(line, footer);

@@ -7,7 +7,7 @@ mod feed;
 mod keys;
 mod preview;
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ use tokio::sync::{mpsc, watch};
 use self::board::Board;
 use self::keys::Step;
 use crate::api::{Client, SessionInfo};
+use crate::model::text::printable;
 use crate::model::{ErrorKind, Result};
 
 /// Only the ages move by themselves.
@@ -63,14 +64,14 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
     let mut feed = std::pin::pin!(feed::run(client, socket, chosen.subscribe(), news_sender));
     let (mut board, mut actions) = (Board::default(), FuturesUnordered::new());
     let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    loop {
+    let attach = loop {
         chosen.send_if_modified(|known| std::mem::replace(known, board.chosen) != board.chosen);
         screen.0.draw(|frame| draw::draw(frame, &board, colour)).map_err(broken)?;
         crate::hooks::at("drawn").await;
         tokio::select! {
             event = keys.recv() => match event.map_or(Step::Quit, |event| board.take(event)) {
-                Step::Quit => return Ok(None),
-                Step::Attach(session) => return Ok(Some(*session)),
+                Step::Quit => break None,
+                Step::Attach(session) => break Some(*session),
                 Step::Do(action) => actions.push(action.carry_out(client)),
                 Step::Nothing => {}
             },
@@ -78,8 +79,14 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
             Some(said) = actions.next() => board.said = said,
             () = &mut feed => {}
             () = tokio::time::sleep(CLOCK) => {}
-            _ = term.recv() => return Ok(None),
-            _ = hang_up.recv() => return Ok(None),
+            _ = term.recv() => break None,
+            _ = hang_up.recv() => break None,
         }
+    };
+    drop(screen);
+    // What was asked for just before the end is not dropped half-way.
+    while let Some(said) = actions.next().await {
+        let _ = writeln!(io::stderr(), "{}", printable(&said));
     }
+    Ok(attach)
 }

@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::results::Work;
 use super::visit::Context;
 use super::{Server, words};
-use crate::api::jobs::{self, Delegate, JobSeen, JobShown, ShowJob};
+use crate::api::jobs::{self, Delegate, JobSeen, JobShown, Parties, ShowJob};
 use crate::api::{Whom, route};
 use crate::config::Power;
 use crate::model::text::clean;
-use crate::model::{Environment, Job, JobId, JobState};
+use crate::model::{Environment, ErrorKind, Job, JobId, JobState, SessionId};
 
 #[derive(Deserialize, JsonSchema)]
 struct Run {
@@ -61,6 +61,16 @@ fn parse(id: &str) -> Result<JobId, String> {
 }
 
 impl Server {
+    /// The caller's own session, and those that a job is between.
+    async fn parties(
+        &self,
+        context: Context,
+        id: &str,
+    ) -> Result<(Option<SessionId>, Parties), String> {
+        let me = self.visit(context).await.map_err(words)?.me.map(|me| me.id);
+        Ok((me, self.client.call(route::JOB_PARTIES, &parse(id)?).await.map_err(words)?))
+    }
+
     async fn job(&self, route: &str, body: &impl Serialize) -> Result<Json<Work>, String> {
         self.client.call::<Job>(route, body).await.map(|job| Json(job.into())).map_err(words)
     }
@@ -98,7 +108,16 @@ impl Server {
             env: Some(Environment::current()),
             caller: visit.caller(),
         };
-        self.job(route::JOB_RUN, &request).await
+        let job = self.client.call::<Job>(route::JOB_RUN, &request).await;
+        job.map(|job| Json(job.into())).map_err(|error| {
+            words(match error.kind {
+                ErrorKind::Unconfirmed => error.hint(format!(
+                    "it may have been stored: ask `job_show` for {} before you delegate it again",
+                    request.id
+                )),
+                _ => error,
+            })
+        })
     }
 
     /// List the open jobs, and the latest that are over.
@@ -133,12 +152,20 @@ impl Server {
         let ask = async |hold| {
             self.client.call::<JobShown>(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
         };
-        let done = |JobShown { job, .. }: &JobShown| {
-            job.state.is_over() || job.state == JobState::Halted || job.asking.is_some()
+        let done = |JobShown { job, earlier_rounds, .. }: &JobShown| {
+            let mut rounds = earlier_rounds.iter().chain([job]);
+            job.state.is_over()
+                || job.asking.is_some()
+                || rounds.any(|job| job.state == JobState::Halted)
         };
         let session = ask(Duration::ZERO).await.map_err(words)?.job.session_id;
-        let job = visit.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(words)?.job;
-        if job.state.is_over() {
+        let JobShown { job, earlier_rounds, .. } =
+            visit.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(words)?;
+        if earlier_rounds.iter().any(|job| job.state == JobState::Halted) {
+            let advice =
+                "A job before it needs a person; tell your user. Do not delegate it again.";
+            return Ok(Json(Work { advice, ..job.into() }));
+        } else if job.state.is_over() && visit.is_heeded() {
             // If this fails, it is told twice, which is the lesser harm.
             let _ = self
                 .client
@@ -155,9 +182,14 @@ impl Server {
     #[tool]
     async fn job_cancel(
         &self,
+        context: Context,
         Parameters(Named { id }): Parameters<Named>,
     ) -> Result<Json<Work>, String> {
-        self.job(route::JOB_CANCEL, &parse(&id)?).await
+        let (id, (me, parties)) = (parse(&id)?, self.parties(context, &id).await?);
+        if me != parties.delegator {
+            return Err("that job is not one that you have delegated".to_owned());
+        }
+        self.job(route::JOB_CANCEL, &id).await
     }
 
     /// Report progress on a job that was delegated to you, or that it cannot be done. To complete it,
@@ -165,8 +197,13 @@ impl Server {
     #[tool(annotations(destructive_hint = false))]
     async fn job_report(
         &self,
+        context: Context,
         Parameters(Report { id, text, error }): Parameters<Report>,
     ) -> Result<Json<Work>, String> {
+        let (me, parties) = self.parties(context, &id).await?;
+        if me.is_some() && me != parties.worker {
+            return Err("that job was not delegated to you".to_owned());
+        }
         self.job(route::JOB_REPORT, &jobs::Report { id: parse(&id)?, text, error }).await
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::results::{Agent, Delivery};
 use super::visit::{Context, Visit};
 use super::{Server, words};
+use crate::api::peers::Repeat;
 use crate::api::{
     self, Addressee, Goal, List, Seen, SessionInfo, Status, Text, Waited, Whom, route,
 };
@@ -110,7 +111,7 @@ impl Server {
                     };
                 }
             };
-        if goal.is_met_by(&receipt) {
+        if goal.is_met_by(&receipt) && visit.is_heeded() {
             // If this fails, the sender is told twice, which is the lesser harm.
             let _ = self
                 .client
@@ -151,7 +152,15 @@ impl Server {
         let visit = self.visit(context).await.map_err(words)?;
         let (target, id) = (visit.target(send.target), MessageId::mint());
         let store = async {
-            let text = visit.sign(&clean(&send.text)?.0, send.reply);
+            let text = clean(&send.text)?.0;
+            // A repeat is no new message, whether or not it waits as the first did.
+            if let Some(key) = send.key.clone() {
+                let repeat = Repeat { to: target.clone(), key, text: text.clone() };
+                if let Some(first) = self.client.call(route::PEER_REPEAT, &repeat).await? {
+                    return Ok(vec![first]);
+                }
+            }
+            let text = visit.sign(&text, send.reply);
             visit.approach(Whom::Target(target.clone()), true, send.reply).await?;
             let to = vec![Addressee { target: target.target, id: id.clone() }];
             let (manner, expires) = (Manner::default(), Duration::from_hours(24));

@@ -12,6 +12,7 @@ use crate::model::{Result, SessionId, Token};
 
 /// Codex gives up on a tool after a minute.
 const USUAL_WAIT: u32 = 50;
+const HEEDED: Duration = Duration::from_secs(55);
 const LONGEST_WAIT: u32 = 3_600;
 const STEP: Duration = Duration::from_secs(1);
 
@@ -21,6 +22,7 @@ pub struct Visit<'a> {
     server: &'a Server,
     context: Context,
     token: Token,
+    began: Instant,
     /// `None` if the caller is no agent in tmux, or cannot be told from its neighbours.
     pub me: Option<Peer>,
 }
@@ -39,6 +41,7 @@ impl Server {
             me: self.client.call(route::PEER_NAME, &clues).await?,
             context,
             token: Token::mint(),
+            began: Instant::now(),
         })
     }
 }
@@ -52,6 +55,11 @@ impl Visit<'_> {
 
     pub fn caller(&self) -> Option<Caller> {
         self.me.as_ref().map(|me| me.pane.clone())
+    }
+
+    /// Whether the caller is sure to read the result. If not, its notice must stand.
+    pub fn is_heeded(&self) -> bool {
+        !self.context.ct.is_cancelled() && self.began.elapsed() < HEEDED
     }
 
     /// Says whose words these are, and how to answer them.

@@ -124,7 +124,7 @@ pub struct DialogOption {
 
 /// How a person wants a dialog answered.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Choice {
     pub labels: Vec<String>,
     pub text: Option<String>,

@@ -6,8 +6,10 @@ use jiff::Timestamp;
 use super::send::origin;
 use super::{App, Body, LONGEST_HOLD, Reply, Shared};
 use crate::agent::transcript::Format;
-use crate::api::jobs::{Delegate, JobSeen, JobShown, Report, ShowJob};
-use crate::model::{Conduct, ErrorKind, EventFilter, Job, JobId, JobState, Result, SessionId};
+use crate::api::jobs::{Delegate, JobSeen, JobShown, Parties, Report, ShowJob};
+use crate::model::{
+    Conduct, ErrorKind, EventFilter, Job, JobId, JobState, Origin, Result, SessionId,
+};
 
 pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
     if let Ok((earlier, _)) = app.sessions.store().job(&request.id) {
@@ -153,6 +155,15 @@ pub async fn seen(
         false => Ok(()),
     });
     seen.map(Json)
+}
+
+pub async fn parties(app: Shared, Body(id): Body<JobId>) -> Reply<Parties> {
+    let (job, conduct) = app.sessions.store().job(&id)?;
+    let delegator = match conduct.origin {
+        Origin::Local { sender } => sender.and_then(|sender| sender.session),
+        _ => None,
+    };
+    Ok(Json(Parties { delegator, worker: job.session_id }))
 }
 
 pub async fn cancel(app: Shared, Body(id): Body<JobId>) -> Reply<Job> {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use axum::Json;
 
 use super::{Body, Reply, Shared};
-use crate::api::peers::{Approach, Clues, Peer};
+use crate::api::peers::{Approach, Clues, Peer, Repeat};
 use crate::api::{Caller, Whom};
-use crate::model::{ErrorKind, Result, SessionId, Token};
+use crate::model::{ErrorKind, Receipt, Result, SessionId, Token};
 
 const LEASE: Duration = Duration::from_secs(5);
 const WINDOW: Duration = Duration::from_hours(1);
@@ -50,8 +50,13 @@ impl Traffic {
         if from == Some(to) {
             return refuse(format!("{name} is you"));
         } else if approach.waits && from.is_some_and(|from| self.leads(to, from)) {
+            let unsent = if approach.sends {
+                ". Nothing was sent; you may send without `reply`"
+            } else {
+                ""
+            };
             return refuse(format!(
-                "{name} is itself waiting for you, so you would both wait for ever. Nothing was done. End your turn with your answer to it, or send without waiting"
+                "{name} is itself waiting for you, so you would both wait for ever. End your turn with your answer to it{unsent}"
             ));
         } else if approach.sends
             && self.sent.iter().filter(|(between, _)| *between == pair).count() >= most
@@ -82,6 +87,23 @@ pub async fn name(
             pane: Caller { socket: pane.socket, server_pid: pane.server_pid, pane: pane.id },
         }
     })))
+}
+
+pub async fn repeat(
+    app: Shared,
+    Body(Repeat { to, key, text }): Body<Repeat>,
+) -> Reply<Option<Receipt>> {
+    let store = app.sessions.store();
+    let session = match app.find(&to).await {
+        Ok(watched) => Some(watched.id),
+        Err(error) if error.kind == ErrorKind::Ambiguous => None,
+        Err(_) => app.sessions.remembered(&to.socket, &to.target)?.pop(),
+    };
+    let Some(id) = session.map(|session| store.keyed(session, &key)).transpose()?.flatten() else {
+        return Ok(Json(None));
+    };
+    let same = store.message(&id)?.text.split_once("\n\n").is_some_and(|(_, first)| first == text);
+    same.then(|| store.receipt(&id)).transpose().map(Json)
 }
 
 pub async fn admit(app: Shared, Body(approach): Body<Approach>) -> Reply<SessionId> {

@@ -94,7 +94,7 @@ fn addressee(
     match (sessions.remembered(&request.socket, target)?.pop(), &request.key) {
         (Some(last), Some(key))
             if error.kind != ErrorKind::Ambiguous
-                && sessions.store().has_live_key(last, key)? =>
+                && sessions.store().keyed(last, key)?.is_some() =>
         {
             Ok((last, Vec::new()))
         }

@@ -18,9 +18,10 @@ const KEYED: &str = "messages m JOIN sessions t ON t.id = m.session JOIN session
     AND t.record ->> '$.pane.server_start' = s.record ->> '$.pane.server_start'";
 
 impl Store {
-    pub fn has_live_key(&self, session: SessionId, key: &str) -> Result<bool> {
-        let sql = format!("SELECT ?1 FROM {KEYED}");
-        self.read(|db| Ok(one(db, &sql, params![true, session, key], |_| Ok(()))?.is_some()))
+    /// The live message that has this key.
+    pub fn keyed(&self, session: SessionId, key: &str) -> Result<Option<MessageId>> {
+        let sql = format!("SELECT m.id FROM {KEYED} LIMIT ?1");
+        self.read(|db| one(db, &sql, params![1, session, key], |row| row.get(0)))
     }
 
     /// Stores all of the messages or none. A repeat gives the first one's receipt.

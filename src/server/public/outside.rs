@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::Json;
+use axum::{Extension, Json};
 
 use super::{Part, Query};
 use crate::api::chat::{Acknowledge, OutsideMessage};
@@ -28,11 +28,16 @@ fn origin(name: Name) -> Result<String> {
 
 /// Store a message whose news goes to this origin
 #[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$")), request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
-pub async fn send(app: Shared, name: Name, Body(message): Body<OutsideMessage>) -> Reply<Receipt> {
+pub async fn send(
+    app: Shared,
+    Extension(id): Extension<MessageId>,
+    name: Name,
+    Body(message): Body<OutsideMessage>,
+) -> Reply<Receipt> {
     let name = origin(name)?;
     let request = Send {
         socket: app.socket_or_own(message.socket)?,
-        to: vec![Addressee { target: message.target, id: MessageId::mint() }],
+        to: vec![Addressee { target: message.target, id }],
         agent: None,
         text: message.text,
         manner: Manner { steer: message.steer, ..Manner::default() },

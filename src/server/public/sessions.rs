@@ -4,7 +4,7 @@ use axum::Extension;
 use serde_json::Value;
 
 use super::{Part, Query, seconds};
-use crate::api::public::{NewSession, Place, Until};
+use crate::api::public::{NewSession, Place, Scope, Until};
 use crate::api::{
     Answer, Answered, Errand, Explanation, Interrupted, List, Read, Remove, Resume, Resumed,
     SessionInfo, Spawn, Spawned, Stop, Text, Wait, Waited, Whom,
@@ -15,11 +15,13 @@ use crate::server::{Body, Reply, Shared, lifecycle, sessions as own};
 
 /// List the agents
 #[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
-    params(Place),
+    params(Scope),
     responses((status = 200, body = Vec<SessionInfo>)))]
-pub async fn list(app: Shared, Query(place): Query<Place>) -> Reply<Vec<SessionInfo>> {
-    let all = place.socket.is_none();
-    own::list(app.clone(), Body(List { socket: app.socket_or_own(place.socket)?, all })).await
+pub async fn list(
+    app: Shared,
+    Query(Scope { socket, all }): Query<Scope>,
+) -> Reply<Vec<SessionInfo>> {
+    own::list(app.clone(), Body(List { socket: app.socket_or_own(socket)?, all })).await
 }
 
 /// Start an agent, and wait until it is ready or blocked

@@ -19,7 +19,7 @@ use tokio::task::JoinSet;
 
 use super::{lock, refusal};
 use crate::config::{HttpSettings, required_secret, secret};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result, digest};
 use crate::server::{App, MAX_BODY};
 
 const SHORTEST_TOKEN: usize = 16;
@@ -33,12 +33,18 @@ struct Guard {
     token: SecretString,
 }
 
-/// Listens while the settings ask for it. A reload that changes them ends every connection.
+/// Listens while the settings ask for it. A reload that changes them, or finds another token, ends
+/// every connection.
 pub async fn serve(app: Arc<App>) {
     let mut changes = app.sessions.context().settings_changes();
     loop {
         let settings = changes.borrow_and_update().config.http.clone();
         *lock(&app.public.address) = None;
+        let secret = || {
+            let token = settings.as_ref().and_then(|settings| token(&app, settings).ok());
+            token.map(|token| digest(token.expose_secret(), 32))
+        };
+        let known = secret();
         let run = async {
             let Some(settings) = &settings else {
                 return std::future::pending().await;
@@ -51,7 +57,7 @@ pub async fn serve(app: Arc<App>) {
         };
         tokio::select! {
             () = run => {}
-            _ = changes.wait_for(|new| new.config.http != settings) => {}
+            _ = changes.wait_for(|new| new.config.http != settings || secret() != known) => {}
         }
     }
 }

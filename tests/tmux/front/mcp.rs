@@ -74,6 +74,9 @@ fn a_message_names_its_sender_and_each_result_says_whether_to_send_again() {
     let first = client.call("send", ask.clone()).unwrap();
     assert!(first["reply"].as_str().unwrap().starts_with("heard: "), "{first}");
     assert_eq!(client.call("send", ask).unwrap()["id"], first["id"]);
+    let unawaited = json!({"target": "api", "text": "run the tests", "key": "k"});
+    assert_eq!(client.call("send", unawaited).unwrap()["id"], first["id"]);
+    client.refuses("send", json!({"target": "api", "text": "tests", "key": "k"}), "other text");
     assert_eq!(client.call("read", json!({"target": "api"})).unwrap()["text"], first["reply"]);
 
     api.fault(Fault::Work(true));
@@ -106,6 +109,17 @@ fn a_message_names_its_sender_and_each_result_says_whether_to_send_again() {
     let job = client.call("job_run", json!({"target": "api", "brief": "tidy up"})).unwrap();
     assert_eq!(client.call("job_wait", json!({"id": job["id"]})).unwrap()["state"], "completed");
     assert_eq!(client.call("job_list", json!({})).unwrap()["jobs"][0]["id"], job["id"]);
+
+    api.fault(Fault::Work(true));
+    let theirs = rig.json(0, &["job", "run", "api", "a person's"])["id"].take();
+    client.refuses("job_cancel", json!({"id": theirs}), "not one that you have delegated");
+    client.refuses(
+        "job_report",
+        json!({"id": theirs, "text": "no", "error": true}),
+        "not delegated to you",
+    );
+    let own = client.call("job_run", json!({"target": "api", "brief": "more"})).unwrap();
+    assert_eq!(client.call("job_cancel", json!({"id": own["id"]})).unwrap()["state"], "cancelled");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -29,7 +30,10 @@ pub fn is_kept_by(process: &Process) -> bool {
 #[serde(rename_all = "camelCase")]
 struct StatusFile {
     pid: i32,
+    #[serde(default)]
     proc_start: String,
+    #[serde(skip)]
+    age: Duration,
     session_id: String,
     status: Option<String>,
     waiting_for: Option<String>,
@@ -41,10 +45,16 @@ struct StatusFile {
 
 impl StatusFile {
     fn read(path: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(path).ok()?).ok()
+        let age = fs::metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default();
+        Some(Self { age, ..serde_json::from_slice(&fs::read(path).ok()?).ok()? })
     }
 
     fn process(&self) -> Option<ProcessId> {
+        if !cfg!(target_os = "linux") {
+            // The form of `procStart` is known only there. A pid's earlier owner wrote before this one began.
+            return crate::process::identify(self.pid)
+                .filter(|id| crate::process::age(*id) >= self.age);
+        }
         let (pid, start) = (self.pid, self.proc_start.parse().ok()?);
         Some(ProcessId { pid, start })
     }
