@@ -63,6 +63,19 @@ new_tmux() {
     rm -rf "$work"
 }
 
+# Debian's package is only unpacked, since installing it would start a server that anyone can reach.
+nats_server() {
+    [ -x "$TOOLS/nats-server" ] && return
+    command -v apt-get >/dev/null || die "put nats-server 2.9 or later at $TOOLS/nats-server"
+    as_root apt-get update -qq
+    local work
+    work=$(mktemp -d)
+    (cd "$work" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download nats-server)
+    dpkg-deb --extract "$work"/*.deb "$work"
+    install -D "$work/usr/sbin/nats-server" "$TOOLS/nats-server"
+    rm -rf "$work"
+}
+
 # agent NAME PACKAGE VERSION PATH links .tools/NAME to the one program in the package at PATH.
 agent() {
     local dir=$TOOLS/$1-$3 found
@@ -103,9 +116,11 @@ test)
     program git git
     program curl curl
     program jq jq
+    program openssl openssl
     [ -d /usr/share/zoneinfo ] || packages tzdata
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux
+    nats_server
     agent claude @anthropic-ai/claude-code "${CLAUDE_VERSION:-2.1.358}" '*claude-code-linux*/claude'
     agent codex @openai/codex "${CODEX_VERSION:-0.177.3}" '*/bin/codex.js'
     agent gemini @google/gemini-cli "${GEMINI_VERSION:-0.72.0}" '*/bundle/gemini.js'

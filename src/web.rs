@@ -8,13 +8,18 @@ use url::Url;
 use crate::config::is_local;
 use crate::model::{Error, ErrorKind, Result};
 
-pub fn client(service: &Url, timeout: Duration) -> Result<Client> {
+/// It must come before any use of TLS.
+pub fn choose_cryptography() {
     // It fails only if that has been done before.
     #[expect(
         deprecated,
         reason = "aws-lc adds a post-quantum key exchange, but minutes to each build"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub fn client(service: &Url, timeout: Duration) -> Result<Client> {
+    choose_cryptography();
     let builder = Client::builder().user_agent(concat!("ackmux/", env!("CARGO_PKG_VERSION")));
     // A redirected write would become a read, and pass for done; and a key would go along.
     let builder = builder.redirect(redirect::Policy::none()).timeout(timeout);

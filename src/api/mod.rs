@@ -2,6 +2,7 @@
 
 pub mod chat;
 mod client;
+pub mod fleet;
 pub mod jobs;
 mod launch;
 mod lifecycle;
@@ -23,7 +24,7 @@ pub use lifecycle::{
 };
 
 use crate::model::{
-    Choice, Course, Dialog, Error, Event, EventFilter, InputState, Limit, Manner, MessageId,
+    Choice, Course, Dialog, Error, Event, EventFilter, Host, InputState, Limit, Manner, MessageId,
     Notice, PaneId, Reason, Receipt, SessionId, SessionState, words,
 };
 
@@ -61,6 +62,7 @@ pub mod route {
     pub const REPLAY: &str = "/own/replay";
     pub const CHAT_STATUS: &str = "/own/chat/status";
     pub const CHAT_PROBE: &str = "/own/chat/probe";
+    pub const FLEET: &str = "/own/fleet";
     pub const PEEK: &str = "/own/peek";
     pub const RECENT: &str = "/own/recent";
     pub const PEER_NAME: &str = "/own/peers/name";
@@ -221,11 +223,14 @@ pub struct SessionInfo {
     pub worktree: Option<PathBuf>,
     /// A tmux command line that shows it.
     pub attach: Option<String>,
+    /// Set where it is on another host.
+    pub host: Option<Host>,
 }
 
 impl SessionInfo {
     pub fn needs_person(&self) -> bool {
         match self.state {
+            _ if self.is_out_of_reach() => false,
             SessionState::Blocked => true,
             SessionState::Limited => {
                 self.dialog.is_some() || self.limit.is_none_or(|limit| limit.until.is_none())
@@ -235,9 +240,24 @@ impl SessionInfo {
         }
     }
 
+    /// Its host is offline, so all of this may be old.
+    pub fn is_out_of_reach(&self) -> bool {
+        self.host.as_ref().is_some_and(|host| !host.online)
+    }
+
+    /// The same in words.
+    pub fn staleness(&self) -> Option<String> {
+        let host = self.host.as_ref().filter(|host| !host.online)?;
+        Some(format!("offline, as of {} ago", crate::model::text::age(host.heard_at)))
+    }
+
     /// What means this very session, whatever else comes to have its name in tmux.
     pub fn target(&self) -> Target {
-        let target = if self.origin.is_some() { self.name.clone() } else { self.pane.to_string() };
+        let target = if self.origin.is_some() || self.host.is_some() {
+            self.name.clone()
+        } else {
+            self.pane.to_string()
+        };
         Target { socket: self.socket.clone(), target, agent: None }
     }
 }

@@ -18,6 +18,8 @@ pub struct Clues {
 pub struct Peer {
     pub id: SessionId,
     pub name: String,
+    /// What other hosts call it, if there are any.
+    pub address: Option<String>,
     pub pane: Caller,
 }
 

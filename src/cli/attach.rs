@@ -33,7 +33,14 @@ pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
 
 pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool) -> Result<Exit> {
     let name = quoted(&session.name);
-    if session.attach.is_none() {
+    if let Some(host) = &session.host {
+        return Err(ErrorKind::Refused
+            .because(format!("{} is on another host", session.name))
+            .hint(format!(
+                "attach on {}; `ackmux read {name} --screen` shows its screen here",
+                host.name
+            )));
+    } else if session.attach.is_none() {
         return Err(ErrorKind::NoAgent
             .because(format!("{} has no running agent to show", session.name))
             .hint(format!(

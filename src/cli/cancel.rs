@@ -14,6 +14,12 @@ pub async fn run(ctx: &Ctx, Args { id }: Args) -> Result<Exit> {
     let receipt: Receipt = ctx.client.call(route::CANCEL, &id).await?;
     let (exit, outcome) = match receipt.state {
         MessageState::Cancelled | MessageState::Failed => (Exit::Done, None),
+        MessageState::Queued | MessageState::Sending if let Some(host) = &receipt.host => {
+            let words = format!(
+                "only {host} can take it back now, and is asked to; `ackmux status {id} --wait` tells the end"
+            );
+            (Exit::Pending, Some(words))
+        }
         MessageState::Queued | MessageState::Sending => {
             let words = format!(
                 "it gets no further Enter, and is withdrawn once that is safe; `ackmux status {id} --wait` tells the end"

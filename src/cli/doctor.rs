@@ -109,6 +109,7 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
         report.add("agents", Grade::Warning, agents(&client, socket).await);
         report.checks.extend(super::github::checks(&client, &config).await);
         report.checks.extend(super::chat::checks(&client, &config).await);
+        report.checks.extend(super::fleet::checks(&client, &config).await);
     }
 }
 

@@ -139,9 +139,10 @@ impl Sending {
             return Exit::Done;
         }
         let mut waiting = self.waiting;
-        if place::caller()
-            .is_some_and(|me| me.socket == ctx.socket && receipts.iter().any(|r| r.pane == me.pane))
-        {
+        if place::caller().is_some_and(|me| {
+            me.socket == ctx.socket
+                && receipts.iter().any(|r| r.host.is_none() && r.pane == Some(me.pane))
+        }) {
             note("this is the sender's own pane, whose turn may be waiting for this very command");
             waiting.timeout.get_or_insert(OWN_PANE_TIMEOUT);
         }

@@ -1,8 +1,9 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{age, aside, folder, line, note, table};
+use crate::api::fleet::FleetView;
 use crate::api::{List, SessionInfo, route};
-use crate::model::{Course, Result, SessionState};
+use crate::model::{Course, ErrorKind, Result, SessionState};
 
 /// Any more are left to `ackmux queue`.
 const NOTICES_SHOWN: usize = 5;
@@ -12,14 +13,30 @@ pub struct Args {
     /// Also list the agents that ackmux knows on other tmux servers
     #[arg(short, long)]
     all: bool,
+    /// Also list the agents on the other hosts of the fleet
+    #[arg(long)]
+    fleet: bool,
     /// Print one short line for tmux's status bar, such as `1 blocked, 2 working`
     #[arg(long)]
     status_line: bool,
 }
 
-pub async fn run(ctx: &Ctx, Args { all, status_line }: Args) -> Result<Exit> {
+pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Exit> {
     let socket = ctx.socket.clone();
-    let sessions: Vec<SessionInfo> = ctx.client.call(route::LIST, &List { socket, all }).await?;
+    let mut sessions: Vec<SessionInfo> =
+        ctx.client.call(route::LIST, &List { socket, all }).await?;
+    if fleet {
+        // A status bar asks every few seconds, and must not wait for a host.
+        let view: FleetView = ctx.client.call(route::FLEET, &!status_line).await?;
+        if view.host.is_none() {
+            return Err(ErrorKind::Config
+                .because("there is no [fleet] table in the settings")
+                .hint("add one, then `ackmux daemon reload`"));
+        } else if !status_line {
+            super::fleet::remarks(&view).iter().for_each(|remark| note(remark));
+        }
+        sessions.extend(view.sessions);
+    }
     ctx.out.show(&sessions, || {
         if status_line {
             return line(&summary(&sessions));
@@ -31,6 +48,7 @@ pub async fn run(ctx: &Ctx, Args { all, status_line }: Args) -> Result<Exit> {
                 _ if session.attach.is_none() && session.state == SessionState::Exited => {
                     "-".to_owned()
                 }
+                _ if session.host.is_some() => session.pane.to_string(),
                 true => session.pane.to_string(),
                 false => format!("{} on {}", session.pane, session.socket.display()),
             };
@@ -41,7 +59,11 @@ pub async fn run(ctx: &Ctx, Args { all, status_line }: Args) -> Result<Exit> {
                 age(session.since),
                 session.queued.to_string(),
                 pane,
-                folder(&session.folder),
+                if session.host.is_some() {
+                    session.folder.display().to_string()
+                } else {
+                    folder(&session.folder)
+                },
             ]
         };
         table(
@@ -59,6 +81,7 @@ pub async fn run(ctx: &Ctx, Args { all, status_line }: Args) -> Result<Exit> {
 
 fn state(session: &SessionInfo) -> String {
     match session.course {
+        _ if let Some(stale) = session.staleness() => format!("{} ({stale})", session.state),
         Some(course @ (Course::Stopped | Course::Reaped))
             if session.state == SessionState::Exited =>
         {
@@ -72,7 +95,13 @@ fn state(session: &SessionInfo) -> String {
 fn summary(sessions: &[SessionInfo]) -> String {
     use SessionState::{Blocked, Idle, Limited, Starting, Unknown, Working};
     let count = |state| {
-        (sessions.iter().filter(|session| session.state == state).count(), state.to_string())
+        (
+            sessions
+                .iter()
+                .filter(|session| session.state == state && !session.is_out_of_reach())
+                .count(),
+            state.to_string(),
+        )
     };
     let queued =
         (sessions.iter().map(|session| session.queued as usize).sum(), "queued".to_owned());

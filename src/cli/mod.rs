@@ -13,6 +13,7 @@ mod drift;
 mod events;
 mod exit;
 mod explain;
+mod fleet;
 mod follow;
 mod github;
 mod interrupt;
@@ -54,7 +55,7 @@ use crate::model::{ErrorKind, Result};
 
 const AFTER_HELP: &str = "\
 A TARGET is a name from `ackmux list`, a pane id such as %3, an exact tmux session[:window[.pane]],
-or a ticket: github:[HOST/]OWNER/REPO#N, or its URL.
+a ticket (github:[HOST/]OWNER/REPO#N, or its URL), or HOST/TARGET on another host of the fleet.
 
 Exit codes:
   0  delivered, or the command did its job

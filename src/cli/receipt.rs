@@ -63,6 +63,9 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
     let next = match (receipt.state, receipt.reason) {
         _ if is_parked(receipt) => format!("it goes after `ackmux resume {session}`; `ackmux cancel {id}` takes it back"),
         (MessageState::Failed, Some(Reason::ResumeFailed)) => format!("nothing arrived: `ackmux resume {session}` shows why, then `ackmux resend {id}`"),
+        (MessageState::Queued, Some(Reason::Remote)) => {
+            format!("it follows by itself; `ackmux list --fleet` shows how its host stands, and `ackmux status {id} {wait}` follows it")
+        }
         (MessageState::Queued, Some(Reason::Limited)) if dialog.is_none() => {
             format!("`ackmux explain {session}` says until when, and `ackmux resume {session}` ends the wait; `ackmux cancel {id}` takes it back")
         }

@@ -52,7 +52,8 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 }
 
 fn standing(session: &SessionInfo) -> String {
-    let mut words = format!("{} is {}", session.name, session.state);
+    let mut words =
+        format!("{} is {}", session.name, session.staleness().unwrap_or(session.state.to_string()));
     if let Some(dialog) = &session.dialog {
         words += &format!(", asking {:?}", dialog.question);
     }

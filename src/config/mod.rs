@@ -1,6 +1,7 @@
 //! The user's settings, and where ackmux keeps its files.
 
 mod chat;
+mod fleet;
 mod front;
 mod github;
 mod home;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
+pub use fleet::{FleetSettings, Privilege};
 pub use front::{HttpSettings, McpSettings, Power};
 pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
@@ -62,6 +64,7 @@ pub struct Config {
     pub chat: ChatSettings,
     pub mcp: McpSettings,
     pub http: Option<HttpSettings>,
+    pub fleet: Option<FleetSettings>,
 }
 
 impl Default for Config {
@@ -88,6 +91,7 @@ impl Default for Config {
             chat: ChatSettings::default(),
             mcp: McpSettings::default(),
             http: None,
+            fleet: None,
         }
     }
 }
@@ -104,6 +108,7 @@ impl Config {
         let fault = config.health.fault().map(str::to_owned);
         let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
         let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());
+        let fault = fault.or_else(|| config.fleet.as_ref()?.fault().map(str::to_owned));
         fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
     }
 
@@ -121,7 +126,8 @@ impl Config {
     pub fn own_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
         let http = self.http.iter().filter_map(|http| http.token_env.as_deref());
-        hook.chain(http).chain(self.chat_variables())
+        let fleet = self.fleet.iter().filter_map(|fleet| fleet.password_env.as_deref());
+        hook.chain(http).chain(fleet).chain(self.chat_variables())
     }
 
     /// The daemon's own, for an agent that has no caller.

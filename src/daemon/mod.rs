@@ -15,7 +15,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::net::UnixListener;
 use tokio::sync::Notify;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
+use tracing_subscriber::prelude::*;
 
 pub use supervisor::{CrashLoop, Supervisor};
 
@@ -27,7 +29,7 @@ use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, EventKind, Result};
 use crate::server::{self, App, Errands, Peers, Public};
 use crate::session::{Sessions, keeper};
-use crate::source::{self, slack::Slack, telegram::Telegram, tickets::Tickets};
+use crate::source::{self, fleet::Fleet, slack::Slack, telegram::Telegram, tickets::Tickets};
 use crate::store::{Happening, Store};
 use crate::watch::{Context, Settings};
 
@@ -88,6 +90,7 @@ impl Daemon {
         let (health, errands, stop) =
             (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
         let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux.clone()));
+        let fleet = Arc::new(Fleet::new(Arc::clone(&sessions), tmux.clone()));
         let checker = Arc::<Checker>::default();
         let jobs = Jobs::new(Arc::clone(&sessions), Arc::clone(&checker));
         let app = Arc::new(App {
@@ -97,6 +100,7 @@ impl Daemon {
             health,
             tickets,
             bridges: Arc::default(),
+            fleet,
             socket: tmux,
             jobs,
             checker,
@@ -120,6 +124,7 @@ impl Daemon {
         tokio::spawn(
             Arc::clone(&app.bridges).keep::<Slack>(Arc::clone(&app.sessions), app.socket.clone()),
         );
+        tokio::spawn(Arc::clone(&app.fleet).keep(Arc::clone(&app)));
         tokio::spawn(keeper::run(Arc::clone(&app.sessions)));
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());
@@ -181,7 +186,10 @@ fn start_log(home: &Home, to_file: bool) -> io::Result<()> {
     } else {
         BoxMakeWriter::new(io::stderr)
     };
-    tracing_subscriber::fmt().with_writer(writer).with_target(false).init();
+    // The NATS client would log each try to connect; the outcome is an event.
+    let quiet =
+        Targets::new().with_default(LevelFilter::INFO).with_target("async_nats", LevelFilter::OFF);
+    tracing_subscriber::fmt().with_writer(writer).with_target(false).finish().with(quiet).init();
     // A task that has died would leave its pane unserved, whereas a new daemon recovers it.
     // The panic's message is left out, since it may quote a message's text.
     std::panic::set_hook(Box::new(|panic| {

@@ -52,6 +52,9 @@ impl Action {
             }
             Self::Cancel(id) => match client.call::<Receipt>(route::CANCEL, &id).await?.state {
                 MessageState::Cancelled => format!("cancelled {id}"),
+                MessageState::Queued | MessageState::Sending => {
+                    format!("{id} is taken back once that is safe")
+                }
                 state => format!("too late: {id} is {state}"),
             },
             Self::Resend(of) => {

@@ -121,6 +121,7 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
     let (all, focused) = (board.sessions(), board.focus == Focus::Sessions);
     let row = |session: &&SessionInfo| {
         let colour = match session.state {
+            _ if session.is_out_of_reach() => Color::Gray,
             _ if session.needs_person() => Color::Red,
             SessionState::Working | SessionState::Starting => Color::Yellow,
             SessionState::Idle => Color::Green,
@@ -131,7 +132,7 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
             .as_ref()
             .map(|dialog| dialog.question.clone())
             .or(session.reason.map(|reason| reason.describe().to_owned()));
-        let note = note.unwrap_or_else(|| {
+        let note = session.staleness().or(note).unwrap_or_else(|| {
             session.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
         });
         let state = format!("{}{}", session.state, if session.needs_person() { "!" } else { "" });
@@ -253,11 +254,12 @@ fn preview(frame: &mut Frame, area: Rect, board: &Board) {
             area,
         );
     };
-    let lines = board.screen();
+    let (lines, stale) =
+        (board.screen(), session.staleness().map(|words| format!(": {words}")).unwrap_or_default());
     let shown = lines[lines.len().saturating_sub(area.height.saturating_sub(2).into())..].to_vec();
     frame.render_widget(
         Paragraph::new(shown)
-            .block(frame_of(&format!("{} in {}", session.name, session.pane), false)),
+            .block(frame_of(&format!("{} in {}{stale}", session.name, session.pane), false)),
         area,
     );
 }

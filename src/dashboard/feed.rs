@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
+use crate::api::fleet::FleetView;
 use crate::api::{Client, EventPage, Events, List, Peek, Peeked, Recent, SessionInfo, route};
 use crate::model::{EventFilter, Job, Result, SessionId};
 
@@ -69,8 +70,9 @@ async fn follow_events(
             events(EventFilter { limit: Some(0), ..EventFilter::default() }, Duration::ZERO)
                 .await?
                 .next;
-        let sessions =
+        let mut sessions: Vec<_> =
             client.call(route::LIST, &List { socket: socket.to_owned(), all: false }).await?;
+        sessions.extend(client.call::<FleetView>(route::FLEET, &false).await?.sessions);
         let session = *chosen.borrow_and_update();
         let messages = match session {
             Some(session) => client.call(route::RECENT, &session).await?,

@@ -129,6 +129,9 @@ impl Board {
             (KeyCode::Enter, Some(session)) if session.attach.is_some() => {
                 return Step::Attach(session);
             }
+            (KeyCode::Enter, Some(session)) if session.host.is_some() => {
+                self.said = format!("{} is on another host; attach there", session.name)
+            }
             (KeyCode::Enter, Some(session)) => {
                 self.said = format!("{} is not running", session.name)
             }

@@ -91,8 +91,8 @@ impl Server {
             return Err("your user does not allow a check; leave it out, and ask in the brief for it to be run".to_owned());
         }
         let visit = self.visit(context).await.map_err(words)?;
-        let (target, brief) =
-            (visit.target(run.target), visit.sign(&clean(&run.brief).map_err(words)?.0, true));
+        let target = visit.target(run.target);
+        let brief = visit.sign(&target, &clean(&run.brief).map_err(words)?.0, true);
         visit.approach(Whom::Target(target.clone()), true, false).await.map_err(words)?;
         let request = Delegate {
             id: JobId::mint(),

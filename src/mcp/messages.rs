@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::results::{Agent, Delivery};
 use super::visit::{Context, Visit};
 use super::{Server, words};
+use crate::api::fleet::FleetView;
 use crate::api::peers::Repeat;
 use crate::api::{
     self, Addressee, Goal, List, Seen, SessionInfo, Status, Text, Waited, Whom, route,
@@ -134,9 +135,10 @@ impl Server {
         let list = List { socket: visit.target(String::new()).socket, all: false };
         let sessions: Vec<SessionInfo> =
             self.client.call(route::LIST, &list).await.map_err(words)?;
+        let fleet: FleetView = self.client.call(route::FLEET, &false).await.map_err(words)?;
         Ok(Json(Agents {
             you: visit.me.map(|me| me.name),
-            agents: sessions.into_iter().map(Into::into).collect(),
+            agents: sessions.into_iter().chain(fleet.sessions).map(Into::into).collect(),
         }))
     }
 
@@ -160,7 +162,7 @@ impl Server {
                     return Ok(vec![first]);
                 }
             }
-            let text = visit.sign(&text, send.reply);
+            let text = visit.sign(&target, &text, send.reply);
             visit.approach(Whom::Target(target.clone()), true, send.reply).await?;
             let to = vec![Addressee { target: target.target, id: id.clone() }];
             let (manner, expires) = (Manner::default(), Duration::from_hours(24));

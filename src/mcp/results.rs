@@ -27,6 +27,9 @@ impl From<Receipt> for Delivery {
         let why = receipt.reason.map_or("it is on its way", Reason::describe);
         let advice = match (receipt.state, receipt.turn) {
             (MessageState::Failed, _) => {
+                let cause =
+                    receipt.warnings.first().filter(|_| receipt.reason == Some(Reason::Refused));
+                let why = cause.map_or(why, String::as_str);
                 format!("Nothing arrived: {why}. You may send it again once that is mended.")
             }
             (MessageState::Cancelled, _) => "It was cancelled, and nothing arrived.".to_owned(),
@@ -78,7 +81,9 @@ pub struct Asking {
 }
 
 impl From<SessionInfo> for Agent {
-    fn from(SessionInfo { name, agent, state, folder, queued, dialog, .. }: SessionInfo) -> Self {
+    fn from(session: SessionInfo) -> Self {
+        let state = if session.is_out_of_reach() { SessionState::Unknown } else { session.state };
+        let SessionInfo { name, agent, folder, queued, dialog, .. } = session;
         let dialog = dialog.map(|dialog| Asking {
             options: dialog.options.into_iter().map(|option| option.label).collect(),
             id: dialog.id,

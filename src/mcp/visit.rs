@@ -63,9 +63,12 @@ impl Visit<'_> {
     }
 
     /// Says whose words these are, and how to answer them.
-    pub fn sign(&self, text: &str, awaited: bool) -> String {
-        let (who, back) = match &self.me {
-            Some(Peer { name, .. }) => (
+    pub fn sign(&self, to: &Target, text: &str, awaited: bool) -> String {
+        let far = to.target.contains('/');
+        let name =
+            self.me.as_ref().map(|me| me.address.as_ref().filter(|_| far).unwrap_or(&me.name));
+        let (who, back) = match name {
+            Some(name) => (
                 format!("the agent {name:?}"),
                 format!("use ackmux's send tool, or `ackmux send`, with the target {name:?}"),
             ),

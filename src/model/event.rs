@@ -61,6 +61,10 @@ kinds! {
     TicketPoll = "ticket.poll",
     TicketPost = "ticket.post",
     TicketWebhook = "ticket.webhook",
+    FleetLink = "fleet.link",
+    FleetHost = "fleet.host",
+    FleetRefusal = "fleet.refusal",
+    FleetCall = "fleet.call",
     NoticeRaised = "notice.raised",
     NoticeFailed = "notice.failed",
 }

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialog, MessageId, PaneAddress, PaneId, Reason, SessionId};
+use super::{Dialog, HostName, MessageId, PaneAddress, PaneId, Reason, SessionId};
 
 words! {
     pub enum MessageState {
@@ -122,6 +122,10 @@ pub enum Origin {
     Ticket {
         name: String,
     },
+    /// Another host of the fleet.
+    Host {
+        name: HostName,
+    },
 }
 
 /// The tmux pane in which `ackmux send` ran.
@@ -152,7 +156,10 @@ pub struct Receipt {
     pub id: MessageId,
     pub session: String,
     pub session_id: SessionId,
-    pub pane: PaneId,
+    /// Set where the session is on another host.
+    pub host: Option<HostName>,
+    /// `None` only until that host has taken the message.
+    pub pane: Option<PaneId>,
     pub state: MessageState,
     pub proof: Option<Proof>,
     pub reason: Option<Reason>,

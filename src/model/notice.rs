@@ -58,6 +58,9 @@ impl Notice {
                 "message {id} to {session} may not have arrived: {why}. Look before you send it \
                  again (`ackmux status {id}`)"
             ),
+            NoticeKind::Stuck if self.reason == Some(Reason::Remote) => format!(
+                "message {id} to {session} is waiting: {why}. Do not send it again (`ackmux status {id}`)"
+            ),
             NoticeKind::Stuck => format!(
                 "message {id} to {session} is waiting for a person: {why}. Do not send it again \
                  (`ackmux status {id}`)"

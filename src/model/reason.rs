@@ -23,13 +23,16 @@ words! {
         Stopped,
         ResumeFailed,
         Expired,
+Remote,
+Refused,
+Forgotten,
     }
 }
 
 impl Reason {
     /// Whether this wait ends only when a person acts.
     pub fn needs_person(self) -> bool {
-        !matches!(self, Self::Busy | Self::Typing | Self::NoRecord | Self::Resuming)
+        !matches!(self, Self::Busy | Self::Typing | Self::NoRecord | Self::Resuming | Self::Remote)
     }
 
     pub fn describe(self) -> &'static str {
@@ -58,6 +61,9 @@ impl Reason {
             Self::Stopped => "the session is stopped",
             Self::ResumeFailed => "its agent has exited, and could not be started again",
             Self::Expired => "it expired before it could be delivered",
+            Self::Remote => "its host has not answered",
+            Self::Refused => "its host has refused it",
+            Self::Forgotten => "its host no longer has a record of it",
         }
     }
 }

@@ -57,6 +57,7 @@ impl App {
             pid: row.session.process.pid,
             folder: row.session.folder,
             queued: row.pending,
+            host: None,
         }
     }
 }

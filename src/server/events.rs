@@ -12,7 +12,7 @@ pub async fn events(app: Shared, Body(request): Body<Events>) -> Reply<EventPage
         app.sessions.store().receipt(id)?;
     }
     if let Some(target) = request.target {
-        filter.sessions = app.sessions.find_all(&target.socket, &target.target).await?;
+        filter.sessions = app.find_all(target).await?;
     }
     let ask = || app.sessions.store().events(&filter);
     // An agent that is started by hand makes no event until it has been found.

@@ -29,7 +29,7 @@ impl App {
 }
 
 pub async fn spawn(app: Shared, Body(errand): Body<Errand<Spawn>>) -> Reply<Option<Value>> {
-    let Spawn { order, prompt, caller } = errand.request;
+    let Spawn { mut order, prompt, caller } = errand.request;
     let prompt = prompt.as_deref().map(clean).transpose()?;
     let work = async move |app: Arc<App>| {
         let (id, origin) =
@@ -48,6 +48,9 @@ pub async fn spawn(app: Shared, Body(errand): Body<Errand<Spawn>>) -> Reply<Opti
                 expires_at: after(DEFAULT_EXPIRY),
             })
         };
+        if let Some(abroad) = app.locate(&order.socket, &mut order.name).await? {
+            return abroad.spawn(&app, order, message).await;
+        }
         let spawned = app.sessions.spawn(order, message).await?;
         Ok(Spawned {
             session: app.info(spawned.session)?,
@@ -70,8 +73,11 @@ pub async fn resume(app: Shared, Body(errand): Body<Errand<Resume>>) -> Reply<Op
 }
 
 pub async fn stop(app: Shared, Body(errand): Body<Errand<Stop>>) -> Reply<Option<Value>> {
-    let Stop { target, dismiss_dialog } = errand.request;
+    let (Stop { mut target, dismiss_dialog }, token) = (errand.request, errand.token.clone());
     let work = async move |app: Arc<App>| {
+        if let Some(abroad) = app.locate_target(&mut target).await? {
+            return abroad.stop(&app, token, dismiss_dialog).await;
+        }
         let id = app.find_named(&target).await?.id;
         app.sessions.stop(id, StopManner::Asked { dismiss_dialog }).await
     };

@@ -37,7 +37,7 @@ pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Que
     let store = app.sessions.store();
     let (mut receipts, mut notices) = (store.outstanding()?, store.unseen_notices()?);
     if let Some(target) = target {
-        let ids = app.sessions.find_all(&target.socket, &target.target).await?;
+        let ids = app.find_all(target).await?;
         receipts.retain(|receipt| ids.contains(&receipt.session_id));
         notices.retain(|notice| notice.session_id.is_some_and(|id| ids.contains(&id)));
     }

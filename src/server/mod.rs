@@ -5,6 +5,7 @@ mod describe;
 mod drift;
 mod errand;
 mod events;
+mod fleet;
 mod jobs;
 mod lifecycle;
 mod messages;
@@ -36,6 +37,7 @@ use crate::job::Jobs;
 use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
 use crate::session::Sessions;
 use crate::source::chat::Bridges;
+use crate::source::fleet::Fleet;
 use crate::source::tickets::Tickets;
 use crate::watch::Settings;
 
@@ -50,6 +52,7 @@ pub struct App {
     pub health: Arc<Health>,
     pub tickets: Arc<Tickets>,
     pub bridges: Arc<Bridges>,
+    pub fleet: Arc<Fleet>,
     /// The tmux server of whoever has started the daemon.
     pub socket: PathBuf,
     pub jobs: Arc<Jobs>,
@@ -122,6 +125,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route(route::SPEND, post(drift::spend))
         .route(route::CHAT_STATUS, post(chat::status))
         .route(route::CHAT_PROBE, post(chat::probe))
+        .route(route::FLEET, post(fleet::view))
         .route(route::PEEK, post(sessions::peek))
         .route(route::RECENT, post(messages::recent))
         .route(route::PEER_NAME, post(peers::name))

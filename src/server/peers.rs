@@ -83,6 +83,7 @@ pub async fn name(
         let pane = row.session.pane;
         Peer {
             id: row.id,
+            address: app.fleet.settings().map(|fleet| format!("{}/{}", fleet.host, row.name)),
             name: row.name,
             pane: Caller { socket: pane.socket, server_pid: pane.server_pid, pane: pane.id },
         }
@@ -91,13 +92,16 @@ pub async fn name(
 
 pub async fn repeat(
     app: Shared,
-    Body(Repeat { to, key, text }): Body<Repeat>,
+    Body(Repeat { mut to, key, text }): Body<Repeat>,
 ) -> Reply<Option<Receipt>> {
     let store = app.sessions.store();
-    let session = match app.find(&to).await {
-        Ok(watched) => Some(watched.id),
-        Err(error) if error.kind == ErrorKind::Ambiguous => None,
-        Err(_) => app.sessions.remembered(&to.socket, &to.target)?.pop(),
+    let session = match app.locate_target(&mut to).await? {
+        Some(abroad) => Some(app.queue_for(&abroad)?),
+        None => match app.find(&to).await {
+            Ok(watched) => Some(watched.id),
+            Err(error) if error.kind == ErrorKind::Ambiguous => None,
+            Err(_) => app.sessions.remembered(&to.socket, &to.target)?.pop(),
+        },
     };
     let Some(id) = session.map(|session| store.keyed(session, &key)).transpose()?.flatten() else {
         return Ok(Json(None));
@@ -106,13 +110,14 @@ pub async fn repeat(
     same.then(|| store.receipt(&id)).transpose().map(Json)
 }
 
-pub async fn admit(app: Shared, Body(approach): Body<Approach>) -> Reply<SessionId> {
-    let to = match &approach.to {
-        Whom::Session(id) => *id,
-        Whom::Target(target) => app.find(target).await?.id,
+pub async fn admit(app: Shared, Body(mut approach): Body<Approach>) -> Reply<SessionId> {
+    let here = |id| app.sessions.row(id).map(|row| (id, row.name));
+    let (to, name) = match (app.locate_whom(&mut approach.to).await?, &approach.to) {
+        (Some(abroad), _) => (app.queue_for(&abroad)?, format!("{}/{}", abroad.host, abroad.name)),
+        (None, Whom::Session(id)) => here(*id)?,
+        (None, Whom::Target(target)) => here(app.find(target).await?.id)?,
     };
-    let (name, most) =
-        (app.sessions.row(to)?.name, app.sessions.context().settings().config.mcp.max_messages);
+    let most = app.sessions.context().settings().config.mcp.max_messages;
     app.peers
         .0
         .lock()

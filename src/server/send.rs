@@ -1,17 +1,20 @@
 //! Taking messages in.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use jiff::Timestamp;
+use tokio::sync::OnceCell;
 
+use super::fleet::undeclared;
 use super::{App, Body, Reply, Shared};
-use crate::api::{Caller, Resend, Send};
+use crate::api::{Caller, Resend, Send, Target};
 use crate::model::text::clean;
 use crate::model::{
-    Error, ErrorKind, Manner, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId,
+    Error, ErrorKind, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId,
 };
-use crate::session::{Purpose, exited};
+use crate::session::{Purpose, check, exited};
 use crate::tmux::Place;
 use crate::watch::Watched;
 
@@ -43,16 +46,25 @@ pub async fn take_in(app: &App, mut request: Send, from: Option<Origin>) -> Resu
             .because("a target is empty")
             .hint("`ackmux list` shows the agents"));
     }
-    let panes = app.sessions.panes(&request.socket).await.map_err(Error::from);
+    let panes = OnceCell::new();
     let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
     for to in &request.to {
-        let (session, warnings) = addressee(app, &request, &panes, &to.target, &text)?;
+        let mut target = to.target.clone();
+        let (session, warnings) = match app.locate(&request.socket, &mut target).await? {
+            Some(abroad) => {
+                (app.queue_for(&undeclared(abroad, request.agent.as_deref())?)?, Vec::new())
+            }
+            None => {
+                let list = async || app.sessions.panes(&request.socket).await.map_err(Error::from);
+                addressee(app, &request, panes.get_or_init(list).await, &target, &text)?
+            }
+        };
         // Two names for one pane are one message.
         if sessions.iter().all(|(other, ..)| *other != session) {
             sessions.push((session, warnings, to.id.clone()));
         }
     }
-    let panes = panes.unwrap_or_default();
+    let panes = panes.into_inner().and_then(Result::ok).unwrap_or_default();
     let origin = match from {
         Some(origin) => origin,
         None => origin(app, request.caller, &panes).await,
@@ -80,13 +92,8 @@ fn addressee(
     target: &str,
     text: &str,
 ) -> Result<(SessionId, Vec<String>)> {
-    let (sessions, agent) = (&app.sessions, request.agent.as_deref());
-    let resolved = match panes {
-        Ok(panes) => sessions.resolve(panes, target, agent, Purpose::Send),
-        // A named session takes messages with no tmux server, as after a reboot.
-        Err(error) => sessions.named_among(&[], target, agent)?.ok_or_else(|| error.clone()),
-    };
-    let error = match resolved {
+    let sessions = &app.sessions;
+    let error = match sessions.addressee(panes, target, request.agent.as_deref()) {
         Ok(watched) => return Ok((watched.id, check(&watched, text, request.manner)?)),
         Err(error) => error,
     };
@@ -102,7 +109,7 @@ fn addressee(
     }
 }
 
-pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> {
+pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Receipt> {
     if let Some(earlier) = stored(&app, &request.id) {
         return Ok(Json(earlier));
     }
@@ -116,32 +123,27 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
             ))
             .hint(format!("`ackmux status {of} --wait` follows it")));
     }
-    let mut panes = Vec::new();
-    let watched = match &request.to {
-        None if store.is_named(message.session)? => {
-            app.sessions.named(&first.session)?.ok_or_else(|| exited(&first.session))?
+    let abroad = match &mut request.to {
+        Some(to) => app.locate_target(to).await?,
+        None => app.locate_session(message.session)?,
+    };
+    let (session, warnings) = match abroad {
+        Some(abroad) => (app.queue_for(&abroad)?, Vec::new()),
+        None => {
+            let watched = successor(&app, &first, request.to.as_ref()).await?;
+            (watched.id, check(&watched, &message.text, message.manner)?)
         }
-        Some(to) if let Some(named) = app.sessions.named(&to.target)? => named,
-        Some(to) => {
-            panes = app.sessions.panes(&to.socket).await?;
-            app.sessions.resolve(&panes, &to.target, to.agent.as_deref(), Purpose::Send)?
-        }
-        None => app.sessions.watcher.get(message.session).ok_or_else(|| {
-            ErrorKind::NoAgent
-                .because(format!("the agent that {of} was for, in {}, has exited", first.session))
-                .hint(format!("name a running one: `ackmux resend {of} --to TARGET`"))
-        })?,
     };
     // Its ticket is told of the new message, and so never sends it a second time itself.
     let ticket = match &message.origin {
-        Origin::Ticket { name } if watched.id == message.session => Some(name.clone()),
+        Origin::Ticket { name } if session == message.session => Some(name.clone()),
         _ => None,
     };
     message.changes.retain(|change| change.is_cleaning());
     let message = Message {
         id: request.id,
-        session: watched.id,
-        warnings: check(&watched, &message.text, message.manner)?,
+        session,
+        warnings,
         // So that a second resend returns this one's receipt. An unknown message keeps its own key.
         key: message
             .key
@@ -149,7 +151,7 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
             .or_else(|| Some(format!("resend-{of}"))),
         origin: match ticket {
             Some(_) => message.origin,
-            None => origin(&app, request.caller, &panes).await,
+            None => origin(&app, request.caller, &[]).await,
         },
         expires_at: after(first.created_at.duration_until(first.expires_at).unsigned_abs()),
         ..message
@@ -165,6 +167,28 @@ pub async fn resend(app: Shared, Body(request): Body<Resend>) -> Reply<Receipt> 
     Ok(Json(receipt))
 }
 
+/// The session on this host that a message is sent to again.
+async fn successor(app: &App, first: &Receipt, to: Option<&Target>) -> Result<Arc<Watched>> {
+    let (sessions, of) = (&app.sessions, &first.id);
+    match to {
+        None if sessions.store().is_named(first.session_id)? => {
+            sessions.named(&first.session)?.ok_or_else(|| exited(&first.session))
+        }
+        Some(to) if let Some(named) = sessions.named(&to.target)? => Ok(named),
+        Some(to) => sessions.resolve(
+            &sessions.panes(&to.socket).await?,
+            &to.target,
+            to.agent.as_deref(),
+            Purpose::Send,
+        ),
+        None => sessions.watcher.get(first.session_id).ok_or_else(|| {
+            ErrorKind::NoAgent
+                .because(format!("the agent that {of} was for, in {}, has exited", first.session))
+                .hint(format!("name a running one: `ackmux resend {of} --to TARGET`"))
+        }),
+    }
+}
+
 fn stored(app: &App, id: &MessageId) -> Option<Receipt> {
     app.sessions.store().receipt(id).ok()
 }
@@ -172,23 +196,6 @@ fn stored(app: &App, id: &MessageId) -> Option<Receipt> {
 pub fn after(duration: Duration) -> Timestamp {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     Timestamp::now() + duration.min(CENTURY)
-}
-
-/// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
-fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String>> {
-    let profile = watched.profile();
-    if manner.command && !profile.text.command.is_match(text) {
-        return Err(ErrorKind::Usage
-            .because(format!("that is not a command of {}", profile.name))
-            .hint("a command looks like /compact; without --command the text goes as prose"));
-    }
-    let unsteered = (manner.steer && !profile.steer).then(|| {
-        format!(
-            "the {} profile cannot steer safely, so this waits for the turn to end",
-            profile.name
-        )
-    });
-    Ok(unsteered.into_iter().collect())
 }
 
 /// `panes` saves a call where the caller is on the same server.

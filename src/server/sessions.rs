@@ -1,5 +1,6 @@
 //! Routes about sessions.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,46 +15,64 @@ use crate::api::{
 use crate::model::text::quoted;
 use crate::model::{Error, ErrorKind, InputState, Proof, Reason, Result, SessionState, digest};
 use crate::session::exited;
+use crate::store::SessionRow;
 use crate::tmux::Failure;
 use crate::watch::{Began, Presence, Watched};
 
 const PEEK: Duration = Duration::from_secs(3);
 
 impl App {
+    /// A target on this host.
     pub(super) async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
+        let mut target = target.clone();
+        if let Some(abroad) = self.locate_target(&mut target).await? {
+            return Err(abroad.out_of_scope());
+        }
         self.sessions.find(&target.socket, &target.target, target.agent.as_deref()).await
+    }
+
+    /// Finds a server's agents, and brings their states up to date.
+    pub(super) async fn look_over(&self, socket: &Path) -> Result<()> {
+        let (watcher, began) = (&self.sessions.watcher, Began::now());
+        match self.sessions.panes(socket).await {
+            Ok(panes) => {
+                self.sessions.discover(&panes)?;
+                watcher.refresh(socket, began, &panes).await;
+            }
+            Err(failure @ Failure::Spawn(_)) => return Err(failure.into()),
+            Err(failure)
+                if matches!(failure, Failure::NoServer(_)) || !watcher.on(socket).is_empty() =>
+            {
+                watcher.lost(socket, &failure);
+            }
+            Err(failure) => return Err(failure.into()),
+        }
+        Ok(())
+    }
+
+    pub(super) fn listed(&self, wanted: impl Fn(&SessionRow) -> bool) -> Result<Vec<SessionInfo>> {
+        let store = self.sessions.store();
+        let notices = store.unseen_notices()?;
+        let sessions =
+            store.sessions()?.into_iter().filter(wanted).map(|row| self.describe(row, &notices));
+        Ok(sessions
+            .filter(|s| {
+                s.state != SessionState::Exited || s.origin.is_some() || !s.notices.is_empty()
+            })
+            .collect())
     }
 }
 
 pub async fn list(app: Shared, Body(List { socket, all }): Body<List>) -> Reply<Vec<SessionInfo>> {
-    let (watcher, store) = (&app.sessions.watcher, app.sessions.store());
-    let began = Began::now();
-    match app.sessions.panes(&socket).await {
-        Ok(panes) => {
-            app.sessions.discover(&panes)?;
-            watcher.refresh(&socket, began, &panes).await;
-        }
-        Err(failure @ Failure::Spawn(_)) => return Err(failure.into()),
-        Err(failure)
-            if matches!(failure, Failure::NoServer(_)) || !watcher.on(&socket).is_empty() =>
-        {
-            watcher.lost(&socket, &failure);
-        }
-        Err(failure) => return Err(failure.into()),
-    }
-    let notices = store.unseen_notices()?;
-    let rows = store.sessions()?.into_iter().filter(|row| all || row.session.pane.socket == socket);
-    let sessions = rows.map(|row| app.describe(row, &notices));
-    Ok(Json(
-        sessions
-            .filter(|s| {
-                s.state != SessionState::Exited || s.origin.is_some() || !s.notices.is_empty()
-            })
-            .collect(),
-    ))
+    app.look_over(&socket).await?;
+    app.listed(|row| all || row.session.pane.socket == socket).map(Json)
 }
 
-pub async fn explain(app: Shared, Body(target): Body<Target>) -> Reply<Explanation> {
+pub async fn explain(app: Shared, Body(mut target): Body<Target>) -> Reply<Explanation> {
+    if let Some(abroad) = app.locate_target(&mut target).await? {
+        return abroad.explain(&app).await.map(Json);
+    }
+
     let watched = app.find(&target).await?;
     let sight = watched.settled_look().await;
     let store = app.sessions.store();
@@ -77,7 +96,11 @@ pub async fn explain(app: Shared, Body(target): Body<Target>) -> Reply<Explanati
     }))
 }
 
-pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Reply<Text> {
+pub async fn read(app: Shared, Body(Read { mut target, screen }): Body<Read>) -> Reply<Text> {
+    if let Some(abroad) = app.locate_target(&mut target).await? {
+        return abroad.read(&app, screen).await.map(Json);
+    }
+
     let watched = app.find(&target).await?;
     let row = app.sessions.row(watched.id)?;
     let session = row.name;
@@ -107,7 +130,10 @@ pub async fn read(app: Shared, Body(Read { target, screen }): Body<Read>) -> Rep
     Ok(Json(Text { session, text }))
 }
 
-pub async fn wait(app: Shared, Body(Wait { whom, until, hold }): Body<Wait>) -> Reply<Waited> {
+pub async fn wait(app: Shared, Body(Wait { mut whom, until, hold }): Body<Wait>) -> Reply<Waited> {
+    if let Some(abroad) = app.locate_whom(&mut whom).await? {
+        return abroad.wait(&app, until, hold).await.map(Json);
+    }
     let session = match whom {
         Whom::Session(id) => id,
         Whom::Target(target) => match app.find(&target).await {
@@ -139,7 +165,14 @@ pub async fn wait(app: Shared, Body(Wait { whom, until, hold }): Body<Wait>) -> 
     app.hold(hold, ask, over).await.map(Json)
 }
 
-pub async fn answer(app: Shared, Body(Answer { target, choice }): Body<Answer>) -> Reply<Answered> {
+pub async fn answer(
+    app: Shared,
+    Body(Answer { mut target, choice }): Body<Answer>,
+) -> Reply<Answered> {
+    if let Some(abroad) = app.locate_target(&mut target).await? {
+        return abroad.answer(&app, choice).await.map(Json);
+    }
+
     let watched = app.find(&target).await?;
     let session = app.sessions.row(watched.id)?.name;
     let (dialog, next) =
@@ -156,6 +189,9 @@ pub async fn interrupt(app: Shared, Body(target): Body<Target>) -> Reply<Interru
 
 /// Answers once the screen differs from the one that is known, or after a while.
 pub async fn peek(app: Shared, Body(Peek { session, known }): Body<Peek>) -> Reply<Peeked> {
+    if let Some(abroad) = app.locate_session(session)? {
+        return abroad.peek(&app, known).await.map(Json);
+    }
     let peeked = |capture: &str| Peeked { digest: digest(capture, 8), capture: capture.to_owned() };
     let Some(watched) = app.sessions.watcher.get(session) else {
         let last = app.sessions.watcher.ended(session, app.sessions.row(session)?.session)?;

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 pub use family::Job;
-pub use resolve::{Purpose, exited};
+pub use resolve::{Purpose, check, exited};
 pub use resume::{Resumed, Resumption};
 pub use spawn::Spawned;
 pub use stop::Manner as StopManner;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Sessions;
 use crate::agent::{self, Profile};
 use crate::model::text::quoted;
-use crate::model::{Error, ErrorKind, PaneId, Result, Sender, Session, SessionId};
+use crate::model::{Error, ErrorKind, Manner, PaneId, Result, Sender, Session, SessionId};
 use crate::process::Process;
 use crate::tmux::{self, Failure, Place};
 use crate::watch::Watched;
@@ -140,6 +140,28 @@ impl Sessions {
         Ok(named.map(|row| row.id).collect())
     }
 
+    /// The session that a message is for. A named one takes it with no tmux server, as after a reboot.
+    pub fn addressee(
+        &self,
+        panes: &Result<Vec<Place>>,
+        target: &str,
+        agent: Option<&str>,
+    ) -> Result<Arc<Watched>> {
+        match panes {
+            Ok(panes) => self.resolve(panes, target, agent, Purpose::Send),
+            Err(error) => self.named_among(&[], target, agent)?.ok_or_else(|| error.clone()),
+        }
+    }
+
+    /// Whether a target means something on this host, agent or not.
+    pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
+        if self.store().charter(target)?.is_some() {
+            return Ok(true);
+        }
+        Ok(socket.exists()
+            && !tmux::matching(&self.panes(socket).await.unwrap_or_default(), target).is_empty())
+    }
+
     pub fn resolve(
         &self,
         panes: &[Place],
@@ -181,9 +203,18 @@ impl Sessions {
                 let (pane, session) = found.remove(0);
                 self.enter_at(session, pane, panes)
             }
-            (0, []) => Err(ErrorKind::NotFound
-                .because(format!("no pane is named {target:?}"))
-                .hint("`ackmux list` shows the agents; a name must be given in full")),
+            (0, []) => {
+                let elsewhere =
+                    self.context().settings().config.fleet.is_some() && target.contains('/');
+                Err(ErrorKind::NotFound.because(format!("no pane is named {target:?}")).hint(
+                    match elsewhere {
+                        true => {
+                            "`ackmux list --fleet` shows the agents, and the hosts that are known"
+                        }
+                        false => "`ackmux list` shows the agents; a name must be given in full",
+                    },
+                ))
+            }
             (0, _) => Err(no_agent(target, &matched)),
             _ => {
                 let describe = |(pane, session): &(&Place, Session)| {
@@ -206,6 +237,23 @@ impl Sessions {
         let session = agent.and_then(|session| self.enter_at(session, pane, panes).ok());
         Some(Sender { pane: pane.address.clone(), session: session.map(|watched| watched.id) })
     }
+}
+
+/// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
+pub fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String>> {
+    let profile = watched.profile();
+    if manner.command && !profile.text.command.is_match(text) {
+        return Err(ErrorKind::Usage
+            .because(format!("that is not a command of {}", profile.name))
+            .hint("a command looks like /compact; without --command the text goes as prose"));
+    }
+    let unsteered = (manner.steer && !profile.steer).then(|| {
+        format!(
+            "the {} profile cannot steer safely, so this waits for the turn to end",
+            profile.name
+        )
+    });
+    Ok(unsteered.into_iter().collect())
 }
 
 pub fn exited(name: &str) -> Error {

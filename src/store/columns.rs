@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    EventKind, Fate, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result, SessionId,
-    SessionState, Turn,
+    EventKind, Fate, HostName, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result,
+    SessionId, SessionState, Turn,
 };
 
 macro_rules! as_text {
@@ -30,6 +30,7 @@ macro_rules! as_text {
 as_text!(
     EventKind,
     Fate,
+    HostName,
     MessageId,
     MessageState,
     NoticeKind,

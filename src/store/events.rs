@@ -2,7 +2,9 @@ use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::columns::{Json, all, change, one, time};
 use super::{Store, now};
-use crate::model::{Event, EventFilter, EventKind, JobId, MessageId, Reason, Result, SessionId};
+use crate::model::{
+    Event, EventFilter, EventKind, HostName, JobId, MessageId, Reason, Result, SessionId,
+};
 
 const DEFAULT_LIMIT: u32 = 1_000;
 
@@ -49,6 +51,10 @@ impl Happening {
 
     pub(super) fn of_name(&self, db: &Connection, name: Option<&str>) -> Result<()> {
         self.insert(db, "?7, (SELECT session FROM charters WHERE name = ?7), NULL, NULL", name)
+    }
+
+    pub(super) fn of_host(&self, db: &Connection, host: &HostName) -> Result<()> {
+        self.insert(db, "?7 || '/', NULL, NULL, NULL", host)
     }
 
     pub(super) fn of_job(&self, db: &Connection, job: &JobId) -> Result<()> {

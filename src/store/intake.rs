@@ -60,8 +60,10 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
         message.expires_at.as_millisecond(),
     ];
     change(db, sql, values)?;
-    let text = params![db.last_insert_rowid(), message.text];
-    change(db, "INSERT INTO texts VALUES (?1, ?2)", text)?;
+    let seq = db.last_insert_rowid();
+    change(db, "INSERT INTO texts VALUES (?1, ?2)", params![seq, message.text])?;
+    let letter = "INSERT INTO letters (message, host) SELECT ?1, host FROM sessions WHERE id = ?2 AND host NOT NULL";
+    change(db, letter, params![seq, message.session])?;
     Happening::new(EventKind::Queued, MessageState::Queued, None).of_message(db, &message.id)?;
     Ok(message.id.clone())
 }

@@ -7,13 +7,14 @@ use super::columns::{Time, all, json, one, time};
 use super::{Store, now};
 use crate::model::{
     Charter, Course, Dialog, Error, ErrorKind, Manner, Message, MessageId, MessageState, Reason,
-    Receipt, Result, SessionId, Turn,
+    Receipt, Result, Scene, SessionId, Turn,
 };
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
     s.state IN ('blocked', 'limited') AS blocked, s.state = 'exited' AS exited, s.state_since,
-    (SELECT charter FROM charters WHERE session = s.id) AS charter
-    FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq";
+    (SELECT charter FROM charters WHERE session = s.id) AS charter, s.host, l.taken, l.scene
+    FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq
+    LEFT JOIN letters l ON l.message = m.seq";
 
 /// The message that a session should work on next.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,9 +27,8 @@ pub struct Head {
     pub next_expiry: Option<Timestamp>,
 }
 
-fn convert(row: &Row) -> rusqlite::Result<Receipt> {
-    let state = row.get("state")?;
-    let turn = row.get("turn")?;
+/// What a message waits for or why it has ended, and how its session on this host stands.
+fn at_home(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, Scene)> {
     let charter: Option<Charter> = json(row, "charter")?;
     let orphaned =
         charter.filter(|_| state == MessageState::Queued && row.get("exited").unwrap_or(false));
@@ -50,7 +50,7 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         && !row.get::<_, bool>("dismissed")?;
     let held = (matches!(reason, Some(Reason::Dialog | Reason::Limited)) && !dismisses)
         || state == MessageState::Accepted
-        || turn == Some(Turn::Running);
+        || row.get::<_, Option<Turn>>("turn")? == Some(Turn::Running);
     let dialog: Option<Dialog> = if held { json(row, "dialog")? } else { None };
     let lasting = now() - row.get::<_, i64>("state_since")?
         >= match state {
@@ -60,20 +60,33 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
             // The status file can say so a moment before the screen shows the dialog, or after it has gone.
             _ => 1_000,
         };
+
+    let needs_person = (held && row.get("blocked")? && lasting)
+        || orphaned.is_some_and(|charter| {
+            !charter.resumes_by_itself() && charter.course != Course::Spawning
+        });
+    Ok((reason, Scene { pane: row.get("pane")?, dialog, needs_person }))
+}
+
+fn convert(row: &Row) -> rusqlite::Result<Receipt> {
+    let state: MessageState = row.get("state")?;
+    let (reason, Scene { pane, dialog, needs_person }) = match row.get("taken")? {
+        None => at_home(row, state)?,
+        Some(false) if state.is_pending() => (Some(Reason::Remote), Scene::default()),
+        Some(_) => (row.get("reason")?, json::<Option<_>>(row, "scene")?.unwrap_or_default()),
+    };
     Ok(Receipt {
         id: row.get("id")?,
         session: row.get("name")?,
         session_id: row.get("session")?,
-        pane: row.get("pane")?,
+        host: row.get("host")?,
+        pane,
         state,
         proof: row.get("proof")?,
         reason,
-        turn,
+        turn: row.get("turn")?,
         reply: row.get("reply")?,
-        needs_person: (held && row.get("blocked")? && lasting)
-            || orphaned.is_some_and(|charter| {
-                !charter.resumes_by_itself() && charter.course != Course::Spawning
-            }),
+        needs_person,
         dialog,
         changes: json(row, "changes")?,
         warnings: json(row, "warnings")?,

@@ -3,14 +3,17 @@
 //! Every write is one transaction, on disk before the call returns.
 
 mod answers;
+mod arrivals;
 mod charters;
 mod chat;
 mod columns;
 mod docket;
 mod drift;
 mod events;
+mod hosts;
 mod intake;
 mod jobs;
+mod letters;
 mod messages;
 mod notices;
 mod outside;
@@ -28,9 +31,11 @@ use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
 pub use answers::Asked;
+pub use arrivals::{Arrival, REMEMBERED};
 pub use docket::Docket;
 pub use events::Happening;
 pub use jobs::JobFile;
+pub use letters::{Awaited, DueLetter};
 pub use messages::Head;
 pub use notices::DueNotice;
 pub use progress::{Followed, Step};
@@ -58,7 +63,10 @@ impl Store {
     pub fn prune(&self, cutoff: Timestamp) -> Result<()> {
         self.write(|tx| {
             let cutoff = [cutoff.as_millisecond()];
-            tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed", cutoff)?;
+            arrivals::prune(tx)?;
+            tx.execute("DELETE FROM hosts WHERE heard_at < ?1 - 30 * 86400000", cutoff)?;
+            tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed
+                 AND NOT EXISTS (SELECT 1 FROM arrivals WHERE message = seq AND due > 0)", cutoff)?;
             tx.execute("DELETE FROM notices WHERE message IS NULL AND seen AND at < ?1", cutoff)?;
             tx.execute("DELETE FROM posts WHERE due IS NULL AND created_at < ?1", cutoff)?;
             tx.execute("DELETE FROM jobs WHERE ended_at < ?1

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::charters::is_named;
 use super::columns::{Json, all, change, json, one};
 use super::messages::{has_twin_in_flight, receipt};
-use super::{Happening, Store, notices, now};
+use super::{Happening, Store, hosts, letters, notices, now};
 use crate::model::{
     Change, EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result,
     SessionId, Turn, Verdict,
@@ -125,24 +125,7 @@ impl Store {
     }
 
     pub fn end_turn(&self, id: &MessageId, turn: Turn, reply: Option<&str>) -> Result<()> {
-        let sql = "UPDATE messages SET turn = ?2, followed = 0, progress = NULL
-                   WHERE id = ?1 AND turn = 'running'";
-        let keep = "INSERT INTO replies SELECT seq, ?2 FROM messages WHERE id = ?1 AND ?2 NOT NULL";
-        self.write(|tx| {
-            if !change(tx, sql, params![id, turn])? {
-                return Ok(());
-            }
-            change(tx, keep, params![id, reply])?;
-            Happening::new(EventKind::TurnEnded, turn, None).of_message(tx, id)?;
-            notices::dismiss(tx, id)?;
-            match turn {
-                Turn::Interrupted => {
-                    notices::raise(tx, id, NoticeKind::TurnInterrupted, None, None)
-                }
-                Turn::Error => notices::raise(tx, id, NoticeKind::TurnError, None, None),
-                Turn::Running | Turn::Completed | Turn::Unknown => Ok(()),
-            }
-        })
+        self.write(|tx| end_turn(tx, id, turn, reply))
     }
 
     /// Adds a sentence to a message's receipt.
@@ -163,27 +146,54 @@ impl Store {
     }
 
     /// Fails the whole queue of an agent that has exited, at once, so that its sender gets one
-    /// notice for all of it. A named session keeps its queue.
+    /// notice for all of it. A named session keeps its queue, as does one on another host.
     pub fn abandon(&self, session: SessionId) -> Result<()> {
-        self.write(|tx| match is_named(tx, session)? {
+        self.write(|tx| match is_named(tx, session)? || hosts::address(tx, session)?.is_some() {
             true => Ok(()),
             false => fail_queued(tx, session, Timestamp::MAX, Reason::AgentExited),
         })
     }
 
     /// Cancels a queued message. One in flight is flagged, for its delivery to withdraw, and one that
-    /// is unknown so that the sentinel never submits it.
+    /// is unknown so that the sentinel never submits it. One that may have left for another host is
+    /// flagged for that host to decide.
     pub fn cancel(&self, id: &MessageId) -> Result<Receipt> {
-        self.write(|tx| {
-            match receipt(tx, id)?.state {
-                MessageState::Queued => settle(tx, id, Verdict::Cancelled)?,
-                MessageState::Sending | MessageState::Unknown => {
-                    change(tx, "UPDATE messages SET cancel = 1 WHERE id = ?1", [id])?
-                }
-                _ => false,
-            };
-            receipt(tx, id)
-        })
+        self.write(|tx| cancel(tx, id).and_then(|()| receipt(tx, id)))
+    }
+}
+
+pub(super) fn cancel(db: &Connection, id: &MessageId) -> Result<()> {
+    let flag = || change(db, "UPDATE messages SET cancel = 1 WHERE id = ?1 AND NOT cancel", [id]);
+    match receipt(db, id)?.state {
+        MessageState::Queued if !letters::is_posted(db, id)? => {
+            settle(db, id, Verdict::Cancelled).map(drop)
+        }
+        MessageState::Queued | MessageState::Sending | MessageState::Unknown if flag()? => {
+            letters::make_due(db, id)
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn end_turn(
+    db: &Connection,
+    id: &MessageId,
+    turn: Turn,
+    reply: Option<&str>,
+) -> Result<()> {
+    let sql = "UPDATE messages SET turn = ?2, followed = 0, progress = NULL
+               WHERE id = ?1 AND turn = 'running'";
+    let keep = "INSERT INTO replies SELECT seq, ?2 FROM messages WHERE id = ?1 AND ?2 NOT NULL";
+    if !change(db, sql, params![id, turn])? {
+        return Ok(());
+    }
+    change(db, keep, params![id, reply])?;
+    Happening::new(EventKind::TurnEnded, turn, None).of_message(db, id)?;
+    notices::dismiss(db, id)?;
+    match turn {
+        Turn::Interrupted => notices::raise(db, id, NoticeKind::TurnInterrupted, None, None),
+        Turn::Error => notices::raise(db, id, NoticeKind::TurnError, None, None),
+        Turn::Running | Turn::Completed | Turn::Unknown => Ok(()),
     }
 }
 

@@ -7,12 +7,13 @@ use rusqlite::{Connection, OpenFlags};
 use crate::model::{ErrorKind, Result};
 
 /// The schema's version is the number of these that have run. A released one is never edited.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_tickets.sql"),
     include_str!("migrations/0003_jobs.sql"),
     include_str!("migrations/0004_chat.sql"),
     include_str!("migrations/0005_http.sql"),
+    include_str!("migrations/0006_fleet.sql"),
 ];
 
 /// The version of the store at `path`, 0 if there is none yet. It changes nothing.

@@ -43,7 +43,7 @@ const SELECT: &str = "SELECT *,
             AND followed AND state = 'sending' AND reason IS NOT 'draft') AS sending,
     EXISTS (SELECT 1 FROM messages INDEXED BY messages_followed WHERE session = sessions.id
             AND followed AND turn = 'running') AS running
-    FROM sessions";
+    FROM (SELECT * FROM sessions WHERE host IS NULL) sessions";
 
 fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
     Ok(SessionRow {

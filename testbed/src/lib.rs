@@ -3,6 +3,7 @@
 pub mod chat;
 pub mod fault;
 pub mod github;
+pub mod hub;
 pub mod model;
 pub mod rig;
 pub mod soak;

@@ -11,6 +11,7 @@ mod daemon;
 mod dialogs;
 mod drift;
 mod faults;
+mod fleet;
 mod front;
 mod gemini;
 mod generic;

@@ -66,6 +66,7 @@ pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/v1/sessions/{target}/interrupt", post(sessions::interrupt))
         .route("/v1/sessions/{target}/stop", post(sessions::stop))
         .route("/v1/sessions/{target}/resume", post(sessions::resume))
+        .route("/v1/fleet", get(sessions::fleet))
         .route("/v1/jobs", get(jobs::list).post(jobs::run))
         .route("/v1/jobs/{id}", get(jobs::show))
         .route("/v1/jobs/{id}/cancel", post(jobs::cancel))

@@ -18,6 +18,7 @@ use crate::api::Failure;
         messages::cancel,
         messages::resend,
         sessions::list,
+        sessions::fleet,
         sessions::spawn,
         sessions::explain,
         sessions::remove,

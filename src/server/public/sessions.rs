@@ -4,6 +4,7 @@ use axum::Extension;
 use serde_json::Value;
 
 use super::{Part, Query, seconds};
+use crate::api::fleet::FleetView;
 use crate::api::public::{NewSession, Place, Scope, Until};
 use crate::api::{
     Answer, Answered, Errand, Explanation, Interrupted, List, Read, Remove, Resume, Resumed,
@@ -22,6 +23,12 @@ pub async fn list(
     Query(Scope { socket, all }): Query<Scope>,
 ) -> Reply<Vec<SessionInfo>> {
     own::list(app.clone(), Body(List { socket: app.socket_or_own(socket)?, all })).await
+}
+
+/// List the other hosts, and their agents
+#[utoipa::path(get, path = "/v1/fleet", operation_id = "fleet", responses((status = 200, body = FleetView)))]
+pub async fn fleet(app: Shared) -> Reply<FleetView> {
+    crate::server::fleet::view(app, Body(true)).await
 }
 
 /// Start an agent, and wait until it is ready or blocked

@@ -179,7 +179,10 @@ impl Bridge {
         let lanes = || {
             Ok(self.docket(|docket| docket.letters())?.iter().filter_map(Letter::lane).collect())
         };
-        self.run_lanes(lanes, |lane| self.work_first(service, lane)).await;
+        crate::source::lanes::run(self.sessions.store(), super::AFTER_COMMIT, lanes, |lane| {
+            self.work_first(service, lane)
+        })
+        .await;
     }
 
     async fn work_first<S: Service>(&self, service: &S, lane: String) -> Result<()> {

@@ -7,7 +7,6 @@ mod dialogs;
 mod files;
 mod follow;
 mod inbox;
-mod lanes;
 pub mod markup;
 mod outbox;
 mod service;

@@ -82,7 +82,9 @@ pub fn answer<S: Service>(docket: &Docket, to: &Address, markdown: &str) -> Resu
 
 impl Bridge {
     pub(super) async fn post<S: Service>(&self, service: &S) {
-        self.run_lanes(
+        crate::source::lanes::run(
+            self.sessions.store(),
+            super::AFTER_COMMIT,
             || self.docket(|docket| docket.lanes()),
             |lane| self.post_first(service, lane),
         )

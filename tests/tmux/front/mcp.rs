@@ -185,3 +185,25 @@ fn spawning_stopping_answering_and_checks_need_a_setting() {
     );
     assert_eq!(client.call("stop", json!({"target": "web"})).unwrap()["how"], "exit_command");
 }
+
+#[test]
+fn an_agent_on_another_host_is_listed_and_is_told_how_to_answer() {
+    let (hub, laptop, far) = (testbed::hub::Hub::default(), Rig::default(), Rig::default());
+    hub.enrol(&laptop, "laptop", &["box"]);
+    hub.enrol(&far, "box", &["laptop"]);
+    let (lead, api) = (laptop.stand_in("lead"), far.stand_in("api"));
+    far.join();
+    laptop.join();
+    let client = Client::under(&lead);
+    until("box's agent", || {
+        client.call("list", json!({})).unwrap()["agents"][1]["name"] == "box/api"
+    });
+    let ask = json!({"target": "box/api", "text": "hello", "key": "k"});
+    let sent = client.call("send", ask.clone()).unwrap();
+    assert_eq!(
+        (&sent["state"], &client.call("send", ask).unwrap()["id"]),
+        (&json!("delivered"), &sent["id"])
+    );
+    assert_eq!(client.call("wait", json!({"target": "box/api"})).unwrap()["reached"], true);
+    assert!(api.prompts()[0].contains("with the target \"laptop/lead\""), "{:?}", api.prompts());
+}

@@ -2,8 +2,9 @@
 
 mod agents;
 mod chat;
-mod fleet;
 mod history;
+mod hosts;
+mod panes;
 mod report;
 mod spawns;
 mod tickets;
@@ -18,13 +19,14 @@ use self::report::Report;
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
-    ("fleet", fleet::run),
+    ("panes", panes::run),
     ("history", history::run),
     ("tickets", tickets::run),
     ("chat", chat::run),
+    ("hosts", hosts::run),
 ];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.
@@ -56,7 +58,7 @@ fn main() -> ExitCode {
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
     assert!(
         wanted.iter().all(known),
-        "usage: bench [agents] [spawns] [fleet] [history] [tickets] [chat]"
+        "usage: bench [agents] [spawns] [panes] [history] [tickets] [chat] [hosts]"
     );
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {

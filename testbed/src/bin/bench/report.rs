@@ -19,6 +19,11 @@ impl Report {
         Self { missed: false }
     }
 
+    /// One that has no bar.
+    pub fn figure(&self, name: &str, figure: f64) {
+        println!("{name:<58}{figure:>9.1}");
+    }
+
     pub fn row(&mut self, name: &str, figure: f64, baseline: Option<f64>, bar: f64) {
         let against = baseline.map(|base| format!("{base:>9.1}{:>7.2}", figure / base));
         let verdict = if figure > bar { "  MISSED" } else { "" };

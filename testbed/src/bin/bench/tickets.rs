@@ -3,8 +3,8 @@
 use testbed::github::Github;
 use testbed::rig::{Rig, until};
 
-use crate::fleet::resident;
 use crate::milliseconds;
+use crate::panes::resident;
 use crate::report::{Report, median};
 
 pub fn run(report: &mut Report) {

@@ -1,0 +1,146 @@
+//! Telling targets on other hosts from those on this one, and listing their sessions.
+
+pub mod abroad;
+mod desk;
+
+use std::path::Path;
+
+use axum::Json;
+
+use super::{App, Body, Reply, Shared};
+use crate::api::fleet::FleetView;
+use crate::api::{SessionInfo, Target, Whom};
+use crate::model::{Error, ErrorKind, Host, HostName, MAX_NAME_BYTES, Reason, Result, SessionId};
+
+/// A target on another host.
+#[derive(Clone)]
+pub struct Abroad {
+    pub host: HostName,
+    pub name: String,
+}
+
+impl Abroad {
+    /// For what only works on a session's own host.
+    pub fn out_of_scope(&self) -> Error {
+        let Self { host, name } = self;
+        ErrorKind::Refused
+            .because(format!("{host}/{name} is on another host, which this command does not reach"))
+            .hint(format!("run it on {host}"))
+    }
+}
+
+impl App {
+    /// `None` for a target on this host, from which this host's own name is then taken off. What has
+    /// that very name here is always meant, so that a `[fleet]` changes no target that worked.
+    pub(super) async fn locate(
+        &self,
+        socket: &Path,
+        target: &mut String,
+    ) -> Result<Option<Abroad>> {
+        let (Some((host, name)), Some(settings)) = (HostName::split(target), self.fleet.settings())
+        else {
+            return Ok(None);
+        };
+        let name = name.to_owned();
+        if name.len() > MAX_NAME_BYTES || self.sessions.is_here(socket, target).await? {
+            return Ok(None);
+        } else if host == settings.host {
+            *target = name;
+            return Ok(None);
+        }
+        Ok(self.fleet.knows(&host).await?.then_some(Abroad { host, name }))
+    }
+
+    pub(super) async fn locate_target(&self, target: &mut Target) -> Result<Option<Abroad>> {
+        let abroad = self.locate(&target.socket, &mut target.target).await?;
+        abroad.map(|abroad| undeclared(abroad, target.agent.as_deref())).transpose()
+    }
+
+    pub(super) fn locate_session(&self, session: SessionId) -> Result<Option<Abroad>> {
+        Ok(self.sessions.store().address(session)?.map(|(host, name)| Abroad { host, name }))
+    }
+
+    pub(super) async fn locate_whom(&self, whom: &mut Whom) -> Result<Option<Abroad>> {
+        match whom {
+            Whom::Session(session) => self.locate_session(*session),
+            Whom::Target(target) => self.locate_target(target).await,
+        }
+    }
+
+    pub(super) fn queue_for(&self, abroad: &Abroad) -> Result<SessionId> {
+        Ok(self.sessions.store().sessions_on(&abroad.host, &[&abroad.name])?[0])
+    }
+
+    /// The sessions that a filter means, on any host.
+    pub(super) async fn find_all(&self, mut target: Target) -> Result<Vec<SessionId>> {
+        match self.locate_target(&mut target).await? {
+            Some(abroad) => Ok(vec![self.queue_for(&abroad)?]),
+            None => self.sessions.find_all(&target.socket, &target.target).await,
+        }
+    }
+
+    /// A host's sessions as they are seen from here.
+    fn translate(&self, host: &Host, sessions: Vec<SessionInfo>) -> Result<Vec<SessionInfo>> {
+        let store = self.sessions.store();
+        let ids = store.sessions_on(
+            &host.name,
+            &sessions.iter().map(|session| &*session.name).collect::<Vec<_>>(),
+        )?;
+        let (queues, notices) = (store.open_queues()?, store.unseen_notices()?);
+        let translate = |(session, id): (SessionInfo, SessionId)| {
+            let untaken =
+                queues.iter().find(|(queue, _)| *queue == id).map_or(0, |(_, count)| *count);
+            SessionInfo {
+                id,
+                name: format!("{}/{}", host.name, session.name),
+                host: Some(host.clone()),
+                queued: session.queued.saturating_add(untaken),
+                reason: session.reason.or((untaken > 0).then_some(Reason::Remote)),
+                notices: notices
+                    .iter()
+                    .filter(|notice| notice.session_id == Some(id))
+                    .cloned()
+                    .collect(),
+                attach: None,
+                ..session
+            }
+        };
+        Ok(sessions.into_iter().zip(ids).map(translate).collect())
+    }
+
+    fn last_known(&self, host: &Host) -> Result<Vec<SessionInfo>> {
+        let roster = self.sessions.store().roster(&host.name)?.unwrap_or_default();
+        // Those in a later release's words are left out.
+        let sessions = roster
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|one| serde_json::from_value(one.clone()).ok());
+        self.translate(host, sessions.collect())
+    }
+}
+
+/// `--agent` would let another host type into any program, such as a root shell behind ssh.
+pub fn undeclared(abroad: Abroad, agent: Option<&str>) -> Result<Abroad> {
+    match agent {
+        None => Ok(abroad),
+        Some(_) => Err(ErrorKind::Usage
+            .because("--agent works only on a program's own host")
+            .hint(format!(
+                "`ackmux adopt` on {} gives it a name that other hosts can use",
+                abroad.host
+            ))),
+    }
+}
+
+/// The body says whether the hosts are asked first.
+pub async fn view(app: Shared, Body(fresh): Body<bool>) -> Reply<FleetView> {
+    let Some(settings) = app.fleet.settings() else {
+        return Ok(Json(FleetView::default()));
+    };
+    let error = if fresh { app.fleet.refresh().await.err() } else { None };
+    let hosts = app.fleet.hosts()?;
+    let sessions =
+        hosts.iter().map(|host| app.last_known(host)).collect::<Result<Vec<_>>>()?.concat();
+    Ok(Json(FleetView { host: Some(settings.host), error, hosts, sessions }))
+}

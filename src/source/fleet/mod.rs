@@ -1,0 +1,157 @@
+//! Other hosts, over NATS. `docs/fleet.md` gives the protocol, and why nothing is lost or doubled.
+
+mod calls;
+mod link;
+mod notes;
+mod overdue;
+mod presence;
+mod receiving;
+mod sending;
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+pub use self::calls::{Desk, refusal};
+use self::link::Link;
+use self::presence::Contact;
+use crate::config::{FleetSettings, canonical_socket, from_home};
+use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
+use crate::session::Sessions;
+use crate::store::{Happening, Store};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+/// How long a command waits for a daemon's first connection.
+const CONNECTING: Duration = Duration::from_secs(8);
+
+enum Standing {
+    Connecting,
+    Up(Arc<Link>),
+    Down(Error),
+}
+
+pub struct Fleet {
+    sessions: Arc<Sessions>,
+    /// The daemon's own tmux server.
+    socket: PathBuf,
+    standing: watch::Sender<Standing>,
+    contacts: watch::Sender<BTreeMap<HostName, Contact>>,
+}
+
+impl Fleet {
+    pub fn new(sessions: Arc<Sessions>, socket: PathBuf) -> Self {
+        Self {
+            sessions,
+            socket,
+            standing: watch::Sender::new(Standing::Connecting),
+            contacts: watch::Sender::default(),
+        }
+    }
+
+    pub fn settings(&self) -> Option<FleetSettings> {
+        self.sessions.context().settings().config.fleet.clone()
+    }
+
+    /// The tmux server on which other hosts' targets are looked for.
+    pub fn socket(&self) -> PathBuf {
+        let named = self.settings().and_then(|settings| settings.socket);
+        named.map_or_else(|| self.socket.clone(), |path| canonical_socket(from_home(&path)))
+    }
+
+    fn store(&self) -> &Store {
+        self.sessions.store()
+    }
+
+    async fn link(&self) -> Result<Arc<Link>> {
+        let (settings, mut standing) = (self.settings(), self.standing.subscribe());
+        let tried = standing.wait_for(|standing| match standing {
+            Standing::Connecting => false,
+            Standing::Up(link) => Some(&link.settings) == settings.as_ref(),
+            Standing::Down(_) => true,
+        });
+        match tokio::time::timeout(CONNECTING, tried).await.ok().and_then(Result::ok).as_deref() {
+            Some(Standing::Up(link)) => Ok(Arc::clone(link)),
+            Some(Standing::Down(error)) => Err(error.clone()),
+            _ => Err(ErrorKind::Service.because("the NATS server has not answered yet")),
+        }
+    }
+
+    /// Stays connected while the settings ask for that, and starts over when they change.
+    pub async fn keep(self: Arc<Self>, desk: impl Desk) {
+        let mut changes = self.sessions.context().settings_changes();
+        loop {
+            let settings = changes.borrow_and_update().config.fleet.clone();
+            self.standing.send_replace(Standing::Connecting);
+            let run = async {
+                match &settings {
+                    Some(settings) => self.connect_for_ever(settings, &desk).await,
+                    None => std::future::pending().await,
+                }
+            };
+            // Each step is safe to be cut off at, as by a crash.
+            tokio::select! {
+                _ = run => {}
+                _ = self.watch_letters() => {}
+                _ = changes.wait_for(|new| new.config.fleet != settings) => self.lose_all(),
+            }
+        }
+    }
+
+    async fn connect_for_ever(&self, settings: &FleetSettings, desk: &impl Desk) -> Infallible {
+        let mut pause = FIRST_BACKOFF;
+        loop {
+            let began = Instant::now();
+            let Err(error) = self.run(settings, desk).await;
+            let before = self.standing.send_replace(Standing::Down(error.clone()));
+            if !matches!(before, Standing::Down(earlier) if earlier.message == error.message) {
+                self.log(
+                    None,
+                    &Happening::action(EventKind::FleetLink, "connected", "failed", error),
+                );
+            }
+            self.lose_all();
+            pause = if began.elapsed() > 2 * LONGEST_BACKOFF {
+                FIRST_BACKOFF
+            } else {
+                (pause * 2).min(LONGEST_BACKOFF)
+            };
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    /// All that lasts for one connection.
+    async fn run(&self, settings: &FleetSettings, desk: &impl Desk) -> Result<Infallible> {
+        let (link, ears) = Link::open(settings).await?;
+        let link = Arc::new(link);
+        self.store().enter_era(&link.era)?;
+        self.log(None, &Happening::new(EventKind::FleetLink, "connected", None));
+        self.standing.send_replace(Standing::Up(Arc::clone(&link)));
+        Err(tokio::select! {
+            error = ears.end => error,
+            Err(error) = self.receive(&link, ears.notes) => error,
+            () = self.answer_calls(&link, ears.calls, desk) => link.lost(),
+            () = self.hear_pulses(&link, ears.pulses) => link.lost(),
+            never = self.post_letters(&link) => match never {},
+            never = self.post_reports(&link) => match never {},
+            never = self.watch_arrivals() => match never {},
+            never = self.pulse(&link) => match never {},
+            never = self.follow_hosts(&link) => match never {},
+        })
+    }
+
+    fn log(&self, host: Option<&HostName>, happening: &Happening) {
+        let logged = match host {
+            Some(host) => self.store().log_host(host, happening),
+            None => self.store().log_named(None, happening),
+        };
+        if let Err(error) = logged {
+            tracing::warn!("an event went unrecorded: {error}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Letters that get no answer. This goes on with no connection, and with no `[fleet]` any more.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Fleet;
+use crate::model::{Host, HostName, MessageId, Reason, Result, Verdict};
+use crate::store::Awaited;
+
+const SWEEP: Duration = Duration::from_secs(1);
+/// How long after its expiry a letter's verdict is waited for.
+const GIVE_UP: Duration = Duration::from_hours(24);
+/// A host that is online takes a letter sooner than this, unless the server has lost it.
+const FIRST_REPOST: Duration = Duration::from_secs(15);
+/// And so for a report.
+const INQUIRE: Duration = Duration::from_mins(10);
+
+/// A host's oldest letter of one sort, while the host is online.
+struct Stall {
+    letter: MessageId,
+    since: Instant,
+    patience: Duration,
+}
+
+type Stalls = HashMap<(HostName, bool), Stall>;
+
+impl Fleet {
+    pub(super) async fn watch_letters(&self) -> Infallible {
+        let (mut commits, mut stalls) = (self.store().commits(), Stalls::new());
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            commits.mark_unchanged();
+            match self.sweep(&mut stalls) {
+                Ok(true) => {}
+                Ok(false) if self.settings().is_none() => return std::future::pending().await,
+                Ok(false) => drop(commits.changed().await),
+                Err(error) => {
+                    tracing::error!("cannot look after the messages for other hosts: {error}")
+                }
+            }
+        }
+    }
+
+    /// False if no letter is open.
+    fn sweep(&self, stalls: &mut Stalls) -> Result<bool> {
+        let (letters, hosts) = (self.store().awaited_letters()?, self.hosts()?);
+        let mut earlier = std::mem::take(stalls);
+        for letter in &letters {
+            let host = hosts.iter().find(|host| host.name == letter.host);
+            if letter.pending {
+                self.judge(letter, host)?;
+            }
+            let sort = (letter.host.clone(), letter.taken);
+            if !host.is_some_and(|host| host.online) || stalls.contains_key(&sort) {
+                continue;
+            }
+            let mut stall = earlier
+                .remove(&sort)
+                .filter(|stall| stall.letter == letter.id)
+                .unwrap_or_else(|| Stall {
+                    letter: letter.id.clone(),
+                    since: Instant::now(),
+                    patience: if letter.taken { INQUIRE } else { FIRST_REPOST },
+                });
+            if stall.since.elapsed() > stall.patience {
+                self.store().post_again(&letter.host, letter.taken)?;
+                (stall.since, stall.patience) = (Instant::now(), stall.patience * 2);
+            }
+            stalls.insert(sort, stall);
+        }
+        Ok(!letters.is_empty())
+    }
+
+    fn judge(&self, letter: &Awaited, host: Option<&Host>) -> Result<()> {
+        let passed = |since: Timestamp, time: Duration| {
+            Duration::try_from(Timestamp::now().duration_since(since)).is_ok_and(|age| age >= time)
+        };
+        let stuck_after = self.sessions.context().settings().config.stuck_after;
+        let silent = !letter.taken
+            || host.is_none_or(|host| !host.online && passed(host.heard_at, stuck_after));
+        if !letter.posted && passed(letter.expires_at, Duration::ZERO) {
+            self.store().expire_letter(&letter.id)
+        } else if silent && passed(letter.expires_at, GIVE_UP) {
+            self.store().settle(&letter.id, Verdict::Unknown(Reason::Remote))
+        } else if silent && !letter.told && passed(letter.created_at, stuck_after) {
+            self.store().raise_stuck(&letter.id, Reason::Remote)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Which hosts are there, and what runs on them. Each sends a pulse to those that it accepts, and
+//! they ask for its sessions when the stamp on that has changed. No delivery depends on any of this.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use async_nats::Subscriber;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::time::{Instant, timeout_at};
+
+use super::Fleet;
+use super::calls::{AT_ONCE, Call};
+use super::link::{Kind, Link, sender};
+use crate::model::{ErrorKind, EventKind, Host, HostName, Result};
+use crate::store::Happening;
+
+const PULSE: Duration = Duration::from_secs(5);
+/// The least time between two pulses, however much happens.
+const GATHER: Duration = Duration::from_millis(500);
+const SILENCE: Duration = Duration::from_secs(16);
+const STORE_HEARD_MS: i64 = 60_000;
+
+#[derive(Default)]
+pub struct Contact {
+    /// When anything last came from it, though a note may have been under way for long.
+    stirred: Option<Instant>,
+    /// When it last showed that it is there. `None` while it is offline.
+    heard_at: Option<Timestamp>,
+    stamp: String,
+}
+
+impl Fleet {
+    /// All that have ever given their sessions.
+    pub fn hosts(&self) -> Result<Vec<Host>> {
+        let (stored, contacts) = (self.store().hosts()?, self.contacts.borrow());
+        let host = |(name, stored)| {
+            let live = contacts.get(&name).and_then(|contact: &Contact| contact.heard_at);
+            Host { name, online: live.is_some(), heard_at: live.unwrap_or(stored) }
+        };
+        Ok(stored.into_iter().map(host).collect())
+    }
+
+    /// Whether there is such a host: it is known, it may send here, or it answers now.
+    pub async fn knows(&self, host: &HostName) -> Result<bool> {
+        if self.settings().is_some_and(|settings| settings.accept.contains(host))
+            || self.store().hosts()?.iter().any(|(known, _)| known == host)
+        {
+            return Ok(true);
+        }
+        let Ok(link) = self.link().await else {
+            return Ok(false);
+        };
+        match self.fetch(&link, host, false).await {
+            Err(error) if error.kind == ErrorKind::Service => Ok(false),
+            fetched => fetched.map(|()| true),
+        }
+    }
+
+    /// Asks each host that is online for its sessions. The error is that of the connection.
+    pub async fn refresh(&self) -> Result<()> {
+        let link = self.link().await?;
+        if self.store().hosts()?.is_empty() {
+            // A host that has just joined learns of the others by their next pulse.
+            let mut contacts = self.contacts.subscribe();
+            let any =
+                contacts.wait_for(|all| all.values().any(|contact| contact.heard_at.is_some()));
+            let _ = timeout_at(link.since + PULSE + GATHER * 2, any).await;
+        }
+        let hosts = self.hosts()?;
+        let ask = async |host: &Host| match host.online {
+            true => drop(self.fetch(&link, &host.name, true).await),
+            // On a new connection it may only not have been heard yet.
+            false => {
+                drop(timeout_at(link.since + AT_ONCE, self.fetch(&link, &host.name, true)).await)
+            }
+        };
+        join_all(hosts.iter().map(ask)).await;
+        Ok(())
+    }
+
+    async fn greet(&self, link: &Link) {
+        let known = self.store().hosts().unwrap_or_default().into_iter().map(|(host, _)| host);
+        let hosts: BTreeSet<_> = known.chain(link.settings.guests().cloned()).collect();
+        join_all(hosts.iter().map(|host| self.fetch(link, host, false))).await;
+    }
+
+    async fn fetch(&self, link: &Link, host: &HostName, fresh: bool) -> Result<()> {
+        self.store().note_roster(host, &self.call(link, host, Call::Roster { fresh }).await?)?;
+        self.hear(host);
+        Ok(())
+    }
+
+    pub(super) async fn pulse(&self, link: &Link) -> Infallible {
+        if link.settings.guests().next().is_none() {
+            return std::future::pending().await;
+        }
+        let (mut commits, mut stamp, mut next) = (self.store().commits(), None, Instant::now());
+        // So that this server is among those where new agents are looked for.
+        let _ = self.sessions.panes(&self.socket()).await;
+        loop {
+            let due = Instant::now() >= next;
+            if due {
+                next = Instant::now() + PULSE;
+                self.sessions.discover_everywhere().await;
+            }
+            let now = self.store().stamp().ok();
+            if std::mem::replace(&mut stamp, now) != now || due {
+                for guest in link.settings.guests() {
+                    // A broken connection is found elsewhere.
+                    let _ = link
+                        .client
+                        .publish(
+                            link.subject(guest, Kind::Pulse),
+                            now.unwrap_or(0).to_string().into(),
+                        )
+                        .await;
+                }
+            }
+            let _ = timeout_at(next, commits.changed()).await;
+            tokio::time::sleep_until(next.min(Instant::now() + GATHER)).await;
+        }
+    }
+
+    pub(super) async fn hear_pulses(&self, link: &Link, pulses: Subscriber) {
+        let hear = async |pulse: async_nats::Message| {
+            let Some((host, _)) = sender(&pulse.subject) else {
+                return;
+            };
+            let stamp = String::from_utf8_lossy(&pulse.payload).into_owned();
+            let known = self
+                .contacts
+                .borrow()
+                .get(&host)
+                .is_some_and(|contact| contact.heard_at.is_some() && contact.stamp == stamp);
+            if known {
+                self.hear(&host);
+            } else if self.fetch(link, &host, false).await.is_ok() {
+                self.contacts.send_modify(|all| all.entry(host).or_default().stamp = stamp);
+            }
+        };
+        pulses.for_each_concurrent(None, hear).await;
+    }
+
+    /// Greets the hosts, and from then on notices those that fall silent.
+    pub(super) async fn follow_hosts(&self, link: &Link) -> Infallible {
+        self.greet(link).await;
+        loop {
+            tokio::time::sleep(PULSE).await;
+            let silent = |host: &Host| host.heard_at < Timestamp::now() - SILENCE;
+            self.hosts()
+                .unwrap_or_default()
+                .into_iter()
+                .filter(silent)
+                .for_each(|host| self.lose(&host.name));
+        }
+    }
+
+    pub(super) fn stir(&self, host: &HostName) {
+        self.contacts
+            .send_modify(|all| all.entry(host.clone()).or_default().stirred = Some(Instant::now()));
+    }
+
+    pub(super) async fn stirs_after(&self, host: &HostName, time: Instant) {
+        let mut contacts = self.contacts.subscribe();
+        let _ = contacts
+            .wait_for(|all| all.get(host).is_some_and(|contact| contact.stirred > Some(time)))
+            .await;
+    }
+
+    fn hear(&self, host: &HostName) {
+        self.stir(host);
+        let now = Timestamp::now();
+        if self.set_heard(host, Some(now)).is_none() {
+            self.log(Some(host), &Happening::new(EventKind::FleetHost, "online", None));
+        }
+        // It only makes an age exact.
+        let _ = self.store().note_heard(host, now, STORE_HEARD_MS);
+    }
+
+    pub(super) fn lose(&self, host: &HostName) {
+        if let Some(heard_at) = self.set_heard(host, None) {
+            let _ = self.store().note_heard(host, heard_at, 0);
+            self.log(Some(host), &Happening::new(EventKind::FleetHost, "offline", None));
+        }
+    }
+
+    pub(super) fn lose_all(&self) {
+        let hosts: Vec<_> = self.contacts.borrow().keys().cloned().collect();
+        hosts.iter().for_each(|host| self.lose(host));
+    }
+
+    /// Returns what it was before.
+    fn set_heard(&self, host: &HostName, mut at: Option<Timestamp>) -> Option<Timestamp> {
+        self.contacts.send_modify(|all| {
+            std::mem::swap(&mut all.entry(host.clone()).or_default().heard_at, &mut at)
+        });
+        at
+    }
+}

@@ -1,0 +1,158 @@
+//! Reading this host's stream. A note is acknowledged only once its effect is in the store.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::pull;
+use futures_util::StreamExt;
+use jiff::Timestamp;
+
+use super::link::Link;
+use super::notes::{Note, Tray};
+use super::{Fleet, refusal};
+use crate::config::Privilege;
+use crate::hooks;
+use crate::model::text::printable;
+use crate::model::{
+    Error, ErrorKind, HostName, Letter, Message, Origin, Purport, Reason, Result, Verdict,
+};
+use crate::session::check;
+use crate::store::{Arrival, REMEMBERED};
+use crate::tmux::Place;
+
+/// How much of a backlog is read before any of it is acted on.
+const AHEAD_NOTES: usize = 4_000;
+const AHEAD_BYTES: usize = 64 << 20;
+const NEXT_PART: Duration = Duration::from_secs(2);
+
+type Panes = tokio::sync::OnceCell<Result<Vec<Place>>>;
+
+impl Fleet {
+    pub(super) async fn receive(
+        &self,
+        link: &Link,
+        mut stream: pull::Stream,
+    ) -> Result<Infallible> {
+        let mut tray = Tray::default();
+        loop {
+            let mut patience = Duration::MAX;
+            while let Ok(part) = tokio::time::timeout(patience, stream.next()).await {
+                let part = part.and_then(Result::ok).ok_or_else(|| link.lost())?;
+                let more = part.info().is_ok_and(|info| info.pending > 0);
+                tray.add(part);
+                if !more || tray.spent.len() >= AHEAD_NOTES || tray.bytes >= AHEAD_BYTES {
+                    break;
+                }
+                patience = NEXT_PART;
+            }
+            self.take(link, std::mem::take(&mut tray.notes)).await?;
+            tray.bytes = 0;
+            for part in tray.spent.drain(..) {
+                part.ack().await.map_err(|_| link.lost())?;
+            }
+        }
+    }
+
+    async fn take(&self, link: &Link, notes: Vec<Note>) -> Result<()> {
+        // What was cancelled while this host slept is not delivered as it wakes.
+        let recall = |note: &Note| match note {
+            Note::Letter(host, Letter { id, purport: Purport::Recall, .. }) => {
+                Some((host.clone(), id.clone()))
+            }
+            _ => None,
+        };
+        let (recalled, panes): (HashSet<_>, _) =
+            (notes.iter().filter_map(recall).collect(), Panes::new());
+        for note in notes {
+            match note {
+                Note::Letter(host, mut letter) => {
+                    self.stir(&host);
+                    if recalled.contains(&(host.clone(), letter.id.clone())) {
+                        letter.purport = Purport::Recall;
+                    }
+                    hooks::at("before_arrival").await;
+                    self.take_letter(link, &host, &letter, &panes).await?;
+                }
+                Note::Reports(host, reports) => {
+                    self.stir(&host);
+                    hooks::at("before_news").await;
+                    self.store().take_reports(&host, &reports)?;
+                }
+            }
+            // A backlog must not hold up this host's pulse.
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    async fn take_letter(
+        &self,
+        link: &Link,
+        host: &HostName,
+        letter: &Letter,
+        panes: &Panes,
+    ) -> Result<()> {
+        let store = self.store();
+        if store.has_arrived(host, &letter.id)? {
+            let cancel =
+                matches!(letter.purport, Purport::Recall | Purport::Inquire { cancel: true });
+            store
+                .arrive_again(host, &letter.id, cancel)?
+                .into_iter()
+                .for_each(|session| self.sessions.wake(session));
+            return Ok(());
+        } else if let Some(earlier) = &letter.after
+            && !store.has_arrived(host, earlier)?
+        {
+            // The server has lost that one. Its sender posts both again.
+            return Ok(());
+        }
+        let now = Timestamp::now();
+        let arrival = match &letter.purport {
+            _ if letter.expires_at < now - REMEMBERED => {
+                Arrival::Ending(Verdict::Unknown(Reason::Forgotten))
+            }
+            Purport::Inquire { .. } => Arrival::Ending(Verdict::Unknown(Reason::Forgotten)),
+            Purport::Recall => Arrival::Ending(Verdict::Cancelled),
+            Purport::Deliver { .. } if letter.expires_at <= now => {
+                Arrival::Ending(Verdict::Failed(Reason::Expired))
+            }
+            Purport::Deliver { target, text, manner } => {
+                let message = async {
+                    refusal(
+                        &link.settings,
+                        host,
+                        manner.dismiss_dialog.then_some(Privilege::Answer),
+                    )?;
+                    let list =
+                        async || self.sessions.panes(&self.socket()).await.map_err(Error::from);
+                    let watched =
+                        self.sessions.addressee(panes.get_or_init(list).await, target, None)?;
+                    Ok::<_, Error>(Message {
+                        id: letter.id.clone(),
+                        session: watched.id,
+                        text: printable(text).into_owned(),
+                        changes: Vec::new(),
+                        warnings: check(&watched, text, *manner)?,
+                        manner: *manner,
+                        key: None,
+                        origin: Origin::Host { name: host.clone() },
+                        expires_at: letter.expires_at,
+                    })
+                };
+                match message.await {
+                    Ok(message) => Arrival::Message(Box::new(message)),
+                    Err(error) if error.kind == ErrorKind::Store => return Err(error),
+                    Err(error) => Arrival::Refusal(error),
+                }
+            }
+        };
+        let session =
+            if let Arrival::Message(message) = &arrival { Some(message.session) } else { None };
+        store.arrive(host, letter, arrival)?;
+        hooks::at("after_arrival").await;
+        session.into_iter().for_each(|session| self.sessions.wake(session));
+        Ok(())
+    }
+}

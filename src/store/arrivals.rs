@@ -1,0 +1,165 @@
+//! The receiver's side of a message from another host. What is decided of a letter is decided once,
+//! and each repeat of it only brings another report.
+
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::{Connection, params};
+
+use super::columns::{Json, all, change, json, one};
+use super::intake::admit;
+use super::messages::receipt;
+use super::{Happening, Store, notices, progress};
+use crate::model::{
+    Error, ErrorKind, EventKind, HostName, Letter, MAX_PENDING_BYTES, Message, MessageId, Reason,
+    Report, Result, SessionId, Verdict,
+};
+
+/// For how long after its expiry a letter is known to have come.
+pub const REMEMBERED: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// What a letter that has not come before turns into.
+pub enum Arrival {
+    Message(Box<Message>),
+    Refusal(Error),
+    Ending(Verdict),
+}
+
+pub(super) fn prune(db: &Connection) -> Result<()> {
+    let sql = "DELETE FROM arrivals WHERE expires_at < ?1
+               AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = message AND settled_at IS NULL)";
+    change(db, sql, [(Timestamp::now() - REMEMBERED).as_millisecond()]).map(drop)
+}
+
+fn report(
+    db: &Connection,
+    id: MessageId,
+    is_message: bool,
+    ending: Option<Report>,
+) -> Result<Report> {
+    Ok(match ending {
+        Some(ending) => ending,
+        None if is_message => Report::of(receipt(db, &id)?, notices::of_message(db, &id)?),
+        None => Report::ending(id, Verdict::Unknown(Reason::Forgotten), None),
+    })
+}
+
+impl Store {
+    pub fn has_arrived(&self, host: &HostName, id: &MessageId) -> Result<bool> {
+        let sql = "SELECT 1 FROM arrivals WHERE host = ?1 AND id = ?2";
+        self.read(|db| Ok(one(db, sql, params![host, id], |_| Ok(()))?.is_some()))
+    }
+
+    /// A letter has come again. If that is to `cancel` a message, this returns its session.
+    pub fn arrive_again(
+        &self,
+        host: &HostName,
+        id: &MessageId,
+        cancel: bool,
+    ) -> Result<Option<SessionId>> {
+        let sql = "UPDATE arrivals SET due = due + 1 WHERE host = ?1 AND id = ?2 RETURNING message NOT NULL";
+        let cancelled = self.write(|tx| {
+            let cancel = one(tx, sql, params![host, id], |row| row.get(0))? == Some(true) && cancel;
+            cancel.then(|| progress::cancel(tx, id)).transpose()
+        })?;
+        cancelled.map(|()| Ok(self.receipt(id)?.session_id)).transpose()
+    }
+
+    pub fn arrive(&self, host: &HostName, letter: &Letter, arrival: Arrival) -> Result<()> {
+        let id = &letter.id;
+        let sql = "INSERT INTO arrivals (host, id, expires_at, message, ending, due) VALUES
+                   (?1, ?2, ?3, (SELECT seq FROM messages WHERE id = ?2 AND ?4 IS NULL), ?4, ?4 NOT NULL)";
+        self.write(|tx| {
+            let refuse = |error: Error| {
+                let why = format!("message {id}: {error}");
+                Happening::action(EventKind::FleetRefusal, "queued", "refused", why)
+                    .of_host(tx, host)?;
+                Ok(Some(Report::ending(
+                    id.clone(),
+                    Verdict::Failed(Reason::Refused),
+                    Some(error.message),
+                )))
+            };
+            let ending: Result<_> = match arrival {
+                // Else a host could read or cancel a message that is not its own.
+                Arrival::Message(_)
+                    if one(tx, "SELECT 1 FROM messages WHERE id = ?1", [id], |_| Ok(()))?
+                        .is_some() =>
+                {
+                    refuse(ErrorKind::Refused.because("another message has that id"))
+                }
+                Arrival::Message(message) => match admit(tx, &message, MAX_PENDING_BYTES) {
+                    Err(error) if error.kind == ErrorKind::Limit => refuse(error),
+                    stored => stored.map(|_| None),
+                },
+                Arrival::Refusal(error) => refuse(error),
+                Arrival::Ending(verdict) => Ok(Some(Report::ending(id.clone(), verdict, None))),
+            };
+            change(
+                tx,
+                sql,
+                params![host, id, letter.expires_at.as_millisecond(), ending?.map(Json)],
+            )
+            .map(drop)
+        })
+    }
+
+    pub fn hosts_with_reports(&self) -> Result<Vec<HostName>> {
+        self.read(|db| {
+            all(db, "SELECT DISTINCT host FROM arrivals WHERE due > 0", [], |row| row.get(0))
+        })
+    }
+
+    /// The next reports for a host, each with a count for `note_reported`. They stop after about
+    /// that many `bytes` of replies.
+    pub fn due_reports(
+        &self,
+        host: &HostName,
+        most: u32,
+        bytes: usize,
+    ) -> Result<Vec<(Report, i64)>> {
+        let sql = "SELECT id, message NOT NULL, ending, due FROM arrivals INDEXED BY arrivals_due
+                   WHERE host = ?1 AND due > 0 LIMIT ?2";
+        self.read(|db| {
+            let rows = all(db, sql, params![host, most], |row| {
+                Ok((row.get(0)?, row.get(1)?, json(row, "ending")?, row.get(3)?))
+            })?;
+            let (mut reports, mut held) = (Vec::new(), 0);
+            for (id, is_message, ending, due) in rows {
+                let report = report(db, id, is_message, ending)?;
+                held += report.reply.as_ref().map_or(0, String::len);
+                reports.push((report, due));
+                if held > bytes {
+                    break;
+                }
+            }
+            Ok(reports)
+        })
+    }
+
+    /// The server has them, and with them their notices.
+    pub fn note_reported(&self, host: &HostName, reports: &[(Report, i64)]) -> Result<()> {
+        let sql = "UPDATE arrivals SET due = due - ?3 WHERE host = ?1 AND id = ?2 RETURNING message NOT NULL";
+        self.write(|tx| {
+            for (Report { id, .. }, due) in reports {
+                if one(tx, sql, params![host, id, due], |row| row.get(0))? == Some(true) {
+                    notices::dismiss(tx, id)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// How the messages of other hosts stand that are pending, or whose turns are running.
+    pub fn open_arrivals(&self) -> Result<Vec<Report>> {
+        let sql = "SELECT id FROM arrivals WHERE message IN
+                   (SELECT seq FROM messages INDEXED BY messages_pending WHERE settled_at IS NULL
+                    UNION SELECT seq FROM messages INDEXED BY messages_followed WHERE followed AND turn = 'running')";
+        let ids: Vec<MessageId> = self.read(|db| all(db, sql, [], |row| row.get(0)))?;
+        // One at a time, so that no delivery waits for all of them.
+        ids.into_iter().map(|id| self.read(|db| report(db, id, true, None))).collect()
+    }
+
+    pub fn report_again(&self, ids: &[MessageId]) -> Result<()> {
+        let sql = "UPDATE arrivals SET due = due + 1 WHERE message = (SELECT seq FROM messages WHERE id = ?1)";
+        self.write(|tx| ids.iter().try_for_each(|id| change(tx, sql, [id]).map(drop)))
+    }
+}

@@ -1,0 +1,79 @@
+//! What is known of other hosts, and the queues for their sessions.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde_json::Value;
+
+use super::columns::{Json, all, change, json, one, time};
+use super::{Happening, Store, now};
+use crate::model::{EventKind, HostName, Result, SessionId};
+
+/// Keys hold within one pane of one server, so such a row has its name for a pane, and no server.
+const NO_SERVER: &str = r#"{"pane": {"server_pid": 0, "server_start": 0}}"#;
+
+pub(super) fn address(db: &Connection, session: SessionId) -> Result<Option<(HostName, String)>> {
+    let sql =
+        "SELECT host, substr(name, length(host) + 2) FROM sessions WHERE id = ?1 AND host NOT NULL";
+    one(db, sql, [session], |row| Ok((row.get(0)?, row.get(1)?)))
+}
+
+impl Store {
+    /// The host of a session and its name there, if that is another.
+    pub fn address(&self, session: SessionId) -> Result<Option<(HostName, String)>> {
+        self.read(|db| address(db, session))
+    }
+
+    /// The queue for each of these names on a host.
+    pub fn sessions_on(&self, host: &HostName, names: &[&str]) -> Result<Vec<SessionId>> {
+        let find = "SELECT id FROM sessions WHERE name = ?1 AND host IS NOT NULL";
+        let add = "INSERT INTO sessions (name, pane, record, state, state_since, host)
+                   VALUES (?1, ?1, ?2, 'exited', ?3, ?4)";
+        self.write(|tx| {
+            let queue = |name: &&str| {
+                let name = format!("{host}/{name}");
+                if let Some(id) = one(tx, find, [&name], |row| row.get(0))? {
+                    return Ok(id);
+                }
+                change(tx, add, params![name, NO_SERVER, now(), host])?;
+                Ok(SessionId(tx.last_insert_rowid()))
+            };
+            names.iter().map(queue).collect()
+        })
+    }
+
+    pub fn hosts(&self) -> Result<Vec<(HostName, Timestamp)>> {
+        let sql = "SELECT name, heard_at FROM hosts ORDER BY name";
+        self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, time(row, "heard_at")?))))
+    }
+
+    pub fn roster(&self, host: &HostName) -> Result<Option<Value>> {
+        self.read(|db| {
+            one(db, "SELECT roster FROM hosts WHERE name = ?1", [host], |row| json(row, "roster"))
+        })
+    }
+
+    pub fn note_roster(&self, host: &HostName, roster: &Value) -> Result<()> {
+        let sql = "INSERT INTO hosts VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET heard_at = ?2, roster = ?3 WHERE roster != ?3";
+        self.write(|tx| match change(tx, sql, params![host, now(), Json(roster)])? {
+            true => Happening::new(EventKind::FleetHost, "changed", None).of_host(tx, host),
+            false => Ok(()),
+        })
+    }
+
+    /// It is written only once in `every` milliseconds, since each write is a sync.
+    pub fn note_heard(&self, host: &HostName, at: Timestamp, every: i64) -> Result<()> {
+        let sql = "UPDATE hosts SET heard_at = ?2 WHERE name = ?1 AND heard_at < ?2 - ?3";
+        self.write(|tx| change(tx, sql, params![host, at.as_millisecond(), every]).map(drop))
+    }
+
+    pub fn log_host(&self, host: &HostName, happening: &Happening) -> Result<()> {
+        self.write(|tx| happening.of_host(tx, host))
+    }
+
+    /// It changes whenever a session or a queue on this host has.
+    pub fn stamp(&self) -> Result<i64> {
+        let sql = "SELECT seq FROM events WHERE kind NOT LIKE 'fleet.%' ORDER BY seq DESC LIMIT 1";
+        self.read(|db| Ok(one(db, sql, [], |row| row.get(0))?.unwrap_or(0)))
+    }
+}
