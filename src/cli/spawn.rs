@@ -6,9 +6,10 @@ use super::exit::Exit;
 use super::follow::duration;
 use super::output::{answer_hint, folder, hint, limit, line, note};
 use super::{Ctx, place, receipt, send};
+use crate::api::fleet::FleetView;
 use crate::api::{Goal, Seen, SessionInfo, Spawn, Spawned, route};
 use crate::model::text::quoted;
-use crate::model::{Environment, ErrorKind, Order, Readiness, Result, Start, Token};
+use crate::model::{Environment, ErrorKind, HostName, Order, Readiness, Result, Start, Token};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,6 +83,15 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let spawned: Spawned = ctx.errand(route::SPAWN, &request, &words).await?;
 
     let Spawned { session, readiness, prompt } = &spawned;
+    if let Some((host, _)) = HostName::split(&session.name).filter(|_| session.host.is_none())
+        && ctx
+            .client
+            .call::<FleetView>(route::FLEET, &false)
+            .await
+            .is_ok_and(|view| view.host.is_some())
+    {
+        note(&format!("it runs on this machine, and not on a host {host}"));
+    }
     ctx.out.show(&spawned, || {
         let tmux = session.tmux_session.as_deref().unwrap_or_default();
         line(&format!(

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{cannot, private};
 use crate::api::{Client, Failure};
 use crate::config::{Config, HealthSettings, Home};
-use crate::model::{ErrorKind, ProcessId, Result};
+use crate::model::{Environment, ErrorKind, ProcessId, Result};
 use crate::process::{self, Liveness, Signal};
 
 /// A daemon that is healthy after this long has not crashed in a loop.
@@ -140,7 +140,9 @@ impl<'a> Supervisor<'a> {
     }
 
     fn spawn(&self, after: Option<&String>) -> Result<Child> {
+        let unset = |(name, _): &(&str, &str)| std::env::var_os(name).is_none();
         Command::new(process::own_program())
+            .envs(Some(Environment::ONE_HEAP).filter(unset))
             .args(["daemon", "serve", "-S"])
             .arg(self.tmux)
             .args(self.log_to_file.then_some("--log-to-file"))

@@ -14,9 +14,13 @@ use super::Token;
 pub struct Environment(pub Vec<(OsString, OsString)>);
 
 impl Environment {
-    /// That of this process.
+    /// The daemon starts with this, since glibc would keep a heap for each of its threads.
+    pub const ONE_HEAP: (&str, &str) = ("GLIBC_TUNABLES", "glibc.malloc.arena_max=1");
+
+    /// That of this process, without what is only for the daemon.
     pub fn current() -> Self {
-        Self(std::env::vars_os().collect())
+        let (own, setting) = Self::ONE_HEAP;
+        Self(std::env::vars_os().filter(|(name, value)| name != own || value != setting).collect())
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {

@@ -64,9 +64,7 @@ impl Run<'_> {
         let (program, arguments) =
             self.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut command = Command::new(program);
-        if let Some(env) = self.env {
-            command.env_clear().envs(env.0.iter().cloned());
-        }
+        command.env_clear().envs(self.env.cloned().unwrap_or_else(Environment::current).0);
         // Files, since whatever it leaves in the background would keep a pipe open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut child = command

@@ -11,10 +11,11 @@ use crate::model::{
     Conduct, ErrorKind, EventFilter, Job, JobId, JobState, Origin, Result, SessionId,
 };
 
-pub async fn run(app: Shared, Body(request): Body<Delegate>) -> Reply<Job> {
+pub async fn run(app: Shared, Body(mut request): Body<Delegate>) -> Reply<Job> {
     if let Ok((earlier, _)) = app.sessions.store().job(&request.id) {
         return Ok(Json(earlier));
     }
+    app.confine(&mut request.target).await?;
     let spawner = app.jobs.will_spawn(&request.target.target)?;
     let (session, session_id) = worker(&app, &request, spawner.is_some()).await?;
     let origin = origin(&app, request.caller, &[]).await;

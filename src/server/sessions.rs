@@ -25,9 +25,7 @@ impl App {
     /// A target on this host.
     pub(super) async fn find(&self, target: &Target) -> Result<Arc<Watched>> {
         let mut target = target.clone();
-        if let Some(abroad) = self.locate_target(&mut target).await? {
-            return Err(abroad.out_of_scope());
-        }
+        self.confine(&mut target).await?;
         self.sessions.find(&target.socket, &target.target, target.agent.as_deref()).await
     }
 

@@ -155,11 +155,14 @@ impl Sessions {
 
     /// Whether a target means something on this host, agent or not.
     pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
-        if self.store().charter(target)?.is_some() {
-            return Ok(true);
+        let named = self.store().charter(target)?.is_some();
+        if named || !socket.exists() {
+            return Ok(named);
         }
-        Ok(socket.exists()
-            && !tmux::matching(&self.panes(socket).await.unwrap_or_default(), target).is_empty())
+        match self.panes(socket).await {
+            Err(Failure::NoServer(_)) => Ok(false),
+            panes => Ok(!tmux::matching(&panes?, target).is_empty()),
+        }
     }
 
     pub fn resolve(

@@ -9,8 +9,8 @@ use super::messages::receipt;
 use super::progress::{end_turn, settle};
 use super::{Happening, Store, notices};
 use crate::model::{
-    EventKind, HostName, MessageId, MessageState, NoticeKind, Reason, Receipt, Report, Result,
-    SessionId, Turn, Verdict,
+    ErrorKind, EventKind, HostName, MessageId, MessageState, NoticeKind, Reason, Receipt, Report,
+    Result, SessionId, Turn, Verdict,
 };
 
 const OF_ID: &str = "message = (SELECT seq FROM messages WHERE id = ?1)";
@@ -43,15 +43,29 @@ pub(super) fn is_posted(db: &Connection, id: &MessageId) -> Result<bool> {
 }
 
 pub(super) fn make_due(db: &Connection, id: &MessageId) -> Result<()> {
-    change(db, &format!("UPDATE letters SET due = due + 1 WHERE {OF_ID}"), [id]).map(drop)
+    change(db, &format!("UPDATE letters SET due = due + 1 WHERE {OF_ID} AND posted"), [id])
+        .map(drop)
 }
 
 impl Store {
     /// A server that has restarted may have lost anything, so all that is open is posted again.
-    pub fn enter_era(&self, era: &str) -> Result<()> {
+    pub fn enter_era(&self, me: &HostName, era: &str) -> Result<()> {
+        let owed = "SELECT host FROM era WHERE host != ?1 AND EXISTS (SELECT 1 FROM letters WHERE open AND posted)";
+        let again = "UPDATE letters SET due = due + 1 WHERE open
+                     OR posted AND message IN (SELECT seq FROM messages WHERE reason = 'remote')";
         self.write(|tx| {
+            // Under another name they would be new to their host, and could be refused though delivered.
+            if let Some(former) = one(tx, owed, [me], |row| row.get::<_, String>(0))? {
+                return Err(ErrorKind::Config
+                    .because(format!(
+                        "messages that this host has sent as {former} are still under way"
+                    ))
+                    .hint("put that name back under [fleet] until they have their verdicts"));
+            } else if change(tx, "UPDATE era SET host = ?1 WHERE host != ?1", [me])? {
+                change(tx, "UPDATE letters SET posted = 0, due = 0 WHERE NOT open", [])?;
+            }
             if change(tx, "UPDATE era SET name = ?1 WHERE name != ?1", [era])? {
-                change(tx, "UPDATE letters SET due = due + 1 WHERE open", [])?;
+                change(tx, again, [])?;
             }
             Ok(())
         })
@@ -168,11 +182,14 @@ fn follow(db: &Connection, known: Receipt, report: &Report) -> Result<()> {
     if known.state.is_pending() || known.state == MessageState::Unknown {
         note_facts(db, &known, report)?;
     }
-    if settle(db, id, verdict)? && report.turn.is_some() {
+    if settle(db, id, verdict)? && report.state == MessageState::Delivered && report.turn.is_some()
+    {
         change(db, "UPDATE messages SET turn = 'running' WHERE id = ?1", [id])?;
     }
+    let now = receipt(db, id)?;
     match report.turn {
-        Some(Turn::Running) if receipt(db, id)?.turn == report.turn => {
+        _ if now.state == MessageState::Unknown => pass_on(db, report, &[NoticeKind::InputStuck]),
+        Some(Turn::Running) if now.turn == report.turn => {
             pass_on(db, report, &[NoticeKind::Stalled])
         }
         Some(Turn::Running) => Ok(()),
@@ -237,6 +254,7 @@ mod tests {
             expires_at: Timestamp::now(),
         };
         let id = store.enqueue(&[message]).unwrap().remove(0).id;
+        store.enter_era(&"laptop".parse().unwrap(), "one").unwrap();
         store.release_letters(&host, 1).unwrap();
         (dir, store, host, id)
     }
@@ -251,8 +269,26 @@ mod tests {
         store.expire_letter(&id).unwrap();
         store.take_reports(&"other".parse().unwrap(), &[ending(&id, Verdict::Cancelled)]).unwrap();
         assert_eq!(store.cancel(&id).unwrap().state, MessageState::Queued);
+        assert_eq!(
+            store.enter_era(&"renamed".parse().unwrap(), "two").unwrap_err().kind,
+            ErrorKind::Config
+        );
         store.take_reports(&host, &[ending(&id, Verdict::Cancelled)]).unwrap();
         assert_eq!(store.receipt(&id).unwrap().state, MessageState::Cancelled);
+    }
+
+    #[test]
+    fn text_that_stays_in_the_box_after_an_unknown_verdict_is_told() {
+        let (_dir, store, host, id) = posted();
+        let unknown = Report {
+            turn: Some(Turn::Completed),
+            reply: Some("odd".into()),
+            ..ending(&id, Verdict::Unknown(Reason::Remote))
+        };
+        let stuck =
+            Report { notices: vec![(NoticeKind::InputStuck, None, None)], ..unknown.clone() };
+        store.take_reports(&host, &[unknown, stuck]).unwrap();
+        assert_eq!(store.unseen_notices().unwrap().pop().unwrap().kind, NoticeKind::InputStuck);
     }
 
     #[test]

@@ -32,7 +32,9 @@ impl Abroad {
                 return Ok(answer);
             }
             answer = self.ask(app, wish()).await.map_err(|error| match error.kind {
-                ErrorKind::Service => Error { kind: ErrorKind::Unconfirmed, ..error },
+                ErrorKind::Service | ErrorKind::Refused => {
+                    Error { kind: ErrorKind::Unconfirmed, ..error }
+                }
                 _ => error,
             })?;
         }

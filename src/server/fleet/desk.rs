@@ -47,8 +47,7 @@ impl App {
             )?;
             allowed?;
         }
-        // A third host may trust this one and not the caller.
-        self.locate_target(target).await?.map_or(Ok(()), |abroad| Err(abroad.out_of_scope()))
+        self.confine(target).await
     }
 }
 

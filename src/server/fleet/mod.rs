@@ -21,7 +21,7 @@ pub struct Abroad {
 
 impl Abroad {
     /// For what only works on a session's own host.
-    pub fn out_of_scope(&self) -> Error {
+    fn out_of_scope(&self) -> Error {
         let Self { host, name } = self;
         ErrorKind::Refused
             .because(format!("{host}/{name} is on another host, which this command does not reach"))
@@ -56,8 +56,25 @@ impl App {
         abroad.map(|abroad| undeclared(abroad, target.agent.as_deref())).transpose()
     }
 
+    /// An error unless the target is on this host, and stays so however often it is located. A third
+    /// host may trust this one, and not whoever has asked.
+    pub(super) async fn confine(&self, target: &mut Target) -> Result<()> {
+        loop {
+            let before = target.target.len();
+            match self.locate(&target.socket, &mut target.target).await? {
+                Some(abroad) => return Err(abroad.out_of_scope()),
+                None if target.target.len() == before => return Ok(()),
+                None => {}
+            }
+        }
+    }
+
     pub(super) fn locate_session(&self, session: SessionId) -> Result<Option<Abroad>> {
-        Ok(self.sessions.store().address(session)?.map(|(host, name)| Abroad { host, name }))
+        match self.sessions.store().address(session)? {
+            Some((host, _)) if self.fleet.settings().is_none() => Err(ErrorKind::Config
+                .because(format!("that is on the host {host}, and the settings have no [fleet]"))),
+            address => Ok(address.map(|(host, name)| Abroad { host, name })),
+        }
     }
 
     pub(super) async fn locate_whom(&self, whom: &mut Whom) -> Result<Option<Abroad>> {

@@ -89,9 +89,9 @@ impl Link {
         let client = connect(settings, breaks).await?;
         let hello = Request::new().timeout(Some(NAMESAKE));
         if client.send_request(format!("ackmux.{me}.{me}.{}", Kind::Call), hello).await.is_ok() {
-            return Err(ErrorKind::Config
+            return Err(ErrorKind::Ambiguous
                 .because(format!("another daemon is connected as the host {me}"))
-                .hint("give each state folder a `host` of its own under [fleet]"));
+                .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`"));
         }
         let own = |kind: Kind| format!("ackmux.{me}.*.{kind}");
         let listen = async |kind| {
@@ -125,8 +125,7 @@ impl Link {
         let consumer = stream.create_consumer(config).await.map_err(|error| unusable(&error))?;
         let notes = consumer.messages().await.map_err(|error| unusable(&error))?;
 
-        let era =
-            format!("{} {me} {}", client.server_info().server_id, stream.cached_info().created);
+        let era = format!("{} {}", client.server_info().server_id, stream.cached_info().created);
         let link =
             Self { settings: settings.clone(), client, jetstream, era, since: Instant::now() };
         let lost = link.lost();

@@ -108,6 +108,7 @@ impl Fleet {
         loop {
             let began = Instant::now();
             let Err(error) = self.run(settings, desk).await;
+            let is_final = error.kind == ErrorKind::Ambiguous;
             let before = self.standing.send_replace(Standing::Down(error.clone()));
             if !matches!(before, Standing::Down(earlier) if earlier.message == error.message) {
                 self.log(
@@ -116,6 +117,12 @@ impl Fleet {
                 );
             }
             self.lose_all();
+            if is_final {
+                // Or it would take its namesake's messages as soon as that one slept.
+                let mut reloads = self.sessions.context().settings_changes();
+                reloads.mark_unchanged();
+                let _ = reloads.changed().await;
+            }
             pause = if began.elapsed() > 2 * LONGEST_BACKOFF {
                 FIRST_BACKOFF
             } else {
@@ -129,7 +136,7 @@ impl Fleet {
     async fn run(&self, settings: &FleetSettings, desk: &impl Desk) -> Result<Infallible> {
         let (link, ears) = Link::open(settings).await?;
         let link = Arc::new(link);
-        self.store().enter_era(&link.era)?;
+        self.store().enter_era(&settings.host, &link.era)?;
         self.log(None, &Happening::new(EventKind::FleetLink, "connected", None));
         self.standing.send_replace(Standing::Up(Arc::clone(&link)));
         Err(tokio::select! {

@@ -12,6 +12,8 @@ use crate::model::{ErrorKind, HostName, Letter, Report, Result, random_word};
 
 /// A word for the note, this part's number from 1, and how many there are.
 const PART: &str = "Ackmux-Part";
+/// Each must be through before the server counts as silent, also on a slow line.
+const PART_BYTES: usize = 64 << 10;
 /// More than JSON makes of the longest message or reply.
 const MAX_NOTE_BYTES: usize = 16 << 20;
 
@@ -26,7 +28,7 @@ pub async fn post(link: &Link, to: &HostName, kind: Kind, note: &impl Serialize)
         |error| ErrorKind::Service.because(format!("the server takes nothing for {to}: {error}"));
     let (bytes, word) =
         (Bytes::from(serde_json::to_vec(note).expect("a note is JSON")), random_word(12));
-    let parts = bytes.chunks(link.room());
+    let parts = bytes.chunks(link.room().min(PART_BYTES));
     let count = parts.len();
     for (part, number) in parts.zip(1..) {
         let mut headers = HeaderMap::new();

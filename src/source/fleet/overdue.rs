@@ -19,6 +19,10 @@ const FIRST_REPOST: Duration = Duration::from_secs(15);
 /// And so for a report.
 const INQUIRE: Duration = Duration::from_mins(10);
 
+const LATEST_REPOST: Duration = Duration::from_hours(1);
+/// After a start or a sleep, the reports that have waited are read within this time.
+const WAKING: Duration = Duration::from_secs(30);
+
 /// A host's oldest letter of one sort, while the host is online.
 struct Stall {
     letter: MessageId,
@@ -31,10 +35,15 @@ type Stalls = HashMap<(HostName, bool), Stall>;
 impl Fleet {
     pub(super) async fn watch_letters(&self) -> Infallible {
         let (mut commits, mut stalls) = (self.store().commits(), Stalls::new());
+        let (mut woke, mut swept) = (Instant::now(), Timestamp::now());
         loop {
             tokio::time::sleep(SWEEP).await;
             commits.mark_unchanged();
-            match self.sweep(&mut stalls) {
+            // Only the wall clock goes on through a sleep.
+            if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKING) {
+                woke = Instant::now();
+            }
+            match self.sweep(&mut stalls, woke) {
                 Ok(true) => {}
                 Ok(false) if self.settings().is_none() => return std::future::pending().await,
                 Ok(false) => drop(commits.changed().await),
@@ -46,13 +55,13 @@ impl Fleet {
     }
 
     /// False if no letter is open.
-    fn sweep(&self, stalls: &mut Stalls) -> Result<bool> {
+    fn sweep(&self, stalls: &mut Stalls, woke: Instant) -> Result<bool> {
         let (letters, hosts) = (self.store().awaited_letters()?, self.hosts()?);
         let mut earlier = std::mem::take(stalls);
         for letter in &letters {
             let host = hosts.iter().find(|host| host.name == letter.host);
             if letter.pending {
-                self.judge(letter, host)?;
+                self.judge(letter, host, woke)?;
             }
             let sort = (letter.host.clone(), letter.taken);
             if !host.is_some_and(|host| host.online) || stalls.contains_key(&sort) {
@@ -68,20 +77,19 @@ impl Fleet {
                 });
             if stall.since.elapsed() > stall.patience {
                 self.store().post_again(&letter.host, letter.taken)?;
-                (stall.since, stall.patience) = (Instant::now(), stall.patience * 2);
+                (stall.since, stall.patience) =
+                    (Instant::now(), (stall.patience * 2).min(LATEST_REPOST));
             }
             stalls.insert(sort, stall);
         }
         Ok(!letters.is_empty())
     }
 
-    fn judge(&self, letter: &Awaited, host: Option<&Host>) -> Result<()> {
-        let passed = |since: Timestamp, time: Duration| {
-            Duration::try_from(Timestamp::now().duration_since(since)).is_ok_and(|age| age >= time)
-        };
+    fn judge(&self, letter: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
         let stuck_after = self.sessions.context().settings().config.stuck_after;
         let silent = !letter.taken
             || host.is_none_or(|host| !host.online && passed(host.heard_at, stuck_after));
+        let silent = silent && woke.elapsed() >= WAKING.min(stuck_after);
         if !letter.posted && passed(letter.expires_at, Duration::ZERO) {
             self.store().expire_letter(&letter.id)
         } else if silent && passed(letter.expires_at, GIVE_UP) {
@@ -92,4 +100,8 @@ impl Fleet {
             Ok(())
         }
     }
+}
+
+fn passed(since: Timestamp, time: Duration) -> bool {
+    Duration::try_from(Timestamp::now().duration_since(since)).is_ok_and(|age| age >= time)
 }

@@ -15,7 +15,8 @@ use crate::config::Privilege;
 use crate::hooks;
 use crate::model::text::printable;
 use crate::model::{
-    Error, ErrorKind, HostName, Letter, Message, Origin, Purport, Reason, Result, Verdict,
+    Error, ErrorKind, HostName, Letter, MAX_MESSAGE_BYTES, Message, Origin, Purport, Reason,
+    Result, Verdict,
 };
 use crate::session::check;
 use crate::store::{Arrival, REMEMBERED};
@@ -24,6 +25,8 @@ use crate::tmux::Place;
 /// How much of a backlog is read before any of it is acted on.
 const AHEAD_NOTES: usize = 4_000;
 const AHEAD_BYTES: usize = 64 << 20;
+/// Making a control character visible can make three bytes of one.
+const MAX_CLEANED_BYTES: usize = 3 * MAX_MESSAGE_BYTES;
 const NEXT_PART: Duration = Duration::from_secs(2);
 
 type Panes = tokio::sync::OnceCell<Result<Vec<Place>>>;
@@ -125,6 +128,9 @@ impl Fleet {
                         host,
                         manner.dismiss_dialog.then_some(Privilege::Answer),
                     )?;
+                    if text.trim().is_empty() || text.len() > MAX_CLEANED_BYTES {
+                        return Err(ErrorKind::Limit.because("the message is empty, or too long"));
+                    }
                     let list =
                         async || self.sessions.panes(&self.socket()).await.map_err(Error::from);
                     let watched =

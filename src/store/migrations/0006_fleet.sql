@@ -49,6 +49,6 @@ CREATE TABLE hosts (
     roster   TEXT NOT NULL -- JSON: its sessions
 ) STRICT;
 
--- The run of the server to which the letters were posted.
-CREATE TABLE era (name TEXT NOT NULL) STRICT;
-INSERT INTO era VALUES ('');
+-- The run of the server to which the letters were posted, and under which name.
+CREATE TABLE era (name TEXT NOT NULL, host TEXT NOT NULL) STRICT;
+INSERT INTO era VALUES ('', '');

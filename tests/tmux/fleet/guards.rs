@@ -127,3 +127,17 @@ fn a_server_that_is_not_safe_or_not_ours_is_refused_with_the_cause() {
             .contains("sesame")
     );
 }
+
+#[test]
+fn a_host_does_not_pass_one_host_s_request_on_to_another() {
+    let ((hub, laptop, far), lab) = (pair(), Rig::default());
+    hub.enrol(&lab, "lab", &["box"]);
+    let _agents = [lab.stand_in("api"), far.stand_in("web")];
+    lab.join();
+    far.run(&["read", "lab/api", "--screen"]).exits(0);
+    laptop.run(&["read", "lab/api", "--screen"]).exits(1).says("laptop is not in `accept`");
+    for target in ["box/lab/api", "box/box/box/lab/api"] {
+        laptop.run(&["read", target, "--screen"]).exits(1).says("on another host");
+        laptop.run(&["send", target, "hello"]).exits(1).says("no pane is named");
+    }
+}

@@ -46,7 +46,10 @@ fn a_name_on_this_host_is_always_meant_and_one_on_no_host_fails() {
 
     laptop.run(&["send", "bix/api", "lost"]).exits(1).says("list --fleet");
     laptop.run(&["send", "box/api", "x", "--agent", "generic"]).exits(2).says("own host");
-    laptop.run(&["job", "run", "box/api", "x"]).exits(1).says("on another host");
+    laptop
+        .run(&["job", "run", "box/new", "x", "--spawn", "--agent", "claude"])
+        .exits(1)
+        .says("on another host");
     let refused = laptop.json(1, &["send", "box/docs", "early"]);
     assert_eq!(
         (&refused["reason"], &refused["warnings"]),

@@ -52,7 +52,11 @@ fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_
         (&json!("box/web"), &json!("delivered"))
     );
     let variables = std::fs::read(format!("/proc/{}/environ", spawned["pid"])).unwrap();
-    assert!(!String::from_utf8_lossy(&variables).contains("MY_SECRET"));
+    assert!(
+        !["MY_SECRET", "GLIBC_TUNABLES"]
+            .iter()
+            .any(|name| String::from_utf8_lossy(&variables).contains(name))
+    );
     assert_eq!(laptop.json(0, &["stop", "box/web"])["how"], "exit_command");
     assert_eq!(listed(&laptop, "box/web")["course"], "stopped");
 }
