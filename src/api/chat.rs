@@ -34,14 +34,16 @@ pub struct Probed {
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OutsideMessage {
+    #[schema(min_length = 1)]
     pub target: String,
+    #[schema(min_length = 1)]
     pub text: String,
     /// The channel's own id for it. A repeat returns the first receipt.
     pub key: Option<String>,
     #[serde(default)]
     pub steer: bool,
     /// The tmux server. Without it, the daemon's own.
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
 }
 

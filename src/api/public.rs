@@ -12,7 +12,7 @@ use crate::model::{EventKind, JobId, MessageId, SessionState};
 #[into_params(parameter_in = Query)]
 pub struct Place {
     /// The tmux server's socket. Without it, that of the command which started the daemon.
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
 }
 
@@ -21,7 +21,7 @@ pub struct Place {
 #[into_params(parameter_in = Query)]
 pub struct Scope {
     /// The tmux server's socket. Without it, that of the command which started the daemon.
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
     /// Also those on other tmux servers, where a pane id needs their `socket`.
     #[serde(default)]
@@ -86,7 +86,7 @@ pub struct Until {
     #[serde(default)]
     #[param(required = false)]
     pub wait: u32,
-    #[param(value_type = Option<String>)]
+    #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
 }
 

@@ -3,8 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobId, MessageId, Reason, SessionId};
 
+/// A word is a `tt`, since the OpenAPI derive does not see through a `literal`.
 macro_rules! kinds {
-    ($($variant:ident = $word:literal,)*) => {
+    ($($variant:ident = $word:tt,)*) => {
         words! {
             pub enum EventKind {
                 $(#[serde(rename = $word)] #[strum(serialize = $word)] $variant,)*

@@ -157,6 +157,7 @@ fn each_operation_of_the_document_has_a_route_and_each_type_a_schema() {
     let rig = serving();
     let (_agent, http) = (rig.stand_in("api"), Http::of(&rig));
     let document = http.json(200, "/v1/openapi.json", &[]);
+    assert_eq!(document["components"]["schemas"]["EventKind"]["enum"][0], "message.queued");
     for (path, methods) in
         document["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.ends_with("stream"))
     {
