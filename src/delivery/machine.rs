@@ -28,9 +28,8 @@ pub struct Machine {
     progress: Progress,
     now: Duration,
     wrote_at: Duration,
-    /// What the box showed, whether the agent was ready and whether the text showed as sent, and
-    /// since when.
-    steady: Option<(Shown, Option<Reason>, bool)>,
+    /// The view's `shown`, `obstacle`, `echoed` and `completes`, and since when they have stood.
+    steady: Option<(Shown, Option<Reason>, bool, bool)>,
     steady_since: Duration,
     /// What the box showed at the last write, and how many writes in a row have not changed it.
     unmoved: (Option<Shown>, u32),
@@ -58,7 +57,8 @@ impl Machine {
     pub fn step(&mut self, now: Duration, view: &View) -> Action {
         self.now = now;
         let before = self.steady.map(|(shown, ..)| shown);
-        if self.steady.replace((view.shown, view.obstacle, view.echoed)) != self.steady {
+        let steady = (view.shown, view.obstacle, view.echoed, view.completes);
+        if self.steady.replace(steady) != self.steady {
             self.steady_since = now;
         }
         if view.presence == Presence::Held(Reason::NotForeground) {
@@ -330,11 +330,15 @@ impl Machine {
     fn submit(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
         // A text that repeats itself shows its end before all of it has arrived.
         let frame = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
-        // A list of completions comes a moment after the command that it completes.
-        let list = if self.plan.manner.command { self.plan.timing.settle } else { Duration::ZERO };
+        // A list of completions comes a moment after the command, and Gemini CLI filters it later still.
+        let list = match self.plan.manner.command {
+            true if view.completes => self.plan.timing.see,
+            true => self.plan.timing.settle,
+            false => Duration::ZERO,
+        };
         let gap = frame.max(list).max(self.plan.timing.submit_gap);
         if self.steady_for() < gap {
-            return wait(None, gap - self.steady_for());
+            return wait(None, LONGEST_NAP.min(gap - self.steady_for()));
         } else if self.must_retreat(flight, view, ours) {
             return self.erase(flight, ours);
         } else if view.obstacle == Some(Reason::NotSettled) && self.plan.plain_prompt {

@@ -41,18 +41,19 @@ pub async fn quit(watched: &Watched, command: &str, stray: &mut Option<Stray>) -
         });
         return Err(held(Reason::PasteNotSeen));
     }
-    // A list of completions comes a moment after the command that it completes.
+    // A list of completions comes a moment after the command, and Gemini CLI filters it later still.
     tokio::time::sleep(profile.timing.settle).await;
+    let completes = |sight: &Sight| {
+        sight.reading.completion.as_ref().is_some_and(|entry| text.is_completed_by(entry))
+    };
+    // If it stays, `enter` refuses.
+    _ = until(watched, |sight| !completes(sight)).await;
 
-    let enter = |sight: &Sight| {
-        let completes =
-            sight.reading.completion.as_ref().is_some_and(|entry| text.is_completed_by(entry));
-        match sight.obstacle_to_commands() {
-            _ if !whole(sight) => Err(held(Reason::Draft)),
-            _ if completes => Err(held(Reason::UnknownCommand)),
-            None | Some(Reason::NotSettled) => Ok(Some(Stroke::Keys(profile.keys.enter(true)))),
-            Some(reason) => Err(held(reason)),
-        }
+    let enter = |sight: &Sight| match sight.obstacle_to_commands() {
+        _ if !whole(sight) => Err(held(Reason::Draft)),
+        _ if completes(sight) => Err(held(Reason::UnknownCommand)),
+        None | Some(Reason::NotSettled) => Ok(Some(Stroke::Keys(profile.keys.enter(true)))),
+        Some(reason) => Err(held(reason)),
     };
     let entered = write(watched, enter).await;
     if entered.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {

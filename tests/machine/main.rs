@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ackmux::agent::{Prepared, Profile, Profiles};
 use ackmux::delivery::machine::Machine;
-use ackmux::delivery::state::{Action, Plan, Progress, Write};
+use ackmux::delivery::state::{Action, Plan, Progress, View, Write};
 use ackmux::model::{Manner, Proof, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -136,4 +136,34 @@ fn once_with_proof_and_no_harm_under_any_faults() {
     // The scripts must reach every ending for the above to mean anything.
     let verdicts = verdicts.into_inner();
     assert!(verdicts.len() == 4 && verdicts.values().all(|&count| count >= 100), "{verdicts:?}");
+}
+
+/// The first write after the paste of a command, under a list that names another one until `until`.
+fn write_under_a_list(until: Duration) -> (Write, Duration) {
+    let profile = Profiles::built_in().get("claude").unwrap();
+    let plan = Plan {
+        manner: Manner { command: true, ..Manner::default() },
+        proof: Proof::Transcript,
+        plain_prompt: false,
+        submit_doubles: false,
+        timing: profile.timing.clone(),
+    };
+    let (text, mut world) = (Prepared::new(&profile, TEXT, false, 40), World::new(&[]));
+    let mut machine = Machine::new(plan, Progress::default(), world.now);
+    while world.now < CALM {
+        let view = View { completes: world.now < until, ..world.view(&text, 0) };
+        match machine.step(world.now, &view) {
+            Action::Write(Write::Paste) => world.write(Write::Paste),
+            Action::Write(write) => return (write, world.now),
+            _ => world.pass(Duration::from_millis(10)),
+        }
+    }
+    panic!("nothing followed the paste: {world:?}")
+}
+
+#[test]
+fn a_command_waits_for_a_slow_list_to_be_filtered_and_is_erased_under_one_that_stays() {
+    let slow = Duration::from_millis(1_500);
+    assert!(matches!(write_under_a_list(slow), (Write::Submit, at) if at > slow));
+    assert!(matches!(write_under_a_list(CALM), (Write::Erase(_), _)));
 }
