@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::Profile;
 use super::profile::{Pattern, Pieces, Text};
 use super::shown::skeleton;
+use super::{Profile, Reading};
 use crate::model::Change;
 
 /// A terminal in canonical mode cuts a line at 4,096 bytes.
@@ -100,10 +100,12 @@ impl Prepared {
     }
 
     /// Whether this is a command, and Enter would pick a completion that is not what it says.
-    pub fn is_completed_by(&self, entry: &str) -> bool {
+    pub fn is_completed_in(&self, reading: &Reading) -> bool {
         let bare = |word: &str| word.trim_start_matches('/').to_owned();
         self.command
-            && self.pieces.concat().split_whitespace().last().map(bare) != Some(bare(entry))
+            && reading.completion.as_deref().is_some_and(|entry| {
+                self.pieces.concat().split_whitespace().last().map(bare) != Some(bare(entry))
+            })
     }
 
     /// Whether these words, as read off a screen, are part of this text.

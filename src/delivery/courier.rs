@@ -250,10 +250,7 @@ impl Courier {
             cursor: sight.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
             followed: shown == Shown::Mixed && self.text.is_followed_in(&sight.reading),
             echoed,
-            completes: reading
-                .completion
-                .as_ref()
-                .is_some_and(|entry| self.text.is_completed_by(entry)),
+            completes: self.text.is_completed_in(reading),
             typing: sight.typing,
             key_at: sight.key_at(),
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),

@@ -43,9 +43,7 @@ pub async fn quit(watched: &Watched, command: &str, stray: &mut Option<Stray>) -
     }
     // A list of completions comes a moment after the command, and Gemini CLI filters it later still.
     tokio::time::sleep(profile.timing.settle).await;
-    let completes = |sight: &Sight| {
-        sight.reading.completion.as_ref().is_some_and(|entry| text.is_completed_by(entry))
-    };
+    let completes = |sight: &Sight| text.is_completed_in(&sight.reading);
     // If it stays, `enter` refuses.
     _ = until(watched, |sight| !completes(sight)).await;
 

@@ -48,14 +48,21 @@ fn scripts() -> impl Strategy<Value = Script> {
     })
 }
 
+fn plan(profile: &Profile, manner: Manner) -> Plan {
+    Plan {
+        manner,
+        proof: Proof::Transcript,
+        plain_prompt: false,
+        submit_doubles: false,
+        timing: profile.timing.clone(),
+    }
+}
+
 /// Drives one message to its verdict, as the pane's task does.
 fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) {
     let plan = Plan {
-        manner: Manner { steer: script.steer, ..Manner::default() },
-        proof: Proof::Transcript,
-        plain_prompt: false,
         submit_doubles: script.doubles,
-        timing: profile.timing.clone(),
+        ..plan(profile, Manner { steer: script.steer, ..Manner::default() })
     };
     let text = Prepared::new(profile, TEXT, false, 40);
     let mut world = World::new(&script.faults);
@@ -141,13 +148,7 @@ fn once_with_proof_and_no_harm_under_any_faults() {
 /// The first write after the paste of a command, under a list that names another one until `until`.
 fn write_under_a_list(until: Duration) -> (Write, Duration) {
     let profile = Profiles::built_in().get("claude").unwrap();
-    let plan = Plan {
-        manner: Manner { command: true, ..Manner::default() },
-        proof: Proof::Transcript,
-        plain_prompt: false,
-        submit_doubles: false,
-        timing: profile.timing.clone(),
-    };
+    let plan = plan(&profile, Manner { command: true, ..Manner::default() });
     let (text, mut world) = (Prepared::new(&profile, TEXT, false, 40), World::new(&[]));
     let mut machine = Machine::new(plan, Progress::default(), world.now);
     while world.now < CALM {
