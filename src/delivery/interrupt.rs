@@ -9,6 +9,10 @@ use crate::model::{ErrorKind, EventKind, MessageId, Reason, Result, SessionState
 use crate::store::Happening;
 use crate::watch::{Sight, Watched};
 
+/// OpenCode forgets a first Escape 5 s after any Escape, so the two of an earlier interruption can each
+/// undo one of ours.
+const MAX_ROUNDS: u8 = 3;
+
 /// Returns false if no turn was running.
 pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
     let profile = watched.profile();
@@ -35,17 +39,26 @@ pub async fn interrupt(watched: &Watched, ledger: &Ledger) -> Result<bool> {
         let _ = until(watched, |sight| shows(sight) || began.elapsed() >= profile.timing.see).await;
     }
     watched.settled_look().await;
-    if write(watched, escape(true)).await?.1 {
-        let left = until(watched, |sight| !sight.reading.escape_is_modal).await;
-        left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
-        // Two in quick succession mean something else.
-        tokio::time::sleep(profile.timing.dialog).await;
-    }
-    let mut position = watched.transcript().map(|t| t.tip()).unwrap_or_default();
-    let (before, pressed) = write(watched, escape(false)).await?;
-    if !pressed {
-        return Ok(false);
-    }
+    let mut rounds = 1;
+    let (before, mut position) = loop {
+        if write(watched, escape(true)).await?.1 {
+            let left = until(watched, |sight| !sight.reading.escape_is_modal).await;
+            left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
+            // Two in quick succession mean something else.
+            tokio::time::sleep(profile.timing.dialog).await;
+        }
+        let position = watched.transcript().map(|t| t.tip()).unwrap_or_default();
+        match write(watched, escape(false)).await? {
+            (seen, true) => break (seen, position),
+            (seen, false) if seen.obstacle_to_commands().is_none() => return Ok(false),
+            _ if rounds < MAX_ROUNDS => rounds += 1,
+            _ => {
+                return Err(unconfirmed(
+                    "it forgets each first Escape, so the turn is still running",
+                ));
+            }
+        }
+    };
 
     // What waited in the agent's own queue starts a new turn at once, so it may never look idle.
     let ended = |sight: &Sight| {

@@ -40,3 +40,15 @@ fn beside_its_side_panel_windows_tabs_and_buttons_are_dialogs() {
     // It puts the last prompt back in the box.
     assert_eq!(rig.json(0, &["send", "api", "/undo", "--command"])["proof"], "screen");
 }
+
+#[test]
+fn an_escape_that_is_forgotten_is_never_taken_for_the_end_of_the_turn() {
+    let rig = Rig::default();
+    // It forgets a first Escape after 5 s, so with this gap the second always comes too late.
+    rig.configure("profiles/opencode.toml", "[timing]\ndialog = '6s'");
+    let agent = rig.agent(&OPENCODE, "api");
+    rig.json(0, &["send", "api", "<<hold never>>"]);
+    agent.await_text("esc interrupt");
+    rig.run(&["interrupt", "api"]).exits(4).says("the turn is still running");
+    agent.await_state("working");
+}
