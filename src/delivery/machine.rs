@@ -336,7 +336,12 @@ impl Machine {
             true => self.plan.timing.settle,
             false => Duration::ZERO,
         };
-        let gap = frame.max(list).max(self.plan.timing.submit_gap);
+        // Gemini CLI draws its box before Enter knows of the change, and would send the probe too.
+        let trimmed = match flight.stage {
+            Stage::Trimming => self.plan.timing.grace,
+            _ => Duration::ZERO,
+        };
+        let gap = frame.max(list).max(trimmed).max(self.plan.timing.submit_gap);
         if self.steady_for() < gap {
             return wait(None, LONGEST_NAP.min(gap - self.steady_for()));
         } else if self.must_retreat(flight, view, ours) {

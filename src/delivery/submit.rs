@@ -86,7 +86,8 @@ pub async fn submit(
         let bare = |sight: &Sight| matches!(self::stranded(watched, sight), Ok(Some(Stranded { ours, .. })) if ours.probes == 0);
         let sight = until(watched, bare).await.map_err(|_| held(Reason::NotSettled))?;
         wanted = fingerprint(draft(&sight, None)?);
-        tokio::time::sleep(profile.timing.submit_gap).await;
+        // As in a delivery: Enter may still find the probes that the screen no longer shows.
+        tokio::time::sleep(profile.timing.grace.max(profile.timing.submit_gap)).await;
     }
     let enter = |sight: &Sight| {
         let command = profile.text.command.is_match(&draft(sight, Some(&wanted))?.text);

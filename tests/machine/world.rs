@@ -14,6 +14,7 @@ use ackmux::watch::Presence;
 pub const TEXT: &str = "run\nthe tests";
 const THEIRS: char = 'X';
 const RECORD_LAG: Duration = Duration::from_millis(150);
+const LAG: Duration = Duration::from_millis(300);
 const TYPING: Duration = Duration::from_secs(2);
 /// When every fault is lifted, and the person tidies up. It is past the longest script.
 const RELIEF: Duration = Duration::from_secs(140);
@@ -29,6 +30,8 @@ pub enum Fault {
     Slow(u64),
     /// Takes seconds to record a prompt, as with a slow hook.
     SlowRecord,
+    /// Draws the box after a Backspace sooner than Enter knows of it.
+    Lag,
     Swallow(u8),
     Dialog,
     Turn,
@@ -57,6 +60,7 @@ impl Fault {
         Self::Slow(2_700),
         Self::Slow(7_000),
         Self::SlowRecord,
+        Self::Lag,
         Self::Swallow(1),
         Self::Swallow(9),
         Self::Dialog,
@@ -104,6 +108,9 @@ pub struct World {
     next_read: Option<Duration>,
     pause: u64,
     slow_record: bool,
+    lagging: bool,
+    /// What Enter would still submit, and until when.
+    stale: Option<(String, Duration)>,
     stalled: bool,
     discarding: bool,
     frozen: bool,
@@ -240,6 +247,7 @@ impl World {
             Fault::Recover => (self.stalled, self.discarding, self.frozen) = (false, false, false),
             Fault::Slow(pause) => (self.next_read, self.pause) = (Some(self.now), pause),
             Fault::SlowRecord => self.slow_record = true,
+            Fault::Lag => self.lagging = true,
             Fault::Swallow(count) => self.swallow = count,
             Fault::Dialog => self.dialog |= self.unread.is_empty() && !self.frozen && !self.stalled,
             Fault::Turn => self.working ^= true,
@@ -281,11 +289,19 @@ impl World {
                     if self.doubles && ours && self.unread.front() == Some(&(true, Key::Enter)) {
                         self.harm = Some("two Enters were read together");
                     }
+                    if let Some((text, _)) =
+                        self.stale.take().filter(|(_, until)| self.now < *until)
+                    {
+                        self.input = text;
+                    }
                     self.prompts.push(std::mem::take(&mut self.input).trim_end().to_owned());
                     self.recorded_at
                         .push(self.now + RECORD_LAG * if self.slow_record { 30 } else { 1 });
                 }
-                Key::Backspace => drop(self.input.pop()),
+                Key::Backspace => {
+                    self.stale = self.lagging.then(|| (self.input.clone(), self.now + LAG));
+                    self.input.pop();
+                }
                 Key::EraseRow if self.input.ends_with('\n') => drop(self.input.pop()),
                 Key::EraseRow => self.input.truncate(self.input.rfind('\n').map_or(0, |at| at + 1)),
                 Key::ClearAll => self.input.clear(),

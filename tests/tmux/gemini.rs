@@ -1,7 +1,7 @@
 //! What only Gemini CLI does.
 
 use serde_json::json;
-use testbed::rig::{GEMINI, Launch, Rig};
+use testbed::rig::{GEMINI, Launch, Rig, Signal, signal, until};
 
 #[test]
 fn vim_mode_takes_messages_and_interruptions_and_a_list_is_scrolled_through() {
@@ -45,4 +45,31 @@ fn the_copies_that_a_compression_writes_prove_nothing_and_end_no_turn() {
     let transcript = rig.json(0, &["explain", "api"])["transcript"].as_str().unwrap().to_owned();
     let records = std::fs::read_to_string(transcript).unwrap();
     assert!(records.matches(r#""user","content":[{"text":"<<hold go>>"#).count() > 4, "no copies");
+}
+
+/// Makes Node stand still after each frame that shows the message, as on a busy machine.
+const HALTS: &str = "const write = process.stdout.write;
+process.stdout.write = function (frame, ...rest) {
+    const written = write.call(this, frame, ...rest);
+    if (String(frame).includes('halting')) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+    return written;
+};";
+
+#[test]
+fn a_probe_that_is_drawn_as_erased_does_not_go_along_with_the_text() {
+    let rig = Rig::default();
+    let script = rig.path("halts.cjs");
+    std::fs::write(&script, HALTS).unwrap();
+    let options = format!("--require={}", script.display());
+    let agent = rig.agent(&GEMINI, Launch::from("api").stoppable().env("NODE_OPTIONS", &options));
+    let reader = agent.reader();
+    let pause = rig.pause_at("before_paste");
+    let id = rig.post("api", "halting", &[]);
+    let pause = pause.reached();
+    signal(reader, Signal::STOP);
+    drop(pause);
+    until("a probe", || crate::history(&rig, &id).iter().any(|kind| kind == "probe"));
+    signal(reader, Signal::CONT);
+    rig.json(0, &["status", &id, "--reply"]);
+    assert_eq!(agent.prompts(), ["halting"]);
 }
