@@ -17,6 +17,8 @@ use crate::watch::Watched;
 
 /// How long a record of an unknown message is still looked for.
 const LATE: SignedDuration = SignedDuration::from_hours(24);
+/// How many times `timing.record` a turn may take to show at all. A long prompt is slow to lay out.
+const SLOW_START: u32 = 6;
 
 pub struct Book {
     watched: Arc<Watched>,
@@ -26,6 +28,8 @@ pub struct Book {
     posted: HashMap<MessageId, Posted>,
     /// Since when the agent has been idle or gone with nothing new recorded.
     quiet_since: Option<Instant>,
+    /// It has looked idle ever since the last paste.
+    unstirred: bool,
 }
 
 #[derive(PartialEq)]
@@ -72,12 +76,14 @@ impl Book {
             },
             posted: HashMap::new(),
             quiet_since: None,
+            unstirred: false,
         })
     }
 
     /// Opens an account for a text that is about to be pasted, and tells where the transcript stands.
     pub fn begin(&mut self, id: &MessageId, text: &Arc<Prepared>, since: Timestamp) -> Position {
         self.ledger.remove(id);
+        self.unstirred = true;
         if let Some(transcript) = self.watched.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.tip();
         }
@@ -167,14 +173,21 @@ impl Book {
         }
         let exited = sight.state == SessionState::Exited;
         if !exited && sight.state != SessionState::Idle {
-            self.quiet_since = None;
+            (self.quiet_since, self.unstirred) = (None, false);
             return Ok(());
         }
         let quiet = self.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let profile = self.watched.profile();
         // An agent that records its interruptions may just be too busy to draw.
         let silent = exited || self.ledger.silent_end == Some(Turn::Interrupted);
-        if quiet >= if silent { profile.timing.see } else { profile.timing.record } {
+        let patience = match silent {
+            true => profile.timing.see,
+            false if self.unstirred && self.ledger.awaits_answer() => {
+                profile.timing.record.saturating_mul(SLOW_START)
+            }
+            false => profile.timing.record,
+        };
+        if quiet >= patience {
             // A server that its panes share goes on with the turn.
             let named = self.watched.transcript().is_some_and(|transcript| transcript.is_named());
             self.ledger.close_turns(silent && (profile.launch.shared.is_none() || named));

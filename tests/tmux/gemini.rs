@@ -73,3 +73,21 @@ fn a_probe_that_is_drawn_as_erased_does_not_go_along_with_the_text() {
     rig.json(0, &["status", &id, "--reply"]);
     assert_eq!(agent.prompts(), ["halting"]);
 }
+
+#[test]
+fn a_turn_that_the_screen_is_slow_to_show_keeps_its_reply_but_is_not_waited_for_forever() {
+    let rig = Rig::default();
+    // It looks idle throughout, as it does while it lays out a long prompt.
+    let blind = "signs = { working_title = 'a^', working_above = 'a^', idle_title = '^' }";
+    rig.configure("profiles/gemini.toml", &format!("{blind}\ntiming.record = '2s'"));
+    let agent = rig.agent(&GEMINI, "api");
+    let id = rig.post("api", "<<hold go>> slow", &[]);
+    rig.await_receipt(&id, "delivered", "");
+    assert_eq!(rig.json(5, &["status", &id, "--reply", "--timeout", "4s"])["turn"], "running");
+    agent.model.release("go");
+    rig.run(&["status", &id, "--reply"]).exits(0).says("slow");
+
+    let id = rig.post("api", "<<hold never>>", &[]);
+    rig.await_receipt(&id, "delivered", "");
+    assert_eq!(rig.json(5, &["status", &id, "--reply", "--timeout", "60s"])["turn"], "unknown");
+}

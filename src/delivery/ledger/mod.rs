@@ -153,6 +153,16 @@ impl Ledger {
         self.silent_end == Some(Turn::Completed) && self.accounts.iter().any(answered)
     }
 
+    /// Whether a prompt is recorded, and nothing yet of an answer to it. A command needs none.
+    pub fn awaits_answer(&self) -> bool {
+        self.accounts.iter().any(|account| match &account.standing {
+            Standing::Recorded(recorded) if !account.text.command => {
+                recorded.turn == Turn::Running && recorded.answer.is_none()
+            }
+            _ => false,
+        })
+    }
+
     /// The agent is at rest or gone, and nothing more will be recorded of its turn.
     /// `cut` is set where that shows a turn without an answer to be cut off.
     pub fn close_turns(&mut self, cut: bool) {
