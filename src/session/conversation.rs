@@ -14,8 +14,10 @@ use crate::store::SessionRow;
 use crate::tmux::Place;
 use crate::watch::{Sight, Watched};
 
-/// How long a conversation may take to be drawn, once the box is there.
-const REDRAW: Duration = Duration::from_secs(3);
+/// How long an agent may go on naming another conversation, once the box is there.
+const RENAME: Duration = Duration::from_secs(3);
+/// How long a conversation may take to be drawn. On a busy machine OpenCode needs seconds.
+const REDRAW: Duration = Duration::from_secs(20);
 const LOOK: Duration = Duration::from_millis(50);
 
 /// A conversation, as the store names it and as the agent does.
@@ -124,7 +126,7 @@ pub async fn survival(
     let Some(transcript) = watched.transcript() else {
         return Ok(unconfirmed);
     };
-    let deadline = Instant::now() + REDRAW;
+    let began = Instant::now();
     loop {
         let (screen, named) = (watched.look().await.screen(), transcript.conversation());
         if watched.has_exited() {
@@ -134,7 +136,7 @@ pub async fn survival(
         } else if named.is_none() && transcript.shown_at(&thread.name, &screen).is_some() {
             transcript.bind(&thread.name);
             return Ok((Continuity::Kept, "its last words are on the screen"));
-        } else if Instant::now() < deadline {
+        } else if began.elapsed() < if named.is_some() { RENAME } else { REDRAW } {
             tokio::time::sleep(LOOK).await;
         } else if named.is_some() || watched.profile().looks_fresh(&screen) {
             return Err(ErrorKind::Start
