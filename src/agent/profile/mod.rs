@@ -346,13 +346,14 @@ pub struct Timing {
     /// How long input may take to show before a probe follows it.
     #[serde(with = "humantime_serde")]
     pub see: Duration,
-    /// How long an emptied box is watched for a record before the text counts as withdrawn.
+    /// How long an emptied box is watched for a record before the text counts as withdrawn,
+    /// and how long a box must stand before and after a probe is erased.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
-    /// How long an idle agent may take to record text that has left its box.
+    /// How long an idle agent may take to record text that has left its box, or more of a turn.
     #[serde(with = "humantime_serde")]
     pub record: Duration,
-    /// The same for an agent that is not idle, and for an expired message that is stuck.
+    /// How long a busy agent may take to record such text, and an expired message may stay stuck.
     #[serde(with = "humantime_serde")]
     pub give_up: Duration,
 }
