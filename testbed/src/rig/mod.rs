@@ -114,7 +114,9 @@ impl Rig {
             fs::create_dir(path(name)).unwrap();
         }
         std::os::unix::fs::symlink(tmux, path("bin/tmux")).unwrap();
-        std::os::unix::fs::symlink(built("ackmux"), path("bin/ackmux")).unwrap();
+        let ackmux =
+            std::env::var_os("TESTBED_ACKMUX").map_or_else(|| built("ackmux"), PathBuf::from);
+        std::os::unix::fs::symlink(ackmux, path("bin/ackmux")).unwrap();
         let (home, socket) = (path("home"), path("tmux"));
         Self { dir, home, socket }
     }
