@@ -2,7 +2,7 @@ NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
 ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessions|soak|targets)::|::a_narrow_pane|::the_attach_commands/)
 
-.PHONY: build demo test lint bench soak captures
+.PHONY: build demo test test-latest lint bench soak captures
 
 build:
 	cargo build --locked --release
@@ -19,6 +19,13 @@ test:
 	$(TESTS)
 	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E '$(ON_NEW_TMUX)'
 	scripts/check-install.sh
+
+# The conformance suite on each agent's newest release. It is no part of the gate, since a release
+# can break it with no change of ours. `make test` goes back to the pinned releases.
+test-latest:
+	scripts/install-tools.sh test-latest
+	cargo build --locked --workspace --all-targets --features test-hooks
+	$(TESTS) -E 'test(/^conformance::/) - test(/^conformance::\w+_old::/)'
 
 lint:
 	scripts/install-tools.sh lint

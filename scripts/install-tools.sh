@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the named make target needs: `demo`, `test` or `lint`.
+# Installs what the named make target needs: `demo`, `test`, `test-latest` or `lint`.
 # System packages come from the system's package manager; the rest goes under .tools/.
 set -euo pipefail
 
@@ -78,16 +78,27 @@ nats_server() {
 
 # agent NAME PACKAGE VERSION PATH links .tools/NAME to the one program in the package at PATH.
 agent() {
-    local dir=$TOOLS/$1-$3 found
+    local version=$3 dir found
+    [ "$version" != latest ] || version=$(npm view "$2" version)
+    dir=$TOOLS/$1-$version
     if [ ! -x "$dir/$1" ]; then
-        program npm npm
         mkdir -p "$dir"
-        npm install --prefix "$dir" --silent --no-audit --no-fund --ignore-scripts "$2@$3"
-        found=$(find "$dir/node_modules" -type f -path "$4" | sort | sed -n 1p)
+        npm install --prefix "$dir" --silent --no-audit --no-fund --ignore-scripts "$2@$version"
+        found=$(find "$dir/node_modules" -type f -path "$4" ! -path '*-musl/*' | sort | sed -n 1p)
         [ -n "$found" ] || die "$2 has no program for this machine"
         ln -sfr "$found" "$dir/$1"
     fi
     ln -sfr "$dir/$1" "$TOOLS/$1"
+}
+
+# agents SUFFIX CLAUDE CODEX GEMINI OPENCODE OPENCODE2 installs that release of each agent.
+agents() {
+    program npm npm
+    agent "claude$1" @anthropic-ai/claude-code "$2" '*claude-code-linux*/claude'
+    agent "codex$1" @openai/codex "$3" '*/bin/codex.js'
+    agent "gemini$1" @google/gemini-cli "$4" '*/bundle/gemini.js'
+    agent "opencode$1" opencode-ai "$5" '*opencode-linux-*/bin/opencode'
+    agent "opencode2$1" @opencode/cli "$6" '*/cli-linux-*/bin/opencode'
 }
 
 # data NAME PACKAGE VERSION PATH unpacks one file of an npm package under .tools/NAME.
@@ -108,7 +119,7 @@ case ${1:-} in
 demo)
     program tmux tmux
     ;;
-test)
+test | test-latest)
     program tmux tmux
     program ip iproute2
     program unshare util-linux
@@ -121,10 +132,14 @@ test)
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux
     nats_server
-    agent claude @anthropic-ai/claude-code "${CLAUDE_VERSION:-2.1.358}" '*claude-code-linux*/claude'
-    agent codex @openai/codex "${CODEX_VERSION:-0.177.3}" '*/bin/codex.js'
-    agent gemini @google/gemini-cli "${GEMINI_VERSION:-0.72.0}" '*/bundle/gemini.js'
-    agent opencode opencode-ai "${OPENCODE_VERSION:-1.19.5}" '*opencode-linux-*/bin/opencode'
+    if [ "$1" = test-latest ]; then
+        agents "" latest latest latest latest latest
+    else
+        # `tested` in each profile names these releases, and a test holds the two together.
+        agents "" "${CLAUDE_VERSION:-2.1.358}" "${CODEX_VERSION:-0.177.3}" "${GEMINI_VERSION:-0.72.0}" \
+            "${OPENCODE_VERSION:-1.19.5}" "${OPENCODE2_VERSION:-2.2.5}"
+        agents -old 2.1.197 0.142.3 0.47.0 1.17.11 2.1.2
+    fi
     data github-openapi @octokit/openapi 24.0.0 generated/api.github.com.json
     data github-webhooks @octokit/webhooks-examples 7.6.1 api.github.com/index.json
     ;;
@@ -134,6 +149,6 @@ lint)
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     ;;
 *)
-    die "usage: $0 demo|test|lint"
+    die "usage: $0 demo|test|test-latest|lint"
     ;;
 esac

@@ -49,6 +49,9 @@ pub(super) fn captured<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&
 pub struct Profile {
     #[serde(skip)]
     pub name: String,
+    /// The oldest and the newest release, of each major version, on which the tests run.
+    #[serde(default)]
+    pub tested: Vec<semver::Version>,
     #[serde(default)]
     pub transcript: Format,
     pub process: Option<Pattern>,
