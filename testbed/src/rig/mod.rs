@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, kill_process, test_kill_process};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -59,8 +59,11 @@ pub fn signal(pid: i32, signal: Signal) {
 }
 
 pub fn is_alive(pid: i32) -> bool {
+    // A zombie takes signals too. Only Linux has /proc, which tells one.
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"));
-    stat.is_ok_and(|stat| !stat.rsplit(") ").next().unwrap().starts_with(['Z', 'X']))
+    let is_zombie =
+        stat.is_ok_and(|stat| stat.rsplit(") ").next().unwrap().starts_with(['Z', 'X']));
+    !is_zombie && Pid::from_raw(pid).is_some_and(|pid| test_kill_process(pid).is_ok())
 }
 
 /// A program of this workspace, from the same build as the running one.

@@ -30,7 +30,8 @@ impl Records {
         fs::create_dir_all(&project)?;
         fs::create_dir_all(&sessions)?;
         let pid = std::process::id();
-        let stat = fs::read_to_string("/proc/self/stat")?;
+        // ackmux reads `procStart` only on Linux, and other systems have no /proc.
+        let stat = fs::read_to_string("/proc/self/stat").unwrap_or_default();
         let start = stat.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(19));
         let id = resumed.unwrap_or(format!("stand-in-{pid}"));
         Ok(Self {
