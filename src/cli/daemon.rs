@@ -28,6 +28,9 @@ pub enum Verb {
         /// Leave the terminal's session, log to a file, and tell the parent how the start went
         #[arg(long, hide = true)]
         detach: bool,
+        /// Exit with 0 after giving up, since launchd starts it again after any other end
+        #[arg(long, hide = true, requires = "service")]
+        launchd: bool,
     },
     /// The supervisor's child
     #[command(hide = true)]
@@ -64,7 +67,10 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
             ctx.out.show(&json!({"reloaded": true}), || line("the settings were read again"));
         }
         Verb::Run { detach: true, .. } => return Ok(detached(ctx, &home).await),
-        Verb::Run { service, .. } => foreground(ctx, &home, service).await?,
+        Verb::Run { service, launchd, .. } => match foreground(ctx, &home, service).await {
+            Err(error) if launchd => _ = ctx.out.error(error),
+            result => result?,
+        },
         Verb::Serve { log_to_file, after } => {
             match Daemon::start(home, ctx.socket.clone(), log_to_file, after.as_deref()) {
                 Err(error) => return Ok(Output { json: true }.error(error)),

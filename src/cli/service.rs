@@ -133,7 +133,8 @@ impl Service {
     }
 
     /// A tmux server that the daemon has started is in its control group, or its process group, and
-    /// must outlive it. A crash loop ends with a status and not a signal, and so stays ended.
+    /// must outlive it. The manager restarts a supervisor that was killed, but not one that has given
+    /// up at a crash loop.
     fn content(&self, manager: Manager) -> String {
         match manager {
             Manager::Systemd => {
@@ -170,9 +171,14 @@ impl Service {
             }
             Manager::Launchd => {
                 let env: std::collections::BTreeMap<_, _> = self.env.iter().cloned().collect();
+                let command = [&self.command[..], &["--launchd".to_owned()]].concat();
                 let agent = json!({
-                    "Label": self.name, "ProgramArguments": self.command, "EnvironmentVariables": env,
-                    "RunAtLoad": true, "KeepAlive": {"Crashed": true}, "AbandonProcessGroup": true,
+                    "Label": self.name, "ProgramArguments": command, "EnvironmentVariables": env,
+                    "RunAtLoad": true, "AbandonProcessGroup": true,
+                    // `Crashed` would leave out SIGKILL.
+                    "KeepAlive": {"SuccessfulExit": false},
+                    // launchd limits the processor and disk use of any other type.
+                    "ProcessType": "Interactive",
                 });
                 let mut xml = Vec::new();
                 plist::to_writer_xml(&mut xml, &agent)

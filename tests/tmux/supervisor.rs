@@ -91,10 +91,31 @@ fn a_service_takes_over_and_its_restart_ends_no_agent() {
 
     rig.json(0, &["service", "uninstall"]);
     assert!(!std::path::Path::new(&path).exists());
+}
+
+#[test]
+fn launchd_is_told_to_restart_a_killed_supervisor_and_not_one_that_gave_up() {
+    let rig = Rig::default();
     let plist = rig.run(&["service", "install", "--manager", "launchd", "--print"]).exits(0).stdout;
     let agent: serde_json::Value = plist::from_bytes(plist.as_bytes()).unwrap();
-    assert_eq!(
-        (&agent["AbandonProcessGroup"], &agent["ProgramArguments"][2]),
-        (&true.into(), &"run".into())
-    );
+    assert_eq!(agent["AbandonProcessGroup"], true);
+    assert_eq!(agent["ProcessType"], "Interactive");
+    // With this, launchd runs the command again after any end but an exit with 0.
+    assert_eq!(agent["KeepAlive"], serde_json::json!({"SuccessfulExit": false}));
+    let command: Vec<String> = serde_json::from_value(agent["ProgramArguments"].clone()).unwrap();
+    let start = || rig.program(&command[0]).args(&command[1..]).spawn().unwrap();
+
+    let mut killed = start();
+    let daemon = until_some("the daemon", || rig.daemon_pid());
+    killed.kill().unwrap();
+    assert!(!killed.wait().unwrap().success());
+
+    let mut restarted = start();
+    let daemon = successor(&rig, daemon);
+    assert_eq!(rig.supervisor_pid(), Some(restarted.id().cast_signed()));
+    rig.settings("stuck_afterr = '1s'");
+    signal(daemon, Signal::KILL);
+    assert!(restarted.wait().unwrap().success());
+    rig.run(&["doctor"]).exits(1).says("crash loop");
+    assert!(start().wait().unwrap().success(), "a daemon that cannot start is not tried for ever");
 }
