@@ -1,14 +1,11 @@
 //! Finding the agent among the processes of a pane.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use super::profile::Pattern;
+use super::command_line::CommandLine;
 use super::{Profile, Profiles};
 use crate::model::{PaneAddress, Session};
 use crate::process::Process;
-
-const INTERPRETERS: [&str; 4] = ["node", "nodejs", "bun", "deno"];
 
 /// The agent in the pane's foreground job, whatever wraps it and whatever it is called.
 pub fn detect(profiles: &Profiles, pane: &PaneAddress) -> Option<Session> {
@@ -21,16 +18,20 @@ pub fn detect_as(profile: &Arc<Profile>, pane: &PaneAddress) -> Option<Session> 
 }
 
 fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<Session> {
-    let mut job = Process::foreground(pane.pid);
-    job.retain(|process| !process.is_shell());
     // The outermost, since one agent may run another as a tool.
-    let (profile, process) = job.iter().find_map(|process| {
-        let is = |profile: &&Arc<Profile>| {
-            has_its_name(profile, process) || announces_itself(profile, process)
-        };
-        Some((profiles.iter().copied().find(is)?, process))
+    let (profile, job, index) = Process::foreground_jobs(pane.pid).find_map(|mut job| {
+        job.retain(|process| !process.is_shell());
+        let (profile, index) = job.iter().enumerate().find_map(|(index, process)| {
+            let names = CommandLine::of(process).names();
+            let is = |profile: &&Arc<Profile>| {
+                is_named(profile, &names) || announces_itself(profile, process)
+            };
+            Some((profiles.iter().copied().find(is)?, index))
+        })?;
+        Some((profile, job, index))
     })?;
-    let arguments = || command_line(process).1.join("\n");
+    let process = &job[index];
+    let arguments = || CommandLine::of(process).arguments.join("\n");
     if profile.headless.as_ref().is_some_and(|headless| headless.is_match(&arguments())) {
         return None;
     }
@@ -39,34 +40,24 @@ fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<Sessio
     Some(session(profile, pane, itself.unwrap_or(process), true))
 }
 
-/// The pane's foreground program, taken to be what `profile` describes. Never a shell.
+/// The pane's foreground program, taken to be what `profile` describes. Never a shell, and never a relay
+/// such as `script`, which would pass the keys on to a shell.
 pub fn assume(profile: &Profile, pane: &PaneAddress) -> Option<Session> {
-    let job = Process::foreground(pane.pid);
+    let job = Process::innermost_job(pane.pid);
     let process = job.iter().find(|process| !process.is_shell())?;
     Some(session(profile, pane, process, false))
 }
 
-fn announces_itself(profile: &Profile, process: &Process) -> bool {
+pub(super) fn announces_itself(profile: &Profile, process: &Process) -> bool {
     profile.process.is_some() && profile.transcript.is_kept_by(process)
 }
 
 pub fn has_its_name(profile: &Profile, process: &Process) -> bool {
-    let is_named =
-        |pattern: &Pattern| command_line(process).0.iter().any(|name| pattern.is_match(name));
-    profile.process.as_ref().is_some_and(is_named)
+    is_named(profile, &CommandLine::of(process).names())
 }
 
-/// The names that a process goes by, and its arguments.
-fn command_line(process: &Process) -> (Vec<String>, Vec<String>) {
-    let executable = process.executable().unwrap_or_default();
-    let interpreted = INTERPRETERS.iter().any(|name| executable.ends_with(Path::new(name)));
-    let mut words = process.arguments().into_iter();
-    let mut names = vec![executable.to_string_lossy().into_owned()];
-    names.extend(words.next());
-    if interpreted {
-        names.extend(words.find(|word| !word.starts_with('-')));
-    }
-    (names, words.collect())
+pub(super) fn is_named(profile: &Profile, names: &[String]) -> bool {
+    profile.process.as_ref().is_some_and(|pattern| names.iter().any(|name| pattern.is_match(name)))
 }
 
 fn session(profile: &Profile, pane: &PaneAddress, process: &Process, detected: bool) -> Session {

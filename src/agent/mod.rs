@@ -1,6 +1,7 @@
 //! What we know about agents: how to recognise one, read its screen, word a text for it and find
 //! that text in its records.
 
+mod command_line;
 mod detect;
 mod input;
 mod menu;
@@ -11,6 +12,7 @@ mod reset;
 mod screen;
 mod shown;
 pub mod transcript;
+pub mod version;
 
 pub use detect::{assume, detect, detect_as, has_its_name};
 pub use input::InputBox;

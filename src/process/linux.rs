@@ -11,11 +11,16 @@ use procfs::{Current, FromRead, ProcError};
 use super::{Condition, Stat, Unread};
 
 pub fn stat(pid: i32) -> Result<Stat, Unread> {
+    stat_and_cpu_time(pid).map(|(stat, _)| stat)
+}
+
+fn stat_and_cpu_time(pid: i32) -> Result<(Stat, Duration), Unread> {
     let stat = procfs::process::Stat::from_file(format!("/proc/{pid}/stat"));
     let stat = stat.map_err(|error| {
         if matches!(error, ProcError::NotFound(_)) { Unread::Gone } else { Unread::Unclear }
     })?;
-    Ok(Stat {
+    let cpu_time = from_ticks(stat.utime + stat.stime);
+    let stat = Stat {
         start: stat.starttime,
         condition: match stat.state {
             'Z' | 'X' => Condition::Ended,
@@ -26,9 +31,10 @@ pub fn stat(pid: i32) -> Result<Stat, Unread> {
         group: stat.pgrp,
         foreground_group: stat.tpgid,
         leader: stat.session,
-        cpu: from_ticks(stat.utime + stat.stime),
+        terminal: (stat.tty_nr != 0).then_some(stat.tty_nr.cast_unsigned().into()),
         name: stat.comm,
-    })
+    };
+    Ok((stat, cpu_time))
 }
 
 fn from_ticks(ticks: u64) -> Duration {
@@ -40,9 +46,22 @@ pub fn age(start: u64) -> Duration {
         .map_or(Duration::MAX, |up| up.uptime_duration().saturating_sub(from_ticks(start)))
 }
 
-pub fn all() -> Vec<i32> {
+/// Every process that can be read, with the processor time that it has used.
+pub fn all() -> Vec<(i32, Stat, Duration)> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let read = |pid| stat_and_cpu_time(pid).ok().map(|(stat, cpu_time)| (pid, stat, cpu_time));
+    pids.filter_map(read).collect()
+}
+
+/// A path that leads to a process's program even after the file has been replaced or removed.
+pub fn lasting_executable(pid: i32) -> Option<PathBuf> {
+    Some(format!("/proc/{pid}/exe").into())
+}
+
+pub fn shares_our_file_system(pid: i32) -> bool {
+    let mounts = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/mnt")).ok();
+    mounts(&pid.to_string()) == mounts("self")
 }
 
 pub fn children(pid: i32) -> Vec<i32> {
@@ -69,7 +88,10 @@ impl Handle {
     }
 
     pub fn executable(&self) -> Option<PathBuf> {
-        self.0.exe().ok()
+        let path = self.0.exe().ok()?;
+        // The kernel adds this to the path of a file that has gone, as in an upgrade.
+        let former = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
+        Some(former.map_or_else(|| path.clone(), PathBuf::from))
     }
 
     pub fn folder(&self) -> Option<PathBuf> {

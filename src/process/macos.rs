@@ -1,38 +1,24 @@
-//! Processes, from libproc and sysctl. This has been compiled, and never run.
+//! Processes on macOS. Only the calls to libproc are here, since no Linux test can run them. The rest
+//! is in `portable.rs`. `make lint` has rustc check this file; see `docs/install.md`.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use libproc::bsd_info::BSDInfo;
 use libproc::file_info::{ListFDs, ProcFDType};
 use libproc::proc_pid::{listpidinfo, pidinfo};
 use libproc::processes::{ProcFilter, pids_by_type};
-use rustix::io::Errno;
-use rustix::process::{Pid, getsid, test_kill_process};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::{Condition, Stat, Unread};
+pub use super::portable::{Handle, age};
+use super::{Condition, Stat, Unread, portable};
 
-/// `SSTOP` and `SZOMB` of `sys/proc.h`.
+/// `SSTOP` and `SZOMB` of `sys/proc.h`, and `NODEV` of `sys/param.h`.
 const STOPPED: u32 = 4;
 const ZOMBIE: u32 = 5;
-
-fn look_up(pid: i32, what: ProcessRefreshKind) -> (System, sysinfo::Pid) {
-    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid.cast_unsigned()));
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, what);
-    (system, pid)
-}
+const NO_DEVICE: u32 = u32::MAX;
 
 pub fn stat(pid: i32) -> Result<Stat, Unread> {
-    let id = Pid::from_raw(pid.max(0)).ok_or(Unread::Gone)?;
-    // A zombie has no info, and neither has another user's process, which takes no signal from us.
-    let unread =
-        |_| if test_kill_process(id) == Err(Errno::PERM) { Unread::Unclear } else { Unread::Gone };
-    let info: BSDInfo = pidinfo(pid, 0).map_err(unread)?;
-    let name: Vec<_> =
-        info.pbi_comm.iter().take_while(|c| **c != 0).map(|c| c.cast_unsigned()).collect();
+    let info: BSDInfo = pidinfo(pid, 0).map_err(|_| portable::why_unread(pid))?;
     Ok(Stat {
         start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         condition: match info.pbi_status {
@@ -42,89 +28,37 @@ pub fn stat(pid: i32) -> Result<Stat, Unread> {
         },
         parent: info.pbi_ppid.cast_signed(),
         group: info.pbi_pgid.cast_signed(),
+        terminal: (info.e_tdev != NO_DEVICE).then_some(info.e_tdev.into()),
         foreground_group: info.e_tpgid.cast_signed(),
-        leader: getsid(Some(id)).map_or(0, Pid::as_raw_pid),
-        cpu: cpu(pid),
-        name: String::from_utf8_lossy(&name).into_owned(),
+        leader: portable::session_leader(pid),
+        name: portable::name(&info.pbi_comm.map(i8::cast_unsigned)),
     })
 }
 
-fn cpu(pid: i32) -> Duration {
-    let (system, pid) = look_up(pid, ProcessRefreshKind::nothing().with_cpu());
-    Duration::from_millis(system.process(pid).map_or(0, sysinfo::Process::accumulated_cpu_time))
-}
-
-pub fn age(start: u64) -> Duration {
-    (SystemTime::UNIX_EPOCH + Duration::from_micros(start)).elapsed().unwrap_or_default()
-}
-
-fn listed(filter: ProcFilter) -> Vec<i32> {
-    pids_by_type(filter)
-        .unwrap_or_default()
-        .into_iter()
-        .map(u32::cast_signed)
-        .filter(|pid| *pid > 0)
-        .collect()
-}
-
-pub fn all() -> Vec<i32> {
-    listed(ProcFilter::All)
+/// Every process that can be read, with the processor time that it has used.
+pub fn all() -> Vec<(i32, Stat, Duration)> {
+    let times = portable::cpu_times().into_iter();
+    times.filter_map(|(pid, cpu_time)| Some((pid, stat(pid).ok()?, cpu_time))).collect()
 }
 
 pub fn children(pid: i32) -> Vec<i32> {
-    listed(ProcFilter::ByParentProcess { ppid: pid.cast_unsigned() })
+    let pids = pids_by_type(ProcFilter::ByParentProcess { ppid: pid.cast_unsigned() });
+    pids.unwrap_or_default().into_iter().map(u32::cast_signed).filter(|pid| *pid > 0).collect()
 }
 
 pub fn reads_a_pipe(pid: i32) -> bool {
-    let input = listpidinfo::<ListFDs>(pid, 1)
-        .unwrap_or_default()
-        .into_iter()
-        .find(|file| file.proc_fd == 0);
-    input.is_some_and(|input| {
+    let files = listpidinfo::<ListFDs>(pid, 1).unwrap_or_default();
+    files.into_iter().find(|file| file.proc_fd == 0).is_some_and(|input| {
         matches!(input.proc_fdtype.into(), ProcFDType::Pipe | ProcFDType::Socket)
     })
 }
 
-/// The process as it was when this was opened.
-pub struct Handle(System, sysinfo::Pid);
+/// macOS has no path to a program whose file has been replaced.
+pub fn lasting_executable(_pid: i32) -> Option<PathBuf> {
+    None
+}
 
-impl Handle {
-    pub fn open(pid: i32) -> Option<Self> {
-        let what =
-            ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always);
-        let (system, pid) =
-            look_up(pid, what.with_cwd(UpdateKind::Always).with_environ(UpdateKind::Always));
-        system.process(pid).is_some().then_some(Self(system, pid))
-    }
-
-    fn process(&self) -> &sysinfo::Process {
-        self.0.process(self.1).expect("it was there when this was opened")
-    }
-
-    pub fn arguments(&self) -> Vec<String> {
-        self.process().cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect()
-    }
-
-    pub fn executable(&self) -> Option<PathBuf> {
-        self.process().exe().map(Into::into)
-    }
-
-    pub fn folder(&self) -> Option<PathBuf> {
-        self.process().cwd().map(Into::into)
-    }
-
-    /// No safe call gives their paths, so a conversation is then found by its first record.
-    pub fn open_files(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    pub fn variable(&self, name: &str) -> Option<OsString> {
-        let prefix = format!("{name}=");
-        let value = self
-            .process()
-            .environ()
-            .iter()
-            .find_map(|entry| entry.as_bytes().strip_prefix(prefix.as_bytes()));
-        value.map(|value| OsStr::from_bytes(value).to_owned())
-    }
+/// macOS has no mount namespaces.
+pub fn shares_our_file_system(_pid: i32) -> bool {
+    true
 }

@@ -1,11 +1,17 @@
 //! The only code that looks at other processes, or runs the user's programs.
 
+mod files;
 mod launch;
+#[cfg(any(target_os = "macos", test))]
+mod portable;
+mod relay;
 mod run;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -13,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use launch::{launch, own_program, read_recipe, write_recipe};
+pub use relay::{liveness_in_pane, relayed_group};
 pub use run::{Finished, Run};
 pub use rustix::process::Signal;
 pub use table::{Row, Table, signal};
@@ -42,10 +49,17 @@ struct Stat {
     condition: Condition,
     parent: i32,
     group: i32,
+    /// The device number of its controlling terminal.
+    terminal: Option<u64>,
     /// The group that has its terminal, and the first process of that terminal.
     foreground_group: i32,
     leader: i32,
-    cpu: Duration,
+}
+
+impl Stat {
+    fn is_running_in_foreground(&self) -> bool {
+        self.group == self.foreground_group && self.condition == Condition::Live
+    }
 }
 
 #[derive(PartialEq)]
@@ -55,7 +69,7 @@ enum Condition {
     Ended,
 }
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 enum Unread {
     Gone,
     Unclear,
@@ -64,9 +78,7 @@ enum Unread {
 pub fn liveness(id: ProcessId) -> Liveness {
     match stat(id.pid) {
         Ok(stat) if stat.start != id.start || stat.condition == Condition::Ended => Liveness::Dead,
-        Ok(stat) if stat.group == stat.foreground_group && stat.condition == Condition::Live => {
-            Liveness::Foreground
-        }
+        Ok(stat) if stat.is_running_in_foreground() => Liveness::Foreground,
         Err(Unread::Gone) => Liveness::Dead,
         _ => Liveness::Background,
     }
@@ -159,7 +171,9 @@ impl Process {
         let file = executable.as_deref().and_then(Path::file_name);
         let file = file.unwrap_or_default().to_string_lossy();
         [self.name.as_str(), &file].iter().any(|name| {
-            let stem = name.split(|c: char| !c.is_ascii_alphabetic()).next();
+            // Nix gives the name `.zsh-wrapped` to the program behind a wrapper.
+            let stem =
+                name.trim_start_matches('.').split(|c: char| !c.is_ascii_alphabetic()).next();
             SHELLS.contains(&stem.unwrap_or_default())
         })
     }

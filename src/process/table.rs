@@ -32,21 +32,14 @@ pub struct Table {
 
 impl Table {
     pub fn read() -> Self {
-        let stats =
-            system::all().into_iter().filter_map(|pid| Some((pid, system::stat(pid).ok()?)));
+        let stats = system::all().into_iter();
         let mut table = Self { rows: HashMap::new(), children: HashMap::new() };
-        for (pid, stat) in stats.filter(|(_, stat)| stat.condition != Condition::Ended) {
+        for (pid, stat, cpu) in stats.filter(|(_, stat, _)| stat.condition != Condition::Ended) {
             let id = ProcessId { pid, start: stat.start };
             table.children.entry(stat.parent).or_default().push(pid);
             table.rows.insert(
                 pid,
-                Row {
-                    id,
-                    name: stat.name,
-                    parent: stat.parent,
-                    leader: stat.leader,
-                    cpu: stat.cpu,
-                },
+                Row { id, name: stat.name, parent: stat.parent, leader: stat.leader, cpu },
             );
         }
         table

@@ -161,7 +161,7 @@ impl Sessions {
         };
         tmux.flash(pane, line).await?;
         // A line in the middle of some other program's screen would garble it.
-        let at_shell = Process::foreground(address.pid).first().is_some_and(Process::is_shell);
+        let at_shell = Process::innermost_job(address.pid).first().is_some_and(Process::is_shell);
         let agent = crate::agent::detect(&self.context().settings().profiles, address);
         if at_shell
             && agent.is_none()

@@ -19,7 +19,7 @@ use tokio::process::Command;
 
 pub use guard::{Buffer, Mark, Outcome};
 pub use listing::Place;
-pub use pane::Pane;
+pub use pane::{InnerReader, Pane};
 pub use target::matching;
 
 use crate::model::{Error, ErrorKind};

@@ -52,6 +52,15 @@ pub struct Pane {
     pub session_activity: i64,
     pub command: String,
     pub mark: Mark,
+    /// Set by the watcher where `command` is only a relay, such as `script`.
+    pub inner_reader: Option<InnerReader>,
+}
+
+/// The process that a pane's keys are meant for, on a terminal that tmux cannot see.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct InnerReader {
+    pub pid: i32,
+    pub group: i32,
 }
 
 impl Deref for Pane {
@@ -83,6 +92,7 @@ impl Pane {
             session_activity: next()?.parse().unwrap_or_default(),
             command: next()?.to_owned(),
             mark: Mark::seen(next()?),
+            inner_reader: None,
         })
     }
 

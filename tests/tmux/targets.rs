@@ -128,7 +128,10 @@ fn an_agent_is_found_under_a_wrapper_as_node_and_under_a_version_number() {
 fn an_agent_behind_another_terminal_is_reached_by_naming_its_profile() {
     let rig = Rig::default();
     let relay = "import pty, sys; pty.spawn(sys.argv[1:])";
+    // As with ssh, the agent's terminal belongs to a process outside the pane's own.
     let launch = Launch::from("far").wrapper(&[
+        "setsid",
+        "--wait",
         "python3",
         "-c",
         relay,

@@ -16,7 +16,7 @@ use crate::agent::Profile;
 use crate::agent::transcript::{Format, Transcript};
 use crate::model::{Reason, Result, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
-use crate::tmux::{Failure, Pane, Place, Tmux};
+use crate::tmux::{Failure, InnerReader, Pane, Place, Tmux};
 
 const NEXT_FRAME: Duration = Duration::from_millis(10);
 
@@ -269,7 +269,7 @@ impl Watched {
     /// Whether the latest capture still holds, and if so, judges it again where time alone could
     /// change that. `place` is its pane in a listing, unless the pane has not stirred.
     pub(super) fn still_holds(&self, began: Began, place: Option<&Place>) -> bool {
-        let (liveness, profile) = (process::liveness(self.session.process), self.profile());
+        let (liveness, profile) = (self.liveness(), self.profile());
         let mut memory = self.memory();
         let sight = self.sight();
         let same = |seen: &&Pane| match place {
@@ -306,9 +306,12 @@ impl Watched {
     }
 
     /// Takes in what tmux said.
-    pub(super) fn saw(&self, began: Began, pane: Pane, capture: String) {
+    pub(super) fn saw(&self, began: Began, mut pane: Pane, capture: String) {
+        let agent = self.session.process;
+        let group = process::relayed_group(agent, self.session.pane.pid);
+        pane.inner_reader = group.map(|group| InnerReader { pid: agent.pid, group });
         // After the capture, since a dead agent's last screen stays on display.
-        let liveness = process::liveness(self.session.process);
+        let liveness = self.liveness();
         if pane.address != self.session.pane {
             return self.retire("its pane is gone");
         } else if pane.dead || liveness == Liveness::Dead {
@@ -319,6 +322,10 @@ impl Watched {
             (memory.captured, memory.liveness) = (began.1, liveness);
             self.weigh(&mut memory, profile, began, pane, capture.into());
         }
+    }
+
+    fn liveness(&self) -> Liveness {
+        process::liveness_in_pane(self.session.process, self.session.pane.pid)
     }
 
     fn claim(&self, began: Began) -> Option<MutexGuard<'_, Memory>> {

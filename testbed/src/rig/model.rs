@@ -61,7 +61,7 @@ impl Model {
     }
 
     /// The start of a command line that runs in its namespace.
-    pub(super) fn jail(&self) -> Vec<String> {
+    pub fn jail(&self) -> Vec<String> {
         let jail = format!("nsenter -t {} -U -n --preserve-credentials", self.server.id());
         jail.split(' ').map(str::to_owned).collect()
     }

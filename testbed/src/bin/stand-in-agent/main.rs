@@ -24,6 +24,10 @@ use self::records::Records;
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
 fn main() -> anyhow::Result<()> {
+    if std::env::args().any(|argument| argument == "--version") {
+        println!("2.1.358 (Claude Code)");
+        return Ok(());
+    }
     let home = PathBuf::from(std::env::var_os("HOME").context("HOME is not set")?);
     let status = !std::env::args().any(|argument| argument == "--no-status");
     let resumed = std::env::args().skip_while(|argument| argument != "--resume").nth(1);

@@ -1,0 +1,108 @@
+//! The part of the macOS code that needs only sysinfo and POSIX. On Linux it is compiled for the tests
+//! alone, which hold it to the same results as `linux.rs`.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, getsid, test_kill_process};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use super::Unread;
+
+fn read(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new()
+        .inspect_err(|error| tracing::warn!("cannot read the system's processes: {error}"))
+        .ok()?;
+    system.refresh_processes_specifics(which, true, what);
+    Some(system)
+}
+
+/// The pid of every process, with the processor time that it has used.
+pub fn cpu_times() -> Vec<(i32, Duration)> {
+    let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cpu());
+    let processes = system.iter().flat_map(System::processes);
+    processes
+        .map(|(pid, process)| {
+            (pid.as_u32().cast_signed(), Duration::from_millis(process.accumulated_cpu_time()))
+        })
+        .collect()
+}
+
+/// Why the system tells nothing about a pid. On macOS a zombie has no information, and neither has
+/// another user's process, which refuses our signals.
+pub fn why_unread(pid: i32) -> Unread {
+    match Pid::from_raw(pid.max(0)).map(test_kill_process) {
+        Some(Err(Errno::PERM)) => Unread::Unclear,
+        _ => Unread::Gone,
+    }
+}
+
+/// The pid of the first process of a process's terminal session, or 0.
+pub fn session_leader(pid: i32) -> i32 {
+    Pid::from_raw(pid.max(0)).and_then(|pid| getsid(Some(pid)).ok()).map_or(0, Pid::as_raw_pid)
+}
+
+/// The name in a field of the kernel's, which ends with a zero unless the name fills it.
+pub fn name(field: &[u8]) -> String {
+    String::from_utf8_lossy(field.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// `start` is in microseconds since 1970.
+pub fn age(start: u64) -> Duration {
+    (SystemTime::UNIX_EPOCH + Duration::from_micros(start)).elapsed().unwrap_or_default()
+}
+
+/// A process as it was when the handle was opened.
+pub struct Handle {
+    arguments: Vec<OsString>,
+    executable: Option<PathBuf>,
+    folder: Option<PathBuf>,
+    environment: Vec<OsString>,
+}
+
+impl Handle {
+    pub fn open(pid: i32) -> Option<Self> {
+        let pid = sysinfo::Pid::from_u32(pid.try_into().ok()?);
+        let what = ProcessRefreshKind::nothing()
+            .with_cmd(UpdateKind::Always)
+            .with_exe(UpdateKind::Always)
+            .with_cwd(UpdateKind::Always)
+            .with_environ(UpdateKind::Always);
+        let system = read(ProcessesToUpdate::Some(&[pid]), what)?;
+        let process = system.process(pid)?;
+        Some(Self {
+            arguments: process.cmd().to_vec(),
+            executable: process.exe().map(Into::into),
+            folder: process.cwd().map(Into::into),
+            environment: process.environ().to_vec(),
+        })
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        self.arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    pub fn executable(&self) -> Option<PathBuf> {
+        self.executable.clone()
+    }
+
+    pub fn folder(&self) -> Option<PathBuf> {
+        self.folder.clone()
+    }
+
+    /// No safe call gives their paths, so a conversation is then found by its first record.
+    #[cfg(target_os = "macos")]
+    pub fn open_files(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let prefix = format!("{name}=");
+        let mut entries = self.environment.iter();
+        let value = entries.find_map(|entry| entry.as_bytes().strip_prefix(prefix.as_bytes()));
+        value.map(|value| OsStr::from_bytes(value).to_owned())
+    }
+}
