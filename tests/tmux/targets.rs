@@ -1,5 +1,7 @@
 //! Which pane a name means.
 
+mod wrappers;
+
 use std::collections::BTreeSet;
 
 use testbed::fault::Fault;
