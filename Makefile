@@ -2,10 +2,23 @@ NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
 ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessions|soak|targets)::|::a_narrow_pane|::the_attach_commands/)
 
-.PHONY: build demo test test-latest lint bench soak captures
+.PHONY: build dist check-dist demo test test-latest lint bench soak captures
 
 build:
 	cargo build --locked --release
+
+# An archive and a wheel for this machine, in dist/. It is no part of the gate.
+dist:
+	scripts/install-tools.sh dist
+	scripts/dist.sh
+
+# Installs what `make dist` wrote outside the checkout, and delivers a message with each package.
+check-dist:
+	scripts/install-tools.sh check-dist
+	cargo build --locked --workspace
+	scripts/check-install.sh archive
+	scripts/check-install.sh pipx
+	scripts/check-install.sh uv
 
 demo:
 	scripts/install-tools.sh demo
@@ -32,6 +45,8 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features test-hooks -- -D warnings
 	shellcheck scripts/*.sh docs/examples/*.sh .ci/run
+	.tools/actionlint .github/workflows/*.yml
+	scripts/check-macos.sh
 
 bench:
 	scripts/install-tools.sh test

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the named make target needs: `demo`, `test`, `test-latest` or `lint`.
+# Installs what the named make target needs: `demo`, `test`, `test-latest`, `lint`, `dist` or `check-dist`.
 # System packages come from the system's package manager; the rest goes under .tools/.
 set -euo pipefail
 
@@ -115,6 +115,34 @@ data() {
     ln -sfnr "$dir" "$TOOLS/$1"
 }
 
+# Debian has no package of actionlint, so it comes from conda-forge or is built with Go.
+install_actionlint() {
+    local version=1.7.12 dir
+    dir=$TOOLS/actionlint-$version
+    mkdir -p "$TOOLS"
+    if [ -x "$dir/bin/actionlint" ]; then
+        :
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            --no-deps "actionlint=$version" >/dev/null
+    elif command -v go >/dev/null; then
+        GOBIN=$dir/bin go install "github.com/rhysd/actionlint/cmd/actionlint@v$version"
+    else
+        die "install micromamba or Go, or put actionlint at $dir/bin/actionlint"
+    fi
+    ln -sf "actionlint-$version/bin/actionlint" "$TOOLS/actionlint"
+}
+
+# Installs Python packages into the virtual environment .tools/dist.
+python_packages() {
+    if [ ! -x "$TOOLS/dist/bin/pip" ]; then
+        program python3 python3
+        python3 -c 'import ensurepip' 2>/dev/null || packages python3-venv
+        python3 -m venv "$TOOLS/dist"
+    fi
+    "$TOOLS/dist/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
 case ${1:-} in
 demo)
     program tmux tmux
@@ -123,6 +151,9 @@ test | test-latest)
     program tmux tmux
     program ip iproute2
     program unshare util-linux
+    program screen screen
+    program script bsdutils
+    program ps procps
     program python3 python3
     program git git
     program curl curl
@@ -147,8 +178,20 @@ lint)
     program shellcheck shellcheck
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+    install_actionlint
+    # For scripts/check-macos.sh. With the same compiler, it reuses the macros that clippy has built.
+    program jq jq
+    [ -d "$(rustc --print target-libdir --target aarch64-apple-darwin)" ] ||
+        rustup target add aarch64-apple-darwin
+    ;;
+dist)
+    python_packages maturin==1.16.0 'ziglang==0.15.2; sys_platform == "linux"'
+    ;;
+check-dist)
+    program tmux tmux
+    python_packages pipx==1.18.4 uv==0.13.8
     ;;
 *)
-    die "usage: $0 demo|test|test-latest|lint"
+    die "usage: $0 demo|test|test-latest|lint|dist|check-dist"
     ;;
 esac
