@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{mpsc, oneshot};
 
+pub use courier::Saved;
 pub use submit::{Stranded, fingerprint, stranded};
 
 use crate::model::{Choice, ProcessId, Reason, Result, SessionId};

@@ -26,7 +26,7 @@ const NAMED: usize = 20;
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-enum Channel {
+pub enum Channel {
     Pane,
     Agent,
     Command,

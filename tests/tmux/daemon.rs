@@ -36,7 +36,9 @@ fn a_newer_client_replaces_an_older_daemon_and_its_queue_goes_on() {
     };
     old(&["send", "api", "one", "--no-wait"]);
     assert_eq!(rig.json(0, &["daemon", "status"])["version"], "0.0.1");
+    let old_supervisor = rig.supervisor_pid().unwrap();
     rig.post("api", "two", &[]);
+    until("the old supervisor to end", || !testbed::rig::is_alive(old_supervisor));
     let new = rig.json(0, &["daemon", "status"]);
     assert_eq!(new["version"], env!("CARGO_PKG_VERSION"));
     agent.fault(Fault::Work(false));

@@ -5,6 +5,7 @@ mod chat;
 mod claude;
 mod codex;
 mod commands;
+mod compatibility;
 mod conformance;
 mod crashes;
 mod daemon;

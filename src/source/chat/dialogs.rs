@@ -27,7 +27,7 @@ enum Standing {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Question {
+pub struct Question {
     token: String,
     to: Address,
     session: SessionId,

@@ -17,7 +17,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use inbox::{Attachment, Heard, What};
+pub use binding::Binding;
+pub use dialogs::Question;
+pub use inbox::{Attachment, Heard, Letter, What};
+pub use outbox::Item;
 pub use service::{Address, Button, Retry, Sent, Service, Setback, Spot};
 
 use crate::config::ChatSettings;

@@ -30,7 +30,7 @@ pub trait Desk: Clone + Send + Sync + 'static {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(super) enum Call {
+pub enum Call {
     Clock,
     Roster {
         fresh: bool,

@@ -17,7 +17,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-pub use self::calls::{Desk, refusal};
+pub use self::calls::{Call, Desk, refusal};
 use self::link::Link;
 use self::presence::Contact;
 use crate::config::{FleetSettings, canonical_socket, from_home};

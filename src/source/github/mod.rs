@@ -20,6 +20,7 @@ use tokio::task::JoinSet;
 
 use self::feed::Etags;
 use self::http::{Api, Gate};
+pub use self::poll::Place;
 use self::poll::Poll;
 use super::tickets::{Desk, Policy, Tickets, Tracker};
 use crate::config::{GithubSettings, canonical_socket};

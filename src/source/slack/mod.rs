@@ -9,6 +9,7 @@ mod socket;
 use serde_json::{Value, json};
 
 use self::api::Api;
+pub use self::history::Mark;
 use super::chat::markup::Span;
 use super::chat::{Address, Attachment, Bridge, Button, Sent, Service};
 use crate::config::{Config, SlackSettings};

@@ -1,0 +1,191 @@
+//! JSON that a release has stored or sent is read by today's types, and written back with no loss.
+
+use ackmux::api::{self, Errand, chat, fleet, jobs, peers, route, tickets};
+use ackmux::model;
+use ackmux::source;
+use rusqlite::Connection;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::record::fleet_tap::FleetMessage;
+use super::record::socket_tap::Exchange;
+use super::{Release, entries, round_trip};
+
+type RoundTrip = fn(&Value);
+
+/// Each JSON column: its table, its name, which rows are meant, and today's type.
+const COLUMNS: &[(&str, &str, &str, RoundTrip)] = &[
+    ("sessions", "record", "host IS NULL", round_trip::<model::Session>),
+    ("sessions", "dialog", "true", round_trip::<model::Dialog>),
+    ("sessions", "leftover", "true", round_trip::<ackmux::store::Leftover>),
+    ("charters", "charter", "true", round_trip::<model::Charter>),
+    ("messages", "manner", "true", round_trip::<model::Manner>),
+    ("messages", "origin", "true", round_trip::<model::Origin>),
+    ("messages", "changes", "changes != '[]'", round_trip::<Vec<model::Change>>),
+    ("messages", "warnings", "true", round_trip::<Vec<String>>),
+    ("messages", "progress", "true", round_trip::<ackmux::delivery::Saved>),
+    ("notices", "done", "done != '[]'", round_trip::<Vec<source::local::Channel>>),
+    ("tickets", "ticket", "true", round_trip::<model::Ticket>),
+    ("remarks", "remark", "true", round_trip::<model::Remark>),
+    ("posts", "deed", "true", round_trip::<model::Deed>),
+    ("memos", "memo", "key = 'place'", round_trip::<source::github::Place>),
+    ("memos", "memo", "key LIKE 'binding:%'", round_trip::<source::chat::Binding>),
+    ("memos", "memo", "key LIKE 'dialog:%'", round_trip::<source::chat::Question>),
+    ("memos", "memo", "key = 'history'", round_trip::<source::slack::Mark>),
+    ("memos", "memo", "key = 'pager'", round_trip::<i64>),
+    ("jobs", "job", "true", round_trip::<model::Job>),
+    ("jobs", "conduct", "true", round_trip::<model::Conduct>),
+    ("verdicts", "report", "true", round_trip::<model::DriftReport>),
+    ("inbox", "letter", "true", round_trip::<source::chat::Letter>),
+    ("outbox", "item", "true", round_trip::<source::chat::Item>),
+    ("letters", "scene", "true", round_trip::<model::Scene>),
+    ("arrivals", "ending", "true", round_trip::<model::Report>),
+    ("hosts", "roster", "true", round_trip::<Vec<api::SessionInfo>>),
+];
+
+#[test]
+fn each_json_column_of_the_store() {
+    for release in Release::all() {
+        let copy = tempfile::tempdir().unwrap();
+        std::fs::copy(release.0.join("store.db"), copy.path().join("store.db")).unwrap();
+        let db = Connection::open(copy.path().join("store.db")).unwrap();
+        for (table, column, rows, round_trip) in COLUMNS {
+            let sql = format!("SELECT {column} FROM {table} WHERE {column} NOT NULL AND {rows}");
+            let mut query = db.prepare(&sql).unwrap();
+            let texts = query.query_map([], |row| row.get::<_, String>(0)).unwrap();
+            let values: Vec<Value> =
+                texts.map(|text| serde_json::from_str(&text.unwrap()).unwrap()).collect();
+            assert!(!values.is_empty(), "nothing was recorded for {sql}");
+            values.iter().for_each(round_trip);
+        }
+    }
+}
+
+#[test]
+fn each_recipe_file() {
+    for release in Release::all() {
+        let files = entries(&release.0.join("files/home/state/recipes"));
+        assert!(!files.is_empty());
+        for file in files {
+            let value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+            match file.file_name().unwrap().to_string_lossy().starts_with("job-") {
+                true => round_trip::<model::Environment>(&value),
+                false => round_trip::<model::Recipe>(&value),
+            }
+        }
+    }
+}
+
+#[test]
+fn each_fleet_message() {
+    for message in Release::all().iter().flat_map(|all| all.json::<Vec<FleetMessage>>("fleet.json"))
+    {
+        let FleetMessage { kind, body, reply } = &message;
+        match kind.as_str() {
+            "letter" => round_trip::<model::Letter>(body),
+            "report" => round_trip::<Vec<model::Report>>(body),
+            "pulse" => round_trip::<i64>(body),
+            "call" => fleet_call(body, reply),
+            _ => panic!("a fleet message of the kind {kind}"),
+        }
+    }
+}
+
+fn fleet_call(call: &Value, reply: &Value) {
+    use fleet::Wish;
+    use model::Result;
+    round_trip::<source::fleet::Call>(call);
+    let check_reply: RoundTrip = match serde_json::from_value(call.clone()).unwrap() {
+        source::fleet::Call::Clock => round_trip::<Result<jiff::Timestamp>>,
+        source::fleet::Call::Roster { .. } => round_trip::<Result<Vec<api::SessionInfo>>>,
+        source::fleet::Call::Ask { request, .. } => {
+            round_trip::<fleet::Visit>(&request);
+            match serde_json::from_value::<fleet::Visit>(request).unwrap().wish {
+                Wish::Explain => round_trip::<Result<api::Explanation>>,
+                Wish::Read { .. } => round_trip::<Result<api::Text>>,
+                Wish::Peek { .. } => round_trip::<Result<api::Peeked>>,
+                Wish::Wait { .. } => round_trip::<Result<api::Waited>>,
+                Wish::Answer(_) => round_trip::<Result<api::Answered>>,
+                Wish::Spawn(_) => round_trip::<Result<Option<api::Spawned>>>,
+                Wish::Stop { .. } => round_trip::<Result<Option<model::Stopped>>>,
+            }
+        }
+    };
+    check_reply(reply);
+}
+
+fn types<Request, Reply>(exchange: &Exchange)
+where
+    Request: Serialize + DeserializeOwned,
+    Reply: Serialize + DeserializeOwned,
+{
+    round_trip::<Request>(&exchange.request);
+    match exchange.status {
+        200 => round_trip::<Reply>(&exchange.reply),
+        _ => round_trip::<api::Failure>(&exchange.reply),
+    }
+}
+
+type CheckExchange = fn(&Exchange);
+
+/// Each route under `/own`, with today's types of its request and reply.
+pub const ROUTES: &[(&str, CheckExchange)] = &[
+    (route::DAEMON, types::<(), api::DaemonInfo>),
+    (route::HEALTH, types::<(), ()>),
+    (route::QUIT, types::<(), ()>),
+    (route::RELOAD, types::<(), ()>),
+    (route::SEND, types::<api::Send, Vec<model::Receipt>>),
+    (route::STATUS, types::<api::Status, model::Receipt>),
+    (route::CANCEL, types::<model::MessageId, model::Receipt>),
+    (route::RESEND, types::<api::Resend, model::Receipt>),
+    (route::SEEN, types::<api::Seen, ()>),
+    (route::QUEUE, types::<Option<api::Target>, api::Queue>),
+    (route::LIST, types::<api::List, Vec<api::SessionInfo>>),
+    (route::EXPLAIN, types::<api::Target, api::Explanation>),
+    (route::READ, types::<api::Read, api::Text>),
+    (route::WAIT, types::<api::Wait, api::Waited>),
+    (route::ANSWER, types::<api::Answer, api::Answered>),
+    (route::INTERRUPT, types::<api::Target, api::Interrupted>),
+    (route::EVENTS, types::<api::Events, api::EventPage>),
+    (route::SPAWN, types::<Errand<api::Spawn>, Option<api::Spawned>>),
+    (route::ADOPT, types::<api::Adopt, api::SessionInfo>),
+    (route::RESUME, types::<Errand<api::Resume>, Option<api::Resumed>>),
+    (route::STOP, types::<Errand<api::Stop>, Option<model::Stopped>>),
+    (route::REMOVE, types::<Errand<api::Remove>, Option<model::Removed>>),
+    (route::PROTECT, types::<api::Protect, ()>),
+    (route::SUBMIT, types::<api::Target, api::Submitted>),
+    (route::TRIAGE, types::<Errand<api::Examine>, Option<model::Triage>>),
+    (route::GITHUB_STATUS, types::<(), tickets::GithubStatus>),
+    (route::GITHUB_CHECK, types::<Errand<tickets::CheckRepo>, Option<Vec<model::Check>>>),
+    (route::REPLY, types::<tickets::Reply, tickets::Replied>),
+    (route::REPLAY, types::<Option<String>, Vec<tickets::Replayed>>),
+    (route::CHAT_STATUS, types::<(), Vec<chat::BridgeStatus>>),
+    (route::CHAT_PROBE, types::<Errand<chat::Probe>, Option<chat::Probed>>),
+    (route::FLEET, types::<bool, fleet::FleetView>),
+    (route::PEEK, types::<api::Peek, api::Peeked>),
+    (route::RECENT, types::<model::SessionId, Vec<api::Recent>>),
+    (route::PEER_NAME, types::<peers::Clues, Option<peers::Peer>>),
+    (route::PEER_REPEAT, types::<peers::Repeat, Option<model::Receipt>>),
+    (route::PEER_ADMIT, types::<peers::Approach, model::SessionId>),
+    (route::PEER_RELEASE, types::<model::Token, ()>),
+    (route::JOB_RUN, types::<jobs::Delegate, model::Job>),
+    (route::JOB_LIST, types::<u32, Vec<model::Job>>),
+    (route::JOB_SHOW, types::<jobs::ShowJob, jobs::JobShown>),
+    (route::JOB_SEEN, types::<jobs::JobSeen, ()>),
+    (route::JOB_PARTIES, types::<model::JobId, jobs::Parties>),
+    (route::JOB_CANCEL, types::<model::JobId, model::Job>),
+    (route::JOB_APPROVE, types::<model::JobId, model::Job>),
+    (route::JOB_REPORT, types::<jobs::Report, model::Job>),
+    (route::DRIFT, types::<Errand<jobs::Drift>, Option<model::DriftReport>>),
+    (route::SPEND, types::<(), model::Spend>),
+];
+
+/// An `ackmux mcp` or a supervisor that outlives an upgrade goes on calling these routes.
+#[test]
+fn each_request_and_reply_on_the_socket() {
+    for exchange in Release::all().iter().flat_map(|all| all.json::<Vec<Exchange>>("own.json")) {
+        let known = ROUTES.iter().find(|(route, _)| *route == exchange.route);
+        known.unwrap_or_else(|| panic!("{} is gone", exchange.route)).1(&exchange);
+    }
+}
