@@ -88,12 +88,11 @@ impl<'a> Poll<'a> {
         // Within one second, ids give the order in each feed.
         heard.sort_by(|a, b| (a.at, a.key.len(), &a.key).cmp(&(b.at, b.key.len(), &b.key)));
         let mut news = Vec::new();
-        for heard in heard {
-            let allowed = match heard.said.words() {
-                Some((author, _)) => self.allows(author).await?,
-                None => true,
-            };
-            news.push((heard, allowed));
+        // A webhook's copy comes before the feed's.
+        heard.dedup_by(|later, first| later.key == first.key);
+        for mut heard in heard {
+            let authority = self.authority(&mut heard).await?;
+            news.push((heard, authority));
         }
         if !news.is_empty() {
             hooks::at("fetched").await;

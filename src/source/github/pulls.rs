@@ -113,7 +113,8 @@ impl Poll<'_> {
         if !failed.is_empty() {
             let said = Said::Checks { commit: pull.commit.clone(), failed };
             let (thread, link) = (pull.number, pull.url.clone());
-            self.heard.push(Heard { key, thread, at: Timestamp::MAX, link, anchor: None, said });
+            let at = Timestamp::MAX;
+            self.heard.push(Heard { key, thread, at, link, anchor: None, said, edits_at: None });
         }
         Ok(())
     }

@@ -73,10 +73,12 @@ struct Numbered {
 impl Payload {
     fn heard(self) -> Option<Heard> {
         self.action.filter(|action| *action == Action::Made)?;
-        match self.comment {
-            Some(comment) => comment.heard(),
+        // The event holds the words as their author first wrote them.
+        let heard = match self.comment {
+            Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
             None => self.review?.heard(self.pull_request?.number),
-        }
+        };
+        Some(Heard { edits_at: None, ..heard? })
     }
 }
 

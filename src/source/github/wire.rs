@@ -89,6 +89,7 @@ pub struct Rename {
 #[derive(Deserialize)]
 pub struct Comment {
     pub id: u64,
+    pub node_id: Option<String>,
     pub html_url: Url,
     pub body: Option<String>,
     pub user: Option<User>,
@@ -108,7 +109,10 @@ impl Comment {
             if self.path.is_some() { "pulls" } else { "issues" },
             self.id
         );
+        // The times may also differ with no edit, as for a comment that was drafted in a review.
+        let edited = self.updated_at > self.created_at;
         Some(Heard {
+            edits_at: self.node_id.filter(|_| edited),
             key: anchor.clone(),
             thread: self.issue_url.path_segments()?.next_back()?.parse().ok()?,
             at: self.created_at,
@@ -117,7 +121,7 @@ impl Comment {
             said: Said::Comment {
                 author: login(self.user.as_ref()).to_owned(),
                 body: self.body?,
-                edited: self.updated_at > self.created_at,
+                edited,
                 place: self.path.map(|file| (file, self.line.or(self.original_line))),
             },
         })
@@ -127,6 +131,7 @@ impl Comment {
 #[derive(Deserialize)]
 pub struct Review {
     pub id: u64,
+    pub node_id: Option<String>,
     pub html_url: Url,
     pub body: Option<String>,
     pub user: Option<User>,
@@ -138,6 +143,8 @@ pub struct Review {
 impl Review {
     pub fn heard(self, thread: u64) -> Option<Heard> {
         Some(Heard {
+            // The REST API has no sign that a review has been edited.
+            edits_at: self.node_id,
             key: format!("reviews/{}", self.id),
             thread,
             at: self.submitted_at?,

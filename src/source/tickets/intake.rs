@@ -37,6 +37,19 @@ pub struct Heard {
     pub link: Url,
     pub anchor: Option<String>,
     pub said: Said,
+    /// Set where the words may have been edited: the tracker's id, by which to ask who did that.
+    #[serde(default)]
+    pub edits_at: Option<String>,
+}
+
+/// Whether words may steer an agent.
+pub enum Authority {
+    Allowed,
+    AuthorMayNotSteer,
+    /// Their author may steer, and the user of this name, who has edited them, may not.
+    EditorMayNotSteer(String),
+    EditorUnknown,
+    Deleted,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -143,14 +156,14 @@ impl Desk {
         })
     }
 
-    /// Stores news, in order, each with whether its author may steer.
-    pub fn take_in(&self, news: Vec<(Heard, bool)>) -> Result<()> {
+    /// Stores news, in order, each with whether it may steer.
+    pub fn take_in(&self, news: Vec<(Heard, Authority)>) -> Result<()> {
         self.docket(|docket| {
-            for (heard, allowed) in news {
+            for (heard, authority) in news {
                 if let Some(ticket) = docket.ticket_at(heard.thread)?
                     && !docket.knows(&heard.key)?
                 {
-                    Case::open(self, docket, ticket, |case| case.take_in(heard, allowed))?;
+                    Case::open(self, docket, ticket, |case| case.take_in(heard, &authority))?;
                 }
             }
             Ok(())
@@ -196,11 +209,30 @@ impl Case<'_> {
         )
     }
 
-    fn take_in(&mut self, heard: Heard, allowed: bool) -> Result<()> {
+    fn take_in(&mut self, heard: Heard, authority: &Authority) -> Result<()> {
         let (author, mut body) = heard.said.words().unwrap_or_default();
-        if !allowed {
+        let objection = match authority {
+            Authority::Allowed => None,
+            Authority::AuthorMayNotSteer => Some(format!("{author} may not steer")),
+            Authority::EditorMayNotSteer(editor) => {
+                Some(format!("it was edited by {editor}, who may not steer"))
+            }
+            Authority::EditorUnknown => {
+                Some("it was edited, and the editor is not known".to_owned())
+            }
+            Authority::Deleted => Some("it has been deleted".to_owned()),
+        };
+        if let Some(objection) = objection {
             self.docket.pass_over(&heard.key)?;
-            let why = format!("{}: {author} may not steer", heard.link);
+            // Its author may steer, and would take it for delivered.
+            if matches!(authority, Authority::EditorMayNotSteer(_) | Authority::EditorUnknown) {
+                let body = format!(
+                    "{} was not passed on to the agent: {objection}. Post it again as a new comment.",
+                    heard.link
+                );
+                self.post(None, Urgency::Loss, heard.thread, body)?;
+            }
+            let why = format!("{}: {objection}", heard.link);
             return self.log(EventKind::TicketComment, "stored", "ignored", why);
         }
         self.react(heard.anchor.as_deref(), Reaction::Stored)?;

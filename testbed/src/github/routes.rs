@@ -160,12 +160,37 @@ impl Site {
         })
     }
 
-    pub(super) fn graphql(&self, request: &Value) -> Option<Answer> {
-        let issue = self.issues.get(&request["variables"]["number"].as_u64()?)?;
-        let (editor, at) =
-            issue.edit.as_ref().map(|(editor, at)| (json!({"login": editor}), time(*at))).unzip();
-        let issue = json!({"body": issue.body, "lastEditedAt": at, "editor": editor});
-        Some((200, json!({"data": {"repository": {"issue": issue}}}), false))
+    /// GraphQL reports a failure with status 200.
+    pub(super) fn graphql(&mut self, request: &Value) -> Option<Answer> {
+        let failure = |kind: &str, data: Value| {
+            let errors = json!([{"type": kind, "message": "The query has failed"}]);
+            Some((200, json!({"data": data, "errors": errors}), false))
+        };
+        if let Some(kind) = self.graphql_errors.pop() {
+            return failure(kind, Value::Null);
+        }
+        let data = match request["variables"]["id"].as_str() {
+            Some(id) => match self.node(id) {
+                Some(node) => json!({"node": node}),
+                None => return failure("NOT_FOUND", json!({"node": null})),
+            },
+            None => {
+                let issue = self.issues.get(&request["variables"]["number"].as_u64()?)?;
+                json!({"repository": {"issue": edited(&issue.body, issue.edit.as_ref())}})
+            }
+        };
+        Some((200, json!({"data": data}), false))
+    }
+
+    /// A comment or a review, by its `node_id`.
+    fn node(&self, node_id: &str) -> Option<Value> {
+        let id = node_id.split_once('_')?.1.parse().ok()?;
+        if let Some(comment) = self.comments.get(&id) {
+            return Some(edited(&comment.body, comment.edit.as_ref()));
+        }
+        let mut reviews = self.issues.values().flat_map(|issue| &issue.reviews);
+        let review = reviews.find(|review| review["id"] == id)?;
+        Some(edited(review["body"].as_str()?, self.review_edits.get(&id)))
     }
 
     pub fn repository(&self, name: &str) -> Value {
@@ -196,7 +221,7 @@ impl Site {
     pub fn comment_json(&self, id: u64) -> Value {
         let Comment { thread, author, body, created, updated, place, .. } = &self.comments[&id];
         let mut shown = json!({
-            "id": id, "html_url": self.link(id), "user": {"login": author}, "body": body,
+            "id": id, "node_id": format!("IC_{id}"), "html_url": self.link(id), "user": {"login": author}, "body": body,
             "created_at": time(*created), "updated_at": time(*updated),
         });
         let url = |kind| format!("{}/repos/{}/{kind}/{thread}", self.api, self.repo);
@@ -209,4 +234,14 @@ impl Site {
         json_patch::merge(&mut shown, &more);
         shown
     }
+}
+
+/// The fields of GraphQL's `Comment` interface. There, an app's login has no `[bot]`.
+fn edited(body: &str, edit: Option<&(String, i64)>) -> Value {
+    let actor = |login: &str| match login.strip_suffix("[bot]") {
+        Some(app) => json!({"__typename": "Bot", "login": app}),
+        None => json!({"__typename": "User", "login": login}),
+    };
+    let (editor, at) = edit.map(|(editor, at)| (actor(editor), time(*at))).unzip();
+    json!({"body": body, "lastEditedAt": at, "editor": editor})
 }

@@ -35,6 +35,8 @@ pub struct Comment {
     pub body: String,
     pub created: i64,
     pub updated: i64,
+    /// Who has last edited it, and when.
+    pub edit: Option<(String, i64)>,
     /// A file and a line.
     pub place: Option<(String, u64)>,
     pub reactions: Vec<String>,
@@ -49,6 +51,10 @@ pub struct Site {
     pub writers: Vec<String>,
     pub issues: BTreeMap<u64, Issue>,
     pub comments: BTreeMap<u64, Comment>,
+    /// Who has last edited a review and when, by its id. Only GraphQL tells.
+    pub review_edits: BTreeMap<u64, (String, i64)>,
+    /// The `type` of the error with which each of the next GraphQL queries is answered.
+    pub graphql_errors: Vec<&'static str>,
     /// By commit.
     pub check_runs: Vec<(String, Value)>,
     pub statuses: Vec<(String, Value)>,
@@ -172,12 +178,27 @@ impl Site {
         id
     }
 
-    /// A second later.
+    /// By its author, a second later.
     pub fn edit(&mut self, comment: u64, body: &str) {
+        let author = self.comments[&comment].author.clone();
+        self.edit_as(comment, &author, body);
+    }
+
+    pub fn edit_as(&mut self, comment: u64, editor: &str, body: &str) {
         self.ahead += 1;
         let now = self.now();
         let comment = self.comments.get_mut(&comment).unwrap();
         (comment.body, comment.updated) = (body.into(), now);
+        comment.edit = Some((editor.into(), now));
+    }
+
+    /// Edits the latest review of a pull request.
+    pub fn edit_review(&mut self, pull: u64, editor: &str, body: &str) {
+        let now = self.now();
+        let review = self.touch(pull).reviews.last_mut().unwrap();
+        review["body"] = body.into();
+        let id = review["id"].as_u64().unwrap();
+        self.review_edits.insert(id, (editor.into(), now));
     }
 
     pub fn pull(&mut self, author: &str, head_repo: &str, branch: &str) -> u64 {
@@ -197,7 +218,7 @@ impl Site {
     pub fn review(&mut self, pull: u64, author: &str, state: &str, body: &str) {
         let id = self.id();
         let link = format!("{}#pullrequestreview-{id}", self.page_of(pull));
-        let mut review = json!({"id": id, "user": {"login": author}, "state": state, "body": body, "html_url": link});
+        let mut review = json!({"id": id, "node_id": format!("PRR_{id}"), "user": {"login": author}, "state": state, "body": body, "html_url": link});
         if state != "PENDING" {
             review["submitted_at"] = time(self.now()).into();
         }

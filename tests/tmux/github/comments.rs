@@ -126,3 +126,47 @@ fn two_programs_that_thank_each_other_are_paused() {
     github.site().comment(1, "octocat", "/ackmux resume");
     until("the held one", || heard(&agent).len() == 4);
 }
+
+#[test]
+fn words_that_are_first_seen_edited_need_an_editor_who_may_steer() {
+    let (rig, github) = (Rig::default(), fake());
+    let agent = staffed(&rig, &github, "users = ['octocat', 'friend']\npost_answers = false");
+    let branch = status(&rig)["items"][0]["branch"].as_str().unwrap().to_owned();
+    let pull = github.site().pull("operator", REPO, &branch);
+    {
+        let mut site = github.site();
+        // The first question fails, and must be asked again.
+        site.graphql_errors.push("RATE_LIMITED");
+        // An app may have the name of a user.
+        for editor in ["stranger", "friend[bot]", "friend"] {
+            let comment = site.comment(1, "octocat", "harmless");
+            site.edit_as(comment, editor, &format!("comment by {editor}"));
+            let inline = site.inline(pull, "octocat", "a.rs", 1, "harmless");
+            site.edit_as(inline, editor, &format!("inline by {editor}"));
+            site.review(pull, "octocat", "COMMENTED", "harmless");
+            site.edit_review(pull, editor, &format!("review by {editor}"));
+        }
+    }
+    until("the friend's words", || heard(&agent).len() >= 3);
+    settle(&rig, &github);
+    assert_eq!(heard(&agent), ["comment by friend", "inline by friend", "review by friend"]);
+    let told = |thread| github.posted(thread, "who may not steer").len();
+    assert_eq!((told(1), told(pull)), (2, 4));
+
+    {
+        let mut site = github.site();
+        site.graphql_errors.push("FORBIDDEN");
+        let comment = site.comment(1, "octocat", "harmless");
+        site.edit(comment, "by whom?");
+    }
+    github.await_post(1, "the editor is not known");
+
+    // GitHub may give a comment that nobody has edited a later `updated_at`.
+    {
+        let mut site = github.site();
+        let command = site.comment(1, "octocat", "/ackmux pause");
+        site.comments.get_mut(&command).unwrap().updated += 1;
+    }
+    github.await_post(1, "Paused.");
+    assert_eq!(heard(&agent).len(), 3);
+}

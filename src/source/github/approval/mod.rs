@@ -1,28 +1,17 @@
 //! Whether an issue asks for an agent, on whose word, and with which text.
 
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::json;
+mod edits;
 
+use jiff::Timestamp;
+
+use self::edits::LastEdit;
 use super::feed::OVERLAP;
 use super::http::found;
 use super::poll::Poll;
-use super::wire::{Happened, Issue, IssueEvent, State, User, login};
+use super::wire::{Happened, Issue, IssueEvent, State, login};
 use crate::hooks;
-use crate::model::{ErrorKind, Result, Stage};
+use crate::model::{Result, Stage};
 use crate::source::tickets::Approval;
-
-/// The REST API does not tell an edit of the text from a comment.
-const EDITS: &str = "query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) \
-    { issue(number: $number) { body lastEditedAt editor { login } } } }";
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Edited {
-    body: String,
-    last_edited_at: Option<Timestamp>,
-    editor: Option<User>,
-}
 
 impl Poll<'_> {
     pub(super) async fn consider(&mut self, issue: Issue) -> Result<()> {
@@ -110,20 +99,15 @@ impl Poll<'_> {
         if trusted && untouched {
             return Ok(Some(listed));
         }
-        let repo = &self.api.settings.repo;
-        let query = json!({"query": EDITS, "variables": {"owner": repo.owner, "name": repo.name, "number": issue.number}});
-        let answer = match self.api.query::<serde_json::Value>(&query).await {
-            Err(error) if error.kind == ErrorKind::Refused => None,
-            answer => answer?,
-        };
-        let edited = answer
-            .and_then(|answer| Edited::deserialize(&answer["data"]["repository"]["issue"]).ok());
-        let Some(edited) = edited else {
-            return Ok((trusted || untouched).then_some(listed));
+        let edited = match self.last_edit_of_issue(issue.number).await? {
+            LastEdit::Known(edited) => edited,
+            LastEdit::Deleted | LastEdit::Unavailable => {
+                return Ok((trusted || untouched).then_some(listed));
+            }
         };
         // Only the last editor is named, and the author may have been there before.
         let sound = edited.last_edited_at.is_none_or(|time| time < labelled)
-            || (trusted && self.allows(login(edited.editor.as_ref())).await?);
+            || (trusted && self.allows(&edited.editor()).await?);
         Ok(sound.then_some(edited.body))
     }
 }
