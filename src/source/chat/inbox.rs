@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
-use super::commands;
+use super::commands::{self, Verb};
 use super::outbox::{Item, tell};
 use super::{Address, Bridge, Service, Spot, lock};
 use crate::hooks;
@@ -103,6 +103,17 @@ impl Letter {
         })
     }
 
+    /// Whether it is a command that is about to bind `spot` to a session.
+    fn will_bind<S: Service>(&self, spot: &Spot) -> bool {
+        let What::Text { text, .. } = &self.heard.what else {
+            return false;
+        };
+        let own = &self.heard.spot;
+        let inherited = S::THREADS_INHERIT && own.chat == spot.chat && own.thread.is_none();
+        (own == spot || inherited)
+            && matches!(commands::parse::<S>(text), Some((Verb::Use | Verb::New, _)))
+    }
+
     /// A press waits for nothing else.
     fn lane(&self) -> Option<String> {
         let kind = if matches!(self.heard.what, What::Press { .. }) { "press" } else { "text" };
@@ -146,7 +157,9 @@ impl Bridge {
         let is_text =
             matches!(&heard.what, What::Text { text, .. } if commands::parse::<S>(text).is_none());
         let direct = !matches!(heard.what, What::Text { direct: false, .. });
-        let bound = Binding::of::<S>(docket, &heard.spot)?.is_some();
+        // The command may not have run yet. If it fails, the text is refused with a reply.
+        let bound = Binding::of::<S>(docket, &heard.spot)?.is_some()
+            || docket.letters::<Letter>()?.iter().any(|letter| letter.will_bind::<S>(&heard.spot));
         if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&heard.user.id)) {
             // It stays ignored if they are added to `users`.
             if S::REPLAYS {

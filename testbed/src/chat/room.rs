@@ -36,6 +36,8 @@ pub enum News {
 #[derive(Default)]
 pub struct Room {
     pub url: String,
+    /// It is a group or a channel, and no private chat.
+    pub group: bool,
     pub posts: Vec<Post>,
     /// What has not been acknowledged, each with a serial number.
     pub news: VecDeque<(u64, News)>,

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::room::{News, Post, Room, TOKEN};
 
-const CHANNEL: &str = "D1";
 /// Small, so that tests turn pages.
 const PAGE: usize = 3;
 
@@ -100,6 +99,10 @@ fn compose(fields: &Fields) -> Result<Post, &'static str> {
     fits.then_some(post).ok_or("msg_blocks_too_long")
 }
 
+fn channel_id(room: &Room) -> &'static str {
+    if room.group { "C1" } else { "D1" }
+}
+
 fn answer(room: &mut Room, method: &str, fields: &Fields) -> Result<Value, &'static str> {
     let thread = fields.get("thread_ts").map(|root| find(room, Some(root))).transpose()?;
     Ok(match method {
@@ -107,7 +110,7 @@ fn answer(room: &mut Room, method: &str, fields: &Fields) -> Result<Value, &'sta
         "apps.connections.open" => {
             json!({"url": format!("{}/link/socket?ticket=hunter2", room.url.replace("http", "ws"))})
         }
-        "users.conversations" => json!({"channels": [{"id": CHANNEL}]}),
+        "users.conversations" => json!({"channels": [{"id": channel_id(room)}]}),
         "files.getUploadURLExternal" => {
             room.upload = Some((
                 fields
@@ -122,7 +125,7 @@ fn answer(room: &mut Room, method: &str, fields: &Fields) -> Result<Value, &'sta
         _ if fields
             .get("channel")
             .or(fields.get("channel_id"))
-            .is_none_or(|channel| channel != CHANNEL) =>
+            .is_none_or(|channel| channel != channel_id(room)) =>
         {
             return Err("channel_not_found");
         }
@@ -223,13 +226,13 @@ fn envelope(room: &Room, serial: u64, news: &News) -> Value {
     let (kind, payload) = match news {
         News::Post(id) => {
             let mut event = message(room, &room.posts[*id]);
-            event["channel"] = CHANNEL.into();
+            event["channel"] = channel_id(room).into();
             ("events_api", json!({"event": event}))
         }
         News::Press { from, post, data } => (
             "interactive",
             json!({
-                "type": "block_actions", "user": {"id": format!("U{from}"), "username": "Pat <b>"}, "channel": {"id": CHANNEL},
+                "type": "block_actions", "user": {"id": format!("U{from}"), "username": "Pat <b>"}, "channel": {"id": channel_id(room)},
                 "message": message(room, &room.posts[*post]), "actions": [{"value": data, "action_ts": format!("1.{serial}")}],
             }),
         ),

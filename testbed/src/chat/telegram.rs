@@ -46,9 +46,16 @@ fn gate(room: &Room, bot: &str, method: &str) -> Option<Reply> {
     }
 }
 
-fn message(post: &Post) -> Value {
+fn chat(room: &Room) -> Value {
+    match room.group {
+        true => json!({"id": -1_001_234_567_890_i64, "type": "supergroup"}),
+        false => json!({"id": ME, "type": "private"}),
+    }
+}
+
+fn message(room: &Room, post: &Post) -> Value {
     let mut message = json!({
-        "message_id": post.id, "date": post.at.as_second(), "chat": {"id": ME, "type": "private"},
+        "message_id": post.id, "date": post.at.as_second(), "chat": chat(room),
         "from": {"id": post.from.unwrap_or(1), "first_name": "Pat <b>", "is_bot": post.from.is_none()},
     });
     if let Some(topic) = post.thread {
@@ -149,7 +156,7 @@ fn answer(room: &mut Room, method: &str, fields: &Value) -> Result<Value, &'stat
             json!({"file_path": format!("documents/{}", fields["file_id"].as_str().ok_or("there is no file_id")?)})
         }
         "answerCallbackQuery" => true.into(),
-        _ if fields["chat_id"] != ME => return Err("chat not found"),
+        _ if fields["chat_id"] != chat(room)["id"] => return Err("chat not found"),
         "sendMessage" => json!({"message_id": room.add(compose(fields)?)}),
         "editMessageText" => {
             let (new, post) = (compose(fields)?, &mut room.posts[id]);
@@ -193,10 +200,10 @@ async fn call(
             room.news.retain(|(serial, _)| Some(*serial) >= fields["offset"].as_u64());
             let update = |(serial, news): &(u64, News)| match news {
                 News::Post(id) => {
-                    json!({"update_id": serial, "message": message(&room.posts[*id])})
+                    json!({"update_id": serial, "message": message(&room, &room.posts[*id])})
                 }
                 News::Press { from, post, data } => json!({"update_id": serial, "callback_query": {
-                    "id": serial.to_string(), "from": {"id": from, "first_name": "Pat <b>"}, "message": message(&room.posts[*post]), "data": data,
+                    "id": serial.to_string(), "from": {"id": from, "first_name": "Pat <b>"}, "message": message(&room, &room.posts[*post]), "data": data,
                 }}),
             };
             if !room.news.is_empty() || Instant::now() >= deadline {

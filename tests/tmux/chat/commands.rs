@@ -68,3 +68,27 @@ pub fn bindings_are_stored_and_new_keeps_to_its_folders(kind: Kind) {
         chat.await_post(words);
     }
 }
+
+pub fn text_in_a_group_waits_for_the_command_that_binds_it(kind: Kind) {
+    let (rig, chat) = (Rig::default(), Chat::start(kind));
+    rig.staff_with_stand_ins();
+    rig.settings("[chat]\npace = '0s'\nfolders = ['~']");
+    chat.room().group = true;
+    chat.connect(&rig);
+    let talk = chat.say("people talking among themselves");
+
+    let pause = rig.pause_at("obeyed");
+    chat.say("/use nobody");
+    let pause = pause.reached();
+    chat.await_reactions(chat.say("for nobody"), 1);
+    drop(pause);
+    chat.await_post("Not delivered: no session is bound here");
+
+    let pause = rig.pause_at("opened");
+    chat.say("/new api");
+    let pause = pause.reached();
+    chat.await_reactions(chat.say("for api"), 1);
+    drop(pause);
+    chat.await_post("heard: for api");
+    assert_eq!((chat.posted("heard: ").len(), chat.reactions(talk)), (1, 0));
+}

@@ -24,6 +24,7 @@ suite! {
     messages::a_wait_a_failure_and_an_unknown_are_told_in_the_thread,
     commands::setup_finds_the_user_and_hears_nobody_unasked,
     commands::bindings_are_stored_and_new_keeps_to_its_folders,
+    commands::text_in_a_group_waits_for_the_command_that_binds_it,
     buttons::a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog,
     buttons::a_kill_at_a_press_sends_no_second_key,
     outages::nothing_is_lost_in_either_direction,
