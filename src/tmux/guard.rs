@@ -144,7 +144,7 @@ pub(super) fn equal(format: &str, value: &str) -> String {
 }
 
 /// Quotes bytes for tmux's command parser.
-fn octal(bytes: &str) -> String {
+pub(super) fn octal(bytes: &str) -> String {
     let escaped: String = bytes.bytes().map(|b| format!("\\{b:03o}")).collect();
     format!("\"{escaped}\"")
 }

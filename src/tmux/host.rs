@@ -4,12 +4,16 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::guard::{equal, is_pane};
+use super::guard::{equal, is_pane, octal};
 use super::listing::Layout;
 use super::{Failure, Place, Tmux, reply};
 use crate::model::{Environment, PaneAddress, PaneId};
 
 const OWNER: &str = "@ackmux_owner";
+/// A session option, on the sessions that ackmux has opened.
+const OPENED: &str = "@ackmux_opened";
+/// Holds a new pane until it is marked, and ends by itself if the daemon dies before that.
+const PLACEHOLDER: [&str; 3] = ["/bin/sh", "-c", "sleep 20 || read line"];
 const SIZE: [&str; 4] = ["-x", "200", "-y", "50"];
 /// A new server first runs the user's configuration.
 const START_UP: Duration = Duration::from_secs(15);
@@ -21,6 +25,10 @@ const FOR_THE_SERVER: [&str; 9] =
 
 impl Tmux {
     /// Runs a command, with no shell, in a new session, and starts the server if need be.
+    ///
+    /// A user's hook may split, select or rename as soon as the session is there, so only the pane's
+    /// id is sure to mean it. The id is known after one call. The command starts in a second call,
+    /// once the pane is marked and will stay when the command exits.
     pub async fn open(
         &self,
         name: &str,
@@ -48,13 +56,28 @@ impl Tmux {
         client
             .args(["new-session", "-d", "-P", "-F", &format, "-s", name, "-c", &folder])
             .args(SIZE);
-        client.arg("--").args(command.iter().map(|argument| word(argument)));
-        client.args([";", "set-option", "-p", OWNER, mark]);
-        client.args([";", "set-option", "-p", "remain-on-exit", "on"]);
-        client.args([";", "set-option", "destroy-unattached", "off"]);
-        // 3.2a ignores the size of a session that has no client. A resize also fixes the size.
-        client.args([";", "resize-window"]).args(SIZE);
-        client.args([";", "set-option", "-w", "-u", "window-size"]);
+        client.arg("--").args(PLACEHOLDER);
+        // With `destroy-unattached` on, the session would not last until the second call.
+        let session = format!("={name}:");
+        client.args([";", "set-option", "-q", "-t", &session, "destroy-unattached", "off"]);
+        let pane = self.place(&layout, &reply(client, &[], START_UP, &self.socket).await?)?.address;
+
+        let id = pane.id.to_string();
+        let command: Vec<_> = command.iter().map(|argument| octal(argument)).collect();
+        let only = equal("#{pane_id}", &id);
+        let start = [
+            format!("set-option -p -t {id} {OWNER} {mark}"),
+            format!("set-option -p -t {id} remain-on-exit on"),
+            format!("set-option -t {id} destroy-unattached off"),
+            format!("set-option -t {id} {OPENED} 1"),
+            // 3.2a ignores the size of a session that has no client. A resize also fixes the size.
+            format!("resize-window -t {id} {}", SIZE.join(" ")),
+            format!("set-option -w -u -t {id} window-size"),
+            format!("respawn-pane -k -t {id} -- {}", command.join(" ")),
+            format!("list-panes -t {id} -f {} -F {}", octal(&only), octal(&format)),
+        ];
+        let mut client = self.client(&["-N"]);
+        client.args(["if-shell", "-F", "-t", &id, &is_pane(&pane), &start.join(" ; ")]);
         self.place(&layout, &reply(client, &[], START_UP, &self.socket).await?)
     }
 
@@ -83,7 +106,16 @@ impl Tmux {
 
     /// The panes that carry a mark.
     pub async fn marked(&self, mark: &str) -> Result<Vec<Place>, Failure> {
-        match self.list(&["-f", &equal(&format!("#{{{OWNER}}}"), mark)]).await {
+        self.panes_where(&equal(&format!("#{{{OWNER}}}"), mark)).await
+    }
+
+    /// The panes of the sessions that ackmux has opened, including those that a user or a hook has added.
+    pub async fn in_opened_sessions(&self) -> Result<Vec<Place>, Failure> {
+        self.panes_where(&format!("#{{{OPENED}}}")).await
+    }
+
+    async fn panes_where(&self, filter: &str) -> Result<Vec<Place>, Failure> {
+        match self.list(&["-f", filter]).await {
             Err(failure) if matches!(failure, Failure::NoServer(_)) || failure.is_exit() => {
                 Ok(Vec::new())
             }
