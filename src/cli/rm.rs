@@ -28,9 +28,15 @@ pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result
                 format!("removed {} and its worktree {}", removed.session, folder(path))
             }
             Some(path) => {
-                format!("removed {}; its worktree stays at {}", removed.session, folder(path))
+                format!(
+                    "removed {}; its worktree stays at {}, with its branch",
+                    removed.session,
+                    folder(path)
+                )
             }
         });
+        removed.branch.iter().for_each(|branch| line(&branch.to_string()));
+        removed.discarded.iter().for_each(|work| note(&format!("--force has destroyed {work}")));
         if removed.failed > 0 {
             note(&format!("{} queued message(s) have failed (`ackmux queue`)", removed.failed));
         }

@@ -1,11 +1,21 @@
 //! The only code that runs git.
 
+mod history;
+mod layout;
+mod merged;
+mod remove;
+mod work;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::model::{Environment, ErrorKind, Result, Worktree, digest, slug};
+pub use work::describe_work;
+
+use crate::model::text::quoted;
+use crate::model::{Environment, Error, ErrorKind, Result, Worktree, digest, slug};
 use crate::process::Run;
 
 /// A checkout of a large repository takes minutes.
@@ -14,6 +24,8 @@ const DEADLINE: Duration = Duration::from_mins(10);
 /// A caller inside a git hook has these, and they would point git at that repository.
 const REDIRECTS: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+const DEFAULT_BRANCH: &str = "refs/remotes/origin/HEAD";
 
 pub struct Git {
     env: Environment,
@@ -32,10 +44,12 @@ impl Git {
         folder: &Path,
         branch: &str,
         root: &Path,
+        upstream: bool,
     ) -> Result<(Worktree, PathBuf)> {
         let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"];
         let said = self.run(folder, ask).await.map_err(|error| {
-            error.hint("--worktree needs --cwd, or the current folder, to be in a git repository")
+            in_plain_words(folder, error)
+                .hint("--worktree needs --cwd, or the current folder, to be in a git repository")
         })?;
         let (repository, prefix) = said.split_once('\n').unwrap_or((&said, ""));
         let repository = PathBuf::from(repository);
@@ -57,15 +71,85 @@ impl Git {
                 .hint("move it away, or start the agent in it with --cwd"));
         }
         let inside = path.join(prefix).components().collect();
-        Ok((Worktree { repository, path, branch: branch.to_owned(), new_path, new_branch }, inside))
+        let worktree =
+            Worktree { repository, path, branch: branch.to_owned(), new_path, new_branch };
+        if new_path {
+            self.check_addable(folder, &worktree, upstream).await?;
+        }
+        Ok((worktree, inside))
+    }
+
+    /// Finds the usual reasons for which `git worktree add` would fail, and says what to do.
+    async fn check_addable(
+        &self,
+        folder: &Path,
+        worktree: &Worktree,
+        upstream: bool,
+    ) -> Result<()> {
+        let Worktree { path, branch, .. } = worktree;
+        if let Some(work) = describe_work(&self.lost_with(worktree).await?) {
+            return Err(ErrorKind::Refused
+                .because(format!(
+                    "the folder of an earlier worktree, {}, is gone, but git still has {work} from it",
+                    path.display()
+                ))
+                .hint("save that work from .git/worktrees, or give it up with `git worktree prune`"));
+        }
+        let format = "--format=%(refname:lstrip=2) %(worktreepath)";
+        let branches = self.run(folder, ["for-each-ref", format, "refs/heads"]).await?;
+        let is_under = |name: &str, other: &str| name.starts_with(&format!("{other}/"));
+        for (name, checkout) in branches.lines().filter_map(|line| line.split_once(' ')) {
+            if name == branch && !checkout.is_empty() && Path::new(checkout) != path {
+                return Err(ErrorKind::Git
+                    .because(format!("the branch {branch} is checked out in {checkout}, and git allows only one checkout of a branch"))
+                    .hint(format!("choose another branch, or start the agent there with --cwd {}", quoted(checkout))));
+            } else if is_under(name, branch) || is_under(branch, name) {
+                return Err(ErrorKind::Git
+                    .because(format!("git cannot have a branch {branch} beside the branch {name}"))
+                    .hint(
+                        "choose a name that does not begin with another branch's name and a slash",
+                    ));
+            }
+        }
+        if worktree.new_branch
+            && self.remote_branches(folder, branch).await?.is_empty()
+            && !(upstream && self.has_default_branch(folder).await)
+        {
+            self.check_has_commit(folder).await?;
+        }
+        Ok(())
+    }
+
+    async fn check_has_commit(&self, folder: &Path) -> Result<()> {
+        let Err(error) = self.run(folder, ["rev-parse", "--verify", "HEAD"]).await else {
+            return Ok(());
+        };
+        Err(match self.run(folder, ["symbolic-ref", "--short", "HEAD"]).await {
+            Ok(branch) => ErrorKind::Git
+                .because(format!(
+                    "the branch {branch} in {} has no commit yet, and a worktree starts from a commit",
+                    folder.display()
+                ))
+                .hint("make a first commit there; `git commit --allow-empty -m init` will do"),
+            Err(_) => in_plain_words(folder, error),
+        })
+    }
+
+    async fn has_default_branch(&self, folder: &Path) -> bool {
+        self.run(folder, ["show-ref", "--verify", DEFAULT_BRANCH]).await.is_ok()
+    }
+
+    async fn remote_branches(&self, folder: &Path, branch: &str) -> Result<Vec<String>> {
+        let pattern = format!("refs/remotes/*/{branch}");
+        let listed =
+            self.run(folder, ["for-each-ref", "--format=%(refname:lstrip=2)", &pattern]).await?;
+        Ok(listed.lines().map(str::to_owned).collect())
     }
 
     /// A new branch follows a remote one of its name. Or else it starts at `folder`'s HEAD; with
     /// `upstream`, at the default branch of `origin`, where the clone knows that.
     pub async fn add(&self, folder: &Path, worktree: &Worktree, upstream: bool) -> Result<()> {
-        const DEFAULT: &str = "refs/remotes/origin/HEAD";
-        let upstream =
-            upstream && self.run(folder, ["show-ref", "--verify", DEFAULT]).await.is_ok();
+        let upstream = upstream && self.has_default_branch(folder).await;
         if upstream && self.run(folder, ["fetch", "--quiet", "origin"]).await.is_err() {
             // What git said may hold the remote's address, with a login.
             tracing::warn!(
@@ -74,21 +158,36 @@ impl Git {
             );
         }
         let Worktree { path, branch, .. } = worktree;
-        let remote = ["for-each-ref", "--format=%(refname)", &format!("refs/remotes/*/{branch}")];
-        let known = !worktree.new_branch || !self.run(folder, remote).await?.is_empty();
+        if layout::private_git_dir(worktree).is_some() {
+            // An earlier worktree's folder was deleted by hand, and `plan` has found no work left of it.
+            self.remove_checkout(worktree).await?;
+        }
+        let remote = self.remote_branches(folder, branch).await?;
+        let known = !worktree.new_branch || !remote.is_empty();
         let (path, branch) = (path.as_os_str(), OsStr::new(branch));
-        let start = OsStr::new(if upstream { DEFAULT } else { "HEAD" });
+        let start = OsStr::new(if upstream { DEFAULT_BRANCH } else { "HEAD" });
         let rest: &[&OsStr] = match known {
             true => &["--".as_ref(), path, branch],
             false => &["--no-track".as_ref(), "-b".as_ref(), branch, path, start],
         };
         let add = ["worktree", "add", "--quiet"].map(OsStr::new);
-        self.run(folder, add.iter().chain(rest)).await.map(drop)
+        match self.run(folder, add.iter().chain(rest)).await {
+            Ok(_) => Ok(()),
+            Err(error) if worktree.new_branch && remote.len() > 1 => Err(error.hint(format!(
+                "several remotes have that branch ({}); pick one with `git branch {} {}`",
+                remote.join(", "),
+                quoted(&worktree.branch),
+                quoted(&remote[0])
+            ))),
+            Err(error) => Err(ErrorKind::Git
+                .because(format!("the worktree for {} could not be made; {error}", worktree.branch))
+                .hint("check the repository's post-checkout hook and filters, such as Git LFS, and the free disk space")),
+        }
     }
 
     /// The addresses of a clone's remotes. It fails unless the clone has a commit to start from.
     pub async fn remotes(&self, folder: &Path) -> Result<Vec<String>> {
-        self.run(folder, ["rev-parse", "--verify", "HEAD"]).await?;
+        self.check_has_commit(folder).await?;
         let listed = self.run(folder, ["remote", "-v"]).await?;
         Ok(listed
             .lines()
@@ -97,78 +196,68 @@ impl Git {
             .collect())
     }
 
-    /// Changes whenever a file is touched or a commit is made.
-    pub async fn fingerprint(&self, worktree: &Worktree) -> Result<String> {
-        let head = self.run(&worktree.path, ["rev-parse", "HEAD"]).await?;
-        let status = ["status", "--porcelain", "-z", "--no-renames", "-uall"];
-        // A status stays the same when a changed file changes again.
-        let stamp = |entry: &str| {
-            let file = worktree.path.join(entry.get(3..)?).symlink_metadata().ok()?;
-            Some((file.len(), file.modified().ok()?))
-        };
-        let entries = self.run(&worktree.path, status).await?;
-        let stamped: Vec<_> =
-            entries.split_terminator('\0').map(|entry| (entry, stamp(entry))).collect();
-        Ok(format!("{head} {stamped:?}"))
-    }
-
-    /// The work that is in it and nowhere else, in words.
-    pub async fn work_in(&self, worktree: &Worktree) -> Result<Option<String>> {
-        if !worktree.path.exists() {
-            return Ok(None);
-        }
-        let status = ["status", "--porcelain", "-unormal", "--ignore-submodules=none"];
-        let files = self.run(&worktree.path, status).await?.lines().count();
-        let commits = self.own_commits(&worktree.path, "HEAD", worktree).await?;
-        let counts = [(files, "uncommitted change(s)"), (commits, "unpushed commit(s)")];
-        let some = counts.iter().filter(|(count, _)| *count > 0);
-        let words: Vec<_> = some.map(|(count, what)| format!("{count} {what}")).collect();
-        Ok((!words.is_empty()).then(|| words.join(" and ")))
-    }
-
-    /// Removes it with all that is in it. Its branch goes only if it is ours and holds nothing.
-    pub async fn remove(&self, worktree: &Worktree) -> Result<()> {
-        let Worktree { repository, path, branch, .. } = worktree;
-        let remove = ["worktree", "remove", "--force", "--"].map(OsStr::new);
-        let removed = self.run(repository, remove.into_iter().chain([path.as_os_str()])).await;
-        if path.exists() {
-            removed?;
-        }
-        // It fails while the repository has other worktrees there, which is the aim.
-        let _ = std::fs::remove_dir(path.parent().unwrap_or(path));
-        let tip = format!("refs/heads/{branch}");
-        if worktree.new_branch
-            && matches!(self.own_commits(repository, &tip, worktree).await, Ok(0))
-            && let Err(error) = self.run(repository, ["branch", "-D", "--", branch]).await
-        {
-            tracing::warn!("an empty branch is left: {error}");
-        }
-        Ok(())
-    }
-
-    /// How many commits up to `tip` are on no remote and on no other branch.
-    async fn own_commits(&self, folder: &Path, tip: &str, worktree: &Worktree) -> Result<usize> {
-        let exclude = format!("--exclude={}", worktree.branch);
-        let list = ["rev-list", tip, "--not", "--remotes", &exclude, "--branches", "--"];
-        Ok(self.run(folder, list).await?.lines().count())
-    }
-
     async fn run(
         &self,
         folder: &Path,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
-        let mut command: Vec<OsString> = vec!["git".into(), "-C".into(), folder.into()];
+        self.feed(folder, arguments, &[]).await
+    }
+
+    /// Runs a command that needs no files in a git directory, whose checkout may be gone.
+    async fn run_in(
+        &self,
+        git_dir: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<String> {
+        let mut all: Vec<OsString> = vec!["--git-dir=.".into(), "--work-tree=.".into()];
+        all.extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
+        self.run(git_dir, all).await
+    }
+
+    async fn feed(
+        &self,
+        folder: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: &[u8],
+    ) -> Result<String> {
+        // A file monitor may be behind, and one that git starts would outlive the worktree.
+        let mut command: Vec<OsString> =
+            vec!["git".into(), "-c".into(), "core.fsmonitor=".into(), "-C".into(), folder.into()];
         command.extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
-        let run =
-            Run { command: &command, env: Some(&self.env), deadline: DEADLINE, ..Run::default() };
-        let finished = run.finish().await;
-        let finished =
-            finished.map_err(|error| ErrorKind::Git.because(format!("cannot run git: {error}")))?;
+        let env = Some(&self.env);
+        let run = Run { command: &command, input, env, deadline: DEADLINE, ..Run::default() };
+        let finished = run.finish_with_all_output().await.map_err(|error| cannot_run(&error))?;
         let Some(failure) = finished.failure() else {
             return Ok(finished.stdout.trim_end_matches('\n').to_owned());
         };
-        let said = finished.stderr.lines().rfind(|line| !line.starts_with("hint"));
+        // Advice follows the cause, and is not always marked as a hint.
+        let lines = || finished.stderr.lines();
+        let cause = lines().find(|line| line.starts_with("fatal:") || line.starts_with("error:"));
+        let said = cause.or_else(|| lines().rfind(|line| !line.starts_with("hint")));
         Err(ErrorKind::Git.because(format!("git says: {}", said.unwrap_or(&failure))))
+    }
+}
+
+fn cannot_run(error: &std::io::Error) -> Error {
+    let failure = ErrorKind::Git.because(format!("cannot run git: {error}"));
+    match error.kind() {
+        std::io::ErrorKind::NotFound => failure.hint("install git, or add its folder to PATH"),
+        _ => failure,
+    }
+}
+
+/// Explains why git has found no repository at `folder`.
+fn in_plain_words(folder: &Path, error: Error) -> Error {
+    let top = folder.ancestors().find(|top| top.join(".git").exists());
+    let me = rustix::process::geteuid().as_raw();
+    match top {
+        _ if !error.hints.is_empty() => error,
+        None => ErrorKind::Git.because(format!("{} is not in a git repository", folder.display())),
+        Some(top) if top.metadata().is_ok_and(|top| top.uid() != me) => error.hint(format!(
+            "another user owns the repository; `git config --global --add safe.directory {}` trusts it",
+            quoted(&top.to_string_lossy())
+        )),
+        Some(_) => error,
     }
 }

@@ -128,4 +128,75 @@ pub struct Removed {
     #[schema(value_type = Option<String>)]
     pub worktree: Option<PathBuf>,
     pub worktree_removed: bool,
+    /// What has become of the branch of a worktree that was removed.
+    #[serde(default)]
+    pub branch: Option<BranchOutcome>,
+    /// The work that `force` has destroyed, in words.
+    #[serde(default)]
+    pub discarded: Option<String>,
+}
+
+words! {
+    /// Why a worktree's branch was deleted or kept.
+    pub enum BranchReason {
+        /// Another branch has all of its commits.
+        Contained,
+        /// Another branch has all of its changes, squashed or rebased.
+        Merged,
+        OwnCommits,
+        NotMadeBySpawn,
+        GitFailed,
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct BranchOutcome {
+    pub name: String,
+    /// Its last commit, from which a deleted branch can be made again.
+    pub commit: String,
+    pub deleted: bool,
+    pub reason: BranchReason,
+    /// A local or remote branch that has the work of a deleted one.
+    pub found_in: Option<String>,
+}
+
+impl fmt::Display for BranchOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, commit, .. } = self;
+        let other = self.found_in.as_deref().unwrap_or("another branch");
+        match self.deleted {
+            true => write!(f, "deleted the branch {name} (was {commit:.10}): "),
+            false => write!(f, "kept the branch {name}: "),
+        }?;
+        match self.reason {
+            BranchReason::Contained => write!(f, "all its commits are on {other}"),
+            BranchReason::Merged => {
+                write!(f, "all its changes are on {other}, squashed or rebased")
+            }
+            BranchReason::OwnCommits => write!(f, "it has commits that are on no other branch"),
+            BranchReason::NotMadeBySpawn => write!(f, "it was there before the spawn"),
+            BranchReason::GitFailed => write!(f, "git could not check or delete it"),
+        }
+    }
+}
+
+/// The conversation of a session that has exited, and whose name a spawn has taken.
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct EarlierConversation {
+    pub agent: String,
+    /// The agent's own id for the conversation.
+    pub id: String,
+    /// A command line that goes back to the conversation, under another name.
+    pub command: String,
+}
+
+impl fmt::Display for EarlierConversation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { agent, id, command } = self;
+        write!(
+            f,
+            "the earlier session of that name leaves its {agent} conversation {id} behind; \
+             `{command}` goes back to it"
+        )
+    }
 }

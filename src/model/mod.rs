@@ -46,7 +46,8 @@ pub use health::{Diagnosis, Limit, LimitCause, Remedy, Step, Triage};
 pub use id::{MessageId, SessionId, Token, random_word};
 pub use job::{Conduct, Gate, Job, JobId, JobReason, JobState, Mischance, Spec, Staffing};
 pub use lifecycle::{
-    Continuity, Ending, Environment, Order, Readiness, Recipe, Removal, Removed, Start, Stopped,
+    BranchOutcome, BranchReason, Continuity, EarlierConversation, Ending, Environment, Order,
+    Readiness, Recipe, Removal, Removed, Start, Stopped,
 };
 pub use message::{
     Change, Manner, Message, MessageState, Origin, Proof, Receipt, Sender, Turn, Verdict,
@@ -54,7 +55,8 @@ pub use message::{
 pub use notice::{Notice, NoticeKind};
 pub use reason::Reason;
 pub use session::{
-    Choice, Dialog, DialogOption, InputState, PaneAddress, PaneId, ProcessId, Session, SessionState,
+    Choice, Dialog, DialogOption, InputState, Location, PaneAddress, PaneId, ProcessId, Session,
+    SessionState,
 };
 
 pub use ticket::{

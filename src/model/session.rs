@@ -94,6 +94,17 @@ pub struct Session {
     pub records: Option<PathBuf>,
 }
 
+/// Where an agent with no name of its own is, in a tmux session that has or had other panes.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Location {
+    /// A target that stays with the agent when windows and panes are renumbered.
+    pub target: String,
+    /// The name of its tmux window.
+    pub window: String,
+    #[schema(value_type = String)]
+    pub folder: PathBuf,
+}
+
 words! {
     pub enum SessionState { Starting, Idle, Working, Blocked, Limited, Exited, Unknown }
 }

@@ -61,6 +61,15 @@ impl Drop for Group {
 
 impl Run<'_> {
     pub async fn finish(self) -> io::Result<Finished> {
+        self.finish_keeping(KEPT).await
+    }
+
+    /// For output that is parsed, of which a part would give a wrong answer.
+    pub async fn finish_with_all_output(self) -> io::Result<Finished> {
+        self.finish_keeping(u64::MAX).await
+    }
+
+    async fn finish_keeping(self, kept: u64) -> io::Result<Finished> {
         let (program, arguments) =
             self.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut command = Command::new(program);
@@ -88,14 +97,14 @@ impl Run<'_> {
         let status = tokio::time::timeout(self.deadline, finish).await.ok().transpose()?;
         group.0.take_if(|_| status.is_some());
         drop(group);
-        Ok(Finished { status, stdout: end_of(stdout)?, stderr: end_of(stderr)? })
+        Ok(Finished { status, stdout: end_of(stdout, kept)?, stderr: end_of(stderr, KEPT)? })
     }
 }
 
-fn end_of(mut file: File) -> io::Result<String> {
+fn end_of(mut file: File, kept: u64) -> io::Result<String> {
     let length = file.metadata()?.len();
-    file.seek(SeekFrom::Start(length.saturating_sub(KEPT)))?;
+    file.seek(SeekFrom::Start(length.saturating_sub(kept)))?;
     let mut bytes = Vec::new();
-    file.take(KEPT).read_to_end(&mut bytes)?;
+    file.take(kept).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

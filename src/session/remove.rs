@@ -2,6 +2,7 @@
 
 use super::Sessions;
 use super::stop::Manner;
+use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
 use crate::model::{Charter, ErrorKind, EventKind, Removal, Removed, Result, Worktree};
 use crate::store::Happening;
@@ -27,8 +28,12 @@ impl Sessions {
             self.check_vacant(&charter).await?;
         }
         let worktree = charter.worktree().filter(|_| !removal.keep_worktree);
-        if let Some(worktree) = worktree.filter(|_| !removal.force) {
-            self.check_disposable(&charter, worktree).await?;
+        let keep = format!("`ackmux rm {} --keep-worktree` leaves the worktree", quoted(name));
+        if let Some(worktree) = worktree {
+            Git::check_unlocked(worktree).map_err(|error| error.hint(&keep))?;
+            if !removal.force {
+                self.check_disposable(&charter, worktree).await?;
+            }
         }
         if spawned {
             if let Some(id) = charter.session {
@@ -36,26 +41,26 @@ impl Sessions {
             }
             self.clear_away(name).await?;
         }
+        let (mut branch, mut discarded) = (None, None);
         if let Some(worktree) = worktree {
-            // What it had left running may have written since.
-            if !removal.force {
+            let git = self.git(&charter);
+            if removal.force {
+                discarded = describe_work(&git.lost_with(worktree).await.unwrap_or_default());
+            } else {
+                // What it had left running may have written since.
                 self.check_disposable(&charter, worktree).await?;
             }
-            let keep = format!("`ackmux rm {} --keep-worktree` leaves it", quoted(name));
-            self.git(&charter).remove(worktree).await.map_err(|error| error.hint(keep))?;
+            branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
         }
 
         let exited = spawned || watched.is_none();
         let row = charter.session.filter(|_| exited).map(|id| self.row(id)).transpose()?;
-        self.log_named(
-            name,
-            &Happening::action(
-                EventKind::Remove,
-                "removed",
-                "removed",
-                "a person has asked for that",
-            ),
-        );
+        let why = ["a person has asked for that".to_owned()]
+            .into_iter()
+            .chain(branch.as_ref().map(ToString::to_string))
+            .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));
+        let why = why.collect::<Vec<_>>().join("; ");
+        self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
         self.store().forget(&charter, exited)?;
         self.remove_recipe(&charter);
         watched.iter().for_each(|watched| watched.forget_name());
@@ -64,31 +69,49 @@ impl Sessions {
             failed: row.map_or(0, |row| row.pending),
             worktree: charter.worktree().map(|worktree| worktree.path.clone()),
             worktree_removed: worktree.is_some(),
+            branch,
+            discarded,
         })
     }
 
-    pub(super) async fn check_disposable(
+    async fn check_disposable(&self, charter: &Charter, worktree: &Worktree) -> Result<()> {
+        let ways_out = "--keep-worktree removes only the session; --force removes the worktree too";
+        let objection = match self.other_user(charter, worktree).await? {
+            Some(other) => format!("is used by {other} too"),
+            None => {
+                match self.git(charter).work_in(worktree).await.map(|work| describe_work(&work)) {
+                    Ok(Some(work)) => format!("has {work}"),
+                    Ok(None) => return Ok(()),
+                    Err(mut error) => {
+                        error.message = format!(
+                            "its worktree {} cannot be checked for work, so nothing was removed; {error}",
+                            worktree.path.display()
+                        );
+                        return Err(error.hint(ways_out));
+                    }
+                }
+            }
+        };
+        let path = worktree.path.display();
+        Err(ErrorKind::Refused
+            .because(format!("its worktree {path} {objection}, so nothing was removed"))
+            .hint(ways_out))
+    }
+
+    /// The name of another session whose folder is in the worktree.
+    pub(super) async fn other_user(
         &self,
         charter: &Charter,
         worktree: &Worktree,
-    ) -> Result<()> {
-        let path = &worktree.path;
+    ) -> Result<Option<String>> {
         self.discover_everywhere().await;
-        let others =
-            self.store().sessions()?.into_iter().filter(|row| Some(row.id) != charter.session);
-        let mut users =
-            others.filter(|row| row.charter.is_some() || self.watcher.get(row.id).is_some());
-        let objection = match users.find(|row| row.session.folder.starts_with(path)) {
-            Some(other) => Some(format!("is used by {} too", other.name)),
-            None => self.git(charter).work_in(worktree).await?.map(|work| format!("has {work}")),
-        };
-        objection.map_or(Ok(()), |objection| {
-            Err(ErrorKind::Refused
-                .because(format!(
-                    "its worktree {} {objection}, so nothing was removed",
-                    path.display()
-                ))
-                .hint("--keep-worktree removes only the session; --force removes the worktree too"))
-        })
+        let user = self.store().sessions()?.into_iter().find(|row| {
+            let is_other = match &row.charter {
+                Some(other) => other.name != charter.name,
+                None => self.watcher.get(row.id).is_some(),
+            };
+            is_other && row.session.folder.starts_with(&worktree.path)
+        });
+        Ok(user.map(|row| row.name))
     }
 }

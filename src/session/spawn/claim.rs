@@ -48,7 +48,7 @@ impl Sessions {
                 },
             )?;
             let git = Git::new(order.start.env.clone().unwrap_or_else(Environment::current));
-            let (worktree, inside) = git.plan(&site.folder, branch, &root).await?;
+            let (worktree, inside) = git.plan(&site.folder, branch, &root, order.upstream).await?;
             (site.folder, site.worktree) = (inside, Some(worktree));
         }
         let mut charter = Charter {

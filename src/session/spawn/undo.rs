@@ -12,7 +12,6 @@ pub enum Spoils {
     /// All, as long as it has this fingerprint.
     Unchanged(String),
     IfClean,
-    None,
 }
 
 impl Sessions {
@@ -28,20 +27,9 @@ impl Sessions {
         {
             return Ok(vec!["its session is kept, since someone else has used it".to_owned()]);
         }
-        let shared = match charter.worktree() {
-            Some(worktree) => self.check_disposable(&charter, worktree).await.is_err(),
-            None => false,
-        };
         let why = "the job that it was spawned for has never started";
         self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
-        Ok(self
-            .undo(
-                &charter,
-                if shared { &Spoils::None } else { &Spoils::IfClean },
-                ErrorKind::Start.because(why),
-            )
-            .await
-            .hints)
+        Ok(self.undo(&charter, &Spoils::IfClean, ErrorKind::Start.because(why)).await.hints)
     }
 
     async fn is_in_use(&self, id: SessionId) -> Result<bool> {
@@ -68,19 +56,27 @@ impl Sessions {
         if let Some(worktree) = charter.worktree().filter(|worktree| worktree.new_path) {
             let git = self.git(charter);
             let untouched = match spoils {
+                _ if !matches!(self.other_user(charter, worktree).await, Ok(None)) => false,
                 Spoils::All => true,
-                Spoils::None => false,
                 Spoils::Unchanged(before) => {
                     git.fingerprint(worktree).await.is_ok_and(|now| now == *before)
                 }
-                Spoils::IfClean => matches!(git.work_in(worktree).await, Ok(None)),
+                Spoils::IfClean => git.work_in(worktree).await.is_ok_and(|work| work.is_empty()),
             };
             let path = worktree.path.display();
             if !untouched {
                 error = error
                     .hint(format!("its worktree has changed or is in use, and so is kept: {path}"));
-            } else if let Err(failure) = git.remove(worktree).await {
-                error = error.hint(format!("its worktree {path} is left: {failure}"));
+            } else {
+                match git.remove(worktree).await {
+                    Ok(Some(branch)) if worktree.new_branch && !branch.deleted => {
+                        error = error.hint(branch.to_string());
+                    }
+                    Ok(_) => {}
+                    Err(failure) => {
+                        error = error.hint(format!("its worktree {path} is left: {failure}"));
+                    }
+                }
             }
         }
         self.remove_recipe(charter);

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod attach;
+mod removal;
 mod resume;
 mod spawn;
 mod stop;

@@ -39,7 +39,7 @@ fn the_agent_starts_in_its_own_worktree_once_setup_has_run() {
     assert_eq!(fs::read_to_string(path.join("set-up")).unwrap(), "0\n");
 
     spawn(&rig, "twin", &repo, &[], &["fix/a.b"]).exits(1).says("belongs to api");
-    spawn(&rig, "main", &repo, &[], &["main"]).exits(1).says("git says");
+    spawn(&rig, "main", &repo, &[], &["main"]).exits(1).says("is checked out in");
     spawn(&rig, "odd", &repo, &[], &["a..b"]).exits(2);
     spawn(&rig, "bare", &rig.home, &[], &["x"]).exits(1).says("in a git repository");
     assert_eq!(git(&rig, &repo, "branch --format=%(refname:short)"), "fix/a.b\nmain");

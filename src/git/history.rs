@@ -1,0 +1,192 @@
+//! The commits and stashes that only one git directory holds.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use super::work::{Findings, WorkKind};
+use super::{Git, layout};
+use crate::model::Result;
+
+/// What HEAD's reflog tells. Git never translates its entries, and parses them itself for `@{-1}`.
+#[derive(Default)]
+struct Reflog {
+    exists: bool,
+    /// The commits that HEAD came to by other means than a clone or a checkout.
+    made_here: BTreeSet<String>,
+    /// Those of them at which a checkout has left a detached HEAD.
+    left_behind: BTreeSet<String>,
+}
+
+/// The arguments of `rev-list` for every branch but one, local or remote.
+pub(super) fn other_branches(except: Option<&str>) -> Vec<String> {
+    let exclude = except.map(|branch| format!("--exclude={branch}"));
+    exclude.into_iter().chain(["--branches".into(), "--remotes".into()]).collect()
+}
+
+impl Git {
+    /// For the private git directory of a linked worktree. `branch` is the session's own.
+    pub(super) async fn worktree_history(
+        &self,
+        git_dir: &Path,
+        branch: Option<&str>,
+    ) -> Result<Findings> {
+        let head = self.head(git_dir).await;
+        let mut findings = Vec::from_iter(unfinished(git_dir));
+        let mut tips = BTreeSet::new();
+        if let Some(head) = head {
+            tips = self.reflog(git_dir).await?.left_behind;
+            let others = other_branches(branch);
+            let commits = self.unmerged(git_dir, &head, &others).await?;
+            let on_branch = self.commits(git_dir, &head, &other_branches(None)).await?.is_empty();
+            if on_branch {
+                findings.push((WorkKind::OnBranch, commits));
+            } else {
+                tips.insert(head);
+            }
+        }
+        let own_refs = ["for-each-ref", "--format=%(objectname)", "refs/worktree/"];
+        tips.extend(self.run_in(git_dir, own_refs).await?.lines().map(str::to_owned));
+        let kept = [other_branches(None), vec!["--tags".to_owned()]].concat();
+        let mut commits = Vec::new();
+        for tip in &tips {
+            extend_once(&mut commits, self.unmerged(git_dir, tip, &kept).await?);
+        }
+        findings.push((WorkKind::OnNoBranch, commits));
+        if let Some(branch) = branch {
+            findings.push((WorkKind::SharedStashes, self.stashes_on(git_dir, branch).await?));
+        }
+        Ok(findings)
+    }
+
+    /// For a repository that goes as a whole. A commit that its `twin` holds is safe. A squashed copy
+    /// is not enough here, since a superproject names the very commit.
+    pub(super) async fn repository_history(
+        &self,
+        git_dir: &Path,
+        twin: Option<&Path>,
+    ) -> Result<Findings> {
+        let head = self.head(git_dir).await;
+        let reflog = if head.is_some() { self.reflog(git_dir).await? } else { Reflog::default() };
+        let refs = ["for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"];
+        let refs = self.run_in(git_dir, refs).await?;
+        let refs = refs.lines().filter_map(|line| {
+            let mut words = line.split_whitespace();
+            Some((words.next()?, words.next_back()?))
+        });
+        let (tags, refs): (Vec<_>, Vec<_>) =
+            refs.partition(|(name, _)| name.starts_with("refs/tags/"));
+
+        // A tag, or a commit that was fetched by its id, may be on no remote branch.
+        let last_fetch = std::fs::read_to_string(git_dir.join("FETCH_HEAD")).unwrap_or_default();
+        let is_fetched = |commit: &str| {
+            let named =
+                tags.iter().any(|(_, tagged)| *tagged == commit) || last_fetch.contains(commit);
+            named && reflog.exists && !reflog.made_here.contains(commit)
+        };
+        let unnamed = head.as_deref().into_iter().chain(tags.iter().map(|(_, commit)| *commit));
+        let is_local = |name: &str| {
+            !["refs/remotes/", "refs/prefetch/", "refs/stash"]
+                .iter()
+                .any(|not| name.starts_with(not))
+        };
+        let tips: BTreeSet<&str> = unnamed
+            .filter(|commit| !is_fetched(commit))
+            .chain(refs.iter().filter(|(name, _)| is_local(name)).map(|(_, commit)| *commit))
+            .chain(reflog.left_behind.iter().map(String::as_str))
+            .collect();
+
+        let mut commits = Vec::new();
+        for tip in tips {
+            let unpushed = self.commits(git_dir, tip, &["--remotes".to_owned()]).await?;
+            if !unpushed.is_empty() && !self.holds(twin, tip).await {
+                extend_once(&mut commits, unpushed);
+            }
+        }
+        let stashes = self.stashes(git_dir, "%H").await?;
+        let findings = [(WorkKind::Unpushed, commits), (WorkKind::Stashes, stashes)];
+        Ok(findings.into_iter().chain(unfinished(git_dir)).collect())
+    }
+
+    /// The commits up to `tip` that none of `kept` leads to, newest first.
+    pub(super) async fn commits(
+        &self,
+        git_dir: &Path,
+        tip: &str,
+        kept: &[String],
+    ) -> Result<Vec<String>> {
+        let list = ["rev-list", tip, "--not"].into_iter().chain(kept.iter().map(String::as_str));
+        let listed = self.run_in(git_dir, list.chain(["--"]).collect::<Vec<_>>()).await?;
+        Ok(listed.lines().map(str::to_owned).collect())
+    }
+
+    /// The same, or none if their changes have been squashed or rebased onto one of `kept`.
+    async fn unmerged(&self, git_dir: &Path, tip: &str, kept: &[String]) -> Result<Vec<String>> {
+        let commits = self.commits(git_dir, tip, kept).await?;
+        let merged = !commits.is_empty() && self.merged_as(git_dir, tip, kept).await?.is_some();
+        Ok(if merged { Vec::new() } else { commits })
+    }
+
+    async fn holds(&self, git_dir: Option<&Path>, commit: &str) -> bool {
+        let Some(git_dir) = git_dir.filter(|git_dir| git_dir.exists()) else {
+            return false;
+        };
+        let missing = self.commits(git_dir, commit, &["--all".to_owned()]).await;
+        missing.is_ok_and(|missing| missing.is_empty())
+    }
+
+    /// `None` on a branch that has no commit yet.
+    async fn head(&self, git_dir: &Path) -> Option<String> {
+        self.run_in(git_dir, ["rev-parse", "--verify", "HEAD"]).await.ok()
+    }
+
+    async fn reflog(&self, git_dir: &Path) -> Result<Reflog> {
+        let log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
+        let log = self.run_in(git_dir, log).await?;
+        let mut reflog = Reflog { exists: !log.is_empty(), ..Reflog::default() };
+        for (commit, action) in log.lines().rev().filter_map(|line| line.split_once(' ')) {
+            if let Some(moved) = action.strip_prefix("checkout: moving from ") {
+                // A branch is given by its name, and a detached HEAD by its commit.
+                let from = moved.split(' ').next().and_then(|from| reflog.made_here.get(from));
+                reflog.left_behind.extend(from.cloned());
+            } else if !action.starts_with("clone:") {
+                reflog.made_here.insert(commit.to_owned());
+            }
+        }
+        Ok(reflog)
+    }
+
+    async fn stashes(&self, git_dir: &Path, format: &str) -> Result<Vec<String>> {
+        if self.run_in(git_dir, ["for-each-ref", "refs/stash"]).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        let format = format!("--format={format}");
+        let log = ["log", "--walk-reflogs", "--no-show-signature", &format, "refs/stash", "--"];
+        Ok(self.run_in(git_dir, log).await?.lines().map(str::to_owned).collect())
+    }
+
+    /// All worktrees of a repository share one list of stashes. These were made on `branch`, since
+    /// the worktree of `git_dir` was added.
+    async fn stashes_on(&self, git_dir: &Path, branch: &str) -> Result<Vec<String>> {
+        let added = git_dir.join("commondir").metadata().and_then(|file| file.modified());
+        let added = added.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let subjects = [format!("WIP on {branch}:"), format!("On {branch}:")];
+        let mut stashes = self.stashes(git_dir, "%ct %s").await?;
+        stashes.retain(|stash| {
+            let (time, subject) = stash.split_once(' ').unwrap_or_default();
+            time.parse().ok() >= added.map(|added| added.as_secs())
+                && subjects.iter().any(|start| subject.starts_with(start))
+        });
+        Ok(stashes)
+    }
+}
+
+fn unfinished(git_dir: &Path) -> Option<(WorkKind, Vec<String>)> {
+    let operation = layout::unfinished_operation(git_dir)?;
+    Some((WorkKind::Unfinished(operation), vec![operation.to_owned()]))
+}
+
+fn extend_once(commits: &mut Vec<String>, more: Vec<String>) {
+    let known: BTreeSet<_> = commits.iter().cloned().collect();
+    commits.extend(more.into_iter().filter(|commit| !known.contains(commit)));
+}

@@ -1,0 +1,83 @@
+//! Finding on the disk the repositories that would be deleted with a worktree.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Component, Path, PathBuf};
+
+use crate::model::Worktree;
+
+/// What a walk through a folder has found, ignored folders included.
+#[derive(Default)]
+pub struct Found {
+    /// The folders that have a `.git`, parents first.
+    pub checkouts: Vec<PathBuf>,
+    /// Git directories under another name: bare repositories, or those of submodules.
+    pub git_dirs: Vec<PathBuf>,
+    pub unreadable: Vec<PathBuf>,
+}
+
+/// Follows no symbolic link, since removing a link leaves its target.
+pub fn walk(root: &Path) -> Found {
+    let (mut found, mut folders) = (Found::default(), vec![root.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let entries = match fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            Ok(entries) => entries,
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            Err(_) => {
+                found.unreadable.push(folder);
+                continue;
+            }
+        };
+        let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+        if has(".git") {
+            found.checkouts.push(folder);
+        } else if has("HEAD") && has("objects") && has("refs") {
+            found.git_dirs.push(folder);
+            continue;
+        }
+        let inner = entries.iter().filter(|entry| {
+            entry.file_name() != ".git" && entry.file_type().is_ok_and(|kind| kind.is_dir())
+        });
+        folders.extend(inner.map(fs::DirEntry::path));
+    }
+    found.checkouts.sort();
+    found
+}
+
+/// The folder under `.git/worktrees` that holds the worktree's HEAD, index and submodules. Git keeps
+/// that folder when the worktree's own has been deleted by hand.
+pub fn private_git_dir(worktree: &Worktree) -> Option<PathBuf> {
+    let entries = fs::read_dir(worktree.repository.join("worktrees")).ok()?;
+    entries.flatten().map(|entry| entry.path()).find(|dir| {
+        fs::read_to_string(dir.join("gitdir")).is_ok_and(|link| {
+            without_dots(&dir.join(link.trim_end_matches('\n'))) == worktree.path.join(".git")
+        })
+    })
+}
+
+/// With `worktree.useRelativePaths`, the link to a worktree has `..` in it.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = plain.pop(),
+            other => plain.push(other),
+        }
+    }
+    plain
+}
+
+/// The operation that has been begun and not finished in a git directory.
+pub fn unfinished_operation(git_dir: &Path) -> Option<&'static str> {
+    let signs = [
+        ("rebase-merge", "rebase"),
+        ("rebase-apply/applying", "`git am`"),
+        ("rebase-apply", "rebase"),
+        ("MERGE_HEAD", "merge"),
+        ("CHERRY_PICK_HEAD", "cherry-pick"),
+        ("REVERT_HEAD", "revert"),
+        ("sequencer", "cherry-pick or revert"),
+        ("BISECT_LOG", "bisect"),
+    ];
+    signs.into_iter().find(|(file, _)| git_dir.join(file).exists()).map(|(_, name)| name)
+}

@@ -1,0 +1,81 @@
+//! Recognising work that has reached another branch under other commit ids: squashed, rebased or
+//! cherry-picked.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::Git;
+use crate::model::Result;
+
+/// How many commits are tried. A miss only makes `rm` refuse.
+const CANDIDATES: usize = 100;
+/// How many changed files select the candidates, since a command line is limited.
+const FILES: usize = 200;
+/// The machine that has squashed the work may have another idea of the time.
+const CLOCK_SKEW_SECONDS: i64 = 24 * 3600;
+
+impl Git {
+    /// A commit on one of `kept` that has all the changes up to `tip`. It need not be the newest of
+    /// its branch, where the same lines may have been changed again since.
+    pub(super) async fn merged_as(
+        &self,
+        git_dir: &Path,
+        tip: &str,
+        kept: &[String],
+    ) -> Result<Option<String>> {
+        let kept = || kept.iter().map(String::as_str);
+        let log = async |options: &[&str]| {
+            let start = ["log", "--no-show-signature"].iter().chain(options).copied();
+            let log: Vec<_> = start.chain([tip, "--not"]).chain(kept()).chain(["--"]).collect();
+            self.run_in(git_dir, log).await
+        };
+        let files = log(&["--format=", "--name-only", "--no-renames", "-z"]).await?;
+        let files: BTreeSet<_> = files.split('\0').filter(|file| !file.is_empty()).collect();
+        let times = log(&["--format=%at"]).await?;
+        let began = times.lines().filter_map(|time| time.parse::<i64>().ok()).min();
+        let Some(began) = began.filter(|_| !files.is_empty()) else {
+            return Ok(None);
+        };
+        let since = format!("--max-age={}", (began - CLOCK_SKEW_SECONDS).max(0));
+        let list = ["--literal-pathspecs", "rev-list", "--reverse", "--full-history", &since];
+        let list = list.into_iter().chain(kept()).chain(["--not", tip, "--"]);
+        let list: Vec<_> = list.chain(files.into_iter().take(FILES)).collect();
+        let candidates = self.run_in(git_dir, list).await?;
+        for candidate in candidates.lines().take(CANDIDATES) {
+            // The comparison fails for unrelated histories, and a merge fails on a conflict.
+            if self.has_changes_of(git_dir, candidate, tip).await.unwrap_or(false) {
+                return Ok(Some(candidate.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether merging `tip` into `commit` would change nothing, although `tip` has changes.
+    async fn has_changes_of(&self, git_dir: &Path, commit: &str, tip: &str) -> Result<bool> {
+        let base = self.run_in(git_dir, ["merge-base", commit, tip]).await?;
+        let changed = self.files_between(git_dir, &base, tip).await?;
+        if changed.is_empty() {
+            return Ok(false);
+        } else if changed.is_disjoint(&self.files_between(git_dir, commit, tip).await?) {
+            return Ok(true);
+        }
+        // A user's merge driver such as `ours` drops changes, so each is made to report a conflict.
+        let drivers = ["config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"];
+        let drivers = self.run_in(git_dir, drivers).await.unwrap_or_default();
+        let settings = drivers.lines().flat_map(|key| ["-c".to_owned(), format!("{key}=false")]);
+        // Before git 2.38 this fails, and only the comparison above applies.
+        let merge = ["merge-tree", "--write-tree", commit, tip].map(str::to_owned);
+        let merged = self.run_in(git_dir, settings.chain(merge).collect::<Vec<_>>()).await?;
+        Ok(merged == self.run_in(git_dir, ["rev-parse", &format!("{commit}^{{tree}}")]).await?)
+    }
+
+    async fn files_between(
+        &self,
+        git_dir: &Path,
+        from: &str,
+        to: &str,
+    ) -> Result<BTreeSet<String>> {
+        let diff = ["diff-tree", "-r", "--name-only", "--ignore-submodules=none", from, to];
+        Ok(self.run_in(git_dir, diff).await?.lines().map(str::to_owned).collect())
+    }
+}
