@@ -24,8 +24,8 @@ pub use lifecycle::{
 };
 
 use crate::model::{
-    Choice, Course, Dialog, Error, Event, EventFilter, Host, InputState, Limit, Manner, MessageId,
-    Notice, PaneId, Reason, Receipt, SessionId, SessionState, words,
+    Choice, Course, Dialog, Error, Event, EventFilter, Host, InputState, Limit, Location, Manner,
+    MessageId, Notice, PaneId, Reason, Receipt, SessionId, SessionState, words,
 };
 
 /// The routes of our own front ends, which may change in any release. Each takes a JSON body by POST,
@@ -225,9 +225,21 @@ pub struct SessionInfo {
     pub attach: Option<String>,
     /// Set where it is on another host.
     pub host: Option<Host>,
+    /// Set where it has no name of its own, and its tmux session has or had other panes.
+    #[serde(default)]
+    pub location: Option<Location>,
 }
 
 impl SessionInfo {
+    /// The target to show to a person or an agent: unlike `name`, it is never a position.
+    pub fn shown_name(&self) -> String {
+        match (&self.location, &self.host) {
+            (Some(location), Some(host)) => format!("{}/{}", host.name, location.target),
+            (Some(location), None) => location.target.clone(),
+            (None, _) => self.name.clone(),
+        }
+    }
+
     pub fn needs_person(&self) -> bool {
         match self.state {
             _ if self.is_out_of_reach() => false,
@@ -254,7 +266,7 @@ impl SessionInfo {
     /// What means this very session, whatever else comes to have its name in tmux.
     pub fn target(&self) -> Target {
         let target = if self.origin.is_some() || self.host.is_some() {
-            self.name.clone()
+            self.shown_name()
         } else {
             self.pane.to_string()
         };

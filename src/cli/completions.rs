@@ -65,7 +65,8 @@ fn names() -> Option<Vec<CompletionCandidate>> {
     // Some shells put a candidate on the line as it is, so an odd name gives way to its pane.
     let plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_.:/#@".contains(c));
     let candidate = |session: SessionInfo| {
-        let word = if plain(&session.name) { session.name } else { session.pane.to_string() };
+        let name = session.shown_name();
+        let word = if plain(&name) { name } else { session.pane.to_string() };
         CompletionCandidate::new(word).help(Some(session.state.to_string().into()))
     };
     Some(sessions.into_iter().map(candidate).collect())

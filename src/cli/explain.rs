@@ -13,7 +13,8 @@ pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
 
 fn print(explanation: &Explanation) {
     let session = &explanation.session;
-    line(&format!("{} is {} (for {}), because", session.name, session.state, age(session.since)));
+    let name = session.shown_name();
+    line(&format!("{name} is {} (for {}), because", session.state, age(session.since)));
     explanation.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
     session.limit.into_iter().for_each(|held| line(&format!("it is {}", limit(held))));
     line(&match (explanation.proof, &explanation.transcript) {
@@ -36,14 +37,14 @@ fn print(explanation: &Explanation) {
         queue::print(&explanation.queue);
     }
     if let Some(dialog) = &session.dialog {
-        hint(&answer_hint(&session.name, dialog));
+        hint(&answer_hint(&name, dialog));
     } else if session.limit.is_some() {
         hint(&format!(
             "once that is mended, `ackmux resume {}` lets its messages go on",
-            quoted(&session.name)
+            quoted(&name)
         ));
     } else if session.state == SessionState::Exited && session.origin.is_some() {
-        hint(&format!("`ackmux resume {}` starts it again", quoted(&session.name)));
+        hint(&format!("`ackmux resume {}` starts it again", quoted(&name)));
     } else if session.input == InputState::NotVisible
         && explanation.obstacle == Some(Reason::NotSettled)
     {

@@ -53,7 +53,7 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
                 false => format!("{} on {}", session.pane, session.socket.display()),
             };
             [
-                session.name.clone(),
+                session.shown_name(),
                 session.agent.clone(),
                 state(session),
                 age(session.since),

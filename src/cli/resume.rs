@@ -3,9 +3,10 @@ use serde_json::json;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{Output, aside, line};
+use super::output::{Output, aside, line, note};
 use super::spawn::{Starting, print_readiness};
 use crate::api::{List, Parentage, Resume, Resumed, SessionInfo, Target, route};
+use crate::model::text::quoted;
 use crate::model::{Continuity, Course, LimitCause, Readiness, Result, SessionState};
 
 /// More agents than this, starting at once, would make each other late.
@@ -42,6 +43,10 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 
     let sessions: Vec<SessionInfo> =
         ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
+    let is_left =
+        |session: &&SessionInfo| has_died(session) && session.origin == Some(Parentage::Adopted);
+    let adopted: Vec<_> =
+        sessions.iter().filter(is_left).map(|session| session.name.clone()).collect();
     let resume = async |session: SessionInfo| {
         let words =
             if session.origin.is_some() { session.name.clone() } else { session.pane.to_string() };
@@ -64,18 +69,29 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         }
     }
     ctx.out.show(&values, || {
-        if exits.is_empty() {
+        if exits.is_empty() && adopted.is_empty() {
             aside("no session needs resuming")
         }
     });
+    for name in adopted {
+        note(&format!(
+            "{name} has exited, and is not resumed: it was adopted, so its command line is not known. \
+             `ackmux resume {}` starts it as `spawn` would",
+            quoted(&name)
+        ));
+    }
     Ok(Exit::common(exits))
 }
 
+fn has_died(session: &SessionInfo) -> bool {
+    matches!(session.course, Some(Course::Running | Course::Died))
+        && session.attach.is_none()
+        && session.state != SessionState::Unknown
+}
+
 fn is_wanted(session: &SessionInfo) -> bool {
-    let died =
-        matches!(session.course, Some(Course::Running | Course::Died)) && session.attach.is_none();
     let logged_out = session.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut);
-    (died && session.origin == Some(Parentage::Spawned) && session.state != SessionState::Unknown)
+    (has_died(session) && session.origin == Some(Parentage::Spawned))
         || (logged_out && session.dialog.is_none())
 }
 

@@ -71,7 +71,7 @@ impl Board {
                     (
                         !session.needs_person(),
                         session.state == SessionState::Exited,
-                        session.name.clone(),
+                        session.shown_name(),
                     )
                 });
                 jobs.reverse();

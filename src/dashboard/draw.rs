@@ -137,7 +137,7 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
         });
         let state = format!("{}{}", session.state, if session.needs_person() { "!" } else { "" });
         Row::new([
-            safe(&session.name).into(),
+            safe(&session.shown_name()).into(),
             safe(&session.agent).into(),
             Cell::from(state).fg(colour),
             age(session.since).into(),
@@ -145,9 +145,12 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
             safe(&note).into(),
         ])
     };
-    let name =
-        all.iter().map(|session| session.name.chars().count()).max().unwrap_or(0).clamp(4, 28)
-            as u16;
+    let name = all
+        .iter()
+        .map(|session| session.shown_name().chars().count())
+        .max()
+        .unwrap_or(0)
+        .clamp(4, 28) as u16;
     let needy = all.iter().filter(|session| session.needs_person()).count();
     let title = match (&*board.filter, needy) {
         ("", 0) => format!("Sessions: {}", all.len()),
@@ -258,8 +261,10 @@ fn preview(frame: &mut Frame, area: Rect, board: &Board) {
         (board.screen(), session.staleness().map(|words| format!(": {words}")).unwrap_or_default());
     let shown = lines[lines.len().saturating_sub(area.height.saturating_sub(2).into())..].to_vec();
     frame.render_widget(
-        Paragraph::new(shown)
-            .block(frame_of(&format!("{} in {}{stale}", session.name, session.pane), false)),
+        Paragraph::new(shown).block(frame_of(
+            &format!("{} in {}{stale}", session.shown_name(), session.pane),
+            false,
+        )),
         area,
     );
 }

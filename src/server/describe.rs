@@ -58,6 +58,7 @@ impl App {
             folder: row.session.folder,
             queued: row.pending,
             host: None,
+            location: row.location,
         }
     }
 }

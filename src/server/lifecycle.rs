@@ -19,9 +19,9 @@ use crate::session::{Purpose, Resumption, StopManner, exited};
 use crate::watch::Watched;
 
 impl App {
-    /// A session's own name always means it here, so that a namesake never keeps it from being ended.
+    /// A session's own name comes first here, so that a namesake never keeps it from being ended.
     async fn find_named(&self, target: &Target) -> Result<Arc<Watched>> {
-        match self.sessions.named(&target.target)? {
+        match self.sessions.named_first(&target.socket, &target.target).await? {
             Some(watched) => Ok(watched),
             None => self.find(target).await,
         }
@@ -64,7 +64,11 @@ pub async fn spawn(app: Shared, Body(errand): Body<Errand<Spawn>>) -> Reply<Opti
 pub async fn resume(app: Shared, Body(errand): Body<Errand<Resume>>) -> Reply<Option<Value>> {
     let Resume { target, fresh, start } = errand.request;
     let work = async move |app: Arc<App>| {
-        let id = app.find_named(&target).await?.id;
+        // Only a name can mean a session that has exited.
+        let id = match app.sessions.named(&target.target)?.filter(|named| named.has_exited()) {
+            Some(named) => named.id,
+            None => app.find_named(&target).await?.id,
+        };
         let resumed = app.sessions.resume(id, Resumption { start, fresh }).await?;
         let (readiness, conversation) = resumed.started.unzip();
         Ok(Resumed { session: app.info(id)?, readiness, conversation, lifted: resumed.lifted })
@@ -103,7 +107,7 @@ pub async fn adopt(
     let panes = app.sessions.panes(&target.socket).await?;
     // The pane is meant, where a session that has exited had its name.
     let watched = match app.sessions.named(&target.target)?.filter(|named| !named.has_exited()) {
-        Some(named) => named,
+        Some(_) => app.find_named(&target).await?,
         None => app.sessions.resolve_in_tmux(
             &panes,
             &target.target,

@@ -51,8 +51,9 @@ impl App {
     pub(super) fn listed(&self, wanted: impl Fn(&SessionRow) -> bool) -> Result<Vec<SessionInfo>> {
         let store = self.sessions.store();
         let notices = store.unseen_notices()?;
-        let sessions =
-            store.sessions()?.into_iter().filter(wanted).map(|row| self.describe(row, &notices));
+        // The notices of a removed session's messages stay in `queue`.
+        let rows = store.sessions()?.into_iter().filter(|row| !row.removed && wanted(row));
+        let sessions = rows.map(|row| self.describe(row, &notices));
         Ok(sessions
             .filter(|s| {
                 s.state != SessionState::Exited || s.origin.is_some() || !s.notices.is_empty()
@@ -63,6 +64,9 @@ impl App {
 
 pub async fn list(app: Shared, Body(List { socket, all }): Body<List>) -> Reply<Vec<SessionInfo>> {
     app.look_over(&socket).await?;
+    if all {
+        app.sessions.notice_deaths_besides(&socket);
+    }
     app.listed(|row| all || row.session.pane.socket == socket).map(Json)
 }
 

@@ -24,6 +24,7 @@ impl Sessions {
             _ => {}
         }
         let panes = self.panes(&pane.socket).await?;
+        self.look_at_holder(name).await?;
         if let Some(dead) = self.dead_holder(name)? {
             if dead.site.is_some() {
                 let error = names::taken(name, "a spawned session that has exited");

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Sessions;
+use super::names::retire_if_dead;
 use crate::agent::{self, Profile};
-use crate::model::{ErrorKind, Result, Session};
+use crate::model::{ErrorKind, Location, Result, Session};
 use crate::process::{self, Liveness};
-use crate::tmux::Place;
+use crate::tmux::{self, Place};
 use crate::watch::Watched;
 
 impl Sessions {
@@ -15,7 +16,7 @@ impl Sessions {
     pub fn discover(&self, panes: &[Place]) -> Result<()> {
         let agents = self.agents(panes);
         for (pane, session) in &agents {
-            match self.enter(session.clone(), &name(pane, &agents)) {
+            match self.enter_among(session.clone(), pane, &agents, panes) {
                 Err(error) if error.kind != ErrorKind::Refused => return Err(error),
                 // It is known under another profile, or by another of its processes.
                 _ => {}
@@ -30,12 +31,22 @@ impl Sessions {
         for socket in sockets.iter().filter(|socket| socket.exists()) {
             let panes = self.panes(socket).await.unwrap_or_default();
             let unknown = |pane: &Place| {
-                self.watcher.in_pane(&pane.address).is_empty() && self.occupant(pane).is_some()
+                self.watcher.in_pane(&pane.address).iter().all(|watched| !watched.session.detected)
+                    && self.occupant(pane).is_some_and(|session| session.detected)
             };
             if panes.iter().any(unknown)
                 && let Err(error) = self.discover(&panes)
             {
                 tracing::warn!("cannot take in the agents on {}: {error}", socket.display());
+            }
+        }
+    }
+
+    /// Ends the sessions on the other servers whose agents have died, without asking those servers.
+    pub fn notice_deaths_besides(&self, socket: &Path) {
+        for watched in self.watcher.all() {
+            if watched.session.pane.socket != socket {
+                retire_if_dead(&watched);
             }
         }
     }
@@ -57,16 +68,39 @@ impl Sessions {
     pub(super) fn occupant(&self, pane: &Place) -> Option<Session> {
         let here = self.watcher.in_pane(&pane.address);
         let known = |liveness| {
-            let mut sessions = here.iter().map(|watched| &watched.session);
-            sessions.find(|session| process::liveness(session.process) == liveness).cloned()
+            here.iter().find(|watched| process::liveness(watched.session.process) == liveness)
         };
         let detect = || {
             agent::detect(&self.context().settings().profiles, &pane.address)
                 .filter(|session| !self.names.is_expected(session))
         };
-        (!pane.dead).then(|| {
-            known(Liveness::Foreground).or_else(detect).or_else(|| known(Liveness::Background))
-        })?
+        match known(Liveness::Foreground) {
+            _ if pane.dead => None,
+            Some(watched) if watched.session.detected => Some(watched.session.clone()),
+            Some(declared) => detect()
+                .filter(|_| !self.needs_declared_profile(declared).unwrap_or(true))
+                .or_else(|| Some(declared.session.clone())),
+            None => detect().or_else(|| Some(known(Liveness::Background)?.session.clone())),
+        }
+    }
+
+    /// Whether the profile that `--agent` gave is still in use. Where an agent can be detected, that
+    /// profile holds only for the messages that named it.
+    fn needs_declared_profile(&self, watched: &Watched) -> Result<bool> {
+        let (store, id) = (self.store(), watched.id);
+        // A `send` finds its session first, and stores its message a moment later.
+        if let Some(declared) = self.names.declared_lately(id)
+            && store.recent(id, 1)?.first().is_none_or(|(latest, _)| {
+                latest.created_at.as_millisecond() < declared.as_millisecond()
+            })
+        {
+            return Ok(true);
+        }
+        let row = self.row(id)?;
+        Ok(row.charter.is_some()
+            || row.pending > 0
+            || row.running
+            || store.jobs(0)?.iter().any(|(job, _)| job.session_id == Some(id)))
     }
 
     /// The program in a pane under the profile that the user names.
@@ -85,7 +119,51 @@ impl Sessions {
         panes: &[Place],
     ) -> Result<Arc<Watched>> {
         let neighbours = panes.iter().filter(|other| other.session == pane.session);
-        self.enter(session, &name(pane, &self.agents(neighbours)))
+        self.enter_among(session, pane, &self.agents(neighbours), panes)
+    }
+
+    /// `agents` holds at least those of the pane's tmux session.
+    fn enter_among(
+        &self,
+        session: Session,
+        pane: &Place,
+        agents: &[(&Place, Session)],
+        panes: &[Place],
+    ) -> Result<Arc<Watched>> {
+        let name = name(pane, agents);
+        let watched = self.enter(session, &name)?;
+        let target = match name == pane.target() {
+            true => self.stable_target(pane, agents, panes)?,
+            false => name,
+        };
+        let (window, folder) = (pane.window_name.clone(), watched.session.folder.clone());
+        let alone = !panes.iter().any(|other| other.session == pane.session && other != pane);
+        self.store().set_location(watched.id, &Location { target, window, folder }, alone)?;
+        Ok(watched)
+    }
+
+    /// `session:window` where a person has given the window a name that means this agent alone, and
+    /// else the pane's id. A position passes to another pane when windows or panes are renumbered.
+    fn stable_target(
+        &self,
+        pane: &Place,
+        agents: &[(&Place, Session)],
+        panes: &[Place],
+    ) -> Result<String> {
+        let (window, target) =
+            (&pane.window_name, format!("{}:{}", pane.session, pane.window_name));
+        let is_word = window.contains(char::is_alphabetic)
+            && window.chars().all(|c| c.is_alphanumeric() || "-_./@".contains(c));
+        let is_rival = |other: &&Place| {
+            other.window_index != pane.window_index
+                || (other.address != pane.address
+                    && agents.iter().any(|(agent, _)| agent.address == other.address))
+        };
+        let usable = is_word
+            && !pane.renames_itself
+            && !tmux::matching(panes, &target).iter().any(is_rival)
+            && self.store().charter(&target)?.is_none();
+        Ok(if usable { target } else { pane.address.id.to_string() })
     }
 
     fn enter(&self, session: Session, name: &str) -> Result<Arc<Watched>> {

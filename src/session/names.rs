@@ -4,15 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::OwnedMutexGuard;
 
 use super::Sessions;
 use crate::model::text::quoted;
 use crate::model::{
-    Charter, Course, Error, ErrorKind, MARK_VARIABLE, MAX_NAME_BYTES, Result, Session,
+    Charter, Course, Error, ErrorKind, MARK_VARIABLE, MAX_NAME_BYTES, Result, Session, SessionId,
 };
-use crate::process::Process;
+use crate::process::{self, Liveness, Process};
 use crate::tmux::{self, Failure, Place};
+use crate::watch::Watched;
 
 /// Held through a spawn, a resume, a stop or a removal, so that they come one after another.
 pub type Turn = OwnedMutexGuard<()>;
@@ -22,6 +24,8 @@ pub struct Names {
     turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     /// The marks of agents that have been started, and have no session yet.
     expected: Mutex<HashSet<String>>,
+    /// When `--agent` last named the profile of a session, for a message that was yet to be stored.
+    declared: Mutex<HashMap<SessionId, Timestamp>>,
 }
 
 /// While one is held, an agent with that mark is not taken for one that a person has started.
@@ -55,6 +59,17 @@ impl Names {
         Expectation(self, mark)
     }
 
+    pub fn note_declared(&self, id: SessionId) {
+        let mut declared = self.declared.lock().expect("no panic holds this lock");
+        declared.retain(|_, at| is_recent(*at));
+        declared.insert(id, Timestamp::now());
+    }
+
+    pub fn declared_lately(&self, id: SessionId) -> Option<Timestamp> {
+        let declared = self.declared.lock().expect("no panic holds this lock");
+        declared.get(&id).copied().filter(|at| is_recent(*at))
+    }
+
     pub fn is_expected(&self, session: &Session) -> bool {
         let expected = self.expected.lock().expect("no panic holds this lock");
         let mark = || Process::of(session.process)?.variable(MARK_VARIABLE)?.into_string().ok();
@@ -62,11 +77,27 @@ impl Names {
     }
 }
 
+/// A `send` that has stored no message after this long has failed.
+fn is_recent(declared: Timestamp) -> bool {
+    Timestamp::now().duration_since(declared) < SignedDuration::from_secs(5)
+}
+
 pub fn check(name: &str) -> Result<()> {
     match name.len() {
         1..=MAX_NAME_BYTES => Ok(()),
         _ => Err(ErrorKind::Usage.because(format!("a name is 1 to {MAX_NAME_BYTES} bytes"))),
     }
+}
+
+/// Ends a session whose agent or tmux server has died, and returns whether it has. A daemon that has
+/// just started watches every stored session, and has looked at none.
+pub fn retire_if_dead(watched: &Watched) -> bool {
+    if process::liveness(watched.session.process) == Liveness::Dead {
+        watched.retire("its process has ended");
+    } else if !process::exists(watched.session.pane.server_pid) {
+        watched.retire("its tmux server has ended");
+    }
+    watched.has_exited()
 }
 
 pub fn taken(name: &str, holder: &str) -> Error {
@@ -89,12 +120,22 @@ impl Sessions {
         check(name).and_then(|()| self.dead_holder(name).map(drop))
     }
 
+    /// Brings the state of the name's holder up to date, which the watcher does only every two seconds.
+    pub(super) async fn look_at_holder(&self, name: &str) -> Result<()> {
+        let session = self.store().charter(name)?.and_then(|charter| charter.session);
+        if let Some(watched) = session.and_then(|id| self.watcher.get(id)) {
+            watched.look().await;
+        }
+        Ok(())
+    }
+
     /// The earlier holder of a name, if there is one. It is an error if that one is alive.
     pub(super) fn dead_holder(&self, name: &str) -> Result<Option<Charter>> {
         let Some(charter) = self.store().charter(name)? else {
             return Ok(None);
         };
-        match charter.session.and_then(|id| self.watcher.get(id)) {
+        let watched = charter.session.and_then(|id| self.watcher.get(id));
+        match watched.filter(|watched| !retire_if_dead(watched)) {
             Some(watched) => {
                 let Session { profile, pane, .. } = &watched.session;
                 let error = taken(name, &format!("the {profile} in {}", pane.id));

@@ -65,7 +65,7 @@ impl Sessions {
         }
     }
 
-    /// The same, unless an agent that was started by hand goes by that name too.
+    /// The same, unless the name also reads as a target for something else.
     pub fn named_among(
         &self,
         panes: &[Place],
@@ -81,17 +81,63 @@ impl Sessions {
                 .because(format!("{name} was named under the {profile} profile"))
                 .hint("leave out --agent"));
         }
-        match self.namesakes(panes, name)?.iter().find(|pane| self.occupant(pane).is_some()) {
-            None => Ok(Some(watched)),
-            Some(pane) => Err(ErrorKind::Ambiguous
+        self.check_unambiguous(panes, name, &watched).map(|()| Some(watched))
+    }
+
+    /// The same for a command that must reach a session although a tmux session has its name too, as
+    /// `stop` must. A name such as `%2` or `dev:1` is still an error while it also means another pane.
+    pub async fn named_first(&self, socket: &Path, name: &str) -> Result<Option<Arc<Watched>>> {
+        let panes = match is_pane_target(name) && socket.exists() && self.named(name)?.is_some() {
+            true => self.panes(socket).await.unwrap_or_default(),
+            false => Vec::new(),
+        };
+        self.named_among(&panes, name, None)
+    }
+
+    fn check_unambiguous(&self, panes: &[Place], name: &str, named: &Watched) -> Result<()> {
+        let own = &named.session.pane;
+        let ambiguous = |other: String, other_target: &str| {
+            let profile = &named.session.profile;
+            let (first, way) = match named.has_exited() {
+                true => (
+                    "which has exited".to_owned(),
+                    format!(
+                        "`ackmux resume {0}` starts the session, and `ackmux rm {0}` frees its name",
+                        quoted(name)
+                    ),
+                ),
+                false => (
+                    format!("the {profile} in {}", own.id),
+                    format!("{} means the session", own.id),
+                ),
+            };
+            Err(ErrorKind::Ambiguous
                 .because(format!(
-                    "{name:?} is the name of a session, and also means the agent in {}",
-                    pane.address.id
+                    "{name:?} could mean the session of that name ({first}), or {other}"
                 ))
-                .hint(format!(
-                    "give a pane id; `ackmux resume {0}` or `ackmux rm {0}` settles which is meant",
-                    quoted(name)
-                ))),
+                .hint(format!("{way}; {} means the other", quoted(other_target))))
+        };
+        if let Some(ticket) = self.store().aliased(name)?.filter(|ticket| ticket != name)
+            && self.store().charter(name)?.is_some()
+            && self.store().charter(&ticket)?.is_some()
+        {
+            return ambiguous(format!("the agent of the ticket {ticket}"), &ticket);
+        }
+        // Whoever writes a pane's id or position may mean that pane, whatever runs in it.
+        let matched = tmux::matching(panes, name);
+        let elsewhere = is_pane_target(name) && matched.iter().all(|pane| pane.address != *own);
+        let rivals = if elsewhere { matched } else { self.namesakes(panes, name)? };
+        let mut rivals = rivals.into_iter().filter(|pane| !pane.dead);
+        let with_agent = rivals.clone().find(|pane| self.occupant(pane).is_some());
+        match with_agent.or_else(|| rivals.next().filter(|_| elsewhere)) {
+            None => Ok(()),
+            Some(pane) => {
+                let (id, position) = (pane.address.id.to_string(), pane.target());
+                ambiguous(
+                    format!("the pane {id} ({position})"),
+                    if id == name { &position } else { &id },
+                )
+            }
         }
     }
 
@@ -155,7 +201,7 @@ impl Sessions {
 
     /// Whether a target means something on this host, agent or not.
     pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
-        let named = self.store().charter(target)?.is_some();
+        let named = self.store().charter(&self.true_name(target)?)?.is_some();
         if named || !socket.exists() {
             return Ok(named);
         }
@@ -204,7 +250,11 @@ impl Sessions {
         match (found.len(), &matched[..]) {
             (1, _) => {
                 let (pane, session) = found.remove(0);
-                self.enter_at(session, pane, panes)
+                let watched = self.enter_at(session, pane, panes)?;
+                if purpose == Purpose::Send && !watched.session.detected {
+                    self.names.note_declared(watched.id);
+                }
+                Ok(watched)
             }
             (0, []) => {
                 let elsewhere =
@@ -257,6 +307,11 @@ pub fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String
         )
     });
     Ok(unsteered.into_iter().collect())
+}
+
+/// Whether a target has the form of a pane's id or position, and not that of a plain name.
+fn is_pane_target(target: &str) -> bool {
+    target.parse::<PaneId>().is_ok() || target.contains(':')
 }
 
 pub fn exited(name: &str) -> Error {

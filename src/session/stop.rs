@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Sessions;
 use super::family::Census;
+use super::names::retire_if_dead;
 use super::signals::{Quarry, all_gone};
 use crate::model::{
     Charter, Choice, Course, Ending, ErrorKind, EventKind, Result, SessionId, SessionState, Stopped,
@@ -45,6 +46,10 @@ impl Sessions {
             ..Quarry::default()
         };
         let watched = self.watcher.get(id);
+        // An agent that is dead already has not been ended by its exit command.
+        let watched = watched.filter(|watched| {
+            process::liveness(watched.session.process) != Liveness::Dead || !retire_if_dead(watched)
+        });
         if manner == Manner::Reaping && watched.is_none() {
             return Err(ErrorKind::Refused.because("it has exited since"));
         }

@@ -101,6 +101,9 @@ impl Store {
             let Some(session) = charter.session.filter(|_| exited) else {
                 return Ok(());
             };
+            let sql = "UPDATE sessions SET record = json_set(record, '$.removed', json('true'))
+                       WHERE id = ?1";
+            change(tx, sql, [session])?;
             notices::outdate(tx, session)?;
             fail_queued(tx, session, jiff::Timestamp::MAX, Reason::AgentExited)
         })

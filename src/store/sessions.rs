@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, all, change, json, one, time};
 use super::{Happening, Store, notices, now};
-use crate::model::{Charter, Dialog, EventKind, Reason, Result, Session, SessionId, SessionState};
+use crate::model::{
+    Charter, Dialog, EventKind, Location, Reason, Result, Session, SessionId, SessionState,
+};
 
 #[derive(Debug, Clone)]
 pub struct SessionRow {
@@ -24,6 +26,17 @@ pub struct SessionRow {
     /// The conversation that its agent was last seen in.
     pub conversation: Option<String>,
     pub leftover: Option<Leftover>,
+    /// `None` for a named session.
+    pub location: Option<Location>,
+    /// It had a name, which was taken away after its agent had exited.
+    pub removed: bool,
+}
+
+impl SessionRow {
+    /// The target to show to a person or an agent: unlike `name`, it is never a position.
+    pub fn shown_name(&self) -> &str {
+        self.location.as_ref().map_or(&self.name, |location| &location.target)
+    }
 }
 
 /// Text that has stayed in a session's box, and what has been done about it.
@@ -35,7 +48,9 @@ pub struct Leftover {
     pub reported: bool,
 }
 
-const SELECT: &str = "SELECT *,
+/// Besides a `Session`, the JSON in `record` may hold `location` and `removed`.
+const SELECT: &str =
+    "SELECT *, record -> 'location' AS location, record -> 'removed' NOT NULL AS removed,
     (SELECT charter FROM charters WHERE session = sessions.id) AS charter,
     (SELECT count(*) FROM messages INDEXED BY messages_pending
      WHERE session = sessions.id AND settled_at IS NULL) AS pending,
@@ -46,7 +61,10 @@ const SELECT: &str = "SELECT *,
     FROM (SELECT * FROM sessions WHERE host IS NULL) sessions";
 
 fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
+    let charter: Option<Charter> = json(row, "charter")?;
     Ok(SessionRow {
+        location: json::<Option<_>>(row, "location")?.filter(|_| charter.is_none()),
+        removed: row.get("removed")?,
         id: row.get("id")?,
         name: row.get("name")?,
         session: json(row, "record")?,
@@ -56,7 +74,7 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         pending: row.get("pending")?,
         sending: row.get("sending")?,
         running: row.get("running")?,
-        charter: json(row, "charter")?,
+        charter,
         conversation: row.get("conversation")?,
         leftover: json(row, "leftover")?,
     })
@@ -127,6 +145,24 @@ impl Store {
         let sql = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND name != ?2
                    AND NOT EXISTS (SELECT 1 FROM charters WHERE session = ?1)";
         self.write(|tx| change(tx, sql, params![id, name]).map(drop))
+    }
+
+    /// Records where a session is in tmux. With `only_update`, a session that has no location gets none.
+    pub fn set_location(
+        &self,
+        id: SessionId,
+        location: &Location,
+        only_update: bool,
+    ) -> Result<()> {
+        let sql = "SELECT record -> 'location' AS location FROM sessions WHERE id = ?1";
+        let stored: Option<Option<Location>> =
+            self.read(|db| one(db, sql, [id], |row| json(row, "location")))?;
+        if stored.flatten().map_or(only_update, |stored| stored == *location) {
+            return Ok(());
+        }
+        let sql =
+            "UPDATE sessions SET record = json_set(record, '$.location', json(?2)) WHERE id = ?1";
+        self.write(|tx| change(tx, sql, params![id, Json(location)]).map(drop))
     }
 
     /// Records a new state, or a new dialog in the same state. An exit is final.

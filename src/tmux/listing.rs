@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Failure, Tmux};
 use crate::model::{PaneAddress, random_word};
 
-const FIELDS: [&str; 12] = [
+const FIELDS: [&str; 13] = [
     "#{pid}",
     "#{start_time}",
     "#{pane_id}",
@@ -13,6 +13,7 @@ const FIELDS: [&str; 12] = [
     "#{session_name}",
     "#{window_index}",
     "#{window_name}",
+    "#{automatic-rename}",
     "#{pane_index}",
     "#{pane_dead}",
     "#{pane_in_mode}",
@@ -27,6 +28,8 @@ pub struct Place {
     pub session: String,
     pub window_index: u32,
     pub window_name: String,
+    /// tmux renames the window after whichever program runs in it.
+    pub renames_itself: bool,
     pub index: u32,
     pub dead: bool,
     pub in_mode: bool,
@@ -53,6 +56,7 @@ impl Place {
             session: next()?.to_owned(),
             window_index: next()?.parse().ok()?,
             window_name: next()?.to_owned(),
+            renames_itself: next()? == "1",
             index: next()?.parse().ok()?,
             dead: next()? != "0",
             in_mode: next()? != "0",

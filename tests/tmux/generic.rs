@@ -1,5 +1,6 @@
 //! The `generic` profile, on Python's REPL.
 
+use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Launch, Pane, Rig, until};
 
 fn repl<'a>(rig: &'a Rig, launch: impl Into<Launch>) -> Pane<'a> {
@@ -152,4 +153,19 @@ fn text_that_left_while_the_daemon_was_dead_is_unknown_and_not_sent_again() {
     pane.await_text("aaa");
     rig.verdict(4, &id);
     assert_eq!(pane.screen().matches("aaa").count(), 1);
+}
+
+#[test]
+fn a_detected_agent_is_generic_only_for_the_message_that_said_so() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    let id = rig.post("api", "hello", &["--agent", "generic"]);
+    assert_eq!(rig.session("api")["agent"], "generic");
+    rig.json(0, &["cancel", &id]);
+    rig.await_receipt(&id, "cancelled", "");
+    let listed = rig.json(0, &["list"]);
+    assert_eq!((&listed[0]["agent"], listed.get(1)), (&"claude".into(), None));
+    rig.json(0, &["answer", "api", "Yes"]);
+    assert_eq!(agent.answers(), ["Yes"]);
 }

@@ -31,7 +31,7 @@ impl Abroad {
 
 impl App {
     /// `None` for a target on this host, from which this host's own name is then taken off. What has
-    /// that very name here is always meant, so that a `[fleet]` changes no target that worked.
+    /// that very name here is meant, unless the target is known to mean a second agent as `HOST/NAME`.
     pub(super) async fn locate(
         &self,
         socket: &Path,
@@ -42,13 +42,33 @@ impl App {
             return Ok(None);
         };
         let name = name.to_owned();
-        if name.len() > MAX_NAME_BYTES || self.sessions.is_here(socket, target).await? {
+        if name.len() > MAX_NAME_BYTES {
             return Ok(None);
+        } else if self.sessions.is_here(socket, target).await? {
+            let twice = match host == settings.host {
+                true => self.sessions.is_here(socket, &name).await?,
+                false => self.was_listed(&host, &name)?,
+            };
+            return match twice {
+                false => Ok(None),
+                true => Err(ErrorKind::Ambiguous
+                    .because(format!(
+                        "{target:?} could mean the session of that name on this host, or {name} on the host {host}"
+                    ))
+                    .hint(format!("give a pane id from `ackmux list --fleet`, as %3 or {host}/%3"))),
+            };
         } else if host == settings.host {
             *target = name;
             return Ok(None);
         }
         Ok(self.fleet.knows(&host).await?.then_some(Abroad { host, name }))
+    }
+
+    /// Whether a host had a session of that name when it was last heard.
+    fn was_listed(&self, host: &HostName, name: &str) -> Result<bool> {
+        let roster = self.sessions.store().roster(host)?.unwrap_or_default();
+        let mut sessions = roster.as_array().into_iter().flatten();
+        Ok(sessions.any(|session| session["name"] == name || session["location"]["target"] == name))
     }
 
     pub(super) async fn locate_target(&self, target: &mut Target) -> Result<Option<Abroad>> {

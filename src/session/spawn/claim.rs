@@ -4,14 +4,22 @@ use crate::config::from_home;
 use crate::git::Git;
 use crate::model::text::quoted;
 use crate::model::{
-    Charter, Course, Environment, ErrorKind, EventKind, Order, Recipe, Result, Site,
+    Charter, Course, EarlierConversation, Environment, ErrorKind, EventKind, Order, Recipe, Result,
+    Site,
 };
+use crate::session::recipe::resuming;
 use crate::session::{Sessions, names};
 use crate::store::Happening;
 
+pub(super) struct Claim {
+    pub charter: Charter,
+    pub recipe: Recipe,
+    pub left_behind: Option<EarlierConversation>,
+}
+
 impl Sessions {
     /// Checks all that can be checked, and then takes the name.
-    pub(super) async fn claim(&self, order: &Order) -> Result<(Charter, Recipe)> {
+    pub(super) async fn claim(&self, order: &Order) -> Result<Claim> {
         let (name, settings) = (&order.name, self.context().settings());
         let profile = settings.profile_of(&order.agent)?.name.clone();
         let folder = order.folder.canonicalize().ok().filter(|folder| folder.is_dir());
@@ -20,7 +28,16 @@ impl Sessions {
         })?;
         let panes = self.panes_if_any(&order.socket).await?;
         let dead = self.dead_holder(name)?;
-        if let Some(pane) = self.namesakes(&panes, name)?.first() {
+        let mut namesakes = self.namesakes(&panes, name)?;
+        if !namesakes.is_empty() {
+            // A shell beside an earlier agent, as a hook adds one, keeps that agent's tmux session alive.
+            let ours = self.context().tmux(&order.socket).in_opened_sessions().await?;
+            namesakes.retain(|pane| {
+                let is_ours = ours.iter().any(|own| own.address == pane.address);
+                !is_ours || pane.session != *name || self.occupant(pane).is_some()
+            });
+        }
+        if let Some(pane) = namesakes.first() {
             return Err(names::taken(
                 name,
                 &format!("the tmux pane {} ({})", pane.address.id, pane.target()),
@@ -70,9 +87,10 @@ impl Sessions {
             &site.folder,
         )?;
         charter.site = Some(site);
-        if let Some(dead) = dead {
-            self.replace(&dead, &charter).await?;
-        }
+        let left_behind = match dead {
+            Some(dead) => self.replace(&dead, &charter).await?,
+            None => None,
+        };
         // Two spawns under different names may be after one worktree.
         let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let path = |charter: &Charter| charter.worktree().map(|worktree| worktree.path.clone());
@@ -91,11 +109,11 @@ impl Sessions {
                 )));
         }
         self.store().put_charter(&charter)?;
-        Ok((charter, recipe))
+        Ok(Claim { charter, recipe, left_behind })
     }
 
     /// Takes the name from a session that has exited, where nothing is lost by that.
-    async fn replace(&self, dead: &Charter, new: &Charter) -> Result<()> {
+    async fn replace(&self, dead: &Charter, new: &Charter) -> Result<Option<EarlierConversation>> {
         let path = |charter: &Charter| charter.worktree().map(|worktree| worktree.path.clone());
         let pending = dead.session.map(|id| self.row(id)).transpose()?.map_or(0, |row| row.pending);
         let holds = if pending > 0 {
@@ -104,18 +122,19 @@ impl Sessions {
             "a worktree"
         } else {
             self.check_vacant(dead).await?;
+            // A record that cannot be read must not keep the name taken.
+            let left_behind = self.conversation_of(dead).await.unwrap_or_default();
             self.clear_away(&dead.name).await?;
+            let conversation = left_behind.as_ref().map(|earlier| format!("; {earlier}"));
+            let why =
+                format!("a new session has taken its name{}", conversation.unwrap_or_default());
             self.log_named(
                 &dead.name,
-                &Happening::action(
-                    EventKind::Remove,
-                    "removed",
-                    "removed",
-                    "a new session has taken its name",
-                ),
+                &Happening::action(EventKind::Remove, "removed", "removed", why),
             );
             self.remove_recipe(dead);
-            return self.store().forget(dead, true);
+            self.store().forget(dead, true)?;
+            return Ok(left_behind);
         };
         let error =
             names::taken(&dead.name, &format!("a session that has exited, but has {holds}"));
@@ -123,5 +142,32 @@ impl Sessions {
             "`ackmux resume {0}` starts it again, `ackmux rm {0}` removes it",
             quoted(&dead.name)
         )))
+    }
+
+    /// The conversation in which `resume` would have started a session that has exited.
+    async fn conversation_of(&self, dead: &Charter) -> Result<Option<EarlierConversation>> {
+        let Some(row) = dead.session.map(|id| self.row(id)).transpose()? else {
+            return Ok(None);
+        };
+        let last = self.watcher.ended(row.id, row.session.clone())?;
+        let panes = last.tmux().marked(&dead.mark()).await.unwrap_or_default();
+        let pane = panes.iter().find(|pane| pane.dead);
+        let Some(thread) = self.last_thread(&row, &last, pane).await? else {
+            return Ok(None);
+        };
+        let (name, folder) =
+            (format!("{}-earlier", dead.name), row.session.folder.to_string_lossy());
+        let agent = row.session.profile.clone();
+        let arguments = resuming(&last.profile(), &[], Some(&thread.id));
+        let arguments: Vec<_> =
+            arguments.iter().map(|word| quoted(&word.to_string_lossy()).to_string()).collect();
+        let command = format!(
+            "ackmux spawn {} --agent {} --cwd {} -- {}",
+            quoted(&name),
+            quoted(&agent),
+            quoted(&folder),
+            arguments.join(" ")
+        );
+        Ok(Some(EarlierConversation { agent, id: thread.id, command }))
     }
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use self::claim::Claim;
 use self::undo::Spoils;
 use super::start::died;
 use super::{Sessions, names};
@@ -16,8 +17,8 @@ use crate::config::Words;
 use crate::git::Git;
 use crate::model::text::uncoloured;
 use crate::model::{
-    Charter, Course, Environment, Error, ErrorKind, EventKind, Message, MessageId, MessageState,
-    Order, Readiness, Receipt, Recipe, Result, SessionId,
+    Charter, Course, EarlierConversation, Environment, Error, ErrorKind, EventKind, Message,
+    MessageId, MessageState, Order, Readiness, Receipt, Recipe, Result, SessionId,
 };
 use crate::process::Run;
 use crate::store::Happening;
@@ -31,6 +32,7 @@ pub struct Spawned {
     pub session: SessionId,
     pub readiness: Readiness,
     pub prompt: Option<Receipt>,
+    pub left_behind: Option<EarlierConversation>,
 }
 
 impl Sessions {
@@ -50,13 +52,17 @@ impl Sessions {
         };
         if earlier()?.is_none() {
             // So as not to wait behind whoever has the name.
+            self.look_at_holder(name).await?;
             self.dead_holder(name)?;
         }
         let _turn = self.names.turn(name).await;
         // After a crash the same order comes again, and goes on with the agent that it started.
-        let (mut charter, recipe) = match earlier()? {
-            Some(charter) => (charter, None),
-            None => self.claim(&order).await.map(|(charter, recipe)| (charter, Some(recipe)))?,
+        let (mut charter, recipe, left_behind) = match earlier()? {
+            Some(charter) => (charter, None, None),
+            None => {
+                let Claim { charter, recipe, left_behind } = self.claim(&order).await?;
+                (charter, Some(recipe), left_behind)
+            }
         };
         if let Some(spawned) = self.outcome_of(&charter) {
             return Ok(spawned);
@@ -77,7 +83,9 @@ impl Sessions {
                     name,
                     &Happening::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
                 );
-                return Err(self.undo(&charter, &spoils, error).await);
+                let mut error = self.undo(&charter, &spoils, error).await;
+                error.hints.extend(left_behind.map(|earlier| earlier.to_string()));
+                return Err(error);
             }
         };
         self.store().amend_charter(name, |charter| {
@@ -91,7 +99,7 @@ impl Sessions {
             name,
             &Happening::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
         );
-        Ok(spawned)
+        Ok(Spawned { left_behind, ..spawned })
     }
 
     /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
@@ -101,7 +109,7 @@ impl Sessions {
             matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
         });
         let readiness = charter.spawned.or(arrived.map(|_| Readiness::Ready))?;
-        Some(Spawned { session: charter.session?, readiness, prompt })
+        Some(Spawned { session: charter.session?, readiness, prompt, left_behind: None })
     }
 
     async fn make(
@@ -169,6 +177,7 @@ impl Sessions {
             session: watched.id,
             readiness: if blocked { Readiness::Blocked } else { readiness },
             prompt,
+            left_behind: None,
         })
     }
 

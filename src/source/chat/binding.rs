@@ -40,7 +40,7 @@ impl Binding {
         Self {
             spot: spot.clone(),
             session: row.id,
-            name: row.name.clone(),
+            name: row.shown_name().to_owned(),
             last,
             at: Timestamp::now(),
         }
@@ -84,7 +84,7 @@ impl Bridge {
 
     pub(super) async fn find<S: Service>(&self, target: &str) -> Result<SessionRow> {
         let (name, mut rows) = (self.sessions.true_name(target)?, self.reachable().await?);
-        rows.retain(|row| row.name == name);
+        rows.retain(|row| row.name == name || row.shown_name() == name);
         match rows.len() {
             0 => Err(ErrorKind::NotFound
                 .because(format!("no session is named {target:?}; {}list shows them", S::PREFIX))),

@@ -12,7 +12,7 @@ use super::{Address, Bridge, Service};
 use crate::config::canonical_socket;
 use crate::hooks;
 use crate::model::{ErrorKind, EventKind, Order, Result, Start, digest};
-use crate::session::{Resumption, StopManner};
+use crate::session::{Resumption, Spawned, StopManner};
 use crate::store::{Happening, SessionRow};
 
 /// After an outage, a command that presses keys would meet some other turn than the one it was for.
@@ -114,7 +114,12 @@ impl Bridge {
             Verb::List => self.list::<S>(letter).await?,
             Verb::Use | Verb::New if rest.is_empty() => return usage(" NAME"),
             Verb::Use => self.bind(letter, &self.find::<S>(rest).await?)?,
-            Verb::New => self.bind(letter, &self.spawn(letter, rest).await?)?,
+            Verb::New => {
+                let spawned = self.spawn(letter, rest).await?;
+                let bound = self.bind(letter, &self.sessions.row(spawned.session)?)?;
+                let earlier = spawned.left_behind.map(|earlier| format!("\nNote: {earlier}."));
+                bound + &earlier.unwrap_or_default()
+            }
             Verb::Answer if rest.is_empty() => return usage(" TEXT"),
             Verb::Answer => {
                 self.answer_in_words(letter, &self.bound::<S>(spot).await?, rest).await?
@@ -167,7 +172,9 @@ impl Bridge {
         self.docket(|docket| Binding::new(&letter.heard.spot, row).store(docket))?;
         Ok(format!(
             "Messages here now go to {} ({}, {}).",
-            row.name, row.session.profile, row.state
+            row.shown_name(),
+            row.session.profile,
+            row.state
         ))
     }
 
@@ -180,7 +187,7 @@ impl Bridge {
                 if row.pending > 0 { format!(", {} queued", row.pending) } else { String::new() };
             format!(
                 "{}: {}, {}{queued}{}",
-                row.name,
+                row.shown_name(),
                 row.session.profile,
                 row.state,
                 if bound == Some(row.id) { " (bound here)" } else { "" }
@@ -194,7 +201,7 @@ impl Bridge {
         })
     }
 
-    async fn spawn(&self, letter: &Letter, words: &str) -> Result<SessionRow> {
+    async fn spawn(&self, letter: &Letter, words: &str) -> Result<Spawned> {
         let (settings, home, mut words) =
             (self.settings(), self.sessions.home(), words.split_whitespace());
         let (name, wanted) = (words.next().unwrap_or_default(), words.next());
@@ -232,7 +239,7 @@ impl Bridge {
         // A reload must not cut it off half way.
         let sessions = std::sync::Arc::clone(&self.sessions);
         let spawned = tokio::spawn(async move { sessions.spawn(order, |_| None).await }).await;
-        self.sessions.row(spawned.expect("a panic ends the daemon")?.session)
+        spawned.expect("a panic ends the daemon")
     }
 }
 

@@ -37,7 +37,7 @@ fn a_message_of_the_full_size_arrives_whole() {
 }
 
 #[test]
-fn a_name_on_this_host_is_always_meant_and_one_on_no_host_fails() {
+fn a_name_on_this_host_is_meant_and_one_on_no_host_fails() {
     let (_hub, laptop, far) = pair();
     let (api, namesake, own) =
         (far.stand_in("api"), laptop.stand_in("box/web"), laptop.stand_in("api"));
@@ -94,4 +94,21 @@ fn what_a_message_waits_for_and_its_loss_reach_a_sender_that_was_away() {
     laptop.join();
     until("the notice of the loss", || told("failed", "agent_exited") == 1);
     assert_eq!((agent.prompts().len(), agent.dialog_inputs().len()), (0, 0));
+}
+
+#[test]
+fn a_name_on_this_host_that_also_reads_as_another_host_s_agent_is_an_error() {
+    let (_hub, laptop, far) = pair();
+    let agents = [far.stand_in("api"), laptop.stand_in("box/api")];
+    let _own = [laptop.stand_in("web"), laptop.stand_in("laptop/web")];
+    until("the other host's agent to be listed", || {
+        let all = laptop.json(0, &["list", "--fleet"]);
+        all.as_array().unwrap().iter().any(|session| session["host"]["name"] == "box")
+    });
+    for target in ["box/api", "laptop/web"] {
+        assert_eq!(laptop.json(1, &["send", target, "whom"])["error"]["kind"], "ambiguous");
+    }
+    laptop.json(0, &["send", &format!("box/{}", agents[0].id), "far"]);
+    laptop.json(0, &["send", &agents[1].id, "near"]);
+    assert_eq!(agents.map(|agent| agent.prompts()), [["far"], ["near"]]);
 }

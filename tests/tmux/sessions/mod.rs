@@ -2,6 +2,7 @@
 
 mod adopt;
 mod attach;
+mod names;
 mod removal;
 mod resume;
 mod spawn;

@@ -11,7 +11,7 @@ use crate::NOTHING;
 fn any_name_gets_a_session_of_its_own_and_is_reached_by_it() {
     let rig = Rig::default();
     let all =
-        ["api", "api.2", "api_2", "api:0", "job:8", "a,b", "#(touch ran);", "日本 語", "%0", "-x"];
+        ["api", "api.2", "api_2", "api:7", "job:8", "a,b", "#(touch ran);", "日本 語", "%70", "-x"];
     let mut tmux_names = HashSet::new();
     for name in all {
         let spawned = rig.try_spawn(name, &[], &[]).exits(0).json();
