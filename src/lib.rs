@@ -16,6 +16,7 @@ pub mod git;
 pub mod health;
 pub mod hooks;
 pub mod job;
+pub mod listener;
 pub mod llm;
 pub mod mcp;
 pub mod model;

@@ -1,4 +1,6 @@
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -24,6 +26,8 @@ const TRIES: usize = 5;
 enum Silence {
     /// It was never made.
     NotListening,
+    /// It was never made, since this process may not use the socket. Another daemon would not help.
+    Forbidden(io::Error),
     Dropped,
     Timeout,
 }
@@ -33,12 +37,18 @@ pub struct Client {
     /// The tmux server that a daemon which we start should know of.
     tmux: PathBuf,
     greeted: AtomicBool,
+    on_first_greeting: Mutex<Option<fn(&DaemonInfo)>>,
 }
 
 impl Client {
     pub fn new(home: Home, tmux: &Path) -> Self {
         let greeted = AtomicBool::new(false);
-        Self { home, tmux: tmux.to_owned(), greeted }
+        Self { home, tmux: tmux.to_owned(), greeted, on_first_greeting: Mutex::default() }
+    }
+
+    /// Has `report` called once, for the first daemon that this client is about to use.
+    pub fn on_first_greeting(self, report: fn(&DaemonInfo)) -> Self {
+        Self { on_first_greeting: Mutex::new(Some(report)), ..self }
     }
 
     /// The running daemon, if there is one. It starts none.
@@ -46,6 +56,7 @@ impl Client {
         match self.exchange(Method::GET, route::DAEMON, Bytes::new(), HANDSHAKE).await {
             Ok(info) => info.map(Some),
             Err(Silence::NotListening | Silence::Dropped) => Ok(None),
+            Err(Silence::Forbidden(cause)) => Err(self.forbidden(&cause)),
             Err(Silence::Timeout) => {
                 Err(self.trouble(ErrorKind::Daemon, "the daemon does not answer"))
             }
@@ -67,6 +78,9 @@ impl Client {
             match self.daemon().await? {
                 Some(info) if info.version >= version() => {
                     self.greeted.store(true, Ordering::Relaxed);
+                    let mut report =
+                        self.on_first_greeting.lock().expect("no panic holds this lock");
+                    report.take().inspect(|report| report(&info));
                     return Ok(info);
                 }
                 Some(older) => self.stop(&older).await?,
@@ -138,7 +152,8 @@ impl Client {
             }
             match self.exchange(Method::POST, route, body.clone(), REQUEST).await {
                 Ok(answer) => return answer,
-                Err(Silence::NotListening) => {}
+                // The handshake of the next try reports a socket that is forbidden.
+                Err(Silence::NotListening | Silence::Forbidden(_)) => {}
                 Err(Silence::Dropped) => made += 1,
                 Err(Silence::Timeout) => made = tries,
             }
@@ -160,7 +175,12 @@ impl Client {
     ) -> Result<Result<T>, Silence> {
         let talk = async {
             let stream =
-                UnixStream::connect(self.home.socket()).await.map_err(|_| Silence::NotListening)?;
+                UnixStream::connect(self.home.socket()).await.map_err(|error| {
+                    match error.kind() {
+                        io::ErrorKind::PermissionDenied => Silence::Forbidden(error),
+                        _ => Silence::NotListening,
+                    }
+                })?;
             let request = Request::builder()
                 .method(method)
                 .uri(route)
@@ -181,6 +201,15 @@ impl Client {
                 .because("the daemon's answer is not one that this ackmux understands")
                 .hint("`ackmux daemon status` shows its version; use the newer ackmux"))
         }))
+    }
+
+    fn forbidden(&self, cause: &io::Error) -> Error {
+        let socket = self.home.socket().display();
+        ErrorKind::Daemon
+            .because(format!(
+                "this command may not connect to the daemon's socket {socket}: {cause}"
+            ))
+            .with_sandbox_hint(cause)
     }
 
     fn trouble(&self, kind: ErrorKind, what: &str) -> Error {

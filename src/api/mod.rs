@@ -106,6 +106,15 @@ pub struct DaemonInfo {
     /// Where it serves HTTP on TCP, or why it cannot.
     pub http: Option<SocketAddr>,
     pub http_error: Option<Error>,
+    /// Why the saved settings are not in force.
+    #[serde(default)]
+    pub settings_error: Option<Error>,
+    /// Why nothing can be stored now.
+    #[serde(default)]
+    pub store_error: Option<Error>,
+    /// Set if the daemon found its store empty, although an earlier daemon had one.
+    #[serde(default)]
+    pub store_lost: Option<Error>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

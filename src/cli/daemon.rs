@@ -4,11 +4,14 @@ use serde_json::{Value, json};
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{Output, age, line};
+use super::output::{Output, age, hint, line, note};
 use crate::api::{Client, DaemonInfo, List, route};
 use crate::config::{Config, Home};
 use crate::daemon::{Daemon, Supervisor};
 use crate::model::{ErrorKind, Result};
+
+/// For how long after the loss of a store every command mentions it. `doctor` goes on doing so.
+const REPORT_LOST_STORE: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
@@ -52,11 +55,15 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
         }
         Verb::Status => {
             let daemon = client.daemon().await?;
+            daemon.iter().for_each(report_problems);
             show(ctx, daemon.as_ref());
             return Ok(if daemon.is_some() { Exit::Done } else { Exit::Failed });
         }
         Verb::Stop => {
             let stopped = stop(client, &home).await?;
+            if let Err(error) = crate::store::consolidate(&home.store_file()) {
+                note(&format!("copy store.db only together with store.db-wal, since {error}"));
+            }
             let words =
                 if stopped { "the daemon has stopped" } else { "the daemon was not running" };
             ctx.out.show(&json!({"running": false, "stopped": stopped}), || line(words));
@@ -141,6 +148,16 @@ async fn detached(ctx: &Ctx, home: &Home) -> Exit {
         Ok(true) => {}
     }
     Exit::Done
+}
+
+/// Says on standard error what is wrong with the daemon, since it may change any command's result.
+pub fn report_problems(daemon: &DaemonInfo) {
+    let is_new = daemon.started_at.duration_until(jiff::Timestamp::now()) < REPORT_LOST_STORE;
+    let lost = daemon.store_lost.as_ref().filter(|_| is_new);
+    for problem in daemon.settings_error.iter().chain(&daemon.store_error).chain(lost) {
+        note(&problem.message);
+        problem.hints.iter().for_each(|text| hint(text));
+    }
 }
 
 fn show(ctx: &Ctx, daemon: Option<&DaemonInfo>) {

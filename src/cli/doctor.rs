@@ -56,6 +56,7 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
 
     let sound = settings.is_ok();
     let config = settings.map_or_else(|_| Config::default(), |settings| settings.config);
+    report.checks.extend(super::secrets::checks(home, &config));
     if let Err(error) = programs(&config) {
         report.add("programs", Grade::Warning, Err(error));
     }
@@ -103,6 +104,13 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
             Grade::Warning,
             Err(open.hint("listen on loopback, behind a TLS proxy or an ssh tunnel")),
         );
+    }
+    if let Ok(info) = &daemon {
+        for (grade, problem) in
+            [(Grade::Error, &info.store_error), (Grade::Warning, &info.store_lost)]
+        {
+            problem.iter().for_each(|problem| report.add("store", grade, Err(problem.clone())));
+        }
     }
     report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
     if running {

@@ -30,6 +30,7 @@ mod reply;
 mod resend;
 mod resume;
 mod rm;
+mod secrets;
 mod send;
 mod service;
 mod settings;
@@ -257,7 +258,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         _ => {}
     }
     let home = Home::open()?;
-    let client = Client::new(home.clone(), &socket);
+    let client = Client::new(home.clone(), &socket).on_first_greeting(daemon::report_problems);
     let ctx = Ctx { client, socket, out };
     match cli.verb {
         Verb::Send(args) => send::run(&ctx, args).await,

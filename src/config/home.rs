@@ -27,6 +27,7 @@ impl Home {
             ErrorKind::Config
                 .because(format!("cannot use the state folder: {error}"))
                 .hint("set ACKMUX_HOME to a folder that you can write to")
+                .with_sandbox_hint(&error)
         })
     }
 
@@ -79,6 +80,11 @@ impl Home {
         self.state.join("store.db")
     }
 
+    /// An empty file which shows that this folder has had a store.
+    pub fn store_marker_file(&self) -> PathBuf {
+        self.state.join("had-store")
+    }
+
     pub fn lock_file(&self) -> PathBuf {
         self.state.join("daemon.lock")
     }
@@ -93,13 +99,17 @@ impl Home {
         self.data.join("worktrees")
     }
 
+    pub fn recipes_dir(&self) -> PathBuf {
+        self.state.join("recipes")
+    }
+
     pub fn recipe_file(&self, token: &Token) -> PathBuf {
-        self.state.join(format!("recipes/{token}.json"))
+        self.recipes_dir().join(format!("{token}.json"))
     }
 
     /// Holds the environment of whoever has delegated the job.
     pub fn job_file(&self, job: &JobId) -> PathBuf {
-        self.state.join(format!("recipes/job-{job}.json"))
+        self.recipes_dir().join(format!("job-{job}.json"))
     }
 
     /// For what people send from a chat.
@@ -150,7 +160,7 @@ fn make_private(dir: &Path) -> io::Result<()> {
         }
         Ok(())
     };
-    make().map_err(|error| io::Error::other(format!("{}: {error}", dir.display())))
+    make().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", dir.display())))
 }
 
 /// One tmux server must have one name, or a pane could get two writers.

@@ -1,12 +1,29 @@
 //! Settings that name a secret.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 use url::{Host, Url};
 
-use super::from_home;
+use super::{Config, from_home};
 use crate::model::{ErrorKind, Result};
+
+impl Config {
+    /// Every file that the settings name as holding a secret.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        let github = self.github.iter().map(|block| &block.token_file);
+        let files = github
+            .chain(self.github_webhook.iter().map(|hook| &hook.secret_file))
+            .chain(self.telegram.iter().map(|telegram| &telegram.token_file))
+            .chain(
+                self.slack.iter().flat_map(|slack| [&slack.app_token_file, &slack.bot_token_file]),
+            )
+            .chain(self.llm.iter().map(|llm| &llm.key_file))
+            .chain(self.http.iter().map(|http| &http.token_file))
+            .chain(self.fleet.iter().map(|fleet| &fleet.password_file));
+        files.flatten().map(|file| from_home(file)).collect()
+    }
+}
 
 /// What the file holds, or else the variable, if that is set.
 pub fn secret(variable: Option<&str>, file: Option<&Path>) -> Result<Option<SecretString>> {

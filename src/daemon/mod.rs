@@ -3,6 +3,8 @@
 //! It has no orderly shutdown to get wrong: every state that it can be killed in is one that it
 //! recovers from, so stopping is exiting.
 
+mod housekeeping;
+mod lost_store;
 mod supervisor;
 
 use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::UnixListener;
 use tokio::sync::Notify;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -26,15 +29,17 @@ use crate::config::Home;
 use crate::drift::Checker;
 use crate::health::{self, Health};
 use crate::job::Jobs;
+use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result};
 use crate::server::{self, App, Errands, Peers, Public};
 use crate::session::{Sessions, keeper};
 use crate::source::{self, fleet::Fleet, slack::Slack, telegram::Telegram, tickets::Tickets};
-use crate::store::{Happening, Store};
-use crate::watch::{Context, Settings};
+use crate::store::Happening;
+use crate::watch::{Context, SettingsFiles};
 
 const CHECK_FILES: Duration = Duration::from_secs(1);
-const PRUNE: Duration = Duration::from_secs(3600);
+/// The soft limit on open files that the daemon asks for. macOS starts at 256, and allows 10,240.
+const OPEN_FILES: u64 = 8192;
 /// A log longer than this is set aside when the daemon starts.
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
@@ -58,9 +63,13 @@ impl Daemon {
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(cannot("take the lock")(error)),
         }
-        let settings = Settings::load(&home)?;
+        let (settings_files, settings) = SettingsFiles::open(&home)?;
         start_log(&home, log_to_file).map_err(cannot("open the log"))?;
-        let store = Store::open(&home.store_file())?;
+        raise_file_limit();
+        let (store, store_lost) = lost_store::open_store(&home)?;
+        if let Some(lost) = &store_lost {
+            tracing::warn!("{lost}");
+        }
         let listener = listen(&home).map_err(cannot("listen on its socket"))?;
         if let Some(cause) = after {
             tracing::warn!("the last daemon is gone: {cause}");
@@ -85,6 +94,9 @@ impl Daemon {
             state_dir: home.state_dir().to_owned(),
             http: None,
             http_error: None,
+            settings_error: None,
+            store_error: None,
+            store_lost,
         };
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
         let (health, errands, stop) =
@@ -96,6 +108,7 @@ impl Daemon {
         let app = Arc::new(App {
             home,
             info,
+            settings_files,
             sessions,
             health,
             tickets,
@@ -112,7 +125,7 @@ impl Daemon {
         Ok(Some(Self { app, listener, lock }))
     }
 
-    /// Serves until it is told to stop, or its state folder is removed.
+    /// Serves until it is told to stop, or its state folder or its store is removed.
     pub async fn serve(self) -> Result<()> {
         let Self { app, mut listener, lock } = self;
         tokio::spawn(source::local::run(Arc::clone(&app.sessions)));
@@ -130,26 +143,64 @@ impl Daemon {
         tokio::spawn(Arc::clone(&app.health).run());
         tokio::spawn(Arc::clone(&app.jobs).run());
         tokio::spawn(server::serve_tcp(Arc::clone(&app)));
-        tokio::spawn(prune(Arc::clone(&app.sessions)));
+        tokio::spawn(housekeeping::run(Arc::clone(&app.sessions)));
+        let mut server = HttpServer::new(server::router(Arc::clone(&app)), Clients::User);
         loop {
-            tokio::select! {
-                served = axum::serve(listener, server::router(Arc::clone(&app))) => {
-                    return served.map_err(cannot("serve"));
-                }
+            let missing = tokio::select! {
+                never = server.serve(listener) => match never {},
                 () = app.stop.notified() => return Ok(()),
-                () = until(|| !holds(&lock, &app.home)) => return Ok(()),
-                // Cleaners of /tmp remove sockets, and without one no client could reach or replace us.
-                () = until(|| !app.home.socket().exists()) => {}
+                missing = watch_files(&app, &lock) => missing,
+            };
+            match missing {
+                Missing::Lock => return Ok(()),
+                Missing::Store(error) => {
+                    // This saves the latest commits where only the log, or only the main file, has
+                    // been moved. The error has the supervisor start a daemon on what is left.
+                    app.sessions.store().checkpoint()?;
+                    return Err(error);
+                }
+                Missing::Socket => {
+                    listener = Home::open()
+                        .and_then(|home| listen(&home).map_err(cannot("listen again")))?;
+                }
             }
-            listener =
-                Home::open().and_then(|home| listen(&home).map_err(cannot("listen again")))?;
         }
     }
 }
 
-async fn until(condition: impl Fn() -> bool) {
-    while !condition() {
+/// Which of the daemon's files is no longer where it was.
+enum Missing {
+    Lock,
+    Store(Error),
+    /// Cleaners of /tmp remove sockets, and without one no client could reach or replace us.
+    Socket,
+}
+
+/// Takes in saved changes of the settings, until one of the daemon's own files goes missing.
+async fn watch_files(app: &App, lock: &File) -> Missing {
+    let store = app.sessions.store();
+    loop {
         tokio::time::sleep(CHECK_FILES).await;
+        if !holds(lock, &app.home) {
+            return Missing::Lock;
+        } else if let Err(error) = store.check_in_place() {
+            return Missing::Store(error);
+        } else if !app.home.socket().exists() {
+            return Missing::Socket;
+        }
+        // Each command is told of an error in the settings.
+        let _ = app.settings_files.refresh(app.sessions.context()).await;
+        store.retry_failed_write();
+    }
+}
+
+fn raise_file_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
+    if current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!("cannot raise the limit on open files to {wanted}: {error}");
     }
 }
 
@@ -199,28 +250,11 @@ fn start_log(home: &Home, to_file: bool) -> io::Result<()> {
     Ok(())
 }
 
-async fn prune(sessions: Arc<Sessions>) {
-    loop {
-        let retention = sessions.context().settings().config.retention;
-        let cutoff = Timestamp::now().checked_sub(retention).unwrap_or(Timestamp::UNIX_EPOCH);
-        if let Err(error) = sessions.store().prune(cutoff) {
-            tracing::warn!("cannot remove old messages: {error}");
-        }
-        let files = fs::read_dir(sessions.home().files_dir()).into_iter().flatten().flatten();
-        let old = |file: &fs::DirEntry| {
-            file.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > retention))
-        };
-        files.filter(old).for_each(|file| drop(fs::remove_file(file.path())));
-        tokio::time::sleep(PRUNE).await;
-    }
-}
-
 fn cannot(what: &'static str) -> impl Fn(io::Error) -> Error {
     move |error| {
         ErrorKind::Daemon
             .because(format!("the daemon cannot {what}: {error}"))
             .hint("`ackmux doctor` checks the state folder")
+            .with_sandbox_hint(&error)
     }
 }

@@ -96,18 +96,22 @@ impl<'a> Supervisor<'a> {
             // Only the daemon itself: agents and tmux servers are not ours to end.
             let _ = child.kill().await;
         }
+        if matches!(result, Ok(true)) {
+            // A failure loses nothing, and `daemon stop` tries again and reports it.
+            let _ = crate::store::consolidate(&self.home.store_file());
+        }
         result
     }
 
     async fn keep(&self, child: &mut Option<Child>, started: impl FnOnce()) -> Result<bool> {
         let (mut started, mut causes) = (Some(started), Vec::<String>::new());
         loop {
-            let health = Config::load(self.home).unwrap_or_default().health;
+            let mut health = Config::load(self.home).unwrap_or_default().health;
             let daemon = child.insert(self.spawn(causes.last())?);
             let cause = match greeting(daemon, health.hang_after.max(STABLE)).await {
                 Some(Ok(())) => {
                     started.take().into_iter().for_each(|started| started());
-                    self.watch(daemon, &health, &mut causes).await
+                    self.watch(daemon, &mut health, &mut causes).await
                 }
                 Some(Err(error)) if started.is_some() => return Err(error),
                 Some(Err(error)) => Some(format!("it could not start: {error}")),
@@ -157,13 +161,17 @@ impl<'a> Supervisor<'a> {
     async fn watch(
         &self,
         daemon: &mut Child,
-        health: &HealthSettings,
+        health: &mut HealthSettings,
         causes: &mut Vec<String>,
     ) -> Option<String> {
         let (client, began) = (Client::new(self.home.clone(), self.tmux), Instant::now());
         let hangs = async {
-            let (mut failures, half) = (0, health.hang_after / CHECKS / 2);
+            let mut failures = 0;
             while failures < CHECKS {
+                if let Ok(config) = Config::load(self.home) {
+                    *health = config.health;
+                }
+                let half = health.hang_after / CHECKS / 2;
                 tokio::time::sleep(half).await;
                 failures = if client.is_healthy(half).await { 0 } else { failures + 1 };
                 if failures == 0 && began.elapsed() >= STABLE {

@@ -54,6 +54,17 @@ impl Error {
         self
     }
 
+    /// Adds the way out of an agent's sandbox, if `cause` is how a sandbox refuses.
+    pub fn with_sandbox_hint(self, cause: &std::io::Error) -> Self {
+        use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+        if !matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem) {
+            return self;
+        }
+        self.hint(
+            "an agent's sandbox, such as Codex's, forbids this: use ackmux's MCP tools, or ask for approval to run this command outside the sandbox",
+        )
+    }
+
     pub fn showing(self, screen: String) -> Self {
         Self { screen: Some(screen).filter(|screen| !screen.is_empty()), ..self }
     }

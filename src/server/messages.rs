@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::Json;
 
-use super::{Body, Reply, Shared};
+use super::{App, Body, Reply, Shared};
 use crate::api::{Goal, Queue, Recent, Seen, Status, Target};
 use crate::model::{MessageId, MessageState, Receipt, SessionId};
 
@@ -17,7 +17,19 @@ pub async fn status(app: Shared, Body(Status { id, goal, hold }): Body<Status>) 
     if goal != Goal::Reply {
         receipt.reply = None;
     }
+    blame_failing_store(&app, std::slice::from_mut(&mut receipt));
     Ok(Json(receipt))
+}
+
+/// While the store takes no write, no message moves, and what it says of a wait may be out of date.
+fn blame_failing_store(app: &App, receipts: &mut [Receipt]) {
+    let Err(error) = app.sessions.store().check_writable() else {
+        return;
+    };
+    for receipt in receipts.iter_mut().filter(|receipt| receipt.state.is_pending()) {
+        (receipt.reason, receipt.dialog, receipt.needs_person) = (None, None, false);
+        receipt.warnings.push(format!("the message is held up, since {error}"));
+    }
 }
 
 pub async fn cancel(app: Shared, Body(id): Body<MessageId>) -> Reply<Receipt> {
@@ -41,6 +53,7 @@ pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Que
         receipts.retain(|receipt| ids.contains(&receipt.session_id));
         notices.retain(|notice| notice.session_id.is_some_and(|id| ids.contains(&id)));
     }
+    blame_failing_store(&app, &mut receipts);
     Ok(Json(Queue { receipts, notices }))
 }
 

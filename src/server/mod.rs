@@ -39,7 +39,7 @@ use crate::session::Sessions;
 use crate::source::chat::Bridges;
 use crate::source::fleet::Fleet;
 use crate::source::tickets::Tickets;
-use crate::watch::Settings;
+use crate::watch::SettingsFiles;
 
 /// JSON may spell each byte of a message in six.
 const MAX_BODY: usize = 7 * MAX_MESSAGE_BYTES;
@@ -48,6 +48,7 @@ const LONGEST_HOLD: Duration = Duration::from_secs(30);
 pub struct App {
     pub home: Home,
     pub info: DaemonInfo,
+    pub settings_files: SettingsFiles,
     pub sessions: Arc<Sessions>,
     pub health: Arc<Health>,
     pub tickets: Arc<Tickets>,
@@ -137,10 +138,14 @@ pub fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
+/// Every command begins with this request, and so works with the settings as they are saved now.
 async fn greet(app: Shared) -> Json<DaemonInfo> {
+    let settings_error = app.settings_files.refresh(app.sessions.context()).await.err();
     let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid());
     let http = app.public.address().transpose();
     Json(DaemonInfo {
+        settings_error,
+        store_error: app.sessions.store().check_writable().err(),
         http_error: http.as_ref().err().cloned(),
         http: http.unwrap_or(None),
         supervisor_pid: app.info.supervisor_pid.filter(|pid| Some(*pid) == parent),
@@ -160,10 +165,7 @@ async fn quit(app: Shared) -> Json<()> {
 }
 
 async fn reload(app: Shared) -> Reply<()> {
-    let settings = Settings::load(&app.home)
-        .map_err(|error| error.hint("the daemon keeps its old settings"))?;
-    app.sessions.context().replace_settings(settings);
-    Ok(Json(()))
+    app.settings_files.reload(app.sessions.context()).await.map(Json)
 }
 
 impl App {

@@ -1,7 +1,7 @@
 //! The receiver's side of a message from another host. What is decided of a letter is decided once,
 //! and each repeat of it only brings another report.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use rusqlite::{Connection, params};
 
 use super::columns::{Json, all, change, json, one};
@@ -21,12 +21,6 @@ pub enum Arrival {
     Message(Box<Message>),
     Refusal(Error),
     Ending(Verdict),
-}
-
-pub(super) fn prune(db: &Connection) -> Result<()> {
-    let sql = "DELETE FROM arrivals WHERE expires_at < ?1
-               AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = message AND settled_at IS NULL)";
-    change(db, sql, [(Timestamp::now() - REMEMBERED).as_millisecond()]).map(drop)
 }
 
 fn report(

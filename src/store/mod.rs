@@ -10,6 +10,7 @@ mod columns;
 mod docket;
 mod drift;
 mod events;
+mod files;
 mod hosts;
 mod intake;
 mod jobs;
@@ -19,12 +20,14 @@ mod notices;
 mod outside;
 mod posts;
 mod progress;
+mod prune;
 mod schema;
 mod sessions;
 mod tickets;
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Transaction};
@@ -39,19 +42,31 @@ pub use letters::{Awaited, DueLetter};
 pub use messages::Head;
 pub use notices::DueNotice;
 pub use progress::{Followed, Step};
-pub use schema::check;
+pub use schema::{check, consolidate, format};
 pub use sessions::{Leftover, SessionRow};
 
+use self::files::OpenFiles;
 use crate::model::{Error, ErrorKind, Result};
+
+/// Longer than a delivery waits before it repeats a write that has failed.
+const FAILURE_STANDS: Duration = Duration::from_secs(2);
 
 pub struct Store {
     connection: Mutex<Connection>,
     commits: watch::Sender<()>,
+    files: OpenFiles,
+    /// The latest failure of a write and its time, unless a write has succeeded since.
+    failure: Mutex<Option<(Error, Instant)>>,
 }
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { connection: Mutex::new(schema::open(path)?), commits: watch::Sender::new(()) })
+        Ok(Self {
+            connection: Mutex::new(schema::open(path)?),
+            commits: watch::Sender::new(()),
+            files: OpenFiles::note(path),
+            failure: Mutex::default(),
+        })
     }
 
     /// Wakes after each commit.
@@ -59,32 +74,39 @@ impl Store {
         self.commits.subscribe()
     }
 
-    /// Forgets what settled or happened before `cutoff`.
-    pub fn prune(&self, cutoff: Timestamp) -> Result<()> {
-        self.write(|tx| {
-            let cutoff = [cutoff.as_millisecond()];
-            arrivals::prune(tx)?;
-            tx.execute("DELETE FROM hosts WHERE heard_at < ?1 - 30 * 86400000", cutoff)?;
-            tx.execute("DELETE FROM messages WHERE settled_at < ?1 AND NOT followed
-                 AND NOT EXISTS (SELECT 1 FROM arrivals WHERE message = seq AND due > 0)", cutoff)?;
-            tx.execute("DELETE FROM notices WHERE message IS NULL AND seen AND at < ?1", cutoff)?;
-            tx.execute("DELETE FROM posts WHERE due IS NULL AND created_at < ?1", cutoff)?;
-            tx.execute("DELETE FROM jobs WHERE ended_at < ?1
-                 AND NOT EXISTS (SELECT 1 FROM jobs next WHERE next.ended_at IS NULL AND next.job ->> 'after' = jobs.id)", cutoff)?;
-            // However short the retention, today's spend must stay.
-            tx.execute("DELETE FROM spend WHERE at < ?1 - 86400000", cutoff)?;
-            // A service may repeat a message for a day.
-            tx.execute("DELETE FROM inbox WHERE letter IS NULL AND at < ?1 - 86400000", cutoff)?;
-            tx.execute("DELETE FROM events WHERE at < ?1", cutoff)?;
-            tx.execute(
-                "DELETE FROM sessions WHERE state = 'exited' AND state_since < ?1
-                 AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)
-                 AND NOT EXISTS (SELECT 1 FROM jobs WHERE ended_at IS NULL AND job ->> 'session_id' = sessions.id)
-                 AND NOT EXISTS (SELECT 1 FROM charters WHERE session = sessions.id)",
-                cutoff,
-            )?;
-            Ok(())
-        })
+    /// An error if the store's files have been removed, replaced or emptied since they were opened.
+    pub fn check_in_place(&self) -> Result<()> {
+        self.files.check_in_place()
+    }
+
+    /// An error while nothing can be stored, as on a full disk. It never waits for the connection.
+    pub fn check_writable(&self) -> Result<()> {
+        self.check_in_place()?;
+        self.failure().as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
+    }
+
+    /// Tries a write if an earlier write has failed and nothing has tried since, so that
+    /// `check_writable` does not go on reporting a disk that has room again.
+    pub fn retry_failed_write(&self) {
+        if self.failure().as_ref().is_some_and(|(_, at)| at.elapsed() > FAILURE_STANDS) {
+            // It changes a page, and nothing that any query reads.
+            let rewrite = "UPDATE era SET rowid = rowid + 1";
+            // The outcome is kept in `failure`.
+            let _ = self.write(|tx| Ok(tx.execute(rewrite, [])?));
+        }
+    }
+
+    /// Moves every commit from the write-ahead log into the main file, and empties the log.
+    pub fn checkpoint(&self) -> Result<()> {
+        // The log's pages alone would make an emptied file a damaged one.
+        if self.files.is_truncated() {
+            return Ok(());
+        }
+        self.locked(|connection| schema::checkpoint(connection))
+    }
+
+    fn failure(&self) -> MutexGuard<'_, Option<(Error, Instant)>> {
+        self.failure.lock().expect("no panic holds this lock")
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -96,16 +118,32 @@ impl Store {
     }
 
     fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        self.locked(|connection| {
+        let result = self.locked(|connection| {
             let before = connection.total_changes();
             let tx = connection.transaction()?;
             let result = change(&tx)?;
-            tx.commit()?;
-            if connection.total_changes() != before {
-                self.commits.send_replace(());
-            }
-            Ok(result)
-        })
+            let changed = tx.total_changes() != before;
+            self.commit(tx, changed).map(|()| result)
+        });
+        result.inspect_err(|error| self.note_failure(error))
+    }
+
+    fn commit(&self, tx: Transaction, changed: bool) -> Result<()> {
+        if !changed {
+            return Ok(tx.commit()?);
+        }
+        self.check_in_place()?;
+        tx.commit()?;
+        *self.failure() = None;
+        self.commits.send_replace(());
+        // If the files went during the commit, nobody knows whether the next daemon will find it.
+        self.check_in_place().map_err(|error| Error { kind: ErrorKind::Unconfirmed, ..error })
+    }
+
+    fn note_failure(&self, error: &Error) {
+        if error.kind == ErrorKind::Store {
+            *self.failure() = Some((error.clone(), Instant::now()));
+        }
     }
 
     /// A sync to disk can take a while, and the runtime's other tasks must not wait for it.

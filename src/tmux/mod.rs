@@ -8,14 +8,18 @@ mod host;
 mod listing;
 mod pane;
 mod show;
+mod slots;
 mod target;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use rustix::io::Errno;
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, timeout_at};
 
 pub use guard::{Buffer, Mark, Outcome};
 pub use listing::Place;
@@ -49,7 +53,10 @@ impl Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        let hint = match failure {
+        let hint = match &failure {
+            Failure::Spawn(error) if Errno::from_io_error(error) == Some(Errno::MFILE) => {
+                "the daemon has run out of files: raise `ulimit -Hn`, then run `ackmux daemon stop`"
+            }
             Failure::Spawn(_) => "install tmux 3.2a or later, or set `tmux` in config.toml",
             Failure::NoServer(_) => "start your agent in tmux, or name its server with -L or -S",
             Failure::Timeout | Failure::Command(_) => "`ackmux doctor` checks tmux",
@@ -92,23 +99,30 @@ impl Tmux {
     }
 }
 
+/// Logs the first of a run of failures, since sessions turn `unknown` while tmux cannot be run.
+fn spawn(mut client: Command) -> Result<Child, Failure> {
+    static FAILING: AtomicBool = AtomicBool::new(false);
+    client.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = client.kill_on_drop(true).spawn().map_err(Failure::Spawn);
+    if let (false, Err(failure)) = (FAILING.swap(child.is_err(), Ordering::Relaxed), &child) {
+        tracing::error!("{failure}");
+    }
+    child
+}
+
 async fn reply(
-    mut client: Command,
+    client: Command,
     input: &[u8],
     timeout: Duration,
     socket: &Path,
 ) -> Result<String, Failure> {
-    let mut child = client
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()
-        .map_err(Failure::Spawn)?;
+    let deadline = Instant::now() + timeout;
+    let _slot = timeout_at(deadline, slots::take(socket)).await.map_err(|_| Failure::Timeout)?;
+    let mut child = spawn(client)?;
     let mut stdin = child.stdin.take().expect("stdin is piped");
     let feed = async move { stdin.write_all(input).await };
     let both = async { tokio::join!(feed, child.wait_with_output()) };
-    let (fed, output) = tokio::time::timeout(timeout, both).await.map_err(|_| Failure::Timeout)?;
+    let (fed, output) = timeout_at(deadline, both).await.map_err(|_| Failure::Timeout)?;
     let output = output.map_err(Failure::Spawn)?;
     if output.status.success() {
         fed.map_err(|error| Failure::Command(error.to_string()))?;

@@ -7,6 +7,7 @@ mod dialog;
 mod judge;
 mod limit;
 pub mod progress;
+mod settings_files;
 mod sight;
 mod sweep;
 mod watched;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::join_all;
 use tokio::sync::{Notify, watch};
 
+pub use settings_files::SettingsFiles;
 pub use sight::{Presence, Sight};
 pub use watched::{Began, Hold, Interest, Watched};
 
@@ -27,7 +29,7 @@ use crate::model::{PaneAddress, Result, Session, SessionId};
 use crate::store::Store;
 use crate::tmux::{Failure, Place, Tmux};
 
-/// All that `ackmux daemon reload` reads again.
+/// What `config.toml` and `profiles/` hold.
 pub struct Settings {
     pub config: Config,
     pub profiles: Profiles,

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use testbed::fault::Fault;
+use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, Running, until};
 
 #[test]
@@ -78,7 +78,7 @@ fn a_broken_configuration_is_named_and_a_running_daemon_keeps_the_old_one() {
 fn a_full_disk_refuses_new_messages_types_nothing_and_loses_nothing() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");
-    agent.fault(Fault::Work(true));
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
     // The store alone is on a small disk, which exists only in the daemon's mount namespace.
     let disk = rig.path("disk");
     fs::create_dir_all(rig.home.join("state")).unwrap();
@@ -90,18 +90,31 @@ fn a_full_disk_refuses_new_messages_types_nothing_and_loses_nothing() {
     let daemon = Running(daemon.spawn().unwrap());
     until("the daemon", || rig.daemon_pid().is_some());
     let earlier = rig.post("api", "earlier", &["--agent", "claude"]);
-    rig.await_receipt(&earlier, "queued", "busy");
+    rig.await_receipt(&earlier, "queued", "dialog");
+    let health = || {
+        let mut curl = rig.program("curl");
+        curl.args(["-s", "-w", "%{http_code}", "--unix-socket", "home/state/daemon.sock"]);
+        Running(curl.arg("http://ackmux/healthz").spawn().unwrap()).finish()
+    };
 
     let filler = format!("/proc/{}/root{}/filler", daemon.0.id(), disk.display());
     assert!(fs::write(&filler, vec![0; 1 << 20]).is_err());
     rig.run(&["send", "api", "later", "--agent", "claude"]).exits(1).says("disk may be full");
-    agent.fault(Fault::Work(false));
-    rig.json(3, &["status", &earlier, "--timeout", "2s"]);
-    assert_eq!(agent.truth(), []);
+    agent.keys("\r");
+    let receipt = rig.json(3, &["status", &earlier, "--timeout", "2s"]);
+    assert_eq!((agent.answers().len(), agent.pastes_of("earlier")), (1, 0));
+    assert!(
+        receipt["dialog"].is_null() && receipt["warnings"].to_string().contains("disk is full"),
+        "{receipt}"
+    );
+    health().says("disk is full").says("500");
+    rig.run(&["queue"]).says("disk is full");
+    rig.run(&["doctor"]).exits(1).says("disk is full");
 
     fs::remove_file(filler).unwrap();
     rig.verdict(0, &earlier);
     assert_eq!(agent.prompts(), ["earlier"]);
+    health().says("200");
     rig.run(&["daemon", "stop"]).exits(0);
     daemon.finish().exits(0);
 }

@@ -26,8 +26,11 @@ mod opencode;
 mod people;
 mod queue;
 mod releases;
+mod resources;
 mod sessions;
+mod settings;
 mod soak;
+mod store;
 mod supervisor;
 mod targets;
 

@@ -9,10 +9,12 @@ use strum::VariantNames;
 use crate::model::{EventFilter, JobState, MessageState, Result, SessionState};
 use crate::server::{Reply, Shared};
 
-/// Answers once the store does. It needs no token
+/// Answers once the store does, with an error while the store takes no write. It needs no token
 #[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = Value)))]
 pub async fn health(app: Shared) -> Reply<Value> {
-    app.sessions.store().next_notice_due().map(|_| Json(json!({"ok": true})))
+    let store = app.sessions.store();
+    store.next_notice_due()?;
+    store.check_writable().map(|()| Json(json!({"ok": true})))
 }
 
 fn single(name: &str, kind: &str, help: &str, value: impl std::fmt::Display) -> String {

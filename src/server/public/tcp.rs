@@ -10,23 +10,18 @@ use axum::http::StatusCode;
 use axum::http::uri::Authority;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
 use super::{lock, refusal};
 use crate::config::{HttpSettings, required_secret, secret};
+use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, Result, digest};
 use crate::server::{App, MAX_BODY};
 
 const SHORTEST_TOKEN: usize = 16;
 const AGAIN: Duration = Duration::from_secs(2);
-/// Connections that have no token must not use up the daemon's files.
-const CONNECTIONS: usize = 256;
-const HEADERS: Duration = Duration::from_secs(10);
 
 struct Guard {
     settings: HttpSettings,
@@ -106,24 +101,7 @@ async fn listen(app: &Arc<App>, settings: &HttpSettings) -> Error {
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(guard)
         .with_state(Arc::clone(app));
-    let mut connections = JoinSet::new();
-    loop {
-        while connections.try_join_next().is_some() {}
-        if connections.len() >= CONNECTIONS {
-            connections.join_next().await;
-        }
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(AGAIN).await;
-            continue;
-        };
-        let mut http = hyper::server::conn::http1::Builder::new();
-        let service = TowerToHyperService::new(router.clone());
-        connections.spawn(
-            http.timer(TokioTimer::new())
-                .header_read_timeout(HEADERS)
-                .serve_connection(TokioIo::new(stream), service),
-        );
-    }
+    match HttpServer::new(router, Clients::Anyone).serve(listener).await {}
 }
 
 impl Guard {

@@ -18,6 +18,7 @@ use tokio::sync::Semaphore;
 use super::wire::{Comment, Repository, Review};
 use crate::config::{Repo, WebhookSettings, secret};
 use crate::hooks;
+use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result, digest};
 use crate::source::tickets::{Heard, Tickets};
 use crate::store::Happening;
@@ -25,7 +26,6 @@ use crate::store::Happening;
 pub const MEMO: &str = "hook:";
 /// The events that we read are far smaller, and a poll finds whatever is refused.
 const MAX_BODY: usize = 2 << 20;
-const READ_DEADLINE: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 16;
 const AGAIN: Duration = Duration::from_secs(5);
 
@@ -106,8 +106,7 @@ async fn listen(
     tickets.set_webhook(Some(Ok(listener.local_addr().map_err(cannot)?)));
     let hook = Hook { tickets: Arc::clone(tickets), secret, bodies: Semaphore::new(AT_ONCE) };
     let router = Router::new().fallback(axum::routing::post(receive)).with_state(Arc::new(hook));
-    let ended = axum::serve(listener, router).await.err();
-    Err(cannot(ended.unwrap_or_else(|| std::io::ErrorKind::BrokenPipe.into())))
+    Ok(HttpServer::new(router, Clients::Anyone).serve(listener).await)
 }
 
 async fn receive(
@@ -122,11 +121,9 @@ async fn receive(
     let Some(signature) = signature else {
         return unsigned;
     };
-    let read = async { (hook.bodies.acquire().await, to_bytes(body, MAX_BODY).await) };
-    let (_room, body) = match tokio::time::timeout(READ_DEADLINE, read).await {
-        Ok((room, Ok(body))) => (room, body),
-        Ok(_) => return (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB"),
-        Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the body came too slowly"),
+    let _room = hook.bodies.acquire().await;
+    let Ok(body) = to_bytes(body, MAX_BODY).await else {
+        return (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB");
     };
     let mac = Hmac::<Sha256>::new_from_slice(hook.secret.expose_secret().as_bytes());
     if mac.expect("HMAC takes any key").chain_update(&body).verify_slice(&signature).is_err() {

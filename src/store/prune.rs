@@ -1,0 +1,107 @@
+//! Forgetting what is older than `retention`, in steps so short that no command waits for them.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+
+use super::{REMEMBERED, Store};
+use crate::model::Result;
+
+/// How long one transaction goes on, and how long other tasks then have the store to themselves.
+const STEP: Duration = Duration::from_millis(20);
+const REST: Duration = Duration::from_millis(10);
+/// A row may hold a megabyte, so the time is checked after every few rows.
+const ROWS: usize = 32;
+const PAGES: u32 = 256;
+const INCREMENTAL_VACUUM: u32 = 2;
+
+/// Each table, and which of its rows are old. `?1` is the cutoff in milliseconds.
+const OLD_ROWS: [(&str, &str); 9] = [
+    ("hosts", "heard_at < ?1 - 30 * 86400000"),
+    (
+        "messages",
+        "settled_at < ?1 AND NOT followed
+         AND NOT EXISTS (SELECT 1 FROM arrivals WHERE message = seq AND due > 0)",
+    ),
+    ("notices", "message IS NULL AND seen AND at < ?1"),
+    ("posts", "due IS NULL AND created_at < ?1"),
+    (
+        "jobs",
+        "ended_at < ?1 AND NOT EXISTS
+         (SELECT 1 FROM jobs next WHERE next.ended_at IS NULL AND next.job ->> 'after' = jobs.id)",
+    ),
+    // However short the retention, today's spend must stay.
+    ("spend", "at < ?1 - 86400000"),
+    // A service may repeat a message for a day.
+    ("inbox", "letter IS NULL AND at < ?1 - 86400000"),
+    ("events", "at < ?1"),
+    (
+        "sessions",
+        "state = 'exited' AND state_since < ?1
+         AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)
+         AND NOT EXISTS (SELECT 1 FROM jobs WHERE ended_at IS NULL AND job ->> 'session_id' = sessions.id)
+         AND NOT EXISTS (SELECT 1 FROM charters WHERE session = sessions.id)",
+    ),
+];
+
+/// Letters from other hosts have a cutoff of their own.
+const OLD_ARRIVALS: &str = "expires_at < ?1
+    AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = message AND settled_at IS NULL)";
+
+impl Store {
+    /// Forgets what settled or happened before `cutoff`, and takes its text and its space out of the
+    /// files. This can block its thread for many seconds.
+    pub fn prune(&self, cutoff: Timestamp) -> Result<()> {
+        self.delete("arrivals", OLD_ARRIVALS, Timestamp::now() - REMEMBERED)?;
+        for (table, condition) in OLD_ROWS {
+            self.delete(table, condition, cutoff)?;
+        }
+        self.release_free_pages()?;
+        // The log holds earlier copies of the pages that were changed.
+        self.checkpoint()
+    }
+
+    fn delete(&self, table: &str, condition: &str, cutoff: Timestamp) -> Result<()> {
+        let sql = format!(
+            "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE {condition} LIMIT {ROWS})"
+        );
+        self.in_steps(|db| Ok(db.prepare_cached(&sql)?.execute([cutoff.as_millisecond()])? < ROWS))
+    }
+
+    fn release_free_pages(&self) -> Result<()> {
+        let pragma = |db: &Connection, name| -> Result<u32> {
+            Ok(db.pragma_query_value(None, name, |row| row.get(0))?)
+        };
+        if self.read(|db| pragma(db, "freelist_count"))? == 0 {
+            return Ok(());
+        } else if self.read(|db| pragma(db, "auto_vacuum"))? != INCREMENTAL_VACUUM {
+            // A store that 0.1.0 created can shrink in steps only after it has been rewritten once.
+            return Ok(
+                self.locked(|db| db.execute_batch("PRAGMA auto_vacuum = incremental; VACUUM"))?
+            );
+        }
+        self.in_steps(|db| {
+            // The statement releases one page for each row that is read from it.
+            db.pragma(None, "incremental_vacuum", PAGES, |_| Ok(()))?;
+            Ok(pragma(db, "freelist_count")? == 0)
+        })
+    }
+
+    /// Repeats `work` until it returns true, and commits and rests after each `STEP`.
+    fn in_steps(&self, work: impl Fn(&Connection) -> Result<bool>) -> Result<()> {
+        let step = |db: &Connection| {
+            let began = Instant::now();
+            while began.elapsed() < STEP {
+                if work(db)? {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        while !self.write(|tx| step(tx))? {
+            std::thread::sleep(REST);
+        }
+        Ok(())
+    }
+}
