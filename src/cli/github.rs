@@ -98,7 +98,7 @@ async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
         output::checks(&added.checks);
         if known {
             note(&format!(
-                "{repo} is in {} already; that block was checked, and your flags were not used: edit it there, then `ackmux daemon reload`",
+                "{repo} is in {} already; that block was checked, and your flags were not used: edit it there",
                 file.display()
             ));
         } else if ok {

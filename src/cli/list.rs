@@ -31,7 +31,7 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
         if view.host.is_none() {
             return Err(ErrorKind::Config
                 .because("there is no [fleet] table in the settings")
-                .hint("add one, then `ackmux daemon reload`"));
+                .hint("add one to config.toml"));
         } else if !status_line {
             super::fleet::remarks(&view).iter().for_each(|remark| note(remark));
         }

@@ -51,8 +51,7 @@ impl Checker {
         let files = inputs.as_ref().map(Inputs::hashes).unwrap_or_default();
         let report = match (&model, inputs) {
             (None, _) => {
-                let why =
-                    "no model is configured: set one under [llm], and run `ackmux daemon reload`";
+                let why = "no model is configured: set one under [llm] in config.toml";
                 Err((Distrust::NoProvider, why.to_owned()))
             }
             (_, Err(doubt)) => Err(doubt),
