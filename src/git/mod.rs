@@ -4,6 +4,7 @@ mod history;
 mod layout;
 mod merged;
 mod remove;
+mod version;
 mod work;
 
 use std::ffi::{OsStr, OsString};
@@ -12,6 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use version::OLDEST_VERSION;
 pub use work::describe_work;
 
 use crate::model::text::quoted;

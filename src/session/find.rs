@@ -67,9 +67,8 @@ impl Sessions {
     /// The agent that we know in a pane, or can detect there. One that is suspended still counts.
     pub(super) fn occupant(&self, pane: &Place) -> Option<Session> {
         let here = self.watcher.in_pane(&pane.address);
-        let known = |liveness| {
-            here.iter().find(|watched| process::liveness(watched.session.process) == liveness)
-        };
+        let known =
+            |liveness| here.iter().find(|watched| liveness_of(&watched.session) == liveness);
         let detect = || {
             agent::detect(&self.context().settings().profiles, &pane.address)
                 .filter(|session| !self.names.is_expected(session))
@@ -168,9 +167,8 @@ impl Sessions {
 
     fn enter(&self, session: Session, name: &str) -> Result<Arc<Watched>> {
         let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let is_foreground = |watched: &Arc<Watched>| {
-            process::liveness(watched.session.process) == Liveness::Foreground
-        };
+        let is_foreground =
+            |watched: &Arc<Watched>| liveness_of(&watched.session) == Liveness::Foreground;
         let known = self.watcher.in_pane(&session.pane);
         let same = |w: &&Arc<Watched>| {
             w.session.process == session.process && w.session.profile == session.profile
@@ -198,6 +196,10 @@ impl Sessions {
         let id = self.store().add_session(name, &session)?;
         self.watcher.watch(id, session)
     }
+}
+
+fn liveness_of(session: &Session) -> Liveness {
+    process::liveness_in_pane(session.process, session.pane.pid)
 }
 
 /// The shortest target that means this pane alone.

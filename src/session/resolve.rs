@@ -322,7 +322,7 @@ pub fn exited(name: &str) -> Error {
 
 fn no_agent(target: &str, panes: &[&Place]) -> Error {
     let program = |pane: &&Place| {
-        let job = Process::foreground(pane.address.pid);
+        let job = Process::innermost_job(pane.address.pid);
         job.into_iter().find(|process| !process.is_shell())
     };
     match panes.iter().find_map(program) {

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::pane::{COMMAND, MARK};
-use super::{Failure, Pane, Tmux};
+use super::{Failure, InnerReader, Pane, Tmux};
 use crate::model::{PaneAddress, random_word};
 
 /// A write that tmux reaches this many seconds late is refused.
@@ -104,7 +104,9 @@ impl Tmux {
         let refuse = format!("delete-buffer -b {name} ; display-message -p refused");
         let clock = ["set-option", "-p", "-t", &id, "@ackmux_now", "%s", ";"];
         let guard = ["if-shell", "-F", "-t", &id, &condition, &write, &refuse];
-        match self.run(&[first, &clock, &guard].concat(), &[]).await {
+        let inner_check = seen.inner_reader.map(|reader| fence_unless_in_foreground(reader, &id));
+        let inner_check: Vec<_> = inner_check.iter().flatten().map(String::as_str).collect();
+        match self.run(&[first, &inner_check, &clock, &guard].concat(), &[]).await {
             Ok(said) => {
                 (said.lines().find_map(|line| line.parse().ok())).unwrap_or(Outcome::Uncertain)
             }
@@ -131,6 +133,21 @@ impl Tmux {
         // It fails when the buffer is gone already, which is the aim.
         let _ = self.run(&["delete-buffer", "-b", &buffer.0], &[]).await;
     }
+}
+
+/// A tmux command that changes the pane's mark, and so has the guard refuse, unless the reader is alive
+/// and has its terminal.
+///
+/// Under a relay the pane's foreground command stays the same when the agent goes, so it proves nothing.
+/// tmux runs this check itself, right before the guard, so a stalled daemon or server cannot outdate it.
+fn fence_unless_in_foreground(InnerReader { pid, group }: InnerReader, pane: &str) -> [String; 5] {
+    // Where there is no `ps` that knows `tpgid`, this checks only that the reader is alive.
+    let check = format!(
+        "/bin/sh -c '[ $(ps -o tpgid= -p {pid} || echo {group}) = {group} ] && kill -0 {pid}' \
+         2>/dev/null"
+    );
+    let fence = format!("set-option -p -a -t {pane} @ackmux_mark +");
+    ["if-shell".into(), check, "display-message -p checked".into(), fence, ";".into()]
 }
 
 pub(super) fn is_pane(pane: &PaneAddress) -> String {

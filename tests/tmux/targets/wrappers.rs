@@ -74,6 +74,46 @@ fn a_wrapper_that_is_named_like_a_shell_shows_its_agent_and_shields_its_shell() 
 }
 
 #[test]
+fn no_named_profile_reaches_a_shell_through_a_relay() {
+    let rig = Rig::default();
+    let pane = rig.pane(under_script("api", "PS1='>>> ' $AGENT"), &["bash", "--norc"]);
+    pane.await_text(">>>");
+    let send = ["send", "api", "touch ran", "--agent", "generic", "--timeout", "5s"];
+    rig.run(&send).exits(1).says("is at a shell");
+    assert!(!pane.screen().contains("touch"));
+}
+
+/// tmux sees `script` in the foreground throughout, and the agent's successor moves no cursor.
+#[test]
+fn nothing_is_typed_after_the_agent_has_lost_the_inner_terminal() {
+    for (point, how) in [
+        ("before_paste", Signal::KILL),
+        ("before_submit", Signal::KILL),
+        ("before_submit", Signal::STOP),
+    ] {
+        let rig = Rig::default();
+        let line = "set -m; exec 2>/dev/null; $AGENT; cat >typed";
+        let agent = rig.stand_in(under_script("api", line));
+        let (pid, typed) = (pid_of_the_agent(&rig), agent.folder.join("typed"));
+        let pause = rig.pause_at(point);
+        let id = rig.post("api", "hello", &[]);
+        let pause = pause.reached();
+        signal(pid, how);
+        until("the next program to start", || typed.exists());
+        let written = rig.pause_at(&point.replace("before", "after"));
+        drop(pause);
+        drop(written.reached());
+
+        agent.keys("end\n");
+        let read = || fs::read_to_string(&typed).unwrap();
+        until("our own keys", || read().contains("end"));
+        assert_eq!(read(), "end\n", "{point}");
+        assert_ne!(rig.run(&["--json", "status", &id]).json()["state"], "delivered");
+        signal(pid, Signal::KILL);
+    }
+}
+
+#[test]
 fn a_message_waits_while_the_relay_is_suspended() {
     let rig = Rig::default();
     let start = rig.path("start");

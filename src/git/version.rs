@@ -1,0 +1,25 @@
+//! Which git is installed, and which one ackmux needs.
+
+use std::time::Duration;
+
+use super::Git;
+use crate::model::{ErrorKind, Result};
+use crate::process::Run;
+
+/// The first git with `rev-parse --path-format`. The one newer command, `merge-tree --write-tree`, is
+/// allowed to fail.
+pub const OLDEST_VERSION: (u32, u32) = (2, 31);
+
+impl Git {
+    /// As git words it, such as `2.39.5 (Apple Git-154)`.
+    pub async fn version(&self) -> Result<String> {
+        let (command, deadline) = (["git".into(), "--version".into()], Duration::from_secs(10));
+        let run = Run { command: &command, env: Some(&self.env), deadline, ..Run::default() };
+        let cannot_run = |why: &str| ErrorKind::Git.because(format!("cannot run git: {why}"));
+        let finished = run.finish().await.map_err(|error| cannot_run(&error.to_string()))?;
+        match finished.failure() {
+            Some(failure) => Err(cannot_run(finished.stderr.lines().next().unwrap_or(&failure))),
+            None => Ok(finished.stdout.trim().trim_start_matches("git version ").to_owned()),
+        }
+    }
+}
