@@ -1,6 +1,6 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
-ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessions|soak|targets)::|::a_narrow_pane|::the_attach_commands/)
+ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessions|soak|targets)::|^wrappers::(nothing|claude)|::a_narrow_pane|::the_attach_commands/)
 
 .PHONY: build dist check-dist demo test test-latest lint bench soak captures
 

@@ -39,6 +39,7 @@ mod status;
 mod stop;
 mod submit;
 mod triage;
+mod versions;
 mod wait;
 
 use std::path::PathBuf;

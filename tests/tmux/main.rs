@@ -10,6 +10,7 @@ mod conformance;
 mod crashes;
 mod daemon;
 mod dialogs;
+mod doctor;
 mod drift;
 mod faults;
 mod fleet;
@@ -33,6 +34,7 @@ mod soak;
 mod store;
 mod supervisor;
 mod targets;
+mod wrappers;
 
 use testbed::rig::Rig;
 

@@ -1,7 +1,5 @@
 //! Which pane a name means.
 
-mod wrappers;
-
 use std::collections::BTreeSet;
 
 use testbed::fault::Fault;

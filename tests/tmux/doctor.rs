@@ -1,0 +1,1 @@
+//! What `doctor` says about the versions of agents and of git.
