@@ -5,10 +5,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Driver;
+use super::screen::is_only_on_screen;
+use super::steps::record_start;
 use crate::hooks;
 use crate::model::{
-    Conduct, EventKind, Job, JobReason, JobState, MessageState, Mischance, NoticeKind, Receipt,
-    Result, Turn,
+    Conduct, ErrorKind, EventKind, Job, JobReason, JobState, MessageState, Mischance, NoticeKind,
+    Receipt, Result, Turn,
 };
 use crate::store::Happening;
 
@@ -19,30 +21,20 @@ impl Driver {
     pub(super) async fn end(&self, job: &Job, conduct: &Conduct) -> Result<()> {
         let state = conduct.ending.expect("its end has been decided");
         let mut left = Vec::new();
-        let receipt = self.take_back(job).await;
+        let receipt = self.take_back(job).await?;
         let may_have_arrived = receipt.as_ref().is_some_and(|receipt| {
             !matches!(receipt.state, MessageState::Failed | MessageState::Cancelled)
         });
-        if let Some(receipt) =
-            receipt.as_ref().filter(|receipt| receipt.turn == Some(Turn::Running))
-            && let Some(watched) = self.sessions().watcher.get(receipt.session_id)
-            && job.reason != Some(JobReason::Own(Mischance::Reported))
-        {
-            // Only a person's cancel cuts off a turn.
-            if state != JobState::Cancelled {
-                left.push(
-                    "its turn was left running, and `ackmux job cancel` interrupts that".to_owned(),
-                );
-            } else if let Err(error) = self.sessions().delivery.interrupt(&watched).await {
-                left.push(format!("its turn may still be running: {error}"));
-            } else {
-                let ended = self.until(|| {
-                    Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running))
-                        .then_some(()))
-                });
-                let _ = tokio::time::timeout(WITHDRAWAL, ended).await;
-            }
+        if let Some(receipt) = &receipt {
+            left.extend(self.end_turn(job, state, receipt).await);
         }
+        let was_requested = match (job.reason, &receipt) {
+            (Some(JobReason::Own(Mischance::MessageCancelled)), _) => true,
+            (Some(JobReason::Own(Mischance::TurnInterrupted)), Some(receipt)) => {
+                self.jobs.store().was_ended_on_request(&receipt.id)?
+            }
+            _ => false,
+        };
         if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
             left.extend(self.sessions().roll_back(&job.session, &self.id).await?);
         }
@@ -53,6 +45,8 @@ impl Driver {
         }
         hooks::at("wound_up").await;
         self.jobs.store().amend_job(&self.id, |file| {
+            // The brief may have arrived between the decision to end the job and its withdrawal.
+            receipt.iter().try_for_each(|receipt| record_start(file, receipt))?;
             let job = &mut file.job;
             (job.state, job.ended_at, job.asking) = (state, Some(Timestamp::now()), None);
             job.unknown |= receipt.is_some_and(|receipt| {
@@ -82,6 +76,9 @@ impl Driver {
                     detail.as_deref()
                 },
             )?;
+            if was_requested {
+                file.mark_end_as_requested()?;
+            }
             let happening = match (reason, detail) {
                 (Some(reason), Some(why)) => {
                     Happening::action(kind, JobState::Completed, reason, why)
@@ -95,16 +92,54 @@ impl Driver {
         Ok(())
     }
 
+    /// Interrupts the job's turn if the job was cancelled. Returns what the delegator should know of
+    /// that turn.
+    async fn end_turn(&self, job: &Job, state: JobState, receipt: &Receipt) -> Option<String> {
+        use Mischance::{NoProgress, Reported, TimeLimit};
+        let on_screen = is_only_on_screen(receipt);
+        if on_screen && state == JobState::Completed {
+            return Some("its turn was followed only on the screen, so there is no answer, and a turn that failed would look the same".to_owned());
+        }
+        let is_cut_short =
+            matches!(job.reason, None | Some(JobReason::Own(TimeLimit | NoProgress)));
+        let may_be_running = receipt.turn == Some(Turn::Running)
+            || (on_screen && is_cut_short && job.state != JobState::Checking);
+        if !may_be_running || job.reason == Some(JobReason::Own(Reported)) {
+            return None;
+        }
+        let watched = self.sessions().watcher.get(receipt.session_id)?;
+        // Only a person's cancel cuts off a turn.
+        if state != JobState::Cancelled {
+            let command = if on_screen { "interrupt" } else { "job cancel" };
+            return Some(format!(
+                "its turn was left running, and `ackmux {command}` interrupts that"
+            ));
+        } else if let Err(error) = self.sessions().delivery.interrupt(&watched).await {
+            return Some(format!("its turn may still be running: {error}"));
+        }
+        let ended = self.until(|| {
+            Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running)).then_some(()))
+        });
+        let _ = tokio::time::timeout(WITHDRAWAL, ended).await;
+        None
+    }
+
     /// Cancels its message if that has no verdict yet, and returns how it then stands.
-    async fn take_back(&self, job: &Job) -> Option<Receipt> {
-        let (store, id) = (self.jobs.store(), job.message.as_ref()?);
-        let receipt = store.cancel(id).ok()?;
+    async fn take_back(&self, job: &Job) -> Result<Option<Receipt>> {
+        let (store, Some(id)) = (self.jobs.store(), &job.message) else {
+            return Ok(None);
+        };
+        let receipt = match store.cancel(id) {
+            // It is older than `retention`.
+            Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
+            receipt => receipt?,
+        };
         if receipt.state != MessageState::Sending {
-            return Some(receipt);
+            return Ok(Some(receipt));
         }
         self.sessions().wake(receipt.session_id);
         let settled = self
             .until(|| Ok(Some(store.receipt(id)?).filter(|receipt| !receipt.state.is_pending())));
-        tokio::time::timeout(WITHDRAWAL, settled).await.ok().and_then(Result::ok).or(Some(receipt))
+        tokio::time::timeout(WITHDRAWAL, settled).await.unwrap_or(Ok(receipt)).map(Some)
     }
 }

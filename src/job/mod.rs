@@ -3,11 +3,12 @@
 mod ending;
 mod gate;
 mod requests;
+mod screen;
 mod steps;
 mod watchdog;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -35,6 +36,8 @@ pub struct Jobs {
 struct Driver {
     jobs: Arc<Jobs>,
     id: JobId,
+    /// When this task last read the clock. A jump from there is time in which the machine slept.
+    awake_at: Mutex<Timestamp>,
 }
 
 impl Jobs {
@@ -105,8 +108,8 @@ impl Jobs {
             if (open[at].0.state != JobState::Waiting || open[at].1.ending.is_some())
                 && !drivers.contains_key(&id)
             {
-                drivers
-                    .insert(id.clone(), tokio::spawn(Driver { jobs: Arc::clone(self), id }.run()));
+                let (jobs, awake_at) = (Arc::clone(self), Mutex::new(Timestamp::now()));
+                drivers.insert(id.clone(), tokio::spawn(Driver { jobs, id, awake_at }.run()));
             }
         }
         Ok(())
@@ -139,6 +142,13 @@ fn fail_for(file: &mut JobFile, reason: JobReason, detail: impl ToString) -> Res
 
 impl Driver {
     async fn run(self) {
+        tokio::select! {
+            () = self.run_until_over() => {}
+            never = self.watch_for_sleep() => match never {},
+        }
+    }
+
+    async fn run_until_over(&self) {
         loop {
             let result = match self.load() {
                 Ok((job, _)) if job.state.is_over() => return,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::screen::is_only_on_screen;
 use super::{Driver, fail, fail_for};
 use crate::config::Words;
 use crate::hooks;
@@ -95,8 +96,11 @@ impl Driver {
                 }
             }
             (JobState::Running, _, Some(message)) => {
-                let receipt =
+                let mut receipt =
                     self.receipt(message, |receipt| receipt.turn != Some(Turn::Running)).await?;
+                if is_only_on_screen(&receipt) {
+                    receipt.turn = Some(self.follow_on_screen(&receipt).await?);
+                }
                 self.amend(|file| end_turn(file, receipt))
             }
             (JobState::Checking, Some(session), _) => self.check(job, session).await,
@@ -187,15 +191,20 @@ fn send(file: &mut JobFile, session: SessionId, text: String) -> Result<()> {
     })
 }
 
+/// Marks the job as started by its first message that has been delivered.
+pub(super) fn record_start(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
+    if receipt.state != MessageState::Delivered || file.job.started_at.is_some() {
+        return Ok(());
+    }
+    file.job.started_at = receipt.settled_at;
+    file.log(&Happening::new(EventKind::JobStarted, "started", None))
+}
+
 fn arrive(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
     match (receipt.state, receipt.reason) {
         (MessageState::Delivered, _) => {
             file.job.state = JobState::Running;
-            if file.job.started_at.is_some() {
-                return Ok(());
-            }
-            file.job.started_at = receipt.settled_at;
-            file.log(&Happening::new(EventKind::JobStarted, "started", None))
+            record_start(file, receipt)
         }
         (state, Some(reason)) => {
             file.job.unknown = state == MessageState::Unknown;
@@ -228,11 +237,7 @@ fn end_turn(file: &mut JobFile, receipt: Receipt) -> Result<()> {
             );
         }
         _ => {
-            return fail(
-                file,
-                Mischance::TurnUnknown,
-                "the agent's record does not say how its turn ended",
-            );
+            return fail(file, Mischance::TurnUnknown, "nothing shows how its turn ended");
         }
     }
     Ok(())

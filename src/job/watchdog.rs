@@ -1,8 +1,9 @@
 //! Watching a job's limits, and its agent's need of a person.
 
+use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Driver, fail};
 use crate::model::{EventKind, Job, JobState, Mischance, NoticeKind, Result, SessionState};
@@ -14,13 +15,42 @@ const AFTER_RESTART: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
 /// A dialog that is answered sooner, as by `--trust`, needed nobody.
 const LASTING: Duration = Duration::from_millis(400);
+/// A longer gap between two readings of the clock is a sleep, and not just a busy machine.
+const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
 
 impl Driver {
+    /// Reads the clock often enough, in every state of the job, that a gap means a sleep.
+    pub(super) async fn watch_for_sleep(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(TICK).await;
+            if let Err(error) = self.discount_sleep() {
+                tracing::error!(job = %self.id, "cannot leave a sleep out of its time: {error}");
+            }
+        }
+    }
+
+    /// Moves the start of `max_time` along with any jump of the clock, and returns the time now.
+    /// The start is stored, so that a sleep stays left out after a restart of the daemon.
+    fn discount_sleep(&self) -> Result<Timestamp> {
+        let mut awake_at = self.awake_at.lock().expect("no panic holds this lock");
+        let now = Timestamp::now();
+        let gap = now.duration_since(*awake_at);
+        if gap.abs() >= SHORTEST_SLEEP {
+            self.amend(|file| {
+                file.conduct.began_at = file.conduct.began_at.map(|began| now.min(began + gap));
+                Ok(())
+            })?;
+        }
+        *awake_at = now;
+        Ok(now)
+    }
+
     /// Returns once the job's end has been decided, here or elsewhere.
     pub(super) async fn guard(&self) -> Result<()> {
         let (mut progress, mut reports, mut looked) = (Progress::default(), 0, Instant::now());
         let mut blocked_since = None;
         loop {
+            let now = self.discount_sleep()?;
             let (job, conduct) = self.load()?;
             if conduct.ending.is_some() {
                 return Ok(());
@@ -49,7 +79,7 @@ impl Driver {
             let spent = conduct
                 .began_at
                 .filter(|_| job.state.is_active())
-                .map(|began| Timestamp::now().duration_since(began).unsigned_abs());
+                .map(|began| now.duration_since(began).unsigned_abs());
             let words = humantime::format_duration;
             // Its turn may have ended in good time, while no daemon ran.
             let catching_up = self.jobs.since.elapsed() < conduct.max_time.min(AFTER_RESTART);

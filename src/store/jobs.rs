@@ -113,6 +113,15 @@ impl JobFile<'_> {
         change(self.db, sql, params![self.job.id, now(), kind, detail, GRACE_MS]).map(drop)
     }
 
+    /// For an end that someone has asked for: lists no notice, and tells only a delegator that is
+    /// not a person at this machine.
+    pub fn mark_end_as_requested(&self) -> Result<()> {
+        match notices::is_local_person(&self.conduct.origin) {
+            true => self.dismiss_notices(),
+            false => self.unlist_notices(),
+        }
+    }
+
     /// They are still passed on.
     pub fn unlist_notices(&self) -> Result<()> {
         let sql = "UPDATE notices SET seen = 1 WHERE job = (SELECT seq FROM jobs WHERE id = ?1) AND NOT seen";

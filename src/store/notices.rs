@@ -17,6 +17,10 @@ const TOGETHER_MS: i64 = 100;
 /// Agents of different kinds that meet a limit further apart than this have met different ones.
 const ONE_LIMIT_MS: i64 = 10 * 60_000;
 
+/// A turn that is interrupted within this time after a request to ackmux was ended by that request.
+/// Some agents record no interruption, so that their turn is known to be over only after a silence.
+const REQUEST_TO_END_MS: i64 = 30_000;
+
 const SELECT: &str = "SELECT n.*, m.id AS message_id, j.id AS job_id, s.id AS session_id,
     coalesce(m.origin, j.conduct -> 'origin') AS origin, coalesce(s.name, j.job ->> 'session') AS name
     FROM notices n LEFT JOIN messages m ON m.seq = n.message LEFT JOIN jobs j ON j.seq = n.job
@@ -68,6 +72,41 @@ pub(super) fn raise(
     Ok(())
 }
 
+/// Whether someone has just had ackmux interrupt this message's turn, or answer a dialog in that turn.
+/// A turn that has stalled does not count, because then the health checks interrupt it unasked.
+pub(super) fn was_ended_on_request(db: &Connection, message: &MessageId) -> Result<bool> {
+    let sql = "SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session
+               JOIN events delivered ON delivered.message = m.id AND delivered.kind = 'message.delivered'
+               JOIN events request ON request.seq > delivered.seq AND request.session_id = s.id
+               WHERE m.id = ?1 AND request.at >= ?2 AND request.outcome != 'refused'
+               AND (request.kind = 'turn.interrupt'
+                    OR request.kind IN ('dialog.answer', 'dialog.dismiss') AND s.state != 'exited')
+               AND NOT EXISTS (SELECT 1 FROM notices WHERE message = m.seq AND kind = 'stalled') LIMIT 1";
+    Ok(one(db, sql, params![message, now() - REQUEST_TO_END_MS], |_| Ok(()))?.is_some())
+}
+
+/// An interruption that was asked for is no failure, and so is never listed. A person at this machine
+/// needs no word of it. Any other sender is still told, since that sender may be waiting for an answer.
+pub(super) fn raise_interrupted(db: &Connection, message: &MessageId) -> Result<()> {
+    if !was_ended_on_request(db, message)? {
+        return raise(db, message, NoticeKind::TurnInterrupted, None, None);
+    }
+    let sql = "SELECT origin FROM messages WHERE id = ?1";
+    let origin: Option<Origin> = one(db, sql, [message], |row| json(row, "origin"))?;
+    if origin.as_ref().is_some_and(is_local_person) {
+        return Ok(());
+    }
+    raise(db, message, NoticeKind::TurnInterrupted, None, None)?;
+    let unlist =
+        "UPDATE notices SET seen = 1 WHERE message = (SELECT seq FROM messages WHERE id = ?1)";
+    change(db, unlist, [message]).map(drop)
+}
+
+/// Whether the sender is at this machine, and is no agent.
+pub(super) fn is_local_person(origin: &Origin) -> bool {
+    matches!(origin, Origin::Local { sender } if sender.as_ref().is_none_or(|sender| sender.session.is_none()))
+}
+
 /// Raises news of a session, unless the same still stands. One limit is one piece of news, however
 /// many sessions meet it. What `notify_on` asks for is no trouble, and so is listed nowhere.
 pub(super) fn raise_for_session(
@@ -94,11 +133,23 @@ pub(super) fn outdate(db: &Connection, session: SessionId) -> Result<()> {
 
 pub(super) fn dismiss(db: &Connection, message: &MessageId) -> Result<()> {
     let sql = "UPDATE notices SET seen = 1, due = NULL
-               WHERE NOT seen AND message = (SELECT seq FROM messages WHERE id = ?1)";
+               WHERE (NOT seen OR due NOT NULL) AND message = (SELECT seq FROM messages WHERE id = ?1)";
     change(db, sql, [message]).map(drop)
 }
 
 impl Store {
+    pub fn was_ended_on_request(&self, message: &MessageId) -> Result<bool> {
+        self.read(|db| was_ended_on_request(db, message))
+    }
+
+    /// Whether ackmux has interrupted a turn of this message's session since the message was delivered.
+    pub fn was_interrupted_since_delivery(&self, message: &MessageId) -> Result<bool> {
+        let sql = "SELECT 1 FROM events delivered JOIN events later ON later.seq > delivered.seq
+                   WHERE delivered.message = ?1 AND delivered.kind = 'message.delivered'
+                   AND later.session_id = delivered.session_id AND later.kind = 'turn.interrupt' LIMIT 1";
+        self.read(|db| Ok(one(db, sql, [message], |_| Ok(()))?.is_some()))
+    }
+
     pub fn raise_stuck(&self, message: &MessageId, reason: Reason) -> Result<()> {
         self.write(|tx| raise(tx, message, NoticeKind::Stuck, Some(reason), None))
     }

@@ -1,0 +1,42 @@
+//! Following a job's turn on the screen, where no transcript tells of that turn.
+
+use std::time::{Duration, Instant};
+
+use super::Driver;
+use crate::model::{MessageState, Proof, Receipt, Result, SessionState, Turn};
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// Whether the message has been delivered, and only the screen can tell how its turn goes.
+pub(super) fn is_only_on_screen(receipt: &Receipt) -> bool {
+    receipt.state == MessageState::Delivered
+        && receipt.proof == Some(Proof::Screen)
+        && matches!(receipt.turn, None | Some(Turn::Unknown))
+}
+
+impl Driver {
+    /// Waits until the agent has come to rest, and tells how the message's turn seems to have ended.
+    pub(super) async fn follow_on_screen(&self, receipt: &Receipt) -> Result<Turn> {
+        let Some(watched) = self.sessions().watcher.get(receipt.session_id) else {
+            return Ok(Turn::Unknown);
+        };
+        let (_interest, profile) = (watched.interest(), watched.profile());
+        let (mut has_worked, mut idle_since) = (false, None);
+        loop {
+            let state = watched.sight().state;
+            has_worked |= matches!(state, SessionState::Working | SessionState::Blocked);
+            idle_since =
+                idle_since.or(Some(Instant::now())).filter(|_| state == SessionState::Idle);
+            // A turn may be slow to show at all, and an agent may look idle between two of its steps.
+            let rest = if has_worked { profile.timing.see } else { profile.timing.record };
+            match state {
+                SessionState::Exited => return Ok(Turn::Unknown),
+                SessionState::Limited => return Ok(Turn::Error),
+                _ if idle_since.is_some_and(|since| since.elapsed() >= rest) => break,
+                _ => tokio::time::sleep(TICK).await,
+            }
+        }
+        let interrupted = self.jobs.store().was_interrupted_since_delivery(&receipt.id)?;
+        Ok(if interrupted { Turn::Interrupted } else { Turn::Completed })
+    }
+}
