@@ -1,13 +1,14 @@
 //! Submitting text that is in the box and belongs to no delivery.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::courier::Saved;
 use super::hands::{Stroke, held, until, write};
 use super::state::Stage;
 use crate::agent::{Extent, InputBox, Ours, Prepared, Shown};
-use crate::model::{ErrorKind, MessageId, Reason, Result, digest};
-use crate::watch::{Sight, Watched};
+use crate::model::{ErrorKind, MessageId, MessageState, Proof, Reason, Result, Verdict, digest};
+use crate::watch::{Hold, Sight, Watched};
 
 /// A message that was given up on while its text was out of sight, and is now all that the box holds.
 pub struct Stranded {
@@ -60,7 +61,7 @@ pub fn stranded(watched: &Watched, sight: &Sight) -> Result<Option<Stranded>> {
 ///
 /// `unanswered` is the screen on which the last such Enter had no effect.
 pub async fn submit(
-    watched: &Watched,
+    watched: &Arc<Watched>,
     only: Option<&str>,
     unanswered: &mut Option<Arc<str>>,
 ) -> Result<bool> {
@@ -77,6 +78,8 @@ pub async fn submit(
             )
             .hint("`ackmux attach TARGET` takes you to it"));
     }
+    let unknown = watched.context().store.last_unknown(watched.id)?;
+    let is_ours = stranded.is_some();
     if let Some(Stranded { ours: Ours { probes: probes @ 1.., .. }, .. }) = stranded {
         let keys = profile.keys.backspace.repeat(probes.into());
         write(watched, |sight| {
@@ -99,7 +102,36 @@ pub async fn submit(
         None => sight.obstacle.is_some_and(|reason| reason != Reason::NotSettled),
     };
     *unanswered = until(watched, gone).await.err().map(|last| Arc::clone(&last.capture));
+    if let Some(unknown) = unknown.filter(|_| unanswered.is_none()) {
+        let (watched, hold) = (Arc::clone(watched), watched.hold_queue());
+        tokio::spawn(async move {
+            if let Err(error) = await_proof(&watched, &unknown.id, is_ours, hold).await {
+                tracing::error!(message = %unknown.id, "cannot record a late submit: {error}");
+            }
+        });
+    }
     Ok(unanswered.is_none())
+}
+
+/// Holds the queue until the record of an `unknown` message has had time to come, because a resend of
+/// that message may be next. `is_ours` is set where the submitted text was certainly that message.
+async fn await_proof(watched: &Watched, id: &MessageId, is_ours: bool, _hold: Hold) -> Result<()> {
+    const RECHECK: Duration = Duration::from_millis(20);
+    let store = &watched.context().store;
+    if watched.transcript().is_none() {
+        return if is_ours { store.settle(id, Verdict::Delivered(Proof::Screen)) } else { Ok(()) };
+    }
+    let proven = async {
+        while store.receipt(id)?.state == MessageState::Unknown {
+            tokio::time::sleep(RECHECK).await;
+        }
+        Ok(())
+    };
+    match tokio::time::timeout(watched.profile().timing.record, proven).await {
+        Ok(result) => result,
+        Err(_) if is_ours => store.give_up_resends(id),
+        Err(_) => Ok(()),
+    }
 }
 
 /// The text in an idle agent's box.

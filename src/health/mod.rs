@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub use sentinel::submission;
+pub use sentinel::{submission, submit_stranded};
 
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
 use crate::session::Sessions;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::delivery::{fingerprint, stranded};
-use crate::model::{EventKind, NoticeKind, Result, SessionState};
+use crate::model::{EventKind, MessageId, NoticeKind, Result, SessionState};
 use crate::session::Sessions;
 use crate::store::{Happening, Leftover, SessionRow};
 use crate::watch::{Presence, Watched};
@@ -88,6 +88,23 @@ pub async fn check(
     store.set_leftover(row.id, Some(&leftover))?;
     let why = format!("it has stayed in the input box; try {}", leftover.submits);
     log(submission(&sessions.delivery.submit(watched, Some(text)).await, &why))
+}
+
+/// Submits an `unknown` message now, if its text is all that the input box holds. A resend of that
+/// message would otherwise wait behind the text until the next checks.
+pub async fn submit_stranded(
+    sessions: &Sessions,
+    watched: &Arc<Watched>,
+    id: &MessageId,
+) -> Result<()> {
+    let sight = watched.settled_look().await;
+    let is_in_box = stranded(watched, &sight)?.is_some_and(|stranded| stranded.id == *id);
+    let Some(input) = sight.reading.input.as_ref().filter(|_| is_in_box) else {
+        return Ok(());
+    };
+    let result = sessions.delivery.submit(watched, Some(fingerprint(input))).await;
+    let why = "its resend was asked for while it was still in the input box";
+    sessions.store().log_message(id, &submission(&result, why))
 }
 
 /// The event for a submit that belonged to no delivery.

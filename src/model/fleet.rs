@@ -82,13 +82,14 @@ pub enum Purport {
         target: String,
         text: String,
         manner: Manner,
+        /// The `unknown` message that this one repeats, which may yet be delivered on that host.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        resend_of: Option<MessageId>,
     },
     /// Cancels it, or bars it if it has not come yet.
     Recall,
     /// Asks how one stands that the host has taken.
-    Inquire {
-        cancel: bool,
-    },
+    Inquire { cancel: bool },
 }
 
 /// From a message's host to its sender: all that is known of its fate.

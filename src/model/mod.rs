@@ -27,6 +27,7 @@ mod fleet;
 mod health;
 mod id;
 mod job;
+pub mod key;
 mod lifecycle;
 mod message;
 mod notice;

@@ -1,34 +1,59 @@
 //! Taking messages in.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Json;
+use axum::extract::Query;
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
+use tokio::time::timeout;
 
 use super::fleet::undeclared;
 use super::{App, Body, Reply, Shared};
 use crate::api::{Caller, Resend, Send, Target};
+use crate::health::submit_stranded;
 use crate::model::text::clean;
 use crate::model::{
-    Error, ErrorKind, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId,
+    Error, ErrorKind, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId, key,
 };
 use crate::session::{Purpose, check, exited};
-use crate::tmux::Place;
+use crate::tmux::{Failure, Place};
 use crate::watch::Watched;
 
-const MAX_KEY_BYTES: usize = 256;
 pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
 
-pub async fn send(app: Shared, Body(request): Body<Send>) -> Reply<Vec<Receipt>> {
-    take_in(&app, request, None).await.map(Json)
+/// The query of a send whose client has a deadline.
+#[derive(serde::Deserialize)]
+pub struct SendQuery {
+    /// How long tmux may take to list its panes.
+    tmux_timeout_ms: Option<u64>,
+}
+
+pub async fn send(
+    app: Shared,
+    Query(query): Query<SendQuery>,
+    Body(request): Body<Send>,
+) -> Reply<Vec<Receipt>> {
+    let tmux_timeout = query.tmux_timeout_ms.map_or(Duration::MAX, Duration::from_millis);
+    take_in_within(&app, request, None, tmux_timeout).await.map(Json)
 }
 
 /// Without `from`, the origin is the caller's pane.
-pub async fn take_in(app: &App, mut request: Send, from: Option<Origin>) -> Result<Vec<Receipt>> {
+pub async fn take_in(app: &App, request: Send, from: Option<Origin>) -> Result<Vec<Receipt>> {
+    take_in_within(app, request, from, Duration::MAX).await
+}
+
+/// After `tmux_timeout`, tmux counts as silent. A named session can take the message even then.
+async fn take_in_within(
+    app: &App,
+    mut request: Send,
+    from: Option<Origin>,
+    tmux_timeout: Duration,
+) -> Result<Vec<Receipt>> {
     let (text, changes) = clean(&request.text)?;
-    if request.key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
+    let key_bytes = request.key.as_deref().map(|key| key::without_owner(key).len());
+    if key_bytes.is_some_and(|bytes| !(1..=key::MAX_BYTES).contains(&bytes)) {
         return Err(ErrorKind::Usage.because("a key is 1 to 256 bytes"));
     }
     // A client that asks again gets its receipts, even if the target has gone since.
@@ -46,6 +71,8 @@ pub async fn take_in(app: &App, mut request: Send, from: Option<Origin>) -> Resu
             .because("a target is empty")
             .hint("`ackmux list` shows the agents"));
     }
+    let began = Instant::now();
+    let time_left = || tmux_timeout.saturating_sub(began.elapsed());
     let panes = OnceCell::new();
     let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
     for to in &request.to {
@@ -55,7 +82,10 @@ pub async fn take_in(app: &App, mut request: Send, from: Option<Origin>) -> Resu
                 (app.queue_for(&undeclared(abroad, request.agent.as_deref())?)?, Vec::new())
             }
             None => {
-                let list = async || app.sessions.panes(&request.socket).await.map_err(Error::from);
+                let list = async || {
+                    let panes = timeout(time_left(), app.sessions.panes(&request.socket)).await;
+                    panes.unwrap_or(Err(Failure::Timeout)).map_err(Error::from)
+                };
                 addressee(app, &request, panes.get_or_init(list).await, &target, &text)?
             }
         };
@@ -67,7 +97,9 @@ pub async fn take_in(app: &App, mut request: Send, from: Option<Origin>) -> Resu
     let panes = panes.into_inner().and_then(Result::ok).unwrap_or_default();
     let origin = match from {
         Some(origin) => origin,
-        None => origin(app, request.caller, &panes).await,
+        None => timeout(time_left(), origin(app, request.caller.clone(), &panes))
+            .await
+            .unwrap_or(Origin::Local { sender: None }),
     };
     let message = |(session, warnings, id)| Message {
         id,
@@ -121,7 +153,12 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
                 "message {of} is {}, so sending it again would double it",
                 first.state
             ))
-            .hint(format!("`ackmux status {of} --wait` follows it")));
+            .hint(match first.state {
+                MessageState::Delivered => {
+                    format!("`ackmux status {of} --reply` prints its answer")
+                }
+                _ => format!("`ackmux status {of} --wait` follows it"),
+            }));
     }
     let abroad = match &mut request.to {
         Some(to) => app.locate_target(to).await?,
@@ -148,7 +185,7 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
         key: message
             .key
             .filter(|_| first.state != MessageState::Unknown)
-            .or_else(|| Some(format!("resend-{of}"))),
+            .or_else(|| Some(key::of_resend(of))),
         origin: match ticket {
             Some(_) => message.origin,
             None => origin(&app, request.caller, &[]).await,
@@ -156,10 +193,23 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
         expires_at: after(first.created_at.duration_until(first.expires_at).unsigned_abs()),
         ..message
     };
+    let may_be_in_box = first.state == MessageState::Unknown;
+    if may_be_in_box && session != first.session_id {
+        // The sentinel would otherwise submit the first copy to the first agent.
+        store.cancel(of)?;
+    }
     let receipt = match ticket {
         Some(name) => store.receipt(&app.tickets.resend(&name, of, &message)?)?,
         None => app.sessions.enqueue(&[message]).await?.remove(0),
     };
+    if let Some(watched) = app.sessions.watcher.get(session).filter(|_| may_be_in_box) {
+        let (sessions, of) = (Arc::clone(&app.sessions), of.clone());
+        tokio::spawn(async move {
+            if let Err(error) = submit_stranded(&sessions, &watched, &of).await {
+                tracing::warn!("cannot submit what is left of {of} in the input box: {error}");
+            }
+        });
+    }
     // The message is stored, so this must not turn the answer into an error.
     if let Err(error) = store.dismiss_notices(std::slice::from_ref(of)) {
         tracing::warn!("cannot dismiss the notices of {of}: {error}");

@@ -5,10 +5,11 @@ use sha2::{Digest, Sha256};
 
 use super::columns::{Json, change, one};
 use super::messages::receipt;
+use super::progress::resends;
 use super::{Happening, Store, now};
 use crate::model::{
     ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageId,
-    MessageState, Receipt, Result, SessionId,
+    MessageState, Receipt, Result, SessionId, key,
 };
 
 /// The live message with key ?3 in the pane of session ?2. A key outlasts its agent and its profile.
@@ -65,6 +66,9 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
     let letter = "INSERT INTO letters (message, host) SELECT ?1, host FROM sessions WHERE id = ?2 AND host NOT NULL";
     change(db, letter, params![seq, message.session])?;
     Happening::new(EventKind::Queued, MessageState::Queued, None).of_message(db, &message.id)?;
+    if let Some(original) = message.key.as_deref().and_then(key::original) {
+        resends::share_result(db, &original)?;
+    }
     Ok(message.id.clone())
 }
 

@@ -7,7 +7,7 @@ use super::columns::{Time, all, json, one, time};
 use super::{Store, now};
 use crate::model::{
     Charter, Course, Dialog, Error, ErrorKind, Manner, Message, MessageId, MessageState, Reason,
-    Receipt, Result, Scene, SessionId, Turn,
+    Receipt, Result, Scene, SessionId, Turn, key,
 };
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
@@ -91,7 +91,7 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         changes: json(row, "changes")?,
         warnings: json(row, "warnings")?,
         attempts: row.get("attempts")?,
-        key: row.get("key")?,
+        key: row.get::<_, Option<String>>("key")?.map(|key| key::without_owner(&key).to_owned()),
         bytes: row.get("bytes")?,
         created_at: time(row, "created_at")?,
         expires_at: time(row, "expires_at")?,

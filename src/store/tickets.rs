@@ -111,13 +111,14 @@ impl Docket<'_> {
     }
 
     /// Whether a message joined the turn of an earlier one from its origin, and got the same reply.
+    /// A resend that was never typed has no record, and its reply is posted in its original's place.
     pub fn shares_reply(&self, id: &MessageId) -> Result<bool> {
         let sql = "SELECT 1 FROM messages m JOIN replies mine ON mine.message = m.seq
                    JOIN events arrived ON arrived.message = m.id AND arrived.kind = 'message.delivered'
                    JOIN events ended ON ended.seq > arrived.seq AND ended.kind = 'turn.ended'
                    JOIN messages o ON o.id = ended.message AND o.origin = m.origin AND o.seq < m.seq
                    JOIN replies theirs ON theirs.message = o.seq AND theirs.text = mine.text
-                   WHERE m.id = ?1 LIMIT 1";
+                   WHERE m.id = ?1 AND m.record NOT NULL LIMIT 1";
         Ok(one(self.db, sql, [id], |_| Ok(()))?.is_some())
     }
 }

@@ -10,10 +10,11 @@ use super::Abroad;
 use crate::api::fleet::{Visit, Wish};
 use crate::api::{Answered, Explanation, Peeked, SessionInfo, Spawned, Text, Waited};
 use crate::model::{
-    Choice, Error, ErrorKind, Host, Message, Order, Readiness, Receipt, Result, SessionId,
-    SessionState, Start, Stopped, Token,
+    Choice, Error, ErrorKind, EventKind, Host, Message, Order, Readiness, Receipt, Result,
+    SessionId, SessionState, Start, Stopped, Token,
 };
 use crate::server::{App, LONGEST_HOLD};
+use crate::store::Happening;
 
 /// Between two tries at a host that does not answer, and at one whose report is on its way.
 const AGAIN: Duration = Duration::from_secs(1);
@@ -126,7 +127,13 @@ impl Abroad {
     }
 
     pub async fn answer(&self, app: &App, choice: Choice) -> Result<Answered> {
+        let dismiss = choice.dismiss;
         let answered: Answered = self.ask(app, Wish::Answer(choice)).await?;
+        // If the answer ends a turn, this event shows that the end was asked for here.
+        if let Ok(session) = app.queue_for(self) {
+            let kind = if dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
+            app.sessions.log(session, &Happening::new(kind, "closed", None));
+        }
         Ok(Answered { session: self.named(&answered.session), ..answered })
     }
 

@@ -15,8 +15,8 @@ use crate::config::Privilege;
 use crate::hooks;
 use crate::model::text::printable;
 use crate::model::{
-    Error, ErrorKind, HostName, Letter, MAX_MESSAGE_BYTES, Message, Origin, Purport, Reason,
-    Result, Verdict,
+    Error, ErrorKind, HostName, Letter, MAX_MESSAGE_BYTES, Message, MessageId, Origin, Purport,
+    Reason, Result, SessionId, Verdict, key,
 };
 use crate::session::check;
 use crate::store::{Arrival, REMEMBERED};
@@ -89,6 +89,21 @@ impl Fleet {
         Ok(())
     }
 
+    /// The key that links a resend to its original. A host may name only a message of its own.
+    fn resend_key(
+        &self,
+        host: &HostName,
+        session: SessionId,
+        original: Option<&MessageId>,
+    ) -> Result<Option<String>> {
+        let Some(original) = original else {
+            return Ok(None);
+        };
+        let (store, key) = (self.store(), key::of_resend(original));
+        let is_usable = store.has_arrived(host, original)? && store.keyed(session, &key)?.is_none();
+        Ok(is_usable.then_some(key))
+    }
+
     async fn take_letter(
         &self,
         link: &Link,
@@ -121,7 +136,7 @@ impl Fleet {
             Purport::Deliver { .. } if letter.expires_at <= now => {
                 Arrival::Ending(Verdict::Failed(Reason::Expired))
             }
-            Purport::Deliver { target, text, manner } => {
+            Purport::Deliver { target, text, manner, resend_of } => {
                 let message = async {
                     refusal(
                         &link.settings,
@@ -142,7 +157,7 @@ impl Fleet {
                         changes: Vec::new(),
                         warnings: check(&watched, text, *manner)?,
                         manner: *manner,
-                        key: None,
+                        key: self.resend_key(host, watched.id, resend_of.as_ref())?,
                         origin: Origin::Host { name: host.clone() },
                         expires_at: letter.expires_at,
                     })

@@ -58,7 +58,8 @@ impl Fleet {
                 let message = self.store().message(id)?;
                 let (_, target) =
                     self.store().address(message.session)?.expect("a letter is for another host");
-                Purport::Deliver { target, text: message.text, manner: message.manner }
+                let resend_of = message.key.as_deref().and_then(crate::model::key::original);
+                Purport::Deliver { target, text: message.text, manner: message.manner, resend_of }
             }
         };
         Ok(Letter {

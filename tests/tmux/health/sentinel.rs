@@ -7,21 +7,42 @@ use crate::NOTHING;
 /// Has a message given up on while the agent is stalled, with its text in the box and every Enter
 /// so far swallowed. The agent then swallows `more`. Returns its id, and how many Enters it has had.
 fn strand(rig: &Rig, agent: &StandIn, text: &str, more: u32) -> (String, usize) {
-    // No check comes while the agent is stalled.
-    let watchful = std::fs::read_to_string(rig.home.join("config.toml")).unwrap();
-    rig.configure("config.toml", &watchful.replace("'100ms'", "'1h'"));
+    let stranded = strand_unchecked(rig, &agent.name, agent, text, more);
+    resume_checks(rig);
+    stranded
+}
+
+fn set_interval(rig: &Rig, from: &str, to: &str) {
+    let settings = std::fs::read_to_string(rig.home.join("config.toml")).unwrap();
+    rig.configure("config.toml", &settings.replace(from, to));
+    rig.json(0, &["daemon", "start"]);
+    rig.json(0, &["daemon", "reload"]);
+}
+
+fn resume_checks(rig: &Rig) {
+    set_interval(rig, "'1h'", "'100ms'");
+}
+
+/// As `strand`, but no health check comes until `resume_checks`. The sender may be another host.
+fn strand_unchecked(
+    sender: &Rig,
+    target: &str,
+    agent: &StandIn,
+    text: &str,
+    more: u32,
+) -> (String, usize) {
+    let rig = agent.rig;
+    set_interval(rig, "'100ms'", "'1h'");
     let pause = rig.pause_at("before_submit");
-    let id = rig.post(&agent.name, text, &["--expires", "4s"]);
+    let id = sender.post(target, text, &["--expires", "4s"]);
     let pause = pause.reached();
     agent.fault(Fault::Stall(true));
     drop(pause);
-    rig.verdict(4, &id);
+    sender.verdict(4, &id);
     let enters = 1 + rig.events(&["--message", &id, "--kind", "message.resubmit"]).len();
     agent.fault(Fault::SwallowEnters(enters as u32 + more));
     agent.fault(Fault::Stall(false));
     until("the agent to catch up", || agent.enters() == enters);
-    rig.configure("config.toml", &watchful);
-    rig.json(0, &["daemon", "reload"]);
     (id, enters)
 }
 
@@ -96,4 +117,64 @@ fn submit_foreign_leaves_a_working_agent_and_a_delivery_s_retries_alone() {
         (idle.prompts(), working.enters(), retried.enters()),
         (vec!["theirs".to_owned()], 0, 4)
     );
+}
+
+/// Stores a resend while the first copy is in the box, lets the checks go on, and returns the new id.
+fn resend_stranded(sender: &Rig, target: &str, agent: &StandIn, flags: &[&str]) -> String {
+    let (id, _) = strand_unchecked(sender, target, agent, "hello", 0);
+    let again = sender.run(&[&["resend", &id, "--no-wait"], flags].concat()).exits(0);
+    if agent.rig.home != sender.home {
+        until("the resend to reach its host", || agent.rig.outcomes("message.queued").len() == 2);
+    }
+    resume_checks(agent.rig);
+    again.stdout.trim().to_owned()
+}
+
+#[test]
+fn a_resend_of_text_that_is_still_in_the_box_gives_one_copy_and_its_reply() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    let again = resend_stranded(&rig, "api", &agent, &[]);
+    let again = rig.json(0, &["status", &again, "--reply", "--timeout", "60s"]);
+    rig.json(0, &["send", "api", "next"]);
+    assert_eq!(agent.prompts(), ["hello", "next"]);
+    assert_eq!((&again["proof"], &again["reply"]), (&"transcript".into(), &"heard: hello".into()));
+}
+
+#[test]
+fn a_resend_submits_the_first_copy_at_once_and_types_no_second_even_without_a_record() {
+    let rig = hasty();
+    let timing = "[timing]\nresubmit = ['200ms']\nsee = '500ms'\ngive_up = '1s'\nrecord = '1s'";
+    rig.configure("profiles/claude.toml", timing);
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::HoldRecords(true));
+    let (id, _) = strand_unchecked(&rig, "api", &agent, "hello", 0);
+    assert_eq!(rig.json(4, &["resend", &id, "--timeout", "60s"])["reason"], "no_record");
+    assert_eq!(agent.pastes_of("hello"), 1);
+}
+
+#[test]
+fn a_resend_to_another_agent_keeps_the_first_copy_from_being_submitted() {
+    let rig = hasty();
+    let (agent, other) = (rig.stand_in("api"), rig.stand_in("other"));
+    rig.verdict(0, &resend_stranded(&rig, "api", &agent, &["--to", "other"]));
+    until("a check", || !happened(&rig, "input.stuck").is_empty());
+    assert_eq!(happened(&rig, "input.stuck"), ["api foreign"]);
+    assert_eq!((agent.prompts(), other.prompts()), (Vec::new(), vec!["hello".to_owned()]));
+}
+
+#[test]
+fn a_resend_from_another_host_gives_one_copy() {
+    let (hub, laptop, far) = (testbed::hub::Hub::default(), Rig::default(), hasty());
+    hub.enrol(&laptop, "laptop", &[]);
+    hub.enrol(&far, "box", &["laptop"]);
+    let agent = far.stand_in("api");
+    far.join();
+    laptop.join();
+    laptop.await_event("fleet.host", "online");
+    let again = resend_stranded(&laptop, "box/api", &agent, &[]);
+    let again = laptop.json(0, &["status", &again, "--reply", "--timeout", "60s"]);
+    laptop.json(0, &["send", "box/api", "next"]);
+    assert_eq!(agent.prompts(), ["hello", "next"]);
+    assert_eq!(again["reply"], "heard: hello");
 }

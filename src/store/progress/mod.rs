@@ -1,5 +1,7 @@
 //! Moving a message from state to state. Each move writes its event and its notice with it.
 
+pub(super) mod resends;
+
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde::Serialize;
@@ -99,7 +101,7 @@ impl Store {
 
     /// Gives a verdict that no record backs. An unknown message is still followed.
     pub fn settle(&self, id: &MessageId, verdict: Verdict) -> Result<()> {
-        self.write(|tx| settle(tx, id, verdict).map(drop))
+        self.write(|tx| settle(tx, id, verdict).and_then(|_| resends::share_result(tx, id)))
     }
 
     /// Calls a message delivered, also one that was unknown, and claims its record.
@@ -120,7 +122,7 @@ impl Store {
                 change(tx, claim, params![id, record, altered])?;
                 change(tx, note, params![id, conversation])?;
             }
-            Ok(())
+            resends::share_result(tx, id)
         })
     }
 
@@ -190,8 +192,9 @@ pub(super) fn end_turn(
     change(db, keep, params![id, reply])?;
     Happening::new(EventKind::TurnEnded, turn, None).of_message(db, id)?;
     notices::dismiss(db, id)?;
+    resends::share_result(db, id)?;
     match turn {
-        Turn::Interrupted => notices::raise(db, id, NoticeKind::TurnInterrupted, None, None),
+        Turn::Interrupted => notices::raise_interrupted(db, id),
         Turn::Error => notices::raise(db, id, NoticeKind::TurnError, None, None),
         Turn::Running | Turn::Completed | Turn::Unknown => Ok(()),
     }
