@@ -77,6 +77,7 @@ pub struct Drift {
 }
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct DriftPaths {
     pub spec: String,
     pub files: Option<Vec<String>>,

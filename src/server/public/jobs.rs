@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{Extension, Json};
 
-use super::{Part, Query, lock, seconds};
+use super::{NoBody, NoQuery, Part, Query, lock, seconds};
 use crate::api::jobs::{Delegate, DriftPaths, JobShown, ShowJob};
 use crate::api::public::{Hold, NewJob, Place};
 use crate::model::{DriftReport, ErrorKind, Job, MessageId, Spec};
@@ -50,7 +50,7 @@ pub async fn run(
 /// List the open jobs, and the latest 100 that are over
 #[utoipa::path(get, path = "/v1/jobs", operation_id = "list_jobs",
     responses((status = 200, body = Vec<Job>)))]
-pub async fn list(app: Shared) -> Reply<Vec<Job>> {
+pub async fn list(app: Shared, _: NoQuery) -> Reply<Vec<Job>> {
     own::list(app, Body(100)).await
 }
 
@@ -70,7 +70,7 @@ pub async fn show(
 #[utoipa::path(post, path = "/v1/jobs/{id}/cancel", operation_id = "cancel_job",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Job)))]
-pub async fn cancel(app: Shared, Part(id): Part<MessageId>) -> Reply<Job> {
+pub async fn cancel(app: Shared, Part(id): Part<MessageId>, _: NoQuery, _: NoBody) -> Reply<Job> {
     own::cancel(app, Body(id)).await
 }
 
@@ -78,7 +78,7 @@ pub async fn cancel(app: Shared, Part(id): Part<MessageId>) -> Reply<Job> {
 #[utoipa::path(post, path = "/v1/jobs/{id}/approve", operation_id = "approve_job",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Job)))]
-pub async fn approve(app: Shared, Part(id): Part<MessageId>) -> Reply<Job> {
+pub async fn approve(app: Shared, Part(id): Part<MessageId>, _: NoQuery, _: NoBody) -> Reply<Job> {
     own::approve(app, Body(id)).await
 }
 
@@ -89,6 +89,7 @@ pub async fn approve(app: Shared, Part(id): Part<MessageId>) -> Reply<Job> {
 pub async fn drift_check(
     app: Shared,
     Part(id): Part<String>,
+    _: NoQuery,
     Body(paths): Body<DriftPaths>,
 ) -> Reply<DriftReport> {
     let settings = app.sessions.context().settings();

@@ -2,7 +2,7 @@
 
 use axum::{Extension, Json};
 
-use super::{Part, Query, seconds};
+use super::{NoBody, NoQuery, Part, Query, seconds};
 use crate::api::public::{Follow, NewMessage, Place};
 use crate::api::{Addressee, Goal, Resend, Send, Status};
 use crate::model::{Manner, MessageId, Receipt};
@@ -35,7 +35,7 @@ pub async fn send(
 /// List the pending messages, and the failures that nobody has seen
 #[utoipa::path(get, path = "/v1/messages", operation_id = "queue",
     responses((status = 200, body = Vec<Receipt>)))]
-pub async fn pending(app: Shared) -> Reply<Vec<Receipt>> {
+pub async fn pending(app: Shared, _: NoQuery) -> Reply<Vec<Receipt>> {
     Ok(Json(own::queue(app, Body(None)).await?.0.receipts))
 }
 
@@ -56,7 +56,12 @@ pub async fn status(
 #[utoipa::path(post, path = "/v1/messages/{id}/cancel", operation_id = "cancel",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Receipt)))]
-pub async fn cancel(app: Shared, Part(id): Part<MessageId>) -> Reply<Receipt> {
+pub async fn cancel(
+    app: Shared,
+    Part(id): Part<MessageId>,
+    _: NoQuery,
+    _: NoBody,
+) -> Reply<Receipt> {
     own::cancel(app, Body(id)).await
 }
 
@@ -68,6 +73,8 @@ pub async fn resend(
     app: Shared,
     Extension(id): Extension<MessageId>,
     Part(of): Part<MessageId>,
+    _: NoQuery,
+    _: NoBody,
 ) -> Reply<Receipt> {
     crate::server::send::resend(app, Body(Resend { of, id, to: None, caller: None })).await
 }

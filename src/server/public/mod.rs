@@ -6,6 +6,7 @@ mod idempotency;
 mod jobs;
 mod messages;
 mod metrics;
+mod no_body;
 mod openapi;
 mod outside;
 mod sessions;
@@ -25,6 +26,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use serde::de::DeserializeOwned;
 
+use self::no_body::NoBody;
 pub use self::tcp::serve as serve_tcp;
 use super::App;
 use crate::api::Target;
@@ -99,6 +101,9 @@ fn refusal(status: StatusCode, why: &str) -> Response {
 /// A part of the path, or the query, whose faults are answered as our other errors are.
 pub struct Part<T>(T);
 pub struct Query<T>(T);
+/// Refuses any parameter, for a route that has none. `socket` passes, since a client may add that to all
+/// of its requests, and these routes are the same for every tmux server.
+type NoQuery = Query<crate::api::public::Place>;
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Part<T> {
     type Rejection = Error;

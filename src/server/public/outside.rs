@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use axum::{Extension, Json};
 
-use super::{Part, Query};
+use super::{NoQuery, Part, Query};
 use crate::api::chat::{Acknowledge, OutsideMessage};
-use crate::api::public::Hold;
+use crate::api::public::{Hold, Place};
 use crate::api::{Addressee, Send};
 use crate::model::{ErrorKind, Manner, MessageId, Origin, Receipt, Result, Tiding};
 use crate::server::send::{DEFAULT_EXPIRY, take_in};
@@ -27,16 +27,17 @@ fn origin(name: Name) -> Result<String> {
 }
 
 /// Store a message whose news goes to this origin
-#[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$")), request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$"), Place), request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
 pub async fn send(
     app: Shared,
     Extension(id): Extension<MessageId>,
     name: Name,
+    Query(place): Query<Place>,
     Body(message): Body<OutsideMessage>,
 ) -> Reply<Receipt> {
     let name = origin(name)?;
     let request = Send {
-        socket: app.socket_or_own(message.socket)?,
+        socket: app.socket_or_own(message.socket.or(place.socket))?,
         to: vec![Addressee { target: message.target, id }],
         agent: None,
         text: message.text,
@@ -68,6 +69,7 @@ pub async fn news(app: Shared, name: Name, Query(query): Query<Hold>) -> Reply<V
 pub async fn acknowledge(
     app: Shared,
     name: Name,
+    _: NoQuery,
     Body(Acknowledge { through }): Body<Acknowledge>,
 ) -> Reply<()> {
     app.sessions.store().acknowledge(&origin(name)?, through).map(Json)

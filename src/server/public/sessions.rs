@@ -3,7 +3,7 @@
 use axum::Extension;
 use serde_json::Value;
 
-use super::{Part, Query, seconds};
+use super::{NoBody, NoQuery, Part, Query, seconds};
 use crate::api::fleet::FleetView;
 use crate::api::public::{NewSession, Place, Scope, Until};
 use crate::api::{
@@ -12,7 +12,10 @@ use crate::api::{
 };
 use crate::model::{Choice, ErrorKind, Order, Removal, Removed, Start, Stopped, Token};
 use crate::server::errand::finish;
-use crate::server::{Body, Reply, Shared, lifecycle, sessions as own};
+use crate::server::{Body, LONGEST_HOLD, Reply, Shared, lifecycle, sessions as own};
+
+/// How long past its `wait` a request may take to read a state, as when tmux does not answer.
+const TIME_TO_LOOK: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// List the agents
 #[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
@@ -27,7 +30,7 @@ pub async fn list(
 
 /// List the other hosts, and their agents
 #[utoipa::path(get, path = "/v1/fleet", operation_id = "fleet", responses((status = 200, body = FleetView)))]
-pub async fn fleet(app: Shared) -> Reply<FleetView> {
+pub async fn fleet(app: Shared, _: NoQuery) -> Reply<FleetView> {
     crate::server::fleet::view(app, Body(true)).await
 }
 
@@ -112,7 +115,11 @@ pub async fn wait(
     Query(query): Query<Until>,
 ) -> Reply<Waited> {
     let whom = Whom::Target(app.target(name, query.socket)?);
-    own::wait(app, Body(Wait { whom, until: vec![query.until], hold: seconds(query.wait) })).await
+    let hold = seconds(query.wait).min(LONGEST_HOLD);
+    let waited = own::wait(app, Body(Wait { whom, until: vec![query.until], hold }));
+    tokio::time::timeout(hold + TIME_TO_LOOK, waited).await.unwrap_or_else(|_| {
+        Err(ErrorKind::Timeout.because("the time is up, and the session's state could not be read"))
+    })
 }
 
 /// Answer a dialog. Name it in `dialog`, so that no later one is answered
@@ -136,6 +143,7 @@ pub async fn interrupt(
     app: Shared,
     Part(name): Part<String>,
     Query(place): Query<Place>,
+    _: NoBody,
 ) -> Reply<Interrupted> {
     own::interrupt(app.clone(), Body(app.target(name, place.socket)?)).await
 }
@@ -149,6 +157,7 @@ pub async fn stop(
     Extension(token): Extension<Token>,
     Part(name): Part<String>,
     Query(place): Query<Place>,
+    _: NoBody,
 ) -> Reply<Value> {
     let target = app.target(name, place.socket)?;
     let request = || Stop { target: target.clone(), dismiss_dialog: false };
@@ -167,6 +176,7 @@ pub async fn resume(
     Extension(token): Extension<Token>,
     Part(name): Part<String>,
     Query(place): Query<Place>,
+    _: NoBody,
 ) -> Reply<Value> {
     let target = app.target(name, place.socket)?;
     let request = || Resume { target: target.clone(), fresh: false, start: Start::default() };
@@ -184,6 +194,8 @@ pub async fn remove(
     app: Shared,
     Extension(token): Extension<Token>,
     Part(name): Part<String>,
+    _: NoQuery,
+    _: NoBody,
 ) -> Reply<Value> {
     let request = || Remove { name: name.clone(), removal: Removal::default() };
     finish(|| {
