@@ -1,7 +1,7 @@
 use super::exit::Exit;
 use super::explain::print_dialog;
 use super::output::{answer_hint, hint, line};
-use super::{Ctx, TargetArgs};
+use super::{Ctx, TargetArgs, input};
 use crate::api::{Answer, Answered, route};
 use crate::model::{Choice, Result};
 
@@ -25,6 +25,9 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let Args { target, labels, text, dismiss, dialog } = args;
+    if text.is_some() {
+        input::warn_if_unread("only --text goes into the dialog");
+    }
     let request =
         Answer { target: target.on(ctx), choice: Choice { labels, text, dismiss, dialog } };
     let answered: Answered = ctx.client.call_once(route::ANSWER, &request).await?;

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::deadline::Deadline;
 use super::exit::Exit;
 use super::output::note;
 use super::{Ctx, place, receipt};
@@ -13,6 +15,8 @@ use crate::model::{Error, ErrorKind, MessageId, MessageState, Reason, Receipt, R
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough for `--steer`, or for a command that the agent has left running in the background.
 const OWN_PANE_TIMEOUT: Duration = Duration::from_secs(3);
+/// As long as the daemon waits for a cancelled text to leave the input box.
+const WITHDRAWAL: Duration = Duration::from_secs(5);
 /// How often the spinner's words are brought up to date.
 pub const REFRESH: Duration = Duration::from_millis(400);
 
@@ -24,6 +28,9 @@ pub struct Waiting {
     /// Also wait for this message's turn to end, and print the answer
     #[arg(long)]
     pub reply: bool,
+    /// With --reply, go on waiting while a dialog or a usage limit needs a person
+    #[arg(long, requires = "reply")]
+    through_dialogs: bool,
 }
 
 #[derive(clap::Args)]
@@ -65,22 +72,30 @@ impl Waiting {
         &self,
         ctx: &Ctx,
         receipts: &mut [Receipt],
+        deadline: Deadline,
         interrupts: &mut Signal,
     ) -> Result<Ending> {
         let (goal, spinner) = (self.goal(), ctx.out.spinner());
         // One at a time: each waiting request costs the daemon a query after every commit.
         let follow = async {
             for receipt in receipts {
+                let mut announced = None;
                 loop {
                     let id = receipt.id.clone();
                     *receipt =
                         ctx.client.call(route::STATUS, &Status { id, goal, hold: REFRESH }).await?;
                     // With no limit on the wait, a dialog that needs a person must end it.
                     if goal.is_met_by(receipt)
-                        || (self.reply && receipt.needs_person)
+                        || (self.reply && receipt.needs_person && !self.through_dialogs)
                         || is_parked(receipt)
                     {
                         break;
+                    }
+                    if let Some(dialog) = receipt.dialog.as_ref().filter(|_| self.through_dialogs)
+                        && announced.replace(dialog.id.clone()) != announced
+                        && !ctx.out.json
+                    {
+                        spinner.suspend(|| receipt::print_waiting_dialog(&receipt.session, dialog));
                     }
                     let turn = if receipt.turn.is_some() { "; waiting for the reply" } else { "" };
                     spinner.say(&(receipt::headline(receipt) + turn));
@@ -88,7 +103,7 @@ impl Waiting {
             }
             Ok(Ending::Settled)
         };
-        let timeout = self.timeout.or((!self.reply).then_some(DEFAULT_TIMEOUT));
+        let timeout = deadline.left().or(self.timeout).or((!self.reply).then_some(DEFAULT_TIMEOUT));
         tokio::select! {
             result = follow => result,
             () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => Ok(Ending::Timeout),
@@ -101,16 +116,21 @@ impl Waiting {
         &self,
         ctx: &Ctx,
         receipts: &mut [Receipt],
+        deadline: Deadline,
         mut interrupts: Signal,
         cancel: bool,
     ) {
         let result = async {
-            let ending = self.wait(ctx, receipts, &mut interrupts).await?;
+            let ending = self.wait(ctx, receipts, deadline, &mut interrupts).await?;
+            if cancel && matches!(ending, Ending::Timeout) {
+                let cancels = receipts
+                    .iter()
+                    .map(|receipt| ctx.client.call::<Receipt>(route::CANCEL, &receipt.id));
+                Deadline::after(Some(WITHDRAWAL)).store(try_join_all(cancels)).await?;
+            }
             for receipt in receipts.iter_mut().filter(|_| !matches!(ending, Ending::Settled)) {
-                if cancel && matches!(ending, Ending::Timeout) {
-                    ctx.client.call::<Receipt>(route::CANCEL, &receipt.id).await?;
-                }
-                *receipt = status(ctx, &receipt.id, self.goal()).await?;
+                let last = status(ctx, &receipt.id, self.goal());
+                *receipt = Deadline::after(Some(Duration::ZERO)).ask(last).await?;
             }
             Ok::<_, Error>(())
         };
@@ -121,12 +141,17 @@ impl Waiting {
 }
 
 impl Sending {
+    pub async fn deadline(&self, ctx: &Ctx) -> Result<Deadline> {
+        Deadline::start(ctx, self.waiting.timeout).await
+    }
+
     /// Waits as asked for messages that were just stored, and reports on them.
     pub async fn finish(
         &self,
         ctx: &Ctx,
         mut receipts: Vec<Receipt>,
         several: bool,
+        deadline: Deadline,
         interrupts: Signal,
     ) -> Exit {
         if self.no_wait {
@@ -146,7 +171,7 @@ impl Sending {
             note("this is the sender's own pane, whose turn may be waiting for this very command");
             waiting.timeout.get_or_insert(OWN_PANE_TIMEOUT);
         }
-        waiting.settle(ctx, &mut receipts, interrupts, self.cancel_on_timeout).await;
+        waiting.settle(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout).await;
         report(ctx, &receipts, self.waiting.goal(), several).await
     }
 }
@@ -164,6 +189,14 @@ pub fn name_ids<'a>(error: Error, ids: impl IntoIterator<Item = &'a MessageId>) 
     let hints: Vec<_> =
         ids.map(|id| format!("`ackmux status {id}` tells whether it was stored")).collect();
     hints.into_iter().fold(error, Error::hint)
+}
+
+/// For a failure to read how stored work stands. Exit code 1 would say that the work is safe to repeat.
+pub fn as_unknown(error: Error) -> Error {
+    match error.kind {
+        ErrorKind::NotFound | ErrorKind::Usage => error,
+        _ => Error { kind: ErrorKind::Unconfirmed, ..error },
+    }
 }
 
 pub async fn status(ctx: &Ctx, id: &MessageId, goal: Goal) -> Result<Receipt> {

@@ -64,6 +64,11 @@ impl Output {
 pub struct Spinner(ProgressBar);
 
 impl Spinner {
+    /// Takes the spinner off the screen while `print` runs.
+    pub fn suspend(&self, print: impl FnOnce()) {
+        self.0.suspend(print);
+    }
+
     pub fn say(&self, text: &str) {
         if !self.0.is_hidden() {
             self.0.set_message(printable(text).replace('\n', " "));

@@ -4,7 +4,7 @@ use super::follow::is_parked;
 use super::output::{answer_hint, aside, hint, line, note};
 use crate::api::Goal;
 use crate::model::text::quoted;
-use crate::model::{Change, MessageState, Reason, Receipt, Turn};
+use crate::model::{Change, Dialog, MessageState, Reason, Receipt, Turn};
 
 /// Prints a receipt. Where a reply is wanted, only that goes to standard output.
 pub fn print(receipt: &Receipt, goal: Goal, several: bool) {
@@ -12,6 +12,7 @@ pub fn print(receipt: &Receipt, goal: Goal, several: bool) {
         Goal::Verdict => line(&headline(receipt)),
         Goal::Reply => aside(&headline(receipt)),
     }
+    receipt.dialog.iter().for_each(print_detail);
     receipt.warnings.iter().for_each(|warning| note(warning));
     receipt.changes.iter().filter_map(|&change| describe(change)).for_each(note);
     if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == Goal::Reply) {
@@ -21,6 +22,20 @@ pub fn print(receipt: &Receipt, goal: Goal, several: bool) {
         line(reply);
     }
     hints(receipt, goal).iter().for_each(|text| hint(text));
+}
+
+/// Shows a dialog that a command goes on waiting through.
+pub fn print_waiting_dialog(session: &str, dialog: &Dialog) {
+    note(&format!("{session} is asking {:?}", dialog.question));
+    print_detail(dialog);
+    hint(&answer_hint(session, dialog));
+}
+
+/// Shows what a dialog is about, such as the command that is to be approved.
+fn print_detail(dialog: &Dialog) {
+    let rows = dialog.detail.lines().map(str::trim);
+    rows.filter(|row| !row.is_empty() && *row != dialog.question)
+        .for_each(|row| aside(&format!("  | {row}")));
 }
 
 pub fn headline(receipt: &Receipt) -> String {
@@ -58,7 +73,12 @@ pub fn why(receipt: &Receipt) -> Option<String> {
 fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
     let (id, session) = (&receipt.id, quoted(&receipt.session));
     let look = format!("`ackmux read {session} --screen`");
-    let wait = if goal == Goal::Reply { "--reply" } else { "--wait" };
+    let wait = match goal {
+        // Without that flag, the command would return at once for the same dialog.
+        Goal::Reply if receipt.needs_person => "--reply --through-dialogs",
+        Goal::Reply => "--reply",
+        Goal::Verdict => "--wait",
+    };
     let dialog = receipt.dialog.as_ref().map(|dialog| answer_hint(&receipt.session, dialog));
     let next = match (receipt.state, receipt.reason) {
         _ if is_parked(receipt) => format!("it goes after `ackmux resume {session}`; `ackmux cancel {id}` takes it back"),
@@ -82,10 +102,17 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
         (MessageState::Failed, Some(Reason::UnknownCommand)) => "without --command it goes as prose".to_owned(),
         (MessageState::Failed, Some(Reason::BlockedByHook)) => format!("{look} shows what the hook said"),
         (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
-        (MessageState::Unknown, _) => format!("look with {look}; `ackmux resend {id}` sends it again, perhaps for a second time"),
+        (MessageState::Unknown, Some(Reason::NoRecord)) => {
+            format!("it left the input box, and has probably arrived: look first, with {look}")
+        }
+        (MessageState::Unknown, Some(reason)) if reason.may_leave_text_in_box() => {
+            format!("it may have arrived: look first, with {look}. If it is still in the input box, `ackmux submit {session}` submits it")
+        }
+        (MessageState::Unknown, _) => format!("it may have arrived: look first, with {look}"),
         (MessageState::Delivered, _) if goal == Goal::Reply => match receipt.turn {
-            Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} --reply` waits for it"),
+            Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} {wait}` waits for it"),
             Some(_) if receipt.reply.is_some() => return Vec::new(),
+            None => format!("no transcript has its reply: `ackmux wait {session}` waits for the turn to end, and {look} shows the pane"),
             _ => format!("there is no reply to read; {look} shows the pane"),
         },
         (MessageState::Delivered | MessageState::Cancelled, _) => return dialog.into_iter().collect(),

@@ -2,10 +2,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::deadline::Deadline;
 use super::exit::Exit;
 use super::follow::duration;
 use super::output::{hint, line};
-use super::{Ctx, send};
+use super::{Ctx, input};
 use crate::api::route;
 use crate::api::tickets::{Replied, Reply};
 use crate::model::{MARK_VARIABLE, Result, Token};
@@ -15,8 +16,8 @@ pub struct Args {
     /// The text, in Markdown; without it, -f or standard input
     #[arg(allow_hyphen_values = true)]
     text: Option<OsString>,
-    /// Read the text from a file, or from standard input for `-`
-    #[arg(short, long, value_name = "FILE", conflicts_with = "text")]
+    /// Read the text from a file, or from standard input for `-`. With TEXT, the file follows that
+    #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// The ticket; without it, the one whose worktree or agent this runs in
     #[arg(long, value_name = "ITEM")]
@@ -27,18 +28,19 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let began = std::time::Instant::now();
+    let text = input::text(args.text, args.file.as_deref())?;
+    let deadline = Deadline::start(ctx, Some(args.timeout)).await?;
     let mut request = Reply {
         token: Token::mint(),
-        text: send::text(args.text, args.file.as_deref())?,
+        text,
         to: args.to,
         folder: std::env::current_dir().unwrap_or_default(),
         mark: std::env::var(MARK_VARIABLE).ok(),
-        hold: args.timeout,
+        hold: deadline.left().unwrap_or_default(),
     };
     let replied = loop {
-        let replied: Replied = ctx.client.call(route::REPLY, &request).await?;
-        request.hold = args.timeout.saturating_sub(began.elapsed());
+        let replied: Replied = deadline.store(ctx.client.call(route::REPLY, &request)).await?;
+        request.hold = deadline.left().unwrap_or_default();
         if replied.posted || request.hold.is_zero() {
             break replied;
         }

@@ -3,7 +3,7 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::follow::{self, Sending};
 use super::output::{line, note};
-use super::{Ctx, place};
+use super::{Ctx, input, place};
 use crate::api::tickets::Replayed;
 use crate::api::{Queue, Resend, route};
 use crate::model::{Error, MessageId, MessageState, Receipt, Result};
@@ -28,6 +28,7 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    input::warn_if_unread("a resend has the text of the first message");
     let Some(of) = args.id else {
         return all_failed(ctx, args.failed.flatten()).await;
     };
@@ -37,10 +38,11 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         to: args.to.map(|target| ctx.target(target, args.agent)),
         caller: place::caller(),
     };
+    let deadline = args.sending.deadline(ctx).await?;
     let interrupts = follow::interrupts();
-    let receipt = ctx.client.call(route::RESEND, &request).await;
+    let receipt = deadline.store(ctx.client.call(route::RESEND, &request)).await;
     let receipt = receipt.map_err(|error| follow::name_ids(error, [&request.id]))?;
-    Ok(args.sending.finish(ctx, vec![receipt], false, interrupts).await)
+    Ok(args.sending.finish(ctx, vec![receipt], false, deadline, interrupts).await)
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::exit::Exit;
 use super::follow::duration;
 use super::output::{answer_hint, folder, hint, limit, line, note};
-use super::{Ctx, place, receipt, send};
+use super::{Ctx, input, place, receipt};
 use crate::api::fleet::FleetView;
 use crate::api::{Goal, Seen, SessionInfo, Spawn, Spawned, route};
 use crate::model::text::quoted;
@@ -25,8 +25,8 @@ pub struct Args {
     /// A first message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// Read the first message from a file, or from standard input for `-`
-    #[arg(short, long, value_name = "FILE", conflicts_with = "prompt")]
+    /// Read the first message from a file, or from standard input for `-`. With --prompt, the file follows that
+    #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// Give it a git worktree of its own, on this branch
     #[arg(long, value_name = "BRANCH")]
@@ -77,9 +77,11 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         upstream: false,
         protect: args.protect,
     };
-    let from_file = args.file.as_deref().map(|file| send::text(None, Some(file))).transpose()?;
+    let has_prompt = args.prompt.is_some() || args.file.is_some();
+    let prompt =
+        Some(input::text_and_file(args.prompt, args.file.as_deref())?).filter(|_| has_prompt);
     let words = format!("spawning {}", order.name);
-    let request = Spawn { order, prompt: args.prompt.or(from_file), caller: place::caller() };
+    let request = Spawn { order, prompt, caller: place::caller() };
     let spawned: Spawned = ctx.errand(route::SPAWN, &request, &words).await?;
 
     let Spawned { session, readiness, prompt } = &spawned;

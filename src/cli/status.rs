@@ -1,7 +1,8 @@
 use super::Ctx;
+use super::deadline::Deadline;
 use super::exit::Exit;
-use super::follow::{self, Waiting};
-use crate::model::{Error, ErrorKind, MessageId, Result};
+use super::follow::{self, Waiting, as_unknown};
+use crate::model::{MessageId, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,17 +16,11 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, Args { id, wait, waiting }: Args) -> Result<Exit> {
-    let mut receipts = [follow::status(ctx, &id, waiting.goal()).await.map_err(unknown)?];
+    let deadline = Deadline::start(ctx, waiting.timeout).await.map_err(as_unknown)?;
+    let first = deadline.ask(follow::status(ctx, &id, waiting.goal())).await;
+    let mut receipts = [first.map_err(as_unknown)?];
     if wait || waiting.reply || waiting.timeout.is_some() {
-        waiting.settle(ctx, &mut receipts, follow::interrupts(), false).await;
+        waiting.settle(ctx, &mut receipts, deadline, follow::interrupts(), false).await;
     }
     Ok(follow::report(ctx, &receipts, waiting.goal(), false).await)
-}
-
-/// Exit code 1 would say that the message is safe to send again.
-fn unknown(error: Error) -> Error {
-    match error.kind {
-        ErrorKind::NotFound | ErrorKind::Usage => error,
-        _ => Error { kind: ErrorKind::Unconfirmed, ..error },
-    }
 }

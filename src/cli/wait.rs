@@ -1,15 +1,16 @@
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
+use super::deadline::Deadline;
 use super::exit::Exit;
 use super::follow::{REFRESH, duration};
 use super::output::line;
 use super::{Ctx, TargetArgs};
 use crate::api::{SessionInfo, Wait, Waited, Whom, route};
 use crate::model::text::quoted;
-use crate::model::{ErrorKind, Result, SessionState};
+use crate::model::{Error, ErrorKind, Result, SessionState};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,14 +26,22 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let began = Instant::now();
+    let began = Deadline::after(args.timeout);
+    let deadline =
+        Deadline::start(ctx, args.timeout).await.map_err(|error| match began.left() {
+            Some(Duration::ZERO) if error.kind == ErrorKind::Daemon => {
+                Error { kind: ErrorKind::Timeout, ..error }
+            }
+            _ => error,
+        })?;
     let mut whom = Whom::Target(args.target.on(ctx));
     let wanted = args.until.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
     let spinner = ctx.out.spinner();
     loop {
-        let left = args.timeout.map_or(REFRESH, |timeout| timeout.saturating_sub(began.elapsed()));
+        let left = deadline.left().unwrap_or(REFRESH);
         let request = Wait { whom, until: args.until.clone(), hold: left.min(REFRESH) };
-        let Waited { session, reached } = ctx.client.call(route::WAIT, &request).await?;
+        let Waited { session, reached } =
+            deadline.ask(ctx.client.call(route::WAIT, &request)).await?;
         whom = Whom::Session(session.id);
         let standing = standing(&session);
         if reached {

@@ -162,7 +162,8 @@ impl Board {
                 match receipt.state {
                     MessageState::Unknown => {
                         self.mode = confirm(
-                            "It may have arrived already. Send it again?".to_owned(),
+                            "It may have arrived: look at its screen first. Send a second copy?"
+                                .to_owned(),
                             Action::Resend(receipt.id),
                         )
                     }

@@ -55,8 +55,8 @@ impl Notice {
                  (`ackmux resend {id}`)"
             ),
             NoticeKind::Unknown => format!(
-                "message {id} to {session} may not have arrived: {why}. Look before you send it \
-                 again (`ackmux status {id}`)"
+                "message {id} to {session} may or may not have arrived: {why}. Look first, with \
+                 `ackmux read {name} --screen` (`ackmux status {id}`)"
             ),
             NoticeKind::Stuck if self.reason == Some(Reason::Remote) => format!(
                 "message {id} to {session} is waiting: {why}. Do not send it again (`ackmux status {id}`)"

@@ -35,6 +35,12 @@ impl Reason {
         !matches!(self, Self::Busy | Self::Typing | Self::NoRecord | Self::Resuming | Self::Remote)
     }
 
+    /// For an `unknown` message: whether its text may still be in the input box, where ackmux or a
+    /// person can yet submit it.
+    pub fn may_leave_text_in_box(self) -> bool {
+        !matches!(self, Self::NoRecord | Self::AgentExited | Self::Remote | Self::Forgotten)
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Self::Busy => "the agent is busy",

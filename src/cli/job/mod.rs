@@ -1,12 +1,14 @@
 mod run;
 mod show;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Ctx;
+use super::deadline::Deadline;
 use super::exit::Exit;
-use super::follow::{self, REFRESH, duration};
+use super::follow::{self, REFRESH, as_unknown, duration};
 use super::output::{age, aside, line, note, table};
+use super::{Ctx, input};
 use crate::api::jobs::{JobSeen, JobShown, Report, ShowJob};
 use crate::api::route;
 use crate::model::{Job, JobId, JobState, Result};
@@ -44,6 +46,9 @@ pub enum Verb {
         id: JobId,
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// Add a file after the text, or standard input for `-`
+        #[arg(short, long, value_name = "FILE")]
+        file: Option<PathBuf>,
         /// End the job in an error
         #[arg(long)]
         error: bool,
@@ -53,7 +58,11 @@ pub enum Verb {
 pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
     match verb {
         Verb::Run(args) => return run::run(ctx, *args).await,
-        Verb::Wait { id, timeout } => return wait(ctx, id, timeout).await,
+        Verb::Wait { id, timeout } => {
+            let deadline = Deadline::start(ctx, timeout).await.map_err(as_unknown)?;
+            let shown = deadline.ask(fetch(ctx, &id, Duration::ZERO)).await.map_err(as_unknown)?;
+            return Ok(wait(ctx, shown, deadline).await);
+        }
         Verb::List { all } => {
             let jobs: Vec<Job> =
                 ctx.client.call(route::JOB_LIST, &if all { u32::MAX } else { 20 }).await?;
@@ -68,9 +77,10 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
             let job: Job = ctx.client.call(route::JOB_CANCEL, &id).await?;
             ctx.out.show(&job, || {
                 line(&show::headline(&job));
+                show::hint_at_work_done(&job);
                 if matches!(job.state, JobState::Completed | JobState::Error) {
                     note(
-                        "it was over already; a turn that it had left running has been interrupted",
+                        "it was over already; any turn that it had left running has been interrupted",
                     );
                 }
             });
@@ -87,7 +97,8 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
                 line(&format!("approved job {id}, for the files as they were checked"))
             });
         }
-        Verb::Report { id, text, error } => {
+        Verb::Report { id, text, file, error } => {
+            let text = input::text_and_file(Some(text), file.as_deref())?;
             let job: Job = ctx.client.call(route::JOB_REPORT, &Report { id, text, error }).await?;
             ctx.out.show(&job, || {
                 line(if error { "reported; the job ends in an error" } else { "reported" })
@@ -108,9 +119,10 @@ async fn seen(ctx: &Ctx, job: &Job, waited: bool) {
     let _ = ctx.client.call::<()>(route::JOB_SEEN, &seen).await;
 }
 
-async fn wait(ctx: &Ctx, id: JobId, timeout: Option<Duration>) -> Result<Exit> {
+/// `shown` is how the job last stood, and is reported if the daemon says nothing more.
+async fn wait(ctx: &Ctx, mut shown: JobShown, deadline: Deadline) -> Exit {
     let (mut interrupts, spinner) = (follow::interrupts(), ctx.out.spinner());
-    let mut shown = fetch(ctx, &id, Duration::ZERO).await?;
+    let id = shown.job.id.clone();
     let follow = async {
         let mut asking = None;
         while !shown.job.state.is_over() && show::halted(&shown).is_none() {
@@ -128,7 +140,7 @@ async fn wait(ctx: &Ctx, id: JobId, timeout: Option<Duration>) -> Result<Exit> {
     tokio::select! {
         // The job goes on all the same, so this is no outcome.
         result = follow => result.unwrap_or_else(|error| note(&format!("this is the last that was heard, since {error}"))),
-        () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => {}
+        () = tokio::time::sleep(deadline.left().unwrap_or(Duration::MAX)) => {}
         _ = interrupts.recv() => {}
     }
     drop(spinner);
@@ -137,12 +149,12 @@ async fn wait(ctx: &Ctx, id: JobId, timeout: Option<Duration>) -> Result<Exit> {
     if job.state.is_over() || job.state == JobState::Halted {
         seen(ctx, job, true).await;
     }
-    Ok(match job.state {
+    match job.state {
         JobState::Completed => Exit::Done,
         JobState::Error | JobState::Cancelled if job.unknown => Exit::Unknown,
         JobState::Error | JobState::Cancelled => Exit::Failed,
         _ => Exit::Pending,
-    })
+    }
 }
 
 fn list(jobs: &[Job]) {

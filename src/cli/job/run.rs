@@ -2,12 +2,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::api::jobs::Delegate;
+use crate::api::jobs::{Delegate, JobShown};
 use crate::api::route;
+use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
 use crate::cli::output::{aside, line};
-use crate::cli::{Ctx, place, send};
+use crate::cli::{Ctx, input, place};
 use crate::model::{Environment, Error, ErrorKind, Job, JobId, Result, Spec, Staffing};
 
 #[derive(clap::Args)]
@@ -17,8 +18,8 @@ pub struct Args {
     /// The brief; without it, -f or standard input
     #[arg(allow_hyphen_values = true)]
     text: Option<OsString>,
-    /// Read the brief from a file, or from standard input for `-`
-    #[arg(short, long, value_name = "BRIEF", conflicts_with = "text")]
+    /// Read the brief from a file, or from standard input for `-`. With TEXT, the file follows that
+    #[arg(short, long, value_name = "BRIEF")]
     file: Option<PathBuf>,
     /// Wait for the outcome, which is then the exit code
     #[arg(long)]
@@ -90,7 +91,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let request = Delegate {
         id: JobId::mint(),
         target: ctx.target(args.target, args.agent),
-        brief: send::text(args.text, args.file.as_deref())?,
+        brief: input::text(args.text, args.file.as_deref())?,
         spawn,
         after: args.after,
         check: args.check,
@@ -107,12 +108,15 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         }
         _ => error,
     };
-    let job: Job = ctx.client.call(route::JOB_RUN, &request).await.map_err(unsure)?;
+    let deadline = Deadline::start(ctx, args.timeout).await?;
+    let job: Job =
+        deadline.store(ctx.client.call(route::JOB_RUN, &request)).await.map_err(unsure)?;
     if !args.wait {
         ctx.out.show(&job, || line(job.id.as_str()));
         return Ok(Exit::Done);
     } else if !ctx.out.json {
         aside(&format!("job {}", job.id));
     }
-    super::wait(ctx, job.id, args.timeout).await
+    Ok(super::wait(ctx, JobShown { job, events: Vec::new(), earlier_rounds: Vec::new() }, deadline)
+        .await)
 }

@@ -49,7 +49,22 @@ fn hints(shown: &JobShown) {
         ));
     } else if !state.is_over() {
         hint(&format!("`ackmux job wait {id}` follows it, `ackmux job cancel {id}` ends it"));
+    } else {
+        hint_at_work_done(&shown.job);
     }
+}
+
+/// For a job that has not completed: says whether its agent may have done any of the work.
+pub fn hint_at_work_done(job: &Job) {
+    let fate = match (job.state, job.started_at) {
+        (JobState::Error | JobState::Cancelled, Some(_)) => "has arrived",
+        (JobState::Error | JobState::Cancelled, None) if job.unknown => "may well have arrived",
+        _ => return,
+    };
+    hint(&format!(
+        "its brief {fate}, so some of the work may be done: look first, with `ackmux read {} --screen`",
+        quoted(&job.session)
+    ));
 }
 
 fn quote(text: &str, print: fn(&str)) {

@@ -162,7 +162,7 @@ impl Bridge {
             (MessageState::Unknown, Stage::Doubtful(_)) => waited > LATE * 2,
             (MessageState::Unknown, _) => {
                 tell(format!(
-                    "This may not have reached {name}: {why}. Look with {prefix}screen before you send it again."
+                    "This may not have reached {name}: {why}. It may have arrived all the same, so look with {prefix}screen first."
                 ))?;
                 letter.stage = Stage::Doubtful(receipt.id.clone());
                 false

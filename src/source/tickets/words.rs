@@ -72,7 +72,9 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: Doubt, cause: Cause) -> String 
             "Once that is mended, comment `/ackmux resume`; if a comment is named here, post it again."
         }
         (_, Doubt::NeverSeen) => "To have it delivered, post it again.",
-        (_, Doubt::MaybeSeen) => "If the agent does not act on it, post it again.",
+        (_, Doubt::MaybeSeen) => {
+            "It may have arrived all the same, so look first at what the agent does."
+        }
     };
     format!(
         "{what}\n\nackmux gave up {tries}: {}. {again} On the agent's machine, check \

@@ -1,7 +1,10 @@
 //! MCP, HTTP, the dashboard, and what helps in a shell.
 
 mod agents;
+mod deadlines;
+mod hints;
 mod http;
+mod input;
 mod mcp;
 mod shell;
 mod top;

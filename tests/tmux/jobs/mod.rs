@@ -3,6 +3,8 @@
 mod outcomes;
 mod real;
 mod rounds;
+mod screen;
+mod sleep;
 
 use serde_json::Value;
 use testbed::rig::{Rig, until_some};

@@ -1,0 +1,64 @@
+//! Jobs whose turn is in no transcript that ackmux can read, as behind ssh.
+
+use serde_json::json;
+use testbed::fault::Fault;
+use testbed::rig::{Launch, Rig, StandIn};
+
+use super::{await_state, delegate, outcome};
+use crate::hasty;
+
+/// Copies between its terminal and a second one, as ssh does. The agent's process is no child of
+/// the pane's, so that nothing leads to its transcript.
+const RELAY: &str = "import os, pty, sys, tty
+outer, inner = pty.openpty()
+if os.fork() == 0:
+    if os.fork() == 0:
+        os.close(outer)
+        os.setsid()
+        terminal = os.open(os.ttyname(inner), os.O_RDWR)
+        for stream in range(3):
+            os.dup2(terminal, stream)
+        os.execvp('sh', ['sh', '-c', 'stty rows 40 cols 120; exec $0', sys.argv[1]])
+    os._exit(0)
+tty.setraw(0)
+pty._copy(outer)";
+
+fn behind_a_relay(rig: &Rig) -> StandIn<'_> {
+    let agent = rig.stand_in(Launch::from("far").wrapper(&["python3", "-c", RELAY]));
+    agent.fault(Fault::Linger(true));
+    agent
+}
+
+#[test]
+fn the_screen_tells_when_the_turn_has_ended() {
+    let rig = hasty();
+    let agent = behind_a_relay(&rig);
+    let id = delegate(&rig, "far", "work", &["--agent", "claude", "--check", "touch checked"]);
+    let job = await_state(&rig, &id, "running");
+    assert_eq!(rig.verdict(0, job["message"].as_str().unwrap())["proof"], "screen");
+    rig.json(3, &["job", "wait", &id, "--timeout", "2s"]);
+    assert!(!agent.folder.join("checked").exists());
+    agent.fault(Fault::Work(false));
+    let job = outcome(&rig, 0, &id);
+    assert!(job["detail"].as_str().unwrap().contains("only on the screen"), "{job}");
+    assert!(agent.folder.join("checked").exists());
+
+    rig.run(&["send", "far", "hello", "--agent", "claude", "--reply"])
+        .exits(5)
+        .says("`ackmux wait far`");
+}
+
+#[test]
+fn a_turn_that_is_followed_on_the_screen_can_be_cancelled_or_interrupted() {
+    let rig = hasty();
+    let agent = behind_a_relay(&rig);
+    let id = delegate(&rig, "far", "work", &["--agent", "claude"]);
+    await_state(&rig, &id, "running");
+    rig.json(0, &["job", "cancel", &id]);
+    agent.await_state("idle");
+
+    let id = delegate(&rig, "far", "more", &["--agent", "claude"]);
+    await_state(&rig, &id, "running");
+    rig.json(0, &["interrupt", "far"]);
+    assert_eq!(outcome(&rig, 1, &id)["reason"], json!("turn_interrupted"));
+}
