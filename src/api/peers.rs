@@ -40,4 +40,7 @@ pub struct Repeat {
     pub to: Target,
     pub key: String,
     pub text: String,
+    /// The sender. Release 0.1.0 stored keys with no owner, and only this tells whose such a key is.
+    #[serde(default)]
+    pub from: Option<SessionId>,
 }

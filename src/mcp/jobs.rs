@@ -80,7 +80,7 @@ impl Server {
 impl Server {
     /// Delegate a piece of work to another agent. This returns at once, and you get a message when it
     /// has ended, well or badly. Never delegate the same work again while its job is open.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn job_run(
         &self,
         context: Context,
@@ -194,7 +194,7 @@ impl Server {
 
     /// Report progress on a job that was delegated to you, or that it cannot be done. To complete it,
     /// just end your turn.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn job_report(
         &self,
         context: Context,

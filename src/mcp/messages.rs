@@ -1,6 +1,6 @@
 //! The tools for messages and sessions.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::results::{Agent, Delivery};
-use super::visit::{Context, Visit};
+use super::visit::{Context, Visit, in_time};
 use super::{Server, words};
 use crate::api::fleet::FleetView;
 use crate::api::peers::Repeat;
@@ -36,7 +36,7 @@ struct Letter {
     /// Wait until its turn has ended, and return its answer.
     #[serde(default)]
     reply: bool,
-    /// Any word of yours. A repeat with the same key and text is no second message.
+    /// Any word of yours. If you repeat the same key and text, that is no second message.
     key: Option<String>,
     /// How long to wait; 50 with `reply`, else 10. The message stays stored after that.
     #[schemars(extend("format" = "int32"))]
@@ -50,6 +50,9 @@ struct Follow {
     /// Wait until its turn has ended, and return the answer.
     #[serde(default)]
     reply: bool,
+    /// Go on waiting while that agent needs a person, as at a dialog, instead of returning at once.
+    #[serde(default)]
+    through_dialogs: bool,
     /// How long to wait; 50 with `reply`, else not at all.
     #[schemars(extend("format" = "int32"))]
     timeout_seconds: Option<u32>,
@@ -94,13 +97,16 @@ impl Server {
         visit: &Visit<'_>,
         first: Receipt,
         reply: bool,
+        through_dialogs: bool,
         seconds: Option<u32>,
     ) -> Delivery {
         let goal = if reply { Goal::Reply } else { Goal::Verdict };
         let ask = async |hold| {
             self.client.call(route::STATUS, &Status { id: first.id.clone(), goal, hold }).await
         };
-        let done = |receipt: &Receipt| goal.is_met_by(receipt) || receipt.needs_person;
+        let done = |receipt: &Receipt| {
+            goal.is_met_by(receipt) || (receipt.needs_person && !through_dialogs)
+        };
         let receipt =
             match visit.wait_on(reply.then_some(first.session_id), seconds, ask, done).await {
                 Ok(receipt) => receipt,
@@ -144,8 +150,8 @@ impl Server {
 
     /// Send a message to another agent. It is stored, and delivered once when that agent is free. Send
     /// it again only if `safe_to_send_again` is true: `queued`, `sending` and a timeout all mean that it
-    /// is still coming, and `status` follows it. An error means that nothing was sent.
-    #[tool(annotations(destructive_hint = false))]
+    /// is still coming, and `status` follows it. An error means that nothing was sent, unless it says otherwise.
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn send(
         &self,
         context: Context,
@@ -156,8 +162,10 @@ impl Server {
         let store = async {
             let text = clean(&send.text)?.0;
             // A repeat is no new message, whether or not it waits as the first did.
-            if let Some(key) = send.key.clone() {
-                let repeat = Repeat { to: target.clone(), key, text: text.clone() };
+            let key = send.key.as_deref().map(|key| visit.own_key(key));
+            if let Some(key) = key.clone() {
+                let from = visit.me.as_ref().map(|me| me.id);
+                let repeat = Repeat { to: target.clone(), key, text: text.clone(), from };
                 if let Some(first) = self.client.call(route::PEER_REPEAT, &repeat).await? {
                     return Ok(vec![first]);
                 }
@@ -172,7 +180,7 @@ impl Server {
                 agent: None,
                 text,
                 manner,
-                key: send.key,
+                key,
                 expires,
                 caller: visit.caller(),
             };
@@ -193,7 +201,7 @@ impl Server {
             }
         };
         let seconds = send.timeout_seconds.or((!send.reply).then_some(PROOF));
-        Ok(Json(self.follow(&visit, receipt, send.reply, seconds).await))
+        Ok(Json(self.follow(&visit, receipt, send.reply, false, seconds).await))
     }
 
     /// See how a message of yours stands, or wait for its answer. Use this instead of sending again.
@@ -211,7 +219,7 @@ impl Server {
         };
         let receipt = self.client.call(route::STATUS, &status).await.map_err(words)?;
         let seconds = follow.timeout_seconds.or((!follow.reply).then_some(0));
-        Ok(Json(self.follow(&visit, receipt, follow.reply, seconds).await))
+        Ok(Json(self.follow(&visit, receipt, follow.reply, follow.through_dialogs, seconds).await))
     }
 
     /// Read another agent's last answer, or its screen. That answer may be to someone else's message.
@@ -237,11 +245,13 @@ impl Server {
         context: Context,
         Parameters(wait): Parameters<Wait>,
     ) -> Result<Json<Reached>, String> {
-        let visit = self.visit(context).await.map_err(words)?;
-        let session = visit
-            .approach(Whom::Target(visit.target(wait.target)), false, false)
-            .await
-            .map_err(words)?;
+        let find = async {
+            let visit = self.visit(context).await?;
+            let whom = Whom::Target(visit.target(wait.target));
+            visit.approach(whom, false, false).await.map(|session| (visit, session))
+        };
+        let (visit, session) =
+            in_time(Instant::now(), wait.timeout_seconds, find).await.map_err(words)?;
         let until = wait.until.unwrap_or_else(|| {
             vec![SessionState::Idle, SessionState::Blocked, SessionState::Limited]
         });

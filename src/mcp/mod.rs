@@ -1,16 +1,22 @@
 //! An MCP server on standard input and output, through which agents work with each other.
 
+mod arguments;
 mod jobs;
 mod messages;
 mod powers;
+mod progress;
 mod results;
 mod visit;
 
 use std::path::PathBuf;
 
 use rmcp::handler::server::router::tool::ToolRouter;
-use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
-use rmcp::{ServerHandler, ServiceExt, tool_handler};
+use rmcp::handler::server::tool::ToolCallContext;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::{ErrorData, ServerHandler, ServiceExt, tool_handler};
 
 use crate::api::Client;
 use crate::config::Power;
@@ -42,6 +48,23 @@ impl ServerHandler for Server {
             .with_server_info(Implementation::new("ackmux", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: visit::Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if let Some((tool, given)) = self.tools.get(&request.name).zip(request.arguments.as_ref())
+            && let Err(why) = arguments::check(tool, given)
+        {
+            return Ok(CallToolResult::error(vec![ContentBlock::text(why)]).into());
+        }
+        let progress = progress::report(context.clone());
+        tokio::select! {
+            result = self.tools.call(ToolCallContext::new(self, request, context)) => result,
+            never = progress => match never {},
+        }
+    }
 }
 
 pub async fn serve(
@@ -56,6 +79,12 @@ pub async fn serve(
         .filter(|power| !allow.contains(power))
     {
         tools.remove_route(&power.to_string());
+    }
+    // A check is any command, run outside the caller's sandbox, so a client should ask before each.
+    if let Some(job_run) = tools.map.get_mut("job_run").filter(|_| allow.contains(&Power::Check))
+        && let Some(annotations) = &mut job_run.attr.annotations
+    {
+        annotations.open_world_hint = Some(true);
     }
     let ended = |error: &dyn std::fmt::Display| {
         ErrorKind::Usage.because(format!("this speaks MCP on standard input: {error}"))

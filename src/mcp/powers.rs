@@ -54,7 +54,7 @@ struct Closed {
 #[tool_router(router = power_tools, vis = "pub(super)")]
 impl Server {
     /// Start another agent under a new name, and wait until it is ready or shows a dialog.
-    #[tool(annotations(destructive_hint = false))]
+    #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn spawn(
         &self,
         context: Context,

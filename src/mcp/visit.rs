@@ -8,13 +8,15 @@ use rmcp::service::RequestContext;
 use super::Server;
 use crate::api::peers::{Approach, Clues, Peer};
 use crate::api::{Caller, Target, Whom, route};
-use crate::model::{Result, SessionId, Token};
+use crate::model::{ErrorKind, Result, SessionId, Token, key};
 
 /// Codex gives up on a tool after a minute.
 const USUAL_WAIT: u32 = 50;
 const HEEDED: Duration = Duration::from_secs(55);
 const LONGEST_WAIT: u32 = 3_600;
 const STEP: Duration = Duration::from_secs(1);
+/// How long past the end of a wait its last answer may take.
+const LAST_ANSWER: Duration = Duration::from_millis(1_500);
 
 pub type Context = RequestContext<RoleServer>;
 
@@ -23,12 +25,15 @@ pub struct Visit<'a> {
     context: Context,
     token: Token,
     began: Instant,
+    /// The caller's id for its conversation, where it sends one along.
+    conversation: Option<String>,
     /// `None` if the caller is no agent in tmux, or cannot be told from its neighbours.
     pub me: Option<Peer>,
 }
 
 impl Server {
     pub(super) async fn visit(&self, context: Context) -> Result<Visit<'_>> {
+        let began = Instant::now();
         let meta = serde_json::json!(context.meta);
         let conversation =
             meta["threadId"].as_str().or(meta["x-codex-turn-metadata"]["thread_id"].as_str());
@@ -41,12 +46,40 @@ impl Server {
             me: self.client.call(route::PEER_NAME, &clues).await?,
             context,
             token: Token::mint(),
-            began: Instant::now(),
+            began,
+            conversation: clues.conversation,
         })
     }
 }
 
+fn length_of_wait(seconds: Option<u32>) -> Duration {
+    Duration::from_secs(seconds.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT).into())
+}
+
+/// Ends a wait of `seconds` that began at `began`, even if tmux or the daemon does not answer.
+pub async fn in_time<T>(
+    began: Instant,
+    seconds: Option<u32>,
+    wait: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let left = length_of_wait(seconds).saturating_sub(began.elapsed());
+    tokio::time::timeout(left + LAST_ANSWER, wait).await.unwrap_or_else(|_| {
+        Err(ErrorKind::Timeout.because("the time is up, and tmux or the daemon has not answered"))
+    })
+}
+
 impl Visit<'_> {
+    /// Makes a key the caller's own, so that the same word from another agent is another message.
+    /// The owner outlasts this process, since a repeat may come after the caller has started it anew.
+    pub fn own_key(&self, key: &str) -> String {
+        let owner = match (&self.conversation, &self.me) {
+            (Some(conversation), _) => format!("conversation {conversation}"),
+            (None, Some(me)) => format!("session {}", me.id.0),
+            (None, None) => format!("process {}", std::os::unix::process::parent_id()),
+        };
+        key::owned_by(&owner, key)
+    }
+
     pub fn target(&self, target: String) -> Target {
         let own =
             self.me.as_ref().filter(|_| !self.server.socket_is_named).map(|me| &me.pane.socket);
@@ -103,8 +136,7 @@ impl Visit<'_> {
         ask: impl Fn(Duration) -> F,
         done: impl Fn(&T) -> bool,
     ) -> Result<T> {
-        let deadline = Instant::now()
-            + Duration::from_secs(seconds.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT).into());
+        let deadline = self.began + length_of_wait(seconds);
         let wait = async {
             let mut answer = ask(Duration::ZERO).await?;
             while !done(&answer) && Instant::now() < deadline && !self.context.ct.is_cancelled() {
@@ -115,13 +147,14 @@ impl Visit<'_> {
             }
             Ok(answer)
         };
-        let answer = wait.await;
+        let answer = in_time(self.began, seconds, wait).await;
         self.release().await;
         answer
     }
 
     pub async fn release(&self) {
         // It lapses by itself too.
-        let _ = self.server.client.call::<()>(route::PEER_RELEASE, &self.token).await;
+        let release = self.server.client.call::<()>(route::PEER_RELEASE, &self.token);
+        let _ = tokio::time::timeout(STEP, release).await;
     }
 }

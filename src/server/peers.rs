@@ -9,7 +9,7 @@ use axum::Json;
 use super::{Body, Reply, Shared};
 use crate::api::peers::{Approach, Clues, Peer, Repeat};
 use crate::api::{Caller, Whom};
-use crate::model::{ErrorKind, Receipt, Result, SessionId, Token};
+use crate::model::{ErrorKind, Origin, Receipt, Result, SessionId, Token, key};
 
 const LEASE: Duration = Duration::from_secs(5);
 const WINDOW: Duration = Duration::from_hours(1);
@@ -92,7 +92,7 @@ pub async fn name(
 
 pub async fn repeat(
     app: Shared,
-    Body(Repeat { mut to, key, text }): Body<Repeat>,
+    Body(Repeat { mut to, key, text, from }): Body<Repeat>,
 ) -> Reply<Option<Receipt>> {
     let store = app.sessions.store();
     let session = match app.locate_target(&mut to).await? {
@@ -103,11 +103,18 @@ pub async fn repeat(
             Err(_) => app.sessions.remembered(&to.socket, &to.target)?.pop(),
         },
     };
-    let Some(id) = session.map(|session| store.keyed(session, &key)).transpose()?.flatten() else {
+    let Some(session) = session else {
         return Ok(Json(None));
     };
-    let same = store.message(&id)?.text.split_once("\n\n").is_some_and(|(_, first)| first == text);
-    same.then(|| store.receipt(&id)).transpose().map(Json)
+    let keyed = |key| store.keyed(session, key)?.map(|id| store.message(&id)).transpose();
+    let is_from_sender = |origin: &Origin| matches!(origin, Origin::Local { sender } if sender.as_ref().and_then(|sender| sender.session) == from);
+    let first = match keyed(&key)? {
+        Some(first) => Some(first),
+        None => keyed(key::without_owner(&key))?.filter(|first| is_from_sender(&first.origin)),
+    };
+    let first =
+        first.filter(|first| first.text.split_once("\n\n").is_some_and(|(_, body)| body == text));
+    first.map(|first| store.receipt(&first.id)).transpose().map(Json)
 }
 
 pub async fn admit(app: Shared, Body(mut approach): Body<Approach>) -> Reply<SessionId> {

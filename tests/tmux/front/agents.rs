@@ -8,8 +8,8 @@ fn claude_code_asks_codex_and_codex_writes_back() {
     let rig = Rig::default();
     rig.json(0, &["daemon", "start"]);
     let server = json!({"command": rig.path("bin/ackmux"), "args": ["mcp"], "env": {"ACKMUX_HOME": rig.home}});
-    let mut settings = json!({"mcp_servers": {"ackmux": server}});
-    settings["mcp_servers"]["ackmux"]["default_tools_approval_mode"] = "approve".into();
+    // As `codex mcp add` writes it: no setting approves the tools.
+    let settings = json!({"mcp_servers": {"ackmux": server}});
     let codex = rig.start_agent(&CODEX, "api".into(), &settings, true);
     let launch = Launch::from("lead")
         .env("ENABLE_TOOL_SEARCH", "false")

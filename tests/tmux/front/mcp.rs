@@ -1,17 +1,34 @@
 //! The official client, on the pipes of an `ackmux mcp` that a stand-in agent has started.
 
 use std::fs::File;
+use std::sync::{Arc, Mutex};
 
-use rmcp::model::CallToolRequestParams;
-use rmcp::service::RunningService;
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::model::{CallToolRequestParams, ProgressNotificationParam};
+use rmcp::service::{NotificationContext, RunningService};
+use rmcp::{ClientHandler, RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, StandIn, until};
 use tokio::net::unix::pipe;
 
+use super::deadlines::Stopped;
+
+/// The value of each `notifications/progress` that has come.
+#[derive(Clone, Default)]
+struct ProgressLog(Arc<Mutex<Vec<f64>>>);
+
+impl ClientHandler for ProgressLog {
+    async fn on_progress(
+        &self,
+        note: ProgressNotificationParam,
+        _: NotificationContext<RoleClient>,
+    ) {
+        self.0.lock().unwrap().push(note.progress);
+    }
+}
+
 struct Client {
-    service: RunningService<RoleClient, ()>,
+    service: RunningService<RoleClient, ProgressLog>,
     runtime: tokio::runtime::Runtime,
 }
 
@@ -29,7 +46,7 @@ impl Client {
                 pipe::Receiver::from_file(output).unwrap(),
                 pipe::Sender::from_file(input).unwrap(),
             );
-            ().serve(pipes).await.unwrap()
+            ProgressLog::default().serve(pipes).await.unwrap()
         });
         Self { service, runtime }
     }
@@ -206,4 +223,107 @@ fn an_agent_on_another_host_is_listed_and_is_told_how_to_answer() {
     );
     assert_eq!(client.call("wait", json!({"target": "box/api"})).unwrap()["reached"], true);
     assert!(api.prompts()[0].contains("with the target \"laptop/lead\""), "{:?}", api.prompts());
+}
+
+#[test]
+fn a_job_that_is_cancelled_as_its_brief_arrives_is_not_said_never_to_have_started() {
+    let rig = Rig::default();
+    let (lead, api) = (rig.stand_in("lead"), rig.stand_in("api"));
+    let client = Client::under(&lead);
+    let pause = rig.pause_at("before_verdict");
+    let id =
+        client.call("job_run", json!({"target": "api", "brief": "work"})).unwrap()["id"].take();
+    let pause = pause.reached();
+    let cancelled = std::thread::scope(|threads| {
+        let cancel = threads.spawn(|| client.call("job_cancel", json!({"id": id})).unwrap());
+        // A job takes reports until its end has been decided.
+        until("the cancel", || {
+            rig.run(&["job", "report", id.as_str().unwrap(), "x"]).code == Some(1)
+        });
+        drop(pause);
+        cancel.join().unwrap()
+    });
+    assert_eq!((&cancelled["state"], api.prompts().len()), (&json!("cancelled"), 1));
+    assert!(cancelled["advice"].as_str().unwrap().contains("may have been done"), "{cancelled}");
+    let shown = rig.run(&["job", "show", id.as_str().unwrap()]).exits(0);
+    shown.says("job.started").says("its brief has arrived");
+
+    api.fault(Fault::Work(true));
+    let held = client.call("job_run", json!({"target": "api", "brief": "more"})).unwrap();
+    let cancelled = client.call("job_cancel", json!({"id": held["id"]})).unwrap();
+    assert!(cancelled["advice"].as_str().unwrap().contains("never started"), "{cancelled}");
+}
+
+#[test]
+fn a_key_belongs_to_its_sender_and_outlasts_the_sender_s_server() {
+    let rig = Rig::default();
+    let [a, b, lead] = ["a", "b", "lead"].map(|name| rig.stand_in(name));
+    let key = "k".repeat(256);
+    let done = json!({"target": "lead", "text": "done", "key": key});
+    let send = |agent: &StandIn| {
+        let id = Client::under(agent).call("send", done.clone()).unwrap()["id"].take();
+        ["in", "out"]
+            .iter()
+            .for_each(|pipe| std::fs::remove_file(agent.folder.join(pipe)).unwrap());
+        id
+    };
+    let (of_a, of_b) = (send(&a), send(&b));
+    assert_ne!(of_a, of_b);
+    assert_eq!((send(&a), send(&b)), (of_a.clone(), of_b));
+    assert_eq!(rig.json(0, &["status", of_a.as_str().unwrap()])["key"], key);
+    rig.json(0, &["send", "lead", "a person's", "--key", &key]);
+    let prompts = lead.prompts();
+    assert!(prompts.len() == 3 && prompts[1].contains("the agent \"b\""), "{prompts:?}");
+}
+
+#[test]
+fn each_tool_refuses_an_argument_that_it_does_not_have() {
+    let rig = Rig::default();
+    rig.settings("[mcp]\nallow = ['spawn', 'stop', 'answer', 'check']");
+    let (lead, api) = (rig.stand_in("lead"), rig.stand_in("api"));
+    let client = Client::under(&lead);
+    let job = json!({"target": "api", "brief": "work", "checks": "false"});
+    client.refuses("job_run", job, "Did you mean `check`?");
+    let send = json!({"target": "api", "text": "hello", "timeout": 5});
+    client.refuses("send", send, "Did you mean `timeout_seconds`?");
+    for tool in client.tools() {
+        client.refuses(tool.leak(), json!({"zzz": 1}), "has no argument `zzz`");
+    }
+    assert_eq!((api.prompts(), rig.json(0, &["job", "list"])), (Vec::new(), json!([])));
+    // Gemini CLI adds this argument to every tool, and passes it on.
+    client.call("list", json!({"wait_for_previous": true})).unwrap();
+}
+
+#[test]
+fn a_long_wait_sends_progress_and_can_last_through_a_dialog() {
+    let rig = Rig::default();
+    let (lead, api) = (rig.stand_in("lead"), rig.stand_in("api"));
+    let client = Client::under(&lead);
+    api.fault(Fault::Linger(true));
+    let id = client.call("send", json!({"target": "api", "text": "hello"})).unwrap()["id"].take();
+    let progress = || client.service.service().0.lock().unwrap().clone();
+    api.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    let early = client.call("status", json!({"id": id, "reply": true})).unwrap();
+    assert_eq!(early["dialog"]["question"], "Do you want to proceed?");
+    let before = progress().len();
+    std::thread::scope(|threads| {
+        let wait = json!({"id": id, "reply": true, "through_dialogs": true});
+        let wait = threads.spawn(|| client.call("status", wait).unwrap());
+        until("progress", || progress().len() >= before + 2);
+        rig.json(0, &["answer", "api", "Yes"]);
+        api.fault(Fault::Work(false));
+        assert_eq!(wait.join().unwrap()["turn"], "completed");
+    });
+    assert!(progress()[before] < progress()[before + 1]);
+}
+
+#[test]
+fn timeout_seconds_holds_while_tmux_is_stopped() {
+    let rig = Rig::default();
+    let (lead, _api) = (rig.stand_in("lead"), rig.stand_in("api"));
+    let client = Client::under(&lead);
+    client.call("list", json!({})).unwrap();
+    let (_stopped, began) = (Stopped::new(rig.server_pid()), std::time::Instant::now());
+    let error = client.call("wait", json!({"target": "api", "timeout_seconds": 1})).unwrap_err();
+    assert!(began.elapsed().as_millis() < 4_500, "after {:?}: {error}", began.elapsed());
 }
