@@ -59,7 +59,7 @@ impl Rig {
 }
 
 pub(super) fn start<'a>(rig: &'a Rig, kind: &Kind, launch: &Launch, model: &Model) -> Pane<'a> {
-    let program = tool(kind.profile);
+    let program = tool(kind.program);
     rig.launch(launch, &model.jail(), &[&[program.to_str().unwrap()], kind.arguments].concat())
 }
 
@@ -85,9 +85,15 @@ impl Drop for Agent<'_> {
 impl<'a> Agent<'a> {
     /// A second pane with the same home, folder and model server.
     pub fn neighbour(&self, name: &str) -> Pane<'a> {
+        self.neighbour_with(name, self.kind, &[])
+    }
+
+    /// The same with more arguments, or with another release of the agent.
+    pub fn neighbour_with(&self, name: &str, kind: &Kind, arguments: &[&str]) -> Pane<'a> {
         let launch = Launch { name: name.to_owned(), ..self.launch.clone() };
-        let pane = start(self.pane.rig, self.kind, &launch, &self.model);
-        pane.await_text(self.kind.ready);
+        let launch = arguments.iter().fold(launch, |launch, argument| launch.arg(argument));
+        let pane = start(self.pane.rig, kind, &launch, &self.model);
+        pane.await_text(kind.ready);
         pane
     }
 

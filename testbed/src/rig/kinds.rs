@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 pub struct Kind {
-    /// Also the name of its program under `.tools/`.
     pub profile: &'static str,
+    /// The name of its program under `.tools/`.
+    pub program: &'static str,
     pub(super) arguments: &'static [&'static str],
     /// Writes its settings, and returns its environment.
     pub(super) set_up: fn(&Site) -> Vec<(&'static str, String)>,
@@ -57,6 +58,7 @@ fn write(path: &Path, content: impl ToString) {
 
 pub static CLAUDE: Kind = Kind {
     profile: "claude",
+    program: "claude",
     arguments: &["--permission-mode", "manual"],
     set_up: claude,
     records_variable: "CLAUDE_CONFIG_DIR",
@@ -68,6 +70,9 @@ pub static CLAUDE: Kind = Kind {
     compact: "/compact",
     subscriber: &[("ANTHROPIC_API_KEY", ""), ("CLAUDE_CODE_OAUTH_TOKEN", "dummy")],
 };
+
+/// It asks for approval unless told otherwise.
+pub static CLAUDE_OLD: Kind = Kind { program: "claude-old", arguments: &[], ..CLAUDE };
 
 fn claude(site: &Site) -> Vec<(&'static str, String)> {
     const KEY_END: &str = "00000000000000000000";
@@ -90,6 +95,7 @@ fn claude(site: &Site) -> Vec<(&'static str, String)> {
 /// With its background server.
 pub static CODEX: Kind = Kind {
     profile: "codex",
+    program: "codex",
     arguments: &[],
     set_up: codex,
     records_variable: "CODEX_HOME",
@@ -107,6 +113,8 @@ pub static CODEX: Kind = Kind {
 };
 
 pub static CODEX_ALONE: Kind = Kind { arguments: &["--no-daemon"], ..CODEX };
+
+pub static CODEX_OLD: Kind = Kind { program: "codex-old", ..CODEX };
 
 fn codex(site: &Site) -> Vec<(&'static str, String)> {
     let provider = json!({
@@ -133,6 +141,7 @@ fn codex(site: &Site) -> Vec<(&'static str, String)> {
 
 pub static GEMINI: Kind = Kind {
     profile: "gemini",
+    program: "gemini",
     arguments: &[],
     set_up: gemini,
     records_variable: "GEMINI_CLI_HOME",
@@ -144,6 +153,8 @@ pub static GEMINI: Kind = Kind {
     compact: "/compress",
     subscriber: &[],
 };
+
+pub static GEMINI_OLD: Kind = Kind { program: "gemini-old", ..GEMINI };
 
 fn gemini(site: &Site) -> Vec<(&'static str, String)> {
     let home = site.moved.as_ref().unwrap_or(&site.home).join(".gemini");
@@ -162,6 +173,7 @@ fn gemini(site: &Site) -> Vec<(&'static str, String)> {
 
 pub static OPENCODE: Kind = Kind {
     profile: "opencode",
+    program: "opencode",
     arguments: &[],
     set_up: opencode,
     records_variable: "XDG_DATA_HOME",
@@ -173,6 +185,13 @@ pub static OPENCODE: Kind = Kind {
     compact: "/compact",
     subscriber: &[],
 };
+
+pub static OPENCODE_OLD: Kind = Kind { program: "opencode-old", ..OPENCODE };
+
+/// With its background server. It takes the same settings as OpenCode 1.
+pub static OPENCODE2: Kind = Kind { program: "opencode2", ready: " model", ..OPENCODE };
+
+pub static OPENCODE2_OLD: Kind = Kind { program: "opencode2-old", ..OPENCODE2 };
 
 fn opencode(site: &Site) -> Vec<(&'static str, String)> {
     let provider = json!({

@@ -22,7 +22,10 @@ use serde_json::Value;
 
 pub use agent::Agent;
 pub use claude::Claude;
-pub use kinds::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, Kind, OPENCODE};
+pub use kinds::{
+    CLAUDE, CLAUDE_OLD, CODEX, CODEX_ALONE, CODEX_OLD, GEMINI, GEMINI_OLD, Kind, OPENCODE,
+    OPENCODE_OLD, OPENCODE2, OPENCODE2_OLD,
+};
 pub use model::Model;
 pub use pane::{Launch, Pane, Person};
 pub use rustix::process::Signal;

@@ -36,7 +36,7 @@ impl Rig {
         let mut launch = Launch::from(kind.profile);
         let model = self.set_up(kind, &mut launch, &json!({}), trusted);
         let command =
-            [model.jail(), vec![tool(kind.profile).to_str().unwrap().to_owned()]].concat();
+            [model.jail(), vec![tool(kind.program).to_str().unwrap().to_owned()]].concat();
         self.settings(&format!(
             "[agents.{}]\ncommand = {}\nargs = {}",
             kind.profile,

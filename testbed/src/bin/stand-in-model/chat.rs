@@ -22,8 +22,11 @@ impl Protocol for Chat {
         (vec![("retry-after", left.to_string())], json!({"message": "Rate limit reached"}))
     }
 
-    fn shell(command: &str) -> Answer {
-        Answer::tool("bash", json!({"command": command, "description": "To test"}))
+    fn shell(command: &str, tools: &[String]) -> Answer {
+        match tools.iter().any(|tool| tool == "shell") {
+            true => Answer::tool("shell", json!({"command": command})),
+            false => Answer::tool("bash", json!({"command": command, "description": "To test"})),
+        }
     }
 
     fn whole(text: &str) -> Option<Value> {

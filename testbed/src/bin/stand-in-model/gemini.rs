@@ -43,7 +43,7 @@ impl Protocol for Gemini {
         (vec![], json!({"code": 429, "message": "Quota exceeded", "details": [quota]}))
     }
 
-    fn shell(command: &str) -> Answer {
+    fn shell(command: &str, _: &[String]) -> Answer {
         Answer::tool("run_shell_command", json!({"command": command}))
     }
 

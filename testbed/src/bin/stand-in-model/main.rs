@@ -12,7 +12,7 @@
 //! | `<<say TEXT>>` | answer with TEXT, in which `\n` is a newline |
 //! | `<<run COMMAND>>` | call the agent's shell tool so that it needs approval |
 //! | `<<tool NAME JSON>>` | call any tool |
-//! | `<<fail STATUS>>` | answer with that HTTP error |
+//! | `<<fail STATUS>>` | answer with that HTTP error; `<<fail STATUS TYPE MESSAGE>>` words it |
 //! | `<<limit SECOND>>` | answer that a usage limit holds until that second of Unix time |
 //!
 //! Where the file `DIR/script` exists, it has the directives instead of the prompt, for any request.
@@ -87,8 +87,10 @@ async fn serve<P: Protocol>(
 ) -> Response {
     let script = fs::read_to_string(dir.join("script")).ok();
     let mut request = Request::new(P::is_turn(&body), P::parts(&body));
-    let name =
-        |tool: &Value| tool["name"].as_str().or(tool["type"].as_str()).unwrap_or("?").to_owned();
+    let name = |tool: &Value| {
+        let names = [&tool["name"], &tool["function"]["name"], &tool["type"]];
+        names.into_iter().find_map(Value::as_str).unwrap_or("?").to_owned()
+    };
     let key = headers.get("x-api-key").or(headers.get("authorization"));
     request.tools = protocol::list(&body["tools"]).iter().map(name).collect();
     request.key = key.map(|key| key.to_str().unwrap_or("?").to_owned());
@@ -118,7 +120,7 @@ async fn serve<P: Protocol>(
             "say" => answer = Answer::Text(vec![argument.replace("\\n", "\n")]),
             "read" => answer = Answer::Text(vec![fs::read_to_string(dir.join(argument)).unwrap()]),
             "raw" => return fs::read(dir.join(argument)).unwrap().into_response(),
-            "run" => answer = P::shell(argument),
+            "run" => answer = P::shell(argument, &request.tools),
             "tool" => {
                 let (name, input) = argument.split_once(' ').expect("<<tool NAME JSON>>");
                 answer = Answer::tool(name, serde_json::from_str(input).expect("input is JSON"));
@@ -145,9 +147,11 @@ async fn released(file: PathBuf) {
     }
 }
 
-fn failure(status: &str) -> Response {
-    let status: StatusCode = status.parse().expect("<<fail STATUS>>");
-    let error = json!({"type": "invalid_request_error", "message": "the stand-in refuses"});
+fn failure(argument: &str) -> Response {
+    let mut words = argument.splitn(3, ' ');
+    let status: StatusCode = words.next().unwrap().parse().expect("<<fail STATUS>>");
+    let kind = words.next().unwrap_or("invalid_request_error");
+    let error = json!({"type": kind, "message": words.next().unwrap_or("the stand-in refuses")});
     let body = Json(json!({"type": "error", "error": error}));
     (status, [("x-should-retry", "false")], body).into_response()
 }

@@ -28,7 +28,7 @@ impl Protocol for Messages {
         (headers, json!({"type": "rate_limit_error", "message": "Rate limit reached"}))
     }
 
-    fn shell(command: &str) -> Answer {
+    fn shell(command: &str, _: &[String]) -> Answer {
         Answer::tool("Bash", json!({"command": command}))
     }
 

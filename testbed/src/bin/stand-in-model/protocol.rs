@@ -32,8 +32,8 @@ pub trait Protocol {
     /// The conversation in a request.
     fn parts(body: &Value) -> Vec<Part>;
 
-    /// A call of the agent's shell tool that asks for approval.
-    fn shell(command: &str) -> Answer;
+    /// A call of the agent's shell tool that asks for approval. `tools` are those that it offers.
+    fn shell(command: &str, tools: &[String]) -> Answer;
 
     /// The refusal at a usage limit that holds until that second.
     fn used_up(reset: i64) -> UsedUp;

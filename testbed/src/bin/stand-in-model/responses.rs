@@ -26,7 +26,7 @@ impl Protocol for Responses {
         (vec![], json!({"type": "usage_limit_reached", "resets_at": reset}))
     }
 
-    fn shell(command: &str) -> Answer {
+    fn shell(command: &str, _: &[String]) -> Answer {
         let input = json!({
             "cmd": command, "sandbox_permissions": "require_escalated", "justification": "To test.",
         });
