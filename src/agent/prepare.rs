@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use semver::Version;
 use unicode_normalization::UnicodeNormalization;
 
 use super::profile::{Pattern, Pieces, Text};
@@ -30,13 +31,32 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// `rows` is the height of the pane.
+    /// For the agent's newest release. `rows` is the height of the pane.
     pub fn new(profile: &Arc<Profile>, text: &str, command: bool, rows: usize) -> Self {
+        Self::for_release(profile, text, command, rows, None)
+    }
+
+    /// Whether older releases of the agent need another escape for this text.
+    pub fn depends_on_release(profile: &Profile, text: &str) -> bool {
+        let mut for_older = profile.text.escapes.iter().filter(|escape| escape.before.is_some());
+        for_older.any(|escape| escape.when.is_match(&altered(profile, text)))
+    }
+
+    pub fn for_release(
+        profile: &Arc<Profile>,
+        text: &str,
+        command: bool,
+        rows: usize,
+        release: Option<&Version>,
+    ) -> Self {
         let rules = &profile.text;
         let mut changes = Vec::new();
         // Judged as the agent will have it: a zero-width space in front hides no command from it.
         let judged = altered(profile, text);
-        let escape = rules.escapes.iter().find(|escape| escape.when.is_match(&judged));
+        let escape = rules.escapes.iter().find(|escape| {
+            let needed = |before| release.is_some_and(|release| release < before);
+            escape.before.as_ref().is_none_or(needed) && escape.when.is_match(&judged)
+        });
         let prefix = match escape.filter(|_| !command) {
             Some(escape) => {
                 changes.push(Change::Escaped);
@@ -120,11 +140,17 @@ impl Prepared {
 
     /// Whether some other text holds the start or the end of this one.
     pub fn has_trace_in(&self, text: &str) -> bool {
+        self.copies_in(text) > 0
+    }
+
+    /// How often some other text holds the start or the end of this one.
+    pub fn copies_in(&self, text: &str) -> usize {
         let text = skeleton(text);
         let ends = self.skeleton.char_indices().map(|(at, _)| at);
         let head = ends.clone().nth(TRACE).unwrap_or(self.skeleton.len());
         let tail = ends.rev().nth(TRACE - 1).unwrap_or(0);
-        text.contains(&self.skeleton[..head]) || text.contains(&self.skeleton[tail..])
+        let count = |part: &str| text.matches(part).count();
+        count(&self.skeleton[..head]).max(count(&self.skeleton[tail..]))
     }
 
     fn unwrapped<'a>(&self, record: &'a str) -> Cow<'a, str> {

@@ -1,7 +1,7 @@
 //! A screen goes in, and what it says about the agent comes out.
 
 use super::input::{Found, barred, glyph, line, ruled};
-use super::profile::{Input, Line, Pattern, captured, found};
+use super::profile::{Input, Line, Mode, Pattern, captured, found};
 use super::screen::{Row, lines};
 use super::{Focus, InputBox, Menu, Profile, Screen, menu};
 use crate::model::LimitCause;
@@ -18,6 +18,8 @@ pub struct Reading {
     /// Other readings of it, for where the screen does not show at which row the text begins.
     pub longer_inputs: Vec<InputBox>,
     pub menu: Option<Menu>,
+    /// The agent is in a view that takes no messages. Its box and its menus are then not read.
+    pub mode: Option<Mode>,
     /// The footer's or the title's words for a running turn.
     pub working_footer: Option<String>,
     /// A spinner above the box. A reply can hold the same, so a status file outranks it.
@@ -26,6 +28,10 @@ pub struct Reading {
     pub limited: Option<Sign>,
     /// The same as the last thing in the conversation, where it stays once it is over.
     pub banner: Option<Sign>,
+    /// The agent has taken a prompt, and runs a hook or a compaction before the model gets it.
+    pub preparing: bool,
+    /// The last thing in the conversation says that a hook has blocked a prompt.
+    pub blocked_by_hook: bool,
     /// The title says that no turn is running.
     pub at_rest: bool,
     /// The title says that a person is needed.
@@ -56,8 +62,23 @@ impl Sign {
 
 impl Reading {
     pub fn of(profile: &Profile, screen: &Screen) -> Self {
-        let beside = profile.sidebar.and_then(|bar| screen.beside(bar));
-        let screen = beside.as_ref().unwrap_or(screen);
+        let columns = profile.sidebar.map(|bar| screen.columns(bar)).unwrap_or_default();
+        if columns.is_empty() {
+            return Self::of_column(profile, screen);
+        } else if let Some(focused) = columns.iter().find(|column| column.cursor_shown) {
+            return Self::of_column(profile, focused);
+        }
+        // With the cursor hidden, the keys go to a mode, or else to a dialog if there is only one.
+        let readings: Vec<_> =
+            columns.iter().map(|column| Self::of_column(profile, column)).collect();
+        let dialogs: Vec<_> = readings.iter().filter(|reading| reading.menu.is_some()).collect();
+        match (readings.iter().find(|reading| reading.mode.is_some()), &dialogs[..]) {
+            (Some(focused), _) | (None, &[focused]) => focused.clone(),
+            _ => Self { menu: None, limited: None, ..readings[0].clone() },
+        }
+    }
+
+    fn of_column(profile: &Profile, screen: &Screen) -> Self {
         let (signs, title) = (&profile.signs, &screen.title);
         let calling = found(&signs.blocked_title, title).is_some();
         let boxed = |found| Self::boxed(profile, screen, found, calling);
@@ -71,7 +92,9 @@ impl Reading {
         reading.at_rest = found(&signs.idle_title, title).is_some();
         let working = || found(&signs.working_title, title).map(str::to_owned);
         reading.working_footer = reading.working_footer.or_else(working);
-        if let Some(menu) = &reading.menu {
+        // The model's own questions have a free-text option, and may be about a limit.
+        let is_agent_s = |menu: &&Menu| !menu.options.iter().any(|option| option.free_text);
+        if let Some(menu) = reading.menu.as_ref().filter(is_agent_s) {
             let labels = menu.options.iter().map(|option| &option.label);
             let mut texts = labels.chain([&menu.question]);
             reading.limited =
@@ -85,9 +108,17 @@ impl Reading {
             menu::by_structure(profile.dialog.menu.as_ref()?, screen, end, unfocused)
         };
         let dialog = || {
-            let signature = || menu::by_signature(&profile.dialog, &screen.text());
+            let signature = || {
+                let mut menu = menu::by_signature(&profile.dialog, &screen.text())?;
+                menu.detail +=
+                    if menu.options.is_empty() { menu::size_warning(screen) } else { "" };
+                Some(menu)
+            };
             structure(screen.rows.len(), false).or_else(signature)
         };
+        if let Some(mode) = mode(profile, screen, input.as_ref()) {
+            return Self { mode: Some(mode.clone()), ..Self::default() };
+        }
         // A dialog's text field can pass for the box.
         let menu = (calling || input.is_none()).then(dialog).flatten();
         let Some(Found { input, top, bottom, may_be_cut }) = input.filter(|_| menu.is_none())
@@ -108,6 +139,12 @@ impl Reading {
         };
         let adjacent = lines(above.rsplit(Row::is_blank).next().unwrap_or_default());
         let completion = |text| captured(&profile.signs.completion, text).map(str::to_owned);
+        let (signs, conversation) =
+            (Self::signs(profile, &tail(above, NEARBY), &footer), tail(above, above.len()));
+        let limited_in_turn = || {
+            signs.working_footer.as_ref()?;
+            Sign::find(&profile.signs.limited_above, &None, &conversation)
+        };
         Self {
             longer_inputs: Vec::from_iter(
                 may_be_cut.then(|| InputBox { cut: true, ..input.clone() }),
@@ -120,7 +157,9 @@ impl Reading {
                 &profile.signs.logout_banner,
                 &tail(above, BANNER),
             ),
-            ..Self::signs(profile, &tail(above, NEARBY), &footer)
+            blocked_by_hook: found(&profile.signs.blocked_by_hook, &conversation).is_some(),
+            limited: signs.limited.clone().or_else(limited_in_turn),
+            ..signs
         }
     }
 
@@ -141,9 +180,10 @@ impl Reading {
     fn signs(profile: &Profile, above: &str, footer: &str) -> Self {
         let signs = &profile.signs;
         Self {
-            working_footer: found(&signs.working_footer, footer).map(str::to_owned),
             working_above: found(&signs.working_above, above).map(str::to_owned),
             limited: Sign::find(&signs.limited, &signs.logged_out, footer),
+            working_footer: found(&signs.working_footer, footer).map(str::to_owned),
+            preparing: found(&signs.preparing, above).is_some(),
             starting: found(&signs.starting, footer).is_some(),
             unknown_command: captured(&signs.unknown_command, above).map(str::to_owned),
             escape_is_modal: found(&signs.escape_is_modal, footer).is_some()
@@ -164,6 +204,20 @@ impl Reading {
             ..InputBox::default()
         })
     }
+}
+
+/// Where there is a box, only its hint and its footer are searched, since the rest is the user's and
+/// the model's words.
+fn mode<'a>(profile: &'a Profile, screen: &Screen, input: Option<&Found>) -> Option<&'a Mode> {
+    let text = input.map_or_else(
+        || screen.text(),
+        |found| {
+            let hint =
+                (found.input.empty || found.input.doubtful).then(|| &screen.rows[screen.cursor.1]);
+            lines(hint.into_iter().chain(&screen.rows[found.bottom + 1..]))
+        },
+    );
+    profile.modes.iter().find(|mode| mode.screen.is_match(text.trim_end()))
 }
 
 /// The last `count` rows that are not blank.

@@ -1,5 +1,6 @@
 //! A captured screen as rows of characters with the attributes that matter here.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
@@ -35,6 +36,15 @@ impl Row {
     /// The part of it in those columns.
     pub fn slice(&self, columns: Range<usize>) -> Self {
         self.cells().take(self.index_at(columns.end)).skip(self.index_at(columns.start)).collect()
+    }
+
+    /// The part before the `bar` that stands in that column, or near it where emoji have shifted the row.
+    fn up_to(&self, bar: char, column: usize) -> Self {
+        const SHIFT: usize = 6;
+        let bars = self.text.match_indices(bar).map(|(at, _)| self.text[..at].width());
+        let near =
+            bars.filter(|at| at.abs_diff(column) <= SHIFT).min_by_key(|at| at.abs_diff(column));
+        self.slice(0..near.unwrap_or(usize::MAX))
     }
 
     pub fn cells(&self) -> impl Iterator<Item = (char, Style)> + Clone {
@@ -104,21 +114,43 @@ impl Screen {
         Self { title: title.to_owned(), cursor_shown, ..self }
     }
 
-    /// What stands to the right of a line of `bar` that runs down the screen, and the space after it.
-    pub(super) fn beside(&self, bar: char) -> Option<Self> {
-        let (left, _) = self.rows[self.cursor.1].text.split_once(bar)?;
-        let column = left.width();
-        let barred = |row: &&Row| row.slice(column..column + 1).text.starts_with(bar);
+    /// The parts between the lines of `bar` that run down the screen, left to right. With no such
+    /// line there are none. Only the part that holds the cursor shows it.
+    pub(super) fn columns(&self, bar: char) -> Vec<Self> {
+        let is_at =
+            |row: &Row, column: usize, c: char| row.slice(column..column + 1).text.starts_with(c);
         // Emoji put some rows out of line.
-        let runs_down = self.rows.iter().filter(barred).count() * 10 >= self.rows.len() * 8;
-        let start = column + 2;
-        (runs_down && column > 2).then(|| Self {
-            rows: self.rows.iter().map(|row| row.slice(start..usize::MAX)).collect(),
-            width: self.width.saturating_sub(start),
-            cursor: (self.cursor.0.saturating_sub(start), self.cursor.1),
-            cursor_shown: self.cursor_shown,
-            title: self.title.clone(),
-        })
+        let runs_down = |column, c| {
+            self.rows.iter().filter(|row| is_at(row, column, c)).count() * 10 >= self.rows.len() * 8
+        };
+        let at_cursor = &self.rows[self.cursor.1].text;
+        let candidates = [at_cursor, &self.rows[0].text]
+            .into_iter()
+            .flat_map(|text| text.match_indices(bar).map(|(at, _)| text[..at].width()));
+        let bars: BTreeSet<_> =
+            candidates.filter(|&column| column > 2 && runs_down(column, bar)).collect();
+        if bars.is_empty() {
+            return Vec::new();
+        }
+        let after = |&column: &usize| {
+            let mut in_line = self.rows.iter().filter(|row| is_at(row, column, bar));
+            let padded = in_line.all(|row| row.slice(column + 1..column + 2).is_blank());
+            column + 1 + usize::from(padded)
+        };
+        let (starts, ends) = ([0].into_iter().chain(bars.iter().map(after)), bars.iter().copied());
+        let part = |(start, end): (usize, usize)| {
+            let holds_cursor = (start..end).contains(&self.cursor.0);
+            let cut =
+                |row: &Row| row.slice(start..usize::MAX).up_to(bar, end.saturating_sub(start));
+            Self {
+                rows: self.rows.iter().map(cut).collect(),
+                width: end.saturating_sub(start),
+                cursor: (if holds_cursor { self.cursor.0 - start } else { 0 }, self.cursor.1),
+                cursor_shown: self.cursor_shown && holds_cursor,
+                title: self.title.clone(),
+            }
+        };
+        starts.zip(ends.chain([self.width])).map(part).collect()
     }
 
     pub fn text(&self) -> String {

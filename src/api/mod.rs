@@ -302,6 +302,9 @@ pub struct Explanation {
     pub evidence: Vec<String>,
     /// Why a message sent now would wait.
     pub obstacle: Option<Reason>,
+    /// Names the view or renderer that the agent is in, where that takes no messages.
+    #[serde(default)]
+    pub mode: Option<String>,
     pub proof: crate::model::Proof,
     #[schema(value_type = Option<String>)]
     pub transcript: Option<PathBuf>,

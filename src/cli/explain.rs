@@ -45,6 +45,8 @@ fn print(explanation: &Explanation) {
         ));
     } else if session.state == SessionState::Exited && session.origin.is_some() {
         hint(&format!("`ackmux resume {}` starts it again", quoted(&name)));
+    } else if let Some(mode) = &explanation.mode {
+        hint(&format!("no message is typed for as long as the agent is in {mode}"));
     } else if session.input == InputState::NotVisible
         && explanation.obstacle == Some(Reason::NotSettled)
     {

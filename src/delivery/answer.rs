@@ -2,6 +2,7 @@
 //!
 //! No key is ever repeated: one that seems lost may only be unread, and would then act twice.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::hands::{Stroke, held, unconfirmed, until, write};
@@ -21,8 +22,17 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
     let age = watched.profile().timing.dialog;
     let sight = until(watched, |sight| !is_opening(sight, age)).await.unwrap_or_else(|last| last);
     let (dialog, menu) = open_dialog(&sight, choice.dialog.as_deref())?;
-    let mut hand = Hand { watched, dialog, scrolled: Vec::new() };
-    let result = hand.carry_out(menu, choice).await;
+    let mut hand = Hand {
+        watched,
+        id: dialog.id.clone(),
+        asked: (!menu.shows_option_note).then(|| menu.essence()),
+        scrolled: Vec::new(),
+        moved_to: None,
+    };
+    let mut result = hand.carry_out(menu, choice).await;
+    if let (Err(error), Some(moved_to)) = (&mut result, &hand.moved_to) {
+        error.message += &selection_warning(&*watched.look().await, moved_to);
+    }
 
     let kind = if choice.dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
     let outcome = match &result {
@@ -36,6 +46,23 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
         tracing::warn!("an answer went unrecorded: {error}");
     }
     Ok((dialog.clone(), result?))
+}
+
+/// For an answer that has failed after an arrow key. The option that is left selected may allow more
+/// than the one that a person expects.
+fn selection_warning(sight: &Sight, moved_to: &str) -> String {
+    let mut options = sight.dialog.iter().flat_map(|dialog| &dialog.options);
+    let selected =
+        options.find(|option| option.selected).map(|option| format!("{:?}", option.label));
+    let now = match selected {
+        Some(selected) if selected == moved_to => format!("{selected} is selected now"),
+        // The last key may be unread.
+        Some(selected) => format!("{selected} shows as selected, and {moved_to} may be by now"),
+        None => format!("{moved_to} may be selected now"),
+    };
+    format!(
+        "; arrow keys have gone out and {now}, so check the selection before pressing Enter in the pane"
+    )
 }
 
 /// A new dialog ignores keys for a moment, so that a key meant for the box cannot answer it.
@@ -71,9 +98,14 @@ fn open_dialog<'a>(sight: &'a Sight, id: Option<&str>) -> Result<(&'a Dialog, &'
 
 struct Hand<'a> {
     watched: &'a Watched,
-    dialog: &'a Dialog,
+    /// The id of the dialog that is being answered.
+    id: String,
+    /// The essence of what the dialog asks, once that has shown.
+    asked: Option<String>,
     /// All of its options, where they had to be scrolled through.
     scrolled: Vec<DialogOption>,
+    /// Set once an arrow key has gone out: words for the option that the key should have selected.
+    moved_to: Option<String>,
 }
 
 impl Hand<'_> {
@@ -81,11 +113,18 @@ impl Hand<'_> {
         if choice.dismiss {
             return self.close(self.watched.profile().keys.escape.clone(), |_| true).await;
         }
-        let in_sight = choice.text.is_none()
-            && choice.labels.iter().all(|label| find(&menu.options, label).is_ok())
-            && menu.options.iter().all(|option| option.checked.is_none());
-        if menu.cut && !in_sight && menu.focus == Focus::Options {
-            self.scrolled = self.scroll(menu).await?;
+        let plain =
+            choice.text.is_none() && menu.options.iter().all(|option| option.checked.is_none());
+        let in_sight =
+            plain && choice.labels.iter().all(|label| find(&menu.options, label).is_ok());
+        let mut menu = menu.clone();
+        match &choice.labels[..] {
+            _ if !menu.cut || menu.focus != Focus::Options => {}
+            [label] if plain && menu.first_number.is_some() => {
+                menu = self.seek(menu, label).await?
+            }
+            _ if in_sight => {}
+            _ => self.scrolled = self.scroll(&menu).await?,
         }
         let options = &menu.among(&self.scrolled).options;
         let mut picks =
@@ -142,42 +181,86 @@ impl Hand<'_> {
     }
 
     /// Moves down through the list, until it comes round, and returns all that it holds.
-    async fn scroll(&self, menu: &Menu) -> Result<Vec<DialogOption>> {
-        let label = |menu: &Menu| Some(menu.options[menu.selected()?].label.clone());
-        let (mut all, mut at) = (menu.options.clone(), label(menu));
+    async fn scroll(&mut self, menu: &Menu) -> Result<Vec<DialogOption>> {
+        let (mut all, mut at) = (menu.options.clone(), selected_label(menu));
         let down = self.watched.profile().keys.down.clone();
         for _ in 0..LONGEST_LIST {
-            self.stroke(|| Stroke::Keys(down.clone()), |menu| label(menu) == at).await?;
-            let moved = |_: &Sight, menu: &Menu| label(menu).is_some_and(|now| Some(now) != at);
+            self.arrow(&down, None, |menu| selected_label(menu) == at).await?;
+            let moved =
+                |_: &Sight, menu: &Menu| selected_label(menu).is_some_and(|now| Some(now) != at);
             let now = self.see(moved).await?;
-            at = label(&now);
+            at = selected_label(&now);
             for option in now.options {
                 if all.iter().all(|known| known.label != option.label) {
                     all.push(option);
                 }
             }
-            if at == label(menu) {
+            if at == selected_label(menu) {
                 break;
             }
         }
         Ok(all)
     }
 
-    fn menu(&self, sight: &Sight) -> Result<Menu> {
-        Ok(open_dialog(sight, Some(&self.dialog.id))?.1.among(&self.scrolled))
+    /// Selects an option of a numbered list that does not fit, and returns the list as it then shows.
+    ///
+    /// Such a list may not come round at its end, and draws an option whole only once that is selected.
+    async fn seek(&mut self, mut menu: Menu, label: &str) -> Result<Menu> {
+        let profile = self.watched.profile();
+        let mut passed: Vec<DialogOption> = Vec::new();
+        for _ in 0..LONGEST_LIST {
+            let (selected, at) = (menu.selected().ok_or_else(changed)?, selected_label(&menu));
+            // The search for an option that is out of sight begins at the top.
+            let at_top = !passed.is_empty() || (menu.first_number, selected) == (Some(1), 0);
+            let up = match find(&menu.options, label) {
+                Ok(index) if index == selected => return Ok(menu),
+                Ok(index) => index < selected,
+                Err(_) if passed.contains(&menu.options[selected]) => break,
+                Err(_) => !at_top,
+            };
+            passed.extend(at_top.then(|| menu.options[selected].clone()));
+            let key = if up { &profile.keys.up } else { &profile.keys.down };
+            self.arrow(key, None, |menu| selected_label(menu) == at).await?;
+            match self.see(|_, menu| selected_label(menu).is_some_and(|now| Some(now) != at)).await
+            {
+                Ok(moved) => menu = moved,
+                Err(_) if at_top && find(&menu.options, label).is_err() => break,
+                Err(error) => return Err(error),
+            }
+        }
+        Err(find(&passed, label).err().unwrap_or_else(changed))
     }
 
-    /// Writes, if this is still our dialog and `ready` holds of it.
+    fn menu(&self, sight: &Sight) -> Result<Menu> {
+        Ok(open_dialog(sight, Some(&self.id))?.1.among(&self.scrolled))
+    }
+
+    /// Writes, if this is still our dialog and `ready` holds of it. Returns the look before the write.
     async fn stroke(
         &self,
         stroke: impl Fn() -> Stroke,
         ready: impl Fn(&Menu) -> bool,
-    ) -> Result<()> {
+    ) -> Result<Arc<Sight>> {
         let decide = |sight: &Sight| match ready(&self.menu(sight)?) {
             true => Ok(Some(stroke())),
             false => Err(changed()),
         };
-        write(self.watched, decide).await.map(drop)
+        Ok(write(self.watched, decide).await?.0)
+    }
+
+    async fn arrow(
+        &mut self,
+        key: &str,
+        to: Option<&DialogOption>,
+        ready: impl Fn(&Menu) -> bool,
+    ) -> Result<Arc<Sight>> {
+        let written = self.stroke(|| Stroke::Keys(key.to_owned()), ready).await;
+        if written.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unconfirmed) {
+            self.moved_to = Some(
+                to.map_or("another option".to_owned(), |option| format!("{:?}", option.label)),
+            );
+        }
+        written
     }
 
     /// Waits until `test` holds of our dialog.
@@ -186,7 +269,7 @@ impl Hand<'_> {
         self.menu(&*until(self.watched, ours).await.map_err(|_| changed())?)
     }
 
-    async fn select(&self, target: usize) -> Result<()> {
+    async fn select(&mut self, target: usize) -> Result<()> {
         let profile = self.watched.profile();
         let menu = self.menu(&self.watched.sight())?;
         let keys = &profile.keys;
@@ -194,17 +277,54 @@ impl Hand<'_> {
             (Focus::Buttons, Some(left), Some(right)) => (left, right),
             _ => (&keys.up, &keys.down),
         };
+        let wraps = menu.focus == Focus::Buttons && keys.buttons_wrap;
         let mut at = menu.selected().ok_or_else(changed)?;
         while at != target {
-            let (key, next) = if at < target { (forth, at + 1) } else { (back, at - 1) };
-            self.stroke(|| Stroke::Keys(key.clone()), |menu| menu.selected() == Some(at)).await?;
-            self.see(|_, menu| menu.selected() == Some(next)).await?;
+            let (key, next) = match at < target {
+                // The short way to a refusal passes no option that allows more.
+                true if wraps && at == 0 && target > 1 && target + 1 == menu.options.len() => {
+                    (back, target)
+                }
+                true => (forth, at + 1),
+                false => (back, at - 1),
+            };
+            let before =
+                self.arrow(key, menu.options.get(next), |menu| menu.selected() == Some(at)).await?;
+            self.see_selected(next, &before).await?;
             at = next;
         }
         Ok(())
     }
 
-    async fn fill(&self, field: usize, text: &str) -> Result<()> {
+    /// Waits until our arrow key has selected an option. Where a note on an option takes the place of
+    /// the dialog's text, or gives way to that text again, the dialog gets a new id and is still ours.
+    async fn see_selected(&mut self, next: usize, before: &Sight) -> Result<()> {
+        let labels =
+            |menu: &Menu| Vec::from_iter(menu.options.iter().map(|option| option.label.clone()));
+        let (key_at, before) = (before.key_at(), self.menu(before)?);
+        let has_new_text = |sight: &Sight| {
+            let (dialog, menu) = sight.dialog.as_ref().zip(sight.reading.menu.as_ref())?;
+            let same_request = self.asked.as_ref().is_none_or(|asked| *asked == menu.essence());
+            (menu.shows_option_note != before.shows_option_note
+                && (menu.shows_option_note || same_request)
+                && (&menu.question, labels(menu)) == (&before.question, labels(&before))
+                && menu.selected() == Some(next)
+                && sight.key_at() <= key_at)
+                .then(|| (dialog.id.clone(), menu.clone()))
+        };
+        let selected = |sight: &Sight| {
+            self.menu(sight).is_ok_and(|menu| menu.selected() == Some(next))
+                || has_new_text(sight).is_some()
+        };
+        let sight = until(self.watched, selected).await.map_err(|_| changed())?;
+        if let Some((id, menu)) = has_new_text(&sight) {
+            self.id = id;
+            self.asked = self.asked.take().or((!menu.shows_option_note).then(|| menu.essence()));
+        }
+        Ok(())
+    }
+
+    async fn fill(&mut self, field: usize, text: &str) -> Result<()> {
         let profile = self.watched.profile();
         let text = Prepared::new(&profile, text, true, usize::MAX);
         self.select(field).await?;
@@ -230,7 +350,7 @@ impl Hand<'_> {
     }
 
     /// Leaves exactly `picks` ticked.
-    async fn tick(&self, options: &[DialogOption], picks: &[usize]) -> Result<()> {
+    async fn tick(&mut self, options: &[DialogOption], picks: &[usize]) -> Result<()> {
         for (index, option) in options.iter().enumerate().filter(|(_, o)| !o.free_text) {
             let wanted = Some(picks.contains(&index));
             if option.checked.is_some() && option.checked != wanted {
@@ -248,7 +368,7 @@ impl Hand<'_> {
     async fn close(&self, key: String, ready: impl Fn(&Menu) -> bool) -> Result<Option<Dialog>> {
         self.stroke(|| Stroke::Keys(key.clone()), ready).await?;
         let closed = |sight: &Sight| match &sight.dialog {
-            Some(dialog) => dialog.id != self.dialog.id,
+            Some(dialog) => dialog.id != self.id,
             None => !matches!(sight.obstacle, Some(Reason::Dialog | Reason::TmuxUnreachable)),
         };
         let sight = until(self.watched, closed).await;
@@ -256,6 +376,10 @@ impl Hand<'_> {
             sight.map_err(|_| unconfirmed("the key went out, but the dialog has not closed"))?;
         Ok(sight.dialog.clone())
     }
+}
+
+fn selected_label(menu: &Menu) -> Option<String> {
+    Some(menu.options[menu.selected()?].label.clone())
 }
 
 /// The one option with that label. Never a prefix: `Yes` must not pick `Yes, and always allow`.

@@ -10,7 +10,7 @@ use super::courier::Saved;
 use super::ledger::{Account, Ledger, Standing};
 use super::state::Evidence;
 use crate::agent::Prepared;
-use crate::agent::transcript::{Position, Record, Whose};
+use crate::agent::transcript::{Position, Record, Transcript, Whose};
 use crate::hooks;
 use crate::model::{MessageId, MessageState, Reason, Result, SessionState, Turn, Verdict};
 use crate::watch::Watched;
@@ -30,6 +30,8 @@ pub struct Book {
     quiet_since: Option<Instant>,
     /// It has looked idle ever since the last paste.
     unstirred: bool,
+    /// How much of the transcript had been read at the last paste, until a record is understood.
+    read_at_paste: Option<u64>,
 }
 
 #[derive(PartialEq)]
@@ -49,12 +51,7 @@ impl Book {
                 continue;
             };
             let message = store.message(&followed.id)?;
-            let text = Prepared::new(
-                &watched.profile(),
-                &message.text,
-                message.manner.command,
-                paste.rows,
-            );
+            let text = paste.text(&watched.profile(), &message);
             let standing = match (followed.state, followed.record) {
                 (_, Some(record)) => Standing::Replaying { record },
                 (MessageState::Accepted, _) => Standing::Accepted,
@@ -77,6 +74,7 @@ impl Book {
             posted: HashMap::new(),
             quiet_since: None,
             unstirred: false,
+            read_at_paste: None,
         })
     }
 
@@ -88,6 +86,7 @@ impl Book {
             self.position = transcript.tip();
         }
         (self.position.since, self.ledger.leads, self.ledger.glued) = (since, Vec::new(), false);
+        self.read_at_paste = Some(self.position.amount_read());
         self.ledger.accounts.push(Account {
             id: id.clone(),
             text: Arc::clone(text),
@@ -115,6 +114,11 @@ impl Book {
         }
     }
 
+    /// Whether the transcript has grown since the last paste, with no record that is understood.
+    pub fn has_only_unknown_records(&self) -> bool {
+        self.read_at_paste.is_some_and(|amount| self.position.amount_read() > amount)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.ledger.accounts.is_empty()
     }
@@ -138,7 +142,7 @@ impl Book {
                     }
                     _ => Ok(None),
                 };
-                any = true;
+                any |= entry.record != Record::Link;
                 match claimant {
                     Ok(claimant) => self.ledger.feed(&entry, claimant.is_some()),
                     Err(error) => failure = Some(error),
@@ -156,7 +160,7 @@ impl Book {
             }
         }
         if any {
-            self.quiet_since = None;
+            (self.quiet_since, self.read_at_paste) = (None, None);
         }
         failure.map_or(Ok(any), Err)
     }
@@ -189,8 +193,8 @@ impl Book {
         };
         if quiet >= patience {
             // A server that its panes share goes on with the turn.
-            let named = self.watched.transcript().is_some_and(|transcript| transcript.is_named());
-            self.ledger.close_turns(silent && (profile.launch.shared.is_none() || named));
+            let in_pane = self.watched.transcript().is_some_and(Transcript::turns_run_in_pane);
+            self.ledger.close_turns(silent && (profile.launch.shared.is_none() || in_pane));
         }
         if exited && quiet >= profile.timing.see {
             self.ledger.give_up_accepted(Reason::AgentExited);

@@ -91,8 +91,8 @@ impl Machine {
             _ if view.cancel => return Action::Settle(Verdict::Cancelled),
             _ if view.expired => return Action::Settle(Verdict::Failed(Reason::Expired)),
             Presence::Held(reason) => return hold(reason),
-            Presence::Here if view.unpasteable => {
-                return Action::Settle(Verdict::Failed(Reason::NoBracketedPaste));
+            Presence::Here if let Some(reason) = view.refusal => {
+                return Action::Settle(Verdict::Failed(reason));
             }
             Presence::Here => {}
         }
@@ -216,6 +216,9 @@ impl Machine {
             }
             (_, Shown::Hidden) if flight.stage == Stage::Submitted && self.plan.manner.command => {
                 self.left(flight, view)
+            }
+            (_, Shown::Hidden) if flight.stage == Stage::Submitted && self.screen_proves(view) => {
+                Action::Settle(Verdict::Delivered(Proof::Screen))
             }
             (_, Shown::Hidden) => self.poll(Some(view.obstacle.unwrap_or(Reason::NotSettled))),
         };
@@ -364,6 +367,7 @@ impl Machine {
         }
         let gap = self.plan.timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
         let harmless = view.obstacle.is_none()
+            && !view.background_work
             && !view.completes
             && !view.evidence.is_doubt()
             && !self.plan.submit_doubles;
@@ -466,12 +470,22 @@ impl Machine {
             {
                 Some(Verdict::Delivered(Proof::Screen))
             }
+            Proof::Transcript if self.screen_proves(view) => {
+                Some(Verdict::Delivered(Proof::Screen))
+            }
             Proof::Transcript => {
                 let patience = if view.obstacle.is_none() { timing.record } else { timing.give_up };
                 (self.steady_for() >= patience).then_some(Verdict::Unknown(Reason::NoRecord))
             }
         };
         verdict.map_or_else(|| wait(self.late(Reason::NoRecord), self.proof_nap()), Action::Settle)
+    }
+
+    /// Whether a turn has begun, and a record that is understood has had its time to come.
+    fn screen_proves(&self, view: &View) -> bool {
+        view.evidence == Evidence::None
+            && view.screen_proof_after.is_some_and(|time| self.since_write() >= time)
+            && self.steady_for() >= self.plan.timing.grace
     }
 
     /// The box is empty, and no Enter of ours can have sent the text. Someone else's might have.

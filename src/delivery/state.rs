@@ -44,8 +44,13 @@ pub struct View {
     pub dialog_focused: bool,
     /// Another message of ours, or its turn, has to end first.
     pub behind: bool,
-    /// Part of this text would act as keys on this program.
-    pub unpasteable: bool,
+    /// Why this program can never take this text, as when part of it would act as keys.
+    pub refusal: Option<Reason>,
+    /// The agent is ready for a prompt, but its work in the background could open a dialog.
+    pub background_work: bool,
+    /// Set where our Enter has begun a turn, and the agent's records are in a form that is not
+    /// understood: how long after that Enter the screen counts as the proof.
+    pub screen_proof_after: Option<Duration>,
     /// What the transcript, read after the screen, says of this message.
     pub evidence: Evidence,
     pub cancel: bool,

@@ -191,9 +191,11 @@ impl Task {
         let held = self.held.insert(held.unwrap_or_else(fresh));
         // A person who finds our text mixed with theirs should not wait to learn whose it is.
         let mixed = in_flight && reason == Reason::Draft;
-        if !held.reported
-            && (mixed || held.since.elapsed() >= context.settings().config.stuck_after)
-        {
+        // Nobody is going to clear a suggestion, so the sender should soon hear of one.
+        let doubtful = reason == Reason::Draft && self.watched.sight().may_show_suggestion();
+        let soon = doubtful.then(|| self.watched.profile().timing.record);
+        let patience = context.settings().config.stuck_after.min(soon.unwrap_or(Duration::MAX));
+        if !held.reported && (mixed || held.since.elapsed() >= patience) {
             context.store.raise_stuck(id, reason)?;
             held.reported = true;
         }

@@ -92,6 +92,7 @@ pub async fn explain(app: Shared, Body(mut target): Body<Target>) -> Reply<Expla
         session,
         evidence: [who].into_iter().chain(sight.evidence.clone()).chain(sight.unread()).collect(),
         obstacle,
+        mode: sight.reading.mode.as_ref().map(|mode| mode.name.clone()),
         proof: if watched.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
         transcript: watched.transcript().and_then(|transcript| transcript.location()),
         queue,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Sessions;
 use crate::agent;
-use crate::agent::profile::Shared;
+use crate::agent::profile::{Pattern, Shared};
 use crate::model::{MARK_VARIABLE, ProcessId, Result};
 use crate::process::{self, Process, Row, Table};
 use crate::watch::{Settings, Watched};
@@ -28,12 +28,15 @@ pub struct Job {
 pub struct Census<'a> {
     table: Table,
     shared: Vec<&'a Shared>,
+    spared: Vec<&'a Pattern>,
 }
 
 impl<'a> Census<'a> {
     pub fn take(settings: &'a Settings) -> Self {
         let shared = settings.profiles.iter().filter_map(|profile| profile.launch.shared.as_ref());
-        Self { table: tokio::task::block_in_place(Table::read), shared: shared.collect() }
+        let spared = settings.profiles.iter().filter_map(|profile| profile.launch.spared.as_ref());
+        let table = tokio::task::block_in_place(Table::read);
+        Self { table, shared: shared.collect(), spared: spared.collect() }
     }
 
     /// The roots, the processes with the mark, those that a shared server runs for the conversation
@@ -100,6 +103,7 @@ impl<'a> Census<'a> {
             || row.name == "tmux: server"
             || (row.name == "tmux" && row.parent == 1)
             || self.shared.iter().any(|shared| shared.command.is_match(&line))
+            || self.spared.iter().any(|spared| spared.is_match(&line))
     }
 }
 

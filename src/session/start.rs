@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Sessions;
-use crate::agent::profile::Input;
+use crate::agent::profile::{Input, ModeEffect};
 use crate::agent::transcript::Format;
 use crate::agent::{self, Profile, Reading, Screen};
 use crate::model::{
@@ -148,6 +148,13 @@ impl Sessions {
                 && sight.presence == Presence::Here;
             match sight.state {
                 SessionState::Exited => return Err(died()),
+                _ if let Some(mode) = &sight.reading.mode
+                    && mode.messages == ModeEffect::Fail =>
+                {
+                    return Err(ErrorKind::Start
+                        .because(format!("the agent is in {}, which ackmux cannot read", mode.name))
+                        .hint("start it without that mode"));
+                }
                 SessionState::Idle if boxed => return Ok(Readiness::Ready),
                 // A plain prompt could be any line of output until it has stood still.
                 SessionState::Working if boxed && !matches!(profile.input, Input::Line(_)) => {

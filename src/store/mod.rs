@@ -24,6 +24,7 @@ mod prune;
 mod schema;
 mod sessions;
 mod tickets;
+mod warnings;
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};

@@ -1,6 +1,5 @@
 //! Looking at panes: what each shows, and all that the guard compares.
 
-use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 
@@ -27,8 +26,11 @@ const FIELDS: [&str; 12] = [
     MARK,
 ];
 
-const CLIENTS: [&str; 3] =
-    ["list-clients", "-F", "client\t#{client_readonly}\t#{pane_id}\t#{client_activity}"];
+const CLIENTS: [&str; 3] = [
+    "list-clients",
+    "-F",
+    "client\t#{client_readonly}\t#{pane_id}\t#{client_activity}\t#{client_control_mode}\t#{session_name}",
+];
 
 /// A command line holds about 16 KB and, on 3.7, 1,000 arguments.
 const PANES_PER_CALL: usize = 16;
@@ -48,6 +50,8 @@ pub struct Pane {
     pub title: String,
     /// The second of the latest key from a writable client that is in this pane now.
     pub key_at: Option<i64>,
+    /// A writable client in control mode is attached to its session. `key_at` misses that client's keys.
+    pub has_control_client: bool,
     /// The second in which a client last typed in its session, or attached to it.
     pub session_activity: i64,
     pub command: String,
@@ -75,11 +79,15 @@ impl Pane {
     fn parse<'a>(
         place: Place,
         fields: &mut impl Iterator<Item = &'a str>,
-        keys: &HashMap<PaneId, i64>,
+        clients: &[Client],
     ) -> Option<Self> {
         let mut next = || fields.next();
+        let here = clients.iter().filter(|client| client.pane == place.address.id);
         Some(Self {
-            key_at: keys.get(&place.address.id).copied(),
+            key_at: here.map(|client| client.key_at).max(),
+            has_control_client: clients
+                .iter()
+                .any(|client| client.control_mode && client.session == place.session),
             place,
             tty: next()?.into(),
             alternate_screen: next()? == "1",
@@ -122,11 +130,12 @@ impl Tmux {
             }
             let output = self.run(&arguments, &[]).await?;
             let mut records = output.split(&layout.record);
-            let keys = latest_keys(records.next().unwrap_or_default());
+            let clients: Vec<_> =
+                records.next().unwrap_or_default().lines().filter_map(Client::parse).collect();
             captures.extend(records.filter_map(|record| {
                 let mut fields = layout.fields(record);
                 let pane =
-                    Pane::parse(Place::parse(&self.socket, &mut fields)?, &mut fields, &keys)?;
+                    Pane::parse(Place::parse(&self.socket, &mut fields)?, &mut fields, &clients)?;
                 Some((pane, fields.next()?.strip_prefix('\n')?.to_owned()))
             }));
         }
@@ -134,15 +143,22 @@ impl Tmux {
     }
 }
 
-fn latest_keys(output: &str) -> HashMap<PaneId, i64> {
-    let parse = |line: &str| {
-        let (pane, at) = line.strip_prefix("client\t0\t")?.split_once('\t')?;
-        Some((pane.parse().ok()?, at.parse::<i64>().ok()?))
-    };
-    let mut keys = HashMap::new();
-    for (pane, at) in output.lines().filter_map(parse) {
-        let latest = keys.entry(pane).or_insert(at);
-        *latest = at.max(*latest);
+/// A writable client.
+struct Client<'a> {
+    pane: PaneId,
+    key_at: i64,
+    control_mode: bool,
+    session: &'a str,
+}
+
+impl<'a> Client<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let mut fields = line.strip_prefix("client\t0\t")?.splitn(4, '\t');
+        Some(Self {
+            pane: fields.next()?.parse().ok()?,
+            key_at: fields.next()?.parse().ok()?,
+            control_mode: fields.next()? == "1",
+            session: fields.next()?,
+        })
     }
-    keys
 }

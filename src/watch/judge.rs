@@ -13,6 +13,8 @@ pub struct Clues<'a> {
     pub settled: bool,
     /// The agent started a moment ago, and has not shown that it is up.
     pub starting: bool,
+    /// The agent was idle, and a change of size or of colours explains why its screen changes.
+    pub redrawing: bool,
 }
 
 pub struct Judgement {
@@ -30,6 +32,9 @@ pub fn judge(clues: &Clues) -> Judgement {
     let mut evidence = vec![match activity {
         Some(Activity::Idle) => "the agent's status file says idle".to_owned(),
         Some(Activity::Busy) => "the agent's status file says busy".to_owned(),
+        Some(Activity::Background) => {
+            "its turn has ended, and subagents are still at work".to_owned()
+        }
         Some(Activity::Waiting { on }) => format!("the agent's status file says waiting ({on})"),
         Some(Activity::Other(word)) => {
             format!("the agent's status file says {word:?}, a word we do not know")
@@ -39,17 +44,21 @@ pub fn judge(clues: &Clues) -> Judgement {
     evidence.push(match &reading.input {
         Some(input) if input.empty => "the cursor is in an empty input box".to_owned(),
         Some(input) => format!("the cursor is in an input box with {} row(s) of text", input.rows),
+        None if let Some(mode) = &reading.mode => format!("it is in {}", mode.name),
         None => "no input box is recognised at the cursor".to_owned(),
     });
 
     // Above a live box, only the status file tells a dialog from a reply that quotes one.
     // It lags, but only text in the box would keep the focus from a real one.
     let empty = reading.input.as_ref().is_some_and(|input| input.empty);
-    let denied = activity == Some(&Activity::Idle) || (activity == Some(&Activity::Busy) && empty);
+    let busy = matches!(activity, Some(Activity::Busy | Activity::Background));
+    let denied = activity == Some(&Activity::Idle) || (busy && empty);
     let quoted = |menu: &Menu| menu.focus == Focus::Input && denied;
     let menu = reading.menu.clone().filter(|menu| !quoted(menu));
     let spinner = reading.working_above.as_ref().filter(|_| activity != Some(&Activity::Idle));
-    let working = reading.working_footer.as_ref().or(spinner);
+    // A running turn moves its spinner. On a still screen these are the words of a status line.
+    let resting = clues.settled && matches!(activity, Some(Activity::Idle | Activity::Background));
+    let working = reading.working_footer.as_ref().filter(|_| !resting).or(spinner);
     let limited = reading.limited.as_ref().filter(|_| !clues.limit_over || menu.is_some());
     let (state, obstacle) = if let Some(Sign { words, .. }) = limited {
         evidence.push(format!("the screen says {words:?}"));
@@ -70,11 +79,14 @@ pub fn judge(clues: &Clues) -> Judgement {
     } else if let Some(Sign { words, .. }) = reading.banner.as_ref().filter(|_| !clues.limit_over) {
         evidence.push(format!("the screen says {:?}", words.lines().next().unwrap_or_default()));
         (Limited, Some(Reason::Limited))
+    } else if activity == Some(&Activity::Background) {
+        // It takes a prompt, but is not idle: ending it now would cut off the subagents' work.
+        (Working, reading.input.is_none().then_some(Reason::NotSettled))
     } else if activity != Some(&Activity::Idle) && !reading.at_rest && !clues.settled {
         evidence.push("the screen is still changing".to_owned());
-        (Working, Some(Reason::NotSettled))
+        (if clues.redrawing { Idle } else { Working }, Some(Reason::NotSettled))
     } else if reading.input.is_none() {
-        (Unknown, Some(Reason::NotSettled))
+        (if clues.redrawing && !clues.settled { Idle } else { Unknown }, Some(Reason::NotSettled))
     } else {
         (Idle, None)
     };

@@ -64,7 +64,8 @@ impl Sight {
 
     /// Where no box is recognised, what someone who would mend the profile needs to see.
     pub fn unread(&self) -> Vec<String> {
-        let unread = self.reading.input.is_none() && self.dialog.is_none();
+        let unread =
+            self.reading.input.is_none() && self.dialog.is_none() && self.reading.mode.is_none();
         let Some(pane) = self.pane.as_ref().filter(|_| unread) else {
             return Vec::new();
         };
@@ -89,6 +90,16 @@ impl Sight {
         }
     }
 
+    /// Whether the agent is ready for a prompt while its subagents work.
+    pub fn has_background_work(&self) -> bool {
+        self.state == SessionState::Working && self.obstacle.is_none()
+    }
+
+    /// Whether the text in the box may be the agent's suggestion, on a screen that has no colour to tell.
+    pub fn may_show_suggestion(&self) -> bool {
+        self.reading.input.as_ref().is_some_and(|input| input.doubtful)
+    }
+
     /// When a person last pressed a key in the pane.
     pub fn key_at(&self) -> Option<i64> {
         self.pane.as_ref()?.key_at
@@ -100,5 +111,6 @@ impl Sight {
         gist(self) != gist(other)
             || self.dialog != other.dialog
             || self.reading.input != other.reading.input
+            || self.reading.mode != other.reading.mode
     }
 }

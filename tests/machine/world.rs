@@ -180,7 +180,9 @@ impl World {
             key_at: self.key_at.map(|at| at.as_secs() as i64),
             dialog_focused: self.dialog,
             behind: false,
-            unpasteable: false,
+            refusal: None,
+            background_work: false,
+            screen_proof_after: None,
             evidence: evidence
                 .chain(self.neighbour_s_record.then_some(lead))
                 .max_by_key(|evidence| {

@@ -8,9 +8,6 @@ use super::{Found, InputBox};
 use crate::agent::profile::{Barred, found};
 use crate::agent::screen::{Row, Screen, lines};
 
-/// From the bar to the text.
-const MARGIN: usize = 3;
-
 /// The column of the bar that opens row `y`, and the rows along which it runs.
 pub(in crate::agent) fn along(bar: char, rows: &[Row], y: usize) -> Option<(usize, Range<usize>)> {
     let column = rows[y].indent();
@@ -33,19 +30,30 @@ pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<Found> {
         let over = beyond.split("  ").next().unwrap_or_default().width();
         row.slice(column + 1..right + over)
     };
-    // A list of completions stands on top of it, closer to the bar than any text does.
-    let listed = (span.start..y).rfind(|&y| inside(y).indent() == 1 && !inside(y).is_blank());
+    // The text is in line with the caption, which OpenCode 2 draws closer to the bar in a narrow pane.
+    let padding = if inside(span.end - 1).indent() == 1 { 1 } else { 2 };
+    let start = column + 1 + padding;
+    // A list of completions stands on top of it, with a second bar on its right.
+    let is_entry = |&y: &usize| {
+        let row = inside(y);
+        row.indent() == 1
+            && !row.is_blank()
+            && (padding > 1 || row.text.trim_end().ends_with(style.bar))
+    };
+    let listed = (span.start..y).rfind(is_entry);
     let top = Some(listed.map_or(span.start, |y| y + 1))
         .filter(|&top| top < y && inside(top).is_blank())?;
     let gap = (y + 1..span.end).rev().find(|&y| inside(y).is_blank())?;
     let caption = lines(&(gap + 1..span.end).map(inside).collect::<Vec<_>>());
     let other_mode = found(&style.other_caption, caption.trim()).is_some();
-    if !(style.caption.is_match(caption.trim()) || other_mode) || x < column + MARGIN {
+    // A narrow caption has only the model's name.
+    let captioned = style.caption.is_match(caption.trim()) || (padding == 1 && base.is_some());
+    if !(captioned || other_mode) || x < start {
         return None;
     }
 
     let text = lines(&(top + 1..gap).map(inside).collect::<Vec<_>>());
-    let at_start = (x, y) == (column + MARGIN, top + 1);
+    let at_start = (x, y) == (start, top + 1);
     let hinted = at_start && found(&style.hint, text.trim()).is_some();
     let rows = gap - top - 1;
     let empty = !other_mode && (hinted || (at_start && rows == 1 && text.is_empty()));

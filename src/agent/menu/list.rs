@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_width::UnicodeWidthStr;
 
-use crate::agent::profile::{MenuStyle, found};
+use crate::agent::profile::{Frame, MenuStyle, found};
 use crate::agent::screen::{Row, Style, lines};
 use crate::model::DialogOption;
 
@@ -49,10 +49,37 @@ impl List {
             row.is_blank() || body(style, row).1 < column || found(&style.more, &row.text).is_some()
         };
         let top = rows[..anchor].iter().rposition(outside).map_or(0, |row| row + 1);
-        let after = rows[anchor + 1..].iter().position(outside);
+        // In a low pane no blank row stands between the options and the keys that are named under them.
+        let is_hint = |row: &Row| {
+            numbered(&rows[anchor])
+                && !numbered(row)
+                && body(style, row).1 <= column
+                && style.hint.is_match(&row.text)
+        };
+        let after = rows[anchor + 1..].iter().position(|row| outside(row) || is_hint(row));
         let end = after.map_or(rows.len(), |row| anchor + 1 + row);
         let first = rows[top..end].iter().position(numbered).unwrap_or(0) + top;
         Some(Self { first: first.min(anchor), end, column, pointer })
+    }
+
+    pub fn first_number(&self, style: &MenuStyle, rows: &[Row]) -> Option<usize> {
+        NUMBER
+            .find(body(style, &rows[self.first]).0)?
+            .as_str()
+            .trim_end_matches([' ', '.'])
+            .parse()
+            .ok()
+    }
+
+    /// Whether options may be out of sight, above or below.
+    pub fn is_scrolled(&self, style: &MenuStyle, rows: &[Row]) -> bool {
+        let has_arrow = |row: &Row| row.text.trim_start().starts_with(['↑', '↓']);
+        // A dialog that is set off by blank rows has one under its last option, where all of them fit.
+        let crowded = matches!(style.frame, Frame::Spaced { .. })
+            && rows.get(self.end).is_some_and(|row| style.hint.is_match(&row.text));
+        crowded
+            || self.first_number(style, rows).is_some_and(|number| number > 1)
+            || rows[self.first..self.end].iter().any(has_arrow)
     }
 
     /// What the text field at the cursor holds. It is the selected option itself, or stands under it.

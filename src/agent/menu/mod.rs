@@ -12,6 +12,10 @@ use crate::model::DialogOption;
 
 /// Whoever approves should know that they have not seen it all.
 const CUT: &str = "\n(more of this dialog is out of sight)";
+const TOO_SMALL: &str =
+    "\n(the pane is too small for it, so options may be missing: enlarge the pane)";
+/// Below this many columns or rows, a dialog that is cut off is blamed on the pane's size.
+const USUAL_SIZE: (usize, usize) = (60, 24);
 
 /// Where keys would go.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,9 +37,13 @@ pub struct Menu {
     pub question: String,
     pub detail: String,
     pub options: Vec<DialogOption>,
+    /// The number that is drawn before the first of those options.
+    pub first_number: Option<usize>,
     pub focus: Focus,
     /// Some of it has scrolled out of sight.
     pub cut: bool,
+    /// A note on the selected option stands in the place of what is being asked.
+    pub shows_option_note: bool,
 }
 
 impl Menu {
@@ -89,8 +97,10 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
         question: unadorned(detail.lines().next().unwrap_or_default()),
         detail: detail.to_owned(),
         options,
+        first_number: None,
         focus: Focus::Signature { matched: matched.as_str().to_owned(), keys },
         cut: false,
+        shows_option_note: false,
     })
 }
 
@@ -127,13 +137,16 @@ pub(super) fn by_structure(
         Some(list) => list.options(style, rows, panel.width),
         None => captured(&style.sole_option, &ending).map(sole).into_iter().collect(),
     };
+    let first_number = list.as_ref().and_then(|list| list.first_number(style, rows));
+    let cut = panel.top_hidden
+        || list.as_ref().is_some_and(|list| list.is_scrolled(style, rows))
+        || rows.iter().any(|row| found(&style.more, &row.text).is_some());
     let focus = match list.and_then(|list| list.field(style, rows, panel.cursor?)) {
         Some(text) => Focus::Field(text),
         None if unfocused => Focus::Input,
         None if panel.buttons => Focus::Buttons,
         None => Focus::Options,
     };
-    let cut = rows.iter().any(|row| found(&style.more, &row.text).is_some());
     let paragraphs = paragraphs(style, header);
     let asks = paragraphs.iter().rev().find(|rows| rows.last().is_some_and(|r| r.ends_with('?')));
     let asks = asks.map(|rows| rows.join(" ")).or_else(|| {
@@ -144,13 +157,22 @@ pub(super) fn by_structure(
         paragraphs.iter().rev().find_map(question).filter(|_| panel.framed)
     });
     let title = paragraphs.first().map_or("", |rows| rows[0]);
+    let detail = paragraphs.concat().join("\n");
     Some(Menu {
         question: asks.unwrap_or_else(|| unadorned(title)),
-        detail: paragraphs.concat().join("\n") + if cut { CUT } else { "" },
+        shows_option_note: found(&style.option_note, &detail).is_some(),
+        detail: detail + if cut { CUT } else { "" } + if cut { size_warning(screen) } else { "" },
         options,
+        first_number,
         focus,
         cut,
     })
+}
+
+/// What to add to the detail of a dialog whose options are not all in sight.
+pub(super) fn size_warning(screen: &Screen) -> &'static str {
+    let small = screen.width < USUAL_SIZE.0 || screen.rows.len() < USUAL_SIZE.1;
+    if small { TOO_SMALL } else { "" }
 }
 
 fn unadorned(title: &str) -> String {

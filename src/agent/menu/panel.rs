@@ -18,6 +18,8 @@ pub struct Panel {
     pub framed: bool,
     /// Its frame is the last thing on the screen, which a reply's never is.
     pub closed: bool,
+    /// The top of its frame is above the screen.
+    pub top_hidden: bool,
     /// Its options stand side by side.
     pub buttons: bool,
 }
@@ -82,7 +84,11 @@ impl Panel {
             let cells = row.cells().enumerate().take(right);
             cells.map(|(x, (c, style))| (if x < left { ' ' } else { c }, style)).collect()
         };
-        let panel = || Self { closed: true, ..Self::of(screen, last - inside..last, unframe) };
+        let panel = || Self {
+            closed: true,
+            top_hidden: inside == last,
+            ..Self::of(screen, last - inside..last, unframe)
+        };
         opens(&screen.rows[last], '╰').then(panel)
     }
 
@@ -108,10 +114,20 @@ impl Panel {
             let lit = row.cells().filter(|(_, style)| !grounds.contains(&Some(style.background)));
             lit.map(|(c, _)| c).collect::<String>().trim().to_owned()
         };
+        let inner = |y: usize| screen.rows[y].slice(column + 1..right);
+        let is_numbered = |text: &Row| NUMBER.is_match(text.text.trim_start());
+        let highlights =
+            span.clone().map(inner).any(|text| is_numbered(&text) && !highlight(&text).is_empty());
+        // OpenCode 2 has no highlight in a list, and gives the selected number the colour of the bar.
+        let colour =
+            |row: &Row| row.cells().find(|(c, _)| *c != ' ').map(|(_, style)| style.colour);
+        let is_accented =
+            |text: &Row| colour(text) == colour(top) && colour(top) != Some(Default::default());
         let unframe = |row: &Row| {
             let mut cells: Vec<_> = row.slice(0..right).cells().collect();
             let text = row.slice(column + 1..right);
-            let selected = NUMBER.is_match(text.text.trim_start()) && !highlight(&text).is_empty();
+            let selected = is_numbered(&text)
+                && if highlights { !highlight(&text).is_empty() } else { is_accented(&text) };
             cells[column].0 = ' ';
             if selected {
                 cells[column + 1].0 = pointer;
@@ -121,7 +137,6 @@ impl Panel {
         let mut panel = Self::of(screen, span.clone(), unframe);
         (panel.cursor, panel.width) = (panel.cursor.filter(|_| screen.cursor_shown), right);
 
-        let inner = |y: usize| screen.rows[y].slice(column + 1..right);
         let lit = span.clone().rev().find(|&y| !highlight(&inner(y)).is_empty());
         if let Some(y) = lit.filter(|&y| after_buttons.is_match(&lines(&screen.rows[y..span.end])))
         {

@@ -61,6 +61,8 @@ pub struct Profile {
     pub input: Input,
     #[serde(default)]
     pub signs: Signs,
+    #[serde(default)]
+    pub modes: Vec<Mode>,
     pub dialog: Dialogs,
     pub text: Text,
     #[serde(default)]
@@ -89,6 +91,34 @@ pub struct Launch {
     pub trust: Option<Trust>,
     pub marks: Option<Pattern>,
     pub shared: Option<Shared>,
+    /// The command line of any other server that outlives the pane which started it.
+    pub spared: Option<Pattern>,
+}
+
+/// A view or a renderer of the agent's in which no message may be typed.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mode {
+    /// For a person. It follows "the agent is in".
+    pub name: String,
+    pub screen: Pattern,
+    pub messages: ModeEffect,
+}
+
+impl PartialEq for Mode {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, self.messages) == (&other.name, other.messages)
+    }
+}
+
+/// What becomes of a message while the agent is in a [`Mode`].
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModeEffect {
+    /// A person can leave the mode with a key.
+    Wait,
+    /// The mode lasts for as long as the process does.
+    Fail,
 }
 
 #[derive(Debug, Deserialize)]
@@ -175,9 +205,12 @@ pub struct Signs {
     pub blocked_title: Option<Pattern>,
     pub starting: Option<Pattern>,
     pub limited: Option<Pattern>,
+    pub limited_above: Option<Pattern>,
     pub logged_out: Option<Pattern>,
     pub limit_banner: Option<Pattern>,
     pub logout_banner: Option<Pattern>,
+    pub preparing: Option<Pattern>,
+    pub blocked_by_hook: Option<Pattern>,
     pub fresh: Option<Pattern>,
     pub completion: Option<Pattern>,
     pub unknown_command: Option<Pattern>,
@@ -206,6 +239,7 @@ pub struct MenuStyle {
     pub button: Option<Pattern>,
     pub shortcut: Option<Pattern>,
     pub sole_option: Option<Pattern>,
+    pub option_note: Option<Pattern>,
 }
 
 /// What sets a dialog off from the conversation.
@@ -245,6 +279,8 @@ pub struct Text {
 pub struct Escape {
     pub when: Pattern,
     pub prefix: String,
+    /// Only releases older than this one need the escape.
+    pub before: Option<semver::Version>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -313,6 +349,9 @@ pub struct Keys {
     pub escape: String,
     pub left: Option<String>,
     pub right: Option<String>,
+    /// Going left from a dialog's first button selects its last.
+    #[serde(default)]
+    pub buttons_wrap: bool,
     pub open_field: Option<String>,
     pub next_question: Option<String>,
 }

@@ -49,7 +49,15 @@ struct Payload {
     #[serde(rename = "type")]
     kind: String,
     item: Message,
+    /// The text of a prompt or an answer, in the history mode that Codex calls legacy.
+    message: Value,
+    phase: Option<String>,
     error: Value,
+    /// Null where a turn has ended without an answer.
+    last_agent_message: Value,
+    /// Only legacy records lack it.
+    started_at: Value,
+    id: Option<String>,
     cwd: PathBuf,
     /// A word, or for a subagent an object.
     source: Value,
@@ -72,6 +80,15 @@ impl Message {
     }
 }
 
+/// What the first line of a conversation's file says of it.
+fn header(file: &Path) -> Option<Payload> {
+    Some(serde_json::from_slice::<Line>(&lines::first(file).ok()?).ok()?.payload)
+}
+
+fn answer(text: String, phase: Option<&str>) -> Option<Record> {
+    Some(Record::Answer { id: None, text, last: phase != Some("commentary") })
+}
+
 impl Journal for Codex {
     /// With `--no-daemon` the pane's own process holds them open. The background server holds
     /// every pane's, and is in no pane's foreground.
@@ -88,7 +105,7 @@ impl Journal for Codex {
     }
 
     fn identify(&self, file: &Path) -> Option<(String, Whose)> {
-        let Line { payload: meta, .. } = serde_json::from_slice(&lines::first(file).ok()?).ok()?;
+        let meta = header(file)?;
         let name = file.strip_prefix(&self.sessions).ok()?.to_str()?.to_owned();
         let near = meta.cwd.canonicalize().is_ok_and(|folder| folder == self.folder);
         let typed = !meta.source.is_object() && meta.source != "exec";
@@ -99,26 +116,31 @@ impl Journal for Codex {
         Some(self.sessions.join(conversation)).filter(|file| file.exists())
     }
 
-    /// Its file's name ends in a UUID.
+    /// After a prompt is edited, the thread keeps its id and goes on in a file with a second id in its name.
     fn id(&self, conversation: &str) -> Option<String> {
-        let stem = conversation.strip_suffix(".jsonl")?;
-        Some(stem.get(stem.len().checked_sub(36)?..)?.to_owned())
+        header(&self.file(conversation)?)?.id
     }
 
     fn parse(line: &[u8]) -> Option<Item> {
         let Line { kind, timestamp, payload } = serde_json::from_slice(line).ok()?;
         let item = payload.item;
+        let legacy_text = || Some(payload.message.as_str()?.to_owned());
         let record = match (payload.kind.as_str(), item.kind.as_str()) {
             _ if kind != "event_msg" => None,
             ("item_completed", "UserMessage") => {
                 Some(Record::Prompt { text: item.text(), joins: false })
             }
-            ("item_completed", "AgentMessage") => {
-                let last = item.phase.as_deref() != Some("commentary");
-                Some(Record::Answer { id: None, text: item.text(), last })
+            ("item_completed", "AgentMessage") => answer(item.text(), item.phase.as_deref()),
+            ("user_message", _) => Some(Record::Prompt { text: legacy_text()?, joins: false }),
+            ("agent_message", _) => answer(legacy_text()?, payload.phase.as_deref()),
+            ("task_complete", _) if !payload.error.is_null() => Some(Record::End(Turn::Error)),
+            // Old releases record no errors, so a turn of theirs that has no answer may have failed.
+            ("task_complete", _)
+                if payload.last_agent_message.is_null() && payload.started_at.is_null() =>
+            {
+                Some(Record::End(Turn::Unknown))
             }
-            ("task_complete", _) if payload.error.is_null() => Some(Record::End(Turn::Completed)),
-            ("task_complete", _) => Some(Record::End(Turn::Error)),
+            ("task_complete", _) => Some(Record::End(Turn::Completed)),
             ("turn_aborted", _) => Some(Record::End(Turn::Interrupted)),
             _ => None,
         };
@@ -126,12 +148,12 @@ impl Journal for Codex {
             key: item.id,
             at: timestamp,
             records: Vec::from_iter(record),
-            if_followed_by: None,
             tool: match payload.kind.as_str() {
                 "function_call" | "custom_tool_call" => Some(true),
                 "function_call_output" | "custom_tool_call_output" => Some(false),
                 _ => None,
             },
+            ..Item::default()
         })
     }
 }

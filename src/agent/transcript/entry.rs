@@ -16,6 +16,8 @@ pub struct Status {
 pub enum Activity {
     Idle,
     Busy,
+    /// Its turn has ended and it takes a prompt, but subagents are still at work.
+    Background,
     Waiting {
         on: String,
     },
@@ -55,6 +57,10 @@ pub struct Entry {
     pub whose: Whose,
     /// Names the record for good, so that it proves only one message.
     pub key: String,
+    /// The key of the record that it follows, where the agent links its records.
+    pub parent: Option<String>,
+    /// Another process of the agent writes to the same conversation.
+    pub second_writer: bool,
     /// For a prompt, when it was submitted, which may be long before it was recorded.
     pub at: Option<Timestamp>,
     pub record: Record,
@@ -85,10 +91,17 @@ pub enum Record {
         last: bool,
     },
     End(Turn),
+    /// Says nothing, but later records name it as their parent.
+    Link,
 }
 
 impl Record {
     pub fn is_end(&self) -> bool {
-        matches!(self, Self::End(_))
+        self.end().is_some()
+    }
+
+    /// How the turn ended, if this record ends one.
+    pub fn end(&self) -> Option<Turn> {
+        if let Self::End(turn) = self { Some(*turn) } else { None }
     }
 }

@@ -25,6 +25,13 @@ pub struct Position {
     places: BTreeMap<String, Place>,
 }
 
+impl Position {
+    /// Grows whenever more of a conversation that is known to be the session's has been read.
+    pub fn amount_read(&self) -> u64 {
+        self.places.values().filter(|place| place.known.is_some()).map(|place| place.offset).sum()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct Place {
     offset: u64,
@@ -43,6 +50,9 @@ struct Memory {
     bound: Option<String>,
     /// A prompt of this agent's has been understood.
     legible: bool,
+    /// The latest message began a turn, and no record of it was understood.
+    missed: bool,
+    /// The agent has named a conversation that held a prompt.
     named: bool,
     active: Vec<(String, Whose)>,
     next_search: Option<Instant>,
@@ -74,12 +84,33 @@ impl Transcript {
     /// Takes in that a message to this session was proven in that conversation.
     pub fn bind(&self, conversation: &str) {
         let mut memory = self.memory();
-        (memory.bound, memory.legible) = (Some(conversation.to_owned()), true);
+        (memory.bound, memory.legible, memory.missed) =
+            (Some(conversation.to_owned()), true, false);
     }
 
-    /// Whether the agent has ever named a conversation that held a prompt.
-    pub fn is_named(&self) -> bool {
-        self.memory().named
+    /// Takes in that a message began a turn, and that no record of it was understood.
+    pub fn note_missed_prompt(&self) {
+        let mut memory = self.memory();
+        (memory.legible, memory.missed) = (false, true);
+    }
+
+    /// Whether a prompt was missed, and none has been proven since.
+    pub fn has_missed_prompt(&self) -> bool {
+        self.memory().missed
+    }
+
+    /// False where this process is known to keep no records that can be read from here.
+    pub fn is_recording(&self) -> bool {
+        self.reader.is_recording()
+    }
+
+    /// Whether a turn is known to end when the pane's process does, and not to go on in a server.
+    pub fn turns_run_in_pane(&self) -> bool {
+        let (named, bound) = {
+            let memory = self.memory();
+            (memory.named, memory.bound.clone())
+        };
+        named || bound.is_some_and(|conversation| self.reader.turns_run_in_pane(&conversation))
     }
 
     pub fn is_legible(&self) -> bool {
@@ -127,20 +158,31 @@ impl Transcript {
             others.retain(|(id, _)| wanted.iter().all(|(known, _)| known != id));
             wanted.extend(others);
         }
-        let mut result = Ok(());
+        let (mut result, second_writer) = (Ok(()), self.reader.has_second_writer());
         for (id, whose) in wanted {
             let start = || Place { offset: self.reader.seek(&id, Some(since)), known: None };
             let place = position.places.entry(id.clone()).or_insert_with(start);
             place.known = place.known.max(Some(whose).filter(|whose| *whose >= Whose::Bound));
-            let read = self.reader.read(&id, &mut place.offset, &mut |offset, item| {
+            let read = self.reader.read(&id, &mut place.offset, &mut |offset, mut item| {
                 let key = item.key.unwrap_or_else(|| format!("{id}:{offset}"));
+                if item.records.is_empty() && item.parent.is_some() {
+                    item.records.push(Record::Link);
+                }
                 for record in item.records {
                     if whose == Whose::Own && matches!(record, Record::Prompt { .. }) {
                         let mut memory = self.memory();
                         (memory.legible, memory.named) = (true, true);
                     }
-                    let (conversation, key) = (id.clone(), key.clone());
-                    each(Entry { conversation, whose, key, at: item.at, record });
+                    each(Entry {
+                        conversation: id.clone(),
+                        // The other writer may be sent the same text, so the screen has to confirm a record.
+                        whose: if second_writer { whose.min(Whose::Bound) } else { whose },
+                        key: key.clone(),
+                        parent: item.parent.clone(),
+                        second_writer,
+                        at: item.at,
+                        record,
+                    });
                 }
             });
             result = result.and(read);

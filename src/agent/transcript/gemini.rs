@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -9,8 +11,11 @@ use serde_json::Value;
 
 use super::journal::{Journal, walk};
 use super::{Item, Reader, Record, Whose, lines};
-use crate::model::{Session, Turn};
-use crate::process::Process;
+use crate::model::{ProcessId, Session, Turn};
+use crate::process::{self, Process};
+
+/// For how long after its start the launcher is watched for a container.
+const START_UP: Duration = Duration::from_secs(30);
 
 pub fn root(process: &Process) -> Option<PathBuf> {
     let home = process.path_variable("GEMINI_CLI_HOME").or_else(|| process.path_variable("HOME"));
@@ -19,8 +24,12 @@ pub fn root(process: &Process) -> Option<PathBuf> {
 
 pub struct Gemini {
     projects: PathBuf,
+    /// Where `--sandbox` keeps the projects on macOS. Conversations there are named by their whole path.
+    seatbelt_projects: PathBuf,
     folder: PathBuf,
     resumes: bool,
+    process: ProcessId,
+    in_container: OnceLock<bool>,
 }
 
 impl Gemini {
@@ -28,7 +37,32 @@ impl Gemini {
         let arguments = Process::of(session.process).map(|process| process.arguments());
         let resumes =
             arguments.iter().flatten().any(|word| word == "-r" || word.starts_with("--resume"));
-        Self { projects: root.join("tmp"), folder: session.folder.clone(), resumes }
+        Self {
+            projects: root.join("tmp"),
+            seatbelt_projects: root.with_file_name(".cache").join(".gemini/tmp"),
+            folder: session.folder.clone(),
+            resumes,
+            process: session.process,
+            in_container: OnceLock::new(),
+        }
+    }
+
+    /// Whether `--sandbox` has started the agent in a container, whose records are out of reach.
+    fn is_in_container(&self) -> bool {
+        if self.in_container.get().is_none() {
+            // An MCP server may run in a container too, but only the sandbox is given this variable.
+            let starts_sandbox = |process: &Process| {
+                let arguments = process.arguments();
+                arguments
+                    .windows(2)
+                    .any(|pair| pair[0] == "--env" && pair[1].starts_with("SANDBOX="))
+            };
+            let found = Process::foreground(self.process.pid).iter().any(starts_sandbox);
+            if found || process::age(self.process) >= START_UP {
+                self.in_container.get_or_init(|| found);
+            }
+        }
+        self.in_container.get() == Some(&true)
     }
 
     fn header(&self, conversation: &str) -> Option<Header> {
@@ -72,7 +106,18 @@ impl Journal for Gemini {
         let written = |(id, whose): &(String, _)| {
             *whose == Whose::Near && self.header(id).is_some_and(is_its)
         };
-        Some(self.active(started).iter().any(written))
+        if self.is_in_container() {
+            return None;
+        }
+        let up = self.active(started).iter().any(written);
+        if up {
+            self.in_container.get_or_init(|| false);
+        }
+        Some(up)
+    }
+
+    fn is_recording(&self) -> bool {
+        !self.is_in_container()
     }
 
     fn id(&self, conversation: &str) -> Option<String> {
@@ -80,12 +125,13 @@ impl Journal for Gemini {
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        let projects = fs::read_dir(&self.projects).into_iter().flatten().flatten();
+        let places = [&self.projects, &self.seatbelt_projects].into_iter();
+        let projects = places.flat_map(fs::read_dir).flatten().flatten();
         projects.flat_map(|project| walk(&project.path().join("chats"), 0, "jsonl")).collect()
     }
 
     fn identify(&self, file: &Path) -> Option<(String, Whose)> {
-        let name = file.strip_prefix(&self.projects).ok()?.to_str()?.to_owned();
+        let name = file.strip_prefix(&self.projects).unwrap_or(file).to_str()?.to_owned();
         let folder = fs::read_to_string(file.parent()?.with_file_name(".project_root"));
         let near = folder.is_ok_and(|folder| Path::new(&folder) == self.folder);
         Some((name, if near { Whose::Near } else { Whose::Far }))
@@ -115,6 +161,6 @@ impl Journal for Gemini {
         // no `$set` follows it.
         let if_followed_by = (line.kind == "user").then_some(r#"{"$set""#);
         let (key, at) = (Some(line.id), Some(line.timestamp));
-        Some(Item { key, at, records: Vec::from_iter(record), if_followed_by, tool })
+        Some(Item { key, parent: None, at, records: Vec::from_iter(record), if_followed_by, tool })
     }
 }

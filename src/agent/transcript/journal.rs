@@ -26,6 +26,14 @@ pub(super) trait Journal: Send + Sync {
         Vec::new()
     }
 
+    fn is_recording(&self) -> bool {
+        true
+    }
+
+    fn has_second_writer(&self) -> bool {
+        false
+    }
+
     /// Every file that could be this session's conversation.
     fn files(&self) -> Vec<PathBuf>;
 
@@ -66,6 +74,14 @@ impl<J: Journal> Reader for J {
 
     fn named(&self) -> Vec<String> {
         Journal::named(self)
+    }
+
+    fn is_recording(&self) -> bool {
+        Journal::is_recording(self)
+    }
+
+    fn has_second_writer(&self) -> bool {
+        Journal::has_second_writer(self)
     }
 
     fn active(&self, since: Timestamp) -> Vec<(String, Whose)> {

@@ -71,6 +71,8 @@ impl Format {
 struct Item {
     /// Unique among all of the agent's records. Without it, the item's place names it.
     key: Option<String>,
+    /// The key of the item that it follows, where the agent links its records.
+    parent: Option<String>,
     at: Option<Timestamp>,
     records: Vec<Record>,
     /// It counts only if the next line begins with this.
@@ -94,6 +96,21 @@ trait Reader: Send + Sync {
     /// The conversations that the agent's process vouches for, the present one last.
     fn named(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// False where this process is known to keep no records that can be read from here.
+    fn is_recording(&self) -> bool {
+        true
+    }
+
+    /// Whether another running process of the agent has named the same conversation.
+    fn has_second_writer(&self) -> bool {
+        false
+    }
+
+    /// Whether the records show that a conversation's turns end when the pane's process does.
+    fn turns_run_in_pane(&self, _conversation: &str) -> bool {
+        false
     }
 
     /// The conversations that have been written to since then, the latest last.

@@ -5,6 +5,7 @@ use std::io;
 use jiff::Timestamp;
 
 use super::{Latest, Transcript, Whose};
+use crate::model::Turn;
 
 /// How many of the latest conversations could hold the reply that is on the screen.
 const LATEST: usize = 20;
@@ -61,6 +62,16 @@ impl Transcript {
         let places: Vec<_> =
             reply.iter().chain([&prompt]).filter_map(|text| ending_at(text, &rows)).collect();
         Some((*places.iter().max()?, places.len()))
+    }
+
+    /// Whether the model itself wrote these words, in the reply that completed the latest turn.
+    pub fn has_replied(&self, words: &str) -> bool {
+        self.known().0.pop().is_some_and(|conversation| {
+            let latest = self.latest(&conversation).ok().flatten();
+            let reply = || self.reader.last_reply(&conversation).ok().flatten().unwrap_or_default();
+            latest.is_some_and(|latest| latest.end == Some(Turn::Completed))
+                && letters(&reply()).contains(&letters(words))
+        })
     }
 
     /// `None` if it has no prompt, or is gone.

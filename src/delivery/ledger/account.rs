@@ -1,5 +1,6 @@
 //! What the transcript has said of one message.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -35,6 +36,8 @@ pub struct Recorded {
     pub conversation: String,
     /// The id of the latest part of an answer, and whether it could be the turn's last.
     pub(super) answer: Option<(Option<String>, bool)>,
+    /// The keys of the prompt's record, and of the records that descend from it.
+    descendants: HashSet<String>,
 }
 
 impl Recorded {
@@ -46,6 +49,22 @@ impl Recorded {
             reply: None,
             conversation: conversation.to_owned(),
             answer: None,
+            descendants: HashSet::from([record.to_owned()]),
+        }
+    }
+
+    /// Whether an entry is part of this turn. With one writer, all of the conversation's entries are.
+    /// With two, only the links between the records tell the writers' turns apart.
+    pub(super) fn includes(&self, entry: &Entry) -> bool {
+        self.conversation == entry.conversation
+            && (!entry.second_writer || self.descendants.contains(&entry.key))
+    }
+
+    /// Remembers an entry that descends from the prompt, unless the entry begins a turn of its own.
+    pub(super) fn follow_link(&mut self, entry: &Entry) {
+        let linked = entry.parent.as_ref().is_some_and(|parent| self.descendants.contains(parent));
+        if linked && !matches!(entry.record, Record::Prompt { joins: false, .. }) {
+            self.descendants.insert(entry.key.clone());
         }
     }
 

@@ -9,7 +9,9 @@ impl Ledger {
     /// Takes in an entry of a conversation that the agent has not named. Returns true for a lead.
     pub(super) fn overhear(&mut self, entry: &Entry, claimed: bool) -> bool {
         let goes_on = |lead: &&mut Vec<Entry>| {
-            lead[0].conversation == entry.conversation && !lead.iter().any(|e| e.record.is_end())
+            // An end may be that of the second writer's turn.
+            let ends = |earlier: &Entry| earlier.record.is_end() && !earlier.second_writer;
+            lead[0].conversation == entry.conversation && !lead.iter().any(ends)
         };
         self.leads.iter_mut().filter(goes_on).for_each(|lead| lead.push(entry.clone()));
         let (Record::Prompt { text, .. } | Record::Command(text) | Record::Enqueued(text)) =

@@ -82,6 +82,8 @@ impl Ledger {
         if entry.whose != Whose::Own && (self.overhear(entry, claimed) || !known) {
             return;
         }
+        let running = self.accounts.iter_mut().filter_map(Account::running);
+        running.for_each(|recorded| recorded.follow_link(entry));
         match &entry.record {
             Record::Prompt { text, joins } => {
                 // A prompt joins the turn, unless that could have ended without a record.
@@ -94,7 +96,7 @@ impl Ledger {
                     });
                 }
                 self.claim(entry, text, false, claimed);
-                if !joins {
+                if !joins && !entry.second_writer {
                     // Input is read in order, so what was pasted before this and is missing is lost.
                     self.close_unknown(|account| account.could_be(entry));
                 }
@@ -139,6 +141,7 @@ impl Ledger {
                 recorded.answer = Some((id.clone(), *last));
             }),
             Record::End(turn) => self.each_running(entry, |_, recorded| recorded.turn = *turn),
+            Record::Link => {}
         }
     }
 
@@ -255,9 +258,7 @@ impl Ledger {
     fn each_running(&mut self, entry: &Entry, mut change: impl FnMut(bool, &mut Recorded)) {
         for account in &mut self.accounts {
             let command = account.text.command;
-            if let Some(recorded) =
-                account.running().filter(|r| r.conversation == entry.conversation)
-            {
+            if let Some(recorded) = account.running().filter(|recorded| recorded.includes(entry)) {
                 change(command, recorded);
             }
         }
@@ -294,7 +295,15 @@ mod tests {
 
     fn entry(at: i64, record: Record) -> Entry {
         let (conversation, key, at) = ("c".into(), format!("k{at}"), Some(second(at)));
-        Entry { conversation, whose: Whose::Own, key, at, record }
+        Entry {
+            conversation,
+            whose: Whose::Own,
+            key,
+            parent: None,
+            second_writer: false,
+            at,
+            record,
+        }
     }
 
     fn prompt(at: i64, text: &str, joins: bool) -> Entry {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::case::Case;
 use super::{Tickets, words};
 use crate::model::{
-    ErrorKind, EventKind, Fate, Message, MessageId, Remark, Result, Stage, Token, Urgency,
+    Charter, ErrorKind, EventKind, Fate, Message, MessageId, Remark, Result, Stage, Token, Urgency,
 };
 
 impl Tickets {
@@ -18,12 +18,16 @@ impl Tickets {
             charter.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
         // Tools that run in a shared server have the mark of whichever agent started it.
-        let own_tools = |profile: &str| {
+        let own_tools = |charter: &Charter, profile: &str| {
+            let watched = charter.session.and_then(|id| self.sessions.watcher.get(id));
             settings.profiles.get(profile).is_ok_and(|profile| profile.launch.shared.is_none())
+                || watched.is_some_and(|agent| {
+                    agent.transcript().is_some_and(|records| records.turns_run_in_pane())
+                })
         };
         let marked = charters.iter().find(|charter| {
             mark == Some(&charter.mark())
-                && charter.site.as_ref().is_some_and(|site| own_tools(&site.profile))
+                && charter.site.as_ref().is_some_and(|site| own_tools(charter, &site.profile))
         });
         inside.or(marked).map(|charter| charter.name.clone()).ok_or_else(|| {
             ErrorKind::NotFound

@@ -1,5 +1,6 @@
 //! One session under watch.
 
+mod control_client;
 mod weigh;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 
+use self::control_client::ControlClient;
 use super::dialog::DialogTracker;
 use super::limit::LimitTracker;
 use super::{Context, Presence, Sight};
@@ -47,9 +49,12 @@ struct Memory {
     same_since: Instant,
     /// Set while captures are held back as half drawn.
     torn_since: Option<Instant>,
+    /// When the pane of the idle agent last changed its size.
+    resized: Option<Instant>,
     status_seen: Option<Instant>,
     /// It has finished starting, or had its time for that.
     up: bool,
+    control: ControlClient,
     dialog: DialogTracker,
     limit: LimitTracker,
     /// What the store has been told.
@@ -109,8 +114,10 @@ impl Watched {
                 name: String::new(),
                 same_since: Instant::now(),
                 torn_since: None,
+                resized: None,
                 status_seen: None,
                 up: false,
+                control: ControlClient::default(),
                 dialog: DialogTracker::default(),
                 limit: LimitTracker::default(),
                 stored: None,
@@ -145,9 +152,12 @@ impl Watched {
         reloaded.unwrap_or_else(|_| Arc::clone(&self.memory().profile))
     }
 
-    /// `None` where the agent's records are out of reach, or its profile has since turned them off.
+    /// `None` where the agent's records are out of reach, or it or its profile has turned them off.
     pub fn transcript(&self) -> Option<&Transcript> {
-        self.transcript.as_ref().filter(|_| self.profile().transcript != Format::None)
+        let is_on = |records: &&Transcript| {
+            self.profile().transcript != Format::None && records.is_recording()
+        };
+        self.transcript.as_ref().filter(is_on)
     }
 
     /// The latest look.
@@ -200,6 +210,13 @@ impl Watched {
         self.memory().limit.relapse(pasted, Timestamp::now(), retry);
     }
 
+    /// Takes in that someone else's text has appeared beside or in the place of a message's.
+    pub fn note_foreign_text(&self) {
+        if self.sight().pane.as_ref().is_some_and(|pane| pane.has_control_client) {
+            self.memory().control.note_key();
+        }
+    }
+
     /// Looks now.
     pub async fn look(&self) -> Arc<Sight> {
         self.capture().await;
@@ -235,11 +252,11 @@ impl Watched {
         self.look().await
     }
 
-    /// Set where it counts as working only because its screen has not stood for long enough.
+    /// Set where it is not ready only because its screen has not stood for long enough.
     pub(super) fn time_to_settle(&self) -> Option<Duration> {
         let sight = self.sight();
-        let unsettled =
-            sight.state == SessionState::Working && sight.obstacle == Some(Reason::NotSettled);
+        let unsettled = matches!(sight.state, SessionState::Working | SessionState::Idle)
+            && sight.obstacle == Some(Reason::NotSettled);
         unsettled.then(|| self.profile().timing.settle)
     }
 
@@ -285,7 +302,10 @@ impl Watched {
             return false;
         };
         memory.captured = memory.captured.max(began.1);
-        let at_rest = sight.state == SessionState::Idle && !sight.typing && !self.is_of_interest();
+        let at_rest = sight.state == SessionState::Idle
+            && sight.obstacle.is_none()
+            && !sight.typing
+            && !self.is_of_interest();
         if !(at_rest && Arc::ptr_eq(&profile, &memory.profile) && self.record(&mut memory, &sight))
         {
             self.weigh(&mut memory, profile, began, pane.clone(), Arc::clone(&sight.capture));

@@ -23,6 +23,9 @@ const REWRITE: Duration = Duration::from_secs(1);
 /// How long a screen with neither box nor dialog may be just a frame that is half drawn.
 const REDRAW: Duration = Duration::from_millis(250);
 
+/// How long after a change of size an idle agent may go on redrawing its screen.
+const AFTER_RESIZE: Duration = Duration::from_secs(3);
+
 impl Watched {
     /// Judges a capture, and publishes the result.
     pub(super) fn weigh(
@@ -30,7 +33,7 @@ impl Watched {
         memory: &mut Memory,
         profile: Arc<Profile>,
         began: Began,
-        pane: Pane,
+        mut pane: Pane,
         capture: Arc<str>,
     ) {
         let (before, liveness) = (self.sight(), memory.liveness);
@@ -60,6 +63,8 @@ impl Watched {
         if !same && !typed {
             memory.same_since = Instant::now();
         }
+        let redrawing = boxed && is_redrawing(memory, &before, &pane, &capture);
+        memory.control.follow(&before, &mut pane, &reading, profile.timing.see);
         let rewriting =
             status.is_none() && memory.status_seen.is_some_and(|at| at.elapsed() < REWRITE);
         if status.is_some() {
@@ -67,15 +72,25 @@ impl Watched {
         }
         memory.up =
             (memory.up && reading.input.is_some()) || self.is_up(&profile, &reading, memory.up);
-        let limit = self.limit(memory, &reading, before.pane.is_some());
+        // A reply may quote a banner.
+        let quoted = reading.limited.is_none()
+            && reading.banner.as_ref().zip(self.transcript()).is_some_and(
+                |(banner, transcript)| {
+                    transcript.has_replied(banner.words.lines().next().unwrap_or_default())
+                },
+            );
+        let limit = if quoted { None } else { self.limit(memory, &reading, before.pane.is_some()) };
         let mut judgement = judge(&Clues {
-            limit_over: limit
-                .is_some_and(|limit| limit.until.is_some_and(|until| until <= Timestamp::now())),
+            limit_over: quoted
+                || limit.is_some_and(|limit| {
+                    limit.until.is_some_and(|until| until <= Timestamp::now())
+                }),
             reading: &reading,
             status: status.as_ref(),
             settled: !rewriting
                 && began.0.saturating_duration_since(memory.same_since) >= profile.timing.settle,
             starting: !memory.up,
+            redrawing,
         });
         if limit.is_none()
             && judgement.state == SessionState::Idle
@@ -140,4 +155,20 @@ impl Watched {
         };
         age >= profile.timing.start_up || self.transcript.as_ref().is_none_or(by_records)
     }
+}
+
+/// Whether an idle agent's screen is changing only because it is drawn again: in a new size, or in
+/// other colours, as when the terminal gains the focus.
+fn is_redrawing(memory: &mut Memory, before: &Sight, pane: &Pane, capture: &str) -> bool {
+    if before.state != SessionState::Idle {
+        memory.resized = None;
+        return false;
+    }
+    let size = |pane: &Pane| (pane.width, pane.height);
+    if before.pane.as_ref().is_some_and(|earlier| size(earlier) != size(pane)) {
+        memory.resized = Some(Instant::now());
+    }
+    memory.resized.is_some_and(|at| at.elapsed() < AFTER_RESIZE)
+        || *before.capture == *capture
+        || before.screen() == Screen::parse(capture, 0, (0, 0)).text()
 }

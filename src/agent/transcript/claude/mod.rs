@@ -5,17 +5,21 @@ mod record;
 
 use std::collections::HashMap;
 use std::fs;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::journal::{Journal, walk};
-use super::{Activity, Item, Status, Whose};
+use super::{Activity, Item, Status, Whose, lines};
 use crate::model::{ProcessId, Session};
 use crate::process::{self, Liveness, Process};
+
+/// How long it is remembered whether another process writes to the same conversation.
+const WRITERS_CHECK: Duration = Duration::from_millis(500);
 
 pub fn root(process: &Process) -> Option<PathBuf> {
     let default = || Some(process.path_variable("HOME")?.join(".claude"));
@@ -74,6 +78,7 @@ pub struct Claude {
     process: ProcessId,
     /// Where conversations of the agent's folder most likely are.
     project: PathBuf,
+    recording: bool,
     memory: Mutex<Memory>,
 }
 
@@ -83,6 +88,10 @@ struct Memory {
     /// The last conversation that the status file named. It is gone while it is being rewritten,
     /// and once the agent has quit.
     conversation: Option<String>,
+    /// When the other status files were last read, and whether one named the same conversation.
+    second_writer: Option<(Instant, bool)>,
+    /// The transcript's length at the last look, and whether it then ended in a wait for subagents.
+    awaits_subagents: Option<(u64, bool)>,
 }
 
 impl Claude {
@@ -92,7 +101,13 @@ impl Claude {
             _ => '-',
         };
         let name: String = session.folder.to_string_lossy().encode_utf16().map(mangle).collect();
+        let skips = Process::of(session.process)
+            .and_then(|process| process.variable("CLAUDE_CODE_SKIP_PROMPT_HISTORY"))
+            .is_some_and(|value| {
+                ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on))
+            });
         Self {
+            recording: !skips,
             project: root.join("projects").join(name),
             root,
             process: session.process,
@@ -118,6 +133,26 @@ impl Claude {
         self.memory().conversation = Some(file.session_id.clone());
         Some(file)
     }
+
+    /// The status file says busy for as long as a subagent runs, so only the transcript tells
+    /// whether the turn that started the subagent has ended.
+    fn awaits_subagents(&self, conversation: &str) -> Option<bool> {
+        let file = Journal::file(self, conversation)?;
+        let length = file.metadata().ok()?.len();
+        if let Some((_, awaits)) =
+            self.memory().awaits_subagents.filter(|(seen, _)| *seen == length)
+        {
+            return Some(awaits);
+        }
+        let mut awaits = None;
+        let last_of_a_turn = |line: &[u8]| {
+            awaits = record::Line::parse(line).and_then(|line| line.leaves_subagents_running());
+            if awaits.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        lines::backwards(&file, last_of_a_turn).ok()?;
+        self.memory().awaits_subagents = Some((length, awaits == Some(true)));
+        awaits
+    }
 }
 
 fn is_live(file: &StatusFile) -> bool {
@@ -130,6 +165,7 @@ impl Journal for Claude {
         let activity = match file.status?.as_str() {
             // `shell` is idle with a background command still running.
             "idle" | "shell" => Activity::Idle,
+            "busy" if self.awaits_subagents(&file.session_id) == Some(true) => Activity::Background,
             "busy" => Activity::Busy,
             "waiting" => Activity::Waiting { on: file.waiting_for.unwrap_or_default() },
             other => Activity::Other(other.to_owned()),
@@ -145,6 +181,26 @@ impl Journal for Claude {
     fn named(&self) -> Vec<String> {
         self.status_file();
         Vec::from_iter(self.memory().conversation.clone())
+    }
+
+    fn is_recording(&self) -> bool {
+        self.recording
+    }
+
+    fn has_second_writer(&self) -> bool {
+        let mut memory = self.memory();
+        let recent = memory.second_writer.filter(|(at, _)| at.elapsed() < WRITERS_CHECK);
+        let check = || {
+            // A process whose conversation has moved to the background only shows it.
+            let writes = |file: &StatusFile| {
+                Some(&file.session_id) == memory.conversation.as_ref()
+                    && file.parked_job_id.is_none()
+                    && is_live(file)
+            };
+            (Instant::now(), StatusFile::all(&self.root).filter(writes).count() > 1)
+        };
+        let checked = recent.unwrap_or_else(check);
+        memory.second_writer.insert(checked).1
     }
 
     /// Those of its folder that no other running agent has.
@@ -184,6 +240,7 @@ impl Journal for Claude {
             at: line.at(),
             records: line.records(),
             tool: line.tool(),
+            parent: line.parent(),
             key: line.uuid,
             if_followed_by: None,
         })

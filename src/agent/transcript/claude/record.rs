@@ -15,6 +15,10 @@ pub struct Line {
     subtype: Option<String>,
     operation: Option<String>,
     pub uuid: Option<String>,
+    parent_uuid: Option<String>,
+    /// Takes the place of `parent_uuid` at a compaction.
+    logical_parent_uuid: Option<String>,
+    pending_background_agent_count: u32,
     timestamp: Option<Timestamp>,
     sent_at_ms: Option<i64>,
     is_sidechain: bool,
@@ -104,6 +108,23 @@ impl Line {
     pub fn at(&self) -> Option<Timestamp> {
         let sent = self.sent_at_ms.and_then(|ms| Timestamp::from_millisecond(ms).ok());
         sent.or(self.timestamp)
+    }
+
+    pub fn parent(&self) -> Option<String> {
+        self.parent_uuid.clone().or_else(|| self.logical_parent_uuid.clone())
+    }
+
+    /// Whether this line ends a turn while subagents go on. `None` for a line that is no part of a turn.
+    pub fn leaves_subagents_running(&self) -> Option<bool> {
+        match (self.kind.as_str(), self.subtype.as_deref()) {
+            ("system", Some("turn_duration")) => Some(self.pending_background_agent_count > 0),
+            ("user" | "assistant", _) if !self.records().is_empty() || self.origin.is_some() => {
+                // One of the agent's own commands runs no turn.
+                let text = text(&self.message.content);
+                self.command(&text).is_empty().then_some(false)
+            }
+            _ => None,
+        }
     }
 
     pub fn records(&self) -> Vec<Record> {

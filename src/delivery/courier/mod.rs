@@ -1,19 +1,24 @@
 //! Carrying out what the state machine decides for one message: commit first, then write.
 
+mod turn_start;
+mod warnings;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use self::turn_start::TurnStart;
 use super::book::Book;
 use super::ledger::Standing;
 use super::machine::Machine;
 use super::state::{Action, Evidence, Flight, Plan, Progress, Stage, View, Write};
 use super::stray::Stray;
-use crate::agent::profile::Input;
+use crate::agent::profile::{Input, ModeEffect};
 use crate::agent::transcript::{Position, Transcript};
-use crate::agent::{Focus, Prepared, Shown, probe};
+use crate::agent::{Focus, Prepared, Profile, Shown, probe, version};
 use crate::hooks;
 use crate::model::{
     EventKind, Manner, Message, MessageId, MessageState, Proof, Reason, Result, SessionState,
@@ -44,6 +49,17 @@ pub struct Paste {
     conversation: Option<String>,
     /// The height of the pane, which decided how the text was cut.
     pub rows: usize,
+    /// The agent's version, where that decided how the text was escaped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    release: Option<Version>,
+}
+
+impl Paste {
+    /// The message as it was typed.
+    pub fn text(&self, profile: &Arc<Profile>, message: &Message) -> Prepared {
+        let Message { text, manner, .. } = message;
+        Prepared::for_release(profile, text, manner.command, self.rows, self.release.as_ref())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,10 +88,16 @@ pub struct Courier {
     message: Message,
     text: Arc<Prepared>,
     rows: usize,
+    release: Option<Version>,
     plan: Plan,
     machine: Machine,
     saved: Saved,
     reason: Option<Reason>,
+    /// What the receipt says of the present wait in the queue.
+    wait_warning: Option<String>,
+    turn_start: Option<TurnStart>,
+    /// At the last look, the box held text that is not this message's.
+    saw_foreign_text: bool,
     clock: Instant,
 }
 
@@ -94,15 +116,27 @@ impl Courier {
         };
         let seen = watched.sight().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
         let rows = saved.paste.as_ref().map_or(seen, |paste| paste.rows);
+        let release = saved.paste.as_ref().and_then(|paste| paste.release.clone());
+        let text = Prepared::for_release(
+            &profile,
+            &message.text,
+            message.manner.command,
+            rows,
+            release.as_ref(),
+        );
         Ok(Self {
+            release,
             watched: Arc::clone(watched),
-            text: Arc::new(Prepared::new(&profile, &message.text, message.manner.command, rows)),
+            text: Arc::new(text),
             rows,
             machine: Machine::new(plan.clone(), saved.progress.clone(), Duration::ZERO),
             plan,
             message,
             saved,
             reason: None,
+            wait_warning: None,
+            turn_start: None,
+            saw_foreign_text: false,
             clock: Instant::now(),
         })
     }
@@ -127,21 +161,28 @@ impl Courier {
             return Ok(self.recorded(self.machine.progress()));
         }
         self.resolve_doubt(book).await?;
+        self.learn_release().await;
         let sight = self.watched.look().await;
         book.read()?;
         if let Some(pane) =
             sight.pane.as_ref().filter(|p| p.height != self.rows && !self.in_flight())
         {
-            let Message { text, manner, .. } = &self.message;
             self.rows = pane.height;
-            self.text =
-                Arc::new(Prepared::new(&self.watched.profile(), text, manner.command, self.rows));
+            self.prepare_again();
         }
 
         let before = self.machine.clone();
         let twin = self.has_twin()?;
         let view = self.view(&sight, book, head, twin);
-        match self.machine.step(self.clock.elapsed(), &view) {
+        // Right after our own write, only the text itself tells a person's change from ours.
+        let foreign = self.in_flight() && matches!(view.shown, Shown::Mixed | Shown::Foreign);
+        if foreign && !std::mem::replace(&mut self.saw_foreign_text, true) {
+            self.watched.note_foreign_text();
+        }
+        self.saw_foreign_text &= foreign;
+        let action = self.machine.step(self.clock.elapsed(), &view);
+        self.warn_of_wait(&sight, action)?;
+        match action {
             Action::Wait { reason, nap } => {
                 let changed = *self.machine.progress() != self.saved.progress;
                 if changed || (self.in_flight() && reason != self.reason) {
@@ -155,6 +196,9 @@ impl Courier {
             Action::Write(write) => {
                 let pane =
                     sight.pane.as_ref().expect("the machine writes only to a pane that is here");
+                if write == Write::Paste {
+                    self.turn_start = Some(TurnStart::at_paste(&self.watched, &self.text, &sight));
+                }
                 self.write(write, pane, before, book).await
             }
             Action::Requeue(reason) => self.requeue(reason, book),
@@ -174,8 +218,44 @@ impl Courier {
                 book.ledger.take_lead(self.id());
                 Ok(self.recorded(before.progress()))
             }
-            Action::Settle(verdict) => self.settle(verdict, &before, book).await,
+            Action::Settle(verdict) => self.settle(verdict, &sight, &before, book).await,
         }
+    }
+
+    /// Asks for the agent's version, if this text's escape depends on it.
+    async fn learn_release(&mut self) {
+        let profile = self.watched.profile();
+        if self.release.is_none()
+            && !self.in_flight()
+            && Prepared::depends_on_release(&profile, &self.message.text)
+        {
+            let asked = version::of_process(&profile, self.watched.session.process).await;
+            // The escapes for the oldest release work on every release.
+            self.release = Some(asked.unwrap_or(Version::new(0, 0, 0)));
+            self.prepare_again();
+        }
+    }
+
+    fn prepare_again(&mut self) {
+        let (Message { text, manner, .. }, profile) = (&self.message, self.watched.profile());
+        let text =
+            Prepared::for_release(&profile, text, manner.command, self.rows, self.release.as_ref());
+        self.text = Arc::new(text);
+    }
+
+    fn warn_of_wait(&mut self, sight: &Sight, action: Action) -> Result<()> {
+        let warning = match action {
+            Action::Wait { reason, .. } if !self.in_flight() => {
+                warnings::while_queued(sight, reason)
+            }
+            _ => None,
+        };
+        if warning != self.wait_warning {
+            let store = &self.watched.context().store;
+            store.replace_warning(self.id(), self.wait_warning.as_deref(), warning.as_deref())?;
+            self.wait_warning = warning;
+        }
+        Ok(())
     }
 
     fn requeue(&mut self, reason: Reason, book: &mut Book) -> Result<Next> {
@@ -208,7 +288,7 @@ impl Courier {
         store.has_twin_in_flight(self.id(), transcript.conversation().as_deref())
     }
 
-    fn view(&self, sight: &Sight, book: &Book, head: &Head, twin: bool) -> View {
+    fn view(&mut self, sight: &Sight, book: &Book, head: &Head, twin: bool) -> View {
         let probes = self.machine.progress().flight.map_or(0, |flight| flight.probes);
         let shown = self.text.shown_in(&sight.reading, probes);
         let focus =
@@ -229,14 +309,29 @@ impl Courier {
             && self.watched.transcript().is_some_and(is_silent)
             && self.text.has_trace_in(&sight.screen());
         let reading = &sight.reading;
+        if let Some((start, flight)) = self.turn_start.as_mut().zip(flight) {
+            start.observe(&self.watched, &self.text, sight, shown, &flight);
+        }
+        let turn_start = self.turn_start.as_ref().filter(|_| !self.text.command);
+        let recorded = book.evidence(self.id());
         let evidence = match &reading.unknown_command {
             Some(name) if self.text.is_command(name) && flight.is_some_and(|f| f.submits > 0) => {
                 Evidence::Rejected(Reason::UnknownCommand)
             }
-            _ => book.evidence(self.id()),
+            _ if recorded == Evidence::None
+                && turn_start.is_some_and(|start| start.was_blocked_by_hook(sight)) =>
+            {
+                Evidence::Rejected(Reason::BlockedByHook)
+            }
+            _ => recorded,
         };
         let obstacle =
             if self.text.command { sight.obstacle_to_commands() } else { sight.obstacle };
+        let unpasteable = sight.obstacle.is_none()
+            && self.text.needs_brackets()
+            && !bracketed.unwrap_or(self.watched.profile().text.bracketed);
+        let unreadable =
+            reading.mode.as_ref().is_some_and(|mode| mode.messages == ModeEffect::Fail);
         let out_of_turn = head.id != *self.id();
         let unfenced = self.in_doubt() && sight.presence != Presence::Gone;
         View {
@@ -258,9 +353,13 @@ impl Courier {
                 || twin
                 || self.watched.is_queue_held()
                 || (book.ledger.is_busy() && !self.plan.manner.steer),
-            unpasteable: sight.obstacle.is_none()
-                && self.text.needs_brackets()
-                && !bracketed.unwrap_or(self.watched.profile().text.bracketed),
+            refusal: unreadable
+                .then_some(Reason::NotSettled)
+                .or(unpasteable.then_some(Reason::NoBracketedPaste)),
+            background_work: sight.has_background_work(),
+            screen_proof_after: turn_start.and_then(|start| {
+                start.screen_proof_after(&self.watched, sight, book.has_only_unknown_records())
+            }),
             evidence,
             cancel: head.cancel && !out_of_turn,
             expired: Timestamp::now() >= self.message.expires_at,
@@ -280,7 +379,8 @@ impl Courier {
             let (at, rows) = (Timestamp::now(), self.rows);
             let position = book.begin(self.id(), &self.text, at);
             let conversation = self.watched.transcript().and_then(|t| t.conversation());
-            self.saved.paste = Some(Paste { at, position, conversation, rows });
+            self.saved.paste =
+                Some(Paste { at, position, conversation, rows, release: self.release.clone() });
             happening = Some(Happening::new(EventKind::Sending, MessageState::Sending, None));
         }
         if write == Write::Submit && before.progress().flight.is_some_and(|f| !f.live_submit) {
@@ -388,6 +488,7 @@ impl Courier {
     async fn settle(
         &mut self,
         verdict: Verdict,
+        sight: &Sight,
         before: &Machine,
         book: &mut Book,
     ) -> Result<Next> {
@@ -400,11 +501,15 @@ impl Courier {
                 Happening::new(EventKind::Withdrawal, verdict.state(), verdict.reason());
             store.log_message(self.id(), &withdrawal)?;
         }
-        let illegible = self.watched.transcript().is_some_and(|t| !t.is_legible());
-        if illegible && matches!(verdict, Verdict::Unknown(Reason::NoRecord | Reason::Draft)) {
-            let warning = illegible_warning(&self.watched.session.profile);
+        let (proof, command) = (self.plan.proof, self.text.command);
+        if let Some(warning) =
+            warnings::at_verdict(&self.watched, sight, verdict, proof, command).await
+        {
             tracing::warn!(session = self.watched.id.0, "{warning}");
-            store.warn(self.id(), &warning)?;
+            store.replace_warning(self.id(), None, Some(&warning))?;
+        }
+        if verdict == Verdict::Delivered(Proof::Screen) && !command {
+            self.watched.transcript().into_iter().for_each(Transcript::note_missed_prompt);
         }
         hooks::at("before_verdict").await;
         store.settle(self.id(), verdict)?;
@@ -433,11 +538,4 @@ impl Courier {
         };
         self.watched.context().store.advance(self.id(), &step)
     }
-}
-
-fn illegible_warning(profile: &str) -> String {
-    format!(
-        "no prompt of this agent's has been found in a form that ackmux understands; if its release \
-         is new, `transcript = \"none\"` in profiles/{profile}.toml takes the screen as proof"
-    )
 }

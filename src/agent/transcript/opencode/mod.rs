@@ -1,0 +1,192 @@
+//! OpenCode's SQLite database, opened read-only. An offset is a message's time, in milliseconds.
+//!
+//! OpenCode 1 and 2 keep their conversations in different tables of the same file. OpenCode 2 copies
+//! the old conversations under their old ids, and either major may be run afterwards. So each
+//! conversation is read from the tables that hold its latest prompt.
+
+mod v1;
+mod v2;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OpenFlags};
+
+use super::{Item, Latest, Reader, Whose};
+use crate::model::Session;
+use crate::process::Process;
+
+/// The tables of one major version. What is not explained here is as in [`Reader`].
+trait Tables: Sync {
+    /// The name of the table that has one row for each conversation.
+    fn conversations(&self) -> &'static str;
+
+    fn last_prompt_time(
+        &self,
+        db: &Connection,
+        conversation: &str,
+    ) -> rusqlite::Result<Option<i64>>;
+
+    /// The offset of the end. A running answer has its row already, so the end lies before that row.
+    fn end(&self, db: &Connection, conversation: &str) -> rusqlite::Result<i64>;
+
+    /// The messages from that offset on which will not change any more, each with its time.
+    fn items(
+        &self,
+        db: &Connection,
+        conversation: &str,
+        from: i64,
+    ) -> rusqlite::Result<Vec<(i64, Item)>>;
+
+    fn last_reply(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<String>>;
+
+    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<Latest>>;
+
+    fn turns_run_in_pane(&self) -> bool;
+}
+
+pub fn root(process: &Process) -> Option<PathBuf> {
+    let default = || Some(process.path_variable("HOME")?.join(".local/share"));
+    let data = process.path_variable("XDG_DATA_HOME").or_else(default)?;
+    let name = process.variable("OPENCODE_DB").unwrap_or_else(|| "opencode.db".into());
+    Some(data.join("opencode").join(name))
+}
+
+pub struct OpenCode {
+    file: PathBuf,
+    folder: PathBuf,
+    connection: Mutex<Option<Connection>>,
+}
+
+impl OpenCode {
+    pub fn new(file: PathBuf, session: &Session) -> Self {
+        Self { file, folder: session.folder.clone(), connection: Mutex::default() }
+    }
+
+    fn query<T: Default>(
+        &self,
+        ask: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> io::Result<T> {
+        let mut held = self.connection.lock().expect("no panic holds this lock");
+        let connection = match held.take() {
+            Some(connection) => connection,
+            None if !self.file.exists() => return Ok(T::default()),
+            None => open(&self.file).map_err(io::Error::other)?,
+        };
+        ask(held.insert(connection)).map_err(io::Error::other)
+    }
+
+    /// Asks the tables that hold a conversation's latest prompt. Without a prompt, returns the default.
+    fn query_conversation<T: Default>(
+        &self,
+        conversation: &str,
+        ask: impl FnOnce(&dyn Tables, &Connection) -> rusqlite::Result<T>,
+    ) -> io::Result<T> {
+        self.query(|db| {
+            let mut latest = None;
+            for tables in existing_tables(db)? {
+                let time = tables.last_prompt_time(db, conversation)?;
+                // A copy has the same time, and the newer major comes last.
+                if time.is_some() && time >= latest.and_then(|(time, _)| time) {
+                    latest = Some((time, tables));
+                }
+            }
+            latest.map_or_else(|| Ok(T::default()), |(_, tables)| ask(tables, db))
+        })
+    }
+}
+
+fn open(file: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    // The next read asks again, so there is no call to hold up a delivery.
+    connection.busy_timeout(Duration::from_millis(50))?;
+    connection.pragma_update(None, "cache_size", 16)?;
+    Ok(connection)
+}
+
+/// Asked anew each time, since OpenCode 2 may upgrade the database while it is open here.
+fn existing_tables(db: &Connection) -> rusqlite::Result<Vec<&'static dyn Tables>> {
+    let mut exists = db.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?1")?;
+    let mut existing = Vec::new();
+    for tables in [&v1::V1 as &dyn Tables, &v2::V2] {
+        if exists.exists([tables.conversations()])? {
+            existing.push(tables);
+        }
+    }
+    Ok(existing)
+}
+
+impl Reader for OpenCode {
+    fn turns_run_in_pane(&self, conversation: &str) -> bool {
+        let ask = |tables: &dyn Tables, _: &Connection| Ok(tables.turns_run_in_pane());
+        self.query_conversation(conversation, ask).unwrap_or_default()
+    }
+
+    fn active(&self, since: Timestamp) -> Vec<(String, Whose)> {
+        let convert = |row: &rusqlite::Row| {
+            let near = Path::new(&row.get::<_, String>(1)?) == self.folder;
+            Ok((row.get(0)?, if near { Whose::Near } else { Whose::Far }))
+        };
+        let select = |tables: &dyn Tables| {
+            format!(
+                "SELECT id, directory, time_updated FROM {} WHERE time_updated >= ?1 AND parent_id IS NULL",
+                tables.conversations()
+            )
+        };
+        let ask = |db: &Connection| {
+            let selects: Vec<_> = existing_tables(db)?.into_iter().map(select).collect();
+            let sql = format!(
+                "SELECT id, directory, max(time_updated) AS time FROM ({}) GROUP BY id ORDER BY time",
+                selects.join(" UNION ALL ")
+            );
+            db.prepare_cached(&sql)?.query_map([since.as_millisecond()], convert)?.collect()
+        };
+        self.query(ask).unwrap_or_default()
+    }
+
+    fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {
+        let end = || {
+            self.query_conversation(conversation, |tables, db| {
+                tables.end(db, conversation).map(Some)
+            })
+            .ok()?
+        };
+        let time = since.map(|since| since.as_millisecond()).or_else(end);
+        time.unwrap_or_else(|| Timestamp::now().as_millisecond()).cast_unsigned()
+    }
+
+    fn read(
+        &self,
+        conversation: &str,
+        offset: &mut u64,
+        each: &mut dyn FnMut(u64, Item),
+    ) -> io::Result<()> {
+        let from = offset.cast_signed();
+        let items = self
+            .query_conversation(conversation, |tables, db| tables.items(db, conversation, from))?;
+        for (time, item) in items {
+            *offset = time.cast_unsigned() + 1;
+            each(time.cast_unsigned(), item);
+        }
+        Ok(())
+    }
+
+    fn last_reply(&self, conversation: &str) -> io::Result<Option<String>> {
+        self.query_conversation(conversation, |tables, db| tables.last_reply(db, conversation))
+    }
+
+    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+        self.query_conversation(conversation, |tables, db| tables.latest(db, conversation))
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
+    }
+
+    fn location(&self, _: &str) -> Option<PathBuf> {
+        Some(self.file.clone())
+    }
+}
