@@ -1,7 +1,7 @@
 //! What only Codex does.
 
 use serde_json::json;
-use testbed::rig::{CODEX, CODEX_ALONE, Launch, Rig};
+use testbed::rig::{CODEX, CODEX_ALONE, Launch, Rig, until};
 
 use crate::TOUCH;
 
@@ -81,4 +81,93 @@ fn a_turn_that_outlives_its_pane_is_not_called_interrupted_and_its_tool_is_stopp
     assert_eq!(rig.json(5, &["status", id, "--reply", "--timeout", "60s"])["turn"], "unknown");
     rig.json(0, &["stop", "api"]);
     assert!(!testbed::rig::is_alive(tool));
+}
+
+#[test]
+fn a_side_chat_holds_the_queue_at_any_width_until_the_main_thread_has_the_focus() {
+    const SWITCH: &str = "\x1f";
+    let rig = Rig::default();
+    let agent = rig.agent(&CODEX, Launch::from("api").size(80, 30));
+    rig.json(0, &["send", "api", "first", "--reply", "--timeout", "60s"]);
+    agent.say("/side");
+    agent.await_text("Side from main thread");
+    // At 130 columns the two threads stand side by side.
+    for width in ["80", "40", "130"] {
+        rig.tmux(&["resize-window", "-t", &agent.id, "-x", width]);
+        agent.await_text("Ask a follow-up question");
+        let id = rig.post("api", width, &[]);
+        until("the warning", || rig.run(&["status", &id]).exits(3).stderr.contains("a side chat"));
+        agent.keys(SWITCH);
+        let receipt = rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
+        assert_eq!((&receipt["proof"], &receipt["warnings"]), (&json!("transcript"), &json!([])));
+        if width == "130" {
+            let asked = rig.json(5, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+            assert_eq!(asked["dialog"]["options"][2]["label"], CODEX.approval[2]);
+            rig.run(&["answer", "api", CODEX.approval[2]]).exits(0);
+        } else {
+            agent.keys(SWITCH);
+        }
+    }
+    assert_eq!(agent.model.requests().pop().unwrap().earlier, ["first", "80", "40", "130"]);
+}
+
+#[test]
+fn a_resize_is_no_work_and_an_edited_thread_is_resumed() {
+    let rig = Rig::default();
+    let stable = rig.stable(&CODEX, true);
+    stable.spawn("api", &[]).exits(0);
+    let pane = stable.pane("api");
+    // The first prompt becomes the title in its footer.
+    for text in ["tab to queue", "second"] {
+        rig.json(0, &["send", "api", text, "--reply", "--timeout", "60s"]);
+    }
+    rig.run(&["wait", "api", "--timeout", "60s"]).exits(0);
+    let states = rig.outcomes("session.state");
+    for width in [90, 70] {
+        rig.tmux(&["resize-window", "-t", &pane.id, "-x", &width.to_string()]);
+        until("the new size", || {
+            let explained = rig.json(0, &["explain", "api"]);
+            explained["obstacle"].is_null()
+                && pane.screen().lines().any(|row| row == "─".repeat(width))
+        });
+    }
+    assert_eq!(rig.outcomes("session.state"), states);
+
+    until("its view of earlier prompts", || {
+        pane.keys("\x1b");
+        rig.run(&["explain", "api"]).stdout.contains("its view of earlier prompts")
+    });
+    rig.run(&["answer", "api", "Ask Codex to do anything"]).exits(1).says("no dialog");
+    pane.keys("\r");
+    pane.await_text("reverted");
+    pane.keys("\x15");
+    rig.json(0, &["send", "api", "edited", "--reply", "--timeout", "60s"]);
+    rig.json(0, &["stop", "api"]);
+    assert_eq!(rig.json(0, &["resume", "api"])["conversation"], "kept");
+    rig.json(0, &["send", "api", "once more", "--reply", "--timeout", "60s"]);
+    assert_eq!(stable.context(), ["tab to queue", "edited"]);
+}
+
+#[test]
+fn a_prompt_that_a_hook_blocks_fails_and_a_spent_quota_holds_the_queue() {
+    let rig = Rig::default();
+    let hook =
+        json!({"type": "command", "command": "if grep -q secret; then echo no >&2; exit 2; fi"});
+    let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}});
+    let launch = Launch::from("api").arg("--dangerously-bypass-hook-trust");
+    let agent = rig.start_agent(&CODEX, launch, &settings, true);
+    agent.await_text(CODEX.ready);
+    for _ in 0..2 {
+        let receipt = rig.json(1, &["send", "api", "a secret", "--timeout", "60s"]);
+        assert_eq!(receipt["reason"], "blocked_by_hook");
+        rig.json(0, &["send", "api", "harmless", "--reply", "--timeout", "60s"]);
+    }
+    assert_eq!(agent.heard("secret"), 0);
+
+    rig.json(
+        5,
+        &["send", "api", "<<fail 429 insufficient_quota spent>>", "--reply", "--timeout", "60s"],
+    );
+    agent.await_text("Quota exceeded");
+    rig.await_receipt(&rig.post("api", "next", &[]), "queued", "limited");
 }

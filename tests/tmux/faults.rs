@@ -139,13 +139,15 @@ fn a_frozen_screen_does_not_hide_a_delivery() {
 fn a_missing_record_is_unknown_and_a_late_one_delivers() {
     let rig = hasty();
     let agent = rig.stand_in("api");
+    // Once its records are known to be understood, the screen cannot stand in for one.
+    rig.json(0, &["send", "api", "first", "--reply"]);
     agent.fault(Fault::HoldRecords(true));
     let receipt = rig.json(4, &["send", "api", "hello"]);
     assert_eq!(receipt["reason"], "no_record");
     rig.kill_daemon();
     agent.fault(Fault::HoldRecords(false));
     rig.await_receipt(receipt["id"].as_str().unwrap(), "delivered", "");
-    assert_eq!(agent.prompts(), ["hello"]);
+    assert_eq!(agent.prompts(), ["first", "hello"]);
 }
 
 #[test]

@@ -91,3 +91,47 @@ fn a_turn_that_the_screen_is_slow_to_show_keeps_its_reply_but_is_not_waited_for_
     rig.await_receipt(&id, "delivered", "");
     assert_eq!(rig.json(5, &["status", &id, "--reply", "--timeout", "60s"])["turn"], "unknown");
 }
+
+#[test]
+fn a_blocked_prompt_fails_and_records_are_found_where_the_macos_sandbox_keeps_them() {
+    let rig = Rig::default();
+    let hook =
+        json!({"type": "command", "command": "if grep -q secret; then echo no >&2; exit 2; fi"});
+    let settings = json!({"hooks": {"BeforeAgent": [{"hooks": [hook]}]}});
+    // Under Seatbelt its launcher sets this variable, which moves the records on any system.
+    let trusted = rig.path("h-api/.gemini/trustedFolders.json");
+    let launch = Launch::from("api")
+        .env("SANDBOX", "sandbox-exec")
+        .env("GEMINI_CLI_TRUSTED_FOLDERS_PATH", trusted.to_str().unwrap());
+    let agent = rig.start_agent(&GEMINI, launch, &settings, true);
+    agent.await_text(GEMINI.ready);
+    let receipt = rig.json(1, &["send", "api", "a secret", "--timeout", "60s"]);
+    assert_eq!(receipt["reason"], "blocked_by_hook");
+    let receipt = rig.json(0, &["send", "api", "harmless", "--reply", "--timeout", "60s"]);
+    assert_eq!(receipt["reply"], "heard: harmless");
+    let transcript = rig.json(0, &["explain", "api"])["transcript"].to_string();
+    assert!(transcript.contains("/.cache/.gemini/"), "{transcript}");
+    assert_eq!(agent.heard("secret"), 0);
+}
+
+#[test]
+fn in_a_container_the_screen_is_the_proof_and_screen_reader_mode_is_refused() {
+    let rig = Rig::default();
+    // No container engine runs here. This has the arguments that `--sandbox` gives `docker run`, and
+    // starts the agent with a home that is out of sight.
+    let docker = "cp -r ~/.gemini ~/app; GEMINI_CLI_HOME=~/app \"$3\"; true";
+    let launcher = rig.path("gemini.js");
+    let script = format!(
+        "require('child_process').spawnSync('sh', ['-c', {}, 'docker', '--env', 'SANDBOX=box', process.argv[2]], {{stdio: 'inherit'}})",
+        json!(docker)
+    );
+    std::fs::write(&launcher, script).unwrap();
+    let agent =
+        rig.agent(&GEMINI, Launch::from("api").wrapper(&["node", launcher.to_str().unwrap()]));
+    let receipt = rig.json(0, &["send", "api", "hello", "--timeout", "60s"]);
+    assert_eq!((&receipt["proof"], &receipt["warnings"]), (&json!("screen"), &json!([])));
+    assert_eq!(agent.await_prompts(1), ["hello"]);
+
+    let _reader = rig.agent(&GEMINI, Launch::from("reader").arg("--screen-reader"));
+    rig.run(&["send", "reader", "hello"]).exits(1).says("screen reader mode");
+}

@@ -1,7 +1,7 @@
 //! What only OpenCode does.
 
 use serde_json::json;
-use testbed::rig::{Launch, OPENCODE, Rig};
+use testbed::rig::{Launch, OPENCODE, OPENCODE2, Rig, is_alive};
 
 use crate::TOUCH;
 
@@ -51,4 +51,61 @@ fn an_escape_that_is_forgotten_is_never_taken_for_the_end_of_the_turn() {
     agent.await_text("esc interrupt");
     rig.run(&["interrupt", "api"]).exits(4).says("the turn is still running");
     agent.await_state("working");
+}
+
+#[test]
+fn both_majors_are_read_from_a_database_that_was_upgraded() {
+    let rig = Rig::default();
+    let one = rig.agent(&OPENCODE, "one");
+    let reply = |name: &str, text: &str| {
+        let receipt =
+            rig.json(0, &["send", name, text, "--reply", "--dismiss-dialog", "--timeout", "90s"]);
+        assert_eq!(receipt["reply"], format!("heard: {text}"));
+    };
+    reply("one", "before the upgrade");
+    let two = one.neighbour_with("two", &OPENCODE2, &["--continue"]);
+    two.await_text("heard: before the upgrade");
+    reply("two", "after the upgrade");
+    assert_eq!(one.model.requests().pop().unwrap().earlier, ["before the upgrade"]);
+    reply("one", "the old major again");
+    reply("two", "the new major again");
+}
+
+#[test]
+fn an_approval_whose_text_changes_with_the_selection_is_answered_from_any_option() {
+    let rig = Rig::default();
+    let agent = rig.agent(&OPENCODE2, "api");
+    rig.json(5, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+    // An answer that cannot follow the dialog says what it has left selected.
+    rig.configure("profiles/opencode.toml", "dialog.menu.option_note = '$x'");
+    rig.run(&["daemon", "reload"]).exits(0);
+    rig.run(&["answer", "api", "Always allow"]).exits(1).says("\"Always allow\" is selected now");
+    rig.configure("profiles/opencode.toml", "");
+    rig.run(&["daemon", "reload"]).exits(0);
+    rig.run(&["answer", "api", "Allow once"]).exits(0);
+    rig.run(&["wait", "api", "--timeout", "60s"]).exits(0);
+    std::fs::remove_file(agent.folder.join("ran")).unwrap();
+
+    rig.json(5, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+    rig.run(&["answer", "api", "Reject"]).exits(0);
+    rig.json(5, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+    assert!(!agent.folder.join("ran").exists());
+    rig.run(&["answer", "api", "Always allow"]).exits(0);
+    rig.json(0, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+}
+
+#[test]
+fn the_server_of_opencode_2_and_its_other_turns_outlive_a_stop() {
+    let rig = Rig::default();
+    let stable = rig.stable(&OPENCODE2, true);
+    stable.spawn("first", &[]).exits(0);
+    let spawned = stable.spawn("second", &["--prompt", "<<hold go>> on"]).exits(0).json();
+    let service = std::fs::read(stable.home.join(".local/state/opencode/service.json")).unwrap();
+    let server = serde_json::from_slice::<serde_json::Value>(&service).unwrap()["pid"].as_i64();
+    rig.json(0, &["stop", "first"]);
+    assert!(is_alive(server.unwrap() as i32));
+    stable.model.release("go");
+    let id = spawned["prompt"]["id"].as_str().unwrap();
+    rig.run(&["status", id, "--reply", "--timeout", "60s"]).exits(0).says("heard: <<hold go>> on");
+    assert_eq!(stable.model.prompts().len(), 1);
 }

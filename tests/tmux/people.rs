@@ -1,5 +1,8 @@
 //! A person at the same pane, through a real attached client.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, tool, until};
 
@@ -185,4 +188,29 @@ fn typing_after_a_swallowed_enter_shows_that_it_was_swallowed() {
     person.types("\x15");
     assert_eq!(rig.verdict(0, &id)["attempts"], 2);
     assert_eq!(agent.prompts(), ["hello"]);
+}
+
+#[test]
+fn typing_through_a_control_mode_client_holds_the_queue() {
+    let rig = Rig::default();
+    rig.configure("config.toml", "typing_pause = '3s'");
+    let agent = rig.stand_in("api");
+    // iTerm2 attaches like this, and types with `send-keys`.
+    let mut tmux = rig.program("tmux");
+    tmux.arg("-S").arg(&rig.socket).args(["-C", "attach-session", "-t", &agent.id]);
+    let mut client = tmux.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    until("the client", || !rig.tmux(&["list-clients"]).is_empty());
+    let mut press =
+        |key| writeln!(client.stdin.as_mut().unwrap(), "send-keys -t {} {key}", agent.id).unwrap();
+    // Attaching counts as a key.
+    until("that key to be past", || rig.json(0, &["explain", "api"])["obstacle"].is_null());
+    press("x");
+    until("their text", || agent.cursor_row().contains('x'));
+    let id = rig.post("api", "hello", &[]);
+    rig.await_receipt(&id, "queued", "draft");
+    press("BSpace");
+    rig.await_receipt(&id, "queued", "typing");
+    rig.verdict(0, &id);
+    drop(client.stdin.take());
+    client.wait().unwrap();
 }

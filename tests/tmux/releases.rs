@@ -2,16 +2,18 @@
 
 use serde_json::json;
 use testbed::fault::Fault;
-use testbed::rig::{CODEX_ALONE, Rig};
+use testbed::rig::{CODEX_ALONE, Rig, until};
 
-use crate::hasty;
+use crate::{NOTHING, hasty};
 
 #[test]
-fn records_in_a_new_form_give_a_warning_and_unknown_until_the_screen_is_made_the_proof() {
+fn records_in_a_new_form_make_the_screen_the_proof_with_a_warning() {
     let rig = hasty();
     let agent = rig.stand_in("api");
     agent.fault(Fault::NewFormat);
-    rig.run(&["send", "api", "one"]).exits(4).says("transcript = \"none\"");
+    let run =
+        rig.run(&["send", "api", "one"]).exits(0).says("(screen)").says("left no record of it");
+    assert!(!run.stderr.contains("resend"), "{run:?}");
 
     // A person's Enter on our text is not mistaken for their having erased it.
     let person = agent.attach(false);
@@ -27,6 +29,35 @@ fn records_in_a_new_form_give_a_warning_and_unknown_until_the_screen_is_made_the
     rig.run(&["daemon", "reload"]).exits(0);
     assert_eq!(rig.json(0, &["send", "api", "three"])["proof"], "screen");
     assert_eq!(agent.prompts(), ["one", "two", "three"]);
+}
+
+#[test]
+fn a_form_that_changes_later_is_proven_by_the_screen_even_while_the_turn_runs() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    assert_eq!(rig.json(0, &["send", "api", "one", "--reply"])["proof"], "transcript");
+    agent.fault(Fault::NewFormat);
+    assert_eq!(rig.json(0, &["send", "api", "two"])["proof"], "screen");
+    agent.fault(Fault::Linger(true));
+    assert_eq!(rig.json(0, &["send", "api", "three"])["proof"], "screen");
+    assert_eq!(rig.session("api")["state"], "working");
+    assert_eq!(agent.prompts(), ["one", "two", "three"]);
+}
+
+#[test]
+fn text_that_leaves_the_box_and_begins_no_turn_is_not_proven_by_the_screen() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::NewFormat);
+    agent.fault(Fault::SwallowEnters(9));
+    let pause = rig.pause_at("after_submit");
+    let id = rig.post("api", "lost", &[]);
+    let pause = pause.reached();
+    agent.keys("\x15");
+    until("an empty box", || !agent.screen().contains("lost"));
+    drop(pause);
+    assert_eq!(rig.verdict(4, &id)["reason"], "no_record");
+    assert_eq!(agent.prompts(), NOTHING);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod dialogs;
 mod places;
+mod setups;
 mod text;
 mod turns;
 

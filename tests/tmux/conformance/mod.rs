@@ -4,6 +4,7 @@
 
 mod dialogs;
 mod lifecycle;
+mod old_releases;
 mod people;
 mod places;
 pub mod text;
@@ -25,6 +26,7 @@ suite! {
         codex: CODEX,
         gemini: GEMINI,
         opencode: OPENCODE,
+        opencode2: OPENCODE2,
     }
     cases {
         text::long_texts_arrive_whole,
@@ -59,5 +61,18 @@ suite! {
         lifecycle::the_older_of_two_comes_back_in_its_latest_conversation,
         lifecycle::trust_a_limit_a_hang_and_a_stop_in_mid_call,
         places::neighbours_in_one_folder_do_not_share_proof_or_replies,
+    }
+}
+
+suite! {
+    agents {
+        claude_old: CLAUDE_OLD,
+        codex_old: CODEX_OLD,
+        gemini_old: GEMINI_OLD,
+        opencode_old: OPENCODE_OLD,
+        opencode2_old: OPENCODE2_OLD,
+    }
+    cases {
+        old_releases::texts_an_approval_and_an_interruption_have_proof,
     }
 }

@@ -86,6 +86,11 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
     assert_eq!(agent.heard("their secret"), 0);
 }
 
+fn labels(dialog: &Value) -> Vec<String> {
+    let options = dialog["options"].as_array().unwrap().iter();
+    options.map(|option| option["label"].as_str().unwrap().to_owned()).collect()
+}
+
 pub fn a_narrow_pane_takes_any_script_and_shows_its_dialogs(kind: &'static Kind) {
     let rig = Rig::default();
     let agent = rig.agent(kind, Launch::from("api").size(40, 30));
@@ -105,7 +110,21 @@ pub fn a_narrow_pane_takes_any_script_and_shows_its_dialogs(kind: &'static Kind)
     assert_eq!(rig.json(3, &["send", "api", "afterwards.", "--timeout", "1s"])["reason"], "busy");
     agent.model.release("go");
     rig.run(&["wait", "api", "--until", "blocked", "--timeout", "60s"]).exits(0);
+    let all = labels(&rig.json(0, &["explain", "api"])["dialog"]);
     rig.run(&["answer", "api", kind.approval[1]]).exits(0);
     rig.run(&["wait", "api"]).exits(0);
     assert!(agent.folder.join("ran").exists() && agent.heard("afterwards.") == 1);
+
+    // In 11 rows a dialog has all of its options and no others, or says that the pane is too small.
+    std::fs::remove_file(agent.folder.join("ran")).unwrap();
+    rig.tmux(&["resize-window", "-t", &agent.id, "-y", "11"]);
+    rig.json(5, &["send", "api", TOUCH, "--reply", "--timeout", "60s"]);
+    let dialog = rig.json(0, &["explain", "api"])["dialog"].clone();
+    let shown = labels(&dialog);
+    let is_real = |label: &String| all.iter().any(|whole| whole.starts_with(label.as_str()));
+    let too_small = dialog["detail"].as_str().unwrap().contains("the pane is too small");
+    assert!(shown == all || (too_small && shown.iter().all(is_real)), "{dialog:#} of {all:?}");
+    rig.run(&["answer", "api", kind.approval[2]]).exits(0);
+    rig.run(&["wait", "api", "--timeout", "60s"]).exits(0);
+    assert!(!agent.folder.join("ran").exists());
 }

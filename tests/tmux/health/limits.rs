@@ -52,11 +52,11 @@ fn messages_go_on_by_themselves_once_the_limit_is_over() {
     assert!(receipt["settled_at"].as_str().unwrap().parse::<Timestamp>().unwrap() >= until);
 
     // A reply that speaks of a limit is none.
-    agent.fault(Fault::Show(vec![
-        "  ⎿  You've hit your limit".into(),
-        "● It said: You've hit your limit".into(),
-    ]));
-    assert_eq!(rig.json(0, &["explain", "api"])["state"], "idle");
+    for bullet in ['●', '⏺'] {
+        let reply = format!("{bullet} It said: You've hit your limit");
+        agent.fault(Fault::Show(vec!["  ⎿  You've hit your limit".into(), reply]));
+        assert_eq!(rig.json(0, &["explain", "api"])["state"], "idle");
+    }
 }
 
 #[test]
