@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::exit::Exit;
 use super::output::{Output, age, checks};
+use super::versions;
+use crate::agent::Profiles;
 use crate::api::{Client, List, SessionInfo, route};
 use crate::config::{Config, Home};
 use crate::daemon::CrashLoop;
@@ -55,7 +57,10 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("store", Grade::Error, store::check(&home.store_file()));
 
     let sound = settings.is_ok();
-    let config = settings.map_or_else(|_| Config::default(), |settings| settings.config);
+    let (config, profiles) = settings.map_or_else(
+        |_| (Config::default(), Profiles::built_in()),
+        |settings| (settings.config, settings.profiles),
+    );
     report.checks.extend(super::secrets::checks(home, &config));
     if let Err(error) = programs(&config) {
         report.add("programs", Grade::Warning, Err(error));
@@ -67,6 +72,8 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
         if matches!(panes, Err(Failure::NoServer(_))) { Grade::Warning } else { Grade::Error };
     let panes = panes.map(|panes| format!("{} has {} pane(s)", socket.display(), panes.len()));
     report.add("server", grade, panes.map_err(Error::from));
+    report.checks.push(versions::git().await);
+    report.checks.extend(versions::installed_agents(&profiles).await);
 
     let client = Client::new(home.clone(), socket);
     // Read first, since a daemon that we start may end it.
@@ -115,6 +122,7 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("daemon", Grade::Error, daemon.map(|info| super::daemon::describe(&info)));
     if running {
         report.add("agents", Grade::Warning, agents(&client, socket).await);
+        report.checks.extend(versions::running_agents(&client, socket, &profiles).await);
         report.checks.extend(super::github::checks(&client, &config).await);
         report.checks.extend(super::chat::checks(&client, &config).await);
         report.checks.extend(super::fleet::checks(&client, &config).await);
@@ -186,9 +194,7 @@ fn space(home: &Home) -> Result<String> {
 
 async fn version(tmux: &Tmux) -> Result<String> {
     let version = tmux.version().await?;
-    let mut numbers =
-        version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
-    match numbers.next().zip(numbers.next()) {
+    match versions::major_and_minor(&version) {
         Some(found) if found < OLDEST_TMUX => Err(ErrorKind::Tmux
             .because(format!("version {version} is too old"))
             .hint("install 3.2a or later")),

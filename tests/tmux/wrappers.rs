@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::Value;
 use testbed::fault::Fault;
 use testbed::rig::{
-    CLAUDE, CODEX, GEMINI, Kind, Launch, OPENCODE, Rig, Signal, built, is_alive, signal, until,
+    CLAUDE, CODEX, GEMINI, Kind, Launch, OPENCODE, Rig, Signal, built, is_alive, signal, tool,
+    until,
 };
 
 use crate::NOTHING;
@@ -32,6 +33,23 @@ fn is_proven_under_script(kind: &'static Kind) {
     let receipt = rig.json(0, &["send", "api", "one\ntwo", "--timeout", "60s"]);
     assert_eq!(receipt["proof"], "transcript");
     assert_eq!(agent.await_prompts(1), ["one\ntwo"]);
+
+    // While the real agent is up, also see that `doctor` finds its release. The folder of a pinned
+    // agent is named after the release.
+    let program = tool(kind.profile);
+    std::os::unix::fs::symlink(&program, rig.path("bin").join(kind.profile)).unwrap();
+    let jail = agent.model.jail();
+    let mut doctor = rig.program(&jail[0]);
+    doctor.args(&jail[1..]).args(["ackmux", "--json", "doctor", "-S"]).arg(&rig.socket);
+    let report = serde_json::from_slice(&doctor.output().unwrap().stdout).unwrap();
+    for check in ["installed", "running"] {
+        let lines = crate::doctor::lines(&report, check);
+        let is_right = |line: &String| {
+            let release = line.split(' ').skip(1).take(2).collect::<Vec<_>>().join("-");
+            program.iter().any(|folder| *folder == *release)
+        };
+        assert!(lines.iter().any(is_right), "{lines:?}");
+    }
 }
 
 #[test]
