@@ -111,7 +111,8 @@ impl Waiting {
         }
     }
 
-    /// Waits for stored messages. If the daemon is lost, they are pending all the same.
+    /// Waits for stored messages. If the daemon is lost, they are pending all the same, unless
+    /// its store is lost too.
     pub async fn settle(
         &self,
         ctx: &Ctx,
@@ -135,7 +136,8 @@ impl Waiting {
             Ok::<_, Error>(())
         };
         if let Err(error) = result.await {
-            note(&format!("this is the last that was heard, since {error}"));
+            receipts.iter_mut().for_each(|receipt| receipt.note_store_loss(&error));
+            note(&format!("the wait has ended early, since {error}"));
         }
     }
 }

@@ -65,6 +65,11 @@ impl Error {
         )
     }
 
+    /// For an error from asking about work that was stored: whether that work may be gone.
+    pub fn means_store_loss(&self) -> bool {
+        matches!(self.kind, ErrorKind::NotFound | ErrorKind::Store)
+    }
+
     pub fn showing(self, screen: String) -> Self {
         Self { screen: Some(screen).filter(|screen| !screen.is_empty()), ..self }
     }

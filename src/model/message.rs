@@ -182,3 +182,15 @@ pub struct Receipt {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub settled_at: Option<Timestamp>,
 }
+
+impl Receipt {
+    /// Takes in an error from asking about this message. If the store has lost the message or cannot
+    /// be used, nothing promises any more that a pending message will follow, so it becomes unknown.
+    pub fn note_store_loss(&mut self, error: &super::Error) {
+        if error.means_store_loss() && self.state.is_pending() {
+            self.state = MessageState::Unknown;
+            self.reason = (error.kind == super::ErrorKind::NotFound).then_some(Reason::Forgotten);
+            (self.dialog, self.needs_person) = (None, false);
+        }
+    }
+}

@@ -69,7 +69,7 @@ impl Reason {
             Self::Expired => "it expired before it could be delivered",
             Self::Remote => "its host has not answered",
             Self::Refused => "its host has refused it",
-            Self::Forgotten => "its host no longer has a record of it",
+            Self::Forgotten => "the store that held it no longer has a record of it",
         }
     }
 }

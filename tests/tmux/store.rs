@@ -57,6 +57,24 @@ fn the_loss_of_the_log_alone_loses_no_message() {
 }
 
 #[test]
+fn a_wait_for_work_that_the_store_has_lost_ends_unknown() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Work(true));
+    let waits = [
+        &["send", "api", "hello", "--timeout", "60s"][..],
+        &["job", "run", "api", "tidy up", "--wait"],
+    ]
+    .map(|arguments| rig.start(arguments));
+    until("both to be stored", || rig.json(0, &["queue"]).as_array().unwrap().len() == 2);
+    fs::rename(state(&rig, ""), rig.path("gone")).unwrap();
+    for wait in waits {
+        let run = wait.finish().exits(4).says("no longer has");
+        assert!(!run.stderr.contains("by itself"), "{run:?}");
+    }
+}
+
+#[test]
 fn a_stopped_store_is_one_file_and_a_copy_without_its_log_is_reported() {
     let rig = Rig::default();
     let _agent = rig.stand_in("api");

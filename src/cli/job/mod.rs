@@ -137,13 +137,24 @@ async fn wait(ctx: &Ctx, mut shown: JobShown, deadline: Deadline) -> Exit {
         }
         Ok::<_, crate::model::Error>(())
     };
-    tokio::select! {
-        // The job goes on all the same, so this is no outcome.
-        result = follow => result.unwrap_or_else(|error| note(&format!("this is the last that was heard, since {error}"))),
-        () = tokio::time::sleep(deadline.left().unwrap_or(Duration::MAX)) => {}
-        _ = interrupts.recv() => {}
-    }
+    let result = tokio::select! {
+        result = follow => result,
+        () = tokio::time::sleep(deadline.left().unwrap_or(Duration::MAX)) => Ok(()),
+        _ = interrupts.recv() => Ok(()),
+    };
     drop(spinner);
+    match result {
+        Err(error) if error.means_store_loss() => {
+            let lost = format!("ackmux no longer has a usable record of job {id}: {error}");
+            let error = crate::model::ErrorKind::Unconfirmed.because(lost);
+            return ctx.out.error(
+                error.hint("its agent may have the brief, so look before you delegate it again"),
+            );
+        }
+        // The job goes on all the same, so this is no outcome.
+        Err(error) => note(&format!("this is the last that was heard, since {error}")),
+        Ok(()) => {}
+    }
     let job = &shown.job;
     ctx.out.show(&shown, || show::outcome(&shown));
     if job.state.is_over() || job.state == JobState::Halted {
