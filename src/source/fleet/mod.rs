@@ -5,6 +5,7 @@ mod link;
 mod notes;
 mod overdue;
 mod presence;
+mod privileges;
 mod receiving;
 mod sending;
 

@@ -10,8 +10,7 @@ use jiff::Timestamp;
 
 use super::link::Link;
 use super::notes::{Note, Tray};
-use super::{Fleet, refusal};
-use crate::config::Privilege;
+use super::{Fleet, privileges, refusal};
 use crate::hooks;
 use crate::model::text::printable;
 use crate::model::{
@@ -138,11 +137,7 @@ impl Fleet {
             }
             Purport::Deliver { target, text, manner, resend_of } => {
                 let message = async {
-                    refusal(
-                        &link.settings,
-                        host,
-                        manner.dismiss_dialog.then_some(Privilege::Answer),
-                    )?;
+                    refusal(&link.settings, host, None)?;
                     if text.trim().is_empty() || text.len() > MAX_CLEANED_BYTES {
                         return Err(ErrorKind::Limit.because("the message is empty, or too long"));
                     }
@@ -150,6 +145,11 @@ impl Fleet {
                         async || self.sessions.panes(&self.socket()).await.map_err(Error::from);
                     let watched =
                         self.sessions.addressee(panes.get_or_init(list).await, target, None)?;
+                    for privilege in
+                        privileges::needed(&watched.profile(), &printable(text), *manner)
+                    {
+                        refusal(&link.settings, host, Some(privilege))?;
+                    }
                     Ok::<_, Error>(Message {
                         id: letter.id.clone(),
                         session: watched.id,

@@ -1,5 +1,5 @@
 use serde_json::json;
-use testbed::fault::{Fault, Menu, Step};
+use testbed::fault::{Fault, Menu, Step, Truth};
 use testbed::rig::{Launch, Rig};
 
 use super::{listed, pair, pair_with};
@@ -29,6 +29,12 @@ fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_
         .says("\"answer\" is not in `allow`");
     laptop.run(&spawn).exits(1).says("\"spawn\" is not in `allow`");
     laptop.run(&["stop", "box/api"]).exits(1).says("\"stop\" is not in `allow`");
+    for command in ["/exit", "/QUIT", "/clear"] {
+        laptop
+            .run(&["send", "box/api", command, "--command"])
+            .exits(1)
+            .says("\"stop\" is not in `allow`");
+    }
     assert_eq!(
         (agent.truth(), far.outcomes("fleet.call")),
         (vec![], vec!["refused".to_owned(); 3])
@@ -59,6 +65,8 @@ fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_
     );
     assert_eq!(laptop.json(0, &["stop", "box/web"])["how"], "exit_command");
     assert_eq!(listed(&laptop, "box/web")["course"], "stopped");
+    laptop.post("box/api", "/exit", &["--command"]);
+    testbed::rig::until("the exit command", || agent.truth().contains(&Truth::ExitCommand));
 }
 
 #[test]
