@@ -54,7 +54,7 @@ use serde::de::DeserializeOwned;
 use self::exit::Exit;
 use self::output::Output;
 use crate::api::{Client, Target};
-use crate::config::{Config, Home};
+use crate::config::Home;
 use crate::model::{ErrorKind, Result};
 
 const AFTER_HELP: &str = "\
@@ -299,11 +299,8 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
             None => Ok(Exit::Done),
         },
         Verb::Mcp => {
-            let (named, allow) = (
-                cli.socket_name.is_some() || cli.socket_path.is_some(),
-                Config::load(&home)?.mcp.allow,
-            );
-            crate::mcp::serve(ctx.client, ctx.socket, named, allow).await.map(|()| Exit::Done)
+            let named = cli.socket_name.is_some() || cli.socket_path.is_some();
+            crate::mcp::serve(ctx.client, ctx.socket, named, home).await.map(|()| Exit::Done)
         }
         Verb::Doctor | Verb::Completions(_) | Verb::Man(_) | Verb::Launch { .. } => {
             unreachable!("they run even where the home cannot be opened")

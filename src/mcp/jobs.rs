@@ -87,7 +87,7 @@ impl Server {
         Parameters(run): Parameters<Run>,
     ) -> Result<Json<Work>, String> {
         // It would run outside the caller's sandbox, and past its approvals.
-        if run.check.is_some() && !self.allow.contains(&Power::Check) {
+        if run.check.is_some() && !self.allow.current().contains(&Power::Check) {
             return Err("your user does not allow a check; leave it out, and ask in the brief for it to be run".to_owned());
         }
         let visit = self.visit(context).await.map_err(words)?;

@@ -327,3 +327,23 @@ fn timeout_seconds_holds_while_tmux_is_stopped() {
     let error = client.call("wait", json!({"target": "api", "timeout_seconds": 1})).unwrap_err();
     assert!(began.elapsed().as_millis() < 4_500, "after {:?}: {error}", began.elapsed());
 }
+
+#[test]
+fn a_saved_change_of_allow_binds_a_running_server() {
+    let rig = Rig::default();
+    rig.settings("[mcp]\nallow = ['stop', 'check']");
+    let (lead, api) = (rig.stand_in("lead"), rig.spawn("api", &[]));
+    let client = Client::under(&lead);
+    assert!(client.tools().contains(&"stop".to_owned()));
+    rig.configure("config.toml", "[mcp]\nallow = ['answer']");
+    client.refuses("stop", json!({"target": "api"}), "not found");
+    client.refuses(
+        "job_run",
+        json!({"target": "api", "brief": "x", "check": "true"}),
+        "does not allow",
+    );
+    assert!(client.tools().contains(&"answer".to_owned()));
+    // A message is no way round: its first line is ours, so it is never one of the agent's commands.
+    client.call("send", json!({"target": "api", "text": "/exit", "reply": true})).unwrap();
+    assert!(api.prompts()[0].starts_with("[ackmux]"));
+}

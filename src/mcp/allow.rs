@@ -1,0 +1,45 @@
+//! `allow` under `[mcp]`, as it is saved now. A server runs for as long as its agent does, so a
+//! permission that the user has withdrawn must not last until then.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rmcp::{Peer, RoleServer};
+
+use crate::config::{Config, Home, Power};
+use crate::model::Result;
+
+const CHECK_FILE: Duration = Duration::from_secs(2);
+
+pub struct Allow {
+    home: Home,
+    /// From the last sound `config.toml`.
+    last: Mutex<Vec<Power>>,
+}
+
+impl Allow {
+    pub fn load(home: Home) -> Result<Self> {
+        Ok(Self { last: Mutex::new(Config::load(&home)?.mcp.allow), home })
+    }
+
+    pub fn current(&self) -> Vec<Power> {
+        let mut last = self.last.lock().expect("no panic holds this lock");
+        if let Ok(config) = Config::load(&self.home) {
+            *last = config.mcp.allow;
+        }
+        last.clone()
+    }
+
+    /// Tells the client to list the tools again after each change, until the client has gone.
+    pub async fn announce_changes(self: Arc<Self>, client: Peer<RoleServer>) {
+        let mut announced = self.current();
+        loop {
+            tokio::time::sleep(CHECK_FILE).await;
+            let now = self.current();
+            if now != announced && client.notify_tool_list_changed().await.is_err() {
+                return;
+            }
+            announced = now;
+        }
+    }
+}
