@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, SessionInfo, Target};
-use crate::model::{Continuity, Order, Readiness, Receipt, Remedy, Removal, Start, Token};
+use crate::model::{
+    Continuity, EarlierConversation, Order, Readiness, Receipt, Remedy, Removal, Start, Token,
+};
 
 /// A request that may take minutes. It is carried out once however often it is made, and goes on
 /// when its client has gone. The answer is `null` until it is done.
@@ -26,6 +28,9 @@ pub struct Spawned {
     pub session: SessionInfo,
     pub readiness: Readiness,
     pub prompt: Option<Receipt>,
+    /// Set where the spawn has taken the name of an exited session that had a conversation.
+    #[serde(default)]
+    pub left_behind: Option<EarlierConversation>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -18,6 +18,9 @@ pub struct Clues {
 pub struct Peer {
     pub id: SessionId,
     pub name: String,
+    /// What others call it in a reply. Unlike `name`, it is never a position.
+    #[serde(default)]
+    pub target: Option<String>,
     /// What other hosts call it, if there are any.
     pub address: Option<String>,
     pub pane: Caller,

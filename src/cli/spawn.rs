@@ -84,7 +84,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let request = Spawn { order, prompt, caller: place::caller() };
     let spawned: Spawned = ctx.errand(route::SPAWN, &request, &words).await?;
 
-    let Spawned { session, readiness, prompt } = &spawned;
+    let Spawned { session, readiness, prompt, left_behind } = &spawned;
     if let Some((host, _)) = HostName::split(&session.name).filter(|_| session.host.is_none())
         && ctx
             .client
@@ -103,6 +103,10 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             folder(&session.folder),
             session.pane
         ));
+        if let Some(earlier) = left_behind {
+            let host = session.host.as_ref().map(|host| format!("on {}, ", host.name));
+            note(&format!("{}{earlier}", host.unwrap_or_default()));
+        }
         match prompt {
             Some(prompt) if *readiness == Readiness::Ready => {
                 receipt::print(prompt, Goal::Verdict, false)

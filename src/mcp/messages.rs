@@ -30,7 +30,7 @@ struct Agents {
 
 #[derive(Deserialize, JsonSchema)]
 struct Letter {
-    /// A name from `list`.
+    /// A `target` from `list`.
     target: String,
     text: String,
     /// Wait until its turn has ended, and return its answer.

@@ -79,8 +79,9 @@ impl From<Receipt> for Delivery {
 
 #[derive(Serialize, JsonSchema)]
 pub struct Agent {
-    /// Its target.
     pub name: String,
+    /// What to call it in the other tools. Unlike a `name` such as `dev:2.1`, this stays with the agent.
+    pub target: String,
     pub agent: String,
     pub state: SessionState,
     pub folder: String,
@@ -112,9 +113,18 @@ impl From<Dialog> for Asking {
 impl From<SessionInfo> for Agent {
     fn from(session: SessionInfo) -> Self {
         let state = if session.is_out_of_reach() { SessionState::Unknown } else { session.state };
+        let target = session.shown_name();
         let SessionInfo { name, agent, folder, queued, dialog, .. } = session;
         let dialog = dialog.map(Asking::from);
-        Self { name, agent, state, folder: folder.to_string_lossy().into_owned(), queued, dialog }
+        Self {
+            name,
+            target,
+            agent,
+            state,
+            folder: folder.to_string_lossy().into_owned(),
+            queued,
+            dialog,
+        }
     }
 }
 

@@ -98,8 +98,9 @@ impl Visit<'_> {
     /// Says whose words these are, and how to answer them.
     pub fn sign(&self, to: &Target, text: &str, awaited: bool) -> String {
         let far = to.target.contains('/');
-        let name =
-            self.me.as_ref().map(|me| me.address.as_ref().filter(|_| far).unwrap_or(&me.name));
+        let name = self.me.as_ref().map(|me| {
+            me.address.as_ref().filter(|_| far).or(me.target.as_ref()).unwrap_or(&me.name)
+        });
         let (who, back) = match name {
             Some(name) => (
                 format!("the agent {name:?}"),

@@ -36,6 +36,9 @@ pub struct Notice {
     #[schema(value_type = Option<MessageId>)]
     pub job: Option<JobId>,
     pub session: String,
+    /// The session's `location.target`, where it has one.
+    #[serde(default)]
+    pub target: Option<String>,
     /// `None` for a job whose session was never spawned.
     pub session_id: Option<SessionId>,
     pub reason: Option<Reason>,
@@ -46,7 +49,8 @@ pub struct Notice {
 impl Notice {
     /// What happened and what to do, in one line.
     pub fn summary(&self) -> String {
-        let (session, name) = (&self.session, quoted(&self.session));
+        let session = self.target.as_ref().unwrap_or(&self.session);
+        let name = quoted(session);
         let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
         let id = self.message.as_ref().or(self.job.as_ref()).map_or("", MessageId::as_str);
         match self.kind {

@@ -80,10 +80,12 @@ pub async fn name(
 ) -> Reply<Option<Peer>> {
     let row = app.sessions.behind(pid, conversation.as_deref()).await?;
     Ok(Json(row.map(|row| {
+        let target = row.shown_name().to_owned();
         let pane = row.session.pane;
         Peer {
             id: row.id,
-            address: app.fleet.settings().map(|fleet| format!("{}/{}", fleet.host, row.name)),
+            address: app.fleet.settings().map(|fleet| format!("{}/{target}", fleet.host)),
+            target: Some(target),
             name: row.name,
             pane: Caller { socket: pane.socket, server_pid: pane.server_pid, pane: pane.id },
         }

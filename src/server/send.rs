@@ -64,6 +64,8 @@ async fn take_in_within(
     let whole = request.to.iter().map(|to| &*to.target).collect::<Vec<_>>().join(",");
     if request.to.len() > 1 && app.sessions.store().charter(&whole)?.is_some() {
         // The commas are part of a name.
+        let parts = request.to.iter().map(|to| &*to.target).collect::<Vec<_>>();
+        app.sessions.check_not_a_list(&request.socket, &whole, &parts).await?;
         request.to.truncate(1);
         request.to[0].target = whole;
     } else if request.to.iter().any(|to| to.target.is_empty()) {

@@ -141,6 +141,21 @@ impl Sessions {
         }
     }
 
+    /// Refuses a name with commas while each of its `parts` is a target too.
+    pub async fn check_not_a_list(&self, socket: &Path, name: &str, parts: &[&str]) -> Result<()> {
+        for part in parts {
+            if part.is_empty() || !self.is_here(socket, part).await.unwrap_or(false) {
+                return Ok(());
+            }
+        }
+        Err(ErrorKind::Ambiguous
+            .because(format!(
+                "{name:?} could mean the session of that name, or each of {}",
+                parts.join(" and ")
+            ))
+            .hint("give pane ids from `ackmux list`"))
+    }
+
     /// One target. If tmux does not answer, a session that we know by that name will do: its
     /// state then says so, and no write to it gets past the guard.
     pub async fn find(

@@ -18,7 +18,8 @@ fn put(db: &Connection, charter: &Charter) -> Result<()> {
     let sql = "INSERT INTO charters VALUES (?1, ?2, ?3)
                ON CONFLICT (name) DO UPDATE SET session = ?2, charter = ?3";
     change(db, sql, params![charter.name, charter.session, Json(charter)])?;
-    let sql = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND name != ?2";
+    let sql = "UPDATE sessions SET name = ?2, record = json_remove(record, '$.location')
+               WHERE id = ?1 AND (name != ?2 OR record -> 'location' NOT NULL)";
     change(db, sql, params![charter.session, charter.name]).map(drop)
 }
 

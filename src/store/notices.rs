@@ -22,6 +22,7 @@ const ONE_LIMIT_MS: i64 = 10 * 60_000;
 const REQUEST_TO_END_MS: i64 = 30_000;
 
 const SELECT: &str = "SELECT n.*, m.id AS message_id, j.id AS job_id, s.id AS session_id,
+    s.record ->> '$.location.target' AS target,
     coalesce(m.origin, j.conduct -> 'origin') AS origin, coalesce(s.name, j.job ->> 'session') AS name
     FROM notices n LEFT JOIN messages m ON m.seq = n.message LEFT JOIN jobs j ON j.seq = n.job
     LEFT JOIN sessions s ON s.id = coalesce(m.session, n.session, j.job ->> 'session_id')";
@@ -43,6 +44,7 @@ fn convert(row: &Row) -> rusqlite::Result<Notice> {
         message: row.get("message_id")?,
         job: row.get("job_id")?,
         session: row.get("name")?,
+        target: row.get("target")?,
         session_id: row.get("session_id")?,
         reason: row.get("reason")?,
         detail: row.get("detail")?,

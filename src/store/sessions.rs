@@ -61,9 +61,8 @@ const SELECT: &str =
     FROM (SELECT * FROM sessions WHERE host IS NULL) sessions";
 
 fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
-    let charter: Option<Charter> = json(row, "charter")?;
     Ok(SessionRow {
-        location: json::<Option<_>>(row, "location")?.filter(|_| charter.is_none()),
+        location: json(row, "location")?,
         removed: row.get("removed")?,
         id: row.get("id")?,
         name: row.get("name")?,
@@ -74,7 +73,7 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         pending: row.get("pending")?,
         sending: row.get("sending")?,
         running: row.get("running")?,
-        charter,
+        charter: json(row, "charter")?,
         conversation: row.get("conversation")?,
         leftover: json(row, "leftover")?,
     })
@@ -147,21 +146,23 @@ impl Store {
         self.write(|tx| change(tx, sql, params![id, name]).map(drop))
     }
 
-    /// Records where a session is in tmux. With `only_update`, a session that has no location gets none.
+    /// Records where a session is in tmux, unless it is named. With `only_update`, a session that has
+    /// no location gets none.
     pub fn set_location(
         &self,
         id: SessionId,
         location: &Location,
         only_update: bool,
     ) -> Result<()> {
-        let sql = "SELECT record -> 'location' AS location FROM sessions WHERE id = ?1";
+        let sql = "SELECT record -> 'location' AS location FROM sessions
+                   WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM charters WHERE session = ?1)";
         let stored: Option<Option<Location>> =
             self.read(|db| one(db, sql, [id], |row| json(row, "location")))?;
-        if stored.flatten().map_or(only_update, |stored| stored == *location) {
+        if stored.is_none_or(|stored| stored.map_or(only_update, |stored| stored == *location)) {
             return Ok(());
         }
-        let sql =
-            "UPDATE sessions SET record = json_set(record, '$.location', json(?2)) WHERE id = ?1";
+        let sql = "UPDATE sessions SET record = json_set(record, '$.location', json(?2))
+                   WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM charters WHERE session = ?1)";
         self.write(|tx| change(tx, sql, params![id, Json(location)]).map(drop))
     }
 

@@ -226,10 +226,7 @@ impl Case<'_> {
             self.docket.pass_over(&heard.key)?;
             // Its author may steer, and would take it for delivered.
             if matches!(authority, Authority::EditorMayNotSteer(_) | Authority::EditorUnknown) {
-                let body = format!(
-                    "{} was not passed on to the agent: {objection}. Post it again as a new comment.",
-                    heard.link
-                );
+                let body = words::not_passed_on(&heard.link, &objection);
                 self.post(None, Urgency::Loss, heard.thread, body)?;
             }
             let why = format!("{}: {objection}", heard.link);

@@ -131,6 +131,10 @@ pub fn closed(kept: bool) -> String {
     format!("The agent has been stopped. Its worktree {worktree}.")
 }
 
+pub fn not_passed_on(link: &Url, why: &str) -> String {
+    format!("{link} was not passed on to the agent: {why}. Post it again as a new comment.")
+}
+
 pub fn arrived(link: &Url, late: bool) -> String {
     match late {
         true => format!("🚀 The agent has received {link} after all. Do not post it again."),

@@ -51,3 +51,13 @@ fn one_that_is_quoted_edited_deleted_or_unknown_is_not_run() {
     );
     assert_eq!(status(&rig)["items"][0]["stage"], "active");
 }
+
+#[test]
+fn a_name_that_reads_as_a_ticket_s_url_is_an_error() {
+    let (rig, github) = (Rig::default(), fake());
+    let _agent = staffed(&rig, &github, "");
+    let (other, url) = (rig.stand_in("other"), github.site().page_of(1));
+    rig.json(0, &["adopt", "other", "--name", &url]);
+    rig.run(&["send", &url, "whom"]).exits(1).says(&other.id).says(super::ONE);
+    assert_eq!(other.truth(), []);
+}

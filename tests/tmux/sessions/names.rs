@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 use testbed::fault::{Fault, Step};
-use testbed::rig::{Rig, Signal, is_alive, signal, until};
+use testbed::rig::{Rig, Running, Signal, is_alive, signal, until};
 
-use super::names;
+use super::{names, proc_words};
 use crate::NOTHING;
 
 /// The first column of `list`.
@@ -62,6 +62,24 @@ fn a_name_is_free_as_soon_as_its_agent_is_dead() {
 }
 
 #[test]
+fn a_name_is_free_after_a_crash_and_its_conversation_is_named() {
+    let rig = Rig::default();
+    rig.spawn("api", &["--prompt", "remember this"]);
+    rig.json(0, &["wait", "api"]);
+    rig.reboot();
+    let spawned = rig.try_spawn("api", &[], &[]).exits(0).json();
+    let earlier = &spawned["left_behind"];
+    let (id, command) = (earlier["id"].as_str().unwrap(), earlier["command"].as_str().unwrap());
+
+    let mut sh = rig.program("sh");
+    sh.env("HOME", rig.home_of("api")).arg("-c");
+    sh.arg(command.replacen("ackmux", &format!("ackmux -S {}", rig.socket.display()), 1));
+    Running(sh.spawn().unwrap()).finish().exits(0);
+    assert_eq!(proc_words(rig.pid_of("api-earlier"), "cmdline"), ["claude", "--resume", id]);
+    rig.run(&["read", "api-earlier"]).exits(0).says("remember this");
+}
+
+#[test]
 fn a_name_that_reads_as_another_pane_is_an_error_while_both_exist() {
     let rig = Rig::default();
     let first = rig.stand_in("first");
@@ -86,6 +104,16 @@ fn a_name_that_reads_as_another_pane_is_an_error_while_both_exist() {
     }
     assert_eq!(first.prompts(), ["one", "two"]);
     assert_eq!(rig.spawned("web").prompts(), NOTHING);
+}
+
+#[test]
+fn a_name_that_reads_as_a_list_of_agents_is_an_error() {
+    let rig = Rig::default();
+    let (both, _api) = (rig.spawn("api,web", &[]), rig.stand_in("api"));
+    rig.json(0, &["send", "api,web", "one"]);
+    let _web = rig.stand_in("web");
+    assert_eq!(rig.json(1, &["send", "api,web", "whom"])["error"]["kind"], "ambiguous");
+    assert_eq!(both.prompts(), ["one"]);
 }
 
 #[test]
