@@ -25,6 +25,8 @@ pub fn an_approval_holds_the_queue_until_it_is_answered_in_any_way(kind: &'stati
         let turn = &rig.json(0, &["status", asked["id"].as_str().unwrap()])["turn"];
         assert_eq!(turn, if runs { "completed" } else { "interrupted" });
     }
+    // The turns that were interrupted were ended by the sender's own answers.
+    assert_eq!(rig.outcomes("notice.raised"), crate::NOTHING);
 
     // A reply that quotes that very dialog, and each agent's words for a running turn.
     let rows: Vec<_> = screen.trim_end().lines().map(str::trim_end).collect();

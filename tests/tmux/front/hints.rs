@@ -66,6 +66,8 @@ fn no_hint_offers_a_resend_of_a_message_that_may_have_arrived() {
     let rig = hasty();
     rig.settings("notify = ['sh', '-c', 'cat >> \"$ACKMUX_HOME/told\"']");
     let agent = rig.stand_in("api");
+    // Once a record has been understood, the screen does not stand in for a missing one.
+    rig.json(0, &["send", "api", "first"]);
     agent.fault(Fault::HoldRecords(true));
     let id = rig.post("api", "hello", &[]);
     let told = until_some("the notice", || {

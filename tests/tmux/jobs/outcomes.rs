@@ -55,6 +55,8 @@ fn a_delivery_that_fails_is_an_error_at_once_with_its_reason() {
         (vec!["error".to_owned()], &json!("submit_not_accepted"))
     );
     agent.fault(Fault::SwallowEnters(0));
+    // Once a record has been understood, the screen does not stand in for a missing one.
+    rig.json(0, &["send", "api", "first"]);
     agent.fault(Fault::HoldRecords(true));
     assert_eq!(outcome(&rig, 4, &delegate(&rig, "api", "work", &[]))["reason"], "no_record");
 

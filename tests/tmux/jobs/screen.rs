@@ -62,3 +62,19 @@ fn a_turn_that_is_followed_on_the_screen_can_be_cancelled_or_interrupted() {
     rig.json(0, &["interrupt", "far"]);
     assert_eq!(outcome(&rig, 1, &id)["reason"], json!("turn_interrupted"));
 }
+
+#[test]
+fn records_in_an_unknown_form_end_a_job_and_a_reply_by_the_screen() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::NewFormat);
+    agent.fault(Fault::Linger(true));
+    let id = delegate(&rig, "api", "work", &["--check", "touch checked"]);
+    await_state(&rig, &id, "running");
+    assert!(!agent.folder.join("checked").exists());
+    agent.fault(Fault::Work(false));
+    outcome(&rig, 0, &id);
+    assert!(agent.folder.join("checked").exists());
+
+    rig.run(&["send", "api", "hello", "--reply"]).exits(5).says("`ackmux wait api`");
+}
