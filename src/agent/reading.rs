@@ -1,7 +1,7 @@
 //! A screen goes in, and what it says about the agent comes out.
 
 use super::input::{Found, barred, glyph, line, ruled};
-use super::profile::{Input, Line, Mode, Pattern, captured, found};
+use super::profile::{Input, Line, Mode, ModeEffect, Pattern, captured, found};
 use super::screen::{Row, lines};
 use super::{Focus, InputBox, Menu, Profile, Screen, menu};
 use crate::model::LimitCause;
@@ -19,7 +19,9 @@ pub struct Reading {
     pub longer_inputs: Vec<InputBox>,
     pub menu: Option<Menu>,
     /// The agent is in a view that takes no messages. Its box and its menus are then not read.
-    pub mode: Option<Mode>,
+    pub mode: Option<ActiveMode>,
+    /// A word in the footer that may name a subagent, to which the box would then send its text.
+    pub subagent_name: Option<String>,
     /// The footer's or the title's words for a running turn.
     pub working_footer: Option<String>,
     /// A spinner above the box. A reply can hold the same, so a status file outranks it.
@@ -44,6 +46,13 @@ pub struct Reading {
     pub unknown_command: Option<String>,
     /// Escape would only change the editor's mode, or arm the next Escape.
     pub escape_is_modal: bool,
+}
+
+/// The [`Mode`] that a screen shows.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ActiveMode {
+    pub name: String,
+    pub messages: ModeEffect,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -117,7 +126,8 @@ impl Reading {
             structure(screen.rows.len(), false).or_else(signature)
         };
         if let Some(mode) = mode(profile, screen, input.as_ref()) {
-            return Self { mode: Some(mode.clone()), ..Self::default() };
+            let mode = ActiveMode { name: mode.name.clone(), messages: mode.messages };
+            return Self { mode: Some(mode), ..Self::default() };
         }
         // A dialog's text field can pass for the box.
         let menu = (calling || input.is_none()).then(dialog).flatten();
@@ -183,6 +193,7 @@ impl Reading {
             working_above: found(&signs.working_above, above).map(str::to_owned),
             limited: Sign::find(&signs.limited, &signs.logged_out, footer),
             working_footer: found(&signs.working_footer, footer).map(str::to_owned),
+            subagent_name: captured(&signs.subagent_name, footer).map(str::to_owned),
             preparing: found(&signs.preparing, above).is_some(),
             starting: found(&signs.starting, footer).is_some(),
             unknown_command: captured(&signs.unknown_command, above).map(str::to_owned),
@@ -190,6 +201,12 @@ impl Reading {
                 || signs.escape_is_armed.as_ref().is_some_and(|armed| !armed.is_match(footer)),
             ..Self::default()
         }
+    }
+
+    /// The reading of a screen whose box leads to a subagent.
+    pub fn of_subagent(name: &str) -> Self {
+        let name = format!("the thread of its subagent {name}, and not in the main thread");
+        Self { mode: Some(ActiveMode { name, messages: ModeEffect::Wait }), ..Self::default() }
     }
 
     /// A dialog's text field, read like an input box.

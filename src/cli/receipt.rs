@@ -101,6 +101,9 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
         }
         (MessageState::Failed, Some(Reason::UnknownCommand)) => "without --command it goes as prose".to_owned(),
         (MessageState::Failed, Some(Reason::BlockedByHook)) => format!("{look} shows what the hook said"),
+        (MessageState::Failed, Some(Reason::SubmitNotAccepted)) => {
+            format!("nothing arrived: check the agent's key bindings and `keys.submit` in its profile, then `ackmux resend {id}` is safe")
+        }
         (MessageState::Failed, _) => format!("nothing arrived, so `ackmux resend {id}` is safe"),
         (MessageState::Unknown, Some(Reason::NoRecord)) => {
             format!("it left the input box, and has probably arrived: look first, with {look}")

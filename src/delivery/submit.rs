@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::courier::Saved;
 use super::hands::{Stroke, held, until, write};
 use super::state::Stage;
-use crate::agent::{Extent, InputBox, Ours, Prepared, Shown};
+use crate::agent::{Extent, InputBox, Ours, Shown};
 use crate::model::{ErrorKind, MessageId, MessageState, Proof, Reason, Result, Verdict, digest};
 use crate::watch::{Hold, Sight, Watched};
 
@@ -44,7 +44,7 @@ pub fn stranded(watched: &Watched, sight: &Sight) -> Result<Option<Stranded>> {
         return Ok(None);
     };
     let message = store.message(&receipt.id)?;
-    let text = Prepared::new(&watched.profile(), &message.text, message.manner.command, paste.rows);
+    let text = paste.text(&watched.profile(), &message);
     Ok(match text.shown_in(&sight.reading, flight.probes) {
         Shown::Ours(ours)
             if matches!(ours.extent, Extent::Whole | Extent::Tail)

@@ -171,3 +171,19 @@ fn a_prompt_that_a_hook_blocks_fails_and_a_spent_quota_holds_the_queue() {
     agent.await_text("Quota exceeded");
     rig.await_receipt(&rig.post("api", "next", &[]), "queued", "limited");
 }
+
+#[test]
+fn a_subagent_s_thread_holds_the_queue() {
+    let rig = Rig::default();
+    let agent = rig.agent(&CODEX, "api");
+    let call = r#"<<tool multi_agent_v1__spawn_agent {"message":"their task"} >>"#;
+    rig.json(0, &["send", "api", call, "--reply", "--timeout", "60s"]);
+    agent.await_text("[default]");
+    agent.keys("\x1b[1;3C");
+    agent.await_text("heard: their task");
+    let id = rig.post("api", "for the main thread", &[]);
+    until("the warning", || rig.run(&["status", &id]).exits(3).stderr.contains("its subagent"));
+    agent.keys("\x1b[1;3D");
+    rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
+    assert!(call.starts_with(&agent.model.requests().pop().unwrap().earlier[0]));
+}

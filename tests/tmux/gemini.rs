@@ -112,6 +112,10 @@ fn a_blocked_prompt_fails_and_records_are_found_where_the_macos_sandbox_keeps_th
     let transcript = rig.json(0, &["explain", "api"])["transcript"].to_string();
     assert!(transcript.contains("/.cache/.gemini/"), "{transcript}");
     assert_eq!(agent.heard("secret"), 0);
+
+    let refused = "<<fail 400 INVALID_ARGUMENT API key not valid. Please pass a valid API key.>>";
+    rig.json(5, &["send", "api", refused, "--reply", "--timeout", "60s"]);
+    assert_eq!(agent.await_state("limited")["limit"]["cause"], "logged_out");
 }
 
 #[test]

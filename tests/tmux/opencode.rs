@@ -54,7 +54,7 @@ fn an_escape_that_is_forgotten_is_never_taken_for_the_end_of_the_turn() {
 }
 
 #[test]
-fn both_majors_are_read_from_a_database_that_was_upgraded() {
+fn both_majors_are_read_from_a_database_that_was_upgraded_and_show_an_account_s_errors() {
     let rig = Rig::default();
     let one = rig.agent(&OPENCODE, "one");
     let reply = |name: &str, text: &str| {
@@ -69,6 +69,17 @@ fn both_majors_are_read_from_a_database_that_was_upgraded() {
     assert_eq!(one.model.requests().pop().unwrap().earlier, ["before the upgrade"]);
     reply("one", "the old major again");
     reply("two", "the new major again");
+
+    for (pane, error, cause) in [
+        (&*one, "401 authentication_error invalid x-api-key", "logged_out"),
+        (&two, "400 invalid_request_error Your credit balance is too low", "usage"),
+    ] {
+        rig.json(
+            5,
+            &["send", &pane.name, &format!("<<fail {error}>>"), "--reply", "--timeout", "60s"],
+        );
+        assert_eq!(pane.await_state("limited")["limit"]["cause"], cause);
+    }
 }
 
 #[test]

@@ -96,19 +96,13 @@ pub struct Launch {
 }
 
 /// A view or a renderer of the agent's in which no message may be typed.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mode {
     /// For a person. It follows "the agent is in".
     pub name: String,
     pub screen: Pattern,
     pub messages: ModeEffect,
-}
-
-impl PartialEq for Mode {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.name, self.messages) == (&other.name, other.messages)
-    }
 }
 
 /// What becomes of a message while the agent is in a [`Mode`].
@@ -211,6 +205,7 @@ pub struct Signs {
     pub logout_banner: Option<Pattern>,
     pub preparing: Option<Pattern>,
     pub blocked_by_hook: Option<Pattern>,
+    pub subagent_name: Option<Pattern>,
     pub fresh: Option<Pattern>,
     pub completion: Option<Pattern>,
     pub unknown_command: Option<Pattern>,

@@ -32,6 +32,10 @@ impl Codex {
             pid: session.process.pid,
         }
     }
+
+    fn is_near(&self, header: &Payload) -> bool {
+        header.cwd.canonicalize().is_ok_and(|folder| folder == self.folder)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -58,6 +62,7 @@ struct Payload {
     /// Only legacy records lack it.
     started_at: Value,
     id: Option<String>,
+    agent_nickname: Option<String>,
     cwd: PathBuf,
     /// A word, or for a subagent an object.
     source: Value,
@@ -107,9 +112,14 @@ impl Journal for Codex {
     fn identify(&self, file: &Path) -> Option<(String, Whose)> {
         let meta = header(file)?;
         let name = file.strip_prefix(&self.sessions).ok()?.to_str()?.to_owned();
-        let near = meta.cwd.canonicalize().is_ok_and(|folder| folder == self.folder);
+        let near = self.is_near(&meta);
         let typed = !meta.source.is_object() && meta.source != "exec";
         typed.then_some((name, if near { Whose::Near } else { Whose::Far }))
+    }
+
+    fn is_subagent(&self, file: &Path, name: &str) -> bool {
+        header(file)
+            .is_some_and(|meta| meta.agent_nickname.as_deref() == Some(name) && self.is_near(&meta))
     }
 
     fn file(&self, conversation: &str) -> Option<PathBuf> {

@@ -54,6 +54,8 @@ struct Memory {
     missed: bool,
     /// The agent has named a conversation that held a prompt.
     named: bool,
+    /// The last name that was looked up, and whether it is a subagent's.
+    subagent: Option<(String, bool)>,
     active: Vec<(String, Whose)>,
     next_search: Option<Instant>,
 }
@@ -102,6 +104,17 @@ impl Transcript {
     /// False where this process is known to keep no records that can be read from here.
     pub fn is_recording(&self) -> bool {
         self.reader.is_recording()
+    }
+
+    /// Whether a name on the screen is that of a subagent, and not the title of a conversation.
+    pub fn is_subagent(&self, name: &str) -> bool {
+        /// Older conversations are not searched, since there may be thousands.
+        const RECENT: Duration = Duration::from_hours(7 * 24);
+        let known = self.memory().subagent.clone().filter(|(known, _)| known == name);
+        let search =
+            || (name.to_owned(), self.reader.has_subagent(name, Timestamp::now() - RECENT));
+        let found = known.unwrap_or_else(search);
+        self.memory().subagent.insert(found).1
     }
 
     /// Whether a turn is known to end when the pane's process does, and not to go on in a server.

@@ -34,6 +34,11 @@ pub(super) trait Journal: Send + Sync {
         false
     }
 
+    /// Whether a file is the conversation of a subagent with that name, in the session's folder.
+    fn is_subagent(&self, _file: &Path, _name: &str) -> bool {
+        false
+    }
+
     /// Every file that could be this session's conversation.
     fn files(&self) -> Vec<PathBuf>;
 
@@ -82,6 +87,12 @@ impl<J: Journal> Reader for J {
 
     fn has_second_writer(&self) -> bool {
         Journal::has_second_writer(self)
+    }
+
+    fn has_subagent(&self, name: &str, since: Timestamp) -> bool {
+        self.files()
+            .iter()
+            .any(|file| modified(file) >= Some(since) && self.is_subagent(file, name))
     }
 
     fn active(&self, since: Timestamp) -> Vec<(String, Whose)> {

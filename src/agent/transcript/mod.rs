@@ -108,6 +108,11 @@ trait Reader: Send + Sync {
         false
     }
 
+    /// Whether a subagent of that name has been at work in the session's folder since then.
+    fn has_subagent(&self, _name: &str, _since: Timestamp) -> bool {
+        false
+    }
+
     /// Whether the records show that a conversation's turns end when the pane's process does.
     fn turns_run_in_pane(&self, _conversation: &str) -> bool {
         false

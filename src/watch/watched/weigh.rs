@@ -44,7 +44,13 @@ impl Watched {
             Arc::clone(&before.reading)
         } else {
             let screen = Screen::parse(&capture, pane.width, pane.cursor);
-            Arc::new(Reading::of(&profile, &screen.with(&pane.title, pane.cursor_shown)))
+            let reading = Reading::of(&profile, &screen.with(&pane.title, pane.cursor_shown));
+            Arc::new(match reading.subagent_name.as_ref().zip(self.transcript()) {
+                Some((name, transcript)) if transcript.is_subagent(name) => {
+                    Reading::of_subagent(name)
+                }
+                _ => reading,
+            })
         };
 
         let boxed = !matches!(profile.input, Input::Line(_));

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE};
+use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE, OPENCODE2};
 use testbed::soak::{self, Plan};
 
 /// How often each kind of fault must hit a delivery in flight.
@@ -10,7 +10,7 @@ const HITS: usize = 20;
 
 fn main() -> ExitCode {
     let seed = std::env::args().nth(1).map_or(1, |seed| seed.parse().expect("usage: soak [SEED]"));
-    let real = (vec![&CLAUDE, &CODEX, &CODEX_ALONE, &GEMINI, &OPENCODE], 60);
+    let real = (vec![&CLAUDE, &CODEX, &CODEX_ALONE, &GEMINI, &OPENCODE, &OPENCODE2], 60);
     let tally = soak::run(&Plan { seed, stand_ins: (20, 100), real, one_in: 6 });
     print!("seed {seed}: {tally}");
     ExitCode::from(u8::from(!tally.passes(HITS)))
