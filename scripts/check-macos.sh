@@ -5,6 +5,9 @@ cd "$(dirname "$0")/.."
 
 readonly TARGET=aarch64-apple-darwin
 
+# scripts/install-tools.sh puts a second compiler here if the usual one lacks the target.
+[ ! -d .tools/rust-macos ] || PATH=$PWD/.tools/rust-macos/bin:$PATH
+
 # A check needs no object files, so the C code of SQLite and ring is left out. That saves minutes,
 # and the need for a C compiler that knows macOS.
 export LIBSQLITE3_SYS_USE_PKG_CONFIG=1

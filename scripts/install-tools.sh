@@ -133,6 +133,24 @@ install_actionlint() {
     ln -sf "actionlint-$version/bin/actionlint" "$TOOLS/actionlint"
 }
 
+# scripts/check-macos.sh needs a compiler that has the standard library for macOS. The one from
+# conda-forge goes under .tools/rust-macos, and leaves the user's own toolchain as it is.
+rust_for_macos() {
+    local version=1.96.0 target=aarch64-apple-darwin dir
+    dir=$TOOLS/rust-macos-$version
+    if [ -d "$(rustc --print target-libdir --target "$target")" ]; then
+        return
+    elif ! command -v micromamba >/dev/null; then
+        rustup target add "$target"
+        return
+    elif [ ! -d "$dir/lib/rustlib/$target" ]; then
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            --no-deps "rust=$version" "rust-std-$(rustc --print host-tuple)=$version" \
+            "rust-std-$target=$version" >/dev/null
+    fi
+    ln -sfn "rust-macos-$version" "$TOOLS/rust-macos"
+}
+
 # Installs Python packages into the virtual environment .tools/dist.
 python_packages() {
     if [ ! -x "$TOOLS/dist/bin/pip" ]; then
@@ -179,10 +197,8 @@ lint)
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     install_actionlint
-    # For scripts/check-macos.sh. With the same compiler, it reuses the macros that clippy has built.
     program jq jq
-    [ -d "$(rustc --print target-libdir --target aarch64-apple-darwin)" ] ||
-        rustup target add aarch64-apple-darwin
+    rust_for_macos
     ;;
 dist)
     python_packages maturin==1.16.0 'ziglang==0.15.2; sys_platform == "linux"'
