@@ -102,7 +102,12 @@ impl Server {
     ) -> Delivery {
         let goal = if reply { Goal::Reply } else { Goal::Verdict };
         let ask = async |hold| {
-            self.client.call(route::STATUS, &Status { id: first.id.clone(), goal, hold }).await
+            let status = Status { id: first.id.clone(), goal, hold };
+            self.client.call(route::STATUS, &status).await.or_else(|error| {
+                let mut last = first.clone();
+                last.note_store_loss(&error);
+                if last.state == first.state { Err(error) } else { Ok(last) }
+            })
         };
         let done = |receipt: &Receipt| {
             goal.is_met_by(receipt) || (receipt.needs_person && !through_dialogs)

@@ -347,3 +347,18 @@ fn a_saved_change_of_allow_binds_a_running_server() {
     client.call("send", json!({"target": "api", "text": "/exit", "reply": true})).unwrap();
     assert!(api.prompts()[0].starts_with("[ackmux]"));
 }
+
+#[test]
+fn a_wait_for_a_message_that_the_store_has_lost_ends_unknown() {
+    let rig = Rig::default();
+    let (lead, api) = (rig.stand_in("lead"), rig.stand_in("api"));
+    api.fault(Fault::Work(true));
+    let client = Client::under(&lead);
+    let sent = std::thread::scope(|threads| {
+        let send = threads.spawn(|| client.call("send", json!({"target": "api", "text": "hello"})));
+        until("the message", || rig.json(0, &["queue"])[0].is_object());
+        std::fs::rename(rig.home.join("state"), rig.path("gone")).unwrap();
+        send.join().unwrap().unwrap()
+    });
+    assert_eq!((&sent["state"], &sent["safe_to_send_again"]), (&json!("unknown"), &json!(false)));
+}
