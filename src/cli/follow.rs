@@ -95,7 +95,9 @@ impl Waiting {
                         && announced.replace(dialog.id.clone()) != announced
                         && !ctx.out.json
                     {
-                        spinner.suspend(|| receipt::print_waiting_dialog(&receipt.session, dialog));
+                        spinner.suspend(|| {
+                            receipt::print_waiting_dialog(receipt.shown_name(), dialog)
+                        });
                     }
                     let turn = if receipt.turn.is_some() { "; waiting for the reply" } else { "" };
                     spinner.say(&(receipt::headline(receipt) + turn));

@@ -54,7 +54,7 @@ pub fn print(receipts: &[Receipt]) {
     let row = |receipt: &Receipt| {
         [
             receipt.id.to_string(),
-            receipt.session.clone(),
+            receipt.shown_name().to_owned(),
             receipt.state.to_string(),
             age(receipt.created_at),
             receipt::why(receipt).unwrap_or_default(),

@@ -1,7 +1,7 @@
 //! A receipt in words.
 
 use super::follow::is_parked;
-use super::output::{answer_hint, aside, hint, line, note};
+use super::output::{answer_hint, aside, folder, hint, line, note};
 use crate::api::Goal;
 use crate::model::text::quoted;
 use crate::model::{Change, Dialog, MessageState, Reason, Receipt, Turn};
@@ -17,7 +17,7 @@ pub fn print(receipt: &Receipt, goal: Goal, several: bool) {
     receipt.changes.iter().filter_map(|&change| describe(change)).for_each(note);
     if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == Goal::Reply) {
         if several {
-            line(&format!("==> {} <==", receipt.session));
+            line(&format!("==> {} <==", receipt.shown_name()));
         }
         line(reply);
     }
@@ -39,7 +39,12 @@ fn print_detail(dialog: &Dialog) {
 }
 
 pub fn headline(receipt: &Receipt) -> String {
-    let Receipt { id, session, .. } = receipt;
+    let id = &receipt.id;
+    // The sender may have given a position, which another agent had a moment ago.
+    let session = match &receipt.location {
+        Some(at) => format!("{} (window {:?}, {})", at.target, at.window, folder(&at.folder)),
+        None => receipt.session.clone(),
+    };
     let why = why(receipt).map_or_else(String::new, |why| format!(": {why}"));
     match receipt.state {
         MessageState::Queued => format!("queued for {session}{why}"),
@@ -71,7 +76,7 @@ pub fn why(receipt: &Receipt) -> Option<String> {
 }
 
 fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
-    let (id, session) = (&receipt.id, quoted(&receipt.session));
+    let (id, session) = (&receipt.id, quoted(receipt.shown_name()));
     let look = format!("`ackmux read {session} --screen`");
     let wait = match goal {
         // Without that flag, the command would return at once for the same dialog.
@@ -79,7 +84,7 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
         Goal::Reply => "--reply",
         Goal::Verdict => "--wait",
     };
-    let dialog = receipt.dialog.as_ref().map(|dialog| answer_hint(&receipt.session, dialog));
+    let dialog = receipt.dialog.as_ref().map(|dialog| answer_hint(receipt.shown_name(), dialog));
     let next = match (receipt.state, receipt.reason) {
         _ if is_parked(receipt) => format!("it goes after `ackmux resume {session}`; `ackmux cancel {id}` takes it back"),
         (MessageState::Failed, Some(Reason::ResumeFailed)) => format!("nothing arrived: `ackmux resume {session}` shows why, then `ackmux resend {id}`"),

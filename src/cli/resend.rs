@@ -77,7 +77,7 @@ async fn all_failed(ctx: &Ctx, target: Option<String>) -> Result<Exit> {
             .iter()
             .for_each(|comment| line(&format!("queued for {}: {}", comment.item, comment.url)));
         replay.messages.iter().for_each(|receipt| {
-            line(&format!("queued for {}: message {}", receipt.session, receipt.id))
+            line(&format!("queued for {}: message {}", receipt.shown_name(), receipt.id))
         });
         replay.errors.iter().for_each(|error| note(&error.message));
         if count + replay.errors.len() == 0 {

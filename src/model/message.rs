@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialog, HostName, MessageId, PaneAddress, PaneId, Reason, SessionId};
+use super::{Dialog, HostName, Location, MessageId, PaneAddress, PaneId, Reason, SessionId};
 
 words! {
     pub enum MessageState {
@@ -160,6 +160,9 @@ pub struct Receipt {
     pub host: Option<HostName>,
     /// `None` only until that host has taken the message.
     pub pane: Option<PaneId>,
+    /// Set where the session has no name of its own, and its tmux session has or had other panes.
+    #[serde(default)]
+    pub location: Option<Location>,
     pub state: MessageState,
     pub proof: Option<Proof>,
     pub reason: Option<Reason>,
@@ -192,5 +195,10 @@ impl Receipt {
             self.reason = (error.kind == super::ErrorKind::NotFound).then_some(Reason::Forgotten);
             (self.dialog, self.needs_person) = (None, false);
         }
+    }
+
+    /// The target to show to a person or an agent: unlike `session`, it is never a position.
+    pub fn shown_name(&self) -> &str {
+        self.location.as_ref().map_or(&self.session, |location| &location.target)
     }
 }

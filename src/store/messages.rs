@@ -12,7 +12,8 @@ use crate::model::{
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
     s.state IN ('blocked', 'limited') AS blocked, s.state = 'exited' AS exited, s.state_since,
-    (SELECT charter FROM charters WHERE session = s.id) AS charter, s.host, l.taken, l.scene
+    (SELECT charter FROM charters WHERE session = s.id) AS charter, s.host, l.taken, l.scene,
+    s.record -> 'location' AS location
     FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq
     LEFT JOIN letters l ON l.message = m.seq";
 
@@ -81,6 +82,7 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         session_id: row.get("session")?,
         host: row.get("host")?,
         pane,
+        location: json(row, "location")?,
         state,
         proof: row.get("proof")?,
         reason,

@@ -107,7 +107,7 @@ impl Bridge {
         mut letter: Letter,
         receipt: &Receipt,
     ) -> Result<()> {
-        let (to, name, prefix) = (letter.address(), &receipt.session, S::PREFIX);
+        let (to, name, prefix) = (letter.address(), receipt.shown_name(), S::PREFIX);
         let (tell, why) = (
             |words: String| tell::<S>(docket, &to, &words),
             receipt.reason.map_or("it was cancelled", Reason::describe),

@@ -1,7 +1,7 @@
 //! Which pane a session's name means, and what `list` shows as a name.
 
 use serde_json::Value;
-use testbed::fault::{Fault, Step};
+use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, Running, Signal, is_alive, signal, until};
 
 use super::{names, proc_words};
@@ -134,10 +134,20 @@ fn list_shows_a_target_that_outlasts_renumbering() {
 
     rig.tmux(&["kill-window", "-t", &shell.id]);
     for (target, agent) in targets.iter().zip(&agents) {
-        rig.json(0, &["send", target, target]);
+        let location = &rig.json(0, &["send", target, target])["location"];
+        assert_eq!(location["target"], **target);
+        assert_eq!(location["folder"], agent.folder.to_str().unwrap());
         assert_eq!(agent.prompts(), [&**target]);
     }
     assert_eq!(shown(&rig), targets);
+
+    // The position that `web` had is now another agent's, and the receipt says whose.
+    let receipt = format!("delivered to {} (window \"twin\", ~/h-twin/app)", agents[1].id);
+    rig.run(&["send", "dev:1.0", "by position"]).exits(0).says(&receipt);
+    agents[0].fault(Fault::Dialog(Step::Now, Menu::approval()));
+    rig.run(&["send", "dev:0.0", "held"]).exits(3).says("`ackmux answer dev:web LABEL`");
+    rig.json(0, &["adopt", "dev:web", "--name", "site"]);
+    assert_eq!(shown(&rig)[0], "site");
 }
 
 #[test]
