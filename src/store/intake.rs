@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::columns::{Json, change, one};
 use super::messages::receipt;
-use super::progress::resends;
+use super::resends;
 use super::{Happening, Store, now};
 use crate::model::{
     ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageId,

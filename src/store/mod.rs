@@ -21,6 +21,7 @@ mod outside;
 mod posts;
 mod progress;
 mod prune;
+mod resends;
 mod schema;
 mod sessions;
 mod tickets;
@@ -50,7 +51,7 @@ use self::files::OpenFiles;
 use crate::model::{Error, ErrorKind, Result};
 
 /// Longer than a delivery waits before it repeats a write that has failed.
-const FAILURE_STANDS: Duration = Duration::from_secs(2);
+const WRITE_RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub struct Store {
     connection: Mutex<Connection>,
@@ -89,7 +90,7 @@ impl Store {
     /// Tries a write if an earlier write has failed and nothing has tried since, so that
     /// `check_writable` does not go on reporting a disk that has room again.
     pub fn retry_failed_write(&self) {
-        if self.failure().as_ref().is_some_and(|(_, at)| at.elapsed() > FAILURE_STANDS) {
+        if self.failure().as_ref().is_some_and(|(_, at)| at.elapsed() > WRITE_RETRY_DELAY) {
             // It changes a page, and nothing that any query reads.
             let rewrite = "UPDATE era SET rowid = rowid + 1";
             // The outcome is kept in `failure`.

@@ -5,11 +5,11 @@
 
 use rusqlite::{Connection, params};
 
-use super::{end_turn, settle};
+use super::Store;
+use super::columns::{all, change};
+use super::messages::receipt;
+use super::progress::{end_turn, settle};
 use crate::model::{MessageId, Reason, Result, Turn, Verdict, key};
-use crate::store::Store;
-use crate::store::columns::{all, change};
-use crate::store::messages::receipt;
 
 /// The resends of `original` to the same session that meet `condition`. A resend to another host is
 /// left out, because only that host decides its verdict.

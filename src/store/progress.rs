@@ -1,7 +1,5 @@
 //! Moving a message from state to state. Each move writes its event and its notice with it.
 
-pub(super) mod resends;
-
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 use serde::Serialize;
@@ -10,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::charters::is_named;
 use super::columns::{Json, all, change, json, one};
 use super::messages::{has_twin_in_flight, receipt};
-use super::{Happening, Store, hosts, letters, notices, now};
+use super::{Happening, Store, hosts, letters, notices, now, resends};
 use crate::model::{
     Change, EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result,
     SessionId, Turn, Verdict,
@@ -128,12 +126,6 @@ impl Store {
 
     pub fn end_turn(&self, id: &MessageId, turn: Turn, reply: Option<&str>) -> Result<()> {
         self.write(|tx| end_turn(tx, id, turn, reply))
-    }
-
-    /// Adds a sentence to a message's receipt.
-    pub fn warn(&self, id: &MessageId, warning: &str) -> Result<()> {
-        let sql = "UPDATE messages SET warnings = json_insert(warnings, '$[#]', ?2) WHERE id = ?1";
-        self.write(|tx| change(tx, sql, params![id, warning]).map(drop))
     }
 
     /// Stops looking for a late record of an unknown message.
