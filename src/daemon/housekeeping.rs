@@ -14,10 +14,13 @@ const AFTER_CHANGE: Duration = Duration::from_secs(5);
 
 pub async fn run(sessions: Arc<Sessions>) {
     let mut settings = sessions.context().settings_changes();
+    let mut kept = Duration::ZERO;
     loop {
         let retention = settings.borrow_and_update().config.retention;
+        // A file that has been moved aside for a moment brings in the default, which may be shorter.
+        kept = if sessions.home().config_file().exists() { retention } else { kept.max(retention) };
         let sessions = Arc::clone(&sessions);
-        let pruned = tokio::task::spawn_blocking(move || prune(&sessions, retention));
+        let pruned = tokio::task::spawn_blocking(move || prune(&sessions, kept));
         pruned.await.expect("a panic ends the daemon");
         let changed = settings.wait_for(|new| new.config.retention != retention);
         if tokio::time::timeout(EVERY, changed).await.is_ok() {

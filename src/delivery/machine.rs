@@ -459,6 +459,11 @@ impl Machine {
                 sure.then_some(Verdict::Failed(reason))
             }
             Proof::Screen if self.steady_for() < FRAME => None,
+            Proof::Screen
+                if self.plan.has_hooks && (view.preparing || self.steady_for() < timing.grace) =>
+            {
+                None
+            }
             Proof::Screen if flight.touched => Some(Verdict::Unknown(Reason::Draft)),
             Proof::Screen => Some(Verdict::Delivered(Proof::Screen)),
             // Some commands leave no record, and others only once they have finished.
@@ -484,6 +489,7 @@ impl Machine {
     /// Whether a turn has begun, and a record that is understood has had its time to come.
     fn screen_proves(&self, view: &View) -> bool {
         view.evidence == Evidence::None
+            && !view.preparing
             && view.screen_proof_after.is_some_and(|time| self.since_write() >= time)
             && self.steady_for() >= self.plan.timing.grace
     }

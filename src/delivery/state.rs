@@ -20,6 +20,8 @@ pub struct Plan {
     pub plain_prompt: bool,
     /// Two Enters that are read together would send the text twice.
     pub submit_doubles: bool,
+    /// A hook of the agent's could still block a text that has left the box, and the screen would say so.
+    pub has_hooks: bool,
     pub timing: Timing,
 }
 
@@ -48,6 +50,8 @@ pub struct View {
     pub refusal: Option<Reason>,
     /// The agent is ready for a prompt, but its work in the background could open a dialog.
     pub background_work: bool,
+    /// The agent has taken a prompt, and runs a hook or a compaction before the model gets it.
+    pub preparing: bool,
     /// Set where our Enter has begun a turn, and the agent's records are in a form that is not
     /// understood: how long after that Enter the screen counts as the proof.
     pub screen_proof_after: Option<Duration>,

@@ -101,7 +101,11 @@ pub async fn submit(
         Some(input) => input.empty,
         None => sight.obstacle.is_some_and(|reason| reason != Reason::NotSettled),
     };
-    *unanswered = until(watched, gone).await.err().map(|last| Arc::clone(&last.capture));
+    let after = until(watched, gone).await;
+    *unanswered = after.as_ref().err().map(|last| Arc::clone(&last.capture));
+    // The box is also gone when the agent has died or tmux is silent, and the Enter may then be unread.
+    let emptied = after.is_ok_and(|sight| sight.reading.input.is_some());
+    let is_ours = is_ours && (emptied || watched.transcript().is_some());
     if let Some(unknown) = unknown.filter(|_| unanswered.is_none()) {
         let (watched, hold) = (Arc::clone(watched), watched.hold_queue());
         tokio::spawn(async move {

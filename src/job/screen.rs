@@ -21,6 +21,8 @@ impl Driver {
             return Ok(Turn::Unknown);
         };
         let (_interest, profile) = (watched.interest(), watched.profile());
+        // The next message's turn would be taken for more of this one, and a cancel would interrupt it.
+        let _hold = watched.hold_queue();
         let (mut has_worked, mut idle_since) = (false, None);
         loop {
             let state = watched.sight().state;

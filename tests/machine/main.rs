@@ -54,6 +54,7 @@ fn plan(profile: &Profile, manner: Manner) -> Plan {
         proof: Proof::Transcript,
         plain_prompt: false,
         submit_doubles: false,
+        has_hooks: false,
         timing: profile.timing.clone(),
     }
 }

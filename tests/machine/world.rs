@@ -182,6 +182,7 @@ impl World {
             behind: false,
             refusal: None,
             background_work: false,
+            preparing: false,
             screen_proof_after: None,
             evidence: evidence
                 .chain(self.neighbour_s_record.then_some(lead))

@@ -34,7 +34,7 @@ impl TurnStart {
         }
     }
 
-    /// Takes in a look during the delivery.
+    /// Updates `began` from a new look at the pane.
     pub fn observe(
         &mut self,
         watched: &Watched,
@@ -83,7 +83,7 @@ impl TurnStart {
         // A running turn may write other records first, so only a finished one shows a change of form.
         let changed = unknown_records && sight.obstacle.is_none();
         let understood = watched.transcript().is_some_and(Transcript::is_legible) && !changed;
-        if !self.began || understood || sight.reading.preparing || sight.reading.blocked_by_hook {
+        if !self.began || understood || sight.reading.blocked_by_hook {
             return None;
         }
         let timing = &watched.profile().timing;

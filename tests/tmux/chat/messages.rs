@@ -115,6 +115,8 @@ pub fn a_wait_a_failure_and_an_unknown_are_told_in_the_thread(kind: Kind) {
     assert_eq!(chat.await_post("It is safe to send again").reply_to, Some(waiting));
 
     agent.fault(Fault::SwallowEnters(0));
+    // Once a record has been understood, the screen does not stand in for a missing one.
+    rig.json(0, &["send", "api", "proven", "--reply"]);
     agent.fault(Fault::HoldRecords(true));
     let doubtful = chat.say("doubtful");
     chat.await_post("may not have reached api");
@@ -122,5 +124,5 @@ pub fn a_wait_a_failure_and_an_unknown_are_told_in_the_thread(kind: Kind) {
     agent.fault(Fault::HoldRecords(false));
     chat.await_post("after all");
     chat.await_post("heard: doubtful");
-    assert_eq!(agent.prompts(), ["doubtful"]);
+    assert_eq!(agent.prompts(), ["proven", "doubtful"]);
 }

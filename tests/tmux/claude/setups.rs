@@ -90,29 +90,30 @@ fn a_suggestion_without_colour_holds_the_queue_with_a_warning_and_a_notice() {
 }
 
 #[test]
-fn without_records_the_screen_is_the_proof() {
+fn without_records_the_screen_is_the_proof_unless_a_hook_blocks_the_prompt() {
+    const SKIP: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
     let rig = crate::hasty();
-    let claude = rig.claude(Launch::from("api").env("CLAUDE_CODE_SKIP_PROMPT_HISTORY", "1"));
-    let receipt = rig.json(0, &["send", "api", "hello"]);
-    assert_eq!((&receipt["proof"], &receipt["warnings"]), (&json!("screen"), &json!([])));
-    assert_eq!(claude.await_prompts(1), ["hello"]);
-
-    // From its settings file the variable cannot be seen, so the missing record is a surprise. The hook
-    // outlasts every wait for a record.
+    // The hook outlasts every wait for a record.
     let hook = "if grep -q secret; then until [ -e go ]; do sleep 0.1; done; exit 2; fi";
-    let settings = json!({
-        "env": {"CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1"},
-        "hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": hook}]}]},
-    });
-    let claude = rig.claude_with("web", &settings);
-    let version = claude.status().unwrap()["version"].as_str().unwrap().to_owned();
-    rig.run(&["send", "web", "hello"]).exits(0).says("(screen)").says(&format!("claude {version}"));
-    let id = rig.post("web", "a secret", &[]);
-    claude.await_text("UserPromptSubmit hook");
-    assert_eq!(rig.json(3, &["status", &id, "--timeout", "3s"])["state"], "sending");
-    std::fs::write(claude.folder.join("go"), "").unwrap();
-    assert_eq!(rig.verdict(1, &id)["reason"], "blocked_by_hook");
-    assert_eq!(claude.prompts(), ["hello"]);
+    let hooks = json!({"UserPromptSubmit": [{"hooks": [{"type": "command", "command": hook}]}]});
+    // In its settings file the variable cannot be seen, so there the missing record needs a warning.
+    for (launch, variables, warns) in [
+        (Launch::from("api").env(SKIP, "1"), json!({}), false),
+        (Launch::from("web"), json!({SKIP: "1"}), true),
+    ] {
+        let claude = rig.claude_with(launch, &json!({"env": variables, "hooks": hooks}));
+        let version = claude.status().unwrap()["version"].as_str().unwrap().to_owned();
+        let receipt = rig.json(0, &["send", &claude.name, "hello"]);
+        assert_eq!(receipt["proof"], "screen");
+        assert_eq!(receipt["warnings"].to_string().contains(&format!("claude {version}")), warns);
+
+        let id = rig.post(&claude.name, "a secret", &[]);
+        claude.await_text("UserPromptSubmit hook");
+        assert_eq!(rig.json(3, &["status", &id, "--timeout", "2s"])["state"], "sending");
+        std::fs::write(claude.folder.join("go"), "").unwrap();
+        assert_eq!(rig.verdict(1, &id)["reason"], "blocked_by_hook");
+        assert_eq!(claude.prompts(), ["hello"]);
+    }
 }
 
 #[test]
