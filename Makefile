@@ -7,7 +7,7 @@ ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessi
 build:
 	cargo build --locked --release
 
-# An archive and a wheel for this machine, in dist/. It is no part of the gate.
+# An archive and a wheel for this machine, in dist/. CI does not run it.
 dist:
 	scripts/install-tools.sh dist
 	scripts/dist.sh
@@ -33,7 +33,7 @@ test:
 	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E '$(ON_NEW_TMUX)'
 	scripts/check-install.sh
 
-# The conformance suite on each agent's newest release. It is no part of the gate, since a release
+# The conformance suite on each agent's newest release. CI does not run it, since a release
 # can break it with no change of ours. `make test` goes back to the pinned releases.
 test-latest:
 	scripts/install-tools.sh test-latest

@@ -102,8 +102,8 @@ impl Reading {
         let working = || found(&signs.working_title, title).map(str::to_owned);
         reading.working_footer = reading.working_footer.or_else(working);
         // The model's own questions have a free-text option, and may be about a limit.
-        let is_agent_s = |menu: &&Menu| !menu.options.iter().any(|option| option.free_text);
-        if let Some(menu) = reading.menu.as_ref().filter(is_agent_s) {
+        let is_built_in = |menu: &&Menu| !menu.options.iter().any(|option| option.free_text);
+        if let Some(menu) = reading.menu.as_ref().filter(is_built_in) {
             let labels = menu.options.iter().map(|option| &option.label);
             let mut texts = labels.chain([&menu.question]);
             reading.limited =

@@ -30,7 +30,7 @@ pub struct Spawned {
     pub prompt: Option<Receipt>,
     /// Set where the spawn has taken the name of an exited session that had a conversation.
     #[serde(default)]
-    pub left_behind: Option<EarlierConversation>,
+    pub previous_conversation: Option<EarlierConversation>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

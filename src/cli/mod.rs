@@ -154,7 +154,7 @@ enum Verb {
     /// Control the daemon, which otherwise starts when it is needed
     #[command(subcommand)]
     Daemon(daemon::Verb),
-    /// Check tmux, the settings, the store and the daemon
+    /// Check tmux, git, the agents, the settings, the store and the daemon
     Doctor,
     /// Show each setting, and where it comes from
     Config,

@@ -16,7 +16,7 @@ pub struct Args {
     /// The text, in Markdown; without it, -f or standard input
     #[arg(allow_hyphen_values = true)]
     text: Option<OsString>,
-    /// Read the text from a file, or from standard input for `-`. With TEXT, the file follows that
+    /// Read the text from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// The ticket; without it, the one whose worktree or agent this runs in

@@ -15,7 +15,7 @@ pub struct Args {
     /// The message; without it, -f or standard input. Put `--` before one that looks like a flag
     #[arg(allow_hyphen_values = true)]
     text: Option<OsString>,
-    /// Read the message from a file, or from standard input for `-`. With TEXT, the file follows that
+    /// Read the message from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     #[command(flatten)]

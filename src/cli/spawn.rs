@@ -25,7 +25,7 @@ pub struct Args {
     /// A first message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     prompt: Option<String>,
-    /// Read the first message from a file, or from standard input for `-`. With --prompt, the file follows that
+    /// Read the first message from a file, or from standard input for `-`. If --prompt is given too, the file is appended to it
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// Give it a git worktree of its own, on this branch
@@ -84,7 +84,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let request = Spawn { order, prompt, caller: place::caller() };
     let spawned: Spawned = ctx.errand(route::SPAWN, &request, &words).await?;
 
-    let Spawned { session, readiness, prompt, left_behind } = &spawned;
+    let Spawned { session, readiness, prompt, previous_conversation } = &spawned;
     if let Some((host, _)) = HostName::split(&session.name).filter(|_| session.host.is_none())
         && ctx
             .client
@@ -103,7 +103,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             folder(&session.folder),
             session.pane
         ));
-        if let Some(earlier) = left_behind {
+        if let Some(earlier) = previous_conversation {
             let host = session.host.as_ref().map(|host| format!("on {}, ", host.name));
             note(&format!("{}{earlier}", host.unwrap_or_default()));
         }

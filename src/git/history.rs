@@ -15,7 +15,7 @@ struct Reflog {
     /// The commits that HEAD came to by other means than a clone or a checkout.
     made_here: BTreeSet<String>,
     /// Those of them at which a checkout has left a detached HEAD.
-    left_behind: BTreeSet<String>,
+    orphaned: BTreeSet<String>,
 }
 
 /// The arguments of `rev-list` for every branch but one, local or remote.
@@ -35,7 +35,7 @@ impl Git {
         let mut findings = Vec::from_iter(unfinished(git_dir));
         let mut tips = BTreeSet::new();
         if let Some(head) = head {
-            tips = self.reflog(git_dir).await?.left_behind;
+            tips = self.reflog(git_dir).await?.orphaned;
             let others = other_branches(branch);
             let commits = self.unmerged(git_dir, &head, &others).await?;
             let on_branch = self.commits(git_dir, &head, &other_branches(None)).await?.is_empty();
@@ -59,12 +59,12 @@ impl Git {
         Ok(findings)
     }
 
-    /// For a repository that goes as a whole. A commit that its `twin` holds is safe. A squashed copy
-    /// is not enough here, since a superproject names the very commit.
+    /// Finds the work in a repository that is deleted with the worktree. A commit that `other_clone` holds
+    /// is safe. A squashed copy is not enough here, since a superproject names the very commit.
     pub(super) async fn repository_history(
         &self,
         git_dir: &Path,
-        twin: Option<&Path>,
+        other_clone: Option<&Path>,
     ) -> Result<Findings> {
         let head = self.head(git_dir).await;
         let reflog = if head.is_some() { self.reflog(git_dir).await? } else { Reflog::default() };
@@ -93,13 +93,13 @@ impl Git {
         let tips: BTreeSet<&str> = unnamed
             .filter(|commit| !is_fetched(commit))
             .chain(refs.iter().filter(|(name, _)| is_local(name)).map(|(_, commit)| *commit))
-            .chain(reflog.left_behind.iter().map(String::as_str))
+            .chain(reflog.orphaned.iter().map(String::as_str))
             .collect();
 
         let mut commits = Vec::new();
         for tip in tips {
             let unpushed = self.commits(git_dir, tip, &["--remotes".to_owned()]).await?;
-            if !unpushed.is_empty() && !self.holds(twin, tip).await {
+            if !unpushed.is_empty() && !self.holds(other_clone, tip).await {
                 extend_once(&mut commits, unpushed);
             }
         }
@@ -148,7 +148,7 @@ impl Git {
             if let Some(moved) = action.strip_prefix("checkout: moving from ") {
                 // A branch is given by its name, and a detached HEAD by its commit.
                 let from = moved.split(' ').next().and_then(|from| reflog.made_here.get(from));
-                reflog.left_behind.extend(from.cloned());
+                reflog.orphaned.extend(from.cloned());
             } else if !action.starts_with("clone:") {
                 reflog.made_here.insert(commit.to_owned());
             }

@@ -50,7 +50,7 @@ impl Git {
     ) -> Result<(Worktree, PathBuf)> {
         let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"];
         let said = self.run(folder, ask).await.map_err(|error| {
-            in_plain_words(folder, error)
+            explain_missing_repository(folder, error)
                 .hint("--worktree needs --cwd, or the current folder, to be in a git repository")
         })?;
         let (repository, prefix) = said.split_once('\n').unwrap_or((&said, ""));
@@ -89,7 +89,7 @@ impl Git {
         upstream: bool,
     ) -> Result<()> {
         let Worktree { path, branch, .. } = worktree;
-        if let Some(work) = describe_work(&self.lost_with(worktree).await?) {
+        if let Some(work) = describe_work(&self.work_lost_on_removal(worktree).await?) {
             return Err(ErrorKind::Refused
                 .because(format!(
                     "the folder of an earlier worktree, {}, is gone, but git still has {work} from it",
@@ -133,7 +133,7 @@ impl Git {
                     folder.display()
                 ))
                 .hint("make a first commit there; `git commit --allow-empty -m init` will do"),
-            Err(_) => in_plain_words(folder, error),
+            Err(_) => explain_missing_repository(folder, error),
         })
     }
 
@@ -203,7 +203,7 @@ impl Git {
         folder: &Path,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<String> {
-        self.feed(folder, arguments, &[]).await
+        self.run_with_input(folder, arguments, &[]).await
     }
 
     /// Runs a command that needs no files in a git directory, whose checkout may be gone.
@@ -217,7 +217,7 @@ impl Git {
         self.run(git_dir, all).await
     }
 
-    async fn feed(
+    async fn run_with_input(
         &self,
         folder: &Path,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -250,7 +250,7 @@ fn cannot_run(error: &std::io::Error) -> Error {
 }
 
 /// Explains why git has found no repository at `folder`.
-fn in_plain_words(folder: &Path, error: Error) -> Error {
+fn explain_missing_repository(folder: &Path, error: Error) -> Error {
     let top = folder.ancestors().find(|top| top.join(".git").exists());
     let me = rustix::process::geteuid().as_raw();
     match top {

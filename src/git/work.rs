@@ -138,10 +138,10 @@ impl Git {
         for History { place, git_dir, linked } in &histories {
             // The main checkout has a clone of its own of each submodule.
             let inside = private.as_ref().and_then(|private| git_dir.strip_prefix(private).ok());
-            let twin = inside.map(|inside| worktree.repository.join(inside));
+            let other_clone = inside.map(|inside| worktree.repository.join(inside));
             let findings = match linked {
                 true => self.worktree_history(git_dir, None).await,
-                false => self.repository_history(git_dir, twin.as_deref()).await,
+                false => self.repository_history(git_dir, other_clone.as_deref()).await,
             };
             add(place, findings);
         }
@@ -149,7 +149,7 @@ impl Git {
     }
 
     /// The part of that work which removing the worktree destroys.
-    pub async fn lost_with(&self, worktree: &Worktree) -> Result<Vec<Work>> {
+    pub async fn work_lost_on_removal(&self, worktree: &Worktree) -> Result<Vec<Work>> {
         let mut work = self.work_in(worktree).await?;
         work.retain(|work| !matches!(work.kind, WorkKind::OnBranch | WorkKind::SharedStashes));
         Ok(work)
@@ -211,7 +211,8 @@ impl Git {
             let settings = plain.into_iter().flat_map(|setting| ["-c", setting]);
             settings.chain(command.iter().copied()).collect::<Vec<_>>()
         };
-        git.feed(checkout, with(&["update-index", "--index-info"]), marked.as_bytes()).await?;
+        git.run_with_input(checkout, with(&["update-index", "--index-info"]), marked.as_bytes())
+            .await?;
         git.run(checkout, with(&["update-index", "-q", "--refresh"])).await?;
         // A sparse checkout leaves marked files out, which is no change.
         let differ = with(&["diff-files", "--name-only", "-z", "--diff-filter=d"]);

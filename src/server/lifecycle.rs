@@ -56,7 +56,7 @@ pub async fn spawn(app: Shared, Body(errand): Body<Errand<Spawn>>) -> Reply<Opti
             session: app.info(spawned.session)?,
             readiness: spawned.readiness,
             prompt: spawned.prompt,
-            left_behind: spawned.left_behind,
+            previous_conversation: spawned.previous_conversation,
         })
     };
     app.errand(errand.token, work).await

@@ -17,12 +17,12 @@ pub async fn status(app: Shared, Body(Status { id, goal, hold }): Body<Status>) 
     if goal != Goal::Reply {
         receipt.reply = None;
     }
-    blame_failing_store(&app, std::slice::from_mut(&mut receipt));
+    add_store_warning(&app, std::slice::from_mut(&mut receipt));
     Ok(Json(receipt))
 }
 
 /// While the store takes no write, no message moves, and what it says of a wait may be out of date.
-fn blame_failing_store(app: &App, receipts: &mut [Receipt]) {
+fn add_store_warning(app: &App, receipts: &mut [Receipt]) {
     let Err(error) = app.sessions.store().check_writable() else {
         return;
     };
@@ -53,7 +53,7 @@ pub async fn queue(app: Shared, Body(target): Body<Option<Target>>) -> Reply<Que
         receipts.retain(|receipt| ids.contains(&receipt.session_id));
         notices.retain(|notice| notice.session_id.is_some_and(|id| ids.contains(&id)));
     }
-    blame_failing_store(&app, &mut receipts);
+    add_store_warning(&app, &mut receipts);
     Ok(Json(Queue { receipts, notices }))
 }
 

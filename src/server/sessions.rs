@@ -65,7 +65,7 @@ impl App {
 pub async fn list(app: Shared, Body(List { socket, all }): Body<List>) -> Reply<Vec<SessionInfo>> {
     app.look_over(&socket).await?;
     if all {
-        app.sessions.notice_deaths_besides(&socket);
+        app.sessions.mark_exited_on_other_servers(&socket);
     }
     app.listed(|row| all || row.session.pane.socket == socket).map(Json)
 }

@@ -28,15 +28,16 @@ pub struct Job {
 pub struct Census<'a> {
     table: Table,
     shared: Vec<&'a Shared>,
-    spared: Vec<&'a Pattern>,
+    keep_running: Vec<&'a Pattern>,
 }
 
 impl<'a> Census<'a> {
     pub fn take(settings: &'a Settings) -> Self {
         let shared = settings.profiles.iter().filter_map(|profile| profile.launch.shared.as_ref());
-        let spared = settings.profiles.iter().filter_map(|profile| profile.launch.spared.as_ref());
+        let keep_running =
+            settings.profiles.iter().filter_map(|profile| profile.launch.keep_running.as_ref());
         let table = tokio::task::block_in_place(Table::read);
-        Self { table, shared: shared.collect(), spared: spared.collect() }
+        Self { table, shared: shared.collect(), keep_running: keep_running.collect() }
     }
 
     /// The roots, the processes with the mark, those that a shared server runs for the conversation
@@ -103,7 +104,7 @@ impl<'a> Census<'a> {
             || row.name == "tmux: server"
             || (row.name == "tmux" && row.parent == 1)
             || self.shared.iter().any(|shared| shared.command.is_match(&line))
-            || self.spared.iter().any(|spared| spared.is_match(&line))
+            || self.keep_running.iter().any(|keep_running| keep_running.is_match(&line))
     }
 }
 

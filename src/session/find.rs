@@ -16,7 +16,7 @@ impl Sessions {
     pub fn discover(&self, panes: &[Place]) -> Result<()> {
         let agents = self.agents(panes);
         for (pane, session) in &agents {
-            match self.enter_among(session.clone(), pane, &agents, panes) {
+            match self.register_with_location(session.clone(), pane, &agents, panes) {
                 Err(error) if error.kind != ErrorKind::Refused => return Err(error),
                 // It is known under another profile, or by another of its processes.
                 _ => {}
@@ -43,7 +43,7 @@ impl Sessions {
     }
 
     /// Ends the sessions on the other servers whose agents have died, without asking those servers.
-    pub fn notice_deaths_besides(&self, socket: &Path) {
+    pub fn mark_exited_on_other_servers(&self, socket: &Path) {
         for watched in self.watcher.all() {
             if watched.session.pane.socket != socket {
                 retire_if_dead(&watched);
@@ -118,11 +118,11 @@ impl Sessions {
         panes: &[Place],
     ) -> Result<Arc<Watched>> {
         let neighbours = panes.iter().filter(|other| other.session == pane.session);
-        self.enter_among(session, pane, &self.agents(neighbours), panes)
+        self.register_with_location(session, pane, &self.agents(neighbours), panes)
     }
 
     /// `agents` holds at least those of the pane's tmux session.
-    fn enter_among(
+    fn register_with_location(
         &self,
         session: Session,
         pane: &Place,

@@ -45,7 +45,12 @@ impl Sessions {
         if let Some(worktree) = worktree {
             let git = self.git(&charter);
             if removal.force {
-                discarded = describe_work(&git.lost_with(worktree).await.unwrap_or_default());
+                discarded = match git.work_lost_on_removal(worktree).await {
+                    Ok(work) => describe_work(&work),
+                    Err(error) => {
+                        Some(format!("whatever work it held, which git could not list ({error})"))
+                    }
+                };
             } else {
                 // What it had left running may have written since.
                 self.check_disposable(&charter, worktree).await?;

@@ -84,8 +84,8 @@ impl Sessions {
         self.check_unambiguous(panes, name, &watched).map(|()| Some(watched))
     }
 
-    /// The same for a command that must reach a session although a tmux session has its name too, as
-    /// `stop` must. A name such as `%2` or `dev:1` is still an error while it also means another pane.
+    /// Finds a named session even if a tmux session has the same name, as `stop` must.
+    /// A name such as `%2` or `dev:1` is still an error while it also means another pane.
     pub async fn named_first(&self, socket: &Path, name: &str) -> Result<Option<Arc<Watched>>> {
         let panes = match is_pane_target(name) && socket.exists() && self.named(name)?.is_some() {
             true => self.panes(socket).await.unwrap_or_default(),

@@ -113,8 +113,8 @@ impl JobFile<'_> {
         change(self.db, sql, params![self.job.id, now(), kind, detail, GRACE_MS]).map(drop)
     }
 
-    /// For an end that someone has asked for: lists no notice, and tells only a delegator that is
-    /// not a person at this machine.
+    /// Hides the notices of a job that someone has ended on purpose. A delegator that is an agent, or
+    /// is not at this machine, is still told.
     pub fn mark_end_as_requested(&self) -> Result<()> {
         match notices::is_local_person(&self.conduct.origin) {
             true => self.dismiss_notices(),

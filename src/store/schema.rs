@@ -49,13 +49,13 @@ pub fn check(path: &Path) -> Result<String> {
 fn read_pragma<T: rusqlite::types::FromSql>(path: &Path, name: &str) -> Result<T> {
     Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
         .and_then(|connection| connection.pragma_query_value(None, name, |row| row.get(0)))
-        .map_err(|error| naming(path, error))
+        .map_err(|error| with_path_and_hint(path, error))
 }
 
 pub fn open(path: &Path) -> Result<Connection> {
     let version = format(path)?;
     files::make_private(path).map_err(|error| unusable(path, &error))?;
-    connect(path, version).map_err(|error| naming(path, error))
+    connect(path, version).map_err(|error| with_path_and_hint(path, error))
 }
 
 fn connect(path: &Path, version: usize) -> rusqlite::Result<Connection> {
@@ -103,7 +103,7 @@ pub fn consolidate(path: &Path) -> Result<()> {
 }
 
 /// Adds the file's name and a remedy to an error from opening or checking the store.
-fn naming(path: &Path, error: rusqlite::Error) -> Error {
+fn with_path_and_hint(path: &Path, error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => damaged(path, &error),
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly) => unusable(path, &error),

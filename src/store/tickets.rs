@@ -111,7 +111,7 @@ impl Docket<'_> {
     }
 
     /// Whether a message joined the turn of an earlier one from its origin, and got the same reply.
-    /// A resend that was never typed has no record, and its reply is posted in its original's place.
+    /// A resend that was never typed carries its original's reply, so that reply is no duplicate.
     pub fn shares_reply(&self, id: &MessageId) -> Result<bool> {
         let sql = "SELECT 1 FROM messages m JOIN replies mine ON mine.message = m.seq
                    JOIN events arrived ON arrived.message = m.id AND arrived.kind = 'message.delivered'

@@ -104,7 +104,7 @@ impl Tmux {
         let refuse = format!("delete-buffer -b {name} ; display-message -p refused");
         let clock = ["set-option", "-p", "-t", &id, "@ackmux_now", "%s", ";"];
         let guard = ["if-shell", "-F", "-t", &id, &condition, &write, &refuse];
-        let inner_check = seen.inner_reader.map(|reader| fence_unless_in_foreground(reader, &id));
+        let inner_check = seen.inner_reader.map(|reader| foreground_check_command(reader, &id));
         let inner_check: Vec<_> = inner_check.iter().flatten().map(String::as_str).collect();
         match self.run(&[first, &inner_check, &clock, &guard].concat(), &[]).await {
             Ok(said) => {
@@ -140,7 +140,7 @@ impl Tmux {
 ///
 /// Under a relay the pane's foreground command stays the same when the agent goes, so it proves nothing.
 /// tmux runs this check itself, right before the guard, so a stalled daemon or server cannot outdate it.
-fn fence_unless_in_foreground(InnerReader { pid, group }: InnerReader, pane: &str) -> [String; 5] {
+fn foreground_check_command(InnerReader { pid, group }: InnerReader, pane: &str) -> [String; 5] {
     // Where there is no `ps` that knows `tpgid`, this checks only that the reader is alive.
     let check = format!(
         "/bin/sh -c '[ $(ps -o tpgid= -p {pid} || echo {group}) = {group} ] && kill -0 {pid}' \

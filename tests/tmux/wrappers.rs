@@ -36,7 +36,7 @@ fn is_proven_under_script(kind: &'static Kind) {
 
     // While the real agent is up, also see that `doctor` finds its release. The folder of a pinned
     // agent is named after the release.
-    let program = tool(kind.profile);
+    let program = tool(kind.program);
     std::os::unix::fs::symlink(&program, rig.path("bin").join(kind.profile)).unwrap();
     let jail = agent.model.jail();
     let mut doctor = rig.program(&jail[0]);

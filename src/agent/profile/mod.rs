@@ -92,7 +92,7 @@ pub struct Launch {
     pub marks: Option<Pattern>,
     pub shared: Option<Shared>,
     /// The command line of any other server that outlives the pane which started it.
-    pub spared: Option<Pattern>,
+    pub keep_running: Option<Pattern>,
 }
 
 /// A view or a renderer of the agent's in which no message may be typed.

@@ -146,7 +146,7 @@ impl Abroad {
     ) -> Result<Spawned> {
         // The caller's variables may be secrets, and describe another machine.
         let order = Order { start: Start { env: None, ..order.start }, ..order };
-        let Spawned { session, readiness, left_behind, .. } =
+        let Spawned { session, readiness, previous_conversation, .. } =
             self.errand(app, || Wish::Spawn(Box::new(order.clone()))).await?;
         let session = self.translate(app, session)?;
         let mut prompt = app.sessions.enqueue(prompt(session.id).as_slice()).await?.pop();
@@ -155,7 +155,7 @@ impl Abroad {
             prompt =
                 Some(app.hold(LONGEST_HOLD, || app.sessions.store().receipt(&id), rests).await?);
         }
-        Ok(Spawned { session, readiness, prompt, left_behind })
+        Ok(Spawned { session, readiness, prompt, previous_conversation })
     }
 
     pub async fn stop(&self, app: &App, token: Token, dismiss_dialog: bool) -> Result<Stopped> {

@@ -14,7 +14,7 @@ use crate::store::Happening;
 pub(super) struct Claim {
     pub charter: Charter,
     pub recipe: Recipe,
-    pub left_behind: Option<EarlierConversation>,
+    pub previous_conversation: Option<EarlierConversation>,
 }
 
 impl Sessions {
@@ -87,7 +87,7 @@ impl Sessions {
             &site.folder,
         )?;
         charter.site = Some(site);
-        let left_behind = match dead {
+        let previous_conversation = match dead {
             Some(dead) => self.replace(&dead, &charter).await?,
             None => None,
         };
@@ -109,7 +109,7 @@ impl Sessions {
                 )));
         }
         self.store().put_charter(&charter)?;
-        Ok(Claim { charter, recipe, left_behind })
+        Ok(Claim { charter, recipe, previous_conversation })
     }
 
     /// Takes the name from a session that has exited, where nothing is lost by that.
@@ -123,9 +123,9 @@ impl Sessions {
         } else {
             self.check_vacant(dead).await?;
             // A record that cannot be read must not keep the name taken.
-            let left_behind = self.conversation_of(dead).await.unwrap_or_default();
+            let previous_conversation = self.conversation_of(dead).await.unwrap_or_default();
             self.clear_away(&dead.name).await?;
-            let conversation = left_behind.as_ref().map(|earlier| format!("; {earlier}"));
+            let conversation = previous_conversation.as_ref().map(|earlier| format!("; {earlier}"));
             let why =
                 format!("a new session has taken its name{}", conversation.unwrap_or_default());
             self.log_named(
@@ -134,7 +134,7 @@ impl Sessions {
             );
             self.remove_recipe(dead);
             self.store().forget(dead, true)?;
-            return Ok(left_behind);
+            return Ok(previous_conversation);
         };
         let error =
             names::taken(&dead.name, &format!("a session that has exited, but has {holds}"));

@@ -32,7 +32,7 @@ pub struct Spawned {
     pub session: SessionId,
     pub readiness: Readiness,
     pub prompt: Option<Receipt>,
-    pub left_behind: Option<EarlierConversation>,
+    pub previous_conversation: Option<EarlierConversation>,
 }
 
 impl Sessions {
@@ -57,11 +57,11 @@ impl Sessions {
         }
         let _turn = self.names.turn(name).await;
         // After a crash the same order comes again, and goes on with the agent that it started.
-        let (mut charter, recipe, left_behind) = match earlier()? {
+        let (mut charter, recipe, previous_conversation) = match earlier()? {
             Some(charter) => (charter, None, None),
             None => {
-                let Claim { charter, recipe, left_behind } = self.claim(&order).await?;
-                (charter, Some(recipe), left_behind)
+                let Claim { charter, recipe, previous_conversation } = self.claim(&order).await?;
+                (charter, Some(recipe), previous_conversation)
             }
         };
         if let Some(spawned) = self.outcome_of(&charter) {
@@ -84,7 +84,7 @@ impl Sessions {
                     &Happening::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
                 );
                 let mut error = self.undo(&charter, &spoils, error).await;
-                error.hints.extend(left_behind.map(|earlier| earlier.to_string()));
+                error.hints.extend(previous_conversation.map(|earlier| earlier.to_string()));
                 return Err(error);
             }
         };
@@ -99,7 +99,7 @@ impl Sessions {
             name,
             &Happening::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
         );
-        Ok(Spawned { left_behind, ..spawned })
+        Ok(Spawned { previous_conversation, ..spawned })
     }
 
     /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
@@ -109,7 +109,7 @@ impl Sessions {
             matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
         });
         let readiness = charter.spawned.or(arrived.map(|_| Readiness::Ready))?;
-        Some(Spawned { session: charter.session?, readiness, prompt, left_behind: None })
+        Some(Spawned { session: charter.session?, readiness, prompt, previous_conversation: None })
     }
 
     async fn make(
@@ -177,7 +177,7 @@ impl Sessions {
             session: watched.id,
             readiness: if blocked { Readiness::Blocked } else { readiness },
             prompt,
-            left_behind: None,
+            previous_conversation: None,
         })
     }
 

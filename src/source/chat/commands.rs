@@ -117,7 +117,8 @@ impl Bridge {
             Verb::New => {
                 let spawned = self.spawn(letter, rest).await?;
                 let bound = self.bind(letter, &self.sessions.row(spawned.session)?)?;
-                let earlier = spawned.left_behind.map(|earlier| format!("\nNote: {earlier}."));
+                let earlier =
+                    spawned.previous_conversation.map(|earlier| format!("\nNote: {earlier}."));
                 bound + &earlier.unwrap_or_default()
             }
             Verb::Answer if rest.is_empty() => return usage(" TEXT"),

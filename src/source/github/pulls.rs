@@ -114,7 +114,15 @@ impl Poll<'_> {
             let said = Said::Checks { commit: pull.commit.clone(), failed };
             let (thread, link) = (pull.number, pull.url.clone());
             let at = Timestamp::MAX;
-            self.heard.push(Heard { key, thread, at, link, anchor: None, said, edits_at: None });
+            self.heard.push(Heard {
+                key,
+                thread,
+                at,
+                link,
+                anchor: None,
+                said,
+                edit_lookup_id: None,
+            });
         }
         Ok(())
     }

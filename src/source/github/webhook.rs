@@ -78,7 +78,7 @@ impl Payload {
             Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
             None => self.review?.heard(self.pull_request?.number),
         };
-        Some(Heard { edits_at: None, ..heard? })
+        Some(Heard { edit_lookup_id: None, ..heard? })
     }
 }
 

@@ -112,7 +112,7 @@ impl Comment {
         // The times may also differ with no edit, as for a comment that was drafted in a review.
         let edited = self.updated_at > self.created_at;
         Some(Heard {
-            edits_at: self.node_id.filter(|_| edited),
+            edit_lookup_id: self.node_id.filter(|_| edited),
             key: anchor.clone(),
             thread: self.issue_url.path_segments()?.next_back()?.parse().ok()?,
             at: self.created_at,
@@ -144,7 +144,7 @@ impl Review {
     pub fn heard(self, thread: u64) -> Option<Heard> {
         Some(Heard {
             // The REST API has no sign that a review has been edited.
-            edits_at: self.node_id,
+            edit_lookup_id: self.node_id,
             key: format!("reviews/{}", self.id),
             thread,
             at: self.submitted_at?,

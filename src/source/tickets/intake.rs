@@ -39,11 +39,11 @@ pub struct Heard {
     pub said: Said,
     /// Set where the words may have been edited: the tracker's id, by which to ask who did that.
     #[serde(default)]
-    pub edits_at: Option<String>,
+    pub edit_lookup_id: Option<String>,
 }
 
 /// Whether words may steer an agent.
-pub enum Authority {
+pub enum CommentPermission {
     Allowed,
     AuthorMayNotSteer,
     /// Their author may steer, and the user of this name, who has edited them, may not.
@@ -157,7 +157,7 @@ impl Desk {
     }
 
     /// Stores news, in order, each with whether it may steer.
-    pub fn take_in(&self, news: Vec<(Heard, Authority)>) -> Result<()> {
+    pub fn take_in(&self, news: Vec<(Heard, CommentPermission)>) -> Result<()> {
         self.docket(|docket| {
             for (heard, authority) in news {
                 if let Some(ticket) = docket.ticket_at(heard.thread)?
@@ -209,23 +209,26 @@ impl Case<'_> {
         )
     }
 
-    fn take_in(&mut self, heard: Heard, authority: &Authority) -> Result<()> {
+    fn take_in(&mut self, heard: Heard, authority: &CommentPermission) -> Result<()> {
         let (author, mut body) = heard.said.words().unwrap_or_default();
         let objection = match authority {
-            Authority::Allowed => None,
-            Authority::AuthorMayNotSteer => Some(format!("{author} may not steer")),
-            Authority::EditorMayNotSteer(editor) => {
+            CommentPermission::Allowed => None,
+            CommentPermission::AuthorMayNotSteer => Some(format!("{author} may not steer")),
+            CommentPermission::EditorMayNotSteer(editor) => {
                 Some(format!("it was edited by {editor}, who may not steer"))
             }
-            Authority::EditorUnknown => {
+            CommentPermission::EditorUnknown => {
                 Some("it was edited, and the editor is not known".to_owned())
             }
-            Authority::Deleted => Some("it has been deleted".to_owned()),
+            CommentPermission::Deleted => Some("it has been deleted".to_owned()),
         };
         if let Some(objection) = objection {
             self.docket.pass_over(&heard.key)?;
             // Its author may steer, and would take it for delivered.
-            if matches!(authority, Authority::EditorMayNotSteer(_) | Authority::EditorUnknown) {
+            if matches!(
+                authority,
+                CommentPermission::EditorMayNotSteer(_) | CommentPermission::EditorUnknown
+            ) {
                 let body = words::not_passed_on(&heard.link, &objection);
                 self.post(None, Urgency::Loss, heard.thread, body)?;
             }

@@ -20,7 +20,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-pub use intake::{Approval, Authority, Heard, Said};
+pub use intake::{Approval, CommentPermission, Heard, Said};
 pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 

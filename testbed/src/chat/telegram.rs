@@ -200,10 +200,10 @@ async fn call(
             room.news.retain(|(serial, _)| Some(*serial) >= fields["offset"].as_u64());
             let update = |(serial, news): &(u64, News)| match news {
                 News::Post(id) => {
-                    json!({"update_id": serial, "message": message(&room, &room.posts[*id])})
+                    json!({"update_id": serial, "message": message(room, &room.posts[*id])})
                 }
                 News::Press { from, post, data } => json!({"update_id": serial, "callback_query": {
-                    "id": serial.to_string(), "from": {"id": from, "first_name": "Pat <b>"}, "message": message(&room, &room.posts[*post]), "data": data,
+                    "id": serial.to_string(), "from": {"id": from, "first_name": "Pat <b>"}, "message": message(room, &room.posts[*post]), "data": data,
                 }}),
             };
             if !room.news.is_empty() || Instant::now() >= deadline {

@@ -68,7 +68,7 @@ fn a_name_is_free_after_a_crash_and_its_conversation_is_named() {
     rig.json(0, &["wait", "api"]);
     rig.reboot();
     let spawned = rig.try_spawn("api", &[], &[]).exits(0).json();
-    let earlier = &spawned["left_behind"];
+    let earlier = &spawned["previous_conversation"];
     let (id, command) = (earlier["id"].as_str().unwrap(), earlier["command"].as_str().unwrap());
 
     let mut sh = rig.program("sh");

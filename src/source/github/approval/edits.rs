@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::{ErrorKind, Result};
 use crate::source::github::poll::Poll;
-use crate::source::tickets::{Authority, Heard, Said};
+use crate::source::tickets::{CommentPermission, Heard, Said};
 
 const FIELDS: &str = "body lastEditedAt editor { __typename login }";
 
@@ -50,39 +50,39 @@ impl Poll<'_> {
     pub(in crate::source::github) async fn authority(
         &mut self,
         heard: &mut Heard,
-    ) -> Result<Authority> {
+    ) -> Result<CommentPermission> {
         let Some((author, _)) = heard.said.words() else {
-            return Ok(Authority::Allowed);
+            return Ok(CommentPermission::Allowed);
         };
         if !self.allows(author).await? {
-            return Ok(Authority::AuthorMayNotSteer);
+            return Ok(CommentPermission::AuthorMayNotSteer);
         }
-        let Some(id) = &heard.edits_at else {
-            return Ok(Authority::Allowed);
+        let Some(id) = &heard.edit_lookup_id else {
+            return Ok(CommentPermission::Allowed);
         };
         let query =
             format!("query($id: ID!) {{ node(id: $id) {{ ... on Comment {{ {FIELDS} }} }} }}");
         let last = match self.last_edit(&query, json!({"id": id}), "/data/node").await? {
             LastEdit::Known(last) => last,
-            LastEdit::Deleted => return Ok(Authority::Deleted),
+            LastEdit::Deleted => return Ok(CommentPermission::Deleted),
             // Nothing suggests that a review was edited, and no review would ever get through.
             LastEdit::Unavailable if matches!(heard.said, Said::Review { .. }) => {
-                return Ok(Authority::Allowed);
+                return Ok(CommentPermission::Allowed);
             }
-            LastEdit::Unavailable => return Ok(Authority::EditorUnknown),
+            LastEdit::Unavailable => return Ok(CommentPermission::EditorUnknown),
         };
         let (was_edited, editor) = (last.last_edited_at.is_some(), last.editor());
         if was_edited && editor.is_empty() {
-            return Ok(Authority::EditorUnknown);
+            return Ok(CommentPermission::EditorUnknown);
         } else if was_edited && !self.allows(&editor).await? {
-            return Ok(Authority::EditorMayNotSteer(editor));
+            return Ok(CommentPermission::EditorMayNotSteer(editor));
         }
         match &mut heard.said {
             Said::Comment { body, edited, .. } => (*body, *edited) = (last.body, was_edited),
             Said::Review { body, .. } => *body = last.body,
             Said::Checks { .. } => {}
         }
-        Ok(Authority::Allowed)
+        Ok(CommentPermission::Allowed)
     }
 
     pub(super) async fn last_edit_of_issue(&self, number: u64) -> Result<LastEdit> {
