@@ -1,8 +1,8 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
-ON_NEW_TMUX := test(/^(crashes|dialogs|faults|generic|guard|notices|people|sessions|soak|targets)::|^wrappers::(nothing|claude)|::a_narrow_pane|::the_attach_commands/)
+ON_NEW_TMUX := test(/^(crashes|generic|guard|people|soak|targets|sessions::(names|spawn))::|^wrappers::(nothing|claude)|^conformance::claude::a_narrow_pane|::the_attach_commands/)
 
-.PHONY: build dist check-dist demo test test-latest lint bench soak captures
+.PHONY: build dist check-dist demo test test-latest lint check-macos bench soak captures
 
 build:
 	cargo build --locked --release
@@ -25,7 +25,7 @@ demo:
 	cargo build --locked --workspace
 	target/debug/demo
 
-# Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for each agent.
+# Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for a real agent.
 test:
 	scripts/install-tools.sh test
 	cargo build --locked --workspace --all-targets --features test-hooks
@@ -46,7 +46,11 @@ lint:
 	cargo clippy --locked --workspace --all-targets --features test-hooks -- -D warnings
 	shellcheck scripts/*.sh docs/examples/*.sh .ci/run
 	.tools/actionlint .github/workflows/*.yml
-	scripts/check-macos.sh
+
+# Has the compiler check the code for macOS. Its own target folder lets it run beside another build.
+check-macos:
+	scripts/install-tools.sh check-macos
+	CARGO_TARGET_DIR=target/macos scripts/check-macos.sh
 
 bench:
 	scripts/install-tools.sh test

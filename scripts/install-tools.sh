@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what the named make target needs: `demo`, `test`, `test-latest`, `lint`, `dist` or `check-dist`.
+# Installs what the named make target needs: `demo`, `test`, `test-latest`, `lint`, `check-macos`,
+# `dist` or `check-dist`.
 # System packages come from the system's package manager; the rest goes under .tools/.
 set -euo pipefail
 
@@ -197,6 +198,8 @@ lint)
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     install_actionlint
+    ;;
+check-macos)
     program jq jq
     rust_for_macos
     ;;
@@ -208,6 +211,6 @@ check-dist)
     python_packages pipx==1.18.4 uv==0.13.8
     ;;
 *)
-    die "usage: $0 demo|test|test-latest|lint|dist|check-dist"
+    die "usage: $0 demo|test|test-latest|lint|check-macos|dist|check-dist"
     ;;
 esac

@@ -120,7 +120,7 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
         (MessageState::Delivered, _) if goal == Goal::Reply => match receipt.turn {
             Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} {wait}` waits for it"),
             Some(_) if receipt.reply.is_some() => return Vec::new(),
-            None => format!("no transcript has its reply: `ackmux wait {session}` waits for the turn to end, and {look} shows the pane"),
+            None => format!("there is no reply to read without a transcript: `ackmux wait {session}` waits for the turn to end, and {look} shows the pane"),
             _ => format!("there is no reply to read; {look} shows the pane"),
         },
         (MessageState::Delivered | MessageState::Cancelled, _) => return dialog.into_iter().collect(),

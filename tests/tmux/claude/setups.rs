@@ -7,7 +7,7 @@ use testbed::rig::{CLAUDE, Launch, Rig, is_alive, until, until_some};
 #[test]
 fn a_status_line_and_a_reply_may_say_anything_but_an_account_s_banner_holds_the_queue() {
     let rig = Rig::default();
-    let line = "echo 'gh: Not logged in; esc to interrupt'";
+    let line = "echo 'gh: Not logged in · esc to interrupt'";
     let claude =
         rig.claude_with("api", &json!({"statusLine": {"type": "command", "command": line}}));
     claude.await_text("gh: Not logged in");
@@ -32,7 +32,8 @@ fn a_status_line_and_a_reply_may_say_anything_but_an_account_s_banner_holds_the_
         claude.model.script(&format!("<<fail {error}>>"), "");
         rig.json(5, &["send", "api", "go on", "--reply", "--timeout", "60s"]);
         assert_eq!(claude.await_state("limited")["limit"]["cause"], cause, "{error}");
-        assert_eq!(rig.json(0, &["resume", "api"])["lifted"], true);
+        // While its screen changes, the words of the status line pass for a running turn.
+        until("the limit to be lifted", || rig.json(0, &["resume", "api"])["lifted"] == true);
     }
 }
 
