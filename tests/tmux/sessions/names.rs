@@ -33,8 +33,9 @@ fn a_user_s_hook_does_not_move_the_mark_to_another_pane() {
     // This hook renames the session, opens a second window in it, and makes the command list wait.
     let hook = "rename-session other ; new-window 'sleep 300' ; run-shell 'sleep 0.3'";
     rig.tmux(&["set-hook", "-g", "after-new-session", hook]);
-    let failed = rig.try_spawn("web", &[Fault::Exit(Step::Now)], &[]).exits(1).json();
-    assert!(failed["error"]["screen"].is_string(), "{failed}");
+    rig.settings("[agents.broken]\nprofile = 'claude'\ncommand = ['sh', '-c', 'echo last words']");
+    let failed = rig.json(1, &["spawn", "web", "--agent", "broken"]);
+    assert!(failed["error"]["screen"].to_string().contains("last words"), "{failed}");
     assert_eq!(rig.tmux(&["list-panes", "-s", "-t", "=other:", "-F", "#{pane_dead}"]), "0");
 }
 
