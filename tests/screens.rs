@@ -138,3 +138,16 @@ fn panels_and_pickers_are_dialogs() {
         ("Trust this folder?", vec!["No, exit", "Yes, I trust this folder"])
     );
 }
+
+#[test]
+fn a_box_that_scrolls_without_a_mark_shows_the_end_of_a_text_only_at_its_full_height() {
+    let text = (0..60).map(|n| format!("line {n}\n")).collect::<String>() + "the end";
+    // As Claude Code 2.1.280 draws it, in a pane of 24 rows.
+    let with_rows = |count: usize| {
+        let shown: Vec<_> = text.lines().skip(61 - count).collect();
+        let (blank, rule) = ("\n".repeat(21 - count), "─".repeat(80));
+        let capture = format!("{blank}{rule}\n❯\u{a0}{}\n{rule}\n  footer\n", shown.join("\n  "));
+        extent(&Reading::of(&CLAUDE, &Screen::parse(&capture, 80, (10, 21))), &text, false, 24)
+    };
+    assert_eq!([with_rows(7), with_rows(6)], [Some(Extent::Tail), None]);
+}

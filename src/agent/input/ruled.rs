@@ -4,6 +4,9 @@ use super::{Found, InputBox};
 use crate::agent::profile::{Ruled, found};
 use crate::agent::screen::{Row, Screen, Style};
 
+/// However low the pane is, a box grows to this many rows before it scrolls.
+const LOWEST_LIMIT: usize = 3;
+
 pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<Found> {
     let (x, y) = screen.cursor;
     let is_rule = |row: &Row| style.rule.is_match(row.text.trim_end());
@@ -57,5 +60,8 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<Found> {
         handled: !empty && (other_mode || more_below || (y + 1 < bottom && !hinted)),
         doubtful: plain && !empty,
     };
-    Some(Found { input, top: top.unwrap_or(0), bottom, may_be_cut: false })
+    // A capture ends in a newline, and so has one row more than the pane.
+    let tallest = |less| ((screen.rows.len() - 1) / 2).saturating_sub(less).max(LOWEST_LIMIT);
+    let may_be_cut = !cut && style.scrolls_at_half_less.map(tallest) == Some(rows.len());
+    Some(Found { input, top: top.unwrap_or(0), bottom, may_be_cut })
 }

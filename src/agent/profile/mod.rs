@@ -149,6 +149,7 @@ pub struct Ruled {
     pub other_glyphs: Vec<String>,
     pub more_above: Option<Pattern>,
     pub more_below: Option<Pattern>,
+    pub scrolls_at_half_less: Option<usize>,
     pub elsewhere: Option<Pattern>,
     pub hint_after: Option<Pattern>,
     pub plain_hints: Option<Pattern>,
