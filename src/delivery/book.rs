@@ -82,6 +82,7 @@ impl Book {
     pub fn begin(&mut self, id: &MessageId, text: &Arc<Prepared>, since: Timestamp) -> Position {
         self.ledger.remove(id);
         self.unstirred = true;
+        self.ledger.early.clear();
         if let Some(transcript) = self.watched.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.tip();
         }

@@ -21,6 +21,9 @@ pub struct Ledger {
     pub leads: Vec<Vec<Entry>>,
     /// Such a conversation holds the text in flight together with other text.
     pub glued: bool,
+    /// Linked answers and ends that were read while a prompt's record was still awaited. Some releases
+    /// of Claude Code write a quick first answer before its prompt.
+    pub early: Vec<Entry>,
 }
 
 impl Ledger {
@@ -84,6 +87,10 @@ impl Ledger {
         }
         let running = self.accounts.iter_mut().filter_map(Account::running);
         running.for_each(|recorded| recorded.follow_link(entry));
+        let is_answer = matches!(entry.record, Record::Answer { .. } | Record::End(_));
+        if is_answer && entry.parent.is_some() && self.is_searching() {
+            self.early.push(entry.clone());
+        }
         match &entry.record {
             Record::Prompt { text, joins } => {
                 // A prompt joins the turn, unless that could have ended without a record.
@@ -96,6 +103,15 @@ impl Ledger {
                     });
                 }
                 self.claim(entry, text, false, claimed);
+                // Only a conversation's first prompt has no parent, so no other turn can own later answers.
+                let is_its_answer = |early: &Entry| {
+                    entry.parent.is_none()
+                        && early.conversation == entry.conversation
+                        && entry.at.is_some_and(|at| early.at >= Some(at))
+                };
+                for early in std::mem::take(&mut self.early).into_iter().filter(is_its_answer) {
+                    self.feed(&Entry { parent: None, ..early }, false);
+                }
                 if !joins && !entry.second_writer {
                     // Input is read in order, so what was pasted before this and is missing is lost.
                     self.close_unknown(|account| account.could_be(entry));
@@ -390,6 +406,21 @@ mod tests {
             ledger.feed(&entry, entry.key == "k5");
         }
         assert_eq!(turn(&ledger, 0), Some((Turn::Completed, Some("one\n\ntwo"))));
+    }
+
+    #[test]
+    fn an_answer_that_is_written_before_the_first_prompt_is_its_reply() {
+        let linked = |entry| Entry { parent: Some("earlier".into()), ..entry };
+        for (prompt, expected) in [
+            (prompt(5, "go", false), (Turn::Completed, Some("quick"))),
+            (linked(prompt(5, "go", false)), (Turn::Running, None)),
+        ] {
+            let mut ledger = ledger(&[SENT]);
+            ledger.feed(&linked(answer(6, "a", "quick")), false);
+            ledger.feed(&linked(entry(7, Record::End(Turn::Completed))), false);
+            ledger.feed(&prompt, false);
+            assert_eq!(turn(&ledger, 0), Some(expected));
+        }
     }
 
     #[test]
