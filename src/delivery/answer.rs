@@ -57,7 +57,9 @@ fn selection_warning(sight: &Sight, moved_to: &str) -> String {
     let now = match selected {
         Some(selected) if selected == moved_to => format!("{selected} is selected now"),
         // The last key may be unread.
-        Some(selected) => format!("{selected} shows as selected, and {moved_to} may be by now"),
+        Some(selected) => {
+            format!("{selected} shows as selected, though a late key could still select {moved_to}")
+        }
         None => format!("{moved_to} may be selected now"),
     };
     format!(

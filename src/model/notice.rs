@@ -53,10 +53,11 @@ impl Notice {
         let name = quoted(session);
         let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
         let id = self.message.as_ref().or(self.job.as_ref()).map_or("", MessageId::as_str);
+        let to = if self.reason == Some(Reason::AgentExited) { " --to TARGET" } else { "" };
         match self.kind {
             NoticeKind::Failed => format!(
                 "message {id} to {session} was not delivered: {why}. It is safe to send again \
-                 (`ackmux resend {id}`)"
+                 (`ackmux resend {id}{to}`)"
             ),
             NoticeKind::Unknown => format!(
                 "message {id} to {session} may or may not have arrived: {why}. Look first, with \

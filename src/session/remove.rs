@@ -80,7 +80,7 @@ impl Sessions {
     }
 
     async fn check_disposable(&self, charter: &Charter, worktree: &Worktree) -> Result<()> {
-        let ways_out = "--keep-worktree removes only the session; --force removes the worktree too";
+        let ways_out = "commit and merge or push what should stay; --keep-worktree removes only the session; --force removes the worktree too";
         let objection = match self.other_user(charter, worktree).await? {
             Some(other) => format!("is used by {other} too"),
             None => {

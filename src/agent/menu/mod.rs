@@ -12,8 +12,7 @@ use crate::model::DialogOption;
 
 /// Whoever approves should know that they have not seen it all.
 const CUT: &str = "\n(more of this dialog is out of sight)";
-const TOO_SMALL: &str =
-    "\n(the pane is too small for it, so options may be missing: enlarge the pane)";
+const TOO_SMALL: &str = "\n(the pane is too small for it, so options may be missing: enlarge the pane, or close the dialog with --dismiss)";
 /// Below this many columns or rows, a dialog that is cut off is blamed on the pane's size.
 const USUAL_SIZE: (usize, usize) = (60, 24);
 
