@@ -256,6 +256,12 @@ impl Hand<'_> {
         to: Option<&DialogOption>,
         ready: impl Fn(&Menu) -> bool,
     ) -> Result<Arc<Sight>> {
+        // Gemini CLI can miss a key that comes just after a text field has got the selection.
+        let dialog = self.watched.sight().dialog.clone();
+        let mut options = dialog.iter().flat_map(|dialog| &dialog.options);
+        if options.any(|option| option.selected && option.free_text) {
+            tokio::time::sleep(self.watched.profile().timing.dialog).await;
+        }
         let written = self.stroke(|| Stroke::Keys(key.to_owned()), ready).await;
         if written.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unconfirmed) {
             self.moved_to = Some(
