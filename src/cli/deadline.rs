@@ -49,12 +49,12 @@ impl Deadline {
     }
 
     /// Awaits a request that changes nothing.
-    pub async fn ask<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn await_read<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
         self.limit(Duration::ZERO, ErrorKind::Timeout, request).await
     }
 
     /// Awaits a request that stores something, which the daemon may have done without answering.
-    pub async fn store<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn await_write<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
         self.limit(SYNC_TO_DISK, ErrorKind::Unconfirmed, request).await
     }
 

@@ -129,11 +129,11 @@ impl Waiting {
                 let cancels = receipts
                     .iter()
                     .map(|receipt| ctx.client.call::<Receipt>(route::CANCEL, &receipt.id));
-                Deadline::after(Some(WITHDRAWAL)).store(try_join_all(cancels)).await?;
+                Deadline::after(Some(WITHDRAWAL)).await_write(try_join_all(cancels)).await?;
             }
             for receipt in receipts.iter_mut().filter(|_| !matches!(ending, Ending::Settled)) {
                 let last = status(ctx, &receipt.id, self.goal());
-                *receipt = Deadline::after(Some(Duration::ZERO)).ask(last).await?;
+                *receipt = Deadline::after(Some(Duration::ZERO)).await_read(last).await?;
             }
             Ok::<_, Error>(())
         };

@@ -39,7 +39,8 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         hold: deadline.left().unwrap_or_default(),
     };
     let replied = loop {
-        let replied: Replied = deadline.store(ctx.client.call(route::REPLY, &request)).await?;
+        let replied: Replied =
+            deadline.await_write(ctx.client.call(route::REPLY, &request)).await?;
         request.hold = deadline.left().unwrap_or_default();
         if replied.posted || request.hold.is_zero() {
             break replied;

@@ -40,7 +40,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     };
     let deadline = args.sending.deadline(ctx).await?;
     let interrupts = follow::interrupts();
-    let receipt = deadline.store(ctx.client.call(route::RESEND, &request)).await;
+    let receipt = deadline.await_write(ctx.client.call(route::RESEND, &request)).await;
     let receipt = receipt.map_err(|error| follow::name_ids(error, [&request.id]))?;
     Ok(args.sending.finish(ctx, vec![receipt], false, deadline, interrupts).await)
 }

@@ -67,7 +67,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         None => route::SEND.to_owned(),
     };
     let interrupts = follow::interrupts();
-    let receipts = deadline.store(ctx.client.call::<Vec<Receipt>>(&route, &request)).await;
+    let receipts = deadline.await_write(ctx.client.call::<Vec<Receipt>>(&route, &request)).await;
     let receipts =
         receipts.map_err(|error| follow::name_ids(error, request.to.iter().map(|to| &to.id)))?;
     // A name may hold commas.

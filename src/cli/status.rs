@@ -17,7 +17,7 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, Args { id, wait, waiting }: Args) -> Result<Exit> {
     let deadline = Deadline::start(ctx, waiting.timeout).await.map_err(as_unknown)?;
-    let first = deadline.ask(follow::status(ctx, &id, waiting.goal())).await;
+    let first = deadline.await_read(follow::status(ctx, &id, waiting.goal())).await;
     let mut receipts = [first.map_err(as_unknown)?];
     if wait || waiting.reply || waiting.timeout.is_some() {
         waiting.settle(ctx, &mut receipts, deadline, follow::interrupts(), false).await;

@@ -41,7 +41,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         let left = deadline.left().unwrap_or(REFRESH);
         let request = Wait { whom, until: args.until.clone(), hold: left.min(REFRESH) };
         let Waited { session, reached } =
-            deadline.ask(ctx.client.call(route::WAIT, &request)).await?;
+            deadline.await_read(ctx.client.call(route::WAIT, &request)).await?;
         whom = Whom::Session(session.id);
         let standing = standing(&session);
         if reached {

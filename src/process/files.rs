@@ -18,12 +18,12 @@ impl Process {
     /// A path to the very program that the process runs, also after an upgrade where the system allows.
     pub fn running_executable(&self) -> Option<PathBuf> {
         let path = self.executable()?;
-        let Some(lasting) = system::lasting_executable(self.id.pid) else {
+        let Some(link) = system::executable_link(self.id.pid) else {
             return self.started_after_last_change(&path).then_some(path);
         };
         // The usual path is better while it holds, since a program may go by the name that it is run under.
         let inode = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        Some(if inode(&path) == inode(&lasting) { path } else { lasting })
+        Some(if inode(&path) == inode(&link) { path } else { link })
     }
 
     /// Whether a file, and each symbolic link on the way to it, is as it was when the process started.

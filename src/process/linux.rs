@@ -55,7 +55,7 @@ pub fn all() -> Vec<(i32, Stat, Duration)> {
 }
 
 /// A path that leads to a process's program even after the file has been replaced or removed.
-pub fn lasting_executable(pid: i32) -> Option<PathBuf> {
+pub fn executable_link(pid: i32) -> Option<PathBuf> {
     Some(format!("/proc/{pid}/exe").into())
 }
 

@@ -1,5 +1,5 @@
 //! Processes on macOS. Only the calls to libproc are here, since no Linux test can run them. The rest
-//! is in `portable.rs`. `make lint` has rustc check this file; see `docs/install.md`.
+//! is in `portable.rs`. `make check-macos` has rustc check this file; see `docs/install.md`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -54,7 +54,7 @@ pub fn reads_a_pipe(pid: i32) -> bool {
 }
 
 /// macOS has no path to a program whose file has been replaced.
-pub fn lasting_executable(_pid: i32) -> Option<PathBuf> {
+pub fn executable_link(_pid: i32) -> Option<PathBuf> {
     None
 }
 

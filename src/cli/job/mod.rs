@@ -60,7 +60,8 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
         Verb::Run(args) => return run::run(ctx, *args).await,
         Verb::Wait { id, timeout } => {
             let deadline = Deadline::start(ctx, timeout).await.map_err(as_unknown)?;
-            let shown = deadline.ask(fetch(ctx, &id, Duration::ZERO)).await.map_err(as_unknown)?;
+            let shown =
+                deadline.await_read(fetch(ctx, &id, Duration::ZERO)).await.map_err(as_unknown)?;
             return Ok(wait(ctx, shown, deadline).await);
         }
         Verb::List { all } => {

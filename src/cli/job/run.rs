@@ -110,7 +110,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     };
     let deadline = Deadline::start(ctx, args.timeout).await?;
     let job: Job =
-        deadline.store(ctx.client.call(route::JOB_RUN, &request)).await.map_err(unsure)?;
+        deadline.await_write(ctx.client.call(route::JOB_RUN, &request)).await.map_err(unsure)?;
     if !args.wait {
         ctx.out.show(&job, || line(job.id.as_str()));
         return Ok(Exit::Done);
