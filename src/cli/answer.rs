@@ -28,12 +28,15 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     if text.is_some() {
         input::warn_if_unread("only --text goes into the dialog");
     }
+    let chosen: Vec<_> = labels.iter().map(|label| format!("{label:?}")).collect();
     let request =
         Answer { target: target.on(ctx), choice: Choice { labels, text, dismiss, dialog } };
     let answered: Answered = ctx.client.call_once(route::ANSWER, &request).await?;
     ctx.out.show(&answered, || {
         let verb = if dismiss { "dismissed" } else { "answered" };
-        line(&format!("{verb} {:?} in {}", answered.dialog.question, answered.session));
+        let choice =
+            if chosen.is_empty() { String::new() } else { format!(" with {}", chosen.join(", ")) };
+        line(&format!("{verb} {:?} in {}{choice}", answered.dialog.question, answered.session));
         if let Some(next) = &answered.next {
             line("another follows:");
             print_dialog(next);

@@ -69,7 +69,8 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
             ctx.out.show(&json!({"running": false, "stopped": stopped}), || line(words));
         }
         Verb::Reload => {
-            client.call::<()>(route::RELOAD, &()).await?;
+            // The usual client would report a broken file first, and the reload then once more.
+            Client::new(home.clone(), &ctx.socket).call::<()>(route::RELOAD, &()).await?;
             introduce(ctx, &home).await;
             ctx.out.show(&json!({"reloaded": true}), || line("the settings were read again"));
         }

@@ -18,7 +18,10 @@ fn print(explanation: &Explanation) {
     explanation.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
     session.limit.into_iter().for_each(|held| line(&format!("it is {}", limit(held))));
     line(&match (explanation.proof, &explanation.transcript) {
-        (Proof::Screen, _) => "proof comes from the screen".to_owned(),
+        (Proof::Screen, _) => {
+            "proof comes from the screen, since it keeps no transcript that ackmux can read"
+                .to_owned()
+        }
         (Proof::Transcript, None) => {
             "proof comes from its transcript, which its next message will find".to_owned()
         }

@@ -34,8 +34,10 @@ pub async fn installed_agents(profiles: &Profiles) -> Vec<Check> {
     let mut checks = join_all(checks).await;
     if checks.is_empty() {
         let commands = by_command.into_keys().collect::<Vec<_>>().join(", ");
-        let words = format!("no agent is on the path; looked for {commands}");
-        checks.push(Check::of("installed", Grade::Warning, Ok(words)));
+        let missing = ErrorKind::Config
+            .because(format!("no agent is on the path; looked for {commands}"))
+            .hint("only `spawn` needs one there; an agent that runs in a pane is found anyway");
+        checks.push(Check::of("installed", Grade::Warning, Err(missing)));
     }
     checks
 }

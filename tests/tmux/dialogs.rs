@@ -66,7 +66,7 @@ fn a_paste_that_a_dialog_ate_is_sent_again_and_no_enter_follows_it() {
     let id = rig.post("api", "hello", &[]);
     rig.await_receipt(&id, "sending", "dialog");
     assert_eq!(agent.answers(), NOTHING);
-    rig.run(&["answer", "api", "No"]).exits(0);
+    rig.run(&["answer", "api", "No"]).exits(0).says(r#"in api with "No""#);
     rig.verdict(0, &id);
     assert_eq!(
         history(&rig, &id),

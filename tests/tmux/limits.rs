@@ -70,7 +70,8 @@ fn a_broken_configuration_is_named_and_a_running_daemon_keeps_the_old_one() {
     rig.configure("config.toml", "");
     rig.run(&["daemon", "start"]).exits(0);
     rig.configure("profiles/claude.toml", "input.rule = '('");
-    rig.run(&["daemon", "reload"]).exits(1).says("claude.toml").says("keeps its old settings");
+    let refused = rig.run(&["daemon", "reload"]).exits(1).says("claude.toml");
+    assert_eq!(refused.stderr.matches("keeps its old settings").count(), 1, "{refused:?}");
     rig.run(&["send", "api", "hello"]).exits(0);
 }
 
