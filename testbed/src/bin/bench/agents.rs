@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use testbed::rig::{Agent, CLAUDE, CODEX, CODEX_ALONE, Claude, GEMINI, OPENCODE, Rig};
+use testbed::rig::{Agent, CLAUDE, CODEX, CODEX_ALONE, Claude, GEMINI, OPENCODE, OPENCODE2, Rig};
 
 use crate::report::{Report, median};
 use crate::{blind, now};
@@ -20,7 +20,8 @@ pub fn run(report: &mut Report) {
         ("Codex", &CODEX),
         ("Codex --no-daemon", &CODEX_ALONE),
         ("Gemini CLI", &GEMINI),
-        ("OpenCode", &OPENCODE),
+        ("OpenCode 1", &OPENCODE),
+        ("OpenCode 2", &OPENCODE2),
     ] {
         let rig = Rig::default();
         let agent = rig.agent(kind, "bench");

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE, Rig, Stable};
+use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE, OPENCODE2, Rig, Stable};
 
 use crate::milliseconds;
 use crate::report::{Report, median};
@@ -18,7 +18,8 @@ pub fn run(report: &mut Report) {
         ("Codex", &CODEX),
         ("Codex --no-daemon", &CODEX_ALONE),
         ("Gemini CLI", &GEMINI),
-        ("OpenCode", &OPENCODE),
+        ("OpenCode 1", &OPENCODE),
+        ("OpenCode 2", &OPENCODE2),
     ] {
         let rig = Rig::default();
         let stable = rig.stable(kind, true);
