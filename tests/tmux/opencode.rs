@@ -42,6 +42,15 @@ fn beside_its_side_panel_windows_tabs_and_buttons_are_dialogs() {
 }
 
 #[test]
+fn its_minimal_interface_is_refused_by_name() {
+    let rig = Rig::default();
+    let agent = rig.start_agent(&OPENCODE2, Launch::from("api").arg("mini"), &json!({}), true);
+    agent.await_text("ctrl+p menu");
+    rig.run(&["send", "api", "hello"]).exits(1).says("`opencode mini`");
+    assert!(!agent.screen().contains("hello"));
+}
+
+#[test]
 fn an_escape_that_is_forgotten_is_never_taken_for_the_end_of_the_turn() {
     let rig = Rig::default();
     // It forgets a first Escape after 5 s, so with this gap the second always comes too late.

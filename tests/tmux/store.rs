@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 use testbed::fault::Fault;
@@ -200,4 +201,27 @@ fn the_store_is_private_and_doctor_warns_of_a_secret_that_is_not() {
             );
         }
     }
+}
+
+#[test]
+fn settings_that_are_moved_aside_do_not_shorten_the_retention() {
+    const DAY: Duration = Duration::from_hours(24);
+    let rig = Rig::default();
+    rig.configure("config.toml", "retention = '1000days'");
+    let file_aged = |days: u32| {
+        let path = state(&rig, "files").join(days.to_string());
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::File::create(&path).unwrap().set_modified(SystemTime::now() - DAY * days).unwrap();
+        path
+    };
+    let (wanted, expired) = (file_aged(100), file_aged(2_000));
+    rig.json(0, &["daemon", "start"]);
+    until("the first pruning", || !expired.exists());
+
+    let expired = file_aged(2_000);
+    fs::rename(rig.home.join("config.toml"), rig.path("aside")).unwrap();
+    rig.json(0, &["daemon", "reload"]);
+    until("the pruning that a change brings on", || !expired.exists());
+    rig.json(0, &["daemon", "stop"]);
+    assert!(wanted.exists());
 }

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::Value;
 use testbed::fault::Fault;
 use testbed::rig::{
-    CLAUDE, CODEX, GEMINI, Kind, Launch, OPENCODE, Rig, Signal, built, is_alive, signal, tool,
-    until,
+    CLAUDE, CODEX, GEMINI, Kind, Launch, OPENCODE, OPENCODE2, Rig, Signal, built, is_alive, signal,
+    tool, until,
 };
 
 use crate::NOTHING;
@@ -45,7 +45,7 @@ fn is_proven_under_script(kind: &'static Kind) {
     for check in ["installed", "running"] {
         let lines = crate::doctor::lines(&report, check);
         let is_right = |line: &String| {
-            let release = line.split(' ').skip(1).take(2).collect::<Vec<_>>().join("-");
+            let release = format!("{}-{}", kind.program, line.split(' ').nth(2).unwrap());
             program.iter().any(|folder| *folder == *release)
         };
         assert!(lines.iter().any(is_right), "{lines:?}");
@@ -70,6 +70,11 @@ fn gemini_under_script_gets_a_message_with_proof() {
 #[test]
 fn opencode_under_script_gets_a_message_with_proof() {
     is_proven_under_script(&OPENCODE);
+}
+
+#[test]
+fn opencode_2_under_script_gets_a_message_with_proof() {
+    is_proven_under_script(&OPENCODE2);
 }
 
 #[test]

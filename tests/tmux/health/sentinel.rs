@@ -1,4 +1,4 @@
-use testbed::fault::Fault;
+use testbed::fault::{Fault, Step};
 use testbed::rig::{Rig, StandIn, until};
 
 use super::{await_told, happened, watchful};
@@ -64,6 +64,20 @@ fn our_text_that_was_given_up_on_is_submitted_and_proven() {
     rig.await_receipt(&id, "delivered", "");
     assert_eq!(agent.prompts(), ["one\ntwo"]);
     assert_eq!(rig.await_event("input.submit", "submitted")["message"], id);
+}
+
+#[test]
+fn a_box_that_went_with_its_agent_proves_no_late_submit() {
+    let rig = hasty();
+    let profile = std::fs::read_to_string(rig.home.join("profiles/claude.toml")).unwrap();
+    rig.configure("profiles/claude.toml", &format!("transcript = 'none'\n{profile}"));
+    let agent = rig.stand_in("api");
+    let (id, _) = strand_unchecked(&rig, "api", &agent, "hello", 0);
+    agent.fault(Fault::Exit(Step::AtEnter));
+    rig.run(&["submit", "api"]);
+    until("the exit to be seen", || rig.outcomes("session.state").contains(&"exited".to_owned()));
+    assert_eq!(rig.run(&["--json", "status", &id]).json()["state"], "unknown");
+    assert_eq!(agent.prompts(), NOTHING);
 }
 
 #[test]

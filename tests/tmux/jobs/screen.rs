@@ -49,6 +49,18 @@ fn the_screen_tells_when_the_turn_has_ended() {
 }
 
 #[test]
+fn a_waiting_message_does_not_hide_the_end_of_the_job_s_turn() {
+    let rig = hasty();
+    let agent = behind_a_relay(&rig);
+    let id = delegate(&rig, "far", "work", &["--agent", "claude"]);
+    await_state(&rig, &id, "running");
+    let next = rig.post("far", "a turn that never ends", &["--agent", "claude"]);
+    agent.fault(Fault::Work(false));
+    outcome(&rig, 0, &id);
+    rig.verdict(0, &next);
+}
+
+#[test]
 fn a_turn_that_is_followed_on_the_screen_can_be_cancelled_or_interrupted() {
     let rig = hasty();
     let agent = behind_a_relay(&rig);
