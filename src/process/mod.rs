@@ -76,7 +76,11 @@ enum Unread {
 }
 
 pub fn liveness(id: ProcessId) -> Liveness {
-    match stat(id.pid) {
+    liveness_from(id, &stat(id.pid))
+}
+
+fn liveness_from(id: ProcessId, stat: &Result<Stat, Unread>) -> Liveness {
+    match stat {
         Ok(stat) if stat.start != id.start || stat.condition == Condition::Ended => Liveness::Dead,
         Ok(stat) if stat.is_running_in_foreground() => Liveness::Foreground,
         Err(Unread::Gone) => Liveness::Dead,

@@ -15,7 +15,7 @@ use std::os::unix::fs::MetadataExt;
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
 
-use super::{Condition, Liveness, Process, Stat, liveness, stat, system};
+use super::{Condition, Liveness, Process, Stat, liveness_from, stat, system};
 use crate::model::ProcessId;
 
 /// More relays inside each other than anyone has. Processes are not read in one instant, so without a
@@ -56,8 +56,12 @@ impl Process {
 ///
 /// The terminals' sizes are not compared again, since they differ for a moment in each resize.
 pub fn liveness_in_pane(id: ProcessId, pane_pid: i32) -> Liveness {
-    match liveness(id) {
-        Liveness::Foreground if !relays_are_in_foreground(id.pid, pane_pid) => Liveness::Background,
+    // One reading serves both questions, since each look at each session comes here.
+    let stat = stat(id.pid);
+    match liveness_from(id, &stat) {
+        Liveness::Foreground if !relays_are_in_foreground(stat.ok(), pane_pid) => {
+            Liveness::Background
+        }
         liveness => liveness,
     }
 }
@@ -67,14 +71,13 @@ pub fn relayed_group(id: ProcessId, pane_pid: i32) -> Option<i32> {
     stat(id.pid).ok().filter(|stat| stat.leader != pane_pid).map(|stat| stat.group)
 }
 
-fn relays_are_in_foreground(pid: i32, pane_pid: i32) -> bool {
+fn relays_are_in_foreground(mut current: Option<Stat>, pane_pid: i32) -> bool {
     let relay_above = |below: &Stat| {
         let relay_pid = stat(below.leader).ok()?.parent;
         let relay = stat(relay_pid).ok().filter(Stat::is_running_in_foreground)?;
         only_child_on_another_terminal(relay_pid, &relay).map(|_| relay)
     };
     // tmux makes a pane's process the leader of the pane's terminal session.
-    let mut current = stat(pid).ok();
     for _ in 0..DEEPEST {
         match current {
             Some(process) if process.leader == pane_pid => return true,

@@ -137,7 +137,7 @@ impl Sessions {
         };
         let (window, folder) = (pane.window_name.clone(), watched.session.folder.clone());
         let alone = !panes.iter().any(|other| other.session == pane.session && other != pane);
-        self.store().set_location(watched.id, &Location { target, window, folder }, alone)?;
+        watched.set_location(Location { target, window, folder }, alone)?;
         Ok(watched)
     }
 

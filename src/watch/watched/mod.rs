@@ -16,7 +16,7 @@ use super::limit::LimitTracker;
 use super::{Context, Presence, Sight};
 use crate::agent::Profile;
 use crate::agent::transcript::{Format, Transcript};
-use crate::model::{Reason, Result, Session, SessionId, SessionState};
+use crate::model::{Location, Reason, Result, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
 use crate::tmux::{Failure, InnerReader, Pane, Place, Tmux};
 
@@ -46,6 +46,8 @@ struct Memory {
     liveness: Liveness,
     /// What the store has it under, once we have told it.
     name: String,
+    /// The arguments of the latest `set_location` that reached the store.
+    location: Option<(Location, bool)>,
     same_since: Instant,
     /// Set while captures are held back as half drawn.
     torn_since: Option<Instant>,
@@ -112,6 +114,7 @@ impl Watched {
                 captured: 0,
                 liveness: Liveness::Foreground,
                 name: String::new(),
+                location: None,
                 same_since: Instant::now(),
                 torn_since: None,
                 resized: None,
@@ -273,9 +276,22 @@ impl Watched {
         Ok(())
     }
 
-    /// The store has it under some other name than the last that we gave.
+    /// As [`Store::set_location`](crate::store::Store::set_location), but a repeat does not ask the store.
+    pub fn set_location(&self, location: Location, only_update: bool) -> Result<()> {
+        let call = (location, only_update);
+        if self.memory().location.as_ref() != Some(&call) {
+            self.context.store.set_location(self.id, &call.0, only_update)?;
+            self.memory().location = Some(call);
+        }
+        Ok(())
+    }
+
+    /// The store has it under some other name than the last that we gave. A named session keeps no
+    /// location, so that is forgotten too.
     pub fn forget_name(&self) {
-        self.memory().name.clear();
+        let mut memory = self.memory();
+        memory.name.clear();
+        memory.location = None;
     }
 
     /// The second from which on its pane may have had output that we have not seen.
