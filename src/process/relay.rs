@@ -56,7 +56,7 @@ impl Process {
 ///
 /// The terminals' sizes are not compared again, since they differ for a moment in each resize.
 pub fn liveness_in_pane(id: ProcessId, pane_pid: i32) -> Liveness {
-    // One reading serves both questions, since each look at each session comes here.
+    // The process is read once for both checks, because this function runs often for every session.
     let stat = stat(id.pid);
     match liveness_from(id, &stat) {
         Liveness::Foreground if !relays_are_in_foreground(stat.ok(), pane_pid) => {

@@ -52,7 +52,7 @@ impl Sessions {
         };
         watched.tmux().mark(pane, &charter.mark()).await?;
         self.store().put_charter(&charter)?;
-        watched.forget_name();
+        watched.forget_name_and_location();
         self.log(
             watched.id,
             &Happening::action(

@@ -68,7 +68,7 @@ impl Sessions {
         self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
         self.store().forget(&charter, exited)?;
         self.remove_recipe(&charter);
-        watched.iter().for_each(|watched| watched.forget_name());
+        watched.iter().for_each(|watched| watched.forget_name_and_location());
         Ok(Removed {
             session: charter.name.clone(),
             failed: row.map_or(0, |row| row.pending),

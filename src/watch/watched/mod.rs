@@ -276,7 +276,8 @@ impl Watched {
         Ok(())
     }
 
-    /// As [`Store::set_location`](crate::store::Store::set_location), but a repeat does not ask the store.
+    /// Calls [`Store::set_location`](crate::store::Store::set_location), unless the arguments are those of
+    /// the last call. `list` comes here for every session, and a query for each would slow the command.
     pub fn set_location(&self, location: Location, only_update: bool) -> Result<()> {
         let call = (location, only_update);
         if self.memory().location.as_ref() != Some(&call) {
@@ -286,9 +287,9 @@ impl Watched {
         Ok(())
     }
 
-    /// The store has it under some other name than the last that we gave. A named session keeps no
-    /// location, so that is forgotten too.
-    pub fn forget_name(&self) {
+    /// Makes the next `rename` and `set_location` reach the store. Adopting or removing a session changes
+    /// what the store holds for both, so the remembered values are out of date.
+    pub fn forget_name_and_location(&self) {
         let mut memory = self.memory();
         memory.name.clear();
         memory.location = None;
