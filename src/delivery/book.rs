@@ -193,6 +193,14 @@ impl Book {
             false => profile.timing.record,
         };
         if quiet >= patience {
+            // If the daemon was stopped in the meantime, its last look may be from before the turn began.
+            if !exited
+                && self.ledger.has_running_turn()
+                && (self.watched.look().await.state != SessionState::Idle || self.read()?)
+            {
+                self.quiet_since = None;
+                return Ok(());
+            }
             // A server that its panes share goes on with the turn.
             let in_pane = self.watched.transcript().is_some_and(Transcript::turns_run_in_pane);
             self.ledger.close_turns(silent && (profile.launch.shared.is_none() || in_pane));

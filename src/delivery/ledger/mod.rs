@@ -172,6 +172,12 @@ impl Ledger {
         self.silent_end == Some(Turn::Completed) && self.accounts.iter().any(answered)
     }
 
+    pub fn has_running_turn(&self) -> bool {
+        self.accounts.iter().any(|account| {
+            matches!(&account.standing, Standing::Recorded(recorded) if recorded.turn == Turn::Running)
+        })
+    }
+
     /// Whether a prompt is recorded, and nothing yet of an answer to it. A command needs none.
     pub fn awaits_answer(&self) -> bool {
         self.accounts.iter().any(|account| match &account.standing {
