@@ -1,6 +1,6 @@
 //! Following a job's turn on the screen, where no transcript tells of that turn.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Driver;
 use crate::model::{MessageState, Proof, Receipt, Result, SessionState, Turn};
@@ -23,20 +23,21 @@ impl Driver {
         let (_interest, profile) = (watched.interest(), watched.profile());
         // The next message's turn would be taken for more of this one, and a cancel would interrupt it.
         let _hold = watched.hold_queue();
-        let (mut has_worked, mut idle_since) = (false, None);
+        let (mut has_worked, mut idle_for) = (false, Duration::ZERO);
         loop {
             let state = watched.sight().state;
             has_worked |= matches!(state, SessionState::Working | SessionState::Blocked);
-            idle_since =
-                idle_since.or(Some(Instant::now())).filter(|_| state == SessionState::Idle);
             // A turn may be slow to show at all, and an agent may look idle between two of its steps.
             let rest = if has_worked { profile.timing.see } else { profile.timing.record };
             match state {
                 SessionState::Exited => return Ok(Turn::Unknown),
                 SessionState::Limited => return Ok(Turn::Error),
-                _ if idle_since.is_some_and(|since| since.elapsed() >= rest) => break,
-                _ => tokio::time::sleep(TICK).await,
+                SessionState::Idle if idle_for >= rest => break,
+                // Ticks are counted, because the clock also runs while the daemon is stopped.
+                SessionState::Idle => idle_for += TICK,
+                _ => idle_for = Duration::ZERO,
             }
+            tokio::time::sleep(TICK).await;
         }
         let interrupted = self.jobs.store().was_interrupted_since_delivery(&receipt.id)?;
         Ok(if interrupted { Turn::Interrupted } else { Turn::Completed })

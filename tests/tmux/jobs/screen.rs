@@ -1,8 +1,10 @@
 //! Jobs whose turn is in no transcript that ackmux can read, as behind ssh.
 
+use std::time::Duration;
+
 use serde_json::json;
 use testbed::fault::Fault;
-use testbed::rig::{Launch, Rig, StandIn};
+use testbed::rig::{Launch, Rig, Signal, StandIn, signal};
 
 use super::{await_state, delegate, outcome};
 use crate::hasty;
@@ -46,6 +48,31 @@ fn the_screen_tells_when_the_turn_has_ended() {
     rig.run(&["send", "far", "hello", "--agent", "claude", "--reply"])
         .exits(5)
         .says("`ackmux wait far`");
+}
+
+/// To a daemon that has been stopped, the clock jumps as it does when a laptop wakes.
+#[test]
+fn a_sleep_between_two_steps_of_a_turn_does_not_end_the_job() {
+    let rig = Rig::default();
+    rig.configure("profiles/claude.toml", "[timing]\nsee = '4s'");
+    let agent = behind_a_relay(&rig);
+    let id = delegate(&rig, "far", "work", &["--agent", "claude"]);
+    await_state(&rig, &id, "running");
+    agent.await_state("working");
+    rig.json(3, &["job", "wait", &id, "--timeout", "300ms"]);
+    agent.fault(Fault::Work(false));
+    agent.await_state("idle");
+    rig.json(3, &["job", "wait", &id, "--timeout", "200ms"]);
+
+    let daemon = rig.daemon_pid().unwrap();
+    signal(daemon, Signal::STOP);
+    agent.fault(Fault::Work(true));
+    // The sleep is longer than the rest that ends a turn, which is `timing.see` of the profile.
+    std::thread::sleep(Duration::from_secs(5));
+    signal(daemon, Signal::CONT);
+    rig.json(3, &["job", "wait", &id, "--timeout", "1s"]);
+    agent.fault(Fault::Work(false));
+    outcome(&rig, 0, &id);
 }
 
 #[test]
