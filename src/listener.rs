@@ -19,7 +19,7 @@ use futures_util::StreamExt;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, getrlimit};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf, sink};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, Sleep};
@@ -69,12 +69,22 @@ impl HttpServer {
                 self.connections.join_next().await;
             }
             let stream = WriteDeadline { stream: listener.accept().await.0, stalled: None };
-            let service = TowerToHyperService::new(self.router.clone());
-            let mut http = hyper::server::conn::http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(DEADLINE);
-            self.connections.spawn(http.serve_connection(TokioIo::new(stream), service));
+            self.connections.spawn(serve_connection(stream, self.router.clone()));
         }
     }
+}
+
+async fn serve_connection(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+) -> hyper::Result<()> {
+    let mut http = hyper::server::conn::http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(DEADLINE);
+    http.serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router)).await?;
+    // The rest of a refused body is read and dropped. Closing with unread input would reset the
+    // connection, and a client that is still sending would never see the refusal.
+    let _ = tokio::time::timeout(DEADLINE, tokio::io::copy(&mut stream, &mut sink())).await;
+    Ok(())
 }
 
 /// Answers 408 if the handler is still waiting for the request's body at the deadline.

@@ -1,6 +1,7 @@
 //! The routes under `/v1`, on TCP, with curl.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write, read_to_string};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
@@ -97,6 +98,27 @@ fn only_a_request_with_the_token_for_this_host_from_no_page_is_heard() {
             .concat()
             .contains(&http.token)
     );
+}
+
+/// Many HTTP libraries send the whole request before they read. This body is too big for the
+/// kernel's buffers, so the client is still sending when the daemon refuses it.
+#[test]
+fn a_client_that_is_still_sending_its_body_gets_the_refusal() {
+    let rig = serving();
+    let Http { address, token, .. } = Http::of(&rig);
+    let body = vec![b' '; 48 << 20];
+    for (status, token) in [(422, token.as_str()), (401, "wrong")] {
+        let mut client = TcpStream::connect(&address).unwrap();
+        let head = format!(
+            "POST /v1/messages HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        );
+        client.write_all(head.as_bytes()).unwrap();
+        client.write_all(&body).unwrap();
+        let reply = read_to_string(client).unwrap();
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status} ")), "{reply}");
+    }
 }
 
 #[test]
