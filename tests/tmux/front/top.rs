@@ -21,12 +21,12 @@ fn coloured(pane: &Pane) -> String {
 #[test]
 fn it_puts_who_needs_a_person_first_and_its_keys_act_on_the_chosen_session() {
     let rig = Rig::default();
-    let (api, web) = (rig.stand_in("api"), rig.stand_in("web"));
+    let (api, web) = (rig.stand_in("api"), rig.stand_in("website"));
     let top = top(&rig, "");
     top.await_text("stand-in agent");
     web.fault(Fault::Dialog(Step::Now, Menu::approval()));
     top.await_text("blocked!");
-    assert!(row(&top, "  web ") < row(&top, "> api "), "{}", top.screen());
+    assert!(row(&top, "  website ") < row(&top, "> api "), "{}", top.screen());
 
     top.keys("s");
     top.await_text("Message to api");
@@ -35,7 +35,8 @@ fn it_puts_who_needs_a_person_first_and_its_keys_act_on_the_chosen_session() {
     top.await_text("completed");
     assert_eq!(api.prompts(), ["one\nq"]);
 
-    top.keys("/we\r");
+    // The filter also searches the folder, so it is longer than the random part of that path.
+    top.keys("/website\r");
     top.await_text("1 that match");
     top.keys("sheld\r");
     top.await_text("queued    dialog");
@@ -43,15 +44,15 @@ fn it_puts_who_needs_a_person_first_and_its_keys_act_on_the_chosen_session() {
     top.await_text("│> cancelled");
     // An Enter chooses nothing by itself.
     top.keys("a\r");
-    top.await_text("web is asking");
+    top.await_text("website is asking");
     top.keys("2\r");
-    top.await_text("answered web");
+    top.await_text("answered website");
     assert_eq!((web.answers(), web.prompts()), (vec!["No".to_owned()], vec![]));
     top.keys("r");
     top.await_text("heard: held");
 
     web.fault(Fault::Work(true));
-    let job = rig.run(&["job", "run", "web", "tidy up"]).exits(0).stdout.trim().to_owned();
+    let job = rig.run(&["job", "run", "website", "tidy up"]).exits(0).stdout.trim().to_owned();
     top.keys("\t\t");
     top.await_text(&job);
     top.keys("cy");
