@@ -33,7 +33,8 @@ impl Driver {
                 SessionState::Exited => return Ok(Turn::Unknown),
                 SessionState::Limited => return Ok(Turn::Error),
                 SessionState::Idle if idle_for >= rest => break,
-                // Ticks are counted, because the clock also runs while the daemon is stopped.
+                // Idle time is counted in ticks, so that time in which the daemon was stopped, and
+                // saw nothing of the agent, does not end the turn.
                 SessionState::Idle => idle_for += TICK,
                 _ => idle_for = Duration::ZERO,
             }

@@ -35,7 +35,8 @@ fn it_puts_who_needs_a_person_first_and_its_keys_act_on_the_chosen_session() {
     top.await_text("completed");
     assert_eq!(api.prompts(), ["one\nq"]);
 
-    // The filter also searches the folder, so it is longer than the random part of that path.
+    // The filter also searches folders. This word is too long to occur among the six random
+    // characters of the scratch folder's name.
     top.keys("/website\r");
     top.await_text("1 that match");
     top.keys("sheld\r");

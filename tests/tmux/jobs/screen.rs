@@ -50,7 +50,7 @@ fn the_screen_tells_when_the_turn_has_ended() {
         .says("`ackmux wait far`");
 }
 
-/// To a daemon that has been stopped, the clock jumps as it does when a laptop wakes.
+/// SIGSTOP stands in for a sleep: the daemon sees nothing for a while, and then its clock has jumped.
 #[test]
 fn a_sleep_between_two_steps_of_a_turn_does_not_end_the_job() {
     let rig = Rig::default();
@@ -67,7 +67,7 @@ fn a_sleep_between_two_steps_of_a_turn_does_not_end_the_job() {
     let daemon = rig.daemon_pid().unwrap();
     signal(daemon, Signal::STOP);
     agent.fault(Fault::Work(true));
-    // The sleep is longer than the rest that ends a turn, which is `timing.see` of the profile.
+    // The daemon stays stopped for longer than `timing.see`, the idle time that ends a turn.
     std::thread::sleep(Duration::from_secs(5));
     signal(daemon, Signal::CONT);
     rig.json(3, &["job", "wait", &id, "--timeout", "1s"]);
