@@ -62,6 +62,26 @@ fn bash() -> PathBuf {
     Path::new("/bin/bash").canonicalize().unwrap()
 }
 
+/// Returns the leader of a new session, and the pid of its child in another process group. Both end
+/// when the leader's input closes. The tests' own session cannot serve, since in a container its
+/// leader may have no pid.
+fn start_session_with_a_child() -> (Child, i32) {
+    let script = "import os, subprocess
+os.setsid()
+child = subprocess.Popen('cat', preexec_fn=os.setpgrp)
+print(child.pid, flush=True)
+child.wait()";
+    let mut leader = Command::new("python3")
+        .args(["-c", script])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut line = String::new();
+    BufReader::new(leader.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    (leader, line.trim().parse().unwrap())
+}
+
 #[track_caller]
 fn until(what: &str, mut check: impl FnMut() -> bool) {
     let began = Instant::now();
@@ -106,9 +126,11 @@ macro_rules! cases {
         }
 
         #[test]
-        fn a_child_in_a_new_group_keeps_our_session_leader() {
-            let ours = rustix::process::getsid(None).unwrap().as_raw_pid();
-            assert_eq!(session_leader(Shell::waiting().pid()), ours);
+        fn a_child_in_a_new_group_keeps_its_parent_s_session_leader() {
+            let (mut leader, child) = start_session_with_a_child();
+            let leader_pid = leader.id().cast_signed();
+            assert_eq!([leader_pid, child].map(session_leader), [leader_pid; 2]);
+            leader.wait().unwrap();
         }
     };
 }
