@@ -62,9 +62,9 @@ fn bash() -> PathBuf {
     Path::new("/bin/bash").canonicalize().unwrap()
 }
 
-/// Returns the leader of a new session, and the pid of its child in another process group. Both end
-/// when the leader's input closes. The tests' own session cannot serve, since in a container its
-/// leader may have no pid.
+/// Starts a new terminal session. Returns its leader, and the pid of the leader's child in another
+/// process group. Both processes end when the leader's input closes. The test runner's own session
+/// is not used, since in a container that session's id may be 0.
 fn start_session_with_a_child() -> (Child, i32) {
     let script = "import os, subprocess
 os.setsid()

@@ -130,7 +130,7 @@ fn an_agent_behind_another_terminal_is_reached_by_naming_its_profile() {
     // The relay gets no hang-up signal from tmux, so it exits when its input ends.
     let relay = "import os, pty, sys
 pty.spawn(sys.argv[1:], stdin_read=lambda fd: os.read(fd, 1024) or os._exit(0))";
-    // As with ssh, the agent's terminal belongs to a process outside the pane's own.
+    // As with ssh, the agent's terminal belongs to a process outside the pane's terminal session.
     let launch = Launch::from("far").wrapper(&[
         "setsid",
         "--wait",
