@@ -1,7 +1,7 @@
 //! SIGKILL at each named point, and a tmux server that stops answering.
 
 use testbed::fault::Fault;
-use testbed::rig::{Rig, Signal, signal, until};
+use testbed::rig::{Rig, Stopped, until};
 
 use crate::{hasty, history};
 
@@ -85,12 +85,10 @@ fn a_write_that_a_stopped_server_runs_late_is_not_doubled() {
         let pause = rig.pause_at(point);
         let id = rig.post("api", point, &[]);
         let pause = pause.reached();
-        signal(server, Signal::STOP);
+        let stopped = Stopped::new(server);
         drop(pause);
-        let held =
-            std::panic::catch_unwind(|| rig.await_receipt(&id, "sending", "tmux_unreachable"));
-        signal(server, Signal::CONT);
-        held.unwrap();
+        rig.await_receipt(&id, "sending", "tmux_unreachable");
+        drop(stopped);
         rig.verdict(0, &id);
         assert_eq!(agent.pastes_of(point), 1);
     }
@@ -103,13 +101,13 @@ fn a_stopped_server_means_unknown_and_delays_no_other() {
     let (agent, other) = (rig.stand_in("api"), elsewhere.stand_in("web"));
     let before = agent.await_state("idle");
     let server = rig.server_pid();
-    signal(server, Signal::STOP);
+    let stopped = Stopped::new(server);
     let socket = elsewhere.socket.to_str().unwrap();
     let runs =
         [&["send", "api", "hello"][..], &["--json", "list"], &["send", "web", "hi", "-S", socket]];
     let [send, list, other_send] =
         runs.map(|arguments| rig.start(arguments)).map(|run| run.finish());
-    signal(server, Signal::CONT);
+    drop(stopped);
 
     send.exits(1).says("did not answer");
     assert_eq!(list.exits(0).json()[0]["state"], "unknown");

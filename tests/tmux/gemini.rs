@@ -1,7 +1,7 @@
 //! What only Gemini CLI does.
 
 use serde_json::json;
-use testbed::rig::{GEMINI, Launch, Rig, Signal, signal, until};
+use testbed::rig::{GEMINI, Launch, Rig, Stopped, until};
 
 #[test]
 fn vim_mode_takes_messages_and_interruptions_and_a_list_is_scrolled_through() {
@@ -66,10 +66,10 @@ fn a_probe_that_is_drawn_as_erased_does_not_go_along_with_the_text() {
     let pause = rig.pause_at("before_paste");
     let id = rig.post("api", "halting", &[]);
     let pause = pause.reached();
-    signal(reader, Signal::STOP);
+    let stopped = Stopped::new(reader);
     drop(pause);
     until("a probe", || crate::history(&rig, &id).iter().any(|kind| kind == "probe"));
-    signal(reader, Signal::CONT);
+    drop(stopped);
     rig.json(0, &["status", &id, "--reply"]);
     assert_eq!(agent.prompts(), ["halting"]);
 }

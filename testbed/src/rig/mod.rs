@@ -61,6 +61,22 @@ pub fn signal(pid: i32, signal: Signal) {
     let _ = kill_process(Pid::from_raw(pid).expect("a pid is positive"), signal);
 }
 
+/// Stops a process until this guard is dropped, so that a failed test can still clean up.
+pub struct Stopped(i32);
+
+impl Stopped {
+    pub fn new(pid: i32) -> Self {
+        signal(pid, Signal::STOP);
+        Self(pid)
+    }
+}
+
+impl Drop for Stopped {
+    fn drop(&mut self) {
+        signal(self.0, Signal::CONT);
+    }
+}
+
 pub fn is_alive(pid: i32) -> bool {
     // A zombie takes signals too. Only Linux has /proc, which tells one.
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"));

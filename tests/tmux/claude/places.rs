@@ -1,7 +1,7 @@
 //! Drafts, suggestions, and the shapes and folders that Claude Code runs in.
 
 use serde_json::json;
-use testbed::rig::{Launch, Rig, until};
+use testbed::rig::{Launch, Rig, Stopped, until};
 
 use super::{TOUCH, renderers};
 
@@ -59,12 +59,12 @@ fn a_probe_and_a_withdrawal_work_on_the_real_box() {
     let pause = rig.pause_at("before_paste");
     let id = rig.post("api", "hello", &[]);
     let pause = pause.reached();
-    testbed::rig::signal(pid, testbed::rig::Signal::STOP);
+    let stopped = Stopped::new(pid);
     drop(pause);
     rig.await_receipt(&id, "sending", "not_foreground");
     let pause = rig.pause_at("before_probe");
     claude.keys("\x15");
-    testbed::rig::signal(pid, testbed::rig::Signal::CONT);
+    drop(stopped);
     drop(pause.reached());
     assert_eq!(rig.json(0, &["status", &id, "--reply"])["attempts"], 2);
     assert_eq!(claude.prompts(), ["hello"]);

@@ -1,6 +1,6 @@
 //! Someone else at the pane, and an agent that stands still.
 
-use testbed::rig::{Kind, Launch, Rig, Signal, signal, until};
+use testbed::rig::{Kind, Launch, Rig, Stopped, until};
 
 use crate::history;
 
@@ -80,14 +80,14 @@ pub fn a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box(kind
         let pause = rig.pause_at(point);
         let id = rig.post("api", point, &[]);
         let pause = pause.reached();
-        signal(reader, Signal::STOP);
+        let stopped = Stopped::new(reader);
         drop(pause);
         // Under a launcher, ackmux cannot tell that it is stopped, and asks.
         until("it to be overdue", || {
             let asked = history(&rig, &id).iter().any(|kind| kind == "probe" || kind == "resubmit");
             asked || rig.json(3, &["status", &id])["reason"] == "not_foreground"
         });
-        signal(reader, Signal::CONT);
+        drop(stopped);
         assert_eq!(rig.json(0, &["status", &id, "--reply"])["attempts"], 1);
     }
 

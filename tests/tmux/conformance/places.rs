@@ -1,7 +1,7 @@
 //! Where the agent runs, and who runs beside it.
 
 use serde_json::json;
-use testbed::rig::{Kind, Launch, Rig, Signal, signal, until};
+use testbed::rig::{Kind, Launch, Rig, Stopped, until};
 
 pub fn neighbours_in_one_folder_do_not_share_proof_or_replies(kind: &'static Kind) {
     let rig = Rig::default();
@@ -13,14 +13,14 @@ pub fn neighbours_in_one_folder_do_not_share_proof_or_replies(kind: &'static Kin
     let pause = rig.pause_at("before_submit");
     let id = rig.post("api", "go on", &[]);
     let pause = pause.reached();
-    signal(reader, Signal::STOP);
+    let stopped = Stopped::new(reader);
     drop(pause);
     neighbour.say("go on");
     neighbour.await_text("heard: go on");
     // Nor does the stuck message hold up its twin.
     rig.json(0, &["send", "web", "go on", "--reply", "--timeout", "60s"]);
     assert_eq!(rig.json(3, &["status", &id, "--timeout", "1s"])["state"], "sending");
-    signal(reader, Signal::CONT);
+    drop(stopped);
     rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
     agent.await_text("heard: go on");
 
@@ -73,9 +73,9 @@ pub fn an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing(kind: &'st
     rig.tmux(&["resize-pane", "-Z", "-t", &agent.id]);
     rig.tmux(&["break-pane", "-d", "-s", &agent.id, "-t", "=other:9"]);
     let server = rig.server_pid();
-    signal(server, Signal::STOP);
+    let stopped = Stopped::new(server);
     rig.await_receipt(&id, "queued", "tmux_unreachable");
-    signal(server, Signal::CONT);
+    drop(stopped);
     until("an answer", || rig.run(&["answer", &agent.id, kind.approval[2]]).code == Some(0));
     assert_eq!(
         rig.json(0, &["status", &id, "--reply", "--timeout", "60s"])["reply"],

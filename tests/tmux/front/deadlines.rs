@@ -3,26 +3,10 @@
 use std::time::{Duration, Instant};
 
 use testbed::fault::Fault;
-use testbed::rig::{Rig, Run, Signal, signal};
+use testbed::rig::{Rig, Run, Stopped};
 
 /// Less than the 5 s for which an unanswered call to tmux or to the daemon is waited for.
 const LATEST: Duration = Duration::from_millis(4_500);
-
-/// Stops a process until this is dropped, so that a failed test can still clean up.
-pub struct Stopped(i32);
-
-impl Stopped {
-    pub fn new(pid: i32) -> Self {
-        signal(pid, Signal::STOP);
-        Self(pid)
-    }
-}
-
-impl Drop for Stopped {
-    fn drop(&mut self) {
-        signal(self.0, Signal::CONT);
-    }
-}
 
 /// Runs the commands side by side with `--timeout 1s`, and checks their exit codes and their times.
 fn run_in_time(rig: &Rig, commands: &[(i32, &[&str])]) -> Vec<Run> {

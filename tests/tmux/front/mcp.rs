@@ -8,10 +8,8 @@ use rmcp::service::{NotificationContext, RunningService};
 use rmcp::{ClientHandler, RoleClient, ServiceExt};
 use serde_json::{Value, json};
 use testbed::fault::{Fault, Menu, Step};
-use testbed::rig::{Rig, StandIn, until};
+use testbed::rig::{Rig, StandIn, Stopped, until};
 use tokio::net::unix::pipe;
-
-use super::deadlines::Stopped;
 
 /// The value of each `notifications/progress` that has come.
 #[derive(Clone, Default)]

@@ -1,5 +1,5 @@
 use testbed::fault::Fault;
-use testbed::rig::{Signal, signal, until};
+use testbed::rig::{Signal, Stopped, signal, until};
 
 use super::{happened, watchful};
 use crate::sessions::await_pid;
@@ -53,12 +53,11 @@ fn an_exit_command_that_shows_too_late_is_erased() {
 fn a_daemon_that_was_paused_does_not_count_that_time() {
     let rig = watchful("", "reap_after = '3s'");
     rig.spawn("api", &[]);
-    let daemon = rig.daemon_pid().unwrap();
-    signal(daemon, Signal::STOP);
+    let stopped = Stopped::new(rig.daemon_pid().unwrap());
     // This takes longer than `reap_after`.
     rig.run(&["daemon", "status"]).exits(1).says("does not answer");
     let woken = jiff::Timestamp::now();
-    signal(daemon, Signal::CONT);
+    drop(stopped);
     let reaped: jiff::Timestamp =
         rig.await_event("session.reap", "reaped")["at"].as_str().unwrap().parse().unwrap();
     assert!(reaped.duration_since(woken).as_secs() >= 2, "{woken} {reaped}");

@@ -1,5 +1,5 @@
 use testbed::fault::{Fault, Menu, Step};
-use testbed::rig::{Rig, Signal, StandIn, is_alive, signal, until};
+use testbed::rig::{Rig, Signal, StandIn, Stopped, is_alive, signal, until};
 
 use super::{await_told, happened, watchful};
 use crate::sessions::await_pid;
@@ -77,10 +77,10 @@ fn time_in_which_nothing_could_be_seen_ends_no_session() {
     let (agent, _idle) = (working(&rig, "api", &[]), rig.spawn("idle", &[]));
     agent.await_state("working");
     let server = rig.server_pid();
-    signal(server, Signal::STOP);
+    let stopped = Stopped::new(server);
     rig.post("api", "next", &[]);
     let unreachable = rig.await_event("session.triage", "unreachable");
     let acts = [happened(&rig, "session.stop"), happened(&rig, "turn.interrupt")].concat();
-    signal(server, Signal::CONT);
+    drop(stopped);
     assert_eq!((unreachable["session"].as_str(), acts), (Some("api"), vec![]));
 }

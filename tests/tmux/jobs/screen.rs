@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use testbed::fault::Fault;
-use testbed::rig::{Launch, Rig, Signal, StandIn, signal};
+use testbed::rig::{Launch, Rig, StandIn, Stopped};
 
 use super::{await_state, delegate, outcome};
 use crate::hasty;
@@ -64,12 +64,11 @@ fn a_sleep_between_two_steps_of_a_turn_does_not_end_the_job() {
     agent.await_state("idle");
     rig.json(3, &["job", "wait", &id, "--timeout", "200ms"]);
 
-    let daemon = rig.daemon_pid().unwrap();
-    signal(daemon, Signal::STOP);
+    let stopped = Stopped::new(rig.daemon_pid().unwrap());
     agent.fault(Fault::Work(true));
     // The daemon stays stopped for longer than `timing.see`, the idle time that ends a turn.
     std::thread::sleep(Duration::from_secs(5));
-    signal(daemon, Signal::CONT);
+    drop(stopped);
     rig.json(3, &["job", "wait", &id, "--timeout", "1s"]);
     agent.fault(Fault::Work(false));
     outcome(&rig, 0, &id);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use testbed::fault::Fault;
-use testbed::rig::{Rig, Signal, signal};
+use testbed::rig::{Rig, Stopped};
 
 use super::{await_state, delegate, outcome};
 
@@ -15,10 +15,9 @@ fn a_sleep_that_is_longer_than_the_limit_does_not_end_the_job() {
     agent.fault(Fault::Linger(true));
     let id = delegate(&rig, "api", "work", &["--max-time", "6s"]);
     await_state(&rig, &id, "running");
-    let daemon = rig.daemon_pid().unwrap();
-    signal(daemon, Signal::STOP);
+    let stopped = Stopped::new(rig.daemon_pid().unwrap());
     std::thread::sleep(Duration::from_secs(6));
-    signal(daemon, Signal::CONT);
+    drop(stopped);
     rig.json(3, &["job", "wait", &id, "--timeout", "1s"]);
     assert_eq!(outcome(&rig, 1, &id)["reason"], "time_limit");
 }

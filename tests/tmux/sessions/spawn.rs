@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::os::unix::fs::PermissionsExt;
 
 use testbed::fault::{Fault, Menu, Step};
-use testbed::rig::{Rig, Running, Signal, is_alive, signal, until};
+use testbed::rig::{Rig, Running, Stopped, is_alive, until};
 
 use super::{TRUST, names, proc_words, trust_dialog};
 use crate::NOTHING;
@@ -204,13 +204,13 @@ fn a_spawn_whose_prompt_has_arrived_is_not_undone_when_its_client_asks_again() {
     let pause = rig.pause_at("before_submit");
     let client = rig.spawn_command("api", &[], &["--prompt", "hello"]).spawn().unwrap();
     let (pause, pid) = (pause.reached(), client.id().cast_signed());
-    signal(pid, Signal::STOP);
+    let stopped = Stopped::new(pid);
     rig.kill_daemon();
     drop(pause);
     let agent = rig.spawned("api");
     rig.await_event("message.delivered", "delivered");
     rig.crash("api");
-    signal(pid, Signal::CONT);
+    drop(stopped);
     assert_eq!(Running(client).finish().exits(0).json()["prompt"]["state"], "delivered");
     assert_eq!(rig.json(0, &["resume", "api"])["conversation"], "kept");
     assert_eq!(agent.prompts(), ["hello"]);
