@@ -308,7 +308,7 @@ impl Machine {
             Stage::Submitted if view.evidence == Evidence::Rejected(Reason::UnknownCommand) => {
                 self.erase(flight, ours)
             }
-            Stage::Submitted if complete && !ours.in_dialog => self.resubmit(flight, view),
+            Stage::Submitted if complete && !ours.in_dialog => self.probe_after_enter(flight, view),
             _ => self.probe(flight, view),
         }
     }
@@ -358,27 +358,24 @@ impl Machine {
 
     /// The text is still there after an Enter, which may be swallowed or merely unread.
     ///
-    /// Only an idle agent gets another on top: in a running turn, the first could submit and the
-    /// second answer a dialog.
-    fn resubmit(&mut self, flight: &mut Flight, view: &View) -> Action {
+    /// A second Enter behind an unread one could answer a dialog that the prompt itself causes. So
+    /// a probe goes first, and Enter is repeated only if the probe shows after our text.
+    fn probe_after_enter(&mut self, flight: &mut Flight, view: &View) -> Action {
         if self.plan.plain_prompt && view.cursor.0 == 0 {
             // After a line that fills its last row, Enter need not move the cursor.
             return self.poll(self.late(Reason::NotSettled));
         }
-        let gap = self.plan.timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
-        let harmless = view.obstacle.is_none()
-            && !view.background_work
-            && !view.completes
-            && !view.evidence.is_doubt()
-            && !self.plan.submit_doubles;
-        match gap.filter(|_| harmless && flight.retreat.is_none()) {
-            Some(gap) if self.since_write() >= **gap => Self::enter(flight, view),
-            Some(gap) => {
-                let reason = (flight.submits > 1).then_some(Reason::SubmitNotAccepted);
-                wait(reason, (**gap - self.since_write()).min(self.proof_nap()))
-            }
-            None => self.probe(flight, view),
+        let timing = &self.plan.timing;
+        let gap = timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
+        let gap = gap.map_or(timing.see, |gap| timing.see.max(**gap));
+        if self.since_write() >= gap {
+            return self.probe(flight, view);
         }
+        let reason = match flight.submits {
+            0 | 1 => self.late(Reason::SubmitNotAccepted),
+            _ => Some(Reason::SubmitNotAccepted),
+        };
+        wait(reason, (gap - self.since_write()).min(self.proof_nap()))
     }
 
     fn enter(flight: &mut Flight, view: &View) -> Action {

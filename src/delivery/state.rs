@@ -18,8 +18,6 @@ pub struct Plan {
     pub proof: Proof,
     /// The program has a prompt and no box.
     pub plain_prompt: bool,
-    /// Two Enters that are read together would send the text twice.
-    pub submit_doubles: bool,
     /// A hook of the agent's could still block a text that has left the box, and the screen would say so.
     pub has_hooks: bool,
     pub timing: Timing,
@@ -48,8 +46,6 @@ pub struct View {
     pub behind: bool,
     /// Why this program can never take this text, as when part of it would act as keys.
     pub refusal: Option<Reason>,
-    /// The agent is ready for a prompt, but its work in the background could open a dialog.
-    pub background_work: bool,
     /// The agent has taken a prompt, and runs a hook or a compaction before the model gets it.
     pub preparing: bool,
     /// Set where our Enter has begun a turn, and the agent's records are in a form that is not

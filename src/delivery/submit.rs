@@ -7,7 +7,10 @@ use super::courier::Saved;
 use super::hands::{Stroke, held, until, write};
 use super::state::Stage;
 use crate::agent::{Extent, InputBox, Ours, Shown};
-use crate::model::{ErrorKind, MessageId, MessageState, Proof, Reason, Result, Verdict, digest};
+use crate::model::{
+    Error, ErrorKind, MessageId, MessageState, Proof, Reason, Result, Verdict, digest,
+};
+use crate::store::Store;
 use crate::watch::{Hold, Sight, Watched};
 
 /// A message that was given up on while its text was out of sight, and is now all that the box holds.
@@ -16,6 +19,8 @@ pub struct Stranded {
     ours: Ours,
     /// An Enter of its delivery may not have been read yet.
     unread: bool,
+    /// Its delivery sent probes that have not been erased.
+    probed: bool,
 }
 
 /// Names what a box holds, however it is wrapped.
@@ -51,7 +56,8 @@ pub fn stranded(watched: &Watched, sight: &Sight) -> Result<Option<Stranded>> {
                 && !ours.in_dialog
                 && (ours.synced || ours.probes == 0) =>
         {
-            Some(Stranded { id: receipt.id, ours, unread: flight.live_submit && !ours.synced })
+            let unread = flight.live_submit && !ours.synced;
+            Some(Stranded { id: receipt.id, ours, unread, probed: flight.probes > 0 })
         }
         _ => None,
     })
@@ -71,16 +77,17 @@ pub async fn submit(
     let mut wanted = fingerprint(draft(&sight, only)?);
     let unread = stranded.as_ref().is_some_and(|stranded| stranded.unread)
         || unanswered.as_ref() == Some(&sight.capture);
-    if profile.keys.submit_doubles && unread {
-        return Err(ErrorKind::Refused
-            .because(
-                "an earlier Enter may be unread, and this agent would then send the text twice",
-            )
-            .hint("`ackmux attach TARGET` takes you to it"));
+    // The probes behind that Enter have not shown, so the agent is not reading its input.
+    let stalled = stranded.as_ref().is_some_and(|stranded| stranded.unread && stranded.probed);
+    let automatic = only.is_some();
+    if unread && profile.keys.submit_doubles {
+        return Err(unread_enter("this agent would then send the text twice"));
+    } else if stalled && automatic {
+        return Err(unread_enter("a second could then answer a dialog"));
     }
     let unknown = watched.context().store.last_unknown(watched.id)?;
     let is_ours = stranded.is_some();
-    if let Some(Stranded { ours: Ours { probes: probes @ 1.., .. }, .. }) = stranded {
+    if let Some(Stranded { id, ours: Ours { probes: probes @ 1.., .. }, .. }) = stranded {
         let keys = profile.keys.backspace.repeat(probes.into());
         write(watched, |sight| {
             draft(sight, Some(&wanted)).map(|_| Some(Stroke::Keys(keys.clone())))
@@ -88,6 +95,7 @@ pub async fn submit(
         .await?;
         let bare = |sight: &Sight| matches!(self::stranded(watched, sight), Ok(Some(Stranded { ours, .. })) if ours.probes == 0);
         let sight = until(watched, bare).await.map_err(|_| held(Reason::NotSettled))?;
+        forget_probes(&watched.context().store, &id)?;
         wanted = fingerprint(draft(&sight, None)?);
         // As in a delivery: Enter may still find the probes that the screen no longer shows.
         tokio::time::sleep(profile.timing.grace.max(profile.timing.submit_gap)).await;
@@ -115,6 +123,23 @@ pub async fn submit(
         });
     }
     Ok(unanswered.is_none())
+}
+
+/// Stores that a message's probes are erased. They would otherwise look as if they were unread.
+fn forget_probes(store: &Store, id: &MessageId) -> Result<()> {
+    let Some(mut saved) = store.progress::<Saved>(id)? else {
+        return Ok(());
+    };
+    if let Some(flight) = &mut saved.progress.flight {
+        flight.probes = 0;
+    }
+    store.set_progress_of_unknown(id, &saved)
+}
+
+fn unread_enter(danger: &str) -> Error {
+    ErrorKind::Refused
+        .because(format!("an earlier Enter may be unread, and {danger}"))
+        .hint("`ackmux attach TARGET` takes you to it")
 }
 
 /// Holds the queue until the record of an `unknown` message has had time to come, because a resend of

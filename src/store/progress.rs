@@ -74,6 +74,15 @@ impl Store {
         self.read(|db| Ok(one(db, sql, [id], |row| json(row, "progress"))?.flatten()))
     }
 
+    pub fn set_progress_of_unknown<P: Serialize>(
+        &self,
+        id: &MessageId,
+        progress: &P,
+    ) -> Result<()> {
+        let sql = "UPDATE messages SET progress = ?2 WHERE id = ?1 AND state = 'unknown'";
+        self.write(|tx| change(tx, sql, params![id, Json(progress)]).map(drop))
+    }
+
     pub fn followed(&self, session: SessionId) -> Result<Vec<Followed>> {
         let sql = "SELECT id, state, record FROM messages INDEXED BY messages_followed
                    WHERE session = ?1 AND followed ORDER BY seq";

@@ -90,11 +90,6 @@ impl Sight {
         }
     }
 
-    /// Whether the agent is ready for a prompt while its subagents work.
-    pub fn has_background_work(&self) -> bool {
-        self.state == SessionState::Working && self.obstacle.is_none()
-    }
-
     /// Whether the text in the box may be the agent's suggestion, on a screen that has no colour to tell.
     pub fn may_show_suggestion(&self) -> bool {
         self.reading.input.as_ref().is_some_and(|input| input.doubtful)

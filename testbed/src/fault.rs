@@ -43,6 +43,8 @@ pub enum Step {
     AfterPaste,
     /// On reading an Enter, which is then lost.
     AtEnter,
+    /// Once a prompt has been taken from the box.
+    AfterPrompt,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

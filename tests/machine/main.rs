@@ -53,7 +53,6 @@ fn plan(profile: &Profile, manner: Manner) -> Plan {
         manner,
         proof: Proof::Transcript,
         plain_prompt: false,
-        submit_doubles: false,
         has_hooks: false,
         timing: profile.timing.clone(),
     }
@@ -61,10 +60,7 @@ fn plan(profile: &Profile, manner: Manner) -> Plan {
 
 /// Drives one message to its verdict, as the pane's task does.
 fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) {
-    let plan = Plan {
-        submit_doubles: script.doubles,
-        ..plan(profile, Manner { steer: script.steer, ..Manner::default() })
-    };
+    let plan = plan(profile, Manner { steer: script.steer, ..Manner::default() });
     let text = Prepared::new(profile, TEXT, false, 40);
     let mut world = World::new(&script.faults);
     (world.unnamed, world.doubles) = (script.unnamed, script.doubles);

@@ -1,7 +1,7 @@
 //! A terminal, an agent and a person, in virtual time.
 //!
-//! It leaves out only the windows that the docs name: a dialog does not open while our keys are
-//! unread or the screen is stale.
+//! It leaves out only the windows that the docs name: while our keys are unread or the screen is
+//! stale, no dialog opens but the one that our own prompt causes.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -34,6 +34,8 @@ pub enum Fault {
     Lag,
     Swallow(u8),
     Dialog,
+    /// Opens a dialog as soon as our Enter has submitted the text, as for a tool that needs approval.
+    DialogAfterPrompt,
     Turn,
     CopyMode,
     Type,
@@ -64,6 +66,7 @@ impl Fault {
         Self::Swallow(1),
         Self::Swallow(9),
         Self::Dialog,
+        Self::DialogAfterPrompt,
         Self::Turn,
         Self::CopyMode,
         Self::Type,
@@ -115,6 +118,7 @@ pub struct World {
     discarding: bool,
     frozen: bool,
     dialog: bool,
+    dialog_after_prompt: bool,
     working: bool,
     copy_mode: bool,
     dead: bool,
@@ -181,7 +185,6 @@ impl World {
             dialog_focused: self.dialog,
             behind: false,
             refusal: None,
-            background_work: false,
             preparing: false,
             screen_proof_after: None,
             evidence: evidence
@@ -253,6 +256,7 @@ impl World {
             Fault::Lag => self.lagging = true,
             Fault::Swallow(count) => self.swallow = count,
             Fault::Dialog => self.dialog |= self.unread.is_empty() && !self.frozen && !self.stalled,
+            Fault::DialogAfterPrompt => self.dialog_after_prompt = true,
             Fault::Turn => self.working ^= true,
             Fault::CopyMode => self.copy_mode ^= true,
             Fault::Type => self.press(Key::Text(THEIRS.into())),
@@ -283,6 +287,8 @@ impl World {
             let theirs = self.input.matches(THEIRS).count();
             match key {
                 _ if self.discarding => {}
+                // A probe cannot wait for the dialog that an unread Enter will cause. It answers nothing.
+                Key::Text(text) if self.dialog && self.dialog_after_prompt && is_probe(&text) => {}
                 _ if self.dialog && ours => self.harm = Some("a key reached a dialog"),
                 key if self.dialog => self.dialog = key != Key::Enter,
                 Key::Text(text) => self.input += &text,
@@ -300,6 +306,7 @@ impl World {
                     self.prompts.push(std::mem::take(&mut self.input).trim_end().to_owned());
                     self.recorded_at
                         .push(self.now + RECORD_LAG * if self.slow_record { 30 } else { 1 });
+                    self.dialog = ours && self.dialog_after_prompt;
                 }
                 Key::Backspace => {
                     self.stale = self.lagging.then(|| (self.input.clone(), self.now + LAG));
@@ -317,4 +324,8 @@ impl World {
             self.drawn = (!self.dialog).then(|| self.input.clone());
         }
     }
+}
+
+fn is_probe(text: &str) -> bool {
+    text.starts_with(|c| (probe(1)..=probe(u8::MAX)).contains(&c))
 }

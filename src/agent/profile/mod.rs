@@ -333,7 +333,8 @@ pub struct Record {
 pub struct Keys {
     /// What submits prose, where that is not Enter.
     pub submit: Option<String>,
-    /// Two submits that are read together send the text twice.
+    /// Two submits that are read together send the text twice, so `ackmux submit` refuses while one
+    /// may be unread.
     #[serde(default)]
     pub submit_doubles: bool,
     pub erase_first: String,
@@ -379,7 +380,8 @@ pub struct Timing {
     /// From seeing the text to submitting it.
     #[serde(with = "humantime_serde")]
     pub submit_gap: Duration,
-    /// From each submit to the next, while the text stays in the box.
+    /// One entry for each time that Enter may be repeated: the least time from the Enter before it to
+    /// the probe that checks whether that one was swallowed. An entry shorter than `see` counts as `see`.
     pub resubmit: Vec<humantime_serde::Serde<Duration>>,
     /// How long input may take to show before a probe follows it.
     #[serde(with = "humantime_serde")]

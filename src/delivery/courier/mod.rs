@@ -72,7 +72,6 @@ impl Courier {
             manner: Manner { steer: message.manner.steer && profile.steer, ..message.manner },
             proof: if watched.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
             plain_prompt: matches!(profile.input, Input::Line(_)),
-            submit_doubles: profile.keys.submit_doubles,
             has_hooks: profile.signs.blocked_by_hook.is_some() && !message.manner.command,
             timing: profile.timing.clone(),
         };
@@ -319,7 +318,6 @@ impl Courier {
                 .then_some(Reason::NotSettled)
                 .or(unpasteable.then_some(Reason::NoBracketedPaste)),
             preparing: reading.preparing && sight.obstacle == Some(Reason::Busy),
-            background_work: sight.has_background_work(),
             screen_proof_after: turn_start.and_then(|start| {
                 start.screen_proof_after(&self.watched, sight, book.has_only_unknown_records())
             }),

@@ -84,7 +84,7 @@ pub fn a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box(kind
         drop(pause);
         // Under a launcher, ackmux cannot tell that it is stopped, and asks.
         until("it to be overdue", || {
-            let asked = history(&rig, &id).iter().any(|kind| kind == "probe" || kind == "resubmit");
+            let asked = history(&rig, &id).contains(&"probe".into());
             asked || rig.json(3, &["status", &id])["reason"] == "not_foreground"
         });
         drop(stopped);

@@ -1,15 +1,15 @@
-use testbed::fault::{Fault, Step};
+use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, StandIn, until};
 
 use super::{await_told, happened, watchful};
 use crate::NOTHING;
 
-/// Has a message given up on while the agent is stalled, with its text in the box and every Enter
-/// so far swallowed. The agent then swallows `more`. Returns its id, and how many Enters it has had.
-fn strand(rig: &Rig, agent: &StandIn, text: &str, more: u32) -> (String, usize) {
-    let stranded = strand_unchecked(rig, &agent.name, agent, text, more);
+/// Has a message given up on while the agent is stalled, with its text in the box and its one Enter
+/// swallowed. The agent then swallows `more`. Returns the message's id.
+fn strand(rig: &Rig, agent: &StandIn, text: &str, more: u32) -> String {
+    let id = strand_unchecked(rig, &agent.name, agent, text, more);
     resume_checks(rig);
-    stranded
+    id
 }
 
 fn set_interval(rig: &Rig, from: &str, to: &str) {
@@ -24,13 +24,7 @@ fn resume_checks(rig: &Rig) {
 }
 
 /// As `strand`, but no health check comes until `resume_checks`. The sender may be another host.
-fn strand_unchecked(
-    sender: &Rig,
-    target: &str,
-    agent: &StandIn,
-    text: &str,
-    more: u32,
-) -> (String, usize) {
+fn strand_unchecked(sender: &Rig, target: &str, agent: &StandIn, text: &str, more: u32) -> String {
     let rig = agent.rig;
     set_interval(rig, "'100ms'", "'1h'");
     let pause = rig.pause_at("before_submit");
@@ -39,11 +33,11 @@ fn strand_unchecked(
     agent.fault(Fault::Stall(true));
     drop(pause);
     sender.verdict(4, &id);
-    let enters = 1 + rig.events(&["--message", &id, "--kind", "message.resubmit"]).len();
-    agent.fault(Fault::SwallowEnters(enters as u32 + more));
+    let probes = rig.outcomes("message.probe").iter().filter(|&probe| probe == "written").count();
+    agent.fault(Fault::SwallowEnters(1 + more));
     agent.fault(Fault::Stall(false));
-    until("the agent to catch up", || agent.enters() == enters);
-    (id, enters)
+    agent.await_text(&ackmux::agent::probe(probes.try_into().unwrap()).to_string());
+    id
 }
 
 fn hasty() -> Rig {
@@ -60,10 +54,27 @@ fn our_text_that_was_given_up_on_is_submitted_and_proven() {
     let rig = hasty();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Collapse(true));
-    let (id, _) = strand(&rig, &agent, "one\ntwo", 0);
+    let id = strand(&rig, &agent, "one\ntwo", 0);
     rig.await_receipt(&id, "delivered", "");
     assert_eq!(agent.prompts(), ["one\ntwo"]);
     assert_eq!(rig.await_event("input.submit", "submitted")["message"], id);
+}
+
+#[test]
+fn our_text_gets_no_enter_while_the_last_one_may_be_unread() {
+    let rig = hasty();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Dialog(Step::AfterPrompt, Menu::approval()));
+    let pause = rig.pause_at("before_submit");
+    let id = rig.post("api", "hello", &["--expires", "4s"]);
+    let pause = pause.reached();
+    agent.fault(Fault::Stall(true));
+    drop(pause);
+    rig.await_event("input.exhausted", "left");
+    assert_eq!(rig.outcomes("input.submit"), ["refused"; 4]);
+    agent.fault(Fault::Stall(false));
+    rig.await_receipt(&id, "delivered", "");
+    assert_eq!((agent.enters(), agent.answers()), (1, Vec::new()));
 }
 
 #[test]
@@ -72,7 +83,7 @@ fn a_box_that_went_with_its_agent_proves_no_late_submit() {
     let profile = std::fs::read_to_string(rig.home.join("profiles/claude.toml")).unwrap();
     rig.configure("profiles/claude.toml", &format!("transcript = 'none'\n{profile}"));
     let agent = rig.stand_in("api");
-    let (id, _) = strand_unchecked(&rig, "api", &agent, "hello", 0);
+    let id = strand_unchecked(&rig, "api", &agent, "hello", 0);
     agent.fault(Fault::Exit(Step::AtEnter));
     rig.run(&["submit", "api"]);
     until("the exit to be seen", || rig.outcomes("session.state").contains(&"exited".to_owned()));
@@ -84,13 +95,13 @@ fn a_box_that_went_with_its_agent_proves_no_late_submit() {
 fn it_is_submitted_four_times_at_most_even_across_a_restart() {
     let rig = hasty();
     let agent = rig.stand_in("api");
-    let (id, before) = strand(&rig, &agent, "hello", 99);
+    let id = strand(&rig, &agent, "hello", 99);
     rig.await_event("input.stuck", "ours");
-    until("a try", || agent.enters() > before);
+    until("a try", || agent.enters() > 1);
     rig.kill_daemon();
     rig.await_event("input.exhausted", "left");
     assert_eq!(await_told(&rig, "api", "input_stuck")["message"], id);
-    assert_eq!(agent.enters(), before + 4);
+    assert_eq!(agent.enters(), 1 + 4);
 }
 
 #[test]
@@ -135,7 +146,7 @@ fn submit_foreign_leaves_a_working_agent_and_a_delivery_s_retries_alone() {
 
 /// Stores a resend while the first copy is in the box, lets the checks go on, and returns the new id.
 fn resend_stranded(sender: &Rig, target: &str, agent: &StandIn, flags: &[&str]) -> String {
-    let (id, _) = strand_unchecked(sender, target, agent, "hello", 0);
+    let id = strand_unchecked(sender, target, agent, "hello", 0);
     let again = sender.run(&[&["resend", &id, "--no-wait"], flags].concat()).exits(0);
     if agent.rig.home != sender.home {
         until("the resend to reach its host", || agent.rig.outcomes("message.queued").len() == 2);
@@ -162,7 +173,7 @@ fn a_resend_submits_the_first_copy_at_once_and_types_no_second_even_without_a_re
     rig.configure("profiles/claude.toml", timing);
     let agent = rig.stand_in("api");
     agent.fault(Fault::HoldRecords(true));
-    let (id, _) = strand_unchecked(&rig, "api", &agent, "hello", 0);
+    let id = strand_unchecked(&rig, "api", &agent, "hello", 0);
     assert_eq!(rig.json(4, &["resend", &id, "--timeout", "60s"])["reason"], "no_record");
     assert_eq!(agent.pastes_of("hello"), 1);
 }

@@ -235,6 +235,7 @@ impl Agent {
         let start: String = prompt.chars().take_while(|c| !c.is_control()).take(30).collect();
         self.history.extend([format!("❯ {start}"), format!("● heard: {start}")]);
         self.records.prompt(prompt)?;
+        self.reach(Step::AfterPrompt);
         if self.faults.linger {
             self.turn = Some(Vec::new());
             return Ok(());
