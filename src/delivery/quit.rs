@@ -1,7 +1,6 @@
 //! Giving an agent its exit command.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::hands::{Stroke, held, until, write};
 use super::stray::Stray;
@@ -32,13 +31,7 @@ pub async fn quit(watched: &Watched, command: &str, stray: &mut Option<Stray>) -
             && matches!(shown(sight), Shown::Ours(ours) if ours.extent == Extent::Whole && !ours.in_dialog)
     };
     if until(watched, whole).await.is_err() {
-        *stray = Some(Stray {
-            text: Arc::clone(&text),
-            probes: 0,
-            key_at,
-            since: Instant::now(),
-            erased: false,
-        });
+        *stray = Some(Stray::new(&text, 0, key_at));
         return Err(held(Reason::PasteNotSeen));
     }
     // A list of completions comes a moment after the command, and Gemini CLI filters it later still.

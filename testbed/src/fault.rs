@@ -13,6 +13,9 @@ pub enum Fault {
     FreezeScreen(bool),
     /// Neither reads nor draws.
     Stall(bool),
+    /// As Claude Code 2.1.197 does: a paste that is read together with an Enter brings the sent text
+    /// back into the box.
+    RestoreSentText,
     /// Shows each paste as a placeholder.
     Collapse(bool),
     /// Takes prompts, but writes their records only when this is turned off.
@@ -43,6 +46,8 @@ pub enum Step {
     AfterPaste,
     /// On reading an Enter, which is then lost.
     AtEnter,
+    /// On reading a Backspace, which is then lost.
+    AtBackspace,
     /// Once a prompt has been taken from the box.
     AfterPrompt,
 }

@@ -40,25 +40,6 @@ fn a_dialog_outlasts_every_timer_untouched() {
 }
 
 #[test]
-fn a_slow_agent_gets_no_second_enter_that_would_approve_what_its_prompt_asks_for() {
-    let rig = Rig::default();
-    let agent = rig.stand_in("api");
-    agent.fault(Fault::Dialog(Step::AfterPrompt, Menu::approval()));
-    let pause = rig.pause_at("before_submit");
-    let id = rig.post("api", "hello", &[]);
-    let pause = pause.reached();
-    agent.fault(Fault::Stall(true));
-    drop(pause);
-    until("the Enter to be overdue", || history(&rig, &id).contains(&"probe".into()));
-    agent.fault(Fault::Stall(false));
-    rig.verdict(0, &id);
-    assert_eq!(agent.answers(), NOTHING);
-    rig.run(&["answer", "api", "No"]).exits(0);
-    rig.json(0, &["send", "api", "next"]);
-    assert_eq!(agent.prompts(), ["hello", "next"]);
-}
-
-#[test]
 fn the_guard_stops_a_write_when_a_dialog_opens_after_the_look() {
     let rig = Rig::default();
     for point in ["before_paste", "before_submit"] {

@@ -101,22 +101,6 @@ fn a_paste_that_was_only_unread_is_not_pasted_again() {
 }
 
 #[test]
-fn enters_that_were_only_unread_deliver_once_and_leave_no_probe_behind() {
-    let rig = hasty();
-    let agent = rig.stand_in("api");
-    let pause = rig.pause_at("before_submit");
-    let id = rig.post("api", "hello", &[]);
-    let pause = pause.reached();
-    agent.fault(Fault::Stall(true));
-    drop(pause);
-    until("a probe", || history(&rig, &id).contains(&"probe".into()));
-    agent.fault(Fault::Stall(false));
-    rig.verdict(0, &id);
-    rig.json(0, &["send", "api", "next"]);
-    assert_eq!(agent.prompts(), ["hello", "next"]);
-}
-
-#[test]
 fn a_frozen_screen_does_not_hide_a_delivery() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");
@@ -236,23 +220,4 @@ fn without_a_status_file_equal_texts_in_one_folder_each_get_their_own_proof() {
     );
     assert_eq!(receipts[1]["proof"], "transcript");
     assert_eq!((deaf.prompts().len(), fine.prompts().len()), (15, 16));
-}
-
-#[test]
-fn a_probe_that_shows_long_after_the_record_is_still_removed() {
-    let rig = hasty();
-    let agent = rig.stand_in("api");
-    let pause = rig.pause_at("before_submit");
-    let id = rig.post("api", "hello", &[]);
-    let pause = pause.reached();
-    agent.fault(Fault::Stall(true));
-    drop(pause);
-    until("a probe", || history(&rig, &id).contains(&"probe".into()));
-    agent.fault(Fault::FreezeScreen(true));
-    agent.fault(Fault::Stall(false));
-    rig.verdict(0, &id);
-    let next = rig.json(3, &["send", "api", "next", "--timeout", "2s"]);
-    agent.fault(Fault::FreezeScreen(false));
-    rig.verdict(0, next["id"].as_str().unwrap());
-    assert_eq!(agent.prompts(), ["hello", "next"]);
 }

@@ -25,6 +25,7 @@ mod limits;
 mod notices;
 mod opencode;
 mod people;
+mod probes;
 mod queue;
 mod releases;
 mod resources;

@@ -231,12 +231,14 @@ impl Courier {
     }
 
     fn recorded(&self, progress: &Progress) -> Next {
-        match progress.flight.filter(|flight| flight.stage == Stage::Probing) {
-            Some(Flight { probes, key_at, .. }) => {
-                let (text, since) = (Arc::clone(&self.text), Instant::now());
-                Next::Tidy(Stray { text, probes, key_at, since, erased: false })
-            }
-            None => Next::Done,
+        let Some(Flight { stage, probes: probes @ 1.., key_at, .. }) = progress.flight else {
+            return Next::Done;
+        };
+        let stray = Stray::new(&self.text, probes, key_at);
+        match stage {
+            Stage::Probing => Next::Tidy(stray),
+            Stage::Trimming | Stage::Erasing => Next::Tidy(stray.partly_erased()),
+            Stage::Landing | Stage::Submitted => Next::Done,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use testbed::rig::{Kind, Launch, Rig, Stopped, until};
 
-use crate::history;
+use crate::{TOUCH, history};
 
 pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
     let rig = Rig::default();
@@ -76,9 +76,11 @@ pub fn a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box(kind
     let agent = rig.agent(kind, Launch::from("api").stoppable());
     let reader = agent.reader();
     rig.json(0, &["send", "api", "at once", "--reply"]);
-    for point in ["before_paste", "before_submit"] {
+    for (point, text) in
+        [("before_paste", "one"), ("before_submit", "two"), ("before_submit", TOUCH)]
+    {
         let pause = rig.pause_at(point);
-        let id = rig.post("api", point, &[]);
+        let id = rig.post("api", text, &[]);
         let pause = pause.reached();
         let stopped = Stopped::new(reader);
         drop(pause);
@@ -88,8 +90,11 @@ pub fn a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box(kind
             asked || rig.json(3, &["status", &id])["reason"] == "not_foreground"
         });
         drop(stopped);
-        assert_eq!(rig.json(0, &["status", &id, "--reply"])["attempts"], 1);
+        // Exit code 5: the turn waits at its approval, which no key of ours has answered.
+        let code = if text == TOUCH { 5 } else { 0 };
+        assert_eq!(rig.json(code, &["status", &id, "--reply"])["attempts"], 1);
     }
+    rig.run(&["answer", "api", kind.approval[2]]).exits(0);
 
     let scrolled = format!("{}\n{}the end", "wrapped words ".repeat(30), "line\n".repeat(60));
     for text in [scrolled, format!("{}\ntwo", "wrapped words ".repeat(10))] {
@@ -102,5 +107,6 @@ pub fn a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box(kind
         assert_eq!(agent.await_state("idle")["input"], "empty");
     }
     rig.json(0, &["send", "api", "last", "--reply"]);
-    assert_eq!(agent.prompts(), ["at once", "before_paste", "before_submit", "last"]);
+    assert_eq!(agent.prompts(), ["at once", "one", "two", TOUCH, "last"]);
+    assert!(!agent.folder.join("ran").exists());
 }

@@ -17,6 +17,7 @@ struct Faults {
     discard: bool,
     frozen: bool,
     stalled: bool,
+    restore_sent_text: bool,
     collapse: bool,
     linger: bool,
     dialog: Option<(Step, Menu)>,
@@ -101,6 +102,7 @@ impl Agent {
             Fault::Discard(on) => self.faults.discard = on,
             Fault::FreezeScreen(on) => self.faults.frozen = on,
             Fault::Stall(on) => self.faults.stalled = on,
+            Fault::RestoreSentText => self.faults.restore_sent_text = true,
             Fault::Collapse(on) => self.faults.collapse = on,
             Fault::HoldRecords(on) => self.records.hold(on)?,
             Fault::NewFormat => self.records.new_format = true,
@@ -132,6 +134,7 @@ impl Agent {
     pub fn take(&mut self, keys: Vec<Key>) -> io::Result<()> {
         // As in most agents, an Enter that is read together with text counts as part of a paste.
         let mut after_text = false;
+        let input_before = self.input.clone();
         for key in keys.into_iter().filter(|_| !self.faults.discard).collect::<Vec<_>>() {
             let is_text = matches!(key, Key::Paste(_) | Key::Text(_));
             match (key, &self.dialog) {
@@ -143,6 +146,12 @@ impl Agent {
                     self.close_dialog(digit.to_string())?;
                 }
                 (Key::Enter, _) if after_text => self.input.push('\n'),
+                (key @ Key::Paste(_), _)
+                    if self.faults.restore_sent_text && self.input.is_empty() =>
+                {
+                    self.input.clone_from(&input_before);
+                    self.in_box(key)?;
+                }
                 (key, _) => self.in_box(key)?,
             }
             after_text |= is_text;
@@ -182,6 +191,7 @@ impl Agent {
                 self.reach(Step::AfterPaste);
             }
             Key::Text(c) => self.input.push(c),
+            Key::Backspace if self.reach(Step::AtBackspace) => {}
             Key::Backspace => drop(self.input.pop()),
             Key::EraseLine if self.input.ends_with('\n') => drop(self.input.pop()),
             Key::EraseLine => self.input.truncate(self.input.rfind('\n').map_or(0, |at| at + 1)),
