@@ -1,80 +1,122 @@
 //! Removing what is left in the box after a delivery or a stop: probes that followed an Enter which
-//! turned out to have worked, and an exit command that showed too late.
+//! turned out to have worked, a copy of the sent text, or an exit command that showed too late.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::hands::{Stroke, write};
+use super::state::{Flight, Stage, TheirKeys};
 use crate::agent::{Extent, Prepared, Shown};
-use crate::watch::{Sight, Watched};
+use crate::watch::{Presence, Sight, Watched};
 
 pub struct Stray {
     text: Arc<Prepared>,
-    /// With none, it is the text itself that is to go.
+    /// The number of the latest probe. An exit command has none.
     probes: u8,
     /// A person's latest key that is known to have been read.
     key_at: Option<i64>,
+    /// A person may have changed the text, so only probes may be erased.
+    touched: bool,
     since: Instant,
-    /// Keys that erase have gone out.
-    erased: bool,
+    erasure: Erasure,
     /// What the box showed at the last look, and since when.
     last_shown: Option<Shown>,
     shown_since: Instant,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Erasure {
+    NotBegun,
+    /// Keys have gone out, and the box has not changed since. No more are sent until it does.
+    KeysSent,
+    /// The keys may have erased only a part, or a dialog may have taken them.
+    BoxChanged,
+}
+
 impl Stray {
-    pub fn new(text: &Arc<Prepared>, probes: u8, key_at: Option<i64>) -> Self {
-        let (text, since) = (Arc::clone(text), Instant::now());
-        Self { text, probes, key_at, since, erased: false, last_shown: None, shown_since: since }
+    pub fn exit_command(text: &Arc<Prepared>, key_at: Option<i64>) -> Self {
+        let now = Instant::now();
+        Self {
+            text: Arc::clone(text),
+            probes: 0,
+            key_at,
+            touched: false,
+            since: now,
+            erasure: Erasure::NotBegun,
+            last_shown: None,
+            shown_since: now,
+        }
     }
 
-    /// For a delivery that has already seen its probes, and has begun to erase them or its text.
-    pub fn partly_erased(self) -> Self {
-        Self { erased: true, ..self }
+    /// What a delivery may have left, if its record came between a probe and the next Enter.
+    pub fn after_record(text: &Arc<Prepared>, flight: &Flight) -> Option<Self> {
+        let erasure = match flight.stage {
+            Stage::Probing => Erasure::NotBegun,
+            Stage::Trimming | Stage::Erasing if flight.probes > 0 => Erasure::BoxChanged,
+            _ => return None,
+        };
+        let touched = flight.touched || flight.their_keys != TheirKeys::Read;
+        let probes = flight.probes;
+        Some(Self { probes, touched, erasure, ..Self::exit_command(text, flight.key_at) })
     }
 
     /// Returns true once there is nothing more to do. Until then no message may follow.
     pub async fn tidy(&mut self, watched: &Watched) -> bool {
         let timing = &watched.profile().timing;
         let overdue = self.since.elapsed() >= timing.give_up;
-        let erase = |sight: &Sight| Ok(self.keys_to_erase(watched, sight).map(Stroke::Keys));
-        let Ok((sight, wrote)) = write(watched, erase).await else {
+        let sight = watched.look().await;
+        if sight.presence != Presence::Here {
             return overdue || watched.has_exited();
-        };
-        let shown = self.text.shown_in(&sight.reading, self.probes);
-        if self.last_shown.replace(shown) != Some(shown) {
-            self.shown_since = Instant::now();
         }
-        self.erased |= wrote;
+        let shown = self.observe(&sight);
+        if self.keys_to_erase(watched, &sight).is_some() {
+            let erase = |sight: &Sight| Ok(self.keys_to_erase(watched, sight).map(Stroke::Keys));
+            if let Ok((_, true)) = write(watched, erase).await {
+                self.erasure = Erasure::KeysSent;
+            }
+            return overdue;
+        }
         match shown {
-            Shown::Empty if self.probes == 0 => self.erased || overdue,
+            Shown::Empty if self.erasure != Erasure::NotBegun => true,
+            Shown::Empty if self.probes == 0 => overdue,
             // A probe that has not shown by now was dropped.
-            Shown::Empty => self.erased || self.shown_since.elapsed() >= timing.see,
+            Shown::Empty => self.shown_since.elapsed() >= timing.see,
+            Shown::Ours(ours) if self.touched && ours.synced && ours.extent != Extent::Nothing => {
+                true
+            }
             Shown::Ours(_) => overdue || sight.key_at() > self.key_at,
             Shown::Hidden => overdue,
             Shown::Mixed | Shown::Foreign => true,
         }
     }
 
+    fn observe(&mut self, sight: &Sight) -> Shown {
+        let shown = self.text.shown_in(&sight.reading, self.probes);
+        let before = self.last_shown.replace(shown);
+        // A person's key while the box was hidden went to the dialog that hid it.
+        if before == Some(Shown::Hidden) && sight.key_at() > self.key_at {
+            (self.key_at, self.touched) = (sight.key_at(), true);
+        }
+        if before != Some(shown) {
+            self.shown_since = Instant::now();
+            if self.erasure == Erasure::KeysSent {
+                self.erasure = Erasure::BoxChanged;
+            }
+        }
+        shown
+    }
+
     fn keys_to_erase(&self, watched: &Watched, sight: &Sight) -> Option<String> {
         let keys = &watched.profile().keys;
-        let shown = self.text.shown_in(&sight.reading, self.probes);
-        // Keys go again only after a change, as when a dialog has opened and may have taken them.
-        let is_waiting_for_keys = self.erased && self.last_shown == Some(shown);
-        let ours = match shown {
-            Shown::Ours(ours) if !is_waiting_for_keys => ours,
-            _ => return None,
+        let Shown::Ours(ours) = self.text.shown_in(&sight.reading, self.probes) else {
+            return None;
         };
-        let untouched = sight.key_at() <= self.key_at;
-        // A person's key while the box was hidden went to the dialog that hid it.
-        let was_hidden = self.last_shown == Some(Shown::Hidden);
         match ours.extent {
-            Extent::Nothing if ours.synced && (untouched || was_hidden) => {
-                Some(keys.backspace.repeat(ours.probes.into()))
-            }
-            _ if !untouched => None,
+            _ if self.erasure == Erasure::KeysSent || sight.key_at() > self.key_at => None,
+            Extent::Nothing if ours.synced => Some(keys.backspace.repeat(ours.probes.into())),
+            _ if self.touched => None,
             // Claude Code 2.1.197 puts a sent text back in its box if it reads a probe with the Enter.
-            _ if ours.synced || self.erased => Some(keys.erase(ours.rows)),
+            _ if ours.synced || self.erasure == Erasure::BoxChanged => Some(keys.erase(ours.rows)),
             Extent::Whole if self.probes == 0 => Some(keys.erase(ours.rows)),
             _ => None,
         }

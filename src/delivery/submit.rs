@@ -19,7 +19,7 @@ pub struct Stranded {
     ours: Ours,
     /// An Enter of its delivery may not have been read yet.
     unread: bool,
-    /// Its delivery sent probes that have not been erased.
+    /// Its delivery sent probes, and no later submit has erased them.
     probed: bool,
 }
 
@@ -77,13 +77,14 @@ pub async fn submit(
     let mut wanted = fingerprint(draft(&sight, only)?);
     let unread = stranded.as_ref().is_some_and(|stranded| stranded.unread)
         || unanswered.as_ref() == Some(&sight.capture);
-    // The probes behind that Enter have not shown, so the agent is not reading its input.
+    // The probes sent after that Enter have not shown, so the agent is not reading its input.
     let stalled = stranded.as_ref().is_some_and(|stranded| stranded.unread && stranded.probed);
+    // Only `ackmux submit` names no text.
     let automatic = only.is_some();
     if unread && profile.keys.submit_doubles {
-        return Err(unread_enter("this agent would then send the text twice"));
+        return Err(unread_enter_error("this agent would then send the text twice"));
     } else if stalled && automatic {
-        return Err(unread_enter("a second could then answer a dialog"));
+        return Err(unread_enter_error("a second could then answer a dialog"));
     }
     let unknown = watched.context().store.last_unknown(watched.id)?;
     let is_ours = stranded.is_some();
@@ -136,7 +137,7 @@ fn forget_probes(store: &Store, id: &MessageId) -> Result<()> {
     store.set_progress_of_unknown(id, &saved)
 }
 
-fn unread_enter(danger: &str) -> Error {
+fn unread_enter_error(danger: &str) -> Error {
     ErrorKind::Refused
         .because(format!("an earlier Enter may be unread, and {danger}"))
         .hint("`ackmux attach TARGET` takes you to it")

@@ -287,7 +287,7 @@ impl World {
             let theirs = self.input.matches(THEIRS).count();
             match key {
                 _ if self.discarding => {}
-                // A probe cannot wait for the dialog that an unread Enter will cause. It answers nothing.
+                // A probe may reach the dialog that our unread Enter causes. It selects nothing.
                 Key::Text(text) if self.dialog && self.dialog_after_prompt && is_probe(&text) => {}
                 _ if self.dialog && ours => self.harm = Some("a key reached a dialog"),
                 key if self.dialog => self.dialog = key != Key::Enter,

@@ -380,8 +380,8 @@ pub struct Timing {
     /// From seeing the text to submitting it.
     #[serde(with = "humantime_serde")]
     pub submit_gap: Duration,
-    /// One entry for each time that Enter may be repeated: the least time from the Enter before it to
-    /// the probe that checks whether that one was swallowed. An entry shorter than `see` counts as `see`.
+    /// How long to wait after each Enter, and at least `see`, before a probe checks whether it was
+    /// swallowed. Enter is repeated at most as many times as the list is long.
     pub resubmit: Vec<humantime_serde::Serde<Duration>>,
     /// How long input may take to show before a probe follows it.
     #[serde(with = "humantime_serde")]

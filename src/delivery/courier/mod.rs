@@ -16,7 +16,7 @@ use self::turn_start::TurnStart;
 use super::book::Book;
 use super::ledger::Standing;
 use super::machine::Machine;
-use super::state::{Action, Evidence, Flight, Plan, Progress, Stage, View, Write};
+use super::state::{Action, Evidence, Plan, Progress, View, Write};
 use super::stray::Stray;
 use crate::agent::profile::{Input, ModeEffect};
 use crate::agent::transcript::Transcript;
@@ -231,15 +231,8 @@ impl Courier {
     }
 
     fn recorded(&self, progress: &Progress) -> Next {
-        let Some(Flight { stage, probes: probes @ 1.., key_at, .. }) = progress.flight else {
-            return Next::Done;
-        };
-        let stray = Stray::new(&self.text, probes, key_at);
-        match stage {
-            Stage::Probing => Next::Tidy(stray),
-            Stage::Trimming | Stage::Erasing => Next::Tidy(stray.partly_erased()),
-            Stage::Landing | Stage::Submitted => Next::Done,
-        }
+        let stray = progress.flight.and_then(|flight| Stray::after_record(&self.text, &flight));
+        stray.map_or(Next::Done, Next::Tidy)
     }
 
     /// Whether the same text is on its way to a pane whose record could be taken for this one's.
