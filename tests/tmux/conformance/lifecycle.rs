@@ -67,7 +67,11 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
         let mut since = events.iter().skip_while(|event| event["kind"] != "message.delivered");
         since.any(|event| event["outcome"] == "hung")
     });
-    let triage = rig.json(0, &["triage", "api", "--interrupt", "--restart"]);
+    // While a short-lived process of the agent's own runs, triage takes it for a tool and does nothing.
+    let triage = until_some("the agent to have no process running", || {
+        let triage = rig.json(0, &["triage", "api", "--interrupt", "--restart"]);
+        (triage["diagnosis"] != "long_tool_call").then_some(triage)
+    });
     assert_eq!(
         triage["steps"],
         serde_json::json!([{"step": "interrupt", "worked": true, "why": null}])
