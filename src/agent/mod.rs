@@ -22,4 +22,4 @@ pub use profile::{Profile, Profiles};
 pub use reading::{Reading, Sign};
 pub use reset::Reset;
 pub use screen::Screen;
-pub use shown::{Extent, Ours, Shown, probe};
+pub use shown::{Extent, Ours, Shown, probe, trailing_probes};

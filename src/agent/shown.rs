@@ -34,6 +34,13 @@ pub fn probe(n: u8) -> char {
     char::from_u32(0x2800 + u32::from(n)).expect("the Braille block has 256 characters")
 }
 
+/// How many probes stand at the end of a row, if the last of them is number `latest`.
+pub fn trailing_probes(row: &str, latest: u8) -> Option<usize> {
+    let row = row.trim_end();
+    let count = row.chars().rev().take_while(|c| (probe(1)..=probe(latest)).contains(c)).count();
+    (count > 0 && row.ends_with(probe(latest))).then_some(count)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shown {
     /// No input has the focus.

@@ -201,6 +201,15 @@ impl Machine {
             {
                 self.left(flight, view)
             }
+            // The program was slow to act on our Enter, and has since asked something on a new line.
+            (_, Shown::Foreign | Shown::Hidden)
+                if self.plan.plain_prompt
+                    && flight.stage == Stage::Probing
+                    && flight.live_submit
+                    && (view.probe_on_other_line || view.obstacle == Some(Reason::Dialog)) =>
+            {
+                self.left(flight, view)
+            }
             // Out of sight, a person's text cannot be told from ours.
             (_, Shown::Ours(ours))
                 if flight.touched && matches!(ours.extent, Extent::Part | Extent::Tail) =>

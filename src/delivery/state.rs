@@ -35,6 +35,8 @@ pub struct View {
     /// The text has left the box and shows above it, and the transcript may be silent about that.
     pub echoed: bool,
     pub cursor: (usize, usize),
+    /// At a plain prompt, the latest probe ends the cursor's row, and that row holds none of our text.
+    pub probe_on_other_line: bool,
     /// Enter would run a command that only begins like ours.
     pub completes: bool,
     pub typing: bool,

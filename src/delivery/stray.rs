@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use super::hands::{Stroke, write};
 use super::state::{Flight, Stage, TheirKeys};
-use crate::agent::{Extent, Prepared, Shown};
+use crate::agent::profile::Input;
+use crate::agent::{Extent, Prepared, Shown, trailing_probes};
 use crate::watch::{Presence, Sight, Watched};
 
 pub struct Stray {
@@ -48,8 +49,8 @@ impl Stray {
         }
     }
 
-    /// What a delivery may have left, if its record came between a probe and the next Enter.
-    pub fn after_record(text: &Arc<Prepared>, flight: &Flight) -> Option<Self> {
+    /// What a delivery may have left, if its proof came between a probe and the next Enter.
+    pub fn after_delivery(text: &Arc<Prepared>, flight: &Flight) -> Option<Self> {
         let erasure = match flight.stage {
             Stage::Probing => Erasure::NotBegun,
             Stage::Trimming | Stage::Erasing if flight.probes > 0 => Erasure::BoxChanged,
@@ -85,6 +86,10 @@ impl Stray {
                 true
             }
             Shown::Ours(_) => overdue || sight.key_at() > self.key_at,
+            // At a plain prompt, a question is drawn a moment before the probe that follows it.
+            Shown::Foreign | Shown::Hidden if self.probes > 0 && has_plain_prompt(watched) => {
+                self.shown_since.elapsed() >= timing.see
+            }
             Shown::Hidden => overdue,
             Shown::Mixed | Shown::Foreign => true,
         }
@@ -108,11 +113,17 @@ impl Stray {
 
     fn keys_to_erase(&self, watched: &Watched, sight: &Sight) -> Option<String> {
         let keys = &watched.profile().keys;
-        let Shown::Ours(ours) = self.text.shown_in(&sight.reading, self.probes) else {
-            return None;
+        let ours = match self.text.shown_in(&sight.reading, self.probes) {
+            _ if self.erasure == Erasure::KeysSent || sight.key_at() > self.key_at => return None,
+            Shown::Ours(ours) => ours,
+            // Probes that stand after a program's question would become part of a person's answer.
+            Shown::Foreign | Shown::Hidden if has_plain_prompt(watched) => {
+                let count = trailing_probes(&sight.cursor_row(), self.probes)?;
+                return Some(keys.backspace.repeat(count));
+            }
+            _ => return None,
         };
         match ours.extent {
-            _ if self.erasure == Erasure::KeysSent || sight.key_at() > self.key_at => None,
             Extent::Nothing if ours.synced => Some(keys.backspace.repeat(ours.probes.into())),
             _ if self.touched => None,
             // Claude Code 2.1.197 puts a sent text back in its box if it reads a probe with the Enter.
@@ -121,4 +132,8 @@ impl Stray {
             _ => None,
         }
     }
+}
+
+fn has_plain_prompt(watched: &Watched) -> bool {
+    matches!(watched.profile().input, Input::Line(_))
 }

@@ -62,6 +62,12 @@ impl Sight {
         Screen::parse(&self.capture, 0, (0, 0)).text()
     }
 
+    /// The row of the screen on which the cursor stands, as plain text.
+    pub fn cursor_row(&self) -> String {
+        let row = self.pane.as_ref().map(|pane| pane.cursor.1);
+        row.and_then(|row| Some(self.screen().lines().nth(row)?.to_owned())).unwrap_or_default()
+    }
+
     /// Where no box is recognised, what someone who would mend the profile needs to see.
     pub fn unread(&self) -> Vec<String> {
         let unread =

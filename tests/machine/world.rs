@@ -194,6 +194,7 @@ impl World {
                 })
                 .unwrap_or(Evidence::None),
             cursor: (0, 0),
+            probe_on_other_line: false,
             completes: false,
             cancel: self.cancel,
             expired: self.expired,

@@ -125,6 +125,40 @@ fn one_enter_is_all_that_a_line_of_any_length_gets() {
 }
 
 #[test]
+fn a_probe_behind_a_slow_enter_is_erased_from_the_question_that_follows() {
+    // It echoes a line itself, and shows nothing of the Enter until there is a file named `go`.
+    let script = r#"
+import os, sys, time, tty
+tty.setraw(0)
+os.write(1, b"> ")
+while (key := os.read(0, 1)) != b"\r":
+    os.write(1, key)
+while not os.path.exists("go"):
+    time.sleep(0.01)
+os.write(1, b"\r\n" + sys.argv[1].encode())
+answer = ""
+while (key := sys.stdin.read(1)) not in "\r\n":
+    answer = answer[:-1] if key == "\x7f" else answer + key
+    print("\b \b" if key == "\x7f" else key, end="", flush=True)
+print(f"\r\ngot [{answer}]", flush=True)
+time.sleep(600)
+"#;
+    let rig = Rig::default();
+    for (name, question) in [("known", "Proceed? [Y/n] "), ("unknown", "Pick one of a, b or n = ")]
+    {
+        let pane = rig.pane(name, &["python3", "-c", script, question]);
+        pane.await_text(">");
+        let id = rig.post(name, "delete it", &["--agent", "generic"]);
+        until("a probe", || crate::history(&rig, &id).contains(&"probe".into()));
+        std::fs::write(pane.folder.join("go"), "").unwrap();
+        assert_eq!(rig.verdict(0, &id)["proof"], "screen");
+        until("the probe to go", || pane.cursor_row().trim() == question.trim());
+        pane.keys("n\n");
+        pane.await_text("got [n]");
+    }
+}
+
+#[test]
 fn the_end_of_a_wrapped_line_is_not_a_prompt() {
     let rig = Rig::default();
     let pane = repl(&rig, Launch::from("py").size(40, 24));

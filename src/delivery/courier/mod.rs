@@ -20,7 +20,7 @@ use super::state::{Action, Evidence, Plan, Progress, View, Write};
 use super::stray::Stray;
 use crate::agent::profile::{Input, ModeEffect};
 use crate::agent::transcript::Transcript;
-use crate::agent::{Focus, Prepared, Shown, version};
+use crate::agent::{Focus, Prepared, Shown, trailing_probes, version};
 use crate::hooks;
 use crate::model::{
     EventKind, Manner, Message, MessageId, MessageState, Proof, Reason, Result, SessionState,
@@ -119,7 +119,7 @@ impl Courier {
         book.read()?;
         if book.ledger.evidence(self.id()) == Evidence::Recorded {
             // No screen could change the verdict, and the sender should not wait for one.
-            return Ok(self.recorded(self.machine.progress()));
+            return Ok(self.after_delivery(self.machine.progress()));
         }
         self.resolve_doubt(book).await?;
         self.learn_release().await;
@@ -177,7 +177,7 @@ impl Courier {
             }
             Action::Recorded => {
                 book.ledger.take_lead(self.id());
-                Ok(self.recorded(before.progress()))
+                Ok(self.after_delivery(before.progress()))
             }
             Action::Settle(verdict) => self.settle(verdict, &sight, &before, book).await,
         }
@@ -230,8 +230,8 @@ impl Courier {
         Ok(Next::Done)
     }
 
-    fn recorded(&self, progress: &Progress) -> Next {
-        let stray = progress.flight.and_then(|flight| Stray::after_record(&self.text, &flight));
+    fn after_delivery(&self, progress: &Progress) -> Next {
+        let stray = progress.flight.and_then(|flight| Stray::after_delivery(&self.text, &flight));
         stray.map_or(Next::Done, Next::Tidy)
     }
 
@@ -299,6 +299,10 @@ impl Courier {
             obstacle: obstacle.filter(|_| !own_words && !own_rows),
             shown,
             cursor: sight.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
+            probe_on_other_line: self.plan.plain_prompt && probes > 0 && {
+                let row = sight.cursor_row();
+                trailing_probes(&row, probes).is_some() && !self.text.has_trace_in(&row)
+            },
             followed: shown == Shown::Mixed && self.text.is_followed_in(&sight.reading),
             echoed,
             completes: self.text.is_completed_in(reading),
@@ -355,7 +359,10 @@ impl Courier {
             Verdict::Unknown(reason) => book.ledger.set(self.id(), Standing::Unknown(reason)),
             _ => book.ledger.remove(self.id()),
         }
-        Ok(Next::Done)
+        match verdict {
+            Verdict::Delivered(_) => Ok(self.after_delivery(before.progress())),
+            _ => Ok(Next::Done),
+        }
     }
 
     /// Returns false if the message has been cancelled meanwhile, or a twin has got ahead of it.
