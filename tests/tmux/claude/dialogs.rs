@@ -67,8 +67,9 @@ fn steering_into_dialogs_that_open_at_the_same_moment_answers_none() {
         (0..round).for_each(|_| drop(claude.screen()));
         drop(pause);
         until("the dialog to have the focus", || {
-            let (pane, receipt) =
-                (claude.await_state("blocked"), rig.run(&["--json", "status", &id]).json());
+            // The pane is read last, since the dialog also has the focus before the paste shows.
+            let receipt = rig.run(&["--json", "status", &id]).json();
+            let pane = claude.await_state("blocked");
             // A paste that the dialog has dropped stays `sending`, and waits for it.
             pane["input"] == "not_visible"
                 && (receipt["state"] != "sending" || receipt["reason"] == "dialog")
