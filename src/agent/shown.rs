@@ -34,10 +34,15 @@ pub fn probe(n: u8) -> char {
     char::from_u32(0x2800 + u32::from(n)).expect("the Braille block has 256 characters")
 }
 
+/// Whether a character is one of the probes from the first to number `latest`.
+fn is_probe(c: char, latest: u8) -> bool {
+    (probe(1)..=probe(latest)).contains(&c)
+}
+
 /// How many probes stand at the end of a row, if the last of them is number `latest`.
 pub fn trailing_probes(row: &str, latest: u8) -> Option<usize> {
     let row = row.trim_end();
-    let count = row.chars().rev().take_while(|c| (probe(1)..=probe(latest)).contains(c)).count();
+    let count = row.chars().rev().take_while(|&c| is_probe(c, latest)).count();
     (count > 0 && row.ends_with(probe(latest))).then_some(count)
 }
 
@@ -139,7 +144,7 @@ impl Prepared {
                     in_dialog,
                 });
             }
-            text = text.strip_suffix(|c| (probe(1)..=probe(sent)).contains(&c))?;
+            text = text.strip_suffix(|c| is_probe(c, sent))?;
             probes = probes.checked_add(1)?;
         }
     }

@@ -31,7 +31,7 @@ pub async fn quit(watched: &Watched, command: &str, stray: &mut Option<Stray>) -
             && matches!(shown(sight), Shown::Ours(ours) if ours.extent == Extent::Whole && !ours.in_dialog)
     };
     if until(watched, whole).await.is_err() {
-        *stray = Some(Stray::exit_command(&text, key_at));
+        *stray = Some(Stray::new(&text, key_at));
         return Err(held(Reason::PasteNotSeen));
     }
     // A list of completions comes a moment after the command, and Gemini CLI filters it later still.

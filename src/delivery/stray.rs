@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use super::hands::{Stroke, write};
 use super::state::{Flight, Stage, TheirKeys};
-use crate::agent::profile::Input;
 use crate::agent::{Extent, Prepared, Shown, trailing_probes};
 use crate::watch::{Presence, Sight, Watched};
 
@@ -28,14 +27,15 @@ pub struct Stray {
 #[derive(Clone, Copy, PartialEq)]
 enum Erasure {
     NotBegun,
-    /// Keys have gone out, and the box has not changed since. No more are sent until it does.
+    /// Keys that erase have gone out. No more are sent until the box changes.
     KeysSent,
     /// The keys may have erased only a part, or a dialog may have taken them.
     BoxChanged,
 }
 
 impl Stray {
-    pub fn exit_command(text: &Arc<Prepared>, key_at: Option<i64>) -> Self {
+    /// A text that no probe has followed, such as an exit command.
+    pub fn new(text: &Arc<Prepared>, key_at: Option<i64>) -> Self {
         let now = Instant::now();
         Self {
             text: Arc::clone(text),
@@ -58,7 +58,7 @@ impl Stray {
         };
         let touched = flight.touched || flight.their_keys != TheirKeys::Read;
         let probes = flight.probes;
-        Some(Self { probes, touched, erasure, ..Self::exit_command(text, flight.key_at) })
+        Some(Self { probes, touched, erasure, ..Self::new(text, flight.key_at) })
     }
 
     /// Returns true once there is nothing more to do. Until then no message may follow.
@@ -87,7 +87,9 @@ impl Stray {
             }
             Shown::Ours(_) => overdue || sight.key_at() > self.key_at,
             // At a plain prompt, a question is drawn a moment before the probe that follows it.
-            Shown::Foreign | Shown::Hidden if self.probes > 0 && has_plain_prompt(watched) => {
+            Shown::Foreign | Shown::Hidden
+                if self.probes > 0 && watched.profile().has_plain_prompt() =>
+            {
                 self.shown_since.elapsed() >= timing.see
             }
             Shown::Hidden => overdue,
@@ -117,7 +119,7 @@ impl Stray {
             _ if self.erasure == Erasure::KeysSent || sight.key_at() > self.key_at => return None,
             Shown::Ours(ours) => ours,
             // Probes that stand after a program's question would become part of a person's answer.
-            Shown::Foreign | Shown::Hidden if has_plain_prompt(watched) => {
+            Shown::Foreign | Shown::Hidden if watched.profile().has_plain_prompt() => {
                 let count = trailing_probes(&sight.cursor_row(), self.probes)?;
                 return Some(keys.backspace.repeat(count));
             }
@@ -132,8 +134,4 @@ impl Stray {
             _ => None,
         }
     }
-}
-
-fn has_plain_prompt(watched: &Watched) -> bool {
-    matches!(watched.profile().input, Input::Line(_))
 }

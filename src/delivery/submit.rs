@@ -77,9 +77,9 @@ pub async fn submit(
     let mut wanted = fingerprint(draft(&sight, only)?);
     let unread = stranded.as_ref().is_some_and(|stranded| stranded.unread)
         || unanswered.as_ref() == Some(&sight.capture);
-    // The probes sent after that Enter have not shown, so the agent is not reading its input.
+    // The probes sent after the delivery's last Enter have not shown, so the agent is not reading its input.
     let stalled = stranded.as_ref().is_some_and(|stranded| stranded.unread && stranded.probed);
-    // Only `ackmux submit` names no text.
+    // The check for stuck input and a resend pass `only`; a person's `ackmux submit` does not.
     let automatic = only.is_some();
     if unread && profile.keys.submit_doubles {
         return Err(unread_enter_error("this agent would then send the text twice"));
@@ -126,7 +126,7 @@ pub async fn submit(
     Ok(unanswered.is_none())
 }
 
-/// Stores that a message's probes are erased. They would otherwise look as if they were unread.
+/// Stores that a message's probes are erased, since erased probes look the same as unread ones.
 fn forget_probes(store: &Store, id: &MessageId) -> Result<()> {
     let Some(mut saved) = store.progress::<Saved>(id)? else {
         return Ok(());

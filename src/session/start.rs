@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Sessions;
-use crate::agent::profile::{Input, ModeEffect};
+use crate::agent::profile::ModeEffect;
 use crate::agent::transcript::Format;
 use crate::agent::{self, Profile, Reading, Screen};
 use crate::model::{
@@ -157,7 +157,7 @@ impl Sessions {
                 }
                 SessionState::Idle if boxed => return Ok(Readiness::Ready),
                 // A plain prompt could be any line of output until it has stood still.
-                SessionState::Working if boxed && !matches!(profile.input, Input::Line(_)) => {
+                SessionState::Working if boxed && !profile.has_plain_prompt() => {
                     return Ok(Readiness::Ready);
                 }
                 SessionState::Limited if boxed && sight.reading.limited.is_none() => {

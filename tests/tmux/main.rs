@@ -37,7 +37,8 @@ mod supervisor;
 mod targets;
 mod wrappers;
 
-use testbed::rig::Rig;
+use testbed::fault::Fault;
+use testbed::rig::{Rig, StandIn};
 
 /// A rig whose profile runs through its retries and time limits quickly.
 fn hasty() -> Rig {
@@ -45,6 +46,16 @@ fn hasty() -> Rig {
     let timing = "[timing]\nresubmit = ['200ms', '200ms']\nsee = '500ms'\nrecord = '1s'";
     rig.configure("profiles/claude.toml", timing);
     rig
+}
+
+/// Posts a message to `api`, and stalls that agent just before the message's Enter. Returns the id.
+fn post_with_unread_enter(agent: &StandIn, text: &str, flags: &[&str]) -> String {
+    let pause = agent.rig.pause_at("before_submit");
+    let id = agent.rig.post("api", text, flags);
+    let pause = pause.reached();
+    agent.fault(Fault::Stall(true));
+    drop(pause);
+    id
 }
 
 /// The kinds of the events of one message.

@@ -3,17 +3,12 @@
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, StandIn, until};
 
-use crate::{NOTHING, hasty, history};
+use crate::{NOTHING, hasty, history, post_with_unread_enter};
 
 /// Stalls the agent just before the Enter of `text`, and returns the message's id once a probe has followed.
 fn post_until_probed(agent: &StandIn, text: &str) -> String {
-    let rig = agent.rig;
-    let pause = rig.pause_at("before_submit");
-    let id = rig.post("api", text, &[]);
-    let pause = pause.reached();
-    agent.fault(Fault::Stall(true));
-    drop(pause);
-    until("a probe", || history(rig, &id).contains(&"probe".into()));
+    let id = post_with_unread_enter(agent, text, &[]);
+    until("a probe", || history(agent.rig, &id).contains(&"probe".into()));
     id
 }
 

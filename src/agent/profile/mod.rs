@@ -78,6 +78,11 @@ impl Profile {
     pub fn looks_fresh(&self, screen: &str) -> bool {
         found(&self.signs.fresh, screen).is_some()
     }
+
+    /// Whether the program shows a prompt on the cursor's line, and has no input box.
+    pub fn has_plain_prompt(&self) -> bool {
+        matches!(self.input, Input::Line(_))
+    }
 }
 
 /// How the agent is started, resumed and ended.

@@ -18,7 +18,7 @@ use super::ledger::Standing;
 use super::machine::Machine;
 use super::state::{Action, Evidence, Plan, Progress, View, Write};
 use super::stray::Stray;
-use crate::agent::profile::{Input, ModeEffect};
+use crate::agent::profile::ModeEffect;
 use crate::agent::transcript::Transcript;
 use crate::agent::{Focus, Prepared, Shown, trailing_probes, version};
 use crate::hooks;
@@ -71,7 +71,7 @@ impl Courier {
         let plan = Plan {
             manner: Manner { steer: message.manner.steer && profile.steer, ..message.manner },
             proof: if watched.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
-            plain_prompt: matches!(profile.input, Input::Line(_)),
+            plain_prompt: profile.has_plain_prompt(),
             has_hooks: profile.signs.blocked_by_hook.is_some() && !message.manner.command,
             timing: profile.timing.clone(),
         };

@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{Began, Memory, Watched};
-use crate::agent::profile::Input;
 use crate::agent::transcript::Transcript;
 use crate::agent::{Profile, Reading, Screen};
 use crate::model::{Limit, Reason, SessionState};
@@ -53,7 +52,7 @@ impl Watched {
             })
         };
 
-        let boxed = !matches!(profile.input, Input::Line(_));
+        let boxed = !profile.has_plain_prompt();
         let blank = |reading: &Reading| reading.input.is_none() && reading.menu.is_none();
         let torn =
             boxed && liveness == Liveness::Foreground && blank(&reading) && !blank(&before.reading);

@@ -2,7 +2,7 @@ use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, StandIn, until};
 
 use super::{await_told, happened, watchful};
-use crate::NOTHING;
+use crate::{NOTHING, post_with_unread_enter};
 
 /// Has a message given up on while the agent is stalled, with its text in the box and its one Enter
 /// swallowed. The agent then swallows `more`. Returns the message's id.
@@ -65,11 +65,7 @@ fn our_text_gets_no_enter_while_the_last_one_may_be_unread() {
     let rig = hasty();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Dialog(Step::AfterPrompt, Menu::approval()));
-    let pause = rig.pause_at("before_submit");
-    let id = rig.post("api", "hello", &["--expires", "4s"]);
-    let pause = pause.reached();
-    agent.fault(Fault::Stall(true));
-    drop(pause);
+    let id = post_with_unread_enter(&agent, "hello", &["--expires", "4s"]);
     rig.await_event("input.exhausted", "left");
     assert_eq!(rig.outcomes("input.submit"), ["refused"; 4]);
     agent.fault(Fault::Stall(false));
