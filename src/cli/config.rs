@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::output::{aside, folder, table};
 use crate::config::{Home, read_text};
 use crate::model::{Result, words};
-use crate::watch::Settings;
+use crate::runtime::Settings;
 
 words! {
     pub enum Source { File, Default }

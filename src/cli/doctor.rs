@@ -14,9 +14,9 @@ use crate::config::{Config, Home};
 use crate::daemon::CrashLoop;
 use crate::model::text::quoted;
 use crate::model::{Check, Error, ErrorKind, Grade, Result, SessionState};
+use crate::runtime::Settings;
 use crate::store;
 use crate::tmux::{Failure, Tmux};
-use crate::watch::Settings;
 
 const OLDEST_TMUX: (u32, u32) = (3, 2);
 /// Room for a few of the largest messages.

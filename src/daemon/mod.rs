@@ -25,17 +25,19 @@ use tracing_subscriber::prelude::*;
 pub use supervisor::{CrashLoop, Supervisor};
 
 use crate::api::{self, DaemonInfo};
+use crate::chat::{slack::Slack, telegram::Telegram};
 use crate::config::Home;
 use crate::drift::Checker;
+use crate::fleet::Fleet;
 use crate::health::{self, Health};
+use crate::http::{self, App, Errands, Peers, Public};
 use crate::job::Jobs;
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result};
-use crate::server::{self, App, Errands, Peers, Public};
+use crate::runtime::{Context, SettingsFiles};
 use crate::session::{Sessions, keeper};
-use crate::source::{self, fleet::Fleet, slack::Slack, telegram::Telegram, tickets::Tickets};
 use crate::store::Happening;
-use crate::watch::{Context, SettingsFiles};
+use crate::tickets::{self, Tickets};
 
 const CHECK_FILES: Duration = Duration::from_secs(1);
 /// The soft limit on open files that the daemon asks for. macOS starts at 256, and allows 10,240.
@@ -128,8 +130,8 @@ impl Daemon {
     /// Serves until it is told to stop, or its state folder or its store is removed.
     pub async fn serve(self) -> Result<()> {
         let Self { app, mut listener, lock } = self;
-        tokio::spawn(source::local::run(Arc::clone(&app.sessions)));
-        tokio::spawn(source::github::run(Arc::clone(&app.tickets)));
+        tokio::spawn(crate::notify::run(Arc::clone(&app.sessions)));
+        tokio::spawn(tickets::github::run(Arc::clone(&app.tickets)));
         tokio::spawn(
             Arc::clone(&app.bridges)
                 .keep::<Telegram>(Arc::clone(&app.sessions), app.socket.clone()),
@@ -142,9 +144,9 @@ impl Daemon {
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());
         tokio::spawn(Arc::clone(&app.jobs).run());
-        tokio::spawn(server::serve_tcp(Arc::clone(&app)));
+        tokio::spawn(http::serve_tcp(Arc::clone(&app)));
         tokio::spawn(housekeeping::run(Arc::clone(&app.sessions)));
-        let mut server = HttpServer::new(server::router(Arc::clone(&app)), Clients::User);
+        let mut server = HttpServer::new(http::router(Arc::clone(&app)), Clients::User);
         loop {
             let missing = tokio::select! {
                 never = server.serve(listener) => match never {},

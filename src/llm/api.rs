@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Answer, Model, Question, Usage, anthropic_usage, failed};
+use crate::http_client;
 use crate::model::Result;
-use crate::web;
 
 const MAX_REPLY: usize = 4 << 20;
 
@@ -78,13 +78,17 @@ async fn post(
 ) -> Result<Value> {
     let key = model.key()?;
     let key = key.as_ref().map(SecretString::expose_secret);
-    let mut request = web::client(&url, model.settings.timeout)?.post(url.clone()).json(body);
+    let mut request =
+        http_client::client(&url, model.settings.timeout)?.post(url.clone()).json(body);
     if let Some(key) = key {
         request = sign(request, key)?;
     }
-    let mut response = request.send().await.map_err(|error| web::unreachable(&url, error))?;
+    let mut response =
+        request.send().await.map_err(|error| http_client::unreachable(&url, error))?;
     let (status, mut bytes) = (response.status(), Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(|error| web::unreachable(&url, error))? {
+    while let Some(chunk) =
+        response.chunk().await.map_err(|error| http_client::unreachable(&url, error))?
+    {
         bytes.extend(chunk);
         if bytes.len() > MAX_REPLY {
             return Err(failed("the provider's reply is over 4 MiB"));

@@ -11,7 +11,8 @@ use crate::agent;
 use crate::agent::profile::{Pattern, Shared};
 use crate::model::{MARK_VARIABLE, ProcessId, Result};
 use crate::process::{self, Process, Row, Table};
-use crate::watch::{Settings, Watched};
+use crate::runtime::Settings;
+use crate::watch::Watched;
 
 /// A helper that is started this soon after its agent is part of it.
 const START_UP: Duration = Duration::from_secs(30);

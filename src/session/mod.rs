@@ -31,9 +31,10 @@ use crate::config::Home;
 use crate::delivery::Delivery;
 use crate::model::{ErrorKind, Message, PaneAddress, Receipt, Result, SessionId, SessionState};
 use crate::process::Process;
+use crate::runtime::Context;
 use crate::store::Store;
 use crate::store::{Happening, SessionRow};
-use crate::watch::{Context, Hold, Watched, Watcher};
+use crate::watch::{Hold, Watched, Watcher};
 
 pub struct Sessions {
     pub watcher: Arc<Watcher>,

@@ -7,7 +7,6 @@ mod dialog;
 mod judge;
 mod limit;
 pub mod progress;
-mod settings_files;
 mod sight;
 mod sweep;
 mod watched;
@@ -17,88 +16,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 
-pub use settings_files::SettingsFiles;
 pub use sight::{Presence, Sight};
 pub use watched::{Began, Hold, Interest, Watched};
 
-use crate::agent::{Profile, Profiles};
-use crate::config::{Config, Home, broken};
 use crate::model::{PaneAddress, Result, Session, SessionId};
-use crate::store::Store;
-use crate::tmux::{Failure, Place, Tmux};
-
-/// What `config.toml` and `profiles/` hold.
-pub struct Settings {
-    pub config: Config,
-    pub profiles: Profiles,
-}
-
-impl Settings {
-    pub fn load(home: &Home) -> Result<Self> {
-        let settings =
-            Self { config: Config::load(home)?, profiles: Profiles::load(&home.profiles_dir())? };
-        for name in settings.config.agents.keys() {
-            settings.profile_of(name).map_err(|error| {
-                let names = settings.profiles.names();
-                broken(
-                    &home.config_file(),
-                    format!("[agents.{name}]: {error}; set `profile` to one of {names}"),
-                )
-            })?;
-        }
-        for block in &settings.config.github {
-            settings.profile_of(&block.agent).map_err(|error| {
-                broken(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
-            })?;
-        }
-        Ok(settings)
-    }
-
-    /// The profile of an agent that `[agents.NAME]` or a profile names.
-    pub fn profile_of(&self, agent: &str) -> Result<Arc<Profile>> {
-        self.profiles.get(&self.config.profile_name(agent))
-    }
-}
-
-/// The store and the settings, which every task of the daemon shares.
-pub struct Context {
-    pub store: Store,
-    settings: watch::Sender<Arc<Settings>>,
-    stirs: watch::Sender<()>,
-}
-
-impl Context {
-    pub fn new(store: Store, settings: Settings) -> Self {
-        Self {
-            store,
-            settings: watch::Sender::new(Arc::new(settings)),
-            stirs: watch::Sender::new(()),
-        }
-    }
-
-    pub fn settings(&self) -> Arc<Settings> {
-        Arc::clone(&self.settings.borrow())
-    }
-
-    pub fn settings_changes(&self) -> watch::Receiver<Arc<Settings>> {
-        self.settings.subscribe()
-    }
-
-    /// Wakes when any session's screen or state has changed.
-    pub fn stirs(&self) -> watch::Receiver<()> {
-        self.stirs.subscribe()
-    }
-
-    pub fn replace_settings(&self, settings: Settings) {
-        self.settings.send_replace(Arc::new(settings));
-    }
-
-    pub fn tmux(&self, socket: &Path) -> Tmux {
-        Tmux::new(&self.settings().config.tmux, socket)
-    }
-}
+use crate::runtime::Context;
+use crate::tmux::{Failure, Place};
 
 pub struct Watcher {
     pub context: Arc<Context>,

@@ -13,11 +13,12 @@ use tokio::sync::{Notify, watch};
 use self::control_client::ControlClient;
 use super::dialog::DialogTracker;
 use super::limit::LimitTracker;
-use super::{Context, Presence, Sight};
+use super::{Presence, Sight};
 use crate::agent::Profile;
 use crate::agent::transcript::{Format, Transcript};
 use crate::model::{Location, Reason, Result, Session, SessionId, SessionState};
 use crate::process::{self, Liveness};
+use crate::runtime::Context;
 use crate::tmux::{Failure, InnerReader, Pane, Place, Tmux};
 
 const NEXT_FRAME: Duration = Duration::from_millis(10);
@@ -382,7 +383,7 @@ impl Watched {
         self.sight.send_if_modified(|latest| {
             let differs = sight.differs_from(latest);
             if differs || sight.capture != latest.capture {
-                self.context.stirs.send_replace(());
+                self.context.note_screen_change();
             }
             *latest = Arc::new(sight);
             differs

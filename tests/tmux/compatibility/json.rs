@@ -2,7 +2,6 @@
 
 use ackmux::api::{self, Errand, chat, fleet, jobs, peers, route, tickets};
 use ackmux::model;
-use ackmux::source;
 use rusqlite::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -25,20 +24,20 @@ const COLUMNS: &[(&str, &str, &str, RoundTrip)] = &[
     ("messages", "changes", "changes != '[]'", round_trip::<Vec<model::Change>>),
     ("messages", "warnings", "true", round_trip::<Vec<String>>),
     ("messages", "progress", "true", round_trip::<ackmux::delivery::Saved>),
-    ("notices", "done", "done != '[]'", round_trip::<Vec<source::local::Channel>>),
+    ("notices", "done", "done != '[]'", round_trip::<Vec<ackmux::notify::Channel>>),
     ("tickets", "ticket", "true", round_trip::<model::Ticket>),
     ("remarks", "remark", "true", round_trip::<model::Remark>),
     ("posts", "deed", "true", round_trip::<model::Deed>),
-    ("memos", "memo", "key = 'place'", round_trip::<source::github::Place>),
-    ("memos", "memo", "key LIKE 'binding:%'", round_trip::<source::chat::Binding>),
-    ("memos", "memo", "key LIKE 'dialog:%'", round_trip::<source::chat::Question>),
-    ("memos", "memo", "key = 'history'", round_trip::<source::slack::Mark>),
+    ("memos", "memo", "key = 'place'", round_trip::<ackmux::tickets::github::Place>),
+    ("memos", "memo", "key LIKE 'binding:%'", round_trip::<ackmux::chat::Binding>),
+    ("memos", "memo", "key LIKE 'dialog:%'", round_trip::<ackmux::chat::Question>),
+    ("memos", "memo", "key = 'history'", round_trip::<ackmux::chat::slack::Mark>),
     ("memos", "memo", "key = 'pager'", round_trip::<i64>),
     ("jobs", "job", "true", round_trip::<model::Job>),
     ("jobs", "conduct", "true", round_trip::<model::Conduct>),
     ("verdicts", "report", "true", round_trip::<model::DriftReport>),
-    ("inbox", "letter", "true", round_trip::<source::chat::Letter>),
-    ("outbox", "item", "true", round_trip::<source::chat::Item>),
+    ("inbox", "letter", "true", round_trip::<ackmux::chat::Letter>),
+    ("outbox", "item", "true", round_trip::<ackmux::chat::Item>),
     ("letters", "scene", "true", round_trip::<model::Scene>),
     ("arrivals", "ending", "true", round_trip::<model::Report>),
     ("hosts", "roster", "true", round_trip::<Vec<api::SessionInfo>>),
@@ -95,11 +94,11 @@ fn each_fleet_message() {
 fn fleet_call(call: &Value, reply: &Value) {
     use fleet::Wish;
     use model::Result;
-    round_trip::<source::fleet::Call>(call);
+    round_trip::<ackmux::fleet::Call>(call);
     let check_reply: RoundTrip = match serde_json::from_value(call.clone()).unwrap() {
-        source::fleet::Call::Clock => round_trip::<Result<jiff::Timestamp>>,
-        source::fleet::Call::Roster { .. } => round_trip::<Result<Vec<api::SessionInfo>>>,
-        source::fleet::Call::Ask { request, .. } => {
+        ackmux::fleet::Call::Clock => round_trip::<Result<jiff::Timestamp>>,
+        ackmux::fleet::Call::Roster { .. } => round_trip::<Result<Vec<api::SessionInfo>>>,
+        ackmux::fleet::Call::Ask { request, .. } => {
             round_trip::<fleet::Visit>(&request);
             match serde_json::from_value::<fleet::Visit>(request).unwrap().wish {
                 Wish::Explain => round_trip::<Result<api::Explanation>>,

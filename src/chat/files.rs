@@ -1,0 +1,107 @@
+//! Saving the photos and files that come with a message.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::inbox::{Letter, What};
+use super::outbox::tell;
+use super::{Attachment, Bridge, Retry, Sent, Service, Setback, commands};
+use crate::model::{ErrorKind, Result, digest};
+
+const LONGEST_NAME: usize = 80;
+
+fn hopeless(why: String) -> Setback {
+    Setback { error: ErrorKind::Refused.because(why), retry: Retry::Never }
+}
+
+/// For how long a file that cannot be fetched holds up its chat, and after how many tries that is said.
+const FETCH_FOR: Duration = Duration::from_hours(2);
+const QUIET_TRIES: u32 = 3;
+
+impl Bridge {
+    pub(super) async fn fetch<S: Service>(
+        &self,
+        service: &S,
+        letter: &Letter,
+        at: usize,
+        file: &Attachment,
+    ) -> Result<PathBuf> {
+        let (mut failures, mut failing_since) = (0, None);
+        loop {
+            let Setback { error, retry } =
+                match self.save(service, &format!("{}/{at}", letter.heard.key), file).await {
+                    Ok(path) => return Ok(path),
+                    Err(setback) => setback,
+                };
+            failures += 1;
+            let waited = Timestamp::now().duration_since(letter.received).unsigned_abs();
+            if retry == Retry::Never || waited > FETCH_FOR {
+                return Err(error);
+            }
+            let since = *failing_since.get_or_insert_with(Timestamp::now);
+            if failures == QUIET_TRIES {
+                let words = format!(
+                    "This file cannot be fetched yet ({error}), and all that follows waits for it. Any command, such as {}screen, gives it up.",
+                    S::PREFIX
+                );
+                self.docket(|docket| tell::<S>(docket, &letter.address(), &words))?;
+            }
+            tokio::select! {
+                () = tokio::time::sleep(retry.pause(failures)) => {}
+                command = self.command_in::<S>(&letter.heard.spot.chat, since) => return command.and(Err(error)),
+            }
+        }
+    }
+
+    /// Waits until a command has come from that chat after that time.
+    async fn command_in<S: Service>(&self, chat: &str, after: Timestamp) -> Result<()> {
+        let mut commits = self.sessions.store().commits();
+        let is_one = |letter: &Letter| {
+            let command = matches!(&letter.heard.what, What::Text { text, .. } if commands::parse::<S>(text).is_some());
+            command && letter.heard.spot.chat == chat && letter.received > after
+        };
+        while !self.docket(|docket| docket.letters())?.iter().any(is_one) {
+            let _ = commits.changed().await;
+        }
+        Ok(())
+    }
+
+    /// Only the user can read it, and nothing in its name can lead out of its folder.
+    async fn save(&self, service: &impl Service, key: &str, file: &Attachment) -> Sent<PathBuf> {
+        let most = self.settings().max_file_bytes;
+        let too_big = || hopeless(format!("its file is over the limit of {most} bytes"));
+        if file.bytes.is_some_and(|bytes| bytes > most) {
+            return Err(too_big());
+        }
+        let plain =
+            |c: char| if c.is_ascii_alphanumeric() || c == '.' || c == '-' { c } else { '_' };
+        let name: String = file.name.chars().map(plain).collect();
+        let dir = self.sessions.home().files_dir();
+        let path = dir.join(format!(
+            "{}-{}",
+            digest(format!("{}/{key}", self.service), 6),
+            &name[name.len().saturating_sub(LONGEST_NAME)..]
+        ));
+        let unsaved =
+            |error: std::io::Error| hopeless(format!("its file cannot be saved: {error}"));
+        std::fs::create_dir_all(&dir).map_err(unsaved)?;
+        let (mut saved, mut bytes) = (tempfile::NamedTempFile::new_in(&dir).map_err(unsaved)?, 0);
+        let mut response = service.download(file).await?;
+        let url = response.url().clone();
+        while let Some(chunk) =
+            response.chunk().await.map_err(|error| crate::http_client::unreachable(&url, error))?
+        {
+            bytes += chunk.len() as u64;
+            if bytes > most {
+                return Err(too_big());
+            }
+            saved.write_all(&chunk).map_err(unsaved)?;
+        }
+        tokio::task::block_in_place(|| saved.as_file().sync_all()).map_err(unsaved)?;
+        saved.persist(&path).map_err(|error| unsaved(error.error))?;
+        Ok(path)
+    }
+}

@@ -1,0 +1,169 @@
+//! What all chat services share: bindings, commands, receipts, dialogs, splitting and the outbox.
+//! A service's own folder holds only its protocol.
+
+mod binding;
+mod commands;
+mod dialogs;
+mod files;
+mod follow;
+mod inbox;
+pub mod markup;
+mod outbox;
+mod service;
+pub mod slack;
+pub mod telegram;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use binding::Binding;
+pub use dialogs::Question;
+pub use inbox::{Attachment, Heard, Letter, What};
+pub use outbox::Item;
+pub use service::{Address, Button, Retry, Sent, Service, Setback, Spot};
+
+use crate::config::ChatSettings;
+use crate::model::{ChatContact, ChatService, EventKind, Result};
+use crate::session::Sessions;
+use crate::store::{Docket, Happening};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A delivery commits many times.
+const AFTER_COMMIT: Duration = Duration::from_millis(5);
+
+pub struct Bridge {
+    pub service: ChatService,
+    sessions: Arc<Sessions>,
+    /// The daemon's own tmux server.
+    socket: PathBuf,
+    users: Vec<String>,
+    contact: Mutex<ChatContact>,
+}
+
+/// The bridges that are running.
+#[derive(Default)]
+pub struct Bridges(Mutex<Vec<Arc<Bridge>>>);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no panic holds this lock")
+}
+
+/// The pause after that many failures in a row.
+fn backoff(failures: u32) -> Duration {
+    (FIRST_BACKOFF * (1 << failures.saturating_sub(1).min(16))).min(LONGEST_BACKOFF)
+}
+
+impl Bridges {
+    pub fn all(&self) -> Vec<Arc<Bridge>> {
+        lock(&self.0).clone()
+    }
+
+    /// Runs a service while the settings have it, and starts over when they change.
+    pub async fn keep<S: Service>(self: Arc<Self>, sessions: Arc<Sessions>, socket: PathBuf) {
+        let mut changes = sessions.context().settings_changes();
+        loop {
+            let own = S::settings(&changes.borrow_and_update().config).cloned();
+            lock(&self.0).retain(|bridge| bridge.service != S::NAME);
+            let run = async {
+                let Some(own) = &own else {
+                    return std::future::pending().await;
+                };
+                let bridge = Arc::new(Bridge::new(
+                    S::NAME,
+                    Arc::clone(&sessions),
+                    socket.clone(),
+                    S::users(own),
+                ));
+                lock(&self.0).push(Arc::clone(&bridge));
+                let service = S::new(own.clone());
+                tokio::join!(
+                    bridge.listen(&service),
+                    bridge.work(&service),
+                    bridge.follow(&service),
+                    bridge.post(&service)
+                );
+            };
+            // Each step is safe to be cut off at, as by a crash.
+            tokio::select! {
+                () = run => {}
+                _ = changes.wait_for(|new| S::settings(&new.config) != own.as_ref()) => {}
+            }
+        }
+    }
+}
+
+impl Bridge {
+    pub fn new(
+        service: ChatService,
+        sessions: Arc<Sessions>,
+        socket: PathBuf,
+        users: Vec<String>,
+    ) -> Self {
+        Self { service, sessions, socket, users, contact: Mutex::default() }
+    }
+
+    pub fn docket<T>(&self, work: impl FnOnce(&Docket) -> Result<T>) -> Result<T> {
+        self.sessions.store().docket(&self.service.to_string(), work)
+    }
+
+    fn settings(&self) -> ChatSettings {
+        self.sessions.context().settings().config.chat.clone()
+    }
+
+    pub fn contact(&self) -> Result<ChatContact> {
+        let unsent = self.docket(|docket| docket.undispatched())?;
+        Ok(ChatContact { unsent, ..lock(&self.contact).clone() })
+    }
+
+    /// The service has answered.
+    pub fn in_touch(&self) {
+        let mut contact = lock(&self.contact);
+        contact.last_contact = Some(Timestamp::now());
+        if contact.error.take().is_some() {
+            drop(contact);
+            self.report(&Happening::action(
+                EventKind::ChatContact,
+                "connected",
+                "recovered",
+                "it answers again",
+            ));
+        }
+    }
+
+    fn report(&self, happening: &Happening) {
+        if let Err(error) = self.docket(|docket| docket.log(&self.service.to_string(), happening)) {
+            tracing::warn!("an event went unrecorded: {error}");
+        }
+    }
+
+    pub async fn listen(&self, service: &impl Service) {
+        let mut failures = 0;
+        loop {
+            let began = tokio::time::Instant::now();
+            let Err(Setback { error, retry }) = service.listen(self).await else {
+                // It has asked for a new connection, which must not come round and round.
+                tokio::time::sleep_until(began + FIRST_BACKOFF).await;
+                continue;
+            };
+            let earlier = lock(&self.contact).error.replace(error.clone());
+            failures = if earlier.is_some() || began.elapsed() < LONGEST_BACKOFF {
+                failures + 1
+            } else {
+                1
+            };
+            if earlier.is_none() {
+                self.report(&Happening::action(
+                    EventKind::ChatContact,
+                    "connected",
+                    "failed",
+                    error,
+                ));
+            }
+            tokio::time::sleep(retry.pause(failures)).await;
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What people have said or pressed, from an event or from a channel's history.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use super::word;
+use crate::chat::{Attachment, Heard, Spot, What};
+use crate::model::ChatUser;
+
+static ANGLED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"<([^<>|]*)(?:\|([^<>]*))?>").unwrap());
+
+/// A message's `ts` is its id and its time.
+pub fn time(ts: &Value) -> Option<Timestamp> {
+    Timestamp::from_microsecond(ts.as_str()?.replace('.', "").parse().ok()?).ok()
+}
+
+pub fn ts(time: Timestamp) -> String {
+    format!("{}.{:06}", time.as_second(), time.subsec_microsecond())
+}
+
+/// The text as it was typed, before Slack made links of it.
+fn typed(text: &str) -> String {
+    let text = ANGLED.replace_all(text, |found: &Captures| {
+        match (&found[1], found.get(2).map(|label| label.as_str())) {
+            (target, Some(label)) if target.starts_with('#') => format!("#{label}"),
+            (target, Some(label))
+                if target
+                    .split_once(':')
+                    .is_none_or(|(_, rest)| rest.trim_start_matches('/') == label)
+                    || target == label =>
+            {
+                label.to_owned()
+            }
+            (target, Some(label)) => format!("{label} ({target})"),
+            (target, None) => {
+                target.strip_prefix('!').map_or(target.to_owned(), |group| format!("@{group}"))
+            }
+        }
+    });
+    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}
+
+fn spot(channel: &str, message: &Value) -> Spot {
+    // The first message of a thread is in the channel itself.
+    let thread = message["thread_ts"].as_str().filter(|thread| message["ts"] != *thread);
+    Spot { chat: channel.to_owned(), thread: thread.map(str::to_owned) }
+}
+
+/// `None` for what a bot has said, and for edits, joins and the like.
+pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Heard> {
+    let said =
+        matches!(message["subtype"].as_str(), None | Some("file_share" | "thread_broadcast"));
+    let user = message["user"]
+        .as_str()
+        .filter(|user| said && message["bot_id"].is_null() && *user != own_id)?;
+    let (text, mention) = (word(&message["text"]), format!("<@{own_id}>"));
+    let attachment = |file: &Value| Attachment {
+        handle: word(&file["url_private_download"]),
+        name: word(&file["name"]),
+        bytes: file["size"].as_u64(),
+    };
+    Some(Heard {
+        key: format!("{channel}/{}", word(&message["ts"])),
+        spot: spot(channel, message),
+        message: word(&message["ts"]),
+        user: ChatUser { id: user.to_owned(), name: user.to_owned() },
+        at: time(&message["ts"])?,
+        what: What::Text {
+            direct: channel.starts_with('D') || text.contains(&mention),
+            text: typed(text.strip_prefix(&mention).map_or(&text, str::trim_start)),
+            files: message["files"].as_array().into_iter().flatten().map(attachment).collect(),
+            album: None,
+        },
+    })
+}
+
+pub fn press(payload: &Value) -> Option<Heard> {
+    let (action, user, channel) =
+        (&payload["actions"][0], &payload["user"], payload["channel"]["id"].as_str()?);
+    Some(Heard {
+        key: format!("press/{channel}/{}", action["action_ts"].as_str()?),
+        spot: spot(channel, &payload["message"]),
+        message: word(&payload["message"]["ts"]),
+        user: ChatUser {
+            id: user["id"].as_str()?.to_owned(),
+            name: user["username"].as_str().or(user["id"].as_str())?.to_owned(),
+        },
+        at: Timestamp::now(),
+        what: What::Press { data: action["value"].as_str()?.to_owned() },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_comes_back_as_it_was_typed() {
+        let sent = "a &lt;b&gt; &amp;amp; <http://main.rs|main.rs> <https://x.example/?a&amp;b> <https://y.example/docs|docs> <#C1|dev> <!here>";
+        assert_eq!(
+            typed(sent),
+            "a <b> &amp; main.rs https://x.example/?a&b docs (https://y.example/docs) #dev @here"
+        );
+    }
+}

@@ -1,0 +1,97 @@
+//! Slack, by Socket Mode.
+
+mod api;
+mod blocks;
+mod events;
+mod history;
+mod socket;
+
+use serde_json::{Value, json};
+
+use self::api::Api;
+pub use self::history::Mark;
+use super::markup::Span;
+use super::{Address, Attachment, Bridge, Button, Sent, Service};
+use crate::config::{Config, SlackSettings};
+use crate::model::{ChatService, Reaction};
+
+pub struct Slack(Api);
+
+/// What answers a message goes into that message's thread.
+fn thread(to: &Address) -> Option<&String> {
+    to.spot.thread.as_ref().or(to.reply_to.as_ref())
+}
+
+fn word(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+impl Service for Slack {
+    type Settings = SlackSettings;
+    const NAME: ChatService = ChatService::Slack;
+    /// Slack keeps a leading slash for itself, and has no slash commands in threads.
+    const PREFIX: char = '!';
+    const PART: usize = 3_000;
+    const THREADS_INHERIT: bool = true;
+    const REPLAYS: bool = true;
+
+    fn settings(config: &Config) -> Option<&SlackSettings> {
+        config.slack.as_ref()
+    }
+
+    fn users(settings: &SlackSettings) -> Vec<String> {
+        settings.users.clone()
+    }
+
+    fn new(settings: SlackSettings) -> Self {
+        Self(Api::new(settings))
+    }
+
+    async fn check(&self) -> Sent<String> {
+        let own = self.0.call("auth.test", json!({})).await?;
+        self.0.socket_url().await?;
+        Ok(format!("the bot is @{} in {}", word(&own["user"]), word(&own["team"])))
+    }
+
+    async fn listen(&self, bridge: &Bridge) -> Sent {
+        socket::listen(&self.0, bridge).await
+    }
+
+    async fn send(&self, to: &Address, text: &[Span], buttons: &[Button]) -> Sent<String> {
+        let fields = json!({
+            "channel": to.spot.chat, "thread_ts": thread(to), "text": blocks::fallback(text), "blocks": blocks::render(text, buttons),
+            "mrkdwn": false, "unfurl_links": false, "unfurl_media": false,
+        });
+        Ok(word(&self.0.call("chat.postMessage", fields).await?["ts"]))
+    }
+
+    async fn edit(&self, chat: &str, message: &str, text: &[Span]) -> Sent {
+        let fields = json!({"channel": chat, "ts": message, "text": blocks::fallback(text), "blocks": blocks::render(text, &[])});
+        self.0.call("chat.update", fields).await.map(drop)
+    }
+
+    async fn upload(&self, to: &Address, name: &str, text: &str) -> Sent {
+        let place = self
+            .0
+            .call("files.getUploadURLExternal", json!({"filename": name, "length": text.len()}))
+            .await?;
+        self.0.put(&word(&place["upload_url"]), text).await?;
+        let fields = json!({"files": [{"id": place["file_id"], "title": name}], "channel_id": to.spot.chat, "thread_ts": thread(to)});
+        self.0.call("files.completeUploadExternal", fields).await.map(drop)
+    }
+
+    async fn react(&self, chat: &str, message: &str, reaction: Reaction) -> Sent {
+        let name = match reaction {
+            Reaction::Stored => "eyes",
+            Reaction::Proven => "white_check_mark",
+        };
+        self.0
+            .call("reactions.add", json!({"channel": chat, "timestamp": message, "name": name}))
+            .await
+            .map(drop)
+    }
+
+    async fn download(&self, file: &Attachment) -> Sent<reqwest::Response> {
+        self.0.file(&file.handle).await
+    }
+}

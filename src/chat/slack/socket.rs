@@ -1,0 +1,111 @@
+//! One connection of Socket Mode. An envelope is acknowledged only after its commit.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::{Fuse, FusedFuture};
+use futures_util::{FutureExt, SinkExt, StreamExt};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::{Message, Role};
+use tokio_tungstenite::{WebSocketStream, tungstenite};
+
+use super::api::Api;
+use super::{Slack, events, history, word};
+use crate::chat::{Bridge, Heard, Sent};
+use crate::model::{Error, ErrorKind};
+
+/// A connection that is silent for this long is pinged, and after twice that it counts as lost.
+const SILENCE: Duration = Duration::from_secs(20);
+
+fn lost(why: impl std::fmt::Display) -> Error {
+    ErrorKind::Service.because(format!("the connection to Slack was lost: {why}"))
+}
+
+/// Returns when Slack asks for a new connection.
+pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
+    let own_id = word(&api.call("auth.test", json!({})).await?["user_id"]);
+    // Through the HTTP client, so that there is one set of certificates and proxies.
+    let request = api
+        .client()
+        .await?
+        .get(api.socket_url().await?)
+        .header("connection", "upgrade")
+        .header("upgrade", "websocket");
+    let request =
+        request.header("sec-websocket-version", "13").header("sec-websocket-key", generate_key());
+    let stream = api
+        .send("the socket", request)
+        .await?
+        .upgrade()
+        .await
+        .map_err(|error| lost(error.without_url()))?;
+    let mut socket = WebSocketStream::from_raw_socket(stream, Role::Client, None).await;
+    let (mut pinged, mut alive) = (false, Timestamp::now());
+    let (mut catching_up, mut mark) = (pin!(Fuse::terminated()), None);
+    let mut envelopes = Vec::new();
+    loop {
+        tokio::select! {
+            caught_up = &mut catching_up => mark = caught_up?,
+            frame = tokio::time::timeout(SILENCE, socket.next()) => {
+                let Ok(frame) = frame else {
+                    if std::mem::replace(&mut pinged, true) {
+                        return Err(lost("it has gone silent").into());
+                    }
+                    socket.send(Message::Ping(Vec::new().into())).await.map_err(lost)?;
+                    continue;
+                };
+                // A frame that has lain in a buffer through a sleep says nothing of the present.
+                let before = std::mem::replace(&mut alive, Timestamp::now());
+                if alive.duration_since(before).unsigned_abs() > SILENCE * 3 {
+                    return Err(lost("this machine has been asleep").into());
+                }
+                pinged = false;
+                let envelope = open(frame)?;
+                match envelope["type"].as_str() {
+                    Some("disconnect") => return Ok(()),
+                    Some("hello") => catching_up.set(history::catch_up(api, bridge, &own_id).fuse()),
+                    _ => envelopes.push(envelope),
+                }
+            }
+        }
+        // What was missed comes before what is said now. A press waits for nothing.
+        let caught_up = catching_up.is_terminated();
+        let ready: Vec<_> = envelopes
+            .extract_if(.., |envelope| caught_up || envelope["type"] != "events_api")
+            .collect();
+        for envelope in ready {
+            bridge.hear::<Slack>(heard(&envelope, &own_id).into_iter().collect()).await?;
+            if let Some(id) = envelope["envelope_id"].as_str() {
+                socket
+                    .send(Message::text(json!({"envelope_id": id}).to_string()))
+                    .await
+                    .map_err(lost)?;
+            }
+        }
+        if caught_up {
+            mark.as_mut().map(|mark| mark.advance(bridge, alive)).transpose()?;
+            bridge.in_touch();
+        }
+    }
+}
+
+fn open(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
+    match frame.transpose().map_err(lost)? {
+        Some(Message::Text(text)) => Ok(serde_json::from_str(&text).unwrap_or_default()),
+        Some(Message::Close(_)) | None => Err(lost("it was closed")),
+        Some(_) => Ok(Value::Null),
+    }
+}
+
+fn heard(envelope: &Value, own_id: &str) -> Option<Heard> {
+    let (payload, event) = (&envelope["payload"], &envelope["payload"]["event"]);
+    match envelope["type"].as_str()? {
+        "events_api" if event["type"] == "message" || event["type"] == "app_mention" => {
+            events::message(&word(&event["channel"]), event, own_id)
+        }
+        "interactive" => events::press(payload),
+        _ => None,
+    }
+}

@@ -1,0 +1,152 @@
+//! Calls of the Bot API. Its URLs hold the token, so no error is made from one.
+
+use std::time::Duration;
+
+use reqwest::multipart::Form;
+use reqwest::{Client, RequestBuilder};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+use url::Url;
+
+use crate::chat::{Retry, Sent, Setback};
+use crate::config::{TelegramSettings, required_secret};
+use crate::http_client;
+use crate::model::{ErrorKind, Result};
+
+pub const LONG_POLL: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(35);
+const TRANSFER: Duration = Duration::from_mins(5);
+
+pub struct Api {
+    settings: TelegramSettings,
+    client: OnceCell<Client>,
+}
+
+#[derive(Deserialize)]
+pub struct Bot {
+    pub id: i64,
+    pub username: String,
+    #[serde(default)]
+    pub can_read_all_group_messages: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Reply {
+    ok: bool,
+    result: Value,
+    description: String,
+    parameters: Parameters,
+}
+
+#[derive(Default, Deserialize)]
+struct Parameters {
+    retry_after: Option<u64>,
+    migrate_to_chat_id: Option<i64>,
+}
+
+impl Api {
+    pub fn new(settings: TelegramSettings) -> Self {
+        Self { settings, client: OnceCell::new() }
+    }
+
+    fn token(&self) -> Result<SecretString> {
+        required_secret(&self.settings.token_env, self.settings.token_file.as_deref())
+    }
+
+    fn url(&self, before: Option<&str>, path: &str) -> Result<Url> {
+        let (mut url, bot) =
+            (self.settings.api_url.clone(), format!("bot{}", self.token()?.expose_secret()));
+        url.path_segments_mut()
+            .expect("an http URL has a path")
+            .pop_if_empty()
+            .extend(before)
+            .push(&bot)
+            .extend(path.split('/'));
+        Ok(url)
+    }
+
+    async fn client(&self) -> Result<&Client> {
+        self.client
+            .get_or_try_init(async || http_client::client(&self.settings.api_url, TIMEOUT))
+            .await
+    }
+
+    pub async fn bot(&self) -> Sent<Bot> {
+        self.call("getMe", json!({})).await
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, method: &str, mut fields: Value) -> Sent<T> {
+        let request = async |fields: &Value| {
+            self.exchange(self.client().await?.post(self.url(None, method)?).json(fields)).await
+        };
+        let mut answer = request(&fields).await?;
+        // A group that has become a supergroup has a new id.
+        if let Some(chat) =
+            answer.1.parameters.migrate_to_chat_id.filter(|_| method == "sendMessage")
+        {
+            fields["chat_id"] = chat.into();
+            fields.as_object_mut().and_then(|fields| fields.remove("reply_parameters"));
+            answer = request(&fields).await?;
+        }
+        let unread = |_| {
+            ErrorKind::Service
+                .because(format!("Telegram's answer to {method} is not understood"))
+                .into()
+        };
+        serde_json::from_value(self.result(method, answer)?).map_err(unread)
+    }
+
+    pub async fn upload(&self, method: &str, form: Form) -> Sent {
+        let request =
+            self.client().await?.post(self.url(None, method)?).timeout(TRANSFER).multipart(form);
+        self.result(method, self.exchange(request).await?).map(drop)
+    }
+
+    pub async fn file(&self, path: &str) -> Sent<reqwest::Response> {
+        let request = self.client().await?.get(self.url(Some("file"), path)?).timeout(TRANSFER);
+        let response = request
+            .send()
+            .await
+            .map_err(|error| http_client::unreachable(&self.settings.api_url, error))?;
+        match response.status().as_u16() {
+            200 => Ok(response),
+            status => Err(self.setback("the file", status, &Reply::default())),
+        }
+    }
+
+    async fn exchange(&self, request: RequestBuilder) -> Result<(u16, Reply)> {
+        let lost = |error| http_client::unreachable(&self.settings.api_url, error);
+        let response = request.send().await.map_err(lost)?;
+        Ok((
+            response.status().as_u16(),
+            serde_json::from_slice(&response.bytes().await.map_err(lost)?).unwrap_or_default(),
+        ))
+    }
+
+    fn result(&self, method: &str, (status, reply): (u16, Reply)) -> Sent<Value> {
+        if reply.ok { Ok(reply.result) } else { Err(self.setback(method, status, &reply)) }
+    }
+
+    fn setback(&self, what: &str, status: u16, reply: &Reply) -> Setback {
+        let said = self
+            .token()
+            .map(|token| reply.description.replace(token.expose_secret(), "…"))
+            .unwrap_or_default();
+        let error = ErrorKind::Service.because(format!(
+            "Telegram answered {what} with {status}: {}",
+            &said[..said.floor_char_boundary(200)]
+        ));
+        let (error, retry) = match (status, reply.parameters.retry_after) {
+            (_, Some(seconds)) => (error, Retry::After(Duration::from_secs(seconds))),
+            (409, _) => (error.hint("another program polls this bot, or it has a webhook; a bot can have only one listener"), Retry::Soon),
+            (401 | 404, _) => (error.hint("the token is wrong, or has been revoked"), Retry::Soon),
+            (400 | 403 | 413, _) => (error, Retry::Never),
+            _ => (error, Retry::Soon),
+        };
+        Setback { error, retry }
+    }
+}

@@ -1,0 +1,137 @@
+//! Telegram's Bot API, by long polling.
+
+mod api;
+mod html;
+mod updates;
+
+use reqwest::multipart::{Form, Part};
+use serde_json::{Value, json};
+
+use self::api::{Api, Bot};
+use super::markup::Span;
+use super::{Address, Attachment, Bridge, Button, Sent, Service, Spot};
+use crate::config::{Config, TelegramSettings};
+use crate::model::{ChatService, ErrorKind, Reaction};
+
+pub struct Telegram(Api);
+
+/// The fields that say where a message goes.
+fn address(to: &Address) -> Value {
+    let number = |id: &String| id.parse::<i64>().ok();
+    let mut fields = json!({"chat_id": number(&to.spot.chat)});
+    if let Some(topic) = &to.spot.thread {
+        fields["message_thread_id"] = json!(number(topic));
+    }
+    if let Some(message) = &to.reply_to {
+        fields["reply_parameters"] =
+            json!({"message_id": number(message), "allow_sending_without_reply": true});
+    }
+    fields
+}
+
+fn with_text(mut fields: Value, text: &[Span]) -> Value {
+    (fields["text"], fields["parse_mode"]) = (html::render(text).into(), "HTML".into());
+    // Telegram would fetch any address that the agent names.
+    fields["link_preview_options"] = json!({"is_disabled": true});
+    fields
+}
+
+fn message(chat: &str, id: &str) -> Value {
+    json!({"chat_id": chat.parse::<i64>().ok(), "message_id": id.parse::<i64>().ok()})
+}
+
+impl Service for Telegram {
+    type Settings = TelegramSettings;
+    const NAME: ChatService = ChatService::Telegram;
+    const PREFIX: char = '/';
+    const PART: usize = 4_096;
+    const THREADS_INHERIT: bool = false;
+    const REPLAYS: bool = false;
+
+    fn settings(config: &Config) -> Option<&TelegramSettings> {
+        config.telegram.as_ref()
+    }
+
+    fn users(settings: &TelegramSettings) -> Vec<String> {
+        settings.users.iter().map(ToString::to_string).collect()
+    }
+
+    fn new(settings: TelegramSettings) -> Self {
+        Self(Api::new(settings))
+    }
+
+    /// A group takes twenty messages a minute.
+    fn slowness(chat: &str) -> u32 {
+        if chat.starts_with('-') { 3 } else { 1 }
+    }
+
+    async fn check(&self) -> Sent<String> {
+        let Bot { username: name, can_read_all_group_messages: hears_groups, .. } =
+            self.0.bot().await?;
+        let hook: Value = self.0.call("getWebhookInfo", json!({})).await?;
+        match hook["url"].as_str().unwrap_or("") {
+            "" if hears_groups => Ok(format!("the bot is @{name}")),
+            "" => {
+                Ok(format!("the bot is @{name} (in a group, it hears plain text only as an admin)"))
+            }
+            _ => Err(ErrorKind::Refused
+                .because(format!("@{name} has a webhook, and so cannot be polled"))
+                .hint("make a bot for ackmux alone, with @BotFather")
+                .into()),
+        }
+    }
+
+    async fn listen(&self, bridge: &Bridge) -> Sent {
+        updates::poll(&self.0, bridge).await
+    }
+
+    async fn send(&self, to: &Address, text: &[Span], buttons: &[Button]) -> Sent<String> {
+        let mut fields = with_text(address(to), text);
+        if !buttons.is_empty() {
+            let rows: Vec<_> = buttons
+                .iter()
+                .map(|button| [json!({"text": button.label, "callback_data": button.data})])
+                .collect();
+            fields["reply_markup"] = json!({"inline_keyboard": rows});
+        }
+        Ok(self.0.call::<Value>("sendMessage", fields).await?["message_id"].to_string())
+    }
+
+    async fn edit(&self, chat: &str, id: &str, text: &[Span]) -> Sent {
+        self.0.call::<Value>("editMessageText", with_text(message(chat, id), text)).await.map(drop)
+    }
+
+    async fn upload(&self, to: &Address, name: &str, text: &str) -> Sent {
+        let fields = address(to);
+        let fields = fields.as_object().into_iter().flatten();
+        let form = fields
+            .fold(Form::new(), |form, (field, value)| form.text(field.clone(), value.to_string()));
+        self.0
+            .upload(
+                "sendDocument",
+                form.part("document", Part::text(text.to_owned()).file_name(name.to_owned())),
+            )
+            .await
+    }
+
+    async fn react(&self, chat: &str, id: &str, reaction: Reaction) -> Sent {
+        let emoji = match reaction {
+            Reaction::Stored => "👀",
+            Reaction::Proven => "👍",
+        };
+        let mut fields = message(chat, id);
+        fields["reaction"] = json!([{"type": "emoji", "emoji": emoji}]);
+        self.0.call::<Value>("setMessageReaction", fields).await.map(drop)
+    }
+
+    async fn typing(&self, spot: &Spot) -> Sent {
+        let mut fields = address(&Address { spot: spot.clone(), reply_to: None });
+        fields["action"] = "typing".into();
+        self.0.call::<Value>("sendChatAction", fields).await.map(drop)
+    }
+
+    async fn download(&self, file: &Attachment) -> Sent<reqwest::Response> {
+        let found: Value = self.0.call("getFile", json!({"file_id": file.handle})).await?;
+        self.0.file(found["file_path"].as_str().unwrap_or_default()).await
+    }
+}

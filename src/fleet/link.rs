@@ -1,0 +1,151 @@
+//! One connection to the NATS server. It is not used again once it has broken, since all that was
+//! known of the server may then be untrue.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use async_nats::jetstream::{self, consumer, stream};
+use async_nats::{Client, ConnectOptions, Event, Request, Subscriber};
+use futures_util::future::BoxFuture;
+use secrecy::ExposeSecret;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use crate::config::{FleetSettings, from_home, required_secret};
+use crate::model::{Error, ErrorKind, HostName, Result, words};
+
+const SERVER: Duration = Duration::from_secs(5);
+const NAMESAKE: Duration = Duration::from_secs(1);
+/// A machine that has slept finds its connection dead after three of these.
+const PING: Duration = Duration::from_secs(5);
+const CONSUMER: &str = "daemon";
+
+words! {
+    /// The last token of a subject. The first two kinds are kept in the receiver's stream.
+    pub enum Kind { Letter, Report, Call, Pulse }
+}
+
+pub struct Link {
+    pub settings: FleetSettings,
+    pub client: Client,
+    pub jetstream: jetstream::Context,
+    /// It differs after each restart of the server, and each loss of this host's stream.
+    pub era: String,
+    pub since: Instant,
+}
+
+pub struct Ears {
+    pub notes: consumer::pull::Stream,
+    pub calls: Subscriber,
+    pub pulses: Subscriber,
+    pub end: BoxFuture<'static, Error>,
+}
+
+/// Who has sent on a subject, which the server's configuration vouches for, and what.
+pub fn sender(subject: &str) -> Option<(HostName, Kind)> {
+    let mut tokens = subject.split('.').skip(2);
+    Some((tokens.next()?.parse().ok()?, tokens.next()?.parse().ok()?))
+}
+
+fn failure(settings: &FleetSettings, what: &str, cause: impl Display) -> Error {
+    ErrorKind::Service.because(format!("cannot {what} {}: {cause}", settings.url))
+}
+
+async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) -> Result<Client> {
+    crate::http_client::choose_cryptography();
+    let mut options = ConnectOptions::new()
+        .name(format!("ackmux {}", settings.host))
+        .require_tls(settings.has_tls())
+        .ignore_discovered_servers()
+        .connection_timeout(SERVER)
+        .ping_interval(PING)
+        .max_reconnects(1)
+        .event_callback(move |event| {
+            if matches!(event, Event::Disconnected | Event::Closed) {
+                let _ = breaks.send(());
+            }
+            async {}
+        });
+    if settings.has_password() {
+        let variable = settings.password_env.as_deref().unwrap_or_default();
+        let password = required_secret(variable, settings.password_file.as_deref())?;
+        options = options
+            .user_and_password(settings.host.to_string(), password.expose_secret().to_owned());
+    }
+    if let Some(file) = settings.ca_file.as_deref().map(from_home) {
+        std::fs::File::open(&file)
+            .map_err(|error| ErrorKind::Config.because(format!("{}: {error}", file.display())))?;
+        options = options.add_root_certificates(file);
+    }
+    options
+        .connect(settings.url.as_str())
+        .await
+        .map_err(|error| failure(settings, "connect to", error))
+}
+
+impl Link {
+    pub async fn open(settings: &FleetSettings) -> Result<(Self, Ears)> {
+        let (me, (breaks, mut broken)) = (&settings.host, mpsc::unbounded_channel());
+        let client = connect(settings, breaks).await?;
+        let hello = Request::new().timeout(Some(NAMESAKE));
+        if client.send_request(format!("ackmux.{me}.{me}.{}", Kind::Call), hello).await.is_ok() {
+            return Err(ErrorKind::Ambiguous
+                .because(format!("another daemon is connected as the host {me}"))
+                .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`"));
+        }
+        let own = |kind: Kind| format!("ackmux.{me}.*.{kind}");
+        let listen = async |kind| {
+            client.subscribe(own(kind)).await.map_err(|error| failure(settings, "listen on", error))
+        };
+        let (calls, pulses) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
+
+        let unusable = |cause: &dyn Display| {
+            failure(settings, "keep a stream on", cause)
+                .hint("the server needs JetStream (`-js`), also in this host's account")
+        };
+        let mut jetstream = jetstream::new(client.clone());
+        jetstream.set_timeout(SERVER);
+        let config = stream::Config {
+            name: format!("ackmux-{me}"),
+            subjects: vec![own(Kind::Letter), own(Kind::Report)],
+            retention: stream::RetentionPolicy::WorkQueue,
+            ..Default::default()
+        };
+        let stream =
+            jetstream.get_or_create_stream(config).await.map_err(|error| unusable(&error))?;
+        // A new consumer starts with the oldest note that is unacknowledged, where the old one would
+        // hold that back and go on with later ones. At the first time there is none to delete.
+        let _ = stream.delete_consumer(CONSUMER).await;
+        let config = consumer::pull::Config {
+            durable_name: Some(CONSUMER.to_owned()),
+            ack_wait: Duration::from_hours(24),
+            max_ack_pending: -1,
+            ..Default::default()
+        };
+        let consumer = stream.create_consumer(config).await.map_err(|error| unusable(&error))?;
+        let notes = consumer.messages().await.map_err(|error| unusable(&error))?;
+
+        let era = format!("{} {}", client.server_info().server_id, stream.cached_info().created);
+        let link =
+            Self { settings: settings.clone(), client, jetstream, era, since: Instant::now() };
+        let lost = link.lost();
+        let end = Box::pin(async move {
+            broken.recv().await;
+            lost
+        });
+        Ok((link, Ears { notes, calls, pulses, end }))
+    }
+
+    pub fn subject(&self, to: &HostName, kind: Kind) -> String {
+        format!("ackmux.{to}.{}.{kind}", self.settings.host)
+    }
+
+    /// How much of a payload is ours, beside the headers.
+    pub fn room(&self) -> usize {
+        self.client.max_payload().saturating_sub(512).max(512)
+    }
+
+    pub fn lost(&self) -> Error {
+        ErrorKind::Service.because(format!("the connection to {} has broken", self.settings.url))
+    }
+}

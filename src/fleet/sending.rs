@@ -1,0 +1,118 @@
+//! Putting letters and reports into other hosts' streams. The store is the outbox of both.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::link::{Kind, Link};
+use super::{Fleet, notes};
+use crate::hooks;
+use crate::model::{HostName, Letter, MAX_MESSAGE_BYTES, MessageId, Purport, Report, Result};
+use crate::runtime::outbox;
+use crate::store::DueLetter;
+
+const BATCH: u32 = 200;
+const MAX_REPLY_BYTES: usize = MAX_MESSAGE_BYTES;
+/// A host has no stream from a loss of the server's data until it next connects.
+const SOONEST_RETRY: Duration = Duration::from_millis(250);
+const LATEST_RETRY: Duration = Duration::from_secs(15);
+/// How often news is looked for that no verdict or notice brings: after commits, and without.
+const SWEEP: Duration = Duration::from_millis(500);
+const AT_REST: Duration = Duration::from_secs(3);
+
+impl Fleet {
+    /// False if it may not be there. That comes only once another try is worth it.
+    async fn post(&self, link: &Link, to: &HostName, kind: Kind, note: &impl Serialize) -> bool {
+        let began = Instant::now();
+        if notes::post(link, to, kind, note).await.is_ok() {
+            return true;
+        }
+        tokio::time::sleep(SOONEST_RETRY).await;
+        let _ = tokio::time::timeout(LATEST_RETRY, self.stirs_after(to, began)).await;
+        false
+    }
+
+    pub(super) async fn post_letters(&self, link: &Link) -> Infallible {
+        let post = async |host: HostName| {
+            let letters = self.store().release_letters(&host, BATCH)?;
+            for (done, letter) in letters.iter().enumerate() {
+                hooks::at("before_letter").await;
+                if !self.post(link, &host, Kind::Letter, &self.write(letter)?).await {
+                    return self.store().note_posted(&letters[..done]);
+                }
+                hooks::at("after_letter").await;
+            }
+            self.store().note_posted(&letters)
+        };
+        outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_letters(), post).await
+    }
+
+    fn write(&self, due: &DueLetter) -> Result<Letter> {
+        let purport = match due {
+            DueLetter { taken: true, cancel, .. } => Purport::Inquire { cancel: *cancel },
+            DueLetter { cancel: true, .. } => Purport::Recall,
+            DueLetter { id, .. } => {
+                let message = self.store().message(id)?;
+                let (_, target) =
+                    self.store().address(message.session)?.expect("a letter is for another host");
+                let resend_of = message.key.as_deref().and_then(crate::model::key::original);
+                Purport::Deliver { target, text: message.text, manner: message.manner, resend_of }
+            }
+        };
+        Ok(Letter {
+            id: due.id.clone(),
+            after: due.after.clone(),
+            expires_at: due.expires_at,
+            purport,
+        })
+    }
+
+    pub(super) async fn post_reports(&self, link: &Link) -> Infallible {
+        let post = async |host: HostName| {
+            let mut due = self.store().due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
+            let reports: Vec<_> = due.iter_mut().map(|(report, _)| shortened(report)).collect();
+            hooks::at("before_report").await;
+            if !self.post(link, &host, Kind::Report, &reports).await {
+                return Ok(());
+            }
+            hooks::at("after_report").await;
+            self.store().note_reported(&host, &due)
+        };
+        outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_reports(), post).await
+    }
+
+    /// What a message waits for comes from its session, and changes with no write to the message.
+    pub(super) async fn watch_arrivals(&self) -> Infallible {
+        let (mut commits, mut told) = (self.store().commits(), HashMap::new());
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            if let Err(error) = self.report_changes(&mut told) {
+                tracing::error!("cannot report to other hosts: {error}");
+            }
+            // An agent that is blocked with no dialog comes to need a person by time alone.
+            let patience = if told.is_empty() { Duration::MAX } else { AT_REST };
+            let _ = tokio::time::timeout(patience, commits.changed()).await;
+        }
+    }
+
+    fn report_changes(&self, told: &mut HashMap<MessageId, Report>) -> Result<()> {
+        let open = self.store().open_arrivals()?;
+        let changed = open.iter().filter(|report| told.get(&report.id) != Some(report));
+        self.store().report_again(&changed.map(|report| report.id.clone()).collect::<Vec<_>>())?;
+        *told = open.into_iter().map(|report| (report.id.clone(), report)).collect();
+        Ok(())
+    }
+}
+
+fn shortened(report: &mut Report) -> &Report {
+    if let Some(reply) = report.reply.as_mut().filter(|reply| reply.len() > MAX_REPLY_BYTES) {
+        reply.truncate(reply.floor_char_boundary(MAX_REPLY_BYTES));
+        report
+            .warnings
+            .push("this is only the first 1 MiB of the reply; its host has all of it".to_owned());
+    }
+    report
+}

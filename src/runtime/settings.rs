@@ -1,0 +1,40 @@
+//! The settings and profiles that are in force.
+
+use std::sync::Arc;
+
+use crate::agent::{Profile, Profiles};
+use crate::config::{Config, Home, broken};
+use crate::model::Result;
+
+/// What `config.toml` and `profiles/` hold.
+pub struct Settings {
+    pub config: Config,
+    pub profiles: Profiles,
+}
+
+impl Settings {
+    pub fn load(home: &Home) -> Result<Self> {
+        let settings =
+            Self { config: Config::load(home)?, profiles: Profiles::load(&home.profiles_dir())? };
+        for name in settings.config.agents.keys() {
+            settings.profile_of(name).map_err(|error| {
+                let names = settings.profiles.names();
+                broken(
+                    &home.config_file(),
+                    format!("[agents.{name}]: {error}; set `profile` to one of {names}"),
+                )
+            })?;
+        }
+        for block in &settings.config.github {
+            settings.profile_of(&block.agent).map_err(|error| {
+                broken(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
+            })?;
+        }
+        Ok(settings)
+    }
+
+    /// The profile of an agent that `[agents.NAME]` or a profile names.
+    pub fn profile_of(&self, agent: &str) -> Result<Arc<Profile>> {
+        self.profiles.get(&self.config.profile_name(agent))
+    }
+}

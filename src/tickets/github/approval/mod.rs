@@ -1,0 +1,113 @@
+//! Whether an issue asks for an agent, on whose word, and with which text.
+
+mod edits;
+
+use jiff::Timestamp;
+
+use self::edits::LastEdit;
+use super::feed::OVERLAP;
+use super::http::found;
+use super::poll::Poll;
+use super::wire::{Happened, Issue, IssueEvent, State, login};
+use crate::hooks;
+use crate::model::{Result, Stage};
+use crate::tickets::Approval;
+
+impl Poll<'_> {
+    pub(super) async fn consider(&mut self, issue: Issue) -> Result<()> {
+        let (desk, number) = (self.desk, issue.number);
+        let labelled = issue.labels.iter().any(|label| label.is(&self.api.settings.label));
+        let stage = desk.docket(|docket| docket.ticket(number))?.map(|ticket| ticket.stage);
+        // It may have been read twice.
+        self.ending.retain(|(other, _)| *other != number);
+        match (issue.state, stage) {
+            _ if issue.pull_request.is_some() => {}
+            (State::Open, None | Some(Stage::Closed)) if labelled => self.approve(issue).await?,
+            (State::Open, Some(Stage::Closing)) if labelled => self.lags = true,
+            (_, None | Some(Stage::Closing | Stage::Closed)) => {}
+            (State::Closed, _) => self.ending.push((number, "the issue has been closed")),
+            (State::Open, _) if !labelled => {
+                self.ending.push((number, "its label has been removed"))
+            }
+            (State::Open, _) => {}
+        }
+        Ok(())
+    }
+
+    async fn approve(&mut self, issue: Issue) -> Result<()> {
+        let (desk, number) = (self.desk, issue.number);
+        let url = self.api.list(&format!("issues/{number}/events"), &[]);
+        let Some(events): Option<Vec<IssueEvent>> = found(self.api.all(url).await)? else {
+            return Ok(());
+        };
+        let is_ours = |event: &IssueEvent| {
+            event.event == Happened::Labeled
+                && event.label.as_ref().is_some_and(|label| label.is(&self.api.settings.label))
+        };
+        let Some(at) = events.iter().rposition(is_ours) else {
+            // Its event may lag, so the feed is read again.
+            self.lags |= Timestamp::now().duration_since(issue.updated_at) < OVERLAP;
+            return Ok(());
+        };
+        let (labelled, later) = (&events[at], &events[at + 1..]);
+        // Anyone can reopen an issue of their own.
+        let request =
+            later.iter().rfind(|event| event.event == Happened::Reopened).unwrap_or(labelled);
+        let key = format!("events/{}", request.id);
+        if desk.docket(|docket| docket.knows(&key))? {
+            return Ok(());
+        }
+        for actor in [labelled, request].map(|event| login(event.actor.as_ref())) {
+            if !self.allows(actor).await? {
+                return desk.refuse(&key, number, &format!("{actor} may not steer"), false);
+            }
+        }
+        let Some(body) = self.approved_body(&issue, labelled.created_at).await? else {
+            let why = "the issue's text may have been changed since it was labelled";
+            return desk.refuse(&key, number, why, true);
+        };
+        let since = request.created_at.max(self.place.began);
+        if issue.comments > 0 && issue.updated_at >= since {
+            self.place.behind.push(number);
+            self.save()?;
+        }
+        let renamed = later.iter().find_map(|event| event.rename.as_ref());
+        desk.claim(Approval {
+            key,
+            number,
+            anchor: Some(format!("issues/{number}")),
+            aliases: self.aliases(number, &issue.html_url),
+            url: issue.html_url,
+            by: login(request.actor.as_ref()).to_owned(),
+            since,
+            title: renamed.map_or(issue.title, |rename| rename.from.clone()),
+            body,
+        })?;
+        hooks::at("claimed").await;
+        Ok(())
+    }
+
+    /// The text as it was labelled, or as it is now if its author and its editor may steer.
+    async fn approved_body(
+        &mut self,
+        issue: &Issue,
+        labelled: Timestamp,
+    ) -> Result<Option<String>> {
+        let trusted = self.allows(login(issue.user.as_ref())).await?;
+        let (untouched, listed) =
+            (issue.updated_at <= labelled, issue.body.clone().unwrap_or_default());
+        if trusted && untouched {
+            return Ok(Some(listed));
+        }
+        let edited = match self.last_edit_of_issue(issue.number).await? {
+            LastEdit::Known(edited) => edited,
+            LastEdit::Deleted | LastEdit::Unavailable => {
+                return Ok((trusted || untouched).then_some(listed));
+            }
+        };
+        // Only the last editor is named, and the author may have been there before.
+        let sound = edited.last_edited_at.is_none_or(|time| time < labelled)
+            || (trusted && self.allows(&edited.editor()).await?);
+        Ok(sound.then_some(edited.body))
+    }
+}

@@ -1,0 +1,296 @@
+//! Requests to GitHub: one read and one write at a time, and none while it has asked for a pause.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use reqwest::header::{ACCEPT, DATE, ETAG, HeaderMap, IF_NONE_MATCH, LINK, RETRY_AFTER};
+use reqwest::{Client, Method, StatusCode};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use url::Url;
+
+use super::token;
+use crate::config::GithubSettings;
+use crate::http_client;
+use crate::model::{Error, ErrorKind, Quota, Result};
+
+/// What GitHub asks for where a limit names no time.
+const USUAL_PAUSE: Duration = Duration::from_mins(1);
+const LONGEST_PAUSE: Duration = Duration::from_mins(65);
+
+/// What the repositories of one account share.
+#[derive(Default)]
+pub struct Gate {
+    reading: tokio::sync::Mutex<()>,
+    /// When the last write ended.
+    writing: tokio::sync::Mutex<Option<Instant>>,
+    standing: Mutex<Standing>,
+}
+
+#[derive(Default)]
+struct Standing {
+    quota: Option<Quota>,
+    paused_until: Option<Instant>,
+}
+
+pub struct Api {
+    pub settings: GithubSettings,
+    gate: Arc<Gate>,
+    client: OnceCell<Client>,
+    token: tokio::sync::Mutex<Option<SecretString>>,
+}
+
+pub struct Page<T> {
+    /// `None` if it is as it was at that tag.
+    pub body: Option<T>,
+    pub etag: Option<String>,
+    pub next: Option<Url>,
+    /// By GitHub's clock.
+    pub date: Timestamp,
+}
+
+impl Api {
+    pub fn new(settings: GithubSettings, gate: Arc<Gate>) -> Self {
+        Self { settings, gate, client: OnceCell::new(), token: tokio::sync::Mutex::default() }
+    }
+
+    fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.gate.standing.lock().expect("no panic holds this lock")
+    }
+
+    pub fn quota(&self) -> Option<Quota> {
+        self.standing().quota
+    }
+
+    /// `path` is under the repository, and ours; each of `names` is one more segment, whatever it holds.
+    pub fn url(&self, path: &str, names: &[&str]) -> Url {
+        let (mut url, repo) = (self.settings.api(), &self.settings.repo);
+        let ours = path.split('/').filter(|segment| !segment.is_empty());
+        url.path_segments_mut()
+            .expect("an http URL has a path")
+            .pop_if_empty()
+            .extend(["repos", &repo.owner, &repo.name])
+            .extend(ours)
+            .extend(names);
+        url
+    }
+
+    pub fn list(&self, path: &str, query: &[(&str, &str)]) -> Url {
+        let mut url = self.url(path, &[]);
+        url.query_pairs_mut().extend_pairs(query).append_pair("per_page", "100");
+        url
+    }
+
+    pub async fn page<T: DeserializeOwned>(&self, url: Url, etag: Option<&str>) -> Result<Page<T>> {
+        let _turn = self.gate.reading.lock().await;
+        self.request(Method::GET, url, etag, None).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
+        self.page(url, None).await?.body.ok_or_else(unasked)
+    }
+
+    /// `None` if there is no such thing.
+    pub async fn find<T: DeserializeOwned>(&self, url: Url) -> Result<Option<T>> {
+        found(self.get(url).await)
+    }
+
+    pub async fn all<T: DeserializeOwned>(&self, url: Url) -> Result<Vec<T>> {
+        let (mut all, mut next) = (Vec::new(), Some(url));
+        while let Some(url) = next {
+            let page: Page<Vec<T>> = self.page(url, None).await?;
+            all.extend(page.body.ok_or_else(unasked)?);
+            next = page.next;
+        }
+        Ok(all)
+    }
+
+    /// `None` if this server has no GraphQL.
+    pub async fn query<T: DeserializeOwned>(&self, query: &Value) -> Result<Option<T>> {
+        let mut url = self.settings.api();
+        let root = url.path().trim_end_matches('/').trim_end_matches("/v3").to_owned();
+        url.set_path(&format!("{root}/graphql"));
+        let _turn = self.gate.reading.lock().await;
+        Ok(found(self.request(Method::POST, url, None, Some(query)).await)?
+            .and_then(|page| page.body))
+    }
+
+    pub async fn write(&self, url: Url, body: &Value) -> Result<()> {
+        let mut last = self.gate.writing.lock().await;
+        if let Some(last) = *last {
+            tokio::time::sleep_until(last + self.settings.write_gap).await;
+        }
+        let result = self.request::<Value>(Method::POST, url, None, Some(body)).await;
+        *last = Some(Instant::now());
+        result.map(drop)
+    }
+
+    /// An agent may have come by the token in some other way.
+    pub async fn without_token(&self, text: &str) -> Result<String> {
+        Ok(text.replace(self.token().await?.expose_secret(), "…"))
+    }
+
+    async fn client(&self) -> Result<&Client> {
+        let build = async || http_client::client(&self.settings.api(), self.settings.timeout);
+        self.client.get_or_try_init(build).await
+    }
+
+    async fn token(&self) -> Result<SecretString> {
+        let mut token = self.token.lock().await;
+        match &*token {
+            Some(token) => Ok(token.clone()),
+            None => Ok(token.insert(token::find(&self.settings).await?).clone()),
+        }
+    }
+
+    async fn request<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: Url,
+        etag: Option<&str>,
+        body: Option<&Value>,
+    ) -> Result<Page<T>> {
+        let paused_until = self.standing().paused_until;
+        if let Some(until) = paused_until {
+            tokio::time::sleep_until(until).await;
+        }
+        let (what, token) = (format!("{method} {}", url.path()), self.token().await?);
+        let request =
+            self.client().await?.request(method, url.clone()).bearer_auth(token.expose_secret());
+        let mut request = request
+            .header(ACCEPT, "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28");
+        if let Some(etag) = etag {
+            request = request.header(IF_NONE_MATCH, etag);
+        }
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let response = request.send().await.map_err(|error| self.unreachable(error))?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let bytes = response.bytes().await.map_err(|error| self.unreachable(error))?;
+        let date = text(&headers, DATE.as_str())
+            .and_then(|date| DateTimeParser::new().parse_timestamp(date).ok());
+        let date = date.unwrap_or_else(Timestamp::now);
+        let quota = quota(&headers);
+        if text(&headers, "x-ratelimit-resource").is_none_or(|resource| resource == "core") {
+            let mut standing = self.standing();
+            standing.quota = quota.or(standing.quota);
+        }
+        if !status.is_success() && status != StatusCode::NOT_MODIFIED {
+            let said = serde_json::from_slice(&bytes)
+                .map_or(String::new(), |Complaint { message }| message);
+            let said: String = said.replace(token.expose_secret(), "…").chars().take(200).collect();
+            let pause = pause(status, &headers, &said, date);
+            return Err(self
+                .refusal(status, pause, format!("GitHub answered {what} with {status}: {said}"))
+                .await);
+        }
+        let unread = |error: serde_json::Error| {
+            let why: String = error.to_string().chars().take(200).collect();
+            ErrorKind::Service
+                .because(format!("GitHub's answer to {what} is not understood: {why}"))
+        };
+        let next =
+            headers.get_all(LINK).iter().filter_map(|links| next_page(links.to_str().ok()?)).next();
+        if next.as_ref().is_some_and(|next| next.origin() != url.origin()) {
+            return Err(ErrorKind::Service.because(format!(
+                "the next page of {what} is on another host, which gets no token"
+            )));
+        }
+        Ok(Page {
+            body: status
+                .is_success()
+                .then(|| serde_json::from_slice(&bytes))
+                .transpose()
+                .map_err(unread)?,
+            etag: text(&headers, ETAG.as_str()).map(str::to_owned),
+            next,
+            date,
+        })
+    }
+
+    async fn refusal(&self, status: StatusCode, pause: Option<Duration>, words: String) -> Error {
+        if let Some(pause) = pause {
+            self.standing().paused_until = Some(Instant::now() + pause);
+            return ErrorKind::Service
+                .because(format!("{words}; no request goes out for {}s", pause.as_secs()));
+        }
+        let rights = "the token needs to read and write issues and pull requests, and to read checks and statuses";
+        match status {
+            StatusCode::UNAUTHORIZED => {
+                // It may have been replaced since.
+                *self.token.lock().await = None;
+                ErrorKind::Service.because(words).hint("the token is wrong, or has expired")
+            }
+            StatusCode::NOT_FOUND | StatusCode::GONE => {
+                ErrorKind::NotFound.because(words).hint(format!("check `repo`; {rights}"))
+            }
+            StatusCode::FORBIDDEN => ErrorKind::Refused.because(words).hint(rights),
+            _ if status.is_redirection() => ErrorKind::NotFound
+                .because(words)
+                .hint("if the repository has moved, set `repo` to its new name"),
+            _ => ErrorKind::Service.because(words),
+        }
+    }
+
+    fn unreachable(&self, error: reqwest::Error) -> Error {
+        http_client::unreachable(&self.settings.api(), error)
+    }
+}
+
+#[derive(Deserialize)]
+struct Complaint {
+    message: String,
+}
+
+fn unasked() -> Error {
+    ErrorKind::Service.because("GitHub answered 304 to a request that was not conditional")
+}
+
+/// Turns "there is no such thing" into `None`.
+pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn quota(headers: &HeaderMap) -> Option<Quota> {
+    let number = |name| text(headers, name)?.parse::<u64>().ok();
+    Some(Quota {
+        remaining: number("x-ratelimit-remaining")?,
+        limit: number("x-ratelimit-limit")?,
+        resets_at: Timestamp::from_second(number("x-ratelimit-reset")?.try_into().ok()?).ok()?,
+    })
+}
+
+/// How long to stay away, if this refusal is a rate limit.
+fn pause(status: StatusCode, headers: &HeaderMap, said: &str, now: Timestamp) -> Option<Duration> {
+    let asked = text(headers, RETRY_AFTER.as_str())
+        .and_then(|seconds| seconds.parse().ok())
+        .map(Duration::from_secs);
+    let limited = status == StatusCode::TOO_MANY_REQUESTS
+        || (status == StatusCode::FORBIDDEN && said.contains("rate limit"));
+    let spent = quota(headers).filter(|quota| limited && quota.remaining == 0);
+    let reset = spent.map(|quota| {
+        now.duration_until(quota.resets_at).try_into().unwrap_or(Duration::ZERO)
+            + Duration::from_secs(1)
+    });
+    asked.or(reset).or(limited.then_some(USUAL_PAUSE)).map(|pause| pause.min(LONGEST_PAUSE))
+}
+
+fn next_page(links: &str) -> Option<Url> {
+    let link = links.split('<').find(|link| link.contains("rel=\"next\""))?;
+    link.split_once('>')?.0.parse().ok()
+}

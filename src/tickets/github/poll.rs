@@ -1,0 +1,237 @@
+//! One poll. Its place in the feeds is stored last, so one that is cut off is only made again.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::feed::{Cursor, Etags, Feed};
+use super::http::Api;
+use super::wire::{Comment, Issue, Level, Permission, second};
+use super::{webhook, wire};
+use crate::hooks;
+use crate::model::Result;
+use crate::tickets::{Desk, Heard};
+
+const PLACE: &str = "place";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Place {
+    /// The first poll's time, by GitHub's clock. What was said before it is history.
+    pub began: Timestamp,
+    /// The label whose open issues have all been looked at.
+    pub label: Option<String>,
+    pub cursors: HashMap<Feed, Cursor>,
+    /// Threads that were not ours while the feeds may have passed their comments by.
+    pub behind: Vec<u64>,
+    /// Checks could not be read, and asking again costs quota.
+    pub checks_after: Option<Timestamp>,
+}
+
+pub struct Poll<'a> {
+    pub(super) api: &'a Api,
+    pub(super) desk: &'a Desk,
+    pub(super) known: &'a Etags,
+    pub(super) etags: Etags,
+    pub(super) place: Place,
+    pub(super) heard: Vec<Heard>,
+    /// Tickets end only after their last comments have been stored, so that those are reported.
+    pub(super) ending: Vec<(u64, &'static str)>,
+    /// Something that it has read is not complete yet.
+    pub(super) lags: bool,
+    /// Asked anew in each poll, so that a permission that is taken away counts at once.
+    allowed: HashMap<String, bool>,
+}
+
+impl<'a> Poll<'a> {
+    pub fn new(api: &'a Api, desk: &'a Desk, known: &'a Etags) -> Self {
+        let (etags, place, heard, allowed) = Default::default();
+        Self { api, desk, known, etags, place, heard, ending: Vec::new(), lags: false, allowed }
+    }
+
+    /// Returns the tags for the next poll.
+    pub async fn run(mut self) -> Result<Etags> {
+        let desk = self.desk;
+        let (place, hooked) = desk.docket(|docket| {
+            Ok((docket.memos(PLACE)?.pop(), docket.memos::<Option<Heard>>(webhook::MEMO)?))
+        })?;
+        match place {
+            Some((_, place)) => self.place = place,
+            None => self.begin().await?,
+        }
+        // These come first, as they stood before any edit.
+        let (deliveries, hooked): (Vec<_>, Vec<_>) = hooked.into_iter().unzip();
+        self.heard.extend(hooked.into_iter().flatten());
+
+        let issues = self.place.cursors.get(&Feed::Issues).copied();
+        self.issues().await?;
+        if self.lags {
+            self.place.cursors.remove(&Feed::Issues);
+            self.place.cursors.extend(issues.map(|cursor| (Feed::Issues, cursor)));
+        }
+        self.look_for_the_missing().await?;
+        self.pulls().await?;
+        for feed in [Feed::Comments, Feed::Inline] {
+            let mut heard = Vec::new();
+            let take = |page: Vec<Comment>| {
+                heard.extend(desk.news(page.into_iter().filter_map(Comment::heard).collect())?);
+                Ok(())
+            };
+            self.read(feed, |comment: &Comment| comment.updated_at, take).await?;
+            self.heard.append(&mut heard);
+        }
+        self.catch_up().await?;
+
+        let mut heard = desk.news(std::mem::take(&mut self.heard))?;
+        // Within one second, ids give the order in each feed.
+        heard.sort_by(|a, b| (a.at, a.key.len(), &a.key).cmp(&(b.at, b.key.len(), &b.key)));
+        let mut news = Vec::new();
+        // A webhook's copy comes before the feed's.
+        heard.dedup_by(|later, first| later.key == first.key);
+        for mut heard in heard {
+            let authority = self.authority(&mut heard).await?;
+            news.push((heard, authority));
+        }
+        if !news.is_empty() {
+            hooks::at("fetched").await;
+            desk.take_in(news)?;
+            hooks::at("taken_in").await;
+        }
+        self.ending.iter().try_for_each(|(number, why)| desk.close(*number, why))?;
+        desk.docket(|docket| {
+            deliveries.iter().try_for_each(|key| docket.drop_memo(key))?;
+            docket.put_memo(PLACE, &self.place)
+        })?;
+        Ok(if self.lags { Etags::new() } else { self.etags })
+    }
+
+    /// Stores all but its place in the feeds, which is only for a poll that has ended to move.
+    pub(super) fn save(&self) -> Result<()> {
+        self.desk.docket(|docket| {
+            let cursors = docket.memos::<Place>(PLACE)?.pop().map(|(_, place)| place.cursors);
+            docket.put_memo(
+                PLACE,
+                &Place { cursors: cursors.unwrap_or_default(), ..self.place.clone() },
+            )
+        })
+    }
+
+    /// An issue that has been deleted or transferred is in no feed. The repository has just answered.
+    async fn look_for_the_missing(&mut self) -> Result<()> {
+        for number in self.desk.take_missing() {
+            let events =
+                self.api.find::<IgnoredAny>(self.api.list(&format!("issues/{number}/events"), &[]));
+            if events.await?.is_none() {
+                self.ending.push((number, "the issue has been deleted or transferred"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Draws the line between history and news, also within the second in which that is done.
+    async fn begin(&mut self) -> Result<()> {
+        let began = self.api.page::<wire::Repository>(self.api.url("", &[]), None).await?.date;
+        let mut history = Vec::new();
+        for path in ["issues/comments", "pulls/comments"] {
+            let comments: Vec<Comment> =
+                self.api.all(self.api.list(path, &[("since", &second(began))])).await?;
+            history.extend(comments.into_iter().filter_map(Comment::heard).map(|heard| heard.key));
+        }
+        self.place.began = began;
+        self.desk.docket(|docket| {
+            history.iter().try_for_each(|key| docket.pass_over(key))?;
+            docket.put_memo(PLACE, &self.place)
+        })
+    }
+
+    async fn issues(&mut self) -> Result<()> {
+        let label = &self.api.settings.label;
+        if self.place.label.as_ref() != Some(label) {
+            let query =
+                [("state", "open"), ("labels", label), ("sort", "created"), ("direction", "asc")];
+            let mut next: Option<Url> = Some(self.api.list("issues", &query));
+            while let Some(url) = next {
+                let page = self.api.page::<Vec<Issue>>(url, None).await?;
+                for issue in page.body.unwrap_or_default() {
+                    self.consider(issue).await?;
+                }
+                next = page.next;
+            }
+            self.place.label = Some(label.clone());
+            self.save()?;
+        }
+        let (mut changed, desk) = (Vec::new(), self.desk);
+        let take = |page: Vec<Issue>| {
+            desk.docket(|docket| {
+                for issue in page {
+                    if issue.labels.iter().any(|has| has.is(label))
+                        || docket.ticket(issue.number)?.is_some()
+                    {
+                        changed.push(issue);
+                    }
+                }
+                Ok(())
+            })
+        };
+        self.read(Feed::Issues, |issue: &Issue| issue.updated_at, take).await?;
+        // An issue that changed in mid-read is there twice, and the later sight comes second.
+        changed.sort_by_key(|issue| (issue.updated_at, issue.number));
+        for issue in changed {
+            self.consider(issue).await?;
+        }
+        Ok(())
+    }
+
+    async fn catch_up(&mut self) -> Result<()> {
+        for thread in std::mem::take(&mut self.place.behind) {
+            let Some(ticket) = self.desk.docket(|docket| docket.ticket_at(thread))? else {
+                continue;
+            };
+            let kinds: &[_] =
+                if thread == ticket.number { &["issues"] } else { &["issues", "pulls"] };
+            for kind in kinds {
+                let url = self.api.list(
+                    &format!("{kind}/{thread}/comments"),
+                    &[("since", &second(ticket.since))],
+                );
+                let comments: Vec<Comment> =
+                    super::http::found(self.api.all(url).await)?.unwrap_or_default();
+                self.heard.extend(comments.into_iter().filter_map(Comment::heard));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether that user may steer.
+    pub(super) async fn allows(&mut self, login: &str) -> Result<bool> {
+        if let Some(users) = &self.api.settings.users {
+            return Ok(users
+                .iter()
+                .any(|user| user.trim_start_matches('@').eq_ignore_ascii_case(login)));
+        }
+        // An app's account has brackets in its name, and is no collaborator.
+        if login.is_empty() || login.ends_with("[bot]") {
+            return Ok(false);
+        }
+        if let Some(allowed) = self.allowed.get(login) {
+            return Ok(*allowed);
+        }
+        let found = self.api.find(self.api.url("collaborators", &[login, "permission"])).await?;
+        let allowed = found.is_some_and(|Permission { permission }| permission != Level::Less);
+        self.allowed.insert(login.to_owned(), allowed);
+        Ok(allowed)
+    }
+
+    /// The spellings of an issue's or a pull request's name.
+    pub(super) fn aliases(&self, number: u64, url: &Url) -> Vec<String> {
+        let (host, path) = (&self.api.settings.repo.host, self.api.settings.repo.path());
+        vec![
+            url.to_string(),
+            format!("https://{host}/{path}/issues/{number}"),
+            format!("github:{host}/{path}#{number}"),
+            format!("{}#{number}", self.api.settings.repo),
+        ]
+    }
+}

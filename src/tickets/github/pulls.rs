@@ -1,0 +1,129 @@
+//! A ticket's pull request: finding it, its reviews, and its failed checks.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::feed::Feed;
+use super::poll::Poll;
+use super::wire::{CheckRuns, Outcome, PullRequest, Review, State, Statuses, login};
+use crate::model::{Error, ErrorKind, Pull, Result};
+use crate::tickets::{FailedCheck, Heard, Said};
+
+const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
+
+impl Poll<'_> {
+    pub(super) async fn pulls(&mut self) -> Result<()> {
+        let (mut changed, desk) = (Vec::new(), self.desk);
+        let take = |page: Vec<PullRequest>| {
+            desk.docket(|docket| {
+                for pull in page {
+                    changed.extend(
+                        docket.ticket_on(&pull.head.branch)?.map(|ticket| (ticket.number, pull)),
+                    );
+                }
+                Ok(())
+            })
+        };
+        self.read(Feed::Pulls, |pull: &PullRequest| pull.updated_at, take).await?;
+        let mut moved = Vec::new();
+        for (ticket, pull) in changed.into_iter().rev() {
+            moved.push(pull.number);
+            self.link(ticket, pull).await?;
+        }
+        let (due, mut failure) =
+            (self.place.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
+        let tickets = desk.docket(|docket| docket.tickets())?;
+        for pull in tickets.into_iter().flat_map(|ticket| ticket.pulls) {
+            if pull.open || moved.contains(&pull.number) {
+                let url = self.api.list(&format!("pulls/{}/reviews", pull.number), &[]);
+                let reviews = super::http::found(self.changed::<Vec<Review>>(url, Vec::len).await)?
+                    .unwrap_or_default();
+                self.heard.extend(
+                    reviews.into_iter().flatten().filter_map(|review| review.heard(pull.number)),
+                );
+            }
+            if pull.open && due {
+                let etags = self.etags.clone();
+                if let Err(error) = self.checks(&pull).await {
+                    // What it did read has not been taken in.
+                    (self.etags, failure) = (etags, Some(error));
+                }
+            }
+        }
+        if due {
+            let refused = failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused);
+            self.place.checks_after = refused.then(|| Timestamp::now() + CHECKS_AGAIN);
+            // Comments must flow all the same.
+            desk.warn(failure.map(|error| Error {
+                message: format!("failed checks are not seen: {error}"),
+                ..error
+            }));
+        }
+        Ok(())
+    }
+
+    async fn link(&mut self, ticket: u64, pull: PullRequest) -> Result<()> {
+        // Anyone can give a fork a branch of that name.
+        let repo = self.api.settings.repo.path();
+        let here = pull.head.repo.is_some_and(|head| head.full_name.eq_ignore_ascii_case(&repo));
+        if !here && !self.allows(login(pull.user.as_ref())).await? {
+            return Ok(());
+        }
+        let (number, open) = (pull.number, pull.state == State::Open);
+        if self.desk.docket(|docket| docket.ticket_at(number))?.is_none() {
+            self.place.behind.push(number);
+            self.save()?;
+        }
+        let aliases = self.aliases(number, &pull.html_url);
+        self.desk.link(
+            ticket,
+            Pull { number, url: pull.html_url, commit: pull.head.sha, open },
+            &aliases,
+        )
+    }
+
+    async fn checks(&mut self, pull: &Pull) -> Result<()> {
+        let key = format!("checks/{}/{}", pull.number, pull.commit);
+        if self.desk.docket(|docket| docket.knows(&key))? {
+            return Ok(());
+        }
+        let url = |what| self.api.list(&format!("commits/{}/{what}", pull.commit), &[]);
+        let (runs, statuses) = (url("check-runs"), url("status"));
+        let runs = self.changed(runs, |page: &CheckRuns| page.check_runs.len()).await?;
+        let statuses = self.changed(statuses, |page: &Statuses| page.statuses.len()).await?;
+        let runs = runs.into_iter().flat_map(|page| page.check_runs);
+        let runs = runs.filter(|run| run.conclusion == Some(Outcome::Failed)).map(|run| {
+            let parts: Vec<_> = [run.output.title, run.output.summary, run.output.text]
+                .into_iter()
+                .flatten()
+                .collect();
+            FailedCheck {
+                name: run.name,
+                link: run.html_url.unwrap_or_default(),
+                output: parts.join("\n"),
+            }
+        });
+        let statuses = statuses.into_iter().flat_map(|page| page.statuses);
+        let statuses =
+            statuses.filter(|status| status.state == Outcome::Failed).map(|status| FailedCheck {
+                name: status.context,
+                link: status.target_url.unwrap_or_default(),
+                output: status.description.unwrap_or_default(),
+            });
+        let failed: Vec<_> = runs.chain(statuses).collect();
+        if !failed.is_empty() {
+            let said = Said::Checks { commit: pull.commit.clone(), failed };
+            let (thread, link) = (pull.number, pull.url.clone());
+            let at = Timestamp::MAX;
+            self.heard.push(Heard {
+                key,
+                thread,
+                at,
+                link,
+                anchor: None,
+                said,
+                edit_lookup_id: None,
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! Webhooks. An event is stored, and then sets off a poll, which takes it in with all that came
+//! before it; so there is one order, and one place where authors are checked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use hmac::{Hmac, KeyInit, Mac};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use sha2::Sha256;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+use super::wire::{Comment, Repository, Review};
+use crate::config::{Repo, WebhookSettings, secret};
+use crate::hooks;
+use crate::listener::{Clients, HttpServer};
+use crate::model::{Error, ErrorKind, EventKind, Result, digest};
+use crate::store::Happening;
+use crate::tickets::{Heard, Tickets};
+
+pub const MEMO: &str = "hook:";
+/// The events that we read are far smaller, and a poll finds whatever is refused.
+const MAX_BODY: usize = 2 << 20;
+const AT_ONCE: usize = 16;
+const AGAIN: Duration = Duration::from_secs(5);
+
+struct Hook {
+    tickets: Arc<Tickets>,
+    secret: SecretString,
+    bodies: Semaphore,
+}
+
+#[derive(Clone, Copy, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+enum Kind {
+    Issues,
+    IssueComment,
+    PullRequest,
+    PullRequestReview,
+    PullRequestReviewComment,
+    CheckRun,
+    CheckSuite,
+    Status,
+}
+
+#[derive(Deserialize)]
+struct Payload {
+    action: Option<Action>,
+    repository: Repository,
+    comment: Option<Comment>,
+    review: Option<Review>,
+    pull_request: Option<Numbered>,
+}
+
+#[derive(PartialEq, Deserialize)]
+enum Action {
+    #[serde(rename = "created", alias = "submitted")]
+    Made,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Numbered {
+    number: u64,
+}
+
+impl Payload {
+    fn heard(self) -> Option<Heard> {
+        self.action.filter(|action| *action == Action::Made)?;
+        // The event holds the words as their author first wrote them.
+        let heard = match self.comment {
+            Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
+            None => self.review?.heard(self.pull_request?.number),
+        };
+        Some(Heard { edit_lookup_id: None, ..heard? })
+    }
+}
+
+pub async fn serve(tickets: Arc<Tickets>, settings: WebhookSettings) {
+    loop {
+        let Err(error) = listen(&tickets, &settings).await;
+        tickets.set_webhook(Some(Err(error)));
+        tokio::time::sleep(AGAIN).await;
+    }
+}
+
+async fn listen(
+    tickets: &Arc<Tickets>,
+    settings: &WebhookSettings,
+) -> Result<std::convert::Infallible> {
+    let secret = secret(settings.secret_env.as_deref(), settings.secret_file.as_deref())?;
+    let secret = secret.ok_or_else(|| {
+        ErrorKind::Config.because("no webhook is taken, since the variable that `secret_env` names is not set for the daemon")
+    })?;
+    let cannot = |error: std::io::Error| -> Error {
+        ErrorKind::Config
+            .because(format!("cannot listen for webhooks on {}: {error}", settings.listen))
+    };
+    let listener = TcpListener::bind(settings.listen).await.map_err(cannot)?;
+    tickets.set_webhook(Some(Ok(listener.local_addr().map_err(cannot)?)));
+    let hook = Hook { tickets: Arc::clone(tickets), secret, bodies: Semaphore::new(AT_ONCE) };
+    let router = Router::new().fallback(axum::routing::post(receive)).with_state(Arc::new(hook));
+    Ok(HttpServer::new(router, Clients::Anyone).serve(listener).await)
+}
+
+async fn receive(
+    hook: State<Arc<Hook>>,
+    headers: HeaderMap,
+    body: Body,
+) -> (StatusCode, &'static str) {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let signature = header("x-hub-signature-256")
+        .and_then(|value| hex::decode(value.strip_prefix("sha256=")?).ok());
+    let unsigned = (StatusCode::UNAUTHORIZED, "the signature is missing or wrong");
+    let Some(signature) = signature else {
+        return unsigned;
+    };
+    let _room = hook.bodies.acquire().await;
+    let Ok(body) = to_bytes(body, MAX_BODY).await else {
+        return (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB");
+    };
+    let mac = Hmac::<Sha256>::new_from_slice(hook.secret.expose_secret().as_bytes());
+    if mac.expect("HMAC takes any key").chain_update(&body).verify_slice(&signature).is_err() {
+        return unsigned;
+    }
+
+    let Some(kind) = header("x-github-event").and_then(|kind| kind.parse::<Kind>().ok()) else {
+        return (StatusCode::OK, "ignored: ackmux does not read this event");
+    };
+    let Ok(payload) = serde_json::from_slice::<Payload>(&body) else {
+        return (
+            StatusCode::BAD_REQUEST,
+            "the body is not understood; the content type must be application/json",
+        );
+    };
+    let project =
+        Repo::try_from(payload.repository.html_url.to_string()).map(|repo| repo.project());
+    let Some(desk) =
+        hook.tickets.desks().into_iter().find(|desk| project.as_ref() == Ok(&desk.policy.project))
+    else {
+        return (StatusCode::OK, "ignored: this repository is not in the settings");
+    };
+    let stored = desk.docket(|docket| {
+        docket.put_memo(&format!("{MEMO}{}", digest(&body, 16)), &payload.heard())?;
+        docket.log(
+            &desk.policy.project,
+            &Happening::action(EventKind::TicketWebhook, "stored", "stored", kind),
+        )
+    });
+    hooks::at("hooked").await;
+    desk.nudge.notify_one();
+    match stored {
+        Ok(()) => (StatusCode::ACCEPTED, "stored"),
+        Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "it could not be stored"),
+    }
+}

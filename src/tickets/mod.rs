@@ -1,0 +1,244 @@
+//! What all trackers share: a ticket gets an agent, its comments reach that agent, and the ticket
+//! is told how each has fared. A tracker's own folder holds only its protocol.
+
+mod case;
+mod command;
+pub mod github;
+mod intake;
+mod outbox;
+mod prompt;
+mod remarks;
+mod requests;
+mod staffing;
+mod words;
+
+use std::collections::HashSet;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+pub use intake::{Approval, CommentPermission, Heard, Said};
+pub use outbox::is_ours;
+pub use prompt::FailedCheck;
+
+use self::case::Case;
+use crate::model::{Contact, Error, ErrorKind, EventKind, Quota, Reaction, Result};
+use crate::session::Sessions;
+use crate::store::{Docket, Happening};
+
+/// However often a webhook asks for them, polls are this far apart.
+const POLL_GAP: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
+
+pub trait Tracker: Send + Sync {
+    /// Tells the desk what is new. It may tell it the same thing twice.
+    fn poll(&self, desk: &Desk) -> impl Future<Output = Result<()>> + Send;
+    fn say(&self, thread: u64, body: &str) -> impl Future<Output = Result<()>> + Send;
+    /// Whether a comment that begins with `start` has been made since that time.
+    fn has_said(
+        &self,
+        thread: u64,
+        start: &str,
+        since: Timestamp,
+    ) -> impl Future<Output = Result<bool>> + Send;
+    /// It must be harmless to repeat.
+    fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Result<()>> + Send;
+    fn quota(&self) -> Option<Quota>;
+}
+
+/// How one project's tickets are run.
+pub struct Policy {
+    /// Such as `github:octo/foo.js`.
+    pub project: String,
+    pub clone: PathBuf,
+    pub socket: PathBuf,
+    pub agent: String,
+    pub args: Vec<String>,
+    pub trust: bool,
+    pub max_sessions: usize,
+    pub max_rounds: usize,
+    pub post_answers: bool,
+    pub prompt: Option<String>,
+    pub poll: Duration,
+}
+
+/// The desks of all trackers.
+pub struct Tickets {
+    pub sessions: Arc<Sessions>,
+    /// The daemon's own tmux server.
+    pub socket: PathBuf,
+    desks: Mutex<Vec<Arc<Desk>>>,
+    /// The tickets whose agent is being started or stopped. That outlasts a reload.
+    busy: Arc<Mutex<HashSet<String>>>,
+    webhook: Mutex<Option<Result<SocketAddr>>>,
+}
+
+/// Runs the tickets of one project.
+pub struct Desk {
+    pub policy: Policy,
+    sessions: Arc<Sessions>,
+    busy: Arc<Mutex<HashSet<String>>>,
+    contact: Mutex<Contact>,
+    /// Tickets on which a post has found no such thing.
+    missing: Mutex<HashSet<u64>>,
+    /// Asks for a poll ahead of its time.
+    pub nudge: Notify,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no panic holds this lock")
+}
+
+impl Tickets {
+    pub fn new(sessions: Arc<Sessions>, socket: PathBuf) -> Self {
+        Self {
+            sessions,
+            socket,
+            desks: Mutex::default(),
+            busy: Arc::default(),
+            webhook: Mutex::default(),
+        }
+    }
+
+    /// Where webhooks are taken, or why they are not, if the settings ask for them.
+    pub fn webhook(&self) -> Option<Result<SocketAddr>> {
+        lock(&self.webhook).clone()
+    }
+
+    pub fn set_webhook(&self, webhook: Option<Result<SocketAddr>>) {
+        *lock(&self.webhook) = webhook;
+    }
+
+    /// Replaces the desks of one tracker, whose projects begin with `prefix`.
+    pub fn set_desks(&self, prefix: &str, policies: Vec<Policy>) -> Vec<Arc<Desk>> {
+        let desk = |policy| {
+            let (sessions, busy) = (Arc::clone(&self.sessions), Arc::clone(&self.busy));
+            Arc::new(Desk {
+                policy,
+                sessions,
+                busy,
+                contact: Mutex::default(),
+                missing: Mutex::default(),
+                nudge: Notify::new(),
+            })
+        };
+        let new: Vec<_> = policies.into_iter().map(desk).collect();
+        let mut desks = lock(&self.desks);
+        desks.retain(|desk| !desk.policy.project.starts_with(prefix));
+        desks.extend(new.iter().cloned());
+        new
+    }
+
+    pub fn desks(&self) -> Vec<Arc<Desk>> {
+        lock(&self.desks).clone()
+    }
+
+    /// The desk and the number of the ticket that has this name.
+    fn desk_of(&self, name: &str) -> Result<(Arc<Desk>, u64)> {
+        let found = name.rsplit_once('#').and_then(|(project, number)| {
+            let desk = self.desks().into_iter().find(|desk| desk.policy.project == project)?;
+            Some((desk, number.parse().ok()?))
+        });
+        found.ok_or_else(|| no_ticket(name))
+    }
+}
+
+fn no_ticket(name: &str) -> Error {
+    ErrorKind::NotFound
+        .because(format!("{name} is not a ticket that ackmux works on"))
+        .hint("`ackmux github status` lists them")
+}
+
+impl Desk {
+    /// Three loops, so that a post that hangs holds up neither a poll nor a delivery.
+    pub async fn run(self: Arc<Self>, tracker: impl Tracker) {
+        tokio::join!(self.listen(&tracker), self.tend(), self.post(&tracker));
+    }
+
+    pub fn docket<T>(&self, work: impl FnOnce(&Docket) -> Result<T>) -> Result<T> {
+        self.sessions.store().docket(&self.policy.project, work)
+    }
+
+    pub fn contact(&self) -> Contact {
+        lock(&self.contact).clone()
+    }
+
+    pub fn take_missing(&self) -> HashSet<u64> {
+        std::mem::take(&mut lock(&self.missing))
+    }
+
+    /// Tells of a part of polling that does not work, or works again.
+    pub fn warn(&self, warning: Option<Error>) {
+        let earlier = std::mem::replace(&mut lock(&self.contact).warning, warning.clone());
+        if let Some(warning) = warning.filter(|_| earlier.is_none()) {
+            self.report(
+                &self.policy.project,
+                &Happening::action(EventKind::TicketPoll, "polled", "partial", warning),
+            );
+        }
+    }
+
+    fn name(&self, number: u64) -> String {
+        format!("{}#{number}", self.policy.project)
+    }
+
+    /// Changes one ticket in one transaction.
+    fn amend<T>(&self, number: u64, work: impl FnOnce(&mut Case) -> Result<T>) -> Result<T> {
+        self.docket(|docket| {
+            let ticket = docket.ticket(number)?.ok_or_else(|| no_ticket(&self.name(number)))?;
+            Case::open(self, docket, ticket, work)
+        })
+    }
+
+    /// The pause after that many failures in a row.
+    fn backoff(&self, failures: u32) -> Duration {
+        let first = self.policy.poll.min(Duration::from_secs(10));
+        first * (1 << failures.saturating_sub(1).min(16))
+    }
+
+    async fn listen(&self, tracker: &impl Tracker) {
+        let mut failures = 0;
+        loop {
+            let error = tracker.poll(self).await.err();
+            failures = if error.is_some() { failures + 1 } else { 0 };
+            let news = match (&self.contact().error, &error) {
+                (Some(_), None) => Some(("recovered", "the tracker answers again".to_owned())),
+                (None, Some(error)) => Some(("failed", error.message.clone())),
+                _ => None,
+            };
+            if let Some((outcome, why)) = news {
+                self.report(
+                    &self.policy.project,
+                    &Happening::action(EventKind::TicketPoll, "polled", outcome, why),
+                );
+            }
+            {
+                let mut contact = lock(&self.contact);
+                contact.last_good_poll =
+                    error.is_none().then(Timestamp::now).or(contact.last_good_poll);
+                (contact.error, contact.quota) = (error, tracker.quota());
+            }
+            let pause = match failures {
+                0 => self.policy.poll,
+                _ => self.backoff(failures).min(LONGEST_BACKOFF),
+            };
+            let nudged =
+                async { tokio::join!(self.nudge.notified(), tokio::time::sleep(POLL_GAP)) };
+            let _ = tokio::time::timeout(pause, nudged).await;
+        }
+    }
+
+    fn report(&self, name: &str, happening: &Happening) {
+        if let Err(error) = self.docket(|docket| docket.log(name, happening)) {
+            tracing::warn!("an event went unrecorded: {error}");
+        }
+    }
+}
+
+fn time_until(time: Timestamp) -> Duration {
+    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
+}
