@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use ackmux::agent::{Extent, Focus, Menu, Prepared, Profile, Profiles, Reading, Screen, Shown};
+use ackmux::agent::{
+    BoxContent, Extent, Focus, Menu, ParsedScreen, PreparedText, Profile, Profiles, Screen,
+};
 
 static CLAUDE: LazyLock<Arc<Profile>> =
     LazyLock::new(|| Profiles::built_in().get("claude").unwrap());
 
-fn read(name: &str) -> Reading {
+fn read(name: &str) -> ParsedScreen {
     let path =
         Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/captures/claude/{name}.ansi"));
     let file = std::fs::read_to_string(path).unwrap();
@@ -16,19 +18,19 @@ fn read(name: &str) -> Reading {
     let numbers: Vec<usize> = header.split(' ').map(|number| number.parse().unwrap()).collect();
     // Shown if the test fails.
     println!("{name}");
-    Reading::of(&CLAUDE, &Screen::parse(capture, numbers[0], (numbers[1], numbers[2])))
+    ParsedScreen::of(&CLAUDE, &Screen::parse(capture, numbers[0], (numbers[1], numbers[2])))
 }
 
 /// A scene in both renderers, in 40 columns, and without colour.
-fn scene(scene: &str) -> impl Iterator<Item = Reading> {
+fn scene(scene: &str) -> impl Iterator<Item = ParsedScreen> {
     ["full", "inline", "narrow", "plain"]
         .into_iter()
         .map(move |shape| read(&format!("{shape}-{scene}")))
 }
 
-fn extent(reading: &Reading, text: &str, command: bool, rows: usize) -> Option<Extent> {
-    match Prepared::new(&CLAUDE, text, command, rows).shown_in(reading, 0) {
-        Shown::Ours(ours) => Some(ours.extent),
+fn extent(reading: &ParsedScreen, text: &str, command: bool, rows: usize) -> Option<Extent> {
+    match PreparedText::new(&CLAUDE, text, command, rows).shown_in(reading, 0) {
+        BoxContent::Ours(ours) => Some(ours.extent),
         _ => None,
     }
 }
@@ -66,7 +68,10 @@ fn text_in_the_box_is_known_however_it_is_drawn() {
     }
     assert!(scene("completion").all(|reading| reading.completion.unwrap() == "/usage"));
     for reading in scene("collapsed") {
-        assert_eq!(Prepared::new(&CLAUDE, "a\nb", false, 9).shown_in(&reading, 0), Shown::Mixed);
+        assert_eq!(
+            PreparedText::new(&CLAUDE, "a\nb", false, 9).shown_in(&reading, 0),
+            BoxContent::Mixed
+        );
     }
 }
 
@@ -147,7 +152,7 @@ fn a_box_that_scrolls_without_a_mark_shows_the_end_of_a_text_only_at_its_full_he
         let shown: Vec<_> = text.lines().skip(61 - count).collect();
         let (blank, rule) = ("\n".repeat(21 - count), "─".repeat(80));
         let capture = format!("{blank}{rule}\n❯\u{a0}{}\n{rule}\n  footer\n", shown.join("\n  "));
-        extent(&Reading::of(&CLAUDE, &Screen::parse(&capture, 80, (10, 21))), &text, false, 24)
+        extent(&ParsedScreen::of(&CLAUDE, &Screen::parse(&capture, 80, (10, 21))), &text, false, 24)
     };
     assert_eq!([with_rows(7), with_rows(6)], [Some(Extent::Tail), None]);
 }

@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use super::command_line::CommandLine;
 use super::{Profile, Profiles};
-use crate::model::{PaneAddress, Session};
+use crate::model::{AgentRun, PaneAddress};
 use crate::process::Process;
 
 /// The agent in the pane's foreground job, whatever wraps it and whatever it is called.
-pub fn detect(profiles: &Profiles, pane: &PaneAddress) -> Option<Session> {
+pub fn detect(profiles: &Profiles, pane: &PaneAddress) -> Option<AgentRun> {
     detect_among(&profiles.iter().collect::<Vec<_>>(), pane)
 }
 
 /// The same where we know which agent has been started.
-pub fn detect_as(profile: &Arc<Profile>, pane: &PaneAddress) -> Option<Session> {
+pub fn detect_as(profile: &Arc<Profile>, pane: &PaneAddress) -> Option<AgentRun> {
     detect_among(&[profile], pane)
 }
 
-fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<Session> {
+fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<AgentRun> {
     // The outermost, since one agent may run another as a tool.
     let (profile, job, index) = Process::foreground_jobs(pane.pid).find_map(|mut job| {
         job.retain(|process| !process.is_shell());
@@ -42,7 +42,7 @@ fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<Sessio
 
 /// The pane's foreground program, taken to be what `profile` describes. Never a shell, and never a relay
 /// such as `script`, which would pass the keys on to a shell.
-pub fn assume(profile: &Profile, pane: &PaneAddress) -> Option<Session> {
+pub fn assume(profile: &Profile, pane: &PaneAddress) -> Option<AgentRun> {
     let job = Process::innermost_job(pane.pid);
     let process = job.iter().find(|process| !process.is_shell())?;
     Some(session(profile, pane, process, false))
@@ -60,9 +60,9 @@ pub(super) fn is_named(profile: &Profile, names: &[String]) -> bool {
     profile.process.as_ref().is_some_and(|pattern| names.iter().any(|name| pattern.is_match(name)))
 }
 
-fn session(profile: &Profile, pane: &PaneAddress, process: &Process, detected: bool) -> Session {
+fn session(profile: &Profile, pane: &PaneAddress, process: &Process, detected: bool) -> AgentRun {
     let folder = process.folder().unwrap_or_default();
-    Session {
+    AgentRun {
         pane: pane.clone(),
         process: process.id,
         profile: profile.name.clone(),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use semver::Version;
 use unicode_normalization::UnicodeNormalization;
 
+use super::box_content::skeleton;
 use super::profile::{Pattern, Pieces, Text};
-use super::shown::skeleton;
-use super::{Profile, Reading};
-use crate::model::Change;
+use super::{ParsedScreen, Profile};
+use crate::model::TextChange;
 
 /// A terminal in canonical mode cuts a line at 4,096 bytes.
 const LONGEST_LINE: usize = 4_000;
@@ -19,18 +19,18 @@ const TRACE: usize = 24;
 
 /// A text as it is typed at one agent.
 #[derive(Debug)]
-pub struct Prepared {
+pub struct PreparedText {
     pub(super) profile: Arc<Profile>,
     /// Each goes out as a bracketed paste of its own.
     pub pieces: Vec<String>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<TextChange>,
     pub command: bool,
     pub(super) skeleton: String,
     /// What a record of it reads once both have been through the agent's alterations.
     expected: String,
 }
 
-impl Prepared {
+impl PreparedText {
     /// For the agent's newest release. `rows` is the height of the pane.
     pub fn new(profile: &Arc<Profile>, text: &str, command: bool, rows: usize) -> Self {
         Self::for_release(profile, text, command, rows, None)
@@ -59,20 +59,20 @@ impl Prepared {
         });
         let prefix = match escape.filter(|_| !command) {
             Some(escape) => {
-                changes.push(Change::Escaped);
+                changes.push(TextChange::Escaped);
                 escape.prefix.as_str()
             }
             None => "",
         };
         let worded = rewritten(if command { &[] } else { &rules.rewrites }, text);
         if worded != text && changes.is_empty() {
-            changes.push(Change::Escaped);
+            changes.push(TextChange::Escaped);
         }
         let suffix = rules.command_suffix.as_ref().filter(|_| command).unwrap_or(&rules.suffix);
         let typed = format!("{prefix}{worded}{suffix}");
         let pieces = match &rules.pieces {
             Some(limits) if !command && !fits(limits, &typed, rows) => {
-                changes = vec![Change::LeadIn];
+                changes = vec![TextChange::LeadIn];
                 vec![limits.lead_in.clone(), format!("{worded}{suffix}")]
             }
             _ => cut(rules, &typed),
@@ -120,7 +120,7 @@ impl Prepared {
     }
 
     /// Whether this is a command, and Enter would pick a completion that is not what it says.
-    pub fn is_completed_in(&self, reading: &Reading) -> bool {
+    pub fn is_completed_in(&self, reading: &ParsedScreen) -> bool {
         let bare = |word: &str| word.trim_start_matches('/').to_owned();
         self.command
             && reading.completion.as_deref().is_some_and(|entry| {
@@ -209,8 +209,8 @@ mod tests {
     use super::*;
     use crate::agent::Profiles;
 
-    fn prepare(text: &str, rows: usize) -> Prepared {
-        Prepared::new(&Profiles::built_in().get("claude").unwrap(), text, false, rows)
+    fn prepare(text: &str, rows: usize) -> PreparedText {
+        PreparedText::new(&Profiles::built_in().get("claude").unwrap(), text, false, rows)
     }
 
     #[test]
@@ -242,7 +242,7 @@ mod tests {
     fn a_low_pane_gets_a_lead_in_and_one_paste() {
         let prepared = prepare("/a\nb", 9);
         assert_eq!(prepared.pieces, ["My request: ", "/a\nb "]);
-        assert_eq!(prepared.changes, [Change::LeadIn]);
+        assert_eq!(prepared.changes, [TextChange::LeadIn]);
         let record =
             "My request: \n\n<pasted_content id=\"1\">\n/a\nb\n</pasted_content id=\"1\">\n";
         assert!(prepared.is_recorded_as(record));

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ChatContact, ChatService, ChatUser};
+use crate::model::{ChatContact, ChatKind, ChatUser};
 
 #[derive(Serialize, Deserialize)]
 pub struct BridgeStatus {
-    pub service: ChatService,
+    pub service: ChatKind,
     #[serde(flatten)]
     pub contact: ChatContact,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Probe {
-    pub service: ChatService,
+    pub service: ChatKind,
     /// The whole of a settings file that has the service.
     pub config: String,
     /// How long to listen for someone who writes to the bot.

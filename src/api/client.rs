@@ -12,9 +12,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
 
-use super::{DaemonInfo, Errand, Failure, launch, route, version};
+use super::{DaemonInfo, Failure, LongRequest, launch, route, version};
 use crate::config::Home;
-use crate::model::{Error, ErrorKind, Result, Token};
+use crate::model::{Error, ErrorKind, RequestId, Result};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than any request should take.
@@ -23,7 +23,7 @@ const REQUEST: Duration = Duration::from_secs(60);
 const TRIES: usize = 5;
 
 /// Why a request got no answer.
-enum Silence {
+enum NoResponse {
     /// It was never made.
     NotListening,
     /// It was never made, since this process may not use the socket. Another daemon would not help.
@@ -55,9 +55,9 @@ impl Client {
     pub async fn daemon(&self) -> Result<Option<DaemonInfo>> {
         match self.exchange(Method::GET, route::DAEMON, Bytes::new(), HANDSHAKE).await {
             Ok(info) => info.map(Some),
-            Err(Silence::NotListening | Silence::Dropped) => Ok(None),
-            Err(Silence::Forbidden(cause)) => Err(self.forbidden(&cause)),
-            Err(Silence::Timeout) => {
+            Err(NoResponse::NotListening | NoResponse::Dropped) => Ok(None),
+            Err(NoResponse::Forbidden(cause)) => Err(self.forbidden(&cause)),
+            Err(NoResponse::Timeout) => {
                 Err(self.trouble(ErrorKind::Daemon, "the daemon does not answer"))
             }
         }
@@ -115,7 +115,7 @@ impl Client {
         route: &str,
         request: impl Serialize,
     ) -> Result<T> {
-        let errand = Errand { token: Token::mint(), request };
+        let errand = LongRequest { token: RequestId::generate(), request };
         loop {
             if let Some(answer) = self.call(route, &errand).await? {
                 return Ok(answer);
@@ -153,9 +153,9 @@ impl Client {
             match self.exchange(Method::POST, route, body.clone(), REQUEST).await {
                 Ok(answer) => return answer,
                 // The handshake of the next try reports a socket that is forbidden.
-                Err(Silence::NotListening | Silence::Forbidden(_)) => {}
-                Err(Silence::Dropped) => made += 1,
-                Err(Silence::Timeout) => made = tries,
+                Err(NoResponse::NotListening | NoResponse::Forbidden(_)) => {}
+                Err(NoResponse::Dropped) => made += 1,
+                Err(NoResponse::Timeout) => made = tries,
             }
             self.greeted.store(false, Ordering::Relaxed);
             if made >= tries {
@@ -172,13 +172,13 @@ impl Client {
         route: &str,
         body: Bytes,
         deadline: Duration,
-    ) -> Result<Result<T>, Silence> {
+    ) -> Result<Result<T>, NoResponse> {
         let talk = async {
             let stream =
                 UnixStream::connect(self.home.socket()).await.map_err(|error| {
                     match error.kind() {
-                        io::ErrorKind::PermissionDenied => Silence::Forbidden(error),
-                        _ => Silence::NotListening,
+                        io::ErrorKind::PermissionDenied => NoResponse::Forbidden(error),
+                        _ => NoResponse::NotListening,
                     }
                 })?;
             let request = Request::builder()
@@ -188,10 +188,10 @@ impl Client {
                 .header("content-type", "application/json")
                 .body(Full::new(body))
                 .expect("the routes are valid");
-            send(stream, request).await.map_err(|_| Silence::Dropped)
+            send(stream, request).await.map_err(|_| NoResponse::Dropped)
         };
         let (success, body) =
-            tokio::time::timeout(deadline, talk).await.map_err(|_| Silence::Timeout)??;
+            tokio::time::timeout(deadline, talk).await.map_err(|_| NoResponse::Timeout)??;
         let answer = match success {
             true => serde_json::from_slice(&body).map(Ok),
             false => serde_json::from_slice(&body).map(|Failure { error }| Err(error)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::SessionInfo;
-use crate::model::{Choice, Error, Host, HostName, Order, SessionState, Token};
+use crate::model::{DialogAnswer, Error, Host, HostName, RequestId, SessionState, SpawnRequest};
 
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct FleetView {
@@ -19,15 +19,15 @@ pub struct FleetView {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Visit {
+pub struct RemoteCall {
     /// A target on the host that is asked.
     pub target: String,
-    pub wish: Wish,
+    pub wish: RemoteOp,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Wish {
+pub enum RemoteOp {
     Explain,
     Read {
         screen: bool,
@@ -40,10 +40,10 @@ pub enum Wish {
         #[serde(with = "humantime_serde")]
         hold: Duration,
     },
-    Answer(Choice),
-    Spawn(Box<Order>),
+    Answer(DialogAnswer),
+    Spawn(Box<SpawnRequest>),
     Stop {
-        token: Token,
+        token: RequestId,
         dismiss_dialog: bool,
     },
 }

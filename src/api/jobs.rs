@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Target};
-use crate::model::{Environment, Event, Job, JobId, JobState, SessionId, Spec, Staffing};
+use super::{CallerPane, Target};
+use crate::model::{Environment, Event, Job, JobId, JobSpawn, JobState, SessionId, Spec};
 
 #[derive(Serialize, Deserialize)]
-pub struct Delegate {
+pub struct RunJob {
     /// Minted by the client, so that asking again is no second job.
     pub id: JobId,
     pub target: Target,
     pub brief: String,
-    pub spawn: Option<Staffing>,
+    pub spawn: Option<JobSpawn>,
     pub after: Option<JobId>,
     pub check: Option<String>,
     pub retries: Option<u32>,
@@ -25,7 +25,7 @@ pub struct Delegate {
     pub max_quiet: Option<Duration>,
     /// For its check and its spawn. Without it, the daemon's own.
     pub env: Option<Environment>,
-    pub caller: Option<Caller>,
+    pub caller: Option<CallerPane>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +59,7 @@ pub struct JobSeen {
     pub state: JobState,
     /// They were waiting for it, and so need no notice.
     pub waited: bool,
-    pub caller: Option<Caller>,
+    pub caller: Option<CallerPane>,
 }
 
 #[derive(Serialize, Deserialize)]

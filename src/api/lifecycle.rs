@@ -2,24 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, SessionInfo, Target};
+use super::{CallerPane, SessionInfo, Target};
 use crate::model::{
-    Continuity, EarlierConversation, Order, Readiness, Receipt, Remedy, Removal, Start, Token,
+    ConversationState, EarlierConversation, Readiness, Receipt, Remedy, RemoveOptions, RequestId,
+    SpawnRequest, StartOptions,
 };
 
 /// A request that may take minutes. It is carried out once however often it is made, and goes on
 /// when its client has gone. The answer is `null` until it is done.
 #[derive(Serialize, Deserialize)]
-pub struct Errand<T> {
-    pub token: Token,
+pub struct LongRequest<T> {
+    pub token: RequestId,
     pub request: T,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Spawn {
-    pub order: Order,
+    pub order: SpawnRequest,
     pub prompt: Option<String>,
-    pub caller: Option<Caller>,
+    pub caller: Option<CallerPane>,
 }
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -44,7 +45,7 @@ pub struct Adopt {
 pub struct Resume {
     pub target: Target,
     pub fresh: bool,
-    pub start: Start,
+    pub start: StartOptions,
 }
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -53,7 +54,7 @@ pub struct Resumed {
     pub session: SessionInfo,
     /// Both are `None` if it was running already.
     pub readiness: Option<Readiness>,
-    pub conversation: Option<Continuity>,
+    pub conversation: Option<ConversationState>,
     /// Its messages no longer wait for a limit.
     pub lifted: bool,
 }
@@ -67,7 +68,7 @@ pub struct Stop {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Remove {
     pub name: String,
-    pub removal: Removal,
+    pub removal: RemoveOptions,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -77,7 +78,7 @@ pub struct Protect {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Examine {
+pub struct RunTriage {
     pub target: Target,
     pub steps: Vec<Remedy>,
 }

@@ -20,12 +20,14 @@ use serde::{Deserialize, Serialize};
 
 pub use client::Client;
 pub use lifecycle::{
-    Adopt, Errand, Examine, Protect, Remove, Resume, Resumed, Spawn, Spawned, Stop, Submitted,
+    Adopt, LongRequest, Protect, Remove, Resume, Resumed, RunTriage, Spawn, Spawned, Stop,
+    Submitted,
 };
 
 use crate::model::{
-    Choice, Course, Dialog, Error, Event, EventFilter, Host, InputState, Limit, Location, Manner,
-    MessageId, Notice, PaneId, Reason, Receipt, SessionId, SessionState, words,
+    Dialog, DialogAnswer, Error, Event, EventFilter, Host, InputState, LifecycleState, Limit,
+    Location, MessageId, Notice, PaneId, Reason, Receipt, SendOptions, SessionId, SessionState,
+    string_enum,
 };
 
 /// The routes of our own front ends, which may change in any release. Each takes a JSON body by POST,
@@ -128,7 +130,7 @@ pub struct Target {
 
 /// The tmux pane that a command runs in.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Caller {
+pub struct CallerPane {
     pub socket: PathBuf,
     pub server_pid: i32,
     pub pane: PaneId,
@@ -137,19 +139,19 @@ pub struct Caller {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Send {
     pub socket: PathBuf,
-    pub to: Vec<Addressee>,
+    pub to: Vec<Recipient>,
     pub agent: Option<String>,
     pub text: String,
     #[serde(flatten)]
-    pub manner: Manner,
+    pub manner: SendOptions,
     pub key: Option<String>,
     #[serde(with = "humantime_serde")]
     pub expires: Duration,
-    pub caller: Option<Caller>,
+    pub caller: Option<CallerPane>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Addressee {
+pub struct Recipient {
     pub target: String,
     pub id: MessageId,
 }
@@ -160,18 +162,18 @@ pub struct Resend {
     pub id: MessageId,
     /// Where to, if not to the same session.
     pub to: Option<Target>,
-    pub caller: Option<Caller>,
+    pub caller: Option<CallerPane>,
 }
 
-words! {
-    pub enum Goal {
+string_enum! {
+    pub enum WaitFor {
         Verdict,
         /// The end of the message's turn, too.
         Reply,
     }
 }
 
-impl Goal {
+impl WaitFor {
     pub fn is_met_by(self, receipt: &Receipt) -> bool {
         let running = receipt.turn == Some(crate::model::Turn::Running);
         !receipt.state.is_pending() && (self == Self::Verdict || !running)
@@ -181,7 +183,7 @@ impl Goal {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Status {
     pub id: MessageId,
-    pub goal: Goal,
+    pub goal: WaitFor,
     /// How long the daemon may hold the answer back while the goal is not met.
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
@@ -225,8 +227,8 @@ pub struct SessionInfo {
     pub notices: Vec<Notice>,
     pub limit: Option<Limit>,
     /// How it got a name of its own, and what has last been done with it.
-    pub origin: Option<Parentage>,
-    pub course: Option<Course>,
+    pub origin: Option<SessionOrigin>,
+    pub course: Option<LifecycleState>,
     pub protected: bool,
     #[schema(value_type = Option<String>)]
     pub worktree: Option<PathBuf>,
@@ -283,8 +285,9 @@ impl SessionInfo {
     }
 }
 
-words! {
-    pub enum Parentage { Spawned, Adopted }
+string_enum! {
+    #[schema(as = Parentage)]
+    pub enum SessionOrigin { Spawned, Adopted }
 }
 
 /// The news that someone has seen.
@@ -325,14 +328,14 @@ pub struct Text {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Whom {
+pub enum SessionRef {
     Target(Target),
     Session(SessionId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Wait {
-    pub whom: Whom,
+    pub whom: SessionRef,
     pub until: Vec<SessionState>,
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
@@ -349,7 +352,7 @@ pub struct Waited {
 pub struct Answer {
     #[serde(flatten)]
     pub target: Target,
-    pub choice: Choice,
+    pub choice: DialogAnswer,
 }
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -386,14 +389,14 @@ pub struct EventPage {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Peek {
+pub struct WatchScreen {
     pub session: SessionId,
     /// The digest of the screen that is known. The answer is held back while that stands.
     pub known: String,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Peeked {
+pub struct ScreenUpdate {
     pub digest: String,
     /// With its colour codes.
     pub capture: String,

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Target, Whom};
-use crate::model::{SessionId, Token};
+use super::{CallerPane, SessionRef, Target};
+use crate::model::{RequestId, SessionId};
 
 /// What is known of the agent that runs an MCP server.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Clues {
+pub struct PeerHints {
     /// That server's own.
     pub pid: i32,
     /// The agent's id for its conversation, where it sends that along.
@@ -23,23 +23,23 @@ pub struct Peer {
     pub target: Option<String>,
     /// What other hosts call it, if there are any.
     pub address: Option<String>,
-    pub pane: Caller,
+    pub pane: CallerPane,
 }
 
 /// Asks whether one agent may send to another, or wait for it. A wait must be asked for again
 /// every few seconds, so that one whose process has died holds nobody up.
 #[derive(Serialize, Deserialize)]
-pub struct Approach {
-    pub token: Token,
+pub struct PeerCheck {
+    pub token: RequestId,
     pub from: Option<SessionId>,
-    pub to: Whom,
+    pub to: SessionRef,
     pub sends: bool,
     pub waits: bool,
 }
 
 /// Asks for the message that has this key, and this text behind its signature.
 #[derive(Serialize, Deserialize)]
-pub struct Repeat {
+pub struct FindByKey {
     pub to: Target,
     pub key: String,
     pub text: String,

@@ -10,7 +10,7 @@ use crate::model::{EventKind, JobId, MessageId, SessionState};
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Place {
+pub struct SocketQuery {
     /// The tmux server's socket. Without it, that of the command which started the daemon.
     #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
@@ -69,7 +69,7 @@ pub struct Follow {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Hold {
+pub struct WaitQuery {
     /// For how many seconds the answer may be held back; no more than 30 count.
     #[serde(default)]
     #[param(required = false)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::model::{Contact, Error, RemarkKind, SessionState, Stage, Token};
+use crate::model::{Error, RequestId, SessionState, TicketInputKind, TicketStage, TrackerStatus};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct GithubStatus {
@@ -20,7 +20,7 @@ pub struct GithubStatus {
 pub struct Project {
     pub repo: String,
     #[serde(flatten)]
-    pub contact: Contact,
+    pub contact: TrackerStatus,
     /// Comments and reactions that have yet to be posted.
     pub unposted: u32,
     pub items: Vec<Item>,
@@ -30,7 +30,7 @@ pub struct Project {
 pub struct Item {
     pub item: String,
     pub url: Url,
-    pub stage: Stage,
+    pub stage: TicketStage,
     pub paused: bool,
     /// That of its agent, if one is running.
     pub state: Option<SessionState>,
@@ -50,7 +50,7 @@ pub struct CheckRepo {
 
 #[derive(Serialize, Deserialize)]
 pub struct Reply {
-    pub token: Token,
+    pub token: RequestId,
     pub text: String,
     pub to: Option<String>,
     /// Where the command runs, and the mark in its environment.
@@ -69,6 +69,6 @@ pub struct Replied {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Replayed {
     pub item: String,
-    pub kind: RemarkKind,
+    pub kind: TicketInputKind,
     pub url: Url,
 }

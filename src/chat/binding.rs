@@ -3,15 +3,15 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Bridge, Service, Spot};
+use super::{Address, Bridge, ChatProvider, ChatRef};
 use crate::model::{ErrorKind, Result, SessionId, SessionState};
-use crate::store::{Docket, SessionRow};
+use crate::store::{SessionRow, SourceTx};
 
 const MEMO: &str = "binding:";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Binding {
-    pub spot: Spot,
+    pub spot: ChatRef,
     pub session: SessionId,
     pub name: String,
     /// Where and when it was last spoken to. Its dialogs go there.
@@ -19,23 +19,25 @@ pub struct Binding {
     pub at: Timestamp,
 }
 
-fn key(spot: &Spot) -> String {
+fn key(spot: &ChatRef) -> String {
     format!("{MEMO}{}/{}", spot.chat, spot.thread.as_deref().unwrap_or(""))
 }
 
 impl Binding {
-    pub fn all(docket: &Docket) -> Result<Vec<Self>> {
-        Ok(docket.memos(MEMO)?.into_iter().map(|(_, binding)| binding).collect())
+    pub fn all(source_tx: &SourceTx) -> Result<Vec<Self>> {
+        Ok(source_tx.saved_states(MEMO)?.into_iter().map(|(_, binding)| binding).collect())
     }
 
-    pub fn of<S: Service>(docket: &Docket, spot: &Spot) -> Result<Option<Self>> {
-        match docket.memo(&key(spot))? {
-            None if S::THREADS_INHERIT => docket.memo(&key(&Spot { thread: None, ..spot.clone() })),
+    pub fn of<S: ChatProvider>(source_tx: &SourceTx, spot: &ChatRef) -> Result<Option<Self>> {
+        match source_tx.saved_state(&key(spot))? {
+            None if S::THREADS_INHERIT => {
+                source_tx.saved_state(&key(&ChatRef { thread: None, ..spot.clone() }))
+            }
             own => Ok(own),
         }
     }
 
-    pub fn new(spot: &Spot, row: &SessionRow) -> Self {
+    pub fn new(spot: &ChatRef, row: &SessionRow) -> Self {
         let last = Address { spot: spot.clone(), reply_to: None };
         Self {
             spot: spot.clone(),
@@ -46,28 +48,28 @@ impl Binding {
         }
     }
 
-    pub fn store(&self, docket: &Docket) -> Result<()> {
-        docket.put_memo(&key(&self.spot), self)
+    pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
+        source_tx.save_state(&key(&self.spot), self)
     }
 }
 
 impl Bridge {
     /// The threads that have a binding of their own.
-    pub fn bound_threads(&self) -> Result<Vec<Spot>> {
-        let bindings = self.docket(Binding::all)?.into_iter();
+    pub fn bound_threads(&self) -> Result<Vec<ChatRef>> {
+        let bindings = self.source_tx(Binding::all)?.into_iter();
         Ok(bindings.map(|binding| binding.spot).filter(|spot| spot.thread.is_some()).collect())
     }
 
     /// A chat has got a new id.
     pub fn moved(&self, from: &str, to: &str) -> Result<()> {
-        self.docket(|docket| {
+        self.source_tx(|source_tx| {
             for mut binding in
-                Binding::all(docket)?.into_iter().filter(|binding| binding.spot.chat == from)
+                Binding::all(source_tx)?.into_iter().filter(|binding| binding.spot.chat == from)
             {
-                docket.drop_memo(&key(&binding.spot))?;
+                source_tx.delete_state(&key(&binding.spot))?;
                 binding.spot.chat = to.to_owned();
                 binding.last = Address { spot: binding.spot.clone(), reply_to: None };
-                binding.store(docket)?;
+                binding.store(source_tx)?;
             }
             Ok(())
         })
@@ -76,14 +78,14 @@ impl Bridge {
     /// Those that can take a message, on any tmux server that the daemon knows.
     pub(super) async fn reachable(&self) -> Result<Vec<SessionRow>> {
         self.sessions.discover_everywhere().await;
-        self.sessions.watcher.look_at_all().await;
+        self.sessions.watcher.refresh_all().await;
         let mut rows = self.sessions.store().sessions()?;
-        rows.retain(|row| row.charter.is_some() || row.state != SessionState::Exited);
+        rows.retain(|row| row.named_session.is_some() || row.state != SessionState::Exited);
         Ok(rows)
     }
 
-    pub(super) async fn find<S: Service>(&self, target: &str) -> Result<SessionRow> {
-        let (name, mut rows) = (self.sessions.true_name(target)?, self.reachable().await?);
+    pub(super) async fn find<S: ChatProvider>(&self, target: &str) -> Result<SessionRow> {
+        let (name, mut rows) = (self.sessions.resolve_alias(target)?, self.reachable().await?);
         rows.retain(|row| row.name == name || row.shown_name() == name);
         match rows.len() {
             0 => Err(ErrorKind::NotFound
@@ -96,9 +98,9 @@ impl Bridge {
     }
 
     /// The session that is meant here now. Once its agent is gone for good, that is whichever has been given its name.
-    pub(super) async fn bound<S: Service>(&self, spot: &Spot) -> Result<Binding> {
+    pub(super) async fn bound<S: ChatProvider>(&self, spot: &ChatRef) -> Result<Binding> {
         let prefix = S::PREFIX;
-        let binding = self.docket(|docket| Binding::of::<S>(docket, spot))?;
+        let binding = self.source_tx(|source_tx| Binding::of::<S>(source_tx, spot))?;
         let binding = binding.ok_or_else(|| {
             ErrorKind::Usage.because(format!(
                 "no session is bound here; {prefix}list shows them, and {prefix}use NAME picks one"
@@ -111,7 +113,7 @@ impl Bridge {
         }
         // A name that comes from tmux says nothing of who is behind it.
         match self.find::<S>(&binding.name).await {
-            Ok(heir) if heir.charter.is_some() => Ok(Binding { session: heir.id, ..binding }),
+            Ok(heir) if heir.named_session.is_some() => Ok(Binding { session: heir.id, ..binding }),
             _ => Err(ErrorKind::NoAgent.because(format!("the agent that was bound here as {} has gone; {prefix}list shows the others, and {prefix}use NAME picks one", binding.name))),
         }
     }

@@ -5,15 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::binding::Binding;
-use super::inbox::{Letter, Stage};
+use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
 use super::outbox::say;
-use super::{Address, Bridge, Service};
+use super::{Address, Bridge, ChatProvider};
 use crate::config::canonical_socket;
 use crate::hooks;
-use crate::model::{ErrorKind, EventKind, Order, Result, Start, digest};
-use crate::session::{Resumption, Spawned, StopManner};
-use crate::store::{Happening, SessionRow};
+use crate::model::{ErrorKind, EventKind, Result, SpawnRequest, StartOptions, digest};
+use crate::session::{ResumeOptions, Spawned, StopManner};
+use crate::store::{NewEvent, SessionRow};
 
 /// After an outage, a command that presses keys would meet some other turn than the one it was for.
 const STALE: Duration = Duration::from_mins(5);
@@ -34,7 +34,7 @@ pub enum Verb {
 }
 
 /// Any other text, also one that begins with a slash, is for the agent.
-pub fn parse<S: Service>(text: &str) -> Option<(Verb, &str)> {
+pub fn parse<S: ChatProvider>(text: &str) -> Option<(Verb, &str)> {
     let text = text.trim().strip_prefix([S::PREFIX, '/'])?;
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     Some((word.parse().ok()?, rest.trim()))
@@ -60,9 +60,9 @@ fn help(prefix: char) -> String {
 }
 
 impl Bridge {
-    pub(super) async fn obey<S: Service>(
+    pub(super) async fn obey<S: ChatProvider>(
         &self,
-        letter: &Letter,
+        letter: &InboxItem,
         (verb, rest): (Verb, &str),
     ) -> Result<()> {
         let result = self.carry_out_command::<S>(letter, verb, rest).await;
@@ -80,29 +80,31 @@ impl Bridge {
                     .collect(),
             ),
         };
-        self.docket(|docket| {
+        self.source_tx(|source_tx| {
             let why = format!("{} has asked for that", letter.heard.user.id);
-            docket.log(
+            source_tx.log(
                 &self.service.to_string(),
-                &Happening::action(EventKind::ChatCommand, verb, outcome, why),
+                &NewEvent::action(EventKind::ChatCommand, verb, outcome, why),
             )?;
-            say::<S>(docket, &Address { reply_to: None, ..letter.address() }, &text)?;
-            letter.close(docket)
+            say::<S>(source_tx, &Address { reply_to: None, ..letter.address() }, &text)?;
+            letter.close(source_tx)
         })
     }
 
     /// Records that keys are about to go out for it.
-    pub(super) fn act(&self, letter: &Letter) -> Result<()> {
+    pub(super) fn act(&self, letter: &InboxItem) -> Result<()> {
         if Timestamp::now().duration_since(letter.heard.at) > STALE.try_into().unwrap_or_default() {
             return Err(ErrorKind::Refused
                 .because("it was sent over five minutes ago; send it again if it still holds"));
         }
-        self.docket(|docket| Letter { stage: Stage::Acting, ..letter.clone() }.store(docket))
+        self.source_tx(|source_tx| {
+            InboxItem { stage: Stage::Acting, ..letter.clone() }.store(source_tx)
+        })
     }
 
-    async fn carry_out_command<S: Service>(
+    async fn carry_out_command<S: ChatProvider>(
         &self,
-        letter: &Letter,
+        letter: &InboxItem,
         verb: Verb,
         rest: &str,
     ) -> Result<Vec<Span>> {
@@ -131,7 +133,7 @@ impl Bridge {
             }
             Verb::Resume => {
                 let Binding { session, name, .. } = self.bound::<S>(spot).await?;
-                self.sessions.resume(session, Resumption::default()).await?;
+                self.sessions.resume(session, ResumeOptions::default()).await?;
                 format!("{name} is running.")
             }
             Verb::Stop => {
@@ -147,20 +149,20 @@ impl Bridge {
             }
             Verb::Screen | Verb::Interrupt => {
                 let Binding { session, name, .. } = self.bound::<S>(spot).await?;
-                let watched = self.sessions.watcher.get(session);
-                let watched = watched.ok_or_else(|| {
+                let live = self.sessions.watcher.get(session);
+                let live = live.ok_or_else(|| {
                     ErrorKind::NoAgent
                         .because(format!("{name} is not running; {prefix}resume starts it"))
                 })?;
                 if verb == Verb::Screen {
-                    let sight = watched.look().await;
+                    let snapshot = live.refresh().await;
                     return Ok(vec![
-                        plain(&format!("{name} is {}.\n", sight.state)),
-                        block(&for_a_phone(&sight.screen())),
+                        plain(&format!("{name} is {}.\n", snapshot.state)),
+                        block(&for_a_phone(&snapshot.screen())),
                     ]);
                 }
                 self.act(letter)?;
-                match self.sessions.delivery.interrupt(&watched).await? {
+                match self.sessions.delivery.interrupt(&live).await? {
                     true => format!("The turn of {name} has been interrupted."),
                     false => format!("{name} has no turn running."),
                 }
@@ -169,8 +171,8 @@ impl Bridge {
         Ok(vec![plain(&words)])
     }
 
-    fn bind(&self, letter: &Letter, row: &SessionRow) -> Result<String> {
-        self.docket(|docket| Binding::new(&letter.heard.spot, row).store(docket))?;
+    fn bind(&self, letter: &InboxItem, row: &SessionRow) -> Result<String> {
+        self.source_tx(|source_tx| Binding::new(&letter.heard.spot, row).store(source_tx))?;
         Ok(format!(
             "Messages here now go to {} ({}, {}).",
             row.shown_name(),
@@ -179,9 +181,9 @@ impl Bridge {
         ))
     }
 
-    async fn list<S: Service>(&self, letter: &Letter) -> Result<String> {
+    async fn list<S: ChatProvider>(&self, letter: &InboxItem) -> Result<String> {
         let bound = self
-            .docket(|docket| Binding::of::<S>(docket, &letter.heard.spot))?
+            .source_tx(|source_tx| Binding::of::<S>(source_tx, &letter.heard.spot))?
             .map(|binding| binding.session);
         let row = |row: &SessionRow| {
             let queued =
@@ -202,7 +204,7 @@ impl Bridge {
         })
     }
 
-    async fn spawn(&self, letter: &Letter, words: &str) -> Result<Spawned> {
+    async fn spawn(&self, letter: &InboxItem, words: &str) -> Result<Spawned> {
         let (settings, home, mut words) =
             (self.settings(), self.sessions.home(), words.split_whitespace());
         let (name, wanted) = (words.next().unwrap_or_default(), words.next());
@@ -220,7 +222,7 @@ impl Bridge {
                 if names.is_empty() { "none".to_owned() } else { names.join(", ") }
             ))
         })?;
-        let order = Order {
+        let order = SpawnRequest {
             // The same after a crash, which is then no second spawn.
             token: digest(&letter.heard.key, 10).parse()?,
             name: name.to_owned(),
@@ -235,7 +237,7 @@ impl Bridge {
             setup: None,
             upstream: false,
             protect: false,
-            start: Start { trust: settings.trust, ..Start::default() },
+            start: StartOptions { trust: settings.trust, ..StartOptions::default() },
         };
         // A reload must not cut it off half way.
         let sessions = std::sync::Arc::clone(&self.sessions);

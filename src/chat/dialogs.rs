@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
-use super::inbox::{Letter, Stage};
+use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
-use super::outbox::{Item, tell};
-use super::{Address, Bridge, Button, Sent, Service};
+use super::outbox::{OutboxItem, tell};
+use super::{Address, Bridge, Button, ChatProvider, Sent};
 use crate::hooks;
 use crate::model::{
-    Choice, Dialog, ErrorKind, EventKind, Result, SessionId, SessionState, random_word,
+    Dialog, DialogAnswer, ErrorKind, EventKind, Result, SessionId, SessionState, random_word,
 };
-use crate::store::{Docket, Happening};
+use crate::store::{NewEvent, SourceTx};
 
 const MEMO: &str = "dialog:";
 /// Slack takes no more in a row.
@@ -19,7 +19,7 @@ const BUTTONS: usize = 25;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "standing", content = "words", rename_all = "snake_case")]
-enum Standing {
+enum QuestionState {
     Open,
     /// By the letter with this key.
     Pressed(String),
@@ -35,35 +35,36 @@ pub struct Question {
     dialog: Dialog,
     /// The id of its message, once that has gone out.
     shown: Option<String>,
-    standing: Standing,
+    standing: QuestionState,
 }
 
 impl Question {
-    fn all(docket: &Docket) -> Result<Vec<Self>> {
-        Ok(docket.memos(MEMO)?.into_iter().map(|(_, question)| question).collect())
+    fn all(source_tx: &SourceTx) -> Result<Vec<Self>> {
+        Ok(source_tx.saved_states(MEMO)?.into_iter().map(|(_, question)| question).collect())
     }
 
-    fn of(docket: &Docket, token: &str) -> Result<Option<Self>> {
-        docket.memo(&format!("{MEMO}{token}"))
+    fn of(source_tx: &SourceTx, token: &str) -> Result<Option<Self>> {
+        source_tx.saved_state(&format!("{MEMO}{token}"))
     }
 
     /// Changes what is stored, since the outbox may have added to that.
-    fn amend(docket: &Docket, token: &str, edit: impl FnOnce(&mut Self)) -> Result<()> {
-        Self::of(docket, token)?.map_or(Ok(()), |mut question| {
+    fn amend(source_tx: &SourceTx, token: &str, edit: impl FnOnce(&mut Self)) -> Result<()> {
+        Self::of(source_tx, token)?.map_or(Ok(()), |mut question| {
             edit(&mut question);
-            docket.put_memo(&format!("{MEMO}{token}"), &question)
+            source_tx.save_state(&format!("{MEMO}{token}"), &question)
         })
     }
 
-    fn end(&self, docket: &Docket, words: &str) -> Result<()> {
-        Self::amend(docket, &self.token, |question| {
-            question.standing = Standing::Over(words.to_owned())
+    fn end(&self, source_tx: &SourceTx, words: &str) -> Result<()> {
+        Self::amend(source_tx, &self.token, |question| {
+            question.standing = QuestionState::Over(words.to_owned())
         })?;
-        Item::Settle { chat: self.to.spot.chat.clone(), token: self.token.clone() }.store(docket)
+        OutboxItem::Settle { chat: self.to.spot.chat.clone(), token: self.token.clone() }
+            .store(source_tx)
     }
 
     /// One message holds it, with room for its outcome. What is cut is said to be.
-    fn text<S: Service>(&self) -> Vec<Span> {
+    fn text<S: ChatProvider>(&self) -> Vec<Span> {
         let Dialog { question, detail, options, .. } = &self.dialog;
         let cut = |text: &str, most: usize| match text.floor_char_boundary(most) {
             end if end < text.len() => {
@@ -91,20 +92,23 @@ impl Question {
 
 impl Bridge {
     /// Asks of each bound session's dialog where that session was last spoken to, and closes what has gone.
-    pub(super) fn follow_dialogs(&self, docket: &Docket) -> Result<()> {
-        let sight = |session| self.sessions.watcher.get(session).map(|watched| watched.sight());
-        let questions = Question::all(docket)?;
-        for question in questions.iter().filter(|question| question.standing == Standing::Open) {
-            let sight = sight(question.session);
-            let unseen = sight.as_ref().is_some_and(|sight| sight.state == SessionState::Unknown);
+    pub(super) fn follow_dialogs(&self, source_tx: &SourceTx) -> Result<()> {
+        let snapshot = |session| self.sessions.watcher.get(session).map(|live| live.latest());
+        let questions = Question::all(source_tx)?;
+        for question in questions.iter().filter(|question| question.standing == QuestionState::Open)
+        {
+            let snapshot = snapshot(question.session);
+            let unseen =
+                snapshot.as_ref().is_some_and(|snapshot| snapshot.state == SessionState::Unknown);
             if !unseen
-                && sight.and_then(|sight| Some(sight.dialog.as_ref()?.id == question.dialog.id))
+                && snapshot
+                    .and_then(|snapshot| Some(snapshot.dialog.as_ref()?.id == question.dialog.id))
                     != Some(true)
             {
-                question.end(docket, "These buttons no longer count.")?;
+                question.end(source_tx, "These buttons no longer count.")?;
             }
         }
-        let mut bindings = Binding::all(docket)?;
+        let mut bindings = Binding::all(source_tx)?;
         bindings.sort_by_key(|binding| (binding.session, std::cmp::Reverse(binding.at)));
         bindings.dedup_by_key(|binding| binding.session);
         for Binding { session, name, last, .. } in bindings {
@@ -113,8 +117,8 @@ impl Bridge {
                     .iter()
                     .any(|question| question.session == session && question.dialog.id == dialog.id)
             };
-            if let Some(dialog) = sight(session)
-                .and_then(|sight| sight.dialog.clone())
+            if let Some(dialog) = snapshot(session)
+                .and_then(|snapshot| snapshot.dialog.clone())
                 .filter(|dialog| !known(dialog))
             {
                 let (token, chat) = (random_word(16), last.spot.chat.clone());
@@ -125,25 +129,25 @@ impl Bridge {
                     name,
                     dialog,
                     shown: None,
-                    standing: Standing::Open,
+                    standing: QuestionState::Open,
                 };
-                docket.put_memo(&format!("{MEMO}{token}"), &question)?;
-                Item::Ask { chat, token }.store(docket)?;
+                source_tx.save_state(&format!("{MEMO}{token}"), &question)?;
+                OutboxItem::Ask { chat, token }.store(source_tx)?;
             }
         }
         Ok(())
     }
 
     pub(super) fn asked_at(&self, token: &str) -> Result<Option<Address>> {
-        Ok(self.docket(|docket| Question::of(docket, token))?.map(|question| question.to))
+        Ok(self.source_tx(|source_tx| Question::of(source_tx, token))?.map(|question| question.to))
     }
 
-    pub(super) async fn show_dialog<S: Service>(&self, service: &S, token: &str) -> Sent {
-        let question = self.docket(|docket| Question::of(docket, token))?;
+    pub(super) async fn show_dialog<S: ChatProvider>(&self, service: &S, token: &str) -> Sent {
+        let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         // It may have closed while the service was out of reach.
-        let Some(question) = question
-            .filter(|question| question.standing == Standing::Open && question.shown.is_none())
-        else {
+        let Some(question) = question.filter(|question| {
+            question.standing == QuestionState::Open && question.shown.is_none()
+        }) else {
             return Ok(());
         };
         let labels = question
@@ -160,16 +164,16 @@ impl Bridge {
         };
         let buttons: Vec<_> = labels.take(BUTTONS).enumerate().map(button).collect();
         let shown = service.send(&question.to, &question.text::<S>(), &buttons).await?;
-        Ok(self.docket(|docket| {
-            Question::amend(docket, token, |question| question.shown = Some(shown))
+        Ok(self.source_tx(|source_tx| {
+            Question::amend(source_tx, token, |question| question.shown = Some(shown))
         })?)
     }
 
-    pub(super) async fn show_outcome<S: Service>(&self, service: &S, token: &str) -> Sent {
-        let question = self.docket(|docket| Question::of(docket, token))?;
+    pub(super) async fn show_outcome<S: ChatProvider>(&self, service: &S, token: &str) -> Sent {
+        let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let mut result = Ok(());
         if let Some(
-            question @ Question { shown: Some(shown), standing: Standing::Over(words), .. },
+            question @ Question { shown: Some(shown), standing: QuestionState::Over(words), .. },
         ) = &question
         {
             let text = [
@@ -179,17 +183,22 @@ impl Bridge {
             .concat();
             result = service.edit(&question.to.spot.chat, shown, &text).await;
         }
-        if result.as_ref().err().is_none_or(|setback| setback.retry == super::Retry::Never) {
-            self.docket(|docket| docket.drop_memo(&format!("{MEMO}{token}")))?;
+        if result.as_ref().err().is_none_or(|send_error| send_error.retry == super::Retry::Never) {
+            self.source_tx(|source_tx| source_tx.delete_state(&format!("{MEMO}{token}")))?;
         }
         result
     }
 
-    pub(super) async fn press<S: Service>(&self, letter: &Letter, data: &str) -> Result<()> {
+    pub(super) async fn press<S: ChatProvider>(
+        &self,
+        letter: &InboxItem,
+        data: &str,
+    ) -> Result<()> {
         let (token, at) = data.split_once(':').unwrap_or_default();
-        let question = self.docket(|docket| Question::of(docket, token))?;
+        let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let question = question.filter(|question| {
-            question.to.spot.chat == letter.heard.spot.chat && question.standing == Standing::Open
+            question.to.spot.chat == letter.heard.spot.chat
+                && question.standing == QuestionState::Open
         });
         let option = question
             .as_ref()
@@ -203,7 +212,7 @@ impl Bridge {
                 self.choose(
                     letter,
                     question,
-                    Choice { labels: vec![option.label.clone()], ..Choice::default() },
+                    DialogAnswer { labels: vec![option.label.clone()], ..DialogAnswer::default() },
                     &option.label,
                 )
                 .await
@@ -212,19 +221,19 @@ impl Bridge {
                 self.choose(
                     letter,
                     question,
-                    Choice { dismiss: true, ..Choice::default() },
+                    DialogAnswer { dismiss: true, ..DialogAnswer::default() },
                     "Escape",
                 )
                 .await
             }
             _ => Err(ErrorKind::Refused.because("that dialog is no longer open")),
         };
-        self.docket(|docket| {
+        self.source_tx(|source_tx| {
             let outcome = match &result {
                 Ok(()) => "done",
                 Err(error) if error.kind == ErrorKind::Unconfirmed => {
                     tell::<S>(
-                        docket,
+                        source_tx,
                         &letter.address(),
                         &format!(
                             "It may not have been answered: {error}. {}screen shows the agent.",
@@ -235,7 +244,7 @@ impl Bridge {
                 }
                 Err(error) => {
                     tell::<S>(
-                        docket,
+                        source_tx,
                         &letter.address(),
                         &format!("Nothing was answered: {error}."),
                     )?;
@@ -243,17 +252,17 @@ impl Bridge {
                 }
             };
             let why = format!("{} has pressed a button", letter.heard.user.id);
-            docket.log(
+            source_tx.log(
                 &self.service.to_string(),
-                &Happening::action(EventKind::ChatCommand, "press", outcome, why),
+                &NewEvent::action(EventKind::ChatCommand, "press", outcome, why),
             )?;
-            letter.close(docket)
+            letter.close(source_tx)
         })
     }
 
     pub(super) async fn answer_in_words(
         &self,
-        letter: &Letter,
+        letter: &InboxItem,
         binding: &Binding,
         text: &str,
     ) -> Result<String> {
@@ -261,14 +270,14 @@ impl Bridge {
         let written = &letter.heard.message;
         let meant = |question: &Question| {
             question.session == binding.session
-                && question.standing == Standing::Open
+                && question.standing == QuestionState::Open
                 && question
                     .shown
                     .as_ref()
                     .is_some_and(|shown| (shown.len(), shown) < (written.len(), written))
                 && question.to.spot.chat == letter.heard.spot.chat
         };
-        let question = self.docket(Question::all)?.into_iter().find(meant);
+        let question = self.source_tx(Question::all)?.into_iter().find(meant);
         let question = question.ok_or_else(|| {
             ErrorKind::Refused.because(format!(
                 "{} has no dialog open that was shown here before you wrote",
@@ -279,7 +288,7 @@ impl Bridge {
         self.choose(
             letter,
             &question,
-            Choice { text: Some(text.to_owned()), ..Choice::default() },
+            DialogAnswer { text: Some(text.to_owned()), ..DialogAnswer::default() },
             "their own words",
         )
         .await?;
@@ -288,45 +297,49 @@ impl Bridge {
 
     async fn choose(
         &self,
-        letter: &Letter,
+        letter: &InboxItem,
         question: &Question,
-        choice: Choice,
+        choice: DialogAnswer,
         label: &str,
     ) -> Result<()> {
-        let watched = self
+        let live = self
             .sessions
             .watcher
             .get(question.session)
             .ok_or_else(|| crate::session::exited(&question.name))?;
-        self.docket(|docket| {
-            Letter { stage: Stage::Acting, ..letter.clone() }.store(docket)?;
-            Question::amend(docket, &question.token, |question| {
-                question.standing = Standing::Pressed(letter.heard.key.clone())
+        self.source_tx(|source_tx| {
+            InboxItem { stage: Stage::Acting, ..letter.clone() }.store(source_tx)?;
+            Question::amend(source_tx, &question.token, |question| {
+                question.standing = QuestionState::Pressed(letter.heard.key.clone())
             })
         })?;
         hooks::at("before_press").await;
         let result = self
             .sessions
             .delivery
-            .answer(&watched, Choice { dialog: Some(question.dialog.id.clone()), ..choice })
+            .answer(&live, DialogAnswer { dialog: Some(question.dialog.id.clone()), ..choice })
             .await;
         hooks::at("after_press").await;
-        self.docket(|docket| match &result {
-            Ok(_) => question.end(docket, &format!("{} chose: {label}", letter.heard.user.name)),
+        self.source_tx(|source_tx| match &result {
+            Ok(_) => question.end(source_tx, &format!("{} chose: {label}", letter.heard.user.name)),
             // A key that seems lost may only be unread, so no second one goes out.
-            Err(error) if error.kind == ErrorKind::Unconfirmed => question
-                .end(docket, &format!("{} chose: {label} (not confirmed)", letter.heard.user.name)),
-            Err(_) => self.release_press(docket, letter),
+            Err(error) if error.kind == ErrorKind::Unconfirmed => question.end(
+                source_tx,
+                &format!("{} chose: {label} (not confirmed)", letter.heard.user.name),
+            ),
+            Err(_) => self.release_press(source_tx, letter),
         })?;
         result.map(drop)
     }
 
-    pub(super) fn release_press(&self, docket: &Docket, letter: &Letter) -> Result<()> {
-        let pressed = Standing::Pressed(letter.heard.key.clone());
+    pub(super) fn release_press(&self, source_tx: &SourceTx, letter: &InboxItem) -> Result<()> {
+        let pressed = QuestionState::Pressed(letter.heard.key.clone());
         let mut questions =
-            Question::all(docket)?.into_iter().filter(|question| question.standing == pressed);
+            Question::all(source_tx)?.into_iter().filter(|question| question.standing == pressed);
         questions.try_for_each(|question| {
-            Question::amend(docket, &question.token, |question| question.standing = Standing::Open)
+            Question::amend(source_tx, &question.token, |question| {
+                question.standing = QuestionState::Open
+            })
         })
     }
 }

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::inbox::{Letter, What};
+use super::inbox::{InboxItem, IncomingKind};
 use super::outbox::tell;
-use super::{Attachment, Bridge, Retry, Sent, Service, Setback, commands};
+use super::{Attachment, Bridge, ChatProvider, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result, digest};
 
 const LONGEST_NAME: usize = 80;
 
-fn hopeless(why: String) -> Setback {
-    Setback { error: ErrorKind::Refused.because(why), retry: Retry::Never }
+fn hopeless(why: String) -> SendError {
+    SendError { error: ErrorKind::Refused.because(why), retry: Retry::Never }
 }
 
 /// For how long a file that cannot be fetched holds up its chat, and after how many tries that is said.
@@ -22,19 +22,19 @@ const FETCH_FOR: Duration = Duration::from_hours(2);
 const QUIET_TRIES: u32 = 3;
 
 impl Bridge {
-    pub(super) async fn fetch<S: Service>(
+    pub(super) async fn fetch<S: ChatProvider>(
         &self,
         service: &S,
-        letter: &Letter,
+        letter: &InboxItem,
         at: usize,
         file: &Attachment,
     ) -> Result<PathBuf> {
         let (mut failures, mut failing_since) = (0, None);
         loop {
-            let Setback { error, retry } =
+            let SendError { error, retry } =
                 match self.save(service, &format!("{}/{at}", letter.heard.key), file).await {
                     Ok(path) => return Ok(path),
-                    Err(setback) => setback,
+                    Err(send_error) => send_error,
                 };
             failures += 1;
             let waited = Timestamp::now().duration_since(letter.received).unsigned_abs();
@@ -47,7 +47,7 @@ impl Bridge {
                     "This file cannot be fetched yet ({error}), and all that follows waits for it. Any command, such as {}screen, gives it up.",
                     S::PREFIX
                 );
-                self.docket(|docket| tell::<S>(docket, &letter.address(), &words))?;
+                self.source_tx(|source_tx| tell::<S>(source_tx, &letter.address(), &words))?;
             }
             tokio::select! {
                 () = tokio::time::sleep(retry.pause(failures)) => {}
@@ -57,20 +57,25 @@ impl Bridge {
     }
 
     /// Waits until a command has come from that chat after that time.
-    async fn command_in<S: Service>(&self, chat: &str, after: Timestamp) -> Result<()> {
+    async fn command_in<S: ChatProvider>(&self, chat: &str, after: Timestamp) -> Result<()> {
         let mut commits = self.sessions.store().commits();
-        let is_one = |letter: &Letter| {
-            let command = matches!(&letter.heard.what, What::Text { text, .. } if commands::parse::<S>(text).is_some());
+        let is_one = |letter: &InboxItem| {
+            let command = matches!(&letter.heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
             command && letter.heard.spot.chat == chat && letter.received > after
         };
-        while !self.docket(|docket| docket.letters())?.iter().any(is_one) {
+        while !self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_one) {
             let _ = commits.changed().await;
         }
         Ok(())
     }
 
     /// Only the user can read it, and nothing in its name can lead out of its folder.
-    async fn save(&self, service: &impl Service, key: &str, file: &Attachment) -> Sent<PathBuf> {
+    async fn save(
+        &self,
+        service: &impl ChatProvider,
+        key: &str,
+        file: &Attachment,
+    ) -> Sent<PathBuf> {
         let most = self.settings().max_file_bytes;
         let too_big = || hopeless(format!("its file is over the limit of {most} bytes"));
         if file.bytes.is_some_and(|bytes| bytes > most) {

@@ -6,14 +6,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::inbox::{Letter, Stage};
+use super::inbox::{InboxItem, Stage};
 use super::outbox::{answer, tell};
-use super::{AFTER_COMMIT, Bridge, Service, Spot};
+use super::{AFTER_COMMIT, Bridge, ChatProvider, ChatRef};
 use crate::model::{
     ErrorKind, MessageState, NoticeKind, Proof, Reaction, Reason, Receipt, Result, SessionState,
     Turn,
 };
-use crate::store::Docket;
+use crate::store::SourceTx;
 
 /// A wait grows long with no commit.
 const TICK: Duration = Duration::from_secs(1);
@@ -22,15 +22,16 @@ const TYPING: Duration = Duration::from_secs(4);
 const LATE: Duration = Duration::from_hours(24);
 
 impl Bridge {
-    pub(super) async fn follow<S: Service>(&self, service: &S) {
+    pub(super) async fn follow<S: ChatProvider>(&self, service: &S) {
         let working = tokio::sync::watch::Sender::new(Vec::new());
         let follow = async {
             let mut commits = self.sessions.store().commits();
             loop {
                 let dialogs = self.open_dialogs();
-                let look = self.docket(|docket| self.look::<S>(docket)).inspect_err(|error| {
-                    tracing::error!("cannot follow the messages from {}: {error}", self.service)
-                });
+                let look =
+                    self.source_tx(|source_tx| self.look::<S>(source_tx)).inspect_err(|error| {
+                        tracing::error!("cannot follow the messages from {}: {error}", self.service)
+                    });
                 let (waits, spots) = look.unwrap_or((true, Vec::new()));
                 working.send_if_modified(|known| std::mem::replace(known, spots.clone()) != spots);
                 tokio::select! {
@@ -43,7 +44,7 @@ impl Bridge {
         let typing = async {
             let mut working = working.subscribe();
             loop {
-                let spots: Vec<Spot> = working.borrow_and_update().clone();
+                let spots: Vec<ChatRef> = working.borrow_and_update().clone();
                 // It is only a courtesy, and so is neither stored nor repeated.
                 join_all(spots.iter().map(|spot| service.typing(spot))).await;
                 tokio::select! {
@@ -57,28 +58,28 @@ impl Bridge {
 
     fn open_dialogs(&self) -> BTreeSet<String> {
         let all = self.sessions.watcher.all();
-        all.iter().filter_map(|watched| Some(watched.sight().dialog.as_ref()?.id.clone())).collect()
+        all.iter().filter_map(|live| Some(live.latest().dialog.as_ref()?.id.clone())).collect()
     }
 
     /// The commit that tells of a dialog comes before the sight that holds it.
     async fn dialogs_other_than(&self, known: BTreeSet<String>) {
-        let mut stirs = self.sessions.context().stirs();
+        let mut screen_changes = self.sessions.context().screen_changes();
         while self.open_dialogs() == known {
-            let _ = stirs.changed().await;
+            let _ = screen_changes.changed().await;
         }
     }
 
     /// Returns whether any message waits, and where an agent is at work on one.
-    fn look<S: Service>(&self, docket: &Docket) -> Result<(bool, Vec<Spot>)> {
+    fn look<S: ChatProvider>(&self, source_tx: &SourceTx) -> Result<(bool, Vec<ChatRef>)> {
         let (mut waits, mut working) = (false, Vec::new());
-        for letter in docket.letters::<Letter>()? {
+        for letter in source_tx.letters::<InboxItem>()? {
             let (Stage::Sent(id) | Stage::Proven(id) | Stage::Doubtful(id)) = &letter.stage else {
                 continue;
             };
-            let receipt = match docket.receipt(id) {
+            let receipt = match source_tx.receipt(id) {
                 // It is older than `retention`.
                 Err(error) if error.kind == ErrorKind::NotFound => {
-                    letter.close(docket)?;
+                    letter.close(source_tx)?;
                     continue;
                 }
                 receipt => receipt?,
@@ -88,33 +89,33 @@ impl Bridge {
                 .sessions
                 .watcher
                 .get(receipt.session_id)
-                .is_some_and(|watched| watched.sight().state == SessionState::Working);
+                .is_some_and(|live| live.latest().state == SessionState::Working);
             if at_work
                 && receipt.turn == Some(Turn::Running)
                 && !working.contains(&letter.heard.spot)
             {
                 working.push(letter.heard.spot.clone());
             }
-            self.advance::<S>(docket, letter, &receipt)?;
+            self.advance::<S>(source_tx, letter, &receipt)?;
         }
-        self.follow_dialogs(docket)?;
+        self.follow_dialogs(source_tx)?;
         Ok((waits, working))
     }
 
-    fn advance<S: Service>(
+    fn advance<S: ChatProvider>(
         &self,
-        docket: &Docket,
-        mut letter: Letter,
+        source_tx: &SourceTx,
+        mut letter: InboxItem,
         receipt: &Receipt,
     ) -> Result<()> {
         let (to, name, prefix) = (letter.address(), receipt.shown_name(), S::PREFIX);
         let (tell, why) = (
-            |words: String| tell::<S>(docket, &to, &words),
+            |words: String| tell::<S>(source_tx, &to, &words),
             receipt.reason.map_or("it was cancelled", Reason::describe),
         );
         let waited = Timestamp::now().duration_since(receipt.created_at).unsigned_abs();
         let before = (letter.stage.clone(), letter.told_of_wait, letter.told_of);
-        let stalls: Vec<_> = docket
+        let stalls: Vec<_> = source_tx
             .notices(&receipt.id)?
             .into_iter()
             .filter(|notice| notice.kind == NoticeKind::Stalled)
@@ -132,7 +133,7 @@ impl Bridge {
                 }
                 match (stage, receipt.proof) {
                     (Stage::Proven(_), _) => {}
-                    (_, Some(Proof::Transcript)) => letter.react(docket, Reaction::Proven)?,
+                    (_, Some(Proof::Transcript)) => letter.react(source_tx, Reaction::Proven)?,
                     _ => tell(format!(
                         "This was typed and submitted, but {name} keeps no record that proves it. {prefix}screen shows the result."
                     ))?,
@@ -140,7 +141,7 @@ impl Bridge {
                 letter.stage = Stage::Proven(receipt.id.clone());
                 match receipt.turn {
                     Some(Turn::Completed) => {
-                        answer::<S>(docket, &to, receipt.reply.as_deref().unwrap_or_default())?
+                        answer::<S>(source_tx, &to, receipt.reply.as_deref().unwrap_or_default())?
                     }
                     Some(Turn::Interrupted) => tell(format!(
                         "{name} has received this, but was interrupted before it answered."
@@ -194,9 +195,9 @@ impl Bridge {
             }
         };
         if over {
-            docket.dismiss_notices(&receipt.id).and_then(|()| letter.close(docket))
+            source_tx.dismiss_notices(&receipt.id).and_then(|()| letter.close(source_tx))
         } else if before != (letter.stage.clone(), letter.told_of_wait, letter.told_of) {
-            letter.store(docket)
+            letter.store(source_tx)
         } else {
             Ok(())
         }

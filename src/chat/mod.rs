@@ -9,7 +9,7 @@ mod follow;
 mod inbox;
 pub mod markup;
 mod outbox;
-mod service;
+mod provider;
 pub mod slack;
 pub mod telegram;
 
@@ -21,14 +21,14 @@ use jiff::Timestamp;
 
 pub use binding::Binding;
 pub use dialogs::Question;
-pub use inbox::{Attachment, Heard, Letter, What};
-pub use outbox::Item;
-pub use service::{Address, Button, Retry, Sent, Service, Setback, Spot};
+pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
+pub use outbox::OutboxItem;
+pub use provider::{Address, Button, ChatProvider, ChatRef, Retry, SendError, Sent};
 
 use crate::config::ChatSettings;
-use crate::model::{ChatContact, ChatService, EventKind, Result};
+use crate::model::{ChatContact, ChatKind, EventKind, Result};
 use crate::session::Sessions;
-use crate::store::{Docket, Happening};
+use crate::store::{NewEvent, SourceTx};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const AFTER_COMMIT: Duration = Duration::from_millis(5);
 
 pub struct Bridge {
-    pub service: ChatService,
+    pub service: ChatKind,
     sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     socket: PathBuf,
@@ -63,7 +63,7 @@ impl Bridges {
     }
 
     /// Runs a service while the settings have it, and starts over when they change.
-    pub async fn keep<S: Service>(self: Arc<Self>, sessions: Arc<Sessions>, socket: PathBuf) {
+    pub async fn keep<S: ChatProvider>(self: Arc<Self>, sessions: Arc<Sessions>, socket: PathBuf) {
         let mut changes = sessions.context().settings_changes();
         loop {
             let own = S::settings(&changes.borrow_and_update().config).cloned();
@@ -98,7 +98,7 @@ impl Bridges {
 
 impl Bridge {
     pub fn new(
-        service: ChatService,
+        service: ChatKind,
         sessions: Arc<Sessions>,
         socket: PathBuf,
         users: Vec<String>,
@@ -106,8 +106,8 @@ impl Bridge {
         Self { service, sessions, socket, users, contact: Mutex::default() }
     }
 
-    pub fn docket<T>(&self, work: impl FnOnce(&Docket) -> Result<T>) -> Result<T> {
-        self.sessions.store().docket(&self.service.to_string(), work)
+    pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
+        self.sessions.store().source_tx(&self.service.to_string(), work)
     }
 
     fn settings(&self) -> ChatSettings {
@@ -115,17 +115,17 @@ impl Bridge {
     }
 
     pub fn contact(&self) -> Result<ChatContact> {
-        let unsent = self.docket(|docket| docket.undispatched())?;
+        let unsent = self.source_tx(|source_tx| source_tx.undispatched())?;
         Ok(ChatContact { unsent, ..lock(&self.contact).clone() })
     }
 
     /// The service has answered.
-    pub fn in_touch(&self) {
+    pub fn mark_connected(&self) {
         let mut contact = lock(&self.contact);
         contact.last_contact = Some(Timestamp::now());
         if contact.error.take().is_some() {
             drop(contact);
-            self.report(&Happening::action(
+            self.report(&NewEvent::action(
                 EventKind::ChatContact,
                 "connected",
                 "recovered",
@@ -134,17 +134,19 @@ impl Bridge {
         }
     }
 
-    fn report(&self, happening: &Happening) {
-        if let Err(error) = self.docket(|docket| docket.log(&self.service.to_string(), happening)) {
+    fn report(&self, new_event: &NewEvent) {
+        if let Err(error) =
+            self.source_tx(|source_tx| source_tx.log(&self.service.to_string(), new_event))
+        {
             tracing::warn!("an event went unrecorded: {error}");
         }
     }
 
-    pub async fn listen(&self, service: &impl Service) {
+    pub async fn listen(&self, service: &impl ChatProvider) {
         let mut failures = 0;
         loop {
             let began = tokio::time::Instant::now();
-            let Err(Setback { error, retry }) = service.listen(self).await else {
+            let Err(SendError { error, retry }) = service.listen(self).await else {
                 // It has asked for a new connection, which must not come round and round.
                 tokio::time::sleep_until(began + FIRST_BACKOFF).await;
                 continue;
@@ -156,7 +158,7 @@ impl Bridge {
                 1
             };
             if earlier.is_none() {
-                self.report(&Happening::action(
+                self.report(&NewEvent::action(
                     EventKind::ChatContact,
                     "connected",
                     "failed",

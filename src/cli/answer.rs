@@ -3,7 +3,7 @@ use super::explain::print_dialog;
 use super::output::{answer_hint, hint, line};
 use super::{Ctx, TargetArgs, input};
 use crate::api::{Answer, Answered, route};
-use crate::model::{Choice, Result};
+use crate::model::{DialogAnswer, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     }
     let chosen: Vec<_> = labels.iter().map(|label| format!("{label:?}")).collect();
     let request =
-        Answer { target: target.on(ctx), choice: Choice { labels, text, dismiss, dialog } };
+        Answer { target: target.on(ctx), choice: DialogAnswer { labels, text, dismiss, dialog } };
     let answered: Answered = ctx.client.call_once(route::ANSWER, &request).await?;
     ctx.out.show(&answered, || {
         let verb = if dismiss { "dismissed" } else { "answered" };

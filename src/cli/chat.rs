@@ -13,7 +13,7 @@ use super::settings::{Draft, absolute};
 use crate::api::chat::{BridgeStatus, Probe, Probed};
 use crate::api::{Client, route};
 use crate::config::{Config, Home};
-use crate::model::{ChatService, Check, Error, Grade, Result};
+use crate::model::{ChatKind, Check, Error, Grade, Result};
 
 /// How long a daemon that has just started gets for its first contact.
 const FIRST_CONTACT: Duration = Duration::from_secs(5);
@@ -89,7 +89,7 @@ pub async fn telegram(
     table.users.extend((!named).then_some(0));
     table.token_file = table.token_file.map(absolute).transpose()?;
     let draft = Draft::new(home, "[telegram]", &table, |config| config.telegram.is_some())?;
-    set_up(ctx, ChatService::Telegram, &draft, named, table.common.timeout).await
+    set_up(ctx, ChatKind::Telegram, &draft, named, table.common.timeout).await
 }
 
 pub async fn slack(ctx: &Ctx, home: &Home, verb: Slack) -> Result<Exit> {
@@ -102,12 +102,12 @@ pub async fn slack(ctx: &Ctx, home: &Home, verb: Slack) -> Result<Exit> {
     table.app_token_file = table.app_token_file.map(absolute).transpose()?;
     table.bot_token_file = table.bot_token_file.map(absolute).transpose()?;
     let draft = Draft::new(home, "[slack]", &table, |config| config.slack.is_some())?;
-    set_up(ctx, ChatService::Slack, &draft, named, table.common.timeout).await
+    set_up(ctx, ChatKind::Slack, &draft, named, table.common.timeout).await
 }
 
 async fn set_up(
     ctx: &Ctx,
-    service: ChatService,
+    service: ChatKind,
     draft: &Draft,
     named: bool,
     timeout: Duration,
@@ -121,8 +121,8 @@ async fn set_up(
         .await
     };
     let origin = match service {
-        ChatService::Telegram => "@BotFather makes a bot, and gives its token",
-        ChatService::Slack => {
+        ChatKind::Telegram => "@BotFather makes a bot, and gives its token",
+        ChatKind::Slack => {
             "make an app from `ackmux slack manifest`, install it, and give it an app-level token with connections:write"
         }
     };
@@ -148,7 +148,7 @@ async fn set_up(
             (_, true) => line(&format!("[{service}] is in {file} already, and is unchanged; `users` there says who is heard")),
             _ if named => {
                 line(&format!("added [{service}] to {file}"));
-                hint(&format!("send the bot `{}help`", if service == ChatService::Slack { '!' } else { '/' }));
+                hint(&format!("send the bot `{}help`", if service == ChatKind::Slack { '!' } else { '/' }));
                 hint("only a running daemon listens; `ackmux service install` keeps one running");
             }
             (Some(user), _) => hint(&format!("if that is you, run this again with `--user {}`; whoever is heard can run code as you", user.id)),

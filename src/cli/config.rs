@@ -7,10 +7,10 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{aside, folder, table};
 use crate::config::{Home, read_text};
-use crate::model::{Result, words};
+use crate::model::{Result, string_enum};
 use crate::runtime::Settings;
 
-words! {
+string_enum! {
     pub enum Source { File, Default }
 }
 

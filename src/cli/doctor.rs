@@ -16,7 +16,7 @@ use crate::model::text::quoted;
 use crate::model::{Check, Error, ErrorKind, Grade, Result, SessionState};
 use crate::runtime::Settings;
 use crate::store;
-use crate::tmux::{Failure, Tmux};
+use crate::tmux::{Tmux, TmuxError};
 
 const OLDEST_TMUX: (u32, u32) = (3, 2);
 /// Room for a few of the largest messages.
@@ -69,7 +69,7 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.add("tmux", Grade::Error, version(&tmux).await);
     let panes = tmux.panes().await;
     let grade =
-        if matches!(panes, Err(Failure::NoServer(_))) { Grade::Warning } else { Grade::Error };
+        if matches!(panes, Err(TmuxError::NoServer(_))) { Grade::Warning } else { Grade::Error };
     let panes = panes.map(|panes| format!("{} has {} pane(s)", socket.display(), panes.len()));
     report.add("server", grade, panes.map_err(Error::from));
     report.checks.push(versions::git().await);

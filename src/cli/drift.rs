@@ -5,7 +5,7 @@ use super::exit::Exit;
 use super::output::{age, line, note};
 use crate::api::jobs::{Drift, DriftPaths};
 use crate::api::route;
-use crate::model::{Distrust, DriftReport, DriftVerdict, ErrorKind, Result, Spend};
+use crate::model::{DriftReport, DriftVerdict, ErrorKind, NoVerdictReason, Result, Spend};
 
 #[derive(clap::Args)]
 #[command(
@@ -45,7 +45,7 @@ pub async fn run(ctx: &Ctx, Args { spec, files, root }: Args) -> Result<Exit> {
     // Exit code 1 is a verdict here, so no failure of ours may have it.
     let report = ctx.errand(route::DRIFT, request, &words).await;
     let report =
-        report.unwrap_or_else(|error| DriftReport::untrusted(Distrust::Unavailable, error));
+        report.unwrap_or_else(|error| DriftReport::untrusted(NoVerdictReason::Unavailable, error));
     ctx.out.show(&report, || print(&report, ""));
     Ok(match report.verdict {
         DriftVerdict::NoDrift | DriftVerdict::MinorDrift => Exit::Done,

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use crate::api::Goal;
+use crate::api::WaitFor;
 use crate::model::{ErrorKind, MessageState, Receipt, Turn};
 
 /// Scripts depend on these numbers.
@@ -16,10 +16,10 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub fn of(receipt: &Receipt, goal: Goal) -> Self {
+    pub fn of(receipt: &Receipt, goal: WaitFor) -> Self {
         let replied = receipt.turn == Some(Turn::Completed) && receipt.reply.is_some();
         match receipt.state {
-            MessageState::Delivered if goal == Goal::Reply && !replied => Self::NoReply,
+            MessageState::Delivered if goal == WaitFor::Reply && !replied => Self::NoReply,
             MessageState::Delivered => Self::Done,
             MessageState::Failed | MessageState::Cancelled => Self::Failed,
             MessageState::Unknown => Self::Unknown,
@@ -27,7 +27,7 @@ impl Exit {
         }
     }
 
-    pub fn of_all(receipts: &[Receipt], goal: Goal) -> Self {
+    pub fn of_all(receipts: &[Receipt], goal: WaitFor) -> Self {
         Self::common(receipts.iter().map(|receipt| Self::of(receipt, goal)))
     }
 

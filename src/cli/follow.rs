@@ -9,7 +9,7 @@ use super::deadline::Deadline;
 use super::exit::Exit;
 use super::output::note;
 use super::{Ctx, place, receipt};
-use crate::api::{Goal, Seen, Status, route};
+use crate::api::{Seen, Status, WaitFor, route};
 use crate::model::{Error, ErrorKind, MessageId, MessageState, Reason, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -63,8 +63,8 @@ enum Ending {
 }
 
 impl Waiting {
-    pub fn goal(&self) -> Goal {
-        if self.reply { Goal::Reply } else { Goal::Verdict }
+    pub fn goal(&self) -> WaitFor {
+        if self.reply { WaitFor::Reply } else { WaitFor::Verdict }
     }
 
     /// Keeps `receipts` up to date until there is nothing more to wait for.
@@ -203,13 +203,13 @@ pub fn as_unknown(error: Error) -> Error {
     }
 }
 
-pub async fn status(ctx: &Ctx, id: &MessageId, goal: Goal) -> Result<Receipt> {
+pub async fn status(ctx: &Ctx, id: &MessageId, goal: WaitFor) -> Result<Receipt> {
     let (id, hold) = (id.clone(), Duration::ZERO);
     ctx.client.call(route::STATUS, &Status { id, goal, hold }).await
 }
 
 /// Prints receipts. Bad news that has been printed needs no notice.
-pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: Goal, several: bool) -> Exit {
+pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor, several: bool) -> Exit {
     let plain = || receipts.iter().for_each(|receipt| receipt::print(receipt, goal, several));
     match several {
         true => ctx.out.show(&receipts, plain),

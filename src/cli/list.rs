@@ -3,7 +3,7 @@ use super::exit::Exit;
 use super::output::{age, aside, folder, line, note, table};
 use crate::api::fleet::FleetView;
 use crate::api::{List, SessionInfo, route};
-use crate::model::{Course, ErrorKind, Result, SessionState};
+use crate::model::{ErrorKind, LifecycleState, Result, SessionState};
 
 /// Any more are left to `ackmux queue`.
 const NOTICES_SHOWN: usize = 5;
@@ -82,7 +82,7 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
 fn state(session: &SessionInfo) -> String {
     match session.course {
         _ if let Some(stale) = session.staleness() => format!("{} ({stale})", session.state),
-        Some(course @ (Course::Stopped | Course::Reaped))
+        Some(course @ (LifecycleState::Stopped | LifecycleState::Reaped))
             if session.state == SessionState::Exited =>
         {
             format!("exited ({course})")

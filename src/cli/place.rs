@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::api::Caller;
+use crate::api::CallerPane;
 use crate::config::canonical_socket;
 
 /// As in tmux: `-S`, then `-L`, then `$TMUX`, then the default.
@@ -17,9 +17,9 @@ pub fn socket(name: Option<&str>, path: Option<&Path>) -> PathBuf {
     canonical_socket(chosen.or_else(|| Some(enclosing()?.0)).unwrap_or_else(|| named("default")))
 }
 
-pub fn caller() -> Option<Caller> {
+pub fn caller() -> Option<CallerPane> {
     let (socket, server_pid) = enclosing()?;
-    Some(Caller {
+    Some(CallerPane {
         socket: canonical_socket(socket),
         server_pid,
         pane: env::var("TMUX_PANE").ok()?.parse().ok()?,

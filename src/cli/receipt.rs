@@ -2,20 +2,20 @@
 
 use super::follow::is_parked;
 use super::output::{answer_hint, aside, folder, hint, line, note};
-use crate::api::Goal;
+use crate::api::WaitFor;
 use crate::model::text::quoted;
-use crate::model::{Change, Dialog, MessageState, Reason, Receipt, Turn};
+use crate::model::{Dialog, MessageState, Reason, Receipt, TextChange, Turn};
 
 /// Prints a receipt. Where a reply is wanted, only that goes to standard output.
-pub fn print(receipt: &Receipt, goal: Goal, several: bool) {
+pub fn print(receipt: &Receipt, goal: WaitFor, several: bool) {
     match goal {
-        Goal::Verdict => line(&headline(receipt)),
-        Goal::Reply => aside(&headline(receipt)),
+        WaitFor::Verdict => line(&headline(receipt)),
+        WaitFor::Reply => aside(&headline(receipt)),
     }
     receipt.dialog.iter().for_each(print_detail);
     receipt.warnings.iter().for_each(|warning| note(warning));
     receipt.changes.iter().filter_map(|&change| describe(change)).for_each(note);
-    if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == Goal::Reply) {
+    if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == WaitFor::Reply) {
         if several {
             line(&format!("==> {} <==", receipt.shown_name()));
         }
@@ -75,14 +75,14 @@ pub fn why(receipt: &Receipt) -> Option<String> {
     Some(words.to_owned())
 }
 
-fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
+fn hints(receipt: &Receipt, goal: WaitFor) -> Vec<String> {
     let (id, session) = (&receipt.id, quoted(receipt.shown_name()));
     let look = format!("`ackmux read {session} --screen`");
     let wait = match goal {
         // Without that flag, the command would return at once for the same dialog.
-        Goal::Reply if receipt.needs_person => "--reply --through-dialogs",
-        Goal::Reply => "--reply",
-        Goal::Verdict => "--wait",
+        WaitFor::Reply if receipt.needs_person => "--reply --through-dialogs",
+        WaitFor::Reply => "--reply",
+        WaitFor::Verdict => "--wait",
     };
     let dialog = receipt.dialog.as_ref().map(|dialog| answer_hint(receipt.shown_name(), dialog));
     let next = match (receipt.state, receipt.reason) {
@@ -117,7 +117,7 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
             format!("it may have arrived: look first, with {look}. If it is still in the input box, `ackmux submit {session}` submits it")
         }
         (MessageState::Unknown, _) => format!("it may have arrived: look first, with {look}"),
-        (MessageState::Delivered, _) if goal == Goal::Reply => match receipt.turn {
+        (MessageState::Delivered, _) if goal == WaitFor::Reply => match receipt.turn {
             Some(Turn::Running) => format!("its turn is still running: `ackmux status {id} {wait}` waits for it"),
             Some(_) if receipt.reply.is_some() => return Vec::new(),
             None => format!("there is no reply to read without a transcript: `ackmux wait {session}` waits for the turn to end, and {look} shows the pane"),
@@ -130,18 +130,18 @@ fn hints(receipt: &Receipt, goal: Goal) -> Vec<String> {
 }
 
 /// Only the changes that a person would not take for granted. `--json` lists them all.
-fn describe(change: Change) -> Option<&'static str> {
+fn describe(change: TextChange) -> Option<&'static str> {
     match change {
-        Change::BomDropped | Change::CrlfToLf | Change::TrailingSpaceTrimmed => None,
-        Change::ColourStripped => Some("colour codes were removed"),
-        Change::ControlsMadeVisible => Some("control characters were made visible"),
-        Change::Escaped => Some(
+        TextChange::BomDropped | TextChange::CrlfToLf | TextChange::TrailingSpaceTrimmed => None,
+        TextChange::ColourStripped => Some("colour codes were removed"),
+        TextChange::ControlsMadeVisible => Some("control characters were made visible"),
+        TextChange::Escaped => Some(
             "what the agent would act on (a command, or for Gemini CLI each @) was escaped; --command runs a command",
         ),
-        Change::LeadIn => Some(
+        TextChange::LeadIn => Some(
             "it went as one paste behind a few words of ours, as the text is long or the pane is low",
         ),
-        Change::AlteredByAgent => Some(
+        TextChange::AlteredByAgent => Some(
             "the agent altered it slightly, as it does with tabs, accents and invisible characters",
         ),
     }

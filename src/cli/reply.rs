@@ -9,7 +9,7 @@ use super::output::{hint, line};
 use super::{Ctx, input};
 use crate::api::route;
 use crate::api::tickets::{Replied, Reply};
-use crate::model::{MARK_VARIABLE, Result, Token};
+use crate::model::{MARK_VARIABLE, RequestId, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let text = input::text(args.text, args.file.as_deref())?;
     let deadline = Deadline::start(ctx, Some(args.timeout)).await?;
     let mut request = Reply {
-        token: Token::mint(),
+        token: RequestId::generate(),
         text,
         to: args.to,
         folder: std::env::current_dir().unwrap_or_default(),

@@ -34,7 +34,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     };
     let request = Resend {
         of,
-        id: MessageId::mint(),
+        id: MessageId::generate(),
         to: args.to.map(|target| ctx.target(target, args.agent)),
         caller: place::caller(),
     };
@@ -64,7 +64,7 @@ async fn all_failed(ctx: &Ctx, target: Option<String>) -> Result<Exit> {
     let mut replay = Replay { comments, messages: Vec::new(), errors: Vec::new() };
     for receipt in failed.into_iter().filter(|receipt| receipt.state == MessageState::Failed) {
         let request =
-            Resend { of: receipt.id, id: MessageId::mint(), to: None, caller: place::caller() };
+            Resend { of: receipt.id, id: MessageId::generate(), to: None, caller: place::caller() };
         match ctx.client.call(route::RESEND, &request).await {
             Ok(receipt) => replay.messages.push(receipt),
             Err(error) => replay.errors.push(error),

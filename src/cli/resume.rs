@@ -5,9 +5,11 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{Output, aside, line, note};
 use super::spawn::{Starting, print_readiness};
-use crate::api::{List, Parentage, Resume, Resumed, SessionInfo, Target, route};
+use crate::api::{List, Resume, Resumed, SessionInfo, SessionOrigin, Target, route};
 use crate::model::text::quoted;
-use crate::model::{Continuity, Course, LimitCause, Readiness, Result, SessionState};
+use crate::model::{
+    ConversationState, LifecycleState, LimitCause, Readiness, Result, SessionState,
+};
 
 /// More agents than this, starting at once, would make each other late.
 const AT_ONCE: usize = 4;
@@ -43,8 +45,9 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 
     let sessions: Vec<SessionInfo> =
         ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
-    let is_left =
-        |session: &&SessionInfo| has_died(session) && session.origin == Some(Parentage::Adopted);
+    let is_left = |session: &&SessionInfo| {
+        has_died(session) && session.origin == Some(SessionOrigin::Adopted)
+    };
     let adopted: Vec<_> =
         sessions.iter().filter(is_left).map(|session| session.name.clone()).collect();
     let resume = async |session: SessionInfo| {
@@ -84,14 +87,14 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 }
 
 fn has_died(session: &SessionInfo) -> bool {
-    matches!(session.course, Some(Course::Running | Course::Died))
+    matches!(session.course, Some(LifecycleState::Running | LifecycleState::Died))
         && session.attach.is_none()
         && session.state != SessionState::Unknown
 }
 
 fn is_wanted(session: &SessionInfo) -> bool {
     let logged_out = session.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut);
-    (has_died(session) && session.origin == Some(Parentage::Spawned))
+    (has_died(session) && session.origin == Some(SessionOrigin::Spawned))
         || (logged_out && session.dialog.is_none())
 }
 
@@ -106,11 +109,11 @@ fn print(resumed: &Resumed) {
             format!("{name} is no longer taken to be limited, and its messages go on")
         }
         None => format!("{name} is running already, and is {}", resumed.session.state),
-        Some(Continuity::Kept) => format!("resumed {name} in its conversation"),
-        Some(Continuity::Fresh) => {
+        Some(ConversationState::Kept) => format!("resumed {name} in its conversation"),
+        Some(ConversationState::Fresh) => {
             format!("resumed {name} in a fresh conversation, with nothing of an earlier one")
         }
-        Some(Continuity::Unconfirmed) => {
+        Some(ConversationState::Unconfirmed) => {
             format!("resumed {name}, but nothing shows yet that its conversation is back")
         }
     });

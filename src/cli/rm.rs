@@ -2,7 +2,7 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
 use crate::api::{Remove, route};
-use crate::model::{Removal, Removed, Result};
+use crate::model::{RemoveOptions, Removed, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,11 @@ pub struct Args {
 pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result<Exit> {
     let words = format!("removing {name}");
     let removed: Removed = ctx
-        .errand(route::REMOVE, Remove { name, removal: Removal { force, keep_worktree } }, &words)
+        .errand(
+            route::REMOVE,
+            Remove { name, removal: RemoveOptions { force, keep_worktree } },
+            &words,
+        )
         .await?;
     ctx.out.show(&removed, || {
         line(&match &removed.worktree {

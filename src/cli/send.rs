@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::exit::Exit;
 use super::follow::{self, Sending, duration};
 use super::{Ctx, input, place};
-use crate::api::{Addressee, Send, route};
-use crate::model::{Manner, MessageId, Receipt, Result};
+use crate::api::{Recipient, Send, route};
+use crate::model::{MessageId, Receipt, Result, SendOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +41,8 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let addressee = |target: &str| Addressee { target: target.to_owned(), id: MessageId::mint() };
+    let addressee =
+        |target: &str| Recipient { target: target.to_owned(), id: MessageId::generate() };
     let text = input::text(args.text, args.file.as_deref())?;
     let deadline = args.sending.deadline(ctx).await?;
     let request = Send {
@@ -49,7 +50,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         to: args.target.split(',').map(addressee).collect(),
         agent: args.agent,
         text,
-        manner: Manner {
+        manner: SendOptions {
             steer: args.steer,
             command: args.command,
             dismiss_dialog: args.dismiss_dialog,

@@ -7,9 +7,11 @@ use super::follow::duration;
 use super::output::{answer_hint, folder, hint, limit, line, note};
 use super::{Ctx, input, place, receipt};
 use crate::api::fleet::FleetView;
-use crate::api::{Goal, Seen, SessionInfo, Spawn, Spawned, route};
+use crate::api::{Seen, SessionInfo, Spawn, Spawned, WaitFor, route};
 use crate::model::text::quoted;
-use crate::model::{Environment, ErrorKind, HostName, Order, Readiness, Result, Start, Token};
+use crate::model::{
+    Environment, ErrorKind, HostName, Readiness, RequestId, Result, SpawnRequest, StartOptions,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,15 +57,15 @@ pub struct Starting {
 }
 
 impl Starting {
-    pub fn start(&self) -> Start {
-        Start { env: Some(Environment::current()), trust: self.trust, timeout: self.timeout }
+    pub fn start(&self) -> StartOptions {
+        StartOptions { env: Some(Environment::current()), trust: self.trust, timeout: self.timeout }
     }
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()));
-    let order = Order {
-        token: Token::mint(),
+    let order = SpawnRequest {
+        token: RequestId::generate(),
         socket: ctx.socket.clone(),
         folder: cwd.map_err(|error| {
             ErrorKind::Usage.because(format!("cannot tell the folder: {error}"))
@@ -109,7 +111,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         }
         match prompt {
             Some(prompt) if *readiness == Readiness::Ready => {
-                receipt::print(prompt, Goal::Verdict, false)
+                receipt::print(prompt, WaitFor::Verdict, false)
             }
             Some(prompt) => {
                 line(&format!("its prompt is queued as {}, and follows by itself", prompt.id))
@@ -118,7 +120,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         }
         print_readiness(session, *readiness);
     });
-    let exit = prompt.as_ref().map_or(Exit::Done, |prompt| Exit::of(prompt, Goal::Verdict));
+    let exit = prompt.as_ref().map_or(Exit::Done, |prompt| Exit::of(prompt, WaitFor::Verdict));
     if let Some(prompt) = prompt.as_ref().filter(|_| exit == Exit::Unknown) {
         let _ = ctx
             .client

@@ -2,7 +2,7 @@ use super::exit::Exit;
 use super::output::{line, note};
 use super::{Ctx, TargetArgs};
 use crate::api::{Stop, route};
-use crate::model::{Ending, Result, Stopped};
+use crate::model::{Result, StopMethod, Stopped};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,10 +21,10 @@ pub async fn run(ctx: &Ctx, Args { target, dismiss_dialog }: Args) -> Result<Exi
         let name = &stopped.session;
         let why = stopped.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
         line(&match stopped.how {
-            Ending::AlreadyExited => format!("{name} had exited already{why}"),
-            Ending::ExitCommand => format!("stopped {name}"),
-            Ending::Sigterm => format!("stopped {name} with SIGTERM{why}"),
-            Ending::Sigkill => format!("stopped {name} with SIGKILL{why}"),
+            StopMethod::AlreadyExited => format!("{name} had exited already{why}"),
+            StopMethod::ExitCommand => format!("stopped {name}"),
+            StopMethod::Sigterm => format!("stopped {name} with SIGTERM{why}"),
+            StopMethod::Sigkill => format!("stopped {name} with SIGKILL{why}"),
         });
         if stopped.leftovers > 0 {
             note(&format!("{} other process(es) of the session were ended too", stopped.leftovers));

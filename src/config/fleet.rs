@@ -9,9 +9,9 @@ use url::Url;
 use super::secret::is_variable;
 use crate::model::HostName;
 
-crate::model::words! {
+crate::model::string_enum! {
     /// What another host may do here only where that is allowed.
-    pub enum Privilege { Answer, Spawn, Stop }
+    pub enum FleetAllow { Answer, Spawn, Stop }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
@@ -26,7 +26,7 @@ pub struct FleetSettings {
     #[serde(default)]
     pub accept: Vec<HostName>,
     #[serde(default)]
-    pub allow: Vec<Privilege>,
+    pub allow: Vec<FleetAllow>,
     pub socket: Option<PathBuf>,
 }
 

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-crate::model::words! {
+crate::model::string_enum! {
     /// What an agent may do over MCP only where that is allowed.
-    pub enum Power { Spawn, Stop, Answer, Check }
+    pub enum McpAllow { Spawn, Stop, Answer, Check }
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpSettings {
-    pub allow: Vec<Power>,
+    pub allow: Vec<McpAllow>,
     /// Between two agents in an hour, both ways together.
     pub max_messages: usize,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::model::{ErrorKind, JobId, Result, Token, digest};
+use crate::model::{ErrorKind, JobId, RequestId, Result, digest};
 
 /// The longest socket path that Linux and macOS both take.
 const MAX_SOCKET_PATH: usize = 103;
@@ -103,7 +103,7 @@ impl Home {
         self.state.join("recipes")
     }
 
-    pub fn recipe_file(&self, token: &Token) -> PathBuf {
+    pub fn recipe_file(&self, token: &RequestId) -> PathBuf {
         self.recipes_dir().join(format!("{token}.json"))
     }
 

@@ -18,8 +18,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
-pub use fleet::{FleetSettings, Privilege};
-pub use front::{HttpSettings, McpSettings, Power};
+pub use fleet::{FleetAllow, FleetSettings};
+pub use front::{HttpSettings, McpAllow, McpSettings};
 pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
 pub use models::{
@@ -27,7 +27,7 @@ pub use models::{
 };
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
-    AgentSettings, HealthSettings, Occasion, Value, Words, WorktreeSettings, from_home,
+    AgentSettings, CommandLine, HealthSettings, NotifyOn, Value, WorktreeSettings, from_home,
 };
 
 use crate::model::{Environment, Error, ErrorKind, Result};
@@ -37,7 +37,7 @@ use crate::model::{Environment, Error, ErrorKind, Result};
 pub struct Config {
     /// A program and its arguments, run for each notice with the facts on its standard input.
     pub notify: Vec<String>,
-    pub notify_on: Vec<Occasion>,
+    pub notify_on: Vec<NotifyOn>,
     #[serde(with = "humantime_serde")]
     pub notify_timeout: Duration,
     /// How long the head of a queue waits for a person before its sender is told.

@@ -9,13 +9,13 @@ use url::Url;
 
 use super::Config;
 use super::secret::{is_variable, url_fault};
-use crate::model::words;
+use crate::model::string_enum;
 
-words! {
+string_enum! {
     pub enum Provider { Agent, Anthropic, Openai }
 }
 
-words! {
+string_enum! {
     pub enum Tier { Fast, Balanced, Capable }
 }
 

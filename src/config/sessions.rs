@@ -12,12 +12,12 @@ use crate::model::Remedy;
 /// One string, or a program and its arguments.
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(untagged, expecting = "expected a string, or a list of strings")]
-pub enum Words {
+pub enum CommandLine {
     One(String),
     Many(Vec<String>),
 }
 
-impl Words {
+impl CommandLine {
     /// One string is a program.
     pub fn as_program(&self) -> Vec<OsString> {
         let words = match self {
@@ -48,7 +48,7 @@ pub fn from_home(path: &Path) -> PathBuf {
 pub struct AgentSettings {
     /// Where it is not the one of the same name.
     pub profile: Option<String>,
-    pub command: Option<Words>,
+    pub command: Option<CommandLine>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, Value>,
 }
@@ -70,7 +70,7 @@ impl Serialize for Value {
 #[serde(default, deny_unknown_fields)]
 pub struct WorktreeSettings {
     pub dir: Option<PathBuf>,
-    pub setup: Option<Words>,
+    pub setup: Option<CommandLine>,
     #[serde(with = "humantime_serde")]
     pub setup_timeout: Duration,
 }
@@ -81,9 +81,9 @@ impl Default for WorktreeSettings {
     }
 }
 
-crate::model::words! {
+crate::model::string_enum! {
     /// What `notify_on` can ask for.
-    pub enum Occasion { Blocked, Finished }
+    pub enum NotifyOn { Blocked, Finished }
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]

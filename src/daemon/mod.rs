@@ -35,8 +35,8 @@ use crate::job::Jobs;
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result};
 use crate::runtime::{Context, SettingsFiles};
-use crate::session::{Sessions, keeper};
-use crate::store::Happening;
+use crate::session::{Sessions, auto_resume};
+use crate::store::NewEvent;
 use crate::tickets::{self, Tickets};
 
 const CHECK_FILES: Duration = Duration::from_secs(1);
@@ -78,7 +78,7 @@ impl Daemon {
             // A full disk must not keep it from starting.
             let _ = store.log_named(
                 None,
-                &Happening::action(EventKind::DaemonRestart, "running", "restarted", cause),
+                &NewEvent::action(EventKind::DaemonRestart, "running", "restarted", cause),
             );
         }
         let sessions = Arc::new(Sessions::open(
@@ -86,7 +86,7 @@ impl Daemon {
             home.clone(),
             tmux.clone(),
         )?);
-        keeper::recover(&sessions)?;
+        auto_resume::recover(&sessions)?;
         let info = DaemonInfo {
             version: api::version(),
             pid: std::process::id().cast_signed(),
@@ -140,7 +140,7 @@ impl Daemon {
             Arc::clone(&app.bridges).keep::<Slack>(Arc::clone(&app.sessions), app.socket.clone()),
         );
         tokio::spawn(Arc::clone(&app.fleet).keep(Arc::clone(&app)));
-        tokio::spawn(keeper::run(Arc::clone(&app.sessions)));
+        tokio::spawn(auto_resume::run(Arc::clone(&app.sessions)));
         tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
         tokio::spawn(Arc::clone(&app.health).run());
         tokio::spawn(Arc::clone(&app.jobs).run());

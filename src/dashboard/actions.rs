@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::api::{Addressee, Answer, Answered, Client, Resend, Send, Target, route};
+use crate::api::{Answer, Answered, Client, Recipient, Resend, Send, Target, route};
 use crate::model::{
-    Choice, ErrorKind, Job, JobId, Manner, MessageId, MessageState, Receipt, Result,
+    DialogAnswer, ErrorKind, Job, JobId, MessageId, MessageState, Receipt, Result, SendOptions,
 };
 
 pub enum Action {
     Send(Target, String),
-    Answer(Target, Choice),
+    Answer(Target, DialogAnswer),
     Cancel(MessageId),
     Resend(MessageId),
     CancelJob(JobId),
@@ -17,7 +17,8 @@ pub enum Action {
 
 impl Action {
     pub async fn carry_out(self, client: &Client) -> String {
-        let (id, stores) = (MessageId::mint(), matches!(self, Self::Send(..) | Self::Resend(_)));
+        let (id, stores) =
+            (MessageId::generate(), matches!(self, Self::Send(..) | Self::Resend(_)));
         self.ask(client, id.clone()).await.unwrap_or_else(|error| match error.kind {
             ErrorKind::Unconfirmed if stores => format!("it may be stored as {id}: {error}"),
             ErrorKind::Unconfirmed => format!("it may have been done: {error}"),
@@ -29,13 +30,13 @@ impl Action {
     async fn ask(self, client: &Client, id: MessageId) -> Result<String> {
         Ok(match self {
             Self::Send(Target { socket, target, .. }, text) => {
-                let (to, expires) = (vec![Addressee { target, id }], Duration::from_hours(24));
+                let (to, expires) = (vec![Recipient { target, id }], Duration::from_hours(24));
                 let request = Send {
                     socket,
                     to,
                     agent: None,
                     text,
-                    manner: Manner::default(),
+                    manner: SendOptions::default(),
                     key: None,
                     expires,
                     caller: None,

@@ -6,7 +6,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 
 use crate::api::fleet::FleetView;
-use crate::api::{Client, EventPage, Events, List, Peek, Peeked, Recent, SessionInfo, route};
+use crate::api::{
+    Client, EventPage, Events, List, Recent, ScreenUpdate, SessionInfo, WatchScreen, route,
+};
 use crate::model::{EventFilter, Job, Result, SessionId};
 
 const HOLD: Duration = Duration::from_secs(25);
@@ -102,8 +104,8 @@ async fn follow_screen(client: &Client, session: Option<SessionId>, tell: &impl 
         return std::future::pending().await;
     };
     loop {
-        match client.call(route::PEEK, &Peek { session, known: known.clone() }).await {
-            Ok(Peeked { digest, capture }) => {
+        match client.call(route::PEEK, &WatchScreen { session, known: known.clone() }).await {
+            Ok(ScreenUpdate { digest, capture }) => {
                 known = digest;
                 tell(News::Screen(session, capture));
                 tokio::time::sleep(GATHER).await;

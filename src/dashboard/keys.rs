@@ -5,7 +5,7 @@ use ratatui::crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
 use super::actions::Action;
 use super::board::{Board, Focus, Mode};
 use crate::api::SessionInfo;
-use crate::model::{Choice, MessageState};
+use crate::model::{DialogAnswer, MessageState};
 
 pub const HELP: [(&str, &str); 10] = [
     ("↑ ↓ j k", "choose a row"),
@@ -77,7 +77,7 @@ impl Board {
                     Vec::from_iter(text.is_none().then(|| dialog.options[at].label.clone()));
                 return Step::Do(Action::Answer(
                     to.target(),
-                    Choice { labels, text, dismiss: false, dialog: Some(dialog.id) },
+                    DialogAnswer { labels, text, dismiss: false, dialog: Some(dialog.id) },
                 ));
             }
             (Mode::Answering { to, dialog, mut option, mut text }, key) => {

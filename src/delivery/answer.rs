@@ -5,12 +5,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::hands::{Stroke, held, unconfirmed, until, write};
-use crate::agent::{Extent, Focus, Menu, Prepared, Shown};
+use super::keys::{KeyInput, held, unconfirmed, until, write};
+use crate::agent::{BoxContent, Extent, Focus, Menu, PreparedText};
 use crate::model::text::{clean, quoted};
-use crate::model::{Choice, Dialog, DialogOption, Error, ErrorKind, EventKind, Reason, Result};
-use crate::store::Happening;
-use crate::watch::{Sight, Watched};
+use crate::model::{
+    Dialog, DialogAnswer, DialogOption, Error, ErrorKind, EventKind, Reason, Result,
+};
+use crate::store::NewEvent;
+use crate::watch::{LiveSession, Snapshot};
 
 /// The most options that are scrolled through.
 const LONGEST_LIST: usize = 100;
@@ -18,12 +20,13 @@ const LONGEST_LIST: usize = 100;
 /// The dialog that was answered, and the one that has taken its place, if any.
 pub type Answered = (Dialog, Option<Dialog>);
 
-pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
-    let age = watched.profile().timing.dialog;
-    let sight = until(watched, |sight| !is_opening(sight, age)).await.unwrap_or_else(|last| last);
-    let (dialog, menu) = open_dialog(&sight, choice.dialog.as_deref())?;
-    let mut hand = Hand {
-        watched,
+pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answered> {
+    let age = live.profile().timing.dialog;
+    let snapshot =
+        until(live, |snapshot| !is_opening(snapshot, age)).await.unwrap_or_else(|last| last);
+    let (dialog, menu) = open_dialog(&snapshot, choice.dialog.as_deref())?;
+    let mut hand = DialogDriver {
+        live,
         id: dialog.id.clone(),
         asked: (!menu.shows_option_note).then(|| menu.essence()),
         scrolled: Vec::new(),
@@ -31,7 +34,7 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
     };
     let mut result = hand.carry_out(menu, choice).await;
     if let (Err(error), Some(moved_to)) = (&mut result, &hand.moved_to) {
-        error.message += &selection_warning(&*watched.look().await, moved_to);
+        error.message += &selection_warning(&*live.refresh().await, moved_to);
     }
 
     let kind = if choice.dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
@@ -41,7 +44,7 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
         Err(_) => "refused",
     };
     if let Err(error) =
-        watched.context().store.log_session(watched.id, &Happening::new(kind, outcome, None))
+        live.context().store.log_session(live.id, &NewEvent::new(kind, outcome, None))
     {
         tracing::warn!("an answer went unrecorded: {error}");
     }
@@ -50,8 +53,8 @@ pub async fn answer(watched: &Watched, choice: &Choice) -> Result<Answered> {
 
 /// For an answer that has failed after an arrow key. The option that is left selected may allow more
 /// than the one that a person expects.
-fn selection_warning(sight: &Sight, moved_to: &str) -> String {
-    let mut options = sight.dialog.iter().flat_map(|dialog| &dialog.options);
+fn selection_warning(snapshot: &Snapshot, moved_to: &str) -> String {
+    let mut options = snapshot.dialog.iter().flat_map(|dialog| &dialog.options);
     let selected =
         options.find(|option| option.selected).map(|option| format!("{:?}", option.label));
     let now = match selected {
@@ -68,18 +71,18 @@ fn selection_warning(sight: &Sight, moved_to: &str) -> String {
 }
 
 /// A new dialog ignores keys for a moment, so that a key meant for the box cannot answer it.
-fn is_opening(sight: &Sight, age: Duration) -> bool {
-    let draft = sight.reading.input.as_ref().is_some_and(|input| !input.empty);
-    (sight.dialog.is_some() || sight.obstacle == Some(Reason::Dialog))
-        && sight.dialog_age < age
+fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
+    let draft = snapshot.reading.input.as_ref().is_some_and(|input| !input.empty);
+    (snapshot.dialog.is_some() || snapshot.obstacle == Some(Reason::Dialog))
+        && snapshot.dialog_age < age
         && !draft
 }
 
 /// The dialog on the screen, if keys would reach it and it is the one meant.
-fn open_dialog<'a>(sight: &'a Sight, id: Option<&str>) -> Result<(&'a Dialog, &'a Menu)> {
+fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dialog, &'a Menu)> {
     let refuse = |why: String| ErrorKind::Refused.because(why);
-    let (Some(dialog), Some(menu)) = (&sight.dialog, &sight.reading.menu) else {
-        return Err(refuse(format!("no dialog is recognised: the agent is {}", sight.state))
+    let (Some(dialog), Some(menu)) = (&snapshot.dialog, &snapshot.reading.menu) else {
+        return Err(refuse(format!("no dialog is recognised: the agent is {}", snapshot.state))
             .hint("`ackmux read TARGET --screen` shows the pane"));
     };
     if id.is_some_and(|id| id != dialog.id) {
@@ -89,7 +92,7 @@ fn open_dialog<'a>(sight: &'a Sight, id: Option<&str>) -> Result<(&'a Dialog, &'
         ))
         .hint("`ackmux explain TARGET` shows it"));
     }
-    let draft = sight.reading.input.as_ref().is_some_and(|input| !input.empty);
+    let draft = snapshot.reading.input.as_ref().is_some_and(|input| !input.empty);
     match menu.focus {
         Focus::Input => Err(held(Reason::Draft)),
         // Its key would be typed into that text.
@@ -98,8 +101,8 @@ fn open_dialog<'a>(sight: &'a Sight, id: Option<&str>) -> Result<(&'a Dialog, &'
     }
 }
 
-struct Hand<'a> {
-    watched: &'a Watched,
+struct DialogDriver<'a> {
+    live: &'a LiveSession,
     /// The id of the dialog that is being answered.
     id: String,
     /// The essence of what the dialog asks, once that has shown.
@@ -110,10 +113,10 @@ struct Hand<'a> {
     moved_to: Option<String>,
 }
 
-impl Hand<'_> {
-    async fn carry_out(&mut self, menu: &Menu, choice: &Choice) -> Result<Option<Dialog>> {
+impl DialogDriver<'_> {
+    async fn carry_out(&mut self, menu: &Menu, choice: &DialogAnswer) -> Result<Option<Dialog>> {
         if choice.dismiss {
-            return self.close(self.watched.profile().keys.escape.clone(), |_| true).await;
+            return self.close(self.live.profile().keys.escape.clone(), |_| true).await;
         }
         let plain =
             choice.text.is_none() && menu.options.iter().all(|option| option.checked.is_none());
@@ -143,10 +146,10 @@ impl Hand<'_> {
             }
             self.fill(field, text).await?;
             picks.push(field);
-            if several && self.watched.profile().keys.open_field.is_some() {
+            if several && self.live.profile().keys.open_field.is_some() {
                 // A field that has to be opened keeps the arrows until it is closed again.
                 let open = |menu: &Menu| matches!(menu.focus, Focus::Field(_));
-                self.stroke(|| Stroke::Keys("\r".to_owned()), open).await?;
+                self.stroke(|| KeyInput::Keys("\r".to_owned()), open).await?;
                 self.see(|_, menu| !open(menu)).await?;
             }
         } else if field.is_some_and(|field| picks.contains(&field)) {
@@ -157,7 +160,7 @@ impl Hand<'_> {
             options.iter().position(|option| option.checked.is_none() && !option.free_text);
         let last = match picks[..] {
             [only] if several && Some(only) == button => only,
-            [_, ..] if several => match (button, &self.watched.profile().keys.next_question) {
+            [_, ..] if several => match (button, &self.live.profile().keys.next_question) {
                 (Some(button), _) => self.tick(options, &picks).await.map(|()| button)?,
                 (None, Some(key)) => {
                     self.tick(options, &picks).await?;
@@ -185,11 +188,11 @@ impl Hand<'_> {
     /// Moves down through the list, until it comes round, and returns all that it holds.
     async fn scroll(&mut self, menu: &Menu) -> Result<Vec<DialogOption>> {
         let (mut all, mut at) = (menu.options.clone(), selected_label(menu));
-        let down = self.watched.profile().keys.down.clone();
+        let down = self.live.profile().keys.down.clone();
         for _ in 0..LONGEST_LIST {
             self.arrow(&down, None, |menu| selected_label(menu) == at).await?;
             let moved =
-                |_: &Sight, menu: &Menu| selected_label(menu).is_some_and(|now| Some(now) != at);
+                |_: &Snapshot, menu: &Menu| selected_label(menu).is_some_and(|now| Some(now) != at);
             let now = self.see(moved).await?;
             at = selected_label(&now);
             for option in now.options {
@@ -208,7 +211,7 @@ impl Hand<'_> {
     ///
     /// Such a list may not come round at its end, and draws an option whole only once that is selected.
     async fn seek(&mut self, mut menu: Menu, label: &str) -> Result<Menu> {
-        let profile = self.watched.profile();
+        let profile = self.live.profile();
         let mut passed: Vec<DialogOption> = Vec::new();
         for _ in 0..LONGEST_LIST {
             let (selected, at) = (menu.selected().ok_or_else(changed)?, selected_label(&menu));
@@ -233,21 +236,21 @@ impl Hand<'_> {
         Err(find(&passed, label).err().unwrap_or_else(changed))
     }
 
-    fn menu(&self, sight: &Sight) -> Result<Menu> {
-        Ok(open_dialog(sight, Some(&self.id))?.1.among(&self.scrolled))
+    fn menu(&self, snapshot: &Snapshot) -> Result<Menu> {
+        Ok(open_dialog(snapshot, Some(&self.id))?.1.among(&self.scrolled))
     }
 
     /// Writes, if this is still our dialog and `ready` holds of it. Returns the look before the write.
     async fn stroke(
         &self,
-        stroke: impl Fn() -> Stroke,
+        stroke: impl Fn() -> KeyInput,
         ready: impl Fn(&Menu) -> bool,
-    ) -> Result<Arc<Sight>> {
-        let decide = |sight: &Sight| match ready(&self.menu(sight)?) {
+    ) -> Result<Arc<Snapshot>> {
+        let decide = |snapshot: &Snapshot| match ready(&self.menu(snapshot)?) {
             true => Ok(Some(stroke())),
             false => Err(changed()),
         };
-        Ok(write(self.watched, decide).await?.0)
+        Ok(write(self.live, decide).await?.0)
     }
 
     async fn arrow(
@@ -255,14 +258,14 @@ impl Hand<'_> {
         key: &str,
         to: Option<&DialogOption>,
         ready: impl Fn(&Menu) -> bool,
-    ) -> Result<Arc<Sight>> {
+    ) -> Result<Arc<Snapshot>> {
         // Gemini CLI can miss a key that comes just after a text field has got the selection.
-        let dialog = self.watched.sight().dialog.clone();
+        let dialog = self.live.latest().dialog.clone();
         let mut options = dialog.iter().flat_map(|dialog| &dialog.options);
         if options.any(|option| option.selected && option.free_text) {
-            tokio::time::sleep(self.watched.profile().timing.dialog).await;
+            tokio::time::sleep(self.live.profile().timing.dialog).await;
         }
-        let written = self.stroke(|| Stroke::Keys(key.to_owned()), ready).await;
+        let written = self.stroke(|| KeyInput::Keys(key.to_owned()), ready).await;
         if written.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unconfirmed) {
             self.moved_to = Some(
                 to.map_or("another option".to_owned(), |option| format!("{:?}", option.label)),
@@ -272,14 +275,15 @@ impl Hand<'_> {
     }
 
     /// Waits until `test` holds of our dialog.
-    async fn see(&self, test: impl Fn(&Sight, &Menu) -> bool) -> Result<Menu> {
-        let ours = |sight: &Sight| self.menu(sight).is_ok_and(|menu| test(sight, &menu));
-        self.menu(&*until(self.watched, ours).await.map_err(|_| changed())?)
+    async fn see(&self, test: impl Fn(&Snapshot, &Menu) -> bool) -> Result<Menu> {
+        let ours =
+            |snapshot: &Snapshot| self.menu(snapshot).is_ok_and(|menu| test(snapshot, &menu));
+        self.menu(&*until(self.live, ours).await.map_err(|_| changed())?)
     }
 
     async fn select(&mut self, target: usize) -> Result<()> {
-        let profile = self.watched.profile();
-        let menu = self.menu(&self.watched.sight())?;
+        let profile = self.live.profile();
+        let menu = self.menu(&self.live.latest())?;
         let keys = &profile.keys;
         let (back, forth) = match (&menu.focus, &keys.left, &keys.right) {
             (Focus::Buttons, Some(left), Some(right)) => (left, right),
@@ -306,26 +310,26 @@ impl Hand<'_> {
 
     /// Waits until our arrow key has selected an option. Where a note on an option takes the place of
     /// the dialog's text, or gives way to that text again, the dialog gets a new id and is still ours.
-    async fn see_selected(&mut self, next: usize, before: &Sight) -> Result<()> {
+    async fn see_selected(&mut self, next: usize, before: &Snapshot) -> Result<()> {
         let labels =
             |menu: &Menu| Vec::from_iter(menu.options.iter().map(|option| option.label.clone()));
         let (key_at, before) = (before.key_at(), self.menu(before)?);
-        let has_new_text = |sight: &Sight| {
-            let (dialog, menu) = sight.dialog.as_ref().zip(sight.reading.menu.as_ref())?;
+        let has_new_text = |snapshot: &Snapshot| {
+            let (dialog, menu) = snapshot.dialog.as_ref().zip(snapshot.reading.menu.as_ref())?;
             let same_request = self.asked.as_ref().is_none_or(|asked| *asked == menu.essence());
             (menu.shows_option_note != before.shows_option_note
                 && (menu.shows_option_note || same_request)
                 && (&menu.question, labels(menu)) == (&before.question, labels(&before))
                 && menu.selected() == Some(next)
-                && sight.key_at() <= key_at)
+                && snapshot.key_at() <= key_at)
                 .then(|| (dialog.id.clone(), menu.clone()))
         };
-        let selected = |sight: &Sight| {
-            self.menu(sight).is_ok_and(|menu| menu.selected() == Some(next))
-                || has_new_text(sight).is_some()
+        let selected = |snapshot: &Snapshot| {
+            self.menu(snapshot).is_ok_and(|menu| menu.selected() == Some(next))
+                || has_new_text(snapshot).is_some()
         };
-        let sight = until(self.watched, selected).await.map_err(|_| changed())?;
-        if let Some((id, menu)) = has_new_text(&sight) {
+        let snapshot = until(self.live, selected).await.map_err(|_| changed())?;
+        if let Some((id, menu)) = has_new_text(&snapshot) {
             self.id = id;
             self.asked = self.asked.take().or((!menu.shows_option_note).then(|| menu.essence()));
         }
@@ -333,13 +337,13 @@ impl Hand<'_> {
     }
 
     async fn fill(&mut self, field: usize, text: &str) -> Result<()> {
-        let profile = self.watched.profile();
-        let text = Prepared::new(&profile, text, true, usize::MAX);
+        let profile = self.live.profile();
+        let text = PreparedText::new(&profile, text, true, usize::MAX);
         self.select(field).await?;
         let closed = |menu: &Menu| menu.selected() == Some(field) && menu.focus == Focus::Options;
-        let open = self.watched.sight().reading.field().is_some();
+        let open = self.live.latest().reading.field().is_some();
         if let Some(key) = profile.keys.open_field.as_ref().filter(|_| !open) {
-            self.stroke(|| Stroke::Keys(key.clone()), closed).await?;
+            self.stroke(|| KeyInput::Keys(key.clone()), closed).await?;
         }
         self.see(|_, menu| matches!(menu.focus, Focus::Field(_))).await?;
         let empty = |menu: &Menu| {
@@ -348,9 +352,9 @@ impl Hand<'_> {
         // A field keeps the space that a prompt needs at its end.
         let mut pieces = text.pieces.clone();
         pieces.last_mut().into_iter().for_each(|last| last.truncate(last.trim_end().len()));
-        self.stroke(|| Stroke::Paste(pieces.clone()), empty).await?;
-        let whole = |shown| matches!(shown, Shown::Ours(ours) if ours.extent == Extent::Whole);
-        let seen = self.see(|sight, _| whole(text.shown_in(&sight.reading, 0))).await;
+        self.stroke(|| KeyInput::Paste(pieces.clone()), empty).await?;
+        let whole = |shown| matches!(shown, BoxContent::Ours(ours) if ours.extent == Extent::Whole);
+        let seen = self.see(|snapshot, _| whole(text.shown_in(&snapshot.reading, 0))).await;
         tokio::time::sleep(profile.timing.submit_gap).await;
         seen.map(drop).map_err(|_| {
             unconfirmed("the text has not shown whole in its field, and may be left there")
@@ -365,7 +369,7 @@ impl Hand<'_> {
                 let state = |menu: &Menu| menu.options.get(index).and_then(|option| option.checked);
                 self.select(index).await?;
                 let ready = |menu: &Menu| menu.selected() == Some(index) && state(menu) != wanted;
-                self.stroke(|| Stroke::Keys("\r".to_owned()), ready).await?;
+                self.stroke(|| KeyInput::Keys("\r".to_owned()), ready).await?;
                 self.see(|_, menu| state(menu) == wanted).await?;
             }
         }
@@ -374,15 +378,15 @@ impl Hand<'_> {
 
     /// Sends the key that ends the dialog, and sees it go.
     async fn close(&self, key: String, ready: impl Fn(&Menu) -> bool) -> Result<Option<Dialog>> {
-        self.stroke(|| Stroke::Keys(key.clone()), ready).await?;
-        let closed = |sight: &Sight| match &sight.dialog {
+        self.stroke(|| KeyInput::Keys(key.clone()), ready).await?;
+        let closed = |snapshot: &Snapshot| match &snapshot.dialog {
             Some(dialog) => dialog.id != self.id,
-            None => !matches!(sight.obstacle, Some(Reason::Dialog | Reason::TmuxUnreachable)),
+            None => !matches!(snapshot.obstacle, Some(Reason::Dialog | Reason::TmuxUnreachable)),
         };
-        let sight = until(self.watched, closed).await;
-        let sight =
-            sight.map_err(|_| unconfirmed("the key went out, but the dialog has not closed"))?;
-        Ok(sight.dialog.clone())
+        let snapshot = until(self.live, closed).await;
+        let snapshot =
+            snapshot.map_err(|_| unconfirmed("the key went out, but the dialog has not closed"))?;
+        Ok(snapshot.dialog.clone())
     }
 }
 

@@ -7,11 +7,11 @@
 use std::time::Duration;
 
 use super::state::{
-    Action, Evidence, Flight, Plan, Progress, Retreat, Stage, TheirKeys, View, Write,
+    Action, Attempt, Evidence, Observation, Plan, Progress, Stage, UserKeys, WithdrawReason, Write,
 };
-use crate::agent::{Extent, Ours, Shown};
+use crate::agent::{BoxContent, Extent, OurText};
 use crate::model::{Proof, Reason, Verdict};
-use crate::watch::Presence;
+use crate::watch::Reachability;
 
 /// After this many pastes that the program threw away, the message fails.
 const MAX_DROPS: u8 = 3;
@@ -29,10 +29,10 @@ pub struct Machine {
     now: Duration,
     wrote_at: Duration,
     /// The view's `shown`, `obstacle`, `echoed` and `completes`, and since when they have stood.
-    steady: Option<(Shown, Option<Reason>, bool, bool)>,
+    steady: Option<(BoxContent, Option<Reason>, bool, bool)>,
     steady_since: Duration,
     /// What the box showed at the last write, and how many writes in a row have not changed it.
-    unmoved: (Option<Shown>, u32),
+    unmoved: (Option<BoxContent>, u32),
     expired_at: Option<Duration>,
 }
 
@@ -54,14 +54,14 @@ impl Machine {
         &self.progress
     }
 
-    pub fn step(&mut self, now: Duration, view: &View) -> Action {
+    pub fn step(&mut self, now: Duration, view: &Observation) -> Action {
         self.now = now;
         let before = self.steady.map(|(shown, ..)| shown);
         let steady = (view.shown, view.obstacle, view.echoed, view.completes);
         if self.steady.replace(steady) != self.steady {
             self.steady_since = now;
         }
-        if view.presence == Presence::Held(Reason::NotForeground) {
+        if view.presence == Reachability::Held(Reason::NotForeground) {
             // Nothing is overdue for the time in which the agent could not run.
             self.wrote_at = now;
         }
@@ -69,7 +69,7 @@ impl Machine {
             None => self.gate(view),
             Some(mut flight) => {
                 self.note_people(&mut flight, view, before);
-                let action = self.fly(&mut flight, view);
+                let action = self.step_in_flight(&mut flight, view);
                 self.progress.flight =
                     matches!(action, Action::Wait { .. } | Action::Write(_)).then_some(flight);
                 action
@@ -83,18 +83,18 @@ impl Machine {
         action
     }
 
-    fn gate(&mut self, view: &View) -> Action {
+    fn gate(&mut self, view: &Observation) -> Action {
         let manner = self.plan.manner;
         let hold = |reason| Action::Wait { reason: Some(reason), nap: GATE_NAP };
         match view.presence {
-            Presence::Gone => return Action::Settle(Verdict::Failed(Reason::AgentExited)),
+            Reachability::Gone => return Action::Settle(Verdict::Failed(Reason::AgentExited)),
             _ if view.cancel => return Action::Settle(Verdict::Cancelled),
             _ if view.expired => return Action::Settle(Verdict::Failed(Reason::Expired)),
-            Presence::Held(reason) => return hold(reason),
-            Presence::Here if let Some(reason) = view.refusal => {
+            Reachability::Held(reason) => return hold(reason),
+            Reachability::Here if let Some(reason) = view.refusal => {
                 return Action::Settle(Verdict::Failed(reason));
             }
-            Presence::Here => {}
+            Reachability::Here => {}
         }
         if manner.dismiss_dialog && view.dialog_focused && !self.progress.dismissed {
             if view.typing {
@@ -116,19 +116,21 @@ impl Machine {
             }
             (Some(reason), _) => hold(reason),
             (None, _) if view.behind => hold(Reason::Busy),
-            (None, Shown::Hidden) => hold(Reason::NotSettled),
-            (None, Shown::Ours(_) | Shown::Mixed | Shown::Foreign) => hold(Reason::Draft),
-            (None, Shown::Empty) if view.typing => hold(Reason::Typing),
-            (None, Shown::Empty) => {
+            (None, BoxContent::Hidden) => hold(Reason::NotSettled),
+            (None, BoxContent::Ours(_) | BoxContent::Mixed | BoxContent::Foreign) => {
+                hold(Reason::Draft)
+            }
+            (None, BoxContent::Empty) if view.typing => hold(Reason::Typing),
+            (None, BoxContent::Empty) => {
                 self.progress.attempts += 1;
-                self.progress.flight = Some(Flight {
+                self.progress.flight = Some(Attempt {
                     stage: Stage::Landing,
                     submits: 0,
                     live_submit: false,
                     probes: 0,
                     touched: false,
                     key_at: view.key_at,
-                    their_keys: TheirKeys::Read,
+                    their_keys: UserKeys::Read,
                     cursor: view.cursor,
                     retreat: None,
                 });
@@ -138,98 +140,107 @@ impl Machine {
     }
 
     /// `before` is what the box showed at the last look; after a crash nobody knows.
-    fn note_people(&self, flight: &mut Flight, view: &View, before: Option<Shown>) {
+    fn note_people(&self, flight: &mut Attempt, view: &Observation, before: Option<BoxContent>) {
         // Without a record to ask, text that has gone without our Enter may have gone with theirs.
         let gone = match view.shown {
-            Shown::Ours(_) => false,
-            Shown::Hidden => self.plan.plain_prompt || view.presence == Presence::Gone,
-            Shown::Empty | Shown::Mixed | Shown::Foreign => true,
+            BoxContent::Ours(_) => false,
+            BoxContent::Hidden => self.plan.plain_prompt || view.presence == Reachability::Gone,
+            BoxContent::Empty | BoxContent::Mixed | BoxContent::Foreign => true,
         };
-        let was_there = before.is_none_or(|shown| matches!(shown, Shown::Ours(_)));
+        let was_there = before.is_none_or(|shown| matches!(shown, BoxContent::Ours(_)));
         let ours_to_remove = flight.live_submit || flight.stage == Stage::Erasing;
         flight.touched |= self.plan.proof == Proof::Screen && gone && was_there && !ours_to_remove;
 
         if view.key_at > flight.key_at {
             flight.key_at = view.key_at;
-            flight.their_keys = TheirKeys::Unread;
+            flight.their_keys = UserKeys::Unread;
             // A key while the box was hidden went to whatever hid it.
-            flight.touched |= before != Some(Shown::Hidden) && view.shown != Shown::Hidden;
+            flight.touched |=
+                before != Some(BoxContent::Hidden) && view.shown != BoxContent::Hidden;
         }
         // Their key came after our Enter and stands after our text, so it does a probe's work.
         let swallowed =
-            view.followed && flight.their_keys == TheirKeys::Unread && !self.plan.plain_prompt;
+            view.followed && flight.their_keys == UserKeys::Unread && !self.plan.plain_prompt;
         if swallowed && flight.stage == Stage::Submitted {
             (flight.stage, flight.live_submit) = (Stage::Landing, false);
         }
         match view.shown {
-            Shown::Mixed | Shown::Foreign if self.steady_for() >= self.plan.timing.grace => {
+            BoxContent::Mixed | BoxContent::Foreign
+                if self.steady_for() >= self.plan.timing.grace =>
+            {
                 flight.touched = true;
             }
-            Shown::Ours(ours) if !view.typing => {
-                if ours.synced && flight.their_keys == TheirKeys::Probed {
-                    flight.their_keys = TheirKeys::Read;
+            BoxContent::Ours(ours) if !view.typing => {
+                if ours.synced && flight.their_keys == UserKeys::Probed {
+                    flight.their_keys = UserKeys::Read;
                     // Their keys may have taken it as well as our Enter.
                     flight.touched |= flight.live_submit && ours.extent == Extent::Nothing;
                 }
                 flight.touched &=
-                    ours.extent != Extent::Whole || flight.their_keys != TheirKeys::Read;
+                    ours.extent != Extent::Whole || flight.their_keys != UserKeys::Read;
             }
             _ => {}
         }
     }
 
-    fn fly(&mut self, flight: &mut Flight, view: &View) -> Action {
+    fn step_in_flight(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
         if let Some(action) = Self::conclusion(flight, view) {
             return action;
         }
-        if let Some(action) = self.follow_lead(flight, view) {
+        if let Some(action) = self.follow_candidate(flight, view) {
             return action;
         }
         if view.cancel {
-            flight.retreat = Some(Retreat::Cancel);
+            flight.retreat = Some(WithdrawReason::Cancel);
         } else if let Evidence::Rejected(reason) = view.evidence {
-            flight.retreat = Some(Retreat::Fail(reason));
+            flight.retreat = Some(WithdrawReason::Fail(reason));
         } else if view.expired && !flight.live_submit {
-            flight.retreat = Some(Retreat::Fail(Reason::Expired));
+            flight.retreat = Some(WithdrawReason::Fail(Reason::Expired));
         }
         let action = match (view.presence, view.shown) {
-            (Presence::Held(reason), _) => wait(Some(reason), LONGEST_NAP),
+            (Reachability::Held(reason), _) => wait(Some(reason), LONGEST_NAP),
             // At a plain prompt an entered line stays on the screen, and only the cursor tells.
             _ if self.plan.plain_prompt
                 && flight.stage == Stage::Submitted
                 && view.cursor != flight.cursor =>
             {
-                self.left(flight, view)
+                self.after_submit(flight, view)
             }
             // The program was slow to act on our Enter, and has since asked something on a new line.
-            (_, Shown::Foreign | Shown::Hidden)
+            (_, BoxContent::Foreign | BoxContent::Hidden)
                 if self.plan.plain_prompt
                     && flight.stage == Stage::Probing
                     && flight.live_submit
                     && (view.probe_on_other_line || view.obstacle == Some(Reason::Dialog)) =>
             {
-                self.left(flight, view)
+                self.after_submit(flight, view)
             }
             // Out of sight, a person's text cannot be told from ours.
-            (_, Shown::Ours(ours))
+            (_, BoxContent::Ours(ours))
                 if flight.touched && matches!(ours.extent, Extent::Part | Extent::Tail) =>
             {
                 wait(Some(Reason::Draft), LONGEST_NAP)
             }
-            (_, Shown::Ours(_)) if view.typing => wait(Some(Reason::Typing), LONGEST_NAP),
-            (_, Shown::Ours(ours)) => self.ours(flight, view, ours),
-            (_, Shown::Empty) => self.empty(flight, view),
-            (_, Shown::Foreign) if flight.stage == Stage::Submitted => self.left(flight, view),
-            (_, Shown::Mixed | Shown::Foreign) => {
+            (_, BoxContent::Ours(_)) if view.typing => wait(Some(Reason::Typing), LONGEST_NAP),
+            (_, BoxContent::Ours(ours)) => self.on_our_text(flight, view, ours),
+            (_, BoxContent::Empty) => self.empty(flight, view),
+            (_, BoxContent::Foreign) if flight.stage == Stage::Submitted => {
+                self.after_submit(flight, view)
+            }
+            (_, BoxContent::Mixed | BoxContent::Foreign) => {
                 self.poll(flight.touched.then_some(Reason::Draft))
             }
-            (_, Shown::Hidden) if flight.stage == Stage::Submitted && self.plan.manner.command => {
-                self.left(flight, view)
+            (_, BoxContent::Hidden)
+                if flight.stage == Stage::Submitted && self.plan.manner.command =>
+            {
+                self.after_submit(flight, view)
             }
-            (_, Shown::Hidden) if flight.stage == Stage::Submitted && self.screen_proves(view) => {
+            (_, BoxContent::Hidden)
+                if flight.stage == Stage::Submitted && self.screen_proves(view) =>
+            {
                 Action::Settle(Verdict::Delivered(Proof::Screen))
             }
-            (_, Shown::Hidden) => self.poll(Some(view.obstacle.unwrap_or(Reason::NotSettled))),
+            (_, BoxContent::Hidden) => self.poll(Some(view.obstacle.unwrap_or(Reason::NotSettled))),
         };
         self.expired_at = view.expired.then(|| self.expired_at.unwrap_or(self.now));
         let stuck = self.expired_at.is_some_and(|at| self.now - at >= self.plan.timing.give_up);
@@ -242,32 +253,32 @@ impl Machine {
     }
 
     /// The endings that do not depend on the box.
-    fn conclusion(flight: &Flight, view: &View) -> Option<Action> {
+    fn conclusion(flight: &Attempt, view: &Observation) -> Option<Action> {
         if view.evidence == Evidence::Recorded {
             return Some(Action::Recorded);
         }
         let maybe = flight.live_submit || flight.touched || view.evidence.is_doubt();
-        (view.presence == Presence::Gone).then_some(Action::Settle(match maybe {
+        (view.presence == Reachability::Gone).then_some(Action::Settle(match maybe {
             true => Verdict::Unknown(Reason::AgentExited),
             false => Verdict::Failed(Reason::AgentExited),
         }))
     }
 
     /// A record in a conversation that could be a neighbour's counts once this box has sent the text.
-    fn follow_lead(&self, flight: &Flight, view: &View) -> Option<Action> {
+    fn follow_candidate(&self, flight: &Attempt, view: &Observation) -> Option<Action> {
         let Evidence::Lead { wait, bound, glued } = view.evidence else {
             return None;
         };
         let (gone, plainly) = match view.shown {
-            Shown::Ours(ours) => (ours.extent == Extent::Nothing, true),
-            Shown::Mixed => (false, false),
-            Shown::Hidden => {
+            BoxContent::Ours(ours) => (ours.extent == Extent::Nothing, true),
+            BoxContent::Mixed => (false, false),
+            BoxContent::Hidden => {
                 (matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)), false)
             }
-            Shown::Empty | Shown::Foreign => (true, true),
+            BoxContent::Empty | BoxContent::Foreign => (true, true),
         };
         // A person may as well have erased it, and a dialog may only hide it.
-        let untouched = !flight.touched && flight.their_keys == TheirKeys::Read;
+        let untouched = !flight.touched && flight.their_keys == UserKeys::Read;
         let plainly = plainly && untouched && flight.stage != Stage::Erasing;
         let sent = gone
             && (flight.live_submit || flight.touched)
@@ -278,10 +289,10 @@ impl Machine {
     }
 
     /// The box holds text of ours and nothing else.
-    fn ours(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
+    fn on_our_text(&mut self, flight: &mut Attempt, view: &Observation, ours: OurText) -> Action {
         let complete = matches!(ours.extent, Extent::Whole | Extent::Tail);
         match flight.stage {
-            _ if flight.their_keys != TheirKeys::Read => self.probe(flight, view),
+            _ if flight.their_keys != UserKeys::Read => self.probe(flight, view),
             Stage::Erasing => self.erase(flight, ours),
             // OpenCode reads on for a moment before it acts on an Enter.
             Stage::Probing
@@ -297,9 +308,9 @@ impl Machine {
                     // All of it is still there, after every Enter has been read.
                     flight.live_submit = false;
                 } else if !flight.live_submit {
-                    flight.retreat.get_or_insert(Retreat::Dropped);
+                    flight.retreat.get_or_insert(WithdrawReason::Dropped);
                 }
-                if !complete || self.must_retreat(flight, view, ours) {
+                if !complete || self.must_withdraw(flight, view, ours) {
                     return self.erase(flight, ours);
                 }
                 flight.stage = Stage::Trimming;
@@ -310,7 +321,7 @@ impl Machine {
             }
             // Nothing after the paste has been written, so its field can simply be emptied.
             Stage::Landing if ours.in_dialog && self.steady_for() >= self.plan.timing.grace => {
-                flight.retreat.get_or_insert(Retreat::Yield(Reason::Dialog));
+                flight.retreat.get_or_insert(WithdrawReason::Yield(Reason::Dialog));
                 self.erase(flight, ours)
             }
             // Codex leaves it in the box, under a list that would take any further key.
@@ -322,24 +333,24 @@ impl Machine {
         }
     }
 
-    fn must_retreat(&self, flight: &mut Flight, view: &View, ours: Ours) -> bool {
+    fn must_withdraw(&self, flight: &mut Attempt, view: &Observation, ours: OurText) -> bool {
         let retreat = match view.obstacle {
-            _ if ours.in_dialog => Some(Retreat::Yield(Reason::Dialog)),
-            _ if view.completes => Some(Retreat::Fail(Reason::UnknownCommand)),
+            _ if ours.in_dialog => Some(WithdrawReason::Yield(Reason::Dialog)),
+            _ if view.completes => Some(WithdrawReason::Fail(Reason::UnknownCommand)),
             _ if usize::from(flight.submits) > self.plan.timing.resubmit.len() => {
-                Some(Retreat::Fail(Reason::SubmitNotAccepted))
+                Some(WithdrawReason::Fail(Reason::SubmitNotAccepted))
             }
             // The text holds the focus, so the dialog cannot be answered until it goes or is sent.
             Some(Reason::Dialog | Reason::Busy) if self.plan.manner.steer => None,
             Some(Reason::NotSettled) | None => None,
-            Some(reason) => Some(Retreat::Yield(reason)),
+            Some(reason) => Some(WithdrawReason::Yield(reason)),
         };
         flight.retreat = flight.retreat.or(retreat);
         flight.retreat.is_some()
     }
 
     /// All of the text has arrived, and no Enter is on its way.
-    fn submit(&mut self, flight: &mut Flight, view: &View, ours: Ours) -> Action {
+    fn submit(&mut self, flight: &mut Attempt, view: &Observation, ours: OurText) -> Action {
         // A text that repeats itself shows its end before all of it has arrived.
         let frame = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
         // A list of completions comes a moment after the command, and Gemini CLI filters it later still.
@@ -356,7 +367,7 @@ impl Machine {
         let gap = frame.max(list).max(trimmed).max(self.plan.timing.submit_gap);
         if self.steady_for() < gap {
             return wait(None, LONGEST_NAP.min(gap - self.steady_for()));
-        } else if self.must_retreat(flight, view, ours) {
+        } else if self.must_withdraw(flight, view, ours) {
             return self.erase(flight, ours);
         } else if view.obstacle == Some(Reason::NotSettled) && self.plan.plain_prompt {
             // With a box, the change is our own paste. A plain prompt has no other sign of work.
@@ -369,7 +380,7 @@ impl Machine {
     ///
     /// A second Enter behind an unread one could answer a dialog that the prompt itself causes. So
     /// a probe goes first, and Enter is repeated only if the probe shows after our text.
-    fn probe_after_enter(&mut self, flight: &mut Flight, view: &View) -> Action {
+    fn probe_after_enter(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
         if self.plan.plain_prompt && view.cursor.0 == 0 {
             // After a line that fills its last row, Enter need not move the cursor.
             return self.poll(self.late(Reason::NotSettled));
@@ -387,7 +398,7 @@ impl Machine {
         wait(reason, (gap - self.since_write()).min(self.proof_nap()))
     }
 
-    fn enter(flight: &mut Flight, view: &View) -> Action {
+    fn enter(flight: &mut Attempt, view: &Observation) -> Action {
         flight.cursor = view.cursor;
         flight.stage = Stage::Submitted;
         flight.submits = flight.submits.saturating_add(1);
@@ -396,18 +407,18 @@ impl Machine {
     }
 
     /// Something that we wrote has not shown. Once it is overdue, ask.
-    fn probe(&mut self, flight: &mut Flight, view: &View) -> Action {
+    fn probe(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
         let reason =
             if flight.live_submit { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
         let patience = match flight.stage {
-            _ if flight.their_keys == TheirKeys::Unread && view.shown != Shown::Empty => {
+            _ if flight.their_keys == UserKeys::Unread && view.shown != BoxContent::Empty => {
                 Duration::ZERO
             }
             Stage::Probing => self.backoff(),
             _ => self.plan.timing.see,
         };
         let focused = match view.shown {
-            Shown::Ours(ours) => !ours.in_dialog,
+            BoxContent::Ours(ours) => !ours.in_dialog,
             _ => !matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)),
         };
         if !focused {
@@ -420,19 +431,19 @@ impl Machine {
         }
         if flight.stage == Stage::Trimming {
             // Backspace does not work here, so the text has to go and come again.
-            flight.retreat.get_or_insert(Retreat::Dropped);
+            flight.retreat.get_or_insert(WithdrawReason::Dropped);
         }
         flight.stage = Stage::Probing;
         flight.probes += 1;
-        if flight.their_keys == TheirKeys::Unread {
-            flight.their_keys = TheirKeys::Probed;
+        if flight.their_keys == UserKeys::Unread {
+            flight.their_keys = UserKeys::Probed;
         }
         Action::Write(Write::Probe(flight.probes))
     }
 
-    fn erase(&mut self, flight: &mut Flight, ours: Ours) -> Action {
+    fn erase(&mut self, flight: &mut Attempt, ours: OurText) -> Action {
         if flight.stage == Stage::Erasing {
-            let moved = self.unmoved.0 != Some(Shown::Ours(ours));
+            let moved = self.unmoved.0 != Some(BoxContent::Ours(ours));
             let patience = if moved { Duration::ZERO } else { self.backoff() };
             if self.since_write() < patience || self.steady_for() < FRAME {
                 return self.poll(self.late(Reason::NotSettled));
@@ -442,12 +453,12 @@ impl Machine {
         Action::Write(Write::Erase(ours.rows))
     }
 
-    fn empty(&mut self, flight: &mut Flight, view: &View) -> Action {
+    fn empty(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
         match flight.stage {
-            Stage::Submitted => self.left(flight, view),
+            Stage::Submitted => self.after_submit(flight, view),
             Stage::Erasing if flight.live_submit => {
                 flight.stage = Stage::Submitted;
-                self.left(flight, view)
+                self.after_submit(flight, view)
             }
             Stage::Erasing => self.withdrawn(flight, view),
             Stage::Landing | Stage::Probing | Stage::Trimming => self.probe(flight, view),
@@ -455,7 +466,7 @@ impl Machine {
     }
 
     /// The text has left the box after our Enter.
-    fn left(&mut self, flight: &Flight, view: &View) -> Action {
+    fn after_submit(&mut self, flight: &Attempt, view: &Observation) -> Action {
         let timing = &self.plan.timing;
         let busy = view.obstacle == Some(Reason::Busy);
         let verdict = match self.plan.proof {
@@ -476,7 +487,7 @@ impl Machine {
             Proof::Transcript
                 if self.plan.manner.command
                     && !busy
-                    && flight.their_keys == TheirKeys::Read
+                    && flight.their_keys == UserKeys::Read
                     && self.steady_for() >= timing.see =>
             {
                 Some(Verdict::Delivered(Proof::Screen))
@@ -493,7 +504,7 @@ impl Machine {
     }
 
     /// Whether a turn has begun, and a record that is understood has had its time to come.
-    fn screen_proves(&self, view: &View) -> bool {
+    fn screen_proves(&self, view: &Observation) -> bool {
         view.evidence == Evidence::None
             && !view.preparing
             && view.screen_proof_after.is_some_and(|time| self.since_write() >= time)
@@ -501,10 +512,10 @@ impl Machine {
     }
 
     /// The box is empty, and no Enter of ours can have sent the text. Someone else's might have.
-    fn withdrawn(&mut self, flight: &Flight, view: &View) -> Action {
-        let retreat = flight.retreat.unwrap_or(Retreat::Dropped);
+    fn withdrawn(&mut self, flight: &Attempt, view: &Observation) -> Action {
+        let retreat = flight.retreat.unwrap_or(WithdrawReason::Dropped);
         // A probe went out because something was amiss, and may have found the text gone.
-        let doubt = flight.touched || retreat == Retreat::Dropped || flight.probes > 0;
+        let doubt = flight.touched || retreat == WithdrawReason::Dropped || flight.probes > 0;
         let unprovable = flight.touched && self.plan.proof == Proof::Screen;
         if view.evidence.is_doubt() || view.echoed || unprovable {
             return Action::Settle(Verdict::Unknown(Reason::Draft));
@@ -514,10 +525,10 @@ impl Machine {
             return self.poll(None);
         }
         match retreat {
-            Retreat::Cancel => Action::Settle(Verdict::Cancelled),
-            Retreat::Fail(reason) => Action::Settle(Verdict::Failed(reason)),
-            Retreat::Yield(reason) => Action::Requeue(reason),
-            Retreat::Dropped => {
+            WithdrawReason::Cancel => Action::Settle(Verdict::Cancelled),
+            WithdrawReason::Fail(reason) => Action::Settle(Verdict::Failed(reason)),
+            WithdrawReason::Yield(reason) => Action::Requeue(reason),
+            WithdrawReason::Dropped => {
                 self.progress.drops += 1;
                 match self.progress.drops {
                     MAX_DROPS.. => Action::Settle(Verdict::Failed(Reason::PasteNotSeen)),
@@ -528,7 +539,7 @@ impl Machine {
     }
 
     /// What keeps this message from starting. A running turn does not keep one that steers.
-    fn obstacle(&self, view: &View) -> Option<Reason> {
+    fn obstacle(&self, view: &Observation) -> Option<Reason> {
         view.obstacle.filter(|&reason| !(self.plan.manner.steer && reason == Reason::Busy))
     }
 

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Shown;
+use crate::agent::BoxContent;
 use crate::agent::profile::Timing;
-use crate::model::{Manner, Proof, Reason, Verdict};
-use crate::watch::Presence;
+use crate::model::{Proof, Reason, SendOptions, Verdict};
+use crate::watch::Reachability;
 
 /// What is fixed for one message.
 #[derive(Debug, Clone)]
 pub struct Plan {
     /// `steer` is set only where the profile allows it.
-    pub manner: Manner,
+    pub manner: SendOptions,
     /// The best proof that this session can give.
     pub proof: Proof,
     /// The program has a prompt and no box.
@@ -25,11 +25,11 @@ pub struct Plan {
 
 /// The world at one instant.
 #[derive(Debug, Clone)]
-pub struct View {
-    pub presence: Presence,
+pub struct Observation {
+    pub presence: Reachability,
     /// Why the agent is not ready for a prompt.
     pub obstacle: Option<Reason>,
-    pub shown: Shown,
+    pub shown: BoxContent,
     /// The box holds all of our text, and then something else.
     pub followed: bool,
     /// The text has left the box and shows above it, and the transcript may be silent about that.
@@ -127,11 +127,11 @@ pub struct Progress {
     /// The one Escape of `--dismiss-dialog` is spent.
     pub dismissed: bool,
     /// Set while any of the text may be in the pane.
-    pub flight: Option<Flight>,
+    pub flight: Option<Attempt>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Flight {
+pub struct Attempt {
     pub stage: Stage,
     pub submits: u8,
     /// An Enter has gone out that is not known to have been swallowed.
@@ -140,24 +140,24 @@ pub struct Flight {
     /// A person has been at the box since we last saw all of our text in it, and nothing else.
     pub touched: bool,
     pub key_at: Option<i64>,
-    pub their_keys: TheirKeys,
+    pub their_keys: UserKeys,
     /// Where the cursor stood at the latest Enter.
     pub cursor: (usize, usize),
     /// Set once the text is to be taken back, with what follows then.
-    pub retreat: Option<Retreat>,
+    pub retreat: Option<WithdrawReason>,
 }
 
 /// A person's key that has changed nothing on the screen may just not have been read yet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum TheirKeys {
+pub enum UserKeys {
     Read,
     Unread,
     /// A probe has followed them.
     Probed,
 }
 
-impl Flight {
+impl Attempt {
     pub fn is_withdrawing(&self) -> bool {
         self.stage == Stage::Erasing && !self.live_submit
     }
@@ -180,7 +180,7 @@ pub enum Stage {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Retreat {
+pub enum WithdrawReason {
     /// The agent is no longer ready: wait until it is.
     Yield(Reason),
     /// The paste did not arrive whole: try again, a few times.

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{Doubt, Subject, front_matter};
 use crate::config::DriftSettings;
-use crate::model::{Distrust, FileHash, digest};
+use crate::model::{FileHash, NoVerdictReason, digest};
 
 /// How many files are remembered.
 const KEPT: usize = 64;
@@ -44,7 +44,7 @@ fn stamp(file: &Metadata) -> Stamp {
 }
 
 fn escapes(path: &str) -> Doubt {
-    (Distrust::PathJailFail, format!("{path} leads out of the root"))
+    (NoVerdictReason::PathJailFail, format!("{path} leads out of the root"))
 }
 
 /// A path as it is under the root, if its spelling stays there. Links are for `Dir` to judge.
@@ -74,7 +74,7 @@ impl Reader {
             files.iter().map(|file| relative(root, file)).collect::<Result<BTreeSet<_>, _>>()
         };
         let (name, mut paths) = (relative(spec_root, spec)?, under(files)?);
-        let empty = |why: String| (Distrust::EmptySpec, why);
+        let empty = |why: String| (NoVerdictReason::EmptySpec, why);
         let open = |root: &Path| {
             Dir::open_ambient_dir(root, cap_std::ambient_authority())
                 .map_err(|error| empty(format!("cannot open the root {}: {error}", root.display())))
@@ -82,7 +82,7 @@ impl Reader {
         let dir = open(root)?;
         let source =
             self.read(&open(spec_root)?, &name, limits).map_err(|(reason, why)| match reason {
-                Distrust::UnreadableFile => empty(why),
+                NoVerdictReason::UnreadableFile => empty(why),
                 reason => (reason, why),
             })?;
         let source = source
@@ -98,7 +98,7 @@ impl Reader {
         }
         if paths.len() > limits.max_files {
             return Err((
-                Distrust::OverBudget,
+                NoVerdictReason::OverBudget,
                 format!("it has {} files, and `max_files` is {}", paths.len(), limits.max_files),
             ));
         }
@@ -119,8 +119,9 @@ impl Reader {
         path: &str,
         limits: &DriftSettings,
     ) -> Result<Option<Arc<Source>>, Doubt> {
-        let unreadable =
-            |error: io::Error| (Distrust::UnreadableFile, format!("cannot read {path}: {error}"));
+        let unreadable = |error: io::Error| {
+            (NoVerdictReason::UnreadableFile, format!("cannot read {path}: {error}"))
+        };
         // A pipe would otherwise hold the check up for ever.
         let unblocked = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
         let file = match dir.open_with(path, OpenOptions::new().read(true).custom_flags(unblocked))
@@ -144,8 +145,12 @@ impl Reader {
         };
         let (metadata, most) =
             (file.metadata().map_err(unreadable)?, u64::from(limits.max_file_bytes));
-        let too_big =
-            || (Distrust::OverBudget, format!("{path} is over `max_file_bytes`, which is {most}"));
+        let too_big = || {
+            (
+                NoVerdictReason::OverBudget,
+                format!("{path} is over `max_file_bytes`, which is {most}"),
+            )
+        };
         if !metadata.is_file() {
             return Err(unreadable(io::Error::other("it is not a file")));
         } else if metadata.len() > most {
@@ -197,12 +202,12 @@ impl Inputs {
             self.sources().find(|(_, source)| source.text.lines().count() > limits.max_file_lines);
         if let Some((path, _)) = long {
             Err((
-                Distrust::OverBudget,
+                NoVerdictReason::OverBudget,
                 format!("{path} is over `max_file_lines`, which is {}", limits.max_file_lines),
             ))
         } else if tokens > limits.max_tokens {
             Err((
-                Distrust::OverBudget,
+                NoVerdictReason::OverBudget,
                 format!(
                     "it comes to about {tokens} tokens, and `max_tokens` is {}",
                     limits.max_tokens
@@ -210,14 +215,14 @@ impl Inputs {
             ))
         } else if self.files.is_empty() {
             Err((
-                Distrust::NoFiles,
+                NoVerdictReason::NoFiles,
                 "no files are given, and the spec's front matter lists none under `files`"
                     .to_owned(),
             ))
         } else if self.files.iter().all(|(_, source)| source.is_none()) {
             let paths: Vec<_> = self.files.iter().map(|(path, _)| &**path).collect();
             Err((
-                Distrust::DeletedFiles,
+                NoVerdictReason::DeletedFiles,
                 format!(
                     "none of {paths:?} is under the root {}; --root names another",
                     self.root.display()

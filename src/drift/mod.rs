@@ -11,11 +11,11 @@ use std::path::Path;
 use self::inputs::{Inputs, Reader};
 use crate::config::Config;
 use crate::llm::{Model, Question};
-use crate::model::{Distrust, DriftReport, ErrorKind, FileHash, digest};
+use crate::model::{DriftReport, ErrorKind, FileHash, NoVerdictReason, digest};
 use crate::store::Store;
 
 /// Why there is no verdict, and the same in words.
-type Doubt = (Distrust, String);
+type Doubt = (NoVerdictReason, String);
 
 #[derive(Default)]
 pub struct Checker {
@@ -52,7 +52,7 @@ impl Checker {
         let report = match (&model, inputs) {
             (None, _) => {
                 let why = "no model is configured: set one under [llm] in config.toml";
-                Err((Distrust::NoProvider, why.to_owned()))
+                Err((NoVerdictReason::NoProvider, why.to_owned()))
             }
             (_, Err(doubt)) => Err(doubt),
             (Some(model), Ok(inputs)) => judge(store, config, model, &inputs).await,
@@ -72,7 +72,7 @@ async fn judge(
     let key =
         serde_json::json!([prompt::VERSION, model.name(), model.settings.url, inputs.hashes()]);
     let key = digest(key.to_string(), 32);
-    let unavailable = |error: crate::model::Error| (Distrust::Unavailable, error.message);
+    let unavailable = |error: crate::model::Error| (NoVerdictReason::Unavailable, error.message);
     if let Some(report) = store.verdict(&key).map_err(unavailable)? {
         return Ok(DriftReport { cached: true, ..report });
     }
@@ -85,11 +85,11 @@ async fn judge(
     let answer = answer.map_err(|error| match error.kind {
         ErrorKind::Timeout => {
             let time = humantime::format_duration(model.settings.timeout);
-            (Distrust::Timeout, format!("no answer came in {time}, twice"))
+            (NoVerdictReason::Timeout, format!("no answer came in {time}, twice"))
         }
-        ErrorKind::Limit => (Distrust::OverBudget, error.message),
+        ErrorKind::Limit => (NoVerdictReason::OverBudget, error.message),
         ErrorKind::Store => unavailable(error),
-        _ => (Distrust::ProviderError, error.message),
+        _ => (NoVerdictReason::ProviderError, error.message),
     })?;
     let report = verify::report(&answer, inputs)?;
     if let Err(error) = store.keep_verdict(&key, &report) {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Doubt;
 use super::inputs::Inputs;
-use crate::model::{Citation, Distrust, DriftReport, DriftVerdict};
+use crate::model::{Citation, DriftReport, DriftVerdict, NoVerdictReason};
 
 /// How much of a long line an excerpt holds on each side of its quote.
 const AROUND: usize = 200;
@@ -24,7 +24,10 @@ struct Claim {
 
 pub fn report(answer: &str, inputs: &Inputs) -> Result<DriftReport, Doubt> {
     let unfit = |why: String| {
-        (Distrust::SchemaFail, format!("the answer is not the JSON that was asked for: {why}"))
+        (
+            NoVerdictReason::SchemaFail,
+            format!("the answer is not the JSON that was asked for: {why}"),
+        )
     };
     let answer = answer.trim();
     let fenced = answer.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
@@ -45,7 +48,7 @@ pub fn report(answer: &str, inputs: &Inputs) -> Result<DriftReport, Doubt> {
     let found: Vec<_> = citations.iter().filter_map(find).collect();
     if found.is_empty() && !citations.is_empty() {
         let why = format!("none of the model's {} quote(s) is in its file", citations.len());
-        return Err((Distrust::FailedCitationVerification, why));
+        return Err((NoVerdictReason::FailedCitationVerification, why));
     }
     Ok(DriftReport {
         verdict,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::Fleet;
 use super::link::{Kind, Link, sender};
-use crate::config::{FleetSettings, Privilege};
+use crate::config::{FleetAllow, FleetSettings};
 use crate::model::text::age;
 use crate::model::{Error, ErrorKind, HostName, Result};
 
@@ -22,7 +22,7 @@ const FRESH: Duration = Duration::from_secs(10);
 const ANSWER: Duration = Duration::from_secs(40);
 
 /// What this host does for others, apart from taking messages.
-pub trait Desk: Clone + Send + Sync + 'static {
+pub trait CallHandler: Clone + Send + Sync + 'static {
     /// Its sessions; with `fresh`, after a look at tmux.
     fn roster(&self, fresh: bool) -> impl Future<Output = Result<Value>> + Send;
     fn serve(self, host: HostName, request: Value) -> impl Future<Output = Result<Value>> + Send;
@@ -43,7 +43,11 @@ pub enum Call {
 }
 
 /// An error unless `host` may send here, and has the privilege if one is needed.
-pub fn refusal(settings: &FleetSettings, host: &HostName, needs: Option<Privilege>) -> Result<()> {
+pub fn check_allowed(
+    settings: &FleetSettings,
+    host: &HostName,
+    needs: Option<FleetAllow>,
+) -> Result<()> {
     let me = &settings.host;
     if !settings.accept.contains(host) {
         return Err(
@@ -102,12 +106,17 @@ impl Fleet {
         })
     }
 
-    pub(super) async fn answer_calls(&self, link: &Link, calls: Subscriber, desk: &impl Desk) {
+    pub(super) async fn answer_calls(
+        &self,
+        link: &Link,
+        calls: Subscriber,
+        desk: &impl CallHandler,
+    ) {
         let answer = async |call: async_nats::Message| {
             let (Some((host, _)), Some(reply)) = (sender(&call.subject), call.reply) else {
                 return;
             };
-            self.stir(&host);
+            self.note_activity(&host);
             let mut answer = json!(self.serve(link, host, &call.payload, desk).await).to_string();
             if answer.len() > link.room() {
                 let error =
@@ -125,9 +134,9 @@ impl Fleet {
         link: &Link,
         host: HostName,
         call: &[u8],
-        desk: &impl Desk,
+        desk: &impl CallHandler,
     ) -> Result<Value> {
-        refusal(&link.settings, &host, None)?;
+        check_allowed(&link.settings, &host, None)?;
         match serde_json::from_slice(call) {
             Ok(Call::Clock) => Ok(json!(Timestamp::now())),
             Ok(Call::Roster { fresh }) => desk.roster(fresh).await,

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use crate::config::{FleetSettings, from_home, required_secret};
-use crate::model::{Error, ErrorKind, HostName, Result, words};
+use crate::model::{Error, ErrorKind, HostName, Result, string_enum};
 
 const SERVER: Duration = Duration::from_secs(5);
 const NAMESAKE: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ const NAMESAKE: Duration = Duration::from_secs(1);
 const PING: Duration = Duration::from_secs(5);
 const CONSUMER: &str = "daemon";
 
-words! {
+string_enum! {
     /// The last token of a subject. The first two kinds are kept in the receiver's stream.
     pub enum Kind { Letter, Report, Call, Pulse }
 }
@@ -34,7 +34,7 @@ pub struct Link {
     pub since: Instant,
 }
 
-pub struct Ears {
+pub struct Subscriptions {
     pub notes: consumer::pull::Stream,
     pub calls: Subscriber,
     pub pulses: Subscriber,
@@ -84,7 +84,7 @@ async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) ->
 }
 
 impl Link {
-    pub async fn open(settings: &FleetSettings) -> Result<(Self, Ears)> {
+    pub async fn open(settings: &FleetSettings) -> Result<(Self, Subscriptions)> {
         let (me, (breaks, mut broken)) = (&settings.host, mpsc::unbounded_channel());
         let client = connect(settings, breaks).await?;
         let hello = Request::new().timeout(Some(NAMESAKE));
@@ -133,7 +133,7 @@ impl Link {
             broken.recv().await;
             lost
         });
-        Ok((link, Ears { notes, calls, pulses, end }))
+        Ok((link, Subscriptions { notes, calls, pulses, end }))
     }
 
     pub fn subject(&self, to: &HostName, kind: Kind) -> String {

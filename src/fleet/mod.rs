@@ -2,12 +2,12 @@
 
 mod calls;
 mod link;
-mod notes;
 mod overdue;
 mod presence;
 mod privileges;
 mod receiving;
 mod sending;
+mod stream;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -18,20 +18,20 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-pub use self::calls::{Call, Desk, refusal};
+pub use self::calls::{Call, CallHandler, check_allowed};
 use self::link::Link;
-use self::presence::Contact;
+use self::presence::HostLiveness;
 use crate::config::{FleetSettings, canonical_socket, from_home};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
 use crate::session::Sessions;
-use crate::store::{Happening, Store};
+use crate::store::{NewEvent, Store};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 /// How long a command waits for a daemon's first connection.
 const CONNECTING: Duration = Duration::from_secs(8);
 
-enum Standing {
+enum LinkState {
     Connecting,
     Up(Arc<Link>),
     Down(Error),
@@ -41,8 +41,8 @@ pub struct Fleet {
     sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     socket: PathBuf,
-    standing: watch::Sender<Standing>,
-    contacts: watch::Sender<BTreeMap<HostName, Contact>>,
+    standing: watch::Sender<LinkState>,
+    contacts: watch::Sender<BTreeMap<HostName, HostLiveness>>,
 }
 
 impl Fleet {
@@ -50,7 +50,7 @@ impl Fleet {
         Self {
             sessions,
             socket,
-            standing: watch::Sender::new(Standing::Connecting),
+            standing: watch::Sender::new(LinkState::Connecting),
             contacts: watch::Sender::default(),
         }
     }
@@ -72,23 +72,23 @@ impl Fleet {
     async fn link(&self) -> Result<Arc<Link>> {
         let (settings, mut standing) = (self.settings(), self.standing.subscribe());
         let tried = standing.wait_for(|standing| match standing {
-            Standing::Connecting => false,
-            Standing::Up(link) => Some(&link.settings) == settings.as_ref(),
-            Standing::Down(_) => true,
+            LinkState::Connecting => false,
+            LinkState::Up(link) => Some(&link.settings) == settings.as_ref(),
+            LinkState::Down(_) => true,
         });
         match tokio::time::timeout(CONNECTING, tried).await.ok().and_then(Result::ok).as_deref() {
-            Some(Standing::Up(link)) => Ok(Arc::clone(link)),
-            Some(Standing::Down(error)) => Err(error.clone()),
+            Some(LinkState::Up(link)) => Ok(Arc::clone(link)),
+            Some(LinkState::Down(error)) => Err(error.clone()),
             _ => Err(ErrorKind::Service.because("the NATS server has not answered yet")),
         }
     }
 
     /// Stays connected while the settings ask for that, and starts over when they change.
-    pub async fn keep(self: Arc<Self>, desk: impl Desk) {
+    pub async fn keep(self: Arc<Self>, desk: impl CallHandler) {
         let mut changes = self.sessions.context().settings_changes();
         loop {
             let settings = changes.borrow_and_update().config.fleet.clone();
-            self.standing.send_replace(Standing::Connecting);
+            self.standing.send_replace(LinkState::Connecting);
             let run = async {
                 match &settings {
                     Some(settings) => self.connect_for_ever(settings, &desk).await,
@@ -104,17 +104,21 @@ impl Fleet {
         }
     }
 
-    async fn connect_for_ever(&self, settings: &FleetSettings, desk: &impl Desk) -> Infallible {
+    async fn connect_for_ever(
+        &self,
+        settings: &FleetSettings,
+        desk: &impl CallHandler,
+    ) -> Infallible {
         let mut pause = FIRST_BACKOFF;
         loop {
             let began = Instant::now();
             let Err(error) = self.run(settings, desk).await;
             let is_final = error.kind == ErrorKind::Ambiguous;
-            let before = self.standing.send_replace(Standing::Down(error.clone()));
-            if !matches!(before, Standing::Down(earlier) if earlier.message == error.message) {
+            let before = self.standing.send_replace(LinkState::Down(error.clone()));
+            if !matches!(before, LinkState::Down(earlier) if earlier.message == error.message) {
                 self.log(
                     None,
-                    &Happening::action(EventKind::FleetLink, "connected", "failed", error),
+                    &NewEvent::action(EventKind::FleetLink, "connected", "failed", error),
                 );
             }
             self.lose_all();
@@ -134,29 +138,29 @@ impl Fleet {
     }
 
     /// All that lasts for one connection.
-    async fn run(&self, settings: &FleetSettings, desk: &impl Desk) -> Result<Infallible> {
-        let (link, ears) = Link::open(settings).await?;
+    async fn run(&self, settings: &FleetSettings, desk: &impl CallHandler) -> Result<Infallible> {
+        let (link, subscriptions) = Link::open(settings).await?;
         let link = Arc::new(link);
-        self.store().enter_era(&settings.host, &link.era)?;
-        self.log(None, &Happening::new(EventKind::FleetLink, "connected", None));
-        self.standing.send_replace(Standing::Up(Arc::clone(&link)));
+        self.store().note_server_run(&settings.host, &link.era)?;
+        self.log(None, &NewEvent::new(EventKind::FleetLink, "connected", None));
+        self.standing.send_replace(LinkState::Up(Arc::clone(&link)));
         Err(tokio::select! {
-            error = ears.end => error,
-            Err(error) = self.receive(&link, ears.notes) => error,
-            () = self.answer_calls(&link, ears.calls, desk) => link.lost(),
-            () = self.hear_pulses(&link, ears.pulses) => link.lost(),
+            error = subscriptions.end => error,
+            Err(error) = self.receive(&link, subscriptions.notes) => error,
+            () = self.answer_calls(&link, subscriptions.calls, desk) => link.lost(),
+            () = self.hear_pulses(&link, subscriptions.pulses) => link.lost(),
             never = self.post_letters(&link) => match never {},
             never = self.post_reports(&link) => match never {},
             never = self.watch_arrivals() => match never {},
-            never = self.pulse(&link) => match never {},
+            never = self.heartbeat(&link) => match never {},
             never = self.follow_hosts(&link) => match never {},
         })
     }
 
-    fn log(&self, host: Option<&HostName>, happening: &Happening) {
+    fn log(&self, host: Option<&HostName>, new_event: &NewEvent) {
         let logged = match host {
-            Some(host) => self.store().log_host(host, happening),
-            None => self.store().log_named(None, happening),
+            Some(host) => self.store().log_host(host, new_event),
+            None => self.store().log_named(None, new_event),
         };
         if let Err(error) = logged {
             tracing::warn!("an event went unrecorded: {error}");

@@ -93,7 +93,7 @@ impl Fleet {
         if !letter.posted && passed(letter.expires_at, Duration::ZERO) {
             self.store().expire_letter(&letter.id)
         } else if silent && passed(letter.expires_at, GIVE_UP) {
-            self.store().settle(&letter.id, Verdict::Unknown(Reason::Remote))
+            self.store().set_verdict(&letter.id, Verdict::Unknown(Reason::Remote))
         } else if silent && !letter.told && passed(letter.created_at, stuck_after) {
             self.store().raise_stuck(&letter.id, Reason::Remote)
         } else {

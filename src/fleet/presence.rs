@@ -15,7 +15,7 @@ use super::Fleet;
 use super::calls::{AT_ONCE, Call};
 use super::link::{Kind, Link, sender};
 use crate::model::{ErrorKind, EventKind, Host, HostName, Result};
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 const PULSE: Duration = Duration::from_secs(5);
 /// The least time between two pulses, however much happens.
@@ -24,7 +24,7 @@ const SILENCE: Duration = Duration::from_secs(16);
 const STORE_HEARD_MS: i64 = 60_000;
 
 #[derive(Default)]
-pub struct Contact {
+pub struct HostLiveness {
     /// When anything last came from it, though a note may have been under way for long.
     stirred: Option<Instant>,
     /// When it last showed that it is there. `None` while it is offline.
@@ -37,7 +37,7 @@ impl Fleet {
     pub fn hosts(&self) -> Result<Vec<Host>> {
         let (stored, contacts) = (self.store().hosts()?, self.contacts.borrow());
         let host = |(name, stored)| {
-            let live = contacts.get(&name).and_then(|contact: &Contact| contact.heard_at);
+            let live = contacts.get(&name).and_then(|contact: &HostLiveness| contact.heard_at);
             Host { name, online: live.is_some(), heard_at: live.unwrap_or(stored) }
         };
         Ok(stored.into_iter().map(host).collect())
@@ -93,7 +93,7 @@ impl Fleet {
         Ok(())
     }
 
-    pub(super) async fn pulse(&self, link: &Link) -> Infallible {
+    pub(super) async fn heartbeat(&self, link: &Link) -> Infallible {
         if link.settings.guests().next().is_none() {
             return std::future::pending().await;
         }
@@ -158,7 +158,7 @@ impl Fleet {
         }
     }
 
-    pub(super) fn stir(&self, host: &HostName) {
+    pub(super) fn note_activity(&self, host: &HostName) {
         self.contacts
             .send_modify(|all| all.entry(host.clone()).or_default().stirred = Some(Instant::now()));
     }
@@ -171,10 +171,10 @@ impl Fleet {
     }
 
     fn hear(&self, host: &HostName) {
-        self.stir(host);
+        self.note_activity(host);
         let now = Timestamp::now();
         if self.set_heard(host, Some(now)).is_none() {
-            self.log(Some(host), &Happening::new(EventKind::FleetHost, "online", None));
+            self.log(Some(host), &NewEvent::new(EventKind::FleetHost, "online", None));
         }
         // It only makes an age exact.
         let _ = self.store().note_heard(host, now, STORE_HEARD_MS);
@@ -183,7 +183,7 @@ impl Fleet {
     pub(super) fn lose(&self, host: &HostName) {
         if let Some(heard_at) = self.set_heard(host, None) {
             let _ = self.store().note_heard(host, heard_at, 0);
-            self.log(Some(host), &Happening::new(EventKind::FleetHost, "offline", None));
+            self.log(Some(host), &NewEvent::new(EventKind::FleetHost, "offline", None));
         }
     }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::agent::{Prepared, Profile};
-use crate::config::Privilege;
-use crate::model::Manner;
+use crate::agent::{PreparedText, Profile};
+use crate::config::FleetAllow;
+use crate::model::SendOptions;
 
 /// Commands that end an agent, log it out, or leave or undo its conversation. The list is the same
 /// for every agent, since the agents share most names and a user's own profile must be covered too.
@@ -47,14 +47,14 @@ const ENDING_COMMANDS: [&str; 31] = [
 const QUIT_WORDS: [&str; 10] =
     ["exit", "quit", "logout", ":q", ":wq", ":quit", ":exit", "\\q", ".exit", ".quit"];
 
-pub fn needed(profile: &Arc<Profile>, text: &str, manner: Manner) -> Vec<Privilege> {
-    let stop = may_end_agent(profile, text, manner).then_some(Privilege::Stop);
-    stop.into_iter().chain(manner.dismiss_dialog.then_some(Privilege::Answer)).collect()
+pub fn needed(profile: &Arc<Profile>, text: &str, manner: SendOptions) -> Vec<FleetAllow> {
+    let stop = may_end_agent(profile, text, manner).then_some(FleetAllow::Stop);
+    stop.into_iter().chain(manner.dismiss_dialog.then_some(FleetAllow::Answer)).collect()
 }
 
 /// Judges the text as it will be typed, so a quit word that the profile escapes is only prose.
-fn may_end_agent(profile: &Arc<Profile>, text: &str, manner: Manner) -> bool {
-    let typed = Prepared::new(profile, text, manner.command, usize::MAX).pieces.concat();
+fn may_end_agent(profile: &Arc<Profile>, text: &str, manner: SendOptions) -> bool {
+    let typed = PreparedText::new(profile, text, manner.command, usize::MAX).pieces.concat();
     let is_quit = |line: &str| {
         let line = visible(line).to_lowercase();
         let line = line.trim().trim_end_matches(['(', ')', '!', ';']);
@@ -117,9 +117,9 @@ mod tests {
             ("generic", "1 + 1\n/exit", false, true),
             ("generic", "new feature", false, false),
         ] {
-            let manner = Manner { command, ..Manner::default() };
+            let manner = SendOptions { command, ..SendOptions::default() };
             let needs = needed(&profiles.get(agent).unwrap(), text, manner);
-            assert_eq!(needs == [Privilege::Stop], needs_stop, "{agent}: {text:?}");
+            assert_eq!(needs == [FleetAllow::Stop], needs_stop, "{agent}: {text:?}");
         }
     }
 }

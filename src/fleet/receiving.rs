@@ -9,17 +9,17 @@ use futures_util::StreamExt;
 use jiff::Timestamp;
 
 use super::link::Link;
-use super::notes::{Note, Tray};
-use super::{Fleet, privileges, refusal};
+use super::stream::{Reassembler, StreamItem};
+use super::{Fleet, check_allowed, privileges};
 use crate::hooks;
 use crate::model::text::printable;
 use crate::model::{
-    Error, ErrorKind, HostName, Letter, MAX_MESSAGE_BYTES, Message, MessageId, Origin, Purport,
-    Reason, Result, SessionId, Verdict, key,
+    Error, ErrorKind, HostName, MAX_MESSAGE_BYTES, Message, MessageId, Origin, Reason,
+    RemoteAction, RemoteMessage, Result, SessionId, Verdict, key,
 };
 use crate::session::check;
 use crate::store::{Arrival, REMEMBERED};
-use crate::tmux::Place;
+use crate::tmux::PaneListing;
 
 /// How much of a backlog is read before any of it is acted on.
 const AHEAD_NOTES: usize = 4_000;
@@ -28,7 +28,7 @@ const AHEAD_BYTES: usize = 64 << 20;
 const MAX_CLEANED_BYTES: usize = 3 * MAX_MESSAGE_BYTES;
 const NEXT_PART: Duration = Duration::from_secs(2);
 
-type Panes = tokio::sync::OnceCell<Result<Vec<Place>>>;
+type Panes = tokio::sync::OnceCell<Result<Vec<PaneListing>>>;
 
 impl Fleet {
     pub(super) async fn receive(
@@ -36,30 +36,33 @@ impl Fleet {
         link: &Link,
         mut stream: pull::Stream,
     ) -> Result<Infallible> {
-        let mut tray = Tray::default();
+        let mut reassembler = Reassembler::default();
         loop {
             let mut patience = Duration::MAX;
             while let Ok(part) = tokio::time::timeout(patience, stream.next()).await {
                 let part = part.and_then(Result::ok).ok_or_else(|| link.lost())?;
                 let more = part.info().is_ok_and(|info| info.pending > 0);
-                tray.add(part);
-                if !more || tray.spent.len() >= AHEAD_NOTES || tray.bytes >= AHEAD_BYTES {
+                reassembler.add(part);
+                if !more
+                    || reassembler.spent.len() >= AHEAD_NOTES
+                    || reassembler.bytes >= AHEAD_BYTES
+                {
                     break;
                 }
                 patience = NEXT_PART;
             }
-            self.take(link, std::mem::take(&mut tray.notes)).await?;
-            tray.bytes = 0;
-            for part in tray.spent.drain(..) {
+            self.take(link, std::mem::take(&mut reassembler.notes)).await?;
+            reassembler.bytes = 0;
+            for part in reassembler.spent.drain(..) {
                 part.ack().await.map_err(|_| link.lost())?;
             }
         }
     }
 
-    async fn take(&self, link: &Link, notes: Vec<Note>) -> Result<()> {
+    async fn take(&self, link: &Link, notes: Vec<StreamItem>) -> Result<()> {
         // What was cancelled while this host slept is not delivered as it wakes.
-        let recall = |note: &Note| match note {
-            Note::Letter(host, Letter { id, purport: Purport::Recall, .. }) => {
+        let recall = |note: &StreamItem| match note {
+            StreamItem::Letter(host, RemoteMessage { id, purport: RemoteAction::Recall, .. }) => {
                 Some((host.clone(), id.clone()))
             }
             _ => None,
@@ -68,16 +71,16 @@ impl Fleet {
             (notes.iter().filter_map(recall).collect(), Panes::new());
         for note in notes {
             match note {
-                Note::Letter(host, mut letter) => {
-                    self.stir(&host);
+                StreamItem::Letter(host, mut letter) => {
+                    self.note_activity(&host);
                     if recalled.contains(&(host.clone(), letter.id.clone())) {
-                        letter.purport = Purport::Recall;
+                        letter.purport = RemoteAction::Recall;
                     }
                     hooks::at("before_arrival").await;
                     self.take_letter(link, &host, &letter, &panes).await?;
                 }
-                Note::Reports(host, reports) => {
-                    self.stir(&host);
+                StreamItem::Reports(host, reports) => {
+                    self.note_activity(&host);
                     hooks::at("before_news").await;
                     self.store().take_reports(&host, &reports)?;
                 }
@@ -107,13 +110,15 @@ impl Fleet {
         &self,
         link: &Link,
         host: &HostName,
-        letter: &Letter,
+        letter: &RemoteMessage,
         panes: &Panes,
     ) -> Result<()> {
         let store = self.store();
         if store.has_arrived(host, &letter.id)? {
-            let cancel =
-                matches!(letter.purport, Purport::Recall | Purport::Inquire { cancel: true });
+            let cancel = matches!(
+                letter.purport,
+                RemoteAction::Recall | RemoteAction::Inquire { cancel: true }
+            );
             store
                 .arrive_again(host, &letter.id, cancel)?
                 .into_iter()
@@ -130,34 +135,33 @@ impl Fleet {
             _ if letter.expires_at < now - REMEMBERED => {
                 Arrival::Ending(Verdict::Unknown(Reason::Forgotten))
             }
-            Purport::Inquire { .. } => Arrival::Ending(Verdict::Unknown(Reason::Forgotten)),
-            Purport::Recall => Arrival::Ending(Verdict::Cancelled),
-            Purport::Deliver { .. } if letter.expires_at <= now => {
+            RemoteAction::Inquire { .. } => Arrival::Ending(Verdict::Unknown(Reason::Forgotten)),
+            RemoteAction::Recall => Arrival::Ending(Verdict::Cancelled),
+            RemoteAction::Deliver { .. } if letter.expires_at <= now => {
                 Arrival::Ending(Verdict::Failed(Reason::Expired))
             }
-            Purport::Deliver { target, text, manner, resend_of } => {
+            RemoteAction::Deliver { target, text, manner, resend_of } => {
                 let message = async {
-                    refusal(&link.settings, host, None)?;
+                    check_allowed(&link.settings, host, None)?;
                     if text.trim().is_empty() || text.len() > MAX_CLEANED_BYTES {
                         return Err(ErrorKind::Limit.because("the message is empty, or too long"));
                     }
                     let list =
                         async || self.sessions.panes(&self.socket()).await.map_err(Error::from);
-                    let watched =
+                    let live =
                         self.sessions.addressee(panes.get_or_init(list).await, target, None)?;
-                    for privilege in
-                        privileges::needed(&watched.profile(), &printable(text), *manner)
+                    for privilege in privileges::needed(&live.profile(), &printable(text), *manner)
                     {
-                        refusal(&link.settings, host, Some(privilege))?;
+                        check_allowed(&link.settings, host, Some(privilege))?;
                     }
                     Ok::<_, Error>(Message {
                         id: letter.id.clone(),
-                        session: watched.id,
+                        session: live.id,
                         text: printable(text).into_owned(),
                         changes: Vec::new(),
-                        warnings: check(&watched, text, *manner)?,
+                        warnings: check(&live, text, *manner)?,
                         manner: *manner,
-                        key: self.resend_key(host, watched.id, resend_of.as_ref())?,
+                        key: self.resend_key(host, live.id, resend_of.as_ref())?,
                         origin: Origin::Host { name: host.clone() },
                         expires_at: letter.expires_at,
                     })

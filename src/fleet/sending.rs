@@ -8,9 +8,11 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::link::{Kind, Link};
-use super::{Fleet, notes};
+use super::{Fleet, stream};
 use crate::hooks;
-use crate::model::{HostName, Letter, MAX_MESSAGE_BYTES, MessageId, Purport, Report, Result};
+use crate::model::{
+    HostName, MAX_MESSAGE_BYTES, MessageId, RemoteAction, RemoteMessage, RemoteReceipt, Result,
+};
 use crate::runtime::outbox;
 use crate::store::DueLetter;
 
@@ -27,7 +29,7 @@ impl Fleet {
     /// False if it may not be there. That comes only once another try is worth it.
     async fn post(&self, link: &Link, to: &HostName, kind: Kind, note: &impl Serialize) -> bool {
         let began = Instant::now();
-        if notes::post(link, to, kind, note).await.is_ok() {
+        if stream::post(link, to, kind, note).await.is_ok() {
             return true;
         }
         tokio::time::sleep(SOONEST_RETRY).await;
@@ -50,19 +52,24 @@ impl Fleet {
         outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_letters(), post).await
     }
 
-    fn write(&self, due: &DueLetter) -> Result<Letter> {
+    fn write(&self, due: &DueLetter) -> Result<RemoteMessage> {
         let purport = match due {
-            DueLetter { taken: true, cancel, .. } => Purport::Inquire { cancel: *cancel },
-            DueLetter { cancel: true, .. } => Purport::Recall,
+            DueLetter { taken: true, cancel, .. } => RemoteAction::Inquire { cancel: *cancel },
+            DueLetter { cancel: true, .. } => RemoteAction::Recall,
             DueLetter { id, .. } => {
                 let message = self.store().message(id)?;
                 let (_, target) =
                     self.store().address(message.session)?.expect("a letter is for another host");
                 let resend_of = message.key.as_deref().and_then(crate::model::key::original);
-                Purport::Deliver { target, text: message.text, manner: message.manner, resend_of }
+                RemoteAction::Deliver {
+                    target,
+                    text: message.text,
+                    manner: message.manner,
+                    resend_of,
+                }
             }
         };
-        Ok(Letter {
+        Ok(RemoteMessage {
             id: due.id.clone(),
             after: due.after.clone(),
             expires_at: due.expires_at,
@@ -98,7 +105,7 @@ impl Fleet {
         }
     }
 
-    fn report_changes(&self, told: &mut HashMap<MessageId, Report>) -> Result<()> {
+    fn report_changes(&self, told: &mut HashMap<MessageId, RemoteReceipt>) -> Result<()> {
         let open = self.store().open_arrivals()?;
         let changed = open.iter().filter(|report| told.get(&report.id) != Some(report));
         self.store().report_again(&changed.map(|report| report.id.clone()).collect::<Vec<_>>())?;
@@ -107,7 +114,7 @@ impl Fleet {
     }
 }
 
-fn shortened(report: &mut Report) -> &Report {
+fn shortened(report: &mut RemoteReceipt) -> &RemoteReceipt {
     if let Some(reply) = report.reply.as_mut().filter(|reply| reply.len() > MAX_REPLY_BYTES) {
         reply.truncate(reply.floor_char_boundary(MAX_REPLY_BYTES));
         report

@@ -6,8 +6,8 @@ use crate::llm::{Model, Question};
 use crate::model::text::as_data;
 use crate::model::{Diagnosis, EventKind, SessionState};
 use crate::session::Sessions;
-use crate::store::Happening;
-use crate::watch::{Presence, Watched};
+use crate::store::NewEvent;
+use crate::watch::{LiveSession, Reachability};
 
 const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making progress. From its screen \
     and the facts, tell its operator in at most two plain sentences what the likeliest cause is, and \
@@ -15,16 +15,16 @@ const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making prog
 const LONGEST: usize = 500;
 
 /// The screen, where the rules have found no cause.
-pub fn puzzle(watched: &Watched, diagnosis: Diagnosis) -> Option<String> {
-    let sight = watched.sight();
-    let unread = diagnosis == Diagnosis::Held && sight.state == SessionState::Unknown;
-    (sight.presence == Presence::Here && (unread || diagnosis == Diagnosis::Hung))
-        .then(|| sight.screen())
+pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<String> {
+    let snapshot = live.latest();
+    let unread = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
+    (snapshot.presence == Reachability::Here && (unread || diagnosis == Diagnosis::Hung))
+        .then(|| snapshot.screen())
 }
 
 pub async fn ask(
     sessions: &Sessions,
-    watched: &Watched,
+    live: &LiveSession,
     screen: Option<String>,
     evidence: &[String],
 ) -> Option<String> {
@@ -41,11 +41,11 @@ pub async fn ask(
         &Question { instructions: INSTRUCTIONS, material: &material },
     )
     .await;
-    let happening = match &answer {
-        Ok(_) => Happening::action(EventKind::Triage, "advised", "advised", model.name()),
-        Err(error) => Happening::action(EventKind::Triage, "advised", "failed", error),
+    let new_event = match &answer {
+        Ok(_) => NewEvent::action(EventKind::Triage, "advised", "advised", model.name()),
+        Err(error) => NewEvent::action(EventKind::Triage, "advised", "failed", error),
     };
-    sessions.log(watched.id, &happening);
+    sessions.log(live.id, &new_event);
     Some(
         answer
             .ok()?

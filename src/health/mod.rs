@@ -4,7 +4,7 @@
 mod advice;
 mod limits;
 mod reaper;
-mod sentinel;
+mod stuck_input;
 mod triage;
 pub mod turns;
 
@@ -12,36 +12,36 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub use sentinel::{submission, submit_stranded};
+pub use stuck_input::{submission, submit_stranded};
 
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
 use crate::session::Sessions;
 use crate::store::SessionRow;
-use crate::watch::Watched;
-use crate::watch::progress::Progress;
+use crate::watch::LiveSession;
+use crate::watch::stall_timer::StallTimer;
 
 /// One run of a session's agent.
 type Run = (SessionId, ProcessId);
 
-fn run_of(watched: &Watched) -> Run {
-    (watched.id, watched.session.process)
+fn run_of(live: &LiveSession) -> Run {
+    (live.id, live.session.process)
 }
 
 pub struct Health {
     sessions: Arc<Sessions>,
     /// A check holds its session's while it acts, and so the next one is left out.
-    vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<Vitals>>>>,
+    vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
 }
 
 /// What one check of a session leaves for the next.
 #[derive(Default)]
-struct Vitals {
+struct CheckState {
     checked: Option<Instant>,
-    progress: Progress,
-    sentinel: sentinel::Memory,
-    stall: triage::Memory,
-    limit: limits::Memory,
-    reaper: reaper::Memory,
+    progress: StallTimer,
+    sentinel: stuck_input::StuckInputState,
+    stall: triage::StallState,
+    limit: limits::LimitState,
+    reaper: reaper::ReaperState,
 }
 
 impl Health {
@@ -52,7 +52,7 @@ impl Health {
     pub async fn run(self: Arc<Self>) {
         let mut settings = self.sessions.context().settings_changes();
         // After a restart nothing has been looked at yet.
-        self.sessions.watcher.look_at_all().await;
+        self.sessions.watcher.refresh_all().await;
         loop {
             if let Err(error) = self.round() {
                 tracing::error!("cannot check the sessions: {error}");
@@ -79,17 +79,15 @@ impl Health {
         let mut known = self.vitals.lock().expect("no panic holds this lock");
         *known = live
             .iter()
-            .map(|(watched, _)| {
-                (run_of(watched), known.remove(&run_of(watched)).unwrap_or_default())
-            })
+            .map(|(live, _)| (run_of(live), known.remove(&run_of(live)).unwrap_or_default()))
             .collect();
-        for (watched, row) in live {
-            let Ok(mut vitals) = Arc::clone(&known[&run_of(&watched)]).try_lock_owned() else {
+        for (live, row) in live {
+            let Ok(mut vitals) = Arc::clone(&known[&run_of(&live)]).try_lock_owned() else {
                 continue;
             };
             let sessions = Arc::clone(&self.sessions);
             tokio::spawn(async move {
-                if let Err(error) = check(&sessions, &watched, &row, &mut vitals).await {
+                if let Err(error) = check(&sessions, &live, &row, &mut vitals).await {
                     tracing::warn!(session = row.id.0, "a health check has failed: {error}");
                 }
             });
@@ -98,31 +96,27 @@ impl Health {
     }
 
     /// Diagnoses a session now, and takes the steps if it hangs.
-    pub async fn triage(&self, watched: &Arc<Watched>, steps: &[Remedy]) -> Result<Triage> {
+    pub async fn triage(&self, live: &Arc<LiveSession>, steps: &[Remedy]) -> Result<Triage> {
         let vitals = Arc::clone(
-            self.vitals
-                .lock()
-                .expect("no panic holds this lock")
-                .entry(run_of(watched))
-                .or_default(),
+            self.vitals.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
         );
         let mut vitals = vitals.lock().await;
-        triage::examine(&self.sessions, watched, &mut vitals.progress, steps).await
+        triage::examine(&self.sessions, live, &mut vitals.progress, steps).await
     }
 }
 
 async fn check(
     sessions: &Sessions,
-    watched: &Arc<Watched>,
+    live: &Arc<LiveSession>,
     row: &SessionRow,
-    vitals: &mut Vitals,
+    vitals: &mut CheckState,
 ) -> Result<()> {
     // Time in which nobody looked, as when the machine slept, counts for little.
     let most = sessions.context().settings().config.health.interval * 2;
     let passed = vitals.checked.replace(Instant::now()).map(|at| at.elapsed().min(most));
-    vitals.progress.update(watched, row, passed.unwrap_or_default());
-    sentinel::check(sessions, watched, row, &mut vitals.sentinel).await?;
-    limits::check(sessions, watched, &mut vitals.limit).await;
-    triage::check(sessions, watched, row, &mut vitals.progress, &mut vitals.stall).await?;
-    reaper::check(sessions, watched, row, &vitals.progress, &mut vitals.reaper).await
+    vitals.progress.update(live, row, passed.unwrap_or_default());
+    stuck_input::check(sessions, live, row, &mut vitals.sentinel).await?;
+    limits::check(sessions, live, &mut vitals.limit).await;
+    triage::check(sessions, live, row, &mut vitals.progress, &mut vitals.stall).await?;
+    reaper::check(sessions, live, row, &vitals.progress, &mut vitals.reaper).await
 }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::model::{Course, EventKind, ProcessId, Result, SessionState};
-use crate::session::{Job, Sessions, StopManner};
-use crate::store::{Happening, SessionRow};
-use crate::watch::progress::Progress;
-use crate::watch::{Presence, Sight, Watched};
+use crate::model::{EventKind, LifecycleState, ProcessId, Result, SessionState};
+use crate::session::{ChildProcess, Sessions, StopManner};
+use crate::store::{NewEvent, SessionRow};
+use crate::watch::stall_timer::StallTimer;
+use crate::watch::{LiveSession, Reachability, Snapshot};
 
 /// How many close looks in a row must find it idle, once its time is up.
 const PROOFS: u32 = 3;
@@ -16,7 +16,7 @@ const PROOFS: u32 = 3;
 const IDLE_SHARE: u32 = 50;
 
 #[derive(Default)]
-pub struct Memory {
+pub struct ReaperState {
     proofs: u32,
     /// How long it had been quiet when something last spoke against it.
     objected: Duration,
@@ -25,53 +25,59 @@ pub struct Memory {
 
 pub async fn check(
     sessions: &Sessions,
-    watched: &Arc<Watched>,
+    live: &Arc<LiveSession>,
     row: &SessionRow,
-    progress: &Progress,
-    memory: &mut Memory,
+    progress: &StallTimer,
+    memory: &mut ReaperState,
 ) -> Result<()> {
     let Some(after) = sessions.context().settings().config.health.reap_after else {
         return Ok(());
     };
     if progress.quiet < memory.objected || progress.quiet.is_zero() {
-        *memory = Memory::default();
+        *memory = ReaperState::default();
     }
     let due = progress.quiet - memory.objected >= after;
-    let idle = is_idle(row, &watched.sight())
-        && (!due || is_proven(sessions, watched, memory).await.unwrap_or(false));
+    let idle = is_idle(row, &live.latest())
+        && (!due || is_proven(sessions, live, memory).await.unwrap_or(false));
     if !idle {
-        *memory = Memory { objected: progress.quiet, ..Memory::default() };
+        *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
     }
     memory.proofs += u32::from(idle && due);
     if memory.proofs < PROOFS {
         return Ok(());
     }
-    *memory = Memory { objected: progress.quiet, ..Memory::default() };
+    *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
     let (outcome, why) = match sessions.stop(row.id, StopManner::Reaping).await {
         Ok(_) => ("reaped", format!("it had been idle for {}", humantime::format_duration(after))),
         Err(error) => ("spared", error.message),
     };
-    sessions.log(row.id, &Happening::action(EventKind::Reap, "reaped", outcome, why));
+    sessions.log(row.id, &NewEvent::action(EventKind::Reap, "reaped", outcome, why));
     Ok(())
 }
 
-fn is_idle(row: &SessionRow, sight: &Sight) -> bool {
-    let ours = row.charter.as_ref().is_some_and(|charter| {
-        charter.site.is_some() && charter.course == Course::Running && !charter.protected
+fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
+    let ours = row.named_session.as_ref().is_some_and(|named_session| {
+        named_session.site.is_some()
+            && named_session.course == LifecycleState::Running
+            && !named_session.protected
     });
-    let empty = sight.reading.input.as_ref().is_some_and(|input| input.empty);
+    let empty = snapshot.reading.input.as_ref().is_some_and(|input| input.empty);
     ours && empty
         && row.pending == 0
         && !row.running
-        && sight.state == SessionState::Idle
-        && sight.presence == Presence::Here
+        && snapshot.state == SessionState::Idle
+        && snapshot.presence == Reachability::Here
 }
 
-async fn is_proven(sessions: &Sessions, watched: &Watched, memory: &mut Memory) -> Result<bool> {
-    let jobs = sessions.jobs(watched)?;
+async fn is_proven(
+    sessions: &Sessions,
+    live: &LiveSession,
+    memory: &mut ReaperState,
+) -> Result<bool> {
+    let jobs = sessions.jobs(live)?;
     let now = jobs.iter().map(|job| (job.id, job.cpu)).collect();
     let before = memory.helpers.replace((Instant::now(), now));
-    let rests = |job: &Job| {
+    let rests = |job: &ChildProcess| {
         let spent = |(at, cpu): &(Instant, HashMap<_, _>)| {
             cpu.get(&job.id).is_some_and(|then: &Duration| {
                 job.cpu.saturating_sub(*then) <= at.elapsed() / IDLE_SHARE
@@ -80,6 +86,6 @@ async fn is_proven(sessions: &Sessions, watched: &Watched, memory: &mut Memory) 
         job.helper && before.as_ref().is_none_or(spent)
     };
     Ok(jobs.iter().all(rests)
-        && !sessions.is_attended(watched).await?
-        && is_idle(&sessions.row(watched.id)?, &*watched.look().await))
+        && !sessions.is_attended(live).await?
+        && is_idle(&sessions.row(live.id)?, &*live.refresh().await))
 }

@@ -5,28 +5,28 @@ use std::time::Duration;
 
 use super::advice;
 use crate::model::{
-    Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, Result, SessionState,
-    Step, Triage,
+    Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, RemedyResult, Result,
+    SessionState, Triage,
 };
 use crate::process;
 use crate::session::Sessions;
-use crate::store::{Happening, SessionRow};
-use crate::watch::progress::{Progress, owes};
-use crate::watch::{Presence, Watched};
+use crate::store::{NewEvent, SessionRow};
+use crate::watch::stall_timer::{StallTimer, owes};
+use crate::watch::{LiveSession, Reachability};
 
 /// How many of an agent's processes the evidence names.
 const NAMED: usize = 5;
 
 /// What this stall has been reported as.
 #[derive(Default)]
-pub struct Memory(Option<Diagnosis>);
+pub struct StallState(Option<Diagnosis>);
 
 pub async fn check(
     sessions: &Sessions,
-    watched: &Arc<Watched>,
+    live: &Arc<LiveSession>,
     row: &SessionRow,
-    progress: &mut Progress,
-    memory: &mut Memory,
+    progress: &mut StallTimer,
+    memory: &mut StallState,
 ) -> Result<()> {
     let health = &sessions.context().settings().config.health;
     if progress.overdue.is_zero() || progress.overdue < health.stall_after {
@@ -37,7 +37,7 @@ pub async fn check(
     if memory.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
         return Ok(());
     }
-    let (diagnosis, evidence) = diagnose(sessions, watched, progress).await?;
+    let (diagnosis, evidence) = diagnose(sessions, live, progress).await?;
     if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || memory.0 == Some(diagnosis) {
         return Ok(());
     } else if memory.0.replace(diagnosis).is_some() {
@@ -46,7 +46,7 @@ pub async fn check(
         return Ok(());
     }
     report(sessions, row, diagnosis, &evidence);
-    let seen = advice::puzzle(watched, diagnosis);
+    let seen = advice::unexplained_screen(live, diagnosis);
     // What only a person can clear has been reported to those in the queue as stuck.
     let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
     let store = sessions.store();
@@ -54,10 +54,11 @@ pub async fn check(
         store.raise_for_session(row.id, NoticeKind::Stalled, Some(diagnosis.describe()))?;
     }
     if diagnosis == Diagnosis::Hung {
-        let protected = row.charter.as_ref().is_some_and(|charter| charter.protected);
-        treat(sessions, watched, if protected { &[] } else { &health.on_stall }).await;
+        let protected =
+            row.named_session.as_ref().is_some_and(|named_session| named_session.protected);
+        apply_remedies(sessions, live, if protected { &[] } else { &health.on_stall }).await;
     }
-    if let Some(advice) = advice::ask(sessions, watched, seen, &evidence).await {
+    if let Some(advice) = advice::ask(sessions, live, seen, &evidence).await {
         store.raise_for_session(
             row.id,
             NoticeKind::Stalled,
@@ -69,21 +70,22 @@ pub async fn check(
 
 pub async fn examine(
     sessions: &Sessions,
-    watched: &Arc<Watched>,
-    progress: &mut Progress,
+    live: &Arc<LiveSession>,
+    progress: &mut StallTimer,
     steps: &[Remedy],
 ) -> Result<Triage> {
-    let (diagnosis, evidence) = diagnose(sessions, watched, progress).await?;
-    let row = sessions.row(watched.id)?;
+    let (diagnosis, evidence) = diagnose(sessions, live, progress).await?;
+    let row = sessions.row(live.id)?;
     report(sessions, &row, diagnosis, &evidence);
-    let seen = advice::puzzle(watched, diagnosis);
+    let seen = advice::unexplained_screen(live, diagnosis);
     let steps =
-        treat(sessions, watched, if diagnosis == Diagnosis::Hung { steps } else { &[] }).await;
+        apply_remedies(sessions, live, if diagnosis == Diagnosis::Hung { steps } else { &[] })
+            .await;
     Ok(Triage {
         session: row.name,
         diagnosis,
         quiet_seconds: progress.quiet.as_secs(),
-        advice: advice::ask(sessions, watched, seen, &evidence).await,
+        advice: advice::ask(sessions, live, seen, &evidence).await,
         evidence,
         steps,
     })
@@ -92,53 +94,53 @@ pub async fn examine(
 fn report(sessions: &Sessions, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
     // The first fact is ours; those that follow may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
-    sessions.log(row.id, &Happening::action(EventKind::Triage, "progress", diagnosis, why));
+    sessions.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
 }
 
 async fn diagnose(
     sessions: &Sessions,
-    watched: &Watched,
-    progress: &mut Progress,
+    live: &LiveSession,
+    progress: &mut StallTimer,
 ) -> Result<(Diagnosis, Vec<String>)> {
-    let sight = watched.settled_look().await;
-    let in_tool = sight.state == SessionState::Working
-        && sessions.observe_conversation(watched).await?.is_some_and(|latest| latest.in_tool);
-    let row = sessions.row(watched.id)?;
-    progress.update(watched, &row, Duration::ZERO);
+    let snapshot = live.refresh_until_settled().await;
+    let in_tool = snapshot.state == SessionState::Working
+        && sessions.observe_conversation(live).await?.is_some_and(|latest| latest.in_tool);
+    let row = sessions.row(live.id)?;
+    progress.update(live, &row, Duration::ZERO);
     let stalled = progress.quiet >= sessions.context().settings().config.health.stall_after;
     let quiet = humantime::format_duration(Duration::from_secs(progress.quiet.as_secs()));
     let mut evidence =
         vec![format!("its screen and its transcript have shown no progress for {quiet}")];
     let deaf = matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
         && row.pending > 0;
-    let diagnosis = match (sight.presence, sight.state) {
-        (Presence::Gone, _) => {
+    let diagnosis = match (snapshot.presence, snapshot.state) {
+        (Reachability::Gone, _) => {
             evidence.clear();
             Diagnosis::Dead
         }
-        (Presence::Held(Reason::TmuxUnreachable), _) => Diagnosis::Unreachable,
-        (Presence::Held(Reason::NotForeground), _)
-            if process::is_frozen(watched.session.process) =>
+        (Reachability::Held(Reason::TmuxUnreachable), _) => Diagnosis::Unreachable,
+        (Reachability::Held(Reason::NotForeground), _)
+            if process::is_frozen(live.session.process) =>
         {
             evidence.insert(0, "its process has been stopped by a signal".to_owned());
             Diagnosis::Hung
         }
         (_, SessionState::Limited)
-            if sight.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut) =>
+            if snapshot.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut) =>
         {
             Diagnosis::LoggedOut
         }
         (_, SessionState::Limited) => Diagnosis::Limit,
         (_, SessionState::Blocked) => Diagnosis::Dialog,
-        (Presence::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
+        (Reachability::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
         (_, SessionState::Idle)
-            if sight.reading.input.as_ref().is_some_and(|input| !input.empty) && !deaf =>
+            if snapshot.reading.input.as_ref().is_some_and(|input| !input.empty) && !deaf =>
         {
             Diagnosis::Held
         }
-        (_, SessionState::Idle) if !owes(&row, &sight) => Diagnosis::Idle,
+        (_, SessionState::Idle) if !owes(&row, &snapshot) => Diagnosis::Idle,
         _ => {
-            let jobs = sessions.jobs(watched)?;
+            let jobs = sessions.jobs(live)?;
             let jobs: Vec<_> = jobs
                 .iter()
                 .filter(|job| !job.helper)
@@ -166,29 +168,33 @@ async fn diagnose(
             .filter(|_| row.pending > 0)
             .map(|reason| format!("its queue waits: {}", reason.describe())),
     );
-    evidence.extend(sight.evidence.iter().cloned());
+    evidence.extend(snapshot.evidence.iter().cloned());
     Ok((diagnosis, evidence))
 }
 
 /// Takes the steps, the milder first, until one has worked.
-async fn treat(sessions: &Sessions, watched: &Arc<Watched>, allowed: &[Remedy]) -> Vec<Step> {
+async fn apply_remedies(
+    sessions: &Sessions,
+    live: &Arc<LiveSession>,
+    allowed: &[Remedy],
+) -> Vec<RemedyResult> {
     let mut steps = Vec::new();
     for step in
         [Remedy::Interrupt, Remedy::Restart].into_iter().filter(|step| allowed.contains(step))
     {
         let result = match step {
-            Remedy::Interrupt => sessions.delivery.interrupt(watched).await.and_then(|pressed| {
+            Remedy::Interrupt => sessions.delivery.interrupt(live).await.and_then(|pressed| {
                 pressed
                     .then_some(())
                     .ok_or_else(|| ErrorKind::Refused.because("no turn is running"))
             }),
-            Remedy::Restart => restart(sessions, watched).await,
+            Remedy::Restart => restart(sessions, live).await,
         };
         let why = result.err().map(|error| error.message);
         let outcome = if why.is_none() { "recovered" } else { "failed" };
         let grounds = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
-        sessions.log(watched.id, &Happening::action(EventKind::Triage, step, outcome, grounds));
-        steps.push(Step { step, worked: why.is_none(), why });
+        sessions.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, grounds));
+        steps.push(RemedyResult { step, worked: why.is_none(), why });
         if steps.last().is_some_and(|step| step.worked) {
             break;
         }
@@ -196,16 +202,18 @@ async fn treat(sessions: &Sessions, watched: &Arc<Watched>, allowed: &[Remedy]) 
     steps
 }
 
-async fn restart(sessions: &Sessions, watched: &Watched) -> Result<()> {
+async fn restart(sessions: &Sessions, live: &LiveSession) -> Result<()> {
     let refuse = |why: &str| Err(ErrorKind::Refused.because(why));
-    let before = watched.sight().state;
-    match sessions.row(watched.id)?.charter {
-        Some(charter) if charter.protected => refuse("it is protected"),
+    let before = live.latest().state;
+    match sessions.row(live.id)?.named_session {
+        Some(named_session) if named_session.protected => refuse("it is protected"),
         // An interruption that seemed to fail may only have been slow.
-        _ if watched.look().await.state != before || watched.has_exited() => {
+        _ if live.refresh().await.state != before || live.has_exited() => {
             refuse("its state has changed since")
         }
-        Some(charter) if charter.site.is_some() => sessions.restart(watched).await.map(drop),
+        Some(named_session) if named_session.site.is_some() => {
+            sessions.restart(live).await.map(drop)
+        }
         _ => refuse("only a spawned session is restarted"),
     }
 }

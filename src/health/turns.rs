@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
-use crate::config::Occasion;
+use crate::config::NotifyOn;
 use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
 use crate::session::Sessions;
-use crate::store::Happening;
-use crate::watch::{Sight, Watched};
+use crate::store::NewEvent;
+use crate::watch::{LiveSession, Snapshot};
 
 const TICK: Duration = Duration::from_millis(400);
 /// A dialog that is answered sooner, as by `--trust`, needed nobody.
@@ -36,56 +36,58 @@ struct Followed {
 
 pub async fn run(sessions: Arc<Sessions>) {
     let mut followed: HashMap<Run, Followed> = HashMap::new();
-    let mut stirs = sessions.context().stirs();
+    let mut screen_changes = sessions.context().screen_changes();
     loop {
         let mut earlier = std::mem::take(&mut followed);
         let mut open = false;
-        for watched in sessions.watcher.all() {
-            let mut turns = earlier.remove(&run_of(&watched)).unwrap_or_default();
-            match turns.follow(&sessions, &watched).await {
+        for live in sessions.watcher.all() {
+            let mut turns = earlier.remove(&run_of(&live)).unwrap_or_default();
+            match turns.follow(&sessions, &live).await {
                 Ok(more) => open |= more,
                 Err(error) => {
-                    tracing::warn!(session = watched.id.0, "cannot follow its turns: {error}")
+                    tracing::warn!(session = live.id.0, "cannot follow its turns: {error}")
                 }
             }
-            followed.insert(run_of(&watched), turns);
+            followed.insert(run_of(&live), turns);
         }
         if !open {
-            let _ = stirs.changed().await;
+            let _ = screen_changes.changed().await;
         }
         tokio::time::sleep(TICK).await;
-        stirs.mark_unchanged();
+        screen_changes.mark_unchanged();
     }
 }
 
 impl Followed {
     /// Returns true if it needs another look, even if nothing changes.
-    async fn follow(&mut self, sessions: &Sessions, watched: &Watched) -> Result<bool> {
-        let sight = watched.sight();
-        self.follow_limit(sessions, watched, &sight)?;
-        let undecided = self.follow_dialog(sessions, watched, &sight)?;
-        let still = std::mem::replace(&mut self.last, Arc::clone(&sight.capture)) == sight.capture;
-        if sight.obstacle == Some(Reason::Busy) {
+    async fn follow(&mut self, sessions: &Sessions, live: &LiveSession) -> Result<bool> {
+        let snapshot = live.latest();
+        self.follow_limit(sessions, live, &snapshot)?;
+        let undecided = self.follow_dialog(sessions, live, &snapshot)?;
+        let still =
+            std::mem::replace(&mut self.last, Arc::clone(&snapshot.capture)) == snapshot.capture;
+        if snapshot.obstacle == Some(Reason::Busy) {
             let tries = self.tries.get_or_insert(0);
             if *tries < TRIES {
-                let latest = sessions.observe_conversation(watched).await?;
+                let latest = sessions.observe_conversation(live).await?;
                 let found = latest.is_some_and(|latest| Some(latest.key) != self.prompt);
                 *tries = if found { TRIES } else { *tries + 1 };
             }
             return Ok(*tries < TRIES);
         }
-        let empty = sight.reading.input.as_ref().is_some_and(|input| input.empty);
-        let new = self.tries.is_some() || (empty && self.examined.as_ref() != Some(&sight.capture));
-        if sight.state != SessionState::Idle || !new {
+        let empty = snapshot.reading.input.as_ref().is_some_and(|input| input.empty);
+        let new =
+            self.tries.is_some() || (empty && self.examined.as_ref() != Some(&snapshot.capture));
+        if snapshot.state != SessionState::Idle || !new {
             return Ok(undecided);
         } else if !(still || self.tries.is_some() || self.examined.is_none())
-            || watched.is_queue_held()
+            || live.is_queue_held()
         {
             return Ok(true);
         }
 
-        let latest = sessions.observe_conversation(watched).await?;
-        let recent = latest.as_ref().is_some_and(|latest| latest.at >= Some(watched.since));
+        let latest = sessions.observe_conversation(live).await?;
+        let recent = latest.as_ref().is_some_and(|latest| latest.at >= Some(live.since));
         let detail = match latest.as_ref().and_then(|latest| latest.end) {
             Some(Turn::Error) => Some("its turn ended in an error"),
             Some(Turn::Interrupted) => Some("its turn was interrupted"),
@@ -93,16 +95,17 @@ impl Followed {
         };
         let prompt = latest.map(|latest| latest.key);
         let worked = self.tries.is_some() || (recent && prompt != self.prompt);
-        if worked && wants(sessions, Occasion::Finished) {
-            let row = sessions.row(watched.id)?;
+        if worked && wants(sessions, NotifyOn::Finished) {
+            let row = sessions.row(live.id)?;
             // That prompt may be newer than the look.
-            if row.running || watched.look().await.state != SessionState::Idle {
+            if row.running || live.refresh().await.state != SessionState::Idle {
                 return Ok(true);
             } else if row.pending == 0 {
-                sessions.store().raise_for_session(watched.id, NoticeKind::Finished, detail)?;
+                sessions.store().raise_for_session(live.id, NoticeKind::Finished, detail)?;
             }
         }
-        (self.examined, self.prompt, self.tries) = (Some(Arc::clone(&sight.capture)), prompt, None);
+        (self.examined, self.prompt, self.tries) =
+            (Some(Arc::clone(&snapshot.capture)), prompt, None);
         Ok(false)
     }
 
@@ -110,24 +113,24 @@ impl Followed {
     fn follow_dialog(
         &mut self,
         sessions: &Sessions,
-        watched: &Watched,
-        sight: &Sight,
+        live: &LiveSession,
+        snapshot: &Snapshot,
     ) -> Result<bool> {
-        let id = sight.dialog.as_ref().map(|dialog| dialog.id.clone());
+        let id = snapshot.dialog.as_ref().map(|dialog| dialog.id.clone());
         let known = self.blocked.take().filter(|(known, _, told)| {
             *known == id || (*told && (known.is_none() || id.is_none()))
         });
-        if sight.state != SessionState::Blocked || !wants(sessions, Occasion::Blocked) {
+        if snapshot.state != SessionState::Blocked || !wants(sessions, NotifyOn::Blocked) {
             return Ok(false);
         }
         let (known, since, told) =
             self.blocked.insert(known.unwrap_or((None, Instant::now(), false)));
         *known = id;
         if !*told && since.elapsed() >= LASTING {
-            let detail = sight.dialog.as_ref().map_or("needs a person".to_owned(), |dialog| {
+            let detail = snapshot.dialog.as_ref().map_or("needs a person".to_owned(), |dialog| {
                 format!("is asking {:?}", dialog.question)
             });
-            sessions.store().raise_for_session(watched.id, NoticeKind::Blocked, Some(&detail))?;
+            sessions.store().raise_for_session(live.id, NoticeKind::Blocked, Some(&detail))?;
             *told = true;
         }
         Ok(!*told)
@@ -136,17 +139,17 @@ impl Followed {
     fn follow_limit(
         &mut self,
         sessions: &Sessions,
-        watched: &Watched,
-        sight: &Sight,
+        live: &LiveSession,
+        snapshot: &Snapshot,
     ) -> Result<()> {
-        if sight.limit == self.limit || sight.state == SessionState::Unknown {
+        if snapshot.limit == self.limit || snapshot.state == SessionState::Unknown {
             return Ok(());
         }
-        let Some(Limit { cause, until }) = sight.limit else {
+        let Some(Limit { cause, until }) = snapshot.limit else {
             self.limit = None;
             sessions.log(
-                watched.id,
-                &Happening::action(EventKind::Limit, "lifted", "lifted", "it is over"),
+                live.id,
+                &NewEvent::action(EventKind::Limit, "lifted", "lifted", "it is over"),
             );
             return Ok(());
         };
@@ -157,21 +160,21 @@ impl Followed {
         let time = until.map(|until| {
             until.to_zoned_datetime(TimeZone::system()).strftime(" until %F %R %Z").to_string()
         });
-        sessions.store().raise_for_session(watched.id, NoticeKind::Limited, Some(what))?;
+        sessions.store().raise_for_session(live.id, NoticeKind::Limited, Some(what))?;
         sessions.log(
-            watched.id,
-            &Happening::action(
+            live.id,
+            &NewEvent::action(
                 EventKind::Limit,
                 "held",
                 "held",
                 format!("it {what}{}", time.unwrap_or_default()),
             ),
         );
-        self.limit = sight.limit;
+        self.limit = snapshot.limit;
         Ok(())
     }
 }
 
-fn wants(sessions: &Sessions, occasion: Occasion) -> bool {
+fn wants(sessions: &Sessions, occasion: NotifyOn) -> bool {
     sessions.context().settings().config.notify_on.contains(&occasion)
 }

@@ -1,8 +1,8 @@
 //! A session as front ends see it.
 
 use super::App;
-use crate::api::{Parentage, SessionInfo};
-use crate::model::{Charter, InputState, Notice, Result, SessionId, SessionState};
+use crate::api::{SessionInfo, SessionOrigin};
+use crate::model::{InputState, NamedSession, Notice, Result, SessionId, SessionState};
 use crate::store::SessionRow;
 
 impl App {
@@ -11,30 +11,31 @@ impl App {
     }
 
     pub(super) fn describe(&self, row: SessionRow, notices: &[Notice]) -> SessionInfo {
-        let sight = self.sessions.watcher.get(row.id).map(|watched| watched.sight());
-        let sight = sight.as_deref();
-        let input = match sight.and_then(|sight| sight.reading.input.as_ref()) {
+        let snapshot = self.sessions.watcher.get(row.id).map(|live| live.latest());
+        let snapshot = snapshot.as_deref();
+        let input = match snapshot.and_then(|snapshot| snapshot.reading.input.as_ref()) {
             None => InputState::NotVisible,
             Some(input) if input.empty => InputState::Empty,
             Some(_) if row.sending => InputState::Ours,
             Some(_) => InputState::Draft,
         };
-        let charter = row.charter.as_ref();
-        let tmux_session = sight.and_then(|sight| Some(sight.pane.as_ref()?.session.clone()));
-        let resuming = sight.is_none() && is_resuming(&row);
+        let named_session = row.named_session.as_ref();
+        let tmux_session =
+            snapshot.and_then(|snapshot| Some(snapshot.pane.as_ref()?.session.clone()));
+        let resuming = snapshot.is_none() && is_resuming(&row);
         SessionInfo {
-            state: sight.map_or(
+            state: snapshot.map_or(
                 if resuming { SessionState::Starting } else { SessionState::Exited },
-                |sight| sight.state,
+                |snapshot| snapshot.state,
             ),
             input,
-            dialog: sight.and_then(|sight| sight.dialog.clone()),
-            limit: sight.and_then(|sight| sight.limit),
+            dialog: snapshot.and_then(|snapshot| snapshot.dialog.clone()),
+            limit: snapshot.and_then(|snapshot| snapshot.limit),
             attach: tmux_session.as_ref().map(|name| row.session.pane.attach_command(name)),
             tmux_session,
-            reason: charter
-                .filter(|_| sight.is_none())
-                .map(Charter::awaits)
+            reason: named_session
+                .filter(|_| snapshot.is_none())
+                .map(NamedSession::wait_reason)
                 .or(row.waiting)
                 .filter(|_| row.pending > 0),
             notices: notices
@@ -42,12 +43,17 @@ impl App {
                 .filter(|notice| notice.session_id == Some(row.id))
                 .cloned()
                 .collect(),
-            origin: charter.map(|charter| {
-                if charter.site.is_some() { Parentage::Spawned } else { Parentage::Adopted }
+            origin: named_session.map(|named_session| {
+                if named_session.site.is_some() {
+                    SessionOrigin::Spawned
+                } else {
+                    SessionOrigin::Adopted
+                }
             }),
-            course: charter.map(|charter| charter.course),
-            protected: charter.is_some_and(|charter| charter.protected),
-            worktree: charter.and_then(|charter| Some(charter.worktree()?.path.clone())),
+            course: named_session.map(|named_session| named_session.course),
+            protected: named_session.is_some_and(|named_session| named_session.protected),
+            worktree: named_session
+                .and_then(|named_session| Some(named_session.worktree()?.path.clone())),
             id: row.id,
             name: row.name,
             agent: row.session.profile,
@@ -65,5 +71,5 @@ impl App {
 
 /// Whether a session whose agent has exited is on its way back.
 pub fn is_resuming(row: &SessionRow) -> bool {
-    row.pending > 0 && row.charter.as_ref().is_some_and(Charter::resumes_by_itself)
+    row.pending > 0 && row.named_session.as_ref().is_some_and(NamedSession::resumes_by_itself)
 }

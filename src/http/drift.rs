@@ -7,7 +7,7 @@ use axum::Json;
 use serde_json::Value;
 
 use super::{App, Body, Reply, Shared};
-use crate::api::Errand;
+use crate::api::LongRequest;
 use crate::api::jobs::{Drift, DriftPaths};
 use crate::drift::{Subject, spend};
 use crate::model::{DriftReport, Spend};
@@ -26,7 +26,7 @@ impl App {
     }
 }
 
-pub async fn check(app: Shared, Body(errand): Body<Errand<Drift>>) -> Reply<Option<Value>> {
+pub async fn check(app: Shared, Body(errand): Body<LongRequest<Drift>>) -> Reply<Option<Value>> {
     let Drift { root, paths } = errand.request;
     app.errand(errand.token, async move |app: Arc<App>| Ok(app.drift(&root, paths).await)).await
 }

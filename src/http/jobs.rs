@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use super::send::origin;
 use super::{App, Body, LONGEST_HOLD, Reply, Shared};
 use crate::agent::transcript::Format;
-use crate::api::jobs::{Delegate, JobSeen, JobShown, Parties, Report, ShowJob};
+use crate::api::jobs::{JobSeen, JobShown, Parties, Report, RunJob, ShowJob};
 use crate::model::{
-    Conduct, ErrorKind, EventFilter, Job, JobId, JobState, Origin, Result, SessionId,
+    ErrorKind, EventFilter, Job, JobControl, JobId, JobState, Origin, Result, SessionId,
 };
 
-pub async fn run(app: Shared, Body(mut request): Body<Delegate>) -> Reply<Job> {
+pub async fn run(app: Shared, Body(mut request): Body<RunJob>) -> Reply<Job> {
     if let Ok((earlier, _)) = app.sessions.store().job(&request.id) {
         return Ok(Json(earlier));
     }
-    app.confine(&mut request.target).await?;
+    app.require_local(&mut request.target).await?;
     let spawner = app.jobs.will_spawn(&request.target.target)?;
     let (session, session_id) = worker(&app, &request, spawner.is_some()).await?;
     let origin = origin(&app, request.caller, &[]).await;
@@ -44,7 +44,7 @@ pub async fn run(app: Shared, Body(mut request): Body<Delegate>) -> Reply<Job> {
         started_at: None,
         ended_at: None,
     };
-    let conduct = Conduct {
+    let conduct = JobControl {
         origin,
         spawn: request.spawn,
         spawner,
@@ -80,11 +80,7 @@ pub async fn run(app: Shared, Body(mut request): Body<Delegate>) -> Reply<Job> {
 }
 
 /// The name of the session that is to do it, and its id if it is there already.
-async fn worker(
-    app: &App,
-    request: &Delegate,
-    awaited: bool,
-) -> Result<(String, Option<SessionId>)> {
+async fn worker(app: &App, request: &RunJob, awaited: bool) -> Result<(String, Option<SessionId>)> {
     let name = request.target.target.clone();
     let (profile, found) = match (&request.spawn, awaited) {
         (None, true) => return Ok((name, None)),
@@ -98,8 +94,8 @@ async fn worker(
             (app.sessions.context().settings().profile_of(&staffing.agent)?, (name, None))
         }
         (None, false) => {
-            let watched = app.find(&request.target).await?;
-            (watched.profile(), (app.sessions.row(watched.id)?.name, Some(watched.id)))
+            let live = app.find(&request.target).await?;
+            (live.profile(), (app.sessions.row(live.id)?.name, Some(live.id)))
         }
     };
     match profile.transcript {
@@ -149,7 +145,7 @@ pub async fn seen(
     Body(JobSeen { id, state, waited, caller }): Body<JobSeen>,
 ) -> Reply<()> {
     let viewer = origin(&app, caller, &[]).await;
-    let seen = app.sessions.store().amend_job(&id, |file| match file.job.state == state {
+    let seen = app.sessions.store().update_job(&id, |file| match file.job.state == state {
         // Anyone else's look must not keep the news from whoever has delegated it.
         true if waited && file.conduct.origin == viewer => file.dismiss_notices(),
         true => file.unlist_notices(),

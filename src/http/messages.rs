@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::Json;
 
 use super::{App, Body, Reply, Shared};
-use crate::api::{Goal, Queue, Recent, Seen, Status, Target};
+use crate::api::{Queue, Recent, Seen, Status, Target, WaitFor};
 use crate::model::{MessageId, MessageState, Receipt, SessionId};
 
 /// How long a cancel waits for text that is already in the pane to be withdrawn.
@@ -14,7 +14,7 @@ const WITHDRAWAL: Duration = Duration::from_secs(5);
 pub async fn status(app: Shared, Body(Status { id, goal, hold }): Body<Status>) -> Reply<Receipt> {
     let ask = || app.sessions.store().receipt(&id);
     let mut receipt = app.hold(hold, ask, |receipt| goal.is_met_by(receipt)).await?;
-    if goal != Goal::Reply {
+    if goal != WaitFor::Reply {
         receipt.reply = None;
     }
     add_store_warning(&app, std::slice::from_mut(&mut receipt));

@@ -3,11 +3,11 @@
 mod chat;
 mod describe;
 mod drift;
-mod errand;
 mod events;
 mod fleet;
 mod jobs;
 mod lifecycle;
+mod long_request;
 mod messages;
 mod peers;
 mod public;
@@ -26,7 +26,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use tokio::sync::Notify;
 
-pub use self::errand::Errands;
+pub use self::long_request::Errands;
 pub use self::peers::Peers;
 pub use self::public::{Public, serve_tcp};
 use crate::api::{DaemonInfo, Failure, route};

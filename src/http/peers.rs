@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use axum::Json;
 
 use super::{Body, Reply, Shared};
-use crate::api::peers::{Approach, Clues, Peer, Repeat};
-use crate::api::{Caller, Whom};
-use crate::model::{ErrorKind, Origin, Receipt, Result, SessionId, Token, key};
+use crate::api::peers::{FindByKey, Peer, PeerCheck, PeerHints};
+use crate::api::{CallerPane, SessionRef};
+use crate::model::{ErrorKind, Origin, Receipt, RequestId, Result, SessionId, key};
 
 const LEASE: Duration = Duration::from_secs(5);
 const WINDOW: Duration = Duration::from_hours(1);
@@ -20,7 +20,7 @@ pub struct Peers(Mutex<Traffic>);
 #[derive(Default)]
 struct Traffic {
     /// Who waits for whom, and when it last said so.
-    waits: HashMap<Token, (SessionId, SessionId, Instant)>,
+    waits: HashMap<RequestId, (SessionId, SessionId, Instant)>,
     /// Between whom each message of the last hour went. Agents that have no name count as one.
     sent: Vec<([Option<SessionId>; 2], Instant)>,
 }
@@ -42,7 +42,7 @@ impl Traffic {
         reached.contains(&to)
     }
 
-    fn admit(&mut self, approach: Approach, to: SessionId, name: &str, most: usize) -> Result<()> {
+    fn admit(&mut self, approach: PeerCheck, to: SessionId, name: &str, most: usize) -> Result<()> {
         self.waits.retain(|_, (.., at)| at.elapsed() < LEASE);
         self.sent.retain(|(_, at)| at.elapsed() < WINDOW);
         let (from, refuse) = (approach.from, |why: String| Err(ErrorKind::Refused.because(why)));
@@ -76,9 +76,9 @@ impl Traffic {
 
 pub async fn name(
     app: Shared,
-    Body(Clues { pid, conversation }): Body<Clues>,
+    Body(PeerHints { pid, conversation }): Body<PeerHints>,
 ) -> Reply<Option<Peer>> {
-    let row = app.sessions.behind(pid, conversation.as_deref()).await?;
+    let row = app.sessions.agent_of_process(pid, conversation.as_deref()).await?;
     Ok(Json(row.map(|row| {
         let target = row.shown_name().to_owned();
         let pane = row.session.pane;
@@ -87,20 +87,20 @@ pub async fn name(
             address: app.fleet.settings().map(|fleet| format!("{}/{target}", fleet.host)),
             target: Some(target),
             name: row.name,
-            pane: Caller { socket: pane.socket, server_pid: pane.server_pid, pane: pane.id },
+            pane: CallerPane { socket: pane.socket, server_pid: pane.server_pid, pane: pane.id },
         }
     })))
 }
 
 pub async fn repeat(
     app: Shared,
-    Body(Repeat { mut to, key, text, from }): Body<Repeat>,
+    Body(FindByKey { mut to, key, text, from }): Body<FindByKey>,
 ) -> Reply<Option<Receipt>> {
     let store = app.sessions.store();
     let session = match app.locate_target(&mut to).await? {
-        Some(abroad) => Some(app.queue_for(&abroad)?),
+        Some(remote) => Some(app.queue_for(&remote)?),
         None => match app.find(&to).await {
-            Ok(watched) => Some(watched.id),
+            Ok(live) => Some(live.id),
             Err(error) if error.kind == ErrorKind::Ambiguous => None,
             Err(_) => app.sessions.remembered(&to.socket, &to.target)?.pop(),
         },
@@ -119,12 +119,12 @@ pub async fn repeat(
     first.map(|first| store.receipt(&first.id)).transpose().map(Json)
 }
 
-pub async fn admit(app: Shared, Body(mut approach): Body<Approach>) -> Reply<SessionId> {
+pub async fn admit(app: Shared, Body(mut approach): Body<PeerCheck>) -> Reply<SessionId> {
     let here = |id| app.sessions.row(id).map(|row| (id, row.name));
     let (to, name) = match (app.locate_whom(&mut approach.to).await?, &approach.to) {
-        (Some(abroad), _) => (app.queue_for(&abroad)?, format!("{}/{}", abroad.host, abroad.name)),
-        (None, Whom::Session(id)) => here(*id)?,
-        (None, Whom::Target(target)) => here(app.find(target).await?.id)?,
+        (Some(remote), _) => (app.queue_for(&remote)?, format!("{}/{}", remote.host, remote.name)),
+        (None, SessionRef::Session(id)) => here(*id)?,
+        (None, SessionRef::Target(target)) => here(app.find(target).await?.id)?,
     };
     let most = app.sessions.context().settings().config.mcp.max_messages;
     app.peers
@@ -135,7 +135,7 @@ pub async fn admit(app: Shared, Body(mut approach): Body<Approach>) -> Reply<Ses
         .map(|()| Json(to))
 }
 
-pub async fn release(app: Shared, Body(token): Body<Token>) -> Json<()> {
+pub async fn release(app: Shared, Body(token): Body<RequestId>) -> Json<()> {
     app.peers.0.lock().expect("no panic holds this lock").waits.remove(&token);
     Json(())
 }

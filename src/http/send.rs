@@ -11,15 +11,15 @@ use tokio::time::timeout;
 
 use super::fleet::undeclared;
 use super::{App, Body, Reply, Shared};
-use crate::api::{Caller, Resend, Send, Target};
+use crate::api::{CallerPane, Resend, Send, Target};
 use crate::health::submit_stranded;
 use crate::model::text::clean;
 use crate::model::{
     Error, ErrorKind, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId, key,
 };
 use crate::session::{Purpose, check, exited};
-use crate::tmux::{Failure, Place};
-use crate::watch::Watched;
+use crate::tmux::{PaneListing, TmuxError};
+use crate::watch::LiveSession;
 
 pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
 
@@ -62,7 +62,7 @@ async fn take_in_within(
         return Ok(earlier);
     }
     let whole = request.to.iter().map(|to| &*to.target).collect::<Vec<_>>().join(",");
-    if request.to.len() > 1 && app.sessions.store().charter(&whole)?.is_some() {
+    if request.to.len() > 1 && app.sessions.store().named_session(&whole)?.is_some() {
         // The commas are part of a name.
         let parts = request.to.iter().map(|to| &*to.target).collect::<Vec<_>>();
         app.sessions.check_not_a_list(&request.socket, &whole, &parts).await?;
@@ -80,13 +80,13 @@ async fn take_in_within(
     for to in &request.to {
         let mut target = to.target.clone();
         let (session, warnings) = match app.locate(&request.socket, &mut target).await? {
-            Some(abroad) => {
-                (app.queue_for(&undeclared(abroad, request.agent.as_deref())?)?, Vec::new())
+            Some(remote) => {
+                (app.queue_for(&undeclared(remote, request.agent.as_deref())?)?, Vec::new())
             }
             None => {
                 let list = async || {
                     let panes = timeout(time_left(), app.sessions.panes(&request.socket)).await;
-                    panes.unwrap_or(Err(Failure::Timeout)).map_err(Error::from)
+                    panes.unwrap_or(Err(TmuxError::Timeout)).map_err(Error::from)
                 };
                 addressee(app, &request, panes.get_or_init(list).await, &target, &text)?
             }
@@ -122,13 +122,13 @@ async fn take_in_within(
 fn addressee(
     app: &App,
     request: &Send,
-    panes: &Result<Vec<Place>>,
+    panes: &Result<Vec<PaneListing>>,
     target: &str,
     text: &str,
 ) -> Result<(SessionId, Vec<String>)> {
     let sessions = &app.sessions;
     let error = match sessions.addressee(panes, target, request.agent.as_deref()) {
-        Ok(watched) => return Ok((watched.id, check(&watched, text, request.manner)?)),
+        Ok(live) => return Ok((live.id, check(&live, text, request.manner)?)),
         Err(error) => error,
     };
     // "Safe to send again" would be untrue of a repeat whose first arrived before the agent left.
@@ -162,15 +162,15 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
                 _ => format!("`ackmux status {of} --wait` follows it"),
             }));
     }
-    let abroad = match &mut request.to {
+    let remote = match &mut request.to {
         Some(to) => app.locate_target(to).await?,
         None => app.locate_session(message.session)?,
     };
-    let (session, warnings) = match abroad {
-        Some(abroad) => (app.queue_for(&abroad)?, Vec::new()),
+    let (session, warnings) = match remote {
+        Some(remote) => (app.queue_for(&remote)?, Vec::new()),
         None => {
-            let watched = successor(&app, &first, request.to.as_ref()).await?;
-            (watched.id, check(&watched, &message.text, message.manner)?)
+            let live = successor(&app, &first, request.to.as_ref()).await?;
+            (live.id, check(&live, &message.text, message.manner)?)
         }
     };
     // Its ticket is told of the new message, and so never sends it a second time itself.
@@ -204,10 +204,10 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
         Some(name) => store.receipt(&app.tickets.resend(&name, of, &message)?)?,
         None => app.sessions.enqueue(&[message]).await?.remove(0),
     };
-    if let Some(watched) = app.sessions.watcher.get(session).filter(|_| may_be_in_box) {
+    if let Some(live) = app.sessions.watcher.get(session).filter(|_| may_be_in_box) {
         let (sessions, of) = (Arc::clone(&app.sessions), of.clone());
         tokio::spawn(async move {
-            if let Err(error) = submit_stranded(&sessions, &watched, &of).await {
+            if let Err(error) = submit_stranded(&sessions, &live, &of).await {
                 tracing::warn!("cannot submit what is left of {of} in the input box: {error}");
             }
         });
@@ -220,7 +220,7 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
 }
 
 /// The session on this host that a message is sent to again.
-async fn successor(app: &App, first: &Receipt, to: Option<&Target>) -> Result<Arc<Watched>> {
+async fn successor(app: &App, first: &Receipt, to: Option<&Target>) -> Result<Arc<LiveSession>> {
     let (sessions, of) = (&app.sessions, &first.id);
     match to {
         None if sessions.store().is_named(first.session_id)? => {
@@ -251,7 +251,7 @@ pub fn after(duration: Duration) -> Timestamp {
 }
 
 /// `panes` saves a call where the caller is on the same server.
-pub async fn origin(app: &App, caller: Option<Caller>, panes: &[Place]) -> Origin {
+pub async fn origin(app: &App, caller: Option<CallerPane>, panes: &[PaneListing]) -> Origin {
     let sender = match caller {
         Some(caller) if panes.first().is_some_and(|pane| pane.address.socket == caller.socket) => {
             app.sessions.sender(panes, caller.server_pid, caller.pane)

@@ -6,12 +6,12 @@ use axum::Json;
 use serde_json::Value;
 
 use super::{App, Body, Reply, Shared};
-use crate::api::Errand;
+use crate::api::LongRequest;
 use crate::api::tickets::{self, CheckRepo, GithubStatus, Item, Project, Replayed, Replied};
 use crate::config::Config;
 use crate::model::text::clean;
-use crate::model::{ErrorKind, Fate, Result};
-use crate::tickets::Desk;
+use crate::model::{ErrorKind, Result, TicketInputState};
+use crate::tickets::ProjectRunner;
 use crate::tickets::github;
 
 pub async fn github_status(app: Shared) -> Reply<GithubStatus> {
@@ -27,20 +27,26 @@ pub async fn github_status(app: Shared) -> Reply<GithubStatus> {
     }))
 }
 
-fn project(app: &App, desk: &Desk, repo: &str) -> Result<Project> {
-    desk.docket(|docket| {
+fn project(app: &App, desk: &ProjectRunner, repo: &str) -> Result<Project> {
+    desk.source_tx(|source_tx| {
         let mut items = Vec::new();
-        for ticket in docket.tickets()? {
-            let session = docket.charter(&ticket.name())?.and_then(|charter| charter.session);
-            let count = |fates| docket.count(ticket.number, fates);
+        for ticket in source_tx.tickets()? {
+            let session = source_tx
+                .named_session(&ticket.name())?
+                .and_then(|named_session| named_session.session);
+            let count = |fates| source_tx.count(ticket.number, fates);
             items.push(Item {
                 item: ticket.name(),
                 state: session
                     .and_then(|id| app.sessions.watcher.get(id))
-                    .map(|agent| agent.sight().state),
-                pending: count(&[Fate::Held, Fate::Due, Fate::Sent])?,
-                failed: count(&[Fate::Lost])?,
-                unknown: count(&[Fate::Doubtful])?,
+                    .map(|agent| agent.latest().state),
+                pending: count(&[
+                    TicketInputState::Held,
+                    TicketInputState::Due,
+                    TicketInputState::Sent,
+                ])?,
+                failed: count(&[TicketInputState::Lost])?,
+                unknown: count(&[TicketInputState::Doubtful])?,
                 url: ticket.url,
                 stage: ticket.stage,
                 paused: ticket.paused,
@@ -51,7 +57,7 @@ fn project(app: &App, desk: &Desk, repo: &str) -> Result<Project> {
         Ok(Project {
             repo: repo.to_owned(),
             contact: desk.contact(),
-            unposted: docket.unposted("")?,
+            unposted: source_tx.unposted("")?,
             items,
         })
     })
@@ -59,7 +65,7 @@ fn project(app: &App, desk: &Desk, repo: &str) -> Result<Project> {
 
 pub async fn github_check(
     app: Shared,
-    Body(errand): Body<Errand<CheckRepo>>,
+    Body(errand): Body<LongRequest<CheckRepo>>,
 ) -> Reply<Option<Value>> {
     let CheckRepo { config, repo } = errand.request;
     let mut blocks = Config::parse(&app.home.config_file(), &config)?.github.into_iter();
@@ -75,7 +81,7 @@ pub async fn github_check(
 pub async fn reply(app: Shared, Body(request): Body<tickets::Reply>) -> Reply<Replied> {
     let (text, _) = clean(&request.text)?;
     let item = match &request.to {
-        Some(target) => app.sessions.true_name(target)?,
+        Some(target) => app.sessions.resolve_alias(target)?,
         None => app.tickets.at(&request.folder, request.mark.as_deref())?,
     };
     app.tickets.reply(&item, &request.token, &text)?;
@@ -86,7 +92,7 @@ pub async fn reply(app: Shared, Body(request): Body<tickets::Reply>) -> Reply<Re
 }
 
 pub async fn replay(app: Shared, Body(target): Body<Option<String>>) -> Reply<Vec<Replayed>> {
-    let name = target.map(|target| app.sessions.true_name(&target)).transpose()?;
+    let name = target.map(|target| app.sessions.resolve_alias(&target)).transpose()?;
     let replayed = app.tickets.replay(name.as_deref())?.into_iter();
     Ok(Json(
         replayed

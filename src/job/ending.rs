@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Driver;
+use super::JobRunner;
 use super::screen::is_only_on_screen;
 use super::steps::record_start;
 use crate::hooks;
 use crate::model::{
-    Conduct, ErrorKind, EventKind, Job, JobReason, JobState, MessageState, Mischance, NoticeKind,
-    Receipt, Result, Turn,
+    ErrorKind, EventKind, Job, JobControl, JobFailure, JobReason, JobState, MessageState,
+    NoticeKind, Receipt, Result, Turn,
 };
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 /// How long a message that is in the pane gets to be withdrawn.
 const WITHDRAWAL: Duration = Duration::from_secs(10);
 
-impl Driver {
-    pub(super) async fn end(&self, job: &Job, conduct: &Conduct) -> Result<()> {
+impl JobRunner {
+    pub(super) async fn end(&self, job: &Job, conduct: &JobControl) -> Result<()> {
         let state = conduct.ending.expect("its end has been decided");
         let mut left = Vec::new();
         let receipt = self.take_back(job).await?;
@@ -29,8 +29,8 @@ impl Driver {
             left.extend(self.end_turn(job, state, receipt).await);
         }
         let was_requested = match (job.reason, &receipt) {
-            (Some(JobReason::Own(Mischance::MessageCancelled)), _) => true,
-            (Some(JobReason::Own(Mischance::TurnInterrupted)), Some(receipt)) => {
+            (Some(JobReason::Own(JobFailure::MessageCancelled)), _) => true,
+            (Some(JobReason::Own(JobFailure::TurnInterrupted)), Some(receipt)) => {
                 self.jobs.store().was_ended_on_request(&receipt.id)?
             }
             _ => false,
@@ -44,7 +44,7 @@ impl Driver {
             left.push(error.message);
         }
         hooks::at("wound_up").await;
-        self.jobs.store().amend_job(&self.id, |file| {
+        self.jobs.store().update_job(&self.id, |file| {
             // The brief may have arrived between the decision to end the job and its withdrawal.
             receipt.iter().try_for_each(|receipt| record_start(file, receipt))?;
             let job = &mut file.job;
@@ -67,8 +67,8 @@ impl Driver {
                 _ => (EventKind::JobError, NoticeKind::JobError),
             };
             // A notice may become another agent's prompt, so it holds none of this one's words.
-            let reported = reason == Some(JobReason::Own(Mischance::Reported));
-            file.tell(
+            let reported = reason == Some(JobReason::Own(JobFailure::Reported));
+            file.raise_notice(
                 notice,
                 if reported {
                     Some("its agent reports that it cannot be done")
@@ -79,13 +79,13 @@ impl Driver {
             if was_requested {
                 file.mark_end_as_requested()?;
             }
-            let happening = match (reason, detail) {
+            let new_event = match (reason, detail) {
                 (Some(reason), Some(why)) => {
-                    Happening::action(kind, JobState::Completed, reason, why)
+                    NewEvent::action(kind, JobState::Completed, reason, why)
                 }
-                _ => Happening::new(kind, state, None),
+                _ => NewEvent::new(kind, state, None),
             };
-            file.log(&happening)
+            file.log(&new_event)
         })?;
         // It is gone already if an earlier daemon got this far.
         let _ = std::fs::remove_file(self.sessions().home().job_file(&self.id));
@@ -95,7 +95,7 @@ impl Driver {
     /// Interrupts the job's turn if the job was cancelled. Returns what the delegator should know of
     /// that turn.
     async fn end_turn(&self, job: &Job, state: JobState, receipt: &Receipt) -> Option<String> {
-        use Mischance::{NoProgress, Reported, TimeLimit};
+        use JobFailure::{NoProgress, Reported, TimeLimit};
         let on_screen = is_only_on_screen(receipt);
         if on_screen && state == JobState::Completed {
             return Some("its turn was followed only on the screen, so there is no answer, and a turn that failed would look the same".to_owned());
@@ -107,14 +107,14 @@ impl Driver {
         if !may_be_running || job.reason == Some(JobReason::Own(Reported)) {
             return None;
         }
-        let watched = self.sessions().watcher.get(receipt.session_id)?;
+        let live = self.sessions().watcher.get(receipt.session_id)?;
         // Only a person's cancel cuts off a turn.
         if state != JobState::Cancelled {
             let command = if on_screen { "interrupt" } else { "job cancel" };
             return Some(format!(
                 "its turn was left running, and `ackmux {command}` interrupts that"
             ));
-        } else if let Err(error) = self.sessions().delivery.interrupt(&watched).await {
+        } else if let Err(error) = self.sessions().delivery.interrupt(&live).await {
             return Some(format!("its turn may still be running: {error}"));
         }
         let ended = self.until(|| {

@@ -1,9 +1,9 @@
 //! Jobs: delegated work that ends in an outcome, whatever the agent does.
 
 mod ending;
-mod gate;
 mod requests;
 mod screen;
+mod spec_check;
 mod steps;
 mod watchdog;
 
@@ -16,11 +16,11 @@ use tokio::task::JoinHandle;
 
 use crate::drift::Checker;
 use crate::model::{
-    Conduct, Environment, ErrorKind, Job, JobId, JobReason, JobState, Mischance, Result,
+    Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, Result,
 };
 use crate::process;
 use crate::session::Sessions;
-use crate::store::{JobFile, Store};
+use crate::store::{JobTx, Store};
 
 /// A delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
@@ -33,7 +33,7 @@ pub struct Jobs {
 }
 
 /// Takes one job through its states. Each step starts from the store, so a new daemon goes on there.
-struct Driver {
+struct JobRunner {
     jobs: Arc<Jobs>,
     id: JobId,
     /// When this task last read the clock. A jump from there is time in which the machine slept.
@@ -78,7 +78,7 @@ impl Jobs {
                         || (job.session_id.is_some() && other.session_id == job.session_id)
                 };
                 // Its session is yet to be spawned, by an earlier job.
-                let awaited = |(other, conduct): &(Job, Conduct)| {
+                let awaited = |(other, conduct): &(Job, JobControl)| {
                     shares(other) && conduct.spawn.is_some() && other.session_id.is_none()
                 };
                 let free = !open.iter().any(|(other, _)| other.state.is_active() && shares(other))
@@ -101,7 +101,7 @@ impl Jobs {
                             "job {}, which it was to follow, has not completed",
                             file.job.after.as_ref().unwrap_or(&id)
                         );
-                        fail(file, Mischance::EarlierRoundFailed, why)
+                        fail(file, JobFailure::EarlierRoundFailed, why)
                     })?,
                 };
             }
@@ -109,7 +109,7 @@ impl Jobs {
                 && !drivers.contains_key(&id)
             {
                 let (jobs, awake_at) = (Arc::clone(self), Mutex::new(Timestamp::now()));
-                drivers.insert(id.clone(), tokio::spawn(Driver { jobs, id, awake_at }.run()));
+                drivers.insert(id.clone(), tokio::spawn(JobRunner { jobs, id, awake_at }.run()));
             }
         }
         Ok(())
@@ -119,9 +119,9 @@ impl Jobs {
     fn amend(
         &self,
         id: &JobId,
-        edit: impl FnOnce(&mut JobFile) -> Result<()>,
-    ) -> Result<(Job, Conduct)> {
-        self.store().amend_job(id, |file| {
+        edit: impl FnOnce(&mut JobTx) -> Result<()>,
+    ) -> Result<(Job, JobControl)> {
+        self.store().update_job(id, |file| {
             if file.conduct.ending.is_none() {
                 edit(file)?;
             }
@@ -130,17 +130,17 @@ impl Jobs {
     }
 }
 
-fn fail(file: &mut JobFile, mischance: Mischance, detail: impl ToString) -> Result<()> {
-    fail_for(file, JobReason::Own(mischance), detail)
+fn fail(file: &mut JobTx, failure: JobFailure, detail: impl ToString) -> Result<()> {
+    fail_for(file, JobReason::Own(failure), detail)
 }
 
-fn fail_for(file: &mut JobFile, reason: JobReason, detail: impl ToString) -> Result<()> {
+fn fail_for(file: &mut JobTx, reason: JobReason, detail: impl ToString) -> Result<()> {
     (file.job.reason, file.job.detail) = (Some(reason), Some(detail.to_string()));
     file.conduct.ending = Some(JobState::Error);
     Ok(())
 }
 
-impl Driver {
+impl JobRunner {
     async fn run(self) {
         tokio::select! {
             () = self.run_until_over() => {}
@@ -160,14 +160,14 @@ impl Driver {
                 tracing::error!(job = %self.id, "a step has failed: {error}");
                 // A full disk may pass, and the job goes on then.
                 if error.kind != ErrorKind::Store {
-                    let _ = self.amend(|file| fail(file, Mischance::Internal, &error));
+                    let _ = self.amend(|file| fail(file, JobFailure::Internal, &error));
                 }
                 tokio::time::sleep(AFTER_FAILURE).await;
             }
         }
     }
 
-    async fn advance(&self, job: &Job, conduct: &Conduct) -> Result<()> {
+    async fn advance(&self, job: &Job, conduct: &JobControl) -> Result<()> {
         // A spawn is never cut off half way; it has a deadline of its own.
         if let Some(staffing) = conduct.spawn.as_ref().filter(|_| job.session_id.is_none()) {
             return self.spawn(job, staffing).await;
@@ -182,11 +182,11 @@ impl Driver {
         &self.jobs.sessions
     }
 
-    fn load(&self) -> Result<(Job, Conduct)> {
+    fn load(&self) -> Result<(Job, JobControl)> {
         self.jobs.store().job(&self.id)
     }
 
-    fn amend(&self, edit: impl FnOnce(&mut JobFile) -> Result<()>) -> Result<()> {
+    fn amend(&self, edit: impl FnOnce(&mut JobTx) -> Result<()>) -> Result<()> {
         self.jobs.amend(&self.id, edit).map(drop)
     }
 

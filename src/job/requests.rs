@@ -5,10 +5,10 @@ use jiff::Timestamp;
 use super::{Jobs, fail};
 use crate::model::text::clean;
 use crate::model::{
-    Conduct, Environment, ErrorKind, EventKind, Job, JobId, JobState, Mischance, Result, Turn,
+    Environment, ErrorKind, EventKind, Job, JobControl, JobFailure, JobId, JobState, Result, Turn,
 };
 use crate::process;
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 const LONGEST_REPORT: usize = 2_000;
 
@@ -16,7 +16,7 @@ impl Jobs {
     pub fn submit(
         &self,
         job: &Job,
-        conduct: &Conduct,
+        conduct: &JobControl,
         brief: &str,
         env: &Environment,
     ) -> Result<()> {
@@ -41,7 +41,7 @@ impl Jobs {
 
     /// The open job that is yet to spawn a session of that name.
     pub fn will_spawn(&self, name: &str) -> Result<Option<JobId>> {
-        let spawns = |(job, conduct): &(Job, Conduct)| {
+        let spawns = |(job, conduct): &(Job, JobControl)| {
             job.session == name && conduct.spawn.is_some() && job.session_id.is_none()
         };
         Ok(self.store().jobs(0)?.into_iter().find(spawns).map(|(job, _)| job.id))
@@ -59,14 +59,14 @@ impl Jobs {
             .and_then(|message| self.store().receipt(&message).ok());
         let running = last.filter(|receipt| receipt.turn == Some(Turn::Running));
         match running.and_then(|receipt| self.sessions.watcher.get(receipt.session_id)) {
-            Some(watched) => self.sessions.delivery.interrupt(&watched).await.map(drop),
+            Some(live) => self.sessions.delivery.interrupt(&live).await.map(drop),
             None => Ok(()),
         }
     }
 
     /// Lets a halted job go on, with the files that its last verdict was about.
     pub fn approve(&self, id: &JobId) -> Result<Job> {
-        self.store().amend_job(id, |file| {
+        self.store().update_job(id, |file| {
             let halted = file.job.state == JobState::Halted && file.conduct.ending.is_none();
             let state = file.job.state;
             let gate = file.job.verdicts.last_mut().filter(|_| halted);
@@ -77,7 +77,7 @@ impl Jobs {
             let why = format!("a person has overruled {}", gate.report.headline());
             (file.job.state, file.job.detail) = (JobState::Waiting, None);
             file.dismiss_notices()?;
-            file.log(&Happening::action(EventKind::JobApproved, "approved", "approved", why))?;
+            file.log(&NewEvent::action(EventKind::JobApproved, "approved", "approved", why))?;
             Ok(file.job.clone())
         })
     }
@@ -88,7 +88,7 @@ impl Jobs {
         if text.chars().count() > LONGEST_REPORT {
             return Err(ErrorKind::Limit.because("a report is at most 2,000 characters"));
         }
-        self.store().amend_job(id, |file| {
+        self.store().update_job(id, |file| {
             // Its brief's proof may be a moment behind.
             let under_way =
                 matches!(file.job.state, JobState::Queued | JobState::Running | JobState::Checking);
@@ -101,8 +101,8 @@ impl Jobs {
             (file.job.report, file.conduct.reports) =
                 (Some(text.clone()), file.conduct.reports + 1);
             match error {
-                true => fail(file, Mischance::Reported, format!("its agent reports: {text}"))?,
-                false => file.log(&Happening::action(
+                true => fail(file, JobFailure::Reported, format!("its agent reports: {text}"))?,
+                false => file.log(&NewEvent::action(
                     EventKind::JobProgress,
                     "reported",
                     "reported",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Driver;
+use super::JobRunner;
 use crate::model::{MessageState, Proof, Receipt, Result, SessionState, Turn};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -14,18 +14,18 @@ pub(super) fn is_only_on_screen(receipt: &Receipt) -> bool {
         && matches!(receipt.turn, None | Some(Turn::Unknown))
 }
 
-impl Driver {
+impl JobRunner {
     /// Waits until the agent has come to rest, and tells how the message's turn seems to have ended.
     pub(super) async fn follow_on_screen(&self, receipt: &Receipt) -> Result<Turn> {
-        let Some(watched) = self.sessions().watcher.get(receipt.session_id) else {
+        let Some(live) = self.sessions().watcher.get(receipt.session_id) else {
             return Ok(Turn::Unknown);
         };
-        let (_interest, profile) = (watched.interest(), watched.profile());
+        let (_interest, profile) = (live.fast_poll(), live.profile());
         // The next message's turn would be taken for more of this one, and a cancel would interrupt it.
-        let _hold = watched.hold_queue();
+        let _hold = live.hold_queue();
         let (mut has_worked, mut idle_for) = (false, Duration::ZERO);
         loop {
-            let state = watched.sight().state;
+            let state = live.latest().state;
             has_worked |= matches!(state, SessionState::Working | SessionState::Blocked);
             // A turn may be slow to show at all, and an agent may look idle between two of its steps.
             let rest = if has_worked { profile.timing.see } else { profile.timing.record };

@@ -5,28 +5,29 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::screen::is_only_on_screen;
-use super::{Driver, fail, fail_for};
-use crate::config::Words;
+use super::{JobRunner, fail, fail_for};
+use crate::config::CommandLine;
 use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
-    EventKind, Job, JobReason, JobState, MARK_VARIABLE, Manner, Message, MessageId, MessageState,
-    Mischance, Order, Reason, Receipt, Result, SessionId, Staffing, Start, Turn,
+    EventKind, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE, Message, MessageId,
+    MessageState, Reason, Receipt, Result, SendOptions, SessionId, SpawnRequest, StartOptions,
+    Turn,
 };
 use crate::process::Run;
-use crate::store::{Happening, JobFile};
+use crate::store::{JobTx, NewEvent};
 
 /// How much of the end of a check's output is kept, and goes back to the agent.
 const OUTPUT_BYTES: usize = 8_000;
 /// The watchdog ends both a wait and a check long before.
 const NEVER: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 
-impl Driver {
-    pub(super) async fn spawn(&self, job: &Job, staffing: &Staffing) -> Result<()> {
-        let Staffing { socket, agent, folder, worktree, trust, args } = staffing.clone();
-        let start = Start { env: Some(self.environment()?), trust, timeout: None };
+impl JobRunner {
+    pub(super) async fn spawn(&self, job: &Job, staffing: &JobSpawn) -> Result<()> {
+        let JobSpawn { socket, agent, folder, worktree, trust, args } = staffing.clone();
+        let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.clone(), job.session.clone());
-        let order = Order {
+        let order = SpawnRequest {
             token,
             name,
             socket,
@@ -48,7 +49,7 @@ impl Driver {
             }
             Err(error) => {
                 file.job.screen = error.screen.clone();
-                fail(file, Mischance::SpawnFailed, error)
+                fail(file, JobFailure::SpawnFailed, error)
             }
         })
     }
@@ -57,16 +58,17 @@ impl Driver {
     pub(super) async fn step(&self, job: &Job) -> Result<()> {
         match (job.state, job.session_id, &job.message) {
             (JobState::Preparing, None, _) => {
-                let charter = self.jobs.store().charter(&job.session)?;
+                let named_session = self.jobs.store().named_session(&job.session)?;
                 self.amend(|file| {
-                    let own = charter
-                        .filter(|charter| Some(&charter.token) == file.conduct.spawner.as_ref());
-                    file.job.session_id = own.and_then(|charter| charter.session);
+                    let own = named_session.filter(|named_session| {
+                        Some(&named_session.token) == file.conduct.spawner.as_ref()
+                    });
+                    file.job.session_id = own.and_then(|named_session| named_session.session);
                     match file.job.session_id {
                         Some(_) => Ok(()),
                         None => fail(
                             file,
-                            Mischance::SpawnFailed,
+                            JobFailure::SpawnFailed,
                             "the job that was to spawn its session has not",
                         ),
                     }
@@ -128,7 +130,7 @@ impl Driver {
     async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
         // One stream keeps the order in which it was printed.
-        let command = Words::One(format!("exec 2>&1\n{line}")).as_script();
+        let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
         let (folder, mut env) = (self.sessions().row(session)?.session.folder, self.environment()?);
         // With the mark of an agent that has delegated it, it would end with that agent.
         env.set(MARK_VARIABLE, self.mark());
@@ -147,7 +149,7 @@ impl Driver {
         self.amend(|file| {
             let finished = match finished {
                 Ok(finished) => finished,
-                Err(error) => return fail(file, Mischance::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
+                Err(error) => return fail(file, JobFailure::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
             };
             let output = uncoloured(finished.stdout.trim_end()).into_owned() + &finished.stderr;
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
@@ -160,9 +162,9 @@ impl Driver {
             let (count, most) = (file.job.failed_checks, file.job.retries.saturating_add(1));
             let why = format!("its check has failed {count} of {most} time(s), with {failure}");
             if count >= most {
-                return fail(file, Mischance::CheckFailed, why);
+                return fail(file, JobFailure::CheckFailed, why);
             }
-            file.log(&Happening::action(EventKind::JobProgress, "passed", "check_failed", why))?;
+            file.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
             let text = format!(
                 "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
                 self.id,
@@ -173,10 +175,10 @@ impl Driver {
     }
 }
 
-fn send(file: &mut JobFile, session: SessionId, text: String) -> Result<()> {
+fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
     file.job.state = JobState::Queued;
     let (id, origin, expires_at) =
-        (MessageId::mint(), file.conduct.origin.clone(), Timestamp::now() + NEVER);
+        (MessageId::generate(), file.conduct.origin.clone(), Timestamp::now() + NEVER);
     let (changes, warnings) = (Vec::new(), Vec::new());
     file.enqueue(&Message {
         id,
@@ -184,7 +186,7 @@ fn send(file: &mut JobFile, session: SessionId, text: String) -> Result<()> {
         text,
         changes,
         warnings,
-        manner: Manner::default(),
+        manner: SendOptions::default(),
         key: None,
         origin,
         expires_at,
@@ -192,15 +194,15 @@ fn send(file: &mut JobFile, session: SessionId, text: String) -> Result<()> {
 }
 
 /// Marks the job as started by its first message that has been delivered.
-pub(super) fn record_start(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
+pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
     if receipt.state != MessageState::Delivered || file.job.started_at.is_some() {
         return Ok(());
     }
     file.job.started_at = receipt.settled_at;
-    file.log(&Happening::new(EventKind::JobStarted, "started", None))
+    file.log(&NewEvent::new(EventKind::JobStarted, "started", None))
 }
 
-fn arrive(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
+fn arrive(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
     match (receipt.state, receipt.reason) {
         (MessageState::Delivered, _) => {
             file.job.state = JobState::Running;
@@ -217,27 +219,27 @@ fn arrive(file: &mut JobFile, receipt: &Receipt) -> Result<()> {
                 format!("its message {what}: {}{remedy}", reason.describe()),
             )
         }
-        (_, None) => fail(file, Mischance::MessageCancelled, "its message was cancelled"),
+        (_, None) => fail(file, JobFailure::MessageCancelled, "its message was cancelled"),
     }
 }
 
-fn end_turn(file: &mut JobFile, receipt: Receipt) -> Result<()> {
+fn end_turn(file: &mut JobTx, receipt: Receipt) -> Result<()> {
     file.job.reply = receipt.reply;
     match receipt.turn {
         Some(Turn::Completed) if file.job.check.is_some() => file.job.state = JobState::Checking,
         Some(Turn::Completed) => file.conduct.ending = Some(JobState::Completed),
         Some(Turn::Interrupted) => {
-            return fail(file, Mischance::TurnInterrupted, "its turn was interrupted");
+            return fail(file, JobFailure::TurnInterrupted, "its turn was interrupted");
         }
         Some(Turn::Error) => {
             return fail(
                 file,
-                Mischance::TurnError,
+                JobFailure::TurnError,
                 "its turn ended in an error, which `ackmux read --screen` shows",
             );
         }
         _ => {
-            return fail(file, Mischance::TurnUnknown, "nothing shows how its turn ended");
+            return fail(file, JobFailure::TurnUnknown, "nothing shows how its turn ended");
         }
     }
     Ok(())

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Driver, fail};
-use crate::model::{EventKind, Job, JobState, Mischance, NoticeKind, Result, SessionState};
-use crate::store::Happening;
-use crate::watch::Sight;
-use crate::watch::progress::Progress;
+use super::{JobRunner, fail};
+use crate::model::{EventKind, Job, JobFailure, JobState, NoticeKind, Result, SessionState};
+use crate::store::NewEvent;
+use crate::watch::Snapshot;
+use crate::watch::stall_timer::StallTimer;
 
 const AFTER_RESTART: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
@@ -18,7 +18,7 @@ const LASTING: Duration = Duration::from_millis(400);
 /// A longer gap between two readings of the clock is a sleep, and not just a busy machine.
 const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
 
-impl Driver {
+impl JobRunner {
     /// Reads the clock often enough, in every state of the job, that a gap means a sleep.
     pub(super) async fn watch_for_sleep(&self) -> Infallible {
         loop {
@@ -47,7 +47,7 @@ impl Driver {
 
     /// Returns once the job's end has been decided, here or elsewhere.
     pub(super) async fn guard(&self) -> Result<()> {
-        let (mut progress, mut reports, mut looked) = (Progress::default(), 0, Instant::now());
+        let (mut progress, mut reports, mut looked) = (StallTimer::default(), 0, Instant::now());
         let mut blocked_since = None;
         loop {
             let now = self.discount_sleep()?;
@@ -55,22 +55,22 @@ impl Driver {
             if conduct.ending.is_some() {
                 return Ok(());
             }
-            let watched = job
+            let live = job
                 .session_id
                 .and_then(|id| self.sessions().watcher.get(id))
                 .filter(|_| job.state.is_active());
             // Time in which nobody looked, as when the machine slept, is not quiet time.
             let passed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(TICK * 2);
-            if let Some(watched) = &watched {
-                let sight = watched.sight();
-                let blocked = sight.state == SessionState::Blocked;
+            if let Some(live) = &live {
+                let snapshot = live.latest();
+                let blocked = snapshot.state == SessionState::Blocked;
                 blocked_since = blocked_since.or(Some(Instant::now())).filter(|_| blocked);
                 if !blocked || blocked_since.is_some_and(|since| since.elapsed() >= LASTING) {
-                    self.note_dialog(&job, &sight)?;
+                    self.note_dialog(&job, &snapshot)?;
                 }
-                progress.update(watched, &self.sessions().row(watched.id)?, passed);
+                progress.update(live, &self.sessions().row(live.id)?, passed);
                 let waits = blocked
-                    || sight.state == SessionState::Limited
+                    || snapshot.state == SessionState::Limited
                     || job.state != JobState::Running;
                 if std::mem::replace(&mut reports, conduct.reports) != conduct.reports || waits {
                     progress.quiet = Duration::ZERO;
@@ -85,11 +85,11 @@ impl Driver {
             let catching_up = self.jobs.since.elapsed() < conduct.max_time.min(AFTER_RESTART);
             if !catching_up && spent.is_some_and(|spent| spent >= conduct.max_time) {
                 let why = format!("it was still {} after {}", job.state, words(conduct.max_time));
-                return self.amend(|file| fail(file, Mischance::TimeLimit, why));
+                return self.amend(|file| fail(file, JobFailure::TimeLimit, why));
             } else if job.state == JobState::Running && progress.quiet >= conduct.max_quiet {
                 let why =
                     format!("its agent has shown no progress for {}", words(conduct.max_quiet));
-                return self.amend(|file| fail(file, Mischance::NoProgress, why));
+                return self.amend(|file| fail(file, JobFailure::NoProgress, why));
             }
             let decided = self.until(|| Ok(self.load()?.1.ending));
             if job.state.is_active() {
@@ -100,14 +100,14 @@ impl Driver {
         }
     }
 
-    fn note_dialog(&self, job: &Job, sight: &Sight) -> Result<()> {
-        let asking = match (sight.state, &sight.dialog) {
+    fn note_dialog(&self, job: &Job, snapshot: &Snapshot) -> Result<()> {
+        let asking = match (snapshot.state, &snapshot.dialog) {
             (SessionState::Blocked, Some(dialog)) => Some(dialog.question.clone()),
             (SessionState::Blocked, None) => Some(job.asking.clone().unwrap_or_default()),
             (SessionState::Unknown | SessionState::Starting, _) => return Ok(()),
             _ => None,
         };
-        let dialog = sight
+        let dialog = snapshot
             .dialog
             .as_ref()
             .filter(|_| asking.is_some())
@@ -123,8 +123,8 @@ impl Driver {
                 Some("") => "needs a person".to_owned(),
                 Some(question) => format!("is asking {question:?}"),
             };
-            file.tell(NoticeKind::JobPermissionRequired, Some(&why))?;
-            file.log(&Happening::action(
+            file.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
+            file.log(&NewEvent::action(
                 EventKind::JobPermissionRequired,
                 "running",
                 "permission_required",

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rmcp::{Peer, RoleServer};
 
-use crate::config::{Config, Home, Power};
+use crate::config::{Config, Home, McpAllow};
 use crate::model::Result;
 
 const CHECK_FILE: Duration = Duration::from_secs(2);
@@ -14,7 +14,7 @@ const CHECK_FILE: Duration = Duration::from_secs(2);
 pub struct Allow {
     home: Home,
     /// From the last sound `config.toml`.
-    last: Mutex<Vec<Power>>,
+    last: Mutex<Vec<McpAllow>>,
 }
 
 impl Allow {
@@ -22,7 +22,7 @@ impl Allow {
         Ok(Self { last: Mutex::new(Config::load(&home)?.mcp.allow), home })
     }
 
-    pub fn current(&self) -> Vec<Power> {
+    pub fn current(&self) -> Vec<McpAllow> {
         let mut last = self.last.lock().expect("no panic holds this lock");
         if let Ok(config) = Config::load(&self.home) {
             *last = config.mcp.allow;

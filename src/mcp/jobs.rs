@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::results::Work;
-use super::visit::Context;
-use super::{Server, words};
-use crate::api::jobs::{self, Delegate, JobSeen, JobShown, Parties, ShowJob};
-use crate::api::{Whom, route};
-use crate::config::Power;
+use super::tool_call::Context;
+use super::{Server, error_text};
+use crate::api::jobs::{self, JobSeen, JobShown, Parties, RunJob, ShowJob};
+use crate::api::{SessionRef, route};
+use crate::config::McpAllow;
 use crate::model::text::clean;
 use crate::model::{Environment, ErrorKind, Job, JobId, JobState, SessionId};
 
@@ -57,7 +57,7 @@ struct Jobs {
 }
 
 fn parse(id: &str) -> Result<JobId, String> {
-    id.parse().map_err(words)
+    id.parse().map_err(error_text)
 }
 
 impl Server {
@@ -67,12 +67,12 @@ impl Server {
         context: Context,
         id: &str,
     ) -> Result<(Option<SessionId>, Parties), String> {
-        let me = self.visit(context).await.map_err(words)?.me.map(|me| me.id);
-        Ok((me, self.client.call(route::JOB_PARTIES, &parse(id)?).await.map_err(words)?))
+        let me = self.visit(context).await.map_err(error_text)?.me.map(|me| me.id);
+        Ok((me, self.client.call(route::JOB_PARTIES, &parse(id)?).await.map_err(error_text)?))
     }
 
     async fn job(&self, route: &str, body: &impl Serialize) -> Result<Json<Work>, String> {
-        self.client.call::<Job>(route, body).await.map(|job| Json(job.into())).map_err(words)
+        self.client.call::<Job>(route, body).await.map(|job| Json(job.into())).map_err(error_text)
     }
 }
 
@@ -87,15 +87,18 @@ impl Server {
         Parameters(run): Parameters<Run>,
     ) -> Result<Json<Work>, String> {
         // It would run outside the caller's sandbox, and past its approvals.
-        if run.check.is_some() && !self.allow.current().contains(&Power::Check) {
+        if run.check.is_some() && !self.allow.current().contains(&McpAllow::Check) {
             return Err("your user does not allow a check; leave it out, and ask in the brief for it to be run".to_owned());
         }
-        let visit = self.visit(context).await.map_err(words)?;
+        let visit = self.visit(context).await.map_err(error_text)?;
         let target = visit.target(run.target);
-        let brief = visit.sign(&target, &clean(&run.brief).map_err(words)?.0, true);
-        visit.approach(Whom::Target(target.clone()), true, false).await.map_err(words)?;
-        let request = Delegate {
-            id: JobId::mint(),
+        let brief = visit.sign(&target, &clean(&run.brief).map_err(error_text)?.0, true);
+        visit
+            .approach(SessionRef::Target(target.clone()), true, false)
+            .await
+            .map_err(error_text)?;
+        let request = RunJob {
+            id: JobId::generate(),
             target,
             brief,
             spawn: None,
@@ -110,7 +113,7 @@ impl Server {
         };
         let job = self.client.call::<Job>(route::JOB_RUN, &request).await;
         job.map(|job| Json(job.into())).map_err(|error| {
-            words(match error.kind {
+            error_text(match error.kind {
                 ErrorKind::Unconfirmed => error.hint(format!(
                     "it may have been stored: ask `job_show` for {} before you delegate it again",
                     request.id
@@ -123,7 +126,7 @@ impl Server {
     /// List the open jobs, and the latest that are over.
     #[tool(annotations(read_only_hint = true))]
     async fn job_list(&self) -> Result<Json<Jobs>, String> {
-        let jobs: Vec<Job> = self.client.call(route::JOB_LIST, &10).await.map_err(words)?;
+        let jobs: Vec<Job> = self.client.call(route::JOB_LIST, &10).await.map_err(error_text)?;
         Ok(Json(Jobs {
             jobs: jobs
                 .into_iter()
@@ -148,7 +151,7 @@ impl Server {
         context: Context,
         Parameters(wait): Parameters<Wait>,
     ) -> Result<Json<Work>, String> {
-        let (visit, id) = (self.visit(context).await.map_err(words)?, parse(&wait.id)?);
+        let (visit, id) = (self.visit(context).await.map_err(error_text)?, parse(&wait.id)?);
         let ask = async |hold| {
             self.client.call::<JobShown>(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
         };
@@ -158,14 +161,14 @@ impl Server {
                 || job.asking.is_some()
                 || rounds.any(|job| job.state == JobState::Halted)
         };
-        let session = ask(Duration::ZERO).await.map_err(words)?.job.session_id;
+        let session = ask(Duration::ZERO).await.map_err(error_text)?.job.session_id;
         let JobShown { job, earlier_rounds, .. } =
-            visit.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(words)?;
+            visit.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(error_text)?;
         if earlier_rounds.iter().any(|job| job.state == JobState::Halted) {
             let advice =
                 "A job before it needs a person; tell your user. Do not delegate it again.";
             return Ok(Json(Work { advice, ..job.into() }));
-        } else if job.state.is_over() && visit.is_heeded() {
+        } else if job.state.is_over() && visit.caller_will_read() {
             // If this fails, it is told twice, which is the lesser harm.
             let _ = self
                 .client

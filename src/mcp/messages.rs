@@ -8,15 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::results::{Agent, Delivery};
-use super::visit::{Context, Visit, in_time};
-use super::{Server, words};
+use super::tool_call::{Context, ToolCall, in_time};
+use super::{Server, error_text};
 use crate::api::fleet::FleetView;
-use crate::api::peers::Repeat;
+use crate::api::peers::FindByKey;
 use crate::api::{
-    self, Addressee, Goal, List, Seen, SessionInfo, Status, Text, Waited, Whom, route,
+    self, List, Recipient, Seen, SessionInfo, SessionRef, Status, Text, WaitFor, Waited, route,
 };
 use crate::model::text::clean;
-use crate::model::{ErrorKind, Manner, MessageId, Receipt, SessionState};
+use crate::model::{ErrorKind, MessageId, Receipt, SendOptions, SessionState};
 
 /// How long a send with no `reply` waits for its proof.
 const PROOF: u32 = 10;
@@ -29,7 +29,7 @@ struct Agents {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Letter {
+struct SendArgs {
     /// A `target` from `list`.
     target: String,
     text: String,
@@ -94,13 +94,13 @@ impl Server {
     /// Once a message is stored, no failure here may read as if it were not.
     async fn follow(
         &self,
-        visit: &Visit<'_>,
+        visit: &ToolCall<'_>,
         first: Receipt,
         reply: bool,
         through_dialogs: bool,
         seconds: Option<u32>,
     ) -> Delivery {
-        let goal = if reply { Goal::Reply } else { Goal::Verdict };
+        let goal = if reply { WaitFor::Reply } else { WaitFor::Verdict };
         let ask = async |hold| {
             let status = Status { id: first.id.clone(), goal, hold };
             self.client.call(route::STATUS, &status).await.or_else(|error| {
@@ -123,7 +123,7 @@ impl Server {
                     };
                 }
             };
-        if goal.is_met_by(&receipt) && visit.is_heeded() {
+        if goal.is_met_by(&receipt) && visit.caller_will_read() {
             // If this fails, the sender is told twice, which is the lesser harm.
             let _ = self
                 .client
@@ -142,11 +142,11 @@ impl Server {
     /// List the coding agents in tmux, with their names and states.
     #[tool(annotations(read_only_hint = true))]
     async fn list(&self, context: Context) -> Result<Json<Agents>, String> {
-        let visit = self.visit(context).await.map_err(words)?;
+        let visit = self.visit(context).await.map_err(error_text)?;
         let list = List { socket: visit.target(String::new()).socket, all: false };
         let sessions: Vec<SessionInfo> =
-            self.client.call(route::LIST, &list).await.map_err(words)?;
-        let fleet: FleetView = self.client.call(route::FLEET, &false).await.map_err(words)?;
+            self.client.call(route::LIST, &list).await.map_err(error_text)?;
+        let fleet: FleetView = self.client.call(route::FLEET, &false).await.map_err(error_text)?;
         Ok(Json(Agents {
             you: visit.me.map(|me| me.name),
             agents: sessions.into_iter().chain(fleet.sessions).map(Into::into).collect(),
@@ -160,25 +160,25 @@ impl Server {
     async fn send(
         &self,
         context: Context,
-        Parameters(send): Parameters<Letter>,
+        Parameters(send): Parameters<SendArgs>,
     ) -> Result<Json<Delivery>, String> {
-        let visit = self.visit(context).await.map_err(words)?;
-        let (target, id) = (visit.target(send.target), MessageId::mint());
+        let visit = self.visit(context).await.map_err(error_text)?;
+        let (target, id) = (visit.target(send.target), MessageId::generate());
         let store = async {
             let text = clean(&send.text)?.0;
             // A repeat is no new message, whether or not it waits as the first did.
             let key = send.key.as_deref().map(|key| visit.own_key(key));
             if let Some(key) = key.clone() {
                 let from = visit.me.as_ref().map(|me| me.id);
-                let repeat = Repeat { to: target.clone(), key, text: text.clone(), from };
+                let repeat = FindByKey { to: target.clone(), key, text: text.clone(), from };
                 if let Some(first) = self.client.call(route::PEER_REPEAT, &repeat).await? {
                     return Ok(vec![first]);
                 }
             }
             let text = visit.sign(&target, &text, send.reply);
-            visit.approach(Whom::Target(target.clone()), true, send.reply).await?;
-            let to = vec![Addressee { target: target.target, id: id.clone() }];
-            let (manner, expires) = (Manner::default(), Duration::from_hours(24));
+            visit.approach(SessionRef::Target(target.clone()), true, send.reply).await?;
+            let to = vec![Recipient { target: target.target, id: id.clone() }];
+            let (manner, expires) = (SendOptions::default(), Duration::from_hours(24));
             let request = api::Send {
                 socket: target.socket,
                 to,
@@ -196,7 +196,7 @@ impl Server {
             Err(error) => {
                 visit.release().await;
                 let unsure = error.kind == ErrorKind::Unconfirmed;
-                return Err(words(if unsure {
+                return Err(error_text(if unsure {
                     error.hint(format!(
                         "it may have been stored: ask `status` for {id} before you send it again"
                     ))
@@ -216,13 +216,13 @@ impl Server {
         context: Context,
         Parameters(follow): Parameters<Follow>,
     ) -> Result<Json<Delivery>, String> {
-        let visit = self.visit(context).await.map_err(words)?;
+        let visit = self.visit(context).await.map_err(error_text)?;
         let status = Status {
-            id: follow.id.parse().map_err(words)?,
-            goal: Goal::Verdict,
+            id: follow.id.parse().map_err(error_text)?,
+            goal: WaitFor::Verdict,
             hold: Duration::ZERO,
         };
-        let receipt = self.client.call(route::STATUS, &status).await.map_err(words)?;
+        let receipt = self.client.call(route::STATUS, &status).await.map_err(error_text)?;
         let seconds = follow.timeout_seconds.or((!follow.reply).then_some(0));
         Ok(Json(self.follow(&visit, receipt, follow.reply, follow.through_dialogs, seconds).await))
     }
@@ -234,12 +234,12 @@ impl Server {
         context: Context,
         Parameters(read): Parameters<Read>,
     ) -> Result<Json<Said>, String> {
-        let target = self.visit(context).await.map_err(words)?.target(read.target);
+        let target = self.visit(context).await.map_err(error_text)?.target(read.target);
         let Text { session, text } = self
             .client
             .call(route::READ, &api::Read { target, screen: read.screen })
             .await
-            .map_err(words)?;
+            .map_err(error_text)?;
         Ok(Json(Said { session, text }))
     }
 
@@ -252,11 +252,11 @@ impl Server {
     ) -> Result<Json<Reached>, String> {
         let find = async {
             let visit = self.visit(context).await?;
-            let whom = Whom::Target(visit.target(wait.target));
+            let whom = SessionRef::Target(visit.target(wait.target));
             visit.approach(whom, false, false).await.map(|session| (visit, session))
         };
         let (visit, session) =
-            in_time(Instant::now(), wait.timeout_seconds, find).await.map_err(words)?;
+            in_time(Instant::now(), wait.timeout_seconds, find).await.map_err(error_text)?;
         let until = wait.until.unwrap_or_else(|| {
             vec![SessionState::Idle, SessionState::Blocked, SessionState::Limited]
         });
@@ -264,13 +264,15 @@ impl Server {
             self.client
                 .call(
                     route::WAIT,
-                    &api::Wait { whom: Whom::Session(session), until: until.clone(), hold },
+                    &api::Wait { whom: SessionRef::Session(session), until: until.clone(), hold },
                 )
                 .await
         };
         let done = |waited: &Waited| waited.reached || waited.session.state == SessionState::Exited;
-        let Waited { session, reached } =
-            visit.wait_on(Some(session), wait.timeout_seconds, ask, done).await.map_err(words)?;
+        let Waited { session, reached } = visit
+            .wait_on(Some(session), wait.timeout_seconds, ask, done)
+            .await
+            .map_err(error_text)?;
         Ok(Json(Reached { reached, agent: session.into() }))
     }
 }

@@ -4,10 +4,10 @@ mod allow;
 mod arguments;
 mod jobs;
 mod messages;
-mod powers;
 mod progress;
 mod results;
-mod visit;
+mod sessions;
+mod tool_call;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use rmcp::{ErrorData, ServerHandler, ServiceExt, tool_handler};
 
 use self::allow::Allow;
 use crate::api::Client;
-use crate::config::{Home, Power};
+use crate::config::{Home, McpAllow};
 use crate::model::{Error, ErrorKind, Result};
 
 const INSTRUCTIONS: &str = "ackmux delivers messages to other coding agents in tmux, exactly once, \
@@ -39,7 +39,7 @@ pub struct Server {
 }
 
 /// A tool's error, as a model should read it.
-fn words(error: Error) -> String {
+fn error_text(error: Error) -> String {
     [error.message].into_iter().chain(error.hints).collect::<Vec<_>>().join("; ")
 }
 
@@ -56,7 +56,7 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        context: visit::Context,
+        context: tool_call::Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let tools = self.tools();
         if let Some((tool, given)) = tools.get(&request.name).zip(request.arguments.as_ref())
@@ -77,7 +77,7 @@ impl Server {
     fn tools(&self) -> ToolRouter<Self> {
         let allow = self.allow.current();
         let mut tools = Self::message_tools() + Self::job_tools() + Self::power_tools();
-        for power in [Power::Spawn, Power::Stop, Power::Answer]
+        for power in [McpAllow::Spawn, McpAllow::Stop, McpAllow::Answer]
             .into_iter()
             .filter(|power| !allow.contains(power))
         {
@@ -85,7 +85,7 @@ impl Server {
         }
         // A check is any command, run outside the caller's sandbox, so a client should ask before each.
         if let Some(job_run) =
-            tools.map.get_mut("job_run").filter(|_| allow.contains(&Power::Check))
+            tools.map.get_mut("job_run").filter(|_| allow.contains(&McpAllow::Check))
             && let Some(annotations) = &mut job_run.attr.annotations
         {
             annotations.open_world_hint = Some(true);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rmcp::model::ProgressNotificationParam;
 
-use super::visit::Context;
+use super::tool_call::Context;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, MessageId, NoticeKind, Reason};
 
-words! {
-    pub enum ChatService { Telegram, Slack }
+string_enum! {
+    pub enum ChatKind { Telegram, Slack }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -26,17 +26,19 @@ pub struct ChatUser {
     pub name: String,
 }
 
-words! {
-    pub enum TidingKind { Delivered, Reply, Notice, Cancelled }
+string_enum! {
+    #[schema(as = TidingKind)]
+    pub enum OriginUpdateKind { Delivered, Reply, Notice, Cancelled }
 }
 
 /// One piece of news of an outside program's message.
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Tiding {
+#[schema(as = Tiding)]
+pub struct OriginUpdate {
     pub seq: i64,
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
-    pub kind: TidingKind,
+    pub kind: OriginUpdateKind,
     pub message: MessageId,
     pub key: Option<String>,
     pub session: String,

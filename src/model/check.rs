@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
 
-words! {
+string_enum! {
     pub enum Grade { Ok, Warning, Error }
 }
 

@@ -28,7 +28,8 @@ impl DriftVerdict {
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
-pub enum Distrust {
+#[schema(as = Distrust)]
+pub enum NoVerdictReason {
     NoProvider,
     PathJailFail,
     EmptySpec,
@@ -49,7 +50,7 @@ pub enum Distrust {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct DriftReport {
     pub verdict: DriftVerdict,
-    pub reason: Option<Distrust>,
+    pub reason: Option<NoVerdictReason>,
     pub rationale: String,
     pub citations: Vec<Citation>,
     /// Those that the model gave, and that are not in their file.
@@ -63,7 +64,7 @@ pub struct DriftReport {
 }
 
 impl DriftReport {
-    pub fn untrusted(reason: Distrust, rationale: impl ToString) -> Self {
+    pub fn untrusted(reason: NoVerdictReason, rationale: impl ToString) -> Self {
         Self {
             verdict: DriftVerdict::ManualReviewRequired,
             reason: Some(reason),

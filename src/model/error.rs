@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-words! {
+string_enum! {
     pub enum ErrorKind {
         Usage,
         /// No such target or message.

@@ -6,7 +6,7 @@ use super::{JobId, MessageId, Reason, SessionId};
 /// A word is a `tt`, since the OpenAPI derive does not see through a `literal`.
 macro_rules! kinds {
     ($($variant:ident = $word:tt,)*) => {
-        words! {
+        string_enum! {
             pub enum EventKind {
                 $(#[serde(rename = $word)] #[strum(serialize = $word)] $variant,)*
             }

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Change, Dialog, Error, ErrorKind, Manner, MessageId, MessageState, Notice, NoticeKind, PaneId,
-    Proof, Reason, Receipt, Turn, Verdict,
+    Dialog, Error, ErrorKind, MessageId, MessageState, Notice, NoticeKind, PaneId, Proof, Reason,
+    Receipt, SendOptions, TextChange, Turn, Verdict,
 };
 
 /// Its alphabet makes it one token of a NATS subject.
@@ -67,21 +67,21 @@ pub struct Host {
 
 /// From a message's sender to its host. It may come any number of times.
 #[derive(Serialize, Deserialize)]
-pub struct Letter {
+pub struct RemoteMessage {
     pub id: MessageId,
     /// The letter before it, unless that is known to have arrived. It is not taken before that one.
     pub after: Option<MessageId>,
     pub expires_at: Timestamp,
-    pub purport: Purport,
+    pub purport: RemoteAction,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Purport {
+pub enum RemoteAction {
     Deliver {
         target: String,
         text: String,
-        manner: Manner,
+        manner: SendOptions,
         /// The `unknown` message that this one repeats, which may yet be delivered on that host.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         resend_of: Option<MessageId>,
@@ -94,7 +94,7 @@ pub enum Purport {
 
 /// From a message's host to its sender: all that is known of its fate.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Report {
+pub struct RemoteReceipt {
     pub id: MessageId,
     pub state: MessageState,
     #[serde(deserialize_with = "lenient")]
@@ -105,9 +105,9 @@ pub struct Report {
     pub turn: Option<Turn>,
     pub reply: Option<String>,
     #[serde(deserialize_with = "lenient")]
-    pub scene: Scene,
+    pub scene: PaneStatus,
     #[serde(deserialize_with = "lenient")]
-    pub changes: Vec<Change>,
+    pub changes: Vec<TextChange>,
     pub warnings: Vec<String>,
     pub attempts: u32,
     #[serde(deserialize_with = "lenient")]
@@ -116,7 +116,7 @@ pub struct Report {
 
 /// The part of a receipt that comes from its session.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Scene {
+pub struct PaneStatus {
     pub pane: Option<PaneId>,
     pub dialog: Option<Dialog>,
     pub needs_person: bool,
@@ -129,7 +129,7 @@ fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
         .map(|value| serde_json::from_value(value).unwrap_or_default())
 }
 
-impl Report {
+impl RemoteReceipt {
     pub fn of(receipt: Receipt, notices: Vec<Notice>) -> Self {
         let Receipt {
             id,
@@ -148,7 +148,7 @@ impl Report {
         } = receipt;
         let notices =
             notices.into_iter().map(|notice| (notice.kind, notice.reason, notice.detail)).collect();
-        let scene = Scene { pane, dialog, needs_person };
+        let scene = PaneStatus { pane, dialog, needs_person };
         Self { id, state, proof, reason, turn, reply, scene, changes, warnings, attempts, notices }
     }
 
@@ -161,7 +161,7 @@ impl Report {
             reason: verdict.reason(),
             turn: None,
             reply: None,
-            scene: Scene::default(),
+            scene: PaneStatus::default(),
             changes: Vec::new(),
             warnings: why.into_iter().collect(),
             attempts: 0,
@@ -190,14 +190,14 @@ mod tests {
 
     #[test]
     fn a_later_release_s_words_lose_no_verdict() {
-        let mut report = serde_json::json!(Report::ending(
-            MessageId::mint(),
+        let mut report = serde_json::json!(RemoteReceipt::ending(
+            MessageId::generate(),
             Verdict::Failed(Reason::Expired),
             None
         ));
         (report["reason"], report["changes"], report["mood"]) =
             ("eclipse".into(), ["translated"].into(), 1.into());
-        let report: Report = serde_json::from_value(report).unwrap();
+        let report: RemoteReceipt = serde_json::from_value(report).unwrap();
         assert_eq!(report.verdict(), Some(Verdict::Failed(Reason::Refused)));
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-words! {
+string_enum! {
     pub enum LimitCause { Usage, LoggedOut }
 }
 
@@ -16,7 +16,7 @@ pub struct Limit {
     pub until: Option<Timestamp>,
 }
 
-words! {
+string_enum! {
     pub enum Diagnosis {
         Idle,
         Working,
@@ -50,7 +50,7 @@ impl Diagnosis {
     }
 }
 
-words! {
+string_enum! {
     /// What may be done about an agent that hangs.
     pub enum Remedy { Interrupt, Restart }
 }
@@ -64,11 +64,11 @@ pub struct Triage {
     pub evidence: Vec<String>,
     /// What a model makes of it. No step follows from that.
     pub advice: Option<String>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<RemedyResult>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Step {
+pub struct RemedyResult {
     pub step: Remedy,
     pub worked: bool,
     pub why: Option<String>,

@@ -22,7 +22,7 @@ pub fn random_word(length: usize) -> String {
 pub struct MessageId(String);
 
 impl MessageId {
-    pub fn mint() -> Self {
+    pub fn generate() -> Self {
         Self(random_word(10))
     }
 
@@ -58,7 +58,7 @@ impl fmt::Display for MessageId {
 
 /// Names one request that takes a while, and the session that a spawn makes. It is safe in a file's
 /// name, as a message's id is.
-pub type Token = MessageId;
+pub type RequestId = MessageId;
 
 #[derive(
     Debug,

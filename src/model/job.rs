@@ -11,7 +11,7 @@ use super::{DriftReport, MessageId, Origin, Reason, SessionId};
 
 pub type JobId = MessageId;
 
-words! {
+string_enum! {
     pub enum JobState {
         /// For the job that it is to follow, or for another on its session.
         Waiting,
@@ -40,8 +40,9 @@ impl JobState {
     }
 }
 
-words! {
-    pub enum Mischance {
+string_enum! {
+    #[schema(as = Mischance)]
+    pub enum JobFailure {
         SpawnFailed,
         EarlierRoundFailed,
         MessageCancelled,
@@ -64,7 +65,7 @@ pub enum JobReason {
     #[strum(transparent)]
     Delivery(Reason),
     #[strum(transparent)]
-    Own(Mischance),
+    Own(JobFailure),
 }
 
 /// All that front ends show of a job.
@@ -90,7 +91,7 @@ pub struct Job {
     /// The last that an agent showed which could not be spawned.
     pub screen: Option<String>,
     pub spec: Option<Spec>,
-    pub verdicts: Vec<Gate>,
+    pub verdicts: Vec<SpecCheck>,
     /// The latest of its messages, the agent's answer to that, and its latest report.
     pub message: Option<MessageId>,
     pub reply: Option<String>,
@@ -116,7 +117,8 @@ pub struct Spec {
 
 /// One check of a job's spec.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Gate {
+#[schema(as = Gate)]
+pub struct SpecCheck {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     #[serde(flatten)]
@@ -130,9 +132,9 @@ pub struct Gate {
 
 /// What else it takes to run a job.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Conduct {
+pub struct JobControl {
     pub origin: Origin,
-    pub spawn: Option<Staffing>,
+    pub spawn: Option<JobSpawn>,
     /// The other job that is to spawn its session.
     pub spawner: Option<JobId>,
     pub max_time: Duration,
@@ -147,7 +149,7 @@ pub struct Conduct {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Staffing {
+pub struct JobSpawn {
     pub socket: PathBuf,
     pub agent: String,
     pub folder: PathBuf,

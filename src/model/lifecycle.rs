@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Token;
+use super::RequestId;
 
 /// The variables of a process. They may hold secrets, so they do not print.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl fmt::Debug for Environment {
 
 /// How a spawned agent is started. It is kept in a file that only the user can read.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct LaunchCommand {
     pub command: Vec<OsString>,
     /// As they were first given, and as they are for this start.
     pub first_args: Vec<OsString>,
@@ -52,9 +52,9 @@ pub struct Recipe {
 
 /// A session to be spawned.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
+pub struct SpawnRequest {
     /// Minted by whoever asks, so that asking again is no second spawn.
-    pub token: Token,
+    pub token: RequestId,
     pub name: String,
     pub socket: PathBuf,
     pub agent: String,
@@ -67,12 +67,12 @@ pub struct Order {
     pub upstream: bool,
     pub protect: bool,
     #[serde(flatten)]
-    pub start: Start,
+    pub start: StartOptions,
 }
 
 /// What holds for one start of an agent.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Start {
+pub struct StartOptions {
     /// The caller's. Without a caller, the daemon's own serves.
     pub env: Option<Environment>,
     pub trust: bool,
@@ -80,7 +80,7 @@ pub struct Start {
     pub timeout: Option<Duration>,
 }
 
-words! {
+string_enum! {
     pub enum Readiness {
         Ready,
         /// A dialog stands before its input box.
@@ -88,9 +88,10 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// What has become of a resumed session's conversation.
-    pub enum Continuity {
+    #[schema(as = Continuity)]
+    pub enum ConversationState {
         Kept,
         /// There was none, or a new one was asked for.
         Fresh,
@@ -99,15 +100,17 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// The last thing that it took to end an agent.
-    pub enum Ending { AlreadyExited, ExitCommand, Sigterm, Sigkill }
+    #[schema(as = Ending)]
+    #[schemars(rename = "Ending")]
+    pub enum StopMethod { AlreadyExited, ExitCommand, Sigterm, Sigkill }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Stopped {
     pub session: String,
-    pub how: Ending,
+    pub how: StopMethod,
     /// Why the exit command was not enough.
     pub why: Option<String>,
     /// How many processes that it had left behind were ended too.
@@ -115,7 +118,7 @@ pub struct Stopped {
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Removal {
+pub struct RemoveOptions {
     pub force: bool,
     pub keep_worktree: bool,
 }
@@ -136,7 +139,7 @@ pub struct Removed {
     pub discarded: Option<String>,
 }
 
-words! {
+string_enum! {
     /// Why a worktree's branch was deleted or kept.
     pub enum BranchReason {
         /// Another branch has all of its commits.

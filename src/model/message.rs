@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Dialog, HostName, Location, MessageId, PaneAddress, PaneId, Reason, SessionId};
 
-words! {
+string_enum! {
     pub enum MessageState {
         /// Stored; nothing of it is in the pane.
         Queued,
@@ -26,11 +26,11 @@ impl MessageState {
     }
 }
 
-words! {
+string_enum! {
     pub enum Proof { Transcript, Screen }
 }
 
-words! {
+string_enum! {
     /// How the turn that a message started or joined is going.
     pub enum Turn {
         Running,
@@ -42,9 +42,10 @@ words! {
     }
 }
 
-words! {
+string_enum! {
     /// A way in which the text that the agent gets differs from the text that was sent.
-    pub enum Change {
+    #[schema(as = Change)]
+    pub enum TextChange {
         BomDropped,
         CrlfToLf,
         ColourStripped,
@@ -59,7 +60,7 @@ words! {
     }
 }
 
-impl Change {
+impl TextChange {
     /// Whether it is made before the message is stored, whatever the agent.
     pub fn is_cleaning(self) -> bool {
         !matches!(self, Self::Escaped | Self::LeadIn | Self::AlteredByAgent)
@@ -96,7 +97,7 @@ impl Verdict {
 /// How the sender asked for a message to be delivered.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Manner {
+pub struct SendOptions {
     pub steer: bool,
     pub command: bool,
     pub dismiss_dialog: bool,
@@ -142,9 +143,9 @@ pub struct Message {
     pub id: MessageId,
     pub session: SessionId,
     pub text: String,
-    pub changes: Vec<Change>,
+    pub changes: Vec<TextChange>,
     pub warnings: Vec<String>,
-    pub manner: Manner,
+    pub manner: SendOptions,
     pub key: Option<String>,
     pub origin: Origin,
     pub expires_at: Timestamp,
@@ -172,7 +173,7 @@ pub struct Receipt {
     pub dialog: Option<Dialog>,
     /// The agent is blocked or limited, whether or not its dialog could be read.
     pub needs_person: bool,
-    pub changes: Vec<Change>,
+    pub changes: Vec<TextChange>,
     pub warnings: Vec<String>,
     /// How many times the text was pasted.
     pub attempts: u32,

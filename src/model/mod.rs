@@ -2,9 +2,8 @@
 
 /// Defines an enum whose variants are spelt as snake_case words in JSON, in the store and on the
 /// command line.
-macro_rules! words {
+macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
-        $(#[$meta])*
         #[derive(
             Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
             strum::Display, strum::EnumString, strum::VariantNames,
@@ -12,12 +11,12 @@ macro_rules! words {
         )]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
+        $(#[$meta])*
         pub enum $name { $($body)* }
     };
 }
-pub(crate) use words;
+pub(crate) use string_enum;
 
-mod charter;
 mod chat;
 mod check;
 mod drift;
@@ -30,38 +29,43 @@ mod job;
 pub mod key;
 mod lifecycle;
 mod message;
+mod named_session;
 mod notice;
 mod reason;
 mod session;
 pub mod text;
 mod ticket;
 
-pub use charter::{Charter, Course, MARK_VARIABLE, Resumes, Site, Worktree, digest, slug};
-pub use chat::{ChatContact, ChatService, ChatUser, Tiding, TidingKind};
+pub use chat::{ChatContact, ChatKind, ChatUser, OriginUpdate, OriginUpdateKind};
 pub use check::{Check, Grade};
-pub use drift::{Citation, Distrust, DriftReport, DriftVerdict, FileHash, Spend};
+pub use drift::{Citation, DriftReport, DriftVerdict, FileHash, NoVerdictReason, Spend};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind};
-pub use fleet::{Host, HostName, Letter, Purport, Report, Scene};
-pub use health::{Diagnosis, Limit, LimitCause, Remedy, Step, Triage};
-pub use id::{MessageId, SessionId, Token, random_word};
-pub use job::{Conduct, Gate, Job, JobId, JobReason, JobState, Mischance, Spec, Staffing};
+pub use fleet::{Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt};
+pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
+pub use id::{MessageId, RequestId, SessionId, random_word};
+pub use job::{Job, JobControl, JobFailure, JobId, JobReason, JobSpawn, JobState, Spec, SpecCheck};
 pub use lifecycle::{
-    BranchOutcome, BranchReason, Continuity, EarlierConversation, Ending, Environment, Order,
-    Readiness, Recipe, Removal, Removed, Start, Stopped,
+    BranchOutcome, BranchReason, ConversationState, EarlierConversation, Environment,
+    LaunchCommand, Readiness, RemoveOptions, Removed, SpawnRequest, StartOptions, StopMethod,
+    Stopped,
 };
 pub use message::{
-    Change, Manner, Message, MessageState, Origin, Proof, Receipt, Sender, Turn, Verdict,
+    Message, MessageState, Origin, Proof, Receipt, SendOptions, Sender, TextChange, Turn, Verdict,
+};
+pub use named_session::{
+    LaunchSite, LifecycleState, MARK_VARIABLE, NamedSession, ResumeAttempts, Worktree, digest, slug,
 };
 pub use notice::{Notice, NoticeKind};
 pub use reason::Reason;
 pub use session::{
-    Choice, Dialog, DialogOption, InputState, Location, PaneAddress, PaneId, ProcessId, Session,
-    SessionState,
+    AgentRun, Dialog, DialogAnswer, DialogOption, InputState, Location, PaneAddress, PaneId,
+    ProcessId, SessionState,
 };
 
 pub use ticket::{
-    Contact, Deed, Fate, Post, Pull, Quota, Reaction, Remark, RemarkKind, Stage, Ticket, Urgency,
+    LinkedPull, Post, PostAction, Priority, Quota, Reaction, Ticket, TicketInput, TicketInputKind,
+    TicketInputState, TicketStage, TrackerStatus,
 };
 
 /// The longest message, in bytes of UTF-8.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::text::quoted;
 use super::{JobId, MessageId, Reason, SessionId};
 
-words! {
+string_enum! {
     pub enum NoticeKind {
         Failed,
         Unknown,

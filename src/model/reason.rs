@@ -1,4 +1,4 @@
-words! {
+string_enum! {
     /// What a message waits for, or why it ended as it did.
     pub enum Reason {
         Busy,

@@ -83,7 +83,7 @@ pub struct ProcessId {
 
 /// One run of one agent in one pane.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Session {
+pub struct AgentRun {
     pub pane: PaneAddress,
     pub process: ProcessId,
     pub profile: String,
@@ -105,11 +105,11 @@ pub struct Location {
     pub folder: PathBuf,
 }
 
-words! {
+string_enum! {
     pub enum SessionState { Starting, Idle, Working, Blocked, Limited, Exited, Unknown }
 }
 
-words! {
+string_enum! {
     pub enum InputState { Empty, Ours, Draft, NotVisible }
 }
 
@@ -136,7 +136,8 @@ pub struct DialogOption {
 /// How a person wants a dialog answered.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Choice {
+#[schema(as = Choice)]
+pub struct DialogAnswer {
     pub labels: Vec<String>,
     pub text: Option<String>,
     pub dismiss: bool,

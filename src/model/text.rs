@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::{Captures, Regex};
 
-use super::{Change, Error, ErrorKind, MAX_MESSAGE_BYTES, Result};
+use super::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result, TextChange};
 
 /// Select Graphic Rendition, and the erase-to-end-of-line that grep and gcc put after it.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;:]*[mK]").unwrap());
@@ -16,14 +16,14 @@ static CONTROL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\x00-\x08\x0b-\x1f\x7f-\u{9f}]").unwrap());
 
 /// Turns a sender's text into one in which nothing acts as a key, and lists what that changed.
-pub fn clean(raw: &str) -> Result<(String, Vec<Change>)> {
+pub fn clean(raw: &str) -> Result<(String, Vec<TextChange>)> {
     type Step = fn(&str) -> Cow<'_, str>;
-    const STEPS: [(Change, Step); 5] = [
-        (Change::BomDropped, |t| t.trim_start_matches('\u{feff}').into()),
-        (Change::CrlfToLf, |t| t.replace("\r\n", "\n").into()),
-        (Change::ColourStripped, uncoloured),
-        (Change::TrailingSpaceTrimmed, |t| t.trim_end().into()),
-        (Change::ControlsMadeVisible, printable),
+    const STEPS: [(TextChange, Step); 5] = [
+        (TextChange::BomDropped, |t| t.trim_start_matches('\u{feff}').into()),
+        (TextChange::CrlfToLf, |t| t.replace("\r\n", "\n").into()),
+        (TextChange::ColourStripped, uncoloured),
+        (TextChange::TrailingSpaceTrimmed, |t| t.trim_end().into()),
+        (TextChange::ControlsMadeVisible, printable),
     ];
     if raw.len() > MAX_MESSAGE_BYTES {
         return Err(too_long());
@@ -109,7 +109,8 @@ mod tests {
     fn a_file_saved_on_windows_gives_the_clean_text() {
         let (text, changes) = clean("\u{feff}one\r\ntwo\r\n").unwrap();
         assert_eq!(text, "one\ntwo");
-        let expected = [Change::BomDropped, Change::CrlfToLf, Change::TrailingSpaceTrimmed];
+        let expected =
+            [TextChange::BomDropped, TextChange::CrlfToLf, TextChange::TrailingSpaceTrimmed];
         assert_eq!(changes, expected);
     }
 

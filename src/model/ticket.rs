@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{MessageId, Token};
+use super::{MessageId, RequestId};
 
-words! {
-    pub enum Stage {
+string_enum! {
+    pub enum TicketStage {
         /// It needs an agent, and there is no room for one.
         Waiting,
         Starting,
@@ -21,7 +21,7 @@ words! {
     }
 }
 
-impl Stage {
+impl TicketStage {
     pub fn is_open(self) -> bool {
         !matches!(self, Self::Closing | Self::Closed)
     }
@@ -34,13 +34,13 @@ pub struct Ticket {
     pub number: u64,
     pub url: Url,
     pub branch: String,
-    pub stage: Stage,
+    pub stage: TicketStage,
     /// What was said before this is history.
     pub since: Timestamp,
     pub paused: bool,
-    pub pulls: Vec<Pull>,
+    pub pulls: Vec<LinkedPull>,
     /// That of its latest spawn, and whether that spawn has ended well.
-    pub token: Token,
+    pub token: RequestId,
     pub staffed: bool,
     pub greeted: bool,
     /// The starts in a row that have failed, and when the next may be made.
@@ -64,15 +64,15 @@ impl Ticket {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Pull {
+pub struct LinkedPull {
     pub number: u64,
     pub url: Url,
     pub commit: String,
     pub open: bool,
 }
 
-words! {
-    pub enum RemarkKind {
+string_enum! {
+    pub enum TicketInputKind {
         /// The ticket's own text.
         Opening,
         Comment,
@@ -81,8 +81,8 @@ words! {
     }
 }
 
-words! {
-    pub enum Fate {
+string_enum! {
+    pub enum TicketInputState {
         /// Made during a pause.
         Held,
         Due,
@@ -100,35 +100,35 @@ words! {
 
 /// One thing that a ticket has to say to its agent. Its text is kept apart.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Remark {
+pub struct TicketInput {
     /// Unique in its project.
     pub key: String,
     /// The ticket's number, and that of the ticket or pull request on which it stands.
     pub ticket: u64,
     pub thread: u64,
-    pub kind: RemarkKind,
+    pub kind: TicketInputKind,
     pub link: Url,
     /// What its tracker needs in order to react to it, if it takes reactions.
     pub anchor: Option<String>,
-    pub fate: Fate,
+    pub fate: TicketInputState,
     pub tries: u32,
     pub message: Option<MessageId>,
 }
 
-words! {
+string_enum! {
     pub enum Reaction { Stored, Proven }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Deed {
+pub enum PostAction {
     Say { thread: u64, body: String },
     React { anchor: String, reaction: Reaction },
 }
 
 /// Trackers take few writes a minute, so these go out in this order.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Urgency {
+pub enum Priority {
     Loss,
     Usual,
     Idle,
@@ -141,7 +141,7 @@ pub struct Post {
     pub ticket: u64,
     /// Hidden in what is said, so that it can be found again.
     pub marker: String,
-    pub deed: Deed,
+    pub deed: PostAction,
     pub tries: u32,
     pub created_at: Timestamp,
     pub due: Timestamp,
@@ -156,7 +156,7 @@ pub struct Quota {
 
 /// How the last exchanges with a tracker went.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Contact {
+pub struct TrackerStatus {
     pub last_good_poll: Option<Timestamp>,
     pub error: Option<super::Error>,
     /// Of a part that a good poll can do without.

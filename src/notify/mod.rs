@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::text::printable;
 use crate::model::{
-    Diagnosis, EventKind, Manner, Message, MessageId, Notice, NoticeKind, Origin, Reason, Result,
-    Sender,
+    Diagnosis, EventKind, Message, MessageId, Notice, NoticeKind, Origin, Reason, Result,
+    SendOptions, Sender,
 };
 use crate::process::Run;
 use crate::session::Sessions;
-use crate::store::{DueNotice, Happening};
+use crate::store::{DueNotice, NewEvent};
 
 const LEASE: Duration = Duration::from_secs(24 * 3600);
 const MAX_TRIES: u32 = 10;
@@ -135,7 +135,7 @@ fn note(
         return Ok(());
     };
     tracing::warn!(notice = due.notice.id, "the {channel} channel failed: {cause}");
-    let failure = Happening::new(EventKind::NoticeFailed, channel, None);
+    let failure = NewEvent::new(EventKind::NoticeFailed, channel, None);
     match &due.notice.message {
         Some(message) => sessions.store().log_message(message, &failure),
         None => sessions.store().log_named(Some(&due.notice.session), &failure),
@@ -150,9 +150,9 @@ async fn show(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()>
 async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
     // An agent that waits for its job may have been reaped for that very idleness.
     let comes_back = |id| {
-        let charter = sessions.row(id).ok().and_then(|row| row.charter);
+        let named_session = sessions.row(id).ok().and_then(|row| row.named_session);
         batch.iter().any(|due| due.notice.job.is_some())
-            && charter.is_some_and(|charter| charter.resumes_by_itself())
+            && named_session.is_some_and(|named_session| named_session.resumes_by_itself())
     };
     let Some(session) =
         sender.session.filter(|&id| sessions.watcher.get(id).is_some() || comes_back(id))
@@ -163,12 +163,12 @@ async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()>
     let rest = more(batch.len() - lines.len(), "\n");
     let text = format!("[ackmux] Your {}{rest}", lines.join(".\nYour "));
     let message = Message {
-        id: MessageId::mint(),
+        id: MessageId::generate(),
         session,
         text: printable(&text).into_owned(),
         changes: Vec::new(),
         warnings: Vec::new(),
-        manner: Manner::default(),
+        manner: SendOptions::default(),
         // So that a crash before this is marked as done does not send it twice.
         key: Some(format!("ackmux-notice-{}-{}", batch[0].notice.id, batch.len())),
         origin: Origin::Notice,

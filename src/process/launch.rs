@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::Recipe;
+use crate::model::LaunchCommand;
 
 /// What describes a terminal, and so must be the pane's and not the caller's.
 const OF_THE_TERMINAL: [&str; 7] =
@@ -48,7 +48,7 @@ pub fn read_recipe<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
 
 /// Turns this process into the agent.
 pub fn launch(path: &Path) -> io::Result<Infallible> {
-    let Recipe { command, args, mut env, folder, .. } = read_recipe(path)?;
+    let LaunchCommand { command, args, mut env, folder, .. } = read_recipe(path)?;
     let failed = |what: String| move |error| io::Error::other(format!("cannot {what}: {error}"));
     // tmux falls back to another folder without a word.
     std::env::set_current_dir(&folder).map_err(failed(format!("enter {}", folder.display())))?;

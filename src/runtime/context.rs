@@ -13,7 +13,7 @@ use crate::tmux::Tmux;
 pub struct Context {
     pub store: Store,
     settings: watch::Sender<Arc<Settings>>,
-    stirs: watch::Sender<()>,
+    screen_changes: watch::Sender<()>,
 }
 
 impl Context {
@@ -21,7 +21,7 @@ impl Context {
         Self {
             store,
             settings: watch::Sender::new(Arc::new(settings)),
-            stirs: watch::Sender::new(()),
+            screen_changes: watch::Sender::new(()),
         }
     }
 
@@ -34,12 +34,12 @@ impl Context {
     }
 
     /// Wakes when any session's screen or state has changed.
-    pub fn stirs(&self) -> watch::Receiver<()> {
-        self.stirs.subscribe()
+    pub fn screen_changes(&self) -> watch::Receiver<()> {
+        self.screen_changes.subscribe()
     }
 
     pub fn note_screen_change(&self) {
-        self.stirs.send_replace(());
+        self.screen_changes.send_replace(());
     }
 
     pub fn replace_settings(&self, settings: Settings) {

@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use super::{Sessions, names};
 use crate::model::text::quoted;
-use crate::model::{Charter, Course, ErrorKind, EventKind, Result, Token};
-use crate::store::Happening;
-use crate::watch::Watched;
+use crate::model::{ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
+use crate::store::NewEvent;
+use crate::watch::LiveSession;
 
 impl Sessions {
     /// Under the name of an adopted session that has exited, it takes over that one's queue.
-    pub async fn adopt(&self, watched: &Arc<Watched>, name: &str, protect: bool) -> Result<()> {
+    pub async fn adopt(&self, live: &Arc<LiveSession>, name: &str, protect: bool) -> Result<()> {
         names::check(name)?;
-        let (pane, row) = (&watched.session.pane, self.row(watched.id)?);
-        let _turn = self.names.turn(name).await;
-        match &row.charter {
-            _ if watched.has_exited() => return Err(super::resolve::exited(&row.name)),
-            Some(charter) if charter.name == name => return Ok(()),
-            Some(Charter { site: Some(_), .. }) => {
+        let (pane, row) = (&live.session.pane, self.row(live.id)?);
+        let _turn = self.names.lock_name(name).await;
+        match &row.named_session {
+            _ if live.has_exited() => return Err(super::resolve::exited(&row.name)),
+            Some(named_session) if named_session.name == name => return Ok(()),
+            Some(NamedSession { site: Some(_), .. }) => {
                 return Err(ErrorKind::Refused
                     .because(format!("{} was spawned under that name, and keeps it", row.name)));
             }
@@ -31,39 +31,39 @@ impl Sessions {
                 return Err(error.hint(format!("`ackmux rm {}` removes it", quoted(name))));
             }
             if let Some(id) = dead.session {
-                self.delivery.wound_up(id).await;
+                self.delivery.drained(id).await;
             }
         }
         let is_rival =
-            |other: &&&_| self.occupant(other).is_some_and(|session| session.pane != *pane);
-        if let Some(other) = self.namesakes(&panes, name)?.iter().find(is_rival) {
+            |other: &&&_| self.agent_in(other).is_some_and(|session| session.pane != *pane);
+        if let Some(other) = self.panes_named(&panes, name)?.iter().find(is_rival) {
             return Err(names::taken(name, &format!("the agent in {}", other.address.id)));
         }
-        let charter = Charter {
+        let named_session = NamedSession {
             name: name.to_owned(),
-            session: Some(watched.id),
-            token: Token::mint(),
-            course: Course::Running,
+            session: Some(live.id),
+            token: RequestId::generate(),
+            course: LifecycleState::Running,
             protected: protect,
             site: None,
             resumes: None,
             miscarried: false,
             spawned: None,
         };
-        watched.tmux().mark(pane, &charter.mark()).await?;
-        self.store().put_charter(&charter)?;
-        watched.forget_name_and_location();
+        live.tmux().mark(pane, &named_session.tag()).await?;
+        self.store().put_named_session(&named_session)?;
+        live.forget_name_and_location();
         self.log(
-            watched.id,
-            &Happening::action(
+            live.id,
+            &NewEvent::action(
                 EventKind::Adopt,
                 "adopted",
                 "adopted",
                 format!("it was {}", row.name),
             ),
         );
-        self.delivery.wake(watched);
-        watched.look().await;
+        self.delivery.wake(live);
+        live.refresh().await;
         Ok(())
     }
 }

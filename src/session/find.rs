@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::Sessions;
 use super::names::retire_if_dead;
 use crate::agent::{self, Profile};
-use crate::model::{ErrorKind, Location, Result, Session};
+use crate::model::{AgentRun, ErrorKind, Location, Result};
 use crate::process::{self, Liveness};
-use crate::tmux::{self, Place};
-use crate::watch::Watched;
+use crate::tmux::{self, PaneListing};
+use crate::watch::LiveSession;
 
 impl Sessions {
     /// Finds every agent in a server's panes, and watches it from now on.
-    pub fn discover(&self, panes: &[Place]) -> Result<()> {
+    pub fn discover(&self, panes: &[PaneListing]) -> Result<()> {
         let agents = self.agents(panes);
         for (pane, session) in &agents {
             match self.register_with_location(session.clone(), pane, &agents, panes) {
@@ -30,9 +30,9 @@ impl Sessions {
         let sockets = self.sockets.lock().expect("no panic holds this lock").clone();
         for socket in sockets.iter().filter(|socket| socket.exists()) {
             let panes = self.panes(socket).await.unwrap_or_default();
-            let unknown = |pane: &Place| {
-                self.watcher.in_pane(&pane.address).iter().all(|watched| !watched.session.detected)
-                    && self.occupant(pane).is_some_and(|session| session.detected)
+            let unknown = |pane: &PaneListing| {
+                self.watcher.in_pane(&pane.address).iter().all(|live| !live.session.detected)
+                    && self.agent_in(pane).is_some_and(|session| session.detected)
             };
             if panes.iter().any(unknown)
                 && let Err(error) = self.discover(&panes)
@@ -44,9 +44,9 @@ impl Sessions {
 
     /// Ends the sessions on the other servers whose agents have died, without asking those servers.
     pub fn mark_exited_on_other_servers(&self, socket: &Path) {
-        for watched in self.watcher.all() {
-            if watched.session.pane.socket != socket {
-                retire_if_dead(&watched);
+        for live in self.watcher.all() {
+            if live.session.pane.socket != socket {
+                retire_if_dead(&live);
             }
         }
     }
@@ -56,26 +56,28 @@ impl Sessions {
     }
 
     /// The panes that hold an agent, each once.
-    fn agents<'a>(&self, panes: impl IntoIterator<Item = &'a Place>) -> Vec<(&'a Place, Session)> {
+    fn agents<'a>(
+        &self,
+        panes: impl IntoIterator<Item = &'a PaneListing>,
+    ) -> Vec<(&'a PaneListing, AgentRun)> {
         let mut panes: Vec<_> = panes.into_iter().collect();
         panes.sort_by_key(|pane| pane.address.id);
         panes.dedup_by_key(|pane| pane.address.id);
-        let occupied = |pane| Some((pane, self.occupant(pane)?));
+        let occupied = |pane| Some((pane, self.agent_in(pane)?));
         panes.into_iter().filter_map(occupied).collect()
     }
 
     /// The agent that we know in a pane, or can detect there. One that is suspended still counts.
-    pub(super) fn occupant(&self, pane: &Place) -> Option<Session> {
+    pub(super) fn agent_in(&self, pane: &PaneListing) -> Option<AgentRun> {
         let here = self.watcher.in_pane(&pane.address);
-        let known =
-            |liveness| here.iter().find(|watched| liveness_of(&watched.session) == liveness);
+        let known = |liveness| here.iter().find(|live| liveness_of(&live.session) == liveness);
         let detect = || {
             agent::detect(&self.context().settings().profiles, &pane.address)
                 .filter(|session| !self.names.is_expected(session))
         };
         match known(Liveness::Foreground) {
             _ if pane.dead => None,
-            Some(watched) if watched.session.detected => Some(watched.session.clone()),
+            Some(live) if live.session.detected => Some(live.session.clone()),
             Some(declared) => detect()
                 .filter(|_| !self.needs_declared_profile(declared).unwrap_or(true))
                 .or_else(|| Some(declared.session.clone())),
@@ -85,8 +87,8 @@ impl Sessions {
 
     /// Whether the profile that `--agent` gave is still in use. Where an agent can be detected, that
     /// profile holds only for the messages that named it.
-    fn needs_declared_profile(&self, watched: &Watched) -> Result<bool> {
-        let (store, id) = (self.store(), watched.id);
+    fn needs_declared_profile(&self, live: &LiveSession) -> Result<bool> {
+        let (store, id) = (self.store(), live.id);
         // A `send` finds its session first, and stores its message a moment later.
         if let Some(declared) = self.names.declared_lately(id)
             && store.recent(id, 1)?.first().is_none_or(|(latest, _)| {
@@ -96,27 +98,27 @@ impl Sessions {
             return Ok(true);
         }
         let row = self.row(id)?;
-        Ok(row.charter.is_some()
+        Ok(row.named_session.is_some()
             || row.pending > 0
             || row.running
             || store.jobs(0)?.iter().any(|(job, _)| job.session_id == Some(id)))
     }
 
     /// The program in a pane under the profile that the user names.
-    pub(super) fn occupant_as(&self, pane: &Place, profile: &Profile) -> Option<Session> {
+    pub(super) fn agent_in_as(&self, pane: &PaneListing, profile: &Profile) -> Option<AgentRun> {
         let detect = || agent::detect(&self.context().settings().profiles, &pane.address);
-        let fits = |session: &Session| session.profile == profile.name;
-        let found = self.occupant(pane).filter(fits).or_else(|| detect().filter(fits));
+        let fits = |session: &AgentRun| session.profile == profile.name;
+        let found = self.agent_in(pane).filter(fits).or_else(|| detect().filter(fits));
         found.or_else(|| agent::assume(profile, &pane.address)).filter(|_| !pane.dead)
     }
 
     /// Watches the agent in `pane`, which is one of `panes`.
     pub(super) fn enter_at(
         &self,
-        session: Session,
-        pane: &Place,
-        panes: &[Place],
-    ) -> Result<Arc<Watched>> {
+        session: AgentRun,
+        pane: &PaneListing,
+        panes: &[PaneListing],
+    ) -> Result<Arc<LiveSession>> {
         let neighbours = panes.iter().filter(|other| other.session == pane.session);
         self.register_with_location(session, pane, &self.agents(neighbours), panes)
     }
@@ -124,36 +126,36 @@ impl Sessions {
     /// `agents` holds at least those of the pane's tmux session.
     fn register_with_location(
         &self,
-        session: Session,
-        pane: &Place,
-        agents: &[(&Place, Session)],
-        panes: &[Place],
-    ) -> Result<Arc<Watched>> {
+        session: AgentRun,
+        pane: &PaneListing,
+        agents: &[(&PaneListing, AgentRun)],
+        panes: &[PaneListing],
+    ) -> Result<Arc<LiveSession>> {
         let name = name(pane, agents);
-        let watched = self.enter(session, &name)?;
+        let live = self.enter(session, &name)?;
         let target = match name == pane.target() {
             true => self.stable_target(pane, agents, panes)?,
             false => name,
         };
-        let (window, folder) = (pane.window_name.clone(), watched.session.folder.clone());
+        let (window, folder) = (pane.window_name.clone(), live.session.folder.clone());
         let alone = !panes.iter().any(|other| other.session == pane.session && other != pane);
-        watched.set_location(Location { target, window, folder }, alone)?;
-        Ok(watched)
+        live.set_location(Location { target, window, folder }, alone)?;
+        Ok(live)
     }
 
     /// `session:window` where a person has given the window a name that means this agent alone, and
     /// else the pane's id. A position passes to another pane when windows or panes are renumbered.
     fn stable_target(
         &self,
-        pane: &Place,
-        agents: &[(&Place, Session)],
-        panes: &[Place],
+        pane: &PaneListing,
+        agents: &[(&PaneListing, AgentRun)],
+        panes: &[PaneListing],
     ) -> Result<String> {
         let (window, target) =
             (&pane.window_name, format!("{}:{}", pane.session, pane.window_name));
         let is_word = window.contains(char::is_alphabetic)
             && window.chars().all(|c| c.is_alphanumeric() || "-_./@".contains(c));
-        let is_rival = |other: &&Place| {
+        let is_rival = |other: &&PaneListing| {
             other.window_index != pane.window_index
                 || (other.address != pane.address
                     && agents.iter().any(|(agent, _)| agent.address == other.address))
@@ -161,26 +163,26 @@ impl Sessions {
         let usable = is_word
             && !pane.renames_itself
             && !tmux::matching(panes, &target).iter().any(is_rival)
-            && self.store().charter(&target)?.is_none();
+            && self.store().named_session(&target)?.is_none();
         Ok(if usable { target } else { pane.address.id.to_string() })
     }
 
-    fn enter(&self, session: Session, name: &str) -> Result<Arc<Watched>> {
+    fn enter(&self, session: AgentRun, name: &str) -> Result<Arc<LiveSession>> {
         let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let is_foreground =
-            |watched: &Arc<Watched>| liveness_of(&watched.session) == Liveness::Foreground;
+            |live: &Arc<LiveSession>| liveness_of(&live.session) == Liveness::Foreground;
         let known = self.watcher.in_pane(&session.pane);
-        let same = |w: &&Arc<Watched>| {
+        let same = |w: &&Arc<LiveSession>| {
             w.session.process == session.process && w.session.profile == session.profile
         };
-        if let Some(watched) = known.iter().find(same) {
-            watched.rename(name)?;
-            return Ok(Arc::clone(watched));
+        if let Some(live) = known.iter().find(same) {
+            live.rename(name)?;
+            return Ok(Arc::clone(live));
         }
         // The same program under another profile. A pane has one writer, so the old one must go.
-        if let Some(rival) = known.iter().find(|watched| is_foreground(watched)) {
+        if let Some(rival) = known.iter().find(|live| is_foreground(live)) {
             let (row, profile) = (self.row(rival.id)?, &rival.session.profile);
-            if row.charter.is_some() {
+            if row.named_session.is_some() {
                 return Err(ErrorKind::Refused
                     .because(format!("{} was named under the {profile} profile", row.name))
                     .hint("leave out --agent"));
@@ -191,21 +193,22 @@ impl Sessions {
                         "use --agent {profile}, or wait for them; `ackmux queue` lists them"
                     )));
             }
-            rival.retire("its pane was given another profile");
+            rival.mark_exited("its pane was given another profile");
         }
         let id = self.store().add_session(name, &session)?;
         self.watcher.watch(id, session)
     }
 }
 
-fn liveness_of(session: &Session) -> Liveness {
+fn liveness_of(session: &AgentRun) -> Liveness {
     process::liveness_in_pane(session.process, session.pane.pid)
 }
 
 /// The shortest target that means this pane alone.
-fn name(pane: &Place, agents: &[(&Place, Session)]) -> String {
-    let shares =
-        |(other, _): &(&Place, _)| other.session == pane.session && other.address != pane.address;
+fn name(pane: &PaneListing, agents: &[(&PaneListing, AgentRun)]) -> String {
+    let shares = |(other, _): &(&PaneListing, _)| {
+        other.session == pane.session && other.address != pane.address
+    };
     if pane.session.contains([',', ':']) || pane.session.starts_with(['%', '-']) {
         pane.address.id.to_string()
     } else if agents.iter().any(shares) {

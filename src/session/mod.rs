@@ -1,13 +1,13 @@
 //! Sessions: finding, starting and ending them, and the one way for the layers below to reach them.
 
 mod adopt;
-mod behind;
+mod agent_of_process;
+pub mod auto_resume;
 mod conversation;
-mod family;
 mod find;
-pub mod keeper;
+mod launch_command;
 mod names;
-mod recipe;
+mod process_tree;
 mod remove;
 mod resolve;
 mod resume;
@@ -20,11 +20,11 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-pub use family::Job;
+pub use process_tree::ChildProcess;
 pub use resolve::{Purpose, check, exited};
-pub use resume::{Resumed, Resumption};
+pub use resume::{ResumeOptions, Resumed};
 pub use spawn::Spawned;
-pub use stop::Manner as StopManner;
+pub use stop::StopReason as StopManner;
 
 use self::names::Names;
 use crate::config::Home;
@@ -33,8 +33,8 @@ use crate::model::{ErrorKind, Message, PaneAddress, Receipt, Result, SessionId, 
 use crate::process::Process;
 use crate::runtime::Context;
 use crate::store::Store;
-use crate::store::{Happening, SessionRow};
-use crate::watch::{Hold, Watched, Watcher};
+use crate::store::{NewEvent, SessionRow};
+use crate::watch::{LiveSession, QueueHold, Watcher};
 
 pub struct Sessions {
     pub watcher: Arc<Watcher>,
@@ -44,7 +44,7 @@ pub struct Sessions {
     home: Home,
     names: Names,
     /// The resumes that the last daemon was in the middle of.
-    unchecked: Mutex<Vec<(Arc<Watched>, Hold)>>,
+    unchecked: Mutex<Vec<(Arc<LiveSession>, QueueHold)>>,
     /// The tmux servers that have been asked about.
     sockets: Mutex<BTreeSet<PathBuf>>,
 }
@@ -64,8 +64,8 @@ impl Sessions {
         for row in sessions.store().open_sessions()? {
             sessions.note_socket(&row.session.pane.socket);
             // Better not to start than to drop what is pending for want of its profile.
-            let watched = match sessions.watcher.watch(row.id, row.session) {
-                Ok(watched) => watched,
+            let live = match sessions.watcher.watch(row.id, row.session) {
+                Ok(live) => live,
                 Err(error) if row.pending > 0 => {
                     return Err(error
                         .hint(format!("{} has messages pending: put its profile back", row.name)));
@@ -76,12 +76,12 @@ impl Sessions {
                 }
             };
             if row.state == SessionState::Exited {
-                watched.retire("it had exited before the daemon started");
-            } else if row.charter.is_some_and(|charter| charter.miscarried) {
+                live.mark_exited("it had exited before the daemon started");
+            } else if row.named_session.is_some_and(|named_session| named_session.miscarried) {
                 let mut unchecked = sessions.unchecked.lock().expect("no panic holds this lock");
-                unchecked.push((Arc::clone(&watched), watched.hold_queue()));
+                unchecked.push((Arc::clone(&live), live.hold_queue()));
             }
-            sessions.delivery.wake(&watched);
+            sessions.delivery.wake(&live);
         }
         Ok(sessions)
     }
@@ -104,14 +104,14 @@ impl Sessions {
     }
 
     /// What has been done stays done, whether or not its event could be stored.
-    pub fn log(&self, session: SessionId, happening: &Happening) {
-        if let Err(error) = self.store().log_session(session, happening) {
+    pub fn log(&self, session: SessionId, new_event: &NewEvent) {
+        if let Err(error) = self.store().log_session(session, new_event) {
             tracing::warn!("an event went unrecorded: {error}");
         }
     }
 
-    fn log_named(&self, name: &str, happening: &Happening) {
-        if let Err(error) = self.store().log_named(Some(name), happening) {
+    fn log_named(&self, name: &str, new_event: &NewEvent) {
+        if let Err(error) = self.store().log_named(Some(name), new_event) {
             tracing::warn!("an event went unrecorded: {error}");
         }
     }
@@ -127,9 +127,9 @@ impl Sessions {
     /// Tells a session's delivery that the store has something new for it.
     pub fn wake(&self, id: SessionId) {
         match self.watcher.get(id) {
-            Some(watched) => self.delivery.wake(&watched),
+            Some(live) => self.delivery.wake(&live),
             None => {
-                if let Err(error) = self.store().abandon(id) {
+                if let Err(error) = self.store().fail_queue_after_exit(id) {
                     tracing::error!(session = id.0, "cannot fail what is queued: {error}");
                 }
             }
@@ -137,13 +137,13 @@ impl Sessions {
     }
 
     /// What the pane of a session whose agent has exited still shows.
-    pub async fn last_screen(&self, watched: &Watched) -> Result<Option<String>> {
-        let tmux = watched.tmux();
+    pub async fn last_screen(&self, live: &LiveSession) -> Result<Option<String>> {
+        let tmux = live.tmux();
         let there = tmux
             .panes()
             .await
-            .is_ok_and(|panes| panes.iter().any(|pane| pane.address == watched.session.pane));
-        Ok(if there { Some(tmux.last_screen(watched.session.pane.id).await?) } else { None })
+            .is_ok_and(|panes| panes.iter().any(|pane| pane.address == live.session.pane));
+        Ok(if there { Some(tmux.last_screen(live.session.pane.id).await?) } else { None })
     }
 
     /// Shows a line to whoever looks at a pane, if it still exists.

@@ -10,14 +10,15 @@ use tokio::sync::OwnedMutexGuard;
 use super::Sessions;
 use crate::model::text::quoted;
 use crate::model::{
-    Charter, Course, Error, ErrorKind, MARK_VARIABLE, MAX_NAME_BYTES, Result, Session, SessionId,
+    AgentRun, Error, ErrorKind, LifecycleState, MARK_VARIABLE, MAX_NAME_BYTES, NamedSession,
+    Result, SessionId,
 };
 use crate::process::{self, Liveness, Process};
-use crate::tmux::{self, Failure, Place};
-use crate::watch::Watched;
+use crate::tmux::{self, PaneListing, TmuxError};
+use crate::watch::LiveSession;
 
 /// Held through a spawn, a resume, a stop or a removal, so that they come one after another.
-pub type Turn = OwnedMutexGuard<()>;
+pub type NameLock = OwnedMutexGuard<()>;
 
 #[derive(Default)]
 pub struct Names {
@@ -46,11 +47,11 @@ impl Names {
         lock
     }
 
-    pub async fn turn(&self, name: &str) -> Turn {
+    pub async fn lock_name(&self, name: &str) -> NameLock {
         self.lock(name).lock_owned().await
     }
 
-    pub fn try_turn(&self, name: &str) -> Option<Turn> {
+    pub fn try_lock_name(&self, name: &str) -> Option<NameLock> {
         self.lock(name).try_lock_owned().ok()
     }
 
@@ -70,7 +71,7 @@ impl Names {
         declared.get(&id).copied().filter(|at| is_recent(*at))
     }
 
-    pub fn is_expected(&self, session: &Session) -> bool {
+    pub fn is_expected(&self, session: &AgentRun) -> bool {
         let expected = self.expected.lock().expect("no panic holds this lock");
         let mark = || Process::of(session.process)?.variable(MARK_VARIABLE)?.into_string().ok();
         !expected.is_empty() && mark().is_some_and(|mark| expected.contains(&mark))
@@ -91,13 +92,13 @@ pub fn check(name: &str) -> Result<()> {
 
 /// Ends a session whose agent or tmux server has died, and returns whether it has. A daemon that has
 /// just started watches every stored session, and has looked at none.
-pub fn retire_if_dead(watched: &Watched) -> bool {
-    if process::liveness(watched.session.process) == Liveness::Dead {
-        watched.retire("its process has ended");
-    } else if !process::exists(watched.session.pane.server_pid) {
-        watched.retire("its tmux server has ended");
+pub fn retire_if_dead(live: &LiveSession) -> bool {
+    if process::liveness(live.session.process) == Liveness::Dead {
+        live.mark_exited("its process has ended");
+    } else if !process::exists(live.session.pane.server_pid) {
+        live.mark_exited("its tmux server has ended");
     }
-    watched.has_exited()
+    live.has_exited()
 }
 
 pub fn taken(name: &str, holder: &str) -> Error {
@@ -107,8 +108,8 @@ pub fn taken(name: &str, holder: &str) -> Error {
 }
 
 impl Sessions {
-    pub fn charter(&self, name: &str) -> Result<Charter> {
-        self.store().charter(name)?.ok_or_else(|| {
+    pub fn named_session(&self, name: &str) -> Result<NamedSession> {
+        self.store().named_session(name)?.ok_or_else(|| {
             ErrorKind::NotFound
                 .because(format!("no session has been spawned or adopted as {name:?}"))
                 .hint("`ackmux list` shows the sessions; `ackmux adopt` names one that was started by hand")
@@ -122,61 +123,66 @@ impl Sessions {
 
     /// Brings the state of the name's holder up to date, which the watcher does only every two seconds.
     pub(super) async fn look_at_holder(&self, name: &str) -> Result<()> {
-        let session = self.store().charter(name)?.and_then(|charter| charter.session);
-        if let Some(watched) = session.and_then(|id| self.watcher.get(id)) {
-            watched.look().await;
+        let session =
+            self.store().named_session(name)?.and_then(|named_session| named_session.session);
+        if let Some(live) = session.and_then(|id| self.watcher.get(id)) {
+            live.refresh().await;
         }
         Ok(())
     }
 
     /// The earlier holder of a name, if there is one. It is an error if that one is alive.
-    pub(super) fn dead_holder(&self, name: &str) -> Result<Option<Charter>> {
-        let Some(charter) = self.store().charter(name)? else {
+    pub(super) fn dead_holder(&self, name: &str) -> Result<Option<NamedSession>> {
+        let Some(named_session) = self.store().named_session(name)? else {
             return Ok(None);
         };
-        let watched = charter.session.and_then(|id| self.watcher.get(id));
-        match watched.filter(|watched| !retire_if_dead(watched)) {
-            Some(watched) => {
-                let Session { profile, pane, .. } = &watched.session;
+        let live = named_session.session.and_then(|id| self.watcher.get(id));
+        match live.filter(|live| !retire_if_dead(live)) {
+            Some(live) => {
+                let AgentRun { profile, pane, .. } = &live.session;
                 let error = taken(name, &format!("the {profile} in {}", pane.id));
                 Err(error.hint(format!(
                     "`ackmux attach {0}` shows it, `ackmux stop {0}` ends it",
                     quoted(name)
                 )))
             }
-            None if charter.course == Course::Spawning => {
+            None if named_session.course == LifecycleState::Spawning => {
                 Err(taken(name, "a spawn that is under way"))
             }
-            None => Ok(Some(charter)),
+            None => Ok(Some(named_session)),
         }
     }
 
     /// A wrapper may have started its agent again, which is then no run that we know.
-    pub(super) async fn check_vacant(&self, charter: &Charter) -> Result<()> {
-        let Some(site) = &charter.site else {
+    pub(super) async fn check_vacant(&self, named_session: &NamedSession) -> Result<()> {
+        let Some(site) = &named_session.site else {
             return Ok(());
         };
-        let panes = self.context().tmux(&site.socket).marked(&charter.mark()).await?;
-        let occupied = panes.iter().find(|pane| !pane.dead && self.occupant(pane).is_some());
+        let panes = self.context().tmux(&site.socket).marked(&named_session.tag()).await?;
+        let occupied = panes.iter().find(|pane| !pane.dead && self.agent_in(pane).is_some());
         occupied.map_or(Ok(()), |pane| {
             Err(ErrorKind::Refused
                 .because(format!(
                     "an agent is running in the pane of {}, {}",
-                    charter.name, pane.address.id
+                    named_session.name, pane.address.id
                 ))
                 .hint(format!(
                     "`ackmux resume {0}` takes it up, `ackmux stop {0}` ends it",
-                    quoted(&charter.name)
+                    quoted(&named_session.name)
                 )))
         })
     }
 
     /// The live panes that a name would mean as a tmux target, but for those of named sessions.
-    pub(super) fn namesakes<'a>(&self, panes: &'a [Place], name: &str) -> Result<Vec<&'a Place>> {
+    pub(super) fn panes_named<'a>(
+        &self,
+        panes: &'a [PaneListing],
+        name: &str,
+    ) -> Result<Vec<&'a PaneListing>> {
         let mut namesakes = Vec::new();
         for pane in tmux::matching(panes, name).into_iter().filter(|pane| !pane.dead) {
             let known = self.watcher.in_pane(&pane.address);
-            if !known.first().map_or(Ok(false), |watched| self.store().is_named(watched.id))? {
+            if !known.first().map_or(Ok(false), |live| self.store().is_named(live.id))? {
                 namesakes.push(pane);
             }
         }
@@ -184,20 +190,20 @@ impl Sessions {
     }
 
     /// The panes of a server that may have yet to be started.
-    pub(super) async fn panes_if_any(&self, socket: &Path) -> Result<Vec<Place>> {
+    pub(super) async fn panes_if_any(&self, socket: &Path) -> Result<Vec<PaneListing>> {
         match self.panes(socket).await {
-            Err(failure @ Failure::NoServer(_)) => {
+            Err(failure @ TmuxError::NoServer(_)) => {
                 self.watcher.lost(socket, &failure);
                 // A new server would take the socket's path, and this one could never be reached again.
                 match self.watcher.on(socket).first() {
-                    Some(watched) => Err(ErrorKind::Tmux
+                    Some(live) => Err(ErrorKind::Tmux
                         .because(format!(
                             "the tmux server of {} is running, but has lost its socket",
                             socket.display()
                         ))
                         .hint(format!(
                             "`kill -USR1 {}` has it make a new one",
-                            watched.session.pane.server_pid
+                            live.session.pane.server_pid
                         ))),
                     None => Ok(Vec::new()),
                 }

@@ -1,49 +1,49 @@
 //! Forgetting a named session.
 
 use super::Sessions;
-use super::stop::Manner;
+use super::stop::StopReason;
 use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
-use crate::model::{Charter, ErrorKind, EventKind, Removal, Removed, Result, Worktree};
-use crate::store::Happening;
+use crate::model::{ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, Result, Worktree};
+use crate::store::NewEvent;
 
 impl Sessions {
     /// An adopted agent goes on running, with no name.
-    pub async fn remove(&self, name: &str, removal: Removal) -> Result<Removed> {
-        let name = &self.charter(&self.true_name(name)?)?.name;
-        let _turn = self.names.turn(name).await;
-        let charter = self.charter(name)?;
-        let watched = charter.session.and_then(|id| self.watcher.get(id));
-        if let Some(watched) = &watched {
-            watched.look().await;
+    pub async fn remove(&self, name: &str, removal: RemoveOptions) -> Result<Removed> {
+        let name = &self.named_session(&self.resolve_alias(name)?)?.name;
+        let _turn = self.names.lock_name(name).await;
+        let named_session = self.named_session(name)?;
+        let live = named_session.session.and_then(|id| self.watcher.get(id));
+        if let Some(live) = &live {
+            live.refresh().await;
         }
-        let watched = watched.filter(|watched| !watched.has_exited());
-        let spawned = charter.site.is_some();
-        if spawned && watched.is_some() && !removal.force {
+        let live = live.filter(|live| !live.has_exited());
+        let spawned = named_session.site.is_some();
+        if spawned && live.is_some() && !removal.force {
             return Err(ErrorKind::Refused
                 .because(format!("{name} is running"))
                 .hint(format!("`ackmux stop {}` first", quoted(name))));
         }
         if !removal.force {
-            self.check_vacant(&charter).await?;
+            self.check_vacant(&named_session).await?;
         }
-        let worktree = charter.worktree().filter(|_| !removal.keep_worktree);
+        let worktree = named_session.worktree().filter(|_| !removal.keep_worktree);
         let keep = format!("`ackmux rm {} --keep-worktree` leaves the worktree", quoted(name));
         if let Some(worktree) = worktree {
             Git::check_unlocked(worktree).map_err(|error| error.hint(&keep))?;
             if !removal.force {
-                self.check_disposable(&charter, worktree).await?;
+                self.check_disposable(&named_session, worktree).await?;
             }
         }
         if spawned {
-            if let Some(id) = charter.session {
-                self.stop_in_turn(id, Manner::Asked { dismiss_dialog: false }).await?;
+            if let Some(id) = named_session.session {
+                self.stop_in_turn(id, StopReason::Asked { dismiss_dialog: false }).await?;
             }
-            self.clear_away(name).await?;
+            self.force_stop(name).await?;
         }
         let (mut branch, mut discarded) = (None, None);
         if let Some(worktree) = worktree {
-            let git = self.git(&charter);
+            let git = self.git(&named_session);
             if removal.force {
                 discarded = match git.work_lost_on_removal(worktree).await {
                     Ok(work) => describe_work(&work),
@@ -53,38 +53,47 @@ impl Sessions {
                 };
             } else {
                 // What it had left running may have written since.
-                self.check_disposable(&charter, worktree).await?;
+                self.check_disposable(&named_session, worktree).await?;
             }
             branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
         }
 
-        let exited = spawned || watched.is_none();
-        let row = charter.session.filter(|_| exited).map(|id| self.row(id)).transpose()?;
+        let exited = spawned || live.is_none();
+        let row = named_session.session.filter(|_| exited).map(|id| self.row(id)).transpose()?;
         let why = ["a person has asked for that".to_owned()]
             .into_iter()
             .chain(branch.as_ref().map(ToString::to_string))
             .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));
         let why = why.collect::<Vec<_>>().join("; ");
-        self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
-        self.store().forget(&charter, exited)?;
-        self.remove_recipe(&charter);
-        watched.iter().for_each(|watched| watched.forget_name_and_location());
+        self.log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+        self.store().forget(&named_session, exited)?;
+        self.remove_recipe(&named_session);
+        live.iter().for_each(|live| live.forget_name_and_location());
         Ok(Removed {
-            session: charter.name.clone(),
+            session: named_session.name.clone(),
             failed: row.map_or(0, |row| row.pending),
-            worktree: charter.worktree().map(|worktree| worktree.path.clone()),
+            worktree: named_session.worktree().map(|worktree| worktree.path.clone()),
             worktree_removed: worktree.is_some(),
             branch,
             discarded,
         })
     }
 
-    async fn check_disposable(&self, charter: &Charter, worktree: &Worktree) -> Result<()> {
+    async fn check_disposable(
+        &self,
+        named_session: &NamedSession,
+        worktree: &Worktree,
+    ) -> Result<()> {
         let ways_out = "commit and merge or push what should stay; --keep-worktree removes only the session; --force removes the worktree too";
-        let objection = match self.other_user(charter, worktree).await? {
+        let objection = match self.other_user(named_session, worktree).await? {
             Some(other) => format!("is used by {other} too"),
             None => {
-                match self.git(charter).work_in(worktree).await.map(|work| describe_work(&work)) {
+                match self
+                    .git(named_session)
+                    .work_in(worktree)
+                    .await
+                    .map(|work| describe_work(&work))
+                {
                     Ok(Some(work)) => format!("has {work}"),
                     Ok(None) => return Ok(()),
                     Err(mut error) => {
@@ -106,13 +115,13 @@ impl Sessions {
     /// The name of another session whose folder is in the worktree.
     pub(super) async fn other_user(
         &self,
-        charter: &Charter,
+        named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<Option<String>> {
         self.discover_everywhere().await;
         let user = self.store().sessions()?.into_iter().find(|row| {
-            let is_other = match &row.charter {
-                Some(other) => other.name != charter.name,
+            let is_other = match &row.named_session {
+                Some(other) => other.name != named_session.name,
                 None => self.watcher.get(row.id).is_some(),
             };
             is_other && row.session.folder.starts_with(&worktree.path)

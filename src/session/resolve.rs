@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::Sessions;
 use crate::agent::{self, Profile};
 use crate::model::text::quoted;
-use crate::model::{Error, ErrorKind, Manner, PaneId, Result, Sender, Session, SessionId};
+use crate::model::{AgentRun, Error, ErrorKind, PaneId, Result, SendOptions, Sender, SessionId};
 use crate::process::Process;
-use crate::tmux::{self, Failure, Place};
-use crate::watch::Watched;
+use crate::tmux::{self, PaneListing, TmuxError};
+use crate::watch::LiveSession;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -19,14 +19,14 @@ pub enum Purpose {
 }
 
 impl Sessions {
-    pub async fn panes(&self, socket: &Path) -> Result<Vec<Place>, Failure> {
+    pub async fn panes(&self, socket: &Path) -> Result<Vec<PaneListing>, TmuxError> {
         self.note_socket(socket);
         self.context().tmux(socket).panes().await
     }
 
     /// The name that a target stands for, as a ticket's URL does; else the target itself.
-    pub fn true_name(&self, target: &str) -> Result<String> {
-        if self.store().charter(target)?.is_some() {
+    pub fn resolve_alias(&self, target: &str) -> Result<String> {
+        if self.store().named_session(target)?.is_some() {
             return Ok(target.to_owned());
         }
         let mut spellings = vec![target];
@@ -44,9 +44,9 @@ impl Sessions {
     }
 
     /// The session that was spawned or adopted under a name, even if its agent has exited.
-    pub fn named(&self, name: &str) -> Result<Option<Arc<Watched>>> {
-        let name = &self.true_name(name)?;
-        let Some(charter) = self.store().charter(name)? else {
+    pub fn named(&self, name: &str) -> Result<Option<Arc<LiveSession>>> {
+        let name = &self.resolve_alias(name)?;
+        let Some(named_session) = self.store().named_session(name)? else {
             return match self.store().aliased(name)? {
                 None => Ok(None),
                 Some(_) => Err(ErrorKind::NoAgent
@@ -54,13 +54,13 @@ impl Sessions {
                     .hint("`ackmux github status` shows how it stands")),
             };
         };
-        let id = charter.session.ok_or_else(|| {
+        let id = named_session.session.ok_or_else(|| {
             ErrorKind::NoAgent
                 .because(format!("{name} is still being spawned"))
                 .hint("try again once its spawn has returned")
         })?;
         match self.watcher.get(id) {
-            Some(watched) => Ok(Some(watched)),
+            Some(live) => Ok(Some(live)),
             None => self.watcher.ended(id, self.row(id)?.session).map(Some),
         }
     }
@@ -68,25 +68,25 @@ impl Sessions {
     /// The same, unless the name also reads as a target for something else.
     pub fn named_among(
         &self,
-        panes: &[Place],
+        panes: &[PaneListing],
         name: &str,
         agent: Option<&str>,
-    ) -> Result<Option<Arc<Watched>>> {
-        let Some(watched) = self.named(name)? else {
+    ) -> Result<Option<Arc<LiveSession>>> {
+        let Some(live) = self.named(name)? else {
             return Ok(None);
         };
-        let profile = &watched.session.profile;
+        let profile = &live.session.profile;
         if agent.is_some_and(|agent| !agent.eq_ignore_ascii_case(profile)) {
             return Err(ErrorKind::Refused
                 .because(format!("{name} was named under the {profile} profile"))
                 .hint("leave out --agent"));
         }
-        self.check_unambiguous(panes, name, &watched).map(|()| Some(watched))
+        self.check_unambiguous(panes, name, &live).map(|()| Some(live))
     }
 
     /// Finds a named session even if a tmux session has the same name, as `stop` must.
     /// A name such as `%2` or `dev:1` is still an error while it also means another pane.
-    pub async fn named_first(&self, socket: &Path, name: &str) -> Result<Option<Arc<Watched>>> {
+    pub async fn named_first(&self, socket: &Path, name: &str) -> Result<Option<Arc<LiveSession>>> {
         let panes = match is_pane_target(name) && socket.exists() && self.named(name)?.is_some() {
             true => self.panes(socket).await.unwrap_or_default(),
             false => Vec::new(),
@@ -94,7 +94,12 @@ impl Sessions {
         self.named_among(&panes, name, None)
     }
 
-    fn check_unambiguous(&self, panes: &[Place], name: &str, named: &Watched) -> Result<()> {
+    fn check_unambiguous(
+        &self,
+        panes: &[PaneListing],
+        name: &str,
+        named: &LiveSession,
+    ) -> Result<()> {
         let own = &named.session.pane;
         let ambiguous = |other: String, other_target: &str| {
             let profile = &named.session.profile;
@@ -118,17 +123,17 @@ impl Sessions {
                 .hint(format!("{way}; {} means the other", quoted(other_target))))
         };
         if let Some(ticket) = self.store().aliased(name)?.filter(|ticket| ticket != name)
-            && self.store().charter(name)?.is_some()
-            && self.store().charter(&ticket)?.is_some()
+            && self.store().named_session(name)?.is_some()
+            && self.store().named_session(&ticket)?.is_some()
         {
             return ambiguous(format!("the agent of the ticket {ticket}"), &ticket);
         }
         // Whoever writes a pane's id or position may mean that pane, whatever runs in it.
         let matched = tmux::matching(panes, name);
         let elsewhere = is_pane_target(name) && matched.iter().all(|pane| pane.address != *own);
-        let rivals = if elsewhere { matched } else { self.namesakes(panes, name)? };
+        let rivals = if elsewhere { matched } else { self.panes_named(panes, name)? };
         let mut rivals = rivals.into_iter().filter(|pane| !pane.dead);
-        let with_agent = rivals.clone().find(|pane| self.occupant(pane).is_some());
+        let with_agent = rivals.clone().find(|pane| self.agent_in(pane).is_some());
         match with_agent.or_else(|| rivals.next().filter(|_| elsewhere)) {
             None => Ok(()),
             Some(pane) => {
@@ -163,12 +168,12 @@ impl Sessions {
         socket: &Path,
         target: &str,
         agent: Option<&str>,
-    ) -> Result<Arc<Watched>> {
+    ) -> Result<Arc<LiveSession>> {
         match self.panes(socket).await {
             Ok(panes) => self.resolve(&panes, target, agent, Purpose::Other),
             Err(failure) => {
-                if let Some(watched) = self.named_among(&[], target, agent)? {
-                    return Ok(watched);
+                if let Some(live) = self.named_among(&[], target, agent)? {
+                    return Ok(live);
                 }
                 let known = self.remembered(socket, target)?;
                 known
@@ -184,7 +189,7 @@ impl Sessions {
     pub async fn find_all(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let mut ids = self.remembered(socket, target)?;
         match self.find(socket, target, None).await {
-            Ok(watched) => ids.push(watched.id),
+            Ok(live) => ids.push(live.id),
             Err(error) if ids.is_empty() => return Err(error),
             Err(_) => {}
         }
@@ -193,7 +198,7 @@ impl Sessions {
 
     /// The sessions that last had that name or pane id, oldest first.
     pub fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
-        let target = self.true_name(target)?;
+        let target = self.resolve_alias(target)?;
         let rows =
             self.store().sessions()?.into_iter().filter(|row| row.session.pane.socket == socket);
         let named =
@@ -204,10 +209,10 @@ impl Sessions {
     /// The session that a message is for. A named one takes it with no tmux server, as after a reboot.
     pub fn addressee(
         &self,
-        panes: &Result<Vec<Place>>,
+        panes: &Result<Vec<PaneListing>>,
         target: &str,
         agent: Option<&str>,
-    ) -> Result<Arc<Watched>> {
+    ) -> Result<Arc<LiveSession>> {
         match panes {
             Ok(panes) => self.resolve(panes, target, agent, Purpose::Send),
             Err(error) => self.named_among(&[], target, agent)?.ok_or_else(|| error.clone()),
@@ -216,60 +221,60 @@ impl Sessions {
 
     /// Whether a target means something on this host, agent or not.
     pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
-        let named = self.store().charter(&self.true_name(target)?)?.is_some();
+        let named = self.store().named_session(&self.resolve_alias(target)?)?.is_some();
         if named || !socket.exists() {
             return Ok(named);
         }
         match self.panes(socket).await {
-            Err(Failure::NoServer(_)) => Ok(false),
+            Err(TmuxError::NoServer(_)) => Ok(false),
             panes => Ok(!tmux::matching(&panes?, target).is_empty()),
         }
     }
 
     pub fn resolve(
         &self,
-        panes: &[Place],
+        panes: &[PaneListing],
         target: &str,
         agent: Option<&str>,
         purpose: Purpose,
-    ) -> Result<Arc<Watched>> {
+    ) -> Result<Arc<LiveSession>> {
         match self.named_among(panes, target, agent)? {
-            Some(watched) => Ok(watched),
+            Some(live) => Ok(live),
             None => self.resolve_in_tmux(panes, target, agent, purpose),
         }
     }
 
     pub fn resolve_in_tmux(
         &self,
-        panes: &[Place],
+        panes: &[PaneListing],
         target: &str,
         agent: Option<&str>,
         purpose: Purpose,
-    ) -> Result<Arc<Watched>> {
+    ) -> Result<Arc<LiveSession>> {
         let profiles = &self.context().settings().profiles;
         let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
-        let occupant = |pane: &Place| match &profile {
+        let occupant = |pane: &PaneListing| match &profile {
             // Only a message is worth replacing the session that a pane already has.
             Some(profile) if purpose == Purpose::Other => {
-                self.occupant(pane).or_else(|| self.occupant_as(pane, profile))
+                self.agent_in(pane).or_else(|| self.agent_in_as(pane, profile))
             }
-            Some(profile) => self.occupant_as(pane, profile),
-            None => match self.occupant(pane)? {
+            Some(profile) => self.agent_in_as(pane, profile),
+            None => match self.agent_in(pane)? {
                 session if session.detected || purpose == Purpose::Other => Some(session),
                 _ => agent::detect(profiles, &pane.address),
             },
         };
         let matched = tmux::matching(panes, target);
-        let mut found: Vec<(&Place, Session)> =
+        let mut found: Vec<(&PaneListing, AgentRun)> =
             matched.iter().filter_map(|&pane| Some((pane, occupant(pane)?))).collect();
         match (found.len(), &matched[..]) {
             (1, _) => {
                 let (pane, session) = found.remove(0);
-                let watched = self.enter_at(session, pane, panes)?;
-                if purpose == Purpose::Send && !watched.session.detected {
-                    self.names.note_declared(watched.id);
+                let live = self.enter_at(session, pane, panes)?;
+                if purpose == Purpose::Send && !live.session.detected {
+                    self.names.note_declared(live.id);
                 }
-                Ok(watched)
+                Ok(live)
             }
             (0, []) => {
                 let elsewhere =
@@ -285,7 +290,7 @@ impl Sessions {
             }
             (0, _) => Err(no_agent(target, &matched)),
             _ => {
-                let describe = |(pane, session): &(&Place, Session)| {
+                let describe = |(pane, session): &(&PaneListing, AgentRun)| {
                     format!("{} ({}, {})", pane.address.id, pane.target(), session.profile)
                 };
                 let panes: Vec<_> = found.iter().map(describe).collect();
@@ -297,19 +302,19 @@ impl Sessions {
     }
 
     /// The pane that a command ran in, which is one of `panes`, and the agent there, if any.
-    pub fn sender(&self, panes: &[Place], server_pid: i32, id: PaneId) -> Option<Sender> {
+    pub fn sender(&self, panes: &[PaneListing], server_pid: i32, id: PaneId) -> Option<Sender> {
         let pane = panes
             .iter()
             .find(|pane| pane.address.id == id && pane.address.server_pid == server_pid)?;
-        let agent = self.occupant(pane).filter(|session| session.detected);
+        let agent = self.agent_in(pane).filter(|session| session.detected);
         let session = agent.and_then(|session| self.enter_at(session, pane, panes).ok());
-        Some(Sender { pane: pane.address.clone(), session: session.map(|watched| watched.id) })
+        Some(Sender { pane: pane.address.clone(), session: session.map(|live| live.id) })
     }
 }
 
 /// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
-pub fn check(watched: &Watched, text: &str, manner: Manner) -> Result<Vec<String>> {
-    let profile = watched.profile();
+pub fn check(live: &LiveSession, text: &str, manner: SendOptions) -> Result<Vec<String>> {
+    let profile = live.profile();
     if manner.command && !profile.text.command.is_match(text) {
         return Err(ErrorKind::Usage
             .because(format!("that is not a command of {}", profile.name))
@@ -335,8 +340,8 @@ pub fn exited(name: &str) -> Error {
         .hint(format!("`ackmux resume {}` starts it again", quoted(name)))
 }
 
-fn no_agent(target: &str, panes: &[&Place]) -> Error {
-    let program = |pane: &&Place| {
+fn no_agent(target: &str, panes: &[&PaneListing]) -> Error {
+    let program = |pane: &&PaneListing| {
         let job = Process::innermost_job(pane.address.pid);
         job.into_iter().find(|process| !process.is_shell())
     };

@@ -6,29 +6,29 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Sessions;
-use super::conversation::{Thread, survival};
-use super::family::Census;
-use super::recipe::resuming;
-use super::stop::Manner;
+use super::conversation::{Conversation, verify_conversation};
+use super::launch_command::resuming;
+use super::process_tree::ProcessTree;
+use super::stop::StopReason;
 use crate::agent;
 use crate::model::text::quoted;
 use crate::model::{
-    Charter, Continuity, Course, ErrorKind, EventKind, Readiness, Recipe, Result, SessionId, Site,
-    Start, Token,
+    ConversationState, ErrorKind, EventKind, LaunchCommand, LaunchSite, LifecycleState,
+    NamedSession, Readiness, RequestId, Result, SessionId, StartOptions,
 };
 use crate::process::{self, Process};
-use crate::store::{Happening, SessionRow};
-use crate::tmux::Place;
-use crate::watch::Watched;
+use crate::store::{NewEvent, SessionRow};
+use crate::tmux::PaneListing;
+use crate::watch::LiveSession;
 
 const LOOK: Duration = Duration::from_millis(50);
 
 /// How a start has gone, and the grounds for saying so.
-type Outcome = (Readiness, Continuity, &'static str);
+type Outcome = (Readiness, ConversationState, &'static str);
 
 #[derive(Default)]
-pub struct Resumption {
-    pub start: Start,
+pub struct ResumeOptions {
+    pub start: StartOptions,
     /// Begin a new conversation.
     pub fresh: bool,
 }
@@ -36,25 +36,25 @@ pub struct Resumption {
 pub struct Resumed {
     pub session: SessionId,
     /// `None` if it was running already.
-    pub started: Option<(Readiness, Continuity)>,
+    pub started: Option<(Readiness, ConversationState)>,
     /// It was running, and its messages no longer wait for a limit.
     pub lifted: bool,
 }
 
 impl Sessions {
-    pub async fn resume(&self, id: SessionId, resumption: Resumption) -> Result<Resumed> {
+    pub async fn resume(&self, id: SessionId, options: ResumeOptions) -> Result<Resumed> {
         let name = self.row(id)?.name;
-        let _turn = self.names.turn(&name).await;
-        if let Some(watched) = self.watcher.get(id) {
-            let sight = watched.look().await;
-            if !watched.has_exited() {
-                let lifted = sight.limit.is_some() && sight.dialog.is_none();
+        let _turn = self.names.lock_name(&name).await;
+        if let Some(live) = self.watcher.get(id) {
+            let snapshot = live.refresh().await;
+            if !live.has_exited() {
+                let lifted = snapshot.limit.is_some() && snapshot.dialog.is_none();
                 if lifted {
-                    watched.lift_limit();
-                    watched.look().await;
+                    live.lift_limit();
+                    live.refresh().await;
                     self.log(
                         id,
-                        &Happening::action(
+                        &NewEvent::action(
                             EventKind::Limit,
                             "lifted",
                             "lifted",
@@ -63,57 +63,63 @@ impl Sessions {
                     );
                 }
                 if self.store().is_named(id)? {
-                    self.store()
-                        .amend_charter(&name, |charter| charter.course = Course::Running)?;
+                    self.store().update_named_session(&name, |named_session| {
+                        named_session.course = LifecycleState::Running
+                    })?;
                 }
                 return Ok(Resumed { session: id, started: None, lifted });
             }
         }
-        self.charter(&name)?;
-        self.store().amend_charter(&name, |charter| charter.resumes = None)?;
-        self.resume_in_turn(id, resumption).await
+        self.named_session(&name)?;
+        self.store().update_named_session(&name, |named_session| named_session.resumes = None)?;
+        self.resume_in_turn(id, options).await
     }
 
     /// Stops an agent and resumes it.
-    pub async fn restart(&self, watched: &Watched) -> Result<Resumed> {
-        let id = watched.id;
-        let _turn = self.names.turn(&self.row(id)?.name).await;
-        if watched.has_exited() {
+    pub async fn restart(&self, live: &LiveSession) -> Result<Resumed> {
+        let id = live.id;
+        let _turn = self.names.lock_name(&self.row(id)?.name).await;
+        if live.has_exited() {
             return Err(ErrorKind::Refused.because("it has been stopped since"));
         }
-        self.stop_in_turn(id, Manner::Restarting).await?;
-        self.resume_in_turn(id, Resumption::default()).await
+        self.stop_in_turn(id, StopReason::Restarting).await?;
+        self.resume_in_turn(id, ResumeOptions::default()).await
     }
 
     pub(super) async fn resume_in_turn(
         &self,
         id: SessionId,
-        resumption: Resumption,
+        options: ResumeOptions,
     ) -> Result<Resumed> {
         let row = self.row(id)?;
         let name = row.name.clone();
-        self.conclude(id, &name, self.bring_back(row, resumption).await)
+        self.conclude(id, &name, self.bring_back(row, options).await)
     }
 
     /// Finishes a resume whose agent an earlier daemon has started. Its queue must be held.
-    pub(super) async fn recover_resume(&self, charter: &Charter, watched: &Arc<Watched>) {
-        let result = self.check_again(watched).await;
+    pub(super) async fn recover_resume(
+        &self,
+        named_session: &NamedSession,
+        live: &Arc<LiveSession>,
+    ) {
+        let result = self.check_again(live).await;
         // An event tells of a failure.
-        let _ = self.conclude(watched.id, &charter.name, result);
+        let _ = self.conclude(live.id, &named_session.name, result);
     }
 
-    async fn check_again(&self, watched: &Arc<Watched>) -> Result<Outcome> {
-        let (charter, site, recipe) = self.plan(&self.row(watched.id)?, &Start::default())?;
-        let both = self.row(watched.id)?.conversation.zip(watched.transcript());
-        let thread =
-            both.and_then(|(name, transcript)| Some(Thread { id: transcript.id(&name)?, name }));
+    async fn check_again(&self, live: &Arc<LiveSession>) -> Result<Outcome> {
+        let (named_session, site, recipe) =
+            self.plan(&self.row(live.id)?, &StartOptions::default())?;
+        let both = self.row(live.id)?.conversation.zip(live.transcript());
+        let thread = both
+            .and_then(|(name, transcript)| Some(Conversation { id: transcript.id(&name)?, name }));
         let thread = thread.filter(|thread| {
             recipe.args.iter().any(|word| word.to_string_lossy().contains(&thread.id))
         });
         let checked =
-            self.check(watched, thread, site.trust, self.deadline(&Start::default())).await;
+            self.check(live, thread, site.trust, self.deadline(&StartOptions::default())).await;
         match checked {
-            Err(error) => Err(self.abort(&charter, &site, error).await),
+            Err(error) => Err(self.abort(&named_session, &site, error).await),
             checked => checked,
         }
     }
@@ -121,35 +127,37 @@ impl Sessions {
     /// Waits for a resumed agent's box, and for its conversation.
     async fn check(
         &self,
-        watched: &Arc<Watched>,
-        thread: Option<Thread>,
+        live: &Arc<LiveSession>,
+        thread: Option<Conversation>,
         trust: bool,
         deadline: Instant,
     ) -> Result<Outcome> {
-        let readiness = self.ready(watched, trust, deadline).await?;
+        let readiness = self.ready(live, trust, deadline).await?;
         let (continuity, why) = match &thread {
-            None => (Continuity::Fresh, "it had no conversation to go back to"),
+            None => (ConversationState::Fresh, "it had no conversation to go back to"),
             Some(_) if readiness == Readiness::Blocked => {
-                (Continuity::Unconfirmed, "a dialog stands before it")
+                (ConversationState::Unconfirmed, "a dialog stands before it")
             }
-            Some(thread) => survival(watched, thread, &self.row(watched.id)?.name).await?,
+            Some(thread) => verify_conversation(live, thread, &self.row(live.id)?.name).await?,
         };
-        let (before, now) = (self.row(watched.id)?.conversation, thread.map(|thread| thread.name));
-        self.store().move_conversation(watched.id, before.as_deref(), now.as_deref())?;
+        let (before, now) = (self.row(live.id)?.conversation, thread.map(|thread| thread.name));
+        self.store().move_conversation(live.id, before.as_deref(), now.as_deref())?;
         Ok((readiness, continuity, why))
     }
 
     fn conclude(&self, id: SessionId, name: &str, result: Result<Outcome>) -> Result<Resumed> {
-        let happening = match &result {
+        let new_event = match &result {
             Ok((_, continuity, why)) => {
-                Happening::action(EventKind::Resume, Continuity::Kept, continuity, why)
+                NewEvent::action(EventKind::Resume, ConversationState::Kept, continuity, why)
             }
-            Err(error) => Happening::action(EventKind::Resume, Continuity::Kept, "failed", error),
+            Err(error) => {
+                NewEvent::action(EventKind::Resume, ConversationState::Kept, "failed", error)
+            }
         };
-        self.log(id, &happening);
+        self.log(id, &new_event);
         let (readiness, continuity, _) = result?;
-        self.store().amend_charter(name, |charter| {
-            (charter.course, charter.miscarried) = (Course::Running, false)
+        self.store().update_named_session(name, |named_session| {
+            (named_session.course, named_session.miscarried) = (LifecycleState::Running, false)
         })?;
         Ok(Resumed { session: id, started: Some((readiness, continuity)), lifted: false })
     }
@@ -157,9 +165,9 @@ impl Sessions {
     async fn bring_back(
         &self,
         row: SessionRow,
-        Resumption { start, fresh }: Resumption,
+        ResumeOptions { start, fresh }: ResumeOptions,
     ) -> Result<Outcome> {
-        let (charter, site, mut recipe) = self.plan(&row, &start)?;
+        let (named_session, site, mut recipe) = self.plan(&row, &start)?;
         if !site.folder.is_dir() {
             return Err(ErrorKind::Start
                 .because(format!("its folder {} is gone", site.folder.display()))
@@ -167,30 +175,30 @@ impl Sessions {
         }
         self.panes_if_any(&site.socket).await?;
         let last = self.watcher.ended(row.id, row.session.clone())?;
-        let pane = self.vacate(&charter, &site, &last).await?;
+        let pane = self.vacate(&named_session, &site, &last).await?;
         let deadline = self.deadline(&start);
         // A wrapper may have started the agent again by itself.
         if let Some(pane) = pane
             .as_ref()
             .filter(|pane| !pane.dead && agent::detect_as(&last.profile(), &pane.address).is_some())
         {
-            let watched = self.take_up(&charter, &site, pane, deadline).await?;
-            let _hold = watched.hold_queue();
-            self.delivery.wake(&watched);
-            if charter.miscarried {
-                return self.check_again(&watched).await;
+            let live = self.attach_agent(&named_session, &site, pane, deadline).await?;
+            let _hold = live.hold_queue();
+            self.delivery.wake(&live);
+            if named_session.miscarried {
+                return self.check_again(&live).await;
             }
-            let readiness = self.ready(&watched, false, deadline).await?;
+            let readiness = self.ready(&live, false, deadline).await?;
             return Ok((
                 readiness,
-                Continuity::Unconfirmed,
+                ConversationState::Unconfirmed,
                 "an agent was running in its pane already",
             ));
         }
 
         let dead = pane.filter(|pane| pane.dead);
         let thread =
-            if fresh { None } else { self.last_thread(&row, &last, dead.as_ref()).await? };
+            if fresh { None } else { self.last_conversation(&row, &last, dead.as_ref()).await? };
         recipe.args = resuming(
             &last.profile(),
             &recipe.first_args,
@@ -200,15 +208,16 @@ impl Sessions {
             let name = thread.as_ref().map(|thread| &*thread.name);
             self.store().move_conversation(row.id, row.conversation.as_deref(), name)?;
         }
-        self.store().amend_charter(&row.name, |charter| charter.miscarried = true)?;
+        self.store()
+            .update_named_session(&row.name, |named_session| named_session.miscarried = true)?;
         // Its queue waits until it is known to be in the right conversation, or has been ended.
         let mut hold = None;
         let result = async {
-            let watched = self.start(&charter, &site, &recipe, dead.as_ref(), deadline).await?;
-            hold = Some(watched.hold_queue());
-            self.delivery.wake(&watched);
+            let live = self.start(&named_session, &site, &recipe, dead.as_ref(), deadline).await?;
+            hold = Some(live.hold_queue());
+            self.delivery.wake(&live);
             let (readiness, continuity, why) =
-                self.check(&watched, thread, site.trust || start.trust, deadline).await?;
+                self.check(&live, thread, site.trust || start.trust, deadline).await?;
             Ok((
                 readiness,
                 continuity,
@@ -216,17 +225,21 @@ impl Sessions {
             ))
         };
         match result.await {
-            Err(error) => Err(self.abort(&charter, &site, error).await),
+            Err(error) => Err(self.abort(&named_session, &site, error).await),
             started => started,
         }
     }
 
     /// An adopted session has no recipe, and gets one as a spawn would.
-    fn plan(&self, row: &SessionRow, start: &Start) -> Result<(Charter, Site, Recipe)> {
-        let charter = self.charter(&row.name)?;
-        if let Some(site) = charter.site.clone() {
-            let recipe = self.read_recipe(&charter)?;
-            return Ok((charter, site, recipe));
+    fn plan(
+        &self,
+        row: &SessionRow,
+        start: &StartOptions,
+    ) -> Result<(NamedSession, LaunchSite, LaunchCommand)> {
+        let named_session = self.named_session(&row.name)?;
+        if let Some(site) = named_session.site.clone() {
+            let recipe = self.read_recipe(&named_session)?;
+            return Ok((named_session, site, recipe));
         }
         let session = &row.session;
         if !session.detected {
@@ -240,7 +253,7 @@ impl Sessions {
                     quoted(&row.name)
                 )));
         }
-        let site = Site {
+        let site = LaunchSite {
             socket: session.pane.socket.clone(),
             profile: session.profile.clone(),
             folder: session.folder.clone(),
@@ -248,40 +261,46 @@ impl Sessions {
             worktree: None,
         };
         // A new mark, since its old pane is a person's and must never pass for one of ours.
-        let charter = Charter { site: Some(site.clone()), token: Token::mint(), ..charter };
-        let recipe = self.compose(&charter, &site.profile, &[], start.env.clone(), &site.folder)?;
-        self.write_recipe(&charter, &recipe)?;
-        self.store().put_charter(&charter)?;
-        Ok((charter, site, recipe))
+        let named_session = NamedSession {
+            site: Some(site.clone()),
+            token: RequestId::generate(),
+            ..named_session
+        };
+        let recipe =
+            self.compose(&named_session, &site.profile, &[], start.env.clone(), &site.folder)?;
+        self.write_recipe(&named_session, &recipe)?;
+        self.store().put_named_session(&named_session)?;
+        Ok((named_session, site, recipe))
     }
 
     /// The session's pane, if it is still there. An agent that has outlived its launcher is ended,
     /// since two must not share a conversation.
     async fn vacate(
         &self,
-        charter: &Charter,
-        site: &Site,
-        last: &Watched,
-    ) -> Result<Option<Place>> {
+        named_session: &NamedSession,
+        site: &LaunchSite,
+        last: &LiveSession,
+    ) -> Result<Option<PaneListing>> {
         let (tmux, settings) = (self.context().tmux(&site.socket), self.context().settings());
         let root = last.session.pane.pid;
         if !process::exists(root) {
-            let census = Census::take(&settings);
+            let process_tree = ProcessTree::take(&settings);
             let is_agent = |id| {
                 Process::of(id)
                     .is_some_and(|process| agent::has_its_name(&last.profile(), &process))
             };
-            let rows = census
-                .family(&[], Some(&charter.mark()), None)
+            let rows = process_tree
+                .family(&[], Some(&named_session.tag()), None)
                 .into_iter()
                 .filter(|row| row.leader == root);
             let stragglers = rows.map(|row| row.id).filter(|&id| is_agent(id)).collect();
-            self.end_processes(&charter.name, stragglers, "it has outlived its launcher").await?;
+            self.end_processes(&named_session.name, stragglers, "it has outlived its launcher")
+                .await?;
         }
         // A wrapper, and tmux, take a moment to see that the agent has gone.
         let patience = Instant::now() + Duration::from_secs(1);
         loop {
-            match tmux.marked(&charter.mark()).await?.pop() {
+            match tmux.marked(&named_session.tag()).await?.pop() {
                 Some(pane) if !pane.dead && Instant::now() < patience => {
                     tokio::time::sleep(LOOK).await
                 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Sessions;
-use super::family::Census;
-use crate::model::{Charter, Ending, ErrorKind, EventKind, ProcessId, Result, SessionId};
+use super::process_tree::ProcessTree;
+use crate::model::{ErrorKind, EventKind, NamedSession, ProcessId, Result, SessionId, StopMethod};
 use crate::process::{self, Liveness, Signal};
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 const GLANCE: Duration = Duration::from_millis(10);
 /// A process may start others while it is being ended.
@@ -16,7 +16,7 @@ const KILL_ROUNDS: usize = 3;
 
 /// Who is to be ended.
 #[derive(Default)]
-pub struct Quarry {
+pub struct KillTargets {
     pub name: String,
     pub session: Option<SessionId>,
     /// Processes that have been proven to be the session's.
@@ -28,38 +28,43 @@ pub struct Quarry {
 
 impl Sessions {
     /// Ends what is left of a named session without asking it, and removes its pane.
-    pub(super) async fn clear_away(&self, name: &str) -> Result<()> {
-        let charter = self.charter(name)?;
-        let mut quarry = Quarry {
+    pub(super) async fn force_stop(&self, name: &str) -> Result<()> {
+        let named_session = self.named_session(name)?;
+        let mut targets = KillTargets {
             name: name.to_owned(),
-            session: charter.session,
-            mark: Some(charter.mark()),
-            ..Quarry::default()
+            session: named_session.session,
+            mark: Some(named_session.tag()),
+            ..KillTargets::default()
         };
-        if let Some(site) = &charter.site {
+        if let Some(site) = &named_session.site {
             // Until it has become the agent, a pane's process has no mark.
-            let panes =
-                self.context().tmux(&site.socket).marked(&charter.mark()).await.unwrap_or_default();
-            quarry.known.extend(
+            let panes = self
+                .context()
+                .tmux(&site.socket)
+                .marked(&named_session.tag())
+                .await
+                .unwrap_or_default();
+            targets.known.extend(
                 panes
                     .iter()
                     .filter(|pane| !pane.dead)
                     .filter_map(|pane| process::identify(pane.address.pid)),
             );
         }
-        self.terminate(&mut quarry, Some("it is being removed")).await?;
-        if let Some(id) = charter.session {
-            self.watcher.get(id).into_iter().for_each(|watched| watched.retire("it was ended"));
-            self.delivery.wound_up(id).await;
+        self.terminate(&mut targets, Some("it is being removed")).await?;
+        if let Some(id) = named_session.session {
+            self.watcher.get(id).into_iter().for_each(|live| live.mark_exited("it was ended"));
+            self.delivery.drained(id).await;
         }
-        self.close_panes(&charter).await;
+        self.close_panes(&named_session).await;
         Ok(())
     }
 
     /// Ends the processes that have this mark.
     pub async fn end_marked(&self, name: &str, mark: String, why: &str) -> Result<()> {
-        let mut quarry = Quarry { name: name.to_owned(), mark: Some(mark), ..Quarry::default() };
-        self.terminate(&mut quarry, Some(why)).await.map(drop)
+        let mut targets =
+            KillTargets { name: name.to_owned(), mark: Some(mark), ..KillTargets::default() };
+        self.terminate(&mut targets, Some(why)).await.map(drop)
     }
 
     /// Ends these processes and all that descend from them.
@@ -69,16 +74,19 @@ impl Sessions {
         known: Vec<ProcessId>,
         why: &str,
     ) -> Result<()> {
-        self.terminate(&mut Quarry { name: name.to_owned(), known, ..Quarry::default() }, Some(why))
-            .await
-            .map(drop)
+        self.terminate(
+            &mut KillTargets { name: name.to_owned(), known, ..KillTargets::default() },
+            Some(why),
+        )
+        .await
+        .map(drop)
     }
 
-    pub(super) fn gather(&self, quarry: &mut Quarry) {
+    pub(super) fn gather(&self, targets: &mut KillTargets) {
         let settings = self.context().settings();
-        let census = Census::take(&settings);
-        quarry.known = census
-            .family(&quarry.known, quarry.mark.as_deref(), quarry.conversation.as_deref())
+        let process_tree = ProcessTree::take(&settings);
+        targets.known = process_tree
+            .family(&targets.known, targets.mark.as_deref(), targets.conversation.as_deref())
             .iter()
             .map(|row| row.id)
             .collect();
@@ -87,37 +95,37 @@ impl Sessions {
     /// SIGTERM, then SIGKILL, each until all have gone. Returns who got which.
     pub(super) async fn terminate(
         &self,
-        quarry: &mut Quarry,
+        targets: &mut KillTargets,
         why: Option<&str>,
-    ) -> Result<Vec<(ProcessId, Ending)>> {
+    ) -> Result<Vec<(ProcessId, StopMethod)>> {
         let patience = self.context().settings().config.health.kill_after;
         let mut signalled = Vec::new();
         let mut fallback =
-            (Ending::ExitCommand, why.unwrap_or("the agent has left them behind").to_owned());
-        let kills = std::iter::repeat_n((Signal::KILL, Ending::Sigkill), KILL_ROUNDS);
-        for (signal, ending) in [(Signal::TERM, Ending::Sigterm)].into_iter().chain(kills) {
-            self.gather(quarry);
-            if quarry.known.is_empty() {
+            (StopMethod::ExitCommand, why.unwrap_or("the agent has left them behind").to_owned());
+        let kills = std::iter::repeat_n((Signal::KILL, StopMethod::Sigkill), KILL_ROUNDS);
+        for (signal, ending) in [(Signal::TERM, StopMethod::Sigterm)].into_iter().chain(kills) {
+            self.gather(targets);
+            if targets.known.is_empty() {
                 return Ok(signalled);
             }
             let (meant, why) =
                 std::mem::replace(&mut fallback, (ending, format!("they outlived {ending}")));
-            let why = format!("{} process(es): {why}", quarry.known.len());
-            let happening = Happening::action(EventKind::Stop, meant, ending, why);
-            match quarry.session {
-                Some(id) => self.log(id, &happening),
-                None => self.log_named(&quarry.name, &happening),
+            let why = format!("{} process(es): {why}", targets.known.len());
+            let new_event = NewEvent::action(EventKind::Stop, meant, ending, why);
+            match targets.session {
+                Some(id) => self.log(id, &new_event),
+                None => self.log_named(&targets.name, &new_event),
             }
-            for &process in &quarry.known {
+            for &process in &targets.known {
                 process::signal(process, signal);
                 // One that is stopped would not see it.
                 process::signal(process, Signal::CONT);
                 signalled.push((process, ending));
             }
-            all_gone(&quarry.known, Instant::now() + patience).await;
+            all_gone(&targets.known, Instant::now() + patience).await;
         }
-        self.gather(quarry);
-        let pids: Vec<_> = quarry.known.iter().map(|process| process.pid.to_string()).collect();
+        self.gather(targets);
+        let pids: Vec<_> = targets.known.iter().map(|process| process.pid.to_string()).collect();
         match pids.is_empty() {
             true => Ok(signalled),
             false => Err(ErrorKind::Unconfirmed
@@ -127,14 +135,14 @@ impl Sessions {
     }
 
     /// Removes the dead panes that we made for a session. One that is left does no harm.
-    pub(super) async fn close_panes(&self, charter: &Charter) {
-        let Some(site) = &charter.site else {
+    pub(super) async fn close_panes(&self, named_session: &NamedSession) {
+        let Some(site) = &named_session.site else {
             return;
         };
         let (tmux, deadline) =
             (self.context().tmux(&site.socket), Instant::now() + Duration::from_secs(1));
         // tmux takes a moment to see that a process has ended.
-        while let Ok(panes) = tmux.marked(&charter.mark()).await
+        while let Ok(panes) = tmux.marked(&named_session.tag()).await
             && !panes.is_empty()
             && Instant::now() < deadline
         {

@@ -8,14 +8,14 @@ use tokio::time::{Instant, sleep};
 use super::Sessions;
 use crate::agent::profile::ModeEffect;
 use crate::agent::transcript::Format;
-use crate::agent::{self, Profile, Reading, Screen};
+use crate::agent::{self, ParsedScreen, Profile, Screen};
 use crate::model::{
-    Charter, Choice, Dialog, Error, ErrorKind, Readiness, Recipe, Result, Session, SessionState,
-    Site, Start, random_word, slug,
+    AgentRun, Dialog, DialogAnswer, Error, ErrorKind, LaunchCommand, LaunchSite, NamedSession,
+    Readiness, Result, SessionState, StartOptions, random_word, slug,
 };
 use crate::process;
-use crate::tmux::{Failure, Place};
-use crate::watch::{Presence, Watched};
+use crate::tmux::{PaneListing, TmuxError};
+use crate::watch::{LiveSession, Reachability};
 
 const GLANCE: Duration = Duration::from_millis(5);
 /// Each look takes some CPU from an agent that needs all of it.
@@ -25,7 +25,7 @@ const SELDOM: Duration = Duration::from_millis(250);
 const INSISTS: Duration = Duration::from_secs(1);
 
 impl Sessions {
-    pub(super) fn deadline(&self, start: &Start) -> Instant {
+    pub(super) fn deadline(&self, start: &StartOptions) -> Instant {
         const LONGEST: Duration = Duration::from_hours(24);
         let usual = self.context().settings().config.health.start_timeout;
         Instant::now() + start.timeout.unwrap_or(usual).min(LONGEST)
@@ -34,76 +34,77 @@ impl Sessions {
     /// Starts the agent, in `dead` if that pane of its own is still there, and watches it.
     pub(super) async fn start(
         &self,
-        charter: &Charter,
-        site: &Site,
-        recipe: &Recipe,
-        dead: Option<&Place>,
+        named_session: &NamedSession,
+        site: &LaunchSite,
+        recipe: &LaunchCommand,
+        dead: Option<&PaneListing>,
         deadline: Instant,
-    ) -> Result<Arc<Watched>> {
-        let _expected = self.names.expect(charter.mark());
+    ) -> Result<Arc<LiveSession>> {
+        let _expected = self.names.expect(named_session.tag());
         let (tmux, command) =
-            (self.context().tmux(&site.socket), self.write_recipe(charter, recipe)?);
-        let mut name = slug(&charter.name);
+            (self.context().tmux(&site.socket), self.write_recipe(named_session, recipe)?);
+        let mut name = slug(&named_session.name);
         let mut tries = 0;
         let place = loop {
             let opened = match dead.filter(|_| tries == 0) {
                 Some(pane) => tmux.reopen(pane.address.id, &command).await,
                 None => {
-                    tmux.open(&name, &site.folder, &command, &charter.mark(), &recipe.env).await
+                    tmux.open(&name, &site.folder, &command, &named_session.tag(), &recipe.env)
+                        .await
                 }
             };
             tries += 1;
             match opened {
-                Err(Failure::Command(said))
+                Err(TmuxError::Command(said))
                     if tries < 4 && said.starts_with("duplicate session") =>
                 {
-                    name = format!("{}-{}", slug(&charter.name), random_word(4));
+                    name = format!("{}-{}", slug(&named_session.name), random_word(4));
                 }
                 Err(failure) if tries < 4 && failure.is_exit() => sleep(LOOK).await,
                 other => break other?,
             }
         };
         crate::hooks::at("opened").await;
-        let watched = self.take_up(charter, site, &place, deadline).await?;
+        let live = self.attach_agent(named_session, site, &place, deadline).await?;
         crate::hooks::at("taken_up").await;
-        Ok(watched)
+        Ok(live)
     }
 
     /// Makes the agent that is coming up in a pane the session's.
-    pub(super) async fn take_up(
+    pub(super) async fn attach_agent(
         &self,
-        charter: &Charter,
-        site: &Site,
-        place: &Place,
+        named_session: &NamedSession,
+        site: &LaunchSite,
+        place: &PaneListing,
         deadline: Instant,
-    ) -> Result<Arc<Watched>> {
+    ) -> Result<Arc<LiveSession>> {
         let profile = self.context().settings().profiles.get(&site.profile)?;
         let session = self.appear(&profile, place, deadline).await?;
-        if let Some(id) = charter.session {
-            self.delivery.wound_up(id).await;
+        if let Some(id) = named_session.session {
+            self.delivery.drained(id).await;
         }
         let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         // A pane has one writer.
         self.watcher
             .in_pane(&place.address)
             .iter()
-            .for_each(|other| other.retire("its pane belongs to a named session"));
-        let id = self.store().begin_run(&charter.name, &session)?;
+            .for_each(|other| other.mark_exited("its pane belongs to a named session"));
+        let id = self.store().begin_run(&named_session.name, &session)?;
         self.watcher.watch(id, session)
     }
 
     async fn appear(
         &self,
         profile: &Arc<Profile>,
-        place: &Place,
+        place: &PaneListing,
         deadline: Instant,
-    ) -> Result<Session> {
+    ) -> Result<AgentRun> {
         let tmux = self.context().tmux(&place.address.socket);
         let rest = if profile.process.is_some() { SELDOM } else { LOOK };
         let mut looked = Instant::now();
         // In the middle of an exec a process shows no environment.
         let whole =
-            |session: &Session| session.records.is_some() || profile.transcript == Format::None;
+            |session: &AgentRun| session.records.is_some() || profile.transcript == Format::None;
         while process::exists(place.address.pid) && Instant::now() < deadline {
             if let Some(session) = agent::detect_as(profile, &place.address).filter(whole) {
                 return Ok(session);
@@ -115,7 +116,7 @@ impl Sessions {
                     |(pane, capture)| {
                         let screen = Screen::parse(capture, pane.width, pane.cursor);
                         let reading =
-                            Reading::of(profile, &screen.with(&pane.title, pane.cursor_shown));
+                            ParsedScreen::of(profile, &screen.with(&pane.title, pane.cursor_shown));
                         reading.input.is_some() || reading.menu.is_some()
                     },
                 );
@@ -135,20 +136,20 @@ impl Sessions {
     /// Waits for the input box. A key goes out only with `trust`, and only to the trust dialog.
     pub(super) async fn ready(
         &self,
-        watched: &Arc<Watched>,
+        live: &Arc<LiveSession>,
         mut trust: bool,
         deadline: Instant,
     ) -> Result<Readiness> {
-        let profile = watched.profile();
+        let profile = live.profile();
         let mut held_since = None;
         loop {
-            let sight = watched.look().await;
-            let boxed = sight.reading.input.is_some()
-                && sight.dialog.is_none()
-                && sight.presence == Presence::Here;
-            match sight.state {
+            let snapshot = live.refresh().await;
+            let boxed = snapshot.reading.input.is_some()
+                && snapshot.dialog.is_none()
+                && snapshot.presence == Reachability::Here;
+            match snapshot.state {
                 SessionState::Exited => return Err(died()),
-                _ if let Some(mode) = &sight.reading.mode
+                _ if let Some(mode) = &snapshot.reading.mode
                     && mode.messages == ModeEffect::Fail =>
                 {
                     return Err(ErrorKind::Start
@@ -160,20 +161,20 @@ impl Sessions {
                 SessionState::Working if boxed && !profile.has_plain_prompt() => {
                     return Ok(Readiness::Ready);
                 }
-                SessionState::Limited if boxed && sight.reading.limited.is_none() => {
+                SessionState::Limited if boxed && snapshot.reading.limited.is_none() => {
                     return Ok(Readiness::Ready);
                 }
                 SessionState::Blocked | SessionState::Limited => {
                     let held = held_since.get_or_insert_with(Instant::now).elapsed();
                     let choice =
-                        sight.dialog.as_ref().and_then(|dialog| trusting(&profile, dialog));
+                        snapshot.dialog.as_ref().and_then(|dialog| trusting(&profile, dialog));
                     if let Some(choice) = choice.filter(|_| trust) {
-                        let answered = self.delivery.answer(watched, choice).await;
+                        let answered = self.delivery.answer(live, choice).await;
                         // A refusal means that no Enter went out, as when the dialog has started over.
                         trust = answered.is_err_and(|error| error.kind == ErrorKind::Refused)
                             && held < INSISTS * 10;
                         held_since = held_since.filter(|_| trust);
-                    } else if sight.dialog_age >= profile.timing.dialog || held >= INSISTS {
+                    } else if snapshot.dialog_age >= profile.timing.dialog || held >= INSISTS {
                         return Ok(Readiness::Blocked);
                     }
                 }
@@ -185,34 +186,44 @@ impl Sessions {
     }
 
     /// Ends what a start that has failed has left, and adds its last screen to the error.
-    pub(super) async fn abort(&self, charter: &Charter, site: &Site, error: Error) -> Error {
+    pub(super) async fn abort(
+        &self,
+        named_session: &NamedSession,
+        site: &LaunchSite,
+        error: Error,
+    ) -> Error {
         let tmux = self.context().tmux(&site.socket);
         let mut screen = String::new();
-        if let Some(mut pane) = tmux.marked(&charter.mark()).await.unwrap_or_default().pop() {
+        if let Some(mut pane) = tmux.marked(&named_session.tag()).await.unwrap_or_default().pop() {
             // tmux may not have read all that a program wrote just before it exited.
             let patience = Instant::now() + INSISTS;
             while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < patience {
                 sleep(GLANCE).await;
-                pane = tmux.marked(&charter.mark()).await.unwrap_or_default().pop().unwrap_or(pane);
+                pane = tmux
+                    .marked(&named_session.tag())
+                    .await
+                    .unwrap_or_default()
+                    .pop()
+                    .unwrap_or(pane);
             }
             screen = tmux.last_screen(pane.address.id).await.unwrap_or_default();
         }
         let error = if error.screen.is_some() { error } else { error.showing(screen) };
-        match self.clear_away(&charter.name).await {
+        match self.force_stop(&named_session.name).await {
             Ok(()) => error,
             Err(failure) => error.hint(format!("not all of it could be undone: {failure}")),
         }
     }
 }
 
-fn trusting(profile: &Profile, dialog: &Dialog) -> Option<Choice> {
+fn trusting(profile: &Profile, dialog: &Dialog) -> Option<DialogAnswer> {
     let trust =
         profile.launch.trust.as_ref().filter(|trust| trust.question.is_match(&dialog.question))?;
     let option = dialog.options.iter().find(|option| trust.label.is_match(&option.label))?;
-    Some(Choice {
+    Some(DialogAnswer {
         labels: vec![option.label.clone()],
         dialog: Some(dialog.id.clone()),
-        ..Choice::default()
+        ..DialogAnswer::default()
     })
 }
 

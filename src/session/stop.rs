@@ -6,20 +6,21 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Sessions;
-use super::family::Census;
 use super::names::retire_if_dead;
-use super::signals::{Quarry, all_gone};
+use super::process_tree::ProcessTree;
+use super::signals::{KillTargets, all_gone};
 use crate::model::{
-    Charter, Choice, Course, Ending, ErrorKind, EventKind, Result, SessionId, SessionState, Stopped,
+    DialogAnswer, ErrorKind, EventKind, LifecycleState, NamedSession, Result, SessionId,
+    SessionState, StopMethod, Stopped,
 };
 use crate::process::{self, Liveness};
-use crate::store::Happening;
-use crate::watch::Watched;
+use crate::store::NewEvent;
+use crate::watch::LiveSession;
 
 const AGAIN: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
+pub enum StopReason {
     Asked {
         dismiss_dialog: bool,
     },
@@ -30,112 +31,117 @@ pub enum Manner {
 }
 
 impl Sessions {
-    pub async fn stop(&self, id: SessionId, manner: Manner) -> Result<Stopped> {
+    pub async fn stop(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
         let name = self.row(id)?.name;
-        let _turn = self.names.turn(&name).await;
+        let _turn = self.names.lock_name(&name).await;
         self.stop_in_turn(id, manner).await
     }
 
-    pub(super) async fn stop_in_turn(&self, id: SessionId, manner: Manner) -> Result<Stopped> {
+    pub(super) async fn stop_in_turn(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
         let row = self.row(id)?;
-        let (name, charter) = (&row.name, row.charter.as_ref());
-        let mut quarry = Quarry {
+        let (name, named_session) = (&row.name, row.named_session.as_ref());
+        let mut targets = KillTargets {
             name: name.clone(),
             session: Some(id),
-            mark: charter.map(Charter::mark),
-            ..Quarry::default()
+            mark: named_session.map(NamedSession::tag),
+            ..KillTargets::default()
         };
-        let watched = self.watcher.get(id);
+        let live = self.watcher.get(id);
         // An agent that is dead already has not been ended by its exit command.
-        let watched = watched.filter(|watched| {
-            process::liveness(watched.session.process) != Liveness::Dead || !retire_if_dead(watched)
+        let live = live.filter(|live| {
+            process::liveness(live.session.process) != Liveness::Dead || !retire_if_dead(live)
         });
-        if manner == Manner::Reaping && watched.is_none() {
+        if manner == StopReason::Reaping && live.is_none() {
             return Err(ErrorKind::Refused.because("it has exited since"));
         }
-        let _hold = watched.as_ref().map(Watched::hold_queue);
-        let set_course = |course| match charter {
-            Some(_) => {
-                self.store().amend_charter(name, |charter| charter.course = course).map(drop)
-            }
+        let _hold = live.as_ref().map(LiveSession::hold_queue);
+        let set_course = |course| match named_session {
+            Some(_) => self
+                .store()
+                .update_named_session(name, |named_session| named_session.course = course)
+                .map(drop),
             None => Ok(()),
         };
         let mut why = None;
-        if let Some(watched) = &watched {
-            match self.prove(watched, charter).await {
-                Ok(()) => quarry.known.push(watched.session.process),
+        if let Some(live) = &live {
+            match self.prove(live, named_session).await {
+                Ok(()) => targets.known.push(live.session.process),
                 // Its own processes can still be told by their mark.
                 Err(error)
-                    if manner != Manner::Reaping
-                        && charter.is_some_and(|charter| charter.site.is_some()) =>
+                    if manner != StopReason::Reaping
+                        && named_session
+                            .is_some_and(|named_session| named_session.site.is_some()) =>
                 {
                     why = Some(error.message)
                 }
                 Err(error) => return Err(error),
             }
         }
-        if let Some(charter) = charter.filter(|_| watched.is_none()) {
+        if let Some(named_session) = named_session.filter(|_| live.is_none()) {
             let last = self.watcher.ended(id, row.session.clone())?;
-            if let Some(pane) = last.tmux().marked(&charter.mark()).await.unwrap_or_default().pop()
+            if let Some(pane) =
+                last.tmux().marked(&named_session.tag()).await.unwrap_or_default().pop()
             {
                 let screen = last.tmux().last_screen(pane.address.id).await.unwrap_or_default();
-                quarry.conversation = self.shown_conversation(&last, &screen)?;
+                targets.conversation = self.shown_conversation(&last, &screen)?;
             }
         }
         // Once it has exited, nothing but the mark would lead to its children.
-        self.gather(&mut quarry);
+        self.gather(&mut targets);
         // Before it exits, or that would be taken for a death.
         set_course(match manner {
-            Manner::Asked { .. } => Course::Stopped,
-            Manner::Reaping => Course::Reaped,
-            Manner::Restarting => Course::Died,
+            StopReason::Asked { .. } => LifecycleState::Stopped,
+            StopReason::Reaping => LifecycleState::Reaped,
+            StopReason::Restarting => LifecycleState::Died,
         })?;
-        if let Some(watched) = watched.as_ref().filter(|_| why.is_none()) {
-            let screen = watched.look().await.screen();
-            self.note_conversation(watched).await?;
-            quarry.conversation = self.shown_conversation(watched, &screen)?;
-            why = self.ask_to_exit(watched, manner).await.err().map(|error| error.message);
+        if let Some(live) = live.as_ref().filter(|_| why.is_none()) {
+            let screen = live.refresh().await.screen();
+            self.note_conversation(live).await?;
+            targets.conversation = self.shown_conversation(live, &screen)?;
+            why = self.ask_to_exit(live, manner).await.err().map(|error| error.message);
         }
-        if let Some(why) = why.as_ref().filter(|_| manner == Manner::Reaping) {
-            set_course(Course::Running)?;
+        if let Some(why) = why.as_ref().filter(|_| manner == StopReason::Reaping) {
+            set_course(LifecycleState::Running)?;
             return Err(ErrorKind::Refused.because(why));
         }
 
-        let agent = watched.as_ref().map(|watched| watched.session.process);
-        let signalled = self.terminate(&mut quarry, why.as_deref()).await?;
+        let agent = live.as_ref().map(|live| live.session.process);
+        let signalled = self.terminate(&mut targets, why.as_deref()).await?;
         let how = match signalled.iter().rfind(|(process, _)| Some(*process) == agent) {
             Some((_, signal)) => *signal,
-            None if watched.is_none() => Ending::AlreadyExited,
+            None if live.is_none() => StopMethod::AlreadyExited,
             None if why.is_some() => {
-                signalled.last().map_or(Ending::AlreadyExited, |(_, signal)| *signal)
+                signalled.last().map_or(StopMethod::AlreadyExited, |(_, signal)| *signal)
             }
-            None => Ending::ExitCommand,
+            None => StopMethod::ExitCommand,
         };
-        if let Some(watched) = &watched {
-            watched.retire("it was stopped");
+        if let Some(live) = &live {
+            live.mark_exited("it was stopped");
         }
-        if let Some(charter) = charter {
-            self.close_panes(charter).await;
+        if let Some(named_session) = named_session {
+            self.close_panes(named_session).await;
         }
         let grounds = why.as_deref().unwrap_or("it is gone, with all that it had started");
-        self.log(id, &Happening::action(EventKind::Stop, Ending::ExitCommand, how, grounds));
+        self.log(id, &NewEvent::action(EventKind::Stop, StopMethod::ExitCommand, how, grounds));
         let others = signalled
             .iter()
-            .filter(|(process, signal)| Some(*process) != agent && *signal == Ending::Sigterm);
+            .filter(|(process, signal)| Some(*process) != agent && *signal == StopMethod::Sigterm);
         Ok(Stopped { session: name.clone(), how, why, leftovers: others.count() })
     }
 
     /// Checks the stored record against tmux and the process table.
-    async fn prove(&self, watched: &Watched, charter: Option<&Charter>) -> Result<()> {
-        let (tmux, session) = (watched.tmux(), &watched.session);
-        let panes = match charter {
-            Some(charter) => tmux.marked(&charter.mark()).await?,
+    async fn prove(&self, live: &LiveSession, named_session: Option<&NamedSession>) -> Result<()> {
+        let (tmux, session) = (live.tmux(), &live.session);
+        let panes = match named_session {
+            Some(named_session) => tmux.marked(&named_session.tag()).await?,
             None => tmux.panes().await?,
         };
         let settings = self.context().settings();
         let there = panes.iter().any(|pane| pane.address == session.pane);
         let gone = process::liveness(session.process) == Liveness::Dead;
-        if gone || (there && Census::take(&settings).descends(session.process, session.pane.pid)) {
+        if gone
+            || (there && ProcessTree::take(&settings).descends(session.process, session.pane.pid))
+        {
             return Ok(());
         }
         Err(ErrorKind::Refused
@@ -147,9 +153,9 @@ impl Sessions {
     }
 
     /// Returns once the agent has exited. The error says why it has not.
-    async fn ask_to_exit(&self, watched: &Arc<Watched>, manner: Manner) -> Result<()> {
-        let profile = watched.profile();
-        let gone = || process::liveness(watched.session.process) == Liveness::Dead;
+    async fn ask_to_exit(&self, live: &Arc<LiveSession>, manner: StopReason) -> Result<()> {
+        let profile = live.profile();
+        let gone = || process::liveness(live.session.process) == Liveness::Dead;
         let Some(command) = profile.launch.exit.as_ref().filter(|_| !gone()) else {
             return if gone() {
                 Ok(())
@@ -160,42 +166,38 @@ impl Sessions {
         };
         let patience = self.context().settings().config.health.term_after;
         let mut deadline = Instant::now() + patience;
-        let mut dismiss = manner == Manner::Asked { dismiss_dialog: true };
+        let mut dismiss = manner == StopReason::Asked { dismiss_dialog: true };
         // Its turn would go on without it, in the server that all its panes share.
         let mut interrupt = profile.launch.shared.is_some();
         let mut refusal = ErrorKind::Refused.because("its pane is busy with other keys");
         while !gone() {
-            if dismiss && watched.look().await.dialog.is_some() {
+            if dismiss && live.refresh().await.dialog.is_some() {
                 dismiss = false;
                 // Whether or not that works, the next step finds out.
                 let _ = self
                     .delivery
-                    .answer(watched, Choice { dismiss: true, ..Choice::default() })
+                    .answer(live, DialogAnswer { dismiss: true, ..DialogAnswer::default() })
                     .await;
             }
-            match timeout_at(deadline + AGAIN, self.delivery.quit(watched, command)).await {
+            match timeout_at(deadline + AGAIN, self.delivery.quit(live, command)).await {
                 Ok(Ok(())) => break,
                 Ok(Err(error)) => refusal = error,
                 Err(_) => {}
             }
-            if manner == Manner::Reaping {
+            if manner == StopReason::Reaping {
                 return Err(refusal);
             } else if Instant::now() < deadline {
                 sleep(AGAIN).await;
-            } else if std::mem::take(&mut interrupt)
-                && watched.sight().state == SessionState::Working
+            } else if std::mem::take(&mut interrupt) && live.latest().state == SessionState::Working
             {
-                let _ = self.delivery.interrupt(watched).await;
+                let _ = self.delivery.interrupt(live).await;
                 deadline = Instant::now() + profile.timing.see;
             } else {
                 return Err(refusal);
             }
         }
-        match all_gone(
-            &[watched.session.process],
-            deadline.max(Instant::now() + profile.timing.see),
-        )
-        .await
+        match all_gone(&[live.session.process], deadline.max(Instant::now() + profile.timing.see))
+            .await
         {
             true => Ok(()),
             false => {

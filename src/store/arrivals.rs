@@ -7,10 +7,10 @@ use rusqlite::{Connection, params};
 use super::columns::{Json, all, change, json, one};
 use super::intake::admit;
 use super::messages::receipt;
-use super::{Happening, Store, notices, progress};
+use super::{NewEvent, Store, notices, progress};
 use crate::model::{
-    Error, ErrorKind, EventKind, HostName, Letter, MAX_PENDING_BYTES, Message, MessageId, Reason,
-    Report, Result, SessionId, Verdict,
+    Error, ErrorKind, EventKind, HostName, MAX_PENDING_BYTES, Message, MessageId, Reason,
+    RemoteMessage, RemoteReceipt, Result, SessionId, Verdict,
 };
 
 /// For how long after its expiry a letter is known to have come.
@@ -27,12 +27,12 @@ fn report(
     db: &Connection,
     id: MessageId,
     is_message: bool,
-    ending: Option<Report>,
-) -> Result<Report> {
+    ending: Option<RemoteReceipt>,
+) -> Result<RemoteReceipt> {
     Ok(match ending {
         Some(ending) => ending,
-        None if is_message => Report::of(receipt(db, &id)?, notices::of_message(db, &id)?),
-        None => Report::ending(id, Verdict::Unknown(Reason::Forgotten), None),
+        None if is_message => RemoteReceipt::of(receipt(db, &id)?, notices::of_message(db, &id)?),
+        None => RemoteReceipt::ending(id, Verdict::Unknown(Reason::Forgotten), None),
     })
 }
 
@@ -57,16 +57,16 @@ impl Store {
         cancelled.map(|()| Ok(self.receipt(id)?.session_id)).transpose()
     }
 
-    pub fn arrive(&self, host: &HostName, letter: &Letter, arrival: Arrival) -> Result<()> {
+    pub fn arrive(&self, host: &HostName, letter: &RemoteMessage, arrival: Arrival) -> Result<()> {
         let id = &letter.id;
         let sql = "INSERT INTO arrivals (host, id, expires_at, message, ending, due) VALUES
                    (?1, ?2, ?3, (SELECT seq FROM messages WHERE id = ?2 AND ?4 IS NULL), ?4, ?4 NOT NULL)";
         self.write(|tx| {
             let refuse = |error: Error| {
                 let why = format!("message {id}: {error}");
-                Happening::action(EventKind::FleetRefusal, "queued", "refused", why)
+                NewEvent::action(EventKind::FleetRefusal, "queued", "refused", why)
                     .of_host(tx, host)?;
-                Ok(Some(Report::ending(
+                Ok(Some(RemoteReceipt::ending(
                     id.clone(),
                     Verdict::Failed(Reason::Refused),
                     Some(error.message),
@@ -85,7 +85,9 @@ impl Store {
                     stored => stored.map(|_| None),
                 },
                 Arrival::Refusal(error) => refuse(error),
-                Arrival::Ending(verdict) => Ok(Some(Report::ending(id.clone(), verdict, None))),
+                Arrival::Ending(verdict) => {
+                    Ok(Some(RemoteReceipt::ending(id.clone(), verdict, None)))
+                }
             };
             change(
                 tx,
@@ -109,7 +111,7 @@ impl Store {
         host: &HostName,
         most: u32,
         bytes: usize,
-    ) -> Result<Vec<(Report, i64)>> {
+    ) -> Result<Vec<(RemoteReceipt, i64)>> {
         let sql = "SELECT id, message NOT NULL, ending, due FROM arrivals INDEXED BY arrivals_due
                    WHERE host = ?1 AND due > 0 LIMIT ?2";
         self.read(|db| {
@@ -130,10 +132,10 @@ impl Store {
     }
 
     /// The server has them, and with them their notices.
-    pub fn note_reported(&self, host: &HostName, reports: &[(Report, i64)]) -> Result<()> {
+    pub fn note_reported(&self, host: &HostName, reports: &[(RemoteReceipt, i64)]) -> Result<()> {
         let sql = "UPDATE arrivals SET due = due - ?3 WHERE host = ?1 AND id = ?2 RETURNING message NOT NULL";
         self.write(|tx| {
-            for (Report { id, .. }, due) in reports {
+            for (RemoteReceipt { id, .. }, due) in reports {
                 if one(tx, sql, params![host, id, due], |row| row.get(0))? == Some(true) {
                     notices::dismiss(tx, id)?;
                 }
@@ -143,7 +145,7 @@ impl Store {
     }
 
     /// How the messages of other hosts stand that are pending, or whose turns are running.
-    pub fn open_arrivals(&self) -> Result<Vec<Report>> {
+    pub fn open_arrivals(&self) -> Result<Vec<RemoteReceipt>> {
         let sql = "SELECT id FROM arrivals WHERE message IN
                    (SELECT seq FROM messages INDEXED BY messages_pending WHERE settled_at IS NULL
                     UNION SELECT seq FROM messages INDEXED BY messages_followed WHERE followed AND turn = 'running')";

@@ -5,10 +5,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, all, change, json, one};
-use super::{Docket, now};
+use super::{SourceTx, now};
 use crate::model::Result;
 
-impl Docket<'_> {
+impl SourceTx<'_> {
     /// Returns false for a repeat.
     pub fn receive(&self, key: &str, letter: Option<&impl Serialize>) -> Result<bool> {
         let sql = "INSERT INTO inbox (project, key, at, letter) SELECT ?1, ?2, ?3, ?4

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    EventKind, Fate, HostName, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result,
-    SessionId, SessionState, Turn,
+    EventKind, HostName, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result,
+    SessionId, SessionState, TicketInputState, Turn,
 };
 
 macro_rules! as_text {
@@ -29,7 +29,7 @@ macro_rules! as_text {
 
 as_text!(
     EventKind,
-    Fate,
+    TicketInputState,
     HostName,
     MessageId,
     MessageState,

@@ -10,7 +10,7 @@ const DEFAULT_LIMIT: u32 = 1_000;
 
 /// What an event says, apart from what it is about.
 #[derive(Debug, Clone)]
-pub struct Happening {
+pub struct NewEvent {
     kind: EventKind,
     outcome: String,
     reason: Option<Reason>,
@@ -18,7 +18,7 @@ pub struct Happening {
     why: Option<String>,
 }
 
-impl Happening {
+impl NewEvent {
     pub fn new(kind: EventKind, outcome: impl ToString, reason: Option<Reason>) -> Self {
         Self { kind, outcome: outcome.to_string(), reason, meant: None, why: None }
     }
@@ -71,17 +71,17 @@ impl Happening {
 }
 
 impl Store {
-    pub fn log_session(&self, session: SessionId, happening: &Happening) -> Result<()> {
-        self.write(|tx| happening.of_session(tx, session))
+    pub fn log_session(&self, session: SessionId, new_event: &NewEvent) -> Result<()> {
+        self.write(|tx| new_event.of_session(tx, session))
     }
 
     /// An event of the session that has a name, even before it has an agent; or of none.
-    pub fn log_named(&self, name: Option<&str>, happening: &Happening) -> Result<()> {
-        self.write(|tx| happening.of_name(tx, name))
+    pub fn log_named(&self, name: Option<&str>, new_event: &NewEvent) -> Result<()> {
+        self.write(|tx| new_event.of_name(tx, name))
     }
 
-    pub fn log_message(&self, message: &MessageId, happening: &Happening) -> Result<()> {
-        self.write(|tx| happening.of_message(tx, message))
+    pub fn log_message(&self, message: &MessageId, new_event: &NewEvent) -> Result<()> {
+        self.write(|tx| new_event.of_message(tx, message))
     }
 
     /// The events that pass the filter, oldest first, and the `seq` to go on after.

@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 use serde_json::Value;
 
 use super::columns::{Json, all, change, json, one, time};
-use super::{Happening, Store, now};
+use super::{NewEvent, Store, now};
 use crate::model::{EventKind, HostName, Result, SessionId};
 
 /// Keys hold within one pane of one server, so such a row has its name for a pane, and no server.
@@ -56,7 +56,7 @@ impl Store {
         let sql = "INSERT INTO hosts VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET heard_at = ?2, roster = ?3 WHERE roster != ?3";
         self.write(|tx| match change(tx, sql, params![host, now(), Json(roster)])? {
-            true => Happening::new(EventKind::FleetHost, "changed", None).of_host(tx, host),
+            true => NewEvent::new(EventKind::FleetHost, "changed", None).of_host(tx, host),
             false => Ok(()),
         })
     }
@@ -67,8 +67,8 @@ impl Store {
         self.write(|tx| change(tx, sql, params![host, at.as_millisecond(), every]).map(drop))
     }
 
-    pub fn log_host(&self, host: &HostName, happening: &Happening) -> Result<()> {
-        self.write(|tx| happening.of_host(tx, host))
+    pub fn log_host(&self, host: &HostName, new_event: &NewEvent) -> Result<()> {
+        self.write(|tx| new_event.of_host(tx, host))
     }
 
     /// It changes whenever a session or a queue on this host has.

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::columns::{Json, change, one};
 use super::messages::receipt;
 use super::resends;
-use super::{Happening, Store, now};
+use super::{NewEvent, Store, now};
 use crate::model::{
     ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageId,
     MessageState, Receipt, Result, SessionId, key,
@@ -65,7 +65,7 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
     change(db, "INSERT INTO texts VALUES (?1, ?2)", params![seq, message.text])?;
     let letter = "INSERT INTO letters (message, host) SELECT ?1, host FROM sessions WHERE id = ?2 AND host NOT NULL";
     change(db, letter, params![seq, message.session])?;
-    Happening::new(EventKind::Queued, MessageState::Queued, None).of_message(db, &message.id)?;
+    NewEvent::new(EventKind::Queued, MessageState::Queued, None).of_message(db, &message.id)?;
     if let Some(original) = message.key.as_deref().and_then(key::original) {
         resends::share_result(db, &original)?;
     }
@@ -107,12 +107,12 @@ fn check_limits(db: &Connection, message: &Message, bytes: i64, max_bytes: i64) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Manner, Origin, PaneAddress, ProcessId, Reason, Session, Verdict};
+    use crate::model::{AgentRun, Origin, PaneAddress, ProcessId, Reason, SendOptions, Verdict};
 
     fn store() -> (tempfile::TempDir, Store, impl Fn(&str, Option<&str>) -> Message) {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::open(&dir.path().join("store.db")).unwrap();
-        let session = Session {
+        let session = AgentRun {
             pane: PaneAddress {
                 socket: "socket".into(),
                 server_pid: 1,
@@ -128,12 +128,12 @@ mod tests {
         };
         let session = store.add_session("api", &session).unwrap();
         let message = move |text: &str, key: Option<&str>| Message {
-            id: MessageId::mint(),
+            id: MessageId::generate(),
             session,
             text: text.into(),
             changes: vec![],
             warnings: vec![],
-            manner: Manner::default(),
+            manner: SendOptions::default(),
             key: key.map(Into::into),
             origin: Origin::Local { sender: None },
             expires_at: jiff::Timestamp::MAX,
@@ -148,7 +148,7 @@ mod tests {
         let first = send("one").unwrap();
         assert_eq!(send("one").unwrap(), first);
         assert_eq!(send("two").unwrap_err().kind, ErrorKind::Refused);
-        store.settle(&first, Verdict::Failed(Reason::Expired)).unwrap();
+        store.set_verdict(&first, Verdict::Failed(Reason::Expired)).unwrap();
         assert_ne!(send("two").unwrap(), first);
     }
 

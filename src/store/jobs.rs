@@ -4,24 +4,24 @@ use rusqlite::{Connection, Row, params};
 
 use super::columns::{Json, all, change, json, one};
 use super::notices::GRACE_MS;
-use super::{Happening, Store, intake, messages, notices, now, progress};
+use super::{NewEvent, Store, intake, messages, notices, now, progress};
 use crate::model::{
-    Conduct, ErrorKind, Job, JobId, JobState, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message,
+    ErrorKind, Job, JobControl, JobId, JobState, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message,
     MessageState, NoticeKind, Result, Verdict,
 };
 
 /// A job, open for change.
-pub struct JobFile<'a> {
+pub struct JobTx<'a> {
     db: &'a Connection,
     pub job: Job,
-    pub conduct: Conduct,
+    pub conduct: JobControl,
 }
 
-fn convert(row: &Row) -> rusqlite::Result<(Job, Conduct)> {
+fn convert(row: &Row) -> rusqlite::Result<(Job, JobControl)> {
     Ok((json(row, "job")?, json(row, "conduct")?))
 }
 
-fn get(db: &Connection, id: &JobId) -> Result<(Job, Conduct)> {
+fn get(db: &Connection, id: &JobId) -> Result<(Job, JobControl)> {
     one(db, "SELECT job, conduct FROM jobs WHERE id = ?1", [id], convert)?.ok_or_else(|| {
         ErrorKind::NotFound
             .because(format!("there is no job {id}"))
@@ -31,7 +31,7 @@ fn get(db: &Connection, id: &JobId) -> Result<(Job, Conduct)> {
 
 impl Store {
     /// A repeat changes nothing.
-    pub fn add_job(&self, job: &Job, conduct: &Conduct, brief: &str) -> Result<()> {
+    pub fn add_job(&self, job: &Job, conduct: &JobControl, brief: &str) -> Result<()> {
         self.write(|tx| {
             let open: u32 =
                 tx.query_row("SELECT count(*) FROM jobs WHERE ended_at IS NULL", [], |row| {
@@ -50,19 +50,19 @@ impl Store {
         })
     }
 
-    pub fn job(&self, id: &JobId) -> Result<(Job, Conduct)> {
+    pub fn job(&self, id: &JobId) -> Result<(Job, JobControl)> {
         self.read(|db| get(db, id))
     }
 
     /// Oldest first: those that are open, and the latest `ended` of the rest.
-    pub fn jobs(&self, ended: u32) -> Result<Vec<(Job, Conduct)>> {
+    pub fn jobs(&self, ended: u32) -> Result<Vec<(Job, JobControl)>> {
         let sql = "SELECT job, conduct FROM jobs WHERE seq IN (SELECT seq FROM jobs WHERE ended_at IS NULL
                    UNION ALL SELECT * FROM (SELECT seq FROM jobs WHERE ended_at NOT NULL ORDER BY seq DESC LIMIT ?1))
                    ORDER BY seq";
         self.read(|db| all(db, sql, [ended], convert))
     }
 
-    pub fn job_census(&self) -> Result<Vec<(JobState, u32)>> {
+    pub fn count_jobs_by_state(&self) -> Result<Vec<(JobState, u32)>> {
         let sql = "SELECT job -> 'state' AS state, count(*) FROM jobs GROUP BY state";
         self.read(|db| all(db, sql, [], |row| Ok((json(row, "state")?, row.get(1)?))))
     }
@@ -72,21 +72,21 @@ impl Store {
         self.read(|db| Ok(db.query_row(sql, [id], |row| row.get(0))?))
     }
 
-    pub fn amend_job<T>(
+    pub fn update_job<T>(
         &self,
         id: &JobId,
-        edit: impl FnOnce(&mut JobFile) -> Result<T>,
+        edit: impl FnOnce(&mut JobTx) -> Result<T>,
     ) -> Result<T> {
         self.write(|db| {
             let (job, conduct) = get(db, id)?;
-            let mut file = JobFile { db, job, conduct };
+            let mut file = JobTx { db, job, conduct };
             let result = edit(&mut file)?;
             file.save().map(|()| result)
         })
     }
 }
 
-impl JobFile<'_> {
+impl JobTx<'_> {
     fn save(&self) -> Result<()> {
         let sql = "UPDATE jobs SET job = ?2, conduct = ?3, ended_at = ?4
                    WHERE id = ?1 AND (job != ?2 OR conduct != ?3)";
@@ -95,9 +95,9 @@ impl JobFile<'_> {
             .map(drop)
     }
 
-    pub fn log(&self, happening: &Happening) -> Result<()> {
+    pub fn log(&self, new_event: &NewEvent) -> Result<()> {
         self.save()?;
-        happening.of_job(self.db, &self.job.id)
+        new_event.of_job(self.db, &self.job.id)
     }
 
     pub fn enqueue(&mut self, message: &Message) -> Result<()> {
@@ -106,7 +106,7 @@ impl JobFile<'_> {
     }
 
     /// Tells whoever has delegated it. A completion or a cancel is no trouble, and so is listed nowhere.
-    pub fn tell(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
+    pub fn raise_notice(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
         self.dismiss_notices()?;
         let sql = "INSERT INTO notices (job, at, kind, detail, due, seen)
                    SELECT seq, ?2, ?3, ?4, ?2 + ?5, ?3 IN ('job_completed', 'job_cancelled') FROM jobs WHERE id = ?1";

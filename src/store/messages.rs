@@ -6,8 +6,8 @@ use rusqlite::{Connection, Row, params};
 use super::columns::{Time, all, json, one, time};
 use super::{Store, now};
 use crate::model::{
-    Charter, Course, Dialog, Error, ErrorKind, Manner, Message, MessageId, MessageState, Reason,
-    Receipt, Result, Scene, SessionId, Turn, key,
+    Dialog, Error, ErrorKind, LifecycleState, Message, MessageId, MessageState, NamedSession,
+    PaneStatus, Reason, Receipt, Result, SendOptions, SessionId, Turn, key,
 };
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
@@ -19,7 +19,7 @@ const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text 
 
 /// The message that a session should work on next.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Head {
+pub struct NextMessage {
     pub id: MessageId,
     pub queued: bool,
     /// Its sender wants it back.
@@ -29,12 +29,12 @@ pub struct Head {
 }
 
 /// What a message waits for or why it has ended, and how its session on this host stands.
-fn at_home(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, Scene)> {
-    let charter: Option<Charter> = json(row, "charter")?;
-    let orphaned =
-        charter.filter(|_| state == MessageState::Queued && row.get("exited").unwrap_or(false));
+fn at_home(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, PaneStatus)> {
+    let named_session: Option<NamedSession> = json(row, "charter")?;
+    let orphaned = named_session
+        .filter(|_| state == MessageState::Queued && row.get("exited").unwrap_or(false));
     let reason = match state {
-        _ if let Some(charter) = &orphaned => Some(charter.awaits()),
+        _ if let Some(named_session) = &orphaned => Some(named_session.wait_reason()),
         // It is the message before it whose record is awaited.
         MessageState::Queued => {
             row.get::<_, Option<Reason>>("waiting")?.map(|reason| match reason {
@@ -44,7 +44,7 @@ fn at_home(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, 
         }
         _ => row.get("reason")?,
     };
-    let manner: Manner = json(row, "manner")?;
+    let manner: SendOptions = json(row, "manner")?;
     // A dialog that the message is about to dismiss needs nobody.
     let dismisses = state == MessageState::Queued
         && manner.dismiss_dialog
@@ -63,17 +63,17 @@ fn at_home(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, 
         };
 
     let needs_person = (held && row.get("blocked")? && lasting)
-        || orphaned.is_some_and(|charter| {
-            !charter.resumes_by_itself() && charter.course != Course::Spawning
+        || orphaned.is_some_and(|named_session| {
+            !named_session.resumes_by_itself() && named_session.course != LifecycleState::Spawning
         });
-    Ok((reason, Scene { pane: row.get("pane")?, dialog, needs_person }))
+    Ok((reason, PaneStatus { pane: row.get("pane")?, dialog, needs_person }))
 }
 
 fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state: MessageState = row.get("state")?;
-    let (reason, Scene { pane, dialog, needs_person }) = match row.get("taken")? {
+    let (reason, PaneStatus { pane, dialog, needs_person }) = match row.get("taken")? {
         None => at_home(row, state)?,
-        Some(false) if state.is_pending() => (Some(Reason::Remote), Scene::default()),
+        Some(false) if state.is_pending() => (Some(Reason::Remote), PaneStatus::default()),
         Some(_) => (row.get("reason")?, json::<Option<_>>(row, "scene")?.unwrap_or_default()),
     };
     Ok(Receipt {
@@ -112,7 +112,7 @@ pub(super) fn receipt(db: &Connection, id: &MessageId) -> Result<Receipt> {
 }
 
 /// A twin is the same text, sent to another session whose record could be taken for this one's.
-fn twins(conversation: &str, condition: &str) -> String {
+fn same_text_messages(conversation: &str, condition: &str) -> String {
     format!(
         "SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session
          JOIN messages twin ON twin.digest = m.digest JOIN sessions t ON t.id = twin.session
@@ -132,7 +132,7 @@ pub(super) fn has_twin_in_flight(
     let moving = "twin.settled_at IS NULL AND twin.state != 'queued'
                   AND (twin.state = 'accepted' OR twin.conversation = ?2
                   OR coalesce(twin.reason, 'no_record') = 'no_record')";
-    let sql = twins("?2", moving);
+    let sql = same_text_messages("?2", moving);
     Ok(one(db, &sql, params![id, conversation], |_| Ok(()))?.is_some())
 }
 
@@ -168,7 +168,7 @@ impl Store {
     }
 
     /// For each state that any message is in: how many are, and when the oldest was stored.
-    pub fn census(&self) -> Result<Vec<(MessageState, u32, Timestamp)>> {
+    pub fn count_by_state(&self) -> Result<Vec<(MessageState, u32, Timestamp)>> {
         let sql = "SELECT state, count(*), min(created_at) AS oldest FROM messages GROUP BY state";
         self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?, time(row, "oldest")?))))
     }
@@ -192,7 +192,7 @@ impl Store {
     }
 
     /// The one in flight; else, where `steer` allows it, the first that steers; else the first.
-    pub fn head(&self, session: SessionId, steer: bool) -> Result<Option<Head>> {
+    pub fn next_message(&self, session: SessionId, steer: bool) -> Result<Option<NextMessage>> {
         let sql = "SELECT id, cancel, min(expires_at) FILTER (WHERE state = 'queued') OVER (),
                    state = 'queued'
                    FROM messages INDEXED BY messages_pending
@@ -200,7 +200,7 @@ impl Store {
                    ORDER BY state != 'sending', NOT (?2 AND manner ->> 'steer'), seq LIMIT 1";
         self.read(|db| {
             one(db, sql, params![session, steer], |row| {
-                Ok(Head {
+                Ok(NextMessage {
                     id: row.get(0)?,
                     queued: row.get(3)?,
                     cancel: row.get(1)?,
@@ -219,15 +219,19 @@ impl Store {
     }
 
     /// Whether a twin is on its way, if this message's record is expected in `conversation`.
-    pub fn has_twin_in_flight(&self, id: &MessageId, conversation: Option<&str>) -> Result<bool> {
+    pub fn has_same_text_in_flight(
+        &self,
+        id: &MessageId,
+        conversation: Option<&str>,
+    ) -> Result<bool> {
         self.read(|db| has_twin_in_flight(db, id, conversation))
     }
 
     /// Whether a twin has been pasted since this message was given up on.
-    pub fn has_later_twin(&self, id: &MessageId) -> Result<bool> {
+    pub fn has_later_same_text(&self, id: &MessageId) -> Result<bool> {
         let condition =
             "twin.attempts > 0 AND (twin.settled_at IS NULL OR twin.settled_at >= m.settled_at)";
-        let sql = twins("m.conversation", condition);
+        let sql = same_text_messages("m.conversation", condition);
         self.read(|db| Ok(one(db, &sql, [id], |_| Ok(()))?.is_some()))
     }
 

@@ -2,28 +2,28 @@
 //!
 //! Every write is one transaction, on disk before the call returns.
 
-mod answers;
 mod arrivals;
-mod charters;
 mod chat;
 mod columns;
-mod docket;
 mod drift;
 mod events;
 mod files;
 mod hosts;
+mod idempotency;
 mod intake;
 mod jobs;
-mod letters;
 mod messages;
+mod named_sessions;
 mod notices;
-mod outside;
+mod origin_updates;
 mod posts;
 mod progress;
 mod prune;
+mod remote_messages;
 mod resends;
 mod schema;
 mod sessions;
+mod source_tx;
 mod tickets;
 mod warnings;
 
@@ -35,17 +35,17 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
-pub use answers::Asked;
 pub use arrivals::{Arrival, REMEMBERED};
-pub use docket::Docket;
-pub use events::Happening;
-pub use jobs::JobFile;
-pub use letters::{Awaited, DueLetter};
-pub use messages::Head;
+pub use events::NewEvent;
+pub use idempotency::IdempotencyRecord;
+pub use jobs::JobTx;
+pub use messages::NextMessage;
 pub use notices::DueNotice;
 pub use progress::{Followed, Step};
+pub use remote_messages::{Awaited, DueLetter};
 pub use schema::{check, consolidate, format};
-pub use sessions::{Leftover, SessionRow};
+pub use sessions::{SessionRow, StuckInput};
+pub use source_tx::SourceTx;
 
 use self::files::OpenFiles;
 use crate::model::{Error, ErrorKind, Result};

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, Time, all, change, json, one, time};
-use super::{Happening, Store, now};
+use super::{NewEvent, Store, now};
 use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Result, SessionId};
 
 /// A sender that is still waiting sees the verdict within this time, and needs no notice.
@@ -69,7 +69,7 @@ pub(super) fn raise(
                (SELECT 1 FROM notices n
                 WHERE message = seq AND kind = ?3 AND n.reason IS ?4 AND detail IS ?5)";
     if change(db, sql, params![message, now(), kind, reason, detail, GRACE_MS])? {
-        Happening::new(EventKind::NoticeRaised, kind, reason).of_message(db, message)?;
+        NewEvent::new(EventKind::NoticeRaised, kind, reason).of_message(db, message)?;
     }
     Ok(())
 }
@@ -123,13 +123,13 @@ pub(super) fn raise_for_session(
                 WHERE NOT seen AND kind = ?3 AND detail IS ?4 AND (session = ?1 OR ?3 = 'limited'
                 AND (at > ?2 - ?5 OR s.record ->> 'profile' = me.record ->> 'profile')))";
     if change(db, sql, params![session, now(), kind, detail, ONE_LIMIT_MS])? {
-        Happening::new(EventKind::NoticeRaised, kind, None).of_session(db, session)?;
+        NewEvent::new(EventKind::NoticeRaised, kind, None).of_session(db, session)?;
     }
     Ok(())
 }
 
 /// What was said of a session is no longer so. It is still passed on, if it has not been yet.
-pub(super) fn outdate(db: &Connection, session: SessionId) -> Result<()> {
+pub(super) fn mark_stale(db: &Connection, session: SessionId) -> Result<()> {
     change(db, "UPDATE notices SET seen = 1 WHERE session = ?1 AND NOT seen", [session]).map(drop)
 }
 

@@ -4,17 +4,17 @@ use jiff::Timestamp;
 use rusqlite::params;
 
 use super::columns::{Json, change, json, one, time};
-use super::{Docket, now};
-use crate::model::{Deed, Post, Result, Urgency, random_word};
+use super::{SourceTx, now};
+use crate::model::{Post, PostAction, Priority, Result, random_word};
 
-impl Docket<'_> {
+impl SourceTx<'_> {
     /// A second post under one key is dropped.
     pub fn post(
         &self,
         ticket: u64,
         key: Option<&str>,
-        urgency: Urgency,
-        deed: &Deed,
+        urgency: Priority,
+        deed: &PostAction,
     ) -> Result<()> {
         let sql = "INSERT INTO posts (project, ticket, key, marker, urgency, created_at, due, deed)
                    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7

@@ -5,13 +5,13 @@ use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::charters::is_named;
 use super::columns::{Json, all, change, json, one};
 use super::messages::{has_twin_in_flight, receipt};
-use super::{Happening, Store, hosts, letters, notices, now, resends};
+use super::named_sessions::is_named;
+use super::{NewEvent, Store, hosts, notices, now, remote_messages, resends};
 use crate::model::{
-    Change, EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result,
-    SessionId, Turn, Verdict,
+    EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result, SessionId,
+    TextChange, Turn, Verdict,
 };
 
 /// A step of a delivery that has no verdict yet.
@@ -23,8 +23,8 @@ pub struct Step<'a, P> {
     pub dismissed: bool,
     pub reason: Option<Reason>,
     pub progress: &'a P,
-    pub changes: &'a [Change],
-    pub happening: Option<Happening>,
+    pub changes: &'a [TextChange],
+    pub new_event: Option<NewEvent>,
 }
 
 /// A message about which the transcript may yet say more.
@@ -62,8 +62,8 @@ impl Store {
             if advanced && (step.in_flight || step.dismissed) {
                 change(tx, others, params![id, step.reason.unwrap_or(Reason::Busy)])?;
             }
-            if let Some(happening) = step.happening.as_ref().filter(|_| advanced) {
-                happening.of_message(tx, id)?;
+            if let Some(new_event) = step.new_event.as_ref().filter(|_| advanced) {
+                new_event.of_message(tx, id)?;
             }
             Ok(advanced)
         })
@@ -100,19 +100,19 @@ impl Store {
         self.write(|tx| {
             if change(tx, sql, [id])? {
                 let state = MessageState::Accepted;
-                Happening::new(EventKind::Accepted, state, None).of_message(tx, id)?;
+                NewEvent::new(EventKind::Accepted, state, None).of_message(tx, id)?;
             }
             Ok(())
         })
     }
 
     /// Gives a verdict that no record backs. An unknown message is still followed.
-    pub fn settle(&self, id: &MessageId, verdict: Verdict) -> Result<()> {
+    pub fn set_verdict(&self, id: &MessageId, verdict: Verdict) -> Result<()> {
         self.write(|tx| settle(tx, id, verdict).and_then(|_| resends::share_result(tx, id)))
     }
 
     /// Calls a message delivered, also one that was unknown, and claims its record.
-    pub fn prove(
+    pub fn mark_delivered(
         &self,
         id: &MessageId,
         record: &str,
@@ -150,7 +150,7 @@ impl Store {
 
     /// Fails the whole queue of an agent that has exited, at once, so that its sender gets one
     /// notice for all of it. A named session keeps its queue, as does one on another host.
-    pub fn abandon(&self, session: SessionId) -> Result<()> {
+    pub fn fail_queue_after_exit(&self, session: SessionId) -> Result<()> {
         self.write(|tx| match is_named(tx, session)? || hosts::address(tx, session)?.is_some() {
             true => Ok(()),
             false => fail_queued(tx, session, Timestamp::MAX, Reason::AgentExited),
@@ -168,11 +168,11 @@ impl Store {
 pub(super) fn cancel(db: &Connection, id: &MessageId) -> Result<()> {
     let flag = || change(db, "UPDATE messages SET cancel = 1 WHERE id = ?1 AND NOT cancel", [id]);
     match receipt(db, id)?.state {
-        MessageState::Queued if !letters::is_posted(db, id)? => {
+        MessageState::Queued if !remote_messages::is_posted(db, id)? => {
             settle(db, id, Verdict::Cancelled).map(drop)
         }
         MessageState::Queued | MessageState::Sending | MessageState::Unknown if flag()? => {
-            letters::make_due(db, id)
+            remote_messages::make_due(db, id)
         }
         _ => Ok(()),
     }
@@ -191,7 +191,7 @@ pub(super) fn end_turn(
         return Ok(());
     }
     change(db, keep, params![id, reply])?;
-    Happening::new(EventKind::TurnEnded, turn, None).of_message(db, id)?;
+    NewEvent::new(EventKind::TurnEnded, turn, None).of_message(db, id)?;
     notices::dismiss(db, id)?;
     resends::share_result(db, id)?;
     match turn {
@@ -230,7 +230,7 @@ pub(super) fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Resul
     if !change(db, sql, params![id, state, reason, proof, now()])? {
         return Ok(false);
     }
-    Happening::new(kind, state, reason).of_message(db, id)?;
+    NewEvent::new(kind, state, reason).of_message(db, id)?;
     // What was said of it before is no longer so.
     notices::dismiss(db, id)?;
     if let Some(notice) = notice {

@@ -3,16 +3,16 @@ use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, all, change, json, one, time};
-use super::{Happening, Store, notices, now};
+use super::{NewEvent, Store, notices, now};
 use crate::model::{
-    Charter, Dialog, EventKind, Location, Reason, Result, Session, SessionId, SessionState,
+    AgentRun, Dialog, EventKind, Location, NamedSession, Reason, Result, SessionId, SessionState,
 };
 
 #[derive(Debug, Clone)]
 pub struct SessionRow {
     pub id: SessionId,
     pub name: String,
-    pub session: Session,
+    pub session: AgentRun,
     pub state: SessionState,
     pub since: Timestamp,
     pub waiting: Option<Reason>,
@@ -22,10 +22,10 @@ pub struct SessionRow {
     pub sending: bool,
     /// A turn that one of its messages is part of has yet to end.
     pub running: bool,
-    pub charter: Option<Charter>,
+    pub named_session: Option<NamedSession>,
     /// The conversation that its agent was last seen in.
     pub conversation: Option<String>,
-    pub leftover: Option<Leftover>,
+    pub leftover: Option<StuckInput>,
     /// `None` for a named session.
     pub location: Option<Location>,
     /// It had a name, which was taken away after its agent had exited.
@@ -41,7 +41,7 @@ impl SessionRow {
 
 /// Text that has stayed in a session's box, and what has been done about it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Leftover {
+pub struct StuckInput {
     pub digest: String,
     pub submits: u32,
     /// Its tries are used up, and that has been reported.
@@ -73,14 +73,14 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         pending: row.get("pending")?,
         sending: row.get("sending")?,
         running: row.get("running")?,
-        charter: json(row, "charter")?,
+        named_session: json(row, "charter")?,
         conversation: row.get("conversation")?,
         leftover: json(row, "leftover")?,
     })
 }
 
 impl Store {
-    pub fn add_session(&self, name: &str, session: &Session) -> Result<SessionId> {
+    pub fn add_session(&self, name: &str, session: &AgentRun) -> Result<SessionId> {
         let sql = "INSERT INTO sessions (name, pane, record, state, state_since)
                    VALUES (?1, ?2, ?3, 'unknown', ?4)";
         self.write(|tx| {
@@ -134,7 +134,7 @@ impl Store {
         self.read(|db| all(db, sql, [id], |row| row.get(0)))
     }
 
-    pub fn set_leftover(&self, id: SessionId, leftover: Option<&Leftover>) -> Result<()> {
+    pub fn set_stuck_input(&self, id: SessionId, leftover: Option<&StuckInput>) -> Result<()> {
         let sql = "UPDATE sessions SET leftover = ?2 WHERE id = ?1 AND leftover IS NOT ?2";
         self.write(|tx| change(tx, sql, params![id, leftover.map(Json)]).map(drop))
     }
@@ -177,8 +177,8 @@ impl Store {
                    WHERE id = ?1 AND state != 'exited' AND (state != ?2 OR dialog IS NOT ?3)";
         self.write(|tx| {
             if change(tx, sql, params![id, state, dialog.map(Json), now()])? {
-                Happening::new(EventKind::SessionState, state, None).of_session(tx, id)?;
-                notices::outdate(tx, id)?;
+                NewEvent::new(EventKind::SessionState, state, None).of_session(tx, id)?;
+                notices::mark_stale(tx, id)?;
             }
             Ok(())
         })

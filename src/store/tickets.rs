@@ -4,8 +4,8 @@ use rusqlite::params;
 use serde::Serialize;
 
 use super::columns::{Json, all, change, json, one};
-use super::{Docket, Store};
-use crate::model::{Fate, MessageId, Remark, Result, Ticket};
+use super::{SourceTx, Store};
+use crate::model::{MessageId, Result, Ticket, TicketInput, TicketInputState};
 
 impl Store {
     /// The name for which `alias` stands.
@@ -15,7 +15,7 @@ impl Store {
     }
 }
 
-impl Docket<'_> {
+impl SourceTx<'_> {
     fn tickets_where(&self, condition: &str, value: impl Serialize) -> Result<Vec<Ticket>> {
         let sql = format!("SELECT ticket FROM tickets WHERE project = ?1 AND {condition}");
         all(self.db, &sql, params![self.project, Json(value)], |row| json(row, "ticket"))
@@ -61,13 +61,13 @@ impl Docket<'_> {
     }
 
     /// Notes a key under which there is nothing to deliver.
-    pub fn pass_over(&self, key: &str) -> Result<()> {
+    pub fn mark_skipped(&self, key: &str) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO remarks (project, key, ticket, fate, remark)
                    VALUES (?1, ?2, 0, 'done', 'null')";
         change(self.db, sql, [self.project, key]).map(drop)
     }
 
-    pub fn add_remark(&self, remark: &Remark, text: &str) -> Result<()> {
+    pub fn add_remark(&self, remark: &TicketInput, text: &str) -> Result<()> {
         let sql = "INSERT INTO remarks (project, key, ticket, fate, remark, text)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         let ticket = remark.ticket.cast_signed();
@@ -76,20 +76,25 @@ impl Docket<'_> {
     }
 
     /// An opening keeps its text, for the next agent that the ticket gets.
-    pub fn put_remark(&self, remark: &Remark) -> Result<()> {
+    pub fn put_remark(&self, remark: &TicketInput) -> Result<()> {
         let sql = "UPDATE remarks SET fate = ?3, remark = ?4,
                    text = iif(?3 = 'done' AND ?4 ->> 'kind' != 'opening', NULL, text)
                    WHERE project = ?1 AND key = ?2";
         change(self.db, sql, params![self.project, remark.key, remark.fate, Json(remark)]).map(drop)
     }
 
-    pub fn text_of(&self, remark: &Remark) -> Result<String> {
+    pub fn text_of(&self, remark: &TicketInput) -> Result<String> {
         let sql = "SELECT text FROM remarks WHERE project = ?1 AND key = ?2";
         Ok(self.db.query_row(sql, [self.project, &remark.key], |row| row.get(0))?)
     }
 
     /// The first `limit` of a ticket's remarks that have one of these fates.
-    pub fn remarks(&self, ticket: u64, fates: &[Fate], limit: Option<u32>) -> Result<Vec<Remark>> {
+    pub fn remarks(
+        &self,
+        ticket: u64,
+        fates: &[TicketInputState],
+        limit: Option<u32>,
+    ) -> Result<Vec<TicketInput>> {
         let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
                    AND ticket = ?2 AND fate IN (SELECT value FROM json_each(?3))
                    ORDER BY seq LIMIT coalesce(?4, -1)";
@@ -97,14 +102,14 @@ impl Docket<'_> {
         all(self.db, sql, values, |row| json(row, "remark"))
     }
 
-    pub fn count(&self, ticket: u64, fates: &[Fate]) -> Result<u32> {
+    pub fn count(&self, ticket: u64, fates: &[TicketInputState]) -> Result<u32> {
         let sql = "SELECT count(*) FROM remarks WHERE project = ?1 AND ticket = ?2
                    AND fate IN (SELECT value FROM json_each(?3))";
         let values = params![self.project, ticket.cast_signed(), Json(fates)];
         Ok(one(self.db, sql, values, |row| row.get(0))?.unwrap_or(0))
     }
 
-    pub fn opening(&self, ticket: u64) -> Result<Option<Remark>> {
+    pub fn opening(&self, ticket: u64) -> Result<Option<TicketInput>> {
         let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
                    AND ticket = ?2 AND remark ->> 'kind' = 'opening' ORDER BY seq DESC LIMIT 1";
         one(self.db, sql, params![self.project, ticket.cast_signed()], |row| json(row, "remark"))

@@ -1,8 +1,8 @@
 //! `/ackmux …` at the start of a comment.
 
-use super::case::Case;
-use super::words;
-use crate::model::{EventKind, Fate, Remark, Result, Stage};
+use super::comments;
+use super::tx::TicketTx;
+use crate::model::{EventKind, Result, TicketInput, TicketInputState, TicketStage};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -29,8 +29,8 @@ pub fn parse(body: &str) -> Option<(Command, &str)> {
     Some((command.unwrap_or(Command::Unknown), rest))
 }
 
-impl Case<'_> {
-    pub fn obey(
+impl TicketTx<'_> {
+    pub fn run_command(
         &mut self,
         command: Command,
         edited: bool,
@@ -40,25 +40,34 @@ impl Case<'_> {
         let meant = command.to_string();
         if edited {
             self.log(EventKind::TicketCommand, &meant, "refused", "its comment has been edited")?;
-            return self.say(thread, words::EDITED.to_owned());
+            return self.say(thread, comments::EDITED.to_owned());
         }
         let answer = match command {
             Command::Pause => {
                 self.ticket.paused = true;
-                words::PAUSED.to_owned()
+                comments::PAUSED.to_owned()
             }
             Command::Stop => {
-                self.ticket.stage = Stage::Stopping;
-                words::STOPPING.to_owned()
+                self.ticket.stage = TicketStage::Stopping;
+                comments::STOPPING.to_owned()
             }
-            Command::Resume => words::resumed(self.resume()?),
+            Command::Resume => comments::resumed(self.resume()?),
             Command::Status => {
-                let sight = self.agent()?.map(|agent| agent.sight());
-                let pending = self.count(&[Fate::Held, Fate::Due, Fate::Sent])?;
-                let lost = self.count(&[Fate::Lost, Fate::Doubtful])?;
-                words::status(&self.ticket, sight.map(|sight| sight.state), pending, lost)
+                let snapshot = self.agent()?.map(|agent| agent.latest());
+                let pending = self.count(&[
+                    TicketInputState::Held,
+                    TicketInputState::Due,
+                    TicketInputState::Sent,
+                ])?;
+                let lost = self.count(&[TicketInputState::Lost, TicketInputState::Doubtful])?;
+                comments::status(
+                    &self.ticket,
+                    snapshot.map(|snapshot| snapshot.state),
+                    pending,
+                    lost,
+                )
             }
-            Command::Unknown => words::HELP.to_owned(),
+            Command::Unknown => comments::HELP.to_owned(),
         };
         self.log(EventKind::TicketCommand, &meant, &meant, format!("{author} has asked for that"))?;
         self.say(thread, answer)
@@ -68,14 +77,15 @@ impl Case<'_> {
     pub fn resume(&mut self) -> Result<usize> {
         self.ticket.paused = false;
         self.ticket.rounds.clear();
-        let running = self.ticket.stage == Stage::Active && self.agent()?.is_some();
-        if !running && self.ticket.stage != Stage::Starting {
+        let running = self.ticket.stage == TicketStage::Active && self.agent()?.is_some();
+        if !running && self.ticket.stage != TicketStage::Starting {
             self.wake();
         }
-        let held = self.remarks(&[Fate::Held])?;
+        let held = self.remarks(&[TicketInputState::Held])?;
         let count = held.len();
-        held.into_iter()
-            .try_for_each(|remark| self.docket.put_remark(&Remark { fate: Fate::Due, ..remark }))?;
+        held.into_iter().try_for_each(|remark| {
+            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
+        })?;
         Ok(count)
     }
 }

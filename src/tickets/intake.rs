@@ -4,18 +4,18 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::case::Case;
 use super::command::{self, Command};
 use super::prompt::{self, FailedCheck};
-use super::{Desk, outbox, words};
+use super::tx::TicketTx;
+use super::{ProjectRunner, comments, outbox};
 use crate::model::{
-    Deed, EventKind, Fate, Pull, Reaction, Remark, RemarkKind, Result, Stage, Ticket, Token,
-    Urgency, digest,
+    EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Ticket, TicketInput,
+    TicketInputKind, TicketInputState, TicketStage, digest,
 };
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 /// Someone who may has asked for an agent on a ticket.
-pub struct Approval {
+pub struct StartRequest {
     /// Names this very request.
     pub key: String,
     pub number: u64,
@@ -30,13 +30,13 @@ pub struct Approval {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Heard {
+pub struct TrackerEvent {
     pub key: String,
     pub thread: u64,
     pub at: Timestamp,
     pub link: Url,
     pub anchor: Option<String>,
-    pub said: Said,
+    pub said: TrackerEventKind,
     /// Set where the words may have been edited: the tracker's id, by which to ask who did that.
     #[serde(default)]
     pub edit_lookup_id: Option<String>,
@@ -53,13 +53,13 @@ pub enum CommentPermission {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Said {
+pub enum TrackerEventKind {
     Comment { author: String, body: String, edited: bool, place: Option<(String, Option<u64>)> },
     Review { author: String, body: String, verdict: String },
     Checks { commit: String, failed: Vec<FailedCheck> },
 }
 
-impl Said {
+impl TrackerEventKind {
     /// Who wrote it and what, unless a machine did.
     pub fn words(&self) -> Option<(&str, &str)> {
         match self {
@@ -71,25 +71,25 @@ impl Said {
     }
 }
 
-impl Desk {
-    pub fn claim(&self, approval: Approval) -> Result<()> {
-        let Approval { number, since, .. } = approval;
+impl ProjectRunner {
+    pub fn claim(&self, approval: StartRequest) -> Result<()> {
+        let StartRequest { number, since, .. } = approval;
         let project = &self.policy.project;
-        self.docket(|docket| {
-            if docket.knows(&approval.key)? {
+        self.source_tx(|source_tx| {
+            if source_tx.knows(&approval.key)? {
                 return Ok(());
             }
-            let ticket = docket.ticket(number)?.unwrap_or_else(|| Ticket {
+            let ticket = source_tx.ticket(number)?.unwrap_or_else(|| Ticket {
                 project: project.clone(),
                 number,
                 url: approval.url.clone(),
                 // Two projects may share a clone.
                 branch: format!("ackmux/issue-{number}-{}", digest(project, 2)),
-                stage: Stage::Closed,
+                stage: TicketStage::Closed,
                 since,
                 paused: false,
                 pulls: Vec::new(),
-                token: Token::mint(),
+                token: RequestId::generate(),
                 staffed: false,
                 greeted: false,
                 failed_starts: 0,
@@ -99,55 +99,55 @@ impl Desk {
                 answered: false,
                 rounds: Vec::new(),
             });
-            Case::open(self, docket, ticket, |case| case.claim(approval))
+            TicketTx::open(self, source_tx, ticket, |ticket_tx| ticket_tx.claim(approval))
         })
     }
 
     /// A request for an agent that is not granted. With `tell`, the ticket is told why.
     pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
-        self.docket(|docket| {
-            docket.pass_over(key)?;
-            let refusal = Happening::action(EventKind::TicketClaim, "claimed", "refused", why);
-            docket.log(&self.name(number), &refusal)?;
-            let deed = Deed::Say { thread: number, body: words::refused(why) };
-            if tell { docket.post(number, None, Urgency::Loss, &deed) } else { Ok(()) }
+        self.source_tx(|source_tx| {
+            source_tx.mark_skipped(key)?;
+            let refusal = NewEvent::action(EventKind::TicketClaim, "claimed", "refused", why);
+            source_tx.log(&self.name(number), &refusal)?;
+            let deed = PostAction::Say { thread: number, body: comments::refused(why) };
+            if tell { source_tx.post(number, None, Priority::Loss, &deed) } else { Ok(()) }
         })
     }
 
     pub fn close(&self, number: u64, why: &str) -> Result<()> {
         if !self
-            .docket(|docket| docket.ticket(number))?
+            .source_tx(|source_tx| source_tx.ticket(number))?
             .is_some_and(|ticket| ticket.stage.is_open())
         {
             return Ok(());
         }
-        self.amend(number, |case| {
-            case.ticket.stage = Stage::Closing;
-            case.log(EventKind::TicketClose, "closed", "closing", why)
+        self.amend(number, |ticket_tx| {
+            ticket_tx.ticket.stage = TicketStage::Closing;
+            ticket_tx.log(EventKind::TicketClose, "closed", "closing", why)
         })
     }
 
-    pub fn link(&self, number: u64, pull: Pull, aliases: &[String]) -> Result<()> {
-        self.amend(number, |case| {
-            let name = case.ticket.name();
-            case.docket.alias(&[self.name(pull.number)], &name)?;
-            case.ticket.pulls.retain(|known| known.number != pull.number);
-            case.ticket.pulls.push(pull);
-            case.ticket.pulls.sort_by_key(|pull| pull.number);
-            case.docket.alias(aliases, &name)
+    pub fn link(&self, number: u64, pull: LinkedPull, aliases: &[String]) -> Result<()> {
+        self.amend(number, |ticket_tx| {
+            let name = ticket_tx.ticket.name();
+            ticket_tx.source_tx.alias(&[self.name(pull.number)], &name)?;
+            ticket_tx.ticket.pulls.retain(|known| known.number != pull.number);
+            ticket_tx.ticket.pulls.push(pull);
+            ticket_tx.ticket.pulls.sort_by_key(|pull| pull.number);
+            ticket_tx.source_tx.alias(aliases, &name)
         })
     }
 
     /// Those of them that are new, not ours, and on an open ticket.
-    pub fn news(&self, heard: Vec<Heard>) -> Result<Vec<Heard>> {
-        self.docket(|docket| {
+    pub fn news(&self, heard: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
+        self.source_tx(|source_tx| {
             let mut news = Vec::new();
             for heard in heard {
                 let empty = |(_, body): (_, &str)| body.trim().is_empty() || outbox::is_ours(body);
                 let open = |ticket: Ticket| ticket.stage.is_open() && heard.at >= ticket.since;
                 if !heard.said.words().is_some_and(empty)
-                    && docket.ticket_at(heard.thread)?.is_some_and(open)
-                    && !docket.knows(&heard.key)?
+                    && source_tx.ticket_at(heard.thread)?.is_some_and(open)
+                    && !source_tx.knows(&heard.key)?
                 {
                     news.push(heard);
                 }
@@ -157,13 +157,15 @@ impl Desk {
     }
 
     /// Stores news, in order, each with whether it may steer.
-    pub fn take_in(&self, news: Vec<(Heard, CommentPermission)>) -> Result<()> {
-        self.docket(|docket| {
+    pub fn take_in(&self, news: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
+        self.source_tx(|source_tx| {
             for (heard, authority) in news {
-                if let Some(ticket) = docket.ticket_at(heard.thread)?
-                    && !docket.knows(&heard.key)?
+                if let Some(ticket) = source_tx.ticket_at(heard.thread)?
+                    && !source_tx.knows(&heard.key)?
                 {
-                    Case::open(self, docket, ticket, |case| case.take_in(heard, &authority))?;
+                    TicketTx::open(self, source_tx, ticket, |ticket_tx| {
+                        ticket_tx.take_in(heard, &authority)
+                    })?;
                 }
             }
             Ok(())
@@ -171,36 +173,36 @@ impl Desk {
     }
 }
 
-impl Case<'_> {
-    fn claim(&mut self, approval: Approval) -> Result<()> {
+impl TicketTx<'_> {
+    fn claim(&mut self, approval: StartRequest) -> Result<()> {
         let name = self.ticket.name();
         // What an earlier approval has left unsent is superseded.
         if let Some(earlier) = self
-            .docket
+            .source_tx
             .opening(self.ticket.number)?
-            .filter(|earlier| earlier.message.is_none() || earlier.fate == Fate::Lost)
+            .filter(|earlier| earlier.message.is_none() || earlier.fate == TicketInputState::Lost)
         {
-            self.docket.put_remark(&Remark { fate: Fate::Done, ..earlier })?;
+            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..earlier })?;
         }
         self.wake();
         (self.ticket.since, self.ticket.paused) = (approval.since, false);
-        self.docket.alias(
+        self.source_tx.alias(
             &[&approval.aliases[..], &[name.clone(), approval.url.to_string()]].concat(),
             &name,
         )?;
         let text = prompt::opening(&self.ticket, &approval, &self.desk.policy);
-        let remark = Remark {
+        let remark = TicketInput {
             key: approval.key,
             ticket: approval.number,
             thread: approval.number,
-            kind: RemarkKind::Opening,
+            kind: TicketInputKind::Opening,
             link: approval.url,
             anchor: approval.anchor,
-            fate: Fate::Due,
+            fate: TicketInputState::Due,
             tries: 0,
             message: None,
         };
-        self.docket.add_remark(&remark, &text)?;
+        self.source_tx.add_remark(&remark, &text)?;
         self.log(
             EventKind::TicketClaim,
             "claimed",
@@ -209,7 +211,7 @@ impl Case<'_> {
         )
     }
 
-    fn take_in(&mut self, heard: Heard, authority: &CommentPermission) -> Result<()> {
+    fn take_in(&mut self, heard: TrackerEvent, authority: &CommentPermission) -> Result<()> {
         let (author, mut body) = heard.said.words().unwrap_or_default();
         let objection = match authority {
             CommentPermission::Allowed => None,
@@ -223,37 +225,37 @@ impl Case<'_> {
             CommentPermission::Deleted => Some("it has been deleted".to_owned()),
         };
         if let Some(objection) = objection {
-            self.docket.pass_over(&heard.key)?;
+            self.source_tx.mark_skipped(&heard.key)?;
             // Its author may steer, and would take it for delivered.
             if matches!(
                 authority,
                 CommentPermission::EditorMayNotSteer(_) | CommentPermission::EditorUnknown
             ) {
-                let body = words::not_passed_on(&heard.link, &objection);
-                self.post(None, Urgency::Loss, heard.thread, body)?;
+                let body = comments::not_passed_on(&heard.link, &objection);
+                self.post(None, Priority::Loss, heard.thread, body)?;
             }
             let why = format!("{}: {objection}", heard.link);
             return self.log(EventKind::TicketComment, "stored", "ignored", why);
         }
         self.react(heard.anchor.as_deref(), Reaction::Stored)?;
         if let Some((command, rest)) = command::parse(body) {
-            let edited = matches!(heard.said, Said::Comment { edited: true, .. });
-            self.obey(command, edited, author, heard.thread)?;
+            let edited = matches!(heard.said, TrackerEventKind::Comment { edited: true, .. });
+            self.run_command(command, edited, author, heard.thread)?;
             if edited || command == Command::Unknown || rest.trim().is_empty() {
-                return self.docket.pass_over(&heard.key);
+                return self.source_tx.mark_skipped(&heard.key);
             }
             body = rest;
         }
 
         self.count_round(heard.thread)?;
-        let held =
-            self.ticket.paused || matches!(self.ticket.stage, Stage::Stopping | Stage::Stopped);
+        let held = self.ticket.paused
+            || matches!(self.ticket.stage, TicketStage::Stopping | TicketStage::Stopped);
         let kind = match heard.said {
-            Said::Comment { .. } => RemarkKind::Comment,
-            Said::Review { .. } => RemarkKind::Review,
-            Said::Checks { .. } => RemarkKind::Check,
+            TrackerEventKind::Comment { .. } => TicketInputKind::Comment,
+            TrackerEventKind::Review { .. } => TicketInputKind::Review,
+            TrackerEventKind::Checks { .. } => TicketInputKind::Check,
         };
-        if self.ticket.stage == Stage::Failed && !held && kind != RemarkKind::Check {
+        if self.ticket.stage == TicketStage::Failed && !held && kind != TicketInputKind::Check {
             self.wake();
         }
         let text = prompt::remark(&self.ticket, &heard, body, self.desk.policy.post_answers);
@@ -263,18 +265,18 @@ impl Case<'_> {
             if held { "held" } else { "stored" },
             &heard.link,
         )?;
-        let remark = Remark {
+        let remark = TicketInput {
             key: heard.key,
             ticket: self.ticket.number,
             thread: heard.thread,
             kind,
             link: heard.link,
             anchor: heard.anchor,
-            fate: if held { Fate::Held } else { Fate::Due },
+            fate: if held { TicketInputState::Held } else { TicketInputState::Due },
             tries: 0,
             message: None,
         };
-        self.docket.add_remark(&remark, &text)
+        self.source_tx.add_remark(&remark, &text)
     }
 
     /// Two programs that answer each other would go on for ever.
@@ -294,7 +296,7 @@ impl Case<'_> {
                 "paused",
                 format!("over {most} rounds in an hour"),
             )?;
-            self.say(thread, words::capped(most))?;
+            self.say(thread, comments::capped(most))?;
         }
         Ok(())
     }

@@ -1,16 +1,16 @@
 //! What all trackers share: a ticket gets an agent, its comments reach that agent, and the ticket
 //! is told how each has fared. A tracker's own folder holds only its protocol.
 
-mod case;
+mod agents;
 mod command;
+mod comments;
 pub mod github;
+mod inputs;
 mod intake;
 mod outbox;
 mod prompt;
-mod remarks;
 mod requests;
-mod staffing;
-mod words;
+mod tx;
 
 use std::collections::HashSet;
 use std::net::SocketAddr;
@@ -21,14 +21,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-pub use intake::{Approval, CommentPermission, Heard, Said};
+pub use intake::{CommentPermission, StartRequest, TrackerEvent, TrackerEventKind};
 pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 
-use self::case::Case;
-use crate::model::{Contact, Error, ErrorKind, EventKind, Quota, Reaction, Result};
+use self::tx::TicketTx;
+use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, TrackerStatus};
 use crate::session::Sessions;
-use crate::store::{Docket, Happening};
+use crate::store::{NewEvent, SourceTx};
 
 /// However often a webhook asks for them, polls are this far apart.
 const POLL_GAP: Duration = Duration::from_millis(500);
@@ -36,10 +36,10 @@ const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 
 pub trait Tracker: Send + Sync {
     /// Tells the desk what is new. It may tell it the same thing twice.
-    fn poll(&self, desk: &Desk) -> impl Future<Output = Result<()>> + Send;
-    fn say(&self, thread: u64, body: &str) -> impl Future<Output = Result<()>> + Send;
+    fn poll(&self, desk: &ProjectRunner) -> impl Future<Output = Result<()>> + Send;
+    fn comment(&self, thread: u64, body: &str) -> impl Future<Output = Result<()>> + Send;
     /// Whether a comment that begins with `start` has been made since that time.
-    fn has_said(
+    fn has_comment(
         &self,
         thread: u64,
         start: &str,
@@ -51,7 +51,7 @@ pub trait Tracker: Send + Sync {
 }
 
 /// How one project's tickets are run.
-pub struct Policy {
+pub struct TicketPolicy {
     /// Such as `github:octo/foo.js`.
     pub project: String,
     pub clone: PathBuf,
@@ -71,18 +71,18 @@ pub struct Tickets {
     pub sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     pub socket: PathBuf,
-    desks: Mutex<Vec<Arc<Desk>>>,
+    desks: Mutex<Vec<Arc<ProjectRunner>>>,
     /// The tickets whose agent is being started or stopped. That outlasts a reload.
     busy: Arc<Mutex<HashSet<String>>>,
     webhook: Mutex<Option<Result<SocketAddr>>>,
 }
 
 /// Runs the tickets of one project.
-pub struct Desk {
-    pub policy: Policy,
+pub struct ProjectRunner {
+    pub policy: TicketPolicy,
     sessions: Arc<Sessions>,
     busy: Arc<Mutex<HashSet<String>>>,
-    contact: Mutex<Contact>,
+    contact: Mutex<TrackerStatus>,
     /// Tickets on which a post has found no such thing.
     missing: Mutex<HashSet<u64>>,
     /// Asks for a poll ahead of its time.
@@ -114,10 +114,10 @@ impl Tickets {
     }
 
     /// Replaces the desks of one tracker, whose projects begin with `prefix`.
-    pub fn set_desks(&self, prefix: &str, policies: Vec<Policy>) -> Vec<Arc<Desk>> {
+    pub fn set_desks(&self, prefix: &str, policies: Vec<TicketPolicy>) -> Vec<Arc<ProjectRunner>> {
         let desk = |policy| {
             let (sessions, busy) = (Arc::clone(&self.sessions), Arc::clone(&self.busy));
-            Arc::new(Desk {
+            Arc::new(ProjectRunner {
                 policy,
                 sessions,
                 busy,
@@ -133,12 +133,12 @@ impl Tickets {
         new
     }
 
-    pub fn desks(&self) -> Vec<Arc<Desk>> {
+    pub fn desks(&self) -> Vec<Arc<ProjectRunner>> {
         lock(&self.desks).clone()
     }
 
     /// The desk and the number of the ticket that has this name.
-    fn desk_of(&self, name: &str) -> Result<(Arc<Desk>, u64)> {
+    fn desk_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
         let found = name.rsplit_once('#').and_then(|(project, number)| {
             let desk = self.desks().into_iter().find(|desk| desk.policy.project == project)?;
             Some((desk, number.parse().ok()?))
@@ -153,17 +153,17 @@ fn no_ticket(name: &str) -> Error {
         .hint("`ackmux github status` lists them")
 }
 
-impl Desk {
+impl ProjectRunner {
     /// Three loops, so that a post that hangs holds up neither a poll nor a delivery.
     pub async fn run(self: Arc<Self>, tracker: impl Tracker) {
         tokio::join!(self.listen(&tracker), self.tend(), self.post(&tracker));
     }
 
-    pub fn docket<T>(&self, work: impl FnOnce(&Docket) -> Result<T>) -> Result<T> {
-        self.sessions.store().docket(&self.policy.project, work)
+    pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
+        self.sessions.store().source_tx(&self.policy.project, work)
     }
 
-    pub fn contact(&self) -> Contact {
+    pub fn contact(&self) -> TrackerStatus {
         lock(&self.contact).clone()
     }
 
@@ -177,7 +177,7 @@ impl Desk {
         if let Some(warning) = warning.filter(|_| earlier.is_none()) {
             self.report(
                 &self.policy.project,
-                &Happening::action(EventKind::TicketPoll, "polled", "partial", warning),
+                &NewEvent::action(EventKind::TicketPoll, "polled", "partial", warning),
             );
         }
     }
@@ -187,10 +187,10 @@ impl Desk {
     }
 
     /// Changes one ticket in one transaction.
-    fn amend<T>(&self, number: u64, work: impl FnOnce(&mut Case) -> Result<T>) -> Result<T> {
-        self.docket(|docket| {
-            let ticket = docket.ticket(number)?.ok_or_else(|| no_ticket(&self.name(number)))?;
-            Case::open(self, docket, ticket, work)
+    fn amend<T>(&self, number: u64, work: impl FnOnce(&mut TicketTx) -> Result<T>) -> Result<T> {
+        self.source_tx(|source_tx| {
+            let ticket = source_tx.ticket(number)?.ok_or_else(|| no_ticket(&self.name(number)))?;
+            TicketTx::open(self, source_tx, ticket, work)
         })
     }
 
@@ -213,7 +213,7 @@ impl Desk {
             if let Some((outcome, why)) = news {
                 self.report(
                     &self.policy.project,
-                    &Happening::action(EventKind::TicketPoll, "polled", outcome, why),
+                    &NewEvent::action(EventKind::TicketPoll, "polled", outcome, why),
                 );
             }
             {
@@ -232,8 +232,8 @@ impl Desk {
         }
     }
 
-    fn report(&self, name: &str, happening: &Happening) {
-        if let Err(error) = self.docket(|docket| docket.log(name, happening)) {
+    fn report(&self, name: &str, new_event: &NewEvent) {
+        if let Err(error) = self.source_tx(|source_tx| source_tx.log(name, new_event)) {
             tracing::warn!("an event went unrecorded: {error}");
         }
     }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Desk, Tracker, lock, time_until};
+use super::{ProjectRunner, Tracker, lock, time_until};
 use crate::hooks;
-use crate::model::{Deed, ErrorKind, EventKind, Post, Result};
-use crate::store::Happening;
+use crate::model::{ErrorKind, EventKind, Post, PostAction, Result};
+use crate::store::NewEvent;
 
 const MARKER: &str = "<!-- ackmux:";
 const AFTER_COMMIT: Duration = Duration::from_millis(50);
@@ -22,11 +22,11 @@ pub fn is_ours(body: &str) -> bool {
     body.trim_start().starts_with(MARKER)
 }
 
-impl Desk {
+impl ProjectRunner {
     pub(super) async fn post(&self, tracker: &impl Tracker) {
         let mut commits = self.sessions.store().commits();
         loop {
-            let next = self.docket(|docket| docket.next_post()).ok().flatten();
+            let next = self.source_tx(|source_tx| source_tx.next_post()).ok().flatten();
             let wait = next.as_ref().map(|post| time_until(post.due));
             if let Some(post) = next.filter(|_| wait == Some(Duration::ZERO)) {
                 if let Err(error) = self.attempt(tracker, &post).await {
@@ -46,42 +46,42 @@ impl Desk {
         let tries = post.tries + 1;
         // A request whose answer was lost gets this long to take effect before it is looked for.
         let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
-        self.docket(|docket| docket.reschedule(post.id, tries, Some(later())))?;
+        self.source_tx(|source_tx| source_tx.reschedule(post.id, tries, Some(later())))?;
         let result = carry_out(tracker, post).await;
         lock(&self.contact).post_error = result.as_ref().err().cloned();
-        self.docket(|docket| {
+        self.source_tx(|source_tx| {
             let Err(error) = result else {
-                return docket.reschedule(post.id, tries, None);
+                return source_tx.reschedule(post.id, tries, None);
             };
             let dropped = error.kind == ErrorKind::NotFound
-                && (matches!(post.deed, Deed::React { .. })
+                && (matches!(post.deed, PostAction::React { .. })
                     || post.created_at + GONE < Timestamp::now());
-            if error.kind == ErrorKind::NotFound && matches!(post.deed, Deed::Say { .. }) {
+            if error.kind == ErrorKind::NotFound && matches!(post.deed, PostAction::Say { .. }) {
                 lock(&self.missing).insert(post.ticket);
             }
             let outcome = if dropped { "dropped" } else { "failed" };
-            docket.log(
+            source_tx.log(
                 &self.name(post.ticket),
-                &Happening::action(EventKind::TicketPost, "posted", outcome, error),
+                &NewEvent::action(EventKind::TicketPost, "posted", outcome, error),
             )?;
-            docket.reschedule(post.id, tries, (!dropped).then(later))
+            source_tx.reschedule(post.id, tries, (!dropped).then(later))
         })
     }
 }
 
 async fn carry_out(tracker: &impl Tracker, post: &Post) -> Result<()> {
     match &post.deed {
-        Deed::React { anchor, reaction } => {
+        PostAction::React { anchor, reaction } => {
             hooks::at("before_react").await;
             tracker.react(anchor, *reaction).await
         }
-        Deed::Say { thread, body } => {
+        PostAction::Say { thread, body } => {
             let marker = format!("{MARKER}{} -->", post.marker);
             if post.tries == 0
-                || !tracker.has_said(*thread, &marker, post.created_at - SKEW).await?
+                || !tracker.has_comment(*thread, &marker, post.created_at - SKEW).await?
             {
                 hooks::at("before_say").await;
-                tracker.say(*thread, &format!("{marker}\n{body}")).await?;
+                tracker.comment(*thread, &format!("{marker}\n{body}")).await?;
                 hooks::at("after_say").await;
             }
             Ok(())

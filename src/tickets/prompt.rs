@@ -3,7 +3,7 @@
 use regex::Captures;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Heard, Policy, Said};
+use super::{StartRequest, TicketPolicy, TrackerEvent, TrackerEventKind};
 use crate::config::PLACEHOLDER;
 use crate::model::Ticket;
 use crate::model::text::as_data;
@@ -28,7 +28,7 @@ fn how_to_answer(post_answers: bool) -> &'static str {
     }
 }
 
-pub fn opening(ticket: &Ticket, approval: &Approval, policy: &Policy) -> String {
+pub fn opening(ticket: &Ticket, approval: &StartRequest, policy: &TicketPolicy) -> String {
     let Ticket { url, branch, .. } = ticket;
     let text = as_data("ticket's text", &format!("{}\n\n{}", approval.title, approval.body));
     let template = policy.prompt.as_deref().unwrap_or(USUAL);
@@ -56,14 +56,14 @@ pub fn opening(ticket: &Ticket, approval: &Approval, policy: &Policy) -> String 
 }
 
 /// `body` is what is left of the author's words after any command.
-pub fn remark(ticket: &Ticket, heard: &Heard, body: &str, post_answers: bool) -> String {
+pub fn remark(ticket: &Ticket, heard: &TrackerEvent, body: &str, post_answers: bool) -> String {
     let (link, answer) = (&heard.link, how_to_answer(post_answers));
     let thread = match heard.thread {
         number if number == ticket.number => format!("ticket #{number}"),
         number => format!("pull request #{number}"),
     };
     match &heard.said {
-        Said::Comment { author, place, .. } => {
+        TrackerEventKind::Comment { author, place, .. } => {
             let place = match place {
                 Some((file, Some(line))) => format!("{file:?}, line {line}, in "),
                 Some((file, None)) => format!("{file:?} in "),
@@ -73,12 +73,12 @@ pub fn remark(ticket: &Ticket, heard: &Heard, body: &str, post_answers: bool) ->
                 "[ackmux] {author} has commented on {place}{thread} ({link}). {answer}\n\n{body}"
             )
         }
-        Said::Review { author, verdict, .. } => {
+        TrackerEventKind::Review { author, verdict, .. } => {
             format!(
                 "[ackmux] {author} has reviewed {thread}: {verdict} ({link}). {answer}\n\n{body}"
             )
         }
-        Said::Checks { commit, failed } => {
+        TrackerEventKind::Checks { commit, failed } => {
             let describe = |FailedCheck { name, link, output }: &FailedCheck| {
                 let shown: String = output.chars().take(CHECK_CHARS).collect();
                 let cut =

@@ -2,34 +2,38 @@
 
 use std::path::Path;
 
-use super::case::Case;
-use super::{Tickets, words};
+use super::tx::TicketTx;
+use super::{Tickets, comments};
 use crate::model::{
-    Charter, ErrorKind, EventKind, Fate, Message, MessageId, Remark, Result, Stage, Token, Urgency,
+    ErrorKind, EventKind, Message, MessageId, NamedSession, Priority, RequestId, Result,
+    TicketInput, TicketInputState, TicketStage,
 };
 
 impl Tickets {
     /// The ticket in whose worktree `folder` is, or else whose agent has that mark.
     pub fn at(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
-        let (settings, mut charters) =
-            (self.sessions.context().settings(), self.sessions.store().charters()?);
-        charters.retain(|charter| self.desk_of(&charter.name).is_ok());
-        let inside = charters.iter().find(|charter| {
-            charter.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
+        let (settings, mut named_sessions) =
+            (self.sessions.context().settings(), self.sessions.store().named_sessions()?);
+        named_sessions.retain(|named_session| self.desk_of(&named_session.name).is_ok());
+        let inside = named_sessions.iter().find(|named_session| {
+            named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
         // Tools that run in a shared server have the mark of whichever agent started it.
-        let own_tools = |charter: &Charter, profile: &str| {
-            let watched = charter.session.and_then(|id| self.sessions.watcher.get(id));
+        let own_tools = |named_session: &NamedSession, profile: &str| {
+            let live = named_session.session.and_then(|id| self.sessions.watcher.get(id));
             settings.profiles.get(profile).is_ok_and(|profile| profile.launch.shared.is_none())
-                || watched.is_some_and(|agent| {
+                || live.is_some_and(|agent| {
                     agent.transcript().is_some_and(|records| records.turns_run_in_pane())
                 })
         };
-        let marked = charters.iter().find(|charter| {
-            mark == Some(&charter.mark())
-                && charter.site.as_ref().is_some_and(|site| own_tools(charter, &site.profile))
+        let marked = named_sessions.iter().find(|named_session| {
+            mark == Some(&named_session.tag())
+                && named_session
+                    .site
+                    .as_ref()
+                    .is_some_and(|site| own_tools(named_session, &site.profile))
         });
-        inside.or(marked).map(|charter| charter.name.clone()).ok_or_else(|| {
+        inside.or(marked).map(|named_session| named_session.name.clone()).ok_or_else(|| {
             ErrorKind::NotFound
                 .because("this folder is not in the worktree of a ticket")
                 .hint("name one with --to; `ackmux github status` lists them")
@@ -37,37 +41,37 @@ impl Tickets {
     }
 
     /// Stores the agent's words for posting, once for each token.
-    pub fn reply(&self, name: &str, token: &Token, text: &str) -> Result<()> {
+    pub fn reply(&self, name: &str, token: &RequestId, text: &str) -> Result<()> {
         let (desk, number) = self.desk_of(name)?;
-        desk.amend(number, |case| {
-            words::answer(None, text).into_iter().enumerate().try_for_each(|(at, part)| {
-                case.post(
+        desk.amend(number, |ticket_tx| {
+            comments::answer(None, text).into_iter().enumerate().try_for_each(|(at, part)| {
+                ticket_tx.post(
                     Some(&format!("reply:{token}:{at}")),
-                    Urgency::Usual,
-                    case.ticket.thread,
+                    Priority::Usual,
+                    ticket_tx.ticket.thread,
                     part,
                 )
             })
         })
     }
 
-    pub fn is_posted(&self, name: &str, token: &Token) -> Result<bool> {
+    pub fn is_posted(&self, name: &str, token: &RequestId) -> Result<bool> {
         let (desk, _) = self.desk_of(name)?;
-        Ok(desk.docket(|docket| docket.unposted(&format!("reply:{token}:")))? == 0)
+        Ok(desk.source_tx(|source_tx| source_tx.unposted(&format!("reply:{token}:")))? == 0)
     }
 
     /// Makes due again what the agent certainly never saw, on one ticket or on all that are open.
-    pub fn replay(&self, name: Option<&str>) -> Result<Vec<(String, Remark)>> {
+    pub fn replay(&self, name: Option<&str>) -> Result<Vec<(String, TicketInput)>> {
         let mut replayed = Vec::new();
         for desk in self.desks() {
-            desk.docket(|docket| {
-                let mut tickets = docket.tickets()?;
+            desk.source_tx(|source_tx| {
+                let mut tickets = source_tx.tickets()?;
                 tickets.retain(|ticket| {
                     ticket.stage.is_open() && name.is_none_or(|name| name == ticket.name())
                 });
                 for ticket in tickets {
                     let name = ticket.name();
-                    let lost = Case::open(&desk, docket, ticket, Case::replay)?;
+                    let lost = TicketTx::open(&desk, source_tx, ticket, TicketTx::replay)?;
                     replayed.extend(lost.into_iter().map(|remark| (name.clone(), remark)));
                 }
                 Ok(())
@@ -79,28 +83,28 @@ impl Tickets {
     /// Stores `message` as one more try of the remark whose message `of` was.
     pub fn resend(&self, name: &str, of: &MessageId, message: &Message) -> Result<MessageId> {
         let (desk, number) = self.desk_of(name)?;
-        let id = desk.amend(number, |case| {
-            let mut given_up = case.remarks(&[Fate::Lost, Fate::Doubtful])?.into_iter();
+        let id = desk.amend(number, |ticket_tx| {
+            let mut given_up = ticket_tx.remarks(&[TicketInputState::Lost, TicketInputState::Doubtful])?.into_iter();
             let remark = given_up.find(|remark| remark.message.as_ref() == Some(of)).ok_or_else(|| {
                 ErrorKind::Refused
                     .because(format!("message {of} is not the last try of a comment that {name} has given up on"))
                     .hint("`ackmux github status` shows how the ticket stands")
             })?;
-            case.send_as(Remark { tries: 0, ..remark }, message)
+            ticket_tx.send_as(TicketInput { tries: 0, ..remark }, message)
         })?;
         self.sessions.wake(message.session);
         Ok(id)
     }
 }
 
-impl Case<'_> {
-    fn replay(&mut self) -> Result<Vec<Remark>> {
-        let lost = self.remarks(&[Fate::Lost])?;
+impl TicketTx<'_> {
+    fn replay(&mut self) -> Result<Vec<TicketInput>> {
+        let lost = self.remarks(&[TicketInputState::Lost])?;
         for remark in &lost {
             self.log(EventKind::TicketComment, "stored", "replayed", &remark.link)?;
             self.renew(remark.clone())?;
         }
-        if self.ticket.stage == Stage::Failed {
+        if self.ticket.stage == TicketStage::Failed {
             self.wake();
         }
         Ok(lost)

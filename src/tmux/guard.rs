@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::pane::{COMMAND, MARK};
-use super::{Failure, InnerReader, Pane, Tmux};
+use super::{InnerReader, PaneState, Tmux, TmuxError};
 use crate::model::{PaneAddress, random_word};
 
 /// A write that tmux reaches this many seconds late is refused.
@@ -17,9 +17,9 @@ const NEXT_PASTE: &str = "\x1b[201~\x1b[200~";
 
 /// A pane option that each write swaps, so that a write decided on an older look is refused.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark(String);
+pub struct WriteMark(String);
 
-impl Mark {
+impl WriteMark {
     pub(super) fn seen(value: &str) -> Self {
         Self(value.to_owned())
     }
@@ -40,8 +40,8 @@ impl Buffer {
     }
 }
 
-crate::model::words! {
-    pub enum Outcome {
+crate::model::string_enum! {
+    pub enum WriteResult {
         /// Queued for the program, which may not have read it.
         Written,
         /// Certainly not written.
@@ -55,7 +55,7 @@ impl Tmux {
     /// Loads text that will arrive as one bracketed paste for each piece.
     ///
     /// This is a call of its own because tmux loads input that ends early as if it were whole.
-    pub async fn load(&self, buffer: &Buffer, pieces: &[String]) -> Result<(), Failure> {
+    pub async fn load(&self, buffer: &Buffer, pieces: &[String]) -> Result<(), TmuxError> {
         // A terminal sends a pasted newline as CR, which leaves LF free to mark the cuts.
         let pieces: Vec<_> = pieces.iter().map(|p| p.replace('\n', "\r")).collect();
         let arguments = ["load-buffer", "-b", &buffer.0, "-"];
@@ -64,7 +64,7 @@ impl Tmux {
     }
 
     /// Pastes a loaded buffer, if the pane is still as it was seen.
-    pub async fn paste(&self, seen: &Pane, buffer: &Buffer) -> Outcome {
+    pub async fn paste(&self, seen: &PaneState, buffer: &Buffer) -> WriteResult {
         let flags = format!("-p -s {}", octal(NEXT_PASTE));
         self.guarded(seen, buffer, &[], &flags).await
     }
@@ -73,13 +73,19 @@ impl Tmux {
     ///
     /// They travel as the separator of a buffer that holds one LF: 3.7 would make control
     /// characters in the buffer itself visible.
-    pub async fn press(&self, seen: &Pane, buffer: &Buffer, keys: &str) -> Outcome {
+    pub async fn press(&self, seen: &PaneState, buffer: &Buffer, keys: &str) -> WriteResult {
         let fill = ["set-buffer", "-b", &buffer.0, "\n", ";"];
         let flags = format!("-s {}", octal(keys));
         self.guarded(seen, buffer, &fill, &flags).await
     }
 
-    async fn guarded(&self, seen: &Pane, buffer: &Buffer, first: &[&str], flags: &str) -> Outcome {
+    async fn guarded(
+        &self,
+        seen: &PaneState,
+        buffer: &Buffer,
+        first: &[&str],
+        flags: &str,
+    ) -> WriteResult {
         let (id, name) = (seen.address.id.to_string(), &buffer.0);
         let (x, y) = seen.cursor;
         let deadline = jiff::Timestamp::now().as_second() + DEADLINE + 1;
@@ -108,15 +114,15 @@ impl Tmux {
         let inner_check: Vec<_> = inner_check.iter().flatten().map(String::as_str).collect();
         match self.run(&[first, &inner_check, &clock, &guard].concat(), &[]).await {
             Ok(said) => {
-                (said.lines().find_map(|line| line.parse().ok())).unwrap_or(Outcome::Uncertain)
+                (said.lines().find_map(|line| line.parse().ok())).unwrap_or(WriteResult::Uncertain)
             }
-            Err(Failure::Spawn(_) | Failure::NoServer(_)) => Outcome::Refused,
-            Err(Failure::Timeout | Failure::Command(_)) => Outcome::Uncertain,
+            Err(TmuxError::Spawn(_) | TmuxError::NoServer(_)) => WriteResult::Refused,
+            Err(TmuxError::Timeout | TmuxError::Command(_)) => WriteResult::Uncertain,
         }
     }
 
     /// Makes sure that no write still on its way can run, and returns the pane's mark.
-    pub async fn fence(&self, pane: &PaneAddress, buffer: &Buffer) -> Result<Mark, Failure> {
+    pub async fn fence(&self, pane: &PaneAddress, buffer: &Buffer) -> Result<WriteMark, TmuxError> {
         let id = pane.id.to_string();
         let swap = format!(
             "set-option -p -a -t {id} @ackmux_mark + ; display-message -p -t {id} 'mark {MARK}'"
@@ -125,7 +131,7 @@ impl Tmux {
         let said = self.run(&arguments, &[]).await?;
         self.discard(buffer).await;
         let mark = said.lines().find_map(|line| line.strip_prefix("mark "));
-        mark.map(Mark::seen).ok_or_else(|| Failure::Command(format!("pane {id} is gone")))
+        mark.map(WriteMark::seen).ok_or_else(|| TmuxError::Command(format!("pane {id} is gone")))
     }
 
     /// Removes a buffer that may be left over.

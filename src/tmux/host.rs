@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::guard::{equal, is_pane, octal};
 use super::listing::Layout;
-use super::{Failure, Place, Tmux, reply};
+use super::{PaneListing, Tmux, TmuxError, reply};
 use crate::model::{Environment, PaneAddress, PaneId};
 
 const OWNER: &str = "@ackmux_owner";
@@ -36,14 +36,14 @@ impl Tmux {
         command: &[String],
         mark: &str,
         env: &Environment,
-    ) -> Result<Place, Failure> {
+    ) -> Result<PaneListing, TmuxError> {
         // tmux makes the folder only for a socket that it is given by name.
         let dir = self.socket.parent().unwrap_or(&self.socket);
         std::fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(dir)
-            .map_err(Failure::Spawn)?;
+            .map_err(TmuxError::Spawn)?;
         let layout = Layout::mint();
         let format = layout.format(&[]);
         let folder = word(&folder.to_string_lossy().replace('#', "##"));
@@ -82,7 +82,7 @@ impl Tmux {
     }
 
     /// Runs a command in a pane that is dead. tmux refuses one that is not.
-    pub async fn reopen(&self, id: PaneId, command: &[String]) -> Result<Place, Failure> {
+    pub async fn reopen(&self, id: PaneId, command: &[String]) -> Result<PaneListing, TmuxError> {
         let (layout, id) = (Layout::mint(), id.to_string());
         let (format, only) = (layout.format(&[]), equal("#{pane_id}", &id));
         let command: Vec<_> = command.iter().map(|argument| word(argument)).collect();
@@ -92,31 +92,31 @@ impl Tmux {
         self.place(&layout, &self.run(&arguments, &[]).await?)
     }
 
-    fn place(&self, layout: &Layout, output: &str) -> Result<Place, Failure> {
-        let parse = |record| Place::parse(&self.socket, &mut layout.fields(record));
+    fn place(&self, layout: &Layout, output: &str) -> Result<PaneListing, TmuxError> {
+        let parse = |record| PaneListing::parse(&self.socket, &mut layout.fields(record));
         let place = output.split(&layout.record).find_map(parse);
-        place.ok_or_else(|| Failure::Command("server exited before it named the pane".to_owned()))
+        place.ok_or_else(|| TmuxError::Command("server exited before it named the pane".to_owned()))
     }
 
-    pub async fn mark(&self, pane: &PaneAddress, mark: &str) -> Result<(), Failure> {
+    pub async fn mark(&self, pane: &PaneAddress, mark: &str) -> Result<(), TmuxError> {
         let id = pane.id.to_string();
         let set = format!("set-option -p -t {id} {OWNER} {mark}");
         self.run(&["if-shell", "-F", "-t", &id, &is_pane(pane), &set], &[]).await.map(drop)
     }
 
     /// The panes that carry a mark.
-    pub async fn marked(&self, mark: &str) -> Result<Vec<Place>, Failure> {
+    pub async fn marked(&self, mark: &str) -> Result<Vec<PaneListing>, TmuxError> {
         self.panes_where(&equal(&format!("#{{{OWNER}}}"), mark)).await
     }
 
     /// The panes of the sessions that ackmux has opened, including those that a user or a hook has added.
-    pub async fn in_opened_sessions(&self) -> Result<Vec<Place>, Failure> {
+    pub async fn in_opened_sessions(&self) -> Result<Vec<PaneListing>, TmuxError> {
         self.panes_where(&format!("#{{{OPENED}}}")).await
     }
 
-    async fn panes_where(&self, filter: &str) -> Result<Vec<Place>, Failure> {
+    async fn panes_where(&self, filter: &str) -> Result<Vec<PaneListing>, TmuxError> {
         match self.list(&["-f", filter]).await {
-            Err(failure) if matches!(failure, Failure::NoServer(_)) || failure.is_exit() => {
+            Err(failure) if matches!(failure, TmuxError::NoServer(_)) || failure.is_exit() => {
                 Ok(Vec::new())
             }
             other => other,
@@ -124,7 +124,7 @@ impl Tmux {
     }
 
     /// Removes a pane, if it is dead.
-    pub async fn close(&self, pane: &PaneAddress) -> Result<(), Failure> {
+    pub async fn close(&self, pane: &PaneAddress) -> Result<(), TmuxError> {
         let id = pane.id.to_string();
         let dead = format!("#{{&&:{},#{{pane_dead}}}}", is_pane(pane));
         self.run(&["if-shell", "-F", "-t", &id, &dead, &format!("kill-pane -t {id}")], &[])
@@ -133,7 +133,7 @@ impl Tmux {
     }
 
     /// The last rows of a pane that are not blank. tmux's note on a dead one scrolls the first away.
-    pub async fn last_screen(&self, id: PaneId) -> Result<String, Failure> {
+    pub async fn last_screen(&self, id: PaneId) -> Result<String, TmuxError> {
         let text =
             self.run(&["capture-pane", "-p", "-J", "-S", "-5", "-t", &id.to_string()], &[]).await?;
         let rows: Vec<_> = text.lines().map(str::trim_end).filter(|row| !row.is_empty()).collect();
@@ -141,7 +141,7 @@ impl Tmux {
     }
 
     /// Whether any client, even a read-only one, is attached where it could see the pane.
-    pub async fn is_attended(&self, id: PaneId) -> Result<bool, Failure> {
+    pub async fn is_attended(&self, id: PaneId) -> Result<bool, TmuxError> {
         let only = equal("#{pane_id}", &id.to_string());
         let said =
             self.run(&["list-panes", "-a", "-f", &only, "-F", "#{session_attached}"], &[]).await?;
@@ -149,7 +149,7 @@ impl Tmux {
     }
 
     /// Moves the client that `from` is in to a pane.
-    pub async fn switch(&self, from: Option<PaneId>, to: PaneId) -> Result<(), Failure> {
+    pub async fn switch(&self, from: Option<PaneId>, to: PaneId) -> Result<(), TmuxError> {
         let mut client = self.client(&["-N"]);
         // tmux finds the client by these.
         client.envs(std::env::var_os("TMUX").map(|value| ("TMUX", value)));
@@ -159,13 +159,13 @@ impl Tmux {
     }
 
     /// Turns this process into a client that shows a pane.
-    pub fn attach(&self, id: PaneId, read_only: bool) -> Failure {
+    pub fn attach(&self, id: PaneId, read_only: bool) -> TmuxError {
         use std::os::unix::process::CommandExt;
 
         let mut client = std::process::Command::new(&self.program);
         client.env_remove("TMUX").args(["-N", "-S"]).arg(&self.socket);
         client.args(["attach-session", "-t", &id.to_string()]).args(read_only.then_some("-r"));
-        Failure::Spawn(client.exec())
+        TmuxError::Spawn(client.exec())
     }
 }
 

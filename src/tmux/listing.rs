@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Failure, Tmux};
+use super::{Tmux, TmuxError};
 use crate::model::{PaneAddress, random_word};
 
 const FIELDS: [&str; 13] = [
@@ -23,7 +23,7 @@ const FIELDS: [&str; 13] = [
 
 /// A pane as a listing gives it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Place {
+pub struct PaneListing {
     pub address: PaneAddress,
     pub session: String,
     pub window_index: u32,
@@ -38,7 +38,7 @@ pub struct Place {
     pub output_at: i64,
 }
 
-impl Place {
+impl PaneListing {
     pub(super) fn parse<'a>(
         socket: &Path,
         fields: &mut impl Iterator<Item = &'a str>,
@@ -101,26 +101,26 @@ impl Layout {
 
 impl Tmux {
     /// Every pane. One that is linked into several sessions appears once for each.
-    pub async fn panes(&self) -> Result<Vec<Place>, Failure> {
+    pub async fn panes(&self) -> Result<Vec<PaneListing>, TmuxError> {
         self.list(&[]).await
     }
 
     /// The panes that have had output in that second or since, or that would not take any input.
-    pub async fn stirred(&self, second: i64) -> Result<Vec<Place>, Failure> {
+    pub async fn active_since(&self, second: i64) -> Result<Vec<PaneListing>, TmuxError> {
         let held = "#{!=:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
         self.list(&["-f", &format!("#{{||:#{{e|>=:#{{window_activity}},{second}}},{held}}}")]).await
     }
 
-    pub(super) async fn list(&self, filter: &[&str]) -> Result<Vec<Place>, Failure> {
+    pub(super) async fn list(&self, filter: &[&str]) -> Result<Vec<PaneListing>, TmuxError> {
         let layout = Layout::mint();
         let format = layout.format(&[]);
         let output =
             match self.run(&[&["list-panes", "-a", "-F", &format], filter].concat(), &[]).await {
                 // A server that has no session yet, or no longer.
-                Err(Failure::Command(said)) if said == "no current target" => String::new(),
+                Err(TmuxError::Command(said)) if said == "no current target" => String::new(),
                 other => other?,
             };
-        let parse = |record| Place::parse(&self.socket, &mut layout.fields(record));
+        let parse = |record| PaneListing::parse(&self.socket, &mut layout.fields(record));
         Ok(output.split(&layout.record).filter_map(parse).collect())
     }
 }

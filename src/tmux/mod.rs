@@ -21,9 +21,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, timeout_at};
 
-pub use guard::{Buffer, Mark, Outcome};
-pub use listing::Place;
-pub use pane::{InnerReader, Pane};
+pub use guard::{Buffer, WriteMark, WriteResult};
+pub use listing::PaneListing;
+pub use pane::{InnerReader, PaneState};
 pub use target::matching;
 
 use crate::model::{Error, ErrorKind};
@@ -32,7 +32,7 @@ use crate::model::{Error, ErrorKind};
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum TmuxError {
     #[error("cannot run tmux: {0}")]
     Spawn(std::io::Error),
     #[error("the tmux server did not answer in time")]
@@ -44,22 +44,22 @@ pub enum Failure {
     Command(String),
 }
 
-impl Failure {
+impl TmuxError {
     /// The server has ended under the call, as it does with its last session.
     pub fn is_exit(&self) -> bool {
         matches!(self, Self::Command(said) if said.starts_with("server exited") || said == "lost server")
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<TmuxError> for Error {
+    fn from(failure: TmuxError) -> Self {
         let hint = match &failure {
-            Failure::Spawn(error) if Errno::from_io_error(error) == Some(Errno::MFILE) => {
+            TmuxError::Spawn(error) if Errno::from_io_error(error) == Some(Errno::MFILE) => {
                 "the daemon has run out of files: raise `ulimit -Hn`, then run `ackmux daemon stop`"
             }
-            Failure::Spawn(_) => "install tmux 3.2a or later, or set `tmux` in config.toml",
-            Failure::NoServer(_) => "start your agent in tmux, or name its server with -L or -S",
-            Failure::Timeout | Failure::Command(_) => "`ackmux doctor` checks tmux",
+            TmuxError::Spawn(_) => "install tmux 3.2a or later, or set `tmux` in config.toml",
+            TmuxError::NoServer(_) => "start your agent in tmux, or name its server with -L or -S",
+            TmuxError::Timeout | TmuxError::Command(_) => "`ackmux doctor` checks tmux",
         };
         ErrorKind::Tmux.because(failure.to_string()).hint(hint)
     }
@@ -78,13 +78,13 @@ impl Tmux {
     }
 
     /// The version of the program, such as `3.3a`.
-    pub async fn version(&self) -> Result<String, Failure> {
+    pub async fn version(&self) -> Result<String, TmuxError> {
         let line = self.run(&["-V"], &[]).await?;
         Ok(line.trim().trim_start_matches("tmux ").to_owned())
     }
 
     /// Runs one command list, in which `;` as an argument of its own ends a command.
-    async fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, Failure> {
+    async fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, TmuxError> {
         let mut client = self.client(&["-N"]);
         client.args(arguments);
         reply(client, input, TIMEOUT, &self.socket).await
@@ -100,10 +100,10 @@ impl Tmux {
 }
 
 /// Logs the first of a run of failures, since sessions turn `unknown` while tmux cannot be run.
-fn spawn(mut client: Command) -> Result<Child, Failure> {
+fn spawn(mut client: Command) -> Result<Child, TmuxError> {
     static FAILING: AtomicBool = AtomicBool::new(false);
     client.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let child = client.kill_on_drop(true).spawn().map_err(Failure::Spawn);
+    let child = client.kill_on_drop(true).spawn().map_err(TmuxError::Spawn);
     if let (false, Err(failure)) = (FAILING.swap(child.is_err(), Ordering::Relaxed), &child) {
         tracing::error!("{failure}");
     }
@@ -115,22 +115,22 @@ async fn reply(
     input: &[u8],
     timeout: Duration,
     socket: &Path,
-) -> Result<String, Failure> {
+) -> Result<String, TmuxError> {
     let deadline = Instant::now() + timeout;
-    let _slot = timeout_at(deadline, slots::take(socket)).await.map_err(|_| Failure::Timeout)?;
+    let _slot = timeout_at(deadline, slots::take(socket)).await.map_err(|_| TmuxError::Timeout)?;
     let mut child = spawn(client)?;
     let mut stdin = child.stdin.take().expect("stdin is piped");
     let feed = async move { stdin.write_all(input).await };
     let both = async { tokio::join!(feed, child.wait_with_output()) };
-    let (fed, output) = timeout_at(deadline, both).await.map_err(|_| Failure::Timeout)?;
-    let output = output.map_err(Failure::Spawn)?;
+    let (fed, output) = timeout_at(deadline, both).await.map_err(|_| TmuxError::Timeout)?;
+    let output = output.map_err(TmuxError::Spawn)?;
     if output.status.success() {
-        fed.map_err(|error| Failure::Command(error.to_string()))?;
+        fed.map_err(|error| TmuxError::Command(error.to_string()))?;
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
     if said.starts_with("no server running") || said.starts_with("error connecting") {
-        return Err(Failure::NoServer(socket.to_owned()));
+        return Err(TmuxError::NoServer(socket.to_owned()));
     }
-    Err(Failure::Command(said))
+    Err(TmuxError::Command(said))
 }

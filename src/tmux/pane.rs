@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use super::listing::Layout;
-use super::{Failure, Mark, Place, Tmux};
+use super::{PaneListing, Tmux, TmuxError, WriteMark};
 use crate::model::PaneId;
 
 /// The foreground command, reduced to characters that can stand in a format.
@@ -36,8 +36,8 @@ const CLIENTS: [&str; 3] = [
 const PANES_PER_CALL: usize = 16;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Pane {
-    place: Place,
+pub struct PaneState {
+    place: PaneListing,
     pub tty: PathBuf,
     pub alternate_screen: bool,
     /// Whether the program has asked for bracketed pastes. Only 3.7 and later tell.
@@ -55,7 +55,7 @@ pub struct Pane {
     /// The second in which a client last typed in its session, or attached to it.
     pub session_activity: i64,
     pub command: String,
-    pub mark: Mark,
+    pub mark: WriteMark,
     /// Set by the watcher where `command` is only a relay, such as `script`.
     pub inner_reader: Option<InnerReader>,
 }
@@ -67,17 +67,17 @@ pub struct InnerReader {
     pub group: i32,
 }
 
-impl Deref for Pane {
-    type Target = Place;
+impl Deref for PaneState {
+    type Target = PaneListing;
 
-    fn deref(&self) -> &Place {
+    fn deref(&self) -> &PaneListing {
         &self.place
     }
 }
 
-impl Pane {
+impl PaneState {
     fn parse<'a>(
-        place: Place,
+        place: PaneListing,
         fields: &mut impl Iterator<Item = &'a str>,
         clients: &[Client],
     ) -> Option<Self> {
@@ -99,7 +99,7 @@ impl Pane {
             title: next()?.to_owned(),
             session_activity: next()?.parse().unwrap_or_default(),
             command: next()?.to_owned(),
-            mark: Mark::seen(next()?),
+            mark: WriteMark::seen(next()?),
             inner_reader: None,
         })
     }
@@ -115,7 +115,7 @@ impl Tmux {
     /// Each pane with its screen, attributes included, both from one instant.
     ///
     /// A pane that has vanished fails the call.
-    pub async fn capture(&self, ids: &[PaneId]) -> Result<Vec<(Pane, String)>, Failure> {
+    pub async fn capture(&self, ids: &[PaneId]) -> Result<Vec<(PaneState, String)>, TmuxError> {
         let layout = Layout::mint();
         let format = layout.format(&FIELDS);
         let mut captures = Vec::new();
@@ -134,8 +134,11 @@ impl Tmux {
                 records.next().unwrap_or_default().lines().filter_map(Client::parse).collect();
             captures.extend(records.filter_map(|record| {
                 let mut fields = layout.fields(record);
-                let pane =
-                    Pane::parse(Place::parse(&self.socket, &mut fields)?, &mut fields, &clients)?;
+                let pane = PaneState::parse(
+                    PaneListing::parse(&self.socket, &mut fields)?,
+                    &mut fields,
+                    &clients,
+                )?;
                 Some((pane, fields.next()?.strip_prefix('\n')?.to_owned()))
             }));
         }

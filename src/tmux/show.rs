@@ -6,12 +6,12 @@ use std::os::unix::fs::OpenOptionsExt;
 
 use rustix::fs::OFlags;
 
-use super::{Failure, Pane, Tmux};
+use super::{PaneState, Tmux, TmuxError};
 use crate::model::text::printable;
 
 impl Tmux {
     /// Puts a line in the status bar of each client of the pane's session, until its next key.
-    pub async fn flash(&self, pane: &Pane, line: &str) -> Result<(), Failure> {
+    pub async fn flash(&self, pane: &PaneState, line: &str) -> Result<(), TmuxError> {
         let id = pane.address.id.to_string();
         let list = ["list-clients", "-t", &id, "-F", "#{client_name}"];
         // `#` starts a format, `%` a time, and a final `;` would end the command.
@@ -30,7 +30,7 @@ impl Tmux {
     }
 }
 
-impl Pane {
+impl PaneState {
     /// Prints a line on the pane's terminal, as a background job would.
     pub fn print(&self, line: &str) -> io::Result<()> {
         let flags = OFlags::NOCTTY | OFlags::NONBLOCK;

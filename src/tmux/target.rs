@@ -1,9 +1,9 @@
 //! Matching a target exactly. tmux itself takes `job-1` for `job-15`, so it is only given ids.
 
-use super::Place;
+use super::PaneListing;
 
 /// The panes that `%3`, `session`, `session:window` or `session:window.pane` could mean.
-pub fn matching<'a>(panes: &'a [Place], target: &str) -> Vec<&'a Place> {
+pub fn matching<'a>(panes: &'a [PaneListing], target: &str) -> Vec<&'a PaneListing> {
     let mut found: Vec<_> = match target.parse() {
         Ok(id) => panes.iter().filter(|p| p.address.id == id).collect(),
         Err(_) => panes.iter().filter(|p| is_named(p, target)).collect(),
@@ -14,7 +14,7 @@ pub fn matching<'a>(panes: &'a [Place], target: &str) -> Vec<&'a Place> {
 }
 
 /// Compares from the pane's side, since a name may itself hold `:` or `.`.
-fn is_named(pane: &Place, target: &str) -> bool {
+fn is_named(pane: &PaneListing, target: &str) -> bool {
     let Some(rest) = target.strip_prefix(&pane.session) else {
         return false;
     };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::agent::{Reset, Sign};
+use crate::agent::{LimitNotice, Reset};
 use crate::model::{Limit, LimitCause};
 
 /// How far in the past a reset can lie, for a banner that we saw appear and for one that we found.
@@ -35,7 +35,7 @@ impl LimitTracker {
     /// The limit that a sign stands for, whether or not it is over. `text` holds its reset.
     pub fn follow(
         &mut self,
-        sign: &Sign,
+        sign: &LimitNotice,
         text: &str,
         now: Timestamp,
         circumstances: impl FnOnce() -> Circumstances,
@@ -91,7 +91,7 @@ mod tests {
         now: &str,
         witnessed: bool,
     ) -> Option<Timestamp> {
-        let sign = Sign { cause: LimitCause::Usage, words: words.into() };
+        let sign = LimitNotice { cause: LimitCause::Usage, words: words.into() };
         let circumstances = || Circumstances { witnessed, zone: TimeZone::UTC, retry: Some(RETRY) };
         tracker.follow(&sign, words, at(now), circumstances).until
     }

@@ -5,10 +5,10 @@ mod world;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ackmux::agent::{Prepared, Profile, Profiles};
+use ackmux::agent::{PreparedText, Profile, Profiles};
 use ackmux::delivery::machine::Machine;
-use ackmux::delivery::state::{Action, Plan, Progress, View, Write};
-use ackmux::model::{Manner, Proof, Verdict};
+use ackmux::delivery::state::{Action, Observation, Plan, Progress, Write};
+use ackmux::model::{Proof, SendOptions, Verdict};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
@@ -48,7 +48,7 @@ fn scripts() -> impl Strategy<Value = Script> {
     })
 }
 
-fn plan(profile: &Profile, manner: Manner) -> Plan {
+fn plan(profile: &Profile, manner: SendOptions) -> Plan {
     Plan {
         manner,
         proof: Proof::Transcript,
@@ -60,8 +60,8 @@ fn plan(profile: &Profile, manner: Manner) -> Plan {
 
 /// Drives one message to its verdict, as the pane's task does.
 fn deliver(profile: &Arc<Profile>, script: &Script) -> (Option<Verdict>, World) {
-    let plan = plan(profile, Manner { steer: script.steer, ..Manner::default() });
-    let text = Prepared::new(profile, TEXT, false, 40);
+    let plan = plan(profile, SendOptions { steer: script.steer, ..SendOptions::default() });
+    let text = PreparedText::new(profile, TEXT, false, 40);
     let mut world = World::new(&script.faults);
     (world.unnamed, world.doubles) = (script.unnamed, script.doubles);
     let mut machine = Machine::new(plan.clone(), Progress::default(), world.now);
@@ -145,11 +145,11 @@ fn once_with_proof_and_no_harm_under_any_faults() {
 /// The first write after the paste of a command, under a list that names another one until `until`.
 fn write_under_a_list(until: Duration) -> (Write, Duration) {
     let profile = Profiles::built_in().get("claude").unwrap();
-    let plan = plan(&profile, Manner { command: true, ..Manner::default() });
-    let (text, mut world) = (Prepared::new(&profile, TEXT, false, 40), World::new(&[]));
+    let plan = plan(&profile, SendOptions { command: true, ..SendOptions::default() });
+    let (text, mut world) = (PreparedText::new(&profile, TEXT, false, 40), World::new(&[]));
     let mut machine = Machine::new(plan, Progress::default(), world.now);
     while world.now < CALM {
-        let view = View { completes: world.now < until, ..world.view(&text, 0) };
+        let view = Observation { completes: world.now < until, ..world.view(&text, 0) };
         match machine.step(world.now, &view) {
             Action::Write(Write::Paste) => world.write(Write::Paste),
             Action::Write(write) => return (write, world.now),

@@ -6,10 +6,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use ackmux::agent::{InputBox, Prepared, Reading, Shown, probe};
-use ackmux::delivery::state::{Evidence, View, Write};
+use ackmux::agent::{BoxContent, InputBox, ParsedScreen, PreparedText, probe};
+use ackmux::delivery::state::{Evidence, Observation, Write};
 use ackmux::model::Reason;
-use ackmux::watch::Presence;
+use ackmux::watch::Reachability;
 
 pub const TEXT: &str = "run\nthe tests";
 const THEIRS: char = 'X';
@@ -144,14 +144,14 @@ impl World {
         world
     }
 
-    pub fn view(&self, text: &Prepared, probes: u8) -> View {
+    pub fn view(&self, text: &PreparedText, probes: u8) -> Observation {
         let input = self.drawn.as_ref().map(|drawn| InputBox {
             text: drawn.clone(),
             empty: drawn.is_empty(),
             rows: drawn.split('\n').count(),
             ..InputBox::default()
         });
-        let reading = Reading { input, ..Reading::default() };
+        let reading = ParsedScreen { input, ..ParsedScreen::default() };
         let shown = text.shown_in(&reading, probes);
         let records = self
             .prompts
@@ -170,16 +170,16 @@ impl World {
         });
         // The agent says that it is busy from the moment it takes a prompt.
         let busy = self.working || self.recorded_at.last().is_some_and(|at| *at > self.now);
-        View {
+        Observation {
             presence: match (self.dead, self.copy_mode) {
-                (true, _) => Presence::Gone,
-                (_, true) => Presence::Held(Reason::CopyMode),
-                _ => Presence::Here,
+                (true, _) => Reachability::Gone,
+                (_, true) => Reachability::Held(Reason::CopyMode),
+                _ => Reachability::Here,
             },
             obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(Reason::Busy)),
             shown,
             echoed: self.unnamed && self.prompts.iter().any(|p| p.contains(TEXT)),
-            followed: shown == Shown::Mixed && text.is_followed_in(&reading),
+            followed: shown == BoxContent::Mixed && text.is_followed_in(&reading),
             typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
             key_at: self.key_at.map(|at| at.as_secs() as i64),
             dialog_focused: self.dialog,

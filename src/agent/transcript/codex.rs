@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::journal::{Journal, modified, walk};
-use super::{Item, Record, Whose, lines};
-use crate::model::{Session, Turn};
+use super::jsonl::{JsonlReader, modified, walk};
+use super::{Item, Ownership, Record, lines};
+use crate::model::{AgentRun, Turn};
 use crate::process::Process;
 
 pub fn root(process: &Process) -> Option<PathBuf> {
@@ -25,7 +25,7 @@ pub struct Codex {
 }
 
 impl Codex {
-    pub fn new(root: PathBuf, session: &Session) -> Self {
+    pub fn new(root: PathBuf, session: &AgentRun) -> Self {
         Self {
             sessions: root.join("sessions"),
             folder: session.folder.clone(),
@@ -94,7 +94,7 @@ fn answer(text: String, phase: Option<&str>) -> Option<Record> {
     Some(Record::Answer { id: None, text, last: phase != Some("commentary") })
 }
 
-impl Journal for Codex {
+impl JsonlReader for Codex {
     /// With `--no-daemon` the pane's own process holds them open. The background server holds
     /// every pane's, and is in no pane's foreground.
     fn named(&self) -> Vec<String> {
@@ -109,12 +109,12 @@ impl Journal for Codex {
         walk(&self.sessions, 3, "jsonl")
     }
 
-    fn identify(&self, file: &Path) -> Option<(String, Whose)> {
+    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
         let meta = header(file)?;
         let name = file.strip_prefix(&self.sessions).ok()?.to_str()?.to_owned();
         let near = self.is_near(&meta);
         let typed = !meta.source.is_object() && meta.source != "exec";
-        typed.then_some((name, if near { Whose::Near } else { Whose::Far }))
+        typed.then_some((name, if near { Ownership::Near } else { Ownership::Far }))
     }
 
     fn is_subagent(&self, file: &Path, name: &str) -> bool {

@@ -40,7 +40,7 @@ pub struct Latest {
 /// How likely a conversation is to be this session's, the likeliest last.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Whose {
+pub enum Ownership {
     /// It was begun in another folder.
     Far,
     /// It is of this folder, and could be a neighbour's.
@@ -54,7 +54,7 @@ pub enum Whose {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub conversation: String,
-    pub whose: Whose,
+    pub whose: Ownership,
     /// Names the record for good, so that it proves only one message.
     pub key: String,
     /// The key of the record that it follows, where the agent links its records.

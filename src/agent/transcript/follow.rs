@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Reader, Record, Status, Whose};
+use super::{Entry, Ownership, Reader, Record, Status};
 
 /// How long a record is looked for only where the last one was.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -22,7 +22,7 @@ const REST: u32 = 20;
 pub struct Position {
     /// A conversation that is not listed is read from this time on.
     pub since: Timestamp,
-    places: BTreeMap<String, Place>,
+    places: BTreeMap<String, ReadOffset>,
 }
 
 impl Position {
@@ -33,10 +33,10 @@ impl Position {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-struct Place {
+struct ReadOffset {
     offset: u64,
     /// `Bound` or `Own`, once it has been that.
-    known: Option<Whose>,
+    known: Option<Ownership>,
 }
 
 pub struct Transcript {
@@ -56,7 +56,7 @@ struct Memory {
     named: bool,
     /// The last name that was looked up, and whether it is a subagent's.
     subagent: Option<(String, bool)>,
-    active: Vec<(String, Whose)>,
+    active: Vec<(String, Ownership)>,
     next_search: Option<Instant>,
 }
 
@@ -126,26 +126,26 @@ impl Transcript {
         named || bound.is_some_and(|conversation| self.reader.turns_run_in_pane(&conversation))
     }
 
-    pub fn is_legible(&self) -> bool {
+    pub fn format_known(&self) -> bool {
         self.memory().legible
     }
 
     /// The conversations that are known to be the session's, and how well.
-    pub(super) fn known(&self) -> (Vec<String>, Whose) {
+    pub(super) fn known(&self) -> (Vec<String>, Ownership) {
         match self.reader.named() {
             named if named.is_empty() => {
-                (Vec::from_iter(self.memory().bound.clone()), Whose::Bound)
+                (Vec::from_iter(self.memory().bound.clone()), Ownership::Bound)
             }
-            named => (named, Whose::Own),
+            named => (named, Ownership::Own),
         }
     }
 
     /// The present end of all that is recorded.
-    pub fn tip(&self) -> Position {
+    pub fn end_position(&self) -> Position {
         let (since, (known, whose)) = (Timestamp::now(), self.known());
         let end = |id: String| {
             let offset = self.reader.seek(&id, None);
-            (id, Place { offset, known: Some(whose) })
+            (id, ReadOffset { offset, known: Some(whose) })
         };
         Position { since, places: known.into_iter().map(end).collect() }
     }
@@ -164,7 +164,7 @@ impl Transcript {
             earlier.filter_map(|(id, place)| Some((id.clone(), place.known?))).collect();
         wanted.extend(present.into_iter().map(|id| (id, whose)));
         if search
-            && whose != Whose::Own
+            && whose != Ownership::Own
             && (wanted.is_empty() || Timestamp::now() >= since + HEAD_START)
         {
             let mut others = self.active(since - SLACK);
@@ -173,23 +173,23 @@ impl Transcript {
         }
         let (mut result, second_writer) = (Ok(()), self.reader.has_second_writer());
         for (id, whose) in wanted {
-            let start = || Place { offset: self.reader.seek(&id, Some(since)), known: None };
+            let start = || ReadOffset { offset: self.reader.seek(&id, Some(since)), known: None };
             let place = position.places.entry(id.clone()).or_insert_with(start);
-            place.known = place.known.max(Some(whose).filter(|whose| *whose >= Whose::Bound));
+            place.known = place.known.max(Some(whose).filter(|whose| *whose >= Ownership::Bound));
             let read = self.reader.read(&id, &mut place.offset, &mut |offset, mut item| {
                 let key = item.key.unwrap_or_else(|| format!("{id}:{offset}"));
                 if item.records.is_empty() && item.parent.is_some() {
                     item.records.push(Record::Link);
                 }
                 for record in item.records {
-                    if whose == Whose::Own && matches!(record, Record::Prompt { .. }) {
+                    if whose == Ownership::Own && matches!(record, Record::Prompt { .. }) {
                         let mut memory = self.memory();
                         (memory.legible, memory.named) = (true, true);
                     }
                     each(Entry {
                         conversation: id.clone(),
                         // The other writer may be sent the same text, so the screen has to confirm a record.
-                        whose: if second_writer { whose.min(Whose::Bound) } else { whose },
+                        whose: if second_writer { whose.min(Ownership::Bound) } else { whose },
                         key: key.clone(),
                         parent: item.parent.clone(),
                         second_writer,
@@ -203,7 +203,7 @@ impl Transcript {
         result
     }
 
-    fn active(&self, since: Timestamp) -> Vec<(String, Whose)> {
+    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let began = Instant::now();
         if self.memory().next_search.is_none_or(|due| due <= began) {
             let active = self.reader.active(since);

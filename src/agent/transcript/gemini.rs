@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::journal::{Journal, walk};
-use super::{Item, Reader, Record, Whose, lines};
-use crate::model::{ProcessId, Session, Turn};
+use super::jsonl::{JsonlReader, walk};
+use super::{Item, Ownership, Reader, Record, lines};
+use crate::model::{AgentRun, ProcessId, Turn};
 use crate::process::{self, Process};
 
 /// For how long after its start the launcher is watched for a container.
@@ -33,7 +33,7 @@ pub struct Gemini {
 }
 
 impl Gemini {
-    pub fn new(root: PathBuf, session: &Session) -> Self {
+    pub fn new(root: PathBuf, session: &AgentRun) -> Self {
         let arguments = Process::of(session.process).map(|process| process.arguments());
         let resumes =
             arguments.iter().flatten().any(|word| word == "-r" || word.starts_with("--resume"));
@@ -98,13 +98,13 @@ fn text(content: &Value) -> String {
     parts.map(|part| &part["text"]).chain([content]).filter_map(Value::as_str).collect()
 }
 
-impl Journal for Gemini {
+impl JsonlReader for Gemini {
     /// It draws its box before its trust dialog, and begins its file after both. To resume, it then
     /// drops that file and writes to the old one.
     fn is_up(&self, started: Timestamp) -> Option<bool> {
         let is_its = |header: Header| (header.start_time < started) == self.resumes;
         let written = |(id, whose): &(String, _)| {
-            *whose == Whose::Near && self.header(id).is_some_and(is_its)
+            *whose == Ownership::Near && self.header(id).is_some_and(is_its)
         };
         if self.is_in_container() {
             return None;
@@ -130,11 +130,11 @@ impl Journal for Gemini {
         projects.flat_map(|project| walk(&project.path().join("chats"), 0, "jsonl")).collect()
     }
 
-    fn identify(&self, file: &Path) -> Option<(String, Whose)> {
+    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
         let name = file.strip_prefix(&self.projects).unwrap_or(file).to_str()?.to_owned();
         let folder = fs::read_to_string(file.parent()?.with_file_name(".project_root"));
         let near = folder.is_ok_and(|folder| Path::new(&folder) == self.folder);
-        Some((name, if near { Whose::Near } else { Whose::Far }))
+        Some((name, if near { Ownership::Near } else { Ownership::Far }))
     }
 
     fn file(&self, conversation: &str) -> Option<PathBuf> {

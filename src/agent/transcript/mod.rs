@@ -4,13 +4,13 @@
 
 mod claude;
 mod codex;
+mod current;
 mod entry;
 mod follow;
 mod gemini;
-mod journal;
+mod jsonl;
 mod lines;
 mod opencode;
-mod present;
 
 use std::io;
 use std::path::PathBuf;
@@ -18,10 +18,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-pub use entry::{Activity, Entry, Latest, Record, Status, Whose};
+pub use entry::{Activity, Entry, Latest, Ownership, Record, Status};
 pub use follow::{Position, Transcript};
 
-use crate::model::Session;
+use crate::model::AgentRun;
 use crate::process::Process;
 
 /// The kinds of transcript that we can read. A profile names one.
@@ -54,7 +54,7 @@ impl Format {
     }
 
     /// `None` where the agent's records are out of reach.
-    pub fn open(self, session: &Session) -> Option<Transcript> {
+    pub fn open(self, session: &AgentRun) -> Option<Transcript> {
         let root = session.records.clone()?;
         Some(Transcript::new(match self {
             Self::None => return None,
@@ -119,7 +119,7 @@ trait Reader: Send + Sync {
     }
 
     /// The conversations that have been written to since then, the latest last.
-    fn active(&self, since: Timestamp) -> Vec<(String, Whose)>;
+    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)>;
 
     /// An offset before all that was recorded since then; without a time, the end.
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64;

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::word;
-use crate::chat::{Retry, Sent, Setback};
+use crate::chat::{Retry, SendError, Sent};
 use crate::config::{SlackSettings, required_secret};
 use crate::http_client;
 use crate::model::{ErrorKind, Result};
@@ -91,8 +91,8 @@ impl Api {
             "already_reacted" => Ok(reply),
             code if PASSING.contains(&code) => Err(error.into()),
             code if OF_THE_TOKEN.contains(&code) => Err(error.hint("the app token begins with xapp-, and the bot token with xoxb-; one is wrong, or has been revoked").into()),
-            "missing_scope" => Err(Setback { error: error.hint("`ackmux slack manifest` has the scopes that the app needs"), retry: Retry::Never }),
-            _ => Err(Setback { error, retry: Retry::Never }),
+            "missing_scope" => Err(SendError { error: error.hint("`ackmux slack manifest` has the scopes that the app needs"), retry: Retry::Never }),
+            _ => Err(SendError { error, retry: Retry::Never }),
         }
     }
 
@@ -107,7 +107,7 @@ impl Api {
         let url = Url::parse(url)
             .ok()
             .filter(|url| is_slack(url) || url.origin() == self.settings.api_url.origin());
-        url.ok_or_else(|| Setback {
+        url.ok_or_else(|| SendError {
             error: ErrorKind::Refused.because("that is not kept at Slack, so it is not fetched"),
             retry: Retry::Never,
         })
@@ -143,7 +143,7 @@ impl Api {
             _ if what == "the file" => Retry::Never,
             _ => Retry::Soon,
         };
-        Err(Setback {
+        Err(SendError {
             error: ErrorKind::Service
                 .because(format!("Slack answered {what} with {}", response.status())),
             retry,

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::word;
-use crate::chat::{Attachment, Heard, Spot, What};
+use crate::chat::{Attachment, ChatRef, Incoming, IncomingKind};
 use crate::model::ChatUser;
 
 static ANGLED: LazyLock<Regex> =
@@ -44,14 +44,14 @@ fn typed(text: &str) -> String {
     text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
-fn spot(channel: &str, message: &Value) -> Spot {
+fn spot(channel: &str, message: &Value) -> ChatRef {
     // The first message of a thread is in the channel itself.
     let thread = message["thread_ts"].as_str().filter(|thread| message["ts"] != *thread);
-    Spot { chat: channel.to_owned(), thread: thread.map(str::to_owned) }
+    ChatRef { chat: channel.to_owned(), thread: thread.map(str::to_owned) }
 }
 
 /// `None` for what a bot has said, and for edits, joins and the like.
-pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Heard> {
+pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Incoming> {
     let said =
         matches!(message["subtype"].as_str(), None | Some("file_share" | "thread_broadcast"));
     let user = message["user"]
@@ -63,13 +63,13 @@ pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Heard> {
         name: word(&file["name"]),
         bytes: file["size"].as_u64(),
     };
-    Some(Heard {
+    Some(Incoming {
         key: format!("{channel}/{}", word(&message["ts"])),
         spot: spot(channel, message),
         message: word(&message["ts"]),
         user: ChatUser { id: user.to_owned(), name: user.to_owned() },
         at: time(&message["ts"])?,
-        what: What::Text {
+        what: IncomingKind::Text {
             direct: channel.starts_with('D') || text.contains(&mention),
             text: typed(text.strip_prefix(&mention).map_or(&text, str::trim_start)),
             files: message["files"].as_array().into_iter().flatten().map(attachment).collect(),
@@ -78,10 +78,10 @@ pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Heard> {
     })
 }
 
-pub fn press(payload: &Value) -> Option<Heard> {
+pub fn press(payload: &Value) -> Option<Incoming> {
     let (action, user, channel) =
         (&payload["actions"][0], &payload["user"], payload["channel"]["id"].as_str()?);
-    Some(Heard {
+    Some(Incoming {
         key: format!("press/{channel}/{}", action["action_ts"].as_str()?),
         spot: spot(channel, &payload["message"]),
         message: word(&payload["message"]["ts"]),
@@ -90,7 +90,7 @@ pub fn press(payload: &Value) -> Option<Heard> {
             name: user["username"].as_str().or(user["id"].as_str())?.to_owned(),
         },
         at: Timestamp::now(),
-        what: What::Press { data: action["value"].as_str()?.to_owned() },
+        what: IncomingKind::Press { data: action["value"].as_str()?.to_owned() },
     })
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::api::Api;
 use super::events::{self, time, ts};
 use super::{Slack, word};
-use crate::chat::{Bridge, Retry, Sent, Setback, Spot};
+use crate::chat::{Bridge, ChatRef, Retry, SendError, Sent};
 use crate::model::Result;
 
 const MEMO: &str = "history";
@@ -37,7 +37,7 @@ impl Mark {
             return Ok(());
         }
         self.heard_until = alive;
-        bridge.docket(|docket| docket.put_memo(MEMO, self))
+        bridge.source_tx(|source_tx| source_tx.save_state(MEMO, self))
     }
 }
 
@@ -54,12 +54,12 @@ impl Reader<'_> {
         fields["limit"] = 200.into();
         loop {
             let mut page = match self.api.call(method, fields.clone()).await {
-                Err(Setback { retry: Retry::After(pause), .. }) => {
+                Err(SendError { retry: Retry::After(pause), .. }) => {
                     tokio::time::sleep(pause.clamp(Duration::from_secs(1), Duration::from_mins(5)))
                         .await;
                     continue;
                 }
-                Err(Setback { retry: Retry::Never, error }) => {
+                Err(SendError { retry: Retry::Never, error }) => {
                     tracing::warn!("what was said during an outage may be missed: {error}");
                     self.whole &= GONE.iter().any(|code| error.message.ends_with(code));
                     return Ok(all);
@@ -79,7 +79,7 @@ impl Reader<'_> {
         &mut self,
         channel: &str,
         since: Timestamp,
-        bound: &[Spot],
+        bound: &[ChatRef],
     ) -> Sent<Vec<Value>> {
         let fields = json!({"channel": channel, "oldest": ts(since - THREADS)});
         let mut messages = self.all("conversations.history", fields, "messages").await?;
@@ -100,7 +100,7 @@ impl Reader<'_> {
 /// Returns no mark while part of the gap is unread, so that the next connection reads it again.
 pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<Mark>> {
     let (now, mut reader) = (Timestamp::now(), Reader { api, whole: true });
-    let earlier: Option<Mark> = bridge.docket(|docket| docket.memo(MEMO))?;
+    let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(MEMO))?;
     if let Some(Mark { began, heard_until }) = earlier {
         let since = (heard_until - OVERLAP).max(began).max(now - OLDEST);
         let (bound, mut news) = (bridge.bound_threads()?, Vec::new());
@@ -113,12 +113,12 @@ pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<M
             news.extend(said.filter(|heard| heard.at > since));
         }
         news.sort_by_key(|heard| heard.at);
-        bridge.hear::<Slack>(news).await?;
+        bridge.store_incoming::<Slack>(news).await?;
     }
     if !reader.whole {
         return Ok(None);
     }
     let mark = Mark { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
-    bridge.docket(|docket| docket.put_memo(MEMO, &mark))?;
+    bridge.source_tx(|source_tx| source_tx.save_state(MEMO, &mark))?;
     Ok(Some(mark))
 }

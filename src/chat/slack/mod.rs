@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use self::api::Api;
 pub use self::history::Mark;
 use super::markup::Span;
-use super::{Address, Attachment, Bridge, Button, Sent, Service};
+use super::{Address, Attachment, Bridge, Button, ChatProvider, Sent};
 use crate::config::{Config, SlackSettings};
-use crate::model::{ChatService, Reaction};
+use crate::model::{ChatKind, Reaction};
 
 pub struct Slack(Api);
 
@@ -26,9 +26,9 @@ fn word(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-impl Service for Slack {
+impl ChatProvider for Slack {
     type Settings = SlackSettings;
-    const NAME: ChatService = ChatService::Slack;
+    const NAME: ChatKind = ChatKind::Slack;
     /// Slack keeps a leading slash for itself, and has no slash commands in threads.
     const PREFIX: char = '!';
     const PART: usize = 3_000;

@@ -13,7 +13,7 @@ use tokio_tungstenite::{WebSocketStream, tungstenite};
 
 use super::api::Api;
 use super::{Slack, events, history, word};
-use crate::chat::{Bridge, Heard, Sent};
+use crate::chat::{Bridge, Incoming, Sent};
 use crate::model::{Error, ErrorKind};
 
 /// A connection that is silent for this long is pinged, and after twice that it counts as lost.
@@ -76,7 +76,7 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
             .extract_if(.., |envelope| caught_up || envelope["type"] != "events_api")
             .collect();
         for envelope in ready {
-            bridge.hear::<Slack>(heard(&envelope, &own_id).into_iter().collect()).await?;
+            bridge.store_incoming::<Slack>(heard(&envelope, &own_id).into_iter().collect()).await?;
             if let Some(id) = envelope["envelope_id"].as_str() {
                 socket
                     .send(Message::text(json!({"envelope_id": id}).to_string()))
@@ -86,7 +86,7 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
         }
         if caught_up {
             mark.as_mut().map(|mark| mark.advance(bridge, alive)).transpose()?;
-            bridge.in_touch();
+            bridge.mark_connected();
         }
     }
 }
@@ -99,7 +99,7 @@ fn open(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
     }
 }
 
-fn heard(envelope: &Value, own_id: &str) -> Option<Heard> {
+fn heard(envelope: &Value, own_id: &str) -> Option<Incoming> {
     let (payload, event) = (&envelope["payload"], &envelope["payload"]["event"]);
     match envelope["type"].as_str()? {
         "events_api" if event["type"] == "message" || event["type"] == "app_mention" => {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::chat::{Retry, Sent, Setback};
+use crate::chat::{Retry, SendError, Sent};
 use crate::config::{TelegramSettings, required_secret};
 use crate::http_client;
 use crate::model::{ErrorKind, Result};
@@ -114,7 +114,7 @@ impl Api {
             .map_err(|error| http_client::unreachable(&self.settings.api_url, error))?;
         match response.status().as_u16() {
             200 => Ok(response),
-            status => Err(self.setback("the file", status, &Reply::default())),
+            status => Err(self.send_error("the file", status, &Reply::default())),
         }
     }
 
@@ -128,10 +128,10 @@ impl Api {
     }
 
     fn result(&self, method: &str, (status, reply): (u16, Reply)) -> Sent<Value> {
-        if reply.ok { Ok(reply.result) } else { Err(self.setback(method, status, &reply)) }
+        if reply.ok { Ok(reply.result) } else { Err(self.send_error(method, status, &reply)) }
     }
 
-    fn setback(&self, what: &str, status: u16, reply: &Reply) -> Setback {
+    fn send_error(&self, what: &str, status: u16, reply: &Reply) -> SendError {
         let said = self
             .token()
             .map(|token| reply.description.replace(token.expose_secret(), "…"))
@@ -147,6 +147,6 @@ impl Api {
             (400 | 403 | 413, _) => (error, Retry::Never),
             _ => (error, Retry::Soon),
         };
-        Setback { error, retry }
+        SendError { error, retry }
     }
 }

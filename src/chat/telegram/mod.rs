@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use self::api::{Api, Bot};
 use super::markup::Span;
-use super::{Address, Attachment, Bridge, Button, Sent, Service, Spot};
+use super::{Address, Attachment, Bridge, Button, ChatProvider, ChatRef, Sent};
 use crate::config::{Config, TelegramSettings};
-use crate::model::{ChatService, ErrorKind, Reaction};
+use crate::model::{ChatKind, ErrorKind, Reaction};
 
 pub struct Telegram(Api);
 
@@ -40,9 +40,9 @@ fn message(chat: &str, id: &str) -> Value {
     json!({"chat_id": chat.parse::<i64>().ok(), "message_id": id.parse::<i64>().ok()})
 }
 
-impl Service for Telegram {
+impl ChatProvider for Telegram {
     type Settings = TelegramSettings;
-    const NAME: ChatService = ChatService::Telegram;
+    const NAME: ChatKind = ChatKind::Telegram;
     const PREFIX: char = '/';
     const PART: usize = 4_096;
     const THREADS_INHERIT: bool = false;
@@ -124,7 +124,7 @@ impl Service for Telegram {
         self.0.call::<Value>("setMessageReaction", fields).await.map(drop)
     }
 
-    async fn typing(&self, spot: &Spot) -> Sent {
+    async fn typing(&self, spot: &ChatRef) -> Sent {
         let mut fields = address(&Address { spot: spot.clone(), reply_to: None });
         fields["action"] = "typing".into();
         self.0.call::<Value>("sendChatAction", fields).await.map(drop)

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Telegram;
 use super::api::{Api, Bot, LONG_POLL};
-use crate::chat::{Attachment, Bridge, Heard, Sent, Spot, What};
+use crate::chat::{Attachment, Bridge, ChatRef, Incoming, IncomingKind, Sent};
 use crate::model::ChatUser;
 
 #[derive(Deserialize)]
@@ -69,14 +69,14 @@ impl User {
 }
 
 impl Message {
-    fn spot(&self) -> Spot {
+    fn spot(&self) -> ChatRef {
         // Outside a forum, a reply has a thread id too.
         let topic = self.message_thread_id.filter(|_| self.is_topic_message);
-        Spot { chat: self.chat.id.to_string(), thread: topic.map(|topic| topic.to_string()) }
+        ChatRef { chat: self.chat.id.to_string(), thread: topic.map(|topic| topic.to_string()) }
     }
 
     /// `None` for what nobody has said, such as a change of title, and for another bot's command.
-    fn heard(mut self, own: &Bot) -> Option<Heard> {
+    fn heard(mut self, own: &Bot) -> Option<Incoming> {
         let spot = self.spot();
         let files = [
             (self.photo.pop(), "photo.jpg"),
@@ -110,14 +110,14 @@ impl Message {
         }
         // A group's id is negative.
         let direct = self.chat.id > 0 || called || self.reply_to_message["from"]["id"] == own.id;
-        Some(Heard {
+        Some(Incoming {
             // Each bot counts the messages of a private chat from 1.
             key: format!("{}/{}/{}", own.id, spot.chat, self.message_id),
             spot,
             message: self.message_id.to_string(),
             user: self.from?.known(),
             at: Timestamp::from_second(self.date).ok()?,
-            what: What::Text { text, files, album: self.media_group_id, direct },
+            what: IncomingKind::Text { text, files, album: self.media_group_id, direct },
         })
     }
 }
@@ -133,7 +133,7 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
             fields["offset"] = json!(offset);
         }
         let updates: Vec<Value> = api.call("getUpdates", fields).await?;
-        bridge.in_touch();
+        bridge.mark_connected();
         let (mut news, mut presses) = (Vec::new(), Vec::new());
         // One that is not understood must not hold up the rest.
         for update in &updates {
@@ -147,20 +147,20 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
                 Press::deserialize(&update["callback_query"])
             {
                 let (key, spot, user) = (format!("press/{id}"), message.spot(), from.known());
-                news.push(Heard {
+                news.push(Incoming {
                     key,
                     spot,
                     message: message.message_id.to_string(),
                     user,
                     at: Timestamp::now(),
-                    what: What::Press { data },
+                    what: IncomingKind::Press { data },
                 });
                 presses.push(id);
             } else if update["message"].is_object() {
                 tracing::warn!("an update from Telegram is not understood");
             }
         }
-        bridge.hear::<Telegram>(news).await?;
+        bridge.store_incoming::<Telegram>(news).await?;
         // This only stops the button's spinner.
         join_all(
             presses.iter().map(|id| {
@@ -178,7 +178,7 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
 mod tests {
     use super::*;
 
-    fn heard(bot: i64, chat: i64, text: &str, replies_to: i64) -> Heard {
+    fn heard(bot: i64, chat: i64, text: &str, replies_to: i64) -> Incoming {
         let message = json!({
             "message_id": 1, "chat": {"id": chat}, "from": {"id": 7, "first_name": "Pat"}, "date": 0,
             "text": text, "reply_to_message": {"from": {"id": replies_to}},
@@ -200,7 +200,8 @@ mod tests {
             (-9, "@ourbot go", 0, true),
             (-9, "go", 1, true),
         ] {
-            let What::Text { text, direct, .. } = heard(1, chat, said, replies_to).what else {
+            let IncomingKind::Text { text, direct, .. } = heard(1, chat, said, replies_to).what
+            else {
                 panic!()
             };
             assert_eq!((text.as_str(), direct), ("go", meant), "{said} in {chat}");

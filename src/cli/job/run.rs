@@ -2,14 +2,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::api::jobs::{Delegate, JobShown};
+use crate::api::jobs::{JobShown, RunJob};
 use crate::api::route;
 use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
 use crate::cli::output::{aside, line};
 use crate::cli::{Ctx, input, place};
-use crate::model::{Environment, Error, ErrorKind, Job, JobId, Result, Spec, Staffing};
+use crate::model::{Environment, Error, ErrorKind, Job, JobId, JobSpawn, Result, Spec};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,7 +80,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         root,
         follows_agent: args.root.is_none(),
     });
-    let spawn = args.agent.clone().filter(|_| args.spawn).map(|agent| Staffing {
+    let spawn = args.agent.clone().filter(|_| args.spawn).map(|agent| JobSpawn {
         socket: ctx.socket.clone(),
         agent,
         folder: cwd,
@@ -88,8 +88,8 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         trust: args.trust,
         args: args.args,
     });
-    let request = Delegate {
-        id: JobId::mint(),
+    let request = RunJob {
+        id: JobId::generate(),
         target: ctx.target(args.target, args.agent),
         brief: input::text(args.text, args.file.as_deref())?,
         spawn,

@@ -1,7 +1,7 @@
 //! Telling targets on other hosts from those on this one, and listing their sessions.
 
-pub mod abroad;
 mod desk;
+pub mod remote;
 
 use std::path::Path;
 
@@ -9,17 +9,17 @@ use axum::Json;
 
 use super::{App, Body, Reply, Shared};
 use crate::api::fleet::FleetView;
-use crate::api::{SessionInfo, Target, Whom};
+use crate::api::{SessionInfo, SessionRef, Target};
 use crate::model::{Error, ErrorKind, Host, HostName, MAX_NAME_BYTES, Reason, Result, SessionId};
 
 /// A target on another host.
 #[derive(Clone)]
-pub struct Abroad {
+pub struct RemoteTarget {
     pub host: HostName,
     pub name: String,
 }
 
-impl Abroad {
+impl RemoteTarget {
     /// For what only works on a session's own host.
     fn out_of_scope(&self) -> Error {
         let Self { host, name } = self;
@@ -36,7 +36,7 @@ impl App {
         &self,
         socket: &Path,
         target: &mut String,
-    ) -> Result<Option<Abroad>> {
+    ) -> Result<Option<RemoteTarget>> {
         let (Some((host, name)), Some(settings)) = (HostName::split(target), self.fleet.settings())
         else {
             return Ok(None);
@@ -61,7 +61,7 @@ impl App {
             *target = name;
             return Ok(None);
         }
-        Ok(self.fleet.knows(&host).await?.then_some(Abroad { host, name }))
+        Ok(self.fleet.knows(&host).await?.then_some(RemoteTarget { host, name }))
     }
 
     /// Whether a host had a session of that name when it was last heard.
@@ -71,47 +71,47 @@ impl App {
         Ok(sessions.any(|session| session["name"] == name || session["location"]["target"] == name))
     }
 
-    pub(super) async fn locate_target(&self, target: &mut Target) -> Result<Option<Abroad>> {
-        let abroad = self.locate(&target.socket, &mut target.target).await?;
-        abroad.map(|abroad| undeclared(abroad, target.agent.as_deref())).transpose()
+    pub(super) async fn locate_target(&self, target: &mut Target) -> Result<Option<RemoteTarget>> {
+        let remote = self.locate(&target.socket, &mut target.target).await?;
+        remote.map(|remote| undeclared(remote, target.agent.as_deref())).transpose()
     }
 
     /// An error unless the target is on this host, and stays so however often it is located. A third
     /// host may trust this one, and not whoever has asked.
-    pub(super) async fn confine(&self, target: &mut Target) -> Result<()> {
+    pub(super) async fn require_local(&self, target: &mut Target) -> Result<()> {
         loop {
             let before = target.target.len();
             match self.locate(&target.socket, &mut target.target).await? {
-                Some(abroad) => return Err(abroad.out_of_scope()),
+                Some(remote) => return Err(remote.out_of_scope()),
                 None if target.target.len() == before => return Ok(()),
                 None => {}
             }
         }
     }
 
-    pub(super) fn locate_session(&self, session: SessionId) -> Result<Option<Abroad>> {
+    pub(super) fn locate_session(&self, session: SessionId) -> Result<Option<RemoteTarget>> {
         match self.sessions.store().address(session)? {
             Some((host, _)) if self.fleet.settings().is_none() => Err(ErrorKind::Config
                 .because(format!("that is on the host {host}, and the settings have no [fleet]"))),
-            address => Ok(address.map(|(host, name)| Abroad { host, name })),
+            address => Ok(address.map(|(host, name)| RemoteTarget { host, name })),
         }
     }
 
-    pub(super) async fn locate_whom(&self, whom: &mut Whom) -> Result<Option<Abroad>> {
+    pub(super) async fn locate_whom(&self, whom: &mut SessionRef) -> Result<Option<RemoteTarget>> {
         match whom {
-            Whom::Session(session) => self.locate_session(*session),
-            Whom::Target(target) => self.locate_target(target).await,
+            SessionRef::Session(session) => self.locate_session(*session),
+            SessionRef::Target(target) => self.locate_target(target).await,
         }
     }
 
-    pub(super) fn queue_for(&self, abroad: &Abroad) -> Result<SessionId> {
-        Ok(self.sessions.store().sessions_on(&abroad.host, &[&abroad.name])?[0])
+    pub(super) fn queue_for(&self, remote: &RemoteTarget) -> Result<SessionId> {
+        Ok(self.sessions.store().sessions_on(&remote.host, &[&remote.name])?[0])
     }
 
     /// The sessions that a filter means, on any host.
     pub(super) async fn find_all(&self, mut target: Target) -> Result<Vec<SessionId>> {
         match self.locate_target(&mut target).await? {
-            Some(abroad) => Ok(vec![self.queue_for(&abroad)?]),
+            Some(remote) => Ok(vec![self.queue_for(&remote)?]),
             None => self.sessions.find_all(&target.socket, &target.target).await,
         }
     }
@@ -158,14 +158,14 @@ impl App {
 }
 
 /// `--agent` would let another host type into any program, such as a root shell behind ssh.
-pub fn undeclared(abroad: Abroad, agent: Option<&str>) -> Result<Abroad> {
+pub fn undeclared(remote: RemoteTarget, agent: Option<&str>) -> Result<RemoteTarget> {
     match agent {
-        None => Ok(abroad),
+        None => Ok(remote),
         Some(_) => Err(ErrorKind::Usage
             .because("--agent works only on a program's own host")
             .hint(format!(
                 "`ackmux adopt` on {} gives it a name that other hosts can use",
-                abroad.host
+                remote.host
             ))),
     }
 }

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::lock;
 use crate::http::{App, MAX_BODY, Shared};
-use crate::model::{ErrorKind, Result, Token, digest};
+use crate::model::{ErrorKind, RequestId, Result, digest};
 
 /// These press keys, and nothing tells after a crash whether they have.
 const UNREPEATABLE: [&str; 2] = ["/answer", "/interrupt"];
@@ -27,7 +27,7 @@ impl Drop for Running {
 pub async fn once(app: Shared, mut request: Request, next: Next) -> Result<Response> {
     let key = request.headers().get("idempotency-key").filter(|_| request.method() != Method::GET);
     let Some(key) = key.map(|key| key.as_bytes().to_vec()) else {
-        request.extensions_mut().insert(Token::mint());
+        request.extensions_mut().insert(RequestId::generate());
         return Ok(next.run(request).await);
     };
     if !(1..=256).contains(&key.len()) {
@@ -60,7 +60,7 @@ pub async fn once(app: Shared, mut request: Request, next: Next) -> Result<Respo
         return Err(ErrorKind::Unconfirmed
             .because("the first request with that Idempotency-Key may have had its effect"));
     }
-    parts.extensions.insert(digest(format!("{} {}", running.1, asked.at), 8).parse::<Token>()?);
+    parts.extensions.insert(digest(format!("{} {}", running.1, asked.at), 8).parse::<RequestId>()?);
     // It goes on when its client has gone, so that the repeat finds its answer.
     let work = async move {
         let (parts, body) = next.run(Request::from_parts(parts, body.into())).await.into_parts();

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use axum::{Extension, Json};
 
 use super::{NoBody, NoQuery, Part, Query, lock, seconds};
-use crate::api::jobs::{Delegate, DriftPaths, JobShown, ShowJob};
-use crate::api::public::{Hold, NewJob, Place};
+use crate::api::jobs::{DriftPaths, JobShown, RunJob, ShowJob};
+use crate::api::public::{NewJob, SocketQuery, WaitQuery};
 use crate::http::{Body, Reply, Shared, jobs as own};
 use crate::model::{DriftReport, ErrorKind, Job, MessageId, Spec};
 
 /// Delegate a job to a session that is there
 #[utoipa::path(post, path = "/v1/jobs", operation_id = "run_job",
-    params(Place),
+    params(SocketQuery),
     request_body = NewJob, responses((status = 200, body = Job)))]
 pub async fn run(
     app: Shared,
     Extension(id): Extension<MessageId>,
-    Query(place): Query<Place>,
+    Query(place): Query<SocketQuery>,
     Body(new): Body<NewJob>,
 ) -> Reply<Job> {
     let spec = match (new.spec, new.root) {
@@ -30,7 +30,7 @@ pub async fn run(
                 .because("`spec` and `root` go together, and `root` is an absolute path"));
         }
     };
-    let request = Delegate {
+    let request = RunJob {
         id,
         target: app.target(new.target, place.socket)?,
         brief: new.brief,
@@ -56,12 +56,12 @@ pub async fn list(app: Shared, _: NoQuery) -> Reply<Vec<Job>> {
 
 /// Read a job. With `wait`, once it is over or halted
 #[utoipa::path(get, path = "/v1/jobs/{id}", operation_id = "show_job",
-    params(("id" = MessageId, Path), Hold),
+    params(("id" = MessageId, Path), WaitQuery),
     responses((status = 200, body = JobShown)))]
 pub async fn show(
     app: Shared,
     Part(id): Part<MessageId>,
-    Query(hold): Query<Hold>,
+    Query(hold): Query<WaitQuery>,
 ) -> Reply<JobShown> {
     own::show(app, Body(ShowJob { id, hold: seconds(hold.wait) })).await
 }

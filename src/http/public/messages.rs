@@ -3,28 +3,28 @@
 use axum::{Extension, Json};
 
 use super::{NoBody, NoQuery, Part, Query, seconds};
-use crate::api::public::{Follow, NewMessage, Place};
-use crate::api::{Addressee, Goal, Resend, Send, Status};
+use crate::api::public::{Follow, NewMessage, SocketQuery};
+use crate::api::{Recipient, Resend, Send, Status, WaitFor};
 use crate::http::send::{DEFAULT_EXPIRY, take_in};
 use crate::http::{Body, Reply, Shared, messages as own};
-use crate::model::{Manner, MessageId, Receipt};
+use crate::model::{MessageId, Receipt, SendOptions};
 
 /// Store a message. It is delivered once the agent is ready
 #[utoipa::path(post, path = "/v1/messages", operation_id = "send",
-    params(Place),
+    params(SocketQuery),
     request_body = NewMessage, responses((status = 200, body = Receipt)))]
 pub async fn send(
     app: Shared,
     Extension(id): Extension<MessageId>,
-    Query(place): Query<Place>,
+    Query(place): Query<SocketQuery>,
     Body(new): Body<NewMessage>,
 ) -> Reply<Receipt> {
     let request = Send {
         socket: app.socket_or_own(place.socket)?,
-        to: vec![Addressee { target: new.target, id }],
+        to: vec![Recipient { target: new.target, id }],
         agent: new.agent,
         text: new.text,
-        manner: Manner { steer: new.steer, command: new.command, dismiss_dialog: false },
+        manner: SendOptions { steer: new.steer, command: new.command, dismiss_dialog: false },
         key: new.key,
         expires: new.expires.map_or(DEFAULT_EXPIRY, seconds),
         caller: None,
@@ -48,7 +48,7 @@ pub async fn status(
     Part(id): Part<MessageId>,
     Query(follow): Query<Follow>,
 ) -> Reply<Receipt> {
-    let goal = if follow.reply { Goal::Reply } else { Goal::Verdict };
+    let goal = if follow.reply { WaitFor::Reply } else { WaitFor::Verdict };
     own::status(app, Body(Status { id, goal, hold: seconds(follow.wait) })).await
 }
 

@@ -43,8 +43,8 @@ fn by_state<S: VariantNames + ToString>(
 #[utoipa::path(get, path = "/metrics", responses((status = 200, content_type = "text/plain", body = String)))]
 pub async fn metrics(app: Shared) -> Result<impl IntoResponse> {
     let store = app.sessions.store();
-    let (messages, mut sessions) = (store.census()?, store.sessions()?);
-    sessions.retain(|row| row.state != SessionState::Exited || row.charter.is_some());
+    let (messages, mut sessions) = (store.count_by_state()?, store.sessions()?);
+    sessions.retain(|row| row.state != SessionState::Exited || row.named_session.is_some());
     let oldest =
         messages.iter().filter(|(state, ..)| state.is_pending()).map(|(.., oldest)| *oldest).min();
     let page = [
@@ -58,7 +58,11 @@ pub async fn metrics(app: Shared) -> Result<impl IntoResponse> {
             "Messages in the store.",
             messages.iter().map(|(state, count, _)| (*state, *count)),
         ),
-        by_state::<JobState>("jobs", "Jobs in the store.", store.job_census()?.into_iter()),
+        by_state::<JobState>(
+            "jobs",
+            "Jobs in the store.",
+            store.count_jobs_by_state()?.into_iter(),
+        ),
         single(
             "oldest_pending_seconds",
             "gauge",

@@ -103,7 +103,7 @@ pub struct Part<T>(T);
 pub struct Query<T>(T);
 /// Refuses any parameter, for a route that has none. `socket` passes, since a client may add that to all
 /// of its requests, and these routes are the same for every tmux server.
-type NoQuery = Query<crate::api::public::Place>;
+type NoQuery = Query<crate::api::public::SocketQuery>;
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Part<T> {
     type Rejection = Error;

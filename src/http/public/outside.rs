@@ -6,11 +6,11 @@ use axum::{Extension, Json};
 
 use super::{NoQuery, Part, Query};
 use crate::api::chat::{Acknowledge, OutsideMessage};
-use crate::api::public::{Hold, Place};
-use crate::api::{Addressee, Send};
+use crate::api::public::{SocketQuery, WaitQuery};
+use crate::api::{Recipient, Send};
 use crate::http::send::{DEFAULT_EXPIRY, take_in};
 use crate::http::{Body, Reply, Shared};
-use crate::model::{ErrorKind, Manner, MessageId, Origin, Receipt, Result, Tiding};
+use crate::model::{ErrorKind, MessageId, Origin, OriginUpdate, Receipt, Result, SendOptions};
 
 type Name = Part<String>;
 
@@ -27,21 +27,21 @@ fn origin(name: Name) -> Result<String> {
 }
 
 /// Store a message whose news goes to this origin
-#[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$"), Place), request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
+#[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$"), SocketQuery), request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
 pub async fn send(
     app: Shared,
     Extension(id): Extension<MessageId>,
     name: Name,
-    Query(place): Query<Place>,
+    Query(place): Query<SocketQuery>,
     Body(message): Body<OutsideMessage>,
 ) -> Reply<Receipt> {
     let name = origin(name)?;
     let request = Send {
         socket: app.socket_or_own(message.socket.or(place.socket))?,
-        to: vec![Addressee { target: message.target, id }],
+        to: vec![Recipient { target: message.target, id }],
         agent: None,
         text: message.text,
-        manner: Manner { steer: message.steer, ..Manner::default() },
+        manner: SendOptions { steer: message.steer, ..SendOptions::default() },
         // Two origins may use the same keys.
         key: message.key.as_ref().map(|key| format!("{name}/{key}")),
         expires: DEFAULT_EXPIRY,
@@ -52,8 +52,12 @@ pub async fn send(
 }
 
 /// Read the news that this origin has not acknowledged
-#[utoipa::path(get, path = "/v1/origins/{origin}/news", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$"), Hold), responses((status = 200, body = Vec<Tiding>)))]
-pub async fn news(app: Shared, name: Name, Query(query): Query<Hold>) -> Reply<Vec<Tiding>> {
+#[utoipa::path(get, path = "/v1/origins/{origin}/news", params(("origin" = String, Path, pattern = "^[A-Za-z0-9_.-]{1,64}$"), WaitQuery), responses((status = 200, body = Vec<OriginUpdate>)))]
+pub async fn news(
+    app: Shared,
+    name: Name,
+    Query(query): Query<WaitQuery>,
+) -> Reply<Vec<OriginUpdate>> {
     let name = origin(name)?;
     app.hold(
         Duration::from_secs(query.wait.into()),

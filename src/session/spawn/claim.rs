@@ -4,22 +4,22 @@ use crate::config::from_home;
 use crate::git::Git;
 use crate::model::text::quoted;
 use crate::model::{
-    Charter, Course, EarlierConversation, Environment, ErrorKind, EventKind, Order, Recipe, Result,
-    Site,
+    EarlierConversation, Environment, ErrorKind, EventKind, LaunchCommand, LaunchSite,
+    LifecycleState, NamedSession, Result, SpawnRequest,
 };
-use crate::session::recipe::resuming;
+use crate::session::launch_command::resuming;
 use crate::session::{Sessions, names};
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 pub(super) struct Claim {
-    pub charter: Charter,
-    pub recipe: Recipe,
+    pub named_session: NamedSession,
+    pub recipe: LaunchCommand,
     pub previous_conversation: Option<EarlierConversation>,
 }
 
 impl Sessions {
     /// Checks all that can be checked, and then takes the name.
-    pub(super) async fn claim(&self, order: &Order) -> Result<Claim> {
+    pub(super) async fn claim(&self, order: &SpawnRequest) -> Result<Claim> {
         let (name, settings) = (&order.name, self.context().settings());
         let profile = settings.profile_of(&order.agent)?.name.clone();
         let folder = order.folder.canonicalize().ok().filter(|folder| folder.is_dir());
@@ -28,13 +28,13 @@ impl Sessions {
         })?;
         let panes = self.panes_if_any(&order.socket).await?;
         let dead = self.dead_holder(name)?;
-        let mut namesakes = self.namesakes(&panes, name)?;
+        let mut namesakes = self.panes_named(&panes, name)?;
         if !namesakes.is_empty() {
             // A shell beside an earlier agent, as a hook adds one, keeps that agent's tmux session alive.
             let ours = self.context().tmux(&order.socket).in_opened_sessions().await?;
             namesakes.retain(|pane| {
                 let is_ours = ours.iter().any(|own| own.address == pane.address);
-                !is_ours || pane.session != *name || self.occupant(pane).is_some()
+                !is_ours || pane.session != *name || self.agent_in(pane).is_some()
             });
         }
         if let Some(pane) = namesakes.first() {
@@ -43,7 +43,7 @@ impl Sessions {
                 &format!("the tmux pane {} ({})", pane.address.id, pane.target()),
             ));
         }
-        let mut site = Site {
+        let mut site = LaunchSite {
             socket: order.socket.clone(),
             profile,
             folder,
@@ -68,11 +68,11 @@ impl Sessions {
             let (worktree, inside) = git.plan(&site.folder, branch, &root, order.upstream).await?;
             (site.folder, site.worktree) = (inside, Some(worktree));
         }
-        let mut charter = Charter {
+        let mut named_session = NamedSession {
             name: name.clone(),
             session: None,
             token: order.token.clone(),
-            course: Course::Spawning,
+            course: LifecycleState::Spawning,
             protected: order.protect,
             site: None,
             resumes: None,
@@ -80,24 +80,26 @@ impl Sessions {
             spawned: None,
         };
         let recipe = self.compose(
-            &charter,
+            &named_session,
             &order.agent,
             &order.args,
             order.start.env.clone(),
             &site.folder,
         )?;
-        charter.site = Some(site);
+        named_session.site = Some(site);
         let previous_conversation = match dead {
-            Some(dead) => self.replace(&dead, &charter).await?,
+            Some(dead) => self.replace(&dead, &named_session).await?,
             None => None,
         };
         // Two spawns under different names may be after one worktree.
         let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let path = |charter: &Charter| charter.worktree().map(|worktree| worktree.path.clone());
-        if let Some(path) = path(&charter)
+        let path = |named_session: &NamedSession| {
+            named_session.worktree().map(|worktree| worktree.path.clone())
+        };
+        if let Some(path) = path(&named_session)
             && let Some(other) = self
                 .store()
-                .charters()?
+                .named_sessions()?
                 .iter()
                 .find(|other| other.worktree().is_some_and(|theirs| theirs.path == path))
         {
@@ -108,13 +110,19 @@ impl Sessions {
                     quoted(&path.to_string_lossy())
                 )));
         }
-        self.store().put_charter(&charter)?;
-        Ok(Claim { charter, recipe, previous_conversation })
+        self.store().put_named_session(&named_session)?;
+        Ok(Claim { named_session, recipe, previous_conversation })
     }
 
     /// Takes the name from a session that has exited, where nothing is lost by that.
-    async fn replace(&self, dead: &Charter, new: &Charter) -> Result<Option<EarlierConversation>> {
-        let path = |charter: &Charter| charter.worktree().map(|worktree| worktree.path.clone());
+    async fn replace(
+        &self,
+        dead: &NamedSession,
+        new: &NamedSession,
+    ) -> Result<Option<EarlierConversation>> {
+        let path = |named_session: &NamedSession| {
+            named_session.worktree().map(|worktree| worktree.path.clone())
+        };
         let pending = dead.session.map(|id| self.row(id)).transpose()?.map_or(0, |row| row.pending);
         let holds = if pending > 0 {
             "queued messages"
@@ -124,13 +132,13 @@ impl Sessions {
             self.check_vacant(dead).await?;
             // A record that cannot be read must not keep the name taken.
             let previous_conversation = self.conversation_of(dead).await.unwrap_or_default();
-            self.clear_away(&dead.name).await?;
+            self.force_stop(&dead.name).await?;
             let conversation = previous_conversation.as_ref().map(|earlier| format!("; {earlier}"));
             let why =
                 format!("a new session has taken its name{}", conversation.unwrap_or_default());
             self.log_named(
                 &dead.name,
-                &Happening::action(EventKind::Remove, "removed", "removed", why),
+                &NewEvent::action(EventKind::Remove, "removed", "removed", why),
             );
             self.remove_recipe(dead);
             self.store().forget(dead, true)?;
@@ -145,14 +153,14 @@ impl Sessions {
     }
 
     /// The conversation in which `resume` would have started a session that has exited.
-    async fn conversation_of(&self, dead: &Charter) -> Result<Option<EarlierConversation>> {
+    async fn conversation_of(&self, dead: &NamedSession) -> Result<Option<EarlierConversation>> {
         let Some(row) = dead.session.map(|id| self.row(id)).transpose()? else {
             return Ok(None);
         };
         let last = self.watcher.ended(row.id, row.session.clone())?;
-        let panes = last.tmux().marked(&dead.mark()).await.unwrap_or_default();
+        let panes = last.tmux().marked(&dead.tag()).await.unwrap_or_default();
         let pane = panes.iter().find(|pane| pane.dead);
-        let Some(thread) = self.last_thread(&row, &last, pane).await? else {
+        let Some(thread) = self.last_conversation(&row, &last, pane).await? else {
             return Ok(None);
         };
         let (name, folder) =

@@ -10,19 +10,20 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use self::claim::Claim;
-use self::undo::Spoils;
+use self::undo::WorktreeCleanup;
 use super::start::died;
 use super::{Sessions, names};
-use crate::config::Words;
+use crate::config::CommandLine;
 use crate::git::Git;
 use crate::model::text::uncoloured;
 use crate::model::{
-    Charter, Course, EarlierConversation, Environment, Error, ErrorKind, EventKind, Message,
-    MessageId, MessageState, Order, Readiness, Receipt, Recipe, Result, SessionId,
+    EarlierConversation, Environment, Error, ErrorKind, EventKind, LaunchCommand, LifecycleState,
+    Message, MessageId, MessageState, NamedSession, Readiness, Receipt, Result, SessionId,
+    SpawnRequest,
 };
 use crate::process::Run;
-use crate::store::Happening;
-use crate::watch::Watched;
+use crate::store::NewEvent;
+use crate::watch::LiveSession;
 
 /// A session that is blocked without a dialog comes to need a person by time alone.
 const RECHECK: Duration = Duration::from_millis(500);
@@ -40,14 +41,16 @@ impl Sessions {
     /// the order's token.
     pub async fn spawn(
         &self,
-        order: Order,
+        order: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
     ) -> Result<Spawned> {
         let name = &order.name;
         names::check(name)?;
         let earlier = || {
             Ok::<_, Error>(
-                self.store().charter(name)?.filter(|charter| charter.token == order.token),
+                self.store()
+                    .named_session(name)?
+                    .filter(|named_session| named_session.token == order.token),
             )
         };
         if earlier()?.is_none() {
@@ -55,41 +58,46 @@ impl Sessions {
             self.look_at_holder(name).await?;
             self.dead_holder(name)?;
         }
-        let _turn = self.names.turn(name).await;
+        let _turn = self.names.lock_name(name).await;
         // After a crash the same order comes again, and goes on with the agent that it started.
-        let (mut charter, recipe, previous_conversation) = match earlier()? {
-            Some(charter) => (charter, None, None),
+        let (mut named_session, recipe, previous_conversation) = match earlier()? {
+            Some(named_session) => (named_session, None, None),
             None => {
-                let Claim { charter, recipe, previous_conversation } = self.claim(&order).await?;
-                (charter, Some(recipe), previous_conversation)
+                let Claim { named_session, recipe, previous_conversation } =
+                    self.claim(&order).await?;
+                (named_session, Some(recipe), previous_conversation)
             }
         };
-        if let Some(spawned) = self.outcome_of(&charter) {
+        if let Some(spawned) = self.outcome_of(&named_session) {
             return Ok(spawned);
         }
-        let mut spoils = if recipe.is_some() { Spoils::All } else { Spoils::IfClean };
+        let mut spoils =
+            if recipe.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
         let result = async {
-            let watched = match &recipe {
-                Some(recipe) => self.make(&order, &charter, recipe, &mut spoils).await?,
-                None => charter.session.and_then(|id| self.watcher.get(id)).ok_or_else(died)?,
+            let live = match &recipe {
+                Some(recipe) => self.make(&order, &named_session, recipe, &mut spoils).await?,
+                None => {
+                    named_session.session.and_then(|id| self.watcher.get(id)).ok_or_else(died)?
+                }
             };
-            charter.session = Some(watched.id);
-            self.greet(&order, &watched, prompt(watched.id)).await
+            named_session.session = Some(live.id);
+            self.send_first_prompt(&order, &live, prompt(live.id)).await
         };
         let spawned = match result.await {
             Ok(spawned) => spawned,
             Err(error) => {
                 self.log_named(
                     name,
-                    &Happening::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
+                    &NewEvent::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
                 );
-                let mut error = self.undo(&charter, &spoils, error).await;
+                let mut error = self.undo(&named_session, &spoils, error).await;
                 error.hints.extend(previous_conversation.map(|earlier| earlier.to_string()));
                 return Err(error);
             }
         };
-        self.store().amend_charter(name, |charter| {
-            (charter.course, charter.spawned) = (Course::Running, Some(spawned.readiness))
+        self.store().update_named_session(name, |named_session| {
+            (named_session.course, named_session.spawned) =
+                (LifecycleState::Running, Some(spawned.readiness))
         })?;
         let why = match spawned.readiness {
             Readiness::Ready => "its input box is there",
@@ -97,44 +105,49 @@ impl Sessions {
         };
         self.log_named(
             name,
-            &Happening::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
+            &NewEvent::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
         );
         Ok(Spawned { previous_conversation, ..spawned })
     }
 
     /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
-    fn outcome_of(&self, charter: &Charter) -> Option<Spawned> {
-        let prompt = self.store().receipt(&charter.token).ok();
+    fn outcome_of(&self, named_session: &NamedSession) -> Option<Spawned> {
+        let prompt = self.store().receipt(&named_session.token).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
             matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
         });
-        let readiness = charter.spawned.or(arrived.map(|_| Readiness::Ready))?;
-        Some(Spawned { session: charter.session?, readiness, prompt, previous_conversation: None })
+        let readiness = named_session.spawned.or(arrived.map(|_| Readiness::Ready))?;
+        Some(Spawned {
+            session: named_session.session?,
+            readiness,
+            prompt,
+            previous_conversation: None,
+        })
     }
 
     async fn make(
         &self,
-        order: &Order,
-        charter: &Charter,
-        recipe: &Recipe,
-        spoils: &mut Spoils,
-    ) -> Result<Arc<Watched>> {
-        let site = charter.site.as_ref().expect("a spawn has a site");
-        let mut left = Spoils::IfClean;
-        if let Some(worktree) = charter.worktree().filter(|worktree| worktree.new_path) {
+        order: &SpawnRequest,
+        named_session: &NamedSession,
+        recipe: &LaunchCommand,
+        spoils: &mut WorktreeCleanup,
+    ) -> Result<Arc<LiveSession>> {
+        let site = named_session.site.as_ref().expect("a spawn has a site");
+        let mut left = WorktreeCleanup::IfClean;
+        if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
             let git = Git::new(recipe.env.clone());
             git.add(&order.folder, worktree, order.upstream).await?;
             let usual = self.context().settings().config.worktree.setup.clone();
-            if let Some(setup) = order.setup.clone().map(Words::One).or(usual) {
+            if let Some(setup) = order.setup.clone().map(CommandLine::One).or(usual) {
                 self.set_up(&setup, &worktree.path, &recipe.env).await?;
-                left = Spoils::Unchanged(git.fingerprint(worktree).await?);
+                left = WorktreeCleanup::Unchanged(git.fingerprint(worktree).await?);
             }
         }
         *spoils = left;
-        self.start(charter, site, recipe, None, self.deadline(&order.start)).await
+        self.start(named_session, site, recipe, None, self.deadline(&order.start)).await
     }
 
-    async fn set_up(&self, setup: &Words, folder: &Path, env: &Environment) -> Result<()> {
+    async fn set_up(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
         let deadline = self.context().settings().config.worktree.setup_timeout;
         let failed =
             |why: String| ErrorKind::Start.because(format!("the worktree's setup failed: {why}"));
@@ -155,18 +168,18 @@ impl Sessions {
     }
 
     /// Waits for the agent's box, and for what becomes of its first prompt.
-    async fn greet(
+    async fn send_first_prompt(
         &self,
-        order: &Order,
-        watched: &Arc<Watched>,
+        order: &SpawnRequest,
+        live: &Arc<LiveSession>,
         prompt: Option<Message>,
     ) -> Result<Spawned> {
         let deadline = self.deadline(&order.start);
         let prompt = self.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
-        let readiness = self.ready(watched, order.start.trust, deadline).await?;
+        let readiness = self.ready(live, order.start.trust, deadline).await?;
         let prompt = match prompt {
             Some(id) if readiness == Readiness::Ready => {
-                Some(self.first_verdict(watched, &id, deadline).await?)
+                Some(self.first_verdict(live, &id, deadline).await?)
             }
             id => id.map(|id| self.store().receipt(&id)).transpose()?,
         };
@@ -174,7 +187,7 @@ impl Sessions {
             .as_ref()
             .is_some_and(|receipt| receipt.needs_person && receipt.state.is_pending());
         Ok(Spawned {
-            session: watched.id,
+            session: live.id,
             readiness: if blocked { Readiness::Blocked } else { readiness },
             prompt,
             previous_conversation: None,
@@ -183,7 +196,7 @@ impl Sessions {
 
     async fn first_verdict(
         &self,
-        watched: &Watched,
+        live: &LiveSession,
         id: &MessageId,
         deadline: Instant,
     ) -> Result<Receipt> {
@@ -197,8 +210,8 @@ impl Sessions {
                         ErrorKind::Start.because(format!("the prompt was not delivered: {why}"))
                     );
                 }
-                MessageState::Queued if watched.has_exited() => return Err(died()),
-                MessageState::Unknown if watched.has_exited() => {
+                MessageState::Queued if live.has_exited() => return Err(died()),
+                MessageState::Unknown if live.has_exited() => {
                     return Err(ErrorKind::Unconfirmed.because(
                         "the agent exited as it took the prompt, which may have reached the model",
                     ));

@@ -1,12 +1,14 @@
 //! Taking back a spawn that has failed.
 
 use crate::git::Git;
-use crate::model::{Charter, Environment, Error, ErrorKind, EventKind, Result, SessionId, Token};
+use crate::model::{
+    Environment, Error, ErrorKind, EventKind, NamedSession, RequestId, Result, SessionId,
+};
 use crate::session::Sessions;
-use crate::store::Happening;
+use crate::store::NewEvent;
 
 /// What a spawn that fails may remove of its worktree.
-pub enum Spoils {
+pub enum WorktreeCleanup {
     /// No agent has been in it.
     All,
     /// All, as long as it has this fingerprint.
@@ -16,28 +18,32 @@ pub enum Spoils {
 
 impl Sessions {
     /// Takes back the spawn that had this token, and returns what could not be.
-    pub async fn roll_back(&self, name: &str, token: &Token) -> Result<Vec<String>> {
-        let _turn = self.names.turn(name).await;
-        let Some(charter) = self.store().charter(name)?.filter(|charter| charter.token == *token)
+    pub async fn roll_back(&self, name: &str, token: &RequestId) -> Result<Vec<String>> {
+        let _turn = self.names.lock_name(name).await;
+        let Some(named_session) =
+            self.store().named_session(name)?.filter(|named_session| named_session.token == *token)
         else {
             return Ok(Vec::new());
         };
-        if let Some(id) = charter.session
+        if let Some(id) = named_session.session
             && self.is_in_use(id).await?
         {
             return Ok(vec!["its session is kept, since someone else has used it".to_owned()]);
         }
         let why = "the job that it was spawned for has never started";
-        self.log_named(name, &Happening::action(EventKind::Remove, "removed", "removed", why));
-        Ok(self.undo(&charter, &Spoils::IfClean, ErrorKind::Start.because(why)).await.hints)
+        self.log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+        Ok(self
+            .undo(&named_session, &WorktreeCleanup::IfClean, ErrorKind::Start.because(why))
+            .await
+            .hints)
     }
 
     async fn is_in_use(&self, id: SessionId) -> Result<bool> {
         let mut by_hand = false;
-        if let Some(watched) = self.watcher.get(id) {
+        if let Some(live) = self.watcher.get(id) {
             let drafted =
-                watched.look().await.reading.input.as_ref().is_some_and(|input| !input.empty);
-            by_hand = drafted || self.note_conversation(&watched).await?.is_some();
+                live.refresh().await.reading.input.as_ref().is_some_and(|input| !input.empty);
+            by_hand = drafted || self.note_conversation(&live).await?.is_some();
         }
         Ok(by_hand
             || self.row(id)?.pending > 0
@@ -47,21 +53,23 @@ impl Sessions {
     /// Undoes a spawn, as far as that loses no work.
     pub(in crate::session) async fn undo(
         &self,
-        charter: &Charter,
-        spoils: &Spoils,
+        named_session: &NamedSession,
+        spoils: &WorktreeCleanup,
         error: Error,
     ) -> Error {
-        let site = charter.site.as_ref().expect("a spawn has a site");
-        let mut error = self.abort(charter, site, error).await;
-        if let Some(worktree) = charter.worktree().filter(|worktree| worktree.new_path) {
-            let git = self.git(charter);
+        let site = named_session.site.as_ref().expect("a spawn has a site");
+        let mut error = self.abort(named_session, site, error).await;
+        if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
+            let git = self.git(named_session);
             let untouched = match spoils {
-                _ if !matches!(self.other_user(charter, worktree).await, Ok(None)) => false,
-                Spoils::All => true,
-                Spoils::Unchanged(before) => {
+                _ if !matches!(self.other_user(named_session, worktree).await, Ok(None)) => false,
+                WorktreeCleanup::All => true,
+                WorktreeCleanup::Unchanged(before) => {
                     git.fingerprint(worktree).await.is_ok_and(|now| now == *before)
                 }
-                Spoils::IfClean => git.work_in(worktree).await.is_ok_and(|work| work.is_empty()),
+                WorktreeCleanup::IfClean => {
+                    git.work_in(worktree).await.is_ok_and(|work| work.is_empty())
+                }
             };
             let path = worktree.path.display();
             if !untouched {
@@ -79,15 +87,15 @@ impl Sessions {
                 }
             }
         }
-        self.remove_recipe(charter);
+        self.remove_recipe(named_session);
         let forget = || {
-            self.store().forget(charter, true)?;
+            self.store().forget(named_session, true)?;
             // The spawn's own error is the news.
             let notices = self.store().unseen_notices()?.into_iter();
             let own = notices
-                .filter(|notice| notice.session_id == charter.session)
+                .filter(|notice| notice.session_id == named_session.session)
                 .filter_map(|notice| notice.message);
-            let first = own.filter(|id| *id == charter.token);
+            let first = own.filter(|id| *id == named_session.token);
             self.store().dismiss_notices(&first.collect::<Vec<_>>())
         };
         match forget() {
@@ -97,9 +105,10 @@ impl Sessions {
     }
 
     /// With the session's own environment, where it has one.
-    pub(in crate::session) fn git(&self, charter: &Charter) -> Git {
+    pub(in crate::session) fn git(&self, named_session: &NamedSession) -> Git {
         Git::new(
-            self.read_recipe(charter).map_or_else(|_| Environment::current(), |recipe| recipe.env),
+            self.read_recipe(named_session)
+                .map_or_else(|_| Environment::current(), |recipe| recipe.env),
         )
     }
 }

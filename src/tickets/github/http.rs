@@ -26,22 +26,22 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(65);
 
 /// What the repositories of one account share.
 #[derive(Default)]
-pub struct Gate {
+pub struct RateLimiter {
     reading: tokio::sync::Mutex<()>,
     /// When the last write ended.
     writing: tokio::sync::Mutex<Option<Instant>>,
-    standing: Mutex<Standing>,
+    standing: Mutex<RateState>,
 }
 
 #[derive(Default)]
-struct Standing {
+struct RateState {
     quota: Option<Quota>,
     paused_until: Option<Instant>,
 }
 
 pub struct Api {
     pub settings: GithubSettings,
-    gate: Arc<Gate>,
+    gate: Arc<RateLimiter>,
     client: OnceCell<Client>,
     token: tokio::sync::Mutex<Option<SecretString>>,
 }
@@ -56,11 +56,11 @@ pub struct Page<T> {
 }
 
 impl Api {
-    pub fn new(settings: GithubSettings, gate: Arc<Gate>) -> Self {
+    pub fn new(settings: GithubSettings, gate: Arc<RateLimiter>) -> Self {
         Self { settings, gate, client: OnceCell::new(), token: tokio::sync::Mutex::default() }
     }
 
-    fn standing(&self) -> MutexGuard<'_, Standing> {
+    fn standing(&self) -> MutexGuard<'_, RateState> {
         self.gate.standing.lock().expect("no panic holds this lock")
     }
 
@@ -185,7 +185,7 @@ impl Api {
         }
         if !status.is_success() && status != StatusCode::NOT_MODIFIED {
             let said = serde_json::from_slice(&bytes)
-                .map_or(String::new(), |Complaint { message }| message);
+                .map_or(String::new(), |ErrorBody { message }| message);
             let said: String = said.replace(token.expose_secret(), "…").chars().take(200).collect();
             let pause = pause(status, &headers, &said, date);
             return Err(self
@@ -246,7 +246,7 @@ impl Api {
 }
 
 #[derive(Deserialize)]
-struct Complaint {
+struct ErrorBody {
     message: String,
 }
 

@@ -19,10 +19,10 @@ use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use self::feed::Etags;
-use self::http::{Api, Gate};
-pub use self::poll::Place;
+use self::http::{Api, RateLimiter};
 use self::poll::Poll;
-use super::{Desk, Policy, Tickets, Tracker};
+pub use self::poll::PollPosition;
+use super::{ProjectRunner, TicketPolicy, Tickets, Tracker};
 use crate::config::{GithubSettings, canonical_socket};
 use crate::model::{Quota, Reaction, Result};
 
@@ -37,7 +37,7 @@ struct Github {
 pub async fn run(tickets: Arc<Tickets>) {
     let mut changes = tickets.sessions.context().settings_changes();
     // A rate limit is the account's, and so holds for all its repositories and across a reload.
-    let mut gates: HashMap<_, Arc<Gate>> = HashMap::new();
+    let mut gates: HashMap<_, Arc<RateLimiter>> = HashMap::new();
     loop {
         let settings = Arc::clone(&changes.borrow_and_update());
         let (blocks, hook) = (&settings.config.github, &settings.config.github_webhook);
@@ -63,9 +63,9 @@ pub async fn run(tickets: Arc<Tickets>) {
     }
 }
 
-fn policy(tickets: &Tickets, block: &GithubSettings) -> Policy {
+fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
     let place = |path| tickets.sessions.home().place(path);
-    Policy {
+    TicketPolicy {
         project: block.repo.project(),
         clone: place(&block.dir),
         socket: block
@@ -84,20 +84,20 @@ fn policy(tickets: &Tickets, block: &GithubSettings) -> Policy {
 }
 
 impl Tracker for Github {
-    async fn poll(&self, desk: &Desk) -> Result<()> {
+    async fn poll(&self, desk: &ProjectRunner) -> Result<()> {
         let mut etags = self.etags.lock().await;
         *etags = Poll::new(&self.api, desk, &etags).run().await?;
         Ok(())
     }
 
-    async fn say(&self, thread: u64, body: &str) -> Result<()> {
+    async fn comment(&self, thread: u64, body: &str) -> Result<()> {
         let body = self.api.without_token(body).await?;
         self.api
             .write(self.api.url(&format!("issues/{thread}/comments"), &[]), &json!({"body": body}))
             .await
     }
 
-    async fn has_said(&self, thread: u64, start: &str, since: Timestamp) -> Result<bool> {
+    async fn has_comment(&self, thread: u64, start: &str, since: Timestamp) -> Result<bool> {
         let url =
             self.api.list(&format!("issues/{thread}/comments"), &[("since", &wire::second(since))]);
         let comments: Vec<wire::Comment> = self.api.all(url).await?;

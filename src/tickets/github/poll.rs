@@ -13,12 +13,12 @@ use super::wire::{Comment, Issue, Level, Permission, second};
 use super::{webhook, wire};
 use crate::hooks;
 use crate::model::Result;
-use crate::tickets::{Desk, Heard};
+use crate::tickets::{ProjectRunner, TrackerEvent};
 
 const PLACE: &str = "place";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Place {
+pub struct PollPosition {
     /// The first poll's time, by GitHub's clock. What was said before it is history.
     pub began: Timestamp,
     /// The label whose open issues have all been looked at.
@@ -32,11 +32,11 @@ pub struct Place {
 
 pub struct Poll<'a> {
     pub(super) api: &'a Api,
-    pub(super) desk: &'a Desk,
+    pub(super) desk: &'a ProjectRunner,
     pub(super) known: &'a Etags,
     pub(super) etags: Etags,
-    pub(super) place: Place,
-    pub(super) heard: Vec<Heard>,
+    pub(super) place: PollPosition,
+    pub(super) heard: Vec<TrackerEvent>,
     /// Tickets end only after their last comments have been stored, so that those are reported.
     pub(super) ending: Vec<(u64, &'static str)>,
     /// Something that it has read is not complete yet.
@@ -46,7 +46,7 @@ pub struct Poll<'a> {
 }
 
 impl<'a> Poll<'a> {
-    pub fn new(api: &'a Api, desk: &'a Desk, known: &'a Etags) -> Self {
+    pub fn new(api: &'a Api, desk: &'a ProjectRunner, known: &'a Etags) -> Self {
         let (etags, place, heard, allowed) = Default::default();
         Self { api, desk, known, etags, place, heard, ending: Vec::new(), lags: false, allowed }
     }
@@ -54,8 +54,11 @@ impl<'a> Poll<'a> {
     /// Returns the tags for the next poll.
     pub async fn run(mut self) -> Result<Etags> {
         let desk = self.desk;
-        let (place, hooked) = desk.docket(|docket| {
-            Ok((docket.memos(PLACE)?.pop(), docket.memos::<Option<Heard>>(webhook::MEMO)?))
+        let (place, hooked) = desk.source_tx(|source_tx| {
+            Ok((
+                source_tx.saved_states(PLACE)?.pop(),
+                source_tx.saved_states::<Option<TrackerEvent>>(webhook::MEMO)?,
+            ))
         })?;
         match place {
             Some((_, place)) => self.place = place,
@@ -100,20 +103,23 @@ impl<'a> Poll<'a> {
             hooks::at("taken_in").await;
         }
         self.ending.iter().try_for_each(|(number, why)| desk.close(*number, why))?;
-        desk.docket(|docket| {
-            deliveries.iter().try_for_each(|key| docket.drop_memo(key))?;
-            docket.put_memo(PLACE, &self.place)
+        desk.source_tx(|source_tx| {
+            deliveries.iter().try_for_each(|key| source_tx.delete_state(key))?;
+            source_tx.save_state(PLACE, &self.place)
         })?;
         Ok(if self.lags { Etags::new() } else { self.etags })
     }
 
     /// Stores all but its place in the feeds, which is only for a poll that has ended to move.
     pub(super) fn save(&self) -> Result<()> {
-        self.desk.docket(|docket| {
-            let cursors = docket.memos::<Place>(PLACE)?.pop().map(|(_, place)| place.cursors);
-            docket.put_memo(
+        self.desk.source_tx(|source_tx| {
+            let cursors = source_tx
+                .saved_states::<PollPosition>(PLACE)?
+                .pop()
+                .map(|(_, place)| place.cursors);
+            source_tx.save_state(
                 PLACE,
-                &Place { cursors: cursors.unwrap_or_default(), ..self.place.clone() },
+                &PollPosition { cursors: cursors.unwrap_or_default(), ..self.place.clone() },
             )
         })
     }
@@ -140,9 +146,9 @@ impl<'a> Poll<'a> {
             history.extend(comments.into_iter().filter_map(Comment::heard).map(|heard| heard.key));
         }
         self.place.began = began;
-        self.desk.docket(|docket| {
-            history.iter().try_for_each(|key| docket.pass_over(key))?;
-            docket.put_memo(PLACE, &self.place)
+        self.desk.source_tx(|source_tx| {
+            history.iter().try_for_each(|key| source_tx.mark_skipped(key))?;
+            source_tx.save_state(PLACE, &self.place)
         })
     }
 
@@ -164,10 +170,10 @@ impl<'a> Poll<'a> {
         }
         let (mut changed, desk) = (Vec::new(), self.desk);
         let take = |page: Vec<Issue>| {
-            desk.docket(|docket| {
+            desk.source_tx(|source_tx| {
                 for issue in page {
                     if issue.labels.iter().any(|has| has.is(label))
-                        || docket.ticket(issue.number)?.is_some()
+                        || source_tx.ticket(issue.number)?.is_some()
                     {
                         changed.push(issue);
                     }
@@ -186,7 +192,7 @@ impl<'a> Poll<'a> {
 
     async fn catch_up(&mut self) -> Result<()> {
         for thread in std::mem::take(&mut self.place.behind) {
-            let Some(ticket) = self.desk.docket(|docket| docket.ticket_at(thread))? else {
+            let Some(ticket) = self.desk.source_tx(|source_tx| source_tx.ticket_at(thread))? else {
                 continue;
             };
             let kinds: &[_] =

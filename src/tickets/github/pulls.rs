@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::feed::Feed;
 use super::poll::Poll;
 use super::wire::{CheckRuns, Outcome, PullRequest, Review, State, Statuses, login};
-use crate::model::{Error, ErrorKind, Pull, Result};
-use crate::tickets::{FailedCheck, Heard, Said};
+use crate::model::{Error, ErrorKind, LinkedPull, Result};
+use crate::tickets::{FailedCheck, TrackerEvent, TrackerEventKind};
 
 const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
 
@@ -14,10 +14,10 @@ impl Poll<'_> {
     pub(super) async fn pulls(&mut self) -> Result<()> {
         let (mut changed, desk) = (Vec::new(), self.desk);
         let take = |page: Vec<PullRequest>| {
-            desk.docket(|docket| {
+            desk.source_tx(|source_tx| {
                 for pull in page {
                     changed.extend(
-                        docket.ticket_on(&pull.head.branch)?.map(|ticket| (ticket.number, pull)),
+                        source_tx.ticket_on(&pull.head.branch)?.map(|ticket| (ticket.number, pull)),
                     );
                 }
                 Ok(())
@@ -31,7 +31,7 @@ impl Poll<'_> {
         }
         let (due, mut failure) =
             (self.place.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
-        let tickets = desk.docket(|docket| docket.tickets())?;
+        let tickets = desk.source_tx(|source_tx| source_tx.tickets())?;
         for pull in tickets.into_iter().flat_map(|ticket| ticket.pulls) {
             if pull.open || moved.contains(&pull.number) {
                 let url = self.api.list(&format!("pulls/{}/reviews", pull.number), &[]);
@@ -69,21 +69,21 @@ impl Poll<'_> {
             return Ok(());
         }
         let (number, open) = (pull.number, pull.state == State::Open);
-        if self.desk.docket(|docket| docket.ticket_at(number))?.is_none() {
+        if self.desk.source_tx(|source_tx| source_tx.ticket_at(number))?.is_none() {
             self.place.behind.push(number);
             self.save()?;
         }
         let aliases = self.aliases(number, &pull.html_url);
         self.desk.link(
             ticket,
-            Pull { number, url: pull.html_url, commit: pull.head.sha, open },
+            LinkedPull { number, url: pull.html_url, commit: pull.head.sha, open },
             &aliases,
         )
     }
 
-    async fn checks(&mut self, pull: &Pull) -> Result<()> {
+    async fn checks(&mut self, pull: &LinkedPull) -> Result<()> {
         let key = format!("checks/{}/{}", pull.number, pull.commit);
-        if self.desk.docket(|docket| docket.knows(&key))? {
+        if self.desk.source_tx(|source_tx| source_tx.knows(&key))? {
             return Ok(());
         }
         let url = |what| self.api.list(&format!("commits/{}/{what}", pull.commit), &[]);
@@ -111,10 +111,10 @@ impl Poll<'_> {
             });
         let failed: Vec<_> = runs.chain(statuses).collect();
         if !failed.is_empty() {
-            let said = Said::Checks { commit: pull.commit.clone(), failed };
+            let said = TrackerEventKind::Checks { commit: pull.commit.clone(), failed };
             let (thread, link) = (pull.number, pull.url.clone());
             let at = Timestamp::MAX;
-            self.heard.push(Heard {
+            self.heard.push(TrackerEvent {
                 key,
                 thread,
                 at,

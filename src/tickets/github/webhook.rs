@@ -20,8 +20,8 @@ use crate::config::{Repo, WebhookSettings, secret};
 use crate::hooks;
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result, digest};
-use crate::store::Happening;
-use crate::tickets::{Heard, Tickets};
+use crate::store::NewEvent;
+use crate::tickets::{Tickets, TrackerEvent};
 
 pub const MEMO: &str = "hook:";
 /// The events that we read are far smaller, and a poll finds whatever is refused.
@@ -71,14 +71,14 @@ struct Numbered {
 }
 
 impl Payload {
-    fn heard(self) -> Option<Heard> {
+    fn heard(self) -> Option<TrackerEvent> {
         self.action.filter(|action| *action == Action::Made)?;
         // The event holds the words as their author first wrote them.
         let heard = match self.comment {
             Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
             None => self.review?.heard(self.pull_request?.number),
         };
-        Some(Heard { edit_lookup_id: None, ..heard? })
+        Some(TrackerEvent { edit_lookup_id: None, ..heard? })
     }
 }
 
@@ -146,11 +146,11 @@ async fn receive(
     else {
         return (StatusCode::OK, "ignored: this repository is not in the settings");
     };
-    let stored = desk.docket(|docket| {
-        docket.put_memo(&format!("{MEMO}{}", digest(&body, 16)), &payload.heard())?;
-        docket.log(
+    let stored = desk.source_tx(|source_tx| {
+        source_tx.save_state(&format!("{MEMO}{}", digest(&body, 16)), &payload.heard())?;
+        source_tx.log(
             &desk.policy.project,
-            &Happening::action(EventKind::TicketWebhook, "stored", "stored", kind),
+            &NewEvent::action(EventKind::TicketWebhook, "stored", "stored", kind),
         )
     });
     hooks::at("hooked").await;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
-use crate::tickets::{Heard, Said};
+use crate::tickets::{TrackerEvent, TrackerEventKind};
 
 /// As GitHub writes a time.
 pub fn second(time: Timestamp) -> String {
@@ -62,7 +62,7 @@ pub struct Issue {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Happened {
+pub enum IssueEventKind {
     Labeled,
     Reopened,
     Renamed,
@@ -73,7 +73,7 @@ pub enum Happened {
 #[derive(Deserialize)]
 pub struct IssueEvent {
     pub id: u64,
-    pub event: Happened,
+    pub event: IssueEventKind,
     pub actor: Option<User>,
     pub created_at: Timestamp,
     pub label: Option<Label>,
@@ -103,7 +103,7 @@ pub struct Comment {
 }
 
 impl Comment {
-    pub fn heard(self) -> Option<Heard> {
+    pub fn heard(self) -> Option<TrackerEvent> {
         let anchor = format!(
             "{}/comments/{}",
             if self.path.is_some() { "pulls" } else { "issues" },
@@ -111,14 +111,14 @@ impl Comment {
         );
         // The times may also differ with no edit, as for a comment that was drafted in a review.
         let edited = self.updated_at > self.created_at;
-        Some(Heard {
+        Some(TrackerEvent {
             edit_lookup_id: self.node_id.filter(|_| edited),
             key: anchor.clone(),
             thread: self.issue_url.path_segments()?.next_back()?.parse().ok()?,
             at: self.created_at,
             link: self.html_url,
             anchor: Some(anchor),
-            said: Said::Comment {
+            said: TrackerEventKind::Comment {
                 author: login(self.user.as_ref()).to_owned(),
                 body: self.body?,
                 edited,
@@ -141,8 +141,8 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn heard(self, thread: u64) -> Option<Heard> {
-        Some(Heard {
+    pub fn heard(self, thread: u64) -> Option<TrackerEvent> {
+        Some(TrackerEvent {
             // The REST API has no sign that a review has been edited.
             edit_lookup_id: self.node_id,
             key: format!("reviews/{}", self.id),
@@ -150,7 +150,7 @@ impl Review {
             at: self.submitted_at?,
             link: self.html_url,
             anchor: None,
-            said: Said::Review {
+            said: TrackerEventKind::Review {
                 author: login(self.user.as_ref()).to_owned(),
                 body: self.body?,
                 verdict: self.state.to_lowercase().replace('_', " "),

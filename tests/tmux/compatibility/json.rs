@@ -1,6 +1,6 @@
 //! JSON that a release has stored or sent is read by today's types, and written back with no loss.
 
-use ackmux::api::{self, Errand, chat, fleet, jobs, peers, route, tickets};
+use ackmux::api::{self, LongRequest, chat, fleet, jobs, peers, route, tickets};
 use ackmux::model;
 use rusqlite::Connection;
 use serde::Serialize;
@@ -15,31 +15,31 @@ type RoundTrip = fn(&Value);
 
 /// Each JSON column: its table, its name, which rows are meant, and today's type.
 const COLUMNS: &[(&str, &str, &str, RoundTrip)] = &[
-    ("sessions", "record", "host IS NULL", round_trip::<model::Session>),
+    ("sessions", "record", "host IS NULL", round_trip::<model::AgentRun>),
     ("sessions", "dialog", "true", round_trip::<model::Dialog>),
-    ("sessions", "leftover", "true", round_trip::<ackmux::store::Leftover>),
-    ("charters", "charter", "true", round_trip::<model::Charter>),
-    ("messages", "manner", "true", round_trip::<model::Manner>),
+    ("sessions", "leftover", "true", round_trip::<ackmux::store::StuckInput>),
+    ("charters", "charter", "true", round_trip::<model::NamedSession>),
+    ("messages", "manner", "true", round_trip::<model::SendOptions>),
     ("messages", "origin", "true", round_trip::<model::Origin>),
-    ("messages", "changes", "changes != '[]'", round_trip::<Vec<model::Change>>),
+    ("messages", "changes", "changes != '[]'", round_trip::<Vec<model::TextChange>>),
     ("messages", "warnings", "true", round_trip::<Vec<String>>),
-    ("messages", "progress", "true", round_trip::<ackmux::delivery::Saved>),
+    ("messages", "progress", "true", round_trip::<ackmux::delivery::SavedDelivery>),
     ("notices", "done", "done != '[]'", round_trip::<Vec<ackmux::notify::Channel>>),
     ("tickets", "ticket", "true", round_trip::<model::Ticket>),
-    ("remarks", "remark", "true", round_trip::<model::Remark>),
-    ("posts", "deed", "true", round_trip::<model::Deed>),
-    ("memos", "memo", "key = 'place'", round_trip::<ackmux::tickets::github::Place>),
+    ("remarks", "remark", "true", round_trip::<model::TicketInput>),
+    ("posts", "deed", "true", round_trip::<model::PostAction>),
+    ("memos", "memo", "key = 'place'", round_trip::<ackmux::tickets::github::PollPosition>),
     ("memos", "memo", "key LIKE 'binding:%'", round_trip::<ackmux::chat::Binding>),
     ("memos", "memo", "key LIKE 'dialog:%'", round_trip::<ackmux::chat::Question>),
     ("memos", "memo", "key = 'history'", round_trip::<ackmux::chat::slack::Mark>),
     ("memos", "memo", "key = 'pager'", round_trip::<i64>),
     ("jobs", "job", "true", round_trip::<model::Job>),
-    ("jobs", "conduct", "true", round_trip::<model::Conduct>),
+    ("jobs", "conduct", "true", round_trip::<model::JobControl>),
     ("verdicts", "report", "true", round_trip::<model::DriftReport>),
-    ("inbox", "letter", "true", round_trip::<ackmux::chat::Letter>),
-    ("outbox", "item", "true", round_trip::<ackmux::chat::Item>),
-    ("letters", "scene", "true", round_trip::<model::Scene>),
-    ("arrivals", "ending", "true", round_trip::<model::Report>),
+    ("inbox", "letter", "true", round_trip::<ackmux::chat::InboxItem>),
+    ("outbox", "item", "true", round_trip::<ackmux::chat::OutboxItem>),
+    ("letters", "scene", "true", round_trip::<model::PaneStatus>),
+    ("arrivals", "ending", "true", round_trip::<model::RemoteReceipt>),
     ("hosts", "roster", "true", round_trip::<Vec<api::SessionInfo>>),
 ];
 
@@ -70,7 +70,7 @@ fn each_recipe_file() {
             let value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
             match file.file_name().unwrap().to_string_lossy().starts_with("job-") {
                 true => round_trip::<model::Environment>(&value),
-                false => round_trip::<model::Recipe>(&value),
+                false => round_trip::<model::LaunchCommand>(&value),
             }
         }
     }
@@ -82,8 +82,8 @@ fn each_fleet_message() {
     {
         let FleetMessage { kind, body, reply } = &message;
         match kind.as_str() {
-            "letter" => round_trip::<model::Letter>(body),
-            "report" => round_trip::<Vec<model::Report>>(body),
+            "letter" => round_trip::<model::RemoteMessage>(body),
+            "report" => round_trip::<Vec<model::RemoteReceipt>>(body),
             "pulse" => round_trip::<i64>(body),
             "call" => fleet_call(body, reply),
             _ => panic!("a fleet message of the kind {kind}"),
@@ -92,22 +92,22 @@ fn each_fleet_message() {
 }
 
 fn fleet_call(call: &Value, reply: &Value) {
-    use fleet::Wish;
+    use fleet::RemoteOp;
     use model::Result;
     round_trip::<ackmux::fleet::Call>(call);
     let check_reply: RoundTrip = match serde_json::from_value(call.clone()).unwrap() {
         ackmux::fleet::Call::Clock => round_trip::<Result<jiff::Timestamp>>,
         ackmux::fleet::Call::Roster { .. } => round_trip::<Result<Vec<api::SessionInfo>>>,
         ackmux::fleet::Call::Ask { request, .. } => {
-            round_trip::<fleet::Visit>(&request);
-            match serde_json::from_value::<fleet::Visit>(request).unwrap().wish {
-                Wish::Explain => round_trip::<Result<api::Explanation>>,
-                Wish::Read { .. } => round_trip::<Result<api::Text>>,
-                Wish::Peek { .. } => round_trip::<Result<api::Peeked>>,
-                Wish::Wait { .. } => round_trip::<Result<api::Waited>>,
-                Wish::Answer(_) => round_trip::<Result<api::Answered>>,
-                Wish::Spawn(_) => round_trip::<Result<Option<api::Spawned>>>,
-                Wish::Stop { .. } => round_trip::<Result<Option<model::Stopped>>>,
+            round_trip::<fleet::RemoteCall>(&request);
+            match serde_json::from_value::<fleet::RemoteCall>(request).unwrap().wish {
+                RemoteOp::Explain => round_trip::<Result<api::Explanation>>,
+                RemoteOp::Read { .. } => round_trip::<Result<api::Text>>,
+                RemoteOp::Peek { .. } => round_trip::<Result<api::ScreenUpdate>>,
+                RemoteOp::Wait { .. } => round_trip::<Result<api::Waited>>,
+                RemoteOp::Answer(_) => round_trip::<Result<api::Answered>>,
+                RemoteOp::Spawn(_) => round_trip::<Result<Option<api::Spawned>>>,
+                RemoteOp::Stop { .. } => round_trip::<Result<Option<model::Stopped>>>,
             }
         }
     };
@@ -147,28 +147,28 @@ pub const ROUTES: &[(&str, CheckExchange)] = &[
     (route::ANSWER, types::<api::Answer, api::Answered>),
     (route::INTERRUPT, types::<api::Target, api::Interrupted>),
     (route::EVENTS, types::<api::Events, api::EventPage>),
-    (route::SPAWN, types::<Errand<api::Spawn>, Option<api::Spawned>>),
+    (route::SPAWN, types::<LongRequest<api::Spawn>, Option<api::Spawned>>),
     (route::ADOPT, types::<api::Adopt, api::SessionInfo>),
-    (route::RESUME, types::<Errand<api::Resume>, Option<api::Resumed>>),
-    (route::STOP, types::<Errand<api::Stop>, Option<model::Stopped>>),
-    (route::REMOVE, types::<Errand<api::Remove>, Option<model::Removed>>),
+    (route::RESUME, types::<LongRequest<api::Resume>, Option<api::Resumed>>),
+    (route::STOP, types::<LongRequest<api::Stop>, Option<model::Stopped>>),
+    (route::REMOVE, types::<LongRequest<api::Remove>, Option<model::Removed>>),
     (route::PROTECT, types::<api::Protect, ()>),
     (route::SUBMIT, types::<api::Target, api::Submitted>),
-    (route::TRIAGE, types::<Errand<api::Examine>, Option<model::Triage>>),
+    (route::TRIAGE, types::<LongRequest<api::RunTriage>, Option<model::Triage>>),
     (route::GITHUB_STATUS, types::<(), tickets::GithubStatus>),
-    (route::GITHUB_CHECK, types::<Errand<tickets::CheckRepo>, Option<Vec<model::Check>>>),
+    (route::GITHUB_CHECK, types::<LongRequest<tickets::CheckRepo>, Option<Vec<model::Check>>>),
     (route::REPLY, types::<tickets::Reply, tickets::Replied>),
     (route::REPLAY, types::<Option<String>, Vec<tickets::Replayed>>),
     (route::CHAT_STATUS, types::<(), Vec<chat::BridgeStatus>>),
-    (route::CHAT_PROBE, types::<Errand<chat::Probe>, Option<chat::Probed>>),
+    (route::CHAT_PROBE, types::<LongRequest<chat::Probe>, Option<chat::Probed>>),
     (route::FLEET, types::<bool, fleet::FleetView>),
-    (route::PEEK, types::<api::Peek, api::Peeked>),
+    (route::PEEK, types::<api::WatchScreen, api::ScreenUpdate>),
     (route::RECENT, types::<model::SessionId, Vec<api::Recent>>),
-    (route::PEER_NAME, types::<peers::Clues, Option<peers::Peer>>),
-    (route::PEER_REPEAT, types::<peers::Repeat, Option<model::Receipt>>),
-    (route::PEER_ADMIT, types::<peers::Approach, model::SessionId>),
-    (route::PEER_RELEASE, types::<model::Token, ()>),
-    (route::JOB_RUN, types::<jobs::Delegate, model::Job>),
+    (route::PEER_NAME, types::<peers::PeerHints, Option<peers::Peer>>),
+    (route::PEER_REPEAT, types::<peers::FindByKey, Option<model::Receipt>>),
+    (route::PEER_ADMIT, types::<peers::PeerCheck, model::SessionId>),
+    (route::PEER_RELEASE, types::<model::RequestId, ()>),
+    (route::JOB_RUN, types::<jobs::RunJob, model::Job>),
     (route::JOB_LIST, types::<u32, Vec<model::Job>>),
     (route::JOB_SHOW, types::<jobs::ShowJob, jobs::JobShown>),
     (route::JOB_SEEN, types::<jobs::JobSeen, ()>),
@@ -176,7 +176,7 @@ pub const ROUTES: &[(&str, CheckExchange)] = &[
     (route::JOB_CANCEL, types::<model::JobId, model::Job>),
     (route::JOB_APPROVE, types::<model::JobId, model::Job>),
     (route::JOB_REPORT, types::<jobs::Report, model::Job>),
-    (route::DRIFT, types::<Errand<jobs::Drift>, Option<model::DriftReport>>),
+    (route::DRIFT, types::<LongRequest<jobs::Drift>, Option<model::DriftReport>>),
     (route::SPEND, types::<(), model::Spend>),
 ];
 

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::journal::{Journal, walk};
-use super::{Activity, Item, Status, Whose, lines};
-use crate::model::{ProcessId, Session};
+use super::jsonl::{JsonlReader, walk};
+use super::{Activity, Item, Ownership, Status, lines};
+use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Liveness, Process};
 
 /// How long it is remembered whether another process writes to the same conversation.
@@ -95,7 +95,7 @@ struct Memory {
 }
 
 impl Claude {
-    pub fn new(root: PathBuf, session: &Session) -> Self {
+    pub fn new(root: PathBuf, session: &AgentRun) -> Self {
         let mangle = |unit| match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
             _ => '-',
@@ -137,7 +137,7 @@ impl Claude {
     /// The status file says busy for as long as a subagent runs, so only the transcript tells
     /// whether the turn that started the subagent has ended.
     fn awaits_subagents(&self, conversation: &str) -> Option<bool> {
-        let file = Journal::file(self, conversation)?;
+        let file = JsonlReader::file(self, conversation)?;
         let length = file.metadata().ok()?.len();
         if let Some((_, awaits)) =
             self.memory().awaits_subagents.filter(|(seen, _)| *seen == length)
@@ -159,7 +159,7 @@ fn is_live(file: &StatusFile) -> bool {
     file.process().is_some_and(|id| process::liveness(id) != Liveness::Dead)
 }
 
-impl Journal for Claude {
+impl JsonlReader for Claude {
     fn status(&self) -> Option<Status> {
         let file = self.status_file()?;
         let activity = match file.status?.as_str() {
@@ -212,8 +212,8 @@ impl Journal for Claude {
         files
     }
 
-    fn identify(&self, file: &Path) -> Option<(String, Whose)> {
-        Some((file.file_stem()?.to_str()?.to_owned(), Whose::Near))
+    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
+        Some((file.file_stem()?.to_str()?.to_owned(), Ownership::Near))
     }
 
     /// Looks in every project, since a long or linked folder's name is not as we would guess it.

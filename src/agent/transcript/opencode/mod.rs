@@ -15,8 +15,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Item, Latest, Reader, Whose};
-use crate::model::Session;
+use super::{Item, Latest, Ownership, Reader};
+use crate::model::AgentRun;
 use crate::process::Process;
 
 /// The tables of one major version. What is not explained here is as in [`Reader`].
@@ -62,7 +62,7 @@ pub struct OpenCode {
 }
 
 impl OpenCode {
-    pub fn new(file: PathBuf, session: &Session) -> Self {
+    pub fn new(file: PathBuf, session: &AgentRun) -> Self {
         Self { file, folder: session.folder.clone(), connection: Mutex::default() }
     }
 
@@ -125,10 +125,10 @@ impl Reader for OpenCode {
         self.query_conversation(conversation, ask).unwrap_or_default()
     }
 
-    fn active(&self, since: Timestamp) -> Vec<(String, Whose)> {
+    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let convert = |row: &rusqlite::Row| {
             let near = Path::new(&row.get::<_, String>(1)?) == self.folder;
-            Ok((row.get(0)?, if near { Whose::Near } else { Whose::Far }))
+            Ok((row.get(0)?, if near { Ownership::Near } else { Ownership::Far }))
         };
         let select = |tables: &dyn Tables| {
             format!(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::{ErrorKind, Result};
 use crate::tickets::github::poll::Poll;
-use crate::tickets::{CommentPermission, Heard, Said};
+use crate::tickets::{CommentPermission, TrackerEvent, TrackerEventKind};
 
 const FIELDS: &str = "body lastEditedAt editor { __typename login }";
 
@@ -49,7 +49,7 @@ impl Poll<'_> {
     /// replaced by those that came with the editor's name, since it may have been edited again.
     pub(in crate::tickets::github) async fn authority(
         &mut self,
-        heard: &mut Heard,
+        heard: &mut TrackerEvent,
     ) -> Result<CommentPermission> {
         let Some((author, _)) = heard.said.words() else {
             return Ok(CommentPermission::Allowed);
@@ -66,7 +66,7 @@ impl Poll<'_> {
             LastEdit::Known(last) => last,
             LastEdit::Deleted => return Ok(CommentPermission::Deleted),
             // Nothing suggests that a review was edited, and no review would ever get through.
-            LastEdit::Unavailable if matches!(heard.said, Said::Review { .. }) => {
+            LastEdit::Unavailable if matches!(heard.said, TrackerEventKind::Review { .. }) => {
                 return Ok(CommentPermission::Allowed);
             }
             LastEdit::Unavailable => return Ok(CommentPermission::EditorUnknown),
@@ -78,9 +78,11 @@ impl Poll<'_> {
             return Ok(CommentPermission::EditorMayNotSteer(editor));
         }
         match &mut heard.said {
-            Said::Comment { body, edited, .. } => (*body, *edited) = (last.body, was_edited),
-            Said::Review { body, .. } => *body = last.body,
-            Said::Checks { .. } => {}
+            TrackerEventKind::Comment { body, edited, .. } => {
+                (*body, *edited) = (last.body, was_edited)
+            }
+            TrackerEventKind::Review { body, .. } => *body = last.body,
+            TrackerEventKind::Checks { .. } => {}
         }
         Ok(CommentPermission::Allowed)
     }

@@ -8,23 +8,26 @@ use self::edits::LastEdit;
 use super::feed::OVERLAP;
 use super::http::found;
 use super::poll::Poll;
-use super::wire::{Happened, Issue, IssueEvent, State, login};
+use super::wire::{Issue, IssueEvent, IssueEventKind, State, login};
 use crate::hooks;
-use crate::model::{Result, Stage};
-use crate::tickets::Approval;
+use crate::model::{Result, TicketStage};
+use crate::tickets::StartRequest;
 
 impl Poll<'_> {
     pub(super) async fn consider(&mut self, issue: Issue) -> Result<()> {
         let (desk, number) = (self.desk, issue.number);
         let labelled = issue.labels.iter().any(|label| label.is(&self.api.settings.label));
-        let stage = desk.docket(|docket| docket.ticket(number))?.map(|ticket| ticket.stage);
+        let stage =
+            desk.source_tx(|source_tx| source_tx.ticket(number))?.map(|ticket| ticket.stage);
         // It may have been read twice.
         self.ending.retain(|(other, _)| *other != number);
         match (issue.state, stage) {
             _ if issue.pull_request.is_some() => {}
-            (State::Open, None | Some(Stage::Closed)) if labelled => self.approve(issue).await?,
-            (State::Open, Some(Stage::Closing)) if labelled => self.lags = true,
-            (_, None | Some(Stage::Closing | Stage::Closed)) => {}
+            (State::Open, None | Some(TicketStage::Closed)) if labelled => {
+                self.approve(issue).await?
+            }
+            (State::Open, Some(TicketStage::Closing)) if labelled => self.lags = true,
+            (_, None | Some(TicketStage::Closing | TicketStage::Closed)) => {}
             (State::Closed, _) => self.ending.push((number, "the issue has been closed")),
             (State::Open, _) if !labelled => {
                 self.ending.push((number, "its label has been removed"))
@@ -41,7 +44,7 @@ impl Poll<'_> {
             return Ok(());
         };
         let is_ours = |event: &IssueEvent| {
-            event.event == Happened::Labeled
+            event.event == IssueEventKind::Labeled
                 && event.label.as_ref().is_some_and(|label| label.is(&self.api.settings.label))
         };
         let Some(at) = events.iter().rposition(is_ours) else {
@@ -52,9 +55,9 @@ impl Poll<'_> {
         let (labelled, later) = (&events[at], &events[at + 1..]);
         // Anyone can reopen an issue of their own.
         let request =
-            later.iter().rfind(|event| event.event == Happened::Reopened).unwrap_or(labelled);
+            later.iter().rfind(|event| event.event == IssueEventKind::Reopened).unwrap_or(labelled);
         let key = format!("events/{}", request.id);
-        if desk.docket(|docket| docket.knows(&key))? {
+        if desk.source_tx(|source_tx| source_tx.knows(&key))? {
             return Ok(());
         }
         for actor in [labelled, request].map(|event| login(event.actor.as_ref())) {
@@ -72,7 +75,7 @@ impl Poll<'_> {
             self.save()?;
         }
         let renamed = later.iter().find_map(|event| event.rename.as_ref());
-        desk.claim(Approval {
+        desk.claim(StartRequest {
             key,
             number,
             anchor: Some(format!("issues/{number}")),

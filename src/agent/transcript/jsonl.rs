@@ -1,0 +1,210 @@
+//! Reading the agents that keep one JSON Lines file for each conversation.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+use jiff::Timestamp;
+
+use super::{Item, Latest, Ownership, Reader, Record, Status, lines};
+
+/// How far out of order the times of a file's lines can be.
+const DISORDER: Duration = Duration::from_secs(60);
+
+/// What is not explained here is as in [`Reader`].
+pub(super) trait JsonlReader: Send + Sync {
+    fn status(&self) -> Option<Status> {
+        None
+    }
+
+    fn is_up(&self, _started: Timestamp) -> Option<bool> {
+        None
+    }
+
+    fn named(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn is_recording(&self) -> bool {
+        true
+    }
+
+    fn has_second_writer(&self) -> bool {
+        false
+    }
+
+    /// Whether a file is the conversation of a subagent with that name, in the session's folder.
+    fn is_subagent(&self, _file: &Path, _name: &str) -> bool {
+        false
+    }
+
+    /// Every file that could be this session's conversation.
+    fn files(&self) -> Vec<PathBuf>;
+
+    /// The name of the conversation in one of those, unless it is no person's.
+    fn identify(&self, file: &Path) -> Option<(String, Ownership)>;
+
+    /// `None` until it exists.
+    fn file(&self, conversation: &str) -> Option<PathBuf>;
+
+    fn id(&self, conversation: &str) -> Option<String>;
+
+    fn parse(line: &[u8]) -> Option<Item>;
+}
+
+/// The files with that extension that lie `depth` folders below `dir`.
+pub fn walk(dir: &Path, depth: usize, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    match depth {
+        0 => {
+            paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+        }
+        _ => paths.flat_map(|path| walk(&path, depth - 1, extension)).collect(),
+    }
+}
+
+pub fn modified(file: &Path) -> Option<Timestamp> {
+    file.metadata().ok()?.modified().ok()?.try_into().ok()
+}
+
+impl<J: JsonlReader> Reader for J {
+    fn status(&self) -> Option<Status> {
+        JsonlReader::status(self)
+    }
+
+    fn is_up(&self, started: Timestamp) -> Option<bool> {
+        JsonlReader::is_up(self, started)
+    }
+
+    fn named(&self) -> Vec<String> {
+        JsonlReader::named(self)
+    }
+
+    fn is_recording(&self) -> bool {
+        JsonlReader::is_recording(self)
+    }
+
+    fn has_second_writer(&self) -> bool {
+        JsonlReader::has_second_writer(self)
+    }
+
+    fn has_subagent(&self, name: &str, since: Timestamp) -> bool {
+        self.files()
+            .iter()
+            .any(|file| modified(file) >= Some(since) && self.is_subagent(file, name))
+    }
+
+    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)> {
+        let dated = |file: PathBuf| Some((modified(&file).filter(|&at| at >= since)?, file));
+        let mut files: Vec<_> = self.files().into_iter().filter_map(dated).collect();
+        files.sort();
+        files.iter().filter_map(|(_, file)| self.identify(file)).collect()
+    }
+
+    fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {
+        let Some(file) = self.file(conversation) else {
+            return 0;
+        };
+        let Some(since) = since else {
+            return file.metadata().map_or(0, |metadata| metadata.len());
+        };
+        let older = |line: &[u8]| match J::parse(line).and_then(|item| item.at) {
+            Some(at) if at < since - DISORDER => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        lines::backwards(&file, older).unwrap_or(0)
+    }
+
+    fn read(
+        &self,
+        conversation: &str,
+        offset: &mut u64,
+        each: &mut dyn FnMut(u64, Item),
+    ) -> io::Result<()> {
+        let Some(file) = self.file(conversation) else {
+            return Ok(());
+        };
+        let mut unconfirmed: Option<(u64, &str, Item)> = None;
+        let read = lines::forwards(&file, offset, |at, line| {
+            if let Some((at, _, item)) =
+                unconfirmed.take().filter(|(_, next, _)| line.starts_with(next.as_bytes()))
+            {
+                each(at, item);
+            }
+            let item = J::parse(line).unwrap_or_default();
+            match item.if_followed_by {
+                Some(next) => unconfirmed = Some((at, next, item)),
+                None => each(at, item),
+            }
+        });
+        *offset = unconfirmed.map_or(*offset, |(at, ..)| at);
+        read
+    }
+
+    fn last_reply(&self, conversation: &str) -> io::Result<Option<String>> {
+        let Some(file) = self.file(conversation) else {
+            return Ok(None);
+        };
+        let mut answer: Option<(String, String)> = None;
+        lines::backwards(&file, |line| {
+            for record in J::parse(line).unwrap_or_default().records {
+                match (record, &mut answer) {
+                    (Record::Answer { text, .. }, _) if text.is_empty() => {}
+                    (Record::Answer { id, text, .. }, None) => {
+                        answer = Some((id.unwrap_or_default(), text))
+                    }
+                    (Record::Answer { id: Some(id), text, .. }, Some((same, rest)))
+                        if id == *same =>
+                    {
+                        *rest = format!("{text}\n\n{rest}");
+                    }
+                    (Record::Answer { .. } | Record::Prompt { .. }, Some(_)) => {
+                        return ControlFlow::Break(());
+                    }
+                    _ => {}
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(answer.map(|(_, text)| text))
+    }
+
+    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+        let Some(file) = self.file(conversation) else {
+            return Ok(None);
+        };
+        let (mut found, mut tool, mut end) = (None, None, None);
+        let offset = lines::backwards(&file, |line| {
+            let item = J::parse(line).unwrap_or_default();
+            tool = tool.or(item.tool);
+            for record in item.records {
+                match record {
+                    Record::Prompt { text, .. } => {
+                        found = Some((item.key, item.at, text));
+                        return ControlFlow::Break(());
+                    }
+                    // The first after the prompt is that of its own turn.
+                    Record::End(turn) => end = Some(turn),
+                    _ => {}
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(found.map(|(key, at, prompt)| Latest {
+            at,
+            key: key.unwrap_or_else(|| format!("{conversation}:{offset}")),
+            prompt,
+            in_tool: tool == Some(true),
+            end,
+        }))
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        JsonlReader::id(self, conversation)
+    }
+
+    fn location(&self, conversation: &str) -> Option<PathBuf> {
+        self.file(conversation)
+    }
+}

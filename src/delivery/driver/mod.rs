@@ -1,0 +1,404 @@
+//! Carrying out what the state machine decides for one message: commit first, then write.
+
+mod saved;
+mod turn_start;
+mod warnings;
+mod write;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use semver::Version;
+
+pub use self::saved::SavedDelivery;
+use self::turn_start::TurnStart;
+use super::cleanup::Cleanup;
+use super::machine::Machine;
+use super::matcher::MatchState;
+use super::state::{Action, Evidence, Observation, Plan, Progress, Write};
+use super::transcript_tracker::TranscriptTracker;
+use crate::agent::profile::ModeEffect;
+use crate::agent::transcript::Transcript;
+use crate::agent::{BoxContent, Focus, PreparedText, trailing_probes, version};
+use crate::hooks;
+use crate::model::{
+    EventKind, Message, MessageId, MessageState, Proof, Reason, Result, SendOptions, SessionState,
+    Verdict,
+};
+use crate::store::{NewEvent, NextMessage, Step};
+use crate::watch::{LiveSession, Reachability, Snapshot};
+
+/// After a refusal, long enough not to spin and short enough not to be felt.
+const AFTER_REFUSAL: Duration = Duration::from_millis(20);
+
+/// What the pane's task should do next.
+pub enum Next {
+    Wait {
+        reason: Option<Reason>,
+        nap: Duration,
+    },
+    /// This message needs no more writes.
+    Done,
+    /// Nor does this one, but a probe has followed it.
+    Tidy(Cleanup),
+}
+
+pub struct MessageDriver {
+    live: Arc<LiveSession>,
+    message: Message,
+    text: Arc<PreparedText>,
+    rows: usize,
+    release: Option<Version>,
+    plan: Plan,
+    machine: Machine,
+    saved: SavedDelivery,
+    reason: Option<Reason>,
+    /// What the receipt says of the present wait in the queue.
+    wait_warning: Option<String>,
+    turn_start: Option<TurnStart>,
+    /// At the last look, the box held text that is not this message's.
+    saw_foreign_text: bool,
+    clock: Instant,
+}
+
+impl MessageDriver {
+    pub fn load(live: &Arc<LiveSession>, id: &MessageId) -> Result<Self> {
+        let store = &live.context().store;
+        let message = store.message(id)?;
+        let saved: SavedDelivery = store.progress(id)?.unwrap_or_default();
+        let profile = live.profile();
+        let plan = Plan {
+            manner: SendOptions { steer: message.manner.steer && profile.steer, ..message.manner },
+            proof: if live.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
+            plain_prompt: profile.has_plain_prompt(),
+            has_hooks: profile.signs.blocked_by_hook.is_some() && !message.manner.command,
+            timing: profile.timing.clone(),
+        };
+        let seen = live.latest().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
+        let rows = saved.paste.as_ref().map_or(seen, |paste| paste.rows);
+        let release = saved.paste.as_ref().and_then(|paste| paste.release.clone());
+        let text = PreparedText::for_release(
+            &profile,
+            &message.text,
+            message.manner.command,
+            rows,
+            release.as_ref(),
+        );
+        Ok(Self {
+            release,
+            live: Arc::clone(live),
+            text: Arc::new(text),
+            rows,
+            machine: Machine::new(plan.clone(), saved.progress.clone(), Duration::ZERO),
+            plan,
+            message,
+            saved,
+            reason: None,
+            wait_warning: None,
+            turn_start: None,
+            saw_foreign_text: false,
+            clock: Instant::now(),
+        })
+    }
+
+    pub fn id(&self) -> &MessageId {
+        &self.message.id
+    }
+
+    pub fn in_flight(&self) -> bool {
+        self.machine.progress().flight.is_some()
+    }
+
+    pub fn in_doubt(&self) -> bool {
+        self.saved.doubt.is_some()
+    }
+
+    /// Looks, decides and acts, once. If `head` is another message, this one may only dismiss.
+    pub async fn step(
+        &mut self,
+        tracker: &mut TranscriptTracker,
+        head: &NextMessage,
+    ) -> Result<Next> {
+        tracker.read()?;
+        if tracker.matcher.evidence(self.id()) == Evidence::Recorded {
+            // No screen could change the verdict, and the sender should not wait for one.
+            return Ok(self.after_delivery(self.machine.progress()));
+        }
+        self.resolve_unconfirmed_write(tracker).await?;
+        self.learn_release().await;
+        let snapshot = self.live.refresh().await;
+        tracker.read()?;
+        if let Some(pane) =
+            snapshot.pane.as_ref().filter(|p| p.height != self.rows && !self.in_flight())
+        {
+            self.rows = pane.height;
+            self.prepare_again();
+        }
+
+        let before = self.machine.clone();
+        let twin = self.has_twin()?;
+        let view = self.view(&snapshot, tracker, head, twin);
+        // Right after our own write, only the text itself tells a person's change from ours.
+        let foreign =
+            self.in_flight() && matches!(view.shown, BoxContent::Mixed | BoxContent::Foreign);
+        if foreign && !std::mem::replace(&mut self.saw_foreign_text, true) {
+            self.live.note_foreign_text();
+        }
+        self.saw_foreign_text &= foreign;
+        let action = self.machine.step(self.clock.elapsed(), &view);
+        self.warn_of_wait(&snapshot, action)?;
+        match action {
+            Action::Wait { reason, nap } => {
+                let changed = *self.machine.progress() != self.saved.progress;
+                if changed || (self.in_flight() && reason != self.reason) {
+                    self.reason = reason;
+                    self.commit(None)?;
+                }
+                // Nothing in this pane tells when a twin in another has arrived.
+                let soon = (self.clock.elapsed() / 4).max(AFTER_REFUSAL);
+                Ok(Next::Wait { reason, nap: if twin { nap.min(soon) } else { nap } })
+            }
+            Action::Write(write) => {
+                let pane =
+                    snapshot.pane.as_ref().expect("the machine writes only to a pane that is here");
+                if write == Write::Paste {
+                    self.turn_start = Some(TurnStart::at_paste(&self.live, &self.text, &snapshot));
+                }
+                self.write(write, pane, before, tracker).await
+            }
+            Action::Requeue(reason) => self.requeue(reason, tracker),
+            // The pane's task deals with the whole queue.
+            Action::Settle(Verdict::Failed(Reason::AgentExited))
+                if before.progress().flight.is_none() =>
+            {
+                Ok(Next::Done)
+            }
+            Action::Settle(Verdict::Failed(reason @ Reason::AgentExited))
+                if !head.cancel && self.live.context().store.is_named(self.live.id)? =>
+            {
+                self.saved.doubt = None;
+                self.requeue(reason, tracker)
+            }
+            Action::Recorded => {
+                tracker.matcher.take_candidate(self.id());
+                Ok(self.after_delivery(before.progress()))
+            }
+            Action::Settle(verdict) => self.settle(verdict, &snapshot, &before, tracker).await,
+        }
+    }
+
+    /// Asks for the agent's version, if this text's escape depends on it.
+    async fn learn_release(&mut self) {
+        let profile = self.live.profile();
+        if self.release.is_none()
+            && !self.in_flight()
+            && PreparedText::depends_on_release(&profile, &self.message.text)
+        {
+            let asked = version::of_process(&profile, self.live.session.process).await;
+            // The escapes for the oldest release work on every release.
+            self.release = Some(asked.unwrap_or(Version::new(0, 0, 0)));
+            self.prepare_again();
+        }
+    }
+
+    fn prepare_again(&mut self) {
+        let (Message { text, manner, .. }, profile) = (&self.message, self.live.profile());
+        let text = PreparedText::for_release(
+            &profile,
+            text,
+            manner.command,
+            self.rows,
+            self.release.as_ref(),
+        );
+        self.text = Arc::new(text);
+    }
+
+    fn warn_of_wait(&mut self, snapshot: &Snapshot, action: Action) -> Result<()> {
+        let warning = match action {
+            Action::Wait { reason, .. } if !self.in_flight() => {
+                warnings::while_queued(snapshot, reason)
+            }
+            _ => None,
+        };
+        if warning != self.wait_warning {
+            let store = &self.live.context().store;
+            store.replace_warning(self.id(), self.wait_warning.as_deref(), warning.as_deref())?;
+            self.wait_warning = warning;
+        }
+        Ok(())
+    }
+
+    fn requeue(&mut self, reason: Reason, tracker: &mut TranscriptTracker) -> Result<Next> {
+        tracker.matcher.remove(self.id());
+        (self.saved.paste, self.reason) = (None, None);
+        self.commit(Some(NewEvent::new(
+            EventKind::Withdrawal,
+            MessageState::Queued,
+            Some(reason),
+        )))?;
+        Ok(Next::Done)
+    }
+
+    fn after_delivery(&self, progress: &Progress) -> Next {
+        let cleanup =
+            progress.flight.and_then(|flight| Cleanup::after_delivery(&self.text, &flight));
+        cleanup.map_or(Next::Done, Next::Tidy)
+    }
+
+    /// Whether the same text is on its way to a pane whose record could be taken for this one's.
+    fn has_twin(&self) -> Result<bool> {
+        let Some(transcript) = self.live.transcript().filter(|_| !self.in_flight()) else {
+            return Ok(false);
+        };
+        let store = &self.live.context().store;
+        store.has_same_text_in_flight(self.id(), transcript.conversation().as_deref())
+    }
+
+    fn view(
+        &mut self,
+        snapshot: &Snapshot,
+        tracker: &TranscriptTracker,
+        head: &NextMessage,
+        twin: bool,
+    ) -> Observation {
+        let probes = self.machine.progress().flight.map_or(0, |flight| flight.probes);
+        let shown = self.text.shown_in(&snapshot.reading, probes);
+        let focus =
+            snapshot.reading.menu.as_ref().filter(|_| snapshot.dialog.is_some()).map(|m| &m.focus);
+        // A question in our own text, as it stands at the prompt, is no dialog.
+        let own_words = matches!((shown, focus), (BoxContent::Ours(_), Some(Focus::Signature { matched, .. }))
+            if self.in_flight() && self.text.holds(matched));
+        // Several rows at a plain prompt are recognised only by knowing the text.
+        let own_rows =
+            matches!(shown, BoxContent::Ours(_)) && snapshot.state == SessionState::Unknown;
+        let bracketed = snapshot.pane.as_ref().and_then(|pane| pane.bracketed_paste);
+        let flight = self.machine.progress().flight;
+        // Where every record is sure to be read, the transcript's silence says more.
+        let is_silent = |transcript: &Transcript| {
+            !(transcript.format_known() && transcript.conversation().is_some())
+        };
+        let echoed = (flight.is_some_and(|flight| flight.touched)
+            || tracker.matcher.candidate().is_some())
+            && matches!(shown, BoxContent::Empty | BoxContent::Foreign | BoxContent::Hidden)
+            && self.live.transcript().is_some_and(is_silent)
+            && self.text.has_trace_in(&snapshot.screen());
+        let reading = &snapshot.reading;
+        if let Some((start, flight)) = self.turn_start.as_mut().zip(flight) {
+            start.observe(&self.live, &self.text, snapshot, shown, &flight);
+        }
+        let turn_start = self.turn_start.as_ref().filter(|_| !self.text.command);
+        let recorded = tracker.evidence(self.id());
+        let evidence = match &reading.unknown_command {
+            Some(name) if self.text.is_command(name) && flight.is_some_and(|f| f.submits > 0) => {
+                Evidence::Rejected(Reason::UnknownCommand)
+            }
+            _ if recorded == Evidence::None
+                && turn_start.is_some_and(|start| start.was_blocked_by_hook(snapshot)) =>
+            {
+                Evidence::Rejected(Reason::BlockedByHook)
+            }
+            _ => recorded,
+        };
+        let obstacle =
+            if self.text.command { snapshot.obstacle_to_commands() } else { snapshot.obstacle };
+        let unpasteable = snapshot.obstacle.is_none()
+            && self.text.needs_brackets()
+            && !bracketed.unwrap_or(self.live.profile().text.bracketed);
+        let unreadable =
+            reading.mode.as_ref().is_some_and(|mode| mode.messages == ModeEffect::Fail);
+        let out_of_turn = head.id != *self.id();
+        let unfenced = self.in_doubt() && snapshot.presence != Reachability::Gone;
+        Observation {
+            presence: if unfenced {
+                Reachability::Held(Reason::TmuxUnreachable)
+            } else {
+                snapshot.presence
+            },
+            obstacle: obstacle.filter(|_| !own_words && !own_rows),
+            shown,
+            cursor: snapshot.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
+            probe_on_other_line: self.plan.plain_prompt && probes > 0 && {
+                let row = snapshot.cursor_row();
+                trailing_probes(&row, probes).is_some() && !self.text.has_trace_in(&row)
+            },
+            followed: shown == BoxContent::Mixed && self.text.is_followed_in(&snapshot.reading),
+            echoed,
+            completes: self.text.is_completed_in(reading),
+            typing: snapshot.typing,
+            key_at: snapshot.key_at(),
+            dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
+            behind: out_of_turn
+                || twin
+                || self.live.is_queue_held()
+                || (tracker.matcher.is_busy() && !self.plan.manner.steer),
+            refusal: unreadable
+                .then_some(Reason::NotSettled)
+                .or(unpasteable.then_some(Reason::NoBracketedPaste)),
+            preparing: reading.preparing && snapshot.obstacle == Some(Reason::Busy),
+            screen_proof_after: turn_start.and_then(|start| {
+                start.screen_proof_after(&self.live, snapshot, tracker.has_only_unknown_records())
+            }),
+            evidence,
+            cancel: head.cancel && !out_of_turn,
+            expired: Timestamp::now() >= self.message.expires_at,
+        }
+    }
+
+    async fn settle(
+        &mut self,
+        verdict: Verdict,
+        snapshot: &Snapshot,
+        before: &Machine,
+        tracker: &mut TranscriptTracker,
+    ) -> Result<Next> {
+        let store = &self.live.context().store;
+        let flight = before.progress().flight;
+        if flight.is_some_and(|flight| flight.is_withdrawing())
+            && !matches!(verdict, Verdict::Delivered(_))
+        {
+            let withdrawal =
+                NewEvent::new(EventKind::Withdrawal, verdict.state(), verdict.reason());
+            store.log_message(self.id(), &withdrawal)?;
+        }
+        let (proof, command) = (self.plan.proof, self.text.command);
+        if let Some(warning) =
+            warnings::at_verdict(&self.live, snapshot, verdict, proof, command).await
+        {
+            tracing::warn!(session = self.live.id.0, "{warning}");
+            store.replace_warning(self.id(), None, Some(&warning))?;
+        }
+        if verdict == Verdict::Delivered(Proof::Screen) && !command {
+            self.live.transcript().into_iter().for_each(Transcript::note_missed_prompt);
+        }
+        hooks::at("before_verdict").await;
+        store.set_verdict(self.id(), verdict)?;
+        hooks::at("after_verdict").await;
+        match verdict {
+            Verdict::Unknown(reason) => tracker.matcher.set(self.id(), MatchState::Unknown(reason)),
+            _ => tracker.matcher.remove(self.id()),
+        }
+        match verdict {
+            Verdict::Delivered(_) => Ok(self.after_delivery(before.progress())),
+            _ => Ok(Next::Done),
+        }
+    }
+
+    /// Returns false if the message has been cancelled meanwhile, or a twin has got ahead of it.
+    fn commit(&mut self, new_event: Option<NewEvent>) -> Result<bool> {
+        self.saved.progress = self.machine.progress().clone();
+        let cleaned = self.message.changes.iter().filter(|change| change.is_cleaning());
+        let changes: Vec<_> = cleaned.chain(&self.text.changes).copied().collect();
+        let step = Step {
+            in_flight: self.in_flight(),
+            attempts: self.saved.progress.attempts,
+            conversation: self.saved.paste.as_ref().and_then(|paste| paste.conversation.as_deref()),
+            dismissed: self.saved.progress.dismissed,
+            reason: self.reason,
+            progress: &self.saved,
+            changes: &changes,
+            new_event,
+        };
+        self.live.context().store.advance(self.id(), &step)
+    }
+}

@@ -1,0 +1,147 @@
+//! Making one write to a pane, and finding out whether it was made.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::saved::{Paste, UnconfirmedWrite};
+use super::{AFTER_REFUSAL, MessageDriver, Next};
+use crate::agent::probe;
+use crate::delivery::machine::Machine;
+use crate::delivery::state::Write;
+use crate::delivery::transcript_tracker::TranscriptTracker;
+use crate::hooks;
+use crate::model::{EventKind, MessageState, Result};
+use crate::store::NewEvent;
+use crate::tmux::{Buffer, PaneState, WriteResult};
+
+const AFTER_FAILURE: Duration = Duration::from_millis(250);
+
+impl MessageDriver {
+    /// Stores the intent to write, and then writes. `before` is the machine as it was before it decided.
+    pub(super) async fn write(
+        &mut self,
+        write: Write,
+        pane: &PaneState,
+        before: Machine,
+        tracker: &mut TranscriptTracker,
+    ) -> Result<Next> {
+        let (tmux, buffer) = (self.live.tmux(), Buffer::mint());
+        let mut new_event = None;
+        if write == Write::Paste {
+            let (at, rows) = (Timestamp::now(), self.rows);
+            let position = tracker.begin(self.id(), &self.text, at);
+            let conversation = self.live.transcript().and_then(|t| t.conversation());
+            self.saved.paste =
+                Some(Paste { at, position, conversation, rows, release: self.release.clone() });
+            new_event = Some(NewEvent::new(EventKind::Sending, MessageState::Sending, None));
+        }
+        if write == Write::Submit && before.progress().flight.is_some_and(|f| !f.live_submit) {
+            tracker.matcher.drop_candidates(self.id());
+        }
+        self.saved.doubt = Some(UnconfirmedWrite {
+            write,
+            buffer: buffer.clone(),
+            mark: pane.mark.clone(),
+            progress: before.progress().clone(),
+        });
+        let pieces = match write {
+            Write::Paste => self.text.pieces.clone(),
+            Write::Probe(n) => vec![probe(n).into()],
+            _ => Vec::new(),
+        };
+        // Loading a buffer touches no pane, so it can run while the intent goes to disk.
+        let load = async {
+            match pieces.is_empty() {
+                true => Ok(()),
+                false => tmux.load(&buffer, &pieces).await,
+            }
+        };
+        let (loaded, committed) = tokio::join!(load, async { self.commit(new_event) });
+        if !matches!(committed, Ok(true)) {
+            tmux.discard(&buffer).await;
+            tracker.matcher.remove(self.id());
+            return committed.map(|_| Next::Done);
+        }
+
+        hooks::at(format!("before_{write}")).await;
+        let outcome = match self.keys(write) {
+            Some(keys) => tmux.press(pane, &buffer, &keys).await,
+            None if loaded.is_ok() => tmux.paste(pane, &buffer).await,
+            // The fence finds that nothing was written, and removes the buffer should it load late.
+            None => WriteResult::Uncertain,
+        };
+        hooks::at(format!("after_{write}")).await;
+        let nap = match outcome {
+            WriteResult::Written => Duration::ZERO,
+            WriteResult::Refused => AFTER_REFUSAL,
+            WriteResult::Uncertain => AFTER_FAILURE,
+        };
+        if outcome != WriteResult::Uncertain {
+            self.apply_write_result(outcome, Some(before), tracker)?;
+        }
+        Ok(Next::Wait { reason: self.reason, nap })
+    }
+
+    fn keys(&self, write: Write) -> Option<String> {
+        let profile = self.live.profile();
+        let keys = &profile.keys;
+        match write {
+            Write::Paste | Write::Probe(_) => None,
+            Write::Submit => Some(keys.enter(self.text.command)),
+            Write::Dismiss => Some(keys.escape.clone()),
+            Write::Backspace(count) => Some(keys.backspace.repeat(count.into())),
+            Write::Erase(rows) => Some(keys.erase(rows)),
+        }
+    }
+
+    /// After a crash or a timeout: fences off the write, then asks the mark whether it was made.
+    pub(super) async fn resolve_unconfirmed_write(
+        &mut self,
+        tracker: &mut TranscriptTracker,
+    ) -> Result<()> {
+        let Some(doubt) = &self.saved.doubt else {
+            return Ok(());
+        };
+        let Ok(mark) = self.live.tmux().fence(&self.live.session.pane, &doubt.buffer).await else {
+            return Ok(());
+        };
+        let outcome =
+            if mark.same_write(&doubt.mark) { WriteResult::Refused } else { WriteResult::Written };
+        // The write may have been made only now, so its timers start here.
+        self.machine =
+            Machine::new(self.plan.clone(), self.saved.progress.clone(), self.clock.elapsed());
+        self.apply_write_result(outcome, None, tracker)
+    }
+
+    /// Takes in whether the latest write was made. `before` is the machine as it was, if we have it.
+    fn apply_write_result(
+        &mut self,
+        outcome: WriteResult,
+        before: Option<Machine>,
+        tracker: &mut TranscriptTracker,
+    ) -> Result<()> {
+        let Some(UnconfirmedWrite { write, progress, .. }) = self.saved.doubt.take() else {
+            return Ok(());
+        };
+        let repeat = progress.flight.is_some_and(|flight| flight.submits > 0);
+        let kind = match write {
+            Write::Submit if repeat => Some(EventKind::Resubmit),
+            Write::Probe(_) => Some(EventKind::Probe),
+            Write::Dismiss => Some(EventKind::DialogDismiss),
+            Write::Paste | Write::Submit | Write::Backspace(_) | Write::Erase(_) => None,
+        };
+        if outcome == WriteResult::Refused {
+            self.machine = before
+                .unwrap_or_else(|| Machine::new(self.plan.clone(), progress, self.clock.elapsed()));
+            if !self.in_flight() {
+                tracker.matcher.remove(self.id());
+                self.saved.paste = None;
+            }
+        } else if kind.is_none() {
+            // The mark says as much, and a commit here would delay every message.
+            return Ok(());
+        }
+        self.commit(kind.map(|kind| NewEvent::new(kind, outcome, None))).map(drop)
+    }
+}

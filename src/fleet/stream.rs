@@ -1,0 +1,102 @@
+//! Letters and reports in a stream. One may be larger than the server takes, and so goes in parts.
+
+use std::collections::HashMap;
+
+use async_nats::HeaderMap;
+use async_nats::jetstream::{self, message::Acker};
+use bytes::Bytes;
+use serde::Serialize;
+
+use super::link::{Kind, Link, sender};
+use crate::model::{ErrorKind, HostName, RemoteMessage, RemoteReceipt, Result, random_word};
+
+/// A word for the note, this part's number from 1, and how many there are.
+const PART: &str = "Ackmux-Part";
+/// Each must be through before the server counts as silent, also on a slow line.
+const PART_BYTES: usize = 64 << 10;
+/// More than JSON makes of the longest message or reply.
+const MAX_NOTE_BYTES: usize = 16 << 20;
+
+pub enum StreamItem {
+    Letter(HostName, RemoteMessage),
+    Reports(HostName, Vec<RemoteReceipt>),
+}
+
+/// Returns once the stream of `to` has all of it.
+pub async fn post(link: &Link, to: &HostName, kind: Kind, note: &impl Serialize) -> Result<()> {
+    let failed =
+        |error| ErrorKind::Service.because(format!("the server takes nothing for {to}: {error}"));
+    let (bytes, word) =
+        (Bytes::from(serde_json::to_vec(note).expect("a note is JSON")), random_word(12));
+    let parts = bytes.chunks(link.room().min(PART_BYTES));
+    let count = parts.len();
+    for (part, number) in parts.zip(1..) {
+        let mut headers = HeaderMap::new();
+        headers.insert(PART, format!("{word} {number} {count}"));
+        let sent = link.jetstream.publish_with_headers(
+            link.subject(to, kind),
+            headers,
+            bytes.slice_ref(part),
+        );
+        sent.await.map_err(failed)?.await.map_err(failed)?;
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Partial {
+    word: String,
+    bytes: Vec<u8>,
+    parts: Vec<Acker>,
+}
+
+/// Puts notes together again. One whose sender has stopped half-way is dropped, and is posted again.
+#[derive(Default)]
+pub struct Reassembler {
+    /// By subject, on each of which one note follows another.
+    partial: HashMap<String, Partial>,
+    pub notes: Vec<StreamItem>,
+    /// The parts of those, and of what has been dropped.
+    pub spent: Vec<Acker>,
+    pub bytes: usize,
+}
+
+impl Reassembler {
+    pub fn add(&mut self, part: jetstream::Message) {
+        let (message, acker) = part.split();
+        let header = message.headers.as_ref().and_then(|headers| headers.get(PART));
+        let fields: Vec<_> = header.iter().flat_map(|value| value.as_str().split(' ')).collect();
+        let (&[word, number, count], Some((host, kind))) = (&fields[..], sender(&message.subject))
+        else {
+            return self.spent.push(acker);
+        };
+        let mut note = self.partial.remove(message.subject.as_str()).unwrap_or_default();
+        if note.word != word {
+            self.spent.append(&mut note.parts);
+            note = Partial { word: word.to_owned(), ..Partial::default() };
+        }
+        note.bytes.extend(&message.payload);
+        note.parts.push(acker);
+        let sound = number.parse() == Ok(note.parts.len()) && note.bytes.len() <= MAX_NOTE_BYTES;
+        if sound && number != count {
+            self.partial.insert(message.subject.to_string(), note);
+            return;
+        }
+        self.spent.append(&mut note.parts);
+        self.bytes += note.bytes.len();
+        let read = match kind {
+            Kind::Letter if sound => serde_json::from_slice(&note.bytes)
+                .map(|letter| StreamItem::Letter(host.clone(), letter)),
+            Kind::Report if sound => serde_json::from_slice(&note.bytes)
+                .map(|all| StreamItem::Reports(host.clone(), all)),
+            _ => return,
+        };
+        match read {
+            Ok(note) => self.notes.push(note),
+            // The parser's words may quote a message.
+            Err(_) => {
+                tracing::warn!("a {kind} from {host} is not one that this ackmux understands")
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Text that stays in an input box.
+
+use std::sync::Arc;
+
+use crate::delivery::{fingerprint, stranded};
+use crate::model::{EventKind, MessageId, NoticeKind, Result, SessionState};
+use crate::session::Sessions;
+use crate::store::{NewEvent, SessionRow, StuckInput};
+use crate::watch::{LiveSession, Reachability};
+
+#[derive(Default)]
+pub struct StuckInputState {
+    /// The text that the last look found, and one about which nothing more is to be done.
+    seen: Option<String>,
+    done: Option<String>,
+}
+
+pub async fn check(
+    sessions: &Sessions,
+    live: &Arc<LiveSession>,
+    row: &SessionRow,
+    memory: &mut StuckInputState,
+) -> Result<()> {
+    let (store, mut snapshot) = (sessions.store(), live.latest());
+    let filled = snapshot.reading.input.as_ref().filter(|input| !input.empty);
+    if filled.is_some_and(|input| memory.done.as_ref() != Some(&fingerprint(input)))
+        && snapshot.state == SessionState::Idle
+    {
+        // Two rounds could otherwise take one old look for two.
+        snapshot = live.refresh().await;
+    }
+    let input = snapshot.reading.input.as_ref();
+    if row.leftover.is_some() && input.is_some_and(|input| input.empty) {
+        store.set_stuck_input(row.id, None)?;
+    }
+    // A delivery has retries of its own, and a stop is typing.
+    let delivering = live.is_queue_held()
+        || (row.pending > 0 && store.next_message(row.id, false)?.is_some_and(|head| !head.queued));
+    let resting = snapshot.state == SessionState::Idle
+        && snapshot.presence == Reachability::Here
+        && !snapshot.typing;
+    let input = input.filter(|input| resting && !delivering && !input.text.trim().is_empty());
+    let before = std::mem::replace(&mut memory.seen, input.map(fingerprint));
+    let (Some(input), Some(text)) =
+        (input, before.filter(|before| Some(before) == memory.seen.as_ref()))
+    else {
+        return Ok(());
+    };
+
+    let ours = stranded(live, &snapshot)?.map(|stranded| stranded.id);
+    // What an Enter that is taken for a newline does to our text does not make it another.
+    let digest = ours.as_ref().map_or_else(|| text.clone(), ToString::to_string);
+    let known = row.leftover.clone().filter(|known| known.digest == digest);
+    let mut leftover = known.clone().unwrap_or(StuckInput { digest, ..StuckInput::default() });
+    let health = &sessions.context().settings().config.health;
+    let log = |new_event: NewEvent| match &ours {
+        Some(id) => store.log_message(id, &new_event),
+        None => store.log_session(row.id, &new_event),
+    };
+    // In another mode it could run in a shell, and with its caret elsewhere it is being edited.
+    let allowed = ours.is_some() || (health.submit_foreign && !input.handled && !input.doubtful);
+    if known.is_none() {
+        let (whose, why) = match ours {
+            Some(_) => ("ours", "a message that was given up on is in the input box"),
+            None => ("foreign", "someone else's text has stayed in the input box"),
+        };
+        store.set_stuck_input(row.id, Some(&leftover))?;
+        log(NewEvent::action(
+            EventKind::InputStuck,
+            if allowed { "submitted" } else { "left" },
+            whose,
+            why,
+        ))?;
+    }
+    if !allowed || leftover.reported {
+        memory.done = Some(text);
+        return Ok(());
+    } else if leftover.submits >= health.max_submits {
+        let why = format!("it is still there after {} tries", leftover.submits);
+        match &ours {
+            Some(id) => store.raise_input_stuck(id)?,
+            None => store.raise_for_session(row.id, NoticeKind::InputStuck, None)?,
+        }
+        store.set_stuck_input(row.id, Some(&StuckInput { reported: true, ..leftover }))?;
+        return log(NewEvent::action(EventKind::InputExhausted, "submitted", "left", why));
+    }
+    // Counted first, so that no crash adds to the tries.
+    leftover.submits += 1;
+    store.set_stuck_input(row.id, Some(&leftover))?;
+    let why = format!("it has stayed in the input box; try {}", leftover.submits);
+    log(submission(&sessions.delivery.submit(live, Some(text)).await, &why))
+}
+
+/// Submits an `unknown` message now, if its text is all that the input box holds. A resend of that
+/// message would otherwise wait behind the text until the next checks.
+pub async fn submit_stranded(
+    sessions: &Sessions,
+    live: &Arc<LiveSession>,
+    id: &MessageId,
+) -> Result<()> {
+    let snapshot = live.refresh_until_settled().await;
+    let is_in_box = stranded(live, &snapshot)?.is_some_and(|stranded| stranded.id == *id);
+    let Some(input) = snapshot.reading.input.as_ref().filter(|_| is_in_box) else {
+        return Ok(());
+    };
+    let result = sessions.delivery.submit(live, Some(fingerprint(input))).await;
+    let why = "its resend was asked for while it was still in the input box";
+    sessions.store().log_message(id, &submission(&result, why))
+}
+
+/// The event for a submit that belonged to no delivery.
+pub fn submission(result: &Result<bool>, why: &str) -> NewEvent {
+    let (outcome, why) = match result {
+        Ok(true) => ("submitted", why),
+        Ok(false) => ("unconfirmed", "Enter went out, but the text is still there"),
+        Err(error) => ("refused", &*error.message),
+    };
+    NewEvent::action(EventKind::InputSubmit, "submitted", outcome, why)
+}

@@ -1,0 +1,48 @@
+//! Which agent a program works for. Its own environment cannot tell: Codex empties that.
+
+use super::Sessions;
+use super::process_tree::ProcessTree;
+use crate::config::canonical_socket;
+use crate::model::Result;
+use crate::process::{self, Process};
+use crate::store::SessionRow;
+
+impl Sessions {
+    /// The nearest agent above a process. Under a server that agents share, only the conversation tells.
+    pub async fn agent_of_process(
+        &self,
+        pid: i32,
+        conversation: Option<&str>,
+    ) -> Result<Option<SessionRow>> {
+        let settings = self.context().settings();
+        let forebears = process::identify(pid)
+            .map(|id| ProcessTree::take(&settings).forebears(id))
+            .unwrap_or_default();
+        let tmux =
+            forebears.iter().find_map(|id| Process::of(*id)?.variable("TMUX")?.into_string().ok());
+        if let Some(socket) = tmux.as_deref().and_then(|tmux| tmux.rsplitn(3, ',').nth(2)) {
+            self.note_socket(&canonical_socket(socket.into()));
+        }
+        self.discover_everywhere().await;
+        let all = self.watcher.all();
+        if let Some(live) =
+            forebears.iter().find_map(|id| all.iter().find(|live| live.session.process == *id))
+        {
+            return self.row(live.id).map(Some);
+        }
+        for live in all
+            .iter()
+            .filter(|live| conversation.is_some() && live.profile().launch.shared.is_some())
+        {
+            live.refresh().await;
+            self.observe_conversation(live).await?;
+            let row = self.row(live.id)?;
+            if row.conversation.as_ref().and_then(|name| live.transcript()?.id(name)).as_deref()
+                == conversation
+            {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+}

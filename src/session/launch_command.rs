@@ -1,0 +1,132 @@
+//! The command line and the environment of an agent that we start.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::Sessions;
+use crate::agent::Profile;
+use crate::config::Value;
+use crate::model::{
+    Environment, Error, ErrorKind, LaunchCommand, MARK_VARIABLE, NamedSession, Result,
+};
+use crate::process;
+
+impl Sessions {
+    /// `agent` names a profile, or a table `[agents.NAME]`.
+    pub(super) fn compose(
+        &self,
+        named_session: &NamedSession,
+        agent: &str,
+        args: &[OsString],
+        caller: Option<Environment>,
+        folder: &Path,
+    ) -> Result<LaunchCommand> {
+        let settings = self.context().settings();
+        let own = settings.config.agent(agent).cloned().unwrap_or_default();
+        let usual =
+            settings.profile_of(agent)?.launch.command.as_ref().map(|program| vec![program.into()]);
+        let command = own.command.map(|words| words.as_program()).or(usual);
+        let mut args: Vec<_> =
+            own.args.iter().map(OsString::from).chain(args.iter().cloned()).collect();
+        let command = match command.filter(|command| !command.is_empty()) {
+            Some(command) => command,
+            None if !args.is_empty() => vec![args.remove(0)],
+            None => {
+                return Err(ErrorKind::Usage
+                    .because(format!("the {agent} profile names no program"))
+                    .hint(format!("give one after `--`, or set `command` under [agents.{agent}] in config.toml")));
+            }
+        };
+
+        let mut env = caller.unwrap_or_else(|| settings.config.environment());
+        env.remove(|name| settings.config.own_variables().any(|secret| secret == name));
+        // An agent that finds these takes itself for another's tool.
+        for marks in settings.profiles.iter().filter_map(|profile| profile.launch.marks.as_ref()) {
+            env.remove(|name| marks.is_match(name));
+        }
+        env.set("GIT_TERMINAL_PROMPT", "0");
+        env.set("PWD", folder);
+        self.home.variable().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
+        own.env.iter().for_each(|(name, Value::Text(value))| env.set(name, value));
+        env.set(MARK_VARIABLE, named_session.tag());
+        Ok(LaunchCommand {
+            command,
+            first_args: args.clone(),
+            args,
+            env,
+            folder: folder.to_owned(),
+        })
+    }
+
+    pub(super) fn read_recipe(&self, named_session: &NamedSession) -> Result<LaunchCommand> {
+        process::read_recipe(&self.home.recipe_file(&named_session.token))
+            .map_err(|error| cannot("read", &error))
+    }
+
+    /// Stores it, and returns the command that follows it.
+    pub(super) fn write_recipe(
+        &self,
+        named_session: &NamedSession,
+        recipe: &LaunchCommand,
+    ) -> Result<[String; 3]> {
+        let file = self.home.recipe_file(&named_session.token);
+        tokio::task::block_in_place(|| process::write_recipe(&file, recipe))
+            .map_err(|error| cannot("write", &error))?;
+        Ok([process::own_program(), Path::new("launch"), &file]
+            .map(|word| word.to_string_lossy().into_owned()))
+    }
+
+    pub(super) fn remove_recipe(&self, named_session: &NamedSession) {
+        // An adopted session has none.
+        let _ = std::fs::remove_file(self.home.recipe_file(&named_session.token));
+    }
+}
+
+fn cannot(what: &str, error: &std::io::Error) -> Error {
+    ErrorKind::Store
+        .because(format!("cannot {what} the agent's arguments and environment: {error}"))
+        .hint("`ackmux doctor` checks the state folder")
+}
+
+/// The first arguments, less those that choose a conversation, and then those that resume `id`.
+pub fn resuming(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
+    let mut args = first.to_vec();
+    if let Some(pattern) = &profile.launch.picks_conversation {
+        // One line for each argument, whatever it holds.
+        let lines: Vec<_> =
+            first.iter().map(|word| word.to_string_lossy().replace('\n', " ")).collect();
+        let text = lines.join("\n");
+        let line = |offset: usize| text[..offset].matches('\n').count();
+        let picks: Vec<_> = pattern.find_iter(&text).collect();
+        picks
+            .iter()
+            .rev()
+            .for_each(|found| drop(args.drain(line(found.start())..=line(found.end()))));
+    }
+    let resume = |id| profile.launch.resume.iter().map(move |word| word.replace("{id}", id).into());
+    let end = args.iter().position(|word| word == "--").unwrap_or(args.len());
+    // What follows `--` is a first prompt.
+    args.splice(end.., id.into_iter().flat_map(resume));
+    args
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Profiles;
+
+    #[test]
+    fn an_earlier_choice_of_conversation_gives_way() {
+        for (agent, first, then) in [
+            ("claude", "--session-id 1 --model x -c --resume=2", "--model x --resume ID"),
+            ("claude", "-r --verbose -- do it", "--verbose --resume ID"),
+            ("codex", "--no-daemon resume --last -m x", "--no-daemon -m x resume ID"),
+            ("gemini", "-i hello --yolo", "--yolo --resume ID"),
+            ("opencode", "-s ses_1 --port 1", "--port 1 --session ID"),
+        ] {
+            let first: Vec<_> = first.split(' ').map(OsString::from).collect();
+            let args = resuming(&Profiles::built_in().get(agent).unwrap(), &first, Some("ID"));
+            assert_eq!(args.join(" ".as_ref()), then);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Named sessions, and the runs of their agents.
+
+use rusqlite::{Connection, params};
+
+use super::columns::{Json, all, change, json, one};
+use super::progress::fail_queued;
+use super::{NewEvent, Store, notices, now};
+use crate::model::{
+    AgentRun, ErrorKind, EventKind, LifecycleState, NamedSession, NoticeKind, Reason, Result,
+    SessionId, SessionState,
+};
+
+pub(super) fn get(db: &Connection, name: &str) -> Result<Option<NamedSession>> {
+    one(db, "SELECT charter FROM charters WHERE name = ?1", [name], |row| json(row, "charter"))
+}
+
+fn put(db: &Connection, named_session: &NamedSession) -> Result<()> {
+    let sql = "INSERT INTO charters VALUES (?1, ?2, ?3)
+               ON CONFLICT (name) DO UPDATE SET session = ?2, charter = ?3";
+    change(db, sql, params![named_session.name, named_session.session, Json(named_session)])?;
+    let sql = "UPDATE sessions SET name = ?2, record = json_remove(record, '$.location')
+               WHERE id = ?1 AND (name != ?2 OR record -> 'location' NOT NULL)";
+    change(db, sql, params![named_session.session, named_session.name]).map(drop)
+}
+
+fn update(
+    db: &Connection,
+    name: &str,
+    edit: impl FnOnce(&mut NamedSession),
+) -> Result<NamedSession> {
+    let removed = || ErrorKind::NotFound.because(format!("{name} has been removed"));
+    let mut named_session = get(db, name)?.ok_or_else(removed)?;
+    edit(&mut named_session);
+    put(db, &named_session).map(|()| named_session)
+}
+
+pub(super) fn is_named(db: &Connection, session: SessionId) -> Result<bool> {
+    Ok(one(db, "SELECT 1 FROM charters WHERE session = ?1", [session], |_| Ok(()))?.is_some())
+}
+
+impl Store {
+    pub fn named_session(&self, name: &str) -> Result<Option<NamedSession>> {
+        self.read(|db| get(db, name))
+    }
+
+    pub fn named_sessions(&self) -> Result<Vec<NamedSession>> {
+        self.read(|db| {
+            all(db, "SELECT charter FROM charters ORDER BY rowid", [], |row| json(row, "charter"))
+        })
+    }
+
+    pub fn is_named(&self, session: SessionId) -> Result<bool> {
+        self.read(|db| is_named(db, session))
+    }
+
+    /// Stores a charter. Where it takes the name from an earlier session, it takes that one's queue
+    /// too; and a session that had another name gives that up.
+    pub fn put_named_session(&self, named_session: &NamedSession) -> Result<()> {
+        let inherit = "UPDATE messages SET session = ?2 WHERE ?2 NOT NULL AND state = 'queued'
+                       AND session = (SELECT session FROM charters WHERE name = ?1)";
+        let give_up = "DELETE FROM charters WHERE session = ?2 AND name != ?1";
+        self.write(|tx| {
+            if let Some(earlier) = get(tx, &named_session.name)?.and_then(|earlier| earlier.session)
+            {
+                notices::mark_stale(tx, earlier)?;
+            }
+            change(tx, inherit, params![named_session.name, named_session.session])?;
+            change(tx, give_up, params![named_session.name, named_session.session])?;
+            put(tx, named_session)
+        })
+    }
+
+    pub fn update_named_session(
+        &self,
+        name: &str,
+        edit: impl FnOnce(&mut NamedSession),
+    ) -> Result<NamedSession> {
+        self.write(|tx| update(tx, name, edit))
+    }
+
+    /// Records that a named session has a new run of its agent.
+    pub fn begin_run(&self, name: &str, session: &AgentRun) -> Result<SessionId> {
+        let sql = "INSERT INTO sessions (id, name, pane, record, state, state_since)
+                   VALUES (?1, ?2, ?3, ?4, 'starting', ?5)
+                   ON CONFLICT (id) DO UPDATE SET pane = ?3, record = ?4, state = 'starting',
+                   state_since = ?5, dialog = NULL, leftover = NULL RETURNING id";
+        self.write(|tx| {
+            let known = get(tx, name)?.and_then(|named_session| named_session.session);
+            let values = params![known, name, session.pane.id, Json(session), now()];
+            let id = one(tx, sql, values, |row| row.get(0))?.expect("an upsert returns its row");
+            update(tx, name, |named_session| named_session.session = Some(id))?;
+            notices::mark_stale(tx, id)?;
+            NewEvent::new(EventKind::SessionState, SessionState::Starting, None)
+                .of_session(tx, id)?;
+            Ok(id)
+        })
+    }
+
+    /// Records and reports that a named session's agent has exited without being asked to.
+    pub fn mark_died(&self, name: &str, session: SessionId) -> Result<()> {
+        self.write(|tx| {
+            update(tx, name, |named_session| named_session.course = LifecycleState::Died)?;
+            notices::raise_for_session(tx, session, NoticeKind::Exited, None)
+        })
+    }
+
+    /// Takes a session's name away. If its agent has exited, what is queued for it fails.
+    pub fn forget(&self, named_session: &NamedSession, exited: bool) -> Result<()> {
+        self.write(|tx| {
+            change(tx, "DELETE FROM charters WHERE name = ?1", [&named_session.name])?;
+            let Some(session) = named_session.session.filter(|_| exited) else {
+                return Ok(());
+            };
+            let sql = "UPDATE sessions SET record = json_set(record, '$.removed', json('true'))
+                       WHERE id = ?1";
+            change(tx, sql, [session])?;
+            notices::mark_stale(tx, session)?;
+            fail_queued(tx, session, jiff::Timestamp::MAX, Reason::AgentExited)
+        })
+    }
+}

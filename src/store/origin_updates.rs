@@ -1,0 +1,71 @@
+//! The news for an outside program. It is the events of its messages, after those it has acknowledged.
+
+use rusqlite::params;
+
+use super::columns::{all, time};
+use super::{SourceTx, Store};
+use crate::model::{EventKind, NoticeKind, OriginUpdate, OriginUpdateKind, Result};
+
+const PROJECT: &str = "outside";
+const PAGE: u32 = 100;
+
+impl SourceTx<'_> {
+    fn tidings(&self, origin: &str, through: i64, limit: Option<u32>) -> Result<Vec<OriginUpdate>> {
+        let sql = "SELECT e.*, m.key, iif(e.kind = 'turn.ended', (SELECT text FROM replies WHERE message = m.seq), NULL) AS reply
+                   FROM messages m JOIN events e ON e.message = m.id
+                   WHERE m.origin ->> 'kind' = 'outside' AND m.origin ->> 'name' = ?1 AND e.seq > ?2 AND e.seq <= ?3
+                   AND (e.kind IN ('message.delivered', 'message.cancelled', 'notice.raised')
+                        OR (e.kind = 'turn.ended' AND e.outcome IN ('completed', 'unknown')))
+                   ORDER BY e.seq LIMIT coalesce(?4, -1)";
+        let after: i64 = self.saved_state(origin)?.unwrap_or(0);
+        all(self.db, sql, params![origin, after, through, limit], |row| {
+            let kind = match row.get("kind")? {
+                EventKind::Delivered => OriginUpdateKind::Delivered,
+                EventKind::Cancelled => OriginUpdateKind::Cancelled,
+                EventKind::TurnEnded => OriginUpdateKind::Reply,
+                _ => OriginUpdateKind::Notice,
+            };
+            let key: Option<String> = row.get("key")?;
+            Ok(OriginUpdate {
+                seq: row.get("seq")?,
+                at: time(row, "at")?,
+                kind,
+                message: row.get("message")?,
+                key: key.and_then(|key| Some(key.split_once('/')?.1.to_owned())),
+                session: row.get("session")?,
+                notice: (kind == OriginUpdateKind::Notice)
+                    .then(|| row.get::<_, NoticeKind>("outcome"))
+                    .transpose()?,
+                reason: row.get("reason")?,
+                text: row.get("reply")?,
+            })
+        })
+    }
+}
+
+impl Store {
+    pub fn tidings(&self, origin: &str) -> Result<Vec<OriginUpdate>> {
+        self.source_tx(PROJECT, |source_tx| {
+            let mut tidings = source_tx.tidings(origin, i64::MAX, Some(PAGE))?;
+            for tiding in tidings.iter_mut().filter(|tiding| tiding.notice.is_some()) {
+                let notices = source_tx.notices(&tiding.message)?;
+                let notice = notices.iter().rfind(|notice| {
+                    Some(notice.kind) == tiding.notice && notice.reason == tiding.reason
+                });
+                tiding.text = notice.map(|notice| notice.summary());
+            }
+            Ok(tidings)
+        })
+    }
+
+    /// What has yet to happen cannot be acknowledged.
+    pub fn acknowledge(&self, origin: &str, through: i64) -> Result<()> {
+        self.source_tx(PROJECT, |source_tx| {
+            let read = source_tx.tidings(origin, through, None)?;
+            let mut told =
+                read.iter().filter(|tiding| tiding.notice.is_some()).map(|tiding| &tiding.message);
+            told.try_for_each(|message| source_tx.dismiss_notices(message))?;
+            read.last().map_or(Ok(()), |last| source_tx.save_state(origin, &last.seq))
+        })
+    }
+}

@@ -1,0 +1,327 @@
+//! The sender's side of a message for another host. It is a message like any other, whose states
+//! come from that host's reports.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+
+use super::columns::{Json, all, change, one, time};
+use super::messages::receipt;
+use super::progress::{end_turn, settle};
+use super::{NewEvent, Store, notices};
+use crate::model::{
+    ErrorKind, EventKind, HostName, MessageId, MessageState, NoticeKind, Reason, Receipt,
+    RemoteReceipt, Result, SessionId, Turn, Verdict,
+};
+
+const OF_ID: &str = "message = (SELECT seq FROM messages WHERE id = ?1)";
+
+pub struct DueLetter {
+    pub id: MessageId,
+    pub after: Option<MessageId>,
+    pub expires_at: Timestamp,
+    pub cancel: bool,
+    pub taken: bool,
+    due: i64,
+}
+
+/// A letter whose verdict, or the end of whose turn, has not come.
+pub struct Awaited {
+    pub id: MessageId,
+    pub host: HostName,
+    pub taken: bool,
+    pub posted: bool,
+    pub pending: bool,
+    /// Its sender has been told that its host does not answer.
+    pub told: bool,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+pub(super) fn is_posted(db: &Connection, id: &MessageId) -> Result<bool> {
+    Ok(one(db, &format!("SELECT posted FROM letters WHERE {OF_ID}"), [id], |row| row.get(0))?
+        .unwrap_or(false))
+}
+
+pub(super) fn make_due(db: &Connection, id: &MessageId) -> Result<()> {
+    change(db, &format!("UPDATE letters SET due = due + 1 WHERE {OF_ID} AND posted"), [id])
+        .map(drop)
+}
+
+impl Store {
+    /// A server that has restarted may have lost anything, so all that is open is posted again.
+    pub fn note_server_run(&self, me: &HostName, era: &str) -> Result<()> {
+        let owed = "SELECT host FROM era WHERE host != ?1 AND EXISTS (SELECT 1 FROM letters WHERE open AND posted)";
+        let again = "UPDATE letters SET due = due + 1 WHERE open
+                     OR posted AND message IN (SELECT seq FROM messages WHERE reason = 'remote')";
+        self.write(|tx| {
+            // Under another name they would be new to their host, and could be refused though delivered.
+            if let Some(former) = one(tx, owed, [me], |row| row.get::<_, String>(0))? {
+                return Err(ErrorKind::Config
+                    .because(format!(
+                        "messages that this host has sent as {former} are still under way"
+                    ))
+                    .hint("put that name back under [fleet] until they have their verdicts"));
+            } else if change(tx, "UPDATE era SET host = ?1 WHERE host != ?1", [me])? {
+                change(tx, "UPDATE letters SET posted = 0, due = 0 WHERE NOT open", [])?;
+            }
+            if change(tx, "UPDATE era SET name = ?1 WHERE name != ?1", [era])? {
+                change(tx, again, [])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Has a host's open letters posted again: those that it has `taken`, or the others.
+    pub fn post_again(&self, host: &HostName, taken: bool) -> Result<()> {
+        let sql = "UPDATE letters SET due = 1 WHERE open AND host = ?1 AND taken = ?2 AND due = 0";
+        self.write(|tx| change(tx, sql, params![host, taken]).map(drop))
+    }
+
+    pub fn hosts_with_letters(&self) -> Result<Vec<HostName>> {
+        self.read(|db| {
+            all(db, "SELECT DISTINCT host FROM letters WHERE due > 0", [], |row| row.get(0))
+        })
+    }
+
+    /// The next letters for a host, in order. From now on they may have left.
+    pub fn release_letters(&self, host: &HostName, most: u32) -> Result<Vec<DueLetter>> {
+        let sql = "SELECT m.id, m.expires_at, m.cancel, l.taken, l.due,
+                   (SELECT id FROM messages WHERE seq = (SELECT max(message) FROM letters
+                    WHERE open AND host = ?1 AND taken = 0 AND message < l.message)) AS after
+                   FROM letters l JOIN messages m ON m.seq = l.message
+                   WHERE l.host = ?1 AND l.due > 0 ORDER BY l.message LIMIT ?2";
+        let post = format!("UPDATE letters SET posted = 1 WHERE {OF_ID} AND NOT posted");
+        self.write(|tx| {
+            let letters = all(tx, sql, params![host, most], |row| {
+                Ok(DueLetter {
+                    id: row.get("id")?,
+                    after: row.get("after")?,
+                    expires_at: time(row, "expires_at")?,
+                    cancel: row.get("cancel")?,
+                    taken: row.get("taken")?,
+                    due: row.get("due")?,
+                })
+            })?;
+            letters.iter().try_for_each(|letter| change(tx, &post, [&letter.id]).map(drop))?;
+            Ok(letters)
+        })
+    }
+
+    /// The server has them. What has made one due since it was released still counts.
+    pub fn note_posted(&self, letters: &[DueLetter]) -> Result<()> {
+        let sql = format!("UPDATE letters SET due = max(due - ?2, 0) WHERE {OF_ID}");
+        self.write(|tx| {
+            letters
+                .iter()
+                .try_for_each(|letter| change(tx, &sql, params![letter.id, letter.due]).map(drop))
+        })
+    }
+
+    /// Oldest first.
+    pub fn awaited_letters(&self) -> Result<Vec<Awaited>> {
+        let sql = "SELECT m.id, host, taken, posted, settled_at IS NULL AS pending, created_at, expires_at,
+                   EXISTS (SELECT 1 FROM notices n WHERE n.message = seq AND n.reason = 'remote') AS told
+                   FROM letters INDEXED BY letters_open JOIN messages m ON seq = message WHERE open ORDER BY seq";
+        self.read(|db| {
+            all(db, sql, [], |row| {
+                Ok(Awaited {
+                    id: row.get("id")?,
+                    host: row.get("host")?,
+                    taken: row.get("taken")?,
+                    posted: row.get("posted")?,
+                    pending: row.get("pending")?,
+                    told: row.get("told")?,
+                    created_at: time(row, "created_at")?,
+                    expires_at: time(row, "expires_at")?,
+                })
+            })
+        })
+    }
+
+    /// For each queue that has open letters: how many of them its host has not taken.
+    pub fn open_queues(&self) -> Result<Vec<(SessionId, u32)>> {
+        let sql = "SELECT session, sum(NOT taken) FROM letters INDEXED BY letters_open
+                   JOIN messages ON seq = message WHERE open GROUP BY session";
+        self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
+    }
+
+    /// Fails a letter that has expired, unless it may have left.
+    pub fn expire_letter(&self, id: &MessageId) -> Result<()> {
+        self.write(|tx| match is_posted(tx, id)? {
+            true => Ok(()),
+            false => settle(tx, id, Verdict::Failed(Reason::Expired)).map(drop),
+        })
+    }
+
+    /// A host is heard only on the letters that were posted to it.
+    pub fn take_reports(&self, host: &HostName, reports: &[RemoteReceipt]) -> Result<()> {
+        let sql = format!(
+            "UPDATE letters SET taken = 1, scene = ?3 WHERE {OF_ID} AND host = ?2 AND posted"
+        );
+        self.write(|tx| {
+            for report in reports {
+                if change(tx, &sql, params![report.id, host, Json(&report.scene)])? {
+                    follow(tx, receipt(tx, &report.id)?, report)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Reports come more than once, and an old one may come late. None takes a verdict back.
+fn follow(db: &Connection, known: Receipt, report: &RemoteReceipt) -> Result<()> {
+    let id = &report.id;
+    let Some(verdict) = report.verdict() else {
+        return if known.state.is_pending() { follow_pending(db, &known, report) } else { Ok(()) };
+    };
+    if known.state == MessageState::Unknown && known.reason == Some(Reason::Remote) {
+        // That was only this host giving up on an answer.
+        change(db, "UPDATE messages SET settled_at = NULL WHERE id = ?1", [id])?;
+    }
+    if known.state.is_pending() || known.state == MessageState::Unknown {
+        note_facts(db, &known, report)?;
+    }
+    if settle(db, id, verdict)? && report.state == MessageState::Delivered && report.turn.is_some()
+    {
+        change(db, "UPDATE messages SET turn = 'running' WHERE id = ?1", [id])?;
+    }
+    let now = receipt(db, id)?;
+    match report.turn {
+        _ if now.state == MessageState::Unknown => pass_on(db, report, &[NoticeKind::InputStuck]),
+        Some(Turn::Running) if now.turn == report.turn => {
+            pass_on(db, report, &[NoticeKind::Stalled])
+        }
+        Some(Turn::Running) => Ok(()),
+        turn => end_turn(db, id, turn.unwrap_or(Turn::Unknown), report.reply.as_deref()),
+    }
+}
+
+fn follow_pending(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Result<()> {
+    let sql = "UPDATE messages SET state = ?2, reason = ?3 WHERE id = ?1";
+    change(db, sql, params![report.id, report.state, report.reason])?;
+    note_facts(db, known, report)?;
+    if report.state != known.state {
+        let kind = match report.state {
+            MessageState::Sending => EventKind::Sending,
+            MessageState::Accepted => EventKind::Accepted,
+            _ => EventKind::Queued,
+        };
+        NewEvent::new(kind, report.state, report.reason).of_message(db, &report.id)?;
+    }
+    let answered = format!(
+        "UPDATE notices SET seen = 1, due = NULL WHERE {OF_ID} AND reason = 'remote' AND NOT seen"
+    );
+    change(db, &answered, [&report.id])?;
+    pass_on(db, report, &[NoticeKind::Stuck, NoticeKind::InputStuck, NoticeKind::Stalled])
+}
+
+fn note_facts(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Result<()> {
+    let own = known.changes.iter().filter(|change| change.is_cleaning());
+    let changes: Vec<_> =
+        own.chain(report.changes.iter().filter(|change| !change.is_cleaning())).collect();
+    let sql = "UPDATE messages SET attempts = ?2, changes = ?3, warnings = ?4 WHERE id = ?1";
+    change(db, sql, params![report.id, report.attempts, Json(changes), Json(&report.warnings)])
+        .map(drop)
+}
+
+/// Raises those of its host's notices that no verdict brings with it.
+fn pass_on(db: &Connection, report: &RemoteReceipt, kinds: &[NoticeKind]) -> Result<()> {
+    let mut notices = report.notices.iter().filter(|(kind, ..)| kinds.contains(kind));
+    notices.try_for_each(|(kind, reason, detail)| {
+        notices::raise(db, &report.id, *kind, *reason, detail.as_deref())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Message, Origin, Proof, SendOptions};
+
+    fn posted() -> (tempfile::TempDir, Store, HostName, MessageId) {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, host) =
+            (Store::open(&dir.path().join("store.db")).unwrap(), "box".parse().unwrap());
+        let message = Message {
+            id: MessageId::generate(),
+            session: store.sessions_on(&host, &["api"]).unwrap()[0],
+            text: "hello".into(),
+            changes: vec![],
+            warnings: vec![],
+            manner: SendOptions::default(),
+            key: None,
+            origin: Origin::Local { sender: None },
+            expires_at: Timestamp::now(),
+        };
+        let id = store.enqueue(&[message]).unwrap().remove(0).id;
+        store.note_server_run(&"laptop".parse().unwrap(), "one").unwrap();
+        store.release_letters(&host, 1).unwrap();
+        (dir, store, host, id)
+    }
+
+    fn ending(id: &MessageId, verdict: Verdict) -> RemoteReceipt {
+        RemoteReceipt::ending(id.clone(), verdict, None)
+    }
+
+    #[test]
+    fn only_its_own_host_ends_a_letter_that_may_have_left() {
+        let (_dir, store, host, id) = posted();
+        store.expire_letter(&id).unwrap();
+        store.take_reports(&"other".parse().unwrap(), &[ending(&id, Verdict::Cancelled)]).unwrap();
+        assert_eq!(store.cancel(&id).unwrap().state, MessageState::Queued);
+        assert_eq!(
+            store.note_server_run(&"renamed".parse().unwrap(), "two").unwrap_err().kind,
+            ErrorKind::Config
+        );
+        store.take_reports(&host, &[ending(&id, Verdict::Cancelled)]).unwrap();
+        assert_eq!(store.receipt(&id).unwrap().state, MessageState::Cancelled);
+    }
+
+    #[test]
+    fn text_that_stays_in_the_box_after_an_unknown_verdict_is_told() {
+        let (_dir, store, host, id) = posted();
+        let unknown = RemoteReceipt {
+            turn: Some(Turn::Completed),
+            reply: Some("odd".into()),
+            ..ending(&id, Verdict::Unknown(Reason::Remote))
+        };
+        let stuck = RemoteReceipt {
+            notices: vec![(NoticeKind::InputStuck, None, None)],
+            ..unknown.clone()
+        };
+        store.take_reports(&host, &[unknown, stuck]).unwrap();
+        assert_eq!(store.unseen_notices().unwrap().pop().unwrap().kind, NoticeKind::InputStuck);
+    }
+
+    #[test]
+    fn a_late_verdict_replaces_giving_up_and_no_late_report_undoes_it() {
+        let (_dir, store, host, id) = posted();
+        store.set_verdict(&id, Verdict::Unknown(Reason::Remote)).unwrap();
+        store.take_reports(&host, &[ending(&id, Verdict::Failed(Reason::Expired))]).unwrap();
+        assert_eq!(store.receipt(&id).unwrap().state, MessageState::Failed);
+
+        let (_dir, store, host, id) = posted();
+        let running = RemoteReceipt {
+            turn: Some(Turn::Running),
+            ..ending(&id, Verdict::Delivered(Proof::Transcript))
+        };
+        let ended = RemoteReceipt {
+            turn: Some(Turn::Completed),
+            reply: Some("done".into()),
+            ..running.clone()
+        };
+        let queued = RemoteReceipt { state: MessageState::Queued, turn: None, ..running.clone() };
+        store
+            .take_reports(
+                &host,
+                &[ended, running, queued, ending(&id, Verdict::Unknown(Reason::Forgotten))],
+            )
+            .unwrap();
+        let Receipt { state, turn, reply, .. } = store.receipt(&id).unwrap();
+        assert_eq!(
+            (state, turn, reply.as_deref()),
+            (MessageState::Delivered, Some(Turn::Completed), Some("done"))
+        );
+        assert!(store.awaited_letters().unwrap().is_empty());
+    }
+}

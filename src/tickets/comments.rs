@@ -1,0 +1,281 @@
+//! What we say on a ticket, in Markdown.
+
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use url::Url;
+
+use crate::model::text::{printable, quoted};
+use crate::model::{Dialog, Notice, NoticeKind, Reason, SessionState, Ticket, TicketStage};
+
+/// A comment holds 65,536 characters, some of which are ours.
+const PART_BYTES: usize = 60_000;
+const LINKS: usize = 100;
+
+pub const PAUSED: &str =
+    "Paused. New comments are held until `/ackmux resume`; the agent goes on with what it has.";
+pub const STOPPING: &str = "Stopping the agent. Its worktree and its conversation stay, and new comments are held until `/ackmux resume`.";
+pub const EDITED: &str =
+    "That command was not run, because its comment has been edited. Post it as a new comment.";
+pub const HELP: &str = "Nothing was run or passed on. The commands are `/ackmux pause`, `/ackmux resume`, `/ackmux stop` and `/ackmux status`, alone on a comment's first line.";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum LossKind {
+    NeverSeen,
+    MaybeSeen,
+}
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Delivery(Reason),
+    Cancelled,
+    NoStart,
+    Closed,
+    Unfit,
+}
+
+impl Cause {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Delivery(reason) => reason.describe(),
+            Self::Cancelled => "it was cancelled on the agent's machine",
+            Self::NoStart => "the agent could not be started",
+            Self::Closed => "the ticket was closed first, or lost its label",
+            Self::Unfit => "it is longer than a message can be",
+        }
+    }
+}
+
+/// It takes no text, so nothing that a commenter wrote can come back under our login.
+pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> String {
+    let (headline, seen) = match doubt {
+        LossKind::NeverSeen => ("Not delivered.", "The agent never saw"),
+        LossKind::MaybeSeen => ("Delivery not confirmed.", "The agent may not have seen"),
+    };
+    let what = match links {
+        [] => format!("**{headline}** Nothing has reached the agent."),
+        [link] => format!("**{headline}** {seen} {link}"),
+        _ => {
+            let rows: String = links.iter().take(LINKS).map(|link| format!("\n- {link}")).collect();
+            let more = links.len().saturating_sub(LINKS);
+            let more =
+                if more > 0 { format!("\n- and the {more} after these") } else { String::new() };
+            format!("**{headline}** {seen} these:{rows}{more}")
+        }
+    };
+    let tries = match tries {
+        0 => "before a first try".to_owned(),
+        1 => "after 1 try".to_owned(),
+        _ => format!("after {tries} tries"),
+    };
+    let again = match (cause, doubt) {
+        (Cause::Closed, _) => "Open and label the ticket, then post it again.",
+        (Cause::NoStart, _) => {
+            "Once that is mended, comment `/ackmux resume`; if a comment is named here, post it again."
+        }
+        (_, LossKind::NeverSeen) => "To have it delivered, post it again.",
+        (_, LossKind::MaybeSeen) => {
+            "It may have arrived all the same, so look first at what the agent does."
+        }
+    };
+    format!(
+        "{what}\n\nackmux gave up {tries}: {}. {again} On the agent's machine, check \
+         `ackmux list`, and look in `ackmux events`.",
+        cause.describe()
+    )
+}
+
+/// A block that its text cannot end.
+fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", printable(text))
+}
+
+pub fn started(ticket: &Ticket, agent: &str, tmux: Option<String>) -> String {
+    let name = ticket.name();
+    let mut lines = vec![format!("ackmux attach {}", quoted(&name))];
+    lines.extend(tmux);
+    let read_only: Vec<_> = lines.iter().map(|line| format!("{line} -r")).collect();
+    format!(
+        "An agent ({agent}) has started on the branch `{}`. A comment gets 👀 when it is stored, and \
+         🚀 when the agent has it. `/ackmux pause`, `resume`, `stop` and `status` control it.\n\n\
+         To join it, on its machine:\n\n{}\n\nTo watch it, read-only:\n\n{}",
+        ticket.branch,
+        fenced("sh", &lines.join("\n")),
+        fenced("sh", &read_only.join("\n")),
+    )
+}
+
+pub fn waiting(most: usize) -> String {
+    format!(
+        "This ticket is waiting its turn: this repository runs {most} agent(s) at a time. Comments are kept for it."
+    )
+}
+
+pub fn refused(why: &str) -> String {
+    format!("No agent was started: {why}. Read it again, then remove the label and set it again.")
+}
+
+pub fn capped(most: usize) -> String {
+    format!(
+        "Paused after more than {most} rounds of comment and answer in an hour, in case two programs are answering each other. Comments are held until `/ackmux resume`."
+    )
+}
+
+pub fn resumed(held: usize) -> String {
+    format!("Resumed. {held} held comment(s) now go to the agent.")
+}
+
+pub fn closed(kept: bool) -> String {
+    let worktree =
+        if kept { "is kept, since it may hold work" } else { "held no work, and has been removed" };
+    format!("The agent has been stopped. Its worktree {worktree}.")
+}
+
+pub fn not_passed_on(link: &Url, why: &str) -> String {
+    format!("{link} was not passed on to the agent: {why}. Post it again as a new comment.")
+}
+
+pub fn arrived(link: &Url, late: bool) -> String {
+    match late {
+        true => format!("🚀 The agent has received {link} after all. Do not post it again."),
+        false => format!("🚀 The agent has received {link}"),
+    }
+}
+
+pub fn left_the_box(link: &Url) -> String {
+    format!(
+        "{link} was typed and submitted, but the agent keeps no record that proves its arrival."
+    )
+}
+
+pub fn status(ticket: &Ticket, agent: Option<SessionState>, pending: u32, lost: u32) -> String {
+    let state = match (ticket.stage, agent) {
+        (_, Some(state)) => &format!("The agent is `{state}`"),
+        (TicketStage::Waiting, _) => "This ticket is waiting its turn",
+        (TicketStage::Starting, _) => "The agent is starting",
+        (TicketStage::Failed, _) => "The agent could not be started",
+        (TicketStage::Active, _) => "The agent is not running",
+        _ => "The agent is stopped",
+    };
+    let paused = if ticket.paused { ", and comments are paused" } else { "" };
+    format!("{state}{paused}. Messages on their way: {pending}. Given up on: {lost}.")
+}
+
+pub fn dialog(name: &str, dialog: &Dialog) -> String {
+    let options: String =
+        dialog.options.iter().map(|option| format!("\n- {}", option.label)).collect();
+    let asked = if dialog.detail.contains(&dialog.question) { "" } else { &dialog.question };
+    let text = format!("{}\n{asked}{options}", dialog.detail);
+    let name = quoted(name);
+    format!(
+        "The agent is waiting for a person:\n\n{}\n\nA comment cannot answer this. On its machine, \
+         run `ackmux answer {name} LABEL` or `ackmux attach {name}`.",
+        fenced("text", text[..text.floor_char_boundary(PART_BYTES / 4)].trim())
+    )
+}
+
+/// `None` for what the ticket hears of in another way.
+pub fn trouble(link: &Url, notice: &Notice) -> Option<String> {
+    let why = notice.detail.as_deref().unwrap_or(notice.reason.map_or("", Reason::describe));
+    let news = match (notice.kind, notice.reason) {
+        (NoticeKind::Stuck, Some(Reason::Stopped)) => {
+            format!("{link} is waiting, because {why}. `/ackmux resume` starts it again.")
+        }
+        (NoticeKind::Stuck, _) => {
+            format!("{link} is waiting for a person, because {why}. Do not post it again.")
+        }
+        (NoticeKind::Stalled, _) => {
+            format!("The agent shows no progress on {link} ({why}). Do not post it again.")
+        }
+        (NoticeKind::TurnInterrupted, _) => {
+            format!("The agent received {link} but was interrupted before it answered.")
+        }
+        (NoticeKind::TurnError, _) => {
+            format!("The agent received {link} but its turn ended in an error.")
+        }
+        _ => return None,
+    };
+    Some(format!("{news} On its machine, `ackmux explain {}` says more.", quoted(&notice.session)))
+}
+
+/// The agent's own words, as one comment or several.
+pub fn answer(to: Option<&Url>, text: &str) -> Vec<String> {
+    let text = printable(text);
+    let (mut rest, mut parts) = (&*text, Vec::new());
+    while !rest.is_empty() {
+        // Each `@` may gain a character.
+        let ats = rest[..rest.floor_char_boundary(PART_BYTES)].matches('@').count();
+        let most = rest.floor_char_boundary(PART_BYTES - ats / 2);
+        let line_end = rest[..most].rfind('\n').filter(|&at| most < rest.len() && at > most / 2);
+        let part;
+        (part, rest) = rest.split_at(line_end.map_or(most, |at| at + 1));
+        parts.push(part);
+    }
+    let heading =
+        to.map_or("From the agent".to_owned(), |link| format!("The agent's answer to {link}"));
+    let number = |at: usize| {
+        if parts.len() > 1 { format!(" ({} of {})", at + 1, parts.len()) } else { String::new() }
+    };
+    parts
+        .iter()
+        .enumerate()
+        .map(|(at, part)| format!("{heading}{}\n\n{}", number(at), unpinged(part)))
+        .collect()
+}
+
+/// Outside code, `@name` would call a person or a whole team.
+fn unpinged(text: &str) -> String {
+    let mut code = Vec::new();
+    let mut in_block = false;
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_block = true,
+            Event::End(TagEnd::CodeBlock) => in_block = false,
+            Event::Code(_) => code.push(range),
+            Event::Text(_) if in_block => code.push(range),
+            _ => {}
+        }
+    }
+    let mut code = code.into_iter().peekable();
+    let (mut quiet, mut before) = (String::new(), ' ');
+    for (at, c) in text.char_indices() {
+        while code.next_if(|range| range.end <= at).is_some() {}
+        quiet.push(c);
+        let in_code = code.peek().is_some_and(|range| range.contains(&at));
+        let starts_name =
+            c == '@' && text[at + 1..].starts_with(|c: char| c.is_ascii_alphanumeric());
+        if starts_name && !in_code && !before.is_ascii_alphanumeric() && before != '/' {
+            quiet.push('\u{2060}');
+        }
+        before = c;
+    }
+    quiet
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_calls_nobody_and_keeps_its_code() {
+        let text = "@octo/team a@b.example `@x`\n\n```\n@y\n```\n(@z)";
+        assert_eq!(
+            unpinged(text),
+            "@\u{2060}octo/team a@b.example `@x`\n\n```\n@y\n```\n(@\u{2060}z)"
+        );
+    }
+
+    #[test]
+    fn a_long_answer_is_split_and_loses_nothing() {
+        let text = format!("{}\n{}", "é".repeat(20_000), "🚀".repeat(40_000));
+        let parts = answer(None, &text);
+        assert!(parts.iter().all(|part| part.len() < 65_000));
+        let bodies = parts.iter().map(|part| part.split_once("\n\n").unwrap().1);
+        assert_eq!(bodies.collect::<String>(), text);
+    }
+
+    #[test]
+    fn text_cannot_leave_its_fence() {
+        assert_eq!(fenced("", "a\n```\n@b"), "````\na\n```\n@b\n````");
+    }
+}

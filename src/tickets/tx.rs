@@ -1,0 +1,135 @@
+//! One ticket, open for change inside a transaction.
+
+use std::sync::Arc;
+
+use super::ProjectRunner;
+use super::comments::{self, Cause, LossKind};
+use crate::model::{
+    EventKind, NamedSession, PostAction, Priority, Reaction, Result, Ticket, TicketInput,
+    TicketInputState, TicketStage,
+};
+use crate::store::{NewEvent, SourceTx};
+use crate::watch::LiveSession;
+
+pub struct TicketTx<'a> {
+    pub desk: &'a ProjectRunner,
+    pub source_tx: &'a SourceTx<'a>,
+    pub ticket: Ticket,
+}
+
+impl<'a> TicketTx<'a> {
+    pub fn open<T>(
+        desk: &'a ProjectRunner,
+        source_tx: &'a SourceTx<'a>,
+        ticket: Ticket,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut ticket_tx = Self { desk, source_tx, ticket: ticket.clone() };
+        let result = work(&mut ticket_tx)?;
+        if ticket_tx.ticket != ticket {
+            source_tx.put_ticket(&ticket_tx.ticket)?;
+        }
+        if ticket.stage == TicketStage::Waiting && ticket_tx.ticket.stage != TicketStage::Waiting {
+            source_tx.retract(&ticket_tx.waiting_key())?;
+        }
+        Ok(result)
+    }
+
+    pub fn waiting_key(&self) -> String {
+        format!("waiting:{}", self.ticket.number)
+    }
+
+    /// That of the session which was spawned for it, and of no other by that name.
+    pub fn named_session(&self) -> Result<Option<NamedSession>> {
+        let named_session = self.source_tx.named_session(&self.ticket.name())?;
+        Ok(named_session.filter(|named_session| named_session.token == self.ticket.token))
+    }
+
+    /// Its agent, if that is running.
+    pub fn agent(&self) -> Result<Option<Arc<LiveSession>>> {
+        Ok(self
+            .named_session()?
+            .and_then(|named_session| self.desk.sessions.watcher.get(named_session.session?)))
+    }
+
+    pub fn remarks(&self, fates: &[TicketInputState]) -> Result<Vec<TicketInput>> {
+        self.source_tx.remarks(self.ticket.number, fates, None)
+    }
+
+    pub fn count(&self, fates: &[TicketInputState]) -> Result<u32> {
+        self.source_tx.count(self.ticket.number, fates)
+    }
+
+    /// Makes it due, with no try counted.
+    pub fn renew(&self, remark: TicketInput) -> Result<()> {
+        if let Some(message) = &remark.message {
+            self.source_tx.dismiss_notices(message)?;
+        }
+        self.source_tx.put_remark(&TicketInput {
+            fate: TicketInputState::Due,
+            tries: 0,
+            message: None,
+            ..remark
+        })
+    }
+
+    /// Asks for an agent, with no failed start counted.
+    pub fn wake(&mut self) {
+        let ticket = &mut self.ticket;
+        (ticket.stage, ticket.failed_starts, ticket.retry_at) = (TicketStage::Waiting, 0, None);
+    }
+
+    pub fn post(
+        &self,
+        key: Option<&str>,
+        urgency: Priority,
+        thread: u64,
+        body: String,
+    ) -> Result<()> {
+        self.source_tx.post(self.ticket.number, key, urgency, &PostAction::Say { thread, body })
+    }
+
+    pub fn say(&self, thread: u64, body: String) -> Result<()> {
+        self.post(None, Priority::Usual, thread, body)
+    }
+
+    pub fn react(&self, anchor: Option<&str>, reaction: Reaction) -> Result<()> {
+        anchor.map_or(Ok(()), |anchor| {
+            let deed = PostAction::React { anchor: anchor.to_owned(), reaction };
+            self.source_tx.post(self.ticket.number, None, Priority::Usual, &deed)
+        })
+    }
+
+    pub fn log(
+        &self,
+        kind: EventKind,
+        meant: &str,
+        outcome: &str,
+        why: impl ToString,
+    ) -> Result<()> {
+        self.source_tx.log(&self.ticket.name(), &NewEvent::action(kind, meant, outcome, why))
+    }
+
+    /// Records that they are given up on. Their one notice is posted once that is on disk.
+    pub fn give_up(
+        &self,
+        remarks: Vec<TicketInput>,
+        tries: u32,
+        doubt: LossKind,
+        cause: Cause,
+    ) -> Result<()> {
+        let fate = if doubt == LossKind::NeverSeen {
+            TicketInputState::Lost
+        } else {
+            TicketInputState::Doubtful
+        };
+        let links: Vec<_> = remarks.iter().map(|remark| remark.link.clone()).collect();
+        let thread = if let [only] = &remarks[..] { only.thread } else { self.ticket.number };
+        for remark in remarks {
+            let why = format!("{}, after {tries} tries: {}", remark.link, cause.describe());
+            self.log(EventKind::TicketGiveUp, "delivered", &fate.to_string(), why)?;
+            self.source_tx.put_remark(&TicketInput { fate, ..remark })?;
+        }
+        self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, doubt, cause))
+    }
+}
