@@ -27,6 +27,7 @@ pub mod model;
 pub mod notify;
 pub mod process;
 pub mod runtime;
+pub mod service;
 pub mod session;
 pub mod store;
 pub mod tickets;

@@ -1,55 +1,40 @@
-//! Requests about chat bridges, and those of outside programs.
+//! Requests about chat bridges.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::op;
 use crate::model::{ChatContact, ChatKind, ChatUser};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
 pub struct BridgeStatus {
     pub service: ChatKind,
     #[serde(flatten)]
     pub contact: ChatContact,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Probe {
+/// Checks the tokens of a chat service, as a step of setting it up.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckChat {
     pub service: ChatKind,
-    /// The whole of a settings file that has the service.
+    /// The whole text of a settings file that has the service.
     pub config: String,
     /// How long to listen for someone who writes to the bot.
     #[serde(with = "humantime_serde")]
     pub listen: Duration,
 }
+op!(CheckChat => ChatChecked, "/own/chat/probe", LongRunning);
 
 #[derive(Serialize, Deserialize)]
-pub struct Probed {
-    /// Whose the tokens are.
+pub struct ChatChecked {
+    /// The name of the bot that the tokens belong to.
     pub bot: String,
+    /// Someone who has written to the bot, and is not among its `users`.
     pub user: Option<ChatUser>,
 }
 
-#[derive(Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct OutsideMessage {
-    #[schema(min_length = 1)]
-    pub target: String,
-    #[schema(min_length = 1)]
-    pub text: String,
-    /// The channel's own id for it. A repeat returns the first receipt.
-    pub key: Option<String>,
-    #[serde(default)]
-    pub steer: bool,
-    /// The tmux server. Without it, the daemon's own.
-    #[schema(value_type = Option<String>, pattern = "^/")]
-    pub socket: Option<PathBuf>,
-}
-
-#[derive(Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Acknowledge {
-    /// The `seq` of the last piece of news that has been passed on.
-    pub through: i64,
-}
+/// Returns the status of each chat bridge that is running.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ListBridges;
+op!(ListBridges => Vec<BridgeStatus>, "/own/chat/status", Repeatable);

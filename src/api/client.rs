@@ -1,3 +1,5 @@
+//! The client of the daemon's socket. It tells a request that was never sent from one that got no answer.
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -12,21 +14,24 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
 
-use super::{DaemonInfo, Failure, LongRequest, launch, route, version};
+use super::{
+    AGENT_HEADER, CallMode, Caller, DaemonInfo, Failure, HANDSHAKE_PATH, HEALTH_PATH, LongRequest,
+    Op, QUIT_PATH, launch, version,
+};
 use crate::config::Home;
 use crate::model::{Error, ErrorKind, RequestId, Result};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// Longer than any request should take.
 const REQUEST: Duration = Duration::from_secs(60);
-/// How many times a request is made, where the daemon dies before each answer.
+/// How many times a request is sent, if the daemon dies before each answer.
 const TRIES: usize = 5;
 
 /// Why a request got no answer.
 enum NoResponse {
-    /// It was never made.
+    /// The request was never sent.
     NotListening,
-    /// It was never made, since this process may not use the socket. Another daemon would not help.
+    /// The request was never sent, because this process may not use the socket. Another daemon would not help.
     Forbidden(io::Error),
     Dropped,
     Timeout,
@@ -34,8 +39,9 @@ enum NoResponse {
 
 pub struct Client {
     home: Home,
-    /// The tmux server that a daemon which we start should know of.
+    /// The tmux server to pass to the daemon, if this client has to start one.
     tmux: PathBuf,
+    caller: Caller,
     greeted: AtomicBool,
     on_first_greeting: Mutex<Option<fn(&DaemonInfo)>>,
 }
@@ -43,18 +49,32 @@ pub struct Client {
 impl Client {
     pub fn new(home: Home, tmux: &Path) -> Self {
         let greeted = AtomicBool::new(false);
-        Self { home, tmux: tmux.to_owned(), greeted, on_first_greeting: Mutex::default() }
+        Self {
+            home,
+            tmux: tmux.to_owned(),
+            caller: Caller::User,
+            greeted,
+            on_first_greeting: Mutex::default(),
+        }
     }
 
-    /// Has `report` called once, for the first daemon that this client is about to use.
+    /// Makes the daemon apply an agent's permissions to this client's requests.
+    pub fn for_agent(self) -> Self {
+        Self { caller: Caller::Agent(None), ..self }
+    }
+
+    /// Calls `report` once, for the first daemon that this client is about to use.
     pub fn on_first_greeting(self, report: fn(&DaemonInfo)) -> Self {
         Self { on_first_greeting: Mutex::new(Some(report)), ..self }
     }
 
-    /// The running daemon, if there is one. It starts none.
+    /// Returns the running daemon, if there is one. Never starts a daemon.
     pub async fn daemon(&self) -> Result<Option<DaemonInfo>> {
-        match self.exchange(Method::GET, route::DAEMON, Bytes::new(), HANDSHAKE).await {
-            Ok(info) => info.map(Some),
+        match self
+            .exchange(&self.caller, Method::GET, HANDSHAKE_PATH, Bytes::new(), HANDSHAKE)
+            .await
+        {
+            Ok(info) => decode(&info?).map(Some),
             Err(NoResponse::NotListening | NoResponse::Dropped) => Ok(None),
             Err(NoResponse::Forbidden(cause)) => Err(self.forbidden(&cause)),
             Err(NoResponse::Timeout) => {
@@ -63,15 +83,15 @@ impl Client {
         }
     }
 
-    /// Whether a daemon answers in that time, from its store.
+    /// Returns whether a daemon can read its store and answer within `deadline`.
     pub async fn is_healthy(&self, deadline: Duration) -> bool {
         matches!(
-            self.exchange::<()>(Method::GET, route::HEALTH, Bytes::new(), deadline).await,
-            Ok(Ok(()))
+            self.exchange(&self.caller, Method::GET, HEALTH_PATH, Bytes::new(), deadline).await,
+            Ok(Ok(_))
         )
     }
 
-    /// A daemon at least as new as we are: an older one is replaced, which loses nothing.
+    /// Returns a daemon that is at least as new as this program. An older daemon is replaced, which loses nothing.
     pub async fn ensure_daemon(&self) -> Result<DaemonInfo> {
         let began = Instant::now();
         while began.elapsed() < HANDSHAKE * 2 {
@@ -92,8 +112,8 @@ impl Client {
 
     /// Stops a daemon, and waits until it has gone.
     pub async fn stop(&self, daemon: &DaemonInfo) -> Result<()> {
-        // It may well exit before it has answered.
-        let _ = self.exchange::<()>(Method::POST, route::QUIT, Bytes::new(), HANDSHAKE).await;
+        // The daemon may exit before it has answered.
+        let _ = self.exchange(&self.caller, Method::POST, QUIT_PATH, Bytes::new(), HANDSHAKE).await;
         let began = Instant::now();
         while self.daemon().await?.is_some_and(|now| now.pid == daemon.pid) {
             if began.elapsed() > HANDSHAKE {
@@ -104,44 +124,31 @@ impl Client {
         Ok(())
     }
 
-    /// A request that is safe to repeat, as it is if the daemon dies before it answers.
-    pub async fn call<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
-        self.request(route, body, TRIES).await
+    /// Runs an operation in the daemon, which is started or upgraded first if need be.
+    pub async fn call<O: Op>(&self, op: &O) -> Result<O::Reply> {
+        self.call_as(&self.caller, op).await
     }
 
-    /// A request that may take minutes.
-    pub async fn errand<T: DeserializeOwned>(
-        &self,
-        route: &str,
-        request: impl Serialize,
-    ) -> Result<T> {
-        let errand = LongRequest { token: RequestId::generate(), request };
-        loop {
-            if let Some(answer) = self.call(route, &errand).await? {
-                return Ok(answer);
+    /// Runs an operation for `caller`, instead of for the client's usual caller.
+    pub async fn call_as<O: Op>(&self, caller: &Caller, op: &O) -> Result<O::Reply> {
+        match O::MODE {
+            CallMode::Repeatable => decode(&self.post(caller, O::PATH, encode(op)?, TRIES).await?),
+            CallMode::Once => decode(&self.post(caller, O::PATH, encode(op)?, 1).await?),
+            CallMode::LongRunning => {
+                let body = encode(&LongRequest { token: RequestId::generate(), request: op })?;
+                loop {
+                    if let Some(reply) =
+                        decode(&self.post(caller, O::PATH, body.clone(), TRIES).await?)?
+                    {
+                        return Ok(reply);
+                    }
+                }
             }
         }
     }
 
-    /// A request that must not be made twice.
-    pub async fn call_once<T: DeserializeOwned>(
-        &self,
-        route: &str,
-        body: &impl Serialize,
-    ) -> Result<T> {
-        self.request(route, body, 1).await
-    }
-
-    /// The error is `Unconfirmed` wherever the daemon may have acted on the request.
-    async fn request<T: DeserializeOwned>(
-        &self,
-        route: &str,
-        body: &impl Serialize,
-        tries: usize,
-    ) -> Result<T> {
-        let body = serde_json::to_vec(body)
-            .map_err(|error| ErrorKind::Usage.because(error.to_string()))?;
-        let body = Bytes::from(body);
+    /// Posts a request at most `tries` times. The error is `Unconfirmed` if the daemon may have acted on it.
+    async fn post(&self, caller: &Caller, path: &str, body: Bytes, tries: usize) -> Result<Bytes> {
         let mut made = 0;
         for _ in 0..TRIES {
             if !self.greeted.load(Ordering::Relaxed) {
@@ -150,7 +157,7 @@ impl Client {
                     _ => Error { kind: ErrorKind::Unconfirmed, ..error },
                 })?;
             }
-            match self.exchange(Method::POST, route, body.clone(), REQUEST).await {
+            match self.exchange(caller, Method::POST, path, body.clone(), REQUEST).await {
                 Ok(answer) => return answer,
                 // The handshake of the next try reports a socket that is forbidden.
                 Err(NoResponse::NotListening | NoResponse::Forbidden(_)) => {}
@@ -166,13 +173,14 @@ impl Client {
         Err(self.trouble(kind, "the daemon did not answer"))
     }
 
-    async fn exchange<T: DeserializeOwned>(
+    async fn exchange(
         &self,
+        caller: &Caller,
         method: Method,
-        route: &str,
+        path: &str,
         body: Bytes,
         deadline: Duration,
-    ) -> Result<Result<T>, NoResponse> {
+    ) -> Result<Result<Bytes>, NoResponse> {
         let talk = async {
             let stream =
                 UnixStream::connect(self.home.socket()).await.map_err(|error| {
@@ -181,26 +189,26 @@ impl Client {
                         _ => NoResponse::NotListening,
                     }
                 })?;
-            let request = Request::builder()
+            let mut request = Request::builder();
+            if let Caller::Agent(session) = caller {
+                request = request
+                    .header(AGENT_HEADER, session.map(|id| id.0.to_string()).unwrap_or_default());
+            }
+            let request = request
                 .method(method)
-                .uri(route)
+                .uri(path)
                 .header("host", "ackmux")
                 .header("content-type", "application/json")
                 .body(Full::new(body))
-                .expect("the routes are valid");
+                .expect("the paths are valid");
             send(stream, request).await.map_err(|_| NoResponse::Dropped)
         };
         let (success, body) =
             tokio::time::timeout(deadline, talk).await.map_err(|_| NoResponse::Timeout)??;
-        let answer = match success {
-            true => serde_json::from_slice(&body).map(Ok),
-            false => serde_json::from_slice(&body).map(|Failure { error }| Err(error)),
-        };
-        Ok(answer.unwrap_or_else(|_| {
-            Err(ErrorKind::Unconfirmed
-                .because("the daemon's answer is not one that this ackmux understands")
-                .hint("`ackmux daemon status` shows its version; use the newer ackmux"))
-        }))
+        Ok(match success {
+            true => Ok(body),
+            false => decode(&body).and_then(|Failure { error }| Err(error)),
+        })
     }
 
     fn forbidden(&self, cause: &io::Error) -> Error {
@@ -216,6 +224,20 @@ impl Client {
         let log = self.home.log_file();
         kind.because(what).hint(format!("see {}, and `ackmux doctor`", log.display()))
     }
+}
+
+fn encode(request: &impl Serialize) -> Result<Bytes> {
+    serde_json::to_vec(request)
+        .map(Bytes::from)
+        .map_err(|error| ErrorKind::Usage.because(error.to_string()))
+}
+
+fn decode<T: DeserializeOwned>(reply: &[u8]) -> Result<T> {
+    serde_json::from_slice(reply).map_err(|_| {
+        ErrorKind::Unconfirmed
+            .because("the daemon's answer is not one that this ackmux understands")
+            .hint("`ackmux daemon status` shows its version; use the newer ackmux")
+    })
 }
 
 async fn send(stream: UnixStream, request: Request<Full<Bytes>>) -> hyper::Result<(bool, Bytes)> {

@@ -4,35 +4,41 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::SessionInfo;
-use crate::model::{DialogAnswer, Error, Host, HostName, RequestId, SessionState, SpawnRequest};
+use super::jobs::RunJob;
+use super::{SessionInfo, op};
+use crate::model::{
+    DialogAnswer, Error, Host, HostName, JobId, RequestId, SessionState, SpawnRequest, StartOptions,
+};
 
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct FleetView {
-    /// This one; `None` without a `[fleet]` table.
+    /// The name of this host. It is null without a `[fleet]` table.
     pub host: Option<HostName>,
-    /// Why it is not connected.
+    /// Why this host is not connected to the NATS server.
     pub error: Option<Error>,
-    /// The others, and their sessions.
+    /// The other hosts. `sessions` has their sessions.
     pub hosts: Vec<Host>,
     pub sessions: Vec<SessionInfo>,
 }
 
+/// What one daemon asks another to do now.
 #[derive(Serialize, Deserialize)]
 pub struct RemoteCall {
-    /// A target on the host that is asked.
+    /// A target on the host that is asked. For an operation on an existing job, it only names the job in events.
     pub target: String,
-    pub wish: RemoteOp,
+    #[serde(rename = "wish")]
+    pub op: RemoteOp,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RemoteOp {
     Explain,
     Read {
         screen: bool,
     },
-    Peek {
+    #[serde(rename = "peek")]
+    WatchScreen {
         known: String,
     },
     Wait {
@@ -46,4 +52,42 @@ pub enum RemoteOp {
         token: RequestId,
         dismiss_dialog: bool,
     },
+    Interrupt,
+    Resume {
+        token: RequestId,
+        fresh: bool,
+        start: StartOptions,
+    },
+    RunJob(Box<RunJob>),
+    WatchJob {
+        id: JobId,
+        known: String,
+    },
+    CancelJob(JobId),
+    ApproveJob(JobId),
 }
+
+impl RemoteOp {
+    /// Returns whether a host that runs release 0.1.0 knows this operation.
+    pub fn is_in_first_release(&self) -> bool {
+        matches!(
+            self,
+            Self::Explain
+                | Self::Read { .. }
+                | Self::WatchScreen { .. }
+                | Self::Wait { .. }
+                | Self::Answer(_)
+                | Self::Spawn(_)
+                | Self::Stop { .. }
+        )
+    }
+}
+
+/// Lists the other hosts and their sessions.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ShowFleet {
+    /// Whether to ask the hosts first. Otherwise the reply has what was last heard from them.
+    pub fresh: bool,
+}
+op!(ShowFleet => FleetView, "/own/fleet", Repeatable);

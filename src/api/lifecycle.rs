@@ -2,26 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CallerPane, SessionInfo, Target};
+use super::{CallerPane, SessionInfo, SessionRef, Target, op};
 use crate::model::{
-    ConversationState, EarlierConversation, Readiness, Receipt, Remedy, RemoveOptions, RequestId,
-    SpawnRequest, StartOptions,
+    ConversationState, EarlierConversation, Readiness, Receipt, Remedy, RemoveOptions, Removed,
+    SpawnRequest, StartOptions, Stopped, Triage,
 };
 
-/// A request that may take minutes. It is carried out once however often it is made, and goes on
-/// when its client has gone. The answer is `null` until it is done.
-#[derive(Serialize, Deserialize)]
-pub struct LongRequest<T> {
-    pub token: RequestId,
-    pub request: T,
-}
-
-#[derive(Serialize, Deserialize)]
+/// Starts an agent under a new name, and sends it `prompt` if there is one.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spawn {
-    pub order: SpawnRequest,
+    #[serde(rename = "order")]
+    pub session: SpawnRequest,
     pub prompt: Option<String>,
     pub caller: Option<CallerPane>,
 }
+op!(Spawn => Spawned, "/own/spawn", LongRunning);
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Spawned {
@@ -29,62 +24,69 @@ pub struct Spawned {
     pub session: SessionInfo,
     pub readiness: Readiness,
     pub prompt: Option<Receipt>,
-    /// Set where the spawn has taken the name of an exited session that had a conversation.
+    /// Set if the spawn has taken the name of an exited session that had a conversation.
     #[serde(default)]
     pub previous_conversation: Option<EarlierConversation>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// Gives a name to an agent that somebody else has started.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Adopt {
     pub target: Target,
     pub name: String,
     pub protect: bool,
 }
+op!(Adopt => SessionInfo, "/own/adopt", Repeatable);
 
-#[derive(Debug, Serialize, Deserialize)]
+/// Starts a named session's agent again, or lets messages go on that wait for a limit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Resume {
-    pub target: Target,
+    pub target: SessionRef,
     pub fresh: bool,
     pub start: StartOptions,
 }
+op!(Resume => Resumed, "/own/resume", LongRunning);
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Resumed {
     #[serde(flatten)]
     pub session: SessionInfo,
-    /// Both are `None` if it was running already.
+    /// `readiness` and `conversation` are both null if the agent was running already.
     pub readiness: Option<Readiness>,
     pub conversation: Option<ConversationState>,
-    /// Its messages no longer wait for a limit.
+    /// True if the session's messages were waiting for a limit, and no longer do.
     pub lifted: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// Ends an agent and every process that the agent has started.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stop {
-    pub target: Target,
+    pub target: SessionRef,
     pub dismiss_dialog: bool,
 }
+op!(Stop => Stopped, "/own/stop", LongRunning);
 
-#[derive(Debug, Serialize, Deserialize)]
+/// Forgets a named session, and removes its worktree if that loses no work.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Remove {
     pub name: String,
-    pub removal: RemoveOptions,
+    #[serde(rename = "removal")]
+    pub options: RemoveOptions,
 }
+op!(Remove => Removed, "/own/remove", LongRunning);
 
-#[derive(Debug, Serialize, Deserialize)]
+/// Sets whether the health checks must leave a named session alone.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Protect {
     pub name: String,
     pub on: bool,
 }
+op!(Protect => (), "/own/protect", Repeatable);
 
-#[derive(Debug, Serialize, Deserialize)]
+/// Finds out why an agent shows no progress, and applies the remedies in `steps`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunTriage {
     pub target: Target,
     pub steps: Vec<Remedy>,
 }
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Submitted {
-    pub session: String,
-    pub submitted: bool,
-}
+op!(RunTriage => Triage, "/own/triage", LongRunning);

@@ -7,32 +7,36 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::model::{Error, RequestId, SessionState, TicketInputKind, TicketStage, TrackerStatus};
+use super::op;
+use crate::model::{
+    Check, Error, RequestId, SessionState, TicketInputKind, TicketStage, TrackerStatus,
+};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct GithubStatus {
-    pub repos: Vec<Project>,
+    pub repos: Vec<RepoStatus>,
+    #[schema(value_type = Option<String>)]
     pub webhook: Option<SocketAddr>,
     pub webhook_error: Option<Error>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Project {
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct RepoStatus {
     pub repo: String,
     #[serde(flatten)]
     pub contact: TrackerStatus,
     /// Comments and reactions that have yet to be posted.
     pub unposted: u32,
-    pub items: Vec<Item>,
+    pub items: Vec<TicketStatus>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Item {
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct TicketStatus {
     pub item: String,
     pub url: Url,
     pub stage: TicketStage,
     pub paused: bool,
-    /// That of its agent, if one is running.
+    /// The state of the ticket's agent, if one is running.
     pub state: Option<SessionState>,
     pub branch: String,
     pub pull: Option<Url>,
@@ -41,24 +45,29 @@ pub struct Item {
     pub unknown: u32,
 }
 
-/// The whole of a settings file, and the repository in it that is to be checked.
-#[derive(Serialize, Deserialize)]
+/// Checks the token, the rights and the label of one repository. `config` is the whole text of a settings
+/// file that has the repository.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRepo {
     pub config: String,
     pub repo: String,
 }
+op!(CheckRepo => Vec<Check>, "/own/github/check", LongRunning);
 
-#[derive(Serialize, Deserialize)]
-pub struct Reply {
+/// Posts a comment on the ticket that an agent works on.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PostReply {
     pub token: RequestId,
     pub text: String,
     pub to: Option<String>,
-    /// Where the command runs, and the mark in its environment.
+    /// The folder in which the command runs. Without `to`, this and `mark` select the ticket.
     pub folder: PathBuf,
+    /// The value of `ACKMUX_SESSION_MARK` in the command's environment.
     pub mark: Option<String>,
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
 }
+op!(PostReply => Replied, "/own/reply", Repeatable);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Replied {
@@ -72,3 +81,13 @@ pub struct Replayed {
     pub kind: TicketInputKind,
     pub url: Url,
 }
+
+/// Returns the status of each repository and its tickets.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ShowGithub;
+op!(ShowGithub => GithubStatus, "/own/github/status", Repeatable);
+
+/// Sends the comments that were not delivered again, for one ticket or for all.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Replay(pub Option<String>);
+op!(Replay => Vec<Replayed>, "/own/replay", Once);

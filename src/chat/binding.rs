@@ -3,29 +3,31 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Bridge, ChatProvider, ChatRef};
-use crate::model::{ErrorKind, Result, SessionId, SessionState};
-use crate::store::{SessionRow, SourceTx};
+use super::{Address, Bridge, ChatProvider, ChatRef, InboxItem};
+use crate::api::{ListEverywhere, SessionInfo};
+use crate::model::{ErrorKind, Result, SessionId};
+use crate::store::SourceTx;
 
-const MEMO: &str = "binding:";
+/// The start of the key under which a binding is stored.
+const KEY_PREFIX: &str = "binding:";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Binding {
     pub spot: ChatRef,
     pub session: SessionId,
     pub name: String,
-    /// Where and when it was last spoken to. Its dialogs go there.
+    /// Where a user last wrote to the session. Its dialogs are shown there.
     pub last: Address,
     pub at: Timestamp,
 }
 
 fn key(spot: &ChatRef) -> String {
-    format!("{MEMO}{}/{}", spot.chat, spot.thread.as_deref().unwrap_or(""))
+    format!("{KEY_PREFIX}{}/{}", spot.chat, spot.thread.as_deref().unwrap_or(""))
 }
 
 impl Binding {
     pub fn all(source_tx: &SourceTx) -> Result<Vec<Self>> {
-        Ok(source_tx.saved_states(MEMO)?.into_iter().map(|(_, binding)| binding).collect())
+        Ok(source_tx.saved_states(KEY_PREFIX)?.into_iter().map(|(_, binding)| binding).collect())
     }
 
     pub fn of<S: ChatProvider>(source_tx: &SourceTx, spot: &ChatRef) -> Result<Option<Self>> {
@@ -37,12 +39,12 @@ impl Binding {
         }
     }
 
-    pub fn new(spot: &ChatRef, row: &SessionRow) -> Self {
+    pub fn new(spot: &ChatRef, session: &SessionInfo) -> Self {
         let last = Address { spot: spot.clone(), reply_to: None };
         Self {
             spot: spot.clone(),
-            session: row.id,
-            name: row.shown_name().to_owned(),
+            session: session.id,
+            name: session.shown_name(),
             last,
             at: Timestamp::now(),
         }
@@ -54,13 +56,13 @@ impl Binding {
 }
 
 impl Bridge {
-    /// The threads that have a binding of their own.
+    /// Returns the threads that have a binding of their own.
     pub fn bound_threads(&self) -> Result<Vec<ChatRef>> {
         let bindings = self.source_tx(Binding::all)?.into_iter();
         Ok(bindings.map(|binding| binding.spot).filter(|spot| spot.thread.is_some()).collect())
     }
 
-    /// A chat has got a new id.
+    /// Moves a chat's bindings to the chat's new id.
     pub fn moved(&self, from: &str, to: &str) -> Result<()> {
         self.source_tx(|source_tx| {
             for mut binding in
@@ -75,31 +77,28 @@ impl Bridge {
         })
     }
 
-    /// Those that can take a message, on any tmux server that the daemon knows.
-    pub(super) async fn reachable(&self) -> Result<Vec<SessionRow>> {
-        self.sessions.discover_everywhere().await;
-        self.sessions.watcher.refresh_all().await;
-        let mut rows = self.sessions.store().sessions()?;
-        rows.retain(|row| row.named_session.is_some() || row.state != SessionState::Exited);
-        Ok(rows)
-    }
-
-    pub(super) async fn find<S: ChatProvider>(&self, target: &str) -> Result<SessionRow> {
-        let (name, mut rows) = (self.sessions.resolve_alias(target)?, self.reachable().await?);
-        rows.retain(|row| row.name == name || row.shown_name() == name);
-        match rows.len() {
+    /// Finds the one session of that name, on any tmux server that the daemon knows.
+    pub(super) async fn find<S: ChatProvider>(
+        &self,
+        item: &InboxItem,
+        target: &str,
+    ) -> Result<SessionInfo> {
+        let mut sessions =
+            self.call(item, ListEverywhere { name: Some(target.to_owned()) }).await?;
+        match sessions.len() {
             0 => Err(ErrorKind::NotFound
                 .because(format!("no session is named {target:?}; {}list shows them", S::PREFIX))),
-            1 => Ok(rows.remove(0)),
+            1 => Ok(sessions.remove(0)),
             _ => Err(ErrorKind::Ambiguous.because(format!(
                 "several sessions are named {target:?}; `ackmux adopt` gives one a name of its own"
             ))),
         }
     }
 
-    /// The session that is meant here now. Once its agent is gone for good, that is whichever has been given its name.
-    pub(super) async fn bound<S: ChatProvider>(&self, spot: &ChatRef) -> Result<Binding> {
-        let prefix = S::PREFIX;
+    /// Returns the binding of the chat that an item came from. If the bound session has ended for good, the binding
+    /// passes to a named session that has been given its name.
+    pub(super) async fn bound<S: ChatProvider>(&self, item: &InboxItem) -> Result<Binding> {
+        let (spot, prefix) = (&item.heard.spot, S::PREFIX);
         let binding = self.source_tx(|source_tx| Binding::of::<S>(source_tx, spot))?;
         let binding = binding.ok_or_else(|| {
             ErrorKind::Usage.because(format!(
@@ -111,9 +110,9 @@ impl Bridge {
         {
             return Ok(binding);
         }
-        // A name that comes from tmux says nothing of who is behind it.
-        match self.find::<S>(&binding.name).await {
-            Ok(heir) if heir.named_session.is_some() => Ok(Binding { session: heir.id, ..binding }),
+        // Only a spawned or adopted session counts. A tmux session's name may be reused for any agent.
+        match self.find::<S>(item, &binding.name).await {
+            Ok(successor) if successor.origin.is_some() => Ok(Binding { session: successor.id, ..binding }),
             _ => Err(ErrorKind::NoAgent.because(format!("the agent that was bound here as {} has gone; {prefix}list shows the others, and {prefix}use NAME picks one", binding.name))),
         }
     }

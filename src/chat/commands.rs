@@ -9,13 +9,17 @@ use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
 use super::outbox::say;
 use super::{Address, Bridge, ChatProvider};
+use crate::api::{
+    Caller, Explain, Interrupt, ListEverywhere, Read, Resume, SessionInfo, Spawn, Spawned, Stop,
+};
 use crate::config::canonical_socket;
 use crate::hooks;
 use crate::model::{ErrorKind, EventKind, Result, SpawnRequest, StartOptions, digest};
-use crate::session::{ResumeOptions, Spawned, StopManner};
-use crate::store::{NewEvent, SessionRow};
+use crate::service::{Call, Handle};
+use crate::store::NewEvent;
 
-/// After an outage, a command that presses keys would meet some other turn than the one it was for.
+/// A command that presses keys is refused if it is older than this. After an outage, it would hit a later turn
+/// than the one that the user meant.
 const STALE: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
@@ -33,7 +37,8 @@ pub enum Verb {
     Help,
 }
 
-/// Any other text, also one that begins with a slash, is for the agent.
+/// Returns the command in a text, and the words after it. Any other text is a message for the agent, even if
+/// it begins with a slash.
 pub fn parse<S: ChatProvider>(text: &str) -> Option<(Verb, &str)> {
     let text = text.trim().strip_prefix([S::PREFIX, '/'])?;
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
@@ -60,6 +65,13 @@ fn help(prefix: char) -> String {
 }
 
 impl Bridge {
+    /// Runs an operation for the user who has written `letter`.
+    pub(super) async fn call<O: Handle>(&self, letter: &InboxItem, op: O) -> Result<O::Reply> {
+        let caller = Caller::Chat { service: self.service, user: letter.heard.user.id.clone() };
+        self.operations.call(&Call::new(caller), op).await
+    }
+
+    /// Runs a command, and answers in the chat with its result.
     pub(super) async fn obey<S: ChatProvider>(
         &self,
         letter: &InboxItem,
@@ -91,7 +103,7 @@ impl Bridge {
         })
     }
 
-    /// Records that keys are about to go out for it.
+    /// Records that this command is about to press keys, so that a crash cannot run it twice.
     pub(super) fn act(&self, letter: &InboxItem) -> Result<()> {
         if Timestamp::now().duration_since(letter.heard.at) > STALE.try_into().unwrap_or_default() {
             return Err(ErrorKind::Refused
@@ -108,38 +120,39 @@ impl Bridge {
         verb: Verb,
         rest: &str,
     ) -> Result<Vec<Span>> {
-        let (spot, prefix) = (&letter.heard.spot, S::PREFIX);
+        let prefix = S::PREFIX;
         let usage =
             |what: &str| Err(ErrorKind::Usage.because(format!("write it as {prefix}{verb}{what}")));
         let words = match verb {
             Verb::Help => help(prefix),
             Verb::List => self.list::<S>(letter).await?,
             Verb::Use | Verb::New if rest.is_empty() => return usage(" NAME"),
-            Verb::Use => self.bind(letter, &self.find::<S>(rest).await?)?,
+            Verb::Use => self.bind(letter, &self.find::<S>(letter, rest).await?)?,
             Verb::New => {
                 let spawned = self.spawn(letter, rest).await?;
-                let bound = self.bind(letter, &self.sessions.row(spawned.session)?)?;
+                let bound = self.bind(letter, &spawned.session)?;
                 let earlier =
                     spawned.previous_conversation.map(|earlier| format!("\nNote: {earlier}."));
                 bound + &earlier.unwrap_or_default()
             }
             Verb::Answer if rest.is_empty() => return usage(" TEXT"),
             Verb::Answer => {
-                self.answer_in_words(letter, &self.bound::<S>(spot).await?, rest).await?
+                self.answer_in_words(letter, &self.bound::<S>(letter).await?, rest).await?
             }
-            // "/stop web" must not stop whichever is bound.
+            // "/stop web" must not stop the bound session, which may be another one.
             _ if !rest.is_empty() => {
                 return usage(", with nothing after it; it acts on the bound session");
             }
             Verb::Resume => {
-                let Binding { session, name, .. } = self.bound::<S>(spot).await?;
-                self.sessions.resume(session, ResumeOptions::default()).await?;
+                let Binding { session, name, .. } = self.bound::<S>(letter).await?;
+                let start = StartOptions::default();
+                self.call(letter, Resume { target: session.into(), fresh: false, start }).await?;
                 format!("{name} is running.")
             }
             Verb::Stop => {
-                let Binding { session, name, .. } = self.bound::<S>(spot).await?;
+                let Binding { session, name, .. } = self.bound::<S>(letter).await?;
                 self.act(letter)?;
-                self.sessions.stop(session, StopManner::Asked { dismiss_dialog: false }).await?;
+                self.call(letter, Stop { target: session.into(), dismiss_dialog: false }).await?;
                 let again = self
                     .sessions
                     .store()
@@ -148,21 +161,23 @@ impl Bridge {
                 format!("{name} has been stopped.{}", again.unwrap_or_default())
             }
             Verb::Screen | Verb::Interrupt => {
-                let Binding { session, name, .. } = self.bound::<S>(spot).await?;
-                let live = self.sessions.watcher.get(session);
-                let live = live.ok_or_else(|| {
-                    ErrorKind::NoAgent
-                        .because(format!("{name} is not running; {prefix}resume starts it"))
-                })?;
-                if verb == Verb::Screen {
-                    let snapshot = live.refresh().await;
+                let Binding { session, name, .. } = self.bound::<S>(letter).await?;
+                if self.sessions.watcher.get(session).is_none() {
+                    return Err(ErrorKind::NoAgent
+                        .because(format!("{name} is not running; {prefix}resume starts it")));
+                } else if verb == Verb::Screen {
+                    let state = self.call(letter, Explain(session.into())).await?.session.state;
+                    let screen = self
+                        .call(letter, Read { target: session.into(), screen: true })
+                        .await?
+                        .text;
                     return Ok(vec![
-                        plain(&format!("{name} is {}.\n", snapshot.state)),
-                        block(&for_a_phone(&snapshot.screen())),
+                        plain(&format!("{name} is {state}.\n")),
+                        block(&for_a_phone(&screen)),
                     ]);
                 }
                 self.act(letter)?;
-                match self.sessions.delivery.interrupt(&live).await? {
+                match self.call(letter, Interrupt(session.into())).await?.interrupted {
                     true => format!("The turn of {name} has been interrupted."),
                     false => format!("{name} has no turn running."),
                 }
@@ -171,32 +186,28 @@ impl Bridge {
         Ok(vec![plain(&words)])
     }
 
-    fn bind(&self, letter: &InboxItem, row: &SessionRow) -> Result<String> {
+    fn bind(&self, letter: &InboxItem, row: &SessionInfo) -> Result<String> {
         self.source_tx(|source_tx| Binding::new(&letter.heard.spot, row).store(source_tx))?;
-        Ok(format!(
-            "Messages here now go to {} ({}, {}).",
-            row.shown_name(),
-            row.session.profile,
-            row.state
-        ))
+        Ok(format!("Messages here now go to {} ({}, {}).", row.shown_name(), row.agent, row.state))
     }
 
     async fn list<S: ChatProvider>(&self, letter: &InboxItem) -> Result<String> {
         let bound = self
             .source_tx(|source_tx| Binding::of::<S>(source_tx, &letter.heard.spot))?
             .map(|binding| binding.session);
-        let row = |row: &SessionRow| {
+        let row = |row: &SessionInfo| {
             let queued =
-                if row.pending > 0 { format!(", {} queued", row.pending) } else { String::new() };
+                if row.queued > 0 { format!(", {} queued", row.queued) } else { String::new() };
             format!(
                 "{}: {}, {}{queued}{}",
                 row.shown_name(),
-                row.session.profile,
+                row.agent,
                 row.state,
                 if bound == Some(row.id) { " (bound here)" } else { "" }
             )
         };
-        let rows: Vec<_> = self.reachable().await?.iter().map(row).collect();
+        let rows: Vec<_> =
+            self.call(letter, ListEverywhere { name: None }).await?.iter().map(row).collect();
         Ok(if rows.is_empty() {
             format!("No agent is running. {}new NAME starts one.", S::PREFIX)
         } else {
@@ -206,7 +217,7 @@ impl Bridge {
 
     async fn spawn(&self, letter: &InboxItem, words: &str) -> Result<Spawned> {
         let (settings, home, mut words) =
-            (self.settings(), self.sessions.home(), words.split_whitespace());
+            (self.settings(), &self.operations.home, words.split_whitespace());
         let (name, wanted) = (words.next().unwrap_or_default(), words.next());
         let folders: Vec<_> = settings.folders.iter().map(|folder| home.place(folder)).collect();
         let short = |folder: &std::path::PathBuf| {
@@ -223,13 +234,13 @@ impl Bridge {
             ))
         })?;
         let order = SpawnRequest {
-            // The same after a crash, which is then no second spawn.
+            // The token comes from the chat message, so running the command again after a crash spawns nothing new.
             token: digest(&letter.heard.key, 10).parse()?,
             name: name.to_owned(),
-            socket: settings
-                .socket
-                .as_deref()
-                .map_or_else(|| self.socket.clone(), |path| canonical_socket(home.place(path))),
+            socket: settings.socket.as_deref().map_or_else(
+                || self.operations.socket.clone(),
+                |path| canonical_socket(home.place(path)),
+            ),
             agent: words.next().unwrap_or(&settings.agent).to_owned(),
             folder: folder.clone(),
             args: Vec::new(),
@@ -239,14 +250,11 @@ impl Bridge {
             protect: false,
             start: StartOptions { trust: settings.trust, ..StartOptions::default() },
         };
-        // A reload must not cut it off half way.
-        let sessions = std::sync::Arc::clone(&self.sessions);
-        let spawned = tokio::spawn(async move { sessions.spawn(order, |_| None).await }).await;
-        spawned.expect("a panic ends the daemon")
+        self.call(letter, Spawn { session: order, prompt: None, caller: None }).await
     }
 }
 
-/// Without the empty rows and the long rules of a wide terminal.
+/// Drops repeated empty rows and shortens long rules, so that a wide screen can be read on a phone.
 fn for_a_phone(screen: &str) -> String {
     static PADDING: std::sync::LazyLock<regex::Regex> =
         std::sync::LazyLock::new(|| regex::Regex::new("([ ─━▄▀╌]{20})[ ─━▄▀╌]+").unwrap());

@@ -7,6 +7,7 @@ use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
 use super::outbox::{OutboxItem, tell};
 use super::{Address, Bridge, Button, ChatProvider, Sent};
+use crate::api::Answer;
 use crate::hooks;
 use crate::model::{
     Dialog, DialogAnswer, ErrorKind, EventKind, Result, SessionId, SessionState, random_word,
@@ -302,11 +303,9 @@ impl Bridge {
         choice: DialogAnswer,
         label: &str,
     ) -> Result<()> {
-        let live = self
-            .sessions
-            .watcher
-            .get(question.session)
-            .ok_or_else(|| crate::session::exited(&question.name))?;
+        if self.sessions.watcher.get(question.session).is_none() {
+            return Err(crate::session::exited(&question.name));
+        }
         self.source_tx(|source_tx| {
             InboxItem { stage: Stage::Acting, ..letter.clone() }.store(source_tx)?;
             Question::amend(source_tx, &question.token, |question| {
@@ -314,11 +313,8 @@ impl Bridge {
             })
         })?;
         hooks::at("before_press").await;
-        let result = self
-            .sessions
-            .delivery
-            .answer(&live, DialogAnswer { dialog: Some(question.dialog.id.clone()), ..choice })
-            .await;
+        let choice = DialogAnswer { dialog: Some(question.dialog.id.clone()), ..choice };
+        let result = self.call(letter, Answer { target: question.session.into(), choice }).await;
         hooks::at("after_press").await;
         self.source_tx(|source_tx| match &result {
             Ok(_) => question.end(source_tx, &format!("{} chose: {label}", letter.heard.user.name)),

@@ -261,7 +261,7 @@ impl Bridge {
     /// Makes one message of them.
     async fn pass_on<S: ChatProvider>(&self, service: &S, letters: &[InboxItem]) -> Result<()> {
         let (first, mut whole, mut paths) = (&letters[0], String::new(), String::new());
-        let binding = self.bound::<S>(&first.heard.spot).await?;
+        let binding = self.bound::<S>(first).await?;
         for letter in letters {
             let IncomingKind::Text { text, files, .. } = &letter.heard.what else { continue };
             // A part that is full was cut in mid-line, and any other at a line's end.

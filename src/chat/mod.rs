@@ -2,6 +2,7 @@
 //! A service's own folder holds only its protocol.
 
 mod binding;
+mod check;
 mod commands;
 mod dialogs;
 mod files;
@@ -13,7 +14,6 @@ mod provider;
 pub mod slack;
 pub mod telegram;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -27,6 +27,7 @@ pub use provider::{Address, Button, ChatProvider, ChatRef, Retry, SendError, Sen
 
 use crate::config::ChatSettings;
 use crate::model::{ChatContact, ChatKind, EventKind, Result};
+use crate::service::Service;
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -38,8 +39,7 @@ const AFTER_COMMIT: Duration = Duration::from_millis(5);
 pub struct Bridge {
     pub service: ChatKind,
     sessions: Arc<Sessions>,
-    /// The daemon's own tmux server.
-    socket: PathBuf,
+    operations: Arc<Service>,
     users: Vec<String>,
     contact: Mutex<ChatContact>,
 }
@@ -63,8 +63,8 @@ impl Bridges {
     }
 
     /// Runs a service while the settings have it, and starts over when they change.
-    pub async fn keep<S: ChatProvider>(self: Arc<Self>, sessions: Arc<Sessions>, socket: PathBuf) {
-        let mut changes = sessions.context().settings_changes();
+    pub async fn keep<S: ChatProvider>(self: Arc<Self>, operations: Arc<Service>) {
+        let mut changes = operations.context().settings_changes();
         loop {
             let own = S::settings(&changes.borrow_and_update().config).cloned();
             lock(&self.0).retain(|bridge| bridge.service != S::NAME);
@@ -72,12 +72,7 @@ impl Bridges {
                 let Some(own) = &own else {
                     return std::future::pending().await;
                 };
-                let bridge = Arc::new(Bridge::new(
-                    S::NAME,
-                    Arc::clone(&sessions),
-                    socket.clone(),
-                    S::users(own),
-                ));
+                let bridge = Arc::new(Bridge::new(S::NAME, Arc::clone(&operations), S::users(own)));
                 lock(&self.0).push(Arc::clone(&bridge));
                 let service = S::new(own.clone());
                 tokio::join!(
@@ -97,13 +92,9 @@ impl Bridges {
 }
 
 impl Bridge {
-    pub fn new(
-        service: ChatKind,
-        sessions: Arc<Sessions>,
-        socket: PathBuf,
-        users: Vec<String>,
-    ) -> Self {
-        Self { service, sessions, socket, users, contact: Mutex::default() }
+    pub fn new(service: ChatKind, operations: Arc<Service>, users: Vec<String>) -> Self {
+        let sessions = Arc::clone(&operations.sessions);
+        Self { service, sessions, operations, users, contact: Mutex::default() }
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {

@@ -1,7 +1,7 @@
 use super::exit::Exit;
 use super::output::line;
 use super::{Ctx, TargetArgs};
-use crate::api::{Adopt, SessionInfo, route};
+use crate::api::{Adopt, SessionInfo};
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, Args { target, name, protect }: Args) -> Result<Exit> {
     let session: SessionInfo =
-        ctx.client.call(route::ADOPT, &Adopt { target: target.on(ctx), name, protect }).await?;
+        ctx.client.call(&Adopt { target: target.on(ctx), name, protect }).await?;
     ctx.out.show(&session, || {
         line(&format!("adopted the {} in {} as {}", session.agent, session.pane, session.name))
     });

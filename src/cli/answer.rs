@@ -2,7 +2,7 @@ use super::exit::Exit;
 use super::explain::print_dialog;
 use super::output::{answer_hint, hint, line};
 use super::{Ctx, TargetArgs, input};
-use crate::api::{Answer, Answered, route};
+use crate::api::{Answer, Answered};
 use crate::model::{DialogAnswer, Result};
 
 #[derive(clap::Args)]
@@ -29,9 +29,11 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         input::warn_if_unread("only --text goes into the dialog");
     }
     let chosen: Vec<_> = labels.iter().map(|label| format!("{label:?}")).collect();
-    let request =
-        Answer { target: target.on(ctx), choice: DialogAnswer { labels, text, dismiss, dialog } };
-    let answered: Answered = ctx.client.call_once(route::ANSWER, &request).await?;
+    let request = Answer {
+        target: target.on(ctx).into(),
+        choice: DialogAnswer { labels, text, dismiss, dialog },
+    };
+    let answered: Answered = ctx.client.call(&request).await?;
     ctx.out.show(&answered, || {
         let verb = if dismiss { "dismissed" } else { "answered" };
         let choice =

@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 
 use super::exit::Exit;
 use super::{Ctx, place};
-use crate::api::{Explanation, List, SessionInfo, route};
+use crate::api::{Explain, ListSessions, SessionInfo};
 use crate::config::{Config, Home};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, Result};
@@ -23,9 +23,7 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
     let session = match args.target {
-        Some(target) => {
-            ctx.client.call::<Explanation>(route::EXPLAIN, &ctx.target(target, None)).await?.session
-        }
+        Some(target) => ctx.client.call(&Explain(ctx.target(target, None).into())).await?.session,
         None => next(ctx).await?,
     };
     show(ctx, home, &session, args.read_only).await
@@ -77,7 +75,7 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
 /// In the order in which they came to need a person, the one after the caller's own pane.
 async fn next(ctx: &Ctx) -> Result<SessionInfo> {
     let mut sessions: Vec<SessionInfo> =
-        ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
+        ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
     sessions.retain(|session| session.attach.is_some() && session.needs_person());
     sessions.sort_by_key(|session| session.since);
     let here = place::caller().and_then(|me| {

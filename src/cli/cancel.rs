@@ -1,7 +1,7 @@
 use super::exit::Exit;
 use super::output::{hint, line};
 use super::{Ctx, receipt};
-use crate::api::route;
+use crate::api::CancelMessage;
 use crate::model::{MessageId, MessageState, Receipt, Result};
 
 #[derive(clap::Args)]
@@ -11,7 +11,7 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, Args { id }: Args) -> Result<Exit> {
-    let receipt: Receipt = ctx.client.call(route::CANCEL, &id).await?;
+    let receipt: Receipt = ctx.client.call(&CancelMessage(id.clone())).await?;
     let (exit, outcome) = match receipt.state {
         MessageState::Cancelled | MessageState::Failed => (Exit::Done, None),
         MessageState::Queued | MessageState::Sending if let Some(host) = &receipt.host => {

@@ -10,8 +10,8 @@ use super::exit::Exit;
 use super::follow::duration;
 use super::output::{age, aside, hint, line};
 use super::settings::{Draft, absolute};
-use crate::api::chat::{BridgeStatus, Probe, Probed};
-use crate::api::{Client, route};
+use crate::api::Client;
+use crate::api::chat::{BridgeStatus, ChatChecked, CheckChat, ListBridges};
 use crate::config::{Config, Home};
 use crate::model::{ChatKind, Check, Error, Grade, Result};
 
@@ -75,7 +75,7 @@ struct Common {
 #[derive(Serialize)]
 struct SetUp {
     #[serde(flatten)]
-    probed: Probed,
+    probed: ChatChecked,
     configured: bool,
 }
 
@@ -112,13 +112,8 @@ async fn set_up(
     named: bool,
     timeout: Duration,
 ) -> Result<Exit> {
-    let probe = async |listen, words| {
-        ctx.errand::<Probed>(
-            route::CHAT_PROBE,
-            Probe { service, config: draft.text(), listen },
-            words,
-        )
-        .await
+    let probe = async |listen, words: &str| {
+        ctx.call_with_spinner(&CheckChat { service, config: draft.text(), listen }, words).await
     };
     let origin = match service {
         ChatKind::Telegram => "@BotFather makes a bot, and gives its token",
@@ -165,8 +160,7 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         tokio::time::Instant::now() + FIRST_CONTACT,
     );
     let bridges = loop {
-        let bridges: Vec<BridgeStatus> =
-            client.call(route::CHAT_STATUS, &()).await.unwrap_or_default();
+        let bridges: Vec<BridgeStatus> = client.call(&ListBridges).await.unwrap_or_default();
         let heard = bridges.iter().filter(|bridge| {
             bridge.contact.last_contact.is_some() || bridge.contact.error.is_some()
         });

@@ -6,7 +6,7 @@ use clap_complete::env::{CompleteEnv, Shells};
 
 use super::exit::Exit;
 use super::{Cli, place};
-use crate::api::{Client, List, SessionInfo, route};
+use crate::api::{Client, ListSessions, SessionInfo};
 use crate::config::Home;
 use crate::model::{ErrorKind, Result};
 
@@ -61,7 +61,7 @@ fn names() -> Option<Vec<CompletionCandidate>> {
     let client = Client::new(Home::open().ok()?, &socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     let sessions: Vec<SessionInfo> =
-        runtime.block_on(client.call(route::LIST, &List { socket, all: false })).ok()?;
+        runtime.block_on(client.call(&ListSessions { socket, all: false })).ok()?;
     // Some shells put a candidate on the line as it is, so an odd name gives way to its pane.
     let plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_.:/#@".contains(c));
     let candidate = |session: SessionInfo| {

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{Output, age, hint, line, note};
-use crate::api::{Client, DaemonInfo, List, route};
+use crate::api::{Client, DaemonInfo, ListSessions, Reload};
 use crate::config::{Config, Home};
 use crate::daemon::{Daemon, Supervisor};
 use crate::model::{ErrorKind, Result};
@@ -70,7 +70,7 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
         }
         Verb::Reload => {
             // The usual client would report a broken file first, and the reload then once more.
-            Client::new(home.clone(), &ctx.socket).call::<()>(route::RELOAD, &()).await?;
+            Client::new(home.clone(), &ctx.socket).call(&Reload).await?;
             introduce(ctx, &home).await;
             ctx.out.show(&json!({"reloaded": true}), || line("the settings were read again"));
         }
@@ -108,10 +108,7 @@ async fn stop(client: &Client, home: &Home) -> Result<bool> {
 async fn introduce(ctx: &Ctx, home: &Home) {
     if Config::load(home).is_ok_and(|config| !config.notify_on.is_empty()) {
         // Whatever keeps it from that, `list` and `doctor` tell.
-        let _ = ctx
-            .client
-            .call::<Value>(route::LIST, &List { socket: ctx.socket.clone(), all: false })
-            .await;
+        let _ = ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: false }).await;
     }
 }
 

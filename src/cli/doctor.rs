@@ -9,7 +9,7 @@ use super::exit::Exit;
 use super::output::{Output, age, checks};
 use super::versions;
 use crate::agent::Profiles;
-use crate::api::{Client, List, SessionInfo, route};
+use crate::api::{Client, ListSessions, SessionInfo};
 use crate::config::{Config, Home};
 use crate::daemon::CrashLoop;
 use crate::model::text::quoted;
@@ -204,7 +204,7 @@ async fn version(tmux: &Tmux) -> Result<String> {
 
 async fn agents(client: &Client, socket: &Path) -> Result<String> {
     let (socket, all) = (socket.to_owned(), true);
-    let sessions: Vec<SessionInfo> = client.call(route::LIST, &List { socket, all }).await?;
+    let sessions: Vec<SessionInfo> = client.call(&ListSessions { socket, all }).await?;
     let live = sessions.iter().filter(|session| session.state != SessionState::Exited).count();
     let unseen: usize = sessions.iter().map(|session| session.notices.len()).sum();
     let words = format!("{live} running, {unseen} notice(s) unseen");

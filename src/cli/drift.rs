@@ -3,8 +3,7 @@ use std::path::PathBuf;
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{age, line, note};
-use crate::api::jobs::{Drift, DriftPaths};
-use crate::api::route;
+use crate::api::jobs::{CheckDrift, DriftPaths, ShowSpend};
 use crate::model::{DriftReport, DriftVerdict, ErrorKind, NoVerdictReason, Result, Spend};
 
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, Args { spec, files, root }: Args) -> Result<Exit> {
     if spec == "spend" && files.is_empty() {
-        let spend: Spend = ctx.client.call(route::SPEND, &()).await?;
+        let spend: Spend = ctx.client.call(&ShowSpend).await?;
         let Spend { day, calls, spent_usd, reserved_usd, budget_usd, .. } = spend;
         ctx.out.show(&spend, || {
             line(&format!("{day} (UTC): ${spent_usd:.4} of ${budget_usd:.2} in {calls} call(s)"));
@@ -40,10 +39,10 @@ pub async fn run(ctx: &Ctx, Args { spec, files, root }: Args) -> Result<Exit> {
         .map_err(|error| ErrorKind::Usage.because(format!("cannot tell the root: {error}")))?;
     let (words, request) = (
         format!("checking {spec}"),
-        Drift { root, paths: DriftPaths { spec, files: Some(files) } },
+        CheckDrift { root, paths: DriftPaths { spec, files: Some(files) } },
     );
     // Exit code 1 is a verdict here, so no failure of ours may have it.
-    let report = ctx.errand(route::DRIFT, request, &words).await;
+    let report = ctx.call_with_spinner(&request, &words).await;
     let report =
         report.unwrap_or_else(|error| DriftReport::untrusted(NoVerdictReason::Unavailable, error));
     ctx.out.show(&report, || print(&report, ""));

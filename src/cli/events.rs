@@ -8,7 +8,7 @@ use super::Ctx;
 use super::exit::Exit;
 use super::follow::duration;
 use super::output::{line, reader_gone};
-use crate::api::{EventPage, Events, route};
+use crate::api::{EventPage, ListEvents};
 use crate::model::{Event, EventFilter, EventKind, JobId, MessageId, Result};
 
 const HOLD: Duration = Duration::from_secs(20);
@@ -60,7 +60,7 @@ fn kinds(word: &str) -> Result<Kinds, String> {
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let from_start = args.since.is_some() && args.limit.is_none();
     let after = args.after.or(from_start.then_some(0));
-    let mut request = Events {
+    let mut request = ListEvents {
         target: args.session.map(|target| ctx.target(target, None)),
         filter: EventFilter {
             after,
@@ -75,14 +75,14 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         hold: Duration::ZERO,
     };
     loop {
-        let page: EventPage = ctx.client.call(route::EVENTS, &request).await?;
+        let page: EventPage = ctx.client.call(&request).await?;
         for event in &page.events {
             ctx.out.show(event, || line(&describe(event)));
         }
         if reader_gone() || (!args.follow && (after.is_none() || page.events.is_empty())) {
             return Ok(Exit::Done);
         }
-        request = Events {
+        request = ListEvents {
             target: None,
             filter: page.next,
             discover: false,

@@ -1,12 +1,12 @@
 use super::exit::Exit;
 use super::output::{age, answer_hint, hint, limit, line};
 use super::{Ctx, TargetArgs, queue};
-use crate::api::{Explanation, route};
+use crate::api::{Explain, Explanation};
 use crate::model::text::quoted;
 use crate::model::{Dialog, InputState, Proof, Reason, Result, SessionState};
 
 pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
-    let explanation: Explanation = ctx.client.call(route::EXPLAIN, &target.on(ctx)).await?;
+    let explanation: Explanation = ctx.client.call(&Explain(target.on(ctx).into())).await?;
     ctx.out.show(&explanation, || print(&explanation));
     Ok(Exit::Done)
 }

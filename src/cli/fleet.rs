@@ -1,8 +1,8 @@
 //! How the fleet stands, in words.
 
 use super::output::age;
-use crate::api::fleet::FleetView;
-use crate::api::{Client, route};
+use crate::api::Client;
+use crate::api::fleet::{FleetView, ShowFleet};
 use crate::config::Config;
 use crate::model::{Check, ErrorKind, Grade, Host};
 
@@ -51,8 +51,11 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
             ))
         }
     };
-    let link =
-        Check::of("fleet", Grade::Error, client.call(route::FLEET, &true).await.and_then(describe));
+    let link = Check::of(
+        "fleet",
+        Grade::Error,
+        client.call(&ShowFleet { fresh: true }).await.and_then(describe),
+    );
     let open = (!settings.has_password() && settings.guests().next().is_some()).then(|| {
         let error =
             ErrorKind::Config.because("with no password, whoever reaches the server can send here");

@@ -9,7 +9,7 @@ use super::deadline::Deadline;
 use super::exit::Exit;
 use super::output::note;
 use super::{Ctx, place, receipt};
-use crate::api::{Seen, Status, WaitFor, route};
+use crate::api::{CancelMessage, MarkSeen, Status, WaitFor};
 use crate::model::{Error, ErrorKind, MessageId, MessageState, Reason, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -82,8 +82,7 @@ impl Waiting {
                 let mut announced = None;
                 loop {
                     let id = receipt.id.clone();
-                    *receipt =
-                        ctx.client.call(route::STATUS, &Status { id, goal, hold: REFRESH }).await?;
+                    *receipt = ctx.client.call(&Status { id, goal, hold: REFRESH }).await?;
                     // With no limit on the wait, a dialog that needs a person must end it.
                     if goal.is_met_by(receipt)
                         || (self.reply && receipt.needs_person && !self.through_dialogs)
@@ -128,7 +127,7 @@ impl Waiting {
             if cancel && matches!(ending, Ending::Timeout) {
                 let cancels = receipts
                     .iter()
-                    .map(|receipt| ctx.client.call::<Receipt>(route::CANCEL, &receipt.id));
+                    .map(async |receipt| ctx.client.call(&CancelMessage(receipt.id.clone())).await);
                 Deadline::after(Some(WITHDRAWAL)).await_write(try_join_all(cancels)).await?;
             }
             for receipt in receipts.iter_mut().filter(|_| !matches!(ending, Ending::Settled)) {
@@ -205,7 +204,7 @@ pub fn as_unknown(error: Error) -> Error {
 
 pub async fn status(ctx: &Ctx, id: &MessageId, goal: WaitFor) -> Result<Receipt> {
     let (id, hold) = (id.clone(), Duration::ZERO);
-    ctx.client.call(route::STATUS, &Status { id, goal, hold }).await
+    ctx.client.call(&Status { id, goal, hold }).await
 }
 
 /// Prints receipts. Bad news that has been printed needs no notice.
@@ -220,10 +219,10 @@ pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor, several: boo
             || matches!(receipt.turn, Some(Turn::Interrupted | Turn::Error))
     };
     let messages = receipts.iter().filter(bad).map(|receipt| receipt.id.clone()).collect();
-    let seen = Seen { messages, notices: Vec::new() };
+    let seen = MarkSeen { messages, notices: Vec::new() };
     if !seen.messages.is_empty() {
         // If this fails, the sender is told twice, which is the lesser harm.
-        let _ = ctx.client.call::<()>(route::SEEN, &seen).await;
+        let _ = ctx.client.call(&seen).await;
     }
     Exit::of_all(receipts, goal)
 }

@@ -7,8 +7,8 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{self, age, aside, hint, line, note, table};
 use super::settings::{Draft, absolute};
-use crate::api::tickets::{CheckRepo, GithubStatus, Item, Project};
-use crate::api::{Client, route};
+use crate::api::Client;
+use crate::api::tickets::{CheckRepo, GithubStatus, RepoStatus, ShowGithub, TicketStatus};
 use crate::config::{Config, Home, Repo};
 use crate::model::{Check, Error, ErrorKind, Grade, Result};
 
@@ -87,8 +87,7 @@ async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
     })?;
     let (file, known) = (&draft.file, draft.known);
     let request = CheckRepo { config: draft.text(), repo: repo.to_string() };
-    let checks: Vec<Check> =
-        ctx.errand(route::GITHUB_CHECK, request, &format!("checking {repo}")).await?;
+    let checks: Vec<Check> = ctx.call_with_spinner(&request, &format!("checking {repo}")).await?;
     let ok = checks.iter().all(|check| check.status != Grade::Error);
     if ok {
         draft.save(ctx).await?;
@@ -118,9 +117,10 @@ async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
 async fn status(client: &Client) -> Result<GithubStatus> {
     let deadline = tokio::time::Instant::now() + FIRST_POLL;
     loop {
-        let status: GithubStatus = client.call(route::GITHUB_STATUS, &()).await?;
-        let heard =
-            |repo: &Project| repo.contact.last_good_poll.is_some() || repo.contact.error.is_some();
+        let status: GithubStatus = client.call(&ShowGithub).await?;
+        let heard = |repo: &RepoStatus| {
+            repo.contact.last_good_poll.is_some() || repo.contact.error.is_some()
+        };
         if status.repos.iter().all(heard) || tokio::time::Instant::now() >= deadline {
             return Ok(status);
         }
@@ -128,7 +128,7 @@ async fn status(client: &Client) -> Result<GithubStatus> {
     }
 }
 
-fn summary(Project { repo, contact, unposted, .. }: &Project) -> String {
+fn summary(RepoStatus { repo, contact, unposted, .. }: &RepoStatus) -> String {
     let poll = contact
         .last_good_poll
         .map_or("no good poll yet".to_owned(), |at| format!("last good poll {} ago", age(at)));
@@ -159,7 +159,7 @@ fn show(status: &GithubStatus) {
     status.webhook.iter().for_each(|address| line(&format!("webhooks: http://{address}")));
     status.webhook_error.iter().for_each(trouble);
     let items: Vec<_> = status.repos.iter().flat_map(|project| &project.items).collect();
-    let row = |item: &&Item| {
+    let row = |item: &&TicketStatus| {
         [
             item.item.clone(),
             format!("{}{}", item.stage, if item.paused { " (paused)" } else { "" }),
@@ -189,7 +189,7 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         Ok(status) => status,
         Err(error) => return vec![Check::of("github", Grade::Error, Err(error))],
     };
-    let check = |project: &Project| {
+    let check = |project: &RepoStatus| {
         let trouble = project.contact.error.clone().or_else(|| project.contact.post_error.clone());
         let result = trouble.map_or(Ok(summary(project)), |error| {
             Err(Error { message: format!("{}; {error}", summary(project)), ..error })

@@ -1,8 +1,8 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{age, aside, folder, line, note, table};
-use crate::api::fleet::FleetView;
-use crate::api::{List, SessionInfo, route};
+use crate::api::fleet::{FleetView, ShowFleet};
+use crate::api::{ListSessions, SessionInfo};
 use crate::model::{ErrorKind, LifecycleState, Result, SessionState};
 
 /// Any more are left to `ackmux queue`.
@@ -23,11 +23,10 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Exit> {
     let socket = ctx.socket.clone();
-    let mut sessions: Vec<SessionInfo> =
-        ctx.client.call(route::LIST, &List { socket, all }).await?;
+    let mut sessions: Vec<SessionInfo> = ctx.client.call(&ListSessions { socket, all }).await?;
     if fleet {
         // A status bar asks every few seconds, and must not wait for a host.
-        let view: FleetView = ctx.client.call(route::FLEET, &!status_line).await?;
+        let view: FleetView = ctx.client.call(&ShowFleet { fresh: !status_line }).await?;
         if view.host.is_none() {
             return Err(ErrorKind::Config
                 .because("there is no [fleet] table in the settings")

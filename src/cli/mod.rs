@@ -48,12 +48,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use self::exit::Exit;
 use self::output::Output;
-use crate::api::{Client, Target};
+use crate::api::{Client, Op, Target};
 use crate::config::Home;
 use crate::model::{ErrorKind, Result};
 
@@ -193,17 +191,12 @@ impl Ctx {
         Target { socket, target, agent }
     }
 
-    /// A request that takes a while. Ctrl-C ends the wait, and not the work.
-    async fn errand<T: DeserializeOwned>(
-        &self,
-        route: &str,
-        request: impl Serialize,
-        words: &str,
-    ) -> Result<T> {
+    /// Runs a long operation, and shows `words` meanwhile. Ctrl-C ends the wait, and the daemon goes on with the work.
+    async fn call_with_spinner<O: Op>(&self, op: &O, words: &str) -> Result<O::Reply> {
         let (spinner, mut interrupts) = (self.out.spinner(), follow::interrupts());
         spinner.say(words);
         tokio::select! {
-            answer = self.client.errand(route, request) => answer,
+            answer = self.client.call(op) => answer,
             _ = interrupts.recv() => Err(ErrorKind::Timeout.because(format!("the daemon goes on {words}")).hint("`ackmux events` shows how that ends")),
         }
     }
@@ -300,7 +293,9 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         },
         Verb::Mcp => {
             let named = cli.socket_name.is_some() || cli.socket_path.is_some();
-            crate::mcp::serve(ctx.client, ctx.socket, named, home).await.map(|()| Exit::Done)
+            crate::mcp::serve(ctx.client.for_agent(), ctx.socket, named, home)
+                .await
+                .map(|()| Exit::Done)
         }
         Verb::Doctor | Verb::Completions(_) | Verb::Man(_) | Verb::Launch { .. } => {
             unreachable!("they run even where the home cannot be opened")

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::Ctx;
 use super::exit::Exit;
 use super::output::line;
-use crate::api::{Protect, route};
+use crate::api::Protect;
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, Args { name, off }: Args) -> Result<Exit> {
-    ctx.client.call::<()>(route::PROTECT, &Protect { name: name.clone(), on: !off }).await?;
+    ctx.client.call(&Protect { name: name.clone(), on: !off }).await?;
     let words = if off { "is no longer protected" } else { "is protected" };
     ctx.out.show(&json!({"session": name, "protected": !off}), || line(&format!("{name} {words}")));
     Ok(Exit::Done)

@@ -3,7 +3,7 @@ use serde::Serialize;
 use super::exit::Exit;
 use super::output::{age, aside, hint, note, table};
 use super::{Ctx, receipt};
-use crate::api::{Queue, Seen, route};
+use crate::api::{ListQueue, MarkSeen, Queue};
 use crate::model::{Notice, Receipt, Result};
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ struct Row<'a> {
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let target = args.target.map(|target| ctx.target(target, None));
-    let Queue { receipts, notices } = ctx.client.call(route::QUEUE, &target).await?;
+    let Queue { receipts, notices } = ctx.client.call(&ListQueue(target)).await?;
     let rows = receipts.iter().map(|receipt| Row {
         receipt,
         notices: notices
@@ -44,8 +44,8 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     });
     if args.seen {
         let messages = notices.iter().filter_map(|notice| notice.message.clone()).collect();
-        let seen = Seen { messages, notices: notices.iter().map(|notice| notice.id).collect() };
-        ctx.client.call::<()>(route::SEEN, &seen).await?;
+        let seen = MarkSeen { messages, notices: notices.iter().map(|notice| notice.id).collect() };
+        ctx.client.call(&seen).await?;
     }
     Ok(Exit::Done)
 }

@@ -1,7 +1,7 @@
 use super::exit::Exit;
 use super::output::line;
 use super::{Ctx, TargetArgs};
-use crate::api::{Read, Text, route};
+use crate::api::{Read, Text};
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -14,8 +14,8 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, Args { target, screen }: Args) -> Result<Exit> {
-    let target = target.on(ctx);
-    let text: Text = ctx.client.call(route::READ, &Read { target, screen }).await?;
+    let target = target.on(ctx).into();
+    let text: Text = ctx.client.call(&Read { target, screen }).await?;
     ctx.out.show(&text, || line(&text.text));
     Ok(Exit::Done)
 }

@@ -7,8 +7,7 @@ use super::exit::Exit;
 use super::follow::duration;
 use super::output::{hint, line};
 use super::{Ctx, input};
-use crate::api::route;
-use crate::api::tickets::{Replied, Reply};
+use crate::api::tickets::{PostReply, Replied};
 use crate::model::{MARK_VARIABLE, RequestId, Result};
 
 #[derive(clap::Args)]
@@ -30,7 +29,7 @@ pub struct Args {
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let text = input::text(args.text, args.file.as_deref())?;
     let deadline = Deadline::start(ctx, Some(args.timeout)).await?;
-    let mut request = Reply {
+    let mut request = PostReply {
         token: RequestId::generate(),
         text,
         to: args.to,
@@ -39,8 +38,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         hold: deadline.left().unwrap_or_default(),
     };
     let replied = loop {
-        let replied: Replied =
-            deadline.await_write(ctx.client.call(route::REPLY, &request)).await?;
+        let replied: Replied = deadline.await_write(ctx.client.call(&request)).await?;
         request.hold = deadline.left().unwrap_or_default();
         if replied.posted || request.hold.is_zero() {
             break replied;

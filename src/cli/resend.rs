@@ -4,8 +4,8 @@ use super::exit::Exit;
 use super::follow::{self, Sending};
 use super::output::{line, note};
 use super::{Ctx, input, place};
-use crate::api::tickets::Replayed;
-use crate::api::{Queue, Resend, route};
+use crate::api::tickets::{Replay, Replayed};
+use crate::api::{ListQueue, Queue, Resend};
 use crate::model::{Error, MessageId, MessageState, Receipt, Result};
 
 #[derive(clap::Args)]
@@ -40,32 +40,32 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     };
     let deadline = args.sending.deadline(ctx).await?;
     let interrupts = follow::interrupts();
-    let receipt = deadline.await_write(ctx.client.call(route::RESEND, &request)).await;
+    let receipt = deadline.await_write(ctx.client.call(&request)).await;
     let receipt = receipt.map_err(|error| follow::name_ids(error, [&request.id]))?;
     Ok(args.sending.finish(ctx, vec![receipt], false, deadline, interrupts).await)
 }
 
 #[derive(Serialize)]
-struct Replay {
+struct Resent {
     comments: Vec<Replayed>,
     messages: Vec<Receipt>,
     errors: Vec<Error>,
 }
 
 async fn all_failed(ctx: &Ctx, target: Option<String>) -> Result<Exit> {
-    let comments: Vec<Replayed> = ctx.client.call_once(route::REPLAY, &target).await?;
+    let comments: Vec<Replayed> = ctx.client.call(&Replay(target.clone())).await?;
     let failed =
-        match ctx.client.call(route::QUEUE, &target.map(|target| ctx.target(target, None))).await {
+        match ctx.client.call(&ListQueue(target.map(|target| ctx.target(target, None)))).await {
             Ok(Queue { receipts, .. }) => receipts,
             // A ticket whose agent never started has no queue.
             Err(_) if !comments.is_empty() => Vec::new(),
             Err(error) => return Err(error),
         };
-    let mut replay = Replay { comments, messages: Vec::new(), errors: Vec::new() };
+    let mut replay = Resent { comments, messages: Vec::new(), errors: Vec::new() };
     for receipt in failed.into_iter().filter(|receipt| receipt.state == MessageState::Failed) {
         let request =
             Resend { of: receipt.id, id: MessageId::generate(), to: None, caller: place::caller() };
-        match ctx.client.call(route::RESEND, &request).await {
+        match ctx.client.call(&request).await {
             Ok(receipt) => replay.messages.push(receipt),
             Err(error) => replay.errors.push(error),
         }

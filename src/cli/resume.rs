@@ -5,7 +5,7 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{Output, aside, line, note};
 use super::spawn::{Starting, print_readiness};
-use crate::api::{List, Resume, Resumed, SessionInfo, SessionOrigin, Target, route};
+use crate::api::{ListSessions, Resume, Resumed, SessionInfo, SessionOrigin, Target};
 use crate::model::text::quoted;
 use crate::model::{
     ConversationState, LifecycleState, LimitCause, Readiness, Result, SessionState,
@@ -30,12 +30,15 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let request = |target| Resume { target, fresh: args.fresh, start: args.starting.start() };
+    let request = |target: Target| Resume {
+        target: target.into(),
+        fresh: args.fresh,
+        start: args.starting.start(),
+    };
     if let Some(name) = &args.name {
         let resumed = ctx
-            .errand(
-                route::RESUME,
-                request(ctx.target(name.clone(), None)),
+            .call_with_spinner(
+                &request(ctx.target(name.clone(), None)),
                 &format!("resuming {name}"),
             )
             .await?;
@@ -44,7 +47,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     }
 
     let sessions: Vec<SessionInfo> =
-        ctx.client.call(route::LIST, &List { socket: ctx.socket.clone(), all: true }).await?;
+        ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
     let is_left = |session: &&SessionInfo| {
         has_died(session) && session.origin == Some(SessionOrigin::Adopted)
     };
@@ -54,7 +57,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         let words =
             if session.origin.is_some() { session.name.clone() } else { session.pane.to_string() };
         let target = Target { socket: session.socket, target: words, agent: None };
-        (session.name, ctx.client.errand::<Resumed>(route::RESUME, request(target)).await)
+        (session.name, ctx.client.call(&request(target)).await)
     };
     let mut results =
         stream::iter(sessions.into_iter().filter(is_wanted)).map(resume).buffered(AT_ONCE);

@@ -1,7 +1,7 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
-use crate::api::{Remove, route};
+use crate::api::Remove;
 use crate::model::{RemoveOptions, Removed, Result};
 
 #[derive(clap::Args)]
@@ -19,9 +19,8 @@ pub struct Args {
 pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result<Exit> {
     let words = format!("removing {name}");
     let removed: Removed = ctx
-        .errand(
-            route::REMOVE,
-            Remove { name, removal: RemoveOptions { force, keep_worktree } },
+        .call_with_spinner(
+            &Remove { name, options: RemoveOptions { force, keep_worktree } },
             &words,
         )
         .await?;

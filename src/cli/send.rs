@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::exit::Exit;
 use super::follow::{self, Sending, duration};
 use super::{Ctx, input, place};
-use crate::api::{Recipient, Send, route};
-use crate::model::{MessageId, Receipt, Result, SendOptions};
+use crate::api::{Recipient, SendMessage};
+use crate::model::{MessageId, Result, SendOptions};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,12 +45,12 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         |target: &str| Recipient { target: target.to_owned(), id: MessageId::generate() };
     let text = input::text(args.text, args.file.as_deref())?;
     let deadline = args.sending.deadline(ctx).await?;
-    let request = Send {
+    let request = SendMessage {
         socket: ctx.socket.clone(),
         to: args.target.split(',').map(addressee).collect(),
         agent: args.agent,
         text,
-        manner: SendOptions {
+        options: SendOptions {
             steer: args.steer,
             command: args.command,
             dismiss_dialog: args.dismiss_dialog,
@@ -58,17 +58,10 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         key: args.key,
         expires: args.expires,
         caller: place::caller(),
-    };
-    let route = match deadline.tmux_timeout() {
-        Some(time) => format!(
-            "{}?tmux_timeout_ms={}",
-            route::SEND,
-            u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
-        ),
-        None => route::SEND.to_owned(),
+        tmux_timeout: deadline.tmux_timeout(),
     };
     let interrupts = follow::interrupts();
-    let receipts = deadline.await_write(ctx.client.call::<Vec<Receipt>>(&route, &request)).await;
+    let receipts = deadline.await_write(ctx.client.call(&request)).await;
     let receipts =
         receipts.map_err(|error| follow::name_ids(error, request.to.iter().map(|to| &to.id)))?;
     // A name may hold commas.

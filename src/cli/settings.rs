@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Ctx;
-use crate::api::route;
+use crate::api::Reload;
 use crate::config::{Config, Home, broken, read_text};
 use crate::model::{ErrorKind, Result};
 
@@ -53,7 +53,7 @@ impl Draft {
                 .write_all(self.addition.as_bytes())
         };
         append().map_err(|error| broken(&self.file, error))?;
-        ctx.client.call(route::RELOAD, &()).await
+        ctx.client.call(&Reload).await
     }
 }
 

@@ -6,8 +6,8 @@ use super::exit::Exit;
 use super::follow::duration;
 use super::output::{answer_hint, folder, hint, limit, line, note};
 use super::{Ctx, input, place, receipt};
-use crate::api::fleet::FleetView;
-use crate::api::{Seen, SessionInfo, Spawn, Spawned, WaitFor, route};
+use crate::api::fleet::ShowFleet;
+use crate::api::{MarkSeen, SessionInfo, Spawn, Spawned, WaitFor};
 use crate::model::text::quoted;
 use crate::model::{
     Environment, ErrorKind, HostName, Readiness, RequestId, Result, SpawnRequest, StartOptions,
@@ -83,16 +83,12 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let prompt =
         Some(input::text_and_file(args.prompt, args.file.as_deref())?).filter(|_| has_prompt);
     let words = format!("spawning {}", order.name);
-    let request = Spawn { order, prompt, caller: place::caller() };
-    let spawned: Spawned = ctx.errand(route::SPAWN, &request, &words).await?;
+    let request = Spawn { session: order, prompt, caller: place::caller() };
+    let spawned: Spawned = ctx.call_with_spinner(&request, &words).await?;
 
     let Spawned { session, readiness, prompt, previous_conversation } = &spawned;
     if let Some((host, _)) = HostName::split(&session.name).filter(|_| session.host.is_none())
-        && ctx
-            .client
-            .call::<FleetView>(route::FLEET, &false)
-            .await
-            .is_ok_and(|view| view.host.is_some())
+        && ctx.client.call(&ShowFleet { fresh: false }).await.is_ok_and(|view| view.host.is_some())
     {
         note(&format!("it runs on this machine, and not on a host {host}"));
     }
@@ -122,10 +118,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     });
     let exit = prompt.as_ref().map_or(Exit::Done, |prompt| Exit::of(prompt, WaitFor::Verdict));
     if let Some(prompt) = prompt.as_ref().filter(|_| exit == Exit::Unknown) {
-        let _ = ctx
-            .client
-            .call::<()>(route::SEEN, &Seen { messages: vec![prompt.id.clone()], ..Seen::default() })
-            .await;
+        let _ = ctx.client.call(&MarkSeen::message(&prompt.id)).await;
     }
     Ok(if *readiness == Readiness::Blocked { Exit::Pending } else { exit })
 }

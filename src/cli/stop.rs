@@ -1,7 +1,7 @@
 use super::exit::Exit;
 use super::output::{line, note};
 use super::{Ctx, TargetArgs};
-use crate::api::{Stop, route};
+use crate::api::Stop;
 use crate::model::{Result, StopMethod, Stopped};
 
 #[derive(clap::Args)]
@@ -15,8 +15,9 @@ pub struct Args {
 
 pub async fn run(ctx: &Ctx, Args { target, dismiss_dialog }: Args) -> Result<Exit> {
     let words = format!("stopping {}", target.target);
-    let stopped: Stopped =
-        ctx.errand(route::STOP, Stop { target: target.on(ctx), dismiss_dialog }, &words).await?;
+    let stopped: Stopped = ctx
+        .call_with_spinner(&Stop { target: target.on(ctx).into(), dismiss_dialog }, &words)
+        .await?;
     ctx.out.show(&stopped, || {
         let name = &stopped.session;
         let why = stopped.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();

@@ -1,11 +1,11 @@
 use super::exit::Exit;
 use super::output::line;
 use super::{Ctx, TargetArgs};
-use crate::api::{Submitted, route};
+use crate::api::{Submit, Submitted};
 use crate::model::Result;
 
 pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
-    let result: Submitted = ctx.client.call_once(route::SUBMIT, &target.on(ctx)).await?;
+    let result: Submitted = ctx.client.call(&Submit(target.on(ctx))).await?;
     ctx.out.show(&result, || match result.submitted {
         true => line(&format!("submitted the text in the box of {}", result.session)),
         false => line(&format!("Enter went to {}, but its box still holds text", result.session)),

@@ -1,7 +1,7 @@
 use super::exit::Exit;
 use super::output::{line, note};
 use super::{Ctx, TargetArgs};
-use crate::api::{RunTriage, route};
+use crate::api::RunTriage;
 use crate::model::{Diagnosis, Remedy, Result, Triage};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         asked.into_iter().filter_map(|(wanted, step)| wanted.then_some(step)).collect();
     let (words, any) = (format!("examining {}", args.target.target), !steps.is_empty());
     let triage: Triage =
-        ctx.errand(route::TRIAGE, RunTriage { target: args.target.on(ctx), steps }, &words).await?;
+        ctx.call_with_spinner(&RunTriage { target: args.target.on(ctx), steps }, &words).await?;
     ctx.out.show(&triage, || {
         line(&format!(
             "{}: {} ({})",

@@ -8,7 +8,7 @@ use semver::Version;
 
 use crate::agent::version::{self, UnknownVersion};
 use crate::agent::{Profile, Profiles};
-use crate::api::{Client, List, SessionInfo, route};
+use crate::api::{Client, ListSessions, SessionInfo};
 use crate::git::{self, Git};
 use crate::model::{Check, Environment, ErrorKind, Grade, Result, SessionState};
 use crate::process;
@@ -44,9 +44,9 @@ pub async fn installed_agents(profiles: &Profiles) -> Vec<Check> {
 
 /// One check for each release of an agent that runs in this machine's panes.
 pub async fn running_agents(client: &Client, socket: &Path, profiles: &Profiles) -> Vec<Check> {
-    let list = List { socket: socket.to_owned(), all: true };
+    let list = ListSessions { socket: socket.to_owned(), all: true };
     // The check named `agents` reports a failure of this call.
-    let sessions: Vec<SessionInfo> = client.call(route::LIST, &list).await.unwrap_or_default();
+    let sessions: Vec<SessionInfo> = client.call(&list).await.unwrap_or_default();
     let is_live = |session: &&SessionInfo| session.state != SessionState::Exited;
     let local = sessions.iter().filter(is_live).filter(|session| session.host.is_none());
     let found = join_all(local.filter_map(|session| {

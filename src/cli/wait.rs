@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::follow::{REFRESH, duration};
 use super::output::line;
 use super::{Ctx, TargetArgs};
-use crate::api::{SessionInfo, SessionRef, Wait, Waited, route};
+use crate::api::{SessionInfo, SessionRef, Wait, Waited};
 use crate::model::text::quoted;
 use crate::model::{Error, ErrorKind, Result, SessionState};
 
@@ -34,15 +34,14 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             }
             _ => error,
         })?;
-    let mut whom = SessionRef::Target(args.target.on(ctx));
+    let mut target = SessionRef::Target(args.target.on(ctx));
     let wanted = args.until.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
     let spinner = ctx.out.spinner();
     loop {
         let left = deadline.left().unwrap_or(REFRESH);
-        let request = Wait { whom, until: args.until.clone(), hold: left.min(REFRESH) };
-        let Waited { session, reached } =
-            deadline.await_read(ctx.client.call(route::WAIT, &request)).await?;
-        whom = SessionRef::Session(session.id);
+        let request = Wait { target, until: args.until.clone(), hold: left.min(REFRESH) };
+        let Waited { session, reached } = deadline.await_read(ctx.client.call(&request)).await?;
+        target = SessionRef::Session(session.id);
         let standing = standing(&session);
         if reached {
             drop(spinner);

@@ -11,7 +11,7 @@ use crate::model::HostName;
 
 crate::model::string_enum! {
     /// What another host may do here only where that is allowed.
-    pub enum FleetAllow { Answer, Spawn, Stop }
+    pub enum FleetAllow { Answer, Interrupt, Spawn, Resume, Stop, Jobs, Check }
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]

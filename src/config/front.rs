@@ -30,6 +30,9 @@ pub struct HttpSettings {
     pub listen: SocketAddr,
     pub token_env: Option<String>,
     pub token_file: Option<PathBuf>,
+    /// Where the second token is, which can only read.
+    pub read_token_env: Option<String>,
+    pub read_token_file: Option<PathBuf>,
     /// Names by which it may be called, besides this machine's own.
     pub hosts: Vec<String>,
 }
@@ -40,6 +43,8 @@ impl Default for HttpSettings {
             listen: (Ipv4Addr::LOCALHOST, 8478).into(),
             token_env: None,
             token_file: None,
+            read_token_env: None,
+            read_token_file: None,
             hosts: Vec::new(),
         }
     }

@@ -126,6 +126,10 @@ impl Home {
         self.state.join("http-token")
     }
 
+    pub fn read_token_file(&self) -> PathBuf {
+        self.state.join("http-read-token")
+    }
+
     pub fn supervisor_file(&self) -> PathBuf {
         self.state.join("supervisor.lock")
     }

@@ -125,7 +125,8 @@ impl Config {
     /// Secrets that serve ackmux alone, and so reach no agent even from a caller.
     pub fn own_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
-        let http = self.http.iter().filter_map(|http| http.token_env.as_deref());
+        let http = self.http.iter().flat_map(|http| [&http.token_env, &http.read_token_env]);
+        let http = http.filter_map(Option::as_deref);
         let fleet = self.fleet.iter().filter_map(|fleet| fleet.password_env.as_deref());
         hook.chain(http).chain(fleet).chain(self.chat_variables())
     }

@@ -19,7 +19,7 @@ impl Config {
                 self.slack.iter().flat_map(|slack| [&slack.app_token_file, &slack.bot_token_file]),
             )
             .chain(self.llm.iter().map(|llm| &llm.key_file))
-            .chain(self.http.iter().map(|http| &http.token_file))
+            .chain(self.http.iter().flat_map(|http| [&http.token_file, &http.read_token_file]))
             .chain(self.fleet.iter().map(|fleet| &fleet.password_file));
         files.flatten().map(|file| from_home(file)).collect()
     }

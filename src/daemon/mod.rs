@@ -17,7 +17,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::UnixListener;
-use tokio::sync::Notify;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
@@ -25,19 +24,17 @@ use tracing_subscriber::prelude::*;
 pub use supervisor::{CrashLoop, Supervisor};
 
 use crate::api::{self, DaemonInfo};
-use crate::chat::{slack::Slack, telegram::Telegram};
+use crate::chat::{Bridges, slack::Slack, telegram::Telegram};
 use crate::config::Home;
-use crate::drift::Checker;
-use crate::fleet::Fleet;
-use crate::health::{self, Health};
-use crate::http::{self, App, Errands, Peers, Public};
-use crate::job::Jobs;
+use crate::health;
+use crate::http::{self, App};
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result};
 use crate::runtime::{Context, SettingsFiles};
+use crate::service::Service;
 use crate::session::{Sessions, auto_resume};
 use crate::store::NewEvent;
-use crate::tickets::{self, Tickets};
+use crate::tickets;
 
 const CHECK_FILES: Duration = Duration::from_secs(1);
 /// The soft limit on open files that the daemon asks for. macOS starts at 256, and allows 10,240.
@@ -47,6 +44,7 @@ const MAX_LOG_BYTES: u64 = 4 << 20;
 
 pub struct Daemon {
     app: Arc<App>,
+    bridges: Arc<Bridges>,
     listener: UnixListener,
     lock: File,
 }
@@ -101,64 +99,40 @@ impl Daemon {
             store_lost,
         };
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
-        let (health, errands, stop) =
-            (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
-        let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux.clone()));
-        let fleet = Arc::new(Fleet::new(Arc::clone(&sessions), tmux.clone()));
-        let checker = Arc::<Checker>::default();
-        let jobs = Jobs::new(Arc::clone(&sessions), Arc::clone(&checker));
-        let app = Arc::new(App {
-            home,
-            info,
-            settings_files,
-            sessions,
-            health,
-            tickets,
-            bridges: Arc::default(),
-            fleet,
-            socket: tmux,
-            jobs,
-            checker,
-            public: Public::default(),
-            peers: Peers::default(),
-            errands,
-            stop,
-        });
-        Ok(Some(Self { app, listener, lock }))
+        let bridges = Arc::<Bridges>::default();
+        let service = Service::new(home, tmux, settings_files, sessions, Arc::clone(&bridges) as _);
+        Ok(Some(Self { app: App::new(service, info), bridges, listener, lock }))
     }
 
     /// Serves until it is told to stop, or its state folder or its store is removed.
     pub async fn serve(self) -> Result<()> {
-        let Self { app, mut listener, lock } = self;
-        tokio::spawn(crate::notify::run(Arc::clone(&app.sessions)));
-        tokio::spawn(tickets::github::run(Arc::clone(&app.tickets)));
-        tokio::spawn(
-            Arc::clone(&app.bridges)
-                .keep::<Telegram>(Arc::clone(&app.sessions), app.socket.clone()),
-        );
-        tokio::spawn(
-            Arc::clone(&app.bridges).keep::<Slack>(Arc::clone(&app.sessions), app.socket.clone()),
-        );
-        tokio::spawn(Arc::clone(&app.fleet).keep(Arc::clone(&app)));
-        tokio::spawn(auto_resume::run(Arc::clone(&app.sessions)));
-        tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
-        tokio::spawn(Arc::clone(&app.health).run());
-        tokio::spawn(Arc::clone(&app.jobs).run());
+        let Self { app, bridges, mut listener, lock } = self;
+        let service = &app.service;
+        tokio::spawn(crate::notify::run(Arc::clone(&service.sessions)));
+        tokio::spawn(tickets::github::run(Arc::clone(&service.tickets)));
+        tokio::spawn(Arc::clone(&bridges).keep::<Telegram>(Arc::clone(service)));
+        tokio::spawn(bridges.keep::<Slack>(Arc::clone(service)));
+        tokio::spawn(Arc::clone(&service.fleet).keep(Arc::clone(service)));
+        tokio::spawn(Arc::clone(service).follow_remote_jobs());
+        tokio::spawn(auto_resume::run(Arc::clone(&service.sessions)));
+        tokio::spawn(health::turns::run(Arc::clone(&service.sessions)));
+        tokio::spawn(Arc::clone(&service.health).run());
+        tokio::spawn(Arc::clone(&service.jobs).run());
         tokio::spawn(http::serve_tcp(Arc::clone(&app)));
-        tokio::spawn(housekeeping::run(Arc::clone(&app.sessions)));
-        let mut server = HttpServer::new(http::router(Arc::clone(&app)), Clients::User);
+        tokio::spawn(housekeeping::run(Arc::clone(&service.sessions)));
+        let mut server = HttpServer::new(http::socket_router(Arc::clone(&app)), Clients::User);
         loop {
             let missing = tokio::select! {
                 never = server.serve(listener) => match never {},
-                () = app.stop.notified() => return Ok(()),
-                missing = watch_files(&app, &lock) => missing,
+                () = app.quit.notified() => return Ok(()),
+                missing = watch_files(service, &lock) => missing,
             };
             match missing {
                 Missing::Lock => return Ok(()),
                 Missing::Store(error) => {
                     // This saves the latest commits where only the log, or only the main file, has
                     // been moved. The error has the supervisor start a daemon on what is left.
-                    app.sessions.store().checkpoint()?;
+                    service.store().checkpoint()?;
                     return Err(error);
                 }
                 Missing::Socket => {
@@ -179,19 +153,19 @@ enum Missing {
 }
 
 /// Takes in saved changes of the settings, until one of the daemon's own files goes missing.
-async fn watch_files(app: &App, lock: &File) -> Missing {
-    let store = app.sessions.store();
+async fn watch_files(service: &Service, lock: &File) -> Missing {
+    let store = service.store();
     loop {
         tokio::time::sleep(CHECK_FILES).await;
-        if !holds(lock, &app.home) {
+        if !holds(lock, &service.home) {
             return Missing::Lock;
         } else if let Err(error) = store.check_in_place() {
             return Missing::Store(error);
-        } else if !app.home.socket().exists() {
+        } else if !service.home.socket().exists() {
             return Missing::Socket;
         }
         // Each command is told of an error in the settings.
-        let _ = app.settings_files.refresh(app.sessions.context()).await;
+        let _ = service.settings_files.refresh(service.context()).await;
         store.retry_failed_write();
     }
 }

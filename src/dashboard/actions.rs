@@ -1,11 +1,8 @@
 //! What a person asks for, and its outcome in a line.
 
-use std::time::Duration;
-
-use crate::api::{Answer, Answered, Client, Recipient, Resend, Send, Target, route};
-use crate::model::{
-    DialogAnswer, ErrorKind, Job, JobId, MessageId, MessageState, Receipt, Result, SendOptions,
-};
+use crate::api::jobs::CancelJob;
+use crate::api::{Answer, Answered, CancelMessage, Client, Resend, SendMessage, Target};
+use crate::model::{DialogAnswer, ErrorKind, JobId, MessageId, MessageState, Result};
 
 pub enum Action {
     Send(Target, String),
@@ -29,29 +26,18 @@ impl Action {
     /// `id` is for the message that this may store.
     async fn ask(self, client: &Client, id: MessageId) -> Result<String> {
         Ok(match self {
-            Self::Send(Target { socket, target, .. }, text) => {
-                let (to, expires) = (vec![Recipient { target, id }], Duration::from_hours(24));
-                let request = Send {
-                    socket,
-                    to,
-                    agent: None,
-                    text,
-                    manner: SendOptions::default(),
-                    key: None,
-                    expires,
-                    caller: None,
-                };
+            Self::Send(target, text) => {
                 format!(
                     "stored for {}",
-                    client.call::<Vec<Receipt>>(route::SEND, &request).await?[0].session
+                    client.call(&SendMessage::new(id, target, text)).await?[0].session
                 )
             }
             Self::Answer(target, choice) => {
                 let Answered { session, dialog, .. } =
-                    client.call_once(route::ANSWER, &Answer { target, choice }).await?;
+                    client.call(&Answer { target: target.into(), choice }).await?;
                 format!("answered {session}: {}", dialog.question)
             }
-            Self::Cancel(id) => match client.call::<Receipt>(route::CANCEL, &id).await?.state {
+            Self::Cancel(id) => match client.call(&CancelMessage(id.clone())).await?.state {
                 MessageState::Cancelled => format!("cancelled {id}"),
                 MessageState::Queued | MessageState::Sending => {
                     format!("{id} is taken back once that is safe")
@@ -60,13 +46,10 @@ impl Action {
             },
             Self::Resend(of) => {
                 let request = Resend { of, id, to: None, caller: None };
-                format!(
-                    "stored again as {}",
-                    client.call::<Receipt>(route::RESEND, &request).await?.id
-                )
+                format!("stored again as {}", client.call(&request).await?.id)
             }
             Self::CancelJob(id) => {
-                format!("job {id} is {}", client.call::<Job>(route::JOB_CANCEL, &id).await?.state)
+                format!("job {id} is {}", client.call(&CancelJob(id.clone())).await?.state)
             }
         })
     }

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 
 use super::feed::News;
 use super::preview;
-use crate::api::{Recent, SessionInfo};
+use crate::api::{RecentMessage, SessionInfo};
 use crate::model::{Dialog, Job, JobId, MessageId, SessionId, SessionState};
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -43,7 +43,7 @@ pub enum Mode {
 pub struct Board {
     all: Vec<SessionInfo>,
     all_jobs: Vec<Job>,
-    recent: Vec<Recent>,
+    recent: Vec<RecentMessage>,
     screen: Option<(SessionId, Vec<Line<'static>>)>,
     pub chosen: Option<SessionId>,
     pub message: Option<MessageId>,
@@ -108,7 +108,7 @@ impl Board {
     }
 
     /// Those of the chosen session.
-    pub fn messages(&self) -> Vec<&Recent> {
+    pub fn messages(&self) -> Vec<&RecentMessage> {
         self.recent.iter().filter(|recent| Some(recent.receipt.session_id) == self.chosen).collect()
     }
 

@@ -9,7 +9,7 @@ use ratatui::widgets::{Block, BorderType, Cell, Clear, Paragraph, Row, Table, Ta
 
 use super::board::{Board, Focus, Mode};
 use super::keys::HELP;
-use crate::api::{Recent, SessionInfo};
+use crate::api::{RecentMessage, SessionInfo};
 use crate::model::text::{age, printable};
 use crate::model::{Dialog, Job, JobState, MessageState, Reason, SessionState, Turn};
 
@@ -175,7 +175,7 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
 
 fn messages(frame: &mut Frame, area: Rect, board: &Board) {
     let (all, focused) = (board.messages(), board.focus == Focus::Messages);
-    let row = |Recent { receipt, start }: &&Recent| {
+    let row = |RecentMessage { receipt, start }: &&RecentMessage| {
         let colour = match (receipt.state, receipt.turn) {
             (MessageState::Failed | MessageState::Unknown, _) | (_, Some(Turn::Error)) => {
                 Color::Red

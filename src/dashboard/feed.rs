@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use crate::api::fleet::FleetView;
+use crate::api::fleet::ShowFleet;
+use crate::api::jobs::ListJobs;
 use crate::api::{
-    Client, EventPage, Events, List, Recent, ScreenUpdate, SessionInfo, WatchScreen, route,
+    Client, ListEvents, ListRecent, ListSessions, RecentMessage, ScreenUpdate, SessionInfo,
+    WatchScreen,
 };
 use crate::model::{EventFilter, Job, Result, SessionId};
 
@@ -17,7 +19,7 @@ const GATHER: Duration = Duration::from_millis(60);
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 pub enum News {
-    All { sessions: Vec<SessionInfo>, jobs: Vec<Job>, messages: Vec<Recent> },
+    All { sessions: Vec<SessionInfo>, jobs: Vec<Job>, messages: Vec<RecentMessage> },
     Screen(SessionId, String),
     Trouble(String),
 }
@@ -59,12 +61,7 @@ async fn follow_events(
     tell: &impl Fn(News),
 ) -> Result<std::convert::Infallible> {
     let events = async |filter, hold| {
-        client
-            .call::<EventPage>(
-                route::EVENTS,
-                &Events { target: None, filter, discover: true, hold },
-            )
-            .await
+        client.call(&ListEvents { target: None, filter, discover: true, hold }).await
     };
     loop {
         // Taken first, so that nothing happens unseen between the lists and the wait.
@@ -73,14 +70,14 @@ async fn follow_events(
                 .await?
                 .next;
         let mut sessions: Vec<_> =
-            client.call(route::LIST, &List { socket: socket.to_owned(), all: false }).await?;
-        sessions.extend(client.call::<FleetView>(route::FLEET, &false).await?.sessions);
+            client.call(&ListSessions { socket: socket.to_owned(), all: false }).await?;
+        sessions.extend(client.call(&ShowFleet { fresh: false }).await?.sessions);
         let session = *chosen.borrow_and_update();
         let messages = match session {
-            Some(session) => client.call(route::RECENT, &session).await?,
+            Some(session) => client.call(&ListRecent(session)).await?,
             None => Vec::new(),
         };
-        tell(News::All { sessions, jobs: client.call(route::JOB_LIST, &20).await?, messages });
+        tell(News::All { sessions, jobs: client.call(&ListJobs(20)).await?, messages });
         let wait = async {
             loop {
                 match events(next, HOLD).await {
@@ -104,7 +101,7 @@ async fn follow_screen(client: &Client, session: Option<SessionId>, tell: &impl 
         return std::future::pending().await;
     };
     loop {
-        match client.call(route::PEEK, &WatchScreen { session, known: known.clone() }).await {
+        match client.call(&WatchScreen { session, known: known.clone() }).await {
             Ok(ScreenUpdate { digest, capture }) => {
                 known = digest;
                 tell(News::Screen(session, capture));

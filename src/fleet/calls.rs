@@ -1,4 +1,4 @@
-//! Requests that need their host now. Nothing keeps one for later.
+//! Calls between hosts. Unlike a message, a call needs the other host to be online, and is never kept for later.
 
 use std::time::Duration;
 
@@ -11,20 +11,34 @@ use serde_json::{Value, json};
 
 use super::Fleet;
 use super::link::{Kind, Link, sender};
-use crate::config::{FleetAllow, FleetSettings};
+use crate::config::FleetSettings;
 use crate::model::text::age;
-use crate::model::{Error, ErrorKind, HostName, Result};
+use crate::model::{Error, ErrorKind, HostName, Result, SendOptions};
+use crate::watch::LiveSession;
 
+/// How long to wait for the answer to a call that needs no work.
 pub const AT_ONCE: Duration = Duration::from_secs(3);
-/// A call that has lain in the socket of a machine that slept must press no key when that wakes.
+/// A host refuses a call that is older than this. A call may lie in the socket of a sleeping machine, and must
+/// press no key when the machine wakes.
 const FRESH: Duration = Duration::from_secs(10);
-/// Longer than the daemon holds any answer back.
+/// How long to wait for an answer. It is longer than any daemon waits before it answers.
 const ANSWER: Duration = Duration::from_secs(40);
 
-/// What this host does for others, apart from taking messages.
+/// How the fleet reaches the service layer, which is above it.
 pub trait CallHandler: Clone + Send + Sync + 'static {
-    /// Its sessions; with `fresh`, after a look at tmux.
+    /// Returns this host's sessions. With `fresh`, it asks tmux first.
     fn roster(&self, fresh: bool) -> impl Future<Output = Result<Value>> + Send;
+
+    /// Returns an error unless `host` may send this text to that session.
+    fn check_message(
+        &self,
+        host: &HostName,
+        to: &LiveSession,
+        text: &str,
+        options: SendOptions,
+    ) -> impl Future<Output = Result<()>> + Send;
+
+    /// Runs a request of another host, if that host may make it.
     fn serve(self, host: HostName, request: Value) -> impl Future<Output = Result<Value>> + Send;
 }
 
@@ -32,37 +46,29 @@ pub trait CallHandler: Clone + Send + Sync + 'static {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Call {
     Clock,
+    /// Release 0.1.0 does not know this call.
+    Version,
     Roster {
         fresh: bool,
     },
-    /// `until` is by the clock of the host that is asked.
+    /// Runs an operation, unless it is later than `until` by the clock of the host that is asked.
     Ask {
         until: Timestamp,
         request: Value,
     },
 }
 
-/// An error unless `host` may send here, and has the privilege if one is needed.
-pub fn check_allowed(
-    settings: &FleetSettings,
-    host: &HostName,
-    needs: Option<FleetAllow>,
-) -> Result<()> {
-    let me = &settings.host;
-    if !settings.accept.contains(host) {
-        return Err(
-            ErrorKind::Refused.because(format!("{host} is not in `accept` under [fleet] on {me}"))
-        );
-    }
-    match needs.filter(|privilege| !settings.allow.contains(privilege)) {
-        Some(privilege) => Err(ErrorKind::Refused
-            .because(format!("\"{privilege}\" is not in `allow` under [fleet] on {me}"))),
-        None => Ok(()),
+/// Returns an error unless `host` is in `accept`. The service layer decides what an accepted host may do.
+pub fn check_accepted(settings: &FleetSettings, host: &HostName) -> Result<()> {
+    match settings.accept.contains(host) {
+        true => Ok(()),
+        false => Err(ErrorKind::Refused
+            .because(format!("{host} is not in `accept` under [fleet] on {}", settings.host))),
     }
 }
 
 impl Fleet {
-    /// The error is `Unconfirmed` wherever the host may have acted.
+    /// Has another host run an operation. The error is `Unconfirmed` if that host may have acted.
     pub async fn ask<T: DeserializeOwned>(
         &self,
         host: &HostName,
@@ -74,18 +80,24 @@ impl Fleet {
         self.call(&link, host, Call::Ask { until, request: json!(request) }).await
     }
 
+    /// Returns whether a host is known to run release 0.1.0.
+    pub async fn runs_first_release(&self, host: &HostName) -> bool {
+        let version =
+            async { self.call::<String>(&*self.link().await?, host, Call::Version).await };
+        version.await.is_err_and(|error| error.kind == ErrorKind::Usage)
+    }
+
     pub(super) async fn call<T: DeserializeOwned>(
         &self,
         link: &Link,
         host: &HostName,
         call: Call,
     ) -> Result<T> {
-        let (patience, kind) = match call {
+        let (timeout, kind) = match call {
             Call::Ask { .. } => (ANSWER, ErrorKind::Unconfirmed),
             _ => (AT_ONCE, ErrorKind::Service),
         };
-        let request =
-            Request::new().payload(json!(call).to_string().into()).timeout(Some(patience));
+        let request = Request::new().payload(json!(call).to_string().into()).timeout(Some(timeout));
         let Ok(answer) = link.client.send_request(link.subject(host, Kind::Call), request).await
         else {
             self.lose(host);
@@ -110,14 +122,15 @@ impl Fleet {
         &self,
         link: &Link,
         calls: Subscriber,
-        desk: &impl CallHandler,
+        handler: &impl CallHandler,
     ) {
         let answer = async |call: async_nats::Message| {
             let (Some((host, _)), Some(reply)) = (sender(&call.subject), call.reply) else {
                 return;
             };
             self.note_activity(&host);
-            let mut answer = json!(self.serve(link, host, &call.payload, desk).await).to_string();
+            let mut answer =
+                json!(self.serve(link, host, &call.payload, handler).await).to_string();
             if answer.len() > link.room() {
                 let error =
                     ErrorKind::Limit.because("the answer is over the server's `max_payload`");
@@ -134,20 +147,21 @@ impl Fleet {
         link: &Link,
         host: HostName,
         call: &[u8],
-        desk: &impl CallHandler,
+        handler: &impl CallHandler,
     ) -> Result<Value> {
-        check_allowed(&link.settings, &host, None)?;
+        check_accepted(&link.settings, &host)?;
         match serde_json::from_slice(call) {
             Ok(Call::Clock) => Ok(json!(Timestamp::now())),
-            Ok(Call::Roster { fresh }) => desk.roster(fresh).await,
+            Ok(Call::Version) => Ok(json!(env!("CARGO_PKG_VERSION"))),
+            Ok(Call::Roster { fresh }) => handler.roster(fresh).await,
             Ok(Call::Ask { until, request }) => {
                 crate::hooks::at("before_call").await;
                 if until < Timestamp::now() {
                     return Err(ErrorKind::Refused
                         .because("the request came too late, and nothing was done"));
                 }
-                // A connection that breaks must not cut it off between two keys.
-                tokio::spawn(desk.clone().serve(host, request))
+                // The request gets its own task, so that a broken connection cannot stop it between two keys.
+                tokio::spawn(handler.clone().serve(host, request))
                     .await
                     .expect("a panic ends the daemon")
             }

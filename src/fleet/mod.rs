@@ -4,7 +4,6 @@ mod calls;
 mod link;
 mod overdue;
 mod presence;
-mod privileges;
 mod receiving;
 mod sending;
 mod stream;
@@ -18,7 +17,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-pub use self::calls::{Call, CallHandler, check_allowed};
+pub use self::calls::{Call, CallHandler};
 use self::link::Link;
 use self::presence::HostLiveness;
 use crate::config::{FleetSettings, canonical_socket, from_home};
@@ -146,7 +145,7 @@ impl Fleet {
         self.standing.send_replace(LinkState::Up(Arc::clone(&link)));
         Err(tokio::select! {
             error = subscriptions.end => error,
-            Err(error) = self.receive(&link, subscriptions.notes) => error,
+            Err(error) = self.receive(&link, subscriptions.notes, desk) => error,
             () = self.answer_calls(&link, subscriptions.calls, desk) => link.lost(),
             () = self.hear_pulses(&link, subscriptions.pulses) => link.lost(),
             never = self.post_letters(&link) => match never {},

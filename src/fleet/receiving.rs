@@ -8,9 +8,10 @@ use async_nats::jetstream::consumer::pull;
 use futures_util::StreamExt;
 use jiff::Timestamp;
 
+use super::calls::check_accepted;
 use super::link::Link;
 use super::stream::{Reassembler, StreamItem};
-use super::{Fleet, check_allowed, privileges};
+use super::{CallHandler, Fleet};
 use crate::hooks;
 use crate::model::text::printable;
 use crate::model::{
@@ -35,6 +36,7 @@ impl Fleet {
         &self,
         link: &Link,
         mut stream: pull::Stream,
+        handler: &impl CallHandler,
     ) -> Result<Infallible> {
         let mut reassembler = Reassembler::default();
         loop {
@@ -51,7 +53,7 @@ impl Fleet {
                 }
                 patience = NEXT_PART;
             }
-            self.take(link, std::mem::take(&mut reassembler.notes)).await?;
+            self.take(link, std::mem::take(&mut reassembler.notes), handler).await?;
             reassembler.bytes = 0;
             for part in reassembler.spent.drain(..) {
                 part.ack().await.map_err(|_| link.lost())?;
@@ -59,7 +61,12 @@ impl Fleet {
         }
     }
 
-    async fn take(&self, link: &Link, notes: Vec<StreamItem>) -> Result<()> {
+    async fn take(
+        &self,
+        link: &Link,
+        notes: Vec<StreamItem>,
+        handler: &impl CallHandler,
+    ) -> Result<()> {
         // What was cancelled while this host slept is not delivered as it wakes.
         let recall = |note: &StreamItem| match note {
             StreamItem::Letter(host, RemoteMessage { id, purport: RemoteAction::Recall, .. }) => {
@@ -77,7 +84,7 @@ impl Fleet {
                         letter.purport = RemoteAction::Recall;
                     }
                     hooks::at("before_arrival").await;
-                    self.take_letter(link, &host, &letter, &panes).await?;
+                    self.take_letter(link, &host, &letter, &panes, handler).await?;
                 }
                 StreamItem::Reports(host, reports) => {
                     self.note_activity(&host);
@@ -112,6 +119,7 @@ impl Fleet {
         host: &HostName,
         letter: &RemoteMessage,
         panes: &Panes,
+        handler: &impl CallHandler,
     ) -> Result<()> {
         let store = self.store();
         if store.has_arrived(host, &letter.id)? {
@@ -142,7 +150,7 @@ impl Fleet {
             }
             RemoteAction::Deliver { target, text, manner, resend_of } => {
                 let message = async {
-                    check_allowed(&link.settings, host, None)?;
+                    check_accepted(&link.settings, host)?;
                     if text.trim().is_empty() || text.len() > MAX_CLEANED_BYTES {
                         return Err(ErrorKind::Limit.because("the message is empty, or too long"));
                     }
@@ -150,10 +158,7 @@ impl Fleet {
                         async || self.sessions.panes(&self.socket()).await.map_err(Error::from);
                     let live =
                         self.sessions.addressee(panes.get_or_init(list).await, target, None)?;
-                    for privilege in privileges::needed(&live.profile(), &printable(text), *manner)
-                    {
-                        check_allowed(&link.settings, host, Some(privilege))?;
-                    }
+                    handler.check_message(host, &live, &printable(text), *manner).await?;
                     Ok::<_, Error>(Message {
                         id: letter.id.clone(),
                         session: live.id,

@@ -1,5 +1,6 @@
 //! Jobs: delegated work that ends in an outcome, whatever the agent does.
 
+mod copy;
 mod ending;
 mod requests;
 mod screen;
@@ -69,6 +70,7 @@ impl Jobs {
     fn schedule(self: &Arc<Self>, drivers: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
         drivers.retain(|_, driver| !driver.is_finished());
         let mut open: Vec<_> = self.store().jobs(0)?;
+        open.retain(|(_, control)| control.host.is_none());
         for at in 0..open.len() {
             let (job, conduct) = &open[at];
             let id = job.id.clone();

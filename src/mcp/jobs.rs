@@ -10,11 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::results::Work;
 use super::tool_call::Context;
 use super::{Server, error_text};
-use crate::api::jobs::{self, JobSeen, JobShown, Parties, RunJob, ShowJob};
-use crate::api::{SessionRef, route};
-use crate::config::McpAllow;
+use crate::api::SessionRef;
+use crate::api::jobs::{CancelJob, JobShown, ListJobs, MarkJobSeen, ReportOnJob, RunJob, ShowJob};
 use crate::model::text::clean;
-use crate::model::{Environment, ErrorKind, Job, JobId, JobState, SessionId};
+use crate::model::{Environment, ErrorKind, Job, JobId, JobState};
 
 #[derive(Deserialize, JsonSchema)]
 struct Run {
@@ -60,20 +59,8 @@ fn parse(id: &str) -> Result<JobId, String> {
     id.parse().map_err(error_text)
 }
 
-impl Server {
-    /// The caller's own session, and those that a job is between.
-    async fn parties(
-        &self,
-        context: Context,
-        id: &str,
-    ) -> Result<(Option<SessionId>, Parties), String> {
-        let me = self.visit(context).await.map_err(error_text)?.me.map(|me| me.id);
-        Ok((me, self.client.call(route::JOB_PARTIES, &parse(id)?).await.map_err(error_text)?))
-    }
-
-    async fn job(&self, route: &str, body: &impl Serialize) -> Result<Json<Work>, String> {
-        self.client.call::<Job>(route, body).await.map(|job| Json(job.into())).map_err(error_text)
-    }
+fn as_work(reply: crate::model::Result<Job>) -> Result<Json<Work>, String> {
+    reply.map(|job| Json(job.into())).map_err(error_text)
 }
 
 #[tool_router(router = job_tools, vis = "pub(super)")]
@@ -86,10 +73,6 @@ impl Server {
         context: Context,
         Parameters(run): Parameters<Run>,
     ) -> Result<Json<Work>, String> {
-        // It would run outside the caller's sandbox, and past its approvals.
-        if run.check.is_some() && !self.allow.current().contains(&McpAllow::Check) {
-            return Err("your user does not allow a check; leave it out, and ask in the brief for it to be run".to_owned());
-        }
         let visit = self.visit(context).await.map_err(error_text)?;
         let target = visit.target(run.target);
         let brief = visit.sign(&target, &clean(&run.brief).map_err(error_text)?.0, true);
@@ -111,7 +94,7 @@ impl Server {
             env: Some(Environment::current()),
             caller: visit.caller(),
         };
-        let job = self.client.call::<Job>(route::JOB_RUN, &request).await;
+        let job = self.client.call(&request).await;
         job.map(|job| Json(job.into())).map_err(|error| {
             error_text(match error.kind {
                 ErrorKind::Unconfirmed => error.hint(format!(
@@ -126,7 +109,7 @@ impl Server {
     /// List the open jobs, and the latest that are over.
     #[tool(annotations(read_only_hint = true))]
     async fn job_list(&self) -> Result<Json<Jobs>, String> {
-        let jobs: Vec<Job> = self.client.call(route::JOB_LIST, &10).await.map_err(error_text)?;
+        let jobs: Vec<Job> = self.client.call(&ListJobs(10)).await.map_err(error_text)?;
         Ok(Json(Jobs {
             jobs: jobs
                 .into_iter()
@@ -141,7 +124,8 @@ impl Server {
         &self,
         Parameters(Named { id }): Parameters<Named>,
     ) -> Result<Json<Work>, String> {
-        self.job(route::JOB_SHOW, &ShowJob { id: parse(&id)?, hold: Duration::ZERO }).await
+        let shown = self.client.call(&ShowJob { id: parse(&id)?, hold: Duration::ZERO }).await;
+        as_work(shown.map(|shown| shown.job))
     }
 
     /// Wait until a job is over or needs a person. It is refused if its agent waits for you.
@@ -152,9 +136,7 @@ impl Server {
         Parameters(wait): Parameters<Wait>,
     ) -> Result<Json<Work>, String> {
         let (visit, id) = (self.visit(context).await.map_err(error_text)?, parse(&wait.id)?);
-        let ask = async |hold| {
-            self.client.call::<JobShown>(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
-        };
+        let ask = async |hold| self.client.call(&ShowJob { id: id.clone(), hold }).await;
         let done = |JobShown { job, earlier_rounds, .. }: &JobShown| {
             let mut rounds = earlier_rounds.iter().chain([job]);
             job.state.is_over()
@@ -172,10 +154,7 @@ impl Server {
             // If this fails, it is told twice, which is the lesser harm.
             let _ = self
                 .client
-                .call::<()>(
-                    route::JOB_SEEN,
-                    &JobSeen { id, state: job.state, waited: true, caller: visit.caller() },
-                )
+                .call(&MarkJobSeen { id, state: job.state, waited: true, caller: visit.caller() })
                 .await;
         }
         Ok(Json(job.into()))
@@ -188,11 +167,8 @@ impl Server {
         context: Context,
         Parameters(Named { id }): Parameters<Named>,
     ) -> Result<Json<Work>, String> {
-        let (id, (me, parties)) = (parse(&id)?, self.parties(context, &id).await?);
-        if me != parties.delegator {
-            return Err("that job is not one that you have delegated".to_owned());
-        }
-        self.job(route::JOB_CANCEL, &id).await
+        let visit = self.visit(context).await.map_err(error_text)?;
+        as_work(visit.call(&CancelJob(parse(&id)?)).await)
     }
 
     /// Report progress on a job that was delegated to you, or that it cannot be done. To complete it,
@@ -203,10 +179,7 @@ impl Server {
         context: Context,
         Parameters(Report { id, text, error }): Parameters<Report>,
     ) -> Result<Json<Work>, String> {
-        let (me, parties) = self.parties(context, &id).await?;
-        if me.is_some() && me != parties.worker {
-            return Err("that job was not delegated to you".to_owned());
-        }
-        self.job(route::JOB_REPORT, &jobs::Report { id: parse(&id)?, text, error }).await
+        let visit = self.visit(context).await.map_err(error_text)?;
+        as_work(visit.call(&ReportOnJob { id: parse(&id)?, text, error }).await)
     }
 }

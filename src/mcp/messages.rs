@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::results::{Agent, Delivery};
 use super::tool_call::{Context, ToolCall, in_time};
 use super::{Server, error_text};
-use crate::api::fleet::FleetView;
+use crate::api::fleet::{FleetView, ShowFleet};
 use crate::api::peers::FindByKey;
 use crate::api::{
-    self, List, Recipient, Seen, SessionInfo, SessionRef, Status, Text, WaitFor, Waited, route,
+    self, ListSessions, MarkSeen, SessionInfo, SessionRef, Status, Text, WaitFor, Waited,
 };
 use crate::model::text::clean;
-use crate::model::{ErrorKind, MessageId, Receipt, SendOptions, SessionState};
+use crate::model::{ErrorKind, MessageId, Receipt, SessionState};
 
 /// How long a send with no `reply` waits for its proof.
 const PROOF: u32 = 10;
@@ -103,7 +103,7 @@ impl Server {
         let goal = if reply { WaitFor::Reply } else { WaitFor::Verdict };
         let ask = async |hold| {
             let status = Status { id: first.id.clone(), goal, hold };
-            self.client.call(route::STATUS, &status).await.or_else(|error| {
+            self.client.call(&status).await.or_else(|error| {
                 let mut last = first.clone();
                 last.note_store_loss(&error);
                 if last.state == first.state { Err(error) } else { Ok(last) }
@@ -125,13 +125,7 @@ impl Server {
             };
         if goal.is_met_by(&receipt) && visit.caller_will_read() {
             // If this fails, the sender is told twice, which is the lesser harm.
-            let _ = self
-                .client
-                .call::<()>(
-                    route::SEEN,
-                    &Seen { messages: vec![receipt.id.clone()], ..Seen::default() },
-                )
-                .await;
+            let _ = self.client.call(&MarkSeen::message(&receipt.id)).await;
         }
         receipt.into()
     }
@@ -143,10 +137,10 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn list(&self, context: Context) -> Result<Json<Agents>, String> {
         let visit = self.visit(context).await.map_err(error_text)?;
-        let list = List { socket: visit.target(String::new()).socket, all: false };
-        let sessions: Vec<SessionInfo> =
-            self.client.call(route::LIST, &list).await.map_err(error_text)?;
-        let fleet: FleetView = self.client.call(route::FLEET, &false).await.map_err(error_text)?;
+        let list = ListSessions { socket: visit.target(String::new()).socket, all: false };
+        let sessions: Vec<SessionInfo> = self.client.call(&list).await.map_err(error_text)?;
+        let fleet: FleetView =
+            self.client.call(&ShowFleet { fresh: false }).await.map_err(error_text)?;
         Ok(Json(Agents {
             you: visit.me.map(|me| me.name),
             agents: sessions.into_iter().chain(fleet.sessions).map(Into::into).collect(),
@@ -171,25 +165,15 @@ impl Server {
             if let Some(key) = key.clone() {
                 let from = visit.me.as_ref().map(|me| me.id);
                 let repeat = FindByKey { to: target.clone(), key, text: text.clone(), from };
-                if let Some(first) = self.client.call(route::PEER_REPEAT, &repeat).await? {
+                if let Some(first) = self.client.call(&repeat).await? {
                     return Ok(vec![first]);
                 }
             }
             let text = visit.sign(&target, &text, send.reply);
             visit.approach(SessionRef::Target(target.clone()), true, send.reply).await?;
-            let to = vec![Recipient { target: target.target, id: id.clone() }];
-            let (manner, expires) = (SendOptions::default(), Duration::from_hours(24));
-            let request = api::Send {
-                socket: target.socket,
-                to,
-                agent: None,
-                text,
-                manner,
-                key,
-                expires,
-                caller: visit.caller(),
-            };
-            self.client.call::<Vec<Receipt>>(route::SEND, &request).await
+            let message = api::SendMessage::new(id.clone(), target, text);
+            let request = api::SendMessage { key, caller: visit.caller(), ..message };
+            self.client.call(&request).await
         };
         let receipt = match store.await {
             Ok(mut receipts) => receipts.remove(0),
@@ -222,7 +206,7 @@ impl Server {
             goal: WaitFor::Verdict,
             hold: Duration::ZERO,
         };
-        let receipt = self.client.call(route::STATUS, &status).await.map_err(error_text)?;
+        let receipt = self.client.call(&status).await.map_err(error_text)?;
         let seconds = follow.timeout_seconds.or((!follow.reply).then_some(0));
         Ok(Json(self.follow(&visit, receipt, follow.reply, follow.through_dialogs, seconds).await))
     }
@@ -237,7 +221,7 @@ impl Server {
         let target = self.visit(context).await.map_err(error_text)?.target(read.target);
         let Text { session, text } = self
             .client
-            .call(route::READ, &api::Read { target, screen: read.screen })
+            .call(&api::Read { target: target.into(), screen: read.screen })
             .await
             .map_err(error_text)?;
         Ok(Json(Said { session, text }))
@@ -262,10 +246,7 @@ impl Server {
         });
         let ask = async |hold| {
             self.client
-                .call(
-                    route::WAIT,
-                    &api::Wait { whom: SessionRef::Session(session), until: until.clone(), hold },
-                )
+                .call(&api::Wait { target: session.into(), until: until.clone(), hold })
                 .await
         };
         let done = |waited: &Waited| waited.reached || waited.session.state == SessionState::Exited;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::results::Agent;
 use super::tool_call::Context;
 use super::{Server, error_text};
-use crate::api::{self, Answered, SessionRef, Spawned, route};
+use crate::api::{self, Answered, SessionRef, Spawned};
 use crate::model::{DialogAnswer, RequestId, SpawnRequest, StartOptions, StopMethod, Stopped};
 
 #[derive(Deserialize, JsonSchema)]
@@ -78,7 +78,7 @@ impl Server {
         };
         let spawned: Spawned = self
             .client
-            .errand(route::SPAWN, api::Spawn { order, prompt: None, caller: None })
+            .call(&api::Spawn { session: order, prompt: None, caller: None })
             .await
             .map_err(error_text)?;
         Ok(Json(spawned.session.into()))
@@ -99,7 +99,7 @@ impl Server {
             .map_err(error_text)?;
         let Stopped { session, how, .. } = self
             .client
-            .errand(route::STOP, api::Stop { target, dismiss_dialog: false })
+            .call(&api::Stop { target: target.into(), dismiss_dialog: false })
             .await
             .map_err(error_text)?;
         Ok(Json(Ended { session, how }))
@@ -126,7 +126,7 @@ impl Server {
         };
         let Answered { dialog, next, .. } = self
             .client
-            .call_once(route::ANSWER, &api::Answer { target, choice })
+            .call(&api::Answer { target: target.into(), choice })
             .await
             .map_err(error_text)?;
         Ok(Json(Closed {

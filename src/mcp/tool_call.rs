@@ -6,8 +6,8 @@ use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 
 use super::Server;
-use crate::api::peers::{Peer, PeerCheck, PeerHints};
-use crate::api::{CallerPane, SessionRef, Target, route};
+use crate::api::peers::{CheckPeer, EndPeerWait, IdentifyPeer, Peer};
+use crate::api::{Caller, CallerPane, Op, SessionRef, Target};
 use crate::model::{ErrorKind, RequestId, Result, SessionId, key};
 
 /// Codex gives up on a tool after a minute.
@@ -37,13 +37,13 @@ impl Server {
         let meta = serde_json::json!(context.meta);
         let conversation =
             meta["threadId"].as_str().or(meta["x-codex-turn-metadata"]["thread_id"].as_str());
-        let clues = PeerHints {
+        let clues = IdentifyPeer {
             pid: std::process::id().cast_signed(),
             conversation: conversation.map(str::to_owned),
         };
         Ok(ToolCall {
             server: self,
-            me: self.client.call(route::PEER_NAME, &clues).await?,
+            me: self.client.call(&clues).await?,
             context,
             token: RequestId::generate(),
             began,
@@ -69,6 +69,11 @@ pub async fn in_time<T>(
 }
 
 impl ToolCall<'_> {
+    /// Runs an operation whose permission depends on which agent is calling.
+    pub async fn call<O: Op>(&self, op: &O) -> Result<O::Reply> {
+        self.server.client.call_as(&Caller::Agent(self.me.as_ref().map(|me| me.id)), op).await
+    }
+
     /// Makes a key the caller's own, so that the same word from another agent is another message.
     /// The owner outlasts this process, since a repeat may come after the caller has started it anew.
     pub fn own_key(&self, key: &str) -> String {
@@ -119,14 +124,14 @@ impl ToolCall<'_> {
     }
 
     pub async fn approach(&self, to: SessionRef, sends: bool, waits: bool) -> Result<SessionId> {
-        let approach = PeerCheck {
+        let approach = CheckPeer {
             token: self.token.clone(),
             from: self.me.as_ref().map(|me| me.id),
             to,
             sends,
             waits,
         };
-        self.server.client.call(route::PEER_ADMIT, &approach).await
+        self.server.client.call(&approach).await
     }
 
     /// Asks again, each time with a hold, until the answer is `done`, the time is up or the caller has gone.
@@ -155,7 +160,8 @@ impl ToolCall<'_> {
 
     pub async fn release(&self) {
         // It lapses by itself too.
-        let release = self.server.client.call::<()>(route::PEER_RELEASE, &self.token);
+        let request = EndPeerWait(self.token.clone());
+        let release = self.server.client.call(&request);
         let _ = tokio::time::timeout(STEP, release).await;
     }
 }

@@ -9,8 +9,9 @@ string_enum! {
     pub enum ChatKind { Telegram, Slack }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct ChatContact {
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub last_contact: Option<Timestamp>,
     /// Why it hears nothing, and why it cannot send.
     pub error: Option<Error>,
@@ -20,7 +21,7 @@ pub struct ChatContact {
     pub stranger: Option<ChatUser>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct ChatUser {
     pub id: String,
     pub name: String,

@@ -13,6 +13,8 @@ string_enum! {
         NoAgent,
         /// The request is well formed, but not possible or not safe now.
         Refused,
+        /// The caller does not have the permission that the request needs.
+        Forbidden,
         Limit,
         Config,
         Store,

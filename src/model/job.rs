@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DriftReport, MessageId, Origin, Reason, SessionId};
+use super::{DriftReport, HostName, MessageId, Origin, Reason, SessionId};
 
 pub type JobId = MessageId;
 
@@ -146,6 +146,19 @@ pub struct JobControl {
     pub reports: u32,
     /// Tells the dialog that has been reported from the next one that asks the same.
     pub dialog: Option<String>,
+    /// Set if the job runs on that host, and this is only a copy. `began_at` is then when the job was last sent there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostName>,
+}
+
+impl JobControl {
+    /// Returns the session of the agent that delegated the job, if an agent on this host did.
+    pub fn delegator(&self) -> Option<SessionId> {
+        match &self.origin {
+            Origin::Local { sender } => sender.as_ref()?.session,
+            _ => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

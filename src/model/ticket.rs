@@ -147,16 +147,18 @@ pub struct Post {
     pub due: Timestamp,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Quota {
     pub remaining: u64,
     pub limit: u64,
+    #[schema(value_type = String, format = DateTime)]
     pub resets_at: Timestamp,
 }
 
 /// How the last exchanges with a tracker went.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct TrackerStatus {
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub last_good_poll: Option<Timestamp>,
     pub error: Option<super::Error>,
     /// Of a part that a good poll can do without.

@@ -6,8 +6,8 @@ use super::columns::{Json, all, change, json, one};
 use super::notices::GRACE_MS;
 use super::{NewEvent, Store, intake, messages, notices, now, progress};
 use crate::model::{
-    ErrorKind, Job, JobControl, JobId, JobState, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message,
-    MessageState, NoticeKind, Result, Verdict,
+    ErrorKind, HostName, Job, JobControl, JobId, JobState, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES,
+    Message, MessageState, NoticeKind, Origin, Result, Verdict,
 };
 
 /// A job, open for change.
@@ -62,6 +62,17 @@ impl Store {
         self.read(|db| all(db, sql, [ended], convert))
     }
 
+    /// Returns the open jobs that run on other hosts, each with its host.
+    pub fn open_remote_jobs(&self) -> Result<Vec<(JobId, HostName)>> {
+        let sql = "SELECT id, conduct ->> 'host' AS host FROM jobs WHERE ended_at IS NULL AND host NOT NULL";
+        self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
+    }
+
+    /// Deletes the copy of a job that another host has refused.
+    pub fn remove_job(&self, id: &JobId) -> Result<()> {
+        self.write(|tx| change(tx, "DELETE FROM jobs WHERE id = ?1", [id]).map(drop))
+    }
+
     pub fn count_jobs_by_state(&self) -> Result<Vec<(JobState, u32)>> {
         let sql = "SELECT job -> 'state' AS state, count(*) FROM jobs GROUP BY state";
         self.read(|db| all(db, sql, [], |row| Ok((json(row, "state")?, row.get(1)?))))
@@ -108,6 +119,10 @@ impl JobTx<'_> {
     /// Tells whoever has delegated it. A completion or a cancel is no trouble, and so is listed nowhere.
     pub fn raise_notice(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
         self.dismiss_notices()?;
+        if matches!(self.conduct.origin, Origin::Host { .. }) {
+            // The delegating host raises the notice, from its copy of the job.
+            return Ok(());
+        }
         let sql = "INSERT INTO notices (job, at, kind, detail, due, seen)
                    SELECT seq, ?2, ?3, ?4, ?2 + ?5, ?3 IN ('job_completed', 'job_cancelled') FROM jobs WHERE id = ?1";
         change(self.db, sql, params![self.job.id, now(), kind, detail, GRACE_MS]).map(drop)

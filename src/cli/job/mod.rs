@@ -9,8 +9,9 @@ use super::exit::Exit;
 use super::follow::{self, REFRESH, as_unknown, duration};
 use super::output::{age, aside, line, note, table};
 use super::{Ctx, input};
-use crate::api::jobs::{JobSeen, JobShown, Report, ShowJob};
-use crate::api::route;
+use crate::api::jobs::{
+    ApproveJob, CancelJob, JobShown, ListJobs, MarkJobSeen, ReportOnJob, ShowJob,
+};
 use crate::model::{Job, JobId, JobState, Result};
 
 const EXIT_CODES: &str = "Exit codes when waiting: 0 completed, 1 error or cancelled, 3 halted or still \
@@ -66,7 +67,7 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
         }
         Verb::List { all } => {
             let jobs: Vec<Job> =
-                ctx.client.call(route::JOB_LIST, &if all { u32::MAX } else { 20 }).await?;
+                ctx.client.call(&ListJobs(if all { u32::MAX } else { 20 })).await?;
             ctx.out.show(&jobs, || list(&jobs));
         }
         Verb::Show { id } => {
@@ -75,7 +76,7 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
             seen(ctx, &shown.job, false).await;
         }
         Verb::Cancel { id } => {
-            let job: Job = ctx.client.call(route::JOB_CANCEL, &id).await?;
+            let job: Job = ctx.client.call(&CancelJob(id.clone())).await?;
             ctx.out.show(&job, || {
                 line(&show::headline(&job));
                 show::hint_at_work_done(&job);
@@ -93,14 +94,14 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
             });
         }
         Verb::Approve { id } => {
-            let job: Job = ctx.client.call_once(route::JOB_APPROVE, &id).await?;
+            let job: Job = ctx.client.call(&ApproveJob(id.clone())).await?;
             ctx.out.show(&job, || {
                 line(&format!("approved job {id}, for the files as they were checked"))
             });
         }
         Verb::Report { id, text, file, error } => {
             let text = input::text_and_file(Some(text), file.as_deref())?;
-            let job: Job = ctx.client.call(route::JOB_REPORT, &Report { id, text, error }).await?;
+            let job: Job = ctx.client.call(&ReportOnJob { id, text, error }).await?;
             ctx.out.show(&job, || {
                 line(if error { "reported; the job ends in an error" } else { "reported" })
             });
@@ -110,14 +111,18 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
 }
 
 async fn fetch(ctx: &Ctx, id: &JobId, hold: Duration) -> Result<JobShown> {
-    ctx.client.call(route::JOB_SHOW, &ShowJob { id: id.clone(), hold }).await
+    ctx.client.call(&ShowJob { id: id.clone(), hold }).await
 }
 
 async fn seen(ctx: &Ctx, job: &Job, waited: bool) {
-    let seen =
-        JobSeen { id: job.id.clone(), state: job.state, waited, caller: super::place::caller() };
+    let seen = MarkJobSeen {
+        id: job.id.clone(),
+        state: job.state,
+        waited,
+        caller: super::place::caller(),
+    };
     // If this fails, it is told twice, which is the lesser harm.
-    let _ = ctx.client.call::<()>(route::JOB_SEEN, &seen).await;
+    let _ = ctx.client.call(&seen).await;
 }
 
 /// `shown` is how the job last stood, and is reported if the daemon says nothing more.

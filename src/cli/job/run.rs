@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::api::jobs::{JobShown, RunJob};
-use crate::api::route;
 use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
@@ -109,8 +108,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         _ => error,
     };
     let deadline = Deadline::start(ctx, args.timeout).await?;
-    let job: Job =
-        deadline.await_write(ctx.client.call(route::JOB_RUN, &request)).await.map_err(unsure)?;
+    let job: Job = deadline.await_write(ctx.client.call(&request)).await.map_err(unsure)?;
     if !args.wait {
         ctx.out.show(&job, || line(job.id.as_str()));
         return Ok(Exit::Done);

@@ -1,6 +1,6 @@
 //! JSON that a release has stored or sent is read by today's types, and written back with no loss.
 
-use ackmux::api::{self, LongRequest, chat, fleet, jobs, peers, route, tickets};
+use ackmux::api::{self, CallMode, LongRequest, Op, chat, fleet, jobs, peers, tickets};
 use ackmux::model;
 use rusqlite::Connection;
 use serde::Serialize;
@@ -100,10 +100,10 @@ fn fleet_call(call: &Value, reply: &Value) {
         ackmux::fleet::Call::Roster { .. } => round_trip::<Result<Vec<api::SessionInfo>>>,
         ackmux::fleet::Call::Ask { request, .. } => {
             round_trip::<fleet::RemoteCall>(&request);
-            match serde_json::from_value::<fleet::RemoteCall>(request).unwrap().wish {
+            match serde_json::from_value::<fleet::RemoteCall>(request).unwrap().op {
                 RemoteOp::Explain => round_trip::<Result<api::Explanation>>,
                 RemoteOp::Read { .. } => round_trip::<Result<api::Text>>,
-                RemoteOp::Peek { .. } => round_trip::<Result<api::ScreenUpdate>>,
+                RemoteOp::WatchScreen { .. } => round_trip::<Result<api::ScreenUpdate>>,
                 RemoteOp::Wait { .. } => round_trip::<Result<api::Waited>>,
                 RemoteOp::Answer(_) => round_trip::<Result<api::Answered>>,
                 RemoteOp::Spawn(_) => round_trip::<Result<Option<api::Spawned>>>,
@@ -128,56 +128,63 @@ where
 
 type CheckExchange = fn(&Exchange);
 
-/// Each route under `/own`, with today's types of its request and reply.
+const fn route<O: Op>() -> (&'static str, CheckExchange) {
+    match O::MODE {
+        CallMode::LongRunning => (O::PATH, types::<LongRequest<O>, Option<O::Reply>>),
+        CallMode::Repeatable | CallMode::Once => (O::PATH, types::<O, O::Reply>),
+    }
+}
+
+/// Each released route under `/own`, with today's types of its request and reply.
 pub const ROUTES: &[(&str, CheckExchange)] = &[
-    (route::DAEMON, types::<(), api::DaemonInfo>),
-    (route::HEALTH, types::<(), ()>),
-    (route::QUIT, types::<(), ()>),
-    (route::RELOAD, types::<(), ()>),
-    (route::SEND, types::<api::Send, Vec<model::Receipt>>),
-    (route::STATUS, types::<api::Status, model::Receipt>),
-    (route::CANCEL, types::<model::MessageId, model::Receipt>),
-    (route::RESEND, types::<api::Resend, model::Receipt>),
-    (route::SEEN, types::<api::Seen, ()>),
-    (route::QUEUE, types::<Option<api::Target>, api::Queue>),
-    (route::LIST, types::<api::List, Vec<api::SessionInfo>>),
-    (route::EXPLAIN, types::<api::Target, api::Explanation>),
-    (route::READ, types::<api::Read, api::Text>),
-    (route::WAIT, types::<api::Wait, api::Waited>),
-    (route::ANSWER, types::<api::Answer, api::Answered>),
-    (route::INTERRUPT, types::<api::Target, api::Interrupted>),
-    (route::EVENTS, types::<api::Events, api::EventPage>),
-    (route::SPAWN, types::<LongRequest<api::Spawn>, Option<api::Spawned>>),
-    (route::ADOPT, types::<api::Adopt, api::SessionInfo>),
-    (route::RESUME, types::<LongRequest<api::Resume>, Option<api::Resumed>>),
-    (route::STOP, types::<LongRequest<api::Stop>, Option<model::Stopped>>),
-    (route::REMOVE, types::<LongRequest<api::Remove>, Option<model::Removed>>),
-    (route::PROTECT, types::<api::Protect, ()>),
-    (route::SUBMIT, types::<api::Target, api::Submitted>),
-    (route::TRIAGE, types::<LongRequest<api::RunTriage>, Option<model::Triage>>),
-    (route::GITHUB_STATUS, types::<(), tickets::GithubStatus>),
-    (route::GITHUB_CHECK, types::<LongRequest<tickets::CheckRepo>, Option<Vec<model::Check>>>),
-    (route::REPLY, types::<tickets::Reply, tickets::Replied>),
-    (route::REPLAY, types::<Option<String>, Vec<tickets::Replayed>>),
-    (route::CHAT_STATUS, types::<(), Vec<chat::BridgeStatus>>),
-    (route::CHAT_PROBE, types::<LongRequest<chat::Probe>, Option<chat::Probed>>),
-    (route::FLEET, types::<bool, fleet::FleetView>),
-    (route::PEEK, types::<api::WatchScreen, api::ScreenUpdate>),
-    (route::RECENT, types::<model::SessionId, Vec<api::Recent>>),
-    (route::PEER_NAME, types::<peers::PeerHints, Option<peers::Peer>>),
-    (route::PEER_REPEAT, types::<peers::FindByKey, Option<model::Receipt>>),
-    (route::PEER_ADMIT, types::<peers::PeerCheck, model::SessionId>),
-    (route::PEER_RELEASE, types::<model::RequestId, ()>),
-    (route::JOB_RUN, types::<jobs::RunJob, model::Job>),
-    (route::JOB_LIST, types::<u32, Vec<model::Job>>),
-    (route::JOB_SHOW, types::<jobs::ShowJob, jobs::JobShown>),
-    (route::JOB_SEEN, types::<jobs::JobSeen, ()>),
-    (route::JOB_PARTIES, types::<model::JobId, jobs::Parties>),
-    (route::JOB_CANCEL, types::<model::JobId, model::Job>),
-    (route::JOB_APPROVE, types::<model::JobId, model::Job>),
-    (route::JOB_REPORT, types::<jobs::Report, model::Job>),
-    (route::DRIFT, types::<LongRequest<jobs::Drift>, Option<model::DriftReport>>),
-    (route::SPEND, types::<(), model::Spend>),
+    (api::HANDSHAKE_PATH, types::<(), api::DaemonInfo>),
+    (api::HEALTH_PATH, types::<(), ()>),
+    (api::QUIT_PATH, types::<(), ()>),
+    route::<api::Reload>(),
+    route::<api::SendMessage>(),
+    route::<api::Status>(),
+    route::<api::CancelMessage>(),
+    route::<api::Resend>(),
+    route::<api::MarkSeen>(),
+    route::<api::ListQueue>(),
+    route::<api::ListSessions>(),
+    route::<api::Explain>(),
+    route::<api::Read>(),
+    route::<api::Wait>(),
+    route::<api::Answer>(),
+    route::<api::Interrupt>(),
+    route::<api::ListEvents>(),
+    route::<api::Spawn>(),
+    route::<api::Adopt>(),
+    route::<api::Resume>(),
+    route::<api::Stop>(),
+    route::<api::Remove>(),
+    route::<api::Protect>(),
+    route::<api::Submit>(),
+    route::<api::RunTriage>(),
+    route::<tickets::ShowGithub>(),
+    route::<tickets::CheckRepo>(),
+    route::<tickets::PostReply>(),
+    route::<tickets::Replay>(),
+    route::<chat::ListBridges>(),
+    route::<chat::CheckChat>(),
+    route::<fleet::ShowFleet>(),
+    route::<api::WatchScreen>(),
+    route::<api::ListRecent>(),
+    route::<peers::IdentifyPeer>(),
+    route::<peers::FindByKey>(),
+    route::<peers::CheckPeer>(),
+    route::<peers::EndPeerWait>(),
+    route::<jobs::RunJob>(),
+    route::<jobs::ListJobs>(),
+    route::<jobs::ShowJob>(),
+    route::<jobs::MarkJobSeen>(),
+    route::<jobs::JobParties>(),
+    route::<jobs::CancelJob>(),
+    route::<jobs::ApproveJob>(),
+    route::<jobs::ReportOnJob>(),
+    route::<jobs::CheckDrift>(),
+    route::<jobs::ShowSpend>(),
 ];
 
 /// An `ackmux mcp` or a supervisor that outlives an upgrade goes on calling these routes.

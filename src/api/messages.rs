@@ -1,0 +1,139 @@
+//! Requests about messages.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{CallerPane, Target, op};
+use crate::model::{MessageId, Notice, Receipt, SendOptions, SessionId, Turn, string_enum};
+
+/// How long a message may stay queued, unless its sender says otherwise.
+pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
+
+/// Stores one text for each recipient: for all of them, or for none.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SendMessage {
+    pub socket: PathBuf,
+    pub to: Vec<Recipient>,
+    pub agent: Option<String>,
+    pub text: String,
+    #[serde(flatten)]
+    pub options: SendOptions,
+    pub key: Option<String>,
+    #[serde(with = "humantime_serde")]
+    pub expires: Duration,
+    pub caller: Option<CallerPane>,
+    /// How long the daemon may wait for tmux to list its panes. A client with a deadline sets this.
+    #[serde(default)]
+    pub tmux_timeout: Option<Duration>,
+}
+op!(SendMessage => Vec<Receipt>, "/own/send", Repeatable);
+
+impl SendMessage {
+    /// Returns an ordinary message for one target.
+    pub fn new(id: MessageId, Target { socket, target, agent }: Target, text: String) -> Self {
+        Self {
+            socket,
+            to: vec![Recipient { target, id }],
+            agent,
+            text,
+            options: SendOptions::default(),
+            key: None,
+            expires: DEFAULT_EXPIRY,
+            caller: None,
+            tmux_timeout: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recipient {
+    pub target: String,
+    /// The client generates the id, so that asking again stores no second message.
+    pub id: MessageId,
+}
+
+/// Sends the text of the message `of` again, as the new message `id`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Resend {
+    pub of: MessageId,
+    pub id: MessageId,
+    /// Another session to send to. Without it, the message goes to the same session.
+    pub to: Option<Target>,
+    pub caller: Option<CallerPane>,
+}
+op!(Resend => Receipt, "/own/resend", Repeatable);
+
+string_enum! {
+    pub enum WaitFor {
+        Verdict,
+        /// The verdict, and then the end of the message's turn.
+        Reply,
+    }
+}
+
+impl WaitFor {
+    pub fn is_met_by(self, receipt: &Receipt) -> bool {
+        let running = receipt.turn == Some(Turn::Running);
+        !receipt.state.is_pending() && (self == Self::Verdict || !running)
+    }
+}
+
+/// Reads a message's receipt.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Status {
+    pub id: MessageId,
+    pub goal: WaitFor,
+    /// How long the daemon may wait for the goal before it replies.
+    #[serde(with = "humantime_serde")]
+    pub hold: Duration,
+}
+op!(Status => Receipt, "/own/status", Repeatable);
+
+/// Takes a message back. The receipt tells whether that was in time.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CancelMessage(pub MessageId);
+op!(CancelMessage => Receipt, "/own/cancel", Repeatable);
+
+/// Lists the pending messages and the unseen notices of one target, or of all sessions.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ListQueue(pub Option<Target>);
+op!(ListQueue => Queue, "/own/queue", Repeatable);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Queue {
+    /// The messages that are pending, or that one of the notices is about.
+    pub receipts: Vec<Receipt>,
+    /// The notices that nobody has seen yet.
+    pub notices: Vec<Notice>,
+}
+
+/// Marks notices as seen, so that they leave `queue` and `list`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MarkSeen {
+    /// Messages whose notices have been seen.
+    pub messages: Vec<MessageId>,
+    /// The ids of notices that are about a session, and not about a message.
+    pub notices: Vec<i64>,
+}
+op!(MarkSeen => (), "/own/seen", Repeatable);
+
+impl MarkSeen {
+    pub fn message(id: &MessageId) -> Self {
+        Self { messages: vec![id.clone()], notices: Vec::new() }
+    }
+}
+
+/// Lists the latest messages of a session.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ListRecent(pub SessionId);
+op!(ListRecent => Vec<RecentMessage>, "/own/recent", Repeatable);
+
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct RecentMessage {
+    pub receipt: Receipt,
+    /// The first characters of the message's text.
+    pub start: String,
+}

@@ -1,0 +1,207 @@
+//! The bodies, paths and queries of the routes under `/v1`. Their comments are in the OpenAPI document.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::chat::BridgeStatus;
+use super::tickets::GithubStatus;
+use crate::model::{EventKind, JobId, MessageId, SessionState};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct TargetPath {
+    /// A name, a pane id, a tmux target or a ticket, percent-encoded
+    pub target: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct OriginPath {
+    #[param(pattern = "^[A-Za-z0-9_.-]{1,64}$")]
+    pub origin: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ScreenQuery {
+    /// The `digest` of the screen that you have. Without it, the reply comes at once.
+    pub known: Option<String>,
+    /// The tmux server's socket. The default is the server of the command that started the daemon.
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct SocketQuery {
+    /// The tmux server's socket. The default is the server of the command that started the daemon.
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Scope {
+    /// The tmux server's socket. The default is the server of the command that started the daemon.
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+    /// Also list the agents on other tmux servers. To use a pane id from one of them, pass its `socket` too.
+    #[serde(default)]
+    #[param(required = false)]
+    pub all: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewMessage {
+    /// A session's name, a pane id, a tmux target or a ticket.
+    #[schema(min_length = 1)]
+    pub target: String,
+    #[schema(min_length = 1)]
+    pub text: String,
+    /// A repeat to this target with the same key returns the first receipt, unless the first message failed or
+    /// was cancelled.
+    #[schema(min_length = 1, max_length = 256)]
+    pub key: Option<String>,
+    /// Hand the message to the running turn.
+    #[serde(default)]
+    pub steer: bool,
+    /// The text is one of the agent's own commands.
+    #[serde(default)]
+    pub command: bool,
+    /// For how many seconds the message may stay queued. The default is a day.
+    pub expires: Option<u32>,
+    /// Skip detection, and use this profile.
+    pub agent: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Follow {
+    /// For how many seconds to wait for a verdict. More than 30 counts as 30.
+    #[serde(default)]
+    #[param(required = false)]
+    pub wait: u32,
+    /// Also wait for the end of the message's turn, and return the agent's reply.
+    #[serde(default)]
+    #[param(required = false)]
+    pub reply: bool,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WaitQuery {
+    /// For how many seconds the daemon may wait before it replies. More than 30 counts as 30.
+    #[serde(default)]
+    #[param(required = false)]
+    pub wait: u32,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Until {
+    /// The state to wait for. `idle` also needs an empty queue.
+    pub until: SessionState,
+    /// For how many seconds to wait for the state. More than 30 counts as 30.
+    #[serde(default)]
+    #[param(required = false)]
+    pub wait: u32,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSession {
+    #[schema(min_length = 1, max_length = 256)]
+    pub name: String,
+    /// A profile, or a table under `agents` in the settings.
+    pub agent: String,
+    /// An absolute path.
+    #[schema(value_type = String, pattern = "^/")]
+    pub cwd: PathBuf,
+    pub prompt: Option<String>,
+    /// Give the agent a git worktree of its own, on this branch.
+    pub worktree: Option<String>,
+    /// Answer the folder-trust dialog, if it shows.
+    #[serde(default)]
+    pub trust: bool,
+    #[serde(default)]
+    pub args: Vec<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewJob {
+    #[schema(min_length = 1)]
+    pub target: String,
+    #[schema(min_length = 1)]
+    pub brief: String,
+    /// A line for sh that must pass in the agent's folder.
+    #[schema(min_length = 1)]
+    pub check: Option<String>,
+    pub retries: Option<u32>,
+    #[schema(value_type = Option<MessageId>)]
+    pub after: Option<JobId>,
+    /// A spec that must pass the drift check, under `root`, which is an absolute path.
+    pub spec: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub root: Option<PathBuf>,
+    /// `max_time` and `max_quiet` are in seconds.
+    #[schema(minimum = 1)]
+    pub max_time: Option<u32>,
+    #[schema(minimum = 1)]
+    pub max_quiet: Option<u32>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    /// Only events after this `seq`. The default is the latest 100, or for a stream only new events.
+    pub after: Option<i64>,
+    pub kind: Option<EventKind>,
+    /// A target.
+    pub session: Option<String>,
+    pub message: Option<MessageId>,
+    #[param(value_type = Option<MessageId>)]
+    pub job: Option<JobId>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OutsideMessage {
+    #[schema(min_length = 1)]
+    pub target: String,
+    #[schema(min_length = 1)]
+    pub text: String,
+    /// The channel's own id for the message. A repeat returns the first receipt.
+    pub key: Option<String>,
+    #[serde(default)]
+    pub steer: bool,
+    /// The tmux server. The default is the daemon's own server.
+    #[schema(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acknowledge {
+    /// The `seq` of the last piece of news that has been passed on.
+    pub through: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Bridges {
+    /// One entry for each chat service that is set up.
+    pub chat: Vec<BridgeStatus>,
+    pub github: GithubStatus,
+}

@@ -1,0 +1,84 @@
+//! `Idempotency-Key`: a repeat of a request gets the first one's answer, and has no second effect.
+
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use crate::api::Caller;
+use crate::http::{App, MAX_BODY};
+use crate::model::{ErrorKind, RequestId, Result, digest};
+
+/// These routes press keys. After a crash, nothing shows whether the keys were pressed, so they are never repeated.
+const UNREPEATABLE: [&str; 2] = ["/answer", "/interrupt"];
+
+/// Marks a key as in use until it is dropped.
+struct Running(Arc<App>, String);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.v1.running.lock().remove(&self.1);
+    }
+}
+
+/// Runs a request once for its key. It also derives from the key the id of whatever the request makes, so that
+/// a repeat after a crash makes nothing new.
+pub async fn once(app: State<Arc<App>>, request: Request, next: Next) -> Result<Response> {
+    // A read-only token changes nothing, and must not be given the stored answer to another caller's request.
+    let may_write =
+        request.method() != Method::GET && request.extensions().get() != Some(&Caller::ReadToken);
+    let key = request.headers().get("idempotency-key").filter(|_| may_write);
+    let Some(key) = key.map(|key| key.as_bytes().to_vec()) else {
+        return Ok(next.run(request).await);
+    };
+    if !(1..=256).contains(&key.len()) {
+        return Err(ErrorKind::Usage.because("an Idempotency-Key is 1 to 256 bytes"));
+    }
+    let (key, (mut parts, body)) = (digest(key, 32), request.into_parts());
+    let body = to_bytes(body, MAX_BODY)
+        .await
+        .map_err(|_| ErrorKind::Limit.because("the body is over 7 MiB"))?;
+    if !app.v1.running.lock().insert(key.clone()) {
+        return Err(
+            ErrorKind::Refused.because("a request with that Idempotency-Key is still running")
+        );
+    }
+    let running = Running(app.0, key);
+    let this = digest(format!("{} {} {}", parts.method, parts.uri, digest(&body, 32)), 32);
+    let asked = running.0.service.store().note_request(&running.1, &this)?;
+    if asked.request != this {
+        return Ok(super::refusal(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            "that Idempotency-Key belongs to another request",
+        ));
+    } else if let Some(answer) = asked.answer {
+        return Ok((
+            [("content-type", "application/json"), ("idempotent-replayed", "true")],
+            answer,
+        )
+            .into_response());
+    } else if !asked.first && UNREPEATABLE.iter().any(|end| parts.uri.path().ends_with(end)) {
+        return Err(ErrorKind::Unconfirmed
+            .because("the first request with that Idempotency-Key may have had its effect"));
+    }
+    parts.extensions.insert(digest(format!("{} {}", running.1, asked.at), 8).parse::<RequestId>()?);
+    // The request goes on when its client has gone, so that a repeat finds the answer.
+    let work = async move {
+        let (parts, body) = next.run(Request::from_parts(parts, body.into())).await.into_parts();
+        let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+        if parts.status != StatusCode::GATEWAY_TIMEOUT
+            && let Err(error) = running
+                .0
+                .service
+                .store()
+                .note_answer(&running.1, parts.status.is_success().then_some(&*body))
+        {
+            tracing::warn!("an answer is not kept for its Idempotency-Key: {error}");
+        }
+        Response::from_parts(parts, Body::from(body))
+    };
+    Ok(tokio::spawn(work).await.expect("a panic ends the daemon"))
+}

@@ -1,0 +1,93 @@
+//! Routes for jobs and the drift check.
+
+use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
+use super::seconds;
+use crate::api::jobs::{
+    ApproveJob, CancelJob, CheckProject, DriftPaths, JobShown, ListJobs, RunJob, ShowJob,
+};
+use crate::api::v1::{NewJob, SocketQuery, WaitQuery};
+use crate::model::{DriftReport, ErrorKind, Job, JobId, MessageId, Spec};
+
+/// Delegate a job to an existing session
+#[utoipa::path(post, path = "/v1/jobs", operation_id = "run_job",
+    params(SocketQuery),
+    request_body = NewJob, responses((status = 200, body = Job)))]
+pub async fn run(
+    api: Api,
+    Query(query): Query<SocketQuery>,
+    Body(new): Body<NewJob>,
+) -> Reply<Job> {
+    let spec = match (new.spec, new.root) {
+        (Some(path), Some(root)) if root.is_absolute() => {
+            Some(Spec { path, root, follows_agent: false })
+        }
+        (None, None) => None,
+        _ => {
+            return Err(ErrorKind::Usage
+                .because("`spec` and `root` go together, and `root` is an absolute path"));
+        }
+    };
+    let request = RunJob {
+        id: api.id(),
+        target: api.target(new.target, query.socket)?,
+        brief: new.brief,
+        spawn: None,
+        after: new.after,
+        check: new.check,
+        retries: new.retries,
+        spec,
+        max_time: new.max_time.map(seconds),
+        max_quiet: new.max_quiet.map(seconds),
+        env: None,
+        caller: None,
+    };
+    api.reply(request).await
+}
+
+/// List the open jobs, and the latest 100 that are over
+#[utoipa::path(get, path = "/v1/jobs", operation_id = "list_jobs",
+    responses((status = 200, body = Vec<Job>)))]
+pub async fn list(api: Api, _: NoQuery) -> Reply<Vec<Job>> {
+    api.reply(ListJobs(100)).await
+}
+
+/// Read a job. With `wait`, once it is over or halted
+#[utoipa::path(get, path = "/v1/jobs/{id}", operation_id = "show_job",
+    params(("id" = MessageId, Path), WaitQuery),
+    responses((status = 200, body = JobShown)))]
+pub async fn show(
+    api: Api,
+    Path(id): Path<JobId>,
+    Query(query): Query<WaitQuery>,
+) -> Reply<JobShown> {
+    api.reply(ShowJob { id, hold: seconds(query.wait) }).await
+}
+
+/// End a job
+#[utoipa::path(post, path = "/v1/jobs/{id}/cancel", operation_id = "cancel_job",
+    params(("id" = MessageId, Path)),
+    responses((status = 200, body = Job)))]
+pub async fn cancel(api: Api, Path(id): Path<JobId>, _: NoQuery, _: NoBody) -> Reply<Job> {
+    api.reply(CancelJob(id)).await
+}
+
+/// Let a halted job go on
+#[utoipa::path(post, path = "/v1/jobs/{id}/approve", operation_id = "approve_job",
+    params(("id" = MessageId, Path)),
+    responses((status = 200, body = Job)))]
+pub async fn approve(api: Api, Path(id): Path<JobId>, _: NoQuery, _: NoBody) -> Reply<Job> {
+    api.reply(ApproveJob(id)).await
+}
+
+/// Check a spec under a project's root. Every verdict has status 200
+#[utoipa::path(post, path = "/v1/projects/{id}/drift-check", operation_id = "drift_check",
+    params(("id" = String, Path)),
+    request_body = DriftPaths, responses((status = 200, body = DriftReport)))]
+pub async fn drift_check(
+    api: Api,
+    Path(id): Path<String>,
+    _: NoQuery,
+    Body(paths): Body<DriftPaths>,
+) -> Reply<DriftReport> {
+    api.reply(CheckProject { id, paths }).await
+}

@@ -1,0 +1,87 @@
+//! Routes for messages.
+
+use axum::Json;
+
+use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
+use super::seconds;
+use crate::api::v1::{Follow, NewMessage, SocketQuery, TargetPath};
+use crate::api::{
+    CancelMessage, DEFAULT_EXPIRY, FindSession, ListQueue, ListRecent, MarkSeen, RecentMessage,
+    Resend, SendMessage, Status, WaitFor,
+};
+use crate::model::{MessageId, Receipt, SendOptions};
+
+/// Store a message. It is delivered once the agent is ready
+#[utoipa::path(post, path = "/v1/messages", operation_id = "send",
+    params(SocketQuery),
+    request_body = NewMessage, responses((status = 200, body = Receipt)))]
+pub async fn send(
+    api: Api,
+    Query(query): Query<SocketQuery>,
+    Body(new): Body<NewMessage>,
+) -> Reply<Receipt> {
+    let request = SendMessage {
+        agent: new.agent,
+        options: SendOptions { steer: new.steer, command: new.command, dismiss_dialog: false },
+        key: new.key,
+        expires: new.expires.map_or(DEFAULT_EXPIRY, seconds),
+        ..SendMessage::new(api.id(), api.target(new.target, query.socket)?, new.text)
+    };
+    Ok(Json(api.call(request).await?.remove(0)))
+}
+
+/// List the pending messages, and the failures that nobody has seen
+#[utoipa::path(get, path = "/v1/messages", operation_id = "queue",
+    responses((status = 200, body = Vec<Receipt>)))]
+pub async fn pending(api: Api, _: NoQuery) -> Reply<Vec<Receipt>> {
+    Ok(Json(api.call(ListQueue(None)).await?.receipts))
+}
+
+/// List a session's latest 50 messages, newest first, each with the start of its text
+#[utoipa::path(get, path = "/v1/sessions/{target}/messages", operation_id = "recent_messages",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Vec<RecentMessage>)))]
+pub async fn recent(
+    api: Api,
+    Path(TargetPath { target }): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+) -> Reply<Vec<RecentMessage>> {
+    let session = api.call(FindSession(api.target(target, query.socket)?)).await?;
+    api.reply(ListRecent(session)).await
+}
+
+/// Mark notices as seen, so that they are no longer listed
+#[utoipa::path(post, path = "/v1/notices/seen", operation_id = "mark_seen",
+    request_body = MarkSeen, responses((status = 200, body = serde_json::Value)))]
+pub async fn mark_seen(api: Api, _: NoQuery, Body(seen): Body<MarkSeen>) -> Reply<()> {
+    api.reply(seen).await
+}
+
+/// Read a receipt
+#[utoipa::path(get, path = "/v1/messages/{id}", operation_id = "status",
+    params(("id" = MessageId, Path), Follow),
+    responses((status = 200, body = Receipt)))]
+pub async fn status(
+    api: Api,
+    Path(id): Path<MessageId>,
+    Query(follow): Query<Follow>,
+) -> Reply<Receipt> {
+    let goal = if follow.reply { WaitFor::Reply } else { WaitFor::Verdict };
+    api.reply(Status { id, goal, hold: seconds(follow.wait) }).await
+}
+
+/// Take a message back. The receipt tells whether that was in time
+#[utoipa::path(post, path = "/v1/messages/{id}/cancel", operation_id = "cancel",
+    params(("id" = MessageId, Path)),
+    responses((status = 200, body = Receipt)))]
+pub async fn cancel(api: Api, Path(id): Path<MessageId>, _: NoQuery, _: NoBody) -> Reply<Receipt> {
+    api.reply(CancelMessage(id)).await
+}
+
+/// Send a failed, cancelled or unknown message again, as a new one
+#[utoipa::path(post, path = "/v1/messages/{id}/resend", operation_id = "resend",
+    params(("id" = MessageId, Path)),
+    responses((status = 200, body = Receipt)))]
+pub async fn resend(api: Api, Path(of): Path<MessageId>, _: NoQuery, _: NoBody) -> Reply<Receipt> {
+    api.reply(Resend { of, id: api.id(), to: None, caller: None }).await
+}

@@ -1,0 +1,200 @@
+//! Routes for sessions.
+
+use std::time::Duration;
+
+use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
+use super::seconds;
+use crate::api::fleet::{FleetView, ShowFleet};
+use crate::api::v1::{NewSession, Scope, ScreenQuery, SocketQuery, TargetPath, Until};
+use crate::api::{
+    Answer, Answered, Explain, Explanation, FindSession, Interrupt, Interrupted, ListSessions,
+    Read, Remove, Resume, Resumed, ScreenUpdate, SessionInfo, Spawn, Spawned, Stop, Text, Wait,
+    Waited, WatchScreen,
+};
+use crate::model::{
+    DialogAnswer, ErrorKind, RemoveOptions, Removed, SpawnRequest, StartOptions, Stopped,
+};
+use crate::service::LONGEST_HOLD;
+
+/// How long past its `wait` a request may take to read a state, as when tmux does not answer.
+const TIME_TO_READ_STATE: Duration = Duration::from_secs(2);
+
+/// List the agents
+#[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
+    params(Scope),
+    responses((status = 200, body = Vec<SessionInfo>)))]
+pub async fn list(api: Api, Query(Scope { socket, all }): Query<Scope>) -> Reply<Vec<SessionInfo>> {
+    api.reply(ListSessions { socket: api.socket(socket)?, all }).await
+}
+
+/// List the other hosts, and their agents
+#[utoipa::path(get, path = "/v1/fleet", operation_id = "fleet", responses((status = 200, body = FleetView)))]
+pub async fn fleet(api: Api, _: NoQuery) -> Reply<FleetView> {
+    api.reply(ShowFleet { fresh: true }).await
+}
+
+/// Start an agent, and wait until it is ready or blocked
+#[utoipa::path(post, path = "/v1/sessions", operation_id = "spawn",
+    params(SocketQuery),
+    request_body = NewSession, responses((status = 200, body = Spawned)))]
+pub async fn spawn(
+    api: Api,
+    Query(query): Query<SocketQuery>,
+    Body(new): Body<NewSession>,
+) -> Reply<Spawned> {
+    if !new.cwd.is_absolute() {
+        return Err(ErrorKind::Usage.because("`cwd` is an absolute path"));
+    }
+    let session = SpawnRequest {
+        token: api.id(),
+        name: new.name,
+        socket: api.socket(query.socket)?,
+        agent: new.agent,
+        folder: new.cwd,
+        args: new.args.into_iter().map(Into::into).collect(),
+        worktree: new.worktree,
+        setup: None,
+        upstream: false,
+        protect: false,
+        start: StartOptions { trust: new.trust, ..StartOptions::default() },
+    };
+    api.reply(Spawn { session, prompt: new.prompt, caller: None }).await
+}
+
+/// Read a state, the evidence for it, and the queue
+#[utoipa::path(get, path = "/v1/sessions/{target}", operation_id = "explain",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Explanation)))]
+pub async fn explain(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+) -> Reply<Explanation> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Explain(target)).await
+}
+
+/// Read the last reply
+#[utoipa::path(get, path = "/v1/sessions/{target}/reply", operation_id = "read",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Text)))]
+pub async fn reply(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+) -> Reply<Text> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Read { target, screen: false }).await
+}
+
+/// Read the screen
+#[utoipa::path(get, path = "/v1/sessions/{target}/screen", operation_id = "screen",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Text)))]
+pub async fn screen(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+) -> Reply<Text> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Read { target, screen: true }).await
+}
+
+/// Follow the screen, with its colours. It returns once the screen differs from `known`, or after 3 s
+#[utoipa::path(get, path = "/v1/sessions/{target}/screen/live", operation_id = "live_screen",
+    params(TargetPath, ScreenQuery),
+    responses((status = 200, body = ScreenUpdate)))]
+pub async fn live_screen(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<ScreenQuery>,
+) -> Reply<ScreenUpdate> {
+    let session = api.call(FindSession(api.target(path.target, query.socket)?)).await?;
+    api.reply(WatchScreen { session, known: query.known.unwrap_or_default() }).await
+}
+
+/// Wait for a state. `reached` tells whether it came
+#[utoipa::path(get, path = "/v1/sessions/{target}/wait", operation_id = "wait",
+    params(TargetPath, Until),
+    responses((status = 200, body = Waited)))]
+pub async fn wait(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<Until>,
+) -> Reply<Waited> {
+    let target = api.target(path.target, query.socket)?.into();
+    let hold = seconds(query.wait).min(LONGEST_HOLD);
+    let waited = api.reply(Wait { target, until: vec![query.until], hold });
+    tokio::time::timeout(hold + TIME_TO_READ_STATE, waited).await.unwrap_or_else(|_| {
+        Err(ErrorKind::Timeout.because("the time is up, and the session's state could not be read"))
+    })
+}
+
+/// Answer a dialog. Name it in `dialog`, so that no later one is answered
+#[utoipa::path(post, path = "/v1/sessions/{target}/answer", operation_id = "answer",
+    params(TargetPath, SocketQuery),
+    request_body = DialogAnswer, responses((status = 200, body = Answered)))]
+pub async fn answer(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+    Body(choice): Body<DialogAnswer>,
+) -> Reply<Answered> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Answer { target, choice }).await
+}
+
+/// End the running turn
+#[utoipa::path(post, path = "/v1/sessions/{target}/interrupt", operation_id = "interrupt",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Interrupted)))]
+pub async fn interrupt(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+    _: NoBody,
+) -> Reply<Interrupted> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Interrupt(target)).await
+}
+
+/// End an agent, and all that it has started
+#[utoipa::path(post, path = "/v1/sessions/{target}/stop", operation_id = "stop",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Stopped)))]
+pub async fn stop(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+    _: NoBody,
+) -> Reply<Stopped> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Stop { target, dismiss_dialog: false }).await
+}
+
+/// Start a named session's agent again
+#[utoipa::path(post, path = "/v1/sessions/{target}/resume", operation_id = "resume",
+    params(TargetPath, SocketQuery),
+    responses((status = 200, body = Resumed)))]
+pub async fn resume(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+    _: NoBody,
+) -> Reply<Resumed> {
+    let target = api.target(path.target, query.socket)?.into();
+    api.reply(Resume { target, fresh: false, start: StartOptions::default() }).await
+}
+
+/// Forget a stopped session, and remove its worktree if that loses no work
+#[utoipa::path(delete, path = "/v1/sessions/{target}", operation_id = "remove",
+    params(TargetPath),
+    responses((status = 200, body = Removed)))]
+pub async fn remove(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    _: NoQuery,
+    _: NoBody,
+) -> Reply<Removed> {
+    api.reply(Remove { name: path.target, options: RemoveOptions::default() }).await
+}

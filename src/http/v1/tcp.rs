@@ -1,0 +1,121 @@
+//! Serving `/v1` on TCP, where any program or web page on the machine can connect.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::StatusCode;
+use axum::http::uri::Authority;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use tokio::net::TcpListener;
+
+use super::refusal;
+use super::tokens::Tokens;
+use crate::config::HttpSettings;
+use crate::http::{App, MAX_BODY};
+use crate::listener::{Clients, HttpServer};
+use crate::model::{Error, ErrorKind};
+
+/// The pause before another try at listening.
+const RETRY: Duration = Duration::from_secs(2);
+
+/// Listens while the settings ask for it. A reload that changes the settings or a token ends every connection.
+pub async fn serve(app: Arc<App>) {
+    let mut changes = app.service.context().settings_changes();
+    loop {
+        let settings = changes.borrow_and_update().config.http.clone();
+        *app.v1.tcp_address.lock() = None;
+        let secret =
+            || Some(Tokens::load(&app.service.home, settings.as_ref()?).ok()?.fingerprint());
+        let known = secret();
+        let run = async {
+            let Some(settings) = &settings else {
+                return std::future::pending().await;
+            };
+            loop {
+                let error = listen(&app, settings).await;
+                *app.v1.tcp_address.lock() = Some(Err(error));
+                tokio::time::sleep(RETRY).await;
+            }
+        };
+        tokio::select! {
+            () = run => {}
+            _ = changes.wait_for(|new| new.config.http != settings || secret() != known) => {}
+        }
+    }
+}
+
+/// Returns only if it cannot listen.
+async fn listen(app: &Arc<App>, settings: &HttpSettings) -> Error {
+    let tokens = match Tokens::load(&app.service.home, settings) {
+        Ok(tokens) => tokens,
+        Err(error) => return error,
+    };
+    let listener = match TcpListener::bind(settings.listen).await {
+        Ok(listener) => listener,
+        Err(error) => {
+            return ErrorKind::Config
+                .because(format!("cannot listen on {}: {error}", settings.listen));
+        }
+    };
+    *app.v1.tcp_address.lock() = listener.local_addr().ok().map(Ok);
+    let access = Arc::new(Access { settings: settings.clone(), tokens });
+    let router = super::routes(app)
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .layer(from_fn_with_state(access, authenticate))
+        .with_state(Arc::clone(app));
+    match HttpServer::new(router, Clients::Anyone).serve(listener).await {}
+}
+
+/// What a request on TCP is checked against.
+struct Access {
+    settings: HttpSettings,
+    tokens: Tokens,
+}
+
+impl Access {
+    /// Returns whether a `Host` header names this machine. A web page can point a name of its own at this machine,
+    /// but cannot use one of these names.
+    fn is_own_host(&self, header: &str) -> bool {
+        let Ok(authority) = header.parse::<Authority>() else {
+            return false;
+        };
+        let host = authority.host();
+        let is_own =
+            |address: IpAddr| address.is_loopback() || address == self.settings.listen.ip();
+        let mut names = self.settings.hosts.iter().map(String::as_str).chain(["localhost"]);
+        host.trim_matches(['[', ']']).parse().is_ok_and(is_own)
+            || names.any(|name| name.eq_ignore_ascii_case(host))
+    }
+}
+
+/// Refuses a request from a web page or without a token, and otherwise notes its caller in the request.
+async fn authenticate(access: State<Arc<Access>>, mut request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let host = header("host").unwrap_or_default();
+    let is_foreign = |origin: &str| {
+        origin.split_once("://").is_none_or(|(_, authority)| !authority.eq_ignore_ascii_case(host))
+    };
+    if !access.is_own_host(host) {
+        return refusal(
+            StatusCode::FORBIDDEN,
+            "that Host is not this machine's, nor among `hosts` under [http]",
+        );
+    } else if header("origin").is_some_and(is_foreign) {
+        return refusal(StatusCode::FORBIDDEN, "requests from a web page are refused");
+    }
+    let bearer = header("authorization").and_then(|value| value.split_once(' '));
+    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    match bearer.and_then(|(_, token)| access.tokens.caller(token.trim())) {
+        Some(caller) => _ = request.extensions_mut().insert(caller),
+        None if request.uri().path() == "/healthz" => {}
+        None => {
+            let refusal = refusal(StatusCode::UNAUTHORIZED, "the bearer token is missing or wrong");
+            return ([("www-authenticate", "Bearer")], refusal).into_response();
+        }
+    }
+    next.run(request).await
+}

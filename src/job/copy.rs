@@ -1,0 +1,102 @@
+//! The copy of a job that runs on another host. No runner works on a copy. Its changes come from that host, and
+//! cause the same events and notices as those of a local job.
+
+use jiff::Timestamp;
+
+use super::Jobs;
+use crate::model::{
+    EventKind, HostName, Job, JobFailure, JobId, JobReason, JobState, NoticeKind, Reason, Result,
+};
+use crate::store::{JobTx, NewEvent};
+
+impl Jobs {
+    /// Replaces a copy with the job as its host now reports it, and returns the copy. A copy that is over stays
+    /// as it is.
+    pub fn update_copy(&self, job: Job) -> Result<Job> {
+        self.store().update_job(&job.id.clone(), |tx| {
+            if !tx.job.state.is_over() {
+                let before = std::mem::replace(&mut tx.job, job);
+                announce_changes(tx, &before)?;
+            }
+            Ok(tx.job.clone())
+        })
+    }
+
+    /// Ends a copy whose host has no such job. The job may never have arrived there, or the host may have run
+    /// it and lost the record, so the outcome is unknown.
+    pub fn end_forgotten_copy(&self, id: &JobId, host: &HostName) -> Result<()> {
+        let (job, _) = self.store().job(id)?;
+        self.update_copy(Job {
+            state: JobState::Error,
+            reason: Some(JobReason::Delivery(Reason::Forgotten)),
+            detail: Some(format!("the host {host} has no record of this job")),
+            unknown: true,
+            asking: None,
+            ended_at: Some(Timestamp::now()),
+            ..job
+        })
+        .map(drop)
+    }
+}
+
+fn announce_changes(tx: &mut JobTx, before: &Job) -> Result<()> {
+    let job = tx.job.clone();
+    if job.started_at.is_some() && before.started_at.is_none() {
+        tx.log(&NewEvent::new(EventKind::JobStarted, "started", None))?;
+    }
+    if let Some(report) =
+        job.report.as_ref().filter(|_| job.report != before.report && !job.state.is_over())
+    {
+        tx.log(&NewEvent::action(EventKind::JobProgress, "reported", "reported", report))?;
+    }
+    if job.state.is_over() {
+        // The job would be read as open for ever if its host gave no time.
+        tx.job.ended_at.get_or_insert_with(Timestamp::now);
+        return announce_end(tx);
+    }
+    let is_halted = |job: &Job| job.state == JobState::Halted;
+    if is_halted(&job) && (!is_halted(before) || job.verdicts != before.verdicts) {
+        let why = job.detail.unwrap_or_default();
+        tx.raise_notice(NoticeKind::JobHalted, Some(&why))?;
+        tx.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
+    } else if job.asking != before.asking || is_halted(before) != is_halted(&job) {
+        announce_question(tx)
+    } else {
+        Ok(())
+    }
+}
+
+fn announce_question(tx: &JobTx) -> Result<()> {
+    let why = match tx.job.asking.as_deref() {
+        None => return tx.dismiss_notices(),
+        Some("") => "needs a person".to_owned(),
+        Some(question) => format!("is asking {question:?}"),
+    };
+    tx.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
+    tx.log(&NewEvent::action(
+        EventKind::JobPermissionRequired,
+        "running",
+        "permission_required",
+        why,
+    ))
+}
+
+fn announce_end(tx: &JobTx) -> Result<()> {
+    let Job { state, reason, detail, .. } = &tx.job;
+    let (kind, notice) = match state {
+        JobState::Completed => (EventKind::JobCompleted, NoticeKind::JobCompleted),
+        JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
+        _ => (EventKind::JobError, NoticeKind::JobError),
+    };
+    let text = match reason {
+        Some(JobReason::Own(JobFailure::Reported)) => {
+            Some("its agent reports that it cannot be done")
+        }
+        _ => detail.as_deref(),
+    };
+    tx.raise_notice(notice, text)?;
+    tx.log(&match (reason, detail) {
+        (Some(reason), Some(why)) => NewEvent::action(kind, JobState::Completed, reason, why),
+        _ => NewEvent::new(kind, state, None),
+    })
+}

@@ -1,0 +1,75 @@
+//! Describing a session for the front ends.
+
+use super::Service;
+use crate::api::{SessionInfo, SessionOrigin};
+use crate::model::{InputState, NamedSession, Notice, Result, SessionId, SessionState};
+use crate::store::SessionRow;
+
+impl Service {
+    pub(super) fn session_info(&self, id: SessionId) -> Result<SessionInfo> {
+        Ok(self.describe(self.sessions.row(id)?, &self.store().unseen_notices()?))
+    }
+
+    pub(super) fn describe(&self, row: SessionRow, notices: &[Notice]) -> SessionInfo {
+        let snapshot = self.sessions.watcher.get(row.id).map(|live| live.latest());
+        let snapshot = snapshot.as_deref();
+        let input = match snapshot.and_then(|snapshot| snapshot.reading.input.as_ref()) {
+            None => InputState::NotVisible,
+            Some(input) if input.empty => InputState::Empty,
+            Some(_) if row.sending => InputState::Ours,
+            Some(_) => InputState::Draft,
+        };
+        let named_session = row.named_session.as_ref();
+        let tmux_session =
+            snapshot.and_then(|snapshot| Some(snapshot.pane.as_ref()?.session.clone()));
+        let resuming = snapshot.is_none() && is_resuming(&row);
+        SessionInfo {
+            state: snapshot.map_or(
+                if resuming { SessionState::Starting } else { SessionState::Exited },
+                |snapshot| snapshot.state,
+            ),
+            input,
+            dialog: snapshot.and_then(|snapshot| snapshot.dialog.clone()),
+            limit: snapshot.and_then(|snapshot| snapshot.limit),
+            attach: tmux_session.as_ref().map(|name| row.session.pane.attach_command(name)),
+            tmux_session,
+            reason: named_session
+                .filter(|_| snapshot.is_none())
+                .map(NamedSession::wait_reason)
+                .or(row.waiting)
+                .filter(|_| row.pending > 0),
+            notices: notices
+                .iter()
+                .filter(|notice| notice.session_id == Some(row.id))
+                .cloned()
+                .collect(),
+            origin: named_session.map(|named_session| {
+                if named_session.site.is_some() {
+                    SessionOrigin::Spawned
+                } else {
+                    SessionOrigin::Adopted
+                }
+            }),
+            course: named_session.map(|named_session| named_session.course),
+            protected: named_session.is_some_and(|named_session| named_session.protected),
+            worktree: named_session
+                .and_then(|named_session| Some(named_session.worktree()?.path.clone())),
+            id: row.id,
+            name: row.name,
+            agent: row.session.profile,
+            since: row.since,
+            pane: row.session.pane.id,
+            socket: row.session.pane.socket,
+            pid: row.session.process.pid,
+            folder: row.session.folder,
+            queued: row.pending,
+            host: None,
+            location: row.location,
+        }
+    }
+}
+
+/// Returns whether a queued message is about to start the session's agent again.
+pub fn is_resuming(row: &SessionRow) -> bool {
+    row.pending > 0 && row.named_session.as_ref().is_some_and(NamedSession::resumes_by_itself)
+}

@@ -1,0 +1,76 @@
+//! Operations that press keys in a session without sending a message.
+
+use std::sync::Arc;
+
+use super::locate::{Located, Purpose};
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
+use crate::health::submission;
+use crate::model::text::quoted;
+use crate::model::{Error, Result};
+use crate::session::exited;
+
+pub const OPERATIONS: &[Operation] =
+    &[Operation::of::<Answer>(), Operation::of::<Interrupt>(), Operation::of::<Submit>()];
+
+impl Handle for Answer {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Answer]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Answered> {
+        let live = match service.locate(&call.caller, self.target, Purpose::Inspect).await? {
+            Located::Remote(remote) => return remote.answer(service, self.choice).await,
+            Located::Local(live) => live,
+        };
+        let session = service.sessions.row(live.id)?.name;
+        let answered = service.sessions.delivery.answer(&live, self.choice).await;
+        let (dialog, next) = answered.map_err(naming(&session))?;
+        Ok(Answered { session, dialog, next })
+    }
+}
+
+impl Handle for Interrupt {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Interrupt]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Interrupted> {
+        let live = match service.locate(&call.caller, self.0, Purpose::Inspect).await? {
+            Located::Remote(remote) => return remote.interrupt(service).await,
+            Located::Local(live) => live,
+        };
+        let session = service.sessions.row(live.id)?.name;
+        let interrupted =
+            service.sessions.delivery.interrupt(&live).await.map_err(naming(&session))?;
+        Ok(Interrupted { session, interrupted })
+    }
+}
+
+impl Handle for Submit {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Submitted> {
+        let live = service.locate_here(&call.caller, self.0, Purpose::Inspect).await?;
+        let session = service.sessions.row(live.id)?.name;
+        if live.has_exited() {
+            return Err(exited(&session));
+        }
+        let result = service.sessions.delivery.submit(&live, None).await;
+        service
+            .sessions
+            .log(live.id, &submission(&result, &format!("{} has asked for that", call.caller)));
+        Ok(Submitted { submitted: result.map_err(naming(&session))?, session })
+    }
+}
+
+/// Delivery knows no names, so its hints say TARGET.
+pub fn naming(session: &str) -> impl FnOnce(Error) -> Error {
+    move |mut error| {
+        let commands = error.hints.iter_mut().filter(|hint| hint.contains("`ackmux"));
+        commands.for_each(|hint| *hint = hint.replace("TARGET", &quoted(session)));
+        error
+    }
+}

@@ -1,0 +1,150 @@
+//! Operations that start, name, end and examine sessions.
+
+use std::sync::Arc;
+
+use super::locate::{Located, Purpose};
+use super::send::from_now;
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::{
+    Adopt, DEFAULT_EXPIRY, Protect, Remove, Resume, Resumed, RunTriage, SessionInfo, Spawn,
+    Spawned, Stop,
+};
+use crate::model::text::clean;
+use crate::model::{Message, Removed, Result, SendOptions, Stopped, Triage};
+use crate::session::{ResumeOptions, StopManner};
+
+pub const OPERATIONS: &[Operation] = &[
+    Operation::of::<Spawn>(),
+    Operation::of::<Adopt>(),
+    Operation::of::<Resume>(),
+    Operation::of::<Stop>(),
+    Operation::of::<Remove>(),
+    Operation::of::<Protect>(),
+    Operation::of::<RunTriage>(),
+];
+
+impl Handle for Spawn {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Spawn]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Spawned> {
+        let Self { session: mut request, prompt, caller: pane } = self;
+        let prompt = prompt.as_deref().map(clean).transpose()?;
+        let origin = service.origin(&call.caller, pane.filter(|_| prompt.is_some()), &[]).await;
+        let id = request.token.clone();
+        let first_message = |session| {
+            let (text, changes) = prompt?;
+            Some(Message {
+                id,
+                session,
+                text,
+                changes,
+                warnings: Vec::new(),
+                manner: SendOptions::default(),
+                key: None,
+                origin,
+                expires_at: from_now(DEFAULT_EXPIRY),
+            })
+        };
+        if let Some(remote) =
+            service.split_new_name(&call.caller, &request.socket, &mut request.name).await?
+        {
+            return remote.spawn(service, request, first_message).await;
+        }
+        let spawned = service.sessions.spawn(request, first_message).await?;
+        Ok(Spawned {
+            session: service.session_info(spawned.session)?,
+            readiness: spawned.readiness,
+            prompt: spawned.prompt,
+            previous_conversation: spawned.previous_conversation,
+        })
+    }
+}
+
+impl Handle for Adopt {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
+        let live = service.locate_here(&call.caller, self.target, Purpose::Adopt).await?;
+        service.sessions.adopt(&live, &self.name, self.protect).await?;
+        service.session_info(live.id)
+    }
+}
+
+impl Handle for Resume {
+    fn needs(&self) -> Vec<Permission> {
+        // A fresh start leaves the conversation, as `/clear` does.
+        [Permission::Resume].into_iter().chain(self.fresh.then_some(Permission::Stop)).collect()
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Resumed> {
+        let Self { target, fresh, start } = self;
+        let id = match service.locate(&call.caller, target, Purpose::Resume).await? {
+            Located::Remote(remote) => return remote.resume(service, &call.id, fresh, start).await,
+            Located::Local(live) => live.id,
+        };
+        let resumed = service.sessions.resume(id, ResumeOptions { start, fresh }).await?;
+        let (readiness, conversation) = resumed.started.unzip();
+        Ok(Resumed {
+            session: service.session_info(id)?,
+            readiness,
+            conversation,
+            lifted: resumed.lifted,
+        })
+    }
+}
+
+impl Handle for Stop {
+    fn needs(&self) -> Vec<Permission> {
+        [Permission::Stop]
+            .into_iter()
+            .chain(self.dismiss_dialog.then_some(Permission::Answer))
+            .collect()
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Stopped> {
+        let Self { target, dismiss_dialog } = self;
+        match service.locate(&call.caller, target, Purpose::Stop).await? {
+            Located::Remote(remote) => remote.stop(service, &call.id, dismiss_dialog).await,
+            Located::Local(live) => {
+                service.sessions.stop(live.id, StopManner::Asked { dismiss_dialog }).await
+            }
+        }
+    }
+}
+
+impl Handle for Remove {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Removed> {
+        service.sessions.remove(&self.name, self.options).await
+    }
+}
+
+impl Handle for Protect {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
+        let name =
+            service.sessions.named_session(&service.sessions.resolve_alias(&self.name)?)?.name;
+        service.store().update_named_session(&name, |session| session.protected = self.on).map(drop)
+    }
+}
+
+impl Handle for RunTriage {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Triage> {
+        let live = service.locate_here(&call.caller, self.target, Purpose::Inspect).await?;
+        service.health.triage(&live, &self.steps).await
+    }
+}

@@ -1,0 +1,106 @@
+//! Operations on messages that are already stored.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::{
+    CancelMessage, ListQueue, ListRecent, MarkSeen, Queue, RecentMessage, Status, WaitFor,
+};
+use crate::model::{MessageState, Receipt, Result};
+
+pub const OPERATIONS: &[Operation] = &[
+    Operation::of::<Status>(),
+    Operation::of::<CancelMessage>(),
+    Operation::of::<MarkSeen>(),
+    Operation::of::<ListQueue>(),
+    Operation::of::<ListRecent>(),
+];
+
+/// How long a cancel waits for text that is already in the pane to be erased.
+const WITHDRAWAL: Duration = Duration::from_secs(5);
+const RECENT_MESSAGES: u32 = 50;
+
+impl Handle for Status {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Receipt> {
+        let Self { id, goal, hold } = self;
+        let read = || service.store().receipt(&id);
+        let mut receipt = service.hold(hold, read, |receipt| goal.is_met_by(receipt)).await?;
+        if goal != WaitFor::Reply {
+            receipt.reply = None;
+        }
+        add_store_warning(service, std::slice::from_mut(&mut receipt));
+        Ok(receipt)
+    }
+}
+
+impl Handle for CancelMessage {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Receipt> {
+        let (Self(id), store) = (self, service.store());
+        service.sessions.wake(store.cancel(&id)?.session_id);
+        let is_decided = |receipt: &Receipt| {
+            !matches!(receipt.state, MessageState::Queued | MessageState::Sending)
+        };
+        service.hold(WITHDRAWAL, || store.receipt(&id), is_decided).await
+    }
+}
+
+impl Handle for MarkSeen {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Send]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
+        service.store().dismiss_session_notices(&self.notices)?;
+        service.store().dismiss_notices(&self.messages)
+    }
+}
+
+impl Handle for ListQueue {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Queue> {
+        let store = service.store();
+        let (mut receipts, mut notices) = (store.outstanding()?, store.unseen_notices()?);
+        if let Self(Some(target)) = self {
+            let ids = service.locate_all(&call.caller, target).await?;
+            receipts.retain(|receipt| ids.contains(&receipt.session_id));
+            notices.retain(|notice| notice.session_id.is_some_and(|id| ids.contains(&id)));
+        }
+        add_store_warning(service, &mut receipts);
+        Ok(Queue { receipts, notices })
+    }
+}
+
+impl Handle for ListRecent {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<RecentMessage>> {
+        let recent = service.store().recent(self.0, RECENT_MESSAGES)?.into_iter();
+        Ok(recent.map(|(receipt, start)| RecentMessage { receipt, start }).collect())
+    }
+}
+
+/// While the store cannot be written, no message moves, and a stored reason for waiting may be out of date.
+/// So each pending receipt gets a warning in place of that reason.
+fn add_store_warning(service: &Service, receipts: &mut [Receipt]) {
+    let Err(error) = service.store().check_writable() else {
+        return;
+    };
+    for receipt in receipts.iter_mut().filter(|receipt| receipt.state.is_pending()) {
+        (receipt.reason, receipt.dialog, receipt.needs_person) = (None, None, false);
+        receipt.warnings.push(format!("the message is held up, since {error}"));
+    }
+}

@@ -1,0 +1,143 @@
+//! The service layer: every operation of the daemon, written once.
+//!
+//! A front end (the socket, `/v1`, a chat bridge or another host) finds out who is calling, and passes the
+//! caller and an operation from `api/` to [`Service::call`]. That method checks the caller's permissions, and
+//! then runs the operation's [`Handle`]. Each file here has the operations of one noun.
+
+mod chat;
+mod describe;
+mod drift;
+mod ending_text;
+mod events;
+mod fleet;
+mod input;
+mod jobs;
+mod lifecycle;
+mod locate;
+mod long_request;
+mod messages;
+mod operation;
+mod origins;
+mod peers;
+mod permissions;
+mod remote;
+mod resend;
+mod send;
+mod sessions;
+mod settings;
+mod tickets;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::chat::ChatBridges;
+pub use self::operation::{Call, Handle, Operation};
+pub use self::permissions::Permission;
+use crate::config::Home;
+use crate::drift::Checker;
+use crate::fleet::Fleet;
+use crate::health::Health;
+use crate::job::Jobs;
+use crate::model::Result;
+use crate::runtime::{Context, SettingsFiles};
+use crate::session::Sessions;
+use crate::store::Store;
+use crate::tickets::Tickets;
+
+/// The longest time for which the daemon waits for a change before it replies.
+pub const LONGEST_HOLD: Duration = Duration::from_secs(30);
+
+/// Returns every operation. The socket's router is made from this list.
+pub fn operations() -> impl Iterator<Item = &'static Operation> {
+    let nouns = [
+        chat::OPERATIONS,
+        drift::OPERATIONS,
+        events::OPERATIONS,
+        fleet::OPERATIONS,
+        input::OPERATIONS,
+        jobs::OPERATIONS,
+        lifecycle::OPERATIONS,
+        messages::OPERATIONS,
+        origins::OPERATIONS,
+        peers::OPERATIONS,
+        resend::OPERATIONS,
+        send::OPERATIONS,
+        sessions::OPERATIONS,
+        settings::OPERATIONS,
+        tickets::OPERATIONS,
+    ];
+    nouns.into_iter().flatten()
+}
+
+/// The engines that operations work with.
+pub struct Service {
+    pub home: Home,
+    /// The tmux server of the command that started the daemon.
+    pub socket: PathBuf,
+    pub settings_files: SettingsFiles,
+    pub sessions: Arc<Sessions>,
+    pub health: Arc<Health>,
+    pub jobs: Arc<Jobs>,
+    pub tickets: Arc<Tickets>,
+    pub fleet: Arc<Fleet>,
+    bridges: Arc<dyn ChatBridges>,
+    checker: Arc<Checker>,
+    project_checks: drift::ProjectChecks,
+    peers: peers::Peers,
+    long_requests: long_request::LongRequests,
+}
+
+impl Service {
+    /// Makes the engines, and starts none of their loops.
+    pub fn new(
+        home: Home,
+        socket: PathBuf,
+        settings_files: SettingsFiles,
+        sessions: Arc<Sessions>,
+        bridges: Arc<dyn ChatBridges>,
+    ) -> Arc<Self> {
+        let checker = Arc::<Checker>::default();
+        Arc::new(Self {
+            health: Health::new(Arc::clone(&sessions)),
+            jobs: Jobs::new(Arc::clone(&sessions), Arc::clone(&checker)),
+            tickets: Arc::new(Tickets::new(Arc::clone(&sessions), socket.clone())),
+            fleet: Arc::new(Fleet::new(Arc::clone(&sessions), socket.clone())),
+            home,
+            socket,
+            settings_files,
+            sessions,
+            bridges,
+            checker,
+            project_checks: drift::ProjectChecks::default(),
+            peers: peers::Peers::default(),
+            long_requests: long_request::LongRequests::default(),
+        })
+    }
+
+    pub fn context(&self) -> &Context {
+        self.sessions.context()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.context().store
+    }
+
+    /// Calls `read` after each commit, and returns its answer once that is `done` or `hold` has passed.
+    async fn hold<T>(
+        &self,
+        hold: Duration,
+        read: impl Fn() -> Result<T>,
+        done: impl Fn(&T) -> bool,
+    ) -> Result<T> {
+        let mut commits = self.store().commits();
+        let deadline = tokio::time::Instant::now() + hold.min(LONGEST_HOLD);
+        loop {
+            let answer = read()?;
+            if done(&answer) || tokio::time::timeout_at(deadline, commits.changed()).await.is_err()
+            {
+                return Ok(answer);
+            }
+        }
+    }
+}

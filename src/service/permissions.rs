@@ -1,0 +1,165 @@
+//! What each kind of caller may do. No other code decides that.
+
+use super::Service;
+use crate::api::Caller;
+use crate::config::{Config, FleetAllow, McpAllow};
+use crate::model::{Error, ErrorKind, Job, JobControl, Origin, Result};
+
+/// A kind of action. An operation names the permissions that it needs in `Handle::needs`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Permission {
+    /// Look at sessions, messages, jobs and events.
+    Read,
+    /// Send a message, and mark its notices as seen.
+    Send,
+    /// Answer or dismiss a dialog, which can approve any command.
+    Answer,
+    Interrupt,
+    Spawn,
+    Resume,
+    Stop,
+    /// Delegate a job, cancel it, and report on it.
+    Jobs,
+    /// Give a job a check or a spec. A check is any command, and a spec sends files to a model.
+    RunCheck,
+    /// Let a halted job go on.
+    ApproveJob,
+    /// Everything else, such as removing a session or typing at a program that was not detected.
+    Manage,
+}
+
+/// Whether a kind of caller has a permission.
+enum Grant<Word> {
+    Always,
+    /// Only if `allow` in the settings has this word.
+    IfAllowed(Word),
+    Never,
+}
+
+impl Permission {
+    fn for_agent(self) -> Grant<McpAllow> {
+        match self {
+            Self::Read | Self::Send | Self::Jobs => Grant::Always,
+            Self::Answer => Grant::IfAllowed(McpAllow::Answer),
+            Self::Spawn => Grant::IfAllowed(McpAllow::Spawn),
+            Self::Stop => Grant::IfAllowed(McpAllow::Stop),
+            Self::RunCheck => Grant::IfAllowed(McpAllow::Check),
+            Self::Interrupt | Self::Resume | Self::ApproveJob | Self::Manage => Grant::Never,
+        }
+    }
+
+    fn for_host(self) -> Grant<FleetAllow> {
+        match self {
+            Self::Read | Self::Send => Grant::Always,
+            Self::Answer => Grant::IfAllowed(FleetAllow::Answer),
+            Self::Interrupt => Grant::IfAllowed(FleetAllow::Interrupt),
+            Self::Spawn => Grant::IfAllowed(FleetAllow::Spawn),
+            Self::Resume => Grant::IfAllowed(FleetAllow::Resume),
+            Self::Stop => Grant::IfAllowed(FleetAllow::Stop),
+            Self::Jobs | Self::ApproveJob => Grant::IfAllowed(FleetAllow::Jobs),
+            Self::RunCheck => Grant::IfAllowed(FleetAllow::Check),
+            Self::Manage => Grant::Never,
+        }
+    }
+
+    fn is_for_chat(self) -> bool {
+        match self {
+            Self::Read
+            | Self::Send
+            | Self::Answer
+            | Self::Interrupt
+            | Self::Spawn
+            | Self::Resume
+            | Self::Stop => true,
+            Self::Jobs | Self::RunCheck | Self::ApproveJob | Self::Manage => false,
+        }
+    }
+
+    /// Returns the word of `[fleet] allow` that gives another host this permission, if one is needed.
+    pub(super) fn fleet_word(self) -> Option<FleetAllow> {
+        match self.for_host() {
+            Grant::IfAllowed(word) => Some(word),
+            Grant::Always | Grant::Never => None,
+        }
+    }
+}
+
+impl Service {
+    /// Returns a `Forbidden` error unless the caller has all of the permissions.
+    pub(super) async fn check_permissions(
+        &self,
+        caller: &Caller,
+        needs: &[Permission],
+    ) -> Result<()> {
+        let depends_on_settings =
+            |need: &Permission| matches!(need.for_agent(), Grant::IfAllowed(_));
+        if matches!(caller, Caller::Agent(_)) && needs.iter().any(depends_on_settings) {
+            // `ackmux mcp` offers its tools by the saved file, so the daemon must not lag behind that file.
+            let _ = self.settings_files.refresh(self.context()).await;
+        }
+        let settings = self.context().settings();
+        needs.iter().try_for_each(|&need| check(caller, need, &settings.config))
+    }
+}
+
+fn check(caller: &Caller, need: Permission, config: &Config) -> Result<()> {
+    let refusal = match caller {
+        Caller::User | Caller::Token => return Ok(()),
+        Caller::ReadToken if need == Permission::Read => return Ok(()),
+        Caller::ReadToken => "this token can only read".to_owned(),
+        Caller::Chat { .. } if need.is_for_chat() => return Ok(()),
+        Caller::Chat { .. } => "that cannot be done from a chat".to_owned(),
+        Caller::Agent(_) => match need.for_agent() {
+            Grant::Always => return Ok(()),
+            Grant::IfAllowed(word) if config.mcp.allow.contains(&word) => return Ok(()),
+            Grant::IfAllowed(McpAllow::Check) => {
+                "your user does not allow a check; leave it out, and ask in the brief for it to be run"
+                    .to_owned()
+            }
+            Grant::IfAllowed(word) => format!("\"{word}\" is not in `allow` under [mcp]"),
+            Grant::Never => "only your user can do that".to_owned(),
+        },
+        Caller::Host(_) => match (&config.fleet, need.for_host()) {
+            (None, _) => "this host has left the fleet".to_owned(),
+            (_, Grant::Always) => return Ok(()),
+            (Some(fleet), Grant::IfAllowed(word)) if fleet.allow.contains(&word) => return Ok(()),
+            (Some(fleet), Grant::IfAllowed(word)) => {
+                format!("\"{word}\" is not in `allow` under [fleet] on {}", fleet.host)
+            }
+            (_, Grant::Never) => "that cannot be done from another host".to_owned(),
+        },
+    };
+    Err(ErrorKind::Forbidden.because(refusal))
+}
+
+/// What a caller wants to do with a job that exists.
+#[derive(Clone, Copy, PartialEq)]
+pub enum JobAccess {
+    Show,
+    /// Cancel or approve it.
+    Control,
+    Report,
+}
+
+/// Limits a caller to its own jobs. Another host reaches only the jobs that it has delegated. An agent may
+/// look at any job, but controls only those that it has delegated, and reports only on those that it works on.
+pub fn check_job_access(
+    caller: &Caller,
+    access: JobAccess,
+    job: &Job,
+    control: &JobControl,
+) -> Result<()> {
+    let forbidden = |why: &str| -> Error { ErrorKind::Forbidden.because(why) };
+    match (caller, access) {
+        (Caller::Host(host), _) if control.origin != (Origin::Host { name: host.clone() }) => {
+            Err(forbidden("that job was not delegated by your host"))
+        }
+        (Caller::Agent(me), JobAccess::Control) if *me != control.delegator() => {
+            Err(forbidden("that job is not one that you have delegated"))
+        }
+        (Caller::Agent(me @ Some(_)), JobAccess::Report) if *me != job.session_id => {
+            Err(forbidden("that job was not delegated to you"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,106 @@
+//! Sending a failed, cancelled or unknown message again, as a new message.
+
+use std::sync::Arc;
+
+use super::locate::{Located, PaneCache, Purpose};
+use super::send::from_now;
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::{Caller, Resend};
+use crate::health::submit_stranded;
+use crate::model::{ErrorKind, Message, MessageState, Origin, Receipt, Result, key};
+use crate::session::exited;
+
+pub const OPERATIONS: &[Operation] = &[Operation::of::<Resend>()];
+
+impl Handle for Resend {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Receipt> {
+        let (store, of) = (service.store(), &self.of);
+        if let Ok(earlier) = store.receipt(&self.id) {
+            return Ok(earlier);
+        }
+        let (first, mut message) = (store.receipt(of)?, store.message(of)?);
+        refuse_a_double(&first)?;
+        let recipient = match self.to {
+            Some(to) => {
+                service.locate(&call.caller, to, Purpose::Send(&PaneCache::new(None))).await?
+            }
+            None => same_recipient(service, &call.caller, &first).await?,
+        };
+        let (session, warnings) = service.check_text(&recipient, &message.text, message.manner)?;
+        // A ticket's message stays the ticket's, so that the ticket does not also send it again.
+        let ticket = match &message.origin {
+            Origin::Ticket { name } if session == message.session => Some(name.clone()),
+            _ => None,
+        };
+        message.changes.retain(|change| change.is_cleaning());
+        let message = Message {
+            id: self.id,
+            session,
+            warnings,
+            // The key makes a second resend return this one's receipt. An unknown message still holds its own
+            // key, so its resend gets a new one.
+            key: message
+                .key
+                .filter(|_| first.state != MessageState::Unknown)
+                .or_else(|| Some(key::of_resend(of))),
+            origin: match ticket {
+                Some(_) => message.origin,
+                None => service.origin(&call.caller, self.caller, &[]).await,
+            },
+            expires_at: from_now(first.created_at.duration_until(first.expires_at).unsigned_abs()),
+            ..message
+        };
+        let may_be_in_box = first.state == MessageState::Unknown;
+        if may_be_in_box && session != first.session_id {
+            // Otherwise the check for stuck input would submit the first copy to the first agent.
+            store.cancel(of)?;
+        }
+        let receipt = match ticket {
+            Some(name) => store.receipt(&service.tickets.resend(&name, of, &message)?)?,
+            None => service.sessions.enqueue(&[message]).await?.remove(0),
+        };
+        if let Some(live) = service.sessions.watcher.get(session).filter(|_| may_be_in_box) {
+            let (sessions, of) = (Arc::clone(&service.sessions), of.clone());
+            tokio::spawn(async move {
+                if let Err(error) = submit_stranded(&sessions, &live, &of).await {
+                    tracing::warn!("cannot submit what is left of {of} in the input box: {error}");
+                }
+            });
+        }
+        // The new message is stored, so a failure here must not turn the reply into an error.
+        if let Err(error) = store.dismiss_notices(std::slice::from_ref(of)) {
+            tracing::warn!("cannot dismiss the notices of {of}: {error}");
+        }
+        Ok(receipt)
+    }
+}
+
+fn refuse_a_double(first: &Receipt) -> Result<()> {
+    let (id, state) = (&first.id, first.state);
+    let hint = match state {
+        MessageState::Delivered => format!("`ackmux status {id} --reply` prints its answer"),
+        _ if state.is_pending() => format!("`ackmux status {id} --wait` follows it"),
+        _ => return Ok(()),
+    };
+    Err(ErrorKind::Refused
+        .because(format!("message {id} is {state}, so sending it again would double it"))
+        .hint(hint))
+}
+
+/// Returns the session that the first message was for. A named session takes a message even while it is stopped.
+async fn same_recipient(service: &Service, caller: &Caller, first: &Receipt) -> Result<Located> {
+    let (id, name) = (&first.id, &first.session);
+    if service.store().is_named(first.session_id)? {
+        return service.sessions.named(name)?.map(Located::Local).ok_or_else(|| exited(name));
+    }
+    match service.locate(caller, first.session_id, Purpose::Inspect).await? {
+        Located::Local(live) if live.has_exited() => Err(ErrorKind::NoAgent
+            .because(format!("the agent that {id} was for, in {name}, has exited"))
+            .hint(format!("name a running one: `ackmux resend {id} --to TARGET`"))),
+        located => Ok(located),
+    }
+}

@@ -1,0 +1,176 @@
+//! Storing a new message.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::locate::{Located, PaneCache, Purpose};
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::{Caller, CallerPane, SendMessage, Target};
+use crate::model::text::clean;
+use crate::model::{
+    ErrorKind, Message, MessageId, Origin, Receipt, Result, SendOptions, SessionId, key,
+};
+use crate::session::check;
+use crate::tmux::PaneListing;
+
+pub const OPERATIONS: &[Operation] = &[Operation::of::<SendMessage>()];
+
+impl Handle for SendMessage {
+    fn needs(&self) -> Vec<Permission> {
+        let dismisses = self.options.dismiss_dialog.then_some(Permission::Answer);
+        [Permission::Send].into_iter().chain(dismisses).collect()
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Vec<Receipt>> {
+        service.send(&call.caller, self, None).await
+    }
+}
+
+impl Service {
+    /// Stores a message for each recipient. Without `origin`, the origin is the caller's pane.
+    pub(super) async fn send(
+        &self,
+        caller: &Caller,
+        mut request: SendMessage,
+        origin: Option<Origin>,
+    ) -> Result<Vec<Receipt>> {
+        let (text, changes) = clean(&request.text)?;
+        let key_bytes = request.key.as_deref().map(|key| key::without_owner(key).len());
+        if key_bytes.is_some_and(|bytes| !(1..=key::MAX_BYTES).contains(&bytes)) {
+            return Err(ErrorKind::Usage.because("a key is 1 to 256 bytes"));
+        }
+        // A client that asks again gets its receipts, even if the target has gone since.
+        let earlier: Vec<_> =
+            request.to.iter().filter_map(|to| self.store().receipt(&to.id).ok()).collect();
+        if !earlier.is_empty() {
+            return Ok(earlier);
+        }
+        self.check_recipients(&mut request).await?;
+
+        let panes = PaneCache::new(request.tmux_timeout);
+        let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
+        for to in &request.to {
+            let (session, warnings) =
+                self.recipient(caller, &request, &to.target, &text, &panes).await?;
+            // Two names for one pane give one message.
+            if sessions.iter().all(|(other, ..)| *other != session) {
+                sessions.push((session, warnings, to.id.clone()));
+            }
+        }
+        let origin = match origin {
+            Some(origin) => origin,
+            None => {
+                let origin = self.origin(caller, request.caller.clone(), panes.listed());
+                let origin = tokio::time::timeout(panes.time_left(), origin).await;
+                origin.unwrap_or(Origin::Local { sender: None })
+            }
+        };
+        let message = |(session, warnings, id)| Message {
+            id,
+            session,
+            text: text.clone(),
+            changes: changes.clone(),
+            warnings,
+            manner: request.options,
+            key: request.key.clone(),
+            origin: origin.clone(),
+            expires_at: from_now(request.expires),
+        };
+        let messages: Vec<_> = sessions.into_iter().map(message).collect();
+        self.sessions.enqueue(&messages).await
+    }
+
+    /// Refuses an empty target. The client splits targets at commas, so this also joins them again if the commas
+    /// are part of one session's name.
+    async fn check_recipients(&self, request: &mut SendMessage) -> Result<()> {
+        let parts: Vec<_> = request.to.iter().map(|to| &*to.target).collect();
+        let whole = parts.join(",");
+        if parts.len() > 1 && self.store().named_session(&whole)?.is_some() {
+            self.sessions.check_not_a_list(&request.socket, &whole, &parts).await?;
+            request.to.truncate(1);
+            request.to[0].target = whole;
+        } else if parts.iter().any(|part| part.is_empty()) {
+            return Err(ErrorKind::Usage
+                .because("a target is empty")
+                .hint("`ackmux list` shows the agents"));
+        }
+        Ok(())
+    }
+
+    /// Returns the session that one of the targets selects, with any warnings about this text for that session.
+    async fn recipient(
+        &self,
+        caller: &Caller,
+        request: &SendMessage,
+        target: &str,
+        text: &str,
+        panes: &PaneCache,
+    ) -> Result<(SessionId, Vec<String>)> {
+        let (socket, agent) = (request.socket.clone(), request.agent.clone());
+        let mut target = Target { socket, target: target.to_owned(), agent };
+        if let Some(remote) = self.split_host(caller, &mut target).await? {
+            return Ok((self.queue_for(&remote)?, Vec::new()));
+        }
+        let error = match self.find_here(&target, Purpose::Send(panes)).await {
+            Ok(live) => return self.check_text(&Located::Local(live), text, request.options),
+            Err(error) => error,
+        };
+        // An error means "safe to send again", which is untrue of a repeat whose first copy arrived before the
+        // agent exited. Such a repeat goes to the exited session, where its key finds the first receipt.
+        match (self.sessions.remembered(&target.socket, &target.target)?.pop(), &request.key) {
+            (Some(last), Some(key))
+                if error.kind != ErrorKind::Ambiguous
+                    && self.store().keyed(last, key)?.is_some() =>
+            {
+                Ok((last, Vec::new()))
+            }
+            _ => Err(error),
+        }
+    }
+
+    /// Refuses a text that the session's agent cannot take. Returns the session's id, and warnings for the
+    /// sender. Another host checks the text itself, when the message arrives there.
+    pub(super) fn check_text(
+        &self,
+        session: &Located,
+        text: &str,
+        options: SendOptions,
+    ) -> Result<(SessionId, Vec<String>)> {
+        let warnings = match session {
+            Located::Local(live) => check(live, text, options)?,
+            Located::Remote(_) => Vec::new(),
+        };
+        Ok((self.id_of(session)?, warnings))
+    }
+
+    /// Returns where the notices about a caller's message or job go. `panes` saves a call to tmux if they are
+    /// the panes of the caller's own server.
+    pub(super) async fn origin(
+        &self,
+        caller: &Caller,
+        pane: Option<CallerPane>,
+        panes: &[PaneListing],
+    ) -> Origin {
+        let sender = match (caller, pane) {
+            (Caller::Host(host), _) => return Origin::Host { name: host.clone() },
+            (_, None) => None,
+            (_, Some(pane))
+                if panes.first().is_some_and(|any| any.address.socket == pane.socket) =>
+            {
+                self.sessions.sender(panes, pane.server_pid, pane.pane)
+            }
+            (_, Some(pane)) => {
+                let panes = self.sessions.panes(&pane.socket).await.unwrap_or_default();
+                self.sessions.sender(&panes, pane.server_pid, pane.pane)
+            }
+        };
+        Origin::Local { sender }
+    }
+}
+
+pub fn from_now(duration: Duration) -> Timestamp {
+    const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    Timestamp::now() + duration.min(CENTURY)
+}

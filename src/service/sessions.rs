@@ -1,0 +1,246 @@
+//! Operations that look at sessions.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::describe::is_resuming;
+use super::locate::{Located, Purpose};
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::{
+    Explain, Explanation, FindSession, ListEverywhere, ListSessions, Read, ScreenUpdate,
+    SessionInfo, Text, Wait, Waited, WatchScreen,
+};
+use crate::model::text::quoted;
+use crate::model::{ErrorKind, InputState, Proof, Reason, Result, SessionId, SessionState, digest};
+use crate::session::exited;
+use crate::store::SessionRow;
+use crate::tmux::TmuxError;
+use crate::watch::{CaptureTime, Reachability};
+
+pub const OPERATIONS: &[Operation] = &[
+    Operation::of::<ListSessions>(),
+    Operation::of::<ListEverywhere>(),
+    Operation::of::<FindSession>(),
+    Operation::of::<Explain>(),
+    Operation::of::<Read>(),
+    Operation::of::<Wait>(),
+    Operation::of::<WatchScreen>(),
+];
+
+/// How long `WatchScreen` waits for the screen to change.
+const SCREEN_HOLD: Duration = Duration::from_secs(3);
+
+impl Service {
+    /// Finds the agents on a tmux server, and brings their states up to date.
+    pub(super) async fn refresh_server(&self, socket: &Path) -> Result<()> {
+        let (watcher, began) = (&self.sessions.watcher, CaptureTime::now());
+        match self.sessions.panes(socket).await {
+            Ok(panes) => {
+                self.sessions.discover(&panes)?;
+                watcher.refresh_server(socket, began, &panes).await;
+            }
+            Err(failure @ TmuxError::Spawn(_)) => return Err(failure.into()),
+            Err(failure)
+                if matches!(failure, TmuxError::NoServer(_)) || !watcher.on(socket).is_empty() =>
+            {
+                watcher.lost(socket, &failure);
+            }
+            Err(failure) => return Err(failure.into()),
+        }
+        Ok(())
+    }
+
+    /// Describes the wanted sessions that are running, have a name of their own, or have an unseen notice.
+    pub(super) fn list_sessions(
+        &self,
+        wanted: impl Fn(&SessionRow) -> bool,
+    ) -> Result<Vec<SessionInfo>> {
+        let notices = self.store().unseen_notices()?;
+        // A removed session is never listed. The notices of its messages stay in `queue`.
+        let rows = self.store().sessions()?.into_iter().filter(|row| !row.removed && wanted(row));
+        let is_listed = |session: &SessionInfo| {
+            session.state != SessionState::Exited
+                || session.origin.is_some()
+                || !session.notices.is_empty()
+        };
+        Ok(rows.map(|row| self.describe(row, &notices)).filter(is_listed).collect())
+    }
+}
+
+impl Handle for ListSessions {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<SessionInfo>> {
+        service.refresh_server(&self.socket).await?;
+        if self.all {
+            service.sessions.mark_exited_on_other_servers(&self.socket);
+        }
+        service.list_sessions(|row| self.all || row.session.pane.socket == self.socket)
+    }
+}
+
+impl Handle for ListEverywhere {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<SessionInfo>> {
+        let name = self.name.map(|name| service.sessions.resolve_alias(&name)).transpose()?;
+        service.sessions.discover_everywhere().await;
+        service.sessions.watcher.refresh_all().await;
+        service.list_sessions(|row| {
+            (row.named_session.is_some() || row.state != SessionState::Exited)
+                && name.as_ref().is_none_or(|name| row.name == *name || row.shown_name() == name)
+        })
+    }
+}
+
+impl Handle for FindSession {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionId> {
+        service.id_of(&service.locate(&call.caller, self.0, Purpose::Wait).await?)
+    }
+}
+
+impl Handle for Explain {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Explanation> {
+        let live = match service.locate(&call.caller, self.0, Purpose::Inspect).await? {
+            Located::Remote(remote) => return remote.explain(service).await,
+            Located::Local(live) => live,
+        };
+        let snapshot = live.refresh_until_settled().await;
+        let session = service.session_info(live.id)?;
+        let obstacle = match (snapshot.presence, snapshot.obstacle) {
+            (Reachability::Held(reason), _) | (_, Some(reason)) => Some(reason),
+            _ if session.input == InputState::Draft => Some(Reason::Draft),
+            _ => snapshot.typing.then_some(Reason::Typing),
+        };
+        let how = if live.session.detected { "was detected as" } else { "was declared to be" };
+        let who = format!("process {} in {} {how} {}", session.pid, session.pane, session.agent);
+        let mut queue = service.store().outstanding()?;
+        queue.retain(|receipt| receipt.session_id == live.id);
+        Ok(Explanation {
+            session,
+            evidence: [who]
+                .into_iter()
+                .chain(snapshot.evidence.clone())
+                .chain(snapshot.unread())
+                .collect(),
+            obstacle,
+            mode: snapshot.reading.mode.as_ref().map(|mode| mode.name.clone()),
+            proof: if live.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
+            transcript: live.transcript().and_then(|transcript| transcript.location()),
+            queue,
+        })
+    }
+}
+
+impl Handle for Read {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Text> {
+        let live = match service.locate(&call.caller, self.target, Purpose::Inspect).await? {
+            Located::Remote(remote) => return remote.read(service, self.screen).await,
+            Located::Local(live) => live,
+        };
+        let row = service.sessions.row(live.id)?;
+        let session = row.name;
+        let refuse = |why: &str| {
+            let hint = format!("`ackmux read {} --screen` shows its screen", quoted(&session));
+            ErrorKind::Refused.because(format!("{session} {why}")).hint(hint)
+        };
+        let snapshot = live.refresh().await;
+        let text = match live.transcript() {
+            _ if self.screen && live.has_exited() => {
+                service.sessions.last_screen(&live).await?.ok_or_else(|| exited(&session))?
+            }
+            _ if self.screen && snapshot.pane.is_none() => {
+                let why = snapshot.evidence.join("; ");
+                return Err(ErrorKind::Tmux.because(format!("cannot see {session}: {why}")));
+            }
+            _ if self.screen => snapshot.screen(),
+            None => return Err(refuse("has no transcript that we can read")),
+            Some(transcript) => tokio::task::block_in_place(|| {
+                transcript.last_reply(&snapshot.screen(), row.conversation.as_deref())
+            })
+            .map_err(|error| refuse(&format!("has a transcript that cannot be read: {error}")))?
+            .ok_or_else(|| refuse("has not replied in this conversation"))?,
+        };
+        Ok(Text { session, text })
+    }
+}
+
+impl Handle for Wait {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Waited> {
+        let Self { target, until, hold } = self;
+        let live = match service.locate(&call.caller, target, Purpose::Wait).await? {
+            Located::Remote(remote) => return remote.wait(service, until, hold).await,
+            Located::Local(live) => live,
+        };
+        let _fast_poll = live.fast_poll();
+        if !live.has_exited() {
+            live.refresh().await;
+        }
+        let read = || {
+            let row = service.sessions.row(live.id)?;
+            let is_coming_back = row.state == SessionState::Exited && is_resuming(&row);
+            let state = if is_coming_back { SessionState::Starting } else { row.state };
+            let has_open_messages = row.pending > 0 || row.running;
+            let reached =
+                until.contains(&state) && !(state == SessionState::Idle && has_open_messages);
+            Ok(Waited { session: SessionInfo { state, ..service.describe(row, &[]) }, reached })
+        };
+        let is_over =
+            |waited: &Waited| waited.reached || waited.session.state == SessionState::Exited;
+        service.hold(hold, read, is_over).await
+    }
+}
+
+impl Handle for WatchScreen {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<ScreenUpdate> {
+        let Self { session, known } = self;
+        let live = match service.locate(&call.caller, session, Purpose::Inspect).await? {
+            Located::Remote(remote) => return remote.watch_screen(service, known).await,
+            Located::Local(live) => live,
+        };
+        let update = |capture: &str| ScreenUpdate {
+            digest: digest(capture, 8),
+            capture: capture.to_owned(),
+        };
+        if live.has_exited() {
+            let last = update(&service.sessions.last_screen(&live).await?.unwrap_or_default());
+            tokio::time::sleep(if last.digest == known { SCREEN_HOLD } else { Duration::ZERO })
+                .await;
+            return Ok(last);
+        }
+        let (_fast_poll, mut changes) = (live.fast_poll(), live.changes());
+        if known.is_empty() {
+            live.refresh().await;
+        }
+        let changed = async {
+            while digest(&*live.latest().capture, 8) == known && changes.changed().await.is_ok() {}
+        };
+        let _ = tokio::time::timeout(SCREEN_HOLD, changed).await;
+        Ok(update(&live.latest().capture))
+    }
+}

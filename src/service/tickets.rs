@@ -1,0 +1,122 @@
+//! Operations on tickets.
+
+use std::sync::Arc;
+
+use super::{Call, Handle, Operation, Permission, Service};
+use crate::api::tickets::{
+    CheckRepo, GithubStatus, PostReply, Replay, Replayed, Replied, RepoStatus, ShowGithub,
+    TicketStatus,
+};
+use crate::config::Config;
+use crate::model::text::clean;
+use crate::model::{Check, ErrorKind, Result, TicketInputState};
+use crate::tickets::{ProjectRunner, github};
+
+pub const OPERATIONS: &[Operation] = &[
+    Operation::of::<ShowGithub>(),
+    Operation::of::<CheckRepo>(),
+    Operation::of::<PostReply>(),
+    Operation::of::<Replay>(),
+];
+
+impl Handle for ShowGithub {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<GithubStatus> {
+        let desks = service.tickets.desks();
+        let repos = desks.iter().filter_map(|desk| {
+            Some(project(service, desk, desk.policy.project.strip_prefix(github::PREFIX)?))
+        });
+        let webhook = service.tickets.webhook().transpose();
+        Ok(GithubStatus {
+            repos: repos.collect::<Result<_>>()?,
+            webhook_error: webhook.as_ref().err().cloned(),
+            webhook: webhook.unwrap_or(None),
+        })
+    }
+}
+
+fn project(service: &Service, desk: &ProjectRunner, repo: &str) -> Result<RepoStatus> {
+    desk.source_tx(|source_tx| {
+        let mut items = Vec::new();
+        for ticket in source_tx.tickets()? {
+            let session = source_tx
+                .named_session(&ticket.name())?
+                .and_then(|named_session| named_session.session);
+            let count = |fates| source_tx.count(ticket.number, fates);
+            items.push(TicketStatus {
+                item: ticket.name(),
+                state: session
+                    .and_then(|id| service.sessions.watcher.get(id))
+                    .map(|agent| agent.latest().state),
+                pending: count(&[
+                    TicketInputState::Held,
+                    TicketInputState::Due,
+                    TicketInputState::Sent,
+                ])?,
+                failed: count(&[TicketInputState::Lost])?,
+                unknown: count(&[TicketInputState::Doubtful])?,
+                url: ticket.url,
+                stage: ticket.stage,
+                paused: ticket.paused,
+                branch: ticket.branch,
+                pull: ticket.pulls.last().map(|pull| pull.url.clone()),
+            });
+        }
+        Ok(RepoStatus {
+            repo: repo.to_owned(),
+            contact: desk.contact(),
+            unposted: source_tx.unposted("")?,
+            items,
+        })
+    })
+}
+
+impl Handle for CheckRepo {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<Check>> {
+        let Self { config, repo } = self;
+        let mut blocks = Config::parse(&service.home.config_file(), &config)?.github.into_iter();
+        let block = blocks.find(|block| block.repo.to_string() == repo);
+        let block = block
+            .ok_or_else(|| ErrorKind::NotFound.because(format!("{repo} is not in the settings")))?;
+        Ok(github::check::run(&service.tickets, block).await)
+    }
+}
+
+impl Handle for PostReply {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Replied> {
+        let (text, _) = clean(&self.text)?;
+        let item = match &self.to {
+            Some(target) => service.sessions.resolve_alias(target)?,
+            None => service.tickets.at(&self.folder, self.mark.as_deref())?,
+        };
+        service.tickets.reply(&item, &self.token, &text)?;
+        let is_posted = || service.tickets.is_posted(&item, &self.token);
+        let posted = service.hold(self.hold, is_posted, |posted| *posted).await?;
+        Ok(Replied { item, posted })
+    }
+}
+
+impl Handle for Replay {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<Replayed>> {
+        let name = self.0.map(|target| service.sessions.resolve_alias(&target)).transpose()?;
+        let replayed = service.tickets.replay(name.as_deref())?.into_iter();
+        Ok(replayed
+            .map(|(item, input)| Replayed { item, kind: input.kind, url: input.link })
+            .collect())
+    }
+}
