@@ -49,3 +49,10 @@ impl Default for HttpSettings {
         }
     }
 }
+
+impl HttpSettings {
+    pub(super) fn fault(&self) -> Option<&'static str> {
+        let is_sound = self.read_token_env.as_deref().is_none_or(super::secret::is_variable);
+        (!is_sound).then_some("[http]: `read_token_env` is the name of a variable, not the token")
+    }
+}

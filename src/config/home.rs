@@ -23,7 +23,14 @@ pub struct Home {
 impl Home {
     /// Finds the folders from `$ACKMUX_HOME` or XDG, and makes the private ones.
     pub fn open() -> Result<Self> {
-        Self::find().map_err(|error| {
+        Self::open_at(
+            std::env::var_os("ACKMUX_HOME").filter(|home| !home.is_empty()).map(PathBuf::from),
+        )
+    }
+
+    /// As `open`, with `home` in place of `$ACKMUX_HOME`.
+    pub fn open_at(home: Option<PathBuf>) -> Result<Self> {
+        Self::find(home).map_err(|error| {
             ErrorKind::Config
                 .because(format!("cannot use the state folder: {error}"))
                 .hint("set ACKMUX_HOME to a folder that you can write to")
@@ -31,9 +38,8 @@ impl Home {
         })
     }
 
-    fn find() -> io::Result<Self> {
-        let (config, state, data) = match std::env::var_os("ACKMUX_HOME").filter(|v| !v.is_empty())
-        {
+    fn find(home: Option<PathBuf>) -> io::Result<Self> {
+        let (config, state, data) = match home {
             Some(home) => {
                 let home = std::path::absolute(home)?;
                 (home.clone(), home.join("state"), home)

@@ -108,6 +108,7 @@ impl Config {
         let fault = config.health.fault().map(str::to_owned);
         let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
         let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());
+        let fault = fault.or_else(|| config.http.as_ref()?.fault().map(str::to_owned));
         let fault = fault.or_else(|| config.fleet.as_ref()?.fault().map(str::to_owned));
         fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
     }

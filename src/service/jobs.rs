@@ -107,9 +107,13 @@ impl Handle for RunJob {
 
     async fn run(mut self, service: &Arc<Service>, call: &Call) -> Result<Job> {
         let caller = &call.caller;
-        let earlier = service.store().job(&self.id).ok();
-        if let Some((job, control)) = earlier.filter(|(_, control)| control.host.is_none()) {
-            return check_job_access(caller, JobAccess::Show, &job, &control).map(|()| job);
+        if let Ok((job, control)) = service.store().job(&self.id) {
+            check_job_access(caller, JobAccess::Show, &job, &control)?;
+            return match control.host.filter(|_| !job.state.is_over()) {
+                // The daemon may have died between storing its copy and asking the other host.
+                Some(host) => service.repeat_remote_job(host, job, self).await,
+                None => Ok(job),
+            };
         }
         if self.spawn.is_some() {
             // With `--spawn`, `--agent` names the agent to start, and not a profile for a running program.

@@ -40,30 +40,52 @@ impl RemoteTarget {
                 ))
                 .hint(format!("run `ackmux job wait {after}` first, and leave out --after")));
         }
-        let is_repeat = store.job(&id).is_ok();
         let (job, control) =
             service.new_job(&request, self.to_string(), Some(service.queue_for(self)?), origin);
         let control = JobControl { host: Some(self.host.clone()), spawn: None, ..control };
         store.add_job(&job, &control, &clean(&request.brief)?.0)?;
-        store.update_job(&id, |tx| {
+        match self.send_job(service, request).await {
+            Err(error) if error.kind != ErrorKind::Unconfirmed => {
+                store.remove_job(&id).and(Err(error))
+            }
+            result => result.and_then(|()| Ok(store.job(&id).map_err(unconfirmed)?.0)),
+        }
+    }
+
+    /// Asks the host to run a job. The reply is dropped, since the follower may have copied a later state already.
+    async fn send_job(&self, service: &Service, request: RunJob) -> Result<()> {
+        service.store().update_job(&request.id, |tx| {
             tx.conduct.began_at = Some(Timestamp::now());
             Ok(())
         })?;
         crate::hooks::at("before_remote_job").await;
         let request = RunJob { env: None, caller: None, ..request };
-        match self.ask::<Job>(service, RemoteOp::RunJob(Box::new(request))).await {
-            // The reply is not stored, since the follower may have stored a later state already.
-            Ok(_) => Ok(store.job(&id)?.0),
-            // An earlier try may have arrived, whatever has happened to this one.
-            Err(error) if is_repeat || error.kind == ErrorKind::Unconfirmed => {
-                Err(Error { kind: ErrorKind::Unconfirmed, ..error })
-            }
-            Err(error) => store.remove_job(&id).and(Err(error)),
-        }
+        self.ask::<Job>(service, RemoteOp::RunJob(Box::new(request))).await.map(drop)
     }
 }
 
+fn unconfirmed(error: Error) -> Error {
+    Error { kind: ErrorKind::Unconfirmed, ..error }
+}
+
 impl Service {
+    /// Sends a job again whose copy is stored already. The other host runs each id once.
+    pub(in crate::service) async fn repeat_remote_job(
+        &self,
+        host: HostName,
+        copy: Job,
+        request: RunJob,
+    ) -> Result<Job> {
+        let name =
+            HostName::split(&copy.session).map_or(&*copy.session, |(_, name)| name).to_owned();
+        // The first try may have arrived, whatever happens to this one.
+        RemoteTarget { host, name }
+            .send_job(self, request)
+            .await
+            .map(|()| copy)
+            .map_err(unconfirmed)
+    }
+
     pub(in crate::service) async fn cancel_remote_job(
         &self,
         host: &HostName,
@@ -142,7 +164,9 @@ impl Service {
             let sent_at = match self.store().job(&id) {
                 Ok((job, _)) if job.state.is_over() => return,
                 Err(error) if error.kind == ErrorKind::NotFound => return,
-                found => found.ok().and_then(|(_, control)| control.began_at),
+                found => {
+                    found.ok().map(|(job, control)| control.began_at.unwrap_or(job.created_at))
+                }
             };
             let may_yet_arrive = known.is_empty()
                 && sent_at.is_none_or(|at| at.duration_until(Timestamp::now()) < REQUEST_LIFETIME);

@@ -97,6 +97,7 @@ fn fleet_call(call: &Value, reply: &Value) {
     round_trip::<ackmux::fleet::Call>(call);
     let check_reply: RoundTrip = match serde_json::from_value(call.clone()).unwrap() {
         ackmux::fleet::Call::Clock => round_trip::<Result<jiff::Timestamp>>,
+        ackmux::fleet::Call::Version => round_trip::<Result<String>>,
         ackmux::fleet::Call::Roster { .. } => round_trip::<Result<Vec<api::SessionInfo>>>,
         ackmux::fleet::Call::Ask { request, .. } => {
             round_trip::<fleet::RemoteCall>(&request);
@@ -108,6 +109,12 @@ fn fleet_call(call: &Value, reply: &Value) {
                 RemoteOp::Answer(_) => round_trip::<Result<api::Answered>>,
                 RemoteOp::Spawn(_) => round_trip::<Result<Option<api::Spawned>>>,
                 RemoteOp::Stop { .. } => round_trip::<Result<Option<model::Stopped>>>,
+                RemoteOp::Interrupt => round_trip::<Result<api::Interrupted>>,
+                RemoteOp::Resume { .. } => round_trip::<Result<Option<api::Resumed>>>,
+                RemoteOp::WatchJob { .. } => round_trip::<Result<jobs::JobUpdate>>,
+                RemoteOp::RunJob(_) | RemoteOp::CancelJob(_) | RemoteOp::ApproveJob(_) => {
+                    round_trip::<Result<model::Job>>
+                }
             }
         }
     };

@@ -1,13 +1,14 @@
 //! Hosts, each a rig of its own, on a real NATS server with the configuration in the docs.
 
 mod guards;
+mod jobs;
 mod messages;
 mod outages;
 mod sessions;
 
 use serde_json::Value;
 use testbed::hub::Hub;
-use testbed::rig::{Rig, until_some};
+use testbed::rig::{Rig, until, until_some};
 
 /// `box` accepts `laptop`, and both are connected. `prepare` comes before their `[fleet]` tables.
 fn pair_with(allow: &str, prepare: impl Fn(&Rig)) -> (Hub, Rig, Rig) {
@@ -24,6 +25,16 @@ fn pair_with(allow: &str, prepare: impl Fn(&Rig)) -> (Hub, Rig, Rig) {
 
 fn pair() -> (Hub, Rig, Rig) {
     pair_with("", |_| ())
+}
+
+/// Replaces `allow` under `[fleet]`, and waits until the host has connected with the new settings.
+fn allow(rig: &Rig, words: &str) {
+    let connections = rig.outcomes("fleet.link").len();
+    let settings = std::fs::read_to_string(rig.home.join("config.toml")).unwrap();
+    let old = settings.lines().find(|line| line.starts_with("allow = ")).unwrap();
+    rig.configure("config.toml", &settings.replace(old, &format!("allow = [{words}]")));
+    rig.run(&["daemon", "reload"]).exits(0);
+    until("the new connection", || rig.outcomes("fleet.link").len() > connections);
 }
 
 /// Waits for its row in `list --fleet`.

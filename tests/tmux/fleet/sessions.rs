@@ -1,8 +1,8 @@
 use serde_json::json;
 use testbed::fault::{Fault, Menu, Step, Truth};
-use testbed::rig::{Launch, Rig};
+use testbed::rig::{Launch, Rig, Running};
 
-use super::{listed, pair, pair_with};
+use super::{allow, listed, pair, pair_with};
 
 #[test]
 fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_them() {
@@ -40,18 +40,11 @@ fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_
         (vec![], vec!["refused".to_owned(); 3])
     );
 
-    let settings = std::fs::read_to_string(far.home.join("config.toml")).unwrap();
-    far.configure(
-        "config.toml",
-        &settings.replace("allow = []", "allow = ['answer', 'spawn', 'stop']"),
-    );
-    far.run(&["daemon", "reload"]).exits(0);
-    testbed::rig::until("the new connection", || far.outcomes("fleet.link").len() == 2);
+    allow(&far, "'answer', 'spawn', 'stop'");
     laptop.run(&["answer", "box/api", "No"]).exits(0).says("in box/api");
     assert_eq!(agent.answers(), ["No"]);
-    let spawned = testbed::rig::Running(
-        laptop.command(&spawn).arg("--json").env("MY_SECRET", "x").spawn().unwrap(),
-    );
+    let spawned =
+        Running(laptop.command(&spawn).arg("--json").env("MY_SECRET", "x").spawn().unwrap());
     let spawned = spawned.finish().exits(0).json();
     assert_eq!(
         (&spawned["name"], &spawned["prompt"]["state"]),
@@ -67,6 +60,31 @@ fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_
     assert_eq!(listed(&laptop, "box/web")["course"], "stopped");
     laptop.post("box/api", "/exit", &["--command"]);
     testbed::rig::until("the exit command", || agent.truth().contains(&Truth::ExitCommand));
+}
+
+#[test]
+fn interrupting_and_resuming_each_need_their_own_word() {
+    let (_hub, laptop, far) = pair_with("'answer', 'spawn'", |_| ());
+    let agent = far.spawn("api", &[]);
+    agent.fault(Fault::Linger(true));
+    let id = laptop.json(0, &["send", "box/api", "work"])["id"].take();
+    laptop.run(&["interrupt", "box/api"]).exits(1).says("\"interrupt\" is not in `allow`");
+    laptop.run(&["resume", "box/api"]).exits(1).says("\"resume\" is not in `allow`");
+    assert_eq!(far.session("api")["state"], "working");
+
+    allow(&far, "'interrupt', 'resume'");
+    laptop.run(&["interrupt", "box/api"]).exits(0).says("interrupted box/api");
+    assert_eq!(laptop.json(5, &["status", id.as_str().unwrap(), "--reply"])["turn"], "interrupted");
+    assert_eq!(laptop.outcomes("notice.raised"), [] as [&str; 0]);
+
+    far.json(0, &["stop", "api"]);
+    laptop.run(&["resume", "box/api", "--fresh"]).exits(1).says("\"stop\" is not in `allow`");
+    let mut resume = laptop.command(&["--json", "resume", "box/api"]);
+    let resumed = Running(resume.env("MY_SECRET", "x").spawn().unwrap()).finish().exits(0).json();
+    assert_eq!((&resumed["name"], &resumed["readiness"]), (&json!("box/api"), &json!("ready")));
+    let variables = std::fs::read(format!("/proc/{}/environ", resumed["pid"])).unwrap();
+    assert!(!String::from_utf8_lossy(&variables).contains("MY_SECRET"));
+    laptop.run(&["triage", "box/api"]).exits(1).says("on another host");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use testbed::fault::{Fault, Menu, Step};
+use testbed::github::Github;
 use testbed::rig::{Rig, Running, until, until_some};
 
 struct Http<'a> {
@@ -227,6 +228,99 @@ fn a_repeat_of_an_idempotency_key_has_no_second_effect_even_across_a_crash() {
         http.json(200, "/v1/sessions/api/answer", &answer);
     }
     assert_eq!(agent.answers(), ["Yes"]);
+}
+
+#[test]
+fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
+    let rig = serving();
+    let (agent, full) = (rig.stand_in("api"), Http::of(&rig));
+    let file = rig.home.join("state/http-read-token");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+    let reader =
+        Http { token: std::fs::read_to_string(file).unwrap().trim().to_owned(), ..Http::of(&rig) };
+    let first = ["-H", "Idempotency-Key: k", "--json", HELLO];
+    let id = full.json(200, "/v1/messages", &first)["id"].take();
+    let id = id.as_str().unwrap();
+    assert_eq!(reader.json(200, &format!("/v1/messages/{id}?wait=30"), &[])["state"], "delivered");
+    assert_eq!(reader.json(200, "/v1/sessions", &[])[0]["name"], "api");
+    assert_eq!(reader.ask("/metrics", &[]).0, 200);
+    reader.json(403, "/v1/messages", &first);
+
+    let body = |operation: &str| match operation {
+        "send" | "send_from_origin" => json!({"target": "api", "text": "more"}),
+        "spawn" => json!({"name": "new", "agent": "claude", "cwd": rig.path("")}),
+        "run_job" => json!({"target": "api", "brief": "work"}),
+        "drift_check" => json!({"spec": "spec.md"}),
+        "acknowledge" => json!({"through": 1}),
+        _ => json!({}),
+    };
+    let (document, mut refused) = (reader.json(200, "/v1/openapi.json", &[]), 0);
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let path = path.replace("{target}", "api").replace("{id}", id).replace("{origin}", "mail");
+        for (method, operation) in
+            methods.as_object().unwrap().iter().filter(|(method, _)| *method != "get")
+        {
+            let body = body(operation["operationId"].as_str().unwrap()).to_string();
+            let reply = reader.json(403, &path, &["-X", &method.to_uppercase(), "--json", &body]);
+            assert_eq!(reply["error"]["kind"], "forbidden", "{path}");
+            refused += 1;
+        }
+    }
+    assert_eq!((refused, agent.prompts()), (16, vec!["hello".to_owned()]));
+
+    rig.settings(&format!("read_token_file = {:?}", rig.home.join("state/http-token")));
+    rig.json(0, &["daemon", "reload"]);
+    let error = until_some("the error", || {
+        rig.json(0, &["daemon", "status"])["http_error"]["message"].as_str().map(str::to_owned)
+    });
+    assert!(error.contains("the two tokens under [http] are the same"), "{error}");
+}
+
+#[test]
+fn a_page_follows_the_screen_lists_messages_and_marks_a_failure_as_seen() {
+    let rig = serving();
+    let (agent, http) = (rig.stand_in("api"), Http::of(&rig));
+    let mut screen = http.json(200, "/v1/sessions/api/screen/live", &[]);
+    assert!(screen["capture"].as_str().unwrap().contains("stand-in agent"), "{screen}");
+    rig.json(0, &["send", "api", "hello"]);
+    until("the reply on the screen", || {
+        let path =
+            format!("/v1/sessions/api/screen/live?known={}", screen["digest"].as_str().unwrap());
+        screen = http.json(200, &path, &[]);
+        screen["capture"].as_str().unwrap().contains("heard: hello")
+    });
+
+    agent.fault(Fault::Work(true));
+    agent.await_state("working");
+    let expired = rig.post("api", "too late", &["--expires", "1s"]);
+    until("the notice", || rig.session("api")["notices"][0]["message"] == *expired);
+    let recent = http.json(200, "/v1/sessions/api/messages", &[]);
+    let rows =
+        recent.as_array().unwrap().iter().map(|row| [&row["start"], &row["receipt"]["state"]]);
+    assert_eq!(
+        json!(rows.collect::<Vec<_>>()),
+        json!([["too late", "failed"], ["hello", "delivered"]])
+    );
+    http.json(400, "/v1/notices/seen", &["--json", &json!({"message": [expired]}).to_string()]);
+    http.post("/v1/notices/seen", json!({"messages": [expired]}));
+    assert_eq!(http.json(200, "/v1/messages", &[]), json!([]));
+    http.json(404, "/v1/sessions/nobody/messages", &[]);
+}
+
+#[test]
+fn the_status_of_the_bridges_has_each_chat_service_and_repository() {
+    let (rig, github) = (Rig::default(), Github::start("github.com", "octo/app"));
+    rig.track(&github, "");
+    rig.settings("[http]\nlisten = '127.0.0.1:0'");
+    let http = Http::of(&rig);
+    let bridges = until_some("the first poll", || {
+        Some(http.json(200, "/v1/bridges", &[]))
+            .filter(|bridges| bridges["github"]["repos"][0]["last_good_poll"].is_string())
+    });
+    assert_eq!(
+        (&bridges["github"]["repos"][0]["repo"], &bridges["chat"]),
+        (&json!("octo/app"), &json!([]))
+    );
 }
 
 #[test]

@@ -10,23 +10,23 @@ use serde_json::Value;
 use testbed::rig::{Rig, until_some};
 
 #[track_caller]
-fn delegate(rig: &Rig, target: &str, brief: &str, flags: &[&str]) -> String {
+pub fn delegate(rig: &Rig, target: &str, brief: &str, flags: &[&str]) -> String {
     rig.run(&[&["job", "run", target, brief], flags].concat()).exits(0).stdout.trim().to_owned()
 }
 
 #[track_caller]
-fn outcome(rig: &Rig, code: i32, id: &str) -> Value {
+pub fn outcome(rig: &Rig, code: i32, id: &str) -> Value {
     rig.json(code, &["job", "wait", id, "--timeout", "60s"])
 }
 
 #[track_caller]
-fn await_state(rig: &Rig, id: &str, state: &str) -> Value {
+pub fn await_state(rig: &Rig, id: &str, state: &str) -> Value {
     until_some(&format!("job {id} to be {state}"), || {
         Some(rig.json(0, &["job", "show", id])).filter(|job| job["state"] == state)
     })
 }
 
-fn history(job: &Value) -> Vec<String> {
+pub fn history(job: &Value) -> Vec<String> {
     job["events"]
         .as_array()
         .unwrap()
@@ -36,6 +36,6 @@ fn history(job: &Value) -> Vec<String> {
 }
 
 /// The first line of each.
-fn briefs(prompts: Vec<String>) -> Vec<String> {
+pub fn briefs(prompts: Vec<String>) -> Vec<String> {
     prompts.iter().map(|prompt| prompt.lines().next().unwrap().to_owned()).collect()
 }
