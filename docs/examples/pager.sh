@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A bridge to any channel. `pager.sh send TARGET KEY <TEXT` sends, and `pager.sh read` prints the news.
+# A bridge to any channel. `pager.sh send TARGET KEY <TEXT` sends a message.
+# `pager.sh read` prints new receipts, replies and notices.
 set -euo pipefail
 
 socket=$(ackmux daemon start --json | jq -r .socket)
@@ -16,7 +17,7 @@ send)
 read)
     news=$(api 'news?wait=30')
     jq -r '.[] | [.key, .kind, .text // empty] | join(" ")' <<<"$news"
-    # Only now, so that a crash before this loses nothing.
+    # Acknowledge only after printing, so that a crash before this line loses nothing.
     jq '{through: (map(.seq) | max // 0)}' <<<"$news" | api ack -d @- >/dev/null
     ;;
 esac
