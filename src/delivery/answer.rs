@@ -1,11 +1,12 @@
-//! Answering a dialog by label.
+//! Answers a dialog by the labels of its options.
 //!
-//! No key is ever repeated: one that seems lost may only be unread, and would then act twice.
+//! No key is ever repeated. A key that seems lost may only be unread, and a repeat would then act
+//! twice.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keys::{KeyInput, held, unconfirmed, until, write};
+use super::keys::{KeyInput, refused, unconfirmed, wait_for, write};
 use crate::agent::{BoxContent, Extent, Focus, Menu, PreparedText};
 use crate::model::text::{clean, quoted};
 use crate::model::{
@@ -14,26 +15,26 @@ use crate::model::{
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Snapshot};
 
-/// The most options that are scrolled through.
-const LONGEST_LIST: usize = 100;
+/// The most options to scroll through.
+const MAX_OPTIONS: usize = 100;
 
-/// The dialog that was answered, and the one that has taken its place, if any.
+/// The dialog that was answered, and the dialog that has replaced it, if any.
 pub type Answered = (Dialog, Option<Dialog>);
 
 pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answered> {
     let age = live.profile().timing.dialog;
     let snapshot =
-        until(live, |snapshot| !is_opening(snapshot, age)).await.unwrap_or_else(|last| last);
+        wait_for(live, |snapshot| !is_opening(snapshot, age)).await.unwrap_or_else(|last| last);
     let (dialog, menu) = open_dialog(&snapshot, choice.dialog.as_deref())?;
-    let mut hand = DialogDriver {
+    let mut driver = DialogDriver {
         live,
         id: dialog.id.clone(),
-        asked: (!menu.shows_option_note).then(|| menu.essence()),
+        request: (!menu.shows_option_note).then(|| menu.essence()),
         scrolled: Vec::new(),
         moved_to: None,
     };
-    let mut result = hand.carry_out(menu, choice).await;
-    if let (Err(error), Some(moved_to)) = (&mut result, &hand.moved_to) {
+    let mut result = driver.answer(menu, choice).await;
+    if let (Err(error), Some(moved_to)) = (&mut result, &driver.moved_to) {
         error.message += &selection_warning(&*live.refresh().await, moved_to);
     }
 
@@ -46,31 +47,32 @@ pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answere
     if let Err(error) =
         live.context().store.log_session(live.id, &NewEvent::new(kind, outcome, None))
     {
-        tracing::warn!("an answer went unrecorded: {error}");
+        tracing::warn!("cannot log the answer to a dialog: {error}");
     }
     Ok((dialog.clone(), result?))
 }
 
-/// For an answer that has failed after an arrow key. The option that is left selected may allow more
-/// than the one that a person expects.
+/// The warning to add when an answer fails after an arrow key. The option that is left selected may
+/// allow more than the option that a person expects to be selected.
 fn selection_warning(snapshot: &Snapshot, moved_to: &str) -> String {
     let mut options = snapshot.dialog.iter().flat_map(|dialog| &dialog.options);
     let selected =
         options.find(|option| option.selected).map(|option| format!("{:?}", option.label));
     let now = match selected {
         Some(selected) if selected == moved_to => format!("{selected} is selected now"),
-        // The last key may be unread.
+        // The last arrow key may be unread.
         Some(selected) => {
             format!("{selected} shows as selected, though a late key could still select {moved_to}")
         }
         None => format!("{moved_to} may be selected now"),
     };
     format!(
-        "; arrow keys have gone out and {now}, so check the selection before pressing Enter in the pane"
+        "; arrow keys were sent and {now}, so check the selection before pressing Enter in the pane"
     )
 }
 
-/// A new dialog ignores keys for a moment, so that a key meant for the box cannot answer it.
+/// Whether a dialog is too new to take keys. Agents ignore keys for a moment after a dialog opens,
+/// so that a key meant for the input box cannot answer the dialog.
 fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
     let draft = snapshot.reading.input.as_ref().is_some_and(|input| !input.empty);
     (snapshot.dialog.is_some() || snapshot.obstacle == Some(Reason::Dialog))
@@ -78,7 +80,8 @@ fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
         && !draft
 }
 
-/// The dialog on the screen, if keys would reach it and it is the one meant.
+/// Returns the dialog on the screen, provided that keys would reach it and that it has the `id`, if
+/// one is given.
 fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dialog, &'a Menu)> {
     let refuse = |why: String| ErrorKind::Refused.because(why);
     let (Some(dialog), Some(menu)) = (&snapshot.dialog, &snapshot.reading.menu) else {
@@ -90,13 +93,15 @@ fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dial
             "another dialog is open now, {}: {:?}",
             dialog.id, dialog.question
         ))
-        .hint("`ackmux explain TARGET` shows it"));
+        .hint("`ackmux explain TARGET` shows the dialog"));
     }
     let draft = snapshot.reading.input.as_ref().is_some_and(|input| !input.empty);
     match menu.focus {
-        Focus::Input => Err(held(Reason::Draft)),
-        // Its key would be typed into that text.
-        Focus::Signature { ref keys, .. } if draft && !keys.is_empty() => Err(held(Reason::Draft)),
+        Focus::Input => Err(refused(Reason::Draft)),
+        // The key that answers this dialog would be typed into the draft.
+        Focus::Signature { ref keys, .. } if draft && !keys.is_empty() => {
+            Err(refused(Reason::Draft))
+        }
         _ => Ok((dialog, menu)),
     }
 }
@@ -105,16 +110,18 @@ struct DialogDriver<'a> {
     live: &'a LiveSession,
     /// The id of the dialog that is being answered.
     id: String,
-    /// The essence of what the dialog asks, once that has shown.
-    asked: Option<String>,
-    /// All of its options, where they had to be scrolled through.
+    /// What the dialog asks, from `Menu::essence`. `None` for as long as a note on an option has
+    /// hidden the dialog's text.
+    request: Option<String>,
+    /// All of the dialog's options, if they had to be collected by scrolling.
     scrolled: Vec<DialogOption>,
-    /// Set once an arrow key has gone out: words for the option that the key should have selected.
+    /// Set once an arrow key has been sent: a description of the option that the key should have
+    /// selected.
     moved_to: Option<String>,
 }
 
 impl DialogDriver<'_> {
-    async fn carry_out(&mut self, menu: &Menu, choice: &DialogAnswer) -> Result<Option<Dialog>> {
+    async fn answer(&mut self, menu: &Menu, choice: &DialogAnswer) -> Result<Option<Dialog>> {
         if choice.dismiss {
             return self.close(self.live.profile().keys.escape.clone(), |_| true).await;
         }
@@ -126,31 +133,32 @@ impl DialogDriver<'_> {
         match &choice.labels[..] {
             _ if !menu.cut || menu.focus != Focus::Options => {}
             [label] if plain && menu.first_number.is_some() => {
-                menu = self.seek(menu, label).await?
+                menu = self.scroll_to(menu, label).await?
             }
             _ if in_sight => {}
-            _ => self.scrolled = self.scroll(&menu).await?,
+            _ => self.scrolled = self.collect_options(&menu).await?,
         }
         let options = &menu.among(&self.scrolled).options;
         let mut picks =
             choice.labels.iter().map(|label| find(options, label)).collect::<Result<Vec<_>>>()?;
-        let several = options.iter().any(|option| option.checked.is_some());
+        let multi_select = options.iter().any(|option| option.checked.is_some());
         let field = options.iter().position(|option| option.free_text);
         let text = choice.text.as_deref().map(clean).transpose()?;
         if let Some((text, _)) = &text {
             let field = field
                 .ok_or_else(|| refuse("this dialog has no empty free-text option", options))?;
             picks.retain(|&pick| pick != field);
-            if !several && !picks.is_empty() {
+            if !multi_select && !picks.is_empty() {
                 return Err(refuse("give a label or --text, not both", options));
             }
-            self.fill(field, text).await?;
+            self.fill_field(field, text).await?;
             picks.push(field);
-            if several && self.live.profile().keys.open_field.is_some() {
-                // A field that has to be opened keeps the arrows until it is closed again.
+            if multi_select && self.live.profile().keys.open_field.is_some() {
+                // A text field that had to be opened takes the arrow keys until the field is closed
+                // again.
                 let open = |menu: &Menu| matches!(menu.focus, Focus::Field(_));
-                self.stroke(|| KeyInput::Keys("\r".to_owned()), open).await?;
-                self.see(|_, menu| !open(menu)).await?;
+                self.write_if(|| KeyInput::Keys("\r".to_owned()), open).await?;
+                self.wait_for_menu(|_, menu| !open(menu)).await?;
             }
         } else if field.is_some_and(|field| picks.contains(&field)) {
             return Err(refuse("that option needs --text", options));
@@ -159,15 +167,18 @@ impl DialogDriver<'_> {
         let button =
             options.iter().position(|option| option.checked.is_none() && !option.free_text);
         let last = match picks[..] {
-            [only] if several && Some(only) == button => only,
-            [_, ..] if several => match (button, &self.live.profile().keys.next_question) {
-                (Some(button), _) => self.tick(options, &picks).await.map(|()| button)?,
+            [only] if multi_select && Some(only) == button => only,
+            [_, ..] if multi_select => match (button, &self.live.profile().keys.next_question) {
+                (Some(button), _) => self.set_checkboxes(options, &picks).await.map(|()| button)?,
                 (None, Some(key)) => {
-                    self.tick(options, &picks).await?;
+                    self.set_checkboxes(options, &picks).await?;
                     return self.close(key.clone(), |_| true).await;
                 }
                 (None, None) => {
-                    return Err(refuse("no button in sight confirms these options", options));
+                    return Err(refuse(
+                        "the dialog shows no button that confirms these options",
+                        options,
+                    ));
                 }
             },
             [only] => only,
@@ -185,15 +196,16 @@ impl DialogDriver<'_> {
         self.close("\r".to_owned(), chosen).await
     }
 
-    /// Moves down through the list, until it comes round, and returns all that it holds.
-    async fn scroll(&mut self, menu: &Menu) -> Result<Vec<DialogOption>> {
+    /// Moves down the list until the selection wraps around to where it began, and returns all the
+    /// options.
+    async fn collect_options(&mut self, menu: &Menu) -> Result<Vec<DialogOption>> {
         let (mut all, mut at) = (menu.options.clone(), selected_label(menu));
         let down = self.live.profile().keys.down.clone();
-        for _ in 0..LONGEST_LIST {
-            self.arrow(&down, None, |menu| selected_label(menu) == at).await?;
+        for _ in 0..MAX_OPTIONS {
+            self.press_arrow(&down, None, |menu| selected_label(menu) == at).await?;
             let moved =
                 |_: &Snapshot, menu: &Menu| selected_label(menu).is_some_and(|now| Some(now) != at);
-            let now = self.see(moved).await?;
+            let now = self.wait_for_menu(moved).await?;
             at = selected_label(&now);
             for option in now.options {
                 if all.iter().all(|known| known.label != option.label) {
@@ -207,15 +219,19 @@ impl DialogDriver<'_> {
         Ok(all)
     }
 
-    /// Selects an option of a numbered list that does not fit, and returns the list as it then shows.
+    /// Selects an option in a numbered list that does not fit on the screen, and returns the list
+    /// as it then shows.
     ///
-    /// Such a list may not come round at its end, and draws an option whole only once that is selected.
-    async fn seek(&mut self, mut menu: Menu, label: &str) -> Result<Menu> {
+    /// Such a list may not wrap around at its end, and shows an option's whole label only while the
+    /// option is selected.
+    async fn scroll_to(&mut self, mut menu: Menu, label: &str) -> Result<Menu> {
         let profile = self.live.profile();
         let mut passed: Vec<DialogOption> = Vec::new();
-        for _ in 0..LONGEST_LIST {
-            let (selected, at) = (menu.selected().ok_or_else(changed)?, selected_label(&menu));
-            // The search for an option that is out of sight begins at the top.
+        for _ in 0..MAX_OPTIONS {
+            let (selected, at) =
+                (menu.selected().ok_or_else(unexpected_change)?, selected_label(&menu));
+            // To find an option that is out of sight, go to the top first and then search
+            // downwards.
             let at_top = !passed.is_empty() || (menu.first_number, selected) == (Some(1), 0);
             let up = match find(&menu.options, label) {
                 Ok(index) if index == selected => return Ok(menu),
@@ -225,47 +241,50 @@ impl DialogDriver<'_> {
             };
             passed.extend(at_top.then(|| menu.options[selected].clone()));
             let key = if up { &profile.keys.up } else { &profile.keys.down };
-            self.arrow(key, None, |menu| selected_label(menu) == at).await?;
-            match self.see(|_, menu| selected_label(menu).is_some_and(|now| Some(now) != at)).await
+            self.press_arrow(key, None, |menu| selected_label(menu) == at).await?;
+            match self
+                .wait_for_menu(|_, menu| selected_label(menu).is_some_and(|now| Some(now) != at))
+                .await
             {
                 Ok(moved) => menu = moved,
                 Err(_) if at_top && find(&menu.options, label).is_err() => break,
                 Err(error) => return Err(error),
             }
         }
-        Err(find(&passed, label).err().unwrap_or_else(changed))
+        Err(find(&passed, label).err().unwrap_or_else(unexpected_change))
     }
 
     fn menu(&self, snapshot: &Snapshot) -> Result<Menu> {
         Ok(open_dialog(snapshot, Some(&self.id))?.1.among(&self.scrolled))
     }
 
-    /// Writes, if this is still our dialog and `ready` holds of it. Returns the look before the write.
-    async fn stroke(
+    /// Writes `input` if our dialog is still open and passes `ready`. Returns the snapshot from
+    /// before the write.
+    async fn write_if(
         &self,
-        stroke: impl Fn() -> KeyInput,
+        input: impl Fn() -> KeyInput,
         ready: impl Fn(&Menu) -> bool,
     ) -> Result<Arc<Snapshot>> {
         let decide = |snapshot: &Snapshot| match ready(&self.menu(snapshot)?) {
-            true => Ok(Some(stroke())),
-            false => Err(changed()),
+            true => Ok(Some(input())),
+            false => Err(unexpected_change()),
         };
         Ok(write(self.live, decide).await?.0)
     }
 
-    async fn arrow(
+    async fn press_arrow(
         &mut self,
         key: &str,
         to: Option<&DialogOption>,
         ready: impl Fn(&Menu) -> bool,
     ) -> Result<Arc<Snapshot>> {
-        // Gemini CLI can miss a key that comes just after a text field has got the selection.
+        // Gemini CLI can miss a key that arrives just after a text field has been selected.
         let dialog = self.live.latest().dialog.clone();
         let mut options = dialog.iter().flat_map(|dialog| &dialog.options);
         if options.any(|option| option.selected && option.free_text) {
             tokio::time::sleep(self.live.profile().timing.dialog).await;
         }
-        let written = self.stroke(|| KeyInput::Keys(key.to_owned()), ready).await;
+        let written = self.write_if(|| KeyInput::Keys(key.to_owned()), ready).await;
         if written.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unconfirmed) {
             self.moved_to = Some(
                 to.map_or("another option".to_owned(), |option| format!("{:?}", option.label)),
@@ -274,11 +293,11 @@ impl DialogDriver<'_> {
         written
     }
 
-    /// Waits until `test` holds of our dialog.
-    async fn see(&self, test: impl Fn(&Snapshot, &Menu) -> bool) -> Result<Menu> {
+    /// Waits until our dialog passes `test`.
+    async fn wait_for_menu(&self, test: impl Fn(&Snapshot, &Menu) -> bool) -> Result<Menu> {
         let ours =
             |snapshot: &Snapshot| self.menu(snapshot).is_ok_and(|menu| test(snapshot, &menu));
-        self.menu(&*until(self.live, ours).await.map_err(|_| changed())?)
+        self.menu(&*wait_for(self.live, ours).await.map_err(|_| unexpected_change())?)
     }
 
     async fn select(&mut self, target: usize) -> Result<()> {
@@ -290,33 +309,38 @@ impl DialogDriver<'_> {
             _ => (&keys.up, &keys.down),
         };
         let wraps = menu.focus == Focus::Buttons && keys.buttons_wrap;
-        let mut at = menu.selected().ok_or_else(changed)?;
+        let mut at = menu.selected().ok_or_else(unexpected_change)?;
         while at != target {
             let (key, next) = match at < target {
-                // The short way to a refusal passes no option that allows more.
+                // Wrap around to the last button, which refuses. That way, the selection passes
+                // over no button that allows more.
                 true if wraps && at == 0 && target > 1 && target + 1 == menu.options.len() => {
                     (back, target)
                 }
                 true => (forth, at + 1),
                 false => (back, at - 1),
             };
-            let before =
-                self.arrow(key, menu.options.get(next), |menu| menu.selected() == Some(at)).await?;
-            self.see_selected(next, &before).await?;
+            let before = self
+                .press_arrow(key, menu.options.get(next), |menu| menu.selected() == Some(at))
+                .await?;
+            self.wait_for_selection(next, &before).await?;
             at = next;
         }
         Ok(())
     }
 
-    /// Waits until our arrow key has selected an option. Where a note on an option takes the place of
-    /// the dialog's text, or gives way to that text again, the dialog gets a new id and is still ours.
-    async fn see_selected(&mut self, next: usize, before: &Snapshot) -> Result<()> {
+    /// Waits until our arrow key has selected the option `next`.
+    ///
+    /// Selecting an option can replace the dialog's text with a note on that option, or bring the
+    /// text back. The watcher then gives the dialog a new id, which this function adopts.
+    async fn wait_for_selection(&mut self, next: usize, before: &Snapshot) -> Result<()> {
         let labels =
             |menu: &Menu| Vec::from_iter(menu.options.iter().map(|option| option.label.clone()));
         let (key_at, before) = (before.key_at(), self.menu(before)?);
         let has_new_text = |snapshot: &Snapshot| {
             let (dialog, menu) = snapshot.dialog.as_ref().zip(snapshot.reading.menu.as_ref())?;
-            let same_request = self.asked.as_ref().is_none_or(|asked| *asked == menu.essence());
+            let same_request =
+                self.request.as_ref().is_none_or(|request| *request == menu.essence());
             (menu.shows_option_note != before.shows_option_note
                 && (menu.shows_option_note || same_request)
                 && (&menu.question, labels(menu)) == (&before.question, labels(&before))
@@ -328,64 +352,70 @@ impl DialogDriver<'_> {
             self.menu(snapshot).is_ok_and(|menu| menu.selected() == Some(next))
                 || has_new_text(snapshot).is_some()
         };
-        let snapshot = until(self.live, selected).await.map_err(|_| changed())?;
+        let snapshot = wait_for(self.live, selected).await.map_err(|_| unexpected_change())?;
         if let Some((id, menu)) = has_new_text(&snapshot) {
             self.id = id;
-            self.asked = self.asked.take().or((!menu.shows_option_note).then(|| menu.essence()));
+            self.request =
+                self.request.take().or((!menu.shows_option_note).then(|| menu.essence()));
         }
         Ok(())
     }
 
-    async fn fill(&mut self, field: usize, text: &str) -> Result<()> {
+    async fn fill_field(&mut self, field: usize, text: &str) -> Result<()> {
         let profile = self.live.profile();
         let text = PreparedText::new(&profile, text, true, usize::MAX);
         self.select(field).await?;
         let closed = |menu: &Menu| menu.selected() == Some(field) && menu.focus == Focus::Options;
         let open = self.live.latest().reading.field().is_some();
         if let Some(key) = profile.keys.open_field.as_ref().filter(|_| !open) {
-            self.stroke(|| KeyInput::Keys(key.clone()), closed).await?;
+            self.write_if(|| KeyInput::Keys(key.clone()), closed).await?;
         }
-        self.see(|_, menu| matches!(menu.focus, Focus::Field(_))).await?;
+        self.wait_for_menu(|_, menu| matches!(menu.focus, Focus::Field(_))).await?;
         let empty = |menu: &Menu| {
             menu.selected() == Some(field) && menu.focus == Focus::Field(String::new())
         };
-        // A field keeps the space that a prompt needs at its end.
+        // Remove the space that a prompt needs at its end, because a text field would keep that
+        // space.
         let mut pieces = text.pieces.clone();
         pieces.last_mut().into_iter().for_each(|last| last.truncate(last.trim_end().len()));
-        self.stroke(|| KeyInput::Paste(pieces.clone()), empty).await?;
+        self.write_if(|| KeyInput::Paste(pieces.clone()), empty).await?;
         let whole = |shown| matches!(shown, BoxContent::Ours(ours) if ours.extent == Extent::Whole);
-        let seen = self.see(|snapshot, _| whole(text.shown_in(&snapshot.reading, 0))).await;
+        let seen =
+            self.wait_for_menu(|snapshot, _| whole(text.shown_in(&snapshot.reading, 0))).await;
         tokio::time::sleep(profile.timing.submit_gap).await;
         seen.map(drop).map_err(|_| {
-            unconfirmed("the text has not shown whole in its field, and may be left there")
+            unconfirmed(
+                "the text did not appear in full in the dialog's field, and may still be there",
+            )
         })
     }
 
-    /// Leaves exactly `picks` ticked.
-    async fn tick(&mut self, options: &[DialogOption], picks: &[usize]) -> Result<()> {
+    /// Checks the boxes in `picks`, and unchecks all the others.
+    async fn set_checkboxes(&mut self, options: &[DialogOption], picks: &[usize]) -> Result<()> {
         for (index, option) in options.iter().enumerate().filter(|(_, o)| !o.free_text) {
             let wanted = Some(picks.contains(&index));
             if option.checked.is_some() && option.checked != wanted {
                 let state = |menu: &Menu| menu.options.get(index).and_then(|option| option.checked);
                 self.select(index).await?;
                 let ready = |menu: &Menu| menu.selected() == Some(index) && state(menu) != wanted;
-                self.stroke(|| KeyInput::Keys("\r".to_owned()), ready).await?;
-                self.see(|_, menu| state(menu) == wanted).await?;
+                self.write_if(|| KeyInput::Keys("\r".to_owned()), ready).await?;
+                self.wait_for_menu(|_, menu| state(menu) == wanted).await?;
             }
         }
         Ok(())
     }
 
-    /// Sends the key that ends the dialog, and sees it go.
+    /// Sends the key that ends the dialog, and waits until the dialog has closed. Returns the next
+    /// dialog, if any.
     async fn close(&self, key: String, ready: impl Fn(&Menu) -> bool) -> Result<Option<Dialog>> {
-        self.stroke(|| KeyInput::Keys(key.clone()), ready).await?;
+        self.write_if(|| KeyInput::Keys(key.clone()), ready).await?;
         let closed = |snapshot: &Snapshot| match &snapshot.dialog {
             Some(dialog) => dialog.id != self.id,
             None => !matches!(snapshot.obstacle, Some(Reason::Dialog | Reason::TmuxUnreachable)),
         };
-        let snapshot = until(self.live, closed).await;
+        let snapshot = wait_for(self.live, closed).await;
         let snapshot =
-            snapshot.map_err(|_| unconfirmed("the key went out, but the dialog has not closed"))?;
+            snapshot.map_err(|_| unconfirmed("the key was sent, but the dialog has not closed"))?;
         Ok(snapshot.dialog.clone())
     }
 }
@@ -394,10 +424,12 @@ fn selected_label(menu: &Menu) -> Option<String> {
     Some(menu.options[menu.selected()?].label.clone())
 }
 
-/// The one option with that label. Never a prefix: `Yes` must not pick `Yes, and always allow`.
+/// Finds the only option with this label. A prefix never matches: `Yes` must not pick `Yes, and
+/// always allow`.
 fn find(options: &[DialogOption], label: &str) -> Result<usize> {
     let plain = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
-    // What follows a ` · ` is listed as a description, but may have been meant as part of the label.
+    // The text after ` · ` is listed as the option's description, but the caller may have included
+    // it in the label.
     let long =
         |option: &DialogOption| Some(format!("{}·{}", option.label, option.description.as_ref()?));
     let fits = |option: &DialogOption| {
@@ -417,13 +449,16 @@ fn find(options: &[DialogOption], label: &str) -> Result<usize> {
 fn refuse(why: &str, options: &[DialogOption]) -> Error {
     let labels: Vec<_> = options.iter().map(|option| quoted(&option.label)).collect();
     ErrorKind::Refused.because(why).hint(match labels.is_empty() {
-        true => "it shows no options: answer it in the pane; --dismiss presses Escape".to_owned(),
+        true => {
+            "the dialog shows no options: answer it in the pane, or press Escape with --dismiss"
+                .to_owned()
+        }
         false => format!("the options are: {}", labels.join(", ")),
     })
 }
 
-fn changed() -> Error {
+fn unexpected_change() -> Error {
     ErrorKind::Refused
         .because("the dialog did not respond as expected, so nothing was confirmed")
-        .hint("`ackmux explain TARGET` shows how it stands now")
+        .hint("`ackmux explain TARGET` shows the dialog as it is now")
 }

@@ -1,5 +1,7 @@
-//! Removing what is left in the box after a delivery or a stop: probes that followed an Enter which
-//! turned out to have worked, a copy of the sent text, or an exit command that showed too late.
+//! Erases what a delivery or a stop has left in the input box. That can be:
+//! - probes that followed an Enter which turned out to have worked;
+//! - a copy of the text that was sent;
+//! - an exit command that showed too late to be submitted.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,15 +13,15 @@ use crate::watch::{LiveSession, Reachability, Snapshot};
 
 pub struct Cleanup {
     text: Arc<PreparedText>,
-    /// The number of the latest probe. An exit command has none.
+    /// The number of the latest probe, or 0 for an exit command.
     probes: u8,
-    /// A person's latest key that is known to have been read.
+    /// When a person pressed the last key that the agent is known to have read.
     key_at: Option<i64>,
     /// A person may have changed the text, so only probes may be erased.
     touched: bool,
     since: Instant,
     erasure: Erasure,
-    /// What the box showed at the last look, and since when.
+    /// What the box showed in the last snapshot. The box has shown the same since `shown_since`.
     last_shown: Option<BoxContent>,
     shown_since: Instant,
 }
@@ -27,14 +29,15 @@ pub struct Cleanup {
 #[derive(Clone, Copy, PartialEq)]
 enum Erasure {
     NotBegun,
-    /// Keys that erase have gone out. No more are sent until the box changes.
+    /// The erasing keys have been sent. No more are sent until the box changes.
     KeysSent,
-    /// The keys may have erased only a part, or a dialog may have taken them.
+    /// The box has changed since the keys were sent. They may have erased only part of the text, or
+    /// a dialog may have taken them.
     BoxChanged,
 }
 
 impl Cleanup {
-    /// A text that no probe has followed, such as an exit command.
+    /// A cleanup for a text that no probe has followed, such as an exit command.
     pub fn new(text: &Arc<PreparedText>, key_at: Option<i64>) -> Self {
         let now = Instant::now();
         Self {
@@ -49,20 +52,22 @@ impl Cleanup {
         }
     }
 
-    /// What a delivery may have left, if its proof came between a probe and the next Enter.
-    pub fn after_delivery(text: &Arc<PreparedText>, flight: &Attempt) -> Option<Self> {
-        let erasure = match flight.stage {
+    /// The cleanup that a delivery needs if its proof arrived after a probe and before the next
+    /// Enter.
+    pub fn after_delivery(text: &Arc<PreparedText>, attempt: &Attempt) -> Option<Self> {
+        let erasure = match attempt.stage {
             Stage::Probing => Erasure::NotBegun,
-            Stage::Trimming | Stage::Erasing if flight.probes > 0 => Erasure::BoxChanged,
+            Stage::RemovingProbes | Stage::Erasing if attempt.probes > 0 => Erasure::BoxChanged,
             _ => return None,
         };
-        let touched = flight.touched || flight.their_keys != UserKeys::Read;
-        let probes = flight.probes;
-        Some(Self { probes, touched, erasure, ..Self::new(text, flight.key_at) })
+        let touched = attempt.touched || attempt.user_keys != UserKeys::Read;
+        let probes = attempt.probes;
+        Some(Self { probes, touched, erasure, ..Self::new(text, attempt.key_at) })
     }
 
-    /// Returns true once there is nothing more to do. Until then no message may follow.
-    pub async fn tidy(&mut self, live: &LiveSession) -> bool {
+    /// Takes one step, and returns true when the cleanup is finished. No message may be pasted
+    /// until then.
+    pub async fn step(&mut self, live: &LiveSession) -> bool {
         let timing = &live.profile().timing;
         let overdue = self.since.elapsed() >= timing.give_up;
         let snapshot = live.refresh().await;
@@ -81,7 +86,7 @@ impl Cleanup {
         match shown {
             BoxContent::Empty if self.erasure != Erasure::NotBegun => true,
             BoxContent::Empty if self.probes == 0 => overdue,
-            // A probe that has not shown by now was dropped.
+            // If the probe has not shown within `see`, the program has dropped it.
             BoxContent::Empty => self.shown_since.elapsed() >= timing.see,
             BoxContent::Ours(ours)
                 if self.touched && ours.synced && ours.extent != Extent::Nothing =>
@@ -89,7 +94,8 @@ impl Cleanup {
                 true
             }
             BoxContent::Ours(_) => overdue || snapshot.key_at() > self.key_at,
-            // At a plain prompt, a question is drawn a moment before the probe that follows it.
+            // At a plain prompt, the program's question is drawn a moment before the probe that
+            // follows it.
             BoxContent::Foreign | BoxContent::Hidden
                 if self.probes > 0 && live.profile().has_plain_prompt() =>
             {
@@ -103,7 +109,7 @@ impl Cleanup {
     fn observe(&mut self, snapshot: &Snapshot) -> BoxContent {
         let shown = self.text.shown_in(&snapshot.reading, self.probes);
         let before = self.last_shown.replace(shown);
-        // A person's key while the box was hidden went to the dialog that hid it.
+        // A key that a person pressed while the box was hidden went to the dialog that hid the box.
         if before == Some(BoxContent::Hidden) && snapshot.key_at() > self.key_at {
             (self.key_at, self.touched) = (snapshot.key_at(), true);
         }
@@ -123,7 +129,8 @@ impl Cleanup {
                 return None;
             }
             BoxContent::Ours(ours) => ours,
-            // Probes that stand after a program's question would become part of a person's answer.
+            // Probes that are left after a program's question would become part of a person's
+            // answer.
             BoxContent::Foreign | BoxContent::Hidden if live.profile().has_plain_prompt() => {
                 let count = trailing_probes(&snapshot.cursor_row(), self.probes)?;
                 return Some(keys.backspace.repeat(count));
@@ -133,7 +140,8 @@ impl Cleanup {
         match ours.extent {
             Extent::Nothing if ours.synced => Some(keys.backspace.repeat(ours.probes.into())),
             _ if self.touched => None,
-            // Claude Code 2.1.197 puts a sent text back in its box if it reads a probe with the Enter.
+            // Claude Code 2.1.197 puts a sent text back in its box if it reads a probe together
+            // with the Enter.
             _ if ours.synced || self.erasure == Erasure::BoxChanged => Some(keys.erase(ours.rows)),
             Extent::Whole if self.probes == 0 => Some(keys.erase(ours.rows)),
             _ => None,

@@ -1,19 +1,19 @@
-//! Ending the running turn on request.
+//! Interrupts the running turn by pressing Escape.
 
 use std::time::Instant;
 
-use super::keys::{KeyInput, held, unconfirmed, until, write};
+use super::keys::{KeyInput, refused, unconfirmed, wait_for, write};
 use super::matcher::{MatchState, RecordMatcher};
 use crate::agent::{BoxContent, Extent, PreparedText};
 use crate::model::{ErrorKind, EventKind, MessageId, Reason, Result, SessionState};
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Snapshot};
 
-/// OpenCode forgets a first Escape 5 s after any Escape, so the two of an earlier interruption can each
-/// undo one of ours.
+/// How many times to try the pair of Escapes. OpenCode forgets a first Escape 5 s after any Escape,
+/// so each of the two Escapes of an earlier interruption can undo one of ours.
 const MAX_ROUNDS: u8 = 3;
 
-/// Returns false if no turn was running.
+/// Interrupts the running turn. Returns false if no turn was running.
 pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bool> {
     let profile = live.profile();
     let escape = |modal: bool| {
@@ -27,26 +27,26 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
                 .because("a dialog is open, and Escape would answer it")
                 .hint("answer it with `ackmux answer TARGET LABEL`, or close it with --dismiss")),
             Some(_) => Err(ErrorKind::Refused
-                .because("no running turn is recognised on its screen, so Escape could do anything")
-                .hint("stop it in the pane; `ackmux explain TARGET` shows what was recognised")),
+                .because("no running turn is recognised on the screen, so Escape could do anything")
+                .hint("stop the turn in the pane; `ackmux explain TARGET` shows what was seen")),
         }
     };
     if matcher.is_busy() {
-        // A turn is recorded a moment before it shows.
+        // A turn is recorded a moment before it shows on the screen.
         let began = Instant::now();
         let shows = |snapshot: &Snapshot| {
             snapshot.obstacle.is_some_and(|reason| reason != Reason::NotSettled)
         };
-        let _ =
-            until(live, |snapshot| shows(snapshot) || began.elapsed() >= profile.timing.see).await;
+        let _ = wait_for(live, |snapshot| shows(snapshot) || began.elapsed() >= profile.timing.see)
+            .await;
     }
     live.refresh_until_settled().await;
     let mut rounds = 1;
     let (before, mut position) = loop {
         if write(live, escape(true)).await?.1 {
-            let left = until(live, |snapshot| !snapshot.reading.escape_is_modal).await;
+            let left = wait_for(live, |snapshot| !snapshot.reading.escape_is_modal).await;
             left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
-            // Two in quick succession mean something else.
+            // Two Escapes in quick succession have a different meaning.
             tokio::time::sleep(profile.timing.dialog).await;
         }
         let position = live.transcript().map(|t| t.end_position()).unwrap_or_default();
@@ -56,45 +56,45 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
             _ if rounds < MAX_ROUNDS => rounds += 1,
             _ => {
                 return Err(unconfirmed(
-                    "it forgets each first Escape, so the turn is still running",
+                    "the agent keeps forgetting the first Escape, so the turn is still running",
                 ));
             }
         }
     };
 
-    // What waited in the agent's own queue starts a new turn at once, so it may never look idle.
+    // A prompt that waited in the agent's own queue starts a new turn at once, so the agent may
+    // never look idle. The transcript still records the end.
     let ended = |snapshot: &Snapshot| {
         let mut recorded = false;
         if let Some(transcript) = live.transcript() {
-            // Should it be unreadable, the state still tells.
+            // If the transcript cannot be read, the session's state decides.
             let _ = transcript
                 .read(&mut position, false, &mut |entry| recorded |= entry.record.is_end());
         }
         recorded || matches!(snapshot.state, SessionState::Idle | SessionState::Exited)
     };
-    let ended = until(live, ended).await;
+    let ended = wait_for(live, ended).await;
     let outcome = if ended.is_ok() { "ended" } else { "unconfirmed" };
     let store = &live.context().store;
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;
-    ended.map_err(|_| unconfirmed("Escape went out, but the turn has not ended"))?;
+    ended.map_err(|_| unconfirmed("Escape was sent, but the turn has not ended"))?;
 
     if before.reading.input.as_ref().is_some_and(|input| input.empty) {
         let key_at = before.key_at();
-        let taken = matcher
-            .accounts
-            .iter()
-            .filter(|account| !matches!(account.standing, MatchState::Sent(_)));
-        // The prompt comes back with the next frame, or not at all.
+        let taken =
+            matcher.messages.iter().filter(|tracked| !matches!(tracked.state, MatchState::Sent(_)));
+        // If the agent puts the prompt back in the box, it does so with the next frame.
         tokio::time::sleep(profile.timing.settle).await;
-        for account in taken {
-            withdraw(live, &account.id, &account.text, key_at).await?;
+        for tracked in taken {
+            erase_returned_prompt(live, &tracked.id, &tracked.text, key_at).await?;
         }
     }
     Ok(true)
 }
 
-/// Removes a prompt of ours that the agent has put back in its box, unless a person has been there.
-async fn withdraw(
+/// Erases a prompt of ours that the agent has put back in its box, unless a person has pressed a
+/// key since `key_at`.
+async fn erase_returned_prompt(
     live: &LiveSession,
     id: &MessageId,
     text: &PreparedText,
@@ -107,14 +107,14 @@ async fn withdraw(
         return Ok(());
     }
     let erase = |snapshot: &Snapshot| match shown(snapshot) {
-        _ if snapshot.key_at() > key_at => Err(held(Reason::Typing)),
+        _ if snapshot.key_at() > key_at => Err(refused(Reason::Typing)),
         BoxContent::Ours(ours) => Ok(Some(KeyInput::Keys(profile.keys.erase(ours.rows)))),
         _ => Ok(None),
     };
     let emptied = loop {
         match write(live, erase).await {
             Ok((seen, true))
-                if until(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_ok() => {}
+                if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_ok() => {}
             Ok((seen, _)) => break shown(&seen) == BoxContent::Empty,
             Err(_) => break false,
         }

@@ -1,4 +1,6 @@
-//! Single keys and pastes that a person asked for, each decided on a look and checked by the next.
+//! Helpers for the requests that press keys outside a delivery: answer, interrupt, quit and submit.
+//!
+//! Each write is decided on a fresh snapshot, and its effect is checked in later snapshots.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,17 +9,18 @@ use crate::model::{Error, ErrorKind, Reason, Result};
 use crate::tmux::{Buffer, WriteResult};
 use crate::watch::{LiveSession, Reachability, Snapshot};
 
-/// How long the effect of a key, or a pause in someone's typing, is waited for.
-const PATIENCE: Duration = Duration::from_secs(5);
-const GLANCE: Duration = Duration::from_millis(10);
+/// How long to wait for the effect of a key, or for a pause in a person's typing.
+const TIMEOUT: Duration = Duration::from_secs(5);
+const RECHECK: Duration = Duration::from_millis(10);
 
 pub enum KeyInput {
     Keys(String),
     Paste(Vec<String>),
 }
 
-/// Looks until `test` passes. The error is the last look.
-pub async fn until(
+/// Takes snapshots until one passes `test`. On a timeout, or if the agent exits, the error is the
+/// last snapshot.
+pub async fn wait_for(
     live: &LiveSession,
     mut test: impl FnMut(&Snapshot) -> bool,
 ) -> Result<Arc<Snapshot>, Arc<Snapshot>> {
@@ -26,17 +29,18 @@ pub async fn until(
         let snapshot = live.refresh().await;
         if test(&snapshot) {
             return Ok(snapshot);
-        } else if began.elapsed() >= PATIENCE || snapshot.presence == Reachability::Gone {
+        } else if began.elapsed() >= TIMEOUT || snapshot.presence == Reachability::Gone {
             return Err(snapshot);
         }
-        tokio::time::sleep(GLANCE).await;
+        tokio::time::sleep(RECHECK).await;
     }
 }
 
-/// Writes what `decide` makes of a fresh look, once, and returns that look.
+/// Takes a fresh snapshot, and writes the input that `decide` returns for it. Returns that
+/// snapshot, and whether anything was written.
 ///
-/// If the guard refuses, nothing was written and it is decided anew. If `decide` wants nothing
-/// written, that is the result.
+/// If the guard refuses the write, nothing was written, so `decide` is asked again with a new
+/// snapshot. If `decide` returns `None`, nothing is written.
 pub async fn write(
     live: &LiveSession,
     decide: impl Fn(&Snapshot) -> Result<Option<KeyInput>>,
@@ -47,8 +51,8 @@ pub async fn write(
         let snapshot = live.refresh().await;
         let pane = match (snapshot.presence, &snapshot.pane) {
             (Reachability::Here, Some(pane)) => pane,
-            (Reachability::Held(reason), _) => return Err(held(reason)),
-            _ => return Err(held(Reason::AgentExited)),
+            (Reachability::Held(reason), _) => return Err(refused(reason)),
+            _ => return Err(refused(Reason::AgentExited)),
         };
         let buffer = Buffer::mint();
         let outcome = match decide(&snapshot)? {
@@ -62,19 +66,19 @@ pub async fn write(
         };
         match outcome {
             WriteResult::Written => return Ok((snapshot, true)),
-            WriteResult::Refused if began.elapsed() < PATIENCE => {
-                tokio::time::sleep(GLANCE * 5).await
+            WriteResult::Refused if began.elapsed() < TIMEOUT => {
+                tokio::time::sleep(RECHECK * 5).await
             }
-            WriteResult::Refused if snapshot.typing => return Err(held(Reason::Typing)),
-            WriteResult::Refused => return Err(held(Reason::NotSettled)),
+            WriteResult::Refused if snapshot.typing => return Err(refused(Reason::Typing)),
+            WriteResult::Refused => return Err(refused(Reason::NotSettled)),
             WriteResult::Uncertain => {
-                return Err(unconfirmed("tmux did not say whether the key went out"));
+                return Err(unconfirmed("tmux did not confirm that the key was sent"));
             }
         }
     }
 }
 
-pub fn held(reason: Reason) -> Error {
+pub fn refused(reason: Reason) -> Error {
     ErrorKind::Refused
         .because(reason.describe())
         .hint("`ackmux explain TARGET` shows the pane's state")
@@ -83,5 +87,5 @@ pub fn held(reason: Reason) -> Error {
 pub fn unconfirmed(what: &str) -> Error {
     ErrorKind::Unconfirmed
         .because(what)
-        .hint("look with `ackmux read TARGET --screen` before you try again")
+        .hint("check the pane with `ackmux read TARGET --screen` before you try again")
 }

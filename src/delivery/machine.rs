@@ -1,8 +1,11 @@
 //! The delivery of one message, as a state machine with no I/O and no clock.
 //!
-//! Two facts carry it. A program reads its input in order, so when a probe character shows, all
-//! that we wrote before it has been read. And a write is committed before it is made, so after a
-//! crash the stored progress never says that less was written than was.
+//! The driver calls [`Machine::step`] with the time and an [`Observation`], and carries out the
+//! [`Action`] that comes back. The design rests on two facts:
+//! - A program reads its input in order. So when a probe character shows on the screen, the program
+//!   has read everything that we wrote before the probe.
+//! - Each write is committed to the store before it is made. So after a crash, the stored progress
+//!   may include a write that was never made, but cannot leave out a write that was made.
 
 use std::time::Duration;
 
@@ -13,14 +16,15 @@ use crate::agent::{BoxContent, Extent, OurText};
 use crate::model::{Proof, Reason, Verdict};
 use crate::watch::Reachability;
 
-/// After this many pastes that the program threw away, the message fails.
+/// The message fails once the program has dropped this many pastes.
 const MAX_DROPS: u8 = 3;
-/// How long a screen must stand for us to trust that it is not half drawn.
+/// How long a screen must stay the same before we trust that it is not half drawn.
 const FRAME: Duration = Duration::from_millis(40);
-const LONGEST_NAP: Duration = Duration::from_millis(250);
-/// At the gate the watcher wakes us, so this is only a safety net.
-const GATE_NAP: Duration = Duration::from_secs(2);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_RECHECK: Duration = Duration::from_millis(250);
+/// The longest wait of a queued message. The watcher wakes the task when the pane changes, so this
+/// timer is only a fallback.
+const QUEUED_RECHECK: Duration = Duration::from_secs(2);
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
 pub struct Machine {
@@ -28,11 +32,13 @@ pub struct Machine {
     progress: Progress,
     now: Duration,
     wrote_at: Duration,
-    /// The view's `shown`, `obstacle`, `echoed` and `completes`, and since when they have stood.
+    /// The latest observation's `shown`, `obstacle`, `echoed` and `completes`. They have not
+    /// changed since `steady_since`.
     steady: Option<(BoxContent, Option<Reason>, bool, bool)>,
     steady_since: Duration,
-    /// What the box showed at the last write, and how many writes in a row have not changed it.
-    unmoved: (Option<BoxContent>, u32),
+    /// What the box showed at the last write, and how many writes in a row have left the box
+    /// unchanged.
+    box_at_write: (Option<BoxContent>, u32),
     expired_at: Option<Duration>,
 }
 
@@ -45,7 +51,7 @@ impl Machine {
             wrote_at: now,
             steady: None,
             steady_since: now,
-            unmoved: (None, 0),
+            box_at_write: (None, 0),
             expired_at: None,
         }
     }
@@ -54,50 +60,54 @@ impl Machine {
         &self.progress
     }
 
-    pub fn step(&mut self, now: Duration, view: &Observation) -> Action {
+    /// Decides the next action. `now` may count from any starting point, but must never go back.
+    pub fn step(&mut self, now: Duration, observed: &Observation) -> Action {
         self.now = now;
         let before = self.steady.map(|(shown, ..)| shown);
-        let steady = (view.shown, view.obstacle, view.echoed, view.completes);
+        let steady = (observed.shown, observed.obstacle, observed.echoed, observed.completes);
         if self.steady.replace(steady) != self.steady {
             self.steady_since = now;
         }
-        if view.presence == Reachability::Held(Reason::NotForeground) {
-            // Nothing is overdue for the time in which the agent could not run.
+        if observed.presence == Reachability::Held(Reason::NotForeground) {
+            // A suspended agent cannot react to a write, so this time must not count towards any
+            // timeout.
             self.wrote_at = now;
         }
         let action = match self.progress.flight {
-            None => self.gate(view),
-            Some(mut flight) => {
-                self.note_people(&mut flight, view, before);
-                let action = self.step_in_flight(&mut flight, view);
+            None => self.step_queued(observed),
+            Some(mut attempt) => {
+                self.note_user_input(&mut attempt, observed, before);
+                let action = self.step_in_flight(&mut attempt, observed);
                 self.progress.flight =
-                    matches!(action, Action::Wait { .. } | Action::Write(_)).then_some(flight);
+                    matches!(action, Action::Wait { .. } | Action::Write(_)).then_some(attempt);
                 action
             }
         };
         if let Action::Write(_) = action {
             self.wrote_at = now;
-            let again = self.unmoved.0 == Some(view.shown);
-            self.unmoved = (Some(view.shown), if again { self.unmoved.1 + 1 } else { 0 });
+            let unchanged = self.box_at_write.0 == Some(observed.shown);
+            self.box_at_write =
+                (Some(observed.shown), if unchanged { self.box_at_write.1 + 1 } else { 0 });
         }
         action
     }
 
-    fn gate(&mut self, view: &Observation) -> Action {
+    /// The next step for a message that is not in the pane: paste it once the agent is ready.
+    fn step_queued(&mut self, observed: &Observation) -> Action {
         let manner = self.plan.manner;
-        let hold = |reason| Action::Wait { reason: Some(reason), nap: GATE_NAP };
-        match view.presence {
+        let hold = |reason| Action::Wait { reason: Some(reason), nap: QUEUED_RECHECK };
+        match observed.presence {
             Reachability::Gone => return Action::Settle(Verdict::Failed(Reason::AgentExited)),
-            _ if view.cancel => return Action::Settle(Verdict::Cancelled),
-            _ if view.expired => return Action::Settle(Verdict::Failed(Reason::Expired)),
+            _ if observed.cancel => return Action::Settle(Verdict::Cancelled),
+            _ if observed.expired => return Action::Settle(Verdict::Failed(Reason::Expired)),
             Reachability::Held(reason) => return hold(reason),
-            Reachability::Here if let Some(reason) = view.refusal => {
+            Reachability::Here if let Some(reason) = observed.refusal => {
                 return Action::Settle(Verdict::Failed(reason));
             }
             Reachability::Here => {}
         }
-        if manner.dismiss_dialog && view.dialog_focused && !self.progress.dismissed {
-            if view.typing {
+        if manner.dismiss_dialog && observed.dialog_focused && !self.progress.dismissed {
+            if observed.typing {
                 return hold(Reason::Typing);
             } else if self.steady_for() < self.plan.timing.dialog {
                 return wait(None, FRAME);
@@ -105,144 +115,161 @@ impl Machine {
             self.progress.dismissed = true;
             return Action::Write(Write::Dismiss);
         }
-        match (self.obstacle(view), view.shown) {
-            // The dialog that was just dismissed is on its way out.
+        match (self.obstacle(observed), observed.shown) {
+            // We have just sent Escape, and the dialog needs a moment to close.
             (Some(Reason::Dialog), _)
-                if self.unmoved.0.is_some()
+                if self.box_at_write.0.is_some()
                     && self.progress.dismissed
                     && self.since_write() < self.plan.timing.see =>
             {
                 wait(None, FRAME)
             }
             (Some(reason), _) => hold(reason),
-            (None, _) if view.behind => hold(Reason::Busy),
+            (None, _) if observed.behind => hold(Reason::Busy),
             (None, BoxContent::Hidden) => hold(Reason::NotSettled),
             (None, BoxContent::Ours(_) | BoxContent::Mixed | BoxContent::Foreign) => {
                 hold(Reason::Draft)
             }
-            (None, BoxContent::Empty) if view.typing => hold(Reason::Typing),
+            (None, BoxContent::Empty) if observed.typing => hold(Reason::Typing),
             (None, BoxContent::Empty) => {
                 self.progress.attempts += 1;
                 self.progress.flight = Some(Attempt {
-                    stage: Stage::Landing,
+                    stage: Stage::Pasted,
                     submits: 0,
                     live_submit: false,
                     probes: 0,
                     touched: false,
-                    key_at: view.key_at,
-                    their_keys: UserKeys::Read,
-                    cursor: view.cursor,
-                    retreat: None,
+                    key_at: observed.key_at,
+                    user_keys: UserKeys::Read,
+                    cursor: observed.cursor,
+                    withdraw_reason: None,
                 });
                 Action::Write(Write::Paste)
             }
         }
     }
 
-    /// `before` is what the box showed at the last look; after a crash nobody knows.
-    fn note_people(&self, flight: &mut Attempt, view: &Observation, before: Option<BoxContent>) {
-        // Without a record to ask, text that has gone without our Enter may have gone with theirs.
-        let gone = match view.shown {
+    /// Updates what the attempt knows about a person's keys and edits.
+    ///
+    /// `before` is what the box showed at the previous step, and is `None` after a crash.
+    fn note_user_input(
+        &self,
+        attempt: &mut Attempt,
+        observed: &Observation,
+        before: Option<BoxContent>,
+    ) {
+        // If the text has gone without our Enter, a person may have submitted it. With no
+        // transcript, there is no way to check.
+        let gone = match observed.shown {
             BoxContent::Ours(_) => false,
-            BoxContent::Hidden => self.plan.plain_prompt || view.presence == Reachability::Gone,
+            BoxContent::Hidden => self.plan.plain_prompt || observed.presence == Reachability::Gone,
             BoxContent::Empty | BoxContent::Mixed | BoxContent::Foreign => true,
         };
         let was_there = before.is_none_or(|shown| matches!(shown, BoxContent::Ours(_)));
-        let ours_to_remove = flight.live_submit || flight.stage == Stage::Erasing;
-        flight.touched |= self.plan.proof == Proof::Screen && gone && was_there && !ours_to_remove;
+        let ours_to_remove = attempt.live_submit || attempt.stage == Stage::Erasing;
+        attempt.touched |= self.plan.proof == Proof::Screen && gone && was_there && !ours_to_remove;
 
-        if view.key_at > flight.key_at {
-            flight.key_at = view.key_at;
-            flight.their_keys = UserKeys::Unread;
-            // A key while the box was hidden went to whatever hid it.
-            flight.touched |=
-                before != Some(BoxContent::Hidden) && view.shown != BoxContent::Hidden;
+        if observed.key_at > attempt.key_at {
+            attempt.key_at = observed.key_at;
+            attempt.user_keys = UserKeys::Unread;
+            // A key that was pressed while the box was hidden went to the dialog or view that hid
+            // the box.
+            attempt.touched |=
+                before != Some(BoxContent::Hidden) && observed.shown != BoxContent::Hidden;
         }
-        // Their key came after our Enter and stands after our text, so it does a probe's work.
+        // The person's key came after our Enter and shows after our text. Like a probe, that proves
+        // that the Enter was read and swallowed.
         let swallowed =
-            view.followed && flight.their_keys == UserKeys::Unread && !self.plan.plain_prompt;
-        if swallowed && flight.stage == Stage::Submitted {
-            (flight.stage, flight.live_submit) = (Stage::Landing, false);
+            observed.followed && attempt.user_keys == UserKeys::Unread && !self.plan.plain_prompt;
+        if swallowed && attempt.stage == Stage::Submitted {
+            (attempt.stage, attempt.live_submit) = (Stage::Pasted, false);
         }
-        match view.shown {
+        match observed.shown {
             BoxContent::Mixed | BoxContent::Foreign
                 if self.steady_for() >= self.plan.timing.grace =>
             {
-                flight.touched = true;
+                attempt.touched = true;
             }
-            BoxContent::Ours(ours) if !view.typing => {
-                if ours.synced && flight.their_keys == UserKeys::Probed {
-                    flight.their_keys = UserKeys::Read;
-                    // Their keys may have taken it as well as our Enter.
-                    flight.touched |= flight.live_submit && ours.extent == Extent::Nothing;
+            BoxContent::Ours(ours) if !observed.typing => {
+                if ours.synced && attempt.user_keys == UserKeys::Probed {
+                    attempt.user_keys = UserKeys::Read;
+                    // The text is gone, and the person's keys could have removed it just as our
+                    // Enter could.
+                    attempt.touched |= attempt.live_submit && ours.extent == Extent::Nothing;
                 }
-                flight.touched &=
-                    ours.extent != Extent::Whole || flight.their_keys != UserKeys::Read;
+                attempt.touched &=
+                    ours.extent != Extent::Whole || attempt.user_keys != UserKeys::Read;
             }
             _ => {}
         }
     }
 
-    fn step_in_flight(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
-        if let Some(action) = Self::conclusion(flight, view) {
+    /// The next step for a message whose text may be in the pane.
+    fn step_in_flight(&mut self, attempt: &mut Attempt, observed: &Observation) -> Action {
+        if let Some(action) = Self::recorded_or_exited(attempt, observed) {
             return action;
         }
-        if let Some(action) = self.follow_candidate(flight, view) {
+        if let Some(action) = self.follow_candidate(attempt, observed) {
             return action;
         }
-        if view.cancel {
-            flight.retreat = Some(WithdrawReason::Cancel);
-        } else if let Evidence::Rejected(reason) = view.evidence {
-            flight.retreat = Some(WithdrawReason::Fail(reason));
-        } else if view.expired && !flight.live_submit {
-            flight.retreat = Some(WithdrawReason::Fail(Reason::Expired));
+        if observed.cancel {
+            attempt.withdraw_reason = Some(WithdrawReason::Cancel);
+        } else if let Evidence::Rejected(reason) = observed.evidence {
+            attempt.withdraw_reason = Some(WithdrawReason::Fail(reason));
+        } else if observed.expired && !attempt.live_submit {
+            attempt.withdraw_reason = Some(WithdrawReason::Fail(Reason::Expired));
         }
-        let action = match (view.presence, view.shown) {
-            (Reachability::Held(reason), _) => wait(Some(reason), LONGEST_NAP),
-            // At a plain prompt an entered line stays on the screen, and only the cursor tells.
+        let action = match (observed.presence, observed.shown) {
+            (Reachability::Held(reason), _) => wait(Some(reason), MAX_RECHECK),
+            // At a plain prompt an entered line stays on the screen, so only a move of the cursor
+            // shows that Enter has worked.
             _ if self.plan.plain_prompt
-                && flight.stage == Stage::Submitted
-                && view.cursor != flight.cursor =>
+                && attempt.stage == Stage::Submitted
+                && observed.cursor != attempt.cursor =>
             {
-                self.after_submit(flight, view)
+                self.after_submit(attempt, observed)
             }
-            // The program was slow to act on our Enter, and has since asked something on a new line.
+            // The program was slow to act on our Enter, and has since asked a question on a new
+            // line.
             (_, BoxContent::Foreign | BoxContent::Hidden)
                 if self.plan.plain_prompt
-                    && flight.stage == Stage::Probing
-                    && flight.live_submit
-                    && (view.probe_on_other_line || view.obstacle == Some(Reason::Dialog)) =>
+                    && attempt.stage == Stage::Probing
+                    && attempt.live_submit
+                    && (observed.probe_on_other_line
+                        || observed.obstacle == Some(Reason::Dialog)) =>
             {
-                self.after_submit(flight, view)
+                self.after_submit(attempt, observed)
             }
-            // Out of sight, a person's text cannot be told from ours.
+            // Part of the box's text is out of sight, so a person's edit could be hidden there.
             (_, BoxContent::Ours(ours))
-                if flight.touched && matches!(ours.extent, Extent::Part | Extent::Tail) =>
+                if attempt.touched && matches!(ours.extent, Extent::Part | Extent::Tail) =>
             {
-                wait(Some(Reason::Draft), LONGEST_NAP)
+                wait(Some(Reason::Draft), MAX_RECHECK)
             }
-            (_, BoxContent::Ours(_)) if view.typing => wait(Some(Reason::Typing), LONGEST_NAP),
-            (_, BoxContent::Ours(ours)) => self.on_our_text(flight, view, ours),
-            (_, BoxContent::Empty) => self.empty(flight, view),
-            (_, BoxContent::Foreign) if flight.stage == Stage::Submitted => {
-                self.after_submit(flight, view)
+            (_, BoxContent::Ours(_)) if observed.typing => wait(Some(Reason::Typing), MAX_RECHECK),
+            (_, BoxContent::Ours(ours)) => self.on_our_text(attempt, observed, ours),
+            (_, BoxContent::Empty) => self.on_empty_box(attempt, observed),
+            (_, BoxContent::Foreign) if attempt.stage == Stage::Submitted => {
+                self.after_submit(attempt, observed)
             }
             (_, BoxContent::Mixed | BoxContent::Foreign) => {
-                self.poll(flight.touched.then_some(Reason::Draft))
+                self.poll(attempt.touched.then_some(Reason::Draft))
             }
             (_, BoxContent::Hidden)
-                if flight.stage == Stage::Submitted && self.plan.manner.command =>
+                if attempt.stage == Stage::Submitted && self.plan.manner.command =>
             {
-                self.after_submit(flight, view)
+                self.after_submit(attempt, observed)
             }
             (_, BoxContent::Hidden)
-                if flight.stage == Stage::Submitted && self.screen_proves(view) =>
+                if attempt.stage == Stage::Submitted && self.screen_proves(observed) =>
             {
                 Action::Settle(Verdict::Delivered(Proof::Screen))
             }
-            (_, BoxContent::Hidden) => self.poll(Some(view.obstacle.unwrap_or(Reason::NotSettled))),
+            (_, BoxContent::Hidden) => {
+                self.poll(Some(observed.obstacle.unwrap_or(Reason::NotSettled)))
+            }
         };
-        self.expired_at = view.expired.then(|| self.expired_at.unwrap_or(self.now));
+        self.expired_at = observed.expired.then(|| self.expired_at.unwrap_or(self.now));
         let stuck = self.expired_at.is_some_and(|at| self.now - at >= self.plan.timing.give_up);
         match action {
             Action::Wait { reason, .. } if stuck => {
@@ -252,282 +279,320 @@ impl Machine {
         }
     }
 
-    /// The endings that do not depend on the box.
-    fn conclusion(flight: &Attempt, view: &Observation) -> Option<Action> {
-        if view.evidence == Evidence::Recorded {
+    /// Ends the delivery if the text is recorded or the agent has exited. Neither case depends on
+    /// the box.
+    fn recorded_or_exited(attempt: &Attempt, observed: &Observation) -> Option<Action> {
+        if observed.evidence == Evidence::Recorded {
             return Some(Action::Recorded);
         }
-        let maybe = flight.live_submit || flight.touched || view.evidence.is_doubt();
-        (view.presence == Reachability::Gone).then_some(Action::Settle(match maybe {
+        let may_be_sent =
+            attempt.live_submit || attempt.touched || observed.evidence.may_have_arrived();
+        (observed.presence == Reachability::Gone).then_some(Action::Settle(match may_be_sent {
             true => Verdict::Unknown(Reason::AgentExited),
             false => Verdict::Failed(Reason::AgentExited),
         }))
     }
 
-    /// A record in a conversation that could be a neighbour's counts once this box has sent the text.
-    fn follow_candidate(&self, flight: &Attempt, view: &Observation) -> Option<Action> {
-        let Evidence::Lead { wait, bound, glued } = view.evidence else {
+    /// Decides whether a candidate record is ours. A candidate could belong to another pane, so it
+    /// counts only after this pane's box has sent the text.
+    fn follow_candidate(&self, attempt: &Attempt, observed: &Observation) -> Option<Action> {
+        let Evidence::Lead { wait, bound, glued } = observed.evidence else {
             return None;
         };
-        let (gone, plainly) = match view.shown {
+        let (gone, clearly_sent) = match observed.shown {
             BoxContent::Ours(ours) => (ours.extent == Extent::Nothing, true),
             BoxContent::Mixed => (false, false),
             BoxContent::Hidden => {
-                (matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)), false)
+                (matches!(observed.obstacle, Some(Reason::Dialog | Reason::Limited)), false)
             }
             BoxContent::Empty | BoxContent::Foreign => (true, true),
         };
-        // A person may as well have erased it, and a dialog may only hide it.
-        let untouched = !flight.touched && flight.their_keys == UserKeys::Read;
-        let plainly = plainly && untouched && flight.stage != Stage::Erasing;
+        // An empty box alone is not enough if a person could have erased the text. A dialog may
+        // only be hiding the text.
+        let untouched = !attempt.touched && attempt.user_keys == UserKeys::Read;
+        let clearly_sent = clearly_sent && untouched && attempt.stage != Stage::Erasing;
         let sent = gone
-            && (flight.live_submit || flight.touched)
-            && (plainly || bound || (view.echoed && (untouched || !glued)));
-        // They may have sent it with words of their own, and that record has to have its time.
+            && (attempt.live_submit || attempt.touched)
+            && (clearly_sent || bound || (observed.echoed && (untouched || !glued)));
+        // The person may have submitted our text with words of their own. Allow time for that
+        // record to appear.
         let wait = if untouched || bound { wait } else { wait.max(self.plan.timing.record) };
         sent.then(|| if self.steady_for() >= wait { Action::Recorded } else { self.poll(None) })
     }
 
-    /// The box holds text of ours and nothing else.
-    fn on_our_text(&mut self, flight: &mut Attempt, view: &Observation, ours: OurText) -> Action {
+    /// The next step when the box holds our text, or part of it, and nothing else.
+    fn on_our_text(
+        &mut self,
+        attempt: &mut Attempt,
+        observed: &Observation,
+        ours: OurText,
+    ) -> Action {
         let complete = matches!(ours.extent, Extent::Whole | Extent::Tail);
-        match flight.stage {
-            _ if flight.their_keys != UserKeys::Read => self.probe(flight, view),
-            Stage::Erasing => self.erase(flight, ours),
-            // OpenCode reads on for a moment before it acts on an Enter.
+        match attempt.stage {
+            _ if attempt.user_keys != UserKeys::Read => self.probe(attempt, observed),
+            Stage::Erasing => self.erase(attempt, ours),
+            // OpenCode reads further input for a moment before it acts on an Enter, so the text may
+            // still leave.
             Stage::Probing
                 if ours.synced
                     && complete
-                    && flight.live_submit
+                    && attempt.live_submit
                     && self.steady_for() < self.plan.timing.grace =>
             {
                 self.poll(Some(Reason::SubmitNotAccepted))
             }
             Stage::Probing if ours.synced => {
                 if complete {
-                    // All of it is still there, after every Enter has been read.
-                    flight.live_submit = false;
-                } else if !flight.live_submit {
-                    flight.retreat.get_or_insert(WithdrawReason::Dropped);
+                    // The probe shows that every Enter has been read, yet the whole text is still
+                    // there. So every Enter was swallowed.
+                    attempt.live_submit = false;
+                } else if !attempt.live_submit {
+                    attempt.withdraw_reason.get_or_insert(WithdrawReason::Dropped);
                 }
-                if !complete || self.must_withdraw(flight, view, ours) {
-                    return self.erase(flight, ours);
+                if !complete || self.must_withdraw(attempt, observed, ours) {
+                    return self.erase(attempt, ours);
                 }
-                flight.stage = Stage::Trimming;
+                attempt.stage = Stage::RemovingProbes;
                 Action::Write(Write::Backspace(ours.probes))
             }
-            Stage::Landing | Stage::Trimming if complete && ours.probes == 0 => {
-                self.submit(flight, view, ours)
+            Stage::Pasted | Stage::RemovingProbes if complete && ours.probes == 0 => {
+                self.submit(attempt, observed, ours)
             }
-            // Nothing after the paste has been written, so its field can simply be emptied.
-            Stage::Landing if ours.in_dialog && self.steady_for() >= self.plan.timing.grace => {
-                flight.retreat.get_or_insert(WithdrawReason::Yield(Reason::Dialog));
-                self.erase(flight, ours)
+            // The paste landed in a dialog's text field. Nothing has been written since, so the
+            // field can simply be emptied.
+            Stage::Pasted if ours.in_dialog && self.steady_for() >= self.plan.timing.grace => {
+                attempt.withdraw_reason.get_or_insert(WithdrawReason::NotReady(Reason::Dialog));
+                self.erase(attempt, ours)
             }
-            // Codex leaves it in the box, under a list that would take any further key.
-            Stage::Submitted if view.evidence == Evidence::Rejected(Reason::UnknownCommand) => {
-                self.erase(flight, ours)
+            // Codex leaves an unknown command in the box, under a list that would take any further
+            // key.
+            Stage::Submitted if observed.evidence == Evidence::Rejected(Reason::UnknownCommand) => {
+                self.erase(attempt, ours)
             }
-            Stage::Submitted if complete && !ours.in_dialog => self.probe_after_enter(flight, view),
-            _ => self.probe(flight, view),
+            Stage::Submitted if complete && !ours.in_dialog => {
+                self.probe_after_enter(attempt, observed)
+            }
+            _ => self.probe(attempt, observed),
         }
     }
 
-    fn must_withdraw(&self, flight: &mut Attempt, view: &Observation, ours: OurText) -> bool {
-        let retreat = match view.obstacle {
-            _ if ours.in_dialog => Some(WithdrawReason::Yield(Reason::Dialog)),
-            _ if view.completes => Some(WithdrawReason::Fail(Reason::UnknownCommand)),
-            _ if usize::from(flight.submits) > self.plan.timing.resubmit.len() => {
+    /// Returns whether the text must be erased instead of submitted, and notes why in `attempt`.
+    fn must_withdraw(&self, attempt: &mut Attempt, observed: &Observation, ours: OurText) -> bool {
+        let withdraw_reason = match observed.obstacle {
+            _ if ours.in_dialog => Some(WithdrawReason::NotReady(Reason::Dialog)),
+            _ if observed.completes => Some(WithdrawReason::Fail(Reason::UnknownCommand)),
+            _ if usize::from(attempt.submits) > self.plan.timing.resubmit.len() => {
                 Some(WithdrawReason::Fail(Reason::SubmitNotAccepted))
             }
-            // The text holds the focus, so the dialog cannot be answered until it goes or is sent.
+            // Our text holds the focus, so a dialog cannot be answered until the text is erased or
+            // sent. A steering message is sent.
             Some(Reason::Dialog | Reason::Busy) if self.plan.manner.steer => None,
             Some(Reason::NotSettled) | None => None,
-            Some(reason) => Some(WithdrawReason::Yield(reason)),
+            Some(reason) => Some(WithdrawReason::NotReady(reason)),
         };
-        flight.retreat = flight.retreat.or(retreat);
-        flight.retreat.is_some()
+        attempt.withdraw_reason = attempt.withdraw_reason.or(withdraw_reason);
+        attempt.withdraw_reason.is_some()
     }
 
-    /// All of the text has arrived, and no Enter is on its way.
-    fn submit(&mut self, flight: &mut Attempt, view: &Observation, ours: OurText) -> Action {
-        // A text that repeats itself shows its end before all of it has arrived.
-        let frame = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
-        // A list of completions comes a moment after the command, and Gemini CLI filters it later still.
-        let list = match self.plan.manner.command {
-            true if view.completes => self.plan.timing.see,
+    /// The next step when all of the text has arrived and no Enter is pending: press Enter, once
+    /// the screen has been steady for long enough.
+    fn submit(&mut self, attempt: &mut Attempt, observed: &Observation, ours: OurText) -> Action {
+        // A repetitive text can look complete at its end before all of it has arrived.
+        let frame_wait = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
+        // A list of completions opens a moment after a command is typed, and Gemini CLI filters the
+        // list later still.
+        let completion_wait = match self.plan.manner.command {
+            true if observed.completes => self.plan.timing.see,
             true => self.plan.timing.settle,
             false => Duration::ZERO,
         };
-        // Gemini CLI draws its box before Enter knows of the change, and would send the probe too.
-        let trimmed = match flight.stage {
-            Stage::Trimming => self.plan.timing.grace,
+        // Gemini CLI redraws its box before its Enter handler sees the change, so an early Enter
+        // would send the erased probe too.
+        let removal_wait = match attempt.stage {
+            Stage::RemovingProbes => self.plan.timing.grace,
             _ => Duration::ZERO,
         };
-        let gap = frame.max(list).max(trimmed).max(self.plan.timing.submit_gap);
+        let gap =
+            frame_wait.max(completion_wait).max(removal_wait).max(self.plan.timing.submit_gap);
         if self.steady_for() < gap {
-            return wait(None, LONGEST_NAP.min(gap - self.steady_for()));
-        } else if self.must_withdraw(flight, view, ours) {
-            return self.erase(flight, ours);
-        } else if view.obstacle == Some(Reason::NotSettled) && self.plan.plain_prompt {
-            // With a box, the change is our own paste. A plain prompt has no other sign of work.
-            return self.poll(self.late(Reason::NotSettled));
+            return wait(None, MAX_RECHECK.min(gap - self.steady_for()));
+        } else if self.must_withdraw(attempt, observed, ours) {
+            return self.erase(attempt, ours);
+        } else if observed.obstacle == Some(Reason::NotSettled) && self.plan.plain_prompt {
+            // With an input box, our own paste explains a changing screen. At a plain prompt, a
+            // changing screen is the only sign that the program is busy.
+            return self.poll(self.if_late(Reason::NotSettled));
         }
-        Self::enter(flight, view)
+        Self::press_enter(attempt, observed)
     }
 
-    /// The text is still there after an Enter, which may be swallowed or merely unread.
+    /// The next step when the text is still in the box after an Enter. The Enter may have been
+    /// swallowed, or may only be unread.
     ///
-    /// A second Enter behind an unread one could answer a dialog that the prompt itself causes. So
-    /// a probe goes first, and Enter is repeated only if the probe shows after our text.
-    fn probe_after_enter(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
-        if self.plan.plain_prompt && view.cursor.0 == 0 {
-            // After a line that fills its last row, Enter need not move the cursor.
-            return self.poll(self.late(Reason::NotSettled));
+    /// A second Enter behind an unread one could answer a dialog that our own prompt causes. So a
+    /// probe goes first, and Enter is repeated only if the probe shows after our text.
+    fn probe_after_enter(&mut self, attempt: &mut Attempt, observed: &Observation) -> Action {
+        if self.plan.plain_prompt && observed.cursor.0 == 0 {
+            // If the line exactly fills its last row, the cursor is already on a new row, and Enter
+            // may not move it.
+            return self.poll(self.if_late(Reason::NotSettled));
         }
         let timing = &self.plan.timing;
-        let gap = timing.resubmit.get(usize::from(flight.submits).saturating_sub(1));
+        let gap = timing.resubmit.get(usize::from(attempt.submits).saturating_sub(1));
         let gap = gap.map_or(timing.see, |gap| timing.see.max(**gap));
         if self.since_write() >= gap {
-            return self.probe(flight, view);
+            return self.probe(attempt, observed);
         }
-        let reason = match flight.submits {
-            0 | 1 => self.late(Reason::SubmitNotAccepted),
+        let reason = match attempt.submits {
+            0 | 1 => self.if_late(Reason::SubmitNotAccepted),
             _ => Some(Reason::SubmitNotAccepted),
         };
-        wait(reason, (gap - self.since_write()).min(self.proof_nap()))
+        wait(reason, (gap - self.since_write()).min(self.proof_recheck()))
     }
 
-    fn enter(flight: &mut Attempt, view: &Observation) -> Action {
-        flight.cursor = view.cursor;
-        flight.stage = Stage::Submitted;
-        flight.submits = flight.submits.saturating_add(1);
-        flight.live_submit = true;
+    fn press_enter(attempt: &mut Attempt, observed: &Observation) -> Action {
+        attempt.cursor = observed.cursor;
+        attempt.stage = Stage::Submitted;
+        attempt.submits = attempt.submits.saturating_add(1);
+        attempt.live_submit = true;
         Action::Write(Write::Submit)
     }
 
-    /// Something that we wrote has not shown. Once it is overdue, ask.
-    fn probe(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
+    /// The next step when one of our writes has had no visible effect: send a probe, once the
+    /// effect is overdue.
+    fn probe(&mut self, attempt: &mut Attempt, observed: &Observation) -> Action {
         let reason =
-            if flight.live_submit { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
-        let patience = match flight.stage {
-            _ if flight.their_keys == UserKeys::Unread && view.shown != BoxContent::Empty => {
+            if attempt.live_submit { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
+        let timeout = match attempt.stage {
+            _ if attempt.user_keys == UserKeys::Unread && observed.shown != BoxContent::Empty => {
                 Duration::ZERO
             }
             Stage::Probing => self.backoff(),
             _ => self.plan.timing.see,
         };
-        let focused = match view.shown {
+        let focused = match observed.shown {
             BoxContent::Ours(ours) => !ours.in_dialog,
-            _ => !matches!(view.obstacle, Some(Reason::Dialog | Reason::Limited)),
+            _ => !matches!(observed.obstacle, Some(Reason::Dialog | Reason::Limited)),
         };
         if !focused {
-            return self.poll(view.obstacle);
+            return self.poll(observed.obstacle);
         }
-        let overdue = self.since_write() >= patience && self.steady_for() >= self.plan.timing.grace;
-        if !overdue || view.typing || flight.probes == u8::MAX {
-            let known_late = flight.probes > 0 || flight.submits > 1;
-            return self.poll(if known_late { Some(reason) } else { self.late(reason) });
+        let overdue = self.since_write() >= timeout && self.steady_for() >= self.plan.timing.grace;
+        if !overdue || observed.typing || attempt.probes == u8::MAX {
+            let known_late = attempt.probes > 0 || attempt.submits > 1;
+            return self.poll(if known_late { Some(reason) } else { self.if_late(reason) });
         }
-        if flight.stage == Stage::Trimming {
-            // Backspace does not work here, so the text has to go and come again.
-            flight.retreat.get_or_insert(WithdrawReason::Dropped);
+        if attempt.stage == Stage::RemovingProbes {
+            // Backspace has not removed the probes, so the whole text must be erased and pasted
+            // again.
+            attempt.withdraw_reason.get_or_insert(WithdrawReason::Dropped);
         }
-        flight.stage = Stage::Probing;
-        flight.probes += 1;
-        if flight.their_keys == UserKeys::Unread {
-            flight.their_keys = UserKeys::Probed;
+        attempt.stage = Stage::Probing;
+        attempt.probes += 1;
+        if attempt.user_keys == UserKeys::Unread {
+            attempt.user_keys = UserKeys::Probed;
         }
-        Action::Write(Write::Probe(flight.probes))
+        Action::Write(Write::Probe(attempt.probes))
     }
 
-    fn erase(&mut self, flight: &mut Attempt, ours: OurText) -> Action {
-        if flight.stage == Stage::Erasing {
-            let moved = self.unmoved.0 != Some(BoxContent::Ours(ours));
-            let patience = if moved { Duration::ZERO } else { self.backoff() };
-            if self.since_write() < patience || self.steady_for() < FRAME {
-                return self.poll(self.late(Reason::NotSettled));
+    fn erase(&mut self, attempt: &mut Attempt, ours: OurText) -> Action {
+        if attempt.stage == Stage::Erasing {
+            let box_changed = self.box_at_write.0 != Some(BoxContent::Ours(ours));
+            let timeout = if box_changed { Duration::ZERO } else { self.backoff() };
+            if self.since_write() < timeout || self.steady_for() < FRAME {
+                return self.poll(self.if_late(Reason::NotSettled));
             }
         }
-        flight.stage = Stage::Erasing;
+        attempt.stage = Stage::Erasing;
         Action::Write(Write::Erase(ours.rows))
     }
 
-    fn empty(&mut self, flight: &mut Attempt, view: &Observation) -> Action {
-        match flight.stage {
-            Stage::Submitted => self.after_submit(flight, view),
-            Stage::Erasing if flight.live_submit => {
-                flight.stage = Stage::Submitted;
-                self.after_submit(flight, view)
+    fn on_empty_box(&mut self, attempt: &mut Attempt, observed: &Observation) -> Action {
+        match attempt.stage {
+            Stage::Submitted => self.after_submit(attempt, observed),
+            Stage::Erasing if attempt.live_submit => {
+                attempt.stage = Stage::Submitted;
+                self.after_submit(attempt, observed)
             }
-            Stage::Erasing => self.withdrawn(flight, view),
-            Stage::Landing | Stage::Probing | Stage::Trimming => self.probe(flight, view),
+            Stage::Erasing => self.after_withdrawal(attempt, observed),
+            Stage::Pasted | Stage::Probing | Stage::RemovingProbes => self.probe(attempt, observed),
         }
     }
 
-    /// The text has left the box after our Enter.
-    fn after_submit(&mut self, flight: &Attempt, view: &Observation) -> Action {
+    /// The next step when the text has left the box after our Enter: wait for the proof, or give a
+    /// verdict.
+    fn after_submit(&mut self, attempt: &Attempt, observed: &Observation) -> Action {
         let timing = &self.plan.timing;
-        let busy = view.obstacle == Some(Reason::Busy);
+        let busy = observed.obstacle == Some(Reason::Busy);
         let verdict = match self.plan.proof {
-            // It may yet come back into the box, and be taken by an Enter that is still unread.
-            _ if let Evidence::Rejected(reason) = view.evidence => {
-                let sure = view.obstacle.is_none() && self.steady_for() >= timing.grace;
+            // The rejected text may still come back into the box, where an unread Enter could
+            // submit it. So wait until the agent is idle and steady.
+            _ if let Evidence::Rejected(reason) = observed.evidence => {
+                let sure = observed.obstacle.is_none() && self.steady_for() >= timing.grace;
                 sure.then_some(Verdict::Failed(reason))
             }
             Proof::Screen if self.steady_for() < FRAME => None,
             Proof::Screen
-                if self.plan.has_hooks && (view.preparing || self.steady_for() < timing.grace) =>
+                if self.plan.has_hooks
+                    && (observed.preparing || self.steady_for() < timing.grace) =>
             {
                 None
             }
-            Proof::Screen if flight.touched => Some(Verdict::Unknown(Reason::Draft)),
+            Proof::Screen if attempt.touched => Some(Verdict::Unknown(Reason::Draft)),
             Proof::Screen => Some(Verdict::Delivered(Proof::Screen)),
-            // Some commands leave no record, and others only once they have finished.
+            // Some commands leave no record, and others are recorded only when they finish.
             Proof::Transcript
                 if self.plan.manner.command
                     && !busy
-                    && flight.their_keys == UserKeys::Read
+                    && attempt.user_keys == UserKeys::Read
                     && self.steady_for() >= timing.see =>
             {
                 Some(Verdict::Delivered(Proof::Screen))
             }
-            Proof::Transcript if self.screen_proves(view) => {
+            Proof::Transcript if self.screen_proves(observed) => {
                 Some(Verdict::Delivered(Proof::Screen))
             }
             Proof::Transcript => {
-                let patience = if view.obstacle.is_none() { timing.record } else { timing.give_up };
-                (self.steady_for() >= patience).then_some(Verdict::Unknown(Reason::NoRecord))
+                let timeout =
+                    if observed.obstacle.is_none() { timing.record } else { timing.give_up };
+                (self.steady_for() >= timeout).then_some(Verdict::Unknown(Reason::NoRecord))
             }
         };
-        verdict.map_or_else(|| wait(self.late(Reason::NoRecord), self.proof_nap()), Action::Settle)
+        verdict.map_or_else(
+            || wait(self.if_late(Reason::NoRecord), self.proof_recheck()),
+            Action::Settle,
+        )
     }
 
-    /// Whether a turn has begun, and a record that is understood has had its time to come.
-    fn screen_proves(&self, view: &Observation) -> bool {
-        view.evidence == Evidence::None
-            && !view.preparing
-            && view.screen_proof_after.is_some_and(|time| self.since_write() >= time)
+    /// Whether the screen counts as proof: a turn has begun, and enough time has passed for a
+    /// readable record to appear.
+    fn screen_proves(&self, observed: &Observation) -> bool {
+        observed.evidence == Evidence::None
+            && !observed.preparing
+            && observed.screen_proof_after.is_some_and(|time| self.since_write() >= time)
             && self.steady_for() >= self.plan.timing.grace
     }
 
-    /// The box is empty, and no Enter of ours can have sent the text. Someone else's might have.
-    fn withdrawn(&mut self, flight: &Attempt, view: &Observation) -> Action {
-        let retreat = flight.retreat.unwrap_or(WithdrawReason::Dropped);
-        // A probe went out because something was amiss, and may have found the text gone.
-        let doubt = flight.touched || retreat == WithdrawReason::Dropped || flight.probes > 0;
-        let unprovable = flight.touched && self.plan.proof == Proof::Screen;
-        if view.evidence.is_doubt() || view.echoed || unprovable {
+    /// The next step when we have emptied the box. No Enter of ours can have sent the text, but a
+    /// person's Enter might have.
+    fn after_withdrawal(&mut self, attempt: &Attempt, observed: &Observation) -> Action {
+        let withdraw_reason = attempt.withdraw_reason.unwrap_or(WithdrawReason::Dropped);
+        // A probe is sent only when something has gone wrong, and the text may already have left
+        // the box by then.
+        let may_be_sent =
+            attempt.touched || withdraw_reason == WithdrawReason::Dropped || attempt.probes > 0;
+        let unprovable = attempt.touched && self.plan.proof == Proof::Screen;
+        if observed.evidence.may_have_arrived() || observed.echoed || unprovable {
             return Action::Settle(Verdict::Unknown(Reason::Draft));
-        } else if doubt && view.obstacle.is_some() {
-            return self.poll(view.obstacle);
+        } else if may_be_sent && observed.obstacle.is_some() {
+            return self.poll(observed.obstacle);
         } else if self.steady_for() < self.plan.timing.grace {
             return self.poll(None);
         }
-        match retreat {
+        match withdraw_reason {
             WithdrawReason::Cancel => Action::Settle(Verdict::Cancelled),
             WithdrawReason::Fail(reason) => Action::Settle(Verdict::Failed(reason)),
-            WithdrawReason::Yield(reason) => Action::Requeue(reason),
+            WithdrawReason::NotReady(reason) => Action::Requeue(reason),
             WithdrawReason::Dropped => {
                 self.progress.drops += 1;
                 match self.progress.drops {
@@ -538,9 +603,9 @@ impl Machine {
         }
     }
 
-    /// What keeps this message from starting. A running turn does not keep one that steers.
-    fn obstacle(&self, view: &Observation) -> Option<Reason> {
-        view.obstacle.filter(|&reason| !(self.plan.manner.steer && reason == Reason::Busy))
+    /// What keeps this message from starting. A running turn is no obstacle to a steering message.
+    fn obstacle(&self, observed: &Observation) -> Option<Reason> {
+        observed.obstacle.filter(|&reason| !(self.plan.manner.steer && reason == Reason::Busy))
     }
 
     fn since_write(&self) -> Duration {
@@ -551,24 +616,27 @@ impl Machine {
         self.now - self.steady_since
     }
 
+    /// The wait before a write is repeated. It doubles with each write that changes nothing.
     fn backoff(&self) -> Duration {
-        (self.plan.timing.see * (1 << self.unmoved.1.min(8))).min(LONGEST_BACKOFF)
+        (self.plan.timing.see * (1 << self.box_at_write.1.min(8))).min(MAX_BACKOFF)
     }
 
-    /// A reason is worth giving only once the usual time has passed.
-    fn late(&self, reason: Reason) -> Option<Reason> {
+    /// Returns `reason` only once the last write has taken longer than usual, so that a normal
+    /// delivery reports no problem.
+    fn if_late(&self, reason: Reason) -> Option<Reason> {
         (self.since_write() >= self.plan.timing.grace).then_some(reason)
     }
 
-    /// Looks often right after a write, and less often as nothing comes of it.
+    /// Waits briefly right after a write, and for longer as time passes with no effect.
     fn poll(&self, reason: Option<Reason>) -> Action {
-        wait(reason, (self.since_write() / 4).min(LONGEST_NAP))
+        wait(reason, (self.since_write() / 4).min(MAX_RECHECK))
     }
 
-    /// A record wakes us by itself, and looking meanwhile would only take CPU from the agent.
-    fn proof_nap(&self) -> Duration {
+    /// How long to wait between checks for the proof. A new record wakes the task anyway, so with a
+    /// transcript, frequent captures would only take CPU time from the agent.
+    fn proof_recheck(&self) -> Duration {
         match self.plan.proof {
-            Proof::Transcript => LONGEST_NAP,
+            Proof::Transcript => MAX_RECHECK,
             Proof::Screen => FRAME / 2,
         }
     }

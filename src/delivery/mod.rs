@@ -1,4 +1,10 @@
-//! Getting messages into panes. Only a pane's own task ever writes to it.
+//! Types messages into panes and proves that they arrived. docs/delivery.md explains the design.
+//!
+//! Each pane has one task, and only that task writes to the pane:
+//! - `task` is the task's loop. It takes messages from the queue and serves requests.
+//! - `machine` decides each step of one message, and `driver` stores the step and carries it out.
+//! - `matcher` matches transcript records to messages, and `transcript_tracker` does its I/O.
+//! - `answer`, `interrupt`, `quit` and `submit` serve the requests, with the helpers in `keys`.
 
 mod answer;
 mod cleanup;
@@ -27,7 +33,7 @@ use crate::watch::LiveSession;
 type Reply<T> = oneshot::Sender<Result<T>>;
 
 enum Request {
-    /// The store has something new for this session.
+    /// Tells the task that the store has something new for its session.
     Wake,
     Answer(DialogAnswer, Reply<answer::Answered>),
     Interrupt(Reply<bool>),
@@ -35,14 +41,16 @@ enum Request {
     Quit(String, Reply<()>),
 }
 
-/// The tasks of all panes. Each starts when it is first needed, and ends with its agent.
+/// The delivery tasks of all panes. A task starts when it is first needed, and ends when its agent
+/// exits.
 #[derive(Default)]
 pub struct Delivery {
     tasks: Mutex<HashMap<SessionId, Task>>,
 }
 
 struct Task {
-    /// A named session has one run of its agent after another.
+    /// The agent process that this task serves. A named session keeps its id when it is resumed, so
+    /// the id alone does not identify the run.
     run: ProcessId,
     requests: mpsc::UnboundedSender<Request>,
 }
@@ -60,22 +68,25 @@ impl Delivery {
         self.ask(live, |reply| Request::Answer(choice, reply)).await
     }
 
-    /// Returns false if no turn was running.
+    /// Interrupts the running turn. Returns false if no turn was running.
     pub async fn interrupt(&self, live: &Arc<LiveSession>) -> Result<bool> {
         self.ask(live, Request::Interrupt).await
     }
 
-    /// Submits the text in the box, or only that with a fingerprint. Returns whether it left the box.
+    /// Submits the text in the input box, and returns whether the text left the box. If `only` is
+    /// set, the text must have that [`fingerprint`].
     pub async fn submit(&self, live: &Arc<LiveSession>, only: Option<String>) -> Result<bool> {
         self.ask(live, |reply| Request::Submit(only, reply)).await
     }
 
-    /// Submits the agent's exit command, if it is ready for one now.
+    /// Types and submits the agent's exit command. Fails if the agent is not ready for a command
+    /// now.
     pub async fn quit(&self, live: &Arc<LiveSession>, command: &str) -> Result<()> {
         self.ask(live, |reply| Request::Quit(command.to_owned(), reply)).await
     }
 
-    /// Waits until every message that was on its way to an agent that has exited has its verdict.
+    /// Waits until the task of an exited agent has ended. By then, every message that was in flight
+    /// has a verdict.
     pub async fn drained(&self, id: SessionId) {
         let requests = self.tasks().get(&id).map(|task| task.requests.clone());
         if let Some(requests) = requests {
@@ -89,11 +100,11 @@ impl Delivery {
         request: impl FnOnce(Reply<T>) -> Request,
     ) -> Result<T> {
         if live.has_exited() {
-            return Err(keys::held(Reason::AgentExited));
+            return Err(keys::refused(Reason::AgentExited));
         }
         let (reply, result) = oneshot::channel();
         self.send(live, request(reply));
-        result.await.unwrap_or_else(|_| Err(keys::held(Reason::AgentExited)))
+        result.await.unwrap_or_else(|_| Err(keys::refused(Reason::AgentExited)))
     }
 
     fn tasks(&self) -> MutexGuard<'_, HashMap<SessionId, Task>> {
@@ -110,7 +121,7 @@ impl Delivery {
             tokio::spawn(task::run(Arc::clone(live), received));
             Task { run, requests }
         });
-        // A task that has ended since then has dealt with what was queued.
+        // The send fails only if the task has just ended, and an ending task fails its queue.
         if task.run == run {
             let _ = task.requests.send(request);
         }

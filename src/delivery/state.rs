@@ -1,4 +1,4 @@
-//! What goes into the state machine, what it remembers, and what comes out.
+//! The inputs, the stored state and the outputs of the delivery state machine.
 
 use std::time::Duration;
 
@@ -9,51 +9,58 @@ use crate::agent::profile::Timing;
 use crate::model::{Proof, Reason, SendOptions, Verdict};
 use crate::watch::Reachability;
 
-/// What is fixed for one message.
+/// The facts that stay the same throughout the delivery of one message.
 #[derive(Debug, Clone)]
 pub struct Plan {
-    /// `steer` is set only where the profile allows it.
+    /// The sender's options. `steer` is set only if the agent's profile allows steering.
     pub manner: SendOptions,
     /// The best proof that this session can give.
     pub proof: Proof,
-    /// The program has a prompt and no box.
+    /// The program shows a plain prompt, as a shell does, instead of an input box.
     pub plain_prompt: bool,
-    /// A hook of the agent's could still block a text that has left the box, and the screen would say so.
+    /// One of the agent's hooks could block the text after it has left the box, and the screen
+    /// would then say so.
     pub has_hooks: bool,
     pub timing: Timing,
 }
 
-/// The world at one instant.
+/// What the driver saw of the pane, the transcript and the queue at one instant.
 #[derive(Debug, Clone)]
 pub struct Observation {
     pub presence: Reachability,
     /// Why the agent is not ready for a prompt.
     pub obstacle: Option<Reason>,
+    /// What the input box holds, compared with our text.
     pub shown: BoxContent,
-    /// The box holds all of our text, and then something else.
+    /// The box holds all of our text, followed by other text.
     pub followed: bool,
-    /// The text has left the box and shows above it, and the transcript may be silent about that.
+    /// Our text has left the box and shows elsewhere on the screen. Set only if the transcript
+    /// could miss the prompt.
     pub echoed: bool,
     pub cursor: (usize, usize),
-    /// At a plain prompt, the latest probe ends the cursor's row, and that row holds none of our text.
+    /// At a plain prompt: the cursor's row ends with the latest probe, and holds none of our text.
     pub probe_on_other_line: bool,
-    /// Enter would run a command that only begins like ours.
+    /// A list of completions is open, and Enter would run another command whose name begins like
+    /// ours.
     pub completes: bool,
     pub typing: bool,
-    /// When a person last pressed a key here. Only its changes matter.
+    /// When a person last pressed a key in the pane. The machine only checks whether the value has
+    /// grown.
     pub key_at: Option<i64>,
     /// A dialog is on the screen and has the focus.
     pub dialog_focused: bool,
-    /// Another message of ours, or its turn, has to end first.
+    /// This message must wait for another message or its turn to end, or for a hold on the queue.
     pub behind: bool,
-    /// Why this program can never take this text, as when part of it would act as keys.
+    /// Why this program can never take this text, for example because part of the text would act as
+    /// keys.
     pub refusal: Option<Reason>,
-    /// The agent has taken a prompt, and runs a hook or a compaction before the model gets it.
+    /// The agent has taken a prompt, and is running a hook or a compaction before the model gets
+    /// the prompt.
     pub preparing: bool,
-    /// Set where our Enter has begun a turn, and the agent's records are in a form that is not
-    /// understood: how long after that Enter the screen counts as the proof.
+    /// How long after our Enter the screen counts as proof. Set only if that Enter has begun a turn
+    /// and ackmux does not understand the format of the agent's records.
     pub screen_proof_after: Option<Duration>,
-    /// What the transcript, read after the screen, says of this message.
+    /// What the transcript says about this message. The transcript is read after the screen.
     pub evidence: Evidence,
     pub cancel: bool,
     pub expired: bool,
@@ -62,11 +69,12 @@ pub struct Observation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Evidence {
     None,
-    /// Some other prompt since our paste holds part of the text.
+    /// A different prompt, recorded since our paste, contains part of our text.
     Trace,
-    /// The text is in a conversation that could be another pane's. `wait` is how long a likelier
-    /// record is waited for, and `bound` is set where the last proof was in that conversation.
-    /// `glued` is set where another such conversation holds it together with other text.
+    /// A candidate: a record of our text in a conversation that could belong to another pane.
+    /// - `wait` is how long to wait for a likelier record.
+    /// - `bound` is set if this session's last proof was in the same conversation.
+    /// - `glued` is set if a record in such a conversation holds our text together with other text.
     Lead {
         wait: Duration,
         bound: bool,
@@ -74,30 +82,31 @@ pub enum Evidence {
     },
     /// The text is in the transcript, or in the agent's own queue.
     Recorded,
-    /// The agent has turned it down.
+    /// The agent has rejected the text.
     Rejected(Reason),
 }
 
 impl Evidence {
-    /// Whether the text may have arrived, though nothing proves it.
-    pub fn is_doubt(self) -> bool {
+    /// Whether the text may have arrived, though nothing proves that it did.
+    pub fn may_have_arrived(self) -> bool {
         matches!(self, Self::Trace | Self::Lead { .. })
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// Look again after `nap` at the latest. Without a reason, all is going as it should.
-    Wait {
-        reason: Option<Reason>,
-        nap: Duration,
-    },
-    /// Commit the progress, then write. If the guard refuses, go back to the machine as it was.
+    /// Step again after `nap` at the latest. `reason` says what holds the message up, and is `None`
+    /// if the delivery is going normally.
+    Wait { reason: Option<Reason>, nap: Duration },
+    /// Commit the progress, then write. If the guard refuses the write, restore the machine to its
+    /// state before this step.
     Write(Write),
-    /// Nothing of the message is in the pane any more, and it was not submitted.
+    /// Put the message back in the queue. None of its text is in the pane any more, and the text
+    /// was not submitted.
     Requeue(Reason),
-    /// From here on the transcript tells the rest.
+    /// The agent has recorded the message. The transcript tracker follows the message from here on.
     Recorded,
+    /// End the delivery with this verdict.
     Settle(Verdict),
 }
 
@@ -105,55 +114,69 @@ pub enum Action {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Write {
+    /// Presses Escape to close a dialog.
     Dismiss,
     Paste,
     Submit,
-    /// The probe character of that number.
+    /// Pastes the probe character with this number.
     Probe(u8),
-    /// Removes that many probe characters.
+    /// Removes this many probe characters.
     Backspace(u8),
-    /// Removes up to that many rows.
+    /// Erases up to this many rows of the input box.
     Erase(usize),
 }
 
-/// All that must survive a crash. Timers do not: they start again, so no verdict rests on time
-/// during which nobody looked.
+/// The part of the machine's state that must survive a crash.
+///
+/// Timers are not stored. They start again after a crash, so that no verdict rests on time during
+/// which the pane was not watched.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
-    /// Pastes so far.
+    /// How many times the text has been pasted.
     pub attempts: u32,
-    /// Pastes that the program threw away.
+    /// How many of those pastes the program has dropped.
     pub drops: u8,
-    /// The one Escape of `--dismiss-dialog` is spent.
+    /// `--dismiss-dialog` allows one Escape, and that Escape has been sent.
     pub dismissed: bool,
-    /// Set while any of the text may be in the pane.
+    /// The current attempt. Set for as long as any of the text may be in the pane.
+    #[serde(rename = "flight")]
     pub flight: Option<Attempt>,
 }
 
+/// One paste of the text, until the text is proven or erased.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     pub stage: Stage,
+    /// How many Enters have been sent.
     pub submits: u8,
-    /// An Enter has gone out that is not known to have been swallowed.
+    /// We have sent an Enter that may have submitted the text, or may still do so. Cleared when
+    /// that Enter is known to have been swallowed.
+    #[serde(rename = "live_submit")]
     pub live_submit: bool,
+    /// How many probes have been sent, which is also the number of the latest probe.
     pub probes: u8,
-    /// A person has been at the box since we last saw all of our text in it, and nothing else.
+    /// A person may have used the box since we last saw it hold all of our text and nothing else.
     pub touched: bool,
+    /// When a person last pressed a key, as of the previous step.
     pub key_at: Option<i64>,
-    pub their_keys: UserKeys,
-    /// Where the cursor stood at the latest Enter.
+    #[serde(rename = "their_keys")]
+    pub user_keys: UserKeys,
+    /// Where the cursor was when we sent the latest Enter.
     pub cursor: (usize, usize),
-    /// Set once the text is to be taken back, with what follows then.
-    pub retreat: Option<WithdrawReason>,
+    /// Set once the machine has decided to erase the text. The variant says what happens
+    /// afterwards.
+    #[serde(rename = "retreat")]
+    pub withdraw_reason: Option<WithdrawReason>,
 }
 
-/// A person's key that has changed nothing on the screen may just not have been read yet.
+/// Whether the agent has read the keys that a person pressed. A key that has not changed the screen
+/// may simply be unread.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum UserKeys {
     Read,
     Unread,
-    /// A probe has followed them.
+    /// We have sent a probe after the keys. When the probe shows, the keys have been read.
     Probed,
 }
 
@@ -166,24 +189,27 @@ impl Attempt {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// Pasted; waiting to see it.
-    Landing,
-    /// Enter has gone out; waiting for the record.
+    /// The text has been pasted, and the machine waits for it to show in the box.
+    #[serde(rename = "landing")]
+    Pasted,
+    /// Enter has been sent, and the machine waits for the record.
     Submitted,
-    /// Something we wrote has not shown; waiting for a probe to.
+    /// An earlier write has had no visible effect, and the machine waits for a probe to show.
     Probing,
-    /// Taking probes off the end of the text.
-    Trimming,
-    /// Emptying the box.
+    /// The machine is removing probes from the end of the text.
+    #[serde(rename = "trimming")]
+    RemovingProbes,
+    /// The machine is emptying the box.
     Erasing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WithdrawReason {
-    /// The agent is no longer ready: wait until it is.
-    Yield(Reason),
-    /// The paste did not arrive whole: try again, a few times.
+    /// The agent is no longer ready, so the message goes back into the queue.
+    #[serde(rename = "yield")]
+    NotReady(Reason),
+    /// The paste did not arrive whole. The machine pastes again, a limited number of times.
     Dropped,
     Fail(Reason),
     Cancel,

@@ -1,4 +1,4 @@
-//! The task that is the one writer of a pane.
+//! The delivery task of one pane. No other code writes to the pane.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,27 +13,29 @@ use super::{Reply, Request, answer, interrupt, quit, submit};
 use crate::model::{ErrorKind, MessageId, Reason, Result};
 use crate::watch::{FastPoll, LiveSession};
 
-/// How long to wait before starting over from the store, when the store has failed.
-const RETRY: Duration = Duration::from_millis(500);
-/// Time is looked at this often while a message or a turn is open.
+/// How long to wait after a store error before starting again from the stored state.
+const STORE_RETRY: Duration = Duration::from_millis(500);
+/// How often timeouts are checked while a message or its turn is being tracked.
 const TICK: Duration = Duration::from_millis(500);
-const GLANCE: Duration = Duration::from_millis(100);
-const FOREVER: Duration = Duration::from_secs(3600);
+const CLEANUP_RECHECK: Duration = Duration::from_millis(100);
+const IDLE_WAIT: Duration = Duration::from_secs(3600);
 
 pub async fn run(live: Arc<LiveSession>, mut requests: mpsc::UnboundedReceiver<Request>) {
     let mut reported = false;
-    // All that matters is in the store, so a failed commit is handled as a crash is.
+    // The store holds all the state that matters, so the task recovers from a failed commit as it
+    // would from a crash.
     while let Err(error) = serve(&live, &mut requests).await {
         if !std::mem::replace(&mut reported, true) {
             tracing::error!(session = live.id.0, "delivery is held up: {error}");
         }
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(STORE_RETRY).await;
     }
-    // A message stored while the task was ending would otherwise wait for ever.
+    // Fail the queue once more: a message that was stored while the task was ending would otherwise
+    // wait for ever.
     requests.close();
     let store = &live.context().store;
     if let Err(error) = store.fail_queue_after_exit(live.id) {
-        tracing::error!(session = live.id.0, "cannot fail what is queued: {error}");
+        tracing::error!(session = live.id.0, "cannot mark the queued messages as failed: {error}");
     }
 }
 
@@ -47,30 +49,32 @@ async fn serve(
         tracker: TranscriptTracker::open(live)?,
         driver: in_flight.map(|head| MessageDriver::load(live, &head.id)).transpose()?,
         cleanup: None,
-        held: None,
-        interest: None,
-        unanswered: None,
+        stuck: None,
+        fast_poll: None,
+        ignored_enter_screen: None,
     };
     let mut changes = live.changes();
     loop {
         let Some(nap) = task.work().await? else {
             return Ok(());
         };
-        // Our own looks have been acted on, and the nap bounds any that slipped in since.
+        // Our own snapshots signal changes too, and we have already acted on those. If this drops a
+        // newer change, the short timer below limits the delay.
         if task.driver.as_ref().is_some_and(MessageDriver::in_flight) {
             changes.mark_unchanged();
         }
         let until = Instant::now() + nap;
         while let Some(left) = until.checked_duration_since(Instant::now()) {
-            let pace = task.tracker.pace().map_or(left, |pace| pace.min(left));
+            let read_interval =
+                task.tracker.read_interval().map_or(left, |read_interval| read_interval.min(left));
             tokio::select! {
                 biased;
                 Some(request) = requests.recv() => {
-                    task.grant(request).await;
+                    task.handle_request(request).await;
                     break;
                 }
                 _ = changes.changed() => break,
-                () = tokio::time::sleep(pace) => if task.tracker.read()? { break },
+                () = tokio::time::sleep(read_interval) => if task.tracker.read()? { break },
             }
         }
     }
@@ -81,14 +85,14 @@ struct Task {
     tracker: TranscriptTracker,
     driver: Option<MessageDriver>,
     cleanup: Option<Cleanup>,
-    held: Option<Held>,
-    interest: Option<FastPoll>,
-    /// The screen on which an Enter that was asked for had no effect.
-    unanswered: Option<Arc<str>>,
+    stuck: Option<StuckWait>,
+    fast_poll: Option<FastPoll>,
+    /// The screen on which the Enter of the last `Request::Submit` had no effect.
+    ignored_enter_screen: Option<Arc<str>>,
 }
 
-/// What the head of the queue waits for.
-struct Held {
+/// Why the message at the head of the queue is waiting for a person, and since when.
+struct StuckWait {
     id: MessageId,
     reason: Reason,
     since: Instant,
@@ -96,19 +100,19 @@ struct Held {
 }
 
 impl Task {
-    /// Does all that can be done now, and tells how long to wait. `None` ends the task.
+    /// Does everything that can be done now, and returns how long to wait. `None` ends the task.
     async fn work(&mut self) -> Result<Option<Duration>> {
         let live = Arc::clone(&self.live);
         let store = &live.context().store;
         loop {
-            let flying = self.driver.as_ref().filter(|driver| driver.in_flight());
-            let flying = flying.map(|driver| driver.id().clone());
+            let in_flight_id = self.driver.as_ref().filter(|driver| driver.in_flight());
+            let in_flight_id = in_flight_id.map(|driver| driver.id().clone());
             self.tracker.read()?;
-            self.tracker.age().await?;
-            self.tracker.post(flying.as_ref()).await?;
+            self.tracker.check_timeouts().await?;
+            self.tracker.save(in_flight_id.as_ref()).await?;
             if let Some(cleanup) = &mut self.cleanup {
-                if !cleanup.tidy(&live).await {
-                    return Ok(Some(GLANCE));
+                if !cleanup.step(&live).await {
+                    return Ok(Some(CLEANUP_RECHECK));
                 }
                 self.cleanup = None;
             }
@@ -123,11 +127,11 @@ impl Task {
                 }
                 match self.tracker.matcher.first_accepted().cloned() {
                     Some(id) => self.report_stuck(&id, live.latest().obstacle, false)?,
-                    None => self.held = None,
+                    None => self.stuck = None,
                 }
-                self.attend(self.tracker.matcher.is_busy());
+                self.set_fast_poll(self.tracker.matcher.is_busy());
                 return Ok(match self.tracker.is_empty() {
-                    true => (!exited).then_some(FOREVER),
+                    true => (!exited).then_some(IDLE_WAIT),
                     false => Some(TICK),
                 });
             };
@@ -135,7 +139,8 @@ impl Task {
                 store.fail_queued(live.id, Timestamp::now(), Reason::Expired)?;
                 continue;
             }
-            // The dialog that holds up the queue is in the way of a message further back, too.
+            // A message further back that has `--dismiss-dialog` may close the dialog, which blocks
+            // that message too.
             let blocked = head.queued && live.latest().dialog.is_some();
             let dismisser = if blocked { store.dismisser(live.id)? } else { None };
             let id = dismisser.as_ref().unwrap_or(&head.id);
@@ -147,15 +152,16 @@ impl Task {
                 Next::Wait { reason, nap } => (reason, nap),
                 next => {
                     self.driver = None;
-                    if let Next::Tidy(cleanup) = next {
+                    if let Next::CleanUp(cleanup) = next {
                         self.cleanup = Some(cleanup);
                     }
                     continue;
                 }
             };
             let in_flight = driver.in_flight();
-            // A limit lasts for hours, and its end need not be seen in a tenth of a second.
-            self.attend(!in_flight && reason != Some(Reason::Limited));
+            // A usage limit lasts for hours, so its end need not be noticed within a tenth of a
+            // second.
+            self.set_fast_poll(!in_flight && reason != Some(Reason::Limited));
             if let Some(reason) = reason {
                 store.set_waiting(live.id, Some(reason))?;
             }
@@ -168,13 +174,14 @@ impl Task {
         }
     }
 
-    /// Asks the watcher for quick looks, or lets it off.
-    fn attend(&mut self, wanted: bool) {
-        self.interest =
-            wanted.then(|| self.interest.take().unwrap_or_else(|| self.live.fast_poll()));
+    /// Turns the watcher's fast polling of this pane on or off.
+    fn set_fast_poll(&mut self, wanted: bool) {
+        self.fast_poll =
+            wanted.then(|| self.fast_poll.take().unwrap_or_else(|| self.live.fast_poll()));
     }
 
-    /// Tells the sender of a message that has long waited for what only a person can clear.
+    /// Notifies the sender when a message has waited a long time for something that only a person
+    /// can clear.
     fn report_stuck(
         &mut self,
         id: &MessageId,
@@ -182,64 +189,75 @@ impl Task {
         in_flight: bool,
     ) -> Result<()> {
         let Some(reason) = reason.filter(|reason| reason.needs_person()) else {
-            self.held = None;
+            self.stuck = None;
             return Ok(());
         };
         let context = self.live.context();
-        let held = self.held.take().filter(|held| held.id == *id && held.reason == reason);
-        let fresh = || Held { id: id.clone(), reason, since: Instant::now(), reported: false };
-        let held = self.held.insert(held.unwrap_or_else(fresh));
-        // A person who finds our text mixed with theirs should not wait to learn whose it is.
+        let stuck = self.stuck.take().filter(|stuck| stuck.id == *id && stuck.reason == reason);
+        let fresh = || StuckWait { id: id.clone(), reason, since: Instant::now(), reported: false };
+        let stuck = self.stuck.insert(stuck.unwrap_or_else(fresh));
+        // Report at once if our text is mixed with a person's, so that they learn where the text
+        // came from.
         let mixed = in_flight && reason == Reason::Draft;
-        // Nobody is going to clear a suggestion, so the sender should soon hear of one.
-        let doubtful = reason == Reason::Draft && self.live.latest().may_show_suggestion();
-        let soon = doubtful.then(|| self.live.profile().timing.record);
-        let patience = context.settings().config.stuck_after.min(soon.unwrap_or(Duration::MAX));
-        if !held.reported && (mixed || held.since.elapsed() >= patience) {
+        // The draft may only be the agent's suggestion, which nobody will clear, so report it
+        // sooner.
+        let maybe_suggestion = reason == Reason::Draft && self.live.latest().may_show_suggestion();
+        let soon = maybe_suggestion.then(|| self.live.profile().timing.record);
+        let report_after = context.settings().config.stuck_after.min(soon.unwrap_or(Duration::MAX));
+        if !stuck.reported && (mixed || stuck.since.elapsed() >= report_after) {
             context.store.raise_stuck(id, reason)?;
-            held.reported = true;
+            stuck.reported = true;
         }
         Ok(())
     }
 
-    async fn grant(&mut self, request: Request) {
-        // Another write would move the mark that has yet to tell how the last one ended.
-        let ready = match self.driver.as_ref().is_some_and(MessageDriver::in_doubt) {
+    async fn handle_request(&mut self, request: Request) {
+        // The pane's mark is the only record of whether the unconfirmed write was made, and another
+        // write would change the mark.
+        let ready = match self.driver.as_ref().is_some_and(MessageDriver::has_unconfirmed_write) {
             true => Err(ErrorKind::Tmux
                 .because(Reason::TmuxUnreachable.describe())
-                .hint("try again once it does")),
+                .hint("try again when tmux answers")),
             false => Ok(()),
         };
-        // The box is then that message's, and so are its retries.
-        let free = match self.driver.as_ref().is_some_and(MessageDriver::in_flight) {
+        // A message in flight owns the input box, and does its own retries.
+        let box_free = match self.driver.as_ref().is_some_and(MessageDriver::in_flight) {
             true => Err(ErrorKind::Refused
-                .because("a message is on its way into the input box")
-                .hint("`ackmux explain TARGET` shows how it stands")),
+                .because("a message is being delivered to the input box")
+                .hint("`ackmux explain TARGET` shows the state of the delivery")),
             false => Ok(()),
         };
         let live = &self.live;
         match request {
             Request::Wake => {}
             Request::Answer(choice, reply) => {
-                carry_out(reply, ready, answer::answer(live, &choice)).await
+                run_request(reply, ready, answer::answer(live, &choice)).await
             }
             Request::Interrupt(reply) => {
-                carry_out(reply, ready, interrupt::interrupt(live, &self.tracker.matcher)).await
+                run_request(reply, ready, interrupt::interrupt(live, &self.tracker.matcher)).await
             }
             Request::Submit(only, reply) => {
-                let submit = submit::submit(live, only.as_deref(), &mut self.unanswered);
-                carry_out(reply, ready.and(free), submit).await;
+                let submit = submit::submit(live, only.as_deref(), &mut self.ignored_enter_screen);
+                run_request(reply, ready.and(box_free), submit).await;
             }
             Request::Quit(command, reply) => {
-                carry_out(reply, ready.and(free), quit::quit(live, &command, &mut self.cleanup))
-                    .await
+                run_request(
+                    reply,
+                    ready.and(box_free),
+                    quit::quit(live, &command, &mut self.cleanup),
+                )
+                .await
             }
         }
     }
 }
 
-/// A caller that has gone away no longer wants its keys pressed.
-async fn carry_out<T>(reply: Reply<T>, ready: Result<()>, action: impl Future<Output = Result<T>>) {
+/// Runs `action` and replies with its result. If the caller has gone away, no keys are pressed.
+async fn run_request<T>(
+    reply: Reply<T>,
+    ready: Result<()>,
+    action: impl Future<Output = Result<T>>,
+) {
     if !reply.is_closed() {
         let _ = reply.send(match ready {
             Ok(()) => action.await,

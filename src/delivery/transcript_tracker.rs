@@ -1,4 +1,5 @@
-//! Keeping a session's ledger in step with its transcript on one side and the store on the other.
+//! Does the I/O for one session's [`RecordMatcher`]: feeds it the transcript, and stores what it
+//! finds.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,37 +16,41 @@ use crate::hooks;
 use crate::model::{MessageId, MessageState, Reason, Result, SessionState, Turn, Verdict};
 use crate::watch::LiveSession;
 
-/// How long a record of an unknown message is still looked for.
-const LATE: SignedDuration = SignedDuration::from_hours(24);
-/// How many times `timing.record` a turn may take to show at all. A long prompt is slow to lay out.
-const SLOW_START: u32 = 6;
+/// How long to keep looking for a late record of an `unknown` message.
+const LATE_RECORD_WINDOW: SignedDuration = SignedDuration::from_hours(24);
+/// A turn may take this many times `timing.record` to show on the screen, because a long prompt is
+/// slow to lay out.
+const SLOW_START_FACTOR: u32 = 6;
 
 pub struct TranscriptTracker {
     live: Arc<LiveSession>,
     pub matcher: RecordMatcher,
     position: Position,
-    /// What the store has been told of each account, less the reply so far.
-    posted: HashMap<MessageId, Posted>,
-    /// Since when the agent has been idle or gone with nothing new recorded.
+    /// The state of each tracked message that was last written to the store. A partial reply is not
+    /// stored.
+    saved: HashMap<MessageId, SavedState>,
+    /// Since when the agent has been idle or gone, with no new records.
     quiet_since: Option<Instant>,
-    /// It has looked idle ever since the last paste.
-    unstirred: bool,
-    /// How much of the transcript had been read at the last paste, until a record is understood.
+    /// The agent has looked idle ever since the last paste.
+    idle_since_paste: bool,
+    /// How much of the transcript had been read at the last paste. Cleared when a new record is
+    /// understood.
     read_at_paste: Option<u64>,
 }
 
 #[derive(PartialEq)]
-enum Posted {
+enum SavedState {
     Accepted,
     Unknown,
     Delivered,
 }
 
 impl TranscriptTracker {
-    /// Opens the accounts that the store has, to be replayed from where the oldest began.
+    /// Loads the messages that the store says are still tracked. The transcript is replayed from
+    /// the paste of the oldest.
     pub fn open(live: &Arc<LiveSession>) -> Result<Self> {
         let store = &live.context().store;
-        let mut accounts = Vec::new();
+        let mut messages = Vec::new();
         for followed in store.followed(live.id)? {
             let Some(SavedDelivery { paste: Some(paste), .. }) = store.progress(&followed.id)?
             else {
@@ -53,33 +58,34 @@ impl TranscriptTracker {
             };
             let message = store.message(&followed.id)?;
             let text = paste.text(&live.profile(), &message);
-            let standing = match (followed.state, followed.record) {
+            let state = match (followed.state, followed.record) {
                 (_, Some(record)) => MatchState::Replaying { record },
                 (MessageState::Accepted, _) => MatchState::Accepted,
                 (MessageState::Unknown, _) => MatchState::Unknown(Reason::NoRecord),
                 _ => MatchState::Sent(Evidence::None),
             };
-            let account =
-                TrackedMessage { id: followed.id, text: Arc::new(text), since: paste.at, standing };
-            accounts.push((account, paste.position));
+            let tracked =
+                TrackedMessage { id: followed.id, text: Arc::new(text), since: paste.at, state };
+            messages.push((tracked, paste.position));
         }
-        accounts.sort_by_key(|(account, _)| account.since);
+        messages.sort_by_key(|(tracked, _)| tracked.since);
         Ok(Self {
             live: Arc::clone(live),
-            position: accounts.first().map(|(_, position)| position.clone()).unwrap_or_default(),
+            position: messages.first().map(|(_, position)| position.clone()).unwrap_or_default(),
             matcher: RecordMatcher {
-                accounts: accounts.into_iter().map(|(account, _)| account).collect(),
+                messages: messages.into_iter().map(|(tracked, _)| tracked).collect(),
                 silent_end: live.profile().record.silent_end,
                 ..RecordMatcher::default()
             },
-            posted: HashMap::new(),
+            saved: HashMap::new(),
             quiet_since: None,
-            unstirred: false,
+            idle_since_paste: false,
             read_at_paste: None,
         })
     }
 
-    /// Opens an account for a text that is about to be pasted, and tells where the transcript stands.
+    /// Starts tracking a text that is about to be pasted, and returns the current position in the
+    /// transcript.
     pub fn begin(
         &mut self,
         id: &MessageId,
@@ -87,37 +93,39 @@ impl TranscriptTracker {
         since: Timestamp,
     ) -> Position {
         self.matcher.remove(id);
-        self.unstirred = true;
-        self.matcher.early.clear();
+        self.idle_since_paste = true;
+        self.matcher.early_answers.clear();
         if let Some(transcript) = self.live.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.end_position();
         }
-        (self.position.since, self.matcher.leads, self.matcher.glued) = (since, Vec::new(), false);
+        (self.position.since, self.matcher.candidates, self.matcher.glued) =
+            (since, Vec::new(), false);
         self.read_at_paste = Some(self.position.amount_read());
-        self.matcher.accounts.push(TrackedMessage {
+        self.matcher.messages.push(TrackedMessage {
             id: id.clone(),
             text: Arc::clone(text),
             since,
-            standing: MatchState::Sent(Evidence::None),
+            state: MatchState::Sent(Evidence::None),
         });
         self.position.clone()
     }
 
     pub fn evidence(&self, id: &MessageId) -> Evidence {
-        match (self.matcher.evidence(id), self.matcher.candidate()) {
-            (Evidence::None | Evidence::Trace, Some(lead)) => {
+        match (self.matcher.evidence(id), self.matcher.best_candidate()) {
+            (Evidence::None | Evidence::Trace, Some(candidate)) => {
                 let see = self.live.profile().timing.see;
-                let new = lead.at.is_none_or(|at| at > Timestamp::now() - see);
-                let wait = match lead.whose {
-                    // It could as well be either, and neither has anything to do with this folder.
-                    Ownership::Far if self.matcher.leads.len() > 1 => return Evidence::Trace,
+                let new = candidate.at.is_none_or(|at| at > Timestamp::now() - see);
+                let wait = match candidate.whose {
+                    // There are several candidates, and none is from this folder, so there is no
+                    // way to choose.
+                    Ownership::Far if self.matcher.candidates.len() > 1 => return Evidence::Trace,
                     Ownership::Far => see * 2,
                     Ownership::Near if !new => see,
                     Ownership::Near | Ownership::Bound | Ownership::Own => Duration::ZERO,
                 };
                 Evidence::Lead {
                     wait,
-                    bound: lead.whose == Ownership::Bound,
+                    bound: candidate.whose == Ownership::Bound,
                     glued: self.matcher.glued,
                 }
             }
@@ -125,16 +133,17 @@ impl TranscriptTracker {
         }
     }
 
-    /// Whether the transcript has grown since the last paste, with no record that is understood.
+    /// Whether the transcript has grown since the last paste, with no record that ackmux
+    /// understands.
     pub fn has_only_unknown_records(&self) -> bool {
         self.read_at_paste.is_some_and(|amount| self.position.amount_read() > amount)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.matcher.accounts.is_empty()
+        self.matcher.messages.is_empty()
     }
 
-    /// Feeds the ledger what is new in the transcript, and tells whether there was anything.
+    /// Feeds new transcript entries to the matcher, and returns whether there were any.
     pub fn read(&mut self) -> Result<bool> {
         let Some(transcript) = self.live.transcript().filter(|_| !self.is_empty()) else {
             return Ok(false);
@@ -145,9 +154,10 @@ impl TranscriptTracker {
             transcript.read(&mut self.position, self.matcher.is_searching(), &mut |entry| {
                 let claimant = match entry.record {
                     Record::Prompt { .. } | Record::Command(_) => {
-                        // A late record is likelier a twin's. If the store cannot say, assume so.
-                        self.matcher.close_unknown(|account| {
-                            store.has_later_same_text(&account.id).unwrap_or(true)
+                        // If the same text has been sent again since, a late record more likely
+                        // belongs to that later message. Assume so if the store cannot be read.
+                        self.matcher.close_unknown(|tracked| {
+                            store.has_later_same_text(&tracked.id).unwrap_or(true)
                         });
                         store.claimant(&entry.key)
                     }
@@ -163,10 +173,12 @@ impl TranscriptTracker {
         if let Err(error) = read {
             tracing::warn!(session = self.live.id.0, "cannot read the transcript: {error}");
         }
-        // Its own session may have claimed it since.
-        self.matcher.leads.retain(|lead| matches!(store.claimant(&lead[0].key), Ok(None)));
-        for account in &self.matcher.accounts {
-            if let MatchState::Recorded(recorded) = &account.standing {
+        // Drop any candidate that another session has claimed in the meantime.
+        self.matcher
+            .candidates
+            .retain(|candidate| matches!(store.claimant(&candidate[0].key), Ok(None)));
+        for tracked in &self.matcher.messages {
+            if let MatchState::Recorded(recorded) = &tracked.state {
                 transcript.bind(&recorded.conversation);
             }
         }
@@ -176,11 +188,11 @@ impl TranscriptTracker {
         failure.map_or(Ok(any), Err)
     }
 
-    /// Draws the conclusions that only the passing of time allows.
-    pub async fn age(&mut self) -> Result<()> {
+    /// Ends turns and gives up on messages when the agent has been quiet for long enough.
+    pub async fn check_timeouts(&mut self) -> Result<()> {
         let mut snapshot = self.live.latest();
-        if snapshot.state == SessionState::Idle && self.matcher.awaits_rest() {
-            // That look may be from before the turn began.
+        if snapshot.state == SessionState::Idle && self.matcher.awaits_idle_screen() {
+            // The latest snapshot may be from before the turn began.
             snapshot = self.live.refresh().await;
             if !self.read()? && snapshot.state == SessionState::Idle {
                 self.matcher.close_turns(false);
@@ -188,22 +200,24 @@ impl TranscriptTracker {
         }
         let exited = snapshot.state == SessionState::Exited;
         if !exited && snapshot.state != SessionState::Idle {
-            (self.quiet_since, self.unstirred) = (None, false);
+            (self.quiet_since, self.idle_since_paste) = (None, false);
             return Ok(());
         }
         let quiet = self.quiet_since.get_or_insert_with(Instant::now).elapsed();
         let profile = self.live.profile();
-        // An agent that records its interruptions may just be too busy to draw.
-        let silent = exited || self.matcher.silent_end == Some(Turn::Interrupted);
-        let patience = match silent {
+        // If the agent records its interruptions, a quiet turn was not interrupted. The agent may
+        // only be too busy to draw, so wait longer.
+        let quiet_means_interrupted = exited || self.matcher.silent_end == Some(Turn::Interrupted);
+        let timeout = match quiet_means_interrupted {
             true => profile.timing.see,
-            false if self.unstirred && self.matcher.awaits_answer() => {
-                profile.timing.record.saturating_mul(SLOW_START)
+            false if self.idle_since_paste && self.matcher.awaits_answer() => {
+                profile.timing.record.saturating_mul(SLOW_START_FACTOR)
             }
             false => profile.timing.record,
         };
-        if quiet >= patience {
-            // If the daemon was stopped in the meantime, its last look may be from before the turn began.
+        if quiet >= timeout {
+            // If the daemon was suspended in the meantime, the latest snapshot may be from before
+            // the turn began.
             if !exited
                 && self.matcher.has_running_turn()
                 && (self.live.refresh().await.state != SessionState::Idle || self.read()?)
@@ -211,9 +225,12 @@ impl TranscriptTracker {
                 self.quiet_since = None;
                 return Ok(());
             }
-            // A server that its panes share goes on with the turn.
+            // If the agent's panes share a server process, that server continues the turn without
+            // the pane.
             let in_pane = self.live.transcript().is_some_and(Transcript::turns_run_in_pane);
-            self.matcher.close_turns(silent && (profile.launch.shared.is_none() || in_pane));
+            self.matcher.close_turns(
+                quiet_means_interrupted && (profile.launch.shared.is_none() || in_pane),
+            );
         }
         if exited && quiet >= profile.timing.see {
             self.matcher.give_up_accepted(Reason::AgentExited);
@@ -221,24 +238,25 @@ impl TranscriptTracker {
         } else if quiet >= profile.timing.record {
             self.matcher.give_up_accepted(Reason::NoRecord);
         }
-        let cutoff = Timestamp::now() - LATE;
-        let hopeless = self.live.transcript().is_none();
-        self.matcher.close_unknown(|account| hopeless || account.since < cutoff);
+        let cutoff = Timestamp::now() - LATE_RECORD_WINDOW;
+        let no_transcript = self.live.transcript().is_none();
+        self.matcher.close_unknown(|tracked| no_transcript || tracked.since < cutoff);
         Ok(())
     }
 
-    /// Tells the store what the ledger knows, but for the message whose machine is still at work.
-    pub async fn post(&mut self, except: Option<&MessageId>) -> Result<()> {
+    /// Writes what the matcher has found to the store. `except` is the message in flight, whose
+    /// state machine is still at work.
+    pub async fn save(&mut self, except: Option<&MessageId>) -> Result<()> {
         let store = &self.live.context().store;
         let mut closed = Vec::new();
-        for TrackedMessage { id, standing, since, .. } in &self.matcher.accounts {
-            let mut is_news =
-                |posted| self.posted.insert(id.clone(), posted).as_ref() != self.posted.get(id);
-            match standing {
+        for TrackedMessage { id, state, since, .. } in &self.matcher.messages {
+            let mut is_new =
+                |saved| self.saved.insert(id.clone(), saved).as_ref() != self.saved.get(id);
+            match state {
                 _ if Some(id) == except => {}
                 MatchState::Sent(_) | MatchState::Replaying { .. } => {}
-                MatchState::Accepted if is_news(Posted::Accepted) => store.accept(id)?,
-                MatchState::Unknown(reason) if is_news(Posted::Unknown) => {
+                MatchState::Accepted if is_new(SavedState::Accepted) => store.accept(id)?,
+                MatchState::Unknown(reason) if is_new(SavedState::Unknown) => {
                     store.set_verdict(id, Verdict::Unknown(*reason))?;
                 }
                 MatchState::Accepted | MatchState::Unknown(_) => {}
@@ -248,7 +266,7 @@ impl TranscriptTracker {
                     closed.push(id.clone());
                 }
                 MatchState::Recorded(recorded) => {
-                    if is_news(Posted::Delivered) {
+                    if is_new(SavedState::Delivered) {
                         hooks::at("before_verdict").await;
                         store.mark_delivered(
                             id,
@@ -270,23 +288,23 @@ impl TranscriptTracker {
         }
         for id in closed {
             self.matcher.remove(&id);
-            self.posted.remove(&id);
+            self.saved.remove(&id);
         }
         Ok(())
     }
 
-    /// How often the transcript is worth reading.
-    pub fn pace(&self) -> Option<Duration> {
-        let pace = |account: &TrackedMessage| match account.standing {
-            // A sender is waiting for this very record, which usually takes a tenth of a second.
-            MatchState::Sent(_) if Timestamp::now() < account.since + Duration::from_secs(5) => 4,
-            // It is stuck, and each read may search every conversation.
-            MatchState::Sent(_) if Timestamp::now() > account.since + Duration::from_secs(30) => {
+    /// How often to read the transcript, or `None` if no message is tracked.
+    pub fn read_interval(&self) -> Option<Duration> {
+        let read_interval = |tracked: &TrackedMessage| match tracked.state {
+            // A sender is waiting for this record, which usually takes a tenth of a second.
+            MatchState::Sent(_) if Timestamp::now() < tracked.since + Duration::from_secs(5) => 4,
+            // The message is stuck, and each read may search every conversation, so slow down.
+            MatchState::Sent(_) if Timestamp::now() > tracked.since + Duration::from_secs(30) => {
                 500
             }
             MatchState::Unknown(_) if !self.live.has_exited() => 1_000,
             _ => 40,
         };
-        self.matcher.accounts.iter().map(pace).min().map(Duration::from_millis)
+        self.matcher.messages.iter().map(read_interval).min().map(Duration::from_millis)
     }
 }

@@ -1,4 +1,4 @@
-//! Telling one dialog from the next.
+//! Gives each dialog an id, so that an answer meant for one dialog cannot reach the next.
 
 use std::time::{Duration, Instant};
 
@@ -7,9 +7,9 @@ use crate::agent::{Focus, Menu};
 use crate::model::{Dialog, random_word};
 
 #[derive(Default)]
-pub struct DialogTracker(Option<Known>);
+pub struct DialogTracker(Option<KnownDialog>);
 
-struct Known {
+struct KnownDialog {
     id: String,
     essence: String,
     stamp: Option<i64>,
@@ -17,19 +17,21 @@ struct Known {
 }
 
 impl DialogTracker {
-    /// Keeps a dialog's id for as long as it is the same dialog.
+    /// Returns the dialog that `menu` shows. A dialog keeps its id for as long as it is the same
+    /// dialog.
     pub fn follow(&mut self, menu: Option<Menu>, status: Option<&Status>) -> Option<Dialog> {
         let known = self.0.take();
         let menu = menu?;
         let essence = menu.essence();
         let waiting = status.filter(|status| matches!(status.activity, Activity::Waiting { .. }));
         let stamp = waiting.map(|status| status.stamp);
-        // The status file lags the screen, so only a second stamp means a second dialog.
-        let same = |known: &Known| {
+        // The status file lags behind the screen, so a dialog's first stamp may arrive late. Only a
+        // different stamp means a new dialog.
+        let same = |known: &KnownDialog| {
             known.essence == essence && known.stamp.zip(stamp).is_none_or(|(old, new)| old == new)
         };
         let known = known.filter(same);
-        let known = self.0.insert(known.unwrap_or_else(|| Known {
+        let known = self.0.insert(known.unwrap_or_else(|| KnownDialog {
             id: random_word(6),
             essence,
             stamp,

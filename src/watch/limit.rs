@@ -1,4 +1,5 @@
-//! Whether a limit that the screen shows still holds. Its banner stays once it is over.
+//! Tracks whether a limit that the screen shows still applies. The banner stays on the screen after
+//! the limit is over.
 
 use std::time::Duration;
 
@@ -8,68 +9,79 @@ use jiff::{SignedDuration, Timestamp};
 use crate::agent::{LimitNotice, Reset};
 use crate::model::{Limit, LimitCause};
 
-/// How far in the past a reset can lie, for a banner that we saw appear and for one that we found.
-const JUST_SHOWN: SignedDuration = SignedDuration::from_hours(1);
-const FOUND: SignedDuration = SignedDuration::from_hours(12);
+/// How far in the past a reset time can be, for a banner that we saw appear. `MAX_AGE_IF_FOUND` is
+/// the same for a banner that was already there when the watch began.
+const MAX_AGE_IF_SEEN: SignedDuration = SignedDuration::from_hours(1);
+const MAX_AGE_IF_FOUND: SignedDuration = SignedDuration::from_hours(12);
 
 #[derive(Default)]
-pub struct LimitTracker(Option<Known>);
+pub struct LimitTracker(Option<KnownLimit>);
 
-struct Known {
-    /// The words that tell its reset.
+struct KnownLimit {
+    /// The banner's words for the reset time.
     reset: Option<String>,
     limit: Limit,
     seen: Timestamp,
 }
 
-/// What is needed only for a sign that is new.
-pub struct Circumstances {
-    /// The pane was being watched before the sign showed.
-    pub witnessed: bool,
+/// The facts that are needed only for a new limit notice.
+pub struct NoticeContext {
+    /// The pane was already being watched when the notice appeared.
+    pub saw_it_appear: bool,
     pub zone: TimeZone,
-    /// When a limit that names no reset is tried again. Without it, never.
+    /// How long to wait before trying again if the notice gives no reset time. `None` sets no end
+    /// to the limit.
     pub retry: Option<Duration>,
 }
 
 impl LimitTracker {
-    /// The limit that a sign stands for, whether or not it is over. `text` holds its reset.
+    /// Returns the limit that `notice` describes, even if the limit is over. The reset time is
+    /// looked for in `text`.
     pub fn follow(
         &mut self,
-        sign: &LimitNotice,
+        notice: &LimitNotice,
         text: &str,
         now: Timestamp,
-        circumstances: impl FnOnce() -> Circumstances,
+        context: impl FnOnce() -> NoticeContext,
     ) -> Limit {
-        let (cause, found) = (sign.cause, Reset::find(text));
+        let (cause, found) = (notice.cause, Reset::find(text));
         let reset = found.as_ref().map(Reset::words);
         let known =
             self.0.take().filter(|known| known.limit.cause == cause && known.reset == reset);
         let fresh = || {
-            let Circumstances { witnessed, zone, retry } = circumstances();
+            let NoticeContext { saw_it_appear, zone, retry } = context();
             let named = found.and_then(|reset| {
-                reset.moment(now, if witnessed { JUST_SHOWN } else { FOUND }, zone)
+                reset.moment(
+                    now,
+                    if saw_it_appear { MAX_AGE_IF_SEEN } else { MAX_AGE_IF_FOUND },
+                    zone,
+                )
             });
             let until =
                 named.or(retry.map(|retry| now + retry)).filter(|_| cause == LimitCause::Usage);
-            Known { reset, limit: Limit { cause, until }, seen: now }
+            KnownLimit { reset, limit: Limit { cause, until }, seen: now }
         };
         self.0.insert(known.unwrap_or_else(fresh)).limit
     }
 
-    /// The agent is at rest, and shows no sign.
+    /// Forgets the limit. Call this when the agent is idle and shows no notice.
     pub fn forget(&mut self) {
         self.0 = None;
     }
 
-    /// A person says that it is over.
+    /// Ends the limit now, because a person says that it is over.
     pub fn lift(&mut self, now: Timestamp) {
         self.0.iter_mut().for_each(|known| known.limit.until = Some(now));
     }
 
-    /// A message that was pasted then has ended in an error. If it went because the limit seemed to
-    /// be over, the rest of the queue must not follow it.
-    pub fn relapse(&mut self, pasted: Timestamp, now: Timestamp, retry: Duration) {
-        if let Some(Known { limit, .. }) = self.0.as_mut().filter(|known| known.seen <= pasted) {
+    /// Puts the limit back in force after a message that was pasted at `pasted` has ended in an
+    /// error. That message went out because the limit seemed to be over, and the rest of the queue
+    /// must not follow.
+    ///
+    /// Does nothing if the message was pasted before the notice appeared.
+    pub fn reinstate(&mut self, pasted: Timestamp, now: Timestamp, retry: Duration) {
+        if let Some(KnownLimit { limit, .. }) = self.0.as_mut().filter(|known| known.seen <= pasted)
+        {
             limit.until = (limit.cause == LimitCause::Usage).then(|| now + retry);
         }
     }
@@ -89,15 +101,15 @@ mod tests {
         tracker: &mut LimitTracker,
         words: &str,
         now: &str,
-        witnessed: bool,
+        saw_it_appear: bool,
     ) -> Option<Timestamp> {
-        let sign = LimitNotice { cause: LimitCause::Usage, words: words.into() };
-        let circumstances = || Circumstances { witnessed, zone: TimeZone::UTC, retry: Some(RETRY) };
-        tracker.follow(&sign, words, at(now), circumstances).until
+        let notice = LimitNotice { cause: LimitCause::Usage, words: words.into() };
+        let context = || NoticeContext { saw_it_appear, zone: TimeZone::UTC, retry: Some(RETRY) };
+        tracker.follow(&notice, words, at(now), context).until
     }
 
     #[test]
-    fn a_banner_that_stays_is_not_taken_for_tomorrow_s() {
+    fn a_banner_that_stays_keeps_its_first_reset_time() {
         let mut tracker = LimitTracker::default();
         assert_eq!(until(&mut tracker, "resets 2am", "01:00", true), Some(at("02:01")));
         assert_eq!(until(&mut tracker, "resets\n 2am", "23:00", true), Some(at("02:01")));
@@ -105,7 +117,9 @@ mod tests {
 
     #[test]
     fn a_banner_that_was_found_may_be_hours_old() {
-        let of = |witnessed| until(&mut LimitTracker::default(), "resets 2am", "09:00", witnessed);
+        let of = |saw_it_appear| {
+            until(&mut LimitTracker::default(), "resets 2am", "09:00", saw_it_appear)
+        };
         assert_eq!(of(false), Some(at("02:01")));
         assert!(of(true) > Some(at("23:59")));
     }
@@ -114,9 +128,9 @@ mod tests {
     fn only_a_message_that_followed_the_banner_brings_the_limit_back() {
         let mut tracker = LimitTracker::default();
         until(&mut tracker, "resets 10am", "10:03", true);
-        tracker.relapse(at("10:02"), at("10:03"), RETRY);
+        tracker.reinstate(at("10:02"), at("10:03"), RETRY);
         assert_eq!(until(&mut tracker, "resets 10am", "10:03", true), Some(at("10:01")));
-        tracker.relapse(at("10:04"), at("10:05"), RETRY);
+        tracker.reinstate(at("10:04"), at("10:05"), RETRY);
         assert_eq!(until(&mut tracker, "resets 10am", "10:05", true), Some(at("10:20")));
     }
 }

@@ -1,7 +1,8 @@
-//! Keeping each session's state current.
+//! Keeps the state of each session current.
 //!
-//! Each tmux server has one loop, so a stopped server delays no other. A delivery that cannot
-//! wait for the loop takes a look of its own, and both publish to the same place.
+//! Each tmux server has its own polling loop, so a stopped server does not delay the others. A
+//! delivery that cannot wait for the loop captures its pane directly. Both publish their
+//! [`Snapshot`] in the same [`LiveSession`].
 
 mod classify;
 mod dialog;
@@ -33,7 +34,7 @@ pub struct Watcher {
 #[derive(Default)]
 struct Registry {
     sessions: BTreeMap<SessionId, Arc<LiveSession>>,
-    /// Wakes the loop of the server at that socket.
+    /// For each tmux socket, the signal that wakes the server's polling loop.
     loops: HashMap<PathBuf, Arc<Notify>>,
 }
 
@@ -47,7 +48,7 @@ impl Watcher {
         self.registry.lock().expect("no panic holds this lock")
     }
 
-    /// Watches a stored session until it exits.
+    /// Watches a stored session until its agent exits.
     pub fn watch(self: &Arc<Self>, id: SessionId, session: AgentRun) -> Result<Arc<LiveSession>> {
         let profile = self.context.settings().profiles.get(&session.profile)?;
         let mut registry = self.registry();
@@ -63,7 +64,8 @@ impl Watcher {
         Ok(live)
     }
 
-    /// A session whose agent has exited, for the sake of its profile and its records.
+    /// Builds a session for an agent that has exited, to give access to its profile and transcript.
+    /// The session is not watched.
     pub fn ended(&self, id: SessionId, session: AgentRun) -> Result<Arc<LiveSession>> {
         let profile = self.context.settings().profiles.get(&session.profile)?;
         Ok(Arc::new(
@@ -72,68 +74,79 @@ impl Watcher {
         ))
     }
 
-    /// The sessions that have not exited.
+    /// Returns the sessions that have not exited.
     pub fn all(&self) -> Vec<Arc<LiveSession>> {
         self.registry().sessions.values().filter(|live| !live.has_exited()).cloned().collect()
     }
 
-    /// A session that has not exited.
+    /// Returns the session with this id, unless it has exited.
     pub fn get(&self, id: SessionId) -> Option<Arc<LiveSession>> {
         let live = self.registry().sessions.get(&id).cloned();
         live.filter(|live| !live.has_exited())
     }
 
-    /// The sessions on one server that have not exited.
+    /// Returns the sessions on one tmux server that have not exited.
     pub fn on(&self, socket: &Path) -> Vec<Arc<LiveSession>> {
         let registry = self.registry();
-        let here = |w: &&Arc<LiveSession>| w.session.pane.socket == socket && !w.has_exited();
+        let here =
+            |live: &&Arc<LiveSession>| live.session.pane.socket == socket && !live.has_exited();
         registry.sessions.values().filter(here).cloned().collect()
     }
 
-    /// The sessions in one pane that have not exited. All but one are suspended.
+    /// Returns the sessions in one pane that have not exited. If there are several, all but one are
+    /// suspended.
     pub fn in_pane(&self, pane: &PaneAddress) -> Vec<Arc<LiveSession>> {
         let registry = self.registry();
-        // The id alone rules out nearly all, at little cost.
-        let here = |w: &&Arc<LiveSession>| {
-            w.session.pane.id == pane.id && w.session.pane == *pane && !w.has_exited()
+        // Compare the pane id first, which cheaply rules out nearly every session.
+        let here = |live: &&Arc<LiveSession>| {
+            live.session.pane.id == pane.id && live.session.pane == *pane && !live.has_exited()
         };
         registry.sessions.values().filter(here).cloned().collect()
     }
 
-    /// Brings the sessions on one server up to date, from a listing that was asked for at `began`.
-    pub async fn refresh_server(&self, socket: &Path, began: CaptureTime, places: &[PaneListing]) {
+    /// Updates the sessions on one tmux server from a listing of panes that was requested at
+    /// `began`.
+    pub async fn refresh_server(
+        &self,
+        socket: &Path,
+        began: CaptureTime,
+        listings: &[PaneListing],
+    ) {
         let (tmux, sessions) = (self.context.tmux(socket), self.on(socket));
-        poll::update(&tmux, &sessions, began, places).await;
-        // A screen that is seen for the first time cannot yet be told from one that is changing.
+        poll::update(&tmux, &sessions, began, listings).await;
+        // One capture cannot show whether a screen is still changing, so wait and capture again.
         let unsettled = sessions.iter().filter_map(|live| live.time_to_settle());
         if let Some(time) = unsettled.max() {
             tokio::time::sleep(time).await;
-            poll::once(&tmux, &sessions).await;
+            poll::poll_once(&tmux, &sessions).await;
         }
     }
 
-    /// Brings every session up to date.
+    /// Updates every session.
     pub async fn refresh_all(&self) {
         let sockets: Vec<_> = self.registry().loops.keys().cloned().collect();
-        let sweep =
-            async |socket: &PathBuf| poll::once(&self.context.tmux(socket), &self.on(socket)).await;
-        join_all(sockets.iter().map(sweep)).await;
+        let poll_server = async |socket: &PathBuf| {
+            poll::poll_once(&self.context.tmux(socket), &self.on(socket)).await
+        };
+        join_all(sockets.iter().map(poll_server)).await;
     }
 
-    /// Takes in that a server has not answered.
+    /// Updates the sessions of a tmux server that has not answered.
     pub fn lost(&self, socket: &Path, failure: &TmuxError) {
-        poll::lost(&self.on(socket), CaptureTime::now(), failure);
+        poll::on_failure(&self.on(socket), CaptureTime::now(), failure);
     }
 
-    /// Forgets exited sessions. Returns false, and forgets the loop, if the server has none left.
-    fn keeps(&self, socket: &Path) -> bool {
-        // That may write to the store, which is never entered from under this lock.
+    /// Removes exited sessions, and returns whether this server still has a session. If not, also
+    /// removes the server's loop, which must then end.
+    fn prune(&self, socket: &Path) -> bool {
+        // `is_finished` may write to the store, and the store is never entered while the registry
+        // is locked.
         let mut finished: Vec<_> =
             self.registry().sessions.values().filter(|live| live.has_exited()).cloned().collect();
         finished.retain(|live| live.is_finished());
         let mut registry = self.registry();
         registry.sessions.retain(|_, live| !finished.iter().any(|other| Arc::ptr_eq(other, live)));
-        let any = registry.sessions.values().any(|w| w.session.pane.socket == socket);
+        let any = registry.sessions.values().any(|live| live.session.pane.socket == socket);
         if !any {
             registry.loops.remove(socket);
         }

@@ -1,4 +1,5 @@
-//! The loop of one tmux server: one listing of what has stirred, then a capture of each of those.
+//! The polling loop of one tmux server. Each round lists the panes that have had output, and
+//! captures only those.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,50 +13,52 @@ use super::live_session::CaptureTime;
 use super::{LiveSession, Watcher};
 use crate::tmux::{PaneListing, Tmux, TmuxError};
 
-const SLOW: Duration = Duration::from_millis(1_800);
-/// For sessions on which a message or a `wait` depends.
-const QUICK: Duration = Duration::from_millis(100);
+const SLOW_POLL: Duration = Duration::from_millis(1_800);
+/// The interval for sessions on which a message or a `wait` depends.
+const FAST_POLL: Duration = Duration::from_millis(100);
 
 pub async fn run(watcher: Arc<Watcher>, socket: PathBuf, wake: Arc<Notify>) {
-    let mut swept = Instant::now();
-    while watcher.keeps(&socket) {
-        let rest = SLOW.saturating_sub(swept.elapsed());
+    let mut last_full_poll = Instant::now();
+    while watcher.prune(&socket) {
+        let rest = SLOW_POLL.saturating_sub(last_full_poll.elapsed());
         if watcher.on(&socket).iter().any(|live| live.needs_fast_poll()) {
-            tokio::time::sleep(QUICK).await;
+            tokio::time::sleep(FAST_POLL).await;
         } else if tokio::time::timeout(rest, wake.notified()).await.is_ok() {
             continue;
         }
         let mut sessions = watcher.on(&socket);
-        if swept.elapsed() >= SLOW {
-            swept = Instant::now();
+        if last_full_poll.elapsed() >= SLOW_POLL {
+            last_full_poll = Instant::now();
         } else {
             sessions.retain(|live| live.needs_fast_poll());
         }
-        once(&watcher.context.tmux(&socket), &sessions).await;
+        poll_once(&watcher.context.tmux(&socket), &sessions).await;
     }
 }
 
-pub async fn once(tmux: &Tmux, sessions: &[Arc<LiveSession>]) {
-    let Some(since) = sessions.iter().map(|live| live.current_until()).min() else {
+pub async fn poll_once(tmux: &Tmux, sessions: &[Arc<LiveSession>]) {
+    let Some(since) = sessions.iter().map(|live| live.captured_until()).min() else {
         return;
     };
     let began = CaptureTime::now();
     match tmux.active_since(since).await {
-        Ok(places) => update(tmux, sessions, began, &places).await,
-        Err(failure) => lost(sessions, began, &failure),
+        Ok(listings) => update(tmux, sessions, began, &listings).await,
+        Err(failure) => on_failure(sessions, began, &failure),
     }
 }
 
-/// `places` holds at least those panes that have stirred, and was asked for at `began`.
+/// Captures each session whose pane may have changed. `listings` was requested at `began`, and
+/// includes at least the panes that have had output.
 pub async fn update(
     tmux: &Tmux,
     sessions: &[Arc<LiveSession>],
     began: CaptureTime,
-    places: &[PaneListing],
+    listings: &[PaneListing],
 ) {
-    let places: HashMap<_, _> = places.iter().map(|place| (place.address.id, place)).collect();
+    let listings: HashMap<_, _> =
+        listings.iter().map(|listing| (listing.address.id, listing)).collect();
     let is_stale = |live: &&Arc<LiveSession>| {
-        !live.still_holds(began, places.get(&live.session.pane.id).copied())
+        !live.is_capture_current(began, listings.get(&live.session.pane.id).copied())
     };
     let stale: Vec<_> = sessions.iter().filter(is_stale).collect();
     let ids: Vec<_> = stale.iter().map(|live| live.session.pane.id).collect();
@@ -63,17 +66,17 @@ pub async fn update(
     match tmux.capture(&ids).await {
         Ok(captures) if captures.len() == stale.len() => {
             let pairs = stale.into_iter().zip(captures);
-            pairs.for_each(|(live, (pane, capture))| live.saw(began, pane, capture));
+            pairs.for_each(|(live, (pane, capture))| live.on_capture(began, pane, capture));
         }
-        // One of them has vanished, and only its own look can tell which.
+        // One of the panes has gone, and only separate captures can show which.
         Ok(_) | Err(TmuxError::Command(_)) => {
-            drop(join_all(stale.iter().map(|w| w.refresh())).await)
+            drop(join_all(stale.iter().map(|live| live.refresh())).await)
         }
-        Err(failure) => lost(sessions, began, &failure),
+        Err(failure) => on_failure(sessions, began, &failure),
     }
 }
 
-pub fn lost(sessions: &[Arc<LiveSession>], began: CaptureTime, failure: &TmuxError) {
+pub fn on_failure(sessions: &[Arc<LiveSession>], began: CaptureTime, failure: &TmuxError) {
     let why = failure.to_string();
-    sessions.iter().for_each(|live| live.missed(began, &why));
+    sessions.iter().for_each(|live| live.on_tmux_failure(began, &why));
 }

@@ -1,3 +1,5 @@
+//! The result of one capture of a session's pane.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,38 +7,39 @@ use crate::agent::{ParsedScreen, Screen};
 use crate::model::{Dialog, Limit, Reason, SessionState};
 use crate::tmux::PaneState;
 
-/// Whether a write could reach the agent at all.
+/// Whether a write to the pane could reach the agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reachability {
     Here,
+    /// The agent is alive, but a write would not reach it now.
     Held(Reason),
     Gone,
 }
 
-/// What one look at a session found.
+/// What one capture of a session's pane showed.
 #[derive(Debug, Clone)]
 pub struct Snapshot {
     pub state: SessionState,
     pub presence: Reachability,
-    /// Why the agent is not ready for a prompt, apart from what is in its box.
+    /// Why the agent is not ready for a prompt. Text in the input box does not count here.
     pub obstacle: Option<Reason>,
     pub limit: Option<Limit>,
     pub dialog: Option<Dialog>,
-    /// For how long that dialog has been seen to have the focus.
+    /// How long `dialog` has been seen to have the focus.
     pub dialog_age: Duration,
-    /// A person has pressed a key in this pane just now.
+    /// A person has just pressed a key in this pane.
     pub typing: bool,
     pub pane: Option<PaneState>,
-    /// The screen as captured, and what it says.
+    /// The screen as tmux captured it, with its escape sequences.
     pub capture: Arc<str>,
     pub reading: Arc<ParsedScreen>,
-    /// The grounds for `state`, for a person.
+    /// The reasons for `state`, as sentences for a person.
     pub evidence: Vec<String>,
 }
 
 impl Snapshot {
-    /// A look that found no screen to read.
-    pub(super) fn blind(presence: Reachability, evidence: impl Into<String>) -> Self {
+    /// A snapshot for when there is no screen to read.
+    pub(super) fn without_screen(presence: Reachability, evidence: impl Into<String>) -> Self {
         let (state, obstacle) = match presence {
             Reachability::Gone => (SessionState::Exited, Reason::AgentExited),
             Reachability::Held(reason) => (SessionState::Unknown, reason),
@@ -62,13 +65,14 @@ impl Snapshot {
         Screen::parse(&self.capture, 0, (0, 0)).text()
     }
 
-    /// The row of the screen on which the cursor stands, as plain text.
+    /// The cursor's row of the screen, as plain text.
     pub fn cursor_row(&self) -> String {
         let row = self.pane.as_ref().map(|pane| pane.cursor.1);
         row.and_then(|row| Some(self.screen().lines().nth(row)?.to_owned())).unwrap_or_default()
     }
 
-    /// Where no box is recognised, what someone who would mend the profile needs to see.
+    /// If nothing on the screen is recognised, returns the facts that a person needs to fix the
+    /// profile.
     pub fn unread(&self) -> Vec<String> {
         let unread =
             self.reading.input.is_none() && self.dialog.is_none() && self.reading.mode.is_none();
@@ -79,14 +83,15 @@ impl Snapshot {
         let cursor = if pane.cursor_shown { "cursor" } else { "hidden cursor" };
         let rows = screen.lines().enumerate().skip(y.saturating_sub(1)).take(3);
         let mut facts = vec![
-            format!("its title is {:?}", pane.title.trim_end()),
+            format!("the pane's title is {:?}", pane.title.trim_end()),
             format!("the {cursor} is in column {x} of row {y}, counted from 0"),
         ];
         facts.extend(rows.map(|(y, row)| format!("row {y} is {row:?}")));
         facts
     }
 
-    /// What would keep one of the agent's own commands from running. They need no model.
+    /// What would keep one of the agent's own commands from running. Commands need no model, so a
+    /// limit alone is no obstacle.
     pub fn obstacle_to_commands(&self) -> Option<Reason> {
         match self.obstacle {
             Some(Reason::Limited) if self.dialog.is_none() && self.reading.input.is_some() => {
@@ -96,7 +101,8 @@ impl Snapshot {
         }
     }
 
-    /// Whether the text in the box may be the agent's suggestion, on a screen that has no colour to tell.
+    /// Whether the text in the box may be the agent's suggestion. Without colours, a suggestion
+    /// looks like a draft.
     pub fn may_show_suggestion(&self) -> bool {
         self.reading.input.as_ref().is_some_and(|input| input.doubtful)
     }
@@ -106,10 +112,10 @@ impl Snapshot {
         self.pane.as_ref()?.key_at
     }
 
-    /// Whether a delivery could decide otherwise on this than on `other`.
+    /// Whether the two snapshots differ in a way that could change a delivery's decision.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
-        let gist = |s: &Self| (s.state, s.presence, s.obstacle, s.typing, s.limit);
-        gist(self) != gist(other)
+        let key_fields = |s: &Self| (s.state, s.presence, s.obstacle, s.typing, s.limit);
+        key_fields(self) != key_fields(other)
             || self.dialog != other.dialog
             || self.reading.input != other.reading.input
             || self.reading.mode != other.reading.mode

@@ -1,4 +1,4 @@
-//! Carrying out what the state machine decides for one message: commit first, then write.
+//! Runs the state machine for one message and carries out its decisions: commit first, then write.
 
 mod saved;
 mod turn_start;
@@ -29,8 +29,9 @@ use crate::model::{
 use crate::store::{NewEvent, NextMessage, Step};
 use crate::watch::{LiveSession, Reachability, Snapshot};
 
-/// After a refusal, long enough not to spin and short enough not to be felt.
-const AFTER_REFUSAL: Duration = Duration::from_millis(20);
+/// The wait after the guard refuses a write: long enough to avoid a busy loop, and too short to
+/// notice.
+const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(20);
 
 /// What the pane's task should do next.
 pub enum Next {
@@ -40,8 +41,8 @@ pub enum Next {
     },
     /// This message needs no more writes.
     Done,
-    /// Nor does this one, but a probe has followed it.
-    Tidy(Cleanup),
+    /// This message is delivered, but its probes may still be in the box.
+    CleanUp(Cleanup),
 }
 
 pub struct MessageDriver {
@@ -49,15 +50,15 @@ pub struct MessageDriver {
     message: Message,
     text: Arc<PreparedText>,
     rows: usize,
-    release: Option<Version>,
+    agent_version: Option<Version>,
     plan: Plan,
     machine: Machine,
     saved: SavedDelivery,
     reason: Option<Reason>,
-    /// What the receipt says of the present wait in the queue.
+    /// The warning that the receipt shows about the message's current wait in the queue.
     wait_warning: Option<String>,
     turn_start: Option<TurnStart>,
-    /// At the last look, the box held text that is not this message's.
+    /// In the last snapshot, the box held text that is not this message's.
     saw_foreign_text: bool,
     clock: Instant,
 }
@@ -77,16 +78,16 @@ impl MessageDriver {
         };
         let seen = live.latest().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
         let rows = saved.paste.as_ref().map_or(seen, |paste| paste.rows);
-        let release = saved.paste.as_ref().and_then(|paste| paste.release.clone());
+        let agent_version = saved.paste.as_ref().and_then(|paste| paste.agent_version.clone());
         let text = PreparedText::for_release(
             &profile,
             &message.text,
             message.manner.command,
             rows,
-            release.as_ref(),
+            agent_version.as_ref(),
         );
         Ok(Self {
-            release,
+            agent_version,
             live: Arc::clone(live),
             text: Arc::new(text),
             rows,
@@ -110,11 +111,13 @@ impl MessageDriver {
         self.machine.progress().flight.is_some()
     }
 
-    pub fn in_doubt(&self) -> bool {
-        self.saved.doubt.is_some()
+    pub fn has_unconfirmed_write(&self) -> bool {
+        self.saved.unconfirmed_write.is_some()
     }
 
-    /// Looks, decides and acts, once. If `head` is another message, this one may only dismiss.
+    /// Takes a snapshot, steps the machine once and carries out the action.
+    ///
+    /// If `head` is another message, this message is out of turn, and may only dismiss a dialog.
     pub async fn step(
         &mut self,
         tracker: &mut TranscriptTracker,
@@ -122,11 +125,11 @@ impl MessageDriver {
     ) -> Result<Next> {
         tracker.read()?;
         if tracker.matcher.evidence(self.id()) == Evidence::Recorded {
-            // No screen could change the verdict, and the sender should not wait for one.
+            // No screen could change the verdict now, so do not make the sender wait for a capture.
             return Ok(self.after_delivery(self.machine.progress()));
         }
         self.resolve_unconfirmed_write(tracker).await?;
-        self.learn_release().await;
+        self.learn_agent_version().await;
         let snapshot = self.live.refresh().await;
         tracker.read()?;
         if let Some(pane) =
@@ -137,17 +140,18 @@ impl MessageDriver {
         }
 
         let before = self.machine.clone();
-        let twin = self.has_twin()?;
-        let view = self.view(&snapshot, tracker, head, twin);
-        // Right after our own write, only the text itself tells a person's change from ours.
+        let same_text_elsewhere = self.has_same_text_elsewhere()?;
+        let observed = self.observe(&snapshot, tracker, head, same_text_elsewhere);
+        // Right after our own write, the watcher takes any change in the box for ours. Only the
+        // driver knows the text, and can tell that a person has typed.
         let foreign =
-            self.in_flight() && matches!(view.shown, BoxContent::Mixed | BoxContent::Foreign);
+            self.in_flight() && matches!(observed.shown, BoxContent::Mixed | BoxContent::Foreign);
         if foreign && !std::mem::replace(&mut self.saw_foreign_text, true) {
             self.live.note_foreign_text();
         }
         self.saw_foreign_text &= foreign;
-        let action = self.machine.step(self.clock.elapsed(), &view);
-        self.warn_of_wait(&snapshot, action)?;
+        let action = self.machine.step(self.clock.elapsed(), &observed);
+        self.update_wait_warning(&snapshot, action)?;
         match action {
             Action::Wait { reason, nap } => {
                 let changed = *self.machine.progress() != self.saved.progress;
@@ -155,9 +159,13 @@ impl MessageDriver {
                     self.reason = reason;
                     self.commit(None)?;
                 }
-                // Nothing in this pane tells when a twin in another has arrived.
-                let soon = (self.clock.elapsed() / 4).max(AFTER_REFUSAL);
-                Ok(Next::Wait { reason, nap: if twin { nap.min(soon) } else { nap } })
+                // Nothing in this pane signals when the same text has arrived in the other pane, so
+                // check again soon.
+                let soon = (self.clock.elapsed() / 4).max(RETRY_AFTER_REFUSAL);
+                Ok(Next::Wait {
+                    reason,
+                    nap: if same_text_elsewhere { nap.min(soon) } else { nap },
+                })
             }
             Action::Write(write) => {
                 let pane =
@@ -168,7 +176,7 @@ impl MessageDriver {
                 self.write(write, pane, before, tracker).await
             }
             Action::Requeue(reason) => self.requeue(reason, tracker),
-            // The pane's task deals with the whole queue.
+            // Nothing was pasted. The pane's task handles the whole queue of an exited agent.
             Action::Settle(Verdict::Failed(Reason::AgentExited))
                 if before.progress().flight.is_none() =>
             {
@@ -177,27 +185,28 @@ impl MessageDriver {
             Action::Settle(Verdict::Failed(reason @ Reason::AgentExited))
                 if !head.cancel && self.live.context().store.is_named(self.live.id)? =>
             {
-                self.saved.doubt = None;
+                self.saved.unconfirmed_write = None;
                 self.requeue(reason, tracker)
             }
             Action::Recorded => {
                 tracker.matcher.take_candidate(self.id());
                 Ok(self.after_delivery(before.progress()))
             }
-            Action::Settle(verdict) => self.settle(verdict, &snapshot, &before, tracker).await,
+            Action::Settle(verdict) => self.finish(verdict, &snapshot, &before, tracker).await,
         }
     }
 
-    /// Asks for the agent's version, if this text's escape depends on it.
-    async fn learn_release(&mut self) {
+    /// Finds out the agent's version, if the way to escape this text depends on the version.
+    async fn learn_agent_version(&mut self) {
         let profile = self.live.profile();
-        if self.release.is_none()
+        if self.agent_version.is_none()
             && !self.in_flight()
             && PreparedText::depends_on_release(&profile, &self.message.text)
         {
             let asked = version::of_process(&profile, self.live.session.process).await;
-            // The escapes for the oldest release work on every release.
-            self.release = Some(asked.unwrap_or(Version::new(0, 0, 0)));
+            // If the version is unknown, use the escapes for the oldest version, which work on
+            // every version.
+            self.agent_version = Some(asked.unwrap_or(Version::new(0, 0, 0)));
             self.prepare_again();
         }
     }
@@ -209,12 +218,12 @@ impl MessageDriver {
             text,
             manner.command,
             self.rows,
-            self.release.as_ref(),
+            self.agent_version.as_ref(),
         );
         self.text = Arc::new(text);
     }
 
-    fn warn_of_wait(&mut self, snapshot: &Snapshot, action: Action) -> Result<()> {
+    fn update_wait_warning(&mut self, snapshot: &Snapshot, action: Action) -> Result<()> {
         let warning = match action {
             Action::Wait { reason, .. } if !self.in_flight() => {
                 warnings::while_queued(snapshot, reason)
@@ -242,12 +251,13 @@ impl MessageDriver {
 
     fn after_delivery(&self, progress: &Progress) -> Next {
         let cleanup =
-            progress.flight.and_then(|flight| Cleanup::after_delivery(&self.text, &flight));
-        cleanup.map_or(Next::Done, Next::Tidy)
+            progress.flight.and_then(|attempt| Cleanup::after_delivery(&self.text, &attempt));
+        cleanup.map_or(Next::Done, Next::CleanUp)
     }
 
-    /// Whether the same text is on its way to a pane whose record could be taken for this one's.
-    fn has_twin(&self) -> Result<bool> {
+    /// Whether the same text is in flight to another pane whose record could be mistaken for this
+    /// pane's record.
+    fn has_same_text_elsewhere(&self) -> Result<bool> {
         let Some(transcript) = self.live.transcript().filter(|_| !self.in_flight()) else {
             return Ok(false);
         };
@@ -255,42 +265,43 @@ impl MessageDriver {
         store.has_same_text_in_flight(self.id(), transcript.conversation().as_deref())
     }
 
-    fn view(
+    fn observe(
         &mut self,
         snapshot: &Snapshot,
         tracker: &TranscriptTracker,
         head: &NextMessage,
-        twin: bool,
+        same_text_elsewhere: bool,
     ) -> Observation {
-        let probes = self.machine.progress().flight.map_or(0, |flight| flight.probes);
+        let probes = self.machine.progress().flight.map_or(0, |attempt| attempt.probes);
         let shown = self.text.shown_in(&snapshot.reading, probes);
         let focus =
             snapshot.reading.menu.as_ref().filter(|_| snapshot.dialog.is_some()).map(|m| &m.focus);
-        // A question in our own text, as it stands at the prompt, is no dialog.
-        let own_words = matches!((shown, focus), (BoxContent::Ours(_), Some(Focus::Signature { matched, .. }))
+        // Our own text at the prompt may contain a question that looks like a dialog.
+        let dialog_is_our_text = matches!((shown, focus), (BoxContent::Ours(_), Some(Focus::Signature { matched, .. }))
             if self.in_flight() && self.text.holds(matched));
-        // Several rows at a plain prompt are recognised only by knowing the text.
-        let own_rows =
+        // The screen parser cannot recognise a plain prompt with several rows of input, but we can
+        // because we know the text.
+        let rows_are_our_text =
             matches!(shown, BoxContent::Ours(_)) && snapshot.state == SessionState::Unknown;
         let bracketed = snapshot.pane.as_ref().and_then(|pane| pane.bracketed_paste);
-        let flight = self.machine.progress().flight;
-        // Where every record is sure to be read, the transcript's silence says more.
-        let is_silent = |transcript: &Transcript| {
+        let attempt = self.machine.progress().flight;
+        // If every record is certain to be read, a missing record says more than the screen does.
+        let may_miss_prompt = |transcript: &Transcript| {
             !(transcript.format_known() && transcript.conversation().is_some())
         };
-        let echoed = (flight.is_some_and(|flight| flight.touched)
-            || tracker.matcher.candidate().is_some())
+        let echoed = (attempt.is_some_and(|attempt| attempt.touched)
+            || tracker.matcher.best_candidate().is_some())
             && matches!(shown, BoxContent::Empty | BoxContent::Foreign | BoxContent::Hidden)
-            && self.live.transcript().is_some_and(is_silent)
+            && self.live.transcript().is_some_and(may_miss_prompt)
             && self.text.has_trace_in(&snapshot.screen());
         let reading = &snapshot.reading;
-        if let Some((start, flight)) = self.turn_start.as_mut().zip(flight) {
-            start.observe(&self.live, &self.text, snapshot, shown, &flight);
+        if let Some((start, attempt)) = self.turn_start.as_mut().zip(attempt) {
+            start.observe(&self.live, &self.text, snapshot, shown, &attempt);
         }
         let turn_start = self.turn_start.as_ref().filter(|_| !self.text.command);
         let recorded = tracker.evidence(self.id());
         let evidence = match &reading.unknown_command {
-            Some(name) if self.text.is_command(name) && flight.is_some_and(|f| f.submits > 0) => {
+            Some(name) if self.text.is_command(name) && attempt.is_some_and(|f| f.submits > 0) => {
                 Evidence::Rejected(Reason::UnknownCommand)
             }
             _ if recorded == Evidence::None
@@ -308,14 +319,15 @@ impl MessageDriver {
         let unreadable =
             reading.mode.as_ref().is_some_and(|mode| mode.messages == ModeEffect::Fail);
         let out_of_turn = head.id != *self.id();
-        let unfenced = self.in_doubt() && snapshot.presence != Reachability::Gone;
+        let write_unresolved =
+            self.has_unconfirmed_write() && snapshot.presence != Reachability::Gone;
         Observation {
-            presence: if unfenced {
+            presence: if write_unresolved {
                 Reachability::Held(Reason::TmuxUnreachable)
             } else {
                 snapshot.presence
             },
-            obstacle: obstacle.filter(|_| !own_words && !own_rows),
+            obstacle: obstacle.filter(|_| !dialog_is_our_text && !rows_are_our_text),
             shown,
             cursor: snapshot.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
             probe_on_other_line: self.plan.plain_prompt && probes > 0 && {
@@ -329,7 +341,7 @@ impl MessageDriver {
             key_at: snapshot.key_at(),
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
             behind: out_of_turn
-                || twin
+                || same_text_elsewhere
                 || self.live.is_queue_held()
                 || (tracker.matcher.is_busy() && !self.plan.manner.steer),
             refusal: unreadable
@@ -345,7 +357,7 @@ impl MessageDriver {
         }
     }
 
-    async fn settle(
+    async fn finish(
         &mut self,
         verdict: Verdict,
         snapshot: &Snapshot,
@@ -353,8 +365,8 @@ impl MessageDriver {
         tracker: &mut TranscriptTracker,
     ) -> Result<Next> {
         let store = &self.live.context().store;
-        let flight = before.progress().flight;
-        if flight.is_some_and(|flight| flight.is_withdrawing())
+        let attempt = before.progress().flight;
+        if attempt.is_some_and(|attempt| attempt.is_withdrawing())
             && !matches!(verdict, Verdict::Delivered(_))
         {
             let withdrawal =
@@ -384,7 +396,8 @@ impl MessageDriver {
         }
     }
 
-    /// Returns false if the message has been cancelled meanwhile, or a twin has got ahead of it.
+    /// Stores the machine's progress. Returns false if the message has been cancelled in the
+    /// meantime, or if the same text has just been pasted into another pane.
     fn commit(&mut self, new_event: Option<NewEvent>) -> Result<bool> {
         self.saved.progress = self.machine.progress().clone();
         let cleaned = self.message.changes.iter().filter(|change| change.is_cleaning());

@@ -1,4 +1,4 @@
-//! The part of a delivery that is stored, so that a new daemon can go on with it.
+//! The stored part of a delivery, from which a new daemon can continue.
 
 use std::sync::Arc;
 
@@ -12,33 +12,41 @@ use crate::delivery::state::{Progress, Write};
 use crate::model::Message;
 use crate::tmux::{Buffer, WriteMark};
 
-/// What the store keeps of a delivery. It is part of the store's format.
+/// What the store keeps of a delivery. The JSON of this type, and of every type in it, is part of
+/// the store's format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SavedDelivery {
     pub progress: Progress,
     pub paste: Option<Paste>,
-    /// The latest write, for as long as the store does not know whether it was made.
-    pub(super) doubt: Option<UnconfirmedWrite>,
+    /// The latest write, for as long as the store does not know whether the write was made.
+    #[serde(rename = "doubt")]
+    pub(super) unconfirmed_write: Option<UnconfirmedWrite>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Paste {
     pub at: Timestamp,
     pub position: Position,
-    /// The one that the agent had named, if any.
+    /// The conversation that the agent had named at the time of the paste, if any.
     pub(super) conversation: Option<String>,
-    /// The height of the pane, which decided how the text was cut.
+    /// The height of the pane, which decided how the text was split into pieces.
     pub rows: usize,
-    /// The agent's version, where that decided how the text was escaped.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) release: Option<Version>,
+    /// The agent's version, if the version decided how the text was escaped.
+    #[serde(rename = "release", default, skip_serializing_if = "Option::is_none")]
+    pub(super) agent_version: Option<Version>,
 }
 
 impl Paste {
-    /// The message as it was typed.
+    /// Rebuilds the text exactly as it was pasted.
     pub fn text(&self, profile: &Arc<Profile>, message: &Message) -> PreparedText {
         let Message { text, manner, .. } = message;
-        PreparedText::for_release(profile, text, manner.command, self.rows, self.release.as_ref())
+        PreparedText::for_release(
+            profile,
+            text,
+            manner.command,
+            self.rows,
+            self.agent_version.as_ref(),
+        )
     }
 }
 
@@ -46,7 +54,7 @@ impl Paste {
 pub(super) struct UnconfirmedWrite {
     pub write: Write,
     pub buffer: Buffer,
-    /// The pane's mark and our progress before the write.
+    /// The pane's mark before the write. `progress` is also from before the write.
     pub mark: WriteMark,
     pub progress: Progress,
 }

@@ -1,7 +1,8 @@
-//! Telling, without a record, whether our Enter has begun a turn.
+//! Detects, without a transcript record, whether our Enter has begun a turn.
 //!
-//! That decides two verdicts: `failed` where the screen then says that a hook has blocked the prompt,
-//! and `delivered` by the screen where the agent's records are in a form that is not understood.
+//! Two verdicts depend on that: `failed` if the screen then says that a hook has blocked the
+//! prompt, and `delivered` with screen proof if ackmux does not understand the format of the
+//! agent's records.
 
 use std::time::Duration;
 
@@ -11,15 +12,17 @@ use crate::delivery::state::{Attempt, UserKeys};
 use crate::model::Reason;
 use crate::watch::{LiveSession, Snapshot};
 
-/// How many times `timing.record` a running turn may take to record its prompt. An agent's first
-/// turn can be slow to start.
-const SLOW_TURN: u32 = 3;
+/// A running turn may take this many times `timing.record` to record its prompt, because an agent's
+/// first turn can be slow to start.
+const SLOW_TURN_FACTOR: u32 = 3;
 
-/// How the agent stood at the paste. It is not stored, so after a crash no turn counts as begun.
+/// The agent's state at the paste, and whether a turn has begun since. This is not stored, so after
+/// a crash no turn counts as begun.
 pub struct TurnStart {
     was_busy: bool,
     status_stamp: Option<i64>,
-    /// How often the screen showed the text, as it does when the same text was sent before.
+    /// How many copies of the text the screen showed at the paste. An earlier send of the same text
+    /// leaves a copy.
     copies: usize,
     began: bool,
 }
@@ -34,25 +37,26 @@ impl TurnStart {
         }
     }
 
-    /// Updates `began` from a new look at the pane.
+    /// Updates `began` from a new snapshot.
     pub fn observe(
         &mut self,
         live: &LiveSession,
         text: &PreparedText,
         snapshot: &Snapshot,
         shown: BoxContent,
-        flight: &Attempt,
+        attempt: &Attempt,
     ) {
-        // After a person's key, a turn may be one of theirs.
-        let alone = !flight.touched
-            && flight.their_keys == UserKeys::Read
-            && snapshot.key_at() <= flight.key_at;
-        if self.began || !flight.live_submit || !alone {
+        // After a person's key, a new turn could be the person's.
+        let no_user_input = !attempt.touched
+            && attempt.user_keys == UserKeys::Read
+            && snapshot.key_at() <= attempt.key_at;
+        if self.began || !attempt.live_submit || !no_user_input {
             return;
         }
         let echoed = || text.copies_in(&snapshot.screen()) > self.copies;
         self.began = match shown {
-            // A turn that was running shows what waits in the agent's own queue, too.
+            // A busy agent also shows text that only waits in its own queue, so the copy counts
+            // only once the agent is ready again.
             BoxContent::Empty if self.was_busy => snapshot.obstacle.is_none() && echoed(),
             _ if self.was_busy => false,
             BoxContent::Empty => {
@@ -65,22 +69,25 @@ impl TurnStart {
         };
     }
 
-    /// Whether the screen says that one of the agent's hooks has blocked this very prompt.
+    /// Whether the screen says that one of the agent's hooks has blocked this prompt, as opposed to
+    /// an earlier prompt.
     pub fn was_blocked_by_hook(&self, snapshot: &Snapshot) -> bool {
         self.began && snapshot.reading.blocked_by_hook
     }
 
-    /// How long after the Enter the screen may count as the proof, if it may at all.
+    /// How long after the Enter the screen counts as proof, or `None` if the screen cannot count.
     ///
-    /// `unknown_records` is set where the transcript has grown, and none of that was understood.
+    /// `unknown_records` is set if the transcript has grown and none of the new records was
+    /// understood.
     pub fn screen_proof_after(
         &self,
         live: &LiveSession,
         snapshot: &Snapshot,
         unknown_records: bool,
     ) -> Option<Duration> {
-        // Where its records are understood, a missing one means that the text went somewhere else.
-        // A running turn may write other records first, so only a finished one shows a change of form.
+        // If the agent's records are understood, a missing record means that the text went
+        // somewhere else. A running turn may write other records first, so only a finished turn can
+        // show that the format has changed.
         let changed = unknown_records && snapshot.obstacle.is_none();
         let understood = live.transcript().is_some_and(Transcript::format_known) && !changed;
         if !self.began || understood || snapshot.reading.blocked_by_hook {
@@ -89,7 +96,9 @@ impl TurnStart {
         let timing = &live.profile().timing;
         Some(match snapshot.obstacle {
             _ if live.transcript().is_none_or(Transcript::has_missed_prompt) => timing.see,
-            Some(Reason::Busy | Reason::NotSettled) => timing.record.saturating_mul(SLOW_TURN),
+            Some(Reason::Busy | Reason::NotSettled) => {
+                timing.record.saturating_mul(SLOW_TURN_FACTOR)
+            }
             _ => timing.record,
         })
     }

@@ -1,11 +1,12 @@
-//! What a receipt says beside its reason, where the reason alone would mislead.
+//! Warnings that a receipt carries where its reason alone would mislead.
 
 use crate::agent::transcript::Transcript;
 use crate::agent::version;
 use crate::model::{Proof, Reason, Verdict};
 use crate::watch::{LiveSession, Snapshot};
 
-/// For a message that waits in the queue. The warning goes when the wait ends.
+/// The warning for a message that waits in the queue. The driver removes the warning when the wait
+/// ends.
 pub fn while_queued(snapshot: &Snapshot, reason: Option<Reason>) -> Option<String> {
     match (reason?, &snapshot.reading.mode) {
         (Reason::NotSettled | Reason::Busy, Some(mode)) => {
@@ -13,14 +14,15 @@ pub fn while_queued(snapshot: &Snapshot, reason: Option<Reason>) -> Option<Strin
         }
         (Reason::Draft, _) if snapshot.may_show_suggestion() => Some(
             "the screen has no colour, so the text in the box may be a suggestion and not a draft; \
-             the person at the pane can tell, and with NO_COLOR unset so can ackmux"
+             check the pane, or unset NO_COLOR so that ackmux can tell them apart"
                 .to_owned(),
         ),
         _ => None,
     }
 }
 
-/// For a message that ends without a record. `expected` is the proof that its session should give.
+/// The warning for a message that ends without a record. `expected` is the proof that the session
+/// should give.
 pub async fn at_verdict(
     live: &LiveSession,
     snapshot: &Snapshot,
@@ -29,7 +31,8 @@ pub async fn at_verdict(
     command: bool,
 ) -> Option<String> {
     let profile = &live.session.profile;
-    let illegible = live.transcript().is_some_and(|records| !Transcript::format_known(records));
+    let format_unknown =
+        live.transcript().is_some_and(|records| !Transcript::format_known(records));
     match verdict {
         Verdict::Delivered(Proof::Screen) if expected == Proof::Transcript && !command => {
             Some(format!(
@@ -38,7 +41,7 @@ pub async fn at_verdict(
                 agent_and_version(live).await
             ))
         }
-        Verdict::Unknown(Reason::NoRecord | Reason::Draft) if illegible => Some(format!(
+        Verdict::Unknown(Reason::NoRecord | Reason::Draft) if format_unknown => Some(format!(
             "{} has not yet recorded a prompt in a form that ackmux understands, so the text may \
              have arrived",
             agent_and_version(live).await
@@ -50,7 +53,7 @@ pub async fn at_verdict(
             )
         }),
         Verdict::Failed(Reason::SubmitNotAccepted) => Some(format!(
-            "if the agent's key bindings give Enter another job, set `keys.submit` in \
+            "if the agent's key bindings use Enter for something else, set `keys.submit` in \
              profiles/{profile}.toml to the key that submits"
         )),
         _ => None,

@@ -1,11 +1,11 @@
-//! Making one write to a pane, and finding out whether it was made.
+//! Makes one write to a pane, and finds out whether the write happened.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::saved::{Paste, UnconfirmedWrite};
-use super::{AFTER_REFUSAL, MessageDriver, Next};
+use super::{MessageDriver, Next, RETRY_AFTER_REFUSAL};
 use crate::agent::probe;
 use crate::delivery::machine::Machine;
 use crate::delivery::state::Write;
@@ -15,10 +15,11 @@ use crate::model::{EventKind, MessageState, Result};
 use crate::store::NewEvent;
 use crate::tmux::{Buffer, PaneState, WriteResult};
 
-const AFTER_FAILURE: Duration = Duration::from_millis(250);
+const RETRY_AFTER_FAILURE: Duration = Duration::from_millis(250);
 
 impl MessageDriver {
-    /// Stores the intent to write, and then writes. `before` is the machine as it was before it decided.
+    /// Stores the intent to write, and then writes. `before` is the machine's state before the step
+    /// that chose this write.
     pub(super) async fn write(
         &mut self,
         write: Write,
@@ -32,14 +33,19 @@ impl MessageDriver {
             let (at, rows) = (Timestamp::now(), self.rows);
             let position = tracker.begin(self.id(), &self.text, at);
             let conversation = self.live.transcript().and_then(|t| t.conversation());
-            self.saved.paste =
-                Some(Paste { at, position, conversation, rows, release: self.release.clone() });
+            self.saved.paste = Some(Paste {
+                at,
+                position,
+                conversation,
+                rows,
+                agent_version: self.agent_version.clone(),
+            });
             new_event = Some(NewEvent::new(EventKind::Sending, MessageState::Sending, None));
         }
         if write == Write::Submit && before.progress().flight.is_some_and(|f| !f.live_submit) {
             tracker.matcher.drop_candidates(self.id());
         }
-        self.saved.doubt = Some(UnconfirmedWrite {
+        self.saved.unconfirmed_write = Some(UnconfirmedWrite {
             write,
             buffer: buffer.clone(),
             mark: pane.mark.clone(),
@@ -50,7 +56,8 @@ impl MessageDriver {
             Write::Probe(n) => vec![probe(n).into()],
             _ => Vec::new(),
         };
-        // Loading a buffer touches no pane, so it can run while the intent goes to disk.
+        // Loading a tmux buffer touches no pane, so the load can run while the intent is being
+        // stored.
         let load = async {
             match pieces.is_empty() {
                 true => Ok(()),
@@ -68,14 +75,15 @@ impl MessageDriver {
         let outcome = match self.keys(write) {
             Some(keys) => tmux.press(pane, &buffer, &keys).await,
             None if loaded.is_ok() => tmux.paste(pane, &buffer).await,
-            // The fence finds that nothing was written, and removes the buffer should it load late.
+            // The load failed. The fence will find that nothing was written, and will delete the
+            // buffer if it loads late.
             None => WriteResult::Uncertain,
         };
         hooks::at(format!("after_{write}")).await;
         let nap = match outcome {
             WriteResult::Written => Duration::ZERO,
-            WriteResult::Refused => AFTER_REFUSAL,
-            WriteResult::Uncertain => AFTER_FAILURE,
+            WriteResult::Refused => RETRY_AFTER_REFUSAL,
+            WriteResult::Uncertain => RETRY_AFTER_FAILURE,
         };
         if outcome != WriteResult::Uncertain {
             self.apply_write_result(outcome, Some(before), tracker)?;
@@ -95,36 +103,46 @@ impl MessageDriver {
         }
     }
 
-    /// After a crash or a timeout: fences off the write, then asks the mark whether it was made.
+    /// Finds out, after a crash or a tmux timeout, whether the latest write was made.
+    ///
+    /// The fence first makes sure that tmux can no longer run the write. The pane's mark then gives
+    /// the answer.
     pub(super) async fn resolve_unconfirmed_write(
         &mut self,
         tracker: &mut TranscriptTracker,
     ) -> Result<()> {
-        let Some(doubt) = &self.saved.doubt else {
+        let Some(unconfirmed_write) = &self.saved.unconfirmed_write else {
             return Ok(());
         };
-        let Ok(mark) = self.live.tmux().fence(&self.live.session.pane, &doubt.buffer).await else {
+        let Ok(mark) =
+            self.live.tmux().fence(&self.live.session.pane, &unconfirmed_write.buffer).await
+        else {
             return Ok(());
         };
-        let outcome =
-            if mark.same_write(&doubt.mark) { WriteResult::Refused } else { WriteResult::Written };
-        // The write may have been made only now, so its timers start here.
+        let outcome = if mark.same_write(&unconfirmed_write.mark) {
+            WriteResult::Refused
+        } else {
+            WriteResult::Written
+        };
+        // The write may have been made just now, so the machine's timers start again.
         self.machine =
             Machine::new(self.plan.clone(), self.saved.progress.clone(), self.clock.elapsed());
         self.apply_write_result(outcome, None, tracker)
     }
 
-    /// Takes in whether the latest write was made. `before` is the machine as it was, if we have it.
+    /// Keeps the progress if the latest write was made, and rolls the progress back if not.
+    /// `before` is the machine's state before the write, if that is still in memory.
     fn apply_write_result(
         &mut self,
         outcome: WriteResult,
         before: Option<Machine>,
         tracker: &mut TranscriptTracker,
     ) -> Result<()> {
-        let Some(UnconfirmedWrite { write, progress, .. }) = self.saved.doubt.take() else {
+        let Some(UnconfirmedWrite { write, progress, .. }) = self.saved.unconfirmed_write.take()
+        else {
             return Ok(());
         };
-        let repeat = progress.flight.is_some_and(|flight| flight.submits > 0);
+        let repeat = progress.flight.is_some_and(|attempt| attempt.submits > 0);
         let kind = match write {
             Write::Submit if repeat => Some(EventKind::Resubmit),
             Write::Probe(_) => Some(EventKind::Probe),
@@ -139,7 +157,8 @@ impl MessageDriver {
                 self.saved.paste = None;
             }
         } else if kind.is_none() {
-            // The mark says as much, and a commit here would delay every message.
+            // Skip the commit, which would delay every message. After a crash, the pane's mark
+            // shows that the write was made.
             return Ok(());
         }
         self.commit(kind.map(|kind| NewEvent::new(kind, outcome, None))).map(drop)

@@ -1,4 +1,5 @@
-//! Records of the text in flight that could be another pane's, until the screen has decided.
+//! Keeps candidates: records of the text in flight that could belong to another pane. A candidate
+//! becomes a proof only when this pane's screen shows that the text was sent.
 
 use super::{MatchState, RecordMatcher, TrackedMessage};
 use crate::agent::transcript::{Entry, Ownership, Record};
@@ -6,59 +7,73 @@ use crate::delivery::state::Evidence;
 use crate::model::MessageId;
 
 impl RecordMatcher {
-    /// Takes in an entry of a conversation that the agent has not named. Returns true for a lead.
+    /// Handles an entry from a conversation that the agent has not named. Returns true if the entry
+    /// is a new candidate.
     pub(super) fn note_candidate(&mut self, entry: &Entry, claimed: bool) -> bool {
-        let goes_on = |lead: &&mut Vec<Entry>| {
-            // An end may be that of the second writer's turn.
+        let continues = |candidate: &&mut Vec<Entry>| {
+            // With a second writer in the conversation, an end record could belong to the other
+            // writer's turn.
             let ends = |earlier: &Entry| earlier.record.is_end() && !earlier.second_writer;
-            lead[0].conversation == entry.conversation && !lead.iter().any(ends)
+            candidate[0].conversation == entry.conversation && !candidate.iter().any(ends)
         };
-        self.leads.iter_mut().filter(goes_on).for_each(|lead| lead.push(entry.clone()));
+        self.candidates
+            .iter_mut()
+            .filter(continues)
+            .for_each(|candidate| candidate.push(entry.clone()));
         let (Record::Prompt { text, .. } | Record::Command(text) | Record::Enqueued(text)) =
             &entry.record
         else {
             return false;
         };
-        let is_sent = |account: &&TrackedMessage| matches!(account.standing, MatchState::Sent(_));
+        let is_sent = |tracked: &&TrackedMessage| matches!(tracked.state, MatchState::Sent(_));
         let Some(sent) =
-            self.accounts.iter().find(is_sent).filter(|sent| !claimed && sent.could_be(entry))
+            self.messages.iter().find(is_sent).filter(|sent| !claimed && sent.could_be(entry))
         else {
             return false;
         };
         if sent.text.is_recorded_as(text) {
-            self.leads.push(vec![entry.clone()]);
+            self.candidates.push(vec![entry.clone()]);
             return true;
         }
         self.glued |= sent.text.has_trace_in(text);
-        // A short text is part of many a neighbour's prompt.
+        // A short text often occurs by chance in another pane's prompt, so only a distinctive text
+        // counts there.
         if entry.whose == Ownership::Bound
             || (entry.whose == Ownership::Near && sent.text.is_distinctive())
         {
-            self.trace(entry, text);
+            self.note_partial_match(entry, text);
         }
         false
     }
 
-    /// The likeliest of the leads.
-    pub fn candidate(&self) -> Option<&Entry> {
-        self.leads.iter().map(|lead| &lead[0]).max_by_key(|entry| (entry.whose, entry.at))
+    /// The candidate that is most likely to be this pane's.
+    pub fn best_candidate(&self) -> Option<&Entry> {
+        self.candidates
+            .iter()
+            .map(|candidate| &candidate[0])
+            .max_by_key(|entry| (entry.whose, entry.at))
     }
 
-    /// The screen has shown that the likeliest lead is this pane's.
+    /// Makes the best candidate the message's proof. Call this once the screen has shown that this
+    /// pane sent the text.
     pub fn take_candidate(&mut self, id: &MessageId) {
-        let best = self.leads.iter().find(|lead| Some(&lead[0]) == self.candidate()).cloned();
+        let best = self
+            .candidates
+            .iter()
+            .find(|candidate| Some(&candidate[0]) == self.best_candidate())
+            .cloned();
         if matches!(self.evidence(id), Evidence::None | Evidence::Trace) {
             for entry in best.unwrap_or_default() {
                 self.feed(&Entry { whose: Ownership::Own, ..entry }, false);
             }
         }
-        self.leads.clear();
+        self.candidates.clear();
     }
 
-    /// What has been found so far is some other pane's.
+    /// Forgets the candidates found so far, because they belong to other panes.
     pub fn drop_candidates(&mut self, id: &MessageId) {
-        if matches!(self.get(id), Some(TrackedMessage { standing: MatchState::Sent(_), .. })) {
-            self.leads.clear();
+        if matches!(self.get(id), Some(TrackedMessage { state: MatchState::Sent(_), .. })) {
+            self.candidates.clear();
         }
     }
 }

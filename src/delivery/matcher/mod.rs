@@ -1,4 +1,5 @@
-//! Matching transcript entries to messages, and following each message's turn. No I/O.
+//! Matches transcript entries to messages, and follows each message's turn. This module does no
+//! I/O.
 
 mod candidates;
 mod tracked;
@@ -10,119 +11,130 @@ use crate::agent::PreparedText;
 use crate::agent::transcript::{Entry, Ownership, Record};
 use crate::model::{MessageId, Reason, Turn};
 
-/// The open messages of one session, in the order in which they were pasted.
+/// The tracked messages of one session, in the order in which they were pasted.
 #[derive(Debug, Default)]
 pub struct RecordMatcher {
-    pub accounts: Vec<TrackedMessage>,
-    /// The way for a turn to end that the agent does not record.
+    pub messages: Vec<TrackedMessage>,
+    /// The kind of turn end that this agent does not record.
     pub silent_end: Option<Turn>,
-    /// Each is a record of the text in flight, in a conversation that could be another pane's,
-    /// and what has followed it there.
-    pub leads: Vec<Vec<Entry>>,
-    /// Such a conversation holds the text in flight together with other text.
+    /// Records of the text in flight, in conversations that could belong to another pane. Each list
+    /// holds such a record and the entries that have followed it in its conversation.
+    pub candidates: Vec<Vec<Entry>>,
+    /// A record in such a conversation holds the text in flight together with other text.
     pub glued: bool,
-    /// Linked answers and ends that were read while a prompt's record was still awaited. Some releases
-    /// of Claude Code write a quick first answer before its prompt.
-    pub early: Vec<Entry>,
+    /// Answers and ends, with a parent, that were read while a prompt's record was still awaited.
+    /// Some versions of Claude Code write a quick first answer before its prompt.
+    pub early_answers: Vec<Entry>,
 }
 
 impl RecordMatcher {
     pub fn get(&self, id: &MessageId) -> Option<&TrackedMessage> {
-        self.accounts.iter().find(|account| account.id == *id)
+        self.messages.iter().find(|tracked| tracked.id == *id)
     }
 
-    pub fn set(&mut self, id: &MessageId, standing: MatchState) {
-        if let Some(account) = self.accounts.iter_mut().find(|account| account.id == *id) {
-            account.standing = standing;
+    pub fn set(&mut self, id: &MessageId, state: MatchState) {
+        if let Some(tracked) = self.messages.iter_mut().find(|tracked| tracked.id == *id) {
+            tracked.state = state;
         }
     }
 
     pub fn remove(&mut self, id: &MessageId) {
         self.drop_candidates(id);
-        self.accounts.retain(|account| account.id != *id);
+        self.messages.retain(|tracked| tracked.id != *id);
     }
 
     pub fn evidence(&self, id: &MessageId) -> Evidence {
-        match self.get(id).map(|account| &account.standing) {
+        match self.get(id).map(|tracked| &tracked.state) {
             None => Evidence::None,
             Some(MatchState::Sent(evidence)) => *evidence,
             Some(_) => Evidence::Recorded,
         }
     }
 
-    /// Whether a record is awaited that could be in any conversation.
+    /// Whether a message still waits for its record, which could be in any conversation.
     pub fn is_searching(&self) -> bool {
-        let awaits = |account: &TrackedMessage| {
+        let awaits = |tracked: &TrackedMessage| {
             matches!(
-                account.standing,
+                tracked.state,
                 MatchState::Sent(_) | MatchState::Accepted | MatchState::Replaying { .. }
             )
         };
-        self.accounts.iter().any(awaits)
+        self.messages.iter().any(awaits)
     }
 
     pub fn first_accepted(&self) -> Option<&MessageId> {
-        let accepted =
-            self.accounts.iter().find(|account| account.standing == MatchState::Accepted);
-        accepted.map(|account| &account.id)
+        let accepted = self.messages.iter().find(|tracked| tracked.state == MatchState::Accepted);
+        accepted.map(|tracked| &tracked.id)
     }
 
-    /// Whether a message that the agent has taken, or its turn, has yet to end.
+    /// Whether one of our messages waits in the agent's own queue or has a turn that is still
+    /// running.
     pub fn is_busy(&self) -> bool {
-        self.accounts.iter().any(|account| match &account.standing {
+        self.messages.iter().any(|tracked| match &tracked.state {
             MatchState::Accepted | MatchState::Replaying { .. } => true,
             MatchState::Recorded(recorded) => recorded.turn == Turn::Running,
             _ => false,
         })
     }
 
-    /// `claimed` is set where the store already holds this record as some message's proof.
+    /// Applies one transcript entry. `claimed` is set if the store already holds this record as the
+    /// proof of some message.
     pub fn feed(&mut self, entry: &Entry, claimed: bool) {
-        // An agent may write a record again when it adds to it.
-        if self.accounts.iter().any(|account| account.is_proven_by(entry)) {
+        // An agent may write a record again when it adds to the record.
+        if self.messages.iter().any(|tracked| tracked.is_proven_by(entry)) {
             return;
         }
-        let known = self.accounts.iter().any(|account| account.expects(entry));
+        let known = self.messages.iter().any(|tracked| tracked.expects(entry));
         if entry.whose != Ownership::Own && (self.note_candidate(entry, claimed) || !known) {
             return;
         }
-        let running = self.accounts.iter_mut().filter_map(TrackedMessage::running);
+        let running = self.messages.iter_mut().filter_map(TrackedMessage::running);
         running.for_each(|recorded| recorded.follow_link(entry));
         let is_answer = matches!(entry.record, Record::Answer { .. } | Record::End(_));
         if is_answer && entry.parent.is_some() && self.is_searching() {
-            self.early.push(entry.clone());
+            self.early_answers.push(entry.clone());
         }
         match &entry.record {
             Record::Prompt { text, joins } => {
-                // A prompt joins the turn, unless that could have ended without a record.
+                // A new prompt joins the running turn, unless that turn could have ended without a
+                // record.
                 if let Some(silent) = self.silent_end.filter(|_| !joins) {
-                    let cut = silent == Turn::Interrupted;
+                    let interrupted = silent == Turn::Interrupted;
                     self.each_running(entry, |command, recorded| {
-                        if cut || recorded.is_answered(command) {
-                            recorded.close(command, cut);
+                        if interrupted || recorded.is_answered(command) {
+                            recorded.close(command, interrupted);
                         }
                     });
                 }
                 self.claim(entry, text, false, claimed);
-                // Only a conversation's first prompt has no parent, so no other turn can own later answers.
+                // Only the first prompt of a conversation has no parent. So any later answer there
+                // belongs to this prompt, even if the answer was written first.
                 let is_its_answer = |early: &Entry| {
                     entry.parent.is_none()
                         && early.conversation == entry.conversation
                         && entry.at.is_some_and(|at| early.at >= Some(at))
                 };
-                for early in std::mem::take(&mut self.early).into_iter().filter(is_its_answer) {
+                for early in
+                    std::mem::take(&mut self.early_answers).into_iter().filter(is_its_answer)
+                {
                     self.feed(&Entry { parent: None, ..early }, false);
                 }
                 if !joins && !entry.second_writer {
-                    // Input is read in order, so what was pasted before this and is missing is lost.
-                    self.close_unknown(|account| account.could_be(entry));
+                    // The agent reads its input in order. So a text that was pasted before this
+                    // prompt and still has no record is lost.
+                    self.close_unknown(|tracked| tracked.could_be(entry));
                 }
             }
             Record::Command(text) => self.claim(entry, text, true, claimed),
             Record::Enqueued(text) => {
                 let sent = |s: &MatchState| matches!(s, MatchState::Sent(_));
-                if !self.turn_one(entry, sent, |t| t.is_recorded_as(text), MatchState::Accepted) {
-                    self.trace(entry, text);
+                if !self.set_first_match(
+                    entry,
+                    sent,
+                    |t| t.is_recorded_as(text),
+                    MatchState::Accepted,
+                ) {
+                    self.note_partial_match(entry, text);
                 }
             }
             Record::Recalled(text) => {
@@ -130,10 +142,10 @@ impl RecordMatcher {
                     |s: &MatchState| *s == MatchState::Accepted,
                     MatchState::Unknown(Reason::Recalled),
                 );
-                self.turn_one(entry, accepted, |t| t.is_recorded_as(text), lost);
+                self.set_first_match(entry, accepted, |t| t.is_recorded_as(text), lost);
             }
             Record::Rejected { text, reason } => {
-                let is = |t: &PreparedText| match reason {
+                let has_text = |t: &PreparedText| match reason {
                     Reason::UnknownCommand => t.is_command(text),
                     _ => t.is_recorded_as(text),
                 };
@@ -141,12 +153,13 @@ impl RecordMatcher {
                     |s: &MatchState| matches!(s, MatchState::Sent(_)),
                     Evidence::Rejected(*reason),
                 );
-                if !self.turn_one(entry, sent, is, MatchState::Sent(rejected)) {
-                    // It may be back in the box, where nobody is left to withdraw it.
-                    self.turn_one(
+                if !self.set_first_match(entry, sent, has_text, MatchState::Sent(rejected)) {
+                    // The text may be back in the box, and no driver is left to erase it, so the
+                    // verdict is `unknown`.
+                    self.set_first_match(
                         entry,
                         |s| *s == MatchState::Accepted,
-                        is,
+                        has_text,
                         MatchState::Unknown(*reason),
                     );
                 }
@@ -166,127 +179,132 @@ impl RecordMatcher {
         }
     }
 
-    /// Whether a turn has had its answer, and only the screen can tell that it is over.
-    pub fn awaits_rest(&self) -> bool {
-        let answered = |account: &TrackedMessage| match &account.standing {
+    /// Whether a turn has its answer, and only an idle screen can show that the turn is over.
+    pub fn awaits_idle_screen(&self) -> bool {
+        let answered = |tracked: &TrackedMessage| match &tracked.state {
             MatchState::Recorded(recorded) => {
                 recorded.turn == Turn::Running && recorded.is_answered(false)
             }
             _ => false,
         };
-        self.silent_end == Some(Turn::Completed) && self.accounts.iter().any(answered)
+        self.silent_end == Some(Turn::Completed) && self.messages.iter().any(answered)
     }
 
     pub fn has_running_turn(&self) -> bool {
-        self.accounts.iter().any(|account| {
-            matches!(&account.standing, MatchState::Recorded(recorded) if recorded.turn == Turn::Running)
+        self.messages.iter().any(|tracked| {
+            matches!(&tracked.state, MatchState::Recorded(recorded) if recorded.turn == Turn::Running)
         })
     }
 
-    /// Whether a prompt is recorded, and nothing yet of an answer to it. A command needs none.
+    /// Whether a prompt is recorded but no part of its answer is. A command needs no answer.
     pub fn awaits_answer(&self) -> bool {
-        self.accounts.iter().any(|account| match &account.standing {
-            MatchState::Recorded(recorded) if !account.text.command => {
+        self.messages.iter().any(|tracked| match &tracked.state {
+            MatchState::Recorded(recorded) if !tracked.text.command => {
                 recorded.turn == Turn::Running && recorded.answer.is_none()
             }
             _ => false,
         })
     }
 
-    /// The agent is at rest or gone, and nothing more will be recorded of its turn.
-    /// `cut` is set where that shows a turn without an answer to be cut off.
-    pub fn close_turns(&mut self, cut: bool) {
-        for account in &mut self.accounts {
-            if let MatchState::Replaying { record } = &account.standing {
-                account.standing = MatchState::Recorded(Recorded::new(record, "", false));
+    /// Ends every running turn, because the agent is idle or gone and will record nothing more.
+    ///
+    /// If `interrupted` is set, a turn without an answer counts as interrupted. Otherwise its end
+    /// is unknown.
+    pub fn close_turns(&mut self, interrupted: bool) {
+        for tracked in &mut self.messages {
+            if let MatchState::Replaying { record } = &tracked.state {
+                tracked.state = MatchState::Recorded(Recorded::new(record, "", false));
             }
-            let command = account.text.command;
-            if let Some(recorded) = account.running() {
-                recorded.close(command, cut);
+            let command = tracked.text.command;
+            if let Some(recorded) = tracked.running() {
+                recorded.close(command, interrupted);
             }
         }
     }
 
-    /// What is in the agent's own queue will not come out of it any more.
+    /// Marks the messages in the agent's own queue as `unknown`, because the agent will no longer
+    /// run them.
     pub fn give_up_accepted(&mut self, reason: Reason) {
-        let accepted = self.accounts.iter_mut().filter(|a| a.standing == MatchState::Accepted);
-        accepted.for_each(|account| account.standing = MatchState::Unknown(reason));
+        let accepted = self.messages.iter_mut().filter(|a| a.state == MatchState::Accepted);
+        accepted.for_each(|tracked| tracked.state = MatchState::Unknown(reason));
     }
 
-    /// Stops waiting for a late record of each unknown message that `which` picks.
+    /// Stops waiting for a late record of each `unknown` message that passes `which`.
     pub fn close_unknown(&mut self, which: impl Fn(&TrackedMessage) -> bool) {
-        for account in &mut self.accounts {
-            if let MatchState::Unknown(reason) = account.standing
-                && which(account)
+        for tracked in &mut self.messages {
+            if let MatchState::Unknown(reason) = tracked.state
+                && which(tracked)
             {
-                account.standing = MatchState::Closed(reason);
+                tracked.state = MatchState::Closed(reason);
             }
         }
     }
 
+    /// Makes a record the proof of the likeliest message that has its text.
     fn claim(&mut self, entry: &Entry, text: &str, command: bool, claimed: bool) {
-        let owner = |account: &TrackedMessage| match &account.standing {
+        let owner = |tracked: &TrackedMessage| match &tracked.state {
             MatchState::Replaying { record } => *record == entry.key,
             MatchState::Recorded(recorded) => recorded.record == entry.key,
             _ => false,
         };
-        if let Some(account) = self.accounts.iter_mut().find(|account| owner(account)) {
-            if let MatchState::Replaying { .. } = account.standing {
-                account.standing =
+        if let Some(tracked) = self.messages.iter_mut().find(|tracked| owner(tracked)) {
+            if let MatchState::Replaying { .. } = tracked.state {
+                tracked.state =
                     MatchState::Recorded(Recorded::new(&entry.key, &entry.conversation, false));
             }
             return;
         } else if claimed {
             return;
         }
-        // Among equal texts the agent's queue is in order, and a message in flight is far likelier
-        // than one that was given up on.
-        let rank = |(index, account): (usize, &TrackedMessage)| {
-            let rank = match account.standing {
+        // If several messages have this text, the agent's own queue runs first and in order. A
+        // message in flight is far likelier than an `unknown` message.
+        let rank = |(index, tracked): (usize, &TrackedMessage)| {
+            let rank = match tracked.state {
                 MatchState::Accepted => (0, index),
                 MatchState::Sent(_) => (1, index),
                 MatchState::Unknown(_) => (2, usize::MAX - index),
                 _ => return None,
             };
-            // A command that the agent does not have may reach the model as a prompt.
-            let fits = (account.text.command || !command) && account.could_be(entry);
-            (fits && account.text.is_recorded_as(text)).then_some((rank, index))
+            // A command that the agent does not know may reach the model as a prompt.
+            let fits = (tracked.text.command || !command) && tracked.could_be(entry);
+            (fits && tracked.text.is_recorded_as(text)).then_some((rank, index))
         };
-        let Some((_, index)) = self.accounts.iter().enumerate().filter_map(rank).min() else {
-            return self.trace(entry, text);
+        let Some((_, index)) = self.messages.iter().enumerate().filter_map(rank).min() else {
+            return self.note_partial_match(entry, text);
         };
-        let account = &mut self.accounts[index];
-        let altered = !account.text.is_recorded_exactly(text);
-        account.standing =
+        let tracked = &mut self.messages[index];
+        let altered = !tracked.text.is_recorded_exactly(text);
+        tracked.state =
             MatchState::Recorded(Recorded::new(&entry.key, &entry.conversation, altered));
     }
 
-    fn trace(&mut self, entry: &Entry, text: &str) {
-        for account in self.accounts.iter_mut().filter(|account| account.could_be(entry)) {
-            if matches!(account.standing, MatchState::Sent(_)) && account.text.has_trace_in(text) {
-                account.standing = MatchState::Sent(Evidence::Trace);
+    fn note_partial_match(&mut self, entry: &Entry, text: &str) {
+        for tracked in self.messages.iter_mut().filter(|tracked| tracked.could_be(entry)) {
+            if matches!(tracked.state, MatchState::Sent(_)) && tracked.text.has_trace_in(text) {
+                tracked.state = MatchState::Sent(Evidence::Trace);
             }
         }
     }
 
-    /// Gives the first account that fits a new standing.
-    fn turn_one(
+    /// Sets `state` on the first message whose state and text pass the tests. Returns whether there
+    /// was such a message.
+    fn set_first_match(
         &mut self,
         entry: &Entry,
-        stands: impl Fn(&MatchState) -> bool,
-        is: impl Fn(&PreparedText) -> bool,
-        standing: MatchState,
+        has_state: impl Fn(&MatchState) -> bool,
+        has_text: impl Fn(&PreparedText) -> bool,
+        state: MatchState,
     ) -> bool {
         let fits =
-            |a: &&mut TrackedMessage| stands(&a.standing) && a.could_be(entry) && is(&a.text);
-        let account = self.accounts.iter_mut().find(fits);
-        account.map(|account| account.standing = standing).is_some()
+            |a: &&mut TrackedMessage| has_state(&a.state) && a.could_be(entry) && has_text(&a.text);
+        let tracked = self.messages.iter_mut().find(fits);
+        tracked.map(|tracked| tracked.state = state).is_some()
     }
 
     fn each_running(&mut self, entry: &Entry, mut change: impl FnMut(bool, &mut Recorded)) {
-        for account in &mut self.accounts {
-            let command = account.text.command;
-            if let Some(recorded) = account.running().filter(|recorded| recorded.includes(entry)) {
+        for tracked in &mut self.messages {
+            let command = tracked.text.command;
+            if let Some(recorded) = tracked.running().filter(|recorded| recorded.includes(entry)) {
                 change(command, recorded);
             }
         }
@@ -308,17 +326,18 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    /// Accounts for the text "go", the nth of them pasted in second n.
-    fn matcher(standings: &[MatchState]) -> RecordMatcher {
+    /// A matcher with one message for each state. Each has the text "go", and the nth was pasted in
+    /// second n.
+    fn matcher(states: &[MatchState]) -> RecordMatcher {
         let profile = Profiles::built_in().get("claude").unwrap();
-        let account = |(standing, n): (&MatchState, i64)| TrackedMessage {
+        let tracked = |(state, n): (&MatchState, i64)| TrackedMessage {
             id: MessageId::generate(),
             text: Arc::new(PreparedText::new(&profile, "go", false, 40)),
             since: second(n),
-            standing: standing.clone(),
+            state: state.clone(),
         };
-        let accounts = standings.iter().zip(1..).map(account).collect();
-        RecordMatcher { accounts, silent_end: Some(Turn::Interrupted), ..RecordMatcher::default() }
+        let messages = states.iter().zip(1..).map(tracked).collect();
+        RecordMatcher { messages, silent_end: Some(Turn::Interrupted), ..RecordMatcher::default() }
     }
 
     fn entry(at: i64, record: Record) -> Entry {
@@ -343,7 +362,7 @@ mod tests {
     }
 
     fn turn(matcher: &RecordMatcher, index: usize) -> Option<(Turn, Option<&str>)> {
-        match &matcher.accounts[index].standing {
+        match &matcher.messages[index].state {
             MatchState::Recorded(recorded) => Some((recorded.turn, recorded.reply.as_deref())),
             _ => None,
         }
@@ -354,7 +373,7 @@ mod tests {
         let mut matcher = matcher(&[SENT]);
         matcher.feed(&prompt(0, "go", false), false);
         matcher.feed(&prompt(5, "go", false), true);
-        assert_eq!(matcher.accounts[0].standing, SENT);
+        assert_eq!(matcher.messages[0].state, SENT);
     }
 
     #[test]
@@ -362,29 +381,29 @@ mod tests {
         let mut matcher = matcher(&[MatchState::Unknown(Reason::NoRecord), SENT]);
         matcher.feed(&prompt(5, "go", false), false);
         matcher.feed(&prompt(5, "go", true), false);
-        assert_eq!(matcher.accounts[0].standing, MatchState::Closed(Reason::NoRecord));
+        assert_eq!(matcher.messages[0].state, MatchState::Closed(Reason::NoRecord));
         assert_eq!(turn(&matcher, 1), Some((Turn::Running, None)));
     }
 
     #[test]
-    fn a_person_s_later_prompt_ends_the_wait_for_a_late_record() {
+    fn a_later_prompt_ends_the_wait_for_a_late_record() {
         let mut matcher = matcher(&[MatchState::Unknown(Reason::NoRecord)]);
         matcher.feed(&prompt(5, "something else", false), false);
         matcher.feed(&prompt(6, "go", false), false);
-        assert_eq!(matcher.accounts[0].standing, MatchState::Closed(Reason::NoRecord));
+        assert_eq!(matcher.messages[0].state, MatchState::Closed(Reason::NoRecord));
     }
 
     #[test]
-    fn the_agent_s_queue_comes_out_in_order() {
+    fn accepted_messages_are_matched_in_order() {
         let mut matcher = matcher(&[MatchState::Accepted, SENT]);
         matcher.feed(&prompt(5, "go", true), false);
         assert!(turn(&matcher, 0).is_some() && turn(&matcher, 1).is_none());
     }
 
     #[test]
-    fn a_lead_proves_nothing_until_it_is_taken_and_the_bound_one_is_preferred() {
+    fn a_candidate_is_no_proof_until_taken_and_the_last_proven_conversation_is_preferred() {
         let mut matcher = matcher(&[SENT]);
-        let id = matcher.accounts[0].id.clone();
+        let id = matcher.messages[0].id.clone();
         for (at, whose, name) in [(5, Ownership::Bound, "ours"), (7, Ownership::Near, "theirs")] {
             for entry in [prompt(at, "go", false), answer(at + 1, name, name)] {
                 matcher.feed(&Entry { whose, conversation: name.into(), ..entry }, false);
@@ -396,10 +415,10 @@ mod tests {
     }
 
     #[test]
-    fn a_glued_prompt_is_a_trace_and_no_proof() {
+    fn a_prompt_with_added_text_is_only_a_partial_match() {
         let mut matcher = matcher(&[SENT]);
         matcher.feed(&prompt(5, "draft go", false), false);
-        assert_eq!(matcher.evidence(&matcher.accounts[0].id), Evidence::Trace);
+        assert_eq!(matcher.evidence(&matcher.messages[0].id), Evidence::Trace);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! What the transcript has said of one message.
+//! What the transcript has shown about one message.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -12,15 +12,15 @@ use crate::model::{MessageId, Reason, Turn};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum MatchState {
-    /// Pasted, and not yet recorded.
+    /// The text has been pasted, and has no record yet.
     Sent(Evidence),
-    /// In the agent's own queue.
+    /// The text waits in the agent's own queue.
     Accepted,
-    /// Given up on, but a late record still counts.
+    /// The delivery has given up, but a late record would still count as proof.
     Unknown(Reason),
-    /// No record can be its any more.
+    /// The message is `unknown` for good: no later record can be its proof.
     Closed(Reason),
-    /// Proven before a restart, by a record that the replay has yet to reach.
+    /// The message was proven before a restart, and the replay has not yet reached its record.
     Replaying {
         record: String,
     },
@@ -34,9 +34,9 @@ pub struct Recorded {
     pub turn: Turn,
     pub reply: Option<String>,
     pub conversation: String,
-    /// The id of the latest part of an answer, and whether it could be the turn's last.
+    /// The id of the latest part of the answer, and whether that part could be the turn's last.
     pub(super) answer: Option<(Option<String>, bool)>,
-    /// The keys of the prompt's record, and of the records that descend from it.
+    /// The keys of the prompt's record, and of the records that descend from the prompt.
     descendants: HashSet<String>,
 }
 
@@ -53,8 +53,8 @@ impl Recorded {
         }
     }
 
-    /// Whether an entry is part of this turn. With one writer, all of the conversation's entries are.
-    /// With two, only the links between the records tell the writers' turns apart.
+    /// Whether an entry is part of this turn. If one process writes the conversation, every entry
+    /// is. If two do, only the links between the records tell their turns apart.
     pub(super) fn includes(&self, entry: &Entry) -> bool {
         self.conversation == entry.conversation
             && (!entry.second_writer || self.descendants.contains(&entry.key))
@@ -72,9 +72,10 @@ impl Recorded {
         self.answer.as_ref().map_or(command, |(_, last)| *last)
     }
 
-    /// Ends a turn whose end was not recorded. `cut` is set where that shows it to be cut off.
-    pub(super) fn close(&mut self, command: bool, cut: bool) {
-        self.turn = match (self.is_answered(command), cut) {
+    /// Ends a turn whose end was not recorded. If `interrupted` is set, a turn without an answer
+    /// counts as interrupted.
+    pub(super) fn close(&mut self, command: bool, interrupted: bool) {
+        self.turn = match (self.is_answered(command), interrupted) {
             (true, _) => Turn::Completed,
             (false, true) => Turn::Interrupted,
             (false, false) => Turn::Unknown,
@@ -86,24 +87,26 @@ impl Recorded {
 pub struct TrackedMessage {
     pub id: MessageId,
     pub text: Arc<PreparedText>,
-    /// When it was pasted. Nothing that was submitted earlier is it.
+    /// When the text was pasted. A prompt that was submitted earlier cannot be this message.
     pub since: Timestamp,
-    pub standing: MatchState,
+    pub state: MatchState,
 }
 
 impl TrackedMessage {
     pub(super) fn is_proven_by(&self, entry: &Entry) -> bool {
         matches!(entry.record, Record::Prompt { .. })
-            && matches!(&self.standing, MatchState::Recorded(recorded) if recorded.record == entry.key)
+            && matches!(&self.state, MatchState::Recorded(recorded) if recorded.record == entry.key)
     }
 
-    /// Whether it makes this entry the session's own, though the agent has not named its conversation.
+    /// Whether this message shows that the entry belongs to this session, though the agent has not
+    /// named the entry's conversation.
     pub(super) fn expects(&self, entry: &Entry) -> bool {
-        match (&self.standing, &entry.record) {
+        match (&self.state, &entry.record) {
             (MatchState::Replaying { record }, _) => *record == entry.key,
             (MatchState::Recorded(recorded), _) => recorded.conversation == entry.conversation,
             (MatchState::Unknown(_), _) => entry.whose == Ownership::Bound,
-            // The text is known to be in this agent's queue, so it comes out in its conversation.
+            // The text is known to be in this agent's queue, so the conversation that records it is
+            // this agent's.
             (MatchState::Accepted, Record::Prompt { text, joins: true }) => {
                 self.text.is_recorded_as(text)
             }
@@ -112,14 +115,14 @@ impl TrackedMessage {
     }
 
     pub(super) fn running(&mut self) -> Option<&mut Recorded> {
-        match &mut self.standing {
+        match &mut self.state {
             MatchState::Recorded(recorded) if recorded.turn == Turn::Running => Some(recorded),
             _ => None,
         }
     }
 
     pub(super) fn could_be(&self, entry: &Entry) -> bool {
-        // Transcripts count in milliseconds.
+        // Compare whole milliseconds, because transcripts are no more precise.
         entry.at.is_none_or(|at| at.as_millisecond() >= self.since.as_millisecond())
     }
 }

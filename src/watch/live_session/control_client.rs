@@ -1,7 +1,8 @@
-//! Noticing a person who types through a control-mode client, as iTerm2's `tmux -CC` is.
+//! Detects a person who types through a control-mode client, such as iTerm2's `tmux -CC`.
 //!
-//! Such a client types with `send-keys`, which tmux does not count as a client's activity. So while one
-//! is attached, a change in the input box that is not ours counts as a person's key.
+//! Such a client types with `send-keys`, which tmux does not count as a client's activity. So while
+//! a control-mode client is attached, any change in the input box that we did not make counts as a
+//! person's key.
 
 use std::time::{Duration, Instant};
 
@@ -13,15 +14,15 @@ use crate::watch::Snapshot;
 
 #[derive(Default)]
 pub struct ControlClient {
-    /// When a write of ours to the pane was first seen.
+    /// When our latest write to the pane was first seen in a capture.
     our_write: Option<Instant>,
-    /// The second of the latest key that was inferred.
+    /// When the latest key was inferred, in Unix seconds.
     key_at: Option<i64>,
 }
 
 impl ControlClient {
-    /// Compares a look with the one before, and adds any inferred key to `pane`. A change within
-    /// `see` of a write of ours is taken for that write's effect.
+    /// Compares a capture with the previous snapshot, and adds any inferred key to `pane`. A change
+    /// within `see` of one of our writes counts as the effect of that write.
     pub fn follow(
         &mut self,
         before: &Snapshot,

@@ -1,4 +1,4 @@
-//! From a capture, and what earlier looks have left, to a sight.
+//! Turns a capture, together with what earlier captures showed, into a [`Snapshot`].
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,40 +6,40 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{CaptureTime, LiveSession, Memory};
+use super::{CaptureTime, LiveSession, WatchState};
 use crate::agent::transcript::Transcript;
 use crate::agent::{ParsedScreen, Profile, Screen};
 use crate::model::{Limit, Reason, SessionState};
 use crate::process::{self, Liveness, Process};
 use crate::tmux::PaneState;
 use crate::watch::classify::{Signals, classify};
-use crate::watch::limit::Circumstances;
+use crate::watch::limit::NoticeContext;
 use crate::watch::{Reachability, Snapshot};
 
-/// How long a status file that was there may be missing, while it is rewritten.
-const REWRITE: Duration = Duration::from_secs(1);
+/// How long a status file may be missing while the agent rewrites it.
+const STATUS_REWRITE: Duration = Duration::from_secs(1);
 
-/// How long a screen with neither box nor dialog may be just a frame that is half drawn.
-const REDRAW: Duration = Duration::from_millis(250);
+/// A screen that has just lost both its box and its dialog counts as half drawn for this long.
+const HALF_DRAWN: Duration = Duration::from_millis(250);
 
-/// How long after a change of size an idle agent may go on redrawing its screen.
+/// How long after a resize an idle agent may keep redrawing its screen.
 const AFTER_RESIZE: Duration = Duration::from_secs(3);
 
 impl LiveSession {
-    /// Judges a capture, and publishes the result.
+    /// Classifies a capture, and publishes the result as the latest snapshot.
     pub(super) fn evaluate(
         &self,
-        memory: &mut Memory,
+        watch_state: &mut WatchState,
         profile: Arc<Profile>,
         began: CaptureTime,
         mut pane: PaneState,
         capture: Arc<str>,
     ) {
-        let (before, liveness) = (self.latest(), memory.liveness);
+        let (before, liveness) = (self.latest(), watch_state.liveness);
         let status = self.transcript.as_ref().and_then(Transcript::status);
         let same =
             capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
-        let reading = if same && Arc::ptr_eq(&profile, &memory.profile) {
+        let reading = if same && Arc::ptr_eq(&profile, &watch_state.profile) {
             Arc::clone(&before.reading)
         } else {
             let screen = Screen::parse(&capture, pane.width, pane.cursor);
@@ -52,40 +52,46 @@ impl LiveSession {
             })
         };
 
-        let boxed = !profile.has_plain_prompt();
+        let has_box = !profile.has_plain_prompt();
         let blank = |reading: &ParsedScreen| reading.input.is_none() && reading.menu.is_none();
-        let torn =
-            boxed && liveness == Liveness::Foreground && blank(&reading) && !blank(&before.reading);
-        if torn && memory.torn_since.get_or_insert_with(Instant::now).elapsed() < REDRAW {
-            memory.captured = 0;
+        let half_drawn = has_box
+            && liveness == Liveness::Foreground
+            && blank(&reading)
+            && !blank(&before.reading);
+        if half_drawn
+            && watch_state.half_drawn_since.get_or_insert_with(Instant::now).elapsed() < HALF_DRAWN
+        {
+            watch_state.captured = 0;
             return;
         }
-        // Text that grows in a box is someone's input, and no sign of work.
-        let typed = boxed
+        // New text in an idle agent's box is typed or pasted input, and no sign that the agent is
+        // working.
+        let typed = has_box
             && before.state == SessionState::Idle
             && reading.input != before.reading.input
             && reading.input.as_ref().is_some_and(|input| !input.empty);
         if !same && !typed {
-            memory.same_since = Instant::now();
+            watch_state.same_since = Instant::now();
         }
-        let redrawing = boxed && is_redrawing(memory, &before, &pane, &capture);
-        memory.control.follow(&before, &mut pane, &reading, profile.timing.see);
-        let rewriting =
-            status.is_none() && memory.status_seen.is_some_and(|at| at.elapsed() < REWRITE);
+        let redrawing = has_box && is_redrawing(watch_state, &before, &pane, &capture);
+        watch_state.control.follow(&before, &mut pane, &reading, profile.timing.see);
+        let rewriting = status.is_none()
+            && watch_state.status_seen.is_some_and(|at| at.elapsed() < STATUS_REWRITE);
         if status.is_some() {
-            memory.status_seen = Some(began.0);
+            watch_state.status_seen = Some(began.0);
         }
-        memory.up =
-            (memory.up && reading.input.is_some()) || self.is_up(&profile, &reading, memory.up);
-        // A reply may quote a banner.
+        watch_state.up = (watch_state.up && reading.input.is_some())
+            || self.is_up(&profile, &reading, watch_state.up);
+        // The agent's reply may only be quoting a limit banner.
         let quoted = reading.limited.is_none()
             && reading.banner.as_ref().zip(self.transcript()).is_some_and(
                 |(banner, transcript)| {
                     transcript.has_replied(banner.words.lines().next().unwrap_or_default())
                 },
             );
-        let limit = if quoted { None } else { self.limit(memory, &reading, before.pane.is_some()) };
-        let mut judgement = classify(&Signals {
+        let limit =
+            if quoted { None } else { self.limit(watch_state, &reading, before.pane.is_some()) };
+        let mut classification = classify(&Signals {
             limit_over: quoted
                 || limit.is_some_and(|limit| {
                     limit.until.is_some_and(|until| until <= Timestamp::now())
@@ -93,15 +99,16 @@ impl LiveSession {
             reading: &reading,
             status: status.as_ref(),
             settled: !rewriting
-                && began.0.saturating_duration_since(memory.same_since) >= profile.timing.settle,
-            starting: !memory.up,
+                && began.0.saturating_duration_since(watch_state.same_since)
+                    >= profile.timing.settle,
+            starting: !watch_state.up,
             redrawing,
         });
         if limit.is_none()
-            && judgement.state == SessionState::Idle
+            && classification.state == SessionState::Idle
             && reading.input.as_ref().is_some_and(|input| input.empty)
         {
-            memory.limit.forget();
+            watch_state.limit.forget();
         }
         let presence = match liveness {
             _ if pane.in_mode => Reachability::Held(Reason::CopyMode),
@@ -110,49 +117,60 @@ impl LiveSession {
             Liveness::Background | Liveness::Dead => Reachability::Held(Reason::NotForeground),
         };
         if let Reachability::Held(reason) = presence {
-            judgement.evidence.push(reason.describe().to_owned());
+            classification.evidence.push(reason.describe().to_owned());
         }
-        // The screen is then some other program's.
+        // If the agent is not in the foreground, the screen belongs to another program.
         let foreground = liveness == Liveness::Foreground;
-        // tmux counts whole seconds, so a key may be almost a second younger than it says.
+        // tmux counts whole seconds, so a key may have been pressed almost a second later than tmux
+        // says.
         let pause = self.context.settings().config.typing_pause.as_millis() as i64 + 1_000;
         let snapshot = Snapshot {
-            state: if foreground { judgement.state } else { SessionState::Unknown },
+            state: if foreground { classification.state } else { SessionState::Unknown },
             presence,
-            obstacle: judgement.obstacle,
-            limit: limit.filter(|_| foreground && judgement.state == SessionState::Limited),
-            dialog: memory.dialog.follow(judgement.menu.filter(|_| foreground), status.as_ref()),
-            dialog_age: memory.dialog.age(),
+            obstacle: classification.obstacle,
+            limit: limit.filter(|_| foreground && classification.state == SessionState::Limited),
+            dialog: watch_state
+                .dialog
+                .follow(classification.menu.filter(|_| foreground), status.as_ref()),
+            dialog_age: watch_state.dialog.age(),
             typing: pane
                 .key_at
                 .is_some_and(|at| Timestamp::now().as_millisecond() < at * 1_000 + pause),
             pane: Some(pane),
             capture,
             reading,
-            evidence: judgement.evidence,
+            evidence: classification.evidence,
         };
-        memory.profile = profile;
-        self.publish(memory, snapshot);
+        watch_state.profile = profile;
+        self.publish(watch_state, snapshot);
     }
 
-    fn limit(&self, memory: &mut Memory, reading: &ParsedScreen, witnessed: bool) -> Option<Limit> {
-        let sign = reading.limited.as_ref().or(reading.banner.as_ref())?;
-        let text = reading.menu.as_ref().map_or(&sign.words, |menu| &menu.detail);
-        let circumstances = || {
+    fn limit(
+        &self,
+        watch_state: &mut WatchState,
+        reading: &ParsedScreen,
+        saw_it_appear: bool,
+    ) -> Option<Limit> {
+        let notice = reading.limited.as_ref().or(reading.banner.as_ref())?;
+        let text = reading.menu.as_ref().map_or(&notice.words, |menu| &menu.detail);
+        let context = || {
             let named = Process::of(self.session.process).and_then(|agent| agent.variable("TZ"));
             let zone = named.as_deref().and_then(|name| name.to_str()).and_then(|name| {
                 TimeZone::get(name.trim_start_matches(':')).or_else(|_| TimeZone::posix(name)).ok()
             });
-            // A footer goes by itself.
+            // A footer disappears when the limit ends, so only a banner or a dialog needs a retry
+            // time.
             let lasts = reading.limited.is_none() || reading.menu.is_some();
             let retry = lasts.then(|| self.context.settings().config.health.limit_retry);
-            Circumstances { witnessed, zone: zone.unwrap_or_else(TimeZone::system), retry }
+            NoticeContext { saw_it_appear, zone: zone.unwrap_or_else(TimeZone::system), retry }
         };
-        Some(memory.limit.follow(sign, text, Timestamp::now(), circumstances))
+        Some(watch_state.limit.follow(notice, text, Timestamp::now(), context))
     }
 
-    /// While it shows no box its records can take that back, as Gemini CLI's do when it restarts
-    /// after its trust dialog.
+    /// Whether the agent has finished starting. `was` is the previous answer.
+    ///
+    /// While the agent shows no box, its transcript can change the answer back to false. That
+    /// happens when Gemini CLI restarts after its trust dialog.
     fn is_up(&self, profile: &Profile, reading: &ParsedScreen, was: bool) -> bool {
         let age = process::age(self.session.process);
         let by_records = |transcript: &Transcript| {
@@ -162,18 +180,23 @@ impl LiveSession {
     }
 }
 
-/// Whether an idle agent's screen is changing only because it is drawn again: in a new size, or in
-/// other colours, as when the terminal gains the focus.
-fn is_redrawing(memory: &mut Memory, before: &Snapshot, pane: &PaneState, capture: &str) -> bool {
+/// Whether an idle agent's screen is changing only because of a redraw: in a new size, or in other
+/// colours, as when the terminal gains the focus.
+fn is_redrawing(
+    watch_state: &mut WatchState,
+    before: &Snapshot,
+    pane: &PaneState,
+    capture: &str,
+) -> bool {
     if before.state != SessionState::Idle {
-        memory.resized = None;
+        watch_state.resized = None;
         return false;
     }
     let size = |pane: &PaneState| (pane.width, pane.height);
     if before.pane.as_ref().is_some_and(|earlier| size(earlier) != size(pane)) {
-        memory.resized = Some(Instant::now());
+        watch_state.resized = Some(Instant::now());
     }
-    memory.resized.is_some_and(|at| at.elapsed() < AFTER_RESIZE)
+    watch_state.resized.is_some_and(|at| at.elapsed() < AFTER_RESIZE)
         || *before.capture == *capture
         || before.screen() == Screen::parse(capture, 0, (0, 0)).text()
 }

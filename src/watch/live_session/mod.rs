@@ -1,4 +1,4 @@
-//! One session under watch.
+//! One watched session, with its latest snapshot.
 
 mod control_client;
 mod evaluate;
@@ -26,45 +26,46 @@ const NEXT_FRAME: Duration = Duration::from_millis(10);
 pub struct LiveSession {
     pub id: SessionId,
     pub session: AgentRun,
-    /// When this daemon began to watch it.
+    /// When this daemon began to watch the session.
     pub since: Timestamp,
     transcript: Option<Transcript>,
     context: Arc<Context>,
     latest: watch::Sender<Arc<Snapshot>>,
-    memory: Mutex<Memory>,
+    watch_state: Mutex<WatchState>,
     fast_poll: AtomicUsize,
     holds: AtomicUsize,
     wake_loop: Arc<Notify>,
 }
 
-/// What one look leaves for the next.
-struct Memory {
+/// The state that is carried from one capture to the next.
+struct WatchState {
     profile: Arc<Profile>,
-    /// When the latest published look began.
-    looked: Option<Instant>,
-    /// The latest capture shows all output from before this second.
+    /// When the latest accepted capture began.
+    latest_began: Option<Instant>,
+    /// The latest capture includes all output from before this Unix second.
     captured: i64,
     liveness: Liveness,
-    /// What the store has it under, once we have told it.
+    /// The session's name in the store. Empty until `rename` has stored a name.
     name: String,
     /// The arguments of the latest `set_location` that reached the store.
     location: Option<(Location, bool)>,
     same_since: Instant,
-    /// Set while captures are held back as half drawn.
-    torn_since: Option<Instant>,
-    /// When the pane of the idle agent last changed its size.
+    /// Set while captures are ignored because they look half drawn.
+    half_drawn_since: Option<Instant>,
+    /// When the pane of the idle agent was last resized.
     resized: Option<Instant>,
     status_seen: Option<Instant>,
-    /// It has finished starting, or had its time for that.
+    /// The agent has finished starting, or `timing.start_up` has passed.
     up: bool,
     control: ControlClient,
     dialog: DialogTracker,
     limit: LimitTracker,
-    /// What the store has been told.
+    /// The state and the dialog id that were last written to the store.
     stored: Option<(SessionState, Option<String>)>,
 }
 
-/// When a look began. A look that began before the latest published one is dropped.
+/// When a capture began, as an instant and in Unix seconds. Captures can finish out of order, so a
+/// capture that began before the latest accepted capture is dropped.
 #[derive(Clone, Copy)]
 pub struct CaptureTime(Instant, i64);
 
@@ -74,7 +75,7 @@ impl CaptureTime {
     }
 }
 
-/// While one is held, the session is looked at more often.
+/// While this guard exists, the watcher polls the session more often.
 pub struct FastPoll(Arc<LiveSession>);
 
 impl Drop for FastPoll {
@@ -83,7 +84,7 @@ impl Drop for FastPoll {
     }
 }
 
-/// While one is held, no message sets out.
+/// While this guard exists, no queued message of the session is pasted.
 pub struct QueueHold(Arc<LiveSession>);
 
 impl Drop for QueueHold {
@@ -101,7 +102,8 @@ impl LiveSession {
         profile: Arc<Profile>,
         wake_loop: Arc<Notify>,
     ) -> Self {
-        let unseen = Snapshot::blind(Reachability::Here, "it has not been looked at yet");
+        let unseen =
+            Snapshot::without_screen(Reachability::Here, "the pane has not been captured yet");
         Self {
             id,
             transcript: profile.transcript.open(&session),
@@ -109,15 +111,15 @@ impl LiveSession {
             since: Timestamp::now(),
             context,
             latest: watch::Sender::new(Arc::new(unseen)),
-            memory: Mutex::new(Memory {
+            watch_state: Mutex::new(WatchState {
                 profile,
-                looked: None,
+                latest_began: None,
                 captured: 0,
                 liveness: Liveness::Foreground,
                 name: String::new(),
                 location: None,
                 same_since: Instant::now(),
-                torn_since: None,
+                half_drawn_since: None,
                 resized: None,
                 status_seen: None,
                 up: false,
@@ -132,15 +134,18 @@ impl LiveSession {
         }
     }
 
-    /// The store may have a later run under this id, so it is told nothing.
+    /// Marks the session as exited without telling the store, which may hold a later run under the
+    /// same id.
     pub(super) fn ended(self) -> Self {
-        self.latest
-            .send_replace(Arc::new(Snapshot::blind(Reachability::Gone, "its agent has exited")));
+        self.latest.send_replace(Arc::new(Snapshot::without_screen(
+            Reachability::Gone,
+            "the agent has exited",
+        )));
         self
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    fn watch_state(&self) -> MutexGuard<'_, WatchState> {
+        self.watch_state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
     pub fn context(&self) -> &Context {
@@ -151,13 +156,15 @@ impl LiveSession {
         self.context.tmux(&self.session.pane.socket)
     }
 
-    /// The profile as last reloaded, or as it was if the user has removed it.
+    /// The profile as last reloaded. If the user has removed the profile, returns its last known
+    /// version.
     pub fn profile(&self) -> Arc<Profile> {
         let reloaded = self.context.settings().profiles.get(&self.session.profile);
-        reloaded.unwrap_or_else(|_| Arc::clone(&self.memory().profile))
+        reloaded.unwrap_or_else(|_| Arc::clone(&self.watch_state().profile))
     }
 
-    /// `None` where the agent's records are out of reach, or it or its profile has turned them off.
+    /// The agent's transcript. `None` if ackmux cannot reach the records, or if the agent or its
+    /// profile has turned them off.
     pub fn transcript(&self) -> Option<&Transcript> {
         let is_on = |records: &&Transcript| {
             self.profile().transcript != Format::None && records.is_recording()
@@ -165,12 +172,12 @@ impl LiveSession {
         self.transcript.as_ref().filter(is_on)
     }
 
-    /// The latest look.
+    /// The latest snapshot, without a new capture.
     pub fn latest(&self) -> Arc<Snapshot> {
         Arc::clone(&self.latest.borrow())
     }
 
-    /// Wakes when a look finds something that a delivery could act on.
+    /// A receiver that is notified when a snapshot shows a change that a delivery could act on.
     pub fn changes(&self) -> watch::Receiver<Arc<Snapshot>> {
         self.latest.subscribe()
     }
@@ -179,9 +186,10 @@ impl LiveSession {
         self.latest.borrow().presence == Reachability::Gone
     }
 
-    /// Whether the store knows of its exit too.
+    /// Whether the agent has exited and the store knows that. Writes the exit to the store if
+    /// necessary.
     pub(super) fn is_finished(&self) -> bool {
-        self.has_exited() && self.record(&mut self.memory(), &self.latest())
+        self.has_exited() && self.store_state(&mut self.watch_state(), &self.latest())
     }
 
     pub fn fast_poll(self: &Arc<Self>) -> FastPoll {
@@ -204,28 +212,30 @@ impl LiveSession {
         self.holds.load(Ordering::SeqCst) > 0
     }
 
-    /// Takes a person's word that its limit is over.
+    /// Ends the session's limit now, because a person says that it is over.
     pub fn lift_limit(&self) {
-        self.memory().limit.lift(Timestamp::now());
+        self.watch_state().limit.lift(Timestamp::now());
     }
 
-    /// Takes in that the turn of a message that was pasted then has ended in an error.
+    /// Notes that the turn of a message that was pasted at `pasted` has ended in an error, so a
+    /// limit may still apply.
     pub fn turn_failed(&self, pasted: Timestamp) {
         let retry = self.context.settings().config.health.limit_retry;
-        self.memory().limit.relapse(pasted, Timestamp::now(), retry);
+        self.watch_state().limit.reinstate(pasted, Timestamp::now(), retry);
     }
 
-    /// Takes in that someone else's text has appeared beside or in the place of a message's.
+    /// Notes that a person's text has appeared beside a message's text, or in its place.
     pub fn note_foreign_text(&self) {
         if self.latest().pane.as_ref().is_some_and(|pane| pane.has_control_client) {
-            self.memory().control.note_key();
+            self.watch_state().control.note_key();
         }
     }
 
-    /// Looks now.
+    /// Captures the pane now, and returns the new snapshot. Captures again while the screen looks
+    /// half drawn.
     pub async fn refresh(&self) -> Arc<Snapshot> {
         self.capture().await;
-        while self.memory().torn_since.is_some() {
+        while self.watch_state().half_drawn_since.is_some() {
             tokio::time::sleep(NEXT_FRAME).await;
             self.capture().await;
         }
@@ -236,18 +246,19 @@ impl LiveSession {
         let began = CaptureTime::now();
         let tmux = self.tmux();
         match tmux.capture(&[self.session.pane.id]).await.map(|mut all| all.pop()) {
-            Ok(Some((pane, capture))) => self.saw(began, pane, capture),
+            Ok(Some((pane, capture))) => self.on_capture(began, pane, capture),
             Ok(None) | Err(TmuxError::Command(_)) => match tmux.panes().await {
                 Ok(panes) if !panes.iter().any(|pane| pane.address == self.session.pane) => {
-                    self.mark_exited("its pane is gone");
+                    self.mark_exited("the pane is gone");
                 }
-                _ => self.missed(began, "tmux could not capture the pane"),
+                _ => self.on_tmux_failure(began, "tmux could not capture the pane"),
             },
-            Err(failure) => self.missed(began, &failure.to_string()),
+            Err(failure) => self.on_tmux_failure(began, &failure.to_string()),
         }
     }
 
-    /// Looks until the screen has had its time to settle, where the state depends on that.
+    /// Like `refresh`, but if the state depends on whether the screen stays still, waits and
+    /// captures once more.
     pub async fn refresh_until_settled(&self) -> Arc<Snapshot> {
         let snapshot = self.refresh().await;
         let Some(time) = self.time_to_settle() else {
@@ -257,7 +268,8 @@ impl LiveSession {
         self.refresh().await
     }
 
-    /// Set where it is not ready only because its screen has not stood for long enough.
+    /// How long to wait, if the agent is not ready only because its screen has not been still for
+    /// long enough.
     pub(super) fn time_to_settle(&self) -> Option<Duration> {
         let snapshot = self.latest();
         let unsettled = matches!(snapshot.state, SessionState::Working | SessionState::Idle)
@@ -265,104 +277,120 @@ impl LiveSession {
         unsettled.then(|| self.profile().timing.settle)
     }
 
-    /// Ends the session.
+    /// Marks the agent as exited. `why` becomes the snapshot's evidence.
     pub fn mark_exited(&self, why: &str) {
-        self.publish(&mut self.memory(), Snapshot::blind(Reachability::Gone, why));
+        self.publish(&mut self.watch_state(), Snapshot::without_screen(Reachability::Gone, why));
     }
 
     pub fn rename(&self, name: &str) -> Result<()> {
-        if self.memory().name != name {
+        if self.watch_state().name != name {
             self.context.store.rename_session(self.id, name)?;
-            name.clone_into(&mut self.memory().name);
+            name.clone_into(&mut self.watch_state().name);
         }
         Ok(())
     }
 
-    /// Calls [`Store::set_location`](crate::store::Store::set_location), unless the arguments are those of
-    /// the last call. `list` comes here for every session, and a query for each would slow the command.
+    /// Calls [`Store::set_location`](crate::store::Store::set_location), unless the arguments are
+    /// the same as in the last call. `list` calls this for every session, and a query for each
+    /// would slow the command.
     pub fn set_location(&self, location: Location, only_update: bool) -> Result<()> {
         let call = (location, only_update);
-        if self.memory().location.as_ref() != Some(&call) {
+        if self.watch_state().location.as_ref() != Some(&call) {
             self.context.store.set_location(self.id, &call.0, only_update)?;
-            self.memory().location = Some(call);
+            self.watch_state().location = Some(call);
         }
         Ok(())
     }
 
-    /// Makes the next `rename` and `set_location` reach the store. Adopting or removing a session changes
-    /// what the store holds for both, so the remembered values are out of date.
+    /// Makes the next `rename` and `set_location` reach the store. Adopting or removing a session
+    /// changes what the store holds for both, so the remembered values are out of date.
     pub fn forget_name_and_location(&self) {
-        let mut memory = self.memory();
-        memory.name.clear();
-        memory.location = None;
+        let mut watch_state = self.watch_state();
+        watch_state.name.clear();
+        watch_state.location = None;
     }
 
-    /// The second from which on its pane may have had output that we have not seen.
-    pub(super) fn current_until(&self) -> i64 {
-        self.memory().captured
+    /// The Unix second from which the pane may have had output that no capture has shown.
+    pub(super) fn captured_until(&self) -> i64 {
+        self.watch_state().captured
     }
 
-    /// Whether the latest capture still holds, and if so, judges it again where time alone could
-    /// change that. `place` is its pane in a listing, unless the pane has not stirred.
-    pub(super) fn still_holds(&self, began: CaptureTime, place: Option<&PaneListing>) -> bool {
+    /// Returns whether the latest capture is still current. If so, classifies the capture again
+    /// where time alone could change the state.
+    ///
+    /// `listing` is the pane's entry in the list of active panes, or `None` if the pane is not in
+    /// that list.
+    pub(super) fn is_capture_current(
+        &self,
+        began: CaptureTime,
+        listing: Option<&PaneListing>,
+    ) -> bool {
         let (liveness, profile) = (self.liveness(), self.profile());
-        let mut memory = self.memory();
+        let mut watch_state = self.watch_state();
         let snapshot = self.latest();
-        let same = |seen: &&PaneState| match place {
-            Some(place) => {
-                place.output_at < memory.captured
-                    && (&place.address, &place.session, place.holds())
+        let same = |seen: &&PaneState| match listing {
+            Some(listing) => {
+                listing.output_at < watch_state.captured
+                    && (&listing.address, &listing.session, listing.holds())
                         == (&seen.address, &seen.session, seen.holds())
             }
             None => seen.holds() == [false; 3],
         };
         let Some(pane) =
-            snapshot.pane.as_ref().filter(same).filter(|_| liveness == memory.liveness)
+            snapshot.pane.as_ref().filter(same).filter(|_| liveness == watch_state.liveness)
         else {
             return false;
         };
-        memory.captured = memory.captured.max(began.1);
+        watch_state.captured = watch_state.captured.max(began.1);
         let at_rest = snapshot.state == SessionState::Idle
             && snapshot.obstacle.is_none()
             && !snapshot.typing
             && !self.needs_fast_poll();
         if !(at_rest
-            && Arc::ptr_eq(&profile, &memory.profile)
-            && self.record(&mut memory, &snapshot))
+            && Arc::ptr_eq(&profile, &watch_state.profile)
+            && self.store_state(&mut watch_state, &snapshot))
         {
-            self.evaluate(&mut memory, profile, began, pane.clone(), Arc::clone(&snapshot.capture));
+            self.evaluate(
+                &mut watch_state,
+                profile,
+                began,
+                pane.clone(),
+                Arc::clone(&snapshot.capture),
+            );
         }
         true
     }
 
-    /// tmux gave no answer, which proves nothing unless a process is dead.
-    pub(super) fn missed(&self, began: CaptureTime, why: &str) {
+    /// Handles a tmux call that failed. The failure proves nothing about the agent, so the session
+    /// counts as exited only if the agent or the tmux server is dead.
+    pub(super) fn on_tmux_failure(&self, began: CaptureTime, why: &str) {
         if process::liveness(self.session.process) == Liveness::Dead {
-            self.mark_exited("its process has ended");
+            self.mark_exited("the agent's process has ended");
         } else if !process::exists(self.session.pane.server_pid) {
-            self.mark_exited("its tmux server has ended");
-        } else if let Some(mut memory) = self.claim(began) {
-            let snapshot = Snapshot::blind(Reachability::Held(Reason::TmuxUnreachable), why);
-            self.publish(&mut memory, snapshot);
+            self.mark_exited("the tmux server has ended");
+        } else if let Some(mut watch_state) = self.lock_if_newest(began) {
+            let snapshot =
+                Snapshot::without_screen(Reachability::Held(Reason::TmuxUnreachable), why);
+            self.publish(&mut watch_state, snapshot);
         }
     }
 
-    /// Takes in what tmux said.
-    pub(super) fn saw(&self, began: CaptureTime, mut pane: PaneState, capture: String) {
+    /// Handles a capture that tmux has returned.
+    pub(super) fn on_capture(&self, began: CaptureTime, mut pane: PaneState, capture: String) {
         let agent = self.session.process;
         let group = process::relayed_group(agent, self.session.pane.pid);
         pane.inner_reader = group.map(|group| InnerReader { pid: agent.pid, group });
-        // After the capture, since a dead agent's last screen stays on display.
+        // Check the process after the capture, because a dead agent's last screen stays on display.
         let liveness = self.liveness();
         if pane.address != self.session.pane {
-            return self.mark_exited("its pane is gone");
+            return self.mark_exited("the pane is gone");
         } else if pane.dead || liveness == Liveness::Dead {
-            return self.mark_exited("its process has ended");
+            return self.mark_exited("the agent's process has ended");
         }
         let profile = self.profile();
-        if let Some(mut memory) = self.claim(began) {
-            (memory.captured, memory.liveness) = (began.1, liveness);
-            self.evaluate(&mut memory, profile, began, pane, capture.into());
+        if let Some(mut watch_state) = self.lock_if_newest(began) {
+            (watch_state.captured, watch_state.liveness) = (began.1, liveness);
+            self.evaluate(&mut watch_state, profile, began, pane, capture.into());
         }
     }
 
@@ -370,20 +398,21 @@ impl LiveSession {
         process::liveness_in_pane(self.session.process, self.session.pane.pid)
     }
 
-    fn claim(&self, began: CaptureTime) -> Option<MutexGuard<'_, Memory>> {
-        let mut memory = self.memory();
-        (memory.looked <= Some(began.0)).then(|| {
-            memory.looked = Some(began.0);
-            memory
+    /// Locks the state for a capture that began at `began`, unless a newer capture was accepted.
+    fn lock_if_newest(&self, began: CaptureTime) -> Option<MutexGuard<'_, WatchState>> {
+        let mut watch_state = self.watch_state();
+        (watch_state.latest_began <= Some(began.0)).then(|| {
+            watch_state.latest_began = Some(began.0);
+            watch_state
         })
     }
 
-    fn publish(&self, memory: &mut Memory, snapshot: Snapshot) {
-        memory.torn_since = None;
+    fn publish(&self, watch_state: &mut WatchState, snapshot: Snapshot) {
+        watch_state.half_drawn_since = None;
         if self.has_exited() {
             return;
         }
-        self.record(memory, &snapshot);
+        self.store_state(watch_state, &snapshot);
         self.latest.send_if_modified(|latest| {
             let differs = snapshot.differs_from(latest);
             if differs || snapshot.capture != latest.capture {
@@ -394,15 +423,16 @@ impl LiveSession {
         });
     }
 
-    /// Tells the store of a new state. If that fails, the next look tries again.
-    fn record(&self, memory: &mut Memory, snapshot: &Snapshot) -> bool {
+    /// Writes a changed state to the store, and returns whether the store is up to date. After a
+    /// failure, the next capture tries again.
+    fn store_state(&self, watch_state: &mut WatchState, snapshot: &Snapshot) -> bool {
         let dialog = snapshot.dialog.as_ref();
         let state = Some((snapshot.state, dialog.map(|dialog| dialog.id.clone())));
-        if memory.stored != state
+        if watch_state.stored != state
             && self.context.store.set_session_state(self.id, snapshot.state, dialog).is_ok()
         {
-            memory.stored.clone_from(&state);
+            watch_state.stored.clone_from(&state);
         }
-        memory.stored == state
+        watch_state.stored == state
     }
 }
