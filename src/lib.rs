@@ -26,6 +26,7 @@ pub mod mcp;
 pub mod model;
 pub mod notify;
 pub mod process;
+pub mod retry;
 pub mod runtime;
 pub mod session;
 pub mod store;

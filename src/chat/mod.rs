@@ -27,11 +27,12 @@ pub use provider::{Address, Button, ChatProvider, ChatRef, Retry, SendError, Sen
 
 use crate::config::ChatSettings;
 use crate::model::{ChatContact, ChatKind, EventKind, Result};
+use crate::retry::Backoff;
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(250), max: Duration::from_secs(30) };
 /// A delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(5);
 
@@ -50,11 +51,6 @@ pub struct Bridges(Mutex<Vec<Arc<Bridge>>>);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no panic holds this lock")
-}
-
-/// The pause after that many failures in a row.
-fn backoff(failures: u32) -> Duration {
-    (FIRST_BACKOFF * (1 << failures.saturating_sub(1).min(16))).min(LONGEST_BACKOFF)
 }
 
 impl Bridges {
@@ -148,15 +144,12 @@ impl Bridge {
             let began = tokio::time::Instant::now();
             let Err(SendError { error, retry }) = service.listen(self).await else {
                 // It has asked for a new connection, which must not come round and round.
-                tokio::time::sleep_until(began + FIRST_BACKOFF).await;
+                tokio::time::sleep_until(began + BACKOFF.first).await;
                 continue;
             };
             let earlier = lock(&self.contact).error.replace(error.clone());
-            failures = if earlier.is_some() || began.elapsed() < LONGEST_BACKOFF {
-                failures + 1
-            } else {
-                1
-            };
+            failures =
+                if earlier.is_some() || began.elapsed() < BACKOFF.max { failures + 1 } else { 1 };
             if earlier.is_none() {
                 self.report(&NewEvent::action(
                     EventKind::ChatContact,

@@ -39,8 +39,8 @@ pub enum Retry {
 impl Retry {
     pub(super) fn pause(self, failures: u32) -> Duration {
         match self {
-            Self::After(pause) => pause.clamp(super::FIRST_BACKOFF, Duration::from_hours(1)),
-            Self::Soon | Self::Never => super::backoff(failures),
+            Self::After(pause) => pause.clamp(super::BACKOFF.first, Duration::from_hours(1)),
+            Self::Soon | Self::Never => super::BACKOFF.delay(failures),
         }
     }
 }

@@ -18,11 +18,11 @@ use crate::api::{Client, Failure};
 use crate::config::{Config, HealthSettings, Home};
 use crate::model::{Environment, ErrorKind, ProcessId, Result};
 use crate::process::{self, Liveness, Signal};
+use crate::retry::Backoff;
 
 /// A daemon that is healthy after this long has not crashed in a loop.
 const STABLE: Duration = Duration::from_secs(30);
-const BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 /// Checks that fail in a row are counted, and not time, which passes while the machine sleeps.
 const CHECKS: u32 = 3;
 
@@ -74,7 +74,7 @@ impl<'a> Supervisor<'a> {
         process::signal(id, Signal::TERM);
         process::signal(id, Signal::CONT);
         let began = Instant::now();
-        while alive(&id) && began.elapsed() < LONGEST_BACKOFF {
+        while alive(&id) && began.elapsed() < STOP_TIMEOUT {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
         true
@@ -136,10 +136,7 @@ impl<'a> Supervisor<'a> {
                     .map_err(cannot("record its crash loop"))?;
                 return Err(ErrorKind::Daemon.because(words).hint("`ackmux doctor` says more"));
             }
-            tokio::time::sleep(
-                (BACKOFF * ((1 << (causes.len() - 1).min(16)) - 1)).min(LONGEST_BACKOFF),
-            )
-            .await;
+            tokio::time::sleep(restart_delay(causes.len() as u32)).await;
         }
     }
 
@@ -187,6 +184,13 @@ impl<'a> Supervisor<'a> {
         let _ = daemon.kill().await;
         Some("it hung, and was killed".to_owned())
     }
+}
+
+/// The delay after `crashes` crashes in a row: none after the first, then 0.1 s, 0.3 s, 0.7 s and so
+/// on, up to 5 s.
+fn restart_delay(crashes: u32) -> Duration {
+    let first = Duration::from_millis(100);
+    Backoff { first, max: first + Duration::from_secs(5) }.delay(crashes) - first
 }
 
 /// The daemon writes one line: an error as JSON, or else nothing but the newline.

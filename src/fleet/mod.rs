@@ -23,11 +23,11 @@ use self::link::Link;
 use self::presence::HostLiveness;
 use crate::config::{FleetSettings, canonical_socket, from_home};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
+use crate::retry::Backoff;
 use crate::session::Sessions;
 use crate::store::{NewEvent, Store};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(5) };
 /// How long a command waits for a daemon's first connection.
 const CONNECTING: Duration = Duration::from_secs(8);
 
@@ -109,7 +109,8 @@ impl Fleet {
         settings: &FleetSettings,
         desk: &impl CallHandler,
     ) -> Infallible {
-        let mut pause = FIRST_BACKOFF;
+        // Only a connection that has lasted is followed by the shortest delay.
+        let mut failures = 1;
         loop {
             let began = Instant::now();
             let Err(error) = self.run(settings, desk).await;
@@ -128,12 +129,8 @@ impl Fleet {
                 reloads.mark_unchanged();
                 let _ = reloads.changed().await;
             }
-            pause = if began.elapsed() > 2 * LONGEST_BACKOFF {
-                FIRST_BACKOFF
-            } else {
-                (pause * 2).min(LONGEST_BACKOFF)
-            };
-            tokio::time::sleep(pause).await;
+            failures = if began.elapsed() > 2 * BACKOFF.max { 1 } else { failures + 1 };
+            tokio::time::sleep(BACKOFF.delay(failures)).await;
         }
     }
 

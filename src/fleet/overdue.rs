@@ -9,17 +9,16 @@ use tokio::time::Instant;
 
 use super::Fleet;
 use crate::model::{Host, HostName, MessageId, Reason, Result, Verdict};
+use crate::retry::Backoff;
 use crate::store::Awaited;
 
 const SWEEP: Duration = Duration::from_secs(1);
 /// How long after its expiry a letter's verdict is waited for.
 const GIVE_UP: Duration = Duration::from_hours(24);
 /// A host that is online takes a letter sooner than this, unless the server has lost it.
-const FIRST_REPOST: Duration = Duration::from_secs(15);
+const REPOST: Backoff = Backoff { first: Duration::from_secs(15), max: Duration::from_hours(1) };
 /// And so for a report.
-const INQUIRE: Duration = Duration::from_mins(10);
-
-const LATEST_REPOST: Duration = Duration::from_hours(1);
+const INQUIRE: Backoff = Backoff { first: Duration::from_mins(10), ..REPOST };
 /// After a start or a sleep, the reports that have waited are read within this time.
 const WAKING: Duration = Duration::from_secs(30);
 
@@ -27,7 +26,7 @@ const WAKING: Duration = Duration::from_secs(30);
 struct Stall {
     letter: MessageId,
     since: Instant,
-    patience: Duration,
+    reposts: u32,
 }
 
 type Stalls = HashMap<(HostName, bool), Stall>;
@@ -67,18 +66,14 @@ impl Fleet {
             if !host.is_some_and(|host| host.online) || stalls.contains_key(&sort) {
                 continue;
             }
-            let mut stall = earlier
-                .remove(&sort)
-                .filter(|stall| stall.letter == letter.id)
-                .unwrap_or_else(|| Stall {
-                    letter: letter.id.clone(),
-                    since: Instant::now(),
-                    patience: if letter.taken { INQUIRE } else { FIRST_REPOST },
-                });
-            if stall.since.elapsed() > stall.patience {
+            let mut stall =
+                earlier.remove(&sort).filter(|stall| stall.letter == letter.id).unwrap_or_else(
+                    || Stall { letter: letter.id.clone(), since: Instant::now(), reposts: 0 },
+                );
+            let backoff = if letter.taken { INQUIRE } else { REPOST };
+            if stall.since.elapsed() > backoff.delay(stall.reposts + 1) {
                 self.store().post_again(&letter.host, letter.taken)?;
-                (stall.since, stall.patience) =
-                    (Instant::now(), (stall.patience * 2).min(LATEST_REPOST));
+                (stall.since, stall.reposts) = (Instant::now(), stall.reposts + 1);
             }
             stalls.insert(sort, stall);
         }

@@ -12,12 +12,13 @@ use crate::model::{
     SendOptions, Sender,
 };
 use crate::process::Run;
+use crate::retry::Backoff;
 use crate::session::Sessions;
 use crate::store::{DueNotice, NewEvent};
 
 const LEASE: Duration = Duration::from_secs(24 * 3600);
 const MAX_TRIES: u32 = 10;
-const LONGEST_DELAY: Duration = Duration::from_secs(600);
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), max: Duration::from_secs(600) };
 /// A notice for an agent that has not been free for this long is stale news.
 const NOTICE_EXPIRES: SignedDuration = SignedDuration::from_hours(24);
 /// One message to an agent names at most this many.
@@ -118,7 +119,7 @@ async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
         }
         due.tries += 1;
         let again = due.done.len() < 3 && due.tries < MAX_TRIES;
-        let delay = Duration::from_secs(1 << due.tries).min(LONGEST_DELAY);
+        let delay = BACKOFF.delay(due.tries);
         sessions.store().reschedule_notice(due, again.then_some(delay))?;
     }
     Ok(())

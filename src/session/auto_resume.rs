@@ -15,6 +15,7 @@ use crate::model::{
     StartOptions,
 };
 use crate::process::{self, Liveness};
+use crate::retry::Backoff;
 use crate::store::{NewEvent, SessionRow};
 use crate::tmux::TmuxError;
 
@@ -112,8 +113,8 @@ fn tend(sessions: &Arc<Sessions>, row: &SessionRow) -> Result<()> {
         sessions.log(row.id, &NewEvent::action(EventKind::Resume, "kept", "given_up", why));
         return store.fail_queued(row.id, Timestamp::MAX, Reason::ResumeFailed);
     }
-    let backoff = (config.health.resume_backoff * (1 << count.saturating_sub(1).min(16)))
-        .min(LONGEST_BACKOFF);
+    let backoff =
+        Backoff { first: config.health.resume_backoff, max: LONGEST_BACKOFF }.delay(count);
     if count == 0 || named_session.resumes.is_none_or(|resumes| ago(&resumes) >= backoff) {
         // Counted first, so that a resume which brings the daemon down is capped too.
         let count_it = move |named_session: &mut NamedSession| {

@@ -27,6 +27,7 @@ pub use prompt::FailedCheck;
 
 use self::tx::TicketTx;
 use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, TrackerStatus};
+use crate::retry::Backoff;
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -197,7 +198,7 @@ impl ProjectRunner {
     /// The pause after that many failures in a row.
     fn backoff(&self, failures: u32) -> Duration {
         let first = self.policy.poll.min(Duration::from_secs(10));
-        first * (1 << failures.saturating_sub(1).min(16))
+        Backoff { first, max: Duration::MAX }.delay(failures)
     }
 
     async fn listen(&self, tracker: &impl Tracker) {
