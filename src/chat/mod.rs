@@ -13,7 +13,7 @@ mod provider;
 pub mod slack;
 pub mod telegram;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -25,9 +25,10 @@ pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
 pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef, Retry, SendError, Sent};
 
-use crate::config::ChatSettings;
+use crate::config::{ChatSettings, Config};
 use crate::model::{ChatContact, ChatKind, EventKind, Result};
 use crate::retry::Backoff;
+use crate::runtime::run_while_configured;
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -60,35 +61,33 @@ impl Bridges {
 
     /// Runs a service while the settings have it, and starts over when they change.
     pub async fn keep<S: ChatProvider>(self: Arc<Self>, sessions: Arc<Sessions>, socket: PathBuf) {
-        let mut changes = sessions.context().settings_changes();
-        loop {
-            let own = S::settings(&changes.borrow_and_update().config).cloned();
-            lock(&self.0).retain(|bridge| bridge.service != S::NAME);
-            let run = async {
-                let Some(own) = &own else {
-                    return std::future::pending().await;
-                };
-                let bridge = Arc::new(Bridge::new(
-                    S::NAME,
-                    Arc::clone(&sessions),
-                    socket.clone(),
-                    S::users(own),
-                ));
-                lock(&self.0).push(Arc::clone(&bridge));
-                let service = S::new(own.clone());
-                tokio::join!(
-                    bridge.listen(&service),
-                    bridge.work(&service),
-                    bridge.follow(&service),
-                    bridge.post(&service)
-                );
-            };
-            // Each step is safe to be cut off at, as by a crash.
-            tokio::select! {
-                () = run => {}
-                _ = changes.wait_for(|new| S::settings(&new.config) != own.as_ref()) => {}
-            }
-        }
+        let pick = |config: &Config| S::settings(config).cloned();
+        let run = |settings| self.run::<S>(&sessions, &socket, settings);
+        run_while_configured(sessions.context(), pick, run).await;
+    }
+
+    async fn run<S: ChatProvider>(
+        &self,
+        sessions: &Arc<Sessions>,
+        socket: &Path,
+        settings: Option<S::Settings>,
+    ) {
+        lock(&self.0).retain(|bridge| bridge.service != S::NAME);
+        let Some(settings) = settings else { return };
+        let bridge = Arc::new(Bridge::new(
+            S::NAME,
+            Arc::clone(sessions),
+            socket.to_owned(),
+            S::users(&settings),
+        ));
+        lock(&self.0).push(Arc::clone(&bridge));
+        let service = S::new(settings);
+        tokio::join!(
+            bridge.listen(&service),
+            bridge.work(&service),
+            bridge.follow(&service),
+            bridge.post(&service)
+        );
     }
 }
 

@@ -21,9 +21,10 @@ use tokio::time::Instant;
 pub use self::calls::{Call, CallHandler, check_allowed};
 use self::link::Link;
 use self::presence::HostLiveness;
-use crate::config::{FleetSettings, canonical_socket, from_home};
+use crate::config::{Config, FleetSettings, canonical_socket, from_home};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
 use crate::retry::Backoff;
+use crate::runtime::run_while_configured;
 use crate::session::Sessions;
 use crate::store::{NewEvent, Store};
 
@@ -85,23 +86,20 @@ impl Fleet {
 
     /// Stays connected while the settings ask for that, and starts over when they change.
     pub async fn keep(self: Arc<Self>, desk: impl CallHandler) {
-        let mut changes = self.sessions.context().settings_changes();
-        loop {
-            let settings = changes.borrow_and_update().config.fleet.clone();
-            self.standing.send_replace(LinkState::Connecting);
-            let run = async {
-                match &settings {
-                    Some(settings) => self.connect_for_ever(settings, &desk).await,
-                    None => std::future::pending().await,
-                }
-            };
-            // Each step is safe to be cut off at, as by a crash.
-            tokio::select! {
-                _ = run => {}
-                _ = self.watch_letters() => {}
-                _ = changes.wait_for(|new| new.config.fleet != settings) => self.lose_all(),
+        let pick = |config: &Config| config.fleet.clone();
+        let run = |settings| self.run_with(settings, &desk);
+        run_while_configured(self.sessions.context(), pick, run).await;
+    }
+
+    async fn run_with(&self, settings: Option<FleetSettings>, desk: &impl CallHandler) {
+        self.lose_all();
+        self.standing.send_replace(LinkState::Connecting);
+        let connect = async {
+            if let Some(settings) = &settings {
+                self.connect_for_ever(settings, desk).await;
             }
-        }
+        };
+        tokio::join!(connect, self.watch_letters());
     }
 
     async fn connect_for_ever(

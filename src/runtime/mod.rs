@@ -1,10 +1,12 @@
 //! What the tasks of the daemon share: the store, the settings, and the loops that several of them run.
 
+mod configured;
 mod context;
 pub mod outbox;
 mod settings;
 mod settings_files;
 
+pub use configured::run_while_configured;
 pub use context::Context;
 pub use settings::Settings;
 pub use settings_files::SettingsFiles;

@@ -15,10 +15,11 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
 
 use super::{lock, refusal};
-use crate::config::{HttpSettings, required_secret, secret};
+use crate::config::{Config, HttpSettings, required_secret, secret};
 use crate::http::{App, MAX_BODY};
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, Result, digest};
+use crate::runtime::run_while_configured;
 
 const SHORTEST_TOKEN: usize = 16;
 const AGAIN: Duration = Duration::from_secs(2);
@@ -31,29 +32,21 @@ struct Guard {
 /// Listens while the settings ask for it. A reload that changes them, or finds another token, ends
 /// every connection.
 pub async fn serve(app: Arc<App>) {
-    let mut changes = app.sessions.context().settings_changes();
+    let pick = |config: &Config| {
+        let token = config.http.as_ref().and_then(|settings| token(&app, settings).ok());
+        (config.http.clone(), token.map(|token| digest(token.expose_secret(), 32)))
+    };
+    let run = |(settings, _token_digest)| keep_listening(&app, settings);
+    run_while_configured(app.sessions.context(), pick, run).await;
+}
+
+async fn keep_listening(app: &Arc<App>, settings: Option<HttpSettings>) {
+    *lock(&app.public.address) = None;
+    let Some(settings) = settings else { return };
     loop {
-        let settings = changes.borrow_and_update().config.http.clone();
-        *lock(&app.public.address) = None;
-        let secret = || {
-            let token = settings.as_ref().and_then(|settings| token(&app, settings).ok());
-            token.map(|token| digest(token.expose_secret(), 32))
-        };
-        let known = secret();
-        let run = async {
-            let Some(settings) = &settings else {
-                return std::future::pending().await;
-            };
-            loop {
-                let error = listen(&app, settings).await;
-                *lock(&app.public.address) = Some(Err(error));
-                tokio::time::sleep(AGAIN).await;
-            }
-        };
-        tokio::select! {
-            () = run => {}
-            _ = changes.wait_for(|new| new.config.http != settings || secret() != known) => {}
-        }
+        let error = listen(app, &settings).await;
+        *lock(&app.public.address) = Some(Err(error));
+        tokio::time::sleep(AGAIN).await;
     }
 }
 

@@ -11,20 +11,23 @@ mod webhook;
 mod wire;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
+use url::Url;
 
 use self::feed::Etags;
 use self::http::{Api, RateLimiter};
 use self::poll::Poll;
 pub use self::poll::PollPosition;
 use super::{ProjectRunner, TicketPolicy, Tickets, Tracker};
-use crate::config::{GithubSettings, canonical_socket};
+use crate::config::{Config, GithubSettings, WebhookSettings, canonical_socket};
 use crate::model::{Quota, Reaction, Result};
+use crate::runtime::run_while_configured;
 
 pub const PREFIX: &str = "github:";
 
@@ -33,33 +36,45 @@ struct Github {
     etags: Mutex<Etags>,
 }
 
-/// Runs a desk for each block of the settings, and starts over when those change.
+/// The API's URL, with the variable and the file that the token comes from.
+type Account = (Url, Option<String>, Option<PathBuf>);
+
+/// The state that outlasts a change of the settings.
+#[derive(Default)]
+struct Running {
+    tasks: JoinSet<()>,
+    /// A rate limit applies to an account, so all its repositories share one limiter.
+    limiters: HashMap<Account, Arc<RateLimiter>>,
+}
+
+/// Runs each repository in the settings and the webhook listener, and restarts them when those
+/// settings change.
 pub async fn run(tickets: Arc<Tickets>) {
-    let mut changes = tickets.sessions.context().settings_changes();
-    // A rate limit is the account's, and so holds for all its repositories and across a reload.
-    let mut gates: HashMap<_, Arc<RateLimiter>> = HashMap::new();
-    loop {
-        let settings = Arc::clone(&changes.borrow_and_update());
-        let (blocks, hook) = (&settings.config.github, &settings.config.github_webhook);
-        let desks =
-            tickets.set_desks(PREFIX, blocks.iter().map(|block| policy(&tickets, block)).collect());
-        let mut tasks = JoinSet::new();
-        for (desk, block) in desks.into_iter().zip(blocks) {
-            let account = (block.api(), block.token_env.clone(), block.token_file.clone());
-            let api = Api::new(block.clone(), Arc::clone(gates.entry(account).or_default()));
-            tasks.spawn(desk.run(Github { api, etags: Mutex::default() }));
-        }
-        tickets.set_webhook(None);
-        if let Some(hook) = hook.clone() {
-            tasks.spawn(webhook::serve(Arc::clone(&tickets), hook));
-        }
-        let changed = changes
-            .wait_for(|new| (&new.config.github, &new.config.github_webhook) != (blocks, hook));
-        if changed.await.is_err() {
-            return;
-        }
-        // Each step is safe to be cut off at, as by a crash.
-        tasks.shutdown().await;
+    let running = Mutex::<Running>::default();
+    let pick = |config: &Config| (config.github.clone(), config.github_webhook.clone());
+    let run = |(blocks, webhook)| restart(&tickets, &running, blocks, webhook);
+    run_while_configured(tickets.sessions.context(), pick, run).await;
+}
+
+async fn restart(
+    tickets: &Arc<Tickets>,
+    running: &Mutex<Running>,
+    blocks: Vec<GithubSettings>,
+    webhook: Option<WebhookSettings>,
+) {
+    let Running { tasks, limiters } = &mut *running.lock().await;
+    // The old tasks must have ended first, so that the port is free and no repository runs twice.
+    tasks.shutdown().await;
+    let desks =
+        tickets.set_desks(PREFIX, blocks.iter().map(|block| policy(tickets, block)).collect());
+    for (desk, block) in desks.into_iter().zip(blocks) {
+        let account = (block.api(), block.token_env.clone(), block.token_file.clone());
+        let api = Api::new(block, Arc::clone(limiters.entry(account).or_default()));
+        tasks.spawn(desk.run(Github { api, etags: Mutex::default() }));
+    }
+    tickets.set_webhook(None);
+    if let Some(webhook) = webhook {
+        tasks.spawn(webhook::serve(Arc::clone(tickets), webhook));
     }
 }
 
