@@ -10,6 +10,7 @@ use super::inbox::{InboxItem, IncomingKind};
 use super::outbox::tell;
 use super::{Attachment, Bridge, ChatProvider, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result, digest};
+use crate::runtime::wait_until;
 
 const LONGEST_NAME: usize = 80;
 
@@ -58,15 +59,12 @@ impl Bridge {
 
     /// Waits until a command has come from that chat after that time.
     async fn command_in<S: ChatProvider>(&self, chat: &str, after: Timestamp) -> Result<()> {
-        let mut commits = self.sessions.store().commits();
         let is_one = |letter: &InboxItem| {
             let command = matches!(&letter.heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
             command && letter.heard.spot.chat == chat && letter.received > after
         };
-        while !self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_one) {
-            let _ = commits.changed().await;
-        }
-        Ok(())
+        let read = || Ok(self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_one));
+        wait_until(self.sessions.store(), None, read, |found| *found).await.map(drop)
     }
 
     /// Only the user can read it, and nothing in its name can lead out of its folder.

@@ -13,6 +13,7 @@ use crate::model::{
     ErrorKind, MessageState, NoticeKind, Proof, Reaction, Reason, Receipt, Result, SessionState,
     Turn,
 };
+use crate::runtime::Commits;
 use crate::store::SourceTx;
 
 /// A wait grows long with no commit.
@@ -25,7 +26,7 @@ impl Bridge {
     pub(super) async fn follow<S: ChatProvider>(&self, service: &S) {
         let working = tokio::sync::watch::Sender::new(Vec::new());
         let follow = async {
-            let mut commits = self.sessions.store().commits();
+            let mut commits = Commits::new(self.sessions.store(), AFTER_COMMIT);
             loop {
                 let dialogs = self.open_dialogs();
                 let look =
@@ -35,8 +36,7 @@ impl Bridge {
                 let (waits, spots) = look.unwrap_or((true, Vec::new()));
                 working.send_if_modified(|known| std::mem::replace(known, spots.clone()) != spots);
                 tokio::select! {
-                    _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
-                    () = tokio::time::sleep(TICK), if waits => {}
+                    () = commits.wait(waits.then_some(TICK)) => {}
                     () = self.dialogs_other_than(dialogs) => {}
                 }
             }

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::Fleet;
 use crate::model::{Host, HostName, MessageId, Reason, Result, Verdict};
 use crate::retry::Backoff;
+use crate::runtime::Commits;
 use crate::store::Awaited;
 
 const SWEEP: Duration = Duration::from_secs(1);
@@ -33,11 +34,11 @@ type Stalls = HashMap<(HostName, bool), Stall>;
 
 impl Fleet {
     pub(super) async fn watch_letters(&self) -> Infallible {
-        let (mut commits, mut stalls) = (self.store().commits(), Stalls::new());
+        let (mut commits, mut stalls) = (Commits::new(self.store(), Duration::ZERO), Stalls::new());
         let (mut woke, mut swept) = (Instant::now(), Timestamp::now());
         loop {
             tokio::time::sleep(SWEEP).await;
-            commits.mark_unchanged();
+            commits.mark_seen();
             // Only the wall clock goes on through a sleep.
             if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKING) {
                 woke = Instant::now();
@@ -45,7 +46,7 @@ impl Fleet {
             match self.sweep(&mut stalls, woke) {
                 Ok(true) => {}
                 Ok(false) if self.settings().is_none() => return std::future::pending().await,
-                Ok(false) => drop(commits.changed().await),
+                Ok(false) => commits.wait(None).await,
                 Err(error) => {
                     tracing::error!("cannot look after the messages for other hosts: {error}")
                 }

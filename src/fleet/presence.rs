@@ -15,6 +15,7 @@ use super::Fleet;
 use super::calls::{AT_ONCE, Call};
 use super::link::{Kind, Link, sender};
 use crate::model::{ErrorKind, EventKind, Host, HostName, Result};
+use crate::runtime::Commits;
 use crate::store::NewEvent;
 
 const PULSE: Duration = Duration::from_secs(5);
@@ -97,7 +98,8 @@ impl Fleet {
         if link.settings.guests().next().is_none() {
             return std::future::pending().await;
         }
-        let (mut commits, mut stamp, mut next) = (self.store().commits(), None, Instant::now());
+        let (mut commits, mut stamp, mut next) =
+            (Commits::new(self.store(), GATHER), None, Instant::now());
         // So that this server is among those where new agents are looked for.
         let _ = self.sessions.panes(&self.socket()).await;
         loop {
@@ -119,8 +121,7 @@ impl Fleet {
                         .await;
                 }
             }
-            let _ = timeout_at(next, commits.changed()).await;
-            tokio::time::sleep_until(next.min(Instant::now() + GATHER)).await;
+            commits.wait(Some(next.saturating_duration_since(Instant::now()))).await;
         }
     }
 

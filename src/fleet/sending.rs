@@ -13,7 +13,7 @@ use crate::hooks;
 use crate::model::{
     HostName, MAX_MESSAGE_BYTES, MessageId, RemoteAction, RemoteMessage, RemoteReceipt, Result,
 };
-use crate::runtime::outbox;
+use crate::runtime::{Commits, outbox};
 use crate::store::DueLetter;
 
 const BATCH: u32 = 200;
@@ -93,15 +93,14 @@ impl Fleet {
 
     /// What a message waits for comes from its session, and changes with no write to the message.
     pub(super) async fn watch_arrivals(&self) -> Infallible {
-        let (mut commits, mut told) = (self.store().commits(), HashMap::new());
+        let (mut commits, mut told) = (Commits::new(self.store(), Duration::ZERO), HashMap::new());
         loop {
             tokio::time::sleep(SWEEP).await;
             if let Err(error) = self.report_changes(&mut told) {
                 tracing::error!("cannot report to other hosts: {error}");
             }
             // An agent that is blocked with no dialog comes to need a person by time alone.
-            let patience = if told.is_empty() { Duration::MAX } else { AT_REST };
-            let _ = tokio::time::timeout(patience, commits.changed()).await;
+            commits.wait((!told.is_empty()).then_some(AT_REST)).await;
         }
     }
 

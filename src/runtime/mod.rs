@@ -1,11 +1,13 @@
 //! What the tasks of the daemon share: the store, the settings, and the loops that several of them run.
 
+mod commits;
 mod configured;
 mod context;
 pub mod outbox;
 mod settings;
 mod settings_files;
 
+pub use commits::{Commits, time_until, wait_until};
 pub use configured::run_while_configured;
 pub use context::Context;
 pub use settings::Settings;

@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use super::comments::{self, Cause, LossKind};
 use super::inputs::TRIES;
 use super::tx::TicketTx;
-use super::{ProjectRunner, lock, time_until};
+use super::{ProjectRunner, lock};
 use crate::hooks;
 use crate::model::{
     ConversationState, EventKind, LifecycleState, Priority, RemoveOptions, RequestId, Result,
     SessionId, SessionState, SpawnRequest, StartOptions, Ticket, TicketInput, TicketInputKind,
     TicketInputState, TicketStage, digest,
 };
+use crate::runtime::{Commits, time_until};
 use crate::session::{ResumeOptions, StopManner};
 
 /// A delivery commits many times.
@@ -39,7 +40,7 @@ impl Round {
 
 impl ProjectRunner {
     pub(super) async fn tend(self: &Arc<Self>) {
-        let mut commits = self.sessions.store().commits();
+        let mut commits = Commits::new(self.sessions.store(), AFTER_COMMIT);
         loop {
             let round = self.look().unwrap_or_else(|error| {
                 tracing::error!(
@@ -57,10 +58,7 @@ impl ProjectRunner {
                     tokio::spawn(Arc::clone(self).start_or_stop(ticket));
                 }
             }
-            tokio::select! {
-                _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
-                () = tokio::time::sleep(round.again.unwrap_or_default()), if round.again.is_some() => {}
-            }
+            commits.wait(round.again).await;
         }
     }
 

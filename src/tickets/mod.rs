@@ -239,7 +239,3 @@ impl ProjectRunner {
         }
     }
 }
-
-fn time_until(time: Timestamp) -> Duration {
-    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
-}

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{ProjectRunner, Tracker, lock, time_until};
+use super::{ProjectRunner, Tracker, lock};
 use crate::hooks;
 use crate::model::{ErrorKind, EventKind, Post, PostAction, Result};
+use crate::runtime::time_until;
 use crate::store::NewEvent;
 
 const MARKER: &str = "<!-- ackmux:";
