@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::inbox::{InboxItem, IncomingKind};
 use super::outbox::tell;
-use super::{Attachment, Bridge, ChatProvider, Retry, SendError, Sent, commands};
+use super::{Attachment, BACKOFF, Bridge, ChatProvider, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result, digest};
 use crate::runtime::wait_until;
 
@@ -51,7 +51,7 @@ impl Bridge {
                 self.source_tx(|source_tx| tell::<S>(source_tx, &letter.address(), &words))?;
             }
             tokio::select! {
-                () = tokio::time::sleep(retry.pause(failures)) => {}
+                () = tokio::time::sleep(retry.delay(BACKOFF, failures)) => {}
                 command = self.command_in::<S>(&letter.heard.spot.chat, since) => return command.and(Err(error)),
             }
         }

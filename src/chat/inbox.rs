@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::binding::Binding;
 use super::commands::{self, Verb};
 use super::outbox::{OutboxItem, tell};
-use super::{Address, Bridge, ChatProvider, ChatRef, lock};
+use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef, lock};
 use crate::hooks;
 use crate::model::text::clean;
 use crate::model::{
     ChatUser, Error, ErrorKind, EventKind, Message, MessageId, Origin, Reaction, Result,
     SendOptions,
 };
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
 /// A client cuts a text that is too long at some line's end, past half of the limit.
@@ -145,6 +146,27 @@ impl Incoming {
     }
 }
 
+/// The stored messages, commands and button presses that have yet to be acted on.
+struct Inbox<'a, S> {
+    bridge: &'a Bridge,
+    service: &'a S,
+}
+
+impl<S: ChatProvider> Outbox for Inbox<'_, S> {
+    type Lane = String;
+    const ITEMS: &'static str = "messages from chat";
+    const DEBOUNCE: Duration = AFTER_COMMIT;
+
+    fn pending(&self) -> Result<Pending<String>> {
+        let items = self.bridge.source_tx(|source_tx| source_tx.letters())?;
+        Ok(Pending::ready(items.iter().filter_map(InboxItem::lane).collect()))
+    }
+
+    async fn send_next(&self, lane: String) -> Result<()> {
+        self.bridge.work_first(self.service, lane).await
+    }
+}
+
 impl Bridge {
     /// Once this has returned, all of it is on disk, and the service may be told so.
     pub async fn store_incoming<S: ChatProvider>(&self, news: Vec<Incoming>) -> Result<()> {
@@ -197,17 +219,7 @@ impl Bridge {
     }
 
     pub(super) async fn work<S: ChatProvider>(&self, service: &S) {
-        let lanes = || {
-            Ok(self
-                .source_tx(|source_tx| source_tx.letters())?
-                .iter()
-                .filter_map(InboxItem::lane)
-                .collect())
-        };
-        crate::runtime::outbox::run(self.sessions.store(), super::AFTER_COMMIT, lanes, |lane| {
-            self.work_first(service, lane)
-        })
-        .await;
+        outbox::run(self.sessions.store(), Inbox { bridge: self, service }).await;
     }
 
     async fn work_first<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {

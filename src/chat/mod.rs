@@ -23,12 +23,12 @@ pub use binding::Binding;
 pub use dialogs::Question;
 pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
 pub use outbox::OutboxItem;
-pub use provider::{Address, Button, ChatProvider, ChatRef, Retry, SendError, Sent};
+pub use provider::{Address, Button, ChatProvider, ChatRef};
 
 use crate::config::{ChatSettings, Config};
 use crate::model::{ChatContact, ChatKind, EventKind, Result};
 use crate::retry::Backoff;
-use crate::runtime::run_while_configured;
+use crate::runtime::{Retry, SendError, Sent, run_while_configured};
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -157,7 +157,7 @@ impl Bridge {
                     error,
                 ));
             }
-            tokio::time::sleep(retry.pause(failures)).await;
+            tokio::time::sleep(retry.delay(BACKOFF, failures)).await;
         }
     }
 }

@@ -1,11 +1,14 @@
 //! What goes to a chat. Each part is a row, so a failure repeats only that part.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::markup::{self, Span};
-use super::{Address, Bridge, ChatProvider, Retry, Sent, lock};
+use super::{AFTER_COMMIT, Address, BACKOFF, Bridge, ChatProvider, Retry, Sent, lock};
 use crate::hooks;
 use crate::model::{EventKind, Reaction, Result};
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
 /// An answer of more parts than this goes as a file.
@@ -82,15 +85,28 @@ pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &st
     file.map_or(Ok(()), |file| file.store(source_tx))
 }
 
+struct Posts<'a, S> {
+    bridge: &'a Bridge,
+    service: &'a S,
+}
+
+impl<S: ChatProvider> Outbox for Posts<'_, S> {
+    type Lane = String;
+    const ITEMS: &'static str = "chat posts";
+    const DEBOUNCE: Duration = AFTER_COMMIT;
+
+    fn pending(&self) -> Result<Pending<String>> {
+        self.bridge.source_tx(|source_tx| source_tx.lanes()).map(Pending::ready)
+    }
+
+    async fn send_next(&self, lane: String) -> Result<()> {
+        self.bridge.post_first(self.service, lane).await
+    }
+}
+
 impl Bridge {
     pub(super) async fn post<S: ChatProvider>(&self, service: &S) {
-        crate::runtime::outbox::run(
-            self.sessions.store(),
-            super::AFTER_COMMIT,
-            || self.source_tx(|source_tx| source_tx.lanes()),
-            |lane| self.post_first(service, lane),
-        )
-        .await;
+        outbox::run(self.sessions.store(), Posts { bridge: self, service }).await;
     }
 
     async fn post_first<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
@@ -120,7 +136,7 @@ impl Bridge {
                 self.report_send_failure::<S>(&item, &send_error.error.message)?;
                 break;
             }
-            tokio::time::sleep(send_error.retry.pause(failures)).await;
+            tokio::time::sleep(send_error.retry.delay(BACKOFF, failures)).await;
         }
         hooks::at("after_post").await;
         self.source_tx(|source_tx| source_tx.dispatched(id))?;

@@ -1,13 +1,12 @@
 //! What a chat service has to do.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::markup::Span;
 use super::{Attachment, Bridge};
 use crate::config::Config;
-use crate::model::{ChatKind, Error, Reaction};
+use crate::model::{ChatKind, Reaction};
+use crate::runtime::Sent;
 
 /// A chat, or a topic or thread in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,36 +26,6 @@ pub struct Button {
     /// Short and opaque. It may come back forged.
     pub data: String,
 }
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Retry {
-    Soon,
-    After(Duration),
-    /// The service will never take this.
-    Never,
-}
-
-impl Retry {
-    pub(super) fn pause(self, failures: u32) -> Duration {
-        match self {
-            Self::After(pause) => pause.clamp(super::BACKOFF.first, Duration::from_hours(1)),
-            Self::Soon | Self::Never => super::BACKOFF.delay(failures),
-        }
-    }
-}
-
-pub struct SendError {
-    pub error: Error,
-    pub retry: Retry,
-}
-
-impl From<Error> for SendError {
-    fn from(error: Error) -> Self {
-        Self { error, retry: Retry::Soon }
-    }
-}
-
-pub type Sent<T = ()> = Result<T, SendError>;
 
 pub trait ChatProvider: Send + Sync + Sized + 'static {
     type Settings: Clone + PartialEq + Send + Sync;

@@ -13,7 +13,8 @@ use crate::hooks;
 use crate::model::{
     HostName, MAX_MESSAGE_BYTES, MessageId, RemoteAction, RemoteMessage, RemoteReceipt, Result,
 };
-use crate::runtime::{Commits, outbox};
+use crate::runtime::Commits;
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::DueLetter;
 
 const BATCH: u32 = 200;
@@ -24,6 +25,63 @@ const LATEST_RETRY: Duration = Duration::from_secs(15);
 /// How often news is looked for that no verdict or notice brings: after commits, and without.
 const SWEEP: Duration = Duration::from_millis(500);
 const AT_REST: Duration = Duration::from_secs(3);
+
+/// Messages for other hosts, with one lane for each host.
+struct Messages<'a> {
+    fleet: &'a Fleet,
+    link: &'a Link,
+}
+
+impl Outbox for Messages<'_> {
+    type Lane = HostName;
+    const ITEMS: &'static str = "messages for other hosts";
+    const DEBOUNCE: Duration = Duration::ZERO;
+
+    fn pending(&self) -> Result<Pending<HostName>> {
+        self.fleet.store().hosts_with_letters().map(Pending::ready)
+    }
+
+    async fn send_next(&self, host: HostName) -> Result<()> {
+        let (fleet, store) = (self.fleet, self.fleet.store());
+        let batch = store.release_letters(&host, BATCH)?;
+        for (done, due) in batch.iter().enumerate() {
+            hooks::at("before_letter").await;
+            if !fleet.post(self.link, &host, Kind::Letter, &fleet.write(due)?).await {
+                return store.note_posted(&batch[..done]);
+            }
+            hooks::at("after_letter").await;
+        }
+        store.note_posted(&batch)
+    }
+}
+
+/// Receipts for the messages that other hosts have sent here, with one lane for each host.
+struct Receipts<'a> {
+    fleet: &'a Fleet,
+    link: &'a Link,
+}
+
+impl Outbox for Receipts<'_> {
+    type Lane = HostName;
+    const ITEMS: &'static str = "receipts for other hosts";
+    const DEBOUNCE: Duration = Duration::ZERO;
+
+    fn pending(&self) -> Result<Pending<HostName>> {
+        self.fleet.store().hosts_with_reports().map(Pending::ready)
+    }
+
+    async fn send_next(&self, host: HostName) -> Result<()> {
+        let store = self.fleet.store();
+        let mut due = store.due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
+        let receipts: Vec<_> = due.iter_mut().map(|(receipt, _)| shortened(receipt)).collect();
+        hooks::at("before_report").await;
+        if !self.fleet.post(self.link, &host, Kind::Report, &receipts).await {
+            return Ok(());
+        }
+        hooks::at("after_report").await;
+        store.note_reported(&host, &due)
+    }
+}
 
 impl Fleet {
     /// False if it may not be there. That comes only once another try is worth it.
@@ -38,18 +96,7 @@ impl Fleet {
     }
 
     pub(super) async fn post_letters(&self, link: &Link) -> Infallible {
-        let post = async |host: HostName| {
-            let letters = self.store().release_letters(&host, BATCH)?;
-            for (done, letter) in letters.iter().enumerate() {
-                hooks::at("before_letter").await;
-                if !self.post(link, &host, Kind::Letter, &self.write(letter)?).await {
-                    return self.store().note_posted(&letters[..done]);
-                }
-                hooks::at("after_letter").await;
-            }
-            self.store().note_posted(&letters)
-        };
-        outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_letters(), post).await
+        outbox::run(self.store(), Messages { fleet: self, link }).await
     }
 
     fn write(&self, due: &DueLetter) -> Result<RemoteMessage> {
@@ -78,17 +125,7 @@ impl Fleet {
     }
 
     pub(super) async fn post_reports(&self, link: &Link) -> Infallible {
-        let post = async |host: HostName| {
-            let mut due = self.store().due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
-            let reports: Vec<_> = due.iter_mut().map(|(report, _)| shortened(report)).collect();
-            hooks::at("before_report").await;
-            if !self.post(link, &host, Kind::Report, &reports).await {
-                return Ok(());
-            }
-            hooks::at("after_report").await;
-            self.store().note_reported(&host, &due)
-        };
-        outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_reports(), post).await
+        outbox::run(self.store(), Receipts { fleet: self, link }).await
     }
 
     /// What a message waits for comes from its session, and changes with no write to the message.

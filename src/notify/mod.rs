@@ -13,6 +13,7 @@ use crate::model::{
 };
 use crate::process::Run;
 use crate::retry::Backoff;
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::session::Sessions;
 use crate::store::{DueNotice, NewEvent};
 
@@ -44,26 +45,28 @@ struct Facts<'a> {
 }
 
 pub async fn run(sessions: Arc<Sessions>) {
-    let mut commits = sessions.store().commits();
     if let Err(error) = sessions.store().hasten_notices() {
         tracing::error!("cannot take up earlier notices: {error}");
     }
-    loop {
-        let due = sessions.store().next_notice_due().ok().flatten();
-        let delay =
-            due.map(|due| Timestamp::now().duration_until(due).try_into().unwrap_or_default());
-        tokio::select! {
-            _ = commits.changed(), if delay.is_none_or(|delay: Duration| delay > Duration::from_secs(1)) => {
-                // No notice is due sooner than this, and a delivery commits many times.
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-            () = tokio::time::sleep(delay.unwrap_or_default()), if delay.is_some() => {
-                if let Err(error) = drain(&sessions) {
-                    tracing::error!("cannot pass notices on: {error}");
-                    tokio::time::sleep(Duration::from_secs(5)).await;
-                }
-            }
-        }
+    outbox::run(sessions.store(), Notices(&sessions)).await;
+}
+
+/// One lane is enough, because `send_next` only starts a task for each batch of notices.
+struct Notices<'a>(&'a Arc<Sessions>);
+
+impl Outbox for Notices<'_> {
+    type Lane = ();
+    const ITEMS: &'static str = "notices";
+    /// A message's notice is due only a second after its commit, so this pause does not delay it.
+    const DEBOUNCE: Duration = Duration::from_millis(500);
+    const AFTER_ERROR: Duration = Duration::from_secs(5);
+
+    fn pending(&self) -> Result<Pending<()>> {
+        self.0.store().next_notice_due().map(Pending::due_at)
+    }
+
+    async fn send_next(&self, (): ()) -> Result<()> {
+        drain(self.0)
     }
 }
 

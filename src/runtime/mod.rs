@@ -4,11 +4,13 @@ mod commits;
 mod configured;
 mod context;
 pub mod outbox;
+mod send_error;
 mod settings;
 mod settings_files;
 
 pub use commits::{Commits, time_until, wait_until};
 pub use configured::run_while_configured;
 pub use context::Context;
+pub use send_error::{Retry, SendError, Sent};
 pub use settings::Settings;
 pub use settings_files::SettingsFiles;

@@ -28,6 +28,7 @@ pub use prompt::FailedCheck;
 use self::tx::TicketTx;
 use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, TrackerStatus};
 use crate::retry::Backoff;
+use crate::runtime::Sent;
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -38,16 +39,16 @@ const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 pub trait Tracker: Send + Sync {
     /// Tells the desk what is new. It may tell it the same thing twice.
     fn poll(&self, desk: &ProjectRunner) -> impl Future<Output = Result<()>> + Send;
-    fn comment(&self, thread: u64, body: &str) -> impl Future<Output = Result<()>> + Send;
+    fn comment(&self, thread: u64, body: &str) -> impl Future<Output = Sent> + Send;
     /// Whether a comment that begins with `start` has been made since that time.
     fn has_comment(
         &self,
         thread: u64,
         start: &str,
         since: Timestamp,
-    ) -> impl Future<Output = Result<bool>> + Send;
+    ) -> impl Future<Output = Sent<bool>> + Send;
     /// It must be harmless to repeat.
-    fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Result<()>> + Send;
+    fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Sent> + Send;
     fn quota(&self) -> Option<Quota>;
 }
 

@@ -7,11 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::{ProjectRunner, Tracker, lock};
 use crate::hooks;
 use crate::model::{ErrorKind, EventKind, Post, PostAction, Result};
-use crate::runtime::time_until;
+use crate::runtime::outbox::{self, Outbox, Pending};
+use crate::runtime::{Retry, SendError, Sent};
 use crate::store::NewEvent;
 
 const MARKER: &str = "<!-- ackmux:";
-const AFTER_COMMIT: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
 /// Our clock and the tracker's may differ.
 const SKEW: SignedDuration = SignedDuration::from_hours(24);
@@ -23,24 +23,40 @@ pub fn is_ours(body: &str) -> bool {
     body.trim_start().starts_with(MARKER)
 }
 
+/// One project's posts. They share one lane, because a tracker takes few writes a minute. The most
+/// urgent post that is due goes first, and a post that waits for a retry holds up no other.
+struct Posts<'a, T> {
+    runner: &'a ProjectRunner,
+    tracker: &'a T,
+}
+
+impl<T> Posts<'_, T> {
+    fn next(&self) -> Result<Option<Post>> {
+        self.runner.source_tx(|source_tx| source_tx.next_post())
+    }
+}
+
+impl<T: Tracker> Outbox for Posts<'_, T> {
+    type Lane = ();
+    const ITEMS: &'static str = "ticket posts";
+    const DEBOUNCE: Duration = Duration::from_millis(50);
+    const AFTER_ERROR: Duration = Duration::from_secs(5);
+
+    fn pending(&self) -> Result<Pending<()>> {
+        Ok(Pending::due_at(self.next()?.map(|post| post.due)))
+    }
+
+    async fn send_next(&self, (): ()) -> Result<()> {
+        match self.next()?.filter(|post| post.due <= Timestamp::now()) {
+            Some(post) => self.runner.attempt(self.tracker, &post).await,
+            None => Ok(()),
+        }
+    }
+}
+
 impl ProjectRunner {
     pub(super) async fn post(&self, tracker: &impl Tracker) {
-        let mut commits = self.sessions.store().commits();
-        loop {
-            let next = self.source_tx(|source_tx| source_tx.next_post()).ok().flatten();
-            let wait = next.as_ref().map(|post| time_until(post.due));
-            if let Some(post) = next.filter(|_| wait == Some(Duration::ZERO)) {
-                if let Err(error) = self.attempt(tracker, &post).await {
-                    tracing::error!("cannot record a post: {error}");
-                    tokio::time::sleep(Duration::from_secs(5)).await;
-                }
-                continue;
-            }
-            tokio::select! {
-                _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
-                () = tokio::time::sleep(wait.unwrap_or_default()), if wait.is_some() => {}
-            }
-        }
+        outbox::run(self.sessions.store(), Posts { runner: self, tracker }).await;
     }
 
     async fn attempt(&self, tracker: &impl Tracker, post: &Post) -> Result<()> {
@@ -49,12 +65,12 @@ impl ProjectRunner {
         let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
         self.source_tx(|source_tx| source_tx.reschedule(post.id, tries, Some(later())))?;
         let result = carry_out(tracker, post).await;
-        lock(&self.contact).post_error = result.as_ref().err().cloned();
+        lock(&self.contact).post_error = result.as_ref().err().map(|failure| failure.error.clone());
         self.source_tx(|source_tx| {
-            let Err(error) = result else {
+            let Err(SendError { error, retry }) = result else {
                 return source_tx.reschedule(post.id, tries, None);
             };
-            let dropped = error.kind == ErrorKind::NotFound
+            let dropped = retry == Retry::Never
                 && (matches!(post.deed, PostAction::React { .. })
                     || post.created_at + GONE < Timestamp::now());
             if error.kind == ErrorKind::NotFound && matches!(post.deed, PostAction::Say { .. }) {
@@ -70,7 +86,7 @@ impl ProjectRunner {
     }
 }
 
-async fn carry_out(tracker: &impl Tracker, post: &Post) -> Result<()> {
+async fn carry_out(tracker: &impl Tracker, post: &Post) -> Sent {
     match &post.deed {
         PostAction::React { anchor, reaction } => {
             hooks::at("before_react").await;

@@ -9,10 +9,10 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::word;
-use crate::chat::{Retry, SendError, Sent};
 use crate::config::{SlackSettings, required_secret};
 use crate::http_client;
 use crate::model::{ErrorKind, Result};
+use crate::runtime::{Retry, SendError, Sent};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TRANSFER: Duration = Duration::from_mins(5);

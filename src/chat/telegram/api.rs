@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::chat::{Retry, SendError, Sent};
 use crate::config::{TelegramSettings, required_secret};
 use crate::http_client;
 use crate::model::{ErrorKind, Result};
+use crate::runtime::{Retry, SendError, Sent};
 
 pub const LONG_POLL: Duration = Duration::from_secs(25);
 const TIMEOUT: Duration = Duration::from_secs(35);

@@ -26,8 +26,8 @@ use self::poll::Poll;
 pub use self::poll::PollPosition;
 use super::{ProjectRunner, TicketPolicy, Tickets, Tracker};
 use crate::config::{Config, GithubSettings, WebhookSettings, canonical_socket};
-use crate::model::{Quota, Reaction, Result};
-use crate::runtime::run_while_configured;
+use crate::model::{Error, ErrorKind, Quota, Reaction, Result};
+use crate::runtime::{Retry, SendError, Sent, run_while_configured};
 
 pub const PREFIX: &str = "github:";
 
@@ -98,6 +98,12 @@ fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
     }
 }
 
+/// Only a missing issue or comment is final. The rate limiter itself waits out a rate limit.
+fn send_error(error: Error) -> SendError {
+    let retry = if error.kind == ErrorKind::NotFound { Retry::Never } else { Retry::Soon };
+    SendError { error, retry }
+}
+
 impl Tracker for Github {
     async fn poll(&self, desk: &ProjectRunner) -> Result<()> {
         let mut etags = self.etags.lock().await;
@@ -105,23 +111,24 @@ impl Tracker for Github {
         Ok(())
     }
 
-    async fn comment(&self, thread: u64, body: &str) -> Result<()> {
+    async fn comment(&self, thread: u64, body: &str) -> Sent {
         let body = self.api.without_token(body).await?;
         self.api
             .write(self.api.url(&format!("issues/{thread}/comments"), &[]), &json!({"body": body}))
             .await
+            .map_err(send_error)
     }
 
-    async fn has_comment(&self, thread: u64, start: &str, since: Timestamp) -> Result<bool> {
+    async fn has_comment(&self, thread: u64, start: &str, since: Timestamp) -> Sent<bool> {
         let url =
             self.api.list(&format!("issues/{thread}/comments"), &[("since", &wire::second(since))]);
-        let comments: Vec<wire::Comment> = self.api.all(url).await?;
+        let comments: Vec<wire::Comment> = self.api.all(url).await.map_err(send_error)?;
         Ok(comments
             .iter()
             .any(|comment| comment.body.as_deref().is_some_and(|body| body.starts_with(start))))
     }
 
-    async fn react(&self, anchor: &str, reaction: Reaction) -> Result<()> {
+    async fn react(&self, anchor: &str, reaction: Reaction) -> Sent {
         let content = match reaction {
             Reaction::Stored => "eyes",
             Reaction::Proven => "rocket",
@@ -129,6 +136,7 @@ impl Tracker for Github {
         self.api
             .write(self.api.url(&format!("{anchor}/reactions"), &[]), &json!({"content": content}))
             .await
+            .map_err(send_error)
     }
 
     fn quota(&self) -> Option<Quota> {
