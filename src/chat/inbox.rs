@@ -197,7 +197,7 @@ impl Bridge {
             }
             let why = format!("{} is not among `users`", heard.user.id);
             // One event for each in a row, or anyone could fill the log.
-            let earlier = lock(&self.contact).stranger.replace(heard.user.clone());
+            let earlier = lock(&self.stranger).replace(heard.user.clone());
             let new =
                 earlier.is_none_or(|earlier| earlier.id != heard.user.id) && (direct || bound);
             let ignored = NewEvent::action(EventKind::ChatMessage, "stored", "ignored", why);

@@ -17,8 +17,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 pub use binding::Binding;
 pub use dialogs::Question;
 pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
@@ -26,9 +24,11 @@ pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef};
 
 use crate::config::{ChatSettings, Config};
-use crate::model::{ChatContact, ChatKind, EventKind, Result};
+use crate::model::{ChatContact, ChatKind, ChatUser, EventKind, Result};
 use crate::retry::Backoff;
-use crate::runtime::{Retry, SendError, Sent, run_while_configured};
+use crate::runtime::{
+    ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
+};
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -43,7 +43,9 @@ pub struct Bridge {
     /// The daemon's own tmux server.
     socket: PathBuf,
     users: Vec<String>,
-    contact: Mutex<ChatContact>,
+    connection: ConnectionStatus,
+    /// The last user who has written and is not in `users`.
+    stranger: Mutex<Option<ChatUser>>,
 }
 
 /// The bridges that are running.
@@ -98,7 +100,14 @@ impl Bridge {
         socket: PathBuf,
         users: Vec<String>,
     ) -> Self {
-        Self { service, sessions, socket, users, contact: Mutex::default() }
+        Self {
+            service,
+            sessions,
+            socket,
+            users,
+            connection: ConnectionStatus::default(),
+            stranger: Mutex::default(),
+        }
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
@@ -111,15 +120,14 @@ impl Bridge {
 
     pub fn contact(&self) -> Result<ChatContact> {
         let unsent = self.source_tx(|source_tx| source_tx.undispatched())?;
-        Ok(ChatContact { unsent, ..lock(&self.contact).clone() })
+        let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
+        let stranger = lock(&self.stranger).clone();
+        Ok(ChatContact { last_contact: last_success, error, post_error, unsent, stranger })
     }
 
     /// The service has answered.
     pub fn mark_connected(&self) {
-        let mut contact = lock(&self.contact);
-        contact.last_contact = Some(Timestamp::now());
-        if contact.error.take().is_some() {
-            drop(contact);
+        if self.connection.mark_connected() {
             self.report(&NewEvent::action(
                 EventKind::ChatContact,
                 "connected",
@@ -146,10 +154,10 @@ impl Bridge {
                 tokio::time::sleep_until(began + BACKOFF.first).await;
                 continue;
             };
-            let earlier = lock(&self.contact).error.replace(error.clone());
+            let is_new_outage = self.connection.mark_failed(error.clone());
             failures =
-                if earlier.is_some() || began.elapsed() < BACKOFF.max { failures + 1 } else { 1 };
-            if earlier.is_none() {
+                if !is_new_outage || began.elapsed() < BACKOFF.max { failures + 1 } else { 1 };
+            if is_new_outage {
                 self.report(&NewEvent::action(
                     EventKind::ChatContact,
                     "connected",

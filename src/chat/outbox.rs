@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::markup::{self, Span};
-use super::{AFTER_COMMIT, Address, BACKOFF, Bridge, ChatProvider, Retry, Sent, lock};
+use super::{AFTER_COMMIT, Address, BACKOFF, Bridge, ChatProvider, Retry, Sent};
 use crate::hooks;
 use crate::model::{EventKind, Reaction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
@@ -118,10 +118,11 @@ impl Bridge {
         for failures in 1.. {
             hooks::at("before_post").await;
             let send_error = self.carry_out(service, &item).await.err();
-            lock(&self.contact).post_error = send_error
+            let post_error = send_error
                 .as_ref()
                 .filter(|send_error| send_error.retry != Retry::Never)
                 .map(|send_error| send_error.error.clone());
+            self.connection.set_post_error(post_error);
             let Some(send_error) = send_error else { break };
             let dropped = send_error.retry == Retry::Never;
             if failures == 1 || dropped {

@@ -2,6 +2,7 @@
 
 mod commits;
 mod configured;
+mod connection;
 mod context;
 pub mod outbox;
 mod send_error;
@@ -10,6 +11,7 @@ mod settings_files;
 
 pub use commits::{Commits, time_until, wait_until};
 pub use configured::run_while_configured;
+pub use connection::{ConnectionSnapshot, ConnectionStatus};
 pub use context::Context;
 pub use send_error::{Retry, SendError, Sent};
 pub use settings::Settings;

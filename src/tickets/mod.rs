@@ -28,7 +28,7 @@ pub use prompt::FailedCheck;
 use self::tx::TicketTx;
 use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, TrackerStatus};
 use crate::retry::Backoff;
-use crate::runtime::Sent;
+use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
@@ -84,7 +84,10 @@ pub struct ProjectRunner {
     pub policy: TicketPolicy,
     sessions: Arc<Sessions>,
     busy: Arc<Mutex<HashSet<String>>>,
-    contact: Mutex<TrackerStatus>,
+    connection: ConnectionStatus,
+    /// Why an optional part of polling fails now.
+    warning: Mutex<Option<Error>>,
+    quota: Mutex<Option<Quota>>,
     /// Tickets on which a post has found no such thing.
     missing: Mutex<HashSet<u64>>,
     /// Asks for a poll ahead of its time.
@@ -123,7 +126,9 @@ impl Tickets {
                 policy,
                 sessions,
                 busy,
-                contact: Mutex::default(),
+                connection: ConnectionStatus::default(),
+                warning: Mutex::default(),
+                quota: Mutex::default(),
                 missing: Mutex::default(),
                 nudge: Notify::new(),
             })
@@ -166,7 +171,9 @@ impl ProjectRunner {
     }
 
     pub fn contact(&self) -> TrackerStatus {
-        lock(&self.contact).clone()
+        let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
+        let (warning, quota) = (lock(&self.warning).clone(), *lock(&self.quota));
+        TrackerStatus { last_good_poll: last_success, error, warning, post_error, quota }
     }
 
     pub fn take_missing(&self) -> HashSet<u64> {
@@ -175,7 +182,7 @@ impl ProjectRunner {
 
     /// Tells of a part of polling that does not work, or works again.
     pub fn warn(&self, warning: Option<Error>) {
-        let earlier = std::mem::replace(&mut lock(&self.contact).warning, warning.clone());
+        let earlier = std::mem::replace(&mut *lock(&self.warning), warning.clone());
         if let Some(warning) = warning.filter(|_| earlier.is_none()) {
             self.report(
                 &self.policy.project,
@@ -207,22 +214,21 @@ impl ProjectRunner {
         loop {
             let error = tracker.poll(self).await.err();
             failures = if error.is_some() { failures + 1 } else { 0 };
-            let news = match (&self.contact().error, &error) {
-                (Some(_), None) => Some(("recovered", "the tracker answers again".to_owned())),
-                (None, Some(error)) => Some(("failed", error.message.clone())),
-                _ => None,
+            *lock(&self.quota) = tracker.quota();
+            let news = match error {
+                None => self
+                    .connection
+                    .mark_connected()
+                    .then(|| ("recovered", "the tracker answers again".to_owned())),
+                Some(error) => {
+                    self.connection.mark_failed(error.clone()).then_some(("failed", error.message))
+                }
             };
             if let Some((outcome, why)) = news {
                 self.report(
                     &self.policy.project,
                     &NewEvent::action(EventKind::TicketPoll, "polled", outcome, why),
                 );
-            }
-            {
-                let mut contact = lock(&self.contact);
-                contact.last_good_poll =
-                    error.is_none().then(Timestamp::now).or(contact.last_good_poll);
-                (contact.error, contact.quota) = (error, tracker.quota());
             }
             let pause = match failures {
                 0 => self.policy.poll,

@@ -65,7 +65,7 @@ impl ProjectRunner {
         let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
         self.source_tx(|source_tx| source_tx.reschedule(post.id, tries, Some(later())))?;
         let result = carry_out(tracker, post).await;
-        lock(&self.contact).post_error = result.as_ref().err().map(|failure| failure.error.clone());
+        self.connection.set_post_error(result.as_ref().err().map(|failure| failure.error.clone()));
         self.source_tx(|source_tx| {
             let Err(SendError { error, retry }) = result else {
                 return source_tx.reschedule(post.id, tries, None);
