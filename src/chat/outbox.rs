@@ -20,6 +20,10 @@ pub enum OutboxItem {
     Say {
         to: Address,
         text: Vec<Span>,
+        /// The text reports that another post was refused. If this post is refused too, that is not
+        /// reported, or the reports would never end.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        reports_failure: bool,
     },
     Upload {
         to: Address,
@@ -58,9 +62,9 @@ impl OutboxItem {
 }
 
 pub fn say<S: ChatProvider>(source_tx: &SourceTx, to: &Address, text: &[Span]) -> Result<()> {
-    markup::split(text, S::PART)
-        .into_iter()
-        .try_for_each(|text| OutboxItem::Say { to: to.clone(), text }.store(source_tx))
+    markup::split(text, S::PART).into_iter().try_for_each(|text| {
+        OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
+    })
 }
 
 pub fn tell<S: ChatProvider>(source_tx: &SourceTx, to: &Address, words: &str) -> Result<()> {
@@ -74,9 +78,9 @@ pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &st
     }
     let long = parts.len() > MOST_PARTS;
     parts.truncate(if long { 1 } else { MOST_PARTS });
-    parts
-        .into_iter()
-        .try_for_each(|text| OutboxItem::Say { to: to.clone(), text }.store(source_tx))?;
+    parts.into_iter().try_for_each(|text| {
+        OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
+    })?;
     let file = long.then(|| OutboxItem::Upload {
         to: to.clone(),
         name: "answer.md".to_owned(),
@@ -149,30 +153,27 @@ impl Bridge {
 
     /// Says what the service has refused, in plain words that it has no cause to refuse too.
     fn report_send_failure<S: ChatProvider>(&self, item: &OutboxItem, why: &str) -> Result<()> {
-        const START: &str = "Something could not be sent here";
         let to = match item {
-            OutboxItem::Say { text, .. }
-                if text.first().is_some_and(|span| span.text.starts_with(START)) =>
-            {
-                return Ok(());
-            }
+            OutboxItem::Say { reports_failure: true, .. } => return Ok(()),
             OutboxItem::Say { to, .. } | OutboxItem::Upload { to, .. } => to.clone(),
             OutboxItem::Ask { token, .. } if let Some(to) = self.asked_at(token)? => to,
             _ => return Ok(()),
         };
         let to = Address { reply_to: None, ..to };
+        let report = format!(
+            "Something could not be sent here ({why}). {}screen shows the agent.",
+            S::PREFIX
+        );
         self.source_tx(|source_tx| {
-            tell::<S>(
-                source_tx,
-                &to,
-                &format!("{START} ({why}). {}screen shows the agent.", S::PREFIX),
-            )
+            markup::split(&[markup::plain(&report)], S::PART).into_iter().try_for_each(|text| {
+                OutboxItem::Say { to: to.clone(), text, reports_failure: true }.store(source_tx)
+            })
         })
     }
 
     async fn carry_out<S: ChatProvider>(&self, service: &S, item: &OutboxItem) -> Sent {
         match item {
-            OutboxItem::Say { to, text } => service.send(to, text, &[]).await.map(drop),
+            OutboxItem::Say { to, text, .. } => service.send(to, text, &[]).await.map(drop),
             OutboxItem::Upload { to, name, text } => service.upload(to, name, text).await,
             OutboxItem::React { chat, message, reaction } => {
                 service.react(chat, message, *reaction).await

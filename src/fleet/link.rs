@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use crate::config::{FleetSettings, from_home, required_secret};
 use crate::model::{Error, ErrorKind, HostName, Result, string_enum};
+use crate::runtime::{Retry, SendError};
 
 const SERVER: Duration = Duration::from_secs(5);
 const NAMESAKE: Duration = Duration::from_secs(1);
@@ -84,14 +85,16 @@ async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) ->
 }
 
 impl Link {
-    pub async fn open(settings: &FleetSettings) -> Result<(Self, Subscriptions)> {
+    /// The error is `Retry::Never` if another daemon uses this host's name.
+    pub async fn open(settings: &FleetSettings) -> Result<(Self, Subscriptions), SendError> {
         let (me, (breaks, mut broken)) = (&settings.host, mpsc::unbounded_channel());
         let client = connect(settings, breaks).await?;
         let hello = Request::new().timeout(Some(NAMESAKE));
         if client.send_request(format!("ackmux.{me}.{me}.{}", Kind::Call), hello).await.is_ok() {
-            return Err(ErrorKind::Ambiguous
+            let error = ErrorKind::Ambiguous
                 .because(format!("another daemon is connected as the host {me}"))
-                .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`"));
+                .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`");
+            return Err(SendError { error, retry: Retry::Never });
         }
         let own = |kind: Kind| format!("ackmux.{me}.*.{kind}");
         let listen = async |kind| {

@@ -24,7 +24,7 @@ use self::presence::HostLiveness;
 use crate::config::{Config, FleetSettings, canonical_socket, from_home};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
 use crate::retry::Backoff;
-use crate::runtime::run_while_configured;
+use crate::runtime::{Retry, SendError, run_while_configured};
 use crate::session::Sessions;
 use crate::store::{NewEvent, Store};
 
@@ -111,8 +111,7 @@ impl Fleet {
         let mut failures = 1;
         loop {
             let began = Instant::now();
-            let Err(error) = self.run(settings, desk).await;
-            let is_final = error.kind == ErrorKind::Ambiguous;
+            let Err(SendError { error, retry }) = self.run(settings, desk).await;
             let before = self.standing.send_replace(LinkState::Down(error.clone()));
             if !matches!(before, LinkState::Down(earlier) if earlier.message == error.message) {
                 self.log(
@@ -121,7 +120,7 @@ impl Fleet {
                 );
             }
             self.lose_all();
-            if is_final {
+            if retry == Retry::Never {
                 // Or it would take its namesake's messages as soon as that one slept.
                 let mut reloads = self.sessions.context().settings_changes();
                 reloads.mark_unchanged();
@@ -133,13 +132,17 @@ impl Fleet {
     }
 
     /// All that lasts for one connection.
-    async fn run(&self, settings: &FleetSettings, desk: &impl CallHandler) -> Result<Infallible> {
+    async fn run(
+        &self,
+        settings: &FleetSettings,
+        desk: &impl CallHandler,
+    ) -> Result<Infallible, SendError> {
         let (link, subscriptions) = Link::open(settings).await?;
         let link = Arc::new(link);
         self.store().note_server_run(&settings.host, &link.era)?;
         self.log(None, &NewEvent::new(EventKind::FleetLink, "connected", None));
         self.standing.send_replace(LinkState::Up(Arc::clone(&link)));
-        Err(tokio::select! {
+        let error = tokio::select! {
             error = subscriptions.end => error,
             Err(error) = self.receive(&link, subscriptions.notes) => error,
             () = self.answer_calls(&link, subscriptions.calls, desk) => link.lost(),
@@ -149,7 +152,8 @@ impl Fleet {
             never = self.watch_arrivals() => match never {},
             never = self.heartbeat(&link) => match never {},
             never = self.follow_hosts(&link) => match never {},
-        })
+        };
+        Err(error.into())
     }
 
     fn log(&self, host: Option<&HostName>, new_event: &NewEvent) {

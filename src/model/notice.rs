@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{JobId, MessageId, Reason, SessionId};
+use super::{Diagnosis, JobId, MessageId, Reason, SessionId};
 
 string_enum! {
     pub enum NoticeKind {
@@ -47,6 +47,14 @@ pub struct Notice {
 }
 
 impl Notice {
+    /// The diagnosis that `detail` holds, if any. The store keeps a diagnosis as the sentence from
+    /// `Diagnosis::describe`, and this is the only place that reads the sentence back.
+    pub fn diagnosis(&self) -> Option<Diagnosis> {
+        let detail = self.detail.as_deref()?;
+        let names = <Diagnosis as strum::VariantNames>::VARIANTS.iter();
+        names.filter_map(|name| name.parse().ok()).find(|one: &Diagnosis| one.describe() == detail)
+    }
+
     /// What happened and what to do, in one line.
     pub fn summary(&self) -> String {
         let session = self.target.as_ref().unwrap_or(&self.session);

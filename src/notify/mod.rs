@@ -192,10 +192,8 @@ async fn notify(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
     let settings = sessions.context().settings();
     let config = &settings.config;
     // The limit itself has been told once, for all the messages that it holds.
-    let limits =
-        [Diagnosis::Limit, Diagnosis::LoggedOut].map(|diagnosis| Some(diagnosis.describe()));
     let told = (notice.kind == NoticeKind::Stuck && notice.reason == Some(Reason::Limited))
-        || limits.contains(&notice.detail.as_deref());
+        || matches!(notice.diagnosis(), Some(Diagnosis::Limit | Diagnosis::LoggedOut));
     if config.notify.is_empty() || told {
         return Ok(());
     }

@@ -27,6 +27,8 @@ const OF_THE_TOKEN: [&str; 6] = [
     "account_inactive",
     "not_allowed_token_type",
 ];
+/// The error codes for a channel or thread that the bot can no longer read.
+const GONE: [&str; 3] = ["channel_not_found", "thread_not_found", "not_in_channel"];
 
 pub struct Api {
     settings: SlackSettings,
@@ -85,7 +87,9 @@ impl Api {
             .take_while(|c| c.is_ascii_lowercase() || *c == '_')
             .take(60)
             .collect();
-        let error = ErrorKind::Service.because(format!("Slack answered {method} with {code}"));
+        let kind =
+            if GONE.contains(&code.as_str()) { ErrorKind::NotFound } else { ErrorKind::Service };
+        let error = kind.because(format!("Slack answered {method} with {code}"));
         match code.as_str() {
             _ if reply["ok"] == true => Ok(reply),
             "already_reacted" => Ok(reply),
@@ -124,10 +128,21 @@ impl Api {
 
     pub async fn file(&self, url: &str) -> Sent<Response> {
         let request = self.client().await?.get(self.own(url)?).timeout(TRANSFER);
-        self.send("the file", request.bearer_auth(self.bot_token()?.expose_secret())).await
+        let request = request.bearer_auth(self.bot_token()?.expose_secret());
+        self.send_with("the file", request, Retry::Never).await
     }
 
     pub async fn send(&self, what: &str, request: RequestBuilder) -> Sent<Response> {
+        self.send_with(what, request, Retry::Soon).await
+    }
+
+    /// `if_refused` applies to a failure that is neither a rate limit nor a server error.
+    async fn send_with(
+        &self,
+        what: &str,
+        request: RequestBuilder,
+        if_refused: Retry,
+    ) -> Sent<Response> {
         let response = request
             .send()
             .await
@@ -140,8 +155,7 @@ impl Api {
             (101 | 200, _) => return Ok(response),
             (_, Some(seconds)) => Retry::After(Duration::from_secs(seconds)),
             (429 | 500.., _) => Retry::Soon,
-            _ if what == "the file" => Retry::Never,
-            _ => Retry::Soon,
+            _ => if_refused,
         };
         Err(SendError {
             error: ErrorKind::Service

@@ -11,7 +11,7 @@ use super::api::Api;
 use super::events::{self, time, ts};
 use super::{Slack, word};
 use crate::chat::{Bridge, ChatRef, Retry, SendError, Sent};
-use crate::model::Result;
+use crate::model::{ErrorKind, Result};
 
 const MEMO: &str = "history";
 /// For clocks that differ, and a connection that was dead before it was seen to be.
@@ -21,7 +21,6 @@ const STEP: SignedDuration = SignedDuration::from_mins(5);
 const THREADS: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Older messages are stale, and may no longer be known as repeats.
 const OLDEST: SignedDuration = SignedDuration::from_hours(24);
-const GONE: [&str; 3] = ["channel_not_found", "thread_not_found", "not_in_channel"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Mark {
@@ -61,7 +60,7 @@ impl Reader<'_> {
                 }
                 Err(SendError { retry: Retry::Never, error }) => {
                     tracing::warn!("what was said during an outage may be missed: {error}");
-                    self.whole &= GONE.iter().any(|code| error.message.ends_with(code));
+                    self.whole &= error.kind == ErrorKind::NotFound;
                     return Ok(all);
                 }
                 page => page?,
