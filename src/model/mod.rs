@@ -34,6 +34,7 @@ mod notice;
 mod reason;
 mod session;
 pub mod text;
+mod thread;
 mod ticket;
 
 pub use chat::{ChatContact, ChatKind, ChatUser, OriginUpdate, OriginUpdateKind};
@@ -63,6 +64,7 @@ pub use session::{
     ProcessId, SessionState,
 };
 
+pub use thread::Thread;
 pub use ticket::{
     LinkedPull, Post, PostAction, Priority, Quota, Reaction, Ticket, TicketInput, TicketInputKind,
     TicketInputState, TicketStage, TrackerStatus,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{MessageId, RequestId};
+use super::{MessageId, RequestId, Thread};
 
 string_enum! {
     pub enum TicketStage {
@@ -47,7 +47,7 @@ pub struct Ticket {
     pub failed_starts: u32,
     pub retry_at: Option<Timestamp>,
     /// Where the agent was last spoken to: the ticket, or its pull request.
-    pub thread: u64,
+    pub thread: Thread,
     /// A digest of the open dialog, once that has been posted.
     pub asked: Option<String>,
     /// The agent has had the last word.
@@ -60,6 +60,11 @@ impl Ticket {
     /// Its session has this name too.
     pub fn name(&self) -> String {
         format!("{}#{}", self.project, self.number)
+    }
+
+    /// The conversation on the issue itself, as opposed to that on a pull request.
+    pub fn issue_thread(&self) -> Thread {
+        Thread::numbered(self.number)
     }
 }
 
@@ -105,7 +110,7 @@ pub struct TicketInput {
     pub key: String,
     /// The ticket's number, and that of the ticket or pull request on which it stands.
     pub ticket: u64,
-    pub thread: u64,
+    pub thread: Thread,
     pub kind: TicketInputKind,
     pub link: Url,
     /// What its tracker needs in order to react to it, if it takes reactions.
@@ -122,7 +127,7 @@ string_enum! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PostAction {
-    Say { thread: u64, body: String },
+    Say { thread: Thread, body: String },
     React { anchor: String, reaction: Reaction },
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::columns::{Json, all, change, json, one};
 use super::{SourceTx, Store};
-use crate::model::{MessageId, Result, Ticket, TicketInput, TicketInputState};
+use crate::model::{MessageId, Result, Thread, Ticket, TicketInput, TicketInputState};
 
 impl Store {
     /// The name for which `alias` stands.
@@ -26,7 +26,7 @@ impl SourceTx<'_> {
     }
 
     /// The ticket that has this number, or whose pull request has.
-    pub fn ticket_at(&self, thread: u64) -> Result<Option<Ticket>> {
+    pub fn ticket_at(&self, thread: Thread) -> Result<Option<Ticket>> {
         let named = "number = (SELECT CAST(substr(name, length(?1) + 2) AS INTEGER) FROM aliases
                      WHERE alias = ?1 || '#' || ?2)";
         Ok(self.tickets_where(named, thread)?.pop())

@@ -178,7 +178,12 @@ impl TicketTx<'_> {
         match self.ticket.stage {
             TicketStage::Waiting if round.running >= self.desk.policy.max_sessions => {
                 let body = comments::waiting(self.desk.policy.max_sessions);
-                self.post(Some(&self.waiting_key()), Priority::Idle, self.ticket.number, body)?;
+                self.post(
+                    Some(&self.waiting_key()),
+                    Priority::Idle,
+                    self.ticket.issue_thread(),
+                    body,
+                )?;
             }
             TicketStage::Waiting | TicketStage::Starting => {
                 self.ticket.stage = TicketStage::Starting;
@@ -261,7 +266,10 @@ impl TicketTx<'_> {
         if !std::mem::replace(&mut self.ticket.greeted, true) {
             let pane = self.agent()?.and_then(|agent| agent.latest().pane.clone());
             let tmux = pane.map(|pane| pane.address.attach_command(&pane.session));
-            self.say(number, comments::started(&self.ticket, &self.desk.policy.agent, tmux))?;
+            self.say(
+                self.ticket.issue_thread(),
+                comments::started(&self.ticket, &self.desk.policy.agent, tmux),
+            )?;
         }
         if self.ticket.stage == TicketStage::Starting {
             (self.ticket.stage, self.ticket.failed_starts, self.ticket.retry_at) =
@@ -311,7 +319,7 @@ impl TicketTx<'_> {
         }
         self.ticket.stage = TicketStage::Closed;
         if let Some(refusal) = &kept {
-            self.say(self.ticket.number, comments::closed(refusal.is_some()))?;
+            self.say(self.ticket.issue_thread(), comments::closed(refusal.is_some()))?;
         }
         self.log(
             EventKind::TicketClose,

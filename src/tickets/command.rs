@@ -2,7 +2,7 @@
 
 use super::comments;
 use super::tx::TicketTx;
-use crate::model::{EventKind, Result, TicketInput, TicketInputState, TicketStage};
+use crate::model::{EventKind, Result, Thread, TicketInput, TicketInputState, TicketStage};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -35,7 +35,7 @@ impl TicketTx<'_> {
         command: Command,
         edited: bool,
         author: &str,
-        thread: u64,
+        thread: Thread,
     ) -> Result<()> {
         let meant = command.to_string();
         if edited {

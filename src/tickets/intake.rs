@@ -9,8 +9,8 @@ use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
 use super::{ProjectRunner, comments, outbox};
 use crate::model::{
-    EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Ticket, TicketInput,
-    TicketInputKind, TicketInputState, TicketStage, digest,
+    EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread, Ticket,
+    TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
 };
 use crate::store::NewEvent;
 
@@ -32,7 +32,7 @@ pub struct StartRequest {
 #[derive(Serialize, Deserialize)]
 pub struct TrackerEvent {
     pub key: String,
-    pub thread: u64,
+    pub thread: Thread,
     pub at: Timestamp,
     pub link: Url,
     pub anchor: Option<String>,
@@ -94,7 +94,7 @@ impl ProjectRunner {
                 greeted: false,
                 failed_starts: 0,
                 retry_at: None,
-                thread: number,
+                thread: Thread::numbered(number),
                 asked: None,
                 answered: false,
                 rounds: Vec::new(),
@@ -109,7 +109,8 @@ impl ProjectRunner {
             source_tx.mark_skipped(key)?;
             let refusal = NewEvent::action(EventKind::TicketClaim, "claimed", "refused", why);
             source_tx.log(&self.name(number), &refusal)?;
-            let deed = PostAction::Say { thread: number, body: comments::refused(why) };
+            let deed =
+                PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
             if tell { source_tx.post(number, None, Priority::Loss, &deed) } else { Ok(()) }
         })
     }
@@ -194,7 +195,7 @@ impl TicketTx<'_> {
         let remark = TicketInput {
             key: approval.key,
             ticket: approval.number,
-            thread: approval.number,
+            thread: self.ticket.issue_thread(),
             kind: TicketInputKind::Opening,
             link: approval.url,
             anchor: approval.anchor,
@@ -280,7 +281,7 @@ impl TicketTx<'_> {
     }
 
     /// Two programs that answer each other would go on for ever.
-    fn count_round(&mut self, thread: u64) -> Result<()> {
+    fn count_round(&mut self, thread: Thread) -> Result<()> {
         let (now, most) = (Timestamp::now(), self.desk.policy.max_rounds);
         self.ticket
             .rounds

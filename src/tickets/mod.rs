@@ -26,7 +26,7 @@ pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 
 use self::tx::TicketTx;
-use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, TrackerStatus};
+use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, Thread, TrackerStatus};
 use crate::retry::Backoff;
 use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
 use crate::session::Sessions;
@@ -39,11 +39,11 @@ const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 pub trait Tracker: Send + Sync {
     /// Tells the desk what is new. It may tell it the same thing twice.
     fn poll(&self, desk: &ProjectRunner) -> impl Future<Output = Result<()>> + Send;
-    fn comment(&self, thread: u64, body: &str) -> impl Future<Output = Sent> + Send;
+    fn comment(&self, thread: Thread, body: &str) -> impl Future<Output = Sent> + Send;
     /// Whether a comment that begins with `start` has been made since that time.
     fn has_comment(
         &self,
-        thread: u64,
+        thread: Thread,
         start: &str,
         since: Timestamp,
     ) -> impl Future<Output = Sent<bool>> + Send;

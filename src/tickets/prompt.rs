@@ -59,7 +59,7 @@ pub fn opening(ticket: &Ticket, approval: &StartRequest, policy: &TicketPolicy) 
 pub fn remark(ticket: &Ticket, heard: &TrackerEvent, body: &str, post_answers: bool) -> String {
     let (link, answer) = (&heard.link, how_to_answer(post_answers));
     let thread = match heard.thread {
-        number if number == ticket.number => format!("ticket #{number}"),
+        number if number == ticket.issue_thread() => format!("ticket #{number}"),
         number => format!("pull request #{number}"),
     };
     match &heard.said {

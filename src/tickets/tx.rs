@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ProjectRunner;
 use super::comments::{self, Cause, LossKind};
 use crate::model::{
-    EventKind, NamedSession, PostAction, Priority, Reaction, Result, Ticket, TicketInput,
+    EventKind, NamedSession, PostAction, Priority, Reaction, Result, Thread, Ticket, TicketInput,
     TicketInputState, TicketStage,
 };
 use crate::store::{NewEvent, SourceTx};
@@ -83,13 +83,13 @@ impl<'a> TicketTx<'a> {
         &self,
         key: Option<&str>,
         urgency: Priority,
-        thread: u64,
+        thread: Thread,
         body: String,
     ) -> Result<()> {
         self.source_tx.post(self.ticket.number, key, urgency, &PostAction::Say { thread, body })
     }
 
-    pub fn say(&self, thread: u64, body: String) -> Result<()> {
+    pub fn say(&self, thread: Thread, body: String) -> Result<()> {
         self.post(None, Priority::Usual, thread, body)
     }
 
@@ -124,7 +124,8 @@ impl<'a> TicketTx<'a> {
             TicketInputState::Doubtful
         };
         let links: Vec<_> = remarks.iter().map(|remark| remark.link.clone()).collect();
-        let thread = if let [only] = &remarks[..] { only.thread } else { self.ticket.number };
+        let thread =
+            if let [only] = &remarks[..] { only.thread } else { self.ticket.issue_thread() };
         for remark in remarks {
             let why = format!("{}, after {tries} tries: {}", remark.link, cause.describe());
             self.log(EventKind::TicketGiveUp, "delivered", &fate.to_string(), why)?;

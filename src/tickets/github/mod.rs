@@ -26,7 +26,7 @@ use self::poll::Poll;
 pub use self::poll::PollPosition;
 use super::{ProjectRunner, TicketPolicy, Tickets, Tracker};
 use crate::config::{Config, GithubSettings, WebhookSettings, canonical_socket};
-use crate::model::{Error, ErrorKind, Quota, Reaction, Result};
+use crate::model::{Error, ErrorKind, Quota, Reaction, Result, Thread};
 use crate::runtime::{Retry, SendError, Sent, run_while_configured};
 
 pub const PREFIX: &str = "github:";
@@ -111,7 +111,7 @@ impl Tracker for Github {
         Ok(())
     }
 
-    async fn comment(&self, thread: u64, body: &str) -> Sent {
+    async fn comment(&self, thread: Thread, body: &str) -> Sent {
         let body = self.api.without_token(body).await?;
         self.api
             .write(self.api.url(&format!("issues/{thread}/comments"), &[]), &json!({"body": body}))
@@ -119,7 +119,7 @@ impl Tracker for Github {
             .map_err(send_error)
     }
 
-    async fn has_comment(&self, thread: u64, start: &str, since: Timestamp) -> Sent<bool> {
+    async fn has_comment(&self, thread: Thread, start: &str, since: Timestamp) -> Sent<bool> {
         let url =
             self.api.list(&format!("issues/{thread}/comments"), &[("since", &wire::second(since))]);
         let comments: Vec<wire::Comment> = self.api.all(url).await.map_err(send_error)?;

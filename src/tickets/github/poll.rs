@@ -12,7 +12,7 @@ use super::http::Api;
 use super::wire::{Comment, Issue, Level, Permission, second};
 use super::{webhook, wire};
 use crate::hooks;
-use crate::model::Result;
+use crate::model::{Result, Thread};
 use crate::tickets::{ProjectRunner, TrackerEvent};
 
 const PLACE: &str = "place";
@@ -25,7 +25,7 @@ pub struct PollPosition {
     pub label: Option<String>,
     pub cursors: HashMap<Feed, Cursor>,
     /// Threads that were not ours while the feeds may have passed their comments by.
-    pub behind: Vec<u64>,
+    pub behind: Vec<Thread>,
     /// Checks could not be read, and asking again costs quota.
     pub checks_after: Option<Timestamp>,
 }
@@ -196,7 +196,7 @@ impl<'a> Poll<'a> {
                 continue;
             };
             let kinds: &[_] =
-                if thread == ticket.number { &["issues"] } else { &["issues", "pulls"] };
+                if thread == ticket.issue_thread() { &["issues"] } else { &["issues", "pulls"] };
             for kind in kinds {
                 let url = self.api.list(
                     &format!("{kind}/{thread}/comments"),

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::feed::Feed;
 use super::poll::Poll;
 use super::wire::{CheckRuns, Outcome, PullRequest, Review, State, Statuses, login};
-use crate::model::{Error, ErrorKind, LinkedPull, Result};
+use crate::model::{Error, ErrorKind, LinkedPull, Result, Thread};
 use crate::tickets::{FailedCheck, TrackerEvent, TrackerEventKind};
 
 const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
@@ -38,7 +38,10 @@ impl Poll<'_> {
                 let reviews = super::http::found(self.changed::<Vec<Review>>(url, Vec::len).await)?
                     .unwrap_or_default();
                 self.heard.extend(
-                    reviews.into_iter().flatten().filter_map(|review| review.heard(pull.number)),
+                    reviews
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|review| review.heard(Thread::numbered(pull.number))),
                 );
             }
             if pull.open && due {
@@ -69,8 +72,9 @@ impl Poll<'_> {
             return Ok(());
         }
         let (number, open) = (pull.number, pull.state == State::Open);
-        if self.desk.source_tx(|source_tx| source_tx.ticket_at(number))?.is_none() {
-            self.place.behind.push(number);
+        let thread = Thread::numbered(number);
+        if self.desk.source_tx(|source_tx| source_tx.ticket_at(thread))?.is_none() {
+            self.place.behind.push(thread);
             self.save()?;
         }
         let aliases = self.aliases(number, &pull.html_url);
@@ -112,7 +116,7 @@ impl Poll<'_> {
         let failed: Vec<_> = runs.chain(statuses).collect();
         if !failed.is_empty() {
             let said = TrackerEventKind::Checks { commit: pull.commit.clone(), failed };
-            let (thread, link) = (pull.number, pull.url.clone());
+            let (thread, link) = (Thread::numbered(pull.number), pull.url.clone());
             let at = Timestamp::MAX;
             self.heard.push(TrackerEvent {
                 key,

@@ -19,7 +19,7 @@ use super::wire::{Comment, Repository, Review};
 use crate::config::{Repo, WebhookSettings, secret};
 use crate::hooks;
 use crate::listener::{Clients, HttpServer};
-use crate::model::{Error, ErrorKind, EventKind, Result, digest};
+use crate::model::{Error, ErrorKind, EventKind, Result, Thread, digest};
 use crate::store::NewEvent;
 use crate::tickets::{Tickets, TrackerEvent};
 
@@ -76,7 +76,7 @@ impl Payload {
         // The event holds the words as their author first wrote them.
         let heard = match self.comment {
             Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
-            None => self.review?.heard(self.pull_request?.number),
+            None => self.review?.heard(Thread::numbered(self.pull_request?.number)),
         };
         Some(TrackerEvent { edit_lookup_id: None, ..heard? })
     }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use url::Url;
 
+use crate::model::Thread;
 use crate::tickets::{TrackerEvent, TrackerEventKind};
 
 /// As GitHub writes a time.
@@ -114,7 +115,7 @@ impl Comment {
         Some(TrackerEvent {
             edit_lookup_id: self.node_id.filter(|_| edited),
             key: anchor.clone(),
-            thread: self.issue_url.path_segments()?.next_back()?.parse().ok()?,
+            thread: Thread::numbered(self.issue_url.path_segments()?.next_back()?.parse().ok()?),
             at: self.created_at,
             link: self.html_url,
             anchor: Some(anchor),
@@ -141,7 +142,7 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn heard(self, thread: u64) -> Option<TrackerEvent> {
+    pub fn heard(self, thread: Thread) -> Option<TrackerEvent> {
         Some(TrackerEvent {
             // The REST API has no sign that a review has been edited.
             edit_lookup_id: self.node_id,

@@ -10,7 +10,7 @@ use super::http::found;
 use super::poll::Poll;
 use super::wire::{Issue, IssueEvent, IssueEventKind, State, login};
 use crate::hooks;
-use crate::model::{Result, TicketStage};
+use crate::model::{Result, Thread, TicketStage};
 use crate::tickets::StartRequest;
 
 impl Poll<'_> {
@@ -71,7 +71,7 @@ impl Poll<'_> {
         };
         let since = request.created_at.max(self.place.began);
         if issue.comments > 0 && issue.updated_at >= since {
-            self.place.behind.push(number);
+            self.place.behind.push(Thread::numbered(number));
             self.save()?;
         }
         let renamed = later.iter().find_map(|event| event.rename.as_ref());
