@@ -19,7 +19,7 @@ pub async fn github_status(app: Shared) -> Reply<GithubStatus> {
     let repos = desks.iter().filter_map(|desk| {
         Some(project(&app, desk, desk.policy.project.strip_prefix(github::PREFIX)?))
     });
-    let webhook = app.tickets.webhook().transpose();
+    let webhook = app.tickets.webhook(github::PREFIX).transpose();
     Ok(Json(GithubStatus {
         repos: repos.collect::<Result<_>>()?,
         webhook_error: webhook.as_ref().err().cloned(),

@@ -230,7 +230,11 @@ impl TicketTx<'_> {
                         self.ticket.asked = asked;
                         self.say(
                             self.ticket.thread,
-                            comments::dialog(&self.ticket.name(), dialog),
+                            comments::dialog(
+                                &self.ticket.name(),
+                                dialog,
+                                self.desk.policy.tracker.max_comment_bytes,
+                            ),
                         )?;
                     }
                 }

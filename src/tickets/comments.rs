@@ -6,8 +6,6 @@ use url::Url;
 use crate::model::text::{printable, quoted};
 use crate::model::{Dialog, Notice, NoticeKind, Reason, SessionState, Ticket, TicketStage};
 
-/// A comment holds 65,536 characters, some of which are ours.
-const PART_BYTES: usize = 60_000;
 const LINKS: usize = 100;
 
 pub const PAUSED: &str =
@@ -161,7 +159,7 @@ pub fn status(ticket: &Ticket, agent: Option<SessionState>, pending: u32, lost: 
     format!("{state}{paused}. Messages on their way: {pending}. Given up on: {lost}.")
 }
 
-pub fn dialog(name: &str, dialog: &Dialog) -> String {
+pub fn dialog(name: &str, dialog: &Dialog, max_bytes: usize) -> String {
     let options: String =
         dialog.options.iter().map(|option| format!("\n- {}", option.label)).collect();
     let asked = if dialog.detail.contains(&dialog.question) { "" } else { &dialog.question };
@@ -170,7 +168,7 @@ pub fn dialog(name: &str, dialog: &Dialog) -> String {
     format!(
         "The agent is waiting for a person:\n\n{}\n\nA comment cannot answer this. On its machine, \
          run `ackmux answer {name} LABEL` or `ackmux attach {name}`.",
-        fenced("text", text[..text.floor_char_boundary(PART_BYTES / 4)].trim())
+        fenced("text", text[..text.floor_char_boundary(max_bytes / 4)].trim())
     )
 }
 
@@ -199,13 +197,13 @@ pub fn trouble(link: &Url, notice: &Notice) -> Option<String> {
 }
 
 /// The agent's own words, as one comment or several.
-pub fn answer(to: Option<&Url>, text: &str) -> Vec<String> {
+pub fn answer(to: Option<&Url>, text: &str, max_bytes: usize) -> Vec<String> {
     let text = printable(text);
     let (mut rest, mut parts) = (&*text, Vec::new());
     while !rest.is_empty() {
         // Each `@` may gain a character.
-        let ats = rest[..rest.floor_char_boundary(PART_BYTES)].matches('@').count();
-        let most = rest.floor_char_boundary(PART_BYTES - ats / 2);
+        let ats = rest[..rest.floor_char_boundary(max_bytes)].matches('@').count();
+        let most = rest.floor_char_boundary(max_bytes - ats / 2);
         let line_end = rest[..most].rfind('\n').filter(|&at| most < rest.len() && at > most / 2);
         let part;
         (part, rest) = rest.split_at(line_end.map_or(most, |at| at + 1));
@@ -268,7 +266,7 @@ mod tests {
     #[test]
     fn a_long_answer_is_split_and_loses_nothing() {
         let text = format!("{}\n{}", "é".repeat(20_000), "🚀".repeat(40_000));
-        let parts = answer(None, &text);
+        let parts = answer(None, &text, 60_000);
         assert!(parts.iter().all(|part| part.len() < 65_000));
         let bodies = parts.iter().map(|part| part.split_once("\n\n").unwrap().1);
         assert_eq!(bodies.collect::<String>(), text);

@@ -104,7 +104,8 @@ impl TicketTx<'_> {
             && self.desk.policy.post_answers
             && !self.source_tx.shares_reply(&receipt.id)?
         {
-            for part in comments::answer(Some(&remark.link), reply) {
+            let max_bytes = self.desk.policy.tracker.max_comment_bytes;
+            for part in comments::answer(Some(&remark.link), reply, max_bytes) {
                 self.say(remark.thread, part)?;
             }
         }

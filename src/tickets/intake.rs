@@ -1,16 +1,19 @@
 //! What a tracker tells its desk. Each call is one transaction, and harmless to repeat.
 
+use std::collections::HashSet;
+
 use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::command::{self, Command};
 use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
-use super::{ProjectRunner, comments, outbox};
+use super::{ProjectRunner, comments, lock, outbox};
 use crate::model::{
-    EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread, Ticket,
-    TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
+    Error, EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread,
+    Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
 };
 use crate::store::NewEvent;
 
@@ -71,11 +74,133 @@ impl TrackerEventKind {
     }
 }
 
-impl ProjectRunner {
+/// The key under which a project's poll position is stored.
+const POSITION_KEY: &str = "place";
+/// The start of the keys under which webhook events wait for the next poll.
+const WEBHOOK_PREFIX: &str = "hook:";
+
+/// All that a tracker can read and change of one project.
+#[derive(Clone, Copy)]
+pub struct Intake<'a> {
+    pub(super) runner: &'a ProjectRunner,
+}
+
+/// Reading tickets.
+impl Intake<'_> {
+    pub fn ticket(&self, number: u64) -> Result<Option<Ticket>> {
+        self.runner.source_tx(|source_tx| source_tx.ticket(number))
+    }
+
+    /// The ticket whose issue or pull request has this thread.
+    pub fn ticket_at(&self, thread: Thread) -> Result<Option<Ticket>> {
+        self.runner.source_tx(|source_tx| source_tx.ticket_at(thread))
+    }
+
+    /// The tickets that have not reached the stage `Closed`.
+    pub fn tickets(&self) -> Result<Vec<Ticket>> {
+        self.runner.source_tx(|source_tx| source_tx.tickets())
+    }
+
+    /// For each issue number, its ticket if there is one.
+    pub fn tickets_numbered(
+        &self,
+        numbers: impl Iterator<Item = u64>,
+    ) -> Result<Vec<Option<Ticket>>> {
+        self.runner.source_tx(|source_tx| numbers.map(|number| source_tx.ticket(number)).collect())
+    }
+
+    /// For each branch, the ticket that works on it if there is one.
+    pub fn tickets_on<'b>(
+        &self,
+        branches: impl Iterator<Item = &'b str>,
+    ) -> Result<Vec<Option<Ticket>>> {
+        self.runner
+            .source_tx(|source_tx| branches.map(|branch| source_tx.ticket_on(branch)).collect())
+    }
+
+    /// Whether a request or event with this key has been stored or skipped.
+    pub fn is_known(&self, key: &str) -> Result<bool> {
+        self.runner.source_tx(|source_tx| source_tx.knows(key))
+    }
+
+    /// Returns and forgets the tickets on which a comment has failed with "not found".
+    pub fn take_missing(&self) -> HashSet<u64> {
+        std::mem::take(&mut lock(&self.runner.missing))
+    }
+}
+
+/// The state of polling. Each tracker has its own type for its position.
+impl Intake<'_> {
+    /// `None` before the first poll.
+    pub fn position<P: DeserializeOwned>(&self) -> Result<Option<P>> {
+        self.runner.source_tx(|source_tx| source_tx.saved_state(POSITION_KEY))
+    }
+
+    pub fn save_position(&self, position: &impl Serialize) -> Result<()> {
+        self.runner.source_tx(|source_tx| source_tx.save_state(POSITION_KEY, position))
+    }
+
+    /// Stores the first position, with the keys of the events before it, which are never delivered.
+    pub fn save_first_position(&self, position: &impl Serialize, history: &[String]) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            history.iter().try_for_each(|key| source_tx.mark_skipped(key))?;
+            source_tx.save_state(POSITION_KEY, position)
+        })
+    }
+
+    /// Stores the position after a whole poll, and deletes the webhook events that the poll has handled.
+    pub fn finish_poll(&self, position: &impl Serialize, webhook_keys: &[String]) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            webhook_keys.iter().try_for_each(|key| source_tx.delete_state(key))?;
+            source_tx.save_state(POSITION_KEY, position)
+        })
+    }
+
+    /// Stores a webhook request for the next poll. A repeated request must have the same `id`. `event`
+    /// is `None` if the request holds no new comment or review.
+    pub fn store_webhook(
+        &self,
+        id: &str,
+        kind: impl ToString,
+        event: Option<TrackerEvent>,
+    ) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            source_tx.save_state(&format!("{WEBHOOK_PREFIX}{id}"), &event)?;
+            let stored = NewEvent::action(EventKind::TicketWebhook, "stored", "stored", kind);
+            source_tx.log(&self.runner.policy.project, &stored)
+        })
+    }
+
+    /// The stored webhook requests, oldest first, each with its key for `finish_poll`.
+    pub fn webhook_events(&self) -> Result<Vec<(String, Option<TrackerEvent>)>> {
+        self.runner.source_tx(|source_tx| source_tx.saved_states(WEBHOOK_PREFIX))
+    }
+
+    /// Starts the next poll early.
+    pub fn request_poll(&self) {
+        self.runner.poll_requested.notify_one();
+    }
+
+    /// Records why an optional part of polling fails, or with `None` that the part works again.
+    pub fn set_warning(&self, warning: Option<Error>) {
+        let earlier = std::mem::replace(&mut *lock(&self.runner.warning), warning.clone());
+        if let Some(warning) = warning.filter(|_| earlier.is_none()) {
+            self.runner.report(&NewEvent::action(
+                EventKind::TicketPoll,
+                "polled",
+                "partial",
+                warning,
+            ));
+        }
+    }
+}
+
+/// Changing tickets.
+impl Intake<'_> {
     pub fn claim(&self, approval: StartRequest) -> Result<()> {
         let StartRequest { number, since, .. } = approval;
-        let project = &self.policy.project;
-        self.source_tx(|source_tx| {
+        let project = &self.runner.policy.project;
+        self.runner.source_tx(|source_tx| {
             if source_tx.knows(&approval.key)? {
                 return Ok(());
             }
@@ -99,16 +224,16 @@ impl ProjectRunner {
                 answered: false,
                 rounds: Vec::new(),
             });
-            TicketTx::open(self, source_tx, ticket, |ticket_tx| ticket_tx.claim(approval))
+            TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| ticket_tx.claim(approval))
         })
     }
 
     /// A request for an agent that is not granted. With `tell`, the ticket is told why.
     pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
-        self.source_tx(|source_tx| {
+        self.runner.source_tx(|source_tx| {
             source_tx.mark_skipped(key)?;
             let refusal = NewEvent::action(EventKind::TicketClaim, "claimed", "refused", why);
-            source_tx.log(&self.name(number), &refusal)?;
+            source_tx.log(&self.runner.name(number), &refusal)?;
             let deed =
                 PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
             if tell { source_tx.post(number, None, Priority::Loss, &deed) } else { Ok(()) }
@@ -116,22 +241,19 @@ impl ProjectRunner {
     }
 
     pub fn close(&self, number: u64, why: &str) -> Result<()> {
-        if !self
-            .source_tx(|source_tx| source_tx.ticket(number))?
-            .is_some_and(|ticket| ticket.stage.is_open())
-        {
+        if !self.ticket(number)?.is_some_and(|ticket| ticket.stage.is_open()) {
             return Ok(());
         }
-        self.amend(number, |ticket_tx| {
+        self.runner.amend(number, |ticket_tx| {
             ticket_tx.ticket.stage = TicketStage::Closing;
             ticket_tx.log(EventKind::TicketClose, "closed", "closing", why)
         })
     }
 
     pub fn link(&self, number: u64, pull: LinkedPull, aliases: &[String]) -> Result<()> {
-        self.amend(number, |ticket_tx| {
+        self.runner.amend(number, |ticket_tx| {
             let name = ticket_tx.ticket.name();
-            ticket_tx.source_tx.alias(&[self.name(pull.number)], &name)?;
+            ticket_tx.source_tx.alias(&[self.runner.name(pull.number)], &name)?;
             ticket_tx.ticket.pulls.retain(|known| known.number != pull.number);
             ticket_tx.ticket.pulls.push(pull);
             ticket_tx.ticket.pulls.sort_by_key(|pull| pull.number);
@@ -141,7 +263,7 @@ impl ProjectRunner {
 
     /// Those of them that are new, not ours, and on an open ticket.
     pub fn news(&self, heard: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
-        self.source_tx(|source_tx| {
+        self.runner.source_tx(|source_tx| {
             let mut news = Vec::new();
             for heard in heard {
                 let empty = |(_, body): (_, &str)| body.trim().is_empty() || outbox::is_ours(body);
@@ -159,12 +281,12 @@ impl ProjectRunner {
 
     /// Stores news, in order, each with whether it may steer.
     pub fn take_in(&self, news: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
-        self.source_tx(|source_tx| {
+        self.runner.source_tx(|source_tx| {
             for (heard, authority) in news {
                 if let Some(ticket) = source_tx.ticket_at(heard.thread)?
                     && !source_tx.knows(&heard.key)?
                 {
-                    TicketTx::open(self, source_tx, ticket, |ticket_tx| {
+                    TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| {
                         ticket_tx.take_in(heard, &authority)
                     })?;
                 }

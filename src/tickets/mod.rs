@@ -12,7 +12,7 @@ mod prompt;
 mod requests;
 mod tx;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -21,7 +21,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-pub use intake::{CommentPermission, StartRequest, TrackerEvent, TrackerEventKind};
+pub use intake::{CommentPermission, Intake, StartRequest, TrackerEvent, TrackerEventKind};
 pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 
@@ -36,9 +36,21 @@ use crate::store::{NewEvent, SourceTx};
 const POLL_GAP: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 
+const TRACKERS: &[&TrackerInfo] = &[&github::INFO];
+
+/// The facts about a kind of tracker that the shared code needs.
+pub struct TrackerInfo {
+    /// The start of its projects' names, such as `github:`.
+    pub prefix: &'static str,
+    /// The command that lists its tickets, for hints.
+    pub status_command: &'static str,
+    /// How much of an agent's text fits in one comment, beside our marker and heading.
+    pub max_comment_bytes: usize,
+}
+
 pub trait Tracker: Send + Sync {
     /// Tells the desk what is new. It may tell it the same thing twice.
-    fn poll(&self, desk: &ProjectRunner) -> impl Future<Output = Result<()>> + Send;
+    fn poll(&self, intake: Intake<'_>) -> impl Future<Output = Result<()>> + Send;
     fn comment(&self, thread: Thread, body: &str) -> impl Future<Output = Sent> + Send;
     /// Whether a comment that begins with `start` has been made since that time.
     fn has_comment(
@@ -54,6 +66,7 @@ pub trait Tracker: Send + Sync {
 
 /// How one project's tickets are run.
 pub struct TicketPolicy {
+    pub tracker: &'static TrackerInfo,
     /// Such as `github:octo/foo.js`.
     pub project: String,
     pub clone: PathBuf,
@@ -76,7 +89,8 @@ pub struct Tickets {
     desks: Mutex<Vec<Arc<ProjectRunner>>>,
     /// The tickets whose agent is being started or stopped. That outlasts a reload.
     busy: Arc<Mutex<HashSet<String>>>,
-    webhook: Mutex<Option<Result<SocketAddr>>>,
+    /// By the tracker's prefix.
+    webhooks: Mutex<HashMap<&'static str, Option<Result<SocketAddr>>>>,
 }
 
 /// Runs the tickets of one project.
@@ -91,7 +105,7 @@ pub struct ProjectRunner {
     /// Tickets on which a post has found no such thing.
     missing: Mutex<HashSet<u64>>,
     /// Asks for a poll ahead of its time.
-    pub nudge: Notify,
+    poll_requested: Notify,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -105,17 +119,17 @@ impl Tickets {
             socket,
             desks: Mutex::default(),
             busy: Arc::default(),
-            webhook: Mutex::default(),
+            webhooks: Mutex::default(),
         }
     }
 
     /// Where webhooks are taken, or why they are not, if the settings ask for them.
-    pub fn webhook(&self) -> Option<Result<SocketAddr>> {
-        lock(&self.webhook).clone()
+    pub fn webhook(&self, prefix: &str) -> Option<Result<SocketAddr>> {
+        lock(&self.webhooks).get(prefix).cloned().flatten()
     }
 
-    pub fn set_webhook(&self, webhook: Option<Result<SocketAddr>>) {
-        *lock(&self.webhook) = webhook;
+    pub fn set_webhook(&self, prefix: &'static str, webhook: Option<Result<SocketAddr>>) {
+        lock(&self.webhooks).insert(prefix, webhook);
     }
 
     /// Replaces the desks of one tracker, whose projects begin with `prefix`.
@@ -130,7 +144,7 @@ impl Tickets {
                 warning: Mutex::default(),
                 quota: Mutex::default(),
                 missing: Mutex::default(),
-                nudge: Notify::new(),
+                poll_requested: Notify::new(),
             })
         };
         let new: Vec<_> = policies.into_iter().map(desk).collect();
@@ -157,7 +171,14 @@ impl Tickets {
 fn no_ticket(name: &str) -> Error {
     ErrorKind::NotFound
         .because(format!("{name} is not a ticket that ackmux works on"))
-        .hint("`ackmux github status` lists them")
+        .hint(format!("{} lists the tickets", status_commands()))
+}
+
+/// The commands that list tickets, for a hint that concerns no one tracker.
+fn status_commands() -> String {
+    let commands: Vec<_> =
+        TRACKERS.iter().map(|tracker| format!("`{}`", tracker.status_command)).collect();
+    commands.join(" or ")
 }
 
 impl ProjectRunner {
@@ -176,19 +197,8 @@ impl ProjectRunner {
         TrackerStatus { last_good_poll: last_success, error, warning, post_error, quota }
     }
 
-    pub fn take_missing(&self) -> HashSet<u64> {
-        std::mem::take(&mut lock(&self.missing))
-    }
-
-    /// Tells of a part of polling that does not work, or works again.
-    pub fn warn(&self, warning: Option<Error>) {
-        let earlier = std::mem::replace(&mut *lock(&self.warning), warning.clone());
-        if let Some(warning) = warning.filter(|_| earlier.is_none()) {
-            self.report(
-                &self.policy.project,
-                &NewEvent::action(EventKind::TicketPoll, "polled", "partial", warning),
-            );
-        }
+    pub fn intake(&self) -> Intake<'_> {
+        Intake { runner: self }
     }
 
     fn name(&self, number: u64) -> String {
@@ -212,7 +222,7 @@ impl ProjectRunner {
     async fn listen(&self, tracker: &impl Tracker) {
         let mut failures = 0;
         loop {
-            let error = tracker.poll(self).await.err();
+            let error = tracker.poll(self.intake()).await.err();
             failures = if error.is_some() { failures + 1 } else { 0 };
             *lock(&self.quota) = tracker.quota();
             let news = match error {
@@ -225,23 +235,23 @@ impl ProjectRunner {
                 }
             };
             if let Some((outcome, why)) = news {
-                self.report(
-                    &self.policy.project,
-                    &NewEvent::action(EventKind::TicketPoll, "polled", outcome, why),
-                );
+                self.report(&NewEvent::action(EventKind::TicketPoll, "polled", outcome, why));
             }
             let pause = match failures {
                 0 => self.policy.poll,
                 _ => self.backoff(failures).min(LONGEST_BACKOFF),
             };
-            let nudged =
-                async { tokio::join!(self.nudge.notified(), tokio::time::sleep(POLL_GAP)) };
+            let nudged = async {
+                tokio::join!(self.poll_requested.notified(), tokio::time::sleep(POLL_GAP))
+            };
             let _ = tokio::time::timeout(pause, nudged).await;
         }
     }
 
-    fn report(&self, name: &str, new_event: &NewEvent) {
-        if let Err(error) = self.source_tx(|source_tx| source_tx.log(name, new_event)) {
+    fn report(&self, new_event: &NewEvent) {
+        if let Err(error) =
+            self.source_tx(|source_tx| source_tx.log(&self.policy.project, new_event))
+        {
             tracing::warn!("an event went unrecorded: {error}");
         }
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::tx::TicketTx;
-use super::{Tickets, comments};
+use super::{Tickets, comments, status_commands};
 use crate::model::{
     ErrorKind, EventKind, Message, MessageId, NamedSession, Priority, RequestId, Result,
     TicketInput, TicketInputState, TicketStage,
@@ -36,7 +36,7 @@ impl Tickets {
         inside.or(marked).map(|named_session| named_session.name.clone()).ok_or_else(|| {
             ErrorKind::NotFound
                 .because("this folder is not in the worktree of a ticket")
-                .hint("name one with --to; `ackmux github status` lists them")
+                .hint(format!("name a ticket with --to; {} lists the tickets", status_commands()))
         })
     }
 
@@ -44,14 +44,17 @@ impl Tickets {
     pub fn reply(&self, name: &str, token: &RequestId, text: &str) -> Result<()> {
         let (desk, number) = self.desk_of(name)?;
         desk.amend(number, |ticket_tx| {
-            comments::answer(None, text).into_iter().enumerate().try_for_each(|(at, part)| {
-                ticket_tx.post(
-                    Some(&format!("reply:{token}:{at}")),
-                    Priority::Usual,
-                    ticket_tx.ticket.thread,
-                    part,
-                )
-            })
+            comments::answer(None, text, desk.policy.tracker.max_comment_bytes)
+                .into_iter()
+                .enumerate()
+                .try_for_each(|(at, part)| {
+                    ticket_tx.post(
+                        Some(&format!("reply:{token}:{at}")),
+                        Priority::Usual,
+                        ticket_tx.ticket.thread,
+                        part,
+                    )
+                })
         })
     }
 
@@ -88,7 +91,7 @@ impl Tickets {
             let remark = given_up.find(|remark| remark.message.as_ref() == Some(of)).ok_or_else(|| {
                 ErrorKind::Refused
                     .because(format!("message {of} is not the last try of a comment that {name} has given up on"))
-                    .hint("`ackmux github status` shows how the ticket stands")
+                    .hint(format!("`{}` shows the ticket's state", desk.policy.tracker.status_command))
             })?;
             ticket_tx.send_as(TicketInput { tries: 0, ..remark }, message)
         })?;

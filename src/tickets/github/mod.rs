@@ -24,12 +24,19 @@ use self::feed::Etags;
 use self::http::{Api, RateLimiter};
 use self::poll::Poll;
 pub use self::poll::PollPosition;
-use super::{ProjectRunner, TicketPolicy, Tickets, Tracker};
+use super::{Intake, TicketPolicy, Tickets, Tracker, TrackerInfo};
 use crate::config::{Config, GithubSettings, WebhookSettings, canonical_socket};
 use crate::model::{Error, ErrorKind, Quota, Reaction, Result, Thread};
 use crate::runtime::{Retry, SendError, Sent, run_while_configured};
 
 pub const PREFIX: &str = "github:";
+
+pub(super) const INFO: TrackerInfo = TrackerInfo {
+    prefix: PREFIX,
+    status_command: "ackmux github status",
+    // GitHub allows 65,536 characters.
+    max_comment_bytes: 60_000,
+};
 
 struct Github {
     api: Api,
@@ -72,7 +79,7 @@ async fn restart(
         let api = Api::new(block, Arc::clone(limiters.entry(account).or_default()));
         tasks.spawn(desk.run(Github { api, etags: Mutex::default() }));
     }
-    tickets.set_webhook(None);
+    tickets.set_webhook(PREFIX, None);
     if let Some(webhook) = webhook {
         tasks.spawn(webhook::serve(Arc::clone(tickets), webhook));
     }
@@ -81,6 +88,7 @@ async fn restart(
 fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
     let place = |path| tickets.sessions.home().place(path);
     TicketPolicy {
+        tracker: &INFO,
         project: block.repo.project(),
         clone: place(&block.dir),
         socket: block
@@ -105,9 +113,9 @@ fn send_error(error: Error) -> SendError {
 }
 
 impl Tracker for Github {
-    async fn poll(&self, desk: &ProjectRunner) -> Result<()> {
+    async fn poll(&self, intake: Intake<'_>) -> Result<()> {
         let mut etags = self.etags.lock().await;
-        *etags = Poll::new(&self.api, desk, &etags).run().await?;
+        *etags = Poll::new(&self.api, intake, &etags).run().await?;
         Ok(())
     }
 

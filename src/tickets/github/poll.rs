@@ -9,13 +9,11 @@ use url::Url;
 
 use super::feed::{Cursor, Etags, Feed};
 use super::http::Api;
+use super::wire;
 use super::wire::{Comment, Issue, Level, Permission, second};
-use super::{webhook, wire};
 use crate::hooks;
 use crate::model::{Result, Thread};
-use crate::tickets::{ProjectRunner, TrackerEvent};
-
-const PLACE: &str = "place";
+use crate::tickets::{Intake, TrackerEvent};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PollPosition {
@@ -32,7 +30,7 @@ pub struct PollPosition {
 
 pub struct Poll<'a> {
     pub(super) api: &'a Api,
-    pub(super) desk: &'a ProjectRunner,
+    pub(super) intake: Intake<'a>,
     pub(super) known: &'a Etags,
     pub(super) etags: Etags,
     pub(super) place: PollPosition,
@@ -46,22 +44,17 @@ pub struct Poll<'a> {
 }
 
 impl<'a> Poll<'a> {
-    pub fn new(api: &'a Api, desk: &'a ProjectRunner, known: &'a Etags) -> Self {
+    pub fn new(api: &'a Api, intake: Intake<'a>, known: &'a Etags) -> Self {
         let (etags, place, heard, allowed) = Default::default();
-        Self { api, desk, known, etags, place, heard, ending: Vec::new(), lags: false, allowed }
+        Self { api, intake, known, etags, place, heard, ending: Vec::new(), lags: false, allowed }
     }
 
     /// Returns the tags for the next poll.
     pub async fn run(mut self) -> Result<Etags> {
-        let desk = self.desk;
-        let (place, hooked) = desk.source_tx(|source_tx| {
-            Ok((
-                source_tx.saved_states(PLACE)?.pop(),
-                source_tx.saved_states::<Option<TrackerEvent>>(webhook::MEMO)?,
-            ))
-        })?;
-        match place {
-            Some((_, place)) => self.place = place,
+        let intake = self.intake;
+        let hooked = intake.webhook_events()?;
+        match intake.position()? {
+            Some(place) => self.place = place,
             None => self.begin().await?,
         }
         // These come first, as they stood before any edit.
@@ -79,7 +72,7 @@ impl<'a> Poll<'a> {
         for feed in [Feed::Comments, Feed::Inline] {
             let mut heard = Vec::new();
             let take = |page: Vec<Comment>| {
-                heard.extend(desk.news(page.into_iter().filter_map(Comment::heard).collect())?);
+                heard.extend(intake.news(page.into_iter().filter_map(Comment::heard).collect())?);
                 Ok(())
             };
             self.read(feed, |comment: &Comment| comment.updated_at, take).await?;
@@ -87,7 +80,7 @@ impl<'a> Poll<'a> {
         }
         self.catch_up().await?;
 
-        let mut heard = desk.news(std::mem::take(&mut self.heard))?;
+        let mut heard = intake.news(std::mem::take(&mut self.heard))?;
         // Within one second, ids give the order in each feed.
         heard.sort_by(|a, b| (a.at, a.key.len(), &a.key).cmp(&(b.at, b.key.len(), &b.key)));
         let mut news = Vec::new();
@@ -99,34 +92,26 @@ impl<'a> Poll<'a> {
         }
         if !news.is_empty() {
             hooks::at("fetched").await;
-            desk.take_in(news)?;
+            intake.take_in(news)?;
             hooks::at("taken_in").await;
         }
-        self.ending.iter().try_for_each(|(number, why)| desk.close(*number, why))?;
-        desk.source_tx(|source_tx| {
-            deliveries.iter().try_for_each(|key| source_tx.delete_state(key))?;
-            source_tx.save_state(PLACE, &self.place)
-        })?;
+        self.ending.iter().try_for_each(|(number, why)| intake.close(*number, why))?;
+        intake.finish_poll(&self.place, &deliveries)?;
         Ok(if self.lags { Etags::new() } else { self.etags })
     }
 
     /// Stores all but its place in the feeds, which is only for a poll that has ended to move.
     pub(super) fn save(&self) -> Result<()> {
-        self.desk.source_tx(|source_tx| {
-            let cursors = source_tx
-                .saved_states::<PollPosition>(PLACE)?
-                .pop()
-                .map(|(_, place)| place.cursors);
-            source_tx.save_state(
-                PLACE,
-                &PollPosition { cursors: cursors.unwrap_or_default(), ..self.place.clone() },
-            )
+        let cursors = self.intake.position()?.map(|stored: PollPosition| stored.cursors);
+        self.intake.save_position(&PollPosition {
+            cursors: cursors.unwrap_or_default(),
+            ..self.place.clone()
         })
     }
 
     /// An issue that has been deleted or transferred is in no feed. The repository has just answered.
     async fn look_for_the_missing(&mut self) -> Result<()> {
-        for number in self.desk.take_missing() {
+        for number in self.intake.take_missing() {
             let events =
                 self.api.find::<IgnoredAny>(self.api.list(&format!("issues/{number}/events"), &[]));
             if events.await?.is_none() {
@@ -146,10 +131,7 @@ impl<'a> Poll<'a> {
             history.extend(comments.into_iter().filter_map(Comment::heard).map(|heard| heard.key));
         }
         self.place.began = began;
-        self.desk.source_tx(|source_tx| {
-            history.iter().try_for_each(|key| source_tx.mark_skipped(key))?;
-            source_tx.save_state(PLACE, &self.place)
-        })
+        self.intake.save_first_position(&self.place, &history)
     }
 
     async fn issues(&mut self) -> Result<()> {
@@ -168,18 +150,15 @@ impl<'a> Poll<'a> {
             self.place.label = Some(label.clone());
             self.save()?;
         }
-        let (mut changed, desk) = (Vec::new(), self.desk);
+        let (mut changed, intake) = (Vec::new(), self.intake);
         let take = |page: Vec<Issue>| {
-            desk.source_tx(|source_tx| {
-                for issue in page {
-                    if issue.labels.iter().any(|has| has.is(label))
-                        || source_tx.ticket(issue.number)?.is_some()
-                    {
-                        changed.push(issue);
-                    }
+            let tickets = intake.tickets_numbered(page.iter().map(|issue| issue.number))?;
+            for (issue, ticket) in page.into_iter().zip(tickets) {
+                if ticket.is_some() || issue.labels.iter().any(|has| has.is(label)) {
+                    changed.push(issue);
                 }
-                Ok(())
-            })
+            }
+            Ok(())
         };
         self.read(Feed::Issues, |issue: &Issue| issue.updated_at, take).await?;
         // An issue that changed in mid-read is there twice, and the later sight comes second.
@@ -192,7 +171,7 @@ impl<'a> Poll<'a> {
 
     async fn catch_up(&mut self) -> Result<()> {
         for thread in std::mem::take(&mut self.place.behind) {
-            let Some(ticket) = self.desk.source_tx(|source_tx| source_tx.ticket_at(thread))? else {
+            let Some(ticket) = self.intake.ticket_at(thread)? else {
                 continue;
             };
             let kinds: &[_] =

@@ -12,16 +12,13 @@ const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
 
 impl Poll<'_> {
     pub(super) async fn pulls(&mut self) -> Result<()> {
-        let (mut changed, desk) = (Vec::new(), self.desk);
+        let (mut changed, intake) = (Vec::new(), self.intake);
         let take = |page: Vec<PullRequest>| {
-            desk.source_tx(|source_tx| {
-                for pull in page {
-                    changed.extend(
-                        source_tx.ticket_on(&pull.head.branch)?.map(|ticket| (ticket.number, pull)),
-                    );
-                }
-                Ok(())
-            })
+            let tickets = intake.tickets_on(page.iter().map(|pull| pull.head.branch.as_str()))?;
+            for (pull, ticket) in page.into_iter().zip(tickets) {
+                changed.extend(ticket.map(|ticket| (ticket.number, pull)));
+            }
+            Ok(())
         };
         self.read(Feed::Pulls, |pull: &PullRequest| pull.updated_at, take).await?;
         let mut moved = Vec::new();
@@ -31,7 +28,7 @@ impl Poll<'_> {
         }
         let (due, mut failure) =
             (self.place.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
-        let tickets = desk.source_tx(|source_tx| source_tx.tickets())?;
+        let tickets = intake.tickets()?;
         for pull in tickets.into_iter().flat_map(|ticket| ticket.pulls) {
             if pull.open || moved.contains(&pull.number) {
                 let url = self.api.list(&format!("pulls/{}/reviews", pull.number), &[]);
@@ -56,7 +53,7 @@ impl Poll<'_> {
             let refused = failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused);
             self.place.checks_after = refused.then(|| Timestamp::now() + CHECKS_AGAIN);
             // Comments must flow all the same.
-            desk.warn(failure.map(|error| Error {
+            intake.set_warning(failure.map(|error| Error {
                 message: format!("failed checks are not seen: {error}"),
                 ..error
             }));
@@ -73,12 +70,12 @@ impl Poll<'_> {
         }
         let (number, open) = (pull.number, pull.state == State::Open);
         let thread = Thread::numbered(number);
-        if self.desk.source_tx(|source_tx| source_tx.ticket_at(thread))?.is_none() {
+        if self.intake.ticket_at(thread)?.is_none() {
             self.place.behind.push(thread);
             self.save()?;
         }
         let aliases = self.aliases(number, &pull.html_url);
-        self.desk.link(
+        self.intake.link(
             ticket,
             LinkedPull { number, url: pull.html_url, commit: pull.head.sha, open },
             &aliases,
@@ -87,7 +84,7 @@ impl Poll<'_> {
 
     async fn checks(&mut self, pull: &LinkedPull) -> Result<()> {
         let key = format!("checks/{}/{}", pull.number, pull.commit);
-        if self.desk.source_tx(|source_tx| source_tx.knows(&key))? {
+        if self.intake.is_known(&key)? {
             return Ok(());
         }
         let url = |what| self.api.list(&format!("commits/{}/{what}", pull.commit), &[]);

@@ -15,15 +15,14 @@ use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+use super::PREFIX;
 use super::wire::{Comment, Repository, Review};
 use crate::config::{Repo, WebhookSettings, secret};
 use crate::hooks;
 use crate::listener::{Clients, HttpServer};
-use crate::model::{Error, ErrorKind, EventKind, Result, Thread, digest};
-use crate::store::NewEvent;
+use crate::model::{Error, ErrorKind, Result, Thread, digest};
 use crate::tickets::{Tickets, TrackerEvent};
 
-pub const MEMO: &str = "hook:";
 /// The events that we read are far smaller, and a poll finds whatever is refused.
 const MAX_BODY: usize = 2 << 20;
 const AT_ONCE: usize = 16;
@@ -85,7 +84,7 @@ impl Payload {
 pub async fn serve(tickets: Arc<Tickets>, settings: WebhookSettings) {
     loop {
         let Err(error) = listen(&tickets, &settings).await;
-        tickets.set_webhook(Some(Err(error)));
+        tickets.set_webhook(PREFIX, Some(Err(error)));
         tokio::time::sleep(AGAIN).await;
     }
 }
@@ -103,7 +102,7 @@ async fn listen(
             .because(format!("cannot listen for webhooks on {}: {error}", settings.listen))
     };
     let listener = TcpListener::bind(settings.listen).await.map_err(cannot)?;
-    tickets.set_webhook(Some(Ok(listener.local_addr().map_err(cannot)?)));
+    tickets.set_webhook(PREFIX, Some(Ok(listener.local_addr().map_err(cannot)?)));
     let hook = Hook { tickets: Arc::clone(tickets), secret, bodies: Semaphore::new(AT_ONCE) };
     let router = Router::new().fallback(axum::routing::post(receive)).with_state(Arc::new(hook));
     Ok(HttpServer::new(router, Clients::Anyone).serve(listener).await)
@@ -146,15 +145,9 @@ async fn receive(
     else {
         return (StatusCode::OK, "ignored: this repository is not in the settings");
     };
-    let stored = desk.source_tx(|source_tx| {
-        source_tx.save_state(&format!("{MEMO}{}", digest(&body, 16)), &payload.heard())?;
-        source_tx.log(
-            &desk.policy.project,
-            &NewEvent::action(EventKind::TicketWebhook, "stored", "stored", kind),
-        )
-    });
+    let stored = desk.intake().store_webhook(&digest(&body, 16), kind, payload.heard());
     hooks::at("hooked").await;
-    desk.nudge.notify_one();
+    desk.intake().request_poll();
     match stored {
         Ok(()) => (StatusCode::ACCEPTED, "stored"),
         Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "it could not be stored"),

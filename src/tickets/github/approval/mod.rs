@@ -15,10 +15,9 @@ use crate::tickets::StartRequest;
 
 impl Poll<'_> {
     pub(super) async fn consider(&mut self, issue: Issue) -> Result<()> {
-        let (desk, number) = (self.desk, issue.number);
+        let (intake, number) = (self.intake, issue.number);
         let labelled = issue.labels.iter().any(|label| label.is(&self.api.settings.label));
-        let stage =
-            desk.source_tx(|source_tx| source_tx.ticket(number))?.map(|ticket| ticket.stage);
+        let stage = intake.ticket(number)?.map(|ticket| ticket.stage);
         // It may have been read twice.
         self.ending.retain(|(other, _)| *other != number);
         match (issue.state, stage) {
@@ -38,7 +37,7 @@ impl Poll<'_> {
     }
 
     async fn approve(&mut self, issue: Issue) -> Result<()> {
-        let (desk, number) = (self.desk, issue.number);
+        let (intake, number) = (self.intake, issue.number);
         let url = self.api.list(&format!("issues/{number}/events"), &[]);
         let Some(events): Option<Vec<IssueEvent>> = found(self.api.all(url).await)? else {
             return Ok(());
@@ -57,17 +56,17 @@ impl Poll<'_> {
         let request =
             later.iter().rfind(|event| event.event == IssueEventKind::Reopened).unwrap_or(labelled);
         let key = format!("events/{}", request.id);
-        if desk.source_tx(|source_tx| source_tx.knows(&key))? {
+        if intake.is_known(&key)? {
             return Ok(());
         }
         for actor in [labelled, request].map(|event| login(event.actor.as_ref())) {
             if !self.allows(actor).await? {
-                return desk.refuse(&key, number, &format!("{actor} may not steer"), false);
+                return intake.refuse(&key, number, &format!("{actor} may not steer"), false);
             }
         }
         let Some(body) = self.approved_body(&issue, labelled.created_at).await? else {
             let why = "the issue's text may have been changed since it was labelled";
-            return desk.refuse(&key, number, why, true);
+            return intake.refuse(&key, number, why, true);
         };
         let since = request.created_at.max(self.place.began);
         if issue.comments > 0 && issue.updated_at >= since {
@@ -75,7 +74,7 @@ impl Poll<'_> {
             self.save()?;
         }
         let renamed = later.iter().find_map(|event| event.rename.as_ref());
-        desk.claim(StartRequest {
+        intake.claim(StartRequest {
             key,
             number,
             anchor: Some(format!("issues/{number}")),
