@@ -14,56 +14,56 @@ use crate::runtime::wait_until;
 
 const LONGEST_NAME: usize = 80;
 
-fn hopeless(why: String) -> SendError {
+fn permanent_failure(why: String) -> SendError {
     SendError { error: ErrorKind::Refused.because(why), retry: Retry::Never }
 }
 
 /// For how long a file that cannot be fetched holds up its chat, and after how many tries that is said.
-const FETCH_FOR: Duration = Duration::from_hours(2);
-const QUIET_TRIES: u32 = 3;
+const FETCH_TIMEOUT: Duration = Duration::from_hours(2);
+const TRIES_BEFORE_TELLING: u32 = 3;
 
 impl Bridge {
     pub(super) async fn fetch<S: ChatProvider>(
         &self,
         service: &S,
-        letter: &InboxItem,
+        item: &InboxItem,
         at: usize,
         file: &Attachment,
     ) -> Result<PathBuf> {
         let (mut failures, mut failing_since) = (0, None);
         loop {
             let SendError { error, retry } =
-                match self.save(service, &format!("{}/{at}", letter.heard.key), file).await {
+                match self.save(service, &format!("{}/{at}", item.heard.key), file).await {
                     Ok(path) => return Ok(path),
                     Err(send_error) => send_error,
                 };
             failures += 1;
-            let waited = Timestamp::now().duration_since(letter.received).unsigned_abs();
-            if retry == Retry::Never || waited > FETCH_FOR {
+            let waited = Timestamp::now().duration_since(item.received).unsigned_abs();
+            if retry == Retry::Never || waited > FETCH_TIMEOUT {
                 return Err(error);
             }
             let since = *failing_since.get_or_insert_with(Timestamp::now);
-            if failures == QUIET_TRIES {
+            if failures == TRIES_BEFORE_TELLING {
                 let words = format!(
                     "This file cannot be fetched yet ({error}), and all that follows waits for it. Any command, such as {}screen, gives it up.",
                     S::PREFIX
                 );
-                self.source_tx(|source_tx| tell::<S>(source_tx, &letter.address(), &words))?;
+                self.source_tx(|source_tx| tell::<S>(source_tx, &item.address(), &words))?;
             }
             tokio::select! {
                 () = tokio::time::sleep(retry.delay(BACKOFF, failures)) => {}
-                command = self.command_in::<S>(&letter.heard.spot.chat, since) => return command.and(Err(error)),
+                command = self.wait_for_command::<S>(&item.heard.spot.chat, since) => return command.and(Err(error)),
             }
         }
     }
 
     /// Waits until a command has come from that chat after that time.
-    async fn command_in<S: ChatProvider>(&self, chat: &str, after: Timestamp) -> Result<()> {
-        let is_one = |letter: &InboxItem| {
-            let command = matches!(&letter.heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
-            command && letter.heard.spot.chat == chat && letter.received > after
+    async fn wait_for_command<S: ChatProvider>(&self, chat: &str, after: Timestamp) -> Result<()> {
+        let is_command = |item: &InboxItem| {
+            let command = matches!(&item.heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
+            command && item.heard.spot.chat == chat && item.received > after
         };
-        let read = || Ok(self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_one));
+        let read = || Ok(self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_command));
         wait_until(self.sessions.store(), None, read, |found| *found).await.map(drop)
     }
 
@@ -74,9 +74,9 @@ impl Bridge {
         key: &str,
         file: &Attachment,
     ) -> Sent<PathBuf> {
-        let most = self.settings().max_file_bytes;
-        let too_big = || hopeless(format!("its file is over the limit of {most} bytes"));
-        if file.bytes.is_some_and(|bytes| bytes > most) {
+        let max = self.settings().max_file_bytes;
+        let too_big = || permanent_failure(format!("its file is over the limit of {max} bytes"));
+        if file.bytes.is_some_and(|bytes| bytes > max) {
             return Err(too_big());
         }
         let plain =
@@ -89,7 +89,7 @@ impl Bridge {
             &name[name.len().saturating_sub(LONGEST_NAME)..]
         ));
         let unsaved =
-            |error: std::io::Error| hopeless(format!("its file cannot be saved: {error}"));
+            |error: std::io::Error| permanent_failure(format!("its file cannot be saved: {error}"));
         std::fs::create_dir_all(&dir).map_err(unsaved)?;
         let (mut saved, mut bytes) = (tempfile::NamedTempFile::new_in(&dir).map_err(unsaved)?, 0);
         let mut response = service.download(file).await?;
@@ -98,7 +98,7 @@ impl Bridge {
             response.chunk().await.map_err(|error| crate::http_client::unreachable(&url, error))?
         {
             bytes += chunk.len() as u64;
-            if bytes > most {
+            if bytes > max {
                 return Err(too_big());
             }
             saved.write_all(&chunk).map_err(unsaved)?;

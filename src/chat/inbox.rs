@@ -19,9 +19,9 @@ use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
 /// A client cuts a text that is too long at some line's end, past half of the limit.
-const MAY_GO_ON: usize = 2_000;
+const MAY_CONTINUE_FROM: usize = 2_000;
 /// How long the rest of such a text, or of an album, is waited for.
-const REST_FOLLOWS: Duration = Duration::from_millis(700);
+const CONTINUATION_WAIT: Duration = Duration::from_millis(700);
 const EXPIRES: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -131,16 +131,16 @@ impl InboxItem {
 
 impl Incoming {
     /// Whether its sender's client may have more of it to send.
-    fn may_go_on(&self) -> bool {
-        matches!(&self.what, IncomingKind::Text { text, album, .. } if album.is_some() || text.encode_utf16().count() >= MAY_GO_ON)
+    fn may_continue(&self) -> bool {
+        matches!(&self.what, IncomingKind::Text { text, album, .. } if album.is_some() || text.encode_utf16().count() >= MAY_CONTINUE_FROM)
     }
 
-    fn goes_on_in(&self, next: &Self) -> bool {
+    fn continues_in(&self, next: &Self) -> bool {
         let album = |heard: &Self| {
             if let IncomingKind::Text { album, .. } = &heard.what { album.clone() } else { None }
         };
         let together = next.at.duration_since(self.at).as_secs() <= 2 || album(self).is_some();
-        self.may_go_on()
+        self.may_continue()
             && together
             && (&self.spot, &self.user.id, album(self)) == (&next.spot, &next.user.id, album(next))
     }
@@ -163,19 +163,19 @@ impl<S: ChatProvider> Outbox for Inbox<'_, S> {
     }
 
     async fn send_next(&self, lane: String) -> Result<()> {
-        self.bridge.work_first(self.service, lane).await
+        self.bridge.process_next(self.service, lane).await
     }
 }
 
 impl Bridge {
     /// Once this has returned, all of it is on disk, and the service may be told so.
-    pub async fn store_incoming<S: ChatProvider>(&self, news: Vec<Incoming>) -> Result<()> {
-        if news.is_empty() {
+    pub async fn store_incoming<S: ChatProvider>(&self, batch: Vec<Incoming>) -> Result<()> {
+        if batch.is_empty() {
             return Ok(());
         }
         hooks::at("fetched").await;
         self.source_tx(|source_tx| {
-            news.into_iter().try_for_each(|heard| self.receive::<S>(source_tx, heard))
+            batch.into_iter().try_for_each(|heard| self.receive::<S>(source_tx, heard))
         })?;
         hooks::at("taken_in").await;
         Ok(())
@@ -189,7 +189,7 @@ impl Bridge {
             || source_tx
                 .letters::<InboxItem>()?
                 .iter()
-                .any(|letter| letter.will_bind::<S>(&heard.spot));
+                .any(|item| item.will_bind::<S>(&heard.spot));
         if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&heard.user.id)) {
             // It stays ignored if they are added to `users`.
             if S::REPLAYS {
@@ -203,7 +203,7 @@ impl Bridge {
             let ignored = NewEvent::action(EventKind::ChatMessage, "stored", "ignored", why);
             return if new { source_tx.log(&self.service.to_string(), &ignored) } else { Ok(()) };
         }
-        let letter = InboxItem {
+        let item = InboxItem {
             heard,
             received: Timestamp::now(),
             stage: Stage::New,
@@ -212,20 +212,20 @@ impl Bridge {
             told_of: 0,
         };
         let wanted = !is_text || direct || bound;
-        if source_tx.receive(&letter.heard.key, wanted.then_some(&letter))? && wanted && is_text {
-            letter.react(source_tx, Reaction::Stored)?;
+        if source_tx.receive(&item.heard.key, wanted.then_some(&item))? && wanted && is_text {
+            item.react(source_tx, Reaction::Stored)?;
         }
         Ok(())
     }
 
-    pub(super) async fn work<S: ChatProvider>(&self, service: &S) {
+    pub(super) async fn process_inbox<S: ChatProvider>(&self, service: &S) {
         outbox::run(self.sessions.store(), Inbox { bridge: self, service }).await;
     }
 
-    async fn work_first<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
-        let mut letters: Vec<InboxItem> = self.source_tx(|source_tx| source_tx.letters())?;
-        letters.retain(|letter| letter.lane().as_ref() == Some(&lane));
-        let Some(first) = letters.first() else {
+    async fn process_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
+        let mut items: Vec<InboxItem> = self.source_tx(|source_tx| source_tx.letters())?;
+        items.retain(|item| item.lane().as_ref() == Some(&lane));
+        let Some(first) = items.first() else {
             return Ok(());
         };
         if first.stage == Stage::Acting {
@@ -241,19 +241,19 @@ impl Bridge {
                 self.obey::<S>(first, command).await
             }
             IncomingKind::Text { .. } => {
-                let count = 1 + letters
+                let count = 1 + items
                     .windows(2)
-                    .take_while(|pair| pair[0].heard.goes_on_in(&pair[1].heard))
+                    .take_while(|pair| pair[0].heard.continues_in(&pair[1].heard))
                     .count();
-                let last = &letters[count - 1];
+                let last = &items[count - 1];
                 let waited = Timestamp::now().duration_since(last.received).unsigned_abs();
-                if count == letters.len() && last.heard.may_go_on() && waited < REST_FOLLOWS {
-                    tokio::time::sleep(REST_FOLLOWS - waited).await;
+                if count == items.len() && last.heard.may_continue() && waited < CONTINUATION_WAIT {
+                    tokio::time::sleep(CONTINUATION_WAIT - waited).await;
                     return Ok(());
                 }
-                match self.pass_on(service, &letters[..count]).await {
+                match self.enqueue_message(service, &items[..count]).await {
                     Err(error) if error.kind != ErrorKind::Store => self.source_tx(|source_tx| {
-                        letters[..count].iter().try_for_each(|letter| letter.close(source_tx))?;
+                        items[..count].iter().try_for_each(|item| item.close(source_tx))?;
                         source_tx.log(
                             &self.service.to_string(),
                             &NewEvent::action(EventKind::ChatMessage, "queued", "refused", &error),
@@ -271,11 +271,15 @@ impl Bridge {
     }
 
     /// Makes one message of them.
-    async fn pass_on<S: ChatProvider>(&self, service: &S, letters: &[InboxItem]) -> Result<()> {
-        let (first, mut whole, mut paths) = (&letters[0], String::new(), String::new());
+    async fn enqueue_message<S: ChatProvider>(
+        &self,
+        service: &S,
+        items: &[InboxItem],
+    ) -> Result<()> {
+        let (first, mut whole, mut paths) = (&items[0], String::new(), String::new());
         let binding = self.bound::<S>(&first.heard.spot).await?;
-        for letter in letters {
-            let IncomingKind::Text { text, files, .. } = &letter.heard.what else { continue };
+        for item in items {
+            let IncomingKind::Text { text, files, .. } = &item.heard.what else { continue };
             // A part that is full was cut in mid-line, and any other at a line's end.
             whole += text;
             whole +=
@@ -283,7 +287,7 @@ impl Bridge {
             for (at, file) in files.iter().enumerate() {
                 paths += &format!(
                     "\nAttached file: {}",
-                    self.fetch(service, letter, at, file).await?.display()
+                    self.fetch(service, item, at, file).await?.display()
                 );
             }
         }
@@ -311,9 +315,9 @@ impl Bridge {
         self.source_tx(|source_tx| {
             let (stage, joined) = (
                 Stage::Sent(source_tx.enqueue(&message)?),
-                letters[1..].iter().map(|letter| letter.heard.message.clone()).collect(),
+                items[1..].iter().map(|item| item.heard.message.clone()).collect(),
             );
-            letters[1..].iter().try_for_each(|letter| letter.close(source_tx))?;
+            items[1..].iter().try_for_each(|item| item.close(source_tx))?;
             // Its text is in the message now.
             let what = IncomingKind::Text {
                 text: String::new(),

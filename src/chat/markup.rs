@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::model::text::printable;
 
 /// Telegram drops the styles of a message that has more than a hundred.
-const SPANS: usize = 45;
+const MAX_SPANS: usize = 45;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Style {
@@ -71,7 +71,7 @@ impl Writer {
         self.styles.last().cloned().unwrap_or_default()
     }
 
-    fn part(&mut self, gap: usize) {
+    fn end_line(&mut self, gap: usize) {
         self.gap = self.gap.max(gap);
     }
 
@@ -94,11 +94,11 @@ impl Writer {
                 let language =
                     language.chars().take_while(char::is_ascii_alphanumeric).take(20).collect();
                 style = Style { block: Some(language), ..Style::default() };
-                self.part(1);
+                self.end_line(1);
             }
             Tag::BlockQuote(_) => {
                 self.quotes += 1;
-                self.part(2);
+                self.end_line(2);
             }
             Tag::List(first) => self.lists.push(first),
             Tag::Item => {
@@ -108,7 +108,7 @@ impl Writer {
                     .and_then(Option::as_mut)
                     .map(|next| std::mem::replace(next, *next + 1));
                 let marker = number.map_or("• ".to_owned(), |number| format!("{number}. "));
-                self.part(1);
+                self.end_line(1);
                 self.write(
                     &("    ".repeat((self.lists.len() - 1).min(6)) + &marker),
                     Style::default(),
@@ -127,14 +127,14 @@ impl Writer {
                     .last_mut()
                     .into_iter()
                     .for_each(|last| last.text.truncate(last.text.trim_end_matches('\n').len()));
-                self.part(2);
+                self.end_line(2);
             }
             TagEnd::BlockQuote(_) => self.quotes -= 1,
             TagEnd::List(_) => {
                 self.lists.pop();
-                self.part(if self.lists.is_empty() { 2 } else { 1 });
+                self.end_line(if self.lists.is_empty() { 2 } else { 1 });
             }
-            TagEnd::Paragraph | TagEnd::Heading(_) => self.part(2),
+            TagEnd::Paragraph | TagEnd::Heading(_) => self.end_line(2),
             _ => {}
         }
     }
@@ -150,7 +150,7 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
             Event::Start(Tag::Table(_)) => {
                 in_table = true;
                 writer.write(markdown[range].trim_end(), block("").style);
-                writer.part(2);
+                writer.end_line(2);
             }
             Event::End(TagEnd::Table) => in_table = false,
             _ if in_table => {}
@@ -160,10 +160,10 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 writer.write(&text, writer.style())
             }
-            Event::SoftBreak | Event::HardBreak => writer.part(1),
+            Event::SoftBreak | Event::HardBreak => writer.end_line(1),
             Event::Rule => {
                 writer.write("———", Style::default());
-                writer.part(2);
+                writer.end_line(2);
             }
             _ => {}
         }
@@ -171,21 +171,21 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
     writer.spans
 }
 
-fn units(text: &str) -> usize {
+fn utf16_len(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
 /// The longest start of `text` that is at most `room` units, and ends between two graphemes if it can.
-fn fitting(text: &str, room: usize, whole: usize) -> &str {
+fn longest_prefix(text: &str, room: usize, whole: usize) -> &str {
     let (mut used, mut end) = (0, 0);
     for piece in text.graphemes(true) {
-        let pieces: Vec<_> = if units(piece) > whole {
+        let pieces: Vec<_> = if utf16_len(piece) > whole {
             piece.split_inclusive(|_| true).collect()
         } else {
             vec![piece]
         };
         for piece in pieces {
-            used += units(piece);
+            used += utf16_len(piece);
             if used > room {
                 return &text[..end];
             }
@@ -201,13 +201,13 @@ pub fn split(spans: &[Span], limit: usize) -> Vec<Vec<Span>> {
     for Span { text, style } in spans {
         let mut rest = text.as_str();
         while !rest.is_empty() {
-            let mut taken = fitting(rest, limit - used, limit);
+            let mut taken = longest_prefix(rest, limit - used, limit);
             if taken.len() < rest.len() {
                 let after = |separator| {
                     taken
                         .rfind(separator)
                         .map(|at| at + 1)
-                        .filter(|&end| used + units(&taken[..end]) > limit / 2)
+                        .filter(|&end| used + utf16_len(&taken[..end]) > limit / 2)
                 };
                 let before = (used > limit / 2).then_some(0);
                 taken = &taken[..after('\n')
@@ -216,11 +216,11 @@ pub fn split(spans: &[Span], limit: usize) -> Vec<Vec<Span>> {
                     .or(before)
                     .unwrap_or(taken.len())];
             }
-            (rest, used) = (&rest[taken.len()..], used + units(taken));
+            (rest, used) = (&rest[taken.len()..], used + utf16_len(taken));
             part.extend(
                 (!taken.is_empty()).then(|| Span { text: taken.to_owned(), style: style.clone() }),
             );
-            if !rest.is_empty() || part.len() >= SPANS {
+            if !rest.is_empty() || part.len() >= MAX_SPANS {
                 parts.push(std::mem::take(&mut part));
                 used = 0;
             }
@@ -281,7 +281,7 @@ mod tests {
                 (0..random.usize(..120)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let (spans, limit) = (from_markdown(&markdown), random.usize(2..60));
             let parts = split(&spans, limit);
-            assert!(parts.iter().all(|part| units(&text(part)) <= limit), "{markdown:?}");
+            assert!(parts.iter().all(|part| utf16_len(&text(part)) <= limit), "{markdown:?}");
             let shown = |text: String| text.split_whitespace().collect::<String>();
             assert_eq!(shown(text(&parts.concat())), shown(text(&spans)), "{markdown:?}");
         }

@@ -86,7 +86,7 @@ impl Bridges {
         let service = S::new(settings);
         tokio::join!(
             bridge.listen(&service),
-            bridge.work(&service),
+            bridge.process_inbox(&service),
             bridge.follow(&service),
             bridge.post(&service)
         );

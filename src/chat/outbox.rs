@@ -12,7 +12,7 @@ use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
 /// An answer of more parts than this goes as a file.
-const MOST_PARTS: usize = 4;
+const MAX_PARTS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -76,8 +76,8 @@ pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &st
     if parts.is_empty() {
         return tell::<S>(source_tx, to, "The turn has ended with no answer.");
     }
-    let long = parts.len() > MOST_PARTS;
-    parts.truncate(if long { 1 } else { MOST_PARTS });
+    let long = parts.len() > MAX_PARTS;
+    parts.truncate(if long { 1 } else { MAX_PARTS });
     parts.into_iter().try_for_each(|text| {
         OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
     })?;
@@ -104,7 +104,7 @@ impl<S: ChatProvider> Outbox for Posts<'_, S> {
     }
 
     async fn send_next(&self, lane: String) -> Result<()> {
-        self.bridge.post_first(self.service, lane).await
+        self.bridge.post_next(self.service, lane).await
     }
 }
 
@@ -113,7 +113,7 @@ impl Bridge {
         outbox::run(self.sessions.store(), Posts { bridge: self, service }).await;
     }
 
-    async fn post_first<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
+    async fn post_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
         let Some((id, item)) =
             self.source_tx(|source_tx| source_tx.first_in::<OutboxItem>(&lane))?
         else {
@@ -121,7 +121,7 @@ impl Bridge {
         };
         for failures in 1.. {
             hooks::at("before_post").await;
-            let send_error = self.carry_out(service, &item).await.err();
+            let send_error = self.send_item(service, &item).await.err();
             let post_error = send_error
                 .as_ref()
                 .filter(|send_error| send_error.retry != Retry::Never)
@@ -146,7 +146,7 @@ impl Bridge {
         hooks::at("after_post").await;
         self.source_tx(|source_tx| source_tx.dispatched(id))?;
         if !matches!(item, OutboxItem::React { .. }) {
-            tokio::time::sleep(self.settings().pace * S::slowness(item.chat())).await;
+            tokio::time::sleep(self.settings().pace * S::pace_factor(item.chat())).await;
         }
         Ok(())
     }
@@ -171,7 +171,7 @@ impl Bridge {
         })
     }
 
-    async fn carry_out<S: ChatProvider>(&self, service: &S, item: &OutboxItem) -> Sent {
+    async fn send_item<S: ChatProvider>(&self, service: &S, item: &OutboxItem) -> Sent {
         match item {
             OutboxItem::Say { to, text, .. } => service.send(to, text, &[]).await.map(drop),
             OutboxItem::Upload { to, name, text } => service.upload(to, name, text).await,

@@ -43,7 +43,7 @@ pub trait ChatProvider: Send + Sync + Sized + 'static {
     fn users(settings: &Self::Settings) -> Vec<String>;
     fn new(settings: Self::Settings) -> Self;
     /// How many times the usual gap its messages to that chat need.
-    fn slowness(_chat: &str) -> u32 {
+    fn pace_factor(_chat: &str) -> u32 {
         1
     }
 

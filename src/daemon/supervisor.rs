@@ -21,10 +21,10 @@ use crate::process::{self, Liveness, Signal};
 use crate::retry::Backoff;
 
 /// A daemon that is healthy after this long has not crashed in a loop.
-const STABLE: Duration = Duration::from_secs(30);
+const STABLE_AFTER: Duration = Duration::from_secs(30);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 /// Checks that fail in a row are counted, and not time, which passes while the machine sleeps.
-const CHECKS: u32 = 3;
+const MAX_FAILED_CHECKS: u32 = 3;
 
 /// What `doctor` explains. It is removed once a daemon has been stable.
 #[derive(Serialize, Deserialize)]
@@ -88,7 +88,7 @@ impl<'a> Supervisor<'a> {
             (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
         let mut child = None;
         let result = tokio::select! {
-            result = self.keep(&mut child, started) => result,
+            result = self.restart_until_stopped(&mut child, started) => result,
             _ = term.recv() => Ok(true),
             _ = interrupt.recv() => Ok(true),
         };
@@ -103,19 +103,23 @@ impl<'a> Supervisor<'a> {
         result
     }
 
-    async fn keep(&self, child: &mut Option<Child>, started: impl FnOnce()) -> Result<bool> {
+    async fn restart_until_stopped(
+        &self,
+        child: &mut Option<Child>,
+        started: impl FnOnce(),
+    ) -> Result<bool> {
         let (mut started, mut causes) = (Some(started), Vec::<String>::new());
         loop {
             let mut health = Config::load(self.home).unwrap_or_default().health;
             let daemon = child.insert(self.spawn(causes.last())?);
-            let cause = match greeting(daemon, health.hang_after.max(STABLE)).await {
+            let cause = match read_start_result(daemon, health.hang_after.max(STABLE_AFTER)).await {
                 Some(Ok(())) => {
                     started.take().into_iter().for_each(|started| started());
                     self.watch(daemon, &mut health, &mut causes).await
                 }
                 Some(Err(error)) if started.is_some() => return Err(error),
                 Some(Err(error)) => Some(format!("it could not start: {error}")),
-                None => match ending(daemon).await {
+                None => match wait_for_exit(daemon).await {
                     None if started.is_some() => return Ok(false),
                     None => Some("another daemon has its lock".to_owned()),
                     cause => cause,
@@ -126,7 +130,7 @@ impl<'a> Supervisor<'a> {
             };
             causes.push(cause);
             if causes.len() >= health.max_crashes as usize {
-                let words = format!(
+                let message = format!(
                     "the daemon has ended {} times in a row; the last time {}",
                     causes.len(),
                     causes[causes.len() - 1]
@@ -134,7 +138,7 @@ impl<'a> Supervisor<'a> {
                 let record = serde_json::json!(CrashLoop { at: Timestamp::now(), causes });
                 std::fs::write(self.home.crash_loop_file(), record.to_string())
                     .map_err(cannot("record its crash loop"))?;
-                return Err(ErrorKind::Daemon.because(words).hint("`ackmux doctor` says more"));
+                return Err(ErrorKind::Daemon.because(message).hint("`ackmux doctor` says more"));
             }
             tokio::time::sleep(restart_delay(causes.len() as u32)).await;
         }
@@ -164,21 +168,21 @@ impl<'a> Supervisor<'a> {
         let (client, began) = (Client::new(self.home.clone(), self.tmux), Instant::now());
         let hangs = async {
             let mut failures = 0;
-            while failures < CHECKS {
+            while failures < MAX_FAILED_CHECKS {
                 if let Ok(config) = Config::load(self.home) {
                     *health = config.health;
                 }
-                let half = health.hang_after / CHECKS / 2;
+                let half = health.hang_after / MAX_FAILED_CHECKS / 2;
                 tokio::time::sleep(half).await;
                 failures = if client.is_healthy(half).await { 0 } else { failures + 1 };
-                if failures == 0 && began.elapsed() >= STABLE {
+                if failures == 0 && began.elapsed() >= STABLE_AFTER {
                     causes.clear();
                     let _ = std::fs::remove_file(self.home.crash_loop_file());
                 }
             }
         };
         tokio::select! {
-            cause = ending(daemon) => return cause,
+            cause = wait_for_exit(daemon) => return cause,
             () = hangs => {}
         }
         let _ = daemon.kill().await;
@@ -194,9 +198,9 @@ fn restart_delay(crashes: u32) -> Duration {
 }
 
 /// The daemon writes one line: an error as JSON, or else nothing but the newline.
-async fn greeting(daemon: &mut Child, patience: Duration) -> Option<Result<()>> {
+async fn read_start_result(daemon: &mut Child, timeout: Duration) -> Option<Result<()>> {
     let mut lines = BufReader::new(daemon.stdout.take()?).lines();
-    let Ok(line) = tokio::time::timeout(patience, lines.next_line()).await else {
+    let Ok(line) = tokio::time::timeout(timeout, lines.next_line()).await else {
         let _ = daemon.kill().await;
         return Some(Err(ErrorKind::Daemon.because("the daemon hung as it started")));
     };
@@ -204,7 +208,7 @@ async fn greeting(daemon: &mut Child, patience: Duration) -> Option<Result<()>> 
     Some(serde_json::from_str(&line).map_or(Ok(()), |Failure { error }| Err(error)))
 }
 
-async fn ending(daemon: &mut Child) -> Option<String> {
+async fn wait_for_exit(daemon: &mut Child) -> Option<String> {
     match daemon.wait().await {
         Ok(status) => (!status.success()).then(|| format!("it ended with {status}")),
         Err(error) => Some(format!("it was lost: {error}")),

@@ -15,10 +15,10 @@ use crate::config::{FleetSettings, from_home, required_secret};
 use crate::model::{Error, ErrorKind, HostName, Result, string_enum};
 use crate::runtime::{Retry, SendError};
 
-const SERVER: Duration = Duration::from_secs(5);
-const NAMESAKE: Duration = Duration::from_secs(1);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
+const NAME_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 /// A machine that has slept finds its connection dead after three of these.
-const PING: Duration = Duration::from_secs(5);
+const PING_INTERVAL: Duration = Duration::from_secs(5);
 const CONSUMER: &str = "daemon";
 
 string_enum! {
@@ -31,14 +31,14 @@ pub struct Link {
     pub client: Client,
     pub jetstream: jetstream::Context,
     /// It differs after each restart of the server, and each loss of this host's stream.
-    pub era: String,
+    pub server_run: String,
     pub since: Instant,
 }
 
 pub struct Subscriptions {
-    pub notes: consumer::pull::Stream,
+    pub items: consumer::pull::Stream,
     pub calls: Subscriber,
-    pub pulses: Subscriber,
+    pub heartbeats: Subscriber,
     pub end: BoxFuture<'static, Error>,
 }
 
@@ -58,8 +58,8 @@ async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) ->
         .name(format!("ackmux {}", settings.host))
         .require_tls(settings.has_tls())
         .ignore_discovered_servers()
-        .connection_timeout(SERVER)
-        .ping_interval(PING)
+        .connection_timeout(SERVER_TIMEOUT)
+        .ping_interval(PING_INTERVAL)
         .max_reconnects(1)
         .event_callback(move |event| {
             if matches!(event, Event::Disconnected | Event::Closed) {
@@ -89,7 +89,7 @@ impl Link {
     pub async fn open(settings: &FleetSettings) -> Result<(Self, Subscriptions), SendError> {
         let (me, (breaks, mut broken)) = (&settings.host, mpsc::unbounded_channel());
         let client = connect(settings, breaks).await?;
-        let hello = Request::new().timeout(Some(NAMESAKE));
+        let hello = Request::new().timeout(Some(NAME_CHECK_TIMEOUT));
         if client.send_request(format!("ackmux.{me}.{me}.{}", Kind::Call), hello).await.is_ok() {
             let error = ErrorKind::Ambiguous
                 .because(format!("another daemon is connected as the host {me}"))
@@ -100,14 +100,14 @@ impl Link {
         let listen = async |kind| {
             client.subscribe(own(kind)).await.map_err(|error| failure(settings, "listen on", error))
         };
-        let (calls, pulses) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
+        let (calls, heartbeats) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
 
         let unusable = |cause: &dyn Display| {
             failure(settings, "keep a stream on", cause)
                 .hint("the server needs JetStream (`-js`), also in this host's account")
         };
         let mut jetstream = jetstream::new(client.clone());
-        jetstream.set_timeout(SERVER);
+        jetstream.set_timeout(SERVER_TIMEOUT);
         let config = stream::Config {
             name: format!("ackmux-{me}"),
             subjects: vec![own(Kind::Letter), own(Kind::Report)],
@@ -126,17 +126,23 @@ impl Link {
             ..Default::default()
         };
         let consumer = stream.create_consumer(config).await.map_err(|error| unusable(&error))?;
-        let notes = consumer.messages().await.map_err(|error| unusable(&error))?;
+        let items = consumer.messages().await.map_err(|error| unusable(&error))?;
 
-        let era = format!("{} {}", client.server_info().server_id, stream.cached_info().created);
-        let link =
-            Self { settings: settings.clone(), client, jetstream, era, since: Instant::now() };
+        let server_run =
+            format!("{} {}", client.server_info().server_id, stream.cached_info().created);
+        let link = Self {
+            settings: settings.clone(),
+            client,
+            jetstream,
+            server_run,
+            since: Instant::now(),
+        };
         let lost = link.lost();
         let end = Box::pin(async move {
             broken.recv().await;
             lost
         });
-        Ok((link, Subscriptions { notes, calls, pulses, end }))
+        Ok((link, Subscriptions { items, calls, heartbeats, end }))
     }
 
     pub fn subject(&self, to: &HostName, kind: Kind) -> String {

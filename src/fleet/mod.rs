@@ -30,7 +30,7 @@ use crate::store::{NewEvent, Store};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(5) };
 /// How long a command waits for a daemon's first connection.
-const CONNECTING: Duration = Duration::from_secs(8);
+const CONNECT_WAIT: Duration = Duration::from_secs(8);
 
 enum LinkState {
     Connecting,
@@ -42,8 +42,8 @@ pub struct Fleet {
     sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     socket: PathBuf,
-    standing: watch::Sender<LinkState>,
-    contacts: watch::Sender<BTreeMap<HostName, HostLiveness>>,
+    link_state: watch::Sender<LinkState>,
+    liveness: watch::Sender<BTreeMap<HostName, HostLiveness>>,
 }
 
 impl Fleet {
@@ -51,8 +51,8 @@ impl Fleet {
         Self {
             sessions,
             socket,
-            standing: watch::Sender::new(LinkState::Connecting),
-            contacts: watch::Sender::default(),
+            link_state: watch::Sender::new(LinkState::Connecting),
+            liveness: watch::Sender::default(),
         }
     }
 
@@ -71,13 +71,13 @@ impl Fleet {
     }
 
     async fn link(&self) -> Result<Arc<Link>> {
-        let (settings, mut standing) = (self.settings(), self.standing.subscribe());
-        let tried = standing.wait_for(|standing| match standing {
+        let (settings, mut link_state) = (self.settings(), self.link_state.subscribe());
+        let tried = link_state.wait_for(|link_state| match link_state {
             LinkState::Connecting => false,
             LinkState::Up(link) => Some(&link.settings) == settings.as_ref(),
             LinkState::Down(_) => true,
         });
-        match tokio::time::timeout(CONNECTING, tried).await.ok().and_then(Result::ok).as_deref() {
+        match tokio::time::timeout(CONNECT_WAIT, tried).await.ok().and_then(Result::ok).as_deref() {
             Some(LinkState::Up(link)) => Ok(Arc::clone(link)),
             Some(LinkState::Down(error)) => Err(error.clone()),
             _ => Err(ErrorKind::Service.because("the NATS server has not answered yet")),
@@ -85,41 +85,41 @@ impl Fleet {
     }
 
     /// Stays connected while the settings ask for that, and starts over when they change.
-    pub async fn keep(self: Arc<Self>, desk: impl CallHandler) {
+    pub async fn keep(self: Arc<Self>, handler: impl CallHandler) {
         let pick = |config: &Config| config.fleet.clone();
-        let run = |settings| self.run_with(settings, &desk);
+        let run = |settings| self.run_with(settings, &handler);
         run_while_configured(self.sessions.context(), pick, run).await;
     }
 
-    async fn run_with(&self, settings: Option<FleetSettings>, desk: &impl CallHandler) {
-        self.lose_all();
-        self.standing.send_replace(LinkState::Connecting);
+    async fn run_with(&self, settings: Option<FleetSettings>, handler: &impl CallHandler) {
+        self.mark_all_offline();
+        self.link_state.send_replace(LinkState::Connecting);
         let connect = async {
             if let Some(settings) = &settings {
-                self.connect_for_ever(settings, desk).await;
+                self.stay_connected(settings, handler).await;
             }
         };
-        tokio::join!(connect, self.watch_letters());
+        tokio::join!(connect, self.watch_overdue());
     }
 
-    async fn connect_for_ever(
+    async fn stay_connected(
         &self,
         settings: &FleetSettings,
-        desk: &impl CallHandler,
+        handler: &impl CallHandler,
     ) -> Infallible {
         // Only a connection that has lasted is followed by the shortest delay.
         let mut failures = 1;
         loop {
             let began = Instant::now();
-            let Err(SendError { error, retry }) = self.run(settings, desk).await;
-            let before = self.standing.send_replace(LinkState::Down(error.clone()));
+            let Err(SendError { error, retry }) = self.run(settings, handler).await;
+            let before = self.link_state.send_replace(LinkState::Down(error.clone()));
             if !matches!(before, LinkState::Down(earlier) if earlier.message == error.message) {
                 self.log(
                     None,
                     &NewEvent::action(EventKind::FleetLink, "connected", "failed", error),
                 );
             }
-            self.lose_all();
+            self.mark_all_offline();
             if retry == Retry::Never {
                 // Or it would take its namesake's messages as soon as that one slept.
                 let mut reloads = self.sessions.context().settings_changes();
@@ -135,20 +135,20 @@ impl Fleet {
     async fn run(
         &self,
         settings: &FleetSettings,
-        desk: &impl CallHandler,
+        handler: &impl CallHandler,
     ) -> Result<Infallible, SendError> {
         let (link, subscriptions) = Link::open(settings).await?;
         let link = Arc::new(link);
-        self.store().note_server_run(&settings.host, &link.era)?;
+        self.store().note_server_run(&settings.host, &link.server_run)?;
         self.log(None, &NewEvent::new(EventKind::FleetLink, "connected", None));
-        self.standing.send_replace(LinkState::Up(Arc::clone(&link)));
+        self.link_state.send_replace(LinkState::Up(Arc::clone(&link)));
         let error = tokio::select! {
             error = subscriptions.end => error,
-            Err(error) = self.receive(&link, subscriptions.notes) => error,
-            () = self.answer_calls(&link, subscriptions.calls, desk) => link.lost(),
-            () = self.hear_pulses(&link, subscriptions.pulses) => link.lost(),
-            never = self.post_letters(&link) => match never {},
-            never = self.post_reports(&link) => match never {},
+            Err(error) = self.receive(&link, subscriptions.items) => error,
+            () = self.answer_calls(&link, subscriptions.calls, handler) => link.lost(),
+            () = self.receive_heartbeats(&link, subscriptions.heartbeats) => link.lost(),
+            never = self.send_messages(&link) => match never {},
+            never = self.send_receipts(&link) => match never {},
             never = self.watch_arrivals() => match never {},
             never = self.heartbeat(&link) => match never {},
             never = self.follow_hosts(&link) => match never {},

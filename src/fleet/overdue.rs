@@ -21,11 +21,11 @@ const REPOST: Backoff = Backoff { first: Duration::from_secs(15), max: Duration:
 /// And so for a report.
 const INQUIRE: Backoff = Backoff { first: Duration::from_mins(10), ..REPOST };
 /// After a start or a sleep, the reports that have waited are read within this time.
-const WAKING: Duration = Duration::from_secs(30);
+const WAKE_GRACE: Duration = Duration::from_secs(30);
 
 /// A host's oldest letter of one sort, while the host is online.
 struct Stall {
-    letter: MessageId,
+    message: MessageId,
     since: Instant,
     reposts: u32,
 }
@@ -33,14 +33,14 @@ struct Stall {
 type Stalls = HashMap<(HostName, bool), Stall>;
 
 impl Fleet {
-    pub(super) async fn watch_letters(&self) -> Infallible {
+    pub(super) async fn watch_overdue(&self) -> Infallible {
         let (mut commits, mut stalls) = (Commits::new(self.store(), Duration::ZERO), Stalls::new());
         let (mut woke, mut swept) = (Instant::now(), Timestamp::now());
         loop {
             tokio::time::sleep(SWEEP).await;
             commits.mark_seen();
             // Only the wall clock goes on through a sleep.
-            if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKING) {
+            if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKE_GRACE) {
                 woke = Instant::now();
             }
             match self.sweep(&mut stalls, woke) {
@@ -56,42 +56,42 @@ impl Fleet {
 
     /// False if no letter is open.
     fn sweep(&self, stalls: &mut Stalls, woke: Instant) -> Result<bool> {
-        let (letters, hosts) = (self.store().awaited_letters()?, self.hosts()?);
+        let (messages, hosts) = (self.store().awaited_letters()?, self.hosts()?);
         let mut earlier = std::mem::take(stalls);
-        for letter in &letters {
-            let host = hosts.iter().find(|host| host.name == letter.host);
-            if letter.pending {
-                self.judge(letter, host, woke)?;
+        for message in &messages {
+            let host = hosts.iter().find(|host| host.name == message.host);
+            if message.pending {
+                self.check_overdue(message, host, woke)?;
             }
-            let sort = (letter.host.clone(), letter.taken);
-            if !host.is_some_and(|host| host.online) || stalls.contains_key(&sort) {
+            let key = (message.host.clone(), message.taken);
+            if !host.is_some_and(|host| host.online) || stalls.contains_key(&key) {
                 continue;
             }
             let mut stall =
-                earlier.remove(&sort).filter(|stall| stall.letter == letter.id).unwrap_or_else(
-                    || Stall { letter: letter.id.clone(), since: Instant::now(), reposts: 0 },
+                earlier.remove(&key).filter(|stall| stall.message == message.id).unwrap_or_else(
+                    || Stall { message: message.id.clone(), since: Instant::now(), reposts: 0 },
                 );
-            let backoff = if letter.taken { INQUIRE } else { REPOST };
+            let backoff = if message.taken { INQUIRE } else { REPOST };
             if stall.since.elapsed() > backoff.delay(stall.reposts + 1) {
-                self.store().post_again(&letter.host, letter.taken)?;
+                self.store().post_again(&message.host, message.taken)?;
                 (stall.since, stall.reposts) = (Instant::now(), stall.reposts + 1);
             }
-            stalls.insert(sort, stall);
+            stalls.insert(key, stall);
         }
-        Ok(!letters.is_empty())
+        Ok(!messages.is_empty())
     }
 
-    fn judge(&self, letter: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
+    fn check_overdue(&self, message: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
         let stuck_after = self.sessions.context().settings().config.stuck_after;
-        let silent = !letter.taken
+        let silent = !message.taken
             || host.is_none_or(|host| !host.online && passed(host.heard_at, stuck_after));
-        let silent = silent && woke.elapsed() >= WAKING.min(stuck_after);
-        if !letter.posted && passed(letter.expires_at, Duration::ZERO) {
-            self.store().expire_letter(&letter.id)
-        } else if silent && passed(letter.expires_at, GIVE_UP) {
-            self.store().set_verdict(&letter.id, Verdict::Unknown(Reason::Remote))
-        } else if silent && !letter.told && passed(letter.created_at, stuck_after) {
-            self.store().raise_stuck(&letter.id, Reason::Remote)
+        let silent = silent && woke.elapsed() >= WAKE_GRACE.min(stuck_after);
+        if !message.posted && passed(message.expires_at, Duration::ZERO) {
+            self.store().expire_letter(&message.id)
+        } else if silent && passed(message.expires_at, GIVE_UP) {
+            self.store().set_verdict(&message.id, Verdict::Unknown(Reason::Remote))
+        } else if silent && !message.told && passed(message.created_at, stuck_after) {
+            self.store().raise_stuck(&message.id, Reason::Remote)
         } else {
             Ok(())
         }

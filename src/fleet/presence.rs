@@ -18,16 +18,16 @@ use crate::model::{ErrorKind, EventKind, Host, HostName, Result};
 use crate::runtime::Commits;
 use crate::store::NewEvent;
 
-const PULSE: Duration = Duration::from_secs(5);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 /// The least time between two pulses, however much happens.
-const GATHER: Duration = Duration::from_millis(500);
-const SILENCE: Duration = Duration::from_secs(16);
+const MIN_HEARTBEAT_GAP: Duration = Duration::from_millis(500);
+const OFFLINE_AFTER: Duration = Duration::from_secs(16);
 const STORE_HEARD_MS: i64 = 60_000;
 
 #[derive(Default)]
 pub struct HostLiveness {
     /// When anything last came from it, though a note may have been under way for long.
-    stirred: Option<Instant>,
+    last_activity: Option<Instant>,
     /// When it last showed that it is there. `None` while it is offline.
     heard_at: Option<Timestamp>,
     stamp: String,
@@ -36,9 +36,9 @@ pub struct HostLiveness {
 impl Fleet {
     /// All that have ever given their sessions.
     pub fn hosts(&self) -> Result<Vec<Host>> {
-        let (stored, contacts) = (self.store().hosts()?, self.contacts.borrow());
+        let (stored, liveness) = (self.store().hosts()?, self.liveness.borrow());
         let host = |(name, stored)| {
-            let live = contacts.get(&name).and_then(|contact: &HostLiveness| contact.heard_at);
+            let live = liveness.get(&name).and_then(|liveness: &HostLiveness| liveness.heard_at);
             Host { name, online: live.is_some(), heard_at: live.unwrap_or(stored) }
         };
         Ok(stored.into_iter().map(host).collect())
@@ -54,7 +54,7 @@ impl Fleet {
         let Ok(link) = self.link().await else {
             return Ok(false);
         };
-        match self.fetch(&link, host, false).await {
+        match self.fetch_roster(&link, host, false).await {
             Err(error) if error.kind == ErrorKind::Service => Ok(false),
             fetched => fetched.map(|()| true),
         }
@@ -65,32 +65,32 @@ impl Fleet {
         let link = self.link().await?;
         if self.store().hosts()?.is_empty() {
             // A host that has just joined learns of the others by their next pulse.
-            let mut contacts = self.contacts.subscribe();
+            let mut liveness = self.liveness.subscribe();
             let any =
-                contacts.wait_for(|all| all.values().any(|contact| contact.heard_at.is_some()));
-            let _ = timeout_at(link.since + PULSE + GATHER * 2, any).await;
+                liveness.wait_for(|all| all.values().any(|liveness| liveness.heard_at.is_some()));
+            let _ = timeout_at(link.since + HEARTBEAT_INTERVAL + MIN_HEARTBEAT_GAP * 2, any).await;
         }
         let hosts = self.hosts()?;
         let ask = async |host: &Host| match host.online {
-            true => drop(self.fetch(&link, &host.name, true).await),
+            true => drop(self.fetch_roster(&link, &host.name, true).await),
             // On a new connection it may only not have been heard yet.
-            false => {
-                drop(timeout_at(link.since + AT_ONCE, self.fetch(&link, &host.name, true)).await)
-            }
+            false => drop(
+                timeout_at(link.since + AT_ONCE, self.fetch_roster(&link, &host.name, true)).await,
+            ),
         };
         join_all(hosts.iter().map(ask)).await;
         Ok(())
     }
 
-    async fn greet(&self, link: &Link) {
+    async fn fetch_all_rosters(&self, link: &Link) {
         let known = self.store().hosts().unwrap_or_default().into_iter().map(|(host, _)| host);
         let hosts: BTreeSet<_> = known.chain(link.settings.guests().cloned()).collect();
-        join_all(hosts.iter().map(|host| self.fetch(link, host, false))).await;
+        join_all(hosts.iter().map(|host| self.fetch_roster(link, host, false))).await;
     }
 
-    async fn fetch(&self, link: &Link, host: &HostName, fresh: bool) -> Result<()> {
+    async fn fetch_roster(&self, link: &Link, host: &HostName, fresh: bool) -> Result<()> {
         self.store().note_roster(host, &self.call(link, host, Call::Roster { fresh }).await?)?;
-        self.hear(host);
+        self.mark_online(host);
         Ok(())
     }
 
@@ -99,13 +99,13 @@ impl Fleet {
             return std::future::pending().await;
         }
         let (mut commits, mut stamp, mut next) =
-            (Commits::new(self.store(), GATHER), None, Instant::now());
+            (Commits::new(self.store(), MIN_HEARTBEAT_GAP), None, Instant::now());
         // So that this server is among those where new agents are looked for.
         let _ = self.sessions.panes(&self.socket()).await;
         loop {
             let due = Instant::now() >= next;
             if due {
-                next = Instant::now() + PULSE;
+                next = Instant::now() + HEARTBEAT_INTERVAL;
                 self.sessions.discover_everywhere().await;
             }
             let now = self.store().stamp().ok();
@@ -125,32 +125,32 @@ impl Fleet {
         }
     }
 
-    pub(super) async fn hear_pulses(&self, link: &Link, pulses: Subscriber) {
-        let hear = async |pulse: async_nats::Message| {
-            let Some((host, _)) = sender(&pulse.subject) else {
+    pub(super) async fn receive_heartbeats(&self, link: &Link, heartbeats: Subscriber) {
+        let handle = async |heartbeat: async_nats::Message| {
+            let Some((host, _)) = sender(&heartbeat.subject) else {
                 return;
             };
-            let stamp = String::from_utf8_lossy(&pulse.payload).into_owned();
+            let stamp = String::from_utf8_lossy(&heartbeat.payload).into_owned();
             let known = self
-                .contacts
+                .liveness
                 .borrow()
                 .get(&host)
-                .is_some_and(|contact| contact.heard_at.is_some() && contact.stamp == stamp);
+                .is_some_and(|liveness| liveness.heard_at.is_some() && liveness.stamp == stamp);
             if known {
-                self.hear(&host);
-            } else if self.fetch(link, &host, false).await.is_ok() {
-                self.contacts.send_modify(|all| all.entry(host).or_default().stamp = stamp);
+                self.mark_online(&host);
+            } else if self.fetch_roster(link, &host, false).await.is_ok() {
+                self.liveness.send_modify(|all| all.entry(host).or_default().stamp = stamp);
             }
         };
-        pulses.for_each_concurrent(None, hear).await;
+        heartbeats.for_each_concurrent(None, handle).await;
     }
 
     /// Greets the hosts, and from then on notices those that fall silent.
     pub(super) async fn follow_hosts(&self, link: &Link) -> Infallible {
-        self.greet(link).await;
+        self.fetch_all_rosters(link).await;
         loop {
-            tokio::time::sleep(PULSE).await;
-            let silent = |host: &Host| host.heard_at < Timestamp::now() - SILENCE;
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            let silent = |host: &Host| host.heard_at < Timestamp::now() - OFFLINE_AFTER;
             self.hosts()
                 .unwrap_or_default()
                 .into_iter()
@@ -160,18 +160,21 @@ impl Fleet {
     }
 
     pub(super) fn note_activity(&self, host: &HostName) {
-        self.contacts
-            .send_modify(|all| all.entry(host.clone()).or_default().stirred = Some(Instant::now()));
+        self.liveness.send_modify(|all| {
+            all.entry(host.clone()).or_default().last_activity = Some(Instant::now())
+        });
     }
 
-    pub(super) async fn stirs_after(&self, host: &HostName, time: Instant) {
-        let mut contacts = self.contacts.subscribe();
-        let _ = contacts
-            .wait_for(|all| all.get(host).is_some_and(|contact| contact.stirred > Some(time)))
+    pub(super) async fn activity_after(&self, host: &HostName, time: Instant) {
+        let mut liveness = self.liveness.subscribe();
+        let _ = liveness
+            .wait_for(|all| {
+                all.get(host).is_some_and(|liveness| liveness.last_activity > Some(time))
+            })
             .await;
     }
 
-    fn hear(&self, host: &HostName) {
+    fn mark_online(&self, host: &HostName) {
         self.note_activity(host);
         let now = Timestamp::now();
         if self.set_heard(host, Some(now)).is_none() {
@@ -188,14 +191,14 @@ impl Fleet {
         }
     }
 
-    pub(super) fn lose_all(&self) {
-        let hosts: Vec<_> = self.contacts.borrow().keys().cloned().collect();
+    pub(super) fn mark_all_offline(&self) {
+        let hosts: Vec<_> = self.liveness.borrow().keys().cloned().collect();
         hosts.iter().for_each(|host| self.lose(host));
     }
 
     /// Returns what it was before.
     fn set_heard(&self, host: &HostName, mut at: Option<Timestamp>) -> Option<Timestamp> {
-        self.contacts.send_modify(|all| {
+        self.liveness.send_modify(|all| {
             std::mem::swap(&mut all.entry(host.clone()).or_default().heard_at, &mut at)
         });
         at

@@ -20,11 +20,11 @@ use crate::store::DueLetter;
 const BATCH: u32 = 200;
 const MAX_REPLY_BYTES: usize = MAX_MESSAGE_BYTES;
 /// A host has no stream from a loss of the server's data until it next connects.
-const SOONEST_RETRY: Duration = Duration::from_millis(250);
-const LATEST_RETRY: Duration = Duration::from_secs(15);
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(250);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(15);
 /// How often news is looked for that no verdict or notice brings: after commits, and without.
 const SWEEP: Duration = Duration::from_millis(500);
-const AT_REST: Duration = Duration::from_secs(3);
+const IDLE_SWEEP: Duration = Duration::from_secs(3);
 
 /// Messages for other hosts, with one lane for each host.
 struct Messages<'a> {
@@ -46,7 +46,7 @@ impl Outbox for Messages<'_> {
         let batch = store.release_letters(&host, BATCH)?;
         for (done, due) in batch.iter().enumerate() {
             hooks::at("before_letter").await;
-            if !fleet.post(self.link, &host, Kind::Letter, &fleet.write(due)?).await {
+            if !fleet.post(self.link, &host, Kind::Letter, &fleet.remote_message(due)?).await {
                 return store.note_posted(&batch[..done]);
             }
             hooks::at("after_letter").await;
@@ -73,7 +73,7 @@ impl Outbox for Receipts<'_> {
     async fn send_next(&self, host: HostName) -> Result<()> {
         let store = self.fleet.store();
         let mut due = store.due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
-        let receipts: Vec<_> = due.iter_mut().map(|(receipt, _)| shortened(receipt)).collect();
+        let receipts: Vec<_> = due.iter_mut().map(|(receipt, _)| truncate_reply(receipt)).collect();
         hooks::at("before_report").await;
         if !self.fleet.post(self.link, &host, Kind::Report, &receipts).await {
             return Ok(());
@@ -85,21 +85,21 @@ impl Outbox for Receipts<'_> {
 
 impl Fleet {
     /// False if it may not be there. That comes only once another try is worth it.
-    async fn post(&self, link: &Link, to: &HostName, kind: Kind, note: &impl Serialize) -> bool {
+    async fn post(&self, link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> bool {
         let began = Instant::now();
-        if stream::post(link, to, kind, note).await.is_ok() {
+        if stream::post(link, to, kind, item).await.is_ok() {
             return true;
         }
-        tokio::time::sleep(SOONEST_RETRY).await;
-        let _ = tokio::time::timeout(LATEST_RETRY, self.stirs_after(to, began)).await;
+        tokio::time::sleep(MIN_RETRY_DELAY).await;
+        let _ = tokio::time::timeout(MAX_RETRY_DELAY, self.activity_after(to, began)).await;
         false
     }
 
-    pub(super) async fn post_letters(&self, link: &Link) -> Infallible {
+    pub(super) async fn send_messages(&self, link: &Link) -> Infallible {
         outbox::run(self.store(), Messages { fleet: self, link }).await
     }
 
-    fn write(&self, due: &DueLetter) -> Result<RemoteMessage> {
+    fn remote_message(&self, due: &DueLetter) -> Result<RemoteMessage> {
         let purport = match due {
             DueLetter { taken: true, cancel, .. } => RemoteAction::Inquire { cancel: *cancel },
             DueLetter { cancel: true, .. } => RemoteAction::Recall,
@@ -124,7 +124,7 @@ impl Fleet {
         })
     }
 
-    pub(super) async fn post_reports(&self, link: &Link) -> Infallible {
+    pub(super) async fn send_receipts(&self, link: &Link) -> Infallible {
         outbox::run(self.store(), Receipts { fleet: self, link }).await
     }
 
@@ -137,7 +137,7 @@ impl Fleet {
                 tracing::error!("cannot report to other hosts: {error}");
             }
             // An agent that is blocked with no dialog comes to need a person by time alone.
-            commits.wait((!told.is_empty()).then_some(AT_REST)).await;
+            commits.wait((!told.is_empty()).then_some(IDLE_SWEEP)).await;
         }
     }
 
@@ -150,7 +150,7 @@ impl Fleet {
     }
 }
 
-fn shortened(report: &mut RemoteReceipt) -> &RemoteReceipt {
+fn truncate_reply(report: &mut RemoteReceipt) -> &RemoteReceipt {
     if let Some(reply) = report.reply.as_mut().filter(|reply| reply.len() > MAX_REPLY_BYTES) {
         reply.truncate(reply.floor_char_boundary(MAX_REPLY_BYTES));
         report

@@ -15,7 +15,7 @@ const PART: &str = "Ackmux-Part";
 /// Each must be through before the server counts as silent, also on a slow line.
 const PART_BYTES: usize = 64 << 10;
 /// More than JSON makes of the longest message or reply.
-const MAX_NOTE_BYTES: usize = 16 << 20;
+const MAX_ITEM_BYTES: usize = 16 << 20;
 
 pub enum StreamItem {
     Letter(HostName, RemoteMessage),
@@ -23,16 +23,16 @@ pub enum StreamItem {
 }
 
 /// Returns once the stream of `to` has all of it.
-pub async fn post(link: &Link, to: &HostName, kind: Kind, note: &impl Serialize) -> Result<()> {
+pub async fn post(link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> Result<()> {
     let failed =
         |error| ErrorKind::Service.because(format!("the server takes nothing for {to}: {error}"));
-    let (bytes, word) =
-        (Bytes::from(serde_json::to_vec(note).expect("a note is JSON")), random_word(12));
+    let (bytes, item_id) =
+        (Bytes::from(serde_json::to_vec(item).expect("a note is JSON")), random_word(12));
     let parts = bytes.chunks(link.room().min(PART_BYTES));
     let count = parts.len();
     for (part, number) in parts.zip(1..) {
         let mut headers = HeaderMap::new();
-        headers.insert(PART, format!("{word} {number} {count}"));
+        headers.insert(PART, format!("{item_id} {number} {count}"));
         let sent = link.jetstream.publish_with_headers(
             link.subject(to, kind),
             headers,
@@ -45,7 +45,7 @@ pub async fn post(link: &Link, to: &HostName, kind: Kind, note: &impl Serialize)
 
 #[derive(Default)]
 struct Partial {
-    word: String,
+    item_id: String,
     bytes: Vec<u8>,
     parts: Vec<Acker>,
 }
@@ -66,33 +66,34 @@ impl Reassembler {
         let (message, acker) = part.split();
         let header = message.headers.as_ref().and_then(|headers| headers.get(PART));
         let fields: Vec<_> = header.iter().flat_map(|value| value.as_str().split(' ')).collect();
-        let (&[word, number, count], Some((host, kind))) = (&fields[..], sender(&message.subject))
+        let (&[item_id, number, count], Some((host, kind))) =
+            (&fields[..], sender(&message.subject))
         else {
             return self.spent.push(acker);
         };
-        let mut note = self.partial.remove(message.subject.as_str()).unwrap_or_default();
-        if note.word != word {
-            self.spent.append(&mut note.parts);
-            note = Partial { word: word.to_owned(), ..Partial::default() };
+        let mut item = self.partial.remove(message.subject.as_str()).unwrap_or_default();
+        if item.item_id != item_id {
+            self.spent.append(&mut item.parts);
+            item = Partial { item_id: item_id.to_owned(), ..Partial::default() };
         }
-        note.bytes.extend(&message.payload);
-        note.parts.push(acker);
-        let sound = number.parse() == Ok(note.parts.len()) && note.bytes.len() <= MAX_NOTE_BYTES;
-        if sound && number != count {
-            self.partial.insert(message.subject.to_string(), note);
+        item.bytes.extend(&message.payload);
+        item.parts.push(acker);
+        let valid = number.parse() == Ok(item.parts.len()) && item.bytes.len() <= MAX_ITEM_BYTES;
+        if valid && number != count {
+            self.partial.insert(message.subject.to_string(), item);
             return;
         }
-        self.spent.append(&mut note.parts);
-        self.bytes += note.bytes.len();
+        self.spent.append(&mut item.parts);
+        self.bytes += item.bytes.len();
         let read = match kind {
-            Kind::Letter if sound => serde_json::from_slice(&note.bytes)
-                .map(|letter| StreamItem::Letter(host.clone(), letter)),
-            Kind::Report if sound => serde_json::from_slice(&note.bytes)
+            Kind::Letter if valid => serde_json::from_slice(&item.bytes)
+                .map(|message| StreamItem::Letter(host.clone(), message)),
+            Kind::Report if valid => serde_json::from_slice(&item.bytes)
                 .map(|all| StreamItem::Reports(host.clone(), all)),
             _ => return,
         };
         match read {
-            Ok(note) => self.notes.push(note),
+            Ok(item) => self.notes.push(item),
             // The parser's words may quote a message.
             Err(_) => {
                 tracing::warn!("a {kind} from {host} is not one that this ackmux understands")

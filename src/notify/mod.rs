@@ -23,7 +23,7 @@ const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), max: Duration:
 /// A notice for an agent that has not been free for this long is stale news.
 const NOTICE_EXPIRES: SignedDuration = SignedDuration::from_hours(24);
 /// One message to an agent names at most this many.
-const NAMED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -38,7 +38,7 @@ type Due = DueNotice<Channel>;
 
 /// What the `notify` command reads.
 #[derive(Serialize)]
-struct Facts<'a> {
+struct CommandInput<'a> {
     #[serde(flatten)]
     notice: &'a Notice,
     summary: String,
@@ -66,12 +66,12 @@ impl Outbox for Notices<'_> {
     }
 
     async fn send_next(&self, (): ()) -> Result<()> {
-        drain(self.0)
+        start_batches(self.0)
     }
 }
 
 /// Takes each sender's notices together, so that a queue that fails at once is one piece of news.
-fn drain(sessions: &Arc<Sessions>) -> Result<()> {
+fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
     let mut batches: Vec<Vec<Due>> = Vec::new();
     for due in sessions.store().due_notices()? {
         let alike =
@@ -89,7 +89,7 @@ fn drain(sessions: &Arc<Sessions>) -> Result<()> {
         // A slow command must not keep the next notice from its pane.
         let sessions = Arc::clone(sessions);
         tokio::spawn(async move {
-            if let Err(error) = pass_on(&sessions, batch).await {
+            if let Err(error) = send_batch(&sessions, batch).await {
                 tracing::error!("cannot record that a notice was passed on: {error}");
             }
         });
@@ -97,7 +97,7 @@ fn drain(sessions: &Arc<Sessions>) -> Result<()> {
     Ok(())
 }
 
-async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
+async fn send_batch(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
         Some(Origin::Local { sender }) => sender.clone(),
         _ => None,
@@ -107,18 +107,23 @@ async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
             continue;
         }
         let result = match (&sender, channel) {
-            (Some(sender), Channel::Pane) => show(sessions, sender, &batch).await,
-            (Some(sender), _) => tell(sessions, sender, &batch).await,
+            (Some(sender), Channel::Pane) => show_on_pane(sessions, sender, &batch).await,
+            (Some(sender), _) => send_to_agent(sessions, sender, &batch).await,
             (None, _) => Ok(()),
         };
         for due in &mut batch {
-            note(sessions, due, channel, result.clone().map_err(|error| error.message))?;
+            record_result(sessions, due, channel, result.clone().map_err(|error| error.message))?;
         }
     }
     for due in &mut batch {
         if !due.done.contains(&Channel::Command) {
-            let result = notify(sessions, &due.notice).await;
-            note(sessions, due, Channel::Command, result.map_err(|error| error.to_string()))?;
+            let result = run_command(sessions, &due.notice).await;
+            record_result(
+                sessions,
+                due,
+                Channel::Command,
+                result.map_err(|error| error.to_string()),
+            )?;
         }
         due.tries += 1;
         let again = due.done.len() < 3 && due.tries < MAX_TRIES;
@@ -128,7 +133,7 @@ async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     Ok(())
 }
 
-fn note(
+fn record_result(
     sessions: &Sessions,
     due: &mut Due,
     channel: Channel,
@@ -146,24 +151,24 @@ fn note(
     }
 }
 
-async fn show(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+async fn show_on_pane(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
     let line = format!("ackmux: {}{}", batch[0].notice.summary(), more(batch.len() - 1, ", "));
     sessions.announce(&sender.pane, &line).await
 }
 
-async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+async fn send_to_agent(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
     // An agent that waits for its job may have been reaped for that very idleness.
-    let comes_back = |id| {
+    let will_resume = |id| {
         let named_session = sessions.row(id).ok().and_then(|row| row.named_session);
         batch.iter().any(|due| due.notice.job.is_some())
             && named_session.is_some_and(|named_session| named_session.resumes_by_itself())
     };
     let Some(session) =
-        sender.session.filter(|&id| sessions.watcher.get(id).is_some() || comes_back(id))
+        sender.session.filter(|&id| sessions.watcher.get(id).is_some() || will_resume(id))
     else {
         return Ok(());
     };
-    let lines: Vec<_> = batch.iter().take(NAMED).map(|due| due.notice.summary()).collect();
+    let lines: Vec<_> = batch.iter().take(MAX_LISTED).map(|due| due.notice.summary()).collect();
     let rest = more(batch.len() - lines.len(), "\n");
     let text = format!("[ackmux] Your {}{rest}", lines.join(".\nYour "));
     let message = Message {
@@ -188,21 +193,22 @@ fn more(count: usize, separator: &str) -> String {
     }
 }
 
-async fn notify(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
+async fn run_command(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
     let settings = sessions.context().settings();
     let config = &settings.config;
     // The limit itself has been told once, for all the messages that it holds.
-    let told = (notice.kind == NoticeKind::Stuck && notice.reason == Some(Reason::Limited))
+    let already_reported = (notice.kind == NoticeKind::Stuck
+        && notice.reason == Some(Reason::Limited))
         || matches!(notice.diagnosis(), Some(Diagnosis::Limit | Diagnosis::LoggedOut));
-    if config.notify.is_empty() || told {
+    if config.notify.is_empty() || already_reported {
         return Ok(());
     }
     let summary = notice.summary();
-    let facts = serde_json::to_string(&Facts { notice, summary })? + "\n";
+    let input = serde_json::to_string(&CommandInput { notice, summary })? + "\n";
     let command: Vec<_> = config.notify.iter().map(Into::into).collect();
     let run = Run {
         command: &command,
-        input: facts.as_bytes(),
+        input: input.as_bytes(),
         deadline: config.notify_timeout,
         ..Run::default()
     };

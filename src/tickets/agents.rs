@@ -21,57 +21,57 @@ use crate::session::{ResumeOptions, StopManner};
 /// A delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(100);
 /// A dialog that someone in the pane answers at once is not worth a comment.
-const DIALOG_STANDS: Duration = Duration::from_secs(2);
+const DIALOG_MIN_AGE: Duration = Duration::from_secs(2);
 
 /// What one look at all tickets has left to do outside its transaction.
 #[derive(Default)]
-struct Round {
+struct Pass {
     running: usize,
     wake: Vec<SessionId>,
-    chores: Vec<Ticket>,
-    again: Option<Duration>,
+    to_start_or_stop: Vec<Ticket>,
+    recheck_after: Option<Duration>,
 }
 
-impl Round {
-    fn again_in(&mut self, time: Duration) {
-        self.again = Some(self.again.map_or(time, |other| other.min(time)));
+impl Pass {
+    fn recheck_in(&mut self, time: Duration) {
+        self.recheck_after = Some(self.recheck_after.map_or(time, |other| other.min(time)));
     }
 }
 
 impl ProjectRunner {
-    pub(super) async fn tend(self: &Arc<Self>) {
+    pub(super) async fn manage_agents(self: &Arc<Self>) {
         let mut commits = Commits::new(self.sessions.store(), AFTER_COMMIT);
         loop {
-            let round = self.look().unwrap_or_else(|error| {
+            let pass = self.advance_tickets().unwrap_or_else(|error| {
                 tracing::error!(
                     "cannot look after the tickets of {}: {error}",
                     self.policy.project
                 );
-                Round { again: Some(Duration::from_secs(5)), ..Round::default() }
+                Pass { recheck_after: Some(Duration::from_secs(5)), ..Pass::default() }
             });
-            if !round.wake.is_empty() {
+            if !pass.wake.is_empty() {
                 hooks::at("enqueued").await;
             }
-            round.wake.into_iter().for_each(|session| self.sessions.wake(session));
-            for ticket in round.chores {
+            pass.wake.into_iter().for_each(|session| self.sessions.wake(session));
+            for ticket in pass.to_start_or_stop {
                 if lock(&self.busy).insert(ticket.name()) {
                     tokio::spawn(Arc::clone(self).start_or_stop(ticket));
                 }
             }
-            commits.wait(round.again).await;
+            commits.wait(pass.recheck_after).await;
         }
     }
 
-    fn look(&self) -> Result<Round> {
+    fn advance_tickets(&self) -> Result<Pass> {
         self.source_tx(|source_tx| {
-            let mut round = Round::default();
+            let mut pass = Pass::default();
             let mut tickets = source_tx.tickets()?;
             // Those that hold a place are counted before any is given out.
             tickets.sort_by_key(|ticket| ticket.stage == TicketStage::Waiting);
             for ticket in tickets {
-                TicketTx::open(self, source_tx, ticket, |ticket_tx| ticket_tx.tend(&mut round))?;
+                TicketTx::open(self, source_tx, ticket, |ticket_tx| ticket_tx.step(&mut pass))?;
             }
-            Ok(round)
+            Ok(pass)
         })
     }
 
@@ -88,7 +88,7 @@ impl ProjectRunner {
     }
 
     async fn start(&self, ticket: &Ticket) -> Result<()> {
-        let session = self.amend(ticket.number, |ticket_tx| {
+        let session = self.update_ticket(ticket.number, |ticket_tx| {
             Ok(ticket_tx.named_session()?.and_then(|named_session| named_session.session))
         })?;
         let start = StartOptions { env: None, trust: self.policy.trust, timeout: None };
@@ -116,15 +116,17 @@ impl ProjectRunner {
             }
         };
         hooks::at("staffed").await;
-        self.amend(ticket.number, |ticket_tx| match result {
+        self.update_ticket(ticket.number, |ticket_tx| match result {
             Ok(fresh) => ticket_tx.started(fresh),
             Err(error) => {
-                let said = error
+                let error_line = error
                     .screen
                     .as_deref()
                     .and_then(|screen| screen.lines().find(|row| row.starts_with("error")));
                 ticket_tx.not_started(
-                    &said.map_or(error.message.clone(), |said| format!("{error} ({said})")),
+                    &error_line.map_or(error.message.clone(), |error_line| {
+                        format!("{error} ({error_line})")
+                    }),
                 )
             }
         })
@@ -132,12 +134,12 @@ impl ProjectRunner {
 
     async fn stop(&self, ticket: &Ticket) -> Result<()> {
         let closing = ticket.stage == TicketStage::Closing;
-        let (named_session, sent) = self.amend(ticket.number, |ticket_tx| {
+        let (named_session, sent) = self.update_ticket(ticket.number, |ticket_tx| {
             Ok((ticket_tx.named_session()?, ticket_tx.remarks(&[TicketInputState::Sent])?))
         })?;
         let cancel = || {
             let mut ids =
-                sent.iter().filter(|_| closing).filter_map(|remark| remark.message.as_ref());
+                sent.iter().filter(|_| closing).filter_map(|input| input.message.as_ref());
             ids.try_for_each(|id| self.sessions.store().cancel(id).map(drop))
         };
         let mut kept = None;
@@ -152,7 +154,7 @@ impl ProjectRunner {
                 );
             }
         }
-        self.amend(ticket.number, |ticket_tx| match ticket_tx.ticket.stage {
+        self.update_ticket(ticket.number, |ticket_tx| match ticket_tx.ticket.stage {
             TicketStage::Closing if closing => {
                 ticket_tx.closed(kept.map(|refusal| refusal.map(|error| error.message)))
             }
@@ -166,17 +168,17 @@ impl ProjectRunner {
 }
 
 impl TicketTx<'_> {
-    fn tend(&mut self, round: &mut Round) -> Result<()> {
+    fn step(&mut self, pass: &mut Pass) -> Result<()> {
         let ahead = self.follow()?;
         if lock(&self.desk.busy).contains(&self.ticket.name()) {
-            round.running += 1;
-            round.again_in(AFTER_COMMIT * 5);
+            pass.running += 1;
+            pass.recheck_in(AFTER_COMMIT * 5);
             return Ok(());
         }
         let wait = self.ticket.retry_at.map(time_until).filter(|wait| !wait.is_zero());
-        wait.into_iter().for_each(|wait| round.again_in(wait));
+        wait.into_iter().for_each(|wait| pass.recheck_in(wait));
         match self.ticket.stage {
-            TicketStage::Waiting if round.running >= self.desk.policy.max_sessions => {
+            TicketStage::Waiting if pass.running >= self.desk.policy.max_sessions => {
                 let body = comments::waiting(self.desk.policy.max_sessions);
                 self.post(
                     Some(&self.waiting_key()),
@@ -187,45 +189,45 @@ impl TicketTx<'_> {
             }
             TicketStage::Waiting | TicketStage::Starting => {
                 self.ticket.stage = TicketStage::Starting;
-                round.running += 1;
+                pass.running += 1;
                 if wait.is_none() {
                     if self.named_session()?.is_none() {
                         (self.ticket.token, self.ticket.staffed) = (RequestId::generate(), false);
                     }
-                    round.chores.push(self.ticket.clone());
+                    pass.to_start_or_stop.push(self.ticket.clone());
                 }
             }
             TicketStage::Stopping | TicketStage::Closing => {
-                round.running += usize::from(self.agent()?.is_some());
-                round.chores.push(self.ticket.clone());
+                pass.running += usize::from(self.agent()?.is_some());
+                pass.to_start_or_stop.push(self.ticket.clone());
             }
-            TicketStage::Active => self.serve(round, ahead, wait.is_some())?,
+            TicketStage::Active => self.step_active(pass, ahead, wait.is_some())?,
             // Someone has resumed it on this machine.
             TicketStage::Stopped if self.agent()?.is_some() => {
                 self.ticket.stage = TicketStage::Active;
                 if !self.ticket.paused {
                     self.resume()?;
                 }
-                round.running += 1;
+                pass.running += 1;
             }
             TicketStage::Stopped | TicketStage::Failed | TicketStage::Closed => {}
         }
         Ok(())
     }
 
-    fn serve(&mut self, round: &mut Round, ahead: bool, waits: bool) -> Result<()> {
+    fn step_active(&mut self, pass: &mut Pass, ahead: bool, waits: bool) -> Result<()> {
         let (named_session, agent) = (self.named_session()?, self.agent()?);
         // What a person has stopped stays stopped, and its message says so.
         let stopped = named_session
             .as_ref()
             .is_some_and(|named_session| named_session.course == LifecycleState::Stopped);
-        round.running += usize::from(agent.is_some() || (ahead && !stopped));
+        pass.running += usize::from(agent.is_some() || (ahead && !stopped));
         if let Some(snapshot) = agent.as_ref().map(|agent| agent.latest()) {
             match &snapshot.dialog {
                 Some(dialog) => {
                     let asked = Some(digest(format!("{}\n{}", dialog.question, dialog.detail), 8));
-                    if self.ticket.asked != asked && snapshot.dialog_age < DIALOG_STANDS {
-                        round.again_in(DIALOG_STANDS / 4);
+                    if self.ticket.asked != asked && snapshot.dialog_age < DIALOG_MIN_AGE {
+                        pass.recheck_in(DIALOG_MIN_AGE / 4);
                     } else if self.ticket.asked != asked {
                         self.ticket.asked = asked;
                         self.say(
@@ -244,7 +246,7 @@ impl TicketTx<'_> {
                 None => {}
             }
         }
-        let Some(remark) = self.next_due()?.filter(|_| !ahead && !waits) else {
+        let Some(input) = self.next_due()?.filter(|_| !ahead && !waits) else {
             return Ok(());
         };
         match named_session
@@ -252,10 +254,10 @@ impl TicketTx<'_> {
             .filter(|_| agent.is_some() || stopped)
         {
             Some(session) => {
-                self.send(remark, session)?;
-                round.wake.push(session);
+                self.send(input, session)?;
+                pass.wake.push(session);
             }
-            None => self.wake(),
+            None => self.request_agent(),
         }
         Ok(())
     }
@@ -265,7 +267,7 @@ impl TicketTx<'_> {
         self.ticket.staffed = true;
         // A new conversation knows nothing of the ticket.
         if fresh && let Some(opening) = self.source_tx.opening(number)? {
-            self.renew(opening)?;
+            self.requeue(opening)?;
         }
         if !std::mem::replace(&mut self.ticket.greeted, true) {
             let pane = self.agent()?.and_then(|agent| agent.latest().pane.clone());
@@ -310,16 +312,16 @@ impl TicketTx<'_> {
             return Ok(());
         }
         let mut unsent = self.remarks(&[TicketInputState::Held, TicketInputState::Due])?;
-        unsent.retain(|remark| {
-            !matches!(remark.kind, TicketInputKind::Opening | TicketInputKind::Check)
+        unsent.retain(|input| {
+            !matches!(input.kind, TicketInputKind::Opening | TicketInputKind::Check)
         });
-        if let Some(tries) = unsent.iter().map(|remark| remark.tries).max() {
+        if let Some(tries) = unsent.iter().map(|input| input.tries).max() {
             self.give_up(unsent, tries, LossKind::NeverSeen, Cause::Closed)?;
         }
-        for remark in
+        for input in
             self.remarks(&[TicketInputState::Held, TicketInputState::Due, TicketInputState::Lost])?
         {
-            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..remark })?;
+            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..input })?;
         }
         self.ticket.stage = TicketStage::Closed;
         if let Some(refusal) = &kept {

@@ -79,12 +79,12 @@ impl TicketTx<'_> {
         self.ticket.rounds.clear();
         let running = self.ticket.stage == TicketStage::Active && self.agent()?.is_some();
         if !running && self.ticket.stage != TicketStage::Starting {
-            self.wake();
+            self.request_agent();
         }
         let held = self.remarks(&[TicketInputState::Held])?;
         let count = held.len();
-        held.into_iter().try_for_each(|remark| {
-            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
+        held.into_iter().try_for_each(|input| {
+            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..input })
         })?;
         Ok(count)
     }

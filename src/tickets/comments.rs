@@ -6,7 +6,7 @@ use url::Url;
 use crate::model::text::{printable, quoted};
 use crate::model::{Dialog, Notice, NoticeKind, Reason, SessionState, Ticket, TicketStage};
 
-const LINKS: usize = 100;
+const MAX_LINKS: usize = 100;
 
 pub const PAUSED: &str =
     "Paused. New comments are held until `/ackmux resume`; the agent goes on with what it has.";
@@ -43,8 +43,8 @@ impl Cause {
 }
 
 /// It takes no text, so nothing that a commenter wrote can come back under our login.
-pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> String {
-    let (headline, seen) = match doubt {
+pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> String {
+    let (headline, seen) = match loss {
         LossKind::NeverSeen => ("Not delivered.", "The agent never saw"),
         LossKind::MaybeSeen => ("Delivery not confirmed.", "The agent may not have seen"),
     };
@@ -52,8 +52,9 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> Stri
         [] => format!("**{headline}** Nothing has reached the agent."),
         [link] => format!("**{headline}** {seen} {link}"),
         _ => {
-            let rows: String = links.iter().take(LINKS).map(|link| format!("\n- {link}")).collect();
-            let more = links.len().saturating_sub(LINKS);
+            let rows: String =
+                links.iter().take(MAX_LINKS).map(|link| format!("\n- {link}")).collect();
+            let more = links.len().saturating_sub(MAX_LINKS);
             let more =
                 if more > 0 { format!("\n- and the {more} after these") } else { String::new() };
             format!("**{headline}** {seen} these:{rows}{more}")
@@ -64,7 +65,7 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> Stri
         1 => "after 1 try".to_owned(),
         _ => format!("after {tries} tries"),
     };
-    let again = match (cause, doubt) {
+    let again = match (cause, loss) {
         (Cause::Closed, _) => "Open and label the ticket, then post it again.",
         (Cause::NoStart, _) => {
             "Once that is mended, comment `/ackmux resume`; if a comment is named here, post it again."
@@ -103,9 +104,9 @@ pub fn started(ticket: &Ticket, agent: &str, tmux: Option<String>) -> String {
     )
 }
 
-pub fn waiting(most: usize) -> String {
+pub fn waiting(max: usize) -> String {
     format!(
-        "This ticket is waiting its turn: this repository runs {most} agent(s) at a time. Comments are kept for it."
+        "This ticket is waiting its turn: this repository runs {max} agent(s) at a time. Comments are kept for it."
     )
 }
 
@@ -113,9 +114,9 @@ pub fn refused(why: &str) -> String {
     format!("No agent was started: {why}. Read it again, then remove the label and set it again.")
 }
 
-pub fn capped(most: usize) -> String {
+pub fn capped(max: usize) -> String {
     format!(
-        "Paused after more than {most} rounds of comment and answer in an hour, in case two programs are answering each other. Comments are held until `/ackmux resume`."
+        "Paused after more than {max} rounds of comment and answer in an hour, in case two programs are answering each other. Comments are held until `/ackmux resume`."
     )
 }
 
@@ -203,10 +204,10 @@ pub fn answer(to: Option<&Url>, text: &str, max_bytes: usize) -> Vec<String> {
     while !rest.is_empty() {
         // Each `@` may gain a character.
         let ats = rest[..rest.floor_char_boundary(max_bytes)].matches('@').count();
-        let most = rest.floor_char_boundary(max_bytes - ats / 2);
-        let line_end = rest[..most].rfind('\n').filter(|&at| most < rest.len() && at > most / 2);
+        let max = rest.floor_char_boundary(max_bytes - ats / 2);
+        let line_end = rest[..max].rfind('\n').filter(|&at| max < rest.len() && at > max / 2);
         let part;
-        (part, rest) = rest.split_at(line_end.map_or(most, |at| at + 1));
+        (part, rest) = rest.split_at(line_end.map_or(max, |at| at + 1));
         parts.push(part);
     }
     let heading =
@@ -217,12 +218,12 @@ pub fn answer(to: Option<&Url>, text: &str, max_bytes: usize) -> Vec<String> {
     parts
         .iter()
         .enumerate()
-        .map(|(at, part)| format!("{heading}{}\n\n{}", number(at), unpinged(part)))
+        .map(|(at, part)| format!("{heading}{}\n\n{}", number(at), without_mentions(part)))
         .collect()
 }
 
 /// Outside code, `@name` would call a person or a whole team.
-fn unpinged(text: &str) -> String {
+fn without_mentions(text: &str) -> String {
     let mut code = Vec::new();
     let mut in_block = false;
     for (event, range) in Parser::new(text).into_offset_iter() {
@@ -258,7 +259,7 @@ mod tests {
     fn an_answer_calls_nobody_and_keeps_its_code() {
         let text = "@octo/team a@b.example `@x`\n\n```\n@y\n```\n(@z)";
         assert_eq!(
-            unpinged(text),
+            without_mentions(text),
             "@\u{2060}octo/team a@b.example `@x`\n\n```\n@y\n```\n(@\u{2060}z)"
         );
     }

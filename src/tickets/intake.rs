@@ -64,7 +64,7 @@ pub enum TrackerEventKind {
 
 impl TrackerEventKind {
     /// Who wrote it and what, unless a machine did.
-    pub fn words(&self) -> Option<(&str, &str)> {
+    pub fn author_and_body(&self) -> Option<(&str, &str)> {
         match self {
             Self::Comment { author, body, .. } | Self::Review { author, body, .. } => {
                 Some((author, body))
@@ -197,17 +197,17 @@ impl Intake<'_> {
 
 /// Changing tickets.
 impl Intake<'_> {
-    pub fn claim(&self, approval: StartRequest) -> Result<()> {
-        let StartRequest { number, since, .. } = approval;
+    pub fn claim(&self, request: StartRequest) -> Result<()> {
+        let StartRequest { number, since, .. } = request;
         let project = &self.runner.policy.project;
         self.runner.source_tx(|source_tx| {
-            if source_tx.knows(&approval.key)? {
+            if source_tx.knows(&request.key)? {
                 return Ok(());
             }
             let ticket = source_tx.ticket(number)?.unwrap_or_else(|| Ticket {
                 project: project.clone(),
                 number,
-                url: approval.url.clone(),
+                url: request.url.clone(),
                 // Two projects may share a clone.
                 branch: format!("ackmux/issue-{number}-{}", digest(project, 2)),
                 stage: TicketStage::Closed,
@@ -224,7 +224,7 @@ impl Intake<'_> {
                 answered: false,
                 rounds: Vec::new(),
             });
-            TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| ticket_tx.claim(approval))
+            TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| ticket_tx.claim(request))
         })
     }
 
@@ -244,14 +244,14 @@ impl Intake<'_> {
         if !self.ticket(number)?.is_some_and(|ticket| ticket.stage.is_open()) {
             return Ok(());
         }
-        self.runner.amend(number, |ticket_tx| {
+        self.runner.update_ticket(number, |ticket_tx| {
             ticket_tx.ticket.stage = TicketStage::Closing;
             ticket_tx.log(EventKind::TicketClose, "closed", "closing", why)
         })
     }
 
     pub fn link(&self, number: u64, pull: LinkedPull, aliases: &[String]) -> Result<()> {
-        self.runner.amend(number, |ticket_tx| {
+        self.runner.update_ticket(number, |ticket_tx| {
             let name = ticket_tx.ticket.name();
             ticket_tx.source_tx.alias(&[self.runner.name(pull.number)], &name)?;
             ticket_tx.ticket.pulls.retain(|known| known.number != pull.number);
@@ -262,32 +262,32 @@ impl Intake<'_> {
     }
 
     /// Those of them that are new, not ours, and on an open ticket.
-    pub fn news(&self, heard: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
+    pub fn filter_new(&self, events: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
         self.runner.source_tx(|source_tx| {
-            let mut news = Vec::new();
-            for heard in heard {
+            let mut new_events = Vec::new();
+            for event in events {
                 let empty = |(_, body): (_, &str)| body.trim().is_empty() || outbox::is_ours(body);
-                let open = |ticket: Ticket| ticket.stage.is_open() && heard.at >= ticket.since;
-                if !heard.said.words().is_some_and(empty)
-                    && source_tx.ticket_at(heard.thread)?.is_some_and(open)
-                    && !source_tx.knows(&heard.key)?
+                let open = |ticket: Ticket| ticket.stage.is_open() && event.at >= ticket.since;
+                if !event.said.author_and_body().is_some_and(empty)
+                    && source_tx.ticket_at(event.thread)?.is_some_and(open)
+                    && !source_tx.knows(&event.key)?
                 {
-                    news.push(heard);
+                    new_events.push(event);
                 }
             }
-            Ok(news)
+            Ok(new_events)
         })
     }
 
     /// Stores news, in order, each with whether it may steer.
-    pub fn take_in(&self, news: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
+    pub fn store_events(&self, new_events: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
         self.runner.source_tx(|source_tx| {
-            for (heard, authority) in news {
-                if let Some(ticket) = source_tx.ticket_at(heard.thread)?
-                    && !source_tx.knows(&heard.key)?
+            for (event, permission) in new_events {
+                if let Some(ticket) = source_tx.ticket_at(event.thread)?
+                    && !source_tx.knows(&event.key)?
                 {
                     TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| {
-                        ticket_tx.take_in(heard, &authority)
+                        ticket_tx.store_event(event, &permission)
                     })?;
                 }
             }
@@ -297,7 +297,7 @@ impl Intake<'_> {
 }
 
 impl TicketTx<'_> {
-    fn claim(&mut self, approval: StartRequest) -> Result<()> {
+    fn claim(&mut self, request: StartRequest) -> Result<()> {
         let name = self.ticket.name();
         // What an earlier approval has left unsent is superseded.
         if let Some(earlier) = self
@@ -307,36 +307,36 @@ impl TicketTx<'_> {
         {
             self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..earlier })?;
         }
-        self.wake();
-        (self.ticket.since, self.ticket.paused) = (approval.since, false);
+        self.request_agent();
+        (self.ticket.since, self.ticket.paused) = (request.since, false);
         self.source_tx.alias(
-            &[&approval.aliases[..], &[name.clone(), approval.url.to_string()]].concat(),
+            &[&request.aliases[..], &[name.clone(), request.url.to_string()]].concat(),
             &name,
         )?;
-        let text = prompt::opening(&self.ticket, &approval, &self.desk.policy);
-        let remark = TicketInput {
-            key: approval.key,
-            ticket: approval.number,
+        let text = prompt::opening(&self.ticket, &request, &self.desk.policy);
+        let input = TicketInput {
+            key: request.key,
+            ticket: request.number,
             thread: self.ticket.issue_thread(),
             kind: TicketInputKind::Opening,
-            link: approval.url,
-            anchor: approval.anchor,
+            link: request.url,
+            anchor: request.anchor,
             fate: TicketInputState::Due,
             tries: 0,
             message: None,
         };
-        self.source_tx.add_remark(&remark, &text)?;
+        self.source_tx.add_remark(&input, &text)?;
         self.log(
             EventKind::TicketClaim,
             "claimed",
             "claimed",
-            format!("{} has asked for that", approval.by),
+            format!("{} has asked for that", request.by),
         )
     }
 
-    fn take_in(&mut self, heard: TrackerEvent, authority: &CommentPermission) -> Result<()> {
-        let (author, mut body) = heard.said.words().unwrap_or_default();
-        let objection = match authority {
+    fn store_event(&mut self, event: TrackerEvent, permission: &CommentPermission) -> Result<()> {
+        let (author, mut body) = event.said.author_and_body().unwrap_or_default();
+        let refusal = match permission {
             CommentPermission::Allowed => None,
             CommentPermission::AuthorMayNotSteer => Some(format!("{author} may not steer")),
             CommentPermission::EditorMayNotSteer(editor) => {
@@ -347,79 +347,79 @@ impl TicketTx<'_> {
             }
             CommentPermission::Deleted => Some("it has been deleted".to_owned()),
         };
-        if let Some(objection) = objection {
-            self.source_tx.mark_skipped(&heard.key)?;
+        if let Some(refusal) = refusal {
+            self.source_tx.mark_skipped(&event.key)?;
             // Its author may steer, and would take it for delivered.
             if matches!(
-                authority,
+                permission,
                 CommentPermission::EditorMayNotSteer(_) | CommentPermission::EditorUnknown
             ) {
-                let body = comments::not_passed_on(&heard.link, &objection);
-                self.post(None, Priority::Loss, heard.thread, body)?;
+                let body = comments::not_passed_on(&event.link, &refusal);
+                self.post(None, Priority::Loss, event.thread, body)?;
             }
-            let why = format!("{}: {objection}", heard.link);
+            let why = format!("{}: {refusal}", event.link);
             return self.log(EventKind::TicketComment, "stored", "ignored", why);
         }
-        self.react(heard.anchor.as_deref(), Reaction::Stored)?;
+        self.react(event.anchor.as_deref(), Reaction::Stored)?;
         if let Some((command, rest)) = command::parse(body) {
-            let edited = matches!(heard.said, TrackerEventKind::Comment { edited: true, .. });
-            self.run_command(command, edited, author, heard.thread)?;
+            let edited = matches!(event.said, TrackerEventKind::Comment { edited: true, .. });
+            self.run_command(command, edited, author, event.thread)?;
             if edited || command == Command::Unknown || rest.trim().is_empty() {
-                return self.source_tx.mark_skipped(&heard.key);
+                return self.source_tx.mark_skipped(&event.key);
             }
             body = rest;
         }
 
-        self.count_round(heard.thread)?;
+        self.count_round(event.thread)?;
         let held = self.ticket.paused
             || matches!(self.ticket.stage, TicketStage::Stopping | TicketStage::Stopped);
-        let kind = match heard.said {
+        let kind = match event.said {
             TrackerEventKind::Comment { .. } => TicketInputKind::Comment,
             TrackerEventKind::Review { .. } => TicketInputKind::Review,
             TrackerEventKind::Checks { .. } => TicketInputKind::Check,
         };
         if self.ticket.stage == TicketStage::Failed && !held && kind != TicketInputKind::Check {
-            self.wake();
+            self.request_agent();
         }
-        let text = prompt::remark(&self.ticket, &heard, body, self.desk.policy.post_answers);
+        let text = prompt::for_event(&self.ticket, &event, body, self.desk.policy.post_answers);
         self.log(
             EventKind::TicketComment,
             "stored",
             if held { "held" } else { "stored" },
-            &heard.link,
+            &event.link,
         )?;
-        let remark = TicketInput {
-            key: heard.key,
+        let input = TicketInput {
+            key: event.key,
             ticket: self.ticket.number,
-            thread: heard.thread,
+            thread: event.thread,
             kind,
-            link: heard.link,
-            anchor: heard.anchor,
+            link: event.link,
+            anchor: event.anchor,
             fate: if held { TicketInputState::Held } else { TicketInputState::Due },
             tries: 0,
             message: None,
         };
-        self.source_tx.add_remark(&remark, &text)
+        self.source_tx.add_remark(&input, &text)
     }
 
     /// Two programs that answer each other would go on for ever.
     fn count_round(&mut self, thread: Thread) -> Result<()> {
-        let (now, most) = (Timestamp::now(), self.desk.policy.max_rounds);
+        let (now, max_rounds) = (Timestamp::now(), self.desk.policy.max_rounds);
         self.ticket
             .rounds
             .retain(|round| now.duration_since(*round) < SignedDuration::from_hours(1));
         if std::mem::take(&mut self.ticket.answered) {
             self.ticket.rounds.push(now);
         }
-        if self.ticket.rounds.len() > most && !self.ticket.paused {
+        if self.ticket.rounds.len() > max_rounds && !self.ticket.paused {
             self.ticket.paused = true;
             self.log(
                 EventKind::TicketCommand,
                 "running",
                 "paused",
-                format!("over {most} rounds in an hour"),
+                format!("over {max_rounds} rounds in an hour"),
             )?;
-            self.say(thread, comments::capped(most))?;
+            self.say(thread, comments::capped(max_rounds))?;
         }
         Ok(())
     }

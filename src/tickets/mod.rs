@@ -33,7 +33,7 @@ use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
 /// However often a webhook asks for them, polls are this far apart.
-const POLL_GAP: Duration = Duration::from_millis(500);
+const MIN_POLL_GAP: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 
 const TRACKERS: &[&TrackerInfo] = &[&github::INFO];
@@ -86,7 +86,7 @@ pub struct Tickets {
     pub sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     pub socket: PathBuf,
-    desks: Mutex<Vec<Arc<ProjectRunner>>>,
+    runners: Mutex<Vec<Arc<ProjectRunner>>>,
     /// The tickets whose agent is being started or stopped. That outlasts a reload.
     busy: Arc<Mutex<HashSet<String>>>,
     /// By the tracker's prefix.
@@ -117,7 +117,7 @@ impl Tickets {
         Self {
             sessions,
             socket,
-            desks: Mutex::default(),
+            runners: Mutex::default(),
             busy: Arc::default(),
             webhooks: Mutex::default(),
         }
@@ -133,8 +133,12 @@ impl Tickets {
     }
 
     /// Replaces the desks of one tracker, whose projects begin with `prefix`.
-    pub fn set_desks(&self, prefix: &str, policies: Vec<TicketPolicy>) -> Vec<Arc<ProjectRunner>> {
-        let desk = |policy| {
+    pub fn set_runners(
+        &self,
+        prefix: &str,
+        policies: Vec<TicketPolicy>,
+    ) -> Vec<Arc<ProjectRunner>> {
+        let runner = |policy| {
             let (sessions, busy) = (Arc::clone(&self.sessions), Arc::clone(&self.busy));
             Arc::new(ProjectRunner {
                 policy,
@@ -147,22 +151,23 @@ impl Tickets {
                 poll_requested: Notify::new(),
             })
         };
-        let new: Vec<_> = policies.into_iter().map(desk).collect();
-        let mut desks = lock(&self.desks);
-        desks.retain(|desk| !desk.policy.project.starts_with(prefix));
-        desks.extend(new.iter().cloned());
+        let new: Vec<_> = policies.into_iter().map(runner).collect();
+        let mut runners = lock(&self.runners);
+        runners.retain(|runner| !runner.policy.project.starts_with(prefix));
+        runners.extend(new.iter().cloned());
         new
     }
 
     pub fn desks(&self) -> Vec<Arc<ProjectRunner>> {
-        lock(&self.desks).clone()
+        lock(&self.runners).clone()
     }
 
     /// The desk and the number of the ticket that has this name.
-    fn desk_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
+    fn runner_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
         let found = name.rsplit_once('#').and_then(|(project, number)| {
-            let desk = self.desks().into_iter().find(|desk| desk.policy.project == project)?;
-            Some((desk, number.parse().ok()?))
+            let runner =
+                self.desks().into_iter().find(|runner| runner.policy.project == project)?;
+            Some((runner, number.parse().ok()?))
         });
         found.ok_or_else(|| no_ticket(name))
     }
@@ -184,7 +189,7 @@ fn status_commands() -> String {
 impl ProjectRunner {
     /// Three loops, so that a post that hangs holds up neither a poll nor a delivery.
     pub async fn run(self: Arc<Self>, tracker: impl Tracker) {
-        tokio::join!(self.listen(&tracker), self.tend(), self.post(&tracker));
+        tokio::join!(self.poll_forever(&tracker), self.manage_agents(), self.post(&tracker));
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
@@ -206,7 +211,11 @@ impl ProjectRunner {
     }
 
     /// Changes one ticket in one transaction.
-    fn amend<T>(&self, number: u64, work: impl FnOnce(&mut TicketTx) -> Result<T>) -> Result<T> {
+    fn update_ticket<T>(
+        &self,
+        number: u64,
+        work: impl FnOnce(&mut TicketTx) -> Result<T>,
+    ) -> Result<T> {
         self.source_tx(|source_tx| {
             let ticket = source_tx.ticket(number)?.ok_or_else(|| no_ticket(&self.name(number)))?;
             TicketTx::open(self, source_tx, ticket, work)
@@ -219,13 +228,13 @@ impl ProjectRunner {
         Backoff { first, max: Duration::MAX }.delay(failures)
     }
 
-    async fn listen(&self, tracker: &impl Tracker) {
+    async fn poll_forever(&self, tracker: &impl Tracker) {
         let mut failures = 0;
         loop {
             let error = tracker.poll(self.intake()).await.err();
             failures = if error.is_some() { failures + 1 } else { 0 };
             *lock(&self.quota) = tracker.quota();
-            let news = match error {
+            let change = match error {
                 None => self
                     .connection
                     .mark_connected()
@@ -234,17 +243,17 @@ impl ProjectRunner {
                     self.connection.mark_failed(error.clone()).then_some(("failed", error.message))
                 }
             };
-            if let Some((outcome, why)) = news {
+            if let Some((outcome, why)) = change {
                 self.report(&NewEvent::action(EventKind::TicketPoll, "polled", outcome, why));
             }
             let pause = match failures {
                 0 => self.policy.poll,
                 _ => self.backoff(failures).min(LONGEST_BACKOFF),
             };
-            let nudged = async {
-                tokio::join!(self.poll_requested.notified(), tokio::time::sleep(POLL_GAP))
+            let requested = async {
+                tokio::join!(self.poll_requested.notified(), tokio::time::sleep(MIN_POLL_GAP))
             };
-            let _ = tokio::time::timeout(pause, nudged).await;
+            let _ = tokio::time::timeout(pause, requested).await;
         }
     }
 

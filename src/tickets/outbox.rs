@@ -14,9 +14,9 @@ use crate::store::NewEvent;
 const MARKER: &str = "<!-- ackmux:";
 const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
 /// Our clock and the tracker's may differ.
-const SKEW: SignedDuration = SignedDuration::from_hours(24);
+const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 /// How long a ticket must have been gone before its posts are dropped.
-const GONE: SignedDuration = SignedDuration::from_hours(7 * 24);
+const DROP_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// The marker comes first, where no open block of code can make it visible.
 pub fn is_ours(body: &str) -> bool {
@@ -64,7 +64,7 @@ impl ProjectRunner {
         // A request whose answer was lost gets this long to take effect before it is looked for.
         let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
         self.source_tx(|source_tx| source_tx.reschedule(post.id, tries, Some(later())))?;
-        let result = carry_out(tracker, post).await;
+        let result = send(tracker, post).await;
         self.connection.set_post_error(result.as_ref().err().map(|failure| failure.error.clone()));
         self.source_tx(|source_tx| {
             let Err(SendError { error, retry }) = result else {
@@ -72,7 +72,7 @@ impl ProjectRunner {
             };
             let dropped = retry == Retry::Never
                 && (matches!(post.deed, PostAction::React { .. })
-                    || post.created_at + GONE < Timestamp::now());
+                    || post.created_at + DROP_AFTER < Timestamp::now());
             if error.kind == ErrorKind::NotFound && matches!(post.deed, PostAction::Say { .. }) {
                 lock(&self.missing).insert(post.ticket);
             }
@@ -86,7 +86,7 @@ impl ProjectRunner {
     }
 }
 
-async fn carry_out(tracker: &impl Tracker, post: &Post) -> Sent {
+async fn send(tracker: &impl Tracker, post: &Post) -> Sent {
     match &post.deed {
         PostAction::React { anchor, reaction } => {
             hooks::at("before_react").await;
@@ -95,7 +95,7 @@ async fn carry_out(tracker: &impl Tracker, post: &Post) -> Sent {
         PostAction::Say { thread, body } => {
             let marker = format!("{MARKER}{} -->", post.marker);
             if post.tries == 0
-                || !tracker.has_comment(*thread, &marker, post.created_at - SKEW).await?
+                || !tracker.has_comment(*thread, &marker, post.created_at - MAX_CLOCK_SKEW).await?
             {
                 hooks::at("before_say").await;
                 tracker.comment(*thread, &format!("{marker}\n{body}")).await?;

@@ -8,11 +8,11 @@ use crate::config::PLACEHOLDER;
 use crate::model::Ticket;
 use crate::model::text::as_data;
 
-const USUAL: &str = "Do what the ticket asks, as far as it is a change to this repository. Commit \
+const DEFAULT_TASK: &str = "Do what the ticket asks, as far as it is a change to this repository. Commit \
     your work on that branch, push it, and open a pull request from it.";
 /// A check can print megabytes, and its link has the rest.
-const CHECK_CHARS: usize = 4_000;
-const CHECKS: usize = 20;
+const MAX_CHECK_CHARS: usize = 4_000;
+const MAX_CHECKS: usize = 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct FailedCheck {
@@ -28,10 +28,10 @@ fn how_to_answer(post_answers: bool) -> &'static str {
     }
 }
 
-pub fn opening(ticket: &Ticket, approval: &StartRequest, policy: &TicketPolicy) -> String {
+pub fn opening(ticket: &Ticket, request: &StartRequest, policy: &TicketPolicy) -> String {
     let Ticket { url, branch, .. } = ticket;
-    let text = as_data("ticket's text", &format!("{}\n\n{}", approval.title, approval.body));
-    let template = policy.prompt.as_deref().unwrap_or(USUAL);
+    let text = as_data("ticket's text", &format!("{}\n\n{}", request.title, request.body));
+    let template = policy.prompt.as_deref().unwrap_or(DEFAULT_TASK);
     let last = if template.contains("{ticket}") { "" } else { &text };
     let task = PLACEHOLDER.replace_all(template, |found: &Captures| match &found[1] {
         "item" => ticket.name(),
@@ -45,7 +45,7 @@ pub fn opening(ticket: &Ticket, approval: &StartRequest, policy: &TicketPolicy) 
         "[ackmux] {} has given you the ticket {} ({url}). You are in a git worktree of your own, on \
          the branch {branch}. Comments on the ticket and on that branch's pull request will follow \
          as messages. {} `ackmux reply TEXT` posts at any time.\n\n{task}\n\n{last}",
-        approval.by,
+        request.by,
         ticket.name(),
         if policy.post_answers {
             "Each turn's final answer is posted on the ticket."
@@ -56,13 +56,13 @@ pub fn opening(ticket: &Ticket, approval: &StartRequest, policy: &TicketPolicy) 
 }
 
 /// `body` is what is left of the author's words after any command.
-pub fn remark(ticket: &Ticket, heard: &TrackerEvent, body: &str, post_answers: bool) -> String {
-    let (link, answer) = (&heard.link, how_to_answer(post_answers));
-    let thread = match heard.thread {
+pub fn for_event(ticket: &Ticket, event: &TrackerEvent, body: &str, post_answers: bool) -> String {
+    let (link, answer) = (&event.link, how_to_answer(post_answers));
+    let thread = match event.thread {
         number if number == ticket.issue_thread() => format!("ticket #{number}"),
         number => format!("pull request #{number}"),
     };
-    match &heard.said {
+    match &event.said {
         TrackerEventKind::Comment { author, place, .. } => {
             let place = match place {
                 Some((file, Some(line))) => format!("{file:?}, line {line}, in "),
@@ -80,12 +80,12 @@ pub fn remark(ticket: &Ticket, heard: &TrackerEvent, body: &str, post_answers: b
         }
         TrackerEventKind::Checks { commit, failed } => {
             let describe = |FailedCheck { name, link, output }: &FailedCheck| {
-                let shown: String = output.chars().take(CHECK_CHARS).collect();
+                let shown: String = output.chars().take(MAX_CHECK_CHARS).collect();
                 let cut =
                     if shown.len() < output.len() { "\n[the rest is at its link]" } else { "" };
                 format!("{name} ({link})\n{shown}{cut}")
             };
-            let all: Vec<_> = failed.iter().take(CHECKS).map(describe).collect();
+            let all: Vec<_> = failed.iter().take(MAX_CHECKS).map(describe).collect();
             format!(
                 "[ackmux] {} check(s) have failed on commit {commit} of {thread} ({link}); others \
                  may still be running. Find the cause, and fix it. {answer}\n\n{}",

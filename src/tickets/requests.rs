@@ -14,7 +14,7 @@ impl Tickets {
     pub fn at(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
             (self.sessions.context().settings(), self.sessions.store().named_sessions()?);
-        named_sessions.retain(|named_session| self.desk_of(&named_session.name).is_ok());
+        named_sessions.retain(|named_session| self.runner_of(&named_session.name).is_ok());
         let inside = named_sessions.iter().find(|named_session| {
             named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
@@ -42,9 +42,9 @@ impl Tickets {
 
     /// Stores the agent's words for posting, once for each token.
     pub fn reply(&self, name: &str, token: &RequestId, text: &str) -> Result<()> {
-        let (desk, number) = self.desk_of(name)?;
-        desk.amend(number, |ticket_tx| {
-            comments::answer(None, text, desk.policy.tracker.max_comment_bytes)
+        let (runner, number) = self.runner_of(name)?;
+        runner.update_ticket(number, |ticket_tx| {
+            comments::answer(None, text, runner.policy.tracker.max_comment_bytes)
                 .into_iter()
                 .enumerate()
                 .try_for_each(|(at, part)| {
@@ -59,23 +59,23 @@ impl Tickets {
     }
 
     pub fn is_posted(&self, name: &str, token: &RequestId) -> Result<bool> {
-        let (desk, _) = self.desk_of(name)?;
-        Ok(desk.source_tx(|source_tx| source_tx.unposted(&format!("reply:{token}:")))? == 0)
+        let (runner, _) = self.runner_of(name)?;
+        Ok(runner.source_tx(|source_tx| source_tx.unposted(&format!("reply:{token}:")))? == 0)
     }
 
     /// Makes due again what the agent certainly never saw, on one ticket or on all that are open.
     pub fn replay(&self, name: Option<&str>) -> Result<Vec<(String, TicketInput)>> {
         let mut replayed = Vec::new();
-        for desk in self.desks() {
-            desk.source_tx(|source_tx| {
+        for runner in self.desks() {
+            runner.source_tx(|source_tx| {
                 let mut tickets = source_tx.tickets()?;
                 tickets.retain(|ticket| {
                     ticket.stage.is_open() && name.is_none_or(|name| name == ticket.name())
                 });
                 for ticket in tickets {
                     let name = ticket.name();
-                    let lost = TicketTx::open(&desk, source_tx, ticket, TicketTx::replay)?;
-                    replayed.extend(lost.into_iter().map(|remark| (name.clone(), remark)));
+                    let lost = TicketTx::open(&runner, source_tx, ticket, TicketTx::replay)?;
+                    replayed.extend(lost.into_iter().map(|input| (name.clone(), input)));
                 }
                 Ok(())
             })?;
@@ -85,15 +85,15 @@ impl Tickets {
 
     /// Stores `message` as one more try of the remark whose message `of` was.
     pub fn resend(&self, name: &str, of: &MessageId, message: &Message) -> Result<MessageId> {
-        let (desk, number) = self.desk_of(name)?;
-        let id = desk.amend(number, |ticket_tx| {
+        let (runner, number) = self.runner_of(name)?;
+        let id = runner.update_ticket(number, |ticket_tx| {
             let mut given_up = ticket_tx.remarks(&[TicketInputState::Lost, TicketInputState::Doubtful])?.into_iter();
-            let remark = given_up.find(|remark| remark.message.as_ref() == Some(of)).ok_or_else(|| {
+            let input = given_up.find(|input| input.message.as_ref() == Some(of)).ok_or_else(|| {
                 ErrorKind::Refused
                     .because(format!("message {of} is not the last try of a comment that {name} has given up on"))
-                    .hint(format!("`{}` shows the ticket's state", desk.policy.tracker.status_command))
+                    .hint(format!("`{}` shows the ticket's state", runner.policy.tracker.status_command))
             })?;
-            ticket_tx.send_as(TicketInput { tries: 0, ..remark }, message)
+            ticket_tx.send_as(TicketInput { tries: 0, ..input }, message)
         })?;
         self.sessions.wake(message.session);
         Ok(id)
@@ -103,12 +103,12 @@ impl Tickets {
 impl TicketTx<'_> {
     fn replay(&mut self) -> Result<Vec<TicketInput>> {
         let lost = self.remarks(&[TicketInputState::Lost])?;
-        for remark in &lost {
-            self.log(EventKind::TicketComment, "stored", "replayed", &remark.link)?;
-            self.renew(remark.clone())?;
+        for input in &lost {
+            self.log(EventKind::TicketComment, "stored", "replayed", &input.link)?;
+            self.requeue(input.clone())?;
         }
         if self.ticket.stage == TicketStage::Failed {
-            self.wake();
+            self.request_agent();
         }
         Ok(lost)
     }

@@ -61,20 +61,20 @@ impl<'a> TicketTx<'a> {
     }
 
     /// Makes it due, with no try counted.
-    pub fn renew(&self, remark: TicketInput) -> Result<()> {
-        if let Some(message) = &remark.message {
+    pub fn requeue(&self, input: TicketInput) -> Result<()> {
+        if let Some(message) = &input.message {
             self.source_tx.dismiss_notices(message)?;
         }
         self.source_tx.put_remark(&TicketInput {
             fate: TicketInputState::Due,
             tries: 0,
             message: None,
-            ..remark
+            ..input
         })
     }
 
     /// Asks for an agent, with no failed start counted.
-    pub fn wake(&mut self) {
+    pub fn request_agent(&mut self) {
         let ticket = &mut self.ticket;
         (ticket.stage, ticket.failed_starts, ticket.retry_at) = (TicketStage::Waiting, 0, None);
     }
@@ -82,11 +82,11 @@ impl<'a> TicketTx<'a> {
     pub fn post(
         &self,
         key: Option<&str>,
-        urgency: Priority,
+        priority: Priority,
         thread: Thread,
         body: String,
     ) -> Result<()> {
-        self.source_tx.post(self.ticket.number, key, urgency, &PostAction::Say { thread, body })
+        self.source_tx.post(self.ticket.number, key, priority, &PostAction::Say { thread, body })
     }
 
     pub fn say(&self, thread: Thread, body: String) -> Result<()> {
@@ -115,22 +115,22 @@ impl<'a> TicketTx<'a> {
         &self,
         remarks: Vec<TicketInput>,
         tries: u32,
-        doubt: LossKind,
+        loss: LossKind,
         cause: Cause,
     ) -> Result<()> {
-        let fate = if doubt == LossKind::NeverSeen {
+        let fate = if loss == LossKind::NeverSeen {
             TicketInputState::Lost
         } else {
             TicketInputState::Doubtful
         };
-        let links: Vec<_> = remarks.iter().map(|remark| remark.link.clone()).collect();
+        let links: Vec<_> = remarks.iter().map(|input| input.link.clone()).collect();
         let thread =
             if let [only] = &remarks[..] { only.thread } else { self.ticket.issue_thread() };
-        for remark in remarks {
-            let why = format!("{}, after {tries} tries: {}", remark.link, cause.describe());
+        for input in remarks {
+            let why = format!("{}, after {tries} tries: {}", input.link, cause.describe());
             self.log(EventKind::TicketGiveUp, "delivered", &fate.to_string(), why)?;
-            self.source_tx.put_remark(&TicketInput { fate, ..remark })?;
+            self.source_tx.put_remark(&TicketInput { fate, ..input })?;
         }
-        self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, doubt, cause))
+        self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, loss, cause))
     }
 }

@@ -8,18 +8,18 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::word;
+use super::string_of;
 use crate::config::{SlackSettings, required_secret};
 use crate::http_client;
 use crate::model::{ErrorKind, Result};
 use crate::runtime::{Retry, SendError, Sent};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-const TRANSFER: Duration = Duration::from_mins(5);
+const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
 /// The errors that time or a new token may mend.
-const PASSING: [&str; 5] =
+const TRANSIENT_ERRORS: [&str; 5] =
     ["internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"];
-const OF_THE_TOKEN: [&str; 6] = [
+const TOKEN_ERRORS: [&str; 6] = [
     "invalid_auth",
     "not_authed",
     "token_revoked",
@@ -28,7 +28,7 @@ const OF_THE_TOKEN: [&str; 6] = [
     "not_allowed_token_type",
 ];
 /// The error codes for a channel or thread that the bot can no longer read.
-const GONE: [&str; 3] = ["channel_not_found", "thread_not_found", "not_in_channel"];
+const GONE_ERRORS: [&str; 3] = ["channel_not_found", "thread_not_found", "not_in_channel"];
 
 pub struct Api {
     settings: SlackSettings,
@@ -58,8 +58,9 @@ impl Api {
     pub async fn socket_url(&self) -> Sent<Url> {
         let token =
             required_secret(&self.settings.app_token_env, self.settings.app_token_file.as_deref())?;
-        let url = word(&self.call_as(&token, "apps.connections.open", json!({})).await?["url"]);
-        self.own(&url.replacen("ws", "http", 1))
+        let url =
+            string_of(&self.call_as(&token, "apps.connections.open", json!({})).await?["url"]);
+        self.slack_url(&url.replacen("ws", "http", 1))
     }
 
     async fn call_as(&self, token: &SecretString, method: &str, fields: Value) -> Sent<Value> {
@@ -82,26 +83,29 @@ impl Api {
             .json()
             .await
             .map_err(|error| http_client::unreachable(&self.settings.api_url, error))?;
-        let code: String = word(&reply["error"])
+        let code: String = string_of(&reply["error"])
             .chars()
             .take_while(|c| c.is_ascii_lowercase() || *c == '_')
             .take(60)
             .collect();
-        let kind =
-            if GONE.contains(&code.as_str()) { ErrorKind::NotFound } else { ErrorKind::Service };
+        let kind = if GONE_ERRORS.contains(&code.as_str()) {
+            ErrorKind::NotFound
+        } else {
+            ErrorKind::Service
+        };
         let error = kind.because(format!("Slack answered {method} with {code}"));
         match code.as_str() {
             _ if reply["ok"] == true => Ok(reply),
             "already_reacted" => Ok(reply),
-            code if PASSING.contains(&code) => Err(error.into()),
-            code if OF_THE_TOKEN.contains(&code) => Err(error.hint("the app token begins with xapp-, and the bot token with xoxb-; one is wrong, or has been revoked").into()),
+            code if TRANSIENT_ERRORS.contains(&code) => Err(error.into()),
+            code if TOKEN_ERRORS.contains(&code) => Err(error.hint("the app token begins with xapp-, and the bot token with xoxb-; one is wrong, or has been revoked").into()),
             "missing_scope" => Err(SendError { error: error.hint("`ackmux slack manifest` has the scopes that the app needs"), retry: Retry::Never }),
             _ => Err(SendError { error, retry: Retry::Never }),
         }
     }
 
     /// An address that Slack has given, if it is Slack's own. No token goes anywhere else.
-    fn own(&self, url: &str) -> Sent<Url> {
+    fn slack_url(&self, url: &str) -> Sent<Url> {
         let is_slack = |url: &Url| {
             url.scheme() == "https"
                 && url.domain().is_some_and(|host| {
@@ -120,14 +124,18 @@ impl Api {
     pub async fn put(&self, url: &str, text: &str) -> Sent {
         self.send(
             "the upload",
-            self.client().await?.post(self.own(url)?).timeout(TRANSFER).body(text.to_owned()),
+            self.client()
+                .await?
+                .post(self.slack_url(url)?)
+                .timeout(TRANSFER_TIMEOUT)
+                .body(text.to_owned()),
         )
         .await
         .map(drop)
     }
 
     pub async fn file(&self, url: &str) -> Sent<Response> {
-        let request = self.client().await?.get(self.own(url)?).timeout(TRANSFER);
+        let request = self.client().await?.get(self.slack_url(url)?).timeout(TRANSFER_TIMEOUT);
         let request = request.bearer_auth(self.bot_token()?.expose_secret());
         self.send_with("the file", request, Retry::Never).await
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::word;
+use super::string_of;
 use crate::chat::{Attachment, ChatRef, Incoming, IncomingKind};
 use crate::model::ChatUser;
 
@@ -23,7 +23,7 @@ pub fn ts(time: Timestamp) -> String {
 }
 
 /// The text as it was typed, before Slack made links of it.
-fn typed(text: &str) -> String {
+fn as_typed(text: &str) -> String {
     let text = ANGLED.replace_all(text, |found: &Captures| {
         match (&found[1], found.get(2).map(|label| label.as_str())) {
             (target, Some(label)) if target.starts_with('#') => format!("#{label}"),
@@ -57,21 +57,21 @@ pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Incoming>
     let user = message["user"]
         .as_str()
         .filter(|user| said && message["bot_id"].is_null() && *user != own_id)?;
-    let (text, mention) = (word(&message["text"]), format!("<@{own_id}>"));
+    let (text, mention) = (string_of(&message["text"]), format!("<@{own_id}>"));
     let attachment = |file: &Value| Attachment {
-        handle: word(&file["url_private_download"]),
-        name: word(&file["name"]),
+        handle: string_of(&file["url_private_download"]),
+        name: string_of(&file["name"]),
         bytes: file["size"].as_u64(),
     };
     Some(Incoming {
-        key: format!("{channel}/{}", word(&message["ts"])),
+        key: format!("{channel}/{}", string_of(&message["ts"])),
         spot: spot(channel, message),
-        message: word(&message["ts"]),
+        message: string_of(&message["ts"]),
         user: ChatUser { id: user.to_owned(), name: user.to_owned() },
         at: time(&message["ts"])?,
         what: IncomingKind::Text {
             direct: channel.starts_with('D') || text.contains(&mention),
-            text: typed(text.strip_prefix(&mention).map_or(&text, str::trim_start)),
+            text: as_typed(text.strip_prefix(&mention).map_or(&text, str::trim_start)),
             files: message["files"].as_array().into_iter().flatten().map(attachment).collect(),
             album: None,
         },
@@ -84,7 +84,7 @@ pub fn press(payload: &Value) -> Option<Incoming> {
     Some(Incoming {
         key: format!("press/{channel}/{}", action["action_ts"].as_str()?),
         spot: spot(channel, &payload["message"]),
-        message: word(&payload["message"]["ts"]),
+        message: string_of(&payload["message"]["ts"]),
         user: ChatUser {
             id: user["id"].as_str()?.to_owned(),
             name: user["username"].as_str().or(user["id"].as_str())?.to_owned(),
@@ -102,7 +102,7 @@ mod tests {
     fn text_comes_back_as_it_was_typed() {
         let sent = "a &lt;b&gt; &amp;amp; <http://main.rs|main.rs> <https://x.example/?a&amp;b> <https://y.example/docs|docs> <#C1|dev> <!here>";
         assert_eq!(
-            typed(sent),
+            as_typed(sent),
             "a <b> &amp; main.rs https://x.example/?a&b docs (https://y.example/docs) #dev @here"
         );
     }

@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::events::{self, time, ts};
-use super::{Slack, word};
+use super::{Slack, string_of};
 use crate::chat::{Bridge, ChatRef, Retry, SendError, Sent};
 use crate::model::{ErrorKind, Result};
 
-const MEMO: &str = "history";
+const STATE_KEY: &str = "history";
 /// For clocks that differ, and a connection that was dead before it was seen to be.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
-const STEP: SignedDuration = SignedDuration::from_mins(5);
+const SAVE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 /// A new reply is looked for in the threads that began this long before, and in those that are bound.
-const THREADS: SignedDuration = SignedDuration::from_hours(7 * 24);
+const THREAD_LOOKBACK: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Older messages are stale, and may no longer be known as repeats.
-const OLDEST: SignedDuration = SignedDuration::from_hours(24);
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Serialize, Deserialize)]
 pub struct Mark {
@@ -32,18 +32,18 @@ pub struct Mark {
 impl Mark {
     /// The connection was alive at that time.
     pub fn advance(&mut self, bridge: &Bridge, alive: Timestamp) -> Result<()> {
-        if alive.duration_since(self.heard_until) < STEP {
+        if alive.duration_since(self.heard_until) < SAVE_INTERVAL {
             return Ok(());
         }
         self.heard_until = alive;
-        bridge.source_tx(|source_tx| source_tx.save_state(MEMO, self))
+        bridge.source_tx(|source_tx| source_tx.save_state(STATE_KEY, self))
     }
 }
 
 struct Reader<'a> {
     api: &'a Api,
     /// No list has been refused that may yet be given.
-    whole: bool,
+    complete: bool,
 }
 
 impl Reader<'_> {
@@ -60,7 +60,7 @@ impl Reader<'_> {
                 }
                 Err(SendError { retry: Retry::Never, error }) => {
                     tracing::warn!("what was said during an outage may be missed: {error}");
-                    self.whole &= error.kind == ErrorKind::NotFound;
+                    self.complete &= error.kind == ErrorKind::NotFound;
                     return Ok(all);
                 }
                 page => page?,
@@ -80,12 +80,13 @@ impl Reader<'_> {
         since: Timestamp,
         bound: &[ChatRef],
     ) -> Sent<Vec<Value>> {
-        let fields = json!({"channel": channel, "oldest": ts(since - THREADS)});
+        let fields = json!({"channel": channel, "oldest": ts(since - THREAD_LOOKBACK)});
         let mut messages = self.all("conversations.history", fields, "messages").await?;
-        let lively = messages.iter().filter(|message| time(&message["latest_reply"]) > Some(since));
+        let with_new_replies =
+            messages.iter().filter(|message| time(&message["latest_reply"]) > Some(since));
         let bound = bound.iter().filter(|spot| spot.chat == channel);
-        let threads: BTreeSet<_> = lively
-            .map(|message| word(&message["ts"]))
+        let threads: BTreeSet<_> = with_new_replies
+            .map(|message| string_of(&message["ts"]))
             .chain(bound.filter_map(|spot| spot.thread.clone()))
             .collect();
         for thread in threads {
@@ -98,26 +99,26 @@ impl Reader<'_> {
 
 /// Returns no mark while part of the gap is unread, so that the next connection reads it again.
 pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<Mark>> {
-    let (now, mut reader) = (Timestamp::now(), Reader { api, whole: true });
-    let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(MEMO))?;
+    let (now, mut reader) = (Timestamp::now(), Reader { api, complete: true });
+    let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
     if let Some(Mark { began, heard_until }) = earlier {
-        let since = (heard_until - OVERLAP).max(began).max(now - OLDEST);
-        let (bound, mut news) = (bridge.bound_threads()?, Vec::new());
+        let since = (heard_until - OVERLAP).max(began).max(now - MAX_AGE);
+        let (bound, mut batch) = (bridge.bound_threads()?, Vec::new());
         let kinds = json!({"types": "public_channel,private_channel,im,mpim"});
         for channel in reader.all("users.conversations", kinds, "channels").await? {
-            let channel = word(&channel["id"]);
+            let channel = string_of(&channel["id"]);
             let messages = reader.channel(&channel, since, &bound).await?;
             let said =
                 messages.iter().filter_map(|message| events::message(&channel, message, own_id));
-            news.extend(said.filter(|heard| heard.at > since));
+            batch.extend(said.filter(|incoming| incoming.at > since));
         }
-        news.sort_by_key(|heard| heard.at);
-        bridge.store_incoming::<Slack>(news).await?;
+        batch.sort_by_key(|incoming| incoming.at);
+        bridge.store_incoming::<Slack>(batch).await?;
     }
-    if !reader.whole {
+    if !reader.complete {
         return Ok(None);
     }
     let mark = Mark { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
-    bridge.source_tx(|source_tx| source_tx.save_state(MEMO, &mark))?;
+    bridge.source_tx(|source_tx| source_tx.save_state(STATE_KEY, &mark))?;
     Ok(Some(mark))
 }

@@ -22,7 +22,7 @@ fn thread(to: &Address) -> Option<&String> {
     to.spot.thread.as_ref().or(to.reply_to.as_ref())
 }
 
-fn word(value: &Value) -> String {
+fn string_of(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
@@ -50,7 +50,7 @@ impl ChatProvider for Slack {
     async fn check(&self) -> Sent<String> {
         let own = self.0.call("auth.test", json!({})).await?;
         self.0.socket_url().await?;
-        Ok(format!("the bot is @{} in {}", word(&own["user"]), word(&own["team"])))
+        Ok(format!("the bot is @{} in {}", string_of(&own["user"]), string_of(&own["team"])))
     }
 
     async fn listen(&self, bridge: &Bridge) -> Sent {
@@ -62,7 +62,7 @@ impl ChatProvider for Slack {
             "channel": to.spot.chat, "thread_ts": thread(to), "text": blocks::fallback(text), "blocks": blocks::render(text, buttons),
             "mrkdwn": false, "unfurl_links": false, "unfurl_media": false,
         });
-        Ok(word(&self.0.call("chat.postMessage", fields).await?["ts"]))
+        Ok(string_of(&self.0.call("chat.postMessage", fields).await?["ts"]))
     }
 
     async fn edit(&self, chat: &str, message: &str, text: &[Span]) -> Sent {
@@ -75,7 +75,7 @@ impl ChatProvider for Slack {
             .0
             .call("files.getUploadURLExternal", json!({"filename": name, "length": text.len()}))
             .await?;
-        self.0.put(&word(&place["upload_url"]), text).await?;
+        self.0.put(&string_of(&place["upload_url"]), text).await?;
         let fields = json!({"files": [{"id": place["file_id"], "title": name}], "channel_id": to.spot.chat, "thread_ts": thread(to)});
         self.0.call("files.completeUploadExternal", fields).await.map(drop)
     }

@@ -12,7 +12,7 @@ use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 use tokio_tungstenite::{WebSocketStream, tungstenite};
 
 use super::api::Api;
-use super::{Slack, events, history, word};
+use super::{Slack, events, history, string_of};
 use crate::chat::{Bridge, Incoming, Sent};
 use crate::model::{Error, ErrorKind};
 
@@ -25,7 +25,7 @@ fn lost(why: impl std::fmt::Display) -> Error {
 
 /// Returns when Slack asks for a new connection.
 pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
-    let own_id = word(&api.call("auth.test", json!({})).await?["user_id"]);
+    let own_id = string_of(&api.call("auth.test", json!({})).await?["user_id"]);
     // Through the HTTP client, so that there is one set of certificates and proxies.
     let request = api
         .client()
@@ -62,7 +62,7 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
                     return Err(lost("this machine has been asleep").into());
                 }
                 pinged = false;
-                let envelope = open(frame)?;
+                let envelope = parse_envelope(frame)?;
                 match envelope["type"].as_str() {
                     Some("disconnect") => return Ok(()),
                     Some("hello") => catching_up.set(history::catch_up(api, bridge, &own_id).fuse()),
@@ -76,7 +76,9 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
             .extract_if(.., |envelope| caught_up || envelope["type"] != "events_api")
             .collect();
         for envelope in ready {
-            bridge.store_incoming::<Slack>(heard(&envelope, &own_id).into_iter().collect()).await?;
+            bridge
+                .store_incoming::<Slack>(incoming(&envelope, &own_id).into_iter().collect())
+                .await?;
             if let Some(id) = envelope["envelope_id"].as_str() {
                 socket
                     .send(Message::text(json!({"envelope_id": id}).to_string()))
@@ -91,7 +93,7 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
     }
 }
 
-fn open(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
+fn parse_envelope(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
     match frame.transpose().map_err(lost)? {
         Some(Message::Text(text)) => Ok(serde_json::from_str(&text).unwrap_or_default()),
         Some(Message::Close(_)) | None => Err(lost("it was closed")),
@@ -99,11 +101,11 @@ fn open(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
     }
 }
 
-fn heard(envelope: &Value, own_id: &str) -> Option<Incoming> {
+fn incoming(envelope: &Value, own_id: &str) -> Option<Incoming> {
     let (payload, event) = (&envelope["payload"], &envelope["payload"]["event"]);
     match envelope["type"].as_str()? {
         "events_api" if event["type"] == "message" || event["type"] == "app_mention" => {
-            events::message(&word(&event["channel"]), event, own_id)
+            events::message(&string_of(&event["channel"]), event, own_id)
         }
         "interactive" => events::press(payload),
         _ => None,

@@ -18,7 +18,7 @@ use crate::runtime::{Retry, SendError, Sent};
 
 pub const LONG_POLL: Duration = Duration::from_secs(25);
 const TIMEOUT: Duration = Duration::from_secs(35);
-const TRANSFER: Duration = Duration::from_mins(5);
+const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
 
 pub struct Api {
     settings: TelegramSettings,
@@ -92,22 +92,27 @@ impl Api {
             fields.as_object_mut().and_then(|fields| fields.remove("reply_parameters"));
             answer = request(&fields).await?;
         }
-        let unread = |_| {
+        let unparsable = |_| {
             ErrorKind::Service
                 .because(format!("Telegram's answer to {method} is not understood"))
                 .into()
         };
-        serde_json::from_value(self.result(method, answer)?).map_err(unread)
+        serde_json::from_value(self.result(method, answer)?).map_err(unparsable)
     }
 
     pub async fn upload(&self, method: &str, form: Form) -> Sent {
-        let request =
-            self.client().await?.post(self.url(None, method)?).timeout(TRANSFER).multipart(form);
+        let request = self
+            .client()
+            .await?
+            .post(self.url(None, method)?)
+            .timeout(TRANSFER_TIMEOUT)
+            .multipart(form);
         self.result(method, self.exchange(request).await?).map(drop)
     }
 
     pub async fn file(&self, path: &str) -> Sent<reqwest::Response> {
-        let request = self.client().await?.get(self.url(Some("file"), path)?).timeout(TRANSFER);
+        let request =
+            self.client().await?.get(self.url(Some("file"), path)?).timeout(TRANSFER_TIMEOUT);
         let response = request
             .send()
             .await

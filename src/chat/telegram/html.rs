@@ -14,7 +14,7 @@ fn escape(text: &str) -> String {
 }
 
 pub fn render(spans: &[Span]) -> String {
-    let spell = |Span { text, style }: &Span| {
+    let render_span = |Span { text, style }: &Span| {
         let (text, Style { bold, italic, strike, code, link, block }) = (escape(text), style);
         let mut html = match (block.as_deref(), link) {
             (Some(""), _) => return format!("<pre>{text}</pre>"),
@@ -34,5 +34,5 @@ pub fn render(spans: &[Span]) -> String {
         }
         html
     };
-    spans.iter().map(spell).collect()
+    spans.iter().map(render_span).collect()
 }

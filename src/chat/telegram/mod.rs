@@ -61,7 +61,7 @@ impl ChatProvider for Telegram {
     }
 
     /// A group takes twenty messages a minute.
-    fn slowness(chat: &str) -> u32 {
+    fn pace_factor(chat: &str) -> u32 {
         if chat.starts_with('-') { 3 } else { 1 }
     }
 

@@ -63,7 +63,7 @@ struct Press {
 }
 
 impl User {
-    fn known(self) -> ChatUser {
+    fn into_chat_user(self) -> ChatUser {
         ChatUser { id: self.id.to_string(), name: self.first_name }
     }
 }
@@ -76,7 +76,7 @@ impl Message {
     }
 
     /// `None` for what nobody has said, such as a change of title, and for another bot's command.
-    fn heard(mut self, own: &Bot) -> Option<Incoming> {
+    fn into_incoming(mut self, own: &Bot) -> Option<Incoming> {
         let spot = self.spot();
         let files = [
             (self.photo.pop(), "photo.jpg"),
@@ -84,10 +84,10 @@ impl Message {
             (self.voice, "voice.ogg"),
             (self.video, "recording"),
         ];
-        let attachment = |(file, usual): (Option<File>, &str)| {
+        let attachment = |(file, default_name): (Option<File>, &str)| {
             file.map(|file| Attachment {
                 handle: file.file_id,
-                name: file.file_name.unwrap_or_else(|| usual.to_owned()),
+                name: file.file_name.unwrap_or_else(|| default_name.to_owned()),
                 bytes: file.file_size,
             })
         };
@@ -103,19 +103,19 @@ impl Message {
                 .eq_ignore_ascii_case(&own.username)
                 .then(|| text.replacen(&first, command, 1))?;
         }
-        let called =
+        let mentioned =
             first.strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(&own.username));
-        if called {
+        if mentioned {
             text = text.replacen(&first, "", 1).trim_start().to_owned();
         }
         // A group's id is negative.
-        let direct = self.chat.id > 0 || called || self.reply_to_message["from"]["id"] == own.id;
+        let direct = self.chat.id > 0 || mentioned || self.reply_to_message["from"]["id"] == own.id;
         Some(Incoming {
             // Each bot counts the messages of a private chat from 1.
             key: format!("{}/{}/{}", own.id, spot.chat, self.message_id),
             spot,
             message: self.message_id.to_string(),
-            user: self.from?.known(),
+            user: self.from?.into_chat_user(),
             at: Timestamp::from_second(self.date).ok()?,
             what: IncomingKind::Text { text, files, album: self.media_group_id, direct },
         })
@@ -134,7 +134,7 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
         }
         let updates: Vec<Value> = api.call("getUpdates", fields).await?;
         bridge.mark_connected();
-        let (mut news, mut presses) = (Vec::new(), Vec::new());
+        let (mut batch, mut presses) = (Vec::new(), Vec::new());
         // One that is not understood must not hold up the rest.
         for update in &updates {
             if let Ok(message) = Message::deserialize(&update["message"]) {
@@ -142,12 +142,13 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
                     .migrate_to_chat_id
                     .map(|to| bridge.moved(&message.chat.id.to_string(), &to.to_string()))
                     .transpose()?;
-                news.extend(message.heard(&own));
+                batch.extend(message.into_incoming(&own));
             } else if let Ok(Press { id, from, message, data }) =
                 Press::deserialize(&update["callback_query"])
             {
-                let (key, spot, user) = (format!("press/{id}"), message.spot(), from.known());
-                news.push(Incoming {
+                let (key, spot, user) =
+                    (format!("press/{id}"), message.spot(), from.into_chat_user());
+                batch.push(Incoming {
                     key,
                     spot,
                     message: message.message_id.to_string(),
@@ -160,7 +161,7 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
                 tracing::warn!("an update from Telegram is not understood");
             }
         }
-        bridge.store_incoming::<Telegram>(news).await?;
+        bridge.store_incoming::<Telegram>(batch).await?;
         // This only stops the button's spinner.
         join_all(
             presses.iter().map(|id| {
@@ -178,18 +179,18 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
 mod tests {
     use super::*;
 
-    fn heard(bot: i64, chat: i64, text: &str, replies_to: i64) -> Incoming {
+    fn into_incoming(bot: i64, chat: i64, text: &str, replies_to: i64) -> Incoming {
         let message = json!({
             "message_id": 1, "chat": {"id": chat}, "from": {"id": 7, "first_name": "Pat"}, "date": 0,
             "text": text, "reply_to_message": {"from": {"id": replies_to}},
         });
         let own = Bot { id: bot, username: "OurBot".into(), can_read_all_group_messages: true };
-        Message::deserialize(message).unwrap().heard(&own).unwrap()
+        Message::deserialize(message).unwrap().into_incoming(&own).unwrap()
     }
 
     #[test]
     fn a_new_bot_s_first_message_is_no_repeat() {
-        assert_ne!(heard(1, 7, "hello", 0).key, heard(2, 7, "hello", 0).key);
+        assert_ne!(into_incoming(1, 7, "hello", 0).key, into_incoming(2, 7, "hello", 0).key);
     }
 
     #[test]
@@ -200,7 +201,8 @@ mod tests {
             (-9, "@ourbot go", 0, true),
             (-9, "go", 1, true),
         ] {
-            let IncomingKind::Text { text, direct, .. } = heard(1, chat, said, replies_to).what
+            let IncomingKind::Text { text, direct, .. } =
+                into_incoming(1, chat, said, replies_to).what
             else {
                 panic!()
             };

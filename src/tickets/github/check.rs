@@ -23,8 +23,8 @@ pub async fn run(tickets: &Tickets, settings: GithubSettings) -> Vec<Check> {
     if checks[0].status == Grade::Ok {
         checks.push(Check::of("label", Grade::Warning, label(&api).await));
     }
-    let place = clone.display();
-    let is_it = |remote: &String| {
+    let folder = clone.display();
+    let is_repo = |remote: &String| {
         let remote = remote.to_lowercase().replace(':', "/");
         remote
             .trim_end_matches('/')
@@ -32,17 +32,17 @@ pub async fn run(tickets: &Tickets, settings: GithubSettings) -> Vec<Check> {
             .ends_with(&format!("/{}", repo.path()))
     };
     checks.push(match Git::new(Environment::current()).remotes(&clone).await {
-        Ok(remotes) if remotes.iter().any(is_it) => {
-            Check::of("clone", Grade::Ok, Ok(place.to_string()))
+        Ok(remotes) if remotes.iter().any(is_repo) => {
+            Check::of("clone", Grade::Ok, Ok(folder.to_string()))
         }
         Ok(_) => Check::of(
             "clone",
             Grade::Warning,
-            Err(ErrorKind::Config.because(format!("no remote of {place} is {repo}"))),
+            Err(ErrorKind::Config.because(format!("no remote of {folder} is {repo}"))),
         ),
         Err(error) => {
-            let error =
-                ErrorKind::Config.because(format!("{place} is not a clone with a commit: {error}"));
+            let error = ErrorKind::Config
+                .because(format!("{folder} is not a clone with a commit: {error}"));
             Check::of("clone", Grade::Error, Err(error.hint("name the clone with --dir")))
         }
     });

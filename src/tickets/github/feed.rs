@@ -9,13 +9,13 @@ use url::Url;
 
 use super::http::Page;
 use super::poll::Poll;
-use super::wire::second;
+use super::wire::format_time;
 use crate::model::Result;
 
 /// Times are whole seconds, and GitHub's lists lag its writes.
 pub const OVERLAP: SignedDuration = SignedDuration::from_secs(60);
 /// A feed that holds no more than this keeps its URL, and so its tag.
-const FEW: usize = 30;
+const SMALL_FEED: usize = 30;
 
 /// The tag of each page that has been taken in, and the page after it.
 pub type Etags = HashMap<Url, (String, Option<Url>)>;
@@ -38,9 +38,9 @@ pub struct Cursor {
 
 impl Poll<'_> {
     async fn conditional<T: DeserializeOwned>(&mut self, url: Url) -> Result<Page<T>> {
-        let known = self.known.get(&url);
-        let mut page = self.api.page(url.clone(), known.map(|(etag, _)| etag.as_str())).await?;
-        if let Some((etag, next)) = known.filter(|_| page.body.is_none()) {
+        let old_etags = self.old_etags.get(&url);
+        let mut page = self.api.page(url.clone(), old_etags.map(|(etag, _)| etag.as_str())).await?;
+        if let Some((etag, next)) = old_etags.filter(|_| page.body.is_none()) {
             (page.etag, page.next) = (Some(etag.clone()), next.clone());
         }
         self.etags.extend(page.etag.clone().map(|etag| (url, (etag, page.next.clone()))));
@@ -74,9 +74,9 @@ impl Poll<'_> {
         updated: fn(&T) -> Timestamp,
         mut take: impl FnMut(Vec<T>) -> Result<()>,
     ) -> Result<()> {
-        let usual = Cursor { since: self.place.began - OVERLAP, reread: false };
-        let cursor = self.place.cursors.get(&feed).copied().unwrap_or(usual);
-        let since = second(cursor.since);
+        let initial = Cursor { since: self.position.began - OVERLAP, reread: false };
+        let cursor = self.position.cursors.get(&feed).copied().unwrap_or(initial);
+        let since = format_time(cursor.since);
         let (path, filter): (_, &[_]) = match feed {
             Feed::Issues => ("issues", &[("state", "all"), ("since", &*since)]),
             Feed::Pulls => ("pulls", &[("state", "all")]),
@@ -103,9 +103,12 @@ impl Poll<'_> {
         if reread {
             self.etags.remove(&first);
         }
-        let since =
-            if count > FEW && !reread { cursor.since.max(date - OVERLAP) } else { cursor.since };
-        self.place.cursors.insert(feed, Cursor { since, reread });
+        let since = if count > SMALL_FEED && !reread {
+            cursor.since.max(date - OVERLAP)
+        } else {
+            cursor.since
+        };
+        self.position.cursors.insert(feed, Cursor { since, reread });
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ use crate::http_client;
 use crate::model::{Error, ErrorKind, Quota, Result};
 
 /// What GitHub asks for where a limit names no time.
-const USUAL_PAUSE: Duration = Duration::from_mins(1);
+const DEFAULT_PAUSE: Duration = Duration::from_mins(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(65);
 
 /// What the repositories of one account share.
@@ -30,7 +30,7 @@ pub struct RateLimiter {
     reading: tokio::sync::Mutex<()>,
     /// When the last write ended.
     writing: tokio::sync::Mutex<Option<Instant>>,
-    standing: Mutex<RateState>,
+    rate_state: Mutex<RateState>,
 }
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ struct RateState {
 
 pub struct Api {
     pub settings: GithubSettings,
-    gate: Arc<RateLimiter>,
+    limiter: Arc<RateLimiter>,
     client: OnceCell<Client>,
     token: tokio::sync::Mutex<Option<SecretString>>,
 }
@@ -56,16 +56,16 @@ pub struct Page<T> {
 }
 
 impl Api {
-    pub fn new(settings: GithubSettings, gate: Arc<RateLimiter>) -> Self {
-        Self { settings, gate, client: OnceCell::new(), token: tokio::sync::Mutex::default() }
+    pub fn new(settings: GithubSettings, limiter: Arc<RateLimiter>) -> Self {
+        Self { settings, limiter, client: OnceCell::new(), token: tokio::sync::Mutex::default() }
     }
 
-    fn standing(&self) -> MutexGuard<'_, RateState> {
-        self.gate.standing.lock().expect("no panic holds this lock")
+    fn rate_state(&self) -> MutexGuard<'_, RateState> {
+        self.limiter.rate_state.lock().expect("no panic holds this lock")
     }
 
     pub fn quota(&self) -> Option<Quota> {
-        self.standing().quota
+        self.rate_state().quota
     }
 
     /// `path` is under the repository, and ours; each of `names` is one more segment, whatever it holds.
@@ -88,12 +88,12 @@ impl Api {
     }
 
     pub async fn page<T: DeserializeOwned>(&self, url: Url, etag: Option<&str>) -> Result<Page<T>> {
-        let _turn = self.gate.reading.lock().await;
+        let _turn = self.limiter.reading.lock().await;
         self.request(Method::GET, url, etag, None).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T> {
-        self.page(url, None).await?.body.ok_or_else(unasked)
+        self.page(url, None).await?.body.ok_or_else(unexpected_not_modified)
     }
 
     /// `None` if there is no such thing.
@@ -105,7 +105,7 @@ impl Api {
         let (mut all, mut next) = (Vec::new(), Some(url));
         while let Some(url) = next {
             let page: Page<Vec<T>> = self.page(url, None).await?;
-            all.extend(page.body.ok_or_else(unasked)?);
+            all.extend(page.body.ok_or_else(unexpected_not_modified)?);
             next = page.next;
         }
         Ok(all)
@@ -116,13 +116,13 @@ impl Api {
         let mut url = self.settings.api();
         let root = url.path().trim_end_matches('/').trim_end_matches("/v3").to_owned();
         url.set_path(&format!("{root}/graphql"));
-        let _turn = self.gate.reading.lock().await;
+        let _turn = self.limiter.reading.lock().await;
         Ok(found(self.request(Method::POST, url, None, Some(query)).await)?
             .and_then(|page| page.body))
     }
 
     pub async fn write(&self, url: Url, body: &Value) -> Result<()> {
-        let mut last = self.gate.writing.lock().await;
+        let mut last = self.limiter.writing.lock().await;
         if let Some(last) = *last {
             tokio::time::sleep_until(last + self.settings.write_gap).await;
         }
@@ -156,7 +156,7 @@ impl Api {
         etag: Option<&str>,
         body: Option<&Value>,
     ) -> Result<Page<T>> {
-        let paused_until = self.standing().paused_until;
+        let paused_until = self.rate_state().paused_until;
         if let Some(until) = paused_until {
             tokio::time::sleep_until(until).await;
         }
@@ -180,19 +180,24 @@ impl Api {
         let date = date.unwrap_or_else(Timestamp::now);
         let quota = quota(&headers);
         if text(&headers, "x-ratelimit-resource").is_none_or(|resource| resource == "core") {
-            let mut standing = self.standing();
-            standing.quota = quota.or(standing.quota);
+            let mut rate_state = self.rate_state();
+            rate_state.quota = quota.or(rate_state.quota);
         }
         if !status.is_success() && status != StatusCode::NOT_MODIFIED {
-            let said = serde_json::from_slice(&bytes)
+            let message = serde_json::from_slice(&bytes)
                 .map_or(String::new(), |ErrorBody { message }| message);
-            let said: String = said.replace(token.expose_secret(), "…").chars().take(200).collect();
-            let pause = pause(status, &headers, &said, date);
+            let message: String =
+                message.replace(token.expose_secret(), "…").chars().take(200).collect();
+            let pause = pause(status, &headers, &message, date);
             return Err(self
-                .refusal(status, pause, format!("GitHub answered {what} with {status}: {said}"))
+                .error_for_status(
+                    status,
+                    pause,
+                    format!("GitHub answered {what} with {status}: {message}"),
+                )
                 .await);
         }
-        let unread = |error: serde_json::Error| {
+        let unparsable = |error: serde_json::Error| {
             let why: String = error.to_string().chars().take(200).collect();
             ErrorKind::Service
                 .because(format!("GitHub's answer to {what} is not understood: {why}"))
@@ -209,34 +214,39 @@ impl Api {
                 .is_success()
                 .then(|| serde_json::from_slice(&bytes))
                 .transpose()
-                .map_err(unread)?,
+                .map_err(unparsable)?,
             etag: text(&headers, ETAG.as_str()).map(str::to_owned),
             next,
             date,
         })
     }
 
-    async fn refusal(&self, status: StatusCode, pause: Option<Duration>, words: String) -> Error {
+    async fn error_for_status(
+        &self,
+        status: StatusCode,
+        pause: Option<Duration>,
+        text: String,
+    ) -> Error {
         if let Some(pause) = pause {
-            self.standing().paused_until = Some(Instant::now() + pause);
+            self.rate_state().paused_until = Some(Instant::now() + pause);
             return ErrorKind::Service
-                .because(format!("{words}; no request goes out for {}s", pause.as_secs()));
+                .because(format!("{text}; no request goes out for {}s", pause.as_secs()));
         }
         let rights = "the token needs to read and write issues and pull requests, and to read checks and statuses";
         match status {
             StatusCode::UNAUTHORIZED => {
                 // It may have been replaced since.
                 *self.token.lock().await = None;
-                ErrorKind::Service.because(words).hint("the token is wrong, or has expired")
+                ErrorKind::Service.because(text).hint("the token is wrong, or has expired")
             }
             StatusCode::NOT_FOUND | StatusCode::GONE => {
-                ErrorKind::NotFound.because(words).hint(format!("check `repo`; {rights}"))
+                ErrorKind::NotFound.because(text).hint(format!("check `repo`; {rights}"))
             }
-            StatusCode::FORBIDDEN => ErrorKind::Refused.because(words).hint(rights),
+            StatusCode::FORBIDDEN => ErrorKind::Refused.because(text).hint(rights),
             _ if status.is_redirection() => ErrorKind::NotFound
-                .because(words)
+                .because(text)
                 .hint("if the repository has moved, set `repo` to its new name"),
-            _ => ErrorKind::Service.because(words),
+            _ => ErrorKind::Service.because(text),
         }
     }
 
@@ -250,7 +260,7 @@ struct ErrorBody {
     message: String,
 }
 
-fn unasked() -> Error {
+fn unexpected_not_modified() -> Error {
     ErrorKind::Service.because("GitHub answered 304 to a request that was not conditional")
 }
 
@@ -276,18 +286,23 @@ fn quota(headers: &HeaderMap) -> Option<Quota> {
 }
 
 /// How long to stay away, if this refusal is a rate limit.
-fn pause(status: StatusCode, headers: &HeaderMap, said: &str, now: Timestamp) -> Option<Duration> {
+fn pause(
+    status: StatusCode,
+    headers: &HeaderMap,
+    message: &str,
+    now: Timestamp,
+) -> Option<Duration> {
     let asked = text(headers, RETRY_AFTER.as_str())
         .and_then(|seconds| seconds.parse().ok())
         .map(Duration::from_secs);
     let limited = status == StatusCode::TOO_MANY_REQUESTS
-        || (status == StatusCode::FORBIDDEN && said.contains("rate limit"));
+        || (status == StatusCode::FORBIDDEN && message.contains("rate limit"));
     let spent = quota(headers).filter(|quota| limited && quota.remaining == 0);
     let reset = spent.map(|quota| {
         now.duration_until(quota.resets_at).try_into().unwrap_or(Duration::ZERO)
             + Duration::from_secs(1)
     });
-    asked.or(reset).or(limited.then_some(USUAL_PAUSE)).map(|pause| pause.min(LONGEST_PAUSE))
+    asked.or(reset).or(limited.then_some(DEFAULT_PAUSE)).map(|pause| pause.min(LONGEST_PAUSE))
 }
 
 fn next_page(links: &str) -> Option<Url> {

@@ -72,12 +72,12 @@ async fn restart(
     let Running { tasks, limiters } = &mut *running.lock().await;
     // The old tasks must have ended first, so that the port is free and no repository runs twice.
     tasks.shutdown().await;
-    let desks =
-        tickets.set_desks(PREFIX, blocks.iter().map(|block| policy(tickets, block)).collect());
-    for (desk, block) in desks.into_iter().zip(blocks) {
+    let runners =
+        tickets.set_runners(PREFIX, blocks.iter().map(|block| policy(tickets, block)).collect());
+    for (runner, block) in runners.into_iter().zip(blocks) {
         let account = (block.api(), block.token_env.clone(), block.token_file.clone());
         let api = Api::new(block, Arc::clone(limiters.entry(account).or_default()));
-        tasks.spawn(desk.run(Github { api, etags: Mutex::default() }));
+        tasks.spawn(runner.run(Github { api, etags: Mutex::default() }));
     }
     tickets.set_webhook(PREFIX, None);
     if let Some(webhook) = webhook {
@@ -128,8 +128,9 @@ impl Tracker for Github {
     }
 
     async fn has_comment(&self, thread: Thread, start: &str, since: Timestamp) -> Sent<bool> {
-        let url =
-            self.api.list(&format!("issues/{thread}/comments"), &[("since", &wire::second(since))]);
+        let url = self
+            .api
+            .list(&format!("issues/{thread}/comments"), &[("since", &wire::format_time(since))]);
         let comments: Vec<wire::Comment> = self.api.all(url).await.map_err(send_error)?;
         Ok(comments
             .iter()

@@ -10,7 +10,7 @@ use url::Url;
 use super::feed::{Cursor, Etags, Feed};
 use super::http::Api;
 use super::wire;
-use super::wire::{Comment, Issue, Level, Permission, second};
+use super::wire::{Comment, Issue, Level, Permission, format_time};
 use crate::hooks;
 use crate::model::{Result, Thread};
 use crate::tickets::{Intake, TrackerEvent};
@@ -31,73 +31,86 @@ pub struct PollPosition {
 pub struct Poll<'a> {
     pub(super) api: &'a Api,
     pub(super) intake: Intake<'a>,
-    pub(super) known: &'a Etags,
+    pub(super) old_etags: &'a Etags,
     pub(super) etags: Etags,
-    pub(super) place: PollPosition,
-    pub(super) heard: Vec<TrackerEvent>,
+    pub(super) position: PollPosition,
+    pub(super) events: Vec<TrackerEvent>,
     /// Tickets end only after their last comments have been stored, so that those are reported.
-    pub(super) ending: Vec<(u64, &'static str)>,
+    pub(super) to_close: Vec<(u64, &'static str)>,
     /// Something that it has read is not complete yet.
-    pub(super) lags: bool,
+    pub(super) read_again: bool,
     /// Asked anew in each poll, so that a permission that is taken away counts at once.
     allowed: HashMap<String, bool>,
 }
 
 impl<'a> Poll<'a> {
-    pub fn new(api: &'a Api, intake: Intake<'a>, known: &'a Etags) -> Self {
-        let (etags, place, heard, allowed) = Default::default();
-        Self { api, intake, known, etags, place, heard, ending: Vec::new(), lags: false, allowed }
+    pub fn new(api: &'a Api, intake: Intake<'a>, old_etags: &'a Etags) -> Self {
+        let (etags, position, events, allowed) = Default::default();
+        Self {
+            api,
+            intake,
+            old_etags,
+            etags,
+            position,
+            events,
+            to_close: Vec::new(),
+            read_again: false,
+            allowed,
+        }
     }
 
     /// Returns the tags for the next poll.
     pub async fn run(mut self) -> Result<Etags> {
         let intake = self.intake;
-        let hooked = intake.webhook_events()?;
+        let from_webhooks = intake.webhook_events()?;
         match intake.position()? {
-            Some(place) => self.place = place,
+            Some(position) => self.position = position,
             None => self.begin().await?,
         }
         // These come first, as they stood before any edit.
-        let (deliveries, hooked): (Vec<_>, Vec<_>) = hooked.into_iter().unzip();
-        self.heard.extend(hooked.into_iter().flatten());
+        let (webhook_keys, from_webhooks): (Vec<_>, Vec<_>) = from_webhooks.into_iter().unzip();
+        self.events.extend(from_webhooks.into_iter().flatten());
 
-        let issues = self.place.cursors.get(&Feed::Issues).copied();
+        let issues = self.position.cursors.get(&Feed::Issues).copied();
         self.issues().await?;
-        if self.lags {
-            self.place.cursors.remove(&Feed::Issues);
-            self.place.cursors.extend(issues.map(|cursor| (Feed::Issues, cursor)));
+        if self.read_again {
+            self.position.cursors.remove(&Feed::Issues);
+            self.position.cursors.extend(issues.map(|cursor| (Feed::Issues, cursor)));
         }
-        self.look_for_the_missing().await?;
+        self.close_deleted_issues().await?;
         self.pulls().await?;
         for feed in [Feed::Comments, Feed::Inline] {
-            let mut heard = Vec::new();
+            let mut events = Vec::new();
             let take = |page: Vec<Comment>| {
-                heard.extend(intake.news(page.into_iter().filter_map(Comment::heard).collect())?);
+                events.extend(
+                    intake
+                        .filter_new(page.into_iter().filter_map(Comment::into_event).collect())?,
+                );
                 Ok(())
             };
             self.read(feed, |comment: &Comment| comment.updated_at, take).await?;
-            self.heard.append(&mut heard);
+            self.events.append(&mut events);
         }
         self.catch_up().await?;
 
-        let mut heard = intake.news(std::mem::take(&mut self.heard))?;
+        let mut events = intake.filter_new(std::mem::take(&mut self.events))?;
         // Within one second, ids give the order in each feed.
-        heard.sort_by(|a, b| (a.at, a.key.len(), &a.key).cmp(&(b.at, b.key.len(), &b.key)));
-        let mut news = Vec::new();
+        events.sort_by(|a, b| (a.at, a.key.len(), &a.key).cmp(&(b.at, b.key.len(), &b.key)));
+        let mut checked = Vec::new();
         // A webhook's copy comes before the feed's.
-        heard.dedup_by(|later, first| later.key == first.key);
-        for mut heard in heard {
-            let authority = self.authority(&mut heard).await?;
-            news.push((heard, authority));
+        events.dedup_by(|later, first| later.key == first.key);
+        for mut event in events {
+            let permission = self.permission(&mut event).await?;
+            checked.push((event, permission));
         }
-        if !news.is_empty() {
+        if !checked.is_empty() {
             hooks::at("fetched").await;
-            intake.take_in(news)?;
+            intake.store_events(checked)?;
             hooks::at("taken_in").await;
         }
-        self.ending.iter().try_for_each(|(number, why)| intake.close(*number, why))?;
-        intake.finish_poll(&self.place, &deliveries)?;
-        Ok(if self.lags { Etags::new() } else { self.etags })
+        self.to_close.iter().try_for_each(|(number, why)| intake.close(*number, why))?;
+        intake.finish_poll(&self.position, &webhook_keys)?;
+        Ok(if self.read_again { Etags::new() } else { self.etags })
     }
 
     /// Stores all but its place in the feeds, which is only for a poll that has ended to move.
@@ -105,17 +118,17 @@ impl<'a> Poll<'a> {
         let cursors = self.intake.position()?.map(|stored: PollPosition| stored.cursors);
         self.intake.save_position(&PollPosition {
             cursors: cursors.unwrap_or_default(),
-            ..self.place.clone()
+            ..self.position.clone()
         })
     }
 
     /// An issue that has been deleted or transferred is in no feed. The repository has just answered.
-    async fn look_for_the_missing(&mut self) -> Result<()> {
+    async fn close_deleted_issues(&mut self) -> Result<()> {
         for number in self.intake.take_missing() {
             let events =
                 self.api.find::<IgnoredAny>(self.api.list(&format!("issues/{number}/events"), &[]));
             if events.await?.is_none() {
-                self.ending.push((number, "the issue has been deleted or transferred"));
+                self.to_close.push((number, "the issue has been deleted or transferred"));
             }
         }
         Ok(())
@@ -127,27 +140,29 @@ impl<'a> Poll<'a> {
         let mut history = Vec::new();
         for path in ["issues/comments", "pulls/comments"] {
             let comments: Vec<Comment> =
-                self.api.all(self.api.list(path, &[("since", &second(began))])).await?;
-            history.extend(comments.into_iter().filter_map(Comment::heard).map(|heard| heard.key));
+                self.api.all(self.api.list(path, &[("since", &format_time(began))])).await?;
+            history.extend(
+                comments.into_iter().filter_map(Comment::into_event).map(|event| event.key),
+            );
         }
-        self.place.began = began;
-        self.intake.save_first_position(&self.place, &history)
+        self.position.began = began;
+        self.intake.save_first_position(&self.position, &history)
     }
 
     async fn issues(&mut self) -> Result<()> {
         let label = &self.api.settings.label;
-        if self.place.label.as_ref() != Some(label) {
+        if self.position.label.as_ref() != Some(label) {
             let query =
                 [("state", "open"), ("labels", label), ("sort", "created"), ("direction", "asc")];
             let mut next: Option<Url> = Some(self.api.list("issues", &query));
             while let Some(url) = next {
                 let page = self.api.page::<Vec<Issue>>(url, None).await?;
                 for issue in page.body.unwrap_or_default() {
-                    self.consider(issue).await?;
+                    self.check_issue(issue).await?;
                 }
                 next = page.next;
             }
-            self.place.label = Some(label.clone());
+            self.position.label = Some(label.clone());
             self.save()?;
         }
         let (mut changed, intake) = (Vec::new(), self.intake);
@@ -164,13 +179,13 @@ impl<'a> Poll<'a> {
         // An issue that changed in mid-read is there twice, and the later sight comes second.
         changed.sort_by_key(|issue| (issue.updated_at, issue.number));
         for issue in changed {
-            self.consider(issue).await?;
+            self.check_issue(issue).await?;
         }
         Ok(())
     }
 
     async fn catch_up(&mut self) -> Result<()> {
-        for thread in std::mem::take(&mut self.place.behind) {
+        for thread in std::mem::take(&mut self.position.behind) {
             let Some(ticket) = self.intake.ticket_at(thread)? else {
                 continue;
             };
@@ -179,18 +194,18 @@ impl<'a> Poll<'a> {
             for kind in kinds {
                 let url = self.api.list(
                     &format!("{kind}/{thread}/comments"),
-                    &[("since", &second(ticket.since))],
+                    &[("since", &format_time(ticket.since))],
                 );
                 let comments: Vec<Comment> =
                     super::http::found(self.api.all(url).await)?.unwrap_or_default();
-                self.heard.extend(comments.into_iter().filter_map(Comment::heard));
+                self.events.extend(comments.into_iter().filter_map(Comment::into_event));
             }
         }
         Ok(())
     }
 
     /// Whether that user may steer.
-    pub(super) async fn allows(&mut self, login: &str) -> Result<bool> {
+    pub(super) async fn may_steer(&mut self, login: &str) -> Result<bool> {
         if let Some(users) = &self.api.settings.users {
             return Ok(users
                 .iter()

@@ -8,7 +8,7 @@ use super::wire::{CheckRuns, Outcome, PullRequest, Review, State, Statuses, logi
 use crate::model::{Error, ErrorKind, LinkedPull, Result, Thread};
 use crate::tickets::{FailedCheck, TrackerEvent, TrackerEventKind};
 
-const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
+const CHECKS_RETRY_DELAY: SignedDuration = SignedDuration::from_mins(10);
 
 impl Poll<'_> {
     pub(super) async fn pulls(&mut self) -> Result<()> {
@@ -27,18 +27,18 @@ impl Poll<'_> {
             self.link(ticket, pull).await?;
         }
         let (due, mut failure) =
-            (self.place.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
+            (self.position.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
         let tickets = intake.tickets()?;
         for pull in tickets.into_iter().flat_map(|ticket| ticket.pulls) {
             if pull.open || moved.contains(&pull.number) {
                 let url = self.api.list(&format!("pulls/{}/reviews", pull.number), &[]);
                 let reviews = super::http::found(self.changed::<Vec<Review>>(url, Vec::len).await)?
                     .unwrap_or_default();
-                self.heard.extend(
+                self.events.extend(
                     reviews
                         .into_iter()
                         .flatten()
-                        .filter_map(|review| review.heard(Thread::numbered(pull.number))),
+                        .filter_map(|review| review.into_event(Thread::numbered(pull.number))),
                 );
             }
             if pull.open && due {
@@ -51,7 +51,7 @@ impl Poll<'_> {
         }
         if due {
             let refused = failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused);
-            self.place.checks_after = refused.then(|| Timestamp::now() + CHECKS_AGAIN);
+            self.position.checks_after = refused.then(|| Timestamp::now() + CHECKS_RETRY_DELAY);
             // Comments must flow all the same.
             intake.set_warning(failure.map(|error| Error {
                 message: format!("failed checks are not seen: {error}"),
@@ -65,13 +65,13 @@ impl Poll<'_> {
         // Anyone can give a fork a branch of that name.
         let repo = self.api.settings.repo.path();
         let here = pull.head.repo.is_some_and(|head| head.full_name.eq_ignore_ascii_case(&repo));
-        if !here && !self.allows(login(pull.user.as_ref())).await? {
+        if !here && !self.may_steer(login(pull.user.as_ref())).await? {
             return Ok(());
         }
         let (number, open) = (pull.number, pull.state == State::Open);
         let thread = Thread::numbered(number);
         if self.intake.ticket_at(thread)?.is_none() {
-            self.place.behind.push(thread);
+            self.position.behind.push(thread);
             self.save()?;
         }
         let aliases = self.aliases(number, &pull.html_url);
@@ -115,7 +115,7 @@ impl Poll<'_> {
             let said = TrackerEventKind::Checks { commit: pull.commit.clone(), failed };
             let (thread, link) = (Thread::numbered(pull.number), pull.url.clone());
             let at = Timestamp::MAX;
-            self.heard.push(TrackerEvent {
+            self.events.push(TrackerEvent {
                 key,
                 thread,
                 at,

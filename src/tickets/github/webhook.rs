@@ -25,8 +25,8 @@ use crate::tickets::{Tickets, TrackerEvent};
 
 /// The events that we read are far smaller, and a poll finds whatever is refused.
 const MAX_BODY: usize = 2 << 20;
-const AT_ONCE: usize = 16;
-const AGAIN: Duration = Duration::from_secs(5);
+const MAX_CONCURRENT_BODIES: usize = 16;
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 struct Hook {
     tickets: Arc<Tickets>,
@@ -59,7 +59,7 @@ struct Payload {
 #[derive(PartialEq, Deserialize)]
 enum Action {
     #[serde(rename = "created", alias = "submitted")]
-    Made,
+    Created,
     #[serde(other)]
     Other,
 }
@@ -70,14 +70,14 @@ struct Numbered {
 }
 
 impl Payload {
-    fn heard(self) -> Option<TrackerEvent> {
-        self.action.filter(|action| *action == Action::Made)?;
+    fn into_event(self) -> Option<TrackerEvent> {
+        self.action.filter(|action| *action == Action::Created)?;
         // The event holds the words as their author first wrote them.
-        let heard = match self.comment {
-            Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
-            None => self.review?.heard(Thread::numbered(self.pull_request?.number)),
+        let event = match self.comment {
+            Some(comment) => Comment { updated_at: comment.created_at, ..comment }.into_event(),
+            None => self.review?.into_event(Thread::numbered(self.pull_request?.number)),
         };
-        Some(TrackerEvent { edit_lookup_id: None, ..heard? })
+        Some(TrackerEvent { edit_lookup_id: None, ..event? })
     }
 }
 
@@ -85,7 +85,7 @@ pub async fn serve(tickets: Arc<Tickets>, settings: WebhookSettings) {
     loop {
         let Err(error) = listen(&tickets, &settings).await;
         tickets.set_webhook(PREFIX, Some(Err(error)));
-        tokio::time::sleep(AGAIN).await;
+        tokio::time::sleep(RETRY_DELAY).await;
     }
 }
 
@@ -103,7 +103,11 @@ async fn listen(
     };
     let listener = TcpListener::bind(settings.listen).await.map_err(cannot)?;
     tickets.set_webhook(PREFIX, Some(Ok(listener.local_addr().map_err(cannot)?)));
-    let hook = Hook { tickets: Arc::clone(tickets), secret, bodies: Semaphore::new(AT_ONCE) };
+    let hook = Hook {
+        tickets: Arc::clone(tickets),
+        secret,
+        bodies: Semaphore::new(MAX_CONCURRENT_BODIES),
+    };
     let router = Router::new().fallback(axum::routing::post(receive)).with_state(Arc::new(hook));
     Ok(HttpServer::new(router, Clients::Anyone).serve(listener).await)
 }
@@ -140,14 +144,17 @@ async fn receive(
     };
     let project =
         Repo::try_from(payload.repository.html_url.to_string()).map(|repo| repo.project());
-    let Some(desk) =
-        hook.tickets.desks().into_iter().find(|desk| project.as_ref() == Ok(&desk.policy.project))
+    let Some(runner) = hook
+        .tickets
+        .desks()
+        .into_iter()
+        .find(|runner| project.as_ref() == Ok(&runner.policy.project))
     else {
         return (StatusCode::OK, "ignored: this repository is not in the settings");
     };
-    let stored = desk.intake().store_webhook(&digest(&body, 16), kind, payload.heard());
+    let stored = runner.intake().store_webhook(&digest(&body, 16), kind, payload.into_event());
     hooks::at("hooked").await;
-    desk.intake().request_poll();
+    runner.intake().request_poll();
     match stored {
         Ok(()) => (StatusCode::ACCEPTED, "stored"),
         Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "it could not be stored"),

@@ -8,7 +8,7 @@ use crate::model::Thread;
 use crate::tickets::{TrackerEvent, TrackerEventKind};
 
 /// As GitHub writes a time.
-pub fn second(time: Timestamp) -> String {
+pub fn format_time(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
@@ -104,7 +104,7 @@ pub struct Comment {
 }
 
 impl Comment {
-    pub fn heard(self) -> Option<TrackerEvent> {
+    pub fn into_event(self) -> Option<TrackerEvent> {
         let anchor = format!(
             "{}/comments/{}",
             if self.path.is_some() { "pulls" } else { "issues" },
@@ -142,7 +142,7 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn heard(self, thread: Thread) -> Option<TrackerEvent> {
+    pub fn into_event(self, thread: Thread) -> Option<TrackerEvent> {
         Some(TrackerEvent {
             // The REST API has no sign that a review has been edited.
             edit_lookup_id: self.node_id,

@@ -47,17 +47,17 @@ impl Edited {
 impl Poll<'_> {
     /// Whether a comment or a review may steer. Where its editor has to be checked, its words are
     /// replaced by those that came with the editor's name, since it may have been edited again.
-    pub(in crate::tickets::github) async fn authority(
+    pub(in crate::tickets::github) async fn permission(
         &mut self,
-        heard: &mut TrackerEvent,
+        event: &mut TrackerEvent,
     ) -> Result<CommentPermission> {
-        let Some((author, _)) = heard.said.words() else {
+        let Some((author, _)) = event.said.author_and_body() else {
             return Ok(CommentPermission::Allowed);
         };
-        if !self.allows(author).await? {
+        if !self.may_steer(author).await? {
             return Ok(CommentPermission::AuthorMayNotSteer);
         }
-        let Some(id) = &heard.edit_lookup_id else {
+        let Some(id) = &event.edit_lookup_id else {
             return Ok(CommentPermission::Allowed);
         };
         let query =
@@ -66,7 +66,7 @@ impl Poll<'_> {
             LastEdit::Known(last) => last,
             LastEdit::Deleted => return Ok(CommentPermission::Deleted),
             // Nothing suggests that a review was edited, and no review would ever get through.
-            LastEdit::Unavailable if matches!(heard.said, TrackerEventKind::Review { .. }) => {
+            LastEdit::Unavailable if matches!(event.said, TrackerEventKind::Review { .. }) => {
                 return Ok(CommentPermission::Allowed);
             }
             LastEdit::Unavailable => return Ok(CommentPermission::EditorUnknown),
@@ -74,10 +74,10 @@ impl Poll<'_> {
         let (was_edited, editor) = (last.last_edited_at.is_some(), last.editor());
         if was_edited && editor.is_empty() {
             return Ok(CommentPermission::EditorUnknown);
-        } else if was_edited && !self.allows(&editor).await? {
+        } else if was_edited && !self.may_steer(&editor).await? {
             return Ok(CommentPermission::EditorMayNotSteer(editor));
         }
-        match &mut heard.said {
+        match &mut event.said {
             TrackerEventKind::Comment { body, edited, .. } => {
                 (*body, *edited) = (last.body, was_edited)
             }

@@ -14,22 +14,22 @@ use crate::model::{Result, Thread, TicketStage};
 use crate::tickets::StartRequest;
 
 impl Poll<'_> {
-    pub(super) async fn consider(&mut self, issue: Issue) -> Result<()> {
+    pub(super) async fn check_issue(&mut self, issue: Issue) -> Result<()> {
         let (intake, number) = (self.intake, issue.number);
         let labelled = issue.labels.iter().any(|label| label.is(&self.api.settings.label));
         let stage = intake.ticket(number)?.map(|ticket| ticket.stage);
         // It may have been read twice.
-        self.ending.retain(|(other, _)| *other != number);
+        self.to_close.retain(|(other, _)| *other != number);
         match (issue.state, stage) {
             _ if issue.pull_request.is_some() => {}
             (State::Open, None | Some(TicketStage::Closed)) if labelled => {
                 self.approve(issue).await?
             }
-            (State::Open, Some(TicketStage::Closing)) if labelled => self.lags = true,
+            (State::Open, Some(TicketStage::Closing)) if labelled => self.read_again = true,
             (_, None | Some(TicketStage::Closing | TicketStage::Closed)) => {}
-            (State::Closed, _) => self.ending.push((number, "the issue has been closed")),
+            (State::Closed, _) => self.to_close.push((number, "the issue has been closed")),
             (State::Open, _) if !labelled => {
-                self.ending.push((number, "its label has been removed"))
+                self.to_close.push((number, "its label has been removed"))
             }
             (State::Open, _) => {}
         }
@@ -48,7 +48,7 @@ impl Poll<'_> {
         };
         let Some(at) = events.iter().rposition(is_ours) else {
             // Its event may lag, so the feed is read again.
-            self.lags |= Timestamp::now().duration_since(issue.updated_at) < OVERLAP;
+            self.read_again |= Timestamp::now().duration_since(issue.updated_at) < OVERLAP;
             return Ok(());
         };
         let (labelled, later) = (&events[at], &events[at + 1..]);
@@ -60,7 +60,7 @@ impl Poll<'_> {
             return Ok(());
         }
         for actor in [labelled, request].map(|event| login(event.actor.as_ref())) {
-            if !self.allows(actor).await? {
+            if !self.may_steer(actor).await? {
                 return intake.refuse(&key, number, &format!("{actor} may not steer"), false);
             }
         }
@@ -68,9 +68,9 @@ impl Poll<'_> {
             let why = "the issue's text may have been changed since it was labelled";
             return intake.refuse(&key, number, why, true);
         };
-        let since = request.created_at.max(self.place.began);
+        let since = request.created_at.max(self.position.began);
         if issue.comments > 0 && issue.updated_at >= since {
-            self.place.behind.push(Thread::numbered(number));
+            self.position.behind.push(Thread::numbered(number));
             self.save()?;
         }
         let renamed = later.iter().find_map(|event| event.rename.as_ref());
@@ -95,7 +95,7 @@ impl Poll<'_> {
         issue: &Issue,
         labelled: Timestamp,
     ) -> Result<Option<String>> {
-        let trusted = self.allows(login(issue.user.as_ref())).await?;
+        let trusted = self.may_steer(login(issue.user.as_ref())).await?;
         let (untouched, listed) =
             (issue.updated_at <= labelled, issue.body.clone().unwrap_or_default());
         if trusted && untouched {
@@ -109,7 +109,7 @@ impl Poll<'_> {
         };
         // Only the last editor is named, and the author may have been there before.
         let sound = edited.last_edited_at.is_none_or(|time| time < labelled)
-            || (trusted && self.allows(&edited.editor()).await?);
+            || (trusted && self.may_steer(&edited.editor()).await?);
         Ok(sound.then_some(edited.body))
     }
 }
