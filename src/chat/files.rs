@@ -18,11 +18,14 @@ fn permanent_failure(why: String) -> SendError {
     SendError { error: ErrorKind::Refused.because(why), retry: Retry::Never }
 }
 
-/// For how long a file that cannot be fetched holds up its chat, and after how many tries that is said.
+/// How long a failing download is retried. Later messages from the same chat wait meanwhile.
 const FETCH_TIMEOUT: Duration = Duration::from_hours(2);
+/// After this many failed downloads, the chat is told that its messages are waiting.
 const TRIES_BEFORE_TELLING: u32 = 3;
 
 impl Bridge {
+    /// Downloads the item's file with the index `at`. Retries until the service refuses for good,
+    /// `FETCH_TIMEOUT` has passed, or the chat sends a command.
     pub(super) async fn fetch<S: ChatProvider>(
         &self,
         service: &S,
@@ -45,7 +48,7 @@ impl Bridge {
             let since = *failing_since.get_or_insert_with(Timestamp::now);
             if failures == TRIES_BEFORE_TELLING {
                 let words = format!(
-                    "This file cannot be fetched yet ({error}), and all that follows waits for it. Any command, such as {}screen, gives it up.",
+                    "This file cannot be fetched yet ({error}), and your later messages wait for it. To give up on the file, send any command, such as {}screen.",
                     S::PREFIX
                 );
                 self.source_tx(|source_tx| tell::<S>(source_tx, &item.address(), &words))?;
@@ -57,7 +60,7 @@ impl Bridge {
         }
     }
 
-    /// Waits until a command has come from that chat after that time.
+    /// Waits until `chat` has sent a command after the time `after`.
     async fn wait_for_command<S: ChatProvider>(&self, chat: &str, after: Timestamp) -> Result<()> {
         let is_command = |item: &InboxItem| {
             let command = matches!(&item.heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
@@ -67,7 +70,8 @@ impl Bridge {
         wait_until(self.sessions.store(), None, read, |found| *found).await.map(drop)
     }
 
-    /// Only the user can read it, and nothing in its name can lead out of its folder.
+    /// Downloads a file into the state folder, where only the user can read it. The file's name is
+    /// sanitized, so that it cannot point outside that folder.
     async fn save(
         &self,
         service: &impl ChatProvider,
@@ -75,7 +79,7 @@ impl Bridge {
         file: &Attachment,
     ) -> Sent<PathBuf> {
         let max = self.settings().max_file_bytes;
-        let too_big = || permanent_failure(format!("its file is over the limit of {max} bytes"));
+        let too_big = || permanent_failure(format!("the file is over the limit of {max} bytes"));
         if file.bytes.is_some_and(|bytes| bytes > max) {
             return Err(too_big());
         }
@@ -89,7 +93,7 @@ impl Bridge {
             &name[name.len().saturating_sub(LONGEST_NAME)..]
         ));
         let unsaved =
-            |error: std::io::Error| permanent_failure(format!("its file cannot be saved: {error}"));
+            |error: std::io::Error| permanent_failure(format!("the file cannot be saved: {error}"));
         std::fs::create_dir_all(&dir).map_err(unsaved)?;
         let (mut saved, mut bytes) = (tempfile::NamedTempFile::new_in(&dir).map_err(unsaved)?, 0);
         let mut response = service.download(file).await?;

@@ -1,4 +1,4 @@
-//! Telling a chat what has become of its messages.
+//! Following the receipts of a chat's messages, and reporting each result to the chat.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,10 +16,10 @@ use crate::model::{
 use crate::runtime::Commits;
 use crate::store::SourceTx;
 
-/// A wait grows long with no commit.
+/// How often waiting messages are checked. A wait can pass `stuck_after` without any commit.
 const TICK: Duration = Duration::from_secs(1);
 const TYPING: Duration = Duration::from_secs(4);
-/// No late record is looked for after this.
+/// How long ackmux watches the transcript for a message that has ended `unknown`.
 const LATE: Duration = Duration::from_hours(24);
 
 impl Bridge {
@@ -45,7 +45,7 @@ impl Bridge {
             let mut working = working.subscribe();
             loop {
                 let spots: Vec<ChatRef> = working.borrow_and_update().clone();
-                // It is only a courtesy, and so is neither stored nor repeated.
+                // The typing indicator is only a courtesy, so a failure is not retried.
                 join_all(spots.iter().map(|spot| service.typing(spot))).await;
                 tokio::select! {
                     _ = working.changed() => {}
@@ -61,7 +61,8 @@ impl Bridge {
         all.iter().filter_map(|live| Some(live.latest().dialog.as_ref()?.id.clone())).collect()
     }
 
-    /// The commit that tells of a dialog comes before the sight that holds it.
+    /// Waits until the set of open dialogs differs from `known`. Waiting for commits is not enough,
+    /// because the watcher commits a dialog before it publishes the snapshot that holds the dialog.
     async fn dialogs_other_than(&self, known: BTreeSet<String>) {
         let mut screen_changes = self.sessions.context().screen_changes();
         while self.open_dialogs() == known {
@@ -69,7 +70,8 @@ impl Bridge {
         }
     }
 
-    /// Returns whether any message waits, and where an agent is at work on one.
+    /// Reports what is new about each message and dialog. Returns whether any message has a wait
+    /// that has not been reported, and the chats whose message an agent is working on.
     fn look<S: ChatProvider>(&self, source_tx: &SourceTx) -> Result<(bool, Vec<ChatRef>)> {
         let (mut waits, mut working) = (false, Vec::new());
         for letter in source_tx.letters::<InboxItem>()? {
@@ -77,7 +79,7 @@ impl Bridge {
                 continue;
             };
             let receipt = match source_tx.receipt(id) {
-                // It is older than `retention`.
+                // The message was deleted after `retention`.
                 Err(error) if error.kind == ErrorKind::NotFound => {
                     letter.close(source_tx)?;
                     continue;
@@ -123,7 +125,7 @@ impl Bridge {
         for notice in stalls.iter().skip(std::mem::replace(&mut letter.told_of, stalls.len())) {
             let why = notice.detail.as_deref().unwrap_or_default();
             tell(format!(
-                "{name} shows no progress: {why}. Do not send this again; {prefix}screen shows it, and {prefix}interrupt ends its turn."
+                "{name} shows no progress: {why}. Do not send this again; {prefix}screen shows the agent, and {prefix}interrupt ends its turn."
             ))?;
         }
         let over = match (receipt.state, &letter.stage) {
@@ -180,14 +182,14 @@ impl Bridge {
                     Some(Reason::Busy) => Some(format!(
                         "{prefix}screen shows what it is doing, and {prefix}interrupt ends that turn"
                     )),
-                    Some(Reason::Dialog) => Some("answer that".to_owned()),
+                    Some(Reason::Dialog) => Some("answer the dialog".to_owned()),
                     _ => Some(format!("{prefix}screen shows the pane")),
                 };
                 if let Some(remedy) =
                     remedy.filter(|_| !letter.told_of_wait && receipt.reason.is_some())
                 {
                     tell(format!(
-                        "This is waiting for {name}: {why}. It follows by itself, so do not send it again; {remedy}."
+                        "This is waiting for {name}: {why}. ackmux will deliver the message when it can, so do not send it again; {remedy}."
                     ))?;
                     letter.told_of_wait = true;
                 }

@@ -1,4 +1,4 @@
-//! Storing what comes from a chat, and making messages of it.
+//! Storing what arrives from a chat, and turning it into messages for agents.
 
 use std::time::Duration;
 
@@ -18,21 +18,23 @@ use crate::model::{
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
-/// A client cuts a text that is too long at some line's end, past half of the limit.
+/// A text of this many UTF-16 units may be the first part of a longer text. A chat client cuts a
+/// long text at the end of a line, somewhere past half of the service's limit.
 const MAY_CONTINUE_FROM: usize = 2_000;
-/// How long the rest of such a text, or of an album, is waited for.
+/// How long to wait for the next part of a long text, or the next photo of an album.
 const CONTINUATION_WAIT: Duration = Duration::from_millis(700);
 const EXPIRES: Duration = Duration::from_hours(24);
 
+/// A message or a button press, as it arrived from a chat service.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Incoming {
-    /// The same for each repeat of it.
+    /// A unique key, which is the same when the service delivers this item again.
     pub key: String,
     pub spot: ChatRef,
-    /// Its own id in that chat; for a press, that of the message with the button.
+    /// The message's id in its chat. For a button press, the id of the message that has the button.
     pub message: String,
     pub user: ChatUser,
-    /// By the service's clock.
+    /// When the item was sent, by the service's clock.
     pub at: Timestamp,
     pub what: IncomingKind,
 }
@@ -44,7 +46,7 @@ pub enum IncomingKind {
         text: String,
         files: Vec<Attachment>,
         album: Option<String>,
-        /// It is meant for us, and not just said where we can hear it.
+        /// The text addresses the bot, and was not merely said in a group that the bot is in.
         direct: bool,
     },
     Press {
@@ -54,7 +56,7 @@ pub enum IncomingKind {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attachment {
-    /// What its service needs to fetch it.
+    /// The id or URL with which the service downloads the file.
     pub handle: String,
     pub name: String,
     pub bytes: Option<u64>,
@@ -64,23 +66,28 @@ pub struct Attachment {
 #[serde(tag = "stage", content = "id", rename_all = "snake_case")]
 pub enum Stage {
     New,
-    /// Keys may have gone out for it, so it is never carried out again.
+    /// Keys may have been sent for this command or press, so it is never run again.
     Acting,
+    /// The message is queued for the agent, and has no verdict yet.
     Sent(MessageId),
+    /// The message is delivered, and its turn is still running.
     Proven(MessageId),
-    /// Its message has ended unknown, and a late record may yet prove it.
+    /// The message has ended `unknown`, and a late transcript record may still prove its delivery.
     Doubtful(MessageId),
 }
 
+/// An `Incoming` in the store, with its progress. It stays there until its result has been
+/// reported.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InboxItem {
     pub heard: Incoming,
     pub received: Timestamp,
     pub stage: Stage,
-    /// The ids of the messages that were joined to it.
+    /// The ids of the later chat messages that were joined to this item to make one prompt.
     pub joined: Vec<String>,
-    /// The chat has been told that it waits, and of this many notices.
+    /// The chat has been told that the message is waiting.
     pub told_of_wait: bool,
+    /// How many notices of a stall the chat has been told about.
     pub told_of: usize,
 }
 
@@ -109,7 +116,7 @@ impl InboxItem {
         })
     }
 
-    /// Whether it is a command that is about to bind `spot` to a session.
+    /// Whether this item is a command that is about to bind `spot` to a session.
     fn will_bind<S: ChatProvider>(&self, spot: &ChatRef) -> bool {
         let IncomingKind::Text { text, .. } = &self.heard.what else {
             return false;
@@ -120,7 +127,8 @@ impl InboxItem {
             && matches!(commands::parse::<S>(text), Some((Verb::Use | Verb::New, _)))
     }
 
-    /// A press waits for nothing else.
+    /// The item's lane, or `None` once it has been acted on. Button presses have their own lane in
+    /// each chat, so that they never wait for a text or a command.
     fn lane(&self) -> Option<String> {
         let kind =
             if matches!(self.heard.what, IncomingKind::Press { .. }) { "press" } else { "text" };
@@ -130,7 +138,7 @@ impl InboxItem {
 }
 
 impl Incoming {
-    /// Whether its sender's client may have more of it to send.
+    /// Whether the sender's client may still send another part of this text or album.
     fn may_continue(&self) -> bool {
         matches!(&self.what, IncomingKind::Text { text, album, .. } if album.is_some() || text.encode_utf16().count() >= MAY_CONTINUE_FROM)
     }
@@ -168,7 +176,8 @@ impl<S: ChatProvider> Outbox for Inbox<'_, S> {
 }
 
 impl Bridge {
-    /// Once this has returned, all of it is on disk, and the service may be told so.
+    /// Stores what has arrived, in one transaction. Acknowledge the items to the service only after
+    /// this has returned.
     pub async fn store_incoming<S: ChatProvider>(&self, batch: Vec<Incoming>) -> Result<()> {
         if batch.is_empty() {
             return Ok(());
@@ -184,19 +193,21 @@ impl Bridge {
     fn receive<S: ChatProvider>(&self, source_tx: &SourceTx, heard: Incoming) -> Result<()> {
         let is_text = matches!(&heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none());
         let direct = !matches!(heard.what, IncomingKind::Text { direct: false, .. });
-        // The command may not have run yet. If it fails, the text is refused with a reply.
+        // A binding command that is stored but has not run yet counts as a binding. If the command
+        // then fails, the text is refused with a reply.
         let bound = Binding::of::<S>(source_tx, &heard.spot)?.is_some()
             || source_tx
                 .letters::<InboxItem>()?
                 .iter()
                 .any(|item| item.will_bind::<S>(&heard.spot));
         if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&heard.user.id)) {
-            // It stays ignored if they are added to `users`.
+            // Remember the key, so that the message stays ignored if its author is later added to
+            // `users` and the history is read again.
             if S::REPLAYS {
                 source_tx.receive(&heard.key, None::<&InboxItem>)?;
             }
             let why = format!("{} is not among `users`", heard.user.id);
-            // One event for each in a row, or anyone could fill the log.
+            // Consecutive messages from one stranger make one event, or anyone could fill the log.
             let earlier = lock(&self.stranger).replace(heard.user.clone());
             let new =
                 earlier.is_none_or(|earlier| earlier.id != heard.user.id) && (direct || bound);
@@ -231,7 +242,7 @@ impl Bridge {
         if first.stage == Stage::Acting {
             return self.source_tx(|source_tx| {
                 self.release_press(source_tx, first)?;
-                let words = format!("ackmux was restarted just then, so this may not have been done. {}screen shows the agent.", S::PREFIX);
+                let words = format!("ackmux was restarted while it handled this, so this may not have been done. {}screen shows the agent.", S::PREFIX);
                 tell::<S>(source_tx, &first.address(), &words).and_then(|()| first.close(source_tx))
             });
         }
@@ -261,7 +272,9 @@ impl Bridge {
                         tell::<S>(
                             source_tx,
                             &first.address(),
-                            &format!("Not delivered: {error}. Once that is mended, send it again."),
+                            &format!(
+                                "Not delivered: {error}. Fix that, then send the message again."
+                            ),
                         )
                     }),
                     result => result,
@@ -270,7 +283,8 @@ impl Bridge {
         }
     }
 
-    /// Makes one message of them.
+    /// Joins the items into one message, downloads their files, and queues the message for the
+    /// bound session.
     async fn enqueue_message<S: ChatProvider>(
         &self,
         service: &S,
@@ -280,7 +294,8 @@ impl Bridge {
         let binding = self.bound::<S>(&first.heard.spot).await?;
         for item in items {
             let IncomingKind::Text { text, files, .. } = &item.heard.what else { continue };
-            // A part that is full was cut in mid-line, and any other at a line's end.
+            // The client cut a full part in the middle of a line, and any other part at a line's
+            // end.
             whole += text;
             whole +=
                 if text.is_empty() || text.encode_utf16().count() == S::PART { "" } else { "\n" };
@@ -293,7 +308,7 @@ impl Bridge {
         }
         let empty = |error: Error| {
             if error.kind == ErrorKind::Usage {
-                ErrorKind::Usage.because("it has neither text nor a file")
+                ErrorKind::Usage.because("the message has neither text nor a file")
             } else {
                 error
             }
@@ -318,7 +333,7 @@ impl Bridge {
                 items[1..].iter().map(|item| item.heard.message.clone()).collect(),
             );
             items[1..].iter().try_for_each(|item| item.close(source_tx))?;
-            // Its text is in the message now.
+            // The queued message holds the text now, so the item need not keep a copy.
             let what = IncomingKind::Text {
                 text: String::new(),
                 files: Vec::new(),

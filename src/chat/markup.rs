@@ -1,5 +1,5 @@
-//! Markdown as styled runs of text. They are split before a service spells them, so a cut never
-//! falls inside its markup.
+//! Markdown as a list of styled spans. A long text is split while it is still spans, before a
+//! service renders them, so a cut never falls inside the service's markup.
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::model::text::printable;
 
-/// Telegram drops the styles of a message that has more than a hundred.
+/// The most spans in one part. Telegram drops the styles of a message that has more than a hundred.
 const MAX_SPANS: usize = 45;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub struct Style {
     pub strike: bool,
     pub code: bool,
     pub link: Option<String>,
-    /// In a block of code, its language, which may be empty.
+    /// For a code block, the block's language, which may be empty.
     pub block: Option<String>,
 }
 
@@ -42,7 +42,7 @@ struct Writer {
     /// The next number of each open list, or `None` for bullets.
     lists: Vec<Option<u64>>,
     quotes: usize,
-    /// How many newlines are owed before the next text.
+    /// How many newlines to write before the next text.
     gap: usize,
 }
 
@@ -82,7 +82,7 @@ impl Writer {
             Tag::Emphasis => style.italic = true,
             Tag::Strikethrough => style.strike = true,
             Tag::Heading { .. } => style.bold = true,
-            // Another scheme could call a person.
+            // Only web links are kept, because a link with another scheme could mention a person.
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 let url = url::Url::parse(&dest_url)
                     .ok()
@@ -146,7 +146,7 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
     let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES;
     for (event, range) in Parser::new_ext(&markdown, options).into_offset_iter() {
         match event {
-            // Neither service has tables, and in fixed width they stay in line.
+            // Neither service has tables. In a code block, the columns at least stay aligned.
             Event::Start(Tag::Table(_)) => {
                 in_table = true;
                 writer.write(markdown[range].trim_end(), block("").style);
@@ -175,7 +175,8 @@ fn utf16_len(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-/// The longest start of `text` that is at most `room` units, and ends between two graphemes if it can.
+/// The longest prefix of `text` that has at most `room` UTF-16 units. The prefix ends between two
+/// graphemes, unless a single grapheme is longer than a `whole` part.
 fn longest_prefix(text: &str, room: usize, whole: usize) -> &str {
     let (mut used, mut end) = (0, 0);
     for piece in text.graphemes(true) {
@@ -195,7 +196,8 @@ fn longest_prefix(text: &str, room: usize, whole: usize) -> &str {
     text
 }
 
-/// Parts of at most `limit` UTF-16 units, cut at the end of a line, or else of a word, where one is near.
+/// Splits spans into parts of at most `limit` UTF-16 units. A part ends at the end of a line if
+/// there is one in the part's second half, or else at the end of a word there.
 pub fn split(spans: &[Span], limit: usize) -> Vec<Vec<Span>> {
     let (mut parts, mut part, mut used) = (Vec::new(), Vec::<Span>::new(), 0);
     for Span { text, style } in spans {
@@ -227,7 +229,7 @@ pub fn split(spans: &[Span], limit: usize) -> Vec<Vec<Span>> {
         }
     }
     parts.push(part);
-    // No service takes a message of white space.
+    // No service accepts a message that is only white space.
     parts.retain(|part| part.iter().any(|span| !span.text.trim().is_empty()));
     parts
 }

@@ -1,5 +1,5 @@
-//! What all chat services share: bindings, commands, receipts, dialogs, splitting and the outbox.
-//! A service's own folder holds only its protocol.
+//! The code that all chat services share: bindings, commands, receipts, dialogs, splitting and the
+//! outbox. The folder of each service holds only that service's protocol.
 
 mod binding;
 mod commands;
@@ -34,9 +34,12 @@ use crate::store::{NewEvent, SourceTx};
 
 const BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(250), max: Duration::from_secs(30) };
-/// A delivery commits many times.
+/// The pause after a commit before the store is read again, since one delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(5);
 
+/// Connects one chat service to the sessions. Its four loops share only the store: `listen` stores
+/// what arrives, `process_inbox` acts on it, `follow` reports receipts and dialogs, and `post`
+/// sends.
 pub struct Bridge {
     pub service: ChatKind,
     sessions: Arc<Sessions>,
@@ -61,7 +64,8 @@ impl Bridges {
         lock(&self.0).clone()
     }
 
-    /// Runs a service while the settings have it, and starts over when they change.
+    /// Runs a service's bridge while the service is configured, and restarts the bridge when the
+    /// service's settings change.
     pub async fn keep<S: ChatProvider>(self: Arc<Self>, sessions: Arc<Sessions>, socket: PathBuf) {
         let pick = |config: &Config| S::settings(config).cloned();
         let run = |settings| self.run::<S>(&sessions, &socket, settings);
@@ -125,14 +129,14 @@ impl Bridge {
         Ok(ChatContact { last_contact: last_success, error, post_error, unsent, stranger })
     }
 
-    /// The service has answered.
+    /// Records that the service has answered, with an event if that ends an outage.
     pub fn mark_connected(&self) {
         if self.connection.mark_connected() {
             self.report(&NewEvent::action(
                 EventKind::ChatContact,
                 "connected",
                 "recovered",
-                "it answers again",
+                "the service answers again",
             ));
         }
     }
@@ -150,7 +154,7 @@ impl Bridge {
         loop {
             let began = tokio::time::Instant::now();
             let Err(SendError { error, retry }) = service.listen(self).await else {
-                // It has asked for a new connection, which must not come round and round.
+                // The service has asked for a new connection. The pause prevents a tight loop.
                 tokio::time::sleep_until(began + BACKOFF.first).await;
                 continue;
             };

@@ -1,4 +1,5 @@
-//! What goes to a chat. Each part is a row, so a failure repeats only that part.
+//! Posting to a chat. Each part of a post is a row in the store, so a failure repeats only that
+//! part.
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::model::{EventKind, Reaction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
-/// An answer of more parts than this goes as a file.
+/// An answer with more parts than this is posted as its first part and a file.
 const MAX_PARTS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,8 @@ pub enum OutboxItem {
         message: String,
         reaction: Reaction,
     },
-    /// Shows a dialog, and later how it has ended. They name it by its token.
+    /// `Ask` posts a dialog, and `Settle` later edits that post to show how the dialog ended. Both
+    /// name the dialog by its token.
     Ask {
         chat: String,
         token: String,
@@ -54,23 +56,27 @@ impl OutboxItem {
         }
     }
 
-    /// Reactions have their own lane, so that they neither wait for a message nor hold one up.
+    /// Queues the item. Reactions have their own lane in each chat, so that they neither wait for a
+    /// post nor delay one.
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
         let lane = if matches!(self, Self::React { .. }) { "react" } else { "say" };
         source_tx.dispatch(&format!("{lane}:{}", self.chat()), self)
     }
 }
 
+/// Queues styled text, split into as many posts as it needs.
 pub fn say<S: ChatProvider>(source_tx: &SourceTx, to: &Address, text: &[Span]) -> Result<()> {
     markup::split(text, S::PART).into_iter().try_for_each(|text| {
         OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
     })
 }
 
+/// Queues plain text.
 pub fn tell<S: ChatProvider>(source_tx: &SourceTx, to: &Address, words: &str) -> Result<()> {
     say::<S>(source_tx, to, &[markup::plain(words)])
 }
 
+/// Queues an agent's answer, which is Markdown.
 pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &str) -> Result<()> {
     let mut parts = markup::split(&markup::from_markdown(markdown), S::PART);
     if parts.is_empty() {
@@ -113,6 +119,8 @@ impl Bridge {
         outbox::run(self.sessions.store(), Posts { bridge: self, service }).await;
     }
 
+    /// Sends a lane's oldest item, retrying until the service accepts it or refuses it for good.
+    /// Then waits for `pace`, unless the item was a reaction.
     async fn post_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
         let Some((id, item)) =
             self.source_tx(|source_tx| source_tx.first_in::<OutboxItem>(&lane))?
@@ -151,7 +159,8 @@ impl Bridge {
         Ok(())
     }
 
-    /// Says what the service has refused, in plain words that it has no cause to refuse too.
+    /// Tells the chat that the service has refused a post. The report is plain text and no reply,
+    /// so that the service has no reason to refuse the report too.
     fn report_send_failure<S: ChatProvider>(&self, item: &OutboxItem, why: &str) -> Result<()> {
         let to = match item {
             OutboxItem::Say { reports_failure: true, .. } => return Ok(()),

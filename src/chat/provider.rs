@@ -1,4 +1,4 @@
-//! What a chat service has to do.
+//! The interface that each chat service implements.
 
 use serde::{Deserialize, Serialize};
 
@@ -23,42 +23,44 @@ pub struct Address {
 
 pub struct Button {
     pub label: String,
-    /// Short and opaque. It may come back forged.
+    /// A short, opaque value that comes back with a press. A press may carry a forged value.
     pub data: String,
 }
 
 pub trait ChatProvider: Send + Sync + Sized + 'static {
     type Settings: Clone + PartialEq + Send + Sync;
     const NAME: ChatKind;
-    /// What begins a command, in a spelling that the service passes on everywhere.
+    /// The character that starts a command. The service must pass it through in every kind of chat.
     const PREFIX: char;
     /// How many UTF-16 units of text one message holds.
     const PART: usize;
-    /// Whether a thread that has no binding goes by its chat's.
+    /// Whether a thread with no binding of its own uses the binding of its chat.
     const THREADS_INHERIT: bool;
-    /// Whether what has been acknowledged can be heard again, from a history.
+    /// Whether an acknowledged message can arrive again, when the chat's history is read.
     const REPLAYS: bool;
 
     fn settings(config: &Config) -> Option<&Self::Settings>;
     fn users(settings: &Self::Settings) -> Vec<String>;
     fn new(settings: Self::Settings) -> Self;
-    /// How many times the usual gap its messages to that chat need.
+    /// The factor by which the `pace` setting is multiplied for this chat.
     fn pace_factor(_chat: &str) -> u32 {
         1
     }
 
-    /// Says whose the tokens are.
+    /// Checks the tokens, and describes the bot that they belong to.
     fn check(&self) -> impl Future<Output = Sent<String>> + Send;
-    /// Hands what comes to `Bridge::hear`, and acknowledges it only after that.
+    /// Passes what arrives to `Bridge::store_incoming`, and acknowledges it only afterwards.
+    /// Returns `Ok` if the service asks for a new connection.
     fn listen(&self, bridge: &Bridge) -> impl Future<Output = Sent> + Send;
-    /// Returns the new message's id. In one chat, a later id is longer, or sorts later.
+    /// Posts a message and returns its id. Within one chat, a later id must be longer, or else sort
+    /// later.
     fn send(
         &self,
         to: &Address,
         text: &[Span],
         buttons: &[Button],
     ) -> impl Future<Output = Sent<String>> + Send;
-    /// Its buttons go.
+    /// Replaces a message's text, and removes its buttons.
     fn edit(&self, chat: &str, message: &str, text: &[Span]) -> impl Future<Output = Sent> + Send;
     fn upload(&self, to: &Address, name: &str, text: &str) -> impl Future<Output = Sent> + Send;
     fn react(
@@ -67,7 +69,7 @@ pub trait ChatProvider: Send + Sync + Sized + 'static {
         message: &str,
         reaction: Reaction,
     ) -> impl Future<Output = Sent> + Send;
-    /// Shows for five seconds, where the service has such a thing.
+    /// Shows the typing indicator for five seconds, if the service has one.
     fn typing(&self, _spot: &ChatRef) -> impl Future<Output = Sent> + Send {
         async { Ok(()) }
     }

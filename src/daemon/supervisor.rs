@@ -1,5 +1,5 @@
-//! The daemon's parent. It starts the daemon again when that dies or hangs, and gives up at a
-//! crash loop. It holds no state that a delivery needs.
+//! The daemon's parent process. It restarts a daemon that dies or hangs, and gives up on a crash
+//! loop. It holds no state that a delivery needs.
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
@@ -20,13 +20,15 @@ use crate::model::{Environment, ErrorKind, ProcessId, Result};
 use crate::process::{self, Liveness, Signal};
 use crate::retry::Backoff;
 
-/// A daemon that is healthy after this long has not crashed in a loop.
+/// A daemon that is healthy after this long is not in a crash loop.
 const STABLE_AFTER: Duration = Duration::from_secs(30);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
-/// Checks that fail in a row are counted, and not time, which passes while the machine sleeps.
+/// A daemon counts as hung after this many failed health checks in a row. A time limit would not
+/// do, because time also passes while the machine sleeps.
 const MAX_FAILED_CHECKS: u32 = 3;
 
-/// What `doctor` explains. It is removed once a daemon has been stable.
+/// The record of a crash loop, which `doctor` explains. Its file is removed once a daemon has been
+/// stable.
 #[derive(Serialize, Deserialize)]
 pub struct CrashLoop {
     pub at: Timestamp,
@@ -48,7 +50,7 @@ pub struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    /// `None` if another has this home.
+    /// Takes the supervisor's lock. Returns `None` if another supervisor runs for this home.
     pub fn claim(home: &'a Home, tmux: &'a Path, log_to_file: bool) -> Result<Option<Self>> {
         let mut lock = private().open(home.supervisor_file()).map_err(cannot("open the lock"))?;
         match lock.try_lock() {
@@ -57,12 +59,14 @@ impl<'a> Supervisor<'a> {
             Err(TryLockError::Error(error)) => return Err(cannot("take the lock")(error)),
         }
         let id = serde_json::json!(process::identify(std::process::id().cast_signed()));
-        // On a full disk it must still start, if only to say so.
+        // A failed write is ignored: on a full disk the supervisor must still start, so that the
+        // full disk can be reported.
         let _ = lock.set_len(0).and_then(|()| write!(lock, "{id}"));
         Ok(Some(Self { home, tmux, log_to_file, _lock: lock }))
     }
 
-    /// Ends the supervisor of a home, and so its daemon. Returns false if there was none.
+    /// Stops the supervisor of a home, which stops its daemon. Returns false if no supervisor was
+    /// running.
     pub async fn stop(home: &Home) -> bool {
         let text = std::fs::read(home.supervisor_file()).unwrap_or_default();
         let held =
@@ -80,8 +84,8 @@ impl<'a> Supervisor<'a> {
         true
     }
 
-    /// Runs until the daemon is stopped. `started` is called once the first one listens. Returns
-    /// false if a daemon that has lost its supervisor has this home.
+    /// Runs until the daemon is stopped. `started` is called once the first daemon listens. Returns
+    /// false if this home already has a daemon whose supervisor is gone.
     pub async fn run(self, started: impl FnOnce()) -> Result<bool> {
         let catch = |kind| signal(kind).map_err(cannot("catch signals"));
         let (mut term, mut interrupt) =
@@ -93,11 +97,11 @@ impl<'a> Supervisor<'a> {
             _ = interrupt.recv() => Ok(true),
         };
         if let Some(mut child) = child {
-            // Only the daemon itself: agents and tmux servers are not ours to end.
+            // Kill only the daemon. Agents and tmux servers keep running.
             let _ = child.kill().await;
         }
         if matches!(result, Ok(true)) {
-            // A failure loses nothing, and `daemon stop` tries again and reports it.
+            // A failure here loses no data. `daemon stop` tries again, and reports a failure.
             let _ = crate::store::consolidate(&self.home.store_file());
         }
         result
@@ -138,7 +142,9 @@ impl<'a> Supervisor<'a> {
                 let record = serde_json::json!(CrashLoop { at: Timestamp::now(), causes });
                 std::fs::write(self.home.crash_loop_file(), record.to_string())
                     .map_err(cannot("record its crash loop"))?;
-                return Err(ErrorKind::Daemon.because(message).hint("`ackmux doctor` says more"));
+                return Err(ErrorKind::Daemon
+                    .because(message)
+                    .hint("`ackmux doctor` shows the details"));
             }
             tokio::time::sleep(restart_delay(causes.len() as u32)).await;
         }
@@ -158,7 +164,8 @@ impl<'a> Supervisor<'a> {
             .map_err(cannot("be run"))
     }
 
-    /// How it ended, unless that was on request. Once it has been stable, `causes` are forgotten.
+    /// Waits until the daemon exits or hangs, and returns the cause, or `None` if it was stopped on
+    /// request. Clears `causes` once the daemon has been stable.
     async fn watch(
         &self,
         daemon: &mut Child,
@@ -197,7 +204,8 @@ fn restart_delay(crashes: u32) -> Duration {
     Backoff { first, max: first + Duration::from_secs(5) }.delay(crashes) - first
 }
 
-/// The daemon writes one line: an error as JSON, or else nothing but the newline.
+/// Reads the line that the daemon writes when it starts: an error as JSON, or an empty line for
+/// success. Returns `None` if the daemon has written no line.
 async fn read_start_result(daemon: &mut Child, timeout: Duration) -> Option<Result<()>> {
     let mut lines = BufReader::new(daemon.stdout.take()?).lines();
     let Ok(line) = tokio::time::timeout(timeout, lines.next_line()).await else {

@@ -1,5 +1,5 @@
-//! One connection to the NATS server. It is not used again once it has broken, since all that was
-//! known of the server may then be untrue.
+//! One connection to the NATS server. A broken connection is never reused, because the server may
+//! have restarted or lost its data meanwhile.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -17,12 +17,13 @@ use crate::runtime::{Retry, SendError};
 
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 const NAME_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
-/// A machine that has slept finds its connection dead after three of these.
+/// After the machine has slept, a dead connection is noticed within three of these intervals.
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const CONSUMER: &str = "daemon";
 
 string_enum! {
-    /// The last token of a subject. The first two kinds are kept in the receiver's stream.
+    /// The last token of a subject. `Letter` (a message) and `Report` (receipts) are kept in the
+    /// receiving host's stream. `Call` (a request) and `Pulse` (a heartbeat) are not stored.
     pub enum Kind { Letter, Report, Call, Pulse }
 }
 
@@ -30,7 +31,7 @@ pub struct Link {
     pub settings: FleetSettings,
     pub client: Client,
     pub jetstream: jetstream::Context,
-    /// It differs after each restart of the server, and each loss of this host's stream.
+    /// A value that changes whenever the server restarts or this host's stream is lost.
     pub server_run: String,
     pub since: Instant,
 }
@@ -39,10 +40,12 @@ pub struct Subscriptions {
     pub items: consumer::pull::Stream,
     pub calls: Subscriber,
     pub heartbeats: Subscriber,
+    /// Completes when the connection breaks.
     pub end: BoxFuture<'static, Error>,
 }
 
-/// Who has sent on a subject, which the server's configuration vouches for, and what.
+/// Parses a subject into its sender and kind. The server's configuration keeps a host from using
+/// another host's name.
 pub fn sender(subject: &str) -> Option<(HostName, Kind)> {
     let mut tokens = subject.split('.').skip(2);
     Some((tokens.next()?.parse().ok()?, tokens.next()?.parse().ok()?))
@@ -103,7 +106,7 @@ impl Link {
         let (calls, heartbeats) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
 
         let unusable = |cause: &dyn Display| {
-            failure(settings, "keep a stream on", cause)
+            failure(settings, "create a stream on", cause)
                 .hint("the server needs JetStream (`-js`), also in this host's account")
         };
         let mut jetstream = jetstream::new(client.clone());
@@ -116,8 +119,9 @@ impl Link {
         };
         let stream =
             jetstream.get_or_create_stream(config).await.map_err(|error| unusable(&error))?;
-        // A new consumer starts with the oldest note that is unacknowledged, where the old one would
-        // hold that back and go on with later ones. At the first time there is none to delete.
+        // The consumer is recreated, because a new consumer starts with the oldest unacknowledged
+        // item. The old consumer would hold that item back and deliver later items first. On the
+        // first connection there is no consumer to delete.
         let _ = stream.delete_consumer(CONSUMER).await;
         let config = consumer::pull::Config {
             durable_name: Some(CONSUMER.to_owned()),
@@ -149,7 +153,7 @@ impl Link {
         format!("ackmux.{to}.{}.{kind}", self.settings.host)
     }
 
-    /// How much of a payload is ours, beside the headers.
+    /// The largest payload that the server accepts, less some room for headers.
     pub fn room(&self) -> usize {
         self.client.max_payload().saturating_sub(512).max(512)
     }

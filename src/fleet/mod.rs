@@ -1,4 +1,5 @@
-//! Other hosts, over NATS. `docs/fleet.md` gives the protocol, and why nothing is lost or doubled.
+//! Exchanging messages with other hosts over NATS. `docs/fleet.md` describes the protocol, and why
+//! no message is lost or delivered twice.
 
 mod calls;
 mod link;
@@ -60,7 +61,7 @@ impl Fleet {
         self.sessions.context().settings().config.fleet.clone()
     }
 
-    /// The tmux server on which other hosts' targets are looked for.
+    /// The tmux server on which targets from other hosts are resolved.
     pub fn socket(&self) -> PathBuf {
         let named = self.settings().and_then(|settings| settings.socket);
         named.map_or_else(|| self.socket.clone(), |path| canonical_socket(from_home(&path)))
@@ -84,7 +85,7 @@ impl Fleet {
         }
     }
 
-    /// Stays connected while the settings ask for that, and starts over when they change.
+    /// Stays connected while `[fleet]` is configured, and reconnects when those settings change.
     pub async fn keep(self: Arc<Self>, handler: impl CallHandler) {
         let pick = |config: &Config| config.fleet.clone();
         let run = |settings| self.run_with(settings, &handler);
@@ -121,7 +122,8 @@ impl Fleet {
             }
             self.mark_all_offline();
             if retry == Retry::Never {
-                // Or it would take its namesake's messages as soon as that one slept.
+                // Another daemon has this host's name. Stay away until a reload, or this daemon
+                // would take the other's messages as soon as the other's machine slept.
                 let mut reloads = self.sessions.context().settings_changes();
                 reloads.mark_unchanged();
                 let _ = reloads.changed().await;
@@ -131,7 +133,7 @@ impl Fleet {
         }
     }
 
-    /// All that lasts for one connection.
+    /// Connects, and runs every task that needs the connection until the connection fails.
     async fn run(
         &self,
         settings: &FleetSettings,

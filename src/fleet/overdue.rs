@@ -1,4 +1,5 @@
-//! Letters that get no answer. This goes on with no connection, and with no `[fleet]` any more.
+//! Watching the messages for other hosts that get no answer. This runs without a connection too,
+//! and after `[fleet]` has been removed from the settings.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -14,16 +15,19 @@ use crate::runtime::Commits;
 use crate::store::Awaited;
 
 const SWEEP: Duration = Duration::from_secs(1);
-/// How long after its expiry a letter's verdict is waited for.
+/// How long after a message's expiry a silent host's verdict is still waited for.
 const GIVE_UP: Duration = Duration::from_hours(24);
-/// A host that is online takes a letter sooner than this, unless the server has lost it.
+/// When to post messages again that an online host has not taken. The server has probably lost
+/// them.
 const REPOST: Backoff = Backoff { first: Duration::from_secs(15), max: Duration::from_hours(1) };
-/// And so for a report.
+/// When to ask again about messages that an online host has taken, but has sent no verdict for.
 const INQUIRE: Backoff = Backoff { first: Duration::from_mins(10), ..REPOST };
-/// After a start or a sleep, the reports that have waited are read within this time.
+/// After a start or a sleep, no host counts as silent for this long, so that receipts which wait on
+/// the server are read first.
 const WAKE_GRACE: Duration = Duration::from_secs(30);
 
-/// A host's oldest letter of one sort, while the host is online.
+/// An online host's oldest open message. Messages that the host has taken, and those that it has
+/// not, each have their own `Stall`.
 struct Stall {
     message: MessageId,
     since: Instant,
@@ -39,7 +43,8 @@ impl Fleet {
         loop {
             tokio::time::sleep(SWEEP).await;
             commits.mark_seen();
-            // Only the wall clock goes on through a sleep.
+            // A jump of the wall clock reveals a sleep, during which the monotonic clock stands
+            // still.
             if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKE_GRACE) {
                 woke = Instant::now();
             }
@@ -48,13 +53,13 @@ impl Fleet {
                 Ok(false) if self.settings().is_none() => return std::future::pending().await,
                 Ok(false) => commits.wait(None).await,
                 Err(error) => {
-                    tracing::error!("cannot look after the messages for other hosts: {error}")
+                    tracing::error!("cannot check the messages for other hosts: {error}")
                 }
             }
         }
     }
 
-    /// False if no letter is open.
+    /// Checks each open message for another host. Returns false if there is none.
     fn sweep(&self, stalls: &mut Stalls, woke: Instant) -> Result<bool> {
         let (messages, hosts) = (self.store().awaited_letters()?, self.hosts()?);
         let mut earlier = std::mem::take(stalls);
@@ -81,6 +86,8 @@ impl Fleet {
         Ok(!messages.is_empty())
     }
 
+    /// Fails a message that has expired before it was posted. If the message's host is silent,
+    /// tells the sender after `stuck_after`, and ends the message as `unknown` after `GIVE_UP`.
     fn check_overdue(&self, message: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
         let stuck_after = self.sessions.context().settings().config.stuck_after;
         let silent = !message.taken

@@ -1,5 +1,6 @@
-//! Which hosts are there, and what runs on them. Each sends a pulse to those that it accepts, and
-//! they ask for its sessions when the stamp on that has changed. No delivery depends on any of this.
+//! Which hosts are online, and which sessions they run. Each host sends a heartbeat to the hosts
+//! that it accepts. The heartbeat holds a stamp, and a receiver asks for the sender's sessions when
+//! that stamp changes. No delivery depends on this module.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -19,22 +20,24 @@ use crate::runtime::Commits;
 use crate::store::NewEvent;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
-/// The least time between two pulses, however much happens.
+/// The shortest time between two heartbeats, however often the sessions change.
 const MIN_HEARTBEAT_GAP: Duration = Duration::from_millis(500);
 const OFFLINE_AFTER: Duration = Duration::from_secs(16);
+/// While a host is online, the time it was last heard is stored at most this often.
 const STORE_HEARD_MS: i64 = 60_000;
 
 #[derive(Default)]
 pub struct HostLiveness {
-    /// When anything last came from it, though a note may have been under way for long.
+    /// When anything last arrived from the host. This does not prove that the host is online,
+    /// because an item may have waited in the stream for a long time.
     last_activity: Option<Instant>,
-    /// When it last showed that it is there. `None` while it is offline.
+    /// When the host last proved to be online. `None` while it is offline.
     heard_at: Option<Timestamp>,
     stamp: String,
 }
 
 impl Fleet {
-    /// All that have ever given their sessions.
+    /// Every host that has ever sent its list of sessions.
     pub fn hosts(&self) -> Result<Vec<Host>> {
         let (stored, liveness) = (self.store().hosts()?, self.liveness.borrow());
         let host = |(name, stored)| {
@@ -44,7 +47,7 @@ impl Fleet {
         Ok(stored.into_iter().map(host).collect())
     }
 
-    /// Whether there is such a host: it is known, it may send here, or it answers now.
+    /// Whether the host exists: it is in `accept`, has been heard before, or answers now.
     pub async fn knows(&self, host: &HostName) -> Result<bool> {
         if self.settings().is_some_and(|settings| settings.accept.contains(host))
             || self.store().hosts()?.iter().any(|(known, _)| known == host)
@@ -60,11 +63,12 @@ impl Fleet {
         }
     }
 
-    /// Asks each host that is online for its sessions. The error is that of the connection.
+    /// Asks each online host for its sessions. Fails only if the connection or the store does, and
+    /// not if a host does.
     pub async fn refresh(&self) -> Result<()> {
         let link = self.link().await?;
         if self.store().hosts()?.is_empty() {
-            // A host that has just joined learns of the others by their next pulse.
+            // A host that has just joined learns of the other hosts from their next heartbeat.
             let mut liveness = self.liveness.subscribe();
             let any =
                 liveness.wait_for(|all| all.values().any(|liveness| liveness.heard_at.is_some()));
@@ -73,7 +77,8 @@ impl Fleet {
         let hosts = self.hosts()?;
         let ask = async |host: &Host| match host.online {
             true => drop(self.fetch_roster(&link, &host.name, true).await),
-            // On a new connection it may only not have been heard yet.
+            // On a new connection, a host may count as offline only because it has not been heard
+            // yet.
             false => drop(
                 timeout_at(link.since + AT_ONCE, self.fetch_roster(&link, &host.name, true)).await,
             ),
@@ -100,7 +105,7 @@ impl Fleet {
         }
         let (mut commits, mut stamp, mut next) =
             (Commits::new(self.store(), MIN_HEARTBEAT_GAP), None, Instant::now());
-        // So that this server is among those where new agents are looked for.
+        // Listing the panes adds this tmux server to the servers that are searched for new agents.
         let _ = self.sessions.panes(&self.socket()).await;
         loop {
             let due = Instant::now() >= next;
@@ -111,7 +116,7 @@ impl Fleet {
             let now = self.store().stamp().ok();
             if std::mem::replace(&mut stamp, now) != now || due {
                 for guest in link.settings.guests() {
-                    // A broken connection is found elsewhere.
+                    // A failure is ignored, because `Fleet::run` notices a broken connection.
                     let _ = link
                         .client
                         .publish(
@@ -145,7 +150,7 @@ impl Fleet {
         heartbeats.for_each_concurrent(None, handle).await;
     }
 
-    /// Greets the hosts, and from then on notices those that fall silent.
+    /// Asks every host for its sessions once, and then marks each host offline that falls silent.
     pub(super) async fn follow_hosts(&self, link: &Link) -> Infallible {
         self.fetch_all_rosters(link).await;
         loop {
@@ -180,7 +185,7 @@ impl Fleet {
         if self.set_heard(host, Some(now)).is_none() {
             self.log(Some(host), &NewEvent::new(EventKind::FleetHost, "online", None));
         }
-        // It only makes an age exact.
+        // A failure is ignored, because the stored time only makes the displayed age more exact.
         let _ = self.store().note_heard(host, now, STORE_HEARD_MS);
     }
 
@@ -196,7 +201,7 @@ impl Fleet {
         hosts.iter().for_each(|host| self.lose(host));
     }
 
-    /// Returns what it was before.
+    /// Sets the host's `heard_at`, and returns the previous value.
     fn set_heard(&self, host: &HostName, mut at: Option<Timestamp>) -> Option<Timestamp> {
         self.liveness.send_modify(|all| {
             std::mem::swap(&mut all.entry(host.clone()).or_default().heard_at, &mut at)

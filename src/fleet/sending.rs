@@ -1,4 +1,5 @@
-//! Putting letters and reports into other hosts' streams. The store is the outbox of both.
+//! Publishing messages and receipts to other hosts' streams. Both wait in the store until the
+//! server has them.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -19,10 +20,12 @@ use crate::store::DueLetter;
 
 const BATCH: u32 = 200;
 const MAX_REPLY_BYTES: usize = MAX_MESSAGE_BYTES;
-/// A host has no stream from a loss of the server's data until it next connects.
+/// The limits of the pause after a failed publish. After the server has lost its data, publishing
+/// to a host fails until that host connects again and recreates its stream.
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(250);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(15);
-/// How often news is looked for that no verdict or notice brings: after commits, and without.
+/// How often receipts are checked for changes that come with no verdict or notice: `SWEEP` while
+/// there are commits, and `IDLE_SWEEP` more while there are none.
 const SWEEP: Duration = Duration::from_millis(500);
 const IDLE_SWEEP: Duration = Duration::from_secs(3);
 
@@ -84,7 +87,8 @@ impl Outbox for Receipts<'_> {
 }
 
 impl Fleet {
-    /// False if it may not be there. That comes only once another try is worth it.
+    /// Publishes an item to a host's stream. On failure, waits up to 15 s for the host to show
+    /// activity, and then returns false. The item may have been stored all the same.
     async fn post(&self, link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> bool {
         let began = Instant::now();
         if stream::post(link, to, kind, item).await.is_ok() {
@@ -128,7 +132,9 @@ impl Fleet {
         outbox::run(self.store(), Receipts { fleet: self, link }).await
     }
 
-    /// What a message waits for comes from its session, and changes with no write to the message.
+    /// Reports the receipts of other hosts' open messages again whenever they change. The reason
+    /// that a message waits comes from its session, so it can change without any write to the
+    /// message.
     pub(super) async fn watch_arrivals(&self) -> Infallible {
         let (mut commits, mut told) = (Commits::new(self.store(), Duration::ZERO), HashMap::new());
         loop {
@@ -136,7 +142,8 @@ impl Fleet {
             if let Err(error) = self.report_changes(&mut told) {
                 tracing::error!("cannot report to other hosts: {error}");
             }
-            // An agent that is blocked with no dialog comes to need a person by time alone.
+            // The timeout is for an agent that is blocked with no dialog. After some time it needs
+            // a person, and no commit marks that moment.
             commits.wait((!told.is_empty()).then_some(IDLE_SWEEP)).await;
         }
     }

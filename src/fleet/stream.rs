@@ -1,4 +1,5 @@
-//! Letters and reports in a stream. One may be larger than the server takes, and so goes in parts.
+//! The format of messages and receipts in a stream. An item can be larger than the server's limit,
+//! so each item is sent in parts.
 
 use std::collections::HashMap;
 
@@ -10,11 +11,12 @@ use serde::Serialize;
 use super::link::{Kind, Link, sender};
 use crate::model::{ErrorKind, HostName, RemoteMessage, RemoteReceipt, Result, random_word};
 
-/// A word for the note, this part's number from 1, and how many there are.
+/// The header of each part: the item's random id, the part's number from 1, and the count of parts.
 const PART: &str = "Ackmux-Part";
-/// Each must be through before the server counts as silent, also on a slow line.
+/// Parts are small, so that even on a slow line each is through before the server's answer times
+/// out.
 const PART_BYTES: usize = 64 << 10;
-/// More than JSON makes of the longest message or reply.
+/// More than the JSON of the longest message or reply.
 const MAX_ITEM_BYTES: usize = 16 << 20;
 
 pub enum StreamItem {
@@ -22,10 +24,11 @@ pub enum StreamItem {
     Reports(HostName, Vec<RemoteReceipt>),
 }
 
-/// Returns once the stream of `to` has all of it.
+/// Publishes an item, and returns once the stream of the host `to` has every part.
 pub async fn post(link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> Result<()> {
-    let failed =
-        |error| ErrorKind::Service.because(format!("the server takes nothing for {to}: {error}"));
+    let failed = |error| {
+        ErrorKind::Service.because(format!("the server has not stored an item for {to}: {error}"))
+    };
     let (bytes, item_id) =
         (Bytes::from(serde_json::to_vec(item).expect("a note is JSON")), random_word(12));
     let parts = bytes.chunks(link.room().min(PART_BYTES));
@@ -50,13 +53,15 @@ struct Partial {
     parts: Vec<Acker>,
 }
 
-/// Puts notes together again. One whose sender has stopped half-way is dropped, and is posted again.
+/// Joins parts into items. An item whose sender has stopped half-way is dropped, and the sender
+/// posts it again.
 #[derive(Default)]
 pub struct Reassembler {
-    /// By subject, on each of which one note follows another.
+    /// The incomplete item on each subject. On one subject, the parts of two items never
+    /// interleave.
     partial: HashMap<String, Partial>,
     pub notes: Vec<StreamItem>,
-    /// The parts of those, and of what has been dropped.
+    /// The parts to acknowledge: those of the complete items, and those of dropped items.
     pub spent: Vec<Acker>,
     pub bytes: usize,
 }
@@ -94,9 +99,9 @@ impl Reassembler {
         };
         match read {
             Ok(item) => self.notes.push(item),
-            // The parser's words may quote a message.
+            // The parser's error is not logged, because it may quote a message's text.
             Err(_) => {
-                tracing::warn!("a {kind} from {host} is not one that this ackmux understands")
+                tracing::warn!("a {kind} from {host} cannot be parsed by this version of ackmux")
             }
         }
     }

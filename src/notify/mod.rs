@@ -1,4 +1,5 @@
-//! Notices for senders on this machine: on their pane, to their agent, and to the `notify` command.
+//! Sending notices on this machine, through three channels: the sender's pane, the sender's agent,
+//! and the `notify` command.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,12 +18,13 @@ use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::session::Sessions;
 use crate::store::{DueNotice, NewEvent};
 
+/// How long a notice is held back while its task runs: in effect, until the task ends.
 const LEASE: Duration = Duration::from_secs(24 * 3600);
 const MAX_TRIES: u32 = 10;
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), max: Duration::from_secs(600) };
-/// A notice for an agent that has not been free for this long is stale news.
+/// A notice for an agent expires if the agent has not been free to take it for this long.
 const NOTICE_EXPIRES: SignedDuration = SignedDuration::from_hours(24);
-/// One message to an agent names at most this many.
+/// The most notices that one message to an agent lists.
 const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -36,7 +38,7 @@ pub enum Channel {
 
 type Due = DueNotice<Channel>;
 
-/// What the `notify` command reads.
+/// The JSON that the `notify` command reads on its standard input.
 #[derive(Serialize)]
 struct CommandInput<'a> {
     #[serde(flatten)]
@@ -46,7 +48,7 @@ struct CommandInput<'a> {
 
 pub async fn run(sessions: Arc<Sessions>) {
     if let Err(error) = sessions.store().hasten_notices() {
-        tracing::error!("cannot take up earlier notices: {error}");
+        tracing::error!("cannot reschedule the notices from before this start: {error}");
     }
     outbox::run(sessions.store(), Notices(&sessions)).await;
 }
@@ -57,7 +59,7 @@ struct Notices<'a>(&'a Arc<Sessions>);
 impl Outbox for Notices<'_> {
     type Lane = ();
     const ITEMS: &'static str = "notices";
-    /// A message's notice is due only a second after its commit, so this pause does not delay it.
+    /// Shorter than the second that a message's notice waits before it is due.
     const DEBOUNCE: Duration = Duration::from_millis(500);
     const AFTER_ERROR: Duration = Duration::from_secs(5);
 
@@ -70,7 +72,8 @@ impl Outbox for Notices<'_> {
     }
 }
 
-/// Takes each sender's notices together, so that a queue that fails at once is one piece of news.
+/// Starts a task for each sender's due notices. They go as one batch, so that a sender whose whole
+/// queue fails is told once.
 fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
     let mut batches: Vec<Vec<Due>> = Vec::new();
     for due in sessions.store().due_notices()? {
@@ -82,21 +85,25 @@ fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
         }
     }
     for batch in batches {
-        // It is not due again until its task says so, or the daemon starts anew.
+        // Lease each notice, so that it is not due again until its task reschedules it or the
+        // daemon restarts.
         for due in &batch {
             sessions.store().reschedule_notice(due, Some(LEASE))?;
         }
-        // A slow command must not keep the next notice from its pane.
+        // Each batch has its own task, so that a slow `notify` command does not delay the next
+        // notice.
         let sessions = Arc::clone(sessions);
         tokio::spawn(async move {
             if let Err(error) = send_batch(&sessions, batch).await {
-                tracing::error!("cannot record that a notice was passed on: {error}");
+                tracing::error!("cannot record that a notice was sent: {error}");
             }
         });
     }
     Ok(())
 }
 
+/// Tries each channel that has not carried the batch yet, and schedules a retry if any channel
+/// fails.
 async fn send_batch(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
         Some(Origin::Local { sender }) => sender.clone(),
@@ -157,7 +164,8 @@ async fn show_on_pane(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Re
 }
 
 async fn send_to_agent(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
-    // An agent that waits for its job may have been reaped for that very idleness.
+    // An agent that was idle while it waited for its job may have been stopped by the reaper. A
+    // job's notice resumes such an agent.
     let will_resume = |id| {
         let named_session = sessions.row(id).ok().and_then(|row| row.named_session);
         batch.iter().any(|due| due.notice.job.is_some())
@@ -196,7 +204,8 @@ fn more(count: usize, separator: &str) -> String {
 async fn run_command(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
     let settings = sessions.context().settings();
     let config = &settings.config;
-    // The limit itself has been told once, for all the messages that it holds.
+    // A usage limit or a logout has its own notice, so the command is not run again for each
+    // message that waits because of it.
     let already_reported = (notice.kind == NoticeKind::Stuck
         && notice.reason == Some(Reason::Limited))
         || matches!(notice.diagnosis(), Some(Diagnosis::Limit | Diagnosis::LoggedOut));

@@ -1,4 +1,4 @@
-//! What every task of the daemon shares.
+//! The state that every task of the daemon shares.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use super::Settings;
 use crate::store::Store;
 use crate::tmux::Tmux;
 
-/// The store and the settings, which every task of the daemon shares.
+/// The store, the current settings, and the signal that a screen has changed.
 pub struct Context {
     pub store: Store,
     settings: watch::Sender<Arc<Settings>>,

@@ -1,4 +1,4 @@
-//! The settings and profiles that are in force.
+//! The settings and profiles that the daemon is using.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use crate::agent::{Profile, Profiles};
 use crate::config::{Config, Home, broken};
 use crate::model::Result;
 
-/// What `config.toml` and `profiles/` hold.
+/// The parsed contents of `config.toml` and `profiles/`.
 pub struct Settings {
     pub config: Config,
     pub profiles: Profiles,
@@ -33,7 +33,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The profile of an agent that `[agents.NAME]` or a profile names.
+    /// The profile for an agent's name, which is either an `[agents.NAME]` table or a profile.
     pub fn profile_of(&self, agent: &str) -> Result<Arc<Profile>> {
         self.profiles.get(&self.config.profile_name(agent))
     }

@@ -1,4 +1,4 @@
-//! Keeps the daemon's settings equal to what `config.toml` and `profiles/` hold.
+//! Reloading the daemon's settings when `config.toml` or `profiles/` changes.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,11 +10,12 @@ use super::{Context, Settings};
 use crate::config::Home;
 use crate::model::{Error, Result};
 
-/// An editor empties a file before it writes it, and an empty file is valid. So changed files are
-/// used only if they are the same after this long.
+/// Changed files are used only if they are still the same after this long. An editor empties a file
+/// before it writes the file, and an empty file would be valid.
 const SETTLE: Duration = Duration::from_millis(100);
 
-/// Each file's path and bytes, or why it cannot be read. Times of change can be too coarse.
+/// Each file's path, with its bytes or the reason that it cannot be read. Bytes are compared
+/// because modification times can be too coarse.
 #[derive(PartialEq)]
 struct Contents(Vec<(PathBuf, Result<Vec<u8>, std::io::ErrorKind>)>);
 
@@ -51,7 +52,7 @@ impl SettingsFiles {
         Ok((Self { home: home.clone(), last_load }, Settings::load(home)?))
     }
 
-    /// Loads the files if they have changed. The error says why the files are not in force.
+    /// Loads the files if they have changed. Fails for as long as the files are invalid.
     pub async fn refresh(&self, context: &Context) -> Result<()> {
         let mut last = self.last_load.lock().await;
         let contents = Contents::read(&self.home);
@@ -74,7 +75,7 @@ impl SettingsFiles {
     }
 }
 
-/// Puts sound settings in force, or returns why the old settings stay.
+/// Applies the loaded settings. If they are invalid, keeps the old settings and returns the error.
 fn apply(context: &Context, loaded: Result<Settings>) -> Option<Error> {
     match loaded {
         Ok(settings) => {

@@ -1,4 +1,4 @@
-//! Giving each ticket the agent that its stage calls for.
+//! Starting and stopping each ticket's agent, and moving the ticket through its stages.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,12 +18,13 @@ use crate::model::{
 use crate::runtime::{Commits, time_until};
 use crate::session::{ResumeOptions, StopManner};
 
-/// A delivery commits many times.
+/// The pause after a commit before the tickets are read again, since one delivery commits many
+/// times.
 const AFTER_COMMIT: Duration = Duration::from_millis(100);
-/// A dialog that someone in the pane answers at once is not worth a comment.
+/// A dialog is posted only after this long, because someone at the pane may answer it at once.
 const DIALOG_MIN_AGE: Duration = Duration::from_secs(2);
 
-/// What one look at all tickets has left to do outside its transaction.
+/// The result of one pass over all tickets: the work that must be done outside the transaction.
 #[derive(Default)]
 struct Pass {
     running: usize,
@@ -43,10 +44,7 @@ impl ProjectRunner {
         let mut commits = Commits::new(self.sessions.store(), AFTER_COMMIT);
         loop {
             let pass = self.advance_tickets().unwrap_or_else(|error| {
-                tracing::error!(
-                    "cannot look after the tickets of {}: {error}",
-                    self.policy.project
-                );
+                tracing::error!("cannot update the tickets of {}: {error}", self.policy.project);
                 Pass { recheck_after: Some(Duration::from_secs(5)), ..Pass::default() }
             });
             if !pass.wake.is_empty() {
@@ -66,7 +64,8 @@ impl ProjectRunner {
         self.source_tx(|source_tx| {
             let mut pass = Pass::default();
             let mut tickets = source_tx.tickets()?;
-            // Those that hold a place are counted before any is given out.
+            // Waiting tickets go last, so that all running agents are counted before another is
+            // started.
             tickets.sort_by_key(|ticket| ticket.stage == TicketStage::Waiting);
             for ticket in tickets {
                 TicketTx::open(self, source_tx, ticket, |ticket_tx| ticket_tx.step(&mut pass))?;
@@ -146,7 +145,8 @@ impl ProjectRunner {
         cancel()?;
         if let Some(id) = named_session.and_then(|named_session| named_session.session) {
             self.sessions.stop(id, StopManner::Asked { dismiss_dialog: false }).await?;
-            // One that was in flight has gone back into the queue.
+            // Stopping puts a message that was being delivered back into the queue, so cancel
+            // again.
             cancel()?;
             if closing {
                 kept = Some(
@@ -202,7 +202,7 @@ impl TicketTx<'_> {
                 pass.to_start_or_stop.push(self.ticket.clone());
             }
             TicketStage::Active => self.step_active(pass, ahead, wait.is_some())?,
-            // Someone has resumed it on this machine.
+            // Someone has resumed the agent on this machine.
             TicketStage::Stopped if self.agent()?.is_some() => {
                 self.ticket.stage = TicketStage::Active;
                 if !self.ticket.paused {
@@ -215,9 +215,12 @@ impl TicketTx<'_> {
         Ok(())
     }
 
+    /// Posts a lasting dialog, and sends the next due input. `ahead` means that an earlier message
+    /// is still pending, and `waits` that a retry is not due yet.
     fn step_active(&mut self, pass: &mut Pass, ahead: bool, waits: bool) -> Result<()> {
         let (named_session, agent) = (self.named_session()?, self.agent()?);
-        // What a person has stopped stays stopped, and its message says so.
+        // A session that a person has stopped is not restarted. The message is queued for it, and
+        // the receipt says that the session is stopped.
         let stopped = named_session
             .as_ref()
             .is_some_and(|named_session| named_session.course == LifecycleState::Stopped);
@@ -265,7 +268,7 @@ impl TicketTx<'_> {
     fn started(&mut self, fresh: bool) -> Result<()> {
         let number = self.ticket.number;
         self.ticket.staffed = true;
-        // A new conversation knows nothing of the ticket.
+        // A new conversation knows nothing of the ticket, so the opening prompt is sent again.
         if fresh && let Some(opening) = self.source_tx.opening(number)? {
             self.requeue(opening)?;
         }
@@ -304,11 +307,12 @@ impl TicketTx<'_> {
         )
     }
 
-    /// `kept` is there if it had a session, and holds the reason if that has not been removed.
+    /// Finishes closing the ticket. `kept` is `None` if the ticket had no session, `Some(None)` if
+    /// the session was removed, and otherwise holds the reason that it was kept.
     fn closed(&mut self, kept: Option<Option<String>>) -> Result<()> {
         self.follow()?;
         if self.count(&[TicketInputState::Sent])? > 0 {
-            // Its verdict is on its way.
+            // A message has no verdict yet. A later pass closes the ticket.
             return Ok(());
         }
         let mut unsent = self.remarks(&[TicketInputState::Held, TicketInputState::Due])?;
@@ -331,7 +335,7 @@ impl TicketTx<'_> {
             EventKind::TicketClose,
             "closed",
             "closed",
-            kept.flatten().as_deref().unwrap_or("nothing of it is left"),
+            kept.flatten().as_deref().unwrap_or("no session or worktree is left"),
         )
     }
 }

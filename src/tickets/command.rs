@@ -1,4 +1,4 @@
-//! `/ackmux …` at the start of a comment.
+//! The commands that a comment can give, such as `/ackmux pause`.
 
 use super::comments;
 use super::tx::TicketTx;
@@ -14,12 +14,13 @@ pub enum Command {
     Unknown,
 }
 
-/// The command that is alone on a comment's first line, and the lines after it.
+/// Returns the command on a comment's first line, and the lines after it. A command with further
+/// words on its line is `Unknown`.
 pub fn parse(body: &str) -> Option<(Command, &str)> {
     let body = body.trim_start_matches(['\u{feff}', '\r', '\n']);
     let (line, rest) = body.split_once('\n').unwrap_or((body, ""));
     let mut words = line.split_whitespace();
-    // Four spaces or a tab make it a block of code.
+    // In Markdown, a line that starts with four spaces or a tab is code.
     let code = line.starts_with("    ") || line.trim_start_matches(' ').starts_with('\t');
     if code || !words.next()?.eq_ignore_ascii_case("/ackmux") {
         return None;
@@ -69,11 +70,17 @@ impl TicketTx<'_> {
             }
             Command::Unknown => comments::HELP.to_owned(),
         };
-        self.log(EventKind::TicketCommand, &meant, &meant, format!("{author} has asked for that"))?;
+        self.log(
+            EventKind::TicketCommand,
+            &meant,
+            &meant,
+            format!("{author} has given this command"),
+        )?;
         self.say(thread, answer)
     }
 
-    /// Returns how many comments were held.
+    /// Ends a pause, requests an agent if none runs, and releases the held comments. Returns their
+    /// count.
     pub fn resume(&mut self) -> Result<usize> {
         self.ticket.paused = false;
         self.ticket.rounds.clear();

@@ -1,4 +1,4 @@
-//! What we say on a ticket, in Markdown.
+//! The Markdown of the comments that ackmux posts on a ticket.
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use url::Url;
@@ -9,18 +9,20 @@ use crate::model::{Dialog, Notice, NoticeKind, Reason, SessionState, Ticket, Tic
 const MAX_LINKS: usize = 100;
 
 pub const PAUSED: &str =
-    "Paused. New comments are held until `/ackmux resume`; the agent goes on with what it has.";
+    "Paused. New comments are held until `/ackmux resume`; the agent continues its current work.";
 pub const STOPPING: &str = "Stopping the agent. Its worktree and its conversation stay, and new comments are held until `/ackmux resume`.";
 pub const EDITED: &str =
     "That command was not run, because its comment has been edited. Post it as a new comment.";
 pub const HELP: &str = "Nothing was run or passed on. The commands are `/ackmux pause`, `/ackmux resume`, `/ackmux stop` and `/ackmux status`, alone on a comment's first line.";
 
+/// What is known about an input that ackmux has given up on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LossKind {
     NeverSeen,
     MaybeSeen,
 }
 
+/// Why ackmux has given up on an input.
 #[derive(Clone, Copy)]
 pub enum Cause {
     Delivery(Reason),
@@ -42,7 +44,8 @@ impl Cause {
     }
 }
 
-/// It takes no text, so nothing that a commenter wrote can come back under our login.
+/// The comment for inputs that ackmux has given up on. It holds only links, so that nothing a
+/// commenter wrote is posted again under the token's login.
 pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> String {
     let (headline, seen) = match loss {
         LossKind::NeverSeen => ("Not delivered.", "The agent never saw"),
@@ -68,11 +71,11 @@ pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> Strin
     let again = match (cause, loss) {
         (Cause::Closed, _) => "Open and label the ticket, then post it again.",
         (Cause::NoStart, _) => {
-            "Once that is mended, comment `/ackmux resume`; if a comment is named here, post it again."
+            "Fix that, then comment `/ackmux resume`; if a comment is named here, post it again."
         }
         (_, LossKind::NeverSeen) => "To have it delivered, post it again.",
         (_, LossKind::MaybeSeen) => {
-            "It may have arrived all the same, so look first at what the agent does."
+            "It may still have arrived, so check what the agent is doing before you post it again."
         }
     };
     format!(
@@ -82,7 +85,7 @@ pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> Strin
     )
 }
 
-/// A block that its text cannot end.
+/// Wraps text in a code block whose fence is longer than any run of backticks in the text.
 fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
@@ -173,7 +176,7 @@ pub fn dialog(name: &str, dialog: &Dialog, max_bytes: usize) -> String {
     )
 }
 
-/// `None` for what the ticket hears of in another way.
+/// The comment for a notice, or `None` if the ticket learns of that kind of notice in another way.
 pub fn trouble(link: &Url, notice: &Notice) -> Option<String> {
     let why = notice.detail.as_deref().unwrap_or(notice.reason.map_or("", Reason::describe));
     let news = match (notice.kind, notice.reason) {
@@ -197,12 +200,12 @@ pub fn trouble(link: &Url, notice: &Notice) -> Option<String> {
     Some(format!("{news} On its machine, `ackmux explain {}` says more.", quoted(&notice.session)))
 }
 
-/// The agent's own words, as one comment or several.
+/// The agent's answer as comments, each with a heading and about `max_bytes` of the text at most.
 pub fn answer(to: Option<&Url>, text: &str, max_bytes: usize) -> Vec<String> {
     let text = printable(text);
     let (mut rest, mut parts) = (&*text, Vec::new());
     while !rest.is_empty() {
-        // Each `@` may gain a character.
+        // Leave room for the character that `without_mentions` may add after each `@`.
         let ats = rest[..rest.floor_char_boundary(max_bytes)].matches('@').count();
         let max = rest.floor_char_boundary(max_bytes - ats / 2);
         let line_end = rest[..max].rfind('\n').filter(|&at| max < rest.len() && at > max / 2);
@@ -222,7 +225,8 @@ pub fn answer(to: Option<&Url>, text: &str, max_bytes: usize) -> Vec<String> {
         .collect()
 }
 
-/// Outside code, `@name` would call a person or a whole team.
+/// Puts an invisible character into each `@name` outside code, so that the text notifies no person
+/// or team.
 fn without_mentions(text: &str) -> String {
     let mut code = Vec::new();
     let mut in_block = false;

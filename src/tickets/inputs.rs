@@ -1,4 +1,4 @@
-//! Sending a ticket's remarks, one after another, and telling the ticket how each has fared.
+//! Sending a ticket's inputs to its agent one at a time, and reporting each result on the ticket.
 
 use jiff::Timestamp;
 
@@ -10,11 +10,12 @@ use crate::model::{
     Receipt, Result, SendOptions, SessionId, TicketInput, TicketInputKind, TicketInputState, Turn,
 };
 
+/// How many times in all a failed message, or a failed start of an agent, is tried.
 pub const TRIES: u32 = 3;
 
 impl TicketTx<'_> {
-    /// Takes in what has become of its messages. Returns true while one of them is ahead of the
-    /// next, which must not overtake a retry.
+    /// Updates the ticket's inputs from their receipts. Returns true while a message is still
+    /// queued or being sent. The next input must wait until then, or it could overtake a retry.
     pub fn follow(&mut self) -> Result<bool> {
         let mut ahead = false;
         for remark in self.remarks(&[
@@ -24,7 +25,7 @@ impl TicketTx<'_> {
         ])? {
             let Some(id) = remark.message.clone() else { continue };
             let receipt = match self.source_tx.receipt(&id) {
-                // It is older than `retention`.
+                // The message was deleted after `retention`.
                 Err(error) if error.kind == ErrorKind::NotFound => {
                     self.source_tx
                         .put_remark(&TicketInput { fate: TicketInputState::Done, ..remark })?;

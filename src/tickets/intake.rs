@@ -1,4 +1,5 @@
-//! What a tracker tells its desk. Each call is one transaction, and harmless to repeat.
+//! How a tracker reports what it finds. Each call is at most one transaction, and is safe to
+//! repeat.
 
 use std::collections::HashSet;
 
@@ -17,14 +18,14 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// Someone who may has asked for an agent on a ticket.
+/// A request for an agent on a ticket, from a user who may steer.
 pub struct StartRequest {
-    /// Names this very request.
+    /// Identifies this request, so that a repeat is ignored.
     pub key: String,
     pub number: u64,
     pub url: Url,
     pub anchor: Option<String>,
-    /// Other spellings of its name.
+    /// Other names by which the ticket can be given as a target.
     pub aliases: Vec<String>,
     pub by: String,
     pub since: Timestamp,
@@ -32,6 +33,7 @@ pub struct StartRequest {
     pub body: String,
 }
 
+/// A comment, a review or a set of failed checks.
 #[derive(Serialize, Deserialize)]
 pub struct TrackerEvent {
     pub key: String,
@@ -40,16 +42,16 @@ pub struct TrackerEvent {
     pub link: Url,
     pub anchor: Option<String>,
     pub said: TrackerEventKind,
-    /// Set where the words may have been edited: the tracker's id, by which to ask who did that.
+    /// Set if the text may have been edited: the id with which to ask the tracker for the editor.
     #[serde(default)]
     pub edit_lookup_id: Option<String>,
 }
 
-/// Whether words may steer an agent.
+/// Whether a comment or a review may steer the agent.
 pub enum CommentPermission {
     Allowed,
     AuthorMayNotSteer,
-    /// Their author may steer, and the user of this name, who has edited them, may not.
+    /// The author may steer, but the user with this name has edited the text, and may not.
     EditorMayNotSteer(String),
     EditorUnknown,
     Deleted,
@@ -63,7 +65,7 @@ pub enum TrackerEventKind {
 }
 
 impl TrackerEventKind {
-    /// Who wrote it and what, unless a machine did.
+    /// Returns `None` for failed checks, which no person has written.
     pub fn author_and_body(&self) -> Option<(&str, &str)> {
         match self {
             Self::Comment { author, body, .. } | Self::Review { author, body, .. } => {
@@ -208,7 +210,7 @@ impl Intake<'_> {
                 project: project.clone(),
                 number,
                 url: request.url.clone(),
-                // Two projects may share a clone.
+                // The name includes a hash of the project, because two projects may share a clone.
                 branch: format!("ackmux/issue-{number}-{}", digest(project, 2)),
                 stage: TicketStage::Closed,
                 since,
@@ -228,7 +230,8 @@ impl Intake<'_> {
         })
     }
 
-    /// A request for an agent that is not granted. With `tell`, the ticket is told why.
+    /// Records that a request for an agent is refused. With `tell`, a comment on the issue gives
+    /// the reason.
     pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             source_tx.mark_skipped(key)?;
@@ -261,7 +264,8 @@ impl Intake<'_> {
         })
     }
 
-    /// Those of them that are new, not ours, and on an open ticket.
+    /// Keeps the events that are new, are on an open ticket, and are neither empty nor ackmux's own
+    /// comments.
     pub fn filter_new(&self, events: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
         self.runner.source_tx(|source_tx| {
             let mut new_events = Vec::new();
@@ -279,7 +283,7 @@ impl Intake<'_> {
         })
     }
 
-    /// Stores news, in order, each with whether it may steer.
+    /// Stores events in order. An event that may not steer is only recorded as skipped.
     pub fn store_events(&self, new_events: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             for (event, permission) in new_events {
@@ -299,7 +303,7 @@ impl Intake<'_> {
 impl TicketTx<'_> {
     fn claim(&mut self, request: StartRequest) -> Result<()> {
         let name = self.ticket.name();
-        // What an earlier approval has left unsent is superseded.
+        // The new opening prompt replaces an earlier opening prompt that was never delivered.
         if let Some(earlier) = self
             .source_tx
             .opening(self.ticket.number)?
@@ -330,7 +334,7 @@ impl TicketTx<'_> {
             EventKind::TicketClaim,
             "claimed",
             "claimed",
-            format!("{} has asked for that", request.by),
+            format!("{} has asked for an agent", request.by),
         )
     }
 
@@ -349,7 +353,7 @@ impl TicketTx<'_> {
         };
         if let Some(refusal) = refusal {
             self.source_tx.mark_skipped(&event.key)?;
-            // Its author may steer, and would take it for delivered.
+            // The author may steer, and without a comment would assume that the text was delivered.
             if matches!(
                 permission,
                 CommentPermission::EditorMayNotSteer(_) | CommentPermission::EditorUnknown
@@ -402,7 +406,8 @@ impl TicketTx<'_> {
         self.source_tx.add_remark(&input, &text)
     }
 
-    /// Two programs that answer each other would go on for ever.
+    /// Counts a round of answer and comment, and pauses the ticket after too many rounds in an
+    /// hour. Two programs that answer each other would otherwise never stop.
     fn count_round(&mut self, thread: Thread) -> Result<()> {
         let (now, max_rounds) = (Timestamp::now(), self.desk.policy.max_rounds);
         self.ticket

@@ -1,5 +1,6 @@
-//! What all trackers share: a ticket gets an agent, its comments reach that agent, and the ticket
-//! is told how each has fared. A tracker's own folder holds only its protocol.
+//! The code that all trackers share. A ticket gets an agent, the ticket's comments are sent to that
+//! agent, and the result of each is posted on the ticket. The folder of each tracker holds only
+//! that tracker's protocol.
 
 mod agents;
 mod command;
@@ -32,7 +33,7 @@ use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
-/// However often a webhook asks for them, polls are this far apart.
+/// The shortest time between two polls that webhooks have asked for.
 const MIN_POLL_GAP: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 
@@ -48,23 +49,25 @@ pub struct TrackerInfo {
     pub max_comment_bytes: usize,
 }
 
+/// The interface that each issue tracker implements. A user who "may steer" is one whose labels and
+/// comments the tracker lets through to an agent.
 pub trait Tracker: Send + Sync {
-    /// Tells the desk what is new. It may tell it the same thing twice.
+    /// Reports what is new to `intake`. Reporting the same thing twice is harmless.
     fn poll(&self, intake: Intake<'_>) -> impl Future<Output = Result<()>> + Send;
     fn comment(&self, thread: Thread, body: &str) -> impl Future<Output = Sent> + Send;
-    /// Whether a comment that begins with `start` has been made since that time.
+    /// Whether a comment that begins with `start` has been posted since the time `since`.
     fn has_comment(
         &self,
         thread: Thread,
         start: &str,
         since: Timestamp,
     ) -> impl Future<Output = Sent<bool>> + Send;
-    /// It must be harmless to repeat.
+    /// Adds a reaction. This must be safe to repeat.
     fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Sent> + Send;
     fn quota(&self) -> Option<Quota>;
 }
 
-/// How one project's tickets are run.
+/// The settings for one project's tickets, whatever its tracker.
 pub struct TicketPolicy {
     pub tracker: &'static TrackerInfo,
     /// Such as `github:octo/foo.js`.
@@ -81,15 +84,16 @@ pub struct TicketPolicy {
     pub poll: Duration,
 }
 
-/// The desks of all trackers.
+/// The projects of all trackers.
 pub struct Tickets {
     pub sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     pub socket: PathBuf,
     runners: Mutex<Vec<Arc<ProjectRunner>>>,
-    /// The tickets whose agent is being started or stopped. That outlasts a reload.
+    /// The tickets whose agent is being started or stopped. The set is kept here because a start or
+    /// a stop outlasts a reload, which replaces the runners.
     busy: Arc<Mutex<HashSet<String>>>,
-    /// By the tracker's prefix.
+    /// The state of each tracker's webhook listener, by the tracker's prefix.
     webhooks: Mutex<HashMap<&'static str, Option<Result<SocketAddr>>>>,
 }
 
@@ -102,7 +106,8 @@ pub struct ProjectRunner {
     /// Why an optional part of polling fails now.
     warning: Mutex<Option<Error>>,
     quota: Mutex<Option<Quota>>,
-    /// Tickets on which a post has found no such thing.
+    /// The tickets on which a comment has failed with "not found". The next poll checks whether
+    /// their issues still exist.
     missing: Mutex<HashSet<u64>>,
     /// Asks for a poll ahead of its time.
     poll_requested: Notify,
@@ -123,7 +128,8 @@ impl Tickets {
         }
     }
 
-    /// Where webhooks are taken, or why they are not, if the settings ask for them.
+    /// The address of a tracker's webhook listener, or the reason that it does not listen. `None`
+    /// if no listener is configured.
     pub fn webhook(&self, prefix: &str) -> Option<Result<SocketAddr>> {
         lock(&self.webhooks).get(prefix).cloned().flatten()
     }
@@ -132,7 +138,7 @@ impl Tickets {
         lock(&self.webhooks).insert(prefix, webhook);
     }
 
-    /// Replaces the desks of one tracker, whose projects begin with `prefix`.
+    /// Replaces the runners of one tracker, whose projects begin with `prefix`.
     pub fn set_runners(
         &self,
         prefix: &str,
@@ -162,7 +168,7 @@ impl Tickets {
         lock(&self.runners).clone()
     }
 
-    /// The desk and the number of the ticket that has this name.
+    /// The runner and the number of the ticket with this name.
     fn runner_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
         let found = name.rsplit_once('#').and_then(|(project, number)| {
             let runner =
@@ -179,7 +185,7 @@ fn no_ticket(name: &str) -> Error {
         .hint(format!("{} lists the tickets", status_commands()))
 }
 
-/// The commands that list tickets, for a hint that concerns no one tracker.
+/// The commands that list tickets, for a hint where the tracker is not known.
 fn status_commands() -> String {
     let commands: Vec<_> =
         TRACKERS.iter().map(|tracker| format!("`{}`", tracker.status_command)).collect();
@@ -187,7 +193,8 @@ fn status_commands() -> String {
 }
 
 impl ProjectRunner {
-    /// Three loops, so that a post that hangs holds up neither a poll nor a delivery.
+    /// Polls, manages agents and posts in three loops, so that a hanging post delays neither a poll
+    /// nor a delivery.
     pub async fn run(self: Arc<Self>, tracker: impl Tracker) {
         tokio::join!(self.poll_forever(&tracker), self.manage_agents(), self.post(&tracker));
     }
@@ -222,7 +229,7 @@ impl ProjectRunner {
         })
     }
 
-    /// The pause after that many failures in a row.
+    /// The delay after `failures` failures in a row, with no upper limit.
     fn backoff(&self, failures: u32) -> Duration {
         let first = self.policy.poll.min(Duration::from_secs(10));
         Backoff { first, max: Duration::MAX }.delay(failures)

@@ -1,4 +1,5 @@
-//! Posting. Each post is a row, so one that fails or hangs changes no verdict and is tried again.
+//! Posting comments and reactions. Each post is a row in the store, so a post that fails or hangs
+//! is tried again, and changes no message's verdict.
 
 use std::time::Duration;
 
@@ -13,12 +14,15 @@ use crate::store::NewEvent;
 
 const MARKER: &str = "<!-- ackmux:";
 const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
-/// Our clock and the tracker's may differ.
+/// The search for a marker starts this long before the post was created, because the tracker's
+/// clock may differ from ours.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
-/// How long a ticket must have been gone before its posts are dropped.
+/// A comment that the tracker refuses for good is still retried until it is this old, in case its
+/// ticket comes back. A reaction is dropped at once.
 const DROP_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// The marker comes first, where no open block of code can make it visible.
+/// Whether ackmux has posted this comment. The hidden marker is at the start of the comment, where
+/// no unclosed code block can make it visible.
 pub fn is_ours(body: &str) -> bool {
     body.trim_start().starts_with(MARKER)
 }
@@ -61,7 +65,8 @@ impl ProjectRunner {
 
     async fn attempt(&self, tracker: &impl Tracker, post: &Post) -> Result<()> {
         let tries = post.tries + 1;
-        // A request whose answer was lost gets this long to take effect before it is looked for.
+        // The try is counted before the request, so that after a crash the marker is looked for
+        // first. The delay gives a request whose response was lost time to take effect.
         let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
         self.source_tx(|source_tx| source_tx.reschedule(post.id, tries, Some(later())))?;
         let result = send(tracker, post).await;

@@ -1,4 +1,5 @@
-//! What the agent reads. Our words come first, and what a stranger may have written is marked.
+//! The prompts that a ticket's agent gets. ackmux's own words come first, and text that a stranger
+//! may have written is marked as data.
 
 use regex::Captures;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,8 @@ use crate::model::text::as_data;
 
 const DEFAULT_TASK: &str = "Do what the ticket asks, as far as it is a change to this repository. Commit \
     your work on that branch, push it, and open a pull request from it.";
-/// A check can print megabytes, and its link has the rest.
+/// A check's output is cut at this length, because it can be megabytes. The check's link has the
+/// rest.
 const MAX_CHECK_CHARS: usize = 4_000;
 const MAX_CHECKS: usize = 20;
 
@@ -55,7 +57,8 @@ pub fn opening(ticket: &Ticket, request: &StartRequest, policy: &TicketPolicy) -
     )
 }
 
-/// `body` is what is left of the author's words after any command.
+/// The prompt for a comment, a review or failed checks. `body` is the author's text without any
+/// command.
 pub fn for_event(ticket: &Ticket, event: &TrackerEvent, body: &str, post_answers: bool) -> String {
     let (link, answer) = (&event.link, how_to_answer(post_answers));
     let thread = match event.thread {

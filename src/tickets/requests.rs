@@ -1,4 +1,4 @@
-//! What people and agents on this machine ask of tickets.
+//! Requests about tickets from people and agents on this machine: reply, replay and resend.
 
 use std::path::Path;
 
@@ -10,7 +10,8 @@ use crate::model::{
 };
 
 impl Tickets {
-    /// The ticket in whose worktree `folder` is, or else whose agent has that mark.
+    /// The name of the ticket whose worktree contains `folder`, or else of the ticket whose agent
+    /// has the session mark `mark`.
     pub fn at(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
             (self.sessions.context().settings(), self.sessions.store().named_sessions()?);
@@ -18,7 +19,8 @@ impl Tickets {
         let inside = named_sessions.iter().find(|named_session| {
             named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
-        // Tools that run in a shared server have the mark of whichever agent started it.
+        // The mark counts only if the agent runs its own tools. Tools that run in a shared server
+        // inherit the mark of whichever agent started that server.
         let own_tools = |named_session: &NamedSession, profile: &str| {
             let live = named_session.session.and_then(|id| self.sessions.watcher.get(id));
             settings.profiles.get(profile).is_ok_and(|profile| profile.launch.shared.is_none())
@@ -40,7 +42,7 @@ impl Tickets {
         })
     }
 
-    /// Stores the agent's words for posting, once for each token.
+    /// Queues an agent's text as comments on the ticket. A repeat with the same token is ignored.
     pub fn reply(&self, name: &str, token: &RequestId, text: &str) -> Result<()> {
         let (runner, number) = self.runner_of(name)?;
         runner.update_ticket(number, |ticket_tx| {
@@ -63,7 +65,8 @@ impl Tickets {
         Ok(runner.source_tx(|source_tx| source_tx.unposted(&format!("reply:{token}:")))? == 0)
     }
 
-    /// Makes due again what the agent certainly never saw, on one ticket or on all that are open.
+    /// Requeues the inputs that certainly never reached the agent, on the named ticket or on all
+    /// open tickets.
     pub fn replay(&self, name: Option<&str>) -> Result<Vec<(String, TicketInput)>> {
         let mut replayed = Vec::new();
         for runner in self.desks() {
@@ -83,7 +86,7 @@ impl Tickets {
         Ok(replayed)
     }
 
-    /// Stores `message` as one more try of the remark whose message `of` was.
+    /// Queues `message` as a new try of the input whose last message was `of`.
     pub fn resend(&self, name: &str, of: &MessageId, message: &Message) -> Result<MessageId> {
         let (runner, number) = self.runner_of(name)?;
         let id = runner.update_ticket(number, |ticket_tx| {

@@ -1,4 +1,4 @@
-//! One ticket, open for change inside a transaction.
+//! Changing one ticket inside a transaction.
 
 use std::sync::Arc;
 
@@ -18,6 +18,7 @@ pub struct TicketTx<'a> {
 }
 
 impl<'a> TicketTx<'a> {
+    /// Runs `work` on the ticket, and stores the ticket if `work` has changed it.
     pub fn open<T>(
         desk: &'a ProjectRunner,
         source_tx: &'a SourceTx<'a>,
@@ -39,13 +40,14 @@ impl<'a> TicketTx<'a> {
         format!("waiting:{}", self.ticket.number)
     }
 
-    /// That of the session which was spawned for it, and of no other by that name.
+    /// The session that was spawned for this ticket. Another session that merely has the same name
+    /// does not count.
     pub fn named_session(&self) -> Result<Option<NamedSession>> {
         let named_session = self.source_tx.named_session(&self.ticket.name())?;
         Ok(named_session.filter(|named_session| named_session.token == self.ticket.token))
     }
 
-    /// Its agent, if that is running.
+    /// The ticket's agent, if it is running.
     pub fn agent(&self) -> Result<Option<Arc<LiveSession>>> {
         Ok(self
             .named_session()?
@@ -60,7 +62,7 @@ impl<'a> TicketTx<'a> {
         self.source_tx.count(self.ticket.number, fates)
     }
 
-    /// Makes it due, with no try counted.
+    /// Makes an input due again, and resets its count of tries.
     pub fn requeue(&self, input: TicketInput) -> Result<()> {
         if let Some(message) = &input.message {
             self.source_tx.dismiss_notices(message)?;
@@ -73,7 +75,7 @@ impl<'a> TicketTx<'a> {
         })
     }
 
-    /// Asks for an agent, with no failed start counted.
+    /// Makes the ticket wait for an agent, and resets its count of failed starts.
     pub fn request_agent(&mut self) {
         let ticket = &mut self.ticket;
         (ticket.stage, ticket.failed_starts, ticket.retry_at) = (TicketStage::Waiting, 0, None);
@@ -110,7 +112,8 @@ impl<'a> TicketTx<'a> {
         self.source_tx.log(&self.ticket.name(), &NewEvent::action(kind, meant, outcome, why))
     }
 
-    /// Records that they are given up on. Their one notice is posted once that is on disk.
+    /// Marks the inputs as given up, and queues one comment about all of them. The comment is
+    /// posted only after the transaction has committed.
     pub fn give_up(
         &self,
         remarks: Vec<TicketInput>,

@@ -1,4 +1,4 @@
-//! Calls of the Web API.
+//! Calls of Slack's Web API.
 
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use crate::runtime::{Retry, SendError, Sent};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
-/// The errors that time or a new token may mend.
+/// The error codes that may go away with time. Those in `TOKEN_ERRORS` are retried too, because the
+/// token may be replaced.
 const TRANSIENT_ERRORS: [&str; 5] =
     ["internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"];
 const TOKEN_ERRORS: [&str; 6] = [
@@ -54,7 +55,7 @@ impl Api {
         self.call_as(&self.bot_token()?, method, fields).await
     }
 
-    /// It holds a ticket, and serves for one connection.
+    /// Asks for a WebSocket URL. The URL holds a secret ticket, and works for one connection.
     pub async fn socket_url(&self) -> Sent<Url> {
         let token =
             required_secret(&self.settings.app_token_env, self.settings.app_token_file.as_deref())?;
@@ -66,7 +67,7 @@ impl Api {
     async fn call_as(&self, token: &SecretString, method: &str, fields: Value) -> Sent<Value> {
         let mut url = self.settings.api_url.clone();
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push(method);
-        // Not every method takes JSON.
+        // The fields go as a form, because not every method accepts JSON.
         let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         let form: Vec<_> = given
             .map(|(name, value)| {
@@ -104,7 +105,8 @@ impl Api {
         }
     }
 
-    /// An address that Slack has given, if it is Slack's own. No token goes anywhere else.
+    /// Parses a URL that Slack has given, and refuses any host but Slack's, so that no token is
+    /// sent elsewhere.
     fn slack_url(&self, url: &str) -> Sent<Url> {
         let is_slack = |url: &Url| {
             url.scheme() == "https"
@@ -116,7 +118,8 @@ impl Api {
             .ok()
             .filter(|url| is_slack(url) || url.origin() == self.settings.api_url.origin());
         url.ok_or_else(|| SendError {
-            error: ErrorKind::Refused.because("that is not kept at Slack, so it is not fetched"),
+            error: ErrorKind::Refused
+                .because("the address is not one of Slack's, so it is not fetched"),
             retry: Retry::Never,
         })
     }

@@ -1,11 +1,13 @@
-//! Slack's rich text. Unlike mrkdwn it is never parsed, so no character in it styles or calls anything.
+//! Rendering spans as Slack's rich text. Unlike mrkdwn, rich text is never parsed, so no character
+//! in it can add a style or mention a person.
 
 use serde_json::{Value, json};
 
 use crate::chat::Button;
 use crate::chat::markup::Span;
 
-/// What a notification shows. `chat.update` takes 4,000 characters.
+/// The plain text that a notification shows. It is kept short, because `chat.update` accepts only
+/// 4,000 characters and escaping adds some.
 pub fn fallback(spans: &[Span]) -> String {
     let start: String = spans.iter().flat_map(|span| span.text.chars()).take(700).collect();
     start.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")

@@ -1,4 +1,4 @@
-//! What people have said or pressed, from an event or from a channel's history.
+//! Parsing messages and button presses, from Slack's events or from a channel's history.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use crate::model::ChatUser;
 static ANGLED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"<([^<>|]*)(?:\|([^<>]*))?>").unwrap());
 
-/// A message's `ts` is its id and its time.
+/// Parses a message's `ts`, which is both its id and its time.
 pub fn time(ts: &Value) -> Option<Timestamp> {
     Timestamp::from_microsecond(ts.as_str()?.replace('.', "").parse().ok()?).ok()
 }
@@ -22,7 +22,7 @@ pub fn ts(time: Timestamp) -> String {
     format!("{}.{:06}", time.as_second(), time.subsec_microsecond())
 }
 
-/// The text as it was typed, before Slack made links of it.
+/// Restores the text that the user typed, by undoing Slack's links and escapes.
 fn as_typed(text: &str) -> String {
     let text = ANGLED.replace_all(text, |found: &Captures| {
         match (&found[1], found.get(2).map(|label| label.as_str())) {
@@ -45,12 +45,12 @@ fn as_typed(text: &str) -> String {
 }
 
 fn spot(channel: &str, message: &Value) -> ChatRef {
-    // The first message of a thread is in the channel itself.
+    // A thread's first message belongs to the channel, and not to the thread.
     let thread = message["thread_ts"].as_str().filter(|thread| message["ts"] != *thread);
     ChatRef { chat: channel.to_owned(), thread: thread.map(str::to_owned) }
 }
 
-/// `None` for what a bot has said, and for edits, joins and the like.
+/// Returns `None` for a bot's message, and for edits, joins and similar events.
 pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Incoming> {
     let said =
         matches!(message["subtype"].as_str(), None | Some("file_share" | "thread_broadcast"));

@@ -1,4 +1,5 @@
-//! Slack repeats no event after an outage, so the gap is filled from each channel's history.
+//! Reading the messages that were missed during an outage. Slack does not send their events again,
+//! so they come from each channel's history.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -14,23 +15,28 @@ use crate::chat::{Bridge, ChatRef, Retry, SendError, Sent};
 use crate::model::{ErrorKind, Result};
 
 const STATE_KEY: &str = "history";
-/// For clocks that differ, and a connection that was dead before it was seen to be.
+/// Reading starts this long before the gap, because clocks differ and a connection may be dead for
+/// a while before that is noticed.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
 const SAVE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
-/// A new reply is looked for in the threads that began this long before, and in those that are bound.
+/// New replies are looked for in bound threads, and in threads that began up to this long before
+/// the gap.
 const THREAD_LOOKBACK: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Older messages are stale, and may no longer be known as repeats.
+/// Older messages are not read. They are stale, and the store may have forgotten that it has seen
+/// them.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 
+/// The stored record of which messages have been received.
 #[derive(Serialize, Deserialize)]
 pub struct Mark {
-    /// What was said before the first connection is history.
+    /// The time of the first connection. Earlier messages are never delivered.
     began: Timestamp,
     heard_until: Timestamp,
 }
 
 impl Mark {
-    /// The connection was alive at that time.
+    /// Records that the connection was working at the time `alive`, at most once in
+    /// `SAVE_INTERVAL`.
     pub fn advance(&mut self, bridge: &Bridge, alive: Timestamp) -> Result<()> {
         if alive.duration_since(self.heard_until) < SAVE_INTERVAL {
             return Ok(());
@@ -42,12 +48,12 @@ impl Mark {
 
 struct Reader<'a> {
     api: &'a Api,
-    /// No list has been refused that may yet be given.
+    /// False once Slack has refused a list that it may still give later.
     complete: bool,
 }
 
 impl Reader<'_> {
-    /// Every page of a list. One that Slack refuses is empty.
+    /// Reads every page of a list. If Slack refuses a page, the pages before it are returned.
     async fn all(&mut self, method: &str, mut fields: Value, list: &str) -> Sent<Vec<Value>> {
         let mut all = Vec::new();
         fields["limit"] = 200.into();
@@ -59,7 +65,9 @@ impl Reader<'_> {
                     continue;
                 }
                 Err(SendError { retry: Retry::Never, error }) => {
-                    tracing::warn!("what was said during an outage may be missed: {error}");
+                    tracing::warn!(
+                        "messages that were sent during an outage may be missed: {error}"
+                    );
                     self.complete &= error.kind == ErrorKind::NotFound;
                     return Ok(all);
                 }
@@ -73,7 +81,7 @@ impl Reader<'_> {
         }
     }
 
-    /// A channel's messages, and the replies in those of its threads that may have new ones.
+    /// A channel's messages, and the replies in each of its threads that may have new replies.
     async fn channel(
         &mut self,
         channel: &str,
@@ -97,7 +105,8 @@ impl Reader<'_> {
     }
 }
 
-/// Returns no mark while part of the gap is unread, so that the next connection reads it again.
+/// Stores the messages that were missed. Returns `None` if part of the gap could not be read, so
+/// that the next connection reads the gap again.
 pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<Mark>> {
     let (now, mut reader) = (Timestamp::now(), Reader { api, complete: true });
     let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;

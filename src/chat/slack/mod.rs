@@ -1,4 +1,4 @@
-//! Slack, by Socket Mode.
+//! Slack as a chat service, through Socket Mode.
 
 mod api;
 mod blocks;
@@ -17,7 +17,7 @@ use crate::model::{ChatKind, Reaction};
 
 pub struct Slack(Api);
 
-/// What answers a message goes into that message's thread.
+/// The thread to post in. A reply to a message goes into that message's thread.
 fn thread(to: &Address) -> Option<&String> {
     to.spot.thread.as_ref().or(to.reply_to.as_ref())
 }
@@ -29,7 +29,7 @@ fn string_of(value: &Value) -> String {
 impl ChatProvider for Slack {
     type Settings = SlackSettings;
     const NAME: ChatKind = ChatKind::Slack;
-    /// Slack keeps a leading slash for itself, and has no slash commands in threads.
+    /// Slack reserves a leading slash for its own commands, which do not work in threads.
     const PREFIX: char = '!';
     const PART: usize = 3_000;
     const THREADS_INHERIT: bool = true;

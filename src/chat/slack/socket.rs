@@ -1,4 +1,4 @@
-//! One connection of Socket Mode. An envelope is acknowledged only after its commit.
+//! One Socket Mode connection. An envelope is acknowledged only after it has been stored.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -16,17 +16,18 @@ use super::{Slack, events, history, string_of};
 use crate::chat::{Bridge, Incoming, Sent};
 use crate::model::{Error, ErrorKind};
 
-/// A connection that is silent for this long is pinged, and after twice that it counts as lost.
+/// A connection that is silent for this long is pinged. After twice this time, it counts as lost.
 const SILENCE: Duration = Duration::from_secs(20);
 
 fn lost(why: impl std::fmt::Display) -> Error {
     ErrorKind::Service.because(format!("the connection to Slack was lost: {why}"))
 }
 
-/// Returns when Slack asks for a new connection.
+/// Returns `Ok` when Slack asks for a new connection.
 pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
     let own_id = string_of(&api.call("auth.test", json!({})).await?["user_id"]);
-    // Through the HTTP client, so that there is one set of certificates and proxies.
+    // The WebSocket is opened through the HTTP client, so that both use the same certificates and
+    // proxies.
     let request = api
         .client()
         .await?
@@ -51,12 +52,13 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
             frame = tokio::time::timeout(SILENCE, socket.next()) => {
                 let Ok(frame) = frame else {
                     if std::mem::replace(&mut pinged, true) {
-                        return Err(lost("it has gone silent").into());
+                        return Err(lost("Slack has stopped answering").into());
                     }
                     socket.send(Message::Ping(Vec::new().into())).await.map_err(lost)?;
                     continue;
                 };
-                // A frame that has lain in a buffer through a sleep says nothing of the present.
+                // A frame that sat in a buffer while the machine slept does not show that the
+                // connection still works.
                 let before = std::mem::replace(&mut alive, Timestamp::now());
                 if alive.duration_since(before).unsigned_abs() > SILENCE * 3 {
                     return Err(lost("this machine has been asleep").into());
@@ -70,7 +72,8 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
                 }
             }
         }
-        // What was missed comes before what is said now. A press waits for nothing.
+        // New messages wait until the missed messages are stored, to keep their order. A button
+        // press does not wait.
         let caught_up = catching_up.is_terminated();
         let ready: Vec<_> = envelopes
             .extract_if(.., |envelope| caught_up || envelope["type"] != "events_api")

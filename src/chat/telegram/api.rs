@@ -1,4 +1,4 @@
-//! Calls of the Bot API. Its URLs hold the token, so no error is made from one.
+//! Calls of Telegram's Bot API. Its URLs contain the token, so no error may include a URL.
 
 use std::time::Duration;
 

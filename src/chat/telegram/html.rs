@@ -1,4 +1,4 @@
-//! Telegram's HTML.
+//! Rendering spans as Telegram's HTML.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::chat::markup::{Span, Style};
 
-/// Outside code, Telegram would call whoever has that name.
+/// A mention is rendered as code, because Telegram would otherwise notify the user of that name.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B@[A-Za-z0-9_]+").unwrap());
 
 fn escape(text: &str) -> String {
@@ -22,7 +22,7 @@ pub fn render(spans: &[Span]) -> String {
                 return format!("<pre><code class=\"language-{language}\">{text}</code></pre>");
             }
             (_, Some(url)) => format!("<a href=\"{}\">{text}</a>", escape(url)),
-            // Code can be in no other style.
+            // Telegram cannot combine code with another style.
             _ if *code => return format!("<code>{text}</code>"),
             _ if MENTION.is_match(&text) => {
                 return MENTION.replace_all(&text, "<code>$0</code>").into_owned();

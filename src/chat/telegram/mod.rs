@@ -1,4 +1,4 @@
-//! Telegram's Bot API, by long polling.
+//! Telegram as a chat service, through the Bot API and long polling.
 
 mod api;
 mod html;
@@ -31,7 +31,7 @@ fn address(to: &Address) -> Value {
 
 fn with_text(mut fields: Value, text: &[Span]) -> Value {
     (fields["text"], fields["parse_mode"]) = (html::render(text).into(), "HTML".into());
-    // Telegram would fetch any address that the agent names.
+    // With previews on, Telegram would fetch any URL that the agent writes.
     fields["link_preview_options"] = json!({"is_disabled": true});
     fields
 }
@@ -60,7 +60,7 @@ impl ChatProvider for Telegram {
         Self(Api::new(settings))
     }
 
-    /// A group takes twenty messages a minute.
+    /// Telegram allows twenty messages a minute in a group. A group's id is negative.
     fn pace_factor(chat: &str) -> u32 {
         if chat.starts_with('-') { 3 } else { 1 }
     }

@@ -1,4 +1,5 @@
-//! Long polling. A higher offset confirms the earlier updates for good, so it follows their commit.
+//! Long polling for updates. Asking for a higher offset makes Telegram forget the earlier updates,
+//! so the offset is raised only after they have been stored.
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
@@ -70,12 +71,13 @@ impl User {
 
 impl Message {
     fn spot(&self) -> ChatRef {
-        // Outside a forum, a reply has a thread id too.
+        // Only a forum's topics count as threads. Elsewhere, a mere reply has a thread id too.
         let topic = self.message_thread_id.filter(|_| self.is_topic_message);
         ChatRef { chat: self.chat.id.to_string(), thread: topic.map(|topic| topic.to_string()) }
     }
 
-    /// `None` for what nobody has said, such as a change of title, and for another bot's command.
+    /// Returns `None` for a service message, such as a change of title, and for a command to
+    /// another bot.
     fn into_incoming(mut self, own: &Bot) -> Option<Incoming> {
         let spot = self.spot();
         let files = [
@@ -111,7 +113,8 @@ impl Message {
         // A group's id is negative.
         let direct = self.chat.id > 0 || mentioned || self.reply_to_message["from"]["id"] == own.id;
         Some(Incoming {
-            // Each bot counts the messages of a private chat from 1.
+            // The key includes the bot's id, because each bot numbers a private chat's messages
+            // from 1.
             key: format!("{}/{}/{}", own.id, spot.chat, self.message_id),
             spot,
             message: self.message_id.to_string(),
@@ -124,7 +127,8 @@ impl Message {
 
 pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
     let own = api.bot().await?;
-    // The first request returns at once, to show that nothing else is polling.
+    // The first request returns at once, which shows quickly whether another program polls this
+    // bot.
     let (mut offset, mut timeout) = (None, 0);
     loop {
         let mut fields =
@@ -135,7 +139,7 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
         let updates: Vec<Value> = api.call("getUpdates", fields).await?;
         bridge.mark_connected();
         let (mut batch, mut presses) = (Vec::new(), Vec::new());
-        // One that is not understood must not hold up the rest.
+        // Each update is parsed on its own, so that an unknown update does not block the others.
         for update in &updates {
             if let Ok(message) = Message::deserialize(&update["message"]) {
                 message
@@ -162,14 +166,15 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
             }
         }
         bridge.store_incoming::<Telegram>(batch).await?;
-        // This only stops the button's spinner.
+        // Answering a press only stops the button's spinner, so failures are ignored.
         join_all(
             presses.iter().map(|id| {
                 api.call::<Value>("answerCallbackQuery", json!({"callback_query_id": id}))
             }),
         )
         .await;
-        // No offset is kept through a quiet time, after which the next id may be any.
+        // The offset is dropped after an empty poll, because after a long quiet time Telegram may
+        // continue with any id.
         offset = updates.last().and_then(|last| Some(last["update_id"].as_i64()? + 1));
         timeout = LONG_POLL.as_secs();
     }

@@ -1,4 +1,5 @@
-//! Whether a block of the settings can work, as the daemon would use it.
+//! Checking a `[[github]]` block with the daemon's own environment: the token, the label, the clone
+//! and the agent.
 
 use std::sync::Arc;
 
@@ -55,7 +56,7 @@ async fn token(api: &Api) -> Result<String> {
     match permissions {
         Some(rights) if !rights.push && api.settings.users.is_none() => Err(ErrorKind::Refused
             .because(format!(
-                "its account cannot write to {full_name}, and so cannot ask who else can"
+                "the token's account cannot write to {full_name}, so it cannot look up who has write permission"
             ))
             .hint("use another token, or name who may steer with --user")),
         _ => Ok(format!("it can read {full_name}")),

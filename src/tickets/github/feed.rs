@@ -1,4 +1,4 @@
-//! Reading what has changed, at no cost where nothing has.
+//! Reading GitHub's lists with conditional requests, which cost no quota when nothing has changed.
 
 use std::collections::HashMap;
 
@@ -12,12 +12,14 @@ use super::poll::Poll;
 use super::wire::format_time;
 use crate::model::Result;
 
-/// Times are whole seconds, and GitHub's lists lag its writes.
+/// How far a cursor stays behind the present. GitHub's times are whole seconds, and its lists lag
+/// behind its writes.
 pub const OVERLAP: SignedDuration = SignedDuration::from_secs(60);
-/// A feed that holds no more than this keeps its URL, and so its tag.
+/// A feed's cursor is not moved while the feed has at most this many items. The URL then stays the
+/// same, and so its ETag stays usable.
 const SMALL_FEED: usize = 30;
 
-/// The tag of each page that has been taken in, and the page after it.
+/// For each page that has been processed: its ETag, and the URL of the next page.
 pub type Etags = HashMap<Url, (String, Option<Url>)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,7 +34,8 @@ pub enum Feed {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cursor {
     pub since: Timestamp,
-    /// It had several pages, and a deletion between two of them may have hidden an item.
+    /// The feed must be read once more. It had several pages, and a deletion between two requests
+    /// may have hidden an item.
     pub reread: bool,
 }
 
@@ -47,7 +50,7 @@ impl Poll<'_> {
         Ok(page)
     }
 
-    /// Those pages of a list that have changed.
+    /// Reads a list, and returns only the pages that have changed.
     pub(super) async fn changed<T: DeserializeOwned>(
         &mut self,
         url: Url,
@@ -56,7 +59,8 @@ impl Poll<'_> {
         let (mut pages, mut next) = (Vec::new(), Some(url));
         while let Some(url) = next {
             let page = self.conditional(url.clone()).await?;
-            // A full page keeps its tag when the list grows past it.
+            // Forget the ETag of a full last page, because that ETag stays the same when the list
+            // grows onto a new page.
             if page.next.is_none() && page.body.as_ref().is_some_and(|body| length(body) >= 100) {
                 self.etags.remove(&url);
             }
@@ -66,8 +70,9 @@ impl Poll<'_> {
         Ok(pages)
     }
 
-    /// Hands over each page of what has been updated. The newest comes first, so that any change
-    /// shows on the first page, and an update in mid-read repeats an item instead of hiding one.
+    /// Passes each page of a feed's updated items to `take`. The newest item comes first, so any
+    /// change shows on the first page, and an update during the read repeats an item instead of
+    /// hiding one.
     pub(super) async fn read<T: DeserializeOwned>(
         &mut self,
         feed: Feed,

@@ -1,4 +1,5 @@
-//! Requests to GitHub: one read and one write at a time, and none while it has asked for a pause.
+//! Requests to GitHub. Each account makes one read and one write at a time, and no request while
+//! GitHub has asked for a pause.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -20,11 +21,11 @@ use crate::config::GithubSettings;
 use crate::http_client;
 use crate::model::{Error, ErrorKind, Quota, Result};
 
-/// What GitHub asks for where a limit names no time.
+/// The pause that GitHub asks for when a rate limit names no time.
 const DEFAULT_PAUSE: Duration = Duration::from_mins(1);
 const LONGEST_PAUSE: Duration = Duration::from_mins(65);
 
-/// What the repositories of one account share.
+/// The request locks and the rate limit that all repositories of one account share.
 #[derive(Default)]
 pub struct RateLimiter {
     reading: tokio::sync::Mutex<()>,
@@ -47,11 +48,11 @@ pub struct Api {
 }
 
 pub struct Page<T> {
-    /// `None` if it is as it was at that tag.
+    /// `None` if the page has not changed since the ETag that was sent.
     pub body: Option<T>,
     pub etag: Option<String>,
     pub next: Option<Url>,
-    /// By GitHub's clock.
+    /// The time of the response, by GitHub's clock.
     pub date: Timestamp,
 }
 
@@ -68,7 +69,8 @@ impl Api {
         self.rate_state().quota
     }
 
-    /// `path` is under the repository, and ours; each of `names` is one more segment, whatever it holds.
+    /// A URL under the repository. `path` must be trusted, and may have slashes. Each of `names` is
+    /// escaped and becomes one more segment.
     pub fn url(&self, path: &str, names: &[&str]) -> Url {
         let (mut url, repo) = (self.settings.api(), &self.settings.repo);
         let ours = path.split('/').filter(|segment| !segment.is_empty());
@@ -96,7 +98,7 @@ impl Api {
         self.page(url, None).await?.body.ok_or_else(unexpected_not_modified)
     }
 
-    /// `None` if there is no such thing.
+    /// Like `get`, but returns `None` if the resource does not exist.
     pub async fn find<T: DeserializeOwned>(&self, url: Url) -> Result<Option<T>> {
         found(self.get(url).await)
     }
@@ -111,7 +113,7 @@ impl Api {
         Ok(all)
     }
 
-    /// `None` if this server has no GraphQL.
+    /// Runs a GraphQL query. Returns `None` if the server has no GraphQL API.
     pub async fn query<T: DeserializeOwned>(&self, query: &Value) -> Result<Option<T>> {
         let mut url = self.settings.api();
         let root = url.path().trim_end_matches('/').trim_end_matches("/v3").to_owned();
@@ -131,7 +133,8 @@ impl Api {
         result.map(drop)
     }
 
-    /// An agent may have come by the token in some other way.
+    /// Removes the token from a text. The token's variable is kept from agents, but an agent may
+    /// have found the token in another way.
     pub async fn without_token(&self, text: &str) -> Result<String> {
         Ok(text.replace(self.token().await?.expose_secret(), "…"))
     }
@@ -206,7 +209,7 @@ impl Api {
             headers.get_all(LINK).iter().filter_map(|links| next_page(links.to_str().ok()?)).next();
         if next.as_ref().is_some_and(|next| next.origin() != url.origin()) {
             return Err(ErrorKind::Service.because(format!(
-                "the next page of {what} is on another host, which gets no token"
+                "the next page of {what} is on another host, and ackmux does not send the token there"
             )));
         }
         Ok(Page {
@@ -235,7 +238,7 @@ impl Api {
         let rights = "the token needs to read and write issues and pull requests, and to read checks and statuses";
         match status {
             StatusCode::UNAUTHORIZED => {
-                // It may have been replaced since.
+                // Read the token again for the next request, since it may have been replaced.
                 *self.token.lock().await = None;
                 ErrorKind::Service.because(text).hint("the token is wrong, or has expired")
             }
@@ -264,7 +267,7 @@ fn unexpected_not_modified() -> Error {
     ErrorKind::Service.because("GitHub answered 304 to a request that was not conditional")
 }
 
-/// Turns "there is no such thing" into `None`.
+/// Turns a `NotFound` error into `None`.
 pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
@@ -285,7 +288,8 @@ fn quota(headers: &HeaderMap) -> Option<Quota> {
     })
 }
 
-/// How long to stay away, if this refusal is a rate limit.
+/// How long to make no requests, if this response is a rate limit. For a 403, the message is what
+/// tells a rate limit from a missing permission.
 fn pause(
     status: StatusCode,
     headers: &HeaderMap,

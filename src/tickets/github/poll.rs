@@ -1,4 +1,5 @@
-//! One poll. Its place in the feeds is stored last, so one that is cut off is only made again.
+//! One poll of a repository. The position in the feeds is stored last, so a poll that is cut off is
+//! simply repeated.
 
 use std::collections::HashMap;
 
@@ -17,14 +18,16 @@ use crate::tickets::{Intake, TrackerEvent};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct PollPosition {
-    /// The first poll's time, by GitHub's clock. What was said before it is history.
+    /// The time of the first poll, by GitHub's clock. Earlier comments are never delivered.
     pub began: Timestamp,
-    /// The label whose open issues have all been looked at.
+    /// The label for which all open issues have been listed. A new label needs a new listing.
     pub label: Option<String>,
     pub cursors: HashMap<Feed, Cursor>,
-    /// Threads that were not ours while the feeds may have passed their comments by.
+    /// Threads whose comments must be read directly, because the feeds may have passed those
+    /// comments before the thread belonged to a ticket.
     pub behind: Vec<Thread>,
-    /// Checks could not be read, and asking again costs quota.
+    /// When to ask for checks again after GitHub has refused them. Each refused request costs
+    /// quota.
     pub checks_after: Option<Timestamp>,
 }
 
@@ -35,11 +38,13 @@ pub struct Poll<'a> {
     pub(super) etags: Etags,
     pub(super) position: PollPosition,
     pub(super) events: Vec<TrackerEvent>,
-    /// Tickets end only after their last comments have been stored, so that those are reported.
+    /// The tickets to close, each with the reason. They are closed only after their last comments
+    /// have been stored, so that those comments are reported as not delivered.
     pub(super) to_close: Vec<(u64, &'static str)>,
-    /// Something that it has read is not complete yet.
+    /// An issue could not be handled yet, so the next poll must read the same issues again.
     pub(super) read_again: bool,
-    /// Asked anew in each poll, so that a permission that is taken away counts at once.
+    /// Whether each user may steer. It is cached for one poll only, so that a revoked permission
+    /// counts at once.
     allowed: HashMap<String, bool>,
 }
 
@@ -59,7 +64,7 @@ impl<'a> Poll<'a> {
         }
     }
 
-    /// Returns the tags for the next poll.
+    /// Returns the ETags for the next poll.
     pub async fn run(mut self) -> Result<Etags> {
         let intake = self.intake;
         let from_webhooks = intake.webhook_events()?;
@@ -67,7 +72,7 @@ impl<'a> Poll<'a> {
             Some(position) => self.position = position,
             None => self.begin().await?,
         }
-        // These come first, as they stood before any edit.
+        // Events from webhooks go first, because they hold the text as it was before any edit.
         let (webhook_keys, from_webhooks): (Vec<_>, Vec<_>) = from_webhooks.into_iter().unzip();
         self.events.extend(from_webhooks.into_iter().flatten());
 
@@ -94,10 +99,10 @@ impl<'a> Poll<'a> {
         self.catch_up().await?;
 
         let mut events = intake.filter_new(std::mem::take(&mut self.events))?;
-        // Within one second, ids give the order in each feed.
+        // Events within one second are ordered by their ids, which grow in each feed.
         events.sort_by(|a, b| (a.at, a.key.len(), &a.key).cmp(&(b.at, b.key.len(), &b.key)));
         let mut checked = Vec::new();
-        // A webhook's copy comes before the feed's.
+        // Of two copies of an event, keep the webhook's copy, which comes first.
         events.dedup_by(|later, first| later.key == first.key);
         for mut event in events {
             let permission = self.permission(&mut event).await?;
@@ -113,7 +118,7 @@ impl<'a> Poll<'a> {
         Ok(if self.read_again { Etags::new() } else { self.etags })
     }
 
-    /// Stores all but its place in the feeds, which is only for a poll that has ended to move.
+    /// Stores the position but for the feeds' cursors, which only a finished poll may move.
     pub(super) fn save(&self) -> Result<()> {
         let cursors = self.intake.position()?.map(|stored: PollPosition| stored.cursors);
         self.intake.save_position(&PollPosition {
@@ -122,7 +127,8 @@ impl<'a> Poll<'a> {
         })
     }
 
-    /// An issue that has been deleted or transferred is in no feed. The repository has just answered.
+    /// Closes the tickets whose issues were deleted or transferred, which no feed shows. The
+    /// repository has just answered, so "not found" is about the issue and not about access.
     async fn close_deleted_issues(&mut self) -> Result<()> {
         for number in self.intake.take_missing() {
             let events =
@@ -134,7 +140,8 @@ impl<'a> Poll<'a> {
         Ok(())
     }
 
-    /// Draws the line between history and news, also within the second in which that is done.
+    /// Sets the position for the first poll. Comments that already exist in the current second are
+    /// marked as skipped, because times alone cannot tell them from new comments.
     async fn begin(&mut self) -> Result<()> {
         let began = self.api.page::<wire::Repository>(self.api.url("", &[]), None).await?.date;
         let mut history = Vec::new();
@@ -176,7 +183,8 @@ impl<'a> Poll<'a> {
             Ok(())
         };
         self.read(Feed::Issues, |issue: &Issue| issue.updated_at, take).await?;
-        // An issue that changed in mid-read is there twice, and the later sight comes second.
+        // An issue that changed during the read appears twice. Its later state must be handled
+        // last.
         changed.sort_by_key(|issue| (issue.updated_at, issue.number));
         for issue in changed {
             self.check_issue(issue).await?;
@@ -204,14 +212,15 @@ impl<'a> Poll<'a> {
         Ok(())
     }
 
-    /// Whether that user may steer.
+    /// Whether a user may steer agents: the user is in `users`, or without that setting has write
+    /// permission.
     pub(super) async fn may_steer(&mut self, login: &str) -> Result<bool> {
         if let Some(users) = &self.api.settings.users {
             return Ok(users
                 .iter()
                 .any(|user| user.trim_start_matches('@').eq_ignore_ascii_case(login)));
         }
-        // An app's account has brackets in its name, and is no collaborator.
+        // An app's login ends in `[bot]`, and an app is never a collaborator.
         if login.is_empty() || login.ends_with("[bot]") {
             return Ok(false);
         }
@@ -224,7 +233,7 @@ impl<'a> Poll<'a> {
         Ok(allowed)
     }
 
-    /// The spellings of an issue's or a pull request's name.
+    /// The other names by which an issue or a pull request can be given as a target.
     pub(super) fn aliases(&self, number: u64, url: &Url) -> Vec<String> {
         let (host, path) = (&self.api.settings.repo.host, self.api.settings.repo.path());
         vec![

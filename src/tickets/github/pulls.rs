@@ -44,7 +44,8 @@ impl Poll<'_> {
             if pull.open && due {
                 let etags = self.etags.clone();
                 if let Err(error) = self.checks(&pull).await {
-                    // What it did read has not been taken in.
+                    // Restore the ETags, because the pages that were read before the failure have
+                    // not been processed.
                     (self.etags, failure) = (etags, Some(error));
                 }
             }
@@ -52,7 +53,7 @@ impl Poll<'_> {
         if due {
             let refused = failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused);
             self.position.checks_after = refused.then(|| Timestamp::now() + CHECKS_RETRY_DELAY);
-            // Comments must flow all the same.
+            // A failure to read checks is only a warning, so that comments are still delivered.
             intake.set_warning(failure.map(|error| Error {
                 message: format!("failed checks are not seen: {error}"),
                 ..error
@@ -62,7 +63,8 @@ impl Poll<'_> {
     }
 
     async fn link(&mut self, ticket: u64, pull: PullRequest) -> Result<()> {
-        // Anyone can give a fork a branch of that name.
+        // Anyone can give a branch in their fork the ticket's branch name, so the author of a pull
+        // request from a fork must be allowed to steer.
         let repo = self.api.settings.repo.path();
         let here = pull.head.repo.is_some_and(|head| head.full_name.eq_ignore_ascii_case(&repo));
         if !here && !self.may_steer(login(pull.user.as_ref())).await? {

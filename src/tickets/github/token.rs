@@ -1,4 +1,4 @@
-//! Where the token comes from.
+//! Finding the token for GitHub: in a variable, in a file, or from `gh`.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub async fn find(settings: &GithubSettings) -> Result<SecretString> {
             .hint("the daemon keeps the environment that it started with; `ackmux daemon stop` ends it")
             .hint("or set `token_file`; or leave out `token_env`, and log in with `gh auth login`")
     };
-    // Whoever names a variable means that account, and no other.
+    // With `token_env` set, do not fall back to `gh`, which may be logged in to another account.
     if settings.token_env.is_some() {
         return Err(none(""));
     }
@@ -33,7 +33,7 @@ pub async fn find(settings: &GithubSettings) -> Result<SecretString> {
     let finished = finished.map_err(|error| none(&format!(", and gh cannot be run: {error}")))?;
     match finished.stdout.trim() {
         token if token.is_empty() || finished.failure().is_some() => {
-            Err(none(&format!(", and gh has none for {}", settings.repo.host)))
+            Err(none(&format!(", and gh has no token for {}", settings.repo.host)))
         }
         token => Ok(token.into()),
     }

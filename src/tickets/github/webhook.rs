@@ -1,5 +1,6 @@
-//! Webhooks. An event is stored, and then sets off a poll, which takes it in with all that came
-//! before it; so there is one order, and one place where authors are checked.
+//! Receiving GitHub's webhooks. An event is stored and then triggers a poll, which handles the
+//! event together with all earlier events. So events have one order, and authors are checked in one
+//! place.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +24,8 @@ use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, Result, Thread, digest};
 use crate::tickets::{Tickets, TrackerEvent};
 
-/// The events that we read are far smaller, and a poll finds whatever is refused.
+/// The events that ackmux reads are far smaller. If a body is refused, a poll still finds its
+/// event.
 const MAX_BODY: usize = 2 << 20;
 const MAX_CONCURRENT_BODIES: usize = 16;
 const RETRY_DELAY: Duration = Duration::from_secs(5);
@@ -72,7 +74,8 @@ struct Numbered {
 impl Payload {
     fn into_event(self) -> Option<TrackerEvent> {
         self.action.filter(|action| *action == Action::Created)?;
-        // The event holds the words as their author first wrote them.
+        // A "created" event holds the text as its author first wrote it, so no editor needs
+        // checking.
         let event = match self.comment {
             Some(comment) => Comment { updated_at: comment.created_at, ..comment }.into_event(),
             None => self.review?.into_event(Thread::numbered(self.pull_request?.number)),
@@ -95,7 +98,7 @@ async fn listen(
 ) -> Result<std::convert::Infallible> {
     let secret = secret(settings.secret_env.as_deref(), settings.secret_file.as_deref())?;
     let secret = secret.ok_or_else(|| {
-        ErrorKind::Config.because("no webhook is taken, since the variable that `secret_env` names is not set for the daemon")
+        ErrorKind::Config.because("webhooks are off, because the variable that `secret_env` names is not set for the daemon")
     })?;
     let cannot = |error: std::io::Error| -> Error {
         ErrorKind::Config
@@ -157,6 +160,6 @@ async fn receive(
     runner.intake().request_poll();
     match stored {
         Ok(()) => (StatusCode::ACCEPTED, "stored"),
-        Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "it could not be stored"),
+        Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "the event could not be stored"),
     }
 }

@@ -1,4 +1,4 @@
-//! The parts of GitHub's objects that we read. Webhooks carry the same.
+//! The fields of GitHub's objects that ackmux reads, from the REST API and from webhooks.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use url::Url;
 use crate::model::Thread;
 use crate::tickets::{TrackerEvent, TrackerEventKind};
 
-/// As GitHub writes a time.
+/// Formats a time as GitHub does, in whole seconds.
 pub fn format_time(time: Timestamp) -> String {
     format!("{time:.0}")
 }
@@ -17,7 +17,7 @@ pub struct User {
     pub login: String,
 }
 
-/// A deleted account has none, and no permission either.
+/// A user's login. A deleted account gets an empty login, which has no permission.
 pub fn login(user: Option<&User>) -> &str {
     user.map_or("", |user| &user.login)
 }
@@ -86,7 +86,7 @@ pub struct Rename {
     pub from: String,
 }
 
-/// One in a conversation, or one on a line of a pull request.
+/// A comment on an issue or a pull request, or an inline comment on a line of a pull request.
 #[derive(Deserialize)]
 pub struct Comment {
     pub id: u64,
@@ -110,7 +110,7 @@ impl Comment {
             if self.path.is_some() { "pulls" } else { "issues" },
             self.id
         );
-        // The times may also differ with no edit, as for a comment that was drafted in a review.
+        // This may be true without an edit, as for a comment that was drafted as part of a review.
         let edited = self.updated_at > self.created_at;
         Some(TrackerEvent {
             edit_lookup_id: self.node_id.filter(|_| edited),
@@ -137,14 +137,15 @@ pub struct Review {
     pub body: Option<String>,
     pub user: Option<User>,
     pub state: String,
-    /// `None` while it is its author's draft.
+    /// `None` while the review is still a draft.
     pub submitted_at: Option<Timestamp>,
 }
 
 impl Review {
     pub fn into_event(self, thread: Thread) -> Option<TrackerEvent> {
         Some(TrackerEvent {
-            // The REST API has no sign that a review has been edited.
+            // Always look up the editor, because the REST API does not show whether a review was
+            // edited.
             edit_lookup_id: self.node_id,
             key: format!("reviews/{}", self.id),
             thread,
@@ -195,7 +196,7 @@ pub struct Permission {
     pub permission: Level,
 }
 
-/// The role `maintain` is given as `write`, and `triage` as `read`.
+/// A user's permission. GitHub reports the role `maintain` as `write`, and `triage` as `read`.
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {

@@ -1,5 +1,5 @@
-//! Who has last edited an issue, a comment or a review. GitHub shows an edited text under its
-//! author's name, and only GraphQL names the editor.
+//! Finding out who last edited an issue, a comment or a review. GitHub shows edited text under the
+//! author's name, and only its GraphQL API names the editor.
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -34,7 +34,7 @@ struct Actor {
 }
 
 impl Edited {
-    /// The editor's login as the REST API spells it. A deleted account has none.
+    /// The editor's login as the REST API spells it, or an empty string for a deleted account.
     pub fn editor(&self) -> String {
         match &self.editor {
             Some(Actor { kind, login }) if kind == "Bot" => format!("{login}[bot]"),
@@ -45,8 +45,9 @@ impl Edited {
 }
 
 impl Poll<'_> {
-    /// Whether a comment or a review may steer. Where its editor has to be checked, its words are
-    /// replaced by those that came with the editor's name, since it may have been edited again.
+    /// Decides whether a comment or a review may steer the agent. If the editor has to be checked,
+    /// the event's text is replaced by the text that came with the editor's name, because the text
+    /// may have been edited again in between.
     pub(in crate::tickets::github) async fn permission(
         &mut self,
         event: &mut TrackerEvent,
@@ -65,7 +66,8 @@ impl Poll<'_> {
         let last = match self.last_edit(&query, json!({"id": id}), "/data/node").await? {
             LastEdit::Known(last) => last,
             LastEdit::Deleted => return Ok(CommentPermission::Deleted),
-            // Nothing suggests that a review was edited, and no review would ever get through.
+            // Without GraphQL, nothing shows whether a review was edited. Refusing here would
+            // refuse every review.
             LastEdit::Unavailable if matches!(event.said, TrackerEventKind::Review { .. }) => {
                 return Ok(CommentPermission::Allowed);
             }
@@ -97,7 +99,8 @@ impl Poll<'_> {
         self.last_edit(&query, variables, "/data/repository/issue").await
     }
 
-    /// A failure that may pass, such as a rate limit, fails the poll, so that the next asks again.
+    /// Runs a GraphQL query for the last edit. A temporary failure, such as a rate limit, fails the
+    /// poll, so that the next poll asks again.
     async fn last_edit(&self, query: &str, variables: Value, pointer: &str) -> Result<LastEdit> {
         let request = json!({"query": query, "variables": variables});
         let answer = match self.api.query::<Value>(&request).await {

@@ -1,4 +1,4 @@
-//! Whether an issue asks for an agent, on whose word, and with which text.
+//! Deciding whether an issue gets an agent: who asked for the agent, and which text they approved.
 
 mod edits;
 
@@ -18,7 +18,7 @@ impl Poll<'_> {
         let (intake, number) = (self.intake, issue.number);
         let labelled = issue.labels.iter().any(|label| label.is(&self.api.settings.label));
         let stage = intake.ticket(number)?.map(|ticket| ticket.stage);
-        // It may have been read twice.
+        // One poll can read an issue twice, and the later reading decides.
         self.to_close.retain(|(other, _)| *other != number);
         match (issue.state, stage) {
             _ if issue.pull_request.is_some() => {}
@@ -47,12 +47,12 @@ impl Poll<'_> {
                 && event.label.as_ref().is_some_and(|label| label.is(&self.api.settings.label))
         };
         let Some(at) = events.iter().rposition(is_ours) else {
-            // Its event may lag, so the feed is read again.
+            // The event for the label may appear later than the label, so the feed is read again.
             self.read_again |= Timestamp::now().duration_since(issue.updated_at) < OVERLAP;
             return Ok(());
         };
         let (labelled, later) = (&events[at], &events[at + 1..]);
-        // Anyone can reopen an issue of their own.
+        // Whoever reopened the issue is checked too, because anyone can reopen their own issue.
         let request =
             later.iter().rfind(|event| event.event == IssueEventKind::Reopened).unwrap_or(labelled);
         let key = format!("events/{}", request.id);
@@ -89,7 +89,8 @@ impl Poll<'_> {
         Ok(())
     }
 
-    /// The text as it was labelled, or as it is now if its author and its editor may steer.
+    /// The issue's text, if it is unchanged since the label was set, or if its author and its last
+    /// editor may both steer. Otherwise `None`.
     async fn approved_body(
         &mut self,
         issue: &Issue,
@@ -107,7 +108,8 @@ impl Poll<'_> {
                 return Ok((trusted || untouched).then_some(listed));
             }
         };
-        // Only the last editor is named, and the author may have been there before.
+        // GitHub names only the last editor. The author may have edited before, and so must be
+        // trusted too.
         let sound = edited.last_edited_at.is_none_or(|time| time < labelled)
             || (trusted && self.may_steer(&edited.editor()).await?);
         Ok(sound.then_some(edited.body))
