@@ -1,5 +1,5 @@
-//! Markdown as styled runs of text. They are split before a service spells them, so a cut never
-//! falls inside its markup.
+//! Markdown as a list of styled spans. A long text is split while it is still spans, before a
+//! service renders them, so a cut never falls inside the service's markup.
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
@@ -7,8 +7,8 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::model::text::printable;
 
-/// Telegram drops the styles of a message that has more than a hundred.
-const SPANS: usize = 45;
+/// The most spans in one part. Telegram drops the styles of a message that has more than a hundred.
+const MAX_SPANS: usize = 45;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Style {
@@ -17,7 +17,7 @@ pub struct Style {
     pub strike: bool,
     pub code: bool,
     pub link: Option<String>,
-    /// In a block of code, its language, which may be empty.
+    /// For a code block, the block's language, which may be empty.
     pub block: Option<String>,
 }
 
@@ -42,7 +42,7 @@ struct Writer {
     /// The next number of each open list, or `None` for bullets.
     lists: Vec<Option<u64>>,
     quotes: usize,
-    /// How many newlines are owed before the next text.
+    /// How many newlines to write before the next text.
     gap: usize,
 }
 
@@ -71,7 +71,7 @@ impl Writer {
         self.styles.last().cloned().unwrap_or_default()
     }
 
-    fn part(&mut self, gap: usize) {
+    fn end_line(&mut self, gap: usize) {
         self.gap = self.gap.max(gap);
     }
 
@@ -82,7 +82,7 @@ impl Writer {
             Tag::Emphasis => style.italic = true,
             Tag::Strikethrough => style.strike = true,
             Tag::Heading { .. } => style.bold = true,
-            // Another scheme could call a person.
+            // Only web links are kept, because a link with another scheme could mention a person.
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 let url = url::Url::parse(&dest_url)
                     .ok()
@@ -94,11 +94,11 @@ impl Writer {
                 let language =
                     language.chars().take_while(char::is_ascii_alphanumeric).take(20).collect();
                 style = Style { block: Some(language), ..Style::default() };
-                self.part(1);
+                self.end_line(1);
             }
             Tag::BlockQuote(_) => {
                 self.quotes += 1;
-                self.part(2);
+                self.end_line(2);
             }
             Tag::List(first) => self.lists.push(first),
             Tag::Item => {
@@ -108,7 +108,7 @@ impl Writer {
                     .and_then(Option::as_mut)
                     .map(|next| std::mem::replace(next, *next + 1));
                 let marker = number.map_or("• ".to_owned(), |number| format!("{number}. "));
-                self.part(1);
+                self.end_line(1);
                 self.write(
                     &("    ".repeat((self.lists.len() - 1).min(6)) + &marker),
                     Style::default(),
@@ -127,14 +127,14 @@ impl Writer {
                     .last_mut()
                     .into_iter()
                     .for_each(|last| last.text.truncate(last.text.trim_end_matches('\n').len()));
-                self.part(2);
+                self.end_line(2);
             }
             TagEnd::BlockQuote(_) => self.quotes -= 1,
             TagEnd::List(_) => {
                 self.lists.pop();
-                self.part(if self.lists.is_empty() { 2 } else { 1 });
+                self.end_line(if self.lists.is_empty() { 2 } else { 1 });
             }
-            TagEnd::Paragraph | TagEnd::Heading(_) => self.part(2),
+            TagEnd::Paragraph | TagEnd::Heading(_) => self.end_line(2),
             _ => {}
         }
     }
@@ -146,11 +146,11 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
     let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES;
     for (event, range) in Parser::new_ext(&markdown, options).into_offset_iter() {
         match event {
-            // Neither service has tables, and in fixed width they stay in line.
+            // Neither service has tables. In a code block, the columns at least stay aligned.
             Event::Start(Tag::Table(_)) => {
                 in_table = true;
                 writer.write(markdown[range].trim_end(), block("").style);
-                writer.part(2);
+                writer.end_line(2);
             }
             Event::End(TagEnd::Table) => in_table = false,
             _ if in_table => {}
@@ -160,10 +160,10 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 writer.write(&text, writer.style())
             }
-            Event::SoftBreak | Event::HardBreak => writer.part(1),
+            Event::SoftBreak | Event::HardBreak => writer.end_line(1),
             Event::Rule => {
                 writer.write("———", Style::default());
-                writer.part(2);
+                writer.end_line(2);
             }
             _ => {}
         }
@@ -171,21 +171,22 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
     writer.spans
 }
 
-fn units(text: &str) -> usize {
+fn utf16_len(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-/// The longest start of `text` that is at most `room` units, and ends between two graphemes if it can.
-fn fitting(text: &str, room: usize, whole: usize) -> &str {
+/// The longest prefix of `text` that has at most `room` UTF-16 units. The prefix ends between two
+/// graphemes, unless a single grapheme is longer than a `whole` part.
+fn longest_prefix(text: &str, room: usize, whole: usize) -> &str {
     let (mut used, mut end) = (0, 0);
     for piece in text.graphemes(true) {
-        let pieces: Vec<_> = if units(piece) > whole {
+        let pieces: Vec<_> = if utf16_len(piece) > whole {
             piece.split_inclusive(|_| true).collect()
         } else {
             vec![piece]
         };
         for piece in pieces {
-            used += units(piece);
+            used += utf16_len(piece);
             if used > room {
                 return &text[..end];
             }
@@ -195,19 +196,20 @@ fn fitting(text: &str, room: usize, whole: usize) -> &str {
     text
 }
 
-/// Parts of at most `limit` UTF-16 units, cut at the end of a line, or else of a word, where one is near.
+/// Splits spans into parts of at most `limit` UTF-16 units. A part ends at the end of a line if
+/// there is one in the part's second half, or else at the end of a word there.
 pub fn split(spans: &[Span], limit: usize) -> Vec<Vec<Span>> {
     let (mut parts, mut part, mut used) = (Vec::new(), Vec::<Span>::new(), 0);
     for Span { text, style } in spans {
         let mut rest = text.as_str();
         while !rest.is_empty() {
-            let mut taken = fitting(rest, limit - used, limit);
+            let mut taken = longest_prefix(rest, limit - used, limit);
             if taken.len() < rest.len() {
                 let after = |separator| {
                     taken
                         .rfind(separator)
                         .map(|at| at + 1)
-                        .filter(|&end| used + units(&taken[..end]) > limit / 2)
+                        .filter(|&end| used + utf16_len(&taken[..end]) > limit / 2)
                 };
                 let before = (used > limit / 2).then_some(0);
                 taken = &taken[..after('\n')
@@ -216,18 +218,18 @@ pub fn split(spans: &[Span], limit: usize) -> Vec<Vec<Span>> {
                     .or(before)
                     .unwrap_or(taken.len())];
             }
-            (rest, used) = (&rest[taken.len()..], used + units(taken));
+            (rest, used) = (&rest[taken.len()..], used + utf16_len(taken));
             part.extend(
                 (!taken.is_empty()).then(|| Span { text: taken.to_owned(), style: style.clone() }),
             );
-            if !rest.is_empty() || part.len() >= SPANS {
+            if !rest.is_empty() || part.len() >= MAX_SPANS {
                 parts.push(std::mem::take(&mut part));
                 used = 0;
             }
         }
     }
     parts.push(part);
-    // No service takes a message of white space.
+    // No service accepts a message that is only white space.
     parts.retain(|part| part.iter().any(|span| !span.text.trim().is_empty()));
     parts
 }
@@ -281,7 +283,7 @@ mod tests {
                 (0..random.usize(..120)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let (spans, limit) = (from_markdown(&markdown), random.usize(2..60));
             let parts = split(&spans, limit);
-            assert!(parts.iter().all(|part| units(&text(part)) <= limit), "{markdown:?}");
+            assert!(parts.iter().all(|part| utf16_len(&text(part)) <= limit), "{markdown:?}");
             let shown = |text: String| text.split_whitespace().collect::<String>();
             assert_eq!(shown(text(&parts.concat())), shown(text(&spans)), "{markdown:?}");
         }

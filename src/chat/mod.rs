@@ -1,5 +1,5 @@
-//! What all chat services share: bindings, commands, receipts, dialogs, splitting and the outbox.
-//! A service's own folder holds only its protocol.
+//! The code that all chat services share: bindings, commands, receipts, dialogs, splitting and the
+//! outbox. The folder of each service holds only that service's protocol.
 
 mod binding;
 mod check;
@@ -17,31 +17,38 @@ pub mod telegram;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 pub use binding::Binding;
 pub use dialogs::Question;
 pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
 pub use outbox::OutboxItem;
-pub use provider::{Address, Button, ChatProvider, ChatRef, Retry, SendError, Sent};
+pub use provider::{Address, Button, ChatProvider, ChatRef};
 
-use crate::config::ChatSettings;
-use crate::model::{ChatContact, ChatKind, EventKind, Result};
+use crate::config::{ChatSettings, Config};
+use crate::model::{ChatContact, ChatKind, ChatUser, EventKind, Result};
+use crate::retry::Backoff;
+use crate::runtime::{
+    ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
+};
 use crate::service::Service;
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
-/// A delivery commits many times.
+const BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(250), max: Duration::from_secs(30) };
+/// The pause after a commit before the store is read again, since one delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(5);
 
+/// Connects one chat service to the sessions. Its four loops share only the store: `listen` stores
+/// what arrives, `process_inbox` acts on it, `follow` reports receipts and dialogs, and `post`
+/// sends.
 pub struct Bridge {
     pub service: ChatKind,
     sessions: Arc<Sessions>,
     operations: Arc<Service>,
     users: Vec<String>,
-    contact: Mutex<ChatContact>,
+    connection: ConnectionStatus,
+    /// The last user who has written and is not in `users`.
+    stranger: Mutex<Option<ChatUser>>,
 }
 
 /// The bridges that are running.
@@ -52,49 +59,44 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no panic holds this lock")
 }
 
-/// The pause after that many failures in a row.
-fn backoff(failures: u32) -> Duration {
-    (FIRST_BACKOFF * (1 << failures.saturating_sub(1).min(16))).min(LONGEST_BACKOFF)
-}
-
 impl Bridges {
     pub fn all(&self) -> Vec<Arc<Bridge>> {
         lock(&self.0).clone()
     }
 
-    /// Runs a service while the settings have it, and starts over when they change.
+    /// Runs a service's bridge while the service is configured, and restarts the bridge when the
+    /// service's settings change.
     pub async fn keep<S: ChatProvider>(self: Arc<Self>, operations: Arc<Service>) {
-        let mut changes = operations.context().settings_changes();
-        loop {
-            let own = S::settings(&changes.borrow_and_update().config).cloned();
-            lock(&self.0).retain(|bridge| bridge.service != S::NAME);
-            let run = async {
-                let Some(own) = &own else {
-                    return std::future::pending().await;
-                };
-                let bridge = Arc::new(Bridge::new(S::NAME, Arc::clone(&operations), S::users(own)));
-                lock(&self.0).push(Arc::clone(&bridge));
-                let service = S::new(own.clone());
-                tokio::join!(
-                    bridge.listen(&service),
-                    bridge.work(&service),
-                    bridge.follow(&service),
-                    bridge.post(&service)
-                );
-            };
-            // Each step is safe to be cut off at, as by a crash.
-            tokio::select! {
-                () = run => {}
-                _ = changes.wait_for(|new| S::settings(&new.config) != own.as_ref()) => {}
-            }
-        }
+        let pick = |config: &Config| S::settings(config).cloned();
+        let run = |settings| self.run::<S>(&operations, settings);
+        run_while_configured(operations.context(), pick, run).await;
+    }
+
+    async fn run<S: ChatProvider>(&self, operations: &Arc<Service>, settings: Option<S::Settings>) {
+        lock(&self.0).retain(|bridge| bridge.service != S::NAME);
+        let Some(settings) = settings else { return };
+        let bridge = Arc::new(Bridge::new(S::NAME, Arc::clone(operations), S::users(&settings)));
+        lock(&self.0).push(Arc::clone(&bridge));
+        let service = S::new(settings);
+        tokio::join!(
+            bridge.listen(&service),
+            bridge.process_inbox(&service),
+            bridge.follow(&service),
+            bridge.post(&service)
+        );
     }
 }
 
 impl Bridge {
     pub fn new(service: ChatKind, operations: Arc<Service>, users: Vec<String>) -> Self {
-        let sessions = Arc::clone(&operations.sessions);
-        Self { service, sessions, operations, users, contact: Mutex::default() }
+        Self {
+            service,
+            sessions: Arc::clone(&operations.sessions),
+            operations,
+            users,
+            connection: ConnectionStatus::default(),
+            stranger: Mutex::default(),
+        }
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
@@ -107,20 +109,19 @@ impl Bridge {
 
     pub fn contact(&self) -> Result<ChatContact> {
         let unsent = self.source_tx(|source_tx| source_tx.undispatched())?;
-        Ok(ChatContact { unsent, ..lock(&self.contact).clone() })
+        let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
+        let stranger = lock(&self.stranger).clone();
+        Ok(ChatContact { last_contact: last_success, error, post_error, unsent, stranger })
     }
 
-    /// The service has answered.
+    /// Records that the service has answered, with an event if that ends an outage.
     pub fn mark_connected(&self) {
-        let mut contact = lock(&self.contact);
-        contact.last_contact = Some(Timestamp::now());
-        if contact.error.take().is_some() {
-            drop(contact);
+        if self.connection.mark_connected() {
             self.report(&NewEvent::action(
                 EventKind::ChatContact,
                 "connected",
                 "recovered",
-                "it answers again",
+                "the service answers again",
             ));
         }
     }
@@ -138,17 +139,14 @@ impl Bridge {
         loop {
             let began = tokio::time::Instant::now();
             let Err(SendError { error, retry }) = service.listen(self).await else {
-                // It has asked for a new connection, which must not come round and round.
-                tokio::time::sleep_until(began + FIRST_BACKOFF).await;
+                // The service has asked for a new connection. The pause prevents a tight loop.
+                tokio::time::sleep_until(began + BACKOFF.first).await;
                 continue;
             };
-            let earlier = lock(&self.contact).error.replace(error.clone());
-            failures = if earlier.is_some() || began.elapsed() < LONGEST_BACKOFF {
-                failures + 1
-            } else {
-                1
-            };
-            if earlier.is_none() {
+            let is_new_outage = self.connection.mark_failed(error.clone());
+            failures =
+                if !is_new_outage || began.elapsed() < BACKOFF.max { failures + 1 } else { 1 };
+            if is_new_outage {
                 self.report(&NewEvent::action(
                     EventKind::ChatContact,
                     "connected",
@@ -156,7 +154,7 @@ impl Bridge {
                     error,
                 ));
             }
-            tokio::time::sleep(retry.pause(failures)).await;
+            tokio::time::sleep(retry.delay(BACKOFF, failures)).await;
         }
     }
 }

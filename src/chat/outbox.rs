@@ -1,15 +1,19 @@
-//! What goes to a chat. Each part is a row, so a failure repeats only that part.
+//! Posting to a chat. Each part of a post is a row in the store, so a failure repeats only that
+//! part.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::markup::{self, Span};
-use super::{Address, Bridge, ChatProvider, Retry, Sent, lock};
+use super::{AFTER_COMMIT, Address, BACKOFF, Bridge, ChatProvider, Retry, Sent};
 use crate::hooks;
 use crate::model::{EventKind, Reaction, Result};
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
-/// An answer of more parts than this goes as a file.
-const MOST_PARTS: usize = 4;
+/// An answer with more parts than this is posted as its first part and a file.
+const MAX_PARTS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -17,6 +21,10 @@ pub enum OutboxItem {
     Say {
         to: Address,
         text: Vec<Span>,
+        /// The text reports that another post was refused. If this post is refused too, that is not
+        /// reported, or the reports would never end.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        reports_failure: bool,
     },
     Upload {
         to: Address,
@@ -28,7 +36,8 @@ pub enum OutboxItem {
         message: String,
         reaction: Reaction,
     },
-    /// Shows a dialog, and later how it has ended. They name it by its token.
+    /// `Ask` posts a dialog, and `Settle` later edits that post to show how the dialog ended. Both
+    /// name the dialog by its token.
     Ask {
         chat: String,
         token: String,
@@ -47,33 +56,37 @@ impl OutboxItem {
         }
     }
 
-    /// Reactions have their own lane, so that they neither wait for a message nor hold one up.
+    /// Queues the item. Reactions have their own lane in each chat, so that they neither wait for a
+    /// post nor delay one.
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
         let lane = if matches!(self, Self::React { .. }) { "react" } else { "say" };
         source_tx.dispatch(&format!("{lane}:{}", self.chat()), self)
     }
 }
 
+/// Queues styled text, split into as many posts as it needs.
 pub fn say<S: ChatProvider>(source_tx: &SourceTx, to: &Address, text: &[Span]) -> Result<()> {
-    markup::split(text, S::PART)
-        .into_iter()
-        .try_for_each(|text| OutboxItem::Say { to: to.clone(), text }.store(source_tx))
+    markup::split(text, S::PART).into_iter().try_for_each(|text| {
+        OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
+    })
 }
 
+/// Queues plain text.
 pub fn tell<S: ChatProvider>(source_tx: &SourceTx, to: &Address, words: &str) -> Result<()> {
     say::<S>(source_tx, to, &[markup::plain(words)])
 }
 
+/// Queues an agent's answer, which is Markdown.
 pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &str) -> Result<()> {
     let mut parts = markup::split(&markup::from_markdown(markdown), S::PART);
     if parts.is_empty() {
         return tell::<S>(source_tx, to, "The turn has ended with no answer.");
     }
-    let long = parts.len() > MOST_PARTS;
-    parts.truncate(if long { 1 } else { MOST_PARTS });
-    parts
-        .into_iter()
-        .try_for_each(|text| OutboxItem::Say { to: to.clone(), text }.store(source_tx))?;
+    let long = parts.len() > MAX_PARTS;
+    parts.truncate(if long { 1 } else { MAX_PARTS });
+    parts.into_iter().try_for_each(|text| {
+        OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
+    })?;
     let file = long.then(|| OutboxItem::Upload {
         to: to.clone(),
         name: "answer.md".to_owned(),
@@ -82,18 +95,33 @@ pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &st
     file.map_or(Ok(()), |file| file.store(source_tx))
 }
 
-impl Bridge {
-    pub(super) async fn post<S: ChatProvider>(&self, service: &S) {
-        crate::runtime::outbox::run(
-            self.sessions.store(),
-            super::AFTER_COMMIT,
-            || self.source_tx(|source_tx| source_tx.lanes()),
-            |lane| self.post_first(service, lane),
-        )
-        .await;
+struct Posts<'a, S> {
+    bridge: &'a Bridge,
+    service: &'a S,
+}
+
+impl<S: ChatProvider> Outbox for Posts<'_, S> {
+    type Lane = String;
+    const ITEMS: &'static str = "chat posts";
+    const DEBOUNCE: Duration = AFTER_COMMIT;
+
+    fn pending(&self) -> Result<Pending<String>> {
+        self.bridge.source_tx(|source_tx| source_tx.lanes()).map(Pending::ready)
     }
 
-    async fn post_first<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
+    async fn send_next(&self, lane: String) -> Result<()> {
+        self.bridge.post_next(self.service, lane).await
+    }
+}
+
+impl Bridge {
+    pub(super) async fn post<S: ChatProvider>(&self, service: &S) {
+        outbox::run(self.sessions.store(), Posts { bridge: self, service }).await;
+    }
+
+    /// Sends a lane's oldest item, retrying until the service accepts it or refuses it for good.
+    /// Then waits for `pace`, unless the item was a reaction.
+    async fn post_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
         let Some((id, item)) =
             self.source_tx(|source_tx| source_tx.first_in::<OutboxItem>(&lane))?
         else {
@@ -101,11 +129,12 @@ impl Bridge {
         };
         for failures in 1.. {
             hooks::at("before_post").await;
-            let send_error = self.carry_out(service, &item).await.err();
-            lock(&self.contact).post_error = send_error
+            let send_error = self.send_item(service, &item).await.err();
+            let post_error = send_error
                 .as_ref()
                 .filter(|send_error| send_error.retry != Retry::Never)
                 .map(|send_error| send_error.error.clone());
+            self.connection.set_post_error(post_error);
             let Some(send_error) = send_error else { break };
             let dropped = send_error.retry == Retry::Never;
             if failures == 1 || dropped {
@@ -120,42 +149,40 @@ impl Bridge {
                 self.report_send_failure::<S>(&item, &send_error.error.message)?;
                 break;
             }
-            tokio::time::sleep(send_error.retry.pause(failures)).await;
+            tokio::time::sleep(send_error.retry.delay(BACKOFF, failures)).await;
         }
         hooks::at("after_post").await;
         self.source_tx(|source_tx| source_tx.dispatched(id))?;
         if !matches!(item, OutboxItem::React { .. }) {
-            tokio::time::sleep(self.settings().pace * S::slowness(item.chat())).await;
+            tokio::time::sleep(self.settings().pace * S::pace_factor(item.chat())).await;
         }
         Ok(())
     }
 
-    /// Says what the service has refused, in plain words that it has no cause to refuse too.
+    /// Tells the chat that the service has refused a post. The report is plain text and no reply,
+    /// so that the service has no reason to refuse the report too.
     fn report_send_failure<S: ChatProvider>(&self, item: &OutboxItem, why: &str) -> Result<()> {
-        const START: &str = "Something could not be sent here";
         let to = match item {
-            OutboxItem::Say { text, .. }
-                if text.first().is_some_and(|span| span.text.starts_with(START)) =>
-            {
-                return Ok(());
-            }
+            OutboxItem::Say { reports_failure: true, .. } => return Ok(()),
             OutboxItem::Say { to, .. } | OutboxItem::Upload { to, .. } => to.clone(),
             OutboxItem::Ask { token, .. } if let Some(to) = self.asked_at(token)? => to,
             _ => return Ok(()),
         };
         let to = Address { reply_to: None, ..to };
+        let report = format!(
+            "Something could not be sent here ({why}). {}screen shows the agent.",
+            S::PREFIX
+        );
         self.source_tx(|source_tx| {
-            tell::<S>(
-                source_tx,
-                &to,
-                &format!("{START} ({why}). {}screen shows the agent.", S::PREFIX),
-            )
+            markup::split(&[markup::plain(&report)], S::PART).into_iter().try_for_each(|text| {
+                OutboxItem::Say { to: to.clone(), text, reports_failure: true }.store(source_tx)
+            })
         })
     }
 
-    async fn carry_out<S: ChatProvider>(&self, service: &S, item: &OutboxItem) -> Sent {
+    async fn send_item<S: ChatProvider>(&self, service: &S, item: &OutboxItem) -> Sent {
         match item {
-            OutboxItem::Say { to, text } => service.send(to, text, &[]).await.map(drop),
+            OutboxItem::Say { to, text, .. } => service.send(to, text, &[]).await.map(drop),
             OutboxItem::Upload { to, name, text } => service.upload(to, name, text).await,
             OutboxItem::React { chat, message, reaction } => {
                 service.react(chat, message, *reaction).await

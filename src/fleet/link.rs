@@ -1,5 +1,5 @@
-//! One connection to the NATS server. It is not used again once it has broken, since all that was
-//! known of the server may then be untrue.
+//! One connection to the NATS server. A broken connection is never reused, because the server may
+//! have restarted or lost its data meanwhile.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -13,15 +13,17 @@ use tokio::time::Instant;
 
 use crate::config::{FleetSettings, from_home, required_secret};
 use crate::model::{Error, ErrorKind, HostName, Result, string_enum};
+use crate::runtime::{Retry, SendError};
 
-const SERVER: Duration = Duration::from_secs(5);
-const NAMESAKE: Duration = Duration::from_secs(1);
-/// A machine that has slept finds its connection dead after three of these.
-const PING: Duration = Duration::from_secs(5);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
+const NAME_CHECK_TIMEOUT: Duration = Duration::from_secs(1);
+/// After the machine has slept, a dead connection is noticed within three of these intervals.
+const PING_INTERVAL: Duration = Duration::from_secs(5);
 const CONSUMER: &str = "daemon";
 
 string_enum! {
-    /// The last token of a subject. The first two kinds are kept in the receiver's stream.
+    /// The last token of a subject. `Letter` (a message) and `Report` (receipts) are kept in the
+    /// receiving host's stream. `Call` (a request) and `Pulse` (a heartbeat) are not stored.
     pub enum Kind { Letter, Report, Call, Pulse }
 }
 
@@ -29,19 +31,21 @@ pub struct Link {
     pub settings: FleetSettings,
     pub client: Client,
     pub jetstream: jetstream::Context,
-    /// It differs after each restart of the server, and each loss of this host's stream.
-    pub era: String,
+    /// A value that changes whenever the server restarts or this host's stream is lost.
+    pub server_run: String,
     pub since: Instant,
 }
 
 pub struct Subscriptions {
-    pub notes: consumer::pull::Stream,
+    pub items: consumer::pull::Stream,
     pub calls: Subscriber,
-    pub pulses: Subscriber,
+    pub heartbeats: Subscriber,
+    /// Completes when the connection breaks.
     pub end: BoxFuture<'static, Error>,
 }
 
-/// Who has sent on a subject, which the server's configuration vouches for, and what.
+/// Parses a subject into its sender and kind. The server's configuration keeps a host from using
+/// another host's name.
 pub fn sender(subject: &str) -> Option<(HostName, Kind)> {
     let mut tokens = subject.split('.').skip(2);
     Some((tokens.next()?.parse().ok()?, tokens.next()?.parse().ok()?))
@@ -57,8 +61,8 @@ async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) ->
         .name(format!("ackmux {}", settings.host))
         .require_tls(settings.has_tls())
         .ignore_discovered_servers()
-        .connection_timeout(SERVER)
-        .ping_interval(PING)
+        .connection_timeout(SERVER_TIMEOUT)
+        .ping_interval(PING_INTERVAL)
         .max_reconnects(1)
         .event_callback(move |event| {
             if matches!(event, Event::Disconnected | Event::Closed) {
@@ -84,27 +88,29 @@ async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) ->
 }
 
 impl Link {
-    pub async fn open(settings: &FleetSettings) -> Result<(Self, Subscriptions)> {
+    /// The error is `Retry::Never` if another daemon uses this host's name.
+    pub async fn open(settings: &FleetSettings) -> Result<(Self, Subscriptions), SendError> {
         let (me, (breaks, mut broken)) = (&settings.host, mpsc::unbounded_channel());
         let client = connect(settings, breaks).await?;
-        let hello = Request::new().timeout(Some(NAMESAKE));
+        let hello = Request::new().timeout(Some(NAME_CHECK_TIMEOUT));
         if client.send_request(format!("ackmux.{me}.{me}.{}", Kind::Call), hello).await.is_ok() {
-            return Err(ErrorKind::Ambiguous
+            let error = ErrorKind::Ambiguous
                 .because(format!("another daemon is connected as the host {me}"))
-                .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`"));
+                .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`");
+            return Err(SendError { error, retry: Retry::Never });
         }
         let own = |kind: Kind| format!("ackmux.{me}.*.{kind}");
         let listen = async |kind| {
             client.subscribe(own(kind)).await.map_err(|error| failure(settings, "listen on", error))
         };
-        let (calls, pulses) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
+        let (calls, heartbeats) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
 
         let unusable = |cause: &dyn Display| {
-            failure(settings, "keep a stream on", cause)
+            failure(settings, "create a stream on", cause)
                 .hint("the server needs JetStream (`-js`), also in this host's account")
         };
         let mut jetstream = jetstream::new(client.clone());
-        jetstream.set_timeout(SERVER);
+        jetstream.set_timeout(SERVER_TIMEOUT);
         let config = stream::Config {
             name: format!("ackmux-{me}"),
             subjects: vec![own(Kind::Letter), own(Kind::Report)],
@@ -113,8 +119,9 @@ impl Link {
         };
         let stream =
             jetstream.get_or_create_stream(config).await.map_err(|error| unusable(&error))?;
-        // A new consumer starts with the oldest note that is unacknowledged, where the old one would
-        // hold that back and go on with later ones. At the first time there is none to delete.
+        // The consumer is recreated, because a new consumer starts with the oldest unacknowledged
+        // item. The old consumer would hold that item back and deliver later items first. On the
+        // first connection there is no consumer to delete.
         let _ = stream.delete_consumer(CONSUMER).await;
         let config = consumer::pull::Config {
             durable_name: Some(CONSUMER.to_owned()),
@@ -123,24 +130,30 @@ impl Link {
             ..Default::default()
         };
         let consumer = stream.create_consumer(config).await.map_err(|error| unusable(&error))?;
-        let notes = consumer.messages().await.map_err(|error| unusable(&error))?;
+        let items = consumer.messages().await.map_err(|error| unusable(&error))?;
 
-        let era = format!("{} {}", client.server_info().server_id, stream.cached_info().created);
-        let link =
-            Self { settings: settings.clone(), client, jetstream, era, since: Instant::now() };
+        let server_run =
+            format!("{} {}", client.server_info().server_id, stream.cached_info().created);
+        let link = Self {
+            settings: settings.clone(),
+            client,
+            jetstream,
+            server_run,
+            since: Instant::now(),
+        };
         let lost = link.lost();
         let end = Box::pin(async move {
             broken.recv().await;
             lost
         });
-        Ok((link, Subscriptions { notes, calls, pulses, end }))
+        Ok((link, Subscriptions { items, calls, heartbeats, end }))
     }
 
     pub fn subject(&self, to: &HostName, kind: Kind) -> String {
         format!("ackmux.{to}.{}.{kind}", self.settings.host)
     }
 
-    /// How much of a payload is ours, beside the headers.
+    /// The largest payload that the server accepts, less some room for headers.
     pub fn room(&self) -> usize {
         self.client.max_payload().saturating_sub(512).max(512)
     }

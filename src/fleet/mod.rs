@@ -1,4 +1,5 @@
-//! Other hosts, over NATS. `docs/fleet.md` gives the protocol, and why nothing is lost or doubled.
+//! Exchanging messages with other hosts over NATS. `docs/fleet.md` describes the protocol, and why
+//! no message is lost or delivered twice.
 
 mod calls;
 mod link;
@@ -20,15 +21,16 @@ use tokio::time::Instant;
 pub use self::calls::{Call, CallHandler};
 use self::link::Link;
 use self::presence::HostLiveness;
-use crate::config::{FleetSettings, canonical_socket, from_home};
+use crate::config::{Config, FleetSettings, canonical_socket, from_home};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
+use crate::retry::Backoff;
+use crate::runtime::{Retry, SendError, run_while_configured};
 use crate::session::Sessions;
 use crate::store::{NewEvent, Store};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(5) };
 /// How long a command waits for a daemon's first connection.
-const CONNECTING: Duration = Duration::from_secs(8);
+const CONNECT_WAIT: Duration = Duration::from_secs(8);
 
 enum LinkState {
     Connecting,
@@ -40,8 +42,8 @@ pub struct Fleet {
     sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     socket: PathBuf,
-    standing: watch::Sender<LinkState>,
-    contacts: watch::Sender<BTreeMap<HostName, HostLiveness>>,
+    link_state: watch::Sender<LinkState>,
+    liveness: watch::Sender<BTreeMap<HostName, HostLiveness>>,
 }
 
 impl Fleet {
@@ -49,8 +51,8 @@ impl Fleet {
         Self {
             sessions,
             socket,
-            standing: watch::Sender::new(LinkState::Connecting),
-            contacts: watch::Sender::default(),
+            link_state: watch::Sender::new(LinkState::Connecting),
+            liveness: watch::Sender::default(),
         }
     }
 
@@ -58,7 +60,7 @@ impl Fleet {
         self.sessions.context().settings().config.fleet.clone()
     }
 
-    /// The tmux server on which other hosts' targets are looked for.
+    /// The tmux server on which targets from other hosts are resolved.
     pub fn socket(&self) -> PathBuf {
         let named = self.settings().and_then(|settings| settings.socket);
         named.map_or_else(|| self.socket.clone(), |path| canonical_socket(from_home(&path)))
@@ -69,91 +71,90 @@ impl Fleet {
     }
 
     async fn link(&self) -> Result<Arc<Link>> {
-        let (settings, mut standing) = (self.settings(), self.standing.subscribe());
-        let tried = standing.wait_for(|standing| match standing {
+        let (settings, mut link_state) = (self.settings(), self.link_state.subscribe());
+        let tried = link_state.wait_for(|link_state| match link_state {
             LinkState::Connecting => false,
             LinkState::Up(link) => Some(&link.settings) == settings.as_ref(),
             LinkState::Down(_) => true,
         });
-        match tokio::time::timeout(CONNECTING, tried).await.ok().and_then(Result::ok).as_deref() {
+        match tokio::time::timeout(CONNECT_WAIT, tried).await.ok().and_then(Result::ok).as_deref() {
             Some(LinkState::Up(link)) => Ok(Arc::clone(link)),
             Some(LinkState::Down(error)) => Err(error.clone()),
             _ => Err(ErrorKind::Service.because("the NATS server has not answered yet")),
         }
     }
 
-    /// Stays connected while the settings ask for that, and starts over when they change.
-    pub async fn keep(self: Arc<Self>, desk: impl CallHandler) {
-        let mut changes = self.sessions.context().settings_changes();
-        loop {
-            let settings = changes.borrow_and_update().config.fleet.clone();
-            self.standing.send_replace(LinkState::Connecting);
-            let run = async {
-                match &settings {
-                    Some(settings) => self.connect_for_ever(settings, &desk).await,
-                    None => std::future::pending().await,
-                }
-            };
-            // Each step is safe to be cut off at, as by a crash.
-            tokio::select! {
-                _ = run => {}
-                _ = self.watch_letters() => {}
-                _ = changes.wait_for(|new| new.config.fleet != settings) => self.lose_all(),
-            }
-        }
+    /// Stays connected while `[fleet]` is configured, and reconnects when those settings change.
+    pub async fn keep(self: Arc<Self>, handler: impl CallHandler) {
+        let pick = |config: &Config| config.fleet.clone();
+        let run = |settings| self.run_with(settings, &handler);
+        run_while_configured(self.sessions.context(), pick, run).await;
     }
 
-    async fn connect_for_ever(
+    async fn run_with(&self, settings: Option<FleetSettings>, handler: &impl CallHandler) {
+        self.mark_all_offline();
+        self.link_state.send_replace(LinkState::Connecting);
+        let connect = async {
+            if let Some(settings) = &settings {
+                self.stay_connected(settings, handler).await;
+            }
+        };
+        tokio::join!(connect, self.watch_overdue());
+    }
+
+    async fn stay_connected(
         &self,
         settings: &FleetSettings,
-        desk: &impl CallHandler,
+        handler: &impl CallHandler,
     ) -> Infallible {
-        let mut pause = FIRST_BACKOFF;
+        // Only a connection that has lasted is followed by the shortest delay.
+        let mut failures = 1;
         loop {
             let began = Instant::now();
-            let Err(error) = self.run(settings, desk).await;
-            let is_final = error.kind == ErrorKind::Ambiguous;
-            let before = self.standing.send_replace(LinkState::Down(error.clone()));
+            let Err(SendError { error, retry }) = self.run(settings, handler).await;
+            let before = self.link_state.send_replace(LinkState::Down(error.clone()));
             if !matches!(before, LinkState::Down(earlier) if earlier.message == error.message) {
                 self.log(
                     None,
                     &NewEvent::action(EventKind::FleetLink, "connected", "failed", error),
                 );
             }
-            self.lose_all();
-            if is_final {
-                // Or it would take its namesake's messages as soon as that one slept.
+            self.mark_all_offline();
+            if retry == Retry::Never {
+                // Another daemon has this host's name. Stay away until a reload, or this daemon
+                // would take the other's messages as soon as the other's machine slept.
                 let mut reloads = self.sessions.context().settings_changes();
                 reloads.mark_unchanged();
                 let _ = reloads.changed().await;
             }
-            pause = if began.elapsed() > 2 * LONGEST_BACKOFF {
-                FIRST_BACKOFF
-            } else {
-                (pause * 2).min(LONGEST_BACKOFF)
-            };
-            tokio::time::sleep(pause).await;
+            failures = if began.elapsed() > 2 * BACKOFF.max { 1 } else { failures + 1 };
+            tokio::time::sleep(BACKOFF.delay(failures)).await;
         }
     }
 
-    /// All that lasts for one connection.
-    async fn run(&self, settings: &FleetSettings, desk: &impl CallHandler) -> Result<Infallible> {
+    /// Connects, and runs every task that needs the connection until the connection fails.
+    async fn run(
+        &self,
+        settings: &FleetSettings,
+        handler: &impl CallHandler,
+    ) -> Result<Infallible, SendError> {
         let (link, subscriptions) = Link::open(settings).await?;
         let link = Arc::new(link);
-        self.store().note_server_run(&settings.host, &link.era)?;
+        self.store().note_server_run(&settings.host, &link.server_run)?;
         self.log(None, &NewEvent::new(EventKind::FleetLink, "connected", None));
-        self.standing.send_replace(LinkState::Up(Arc::clone(&link)));
-        Err(tokio::select! {
+        self.link_state.send_replace(LinkState::Up(Arc::clone(&link)));
+        let error = tokio::select! {
             error = subscriptions.end => error,
-            Err(error) = self.receive(&link, subscriptions.notes, desk) => error,
-            () = self.answer_calls(&link, subscriptions.calls, desk) => link.lost(),
-            () = self.hear_pulses(&link, subscriptions.pulses) => link.lost(),
-            never = self.post_letters(&link) => match never {},
-            never = self.post_reports(&link) => match never {},
+            Err(error) = self.receive(&link, subscriptions.items, handler) => error,
+            () = self.answer_calls(&link, subscriptions.calls, handler) => link.lost(),
+            () = self.receive_heartbeats(&link, subscriptions.heartbeats) => link.lost(),
+            never = self.send_messages(&link) => match never {},
+            never = self.send_receipts(&link) => match never {},
             never = self.watch_arrivals() => match never {},
             never = self.heartbeat(&link) => match never {},
             never = self.follow_hosts(&link) => match never {},
-        })
+        };
+        Err(error.into())
     }
 
     fn log(&self, host: Option<&HostName>, new_event: &NewEvent) {

@@ -1,4 +1,5 @@
-//! Letters that get no answer. This goes on with no connection, and with no `[fleet]` any more.
+//! Watching the messages for other hosts that get no answer. This runs without a connection too,
+//! and after `[fleet]` has been removed from the settings.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -9,93 +10,95 @@ use tokio::time::Instant;
 
 use super::Fleet;
 use crate::model::{Host, HostName, MessageId, Reason, Result, Verdict};
+use crate::retry::Backoff;
+use crate::runtime::Commits;
 use crate::store::Awaited;
 
 const SWEEP: Duration = Duration::from_secs(1);
-/// How long after its expiry a letter's verdict is waited for.
+/// How long after a message's expiry a silent host's verdict is still waited for.
 const GIVE_UP: Duration = Duration::from_hours(24);
-/// A host that is online takes a letter sooner than this, unless the server has lost it.
-const FIRST_REPOST: Duration = Duration::from_secs(15);
-/// And so for a report.
-const INQUIRE: Duration = Duration::from_mins(10);
+/// When to post messages again that an online host has not taken. The server has probably lost
+/// them.
+const REPOST: Backoff = Backoff { first: Duration::from_secs(15), max: Duration::from_hours(1) };
+/// When to ask again about messages that an online host has taken, but has sent no verdict for.
+const INQUIRE: Backoff = Backoff { first: Duration::from_mins(10), ..REPOST };
+/// After a start or a sleep, no host counts as silent for this long, so that receipts which wait on
+/// the server are read first.
+const WAKE_GRACE: Duration = Duration::from_secs(30);
 
-const LATEST_REPOST: Duration = Duration::from_hours(1);
-/// After a start or a sleep, the reports that have waited are read within this time.
-const WAKING: Duration = Duration::from_secs(30);
-
-/// A host's oldest letter of one sort, while the host is online.
+/// An online host's oldest open message. Messages that the host has taken, and those that it has
+/// not, each have their own `Stall`.
 struct Stall {
-    letter: MessageId,
+    message: MessageId,
     since: Instant,
-    patience: Duration,
+    reposts: u32,
 }
 
 type Stalls = HashMap<(HostName, bool), Stall>;
 
 impl Fleet {
-    pub(super) async fn watch_letters(&self) -> Infallible {
-        let (mut commits, mut stalls) = (self.store().commits(), Stalls::new());
+    pub(super) async fn watch_overdue(&self) -> Infallible {
+        let (mut commits, mut stalls) = (Commits::new(self.store(), Duration::ZERO), Stalls::new());
         let (mut woke, mut swept) = (Instant::now(), Timestamp::now());
         loop {
             tokio::time::sleep(SWEEP).await;
-            commits.mark_unchanged();
-            // Only the wall clock goes on through a sleep.
-            if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKING) {
+            commits.mark_seen();
+            // A jump of the wall clock reveals a sleep, during which the monotonic clock stands
+            // still.
+            if passed(std::mem::replace(&mut swept, Timestamp::now()), WAKE_GRACE) {
                 woke = Instant::now();
             }
             match self.sweep(&mut stalls, woke) {
                 Ok(true) => {}
                 Ok(false) if self.settings().is_none() => return std::future::pending().await,
-                Ok(false) => drop(commits.changed().await),
+                Ok(false) => commits.wait(None).await,
                 Err(error) => {
-                    tracing::error!("cannot look after the messages for other hosts: {error}")
+                    tracing::error!("cannot check the messages for other hosts: {error}")
                 }
             }
         }
     }
 
-    /// False if no letter is open.
+    /// Checks each open message for another host. Returns false if there is none.
     fn sweep(&self, stalls: &mut Stalls, woke: Instant) -> Result<bool> {
-        let (letters, hosts) = (self.store().awaited_letters()?, self.hosts()?);
+        let (messages, hosts) = (self.store().awaited_letters()?, self.hosts()?);
         let mut earlier = std::mem::take(stalls);
-        for letter in &letters {
-            let host = hosts.iter().find(|host| host.name == letter.host);
-            if letter.pending {
-                self.judge(letter, host, woke)?;
+        for message in &messages {
+            let host = hosts.iter().find(|host| host.name == message.host);
+            if message.pending {
+                self.check_overdue(message, host, woke)?;
             }
-            let sort = (letter.host.clone(), letter.taken);
-            if !host.is_some_and(|host| host.online) || stalls.contains_key(&sort) {
+            let key = (message.host.clone(), message.taken);
+            if !host.is_some_and(|host| host.online) || stalls.contains_key(&key) {
                 continue;
             }
-            let mut stall = earlier
-                .remove(&sort)
-                .filter(|stall| stall.letter == letter.id)
-                .unwrap_or_else(|| Stall {
-                    letter: letter.id.clone(),
-                    since: Instant::now(),
-                    patience: if letter.taken { INQUIRE } else { FIRST_REPOST },
-                });
-            if stall.since.elapsed() > stall.patience {
-                self.store().post_again(&letter.host, letter.taken)?;
-                (stall.since, stall.patience) =
-                    (Instant::now(), (stall.patience * 2).min(LATEST_REPOST));
+            let mut stall =
+                earlier.remove(&key).filter(|stall| stall.message == message.id).unwrap_or_else(
+                    || Stall { message: message.id.clone(), since: Instant::now(), reposts: 0 },
+                );
+            let backoff = if message.taken { INQUIRE } else { REPOST };
+            if stall.since.elapsed() > backoff.delay(stall.reposts + 1) {
+                self.store().post_again(&message.host, message.taken)?;
+                (stall.since, stall.reposts) = (Instant::now(), stall.reposts + 1);
             }
-            stalls.insert(sort, stall);
+            stalls.insert(key, stall);
         }
-        Ok(!letters.is_empty())
+        Ok(!messages.is_empty())
     }
 
-    fn judge(&self, letter: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
+    /// Fails a message that has expired before it was posted. If the message's host is silent,
+    /// tells the sender after `stuck_after`, and ends the message as `unknown` after `GIVE_UP`.
+    fn check_overdue(&self, message: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
         let stuck_after = self.sessions.context().settings().config.stuck_after;
-        let silent = !letter.taken
+        let silent = !message.taken
             || host.is_none_or(|host| !host.online && passed(host.heard_at, stuck_after));
-        let silent = silent && woke.elapsed() >= WAKING.min(stuck_after);
-        if !letter.posted && passed(letter.expires_at, Duration::ZERO) {
-            self.store().expire_letter(&letter.id)
-        } else if silent && passed(letter.expires_at, GIVE_UP) {
-            self.store().set_verdict(&letter.id, Verdict::Unknown(Reason::Remote))
-        } else if silent && !letter.told && passed(letter.created_at, stuck_after) {
-            self.store().raise_stuck(&letter.id, Reason::Remote)
+        let silent = silent && woke.elapsed() >= WAKE_GRACE.min(stuck_after);
+        if !message.posted && passed(message.expires_at, Duration::ZERO) {
+            self.store().expire_letter(&message.id)
+        } else if silent && passed(message.expires_at, GIVE_UP) {
+            self.store().set_verdict(&message.id, Verdict::Unknown(Reason::Remote))
+        } else if silent && !message.told && passed(message.created_at, stuck_after) {
+            self.store().raise_stuck(&message.id, Reason::Remote)
         } else {
             Ok(())
         }

@@ -1,5 +1,6 @@
-//! Which hosts are there, and what runs on them. Each sends a pulse to those that it accepts, and
-//! they ask for its sessions when the stamp on that has changed. No delivery depends on any of this.
+//! Which hosts are online, and which sessions they run. Each host sends a heartbeat to the hosts
+//! that it accepts. The heartbeat holds a stamp, and a receiver asks for the sender's sessions when
+//! that stamp changes. No delivery depends on this module.
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -15,35 +16,38 @@ use super::Fleet;
 use super::calls::{AT_ONCE, Call};
 use super::link::{Kind, Link, sender};
 use crate::model::{ErrorKind, EventKind, Host, HostName, Result};
+use crate::runtime::Commits;
 use crate::store::NewEvent;
 
-const PULSE: Duration = Duration::from_secs(5);
-/// The least time between two pulses, however much happens.
-const GATHER: Duration = Duration::from_millis(500);
-const SILENCE: Duration = Duration::from_secs(16);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
+/// The shortest time between two heartbeats, however often the sessions change.
+const MIN_HEARTBEAT_GAP: Duration = Duration::from_millis(500);
+const OFFLINE_AFTER: Duration = Duration::from_secs(16);
+/// While a host is online, the time it was last heard is stored at most this often.
 const STORE_HEARD_MS: i64 = 60_000;
 
 #[derive(Default)]
 pub struct HostLiveness {
-    /// When anything last came from it, though a note may have been under way for long.
-    stirred: Option<Instant>,
-    /// When it last showed that it is there. `None` while it is offline.
+    /// When anything last arrived from the host. This does not prove that the host is online,
+    /// because an item may have waited in the stream for a long time.
+    last_activity: Option<Instant>,
+    /// When the host last proved to be online. `None` while it is offline.
     heard_at: Option<Timestamp>,
     stamp: String,
 }
 
 impl Fleet {
-    /// All that have ever given their sessions.
+    /// Every host that has ever sent its list of sessions.
     pub fn hosts(&self) -> Result<Vec<Host>> {
-        let (stored, contacts) = (self.store().hosts()?, self.contacts.borrow());
+        let (stored, liveness) = (self.store().hosts()?, self.liveness.borrow());
         let host = |(name, stored)| {
-            let live = contacts.get(&name).and_then(|contact: &HostLiveness| contact.heard_at);
+            let live = liveness.get(&name).and_then(|liveness: &HostLiveness| liveness.heard_at);
             Host { name, online: live.is_some(), heard_at: live.unwrap_or(stored) }
         };
         Ok(stored.into_iter().map(host).collect())
     }
 
-    /// Whether there is such a host: it is known, it may send here, or it answers now.
+    /// Whether the host exists: it is in `accept`, has been heard before, or answers now.
     pub async fn knows(&self, host: &HostName) -> Result<bool> {
         if self.settings().is_some_and(|settings| settings.accept.contains(host))
             || self.store().hosts()?.iter().any(|(known, _)| known == host)
@@ -53,43 +57,45 @@ impl Fleet {
         let Ok(link) = self.link().await else {
             return Ok(false);
         };
-        match self.fetch(&link, host, false).await {
+        match self.fetch_roster(&link, host, false).await {
             Err(error) if error.kind == ErrorKind::Service => Ok(false),
             fetched => fetched.map(|()| true),
         }
     }
 
-    /// Asks each host that is online for its sessions. The error is that of the connection.
+    /// Asks each online host for its sessions. Fails only if the connection or the store does, and
+    /// not if a host does.
     pub async fn refresh(&self) -> Result<()> {
         let link = self.link().await?;
         if self.store().hosts()?.is_empty() {
-            // A host that has just joined learns of the others by their next pulse.
-            let mut contacts = self.contacts.subscribe();
+            // A host that has just joined learns of the other hosts from their next heartbeat.
+            let mut liveness = self.liveness.subscribe();
             let any =
-                contacts.wait_for(|all| all.values().any(|contact| contact.heard_at.is_some()));
-            let _ = timeout_at(link.since + PULSE + GATHER * 2, any).await;
+                liveness.wait_for(|all| all.values().any(|liveness| liveness.heard_at.is_some()));
+            let _ = timeout_at(link.since + HEARTBEAT_INTERVAL + MIN_HEARTBEAT_GAP * 2, any).await;
         }
         let hosts = self.hosts()?;
         let ask = async |host: &Host| match host.online {
-            true => drop(self.fetch(&link, &host.name, true).await),
-            // On a new connection it may only not have been heard yet.
-            false => {
-                drop(timeout_at(link.since + AT_ONCE, self.fetch(&link, &host.name, true)).await)
-            }
+            true => drop(self.fetch_roster(&link, &host.name, true).await),
+            // On a new connection, a host may count as offline only because it has not been heard
+            // yet.
+            false => drop(
+                timeout_at(link.since + AT_ONCE, self.fetch_roster(&link, &host.name, true)).await,
+            ),
         };
         join_all(hosts.iter().map(ask)).await;
         Ok(())
     }
 
-    async fn greet(&self, link: &Link) {
+    async fn fetch_all_rosters(&self, link: &Link) {
         let known = self.store().hosts().unwrap_or_default().into_iter().map(|(host, _)| host);
         let hosts: BTreeSet<_> = known.chain(link.settings.guests().cloned()).collect();
-        join_all(hosts.iter().map(|host| self.fetch(link, host, false))).await;
+        join_all(hosts.iter().map(|host| self.fetch_roster(link, host, false))).await;
     }
 
-    async fn fetch(&self, link: &Link, host: &HostName, fresh: bool) -> Result<()> {
+    async fn fetch_roster(&self, link: &Link, host: &HostName, fresh: bool) -> Result<()> {
         self.store().note_roster(host, &self.call(link, host, Call::Roster { fresh }).await?)?;
-        self.hear(host);
+        self.mark_online(host);
         Ok(())
     }
 
@@ -97,19 +103,20 @@ impl Fleet {
         if link.settings.guests().next().is_none() {
             return std::future::pending().await;
         }
-        let (mut commits, mut stamp, mut next) = (self.store().commits(), None, Instant::now());
-        // So that this server is among those where new agents are looked for.
+        let (mut commits, mut stamp, mut next) =
+            (Commits::new(self.store(), MIN_HEARTBEAT_GAP), None, Instant::now());
+        // Listing the panes adds this tmux server to the servers that are searched for new agents.
         let _ = self.sessions.panes(&self.socket()).await;
         loop {
             let due = Instant::now() >= next;
             if due {
-                next = Instant::now() + PULSE;
+                next = Instant::now() + HEARTBEAT_INTERVAL;
                 self.sessions.discover_everywhere().await;
             }
             let now = self.store().stamp().ok();
             if std::mem::replace(&mut stamp, now) != now || due {
                 for guest in link.settings.guests() {
-                    // A broken connection is found elsewhere.
+                    // A failure is ignored, because `Fleet::run` notices a broken connection.
                     let _ = link
                         .client
                         .publish(
@@ -119,37 +126,36 @@ impl Fleet {
                         .await;
                 }
             }
-            let _ = timeout_at(next, commits.changed()).await;
-            tokio::time::sleep_until(next.min(Instant::now() + GATHER)).await;
+            commits.wait(Some(next.saturating_duration_since(Instant::now()))).await;
         }
     }
 
-    pub(super) async fn hear_pulses(&self, link: &Link, pulses: Subscriber) {
-        let hear = async |pulse: async_nats::Message| {
-            let Some((host, _)) = sender(&pulse.subject) else {
+    pub(super) async fn receive_heartbeats(&self, link: &Link, heartbeats: Subscriber) {
+        let handle = async |heartbeat: async_nats::Message| {
+            let Some((host, _)) = sender(&heartbeat.subject) else {
                 return;
             };
-            let stamp = String::from_utf8_lossy(&pulse.payload).into_owned();
+            let stamp = String::from_utf8_lossy(&heartbeat.payload).into_owned();
             let known = self
-                .contacts
+                .liveness
                 .borrow()
                 .get(&host)
-                .is_some_and(|contact| contact.heard_at.is_some() && contact.stamp == stamp);
+                .is_some_and(|liveness| liveness.heard_at.is_some() && liveness.stamp == stamp);
             if known {
-                self.hear(&host);
-            } else if self.fetch(link, &host, false).await.is_ok() {
-                self.contacts.send_modify(|all| all.entry(host).or_default().stamp = stamp);
+                self.mark_online(&host);
+            } else if self.fetch_roster(link, &host, false).await.is_ok() {
+                self.liveness.send_modify(|all| all.entry(host).or_default().stamp = stamp);
             }
         };
-        pulses.for_each_concurrent(None, hear).await;
+        heartbeats.for_each_concurrent(None, handle).await;
     }
 
-    /// Greets the hosts, and from then on notices those that fall silent.
+    /// Asks every host for its sessions once, and then marks each host offline that falls silent.
     pub(super) async fn follow_hosts(&self, link: &Link) -> Infallible {
-        self.greet(link).await;
+        self.fetch_all_rosters(link).await;
         loop {
-            tokio::time::sleep(PULSE).await;
-            let silent = |host: &Host| host.heard_at < Timestamp::now() - SILENCE;
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            let silent = |host: &Host| host.heard_at < Timestamp::now() - OFFLINE_AFTER;
             self.hosts()
                 .unwrap_or_default()
                 .into_iter()
@@ -159,24 +165,27 @@ impl Fleet {
     }
 
     pub(super) fn note_activity(&self, host: &HostName) {
-        self.contacts
-            .send_modify(|all| all.entry(host.clone()).or_default().stirred = Some(Instant::now()));
+        self.liveness.send_modify(|all| {
+            all.entry(host.clone()).or_default().last_activity = Some(Instant::now())
+        });
     }
 
-    pub(super) async fn stirs_after(&self, host: &HostName, time: Instant) {
-        let mut contacts = self.contacts.subscribe();
-        let _ = contacts
-            .wait_for(|all| all.get(host).is_some_and(|contact| contact.stirred > Some(time)))
+    pub(super) async fn activity_after(&self, host: &HostName, time: Instant) {
+        let mut liveness = self.liveness.subscribe();
+        let _ = liveness
+            .wait_for(|all| {
+                all.get(host).is_some_and(|liveness| liveness.last_activity > Some(time))
+            })
             .await;
     }
 
-    fn hear(&self, host: &HostName) {
+    fn mark_online(&self, host: &HostName) {
         self.note_activity(host);
         let now = Timestamp::now();
         if self.set_heard(host, Some(now)).is_none() {
             self.log(Some(host), &NewEvent::new(EventKind::FleetHost, "online", None));
         }
-        // It only makes an age exact.
+        // A failure is ignored, because the stored time only makes the displayed age more exact.
         let _ = self.store().note_heard(host, now, STORE_HEARD_MS);
     }
 
@@ -187,14 +196,14 @@ impl Fleet {
         }
     }
 
-    pub(super) fn lose_all(&self) {
-        let hosts: Vec<_> = self.contacts.borrow().keys().cloned().collect();
+    pub(super) fn mark_all_offline(&self) {
+        let hosts: Vec<_> = self.liveness.borrow().keys().cloned().collect();
         hosts.iter().for_each(|host| self.lose(host));
     }
 
-    /// Returns what it was before.
+    /// Sets the host's `heard_at`, and returns the previous value.
     fn set_heard(&self, host: &HostName, mut at: Option<Timestamp>) -> Option<Timestamp> {
-        self.contacts.send_modify(|all| {
+        self.liveness.send_modify(|all| {
             std::mem::swap(&mut all.entry(host.clone()).or_default().heard_at, &mut at)
         });
         at

@@ -1,4 +1,5 @@
-//! Putting letters and reports into other hosts' streams. The store is the outbox of both.
+//! Publishing messages and receipts to other hosts' streams. Both wait in the store until the
+//! server has them.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -13,46 +14,96 @@ use crate::hooks;
 use crate::model::{
     HostName, MAX_MESSAGE_BYTES, MessageId, RemoteAction, RemoteMessage, RemoteReceipt, Result,
 };
-use crate::runtime::outbox;
+use crate::runtime::Commits;
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::DueLetter;
 
 const BATCH: u32 = 200;
 const MAX_REPLY_BYTES: usize = MAX_MESSAGE_BYTES;
-/// A host has no stream from a loss of the server's data until it next connects.
-const SOONEST_RETRY: Duration = Duration::from_millis(250);
-const LATEST_RETRY: Duration = Duration::from_secs(15);
-/// How often news is looked for that no verdict or notice brings: after commits, and without.
+/// The limits of the pause after a failed publish. After the server has lost its data, publishing
+/// to a host fails until that host connects again and recreates its stream.
+const MIN_RETRY_DELAY: Duration = Duration::from_millis(250);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(15);
+/// How often receipts are checked for changes that come with no verdict or notice: `SWEEP` while
+/// there are commits, and `IDLE_SWEEP` more while there are none.
 const SWEEP: Duration = Duration::from_millis(500);
-const AT_REST: Duration = Duration::from_secs(3);
+const IDLE_SWEEP: Duration = Duration::from_secs(3);
+
+/// Messages for other hosts, with one lane for each host.
+struct Messages<'a> {
+    fleet: &'a Fleet,
+    link: &'a Link,
+}
+
+impl Outbox for Messages<'_> {
+    type Lane = HostName;
+    const ITEMS: &'static str = "messages for other hosts";
+    const DEBOUNCE: Duration = Duration::ZERO;
+
+    fn pending(&self) -> Result<Pending<HostName>> {
+        self.fleet.store().hosts_with_letters().map(Pending::ready)
+    }
+
+    async fn send_next(&self, host: HostName) -> Result<()> {
+        let (fleet, store) = (self.fleet, self.fleet.store());
+        let batch = store.release_letters(&host, BATCH)?;
+        for (done, due) in batch.iter().enumerate() {
+            hooks::at("before_letter").await;
+            if !fleet.post(self.link, &host, Kind::Letter, &fleet.remote_message(due)?).await {
+                return store.note_posted(&batch[..done]);
+            }
+            hooks::at("after_letter").await;
+        }
+        store.note_posted(&batch)
+    }
+}
+
+/// Receipts for the messages that other hosts have sent here, with one lane for each host.
+struct Receipts<'a> {
+    fleet: &'a Fleet,
+    link: &'a Link,
+}
+
+impl Outbox for Receipts<'_> {
+    type Lane = HostName;
+    const ITEMS: &'static str = "receipts for other hosts";
+    const DEBOUNCE: Duration = Duration::ZERO;
+
+    fn pending(&self) -> Result<Pending<HostName>> {
+        self.fleet.store().hosts_with_reports().map(Pending::ready)
+    }
+
+    async fn send_next(&self, host: HostName) -> Result<()> {
+        let store = self.fleet.store();
+        let mut due = store.due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
+        let receipts: Vec<_> = due.iter_mut().map(|(receipt, _)| truncate_reply(receipt)).collect();
+        hooks::at("before_report").await;
+        if !self.fleet.post(self.link, &host, Kind::Report, &receipts).await {
+            return Ok(());
+        }
+        hooks::at("after_report").await;
+        store.note_reported(&host, &due)
+    }
+}
 
 impl Fleet {
-    /// False if it may not be there. That comes only once another try is worth it.
-    async fn post(&self, link: &Link, to: &HostName, kind: Kind, note: &impl Serialize) -> bool {
+    /// Publishes an item to a host's stream. On failure, waits up to 15 s for the host to show
+    /// activity, and then returns false. The item may have been stored all the same.
+    async fn post(&self, link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> bool {
         let began = Instant::now();
-        if stream::post(link, to, kind, note).await.is_ok() {
+        if stream::post(link, to, kind, item).await.is_ok() {
             return true;
         }
-        tokio::time::sleep(SOONEST_RETRY).await;
-        let _ = tokio::time::timeout(LATEST_RETRY, self.stirs_after(to, began)).await;
+        tokio::time::sleep(MIN_RETRY_DELAY).await;
+        let _ = tokio::time::timeout(MAX_RETRY_DELAY, self.activity_after(to, began)).await;
         false
     }
 
-    pub(super) async fn post_letters(&self, link: &Link) -> Infallible {
-        let post = async |host: HostName| {
-            let letters = self.store().release_letters(&host, BATCH)?;
-            for (done, letter) in letters.iter().enumerate() {
-                hooks::at("before_letter").await;
-                if !self.post(link, &host, Kind::Letter, &self.write(letter)?).await {
-                    return self.store().note_posted(&letters[..done]);
-                }
-                hooks::at("after_letter").await;
-            }
-            self.store().note_posted(&letters)
-        };
-        outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_letters(), post).await
+    pub(super) async fn send_messages(&self, link: &Link) -> Infallible {
+        outbox::run(self.store(), Messages { fleet: self, link }).await
     }
 
-    fn write(&self, due: &DueLetter) -> Result<RemoteMessage> {
+    fn remote_message(&self, due: &DueLetter) -> Result<RemoteMessage> {
         let purport = match due {
             DueLetter { taken: true, cancel, .. } => RemoteAction::Inquire { cancel: *cancel },
             DueLetter { cancel: true, .. } => RemoteAction::Recall,
@@ -77,31 +128,23 @@ impl Fleet {
         })
     }
 
-    pub(super) async fn post_reports(&self, link: &Link) -> Infallible {
-        let post = async |host: HostName| {
-            let mut due = self.store().due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
-            let reports: Vec<_> = due.iter_mut().map(|(report, _)| shortened(report)).collect();
-            hooks::at("before_report").await;
-            if !self.post(link, &host, Kind::Report, &reports).await {
-                return Ok(());
-            }
-            hooks::at("after_report").await;
-            self.store().note_reported(&host, &due)
-        };
-        outbox::run(self.store(), Duration::ZERO, || self.store().hosts_with_reports(), post).await
+    pub(super) async fn send_receipts(&self, link: &Link) -> Infallible {
+        outbox::run(self.store(), Receipts { fleet: self, link }).await
     }
 
-    /// What a message waits for comes from its session, and changes with no write to the message.
+    /// Reports the receipts of other hosts' open messages again whenever they change. The reason
+    /// that a message waits comes from its session, so it can change without any write to the
+    /// message.
     pub(super) async fn watch_arrivals(&self) -> Infallible {
-        let (mut commits, mut told) = (self.store().commits(), HashMap::new());
+        let (mut commits, mut told) = (Commits::new(self.store(), Duration::ZERO), HashMap::new());
         loop {
             tokio::time::sleep(SWEEP).await;
             if let Err(error) = self.report_changes(&mut told) {
                 tracing::error!("cannot report to other hosts: {error}");
             }
-            // An agent that is blocked with no dialog comes to need a person by time alone.
-            let patience = if told.is_empty() { Duration::MAX } else { AT_REST };
-            let _ = tokio::time::timeout(patience, commits.changed()).await;
+            // The timeout is for an agent that is blocked with no dialog. After some time it needs
+            // a person, and no commit marks that moment.
+            commits.wait((!told.is_empty()).then_some(IDLE_SWEEP)).await;
         }
     }
 
@@ -114,7 +157,7 @@ impl Fleet {
     }
 }
 
-fn shortened(report: &mut RemoteReceipt) -> &RemoteReceipt {
+fn truncate_reply(report: &mut RemoteReceipt) -> &RemoteReceipt {
     if let Some(reply) = report.reply.as_mut().filter(|reply| reply.len() > MAX_REPLY_BYTES) {
         reply.truncate(reply.floor_char_boundary(MAX_REPLY_BYTES));
         report

@@ -1,4 +1,5 @@
-//! Notices for senders on this machine: on their pane, to their agent, and to the `notify` command.
+//! Sending notices on this machine, through three channels: the sender's pane, the sender's agent,
+//! and the `notify` command.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,16 +13,19 @@ use crate::model::{
     SendOptions, Sender,
 };
 use crate::process::Run;
+use crate::retry::Backoff;
+use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::session::Sessions;
 use crate::store::{DueNotice, NewEvent};
 
+/// How long a notice is held back while its task runs: in effect, until the task ends.
 const LEASE: Duration = Duration::from_secs(24 * 3600);
 const MAX_TRIES: u32 = 10;
-const LONGEST_DELAY: Duration = Duration::from_secs(600);
-/// A notice for an agent that has not been free for this long is stale news.
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), max: Duration::from_secs(600) };
+/// A notice for an agent expires if the agent has not been free to take it for this long.
 const NOTICE_EXPIRES: SignedDuration = SignedDuration::from_hours(24);
-/// One message to an agent names at most this many.
-const NAMED: usize = 20;
+/// The most notices that one message to an agent lists.
+const MAX_LISTED: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -34,40 +38,43 @@ pub enum Channel {
 
 type Due = DueNotice<Channel>;
 
-/// What the `notify` command reads.
+/// The JSON that the `notify` command reads on its standard input.
 #[derive(Serialize)]
-struct Facts<'a> {
+struct CommandInput<'a> {
     #[serde(flatten)]
     notice: &'a Notice,
     summary: String,
 }
 
 pub async fn run(sessions: Arc<Sessions>) {
-    let mut commits = sessions.store().commits();
     if let Err(error) = sessions.store().hasten_notices() {
-        tracing::error!("cannot take up earlier notices: {error}");
+        tracing::error!("cannot reschedule the notices from before this start: {error}");
     }
-    loop {
-        let due = sessions.store().next_notice_due().ok().flatten();
-        let delay =
-            due.map(|due| Timestamp::now().duration_until(due).try_into().unwrap_or_default());
-        tokio::select! {
-            _ = commits.changed(), if delay.is_none_or(|delay: Duration| delay > Duration::from_secs(1)) => {
-                // No notice is due sooner than this, and a delivery commits many times.
-                tokio::time::sleep(Duration::from_millis(500)).await;
-            }
-            () = tokio::time::sleep(delay.unwrap_or_default()), if delay.is_some() => {
-                if let Err(error) = drain(&sessions) {
-                    tracing::error!("cannot pass notices on: {error}");
-                    tokio::time::sleep(Duration::from_secs(5)).await;
-                }
-            }
-        }
+    outbox::run(sessions.store(), Notices(&sessions)).await;
+}
+
+/// One lane is enough, because `send_next` only starts a task for each batch of notices.
+struct Notices<'a>(&'a Arc<Sessions>);
+
+impl Outbox for Notices<'_> {
+    type Lane = ();
+    const ITEMS: &'static str = "notices";
+    /// Shorter than the second that a message's notice waits before it is due.
+    const DEBOUNCE: Duration = Duration::from_millis(500);
+    const AFTER_ERROR: Duration = Duration::from_secs(5);
+
+    fn pending(&self) -> Result<Pending<()>> {
+        self.0.store().next_notice_due().map(Pending::due_at)
+    }
+
+    async fn send_next(&self, (): ()) -> Result<()> {
+        start_batches(self.0)
     }
 }
 
-/// Takes each sender's notices together, so that a queue that fails at once is one piece of news.
-fn drain(sessions: &Arc<Sessions>) -> Result<()> {
+/// Starts a task for each sender's due notices. They go as one batch, so that a sender whose whole
+/// queue fails is told once.
+fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
     let mut batches: Vec<Vec<Due>> = Vec::new();
     for due in sessions.store().due_notices()? {
         let alike =
@@ -78,22 +85,26 @@ fn drain(sessions: &Arc<Sessions>) -> Result<()> {
         }
     }
     for batch in batches {
-        // It is not due again until its task says so, or the daemon starts anew.
+        // Lease each notice, so that it is not due again until its task reschedules it or the
+        // daemon restarts.
         for due in &batch {
             sessions.store().reschedule_notice(due, Some(LEASE))?;
         }
-        // A slow command must not keep the next notice from its pane.
+        // Each batch has its own task, so that a slow `notify` command does not delay the next
+        // notice.
         let sessions = Arc::clone(sessions);
         tokio::spawn(async move {
-            if let Err(error) = pass_on(&sessions, batch).await {
-                tracing::error!("cannot record that a notice was passed on: {error}");
+            if let Err(error) = send_batch(&sessions, batch).await {
+                tracing::error!("cannot record that a notice was sent: {error}");
             }
         });
     }
     Ok(())
 }
 
-async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
+/// Tries each channel that has not carried the batch yet, and schedules a retry if any channel
+/// fails.
+async fn send_batch(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
         Some(Origin::Local { sender }) => sender.clone(),
         _ => None,
@@ -103,28 +114,33 @@ async fn pass_on(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
             continue;
         }
         let result = match (&sender, channel) {
-            (Some(sender), Channel::Pane) => show(sessions, sender, &batch).await,
-            (Some(sender), _) => tell(sessions, sender, &batch).await,
+            (Some(sender), Channel::Pane) => show_on_pane(sessions, sender, &batch).await,
+            (Some(sender), _) => send_to_agent(sessions, sender, &batch).await,
             (None, _) => Ok(()),
         };
         for due in &mut batch {
-            note(sessions, due, channel, result.clone().map_err(|error| error.message))?;
+            record_result(sessions, due, channel, result.clone().map_err(|error| error.message))?;
         }
     }
     for due in &mut batch {
         if !due.done.contains(&Channel::Command) {
-            let result = notify(sessions, &due.notice).await;
-            note(sessions, due, Channel::Command, result.map_err(|error| error.to_string()))?;
+            let result = run_command(sessions, &due.notice).await;
+            record_result(
+                sessions,
+                due,
+                Channel::Command,
+                result.map_err(|error| error.to_string()),
+            )?;
         }
         due.tries += 1;
         let again = due.done.len() < 3 && due.tries < MAX_TRIES;
-        let delay = Duration::from_secs(1 << due.tries).min(LONGEST_DELAY);
+        let delay = BACKOFF.delay(due.tries);
         sessions.store().reschedule_notice(due, again.then_some(delay))?;
     }
     Ok(())
 }
 
-fn note(
+fn record_result(
     sessions: &Sessions,
     due: &mut Due,
     channel: Channel,
@@ -142,24 +158,25 @@ fn note(
     }
 }
 
-async fn show(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+async fn show_on_pane(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
     let line = format!("ackmux: {}{}", batch[0].notice.summary(), more(batch.len() - 1, ", "));
     sessions.announce(&sender.pane, &line).await
 }
 
-async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
-    // An agent that waits for its job may have been reaped for that very idleness.
-    let comes_back = |id| {
+async fn send_to_agent(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+    // An agent that was idle while it waited for its job may have been stopped by the reaper. A
+    // job's notice resumes such an agent.
+    let will_resume = |id| {
         let named_session = sessions.row(id).ok().and_then(|row| row.named_session);
         batch.iter().any(|due| due.notice.job.is_some())
             && named_session.is_some_and(|named_session| named_session.resumes_by_itself())
     };
     let Some(session) =
-        sender.session.filter(|&id| sessions.watcher.get(id).is_some() || comes_back(id))
+        sender.session.filter(|&id| sessions.watcher.get(id).is_some() || will_resume(id))
     else {
         return Ok(());
     };
-    let lines: Vec<_> = batch.iter().take(NAMED).map(|due| due.notice.summary()).collect();
+    let lines: Vec<_> = batch.iter().take(MAX_LISTED).map(|due| due.notice.summary()).collect();
     let rest = more(batch.len() - lines.len(), "\n");
     let text = format!("[ackmux] Your {}{rest}", lines.join(".\nYour "));
     let message = Message {
@@ -184,23 +201,23 @@ fn more(count: usize, separator: &str) -> String {
     }
 }
 
-async fn notify(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
+async fn run_command(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
     let settings = sessions.context().settings();
     let config = &settings.config;
-    // The limit itself has been told once, for all the messages that it holds.
-    let limits =
-        [Diagnosis::Limit, Diagnosis::LoggedOut].map(|diagnosis| Some(diagnosis.describe()));
-    let told = (notice.kind == NoticeKind::Stuck && notice.reason == Some(Reason::Limited))
-        || limits.contains(&notice.detail.as_deref());
-    if config.notify.is_empty() || told {
+    // A usage limit or a logout has its own notice, so the command is not run again for each
+    // message that waits because of it.
+    let already_reported = (notice.kind == NoticeKind::Stuck
+        && notice.reason == Some(Reason::Limited))
+        || matches!(notice.diagnosis(), Some(Diagnosis::Limit | Diagnosis::LoggedOut));
+    if config.notify.is_empty() || already_reported {
         return Ok(());
     }
     let summary = notice.summary();
-    let facts = serde_json::to_string(&Facts { notice, summary })? + "\n";
+    let input = serde_json::to_string(&CommandInput { notice, summary })? + "\n";
     let command: Vec<_> = config.notify.iter().map(Into::into).collect();
     let run = Run {
         command: &command,
-        input: facts.as_bytes(),
+        input: input.as_bytes(),
         deadline: config.notify_timeout,
         ..Run::default()
     };

@@ -40,7 +40,7 @@ use crate::fleet::Fleet;
 use crate::health::Health;
 use crate::job::Jobs;
 use crate::model::Result;
-use crate::runtime::{Context, SettingsFiles};
+use crate::runtime::{Context, SettingsFiles, wait_until};
 use crate::session::Sessions;
 use crate::store::Store;
 use crate::tickets::Tickets;
@@ -130,14 +130,7 @@ impl Service {
         read: impl Fn() -> Result<T>,
         done: impl Fn(&T) -> bool,
     ) -> Result<T> {
-        let mut commits = self.store().commits();
         let deadline = tokio::time::Instant::now() + hold.min(LONGEST_HOLD);
-        loop {
-            let answer = read()?;
-            if done(&answer) || tokio::time::timeout_at(deadline, commits.changed()).await.is_err()
-            {
-                return Ok(answer);
-            }
-        }
+        wait_until(self.store(), Some(deadline), read, done).await
     }
 }

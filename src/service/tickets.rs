@@ -29,7 +29,7 @@ impl Handle for ShowGithub {
         let repos = desks.iter().filter_map(|desk| {
             Some(project(service, desk, desk.policy.project.strip_prefix(github::PREFIX)?))
         });
-        let webhook = service.tickets.webhook().transpose();
+        let webhook = service.tickets.webhook(github::PREFIX).transpose();
         Ok(GithubStatus {
             repos: repos.collect::<Result<_>>()?,
             webhook_error: webhook.as_ref().err().cloned(),

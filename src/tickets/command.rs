@@ -1,8 +1,8 @@
-//! `/ackmux …` at the start of a comment.
+//! The commands that a comment can give, such as `/ackmux pause`.
 
 use super::comments;
 use super::tx::TicketTx;
-use crate::model::{EventKind, Result, TicketInput, TicketInputState, TicketStage};
+use crate::model::{EventKind, Result, Thread, TicketInput, TicketInputState, TicketStage};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -14,12 +14,13 @@ pub enum Command {
     Unknown,
 }
 
-/// The command that is alone on a comment's first line, and the lines after it.
+/// Returns the command on a comment's first line, and the lines after it. A command with further
+/// words on its line is `Unknown`.
 pub fn parse(body: &str) -> Option<(Command, &str)> {
     let body = body.trim_start_matches(['\u{feff}', '\r', '\n']);
     let (line, rest) = body.split_once('\n').unwrap_or((body, ""));
     let mut words = line.split_whitespace();
-    // Four spaces or a tab make it a block of code.
+    // In Markdown, a line that starts with four spaces or a tab is code.
     let code = line.starts_with("    ") || line.trim_start_matches(' ').starts_with('\t');
     if code || !words.next()?.eq_ignore_ascii_case("/ackmux") {
         return None;
@@ -35,7 +36,7 @@ impl TicketTx<'_> {
         command: Command,
         edited: bool,
         author: &str,
-        thread: u64,
+        thread: Thread,
     ) -> Result<()> {
         let meant = command.to_string();
         if edited {
@@ -69,22 +70,28 @@ impl TicketTx<'_> {
             }
             Command::Unknown => comments::HELP.to_owned(),
         };
-        self.log(EventKind::TicketCommand, &meant, &meant, format!("{author} has asked for that"))?;
+        self.log(
+            EventKind::TicketCommand,
+            &meant,
+            &meant,
+            format!("{author} has given this command"),
+        )?;
         self.say(thread, answer)
     }
 
-    /// Returns how many comments were held.
+    /// Ends a pause, requests an agent if none runs, and releases the held comments. Returns their
+    /// count.
     pub fn resume(&mut self) -> Result<usize> {
         self.ticket.paused = false;
         self.ticket.rounds.clear();
         let running = self.ticket.stage == TicketStage::Active && self.agent()?.is_some();
         if !running && self.ticket.stage != TicketStage::Starting {
-            self.wake();
+            self.request_agent();
         }
         let held = self.remarks(&[TicketInputState::Held])?;
         let count = held.len();
-        held.into_iter().try_for_each(|remark| {
-            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
+        held.into_iter().try_for_each(|input| {
+            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..input })
         })?;
         Ok(count)
     }

@@ -1,4 +1,4 @@
-//! What we say on a ticket, in Markdown.
+//! The Markdown of the comments that ackmux posts on a ticket.
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use url::Url;
@@ -6,23 +6,23 @@ use url::Url;
 use crate::model::text::{printable, quoted};
 use crate::model::{Dialog, Notice, NoticeKind, Reason, SessionState, Ticket, TicketStage};
 
-/// A comment holds 65,536 characters, some of which are ours.
-const PART_BYTES: usize = 60_000;
-const LINKS: usize = 100;
+const MAX_LINKS: usize = 100;
 
 pub const PAUSED: &str =
-    "Paused. New comments are held until `/ackmux resume`; the agent goes on with what it has.";
+    "Paused. New comments are held until `/ackmux resume`; the agent continues its current work.";
 pub const STOPPING: &str = "Stopping the agent. Its worktree and its conversation stay, and new comments are held until `/ackmux resume`.";
 pub const EDITED: &str =
     "That command was not run, because its comment has been edited. Post it as a new comment.";
 pub const HELP: &str = "Nothing was run or passed on. The commands are `/ackmux pause`, `/ackmux resume`, `/ackmux stop` and `/ackmux status`, alone on a comment's first line.";
 
+/// What is known about an input that ackmux has given up on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LossKind {
     NeverSeen,
     MaybeSeen,
 }
 
+/// Why ackmux has given up on an input.
 #[derive(Clone, Copy)]
 pub enum Cause {
     Delivery(Reason),
@@ -44,9 +44,10 @@ impl Cause {
     }
 }
 
-/// It takes no text, so nothing that a commenter wrote can come back under our login.
-pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> String {
-    let (headline, seen) = match doubt {
+/// The comment for inputs that ackmux has given up on. It holds only links, so that nothing a
+/// commenter wrote is posted again under the token's login.
+pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> String {
+    let (headline, seen) = match loss {
         LossKind::NeverSeen => ("Not delivered.", "The agent never saw"),
         LossKind::MaybeSeen => ("Delivery not confirmed.", "The agent may not have seen"),
     };
@@ -54,8 +55,9 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> Stri
         [] => format!("**{headline}** Nothing has reached the agent."),
         [link] => format!("**{headline}** {seen} {link}"),
         _ => {
-            let rows: String = links.iter().take(LINKS).map(|link| format!("\n- {link}")).collect();
-            let more = links.len().saturating_sub(LINKS);
+            let rows: String =
+                links.iter().take(MAX_LINKS).map(|link| format!("\n- {link}")).collect();
+            let more = links.len().saturating_sub(MAX_LINKS);
             let more =
                 if more > 0 { format!("\n- and the {more} after these") } else { String::new() };
             format!("**{headline}** {seen} these:{rows}{more}")
@@ -66,14 +68,14 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> Stri
         1 => "after 1 try".to_owned(),
         _ => format!("after {tries} tries"),
     };
-    let again = match (cause, doubt) {
+    let again = match (cause, loss) {
         (Cause::Closed, _) => "Open and label the ticket, then post it again.",
         (Cause::NoStart, _) => {
-            "Once that is mended, comment `/ackmux resume`; if a comment is named here, post it again."
+            "Fix that, then comment `/ackmux resume`; if a comment is named here, post it again."
         }
         (_, LossKind::NeverSeen) => "To have it delivered, post it again.",
         (_, LossKind::MaybeSeen) => {
-            "It may have arrived all the same, so look first at what the agent does."
+            "It may still have arrived, so check what the agent is doing before you post it again."
         }
     };
     format!(
@@ -83,7 +85,7 @@ pub fn gave_up(links: &[Url], tries: u32, doubt: LossKind, cause: Cause) -> Stri
     )
 }
 
-/// A block that its text cannot end.
+/// Wraps text in a code block whose fence is longer than any run of backticks in the text.
 fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
@@ -105,9 +107,9 @@ pub fn started(ticket: &Ticket, agent: &str, tmux: Option<String>) -> String {
     )
 }
 
-pub fn waiting(most: usize) -> String {
+pub fn waiting(max: usize) -> String {
     format!(
-        "This ticket is waiting its turn: this repository runs {most} agent(s) at a time. Comments are kept for it."
+        "This ticket is waiting its turn: this repository runs {max} agent(s) at a time. Comments are kept for it."
     )
 }
 
@@ -115,9 +117,9 @@ pub fn refused(why: &str) -> String {
     format!("No agent was started: {why}. Read it again, then remove the label and set it again.")
 }
 
-pub fn capped(most: usize) -> String {
+pub fn capped(max: usize) -> String {
     format!(
-        "Paused after more than {most} rounds of comment and answer in an hour, in case two programs are answering each other. Comments are held until `/ackmux resume`."
+        "Paused after more than {max} rounds of comment and answer in an hour, in case two programs are answering each other. Comments are held until `/ackmux resume`."
     )
 }
 
@@ -161,7 +163,7 @@ pub fn status(ticket: &Ticket, agent: Option<SessionState>, pending: u32, lost: 
     format!("{state}{paused}. Messages on their way: {pending}. Given up on: {lost}.")
 }
 
-pub fn dialog(name: &str, dialog: &Dialog) -> String {
+pub fn dialog(name: &str, dialog: &Dialog, max_bytes: usize) -> String {
     let options: String =
         dialog.options.iter().map(|option| format!("\n- {}", option.label)).collect();
     let asked = if dialog.detail.contains(&dialog.question) { "" } else { &dialog.question };
@@ -170,11 +172,11 @@ pub fn dialog(name: &str, dialog: &Dialog) -> String {
     format!(
         "The agent is waiting for a person:\n\n{}\n\nA comment cannot answer this. On its machine, \
          run `ackmux answer {name} LABEL` or `ackmux attach {name}`.",
-        fenced("text", text[..text.floor_char_boundary(PART_BYTES / 4)].trim())
+        fenced("text", text[..text.floor_char_boundary(max_bytes / 4)].trim())
     )
 }
 
-/// `None` for what the ticket hears of in another way.
+/// The comment for a notice, or `None` if the ticket learns of that kind of notice in another way.
 pub fn trouble(link: &Url, notice: &Notice) -> Option<String> {
     let why = notice.detail.as_deref().unwrap_or(notice.reason.map_or("", Reason::describe));
     let news = match (notice.kind, notice.reason) {
@@ -198,17 +200,17 @@ pub fn trouble(link: &Url, notice: &Notice) -> Option<String> {
     Some(format!("{news} On its machine, `ackmux explain {}` says more.", quoted(&notice.session)))
 }
 
-/// The agent's own words, as one comment or several.
-pub fn answer(to: Option<&Url>, text: &str) -> Vec<String> {
+/// The agent's answer as comments, each with a heading and about `max_bytes` of the text at most.
+pub fn answer(to: Option<&Url>, text: &str, max_bytes: usize) -> Vec<String> {
     let text = printable(text);
     let (mut rest, mut parts) = (&*text, Vec::new());
     while !rest.is_empty() {
-        // Each `@` may gain a character.
-        let ats = rest[..rest.floor_char_boundary(PART_BYTES)].matches('@').count();
-        let most = rest.floor_char_boundary(PART_BYTES - ats / 2);
-        let line_end = rest[..most].rfind('\n').filter(|&at| most < rest.len() && at > most / 2);
+        // Leave room for the character that `without_mentions` may add after each `@`.
+        let ats = rest[..rest.floor_char_boundary(max_bytes)].matches('@').count();
+        let max = rest.floor_char_boundary(max_bytes - ats / 2);
+        let line_end = rest[..max].rfind('\n').filter(|&at| max < rest.len() && at > max / 2);
         let part;
-        (part, rest) = rest.split_at(line_end.map_or(most, |at| at + 1));
+        (part, rest) = rest.split_at(line_end.map_or(max, |at| at + 1));
         parts.push(part);
     }
     let heading =
@@ -219,12 +221,13 @@ pub fn answer(to: Option<&Url>, text: &str) -> Vec<String> {
     parts
         .iter()
         .enumerate()
-        .map(|(at, part)| format!("{heading}{}\n\n{}", number(at), unpinged(part)))
+        .map(|(at, part)| format!("{heading}{}\n\n{}", number(at), without_mentions(part)))
         .collect()
 }
 
-/// Outside code, `@name` would call a person or a whole team.
-fn unpinged(text: &str) -> String {
+/// Puts an invisible character into each `@name` outside code, so that the text notifies no person
+/// or team.
+fn without_mentions(text: &str) -> String {
     let mut code = Vec::new();
     let mut in_block = false;
     for (event, range) in Parser::new(text).into_offset_iter() {
@@ -260,7 +263,7 @@ mod tests {
     fn an_answer_calls_nobody_and_keeps_its_code() {
         let text = "@octo/team a@b.example `@x`\n\n```\n@y\n```\n(@z)";
         assert_eq!(
-            unpinged(text),
+            without_mentions(text),
             "@\u{2060}octo/team a@b.example `@x`\n\n```\n@y\n```\n(@\u{2060}z)"
         );
     }
@@ -268,7 +271,7 @@ mod tests {
     #[test]
     fn a_long_answer_is_split_and_loses_nothing() {
         let text = format!("{}\n{}", "é".repeat(20_000), "🚀".repeat(40_000));
-        let parts = answer(None, &text);
+        let parts = answer(None, &text, 60_000);
         assert!(parts.iter().all(|part| part.len() < 65_000));
         let bodies = parts.iter().map(|part| part.split_once("\n\n").unwrap().1);
         assert_eq!(bodies.collect::<String>(), text);

@@ -1,27 +1,31 @@
-//! What a tracker tells its desk. Each call is one transaction, and harmless to repeat.
+//! How a tracker reports what it finds. Each call is at most one transaction, and is safe to
+//! repeat.
+
+use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::command::{self, Command};
 use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
-use super::{ProjectRunner, comments, outbox};
+use super::{ProjectRunner, comments, lock, outbox};
 use crate::model::{
-    EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Ticket, TicketInput,
-    TicketInputKind, TicketInputState, TicketStage, digest,
+    Error, EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread,
+    Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
 };
 use crate::store::NewEvent;
 
-/// Someone who may has asked for an agent on a ticket.
+/// A request for an agent on a ticket, from a user who may steer.
 pub struct StartRequest {
-    /// Names this very request.
+    /// Identifies this request, so that a repeat is ignored.
     pub key: String,
     pub number: u64,
     pub url: Url,
     pub anchor: Option<String>,
-    /// Other spellings of its name.
+    /// Other names by which the ticket can be given as a target.
     pub aliases: Vec<String>,
     pub by: String,
     pub since: Timestamp,
@@ -29,24 +33,25 @@ pub struct StartRequest {
     pub body: String,
 }
 
+/// A comment, a review or a set of failed checks.
 #[derive(Serialize, Deserialize)]
 pub struct TrackerEvent {
     pub key: String,
-    pub thread: u64,
+    pub thread: Thread,
     pub at: Timestamp,
     pub link: Url,
     pub anchor: Option<String>,
     pub said: TrackerEventKind,
-    /// Set where the words may have been edited: the tracker's id, by which to ask who did that.
+    /// Set if the text may have been edited: the id with which to ask the tracker for the editor.
     #[serde(default)]
     pub edit_lookup_id: Option<String>,
 }
 
-/// Whether words may steer an agent.
+/// Whether a comment or a review may steer the agent.
 pub enum CommentPermission {
     Allowed,
     AuthorMayNotSteer,
-    /// Their author may steer, and the user of this name, who has edited them, may not.
+    /// The author may steer, but the user with this name has edited the text, and may not.
     EditorMayNotSteer(String),
     EditorUnknown,
     Deleted,
@@ -60,8 +65,8 @@ pub enum TrackerEventKind {
 }
 
 impl TrackerEventKind {
-    /// Who wrote it and what, unless a machine did.
-    pub fn words(&self) -> Option<(&str, &str)> {
+    /// Returns `None` for failed checks, which no person has written.
+    pub fn author_and_body(&self) -> Option<(&str, &str)> {
         match self {
             Self::Comment { author, body, .. } | Self::Review { author, body, .. } => {
                 Some((author, body))
@@ -71,19 +76,141 @@ impl TrackerEventKind {
     }
 }
 
-impl ProjectRunner {
-    pub fn claim(&self, approval: StartRequest) -> Result<()> {
-        let StartRequest { number, since, .. } = approval;
-        let project = &self.policy.project;
-        self.source_tx(|source_tx| {
-            if source_tx.knows(&approval.key)? {
+/// The key under which a project's poll position is stored.
+const POSITION_KEY: &str = "place";
+/// The start of the keys under which webhook events wait for the next poll.
+const WEBHOOK_PREFIX: &str = "hook:";
+
+/// All that a tracker can read and change of one project.
+#[derive(Clone, Copy)]
+pub struct Intake<'a> {
+    pub(super) runner: &'a ProjectRunner,
+}
+
+/// Reading tickets.
+impl Intake<'_> {
+    pub fn ticket(&self, number: u64) -> Result<Option<Ticket>> {
+        self.runner.source_tx(|source_tx| source_tx.ticket(number))
+    }
+
+    /// The ticket whose issue or pull request has this thread.
+    pub fn ticket_at(&self, thread: Thread) -> Result<Option<Ticket>> {
+        self.runner.source_tx(|source_tx| source_tx.ticket_at(thread))
+    }
+
+    /// The tickets that have not reached the stage `Closed`.
+    pub fn tickets(&self) -> Result<Vec<Ticket>> {
+        self.runner.source_tx(|source_tx| source_tx.tickets())
+    }
+
+    /// For each issue number, its ticket if there is one.
+    pub fn tickets_numbered(
+        &self,
+        numbers: impl Iterator<Item = u64>,
+    ) -> Result<Vec<Option<Ticket>>> {
+        self.runner.source_tx(|source_tx| numbers.map(|number| source_tx.ticket(number)).collect())
+    }
+
+    /// For each branch, the ticket that works on it if there is one.
+    pub fn tickets_on<'b>(
+        &self,
+        branches: impl Iterator<Item = &'b str>,
+    ) -> Result<Vec<Option<Ticket>>> {
+        self.runner
+            .source_tx(|source_tx| branches.map(|branch| source_tx.ticket_on(branch)).collect())
+    }
+
+    /// Whether a request or event with this key has been stored or skipped.
+    pub fn is_known(&self, key: &str) -> Result<bool> {
+        self.runner.source_tx(|source_tx| source_tx.knows(key))
+    }
+
+    /// Returns and forgets the tickets on which a comment has failed with "not found".
+    pub fn take_missing(&self) -> HashSet<u64> {
+        std::mem::take(&mut lock(&self.runner.missing))
+    }
+}
+
+/// The state of polling. Each tracker has its own type for its position.
+impl Intake<'_> {
+    /// `None` before the first poll.
+    pub fn position<P: DeserializeOwned>(&self) -> Result<Option<P>> {
+        self.runner.source_tx(|source_tx| source_tx.saved_state(POSITION_KEY))
+    }
+
+    pub fn save_position(&self, position: &impl Serialize) -> Result<()> {
+        self.runner.source_tx(|source_tx| source_tx.save_state(POSITION_KEY, position))
+    }
+
+    /// Stores the first position, with the keys of the events before it, which are never delivered.
+    pub fn save_first_position(&self, position: &impl Serialize, history: &[String]) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            history.iter().try_for_each(|key| source_tx.mark_skipped(key))?;
+            source_tx.save_state(POSITION_KEY, position)
+        })
+    }
+
+    /// Stores the position after a whole poll, and deletes the webhook events that the poll has handled.
+    pub fn finish_poll(&self, position: &impl Serialize, webhook_keys: &[String]) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            webhook_keys.iter().try_for_each(|key| source_tx.delete_state(key))?;
+            source_tx.save_state(POSITION_KEY, position)
+        })
+    }
+
+    /// Stores a webhook request for the next poll. A repeated request must have the same `id`. `event`
+    /// is `None` if the request holds no new comment or review.
+    pub fn store_webhook(
+        &self,
+        id: &str,
+        kind: impl ToString,
+        event: Option<TrackerEvent>,
+    ) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            source_tx.save_state(&format!("{WEBHOOK_PREFIX}{id}"), &event)?;
+            let stored = NewEvent::action(EventKind::TicketWebhook, "stored", "stored", kind);
+            source_tx.log(&self.runner.policy.project, &stored)
+        })
+    }
+
+    /// The stored webhook requests, oldest first, each with its key for `finish_poll`.
+    pub fn webhook_events(&self) -> Result<Vec<(String, Option<TrackerEvent>)>> {
+        self.runner.source_tx(|source_tx| source_tx.saved_states(WEBHOOK_PREFIX))
+    }
+
+    /// Starts the next poll early.
+    pub fn request_poll(&self) {
+        self.runner.poll_requested.notify_one();
+    }
+
+    /// Records why an optional part of polling fails, or with `None` that the part works again.
+    pub fn set_warning(&self, warning: Option<Error>) {
+        let earlier = std::mem::replace(&mut *lock(&self.runner.warning), warning.clone());
+        if let Some(warning) = warning.filter(|_| earlier.is_none()) {
+            self.runner.report(&NewEvent::action(
+                EventKind::TicketPoll,
+                "polled",
+                "partial",
+                warning,
+            ));
+        }
+    }
+}
+
+/// Changing tickets.
+impl Intake<'_> {
+    pub fn claim(&self, request: StartRequest) -> Result<()> {
+        let StartRequest { number, since, .. } = request;
+        let project = &self.runner.policy.project;
+        self.runner.source_tx(|source_tx| {
+            if source_tx.knows(&request.key)? {
                 return Ok(());
             }
             let ticket = source_tx.ticket(number)?.unwrap_or_else(|| Ticket {
                 project: project.clone(),
                 number,
-                url: approval.url.clone(),
-                // Two projects may share a clone.
+                url: request.url.clone(),
+                // The name includes a hash of the project, because two projects may share a clone.
                 branch: format!("ackmux/issue-{number}-{}", digest(project, 2)),
                 stage: TicketStage::Closed,
                 since,
@@ -94,43 +221,42 @@ impl ProjectRunner {
                 greeted: false,
                 failed_starts: 0,
                 retry_at: None,
-                thread: number,
+                thread: Thread::numbered(number),
                 asked: None,
                 answered: false,
                 rounds: Vec::new(),
             });
-            TicketTx::open(self, source_tx, ticket, |ticket_tx| ticket_tx.claim(approval))
+            TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| ticket_tx.claim(request))
         })
     }
 
-    /// A request for an agent that is not granted. With `tell`, the ticket is told why.
+    /// Records that a request for an agent is refused. With `tell`, a comment on the issue gives
+    /// the reason.
     pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
-        self.source_tx(|source_tx| {
+        self.runner.source_tx(|source_tx| {
             source_tx.mark_skipped(key)?;
             let refusal = NewEvent::action(EventKind::TicketClaim, "claimed", "refused", why);
-            source_tx.log(&self.name(number), &refusal)?;
-            let deed = PostAction::Say { thread: number, body: comments::refused(why) };
+            source_tx.log(&self.runner.name(number), &refusal)?;
+            let deed =
+                PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
             if tell { source_tx.post(number, None, Priority::Loss, &deed) } else { Ok(()) }
         })
     }
 
     pub fn close(&self, number: u64, why: &str) -> Result<()> {
-        if !self
-            .source_tx(|source_tx| source_tx.ticket(number))?
-            .is_some_and(|ticket| ticket.stage.is_open())
-        {
+        if !self.ticket(number)?.is_some_and(|ticket| ticket.stage.is_open()) {
             return Ok(());
         }
-        self.amend(number, |ticket_tx| {
+        self.runner.update_ticket(number, |ticket_tx| {
             ticket_tx.ticket.stage = TicketStage::Closing;
             ticket_tx.log(EventKind::TicketClose, "closed", "closing", why)
         })
     }
 
     pub fn link(&self, number: u64, pull: LinkedPull, aliases: &[String]) -> Result<()> {
-        self.amend(number, |ticket_tx| {
+        self.runner.update_ticket(number, |ticket_tx| {
             let name = ticket_tx.ticket.name();
-            ticket_tx.source_tx.alias(&[self.name(pull.number)], &name)?;
+            ticket_tx.source_tx.alias(&[self.runner.name(pull.number)], &name)?;
             ticket_tx.ticket.pulls.retain(|known| known.number != pull.number);
             ticket_tx.ticket.pulls.push(pull);
             ticket_tx.ticket.pulls.sort_by_key(|pull| pull.number);
@@ -138,33 +264,34 @@ impl ProjectRunner {
         })
     }
 
-    /// Those of them that are new, not ours, and on an open ticket.
-    pub fn news(&self, heard: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
-        self.source_tx(|source_tx| {
-            let mut news = Vec::new();
-            for heard in heard {
+    /// Keeps the events that are new, are on an open ticket, and are neither empty nor ackmux's own
+    /// comments.
+    pub fn filter_new(&self, events: Vec<TrackerEvent>) -> Result<Vec<TrackerEvent>> {
+        self.runner.source_tx(|source_tx| {
+            let mut new_events = Vec::new();
+            for event in events {
                 let empty = |(_, body): (_, &str)| body.trim().is_empty() || outbox::is_ours(body);
-                let open = |ticket: Ticket| ticket.stage.is_open() && heard.at >= ticket.since;
-                if !heard.said.words().is_some_and(empty)
-                    && source_tx.ticket_at(heard.thread)?.is_some_and(open)
-                    && !source_tx.knows(&heard.key)?
+                let open = |ticket: Ticket| ticket.stage.is_open() && event.at >= ticket.since;
+                if !event.said.author_and_body().is_some_and(empty)
+                    && source_tx.ticket_at(event.thread)?.is_some_and(open)
+                    && !source_tx.knows(&event.key)?
                 {
-                    news.push(heard);
+                    new_events.push(event);
                 }
             }
-            Ok(news)
+            Ok(new_events)
         })
     }
 
-    /// Stores news, in order, each with whether it may steer.
-    pub fn take_in(&self, news: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
-        self.source_tx(|source_tx| {
-            for (heard, authority) in news {
-                if let Some(ticket) = source_tx.ticket_at(heard.thread)?
-                    && !source_tx.knows(&heard.key)?
+    /// Stores events in order. An event that may not steer is only recorded as skipped.
+    pub fn store_events(&self, new_events: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
+        self.runner.source_tx(|source_tx| {
+            for (event, permission) in new_events {
+                if let Some(ticket) = source_tx.ticket_at(event.thread)?
+                    && !source_tx.knows(&event.key)?
                 {
-                    TicketTx::open(self, source_tx, ticket, |ticket_tx| {
-                        ticket_tx.take_in(heard, &authority)
+                    TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| {
+                        ticket_tx.store_event(event, &permission)
                     })?;
                 }
             }
@@ -174,9 +301,9 @@ impl ProjectRunner {
 }
 
 impl TicketTx<'_> {
-    fn claim(&mut self, approval: StartRequest) -> Result<()> {
+    fn claim(&mut self, request: StartRequest) -> Result<()> {
         let name = self.ticket.name();
-        // What an earlier approval has left unsent is superseded.
+        // The new opening prompt replaces an earlier opening prompt that was never delivered.
         if let Some(earlier) = self
             .source_tx
             .opening(self.ticket.number)?
@@ -184,36 +311,36 @@ impl TicketTx<'_> {
         {
             self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..earlier })?;
         }
-        self.wake();
-        (self.ticket.since, self.ticket.paused) = (approval.since, false);
+        self.request_agent();
+        (self.ticket.since, self.ticket.paused) = (request.since, false);
         self.source_tx.alias(
-            &[&approval.aliases[..], &[name.clone(), approval.url.to_string()]].concat(),
+            &[&request.aliases[..], &[name.clone(), request.url.to_string()]].concat(),
             &name,
         )?;
-        let text = prompt::opening(&self.ticket, &approval, &self.desk.policy);
-        let remark = TicketInput {
-            key: approval.key,
-            ticket: approval.number,
-            thread: approval.number,
+        let text = prompt::opening(&self.ticket, &request, &self.desk.policy);
+        let input = TicketInput {
+            key: request.key,
+            ticket: request.number,
+            thread: self.ticket.issue_thread(),
             kind: TicketInputKind::Opening,
-            link: approval.url,
-            anchor: approval.anchor,
+            link: request.url,
+            anchor: request.anchor,
             fate: TicketInputState::Due,
             tries: 0,
             message: None,
         };
-        self.source_tx.add_remark(&remark, &text)?;
+        self.source_tx.add_remark(&input, &text)?;
         self.log(
             EventKind::TicketClaim,
             "claimed",
             "claimed",
-            format!("{} has asked for that", approval.by),
+            format!("{} has asked for an agent", request.by),
         )
     }
 
-    fn take_in(&mut self, heard: TrackerEvent, authority: &CommentPermission) -> Result<()> {
-        let (author, mut body) = heard.said.words().unwrap_or_default();
-        let objection = match authority {
+    fn store_event(&mut self, event: TrackerEvent, permission: &CommentPermission) -> Result<()> {
+        let (author, mut body) = event.said.author_and_body().unwrap_or_default();
+        let refusal = match permission {
             CommentPermission::Allowed => None,
             CommentPermission::AuthorMayNotSteer => Some(format!("{author} may not steer")),
             CommentPermission::EditorMayNotSteer(editor) => {
@@ -224,79 +351,80 @@ impl TicketTx<'_> {
             }
             CommentPermission::Deleted => Some("it has been deleted".to_owned()),
         };
-        if let Some(objection) = objection {
-            self.source_tx.mark_skipped(&heard.key)?;
-            // Its author may steer, and would take it for delivered.
+        if let Some(refusal) = refusal {
+            self.source_tx.mark_skipped(&event.key)?;
+            // The author may steer, and without a comment would assume that the text was delivered.
             if matches!(
-                authority,
+                permission,
                 CommentPermission::EditorMayNotSteer(_) | CommentPermission::EditorUnknown
             ) {
-                let body = comments::not_passed_on(&heard.link, &objection);
-                self.post(None, Priority::Loss, heard.thread, body)?;
+                let body = comments::not_passed_on(&event.link, &refusal);
+                self.post(None, Priority::Loss, event.thread, body)?;
             }
-            let why = format!("{}: {objection}", heard.link);
+            let why = format!("{}: {refusal}", event.link);
             return self.log(EventKind::TicketComment, "stored", "ignored", why);
         }
-        self.react(heard.anchor.as_deref(), Reaction::Stored)?;
+        self.react(event.anchor.as_deref(), Reaction::Stored)?;
         if let Some((command, rest)) = command::parse(body) {
-            let edited = matches!(heard.said, TrackerEventKind::Comment { edited: true, .. });
-            self.run_command(command, edited, author, heard.thread)?;
+            let edited = matches!(event.said, TrackerEventKind::Comment { edited: true, .. });
+            self.run_command(command, edited, author, event.thread)?;
             if edited || command == Command::Unknown || rest.trim().is_empty() {
-                return self.source_tx.mark_skipped(&heard.key);
+                return self.source_tx.mark_skipped(&event.key);
             }
             body = rest;
         }
 
-        self.count_round(heard.thread)?;
+        self.count_round(event.thread)?;
         let held = self.ticket.paused
             || matches!(self.ticket.stage, TicketStage::Stopping | TicketStage::Stopped);
-        let kind = match heard.said {
+        let kind = match event.said {
             TrackerEventKind::Comment { .. } => TicketInputKind::Comment,
             TrackerEventKind::Review { .. } => TicketInputKind::Review,
             TrackerEventKind::Checks { .. } => TicketInputKind::Check,
         };
         if self.ticket.stage == TicketStage::Failed && !held && kind != TicketInputKind::Check {
-            self.wake();
+            self.request_agent();
         }
-        let text = prompt::remark(&self.ticket, &heard, body, self.desk.policy.post_answers);
+        let text = prompt::for_event(&self.ticket, &event, body, self.desk.policy.post_answers);
         self.log(
             EventKind::TicketComment,
             "stored",
             if held { "held" } else { "stored" },
-            &heard.link,
+            &event.link,
         )?;
-        let remark = TicketInput {
-            key: heard.key,
+        let input = TicketInput {
+            key: event.key,
             ticket: self.ticket.number,
-            thread: heard.thread,
+            thread: event.thread,
             kind,
-            link: heard.link,
-            anchor: heard.anchor,
+            link: event.link,
+            anchor: event.anchor,
             fate: if held { TicketInputState::Held } else { TicketInputState::Due },
             tries: 0,
             message: None,
         };
-        self.source_tx.add_remark(&remark, &text)
+        self.source_tx.add_remark(&input, &text)
     }
 
-    /// Two programs that answer each other would go on for ever.
-    fn count_round(&mut self, thread: u64) -> Result<()> {
-        let (now, most) = (Timestamp::now(), self.desk.policy.max_rounds);
+    /// Counts a round of answer and comment, and pauses the ticket after too many rounds in an
+    /// hour. Two programs that answer each other would otherwise never stop.
+    fn count_round(&mut self, thread: Thread) -> Result<()> {
+        let (now, max_rounds) = (Timestamp::now(), self.desk.policy.max_rounds);
         self.ticket
             .rounds
             .retain(|round| now.duration_since(*round) < SignedDuration::from_hours(1));
         if std::mem::take(&mut self.ticket.answered) {
             self.ticket.rounds.push(now);
         }
-        if self.ticket.rounds.len() > most && !self.ticket.paused {
+        if self.ticket.rounds.len() > max_rounds && !self.ticket.paused {
             self.ticket.paused = true;
             self.log(
                 EventKind::TicketCommand,
                 "running",
                 "paused",
-                format!("over {most} rounds in an hour"),
+                format!("over {max_rounds} rounds in an hour"),
             )?;
-            self.say(thread, comments::capped(most))?;
+            self.say(thread, comments::capped(max_rounds))?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
-//! What all trackers share: a ticket gets an agent, its comments reach that agent, and the ticket
-//! is told how each has fared. A tracker's own folder holds only its protocol.
+//! The code that all trackers share. A ticket gets an agent, the ticket's comments are sent to that
+//! agent, and the result of each is posted on the ticket. The folder of each tracker holds only
+//! that tracker's protocol.
 
 mod agents;
 mod command;
@@ -12,7 +13,7 @@ mod prompt;
 mod requests;
 mod tx;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -21,37 +22,54 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-pub use intake::{CommentPermission, StartRequest, TrackerEvent, TrackerEventKind};
+pub use intake::{CommentPermission, Intake, StartRequest, TrackerEvent, TrackerEventKind};
 pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 
 use self::tx::TicketTx;
-use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, TrackerStatus};
+use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, Thread, TrackerStatus};
+use crate::retry::Backoff;
+use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
 use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
-/// However often a webhook asks for them, polls are this far apart.
-const POLL_GAP: Duration = Duration::from_millis(500);
+/// The shortest time between two polls that webhooks have asked for.
+const MIN_POLL_GAP: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
 
+const TRACKERS: &[&TrackerInfo] = &[&github::INFO];
+
+/// The facts about a kind of tracker that the shared code needs.
+pub struct TrackerInfo {
+    /// The start of its projects' names, such as `github:`.
+    pub prefix: &'static str,
+    /// The command that lists its tickets, for hints.
+    pub status_command: &'static str,
+    /// How much of an agent's text fits in one comment, beside our marker and heading.
+    pub max_comment_bytes: usize,
+}
+
+/// The interface that each issue tracker implements. A user who "may steer" is one whose labels and
+/// comments the tracker lets through to an agent.
 pub trait Tracker: Send + Sync {
-    /// Tells the desk what is new. It may tell it the same thing twice.
-    fn poll(&self, desk: &ProjectRunner) -> impl Future<Output = Result<()>> + Send;
-    fn comment(&self, thread: u64, body: &str) -> impl Future<Output = Result<()>> + Send;
-    /// Whether a comment that begins with `start` has been made since that time.
+    /// Reports what is new to `intake`. Reporting the same thing twice is harmless.
+    fn poll(&self, intake: Intake<'_>) -> impl Future<Output = Result<()>> + Send;
+    fn comment(&self, thread: Thread, body: &str) -> impl Future<Output = Sent> + Send;
+    /// Whether a comment that begins with `start` has been posted since the time `since`.
     fn has_comment(
         &self,
-        thread: u64,
+        thread: Thread,
         start: &str,
         since: Timestamp,
-    ) -> impl Future<Output = Result<bool>> + Send;
-    /// It must be harmless to repeat.
-    fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Result<()>> + Send;
+    ) -> impl Future<Output = Sent<bool>> + Send;
+    /// Adds a reaction. This must be safe to repeat.
+    fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Sent> + Send;
     fn quota(&self) -> Option<Quota>;
 }
 
-/// How one project's tickets are run.
+/// The settings for one project's tickets, whatever its tracker.
 pub struct TicketPolicy {
+    pub tracker: &'static TrackerInfo,
     /// Such as `github:octo/foo.js`.
     pub project: String,
     pub clone: PathBuf,
@@ -66,15 +84,17 @@ pub struct TicketPolicy {
     pub poll: Duration,
 }
 
-/// The desks of all trackers.
+/// The projects of all trackers.
 pub struct Tickets {
     pub sessions: Arc<Sessions>,
     /// The daemon's own tmux server.
     pub socket: PathBuf,
-    desks: Mutex<Vec<Arc<ProjectRunner>>>,
-    /// The tickets whose agent is being started or stopped. That outlasts a reload.
+    runners: Mutex<Vec<Arc<ProjectRunner>>>,
+    /// The tickets whose agent is being started or stopped. The set is kept here because a start or
+    /// a stop outlasts a reload, which replaces the runners.
     busy: Arc<Mutex<HashSet<String>>>,
-    webhook: Mutex<Option<Result<SocketAddr>>>,
+    /// The state of each tracker's webhook listener, by the tracker's prefix.
+    webhooks: Mutex<HashMap<&'static str, Option<Result<SocketAddr>>>>,
 }
 
 /// Runs the tickets of one project.
@@ -82,11 +102,15 @@ pub struct ProjectRunner {
     pub policy: TicketPolicy,
     sessions: Arc<Sessions>,
     busy: Arc<Mutex<HashSet<String>>>,
-    contact: Mutex<TrackerStatus>,
-    /// Tickets on which a post has found no such thing.
+    connection: ConnectionStatus,
+    /// Why an optional part of polling fails now.
+    warning: Mutex<Option<Error>>,
+    quota: Mutex<Option<Quota>>,
+    /// The tickets on which a comment has failed with "not found". The next poll checks whether
+    /// their issues still exist.
     missing: Mutex<HashSet<u64>>,
     /// Asks for a poll ahead of its time.
-    pub nudge: Notify,
+    poll_requested: Notify,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -98,50 +122,58 @@ impl Tickets {
         Self {
             sessions,
             socket,
-            desks: Mutex::default(),
+            runners: Mutex::default(),
             busy: Arc::default(),
-            webhook: Mutex::default(),
+            webhooks: Mutex::default(),
         }
     }
 
-    /// Where webhooks are taken, or why they are not, if the settings ask for them.
-    pub fn webhook(&self) -> Option<Result<SocketAddr>> {
-        lock(&self.webhook).clone()
+    /// The address of a tracker's webhook listener, or the reason that it does not listen. `None`
+    /// if no listener is configured.
+    pub fn webhook(&self, prefix: &str) -> Option<Result<SocketAddr>> {
+        lock(&self.webhooks).get(prefix).cloned().flatten()
     }
 
-    pub fn set_webhook(&self, webhook: Option<Result<SocketAddr>>) {
-        *lock(&self.webhook) = webhook;
+    pub fn set_webhook(&self, prefix: &'static str, webhook: Option<Result<SocketAddr>>) {
+        lock(&self.webhooks).insert(prefix, webhook);
     }
 
-    /// Replaces the desks of one tracker, whose projects begin with `prefix`.
-    pub fn set_desks(&self, prefix: &str, policies: Vec<TicketPolicy>) -> Vec<Arc<ProjectRunner>> {
-        let desk = |policy| {
+    /// Replaces the runners of one tracker, whose projects begin with `prefix`.
+    pub fn set_runners(
+        &self,
+        prefix: &str,
+        policies: Vec<TicketPolicy>,
+    ) -> Vec<Arc<ProjectRunner>> {
+        let runner = |policy| {
             let (sessions, busy) = (Arc::clone(&self.sessions), Arc::clone(&self.busy));
             Arc::new(ProjectRunner {
                 policy,
                 sessions,
                 busy,
-                contact: Mutex::default(),
+                connection: ConnectionStatus::default(),
+                warning: Mutex::default(),
+                quota: Mutex::default(),
                 missing: Mutex::default(),
-                nudge: Notify::new(),
+                poll_requested: Notify::new(),
             })
         };
-        let new: Vec<_> = policies.into_iter().map(desk).collect();
-        let mut desks = lock(&self.desks);
-        desks.retain(|desk| !desk.policy.project.starts_with(prefix));
-        desks.extend(new.iter().cloned());
+        let new: Vec<_> = policies.into_iter().map(runner).collect();
+        let mut runners = lock(&self.runners);
+        runners.retain(|runner| !runner.policy.project.starts_with(prefix));
+        runners.extend(new.iter().cloned());
         new
     }
 
     pub fn desks(&self) -> Vec<Arc<ProjectRunner>> {
-        lock(&self.desks).clone()
+        lock(&self.runners).clone()
     }
 
-    /// The desk and the number of the ticket that has this name.
-    fn desk_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
+    /// The runner and the number of the ticket with this name.
+    fn runner_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
         let found = name.rsplit_once('#').and_then(|(project, number)| {
-            let desk = self.desks().into_iter().find(|desk| desk.policy.project == project)?;
-            Some((desk, number.parse().ok()?))
+            let runner =
+                self.desks().into_iter().find(|runner| runner.policy.project == project)?;
+            Some((runner, number.parse().ok()?))
         });
         found.ok_or_else(|| no_ticket(name))
     }
@@ -150,13 +182,21 @@ impl Tickets {
 fn no_ticket(name: &str) -> Error {
     ErrorKind::NotFound
         .because(format!("{name} is not a ticket that ackmux works on"))
-        .hint("`ackmux github status` lists them")
+        .hint(format!("{} lists the tickets", status_commands()))
+}
+
+/// The commands that list tickets, for a hint where the tracker is not known.
+fn status_commands() -> String {
+    let commands: Vec<_> =
+        TRACKERS.iter().map(|tracker| format!("`{}`", tracker.status_command)).collect();
+    commands.join(" or ")
 }
 
 impl ProjectRunner {
-    /// Three loops, so that a post that hangs holds up neither a poll nor a delivery.
+    /// Polls, manages agents and posts in three loops, so that a hanging post delays neither a poll
+    /// nor a delivery.
     pub async fn run(self: Arc<Self>, tracker: impl Tracker) {
-        tokio::join!(self.listen(&tracker), self.tend(), self.post(&tracker));
+        tokio::join!(self.poll_forever(&tracker), self.manage_agents(), self.post(&tracker));
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
@@ -164,22 +204,13 @@ impl ProjectRunner {
     }
 
     pub fn contact(&self) -> TrackerStatus {
-        lock(&self.contact).clone()
+        let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
+        let (warning, quota) = (lock(&self.warning).clone(), *lock(&self.quota));
+        TrackerStatus { last_good_poll: last_success, error, warning, post_error, quota }
     }
 
-    pub fn take_missing(&self) -> HashSet<u64> {
-        std::mem::take(&mut lock(&self.missing))
-    }
-
-    /// Tells of a part of polling that does not work, or works again.
-    pub fn warn(&self, warning: Option<Error>) {
-        let earlier = std::mem::replace(&mut lock(&self.contact).warning, warning.clone());
-        if let Some(warning) = warning.filter(|_| earlier.is_none()) {
-            self.report(
-                &self.policy.project,
-                &NewEvent::action(EventKind::TicketPoll, "polled", "partial", warning),
-            );
-        }
+    pub fn intake(&self) -> Intake<'_> {
+        Intake { runner: self }
     }
 
     fn name(&self, number: u64) -> String {
@@ -187,58 +218,57 @@ impl ProjectRunner {
     }
 
     /// Changes one ticket in one transaction.
-    fn amend<T>(&self, number: u64, work: impl FnOnce(&mut TicketTx) -> Result<T>) -> Result<T> {
+    fn update_ticket<T>(
+        &self,
+        number: u64,
+        work: impl FnOnce(&mut TicketTx) -> Result<T>,
+    ) -> Result<T> {
         self.source_tx(|source_tx| {
             let ticket = source_tx.ticket(number)?.ok_or_else(|| no_ticket(&self.name(number)))?;
             TicketTx::open(self, source_tx, ticket, work)
         })
     }
 
-    /// The pause after that many failures in a row.
+    /// The delay after `failures` failures in a row, with no upper limit.
     fn backoff(&self, failures: u32) -> Duration {
         let first = self.policy.poll.min(Duration::from_secs(10));
-        first * (1 << failures.saturating_sub(1).min(16))
+        Backoff { first, max: Duration::MAX }.delay(failures)
     }
 
-    async fn listen(&self, tracker: &impl Tracker) {
+    async fn poll_forever(&self, tracker: &impl Tracker) {
         let mut failures = 0;
         loop {
-            let error = tracker.poll(self).await.err();
+            let error = tracker.poll(self.intake()).await.err();
             failures = if error.is_some() { failures + 1 } else { 0 };
-            let news = match (&self.contact().error, &error) {
-                (Some(_), None) => Some(("recovered", "the tracker answers again".to_owned())),
-                (None, Some(error)) => Some(("failed", error.message.clone())),
-                _ => None,
+            *lock(&self.quota) = tracker.quota();
+            let change = match error {
+                None => self
+                    .connection
+                    .mark_connected()
+                    .then(|| ("recovered", "the tracker answers again".to_owned())),
+                Some(error) => {
+                    self.connection.mark_failed(error.clone()).then_some(("failed", error.message))
+                }
             };
-            if let Some((outcome, why)) = news {
-                self.report(
-                    &self.policy.project,
-                    &NewEvent::action(EventKind::TicketPoll, "polled", outcome, why),
-                );
-            }
-            {
-                let mut contact = lock(&self.contact);
-                contact.last_good_poll =
-                    error.is_none().then(Timestamp::now).or(contact.last_good_poll);
-                (contact.error, contact.quota) = (error, tracker.quota());
+            if let Some((outcome, why)) = change {
+                self.report(&NewEvent::action(EventKind::TicketPoll, "polled", outcome, why));
             }
             let pause = match failures {
                 0 => self.policy.poll,
                 _ => self.backoff(failures).min(LONGEST_BACKOFF),
             };
-            let nudged =
-                async { tokio::join!(self.nudge.notified(), tokio::time::sleep(POLL_GAP)) };
-            let _ = tokio::time::timeout(pause, nudged).await;
+            let requested = async {
+                tokio::join!(self.poll_requested.notified(), tokio::time::sleep(MIN_POLL_GAP))
+            };
+            let _ = tokio::time::timeout(pause, requested).await;
         }
     }
 
-    fn report(&self, name: &str, new_event: &NewEvent) {
-        if let Err(error) = self.source_tx(|source_tx| source_tx.log(name, new_event)) {
+    fn report(&self, new_event: &NewEvent) {
+        if let Err(error) =
+            self.source_tx(|source_tx| source_tx.log(&self.policy.project, new_event))
+        {
             tracing::warn!("an event went unrecorded: {error}");
         }
     }
-}
-
-fn time_until(time: Timestamp) -> Duration {
-    Timestamp::now().duration_until(time).try_into().unwrap_or_default()
 }

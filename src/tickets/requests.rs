@@ -1,24 +1,26 @@
-//! What people and agents on this machine ask of tickets.
+//! Requests about tickets from people and agents on this machine: reply, replay and resend.
 
 use std::path::Path;
 
 use super::tx::TicketTx;
-use super::{Tickets, comments};
+use super::{Tickets, comments, status_commands};
 use crate::model::{
     ErrorKind, EventKind, Message, MessageId, NamedSession, Priority, RequestId, Result,
     TicketInput, TicketInputState, TicketStage,
 };
 
 impl Tickets {
-    /// The ticket in whose worktree `folder` is, or else whose agent has that mark.
+    /// The name of the ticket whose worktree contains `folder`, or else of the ticket whose agent
+    /// has the session mark `mark`.
     pub fn at(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
             (self.sessions.context().settings(), self.sessions.store().named_sessions()?);
-        named_sessions.retain(|named_session| self.desk_of(&named_session.name).is_ok());
+        named_sessions.retain(|named_session| self.runner_of(&named_session.name).is_ok());
         let inside = named_sessions.iter().find(|named_session| {
             named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
-        // Tools that run in a shared server have the mark of whichever agent started it.
+        // The mark counts only if the agent runs its own tools. Tools that run in a shared server
+        // inherit the mark of whichever agent started that server.
         let own_tools = |named_session: &NamedSession, profile: &str| {
             let live = named_session.session.and_then(|id| self.sessions.watcher.get(id));
             settings.profiles.get(profile).is_ok_and(|profile| profile.launch.shared.is_none())
@@ -36,43 +38,47 @@ impl Tickets {
         inside.or(marked).map(|named_session| named_session.name.clone()).ok_or_else(|| {
             ErrorKind::NotFound
                 .because("this folder is not in the worktree of a ticket")
-                .hint("name one with --to; `ackmux github status` lists them")
+                .hint(format!("name a ticket with --to; {} lists the tickets", status_commands()))
         })
     }
 
-    /// Stores the agent's words for posting, once for each token.
+    /// Queues an agent's text as comments on the ticket. A repeat with the same token is ignored.
     pub fn reply(&self, name: &str, token: &RequestId, text: &str) -> Result<()> {
-        let (desk, number) = self.desk_of(name)?;
-        desk.amend(number, |ticket_tx| {
-            comments::answer(None, text).into_iter().enumerate().try_for_each(|(at, part)| {
-                ticket_tx.post(
-                    Some(&format!("reply:{token}:{at}")),
-                    Priority::Usual,
-                    ticket_tx.ticket.thread,
-                    part,
-                )
-            })
+        let (runner, number) = self.runner_of(name)?;
+        runner.update_ticket(number, |ticket_tx| {
+            comments::answer(None, text, runner.policy.tracker.max_comment_bytes)
+                .into_iter()
+                .enumerate()
+                .try_for_each(|(at, part)| {
+                    ticket_tx.post(
+                        Some(&format!("reply:{token}:{at}")),
+                        Priority::Usual,
+                        ticket_tx.ticket.thread,
+                        part,
+                    )
+                })
         })
     }
 
     pub fn is_posted(&self, name: &str, token: &RequestId) -> Result<bool> {
-        let (desk, _) = self.desk_of(name)?;
-        Ok(desk.source_tx(|source_tx| source_tx.unposted(&format!("reply:{token}:")))? == 0)
+        let (runner, _) = self.runner_of(name)?;
+        Ok(runner.source_tx(|source_tx| source_tx.unposted(&format!("reply:{token}:")))? == 0)
     }
 
-    /// Makes due again what the agent certainly never saw, on one ticket or on all that are open.
+    /// Requeues the inputs that certainly never reached the agent, on the named ticket or on all
+    /// open tickets.
     pub fn replay(&self, name: Option<&str>) -> Result<Vec<(String, TicketInput)>> {
         let mut replayed = Vec::new();
-        for desk in self.desks() {
-            desk.source_tx(|source_tx| {
+        for runner in self.desks() {
+            runner.source_tx(|source_tx| {
                 let mut tickets = source_tx.tickets()?;
                 tickets.retain(|ticket| {
                     ticket.stage.is_open() && name.is_none_or(|name| name == ticket.name())
                 });
                 for ticket in tickets {
                     let name = ticket.name();
-                    let lost = TicketTx::open(&desk, source_tx, ticket, TicketTx::replay)?;
-                    replayed.extend(lost.into_iter().map(|remark| (name.clone(), remark)));
+                    let lost = TicketTx::open(&runner, source_tx, ticket, TicketTx::replay)?;
+                    replayed.extend(lost.into_iter().map(|input| (name.clone(), input)));
                 }
                 Ok(())
             })?;
@@ -80,17 +86,17 @@ impl Tickets {
         Ok(replayed)
     }
 
-    /// Stores `message` as one more try of the remark whose message `of` was.
+    /// Queues `message` as a new try of the input whose last message was `of`.
     pub fn resend(&self, name: &str, of: &MessageId, message: &Message) -> Result<MessageId> {
-        let (desk, number) = self.desk_of(name)?;
-        let id = desk.amend(number, |ticket_tx| {
+        let (runner, number) = self.runner_of(name)?;
+        let id = runner.update_ticket(number, |ticket_tx| {
             let mut given_up = ticket_tx.remarks(&[TicketInputState::Lost, TicketInputState::Doubtful])?.into_iter();
-            let remark = given_up.find(|remark| remark.message.as_ref() == Some(of)).ok_or_else(|| {
+            let input = given_up.find(|input| input.message.as_ref() == Some(of)).ok_or_else(|| {
                 ErrorKind::Refused
                     .because(format!("message {of} is not the last try of a comment that {name} has given up on"))
-                    .hint("`ackmux github status` shows how the ticket stands")
+                    .hint(format!("`{}` shows the ticket's state", runner.policy.tracker.status_command))
             })?;
-            ticket_tx.send_as(TicketInput { tries: 0, ..remark }, message)
+            ticket_tx.send_as(TicketInput { tries: 0, ..input }, message)
         })?;
         self.sessions.wake(message.session);
         Ok(id)
@@ -100,12 +106,12 @@ impl Tickets {
 impl TicketTx<'_> {
     fn replay(&mut self) -> Result<Vec<TicketInput>> {
         let lost = self.remarks(&[TicketInputState::Lost])?;
-        for remark in &lost {
-            self.log(EventKind::TicketComment, "stored", "replayed", &remark.link)?;
-            self.renew(remark.clone())?;
+        for input in &lost {
+            self.log(EventKind::TicketComment, "stored", "replayed", &input.link)?;
+            self.requeue(input.clone())?;
         }
         if self.ticket.stage == TicketStage::Failed {
-            self.wake();
+            self.request_agent();
         }
         Ok(lost)
     }

@@ -1,11 +1,11 @@
-//! One ticket, open for change inside a transaction.
+//! Changing one ticket inside a transaction.
 
 use std::sync::Arc;
 
 use super::ProjectRunner;
 use super::comments::{self, Cause, LossKind};
 use crate::model::{
-    EventKind, NamedSession, PostAction, Priority, Reaction, Result, Ticket, TicketInput,
+    EventKind, NamedSession, PostAction, Priority, Reaction, Result, Thread, Ticket, TicketInput,
     TicketInputState, TicketStage,
 };
 use crate::store::{NewEvent, SourceTx};
@@ -18,6 +18,7 @@ pub struct TicketTx<'a> {
 }
 
 impl<'a> TicketTx<'a> {
+    /// Runs `work` on the ticket, and stores the ticket if `work` has changed it.
     pub fn open<T>(
         desk: &'a ProjectRunner,
         source_tx: &'a SourceTx<'a>,
@@ -39,13 +40,14 @@ impl<'a> TicketTx<'a> {
         format!("waiting:{}", self.ticket.number)
     }
 
-    /// That of the session which was spawned for it, and of no other by that name.
+    /// The session that was spawned for this ticket. Another session that merely has the same name
+    /// does not count.
     pub fn named_session(&self) -> Result<Option<NamedSession>> {
         let named_session = self.source_tx.named_session(&self.ticket.name())?;
         Ok(named_session.filter(|named_session| named_session.token == self.ticket.token))
     }
 
-    /// Its agent, if that is running.
+    /// The ticket's agent, if it is running.
     pub fn agent(&self) -> Result<Option<Arc<LiveSession>>> {
         Ok(self
             .named_session()?
@@ -60,21 +62,21 @@ impl<'a> TicketTx<'a> {
         self.source_tx.count(self.ticket.number, fates)
     }
 
-    /// Makes it due, with no try counted.
-    pub fn renew(&self, remark: TicketInput) -> Result<()> {
-        if let Some(message) = &remark.message {
+    /// Makes an input due again, and resets its count of tries.
+    pub fn requeue(&self, input: TicketInput) -> Result<()> {
+        if let Some(message) = &input.message {
             self.source_tx.dismiss_notices(message)?;
         }
         self.source_tx.put_remark(&TicketInput {
             fate: TicketInputState::Due,
             tries: 0,
             message: None,
-            ..remark
+            ..input
         })
     }
 
-    /// Asks for an agent, with no failed start counted.
-    pub fn wake(&mut self) {
+    /// Makes the ticket wait for an agent, and resets its count of failed starts.
+    pub fn request_agent(&mut self) {
         let ticket = &mut self.ticket;
         (ticket.stage, ticket.failed_starts, ticket.retry_at) = (TicketStage::Waiting, 0, None);
     }
@@ -82,14 +84,14 @@ impl<'a> TicketTx<'a> {
     pub fn post(
         &self,
         key: Option<&str>,
-        urgency: Priority,
-        thread: u64,
+        priority: Priority,
+        thread: Thread,
         body: String,
     ) -> Result<()> {
-        self.source_tx.post(self.ticket.number, key, urgency, &PostAction::Say { thread, body })
+        self.source_tx.post(self.ticket.number, key, priority, &PostAction::Say { thread, body })
     }
 
-    pub fn say(&self, thread: u64, body: String) -> Result<()> {
+    pub fn say(&self, thread: Thread, body: String) -> Result<()> {
         self.post(None, Priority::Usual, thread, body)
     }
 
@@ -110,26 +112,28 @@ impl<'a> TicketTx<'a> {
         self.source_tx.log(&self.ticket.name(), &NewEvent::action(kind, meant, outcome, why))
     }
 
-    /// Records that they are given up on. Their one notice is posted once that is on disk.
+    /// Marks the inputs as given up, and queues one comment about all of them. The comment is
+    /// posted only after the transaction has committed.
     pub fn give_up(
         &self,
         remarks: Vec<TicketInput>,
         tries: u32,
-        doubt: LossKind,
+        loss: LossKind,
         cause: Cause,
     ) -> Result<()> {
-        let fate = if doubt == LossKind::NeverSeen {
+        let fate = if loss == LossKind::NeverSeen {
             TicketInputState::Lost
         } else {
             TicketInputState::Doubtful
         };
-        let links: Vec<_> = remarks.iter().map(|remark| remark.link.clone()).collect();
-        let thread = if let [only] = &remarks[..] { only.thread } else { self.ticket.number };
-        for remark in remarks {
-            let why = format!("{}, after {tries} tries: {}", remark.link, cause.describe());
+        let links: Vec<_> = remarks.iter().map(|input| input.link.clone()).collect();
+        let thread =
+            if let [only] = &remarks[..] { only.thread } else { self.ticket.issue_thread() };
+        for input in remarks {
+            let why = format!("{}, after {tries} tries: {}", input.link, cause.describe());
             self.log(EventKind::TicketGiveUp, "delivered", &fate.to_string(), why)?;
-            self.source_tx.put_remark(&TicketInput { fate, ..remark })?;
+            self.source_tx.put_remark(&TicketInput { fate, ..input })?;
         }
-        self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, doubt, cause))
+        self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, loss, cause))
     }
 }

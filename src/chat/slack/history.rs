@@ -1,4 +1,5 @@
-//! Slack repeats no event after an outage, so the gap is filled from each channel's history.
+//! Reading the messages that were missed during an outage. Slack does not send their events again,
+//! so they come from each channel's history.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,46 +10,50 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::events::{self, time, ts};
-use super::{Slack, word};
+use super::{Slack, string_of};
 use crate::chat::{Bridge, ChatRef, Retry, SendError, Sent};
-use crate::model::Result;
+use crate::model::{ErrorKind, Result};
 
-const MEMO: &str = "history";
-/// For clocks that differ, and a connection that was dead before it was seen to be.
+const STATE_KEY: &str = "history";
+/// Reading starts this long before the gap, because clocks differ and a connection may be dead for
+/// a while before that is noticed.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
-const STEP: SignedDuration = SignedDuration::from_mins(5);
-/// A new reply is looked for in the threads that began this long before, and in those that are bound.
-const THREADS: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Older messages are stale, and may no longer be known as repeats.
-const OLDEST: SignedDuration = SignedDuration::from_hours(24);
-const GONE: [&str; 3] = ["channel_not_found", "thread_not_found", "not_in_channel"];
+const SAVE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
+/// New replies are looked for in bound threads, and in threads that began up to this long before
+/// the gap.
+const THREAD_LOOKBACK: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Older messages are not read. They are stale, and the store may have forgotten that it has seen
+/// them.
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 
+/// The stored record of which messages have been received.
 #[derive(Serialize, Deserialize)]
 pub struct Mark {
-    /// What was said before the first connection is history.
+    /// The time of the first connection. Earlier messages are never delivered.
     began: Timestamp,
     heard_until: Timestamp,
 }
 
 impl Mark {
-    /// The connection was alive at that time.
+    /// Records that the connection was working at the time `alive`, at most once in
+    /// `SAVE_INTERVAL`.
     pub fn advance(&mut self, bridge: &Bridge, alive: Timestamp) -> Result<()> {
-        if alive.duration_since(self.heard_until) < STEP {
+        if alive.duration_since(self.heard_until) < SAVE_INTERVAL {
             return Ok(());
         }
         self.heard_until = alive;
-        bridge.source_tx(|source_tx| source_tx.save_state(MEMO, self))
+        bridge.source_tx(|source_tx| source_tx.save_state(STATE_KEY, self))
     }
 }
 
 struct Reader<'a> {
     api: &'a Api,
-    /// No list has been refused that may yet be given.
-    whole: bool,
+    /// False once Slack has refused a list that it may still give later.
+    complete: bool,
 }
 
 impl Reader<'_> {
-    /// Every page of a list. One that Slack refuses is empty.
+    /// Reads every page of a list. If Slack refuses a page, the pages before it are returned.
     async fn all(&mut self, method: &str, mut fields: Value, list: &str) -> Sent<Vec<Value>> {
         let mut all = Vec::new();
         fields["limit"] = 200.into();
@@ -60,8 +65,10 @@ impl Reader<'_> {
                     continue;
                 }
                 Err(SendError { retry: Retry::Never, error }) => {
-                    tracing::warn!("what was said during an outage may be missed: {error}");
-                    self.whole &= GONE.iter().any(|code| error.message.ends_with(code));
+                    tracing::warn!(
+                        "messages that were sent during an outage may be missed: {error}"
+                    );
+                    self.complete &= error.kind == ErrorKind::NotFound;
                     return Ok(all);
                 }
                 page => page?,
@@ -74,19 +81,20 @@ impl Reader<'_> {
         }
     }
 
-    /// A channel's messages, and the replies in those of its threads that may have new ones.
+    /// A channel's messages, and the replies in each of its threads that may have new replies.
     async fn channel(
         &mut self,
         channel: &str,
         since: Timestamp,
         bound: &[ChatRef],
     ) -> Sent<Vec<Value>> {
-        let fields = json!({"channel": channel, "oldest": ts(since - THREADS)});
+        let fields = json!({"channel": channel, "oldest": ts(since - THREAD_LOOKBACK)});
         let mut messages = self.all("conversations.history", fields, "messages").await?;
-        let lively = messages.iter().filter(|message| time(&message["latest_reply"]) > Some(since));
+        let with_new_replies =
+            messages.iter().filter(|message| time(&message["latest_reply"]) > Some(since));
         let bound = bound.iter().filter(|spot| spot.chat == channel);
-        let threads: BTreeSet<_> = lively
-            .map(|message| word(&message["ts"]))
+        let threads: BTreeSet<_> = with_new_replies
+            .map(|message| string_of(&message["ts"]))
             .chain(bound.filter_map(|spot| spot.thread.clone()))
             .collect();
         for thread in threads {
@@ -97,28 +105,29 @@ impl Reader<'_> {
     }
 }
 
-/// Returns no mark while part of the gap is unread, so that the next connection reads it again.
+/// Stores the messages that were missed. Returns `None` if part of the gap could not be read, so
+/// that the next connection reads the gap again.
 pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<Mark>> {
-    let (now, mut reader) = (Timestamp::now(), Reader { api, whole: true });
-    let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(MEMO))?;
+    let (now, mut reader) = (Timestamp::now(), Reader { api, complete: true });
+    let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
     if let Some(Mark { began, heard_until }) = earlier {
-        let since = (heard_until - OVERLAP).max(began).max(now - OLDEST);
-        let (bound, mut news) = (bridge.bound_threads()?, Vec::new());
+        let since = (heard_until - OVERLAP).max(began).max(now - MAX_AGE);
+        let (bound, mut batch) = (bridge.bound_threads()?, Vec::new());
         let kinds = json!({"types": "public_channel,private_channel,im,mpim"});
         for channel in reader.all("users.conversations", kinds, "channels").await? {
-            let channel = word(&channel["id"]);
+            let channel = string_of(&channel["id"]);
             let messages = reader.channel(&channel, since, &bound).await?;
             let said =
                 messages.iter().filter_map(|message| events::message(&channel, message, own_id));
-            news.extend(said.filter(|heard| heard.at > since));
+            batch.extend(said.filter(|incoming| incoming.at > since));
         }
-        news.sort_by_key(|heard| heard.at);
-        bridge.store_incoming::<Slack>(news).await?;
+        batch.sort_by_key(|incoming| incoming.at);
+        bridge.store_incoming::<Slack>(batch).await?;
     }
-    if !reader.whole {
+    if !reader.complete {
         return Ok(None);
     }
     let mark = Mark { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
-    bridge.source_tx(|source_tx| source_tx.save_state(MEMO, &mark))?;
+    bridge.source_tx(|source_tx| source_tx.save_state(STATE_KEY, &mark))?;
     Ok(Some(mark))
 }

@@ -1,4 +1,4 @@
-//! One connection of Socket Mode. An envelope is acknowledged only after its commit.
+//! One Socket Mode connection. An envelope is acknowledged only after it has been stored.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -12,21 +12,22 @@ use tokio_tungstenite::tungstenite::protocol::{Message, Role};
 use tokio_tungstenite::{WebSocketStream, tungstenite};
 
 use super::api::Api;
-use super::{Slack, events, history, word};
+use super::{Slack, events, history, string_of};
 use crate::chat::{Bridge, Incoming, Sent};
 use crate::model::{Error, ErrorKind};
 
-/// A connection that is silent for this long is pinged, and after twice that it counts as lost.
+/// A connection that is silent for this long is pinged. After twice this time, it counts as lost.
 const SILENCE: Duration = Duration::from_secs(20);
 
 fn lost(why: impl std::fmt::Display) -> Error {
     ErrorKind::Service.because(format!("the connection to Slack was lost: {why}"))
 }
 
-/// Returns when Slack asks for a new connection.
+/// Returns `Ok` when Slack asks for a new connection.
 pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
-    let own_id = word(&api.call("auth.test", json!({})).await?["user_id"]);
-    // Through the HTTP client, so that there is one set of certificates and proxies.
+    let own_id = string_of(&api.call("auth.test", json!({})).await?["user_id"]);
+    // The WebSocket is opened through the HTTP client, so that both use the same certificates and
+    // proxies.
     let request = api
         .client()
         .await?
@@ -51,18 +52,19 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
             frame = tokio::time::timeout(SILENCE, socket.next()) => {
                 let Ok(frame) = frame else {
                     if std::mem::replace(&mut pinged, true) {
-                        return Err(lost("it has gone silent").into());
+                        return Err(lost("Slack has stopped answering").into());
                     }
                     socket.send(Message::Ping(Vec::new().into())).await.map_err(lost)?;
                     continue;
                 };
-                // A frame that has lain in a buffer through a sleep says nothing of the present.
+                // A frame that sat in a buffer while the machine slept does not show that the
+                // connection still works.
                 let before = std::mem::replace(&mut alive, Timestamp::now());
                 if alive.duration_since(before).unsigned_abs() > SILENCE * 3 {
                     return Err(lost("this machine has been asleep").into());
                 }
                 pinged = false;
-                let envelope = open(frame)?;
+                let envelope = parse_envelope(frame)?;
                 match envelope["type"].as_str() {
                     Some("disconnect") => return Ok(()),
                     Some("hello") => catching_up.set(history::catch_up(api, bridge, &own_id).fuse()),
@@ -70,13 +72,16 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
                 }
             }
         }
-        // What was missed comes before what is said now. A press waits for nothing.
+        // New messages wait until the missed messages are stored, to keep their order. A button
+        // press does not wait.
         let caught_up = catching_up.is_terminated();
         let ready: Vec<_> = envelopes
             .extract_if(.., |envelope| caught_up || envelope["type"] != "events_api")
             .collect();
         for envelope in ready {
-            bridge.store_incoming::<Slack>(heard(&envelope, &own_id).into_iter().collect()).await?;
+            bridge
+                .store_incoming::<Slack>(incoming(&envelope, &own_id).into_iter().collect())
+                .await?;
             if let Some(id) = envelope["envelope_id"].as_str() {
                 socket
                     .send(Message::text(json!({"envelope_id": id}).to_string()))
@@ -91,7 +96,7 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
     }
 }
 
-fn open(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
+fn parse_envelope(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
     match frame.transpose().map_err(lost)? {
         Some(Message::Text(text)) => Ok(serde_json::from_str(&text).unwrap_or_default()),
         Some(Message::Close(_)) | None => Err(lost("it was closed")),
@@ -99,11 +104,11 @@ fn open(frame: Option<tungstenite::Result<Message>>) -> Result<Value, Error> {
     }
 }
 
-fn heard(envelope: &Value, own_id: &str) -> Option<Incoming> {
+fn incoming(envelope: &Value, own_id: &str) -> Option<Incoming> {
     let (payload, event) = (&envelope["payload"], &envelope["payload"]["event"]);
     match envelope["type"].as_str()? {
         "events_api" if event["type"] == "message" || event["type"] == "app_mention" => {
-            events::message(&word(&event["channel"]), event, own_id)
+            events::message(&string_of(&event["channel"]), event, own_id)
         }
         "interactive" => events::press(payload),
         _ => None,

@@ -1,4 +1,5 @@
-//! Long polling. A higher offset confirms the earlier updates for good, so it follows their commit.
+//! Long polling for updates. Asking for a higher offset makes Telegram forget the earlier updates,
+//! so the offset is raised only after they have been stored.
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
@@ -63,20 +64,21 @@ struct Press {
 }
 
 impl User {
-    fn known(self) -> ChatUser {
+    fn into_chat_user(self) -> ChatUser {
         ChatUser { id: self.id.to_string(), name: self.first_name }
     }
 }
 
 impl Message {
     fn spot(&self) -> ChatRef {
-        // Outside a forum, a reply has a thread id too.
+        // Only a forum's topics count as threads. Elsewhere, a mere reply has a thread id too.
         let topic = self.message_thread_id.filter(|_| self.is_topic_message);
         ChatRef { chat: self.chat.id.to_string(), thread: topic.map(|topic| topic.to_string()) }
     }
 
-    /// `None` for what nobody has said, such as a change of title, and for another bot's command.
-    fn heard(mut self, own: &Bot) -> Option<Incoming> {
+    /// Returns `None` for a service message, such as a change of title, and for a command to
+    /// another bot.
+    fn into_incoming(mut self, own: &Bot) -> Option<Incoming> {
         let spot = self.spot();
         let files = [
             (self.photo.pop(), "photo.jpg"),
@@ -84,10 +86,10 @@ impl Message {
             (self.voice, "voice.ogg"),
             (self.video, "recording"),
         ];
-        let attachment = |(file, usual): (Option<File>, &str)| {
+        let attachment = |(file, default_name): (Option<File>, &str)| {
             file.map(|file| Attachment {
                 handle: file.file_id,
-                name: file.file_name.unwrap_or_else(|| usual.to_owned()),
+                name: file.file_name.unwrap_or_else(|| default_name.to_owned()),
                 bytes: file.file_size,
             })
         };
@@ -103,19 +105,20 @@ impl Message {
                 .eq_ignore_ascii_case(&own.username)
                 .then(|| text.replacen(&first, command, 1))?;
         }
-        let called =
+        let mentioned =
             first.strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(&own.username));
-        if called {
+        if mentioned {
             text = text.replacen(&first, "", 1).trim_start().to_owned();
         }
         // A group's id is negative.
-        let direct = self.chat.id > 0 || called || self.reply_to_message["from"]["id"] == own.id;
+        let direct = self.chat.id > 0 || mentioned || self.reply_to_message["from"]["id"] == own.id;
         Some(Incoming {
-            // Each bot counts the messages of a private chat from 1.
+            // The key includes the bot's id, because each bot numbers a private chat's messages
+            // from 1.
             key: format!("{}/{}/{}", own.id, spot.chat, self.message_id),
             spot,
             message: self.message_id.to_string(),
-            user: self.from?.known(),
+            user: self.from?.into_chat_user(),
             at: Timestamp::from_second(self.date).ok()?,
             what: IncomingKind::Text { text, files, album: self.media_group_id, direct },
         })
@@ -124,7 +127,8 @@ impl Message {
 
 pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
     let own = api.bot().await?;
-    // The first request returns at once, to show that nothing else is polling.
+    // The first request returns at once, which shows quickly whether another program polls this
+    // bot.
     let (mut offset, mut timeout) = (None, 0);
     loop {
         let mut fields =
@@ -134,20 +138,21 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
         }
         let updates: Vec<Value> = api.call("getUpdates", fields).await?;
         bridge.mark_connected();
-        let (mut news, mut presses) = (Vec::new(), Vec::new());
-        // One that is not understood must not hold up the rest.
+        let (mut batch, mut presses) = (Vec::new(), Vec::new());
+        // Each update is parsed on its own, so that an unknown update does not block the others.
         for update in &updates {
             if let Ok(message) = Message::deserialize(&update["message"]) {
                 message
                     .migrate_to_chat_id
                     .map(|to| bridge.moved(&message.chat.id.to_string(), &to.to_string()))
                     .transpose()?;
-                news.extend(message.heard(&own));
+                batch.extend(message.into_incoming(&own));
             } else if let Ok(Press { id, from, message, data }) =
                 Press::deserialize(&update["callback_query"])
             {
-                let (key, spot, user) = (format!("press/{id}"), message.spot(), from.known());
-                news.push(Incoming {
+                let (key, spot, user) =
+                    (format!("press/{id}"), message.spot(), from.into_chat_user());
+                batch.push(Incoming {
                     key,
                     spot,
                     message: message.message_id.to_string(),
@@ -160,15 +165,16 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
                 tracing::warn!("an update from Telegram is not understood");
             }
         }
-        bridge.store_incoming::<Telegram>(news).await?;
-        // This only stops the button's spinner.
+        bridge.store_incoming::<Telegram>(batch).await?;
+        // Answering a press only stops the button's spinner, so failures are ignored.
         join_all(
             presses.iter().map(|id| {
                 api.call::<Value>("answerCallbackQuery", json!({"callback_query_id": id}))
             }),
         )
         .await;
-        // No offset is kept through a quiet time, after which the next id may be any.
+        // The offset is dropped after an empty poll, because after a long quiet time Telegram may
+        // continue with any id.
         offset = updates.last().and_then(|last| Some(last["update_id"].as_i64()? + 1));
         timeout = LONG_POLL.as_secs();
     }
@@ -178,18 +184,18 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
 mod tests {
     use super::*;
 
-    fn heard(bot: i64, chat: i64, text: &str, replies_to: i64) -> Incoming {
+    fn into_incoming(bot: i64, chat: i64, text: &str, replies_to: i64) -> Incoming {
         let message = json!({
             "message_id": 1, "chat": {"id": chat}, "from": {"id": 7, "first_name": "Pat"}, "date": 0,
             "text": text, "reply_to_message": {"from": {"id": replies_to}},
         });
         let own = Bot { id: bot, username: "OurBot".into(), can_read_all_group_messages: true };
-        Message::deserialize(message).unwrap().heard(&own).unwrap()
+        Message::deserialize(message).unwrap().into_incoming(&own).unwrap()
     }
 
     #[test]
     fn a_new_bot_s_first_message_is_no_repeat() {
-        assert_ne!(heard(1, 7, "hello", 0).key, heard(2, 7, "hello", 0).key);
+        assert_ne!(into_incoming(1, 7, "hello", 0).key, into_incoming(2, 7, "hello", 0).key);
     }
 
     #[test]
@@ -200,7 +206,8 @@ mod tests {
             (-9, "@ourbot go", 0, true),
             (-9, "go", 1, true),
         ] {
-            let IncomingKind::Text { text, direct, .. } = heard(1, chat, said, replies_to).what
+            let IncomingKind::Text { text, direct, .. } =
+                into_incoming(1, chat, said, replies_to).what
             else {
                 panic!()
             };

@@ -13,37 +13,35 @@ use tokio::net::TcpListener;
 
 use super::refusal;
 use super::tokens::Tokens;
-use crate::config::HttpSettings;
+use crate::config::{Config, HttpSettings};
 use crate::http::{App, MAX_BODY};
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind};
+use crate::runtime::run_while_configured;
 
 /// The pause before another try at listening.
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Listens while the settings ask for it. A reload that changes the settings or a token ends every connection.
 pub async fn serve(app: Arc<App>) {
-    let mut changes = app.service.context().settings_changes();
+    let pick = |config: &Config| {
+        let tokens = config
+            .http
+            .as_ref()
+            .and_then(|settings| Tokens::load(&app.service.home, settings).ok());
+        (config.http.clone(), tokens.map(|tokens| tokens.fingerprint()))
+    };
+    let run = |(settings, _fingerprint)| keep_listening(&app, settings);
+    run_while_configured(app.service.context(), pick, run).await;
+}
+
+async fn keep_listening(app: &Arc<App>, settings: Option<HttpSettings>) {
+    *app.v1.tcp_address.lock() = None;
+    let Some(settings) = settings else { return };
     loop {
-        let settings = changes.borrow_and_update().config.http.clone();
-        *app.v1.tcp_address.lock() = None;
-        let secret =
-            || Some(Tokens::load(&app.service.home, settings.as_ref()?).ok()?.fingerprint());
-        let known = secret();
-        let run = async {
-            let Some(settings) = &settings else {
-                return std::future::pending().await;
-            };
-            loop {
-                let error = listen(&app, settings).await;
-                *app.v1.tcp_address.lock() = Some(Err(error));
-                tokio::time::sleep(RETRY).await;
-            }
-        };
-        tokio::select! {
-            () = run => {}
-            _ = changes.wait_for(|new| new.config.http != settings || secret() != known) => {}
-        }
+        let error = listen(app, &settings).await;
+        *app.v1.tcp_address.lock() = Some(Err(error));
+        tokio::time::sleep(RETRY).await;
     }
 }
 

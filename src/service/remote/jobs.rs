@@ -15,10 +15,13 @@ use crate::api::fleet::{RemoteCall, RemoteOp};
 use crate::api::jobs::{JobUpdate, RunJob};
 use crate::model::text::{age, clean};
 use crate::model::{Error, ErrorKind, HostName, Job, JobControl, JobId, Origin, Result};
+use crate::runtime::Commits;
 use crate::service::Service;
 
 /// The pause after a host has not answered, or the store has failed.
 const RETRY: Duration = Duration::from_secs(2);
+/// The pause after a host has not found a job that may still be on its way there.
+const RETRY_NOT_FOUND: Duration = Duration::from_millis(300);
 /// A delivery commits many times, and one look at the jobs covers them all.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
 /// After this long, a request to run a job can no longer arrive. A host refuses a request that is over 10 s
@@ -136,7 +139,7 @@ impl Service {
 
     /// Keeps one task running for each open job on another host.
     pub async fn follow_remote_jobs(self: Arc<Self>) {
-        let mut commits = self.store().commits();
+        let mut commits = Commits::new(self.store(), AFTER_COMMIT);
         let mut followers = HashMap::<JobId, JoinHandle<()>>::new();
         loop {
             followers.retain(|_, follower| !follower.is_finished());
@@ -152,8 +155,7 @@ impl Service {
                 let follow = || tokio::spawn(Arc::clone(&self).follow_remote_job(host, id.clone()));
                 followers.entry(id.clone()).or_insert_with(follow);
             }
-            let _ = commits.changed().await;
-            tokio::time::sleep(AFTER_COMMIT).await;
+            commits.wait(None).await;
         }
     }
 
@@ -180,7 +182,7 @@ impl Service {
                 }
                 Ok(_) => Err(ErrorKind::Service.because("the host has answered with another job")),
                 Err(error) if error.kind == ErrorKind::NotFound && may_yet_arrive => {
-                    tokio::time::sleep(AFTER_COMMIT * 10).await;
+                    tokio::time::sleep(RETRY_NOT_FOUND).await;
                     continue;
                 }
                 Err(error) if error.kind == ErrorKind::NotFound => {

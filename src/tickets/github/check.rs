@@ -1,4 +1,5 @@
-//! Whether a block of the settings can work, as the daemon would use it.
+//! Checking a `[[github]]` block with the daemon's own environment: the token, the label, the clone
+//! and the agent.
 
 use std::sync::Arc;
 
@@ -23,8 +24,8 @@ pub async fn run(tickets: &Tickets, settings: GithubSettings) -> Vec<Check> {
     if checks[0].status == Grade::Ok {
         checks.push(Check::of("label", Grade::Warning, label(&api).await));
     }
-    let place = clone.display();
-    let is_it = |remote: &String| {
+    let folder = clone.display();
+    let is_repo = |remote: &String| {
         let remote = remote.to_lowercase().replace(':', "/");
         remote
             .trim_end_matches('/')
@@ -32,17 +33,17 @@ pub async fn run(tickets: &Tickets, settings: GithubSettings) -> Vec<Check> {
             .ends_with(&format!("/{}", repo.path()))
     };
     checks.push(match Git::new(Environment::current()).remotes(&clone).await {
-        Ok(remotes) if remotes.iter().any(is_it) => {
-            Check::of("clone", Grade::Ok, Ok(place.to_string()))
+        Ok(remotes) if remotes.iter().any(is_repo) => {
+            Check::of("clone", Grade::Ok, Ok(folder.to_string()))
         }
         Ok(_) => Check::of(
             "clone",
             Grade::Warning,
-            Err(ErrorKind::Config.because(format!("no remote of {place} is {repo}"))),
+            Err(ErrorKind::Config.because(format!("no remote of {folder} is {repo}"))),
         ),
         Err(error) => {
-            let error =
-                ErrorKind::Config.because(format!("{place} is not a clone with a commit: {error}"));
+            let error = ErrorKind::Config
+                .because(format!("{folder} is not a clone with a commit: {error}"));
             Check::of("clone", Grade::Error, Err(error.hint("name the clone with --dir")))
         }
     });
@@ -55,7 +56,7 @@ async fn token(api: &Api) -> Result<String> {
     match permissions {
         Some(rights) if !rights.push && api.settings.users.is_none() => Err(ErrorKind::Refused
             .because(format!(
-                "its account cannot write to {full_name}, and so cannot ask who else can"
+                "the token's account cannot write to {full_name}, so it cannot look up who has write permission"
             ))
             .hint("use another token, or name who may steer with --user")),
         _ => Ok(format!("it can read {full_name}")),

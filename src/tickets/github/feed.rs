@@ -1,4 +1,4 @@
-//! Reading what has changed, at no cost where nothing has.
+//! Reading GitHub's lists with conditional requests, which cost no quota when nothing has changed.
 
 use std::collections::HashMap;
 
@@ -9,15 +9,17 @@ use url::Url;
 
 use super::http::Page;
 use super::poll::Poll;
-use super::wire::second;
+use super::wire::format_time;
 use crate::model::Result;
 
-/// Times are whole seconds, and GitHub's lists lag its writes.
+/// How far a cursor stays behind the present. GitHub's times are whole seconds, and its lists lag
+/// behind its writes.
 pub const OVERLAP: SignedDuration = SignedDuration::from_secs(60);
-/// A feed that holds no more than this keeps its URL, and so its tag.
-const FEW: usize = 30;
+/// A feed's cursor is not moved while the feed has at most this many items. The URL then stays the
+/// same, and so its ETag stays usable.
+const SMALL_FEED: usize = 30;
 
-/// The tag of each page that has been taken in, and the page after it.
+/// For each page that has been processed: its ETag, and the URL of the next page.
 pub type Etags = HashMap<Url, (String, Option<Url>)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,22 +34,23 @@ pub enum Feed {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cursor {
     pub since: Timestamp,
-    /// It had several pages, and a deletion between two of them may have hidden an item.
+    /// The feed must be read once more. It had several pages, and a deletion between two requests
+    /// may have hidden an item.
     pub reread: bool,
 }
 
 impl Poll<'_> {
     async fn conditional<T: DeserializeOwned>(&mut self, url: Url) -> Result<Page<T>> {
-        let known = self.known.get(&url);
-        let mut page = self.api.page(url.clone(), known.map(|(etag, _)| etag.as_str())).await?;
-        if let Some((etag, next)) = known.filter(|_| page.body.is_none()) {
+        let old_etags = self.old_etags.get(&url);
+        let mut page = self.api.page(url.clone(), old_etags.map(|(etag, _)| etag.as_str())).await?;
+        if let Some((etag, next)) = old_etags.filter(|_| page.body.is_none()) {
             (page.etag, page.next) = (Some(etag.clone()), next.clone());
         }
         self.etags.extend(page.etag.clone().map(|etag| (url, (etag, page.next.clone()))));
         Ok(page)
     }
 
-    /// Those pages of a list that have changed.
+    /// Reads a list, and returns only the pages that have changed.
     pub(super) async fn changed<T: DeserializeOwned>(
         &mut self,
         url: Url,
@@ -56,7 +59,8 @@ impl Poll<'_> {
         let (mut pages, mut next) = (Vec::new(), Some(url));
         while let Some(url) = next {
             let page = self.conditional(url.clone()).await?;
-            // A full page keeps its tag when the list grows past it.
+            // Forget the ETag of a full last page, because that ETag stays the same when the list
+            // grows onto a new page.
             if page.next.is_none() && page.body.as_ref().is_some_and(|body| length(body) >= 100) {
                 self.etags.remove(&url);
             }
@@ -66,17 +70,18 @@ impl Poll<'_> {
         Ok(pages)
     }
 
-    /// Hands over each page of what has been updated. The newest comes first, so that any change
-    /// shows on the first page, and an update in mid-read repeats an item instead of hiding one.
+    /// Passes each page of a feed's updated items to `take`. The newest item comes first, so any
+    /// change shows on the first page, and an update during the read repeats an item instead of
+    /// hiding one.
     pub(super) async fn read<T: DeserializeOwned>(
         &mut self,
         feed: Feed,
         updated: fn(&T) -> Timestamp,
         mut take: impl FnMut(Vec<T>) -> Result<()>,
     ) -> Result<()> {
-        let usual = Cursor { since: self.place.began - OVERLAP, reread: false };
-        let cursor = self.place.cursors.get(&feed).copied().unwrap_or(usual);
-        let since = second(cursor.since);
+        let initial = Cursor { since: self.position.began - OVERLAP, reread: false };
+        let cursor = self.position.cursors.get(&feed).copied().unwrap_or(initial);
+        let since = format_time(cursor.since);
         let (path, filter): (_, &[_]) = match feed {
             Feed::Issues => ("issues", &[("state", "all"), ("since", &*since)]),
             Feed::Pulls => ("pulls", &[("state", "all")]),
@@ -103,9 +108,12 @@ impl Poll<'_> {
         if reread {
             self.etags.remove(&first);
         }
-        let since =
-            if count > FEW && !reread { cursor.since.max(date - OVERLAP) } else { cursor.since };
-        self.place.cursors.insert(feed, Cursor { since, reread });
+        let since = if count > SMALL_FEED && !reread {
+            cursor.since.max(date - OVERLAP)
+        } else {
+            cursor.since
+        };
+        self.position.cursors.insert(feed, Cursor { since, reread });
         Ok(())
     }
 }

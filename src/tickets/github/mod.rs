@@ -11,61 +11,84 @@ mod webhook;
 mod wire;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::task::JoinSet;
+use url::Url;
 
 use self::feed::Etags;
 use self::http::{Api, RateLimiter};
 use self::poll::Poll;
 pub use self::poll::PollPosition;
-use super::{ProjectRunner, TicketPolicy, Tickets, Tracker};
-use crate::config::{GithubSettings, canonical_socket};
-use crate::model::{Quota, Reaction, Result};
+use super::{Intake, TicketPolicy, Tickets, Tracker, TrackerInfo};
+use crate::config::{Config, GithubSettings, WebhookSettings, canonical_socket};
+use crate::model::{Error, ErrorKind, Quota, Reaction, Result, Thread};
+use crate::runtime::{Retry, SendError, Sent, run_while_configured};
 
 pub const PREFIX: &str = "github:";
+
+pub(super) const INFO: TrackerInfo = TrackerInfo {
+    prefix: PREFIX,
+    status_command: "ackmux github status",
+    // GitHub allows 65,536 characters.
+    max_comment_bytes: 60_000,
+};
 
 struct Github {
     api: Api,
     etags: Mutex<Etags>,
 }
 
-/// Runs a desk for each block of the settings, and starts over when those change.
+/// The API's URL, with the variable and the file that the token comes from.
+type Account = (Url, Option<String>, Option<PathBuf>);
+
+/// The state that outlasts a change of the settings.
+#[derive(Default)]
+struct Running {
+    tasks: JoinSet<()>,
+    /// A rate limit applies to an account, so all its repositories share one limiter.
+    limiters: HashMap<Account, Arc<RateLimiter>>,
+}
+
+/// Runs each repository in the settings and the webhook listener, and restarts them when those
+/// settings change.
 pub async fn run(tickets: Arc<Tickets>) {
-    let mut changes = tickets.sessions.context().settings_changes();
-    // A rate limit is the account's, and so holds for all its repositories and across a reload.
-    let mut gates: HashMap<_, Arc<RateLimiter>> = HashMap::new();
-    loop {
-        let settings = Arc::clone(&changes.borrow_and_update());
-        let (blocks, hook) = (&settings.config.github, &settings.config.github_webhook);
-        let desks =
-            tickets.set_desks(PREFIX, blocks.iter().map(|block| policy(&tickets, block)).collect());
-        let mut tasks = JoinSet::new();
-        for (desk, block) in desks.into_iter().zip(blocks) {
-            let account = (block.api(), block.token_env.clone(), block.token_file.clone());
-            let api = Api::new(block.clone(), Arc::clone(gates.entry(account).or_default()));
-            tasks.spawn(desk.run(Github { api, etags: Mutex::default() }));
-        }
-        tickets.set_webhook(None);
-        if let Some(hook) = hook.clone() {
-            tasks.spawn(webhook::serve(Arc::clone(&tickets), hook));
-        }
-        let changed = changes
-            .wait_for(|new| (&new.config.github, &new.config.github_webhook) != (blocks, hook));
-        if changed.await.is_err() {
-            return;
-        }
-        // Each step is safe to be cut off at, as by a crash.
-        tasks.shutdown().await;
+    let running = Mutex::<Running>::default();
+    let pick = |config: &Config| (config.github.clone(), config.github_webhook.clone());
+    let run = |(blocks, webhook)| restart(&tickets, &running, blocks, webhook);
+    run_while_configured(tickets.sessions.context(), pick, run).await;
+}
+
+async fn restart(
+    tickets: &Arc<Tickets>,
+    running: &Mutex<Running>,
+    blocks: Vec<GithubSettings>,
+    webhook: Option<WebhookSettings>,
+) {
+    let Running { tasks, limiters } = &mut *running.lock().await;
+    // The old tasks must have ended first, so that the port is free and no repository runs twice.
+    tasks.shutdown().await;
+    let runners =
+        tickets.set_runners(PREFIX, blocks.iter().map(|block| policy(tickets, block)).collect());
+    for (runner, block) in runners.into_iter().zip(blocks) {
+        let account = (block.api(), block.token_env.clone(), block.token_file.clone());
+        let api = Api::new(block, Arc::clone(limiters.entry(account).or_default()));
+        tasks.spawn(runner.run(Github { api, etags: Mutex::default() }));
+    }
+    tickets.set_webhook(PREFIX, None);
+    if let Some(webhook) = webhook {
+        tasks.spawn(webhook::serve(Arc::clone(tickets), webhook));
     }
 }
 
 fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
     let place = |path| tickets.sessions.home().place(path);
     TicketPolicy {
+        tracker: &INFO,
         project: block.repo.project(),
         clone: place(&block.dir),
         socket: block
@@ -83,30 +106,38 @@ fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
     }
 }
 
+/// Only a missing issue or comment is final. The rate limiter itself waits out a rate limit.
+fn send_error(error: Error) -> SendError {
+    let retry = if error.kind == ErrorKind::NotFound { Retry::Never } else { Retry::Soon };
+    SendError { error, retry }
+}
+
 impl Tracker for Github {
-    async fn poll(&self, desk: &ProjectRunner) -> Result<()> {
+    async fn poll(&self, intake: Intake<'_>) -> Result<()> {
         let mut etags = self.etags.lock().await;
-        *etags = Poll::new(&self.api, desk, &etags).run().await?;
+        *etags = Poll::new(&self.api, intake, &etags).run().await?;
         Ok(())
     }
 
-    async fn comment(&self, thread: u64, body: &str) -> Result<()> {
+    async fn comment(&self, thread: Thread, body: &str) -> Sent {
         let body = self.api.without_token(body).await?;
         self.api
             .write(self.api.url(&format!("issues/{thread}/comments"), &[]), &json!({"body": body}))
             .await
+            .map_err(send_error)
     }
 
-    async fn has_comment(&self, thread: u64, start: &str, since: Timestamp) -> Result<bool> {
-        let url =
-            self.api.list(&format!("issues/{thread}/comments"), &[("since", &wire::second(since))]);
-        let comments: Vec<wire::Comment> = self.api.all(url).await?;
+    async fn has_comment(&self, thread: Thread, start: &str, since: Timestamp) -> Sent<bool> {
+        let url = self
+            .api
+            .list(&format!("issues/{thread}/comments"), &[("since", &wire::format_time(since))]);
+        let comments: Vec<wire::Comment> = self.api.all(url).await.map_err(send_error)?;
         Ok(comments
             .iter()
             .any(|comment| comment.body.as_deref().is_some_and(|body| body.starts_with(start))))
     }
 
-    async fn react(&self, anchor: &str, reaction: Reaction) -> Result<()> {
+    async fn react(&self, anchor: &str, reaction: Reaction) -> Sent {
         let content = match reaction {
             Reaction::Stored => "eyes",
             Reaction::Proven => "rocket",
@@ -114,6 +145,7 @@ impl Tracker for Github {
         self.api
             .write(self.api.url(&format!("{anchor}/reactions"), &[]), &json!({"content": content}))
             .await
+            .map_err(send_error)
     }
 
     fn quota(&self) -> Option<Quota> {

@@ -5,23 +5,20 @@ use jiff::{SignedDuration, Timestamp};
 use super::feed::Feed;
 use super::poll::Poll;
 use super::wire::{CheckRuns, Outcome, PullRequest, Review, State, Statuses, login};
-use crate::model::{Error, ErrorKind, LinkedPull, Result};
+use crate::model::{Error, ErrorKind, LinkedPull, Result, Thread};
 use crate::tickets::{FailedCheck, TrackerEvent, TrackerEventKind};
 
-const CHECKS_AGAIN: SignedDuration = SignedDuration::from_mins(10);
+const CHECKS_RETRY_DELAY: SignedDuration = SignedDuration::from_mins(10);
 
 impl Poll<'_> {
     pub(super) async fn pulls(&mut self) -> Result<()> {
-        let (mut changed, desk) = (Vec::new(), self.desk);
+        let (mut changed, intake) = (Vec::new(), self.intake);
         let take = |page: Vec<PullRequest>| {
-            desk.source_tx(|source_tx| {
-                for pull in page {
-                    changed.extend(
-                        source_tx.ticket_on(&pull.head.branch)?.map(|ticket| (ticket.number, pull)),
-                    );
-                }
-                Ok(())
-            })
+            let tickets = intake.tickets_on(page.iter().map(|pull| pull.head.branch.as_str()))?;
+            for (pull, ticket) in page.into_iter().zip(tickets) {
+                changed.extend(ticket.map(|ticket| (ticket.number, pull)));
+            }
+            Ok(())
         };
         self.read(Feed::Pulls, |pull: &PullRequest| pull.updated_at, take).await?;
         let mut moved = Vec::new();
@@ -30,30 +27,34 @@ impl Poll<'_> {
             self.link(ticket, pull).await?;
         }
         let (due, mut failure) =
-            (self.place.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
-        let tickets = desk.source_tx(|source_tx| source_tx.tickets())?;
+            (self.position.checks_after.is_none_or(|time| time <= Timestamp::now()), None);
+        let tickets = intake.tickets()?;
         for pull in tickets.into_iter().flat_map(|ticket| ticket.pulls) {
             if pull.open || moved.contains(&pull.number) {
                 let url = self.api.list(&format!("pulls/{}/reviews", pull.number), &[]);
                 let reviews = super::http::found(self.changed::<Vec<Review>>(url, Vec::len).await)?
                     .unwrap_or_default();
-                self.heard.extend(
-                    reviews.into_iter().flatten().filter_map(|review| review.heard(pull.number)),
+                self.events.extend(
+                    reviews
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|review| review.into_event(Thread::numbered(pull.number))),
                 );
             }
             if pull.open && due {
                 let etags = self.etags.clone();
                 if let Err(error) = self.checks(&pull).await {
-                    // What it did read has not been taken in.
+                    // Restore the ETags, because the pages that were read before the failure have
+                    // not been processed.
                     (self.etags, failure) = (etags, Some(error));
                 }
             }
         }
         if due {
             let refused = failure.as_ref().is_some_and(|error| error.kind == ErrorKind::Refused);
-            self.place.checks_after = refused.then(|| Timestamp::now() + CHECKS_AGAIN);
-            // Comments must flow all the same.
-            desk.warn(failure.map(|error| Error {
+            self.position.checks_after = refused.then(|| Timestamp::now() + CHECKS_RETRY_DELAY);
+            // A failure to read checks is only a warning, so that comments are still delivered.
+            intake.set_warning(failure.map(|error| Error {
                 message: format!("failed checks are not seen: {error}"),
                 ..error
             }));
@@ -62,19 +63,21 @@ impl Poll<'_> {
     }
 
     async fn link(&mut self, ticket: u64, pull: PullRequest) -> Result<()> {
-        // Anyone can give a fork a branch of that name.
+        // Anyone can give a branch in their fork the ticket's branch name, so the author of a pull
+        // request from a fork must be allowed to steer.
         let repo = self.api.settings.repo.path();
         let here = pull.head.repo.is_some_and(|head| head.full_name.eq_ignore_ascii_case(&repo));
-        if !here && !self.allows(login(pull.user.as_ref())).await? {
+        if !here && !self.may_steer(login(pull.user.as_ref())).await? {
             return Ok(());
         }
         let (number, open) = (pull.number, pull.state == State::Open);
-        if self.desk.source_tx(|source_tx| source_tx.ticket_at(number))?.is_none() {
-            self.place.behind.push(number);
+        let thread = Thread::numbered(number);
+        if self.intake.ticket_at(thread)?.is_none() {
+            self.position.behind.push(thread);
             self.save()?;
         }
         let aliases = self.aliases(number, &pull.html_url);
-        self.desk.link(
+        self.intake.link(
             ticket,
             LinkedPull { number, url: pull.html_url, commit: pull.head.sha, open },
             &aliases,
@@ -83,7 +86,7 @@ impl Poll<'_> {
 
     async fn checks(&mut self, pull: &LinkedPull) -> Result<()> {
         let key = format!("checks/{}/{}", pull.number, pull.commit);
-        if self.desk.source_tx(|source_tx| source_tx.knows(&key))? {
+        if self.intake.is_known(&key)? {
             return Ok(());
         }
         let url = |what| self.api.list(&format!("commits/{}/{what}", pull.commit), &[]);
@@ -112,9 +115,9 @@ impl Poll<'_> {
         let failed: Vec<_> = runs.chain(statuses).collect();
         if !failed.is_empty() {
             let said = TrackerEventKind::Checks { commit: pull.commit.clone(), failed };
-            let (thread, link) = (pull.number, pull.url.clone());
+            let (thread, link) = (Thread::numbered(pull.number), pull.url.clone());
             let at = Timestamp::MAX;
-            self.heard.push(TrackerEvent {
+            self.events.push(TrackerEvent {
                 key,
                 thread,
                 at,

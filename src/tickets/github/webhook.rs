@@ -1,5 +1,6 @@
-//! Webhooks. An event is stored, and then sets off a poll, which takes it in with all that came
-//! before it; so there is one order, and one place where authors are checked.
+//! Receiving GitHub's webhooks. An event is stored and then triggers a poll, which handles the
+//! event together with all earlier events. So events have one order, and authors are checked in one
+//! place.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,19 +16,19 @@ use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
+use super::PREFIX;
 use super::wire::{Comment, Repository, Review};
 use crate::config::{Repo, WebhookSettings, secret};
 use crate::hooks;
 use crate::listener::{Clients, HttpServer};
-use crate::model::{Error, ErrorKind, EventKind, Result, digest};
-use crate::store::NewEvent;
+use crate::model::{Error, ErrorKind, Result, Thread, digest};
 use crate::tickets::{Tickets, TrackerEvent};
 
-pub const MEMO: &str = "hook:";
-/// The events that we read are far smaller, and a poll finds whatever is refused.
+/// The events that ackmux reads are far smaller. If a body is refused, a poll still finds its
+/// event.
 const MAX_BODY: usize = 2 << 20;
-const AT_ONCE: usize = 16;
-const AGAIN: Duration = Duration::from_secs(5);
+const MAX_CONCURRENT_BODIES: usize = 16;
+const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 struct Hook {
     tickets: Arc<Tickets>,
@@ -60,7 +61,7 @@ struct Payload {
 #[derive(PartialEq, Deserialize)]
 enum Action {
     #[serde(rename = "created", alias = "submitted")]
-    Made,
+    Created,
     #[serde(other)]
     Other,
 }
@@ -71,22 +72,23 @@ struct Numbered {
 }
 
 impl Payload {
-    fn heard(self) -> Option<TrackerEvent> {
-        self.action.filter(|action| *action == Action::Made)?;
-        // The event holds the words as their author first wrote them.
-        let heard = match self.comment {
-            Some(comment) => Comment { updated_at: comment.created_at, ..comment }.heard(),
-            None => self.review?.heard(self.pull_request?.number),
+    fn into_event(self) -> Option<TrackerEvent> {
+        self.action.filter(|action| *action == Action::Created)?;
+        // A "created" event holds the text as its author first wrote it, so no editor needs
+        // checking.
+        let event = match self.comment {
+            Some(comment) => Comment { updated_at: comment.created_at, ..comment }.into_event(),
+            None => self.review?.into_event(Thread::numbered(self.pull_request?.number)),
         };
-        Some(TrackerEvent { edit_lookup_id: None, ..heard? })
+        Some(TrackerEvent { edit_lookup_id: None, ..event? })
     }
 }
 
 pub async fn serve(tickets: Arc<Tickets>, settings: WebhookSettings) {
     loop {
         let Err(error) = listen(&tickets, &settings).await;
-        tickets.set_webhook(Some(Err(error)));
-        tokio::time::sleep(AGAIN).await;
+        tickets.set_webhook(PREFIX, Some(Err(error)));
+        tokio::time::sleep(RETRY_DELAY).await;
     }
 }
 
@@ -96,15 +98,19 @@ async fn listen(
 ) -> Result<std::convert::Infallible> {
     let secret = secret(settings.secret_env.as_deref(), settings.secret_file.as_deref())?;
     let secret = secret.ok_or_else(|| {
-        ErrorKind::Config.because("no webhook is taken, since the variable that `secret_env` names is not set for the daemon")
+        ErrorKind::Config.because("webhooks are off, because the variable that `secret_env` names is not set for the daemon")
     })?;
     let cannot = |error: std::io::Error| -> Error {
         ErrorKind::Config
             .because(format!("cannot listen for webhooks on {}: {error}", settings.listen))
     };
     let listener = TcpListener::bind(settings.listen).await.map_err(cannot)?;
-    tickets.set_webhook(Some(Ok(listener.local_addr().map_err(cannot)?)));
-    let hook = Hook { tickets: Arc::clone(tickets), secret, bodies: Semaphore::new(AT_ONCE) };
+    tickets.set_webhook(PREFIX, Some(Ok(listener.local_addr().map_err(cannot)?)));
+    let hook = Hook {
+        tickets: Arc::clone(tickets),
+        secret,
+        bodies: Semaphore::new(MAX_CONCURRENT_BODIES),
+    };
     let router = Router::new().fallback(axum::routing::post(receive)).with_state(Arc::new(hook));
     Ok(HttpServer::new(router, Clients::Anyone).serve(listener).await)
 }
@@ -141,22 +147,19 @@ async fn receive(
     };
     let project =
         Repo::try_from(payload.repository.html_url.to_string()).map(|repo| repo.project());
-    let Some(desk) =
-        hook.tickets.desks().into_iter().find(|desk| project.as_ref() == Ok(&desk.policy.project))
+    let Some(runner) = hook
+        .tickets
+        .desks()
+        .into_iter()
+        .find(|runner| project.as_ref() == Ok(&runner.policy.project))
     else {
         return (StatusCode::OK, "ignored: this repository is not in the settings");
     };
-    let stored = desk.source_tx(|source_tx| {
-        source_tx.save_state(&format!("{MEMO}{}", digest(&body, 16)), &payload.heard())?;
-        source_tx.log(
-            &desk.policy.project,
-            &NewEvent::action(EventKind::TicketWebhook, "stored", "stored", kind),
-        )
-    });
+    let stored = runner.intake().store_webhook(&digest(&body, 16), kind, payload.into_event());
     hooks::at("hooked").await;
-    desk.nudge.notify_one();
+    runner.intake().request_poll();
     match stored {
         Ok(()) => (StatusCode::ACCEPTED, "stored"),
-        Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "it could not be stored"),
+        Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "the event could not be stored"),
     }
 }
