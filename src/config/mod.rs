@@ -2,9 +2,10 @@
 
 mod chat;
 mod fleet;
-mod front;
 mod github;
 mod home;
+mod http;
+mod mcp;
 mod models;
 mod secret;
 mod sessions;
@@ -19,9 +20,10 @@ use serde::{Deserialize, Serialize};
 
 pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
 pub use fleet::{FleetAllow, FleetSettings};
-pub use front::{HttpSettings, McpAllow, McpSettings};
 pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
+pub use http::HttpSettings;
+pub use mcp::{McpAllow, McpSettings};
 pub use models::{
     DriftSettings, JobSettings, LlmSettings, Prices, ProjectSettings, Provider, Tier,
 };
