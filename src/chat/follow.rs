@@ -10,8 +10,8 @@ use super::inbox::{InboxItem, Stage};
 use super::outbox::{answer, tell};
 use super::{AFTER_COMMIT, Bridge, ChatProvider, ChatRef};
 use crate::model::{
-    ErrorKind, MessageState, NoticeKind, Proof, Reaction, Reason, Receipt, Result, SessionState,
-    Turn,
+    ErrorKind, NextStep, NoticeKind, Outcome, Proof, Reaction, Reason, Receipt, Result,
+    SessionState, Turn,
 };
 use crate::store::SourceTx;
 
@@ -126,20 +126,20 @@ impl Bridge {
                 "{name} shows no progress: {why}. Do not send this again; {prefix}screen shows it, and {prefix}interrupt ends its turn."
             ))?;
         }
-        let over = match (receipt.state, &letter.stage) {
-            (MessageState::Delivered, stage) => {
+        let over = match (receipt.outcome(), &letter.stage) {
+            (Outcome::Delivered(proof, turn), stage) => {
                 if matches!(stage, Stage::Doubtful(_)) {
                     tell(format!("{name} has received this after all. Do not send it again."))?;
                 }
-                match (stage, receipt.proof) {
+                match (stage, proof) {
                     (Stage::Proven(_), _) => {}
-                    (_, Some(Proof::Transcript)) => letter.react(source_tx, Reaction::Proven)?,
+                    (_, Proof::Transcript) => letter.react(source_tx, Reaction::Proven)?,
                     _ => tell(format!(
                         "This was typed and submitted, but {name} keeps no record that proves it. {prefix}screen shows the result."
                     ))?,
                 }
                 letter.stage = Stage::Proven(receipt.id.clone());
-                match receipt.turn {
+                match turn {
                     Some(Turn::Completed) => {
                         answer::<S>(source_tx, &to, receipt.reply.as_deref().unwrap_or_default())?
                     }
@@ -154,14 +154,14 @@ impl Bridge {
                     ))?,
                     Some(Turn::Running) | None => {}
                 }
-                receipt.turn != Some(Turn::Running)
+                turn != Some(Turn::Running)
             }
-            (MessageState::Failed | MessageState::Cancelled, _) => {
+            _ if receipt.is_safe_to_resend() => {
                 tell(format!("Not delivered to {name}: {why}. It is safe to send again."))?;
                 true
             }
-            (MessageState::Unknown, Stage::Doubtful(_)) => waited > LATE * 2,
-            (MessageState::Unknown, _) => {
+            (Outcome::Unconfirmed(_), Stage::Doubtful(_)) => waited > LATE * 2,
+            (Outcome::Unconfirmed(_), _) => {
                 tell(format!(
                     "This may not have reached {name}: {why}. It may have arrived all the same, so look with {prefix}screen first."
                 ))?;
@@ -170,10 +170,10 @@ impl Bridge {
             }
             _ => {
                 let remedy = match receipt.reason {
-                    Some(Reason::Stopped | Reason::AgentExited) => {
+                    _ if receipt.next_step() == Some(NextStep::Resume) => {
                         Some(format!("{prefix}resume starts it"))
                     }
-                    Some(Reason::Limited) if receipt.needs_person => {
+                    Some(Reason::Limited) if receipt.next_step() == Some(NextStep::Unblock) => {
                         Some(format!("{prefix}screen says more"))
                     }
                     _ if waited < self.sessions.context().settings().config.stuck_after => None,

@@ -1,9 +1,11 @@
+//! The exit codes of the command line.
+
 use std::process::ExitCode;
 
 use crate::api::WaitFor;
-use crate::model::{ErrorKind, MessageState, Receipt, Turn};
+use crate::model::{ErrorKind, Outcome, Receipt, Turn};
 
-/// Scripts depend on these numbers.
+/// An exit code. Scripts depend on these numbers, so never change one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -17,13 +19,13 @@ pub enum Exit {
 
 impl Exit {
     pub fn of(receipt: &Receipt, goal: WaitFor) -> Self {
-        let replied = receipt.turn == Some(Turn::Completed) && receipt.reply.is_some();
-        match receipt.state {
-            MessageState::Delivered if goal == WaitFor::Reply && !replied => Self::NoReply,
-            MessageState::Delivered => Self::Done,
-            MessageState::Failed | MessageState::Cancelled => Self::Failed,
-            MessageState::Unknown => Self::Unknown,
-            MessageState::Queued | MessageState::Sending | MessageState::Accepted => Self::Pending,
+        match receipt.outcome() {
+            Outcome::Delivered(..) if goal == WaitFor::Verdict => Self::Done,
+            Outcome::Delivered(_, Some(Turn::Completed)) if receipt.reply.is_some() => Self::Done,
+            Outcome::Delivered(..) => Self::NoReply,
+            Outcome::NotDelivered(_) | Outcome::Cancelled => Self::Failed,
+            Outcome::Unconfirmed(_) => Self::Unknown,
+            Outcome::Pending(_) => Self::Pending,
         }
     }
 
@@ -31,6 +33,7 @@ impl Exit {
         Self::common(receipts.iter().map(|receipt| Self::of(receipt, goal)))
     }
 
+    /// The code that all of `exits` share, or `Mixed` if they differ.
     pub fn common(exits: impl IntoIterator<Item = Self>) -> Self {
         exits.into_iter().reduce(|a, b| if a == b { a } else { Self::Mixed }).unwrap_or(Self::Done)
     }

@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::output::note;
 use super::{Ctx, place, receipt};
 use crate::api::{Seen, Status, WaitFor, route};
-use crate::model::{Error, ErrorKind, MessageId, MessageState, Reason, Receipt, Result, Turn};
+use crate::model::{Error, ErrorKind, MessageId, MessageState, NextStep, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough for `--steer`, or for a command that the agent has left running in the background.
@@ -87,7 +87,7 @@ impl Waiting {
                     // With no limit on the wait, a dialog that needs a person must end it.
                     if goal.is_met_by(receipt)
                         || (self.reply && receipt.needs_person && !self.through_dialogs)
-                        || is_parked(receipt)
+                        || receipt.next_step() == Some(NextStep::Resume)
                     {
                         break;
                     }
@@ -178,13 +178,6 @@ impl Sending {
         waiting.settle(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout).await;
         report(ctx, &receipts, self.waiting.goal(), several).await
     }
-}
-
-/// Its session has no agent, and gets none unless a person resumes it.
-pub fn is_parked(receipt: &Receipt) -> bool {
-    receipt.state == MessageState::Queued
-        && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
-        && receipt.needs_person
 }
 
 /// Adds the ids to an error after which nobody knows whether the messages were stored.

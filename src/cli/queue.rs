@@ -1,8 +1,8 @@
 use serde::Serialize;
 
+use super::Ctx;
 use super::exit::Exit;
 use super::output::{age, aside, hint, note, table};
-use super::{Ctx, receipt};
 use crate::api::{Queue, Seen, route};
 use crate::model::{Notice, Receipt, Result};
 
@@ -57,7 +57,7 @@ pub fn print(receipts: &[Receipt]) {
             receipt.shown_name().to_owned(),
             receipt.state.to_string(),
             age(receipt.created_at),
-            receipt::why(receipt).unwrap_or_default(),
+            receipt.why().unwrap_or_default(),
         ]
     };
     table(["ID", "SESSION", "STATE", "AGE", "WHY"], receipts.iter().map(row));

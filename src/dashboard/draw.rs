@@ -1,4 +1,4 @@
-//! The dashboard on the screen.
+//! Draws the dashboard.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -11,13 +11,13 @@ use super::board::{Board, Focus, Mode};
 use super::keys::HELP;
 use crate::api::{Recent, SessionInfo};
 use crate::model::text::{age, printable};
-use crate::model::{Dialog, Job, JobState, MessageState, Reason, SessionState, Turn};
+use crate::model::{Dialog, Job, JobState, Outcome, Reason, SessionState, Turn};
 
-/// From this width on, the preview stands beside the lists.
+/// In a terminal at least this wide, the preview is drawn beside the lists and not between them.
 const WIDE: u16 = 140;
 const KEYS: &str = "s send  a answer  c cancel  r resend  Enter attach  / filter  ? help  q quit";
 
-/// Every text that is not ours goes through here.
+/// Makes text from an agent or a user safe to draw on one row. All such text must pass through here.
 fn safe(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }
@@ -59,7 +59,7 @@ pub fn draw(frame: &mut Frame, board: &Board, colour: bool) {
         (Mode::Filtering, _) => Line::from(format!("/{}▏", safe(&board.filter))),
         (Mode::Confirming { question, .. }, _) => Line::from(format!("{question} (y/n)")).bold(),
         _ if !board.said.is_empty() => Line::from(safe(&board.said)).bold(),
-        (_, Some(why)) => Line::from(format!("what is shown may be old: {}", safe(why))).red(),
+        (_, Some(why)) => Line::from(format!("this view may be out of date: {}", safe(why))).red(),
         _ => Line::from(KEYS).dim(),
     };
     frame.render_widget(line, footer);
@@ -76,7 +76,7 @@ pub fn draw(frame: &mut Frame, board: &Board, colour: bool) {
             frame,
             &format!("Message to {}", to.name),
             input(text),
-            "Enter sends, Esc drops it",
+            "Enter sends, Esc discards",
         ),
         Mode::Answering { to, dialog, option, text } => {
             let lines = [question(dialog, *option), text.as_deref().map(input).unwrap_or_default()]
@@ -85,7 +85,7 @@ pub fn draw(frame: &mut Frame, board: &Board, colour: bool) {
                 frame,
                 &format!("{} is asking", to.name),
                 lines,
-                "a number or ↑ ↓ chooses, Enter answers, Esc leaves it",
+                "a number or ↑ ↓ chooses, Enter answers, Esc closes",
             );
         }
         _ => {}
@@ -151,10 +151,10 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
         .max()
         .unwrap_or(0)
         .clamp(4, 28) as u16;
-    let needy = all.iter().filter(|session| session.needs_person()).count();
-    let title = match (&*board.filter, needy) {
+    let waiting = all.iter().filter(|session| session.needs_person()).count();
+    let title = match (&*board.filter, waiting) {
         ("", 0) => format!("Sessions: {}", all.len()),
-        ("", _) => format!("Sessions: {}, {needy} waiting for a person", all.len()),
+        ("", _) => format!("Sessions: {}, {waiting} waiting for a person", all.len()),
         (filter, _) => format!("Sessions: {} that match {filter:?}", all.len()),
     };
     let table = table(
@@ -176,21 +176,23 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
 fn messages(frame: &mut Frame, area: Rect, board: &Board) {
     let (all, focused) = (board.messages(), board.focus == Focus::Messages);
     let row = |Recent { receipt, start }: &&Recent| {
-        let colour = match (receipt.state, receipt.turn) {
-            (MessageState::Failed | MessageState::Unknown, _) | (_, Some(Turn::Error)) => {
-                Color::Red
-            }
-            (MessageState::Delivered, _) => Color::Green,
-            (MessageState::Cancelled, _) => Color::Gray,
-            _ => Color::Yellow,
+        let outcome = receipt.outcome();
+        let colour = match outcome {
+            Outcome::NotDelivered(_)
+            | Outcome::Unconfirmed(_)
+            | Outcome::Delivered(_, Some(Turn::Error)) => Color::Red,
+            Outcome::Delivered(..) => Color::Green,
+            Outcome::Cancelled => Color::Gray,
+            Outcome::Pending(_) => Color::Yellow,
         };
-        let proof = receipt
-            .proof
-            .map(|proof| receipt.turn.map_or(proof.to_string(), |turn| turn.to_string()));
-        let more = receipt.reason.as_ref().map(Reason::to_string).or(proof).unwrap_or_default();
+        let detail = match outcome {
+            Outcome::Delivered(_, Some(turn)) => turn.to_string(),
+            Outcome::Delivered(proof, None) => proof.to_string(),
+            _ => receipt.reason.as_ref().map(Reason::to_string).unwrap_or_default(),
+        };
         Row::new([
             Cell::from(receipt.state.to_string()).fg(colour),
-            more.into(),
+            detail.into(),
             age(receipt.created_at).into(),
             safe(start).into(),
         ])
@@ -269,7 +271,7 @@ fn preview(frame: &mut Frame, area: Rect, board: &Board) {
     );
 }
 
-/// The end of it, which is where the typing is.
+/// The last 600 bytes of the text being typed, followed by a cursor.
 fn input(text: &str) -> Vec<Line<'static>> {
     let start = text.ceil_char_boundary(text.len().saturating_sub(600));
     format!("{}{}▏", if start > 0 { "…" } else { "" }, &text[start..])
@@ -296,7 +298,8 @@ fn question(dialog: &Dialog, chosen: Option<usize>) -> Vec<Line<'static>> {
     lines
 }
 
-/// Where it is too low for all, its end shows, and its title says so.
+/// Draws a pop-up window. If the terminal has too few rows for all of `lines`, the window shows the
+/// last lines, and its title says how many are hidden.
 fn window(frame: &mut Frame, title: &str, mut lines: Vec<Line<'static>>, keys: &str) {
     let (all, width) = (frame.area(), frame.area().width.min(90).saturating_sub(4).max(3));
     // Wrapping at words wastes some of each row.

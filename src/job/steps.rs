@@ -11,7 +11,7 @@ use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
     EventKind, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE, Message, MessageId,
-    MessageState, Reason, Receipt, Result, SendOptions, SessionId, SpawnRequest, StartOptions,
+    NextStep, Outcome, Reason, Receipt, Result, SendOptions, SessionId, SpawnRequest, StartOptions,
     Turn,
 };
 use crate::process::Run;
@@ -85,10 +85,7 @@ impl JobRunner {
             (JobState::Queued, Some(session), Some(message)) => {
                 self.sessions().wake(session);
                 // Nobody is going to start that agent again.
-                let parked = |receipt: &Receipt| {
-                    receipt.needs_person
-                        && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
-                };
+                let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
@@ -195,7 +192,7 @@ fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
 
 /// Marks the job as started by its first message that has been delivered.
 pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    if receipt.state != MessageState::Delivered || file.job.started_at.is_some() {
+    if !matches!(receipt.outcome(), Outcome::Delivered(..)) || file.job.started_at.is_some() {
         return Ok(());
     }
     file.job.started_at = receipt.settled_at;
@@ -203,13 +200,13 @@ pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
 }
 
 fn arrive(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    match (receipt.state, receipt.reason) {
-        (MessageState::Delivered, _) => {
+    file.job.unknown = receipt.next_step() == Some(NextStep::LookFirst);
+    match (receipt.outcome(), receipt.reason) {
+        (Outcome::Delivered(..), _) => {
             file.job.state = JobState::Running;
             record_start(file, receipt)
         }
-        (state, Some(reason)) => {
-            file.job.unknown = state == MessageState::Unknown;
+        (_, Some(reason)) => {
             let remedy =
                 if reason == Reason::Stopped { "; `ackmux resume` starts it again" } else { "" };
             let what = if file.job.unknown { "may not have arrived" } else { "was not delivered" };

@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Dialog, HostName, Location, MessageId, PaneAddress, PaneId, Reason, SessionId};
+use super::{HostName, MessageId, PaneAddress, Reason, SessionId};
 
 string_enum! {
     pub enum MessageState {
@@ -149,57 +149,4 @@ pub struct Message {
     pub key: Option<String>,
     pub origin: Origin,
     pub expires_at: Timestamp,
-}
-
-/// All that is known about a message's fate. It never holds the message's text.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Receipt {
-    pub id: MessageId,
-    pub session: String,
-    pub session_id: SessionId,
-    /// Set where the session is on another host.
-    pub host: Option<HostName>,
-    /// `None` only until that host has taken the message.
-    pub pane: Option<PaneId>,
-    /// Set where the session has no name of its own, and its tmux session has or had other panes.
-    #[serde(default)]
-    pub location: Option<Location>,
-    pub state: MessageState,
-    pub proof: Option<Proof>,
-    pub reason: Option<Reason>,
-    pub turn: Option<Turn>,
-    pub reply: Option<String>,
-    /// The dialog that holds up this message or its turn.
-    pub dialog: Option<Dialog>,
-    /// The agent is blocked or limited, whether or not its dialog could be read.
-    pub needs_person: bool,
-    pub changes: Vec<TextChange>,
-    pub warnings: Vec<String>,
-    /// How many times the text was pasted.
-    pub attempts: u32,
-    pub key: Option<String>,
-    pub bytes: u32,
-    #[schema(value_type = String, format = DateTime)]
-    pub created_at: Timestamp,
-    #[schema(value_type = String, format = DateTime)]
-    pub expires_at: Timestamp,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    pub settled_at: Option<Timestamp>,
-}
-
-impl Receipt {
-    /// Takes in an error from asking about this message. If the store has lost the message or cannot
-    /// be used, nothing promises any more that a pending message will follow, so it becomes unknown.
-    pub fn note_store_loss(&mut self, error: &super::Error) {
-        if error.means_store_loss() && self.state.is_pending() {
-            self.state = MessageState::Unknown;
-            self.reason = (error.kind == super::ErrorKind::NotFound).then_some(Reason::Forgotten);
-            (self.dialog, self.needs_person) = (None, false);
-        }
-    }
-
-    /// The target to show to a person or an agent: unlike `session`, it is never a position.
-    pub fn shown_name(&self) -> &str {
-        self.location.as_ref().map_or(&self.session, |location| &location.target)
-    }
 }

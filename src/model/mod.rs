@@ -32,9 +32,11 @@ mod message;
 mod named_session;
 mod notice;
 mod reason;
+mod receipt;
 mod session;
 pub mod text;
 mod ticket;
+mod wait_status;
 
 pub use chat::{ChatContact, ChatKind, ChatUser, OriginUpdate, OriginUpdateKind};
 pub use check::{Check, Grade};
@@ -51,22 +53,23 @@ pub use lifecycle::{
     Stopped,
 };
 pub use message::{
-    Message, MessageState, Origin, Proof, Receipt, SendOptions, Sender, TextChange, Turn, Verdict,
+    Message, MessageState, Origin, Proof, SendOptions, Sender, TextChange, Turn, Verdict,
 };
 pub use named_session::{
     LaunchSite, LifecycleState, MARK_VARIABLE, NamedSession, ResumeAttempts, Worktree, digest, slug,
 };
 pub use notice::{Notice, NoticeKind};
 pub use reason::Reason;
+pub use receipt::{NextStep, Outcome, Receipt};
 pub use session::{
     AgentRun, Dialog, DialogAnswer, DialogOption, InputState, Location, PaneAddress, PaneId,
     ProcessId, SessionState,
 };
-
 pub use ticket::{
     LinkedPull, Post, PostAction, Priority, Quota, Reaction, Ticket, TicketInput, TicketInputKind,
     TicketInputState, TicketStage, TrackerStatus,
 };
+pub use wait_status::{WaitFacts, WaitStatus};
 
 /// The longest message, in bytes of UTF-8.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;

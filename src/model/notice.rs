@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{JobId, MessageId, Reason, SessionId};
+use super::{JobId, MessageId, NextStep, Outcome, Reason, SessionId};
 
 string_enum! {
     pub enum NoticeKind {
@@ -47,29 +47,48 @@ pub struct Notice {
 }
 
 impl Notice {
-    /// What happened and what to do, in one line.
+    /// The outcome of the message, if this notice says that the message is late or lost.
+    fn outcome(&self) -> Option<Outcome> {
+        match self.kind {
+            NoticeKind::Failed => self.reason.map(Outcome::NotDelivered),
+            NoticeKind::Unknown => Some(Outcome::Unconfirmed(self.reason)),
+            NoticeKind::Stuck => Some(Outcome::Pending(self.reason)),
+            _ => None,
+        }
+    }
+
+    /// Says in one line what happened and what to do.
     pub fn summary(&self) -> String {
         let session = self.target.as_ref().unwrap_or(&self.session);
         let name = quoted(session);
         let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
         let id = self.message.as_ref().or(self.job.as_ref()).map_or("", MessageId::as_str);
         let to = if self.reason == Some(Reason::AgentExited) { " --to TARGET" } else { "" };
+        let advice = || match self.outcome().and_then(Outcome::next_step) {
+            Some(NextStep::Resend) => {
+                format!("It is safe to send again (`ackmux resend {id}{to}`)")
+            }
+            Some(NextStep::LookFirst) => {
+                format!("Look first, with `ackmux read {name} --screen` (`ackmux status {id}`)")
+            }
+            _ => format!("Do not send it again (`ackmux status {id}`)"),
+        };
         match self.kind {
-            NoticeKind::Failed => format!(
-                "message {id} to {session} was not delivered: {why}. It is safe to send again \
-                 (`ackmux resend {id}{to}`)"
-            ),
-            NoticeKind::Unknown => format!(
-                "message {id} to {session} may or may not have arrived: {why}. Look first, with \
-                 `ackmux read {name} --screen` (`ackmux status {id}`)"
-            ),
-            NoticeKind::Stuck if self.reason == Some(Reason::Remote) => format!(
-                "message {id} to {session} is waiting: {why}. Do not send it again (`ackmux status {id}`)"
-            ),
-            NoticeKind::Stuck => format!(
-                "message {id} to {session} is waiting for a person: {why}. Do not send it again \
-                 (`ackmux status {id}`)"
-            ),
+            NoticeKind::Failed => {
+                format!("message {id} to {session} was not delivered: {why}. {}", advice())
+            }
+            NoticeKind::Unknown => {
+                format!(
+                    "message {id} to {session} may or may not have arrived: {why}. {}",
+                    advice()
+                )
+            }
+            NoticeKind::Stuck if self.reason == Some(Reason::Remote) => {
+                format!("message {id} to {session} is waiting: {why}. {}", advice())
+            }
+            NoticeKind::Stuck => {
+                format!("message {id} to {session} is waiting for a person: {why}. {}", advice())
+            }
             NoticeKind::TurnInterrupted => format!(
                 "message {id} reached {session}, but its turn was interrupted \
                  (`ackmux status {id}`)"

@@ -23,9 +23,9 @@ string_enum! {
         Stopped,
         ResumeFailed,
         Expired,
-Remote,
-Refused,
-Forgotten,
+        Remote,
+        Refused,
+        Forgotten,
     }
 }
 
@@ -55,7 +55,7 @@ impl Reason {
             Self::TmuxUnreachable => "the tmux server does not answer",
             Self::PasteNotSeen => "the text has not shown in the input box",
             Self::SubmitNotAccepted => "the agent has not taken Enter",
-            Self::NoRecord => "the agent's transcript does not show it",
+            Self::NoRecord => "the agent's transcript does not show the message",
             Self::Recalled => "someone pulled it back from the agent's own queue",
             Self::UnknownCommand => "the agent has no command of exactly that name",
             Self::BlockedByHook => "one of the agent's hooks blocked it",
@@ -63,10 +63,10 @@ impl Reason {
                 "the program is not known to take newlines, tabs or long text as one paste"
             }
             Self::AgentExited => "the agent has exited",
-            Self::Resuming => "its agent is being started again",
+            Self::Resuming => "the agent is being started again",
             Self::Stopped => "the session is stopped",
             Self::ResumeFailed => "its agent has exited, and could not be started again",
-            Self::Expired => "it expired before it could be delivered",
+            Self::Expired => "the message expired before it could be delivered",
             Self::Remote => "its host has not answered",
             Self::Refused => "its host has refused it",
             Self::Forgotten => "the store that held it no longer has a record of it",

@@ -1,17 +1,17 @@
 //! Reading messages and their receipts.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Row, params};
 
 use super::columns::{Time, all, json, one, time};
 use super::{Store, now};
 use crate::model::{
-    Dialog, Error, ErrorKind, LifecycleState, Message, MessageId, MessageState, NamedSession,
-    PaneStatus, Reason, Receipt, Result, SendOptions, SessionId, Turn, key,
+    Error, ErrorKind, Message, MessageId, MessageState, PaneStatus, Reason, Receipt, Result,
+    SendOptions, SessionId, WaitFacts, WaitStatus, key,
 };
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
-    s.state IN ('blocked', 'limited') AS blocked, s.state = 'exited' AS exited, s.state_since,
+    s.state AS session_state, s.state_since,
     (SELECT charter FROM charters WHERE session = s.id) AS charter, s.host, l.taken, l.scene,
     s.record -> 'location' AS location
     FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq
@@ -28,51 +28,29 @@ pub struct NextMessage {
     pub next_expiry: Option<Timestamp>,
 }
 
-/// What a message waits for or why it has ended, and how its session on this host stands.
-fn at_home(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, PaneStatus)> {
-    let named_session: Option<NamedSession> = json(row, "charter")?;
-    let orphaned = named_session
-        .filter(|_| state == MessageState::Queued && row.get("exited").unwrap_or(false));
-    let reason = match state {
-        _ if let Some(named_session) = &orphaned => Some(named_session.wait_reason()),
-        // It is the message before it whose record is awaited.
-        MessageState::Queued => {
-            row.get::<_, Option<Reason>>("waiting")?.map(|reason| match reason {
-                Reason::NoRecord => Reason::Busy,
-                reason => reason,
-            })
-        }
-        _ => row.get("reason")?,
+/// The reason and the pane's status for a message whose session is on this host.
+fn local_status(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reason>, PaneStatus)> {
+    let options: SendOptions = json(row, "manner")?;
+    let facts = WaitFacts {
+        state,
+        reason: row.get("reason")?,
+        turn: row.get("turn")?,
+        may_dismiss_dialog: options.dismiss_dialog && !row.get::<_, bool>("dismissed")?,
+        queue_reason: row.get("waiting")?,
+        session_state: row.get("session_state")?,
+        session_state_age: SignedDuration::from_millis(now() - row.get::<_, i64>("state_since")?),
+        session_dialog: json(row, "dialog")?,
+        named_session: json(row, "charter")?,
     };
-    let manner: SendOptions = json(row, "manner")?;
-    // A dialog that the message is about to dismiss needs nobody.
-    let dismisses = state == MessageState::Queued
-        && manner.dismiss_dialog
-        && !row.get::<_, bool>("dismissed")?;
-    let held = (matches!(reason, Some(Reason::Dialog | Reason::Limited)) && !dismisses)
-        || state == MessageState::Accepted
-        || row.get::<_, Option<Turn>>("turn")? == Some(Turn::Running);
-    let dialog: Option<Dialog> = if held { json(row, "dialog")? } else { None };
-    let lasting = now() - row.get::<_, i64>("state_since")?
-        >= match state {
-            // The dialog may be this message's own, which has shown before its record is written.
-            MessageState::Sending => 3_000,
-            _ if dialog.is_some() => i64::MIN,
-            // The status file can say so a moment before the screen shows the dialog, or after it has gone.
-            _ => 1_000,
-        };
-
-    let needs_person = (held && row.get("blocked")? && lasting)
-        || orphaned.is_some_and(|named_session| {
-            !named_session.resumes_by_itself() && named_session.course != LifecycleState::Spawning
-        });
+    let WaitStatus { reason, dialog, needs_person } = facts.status();
     Ok((reason, PaneStatus { pane: row.get("pane")?, dialog, needs_person }))
 }
 
 fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state: MessageState = row.get("state")?;
+    // `taken` is NULL unless the message is for another host.
     let (reason, PaneStatus { pane, dialog, needs_person }) = match row.get("taken")? {
-        None => at_home(row, state)?,
+        None => local_status(row, state)?,
         Some(false) if state.is_pending() => (Some(Reason::Remote), PaneStatus::default()),
         Some(_) => (row.get("reason")?, json::<Option<_>>(row, "scene")?.unwrap_or_default()),
     };

@@ -6,8 +6,9 @@ use super::comments::{self, Cause, LossKind};
 use super::tx::TicketTx;
 use crate::model::text::clean;
 use crate::model::{
-    ErrorKind, Message, MessageId, MessageState, Origin, Priority, Proof, Reaction, Reason,
-    Receipt, Result, SendOptions, SessionId, TicketInput, TicketInputKind, TicketInputState, Turn,
+    ErrorKind, Message, MessageId, MessageState, Origin, Outcome, Priority, Proof, Reaction,
+    Reason, Receipt, Result, SendOptions, SessionId, TicketInput, TicketInputKind,
+    TicketInputState, Turn,
 };
 
 pub const TRIES: u32 = 3;
@@ -53,31 +54,27 @@ impl TicketTx<'_> {
     fn advance(&mut self, mut remark: TicketInput, receipt: &Receipt) -> Result<()> {
         let (tries, cause) =
             (remark.tries, receipt.reason.map_or(Cause::Cancelled, Cause::Delivery));
-        match (remark.fate, receipt.state) {
-            (_, MessageState::Delivered) => {
+        match (remark.fate, receipt.outcome()) {
+            (_, Outcome::Delivered(_, turn)) => {
                 if remark.fate != TicketInputState::Proven {
                     self.acknowledge(&remark, receipt)?;
                     remark.fate = TicketInputState::Proven;
                     self.source_tx.put_remark(&remark)?;
                 }
-                if receipt.turn == Some(Turn::Running) {
-                    Ok(())
-                } else {
-                    self.conclude(remark, receipt)
-                }
+                if turn == Some(Turn::Running) { Ok(()) } else { self.conclude(remark, receipt) }
             }
-            (TicketInputState::Sent, MessageState::Failed) if tries < TRIES => {
+            (TicketInputState::Sent, Outcome::NotDelivered(_)) if tries < TRIES => {
                 self.source_tx.dismiss_notices(&receipt.id)?;
                 self.ticket.retry_at = Some(Timestamp::now() + self.desk.backoff(tries));
                 self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
             }
-            (TicketInputState::Sent, MessageState::Cancelled) if !self.ticket.stage.is_open() => {
+            (TicketInputState::Sent, Outcome::Cancelled) if !self.ticket.stage.is_open() => {
                 self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
             }
-            (TicketInputState::Sent, MessageState::Failed | MessageState::Cancelled) => {
+            (TicketInputState::Sent, _) if receipt.is_safe_to_resend() => {
                 self.give_up(vec![remark], tries, LossKind::NeverSeen, cause)
             }
-            (TicketInputState::Sent, MessageState::Unknown) => {
+            (TicketInputState::Sent, Outcome::Unconfirmed(_)) => {
                 self.give_up(vec![remark], tries, LossKind::MaybeSeen, cause)
             }
             _ => Ok(()),

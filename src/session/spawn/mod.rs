@@ -18,7 +18,7 @@ use crate::git::Git;
 use crate::model::text::uncoloured;
 use crate::model::{
     EarlierConversation, Environment, Error, ErrorKind, EventKind, LaunchCommand, LifecycleState,
-    Message, MessageId, MessageState, NamedSession, Readiness, Receipt, Result, SessionId,
+    Message, MessageId, MessageState, NamedSession, Outcome, Readiness, Receipt, Result, SessionId,
     SpawnRequest,
 };
 use crate::process::Run;
@@ -114,7 +114,7 @@ impl Sessions {
     fn outcome_of(&self, named_session: &NamedSession) -> Option<Spawned> {
         let prompt = self.store().receipt(&named_session.token).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
-            matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
+            matches!(receipt.outcome(), Outcome::Delivered(..) | Outcome::Unconfirmed(_))
         });
         let readiness = named_session.spawned.or(arrived.map(|_| Readiness::Ready))?;
         Some(Spawned {
@@ -203,21 +203,23 @@ impl Sessions {
         let mut commits = self.store().commits();
         loop {
             let receipt = self.store().receipt(id)?;
-            match receipt.state {
-                MessageState::Failed => {
-                    let why = receipt.reason.map_or("", |reason| reason.describe());
+            match receipt.outcome() {
+                Outcome::NotDelivered(reason) => {
+                    let why = reason.describe();
                     return Err(
                         ErrorKind::Start.because(format!("the prompt was not delivered: {why}"))
                     );
                 }
-                MessageState::Queued if live.has_exited() => return Err(died()),
-                MessageState::Unknown if live.has_exited() => {
+                _ if receipt.state == MessageState::Queued && live.has_exited() => {
+                    return Err(died());
+                }
+                Outcome::Unconfirmed(_) if live.has_exited() => {
                     return Err(ErrorKind::Unconfirmed.because(
                         "the agent exited as it took the prompt, which may have reached the model",
                     ));
                 }
-                state
-                    if !state.is_pending()
+                outcome
+                    if !matches!(outcome, Outcome::Pending(_))
                         || receipt.needs_person
                         || Instant::now() >= deadline =>
                 {
