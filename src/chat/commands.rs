@@ -222,22 +222,16 @@ impl Bridge {
                 if names.is_empty() { "none".to_owned() } else { names.join(", ") }
             ))
         })?;
+        // The same after a crash, which is then no second spawn.
+        let token = digest(&letter.heard.key, 10).parse()?;
+        let socket = settings
+            .socket
+            .as_deref()
+            .map_or_else(|| self.socket.clone(), |path| canonical_socket(home.place(path)));
+        let agent = words.next().unwrap_or(&settings.agent).to_owned();
         let order = SpawnRequest {
-            // The same after a crash, which is then no second spawn.
-            token: digest(&letter.heard.key, 10).parse()?,
-            name: name.to_owned(),
-            socket: settings
-                .socket
-                .as_deref()
-                .map_or_else(|| self.socket.clone(), |path| canonical_socket(home.place(path))),
-            agent: words.next().unwrap_or(&settings.agent).to_owned(),
-            folder: folder.clone(),
-            args: Vec::new(),
-            worktree: None,
-            setup: None,
-            upstream: false,
-            protect: false,
             start: StartOptions { trust: settings.trust, ..StartOptions::default() },
+            ..SpawnRequest::new(token, name.to_owned(), socket, agent, folder.clone())
         };
         // A reload must not cut it off half way.
         let sessions = std::sync::Arc::clone(&self.sessions);

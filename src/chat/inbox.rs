@@ -13,7 +13,6 @@ use crate::hooks;
 use crate::model::text::clean;
 use crate::model::{
     ChatUser, Error, ErrorKind, EventKind, Message, MessageId, Origin, Reaction, Result,
-    SendOptions,
 };
 use crate::store::{NewEvent, SourceTx};
 
@@ -285,16 +284,10 @@ impl Bridge {
         let (text, changes) =
             clean(format!("{}\n{paths}", whole.trim_end()).trim_start_matches('\n'))
                 .map_err(empty)?;
+        let origin = Origin::Chat { service: self.service.to_string() };
         let message = Message {
-            id: MessageId::generate(),
-            session: binding.session,
-            text,
             changes,
-            warnings: Vec::new(),
-            manner: SendOptions::default(),
-            key: None,
-            origin: Origin::Chat { service: self.service.to_string() },
-            expires_at: Timestamp::now() + EXPIRES,
+            ..Message::new(binding.session, text, origin, Timestamp::now() + EXPIRES)
         };
         self.source_tx(|source_tx| {
             let (stage, joined) = (

@@ -64,20 +64,21 @@ impl Starting {
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()));
+    let folder =
+        cwd.map_err(|error| ErrorKind::Usage.because(format!("cannot tell the folder: {error}")))?;
     let order = SpawnRequest {
-        token: RequestId::generate(),
-        socket: ctx.socket.clone(),
-        folder: cwd.map_err(|error| {
-            ErrorKind::Usage.because(format!("cannot tell the folder: {error}"))
-        })?,
         start: args.starting.start(),
-        name: args.name,
-        agent: args.agent,
         args: args.args,
         worktree: args.worktree,
         setup: args.setup,
-        upstream: false,
         protect: args.protect,
+        ..SpawnRequest::new(
+            RequestId::generate(),
+            args.name,
+            ctx.socket.clone(),
+            args.agent,
+            folder,
+        )
     };
     let has_prompt = args.prompt.is_some() || args.file.is_some();
     let prompt =

@@ -156,14 +156,15 @@ impl Fleet {
                     }
                     Ok::<_, Error>(Message {
                         id: letter.id.clone(),
-                        session: live.id,
-                        text: printable(text).into_owned(),
-                        changes: Vec::new(),
                         warnings: check(&live, text, *manner)?,
                         manner: *manner,
                         key: self.resend_key(host, live.id, resend_of.as_ref())?,
-                        origin: Origin::Host { name: host.clone() },
-                        expires_at: letter.expires_at,
+                        ..Message::new(
+                            live.id,
+                            printable(text).into_owned(),
+                            Origin::Host { name: host.clone() },
+                            letter.expires_at,
+                        )
                     })
                 };
                 match message.await {

@@ -11,8 +11,7 @@ use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
     EventKind, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE, Message, MessageId,
-    NextStep, Outcome, Reason, Receipt, Result, SendOptions, SessionId, SpawnRequest, StartOptions,
-    Turn,
+    NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions, Turn,
 };
 use crate::process::Run;
 use crate::store::{JobTx, NewEvent};
@@ -28,17 +27,10 @@ impl JobRunner {
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.clone(), job.session.clone());
         let order = SpawnRequest {
-            token,
-            name,
-            socket,
-            agent,
-            folder,
             args,
             worktree,
-            setup: None,
-            upstream: false,
-            protect: false,
             start,
+            ..SpawnRequest::new(token, name, socket, agent, folder)
         };
         let spawned = self.sessions().spawn(order, |_| None).await;
         hooks::at("staffed").await;
@@ -174,20 +166,8 @@ impl JobRunner {
 
 fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
     file.job.state = JobState::Queued;
-    let (id, origin, expires_at) =
-        (MessageId::generate(), file.conduct.origin.clone(), Timestamp::now() + NEVER);
-    let (changes, warnings) = (Vec::new(), Vec::new());
-    file.enqueue(&Message {
-        id,
-        session,
-        text,
-        changes,
-        warnings,
-        manner: SendOptions::default(),
-        key: None,
-        origin,
-        expires_at,
-    })
+    let origin = file.conduct.origin.clone();
+    file.enqueue(&Message::new(session, text, origin, Timestamp::now() + NEVER))
 }
 
 /// Marks the job as started by its first message that has been delivered.

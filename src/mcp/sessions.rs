@@ -11,7 +11,7 @@ use super::results::Agent;
 use super::tool_call::Context;
 use super::{Server, error_text};
 use crate::api::{self, Answered, SessionRef, Spawned, route};
-use crate::model::{DialogAnswer, RequestId, SpawnRequest, StartOptions, StopMethod, Stopped};
+use crate::model::{DialogAnswer, RequestId, SpawnRequest, StopMethod, Stopped};
 
 #[derive(Deserialize, JsonSchema)]
 struct Spawn {
@@ -61,20 +61,18 @@ impl Server {
         Parameters(spawn): Parameters<Spawn>,
     ) -> Result<Json<Agent>, String> {
         let target = self.visit(context).await.map_err(error_text)?.target(spawn.name);
+        let folder = std::path::absolute(spawn.cwd.unwrap_or(".".into()))
+            .map_err(|error| error.to_string())?;
+        // The request carries no environment, since some agents give an MCP server next to none.
         let order = SpawnRequest {
-            token: RequestId::generate(),
-            name: target.target,
-            socket: target.socket,
-            agent: spawn.agent,
-            folder: std::path::absolute(spawn.cwd.unwrap_or(".".into()))
-                .map_err(|error| error.to_string())?,
-            args: Vec::new(),
             worktree: spawn.worktree,
-            setup: None,
-            upstream: false,
-            protect: false,
-            // Some agents give an MCP server next to no environment.
-            start: StartOptions::default(),
+            ..SpawnRequest::new(
+                RequestId::generate(),
+                target.target,
+                target.socket,
+                spawn.agent,
+                folder,
+            )
         };
         let spawned: Spawned = self
             .client

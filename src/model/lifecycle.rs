@@ -70,6 +70,32 @@ pub struct SpawnRequest {
     pub start: StartOptions,
 }
 
+impl SpawnRequest {
+    /// A request with no arguments, no worktree, no protection and the default start options. Set
+    /// any other field with `SpawnRequest { worktree, ..SpawnRequest::new(..) }`.
+    pub fn new(
+        token: RequestId,
+        name: String,
+        socket: PathBuf,
+        agent: String,
+        folder: PathBuf,
+    ) -> Self {
+        Self {
+            token,
+            name,
+            socket,
+            agent,
+            folder,
+            args: Vec::new(),
+            worktree: None,
+            setup: None,
+            upstream: false,
+            protect: false,
+            start: StartOptions::default(),
+        }
+    }
+}
+
 /// What holds for one start of an agent.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StartOptions {

@@ -150,3 +150,23 @@ pub struct Message {
     pub origin: Origin,
     pub expires_at: Timestamp,
 }
+
+impl Message {
+    /// A message with a new id, the default options and no key. Set any other field with
+    /// `Message { key, ..Message::new(..) }`.
+    ///
+    /// `text` must already be safe to paste: see [`super::text::clean`].
+    pub fn new(session: SessionId, text: String, origin: Origin, expires_at: Timestamp) -> Self {
+        Self {
+            id: MessageId::generate(),
+            session,
+            text,
+            changes: Vec::new(),
+            warnings: Vec::new(),
+            manner: SendOptions::default(),
+            key: None,
+            origin,
+            expires_at,
+        }
+    }
+}

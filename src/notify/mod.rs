@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::text::printable;
 use crate::model::{
-    Diagnosis, EventKind, Message, MessageId, Notice, NoticeKind, Origin, Reason, Result,
-    SendOptions, Sender,
+    Diagnosis, EventKind, Message, Notice, NoticeKind, Origin, Reason, Result, Sender,
 };
 use crate::process::Run;
 use crate::session::Sessions;
@@ -162,17 +161,11 @@ async fn tell(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()>
     let lines: Vec<_> = batch.iter().take(NAMED).map(|due| due.notice.summary()).collect();
     let rest = more(batch.len() - lines.len(), "\n");
     let text = format!("[ackmux] Your {}{rest}", lines.join(".\nYour "));
+    let (text, expires_at) = (printable(&text).into_owned(), Timestamp::now() + NOTICE_EXPIRES);
     let message = Message {
-        id: MessageId::generate(),
-        session,
-        text: printable(&text).into_owned(),
-        changes: Vec::new(),
-        warnings: Vec::new(),
-        manner: SendOptions::default(),
         // So that a crash before this is marked as done does not send it twice.
         key: Some(format!("ackmux-notice-{}-{}", batch[0].notice.id, batch.len())),
-        origin: Origin::Notice,
-        expires_at: Timestamp::now() + NOTICE_EXPIRES,
+        ..Message::new(session, text, Origin::Notice, expires_at)
     };
     sessions.enqueue(&[message]).await.map(drop)
 }

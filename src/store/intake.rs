@@ -107,7 +107,7 @@ fn check_limits(db: &Connection, message: &Message, bytes: i64, max_bytes: i64) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{AgentRun, Origin, PaneAddress, ProcessId, Reason, SendOptions, Verdict};
+    use crate::model::{AgentRun, Origin, PaneAddress, ProcessId, Reason, Verdict};
 
     fn store() -> (tempfile::TempDir, Store, impl Fn(&str, Option<&str>) -> Message) {
         let dir = tempfile::tempdir().unwrap();
@@ -128,15 +128,13 @@ mod tests {
         };
         let session = store.add_session("api", &session).unwrap();
         let message = move |text: &str, key: Option<&str>| Message {
-            id: MessageId::generate(),
-            session,
-            text: text.into(),
-            changes: vec![],
-            warnings: vec![],
-            manner: SendOptions::default(),
             key: key.map(Into::into),
-            origin: Origin::Local { sender: None },
-            expires_at: jiff::Timestamp::MAX,
+            ..Message::new(
+                session,
+                text.into(),
+                Origin::Local { sender: None },
+                jiff::Timestamp::MAX,
+            )
         };
         (dir, store, message)
     }

@@ -236,23 +236,15 @@ fn pass_on(db: &Connection, report: &RemoteReceipt, kinds: &[NoticeKind]) -> Res
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Message, Origin, Proof, SendOptions};
+    use crate::model::{Message, Origin, Proof};
 
     fn posted() -> (tempfile::TempDir, Store, HostName, MessageId) {
         let dir = tempfile::tempdir().unwrap();
         let (store, host) =
             (Store::open(&dir.path().join("store.db")).unwrap(), "box".parse().unwrap());
-        let message = Message {
-            id: MessageId::generate(),
-            session: store.sessions_on(&host, &["api"]).unwrap()[0],
-            text: "hello".into(),
-            changes: vec![],
-            warnings: vec![],
-            manner: SendOptions::default(),
-            key: None,
-            origin: Origin::Local { sender: None },
-            expires_at: Timestamp::now(),
-        };
+        let session = store.sessions_on(&host, &["api"]).unwrap()[0];
+        let message =
+            Message::new(session, "hello".into(), Origin::Local { sender: None }, Timestamp::now());
         let id = store.enqueue(&[message]).unwrap().remove(0).id;
         store.note_server_run(&"laptop".parse().unwrap(), "one").unwrap();
         store.release_letters(&host, 1).unwrap();

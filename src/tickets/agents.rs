@@ -102,17 +102,17 @@ impl ProjectRunner {
                 .map(|resumed| matches!(resumed.started, Some((_, ConversationState::Fresh)))),
             None => {
                 let order = SpawnRequest {
-                    token: ticket.token.clone(),
-                    name: ticket.name(),
-                    socket: self.policy.socket.clone(),
-                    agent: self.policy.agent.clone(),
-                    folder: self.policy.clone.clone(),
                     args: self.policy.args.iter().map(Into::into).collect(),
                     worktree: Some(ticket.branch.clone()),
                     upstream: true,
-                    setup: None,
-                    protect: false,
                     start,
+                    ..SpawnRequest::new(
+                        ticket.token.clone(),
+                        ticket.name(),
+                        self.policy.socket.clone(),
+                        self.policy.agent.clone(),
+                        self.policy.clone.clone(),
+                    )
                 };
                 self.sessions.spawn(order, |_| None).await.map(|_| true)
             }

@@ -7,8 +7,7 @@ use super::tx::TicketTx;
 use crate::model::text::clean;
 use crate::model::{
     ErrorKind, Message, MessageId, MessageState, Origin, Outcome, Priority, Proof, Reaction,
-    Reason, Receipt, Result, SendOptions, SessionId, TicketInput, TicketInputKind,
-    TicketInputState, Turn,
+    Reason, Receipt, Result, SessionId, TicketInput, TicketInputKind, TicketInputState, Turn,
 };
 
 pub const TRIES: u32 = 3;
@@ -116,21 +115,11 @@ impl TicketTx<'_> {
         let Ok((text, changes)) = clean(&self.source_tx.text_of(&remark)?) else {
             return self.give_up(vec![remark], 0, LossKind::NeverSeen, Cause::Unfit);
         };
-        let message = Message {
-            id: MessageId::generate(),
-            session,
-            text,
-            changes,
-            warnings: Vec::new(),
-            manner: SendOptions {
-                steer: remark.kind != TicketInputKind::Opening,
-                ..SendOptions::default()
-            },
-            key: None,
-            origin: Origin::Ticket { name: self.ticket.name() },
-            // Waiting is no try, however long it lasts.
-            expires_at: Timestamp::now() + jiff::SignedDuration::from_hours(100 * 365 * 24),
-        };
+        let origin = Origin::Ticket { name: self.ticket.name() };
+        // Waiting is no try, however long it lasts.
+        let expires_at = Timestamp::now() + jiff::SignedDuration::from_hours(100 * 365 * 24);
+        let mut message = Message { changes, ..Message::new(session, text, origin, expires_at) };
+        message.manner.steer = remark.kind != TicketInputKind::Opening;
         self.send_as(remark, &message).map(drop)
     }
 
