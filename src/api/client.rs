@@ -214,7 +214,7 @@ impl Client {
 
     fn trouble(&self, kind: ErrorKind, what: &str) -> Error {
         let log = self.home.log_file();
-        kind.because(what).hint(format!("see {}, and `ackmux doctor`", log.display()))
+        kind.because(what).hint(format!("see {}", log.display())).hint(Error::DOCTOR_HINT)
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Ctx;
 use crate::api;
-use crate::model::{ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Result};
 
 /// How long the first answer may take, however short the timeout. `--timeout 0` still gets one.
 const FIRST_ANSWER: Duration = Duration::from_millis(1_500);
@@ -73,7 +73,7 @@ impl Deadline {
         tokio::time::timeout(time, request).await.unwrap_or_else(|_| {
             Err(kind
                 .because("the time is up, and tmux or the daemon has not answered")
-                .hint("`ackmux doctor` checks both"))
+                .hint(Error::DOCTOR_HINT))
         })
     }
 }

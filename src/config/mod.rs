@@ -187,7 +187,8 @@ fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 pub fn broken(path: &Path, cause: impl std::fmt::Display) -> Error {
     ErrorKind::Config
         .because(format!("{}: {cause}", path.display()))
-        .hint("mend the file; `ackmux doctor` checks it")
+        .hint("fix the file")
+        .hint(Error::DOCTOR_HINT)
 }
 
 #[cfg(test)]

@@ -256,7 +256,7 @@ fn cannot(what: &'static str) -> impl Fn(io::Error) -> Error {
     move |error| {
         ErrorKind::Daemon
             .because(format!("the daemon cannot {what}: {error}"))
-            .hint("`ackmux doctor` checks the state folder")
+            .hint(Error::DOCTOR_HINT)
             .with_sandbox_hint(&error)
     }
 }

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{cannot, private};
 use crate::api::{Client, Failure};
 use crate::config::{Config, HealthSettings, Home};
-use crate::model::{Environment, ErrorKind, ProcessId, Result};
+use crate::model::{Environment, Error, ErrorKind, ProcessId, Result};
 use crate::process::{self, Liveness, Signal};
 
 /// A daemon that is healthy after this long has not crashed in a loop.
@@ -134,7 +134,7 @@ impl<'a> Supervisor<'a> {
                 let record = serde_json::json!(CrashLoop { at: Timestamp::now(), causes });
                 std::fs::write(self.home.crash_loop_file(), record.to_string())
                     .map_err(cannot("record its crash loop"))?;
-                return Err(ErrorKind::Daemon.because(words).hint("`ackmux doctor` says more"));
+                return Err(ErrorKind::Daemon.because(words).hint(Error::DOCTOR_HINT));
             }
             tokio::time::sleep(
                 (BACKOFF * ((1 << (causes.len() - 1).min(16)) - 1)).min(LONGEST_BACKOFF),

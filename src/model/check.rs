@@ -23,7 +23,7 @@ impl Check {
             Ok(detail) => (Grade::Ok, detail, Vec::new()),
             Err(Error { message, hints, .. }) => (failure, message, hints),
         };
-        hints.retain(|hint| !hint.contains("`ackmux doctor`"));
+        hints.retain(|hint| hint != Error::DOCTOR_HINT);
         Self { name: name.to_owned(), status, detail, hints }
     }
 }

@@ -49,6 +49,12 @@ impl ErrorKind {
 }
 
 impl Error {
+    /// The one hint that points to `ackmux doctor`. Hints cross the socket as plain strings, so
+    /// `Check::of` finds this hint by comparing with the constant, and `doctor` never recommends
+    /// itself.
+    pub const DOCTOR_HINT: &str =
+        "`ackmux doctor` checks tmux, the settings, the store and the daemon";
+
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hints.push(hint.into());
         self

@@ -85,7 +85,7 @@ impl Sessions {
 fn cannot(what: &str, error: &std::io::Error) -> Error {
     ErrorKind::Store
         .because(format!("cannot {what} the agent's arguments and environment: {error}"))
-        .hint("`ackmux doctor` checks the state folder")
+        .hint(Error::DOCTOR_HINT)
 }
 
 /// The first arguments, less those that choose a conversation, and then those that resume `id`.

@@ -168,7 +168,7 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
                 "the disk may be full: free some space and try again; what was stored is kept"
             }
-            _ => "`ackmux doctor` checks the store",
+            _ => Error::DOCTOR_HINT,
         };
         ErrorKind::Store.because(format!("the store failed: {error}")).hint(hint)
     }

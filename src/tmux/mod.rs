@@ -59,7 +59,7 @@ impl From<TmuxError> for Error {
             }
             TmuxError::Spawn(_) => "install tmux 3.2a or later, or set `tmux` in config.toml",
             TmuxError::NoServer(_) => "start your agent in tmux, or name its server with -L or -S",
-            TmuxError::Timeout | TmuxError::Command(_) => "`ackmux doctor` checks tmux",
+            TmuxError::Timeout | TmuxError::Command(_) => Error::DOCTOR_HINT,
         };
         ErrorKind::Tmux.because(failure.to_string()).hint(hint)
     }
