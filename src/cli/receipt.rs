@@ -49,7 +49,7 @@ pub fn headline(receipt: &Receipt) -> String {
 
 fn hints(receipt: &Receipt, goal: WaitFor) -> Vec<String> {
     let stays_queued = receipt.state.is_pending();
-    let then = if stays_queued { "; ackmux then delivers the message" } else { "" };
+    let then = if stays_queued { "; the message follows by itself" } else { "" };
     let answer =
         receipt.dialog.iter().map(|dialog| answer_hint(receipt.shown_name(), dialog) + then);
     answer.chain(next_step_hint(receipt, goal)).collect()
@@ -98,7 +98,7 @@ fn wait_hint(receipt: &Receipt, goal: WaitFor) -> String {
         (MessageState::Queued, Some(Reason::Limited)) if receipt.dialog.is_none() => format!(
             "`ackmux explain {session}` says when the limit ends, and `ackmux resume {session}` stops waiting for that; `ackmux cancel {id}` takes the message back"
         ),
-        _ => format!("{status} waits for the message, and `ackmux cancel {id}` takes it back"),
+        _ => format!("{status} follows it, `ackmux cancel {id}` takes it back"),
     }
 }
 

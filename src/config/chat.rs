@@ -1,4 +1,4 @@
-//! The settings for Telegram and Slack. `docs/chat.md` explains each.
+//! The settings for Telegram and Slack. `docs/chat.md` explains each setting.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -57,13 +57,13 @@ impl Default for SlackSettings {
 #[derive(Debug, Clone, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ChatSettings {
-    /// Where `/new` may start an agent.
+    /// The folders in which `/new` may start an agent.
     pub folders: Vec<PathBuf>,
     pub agent: String,
     pub trust: bool,
     pub socket: Option<PathBuf>,
     pub max_file_bytes: u64,
-    /// Between two messages to one chat.
+    /// The shortest time between two messages to one chat.
     #[serde(with = "humantime_serde")]
     pub pace: Duration,
 }
@@ -95,17 +95,18 @@ impl Config {
         let slack = self.slack.iter().map(|own| ("slack", own.users.is_empty(), &own.api_url));
         let fault = |(name, nobody, url): (&str, bool, &Url)| match nobody {
             true => Some(format!(
-                "[{name}] needs `users`, since nobody else is heard; without this table, `ackmux {name} setup` finds your id"
+                "[{name}] needs `users`, the people who may use the bot; to find your id, remove this table and run `ackmux {name} setup`"
             )),
             false => url_fault(url).map(|fault| format!("[{name}]: `api_url` {fault}")),
         };
         let token = || {
-            (!self.chat_variables().all(is_variable))
-                .then(|| "a `…token_env` is the name of a variable, not the token".to_owned())
+            (!self.chat_variables().all(is_variable)).then(|| {
+                "each `…token_env` setting must be the name of a variable, not the token".to_owned()
+            })
         };
         let slow = || {
             (self.chat.pace > Duration::from_mins(1))
-                .then(|| "`chat.pace` is a minute at most".to_owned())
+                .then(|| "`chat.pace` must be a minute or less".to_owned())
         };
         telegram.chain(slack).find_map(fault).or_else(token).or_else(slow)
     }

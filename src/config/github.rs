@@ -1,4 +1,4 @@
-//! The settings for GitHub. `docs/github.md` explains each.
+//! The settings for GitHub. `docs/github.md` explains each setting.
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -22,7 +22,7 @@ static REPO: LazyLock<Regex> = LazyLock::new(|| {
 pub static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{([A-Za-z_]+)\}").unwrap());
 
-/// In lower case, since GitHub ignores case.
+/// A repository. All parts are in lower case, because GitHub ignores case.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Repo {
@@ -40,7 +40,8 @@ impl TryFrom<String> for Repo {
         let parts = parts.filter(|_| text.len() <= 200);
         let parts = parts.ok_or("a repository looks like OWNER/NAME or HOST/OWNER/NAME")?;
         let host = parts.get(1).map_or(PUBLIC_HOST, |host| host.as_str()).to_owned();
-        Url::parse(&format!("https://{host}")).map_err(|_| "that is not the name of a host")?;
+        Url::parse(&format!("https://{host}"))
+            .map_err(|_| "the HOST in HOST/OWNER/NAME is not a valid host name")?;
         Ok(Self { host, owner: parts[2].to_owned(), name: parts[3].to_owned() })
     }
 }
@@ -75,11 +76,11 @@ impl fmt::Display for Repo {
 pub struct GithubSettings {
     pub repo: Repo,
     pub dir: PathBuf,
-    #[serde(default = "claude")]
+    #[serde(default = "default_agent")]
     pub agent: String,
     #[serde(default)]
     pub args: Vec<String>,
-    #[serde(default = "ackmux")]
+    #[serde(default = "default_label")]
     pub label: String,
     pub users: Option<Vec<String>>,
     #[serde(default = "seconds::<30>", with = "humantime_serde")]
@@ -104,11 +105,11 @@ pub struct GithubSettings {
     pub write_gap: Duration,
 }
 
-fn claude() -> String {
+fn default_agent() -> String {
     "claude".to_owned()
 }
 
-fn ackmux() -> String {
+fn default_label() -> String {
     "ackmux".to_owned()
 }
 
@@ -137,7 +138,7 @@ impl GithubSettings {
         self.token_env.as_deref().unwrap_or("GH_TOKEN")
     }
 
-    /// What is wrong with them, if anything.
+    /// Describes the first invalid setting, if there is one.
     pub fn fault(&self) -> Option<String> {
         let times = Duration::from_millis(50)..=Duration::from_hours(24);
         let mut placeholders = PLACEHOLDER.captures_iter(self.prompt.as_deref().unwrap_or(""));
@@ -150,13 +151,17 @@ impl GithubSettings {
         } else if !times.contains(&self.poll) || !times.contains(&self.timeout) {
             "`poll` and `timeout` must be from 50ms to a day"
         } else if self.write_gap > Duration::from_hours(1) {
-            "`write_gap` is over an hour"
+            "`write_gap` must be an hour or less"
         } else if self.max_sessions == 0 || self.max_rounds == 0 {
             "`max_sessions` and `max_rounds` must be 1 or more"
         } else if self.token_env.as_deref().is_some_and(|name| !is_variable(name)) {
-            "`token_env` is the name of a variable, not the token"
+            "`token_env` must be the name of a variable, not the token"
         } else if let Some(odd) = placeholders.find(|found| !PLACEHOLDERS.contains(&&found[1])) {
-            &format!("`prompt` has {}, which is none of {}", &odd[0], PLACEHOLDERS.join(", "))
+            &format!(
+                "`prompt` has {}, but the only placeholders are {}",
+                &odd[0],
+                PLACEHOLDERS.join(", ")
+            )
         } else {
             return None;
         };

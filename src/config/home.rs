@@ -1,3 +1,5 @@
+//! Where ackmux keeps its settings, its state and its worktrees.
+
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -8,10 +10,10 @@ use etcetera::BaseStrategy;
 
 use crate::model::{ErrorKind, JobId, RequestId, Result, digest};
 
-/// The longest socket path that Linux and macOS both take.
+/// The longest socket path that both Linux and macOS accept.
 const MAX_SOCKET_PATH: usize = 103;
 
-/// The folders of one daemon.
+/// The folders and files of one daemon.
 #[derive(Debug, Clone)]
 pub struct Home {
     config: PathBuf,
@@ -21,7 +23,7 @@ pub struct Home {
 }
 
 impl Home {
-    /// Finds the folders from `$ACKMUX_HOME` or XDG, and makes the private ones.
+    /// Finds the folders from `$ACKMUX_HOME` or the XDG variables, and creates the private ones.
     pub fn open() -> Result<Self> {
         Self::find().map_err(|error| {
             ErrorKind::Config
@@ -52,7 +54,8 @@ impl Home {
         let state = state.canonicalize()?;
         let mut socket = state.join("daemon.sock");
         if socket.as_os_str().len() > MAX_SOCKET_PATH {
-            // Not $TMPDIR: every client must arrive at the same path, whatever its environment.
+            // Do not use $TMPDIR: every client must compute the same path, whatever its
+            // environment.
             let dir = PathBuf::from(format!("/tmp/ackmux-{}", own_uid()));
             make_private(&dir)?;
             socket = dir.join(digest(state.as_os_str().as_bytes(), 12));
@@ -80,7 +83,8 @@ impl Home {
         self.state.join("store.db")
     }
 
-    /// An empty file which shows that this folder has had a store.
+    /// An empty file that shows that this state folder has had a store, so that a lost store is
+    /// noticed.
     pub fn store_marker_file(&self) -> PathBuf {
         self.state.join("had-store")
     }
@@ -89,16 +93,17 @@ impl Home {
         self.state.join("daemon.lock")
     }
 
-    /// `ACKMUX_HOME` as an absolute path, where it is set.
+    /// `ACKMUX_HOME` as an absolute path, if that variable is set.
     pub fn variable(&self) -> Option<&Path> {
         std::env::var_os("ACKMUX_HOME").filter(|value| !value.is_empty()).map(|_| &*self.config)
     }
 
-    /// Not in the state folder, since they hold the user's work.
+    /// Worktrees are kept outside the state folder, because they hold the user's work.
     pub fn worktrees_dir(&self) -> PathBuf {
         self.data.join("worktrees")
     }
 
+    /// The folder that holds each spawned agent's `LaunchCommand`, and each job's environment.
     pub fn recipes_dir(&self) -> PathBuf {
         self.state.join("recipes")
     }
@@ -107,17 +112,18 @@ impl Home {
         self.recipes_dir().join(format!("{token}.json"))
     }
 
-    /// Holds the environment of whoever has delegated the job.
+    /// The file that holds the environment of whoever delegated the job.
     pub fn job_file(&self, job: &JobId) -> PathBuf {
         self.recipes_dir().join(format!("job-{job}.json"))
     }
 
-    /// For what people send from a chat.
+    /// The folder for the files that people send from a chat.
     pub fn files_dir(&self) -> PathBuf {
         self.state.join("files")
     }
 
-    /// A path of the settings, which may begin with `~`, or be relative to their folder.
+    /// Resolves a path from the settings, which may begin with `~` or be relative to the settings
+    /// folder.
     pub fn place(&self, path: &Path) -> PathBuf {
         self.config.join(super::from_home(path))
     }
@@ -163,10 +169,12 @@ fn make_private(dir: &Path) -> io::Result<()> {
     make().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", dir.display())))
 }
 
-/// One tmux server must have one name, or a pane could get two writers.
+/// Resolves the path of a tmux socket. Each tmux server must have exactly one name, or a pane could
+/// get two writers.
 pub fn canonical_socket(socket: PathBuf) -> PathBuf {
     let socket = std::path::absolute(&socket).unwrap_or(socket);
-    // A server that a spawn is about to start has no socket yet, and may have no folder.
+    // If a spawn is about to start the server, the socket and even its folder may not exist yet. So
+    // resolve the longest part of the path that does exist.
     let through = |start: &Path| {
         Some(
             start

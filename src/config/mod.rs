@@ -37,18 +37,19 @@ use crate::model::{Environment, Error, ErrorKind, Result};
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// A program and its arguments, run for each notice with the facts on its standard input.
+    /// A program and its arguments. The program is run for each notice, and gets the details on
+    /// standard input.
     pub notify: Vec<String>,
     pub notify_on: Vec<NotifyOn>,
     #[serde(with = "humantime_serde")]
     pub notify_timeout: Duration,
-    /// How long the head of a queue waits for a person before its sender is told.
+    /// How long the first message in a queue waits for a person before its sender gets a notice.
     #[serde(with = "humantime_serde")]
     pub stuck_after: Duration,
-    /// How long after a person's last key a pane counts as free.
+    /// How long after a person's last key press ackmux waits before it types into the pane.
     #[serde(with = "humantime_serde")]
     pub typing_pause: Duration,
-    /// How long settled messages and events are kept.
+    /// How long finished messages and events are kept.
     #[serde(with = "humantime_serde")]
     pub retention: Duration,
     pub tmux: PathBuf,
@@ -104,7 +105,7 @@ impl Config {
         Self::parse(&file, &read_text(&file)?.unwrap_or_default())
     }
 
-    /// `file` is where the text is, or is going to be.
+    /// Parses and validates the settings in `text`. `file` is only used to name the file in errors.
     pub fn parse(file: &Path, text: &str) -> Result<Self> {
         let config: Self = parse_toml(file, text)?;
         let fault = config.health.fault().map(str::to_owned);
@@ -114,7 +115,8 @@ impl Config {
         fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
     }
 
-    /// The variables that hold the daemon's own secrets.
+    /// The variables that hold the daemon's secrets. An agent does not inherit these from the
+    /// daemon.
     fn secret_variables(&self) -> impl Iterator<Item = &str> {
         let of_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
         self.github
@@ -124,7 +126,8 @@ impl Config {
             .chain(self.own_variables())
     }
 
-    /// Secrets that serve ackmux alone, and so reach no agent even from a caller.
+    /// The variables whose secrets only ackmux needs. An agent never gets these, even from a
+    /// caller's environment.
     pub fn own_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
         let http = self.http.iter().filter_map(|http| http.token_env.as_deref());
@@ -132,14 +135,14 @@ impl Config {
         hook.chain(http).chain(fleet).chain(self.chat_variables())
     }
 
-    /// The daemon's own, for an agent that has no caller.
+    /// The daemon's environment without its secrets, for an agent that is started with no caller.
     pub fn environment(&self) -> Environment {
         let mut env = Environment::current();
         env.remove(|name| self.secret_variables().any(|secret| secret == name));
         env
     }
 
-    /// The profile of an agent that `[agents.NAME]` or a profile names.
+    /// The profile for `agent`, which is the name of a table `[agents.NAME]` or of a profile.
     pub fn profile_name(&self, agent: &str) -> String {
         self.agent(agent).and_then(|own| own.profile.as_deref()).unwrap_or(agent).to_lowercase()
     }
@@ -153,7 +156,7 @@ impl Config {
     }
 }
 
-/// Reads a TOML file that need not exist.
+/// Reads a TOML file. Returns `None` if the file does not exist.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read_text(path)?.map(|text| parse_toml(path, &text)).transpose()
 }
@@ -167,9 +170,10 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
-        // The parser's own display quotes the line, which may hold a secret.
+        // Do not use the parser's own `Display`: it quotes the line, which may hold a secret.
         let offset = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1;
+        // The parser has no error kinds, only text. If that text changes, only the example is lost.
         let example = match error.message() {
             words if words.ends_with("expected a duration") => {
                 ", such as \"30s\" or \"2h\", in quotes"
@@ -184,6 +188,7 @@ fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     })
 }
 
+/// The error for a settings or profile file that cannot be used.
 pub fn broken(path: &Path, cause: impl std::fmt::Display) -> Error {
     ErrorKind::Config
         .because(format!("{}: {cause}", path.display()))

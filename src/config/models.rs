@@ -1,4 +1,5 @@
-//! The settings for models, the drift check and jobs. `docs/drift.md` and `docs/jobs.md` explain each.
+//! The settings for models, the drift check and jobs. `docs/drift.md` and `docs/jobs.md` explain
+//! each setting.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -23,7 +24,7 @@ string_enum! {
 #[serde(deny_unknown_fields)]
 pub struct LlmSettings {
     pub provider: Provider,
-    /// For that provider: a profile, or a table `[agents.NAME]`.
+    /// For the `agent` provider: the name of a profile or of a table `[agents.NAME]`.
     pub agent: Option<String>,
     pub url: Option<Url>,
     pub key_env: Option<String>,
@@ -34,16 +35,16 @@ pub struct LlmSettings {
     pub capable: Option<String>,
     pub input_price: Option<f64>,
     pub output_price: Option<f64>,
-    /// By model, where one differs.
+    /// Prices by model name, for models that differ from `input_price` and `output_price`.
     #[serde(default)]
     pub prices: BTreeMap<String, Prices>,
-    #[serde(default = "half_a_minute", with = "humantime_serde")]
+    #[serde(default = "default_timeout", with = "humantime_serde")]
     pub timeout: Duration,
-    #[serde(default = "a_few_pages")]
+    #[serde(default = "default_max_output_tokens")]
     pub max_output_tokens: u32,
 }
 
-/// In US dollars for a million tokens.
+/// A model's prices, in US dollars per million tokens.
 #[derive(Debug, Clone, Copy, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
@@ -51,16 +52,16 @@ pub struct Prices {
     pub output: f64,
 }
 
-fn half_a_minute() -> Duration {
+fn default_timeout() -> Duration {
     Duration::from_secs(30)
 }
 
-fn a_few_pages() -> u32 {
+fn default_max_output_tokens() -> u32 {
     4_096
 }
 
 impl LlmSettings {
-    /// `None` leaves it to the agent.
+    /// The model for a tier. `None` lets the agent choose its own model.
     pub fn model(&self, tier: Tier) -> Option<&str> {
         let own = match tier {
             Tier::Fast => &self.fast,
@@ -96,26 +97,30 @@ impl LlmSettings {
             .chain(self.input_price)
             .chain(self.output_price);
         let keyed = self.key_variable().is_some() || self.key_file.is_some();
-        // A server on the local network may well have no TLS, and then gets no key.
-        let open = |url: &&Url| keyed || url.scheme() != "http" || !url.username().is_empty();
-        let fault = if let Some(fault) = self.url.as_ref().filter(open).and_then(url_fault) {
+        // A server on the local network often has no TLS. Plain HTTP is allowed if no key or login
+        // is sent.
+        let must_be_secure =
+            |url: &&Url| keyed || url.scheme() != "http" || !url.username().is_empty();
+        let fault = if let Some(fault) =
+            self.url.as_ref().filter(must_be_secure).and_then(url_fault)
+        {
             &format!("`url` {fault}")
         } else if self.provider == Provider::Openai && self.url.is_none() {
             "the openai provider needs a `url`, such as \"https://api.openai.com/v1\""
         } else if self.provider != Provider::Agent && self.model(Tier::Balanced).is_none() {
-            "it needs a `model`"
+            "this provider needs a `model`"
         } else if self.provider == Provider::Agent
             && !["claude", "codex"].contains(&&*config.profile_name(self.agent()))
         {
             "`agent` must be claude or codex, or a table [agents.NAME] with one of those profiles"
         } else if self.input_price.is_some() != self.output_price.is_some() {
             "set both `input_price` and `output_price`, or neither"
-        } else if !prices.all(is_money) {
-            "a price is from 0 to a million"
+        } else if !prices.all(is_valid_amount) {
+            "a price must be from 0 to a million"
         } else if self.key_env.as_deref().is_some_and(|name| !is_variable(name)) {
-            "`key_env` is the name of a variable, not the key"
+            "`key_env` must be the name of a variable, not the key"
         } else if self.timeout.is_zero() || self.timeout > Duration::from_hours(1) {
-            "`timeout` is more than 0, and an hour at most"
+            "`timeout` must be more than 0 and at most an hour"
         } else {
             return None;
         };
@@ -123,7 +128,7 @@ impl LlmSettings {
     }
 }
 
-fn is_money(amount: f64) -> bool {
+fn is_valid_amount(amount: f64) -> bool {
     (0.0..=1e6).contains(&amount)
 }
 
@@ -179,8 +184,8 @@ pub(super) fn fault(config: &Config) -> Option<String> {
         let again = config.project[..at].iter().any(|other| other.id == project.id);
         again.then(|| format!("[[project]] {:?} is there twice", project.id))
     };
-    let budget = (!is_money(config.drift.daily_budget_usd))
-        .then(|| "`drift.daily_budget_usd` is from 0 to a million".to_owned());
+    let budget = (!is_valid_amount(config.drift.daily_budget_usd))
+        .then(|| "`drift.daily_budget_usd` must be from 0 to a million".to_owned());
     budget
         .or_else(|| config.llm.as_ref()?.fault(config))
         .or_else(|| config.project.iter().enumerate().find_map(twice))

@@ -1,4 +1,4 @@
-//! Settings that name a secret.
+//! Reads the secrets that the settings name, and checks the settings that involve secrets.
 
 use std::path::{Path, PathBuf};
 
@@ -25,22 +25,23 @@ impl Config {
     }
 }
 
-/// What the file holds, or else the variable, if that is set.
+/// Reads a secret from `file`, or from `variable` if no file is given. Returns `None` if that
+/// variable is unset or empty.
 pub fn secret(variable: Option<&str>, file: Option<&Path>) -> Result<Option<SecretString>> {
     let Some(file) = file.map(from_home) else {
         return Ok(variable.and_then(|name| trimmed(&std::env::var(name).ok()?)));
     };
     let broken = |why: String| ErrorKind::Config.because(format!("{}: {why}", file.display()));
     let text = std::fs::read_to_string(&file).map_err(|error| broken(error.to_string()))?;
-    trimmed(&text).map(Some).ok_or_else(|| broken("it is empty".to_owned()))
+    trimmed(&text).map(Some).ok_or_else(|| broken("the file is empty".to_owned()))
 }
 
-/// The same, where there must be one.
+/// Like `secret`, but a missing secret is an error.
 pub fn required_secret(variable: &str, file: Option<&Path>) -> Result<SecretString> {
     secret(Some(variable), file)?.ok_or_else(|| {
         ErrorKind::Config.because(format!(
             "{variable} is not set for the daemon, which keeps the environment that it started \
-             with; run `ackmux daemon stop`, or name a file with the `…_file` setting"
+             with; set the variable and run `ackmux daemon stop`, or name a file with the `…_file` setting"
         ))
     })
 }
@@ -49,7 +50,8 @@ fn trimmed(text: &str) -> Option<SecretString> {
     Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).map(Into::into)
 }
 
-/// Errors name the variable, so a secret must never pass for one.
+/// Whether `name` looks like the name of a variable. Error messages print the name, so a secret
+/// that was pasted in its place must never pass.
 pub(super) fn is_variable(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mixed = name.contains(char::is_lowercase) && name.contains(char::is_numeric);
@@ -65,7 +67,7 @@ pub fn is_local(url: &Url) -> bool {
     }
 }
 
-/// Why a secret cannot be sent there, if it cannot.
+/// Says why a secret must not be sent to `url`, or returns `None` if the URL is safe.
 pub(super) fn url_fault(url: &Url) -> Option<&'static str> {
     if url.scheme() != "https" && !(url.scheme() == "http" && is_local(url)) {
         return Some("must be https, unless it is on this machine");

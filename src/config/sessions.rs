@@ -1,4 +1,5 @@
-//! The settings for starting sessions and keeping them healthy. `docs/sessions.md` explains each.
+//! The settings for starting sessions and keeping them healthy. `docs/sessions.md` explains each
+//! setting.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Remedy;
 
-/// One string, or a program and its arguments.
+/// A command in the settings: either one string, or a list of a program and its arguments.
 #[derive(Debug, Clone, Deserialize, Serialize)]
 #[serde(untagged, expecting = "expected a string, or a list of strings")]
 pub enum CommandLine {
@@ -18,7 +19,7 @@ pub enum CommandLine {
 }
 
 impl CommandLine {
-    /// One string is a program.
+    /// The command's words, where a single string is the name of a program.
     pub fn as_program(&self) -> Vec<OsString> {
         let words = match self {
             Self::One(program) => std::slice::from_ref(program),
@@ -28,7 +29,7 @@ impl CommandLine {
         program.into_iter().chain(words.iter().skip(1).map(Into::into)).collect()
     }
 
-    /// One string is a line for `sh`.
+    /// The command's words, where a single string is a line for `sh`.
     pub fn as_script(&self) -> Vec<OsString> {
         match self {
             Self::One(line) => ["sh", "-c", line].map(Into::into).into(),
@@ -46,14 +47,15 @@ pub fn from_home(path: &Path) -> PathBuf {
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
-    /// Where it is not the one of the same name.
+    /// The profile to use, if it differs from the table's name.
     pub profile: Option<String>,
     pub command: Option<CommandLine>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, Value>,
 }
 
-/// Its own type, since the parser's usual message would quote a value that may be a secret.
+/// The value of a variable in `[agents.NAME.env]`. This is not a plain `String`, because the
+/// parser's usual error would quote a value that may be a secret.
 #[derive(Clone, Deserialize)]
 #[serde(untagged, expecting = "the value of a variable must be a string in quotes")]
 pub enum Value {
@@ -140,7 +142,7 @@ impl Default for HealthSettings {
 }
 
 impl HealthSettings {
-    /// What is wrong with them, if anything.
+    /// Describes the first invalid setting, if there is one.
     pub(super) fn fault(&self) -> Option<&'static str> {
         const LONGEST: Duration = Duration::from_hours(24 * 365);
         let others = [
@@ -162,7 +164,7 @@ impl HealthSettings {
             others
                 .iter()
                 .any(|time| *time > LONGEST)
-                .then_some("a time under `[health]` is over a year")
+                .then_some("each duration under `[health]` must be a year or less")
         }
     }
 }

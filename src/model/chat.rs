@@ -1,4 +1,5 @@
-//! How a chat bridge stands, and what an outside program is told.
+//! The status of a chat bridge, and the updates that an outside program receives about its
+//! messages.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,11 +13,14 @@ string_enum! {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ChatContact {
     pub last_contact: Option<Timestamp>,
-    /// Why it hears nothing, and why it cannot send.
+    /// Why the bridge cannot receive messages.
     pub error: Option<Error>,
+    /// Why the bridge cannot send messages.
     pub post_error: Option<Error>,
+    /// How many items are waiting in the bridge's outbox.
     pub unsent: u32,
-    /// The last one who has written, and is not among `users`.
+    /// The last person who wrote to the bot and is not listed in `users`.
+    #[serde(rename = "stranger")]
     pub stranger: Option<ChatUser>,
 }
 
@@ -31,7 +35,7 @@ string_enum! {
     pub enum OriginUpdateKind { Delivered, Reply, Notice, Cancelled }
 }
 
-/// One piece of news of an outside program's message.
+/// One update about a message that an outside program has sent.
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = Tiding)]
 pub struct OriginUpdate {
@@ -44,6 +48,6 @@ pub struct OriginUpdate {
     pub session: String,
     pub notice: Option<NoticeKind>,
     pub reason: Option<Reason>,
-    /// The agent's answer, or the notice in words.
+    /// The agent's answer, or the text of the notice.
     pub text: Option<String>,
 }

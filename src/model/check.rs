@@ -1,4 +1,4 @@
-//! The result of checking one thing that is set up.
+//! The result of one check of the set-up, as `ackmux doctor` and the `setup` commands print it.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ pub struct Check {
 }
 
 impl Check {
-    /// `failure` is its grade if the result is an error.
+    /// Makes a check from `result`. An error gets the grade `failure`.
     pub fn of(name: &str, failure: Grade, result: Result<String>) -> Self {
         let (status, detail, mut hints) = match result {
             Ok(detail) => (Grade::Ok, detail, Vec::new()),

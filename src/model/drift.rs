@@ -1,4 +1,5 @@
-//! Whether a spec's premises still hold.
+//! The drift check's verdicts and costs. The check asks a model whether the code still matches what
+//! a spec assumes.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -22,7 +23,7 @@ impl DriftVerdict {
     }
 }
 
-/// Why no verdict can be trusted.
+/// Why the check produced no verdict that can be trusted.
 #[derive(
     Debug, Clone, Copy, PartialEq, Serialize, Deserialize, strum::Display, utoipa::ToSchema,
 )]
@@ -41,9 +42,9 @@ pub enum NoVerdictReason {
     ProviderError,
     SchemaFail,
     FailedCitationVerification,
-    /// The files would not stand still while they were checked.
+    /// The files kept changing while they were being checked.
     FilesChanging,
-    /// ackmux itself could not make the check.
+    /// ackmux itself could not run the check.
     Unavailable,
 }
 
@@ -53,17 +54,18 @@ pub struct DriftReport {
     pub reason: Option<NoVerdictReason>,
     pub rationale: String,
     pub citations: Vec<Citation>,
-    /// Those that the model gave, and that are not in their file.
+    /// How many of the model's citations were dropped because their text is not in the cited file.
     pub dropped_citations: usize,
     pub cached: bool,
     #[schema(value_type = String, format = DateTime)]
     pub checked_at: Timestamp,
     pub model: Option<String>,
-    /// The spec, and then the files in the order of their paths.
+    /// The spec first, and then the other files, sorted by path.
     pub files: Vec<FileHash>,
 }
 
 impl DriftReport {
+    /// A report that asks for a manual review, because the check gave no verdict.
     pub fn untrusted(reason: NoVerdictReason, rationale: impl ToString) -> Self {
         Self {
             verdict: DriftVerdict::ManualReviewRequired,
@@ -89,26 +91,27 @@ pub struct Citation {
     pub file: String,
     pub line: usize,
     pub end_line: usize,
-    /// Both are the file's own text: what was quoted, and the lines that hold it.
+    /// The text that the model quoted, as the file spells it.
     pub quote: String,
+    /// The whole lines of the file that hold the quote.
     pub excerpt: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct FileHash {
     pub file: String,
-    /// `None` if it is gone.
+    /// Null if the file no longer exists.
     pub sha256: Option<String>,
 }
 
-/// One day's calls of models.
+/// What the calls to models have cost on one day.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Spend {
-    /// In UTC.
+    /// The date in UTC.
     pub day: Date,
     pub calls: u32,
     pub spent_usd: f64,
-    /// The part of that which stands at its reservation, with no usage reported.
+    /// The part of `spent_usd` that is still the reserved estimate, because no usage was reported.
     pub reserved_usd: f64,
     pub budget_usd: f64,
     pub remaining_usd: f64,

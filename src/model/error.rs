@@ -1,3 +1,5 @@
+//! The one error type, which also crosses the socket and the HTTP API.
+
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -5,39 +7,39 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 string_enum! {
     pub enum ErrorKind {
         Usage,
-        /// No such target or message.
+        /// The target or the message does not exist.
         NotFound,
-        /// The target could mean several panes.
+        /// The target matches several panes.
         Ambiguous,
-        /// The pane holds nothing that we may type at.
+        /// The pane has no agent that ackmux may type into.
         NoAgent,
-        /// The request is well formed, but not possible or not safe now.
+        /// The request is well formed, but it is not possible or not safe now.
         Refused,
         Limit,
         Config,
         Store,
         Tmux,
         Git,
-        /// A tracker or another outside service has failed or refused.
+        /// A tracker or another outside service has failed, or has refused the request.
         Service,
         /// An agent could not be started.
         Start,
         Daemon,
-        /// What was waited for has not happened yet.
+        /// The time ran out before the awaited event happened.
         Timeout,
         /// The request may or may not have taken effect.
         Unconfirmed,
     }
 }
 
-/// An error as a person should read it: the cause, then what to do next.
+/// An error for a person to read: `message` gives the cause, and `hints` say what to do next.
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error, utoipa::ToSchema)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub hints: Vec<String>,
-    /// The last that an agent, or a program of the user's, showed before it failed.
+    /// The last output of the agent, or of the user's own program, before it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen: Option<String>,
 }
@@ -60,7 +62,7 @@ impl Error {
         self
     }
 
-    /// Adds the way out of an agent's sandbox, if `cause` is how a sandbox refuses.
+    /// Adds a hint about agents' sandboxes, if `cause` is the kind of error that a sandbox gives.
     pub fn with_sandbox_hint(self, cause: &std::io::Error) -> Self {
         use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
         if !matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem) {
@@ -71,11 +73,13 @@ impl Error {
         )
     }
 
-    /// For an error from asking about work that was stored: whether that work may be gone.
+    /// Whether this error, in answer to a question about stored work, means that the work may be
+    /// lost.
     pub fn means_store_loss(&self) -> bool {
         matches!(self.kind, ErrorKind::NotFound | ErrorKind::Store)
     }
 
+    /// Attaches the last output of the agent or program that failed.
     pub fn showing(self, screen: String) -> Self {
         Self { screen: Some(screen).filter(|screen| !screen.is_empty()), ..self }
     }

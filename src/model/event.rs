@@ -1,9 +1,12 @@
+//! The entries of the event log.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{JobId, MessageId, Reason, SessionId};
 
-/// A word is a `tt`, since the OpenAPI derive does not see through a `literal`.
+/// Defines `EventKind` with a dotted name for each variant. `$word` is a `tt`, because the OpenAPI
+/// derive cannot read a `literal` fragment.
 macro_rules! kinds {
     ($($variant:ident = $word:tt,)*) => {
         string_enum! {
@@ -70,7 +73,7 @@ kinds! {
     NoticeFailed = "notice.failed",
 }
 
-/// One line of the event log. It never holds a message's text.
+/// One entry in the event log. An event never holds a message's text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Event {
     pub seq: i64,
@@ -78,7 +81,7 @@ pub struct Event {
     pub at: Timestamp,
     pub kind: EventKind,
     pub session: Option<String>,
-    /// `None` also for a spawn whose agent has not appeared.
+    /// Null if the event is about no session, or about a spawn whose agent has not appeared yet.
     pub session_id: Option<SessionId>,
     pub message: Option<MessageId>,
     #[schema(value_type = Option<MessageId>)]
@@ -86,18 +89,19 @@ pub struct Event {
     pub attempt: Option<u32>,
     pub outcome: String,
     pub reason: Option<Reason>,
-    /// For an action: what was to happen, where `outcome` is what did, and the grounds for it.
+    /// For an action: the outcome that was intended. `outcome` says what really happened.
     pub meant: Option<String>,
+    /// For an action: why ackmux took the action, or why it had this outcome.
     pub why: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EventFilter {
-    /// Only events after this `seq`, oldest first. Without it, the latest.
+    /// Selects the oldest events after this `seq`. If `None`, the latest events are selected.
     pub after: Option<i64>,
     pub since: Option<Timestamp>,
-    /// Sessions by id; none means all.
+    /// The sessions to include. An empty list includes all.
     pub sessions: Vec<SessionId>,
     pub message: Option<MessageId>,
     pub job: Option<JobId>,

@@ -1,5 +1,7 @@
-//! What hosts say to each other about messages. Their releases may differ, so a word that is not
-//! known here is left out, and never loses a verdict.
+//! What hosts send each other to deliver a message and to report on it.
+//!
+//! Two hosts may run different releases. A field with a value that this release does not know is
+//! read as its default, so that the verdict in the same report is not lost.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,7 +15,8 @@ use super::{
     Receipt, SendOptions, TextChange, Turn, Verdict,
 };
 
-/// Its alphabet makes it one token of a NATS subject.
+/// The name of a host in the fleet. It has only letters, digits, `-` and `_`, so that it is one
+/// token of a NATS subject.
 #[derive(
     Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
 )]
@@ -21,7 +24,7 @@ use super::{
 pub struct HostName(String);
 
 impl HostName {
-    /// The two parts of `HOST/NAME`.
+    /// Splits a target of the form `HOST/NAME`.
     pub fn split(target: &str) -> Option<(Self, &str)> {
         let (host, name) = target.split_once('/').filter(|(_, name)| !name.is_empty())?;
         Some((host.parse().ok()?, name))
@@ -55,23 +58,27 @@ impl fmt::Display for HostName {
     }
 }
 
-/// How another host stands.
+/// The status of another host.
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Host {
     pub name: HostName,
     pub online: bool,
-    /// What is known of it is as old as this.
+    /// When the host was last heard from. What is known about the host is no newer than this.
     #[schema(value_type = String, format = DateTime)]
     pub heard_at: Timestamp,
 }
 
-/// From a message's sender to its host. It may come any number of times.
+/// A message, or a request about one, on its way from the sending host to the session's host. The
+/// same one may arrive any number of times. NATS subjects and the store call it a `letter`.
 #[derive(Serialize, Deserialize)]
 pub struct RemoteMessage {
     pub id: MessageId,
-    /// The letter before it, unless that is known to have arrived. It is not taken before that one.
+    /// The previous message to the same host, unless that message is known to have arrived. The
+    /// receiver takes this message only after that one, which keeps the order.
     pub after: Option<MessageId>,
     pub expires_at: Timestamp,
+    /// What the receiver is asked to do.
+    #[serde(rename = "purport")]
     pub purport: RemoteAction,
 }
 
@@ -81,18 +88,22 @@ pub enum RemoteAction {
     Deliver {
         target: String,
         text: String,
+        #[serde(rename = "manner")]
         manner: SendOptions,
-        /// The `unknown` message that this one repeats, which may yet be delivered on that host.
+        /// The `unknown` message that this message repeats. The receiver may yet deliver that
+        /// original.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         resend_of: Option<MessageId>,
     },
-    /// Cancels it, or bars it if it has not come yet.
+    /// Cancels the message. If the message has not arrived yet, the receiver will not deliver it
+    /// later.
     Recall,
-    /// Asks how one stands that the host has taken.
+    /// Asks for a new receipt for a message that the receiver has already taken.
     Inquire { cancel: bool },
 }
 
-/// From a message's host to its sender: all that is known of its fate.
+/// The receipt that a session's host sends back to the sending host. NATS subjects call it a
+/// `report`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RemoteReceipt {
     pub id: MessageId,
@@ -104,8 +115,9 @@ pub struct RemoteReceipt {
     #[serde(deserialize_with = "lenient")]
     pub turn: Option<Turn>,
     pub reply: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    pub scene: PaneStatus,
+    /// The status of the session's pane on its host.
+    #[serde(rename = "scene", deserialize_with = "lenient")]
+    pub pane_status: PaneStatus,
     #[serde(deserialize_with = "lenient")]
     pub changes: Vec<TextChange>,
     pub warnings: Vec<String>,
@@ -114,7 +126,7 @@ pub struct RemoteReceipt {
     pub notices: Vec<(NoticeKind, Option<Reason>, Option<String>)>,
 }
 
-/// The part of a receipt that comes from its session.
+/// The fields of a receipt that describe the session's pane.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PaneStatus {
     pub pane: Option<PaneId>,
@@ -148,11 +160,24 @@ impl RemoteReceipt {
         } = receipt;
         let notices =
             notices.into_iter().map(|notice| (notice.kind, notice.reason, notice.detail)).collect();
-        let scene = PaneStatus { pane, dialog, needs_person };
-        Self { id, state, proof, reason, turn, reply, scene, changes, warnings, attempts, notices }
+        let pane_status = PaneStatus { pane, dialog, needs_person };
+        Self {
+            id,
+            state,
+            proof,
+            reason,
+            turn,
+            reply,
+            pane_status,
+            changes,
+            warnings,
+            attempts,
+            notices,
+        }
     }
 
-    /// For a letter that is no message on its host.
+    /// A receipt with only a verdict, for a message that the receiving host does not have in its
+    /// store.
     pub fn ending(id: MessageId, verdict: Verdict, why: Option<String>) -> Self {
         Self {
             id,
@@ -161,7 +186,7 @@ impl RemoteReceipt {
             reason: verdict.reason(),
             turn: None,
             reply: None,
-            scene: PaneStatus::default(),
+            pane_status: PaneStatus::default(),
             changes: Vec::new(),
             warnings: why.into_iter().collect(),
             attempts: 0,
@@ -189,7 +214,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_later_release_s_words_lose_no_verdict() {
+    fn unknown_values_from_a_later_release_do_not_lose_the_verdict() {
         let mut report = serde_json::json!(RemoteReceipt::ending(
             MessageId::generate(),
             Verdict::Failed(Reason::Expired),

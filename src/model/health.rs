@@ -1,4 +1,4 @@
-//! What the health checks find.
+//! What the health checks find, and what they do about it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,8 @@ string_enum! {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Limit {
     pub cause: LimitCause,
-    /// When it resets, or is tried again. Without it, only the agent or a person ends it.
+    /// When the limit resets, or when ackmux will try again. If null, only the agent or a person
+    /// can end the wait.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
 }
@@ -26,14 +27,16 @@ string_enum! {
         LongToolCall,
         Hung,
         Dead,
-        /// Something that only a person can clear, such as a draft or copy mode.
+        /// The pane shows something that only a person can clear, such as a draft or copy mode.
         Held,
-        /// tmux does not answer, which proves nothing.
+        /// tmux does not answer, so nothing is known about the agent.
         Unreachable,
     }
 }
 
 impl Diagnosis {
+    /// Do not reword these sentences. Notices store them, and they are compared with stored
+    /// notices.
     pub fn describe(self) -> &'static str {
         match self {
             Self::Idle => "it is idle, and owes nothing",
@@ -51,7 +54,7 @@ impl Diagnosis {
 }
 
 string_enum! {
-    /// What may be done about an agent that hangs.
+    /// An action that ackmux may take when an agent hangs.
     pub enum Remedy { Interrupt, Restart }
 }
 
@@ -59,10 +62,10 @@ string_enum! {
 pub struct Triage {
     pub session: String,
     pub diagnosis: Diagnosis,
-    /// For how long it has shown no progress.
+    /// How long the agent has shown no progress.
     pub quiet_seconds: u64,
     pub evidence: Vec<String>,
-    /// What a model makes of it. No step follows from that.
+    /// A model's opinion of the session. ackmux never acts on this advice.
     pub advice: Option<String>,
     pub steps: Vec<RemedyResult>,
 }

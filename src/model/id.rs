@@ -1,3 +1,5 @@
+//! The ids of messages, requests and sessions.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Error, ErrorKind};
 
-/// Lower case and digits, less those that are easy to misread.
+/// Lower-case letters and digits, without the letters that are easy to misread.
 const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
 
 pub fn random_word(length: usize) -> String {
@@ -13,9 +15,10 @@ pub fn random_word(length: usize) -> String {
     (0..length).map(letter).collect()
 }
 
-/// Minted by the client, so that it can ask again when the daemon dies before it answers.
+/// The id of a message. The client generates the id, so that it can safely repeat a request if the
+/// daemon dies before answering.
 ///
-/// Its alphabet makes it safe in a URL and in a tmux command.
+/// An id has only letters and digits, so it is safe in a URL and in a tmux command.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(try_from = "String")]
 #[schema(pattern = "^[0-9A-Za-z]{1,64}$")]
@@ -56,8 +59,8 @@ impl fmt::Display for MessageId {
     }
 }
 
-/// Names one request that takes a while, and the session that a spawn makes. It is safe in a file's
-/// name, as a message's id is.
+/// The id of one long request, such as a spawn. A spawn's id also identifies the session that the
+/// spawn creates, and is the id of its first prompt. Like a message id, it is safe in a file name.
 pub type RequestId = MessageId;
 
 #[derive(

@@ -1,4 +1,4 @@
-//! Work that has been delegated to an agent.
+//! Jobs: tasks that are delegated to an agent and followed to their end.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -13,13 +13,13 @@ pub type JobId = MessageId;
 
 string_enum! {
     pub enum JobState {
-        /// For the job that it is to follow, or for another on its session.
+        /// The job is waiting for the job named in `after`, or for another job on the same session.
         Waiting,
-        /// Its session is being spawned, or its spec checked.
+        /// The job's session is being spawned, or its spec is being checked.
         Preparing,
-        /// Its spec has no passing verdict, and it needs approval.
+        /// The job's spec has no passing verdict, so the job needs a person's approval.
         Halted,
-        /// Its brief, or a failing check's output, is on its way.
+        /// The job's brief, or the output of a failed check, is on its way to the agent.
         Queued,
         Running,
         Checking,
@@ -34,7 +34,7 @@ impl JobState {
         matches!(self, Self::Completed | Self::Error | Self::Cancelled)
     }
 
-    /// Whether it has its session to itself.
+    /// Whether a job in this state occupies its session, so that other jobs must wait.
     pub fn is_active(self) -> bool {
         matches!(self, Self::Preparing | Self::Queued | Self::Running | Self::Checking)
     }
@@ -68,19 +68,19 @@ pub enum JobReason {
     Own(JobFailure),
 }
 
-/// All that front ends show of a job.
+/// A task that has been delegated to an agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Job {
     #[schema(value_type = MessageId)]
     pub id: JobId,
     pub session: String,
-    /// `None` until that has been spawned.
+    /// Null until the session has been spawned.
     pub session_id: Option<SessionId>,
     pub state: JobState,
     pub reason: Option<JobReason>,
-    /// What has gone wrong or is waited for, in words.
+    /// A sentence that says what went wrong, or what the job is waiting for.
     pub detail: Option<String>,
-    /// Its brief may have arrived, though nothing proves it.
+    /// True if the job's brief may have reached the agent, though nothing proves that it did.
     pub unknown: bool,
     #[schema(value_type = Option<MessageId>)]
     pub after: Option<JobId>,
@@ -88,15 +88,18 @@ pub struct Job {
     pub retries: u32,
     pub failed_checks: u32,
     pub check_output: Option<String>,
-    /// The last that an agent showed which could not be spawned.
+    /// The last screen of an agent that could not be spawned.
     pub screen: Option<String>,
     pub spec: Option<Spec>,
+    /// The drift checks of the job's spec, oldest first.
     pub verdicts: Vec<SpecCheck>,
-    /// The latest of its messages, the agent's answer to that, and its latest report.
+    /// The latest message that the job has sent to the agent.
     pub message: Option<MessageId>,
+    /// The agent's answer to that message.
     pub reply: Option<String>,
+    /// The agent's latest report on the job.
     pub report: Option<String>,
-    /// The question that waits for a person.
+    /// The agent's question, while a dialog is waiting for a person.
     pub asking: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
@@ -111,11 +114,12 @@ pub struct Spec {
     pub path: String,
     #[schema(value_type = String)]
     pub root: PathBuf,
-    /// No root was named, so the files are those of the agent's own checkout, where it has one.
+    /// True if no root was given. The spec is then checked against the agent's own checkout, if the
+    /// agent has one.
     pub follows_agent: bool,
 }
 
-/// One check of a job's spec.
+/// One drift check of a job's spec.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[schema(as = Gate)]
 pub struct SpecCheck {
@@ -123,31 +127,35 @@ pub struct SpecCheck {
     pub at: Timestamp,
     #[serde(flatten)]
     pub report: DriftReport,
-    /// Where the files were.
+    /// The folder whose files were checked.
     #[schema(value_type = String)]
     pub root: PathBuf,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub approved_at: Option<Timestamp>,
 }
 
-/// What else it takes to run a job.
+/// The state that the daemon needs to run a job, and that front ends do not show. It is stored in
+/// the column `jobs.conduct`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JobControl {
     pub origin: Origin,
     pub spawn: Option<JobSpawn>,
-    /// The other job that is to spawn its session.
+    /// The other job that will spawn this job's session.
     pub spawner: Option<JobId>,
     pub max_time: Duration,
     pub max_quiet: Duration,
-    /// From when `max_time` counts.
+    /// The time from which `max_time` counts.
     pub began_at: Option<Timestamp>,
-    /// How it is to end, once what it has set going has been taken back.
+    /// The final state that has been decided for the job. The job enters that state once its
+    /// message and its spawn have been taken back.
     pub ending: Option<JobState>,
     pub reports: u32,
-    /// Tells the dialog that has been reported from the next one that asks the same.
+    /// Identifies the dialog that has already been reported, so that a later dialog with the same
+    /// question is reported too.
     pub dialog: Option<String>,
 }
 
+/// How to spawn the session for a job that asks for a new one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JobSpawn {
     pub socket: PathBuf,

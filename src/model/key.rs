@@ -1,15 +1,18 @@
-//! The keys that make a repeated send harmless, in the form in which the store holds them.
+//! Message keys, in their stored form. A second send with the same key returns the first message's
+//! receipt and delivers nothing.
 
 use super::{MessageId, digest};
 
 /// The longest key that a sender may give, in bytes.
 pub const MAX_BYTES: usize = 256;
 
-/// Stands before and after the owner's part. No sender has a reason to begin a key with it.
+/// Comes before and after the owner's digest in a stored key. No sender has a reason to begin a key
+/// with this control character.
 const SEPARATOR: char = '\u{1f}';
 const RESEND: &str = "resend-";
 
-/// A key that only `owner` can repeat. The same word from another sender is another key.
+/// The stored form of a key that belongs to `owner`. The same `key` from another sender gives a
+/// different stored key.
 pub fn owned_by(owner: &str, key: &str) -> String {
     format!("{SEPARATOR}{}{SEPARATOR}{key}", digest(owner, 8))
 }

@@ -1,3 +1,5 @@
+//! A message, its states and its origin.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -5,16 +7,16 @@ use super::{HostName, MessageId, PaneAddress, Reason, SessionId};
 
 string_enum! {
     pub enum MessageState {
-        /// Stored; nothing of it is in the pane.
+        /// The message is stored, and none of its text is in the pane.
         Queued,
-        /// Pasted or submitted; no proof yet.
+        /// The text has been pasted or submitted, and there is no proof yet.
         Sending,
-        /// In the agent's own mid-turn queue.
+        /// The agent is in the middle of a turn, and has put the message in its own queue.
         Accepted,
         Delivered,
-        /// Certainly not delivered, and none of it is left in the box.
+        /// The message was certainly not delivered, and none of its text is left in the input box.
         Failed,
-        /// It may have arrived.
+        /// The message may have arrived, but nothing proves that it did.
         Unknown,
         Cancelled,
     }
@@ -31,13 +33,13 @@ string_enum! {
 }
 
 string_enum! {
-    /// How the turn that a message started or joined is going.
+    /// The state of the agent's turn that a message started or joined.
     pub enum Turn {
         Running,
         Completed,
         Interrupted,
         Error,
-        /// It is over, and the transcript does not say how.
+        /// The turn is over, but the transcript does not say how it ended.
         Unknown,
     }
 }
@@ -51,23 +53,26 @@ string_enum! {
         ColourStripped,
         ControlsMadeVisible,
         TrailingSpaceTrimmed,
-        /// An added character keeps it from acting as a command, or as the name of a file.
+        /// A character was added so that the agent does not read the text as a command or a file
+        /// name.
         Escaped,
-        /// A few words in front tell the model that the paste is the user's request.
+        /// A few words were put before the text, to tell the model that the paste is the user's
+        /// request.
         LeadIn,
-        /// The agent itself rewrites part of it, such as tabs.
+        /// The agent itself rewrites part of the text, such as tabs.
         AlteredByAgent,
     }
 }
 
 impl TextChange {
-    /// Whether it is made before the message is stored, whatever the agent.
+    /// Whether `text::clean` makes this change. Such changes happen before the message is stored,
+    /// and are the same for every agent.
     pub fn is_cleaning(self) -> bool {
         !matches!(self, Self::Escaped | Self::LeadIn | Self::AlteredByAgent)
     }
 }
 
-/// How a message ends.
+/// The final result of a delivery.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     Delivered(Proof),
@@ -94,7 +99,7 @@ impl Verdict {
     }
 }
 
-/// How the sender asked for a message to be delivered.
+/// How the sender wants a message delivered. The store and the wire call these options `manner`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SendOptions {
@@ -103,20 +108,20 @@ pub struct SendOptions {
     pub dismiss_dialog: bool,
 }
 
-/// Where a message came from, and so where its loss is reported.
+/// Where a message came from. Notices about the message go back there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Origin {
     Local {
         sender: Option<Sender>,
     },
-    /// A notice on its way to an agent. It never causes another.
+    /// The message is itself a notice for an agent. Such a message never causes another notice.
     Notice,
-    /// `telegram` or `slack`.
+    /// A chat, where `service` is `telegram` or `slack`.
     Chat {
         service: String,
     },
-    /// A program that has named itself to the HTTP API.
+    /// An outside program that has given its name to the HTTP API.
     Outside {
         name: String,
     },
@@ -133,7 +138,7 @@ pub enum Origin {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sender {
     pub pane: PaneAddress,
-    /// The agent in that pane, if there was one.
+    /// The agent in that pane, if the pane had one.
     pub session: Option<SessionId>,
 }
 

@@ -1,7 +1,8 @@
 //! Plain types that every layer shares.
 
-/// Defines an enum whose variants are spelt as snake_case words in JSON, in the store and on the
-/// command line.
+/// Defines an enum whose variants are written as snake_case strings in JSON, in the store and on
+/// the command line. Renaming a variant therefore changes a stored and public format. So does
+/// adding the first doc comment to a variant: the MCP schema then lists that variant separately.
 macro_rules! string_enum {
     ($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* }) => {
         #[derive(
@@ -73,9 +74,9 @@ pub use wait_status::{WaitFacts, WaitStatus};
 
 /// The longest message, in bytes of UTF-8.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
-/// The most messages that one session holds before their verdicts.
+/// The most pending messages that one session can have.
 pub const MAX_PENDING_MESSAGES: u32 = 1_000;
-/// The most text that the store holds for messages before their verdicts.
+/// The most bytes of text that all pending messages together can have.
 pub const MAX_PENDING_BYTES: i64 = 1 << 30;
 /// The longest name of a session, in bytes.
 pub const MAX_NAME_BYTES: usize = 256;

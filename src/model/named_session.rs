@@ -1,4 +1,4 @@
-//! Sessions that have a name of their own, and so outlast their agent's process.
+//! Named sessions. A named session outlasts its agent's process, and keeps its queue.
 
 use std::path::PathBuf;
 
@@ -8,38 +8,45 @@ use sha2::{Digest, Sha256};
 
 use super::{Readiness, Reason, RequestId, SessionId};
 
-/// The variable by which every process that a spawned agent starts can be known.
+/// The environment variable that holds `NamedSession::tag`. Every process that a spawned agent
+/// starts inherits the variable, and can be recognised by it.
 pub const MARK_VARIABLE: &str = "ACKMUX_SESSION_MARK";
 
 string_enum! {
-    /// What has last been done with a named session.
+    /// The last thing that happened to a named session.
     #[schema(as = Course)]
     pub enum LifecycleState {
-        /// Its spawn has not ended, and may yet be undone.
+        /// The spawn has not finished, and may still be undone.
         Spawning,
         Running,
-        /// Its agent exited without being asked to.
+        /// The agent exited without being asked to.
         Died,
         Stopped,
         Reaped,
     }
 }
 
+/// A session with a name of its own. It is stored in the table `charters`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NamedSession {
     pub name: String,
-    /// `None` until its first agent has appeared.
+    /// `None` until the session's first agent has appeared.
     pub session: Option<SessionId>,
+    /// The id of the request that spawned or named the session.
     pub token: RequestId,
+    /// The last thing that happened to the session. SQL reads this field by its stored name.
+    #[serde(rename = "course")]
     pub course: LifecycleState,
-    /// It is never reaped or restarted.
+    /// A protected session is never reaped or restarted.
     pub protected: bool,
-    /// `None` where somebody else started the agent.
+    /// Where and how ackmux starts the agent. `None` if somebody else started the agent.
     pub site: Option<LaunchSite>,
     pub resumes: Option<ResumeAttempts>,
-    /// Its latest run was a resume that failed, and so says nothing of its conversation.
+    /// Set when a resume fails, until a resume succeeds. While set, trust the stored conversation
+    /// and not what the failed run showed.
+    #[serde(rename = "miscarried")]
     pub miscarried: bool,
-    /// How its spawn ended, once that has.
+    /// How the spawn ended, or `None` until the spawn has finished.
     pub spawned: Option<Readiness>,
 }
 
@@ -49,23 +56,24 @@ pub struct LaunchSite {
     pub socket: PathBuf,
     pub profile: String,
     pub folder: PathBuf,
-    /// The folder-trust dialog may be answered.
+    /// Whether ackmux may answer the dialog that asks to trust the folder.
     pub trust: bool,
     pub worktree: Option<Worktree>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {
-    /// The repository's own `.git`.
+    /// The `.git` folder of the main repository.
     pub repository: PathBuf,
     pub path: PathBuf,
     pub branch: String,
-    /// Neither was there before the spawn.
+    /// Whether the spawn created the folder.
     pub new_path: bool,
+    /// Whether the spawn created the branch.
     pub new_branch: bool,
 }
 
-/// The automatic resumes in a row that no delivery has followed.
+/// Counts the automatic resumes in a row after which no message was delivered.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct ResumeAttempts {
     pub count: u32,
@@ -73,13 +81,14 @@ pub struct ResumeAttempts {
 }
 
 impl NamedSession {
-    /// What its pane and its processes carry. It is worked out and not stored, so that no one
-    /// edited field makes another session's processes pass for its own.
+    /// The tag that marks the session's pane and processes. The tag is computed and not stored, so
+    /// that editing one stored field cannot make another session's processes pass for this
+    /// session's.
     pub fn tag(&self) -> String {
         digest(format!("{}\0{}", self.token, self.name), 12)
     }
 
-    /// Whether a message for it starts its agent again.
+    /// Whether a message to this session restarts its agent after the agent has exited.
     pub fn resumes_by_itself(&self) -> bool {
         self.site.is_some()
             && matches!(
@@ -88,7 +97,7 @@ impl NamedSession {
             )
     }
 
-    /// What its messages wait for, once its agent has exited.
+    /// What the session's queued messages are waiting for once its agent has exited.
     pub fn wait_reason(&self) -> Reason {
         match self.course {
             _ if self.resumes_by_itself() => Reason::Resuming,
@@ -102,12 +111,13 @@ impl NamedSession {
     }
 }
 
-/// The first bytes of a SHA-256, in hexadecimal.
+/// The first `bytes` bytes of the SHA-256 of `input`, in hexadecimal.
 pub fn digest(input: impl AsRef<[u8]>, bytes: usize) -> String {
     Sha256::digest(input)[..bytes].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// A word that tmux and any file system keep exactly. Names that differ give words that differ.
+/// Turns a name into a word that tmux and any file system keep unchanged. Different names give
+/// different words.
 pub fn slug(name: &str) -> String {
     const LONGEST: usize = 40;
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';

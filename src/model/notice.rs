@@ -1,3 +1,5 @@
+//! Notices, and the sentence that says each one.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +27,8 @@ string_enum! {
     }
 }
 
-/// News for a message's sender, or of a session. It never holds a message's text.
+/// A notice tells a sender about a message or a job, or tells the user about a session. A notice
+/// never holds a message's text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Notice {
     pub id: i64,
@@ -36,13 +39,13 @@ pub struct Notice {
     #[schema(value_type = Option<MessageId>)]
     pub job: Option<JobId>,
     pub session: String,
-    /// The session's `location.target`, where it has one.
+    /// The session's `location.target`, if the session has a location.
     #[serde(default)]
     pub target: Option<String>,
-    /// `None` for a job whose session was never spawned.
+    /// Null for a job whose session was never spawned.
     pub session_id: Option<SessionId>,
     pub reason: Option<Reason>,
-    /// What `reason` has no word for, such as a diagnosis or a dialog's question.
+    /// Text that `reason` cannot express, such as a diagnosis or a dialog's question.
     pub detail: Option<String>,
 }
 
@@ -98,19 +101,19 @@ impl Notice {
                  (`ackmux status {id} --reply`)"
             ),
             NoticeKind::Stalled if self.message.is_some() => format!(
-                "message {id} waits on {session}, which shows no progress: {why}. Do not send it \
+                "message {id} is waiting for {session}, which shows no progress: {why}. Do not send it \
                  again (`ackmux triage {name}`)"
             ),
             NoticeKind::Stalled => {
                 format!("{session} shows no progress: {why} (`ackmux triage {name}`)")
             }
             NoticeKind::InputStuck if self.message.is_some() => format!(
-                "message {id} is still in the input box of {session}, which does not take it \
+                "message {id} is still in the input box of {session}, which does not accept it \
                  (`ackmux attach {name}`)"
             ),
             NoticeKind::InputStuck => {
                 format!(
-                    "{session} does not take the text in its input box (`ackmux attach {name}`)"
+                    "{session} does not accept the text in its input box (`ackmux attach {name}`)"
                 )
             }
             NoticeKind::Limited => {
@@ -129,7 +132,9 @@ impl Notice {
                 "job {id} on {session} is halted until a person approves it: {why} (`ackmux job show {id}`)"
             ),
             NoticeKind::JobPermissionRequired => {
-                format!("job {id} waits for a person: {session} {why} (`ackmux attach {name}`)")
+                format!(
+                    "job {id} is waiting for a person: {session} {why} (`ackmux attach {name}`)"
+                )
             }
             NoticeKind::Exited => format!("{session} has exited (`ackmux resume {name}`)"),
             NoticeKind::Blocked => format!("{session} {why} (`ackmux attach {name}`)"),

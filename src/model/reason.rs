@@ -1,5 +1,7 @@
+//! The reasons why a message waits, fails or stays unconfirmed.
+
 string_enum! {
-    /// What a message waits for, or why it ended as it did.
+    /// What a message is waiting for, or why it failed or is unconfirmed.
     pub enum Reason {
         Busy,
         Dialog,
@@ -30,13 +32,13 @@ string_enum! {
 }
 
 impl Reason {
-    /// Whether this wait ends only when a person acts.
+    /// Whether a wait for this reason ends only when a person acts.
     pub fn needs_person(self) -> bool {
         !matches!(self, Self::Busy | Self::Typing | Self::NoRecord | Self::Resuming | Self::Remote)
     }
 
     /// For an `unknown` message: whether its text may still be in the input box, where ackmux or a
-    /// person can yet submit it.
+    /// person can still submit it.
     pub fn may_leave_text_in_box(self) -> bool {
         !matches!(self, Self::NoRecord | Self::AgentExited | Self::Remote | Self::Forgotten)
     }
@@ -45,7 +47,7 @@ impl Reason {
         match self {
             Self::Busy => "the agent is busy",
             Self::Dialog => "a dialog is open",
-            Self::Draft => "someone else's text is in the input box",
+            Self::Draft => "your draft is in the input box",
             Self::Typing => "someone is typing in the pane",
             Self::CopyMode => "the pane is in copy mode",
             Self::InputOff => "the pane has input turned off",
@@ -53,23 +55,23 @@ impl Reason {
             Self::NotSettled => "the screen does not show a ready input box",
             Self::NotForeground => "the agent is suspended or in the background",
             Self::TmuxUnreachable => "the tmux server does not answer",
-            Self::PasteNotSeen => "the text has not shown in the input box",
-            Self::SubmitNotAccepted => "the agent has not taken Enter",
+            Self::PasteNotSeen => "the text has not appeared in the input box",
+            Self::SubmitNotAccepted => "the agent has not accepted Enter",
             Self::NoRecord => "the agent's transcript does not show the message",
-            Self::Recalled => "someone pulled it back from the agent's own queue",
+            Self::Recalled => "someone pulled the message back from the agent's own queue",
             Self::UnknownCommand => "the agent has no command of exactly that name",
-            Self::BlockedByHook => "one of the agent's hooks blocked it",
+            Self::BlockedByHook => "one of the agent's hooks blocked the message",
             Self::NoBracketedPaste => {
                 "the program is not known to take newlines, tabs or long text as one paste"
             }
             Self::AgentExited => "the agent has exited",
             Self::Resuming => "the agent is being started again",
             Self::Stopped => "the session is stopped",
-            Self::ResumeFailed => "its agent has exited, and could not be started again",
+            Self::ResumeFailed => "the agent has exited, and could not be started again",
             Self::Expired => "the message expired before it could be delivered",
-            Self::Remote => "its host has not answered",
-            Self::Refused => "its host has refused it",
-            Self::Forgotten => "the store that held it no longer has a record of it",
+            Self::Remote => "the other host has not answered",
+            Self::Refused => "the other host has refused the message",
+            Self::Forgotten => "the store no longer has a record of the message",
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Panes, the agents that run in them, and their dialogs.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -54,7 +56,8 @@ impl fmt::Display for PaneId {
     }
 }
 
-/// One pane, for good: ids start again on a new server, and a respawned pane keeps its id.
+/// Identifies one pane for all time. The pane id alone cannot: ids start again on a new tmux
+/// server, and a respawned pane keeps its id.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PaneAddress {
     pub socket: PathBuf,
@@ -65,41 +68,42 @@ pub struct PaneAddress {
 }
 
 impl PaneAddress {
-    /// A command line that shows the pane, which is in the tmux session of that name.
+    /// A command line that attaches to the pane. `session` is the name of the pane's tmux session.
     pub fn attach_command(&self, session: &str) -> String {
-        // A name that tmux would read as a window or a pane cannot be a target.
+        // tmux would read a name with these characters as a window or a pane, so use the pane's id.
         let odd = session.contains([':', '.']);
         let target = if odd { self.id.to_string() } else { format!("={session}:") };
         format!("tmux -S {} attach -t {}", quoted(&self.socket.to_string_lossy()), quoted(&target))
     }
 }
 
-/// One process, for good: pids are used again.
+/// Identifies one process for all time. The start time is needed because pids are reused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
     pub pid: i32,
     pub start: u64,
 }
 
-/// One run of one agent in one pane.
+/// One run of one agent in one pane. It is stored in the column `sessions.record`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentRun {
     pub pane: PaneAddress,
     pub process: ProcessId,
     pub profile: String,
-    /// False where only `--agent` says what the process is.
+    /// False if ackmux did not recognise the process, and only `--agent` says which agent it is.
     pub detected: bool,
     pub folder: PathBuf,
-    /// Where the agent keeps its records. They outlive the process that tells us this.
+    /// Where the agent keeps its transcripts. The path is stored because it is learned from the
+    /// agent's process, and the transcripts outlive that process.
     pub records: Option<PathBuf>,
 }
 
-/// Where an agent with no name of its own is, in a tmux session that has or had other panes.
+/// Where an unnamed agent is, if its tmux session has, or had, other panes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Location {
-    /// A target that stays with the agent when windows and panes are renumbered.
+    /// A target that keeps meaning this agent when windows and panes are renumbered.
     pub target: String,
-    /// The name of its tmux window.
+    /// The name of the agent's tmux window.
     pub window: String,
     #[schema(value_type = String)]
     pub folder: PathBuf,
@@ -115,10 +119,10 @@ string_enum! {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Dialog {
-    /// New for each dialog, even one that asks the same again.
+    /// Different for each dialog, even if a later dialog asks the same question.
     pub id: String,
     pub question: String,
-    /// All that stands above the options, such as the command to be approved.
+    /// All text above the options, such as the command that is to be approved.
     pub detail: String,
     pub options: Vec<DialogOption>,
 }
@@ -128,7 +132,7 @@ pub struct DialogOption {
     pub label: String,
     pub description: Option<String>,
     pub selected: bool,
-    /// Set where several options can be chosen.
+    /// Whether the option is ticked. Null unless the dialog lets you choose several options.
     pub checked: Option<bool>,
     pub free_text: bool,
 }

@@ -1,4 +1,4 @@
-//! Making text safe for a terminal, on its way into a pane or out to a person.
+//! Makes text safe for a terminal, before it is pasted into a pane or printed for a person.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,14 +8,16 @@ use regex::{Captures, Regex};
 
 use super::{Error, ErrorKind, MAX_MESSAGE_BYTES, Result, TextChange};
 
-/// Select Graphic Rendition, and the erase-to-end-of-line that grep and gcc put after it.
+/// Matches a colour code (Select Graphic Rendition), and the erase-to-end-of-line code that grep
+/// and gcc print after one.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;:]*[mK]").unwrap());
 static INVISIBLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\A[\s\p{Default_Ignorable_Code_Point}]*\z").unwrap());
 static CONTROL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\x00-\x08\x0b-\x1f\x7f-\u{9f}]").unwrap());
 
-/// Turns a sender's text into one in which nothing acts as a key, and lists what that changed.
+/// Cleans a sender's text so that no character in it acts as a key press. Returns the new text and
+/// the changes that were made.
 pub fn clean(raw: &str) -> Result<(String, Vec<TextChange>)> {
     type Step = fn(&str) -> Cow<'_, str>;
     const STEPS: [(TextChange, Step); 5] = [
@@ -40,7 +42,7 @@ pub fn clean(raw: &str) -> Result<(String, Vec<TextChange>)> {
     if INVISIBLE.is_match(&text) {
         return Err(ErrorKind::Usage
             .because("the message is empty")
-            .hint("give it as an argument, with -f FILE, or on standard input"));
+            .hint("give the message as an argument, with -f FILE, or on standard input"));
     }
     Ok((text, changes))
 }
@@ -49,9 +51,10 @@ pub fn uncoloured(text: &str) -> Cow<'_, str> {
     COLOUR.replace_all(text, "")
 }
 
-/// Puts a text between two tags that are minted after it was written, so that it cannot close them.
+/// Wraps untrusted text in tags that tell a model to treat it as data. The tags are random, so the
+/// text's author cannot have written the closing tag. `what` names the text for the model.
 pub fn as_data(what: &str, text: &str) -> String {
-    // An agent would attach the file that `@path` names, whatever marks the text.
+    // An agent would attach the file that `@path` names, even between the tags.
     static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\B@").unwrap());
     let (tag, text) =
         (format!("data-{}", super::random_word(16)), MENTION.replace_all(text, r"\@"));
@@ -61,7 +64,7 @@ pub fn as_data(what: &str, text: &str) -> String {
     )
 }
 
-/// How long ago, in its largest unit.
+/// The time since `since` in its largest whole unit, such as `40s` or `2h`.
 pub fn age(since: Timestamp) -> String {
     match since.duration_until(Timestamp::now()).as_secs().max(0) {
         seconds @ ..60 => format!("{seconds}s"),
@@ -92,7 +95,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// Quotes a word for a command that a hint offers, so that it can be pasted into a shell.
+/// Quotes a word if a shell would act on it, so that a command in a hint can be pasted as it is.
 pub fn quoted(word: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_alphanumeric() || "%-_.:/".contains(c);
     if !word.is_empty() && word.chars().all(plain) {

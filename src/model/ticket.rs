@@ -1,4 +1,5 @@
-//! Tickets that drive agents: what is said on them, and what we post back.
+//! Tickets that drive agents: the ticket's state, its input for the agent, and the posts that go
+//! back to the tracker.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,13 +9,13 @@ use super::{MessageId, RequestId};
 
 string_enum! {
     pub enum TicketStage {
-        /// It needs an agent, and there is no room for one.
+        /// The ticket needs an agent, but `max_sessions` agents are already running.
         Waiting,
         Starting,
         Active,
         Stopping,
         Stopped,
-        /// Its agent could not be started.
+        /// The ticket's agent could not be started.
         Failed,
         Closing,
         Closed,
@@ -29,35 +30,42 @@ impl TicketStage {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
-    /// Such as `github:octo/foo.js`.
+    /// The ticket's repository, such as `github:octo/foo.js`.
     pub project: String,
     pub number: u64,
     pub url: Url,
     pub branch: String,
     pub stage: TicketStage,
-    /// What was said before this is history.
+    /// Comments from before this time count as history, and not as new input.
     pub since: Timestamp,
     pub paused: bool,
     pub pulls: Vec<LinkedPull>,
-    /// That of its latest spawn, and whether that spawn has ended well.
+    /// The id of the ticket's latest spawn request.
     pub token: RequestId,
+    /// Whether that spawn has succeeded.
+    #[serde(rename = "staffed")]
     pub staffed: bool,
+    /// Whether the comment that announces the agent has been posted.
+    #[serde(rename = "greeted")]
     pub greeted: bool,
-    /// The starts in a row that have failed, and when the next may be made.
+    /// How many starts of the agent have failed in a row.
     pub failed_starts: u32,
+    /// The earliest time for the next start or the next try of a message.
     pub retry_at: Option<Timestamp>,
-    /// Where the agent was last spoken to: the ticket, or its pull request.
+    /// The number of the issue or pull request on which the agent was last addressed.
     pub thread: u64,
-    /// A digest of the open dialog, once that has been posted.
+    /// A digest of the agent's open dialog, once that dialog has been posted on the ticket.
+    #[serde(rename = "asked")]
     pub asked: Option<String>,
-    /// The agent has had the last word.
+    /// Whether the agent has answered since the last comment.
     pub answered: bool,
-    /// When, in the last hour, a comment has followed an answer.
+    /// The times in the last hour at which a comment followed an answer. `max_rounds` limits how
+    /// many there may be.
     pub rounds: Vec<Timestamp>,
 }
 
 impl Ticket {
-    /// Its session has this name too.
+    /// The ticket's name, which is also the name of its session.
     pub fn name(&self) -> String {
         format!("{}#{}", self.project, self.number)
     }
@@ -83,33 +91,38 @@ string_enum! {
 
 string_enum! {
     pub enum TicketInputState {
-        /// Made during a pause.
+        /// The input came while the ticket was paused.
         Held,
         Due,
-        /// Its message has no verdict yet.
+        /// The input's message has no verdict yet.
         Sent,
-        /// Its turn is running.
+        /// The message was delivered, and its turn is running.
         Proven,
         Done,
-        /// Given up on: the agent never saw it.
+        /// ackmux has given up, and the agent never saw the input.
         Lost,
-        /// Given up on: the agent may have seen it.
+        /// ackmux has given up, and the agent may have seen the input.
         Doubtful,
     }
 }
 
-/// One thing that a ticket has to say to its agent. Its text is kept apart.
+/// One thing on a ticket that must reach the agent, such as a comment or a failed check. It is
+/// stored in the table `remarks`, with its text in a separate column.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TicketInput {
-    /// Unique in its project.
+    /// Unique within the project.
     pub key: String,
-    /// The ticket's number, and that of the ticket or pull request on which it stands.
+    /// The ticket's number.
     pub ticket: u64,
+    /// The number of the issue or pull request on which the input was written.
     pub thread: u64,
     pub kind: TicketInputKind,
     pub link: Url,
-    /// What its tracker needs in order to react to it, if it takes reactions.
+    /// The tracker's reference for adding a reaction. `None` if the input cannot have reactions.
+    #[serde(rename = "anchor")]
     pub anchor: Option<String>,
+    /// How far the input's delivery has got.
+    #[serde(rename = "fate")]
     pub fate: TicketInputState,
     pub tries: u32,
     pub message: Option<MessageId>,
@@ -126,7 +139,8 @@ pub enum PostAction {
     React { anchor: String, reaction: Reaction },
 }
 
-/// Trackers take few writes a minute, so these go out in this order.
+/// The priority of a post, most urgent first. The order matters because trackers accept only a few
+/// writes a minute. It is stored as a number in the column `posts.urgency`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Priority {
     Loss,
@@ -134,13 +148,15 @@ pub enum Priority {
     Idle,
 }
 
-/// Something that has yet to be done on a tracker.
+/// A comment or a reaction that has yet to be posted to a tracker.
 #[derive(Debug, Clone)]
 pub struct Post {
     pub id: i64,
     pub ticket: u64,
-    /// Hidden in what is said, so that it can be found again.
+    /// A random word hidden in the comment, by which ackmux can tell whether an earlier try
+    /// succeeded.
     pub marker: String,
+    /// What to post.
     pub deed: PostAction,
     pub tries: u32,
     pub created_at: Timestamp,
@@ -154,12 +170,12 @@ pub struct Quota {
     pub resets_at: Timestamp,
 }
 
-/// How the last exchanges with a tracker went.
+/// How the latest requests to a tracker went.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct TrackerStatus {
     pub last_good_poll: Option<Timestamp>,
     pub error: Option<super::Error>,
-    /// Of a part that a good poll can do without.
+    /// An error from an optional part of a poll that otherwise succeeded.
     pub warning: Option<super::Error>,
     pub post_error: Option<super::Error>,
     pub quota: Option<Quota>,

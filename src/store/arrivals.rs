@@ -1,5 +1,7 @@
-//! The receiver's side of a message from another host. What is decided of a letter is decided once,
-//! and each repeat of it only brings another report.
+//! The receiving side of messages from other hosts.
+//!
+//! The table `arrivals` has a row for each such message. The first copy of a message decides
+//! whether the message is stored or refused. A repeat only causes another report to the sender.
 
 use jiff::SignedDuration;
 use rusqlite::{Connection, params};
@@ -13,10 +15,10 @@ use crate::model::{
     RemoteMessage, RemoteReceipt, Result, SessionId, Verdict,
 };
 
-/// For how long after its expiry a letter is known to have come.
+/// How long after a message's expiry its row in `arrivals` is kept, so that a repeat is recognised.
 pub const REMEMBERED: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-/// What a letter that has not come before turns into.
+/// What to do with a remote message that arrives for the first time.
 pub enum Arrival {
     Message(Box<Message>),
     Refusal(Error),
@@ -42,7 +44,8 @@ impl Store {
         self.read(|db| Ok(one(db, sql, params![host, id], |_| Ok(()))?.is_some()))
     }
 
-    /// A letter has come again. If that is to `cancel` a message, this returns its session.
+    /// Handles a repeat of a remote message, which makes another report due. With `cancel`, also
+    /// cancels the stored message, if there is one, and returns its session.
     pub fn arrive_again(
         &self,
         host: &HostName,
@@ -57,8 +60,8 @@ impl Store {
         cancelled.map(|()| Ok(self.receipt(id)?.session_id)).transpose()
     }
 
-    pub fn arrive(&self, host: &HostName, letter: &RemoteMessage, arrival: Arrival) -> Result<()> {
-        let id = &letter.id;
+    pub fn arrive(&self, host: &HostName, remote: &RemoteMessage, arrival: Arrival) -> Result<()> {
+        let id = &remote.id;
         let sql = "INSERT INTO arrivals (host, id, expires_at, message, ending, due) VALUES
                    (?1, ?2, ?3, (SELECT seq FROM messages WHERE id = ?2 AND ?4 IS NULL), ?4, ?4 NOT NULL)";
         self.write(|tx| {
@@ -73,7 +76,7 @@ impl Store {
                 )))
             };
             let ending: Result<_> = match arrival {
-                // Else a host could read or cancel a message that is not its own.
+                // Without this check, a host could read or cancel a message that it did not send.
                 Arrival::Message(_)
                     if one(tx, "SELECT 1 FROM messages WHERE id = ?1", [id], |_| Ok(()))?
                         .is_some() =>
@@ -92,7 +95,7 @@ impl Store {
             change(
                 tx,
                 sql,
-                params![host, id, letter.expires_at.as_millisecond(), ending?.map(Json)],
+                params![host, id, remote.expires_at.as_millisecond(), ending?.map(Json)],
             )
             .map(drop)
         })
@@ -104,8 +107,8 @@ impl Store {
         })
     }
 
-    /// The next reports for a host, each with a count for `note_reported`. They stop after about
-    /// that many `bytes` of replies.
+    /// Up to `most` reports that are due for a host, each with a count to pass to `note_reported`.
+    /// The list ends early once its replies exceed `bytes`.
     pub fn due_reports(
         &self,
         host: &HostName,
@@ -131,7 +134,8 @@ impl Store {
         })
     }
 
-    /// The server has them, and with them their notices.
+    /// Records that the NATS server has these reports. The reports carry their messages' notices,
+    /// so those notices are dismissed here.
     pub fn note_reported(&self, host: &HostName, reports: &[(RemoteReceipt, i64)]) -> Result<()> {
         let sql = "UPDATE arrivals SET due = due - ?3 WHERE host = ?1 AND id = ?2 RETURNING message NOT NULL";
         self.write(|tx| {
@@ -144,13 +148,15 @@ impl Store {
         })
     }
 
-    /// How the messages of other hosts stand that are pending, or whose turns are running.
+    /// The current receipts of the messages from other hosts that are pending or whose turns are
+    /// running.
     pub fn open_arrivals(&self) -> Result<Vec<RemoteReceipt>> {
         let sql = "SELECT id FROM arrivals WHERE message IN
                    (SELECT seq FROM messages INDEXED BY messages_pending WHERE settled_at IS NULL
                     UNION SELECT seq FROM messages INDEXED BY messages_followed WHERE followed AND turn = 'running')";
         let ids: Vec<MessageId> = self.read(|db| all(db, sql, [], |row| row.get(0)))?;
-        // One at a time, so that no delivery waits for all of them.
+        // Read one at a time, so that no delivery waits for the connection until all have been
+        // read.
         ids.into_iter().map(|id| self.read(|db| report(db, id, true, None))).collect()
     }
 

@@ -1,4 +1,5 @@
-//! What has come from a chat, and what has yet to go to one.
+//! The chat bridges' `inbox` and `outbox` tables: what has come from a chat, and what has yet to be
+//! sent to one. The column `inbox.letter` holds an `InboxItem`.
 
 use rusqlite::params;
 use serde::Serialize;
@@ -9,25 +10,25 @@ use super::{SourceTx, now};
 use crate::model::Result;
 
 impl SourceTx<'_> {
-    /// Returns false for a repeat.
-    pub fn receive(&self, key: &str, letter: Option<&impl Serialize>) -> Result<bool> {
+    /// Adds an item to the inbox. Returns false if the key is already there.
+    pub fn receive(&self, key: &str, item: Option<&impl Serialize>) -> Result<bool> {
         let sql = "INSERT INTO inbox (project, key, at, letter) SELECT ?1, ?2, ?3, ?4
                    WHERE NOT EXISTS (SELECT 1 FROM inbox WHERE project = ?1 AND key = ?2)";
-        change(self.db, sql, params![self.project, key, now(), letter.map(Json)])
+        change(self.db, sql, params![self.project, key, now(), item.map(Json)])
     }
 
-    /// Those about which something has yet to be done, oldest first.
+    /// The inbox items that still need work, oldest first.
     pub fn letters<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let sql = "SELECT letter FROM inbox INDEXED BY inbox_open
                    WHERE project = ?1 AND letter IS NOT NULL ORDER BY seq";
         all(self.db, sql, [self.project], |row| json(row, "letter"))
     }
 
-    /// With none, it is done.
-    pub fn put_letter(&self, key: &str, letter: Option<&impl Serialize>) -> Result<()> {
+    /// Updates an inbox item. `None` marks the item as done, and keeps its key.
+    pub fn put_letter(&self, key: &str, item: Option<&impl Serialize>) -> Result<()> {
         let sql =
             "UPDATE inbox SET letter = ?3 WHERE project = ?1 AND key = ?2 AND letter IS NOT ?3";
-        change(self.db, sql, params![self.project, key, letter.map(Json)]).map(drop)
+        change(self.db, sql, params![self.project, key, item.map(Json)]).map(drop)
     }
 
     pub fn dispatch(&self, lane: &str, item: &impl Serialize) -> Result<()> {
@@ -35,7 +36,7 @@ impl SourceTx<'_> {
         change(self.db, sql, params![self.project, lane, Json(item)]).map(drop)
     }
 
-    /// Those in which something waits.
+    /// The lanes of the outbox that have an item waiting.
     pub fn lanes(&self) -> Result<Vec<String>> {
         all(self.db, "SELECT DISTINCT lane FROM outbox WHERE project = ?1", [self.project], |row| {
             row.get(0)

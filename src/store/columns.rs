@@ -1,4 +1,4 @@
-//! How the model's types stand in columns.
+//! Converts the model's types to and from SQL columns, and runs statements.
 
 use jiff::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
@@ -97,7 +97,7 @@ pub fn all<T>(
     Ok(rows.collect::<rusqlite::Result<_>>()?)
 }
 
-/// The same for a query that has at most one row.
+/// Runs a query that gives at most one row, and converts that row.
 pub fn one<T>(
     db: &Connection,
     sql: &str,
@@ -107,7 +107,7 @@ pub fn one<T>(
     Ok(all(db, sql, params, convert)?.pop())
 }
 
-/// Runs a statement, and tells whether it changed a row.
+/// Runs a statement. Returns whether any row changed.
 pub fn change(db: &Connection, sql: &str, params: impl Params) -> Result<bool> {
     Ok(db.prepare_cached(sql)?.execute(params)? > 0)
 }

@@ -1,4 +1,4 @@
-//! What models have cost, and the verdicts that they have given.
+//! What the calls to models have cost, and the cache of drift verdicts.
 
 use rusqlite::{Connection, params};
 
@@ -8,20 +8,22 @@ use crate::model::{DriftReport, Result};
 
 const DAY_MS: i64 = 24 * 3600 * 1000;
 
-/// The calls of this day of UTC, all that they count for, and how much of that is not settled.
+/// For today in UTC: the number of calls, their total cost, and the part of that cost that is only
+/// reserved.
 fn today(db: &Connection) -> Result<(u32, i64, i64)> {
     let sql = "SELECT count(*), coalesce(sum(coalesce(settled, reserved)), 0),
                coalesce(sum(reserved) FILTER (WHERE settled IS NULL), 0) FROM spend WHERE at >= ?1";
     Ok(db.query_row(sql, [now() / DAY_MS * DAY_MS], |row| row.try_into())?)
 }
 
-/// Amounts are millionths of a US dollar.
+/// All amounts are in millionths of a US dollar.
 impl Store {
     pub fn spent_today(&self) -> Result<(u32, i64, i64)> {
         self.read(today)
     }
 
-    /// Returns the reservation, unless it would pass the day's budget.
+    /// Reserves `amount` for a call and returns the reservation's id. Returns `None` if the amount
+    /// would exceed the day's budget.
     pub fn reserve(&self, model: &str, amount: i64, budget: i64) -> Result<Option<i64>> {
         let sql = "INSERT INTO spend (at, model, reserved) VALUES (?1, ?2, ?3) RETURNING id";
         self.write(|tx| match amount == 0 || today(tx)?.1 + amount <= budget {
@@ -37,7 +39,7 @@ impl Store {
         })
     }
 
-    /// One from the last 24 hours.
+    /// The cached verdict for `key`, if it is from the last 24 hours.
     pub fn verdict(&self, key: &str) -> Result<Option<DriftReport>> {
         let sql = "SELECT report FROM verdicts WHERE key = ?1 AND at BETWEEN ?2 - ?3 AND ?2";
         self.read(|db| one(db, sql, params![key, now(), DAY_MS], |row| json(row, "report")))

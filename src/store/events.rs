@@ -1,3 +1,5 @@
+//! Writes and reads the event log.
+
 use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::columns::{Json, all, change, one, time};
@@ -8,7 +10,8 @@ use crate::model::{
 
 const DEFAULT_LIMIT: u32 = 1_000;
 
-/// What an event says, apart from what it is about.
+/// An event that has yet to be stored. The method that stores the event adds the session, message
+/// or job that the event is about.
 #[derive(Debug, Clone)]
 pub struct NewEvent {
     kind: EventKind,
@@ -23,7 +26,7 @@ impl NewEvent {
         Self { kind, outcome: outcome.to_string(), reason, meant: None, why: None }
     }
 
-    /// An action or a fallback: what was meant, what happened, and why.
+    /// An event for an action or a fallback: the intended outcome, the real outcome, and why.
     pub fn action(
         kind: EventKind,
         meant: impl ToString,
@@ -34,12 +37,13 @@ impl NewEvent {
         Self { meant, why, ..Self::new(kind, outcome, None) }
     }
 
-    /// `whose` selects a session's name and id, a message and its attempt, by `key` as ?7.
-    fn insert(&self, db: &Connection, whose: &str, key: impl ToSql) -> Result<()> {
+    /// `subject` is the rest of a SELECT that gives four columns: session name, session id, message
+    /// id and attempt. It can use `key` as ?7.
+    fn insert(&self, db: &Connection, subject: &str, key: impl ToSql) -> Result<()> {
         let sql = format!(
             "INSERT INTO events
              (at, kind, outcome, reason, meant, why, session, session_id, message, attempt)
-             SELECT ?1, ?2, ?3, ?4, ?5, ?6, {whose}"
+             SELECT ?1, ?2, ?3, ?4, ?5, ?6, {subject}"
         );
         let Self { kind, outcome, reason, meant, why } = self;
         change(db, &sql, params![now(), kind, outcome, reason, meant, why, key]).map(drop)
@@ -58,15 +62,15 @@ impl NewEvent {
     }
 
     pub(super) fn of_job(&self, db: &Connection, job: &JobId) -> Result<()> {
-        let whose = "job ->> 'session', job ->> 'session_id', job ->> 'message', NULL FROM jobs WHERE id = ?7";
-        self.insert(db, whose, job)?;
+        let subject = "job ->> 'session', job ->> 'session_id', job ->> 'message', NULL FROM jobs WHERE id = ?7";
+        self.insert(db, subject, job)?;
         change(db, "UPDATE events SET job = ?1 WHERE seq = last_insert_rowid()", [job]).map(drop)
     }
 
     pub(super) fn of_message(&self, db: &Connection, message: &MessageId) -> Result<()> {
-        let whose = "s.name, s.id, m.id, m.attempts
+        let subject = "s.name, s.id, m.id, m.attempts
                      FROM messages m JOIN sessions s ON s.id = m.session WHERE m.id = ?7";
-        self.insert(db, whose, message)
+        self.insert(db, subject, message)
     }
 }
 
@@ -75,7 +79,8 @@ impl Store {
         self.write(|tx| new_event.of_session(tx, session))
     }
 
-    /// An event of the session that has a name, even before it has an agent; or of none.
+    /// Logs an event for the session called `name`, even if that session has no agent yet. With no
+    /// name, the event is about no session.
     pub fn log_named(&self, name: Option<&str>, new_event: &NewEvent) -> Result<()> {
         self.write(|tx| new_event.of_name(tx, name))
     }
@@ -84,7 +89,8 @@ impl Store {
         self.write(|tx| new_event.of_message(tx, message))
     }
 
-    /// The events that pass the filter, oldest first, and the `seq` to go on after.
+    /// Returns the events that match the filter, oldest first, and the `seq` to pass as `after` in
+    /// the next call.
     pub fn events(&self, filter: &EventFilter) -> Result<(Vec<Event>, i64)> {
         let order = if filter.after.is_some() { "ASC" } else { "DESC" };
         let sql = format!(

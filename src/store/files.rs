@@ -14,7 +14,8 @@ use crate::model::{ErrorKind, Result};
 const LOG: &str = "-wal";
 const INDEX: &str = "-shm";
 
-/// SQLite puts its other files beside the file that a link leads to.
+/// The path of one of SQLite's extra files. If `path` is a symbolic link, SQLite puts those files
+/// beside the link's target.
 fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.canonicalize().unwrap_or_else(|_| path.to_owned()).into_os_string();
     name.push(suffix);
@@ -26,14 +27,15 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 pub fn make_private(path: &Path) -> io::Result<()> {
     OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
     for suffix in ["", LOG, INDEX] {
-        // The file may not exist, or its file system may have no modes. Its folder is private too.
+        // Ignore errors: the file may not exist, or its file system may have no modes. The folder
+        // is private too.
         let _ = fs::set_permissions(beside(path, suffix), Permissions::from_mode(0o600));
     }
     Ok(())
 }
 
-/// The files that a connection has open. The connection can go on writing to them after they have
-/// been removed or replaced, but no later daemon would find what it wrote.
+/// The files that a connection has open. The connection can go on writing to these files after they
+/// have been removed or replaced, but no later daemon would find those writes.
 pub struct OpenFiles {
     path: PathBuf,
     /// Each file's path, with its device and inode.
@@ -55,7 +57,7 @@ impl OpenFiles {
         fs::metadata(&self.path).is_ok_and(|file| file.len() == 0)
     }
 
-    /// An error unless the store's path still leads to the open files.
+    /// Returns an error unless the store's paths still lead to the open files.
     pub fn check_in_place(&self) -> Result<()> {
         let moved = self.files.iter().find(|(file, opened)| identity(file) != *opened);
         let (file, what) = match moved {
@@ -65,6 +67,6 @@ impl OpenFiles {
         };
         Err(ErrorKind::Store
             .because(format!("{} was {what} while the daemon was using it", file.display()))
-            .hint("the daemon restarts in a moment, with the store that is there then"))
+            .hint("the daemon restarts in a moment, and opens whatever store is at that path"))
     }
 }

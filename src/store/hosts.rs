@@ -1,4 +1,4 @@
-//! What is known of other hosts, and the queues for their sessions.
+//! What is known about other hosts, and the local queues for their sessions.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
@@ -8,7 +8,9 @@ use super::columns::{Json, all, change, json, one, time};
 use super::{NewEvent, Store, now};
 use crate::model::{EventKind, HostName, Result, SessionId};
 
-/// Keys hold within one pane of one server, so such a row has its name for a pane, and no server.
+/// The `record` of a row in `sessions` that stands for a session on another host. A message key is
+/// unique within one pane of one tmux server, so such a row uses its name as the pane, and zeros as
+/// the server.
 const NO_SERVER: &str = r#"{"pane": {"server_pid": 0, "server_start": 0}}"#;
 
 pub(super) fn address(db: &Connection, session: SessionId) -> Result<Option<(HostName, String)>> {
@@ -18,12 +20,13 @@ pub(super) fn address(db: &Connection, session: SessionId) -> Result<Option<(Hos
 }
 
 impl Store {
-    /// The host of a session and its name there, if that is another.
+    /// The session's host and its name on that host, or `None` for a local session.
     pub fn address(&self, session: SessionId) -> Result<Option<(HostName, String)>> {
         self.read(|db| address(db, session))
     }
 
-    /// The queue for each of these names on a host.
+    /// The id of the local queue for each of `names` on `host`. Creates the queues that are
+    /// missing.
     pub fn sessions_on(&self, host: &HostName, names: &[&str]) -> Result<Vec<SessionId>> {
         let find = "SELECT id FROM sessions WHERE name = ?1 AND host IS NOT NULL";
         let add = "INSERT INTO sessions (name, pane, record, state, state_since, host)
@@ -46,6 +49,7 @@ impl Store {
         self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, time(row, "heard_at")?))))
     }
 
+    /// The stored list of a host's sessions.
     pub fn roster(&self, host: &HostName) -> Result<Option<Value>> {
         self.read(|db| {
             one(db, "SELECT roster FROM hosts WHERE name = ?1", [host], |row| json(row, "roster"))
@@ -61,7 +65,8 @@ impl Store {
         })
     }
 
-    /// It is written only once in `every` milliseconds, since each write is a sync.
+    /// Records when a host was last heard from. Writes at most once in `every` milliseconds,
+    /// because each write syncs to disk.
     pub fn note_heard(&self, host: &HostName, at: Timestamp, every: i64) -> Result<()> {
         let sql = "UPDATE hosts SET heard_at = ?2 WHERE name = ?1 AND heard_at < ?2 - ?3";
         self.write(|tx| change(tx, sql, params![host, at.as_millisecond(), every]).map(drop))
@@ -71,7 +76,7 @@ impl Store {
         self.write(|tx| new_event.of_host(tx, host))
     }
 
-    /// It changes whenever a session or a queue on this host has.
+    /// A number that changes whenever a session or a queue on this host changes.
     pub fn stamp(&self) -> Result<i64> {
         let sql = "SELECT seq FROM events WHERE kind NOT LIKE 'fleet.%' ORDER BY seq DESC LIMIT 1";
         self.read(|db| Ok(one(db, sql, [], |row| row.get(0))?.unwrap_or(0)))

@@ -1,4 +1,5 @@
-//! The answers to requests that had an `Idempotency-Key`, kept for a day.
+//! The responses to HTTP requests that had an `Idempotency-Key`. The table `answers` keeps them for
+//! a day.
 
 use rusqlite::params;
 
@@ -9,10 +10,13 @@ use crate::model::Result;
 const KEPT_MS: i64 = 24 * 3600 * 1000;
 
 pub struct IdempotencyRecord {
-    /// A digest of the first request with that key, and when it was made.
+    /// A digest of the first request that used the key.
     pub request: String,
+    /// When the first request was made, in milliseconds since the Unix epoch.
     pub at: i64,
+    /// The stored response, once the request has succeeded.
     pub answer: Option<Vec<u8>>,
+    /// Whether this request is the first with the key.
     pub first: bool,
 }
 
@@ -26,7 +30,7 @@ impl Store {
                 params![key, now(), request],
             )?;
             let sql = "SELECT request, at, answer FROM answers WHERE key = ?1";
-            let asked = one(tx, sql, [key], |row| {
+            let record = one(tx, sql, [key], |row| {
                 Ok(IdempotencyRecord {
                     request: row.get(0)?,
                     at: row.get(1)?,
@@ -34,11 +38,12 @@ impl Store {
                     first,
                 })
             })?;
-            Ok(asked.expect("it has just been inserted"))
+            Ok(record.expect("it has just been inserted"))
         })
     }
 
-    /// With no answer, the request has had no effect, and its key is free again.
+    /// Stores the response for a key. `None` means that the request had no effect, and frees the
+    /// key.
     pub fn note_answer(&self, key: &str, answer: Option<&[u8]>) -> Result<()> {
         self.write(|tx| match answer {
             Some(answer) => {

@@ -1,4 +1,4 @@
-//! Taking messages in: repeats, keys and limits.
+//! Stores new messages, after checking for repeated ids and keys and for the limits.
 
 use rusqlite::{Connection, params};
 use sha2::{Digest, Sha256};
@@ -12,20 +12,24 @@ use crate::model::{
     MessageState, Receipt, Result, SessionId, key,
 };
 
-/// The live message with key ?3 in the pane of session ?2. A key outlasts its agent and its profile.
+/// Selects the message with key ?3 in the pane of session ?2, unless that message has failed or was
+/// cancelled. The match is by pane, so a key still holds after the agent or its profile has
+/// changed.
 const KEYED: &str = "messages m JOIN sessions t ON t.id = m.session JOIN sessions s ON s.id = ?2
     WHERE m.key = ?3 AND m.state NOT IN ('failed', 'cancelled') AND t.pane = s.pane
     AND t.record ->> '$.pane.server_pid' = s.record ->> '$.pane.server_pid'
     AND t.record ->> '$.pane.server_start' = s.record ->> '$.pane.server_start'";
 
 impl Store {
-    /// The live message that has this key.
+    /// The message that holds this key in the session's pane, unless that message has failed or was
+    /// cancelled.
     pub fn keyed(&self, session: SessionId, key: &str) -> Result<Option<MessageId>> {
         let sql = format!("SELECT m.id FROM {KEYED} LIMIT ?1");
         self.read(|db| one(db, &sql, params![1, session, key], |row| row.get(0)))
     }
 
-    /// Stores all of the messages or none. A repeat gives the first one's receipt.
+    /// Stores all of the messages or none. For a repeated id or key, returns the first message's
+    /// receipt.
     pub fn enqueue(&self, messages: &[Message]) -> Result<Vec<Receipt>> {
         self.write(|tx| {
             let store = |message| {
@@ -37,6 +41,7 @@ impl Store {
     }
 }
 
+/// Stores one message and returns its id, or the id of the earlier message that it repeats.
 pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Result<MessageId> {
     let digest = Sha256::digest(&message.text).to_vec();
     if let Some(first) = repeat_of(db, message, &digest)? {
@@ -72,6 +77,7 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
     Ok(message.id.clone())
 }
 
+/// The earlier message with the same id or key. It is an error if that message has other text.
 fn repeat_of(db: &Connection, message: &Message, digest: &[u8]) -> Result<Option<MessageId>> {
     let sql = &format!(
         "SELECT id, digest = ?4 FROM messages WHERE id = ?1
@@ -82,7 +88,7 @@ fn repeat_of(db: &Connection, message: &Message, digest: &[u8]) -> Result<Option
         Some((first, true)) => Ok(Some(first)),
         Some((first, false)) => Err(ErrorKind::Refused
             .because(format!("that key belongs to message {first}, which has other text"))
-            .hint(format!("use another key; `ackmux status {first}` shows the first"))),
+            .hint(format!("use another key; `ackmux status {first}` shows that message"))),
         None => Ok(None),
     }
 }
@@ -95,13 +101,13 @@ fn check_limits(db: &Connection, message: &Message, bytes: i64, max_bytes: i64) 
     let cause = if count >= MAX_PENDING_MESSAGES {
         "this session already has 1,000 pending messages, which is the limit"
     } else if held + bytes > max_bytes {
-        "pending messages would pass the store's limit of 1 GiB"
+        "pending messages would exceed the store's limit of 1 GiB"
     } else {
         return Ok(());
     };
     Err(ErrorKind::Limit
         .because(cause)
-        .hint("`ackmux queue` shows what they wait for, and `ackmux cancel ID` takes one back"))
+        .hint("`ackmux queue` shows what the messages are waiting for, and `ackmux cancel ID` takes one back"))
 }
 
 #[cfg(test)]

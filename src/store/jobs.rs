@@ -1,4 +1,5 @@
-//! Jobs. One step is one transaction, with its message, its event and its notice.
+//! Jobs. Each step of a job is one transaction, which includes the step's message, event and
+//! notice.
 
 use rusqlite::{Connection, Row, params};
 
@@ -10,7 +11,7 @@ use crate::model::{
     MessageState, NoticeKind, Result, Verdict,
 };
 
-/// A job, open for change.
+/// A job inside a transaction. Changes to its fields are saved when `Store::update_job` commits.
 pub struct JobTx<'a> {
     db: &'a Connection,
     pub job: Job,
@@ -25,12 +26,12 @@ fn get(db: &Connection, id: &JobId) -> Result<(Job, JobControl)> {
     one(db, "SELECT job, conduct FROM jobs WHERE id = ?1", [id], convert)?.ok_or_else(|| {
         ErrorKind::NotFound
             .because(format!("there is no job {id}"))
-            .hint("`ackmux job list` shows them")
+            .hint("`ackmux job list` shows the jobs")
     })
 }
 
 impl Store {
-    /// A repeat changes nothing.
+    /// Stores a new job and its brief. Changes nothing if the job's id is already stored.
     pub fn add_job(&self, job: &Job, conduct: &JobControl, brief: &str) -> Result<()> {
         self.write(|tx| {
             let open: u32 =
@@ -54,7 +55,7 @@ impl Store {
         self.read(|db| get(db, id))
     }
 
-    /// Oldest first: those that are open, and the latest `ended` of the rest.
+    /// All open jobs and the latest `ended` of the other jobs, oldest first.
     pub fn jobs(&self, ended: u32) -> Result<Vec<(Job, JobControl)>> {
         let sql = "SELECT job, conduct FROM jobs WHERE seq IN (SELECT seq FROM jobs WHERE ended_at IS NULL
                    UNION ALL SELECT * FROM (SELECT seq FROM jobs WHERE ended_at NOT NULL ORDER BY seq DESC LIMIT ?1))
@@ -79,9 +80,9 @@ impl Store {
     ) -> Result<T> {
         self.write(|db| {
             let (job, conduct) = get(db, id)?;
-            let mut file = JobTx { db, job, conduct };
-            let result = edit(&mut file)?;
-            file.save().map(|()| result)
+            let mut job_tx = JobTx { db, job, conduct };
+            let result = edit(&mut job_tx)?;
+            job_tx.save().map(|()| result)
         })
     }
 }
@@ -105,7 +106,8 @@ impl JobTx<'_> {
         Ok(())
     }
 
-    /// Tells whoever has delegated it. A completion or a cancel is no trouble, and so is listed nowhere.
+    /// Raises a notice for whoever delegated the job, in place of any earlier notices. A completion
+    /// or a cancellation needs no attention, so its notice is sent but never listed.
     pub fn raise_notice(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
         self.dismiss_notices()?;
         let sql = "INSERT INTO notices (job, at, kind, detail, due, seen)
@@ -113,8 +115,8 @@ impl JobTx<'_> {
         change(self.db, sql, params![self.job.id, now(), kind, detail, GRACE_MS]).map(drop)
     }
 
-    /// Hides the notices of a job that someone has ended on purpose. A delegator that is an agent, or
-    /// is not at this machine, is still told.
+    /// Hides the notices of a job that someone has ended on purpose. Whoever delegated the job is
+    /// still told, unless that is a person at this machine.
     pub fn mark_end_as_requested(&self) -> Result<()> {
         match notices::is_local_person(&self.conduct.origin) {
             true => self.dismiss_notices(),
@@ -122,26 +124,28 @@ impl JobTx<'_> {
         }
     }
 
-    /// They are still passed on.
+    /// Marks the job's notices as seen. Those not yet sent are still sent.
     pub fn unlist_notices(&self) -> Result<()> {
         let sql = "UPDATE notices SET seen = 1 WHERE job = (SELECT seq FROM jobs WHERE id = ?1) AND NOT seen";
         change(self.db, sql, [&self.job.id]).map(drop)
     }
 
-    /// Takes its message back, if nothing of that is in the pane.
+    /// Cancels the job's message if the message is still queued. Returns false if the job has a
+    /// message in any other state.
     pub fn withdraw(&mut self) -> Result<bool> {
         let Some(message) = &self.job.message else {
             return Ok(true);
         };
         let queued = messages::receipt(self.db, message)?.state == MessageState::Queued;
         if queued {
-            progress::settle(self.db, message, Verdict::Cancelled)?;
+            progress::set_verdict(self.db, message, Verdict::Cancelled)?;
             self.job.message = None;
         }
         Ok(queued)
     }
 
-    /// What was said of it has been seen, or is no longer so.
+    /// Marks the job's notices as seen, and cancels any not yet sent. If the job is over, does the
+    /// same for its message's notices.
     pub fn dismiss_notices(&self) -> Result<()> {
         let sql = "UPDATE notices SET seen = 1, due = NULL
                    WHERE job = (SELECT seq FROM jobs WHERE id = ?1) AND (NOT seen OR due NOT NULL)";

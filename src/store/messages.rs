@@ -1,4 +1,4 @@
-//! Reading messages and their receipts.
+//! Reads messages and their receipts.
 
 use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, Row, params};
@@ -17,12 +17,12 @@ const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text 
     FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq
     LEFT JOIN letters l ON l.message = m.seq";
 
-/// The message that a session should work on next.
+/// The message that a session's delivery task should work on next.
 #[derive(Debug, Clone, PartialEq)]
 pub struct NextMessage {
     pub id: MessageId,
     pub queued: bool,
-    /// Its sender wants it back.
+    /// The sender has asked to cancel the message.
     pub cancel: bool,
     /// When the first of the session's queued messages expires.
     pub next_expiry: Option<Timestamp>,
@@ -89,7 +89,8 @@ pub(super) fn receipt(db: &Connection, id: &MessageId) -> Result<Receipt> {
     one(db, &format!("{RECEIPTS} WHERE m.id = ?1"), [id], convert)?.ok_or_else(|| not_found(id))
 }
 
-/// A twin is the same text, sent to another session whose record could be taken for this one's.
+/// SQL that finds a twin of message ?1 that meets `condition`. A twin is a message with the same
+/// text, sent to another session whose transcript record could be mistaken for this message's.
 fn same_text_messages(conversation: &str, condition: &str) -> String {
     format!(
         "SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session
@@ -101,12 +102,13 @@ fn same_text_messages(conversation: &str, condition: &str) -> String {
     )
 }
 
-pub(super) fn has_twin_in_flight(
+pub(super) fn has_same_text_in_flight(
     db: &Connection,
     id: &MessageId,
     conversation: Option<&str>,
 ) -> Result<bool> {
-    // Unless its agent names the conversation, one that is stuck takes no record until it has left.
+    // A twin that is stuck in its input box claims no record until it has left the box, unless its
+    // agent names the conversation.
     let moving = "twin.settled_at IS NULL AND twin.state != 'queued'
                   AND (twin.state = 'accepted' OR twin.conversation = ?2
                   OR coalesce(twin.reason, 'no_record') = 'no_record')";
@@ -130,7 +132,8 @@ impl Store {
         self.read(|db| all(db, &sql, [], convert))
     }
 
-    /// A session's latest messages, newest first, each with the start of its text.
+    /// A session's latest messages, newest first, each with the first 200 characters of its text.
+    /// The receipts have no replies.
     pub fn recent(&self, session: SessionId, most: u32) -> Result<Vec<(Receipt, String)>> {
         let sql = RECEIPTS.replacen(
             "m.*,",
@@ -145,7 +148,7 @@ impl Store {
         })
     }
 
-    /// For each state that any message is in: how many are, and when the oldest was stored.
+    /// For each state that has messages: how many there are, and when the oldest was stored.
     pub fn count_by_state(&self) -> Result<Vec<(MessageState, u32, Timestamp)>> {
         let sql = "SELECT state, count(*), min(created_at) AS oldest FROM messages GROUP BY state";
         self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?, time(row, "oldest")?))))
@@ -169,7 +172,8 @@ impl Store {
         self.read(|db| one(db, sql, [id], convert))?.ok_or_else(|| not_found(id))
     }
 
-    /// The one in flight; else, where `steer` allows it, the first that steers; else the first.
+    /// The message in flight, if there is one. Otherwise the first steering message, if `steer` is
+    /// set. Otherwise the first queued message.
     pub fn next_message(&self, session: SessionId, steer: bool) -> Result<Option<NextMessage>> {
         let sql = "SELECT id, cancel, min(expires_at) FILTER (WHERE state = 'queued') OVER (),
                    state = 'queued'
@@ -196,16 +200,18 @@ impl Store {
         self.read(|db| one(db, sql, [session], |row| row.get(0)))
     }
 
-    /// Whether a twin is on its way, if this message's record is expected in `conversation`.
+    /// Whether the same text is on its way to another session whose record could be mistaken for
+    /// this message's. `conversation` is where this message's record is expected.
     pub fn has_same_text_in_flight(
         &self,
         id: &MessageId,
         conversation: Option<&str>,
     ) -> Result<bool> {
-        self.read(|db| has_twin_in_flight(db, id, conversation))
+        self.read(|db| has_same_text_in_flight(db, id, conversation))
     }
 
-    /// Whether a twin has been pasted since this message was given up on.
+    /// Whether the same text has been pasted into such a session, and was still pending when this
+    /// message got its verdict, or was sent later.
     pub fn has_later_same_text(&self, id: &MessageId) -> Result<bool> {
         let condition =
             "twin.attempts > 0 AND (twin.settled_at IS NULL OR twin.settled_at >= m.settled_at)";
@@ -213,7 +219,8 @@ impl Store {
         self.read(|db| Ok(one(db, &sql, [id], |_| Ok(()))?.is_some()))
     }
 
-    /// The session's latest message that was pasted, if it ended unknown and was not called back.
+    /// The session's latest pasted message, if that message ended `unknown` and has not been
+    /// cancelled.
     pub fn last_unknown(&self, session: SessionId) -> Result<Option<Receipt>> {
         let sql = format!(
             "{RECEIPTS} WHERE m.state = 'unknown' AND NOT m.cancel AND m.seq =
@@ -230,7 +237,7 @@ impl Store {
         })
     }
 
-    /// The message that a transcript record already proves.
+    /// The message that has already claimed this transcript record as its proof.
     pub fn claimant(&self, record: &str) -> Result<Option<MessageId>> {
         let sql = "SELECT id FROM messages WHERE record = ?1";
         self.read(|db| one(db, sql, [record], |row| row.get(0)))

@@ -50,14 +50,15 @@ pub use source_tx::SourceTx;
 use self::files::OpenFiles;
 use crate::model::{Error, ErrorKind, Result};
 
-/// Longer than a delivery waits before it repeats a write that has failed.
+/// How long `retry_failed_write` waits after a failure. This is longer than a delivery waits before
+/// it repeats a failed write.
 const WRITE_RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub struct Store {
     connection: Mutex<Connection>,
     commits: watch::Sender<()>,
     files: OpenFiles,
-    /// The latest failure of a write and its time, unless a write has succeeded since.
+    /// The error and time of the latest failed write, unless a write has succeeded since.
     failure: Mutex<Option<(Error, Instant)>>,
 }
 
@@ -71,17 +72,19 @@ impl Store {
         })
     }
 
-    /// Wakes after each commit.
+    /// A receiver that wakes after each commit that changed something.
     pub fn commits(&self) -> watch::Receiver<()> {
         self.commits.subscribe()
     }
 
-    /// An error if the store's files have been removed, replaced or emptied since they were opened.
+    /// Returns an error if the store's files have been removed, replaced or emptied since they were
+    /// opened.
     pub fn check_in_place(&self) -> Result<()> {
         self.files.check_in_place()
     }
 
-    /// An error while nothing can be stored, as on a full disk. It never waits for the connection.
+    /// Returns an error while nothing can be stored, as on a full disk. Never waits for the
+    /// connection.
     pub fn check_writable(&self) -> Result<()> {
         self.check_in_place()?;
         self.failure().as_ref().map_or(Ok(()), |(error, _)| Err(error.clone()))
@@ -91,16 +94,16 @@ impl Store {
     /// `check_writable` does not go on reporting a disk that has room again.
     pub fn retry_failed_write(&self) {
         if self.failure().as_ref().is_some_and(|(_, at)| at.elapsed() > WRITE_RETRY_DELAY) {
-            // It changes a page, and nothing that any query reads.
+            // This statement rewrites a page, but changes nothing that any query reads.
             let rewrite = "UPDATE era SET rowid = rowid + 1";
-            // The outcome is kept in `failure`.
+            // `write` records the result in `failure`.
             let _ = self.write(|tx| Ok(tx.execute(rewrite, [])?));
         }
     }
 
     /// Moves every commit from the write-ahead log into the main file, and empties the log.
     pub fn checkpoint(&self) -> Result<()> {
-        // The log's pages alone would make an emptied file a damaged one.
+        // Writing only the log's pages into an emptied file would leave a damaged database.
         if self.files.is_truncated() {
             return Ok(());
         }
@@ -112,7 +115,8 @@ impl Store {
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        // Handing the runtime's work to another thread costs more than a query does.
+        // Skip `block_in_place` if the connection is free: handing the runtime's work to another
+        // thread costs more than a query does.
         match self.connection.try_lock() {
             Ok(connection) => query(&connection),
             Err(_) => self.locked(|connection| query(connection)),
@@ -138,7 +142,8 @@ impl Store {
         tx.commit()?;
         *self.failure() = None;
         self.commits.send_replace(());
-        // If the files went during the commit, nobody knows whether the next daemon will find it.
+        // If the files were removed during the commit, the next daemon may or may not find this
+        // commit.
         self.check_in_place().map_err(|error| Error { kind: ErrorKind::Unconfirmed, ..error })
     }
 
@@ -148,7 +153,8 @@ impl Store {
         }
     }
 
-    /// A sync to disk can take a while, and the runtime's other tasks must not wait for it.
+    /// Runs `work` on the connection in `block_in_place`, because a sync to disk can take a while
+    /// and the runtime's other tasks must not wait for it.
     fn locked<T>(&self, work: impl FnOnce(&mut Connection) -> T) -> T {
         tokio::task::block_in_place(|| {
             // A panic rolls its transaction back, so the connection is still sound.

@@ -1,4 +1,4 @@
-//! Named sessions, and the runs of their agents.
+//! Named sessions, and the runs of their agents. The table `charters` holds each `NamedSession`.
 
 use rusqlite::{Connection, params};
 
@@ -53,8 +53,8 @@ impl Store {
         self.read(|db| is_named(db, session))
     }
 
-    /// Stores a charter. Where it takes the name from an earlier session, it takes that one's queue
-    /// too; and a session that had another name gives that up.
+    /// Stores a named session. If an earlier session had the name, its queued messages move to the
+    /// new session. If the new session had another name, that name is dropped.
     pub fn put_named_session(&self, named_session: &NamedSession) -> Result<()> {
         let inherit = "UPDATE messages SET session = ?2 WHERE ?2 NOT NULL AND state = 'queued'
                        AND session = (SELECT session FROM charters WHERE name = ?1)";
@@ -104,7 +104,7 @@ impl Store {
         })
     }
 
-    /// Takes a session's name away. If its agent has exited, what is queued for it fails.
+    /// Removes a session's name. If the agent has `exited`, the session's queued messages fail.
     pub fn forget(&self, named_session: &NamedSession, exited: bool) -> Result<()> {
         self.write(|tx| {
             change(tx, "DELETE FROM charters WHERE name = ?1", [&named_session.name])?;

@@ -1,3 +1,7 @@
+//! Notices about messages, sessions and jobs.
+//!
+//! A notice is listed until it is `seen`. Independently of that, a notice is sent while `due` is set.
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,16 +13,19 @@ use super::columns::{Json, Time, all, change, json, one, time};
 use super::{NewEvent, Store, now};
 use crate::model::{EventKind, MessageId, Notice, NoticeKind, Origin, Reason, Result, SessionId};
 
-/// A sender that is still waiting sees the verdict within this time, and needs no notice.
+/// How long a new notice waits before it is sent. A sender that is still waiting sees the verdict
+/// within this time, and then needs no notice.
 pub(super) const GRACE_MS: i64 = 1_000;
-/// Notices that fall due this close to each other are passed on as one.
+/// Notices that fall due this close to each other are sent together.
 const TOGETHER_MS: i64 = 100;
 
-/// Agents of different kinds that meet a limit further apart than this have met different ones.
+/// If agents of different kinds hit a limit further apart than this, they count as having hit
+/// different limits.
 const ONE_LIMIT_MS: i64 = 10 * 60_000;
 
-/// A turn that is interrupted within this time after a request to ackmux was ended by that request.
-/// Some agents record no interruption, so that their turn is known to be over only after a silence.
+/// A turn that is interrupted within this time after a request to ackmux counts as ended by that
+/// request. The time is long because some agents record no interruption, so that their turn is
+/// known to be over only after a silence.
 const REQUEST_TO_END_MS: i64 = 30_000;
 
 const SELECT: &str = "SELECT n.*, m.id AS message_id, j.id AS job_id, s.id AS session_id,
@@ -27,12 +34,13 @@ const SELECT: &str = "SELECT n.*, m.id AS message_id, j.id AS job_id, s.id AS se
     FROM notices n LEFT JOIN messages m ON m.seq = n.message LEFT JOIN jobs j ON j.seq = n.job
     LEFT JOIN sessions s ON s.id = coalesce(m.session, n.session, j.job ->> 'session_id')";
 
-/// A notice that its origin has yet to pass on. `C` names one of that origin's channels.
+/// A notice that has yet to be sent. `C` is the type of a channel that can carry notices.
 pub struct DueNotice<C> {
     pub notice: Notice,
-    /// `None` for news of a session.
+    /// `None` for a notice about a session.
     pub origin: Option<Origin>,
     pub tries: u32,
+    /// The channels that have already carried the notice.
     pub done: Vec<C>,
 }
 
@@ -55,7 +63,8 @@ pub(super) fn of_message(db: &Connection, message: &MessageId) -> Result<Vec<Not
     all(db, &format!("{SELECT} WHERE m.id = ?1 ORDER BY n.id"), [message], convert)
 }
 
-/// Raises a notice once for each kind and cause, and never for a notice's own message.
+/// Raises a notice about a message, unless the message already has one with the same kind, reason
+/// and detail. A message that is itself a notice never gets one.
 pub(super) fn raise(
     db: &Connection,
     message: &MessageId,
@@ -74,8 +83,9 @@ pub(super) fn raise(
     Ok(())
 }
 
-/// Whether someone has just had ackmux interrupt this message's turn, or answer a dialog in that turn.
-/// A turn that has stalled does not count, because then the health checks interrupt it unasked.
+/// Whether someone has just asked ackmux to interrupt this message's turn, or to answer a dialog in
+/// that turn. A stalled turn does not count, because the health checks interrupt such a turn
+/// unasked.
 pub(super) fn was_ended_on_request(db: &Connection, message: &MessageId) -> Result<bool> {
     let sql = "SELECT 1 FROM messages m JOIN sessions s ON s.id = m.session
                JOIN events delivered ON delivered.message = m.id AND delivered.kind = 'message.delivered'
@@ -87,8 +97,9 @@ pub(super) fn was_ended_on_request(db: &Connection, message: &MessageId) -> Resu
     Ok(one(db, sql, params![message, now() - REQUEST_TO_END_MS], |_| Ok(()))?.is_some())
 }
 
-/// An interruption that was asked for is no failure, and so is never listed. A person at this machine
-/// needs no word of it. Any other sender is still told, since that sender may be waiting for an answer.
+/// Raises the notice for an interrupted turn. An interruption that someone asked for is no failure,
+/// so its notice is never listed, and a person at this machine gets no notice at all. Any other
+/// sender is still told, since that sender may be waiting for an answer.
 pub(super) fn raise_interrupted(db: &Connection, message: &MessageId) -> Result<()> {
     if !was_ended_on_request(db, message)? {
         return raise(db, message, NoticeKind::TurnInterrupted, None, None);
@@ -104,13 +115,14 @@ pub(super) fn raise_interrupted(db: &Connection, message: &MessageId) -> Result<
     change(db, unlist, [message]).map(drop)
 }
 
-/// Whether the sender is at this machine, and is no agent.
+/// Whether the sender is on this machine and is not an agent.
 pub(super) fn is_local_person(origin: &Origin) -> bool {
     matches!(origin, Origin::Local { sender } if sender.as_ref().is_none_or(|sender| sender.session.is_none()))
 }
 
-/// Raises news of a session, unless the same still stands. One limit is one piece of news, however
-/// many sessions meet it. What `notify_on` asks for is no trouble, and so is listed nowhere.
+/// Raises a notice about a session, unless the same notice is still unseen. A usage limit gets one
+/// notice, however many sessions hit that limit. The kinds that `notify_on` asks for need no
+/// attention, so they are sent but never listed.
 pub(super) fn raise_for_session(
     db: &Connection,
     session: SessionId,
@@ -128,7 +140,8 @@ pub(super) fn raise_for_session(
     Ok(())
 }
 
-/// What was said of a session is no longer so. It is still passed on, if it has not been yet.
+/// Marks a session's notices as seen, because they are out of date. Those not yet sent are still
+/// sent.
 pub(super) fn mark_stale(db: &Connection, session: SessionId) -> Result<()> {
     change(db, "UPDATE notices SET seen = 1 WHERE session = ?1 AND NOT seen", [session]).map(drop)
 }
@@ -169,8 +182,9 @@ impl Store {
         self.write(|tx| raise_for_session(tx, session, kind, detail))
     }
 
-    /// Tells each origin that waits for a turn of this session, and with `queued` each that waits
-    /// behind one. Returns false if there is none.
+    /// Raises a `stalled` notice for each origin that is waiting for a turn of this session. With
+    /// `queued`, also does so for each origin with a pending message. Returns false if nobody is
+    /// waiting.
     pub fn raise_stalled(&self, session: SessionId, detail: &str, queued: bool) -> Result<bool> {
         let sql = "SELECT id, min(seq) FROM messages WHERE session = ?1
                    AND (turn = 'running' OR (?2 AND settled_at IS NULL)) GROUP BY origin";
@@ -181,14 +195,14 @@ impl Store {
         })
     }
 
-    /// Someone has seen this news of sessions.
+    /// Marks these notices about sessions or jobs as seen.
     pub fn dismiss_session_notices(&self, ids: &[i64]) -> Result<()> {
         let sql = "UPDATE notices SET seen = 1
                    WHERE message IS NULL AND id IN (SELECT value FROM json_each(?1))";
         self.write(|tx| change(tx, sql, [Json(ids)]).map(drop))
     }
 
-    /// Someone has seen how these messages stand.
+    /// Marks these messages' notices as seen, and cancels any not yet sent.
     pub fn dismiss_notices(&self, messages: &[MessageId]) -> Result<()> {
         self.write(|tx| messages.iter().try_for_each(|message| dismiss(tx, message)))
     }
@@ -197,7 +211,7 @@ impl Store {
         self.read(|db| all(db, &format!("{SELECT} WHERE NOT seen ORDER BY n.id"), [], convert))
     }
 
-    /// Makes every notice that has yet to be passed on due soon.
+    /// Makes every unsent notice due soon, whatever its retry time was.
     pub fn hasten_notices(&self) -> Result<()> {
         let sql = "UPDATE notices SET due = ?1 WHERE due > ?1";
         self.write(|tx| change(tx, sql, [now() + GRACE_MS]).map(drop))
@@ -226,7 +240,8 @@ impl Store {
         })
     }
 
-    /// Records which channels have carried a notice, and when to try the others, if ever.
+    /// Records which channels have carried a notice, and when to retry the others. `None` means
+    /// never.
     pub fn reschedule_notice<C: Serialize>(
         &self,
         notice: &DueNotice<C>,

@@ -1,4 +1,5 @@
-//! The news for an outside program. It is the events of its messages, after those it has acknowledged.
+//! The updates for an outside program. They are made from the events of the program's messages,
+//! starting after the last event that the program has acknowledged.
 
 use rusqlite::params;
 
@@ -10,7 +11,12 @@ const PROJECT: &str = "outside";
 const PAGE: u32 = 100;
 
 impl SourceTx<'_> {
-    fn tidings(&self, origin: &str, through: i64, limit: Option<u32>) -> Result<Vec<OriginUpdate>> {
+    fn origin_updates(
+        &self,
+        origin: &str,
+        through: i64,
+        limit: Option<u32>,
+    ) -> Result<Vec<OriginUpdate>> {
         let sql = "SELECT e.*, m.key, iif(e.kind = 'turn.ended', (SELECT text FROM replies WHERE message = m.seq), NULL) AS reply
                    FROM messages m JOIN events e ON e.message = m.id
                    WHERE m.origin ->> 'kind' = 'outside' AND m.origin ->> 'name' = ?1 AND e.seq > ?2 AND e.seq <= ?3
@@ -46,24 +52,25 @@ impl SourceTx<'_> {
 impl Store {
     pub fn tidings(&self, origin: &str) -> Result<Vec<OriginUpdate>> {
         self.source_tx(PROJECT, |source_tx| {
-            let mut tidings = source_tx.tidings(origin, i64::MAX, Some(PAGE))?;
-            for tiding in tidings.iter_mut().filter(|tiding| tiding.notice.is_some()) {
-                let notices = source_tx.notices(&tiding.message)?;
+            let mut updates = source_tx.origin_updates(origin, i64::MAX, Some(PAGE))?;
+            for update in updates.iter_mut().filter(|update| update.notice.is_some()) {
+                let notices = source_tx.notices(&update.message)?;
                 let notice = notices.iter().rfind(|notice| {
-                    Some(notice.kind) == tiding.notice && notice.reason == tiding.reason
+                    Some(notice.kind) == update.notice && notice.reason == update.reason
                 });
-                tiding.text = notice.map(|notice| notice.summary());
+                update.text = notice.map(|notice| notice.summary());
             }
-            Ok(tidings)
+            Ok(updates)
         })
     }
 
-    /// What has yet to happen cannot be acknowledged.
+    /// Acknowledges the updates up to the `seq` in `through`, and dismisses their notices. The
+    /// cursor moves only to the last update that exists, so future updates cannot be acknowledged.
     pub fn acknowledge(&self, origin: &str, through: i64) -> Result<()> {
         self.source_tx(PROJECT, |source_tx| {
-            let read = source_tx.tidings(origin, through, None)?;
+            let read = source_tx.origin_updates(origin, through, None)?;
             let mut told =
-                read.iter().filter(|tiding| tiding.notice.is_some()).map(|tiding| &tiding.message);
+                read.iter().filter(|update| update.notice.is_some()).map(|update| &update.message);
             told.try_for_each(|message| source_tx.dismiss_notices(message))?;
             read.last().map_or(Ok(()), |last| source_tx.save_state(origin, &last.seq))
         })

@@ -1,4 +1,4 @@
-//! What has yet to be posted to a tracker.
+//! The comments and reactions that have yet to be posted to a tracker.
 
 use jiff::Timestamp;
 use rusqlite::params;
@@ -8,29 +8,30 @@ use super::{SourceTx, now};
 use crate::model::{Post, PostAction, Priority, Result, random_word};
 
 impl SourceTx<'_> {
-    /// A second post under one key is dropped.
+    /// Queues a post, unless a post with the same key is already stored.
     pub fn post(
         &self,
         ticket: u64,
         key: Option<&str>,
-        urgency: Priority,
-        deed: &PostAction,
+        priority: Priority,
+        action: &PostAction,
     ) -> Result<()> {
         let sql = "INSERT INTO posts (project, ticket, key, marker, urgency, created_at, due, deed)
                    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7
                    WHERE NOT EXISTS (SELECT 1 FROM posts WHERE project = ?1 AND key = ?3)";
         let (ticket, marker) = (ticket.cast_signed(), random_word(20));
-        let values = params![self.project, ticket, key, marker, urgency as u8, now(), Json(deed)];
+        let values =
+            params![self.project, ticket, key, marker, priority as u8, now(), Json(action)];
         change(self.db, sql, values).map(drop)
     }
 
-    /// Takes back a post that is no longer true, and frees its key.
+    /// Deletes a post that is no longer true, and frees its key.
     pub fn retract(&self, key: &str) -> Result<()> {
         let sql = "DELETE FROM posts WHERE project = ?1 AND key = ?2";
         change(self.db, sql, [self.project, key]).map(drop)
     }
 
-    /// The most urgent of those that are due, or else the one that will be due first.
+    /// The most urgent post that is due now, or else the post that will be due first.
     pub fn next_post(&self) -> Result<Option<Post>> {
         let sql = "SELECT * FROM posts WHERE id = coalesce(
                    (SELECT id FROM posts WHERE project = ?1 AND due IS NOT NULL AND due <= ?2
@@ -49,13 +50,13 @@ impl SourceTx<'_> {
         })
     }
 
-    /// With no `due`, it is done.
+    /// Sets the time of a post's next try. `None` marks the post as done.
     pub fn reschedule(&self, post: i64, tries: u32, due: Option<Timestamp>) -> Result<()> {
         let sql = "UPDATE posts SET tries = ?2, due = ?3 WHERE id = ?1";
         change(self.db, sql, params![post, tries, due.map(|due| due.as_millisecond())]).map(drop)
     }
 
-    /// How many wait, of those whose key begins with `prefix`.
+    /// Counts the waiting posts whose key begins with `prefix`.
     pub fn unposted(&self, prefix: &str) -> Result<u32> {
         let sql = "SELECT count(*) FROM posts WHERE project = ?1 AND due IS NOT NULL
                    AND instr(coalesce(key, '-'), ?2) = 1";

@@ -1,4 +1,5 @@
-//! Moving a message from state to state. Each move writes its event and its notice with it.
+//! Moves a message from state to state. Each move is one transaction, which includes the move's
+//! event and notice.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
@@ -6,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::columns::{Json, all, change, json, one};
-use super::messages::{has_twin_in_flight, receipt};
+use super::messages::{has_same_text_in_flight, receipt};
 use super::named_sessions::is_named;
 use super::{NewEvent, Store, hosts, notices, now, remote_messages, resends};
 use crate::model::{
@@ -14,7 +15,7 @@ use crate::model::{
     TextChange, Turn, Verdict,
 };
 
-/// A step of a delivery that has no verdict yet.
+/// The state of a delivery that has no verdict yet, as `Store::advance` saves it.
 pub struct Step<'a, P> {
     /// Whether any of the text may be in the pane.
     pub in_flight: bool,
@@ -27,7 +28,7 @@ pub struct Step<'a, P> {
     pub new_event: Option<NewEvent>,
 }
 
-/// A message about which the transcript may yet say more.
+/// A message for which the transcript is still being read, for its record or the end of its turn.
 pub struct Followed {
     pub id: MessageId,
     pub state: MessageState,
@@ -35,8 +36,9 @@ pub struct Followed {
 }
 
 impl Store {
-    /// Returns false, and writes nothing, if the message has been cancelled or has expired, or
-    /// would set out while a twin is on its way.
+    /// Saves a step of a delivery. Returns false, and writes nothing, if the message has been
+    /// cancelled or has expired. Does the same if the step would paste the text while the same text
+    /// is on its way to a session whose record could be mistaken for this message's.
     pub fn advance<P: Serialize>(&self, id: &MessageId, step: &Step<P>) -> Result<bool> {
         let sql = "UPDATE messages SET state = iif(?2, 'sending', 'queued'), followed = ?2,
                    attempts = ?3, reason = ?4, progress = ?5, changes = ?6, dismissed = ?7,
@@ -57,7 +59,7 @@ impl Store {
         ];
         self.write(|tx| {
             let begins = step.in_flight && receipt(tx, id)?.state == MessageState::Queued;
-            let held = begins && has_twin_in_flight(tx, id, step.conversation)?;
+            let held = begins && has_same_text_in_flight(tx, id, step.conversation)?;
             let advanced = !held && change(tx, sql, values)?;
             if advanced && (step.in_flight || step.dismissed) {
                 change(tx, others, params![id, step.reason.unwrap_or(Reason::Busy)])?;
@@ -106,12 +108,13 @@ impl Store {
         })
     }
 
-    /// Gives a verdict that no record backs. An unknown message is still followed.
+    /// Sets a verdict that no transcript record backs. The transcript is still read for a late
+    /// record of an `unknown` message.
     pub fn set_verdict(&self, id: &MessageId, verdict: Verdict) -> Result<()> {
-        self.write(|tx| settle(tx, id, verdict).and_then(|_| resends::share_result(tx, id)))
+        self.write(|tx| set_verdict(tx, id, verdict).and_then(|_| resends::share_result(tx, id)))
     }
 
-    /// Calls a message delivered, also one that was unknown, and claims its record.
+    /// Marks a message as delivered, even one that was `unknown`, and claims `record` as its proof.
     pub fn mark_delivered(
         &self,
         id: &MessageId,
@@ -125,7 +128,7 @@ impl Store {
         let note = "UPDATE sessions SET conversation = ?2
                     WHERE id = (SELECT session FROM messages WHERE id = ?1)";
         self.write(|tx| {
-            if settle(tx, id, Verdict::Delivered(Proof::Transcript))? {
+            if set_verdict(tx, id, Verdict::Delivered(Proof::Transcript))? {
                 change(tx, claim, params![id, record, altered])?;
                 change(tx, note, params![id, conversation])?;
             }
@@ -143,13 +146,14 @@ impl Store {
         self.write(|tx| change(tx, sql, [id]).map(drop))
     }
 
-    /// Fails the session's queued messages that expire by `time`.
+    /// Fails the session's queued messages that expire at or before `time`.
     pub fn fail_queued(&self, session: SessionId, time: Timestamp, reason: Reason) -> Result<()> {
         self.write(|tx| fail_queued(tx, session, time, reason))
     }
 
-    /// Fails the whole queue of an agent that has exited, at once, so that its sender gets one
-    /// notice for all of it. A named session keeps its queue, as does one on another host.
+    /// Fails the whole queue of an agent that has exited. All messages fail in one transaction, so
+    /// that a sender's notices go out together. A named session keeps its queue, and so does a
+    /// session on another host.
     pub fn fail_queue_after_exit(&self, session: SessionId) -> Result<()> {
         self.write(|tx| match is_named(tx, session)? || hosts::address(tx, session)?.is_some() {
             true => Ok(()),
@@ -157,9 +161,10 @@ impl Store {
         })
     }
 
-    /// Cancels a queued message. One in flight is flagged, for its delivery to withdraw, and one that
-    /// is unknown so that the sentinel never submits it. One that may have left for another host is
-    /// flagged for that host to decide.
+    /// Cancels a queued message at once. Other messages are only flagged:
+    /// - a message in flight, so that its delivery withdraws the text;
+    /// - an `unknown` message, so that the check for stuck input never submits its text;
+    /// - a message that may have left for another host, so that the other host decides.
     pub fn cancel(&self, id: &MessageId) -> Result<Receipt> {
         self.write(|tx| cancel(tx, id).and_then(|()| receipt(tx, id)))
     }
@@ -169,7 +174,7 @@ pub(super) fn cancel(db: &Connection, id: &MessageId) -> Result<()> {
     let flag = || change(db, "UPDATE messages SET cancel = 1 WHERE id = ?1 AND NOT cancel", [id]);
     match receipt(db, id)?.state {
         MessageState::Queued if !remote_messages::is_posted(db, id)? => {
-            settle(db, id, Verdict::Cancelled).map(drop)
+            set_verdict(db, id, Verdict::Cancelled).map(drop)
         }
         MessageState::Queued | MessageState::Sending | MessageState::Unknown if flag()? => {
             remote_messages::make_due(db, id)
@@ -210,13 +215,14 @@ pub(super) fn fail_queued(
     let sql = "SELECT id FROM messages INDEXED BY messages_pending WHERE session = ?1
                AND settled_at IS NULL AND state = 'queued' AND expires_at <= ?2";
     for id in all(db, sql, params![session, time.as_millisecond()], |row| row.get(0))? {
-        settle(db, &id, Verdict::Failed(reason))?;
+        set_verdict(db, &id, Verdict::Failed(reason))?;
     }
     Ok(())
 }
 
-/// A verdict is final, but for `unknown`, which a late record can turn into `delivered`.
-pub(super) fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Result<bool> {
+/// Sets a message's verdict, and returns whether the message changed. A verdict is final, except
+/// that a late record can turn `unknown` into `delivered`.
+pub(super) fn set_verdict(db: &Connection, id: &MessageId, verdict: Verdict) -> Result<bool> {
     let (kind, proof, notice) = match verdict {
         Verdict::Delivered(proof) => (EventKind::Delivered, Some(proof), None),
         Verdict::Failed(_) => (EventKind::Failed, None, Some(NoticeKind::Failed)),
@@ -231,7 +237,7 @@ pub(super) fn settle(db: &Connection, id: &MessageId, verdict: Verdict) -> Resul
         return Ok(false);
     }
     NewEvent::new(kind, state, reason).of_message(db, id)?;
-    // What was said of it before is no longer so.
+    // The verdict makes any earlier notices about the message out of date.
     notices::dismiss(db, id)?;
     if let Some(notice) = notice {
         notices::raise(db, id, notice, reason, None)?;

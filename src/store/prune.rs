@@ -1,4 +1,4 @@
-//! Forgetting what is older than `retention`, in steps so short that no command waits for them.
+//! Deletes what is older than `retention`, in steps so short that no command has to wait for them.
 
 use std::time::{Duration, Instant};
 
@@ -8,15 +8,16 @@ use rusqlite::Connection;
 use super::{REMEMBERED, Store};
 use crate::model::Result;
 
-/// How long one transaction goes on, and how long other tasks then have the store to themselves.
+/// How long one transaction keeps deleting.
 const STEP: Duration = Duration::from_millis(20);
+/// How long other tasks have the store to themselves between two transactions.
 const REST: Duration = Duration::from_millis(10);
 /// A row may hold a megabyte, so the time is checked after every few rows.
 const ROWS: usize = 32;
 const PAGES: u32 = 256;
 const INCREMENTAL_VACUUM: u32 = 2;
 
-/// Each table, and which of its rows are old. `?1` is the cutoff in milliseconds.
+/// Each table, with the condition that selects its old rows. `?1` is the cutoff in milliseconds.
 const OLD_ROWS: [(&str, &str); 9] = [
     ("hosts", "heard_at < ?1 - 30 * 86400000"),
     (
@@ -31,9 +32,9 @@ const OLD_ROWS: [(&str, &str); 9] = [
         "ended_at < ?1 AND NOT EXISTS
          (SELECT 1 FROM jobs next WHERE next.ended_at IS NULL AND next.job ->> 'after' = jobs.id)",
     ),
-    // However short the retention, today's spend must stay.
+    // Keep today's spend for the daily budget, however short the retention is.
     ("spend", "at < ?1 - 86400000"),
-    // A service may repeat a message for a day.
+    // Keep the key for a day longer, because a chat service may repeat a message for that long.
     ("inbox", "letter IS NULL AND at < ?1 - 86400000"),
     ("events", "at < ?1"),
     (
@@ -45,20 +46,21 @@ const OLD_ROWS: [(&str, &str); 9] = [
     ),
 ];
 
-/// Letters from other hosts have a cutoff of their own.
+/// The condition for old rows of `arrivals`, whose cutoff is `REMEMBERED` and not `retention`.
 const OLD_ARRIVALS: &str = "expires_at < ?1
     AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = message AND settled_at IS NULL)";
 
 impl Store {
-    /// Forgets what settled or happened before `cutoff`, and takes its text and its space out of the
-    /// files. This can block its thread for many seconds.
+    /// Deletes what ended or happened before `cutoff`, removes its text from the files, and frees
+    /// its space. This can block the thread for many seconds.
     pub fn prune(&self, cutoff: Timestamp) -> Result<()> {
         self.delete("arrivals", OLD_ARRIVALS, Timestamp::now() - REMEMBERED)?;
         for (table, condition) in OLD_ROWS {
             self.delete(table, condition, cutoff)?;
         }
         self.release_free_pages()?;
-        // The log holds earlier copies of the pages that were changed.
+        // The write-ahead log still holds earlier copies of the changed pages, with the deleted
+        // text.
         self.checkpoint()
     }
 

@@ -1,12 +1,12 @@
-//! The sender's side of a message for another host. It is a message like any other, whose states
-//! come from that host's reports.
+//! The sending side of messages for other hosts. Such a message is stored like any other, and its
+//! state comes from the other host's reports. The table `letters` has an extra row for each one.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::columns::{Json, all, change, one, time};
 use super::messages::receipt;
-use super::progress::{end_turn, settle};
+use super::progress::{end_turn, set_verdict};
 use super::{NewEvent, Store, notices};
 use crate::model::{
     ErrorKind, EventKind, HostName, MessageId, MessageState, NoticeKind, Reason, Receipt,
@@ -15,6 +15,7 @@ use crate::model::{
 
 const OF_ID: &str = "message = (SELECT seq FROM messages WHERE id = ?1)";
 
+/// A message, or a request about one, that is due to be published to its host.
 pub struct DueLetter {
     pub id: MessageId,
     pub after: Option<MessageId>,
@@ -24,14 +25,16 @@ pub struct DueLetter {
     due: i64,
 }
 
-/// A letter whose verdict, or the end of whose turn, has not come.
+/// A message for another host that is still waiting for its verdict, or for the end of its turn.
 pub struct Awaited {
     pub id: MessageId,
     pub host: HostName,
+    /// The host has reported on the message.
     pub taken: bool,
+    /// The message may have left this host, so only the other host can decide its verdict.
     pub posted: bool,
     pub pending: bool,
-    /// Its sender has been told that its host does not answer.
+    /// The sender has had a notice that the host does not answer.
     pub told: bool,
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
@@ -48,30 +51,36 @@ pub(super) fn make_due(db: &Connection, id: &MessageId) -> Result<()> {
 }
 
 impl Store {
-    /// A server that has restarted may have lost anything, so all that is open is posted again.
-    pub fn note_server_run(&self, me: &HostName, era: &str) -> Result<()> {
+    /// Records this host's name and the current run of the NATS server, in the table `era`. A
+    /// server that has restarted may have lost anything, so after a new run every open message is
+    /// published again.
+    pub fn note_server_run(&self, me: &HostName, server_run: &str) -> Result<()> {
         let owed = "SELECT host FROM era WHERE host != ?1 AND EXISTS (SELECT 1 FROM letters WHERE open AND posted)";
         let again = "UPDATE letters SET due = due + 1 WHERE open
                      OR posted AND message IN (SELECT seq FROM messages WHERE reason = 'remote')";
         self.write(|tx| {
-            // Under another name they would be new to their host, and could be refused though delivered.
+            // Under a new host name, the receiver would not recognise these messages, and could
+            // refuse one that it has already delivered.
             if let Some(former) = one(tx, owed, [me], |row| row.get::<_, String>(0))? {
                 return Err(ErrorKind::Config
                     .because(format!(
                         "messages that this host has sent as {former} are still under way"
                     ))
-                    .hint("put that name back under [fleet] until they have their verdicts"));
+                    .hint(
+                        "put that name back under [fleet] until those messages have their verdicts",
+                    ));
             } else if change(tx, "UPDATE era SET host = ?1 WHERE host != ?1", [me])? {
                 change(tx, "UPDATE letters SET posted = 0, due = 0 WHERE NOT open", [])?;
             }
-            if change(tx, "UPDATE era SET name = ?1 WHERE name != ?1", [era])? {
+            if change(tx, "UPDATE era SET name = ?1 WHERE name != ?1", [server_run])? {
                 change(tx, again, [])?;
             }
             Ok(())
         })
     }
 
-    /// Has a host's open letters posted again: those that it has `taken`, or the others.
+    /// Makes a host's open messages due for publishing again. `taken` selects the messages that the
+    /// host has reported on, or else the others.
     pub fn post_again(&self, host: &HostName, taken: bool) -> Result<()> {
         let sql = "UPDATE letters SET due = 1 WHERE open AND host = ?1 AND taken = ?2 AND due = 0";
         self.write(|tx| change(tx, sql, params![host, taken]).map(drop))
@@ -83,7 +92,8 @@ impl Store {
         })
     }
 
-    /// The next letters for a host, in order. From now on they may have left.
+    /// The next messages to publish to a host, in order. Marks them as posted, because from now on
+    /// they may have left this host.
     pub fn release_letters(&self, host: &HostName, most: u32) -> Result<Vec<DueLetter>> {
         let sql = "SELECT m.id, m.expires_at, m.cancel, l.taken, l.due,
                    (SELECT id FROM messages WHERE seq = (SELECT max(message) FROM letters
@@ -107,7 +117,8 @@ impl Store {
         })
     }
 
-    /// The server has them. What has made one due since it was released still counts.
+    /// Records that the NATS server has these messages. A message that became due again after
+    /// `release_letters` stays due.
     pub fn note_posted(&self, letters: &[DueLetter]) -> Result<()> {
         let sql = format!("UPDATE letters SET due = max(due - ?2, 0) WHERE {OF_ID}");
         self.write(|tx| {
@@ -117,7 +128,7 @@ impl Store {
         })
     }
 
-    /// Oldest first.
+    /// The open messages for all other hosts, oldest first.
     pub fn awaited_letters(&self) -> Result<Vec<Awaited>> {
         let sql = "SELECT m.id, host, taken, posted, settled_at IS NULL AS pending, created_at, expires_at,
                    EXISTS (SELECT 1 FROM notices n WHERE n.message = seq AND n.reason = 'remote') AS told
@@ -138,30 +149,30 @@ impl Store {
         })
     }
 
-    /// For each queue that has open letters: how many of them its host has not taken.
+    /// For each remote session with open messages: how many of those its host has not taken yet.
     pub fn open_queues(&self) -> Result<Vec<(SessionId, u32)>> {
         let sql = "SELECT session, sum(NOT taken) FROM letters INDEXED BY letters_open
                    JOIN messages ON seq = message WHERE open GROUP BY session";
         self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
     }
 
-    /// Fails a letter that has expired, unless it may have left.
+    /// Fails an expired message, unless the message may already have left this host.
     pub fn expire_letter(&self, id: &MessageId) -> Result<()> {
         self.write(|tx| match is_posted(tx, id)? {
             true => Ok(()),
-            false => settle(tx, id, Verdict::Failed(Reason::Expired)).map(drop),
+            false => set_verdict(tx, id, Verdict::Failed(Reason::Expired)).map(drop),
         })
     }
 
-    /// A host is heard only on the letters that were posted to it.
+    /// Applies a host's reports. A report is ignored unless its message was posted to that host.
     pub fn take_reports(&self, host: &HostName, reports: &[RemoteReceipt]) -> Result<()> {
         let sql = format!(
             "UPDATE letters SET taken = 1, scene = ?3 WHERE {OF_ID} AND host = ?2 AND posted"
         );
         self.write(|tx| {
             for report in reports {
-                if change(tx, &sql, params![report.id, host, Json(&report.scene)])? {
-                    follow(tx, receipt(tx, &report.id)?, report)?;
+                if change(tx, &sql, params![report.id, host, Json(&report.pane_status)])? {
+                    apply_report(tx, receipt(tx, &report.id)?, report)?;
                 }
             }
             Ok(())
@@ -169,38 +180,48 @@ impl Store {
     }
 }
 
-/// Reports come more than once, and an old one may come late. None takes a verdict back.
-fn follow(db: &Connection, known: Receipt, report: &RemoteReceipt) -> Result<()> {
+/// Applies one report. Reports can come more than once and out of order, so no report undoes a
+/// verdict.
+fn apply_report(db: &Connection, known: Receipt, report: &RemoteReceipt) -> Result<()> {
     let id = &report.id;
     let Some(verdict) = report.verdict() else {
-        return if known.state.is_pending() { follow_pending(db, &known, report) } else { Ok(()) };
+        return if known.state.is_pending() {
+            apply_pending_report(db, &known, report)
+        } else {
+            Ok(())
+        };
     };
     if known.state == MessageState::Unknown && known.reason == Some(Reason::Remote) {
-        // That was only this host giving up on an answer.
+        // That verdict only meant that this host gave up waiting for an answer, so the report
+        // replaces it.
         change(db, "UPDATE messages SET settled_at = NULL WHERE id = ?1", [id])?;
     }
     if known.state.is_pending() || known.state == MessageState::Unknown {
-        note_facts(db, &known, report)?;
+        copy_details(db, &known, report)?;
     }
-    if settle(db, id, verdict)? && report.state == MessageState::Delivered && report.turn.is_some()
+    if set_verdict(db, id, verdict)?
+        && report.state == MessageState::Delivered
+        && report.turn.is_some()
     {
         change(db, "UPDATE messages SET turn = 'running' WHERE id = ?1", [id])?;
     }
     let now = receipt(db, id)?;
     match report.turn {
-        _ if now.state == MessageState::Unknown => pass_on(db, report, &[NoticeKind::InputStuck]),
+        _ if now.state == MessageState::Unknown => {
+            raise_notices(db, report, &[NoticeKind::InputStuck])
+        }
         Some(Turn::Running) if now.turn == report.turn => {
-            pass_on(db, report, &[NoticeKind::Stalled])
+            raise_notices(db, report, &[NoticeKind::Stalled])
         }
         Some(Turn::Running) => Ok(()),
         turn => end_turn(db, id, turn.unwrap_or(Turn::Unknown), report.reply.as_deref()),
     }
 }
 
-fn follow_pending(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Result<()> {
+fn apply_pending_report(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Result<()> {
     let sql = "UPDATE messages SET state = ?2, reason = ?3 WHERE id = ?1";
     change(db, sql, params![report.id, report.state, report.reason])?;
-    note_facts(db, known, report)?;
+    copy_details(db, known, report)?;
     if report.state != known.state {
         let kind = match report.state {
             MessageState::Sending => EventKind::Sending,
@@ -213,10 +234,11 @@ fn follow_pending(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> R
         "UPDATE notices SET seen = 1, due = NULL WHERE {OF_ID} AND reason = 'remote' AND NOT seen"
     );
     change(db, &answered, [&report.id])?;
-    pass_on(db, report, &[NoticeKind::Stuck, NoticeKind::InputStuck, NoticeKind::Stalled])
+    raise_notices(db, report, &[NoticeKind::Stuck, NoticeKind::InputStuck, NoticeKind::Stalled])
 }
 
-fn note_facts(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Result<()> {
+/// Copies the attempts, text changes and warnings of a report to the local message.
+fn copy_details(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Result<()> {
     let own = known.changes.iter().filter(|change| change.is_cleaning());
     let changes: Vec<_> =
         own.chain(report.changes.iter().filter(|change| !change.is_cleaning())).collect();
@@ -225,8 +247,9 @@ fn note_facts(db: &Connection, known: &Receipt, report: &RemoteReceipt) -> Resul
         .map(drop)
 }
 
-/// Raises those of its host's notices that no verdict brings with it.
-fn pass_on(db: &Connection, report: &RemoteReceipt, kinds: &[NoticeKind]) -> Result<()> {
+/// Raises the report's notices of the given kinds. The notices that go with a verdict are raised
+/// when the verdict is set, and not here.
+fn raise_notices(db: &Connection, report: &RemoteReceipt, kinds: &[NoticeKind]) -> Result<()> {
     let mut notices = report.notices.iter().filter(|(kind, ..)| kinds.contains(kind));
     notices.try_for_each(|(kind, reason, detail)| {
         notices::raise(db, &report.id, *kind, *reason, detail.as_deref())
@@ -256,7 +279,7 @@ mod tests {
     }
 
     #[test]
-    fn only_its_own_host_ends_a_letter_that_may_have_left() {
+    fn only_its_own_host_ends_a_message_that_may_have_left() {
         let (_dir, store, host, id) = posted();
         store.expire_letter(&id).unwrap();
         store.take_reports(&"other".parse().unwrap(), &[ending(&id, Verdict::Cancelled)]).unwrap();

@@ -1,14 +1,14 @@
-//! A resend whose original arrives after all.
+//! Handles a resend whose original message arrives after all.
 //!
-//! An `unknown` message can still be delivered: its text may be in the input box, or its record may be
-//! late. A resend that is still queued is then not typed, and takes the original's result.
+//! An `unknown` message can still be delivered: its text may be in the input box, or its record may
+//! be late. A resend that is still queued is then not typed, and takes the original's result.
 
 use rusqlite::{Connection, params};
 
 use super::Store;
 use super::columns::{all, change};
 use super::messages::receipt;
-use super::progress::{end_turn, settle};
+use super::progress::{end_turn, set_verdict};
 use crate::model::{MessageId, Reason, Result, Turn, Verdict, key};
 
 /// The resends of `original` to the same session that meet `condition`. A resend to another host is
@@ -30,7 +30,7 @@ pub fn share_result(db: &Connection, original: &MessageId) -> Result<()> {
     for resend in resends(db, original, untyped)? {
         let first = receipt(db, original)?;
         let Some(proof) = first.proof else { continue };
-        if settle(db, &resend, Verdict::Delivered(proof))? {
+        if set_verdict(db, &resend, Verdict::Delivered(proof))? {
             let warning =
                 format!("message {original} has arrived after all, so no second copy was typed");
             change(db, explain, params![resend, first.turn.is_some(), warning])?;
@@ -43,12 +43,13 @@ pub fn share_result(db: &Connection, original: &MessageId) -> Result<()> {
 }
 
 impl Store {
-    /// Ends each queued resend of a message whose text has left the input box with no record.
-    /// That message has probably arrived, so typing the resend would double it.
+    /// Marks as `unknown` each queued resend of a message whose text has left the input box with no
+    /// record. That message has probably arrived, so typing the resend would deliver the text
+    /// twice.
     pub fn give_up_resends(&self, original: &MessageId) -> Result<()> {
         self.write(|tx| {
             for resend in resends(tx, original, "again.state = 'queued'")? {
-                settle(tx, &resend, Verdict::Unknown(Reason::NoRecord))?;
+                set_verdict(tx, &resend, Verdict::Unknown(Reason::NoRecord))?;
             }
             Ok(())
         })

@@ -1,4 +1,4 @@
-//! Opening the database, and bringing its schema up to date.
+//! Opens the database, and brings its schema up to date.
 
 use std::path::Path;
 
@@ -7,7 +7,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::files;
 use crate::model::{Error, ErrorKind, Result};
 
-/// The schema's version is the number of these that have run. A released one is never edited.
+/// The store's format is the number of these migrations that have run. Never edit a released
+/// migration.
 const MIGRATIONS: [&str; 6] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_tickets.sql"),
@@ -17,7 +18,7 @@ const MIGRATIONS: [&str; 6] = [
     include_str!("migrations/0006_fleet.sql"),
 ];
 
-/// The format of the store at `path`, 0 if there is none yet. It changes nothing.
+/// The format of the store at `path`, or 0 if there is no store yet. Changes nothing.
 pub fn format(path: &Path) -> Result<usize> {
     if !path.exists() {
         return Ok(0);
@@ -35,10 +36,10 @@ pub fn format(path: &Path) -> Result<usize> {
     Ok(version)
 }
 
-/// Describes the store at `path`, if it is sound. It changes nothing.
+/// Checks the store at `path` for damage, and describes the store. Changes nothing.
 pub fn check(path: &Path) -> Result<String> {
     let version @ 1.. = format(path)? else {
-        return Ok("there is none yet".to_owned());
+        return Ok("no store has been created yet".to_owned());
     };
     match read_pragma::<String>(path, "quick_check")?.as_str() {
         "ok" => Ok(format!("{}, format {version}", path.display())),
@@ -61,12 +62,13 @@ pub fn open(path: &Path) -> Result<Connection> {
 fn connect(path: &Path, version: usize) -> rusqlite::Result<Connection> {
     let mut connection = Connection::open(path)?;
     if version == 0 {
-        // Lets the file shrink in steps. SQLite takes this only before the first table.
+        // Lets the file shrink in steps. SQLite accepts this setting only before the first table is
+        // created.
         connection.pragma_update(None, "auto_vacuum", "incremental")?;
     }
     connection.pragma_update(None, "journal_mode", "wal")?;
     sync_fully(&connection)?;
-    // Deleted text is overwritten, and not left in the file.
+    // Overwrite deleted text, so that none is left in the file.
     connection.pragma_update(None, "secure_delete", true)?;
     connection.pragma_update(None, "foreign_keys", true)?;
     connection.set_prepared_statement_cache_capacity(64);
@@ -76,12 +78,14 @@ fn connect(path: &Path, version: usize) -> rusqlite::Result<Connection> {
         tx.pragma_update(None, "user_version", number)?;
         tx.commit()?;
     }
-    // The first read opens the log, whose identity the caller notes.
+    // The first read opens the write-ahead log, which must exist before `OpenFiles::note` looks at
+    // it.
     connection.pragma_query_value(None, "user_version", |_| Ok(()))?;
     Ok(connection)
 }
 
-/// Has each commit survive a power cut. On macOS a plain `fsync` leaves data in the drive's cache.
+/// Makes each commit survive a power cut. On macOS a plain `fsync` leaves data in the drive's
+/// cache.
 fn sync_fully(connection: &Connection) -> rusqlite::Result<()> {
     connection.pragma_update(None, "synchronous", "full")?;
     connection.pragma_update(None, "fullfsync", true)

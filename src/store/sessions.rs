@@ -1,3 +1,5 @@
+//! The sessions on this host.
+
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
@@ -16,39 +18,42 @@ pub struct SessionRow {
     pub state: SessionState,
     pub since: Timestamp,
     pub waiting: Option<Reason>,
-    /// How many of its messages have no verdict yet.
+    /// How many of the session's messages have no verdict yet.
     pub pending: u32,
-    /// Text in its box is that of a message in flight.
+    /// Whether the text in the input box belongs to a message in flight.
     pub sending: bool,
-    /// A turn that one of its messages is part of has yet to end.
+    /// Whether a turn that one of the session's messages started or joined is still running.
     pub running: bool,
     pub named_session: Option<NamedSession>,
-    /// The conversation that its agent was last seen in.
+    /// The conversation in which the agent was last seen.
     pub conversation: Option<String>,
     pub leftover: Option<StuckInput>,
     /// `None` for a named session.
     pub location: Option<Location>,
-    /// It had a name, which was taken away after its agent had exited.
+    /// The session had a name, which was removed after its agent had exited.
     pub removed: bool,
 }
 
 impl SessionRow {
-    /// The target to show to a person or an agent: unlike `name`, it is never a position.
+    /// The target to show to a person or an agent. Unlike `name`, this is never a position such as
+    /// `dev:2.1`, which tmux may renumber.
     pub fn shown_name(&self) -> &str {
         self.location.as_ref().map_or(&self.name, |location| &location.target)
     }
 }
 
-/// Text that has stayed in a session's box, and what has been done about it.
+/// Text that has stayed in a session's input box, and what has been done about that text. It is
+/// stored in the column `sessions.leftover`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StuckInput {
     pub digest: String,
     pub submits: u32,
-    /// Its tries are used up, and that has been reported.
+    /// All tries to submit the text are used up, and a notice has said so.
     pub reported: bool,
 }
 
-/// Besides a `Session`, the JSON in `record` may hold `location` and `removed`.
+/// Selects the sessions on this host. Besides an `AgentRun`, the JSON in `record` may hold
+/// `location` and `removed`.
 const SELECT: &str =
     "SELECT *, record -> 'location' AS location, record -> 'removed' NOT NULL AS removed,
     (SELECT charter FROM charters WHERE session = sessions.id) AS charter,
@@ -97,7 +102,7 @@ impl Store {
         self.read(|db| all(db, &format!("{SELECT} ORDER BY id"), [], convert))
     }
 
-    /// The sessions that have not exited, or whose messages have yet to be told so.
+    /// The sessions that have not exited, or that have messages that are still pending or followed.
     pub fn open_sessions(&self) -> Result<Vec<SessionRow>> {
         let sql = format!(
             "{SELECT} WHERE state != 'exited' OR pending > 0
@@ -106,7 +111,8 @@ impl Store {
         self.read(|db| all(db, &sql, [], convert))
     }
 
-    /// The named sessions whose agent has exited, where that is news or messages wait.
+    /// The named sessions whose agent has exited, if the exit has not been handled yet or messages
+    /// are waiting.
     pub fn orphaned_sessions(&self) -> Result<Vec<SessionRow>> {
         let sql = format!(
             "{SELECT} WHERE id IN (SELECT session FROM charters) AND state = 'exited'
@@ -115,7 +121,8 @@ impl Store {
         self.read(|db| all(db, &sql, [], convert))
     }
 
-    /// Changes a session's conversation, unless a proof has done so since it was `before`.
+    /// Changes a session's conversation from `before` to `now`. Does nothing if a proof has changed
+    /// the conversation in the meantime.
     pub fn move_conversation(
         &self,
         id: SessionId,
@@ -134,20 +141,20 @@ impl Store {
         self.read(|db| all(db, sql, [id], |row| row.get(0)))
     }
 
-    pub fn set_stuck_input(&self, id: SessionId, leftover: Option<&StuckInput>) -> Result<()> {
+    pub fn set_stuck_input(&self, id: SessionId, input: Option<&StuckInput>) -> Result<()> {
         let sql = "UPDATE sessions SET leftover = ?2 WHERE id = ?1 AND leftover IS NOT ?2";
-        self.write(|tx| change(tx, sql, params![id, leftover.map(Json)]).map(drop))
+        self.write(|tx| change(tx, sql, params![id, input.map(Json)]).map(drop))
     }
 
-    /// Gives a session the name of its place in tmux, unless it has one of its own.
+    /// Renames a session after its position in tmux. Does nothing for a named session.
     pub fn rename_session(&self, id: SessionId, name: &str) -> Result<()> {
         let sql = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND name != ?2
                    AND NOT EXISTS (SELECT 1 FROM charters WHERE session = ?1)";
         self.write(|tx| change(tx, sql, params![id, name]).map(drop))
     }
 
-    /// Records where a session is in tmux, unless it is named. With `only_update`, a session that has
-    /// no location gets none.
+    /// Records where a session is in tmux. Does nothing for a named session. With `only_update`,
+    /// also does nothing for a session that has no location yet.
     pub fn set_location(
         &self,
         id: SessionId,

@@ -1,4 +1,6 @@
-//! What any source does with the store, in one transaction with its own rows.
+//! Transactions for the sources of messages, such as chat and tickets. A source changes its own
+//! rows and enqueues its messages in one transaction, so that a crash neither loses nor doubles a
+//! message.
 
 use rusqlite::{Connection, params};
 use serde::Serialize;
@@ -8,7 +10,7 @@ use super::columns::{Json, all, change, json, one};
 use super::{NewEvent, Store, intake, messages, named_sessions, notices};
 use crate::model::{MAX_PENDING_BYTES, Message, MessageId, NamedSession, Notice, Receipt, Result};
 
-/// One project's part of the store, inside a transaction.
+/// A transaction on the rows of one project, such as one repository or one chat service.
 pub struct SourceTx<'a> {
     pub(super) db: &'a Connection,
     pub(super) project: &'a str,
@@ -30,17 +32,18 @@ impl SourceTx<'_> {
         one(self.db, sql, [self.project, key], |row| json(row, "memo"))
     }
 
-    /// The memos whose key begins with `prefix`, oldest first.
+    /// The saved values whose key begins with `prefix`, oldest first. They are kept in the table
+    /// `memos`.
     pub fn saved_states<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
         let sql = "SELECT key, memo FROM memos WHERE project = ?1 AND instr(key, ?2) = 1
                    ORDER BY rowid";
         all(self.db, sql, [self.project, prefix], |row| Ok((row.get(0)?, json(row, "memo")?)))
     }
 
-    pub fn save_state(&self, key: &str, memo: &impl Serialize) -> Result<()> {
+    pub fn save_state(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO memos VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET memo = ?3 WHERE memo != ?3";
-        change(self.db, sql, params![self.project, key, Json(memo)]).map(drop)
+        change(self.db, sql, params![self.project, key, Json(value)]).map(drop)
     }
 
     pub fn delete_state(&self, key: &str) -> Result<()> {

@@ -1,4 +1,7 @@
-//! Tickets and their remarks. One step of a ticket is one transaction, with what it sends and posts.
+//! Tickets and their inputs. Each step of a ticket is one transaction, which includes the step's
+//! messages and posts.
+//!
+//! The table `remarks` holds each `TicketInput`, and its column `fate` holds the input's state.
 
 use rusqlite::params;
 use serde::Serialize;
@@ -8,7 +11,7 @@ use super::{SourceTx, Store};
 use crate::model::{MessageId, Result, Ticket, TicketInput, TicketInputState};
 
 impl Store {
-    /// The name for which `alias` stands.
+    /// The session name that `alias` stands for.
     pub fn aliased(&self, alias: &str) -> Result<Option<String>> {
         let sql = "SELECT name FROM aliases WHERE alias = ?1";
         self.read(|db| one(db, sql, [alias], |row| row.get(0)))
@@ -25,7 +28,7 @@ impl SourceTx<'_> {
         Ok(self.tickets_where("number = ?2 ->> '$'", number)?.pop())
     }
 
-    /// The ticket that has this number, or whose pull request has.
+    /// The ticket that has this number, or whose pull request has this number.
     pub fn ticket_at(&self, thread: u64) -> Result<Option<Ticket>> {
         let named = "number = (SELECT CAST(substr(name, length(?1) + 2) AS INTEGER) FROM aliases
                      WHERE alias = ?1 || '#' || ?2)";
@@ -36,7 +39,7 @@ impl SourceTx<'_> {
         Ok(self.tickets_where("ticket ->> 'branch' = ?2 ->> '$'", branch)?.pop())
     }
 
-    /// In the order of their claims.
+    /// The project's tickets that are not closed, in the order in which they were claimed.
     pub fn tickets(&self) -> Result<Vec<Ticket>> {
         let sql = "SELECT ticket FROM tickets
                    WHERE project = ?1 AND ticket ->> 'stage' != 'closed' ORDER BY rowid";
@@ -60,52 +63,53 @@ impl SourceTx<'_> {
         Ok(one(self.db, sql, [self.project, key], |_| Ok(()))?.is_some())
     }
 
-    /// Notes a key under which there is nothing to deliver.
+    /// Records a key that has nothing to deliver, so that the key is recognised if it comes again.
     pub fn mark_skipped(&self, key: &str) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO remarks (project, key, ticket, fate, remark)
                    VALUES (?1, ?2, 0, 'done', 'null')";
         change(self.db, sql, [self.project, key]).map(drop)
     }
 
-    pub fn add_remark(&self, remark: &TicketInput, text: &str) -> Result<()> {
+    pub fn add_remark(&self, input: &TicketInput, text: &str) -> Result<()> {
         let sql = "INSERT INTO remarks (project, key, ticket, fate, remark, text)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        let ticket = remark.ticket.cast_signed();
-        let values = params![self.project, remark.key, ticket, remark.fate, Json(remark), text];
+        let ticket = input.ticket.cast_signed();
+        let values = params![self.project, input.key, ticket, input.fate, Json(input), text];
         change(self.db, sql, values).map(drop)
     }
 
-    /// An opening keeps its text, for the next agent that the ticket gets.
-    pub fn put_remark(&self, remark: &TicketInput) -> Result<()> {
+    /// Updates an input, and deletes its text once the input is done. The ticket's opening keeps
+    /// its text, for the next agent that the ticket gets.
+    pub fn put_remark(&self, input: &TicketInput) -> Result<()> {
         let sql = "UPDATE remarks SET fate = ?3, remark = ?4,
                    text = iif(?3 = 'done' AND ?4 ->> 'kind' != 'opening', NULL, text)
                    WHERE project = ?1 AND key = ?2";
-        change(self.db, sql, params![self.project, remark.key, remark.fate, Json(remark)]).map(drop)
+        change(self.db, sql, params![self.project, input.key, input.fate, Json(input)]).map(drop)
     }
 
-    pub fn text_of(&self, remark: &TicketInput) -> Result<String> {
+    pub fn text_of(&self, input: &TicketInput) -> Result<String> {
         let sql = "SELECT text FROM remarks WHERE project = ?1 AND key = ?2";
-        Ok(self.db.query_row(sql, [self.project, &remark.key], |row| row.get(0))?)
+        Ok(self.db.query_row(sql, [self.project, &input.key], |row| row.get(0))?)
     }
 
-    /// The first `limit` of a ticket's remarks that have one of these fates.
+    /// The first `limit` of a ticket's inputs that are in one of these states.
     pub fn remarks(
         &self,
         ticket: u64,
-        fates: &[TicketInputState],
+        states: &[TicketInputState],
         limit: Option<u32>,
     ) -> Result<Vec<TicketInput>> {
         let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
                    AND ticket = ?2 AND fate IN (SELECT value FROM json_each(?3))
                    ORDER BY seq LIMIT coalesce(?4, -1)";
-        let values = params![self.project, ticket.cast_signed(), Json(fates), limit];
+        let values = params![self.project, ticket.cast_signed(), Json(states), limit];
         all(self.db, sql, values, |row| json(row, "remark"))
     }
 
-    pub fn count(&self, ticket: u64, fates: &[TicketInputState]) -> Result<u32> {
+    pub fn count(&self, ticket: u64, states: &[TicketInputState]) -> Result<u32> {
         let sql = "SELECT count(*) FROM remarks WHERE project = ?1 AND ticket = ?2
                    AND fate IN (SELECT value FROM json_each(?3))";
-        let values = params![self.project, ticket.cast_signed(), Json(fates)];
+        let values = params![self.project, ticket.cast_signed(), Json(states)];
         Ok(one(self.db, sql, values, |row| row.get(0))?.unwrap_or(0))
     }
 
@@ -115,8 +119,9 @@ impl SourceTx<'_> {
         one(self.db, sql, params![self.project, ticket.cast_signed()], |row| json(row, "remark"))
     }
 
-    /// Whether a message joined the turn of an earlier one from its origin, and got the same reply.
-    /// A resend that was never typed carries its original's reply, so that reply is no duplicate.
+    /// Whether a message joined the turn of an earlier message from the same origin, and got the
+    /// same reply. A resend that was never typed carries its original's reply, and does not count
+    /// as sharing that reply.
     pub fn shares_reply(&self, id: &MessageId) -> Result<bool> {
         let sql = "SELECT 1 FROM messages m JOIN replies mine ON mine.message = m.seq
                    JOIN events arrived ON arrived.message = m.id AND arrived.kind = 'message.delivered'

@@ -1,4 +1,4 @@
-//! The sentences that a receipt carries beside its state and reason.
+//! The warnings on a receipt: sentences that say more than its state and reason can.
 
 use rusqlite::params;
 
@@ -7,7 +7,8 @@ use super::columns::change;
 use crate::model::{MessageId, Result};
 
 impl Store {
-    /// Takes one warning off a message's receipt and adds another. No warning is added twice.
+    /// Removes the warning `old` from a message's receipt, and adds `new`. No warning is added
+    /// twice.
     pub fn replace_warning(
         &self,
         id: &MessageId,

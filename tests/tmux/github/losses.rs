@@ -68,7 +68,7 @@ fn waiting_is_no_try_and_the_ticket_hears_why_and_of_a_close() {
 
     agent.keys("a draft");
     let first = github.site().comment(1, "octocat", "one");
-    github.await_post(1, "someone else's text is in the input box");
+    github.await_post(1, "your draft is in the input box");
     assert_eq!(github.posted(1, "a dialog is open"), [""; 0]);
     let ids = {
         let mut site = github.site();

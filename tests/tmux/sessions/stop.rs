@@ -46,7 +46,7 @@ fn no_key_goes_to_a_dialog_a_draft_or_a_turn_and_signals_follow() {
     drafted.keys("half a thought");
     drafted.await_text("half a thought");
     working.fault(Fault::Work(true));
-    for (agent, why) in [(asking, "dialog"), (drafted, "someone else's text"), (working, "busy")] {
+    for (agent, why) in [(asking, "dialog"), (drafted, "your draft"), (working, "busy")] {
         let pid = rig.pid_of(&agent.name);
         rig.run(&["stop", &agent.name]).exits(0).says("with SIGTERM").says(why);
         assert!(!is_alive(pid));
