@@ -64,7 +64,7 @@ impl Starting {
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()));
-    let folder =
+    let cwd =
         cwd.map_err(|error| ErrorKind::Usage.because(format!("cannot tell the folder: {error}")))?;
     let order = SpawnRequest {
         start: args.starting.start(),
@@ -72,13 +72,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         worktree: args.worktree,
         setup: args.setup,
         protect: args.protect,
-        ..SpawnRequest::new(
-            RequestId::generate(),
-            args.name,
-            ctx.socket.clone(),
-            args.agent,
-            folder,
-        )
+        ..SpawnRequest::new(RequestId::generate(), args.name, ctx.socket.clone(), args.agent, cwd)
     };
     let has_prompt = args.prompt.is_some() || args.file.is_some();
     let prompt =
