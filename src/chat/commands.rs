@@ -233,22 +233,16 @@ impl Bridge {
                 if names.is_empty() { "none".to_owned() } else { names.join(", ") }
             ))
         })?;
+        // The token comes from the chat message, so running the command again after a crash spawns nothing new.
+        let token = digest(&letter.heard.key, 10).parse()?;
+        let socket = settings.socket.as_deref().map_or_else(
+            || self.operations.socket.clone(),
+            |path| canonical_socket(home.place(path)),
+        );
+        let agent = words.next().unwrap_or(&settings.agent).to_owned();
         let order = SpawnRequest {
-            // The token comes from the chat message, so running the command again after a crash spawns nothing new.
-            token: digest(&letter.heard.key, 10).parse()?,
-            name: name.to_owned(),
-            socket: settings.socket.as_deref().map_or_else(
-                || self.operations.socket.clone(),
-                |path| canonical_socket(home.place(path)),
-            ),
-            agent: words.next().unwrap_or(&settings.agent).to_owned(),
-            folder: folder.clone(),
-            args: Vec::new(),
-            worktree: None,
-            setup: None,
-            upstream: false,
-            protect: false,
             start: StartOptions { trust: settings.trust, ..StartOptions::default() },
+            ..SpawnRequest::new(token, name.to_owned(), socket, agent, folder.clone())
         };
         self.call(letter, Spawn { session: order, prompt: None, caller: None }).await
     }

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{cannot, private};
 use crate::api::{Client, Failure};
 use crate::config::{Config, HealthSettings, Home};
-use crate::model::{Environment, ErrorKind, ProcessId, Result};
+use crate::model::{Environment, Error, ErrorKind, ProcessId, Result};
 use crate::process::{self, Liveness, Signal};
 use crate::retry::Backoff;
 
@@ -142,9 +142,7 @@ impl<'a> Supervisor<'a> {
                 let record = serde_json::json!(CrashLoop { at: Timestamp::now(), causes });
                 std::fs::write(self.home.crash_loop_file(), record.to_string())
                     .map_err(cannot("record its crash loop"))?;
-                return Err(ErrorKind::Daemon
-                    .because(message)
-                    .hint("`ackmux doctor` shows the details"));
+                return Err(ErrorKind::Daemon.because(message).hint(Error::DOCTOR_HINT));
             }
             tokio::time::sleep(restart_delay(causes.len() as u32)).await;
         }

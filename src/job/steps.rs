@@ -11,8 +11,7 @@ use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
     EventKind, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE, Message, MessageId,
-    MessageState, Reason, Receipt, Result, SendOptions, SessionId, SpawnRequest, StartOptions,
-    Turn,
+    NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions, Turn,
 };
 use crate::process::Run;
 use crate::store::{JobTx, NewEvent};
@@ -28,17 +27,10 @@ impl JobRunner {
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.clone(), job.session.clone());
         let order = SpawnRequest {
-            token,
-            name,
-            socket,
-            agent,
-            folder,
             args,
             worktree,
-            setup: None,
-            upstream: false,
-            protect: false,
             start,
+            ..SpawnRequest::new(token, name, socket, agent, folder)
         };
         let spawned = self.sessions().spawn(order, |_| None).await;
         hooks::at("staffed").await;
@@ -85,10 +77,7 @@ impl JobRunner {
             (JobState::Queued, Some(session), Some(message)) => {
                 self.sessions().wake(session);
                 // Nobody is going to start that agent again.
-                let parked = |receipt: &Receipt| {
-                    receipt.needs_person
-                        && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
-                };
+                let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
@@ -177,25 +166,13 @@ impl JobRunner {
 
 fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
     file.job.state = JobState::Queued;
-    let (id, origin, expires_at) =
-        (MessageId::generate(), file.conduct.origin.clone(), Timestamp::now() + NEVER);
-    let (changes, warnings) = (Vec::new(), Vec::new());
-    file.enqueue(&Message {
-        id,
-        session,
-        text,
-        changes,
-        warnings,
-        manner: SendOptions::default(),
-        key: None,
-        origin,
-        expires_at,
-    })
+    let origin = file.conduct.origin.clone();
+    file.enqueue(&Message::new(session, text, origin, Timestamp::now() + NEVER))
 }
 
 /// Marks the job as started by its first message that has been delivered.
 pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    if receipt.state != MessageState::Delivered || file.job.started_at.is_some() {
+    if !matches!(receipt.outcome(), Outcome::Delivered(..)) || file.job.started_at.is_some() {
         return Ok(());
     }
     file.job.started_at = receipt.settled_at;
@@ -203,13 +180,13 @@ pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
 }
 
 fn arrive(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    match (receipt.state, receipt.reason) {
-        (MessageState::Delivered, _) => {
+    file.job.unknown = receipt.next_step() == Some(NextStep::LookFirst);
+    match (receipt.outcome(), receipt.reason) {
+        (Outcome::Delivered(..), _) => {
             file.job.state = JobState::Running;
             record_start(file, receipt)
         }
-        (state, Some(reason)) => {
-            file.job.unknown = state == MessageState::Unknown;
+        (_, Some(reason)) => {
             let remedy =
                 if reason == Reason::Stopped { "; `ackmux resume` starts it again" } else { "" };
             let what = if file.job.unknown { "may not have arrived" } else { "was not delivered" };

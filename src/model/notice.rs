@@ -1,8 +1,10 @@
+//! Notices, and the sentence that says each one.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{Diagnosis, JobId, MessageId, Reason, SessionId};
+use super::{Diagnosis, JobId, MessageId, NextStep, Outcome, Reason, SessionId};
 
 string_enum! {
     pub enum NoticeKind {
@@ -25,7 +27,8 @@ string_enum! {
     }
 }
 
-/// News for a message's sender, or of a session. It never holds a message's text.
+/// A notice tells a sender about a message or a job, or tells the user about a session. A notice
+/// never holds a message's text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Notice {
     pub id: i64,
@@ -36,13 +39,13 @@ pub struct Notice {
     #[schema(value_type = Option<MessageId>)]
     pub job: Option<JobId>,
     pub session: String,
-    /// The session's `location.target`, where it has one.
+    /// The session's `location.target`, if the session has a location.
     #[serde(default)]
     pub target: Option<String>,
-    /// `None` for a job whose session was never spawned.
+    /// Null for a job whose session was never spawned.
     pub session_id: Option<SessionId>,
     pub reason: Option<Reason>,
-    /// What `reason` has no word for, such as a diagnosis or a dialog's question.
+    /// Text that `reason` cannot express, such as a diagnosis or a dialog's question.
     pub detail: Option<String>,
 }
 
@@ -55,29 +58,48 @@ impl Notice {
         names.filter_map(|name| name.parse().ok()).find(|one: &Diagnosis| one.describe() == detail)
     }
 
-    /// What happened and what to do, in one line.
+    /// The outcome of the message, if this notice says that the message is late or lost.
+    fn outcome(&self) -> Option<Outcome> {
+        match self.kind {
+            NoticeKind::Failed => self.reason.map(Outcome::NotDelivered),
+            NoticeKind::Unknown => Some(Outcome::Unconfirmed(self.reason)),
+            NoticeKind::Stuck => Some(Outcome::Pending(self.reason)),
+            _ => None,
+        }
+    }
+
+    /// Says in one line what happened and what to do.
     pub fn summary(&self) -> String {
         let session = self.target.as_ref().unwrap_or(&self.session);
         let name = quoted(session);
         let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
         let id = self.message.as_ref().or(self.job.as_ref()).map_or("", MessageId::as_str);
         let to = if self.reason == Some(Reason::AgentExited) { " --to TARGET" } else { "" };
+        let advice = || match self.outcome().and_then(Outcome::next_step) {
+            Some(NextStep::Resend) => {
+                format!("It is safe to send again (`ackmux resend {id}{to}`)")
+            }
+            Some(NextStep::LookFirst) => {
+                format!("Look first, with `ackmux read {name} --screen` (`ackmux status {id}`)")
+            }
+            _ => format!("Do not send it again (`ackmux status {id}`)"),
+        };
         match self.kind {
-            NoticeKind::Failed => format!(
-                "message {id} to {session} was not delivered: {why}. It is safe to send again \
-                 (`ackmux resend {id}{to}`)"
-            ),
-            NoticeKind::Unknown => format!(
-                "message {id} to {session} may or may not have arrived: {why}. Look first, with \
-                 `ackmux read {name} --screen` (`ackmux status {id}`)"
-            ),
-            NoticeKind::Stuck if self.reason == Some(Reason::Remote) => format!(
-                "message {id} to {session} is waiting: {why}. Do not send it again (`ackmux status {id}`)"
-            ),
-            NoticeKind::Stuck => format!(
-                "message {id} to {session} is waiting for a person: {why}. Do not send it again \
-                 (`ackmux status {id}`)"
-            ),
+            NoticeKind::Failed => {
+                format!("message {id} to {session} was not delivered: {why}. {}", advice())
+            }
+            NoticeKind::Unknown => {
+                format!(
+                    "message {id} to {session} may or may not have arrived: {why}. {}",
+                    advice()
+                )
+            }
+            NoticeKind::Stuck if self.reason == Some(Reason::Remote) => {
+                format!("message {id} to {session} is waiting: {why}. {}", advice())
+            }
+            NoticeKind::Stuck => {
+                format!("message {id} to {session} is waiting for a person: {why}. {}", advice())
+            }
             NoticeKind::TurnInterrupted => format!(
                 "message {id} reached {session}, but its turn was interrupted \
                  (`ackmux status {id}`)"
@@ -87,19 +109,19 @@ impl Notice {
                  (`ackmux status {id} --reply`)"
             ),
             NoticeKind::Stalled if self.message.is_some() => format!(
-                "message {id} waits on {session}, which shows no progress: {why}. Do not send it \
+                "message {id} is waiting for {session}, which shows no progress: {why}. Do not send it \
                  again (`ackmux triage {name}`)"
             ),
             NoticeKind::Stalled => {
                 format!("{session} shows no progress: {why} (`ackmux triage {name}`)")
             }
             NoticeKind::InputStuck if self.message.is_some() => format!(
-                "message {id} is still in the input box of {session}, which does not take it \
+                "message {id} is still in the input box of {session}, which does not accept it \
                  (`ackmux attach {name}`)"
             ),
             NoticeKind::InputStuck => {
                 format!(
-                    "{session} does not take the text in its input box (`ackmux attach {name}`)"
+                    "{session} does not accept the text in its input box (`ackmux attach {name}`)"
                 )
             }
             NoticeKind::Limited => {
@@ -118,7 +140,9 @@ impl Notice {
                 "job {id} on {session} is halted until a person approves it: {why} (`ackmux job show {id}`)"
             ),
             NoticeKind::JobPermissionRequired => {
-                format!("job {id} waits for a person: {session} {why} (`ackmux attach {name}`)")
+                format!(
+                    "job {id} is waiting for a person: {session} {why} (`ackmux attach {name}`)"
+                )
             }
             NoticeKind::Exited => format!("{session} has exited (`ackmux resume {name}`)"),
             NoticeKind::Blocked => format!("{session} {why} (`ackmux attach {name}`)"),

@@ -10,7 +10,7 @@ use crate::api::{
     Spawned, Stop,
 };
 use crate::model::text::clean;
-use crate::model::{Message, Removed, Result, SendOptions, Stopped, Triage};
+use crate::model::{Message, Removed, Result, Stopped, Triage};
 use crate::session::{ResumeOptions, StopManner};
 
 pub const OPERATIONS: &[Operation] = &[
@@ -37,14 +37,8 @@ impl Handle for Spawn {
             let (text, changes) = prompt?;
             Some(Message {
                 id,
-                session,
-                text,
                 changes,
-                warnings: Vec::new(),
-                manner: SendOptions::default(),
-                key: None,
-                origin,
-                expires_at: from_now(DEFAULT_EXPIRY),
+                ..Message::new(session, text, origin, from_now(DEFAULT_EXPIRY))
             })
         };
         if let Some(remote) =

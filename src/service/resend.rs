@@ -7,7 +7,7 @@ use super::send::from_now;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Caller, Resend};
 use crate::health::submit_stranded;
-use crate::model::{ErrorKind, Message, MessageState, Origin, Receipt, Result, key};
+use crate::model::{ErrorKind, Message, NextStep, Origin, Outcome, Receipt, Result, key};
 use crate::session::exited;
 
 pub const OPERATIONS: &[Operation] = &[Operation::of::<Resend>()];
@@ -36,6 +36,7 @@ impl Handle for Resend {
             Origin::Ticket { name } if session == message.session => Some(name.clone()),
             _ => None,
         };
+        let may_be_in_box = first.next_step() == Some(NextStep::LookFirst);
         message.changes.retain(|change| change.is_cleaning());
         let message = Message {
             id: self.id,
@@ -43,10 +44,7 @@ impl Handle for Resend {
             warnings,
             // The key makes a second resend return this one's receipt. An unknown message still holds its own
             // key, so its resend gets a new one.
-            key: message
-                .key
-                .filter(|_| first.state != MessageState::Unknown)
-                .or_else(|| Some(key::of_resend(of))),
+            key: message.key.filter(|_| !may_be_in_box).or_else(|| Some(key::of_resend(of))),
             origin: match ticket {
                 Some(_) => message.origin,
                 None => service.origin(&call.caller, self.caller, &[]).await,
@@ -54,7 +52,6 @@ impl Handle for Resend {
             expires_at: from_now(first.created_at.duration_until(first.expires_at).unsigned_abs()),
             ..message
         };
-        let may_be_in_box = first.state == MessageState::Unknown;
         if may_be_in_box && session != first.session_id {
             // Otherwise the check for stuck input would submit the first copy to the first agent.
             store.cancel(of)?;
@@ -81,10 +78,10 @@ impl Handle for Resend {
 
 fn refuse_a_double(first: &Receipt) -> Result<()> {
     let (id, state) = (&first.id, first.state);
-    let hint = match state {
-        MessageState::Delivered => format!("`ackmux status {id} --reply` prints its answer"),
-        _ if state.is_pending() => format!("`ackmux status {id} --wait` follows it"),
-        _ => return Ok(()),
+    let hint = match (first.next_step(), first.outcome()) {
+        (Some(NextStep::Resend | NextStep::LookFirst), _) => return Ok(()),
+        (_, Outcome::Delivered(..)) => format!("`ackmux status {id} --reply` prints its answer"),
+        _ => format!("`ackmux status {id} --wait` follows it"),
     };
     Err(ErrorKind::Refused
         .because(format!("message {id} is {state}, so sending it again would double it"))

@@ -69,14 +69,11 @@ impl Service {
         };
         let message = |(session, warnings, id)| Message {
             id,
-            session,
-            text: text.clone(),
             changes: changes.clone(),
             warnings,
             manner: request.options,
             key: request.key.clone(),
-            origin: origin.clone(),
-            expires_at: from_now(request.expires),
+            ..Message::new(session, text.clone(), origin.clone(), from_now(request.expires))
         };
         let messages: Vec<_> = sessions.into_iter().map(message).collect();
         self.sessions.enqueue(&messages).await

@@ -6,8 +6,8 @@ use super::comments::{self, Cause, LossKind};
 use super::tx::TicketTx;
 use crate::model::text::clean;
 use crate::model::{
-    ErrorKind, Message, MessageId, MessageState, Origin, Priority, Proof, Reaction, Reason,
-    Receipt, Result, SendOptions, SessionId, TicketInput, TicketInputKind, TicketInputState, Turn,
+    ErrorKind, Message, MessageId, MessageState, Origin, Outcome, Priority, Proof, Reaction,
+    Reason, Receipt, Result, SessionId, TicketInput, TicketInputKind, TicketInputState, Turn,
 };
 
 /// How many times in all a failed message, or a failed start of an agent, is tried.
@@ -54,31 +54,27 @@ impl TicketTx<'_> {
     fn advance(&mut self, mut remark: TicketInput, receipt: &Receipt) -> Result<()> {
         let (tries, cause) =
             (remark.tries, receipt.reason.map_or(Cause::Cancelled, Cause::Delivery));
-        match (remark.fate, receipt.state) {
-            (_, MessageState::Delivered) => {
+        match (remark.fate, receipt.outcome()) {
+            (_, Outcome::Delivered(_, turn)) => {
                 if remark.fate != TicketInputState::Proven {
                     self.acknowledge(&remark, receipt)?;
                     remark.fate = TicketInputState::Proven;
                     self.source_tx.put_remark(&remark)?;
                 }
-                if receipt.turn == Some(Turn::Running) {
-                    Ok(())
-                } else {
-                    self.conclude(remark, receipt)
-                }
+                if turn == Some(Turn::Running) { Ok(()) } else { self.conclude(remark, receipt) }
             }
-            (TicketInputState::Sent, MessageState::Failed) if tries < TRIES => {
+            (TicketInputState::Sent, Outcome::NotDelivered(_)) if tries < TRIES => {
                 self.source_tx.dismiss_notices(&receipt.id)?;
                 self.ticket.retry_at = Some(Timestamp::now() + self.desk.backoff(tries));
                 self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
             }
-            (TicketInputState::Sent, MessageState::Cancelled) if !self.ticket.stage.is_open() => {
+            (TicketInputState::Sent, Outcome::Cancelled) if !self.ticket.stage.is_open() => {
                 self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
             }
-            (TicketInputState::Sent, MessageState::Failed | MessageState::Cancelled) => {
+            (TicketInputState::Sent, _) if receipt.is_safe_to_resend() => {
                 self.give_up(vec![remark], tries, LossKind::NeverSeen, cause)
             }
-            (TicketInputState::Sent, MessageState::Unknown) => {
+            (TicketInputState::Sent, Outcome::Unconfirmed(_)) => {
                 self.give_up(vec![remark], tries, LossKind::MaybeSeen, cause)
             }
             _ => Ok(()),
@@ -121,21 +117,11 @@ impl TicketTx<'_> {
         let Ok((text, changes)) = clean(&self.source_tx.text_of(&remark)?) else {
             return self.give_up(vec![remark], 0, LossKind::NeverSeen, Cause::Unfit);
         };
-        let message = Message {
-            id: MessageId::generate(),
-            session,
-            text,
-            changes,
-            warnings: Vec::new(),
-            manner: SendOptions {
-                steer: remark.kind != TicketInputKind::Opening,
-                ..SendOptions::default()
-            },
-            key: None,
-            origin: Origin::Ticket { name: self.ticket.name() },
-            // Waiting is no try, however long it lasts.
-            expires_at: Timestamp::now() + jiff::SignedDuration::from_hours(100 * 365 * 24),
-        };
+        let origin = Origin::Ticket { name: self.ticket.name() };
+        // Waiting is no try, however long it lasts.
+        let expires_at = Timestamp::now() + jiff::SignedDuration::from_hours(100 * 365 * 24);
+        let mut message = Message { changes, ..Message::new(session, text, origin, expires_at) };
+        message.manner.steer = remark.kind != TicketInputKind::Opening;
         self.send_as(remark, &message).map(drop)
     }
 

@@ -46,17 +46,10 @@ pub async fn spawn(
         return Err(ErrorKind::Usage.because("`cwd` is an absolute path"));
     }
     let session = SpawnRequest {
-        token: api.id(),
-        name: new.name,
-        socket: api.socket(query.socket)?,
-        agent: new.agent,
-        folder: new.cwd,
         args: new.args.into_iter().map(Into::into).collect(),
         worktree: new.worktree,
-        setup: None,
-        upstream: false,
-        protect: false,
         start: StartOptions { trust: new.trust, ..StartOptions::default() },
+        ..SpawnRequest::new(api.id(), new.name, api.socket(query.socket)?, new.agent, new.cwd)
     };
     api.reply(Spawn { session, prompt: new.prompt, caller: None }).await
 }
