@@ -86,7 +86,6 @@ impl Daemon {
             home.clone(),
             tmux.clone(),
         )?);
-        auto_resume::recover(&sessions)?;
         let info = DaemonInfo {
             version: api::version(),
             pid: std::process::id().cast_signed(),
@@ -101,12 +100,26 @@ impl Daemon {
             store_lost,
         };
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
-        let (health, errands, stop) =
-            (Health::new(Arc::clone(&sessions)), Errands::default(), Notify::new());
+        let Sessions { context, watcher, delivery, directory, lifecycle, .. } = &*sessions;
+        let health = Health::new(
+            context.clone(),
+            watcher.clone(),
+            delivery.clone(),
+            directory.clone(),
+            lifecycle.clone(),
+        );
+        let (errands, stop) = (Errands::default(), Notify::new());
         let tickets = Arc::new(Tickets::new(Arc::clone(&sessions), tmux.clone()));
         let fleet = Arc::new(Fleet::new(Arc::clone(&sessions), tmux.clone()));
         let checker = Arc::<Checker>::default();
-        let jobs = Jobs::new(Arc::clone(&sessions), Arc::clone(&checker));
+        let jobs = Jobs::new(
+            context.clone(),
+            home.clone(),
+            watcher.clone(),
+            delivery.clone(),
+            lifecycle.clone(),
+            Arc::clone(&checker),
+        );
         let app = Arc::new(App {
             home,
             info,
@@ -140,8 +153,11 @@ impl Daemon {
             Arc::clone(&app.bridges).keep::<Slack>(Arc::clone(&app.sessions), app.socket.clone()),
         );
         tokio::spawn(Arc::clone(&app.fleet).keep(Arc::clone(&app)));
-        tokio::spawn(auto_resume::run(Arc::clone(&app.sessions)));
-        tokio::spawn(health::turns::run(Arc::clone(&app.sessions)));
+        tokio::spawn(auto_resume::run(Arc::clone(&app.sessions.lifecycle)));
+        tokio::spawn(health::turns::run(
+            Arc::clone(&app.sessions.context),
+            Arc::clone(&app.sessions.watcher),
+        ));
         tokio::spawn(Arc::clone(&app.health).run());
         tokio::spawn(Arc::clone(&app.jobs).run());
         tokio::spawn(http::serve_tcp(Arc::clone(&app)));

@@ -5,7 +5,7 @@ use crate::drift::spend;
 use crate::llm::{Model, Question};
 use crate::model::text::as_data;
 use crate::model::{Diagnosis, EventKind, SessionState};
-use crate::session::Sessions;
+use crate::runtime::Context;
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Reachability};
 
@@ -23,19 +23,19 @@ pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<St
 }
 
 pub async fn ask(
-    sessions: &Sessions,
+    context: &Context,
     live: &LiveSession,
     screen: Option<String>,
     evidence: &[String],
 ) -> Option<String> {
-    let config = &sessions.context().settings().config;
+    let config = &context.settings().config;
     let model = Model::of(config, Tier::Fast).filter(|_| config.health.ask_model)?;
     let material = as_data(
         "screen, with the facts after it,",
         &format!("{}\n\n{}", screen?, evidence.join("\n")),
     );
     let answer = spend::ask(
-        sessions.store(),
+        &context.store,
         config,
         &model,
         &Question { instructions: INSTRUCTIONS, material: &material },
@@ -45,7 +45,7 @@ pub async fn ask(
         Ok(_) => NewEvent::action(EventKind::Triage, "advised", "advised", model.name()),
         Err(error) => NewEvent::action(EventKind::Triage, "advised", "failed", error),
     };
-    sessions.log(live.id, &new_event);
+    context.log(live.id, &new_event);
     Some(
         answer
             .ok()?

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::Health;
 use crate::model::{DialogAnswer, EventKind};
-use crate::session::Sessions;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
@@ -13,20 +13,20 @@ use crate::watch::LiveSession;
 #[derive(Default)]
 pub struct LimitState(Option<String>);
 
-pub async fn check(sessions: &Sessions, live: &Arc<LiveSession>, memory: &mut LimitState) {
+pub async fn check(health: &Health, live: &Arc<LiveSession>, memory: &mut LimitState) {
     let snapshot = live.latest();
     let over =
         snapshot.limit.and_then(|limit| limit.until).is_some_and(|until| until <= Timestamp::now());
-    let allowed = sessions.context().settings().config.health.dismiss_limit_menu;
+    let allowed = health.context.settings().config.health.dismiss_limit_menu;
     let dialog = snapshot.dialog.as_ref().map(|dialog| dialog.id.clone());
     if !(over && allowed) || dialog.is_none() || dialog == memory.0 {
         return;
     }
     memory.0.clone_from(&dialog);
     let choice = DialogAnswer { dismiss: true, dialog, ..DialogAnswer::default() };
-    let (outcome, why) = match sessions.delivery.answer(live, choice).await {
+    let (outcome, why) = match health.delivery.answer(live, choice).await {
         Ok(_) => ("dismissed", "its reset has passed".to_owned()),
         Err(error) => ("held", error.message),
     };
-    sessions.log(live.id, &NewEvent::action(EventKind::Limit, "dismissed", outcome, why));
+    health.context.log(live.id, &NewEvent::action(EventKind::Limit, "dismissed", outcome, why));
 }

@@ -12,13 +12,15 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub use stuck_input::{submission, submit_stranded};
+pub use stuck_input::submission;
 
+use crate::delivery::Delivery;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
-use crate::session::Sessions;
+use crate::runtime::Context;
+use crate::session::{Directory, Lifecycle, Processes};
 use crate::store::SessionRow;
-use crate::watch::LiveSession;
 use crate::watch::stall_timer::StallTimer;
+use crate::watch::{LiveSession, Watcher};
 
 /// One run of a session's agent.
 type Run = (SessionId, ProcessId);
@@ -28,7 +30,12 @@ fn run_of(live: &LiveSession) -> Run {
 }
 
 pub struct Health {
-    sessions: Arc<Sessions>,
+    context: Arc<Context>,
+    watcher: Arc<Watcher>,
+    delivery: Arc<Delivery>,
+    directory: Arc<Directory>,
+    lifecycle: Arc<Lifecycle>,
+    processes: Processes,
     /// A check holds its session's while it acts, and so the next one is left out.
     vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
 }
@@ -45,22 +52,36 @@ struct CheckState {
 }
 
 impl Health {
-    pub fn new(sessions: Arc<Sessions>) -> Arc<Self> {
-        Arc::new(Self { sessions, vitals: Mutex::default() })
+    pub fn new(
+        context: Arc<Context>,
+        watcher: Arc<Watcher>,
+        delivery: Arc<Delivery>,
+        directory: Arc<Directory>,
+        lifecycle: Arc<Lifecycle>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            processes: Processes::new(Arc::clone(&context)),
+            context,
+            watcher,
+            delivery,
+            directory,
+            lifecycle,
+            vitals: Mutex::default(),
+        })
     }
 
     pub async fn run(self: Arc<Self>) {
-        let mut settings = self.sessions.context().settings_changes();
+        let mut settings = self.context.settings_changes();
         // After a restart nothing has been looked at yet.
-        self.sessions.watcher.refresh_all().await;
+        self.watcher.refresh_all().await;
         loop {
             if let Err(error) = self.round() {
                 tracing::error!("cannot check the sessions: {error}");
             }
-            let config = &self.sessions.context().settings().config;
+            let config = &self.context.settings().config;
             if !config.notify_on.is_empty() {
-                let sessions = Arc::clone(&self.sessions);
-                tokio::spawn(async move { sessions.discover_everywhere().await });
+                let directory = Arc::clone(&self.directory);
+                tokio::spawn(async move { directory.discover_everywhere().await });
             }
             // A rest after each round, and no schedule, so that rounds which are missed are dropped.
             tokio::select! {
@@ -71,11 +92,9 @@ impl Health {
     }
 
     fn round(self: &Arc<Self>) -> Result<()> {
-        let rows = self.sessions.store().open_sessions()?;
-        let live: Vec<_> = rows
-            .into_iter()
-            .filter_map(|row| Some((self.sessions.watcher.get(row.id)?, row)))
-            .collect();
+        let rows = self.context.store.open_sessions()?;
+        let live: Vec<_> =
+            rows.into_iter().filter_map(|row| Some((self.watcher.get(row.id)?, row))).collect();
         let mut known = self.vitals.lock().expect("no panic holds this lock");
         *known = live
             .iter()
@@ -85,9 +104,9 @@ impl Health {
             let Ok(mut vitals) = Arc::clone(&known[&run_of(&live)]).try_lock_owned() else {
                 continue;
             };
-            let sessions = Arc::clone(&self.sessions);
+            let health = Arc::clone(self);
             tokio::spawn(async move {
-                if let Err(error) = check(&sessions, &live, &row, &mut vitals).await {
+                if let Err(error) = check(&health, &live, &row, &mut vitals).await {
                     tracing::warn!(session = row.id.0, "a health check has failed: {error}");
                 }
             });
@@ -101,22 +120,22 @@ impl Health {
             self.vitals.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
         );
         let mut vitals = vitals.lock().await;
-        triage::examine(&self.sessions, live, &mut vitals.progress, steps).await
+        triage::examine(self, live, &mut vitals.progress, steps).await
     }
 }
 
 async fn check(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
     vitals: &mut CheckState,
 ) -> Result<()> {
     // Time in which nobody looked, as when the machine slept, counts for little.
-    let most = sessions.context().settings().config.health.interval * 2;
+    let most = health.context.settings().config.health.interval * 2;
     let passed = vitals.checked.replace(Instant::now()).map(|at| at.elapsed().min(most));
     vitals.progress.update(live, row, passed.unwrap_or_default());
-    stuck_input::check(sessions, live, row, &mut vitals.sentinel).await?;
-    limits::check(sessions, live, &mut vitals.limit).await;
-    triage::check(sessions, live, row, &mut vitals.progress, &mut vitals.stall).await?;
-    reaper::check(sessions, live, row, &vitals.progress, &mut vitals.reaper).await
+    stuck_input::check(health, live, row, &mut vitals.sentinel).await?;
+    limits::check(health, live, &mut vitals.limit).await;
+    triage::check(health, live, row, &mut vitals.progress, &mut vitals.stall).await?;
+    reaper::check(health, live, row, &vitals.progress, &mut vitals.reaper).await
 }

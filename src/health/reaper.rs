@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::Health;
 use crate::model::{EventKind, LifecycleState, ProcessId, Result, SessionState};
-use crate::session::{ChildProcess, Sessions, StopManner};
+use crate::session::{ChildProcess, StopManner, pane};
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{LiveSession, Reachability, Snapshot};
@@ -24,13 +25,13 @@ pub struct ReaperState {
 }
 
 pub async fn check(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
     progress: &StallTimer,
     memory: &mut ReaperState,
 ) -> Result<()> {
-    let Some(after) = sessions.context().settings().config.health.reap_after else {
+    let Some(after) = health.context.settings().config.health.reap_after else {
         return Ok(());
     };
     if progress.quiet < memory.objected || progress.quiet.is_zero() {
@@ -38,7 +39,7 @@ pub async fn check(
     }
     let due = progress.quiet - memory.objected >= after;
     let idle = is_idle(row, &live.latest())
-        && (!due || is_proven(sessions, live, memory).await.unwrap_or(false));
+        && (!due || is_proven(health, live, memory).await.unwrap_or(false));
     if !idle {
         *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
     }
@@ -47,11 +48,11 @@ pub async fn check(
         return Ok(());
     }
     *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
-    let (outcome, why) = match sessions.stop(row.id, StopManner::Reaping).await {
+    let (outcome, why) = match health.lifecycle.stop(row.id, StopManner::Reaping).await {
         Ok(_) => ("reaped", format!("it had been idle for {}", humantime::format_duration(after))),
         Err(error) => ("spared", error.message),
     };
-    sessions.log(row.id, &NewEvent::action(EventKind::Reap, "reaped", outcome, why));
+    health.context.log(row.id, &NewEvent::action(EventKind::Reap, "reaped", outcome, why));
     Ok(())
 }
 
@@ -69,12 +70,8 @@ fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
         && snapshot.presence == Reachability::Here
 }
 
-async fn is_proven(
-    sessions: &Sessions,
-    live: &LiveSession,
-    memory: &mut ReaperState,
-) -> Result<bool> {
-    let jobs = sessions.jobs(live)?;
+async fn is_proven(health: &Health, live: &LiveSession, memory: &mut ReaperState) -> Result<bool> {
+    let jobs = health.processes.children(live)?;
     let now = jobs.iter().map(|job| (job.id, job.cpu)).collect();
     let before = memory.helpers.replace((Instant::now(), now));
     let rests = |job: &ChildProcess| {
@@ -86,6 +83,6 @@ async fn is_proven(
         job.helper && before.as_ref().is_none_or(spent)
     };
     Ok(jobs.iter().all(rests)
-        && !sessions.is_attended(live).await?
-        && is_idle(&sessions.row(live.id)?, &*live.refresh().await))
+        && !pane::is_attended(live).await?
+        && is_idle(&health.context.store.require_session(live.id)?, &*live.refresh().await))
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::Health;
 use crate::delivery::{fingerprint, stranded};
 use crate::model::{EventKind, MessageId, NoticeKind, Result, SessionState};
-use crate::session::Sessions;
 use crate::store::{NewEvent, SessionRow, StuckInput};
 use crate::watch::{LiveSession, Reachability};
 
@@ -16,12 +16,12 @@ pub struct StuckInputState {
 }
 
 pub async fn check(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
     memory: &mut StuckInputState,
 ) -> Result<()> {
-    let (store, mut snapshot) = (sessions.store(), live.latest());
+    let (store, mut snapshot) = (&health.context.store, live.latest());
     let filled = snapshot.reading.input.as_ref().filter(|input| !input.empty);
     if filled.is_some_and(|input| memory.done.as_ref() != Some(&fingerprint(input)))
         && snapshot.state == SessionState::Idle
@@ -52,13 +52,13 @@ pub async fn check(
     let digest = ours.as_ref().map_or_else(|| text.clone(), ToString::to_string);
     let known = row.leftover.clone().filter(|known| known.digest == digest);
     let mut leftover = known.clone().unwrap_or(StuckInput { digest, ..StuckInput::default() });
-    let health = &sessions.context().settings().config.health;
+    let config = &health.context.settings().config.health;
     let log = |new_event: NewEvent| match &ours {
         Some(id) => store.log_message(id, &new_event),
         None => store.log_session(row.id, &new_event),
     };
     // In another mode it could run in a shell, and with its caret elsewhere it is being edited.
-    let allowed = ours.is_some() || (health.submit_foreign && !input.handled && !input.doubtful);
+    let allowed = ours.is_some() || (config.submit_foreign && !input.handled && !input.doubtful);
     if known.is_none() {
         let (whose, why) = match ours {
             Some(_) => ("ours", "a message that was given up on is in the input box"),
@@ -75,7 +75,7 @@ pub async fn check(
     if !allowed || leftover.reported {
         memory.done = Some(text);
         return Ok(());
-    } else if leftover.submits >= health.max_submits {
+    } else if leftover.submits >= config.max_submits {
         let why = format!("it is still there after {} tries", leftover.submits);
         match &ours {
             Some(id) => store.raise_input_stuck(id)?,
@@ -88,24 +88,26 @@ pub async fn check(
     leftover.submits += 1;
     store.set_stuck_input(row.id, Some(&leftover))?;
     let why = format!("it has stayed in the input box; try {}", leftover.submits);
-    log(submission(&sessions.delivery.submit(live, Some(text)).await, &why))
+    log(submission(&health.delivery.submit(live, Some(text)).await, &why))
 }
 
-/// Submits an `unknown` message now, if its text is all that the input box holds. A resend of that
-/// message would otherwise wait behind the text until the next checks.
-pub async fn submit_stranded(
-    sessions: &Sessions,
-    live: &Arc<LiveSession>,
-    id: &MessageId,
-) -> Result<()> {
-    let snapshot = live.refresh_until_settled().await;
-    let is_in_box = stranded(live, &snapshot)?.is_some_and(|stranded| stranded.id == *id);
-    let Some(input) = snapshot.reading.input.as_ref().filter(|_| is_in_box) else {
-        return Ok(());
-    };
-    let result = sessions.delivery.submit(live, Some(fingerprint(input))).await;
-    let why = "its resend was asked for while it was still in the input box";
-    sessions.store().log_message(id, &submission(&result, why))
+impl Health {
+    /// Submits an `unknown` message now, if its text is all that the input box holds. A resend of that
+    /// message would otherwise wait behind the text until the next checks.
+    pub async fn submit_stuck_message(
+        &self,
+        live: &Arc<LiveSession>,
+        id: &MessageId,
+    ) -> Result<()> {
+        let snapshot = live.refresh_until_settled().await;
+        let is_in_box = stranded(live, &snapshot)?.is_some_and(|stranded| stranded.id == *id);
+        let Some(input) = snapshot.reading.input.as_ref().filter(|_| is_in_box) else {
+            return Ok(());
+        };
+        let result = self.delivery.submit(live, Some(fingerprint(input))).await;
+        let why = "its resend was asked for while it was still in the input box";
+        self.context.store.log_message(id, &submission(&result, why))
+    }
 }
 
 /// The event for a submit that belonged to no delivery.

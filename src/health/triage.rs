@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::advice;
+use super::{Health, advice};
 use crate::model::{
     Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, RemedyResult, Result,
     SessionState, Triage,
 };
 use crate::process;
-use crate::session::Sessions;
+use crate::session::observe_conversation;
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::{StallTimer, owes};
 use crate::watch::{LiveSession, Reachability};
@@ -22,14 +22,14 @@ const NAMED: usize = 5;
 pub struct StallState(Option<Diagnosis>);
 
 pub async fn check(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
     progress: &mut StallTimer,
     memory: &mut StallState,
 ) -> Result<()> {
-    let health = &sessions.context().settings().config.health;
-    if progress.overdue.is_zero() || progress.overdue < health.stall_after {
+    let config = &health.context.settings().config.health;
+    if progress.overdue.is_zero() || progress.overdue < config.stall_after {
         memory.0 = None;
         return Ok(());
     }
@@ -37,7 +37,7 @@ pub async fn check(
     if memory.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
         return Ok(());
     }
-    let (diagnosis, evidence) = diagnose(sessions, live, progress).await?;
+    let (diagnosis, evidence) = diagnose(health, live, progress).await?;
     if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || memory.0 == Some(diagnosis) {
         return Ok(());
     } else if memory.0.replace(diagnosis).is_some() {
@@ -45,20 +45,20 @@ pub async fn check(
         (progress.quiet, progress.overdue) = (Duration::ZERO, Duration::ZERO);
         return Ok(());
     }
-    report(sessions, row, diagnosis, &evidence);
+    report(health, row, diagnosis, &evidence);
     let seen = advice::unexplained_screen(live, diagnosis);
     // What only a person can clear has been reported to those in the queue as stuck.
     let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
-    let store = sessions.store();
+    let store = &health.context.store;
     if !store.raise_stalled(row.id, diagnosis.describe(), news)? && diagnosis == Diagnosis::Hung {
         store.raise_for_session(row.id, NoticeKind::Stalled, Some(diagnosis.describe()))?;
     }
     if diagnosis == Diagnosis::Hung {
         let protected =
             row.named_session.as_ref().is_some_and(|named_session| named_session.protected);
-        apply_remedies(sessions, live, if protected { &[] } else { &health.on_stall }).await;
+        apply_remedies(health, live, if protected { &[] } else { &config.on_stall }).await;
     }
-    if let Some(advice) = advice::ask(sessions, live, seen, &evidence).await {
+    if let Some(advice) = advice::ask(&health.context, live, seen, &evidence).await {
         store.raise_for_session(
             row.id,
             NoticeKind::Stalled,
@@ -69,45 +69,46 @@ pub async fn check(
 }
 
 pub async fn examine(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     progress: &mut StallTimer,
     steps: &[Remedy],
 ) -> Result<Triage> {
-    let (diagnosis, evidence) = diagnose(sessions, live, progress).await?;
-    let row = sessions.row(live.id)?;
-    report(sessions, &row, diagnosis, &evidence);
+    let (diagnosis, evidence) = diagnose(health, live, progress).await?;
+    let row = health.context.store.require_session(live.id)?;
+    report(health, &row, diagnosis, &evidence);
     let seen = advice::unexplained_screen(live, diagnosis);
     let steps =
-        apply_remedies(sessions, live, if diagnosis == Diagnosis::Hung { steps } else { &[] })
-            .await;
+        apply_remedies(health, live, if diagnosis == Diagnosis::Hung { steps } else { &[] }).await;
     Ok(Triage {
         session: row.name,
         diagnosis,
         quiet_seconds: progress.quiet.as_secs(),
-        advice: advice::ask(sessions, live, seen, &evidence).await,
+        advice: advice::ask(&health.context, live, seen, &evidence).await,
         evidence,
         steps,
     })
 }
 
-fn report(sessions: &Sessions, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
+fn report(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
     // The first fact is ours; those that follow may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
-    sessions.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
+    health.context.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
 }
 
 async fn diagnose(
-    sessions: &Sessions,
+    health: &Health,
     live: &LiveSession,
     progress: &mut StallTimer,
 ) -> Result<(Diagnosis, Vec<String>)> {
     let snapshot = live.refresh_until_settled().await;
     let in_tool = snapshot.state == SessionState::Working
-        && sessions.observe_conversation(live).await?.is_some_and(|latest| latest.in_tool);
-    let row = sessions.row(live.id)?;
+        && observe_conversation(&health.context.store, live)
+            .await?
+            .is_some_and(|latest| latest.in_tool);
+    let row = health.context.store.require_session(live.id)?;
     progress.update(live, &row, Duration::ZERO);
-    let stalled = progress.quiet >= sessions.context().settings().config.health.stall_after;
+    let stalled = progress.quiet >= health.context.settings().config.health.stall_after;
     let quiet = humantime::format_duration(Duration::from_secs(progress.quiet.as_secs()));
     let mut evidence =
         vec![format!("its screen and its transcript have shown no progress for {quiet}")];
@@ -140,7 +141,7 @@ async fn diagnose(
         }
         (_, SessionState::Idle) if !owes(&row, &snapshot) => Diagnosis::Idle,
         _ => {
-            let jobs = sessions.jobs(live)?;
+            let jobs = health.processes.children(live)?;
             let jobs: Vec<_> = jobs
                 .iter()
                 .filter(|job| !job.helper)
@@ -174,7 +175,7 @@ async fn diagnose(
 
 /// Takes the steps, the milder first, until one has worked.
 async fn apply_remedies(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     allowed: &[Remedy],
 ) -> Vec<RemedyResult> {
@@ -183,17 +184,17 @@ async fn apply_remedies(
         [Remedy::Interrupt, Remedy::Restart].into_iter().filter(|step| allowed.contains(step))
     {
         let result = match step {
-            Remedy::Interrupt => sessions.delivery.interrupt(live).await.and_then(|pressed| {
+            Remedy::Interrupt => health.delivery.interrupt(live).await.and_then(|pressed| {
                 pressed
                     .then_some(())
                     .ok_or_else(|| ErrorKind::Refused.because("no turn is running"))
             }),
-            Remedy::Restart => restart(sessions, live).await,
+            Remedy::Restart => restart(health, live).await,
         };
         let why = result.err().map(|error| error.message);
         let outcome = if why.is_none() { "recovered" } else { "failed" };
         let grounds = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
-        sessions.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, grounds));
+        health.context.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, grounds));
         steps.push(RemedyResult { step, worked: why.is_none(), why });
         if steps.last().is_some_and(|step| step.worked) {
             break;
@@ -202,17 +203,17 @@ async fn apply_remedies(
     steps
 }
 
-async fn restart(sessions: &Sessions, live: &LiveSession) -> Result<()> {
+async fn restart(health: &Health, live: &LiveSession) -> Result<()> {
     let refuse = |why: &str| Err(ErrorKind::Refused.because(why));
     let before = live.latest().state;
-    match sessions.row(live.id)?.named_session {
+    match health.context.store.require_session(live.id)?.named_session {
         Some(named_session) if named_session.protected => refuse("it is protected"),
         // An interruption that seemed to fail may only have been slow.
         _ if live.refresh().await.state != before || live.has_exited() => {
             refuse("its state has changed since")
         }
         Some(named_session) if named_session.site.is_some() => {
-            sessions.restart(live).await.map(drop)
+            health.lifecycle.restart(live).await.map(drop)
         }
         _ => refuse("only a spawned session is restarted"),
     }

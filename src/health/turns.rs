@@ -10,9 +10,10 @@ use jiff::tz::TimeZone;
 use super::{Run, run_of};
 use crate::config::NotifyOn;
 use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
-use crate::session::Sessions;
+use crate::runtime::Context;
+use crate::session::observe_conversation;
 use crate::store::NewEvent;
-use crate::watch::{LiveSession, Snapshot};
+use crate::watch::{LiveSession, Snapshot, Watcher};
 
 const TICK: Duration = Duration::from_millis(400);
 /// A dialog that is answered sooner, as by `--trust`, needed nobody.
@@ -34,15 +35,15 @@ struct Followed {
     limit: Option<Limit>,
 }
 
-pub async fn run(sessions: Arc<Sessions>) {
+pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
     let mut followed: HashMap<Run, Followed> = HashMap::new();
-    let mut screen_changes = sessions.context().screen_changes();
+    let mut screen_changes = context.screen_changes();
     loop {
         let mut earlier = std::mem::take(&mut followed);
         let mut open = false;
-        for live in sessions.watcher.all() {
+        for live in watcher.all() {
             let mut turns = earlier.remove(&run_of(&live)).unwrap_or_default();
-            match turns.follow(&sessions, &live).await {
+            match turns.follow(&context, &live).await {
                 Ok(more) => open |= more,
                 Err(error) => {
                     tracing::warn!(session = live.id.0, "cannot follow its turns: {error}")
@@ -60,16 +61,16 @@ pub async fn run(sessions: Arc<Sessions>) {
 
 impl Followed {
     /// Returns true if it needs another look, even if nothing changes.
-    async fn follow(&mut self, sessions: &Sessions, live: &LiveSession) -> Result<bool> {
+    async fn follow(&mut self, context: &Context, live: &LiveSession) -> Result<bool> {
         let snapshot = live.latest();
-        self.follow_limit(sessions, live, &snapshot)?;
-        let undecided = self.follow_dialog(sessions, live, &snapshot)?;
+        self.follow_limit(context, live, &snapshot)?;
+        let undecided = self.follow_dialog(context, live, &snapshot)?;
         let still =
             std::mem::replace(&mut self.last, Arc::clone(&snapshot.capture)) == snapshot.capture;
         if snapshot.obstacle == Some(Reason::Busy) {
             let tries = self.tries.get_or_insert(0);
             if *tries < TRIES {
-                let latest = sessions.observe_conversation(live).await?;
+                let latest = observe_conversation(&context.store, live).await?;
                 let found = latest.is_some_and(|latest| Some(latest.key) != self.prompt);
                 *tries = if found { TRIES } else { *tries + 1 };
             }
@@ -86,7 +87,7 @@ impl Followed {
             return Ok(true);
         }
 
-        let latest = sessions.observe_conversation(live).await?;
+        let latest = observe_conversation(&context.store, live).await?;
         let recent = latest.as_ref().is_some_and(|latest| latest.at >= Some(live.since));
         let detail = match latest.as_ref().and_then(|latest| latest.end) {
             Some(Turn::Error) => Some("its turn ended in an error"),
@@ -95,13 +96,13 @@ impl Followed {
         };
         let prompt = latest.map(|latest| latest.key);
         let worked = self.tries.is_some() || (recent && prompt != self.prompt);
-        if worked && wants(sessions, NotifyOn::Finished) {
-            let row = sessions.row(live.id)?;
+        if worked && wants(context, NotifyOn::Finished) {
+            let row = context.store.require_session(live.id)?;
             // That prompt may be newer than the look.
             if row.running || live.refresh().await.state != SessionState::Idle {
                 return Ok(true);
             } else if row.pending == 0 {
-                sessions.store().raise_for_session(live.id, NoticeKind::Finished, detail)?;
+                context.store.raise_for_session(live.id, NoticeKind::Finished, detail)?;
             }
         }
         (self.examined, self.prompt, self.tries) =
@@ -112,7 +113,7 @@ impl Followed {
     /// Returns true while it is too early to tell.
     fn follow_dialog(
         &mut self,
-        sessions: &Sessions,
+        context: &Context,
         live: &LiveSession,
         snapshot: &Snapshot,
     ) -> Result<bool> {
@@ -120,7 +121,7 @@ impl Followed {
         let known = self.blocked.take().filter(|(known, _, told)| {
             *known == id || (*told && (known.is_none() || id.is_none()))
         });
-        if snapshot.state != SessionState::Blocked || !wants(sessions, NotifyOn::Blocked) {
+        if snapshot.state != SessionState::Blocked || !wants(context, NotifyOn::Blocked) {
             return Ok(false);
         }
         let (known, since, told) =
@@ -130,7 +131,7 @@ impl Followed {
             let detail = snapshot.dialog.as_ref().map_or("needs a person".to_owned(), |dialog| {
                 format!("is asking {:?}", dialog.question)
             });
-            sessions.store().raise_for_session(live.id, NoticeKind::Blocked, Some(&detail))?;
+            context.store.raise_for_session(live.id, NoticeKind::Blocked, Some(&detail))?;
             *told = true;
         }
         Ok(!*told)
@@ -138,7 +139,7 @@ impl Followed {
 
     fn follow_limit(
         &mut self,
-        sessions: &Sessions,
+        context: &Context,
         live: &LiveSession,
         snapshot: &Snapshot,
     ) -> Result<()> {
@@ -147,7 +148,7 @@ impl Followed {
         }
         let Some(Limit { cause, until }) = snapshot.limit else {
             self.limit = None;
-            sessions.log(
+            context.log(
                 live.id,
                 &NewEvent::action(EventKind::Limit, "lifted", "lifted", "it is over"),
             );
@@ -160,8 +161,8 @@ impl Followed {
         let time = until.map(|until| {
             until.to_zoned_datetime(TimeZone::system()).strftime(" until %F %R %Z").to_string()
         });
-        sessions.store().raise_for_session(live.id, NoticeKind::Limited, Some(what))?;
-        sessions.log(
+        context.store.raise_for_session(live.id, NoticeKind::Limited, Some(what))?;
+        context.log(
             live.id,
             &NewEvent::action(
                 EventKind::Limit,
@@ -175,6 +176,6 @@ impl Followed {
     }
 }
 
-fn wants(sessions: &Sessions, occasion: NotifyOn) -> bool {
-    sessions.context().settings().config.notify_on.contains(&occasion)
+fn wants(context: &Context, occasion: NotifyOn) -> bool {
+    context.settings().config.notify_on.contains(&occasion)
 }

@@ -12,7 +12,6 @@ use tokio::time::timeout;
 use super::fleet::undeclared;
 use super::{App, Body, Reply, Shared};
 use crate::api::{CallerPane, Resend, Send, Target};
-use crate::health::submit_stranded;
 use crate::model::text::clean;
 use crate::model::{
     Error, ErrorKind, Message, MessageId, MessageState, Origin, Receipt, Result, SessionId, key,
@@ -205,9 +204,9 @@ pub async fn resend(app: Shared, Body(mut request): Body<Resend>) -> Reply<Recei
         None => app.sessions.enqueue(&[message]).await?.remove(0),
     };
     if let Some(live) = app.sessions.watcher.get(session).filter(|_| may_be_in_box) {
-        let (sessions, of) = (Arc::clone(&app.sessions), of.clone());
+        let (health, of) = (Arc::clone(&app.health), of.clone());
         tokio::spawn(async move {
-            if let Err(error) = submit_stranded(&sessions, &live, &of).await {
+            if let Err(error) = health.submit_stuck_message(&live, &of).await {
                 tracing::warn!("cannot submit what is left of {of} in the input box: {error}");
             }
         });

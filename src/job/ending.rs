@@ -36,7 +36,7 @@ impl JobRunner {
             _ => false,
         };
         if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
-            left.extend(self.sessions().roll_back(&job.session, &self.id).await?);
+            left.extend(self.jobs.lifecycle.roll_back(&job.session, &self.id).await?);
         }
         if job.state == JobState::Checking
             && let Err(error) = self.end_checks(job).await
@@ -88,7 +88,7 @@ impl JobRunner {
             file.log(&new_event)
         })?;
         // It is gone already if an earlier daemon got this far.
-        let _ = std::fs::remove_file(self.sessions().home().job_file(&self.id));
+        let _ = std::fs::remove_file(self.jobs.home.job_file(&self.id));
         Ok(())
     }
 
@@ -107,14 +107,14 @@ impl JobRunner {
         if !may_be_running || job.reason == Some(JobReason::Own(Reported)) {
             return None;
         }
-        let live = self.sessions().watcher.get(receipt.session_id)?;
+        let live = self.jobs.watcher.get(receipt.session_id)?;
         // Only a person's cancel cuts off a turn.
         if state != JobState::Cancelled {
             let command = if on_screen { "interrupt" } else { "job cancel" };
             return Some(format!(
                 "its turn was left running, and `ackmux {command}` interrupts that"
             ));
-        } else if let Err(error) = self.sessions().delivery.interrupt(&live).await {
+        } else if let Err(error) = self.jobs.delivery.interrupt(&live).await {
             return Some(format!("its turn may still be running: {error}"));
         }
         let ended = self.until(|| {
@@ -137,7 +137,7 @@ impl JobRunner {
         if receipt.state != MessageState::Sending {
             return Ok(Some(receipt));
         }
-        self.sessions().wake(receipt.session_id);
+        self.jobs.dispatcher.wake(receipt.session_id);
         let settled = self
             .until(|| Ok(Some(store.receipt(id)?).filter(|receipt| !receipt.state.is_pending())));
         tokio::time::timeout(WITHDRAWAL, settled).await.unwrap_or(Ok(receipt)).map(Some)

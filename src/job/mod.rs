@@ -14,20 +14,30 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::task::JoinHandle;
 
+use crate::config::Home;
+use crate::delivery::Delivery;
 use crate::drift::Checker;
 use crate::model::{
     Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, Result,
 };
 use crate::process;
-use crate::session::Sessions;
+use crate::runtime::Context;
+use crate::session::{Dispatcher, Lifecycle, Processes};
 use crate::store::{JobTx, Store};
+use crate::watch::Watcher;
 
 /// A delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 pub struct Jobs {
-    sessions: Arc<Sessions>,
+    context: Arc<Context>,
+    home: Home,
+    watcher: Arc<Watcher>,
+    delivery: Arc<Delivery>,
+    dispatcher: Dispatcher,
+    lifecycle: Arc<Lifecycle>,
+    processes: Processes,
     checker: Arc<Checker>,
     since: Instant,
 }
@@ -41,12 +51,33 @@ struct JobRunner {
 }
 
 impl Jobs {
-    pub fn new(sessions: Arc<Sessions>, checker: Arc<Checker>) -> Arc<Self> {
-        Arc::new(Self { sessions, checker, since: Instant::now() })
+    pub fn new(
+        context: Arc<Context>,
+        home: Home,
+        watcher: Arc<Watcher>,
+        delivery: Arc<Delivery>,
+        lifecycle: Arc<Lifecycle>,
+        checker: Arc<Checker>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            dispatcher: Dispatcher::new(
+                Arc::clone(&context),
+                Arc::clone(&watcher),
+                Arc::clone(&delivery),
+            ),
+            processes: Processes::new(Arc::clone(&context)),
+            context,
+            home,
+            watcher,
+            delivery,
+            lifecycle,
+            checker,
+            since: Instant::now(),
+        })
     }
 
     fn store(&self) -> &Store {
-        self.sessions.store()
+        &self.context.store
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -178,10 +209,6 @@ impl JobRunner {
         }
     }
 
-    fn sessions(&self) -> &Sessions {
-        &self.jobs.sessions
-    }
-
     fn load(&self) -> Result<(Job, JobControl)> {
         self.jobs.store().job(&self.id)
     }
@@ -192,7 +219,7 @@ impl JobRunner {
 
     /// That of whoever has delegated it.
     fn environment(&self) -> Result<Environment> {
-        process::read_recipe(&self.sessions().home().job_file(&self.id)).map_err(|error| {
+        process::read_recipe(&self.jobs.home.job_file(&self.id)).map_err(|error| {
             ErrorKind::Config.because(format!("cannot read its environment: {error}"))
         })
     }

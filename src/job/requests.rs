@@ -30,7 +30,7 @@ impl Jobs {
                 .map_or(String::new(), |check| format!("This must then pass: {check}\n")),
         ))?;
         job.after.as_ref().map(|after| self.store().job(after)).transpose()?;
-        let file = self.sessions.home().job_file(id);
+        let file = self.home.job_file(id);
         tokio::task::block_in_place(|| process::write_recipe(&file, env)).map_err(|error| {
             ErrorKind::Store.because(format!("cannot write {}: {error}", file.display()))
         })?;
@@ -58,8 +58,8 @@ impl Jobs {
             .filter(|_| job.state.is_over())
             .and_then(|message| self.store().receipt(&message).ok());
         let running = last.filter(|receipt| receipt.turn == Some(Turn::Running));
-        match running.and_then(|receipt| self.sessions.watcher.get(receipt.session_id)) {
-            Some(live) => self.sessions.delivery.interrupt(&live).await.map(drop),
+        match running.and_then(|receipt| self.watcher.get(receipt.session_id)) {
+            Some(live) => self.delivery.interrupt(&live).await.map(drop),
             None => Ok(()),
         }
     }

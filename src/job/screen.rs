@@ -17,7 +17,7 @@ pub(super) fn is_only_on_screen(receipt: &Receipt) -> bool {
 impl JobRunner {
     /// Waits until the agent has come to rest, and tells how the message's turn seems to have ended.
     pub(super) async fn follow_on_screen(&self, receipt: &Receipt) -> Result<Turn> {
-        let Some(live) = self.sessions().watcher.get(receipt.session_id) else {
+        let Some(live) = self.jobs.watcher.get(receipt.session_id) else {
             return Ok(Turn::Unknown);
         };
         let (_interest, profile) = (live.fast_poll(), live.profile());

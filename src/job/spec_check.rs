@@ -32,7 +32,7 @@ impl JobRunner {
         for _ in 0..TRIES {
             // Behind a running turn, the brief would meet other files than those that were checked.
             self.until(|| Ok(self.is_free(session)?.then_some(()))).await?;
-            let settings = self.sessions().context().settings();
+            let settings = self.jobs.context.settings();
             let now = || checker.hashes(&settings.config, &subject);
             report.files = now();
             let approved = job
@@ -81,7 +81,7 @@ impl JobRunner {
         let subject =
             Subject { root: &gate.root, spec_root: &spec.root, spec: &spec.path, files: &[] };
         loop {
-            let settings = self.sessions().context().settings();
+            let settings = self.jobs.context.settings();
             if self.jobs.checker.hashes(&settings.config, &subject) != gate.report.files {
                 let (job, _) = self.jobs.amend(&self.id, |file| {
                     if file.withdraw()? {
@@ -98,7 +98,7 @@ impl JobRunner {
     }
 
     fn root(&self, spec: &Spec, session: SessionId) -> Result<PathBuf> {
-        let row = self.sessions().row(session)?;
+        let row = self.jobs.store().require_session(session)?;
         let folder = row.session.folder;
         let checkout =
             row.named_session.is_some_and(|named_session| named_session.worktree().is_some())
@@ -108,7 +108,7 @@ impl JobRunner {
 
     /// One that has exited changes no file, and its message tells what becomes of it.
     fn is_free(&self, session: SessionId) -> Result<bool> {
-        let row = self.sessions().row(session)?;
+        let row = self.jobs.store().require_session(session)?;
         Ok(row.pending == 0
             && !row.running
             && matches!(row.state, SessionState::Idle | SessionState::Exited))

@@ -40,7 +40,7 @@ impl JobRunner {
             protect: false,
             start,
         };
-        let spawned = self.sessions().spawn(order, |_| None).await;
+        let spawned = self.jobs.lifecycle.spawn(order, |_| None).await;
         hooks::at("staffed").await;
         self.amend(|file| match spawned {
             Ok(spawned) => {
@@ -83,7 +83,7 @@ impl JobRunner {
                 Ok(())
             }
             (JobState::Queued, Some(session), Some(message)) => {
-                self.sessions().wake(session);
+                self.jobs.dispatcher.wake(session);
                 // Nobody is going to start that agent again.
                 let parked = |receipt: &Receipt| {
                     receipt.needs_person
@@ -124,14 +124,18 @@ impl JobRunner {
 
     /// One may have outlived the daemon that started it.
     pub(super) async fn end_checks(&self, job: &Job) -> Result<()> {
-        self.sessions().end_marked(&job.session, self.mark(), "a check of a job has left it").await
+        self.jobs
+            .processes
+            .end_marked(&job.session, self.mark(), "a check of a job has left it")
+            .await
     }
 
     async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
         // One stream keeps the order in which it was printed.
         let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
-        let (folder, mut env) = (self.sessions().row(session)?.session.folder, self.environment()?);
+        let (folder, mut env) =
+            (self.jobs.store().require_session(session)?.session.folder, self.environment()?);
         // With the mark of an agent that has delegated it, it would end with that agent.
         env.set(MARK_VARIABLE, self.mark());
         self.end_checks(job).await?;

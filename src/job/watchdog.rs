@@ -57,7 +57,7 @@ impl JobRunner {
             }
             let live = job
                 .session_id
-                .and_then(|id| self.sessions().watcher.get(id))
+                .and_then(|id| self.jobs.watcher.get(id))
                 .filter(|_| job.state.is_active());
             // Time in which nobody looked, as when the machine slept, is not quiet time.
             let passed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(TICK * 2);
@@ -68,7 +68,7 @@ impl JobRunner {
                 if !blocked || blocked_since.is_some_and(|since| since.elapsed() >= LASTING) {
                     self.note_dialog(&job, &snapshot)?;
                 }
-                progress.update(live, &self.sessions().row(live.id)?, passed);
+                progress.update(live, &self.jobs.store().require_session(live.id)?, passed);
                 let waits = blocked
                     || snapshot.state == SessionState::Limited
                     || job.state != JobState::Running;

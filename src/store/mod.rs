@@ -20,6 +20,7 @@ mod posts;
 mod progress;
 mod prune;
 mod remote_messages;
+mod require;
 mod resends;
 mod schema;
 mod sessions;

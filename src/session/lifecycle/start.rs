@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Sessions;
+use super::Lifecycle;
 use crate::agent::profile::ModeEffect;
 use crate::agent::transcript::Format;
 use crate::agent::{self, ParsedScreen, Profile, Screen};
@@ -24,10 +24,10 @@ const SELDOM: Duration = Duration::from_millis(250);
 /// How long an agent that shows no dialog must say that it needs a person.
 const INSISTS: Duration = Duration::from_secs(1);
 
-impl Sessions {
+impl Lifecycle {
     pub(super) fn deadline(&self, start: &StartOptions) -> Instant {
         const LONGEST: Duration = Duration::from_hours(24);
-        let usual = self.context().settings().config.health.start_timeout;
+        let usual = self.context.settings().config.health.start_timeout;
         Instant::now() + start.timeout.unwrap_or(usual).min(LONGEST)
     }
 
@@ -40,9 +40,9 @@ impl Sessions {
         dead: Option<&PaneListing>,
         deadline: Instant,
     ) -> Result<Arc<LiveSession>> {
-        let _expected = self.names.expect(named_session.tag());
+        let _expected = self.directory.expect_agent(named_session.tag());
         let (tmux, command) =
-            (self.context().tmux(&site.socket), self.write_recipe(named_session, recipe)?);
+            (self.context.tmux(&site.socket), self.write_recipe(named_session, recipe)?);
         let mut name = slug(&named_session.name);
         let mut tries = 0;
         let place = loop {
@@ -78,18 +78,18 @@ impl Sessions {
         place: &PaneListing,
         deadline: Instant,
     ) -> Result<Arc<LiveSession>> {
-        let profile = self.context().settings().profiles.get(&site.profile)?;
+        let profile = self.context.settings().profiles.get(&site.profile)?;
         let session = self.appear(&profile, place, deadline).await?;
         if let Some(id) = named_session.session {
             self.delivery.drained(id).await;
         }
-        let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _entering = self.directory.lock_registration();
         // A pane has one writer.
         self.watcher
             .in_pane(&place.address)
             .iter()
             .for_each(|other| other.mark_exited("its pane belongs to a named session"));
-        let id = self.store().begin_run(&named_session.name, &session)?;
+        let id = self.context.store.begin_run(&named_session.name, &session)?;
         self.watcher.watch(id, session)
     }
 
@@ -99,7 +99,7 @@ impl Sessions {
         place: &PaneListing,
         deadline: Instant,
     ) -> Result<AgentRun> {
-        let tmux = self.context().tmux(&place.address.socket);
+        let tmux = self.context.tmux(&place.address.socket);
         let rest = if profile.process.is_some() { SELDOM } else { LOOK };
         let mut looked = Instant::now();
         // In the middle of an exec a process shows no environment.
@@ -192,7 +192,7 @@ impl Sessions {
         site: &LaunchSite,
         error: Error,
     ) -> Error {
-        let tmux = self.context().tmux(&site.socket);
+        let tmux = self.context.tmux(&site.socket);
         let mut screen = String::new();
         if let Some(mut pane) = tmux.marked(&named_session.tag()).await.unwrap_or_default().pop() {
             // tmux may not have read all that a program wrote just before it exited.

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Sessions, names};
+use super::{Lifecycle, names};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
+use crate::session::exited;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-impl Sessions {
+impl Lifecycle {
     /// Under the name of an adopted session that has exited, it takes over that one's queue.
     pub async fn adopt(&self, live: &Arc<LiveSession>, name: &str, protect: bool) -> Result<()> {
         names::check(name)?;
-        let (pane, row) = (&live.session.pane, self.row(live.id)?);
+        let (pane, row) = (&live.session.pane, self.context.store.require_session(live.id)?);
         let _turn = self.names.lock_name(name).await;
         match &row.named_session {
-            _ if live.has_exited() => return Err(super::resolve::exited(&row.name)),
+            _ if live.has_exited() => return Err(exited(&row.name)),
             Some(named_session) if named_session.name == name => return Ok(()),
             Some(NamedSession { site: Some(_), .. }) => {
                 return Err(ErrorKind::Refused
@@ -23,7 +24,7 @@ impl Sessions {
             }
             _ => {}
         }
-        let panes = self.panes(&pane.socket).await?;
+        let panes = self.directory.panes(&pane.socket).await?;
         self.look_at_holder(name).await?;
         if let Some(dead) = self.dead_holder(name)? {
             if dead.site.is_some() {
@@ -34,9 +35,10 @@ impl Sessions {
                 self.delivery.drained(id).await;
             }
         }
-        let is_rival =
-            |other: &&&_| self.agent_in(other).is_some_and(|session| session.pane != *pane);
-        if let Some(other) = self.panes_named(&panes, name)?.iter().find(is_rival) {
+        let is_rival = |other: &&&_| {
+            self.directory.agent_in(other).is_some_and(|session| session.pane != *pane)
+        };
+        if let Some(other) = self.directory.panes_named(&panes, name)?.iter().find(is_rival) {
             return Err(names::taken(name, &format!("the agent in {}", other.address.id)));
         }
         let named_session = NamedSession {
@@ -51,9 +53,9 @@ impl Sessions {
             spawned: None,
         };
         live.tmux().mark(pane, &named_session.tag()).await?;
-        self.store().put_named_session(&named_session)?;
+        self.context.store.put_named_session(&named_session)?;
         live.forget_name_and_location();
-        self.log(
+        self.context.log(
             live.id,
             &NewEvent::action(
                 EventKind::Adopt,

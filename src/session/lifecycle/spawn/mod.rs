@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use self::claim::Claim;
 use self::undo::WorktreeCleanup;
 use super::start::died;
-use super::{Sessions, names};
+use super::{Lifecycle, names};
 use crate::config::CommandLine;
 use crate::git::Git;
 use crate::model::text::uncoloured;
@@ -36,7 +36,7 @@ pub struct Spawned {
     pub previous_conversation: Option<EarlierConversation>,
 }
 
-impl Sessions {
+impl Lifecycle {
     /// `prompt` makes the first message, once there is a session to address it to. Its id should be
     /// the order's token.
     pub async fn spawn(
@@ -48,7 +48,8 @@ impl Sessions {
         names::check(name)?;
         let earlier = || {
             Ok::<_, Error>(
-                self.store()
+                self.context
+                    .store
                     .named_session(name)?
                     .filter(|named_session| named_session.token == order.token),
             )
@@ -86,7 +87,7 @@ impl Sessions {
         let spawned = match result.await {
             Ok(spawned) => spawned,
             Err(error) => {
-                self.log_named(
+                self.context.log_named(
                     name,
                     &NewEvent::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
                 );
@@ -95,7 +96,7 @@ impl Sessions {
                 return Err(error);
             }
         };
-        self.store().update_named_session(name, |named_session| {
+        self.context.store.update_named_session(name, |named_session| {
             (named_session.course, named_session.spawned) =
                 (LifecycleState::Running, Some(spawned.readiness))
         })?;
@@ -103,7 +104,7 @@ impl Sessions {
             Readiness::Ready => "its input box is there",
             Readiness::Blocked => "a dialog needs a person",
         };
-        self.log_named(
+        self.context.log_named(
             name,
             &NewEvent::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
         );
@@ -112,7 +113,7 @@ impl Sessions {
 
     /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
     fn outcome_of(&self, named_session: &NamedSession) -> Option<Spawned> {
-        let prompt = self.store().receipt(&named_session.token).ok();
+        let prompt = self.context.store.receipt(&named_session.token).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
             matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
         });
@@ -137,7 +138,7 @@ impl Sessions {
         if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
             let git = Git::new(recipe.env.clone());
             git.add(&order.folder, worktree, order.upstream).await?;
-            let usual = self.context().settings().config.worktree.setup.clone();
+            let usual = self.context.settings().config.worktree.setup.clone();
             if let Some(setup) = order.setup.clone().map(CommandLine::One).or(usual) {
                 self.set_up(&setup, &worktree.path, &recipe.env).await?;
                 left = WorktreeCleanup::Unchanged(git.fingerprint(worktree).await?);
@@ -148,7 +149,7 @@ impl Sessions {
     }
 
     async fn set_up(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
-        let deadline = self.context().settings().config.worktree.setup_timeout;
+        let deadline = self.context.settings().config.worktree.setup_timeout;
         let failed =
             |why: String| ErrorKind::Start.because(format!("the worktree's setup failed: {why}"));
         let run = Run {
@@ -175,13 +176,14 @@ impl Sessions {
         prompt: Option<Message>,
     ) -> Result<Spawned> {
         let deadline = self.deadline(&order.start);
-        let prompt = self.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
+        let prompt =
+            self.dispatcher.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
         let readiness = self.ready(live, order.start.trust, deadline).await?;
         let prompt = match prompt {
             Some(id) if readiness == Readiness::Ready => {
                 Some(self.first_verdict(live, &id, deadline).await?)
             }
-            id => id.map(|id| self.store().receipt(&id)).transpose()?,
+            id => id.map(|id| self.context.store.receipt(&id)).transpose()?,
         };
         let blocked = prompt
             .as_ref()
@@ -200,9 +202,9 @@ impl Sessions {
         id: &MessageId,
         deadline: Instant,
     ) -> Result<Receipt> {
-        let mut commits = self.store().commits();
+        let mut commits = self.context.store.commits();
         loop {
-            let receipt = self.store().receipt(id)?;
+            let receipt = self.context.store.receipt(id)?;
             match receipt.state {
                 MessageState::Failed => {
                     let why = receipt.reason.map_or("", |reason| reason.describe());

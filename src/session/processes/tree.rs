@@ -4,30 +4,14 @@
 //! shown to be the session's, or if its environment has the session's mark or conversation.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
-use super::Sessions;
-use crate::agent;
 use crate::agent::profile::{Pattern, Shared};
-use crate::model::{MARK_VARIABLE, ProcessId, Result};
-use crate::process::{self, Process, Row, Table};
+use crate::model::{MARK_VARIABLE, ProcessId};
+use crate::process::{Process, Row, Table};
 use crate::runtime::Settings;
-use crate::watch::LiveSession;
-
-/// A helper that is started this soon after its agent is part of it.
-const START_UP: Duration = Duration::from_secs(30);
-
-/// A process that an agent has started.
-pub struct ChildProcess {
-    pub id: ProcessId,
-    pub name: String,
-    pub cpu: Duration,
-    /// It serves the agent for as long as that runs, as an MCP server does.
-    pub helper: bool,
-}
 
 pub struct ProcessTree<'a> {
-    table: Table,
+    pub(super) table: Table,
     shared: Vec<&'a Shared>,
     keep_running: Vec<&'a Pattern>,
 }
@@ -106,53 +90,5 @@ impl<'a> ProcessTree<'a> {
             || (row.name == "tmux" && row.parent == 1)
             || self.shared.iter().any(|shared| shared.command.is_match(&line))
             || self.keep_running.iter().any(|keep_running| keep_running.is_match(&line))
-    }
-}
-
-impl Sessions {
-    /// What a session's agent has running, apart from itself.
-    pub fn jobs(&self, live: &LiveSession) -> Result<Vec<ChildProcess>> {
-        let (row, settings) = (self.row(live.id)?, self.context().settings());
-        let (process_tree, profile, agent) =
-            (ProcessTree::take(&settings), live.profile(), live.session.process);
-        let id = live
-            .transcript()
-            .zip(row.conversation)
-            .and_then(|(transcript, name)| transcript.id(&name));
-        let mark = row.named_session.map(|named_session| named_session.tag());
-        let rows = process_tree.family(&[agent], mark.as_deref(), id.as_deref());
-
-        // With its wrappers and launchers. A tool's command leads a terminal session of its own.
-        let leader = process_tree.table.get(agent).map(|row| row.leader);
-        let is_agent = |row: &Row| {
-            process_tree.descends(agent, row.id.pid)
-                || (Some(row.leader) == leader
-                    && Process::of(row.id)
-                        .is_some_and(|process| agent::has_its_name(&profile, &process)))
-        };
-        let is_helper = |row: &Row| {
-            let early = process::age(agent).saturating_sub(process::age(row.id)) < START_UP;
-            early
-                && Some(row.leader) == leader
-                && row.is_piped()
-                && Process::of(row.id).is_some_and(|process| !process.is_shell())
-        };
-        let job = |row: &Row| ChildProcess {
-            id: row.id,
-            name: row.name.clone(),
-            cpu: row.cpu,
-            helper: process_tree
-                .table
-                .line(row)
-                .take_while(|up| !is_agent(up))
-                .last()
-                .is_some_and(is_helper),
-        };
-        Ok(rows.into_iter().filter(|row| !is_agent(row)).map(job).collect())
-    }
-
-    /// Whether any client is attached to its tmux session.
-    pub async fn is_attended(&self, live: &LiveSession) -> Result<bool> {
-        Ok(live.tmux().is_attended(live.session.pane.id).await?)
     }
 }

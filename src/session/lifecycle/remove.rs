@@ -1,18 +1,19 @@
 //! Forgetting a named session.
 
-use super::Sessions;
+use super::Lifecycle;
 use super::stop::StopReason;
 use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, Result, Worktree};
 use crate::store::NewEvent;
 
-impl Sessions {
+impl Lifecycle {
     /// An adopted agent goes on running, with no name.
     pub async fn remove(&self, name: &str, removal: RemoveOptions) -> Result<Removed> {
-        let name = &self.named_session(&self.resolve_alias(name)?)?.name;
+        let name =
+            &self.context.store.require_named_session(&self.directory.resolve_alias(name)?)?.name;
         let _turn = self.names.lock_name(name).await;
-        let named_session = self.named_session(name)?;
+        let named_session = self.context.store.require_named_session(name)?;
         let live = named_session.session.and_then(|id| self.watcher.get(id));
         if let Some(live) = &live {
             live.refresh().await;
@@ -59,14 +60,19 @@ impl Sessions {
         }
 
         let exited = spawned || live.is_none();
-        let row = named_session.session.filter(|_| exited).map(|id| self.row(id)).transpose()?;
+        let row = named_session
+            .session
+            .filter(|_| exited)
+            .map(|id| self.context.store.require_session(id))
+            .transpose()?;
         let why = ["a person has asked for that".to_owned()]
             .into_iter()
             .chain(branch.as_ref().map(ToString::to_string))
             .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));
         let why = why.collect::<Vec<_>>().join("; ");
-        self.log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
-        self.store().forget(&named_session, exited)?;
+        self.context
+            .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+        self.context.store.forget(&named_session, exited)?;
         self.remove_recipe(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());
         Ok(Removed {
@@ -118,8 +124,8 @@ impl Sessions {
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<Option<String>> {
-        self.discover_everywhere().await;
-        let user = self.store().sessions()?.into_iter().find(|row| {
+        self.directory.discover_everywhere().await;
+        let user = self.context.store.sessions()?.into_iter().find(|row| {
             let is_other = match &row.named_session {
                 Some(other) => other.name != named_session.name,
                 None => self.watcher.get(row.id).is_some(),

@@ -7,8 +7,9 @@ use crate::model::{
     EarlierConversation, Environment, ErrorKind, EventKind, LaunchCommand, LaunchSite,
     LifecycleState, NamedSession, Result, SpawnRequest,
 };
-use crate::session::launch_command::resuming;
-use crate::session::{Sessions, names};
+use crate::session::conversation;
+use crate::session::lifecycle::launch_command::resuming;
+use crate::session::lifecycle::{Lifecycle, names};
 use crate::store::NewEvent;
 
 pub(super) struct Claim {
@@ -17,24 +18,24 @@ pub(super) struct Claim {
     pub previous_conversation: Option<EarlierConversation>,
 }
 
-impl Sessions {
+impl Lifecycle {
     /// Checks all that can be checked, and then takes the name.
     pub(super) async fn claim(&self, order: &SpawnRequest) -> Result<Claim> {
-        let (name, settings) = (&order.name, self.context().settings());
+        let (name, settings) = (&order.name, self.context.settings());
         let profile = settings.profile_of(&order.agent)?.name.clone();
         let folder = order.folder.canonicalize().ok().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| {
             ErrorKind::Usage.because(format!("{} is not a folder", order.folder.display()))
         })?;
-        let panes = self.panes_if_any(&order.socket).await?;
+        let panes = self.directory.panes_if_any(&order.socket).await?;
         let dead = self.dead_holder(name)?;
-        let mut namesakes = self.panes_named(&panes, name)?;
+        let mut namesakes = self.directory.panes_named(&panes, name)?;
         if !namesakes.is_empty() {
             // A shell beside an earlier agent, as a hook adds one, keeps that agent's tmux session alive.
-            let ours = self.context().tmux(&order.socket).in_opened_sessions().await?;
+            let ours = self.context.tmux(&order.socket).in_opened_sessions().await?;
             namesakes.retain(|pane| {
                 let is_ours = ours.iter().any(|own| own.address == pane.address);
-                !is_ours || pane.session != *name || self.agent_in(pane).is_some()
+                !is_ours || pane.session != *name || self.directory.agent_in(pane).is_some()
             });
         }
         if let Some(pane) = namesakes.first() {
@@ -92,13 +93,14 @@ impl Sessions {
             None => None,
         };
         // Two spawns under different names may be after one worktree.
-        let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _entering = self.directory.lock_registration();
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
         };
         if let Some(path) = path(&named_session)
             && let Some(other) = self
-                .store()
+                .context
+                .store
                 .named_sessions()?
                 .iter()
                 .find(|other| other.worktree().is_some_and(|theirs| theirs.path == path))
@@ -110,7 +112,7 @@ impl Sessions {
                     quoted(&path.to_string_lossy())
                 )));
         }
-        self.store().put_named_session(&named_session)?;
+        self.context.store.put_named_session(&named_session)?;
         Ok(Claim { named_session, recipe, previous_conversation })
     }
 
@@ -123,7 +125,11 @@ impl Sessions {
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
         };
-        let pending = dead.session.map(|id| self.row(id)).transpose()?.map_or(0, |row| row.pending);
+        let pending = dead
+            .session
+            .map(|id| self.context.store.require_session(id))
+            .transpose()?
+            .map_or(0, |row| row.pending);
         let holds = if pending > 0 {
             "queued messages"
         } else if path(dead).is_some() && path(dead) != path(new) {
@@ -136,12 +142,12 @@ impl Sessions {
             let conversation = previous_conversation.as_ref().map(|earlier| format!("; {earlier}"));
             let why =
                 format!("a new session has taken its name{}", conversation.unwrap_or_default());
-            self.log_named(
+            self.context.log_named(
                 &dead.name,
                 &NewEvent::action(EventKind::Remove, "removed", "removed", why),
             );
             self.remove_recipe(dead);
-            self.store().forget(dead, true)?;
+            self.context.store.forget(dead, true)?;
             return Ok(previous_conversation);
         };
         let error =
@@ -154,13 +160,17 @@ impl Sessions {
 
     /// The conversation in which `resume` would have started a session that has exited.
     async fn conversation_of(&self, dead: &NamedSession) -> Result<Option<EarlierConversation>> {
-        let Some(row) = dead.session.map(|id| self.row(id)).transpose()? else {
+        let Some(row) =
+            dead.session.map(|id| self.context.store.require_session(id)).transpose()?
+        else {
             return Ok(None);
         };
         let last = self.watcher.ended(row.id, row.session.clone())?;
         let panes = last.tmux().marked(&dead.tag()).await.unwrap_or_default();
         let pane = panes.iter().find(|pane| pane.dead);
-        let Some(thread) = self.last_conversation(&row, &last, pane).await? else {
+        let Some(thread) =
+            conversation::last_conversation(&self.context.store, &row, &last, pane).await?
+        else {
             return Ok(None);
         };
         let (name, folder) =

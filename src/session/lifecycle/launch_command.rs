@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::Sessions;
+use super::Lifecycle;
 use crate::agent::Profile;
 use crate::config::Value;
 use crate::model::{
@@ -11,7 +11,7 @@ use crate::model::{
 };
 use crate::process;
 
-impl Sessions {
+impl Lifecycle {
     /// `agent` names a profile, or a table `[agents.NAME]`.
     pub(super) fn compose(
         &self,
@@ -21,7 +21,7 @@ impl Sessions {
         caller: Option<Environment>,
         folder: &Path,
     ) -> Result<LaunchCommand> {
-        let settings = self.context().settings();
+        let settings = self.context.settings();
         let own = settings.config.agent(agent).cloned().unwrap_or_default();
         let usual =
             settings.profile_of(agent)?.launch.command.as_ref().map(|program| vec![program.into()]);

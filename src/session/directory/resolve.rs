@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Sessions;
+use super::Directory;
 use crate::agent::{self, Profile};
 use crate::model::text::quoted;
-use crate::model::{AgentRun, Error, ErrorKind, PaneId, Result, SendOptions, Sender, SessionId};
+use crate::model::{AgentRun, Error, ErrorKind, PaneId, Result, Sender, SessionId};
 use crate::process::Process;
 use crate::tmux::{self, PaneListing, TmuxError};
 use crate::watch::LiveSession;
@@ -18,149 +18,7 @@ pub enum Purpose {
     Other,
 }
 
-impl Sessions {
-    pub async fn panes(&self, socket: &Path) -> Result<Vec<PaneListing>, TmuxError> {
-        self.note_socket(socket);
-        self.context().tmux(socket).panes().await
-    }
-
-    /// The name that a target stands for, as a ticket's URL does; else the target itself.
-    pub fn resolve_alias(&self, target: &str) -> Result<String> {
-        if self.store().named_session(target)?.is_some() {
-            return Ok(target.to_owned());
-        }
-        let mut spellings = vec![target];
-        if let Some((scheme, _)) = target.split_once("://") {
-            // As a browser has it: with a fragment, a query, or the name of a tab.
-            let page = target.split(['#', '?']).next().unwrap_or(scheme).trim_end_matches('/');
-            spellings = vec![page, page.trim_end_matches(|c: char| !c.is_ascii_digit())];
-        }
-        for spelling in spellings {
-            if let Some(name) = self.store().aliased(spelling)? {
-                return Ok(name);
-            }
-        }
-        Ok(target.to_owned())
-    }
-
-    /// The session that was spawned or adopted under a name, even if its agent has exited.
-    pub fn named(&self, name: &str) -> Result<Option<Arc<LiveSession>>> {
-        let name = &self.resolve_alias(name)?;
-        let Some(named_session) = self.store().named_session(name)? else {
-            return match self.store().aliased(name)? {
-                None => Ok(None),
-                Some(_) => Err(ErrorKind::NoAgent
-                    .because(format!("the ticket {name} has no agent"))
-                    .hint("`ackmux github status` shows how it stands")),
-            };
-        };
-        let id = named_session.session.ok_or_else(|| {
-            ErrorKind::NoAgent
-                .because(format!("{name} is still being spawned"))
-                .hint("try again once its spawn has returned")
-        })?;
-        match self.watcher.get(id) {
-            Some(live) => Ok(Some(live)),
-            None => self.watcher.ended(id, self.row(id)?.session).map(Some),
-        }
-    }
-
-    /// The same, unless the name also reads as a target for something else.
-    pub fn named_among(
-        &self,
-        panes: &[PaneListing],
-        name: &str,
-        agent: Option<&str>,
-    ) -> Result<Option<Arc<LiveSession>>> {
-        let Some(live) = self.named(name)? else {
-            return Ok(None);
-        };
-        let profile = &live.session.profile;
-        if agent.is_some_and(|agent| !agent.eq_ignore_ascii_case(profile)) {
-            return Err(ErrorKind::Refused
-                .because(format!("{name} was named under the {profile} profile"))
-                .hint("leave out --agent"));
-        }
-        self.check_unambiguous(panes, name, &live).map(|()| Some(live))
-    }
-
-    /// Finds a named session even if a tmux session has the same name, as `stop` must.
-    /// A name such as `%2` or `dev:1` is still an error while it also means another pane.
-    pub async fn named_first(&self, socket: &Path, name: &str) -> Result<Option<Arc<LiveSession>>> {
-        let panes = match is_pane_target(name) && socket.exists() && self.named(name)?.is_some() {
-            true => self.panes(socket).await.unwrap_or_default(),
-            false => Vec::new(),
-        };
-        self.named_among(&panes, name, None)
-    }
-
-    fn check_unambiguous(
-        &self,
-        panes: &[PaneListing],
-        name: &str,
-        named: &LiveSession,
-    ) -> Result<()> {
-        let own = &named.session.pane;
-        let ambiguous = |other: String, other_target: &str| {
-            let profile = &named.session.profile;
-            let (first, way) = match named.has_exited() {
-                true => (
-                    "which has exited".to_owned(),
-                    format!(
-                        "`ackmux resume {0}` starts the session, and `ackmux rm {0}` frees its name",
-                        quoted(name)
-                    ),
-                ),
-                false => (
-                    format!("the {profile} in {}", own.id),
-                    format!("{} means the session", own.id),
-                ),
-            };
-            Err(ErrorKind::Ambiguous
-                .because(format!(
-                    "{name:?} could mean the session of that name ({first}), or {other}"
-                ))
-                .hint(format!("{way}; {} means the other", quoted(other_target))))
-        };
-        if let Some(ticket) = self.store().aliased(name)?.filter(|ticket| ticket != name)
-            && self.store().named_session(name)?.is_some()
-            && self.store().named_session(&ticket)?.is_some()
-        {
-            return ambiguous(format!("the agent of the ticket {ticket}"), &ticket);
-        }
-        // Whoever writes a pane's id or position may mean that pane, whatever runs in it.
-        let matched = tmux::matching(panes, name);
-        let elsewhere = is_pane_target(name) && matched.iter().all(|pane| pane.address != *own);
-        let rivals = if elsewhere { matched } else { self.panes_named(panes, name)? };
-        let mut rivals = rivals.into_iter().filter(|pane| !pane.dead);
-        let with_agent = rivals.clone().find(|pane| self.agent_in(pane).is_some());
-        match with_agent.or_else(|| rivals.next().filter(|_| elsewhere)) {
-            None => Ok(()),
-            Some(pane) => {
-                let (id, position) = (pane.address.id.to_string(), pane.target());
-                ambiguous(
-                    format!("the pane {id} ({position})"),
-                    if id == name { &position } else { &id },
-                )
-            }
-        }
-    }
-
-    /// Refuses a name with commas while each of its `parts` is a target too.
-    pub async fn check_not_a_list(&self, socket: &Path, name: &str, parts: &[&str]) -> Result<()> {
-        for part in parts {
-            if part.is_empty() || !self.is_here(socket, part).await.unwrap_or(false) {
-                return Ok(());
-            }
-        }
-        Err(ErrorKind::Ambiguous
-            .because(format!(
-                "{name:?} could mean the session of that name, or each of {}",
-                parts.join(" and ")
-            ))
-            .hint("give pane ids from `ackmux list`"))
-    }
-
+impl Directory {
     /// One target. If tmux does not answer, a session that we know by that name will do: its
     /// state then says so, and no write to it gets past the guard.
     pub async fn find(
@@ -199,8 +57,12 @@ impl Sessions {
     /// The sessions that last had that name or pane id, oldest first.
     pub fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let target = self.resolve_alias(target)?;
-        let rows =
-            self.store().sessions()?.into_iter().filter(|row| row.session.pane.socket == socket);
+        let rows = self
+            .context
+            .store
+            .sessions()?
+            .into_iter()
+            .filter(|row| row.session.pane.socket == socket);
         let named =
             rows.filter(|row| row.name == target || row.session.pane.id.to_string() == target);
         Ok(named.map(|row| row.id).collect())
@@ -221,7 +83,7 @@ impl Sessions {
 
     /// Whether a target means something on this host, agent or not.
     pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
-        let named = self.store().named_session(&self.resolve_alias(target)?)?.is_some();
+        let named = self.context.store.named_session(&self.resolve_alias(target)?)?.is_some();
         if named || !socket.exists() {
             return Ok(named);
         }
@@ -251,7 +113,7 @@ impl Sessions {
         agent: Option<&str>,
         purpose: Purpose,
     ) -> Result<Arc<LiveSession>> {
-        let profiles = &self.context().settings().profiles;
+        let profiles = &self.context.settings().profiles;
         let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
         let occupant = |pane: &PaneListing| match &profile {
             // Only a message is worth replacing the session that a pane already has.
@@ -272,13 +134,13 @@ impl Sessions {
                 let (pane, session) = found.remove(0);
                 let live = self.enter_at(session, pane, panes)?;
                 if purpose == Purpose::Send && !live.session.detected {
-                    self.names.note_declared(live.id);
+                    self.pending.note_declared(live.id);
                 }
                 Ok(live)
             }
             (0, []) => {
                 let elsewhere =
-                    self.context().settings().config.fleet.is_some() && target.contains('/');
+                    self.context.settings().config.fleet.is_some() && target.contains('/');
                 Err(ErrorKind::NotFound.because(format!("no pane is named {target:?}")).hint(
                     match elsewhere {
                         true => {
@@ -310,28 +172,6 @@ impl Sessions {
         let session = agent.and_then(|session| self.enter_at(session, pane, panes).ok());
         Some(Sender { pane: pane.address.clone(), session: session.map(|live| live.id) })
     }
-}
-
-/// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
-pub fn check(live: &LiveSession, text: &str, manner: SendOptions) -> Result<Vec<String>> {
-    let profile = live.profile();
-    if manner.command && !profile.text.command.is_match(text) {
-        return Err(ErrorKind::Usage
-            .because(format!("that is not a command of {}", profile.name))
-            .hint("a command looks like /compact; without --command the text goes as prose"));
-    }
-    let unsteered = (manner.steer && !profile.steer).then(|| {
-        format!(
-            "the {} profile cannot steer safely, so this waits for the turn to end",
-            profile.name
-        )
-    });
-    Ok(unsteered.into_iter().collect())
-}
-
-/// Whether a target has the form of a pane's id or position, and not that of a plain name.
-fn is_pane_target(target: &str) -> bool {
-    target.parse::<PaneId>().is_ok() || target.contains(':')
 }
 
 pub fn exited(name: &str) -> Error {

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Sessions;
-use super::process_tree::ProcessTree;
-use crate::model::{ErrorKind, EventKind, NamedSession, ProcessId, Result, SessionId, StopMethod};
+use super::{ProcessTree, Processes};
+use crate::model::{ErrorKind, EventKind, ProcessId, Result, SessionId, StopMethod};
 use crate::process::{self, Liveness, Signal};
 use crate::store::NewEvent;
 
@@ -26,40 +25,7 @@ pub struct KillTargets {
     pub conversation: Option<String>,
 }
 
-impl Sessions {
-    /// Ends what is left of a named session without asking it, and removes its pane.
-    pub(super) async fn force_stop(&self, name: &str) -> Result<()> {
-        let named_session = self.named_session(name)?;
-        let mut targets = KillTargets {
-            name: name.to_owned(),
-            session: named_session.session,
-            mark: Some(named_session.tag()),
-            ..KillTargets::default()
-        };
-        if let Some(site) = &named_session.site {
-            // Until it has become the agent, a pane's process has no mark.
-            let panes = self
-                .context()
-                .tmux(&site.socket)
-                .marked(&named_session.tag())
-                .await
-                .unwrap_or_default();
-            targets.known.extend(
-                panes
-                    .iter()
-                    .filter(|pane| !pane.dead)
-                    .filter_map(|pane| process::identify(pane.address.pid)),
-            );
-        }
-        self.terminate(&mut targets, Some("it is being removed")).await?;
-        if let Some(id) = named_session.session {
-            self.watcher.get(id).into_iter().for_each(|live| live.mark_exited("it was ended"));
-            self.delivery.drained(id).await;
-        }
-        self.close_panes(&named_session).await;
-        Ok(())
-    }
-
+impl Processes {
     /// Ends the processes that have this mark.
     pub async fn end_marked(&self, name: &str, mark: String, why: &str) -> Result<()> {
         let mut targets =
@@ -68,7 +34,7 @@ impl Sessions {
     }
 
     /// Ends these processes and all that descend from them.
-    pub(super) async fn end_processes(
+    pub(in crate::session) async fn end_processes(
         &self,
         name: &str,
         known: Vec<ProcessId>,
@@ -82,8 +48,8 @@ impl Sessions {
         .map(drop)
     }
 
-    pub(super) fn gather(&self, targets: &mut KillTargets) {
-        let settings = self.context().settings();
+    pub(in crate::session) fn gather(&self, targets: &mut KillTargets) {
+        let settings = self.context.settings();
         let process_tree = ProcessTree::take(&settings);
         targets.known = process_tree
             .family(&targets.known, targets.mark.as_deref(), targets.conversation.as_deref())
@@ -93,12 +59,12 @@ impl Sessions {
     }
 
     /// SIGTERM, then SIGKILL, each until all have gone. Returns who got which.
-    pub(super) async fn terminate(
+    pub(in crate::session) async fn terminate(
         &self,
         targets: &mut KillTargets,
         why: Option<&str>,
     ) -> Result<Vec<(ProcessId, StopMethod)>> {
-        let patience = self.context().settings().config.health.kill_after;
+        let patience = self.context.settings().config.health.kill_after;
         let mut signalled = Vec::new();
         let mut fallback =
             (StopMethod::ExitCommand, why.unwrap_or("the agent has left them behind").to_owned());
@@ -113,8 +79,8 @@ impl Sessions {
             let why = format!("{} process(es): {why}", targets.known.len());
             let new_event = NewEvent::action(EventKind::Stop, meant, ending, why);
             match targets.session {
-                Some(id) => self.log(id, &new_event),
-                None => self.log_named(&targets.name, &new_event),
+                Some(id) => self.context.log(id, &new_event),
+                None => self.context.log_named(&targets.name, &new_event),
             }
             for &process in &targets.known {
                 process::signal(process, signal);
@@ -131,24 +97,6 @@ impl Sessions {
             false => Err(ErrorKind::Unconfirmed
                 .because(format!("these processes have outlived SIGKILL: {}", pids.join(", ")))
                 .hint("they may be another user's, or be waiting for a disk")),
-        }
-    }
-
-    /// Removes the dead panes that we made for a session. One that is left does no harm.
-    pub(super) async fn close_panes(&self, named_session: &NamedSession) {
-        let Some(site) = &named_session.site else {
-            return;
-        };
-        let (tmux, deadline) =
-            (self.context().tmux(&site.socket), Instant::now() + Duration::from_secs(1));
-        // tmux takes a moment to see that a process has ended.
-        while let Ok(panes) = tmux.marked(&named_session.tag()).await
-            && !panes.is_empty()
-            && Instant::now() < deadline
-        {
-            for pane in panes {
-                let _ = tmux.close(&pane.address).await;
-            }
         }
     }
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Sessions;
-use super::conversation::{Conversation, verify_conversation};
+use super::Lifecycle;
 use super::launch_command::resuming;
-use super::process_tree::ProcessTree;
 use super::stop::StopReason;
+use super::verify::verify_conversation;
 use crate::agent;
 use crate::model::text::quoted;
 use crate::model::{
@@ -17,6 +16,8 @@ use crate::model::{
     NamedSession, Readiness, RequestId, Result, SessionId, StartOptions,
 };
 use crate::process::{self, Process};
+use crate::session::conversation::{self, Conversation};
+use crate::session::processes::ProcessTree;
 use crate::store::{NewEvent, SessionRow};
 use crate::tmux::PaneListing;
 use crate::watch::LiveSession;
@@ -41,9 +42,9 @@ pub struct Resumed {
     pub lifted: bool,
 }
 
-impl Sessions {
+impl Lifecycle {
     pub async fn resume(&self, id: SessionId, options: ResumeOptions) -> Result<Resumed> {
-        let name = self.row(id)?.name;
+        let name = self.context.store.require_session(id)?.name;
         let _turn = self.names.lock_name(&name).await;
         if let Some(live) = self.watcher.get(id) {
             let snapshot = live.refresh().await;
@@ -52,7 +53,7 @@ impl Sessions {
                 if lifted {
                     live.lift_limit();
                     live.refresh().await;
-                    self.log(
+                    self.context.log(
                         id,
                         &NewEvent::action(
                             EventKind::Limit,
@@ -62,23 +63,25 @@ impl Sessions {
                         ),
                     );
                 }
-                if self.store().is_named(id)? {
-                    self.store().update_named_session(&name, |named_session| {
+                if self.context.store.is_named(id)? {
+                    self.context.store.update_named_session(&name, |named_session| {
                         named_session.course = LifecycleState::Running
                     })?;
                 }
                 return Ok(Resumed { session: id, started: None, lifted });
             }
         }
-        self.named_session(&name)?;
-        self.store().update_named_session(&name, |named_session| named_session.resumes = None)?;
+        self.context.store.require_named_session(&name)?;
+        self.context
+            .store
+            .update_named_session(&name, |named_session| named_session.resumes = None)?;
         self.resume_in_turn(id, options).await
     }
 
     /// Stops an agent and resumes it.
     pub async fn restart(&self, live: &LiveSession) -> Result<Resumed> {
         let id = live.id;
-        let _turn = self.names.lock_name(&self.row(id)?.name).await;
+        let _turn = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
         if live.has_exited() {
             return Err(ErrorKind::Refused.because("it has been stopped since"));
         }
@@ -91,7 +94,7 @@ impl Sessions {
         id: SessionId,
         options: ResumeOptions,
     ) -> Result<Resumed> {
-        let row = self.row(id)?;
+        let row = self.context.store.require_session(id)?;
         let name = row.name.clone();
         self.conclude(id, &name, self.bring_back(row, options).await)
     }
@@ -109,8 +112,8 @@ impl Sessions {
 
     async fn check_again(&self, live: &Arc<LiveSession>) -> Result<Outcome> {
         let (named_session, site, recipe) =
-            self.plan(&self.row(live.id)?, &StartOptions::default())?;
-        let both = self.row(live.id)?.conversation.zip(live.transcript());
+            self.plan(&self.context.store.require_session(live.id)?, &StartOptions::default())?;
+        let both = self.context.store.require_session(live.id)?.conversation.zip(live.transcript());
         let thread = both
             .and_then(|(name, transcript)| Some(Conversation { id: transcript.id(&name)?, name }));
         let thread = thread.filter(|thread| {
@@ -138,10 +141,20 @@ impl Sessions {
             Some(_) if readiness == Readiness::Blocked => {
                 (ConversationState::Unconfirmed, "a dialog stands before it")
             }
-            Some(thread) => verify_conversation(live, thread, &self.row(live.id)?.name).await?,
+            Some(thread) => {
+                verify_conversation(
+                    live,
+                    thread,
+                    &self.context.store.require_session(live.id)?.name,
+                )
+                .await?
+            }
         };
-        let (before, now) = (self.row(live.id)?.conversation, thread.map(|thread| thread.name));
-        self.store().move_conversation(live.id, before.as_deref(), now.as_deref())?;
+        let (before, now) = (
+            self.context.store.require_session(live.id)?.conversation,
+            thread.map(|thread| thread.name),
+        );
+        self.context.store.move_conversation(live.id, before.as_deref(), now.as_deref())?;
         Ok((readiness, continuity, why))
     }
 
@@ -154,9 +167,9 @@ impl Sessions {
                 NewEvent::action(EventKind::Resume, ConversationState::Kept, "failed", error)
             }
         };
-        self.log(id, &new_event);
+        self.context.log(id, &new_event);
         let (readiness, continuity, _) = result?;
-        self.store().update_named_session(name, |named_session| {
+        self.context.store.update_named_session(name, |named_session| {
             (named_session.course, named_session.miscarried) = (LifecycleState::Running, false)
         })?;
         Ok(Resumed { session: id, started: Some((readiness, continuity)), lifted: false })
@@ -173,7 +186,7 @@ impl Sessions {
                 .because(format!("its folder {} is gone", site.folder.display()))
                 .hint(format!("put it back, or `ackmux rm {}`", quoted(&row.name))));
         }
-        self.panes_if_any(&site.socket).await?;
+        self.directory.panes_if_any(&site.socket).await?;
         let last = self.watcher.ended(row.id, row.session.clone())?;
         let pane = self.vacate(&named_session, &site, &last).await?;
         let deadline = self.deadline(&start);
@@ -197,8 +210,11 @@ impl Sessions {
         }
 
         let dead = pane.filter(|pane| pane.dead);
-        let thread =
-            if fresh { None } else { self.last_conversation(&row, &last, dead.as_ref()).await? };
+        let thread = if fresh {
+            None
+        } else {
+            conversation::last_conversation(&self.context.store, &row, &last, dead.as_ref()).await?
+        };
         recipe.args = resuming(
             &last.profile(),
             &recipe.first_args,
@@ -206,9 +222,10 @@ impl Sessions {
         );
         if !fresh {
             let name = thread.as_ref().map(|thread| &*thread.name);
-            self.store().move_conversation(row.id, row.conversation.as_deref(), name)?;
+            self.context.store.move_conversation(row.id, row.conversation.as_deref(), name)?;
         }
-        self.store()
+        self.context
+            .store
             .update_named_session(&row.name, |named_session| named_session.miscarried = true)?;
         // Its queue waits until it is known to be in the right conversation, or has been ended.
         let mut hold = None;
@@ -236,7 +253,7 @@ impl Sessions {
         row: &SessionRow,
         start: &StartOptions,
     ) -> Result<(NamedSession, LaunchSite, LaunchCommand)> {
-        let named_session = self.named_session(&row.name)?;
+        let named_session = self.context.store.require_named_session(&row.name)?;
         if let Some(site) = named_session.site.clone() {
             let recipe = self.read_recipe(&named_session)?;
             return Ok((named_session, site, recipe));
@@ -269,7 +286,7 @@ impl Sessions {
         let recipe =
             self.compose(&named_session, &site.profile, &[], start.env.clone(), &site.folder)?;
         self.write_recipe(&named_session, &recipe)?;
-        self.store().put_named_session(&named_session)?;
+        self.context.store.put_named_session(&named_session)?;
         Ok((named_session, site, recipe))
     }
 
@@ -281,7 +298,7 @@ impl Sessions {
         site: &LaunchSite,
         last: &LiveSession,
     ) -> Result<Option<PaneListing>> {
-        let (tmux, settings) = (self.context().tmux(&site.socket), self.context().settings());
+        let (tmux, settings) = (self.context.tmux(&site.socket), self.context.settings());
         let root = last.session.pane.pid;
         if !process::exists(root) {
             let process_tree = ProcessTree::take(&settings);
@@ -294,7 +311,8 @@ impl Sessions {
                 .into_iter()
                 .filter(|row| row.leader == root);
             let stragglers = rows.map(|row| row.id).filter(|&id| is_agent(id)).collect();
-            self.end_processes(&named_session.name, stragglers, "it has outlived its launcher")
+            self.processes
+                .end_processes(&named_session.name, stragglers, "it has outlived its launcher")
                 .await?;
         }
         // A wrapper, and tmux, take a moment to see that the agent has gone.

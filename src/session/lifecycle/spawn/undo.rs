@@ -4,7 +4,8 @@ use crate::git::Git;
 use crate::model::{
     Environment, Error, ErrorKind, EventKind, NamedSession, RequestId, Result, SessionId,
 };
-use crate::session::Sessions;
+use crate::session::conversation;
+use crate::session::lifecycle::Lifecycle;
 use crate::store::NewEvent;
 
 /// What a spawn that fails may remove of its worktree.
@@ -16,12 +17,15 @@ pub enum WorktreeCleanup {
     IfClean,
 }
 
-impl Sessions {
+impl Lifecycle {
     /// Takes back the spawn that had this token, and returns what could not be.
     pub async fn roll_back(&self, name: &str, token: &RequestId) -> Result<Vec<String>> {
         let _turn = self.names.lock_name(name).await;
-        let Some(named_session) =
-            self.store().named_session(name)?.filter(|named_session| named_session.token == *token)
+        let Some(named_session) = self
+            .context
+            .store
+            .named_session(name)?
+            .filter(|named_session| named_session.token == *token)
         else {
             return Ok(Vec::new());
         };
@@ -31,7 +35,8 @@ impl Sessions {
             return Ok(vec!["its session is kept, since someone else has used it".to_owned()]);
         }
         let why = "the job that it was spawned for has never started";
-        self.log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+        self.context
+            .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
         Ok(self
             .undo(&named_session, &WorktreeCleanup::IfClean, ErrorKind::Start.because(why))
             .await
@@ -43,15 +48,16 @@ impl Sessions {
         if let Some(live) = self.watcher.get(id) {
             let drafted =
                 live.refresh().await.reading.input.as_ref().is_some_and(|input| !input.empty);
-            by_hand = drafted || self.note_conversation(&live).await?.is_some();
+            by_hand = drafted
+                || conversation::note_conversation(&self.context.store, &live).await?.is_some();
         }
         Ok(by_hand
-            || self.row(id)?.pending > 0
-            || self.store().has_delivered_since(id, jiff::Timestamp::UNIX_EPOCH)?)
+            || self.context.store.require_session(id)?.pending > 0
+            || self.context.store.has_delivered_since(id, jiff::Timestamp::UNIX_EPOCH)?)
     }
 
     /// Undoes a spawn, as far as that loses no work.
-    pub(in crate::session) async fn undo(
+    pub(in crate::session::lifecycle) async fn undo(
         &self,
         named_session: &NamedSession,
         spoils: &WorktreeCleanup,
@@ -89,14 +95,14 @@ impl Sessions {
         }
         self.remove_recipe(named_session);
         let forget = || {
-            self.store().forget(named_session, true)?;
+            self.context.store.forget(named_session, true)?;
             // The spawn's own error is the news.
-            let notices = self.store().unseen_notices()?.into_iter();
+            let notices = self.context.store.unseen_notices()?.into_iter();
             let own = notices
                 .filter(|notice| notice.session_id == named_session.session)
                 .filter_map(|notice| notice.message);
             let first = own.filter(|id| *id == named_session.token);
-            self.store().dismiss_notices(&first.collect::<Vec<_>>())
+            self.context.store.dismiss_notices(&first.collect::<Vec<_>>())
         };
         match forget() {
             Ok(()) => error,
@@ -105,7 +111,7 @@ impl Sessions {
     }
 
     /// With the session's own environment, where it has one.
-    pub(in crate::session) fn git(&self, named_session: &NamedSession) -> Git {
+    pub(in crate::session::lifecycle) fn git(&self, named_session: &NamedSession) -> Git {
         Git::new(
             self.read_recipe(named_session)
                 .map_or_else(|_| Environment::current(), |recipe| recipe.env),

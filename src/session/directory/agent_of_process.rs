@@ -1,20 +1,21 @@
 //! Which agent a program works for. Its own environment cannot tell: Codex empties that.
 
-use super::Sessions;
-use super::process_tree::ProcessTree;
+use super::Directory;
 use crate::config::canonical_socket;
 use crate::model::Result;
 use crate::process::{self, Process};
+use crate::session::observe_conversation;
+use crate::session::processes::ProcessTree;
 use crate::store::SessionRow;
 
-impl Sessions {
+impl Directory {
     /// The nearest agent above a process. Under a server that agents share, only the conversation tells.
     pub async fn agent_of_process(
         &self,
         pid: i32,
         conversation: Option<&str>,
     ) -> Result<Option<SessionRow>> {
-        let settings = self.context().settings();
+        let settings = self.context.settings();
         let forebears = process::identify(pid)
             .map(|id| ProcessTree::take(&settings).forebears(id))
             .unwrap_or_default();
@@ -28,15 +29,15 @@ impl Sessions {
         if let Some(live) =
             forebears.iter().find_map(|id| all.iter().find(|live| live.session.process == *id))
         {
-            return self.row(live.id).map(Some);
+            return self.context.store.require_session(live.id).map(Some);
         }
         for live in all
             .iter()
             .filter(|live| conversation.is_some() && live.profile().launch.shared.is_some())
         {
             live.refresh().await;
-            self.observe_conversation(live).await?;
-            let row = self.row(live.id)?;
+            observe_conversation(&self.context.store, live).await?;
+            let row = self.context.store.require_session(live.id)?;
             if row.conversation.as_ref().and_then(|name| live.transcript()?.id(name)).as_deref()
                 == conversation
             {

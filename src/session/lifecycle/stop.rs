@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Sessions;
-use super::names::retire_if_dead;
-use super::process_tree::ProcessTree;
-use super::signals::{KillTargets, all_gone};
+use super::Lifecycle;
 use crate::model::{
     DialogAnswer, ErrorKind, EventKind, LifecycleState, NamedSession, Result, SessionId,
     SessionState, StopMethod, Stopped,
 };
 use crate::process::{self, Liveness};
+use crate::session::conversation;
+use crate::session::directory::retire_if_dead;
+use crate::session::processes::{KillTargets, ProcessTree, all_gone};
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
@@ -30,15 +30,15 @@ pub enum StopReason {
     Restarting,
 }
 
-impl Sessions {
+impl Lifecycle {
     pub async fn stop(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
-        let name = self.row(id)?.name;
+        let name = self.context.store.require_session(id)?.name;
         let _turn = self.names.lock_name(&name).await;
         self.stop_in_turn(id, manner).await
     }
 
     pub(super) async fn stop_in_turn(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
-        let row = self.row(id)?;
+        let row = self.context.store.require_session(id)?;
         let (name, named_session) = (&row.name, row.named_session.as_ref());
         let mut targets = KillTargets {
             name: name.clone(),
@@ -57,7 +57,8 @@ impl Sessions {
         let _hold = live.as_ref().map(LiveSession::hold_queue);
         let set_course = |course| match named_session {
             Some(_) => self
-                .store()
+                .context
+                .store
                 .update_named_session(name, |named_session| named_session.course = course)
                 .map(drop),
             None => Ok(()),
@@ -83,11 +84,12 @@ impl Sessions {
                 last.tmux().marked(&named_session.tag()).await.unwrap_or_default().pop()
             {
                 let screen = last.tmux().last_screen(pane.address.id).await.unwrap_or_default();
-                targets.conversation = self.shown_conversation(&last, &screen)?;
+                targets.conversation =
+                    conversation::shown_conversation(&self.context.store, &last, &screen)?;
             }
         }
         // Once it has exited, nothing but the mark would lead to its children.
-        self.gather(&mut targets);
+        self.processes.gather(&mut targets);
         // Before it exits, or that would be taken for a death.
         set_course(match manner {
             StopReason::Asked { .. } => LifecycleState::Stopped,
@@ -96,8 +98,9 @@ impl Sessions {
         })?;
         if let Some(live) = live.as_ref().filter(|_| why.is_none()) {
             let screen = live.refresh().await.screen();
-            self.note_conversation(live).await?;
-            targets.conversation = self.shown_conversation(live, &screen)?;
+            conversation::note_conversation(&self.context.store, live).await?;
+            targets.conversation =
+                conversation::shown_conversation(&self.context.store, live, &screen)?;
             why = self.ask_to_exit(live, manner).await.err().map(|error| error.message);
         }
         if let Some(why) = why.as_ref().filter(|_| manner == StopReason::Reaping) {
@@ -106,7 +109,7 @@ impl Sessions {
         }
 
         let agent = live.as_ref().map(|live| live.session.process);
-        let signalled = self.terminate(&mut targets, why.as_deref()).await?;
+        let signalled = self.processes.terminate(&mut targets, why.as_deref()).await?;
         let how = match signalled.iter().rfind(|(process, _)| Some(*process) == agent) {
             Some((_, signal)) => *signal,
             None if live.is_none() => StopMethod::AlreadyExited,
@@ -122,7 +125,8 @@ impl Sessions {
             self.close_panes(named_session).await;
         }
         let grounds = why.as_deref().unwrap_or("it is gone, with all that it had started");
-        self.log(id, &NewEvent::action(EventKind::Stop, StopMethod::ExitCommand, how, grounds));
+        self.context
+            .log(id, &NewEvent::action(EventKind::Stop, StopMethod::ExitCommand, how, grounds));
         let others = signalled
             .iter()
             .filter(|(process, signal)| Some(*process) != agent && *signal == StopMethod::Sigterm);
@@ -136,7 +140,7 @@ impl Sessions {
             Some(named_session) => tmux.marked(&named_session.tag()).await?,
             None => tmux.panes().await?,
         };
-        let settings = self.context().settings();
+        let settings = self.context.settings();
         let there = panes.iter().any(|pane| pane.address == session.pane);
         let gone = process::liveness(session.process) == Liveness::Dead;
         if gone
@@ -164,7 +168,7 @@ impl Sessions {
                     .because(format!("the {} profile has no exit command", profile.name)))
             };
         };
-        let patience = self.context().settings().config.health.term_after;
+        let patience = self.context.settings().config.health.term_after;
         let mut deadline = Instant::now() + patience;
         let mut dismiss = manner == StopReason::Asked { dismiss_dialog: true };
         // Its turn would go on without it, in the server that all its panes share.

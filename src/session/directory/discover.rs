@@ -1,0 +1,123 @@
+//! Which agent is in a pane, and what it is called.
+
+use std::path::Path;
+
+use super::Directory;
+use crate::agent::{self, Profile};
+use crate::model::{AgentRun, ErrorKind, Result};
+use crate::process::{self, Liveness};
+use crate::tmux::PaneListing;
+use crate::watch::LiveSession;
+
+impl Directory {
+    /// Finds every agent in a server's panes, and watches it from now on.
+    pub fn discover(&self, panes: &[PaneListing]) -> Result<()> {
+        let agents = self.agents(panes);
+        for (pane, session) in &agents {
+            match self.register_with_location(session.clone(), pane, &agents, panes) {
+                Err(error) if error.kind != ErrorKind::Refused => return Err(error),
+                // It is known under another profile, or by another of its processes.
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The same on every server that has been asked about, and answers.
+    pub async fn discover_everywhere(&self) {
+        let sockets = self.sockets.lock().expect("no panic holds this lock").clone();
+        for socket in sockets.iter().filter(|socket| socket.exists()) {
+            let panes = self.panes(socket).await.unwrap_or_default();
+            let unknown = |pane: &PaneListing| {
+                self.watcher.in_pane(&pane.address).iter().all(|live| !live.session.detected)
+                    && self.agent_in(pane).is_some_and(|session| session.detected)
+            };
+            if panes.iter().any(unknown)
+                && let Err(error) = self.discover(&panes)
+            {
+                tracing::warn!("cannot take in the agents on {}: {error}", socket.display());
+            }
+        }
+    }
+
+    /// Ends the sessions on the other servers whose agents have died, without asking those servers.
+    pub fn mark_exited_on_other_servers(&self, socket: &Path) {
+        for live in self.watcher.all() {
+            if live.session.pane.socket != socket {
+                retire_if_dead(&live);
+            }
+        }
+    }
+
+    /// The panes that hold an agent, each once.
+    pub(super) fn agents<'a>(
+        &self,
+        panes: impl IntoIterator<Item = &'a PaneListing>,
+    ) -> Vec<(&'a PaneListing, AgentRun)> {
+        let mut panes: Vec<_> = panes.into_iter().collect();
+        panes.sort_by_key(|pane| pane.address.id);
+        panes.dedup_by_key(|pane| pane.address.id);
+        let occupied = |pane| Some((pane, self.agent_in(pane)?));
+        panes.into_iter().filter_map(occupied).collect()
+    }
+
+    /// The agent that we know in a pane, or can detect there. One that is suspended still counts.
+    pub(in crate::session) fn agent_in(&self, pane: &PaneListing) -> Option<AgentRun> {
+        let here = self.watcher.in_pane(&pane.address);
+        let known = |liveness| here.iter().find(|live| liveness_of(&live.session) == liveness);
+        let detect = || {
+            agent::detect(&self.context.settings().profiles, &pane.address)
+                .filter(|session| !self.pending.is_expected(session))
+        };
+        match known(Liveness::Foreground) {
+            _ if pane.dead => None,
+            Some(live) if live.session.detected => Some(live.session.clone()),
+            Some(declared) => detect()
+                .filter(|_| !self.needs_declared_profile(declared).unwrap_or(true))
+                .or_else(|| Some(declared.session.clone())),
+            None => detect().or_else(|| Some(known(Liveness::Background)?.session.clone())),
+        }
+    }
+
+    /// Whether the profile that `--agent` gave is still in use. Where an agent can be detected, that
+    /// profile holds only for the messages that named it.
+    fn needs_declared_profile(&self, live: &LiveSession) -> Result<bool> {
+        let (store, id) = (&self.context.store, live.id);
+        // A `send` finds its session first, and stores its message a moment later.
+        if let Some(declared) = self.pending.declared_lately(id)
+            && store.recent(id, 1)?.first().is_none_or(|(latest, _)| {
+                latest.created_at.as_millisecond() < declared.as_millisecond()
+            })
+        {
+            return Ok(true);
+        }
+        let row = self.context.store.require_session(id)?;
+        Ok(row.named_session.is_some()
+            || row.pending > 0
+            || row.running
+            || store.jobs(0)?.iter().any(|(job, _)| job.session_id == Some(id)))
+    }
+
+    /// The program in a pane under the profile that the user names.
+    pub(super) fn agent_in_as(&self, pane: &PaneListing, profile: &Profile) -> Option<AgentRun> {
+        let detect = || agent::detect(&self.context.settings().profiles, &pane.address);
+        let fits = |session: &AgentRun| session.profile == profile.name;
+        let found = self.agent_in(pane).filter(fits).or_else(|| detect().filter(fits));
+        found.or_else(|| agent::assume(profile, &pane.address)).filter(|_| !pane.dead)
+    }
+}
+
+pub(super) fn liveness_of(session: &AgentRun) -> Liveness {
+    process::liveness_in_pane(session.process, session.pane.pid)
+}
+
+/// Ends a session whose agent or tmux server has died, and returns whether it has. A daemon that has
+/// just started watches every stored session, and has looked at none.
+pub fn retire_if_dead(live: &LiveSession) -> bool {
+    if process::liveness(live.session.process) == Liveness::Dead {
+        live.mark_exited("its process has ended");
+    } else if !process::exists(live.session.pane.server_pid) {
+        live.mark_exited("its tmux server has ended");
+    }
+    live.has_exited()
+}

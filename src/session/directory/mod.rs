@@ -1,0 +1,94 @@
+//! Finds the agents in tmux panes, and resolves a target to a session.
+
+mod agent_of_process;
+mod discover;
+mod named;
+mod pending;
+mod register;
+mod resolve;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+pub(super) use discover::retire_if_dead;
+pub use resolve::{Purpose, exited};
+
+use self::pending::Pending;
+use crate::model::{ErrorKind, Result};
+use crate::runtime::Context;
+use crate::tmux::{self, PaneListing, TmuxError};
+use crate::watch::Watcher;
+
+/// Knows which agent is in which pane. Never types into a pane, and never starts or ends a process.
+pub struct Directory {
+    context: Arc<Context>,
+    watcher: Arc<Watcher>,
+    pending: Pending,
+    /// Held from looking for a pane's session until a new one is stored, so that no pane gets two.
+    registration: Mutex<()>,
+    /// The sockets of all tmux servers that a request or a stored session has named.
+    sockets: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl Directory {
+    /// `socket` is that of the default tmux server.
+    pub fn new(context: Arc<Context>, watcher: Arc<Watcher>, socket: PathBuf) -> Self {
+        Self {
+            context,
+            watcher,
+            pending: Pending::default(),
+            registration: Mutex::default(),
+            sockets: Mutex::new([socket].into()),
+        }
+    }
+
+    pub async fn panes(&self, socket: &Path) -> Result<Vec<PaneListing>, TmuxError> {
+        self.note_socket(socket);
+        self.context.tmux(socket).panes().await
+    }
+
+    /// The panes of a server that may have yet to be started.
+    pub(in crate::session) async fn panes_if_any(&self, socket: &Path) -> Result<Vec<PaneListing>> {
+        match self.panes(socket).await {
+            Err(failure @ TmuxError::NoServer(_)) => {
+                self.watcher.lost(socket, &failure);
+                // A new server would take the socket's path, and this one could never be reached again.
+                match self.watcher.on(socket).first() {
+                    Some(live) => Err(ErrorKind::Tmux
+                        .because(format!(
+                            "the tmux server of {} is running, but has lost its socket",
+                            socket.display()
+                        ))
+                        .hint(format!(
+                            "`kill -USR1 {}` has it make a new one",
+                            live.session.pane.server_pid
+                        ))),
+                    None => Ok(Vec::new()),
+                }
+            }
+            Err(failure) if failure.is_exit() => Ok(Vec::new()),
+            other => Ok(other?),
+        }
+    }
+
+    /// The live panes that a name would mean as a tmux target, but for those of named sessions.
+    pub(in crate::session) fn panes_named<'a>(
+        &self,
+        panes: &'a [PaneListing],
+        name: &str,
+    ) -> Result<Vec<&'a PaneListing>> {
+        let mut namesakes = Vec::new();
+        for pane in tmux::matching(panes, name).into_iter().filter(|pane| !pane.dead) {
+            let known = self.watcher.in_pane(&pane.address);
+            if !known.first().map_or(Ok(false), |live| self.context.store.is_named(live.id))? {
+                namesakes.push(pane);
+            }
+        }
+        Ok(namesakes)
+    }
+
+    pub(in crate::session) fn note_socket(&self, socket: &Path) {
+        self.sockets.lock().expect("no panic holds this lock").insert(socket.to_owned());
+    }
+}

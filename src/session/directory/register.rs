@@ -1,0 +1,126 @@
+//! Stores an agent as a session, names that session and starts watching it.
+
+use std::sync::{Arc, MutexGuard};
+
+use super::Directory;
+use super::discover::liveness_of;
+use super::pending::Expectation;
+use crate::model::{AgentRun, ErrorKind, Location, Result};
+use crate::process::Liveness;
+use crate::tmux::{self, PaneListing};
+use crate::watch::LiveSession;
+
+impl Directory {
+    /// Keeps every other task from registering a session while the guard lives.
+    pub(in crate::session) fn lock_registration(&self) -> MutexGuard<'_, ()> {
+        self.registration.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    /// Hides the agent with this mark from discovery while the guard lives, because a spawn or a resume
+    /// is about to register that agent under its name.
+    pub(in crate::session) fn expect_agent(&self, mark: String) -> Expectation<'_> {
+        self.pending.expect(mark)
+    }
+
+    /// Watches the agent in `pane`, which is one of `panes`.
+    pub(super) fn enter_at(
+        &self,
+        session: AgentRun,
+        pane: &PaneListing,
+        panes: &[PaneListing],
+    ) -> Result<Arc<LiveSession>> {
+        let neighbours = panes.iter().filter(|other| other.session == pane.session);
+        self.register_with_location(session, pane, &self.agents(neighbours), panes)
+    }
+
+    /// `agents` holds at least those of the pane's tmux session.
+    pub(super) fn register_with_location(
+        &self,
+        session: AgentRun,
+        pane: &PaneListing,
+        agents: &[(&PaneListing, AgentRun)],
+        panes: &[PaneListing],
+    ) -> Result<Arc<LiveSession>> {
+        let name = name(pane, agents);
+        let live = self.enter(session, &name)?;
+        let target = match name == pane.target() {
+            true => self.stable_target(pane, agents, panes)?,
+            false => name,
+        };
+        let (window, folder) = (pane.window_name.clone(), live.session.folder.clone());
+        let alone = !panes.iter().any(|other| other.session == pane.session && other != pane);
+        live.set_location(Location { target, window, folder }, alone)?;
+        Ok(live)
+    }
+
+    /// `session:window` where a person has given the window a name that means this agent alone, and
+    /// else the pane's id. A position passes to another pane when windows or panes are renumbered.
+    fn stable_target(
+        &self,
+        pane: &PaneListing,
+        agents: &[(&PaneListing, AgentRun)],
+        panes: &[PaneListing],
+    ) -> Result<String> {
+        let (window, target) =
+            (&pane.window_name, format!("{}:{}", pane.session, pane.window_name));
+        let is_word = window.contains(char::is_alphabetic)
+            && window.chars().all(|c| c.is_alphanumeric() || "-_./@".contains(c));
+        let is_rival = |other: &&PaneListing| {
+            other.window_index != pane.window_index
+                || (other.address != pane.address
+                    && agents.iter().any(|(agent, _)| agent.address == other.address))
+        };
+        let usable = is_word
+            && !pane.renames_itself
+            && !tmux::matching(panes, &target).iter().any(is_rival)
+            && self.context.store.named_session(&target)?.is_none();
+        Ok(if usable { target } else { pane.address.id.to_string() })
+    }
+
+    fn enter(&self, session: AgentRun, name: &str) -> Result<Arc<LiveSession>> {
+        let _entering = self.lock_registration();
+        let is_foreground =
+            |live: &Arc<LiveSession>| liveness_of(&live.session) == Liveness::Foreground;
+        let known = self.watcher.in_pane(&session.pane);
+        let same = |w: &&Arc<LiveSession>| {
+            w.session.process == session.process && w.session.profile == session.profile
+        };
+        if let Some(live) = known.iter().find(same) {
+            live.rename(name)?;
+            return Ok(Arc::clone(live));
+        }
+        // The same program under another profile. A pane has one writer, so the old one must go.
+        if let Some(rival) = known.iter().find(|live| is_foreground(live)) {
+            let (row, profile) =
+                (self.context.store.require_session(rival.id)?, &rival.session.profile);
+            if row.named_session.is_some() {
+                return Err(ErrorKind::Refused
+                    .because(format!("{} was named under the {profile} profile", row.name))
+                    .hint("leave out --agent"));
+            } else if row.pending > 0 || row.running {
+                return Err(ErrorKind::Refused
+                    .because(format!("{name} has open messages under the {profile} profile"))
+                    .hint(format!(
+                        "use --agent {profile}, or wait for them; `ackmux queue` lists them"
+                    )));
+            }
+            rival.mark_exited("its pane was given another profile");
+        }
+        let id = self.context.store.add_session(name, &session)?;
+        self.watcher.watch(id, session)
+    }
+}
+
+/// The shortest target that means this pane alone.
+fn name(pane: &PaneListing, agents: &[(&PaneListing, AgentRun)]) -> String {
+    let shares = |(other, _): &(&PaneListing, _)| {
+        other.session == pane.session && other.address != pane.address
+    };
+    if pane.session.contains([',', ':']) || pane.session.starts_with(['%', '-']) {
+        pane.address.id.to_string()
+    } else if agents.iter().any(shares) {
+        pane.target()
+    } else {
+        pane.session.clone()
+    }
+}

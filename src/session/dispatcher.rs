@@ -1,0 +1,58 @@
+//! Hands messages to the delivery task of their session.
+
+use std::sync::Arc;
+
+use crate::delivery::Delivery;
+use crate::model::{ErrorKind, Message, Receipt, Result, SendOptions, SessionId};
+use crate::runtime::Context;
+use crate::watch::{LiveSession, Watcher};
+
+/// Queues messages and wakes the delivery task of their session. Has no state of its own.
+pub struct Dispatcher {
+    context: Arc<Context>,
+    watcher: Arc<Watcher>,
+    delivery: Arc<Delivery>,
+}
+
+impl Dispatcher {
+    pub fn new(context: Arc<Context>, watcher: Arc<Watcher>, delivery: Arc<Delivery>) -> Self {
+        Self { context, watcher, delivery }
+    }
+
+    /// Stores all of the messages or none, and sets their deliveries going.
+    pub async fn enqueue(&self, messages: &[Message]) -> Result<Vec<Receipt>> {
+        let receipts = self.context.store.enqueue(messages)?;
+        crate::hooks::at("stored").await;
+        messages.iter().for_each(|message| self.wake(message.session));
+        Ok(receipts)
+    }
+
+    /// Tells a session's delivery that the store has something new for it.
+    pub fn wake(&self, id: SessionId) {
+        match self.watcher.get(id) {
+            Some(live) => self.delivery.wake(&live),
+            None => {
+                if let Err(error) = self.context.store.fail_queue_after_exit(id) {
+                    tracing::error!(session = id.0, "cannot fail what is queued: {error}");
+                }
+            }
+        }
+    }
+}
+
+/// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
+pub fn check(live: &LiveSession, text: &str, manner: SendOptions) -> Result<Vec<String>> {
+    let profile = live.profile();
+    if manner.command && !profile.text.command.is_match(text) {
+        return Err(ErrorKind::Usage
+            .because(format!("that is not a command of {}", profile.name))
+            .hint("a command looks like /compact; without --command the text goes as prose"));
+    }
+    let unsteered = (manner.steer && !profile.steer).then(|| {
+        format!(
+            "the {} profile cannot steer safely, so this waits for the turn to end",
+            profile.name
+        )
+    });
+    Ok(unsteered.into_iter().collect())
+}

@@ -1,0 +1,102 @@
+//! Looking after named sessions whose agent has exited: reporting that, and resuming them for
+//! their messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+
+use super::{Lifecycle, ResumeOptions};
+use crate::model::{EventKind, LifecycleState, NamedSession, Reason, Result, ResumeAttempts};
+use crate::store::{NewEvent, SessionRow};
+
+/// A delivery commits many times.
+const AFTER_COMMIT: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
+/// Failed resumes are forgotten after this long.
+const AMNESTY: Duration = Duration::from_mins(10);
+
+/// More agents than this, starting at once, would make each other late.
+static STARTS: Semaphore = Semaphore::const_new(4);
+
+pub async fn run(lifecycle: Arc<Lifecycle>) {
+    let mut commits = lifecycle.context.store.commits();
+    loop {
+        let rows = lifecycle.context.store.orphaned_sessions().unwrap_or_default();
+        for row in &rows {
+            if let Err(error) = tend(&lifecycle, row) {
+                tracing::error!(session = row.id.0, "cannot look after it: {error}");
+            }
+        }
+        tokio::select! {
+            _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
+            () = tokio::time::sleep(TICK), if !rows.is_empty() => {}
+        }
+    }
+}
+
+fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
+    let (store, now) = (&lifecycle.context.store, Timestamp::now());
+    let Some(turn) = lifecycle.names.try_lock_name(&row.name) else {
+        return Ok(());
+    };
+    // Whoever had the turn may have changed it.
+    let Some(named_session) = store.named_session(&row.name)?.filter(|named_session| {
+        named_session.session == Some(row.id) && lifecycle.watcher.get(row.id).is_none()
+    }) else {
+        return Ok(());
+    };
+    if named_session.course == LifecycleState::Running {
+        store.mark_died(&named_session.name, row.id)?;
+    }
+    store.fail_queued(row.id, now, Reason::Expired)?;
+    let Some(head) = store.next_message(row.id, false)?.filter(|head| head.queued) else {
+        return Ok(());
+    };
+    let config = &lifecycle.context.settings().config;
+    if !named_session.resumes_by_itself() {
+        let since = row.since.max(store.receipt(&head.id)?.created_at);
+        if now.duration_since(since).unsigned_abs() >= config.stuck_after {
+            store.raise_stuck(&head.id, named_session.wait_reason())?;
+        }
+        return Ok(());
+    }
+
+    let ago = |resumes: &ResumeAttempts| now.duration_since(resumes.latest).unsigned_abs();
+    let count = match &named_session.resumes {
+        Some(resumes)
+            if ago(resumes) < AMNESTY && !store.has_delivered_since(row.id, resumes.latest)? =>
+        {
+            resumes.count
+        }
+        _ => 0,
+    };
+    if count >= config.health.max_resumes {
+        let why = format!("{count} resume(s) in a row have delivered nothing");
+        lifecycle
+            .context
+            .log(row.id, &NewEvent::action(EventKind::Resume, "kept", "given_up", why));
+        return store.fail_queued(row.id, Timestamp::MAX, Reason::ResumeFailed);
+    }
+    let backoff = (config.health.resume_backoff * (1 << count.saturating_sub(1).min(16)))
+        .min(LONGEST_BACKOFF);
+    if count == 0 || named_session.resumes.is_none_or(|resumes| ago(&resumes) >= backoff) {
+        // Counted first, so that a resume which brings the daemon down is capped too.
+        let count_it = move |named_session: &mut NamedSession| {
+            named_session.resumes =
+                Some(ResumeAttempts { count: count + 1, latest: Timestamp::now() })
+        };
+        store.update_named_session(&named_session.name, count_it)?;
+        let (lifecycle, id) = (Arc::clone(lifecycle), row.id);
+        tokio::spawn(async move {
+            let (_turn, _start) = (turn, STARTS.acquire().await);
+            if lifecycle.resume_in_turn(id, ResumeOptions::default()).await.is_err() {
+                // The back-off counts from the failure, of which an event tells.
+                let _ = lifecycle.context.store.update_named_session(&named_session.name, count_it);
+            }
+        });
+    }
+    Ok(())
+}

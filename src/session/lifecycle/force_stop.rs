@@ -1,0 +1,63 @@
+//! Ends a named session with signals alone, and closes its pane.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Lifecycle;
+use crate::model::{NamedSession, Result};
+use crate::process;
+use crate::session::processes::KillTargets;
+
+impl Lifecycle {
+    /// Ends what is left of a named session without asking it, and removes its pane.
+    pub(super) async fn force_stop(&self, name: &str) -> Result<()> {
+        let named_session = self.context.store.require_named_session(name)?;
+        let mut targets = KillTargets {
+            name: name.to_owned(),
+            session: named_session.session,
+            mark: Some(named_session.tag()),
+            ..KillTargets::default()
+        };
+        if let Some(site) = &named_session.site {
+            // Until it has become the agent, a pane's process has no mark.
+            let panes = self
+                .context
+                .tmux(&site.socket)
+                .marked(&named_session.tag())
+                .await
+                .unwrap_or_default();
+            targets.known.extend(
+                panes
+                    .iter()
+                    .filter(|pane| !pane.dead)
+                    .filter_map(|pane| process::identify(pane.address.pid)),
+            );
+        }
+        self.processes.terminate(&mut targets, Some("it is being removed")).await?;
+        if let Some(id) = named_session.session {
+            self.watcher.get(id).into_iter().for_each(|live| live.mark_exited("it was ended"));
+            self.delivery.drained(id).await;
+        }
+        self.close_panes(&named_session).await;
+        Ok(())
+    }
+
+    /// Removes the dead panes that we made for a session. One that is left does no harm.
+    pub(super) async fn close_panes(&self, named_session: &NamedSession) {
+        let Some(site) = &named_session.site else {
+            return;
+        };
+        let (tmux, deadline) =
+            (self.context.tmux(&site.socket), Instant::now() + Duration::from_secs(1));
+        // tmux takes a moment to see that a process has ended.
+        while let Ok(panes) = tmux.marked(&named_session.tag()).await
+            && !panes.is_empty()
+            && Instant::now() < deadline
+        {
+            for pane in panes {
+                let _ = tmux.close(&pane.address).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Spawns, adopts, resumes, stops and removes sessions.
+
+mod adopt;
+pub mod auto_resume;
+mod force_stop;
+mod launch_command;
+mod names;
+mod recovery;
+mod remove;
+mod resume;
+mod spawn;
+mod start;
+mod stop;
+mod verify;
+
+use std::sync::Arc;
+
+pub use resume::{ResumeOptions, Resumed};
+pub use spawn::Spawned;
+pub use stop::StopReason;
+
+use self::names::NameLocks;
+use super::{Directory, Dispatcher, Processes};
+use crate::config::Home;
+use crate::delivery::Delivery;
+use crate::runtime::Context;
+use crate::watch::Watcher;
+
+/// Starts and ends agents. Operations on the same session name run one at a time.
+pub struct Lifecycle {
+    context: Arc<Context>,
+    home: Home,
+    watcher: Arc<Watcher>,
+    delivery: Arc<Delivery>,
+    directory: Arc<Directory>,
+    dispatcher: Dispatcher,
+    processes: Processes,
+    names: NameLocks,
+}
+
+impl Lifecycle {
+    /// The caller must run [`Self::recover`] before it serves any request.
+    pub fn new(
+        context: Arc<Context>,
+        home: Home,
+        watcher: Arc<Watcher>,
+        delivery: Arc<Delivery>,
+        directory: Arc<Directory>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            dispatcher: Dispatcher::new(
+                Arc::clone(&context),
+                Arc::clone(&watcher),
+                Arc::clone(&delivery),
+            ),
+            processes: Processes::new(Arc::clone(&context)),
+            names: NameLocks::default(),
+            context,
+            home,
+            watcher,
+            delivery,
+            directory,
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! Reads from and prints to a pane for the layers above, which may not use `tmux/` themselves.
+
+use crate::model::{PaneAddress, Result};
+use crate::process::Process;
+use crate::runtime::Context;
+use crate::watch::LiveSession;
+
+/// What the pane of a session whose agent has exited still shows.
+pub async fn last_screen(live: &LiveSession) -> Result<Option<String>> {
+    let tmux = live.tmux();
+    let there = tmux
+        .panes()
+        .await
+        .is_ok_and(|panes| panes.iter().any(|pane| pane.address == live.session.pane));
+    Ok(if there { Some(tmux.last_screen(live.session.pane.id).await?) } else { None })
+}
+
+/// Shows a line to whoever looks at a pane, if it still exists.
+pub async fn announce(context: &Context, address: &PaneAddress, line: &str) -> Result<()> {
+    if !crate::process::exists(address.server_pid) {
+        return Ok(());
+    }
+    let tmux = context.tmux(&address.socket);
+    let panes = tmux.panes().await?;
+    if !panes.iter().any(|pane| pane.address == *address && !pane.dead) {
+        return Ok(());
+    }
+    let captures = tmux.capture(&[address.id]).await?;
+    let Some((pane, _)) = captures.first() else {
+        return Ok(());
+    };
+    tmux.flash(pane, line).await?;
+    // A line in the middle of some other program's screen would garble it.
+    let at_shell = Process::innermost_job(address.pid).first().is_some_and(Process::is_shell);
+    let agent = crate::agent::detect(&context.settings().profiles, address);
+    if at_shell
+        && agent.is_none()
+        && !pane.alternate_screen
+        && let Err(error) = pane.print(line)
+    {
+        tracing::warn!("cannot print a notice in {}: {error}", address.id);
+    }
+    Ok(())
+}
+
+/// Whether any client is attached to its tmux session.
+pub async fn is_attended(live: &LiveSession) -> Result<bool> {
+    Ok(live.tmux().is_attended(live.session.pane.id).await?)
+}
