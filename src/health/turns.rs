@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
@@ -13,7 +13,7 @@ use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, Ses
 use crate::runtime::Context;
 use crate::session::observe_conversation;
 use crate::store::NewEvent;
-use crate::watch::{LiveSession, Snapshot, Watcher};
+use crate::watch::{BlockedTimer, LiveSession, Snapshot, Watcher};
 
 const TICK: Duration = Duration::from_millis(400);
 /// A dialog that is answered sooner, as by `--trust`, needed nobody.
@@ -30,9 +30,17 @@ struct Followed {
     prompt: Option<String>,
     /// A turn has been seen running since then, and examined that often.
     tries: Option<u8>,
-    /// The dialog that is open, since when, and whether that has been told.
-    blocked: Option<(Option<String>, Instant, bool)>,
+    dialog: Option<OpenDialog>,
     limit: Option<Limit>,
+}
+
+/// The dialog that blocks a session.
+#[derive(Default)]
+struct OpenDialog {
+    /// `None` while the dialog cannot be read.
+    id: Option<String>,
+    timer: BlockedTimer,
+    is_reported: bool,
 }
 
 pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
@@ -118,23 +126,22 @@ impl Followed {
         snapshot: &Snapshot,
     ) -> Result<bool> {
         let id = snapshot.dialog.as_ref().map(|dialog| dialog.id.clone());
-        let known = self.blocked.take().filter(|(known, _, told)| {
-            *known == id || (*told && (known.is_none() || id.is_none()))
+        // A reported dialog that only becomes readable, or unreadable, is not reported again.
+        let known = self.dialog.take().filter(|known| {
+            known.id == id || (known.is_reported && (known.id.is_none() || id.is_none()))
         });
         if snapshot.state != SessionState::Blocked || !wants(context, NotifyOn::Blocked) {
             return Ok(false);
         }
-        let (known, since, told) =
-            self.blocked.insert(known.unwrap_or((None, Instant::now(), false)));
-        *known = id;
-        if !*told && since.elapsed() >= LASTING {
+        let open = self.dialog.insert(OpenDialog { id, ..known.unwrap_or_default() });
+        if !open.is_reported && open.timer.has_lasted(snapshot, LASTING) {
             let detail = snapshot.dialog.as_ref().map_or("needs a person".to_owned(), |dialog| {
                 format!("is asking {:?}", dialog.question)
             });
             context.store.raise_for_session(live.id, NoticeKind::Blocked, Some(&detail))?;
-            *told = true;
+            open.is_reported = true;
         }
-        Ok(!*told)
+        Ok(!open.is_reported)
     }
 
     fn follow_limit(

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::{JobRunner, fail};
 use crate::model::{EventKind, Job, JobFailure, JobState, NoticeKind, Result, SessionState};
 use crate::store::NewEvent;
-use crate::watch::Snapshot;
 use crate::watch::stall_timer::StallTimer;
+use crate::watch::{BlockedTimer, Snapshot};
 
 const AFTER_RESTART: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
@@ -48,7 +48,7 @@ impl JobRunner {
     /// Returns once the job's end has been decided, here or elsewhere.
     pub(super) async fn guard(&self) -> Result<()> {
         let (mut progress, mut reports, mut looked) = (StallTimer::default(), 0, Instant::now());
-        let mut blocked_since = None;
+        let mut blocked_timer = BlockedTimer::default();
         loop {
             let now = self.discount_sleep()?;
             let (job, conduct) = self.load()?;
@@ -64,8 +64,7 @@ impl JobRunner {
             if let Some(live) = &live {
                 let snapshot = live.latest();
                 let blocked = snapshot.state == SessionState::Blocked;
-                blocked_since = blocked_since.or(Some(Instant::now())).filter(|_| blocked);
-                if !blocked || blocked_since.is_some_and(|since| since.elapsed() >= LASTING) {
+                if blocked_timer.has_lasted(&snapshot, LASTING) || !blocked {
                     self.note_dialog(&job, &snapshot)?;
                 }
                 progress.update(live, &self.jobs.store().require_session(live.id)?, passed);

@@ -221,7 +221,9 @@ impl TicketTx<'_> {
             match &snapshot.dialog {
                 Some(dialog) => {
                     let asked = Some(digest(format!("{}\n{}", dialog.question, dialog.detail), 8));
-                    if self.ticket.asked != asked && snapshot.dialog_age < DIALOG_STANDS {
+                    if self.ticket.asked != asked
+                        && snapshot.lasting_dialog(DIALOG_STANDS).is_none()
+                    {
                         round.again_in(DIALOG_STANDS / 4);
                     } else if self.ticket.asked != asked {
                         self.ticket.asked = asked;

@@ -3,6 +3,7 @@
 //! Each tmux server has one loop, so a stopped server delays no other. A delivery that cannot
 //! wait for the loop takes a look of its own, and both publish to the same place.
 
+mod blocked_timer;
 mod classify;
 mod dialog;
 mod limit;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
+pub use blocked_timer::BlockedTimer;
 pub use live_session::{CaptureTime, FastPoll, LiveSession, QueueHold};
 pub use snapshot::{Reachability, Snapshot};
 

@@ -106,6 +106,11 @@ impl Snapshot {
         self.pane.as_ref()?.key_at
     }
 
+    /// The open dialog, if it has had the focus for at least `age`.
+    pub fn lasting_dialog(&self, age: Duration) -> Option<&Dialog> {
+        self.dialog.as_ref().filter(|_| self.dialog_age >= age)
+    }
+
     /// Whether a delivery could decide otherwise on this than on `other`.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let gist = |s: &Self| (s.state, s.presence, s.obstacle, s.typing, s.limit);
