@@ -12,7 +12,7 @@ use super::{Address, Bridge, ChatProvider};
 use crate::config::canonical_socket;
 use crate::hooks;
 use crate::model::{ErrorKind, EventKind, Result, SpawnRequest, StartOptions, digest};
-use crate::session::{ResumeOptions, Spawned, StopManner};
+use crate::session::{ResumeOptions, Spawned, StopReason};
 use crate::store::{NewEvent, SessionRow};
 
 /// After an outage, a command that presses keys would meet some other turn than the one it was for.
@@ -139,7 +139,7 @@ impl Bridge {
             Verb::Stop => {
                 let Binding { session, name, .. } = self.bound::<S>(spot).await?;
                 self.act(letter)?;
-                self.sessions.stop(session, StopManner::Asked { dismiss_dialog: false }).await?;
+                self.sessions.stop(session, StopReason::Asked { dismiss_dialog: false }).await?;
                 let again = self
                     .sessions
                     .store()

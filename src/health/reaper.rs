@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Health;
 use crate::model::{EventKind, LifecycleState, ProcessId, Result, SessionState};
-use crate::session::{ChildProcess, StopManner, pane};
+use crate::session::{ChildProcess, StopReason, pane};
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{LiveSession, Reachability, Snapshot};
@@ -48,7 +48,11 @@ pub async fn check(
         return Ok(());
     }
     *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
-    let (outcome, why) = match health.lifecycle.stop(row.id, StopManner::Reaping).await {
+    let (outcome, why) = match health
+        .lifecycle
+        .stop(row.id, StopReason::Reaping, "the `reap_after` setting")
+        .await
+    {
         Ok(_) => ("reaped", format!("it had been idle for {}", humantime::format_duration(after))),
         Err(error) => ("spared", error.message),
     };

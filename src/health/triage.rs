@@ -213,7 +213,7 @@ async fn restart(health: &Health, live: &LiveSession) -> Result<()> {
             refuse("its state has changed since")
         }
         Some(named_session) if named_session.site.is_some() => {
-            health.lifecycle.restart(live).await.map(drop)
+            health.lifecycle.restart(live, "triage").await.map(drop)
         }
         _ => refuse("only a spawned session is restarted"),
     }

@@ -15,7 +15,7 @@ use crate::api::{
 use crate::health::submission;
 use crate::model::text::clean;
 use crate::model::{Message, Result, SendOptions};
-use crate::session::{Purpose, ResumeOptions, StopManner, exited};
+use crate::session::{Purpose, ResumeOptions, StopReason, exited};
 use crate::watch::LiveSession;
 
 impl App {
@@ -84,7 +84,7 @@ pub async fn stop(app: Shared, Body(errand): Body<LongRequest<Stop>>) -> Reply<O
             return remote.stop(&app, token, dismiss_dialog).await;
         }
         let id = app.find_named(&target).await?.id;
-        app.sessions.stop(id, StopManner::Asked { dismiss_dialog }).await
+        app.sessions.stop(id, StopReason::Asked { dismiss_dialog }).await
     };
     app.errand(errand.token, work).await
 }

@@ -36,7 +36,9 @@ impl JobRunner {
             _ => false,
         };
         if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
-            left.extend(self.jobs.lifecycle.roll_back(&job.session, &self.id).await?);
+            left.extend(
+                self.jobs.lifecycle.roll_back(&job.session, &self.id, &self.requester()).await?,
+            );
         }
         if job.state == JobState::Checking
             && let Err(error) = self.end_checks(job).await

@@ -209,6 +209,11 @@ impl JobRunner {
         }
     }
 
+    /// How the events of a spawn or a removal name this job.
+    fn requester(&self) -> String {
+        format!("job {}", self.id)
+    }
+
     fn load(&self) -> Result<(Job, JobControl)> {
         self.jobs.store().job(&self.id)
     }

@@ -40,7 +40,7 @@ impl JobRunner {
             protect: false,
             start,
         };
-        let spawned = self.jobs.lifecycle.spawn(order, |_| None).await;
+        let spawned = self.jobs.lifecycle.spawn(order, |_| None, &self.requester()).await;
         hooks::at("staffed").await;
         self.amend(|file| match spawned {
             Ok(spawned) => {

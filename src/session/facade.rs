@@ -4,8 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::lifecycle::StopReason;
-use super::{Directory, Dispatcher, Lifecycle, Purpose, ResumeOptions, Resumed, Spawned, pane};
+use super::{
+    Directory, Dispatcher, Lifecycle, Purpose, ResumeOptions, Resumed, Spawned, StopReason, pane,
+};
 use crate::config::Home;
 use crate::delivery::Delivery;
 use crate::model::{
@@ -16,6 +17,9 @@ use crate::runtime::Context;
 use crate::store::{NewEvent, SessionRow, Store};
 use crate::tmux::{PaneListing, TmuxError};
 use crate::watch::{LiveSession, Watcher};
+
+/// How events name a caller that comes through the facade.
+const REQUESTER: &str = "an unnamed caller";
 
 pub struct Sessions {
     pub context: Arc<Context>,
@@ -191,18 +195,18 @@ impl Sessions {
         order: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
     ) -> Result<Spawned> {
-        self.lifecycle.spawn(order, prompt).await
+        self.lifecycle.spawn(order, prompt, REQUESTER).await
     }
 
     pub async fn resume(&self, id: SessionId, options: ResumeOptions) -> Result<Resumed> {
-        self.lifecycle.resume(id, options).await
+        self.lifecycle.resume(id, options, REQUESTER).await
     }
 
     pub async fn stop(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
-        self.lifecycle.stop(id, manner).await
+        self.lifecycle.stop(id, manner, REQUESTER).await
     }
 
     pub async fn remove(&self, name: &str, removal: RemoveOptions) -> Result<Removed> {
-        self.lifecycle.remove(name, removal).await
+        self.lifecycle.remove(name, removal, REQUESTER).await
     }
 }

@@ -19,6 +19,5 @@ pub use conversation::observe_conversation;
 pub use directory::{Directory, Purpose, exited};
 pub use dispatcher::{Dispatcher, check};
 pub use facade::Sessions;
-pub use lifecycle::StopReason as StopManner;
-pub use lifecycle::{Lifecycle, ResumeOptions, Resumed, Spawned, auto_resume};
+pub use lifecycle::{Lifecycle, ResumeOptions, Resumed, Spawned, StopReason, auto_resume};
 pub use processes::{ChildProcess, Processes};

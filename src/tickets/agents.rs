@@ -15,7 +15,7 @@ use crate::model::{
     SessionId, SessionState, SpawnRequest, StartOptions, Ticket, TicketInput, TicketInputKind,
     TicketInputState, TicketStage, digest,
 };
-use crate::session::{ResumeOptions, StopManner};
+use crate::session::{ResumeOptions, StopReason};
 
 /// A delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(100);
@@ -145,12 +145,20 @@ impl ProjectRunner {
         let mut kept = None;
         cancel()?;
         if let Some(id) = named_session.and_then(|named_session| named_session.session) {
-            self.sessions.stop(id, StopManner::Asked { dismiss_dialog: false }).await?;
+            self.sessions.stop(id, StopReason::Asked { dismiss_dialog: false }).await?;
             // One that was in flight has gone back into the queue.
             cancel()?;
             if closing {
                 kept = Some(
-                    self.sessions.remove(&ticket.name(), RemoveOptions::default()).await.err(),
+                    self.sessions
+                        .lifecycle
+                        .remove(
+                            &ticket.name(),
+                            RemoveOptions::default(),
+                            "the closing of its ticket",
+                        )
+                        .await
+                        .err(),
                 );
             }
         }

@@ -92,7 +92,11 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
         let (lifecycle, id) = (Arc::clone(lifecycle), row.id);
         tokio::spawn(async move {
             let (_turn, _start) = (turn, STARTS.acquire().await);
-            if lifecycle.resume_in_turn(id, ResumeOptions::default()).await.is_err() {
+            if lifecycle
+                .resume_in_turn(id, ResumeOptions::default(), "a queued message")
+                .await
+                .is_err()
+            {
                 // The back-off counts from the failure, of which an event tells.
                 let _ = lifecycle.context.store.update_named_session(&named_session.name, count_it);
             }

@@ -13,6 +13,7 @@ mod start;
 mod stop;
 mod verify;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 pub use resume::{ResumeOptions, Resumed};
@@ -27,6 +28,9 @@ use crate::runtime::Context;
 use crate::watch::Watcher;
 
 /// Starts and ends agents. Operations on the same session name run one at a time.
+///
+/// A `requester` argument says who asked, in words for the event log, such as "the command line" or
+/// "host mini". It grants nothing.
 pub struct Lifecycle {
     context: Arc<Context>,
     home: Home,
@@ -62,4 +66,9 @@ impl Lifecycle {
             directory,
         })
     }
+}
+
+/// Appends the requester to an event's reason.
+fn requested_by(why: impl Display, requester: &str) -> String {
+    format!("{why}; requested by {requester}")
 }

@@ -9,7 +9,12 @@ use crate::store::NewEvent;
 
 impl Lifecycle {
     /// An adopted agent goes on running, with no name.
-    pub async fn remove(&self, name: &str, removal: RemoveOptions) -> Result<Removed> {
+    pub async fn remove(
+        &self,
+        name: &str,
+        removal: RemoveOptions,
+        requester: &str,
+    ) -> Result<Removed> {
         let name =
             &self.context.store.require_named_session(&self.directory.resolve_alias(name)?)?.name;
         let _turn = self.names.lock_name(name).await;
@@ -38,7 +43,8 @@ impl Lifecycle {
         }
         if spawned {
             if let Some(id) = named_session.session {
-                self.stop_in_turn(id, StopReason::Asked { dismiss_dialog: false }).await?;
+                self.stop_in_turn(id, StopReason::Asked { dismiss_dialog: false }, requester)
+                    .await?;
             }
             self.force_stop(name).await?;
         }
@@ -65,7 +71,7 @@ impl Lifecycle {
             .filter(|_| exited)
             .map(|id| self.context.store.require_session(id))
             .transpose()?;
-        let why = ["a person has asked for that".to_owned()]
+        let why = [format!("requested by {requester}")]
             .into_iter()
             .chain(branch.as_ref().map(ToString::to_string))
             .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));

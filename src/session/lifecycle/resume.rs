@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Lifecycle;
 use super::launch_command::resuming;
 use super::stop::StopReason;
 use super::verify::verify_conversation;
+use super::{Lifecycle, requested_by};
 use crate::agent;
 use crate::model::text::quoted;
 use crate::model::{
@@ -43,7 +43,12 @@ pub struct Resumed {
 }
 
 impl Lifecycle {
-    pub async fn resume(&self, id: SessionId, options: ResumeOptions) -> Result<Resumed> {
+    pub async fn resume(
+        &self,
+        id: SessionId,
+        options: ResumeOptions,
+        requester: &str,
+    ) -> Result<Resumed> {
         let name = self.context.store.require_session(id)?.name;
         let _turn = self.names.lock_name(&name).await;
         if let Some(live) = self.watcher.get(id) {
@@ -59,7 +64,7 @@ impl Lifecycle {
                             EventKind::Limit,
                             "lifted",
                             "lifted",
-                            "a person has asked for that",
+                            format!("requested by {requester}"),
                         ),
                     );
                 }
@@ -75,28 +80,29 @@ impl Lifecycle {
         self.context
             .store
             .update_named_session(&name, |named_session| named_session.resumes = None)?;
-        self.resume_in_turn(id, options).await
+        self.resume_in_turn(id, options, requester).await
     }
 
     /// Stops an agent and resumes it.
-    pub async fn restart(&self, live: &LiveSession) -> Result<Resumed> {
+    pub async fn restart(&self, live: &LiveSession, requester: &str) -> Result<Resumed> {
         let id = live.id;
         let _turn = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
         if live.has_exited() {
             return Err(ErrorKind::Refused.because("it has been stopped since"));
         }
-        self.stop_in_turn(id, StopReason::Restarting).await?;
-        self.resume_in_turn(id, ResumeOptions::default()).await
+        self.stop_in_turn(id, StopReason::Restarting, requester).await?;
+        self.resume_in_turn(id, ResumeOptions::default(), requester).await
     }
 
     pub(super) async fn resume_in_turn(
         &self,
         id: SessionId,
         options: ResumeOptions,
+        requester: &str,
     ) -> Result<Resumed> {
         let row = self.context.store.require_session(id)?;
         let name = row.name.clone();
-        self.conclude(id, &name, self.bring_back(row, options).await)
+        self.conclude(id, &name, self.bring_back(row, options).await, requester)
     }
 
     /// Finishes a resume whose agent an earlier daemon has started. Its queue must be held.
@@ -107,7 +113,12 @@ impl Lifecycle {
     ) {
         let result = self.check_again(live).await;
         // An event tells of a failure.
-        let _ = self.conclude(live.id, &named_session.name, result);
+        let _ = self.conclude(
+            live.id,
+            &named_session.name,
+            result,
+            "a caller before the daemon restarted",
+        );
     }
 
     async fn check_again(&self, live: &Arc<LiveSession>) -> Result<Outcome> {
@@ -158,14 +169,26 @@ impl Lifecycle {
         Ok((readiness, continuity, why))
     }
 
-    fn conclude(&self, id: SessionId, name: &str, result: Result<Outcome>) -> Result<Resumed> {
+    fn conclude(
+        &self,
+        id: SessionId,
+        name: &str,
+        result: Result<Outcome>,
+        requester: &str,
+    ) -> Result<Resumed> {
         let new_event = match &result {
-            Ok((_, continuity, why)) => {
-                NewEvent::action(EventKind::Resume, ConversationState::Kept, continuity, why)
-            }
-            Err(error) => {
-                NewEvent::action(EventKind::Resume, ConversationState::Kept, "failed", error)
-            }
+            Ok((_, continuity, why)) => NewEvent::action(
+                EventKind::Resume,
+                ConversationState::Kept,
+                continuity,
+                requested_by(why, requester),
+            ),
+            Err(error) => NewEvent::action(
+                EventKind::Resume,
+                ConversationState::Kept,
+                "failed",
+                requested_by(error, requester),
+            ),
         };
         self.context.log(id, &new_event);
         let (readiness, continuity, _) = result?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Lifecycle;
+use super::{Lifecycle, requested_by};
 use crate::model::{
     DialogAnswer, ErrorKind, EventKind, LifecycleState, NamedSession, Result, SessionId,
     SessionState, StopMethod, Stopped,
@@ -31,13 +31,23 @@ pub enum StopReason {
 }
 
 impl Lifecycle {
-    pub async fn stop(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
+    pub async fn stop(
+        &self,
+        id: SessionId,
+        manner: StopReason,
+        requester: &str,
+    ) -> Result<Stopped> {
         let name = self.context.store.require_session(id)?.name;
         let _turn = self.names.lock_name(&name).await;
-        self.stop_in_turn(id, manner).await
+        self.stop_in_turn(id, manner, requester).await
     }
 
-    pub(super) async fn stop_in_turn(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
+    pub(super) async fn stop_in_turn(
+        &self,
+        id: SessionId,
+        manner: StopReason,
+        requester: &str,
+    ) -> Result<Stopped> {
         let row = self.context.store.require_session(id)?;
         let (name, named_session) = (&row.name, row.named_session.as_ref());
         let mut targets = KillTargets {
@@ -125,8 +135,15 @@ impl Lifecycle {
             self.close_panes(named_session).await;
         }
         let grounds = why.as_deref().unwrap_or("it is gone, with all that it had started");
-        self.context
-            .log(id, &NewEvent::action(EventKind::Stop, StopMethod::ExitCommand, how, grounds));
+        self.context.log(
+            id,
+            &NewEvent::action(
+                EventKind::Stop,
+                StopMethod::ExitCommand,
+                how,
+                requested_by(grounds, requester),
+            ),
+        );
         let others = signalled
             .iter()
             .filter(|(process, signal)| Some(*process) != agent && *signal == StopMethod::Sigterm);

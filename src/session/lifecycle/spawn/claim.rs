@@ -9,7 +9,7 @@ use crate::model::{
 };
 use crate::session::conversation;
 use crate::session::lifecycle::launch_command::resuming;
-use crate::session::lifecycle::{Lifecycle, names};
+use crate::session::lifecycle::{Lifecycle, names, requested_by};
 use crate::store::NewEvent;
 
 pub(super) struct Claim {
@@ -20,7 +20,7 @@ pub(super) struct Claim {
 
 impl Lifecycle {
     /// Checks all that can be checked, and then takes the name.
-    pub(super) async fn claim(&self, order: &SpawnRequest) -> Result<Claim> {
+    pub(super) async fn claim(&self, order: &SpawnRequest, requester: &str) -> Result<Claim> {
         let (name, settings) = (&order.name, self.context.settings());
         let profile = settings.profile_of(&order.agent)?.name.clone();
         let folder = order.folder.canonicalize().ok().filter(|folder| folder.is_dir());
@@ -89,7 +89,7 @@ impl Lifecycle {
         )?;
         named_session.site = Some(site);
         let previous_conversation = match dead {
-            Some(dead) => self.replace(&dead, &named_session).await?,
+            Some(dead) => self.replace(&dead, &named_session, requester).await?,
             None => None,
         };
         // Two spawns under different names may be after one worktree.
@@ -121,6 +121,7 @@ impl Lifecycle {
         &self,
         dead: &NamedSession,
         new: &NamedSession,
+        requester: &str,
     ) -> Result<Option<EarlierConversation>> {
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
@@ -144,7 +145,12 @@ impl Lifecycle {
                 format!("a new session has taken its name{}", conversation.unwrap_or_default());
             self.context.log_named(
                 &dead.name,
-                &NewEvent::action(EventKind::Remove, "removed", "removed", why),
+                &NewEvent::action(
+                    EventKind::Remove,
+                    "removed",
+                    "removed",
+                    requested_by(why, requester),
+                ),
             );
             self.remove_recipe(dead);
             self.context.store.forget(dead, true)?;

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use self::claim::Claim;
 use self::undo::WorktreeCleanup;
 use super::start::died;
-use super::{Lifecycle, names};
+use super::{Lifecycle, names, requested_by};
 use crate::config::CommandLine;
 use crate::git::Git;
 use crate::model::text::uncoloured;
@@ -43,6 +43,7 @@ impl Lifecycle {
         &self,
         order: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
+        requester: &str,
     ) -> Result<Spawned> {
         let name = &order.name;
         names::check(name)?;
@@ -65,7 +66,7 @@ impl Lifecycle {
             Some(named_session) => (named_session, None, None),
             None => {
                 let Claim { named_session, recipe, previous_conversation } =
-                    self.claim(&order).await?;
+                    self.claim(&order, requester).await?;
                 (named_session, Some(recipe), previous_conversation)
             }
         };
@@ -89,7 +90,12 @@ impl Lifecycle {
             Err(error) => {
                 self.context.log_named(
                     name,
-                    &NewEvent::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
+                    &NewEvent::action(
+                        EventKind::Spawn,
+                        Readiness::Ready,
+                        "failed",
+                        requested_by(&error, requester),
+                    ),
                 );
                 let mut error = self.undo(&named_session, &spoils, error).await;
                 error.hints.extend(previous_conversation.map(|earlier| earlier.to_string()));
@@ -106,7 +112,12 @@ impl Lifecycle {
         };
         self.context.log_named(
             name,
-            &NewEvent::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
+            &NewEvent::action(
+                EventKind::Spawn,
+                Readiness::Ready,
+                spawned.readiness,
+                requested_by(why, requester),
+            ),
         );
         Ok(Spawned { previous_conversation, ..spawned })
     }

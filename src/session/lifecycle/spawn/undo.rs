@@ -5,7 +5,7 @@ use crate::model::{
     Environment, Error, ErrorKind, EventKind, NamedSession, RequestId, Result, SessionId,
 };
 use crate::session::conversation;
-use crate::session::lifecycle::Lifecycle;
+use crate::session::lifecycle::{Lifecycle, requested_by};
 use crate::store::NewEvent;
 
 /// What a spawn that fails may remove of its worktree.
@@ -19,7 +19,12 @@ pub enum WorktreeCleanup {
 
 impl Lifecycle {
     /// Takes back the spawn that had this token, and returns what could not be.
-    pub async fn roll_back(&self, name: &str, token: &RequestId) -> Result<Vec<String>> {
+    pub async fn roll_back(
+        &self,
+        name: &str,
+        token: &RequestId,
+        requester: &str,
+    ) -> Result<Vec<String>> {
         let _turn = self.names.lock_name(name).await;
         let Some(named_session) = self
             .context
@@ -35,8 +40,15 @@ impl Lifecycle {
             return Ok(vec!["its session is kept, since someone else has used it".to_owned()]);
         }
         let why = "the job that it was spawned for has never started";
-        self.context
-            .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+        self.context.log_named(
+            name,
+            &NewEvent::action(
+                EventKind::Remove,
+                "removed",
+                "removed",
+                requested_by(why, requester),
+            ),
+        );
         Ok(self
             .undo(&named_session, &WorktreeCleanup::IfClean, ErrorKind::Start.because(why))
             .await
