@@ -49,6 +49,11 @@ impl TmuxError {
     pub fn is_exit(&self) -> bool {
         matches!(self, Self::Command(said) if said.starts_with("server exited") || said == "lost server")
     }
+
+    /// Whether tmux refused a new session because its name is taken.
+    pub fn is_duplicate_session(&self) -> bool {
+        matches!(self, Self::Command(said) if said.starts_with("duplicate session"))
+    }
 }
 
 impl From<TmuxError> for Error {

@@ -14,7 +14,7 @@ use crate::model::{
     Readiness, Result, SessionState, StartOptions, random_word, slug,
 };
 use crate::process;
-use crate::tmux::{PaneListing, TmuxError};
+use crate::tmux::PaneListing;
 use crate::watch::{LiveSession, Reachability};
 
 const GLANCE: Duration = Duration::from_millis(5);
@@ -55,9 +55,7 @@ impl Lifecycle {
             };
             tries += 1;
             match opened {
-                Err(TmuxError::Command(said))
-                    if tries < 4 && said.starts_with("duplicate session") =>
-                {
+                Err(failure) if tries < 4 && failure.is_duplicate_session() => {
                     name = format!("{}-{}", slug(&named_session.name), random_word(4));
                 }
                 Err(failure) if tries < 4 && failure.is_exit() => sleep(LOOK).await,
