@@ -1,4 +1,5 @@
-//! Asking a model about a stall that the rules cannot explain. Its words are shown, and never acted on.
+//! Asks a model about a stall that the rules cannot explain. ackmux shows the advice and never acts
+//! on it.
 
 use crate::config::Tier;
 use crate::drift::spend;
@@ -14,7 +15,8 @@ const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making prog
     what to look at first. Say so if you cannot tell.";
 const LONGEST: usize = 500;
 
-/// The screen, where the rules have found no cause.
+/// Returns the screen if the diagnosis names no cause: the agent hangs, or its screen cannot be
+/// read.
 pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<String> {
     let snapshot = live.latest();
     let unread = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;

@@ -1,4 +1,4 @@
-//! A usage-limit menu that has outlasted its limit.
+//! Dismisses a usage-limit menu that is still open after the limit has reset.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use crate::model::{DialogAnswer, EventKind};
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-/// The dialog that has had its one Escape.
+/// The id of the dialog that was last sent an Escape. Each dialog gets only one.
 #[derive(Default)]
 pub struct LimitState(Option<String>);
 

@@ -1,5 +1,7 @@
-//! Keeping sessions healthy. These checks only observe; to act they ask a pane's delivery task or
-//! the life cycle.
+//! Periodic checks of every session: stuck input, usage limits, stalls and long idleness.
+//!
+//! The checks never write to a pane or signal a process themselves. To act, they ask the pane's
+//! delivery task or `Lifecycle`.
 
 mod advice;
 mod limits;
@@ -22,13 +24,14 @@ use crate::store::SessionRow;
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{LiveSession, Watcher};
 
-/// One run of a session's agent.
+/// Identifies one run of a session's agent. A resume starts a new run, with fresh check state.
 type Run = (SessionId, ProcessId);
 
 fn run_of(live: &LiveSession) -> Run {
     (live.id, live.session.process)
 }
 
+/// Runs the checks on every open session, once for each `interval`.
 pub struct Health {
     context: Arc<Context>,
     watcher: Arc<Watcher>,
@@ -36,11 +39,11 @@ pub struct Health {
     directory: Arc<Directory>,
     lifecycle: Arc<Lifecycle>,
     processes: Processes,
-    /// A check holds its session's while it acts, and so the next one is left out.
+    /// A check holds its run's lock while it acts, so later rounds skip that session until then.
     vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
 }
 
-/// What one check of a session leaves for the next.
+/// What the checks of one run remember from round to round.
 #[derive(Default)]
 struct CheckState {
     checked: Option<Instant>,
@@ -72,7 +75,7 @@ impl Health {
 
     pub async fn run(self: Arc<Self>) {
         let mut settings = self.context.settings_changes();
-        // After a restart nothing has been looked at yet.
+        // After a restart of the daemon, no session has a snapshot yet.
         self.watcher.refresh_all().await;
         loop {
             if let Err(error) = self.round() {
@@ -83,7 +86,8 @@ impl Health {
                 let directory = Arc::clone(&self.directory);
                 tokio::spawn(async move { directory.discover_everywhere().await });
             }
-            // A rest after each round, and no schedule, so that rounds which are missed are dropped.
+            // Sleep after each round instead of keeping a schedule, so that missed rounds do not
+            // pile up.
             tokio::select! {
                 () = tokio::time::sleep(config.health.interval) => {}
                 _ = settings.changed() => {}
@@ -114,7 +118,7 @@ impl Health {
         Ok(())
     }
 
-    /// Diagnoses a session now, and takes the steps if it hangs.
+    /// Diagnoses a session now, and applies the remedies in `steps` if the agent hangs.
     pub async fn triage(&self, live: &Arc<LiveSession>, steps: &[Remedy]) -> Result<Triage> {
         let vitals = Arc::clone(
             self.vitals.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
@@ -130,7 +134,7 @@ async fn check(
     row: &SessionRow,
     vitals: &mut CheckState,
 ) -> Result<()> {
-    // Time in which nobody looked, as when the machine slept, counts for little.
+    // Count at most two intervals, so that a sleep of the machine does not look like a stall.
     let most = health.context.settings().config.health.interval * 2;
     let passed = vitals.checked.replace(Instant::now()).map(|at| at.elapsed().min(most));
     vitals.progress.update(live, row, passed.unwrap_or_default());

@@ -1,4 +1,5 @@
-//! Stopping spawned sessions that have long been idle. Whatever is not proven counts against it.
+//! Stops spawned sessions that have been idle for `reap_after`. In any doubt, the session keeps
+//! running.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,16 +12,18 @@ use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{LiveSession, Reachability, Snapshot};
 
-/// How many close looks in a row must find it idle, once its time is up.
+/// How many rounds in a row must confirm that the session is idle, once `reap_after` has passed.
 const PROOFS: u32 = 3;
-/// A helper that uses more than one part in this of a core is busy.
+/// A helper process that uses more than 1/50 of a core is busy.
 const IDLE_SHARE: u32 = 50;
 
 #[derive(Default)]
 pub struct ReaperState {
     proofs: u32,
-    /// How long it had been quiet when something last spoke against it.
+    /// The stall timer's quiet time when the session was last found not to be idle. `reap_after`
+    /// counts from there.
     objected: Duration,
+    /// When the child processes were last listed, and the CPU time that each had used by then.
     helpers: Option<(Instant, HashMap<ProcessId, Duration>)>,
 }
 
@@ -74,6 +77,7 @@ fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
         && snapshot.presence == Reachability::Here
 }
 
+/// Confirms that no child process is working, no client is attached, and a new snapshot is idle too.
 async fn is_proven(health: &Health, live: &LiveSession, memory: &mut ReaperState) -> Result<bool> {
     let jobs = health.processes.children(live)?;
     let now = jobs.iter().map(|job| (job.id, job.cpu)).collect();

@@ -1,4 +1,4 @@
-//! Text that stays in an input box.
+//! Detects text that stays in an idle agent's input box, and submits that text where allowed.
 
 use std::sync::Arc;
 
@@ -10,8 +10,9 @@ use crate::watch::{LiveSession, Reachability};
 
 #[derive(Default)]
 pub struct StuckInputState {
-    /// The text that the last look found, and one about which nothing more is to be done.
+    /// The fingerprint of the text that the previous round found.
     seen: Option<String>,
+    /// The fingerprint of a text that needs no further action.
     done: Option<String>,
 }
 
@@ -26,14 +27,16 @@ pub async fn check(
     if filled.is_some_and(|input| memory.done.as_ref() != Some(&fingerprint(input)))
         && snapshot.state == SessionState::Idle
     {
-        // Two rounds could otherwise take one old look for two.
+        // Take a new snapshot. Otherwise two rounds could read one old snapshot, and count the text
+        // as seen twice.
         snapshot = live.refresh().await;
     }
     let input = snapshot.reading.input.as_ref();
     if row.leftover.is_some() && input.is_some_and(|input| input.empty) {
         store.set_stuck_input(row.id, None)?;
     }
-    // A delivery has retries of its own, and a stop is typing.
+    // Keep out of the way of a delivery, which has its own retries, and of a stop, which types the
+    // exit command.
     let delivering = live.is_queue_held()
         || (row.pending > 0 && store.next_message(row.id, false)?.is_some_and(|head| !head.queued));
     let resting = snapshot.state == SessionState::Idle
@@ -48,7 +51,8 @@ pub async fn check(
     };
 
     let ours = stranded(live, &snapshot)?.map(|stranded| stranded.id);
-    // What an Enter that is taken for a newline does to our text does not make it another.
+    // Identify our own text by its message id, because an Enter that the agent takes as a newline
+    // changes the fingerprint.
     let digest = ours.as_ref().map_or_else(|| text.clone(), ToString::to_string);
     let known = row.leftover.clone().filter(|known| known.digest == digest);
     let mut leftover = known.clone().unwrap_or(StuckInput { digest, ..StuckInput::default() });
@@ -57,7 +61,8 @@ pub async fn check(
         Some(id) => store.log_message(id, &new_event),
         None => store.log_session(row.id, &new_event),
     };
-    // In another mode it could run in a shell, and with its caret elsewhere it is being edited.
+    // Never submit your draft in another input mode, where it could run in a shell, or with the caret
+    // above its last row, where you are editing it. Doubtful text may be the agent's own suggestion.
     let allowed = ours.is_some() || (config.submit_foreign && !input.handled && !input.doubtful);
     if known.is_none() {
         let (whose, why) = match ours {
@@ -84,7 +89,7 @@ pub async fn check(
         store.set_stuck_input(row.id, Some(&StuckInput { reported: true, ..leftover }))?;
         return log(NewEvent::action(EventKind::InputExhausted, "submitted", "left", why));
     }
-    // Counted first, so that no crash adds to the tries.
+    // Count the try before making it, so that a crash cannot lead to extra tries.
     leftover.submits += 1;
     store.set_stuck_input(row.id, Some(&leftover))?;
     let why = format!("it has stayed in the input box; try {}", leftover.submits);
@@ -110,7 +115,7 @@ impl Health {
     }
 }
 
-/// The event for a submit that belonged to no delivery.
+/// Builds the event for an Enter that was not part of a delivery.
 pub fn submission(result: &Result<bool>, why: &str) -> NewEvent {
     let (outcome, why) = match result {
         Ok(true) => ("submitted", why),

@@ -1,4 +1,5 @@
-//! Why a session that owes a reply shows no progress, and what may be done about it.
+//! Diagnoses why a session that owes a reply shows no progress, and applies the configured
+//! remedies.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,10 +15,10 @@ use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::{StallTimer, owes};
 use crate::watch::{LiveSession, Reachability};
 
-/// How many of an agent's processes the evidence names.
+/// The evidence lists at most this many of the agent's child processes.
 const NAMED: usize = 5;
 
-/// What this stall has been reported as.
+/// The diagnosis that has been reported for the current stall.
 #[derive(Default)]
 pub struct StallState(Option<Diagnosis>);
 
@@ -33,7 +34,8 @@ pub async fn check(
         memory.0 = None;
         return Ok(());
     }
-    // Only a tool call can end without a sign of it.
+    // Diagnose a stall only once. The exception is a long tool call, which can end with no sign of
+    // progress.
     if memory.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
         return Ok(());
     }
@@ -41,13 +43,14 @@ pub async fn check(
     if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || memory.0 == Some(diagnosis) {
         return Ok(());
     } else if memory.0.replace(diagnosis).is_some() {
-        // The agent has its time again, from the end of the call.
+        // The tool call has ended, so the agent gets the whole of `stall_after` again.
         (progress.quiet, progress.overdue) = (Duration::ZERO, Duration::ZERO);
         return Ok(());
     }
     report(health, row, diagnosis, &evidence);
     let seen = advice::unexplained_screen(live, diagnosis);
-    // What only a person can clear has been reported to those in the queue as stuck.
+    // For causes that only a person can clear, the senders of queued messages have already had a
+    // `stuck` notice.
     let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
     let store = &health.context.store;
     if !store.raise_stalled(row.id, diagnosis.describe(), news)? && diagnosis == Diagnosis::Hung {
@@ -91,7 +94,7 @@ pub async fn examine(
 }
 
 fn report(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
-    // The first fact is ours; those that follow may quote the screen.
+    // Log only the first piece of evidence, which ackmux wrote. The rest may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
     health.context.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
 }
@@ -173,7 +176,7 @@ async fn diagnose(
     Ok((diagnosis, evidence))
 }
 
-/// Takes the steps, the milder first, until one has worked.
+/// Tries the allowed remedies, mildest first, until one works.
 async fn apply_remedies(
     health: &Health,
     live: &Arc<LiveSession>,
@@ -208,7 +211,7 @@ async fn restart(health: &Health, live: &LiveSession) -> Result<()> {
     let before = live.latest().state;
     match health.context.store.require_session(live.id)?.named_session {
         Some(named_session) if named_session.protected => refuse("it is protected"),
-        // An interruption that seemed to fail may only have been slow.
+        // An interrupt that seemed to fail may only have been slow.
         _ if live.refresh().await.state != before || live.has_exited() => {
             refuse("its state has changed since")
         }

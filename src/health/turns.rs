@@ -1,5 +1,5 @@
-//! Following every session's turns, whoever types them: which conversation it is in, when it
-//! needs a person, and when it has finished.
+//! Follows the turns of every session, also those that a person types. Keeps the stored
+//! conversation current, and raises a notice when an agent is blocked, reaches a limit or finishes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,19 +16,21 @@ use crate::store::NewEvent;
 use crate::watch::{BlockedTimer, LiveSession, Snapshot, Watcher};
 
 const TICK: Duration = Duration::from_millis(400);
-/// A dialog that is answered sooner, as by `--trust`, needed nobody.
+/// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
 const LASTING: Duration = Duration::from_secs(1);
-/// How often a running turn's prompt is looked for.
+/// How many times to search the transcript for the prompt of a running turn.
 const TRIES: u8 = 3;
 
 #[derive(Default)]
 struct Followed {
-    /// The screen at the last tick, and the last one that was examined at rest.
+    /// The screen at the previous tick.
     last: Arc<str>,
+    /// The screen when the idle session was last searched for a finished turn.
     examined: Option<Arc<str>>,
-    /// The latest prompt as of then.
+    /// The key of the transcript's latest prompt when `examined` was captured.
     prompt: Option<String>,
-    /// A turn has been seen running since then, and examined that often.
+    /// Set once a turn has been seen running since `examined`: how often its prompt was searched
+    /// for.
     tries: Option<u8>,
     dialog: Option<OpenDialog>,
     limit: Option<Limit>,
@@ -68,7 +70,8 @@ pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
 }
 
 impl Followed {
-    /// Returns true if it needs another look, even if nothing changes.
+    /// Returns true if the session must be checked again at the next tick, even if its screen does
+    /// not change.
     async fn follow(&mut self, context: &Context, live: &LiveSession) -> Result<bool> {
         let snapshot = live.latest();
         self.follow_limit(context, live, &snapshot)?;
@@ -106,7 +109,7 @@ impl Followed {
         let worked = self.tries.is_some() || (recent && prompt != self.prompt);
         if worked && wants(context, NotifyOn::Finished) {
             let row = context.store.require_session(live.id)?;
-            // That prompt may be newer than the look.
+            // The prompt may be newer than the snapshot, so its turn may still be running.
             if row.running || live.refresh().await.state != SessionState::Idle {
                 return Ok(true);
             } else if row.pending == 0 {
@@ -118,7 +121,8 @@ impl Followed {
         Ok(false)
     }
 
-    /// Returns true while it is too early to tell.
+    /// Raises a notice for a dialog that stays open. Returns true while the dialog is too new to
+    /// report.
     fn follow_dialog(
         &mut self,
         context: &Context,

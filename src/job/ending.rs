@@ -1,4 +1,5 @@
-//! Ending a job: taking back what it has set going, and then telling whoever has delegated it.
+//! Ends a job: withdraws its message, undoes what it had started, and notifies whoever submitted
+//! it.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// How long a message that is in the pane gets to be withdrawn.
+/// How long to wait for a message in the pane to be withdrawn, or for an interrupted turn to end.
 const WITHDRAWAL: Duration = Duration::from_secs(10);
 
 impl JobRunner {
@@ -47,7 +48,8 @@ impl JobRunner {
         }
         hooks::at("wound_up").await;
         self.jobs.store().update_job(&self.id, |file| {
-            // The brief may have arrived between the decision to end the job and its withdrawal.
+            // The brief may have arrived after the decision to end the job, but before it could be
+            // withdrawn.
             receipt.iter().try_for_each(|receipt| record_start(file, receipt))?;
             let job = &mut file.job;
             (job.state, job.ended_at, job.asking) = (state, Some(Timestamp::now()), None);
@@ -68,7 +70,7 @@ impl JobRunner {
                 JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
                 _ => (EventKind::JobError, NoticeKind::JobError),
             };
-            // A notice may become another agent's prompt, so it holds none of this one's words.
+            // A notice may become another agent's prompt, so it must not quote this agent's report.
             let reported = reason == Some(JobReason::Own(JobFailure::Reported));
             file.raise_notice(
                 notice,
@@ -89,13 +91,13 @@ impl JobRunner {
             };
             file.log(&new_event)
         })?;
-        // It is gone already if an earlier daemon got this far.
+        // The file is gone already if an earlier daemon got this far.
         let _ = std::fs::remove_file(self.jobs.home.job_file(&self.id));
         Ok(())
     }
 
-    /// Interrupts the job's turn if the job was cancelled. Returns what the delegator should know of
-    /// that turn.
+    /// Interrupts the job's turn if the job was cancelled. Returns a note about that turn for the
+    /// job's detail, if there is anything to say.
     async fn end_turn(&self, job: &Job, state: JobState, receipt: &Receipt) -> Option<String> {
         use JobFailure::{NoProgress, Reported, TimeLimit};
         let on_screen = is_only_on_screen(receipt);
@@ -110,7 +112,7 @@ impl JobRunner {
             return None;
         }
         let live = self.jobs.watcher.get(receipt.session_id)?;
-        // Only a person's cancel cuts off a turn.
+        // Only a cancel interrupts a turn. A job that ends at a limit leaves the turn running.
         if state != JobState::Cancelled {
             let command = if on_screen { "interrupt" } else { "job cancel" };
             return Some(format!(
@@ -126,13 +128,14 @@ impl JobRunner {
         None
     }
 
-    /// Cancels its message if that has no verdict yet, and returns how it then stands.
+    /// Cancels the job's message if it has no verdict yet, and returns the message's latest
+    /// receipt.
     async fn take_back(&self, job: &Job) -> Result<Option<Receipt>> {
         let (store, Some(id)) = (self.jobs.store(), &job.message) else {
             return Ok(None);
         };
         let receipt = match store.cancel(id) {
-            // It is older than `retention`.
+            // The message was older than `retention`, and has been deleted.
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
             receipt => receipt?,
         };

@@ -1,4 +1,4 @@
-//! Jobs: delegated work that ends in an outcome, whatever the agent does.
+//! Jobs: work that is handed to an agent and always ends in an outcome, whatever the agent does.
 
 mod ending;
 mod requests;
@@ -26,10 +26,11 @@ use crate::session::{Dispatcher, Lifecycle, Processes};
 use crate::store::{JobTx, Store};
 use crate::watch::Watcher;
 
-/// A delivery commits many times.
+/// The pause after a commit to the store. One delivery commits many times in quick succession.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
+/// Accepts jobs, and runs each open job in its own task.
 pub struct Jobs {
     context: Arc<Context>,
     home: Home,
@@ -39,14 +40,16 @@ pub struct Jobs {
     lifecycle: Arc<Lifecycle>,
     processes: Processes,
     checker: Arc<Checker>,
+    /// When this daemon started.
     since: Instant,
 }
 
-/// Takes one job through its states. Each step starts from the store, so a new daemon goes on there.
+/// Takes one job through its states. Each step starts from the stored job, so that a new daemon can
+/// continue where the last one stopped.
 struct JobRunner {
     jobs: Arc<Jobs>,
     id: JobId,
-    /// When this task last read the clock. A jump from there is time in which the machine slept.
+    /// When this task last read the clock. A large jump since then means that the machine slept.
     awake_at: Mutex<Timestamp>,
 }
 
@@ -96,7 +99,8 @@ impl Jobs {
         }
     }
 
-    /// Lets those begin whose turn it is. A session has one at a time, so that no check sees another's work.
+    /// Starts every waiting job that may start, and makes sure that each started job has a runner.
+    /// A session runs one job at a time, so that no job's check sees another job's work.
     fn schedule(self: &Arc<Self>, drivers: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
         drivers.retain(|_, driver| !driver.is_finished());
         let mut open: Vec<_> = self.store().jobs(0)?;
@@ -108,7 +112,7 @@ impl Jobs {
                     other.session == job.session
                         || (job.session_id.is_some() && other.session_id == job.session_id)
                 };
-                // Its session is yet to be spawned, by an earlier job.
+                // An earlier job has yet to spawn this job's session.
                 let awaited = |(other, conduct): &(Job, JobControl)| {
                     shares(other) && conduct.spawn.is_some() && other.session_id.is_none()
                 };
@@ -146,7 +150,7 @@ impl Jobs {
         Ok(())
     }
 
-    /// Changes a job, unless its end has been decided.
+    /// Changes a job, unless its end has been decided. Returns the job as it is afterwards.
     fn amend(
         &self,
         id: &JobId,
@@ -189,7 +193,7 @@ impl JobRunner {
             };
             if let Err(error) = result {
                 tracing::error!(job = %self.id, "a step has failed: {error}");
-                // A full disk may pass, and the job goes on then.
+                // A store error, such as a full disk, may pass, so it does not fail the job.
                 if error.kind != ErrorKind::Store {
                     let _ = self.amend(|file| fail(file, JobFailure::Internal, &error));
                 }
@@ -199,7 +203,7 @@ impl JobRunner {
     }
 
     async fn advance(&self, job: &Job, conduct: &JobControl) -> Result<()> {
-        // A spawn is never cut off half way; it has a deadline of its own.
+        // The watchdog must not cut off a spawn half way. A spawn has its own deadline.
         if let Some(staffing) = conduct.spawn.as_ref().filter(|_| job.session_id.is_none()) {
             return self.spawn(job, staffing).await;
         }
@@ -222,14 +226,14 @@ impl JobRunner {
         self.jobs.amend(&self.id, edit).map(drop)
     }
 
-    /// That of whoever has delegated it.
+    /// The environment of whoever submitted the job.
     fn environment(&self) -> Result<Environment> {
         process::read_recipe(&self.jobs.home.job_file(&self.id)).map_err(|error| {
             ErrorKind::Config.because(format!("cannot read its environment: {error}"))
         })
     }
 
-    /// Asks again after each commit, until there is an answer.
+    /// Calls `ask` after each commit to the store, until it returns a value.
     async fn until<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
         let mut commits = self.jobs.store().commits();
         loop {

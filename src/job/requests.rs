@@ -1,4 +1,4 @@
-//! What people and agents ask of jobs.
+//! The requests that people and agents make about jobs: submit, cancel, approve and report.
 
 use jiff::Timestamp;
 
@@ -39,7 +39,7 @@ impl Jobs {
             .inspect_err(|_| drop(std::fs::remove_file(&file)))
     }
 
-    /// The open job that is yet to spawn a session of that name.
+    /// Returns the open job that has yet to spawn a session with this name.
     pub fn will_spawn(&self, name: &str) -> Result<Option<JobId>> {
         let spawns = |(job, conduct): &(Job, JobControl)| {
             job.session == name && conduct.spawn.is_some() && job.session_id.is_none()
@@ -52,7 +52,8 @@ impl Jobs {
             file.conduct.ending = Some(JobState::Cancelled);
             Ok(())
         })?;
-        // The watchdog leaves a turn running.
+        // A job that the watchdog has ended may have left its turn running. Cancelling the job
+        // interrupts that turn.
         let last = job
             .message
             .filter(|_| job.state.is_over())
@@ -64,7 +65,8 @@ impl Jobs {
         }
     }
 
-    /// Lets a halted job go on, with the files that its last verdict was about.
+    /// Lets a halted job continue. The approval holds only for the files as the last spec check saw
+    /// them.
     pub fn approve(&self, id: &JobId) -> Result<Job> {
         self.store().update_job(id, |file| {
             let halted = file.job.state == JobState::Halted && file.conduct.ending.is_none();
@@ -82,14 +84,15 @@ impl Jobs {
         })
     }
 
-    /// The agent's own word: progress, or with `error` that the job cannot be done.
+    /// Records the agent's report on a job: progress, or with `error` that the job cannot be done.
     pub fn report(&self, id: &JobId, text: &str, error: bool) -> Result<Job> {
         let text: String = clean(text)?.0.chars().take(LONGEST_REPORT + 1).collect();
         if text.chars().count() > LONGEST_REPORT {
             return Err(ErrorKind::Limit.because("a report is at most 2,000 characters"));
         }
         self.store().update_job(id, |file| {
-            // Its brief's proof may be a moment behind.
+            // `Queued` counts too, because the agent may report just before its brief is proven
+            // delivered.
             let under_way =
                 matches!(file.job.state, JobState::Queued | JobState::Running | JobState::Checking);
             if !under_way || file.conduct.ending.is_some() {

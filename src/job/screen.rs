@@ -1,4 +1,4 @@
-//! Following a job's turn on the screen, where no transcript tells of that turn.
+//! Follows a job's turn on the screen when no transcript records that turn.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use crate::model::{MessageState, Proof, Receipt, Result, SessionState, Turn};
 
 const TICK: Duration = Duration::from_millis(100);
 
-/// Whether the message has been delivered, and only the screen can tell how its turn goes.
+/// Whether the message has been delivered, and only the screen can show how its turn goes.
 pub(super) fn is_only_on_screen(receipt: &Receipt) -> bool {
     receipt.state == MessageState::Delivered
         && receipt.proof == Some(Proof::Screen)
@@ -15,26 +15,28 @@ pub(super) fn is_only_on_screen(receipt: &Receipt) -> bool {
 }
 
 impl JobRunner {
-    /// Waits until the agent has come to rest, and tells how the message's turn seems to have ended.
+    /// Waits until the agent stays idle, and returns how the message's turn appears to have ended.
     pub(super) async fn follow_on_screen(&self, receipt: &Receipt) -> Result<Turn> {
         let Some(live) = self.jobs.watcher.get(receipt.session_id) else {
             return Ok(Turn::Unknown);
         };
         let (_interest, profile) = (live.fast_poll(), live.profile());
-        // The next message's turn would be taken for more of this one, and a cancel would interrupt it.
+        // Hold the queue. The next message's turn would look like more of this turn, and cancelling
+        // the job would interrupt it.
         let _hold = live.hold_queue();
         let (mut has_worked, mut idle_for) = (false, Duration::ZERO);
         loop {
             let state = live.latest().state;
             has_worked |= matches!(state, SessionState::Working | SessionState::Blocked);
-            // A turn may be slow to show at all, and an agent may look idle between two of its steps.
+            // A turn may be slow to appear at all, and an agent may look idle between two steps of
+            // a turn.
             let rest = if has_worked { profile.timing.see } else { profile.timing.record };
             match state {
                 SessionState::Exited => return Ok(Turn::Unknown),
                 SessionState::Limited => return Ok(Turn::Error),
                 SessionState::Idle if idle_for >= rest => break,
-                // Idle time is counted in ticks, so that time in which the daemon was stopped, and
-                // saw nothing of the agent, does not end the turn.
+                // Count idle time in ticks, not by the clock, so that time during which the daemon
+                // was stopped and saw nothing does not end the turn.
                 SessionState::Idle => idle_for += TICK,
                 _ => idle_for = Duration::ZERO,
             }

@@ -1,4 +1,5 @@
-//! A job with a spec begins only on a passing verdict on the files as they are then.
+//! The spec check before a job. A job with a spec starts only if the check passes on the current
+//! files.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,12 +14,12 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// How often files that change under a check are checked.
+/// How many times to run the check while the files keep changing during it.
 const TRIES: usize = 3;
 const RECHECK: Duration = Duration::from_millis(100);
 
 impl JobRunner {
-    /// Returns false, and halts the job, unless its brief may go now.
+    /// Returns true if the brief may be sent now. Otherwise halts the job and returns false.
     pub(super) async fn is_cleared(&self, job: &Job, session: SessionId) -> Result<bool> {
         let Some(spec) = &job.spec else {
             return Ok(true);
@@ -30,7 +31,8 @@ impl JobRunner {
             "the files kept changing while they were checked",
         );
         for _ in 0..TRIES {
-            // Behind a running turn, the brief would meet other files than those that were checked.
+            // Wait for the session to be free. A running turn could change the files between the
+            // check and the brief.
             self.until(|| Ok(self.is_free(session)?.then_some(()))).await?;
             let settings = self.jobs.context.settings();
             let now = || checker.hashes(&settings.config, &subject);
@@ -43,7 +45,8 @@ impl JobRunner {
                 return Ok(true);
             }
             let checked = checker.check(self.jobs.store(), &settings.config, &subject).await;
-            // Files that cannot be read have no hashes, so the approval is for that very trouble.
+            // Unreadable files have no hashes to compare. The approval then holds only if the check
+            // fails in the same way, and only the rationale says which file was at fault.
             if approved.is_some_and(|last| last.report.rationale == checked.rationale) {
                 return Ok(true);
             }
@@ -71,7 +74,8 @@ impl JobRunner {
         Ok(passes)
     }
 
-    /// Returns once the brief has been taken back, because its files have changed while it waited.
+    /// Withdraws the queued brief if the checked files change while it waits, and only then
+    /// returns.
     pub(super) async fn withdraw_if_stale(&self, job: &Job) -> Result<()> {
         let Some((spec, gate)) =
             job.spec.as_ref().zip(job.verdicts.last()).filter(|_| job.started_at.is_none())
@@ -97,6 +101,7 @@ impl JobRunner {
         }
     }
 
+    /// Returns the folder whose files are checked: the agent's checkout if the spec follows the agent.
     fn root(&self, spec: &Spec, session: SessionId) -> Result<PathBuf> {
         let row = self.jobs.store().require_session(session)?;
         let folder = row.session.folder;
@@ -106,7 +111,8 @@ impl JobRunner {
         Ok(if spec.follows_agent && checkout { folder } else { spec.root.clone() })
     }
 
-    /// One that has exited changes no file, and its message tells what becomes of it.
+    /// Whether the session has no message or turn that could still change files. A session that has
+    /// exited counts as free; the brief's receipt will report the exit.
     fn is_free(&self, session: SessionId) -> Result<bool> {
         let row = self.jobs.store().require_session(session)?;
         Ok(row.pending == 0

@@ -1,4 +1,4 @@
-//! What is done in each state of a job.
+//! The work that a job does in each of its states.
 
 use std::time::Duration;
 
@@ -17,9 +17,10 @@ use crate::model::{
 use crate::process::Run;
 use crate::store::{JobTx, NewEvent};
 
-/// How much of the end of a check's output is kept, and goes back to the agent.
+/// How many bytes from the end of a check's output are stored and sent to the agent.
 const OUTPUT_BYTES: usize = 8_000;
-/// The watchdog ends both a wait and a check long before.
+/// The expiry of a job's messages and the deadline of its check. The watchdog ends the job long
+/// before.
 const NEVER: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 
 impl JobRunner {
@@ -54,7 +55,7 @@ impl JobRunner {
         })
     }
 
-    /// Returns once the job is in another state.
+    /// Does the work of the job's current state, and returns once the state has changed.
     pub(super) async fn step(&self, job: &Job) -> Result<()> {
         match (job.state, job.session_id, &job.message) {
             (JobState::Preparing, None, _) => {
@@ -84,7 +85,7 @@ impl JobRunner {
             }
             (JobState::Queued, Some(session), Some(message)) => {
                 self.jobs.dispatcher.wake(session);
-                // Nobody is going to start that agent again.
+                // The agent has exited, and ackmux will not resume it automatically.
                 let parked = |receipt: &Receipt| {
                     receipt.needs_person
                         && matches!(receipt.reason, Some(Reason::Stopped | Reason::AgentExited))
@@ -122,7 +123,7 @@ impl JobRunner {
         format!("job-{}", self.id)
     }
 
-    /// One may have outlived the daemon that started it.
+    /// Ends any process of this job's check. A check can outlive the daemon that started it.
     pub(super) async fn end_checks(&self, job: &Job) -> Result<()> {
         self.jobs
             .processes
@@ -132,11 +133,12 @@ impl JobRunner {
 
     async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
-        // One stream keeps the order in which it was printed.
+        // Merge the two streams to keep the order of the output.
         let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
         let (folder, mut env) =
             (self.jobs.store().require_session(session)?.session.folder, self.environment()?);
-        // With the mark of an agent that has delegated it, it would end with that agent.
+        // Give the check the job's own mark. With the mark of the agent that submitted the job,
+        // stopping that agent would kill the check.
         env.set(MARK_VARIABLE, self.mark());
         self.end_checks(job).await?;
         let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
@@ -197,7 +199,7 @@ fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
     })
 }
 
-/// Marks the job as started by its first message that has been delivered.
+/// Marks the job as started when its first message is delivered.
 pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
     if receipt.state != MessageState::Delivered || file.job.started_at.is_some() {
         return Ok(());

@@ -1,4 +1,4 @@
-//! Watching a job's limits, and its agent's need of a person.
+//! Enforces a job's `max_time` and `max_quiet`, and reports when its agent needs a person.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -11,15 +11,18 @@ use crate::store::NewEvent;
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{BlockedTimer, Snapshot};
 
+/// The longest that a new daemon waits before it enforces `max_time`.
 const AFTER_RESTART: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
-/// A dialog that is answered sooner, as by `--trust`, needed nobody.
+/// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
 const LASTING: Duration = Duration::from_millis(400);
-/// A longer gap between two readings of the clock is a sleep, and not just a busy machine.
+/// A longer gap between two readings of the clock means that the machine slept, and was not just
+/// busy.
 const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
 
 impl JobRunner {
-    /// Reads the clock often enough, in every state of the job, that a gap means a sleep.
+    /// Reads the clock at every tick, in every state of the job, so that a long gap can only mean a
+    /// sleep.
     pub(super) async fn watch_for_sleep(&self) -> Infallible {
         loop {
             tokio::time::sleep(TICK).await;
@@ -29,8 +32,8 @@ impl JobRunner {
         }
     }
 
-    /// Moves the start of `max_time` along with any jump of the clock, and returns the time now.
-    /// The start is stored, so that a sleep stays left out after a restart of the daemon.
+    /// Moves the start of `max_time` by any jump of the clock, and returns the current time. The
+    /// start is stored, so a sleep stays excluded after a restart of the daemon.
     fn discount_sleep(&self) -> Result<Timestamp> {
         let mut awake_at = self.awake_at.lock().expect("no panic holds this lock");
         let now = Timestamp::now();
@@ -45,7 +48,8 @@ impl JobRunner {
         Ok(now)
     }
 
-    /// Returns once the job's end has been decided, here or elsewhere.
+    /// Fails the job when it exceeds a limit. Returns once the job's end has been decided, here or
+    /// elsewhere.
     pub(super) async fn guard(&self) -> Result<()> {
         let (mut progress, mut reports, mut looked) = (StallTimer::default(), 0, Instant::now());
         let mut blocked_timer = BlockedTimer::default();
@@ -59,7 +63,7 @@ impl JobRunner {
                 .session_id
                 .and_then(|id| self.jobs.watcher.get(id))
                 .filter(|_| job.state.is_active());
-            // Time in which nobody looked, as when the machine slept, is not quiet time.
+            // Count at most two ticks, so that a sleep of the machine is not counted as quiet time.
             let passed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(TICK * 2);
             if let Some(live) = &live {
                 let snapshot = live.latest();
@@ -80,7 +84,8 @@ impl JobRunner {
                 .filter(|_| job.state.is_active())
                 .map(|began| now.duration_since(began).unsigned_abs());
             let words = humantime::format_duration;
-            // Its turn may have ended in good time, while no daemon ran.
+            // The turn may have ended in time while no daemon was running, so a new daemon gets
+            // time to find out.
             let catching_up = self.jobs.since.elapsed() < conduct.max_time.min(AFTER_RESTART);
             if !catching_up && spent.is_some_and(|spent| spent >= conduct.max_time) {
                 let why = format!("it was still {} after {}", job.state, words(conduct.max_time));
@@ -99,6 +104,7 @@ impl JobRunner {
         }
     }
 
+    /// Stores the question that blocks the job, and raises a notice once for each dialog.
     fn note_dialog(&self, job: &Job, snapshot: &Snapshot) -> Result<()> {
         let asking = match (snapshot.state, &snapshot.dialog) {
             (SessionState::Blocked, Some(dialog)) => Some(dialog.question.clone()),

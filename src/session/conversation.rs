@@ -1,4 +1,4 @@
-//! Keeping track of which conversation a session is in, whoever types in it.
+//! Tracks which conversation a session is in, whether ackmux or a person typed its prompts.
 
 use jiff::Timestamp;
 
@@ -10,13 +10,14 @@ use crate::store::{SessionRow, Store};
 use crate::tmux::PaneListing;
 use crate::watch::{LiveSession, Snapshot};
 
-/// A conversation, as the store names it and as the agent does.
+/// A conversation, with its `name` in the store and the agent's own `id` for it.
 pub struct Conversation {
     pub name: String,
     pub id: String,
 }
 
-/// Brings the store up to date from the latest look, and returns the conversation's last prompt.
+/// Updates the session's stored conversation from the latest snapshot, and returns that
+/// conversation's last prompt.
 pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Option<Latest>> {
     let Some(transcript) = live.transcript() else {
         return Ok(None);
@@ -28,14 +29,14 @@ pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Opti
         snapshot.state == SessionState::Idle && profile.looks_fresh(&snapshot.screen())
     };
     if before.is_some() && is_fresh(&snapshot) {
-        // That look may be from before the proof that named the conversation.
+        // The snapshot may be older than the delivery proof that set the conversation.
         snapshot = live.refresh().await;
     }
     let taken = store.conversations_besides(live.id)?;
     let since =
         Timestamp::now().checked_sub(process::age(live.session.process)).unwrap_or_default();
     let now = match snapshot.state {
-        // One that is being resumed has yet to show its conversation.
+        // An agent that is being resumed does not show its conversation yet.
         SessionState::Starting => row.conversation.clone(),
         _ if is_fresh(&snapshot) && !row.running => None,
         _ => tokio::task::block_in_place(|| {
@@ -48,7 +49,7 @@ pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Opti
     Ok(now.and_then(|name| transcript.latest(&name).ok()?))
 }
 
-/// The agent's own id for the stored conversation, if its pane's screen bears that out.
+/// Returns the agent's own id for the stored conversation, if `screen` shows that conversation.
 pub(super) fn shown_conversation(
     store: &Store,
     live: &LiveSession,
@@ -59,7 +60,7 @@ pub(super) fn shown_conversation(
     Ok(shown.and_then(|(transcript, name)| transcript.id(&name)))
 }
 
-/// As `note_conversation`, unless the session is in the middle of a spawn, a resume or a stop.
+/// Like `note_conversation`, but does nothing during a spawn, a resume or a stop.
 pub async fn observe_conversation(store: &Store, live: &LiveSession) -> Result<Option<Latest>> {
     match live.is_queue_held() {
         true => Ok(None),
@@ -67,7 +68,8 @@ pub async fn observe_conversation(store: &Store, live: &LiveSession) -> Result<O
     }
 }
 
-/// The conversation that a session was in when its agent exited, if that has a prompt.
+/// Returns the conversation that a session was in when its agent exited, if that conversation has a
+/// prompt and the agent can resume it.
 pub(super) async fn last_conversation(
     store: &Store,
     row: &SessionRow,
@@ -78,7 +80,8 @@ pub(super) async fn last_conversation(
     else {
         return Ok(None);
     };
-    // What was typed in its last seconds may have been seen by nobody, but is still on its screen.
+    // The watcher may have missed what was typed in the agent's last seconds, but the dead pane
+    // still shows it.
     let screen = match dead {
         Some(pane) => last.tmux().last_screen(pane.address.id).await.unwrap_or_default(),
         None => String::new(),

@@ -19,7 +19,7 @@ impl Dispatcher {
         Self { context, watcher, delivery }
     }
 
-    /// Stores all of the messages or none, and sets their deliveries going.
+    /// Stores all of the messages or none, and starts their deliveries.
     pub async fn enqueue(&self, messages: &[Message]) -> Result<Vec<Receipt>> {
         let receipts = self.context.store.enqueue(messages)?;
         crate::hooks::at("stored").await;
@@ -27,7 +27,8 @@ impl Dispatcher {
         Ok(receipts)
     }
 
-    /// Tells a session's delivery that the store has something new for it.
+    /// Tells a session's delivery task that the store has changed. If an unnamed session's agent has
+    /// exited, fails its queued messages instead.
     pub fn wake(&self, id: SessionId) {
         match self.watcher.get(id) {
             Some(live) => self.delivery.wake(&live),
@@ -40,7 +41,8 @@ impl Dispatcher {
     }
 }
 
-/// Refuses what this agent cannot take, and returns warnings about what it takes otherwise.
+/// Refuses a message that this agent cannot take. Returns warnings about options that the agent
+/// will not honour.
 pub fn check(live: &LiveSession, text: &str, manner: SendOptions) -> Result<Vec<String>> {
     let profile = live.profile();
     if manner.command && !profile.text.command.is_match(text) {

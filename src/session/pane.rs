@@ -5,7 +5,7 @@ use crate::process::Process;
 use crate::runtime::Context;
 use crate::watch::LiveSession;
 
-/// What the pane of a session whose agent has exited still shows.
+/// Returns what the pane of an exited agent still shows, or `None` if the pane is gone.
 pub async fn last_screen(live: &LiveSession) -> Result<Option<String>> {
     let tmux = live.tmux();
     let there = tmux
@@ -15,7 +15,7 @@ pub async fn last_screen(live: &LiveSession) -> Result<Option<String>> {
     Ok(if there { Some(tmux.last_screen(live.session.pane.id).await?) } else { None })
 }
 
-/// Shows a line to whoever looks at a pane, if it still exists.
+/// Shows a line to whoever is looking at a pane, if the pane still exists.
 pub async fn announce(context: &Context, address: &PaneAddress, line: &str) -> Result<()> {
     if !crate::process::exists(address.server_pid) {
         return Ok(());
@@ -30,7 +30,7 @@ pub async fn announce(context: &Context, address: &PaneAddress, line: &str) -> R
         return Ok(());
     };
     tmux.flash(pane, line).await?;
-    // A line in the middle of some other program's screen would garble it.
+    // Print only at a shell, because the line would garble any other program's screen.
     let at_shell = Process::innermost_job(address.pid).first().is_some_and(Process::is_shell);
     let agent = crate::agent::detect(&context.settings().profiles, address);
     if at_shell
@@ -43,7 +43,7 @@ pub async fn announce(context: &Context, address: &PaneAddress, line: &str) -> R
     Ok(())
 }
 
-/// Whether any client is attached to its tmux session.
+/// Whether any client is attached to the agent's tmux session.
 pub async fn is_attended(live: &LiveSession) -> Result<bool> {
     Ok(live.tmux().is_attended(live.session.pane.id).await?)
 }

@@ -1,4 +1,5 @@
-//! Which agent a program works for. Its own environment cannot tell: Codex empties that.
+//! Finds the agent that a process works for. The process's own environment cannot tell, because
+//! Codex clears the environment of its tools.
 
 use super::Directory;
 use crate::config::canonical_socket;
@@ -9,7 +10,8 @@ use crate::session::processes::ProcessTree;
 use crate::store::SessionRow;
 
 impl Directory {
-    /// The nearest agent above a process. Under a server that agents share, only the conversation tells.
+    /// Returns the session of the nearest agent among the ancestors of `pid`. If the process runs
+    /// under a server that several agents share, only `conversation` can identify the session.
     pub async fn agent_of_process(
         &self,
         pid: i32,

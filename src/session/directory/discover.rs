@@ -1,4 +1,4 @@
-//! Which agent is in a pane, and what it is called.
+//! Detects which agent is in a pane.
 
 use std::path::Path;
 
@@ -10,20 +10,21 @@ use crate::tmux::PaneListing;
 use crate::watch::LiveSession;
 
 impl Directory {
-    /// Finds every agent in a server's panes, and watches it from now on.
+    /// Finds every agent in one server's panes, and starts watching those that are new.
     pub fn discover(&self, panes: &[PaneListing]) -> Result<()> {
         let agents = self.agents(panes);
         for (pane, session) in &agents {
             match self.register_with_location(session.clone(), pane, &agents, panes) {
                 Err(error) if error.kind != ErrorKind::Refused => return Err(error),
-                // It is known under another profile, or by another of its processes.
+                // A refusal means that the agent is already known under another profile, or by
+                // another of its processes.
                 _ => {}
             }
         }
         Ok(())
     }
 
-    /// The same on every server that has been asked about, and answers.
+    /// Runs `discover` on every known tmux server that answers.
     pub async fn discover_everywhere(&self) {
         let sockets = self.sockets.lock().expect("no panic holds this lock").clone();
         for socket in sockets.iter().filter(|socket| socket.exists()) {
@@ -40,7 +41,8 @@ impl Directory {
         }
     }
 
-    /// Ends the sessions on the other servers whose agents have died, without asking those servers.
+    /// Marks sessions on all servers but `socket` as exited if their agent has died. Makes no tmux
+    /// call.
     pub fn mark_exited_on_other_servers(&self, socket: &Path) {
         for live in self.watcher.all() {
             if live.session.pane.socket != socket {
@@ -49,7 +51,7 @@ impl Directory {
         }
     }
 
-    /// The panes that hold an agent, each once.
+    /// Returns each pane that holds an agent once, with its agent.
     pub(super) fn agents<'a>(
         &self,
         panes: impl IntoIterator<Item = &'a PaneListing>,
@@ -61,7 +63,7 @@ impl Directory {
         panes.into_iter().filter_map(occupied).collect()
     }
 
-    /// The agent that we know in a pane, or can detect there. One that is suspended still counts.
+    /// Returns the agent that is known or can be detected in a pane. A suspended agent counts too.
     pub(in crate::session) fn agent_in(&self, pane: &PaneListing) -> Option<AgentRun> {
         let here = self.watcher.in_pane(&pane.address);
         let known = |liveness| here.iter().find(|live| liveness_of(&live.session) == liveness);
@@ -79,11 +81,11 @@ impl Directory {
         }
     }
 
-    /// Whether the profile that `--agent` gave is still in use. Where an agent can be detected, that
-    /// profile holds only for the messages that named it.
+    /// Whether the profile that `--agent` declared is still in use. Where an agent can be detected,
+    /// a declared profile holds only for the messages that declared it.
     fn needs_declared_profile(&self, live: &LiveSession) -> Result<bool> {
         let (store, id) = (&self.context.store, live.id);
-        // A `send` finds its session first, and stores its message a moment later.
+        // `send` resolves its session first, and stores its message a moment later.
         if let Some(declared) = self.pending.declared_lately(id)
             && store.recent(id, 1)?.first().is_none_or(|(latest, _)| {
                 latest.created_at.as_millisecond() < declared.as_millisecond()
@@ -98,7 +100,8 @@ impl Directory {
             || store.jobs(0)?.iter().any(|(job, _)| job.session_id == Some(id)))
     }
 
-    /// The program in a pane under the profile that the user names.
+    /// Returns the program in a pane as an agent of `profile`, whether or not it is detected as
+    /// one.
     pub(super) fn agent_in_as(&self, pane: &PaneListing, profile: &Profile) -> Option<AgentRun> {
         let detect = || agent::detect(&self.context.settings().profiles, &pane.address);
         let fits = |session: &AgentRun| session.profile == profile.name;
@@ -111,8 +114,9 @@ pub(super) fn liveness_of(session: &AgentRun) -> Liveness {
     process::liveness_in_pane(session.process, session.pane.pid)
 }
 
-/// Ends a session whose agent or tmux server has died, and returns whether it has. A daemon that has
-/// just started watches every stored session, and has looked at none.
+/// Marks a session as exited if its agent or tmux server has died, and returns whether the session
+/// has exited. A daemon that has just started watches every stored session, but has not yet checked
+/// any.
 pub fn retire_if_dead(live: &LiveSession) -> bool {
     if process::liveness(live.session.process) == Liveness::Dead {
         live.mark_exited("its process has ended");

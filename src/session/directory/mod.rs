@@ -32,7 +32,7 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// `socket` is that of the default tmux server.
+    /// `socket` is the default tmux server's socket.
     pub fn new(context: Arc<Context>, watcher: Arc<Watcher>, socket: PathBuf) -> Self {
         Self {
             context,
@@ -48,12 +48,13 @@ impl Directory {
         self.context.tmux(socket).panes().await
     }
 
-    /// The panes of a server that may have yet to be started.
+    /// Like `panes`, but a server that is not running has no panes and is no error.
     pub(in crate::session) async fn panes_if_any(&self, socket: &Path) -> Result<Vec<PaneListing>> {
         match self.panes(socket).await {
             Err(failure @ TmuxError::NoServer(_)) => {
                 self.watcher.lost(socket, &failure);
-                // A new server would take the socket's path, and this one could never be reached again.
+                // A server that still has sessions has only lost its socket. A new server would
+                // take the socket's path, and the old one could never be reached again.
                 match self.watcher.on(socket).first() {
                     Some(live) => Err(ErrorKind::Tmux
                         .because(format!(
@@ -72,7 +73,7 @@ impl Directory {
         }
     }
 
-    /// The live panes that a name would mean as a tmux target, but for those of named sessions.
+    /// Returns the live panes that `name` matches as a tmux target, except those of named sessions.
     pub(in crate::session) fn panes_named<'a>(
         &self,
         panes: &'a [PaneListing],

@@ -10,14 +10,16 @@ use crate::tmux::{self, PaneListing};
 use crate::watch::LiveSession;
 
 impl Directory {
-    /// The name that a target stands for, as a ticket's URL does; else the target itself.
+    /// Returns the session name for which `target` is an alias, such as a ticket's URL, or else
+    /// `target` itself.
     pub fn resolve_alias(&self, target: &str) -> Result<String> {
         if self.context.store.named_session(target)?.is_some() {
             return Ok(target.to_owned());
         }
         let mut spellings = vec![target];
         if let Some((scheme, _)) = target.split_once("://") {
-            // As a browser has it: with a fragment, a query, or the name of a tab.
+            // A URL that was copied from a browser may end in a fragment, a query or a tab such as
+            // `/files`.
             let page = target.split(['#', '?']).next().unwrap_or(scheme).trim_end_matches('/');
             spellings = vec![page, page.trim_end_matches(|c: char| !c.is_ascii_digit())];
         }
@@ -29,7 +31,8 @@ impl Directory {
         Ok(target.to_owned())
     }
 
-    /// The session that was spawned or adopted under a name, even if its agent has exited.
+    /// Returns the session that was spawned or adopted under this name, even if its agent has
+    /// exited.
     pub fn named(&self, name: &str) -> Result<Option<Arc<LiveSession>>> {
         let name = &self.resolve_alias(name)?;
         let Some(named_session) = self.context.store.named_session(name)? else {
@@ -53,7 +56,8 @@ impl Directory {
         }
     }
 
-    /// The same, unless the name also reads as a target for something else.
+    /// Like `named`, but fails if the name also matches one of `panes`, or if `agent` is not the
+    /// session's profile.
     pub fn named_among(
         &self,
         panes: &[PaneListing],
@@ -72,8 +76,8 @@ impl Directory {
         self.check_unambiguous(panes, name, &live).map(|()| Some(live))
     }
 
-    /// Finds a named session even if a tmux session has the same name, as `stop` must.
-    /// A name such as `%2` or `dev:1` is still an error while it also means another pane.
+    /// Finds a named session even if a tmux session has the same name, which `stop` needs. A name
+    /// such as `%2` or `dev:1` is still an error while it also matches another pane.
     pub async fn named_first(&self, socket: &Path, name: &str) -> Result<Option<Arc<LiveSession>>> {
         let panes = match is_pane_target(name) && socket.exists() && self.named(name)?.is_some() {
             true => self.panes(socket).await.unwrap_or_default(),
@@ -116,7 +120,8 @@ impl Directory {
         {
             return ambiguous(format!("the agent of the ticket {ticket}"), &ticket);
         }
-        // Whoever writes a pane's id or position may mean that pane, whatever runs in it.
+        // Someone who writes a pane's id or position may mean that pane, even if no agent runs in
+        // it.
         let matched = tmux::matching(panes, name);
         let elsewhere = is_pane_target(name) && matched.iter().all(|pane| pane.address != *own);
         let rivals = if elsewhere { matched } else { self.panes_named(panes, name)? };
@@ -134,7 +139,7 @@ impl Directory {
         }
     }
 
-    /// Refuses a name with commas while each of its `parts` is a target too.
+    /// Refuses a name with commas if each of its `parts` is a target too.
     pub async fn check_not_a_list(&self, socket: &Path, name: &str, parts: &[&str]) -> Result<()> {
         for part in parts {
             if part.is_empty() || !self.is_here(socket, part).await.unwrap_or(false) {
@@ -150,7 +155,7 @@ impl Directory {
     }
 }
 
-/// Whether a target has the form of a pane's id or position, and not that of a plain name.
+/// Whether a target looks like a pane's id or position, and not like a plain name.
 fn is_pane_target(target: &str) -> bool {
     target.parse::<PaneId>().is_ok() || target.contains(':')
 }

@@ -11,13 +11,14 @@ use crate::process::Process;
 
 #[derive(Default)]
 pub struct Pending {
-    /// The marks of agents that have been started, and have no session yet.
+    /// The marks of agents that have been started, but have no session yet.
     expected: Mutex<HashSet<String>>,
-    /// When `--agent` last named the profile of a session, for a message that was yet to be stored.
+    /// When `--agent` last declared each session's profile, for a message that was not yet stored.
     declared: Mutex<HashMap<SessionId, Timestamp>>,
 }
 
-/// While one is held, an agent with that mark is not taken for one that a person has started.
+/// While this guard lives, discovery does not mistake the agent with its mark for one that a person
+/// started.
 pub struct Expectation<'a>(&'a Pending, String);
 
 impl Drop for Expectation<'_> {
@@ -50,7 +51,7 @@ impl Pending {
     }
 }
 
-/// A `send` that has stored no message after this long has failed.
+/// A `send` that has stored no message within five seconds has failed.
 fn is_recent(declared: Timestamp) -> bool {
     Timestamp::now().duration_since(declared) < SignedDuration::from_secs(5)
 }

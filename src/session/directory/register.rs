@@ -22,7 +22,7 @@ impl Directory {
         self.pending.expect(mark)
     }
 
-    /// Watches the agent in `pane`, which is one of `panes`.
+    /// Registers and watches the agent in `pane`. `panes` is the whole listing of its server.
     pub(super) fn enter_at(
         &self,
         session: AgentRun,
@@ -33,7 +33,7 @@ impl Directory {
         self.register_with_location(session, pane, &self.agents(neighbours), panes)
     }
 
-    /// `agents` holds at least those of the pane's tmux session.
+    /// `agents` must include all agents in the pane's tmux session.
     pub(super) fn register_with_location(
         &self,
         session: AgentRun,
@@ -53,8 +53,9 @@ impl Directory {
         Ok(live)
     }
 
-    /// `session:window` where a person has given the window a name that means this agent alone, and
-    /// else the pane's id. A position passes to another pane when windows or panes are renumbered.
+    /// Returns `session:window` if a person has given the window a name that means only this agent,
+    /// and otherwise the pane's id. A position would pass to another pane when windows or panes are
+    /// renumbered.
     fn stable_target(
         &self,
         pane: &PaneListing,
@@ -89,7 +90,8 @@ impl Directory {
             live.rename(name)?;
             return Ok(Arc::clone(live));
         }
-        // The same program under another profile. A pane has one writer, so the old one must go.
+        // The same program is known under another profile. A pane has only one writer, so the old
+        // session must end.
         if let Some(rival) = known.iter().find(|live| is_foreground(live)) {
             let (row, profile) =
                 (self.context.store.require_session(rival.id)?, &rival.session.profile);
@@ -111,7 +113,7 @@ impl Directory {
     }
 }
 
-/// The shortest target that means this pane alone.
+/// Returns the shortest target that means only this pane.
 fn name(pane: &PaneListing, agents: &[(&PaneListing, AgentRun)]) -> String {
     let shares = |(other, _): &(&PaneListing, _)| {
         other.session == pane.session && other.address != pane.address

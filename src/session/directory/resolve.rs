@@ -1,4 +1,5 @@
-//! From a TARGET to a session. Every command comes through here, so all of them fail alike.
+//! Resolves a TARGET to a session. Every command comes through here, so all commands fail in the
+//! same way.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -13,14 +14,15 @@ use crate::watch::LiveSession;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Typing at a program that was not detected takes `--agent` each time.
+    /// To type into the pane. A program that was not detected then needs `--agent` every time.
     Send,
     Other,
 }
 
 impl Directory {
-    /// One target. If tmux does not answer, a session that we know by that name will do: its
-    /// state then says so, and no write to it gets past the guard.
+    /// Resolves one target. If tmux does not answer, falls back to a known session of that name.
+    /// The fallback is safe: the session's state shows that tmux is unreachable, and the write
+    /// guard refuses every write.
     pub async fn find(
         &self,
         socket: &Path,
@@ -43,7 +45,8 @@ impl Directory {
         }
     }
 
-    /// The sessions that a filter means: the live one, and earlier ones that had that name.
+    /// Returns the sessions that `target` means as a filter: the live session, and earlier sessions
+    /// of that name.
     pub async fn find_all(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let mut ids = self.remembered(socket, target)?;
         match self.find(socket, target, None).await {
@@ -54,7 +57,7 @@ impl Directory {
         Ok(ids)
     }
 
-    /// The sessions that last had that name or pane id, oldest first.
+    /// Returns the stored sessions whose last name or pane id was `target`, oldest first.
     pub fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let target = self.resolve_alias(target)?;
         let rows = self
@@ -68,7 +71,8 @@ impl Directory {
         Ok(named.map(|row| row.id).collect())
     }
 
-    /// The session that a message is for. A named one takes it with no tmux server, as after a reboot.
+    /// Resolves the recipient of a message. A named session takes messages even with no tmux
+    /// server, as after a reboot.
     pub fn addressee(
         &self,
         panes: &Result<Vec<PaneListing>>,
@@ -81,7 +85,7 @@ impl Directory {
         }
     }
 
-    /// Whether a target means something on this host, agent or not.
+    /// Whether `target` matches a named session or a pane on this host, with or without an agent.
     pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
         let named = self.context.store.named_session(&self.resolve_alias(target)?)?.is_some();
         if named || !socket.exists() {
@@ -116,7 +120,7 @@ impl Directory {
         let profiles = &self.context.settings().profiles;
         let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
         let occupant = |pane: &PaneListing| match &profile {
-            // Only a message is worth replacing the session that a pane already has.
+            // Only sending a message may replace the session that a pane already has.
             Some(profile) if purpose == Purpose::Other => {
                 self.agent_in(pane).or_else(|| self.agent_in_as(pane, profile))
             }
@@ -163,7 +167,7 @@ impl Directory {
         }
     }
 
-    /// The pane that a command ran in, which is one of `panes`, and the agent there, if any.
+    /// Identifies the pane in which a command ran, and the agent in that pane, if any.
     pub fn sender(&self, panes: &[PaneListing], server_pid: i32, id: PaneId) -> Option<Sender> {
         let pane = panes
             .iter()

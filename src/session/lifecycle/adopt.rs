@@ -1,4 +1,4 @@
-//! Giving a name to an agent that somebody else has started.
+//! Gives a name to an agent that ackmux did not start.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
 impl Lifecycle {
-    /// Under the name of an adopted session that has exited, it takes over that one's queue.
+    /// Names a running agent. If an adopted session that has exited had this name, the agent takes
+    /// over that session's queue.
     pub async fn adopt(&self, live: &Arc<LiveSession>, name: &str, protect: bool) -> Result<()> {
         names::check(name)?;
         let (pane, row) = (&live.session.pane, self.context.store.require_session(live.id)?);

@@ -1,5 +1,5 @@
-//! Looking after named sessions whose agent has exited: reporting that, and resuming them for
-//! their messages.
+//! Looks after named sessions whose agent has exited: reports the exit, and resumes the agent when
+//! a message is queued for it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,14 +11,14 @@ use super::{Lifecycle, ResumeOptions};
 use crate::model::{EventKind, LifecycleState, NamedSession, Reason, Result, ResumeAttempts};
 use crate::store::{NewEvent, SessionRow};
 
-/// A delivery commits many times.
+/// The pause after a commit to the store. One delivery commits many times in quick succession.
 const AFTER_COMMIT: Duration = Duration::from_millis(50);
 const TICK: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
-/// Failed resumes are forgotten after this long.
+/// The count of failed resumes is reset after this long.
 const AMNESTY: Duration = Duration::from_mins(10);
 
-/// More agents than this, starting at once, would make each other late.
+/// Limits how many agents are resumed at once. More would slow each other past their deadlines.
 static STARTS: Semaphore = Semaphore::const_new(4);
 
 pub async fn run(lifecycle: Arc<Lifecycle>) {
@@ -42,7 +42,7 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     let Some(turn) = lifecycle.names.try_lock_name(&row.name) else {
         return Ok(());
     };
-    // Whoever had the turn may have changed it.
+    // Read the session again, because the previous holder of the name lock may have changed it.
     let Some(named_session) = store.named_session(&row.name)?.filter(|named_session| {
         named_session.session == Some(row.id) && lifecycle.watcher.get(row.id).is_none()
     }) else {
@@ -83,7 +83,7 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     let backoff = (config.health.resume_backoff * (1 << count.saturating_sub(1).min(16)))
         .min(LONGEST_BACKOFF);
     if count == 0 || named_session.resumes.is_none_or(|resumes| ago(&resumes) >= backoff) {
-        // Counted first, so that a resume which brings the daemon down is capped too.
+        // Count the attempt first, so that the limit also covers a resume that crashes the daemon.
         let count_it = move |named_session: &mut NamedSession| {
             named_session.resumes =
                 Some(ResumeAttempts { count: count + 1, latest: Timestamp::now() })
@@ -97,7 +97,7 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
                 .await
                 .is_err()
             {
-                // The back-off counts from the failure, of which an event tells.
+                // Start the back-off at the failure. The error itself is already in the event log.
                 let _ = lifecycle.context.store.update_named_session(&named_session.name, count_it);
             }
         });

@@ -10,7 +10,8 @@ use crate::process;
 use crate::session::processes::KillTargets;
 
 impl Lifecycle {
-    /// Ends what is left of a named session without asking it, and removes its pane.
+    /// Ends all remaining processes of a named session without its exit command, and closes its
+    /// pane.
     pub(super) async fn force_stop(&self, name: &str) -> Result<()> {
         let named_session = self.context.store.require_named_session(name)?;
         let mut targets = KillTargets {
@@ -20,7 +21,7 @@ impl Lifecycle {
             ..KillTargets::default()
         };
         if let Some(site) = &named_session.site {
-            // Until it has become the agent, a pane's process has no mark.
+            // A pane's process has no mark in its environment until it has become the agent.
             let panes = self
                 .context
                 .tmux(&site.socket)
@@ -43,14 +44,15 @@ impl Lifecycle {
         Ok(())
     }
 
-    /// Removes the dead panes that we made for a session. One that is left does no harm.
+    /// Closes the dead panes that ackmux opened for a session. Ignores failures, since a dead pane
+    /// does no harm.
     pub(super) async fn close_panes(&self, named_session: &NamedSession) {
         let Some(site) = &named_session.site else {
             return;
         };
         let (tmux, deadline) =
             (self.context.tmux(&site.socket), Instant::now() + Duration::from_secs(1));
-        // tmux takes a moment to see that a process has ended.
+        // tmux takes a moment to notice that a process has ended.
         while let Ok(panes) = tmux.marked(&named_session.tag()).await
             && !panes.is_empty()
             && Instant::now() < deadline

@@ -1,4 +1,4 @@
-//! The command line and the environment of an agent that we start.
+//! Builds and stores the command line and the environment of an agent that ackmux starts.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -12,7 +12,8 @@ use crate::model::{
 use crate::process;
 
 impl Lifecycle {
-    /// `agent` names a profile, or a table `[agents.NAME]`.
+    /// `agent` names a profile or an `[agents.NAME]` table. `caller` is the requester's
+    /// environment, if sent.
     pub(super) fn compose(
         &self,
         named_session: &NamedSession,
@@ -40,7 +41,7 @@ impl Lifecycle {
 
         let mut env = caller.unwrap_or_else(|| settings.config.environment());
         env.remove(|name| settings.config.own_variables().any(|secret| secret == name));
-        // An agent that finds these takes itself for another's tool.
+        // An agent that finds these variables assumes that it runs as a tool of another agent.
         for marks in settings.profiles.iter().filter_map(|profile| profile.launch.marks.as_ref()) {
             env.remove(|name| marks.is_match(name));
         }
@@ -63,7 +64,7 @@ impl Lifecycle {
             .map_err(|error| cannot("read", &error))
     }
 
-    /// Stores it, and returns the command that follows it.
+    /// Stores the launch command, and returns the `ackmux launch FILE` command line that runs it.
     pub(super) fn write_recipe(
         &self,
         named_session: &NamedSession,
@@ -77,7 +78,7 @@ impl Lifecycle {
     }
 
     pub(super) fn remove_recipe(&self, named_session: &NamedSession) {
-        // An adopted session has none.
+        // An adopted session has no such file.
         let _ = std::fs::remove_file(self.home.recipe_file(&named_session.token));
     }
 }
@@ -88,11 +89,12 @@ fn cannot(what: &str, error: &std::io::Error) -> Error {
         .hint("`ackmux doctor` checks the state folder")
 }
 
-/// The first arguments, less those that choose a conversation, and then those that resume `id`.
+/// Returns the arguments that resume conversation `id`: the arguments of the first start, without
+/// any that choose a conversation, followed by the profile's `resume` arguments.
 pub fn resuming(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
     let mut args = first.to_vec();
     if let Some(pattern) = &profile.launch.picks_conversation {
-        // One line for each argument, whatever it holds.
+        // The pattern expects one argument on each line, so replace newlines inside an argument.
         let lines: Vec<_> =
             first.iter().map(|word| word.to_string_lossy().replace('\n', " ")).collect();
         let text = lines.join("\n");
@@ -105,7 +107,7 @@ pub fn resuming(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<
     }
     let resume = |id| profile.launch.resume.iter().map(move |word| word.replace("{id}", id).into());
     let end = args.iter().position(|word| word == "--").unwrap_or(args.len());
-    // What follows `--` is a first prompt.
+    // Drop `--` and what follows it, which is the first prompt.
     args.splice(end.., id.into_iter().flat_map(resume));
     args
 }

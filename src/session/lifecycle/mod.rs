@@ -29,8 +29,12 @@ use crate::watch::Watcher;
 
 /// Starts and ends agents. Operations on the same session name run one at a time.
 ///
+/// A named session's *mark* ([`NamedSession::tag`](crate::model::NamedSession::tag)) is set on its
+/// pane and in its agent's environment. Pids repeat after a reboot, so the mark decides which panes
+/// and processes may be ended.
+///
 /// A `requester` argument says who asked, in words for the event log, such as "the command line" or
-/// "host mini". It grants nothing.
+/// "host mini". It has no effect on what is allowed.
 pub struct Lifecycle {
     context: Arc<Context>,
     home: Home,

@@ -1,4 +1,4 @@
-//! Who holds a name, and who is at work on it.
+//! Locks session names, and checks whether a name is free.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
@@ -12,7 +12,8 @@ use crate::model::{
 };
 use crate::session::directory::retire_if_dead;
 
-/// Held through a spawn, a resume, a stop or a removal, so that they come one after another.
+/// Held for the whole of a spawn, adoption, resume, stop or removal, so that these run one at a
+/// time for each name.
 pub type NameLock = OwnedMutexGuard<()>;
 
 #[derive(Default)]
@@ -52,12 +53,12 @@ pub fn taken(name: &str, holder: &str) -> Error {
 }
 
 impl Lifecycle {
-    /// Whether a spawn could take that name now.
+    /// Fails unless a spawn could take this name now.
     pub fn check_free(&self, name: &str) -> Result<()> {
         check(name).and_then(|()| self.dead_holder(name).map(drop))
     }
 
-    /// Brings the state of the name's holder up to date, which the watcher does only every two seconds.
+    /// Refreshes the session that has this name. The watcher does so only every two seconds.
     pub(super) async fn look_at_holder(&self, name: &str) -> Result<()> {
         let session =
             self.context.store.named_session(name)?.and_then(|named_session| named_session.session);
@@ -67,7 +68,8 @@ impl Lifecycle {
         Ok(())
     }
 
-    /// The earlier holder of a name, if there is one. It is an error if that one is alive.
+    /// Returns the exited session that has this name, if any. Fails if the name belongs to a
+    /// session that is running or being spawned.
     pub(super) fn dead_holder(&self, name: &str) -> Result<Option<NamedSession>> {
         let Some(named_session) = self.context.store.named_session(name)? else {
             return Ok(None);
@@ -89,7 +91,8 @@ impl Lifecycle {
         }
     }
 
-    /// A wrapper may have started its agent again, which is then no run that we know.
+    /// Fails if an agent is running in the pane of an exited session. A wrapper script may have
+    /// restarted the agent without ackmux knowing.
     pub(super) async fn check_vacant(&self, named_session: &NamedSession) -> Result<()> {
         let Some(site) = &named_session.site else {
             return Ok(());

@@ -32,7 +32,8 @@ impl Lifecycle {
         let mut unchecked = Vec::new();
         for row in self.context.store.open_sessions()? {
             self.directory.note_socket(&row.session.pane.socket);
-            // Better not to start than to drop what is pending for want of its profile.
+            // The session's profile is missing. Refuse to start rather than drop its pending
+            // messages.
             let live = match self.watcher.watch(row.id, row.session) {
                 Ok(live) => live,
                 Err(error) if row.pending > 0 => {
@@ -82,7 +83,7 @@ impl Lifecycle {
         Ok(())
     }
 
-    /// A spawn whose agent is running is finished, and any other is undone.
+    /// Finishes a half-done spawn if its agent is running, and otherwise undoes the spawn.
     async fn recover_spawn(&self, named_session: &NamedSession, _turn: Option<NameLock>) {
         let Some(site) = &named_session.site else {
             return;
@@ -90,7 +91,7 @@ impl Lifecycle {
         let _expected = self.directory.expect_agent(named_session.tag());
         let panes = loop {
             match self.context.tmux(&site.socket).marked(&named_session.tag()).await {
-                // That says nothing of its agent.
+                // A timeout does not show whether the agent is running, so ask again.
                 Err(TmuxError::Timeout) => tokio::time::sleep(TMUX_RETRY).await,
                 panes => break panes.unwrap_or_default(),
             }
@@ -110,7 +111,7 @@ impl Lifecycle {
                 &named_session.name,
                 &NewEvent::action(EventKind::Spawn, "ready", "failed", &error),
             );
-            // Anyone may have worked in its worktree while no daemon ran.
+            // Someone may have worked in the worktree while no daemon was running.
             let error = self.undo(named_session, &WorktreeCleanup::IfClean, error).await;
             error
                 .hints

@@ -1,4 +1,4 @@
-//! Forgetting a named session.
+//! Removes a named session, with its pane and its worktree.
 
 use super::Lifecycle;
 use super::stop::StopReason;
@@ -8,7 +8,7 @@ use crate::model::{ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, R
 use crate::store::NewEvent;
 
 impl Lifecycle {
-    /// An adopted agent goes on running, with no name.
+    /// Removes a named session. An adopted agent keeps running, and only loses its name.
     pub async fn remove(
         &self,
         name: &str,
@@ -59,7 +59,8 @@ impl Lifecycle {
                     }
                 };
             } else {
-                // What it had left running may have written since.
+                // Check again, because a process that the agent left running may have written since
+                // the first check.
                 self.check_disposable(&named_session, worktree).await?;
             }
             branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
@@ -124,7 +125,7 @@ impl Lifecycle {
             .hint(ways_out))
     }
 
-    /// The name of another session whose folder is in the worktree.
+    /// Returns the name of another session whose folder is inside the worktree.
     pub(super) async fn other_user(
         &self,
         named_session: &NamedSession,

@@ -1,4 +1,4 @@
-//! Starting a named session's agent again, in its own conversation.
+//! Starts a named session's agent again, in the conversation that it was in.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,25 +24,28 @@ use crate::watch::LiveSession;
 
 const LOOK: Duration = Duration::from_millis(50);
 
-/// How a start has gone, and the grounds for saying so.
+/// The result of a resume: whether the agent is ready, whether it kept its conversation, and the
+/// grounds for the latter.
 type Outcome = (Readiness, ConversationState, &'static str);
 
 #[derive(Default)]
 pub struct ResumeOptions {
     pub start: StartOptions,
-    /// Begin a new conversation.
+    /// Start a new conversation instead of continuing the last one.
     pub fresh: bool,
 }
 
 pub struct Resumed {
     pub session: SessionId,
-    /// `None` if it was running already.
+    /// `None` if the agent was already running.
     pub started: Option<(Readiness, ConversationState)>,
-    /// It was running, and its messages no longer wait for a limit.
+    /// The agent was running, and its messages no longer wait for a usage limit to end.
     pub lifted: bool,
 }
 
 impl Lifecycle {
+    /// Starts the session's agent again. If the agent is running, only lifts a usage limit that holds
+    /// its messages.
     pub async fn resume(
         &self,
         id: SessionId,
@@ -83,7 +86,7 @@ impl Lifecycle {
         self.resume_in_turn(id, options, requester).await
     }
 
-    /// Stops an agent and resumes it.
+    /// Stops an agent and resumes it, with no other operation on its name in between.
     pub async fn restart(&self, live: &LiveSession, requester: &str) -> Result<Resumed> {
         let id = live.id;
         let _turn = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
@@ -94,6 +97,7 @@ impl Lifecycle {
         self.resume_in_turn(id, ResumeOptions::default(), requester).await
     }
 
+    /// The caller must hold the name lock.
     pub(super) async fn resume_in_turn(
         &self,
         id: SessionId,
@@ -105,14 +109,15 @@ impl Lifecycle {
         self.conclude(id, &name, self.bring_back(row, options).await, requester)
     }
 
-    /// Finishes a resume whose agent an earlier daemon has started. Its queue must be held.
+    /// Finishes a resume whose agent an earlier daemon started. The caller must hold the session's
+    /// queue.
     pub(super) async fn recover_resume(
         &self,
         named_session: &NamedSession,
         live: &Arc<LiveSession>,
     ) {
         let result = self.check_again(live).await;
-        // An event tells of a failure.
+        // `record_resume` has put any failure in the event log.
         let _ = self.conclude(
             live.id,
             &named_session.name,
@@ -138,7 +143,7 @@ impl Lifecycle {
         }
     }
 
-    /// Waits for a resumed agent's box, and for its conversation.
+    /// Waits for a resumed agent's input box, and then verifies and stores its conversation.
     async fn check(
         &self,
         live: &Arc<LiveSession>,
@@ -213,7 +218,7 @@ impl Lifecycle {
         let last = self.watcher.ended(row.id, row.session.clone())?;
         let pane = self.vacate(&named_session, &site, &last).await?;
         let deadline = self.deadline(&start);
-        // A wrapper may have started the agent again by itself.
+        // A wrapper script may already have restarted the agent.
         if let Some(pane) = pane
             .as_ref()
             .filter(|pane| !pane.dead && agent::detect_as(&last.profile(), &pane.address).is_some())
@@ -250,7 +255,8 @@ impl Lifecycle {
         self.context
             .store
             .update_named_session(&row.name, |named_session| named_session.miscarried = true)?;
-        // Its queue waits until it is known to be in the right conversation, or has been ended.
+        // Hold the queue until the agent is known to be in the right conversation, or has been
+        // ended.
         let mut hold = None;
         let result = async {
             let live = self.start(&named_session, &site, &recipe, dead.as_ref(), deadline).await?;
@@ -270,7 +276,8 @@ impl Lifecycle {
         }
     }
 
-    /// An adopted session has no recipe, and gets one as a spawn would.
+    /// Returns what is needed to start the agent again. An adopted session has no launch command,
+    /// so this builds and stores one, as a spawn would.
     fn plan(
         &self,
         row: &SessionRow,
@@ -300,7 +307,8 @@ impl Lifecycle {
             trust: false,
             worktree: None,
         };
-        // A new mark, since its old pane is a person's and must never pass for one of ours.
+        // Use a new mark, because the old pane belongs to a person and must never pass for a pane
+        // that ackmux opened.
         let named_session = NamedSession {
             site: Some(site.clone()),
             token: RequestId::generate(),
@@ -313,8 +321,8 @@ impl Lifecycle {
         Ok((named_session, site, recipe))
     }
 
-    /// The session's pane, if it is still there. An agent that has outlived its launcher is ended,
-    /// since two must not share a conversation.
+    /// Returns the session's pane, if it still exists. First ends any agent that has outlived its
+    /// launcher, because two agents must not share a conversation.
     async fn vacate(
         &self,
         named_session: &NamedSession,
@@ -338,7 +346,7 @@ impl Lifecycle {
                 .end_processes(&named_session.name, stragglers, "it has outlived its launcher")
                 .await?;
         }
-        // A wrapper, and tmux, take a moment to see that the agent has gone.
+        // A wrapper script and tmux both take a moment to notice that the agent has exited.
         let patience = Instant::now() + Duration::from_secs(1);
         loop {
             match tmux.marked(&named_session.tag()).await?.pop() {

@@ -1,4 +1,4 @@
-//! Starting an agent in a pane, and waiting until it is ready. Spawn and resume share this.
+//! Starts an agent in a pane, and waits until it is ready. Both spawn and resume use this.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,10 +18,10 @@ use crate::tmux::PaneListing;
 use crate::watch::{LiveSession, Reachability};
 
 const GLANCE: Duration = Duration::from_millis(5);
-/// Each look takes some CPU from an agent that needs all of it.
+/// The pause between screen captures. Each capture takes CPU from an agent that is busy starting.
 const LOOK: Duration = Duration::from_millis(40);
 const SELDOM: Duration = Duration::from_millis(250);
-/// How long an agent that shows no dialog must say that it needs a person.
+/// How long an agent must stay blocked with no readable dialog before the start returns `blocked`.
 const INSISTS: Duration = Duration::from_secs(1);
 
 impl Lifecycle {
@@ -31,7 +31,8 @@ impl Lifecycle {
         Instant::now() + start.timeout.unwrap_or(usual).min(LONGEST)
     }
 
-    /// Starts the agent, in `dead` if that pane of its own is still there, and watches it.
+    /// Starts the agent and watches it. Reuses the session's `dead` pane if given, and otherwise
+    /// opens a new pane.
     pub(super) async fn start(
         &self,
         named_session: &NamedSession,
@@ -68,7 +69,7 @@ impl Lifecycle {
         Ok(live)
     }
 
-    /// Makes the agent that is coming up in a pane the session's.
+    /// Waits for the agent to appear in a pane, and makes it the named session's new run.
     pub(super) async fn attach_agent(
         &self,
         named_session: &NamedSession,
@@ -82,7 +83,7 @@ impl Lifecycle {
             self.delivery.drained(id).await;
         }
         let _entering = self.directory.lock_registration();
-        // A pane has one writer.
+        // A pane has only one writer, so end any other session in this pane.
         self.watcher
             .in_pane(&place.address)
             .iter()
@@ -100,7 +101,8 @@ impl Lifecycle {
         let tmux = self.context.tmux(&place.address.socket);
         let rest = if profile.process.is_some() { SELDOM } else { LOOK };
         let mut looked = Instant::now();
-        // In the middle of an exec a process shows no environment.
+        // In the middle of an exec a process shows no environment, so its transcript cannot be
+        // located yet.
         let whole =
             |session: &AgentRun| session.records.is_some() || profile.transcript == Format::None;
         while process::exists(place.address.pid) && Instant::now() < deadline {
@@ -109,7 +111,7 @@ impl Lifecycle {
             }
             if looked.elapsed() >= rest {
                 looked = Instant::now();
-                // Behind ssh or docker, only its screen shows that it is there.
+                // An agent behind ssh or docker can be recognised only by its screen.
                 let shows = tmux.capture(&[place.address.id]).await.iter().flatten().any(
                     |(pane, capture)| {
                         let screen = Screen::parse(capture, pane.width, pane.cursor);
@@ -131,7 +133,8 @@ impl Lifecycle {
         Err(if Instant::now() < deadline { died() } else { late() })
     }
 
-    /// Waits for the input box. A key goes out only with `trust`, and only to the trust dialog.
+    /// Waits for the agent's input box. Presses keys only if `trust` is set, and only in the trust
+    /// dialog.
     pub(super) async fn ready(
         &self,
         live: &Arc<LiveSession>,
@@ -155,7 +158,8 @@ impl Lifecycle {
                         .hint("start it without that mode"));
                 }
                 SessionState::Idle if boxed => return Ok(Readiness::Ready),
-                // A plain prompt could be any line of output until it has stood still.
+                // A plain prompt does not count yet: any line of output can look like one until the
+                // screen is still.
                 SessionState::Working if boxed && !profile.has_plain_prompt() => {
                     return Ok(Readiness::Ready);
                 }
@@ -168,7 +172,8 @@ impl Lifecycle {
                         snapshot.dialog.as_ref().and_then(|dialog| trusting(&profile, dialog));
                     if let Some(choice) = choice.filter(|_| trust) {
                         let answered = self.delivery.answer(live, choice).await;
-                        // A refusal means that no Enter went out, as when the dialog has started over.
+                        // Try again only after a refusal, which means that no Enter was sent, as
+                        // when the dialog was redrawn.
                         trust = answered.is_err_and(|error| error.kind == ErrorKind::Refused)
                             && held < INSISTS * 10;
                         held_since = held_since.filter(|_| trust);
@@ -183,7 +188,7 @@ impl Lifecycle {
         }
     }
 
-    /// Ends what a start that has failed has left, and adds its last screen to the error.
+    /// Ends what a failed start has left running, and adds the pane's last screen to the error.
     pub(super) async fn abort(
         &self,
         named_session: &NamedSession,
@@ -193,7 +198,7 @@ impl Lifecycle {
         let tmux = self.context.tmux(&site.socket);
         let mut screen = String::new();
         if let Some(mut pane) = tmux.marked(&named_session.tag()).await.unwrap_or_default().pop() {
-            // tmux may not have read all that a program wrote just before it exited.
+            // tmux may not yet have read what the program wrote just before it exited.
             let patience = Instant::now() + INSISTS;
             while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < patience {
                 sleep(GLANCE).await;

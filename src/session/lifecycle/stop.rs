@@ -1,4 +1,4 @@
-//! Ending an agent: by its own command if it will take it, and else by signals.
+//! Stops an agent with its own exit command if possible, and otherwise with signals.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,14 +19,16 @@ use crate::watch::LiveSession;
 
 const AGAIN: Duration = Duration::from_millis(100);
 
+/// Why an agent is being stopped. [`StopMethod`] reports how the agent then ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StopReason {
     Asked {
         dismiss_dialog: bool,
     },
-    /// Nobody has asked, so it ends nothing that does not take its exit command at once.
+    /// The session has been idle for `reap_after`. Nobody asked for the stop, so an agent that does
+    /// not take its exit command at once keeps running.
     Reaping,
-    /// If the start that follows fails, the next message tries again.
+    /// The agent is about to be resumed. If that resume fails, the next message tries again.
     Restarting,
 }
 
@@ -42,6 +44,7 @@ impl Lifecycle {
         self.stop_in_turn(id, manner, requester).await
     }
 
+    /// The caller must hold the name lock.
     pub(super) async fn stop_in_turn(
         &self,
         id: SessionId,
@@ -57,7 +60,8 @@ impl Lifecycle {
             ..KillTargets::default()
         };
         let live = self.watcher.get(id);
-        // An agent that is dead already has not been ended by its exit command.
+        // Notice an agent that is already dead, so that the result does not credit the exit
+        // command.
         let live = live.filter(|live| {
             process::liveness(live.session.process) != Liveness::Dead || !retire_if_dead(live)
         });
@@ -77,7 +81,8 @@ impl Lifecycle {
         if let Some(live) = &live {
             match self.prove(live, named_session).await {
                 Ok(()) => targets.known.push(live.session.process),
-                // Its own processes can still be told by their mark.
+                // Type nothing into an unverified pane. A spawned session's processes can still be
+                // found by their mark.
                 Err(error)
                     if manner != StopReason::Reaping
                         && named_session
@@ -98,9 +103,10 @@ impl Lifecycle {
                     conversation::shown_conversation(&self.context.store, &last, &screen)?;
             }
         }
-        // Once it has exited, nothing but the mark would lead to its children.
+        // Collect the children now, because after the agent's exit only the mark would lead to
+        // them.
         self.processes.gather(&mut targets);
-        // Before it exits, or that would be taken for a death.
+        // Store the new state first, or the exit would be taken for a crash.
         set_course(match manner {
             StopReason::Asked { .. } => LifecycleState::Stopped,
             StopReason::Reaping => LifecycleState::Reaped,
@@ -150,7 +156,8 @@ impl Lifecycle {
         Ok(Stopped { session: name.clone(), how, why, leftovers: others.count() })
     }
 
-    /// Checks the stored record against tmux and the process table.
+    /// Checks against tmux and the process table that the stored process still is this session's
+    /// agent.
     async fn prove(&self, live: &LiveSession, named_session: Option<&NamedSession>) -> Result<()> {
         let (tmux, session) = (live.tmux(), &live.session);
         let panes = match named_session {
@@ -173,7 +180,8 @@ impl Lifecycle {
             .hint("end it in its pane"))
     }
 
-    /// Returns once the agent has exited. The error says why it has not.
+    /// Sends the exit command, and waits for the agent to exit. The error says why the agent has
+    /// not exited.
     async fn ask_to_exit(&self, live: &Arc<LiveSession>, manner: StopReason) -> Result<()> {
         let profile = live.profile();
         let gone = || process::liveness(live.session.process) == Liveness::Dead;
@@ -188,13 +196,14 @@ impl Lifecycle {
         let patience = self.context.settings().config.health.term_after;
         let mut deadline = Instant::now() + patience;
         let mut dismiss = manner == StopReason::Asked { dismiss_dialog: true };
-        // Its turn would go on without it, in the server that all its panes share.
+        // An agent with a shared server must be interrupted before it is killed, or its turn would
+        // continue in that server.
         let mut interrupt = profile.launch.shared.is_some();
         let mut refusal = ErrorKind::Refused.because("its pane is busy with other keys");
         while !gone() {
             if dismiss && live.refresh().await.dialog.is_some() {
                 dismiss = false;
-                // Whether or not that works, the next step finds out.
+                // Ignore the result: if the dialog stays open, the exit command is refused next.
                 let _ = self
                     .delivery
                     .answer(live, DialogAnswer { dismiss: true, ..DialogAnswer::default() })

@@ -10,13 +10,14 @@ use crate::model::{ConversationState, ErrorKind, Result};
 use crate::session::conversation::Conversation;
 use crate::watch::LiveSession;
 
-/// How long an agent may go on naming another conversation, once the box is there.
+/// How long an agent may go on reporting another conversation after its input box has appeared.
 const RENAME: Duration = Duration::from_secs(3);
 /// How long a conversation may take to be drawn. On a busy machine OpenCode needs seconds.
 const REDRAW: Duration = Duration::from_secs(20);
 const LOOK: Duration = Duration::from_millis(50);
 
-/// Checks that a resumed agent is in its conversation. It is an error if it plainly is not.
+/// Checks that a resumed agent is in `conversation`. Returns the result with its grounds, or an
+/// error if the agent is clearly in another conversation.
 pub async fn verify_conversation(
     live: &LiveSession,
     thread: &Conversation,

@@ -15,7 +15,7 @@ use crate::process::{self, Process, Row};
 use crate::runtime::Context;
 use crate::watch::LiveSession;
 
-/// A helper that is started this soon after its agent is part of it.
+/// Only a process that starts this soon after its agent can count as a helper.
 const START_UP: Duration = Duration::from_secs(30);
 
 /// A process that an agent has started.
@@ -23,7 +23,7 @@ pub struct ChildProcess {
     pub id: ProcessId,
     pub name: String,
     pub cpu: Duration,
-    /// It serves the agent for as long as that runs, as an MCP server does.
+    /// Whether the process serves the agent for the agent's whole life, as an MCP server does.
     pub helper: bool,
 }
 
@@ -37,7 +37,7 @@ impl Processes {
         Self { context }
     }
 
-    /// What a session's agent has running, apart from itself.
+    /// Lists the processes that a session's agent has running, without the agent itself.
     pub fn children(&self, live: &LiveSession) -> Result<Vec<ChildProcess>> {
         let (row, settings) =
             (self.context.store.require_session(live.id)?, self.context.settings());
@@ -50,7 +50,8 @@ impl Processes {
         let mark = row.named_session.map(|named_session| named_session.tag());
         let rows = process_tree.family(&[agent], mark.as_deref(), id.as_deref());
 
-        // With its wrappers and launchers. A tool's command leads a terminal session of its own.
+        // The agent's wrappers and launchers count as the agent. A tool's command does not, because
+        // it leads its own terminal session.
         let leader = process_tree.table.get(agent).map(|row| row.leader);
         let is_agent = |row: &Row| {
             process_tree.descends(agent, row.id.pid)

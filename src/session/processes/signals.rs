@@ -1,4 +1,4 @@
-//! Ending a session's processes by signals, and removing its pane.
+//! Ends a session's processes with signals.
 
 use std::time::Duration;
 
@@ -10,30 +10,31 @@ use crate::process::{self, Liveness, Signal};
 use crate::store::NewEvent;
 
 const GLANCE: Duration = Duration::from_millis(10);
-/// A process may start others while it is being ended.
+/// SIGKILL is sent in several rounds, because a process may start others while it is being ended.
 const KILL_ROUNDS: usize = 3;
 
-/// Who is to be ended.
+/// Selects the processes to end. `name` and `session` only say where the events go.
 #[derive(Default)]
 pub struct KillTargets {
     pub name: String,
     pub session: Option<SessionId>,
-    /// Processes that have been proven to be the session's.
+    /// Processes that are proven to belong to the session.
     pub known: Vec<ProcessId>,
     pub mark: Option<String>,
-    /// The agent's own id for the conversation that its pane has been seen to show.
+    /// The agent's own id for its conversation. Set only if the pane was seen to show that
+    /// conversation.
     pub conversation: Option<String>,
 }
 
 impl Processes {
-    /// Ends the processes that have this mark.
+    /// Ends the processes that have this mark, and their descendants.
     pub async fn end_marked(&self, name: &str, mark: String, why: &str) -> Result<()> {
         let mut targets =
             KillTargets { name: name.to_owned(), mark: Some(mark), ..KillTargets::default() };
         self.terminate(&mut targets, Some(why)).await.map(drop)
     }
 
-    /// Ends these processes and all that descend from them.
+    /// Ends these processes and their descendants.
     pub(in crate::session) async fn end_processes(
         &self,
         name: &str,
@@ -48,6 +49,7 @@ impl Processes {
         .map(drop)
     }
 
+    /// Replaces `targets.known` with all running processes that `targets` selects.
     pub(in crate::session) fn gather(&self, targets: &mut KillTargets) {
         let settings = self.context.settings();
         let process_tree = ProcessTree::take(&settings);
@@ -58,7 +60,8 @@ impl Processes {
             .collect();
     }
 
-    /// SIGTERM, then SIGKILL, each until all have gone. Returns who got which.
+    /// Sends SIGTERM and then SIGKILL, waiting up to `kill_after` after each. Returns every signal
+    /// that was sent, with its process.
     pub(in crate::session) async fn terminate(
         &self,
         targets: &mut KillTargets,
@@ -84,7 +87,7 @@ impl Processes {
             }
             for &process in &targets.known {
                 process::signal(process, signal);
-                // One that is stopped would not see it.
+                // A suspended process handles the signal only once it continues.
                 process::signal(process, Signal::CONT);
                 signalled.push((process, ending));
             }
@@ -101,6 +104,7 @@ impl Processes {
     }
 }
 
+/// Waits for the processes to exit. Returns false if any is still alive at the deadline.
 pub async fn all_gone(processes: &[ProcessId], deadline: Instant) -> bool {
     while processes.iter().any(|&process| process::liveness(process) != Liveness::Dead) {
         if Instant::now() >= deadline {

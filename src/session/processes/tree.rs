@@ -1,7 +1,8 @@
-//! The processes that belong to a session.
+//! Works out which processes belong to a session.
 //!
-//! Nothing here rests on a stored pid. A process belongs if it descends from one that tmux has just
-//! shown to be the session's, or if its environment has the session's mark or conversation.
+//! No decision here rests on a stored pid. A process belongs to a session if it descends from a
+//! process that tmux has just shown to be the session's, or if its environment holds the session's
+//! mark or conversation id.
 
 use std::collections::HashSet;
 
@@ -25,15 +26,17 @@ impl<'a> ProcessTree<'a> {
         Self { table, shared: shared.collect(), keep_running: keep_running.collect() }
     }
 
-    /// The roots, the processes with the mark, those that a shared server runs for the conversation
-    /// with that id, and all that descend from any of them.
+    /// Returns the `roots`, the processes that have `mark`, those that a shared server runs for
+    /// `conversation`, and all their descendants. Never returns a process that serves other
+    /// sessions too.
     pub fn family(
         &self,
         roots: &[ProcessId],
         mark: Option<&str>,
         conversation: Option<&str>,
     ) -> Vec<&Row> {
-        // What a shared server runs has the mark of whichever pane happened to start it.
+        // A shared server's children have the mark of whichever pane happened to start the server,
+        // so for them only the conversation id counts.
         let badge = |row: &Row| {
             let process = mark.or(conversation).and_then(|_| Process::of(row.id))?;
             match self
@@ -47,7 +50,8 @@ impl<'a> ProcessTree<'a> {
                 }),
             }
         };
-        // A server passes on to all its clients what it was started with.
+        // A server passes its own environment to the processes of all its clients, so a mark that
+        // is inherited from a server proves nothing.
         let is_ours = |row: &&Row| {
             badge(row).is_some_and(|own| {
                 !self.table.line(row).any(|up| badge(up) == Some(own) && self.serves_others(up))
@@ -65,18 +69,20 @@ impl<'a> ProcessTree<'a> {
         family
     }
 
-    /// Whether `process` is the process with that pid, or descends from it.
+    /// Whether `process` has this pid, or descends from the process that has it.
     pub fn descends(&self, process: ProcessId, pid: i32) -> bool {
         self.table.get(process).is_some_and(|row| self.table.line(row).any(|up| up.id.pid == pid))
     }
 
-    /// The process and those above it, up to any that serves others too.
+    /// Returns `process` and its ancestors, stopping before the first that serves other sessions
+    /// too.
     pub fn forebears(&self, process: ProcessId) -> Vec<ProcessId> {
         let line = self.table.get(process).into_iter().flat_map(|row| self.table.line(row));
         line.take_while(|row| !self.serves_others(row)).map(|row| row.id).collect()
     }
 
-    /// A tmux server, a daemon of ours or an agent's shared server, whoever has started it.
+    /// Whether the process is a tmux server, an ackmux daemon, an agent's shared server or matches
+    /// a profile's `keep_running`, no matter who started it.
     fn serves_others(&self, row: &Row) -> bool {
         let Some(process) = Process::of(row.id) else {
             return false;
@@ -85,7 +91,8 @@ impl<'a> ProcessTree<'a> {
         let daemon = row.name == "ackmux" && words.iter().any(|word| word == "daemon");
         let line = words.join("\n");
         daemon
-            // Only on Linux does it name itself so; elsewhere it is the one with no parent.
+            // The tmux server has this name only on Linux. Elsewhere it is the tmux whose parent is
+            // init.
             || row.name == "tmux: server"
             || (row.name == "tmux" && row.parent == 1)
             || self.shared.iter().any(|shared| shared.command.is_match(&line))

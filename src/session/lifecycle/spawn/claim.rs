@@ -1,4 +1,4 @@
-//! Taking a name for a new session.
+//! Claims a name for a new session.
 
 use crate::config::from_home;
 use crate::git::Git;
@@ -19,7 +19,8 @@ pub(super) struct Claim {
 }
 
 impl Lifecycle {
-    /// Checks all that can be checked, and then takes the name.
+    /// Checks the request as far as possible without starting anything, and then stores the named
+    /// session.
     pub(super) async fn claim(&self, order: &SpawnRequest, requester: &str) -> Result<Claim> {
         let (name, settings) = (&order.name, self.context.settings());
         let profile = settings.profile_of(&order.agent)?.name.clone();
@@ -31,7 +32,8 @@ impl Lifecycle {
         let dead = self.dead_holder(name)?;
         let mut namesakes = self.directory.panes_named(&panes, name)?;
         if !namesakes.is_empty() {
-            // A shell beside an earlier agent, as a hook adds one, keeps that agent's tmux session alive.
+            // A shell that a tmux hook opened beside an earlier agent keeps that agent's tmux
+            // session alive. Such a shell does not take the name.
             let ours = self.context.tmux(&order.socket).in_opened_sessions().await?;
             namesakes.retain(|pane| {
                 let is_ours = ours.iter().any(|own| own.address == pane.address);
@@ -59,7 +61,8 @@ impl Lifecycle {
                 .as_deref()
                 .map(|dir| self.home.config_dir().join(from_home(dir)));
             let root = root.unwrap_or_else(|| self.home.worktrees_dir());
-            // As the kernel will spell the agent's folder.
+            // Resolve symlinks, so that the path equals the folder that the kernel reports for the
+            // agent.
             let root = std::fs::create_dir_all(&root).and_then(|()| root.canonicalize()).map_err(
                 |error| {
                     ErrorKind::Config.because(format!("cannot make {}: {error}", root.display()))
@@ -92,7 +95,8 @@ impl Lifecycle {
             Some(dead) => self.replace(&dead, &named_session, requester).await?,
             None => None,
         };
-        // Two spawns under different names may be after one worktree.
+        // Two spawns under different names may want the same worktree, and the name lock does not
+        // keep them apart.
         let _entering = self.directory.lock_registration();
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
@@ -116,7 +120,8 @@ impl Lifecycle {
         Ok(Claim { named_session, recipe, previous_conversation })
     }
 
-    /// Takes the name from a session that has exited, where nothing is lost by that.
+    /// Frees the name of a session that has exited, unless queued messages or a worktree would be
+    /// lost. Returns the conversation that the exited session was in.
     async fn replace(
         &self,
         dead: &NamedSession,
@@ -137,7 +142,7 @@ impl Lifecycle {
             "a worktree"
         } else {
             self.check_vacant(dead).await?;
-            // A record that cannot be read must not keep the name taken.
+            // An unreadable transcript must not keep the name taken.
             let previous_conversation = self.conversation_of(dead).await.unwrap_or_default();
             self.force_stop(&dead.name).await?;
             let conversation = previous_conversation.as_ref().map(|earlier| format!("; {earlier}"));
@@ -164,7 +169,8 @@ impl Lifecycle {
         )))
     }
 
-    /// The conversation in which `resume` would have started a session that has exited.
+    /// Returns the conversation that `resume` would have continued for an exited session, with a
+    /// command that opens it.
     async fn conversation_of(&self, dead: &NamedSession) -> Result<Option<EarlierConversation>> {
         let Some(row) =
             dead.session.map(|id| self.context.store.require_session(id)).transpose()?

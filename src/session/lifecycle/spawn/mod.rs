@@ -1,4 +1,5 @@
-//! Making a named session: its worktree, its pane and its first prompt, or none of them.
+//! Creates a named session with its worktree, its pane and its first prompt. If a step fails, the
+//! earlier steps are undone.
 
 mod claim;
 pub(super) mod undo;
@@ -25,7 +26,8 @@ use crate::process::Run;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-/// A session that is blocked without a dialog comes to need a person by time alone.
+/// A session that is blocked without a dialog needs a person after some time, and no commit signals
+/// that.
 const RECHECK: Duration = Duration::from_millis(500);
 const SETUP_ROWS: usize = 40;
 
@@ -37,8 +39,8 @@ pub struct Spawned {
 }
 
 impl Lifecycle {
-    /// `prompt` makes the first message, once there is a session to address it to. Its id should be
-    /// the order's token.
+    /// `prompt` builds the first message once the session exists. The message's id should be the
+    /// request's token, so that a repeated request finds the message.
     pub async fn spawn(
         &self,
         order: SpawnRequest,
@@ -56,12 +58,13 @@ impl Lifecycle {
             )
         };
         if earlier()?.is_none() {
-            // So as not to wait behind whoever has the name.
+            // Fail at once if the name is taken, instead of waiting for the holder's name lock.
             self.look_at_holder(name).await?;
             self.dead_holder(name)?;
         }
         let _turn = self.names.lock_name(name).await;
-        // After a crash the same order comes again, and goes on with the agent that it started.
+        // After a crash the client repeats its request, which then continues with the agent that it
+        // started.
         let (mut named_session, recipe, previous_conversation) = match earlier()? {
             Some(named_session) => (named_session, None, None),
             None => {
@@ -122,7 +125,8 @@ impl Lifecycle {
         Ok(Spawned { previous_conversation, ..spawned })
     }
 
-    /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
+    /// Returns the result of a spawn that has finished, or whose prompt may have arrived. Such a
+    /// spawn is never undone.
     fn outcome_of(&self, named_session: &NamedSession) -> Option<Spawned> {
         let prompt = self.context.store.receipt(&named_session.token).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
@@ -179,7 +183,7 @@ impl Lifecycle {
         Err(failed(failure).showing(uncoloured(&last).into_owned()))
     }
 
-    /// Waits for the agent's box, and for what becomes of its first prompt.
+    /// Queues the first prompt, and waits for the agent's input box and for the prompt's verdict.
     async fn send_first_prompt(
         &self,
         order: &SpawnRequest,

@@ -1,4 +1,4 @@
-//! Taking back a spawn that has failed.
+//! Undoes a spawn that failed or is no longer needed.
 
 use crate::git::Git;
 use crate::model::{
@@ -8,17 +8,18 @@ use crate::session::conversation;
 use crate::session::lifecycle::{Lifecycle, requested_by};
 use crate::store::NewEvent;
 
-/// What a spawn that fails may remove of its worktree.
+/// When a failed spawn may remove the worktree that it created.
 pub enum WorktreeCleanup {
-    /// No agent has been in it.
+    /// Always, because no agent has run in the worktree.
     All,
-    /// All, as long as it has this fingerprint.
+    /// Only if the worktree still has this fingerprint, which was taken after its setup command.
     Unchanged(String),
     IfClean,
 }
 
 impl Lifecycle {
-    /// Takes back the spawn that had this token, and returns what could not be.
+    /// Undoes the spawn that had this token, unless someone has used the session. Returns notes on
+    /// what was kept.
     pub async fn roll_back(
         &self,
         name: &str,
@@ -68,7 +69,8 @@ impl Lifecycle {
             || self.context.store.has_delivered_since(id, jiff::Timestamp::UNIX_EPOCH)?)
     }
 
-    /// Undoes a spawn, as far as that loses no work.
+    /// Undoes a spawn as far as possible without losing work. Returns `error` with a hint for
+    /// everything that was kept.
     pub(in crate::session::lifecycle) async fn undo(
         &self,
         named_session: &NamedSession,
@@ -108,7 +110,8 @@ impl Lifecycle {
         self.remove_recipe(named_session);
         let forget = || {
             self.context.store.forget(named_session, true)?;
-            // The spawn's own error is the news.
+            // The spawn's error already reports the failure, so dismiss the notices about its first
+            // prompt.
             let notices = self.context.store.unseen_notices()?.into_iter();
             let own = notices
                 .filter(|notice| notice.session_id == named_session.session)
@@ -122,7 +125,7 @@ impl Lifecycle {
         }
     }
 
-    /// With the session's own environment, where it has one.
+    /// Returns a git runner with the session's stored environment, or else with the daemon's.
     pub(in crate::session::lifecycle) fn git(&self, named_session: &NamedSession) -> Git {
         Git::new(
             self.read_recipe(named_session)
