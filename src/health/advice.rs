@@ -13,14 +13,14 @@ use crate::watch::{LiveSession, Reachability};
 const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making progress. From its screen \
     and the facts, tell its operator in at most two plain sentences what the likeliest cause is, and \
     what to look at first. Say so if you cannot tell.";
-const LONGEST: usize = 500;
+const MAX_ADVICE_CHARS: usize = 500;
 
 /// Returns the screen if the diagnosis names no cause: the agent hangs, or its screen cannot be
 /// read.
 pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<String> {
     let snapshot = live.latest();
-    let unread = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
-    (snapshot.presence == Reachability::Here && (unread || diagnosis == Diagnosis::Hung))
+    let is_unreadable = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
+    (snapshot.presence == Reachability::Here && (is_unreadable || diagnosis == Diagnosis::Hung))
         .then(|| snapshot.screen())
 }
 
@@ -55,7 +55,7 @@ pub async fn ask(
             .collect::<Vec<_>>()
             .join(" ")
             .chars()
-            .take(LONGEST)
+            .take(MAX_ADVICE_CHARS)
             .collect(),
     )
 }

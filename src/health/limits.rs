@@ -13,18 +13,18 @@ use crate::watch::LiveSession;
 #[derive(Default)]
 pub struct LimitState(Option<String>);
 
-pub async fn check(health: &Health, live: &Arc<LiveSession>, memory: &mut LimitState) {
+pub async fn check(health: &Health, live: &Arc<LiveSession>, state: &mut LimitState) {
     let snapshot = live.latest();
-    let over =
+    let has_reset =
         snapshot.limit.and_then(|limit| limit.until).is_some_and(|until| until <= Timestamp::now());
     let allowed = health.context.settings().config.health.dismiss_limit_menu;
     let dialog = snapshot.dialog.as_ref().map(|dialog| dialog.id.clone());
-    if !(over && allowed) || dialog.is_none() || dialog == memory.0 {
+    if !(has_reset && allowed) || dialog.is_none() || dialog == state.0 {
         return;
     }
-    memory.0.clone_from(&dialog);
-    let choice = DialogAnswer { dismiss: true, dialog, ..DialogAnswer::default() };
-    let (outcome, why) = match health.delivery.answer(live, choice).await {
+    state.0.clone_from(&dialog);
+    let answer = DialogAnswer { dismiss: true, dialog, ..DialogAnswer::default() };
+    let (outcome, why) = match health.delivery.answer(live, answer).await {
         Ok(_) => ("dismissed", "its reset has passed".to_owned()),
         Err(error) => ("held", error.message),
     };

@@ -40,7 +40,7 @@ pub struct Health {
     lifecycle: Arc<Lifecycle>,
     processes: Processes,
     /// A check holds its run's lock while it acts, so later rounds skip that session until then.
-    vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
+    checks: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
 }
 
 /// What the checks of one run remember from round to round.
@@ -48,7 +48,7 @@ pub struct Health {
 struct CheckState {
     checked: Option<Instant>,
     progress: StallTimer,
-    sentinel: stuck_input::StuckInputState,
+    stuck_input: stuck_input::StuckInputState,
     stall: triage::StallState,
     limit: limits::LimitState,
     reaper: reaper::ReaperState,
@@ -69,7 +69,7 @@ impl Health {
             delivery,
             directory,
             lifecycle,
-            vitals: Mutex::default(),
+            checks: Mutex::default(),
         })
     }
 
@@ -99,18 +99,18 @@ impl Health {
         let rows = self.context.store.open_sessions()?;
         let live: Vec<_> =
             rows.into_iter().filter_map(|row| Some((self.watcher.get(row.id)?, row))).collect();
-        let mut known = self.vitals.lock().expect("no panic holds this lock");
+        let mut known = self.checks.lock().expect("no panic holds this lock");
         *known = live
             .iter()
             .map(|(live, _)| (run_of(live), known.remove(&run_of(live)).unwrap_or_default()))
             .collect();
         for (live, row) in live {
-            let Ok(mut vitals) = Arc::clone(&known[&run_of(&live)]).try_lock_owned() else {
+            let Ok(mut checks) = Arc::clone(&known[&run_of(&live)]).try_lock_owned() else {
                 continue;
             };
             let health = Arc::clone(self);
             tokio::spawn(async move {
-                if let Err(error) = check(&health, &live, &row, &mut vitals).await {
+                if let Err(error) = check(&health, &live, &row, &mut checks).await {
                     tracing::warn!(session = row.id.0, "a health check has failed: {error}");
                 }
             });
@@ -120,11 +120,11 @@ impl Health {
 
     /// Diagnoses a session now, and applies the remedies in `steps` if the agent hangs.
     pub async fn triage(&self, live: &Arc<LiveSession>, steps: &[Remedy]) -> Result<Triage> {
-        let vitals = Arc::clone(
-            self.vitals.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
+        let checks = Arc::clone(
+            self.checks.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
         );
-        let mut vitals = vitals.lock().await;
-        triage::examine(self, live, &mut vitals.progress, steps).await
+        let mut checks = checks.lock().await;
+        triage::diagnose_now(self, live, &mut checks.progress, steps).await
     }
 }
 
@@ -132,14 +132,14 @@ async fn check(
     health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
-    vitals: &mut CheckState,
+    checks: &mut CheckState,
 ) -> Result<()> {
     // Count at most two intervals, so that a sleep of the machine does not look like a stall.
-    let most = health.context.settings().config.health.interval * 2;
-    let passed = vitals.checked.replace(Instant::now()).map(|at| at.elapsed().min(most));
-    vitals.progress.update(live, row, passed.unwrap_or_default());
-    stuck_input::check(health, live, row, &mut vitals.sentinel).await?;
-    limits::check(health, live, &mut vitals.limit).await;
-    triage::check(health, live, row, &mut vitals.progress, &mut vitals.stall).await?;
-    reaper::check(health, live, row, &vitals.progress, &mut vitals.reaper).await
+    let longest = health.context.settings().config.health.interval * 2;
+    let passed = checks.checked.replace(Instant::now()).map(|at| at.elapsed().min(longest));
+    checks.progress.update(live, row, passed.unwrap_or_default());
+    stuck_input::check(health, live, row, &mut checks.stuck_input).await?;
+    limits::check(health, live, &mut checks.limit).await;
+    triage::check(health, live, row, &mut checks.progress, &mut checks.stall).await?;
+    reaper::check(health, live, row, &checks.progress, &mut checks.reaper).await
 }

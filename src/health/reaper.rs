@@ -13,18 +13,18 @@ use crate::watch::stall_timer::StallTimer;
 use crate::watch::{LiveSession, Reachability, Snapshot};
 
 /// How many rounds in a row must confirm that the session is idle, once `reap_after` has passed.
-const PROOFS: u32 = 3;
+const CONFIRMATIONS: u32 = 3;
 /// A helper process that uses more than 1/50 of a core is busy.
-const IDLE_SHARE: u32 = 50;
+const IDLE_CPU_DIVISOR: u32 = 50;
 
 #[derive(Default)]
 pub struct ReaperState {
-    proofs: u32,
+    confirmations: u32,
     /// The stall timer's quiet time when the session was last found not to be idle. `reap_after`
     /// counts from there.
-    objected: Duration,
+    busy_at: Duration,
     /// When the child processes were last listed, and the CPU time that each had used by then.
-    helpers: Option<(Instant, HashMap<ProcessId, Duration>)>,
+    cpu_times: Option<(Instant, HashMap<ProcessId, Duration>)>,
 }
 
 pub async fn check(
@@ -32,25 +32,25 @@ pub async fn check(
     live: &Arc<LiveSession>,
     row: &SessionRow,
     progress: &StallTimer,
-    memory: &mut ReaperState,
+    state: &mut ReaperState,
 ) -> Result<()> {
     let Some(after) = health.context.settings().config.health.reap_after else {
         return Ok(());
     };
-    if progress.quiet < memory.objected || progress.quiet.is_zero() {
-        *memory = ReaperState::default();
+    if progress.quiet < state.busy_at || progress.quiet.is_zero() {
+        *state = ReaperState::default();
     }
-    let due = progress.quiet - memory.objected >= after;
+    let due = progress.quiet - state.busy_at >= after;
     let idle = is_idle(row, &live.latest())
-        && (!due || is_proven(health, live, memory).await.unwrap_or(false));
+        && (!due || confirm_idle(health, live, state).await.unwrap_or(false));
     if !idle {
-        *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
+        *state = ReaperState { busy_at: progress.quiet, ..ReaperState::default() };
     }
-    memory.proofs += u32::from(idle && due);
-    if memory.proofs < PROOFS {
+    state.confirmations += u32::from(idle && due);
+    if state.confirmations < CONFIRMATIONS {
         return Ok(());
     }
-    *memory = ReaperState { objected: progress.quiet, ..ReaperState::default() };
+    *state = ReaperState { busy_at: progress.quiet, ..ReaperState::default() };
     let (outcome, why) = match health
         .lifecycle
         .stop(row.id, StopReason::Reaping, "the `reap_after` setting")
@@ -64,13 +64,14 @@ pub async fn check(
 }
 
 fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
-    let ours = row.named_session.as_ref().is_some_and(|named_session| {
+    let is_reapable = row.named_session.as_ref().is_some_and(|named_session| {
         named_session.site.is_some()
             && named_session.course == LifecycleState::Running
             && !named_session.protected
     });
     let empty = snapshot.reading.input.as_ref().is_some_and(|input| input.empty);
-    ours && empty
+    is_reapable
+        && empty
         && row.pending == 0
         && !row.running
         && snapshot.state == SessionState::Idle
@@ -78,19 +79,23 @@ fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
 }
 
 /// Confirms that no child process is working, no client is attached, and a new snapshot is idle too.
-async fn is_proven(health: &Health, live: &LiveSession, memory: &mut ReaperState) -> Result<bool> {
-    let jobs = health.processes.children(live)?;
-    let now = jobs.iter().map(|job| (job.id, job.cpu)).collect();
-    let before = memory.helpers.replace((Instant::now(), now));
-    let rests = |job: &ChildProcess| {
-        let spent = |(at, cpu): &(Instant, HashMap<_, _>)| {
-            cpu.get(&job.id).is_some_and(|then: &Duration| {
-                job.cpu.saturating_sub(*then) <= at.elapsed() / IDLE_SHARE
+async fn confirm_idle(
+    health: &Health,
+    live: &LiveSession,
+    state: &mut ReaperState,
+) -> Result<bool> {
+    let children = health.processes.children(live)?;
+    let now = children.iter().map(|child| (child.id, child.cpu)).collect();
+    let before = state.cpu_times.replace((Instant::now(), now));
+    let is_resting = |child: &ChildProcess| {
+        let used_little = |(at, cpu): &(Instant, HashMap<_, _>)| {
+            cpu.get(&child.id).is_some_and(|then: &Duration| {
+                child.cpu.saturating_sub(*then) <= at.elapsed() / IDLE_CPU_DIVISOR
             })
         };
-        job.helper && before.as_ref().is_none_or(spent)
+        child.helper && before.as_ref().is_none_or(used_little)
     };
-    Ok(jobs.iter().all(rests)
+    Ok(children.iter().all(is_resting)
         && !pane::is_attended(live).await?
         && is_idle(&health.context.store.require_session(live.id)?, &*live.refresh().await))
 }

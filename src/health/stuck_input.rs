@@ -20,11 +20,11 @@ pub async fn check(
     health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
-    memory: &mut StuckInputState,
+    state: &mut StuckInputState,
 ) -> Result<()> {
     let (store, mut snapshot) = (&health.context.store, live.latest());
     let filled = snapshot.reading.input.as_ref().filter(|input| !input.empty);
-    if filled.is_some_and(|input| memory.done.as_ref() != Some(&fingerprint(input)))
+    if filled.is_some_and(|input| state.done.as_ref() != Some(&fingerprint(input)))
         && snapshot.state == SessionState::Idle
     {
         // Take a new snapshot. Otherwise two rounds could read one old snapshot, and count the text
@@ -38,14 +38,14 @@ pub async fn check(
     // Keep out of the way of a delivery, which has its own retries, and of a stop, which types the
     // exit command.
     let delivering = live.is_queue_held()
-        || (row.pending > 0 && store.next_message(row.id, false)?.is_some_and(|head| !head.queued));
-    let resting = snapshot.state == SessionState::Idle
+        || (row.pending > 0 && store.next_message(row.id, false)?.is_some_and(|next| !next.queued));
+    let is_idle = snapshot.state == SessionState::Idle
         && snapshot.presence == Reachability::Here
         && !snapshot.typing;
-    let input = input.filter(|input| resting && !delivering && !input.text.trim().is_empty());
-    let before = std::mem::replace(&mut memory.seen, input.map(fingerprint));
+    let input = input.filter(|input| is_idle && !delivering && !input.text.trim().is_empty());
+    let before = std::mem::replace(&mut state.seen, input.map(fingerprint));
     let (Some(input), Some(text)) =
-        (input, before.filter(|before| Some(before) == memory.seen.as_ref()))
+        (input, before.filter(|before| Some(before) == state.seen.as_ref()))
     else {
         return Ok(());
     };
@@ -55,7 +55,7 @@ pub async fn check(
     // changes the fingerprint.
     let digest = ours.as_ref().map_or_else(|| text.clone(), ToString::to_string);
     let known = row.leftover.clone().filter(|known| known.digest == digest);
-    let mut leftover = known.clone().unwrap_or(StuckInput { digest, ..StuckInput::default() });
+    let mut stuck = known.clone().unwrap_or(StuckInput { digest, ..StuckInput::default() });
     let config = &health.context.settings().config.health;
     let log = |new_event: NewEvent| match &ours {
         Some(id) => store.log_message(id, &new_event),
@@ -65,34 +65,34 @@ pub async fn check(
     // above its last row, where you are editing it. Doubtful text may be the agent's own suggestion.
     let allowed = ours.is_some() || (config.submit_foreign && !input.handled && !input.doubtful);
     if known.is_none() {
-        let (whose, why) = match ours {
+        let (owner, why) = match ours {
             Some(_) => ("ours", "a message that was given up on is in the input box"),
             None => ("foreign", "someone else's text has stayed in the input box"),
         };
-        store.set_stuck_input(row.id, Some(&leftover))?;
+        store.set_stuck_input(row.id, Some(&stuck))?;
         log(NewEvent::action(
             EventKind::InputStuck,
             if allowed { "submitted" } else { "left" },
-            whose,
+            owner,
             why,
         ))?;
     }
-    if !allowed || leftover.reported {
-        memory.done = Some(text);
+    if !allowed || stuck.reported {
+        state.done = Some(text);
         return Ok(());
-    } else if leftover.submits >= config.max_submits {
-        let why = format!("it is still there after {} tries", leftover.submits);
+    } else if stuck.submits >= config.max_submits {
+        let why = format!("it is still there after {} tries", stuck.submits);
         match &ours {
             Some(id) => store.raise_input_stuck(id)?,
             None => store.raise_for_session(row.id, NoticeKind::InputStuck, None)?,
         }
-        store.set_stuck_input(row.id, Some(&StuckInput { reported: true, ..leftover }))?;
+        store.set_stuck_input(row.id, Some(&StuckInput { reported: true, ..stuck }))?;
         return log(NewEvent::action(EventKind::InputExhausted, "submitted", "left", why));
     }
     // Count the try before making it, so that a crash cannot lead to extra tries.
-    leftover.submits += 1;
-    store.set_stuck_input(row.id, Some(&leftover))?;
-    let why = format!("it has stayed in the input box; try {}", leftover.submits);
+    stuck.submits += 1;
+    store.set_stuck_input(row.id, Some(&stuck))?;
+    let why = format!("it has stayed in the input box; try {}", stuck.submits);
     log(submission(&health.delivery.submit(live, Some(text)).await, &why))
 }
 

@@ -16,7 +16,7 @@ use crate::watch::stall_timer::{StallTimer, owes};
 use crate::watch::{LiveSession, Reachability};
 
 /// The evidence lists at most this many of the agent's child processes.
-const NAMED: usize = 5;
+const MAX_LISTED_PROCESSES: usize = 5;
 
 /// The diagnosis that has been reported for the current stall.
 #[derive(Default)]
@@ -27,33 +27,35 @@ pub async fn check(
     live: &Arc<LiveSession>,
     row: &SessionRow,
     progress: &mut StallTimer,
-    memory: &mut StallState,
+    state: &mut StallState,
 ) -> Result<()> {
     let config = &health.context.settings().config.health;
     if progress.overdue.is_zero() || progress.overdue < config.stall_after {
-        memory.0 = None;
+        state.0 = None;
         return Ok(());
     }
     // Diagnose a stall only once. The exception is a long tool call, which can end with no sign of
     // progress.
-    if memory.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
+    if state.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
         return Ok(());
     }
     let (diagnosis, evidence) = diagnose(health, live, progress).await?;
-    if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || memory.0 == Some(diagnosis) {
+    if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || state.0 == Some(diagnosis) {
         return Ok(());
-    } else if memory.0.replace(diagnosis).is_some() {
+    } else if state.0.replace(diagnosis).is_some() {
         // The tool call has ended, so the agent gets the whole of `stall_after` again.
         (progress.quiet, progress.overdue) = (Duration::ZERO, Duration::ZERO);
         return Ok(());
     }
-    report(health, row, diagnosis, &evidence);
-    let seen = advice::unexplained_screen(live, diagnosis);
+    log_diagnosis(health, row, diagnosis, &evidence);
+    let screen = advice::unexplained_screen(live, diagnosis);
     // For causes that only a person can clear, the senders of queued messages have already had a
     // `stuck` notice.
-    let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
+    let tell_queued = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
     let store = &health.context.store;
-    if !store.raise_stalled(row.id, diagnosis.describe(), news)? && diagnosis == Diagnosis::Hung {
+    if !store.raise_stalled(row.id, diagnosis.describe(), tell_queued)?
+        && diagnosis == Diagnosis::Hung
+    {
         store.raise_for_session(row.id, NoticeKind::Stalled, Some(diagnosis.describe()))?;
     }
     if diagnosis == Diagnosis::Hung {
@@ -61,7 +63,7 @@ pub async fn check(
             row.named_session.as_ref().is_some_and(|named_session| named_session.protected);
         apply_remedies(health, live, if protected { &[] } else { &config.on_stall }).await;
     }
-    if let Some(advice) = advice::ask(&health.context, live, seen, &evidence).await {
+    if let Some(advice) = advice::ask(&health.context, live, screen, &evidence).await {
         store.raise_for_session(
             row.id,
             NoticeKind::Stalled,
@@ -71,7 +73,7 @@ pub async fn check(
     Ok(())
 }
 
-pub async fn examine(
+pub async fn diagnose_now(
     health: &Health,
     live: &Arc<LiveSession>,
     progress: &mut StallTimer,
@@ -79,21 +81,21 @@ pub async fn examine(
 ) -> Result<Triage> {
     let (diagnosis, evidence) = diagnose(health, live, progress).await?;
     let row = health.context.store.require_session(live.id)?;
-    report(health, &row, diagnosis, &evidence);
-    let seen = advice::unexplained_screen(live, diagnosis);
+    log_diagnosis(health, &row, diagnosis, &evidence);
+    let screen = advice::unexplained_screen(live, diagnosis);
     let steps =
         apply_remedies(health, live, if diagnosis == Diagnosis::Hung { steps } else { &[] }).await;
     Ok(Triage {
         session: row.name,
         diagnosis,
         quiet_seconds: progress.quiet.as_secs(),
-        advice: advice::ask(&health.context, live, seen, &evidence).await,
+        advice: advice::ask(&health.context, live, screen, &evidence).await,
         evidence,
         steps,
     })
 }
 
-fn report(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
+fn log_diagnosis(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
     // Log only the first piece of evidence, which ackmux wrote. The rest may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
     health.context.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
@@ -115,8 +117,9 @@ async fn diagnose(
     let quiet = humantime::format_duration(Duration::from_secs(progress.quiet.as_secs()));
     let mut evidence =
         vec![format!("its screen and its transcript have shown no progress for {quiet}")];
-    let deaf = matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
-        && row.pending > 0;
+    let ignores_input =
+        matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
+            && row.pending > 0;
     let diagnosis = match (snapshot.presence, snapshot.state) {
         (Reachability::Gone, _) => {
             evidence.clear();
@@ -138,23 +141,24 @@ async fn diagnose(
         (_, SessionState::Blocked) => Diagnosis::Dialog,
         (Reachability::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
         (_, SessionState::Idle)
-            if snapshot.reading.input.as_ref().is_some_and(|input| !input.empty) && !deaf =>
+            if snapshot.reading.input.as_ref().is_some_and(|input| !input.empty)
+                && !ignores_input =>
         {
             Diagnosis::Held
         }
         (_, SessionState::Idle) if !owes(&row, &snapshot) => Diagnosis::Idle,
         _ => {
-            let jobs = health.processes.children(live)?;
-            let jobs: Vec<_> = jobs
+            let children = health.processes.children(live)?;
+            let children: Vec<_> = children
                 .iter()
-                .filter(|job| !job.helper)
-                .map(|job| format!("{} (pid {})", job.name, job.id.pid))
+                .filter(|child| !child.helper)
+                .map(|child| format!("{} (pid {})", child.name, child.id.pid))
                 .collect();
-            if !jobs.is_empty() {
+            if !children.is_empty() {
                 evidence.push(format!(
                     "it has {} process(es) running: {}",
-                    jobs.len(),
-                    jobs[..jobs.len().min(NAMED)].join(", ")
+                    children.len(),
+                    children[..children.len().min(MAX_LISTED_PROCESSES)].join(", ")
                 ));
             }
             evidence.extend(
@@ -162,7 +166,7 @@ async fn diagnose(
             );
             match stalled {
                 false => Diagnosis::Working,
-                true if in_tool || !jobs.is_empty() => Diagnosis::LongToolCall,
+                true if in_tool || !children.is_empty() => Diagnosis::LongToolCall,
                 true => Diagnosis::Hung,
             }
         }
@@ -196,8 +200,8 @@ async fn apply_remedies(
         };
         let why = result.err().map(|error| error.message);
         let outcome = if why.is_none() { "recovered" } else { "failed" };
-        let grounds = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
-        health.context.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, grounds));
+        let reason = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
+        health.context.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, reason));
         steps.push(RemedyResult { step, worked: why.is_none(), why });
         if steps.last().is_some_and(|step| step.worked) {
             break;

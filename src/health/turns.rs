@@ -17,12 +17,12 @@ use crate::watch::{BlockedTimer, LiveSession, Snapshot, Watcher};
 
 const TICK: Duration = Duration::from_millis(400);
 /// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
-const LASTING: Duration = Duration::from_secs(1);
+const MIN_DIALOG_AGE: Duration = Duration::from_secs(1);
 /// How many times to search the transcript for the prompt of a running turn.
-const TRIES: u8 = 3;
+const PROMPT_SEARCHES: u8 = 3;
 
 #[derive(Default)]
-struct Followed {
+struct TurnTracker {
     /// The screen at the previous tick.
     last: Arc<str>,
     /// The screen when the idle session was last searched for a finished turn.
@@ -31,7 +31,7 @@ struct Followed {
     prompt: Option<String>,
     /// Set once a turn has been seen running since `examined`: how often its prompt was searched
     /// for.
-    tries: Option<u8>,
+    searches: Option<u8>,
     dialog: Option<OpenDialog>,
     limit: Option<Limit>,
 }
@@ -46,20 +46,20 @@ struct OpenDialog {
 }
 
 pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
-    let mut followed: HashMap<Run, Followed> = HashMap::new();
+    let mut trackers: HashMap<Run, TurnTracker> = HashMap::new();
     let mut screen_changes = context.screen_changes();
     loop {
-        let mut earlier = std::mem::take(&mut followed);
+        let mut earlier = std::mem::take(&mut trackers);
         let mut open = false;
         for live in watcher.all() {
-            let mut turns = earlier.remove(&run_of(&live)).unwrap_or_default();
-            match turns.follow(&context, &live).await {
+            let mut tracker = earlier.remove(&run_of(&live)).unwrap_or_default();
+            match tracker.follow(&context, &live).await {
                 Ok(more) => open |= more,
                 Err(error) => {
                     tracing::warn!(session = live.id.0, "cannot follow its turns: {error}")
                 }
             }
-            followed.insert(run_of(&live), turns);
+            trackers.insert(run_of(&live), tracker);
         }
         if !open {
             let _ = screen_changes.changed().await;
@@ -69,7 +69,7 @@ pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
     }
 }
 
-impl Followed {
+impl TurnTracker {
     /// Returns true if the session must be checked again at the next tick, even if its screen does
     /// not change.
     async fn follow(&mut self, context: &Context, live: &LiveSession) -> Result<bool> {
@@ -79,20 +79,20 @@ impl Followed {
         let still =
             std::mem::replace(&mut self.last, Arc::clone(&snapshot.capture)) == snapshot.capture;
         if snapshot.obstacle == Some(Reason::Busy) {
-            let tries = self.tries.get_or_insert(0);
-            if *tries < TRIES {
+            let searches = self.searches.get_or_insert(0);
+            if *searches < PROMPT_SEARCHES {
                 let latest = observe_conversation(&context.store, live).await?;
                 let found = latest.is_some_and(|latest| Some(latest.key) != self.prompt);
-                *tries = if found { TRIES } else { *tries + 1 };
+                *searches = if found { PROMPT_SEARCHES } else { *searches + 1 };
             }
-            return Ok(*tries < TRIES);
+            return Ok(*searches < PROMPT_SEARCHES);
         }
         let empty = snapshot.reading.input.as_ref().is_some_and(|input| input.empty);
         let new =
-            self.tries.is_some() || (empty && self.examined.as_ref() != Some(&snapshot.capture));
+            self.searches.is_some() || (empty && self.examined.as_ref() != Some(&snapshot.capture));
         if snapshot.state != SessionState::Idle || !new {
             return Ok(undecided);
-        } else if !(still || self.tries.is_some() || self.examined.is_none())
+        } else if !(still || self.searches.is_some() || self.examined.is_none())
             || live.is_queue_held()
         {
             return Ok(true);
@@ -106,8 +106,8 @@ impl Followed {
             _ => None,
         };
         let prompt = latest.map(|latest| latest.key);
-        let worked = self.tries.is_some() || (recent && prompt != self.prompt);
-        if worked && wants(context, NotifyOn::Finished) {
+        let worked = self.searches.is_some() || (recent && prompt != self.prompt);
+        if worked && notifies_on(context, NotifyOn::Finished) {
             let row = context.store.require_session(live.id)?;
             // The prompt may be newer than the snapshot, so its turn may still be running.
             if row.running || live.refresh().await.state != SessionState::Idle {
@@ -116,7 +116,7 @@ impl Followed {
                 context.store.raise_for_session(live.id, NoticeKind::Finished, detail)?;
             }
         }
-        (self.examined, self.prompt, self.tries) =
+        (self.examined, self.prompt, self.searches) =
             (Some(Arc::clone(&snapshot.capture)), prompt, None);
         Ok(false)
     }
@@ -134,11 +134,11 @@ impl Followed {
         let known = self.dialog.take().filter(|known| {
             known.id == id || (known.is_reported && (known.id.is_none() || id.is_none()))
         });
-        if snapshot.state != SessionState::Blocked || !wants(context, NotifyOn::Blocked) {
+        if snapshot.state != SessionState::Blocked || !notifies_on(context, NotifyOn::Blocked) {
             return Ok(false);
         }
         let open = self.dialog.insert(OpenDialog { id, ..known.unwrap_or_default() });
-        if !open.is_reported && open.timer.has_lasted(snapshot, LASTING) {
+        if !open.is_reported && open.timer.has_lasted(snapshot, MIN_DIALOG_AGE) {
             let detail = snapshot.dialog.as_ref().map_or("needs a person".to_owned(), |dialog| {
                 format!("is asking {:?}", dialog.question)
             });
@@ -187,6 +187,6 @@ impl Followed {
     }
 }
 
-fn wants(context: &Context, occasion: NotifyOn) -> bool {
-    context.settings().config.notify_on.contains(&occasion)
+fn notifies_on(context: &Context, event: NotifyOn) -> bool {
+    context.settings().config.notify_on.contains(&event)
 }

@@ -16,18 +16,18 @@ use crate::model::{
 use crate::store::NewEvent;
 
 /// How long to wait for a message in the pane to be withdrawn, or for an interrupted turn to end.
-const WITHDRAWAL: Duration = Duration::from_secs(10);
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl JobRunner {
-    pub(super) async fn end(&self, job: &Job, conduct: &JobControl) -> Result<()> {
-        let state = conduct.ending.expect("its end has been decided");
-        let mut left = Vec::new();
-        let receipt = self.take_back(job).await?;
+    pub(super) async fn end(&self, job: &Job, control: &JobControl) -> Result<()> {
+        let state = control.ending.expect("its end has been decided");
+        let mut notes = Vec::new();
+        let receipt = self.withdraw_message(job).await?;
         let may_have_arrived = receipt.as_ref().is_some_and(|receipt| {
             !matches!(receipt.state, MessageState::Failed | MessageState::Cancelled)
         });
         if let Some(receipt) = &receipt {
-            left.extend(self.end_turn(job, state, receipt).await);
+            notes.extend(self.interrupt_if_cancelled(job, state, receipt).await);
         }
         let was_requested = match (job.reason, &receipt) {
             (Some(JobReason::Own(JobFailure::MessageCancelled)), _) => true,
@@ -36,34 +36,34 @@ impl JobRunner {
             }
             _ => false,
         };
-        if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
-            left.extend(
+        if control.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
+            notes.extend(
                 self.jobs.lifecycle.roll_back(&job.session, &self.id, &self.requester()).await?,
             );
         }
         if job.state == JobState::Checking
-            && let Err(error) = self.end_checks(job).await
+            && let Err(error) = self.kill_check_processes(job).await
         {
-            left.push(error.message);
+            notes.push(error.message);
         }
         hooks::at("wound_up").await;
-        self.jobs.store().update_job(&self.id, |file| {
+        self.jobs.store().update_job(&self.id, |tx| {
             // The brief may have arrived after the decision to end the job, but before it could be
             // withdrawn.
-            receipt.iter().try_for_each(|receipt| record_start(file, receipt))?;
-            let job = &mut file.job;
+            receipt.iter().try_for_each(|receipt| record_start(tx, receipt))?;
+            let job = &mut tx.job;
             (job.state, job.ended_at, job.asking) = (state, Some(Timestamp::now()), None);
             job.unknown |= receipt.is_some_and(|receipt| {
                 receipt.state.is_pending() || receipt.state == MessageState::Unknown
             });
-            let told: Vec<_> = job
+            let details: Vec<_> = job
                 .detail
                 .take()
                 .filter(|_| state == JobState::Error)
                 .into_iter()
-                .chain(left)
+                .chain(notes)
                 .collect();
-            job.detail = Some(told.join("; ")).filter(|detail| !detail.is_empty());
+            job.detail = Some(details.join("; ")).filter(|detail| !detail.is_empty());
             let (detail, reason) = (job.detail.clone(), job.reason);
             let (kind, notice) = match state {
                 JobState::Completed => (EventKind::JobCompleted, NoticeKind::JobCompleted),
@@ -72,7 +72,7 @@ impl JobRunner {
             };
             // A notice may become another agent's prompt, so it must not quote this agent's report.
             let reported = reason == Some(JobReason::Own(JobFailure::Reported));
-            file.raise_notice(
+            tx.raise_notice(
                 notice,
                 if reported {
                     Some("its agent reports that it cannot be done")
@@ -81,7 +81,7 @@ impl JobRunner {
                 },
             )?;
             if was_requested {
-                file.mark_end_as_requested()?;
+                tx.mark_end_as_requested()?;
             }
             let new_event = match (reason, detail) {
                 (Some(reason), Some(why)) => {
@@ -89,7 +89,7 @@ impl JobRunner {
                 }
                 _ => NewEvent::new(kind, state, None),
             };
-            file.log(&new_event)
+            tx.log(&new_event)
         })?;
         // The file is gone already if an earlier daemon got this far.
         let _ = std::fs::remove_file(self.jobs.home.job_file(&self.id));
@@ -98,7 +98,12 @@ impl JobRunner {
 
     /// Interrupts the job's turn if the job was cancelled. Returns a note about that turn for the
     /// job's detail, if there is anything to say.
-    async fn end_turn(&self, job: &Job, state: JobState, receipt: &Receipt) -> Option<String> {
+    async fn interrupt_if_cancelled(
+        &self,
+        job: &Job,
+        state: JobState,
+        receipt: &Receipt,
+    ) -> Option<String> {
         use JobFailure::{NoProgress, Reported, TimeLimit};
         let on_screen = is_only_on_screen(receipt);
         if on_screen && state == JobState::Completed {
@@ -124,13 +129,13 @@ impl JobRunner {
         let ended = self.until(|| {
             Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running)).then_some(()))
         });
-        let _ = tokio::time::timeout(WITHDRAWAL, ended).await;
+        let _ = tokio::time::timeout(WITHDRAW_TIMEOUT, ended).await;
         None
     }
 
     /// Cancels the job's message if it has no verdict yet, and returns the message's latest
     /// receipt.
-    async fn take_back(&self, job: &Job) -> Result<Option<Receipt>> {
+    async fn withdraw_message(&self, job: &Job) -> Result<Option<Receipt>> {
         let (store, Some(id)) = (self.jobs.store(), &job.message) else {
             return Ok(None);
         };
@@ -145,6 +150,6 @@ impl JobRunner {
         self.jobs.dispatcher.wake(receipt.session_id);
         let settled = self
             .until(|| Ok(Some(store.receipt(id)?).filter(|receipt| !receipt.state.is_pending())));
-        tokio::time::timeout(WITHDRAWAL, settled).await.unwrap_or(Ok(receipt)).map(Some)
+        tokio::time::timeout(WITHDRAW_TIMEOUT, settled).await.unwrap_or(Ok(receipt)).map(Some)
     }
 }

@@ -41,7 +41,7 @@ pub struct Jobs {
     processes: Processes,
     checker: Arc<Checker>,
     /// When this daemon started.
-    since: Instant,
+    started_at: Instant,
 }
 
 /// Takes one job through its states. Each step starts from the stored job, so that a new daemon can
@@ -75,7 +75,7 @@ impl Jobs {
             delivery,
             lifecycle,
             checker,
-            since: Instant::now(),
+            started_at: Instant::now(),
         })
     }
 
@@ -84,9 +84,9 @@ impl Jobs {
     }
 
     pub async fn run(self: Arc<Self>) {
-        let (mut commits, mut drivers) = (self.store().commits(), HashMap::new());
+        let (mut commits, mut runners) = (self.store().commits(), HashMap::new());
         loop {
-            match self.schedule(&mut drivers) {
+            match self.schedule(&mut runners) {
                 Ok(()) => {
                     let _ = commits.changed().await;
                     tokio::time::sleep(AFTER_COMMIT).await;
@@ -101,20 +101,20 @@ impl Jobs {
 
     /// Starts every waiting job that may start, and makes sure that each started job has a runner.
     /// A session runs one job at a time, so that no job's check sees another job's work.
-    fn schedule(self: &Arc<Self>, drivers: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
-        drivers.retain(|_, driver| !driver.is_finished());
+    fn schedule(self: &Arc<Self>, runners: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
+        runners.retain(|_, runner| !runner.is_finished());
         let mut open: Vec<_> = self.store().jobs(0)?;
         for at in 0..open.len() {
-            let (job, conduct) = &open[at];
+            let (job, control) = &open[at];
             let id = job.id.clone();
-            if job.state == JobState::Waiting && conduct.ending.is_none() {
+            if job.state == JobState::Waiting && control.ending.is_none() {
                 let shares = |other: &Job| {
                     other.session == job.session
                         || (job.session_id.is_some() && other.session_id == job.session_id)
                 };
                 // An earlier job has yet to spawn this job's session.
-                let awaited = |(other, conduct): &(Job, JobControl)| {
-                    shares(other) && conduct.spawn.is_some() && other.session_id.is_none()
+                let awaited = |(other, control): &(Job, JobControl)| {
+                    shares(other) && control.spawn.is_some() && other.session_id.is_none()
                 };
                 let free = !open.iter().any(|(other, _)| other.state.is_active() && shares(other))
                     && !open[..at].iter().any(awaited);
@@ -125,26 +125,26 @@ impl Jobs {
                     Ok(Some(earlier)) if !earlier.state.is_over() => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) if !free => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) => {
-                        self.amend(&id, |file| {
-                            (file.job.state, file.conduct.began_at) =
+                        self.amend(&id, |tx| {
+                            (tx.job.state, tx.conduct.began_at) =
                                 (JobState::Preparing, Some(Timestamp::now()));
                             Ok(())
                         })?
                     }
-                    _ => self.amend(&id, |file| {
+                    _ => self.amend(&id, |tx| {
                         let why = format!(
                             "job {}, which it was to follow, has not completed",
-                            file.job.after.as_ref().unwrap_or(&id)
+                            tx.job.after.as_ref().unwrap_or(&id)
                         );
-                        fail(file, JobFailure::EarlierRoundFailed, why)
+                        fail(tx, JobFailure::EarlierRoundFailed, why)
                     })?,
                 };
             }
             if (open[at].0.state != JobState::Waiting || open[at].1.ending.is_some())
-                && !drivers.contains_key(&id)
+                && !runners.contains_key(&id)
             {
                 let (jobs, awake_at) = (Arc::clone(self), Mutex::new(Timestamp::now()));
-                drivers.insert(id.clone(), tokio::spawn(JobRunner { jobs, id, awake_at }.run()));
+                runners.insert(id.clone(), tokio::spawn(JobRunner { jobs, id, awake_at }.run()));
             }
         }
         Ok(())
@@ -156,22 +156,22 @@ impl Jobs {
         id: &JobId,
         edit: impl FnOnce(&mut JobTx) -> Result<()>,
     ) -> Result<(Job, JobControl)> {
-        self.store().update_job(id, |file| {
-            if file.conduct.ending.is_none() {
-                edit(file)?;
+        self.store().update_job(id, |tx| {
+            if tx.conduct.ending.is_none() {
+                edit(tx)?;
             }
-            Ok((file.job.clone(), file.conduct.clone()))
+            Ok((tx.job.clone(), tx.conduct.clone()))
         })
     }
 }
 
-fn fail(file: &mut JobTx, failure: JobFailure, detail: impl ToString) -> Result<()> {
-    fail_for(file, JobReason::Own(failure), detail)
+fn fail(tx: &mut JobTx, failure: JobFailure, detail: impl ToString) -> Result<()> {
+    fail_for(tx, JobReason::Own(failure), detail)
 }
 
-fn fail_for(file: &mut JobTx, reason: JobReason, detail: impl ToString) -> Result<()> {
-    (file.job.reason, file.job.detail) = (Some(reason), Some(detail.to_string()));
-    file.conduct.ending = Some(JobState::Error);
+fn fail_for(tx: &mut JobTx, reason: JobReason, detail: impl ToString) -> Result<()> {
+    (tx.job.reason, tx.job.detail) = (Some(reason), Some(detail.to_string()));
+    tx.conduct.ending = Some(JobState::Error);
     Ok(())
 }
 
@@ -187,29 +187,29 @@ impl JobRunner {
         loop {
             let result = match self.load() {
                 Ok((job, _)) if job.state.is_over() => return,
-                Ok((job, conduct)) if conduct.ending.is_some() => self.end(&job, &conduct).await,
-                Ok((job, conduct)) => self.advance(&job, &conduct).await,
+                Ok((job, control)) if control.ending.is_some() => self.end(&job, &control).await,
+                Ok((job, control)) => self.advance(&job, &control).await,
                 Err(error) => Err(error),
             };
             if let Err(error) = result {
                 tracing::error!(job = %self.id, "a step has failed: {error}");
                 // A store error, such as a full disk, may pass, so it does not fail the job.
                 if error.kind != ErrorKind::Store {
-                    let _ = self.amend(|file| fail(file, JobFailure::Internal, &error));
+                    let _ = self.amend(|tx| fail(tx, JobFailure::Internal, &error));
                 }
                 tokio::time::sleep(AFTER_FAILURE).await;
             }
         }
     }
 
-    async fn advance(&self, job: &Job, conduct: &JobControl) -> Result<()> {
+    async fn advance(&self, job: &Job, control: &JobControl) -> Result<()> {
         // The watchdog must not cut off a spawn half way. A spawn has its own deadline.
-        if let Some(staffing) = conduct.spawn.as_ref().filter(|_| job.session_id.is_none()) {
-            return self.spawn(job, staffing).await;
+        if let Some(spawn) = control.spawn.as_ref().filter(|_| job.session_id.is_none()) {
+            return self.spawn(job, spawn).await;
         }
         tokio::select! {
             result = self.step(job) => result,
-            result = self.guard() => result,
+            result = self.enforce_limits() => result,
         }
     }
 

@@ -10,13 +10,13 @@ use crate::model::{
 use crate::process;
 use crate::store::NewEvent;
 
-const LONGEST_REPORT: usize = 2_000;
+const MAX_REPORT_CHARS: usize = 2_000;
 
 impl Jobs {
     pub fn submit(
         &self,
         job: &Job,
-        conduct: &JobControl,
+        control: &JobControl,
         brief: &str,
         env: &Environment,
     ) -> Result<()> {
@@ -35,21 +35,21 @@ impl Jobs {
             ErrorKind::Store.because(format!("cannot write {}: {error}", file.display()))
         })?;
         self.store()
-            .add_job(job, conduct, &brief)
+            .add_job(job, control, &brief)
             .inspect_err(|_| drop(std::fs::remove_file(&file)))
     }
 
     /// Returns the open job that has yet to spawn a session with this name.
     pub fn will_spawn(&self, name: &str) -> Result<Option<JobId>> {
-        let spawns = |(job, conduct): &(Job, JobControl)| {
-            job.session == name && conduct.spawn.is_some() && job.session_id.is_none()
+        let spawns = |(job, control): &(Job, JobControl)| {
+            job.session == name && control.spawn.is_some() && job.session_id.is_none()
         };
         Ok(self.store().jobs(0)?.into_iter().find(spawns).map(|(job, _)| job.id))
     }
 
     pub async fn cancel(&self, id: &JobId) -> Result<()> {
-        let (job, _) = self.amend(id, |file| {
-            file.conduct.ending = Some(JobState::Cancelled);
+        let (job, _) = self.amend(id, |tx| {
+            tx.conduct.ending = Some(JobState::Cancelled);
             Ok(())
         })?;
         // A job that the watchdog has ended may have left its turn running. Cancelling the job
@@ -68,51 +68,50 @@ impl Jobs {
     /// Lets a halted job continue. The approval holds only for the files as the last spec check saw
     /// them.
     pub fn approve(&self, id: &JobId) -> Result<Job> {
-        self.store().update_job(id, |file| {
-            let halted = file.job.state == JobState::Halted && file.conduct.ending.is_none();
-            let state = file.job.state;
-            let gate = file.job.verdicts.last_mut().filter(|_| halted);
-            let gate = gate.ok_or_else(|| {
+        self.store().update_job(id, |tx| {
+            let halted = tx.job.state == JobState::Halted && tx.conduct.ending.is_none();
+            let state = tx.job.state;
+            let spec_check = tx.job.verdicts.last_mut().filter(|_| halted);
+            let spec_check = spec_check.ok_or_else(|| {
                 ErrorKind::Refused.because(format!("job {id} is {state}, and not halted"))
             })?;
-            gate.approved_at = Some(Timestamp::now());
-            let why = format!("a person has overruled {}", gate.report.headline());
-            (file.job.state, file.job.detail) = (JobState::Waiting, None);
-            file.dismiss_notices()?;
-            file.log(&NewEvent::action(EventKind::JobApproved, "approved", "approved", why))?;
-            Ok(file.job.clone())
+            spec_check.approved_at = Some(Timestamp::now());
+            let why = format!("a person has overruled {}", spec_check.report.headline());
+            (tx.job.state, tx.job.detail) = (JobState::Waiting, None);
+            tx.dismiss_notices()?;
+            tx.log(&NewEvent::action(EventKind::JobApproved, "approved", "approved", why))?;
+            Ok(tx.job.clone())
         })
     }
 
     /// Records the agent's report on a job: progress, or with `error` that the job cannot be done.
     pub fn report(&self, id: &JobId, text: &str, error: bool) -> Result<Job> {
-        let text: String = clean(text)?.0.chars().take(LONGEST_REPORT + 1).collect();
-        if text.chars().count() > LONGEST_REPORT {
+        let text: String = clean(text)?.0.chars().take(MAX_REPORT_CHARS + 1).collect();
+        if text.chars().count() > MAX_REPORT_CHARS {
             return Err(ErrorKind::Limit.because("a report is at most 2,000 characters"));
         }
-        self.store().update_job(id, |file| {
+        self.store().update_job(id, |tx| {
             // `Queued` counts too, because the agent may report just before its brief is proven
             // delivered.
             let under_way =
-                matches!(file.job.state, JobState::Queued | JobState::Running | JobState::Checking);
-            if !under_way || file.conduct.ending.is_some() {
+                matches!(tx.job.state, JobState::Queued | JobState::Running | JobState::Checking);
+            if !under_way || tx.conduct.ending.is_some() {
                 return Err(ErrorKind::Refused.because(format!(
                     "job {id} is {}, and takes no report",
-                    file.conduct.ending.unwrap_or(file.job.state)
+                    tx.conduct.ending.unwrap_or(tx.job.state)
                 )));
             }
-            (file.job.report, file.conduct.reports) =
-                (Some(text.clone()), file.conduct.reports + 1);
+            (tx.job.report, tx.conduct.reports) = (Some(text.clone()), tx.conduct.reports + 1);
             match error {
-                true => fail(file, JobFailure::Reported, format!("its agent reports: {text}"))?,
-                false => file.log(&NewEvent::action(
+                true => fail(tx, JobFailure::Reported, format!("its agent reports: {text}"))?,
+                false => tx.log(&NewEvent::action(
                     EventKind::JobProgress,
                     "reported",
                     "reported",
                     &text,
                 ))?,
             }
-            Ok(file.job.clone())
+            Ok(tx.job.clone())
         })
     }
 }

@@ -20,7 +20,7 @@ impl JobRunner {
         let Some(live) = self.jobs.watcher.get(receipt.session_id) else {
             return Ok(Turn::Unknown);
         };
-        let (_interest, profile) = (live.fast_poll(), live.profile());
+        let (_fast_poll, profile) = (live.fast_poll(), live.profile());
         // Hold the queue. The next message's turn would look like more of this turn, and cancelling
         // the job would interrupt it.
         let _hold = live.hold_queue();
@@ -30,11 +30,11 @@ impl JobRunner {
             has_worked |= matches!(state, SessionState::Working | SessionState::Blocked);
             // A turn may be slow to appear at all, and an agent may look idle between two steps of
             // a turn.
-            let rest = if has_worked { profile.timing.see } else { profile.timing.record };
+            let min_idle = if has_worked { profile.timing.see } else { profile.timing.record };
             match state {
                 SessionState::Exited => return Ok(Turn::Unknown),
                 SessionState::Limited => return Ok(Turn::Error),
-                SessionState::Idle if idle_for >= rest => break,
+                SessionState::Idle if idle_for >= min_idle => break,
                 // Count idle time in ticks, not by the clock, so that time during which the daemon
                 // was stopped and saw nothing does not end the turn.
                 SessionState::Idle => idle_for += TICK,

@@ -15,12 +15,12 @@ use crate::model::{
 use crate::store::NewEvent;
 
 /// How many times to run the check while the files keep changing during it.
-const TRIES: usize = 3;
+const MAX_CHECKS: usize = 3;
 const RECHECK: Duration = Duration::from_millis(100);
 
 impl JobRunner {
     /// Returns true if the brief may be sent now. Otherwise halts the job and returns false.
-    pub(super) async fn is_cleared(&self, job: &Job, session: SessionId) -> Result<bool> {
+    pub(super) async fn passes_spec_check(&self, job: &Job, session: SessionId) -> Result<bool> {
         let Some(spec) = &job.spec else {
             return Ok(true);
         };
@@ -30,7 +30,7 @@ impl JobRunner {
             NoVerdictReason::FilesChanging,
             "the files kept changing while they were checked",
         );
-        for _ in 0..TRIES {
+        for _ in 0..MAX_CHECKS {
             // Wait for the session to be free. A running turn could change the files between the
             // check and the brief.
             self.until(|| Ok(self.is_free(session)?.then_some(()))).await?;
@@ -56,9 +56,9 @@ impl JobRunner {
             }
         }
         let passes = report.verdict.passes();
-        self.amend(|file| {
+        self.amend(|tx| {
             let why = format!("its spec has the verdict {}", report.headline());
-            file.job.verdicts.push(SpecCheck {
+            tx.job.verdicts.push(SpecCheck {
                 at: Timestamp::now(),
                 report,
                 root,
@@ -67,9 +67,9 @@ impl JobRunner {
             if passes {
                 return Ok(());
             }
-            (file.job.state, file.job.detail) = (JobState::Halted, Some(why.clone()));
-            file.raise_notice(NoticeKind::JobHalted, Some(&why))?;
-            file.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
+            (tx.job.state, tx.job.detail) = (JobState::Halted, Some(why.clone()));
+            tx.raise_notice(NoticeKind::JobHalted, Some(&why))?;
+            tx.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
         })?;
         Ok(passes)
     }
@@ -77,19 +77,19 @@ impl JobRunner {
     /// Withdraws the queued brief if the checked files change while it waits, and only then
     /// returns.
     pub(super) async fn withdraw_if_stale(&self, job: &Job) -> Result<()> {
-        let Some((spec, gate)) =
+        let Some((spec, spec_check)) =
             job.spec.as_ref().zip(job.verdicts.last()).filter(|_| job.started_at.is_none())
         else {
             return std::future::pending().await;
         };
         let subject =
-            Subject { root: &gate.root, spec_root: &spec.root, spec: &spec.path, files: &[] };
+            Subject { root: &spec_check.root, spec_root: &spec.root, spec: &spec.path, files: &[] };
         loop {
             let settings = self.jobs.context.settings();
-            if self.jobs.checker.hashes(&settings.config, &subject) != gate.report.files {
-                let (job, _) = self.jobs.amend(&self.id, |file| {
-                    if file.withdraw()? {
-                        file.job.state = JobState::Preparing;
+            if self.jobs.checker.hashes(&settings.config, &subject) != spec_check.report.files {
+                let (job, _) = self.jobs.amend(&self.id, |tx| {
+                    if tx.withdraw()? {
+                        tx.job.state = JobState::Preparing;
                     }
                     Ok(())
                 })?;

@@ -24,8 +24,8 @@ const OUTPUT_BYTES: usize = 8_000;
 const NEVER: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 
 impl JobRunner {
-    pub(super) async fn spawn(&self, job: &Job, staffing: &JobSpawn) -> Result<()> {
-        let JobSpawn { socket, agent, folder, worktree, trust, args } = staffing.clone();
+    pub(super) async fn spawn(&self, job: &Job, spawn: &JobSpawn) -> Result<()> {
+        let JobSpawn { socket, agent, folder, worktree, trust, args } = spawn.clone();
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.clone(), job.session.clone());
         let order = SpawnRequest {
@@ -43,14 +43,14 @@ impl JobRunner {
         };
         let spawned = self.jobs.lifecycle.spawn(order, |_| None, &self.requester()).await;
         hooks::at("staffed").await;
-        self.amend(|file| match spawned {
+        self.amend(|tx| match spawned {
             Ok(spawned) => {
-                file.job.session_id = Some(spawned.session);
+                tx.job.session_id = Some(spawned.session);
                 Ok(())
             }
             Err(error) => {
-                file.job.screen = error.screen.clone();
-                fail(file, JobFailure::SpawnFailed, error)
+                tx.job.screen = error.screen.clone();
+                fail(tx, JobFailure::SpawnFailed, error)
             }
         })
     }
@@ -60,15 +60,15 @@ impl JobRunner {
         match (job.state, job.session_id, &job.message) {
             (JobState::Preparing, None, _) => {
                 let named_session = self.jobs.store().named_session(&job.session)?;
-                self.amend(|file| {
+                self.amend(|tx| {
                     let own = named_session.filter(|named_session| {
-                        Some(&named_session.token) == file.conduct.spawner.as_ref()
+                        Some(&named_session.token) == tx.conduct.spawner.as_ref()
                     });
-                    file.job.session_id = own.and_then(|named_session| named_session.session);
-                    match file.job.session_id {
+                    tx.job.session_id = own.and_then(|named_session| named_session.session);
+                    match tx.job.session_id {
                         Some(_) => Ok(()),
                         None => fail(
-                            file,
+                            tx,
                             JobFailure::SpawnFailed,
                             "the job that was to spawn its session has not",
                         ),
@@ -76,9 +76,9 @@ impl JobRunner {
                 })
             }
             (JobState::Preparing, Some(session), _) => {
-                if self.is_cleared(job, session).await? {
+                if self.passes_spec_check(job, session).await? {
                     let brief = self.jobs.store().brief(&self.id)?;
-                    self.amend(|file| send(file, session, brief))?;
+                    self.amend(|tx| send(tx, session, brief))?;
                     hooks::at("enqueued").await;
                 }
                 Ok(())
@@ -93,7 +93,7 @@ impl JobRunner {
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
-                        self.amend(|file| arrive(file, &receipt))
+                        self.amend(|tx| arrive(tx, &receipt))
                     }
                     withdrawn = self.withdraw_if_stale(job) => withdrawn,
                 }
@@ -104,9 +104,9 @@ impl JobRunner {
                 if is_only_on_screen(&receipt) {
                     receipt.turn = Some(self.follow_on_screen(&receipt).await?);
                 }
-                self.amend(|file| end_turn(file, receipt))
+                self.amend(|tx| end_turn(tx, receipt))
             }
-            (JobState::Checking, Some(session), _) => self.check(job, session).await,
+            (JobState::Checking, Some(session), _) => self.run_check(job, session).await,
             _ => self.until(|| Ok((self.load()?.0.state != job.state).then_some(()))).await,
         }
     }
@@ -124,14 +124,14 @@ impl JobRunner {
     }
 
     /// Ends any process of this job's check. A check can outlive the daemon that started it.
-    pub(super) async fn end_checks(&self, job: &Job) -> Result<()> {
+    pub(super) async fn kill_check_processes(&self, job: &Job) -> Result<()> {
         self.jobs
             .processes
             .end_marked(&job.session, self.mark(), "a check of a job has left it")
             .await
     }
 
-    async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
+    async fn run_check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
         // Merge the two streams to keep the order of the output.
         let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
@@ -140,7 +140,7 @@ impl JobRunner {
         // Give the check the job's own mark. With the mark of the agent that submitted the job,
         // stopping that agent would kill the check.
         env.set(MARK_VARIABLE, self.mark());
-        self.end_checks(job).await?;
+        self.kill_check_processes(job).await?;
         let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
         let finished = Run {
             command: &command,
@@ -152,31 +152,31 @@ impl JobRunner {
         .finish()
         .await;
         hooks::at("checked").await;
-        self.amend(|file| {
+        self.amend(|tx| {
             let finished = match finished {
                 Ok(finished) => finished,
-                Err(error) => return fail(file, JobFailure::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
+                Err(error) => return fail(tx, JobFailure::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
             };
             let output = uncoloured(finished.stdout.trim_end()).into_owned() + &finished.stderr;
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
-            file.job.check_output = Some(output.to_owned());
+            tx.job.check_output = Some(output.to_owned());
             let Some(failure) = finished.failure() else {
-                file.conduct.ending = Some(JobState::Completed);
+                tx.conduct.ending = Some(JobState::Completed);
                 return Ok(());
             };
-            file.job.failed_checks += 1;
-            let (count, most) = (file.job.failed_checks, file.job.retries.saturating_add(1));
+            tx.job.failed_checks += 1;
+            let (count, most) = (tx.job.failed_checks, tx.job.retries.saturating_add(1));
             let why = format!("its check has failed {count} of {most} time(s), with {failure}");
             if count >= most {
-                return fail(file, JobFailure::CheckFailed, why);
+                return fail(tx, JobFailure::CheckFailed, why);
             }
-            file.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
+            tx.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
             let text = format!(
                 "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
                 self.id,
                 as_data("end of its output", output)
             );
-            send(file, session, clean(&text)?.0)
+            send(tx, session, clean(&text)?.0)
         })
     }
 }
@@ -200,12 +200,12 @@ fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
 }
 
 /// Marks the job as started when its first message is delivered.
-pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    if receipt.state != MessageState::Delivered || file.job.started_at.is_some() {
+pub(super) fn record_start(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
+    if receipt.state != MessageState::Delivered || tx.job.started_at.is_some() {
         return Ok(());
     }
-    file.job.started_at = receipt.settled_at;
-    file.log(&NewEvent::new(EventKind::JobStarted, "started", None))
+    tx.job.started_at = receipt.settled_at;
+    tx.log(&NewEvent::new(EventKind::JobStarted, "started", None))
 }
 
 fn arrive(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
@@ -229,23 +229,23 @@ fn arrive(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
     }
 }
 
-fn end_turn(file: &mut JobTx, receipt: Receipt) -> Result<()> {
-    file.job.reply = receipt.reply;
+fn end_turn(tx: &mut JobTx, receipt: Receipt) -> Result<()> {
+    tx.job.reply = receipt.reply;
     match receipt.turn {
-        Some(Turn::Completed) if file.job.check.is_some() => file.job.state = JobState::Checking,
-        Some(Turn::Completed) => file.conduct.ending = Some(JobState::Completed),
+        Some(Turn::Completed) if tx.job.check.is_some() => tx.job.state = JobState::Checking,
+        Some(Turn::Completed) => tx.conduct.ending = Some(JobState::Completed),
         Some(Turn::Interrupted) => {
-            return fail(file, JobFailure::TurnInterrupted, "its turn was interrupted");
+            return fail(tx, JobFailure::TurnInterrupted, "its turn was interrupted");
         }
         Some(Turn::Error) => {
             return fail(
-                file,
+                tx,
                 JobFailure::TurnError,
                 "its turn ended in an error, which `ackmux read --screen` shows",
             );
         }
         _ => {
-            return fail(file, JobFailure::TurnUnknown, "nothing shows how its turn ended");
+            return fail(tx, JobFailure::TurnUnknown, "nothing shows how its turn ended");
         }
     }
     Ok(())

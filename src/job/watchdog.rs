@@ -12,10 +12,10 @@ use crate::watch::stall_timer::StallTimer;
 use crate::watch::{BlockedTimer, Snapshot};
 
 /// The longest that a new daemon waits before it enforces `max_time`.
-const AFTER_RESTART: Duration = Duration::from_mins(10);
+const RESTART_GRACE: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
 /// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
-const LASTING: Duration = Duration::from_millis(400);
+const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
 /// A longer gap between two readings of the clock means that the machine slept, and was not just
 /// busy.
 const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
@@ -39,8 +39,8 @@ impl JobRunner {
         let now = Timestamp::now();
         let gap = now.duration_since(*awake_at);
         if gap.abs() >= SHORTEST_SLEEP {
-            self.amend(|file| {
-                file.conduct.began_at = file.conduct.began_at.map(|began| now.min(began + gap));
+            self.amend(|tx| {
+                tx.conduct.began_at = tx.conduct.began_at.map(|began| now.min(began + gap));
                 Ok(())
             })?;
         }
@@ -50,13 +50,14 @@ impl JobRunner {
 
     /// Fails the job when it exceeds a limit. Returns once the job's end has been decided, here or
     /// elsewhere.
-    pub(super) async fn guard(&self) -> Result<()> {
-        let (mut progress, mut reports, mut looked) = (StallTimer::default(), 0, Instant::now());
+    pub(super) async fn enforce_limits(&self) -> Result<()> {
+        let (mut progress, mut reports, mut checked_at) =
+            (StallTimer::default(), 0, Instant::now());
         let mut blocked_timer = BlockedTimer::default();
         loop {
             let now = self.discount_sleep()?;
-            let (job, conduct) = self.load()?;
-            if conduct.ending.is_some() {
+            let (job, control) = self.load()?;
+            if control.ending.is_some() {
                 return Ok(());
             }
             let live = job
@@ -64,36 +65,42 @@ impl JobRunner {
                 .and_then(|id| self.jobs.watcher.get(id))
                 .filter(|_| job.state.is_active());
             // Count at most two ticks, so that a sleep of the machine is not counted as quiet time.
-            let passed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(TICK * 2);
+            let passed = std::mem::replace(&mut checked_at, Instant::now()).elapsed().min(TICK * 2);
             if let Some(live) = &live {
                 let snapshot = live.latest();
                 let blocked = snapshot.state == SessionState::Blocked;
-                if blocked_timer.has_lasted(&snapshot, LASTING) || !blocked {
+                if blocked_timer.has_lasted(&snapshot, MIN_DIALOG_AGE) || !blocked {
                     self.note_dialog(&job, &snapshot)?;
                 }
                 progress.update(live, &self.jobs.store().require_session(live.id)?, passed);
                 let waits = blocked
                     || snapshot.state == SessionState::Limited
                     || job.state != JobState::Running;
-                if std::mem::replace(&mut reports, conduct.reports) != conduct.reports || waits {
+                if std::mem::replace(&mut reports, control.reports) != control.reports || waits {
                     progress.quiet = Duration::ZERO;
                 }
             }
-            let spent = conduct
+            let spent = control
                 .began_at
                 .filter(|_| job.state.is_active())
                 .map(|began| now.duration_since(began).unsigned_abs());
-            let words = humantime::format_duration;
+            let format_duration = humantime::format_duration;
             // The turn may have ended in time while no daemon was running, so a new daemon gets
             // time to find out.
-            let catching_up = self.jobs.since.elapsed() < conduct.max_time.min(AFTER_RESTART);
-            if !catching_up && spent.is_some_and(|spent| spent >= conduct.max_time) {
-                let why = format!("it was still {} after {}", job.state, words(conduct.max_time));
-                return self.amend(|file| fail(file, JobFailure::TimeLimit, why));
-            } else if job.state == JobState::Running && progress.quiet >= conduct.max_quiet {
-                let why =
-                    format!("its agent has shown no progress for {}", words(conduct.max_quiet));
-                return self.amend(|file| fail(file, JobFailure::NoProgress, why));
+            let catching_up = self.jobs.started_at.elapsed() < control.max_time.min(RESTART_GRACE);
+            if !catching_up && spent.is_some_and(|spent| spent >= control.max_time) {
+                let why = format!(
+                    "it was still {} after {}",
+                    job.state,
+                    format_duration(control.max_time)
+                );
+                return self.amend(|tx| fail(tx, JobFailure::TimeLimit, why));
+            } else if job.state == JobState::Running && progress.quiet >= control.max_quiet {
+                let why = format!(
+                    "its agent has shown no progress for {}",
+                    format_duration(control.max_quiet)
+                );
+                return self.amend(|tx| fail(tx, JobFailure::NoProgress, why));
             }
             let decided = self.until(|| Ok(self.load()?.1.ending));
             if job.state.is_active() {
@@ -121,15 +128,15 @@ impl JobRunner {
         if asking == job.asking && (dialog.is_none() || dialog == known) {
             return Ok(());
         }
-        self.amend(|file| {
-            (file.job.asking, file.conduct.dialog) = (asking.clone(), dialog);
+        self.amend(|tx| {
+            (tx.job.asking, tx.conduct.dialog) = (asking.clone(), dialog);
             let why = match asking.as_deref() {
-                None => return file.dismiss_notices(),
+                None => return tx.dismiss_notices(),
                 Some("") => "needs a person".to_owned(),
                 Some(question) => format!("is asking {question:?}"),
             };
-            file.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
-            file.log(&NewEvent::action(
+            tx.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
+            tx.log(&NewEvent::action(
                 EventKind::JobPermissionRequired,
                 "running",
                 "permission_required",

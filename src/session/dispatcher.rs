@@ -43,14 +43,14 @@ impl Dispatcher {
 
 /// Refuses a message that this agent cannot take. Returns warnings about options that the agent
 /// will not honour.
-pub fn check(live: &LiveSession, text: &str, manner: SendOptions) -> Result<Vec<String>> {
+pub fn check(live: &LiveSession, text: &str, options: SendOptions) -> Result<Vec<String>> {
     let profile = live.profile();
-    if manner.command && !profile.text.command.is_match(text) {
+    if options.command && !profile.text.command.is_match(text) {
         return Err(ErrorKind::Usage
             .because(format!("that is not a command of {}", profile.name))
             .hint("a command looks like /compact; without --command the text goes as prose"));
     }
-    let unsteered = (manner.steer && !profile.steer).then(|| {
+    let unsteered = (options.steer && !profile.steer).then(|| {
         format!(
             "the {} profile cannot steer safely, so this waits for the turn to end",
             profile.name

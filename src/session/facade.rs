@@ -192,21 +192,21 @@ impl Sessions {
 
     pub async fn spawn(
         &self,
-        order: SpawnRequest,
+        request: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
     ) -> Result<Spawned> {
-        self.lifecycle.spawn(order, prompt, REQUESTER).await
+        self.lifecycle.spawn(request, prompt, REQUESTER).await
     }
 
     pub async fn resume(&self, id: SessionId, options: ResumeOptions) -> Result<Resumed> {
         self.lifecycle.resume(id, options, REQUESTER).await
     }
 
-    pub async fn stop(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
-        self.lifecycle.stop(id, manner, REQUESTER).await
+    pub async fn stop(&self, id: SessionId, reason: StopReason) -> Result<Stopped> {
+        self.lifecycle.stop(id, reason, REQUESTER).await
     }
 
-    pub async fn remove(&self, name: &str, removal: RemoveOptions) -> Result<Removed> {
-        self.lifecycle.remove(name, removal, REQUESTER).await
+    pub async fn remove(&self, name: &str, options: RemoveOptions) -> Result<Removed> {
+        self.lifecycle.remove(name, options, REQUESTER).await
     }
 }

@@ -18,18 +18,18 @@ impl Directory {
         conversation: Option<&str>,
     ) -> Result<Option<SessionRow>> {
         let settings = self.context.settings();
-        let forebears = process::identify(pid)
-            .map(|id| ProcessTree::take(&settings).forebears(id))
+        let ancestors = process::identify(pid)
+            .map(|id| ProcessTree::take(&settings).ancestors(id))
             .unwrap_or_default();
         let tmux =
-            forebears.iter().find_map(|id| Process::of(*id)?.variable("TMUX")?.into_string().ok());
+            ancestors.iter().find_map(|id| Process::of(*id)?.variable("TMUX")?.into_string().ok());
         if let Some(socket) = tmux.as_deref().and_then(|tmux| tmux.rsplitn(3, ',').nth(2)) {
             self.note_socket(&canonical_socket(socket.into()));
         }
         self.discover_everywhere().await;
         let all = self.watcher.all();
         if let Some(live) =
-            forebears.iter().find_map(|id| all.iter().find(|live| live.session.process == *id))
+            ancestors.iter().find_map(|id| all.iter().find(|live| live.session.process == *id))
         {
             return self.context.store.require_session(live.id).map(Some);
         }

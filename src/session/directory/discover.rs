@@ -46,7 +46,7 @@ impl Directory {
     pub fn mark_exited_on_other_servers(&self, socket: &Path) {
         for live in self.watcher.all() {
             if live.session.pane.socket != socket {
-                retire_if_dead(&live);
+                mark_exited_if_dead(&live);
             }
         }
     }
@@ -86,7 +86,7 @@ impl Directory {
     fn needs_declared_profile(&self, live: &LiveSession) -> Result<bool> {
         let (store, id) = (&self.context.store, live.id);
         // `send` resolves its session first, and stores its message a moment later.
-        if let Some(declared) = self.pending.declared_lately(id)
+        if let Some(declared) = self.pending.recently_declared(id)
             && store.recent(id, 1)?.first().is_none_or(|(latest, _)| {
                 latest.created_at.as_millisecond() < declared.as_millisecond()
             })
@@ -117,7 +117,7 @@ pub(super) fn liveness_of(session: &AgentRun) -> Liveness {
 /// Marks a session as exited if its agent or tmux server has died, and returns whether the session
 /// has exited. A daemon that has just started watches every stored session, but has not yet checked
 /// any.
-pub fn retire_if_dead(live: &LiveSession) -> bool {
+pub fn mark_exited_if_dead(live: &LiveSession) -> bool {
     if process::liveness(live.session.process) == Liveness::Dead {
         live.mark_exited("its process has ended");
     } else if !process::exists(live.session.pane.server_pid) {

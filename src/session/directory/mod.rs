@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub(super) use discover::retire_if_dead;
+pub(super) use discover::mark_exited_if_dead;
 pub use resolve::{Purpose, exited};
 
 use self::pending::Pending;
@@ -79,14 +79,14 @@ impl Directory {
         panes: &'a [PaneListing],
         name: &str,
     ) -> Result<Vec<&'a PaneListing>> {
-        let mut namesakes = Vec::new();
+        let mut same_name = Vec::new();
         for pane in tmux::matching(panes, name).into_iter().filter(|pane| !pane.dead) {
             let known = self.watcher.in_pane(&pane.address);
             if !known.first().map_or(Ok(false), |live| self.context.store.is_named(live.id))? {
-                namesakes.push(pane);
+                same_name.push(pane);
             }
         }
-        Ok(namesakes)
+        Ok(same_name)
     }
 
     pub(in crate::session) fn note_socket(&self, socket: &Path) {

@@ -19,18 +19,18 @@ pub struct Pending {
 
 /// While this guard lives, discovery does not mistake the agent with its mark for one that a person
 /// started.
-pub struct Expectation<'a>(&'a Pending, String);
+pub struct ExpectedAgent<'a>(&'a Pending, String);
 
-impl Drop for Expectation<'_> {
+impl Drop for ExpectedAgent<'_> {
     fn drop(&mut self) {
         self.0.expected.lock().expect("no panic holds this lock").remove(&self.1);
     }
 }
 
 impl Pending {
-    pub fn expect(&self, mark: String) -> Expectation<'_> {
+    pub fn expect(&self, mark: String) -> ExpectedAgent<'_> {
         self.expected.lock().expect("no panic holds this lock").insert(mark.clone());
-        Expectation(self, mark)
+        ExpectedAgent(self, mark)
     }
 
     pub fn note_declared(&self, id: SessionId) {
@@ -39,7 +39,7 @@ impl Pending {
         declared.insert(id, Timestamp::now());
     }
 
-    pub fn declared_lately(&self, id: SessionId) -> Option<Timestamp> {
+    pub fn recently_declared(&self, id: SessionId) -> Option<Timestamp> {
         let declared = self.declared.lock().expect("no panic holds this lock");
         declared.get(&id).copied().filter(|at| is_recent(*at))
     }

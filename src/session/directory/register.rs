@@ -4,7 +4,7 @@ use std::sync::{Arc, MutexGuard};
 
 use super::Directory;
 use super::discover::liveness_of;
-use super::pending::Expectation;
+use super::pending::ExpectedAgent;
 use crate::model::{AgentRun, ErrorKind, Location, Result};
 use crate::process::Liveness;
 use crate::tmux::{self, PaneListing};
@@ -18,12 +18,12 @@ impl Directory {
 
     /// Hides the agent with this mark from discovery while the guard lives, because a spawn or a resume
     /// is about to register that agent under its name.
-    pub(in crate::session) fn expect_agent(&self, mark: String) -> Expectation<'_> {
+    pub(in crate::session) fn expect_agent(&self, mark: String) -> ExpectedAgent<'_> {
         self.pending.expect(mark)
     }
 
     /// Registers and watches the agent in `pane`. `panes` is the whole listing of its server.
-    pub(super) fn enter_at(
+    pub(super) fn register_in_pane(
         &self,
         session: AgentRun,
         pane: &PaneListing,
@@ -41,8 +41,8 @@ impl Directory {
         agents: &[(&PaneListing, AgentRun)],
         panes: &[PaneListing],
     ) -> Result<Arc<LiveSession>> {
-        let name = name(pane, agents);
-        let live = self.enter(session, &name)?;
+        let name = shortest_target(pane, agents);
+        let live = self.register(session, &name)?;
         let target = match name == pane.target() {
             true => self.stable_target(pane, agents, panes)?,
             false => name,
@@ -78,8 +78,8 @@ impl Directory {
         Ok(if usable { target } else { pane.address.id.to_string() })
     }
 
-    fn enter(&self, session: AgentRun, name: &str) -> Result<Arc<LiveSession>> {
-        let _entering = self.lock_registration();
+    fn register(&self, session: AgentRun, name: &str) -> Result<Arc<LiveSession>> {
+        let _registration = self.lock_registration();
         let is_foreground =
             |live: &Arc<LiveSession>| liveness_of(&live.session) == Liveness::Foreground;
         let known = self.watcher.in_pane(&session.pane);
@@ -114,7 +114,7 @@ impl Directory {
 }
 
 /// Returns the shortest target that means only this pane.
-fn name(pane: &PaneListing, agents: &[(&PaneListing, AgentRun)]) -> String {
+fn shortest_target(pane: &PaneListing, agents: &[(&PaneListing, AgentRun)]) -> String {
     let shares = |(other, _): &(&PaneListing, _)| {
         other.session == pane.session && other.address != pane.address
     };

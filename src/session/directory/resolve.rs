@@ -119,7 +119,7 @@ impl Directory {
     ) -> Result<Arc<LiveSession>> {
         let profiles = &self.context.settings().profiles;
         let profile: Option<Arc<Profile>> = agent.map(|name| profiles.get(name)).transpose()?;
-        let occupant = |pane: &PaneListing| match &profile {
+        let agent_of = |pane: &PaneListing| match &profile {
             // Only sending a message may replace the session that a pane already has.
             Some(profile) if purpose == Purpose::Other => {
                 self.agent_in(pane).or_else(|| self.agent_in_as(pane, profile))
@@ -132,11 +132,11 @@ impl Directory {
         };
         let matched = tmux::matching(panes, target);
         let mut found: Vec<(&PaneListing, AgentRun)> =
-            matched.iter().filter_map(|&pane| Some((pane, occupant(pane)?))).collect();
+            matched.iter().filter_map(|&pane| Some((pane, agent_of(pane)?))).collect();
         match (found.len(), &matched[..]) {
             (1, _) => {
                 let (pane, session) = found.remove(0);
-                let live = self.enter_at(session, pane, panes)?;
+                let live = self.register_in_pane(session, pane, panes)?;
                 if purpose == Purpose::Send && !live.session.detected {
                     self.pending.note_declared(live.id);
                 }
@@ -173,7 +173,7 @@ impl Directory {
             .iter()
             .find(|pane| pane.address.id == id && pane.address.server_pid == server_pid)?;
         let agent = self.agent_in(pane).filter(|session| session.detected);
-        let session = agent.and_then(|session| self.enter_at(session, pane, panes).ok());
+        let session = agent.and_then(|session| self.register_in_pane(session, pane, panes).ok());
         Some(Sender { pane: pane.address.clone(), session: session.map(|live| live.id) })
     }
 }

@@ -15,7 +15,7 @@ impl Lifecycle {
     pub async fn adopt(&self, live: &Arc<LiveSession>, name: &str, protect: bool) -> Result<()> {
         names::check(name)?;
         let (pane, row) = (&live.session.pane, self.context.store.require_session(live.id)?);
-        let _turn = self.names.lock_name(name).await;
+        let _name_lock = self.names.lock_name(name).await;
         match &row.named_session {
             _ if live.has_exited() => return Err(exited(&row.name)),
             Some(named_session) if named_session.name == name => return Ok(()),
@@ -26,8 +26,8 @@ impl Lifecycle {
             _ => {}
         }
         let panes = self.directory.panes(&pane.socket).await?;
-        self.look_at_holder(name).await?;
-        if let Some(dead) = self.dead_holder(name)? {
+        self.refresh_name_holder(name).await?;
+        if let Some(dead) = self.exited_name_holder(name)? {
             if dead.site.is_some() {
                 let error = names::taken(name, "a spawned session that has exited");
                 return Err(error.hint(format!("`ackmux rm {}` removes it", quoted(name))));

@@ -16,17 +16,17 @@ const AFTER_COMMIT: Duration = Duration::from_millis(50);
 const TICK: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
 /// The count of failed resumes is reset after this long.
-const AMNESTY: Duration = Duration::from_mins(10);
+const FORGET_FAILURES_AFTER: Duration = Duration::from_mins(10);
 
 /// Limits how many agents are resumed at once. More would slow each other past their deadlines.
-static STARTS: Semaphore = Semaphore::const_new(4);
+static RESUME_SLOTS: Semaphore = Semaphore::const_new(4);
 
 pub async fn run(lifecycle: Arc<Lifecycle>) {
     let mut commits = lifecycle.context.store.commits();
     loop {
         let rows = lifecycle.context.store.orphaned_sessions().unwrap_or_default();
         for row in &rows {
-            if let Err(error) = tend(&lifecycle, row) {
+            if let Err(error) = resume_if_due(&lifecycle, row) {
                 tracing::error!(session = row.id.0, "cannot look after it: {error}");
             }
         }
@@ -37,9 +37,9 @@ pub async fn run(lifecycle: Arc<Lifecycle>) {
     }
 }
 
-fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
+fn resume_if_due(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     let (store, now) = (&lifecycle.context.store, Timestamp::now());
-    let Some(turn) = lifecycle.names.try_lock_name(&row.name) else {
+    let Some(name_lock) = lifecycle.names.try_lock_name(&row.name) else {
         return Ok(());
     };
     // Read the session again, because the previous holder of the name lock may have changed it.
@@ -52,14 +52,14 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
         store.mark_died(&named_session.name, row.id)?;
     }
     store.fail_queued(row.id, now, Reason::Expired)?;
-    let Some(head) = store.next_message(row.id, false)?.filter(|head| head.queued) else {
+    let Some(next) = store.next_message(row.id, false)?.filter(|next| next.queued) else {
         return Ok(());
     };
     let config = &lifecycle.context.settings().config;
     if !named_session.resumes_by_itself() {
-        let since = row.since.max(store.receipt(&head.id)?.created_at);
+        let since = row.since.max(store.receipt(&next.id)?.created_at);
         if now.duration_since(since).unsigned_abs() >= config.stuck_after {
-            store.raise_stuck(&head.id, named_session.wait_reason())?;
+            store.raise_stuck(&next.id, named_session.wait_reason())?;
         }
         return Ok(());
     }
@@ -67,7 +67,8 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     let ago = |resumes: &ResumeAttempts| now.duration_since(resumes.latest).unsigned_abs();
     let count = match &named_session.resumes {
         Some(resumes)
-            if ago(resumes) < AMNESTY && !store.has_delivered_since(row.id, resumes.latest)? =>
+            if ago(resumes) < FORGET_FAILURES_AFTER
+                && !store.has_delivered_since(row.id, resumes.latest)? =>
         {
             resumes.count
         }
@@ -84,21 +85,24 @@ fn tend(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
         .min(LONGEST_BACKOFF);
     if count == 0 || named_session.resumes.is_none_or(|resumes| ago(&resumes) >= backoff) {
         // Count the attempt first, so that the limit also covers a resume that crashes the daemon.
-        let count_it = move |named_session: &mut NamedSession| {
+        let count_attempt = move |named_session: &mut NamedSession| {
             named_session.resumes =
                 Some(ResumeAttempts { count: count + 1, latest: Timestamp::now() })
         };
-        store.update_named_session(&named_session.name, count_it)?;
+        store.update_named_session(&named_session.name, count_attempt)?;
         let (lifecycle, id) = (Arc::clone(lifecycle), row.id);
         tokio::spawn(async move {
-            let (_turn, _start) = (turn, STARTS.acquire().await);
+            let (_name_lock, _slot) = (name_lock, RESUME_SLOTS.acquire().await);
             if lifecycle
-                .resume_in_turn(id, ResumeOptions::default(), "a queued message")
+                .resume_locked(id, ResumeOptions::default(), "a queued message")
                 .await
                 .is_err()
             {
                 // Start the back-off at the failure. The error itself is already in the event log.
-                let _ = lifecycle.context.store.update_named_session(&named_session.name, count_it);
+                let _ = lifecycle
+                    .context
+                    .store
+                    .update_named_session(&named_session.name, count_attempt);
             }
         });
     }

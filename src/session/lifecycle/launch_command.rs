@@ -14,7 +14,7 @@ use crate::process;
 impl Lifecycle {
     /// `agent` names a profile or an `[agents.NAME]` table. `caller` is the requester's
     /// environment, if sent.
-    pub(super) fn compose(
+    pub(super) fn build_launch_command(
         &self,
         named_session: &NamedSession,
         agent: &str,
@@ -59,25 +59,28 @@ impl Lifecycle {
         })
     }
 
-    pub(super) fn read_recipe(&self, named_session: &NamedSession) -> Result<LaunchCommand> {
+    pub(super) fn read_launch_command(
+        &self,
+        named_session: &NamedSession,
+    ) -> Result<LaunchCommand> {
         process::read_recipe(&self.home.recipe_file(&named_session.token))
             .map_err(|error| cannot("read", &error))
     }
 
     /// Stores the launch command, and returns the `ackmux launch FILE` command line that runs it.
-    pub(super) fn write_recipe(
+    pub(super) fn write_launch_command(
         &self,
         named_session: &NamedSession,
-        recipe: &LaunchCommand,
+        launch: &LaunchCommand,
     ) -> Result<[String; 3]> {
         let file = self.home.recipe_file(&named_session.token);
-        tokio::task::block_in_place(|| process::write_recipe(&file, recipe))
+        tokio::task::block_in_place(|| process::write_recipe(&file, launch))
             .map_err(|error| cannot("write", &error))?;
         Ok([process::own_program(), Path::new("launch"), &file]
             .map(|word| word.to_string_lossy().into_owned()))
     }
 
-    pub(super) fn remove_recipe(&self, named_session: &NamedSession) {
+    pub(super) fn remove_launch_command(&self, named_session: &NamedSession) {
         // An adopted session has no such file.
         let _ = std::fs::remove_file(self.home.recipe_file(&named_session.token));
     }
@@ -91,7 +94,7 @@ fn cannot(what: &str, error: &std::io::Error) -> Error {
 
 /// Returns the arguments that resume conversation `id`: the arguments of the first start, without
 /// any that choose a conversation, followed by the profile's `resume` arguments.
-pub fn resuming(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
+pub fn resume_args(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
     let mut args = first.to_vec();
     if let Some(pattern) = &profile.launch.picks_conversation {
         // The pattern expects one argument on each line, so replace newlines inside an argument.
@@ -127,7 +130,7 @@ mod tests {
             ("opencode", "-s ses_1 --port 1", "--port 1 --session ID"),
         ] {
             let first: Vec<_> = first.split(' ').map(OsString::from).collect();
-            let args = resuming(&Profiles::built_in().get(agent).unwrap(), &first, Some("ID"));
+            let args = resume_args(&Profiles::built_in().get(agent).unwrap(), &first, Some("ID"));
             assert_eq!(args.join(" ".as_ref()), then);
         }
     }

@@ -10,7 +10,7 @@ use crate::model::text::quoted;
 use crate::model::{
     AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, Result,
 };
-use crate::session::directory::retire_if_dead;
+use crate::session::directory::mark_exited_if_dead;
 
 /// Held for the whole of a spawn, adoption, resume, stop or removal, so that these run one at a
 /// time for each name.
@@ -18,15 +18,15 @@ pub type NameLock = OwnedMutexGuard<()>;
 
 #[derive(Default)]
 pub struct NameLocks {
-    turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+    locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 
 impl NameLocks {
     fn lock(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut turns = self.turns.lock().expect("no panic holds this lock");
-        turns.retain(|_, lock| lock.strong_count() > 0);
-        let lock = turns.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        turns.insert(name.to_owned(), Arc::downgrade(&lock));
+        let mut locks = self.locks.lock().expect("no panic holds this lock");
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(name.to_owned(), Arc::downgrade(&lock));
         lock
     }
 
@@ -55,11 +55,11 @@ pub fn taken(name: &str, holder: &str) -> Error {
 impl Lifecycle {
     /// Fails unless a spawn could take this name now.
     pub fn check_free(&self, name: &str) -> Result<()> {
-        check(name).and_then(|()| self.dead_holder(name).map(drop))
+        check(name).and_then(|()| self.exited_name_holder(name).map(drop))
     }
 
     /// Refreshes the session that has this name. The watcher does so only every two seconds.
-    pub(super) async fn look_at_holder(&self, name: &str) -> Result<()> {
+    pub(super) async fn refresh_name_holder(&self, name: &str) -> Result<()> {
         let session =
             self.context.store.named_session(name)?.and_then(|named_session| named_session.session);
         if let Some(live) = session.and_then(|id| self.watcher.get(id)) {
@@ -70,12 +70,12 @@ impl Lifecycle {
 
     /// Returns the exited session that has this name, if any. Fails if the name belongs to a
     /// session that is running or being spawned.
-    pub(super) fn dead_holder(&self, name: &str) -> Result<Option<NamedSession>> {
+    pub(super) fn exited_name_holder(&self, name: &str) -> Result<Option<NamedSession>> {
         let Some(named_session) = self.context.store.named_session(name)? else {
             return Ok(None);
         };
         let live = named_session.session.and_then(|id| self.watcher.get(id));
-        match live.filter(|live| !retire_if_dead(live)) {
+        match live.filter(|live| !mark_exited_if_dead(live)) {
             Some(live) => {
                 let AgentRun { profile, pane, .. } = &live.session;
                 let error = taken(name, &format!("the {profile} in {}", pane.id));

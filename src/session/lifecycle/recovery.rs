@@ -29,7 +29,7 @@ impl Lifecycle {
     }
 
     fn watch_stored_sessions(&self) -> Result<Vec<UnverifiedResume>> {
-        let mut unchecked = Vec::new();
+        let mut unverified = Vec::new();
         for row in self.context.store.open_sessions()? {
             self.directory.note_socket(&row.session.pane.socket);
             // The session's profile is missing. Refuse to start rather than drop its pending
@@ -48,30 +48,32 @@ impl Lifecycle {
             if row.state == SessionState::Exited {
                 live.mark_exited("it had exited before the daemon started");
             } else if row.named_session.is_some_and(|named_session| named_session.miscarried) {
-                unchecked.push((Arc::clone(&live), live.hold_queue()));
+                unverified.push((Arc::clone(&live), live.hold_queue()));
             }
             self.delivery.wake(&live);
         }
-        Ok(unchecked)
+        Ok(unverified)
     }
 
     fn recover_named_sessions(
         self: &Arc<Self>,
-        mut unchecked: Vec<UnverifiedResume>,
+        mut unverified: Vec<UnverifiedResume>,
     ) -> Result<()> {
         for named_session in self.context.store.named_sessions()? {
-            let (lifecycle, turn) =
+            let (lifecycle, name_lock) =
                 (Arc::clone(self), self.names.try_lock_name(&named_session.name));
             let live = named_session.session.and_then(|id| self.watcher.get(id));
             let live =
                 live.is_some_and(|live| process::liveness(live.session.process) != Liveness::Dead);
             let resumed =
-                unchecked.iter().position(|(live, _)| Some(live.id) == named_session.session);
+                unverified.iter().position(|(live, _)| Some(live.id) == named_session.session);
             if named_session.session.is_none() {
-                tokio::spawn(async move { lifecycle.recover_spawn(&named_session, turn).await });
-            } else if let Some((live, hold)) = resumed.map(|at| unchecked.swap_remove(at)) {
+                tokio::spawn(
+                    async move { lifecycle.recover_spawn(&named_session, name_lock).await },
+                );
+            } else if let Some((live, hold)) = resumed.map(|at| unverified.swap_remove(at)) {
                 tokio::spawn(async move {
-                    let _held = (turn, hold);
+                    let _held = (name_lock, hold);
                     lifecycle.recover_resume(&named_session, &live).await;
                 });
             } else if named_session.course == LifecycleState::Spawning || live {
@@ -84,7 +86,7 @@ impl Lifecycle {
     }
 
     /// Finishes a half-done spawn if its agent is running, and otherwise undoes the spawn.
-    async fn recover_spawn(&self, named_session: &NamedSession, _turn: Option<NameLock>) {
+    async fn recover_spawn(&self, named_session: &NamedSession, _name_lock: Option<NameLock>) {
         let Some(site) = &named_session.site else {
             return;
         };

@@ -12,12 +12,12 @@ impl Lifecycle {
     pub async fn remove(
         &self,
         name: &str,
-        removal: RemoveOptions,
+        options: RemoveOptions,
         requester: &str,
     ) -> Result<Removed> {
         let name =
             &self.context.store.require_named_session(&self.directory.resolve_alias(name)?)?.name;
-        let _turn = self.names.lock_name(name).await;
+        let _name_lock = self.names.lock_name(name).await;
         let named_session = self.context.store.require_named_session(name)?;
         let live = named_session.session.and_then(|id| self.watcher.get(id));
         if let Some(live) = &live {
@@ -25,25 +25,25 @@ impl Lifecycle {
         }
         let live = live.filter(|live| !live.has_exited());
         let spawned = named_session.site.is_some();
-        if spawned && live.is_some() && !removal.force {
+        if spawned && live.is_some() && !options.force {
             return Err(ErrorKind::Refused
                 .because(format!("{name} is running"))
                 .hint(format!("`ackmux stop {}` first", quoted(name))));
         }
-        if !removal.force {
+        if !options.force {
             self.check_vacant(&named_session).await?;
         }
-        let worktree = named_session.worktree().filter(|_| !removal.keep_worktree);
+        let worktree = named_session.worktree().filter(|_| !options.keep_worktree);
         let keep = format!("`ackmux rm {} --keep-worktree` leaves the worktree", quoted(name));
         if let Some(worktree) = worktree {
             Git::check_unlocked(worktree).map_err(|error| error.hint(&keep))?;
-            if !removal.force {
-                self.check_disposable(&named_session, worktree).await?;
+            if !options.force {
+                self.check_safe_to_remove(&named_session, worktree).await?;
             }
         }
         if spawned {
             if let Some(id) = named_session.session {
-                self.stop_in_turn(id, StopReason::Asked { dismiss_dialog: false }, requester)
+                self.stop_locked(id, StopReason::Asked { dismiss_dialog: false }, requester)
                     .await?;
             }
             self.force_stop(name).await?;
@@ -51,7 +51,7 @@ impl Lifecycle {
         let (mut branch, mut discarded) = (None, None);
         if let Some(worktree) = worktree {
             let git = self.git(&named_session);
-            if removal.force {
+            if options.force {
                 discarded = match git.work_lost_on_removal(worktree).await {
                     Ok(work) => describe_work(&work),
                     Err(error) => {
@@ -61,7 +61,7 @@ impl Lifecycle {
             } else {
                 // Check again, because a process that the agent left running may have written since
                 // the first check.
-                self.check_disposable(&named_session, worktree).await?;
+                self.check_safe_to_remove(&named_session, worktree).await?;
             }
             branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
         }
@@ -80,7 +80,7 @@ impl Lifecycle {
         self.context
             .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
         self.context.store.forget(&named_session, exited)?;
-        self.remove_recipe(&named_session);
+        self.remove_launch_command(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());
         Ok(Removed {
             session: named_session.name.clone(),
@@ -92,13 +92,13 @@ impl Lifecycle {
         })
     }
 
-    async fn check_disposable(
+    async fn check_safe_to_remove(
         &self,
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<()> {
-        let ways_out = "commit and merge or push what should stay; --keep-worktree removes only the session; --force removes the worktree too";
-        let objection = match self.other_user(named_session, worktree).await? {
+        let choices = "commit and merge or push what should stay; --keep-worktree removes only the session; --force removes the worktree too";
+        let problem = match self.other_session_in(named_session, worktree).await? {
             Some(other) => format!("is used by {other} too"),
             None => {
                 match self
@@ -114,19 +114,19 @@ impl Lifecycle {
                             "its worktree {} cannot be checked for work, so nothing was removed; {error}",
                             worktree.path.display()
                         );
-                        return Err(error.hint(ways_out));
+                        return Err(error.hint(choices));
                     }
                 }
             }
         };
         let path = worktree.path.display();
         Err(ErrorKind::Refused
-            .because(format!("its worktree {path} {objection}, so nothing was removed"))
-            .hint(ways_out))
+            .because(format!("its worktree {path} {problem}, so nothing was removed"))
+            .hint(choices))
     }
 
     /// Returns the name of another session whose folder is inside the worktree.
-    pub(super) async fn other_user(
+    pub(super) async fn other_session_in(
         &self,
         named_session: &NamedSession,
         worktree: &Worktree,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::launch_command::resuming;
+use super::launch_command::resume_args;
 use super::stop::StopReason;
 use super::verify::verify_conversation;
 use super::{Lifecycle, requested_by};
@@ -22,11 +22,11 @@ use crate::store::{NewEvent, SessionRow};
 use crate::tmux::PaneListing;
 use crate::watch::LiveSession;
 
-const LOOK: Duration = Duration::from_millis(50);
+const PANE_POLL: Duration = Duration::from_millis(50);
 
 /// The result of a resume: whether the agent is ready, whether it kept its conversation, and the
 /// grounds for the latter.
-type Outcome = (Readiness, ConversationState, &'static str);
+type ResumeResult = (Readiness, ConversationState, &'static str);
 
 #[derive(Default)]
 pub struct ResumeOptions {
@@ -53,7 +53,7 @@ impl Lifecycle {
         requester: &str,
     ) -> Result<Resumed> {
         let name = self.context.store.require_session(id)?.name;
-        let _turn = self.names.lock_name(&name).await;
+        let _name_lock = self.names.lock_name(&name).await;
         if let Some(live) = self.watcher.get(id) {
             let snapshot = live.refresh().await;
             if !live.has_exited() {
@@ -83,22 +83,22 @@ impl Lifecycle {
         self.context
             .store
             .update_named_session(&name, |named_session| named_session.resumes = None)?;
-        self.resume_in_turn(id, options, requester).await
+        self.resume_locked(id, options, requester).await
     }
 
     /// Stops an agent and resumes it, with no other operation on its name in between.
     pub async fn restart(&self, live: &LiveSession, requester: &str) -> Result<Resumed> {
         let id = live.id;
-        let _turn = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
+        let _name_lock = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
         if live.has_exited() {
             return Err(ErrorKind::Refused.because("it has been stopped since"));
         }
-        self.stop_in_turn(id, StopReason::Restarting, requester).await?;
-        self.resume_in_turn(id, ResumeOptions::default(), requester).await
+        self.stop_locked(id, StopReason::Restarting, requester).await?;
+        self.resume_locked(id, ResumeOptions::default(), requester).await
     }
 
     /// The caller must hold the name lock.
-    pub(super) async fn resume_in_turn(
+    pub(super) async fn resume_locked(
         &self,
         id: SessionId,
         options: ResumeOptions,
@@ -106,7 +106,7 @@ impl Lifecycle {
     ) -> Result<Resumed> {
         let row = self.context.store.require_session(id)?;
         let name = row.name.clone();
-        self.conclude(id, &name, self.bring_back(row, options).await, requester)
+        self.record_resume(id, &name, self.start_again(row, options).await, requester)
     }
 
     /// Finishes a resume whose agent an earlier daemon started. The caller must hold the session's
@@ -116,9 +116,9 @@ impl Lifecycle {
         named_session: &NamedSession,
         live: &Arc<LiveSession>,
     ) {
-        let result = self.check_again(live).await;
+        let result = self.verify_started(live).await;
         // `record_resume` has put any failure in the event log.
-        let _ = self.conclude(
+        let _ = self.record_resume(
             live.id,
             &named_session.name,
             result,
@@ -126,41 +126,42 @@ impl Lifecycle {
         );
     }
 
-    async fn check_again(&self, live: &Arc<LiveSession>) -> Result<Outcome> {
-        let (named_session, site, recipe) =
-            self.plan(&self.context.store.require_session(live.id)?, &StartOptions::default())?;
+    async fn verify_started(&self, live: &Arc<LiveSession>) -> Result<ResumeResult> {
+        let (named_session, site, launch) = self
+            .launch_plan(&self.context.store.require_session(live.id)?, &StartOptions::default())?;
         let both = self.context.store.require_session(live.id)?.conversation.zip(live.transcript());
-        let thread = both
+        let conversation = both
             .and_then(|(name, transcript)| Some(Conversation { id: transcript.id(&name)?, name }));
-        let thread = thread.filter(|thread| {
-            recipe.args.iter().any(|word| word.to_string_lossy().contains(&thread.id))
+        let conversation = conversation.filter(|conversation| {
+            launch.args.iter().any(|word| word.to_string_lossy().contains(&conversation.id))
         });
-        let checked =
-            self.check(live, thread, site.trust, self.deadline(&StartOptions::default())).await;
+        let checked = self
+            .verify(live, conversation, site.trust, self.deadline(&StartOptions::default()))
+            .await;
         match checked {
-            Err(error) => Err(self.abort(&named_session, &site, error).await),
+            Err(error) => Err(self.abort_start(&named_session, &site, error).await),
             checked => checked,
         }
     }
 
     /// Waits for a resumed agent's input box, and then verifies and stores its conversation.
-    async fn check(
+    async fn verify(
         &self,
         live: &Arc<LiveSession>,
-        thread: Option<Conversation>,
+        conversation: Option<Conversation>,
         trust: bool,
         deadline: Instant,
-    ) -> Result<Outcome> {
-        let readiness = self.ready(live, trust, deadline).await?;
-        let (continuity, why) = match &thread {
+    ) -> Result<ResumeResult> {
+        let readiness = self.wait_until_ready(live, trust, deadline).await?;
+        let (conversation_state, why) = match &conversation {
             None => (ConversationState::Fresh, "it had no conversation to go back to"),
             Some(_) if readiness == Readiness::Blocked => {
                 (ConversationState::Unconfirmed, "a dialog stands before it")
             }
-            Some(thread) => {
+            Some(conversation) => {
                 verify_conversation(
                     live,
-                    thread,
+                    conversation,
                     &self.context.store.require_session(live.id)?.name,
                 )
                 .await?
@@ -168,24 +169,24 @@ impl Lifecycle {
         };
         let (before, now) = (
             self.context.store.require_session(live.id)?.conversation,
-            thread.map(|thread| thread.name),
+            conversation.map(|conversation| conversation.name),
         );
         self.context.store.move_conversation(live.id, before.as_deref(), now.as_deref())?;
-        Ok((readiness, continuity, why))
+        Ok((readiness, conversation_state, why))
     }
 
-    fn conclude(
+    fn record_resume(
         &self,
         id: SessionId,
         name: &str,
-        result: Result<Outcome>,
+        result: Result<ResumeResult>,
         requester: &str,
     ) -> Result<Resumed> {
         let new_event = match &result {
-            Ok((_, continuity, why)) => NewEvent::action(
+            Ok((_, conversation_state, why)) => NewEvent::action(
                 EventKind::Resume,
                 ConversationState::Kept,
-                continuity,
+                conversation_state,
                 requested_by(why, requester),
             ),
             Err(error) => NewEvent::action(
@@ -196,19 +197,19 @@ impl Lifecycle {
             ),
         };
         self.context.log(id, &new_event);
-        let (readiness, continuity, _) = result?;
+        let (readiness, conversation_state, _) = result?;
         self.context.store.update_named_session(name, |named_session| {
             (named_session.course, named_session.miscarried) = (LifecycleState::Running, false)
         })?;
-        Ok(Resumed { session: id, started: Some((readiness, continuity)), lifted: false })
+        Ok(Resumed { session: id, started: Some((readiness, conversation_state)), lifted: false })
     }
 
-    async fn bring_back(
+    async fn start_again(
         &self,
         row: SessionRow,
         ResumeOptions { start, fresh }: ResumeOptions,
-    ) -> Result<Outcome> {
-        let (named_session, site, mut recipe) = self.plan(&row, &start)?;
+    ) -> Result<ResumeResult> {
+        let (named_session, site, mut launch) = self.launch_plan(&row, &start)?;
         if !site.folder.is_dir() {
             return Err(ErrorKind::Start
                 .because(format!("its folder {} is gone", site.folder.display()))
@@ -216,7 +217,7 @@ impl Lifecycle {
         }
         self.directory.panes_if_any(&site.socket).await?;
         let last = self.watcher.ended(row.id, row.session.clone())?;
-        let pane = self.vacate(&named_session, &site, &last).await?;
+        let pane = self.find_own_pane(&named_session, &site, &last).await?;
         let deadline = self.deadline(&start);
         // A wrapper script may already have restarted the agent.
         if let Some(pane) = pane
@@ -227,9 +228,9 @@ impl Lifecycle {
             let _hold = live.hold_queue();
             self.delivery.wake(&live);
             if named_session.miscarried {
-                return self.check_again(&live).await;
+                return self.verify_started(&live).await;
             }
-            let readiness = self.ready(&live, false, deadline).await?;
+            let readiness = self.wait_until_ready(&live, false, deadline).await?;
             return Ok((
                 readiness,
                 ConversationState::Unconfirmed,
@@ -238,18 +239,18 @@ impl Lifecycle {
         }
 
         let dead = pane.filter(|pane| pane.dead);
-        let thread = if fresh {
+        let conversation = if fresh {
             None
         } else {
             conversation::last_conversation(&self.context.store, &row, &last, dead.as_ref()).await?
         };
-        recipe.args = resuming(
+        launch.args = resume_args(
             &last.profile(),
-            &recipe.first_args,
-            thread.as_ref().map(|thread| &*thread.id),
+            &launch.first_args,
+            conversation.as_ref().map(|conversation| &*conversation.id),
         );
         if !fresh {
-            let name = thread.as_ref().map(|thread| &*thread.name);
+            let name = conversation.as_ref().map(|conversation| &*conversation.name);
             self.context.store.move_conversation(row.id, row.conversation.as_deref(), name)?;
         }
         self.context
@@ -259,34 +260,34 @@ impl Lifecycle {
         // ended.
         let mut hold = None;
         let result = async {
-            let live = self.start(&named_session, &site, &recipe, dead.as_ref(), deadline).await?;
+            let live = self.start(&named_session, &site, &launch, dead.as_ref(), deadline).await?;
             hold = Some(live.hold_queue());
             self.delivery.wake(&live);
-            let (readiness, continuity, why) =
-                self.check(&live, thread, site.trust || start.trust, deadline).await?;
+            let (readiness, conversation_state, why) =
+                self.verify(&live, conversation, site.trust || start.trust, deadline).await?;
             Ok((
                 readiness,
-                continuity,
+                conversation_state,
                 if fresh { "a new conversation was asked for" } else { why },
             ))
         };
         match result.await {
-            Err(error) => Err(self.abort(&named_session, &site, error).await),
+            Err(error) => Err(self.abort_start(&named_session, &site, error).await),
             started => started,
         }
     }
 
     /// Returns what is needed to start the agent again. An adopted session has no launch command,
     /// so this builds and stores one, as a spawn would.
-    fn plan(
+    fn launch_plan(
         &self,
         row: &SessionRow,
         start: &StartOptions,
     ) -> Result<(NamedSession, LaunchSite, LaunchCommand)> {
         let named_session = self.context.store.require_named_session(&row.name)?;
         if let Some(site) = named_session.site.clone() {
-            let recipe = self.read_recipe(&named_session)?;
-            return Ok((named_session, site, recipe));
+            let launch = self.read_launch_command(&named_session)?;
+            return Ok((named_session, site, launch));
         }
         let session = &row.session;
         if !session.detected {
@@ -314,16 +315,21 @@ impl Lifecycle {
             token: RequestId::generate(),
             ..named_session
         };
-        let recipe =
-            self.compose(&named_session, &site.profile, &[], start.env.clone(), &site.folder)?;
-        self.write_recipe(&named_session, &recipe)?;
+        let launch = self.build_launch_command(
+            &named_session,
+            &site.profile,
+            &[],
+            start.env.clone(),
+            &site.folder,
+        )?;
+        self.write_launch_command(&named_session, &launch)?;
         self.context.store.put_named_session(&named_session)?;
-        Ok((named_session, site, recipe))
+        Ok((named_session, site, launch))
     }
 
     /// Returns the session's pane, if it still exists. First ends any agent that has outlived its
     /// launcher, because two agents must not share a conversation.
-    async fn vacate(
+    async fn find_own_pane(
         &self,
         named_session: &NamedSession,
         site: &LaunchSite,
@@ -341,17 +347,17 @@ impl Lifecycle {
                 .family(&[], Some(&named_session.tag()), None)
                 .into_iter()
                 .filter(|row| row.leader == root);
-            let stragglers = rows.map(|row| row.id).filter(|&id| is_agent(id)).collect();
+            let orphans = rows.map(|row| row.id).filter(|&id| is_agent(id)).collect();
             self.processes
-                .end_processes(&named_session.name, stragglers, "it has outlived its launcher")
+                .end_processes(&named_session.name, orphans, "it has outlived its launcher")
                 .await?;
         }
         // A wrapper script and tmux both take a moment to notice that the agent has exited.
-        let patience = Instant::now() + Duration::from_secs(1);
+        let deadline = Instant::now() + Duration::from_secs(1);
         loop {
             match tmux.marked(&named_session.tag()).await?.pop() {
-                Some(pane) if !pane.dead && Instant::now() < patience => {
-                    tokio::time::sleep(LOOK).await
+                Some(pane) if !pane.dead && Instant::now() < deadline => {
+                    tokio::time::sleep(PANE_POLL).await
                 }
                 pane => return Ok(pane),
             }

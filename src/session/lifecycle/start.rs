@@ -17,12 +17,12 @@ use crate::process;
 use crate::tmux::PaneListing;
 use crate::watch::{LiveSession, Reachability};
 
-const GLANCE: Duration = Duration::from_millis(5);
+const PROCESS_POLL: Duration = Duration::from_millis(5);
 /// The pause between screen captures. Each capture takes CPU from an agent that is busy starting.
-const LOOK: Duration = Duration::from_millis(40);
-const SELDOM: Duration = Duration::from_millis(250);
+const SCREEN_POLL: Duration = Duration::from_millis(40);
+const SLOW_SCREEN_POLL: Duration = Duration::from_millis(250);
 /// How long an agent must stay blocked with no readable dialog before the start returns `blocked`.
-const INSISTS: Duration = Duration::from_secs(1);
+const MIN_BLOCKED: Duration = Duration::from_secs(1);
 
 impl Lifecycle {
     pub(super) fn deadline(&self, start: &StartOptions) -> Instant {
@@ -37,20 +37,20 @@ impl Lifecycle {
         &self,
         named_session: &NamedSession,
         site: &LaunchSite,
-        recipe: &LaunchCommand,
+        launch: &LaunchCommand,
         dead: Option<&PaneListing>,
         deadline: Instant,
     ) -> Result<Arc<LiveSession>> {
         let _expected = self.directory.expect_agent(named_session.tag());
         let (tmux, command) =
-            (self.context.tmux(&site.socket), self.write_recipe(named_session, recipe)?);
+            (self.context.tmux(&site.socket), self.write_launch_command(named_session, launch)?);
         let mut name = slug(&named_session.name);
         let mut tries = 0;
-        let place = loop {
+        let pane = loop {
             let opened = match dead.filter(|_| tries == 0) {
                 Some(pane) => tmux.reopen(pane.address.id, &command).await,
                 None => {
-                    tmux.open(&name, &site.folder, &command, &named_session.tag(), &recipe.env)
+                    tmux.open(&name, &site.folder, &command, &named_session.tag(), &launch.env)
                         .await
                 }
             };
@@ -59,12 +59,12 @@ impl Lifecycle {
                 Err(failure) if tries < 4 && failure.is_duplicate_session() => {
                     name = format!("{}-{}", slug(&named_session.name), random_word(4));
                 }
-                Err(failure) if tries < 4 && failure.is_exit() => sleep(LOOK).await,
+                Err(failure) if tries < 4 && failure.is_exit() => sleep(SCREEN_POLL).await,
                 other => break other?,
             }
         };
         crate::hooks::at("opened").await;
-        let live = self.attach_agent(named_session, site, &place, deadline).await?;
+        let live = self.attach_agent(named_session, site, &pane, deadline).await?;
         crate::hooks::at("taken_up").await;
         Ok(live)
     }
@@ -74,45 +74,45 @@ impl Lifecycle {
         &self,
         named_session: &NamedSession,
         site: &LaunchSite,
-        place: &PaneListing,
+        pane: &PaneListing,
         deadline: Instant,
     ) -> Result<Arc<LiveSession>> {
         let profile = self.context.settings().profiles.get(&site.profile)?;
-        let session = self.appear(&profile, place, deadline).await?;
+        let session = self.wait_for_agent(&profile, pane, deadline).await?;
         if let Some(id) = named_session.session {
             self.delivery.drained(id).await;
         }
-        let _entering = self.directory.lock_registration();
+        let _registration = self.directory.lock_registration();
         // A pane has only one writer, so end any other session in this pane.
         self.watcher
-            .in_pane(&place.address)
+            .in_pane(&pane.address)
             .iter()
             .for_each(|other| other.mark_exited("its pane belongs to a named session"));
         let id = self.context.store.begin_run(&named_session.name, &session)?;
         self.watcher.watch(id, session)
     }
 
-    async fn appear(
+    async fn wait_for_agent(
         &self,
         profile: &Arc<Profile>,
-        place: &PaneListing,
+        pane: &PaneListing,
         deadline: Instant,
     ) -> Result<AgentRun> {
-        let tmux = self.context.tmux(&place.address.socket);
-        let rest = if profile.process.is_some() { SELDOM } else { LOOK };
-        let mut looked = Instant::now();
+        let tmux = self.context.tmux(&pane.address.socket);
+        let interval = if profile.process.is_some() { SLOW_SCREEN_POLL } else { SCREEN_POLL };
+        let mut captured_at = Instant::now();
         // In the middle of an exec a process shows no environment, so its transcript cannot be
         // located yet.
-        let whole =
+        let is_complete =
             |session: &AgentRun| session.records.is_some() || profile.transcript == Format::None;
-        while process::exists(place.address.pid) && Instant::now() < deadline {
-            if let Some(session) = agent::detect_as(profile, &place.address).filter(whole) {
+        while process::exists(pane.address.pid) && Instant::now() < deadline {
+            if let Some(session) = agent::detect_as(profile, &pane.address).filter(is_complete) {
                 return Ok(session);
             }
-            if looked.elapsed() >= rest {
-                looked = Instant::now();
+            if captured_at.elapsed() >= interval {
+                captured_at = Instant::now();
                 // An agent behind ssh or docker can be recognised only by its screen.
-                let shows = tmux.capture(&[place.address.id]).await.iter().flatten().any(
+                let shows = tmux.capture(&[pane.address.id]).await.iter().flatten().any(
                     |(pane, capture)| {
                         let screen = Screen::parse(capture, pane.width, pane.cursor);
                         let reading =
@@ -121,21 +121,21 @@ impl Lifecycle {
                     },
                 );
                 let found = || {
-                    agent::detect_as(profile, &place.address)
-                        .or_else(|| agent::assume(profile, &place.address))
+                    agent::detect_as(profile, &pane.address)
+                        .or_else(|| agent::assume(profile, &pane.address))
                 };
                 if let Some(session) = shows.then(found).flatten() {
                     return Ok(session);
                 }
             }
-            sleep(GLANCE).await;
+            sleep(PROCESS_POLL).await;
         }
-        Err(if Instant::now() < deadline { died() } else { late() })
+        Err(if Instant::now() < deadline { exited_at_start() } else { start_timed_out() })
     }
 
     /// Waits for the agent's input box. Presses keys only if `trust` is set, and only in the trust
     /// dialog.
-    pub(super) async fn ready(
+    pub(super) async fn wait_until_ready(
         &self,
         live: &Arc<LiveSession>,
         mut trust: bool,
@@ -145,11 +145,11 @@ impl Lifecycle {
         let mut held_since = None;
         loop {
             let snapshot = live.refresh().await;
-            let boxed = snapshot.reading.input.is_some()
+            let has_input_box = snapshot.reading.input.is_some()
                 && snapshot.dialog.is_none()
                 && snapshot.presence == Reachability::Here;
             match snapshot.state {
-                SessionState::Exited => return Err(died()),
+                SessionState::Exited => return Err(exited_at_start()),
                 _ if let Some(mode) = &snapshot.reading.mode
                     && mode.messages == ModeEffect::Fail =>
                 {
@@ -157,39 +157,39 @@ impl Lifecycle {
                         .because(format!("the agent is in {}, which ackmux cannot read", mode.name))
                         .hint("start it without that mode"));
                 }
-                SessionState::Idle if boxed => return Ok(Readiness::Ready),
+                SessionState::Idle if has_input_box => return Ok(Readiness::Ready),
                 // A plain prompt does not count yet: any line of output can look like one until the
                 // screen is still.
-                SessionState::Working if boxed && !profile.has_plain_prompt() => {
+                SessionState::Working if has_input_box && !profile.has_plain_prompt() => {
                     return Ok(Readiness::Ready);
                 }
-                SessionState::Limited if boxed && snapshot.reading.limited.is_none() => {
+                SessionState::Limited if has_input_box && snapshot.reading.limited.is_none() => {
                     return Ok(Readiness::Ready);
                 }
                 SessionState::Blocked | SessionState::Limited => {
                     let held = held_since.get_or_insert_with(Instant::now).elapsed();
-                    let choice =
-                        snapshot.dialog.as_ref().and_then(|dialog| trusting(&profile, dialog));
-                    if let Some(choice) = choice.filter(|_| trust) {
-                        let answered = self.delivery.answer(live, choice).await;
+                    let answer =
+                        snapshot.dialog.as_ref().and_then(|dialog| trust_answer(&profile, dialog));
+                    if let Some(answer) = answer.filter(|_| trust) {
+                        let answered = self.delivery.answer(live, answer).await;
                         // Try again only after a refusal, which means that no Enter was sent, as
                         // when the dialog was redrawn.
                         trust = answered.is_err_and(|error| error.kind == ErrorKind::Refused)
-                            && held < INSISTS * 10;
+                            && held < MIN_BLOCKED * 10;
                         held_since = held_since.filter(|_| trust);
-                    } else if snapshot.dialog_age >= profile.timing.dialog || held >= INSISTS {
+                    } else if snapshot.dialog_age >= profile.timing.dialog || held >= MIN_BLOCKED {
                         return Ok(Readiness::Blocked);
                     }
                 }
-                _ if Instant::now() >= deadline => return Err(late()),
+                _ if Instant::now() >= deadline => return Err(start_timed_out()),
                 _ => held_since = None,
             }
-            sleep(LOOK).await;
+            sleep(SCREEN_POLL).await;
         }
     }
 
     /// Ends what a failed start has left running, and adds the pane's last screen to the error.
-    pub(super) async fn abort(
+    pub(super) async fn abort_start(
         &self,
         named_session: &NamedSession,
         site: &LaunchSite,
@@ -199,9 +199,9 @@ impl Lifecycle {
         let mut screen = String::new();
         if let Some(mut pane) = tmux.marked(&named_session.tag()).await.unwrap_or_default().pop() {
             // tmux may not yet have read what the program wrote just before it exited.
-            let patience = Instant::now() + INSISTS;
-            while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < patience {
-                sleep(GLANCE).await;
+            let deadline = Instant::now() + MIN_BLOCKED;
+            while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < deadline {
+                sleep(PROCESS_POLL).await;
                 pane = tmux
                     .marked(&named_session.tag())
                     .await
@@ -219,7 +219,7 @@ impl Lifecycle {
     }
 }
 
-fn trusting(profile: &Profile, dialog: &Dialog) -> Option<DialogAnswer> {
+fn trust_answer(profile: &Profile, dialog: &Dialog) -> Option<DialogAnswer> {
     let trust =
         profile.launch.trust.as_ref().filter(|trust| trust.question.is_match(&dialog.question))?;
     let option = dialog.options.iter().find(|option| trust.label.is_match(&option.label))?;
@@ -230,11 +230,11 @@ fn trusting(profile: &Profile, dialog: &Dialog) -> Option<DialogAnswer> {
     })
 }
 
-pub(super) fn died() -> Error {
+pub(super) fn exited_at_start() -> Error {
     ErrorKind::Start.because("the agent exited as it started")
 }
 
-fn late() -> Error {
+fn start_timed_out() -> Error {
     ErrorKind::Start
         .because("the agent showed no input box in time")
         .hint("--timeout gives it longer; if its box is there, its profile may need mending (docs/agents.md)")

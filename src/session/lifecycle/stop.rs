@@ -12,12 +12,12 @@ use crate::model::{
 };
 use crate::process::{self, Liveness};
 use crate::session::conversation;
-use crate::session::directory::retire_if_dead;
-use crate::session::processes::{KillTargets, ProcessTree, all_gone};
+use crate::session::directory::mark_exited_if_dead;
+use crate::session::processes::{KillTargets, ProcessTree, wait_for_exit};
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-const AGAIN: Duration = Duration::from_millis(100);
+const RETRY_AFTER: Duration = Duration::from_millis(100);
 
 /// Why an agent is being stopped. [`StopMethod`] reports how the agent then ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,19 +36,19 @@ impl Lifecycle {
     pub async fn stop(
         &self,
         id: SessionId,
-        manner: StopReason,
+        reason: StopReason,
         requester: &str,
     ) -> Result<Stopped> {
         let name = self.context.store.require_session(id)?.name;
-        let _turn = self.names.lock_name(&name).await;
-        self.stop_in_turn(id, manner, requester).await
+        let _name_lock = self.names.lock_name(&name).await;
+        self.stop_locked(id, reason, requester).await
     }
 
     /// The caller must hold the name lock.
-    pub(super) async fn stop_in_turn(
+    pub(super) async fn stop_locked(
         &self,
         id: SessionId,
-        manner: StopReason,
+        reason: StopReason,
         requester: &str,
     ) -> Result<Stopped> {
         let row = self.context.store.require_session(id)?;
@@ -63,28 +63,28 @@ impl Lifecycle {
         // Notice an agent that is already dead, so that the result does not credit the exit
         // command.
         let live = live.filter(|live| {
-            process::liveness(live.session.process) != Liveness::Dead || !retire_if_dead(live)
+            process::liveness(live.session.process) != Liveness::Dead || !mark_exited_if_dead(live)
         });
-        if manner == StopReason::Reaping && live.is_none() {
+        if reason == StopReason::Reaping && live.is_none() {
             return Err(ErrorKind::Refused.because("it has exited since"));
         }
         let _hold = live.as_ref().map(LiveSession::hold_queue);
-        let set_course = |course| match named_session {
+        let set_state = |state| match named_session {
             Some(_) => self
                 .context
                 .store
-                .update_named_session(name, |named_session| named_session.course = course)
+                .update_named_session(name, |named_session| named_session.course = state)
                 .map(drop),
             None => Ok(()),
         };
         let mut why = None;
         if let Some(live) = &live {
-            match self.prove(live, named_session).await {
+            match self.verify_process(live, named_session).await {
                 Ok(()) => targets.known.push(live.session.process),
                 // Type nothing into an unverified pane. A spawned session's processes can still be
                 // found by their mark.
                 Err(error)
-                    if manner != StopReason::Reaping
+                    if reason != StopReason::Reaping
                         && named_session
                             .is_some_and(|named_session| named_session.site.is_some()) =>
                 {
@@ -105,9 +105,9 @@ impl Lifecycle {
         }
         // Collect the children now, because after the agent's exit only the mark would lead to
         // them.
-        self.processes.gather(&mut targets);
+        self.processes.collect_targets(&mut targets);
         // Store the new state first, or the exit would be taken for a crash.
-        set_course(match manner {
+        set_state(match reason {
             StopReason::Asked { .. } => LifecycleState::Stopped,
             StopReason::Reaping => LifecycleState::Reaped,
             StopReason::Restarting => LifecycleState::Died,
@@ -117,10 +117,10 @@ impl Lifecycle {
             conversation::note_conversation(&self.context.store, live).await?;
             targets.conversation =
                 conversation::shown_conversation(&self.context.store, live, &screen)?;
-            why = self.ask_to_exit(live, manner).await.err().map(|error| error.message);
+            why = self.ask_to_exit(live, reason).await.err().map(|error| error.message);
         }
-        if let Some(why) = why.as_ref().filter(|_| manner == StopReason::Reaping) {
-            set_course(LifecycleState::Running)?;
+        if let Some(why) = why.as_ref().filter(|_| reason == StopReason::Reaping) {
+            set_state(LifecycleState::Running)?;
             return Err(ErrorKind::Refused.because(why));
         }
 
@@ -158,7 +158,11 @@ impl Lifecycle {
 
     /// Checks against tmux and the process table that the stored process still is this session's
     /// agent.
-    async fn prove(&self, live: &LiveSession, named_session: Option<&NamedSession>) -> Result<()> {
+    async fn verify_process(
+        &self,
+        live: &LiveSession,
+        named_session: Option<&NamedSession>,
+    ) -> Result<()> {
         let (tmux, session) = (live.tmux(), &live.session);
         let panes = match named_session {
             Some(named_session) => tmux.marked(&named_session.tag()).await?,
@@ -182,7 +186,7 @@ impl Lifecycle {
 
     /// Sends the exit command, and waits for the agent to exit. The error says why the agent has
     /// not exited.
-    async fn ask_to_exit(&self, live: &Arc<LiveSession>, manner: StopReason) -> Result<()> {
+    async fn ask_to_exit(&self, live: &Arc<LiveSession>, reason: StopReason) -> Result<()> {
         let profile = live.profile();
         let gone = || process::liveness(live.session.process) == Liveness::Dead;
         let Some(command) = profile.launch.exit.as_ref().filter(|_| !gone()) else {
@@ -193,9 +197,9 @@ impl Lifecycle {
                     .because(format!("the {} profile has no exit command", profile.name)))
             };
         };
-        let patience = self.context.settings().config.health.term_after;
-        let mut deadline = Instant::now() + patience;
-        let mut dismiss = manner == StopReason::Asked { dismiss_dialog: true };
+        let timeout = self.context.settings().config.health.term_after;
+        let mut deadline = Instant::now() + timeout;
+        let mut dismiss = reason == StopReason::Asked { dismiss_dialog: true };
         // An agent with a shared server must be interrupted before it is killed, or its turn would
         // continue in that server.
         let mut interrupt = profile.launch.shared.is_some();
@@ -209,15 +213,15 @@ impl Lifecycle {
                     .answer(live, DialogAnswer { dismiss: true, ..DialogAnswer::default() })
                     .await;
             }
-            match timeout_at(deadline + AGAIN, self.delivery.quit(live, command)).await {
+            match timeout_at(deadline + RETRY_AFTER, self.delivery.quit(live, command)).await {
                 Ok(Ok(())) => break,
                 Ok(Err(error)) => refusal = error,
                 Err(_) => {}
             }
-            if manner == StopReason::Reaping {
+            if reason == StopReason::Reaping {
                 return Err(refusal);
             } else if Instant::now() < deadline {
-                sleep(AGAIN).await;
+                sleep(RETRY_AFTER).await;
             } else if std::mem::take(&mut interrupt) && live.latest().state == SessionState::Working
             {
                 let _ = self.delivery.interrupt(live).await;
@@ -226,8 +230,11 @@ impl Lifecycle {
                 return Err(refusal);
             }
         }
-        match all_gone(&[live.session.process], deadline.max(Instant::now() + profile.timing.see))
-            .await
+        match wait_for_exit(
+            &[live.session.process],
+            deadline.max(Instant::now() + profile.timing.see),
+        )
+        .await
         {
             true => Ok(()),
             false => {

@@ -6,7 +6,7 @@ mod tree;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use signals::{KillTargets, all_gone};
+pub(super) use signals::{KillTargets, wait_for_exit};
 pub(super) use tree::ProcessTree;
 
 use crate::agent;
@@ -66,7 +66,7 @@ impl Processes {
                 && row.is_piped()
                 && Process::of(row.id).is_some_and(|process| !process.is_shell())
         };
-        let job = |row: &Row| ChildProcess {
+        let describe = |row: &Row| ChildProcess {
             id: row.id,
             name: row.name.clone(),
             cpu: row.cpu,
@@ -77,6 +77,6 @@ impl Processes {
                 .last()
                 .is_some_and(is_helper),
         };
-        Ok(rows.into_iter().filter(|row| !is_agent(row)).map(job).collect())
+        Ok(rows.into_iter().filter(|row| !is_agent(row)).map(describe).collect())
     }
 }

@@ -9,7 +9,7 @@ use crate::model::{ErrorKind, EventKind, ProcessId, Result, SessionId, StopMetho
 use crate::process::{self, Liveness, Signal};
 use crate::store::NewEvent;
 
-const GLANCE: Duration = Duration::from_millis(10);
+const PROCESS_POLL: Duration = Duration::from_millis(10);
 /// SIGKILL is sent in several rounds, because a process may start others while it is being ended.
 const KILL_ROUNDS: usize = 3;
 
@@ -50,7 +50,7 @@ impl Processes {
     }
 
     /// Replaces `targets.known` with all running processes that `targets` selects.
-    pub(in crate::session) fn gather(&self, targets: &mut KillTargets) {
+    pub(in crate::session) fn collect_targets(&self, targets: &mut KillTargets) {
         let settings = self.context.settings();
         let process_tree = ProcessTree::take(&settings);
         targets.known = process_tree
@@ -67,20 +67,20 @@ impl Processes {
         targets: &mut KillTargets,
         why: Option<&str>,
     ) -> Result<Vec<(ProcessId, StopMethod)>> {
-        let patience = self.context.settings().config.health.kill_after;
+        let timeout = self.context.settings().config.health.kill_after;
         let mut signalled = Vec::new();
         let mut fallback =
             (StopMethod::ExitCommand, why.unwrap_or("the agent has left them behind").to_owned());
         let kills = std::iter::repeat_n((Signal::KILL, StopMethod::Sigkill), KILL_ROUNDS);
-        for (signal, ending) in [(Signal::TERM, StopMethod::Sigterm)].into_iter().chain(kills) {
-            self.gather(targets);
+        for (signal, method) in [(Signal::TERM, StopMethod::Sigterm)].into_iter().chain(kills) {
+            self.collect_targets(targets);
             if targets.known.is_empty() {
                 return Ok(signalled);
             }
             let (meant, why) =
-                std::mem::replace(&mut fallback, (ending, format!("they outlived {ending}")));
+                std::mem::replace(&mut fallback, (method, format!("they outlived {method}")));
             let why = format!("{} process(es): {why}", targets.known.len());
-            let new_event = NewEvent::action(EventKind::Stop, meant, ending, why);
+            let new_event = NewEvent::action(EventKind::Stop, meant, method, why);
             match targets.session {
                 Some(id) => self.context.log(id, &new_event),
                 None => self.context.log_named(&targets.name, &new_event),
@@ -89,11 +89,11 @@ impl Processes {
                 process::signal(process, signal);
                 // A suspended process handles the signal only once it continues.
                 process::signal(process, Signal::CONT);
-                signalled.push((process, ending));
+                signalled.push((process, method));
             }
-            all_gone(&targets.known, Instant::now() + patience).await;
+            wait_for_exit(&targets.known, Instant::now() + timeout).await;
         }
-        self.gather(targets);
+        self.collect_targets(targets);
         let pids: Vec<_> = targets.known.iter().map(|process| process.pid.to_string()).collect();
         match pids.is_empty() {
             true => Ok(signalled),
@@ -105,12 +105,12 @@ impl Processes {
 }
 
 /// Waits for the processes to exit. Returns false if any is still alive at the deadline.
-pub async fn all_gone(processes: &[ProcessId], deadline: Instant) -> bool {
+pub async fn wait_for_exit(processes: &[ProcessId], deadline: Instant) -> bool {
     while processes.iter().any(|&process| process::liveness(process) != Liveness::Dead) {
         if Instant::now() >= deadline {
             return false;
         }
-        sleep(GLANCE).await;
+        sleep(PROCESS_POLL).await;
     }
     true
 }

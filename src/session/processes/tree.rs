@@ -37,7 +37,7 @@ impl<'a> ProcessTree<'a> {
     ) -> Vec<&Row> {
         // A shared server's children have the mark of whichever pane happened to start the server,
         // so for them only the conversation id counts.
-        let badge = |row: &Row| {
+        let owner_of = |row: &Row| {
             let process = mark.or(conversation).and_then(|_| Process::of(row.id))?;
             match self
                 .shared
@@ -53,8 +53,8 @@ impl<'a> ProcessTree<'a> {
         // A server passes its own environment to the processes of all its clients, so a mark that
         // is inherited from a server proves nothing.
         let is_ours = |row: &&Row| {
-            badge(row).is_some_and(|own| {
-                !self.table.line(row).any(|up| badge(up) == Some(own) && self.serves_others(up))
+            owner_of(row).is_some_and(|own| {
+                !self.table.line(row).any(|up| owner_of(up) == Some(own) && self.serves_others(up))
             })
         };
         let mut todo: Vec<_> = self.table.rows().filter(is_ours).collect();
@@ -76,7 +76,7 @@ impl<'a> ProcessTree<'a> {
 
     /// Returns `process` and its ancestors, stopping before the first that serves other sessions
     /// too.
-    pub fn forebears(&self, process: ProcessId) -> Vec<ProcessId> {
+    pub fn ancestors(&self, process: ProcessId) -> Vec<ProcessId> {
         let line = self.table.get(process).into_iter().flat_map(|row| self.table.line(row));
         line.take_while(|row| !self.serves_others(row)).map(|row| row.id).collect()
     }

@@ -8,52 +8,52 @@ use crate::model::{
     LifecycleState, NamedSession, Result, SpawnRequest,
 };
 use crate::session::conversation;
-use crate::session::lifecycle::launch_command::resuming;
+use crate::session::lifecycle::launch_command::resume_args;
 use crate::session::lifecycle::{Lifecycle, names, requested_by};
 use crate::store::NewEvent;
 
 pub(super) struct Claim {
     pub named_session: NamedSession,
-    pub recipe: LaunchCommand,
+    pub launch: LaunchCommand,
     pub previous_conversation: Option<EarlierConversation>,
 }
 
 impl Lifecycle {
     /// Checks the request as far as possible without starting anything, and then stores the named
     /// session.
-    pub(super) async fn claim(&self, order: &SpawnRequest, requester: &str) -> Result<Claim> {
-        let (name, settings) = (&order.name, self.context.settings());
-        let profile = settings.profile_of(&order.agent)?.name.clone();
-        let folder = order.folder.canonicalize().ok().filter(|folder| folder.is_dir());
+    pub(super) async fn claim(&self, request: &SpawnRequest, requester: &str) -> Result<Claim> {
+        let (name, settings) = (&request.name, self.context.settings());
+        let profile = settings.profile_of(&request.agent)?.name.clone();
+        let folder = request.folder.canonicalize().ok().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| {
-            ErrorKind::Usage.because(format!("{} is not a folder", order.folder.display()))
+            ErrorKind::Usage.because(format!("{} is not a folder", request.folder.display()))
         })?;
-        let panes = self.directory.panes_if_any(&order.socket).await?;
-        let dead = self.dead_holder(name)?;
-        let mut namesakes = self.directory.panes_named(&panes, name)?;
-        if !namesakes.is_empty() {
+        let panes = self.directory.panes_if_any(&request.socket).await?;
+        let dead = self.exited_name_holder(name)?;
+        let mut same_name = self.directory.panes_named(&panes, name)?;
+        if !same_name.is_empty() {
             // A shell that a tmux hook opened beside an earlier agent keeps that agent's tmux
             // session alive. Such a shell does not take the name.
-            let ours = self.context.tmux(&order.socket).in_opened_sessions().await?;
-            namesakes.retain(|pane| {
+            let ours = self.context.tmux(&request.socket).in_opened_sessions().await?;
+            same_name.retain(|pane| {
                 let is_ours = ours.iter().any(|own| own.address == pane.address);
                 !is_ours || pane.session != *name || self.directory.agent_in(pane).is_some()
             });
         }
-        if let Some(pane) = namesakes.first() {
+        if let Some(pane) = same_name.first() {
             return Err(names::taken(
                 name,
                 &format!("the tmux pane {} ({})", pane.address.id, pane.target()),
             ));
         }
         let mut site = LaunchSite {
-            socket: order.socket.clone(),
+            socket: request.socket.clone(),
             profile,
             folder,
-            trust: order.start.trust,
+            trust: request.start.trust,
             worktree: None,
         };
-        if let Some(branch) = &order.worktree {
+        if let Some(branch) = &request.worktree {
             let root = settings
                 .config
                 .worktree
@@ -68,36 +68,37 @@ impl Lifecycle {
                     ErrorKind::Config.because(format!("cannot make {}: {error}", root.display()))
                 },
             )?;
-            let git = Git::new(order.start.env.clone().unwrap_or_else(Environment::current));
-            let (worktree, inside) = git.plan(&site.folder, branch, &root, order.upstream).await?;
+            let git = Git::new(request.start.env.clone().unwrap_or_else(Environment::current));
+            let (worktree, inside) =
+                git.plan(&site.folder, branch, &root, request.upstream).await?;
             (site.folder, site.worktree) = (inside, Some(worktree));
         }
         let mut named_session = NamedSession {
             name: name.clone(),
             session: None,
-            token: order.token.clone(),
+            token: request.token.clone(),
             course: LifecycleState::Spawning,
-            protected: order.protect,
+            protected: request.protect,
             site: None,
             resumes: None,
             miscarried: false,
             spawned: None,
         };
-        let recipe = self.compose(
+        let launch = self.build_launch_command(
             &named_session,
-            &order.agent,
-            &order.args,
-            order.start.env.clone(),
+            &request.agent,
+            &request.args,
+            request.start.env.clone(),
             &site.folder,
         )?;
         named_session.site = Some(site);
         let previous_conversation = match dead {
-            Some(dead) => self.replace(&dead, &named_session, requester).await?,
+            Some(dead) => self.replace_exited(&dead, &named_session, requester).await?,
             None => None,
         };
         // Two spawns under different names may want the same worktree, and the name lock does not
         // keep them apart.
-        let _entering = self.directory.lock_registration();
+        let _registration = self.directory.lock_registration();
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
         };
@@ -117,12 +118,12 @@ impl Lifecycle {
                 )));
         }
         self.context.store.put_named_session(&named_session)?;
-        Ok(Claim { named_session, recipe, previous_conversation })
+        Ok(Claim { named_session, launch, previous_conversation })
     }
 
     /// Frees the name of a session that has exited, unless queued messages or a worktree would be
     /// lost. Returns the conversation that the exited session was in.
-    async fn replace(
+    async fn replace_exited(
         &self,
         dead: &NamedSession,
         new: &NamedSession,
@@ -157,7 +158,7 @@ impl Lifecycle {
                     requested_by(why, requester),
                 ),
             );
-            self.remove_recipe(dead);
+            self.remove_launch_command(dead);
             self.context.store.forget(dead, true)?;
             return Ok(previous_conversation);
         };
@@ -180,7 +181,7 @@ impl Lifecycle {
         let last = self.watcher.ended(row.id, row.session.clone())?;
         let panes = last.tmux().marked(&dead.tag()).await.unwrap_or_default();
         let pane = panes.iter().find(|pane| pane.dead);
-        let Some(thread) =
+        let Some(conversation) =
             conversation::last_conversation(&self.context.store, &row, &last, pane).await?
         else {
             return Ok(None);
@@ -188,7 +189,7 @@ impl Lifecycle {
         let (name, folder) =
             (format!("{}-earlier", dead.name), row.session.folder.to_string_lossy());
         let agent = row.session.profile.clone();
-        let arguments = resuming(&last.profile(), &[], Some(&thread.id));
+        let arguments = resume_args(&last.profile(), &[], Some(&conversation.id));
         let arguments: Vec<_> =
             arguments.iter().map(|word| quoted(&word.to_string_lossy()).to_string()).collect();
         let command = format!(
@@ -198,6 +199,6 @@ impl Lifecycle {
             quoted(&folder),
             arguments.join(" ")
         );
-        Ok(Some(EarlierConversation { agent, id: thread.id, command }))
+        Ok(Some(EarlierConversation { agent, id: conversation.id, command }))
     }
 }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use self::claim::Claim;
 use self::undo::WorktreeCleanup;
-use super::start::died;
+use super::start::exited_at_start;
 use super::{Lifecycle, names, requested_by};
 use crate::config::CommandLine;
 use crate::git::Git;
@@ -43,50 +43,53 @@ impl Lifecycle {
     /// request's token, so that a repeated request finds the message.
     pub async fn spawn(
         &self,
-        order: SpawnRequest,
+        request: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
         requester: &str,
     ) -> Result<Spawned> {
-        let name = &order.name;
+        let name = &request.name;
         names::check(name)?;
         let earlier = || {
             Ok::<_, Error>(
                 self.context
                     .store
                     .named_session(name)?
-                    .filter(|named_session| named_session.token == order.token),
+                    .filter(|named_session| named_session.token == request.token),
             )
         };
         if earlier()?.is_none() {
             // Fail at once if the name is taken, instead of waiting for the holder's name lock.
-            self.look_at_holder(name).await?;
-            self.dead_holder(name)?;
+            self.refresh_name_holder(name).await?;
+            self.exited_name_holder(name)?;
         }
-        let _turn = self.names.lock_name(name).await;
+        let _name_lock = self.names.lock_name(name).await;
         // After a crash the client repeats its request, which then continues with the agent that it
         // started.
-        let (mut named_session, recipe, previous_conversation) = match earlier()? {
+        let (mut named_session, launch, previous_conversation) = match earlier()? {
             Some(named_session) => (named_session, None, None),
             None => {
-                let Claim { named_session, recipe, previous_conversation } =
-                    self.claim(&order, requester).await?;
-                (named_session, Some(recipe), previous_conversation)
+                let Claim { named_session, launch, previous_conversation } =
+                    self.claim(&request, requester).await?;
+                (named_session, Some(launch), previous_conversation)
             }
         };
-        if let Some(spawned) = self.outcome_of(&named_session) {
+        if let Some(spawned) = self.earlier_result(&named_session) {
             return Ok(spawned);
         }
-        let mut spoils =
-            if recipe.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
+        let mut cleanup =
+            if launch.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
         let result = async {
-            let live = match &recipe {
-                Some(recipe) => self.make(&order, &named_session, recipe, &mut spoils).await?,
-                None => {
-                    named_session.session.and_then(|id| self.watcher.get(id)).ok_or_else(died)?
+            let live = match &launch {
+                Some(launch) => {
+                    self.create_and_start(&request, &named_session, launch, &mut cleanup).await?
                 }
+                None => named_session
+                    .session
+                    .and_then(|id| self.watcher.get(id))
+                    .ok_or_else(exited_at_start)?,
             };
             named_session.session = Some(live.id);
-            self.send_first_prompt(&order, &live, prompt(live.id)).await
+            self.send_first_prompt(&request, &live, prompt(live.id)).await
         };
         let spawned = match result.await {
             Ok(spawned) => spawned,
@@ -100,7 +103,7 @@ impl Lifecycle {
                         requested_by(&error, requester),
                     ),
                 );
-                let mut error = self.undo(&named_session, &spoils, error).await;
+                let mut error = self.undo(&named_session, &cleanup, error).await;
                 error.hints.extend(previous_conversation.map(|earlier| earlier.to_string()));
                 return Err(error);
             }
@@ -127,7 +130,7 @@ impl Lifecycle {
 
     /// Returns the result of a spawn that has finished, or whose prompt may have arrived. Such a
     /// spawn is never undone.
-    fn outcome_of(&self, named_session: &NamedSession) -> Option<Spawned> {
+    fn earlier_result(&self, named_session: &NamedSession) -> Option<Spawned> {
         let prompt = self.context.store.receipt(&named_session.token).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
             matches!(receipt.state, MessageState::Delivered | MessageState::Unknown)
@@ -141,29 +144,29 @@ impl Lifecycle {
         })
     }
 
-    async fn make(
+    async fn create_and_start(
         &self,
-        order: &SpawnRequest,
+        request: &SpawnRequest,
         named_session: &NamedSession,
-        recipe: &LaunchCommand,
-        spoils: &mut WorktreeCleanup,
+        launch: &LaunchCommand,
+        cleanup: &mut WorktreeCleanup,
     ) -> Result<Arc<LiveSession>> {
         let site = named_session.site.as_ref().expect("a spawn has a site");
         let mut left = WorktreeCleanup::IfClean;
         if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
-            let git = Git::new(recipe.env.clone());
-            git.add(&order.folder, worktree, order.upstream).await?;
+            let git = Git::new(launch.env.clone());
+            git.add(&request.folder, worktree, request.upstream).await?;
             let usual = self.context.settings().config.worktree.setup.clone();
-            if let Some(setup) = order.setup.clone().map(CommandLine::One).or(usual) {
-                self.set_up(&setup, &worktree.path, &recipe.env).await?;
+            if let Some(setup) = request.setup.clone().map(CommandLine::One).or(usual) {
+                self.run_setup(&setup, &worktree.path, &launch.env).await?;
                 left = WorktreeCleanup::Unchanged(git.fingerprint(worktree).await?);
             }
         }
-        *spoils = left;
-        self.start(named_session, site, recipe, None, self.deadline(&order.start)).await
+        *cleanup = left;
+        self.start(named_session, site, launch, None, self.deadline(&request.start)).await
     }
 
-    async fn set_up(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
+    async fn run_setup(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
         let deadline = self.context.settings().config.worktree.setup_timeout;
         let failed =
             |why: String| ErrorKind::Start.because(format!("the worktree's setup failed: {why}"));
@@ -186,14 +189,14 @@ impl Lifecycle {
     /// Queues the first prompt, and waits for the agent's input box and for the prompt's verdict.
     async fn send_first_prompt(
         &self,
-        order: &SpawnRequest,
+        request: &SpawnRequest,
         live: &Arc<LiveSession>,
         prompt: Option<Message>,
     ) -> Result<Spawned> {
-        let deadline = self.deadline(&order.start);
+        let deadline = self.deadline(&request.start);
         let prompt =
             self.dispatcher.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
-        let readiness = self.ready(live, order.start.trust, deadline).await?;
+        let readiness = self.wait_until_ready(live, request.start.trust, deadline).await?;
         let prompt = match prompt {
             Some(id) if readiness == Readiness::Ready => {
                 Some(self.first_verdict(live, &id, deadline).await?)
@@ -227,7 +230,7 @@ impl Lifecycle {
                         ErrorKind::Start.because(format!("the prompt was not delivered: {why}"))
                     );
                 }
-                MessageState::Queued if live.has_exited() => return Err(died()),
+                MessageState::Queued if live.has_exited() => return Err(exited_at_start()),
                 MessageState::Unknown if live.has_exited() => {
                     return Err(ErrorKind::Unconfirmed.because(
                         "the agent exited as it took the prompt, which may have reached the model",

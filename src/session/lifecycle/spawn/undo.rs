@@ -26,7 +26,7 @@ impl Lifecycle {
         token: &RequestId,
         requester: &str,
     ) -> Result<Vec<String>> {
-        let _turn = self.names.lock_name(name).await;
+        let _name_lock = self.names.lock_name(name).await;
         let Some(named_session) = self
             .context
             .store
@@ -74,15 +74,17 @@ impl Lifecycle {
     pub(in crate::session::lifecycle) async fn undo(
         &self,
         named_session: &NamedSession,
-        spoils: &WorktreeCleanup,
+        cleanup: &WorktreeCleanup,
         error: Error,
     ) -> Error {
         let site = named_session.site.as_ref().expect("a spawn has a site");
-        let mut error = self.abort(named_session, site, error).await;
+        let mut error = self.abort_start(named_session, site, error).await;
         if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
             let git = self.git(named_session);
-            let untouched = match spoils {
-                _ if !matches!(self.other_user(named_session, worktree).await, Ok(None)) => false,
+            let untouched = match cleanup {
+                _ if !matches!(self.other_session_in(named_session, worktree).await, Ok(None)) => {
+                    false
+                }
                 WorktreeCleanup::All => true,
                 WorktreeCleanup::Unchanged(before) => {
                     git.fingerprint(worktree).await.is_ok_and(|now| now == *before)
@@ -107,7 +109,7 @@ impl Lifecycle {
                 }
             }
         }
-        self.remove_recipe(named_session);
+        self.remove_launch_command(named_session);
         let forget = || {
             self.context.store.forget(named_session, true)?;
             // The spawn's error already reports the failure, so dismiss the notices about its first
@@ -128,8 +130,8 @@ impl Lifecycle {
     /// Returns a git runner with the session's stored environment, or else with the daemon's.
     pub(in crate::session::lifecycle) fn git(&self, named_session: &NamedSession) -> Git {
         Git::new(
-            self.read_recipe(named_session)
-                .map_or_else(|_| Environment::current(), |recipe| recipe.env),
+            self.read_launch_command(named_session)
+                .map_or_else(|_| Environment::current(), |launch| launch.env),
         )
     }
 }
