@@ -25,7 +25,7 @@ pub async fn check(health: &Health, live: &Arc<LiveSession>, state: &mut LimitSt
     state.0.clone_from(&dialog);
     let answer = DialogAnswer { dismiss: true, dialog, ..DialogAnswer::default() };
     let (outcome, why) = match health.delivery.answer(live, answer).await {
-        Ok(_) => ("dismissed", "its reset has passed".to_owned()),
+        Ok(_) => ("dismissed", "the usage limit has reset".to_owned()),
         Err(error) => ("held", error.message),
     };
     health.context.log(live.id, &NewEvent::action(EventKind::Limit, "dismissed", outcome, why));

@@ -56,7 +56,10 @@ pub async fn check(
         .stop(row.id, StopReason::Reaping, "the `reap_after` setting")
         .await
     {
-        Ok(_) => ("reaped", format!("it had been idle for {}", humantime::format_duration(after))),
+        Ok(_) => (
+            "reaped",
+            format!("the session had been idle for {}", humantime::format_duration(after)),
+        ),
         Err(error) => ("spared", error.message),
     };
     health.context.log(row.id, &NewEvent::action(EventKind::Reap, "reaped", outcome, why));

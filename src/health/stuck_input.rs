@@ -66,8 +66,8 @@ pub async fn check(
     let allowed = ours.is_some() || (config.submit_foreign && !input.handled && !input.doubtful);
     if known.is_none() {
         let (owner, why) = match ours {
-            Some(_) => ("ours", "a message that was given up on is in the input box"),
-            None => ("foreign", "someone else's text has stayed in the input box"),
+            Some(_) => ("ours", "the text of an unconfirmed message is still in the input box"),
+            None => ("foreign", "your draft is still in the input box"),
         };
         store.set_stuck_input(row.id, Some(&stuck))?;
         log(NewEvent::action(
@@ -81,7 +81,10 @@ pub async fn check(
         state.done = Some(text);
         return Ok(());
     } else if stuck.submits >= config.max_submits {
-        let why = format!("it is still there after {} tries", stuck.submits);
+        let why = format!(
+            "the text is still in the input box after {} tries to submit it",
+            stuck.submits
+        );
         match &ours {
             Some(id) => store.raise_input_stuck(id)?,
             None => store.raise_for_session(row.id, NoticeKind::InputStuck, None)?,
@@ -92,7 +95,7 @@ pub async fn check(
     // Count the try before making it, so that a crash cannot lead to extra tries.
     stuck.submits += 1;
     store.set_stuck_input(row.id, Some(&stuck))?;
-    let why = format!("it has stayed in the input box; try {}", stuck.submits);
+    let why = format!("the text was still in the input box; try {}", stuck.submits);
     log(submission(&health.delivery.submit(live, Some(text)).await, &why))
 }
 
@@ -110,7 +113,7 @@ impl Health {
             return Ok(());
         };
         let result = self.delivery.submit(live, Some(fingerprint(input))).await;
-        let why = "its resend was asked for while it was still in the input box";
+        let why = "a resend was requested while the message was still in the input box";
         self.context.store.log_message(id, &submission(&result, why))
     }
 }
@@ -119,7 +122,7 @@ impl Health {
 pub fn submission(result: &Result<bool>, why: &str) -> NewEvent {
     let (outcome, why) = match result {
         Ok(true) => ("submitted", why),
-        Ok(false) => ("unconfirmed", "Enter went out, but the text is still there"),
+        Ok(false) => ("unconfirmed", "Enter was pressed, but the text is still in the input box"),
         Err(error) => ("refused", &*error.message),
     };
     NewEvent::action(EventKind::InputSubmit, "submitted", outcome, why)

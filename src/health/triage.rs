@@ -116,7 +116,7 @@ async fn diagnose(
     let stalled = progress.quiet >= health.context.settings().config.health.stall_after;
     let quiet = humantime::format_duration(Duration::from_secs(progress.quiet.as_secs()));
     let mut evidence =
-        vec![format!("its screen and its transcript have shown no progress for {quiet}")];
+        vec![format!("the screen and the transcript have shown no progress for {quiet}")];
     let ignores_input =
         matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
             && row.pending > 0;
@@ -129,7 +129,7 @@ async fn diagnose(
         (Reachability::Held(Reason::NotForeground), _)
             if process::is_frozen(live.session.process) =>
         {
-            evidence.insert(0, "its process has been stopped by a signal".to_owned());
+            evidence.insert(0, "the agent's process has been suspended by a signal".to_owned());
             Diagnosis::Hung
         }
         (_, SessionState::Limited)
@@ -156,13 +156,13 @@ async fn diagnose(
                 .collect();
             if !children.is_empty() {
                 evidence.push(format!(
-                    "it has {} process(es) running: {}",
+                    "the agent has {} process(es) running: {}",
                     children.len(),
                     children[..children.len().min(MAX_LISTED_PROCESSES)].join(", ")
                 ));
             }
             evidence.extend(
-                in_tool.then(|| "its transcript has a tool call with no result".to_owned()),
+                in_tool.then(|| "the transcript has a tool call with no result".to_owned()),
             );
             match stalled {
                 false => Diagnosis::Working,
@@ -174,7 +174,7 @@ async fn diagnose(
     evidence.extend(
         row.waiting
             .filter(|_| row.pending > 0)
-            .map(|reason| format!("its queue waits: {}", reason.describe())),
+            .map(|reason| format!("queued messages are waiting: {}", reason.describe())),
     );
     evidence.extend(snapshot.evidence.iter().cloned());
     Ok((diagnosis, evidence))
@@ -214,14 +214,14 @@ async fn restart(health: &Health, live: &LiveSession) -> Result<()> {
     let refuse = |why: &str| Err(ErrorKind::Refused.because(why));
     let before = live.latest().state;
     match health.context.store.require_session(live.id)?.named_session {
-        Some(named_session) if named_session.protected => refuse("it is protected"),
+        Some(named_session) if named_session.protected => refuse("the session is protected"),
         // An interrupt that seemed to fail may only have been slow.
         _ if live.refresh().await.state != before || live.has_exited() => {
-            refuse("its state has changed since")
+            refuse("the session's state has changed since the diagnosis")
         }
         Some(named_session) if named_session.site.is_some() => {
             health.lifecycle.restart(live, "triage").await.map(drop)
         }
-        _ => refuse("only a spawned session is restarted"),
+        _ => refuse("ackmux restarts only sessions that it spawned"),
     }
 }

@@ -56,7 +56,10 @@ pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
             match tracker.follow(&context, &live).await {
                 Ok(more) => open |= more,
                 Err(error) => {
-                    tracing::warn!(session = live.id.0, "cannot follow its turns: {error}")
+                    tracing::warn!(
+                        session = live.id.0,
+                        "cannot follow the session's turns: {error}"
+                    )
                 }
             }
             trackers.insert(run_of(&live), tracker);
@@ -161,7 +164,7 @@ impl TurnTracker {
             self.limit = None;
             context.log(
                 live.id,
-                &NewEvent::action(EventKind::Limit, "lifted", "lifted", "it is over"),
+                &NewEvent::action(EventKind::Limit, "lifted", "lifted", "the limit has ended"),
             );
             return Ok(());
         };
@@ -179,7 +182,7 @@ impl TurnTracker {
                 EventKind::Limit,
                 "held",
                 "held",
-                format!("it {what}{}", time.unwrap_or_default()),
+                format!("the agent {what}{}", time.unwrap_or_default()),
             ),
         );
         self.limit = snapshot.limit;

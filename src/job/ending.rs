@@ -20,7 +20,7 @@ const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl JobRunner {
     pub(super) async fn end(&self, job: &Job, control: &JobControl) -> Result<()> {
-        let state = control.ending.expect("its end has been decided");
+        let state = control.ending.expect("a job is ended only after its end has been decided");
         let mut notes = Vec::new();
         let receipt = self.withdraw_message(job).await?;
         let may_have_arrived = receipt.as_ref().is_some_and(|receipt| {
@@ -75,7 +75,7 @@ impl JobRunner {
             tx.raise_notice(
                 notice,
                 if reported {
-                    Some("its agent reports that it cannot be done")
+                    Some("its agent reports that the job cannot be done")
                 } else {
                     detail.as_deref()
                 },
@@ -107,7 +107,7 @@ impl JobRunner {
         use JobFailure::{NoProgress, Reported, TimeLimit};
         let on_screen = is_only_on_screen(receipt);
         if on_screen && state == JobState::Completed {
-            return Some("its turn was followed only on the screen, so there is no answer, and a turn that failed would look the same".to_owned());
+            return Some("ackmux could follow the turn only on the screen, so it has no reply and cannot tell whether the turn succeeded".to_owned());
         }
         let is_cut_short =
             matches!(job.reason, None | Some(JobReason::Own(TimeLimit | NoProgress)));
@@ -121,10 +121,10 @@ impl JobRunner {
         if state != JobState::Cancelled {
             let command = if on_screen { "interrupt" } else { "job cancel" };
             return Some(format!(
-                "its turn was left running, and `ackmux {command}` interrupts that"
+                "the agent's turn was left running; `ackmux {command}` interrupts the turn"
             ));
         } else if let Err(error) = self.jobs.delivery.interrupt(&live).await {
-            return Some(format!("its turn may still be running: {error}"));
+            return Some(format!("the agent's turn may still be running: {error}"));
         }
         let ended = self.until(|| {
             Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running)).then_some(()))

@@ -92,7 +92,7 @@ impl Jobs {
                     tokio::time::sleep(AFTER_COMMIT).await;
                 }
                 Err(error) => {
-                    tracing::error!("cannot look after the jobs: {error}");
+                    tracing::error!("cannot schedule the jobs: {error}");
                     tokio::time::sleep(AFTER_FAILURE).await;
                 }
             }
@@ -133,7 +133,7 @@ impl Jobs {
                     }
                     _ => self.amend(&id, |tx| {
                         let why = format!(
-                            "job {}, which it was to follow, has not completed",
+                            "this job was to run after job {}, which has not completed",
                             tx.job.after.as_ref().unwrap_or(&id)
                         );
                         fail(tx, JobFailure::EarlierRoundFailed, why)
@@ -192,7 +192,7 @@ impl JobRunner {
                 Err(error) => Err(error),
             };
             if let Err(error) = result {
-                tracing::error!(job = %self.id, "a step has failed: {error}");
+                tracing::error!(job = %self.id, "a step of the job has failed: {error}");
                 // A store error, such as a full disk, may pass, so it does not fail the job.
                 if error.kind != ErrorKind::Store {
                     let _ = self.amend(|tx| fail(tx, JobFailure::Internal, &error));
@@ -229,7 +229,7 @@ impl JobRunner {
     /// The environment of whoever submitted the job.
     fn environment(&self) -> Result<Environment> {
         process::read_recipe(&self.jobs.home.job_file(&self.id)).map_err(|error| {
-            ErrorKind::Config.because(format!("cannot read its environment: {error}"))
+            ErrorKind::Config.because(format!("cannot read the job's stored environment: {error}"))
         })
     }
 

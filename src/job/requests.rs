@@ -73,10 +73,15 @@ impl Jobs {
             let state = tx.job.state;
             let spec_check = tx.job.verdicts.last_mut().filter(|_| halted);
             let spec_check = spec_check.ok_or_else(|| {
-                ErrorKind::Refused.because(format!("job {id} is {state}, and not halted"))
+                ErrorKind::Refused.because(format!(
+                    "job {id} is {state}, not halted, so there is nothing to approve"
+                ))
             })?;
             spec_check.approved_at = Some(Timestamp::now());
-            let why = format!("a person has overruled {}", spec_check.report.headline());
+            let why = format!(
+                "a person approved the job despite the verdict {}",
+                spec_check.report.headline()
+            );
             (tx.job.state, tx.job.detail) = (JobState::Waiting, None);
             tx.dismiss_notices()?;
             tx.log(&NewEvent::action(EventKind::JobApproved, "approved", "approved", why))?;
@@ -97,7 +102,7 @@ impl Jobs {
                 matches!(tx.job.state, JobState::Queued | JobState::Running | JobState::Checking);
             if !under_way || tx.conduct.ending.is_some() {
                 return Err(ErrorKind::Refused.because(format!(
-                    "job {id} is {}, and takes no report",
+                    "job {id} is {}; only a job that is under way accepts a report",
                     tx.conduct.ending.unwrap_or(tx.job.state)
                 )));
             }

@@ -57,7 +57,7 @@ impl JobRunner {
         }
         let passes = report.verdict.passes();
         self.amend(|tx| {
-            let why = format!("its spec has the verdict {}", report.headline());
+            let why = format!("the spec check gave the verdict {}", report.headline());
             tx.job.verdicts.push(SpecCheck {
                 at: Timestamp::now(),
                 report,

@@ -70,7 +70,7 @@ impl JobRunner {
                         None => fail(
                             tx,
                             JobFailure::SpawnFailed,
-                            "the job that was to spawn its session has not",
+                            "an earlier job was to spawn the session, but did not",
                         ),
                     }
                 })
@@ -127,7 +127,7 @@ impl JobRunner {
     pub(super) async fn kill_check_processes(&self, job: &Job) -> Result<()> {
         self.jobs
             .processes
-            .end_marked(&job.session, self.mark(), "a check of a job has left it")
+            .end_marked(&job.session, self.mark(), "left running by a job's check")
             .await
     }
 
@@ -155,7 +155,7 @@ impl JobRunner {
         self.amend(|tx| {
             let finished = match finished {
                 Ok(finished) => finished,
-                Err(error) => return fail(tx, JobFailure::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
+                Err(error) => return fail(tx, JobFailure::CheckFailed, format!("the check cannot run in {}: {error}", folder.display())),
             };
             let output = uncoloured(finished.stdout.trim_end()).into_owned() + &finished.stderr;
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
@@ -166,7 +166,7 @@ impl JobRunner {
             };
             tx.job.failed_checks += 1;
             let (count, most) = (tx.job.failed_checks, tx.job.retries.saturating_add(1));
-            let why = format!("its check has failed {count} of {most} time(s), with {failure}");
+            let why = format!("the check has failed {count} of {most} time(s), with {failure}");
             if count >= most {
                 return fail(tx, JobFailure::CheckFailed, why);
             }
@@ -241,11 +241,15 @@ fn end_turn(tx: &mut JobTx, receipt: Receipt) -> Result<()> {
             return fail(
                 tx,
                 JobFailure::TurnError,
-                "its turn ended in an error, which `ackmux read --screen` shows",
+                "its turn ended in an error; `ackmux read --screen` shows the error",
             );
         }
         _ => {
-            return fail(tx, JobFailure::TurnUnknown, "nothing shows how its turn ended");
+            return fail(
+                tx,
+                JobFailure::TurnUnknown,
+                "ackmux cannot tell how the agent's turn ended",
+            );
         }
     }
     Ok(())

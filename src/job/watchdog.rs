@@ -27,7 +27,7 @@ impl JobRunner {
         loop {
             tokio::time::sleep(TICK).await;
             if let Err(error) = self.discount_sleep() {
-                tracing::error!(job = %self.id, "cannot leave a sleep out of its time: {error}");
+                tracing::error!(job = %self.id, "cannot exclude the machine's sleep from the job's time: {error}");
             }
         }
     }
@@ -90,14 +90,14 @@ impl JobRunner {
             let catching_up = self.jobs.started_at.elapsed() < control.max_time.min(RESTART_GRACE);
             if !catching_up && spent.is_some_and(|spent| spent >= control.max_time) {
                 let why = format!(
-                    "it was still {} after {}",
+                    "the job was still {} after {}",
                     job.state,
                     format_duration(control.max_time)
                 );
                 return self.amend(|tx| fail(tx, JobFailure::TimeLimit, why));
             } else if job.state == JobState::Running && progress.quiet >= control.max_quiet {
                 let why = format!(
-                    "its agent has shown no progress for {}",
+                    "the agent has shown no progress for {}",
                     format_duration(control.max_quiet)
                 );
                 return self.amend(|tx| fail(tx, JobFailure::NoProgress, why));

@@ -101,8 +101,11 @@ pub(super) async fn last_conversation(
     };
     let latest = transcript.latest(&name).map_err(|error| {
         ErrorKind::Start
-            .because(format!("its conversation cannot be read: {error}"))
-            .hint(format!("`ackmux resume {} --fresh` begins a new one", quoted(&row.name)))
+            .because(format!("the session's conversation cannot be read: {error}"))
+            .hint(format!(
+                "`ackmux resume {} --fresh` starts a new conversation",
+                quoted(&row.name)
+            ))
     })?;
     Ok(latest.and_then(|_| transcript.id(&name)).map(|id| Conversation { name, id }))
 }

@@ -34,7 +34,10 @@ impl Dispatcher {
             Some(live) => self.delivery.wake(&live),
             None => {
                 if let Err(error) = self.context.store.fail_queue_after_exit(id) {
-                    tracing::error!(session = id.0, "cannot fail what is queued: {error}");
+                    tracing::error!(
+                        session = id.0,
+                        "cannot fail the session's queued messages: {error}"
+                    );
                 }
             }
         }
@@ -47,12 +50,12 @@ pub fn check(live: &LiveSession, text: &str, options: SendOptions) -> Result<Vec
     let profile = live.profile();
     if options.command && !profile.text.command.is_match(text) {
         return Err(ErrorKind::Usage
-            .because(format!("that is not a command of {}", profile.name))
-            .hint("a command looks like /compact; without --command the text goes as prose"));
+            .because(format!("the text is not a command of {}", profile.name))
+            .hint("a command looks like /compact; leave out --command to send the text as an ordinary prompt"));
     }
     let unsteered = (options.steer && !profile.steer).then(|| {
         format!(
-            "the {} profile cannot steer safely, so this waits for the turn to end",
+            "the {} profile cannot steer safely, so the message waits for the turn to end",
             profile.name
         )
     });

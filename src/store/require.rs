@@ -12,7 +12,7 @@ impl Store {
         self.named_session(name)?.ok_or_else(|| {
             ErrorKind::NotFound
                 .because(format!("no session has been spawned or adopted as {name:?}"))
-                .hint("`ackmux list` shows the sessions; `ackmux adopt` names one that was started by hand")
+                .hint("`ackmux list` shows the sessions; `ackmux adopt` gives a name to an agent that you started by hand")
         })
     }
 }

@@ -36,7 +36,7 @@ impl Directory {
             if panes.iter().any(unknown)
                 && let Err(error) = self.discover(&panes)
             {
-                tracing::warn!("cannot take in the agents on {}: {error}", socket.display());
+                tracing::warn!("cannot register the agents on {}: {error}", socket.display());
             }
         }
     }

@@ -62,7 +62,7 @@ impl Directory {
                             socket.display()
                         ))
                         .hint(format!(
-                            "`kill -USR1 {}` has it make a new one",
+                            "`kill -USR1 {}` makes the server create its socket again",
                             live.session.pane.server_pid
                         ))),
                     None => Ok(Vec::new()),

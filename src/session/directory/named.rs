@@ -40,13 +40,13 @@ impl Directory {
                 None => Ok(None),
                 Some(_) => Err(ErrorKind::NoAgent
                     .because(format!("the ticket {name} has no agent"))
-                    .hint("`ackmux github status` shows how it stands")),
+                    .hint("`ackmux github status` shows the ticket's state")),
             };
         };
         let id = named_session.session.ok_or_else(|| {
             ErrorKind::NoAgent
                 .because(format!("{name} is still being spawned"))
-                .hint("try again once its spawn has returned")
+                .hint("try again when `ackmux spawn` has finished")
         })?;
         match self.watcher.get(id) {
             Some(live) => Ok(Some(live)),
@@ -70,7 +70,7 @@ impl Directory {
         let profile = &live.session.profile;
         if agent.is_some_and(|agent| !agent.eq_ignore_ascii_case(profile)) {
             return Err(ErrorKind::Refused
-                .because(format!("{name} was named under the {profile} profile"))
+                .because(format!("{name} was spawned or adopted with the {profile} profile, and cannot use another"))
                 .hint("leave out --agent"));
         }
         self.check_unambiguous(panes, name, &live).map(|()| Some(live))
@@ -105,14 +105,14 @@ impl Directory {
                 ),
                 false => (
                     format!("the {profile} in {}", own.id),
-                    format!("{} means the session", own.id),
+                    format!("use {} for the session", own.id),
                 ),
             };
             Err(ErrorKind::Ambiguous
                 .because(format!(
                     "{name:?} could mean the session of that name ({first}), or {other}"
                 ))
-                .hint(format!("{way}; {} means the other", quoted(other_target))))
+                .hint(format!("{way}; use {} for the other", quoted(other_target))))
         };
         if let Some(ticket) = self.context.store.aliased(name)?.filter(|ticket| ticket != name)
             && self.context.store.named_session(name)?.is_some()
@@ -151,7 +151,7 @@ impl Directory {
                 "{name:?} could mean the session of that name, or each of {}",
                 parts.join(" and ")
             ))
-            .hint("give pane ids from `ackmux list`"))
+            .hint("use the pane ids from `ackmux list` instead"))
     }
 }
 

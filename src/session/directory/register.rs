@@ -97,13 +97,13 @@ impl Directory {
                 (self.context.store.require_session(rival.id)?, &rival.session.profile);
             if row.named_session.is_some() {
                 return Err(ErrorKind::Refused
-                    .because(format!("{} was named under the {profile} profile", row.name))
+                    .because(format!("{} was spawned or adopted with the {profile} profile, and cannot use another", row.name))
                     .hint("leave out --agent"));
             } else if row.pending > 0 || row.running {
                 return Err(ErrorKind::Refused
-                    .because(format!("{name} has open messages under the {profile} profile"))
+                    .because(format!("{name} still has unfinished messages that use the {profile} profile"))
                     .hint(format!(
-                        "use --agent {profile}, or wait for them; `ackmux queue` lists them"
+                        "use --agent {profile}, or wait for those messages; `ackmux queue` lists them"
                     )));
             }
             rival.mark_exited("its pane was given another profile");

@@ -147,9 +147,7 @@ impl Directory {
                     self.context.settings().config.fleet.is_some() && target.contains('/');
                 Err(ErrorKind::NotFound.because(format!("no pane is named {target:?}")).hint(
                     match elsewhere {
-                        true => {
-                            "`ackmux list --fleet` shows the agents, and the hosts that are known"
-                        }
+                        true => "`ackmux list --fleet` shows the known hosts and their agents",
                         false => "`ackmux list` shows the agents; a name must be given in full",
                     },
                 ))
@@ -162,7 +160,7 @@ impl Directory {
                 let panes: Vec<_> = found.iter().map(describe).collect();
                 Err(ErrorKind::Ambiguous
                     .because(format!("{target:?} could mean several panes: {}", panes.join(", ")))
-                    .hint("name one of them"))
+                    .hint("use one of those pane ids as the target"))
             }
         }
     }
@@ -192,7 +190,7 @@ fn no_agent(target: &str, panes: &[&PaneListing]) -> Error {
     match panes.iter().find_map(program) {
         Some(process) => ErrorKind::NoAgent
             .because(format!(
-                "{target} runs {}, which is not an agent that we detect",
+                "{target} runs {}, which is not an agent that ackmux detects",
                 process.name
             ))
             .hint(format!(
@@ -205,6 +203,6 @@ fn no_agent(target: &str, panes: &[&PaneListing]) -> Error {
             .hint("start the agent again"),
         None => ErrorKind::NoAgent
             .because(format!("{target} is at a shell, and ackmux never types into one"))
-            .hint("start the agent there first; `ackmux list` shows those that run"),
+            .hint("start the agent there first; `ackmux list` shows the running agents"),
     }
 }

@@ -20,8 +20,10 @@ impl Lifecycle {
             _ if live.has_exited() => return Err(exited(&row.name)),
             Some(named_session) if named_session.name == name => return Ok(()),
             Some(NamedSession { site: Some(_), .. }) => {
-                return Err(ErrorKind::Refused
-                    .because(format!("{} was spawned under that name, and keeps it", row.name)));
+                return Err(ErrorKind::Refused.because(format!(
+                    "{} is a spawned session, so it cannot be adopted under another name",
+                    row.name
+                )));
             }
             _ => {}
         }
@@ -30,7 +32,10 @@ impl Lifecycle {
         if let Some(dead) = self.exited_name_holder(name)? {
             if dead.site.is_some() {
                 let error = names::taken(name, "a spawned session that has exited");
-                return Err(error.hint(format!("`ackmux rm {}` removes it", quoted(name))));
+                return Err(error.hint(format!(
+                    "`ackmux rm {}` removes that session and frees the name",
+                    quoted(name)
+                )));
             }
             if let Some(id) = dead.session {
                 self.delivery.drained(id).await;
@@ -62,7 +67,7 @@ impl Lifecycle {
                 EventKind::Adopt,
                 "adopted",
                 "adopted",
-                format!("it was {}", row.name),
+                format!("the session was called {} before", row.name),
             ),
         );
         self.delivery.wake(live);

@@ -27,7 +27,10 @@ pub async fn run(lifecycle: Arc<Lifecycle>) {
         let rows = lifecycle.context.store.orphaned_sessions().unwrap_or_default();
         for row in &rows {
             if let Err(error) = resume_if_due(&lifecycle, row) {
-                tracing::error!(session = row.id.0, "cannot look after it: {error}");
+                tracing::error!(
+                    session = row.id.0,
+                    "cannot handle a session that has exited: {error}"
+                );
             }
         }
         tokio::select! {
@@ -75,7 +78,8 @@ fn resume_if_due(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
         _ => 0,
     };
     if count >= config.health.max_resumes {
-        let why = format!("{count} resume(s) in a row have delivered nothing");
+        let why =
+            format!("the agent was resumed {count} time(s) in a row, and no message was delivered");
         lifecycle
             .context
             .log(row.id, &NewEvent::action(EventKind::Resume, "kept", "given_up", why));

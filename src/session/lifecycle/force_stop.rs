@@ -35,9 +35,12 @@ impl Lifecycle {
                     .filter_map(|pane| process::identify(pane.address.pid)),
             );
         }
-        self.processes.terminate(&mut targets, Some("it is being removed")).await?;
+        self.processes.terminate(&mut targets, Some("the session is being removed")).await?;
         if let Some(id) = named_session.session {
-            self.watcher.get(id).into_iter().for_each(|live| live.mark_exited("it was ended"));
+            self.watcher
+                .get(id)
+                .into_iter()
+                .for_each(|live| live.mark_exited("the agent was ended"));
             self.delivery.drained(id).await;
         }
         self.close_panes(&named_session).await;

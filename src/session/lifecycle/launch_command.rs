@@ -35,7 +35,7 @@ impl Lifecycle {
             None => {
                 return Err(ErrorKind::Usage
                     .because(format!("the {agent} profile names no program"))
-                    .hint(format!("give one after `--`, or set `command` under [agents.{agent}] in config.toml")));
+                    .hint(format!("give the program after `--`, or set `command` under [agents.{agent}] in config.toml")));
             }
         };
 

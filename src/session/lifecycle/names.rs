@@ -42,13 +42,16 @@ impl NameLocks {
 pub fn check(name: &str) -> Result<()> {
     match name.len() {
         1..=MAX_NAME_BYTES => Ok(()),
-        _ => Err(ErrorKind::Usage.because(format!("a name is 1 to {MAX_NAME_BYTES} bytes"))),
+        _ => {
+            Err(ErrorKind::Usage
+                .because(format!("a name must be 1 to {MAX_NAME_BYTES} bytes long")))
+        }
     }
 }
 
 pub fn taken(name: &str, holder: &str) -> Error {
     ErrorKind::Refused
-        .because(format!("the name {name:?} is taken by {holder}, which is left as it is"))
+        .because(format!("the name {name:?} is taken by {holder}; nothing was changed"))
         .hint("choose another name")
 }
 
@@ -80,7 +83,7 @@ impl Lifecycle {
                 let AgentRun { profile, pane, .. } = &live.session;
                 let error = taken(name, &format!("the {profile} in {}", pane.id));
                 Err(error.hint(format!(
-                    "`ackmux attach {0}` shows it, `ackmux stop {0}` ends it",
+                    "`ackmux attach {0}` shows that session, and `ackmux stop {0}` ends it",
                     quoted(name)
                 )))
             }
@@ -107,7 +110,7 @@ impl Lifecycle {
                     named_session.name, pane.address.id
                 ))
                 .hint(format!(
-                    "`ackmux resume {0}` takes it up, `ackmux stop {0}` ends it",
+                    "`ackmux resume {0}` makes that agent the session's again, and `ackmux stop {0}` ends it",
                     quoted(&named_session.name)
                 )))
         })

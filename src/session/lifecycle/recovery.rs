@@ -37,8 +37,10 @@ impl Lifecycle {
             let live = match self.watcher.watch(row.id, row.session) {
                 Ok(live) => live,
                 Err(error) if row.pending > 0 => {
-                    return Err(error
-                        .hint(format!("{} has messages pending: put its profile back", row.name)));
+                    return Err(error.hint(format!(
+                        "{} has pending messages that need this profile; restore the profile",
+                        row.name
+                    )));
                 }
                 Err(_) => {
                     self.context.store.set_session_state(row.id, SessionState::Exited, None)?;
@@ -46,7 +48,7 @@ impl Lifecycle {
                 }
             };
             if row.state == SessionState::Exited {
-                live.mark_exited("it had exited before the daemon started");
+                live.mark_exited("the agent had exited before the daemon started");
             } else if row.named_session.is_some_and(|named_session| named_session.miscarried) {
                 unverified.push((Arc::clone(&live), live.hold_queue()));
             }
@@ -100,8 +102,9 @@ impl Lifecycle {
         };
         let adopted = async {
             let pane = panes.iter().find(|pane| !pane.dead);
-            let pane = pane
-                .ok_or_else(|| ErrorKind::Start.because("the daemon ended in the middle of it"))?;
+            let pane = pane.ok_or_else(|| {
+                ErrorKind::Start.because("the daemon stopped in the middle of the spawn")
+            })?;
             self.attach_agent(named_session, site, pane, self.deadline(&StartOptions::default()))
                 .await?;
             self.context.store.update_named_session(&named_session.name, |named_session| {
@@ -118,7 +121,7 @@ impl Lifecycle {
             error
                 .hints
                 .iter()
-                .for_each(|hint| tracing::warn!("of a spawn that was undone: {hint}"));
+                .for_each(|hint| tracing::warn!("after undoing a half-done spawn: {hint}"));
         }
     }
 }

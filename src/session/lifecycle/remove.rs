@@ -28,13 +28,13 @@ impl Lifecycle {
         if spawned && live.is_some() && !options.force {
             return Err(ErrorKind::Refused
                 .because(format!("{name} is running"))
-                .hint(format!("`ackmux stop {}` first", quoted(name))));
+                .hint(format!("run `ackmux stop {}` first", quoted(name))));
         }
         if !options.force {
             self.check_vacant(&named_session).await?;
         }
         let worktree = named_session.worktree().filter(|_| !options.keep_worktree);
-        let keep = format!("`ackmux rm {} --keep-worktree` leaves the worktree", quoted(name));
+        let keep = format!("`ackmux rm {} --keep-worktree` removes only the session", quoted(name));
         if let Some(worktree) = worktree {
             Git::check_unlocked(worktree).map_err(|error| error.hint(&keep))?;
             if !options.force {
@@ -54,9 +54,9 @@ impl Lifecycle {
             if options.force {
                 discarded = match git.work_lost_on_removal(worktree).await {
                     Ok(work) => describe_work(&work),
-                    Err(error) => {
-                        Some(format!("whatever work it held, which git could not list ({error})"))
-                    }
+                    Err(error) => Some(format!(
+                        "any work in the worktree, which git could not list ({error})"
+                    )),
                 };
             } else {
                 // Check again, because a process that the agent left running may have written since
@@ -97,7 +97,7 @@ impl Lifecycle {
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<()> {
-        let choices = "commit and merge or push what should stay; --keep-worktree removes only the session; --force removes the worktree too";
+        let choices = "commit the work that you want to keep, and merge or push it; or use --keep-worktree to remove only the session, or --force to destroy the worktree too";
         let problem = match self.other_session_in(named_session, worktree).await? {
             Some(other) => format!("is used by {other} too"),
             None => {
@@ -111,7 +111,7 @@ impl Lifecycle {
                     Ok(None) => return Ok(()),
                     Err(mut error) => {
                         error.message = format!(
-                            "its worktree {} cannot be checked for work, so nothing was removed; {error}",
+                            "the worktree {} cannot be checked for work, so nothing was removed; {error}",
                             worktree.path.display()
                         );
                         return Err(error.hint(choices));
@@ -121,7 +121,7 @@ impl Lifecycle {
         };
         let path = worktree.path.display();
         Err(ErrorKind::Refused
-            .because(format!("its worktree {path} {problem}, so nothing was removed"))
+            .because(format!("the worktree {path} {problem}, so nothing was removed"))
             .hint(choices))
     }
 

@@ -91,7 +91,7 @@ impl Lifecycle {
         let id = live.id;
         let _name_lock = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
         if live.has_exited() {
-            return Err(ErrorKind::Refused.because("it has been stopped since"));
+            return Err(ErrorKind::Refused.because("the agent has exited in the meantime"));
         }
         self.stop_locked(id, StopReason::Restarting, requester).await?;
         self.resume_locked(id, ResumeOptions::default(), requester).await
@@ -154,10 +154,11 @@ impl Lifecycle {
     ) -> Result<ResumeResult> {
         let readiness = self.wait_until_ready(live, trust, deadline).await?;
         let (conversation_state, why) = match &conversation {
-            None => (ConversationState::Fresh, "it had no conversation to go back to"),
-            Some(_) if readiness == Readiness::Blocked => {
-                (ConversationState::Unconfirmed, "a dialog stands before it")
-            }
+            None => (ConversationState::Fresh, "the session had no conversation to continue"),
+            Some(_) if readiness == Readiness::Blocked => (
+                ConversationState::Unconfirmed,
+                "a dialog is open, so the conversation could not be checked",
+            ),
             Some(conversation) => {
                 verify_conversation(
                     live,
@@ -212,8 +213,11 @@ impl Lifecycle {
         let (named_session, site, mut launch) = self.launch_plan(&row, &start)?;
         if !site.folder.is_dir() {
             return Err(ErrorKind::Start
-                .because(format!("its folder {} is gone", site.folder.display()))
-                .hint(format!("put it back, or `ackmux rm {}`", quoted(&row.name))));
+                .because(format!("the session's folder {} is gone", site.folder.display()))
+                .hint(format!(
+                    "restore the folder, or remove the session with `ackmux rm {}`",
+                    quoted(&row.name)
+                )));
         }
         self.directory.panes_if_any(&site.socket).await?;
         let last = self.watcher.ended(row.id, row.session.clone())?;
@@ -234,7 +238,7 @@ impl Lifecycle {
             return Ok((
                 readiness,
                 ConversationState::Unconfirmed,
-                "an agent was running in its pane already",
+                "an agent was already running in the session's pane",
             ));
         }
 
@@ -268,7 +272,7 @@ impl Lifecycle {
             Ok((
                 readiness,
                 conversation_state,
-                if fresh { "a new conversation was asked for" } else { why },
+                if fresh { "--fresh asked for a new conversation" } else { why },
             ))
         };
         match result.await {
@@ -293,11 +297,11 @@ impl Lifecycle {
         if !session.detected {
             return Err(ErrorKind::Refused
                 .because(format!(
-                    "{} was only declared to be {}, so ackmux cannot start it",
+                    "{} was adopted with --agent {}, so ackmux does not know how to start its agent",
                     row.name, session.profile
                 ))
                 .hint(format!(
-                    "start it by hand, then `ackmux adopt TARGET --name {}`",
+                    "start the agent by hand, then run `ackmux adopt TARGET --name {}`",
                     quoted(&row.name)
                 )));
         }
@@ -349,7 +353,11 @@ impl Lifecycle {
                 .filter(|row| row.leader == root);
             let orphans = rows.map(|row| row.id).filter(|&id| is_agent(id)).collect();
             self.processes
-                .end_processes(&named_session.name, orphans, "it has outlived its launcher")
+                .end_processes(
+                    &named_session.name,
+                    orphans,
+                    "the agent was still running after its launcher had exited",
+                )
                 .await?;
         }
         // A wrapper script and tmux both take a moment to notice that the agent has exited.

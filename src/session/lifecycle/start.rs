@@ -155,7 +155,7 @@ impl Lifecycle {
                 {
                     return Err(ErrorKind::Start
                         .because(format!("the agent is in {}, which ackmux cannot read", mode.name))
-                        .hint("start it without that mode"));
+                        .hint("start the agent without that mode"));
                 }
                 SessionState::Idle if has_input_box => return Ok(Readiness::Ready),
                 // A plain prompt does not count yet: any line of output can look like one until the
@@ -214,7 +214,9 @@ impl Lifecycle {
         let error = if error.screen.is_some() { error } else { error.showing(screen) };
         match self.force_stop(&named_session.name).await {
             Ok(()) => error,
-            Err(failure) => error.hint(format!("not all of it could be undone: {failure}")),
+            Err(failure) => {
+                error.hint(format!("the failed start could not be fully undone: {failure}"))
+            }
         }
     }
 }
@@ -237,5 +239,5 @@ pub(super) fn exited_at_start() -> Error {
 fn start_timed_out() -> Error {
     ErrorKind::Start
         .because("the agent showed no input box in time")
-        .hint("--timeout gives it longer; if its box is there, its profile may need mending (docs/agents.md)")
+        .hint("use --timeout to wait longer; if the input box is on the screen, the agent's profile may need an update (docs/agents.md)")
 }

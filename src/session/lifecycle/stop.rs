@@ -66,7 +66,7 @@ impl Lifecycle {
             process::liveness(live.session.process) != Liveness::Dead || !mark_exited_if_dead(live)
         });
         if reason == StopReason::Reaping && live.is_none() {
-            return Err(ErrorKind::Refused.because("it has exited since"));
+            return Err(ErrorKind::Refused.because("the agent has exited in the meantime"));
         }
         let _hold = live.as_ref().map(LiveSession::hold_queue);
         let set_state = |state| match named_session {
@@ -135,12 +135,12 @@ impl Lifecycle {
             None => StopMethod::ExitCommand,
         };
         if let Some(live) = &live {
-            live.mark_exited("it was stopped");
+            live.mark_exited("the agent was stopped");
         }
         if let Some(named_session) = named_session {
             self.close_panes(named_session).await;
         }
-        let grounds = why.as_deref().unwrap_or("it is gone, with all that it had started");
+        let grounds = why.as_deref().unwrap_or("the agent and all its processes have exited");
         self.context.log(
             id,
             &NewEvent::action(
@@ -181,7 +181,7 @@ impl Lifecycle {
                 "process {} in {} cannot be proven to be this session's, so it was left alone",
                 session.process.pid, session.pane.id
             ))
-            .hint("end it in its pane"))
+            .hint("exit the agent yourself, in its pane"))
     }
 
     /// Sends the exit command, and waits for the agent to exit. The error says why the agent has
@@ -203,7 +203,8 @@ impl Lifecycle {
         // An agent with a shared server must be interrupted before it is killed, or its turn would
         // continue in that server.
         let mut interrupt = profile.launch.shared.is_some();
-        let mut refusal = ErrorKind::Refused.because("its pane is busy with other keys");
+        let mut refusal =
+            ErrorKind::Refused.because("the pane is busy with other input from ackmux");
         while !gone() {
             if dismiss && live.refresh().await.dialog.is_some() {
                 dismiss = false;

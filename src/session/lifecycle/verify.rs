@@ -24,7 +24,7 @@ pub async fn verify_conversation(
     name: &str,
 ) -> Result<(ConversationState, &'static str)> {
     let unconfirmed =
-        (ConversationState::Unconfirmed, "its screen does not show the conversation's last words");
+        (ConversationState::Unconfirmed, "the screen does not show the end of the conversation");
     let Some(transcript) = live.transcript() else {
         return Ok(unconfirmed);
     };
@@ -34,16 +34,19 @@ pub async fn verify_conversation(
         if live.has_exited() {
             return Err(exited_at_start());
         } else if named.as_ref() == Some(&conversation.name) {
-            return Ok((ConversationState::Kept, "the agent names it"));
+            return Ok((ConversationState::Kept, "the agent reports the same conversation id"));
         } else if named.is_none() && transcript.shown_at(&conversation.name, &screen).is_some() {
             transcript.bind(&conversation.name);
-            return Ok((ConversationState::Kept, "its last words are on the screen"));
+            return Ok((ConversationState::Kept, "the end of the conversation is on the screen"));
         } else if began.elapsed() < if named.is_some() { SWITCH_TIMEOUT } else { REDRAW_TIMEOUT } {
             tokio::time::sleep(SCREEN_POLL).await;
         } else if named.is_some() || live.profile().looks_fresh(&screen) {
             return Err(ErrorKind::Start
-                .because(format!("the agent came up without its conversation, {}", conversation.id))
-                .hint(format!("`ackmux resume {} --fresh` begins a new one", quoted(name))));
+                .because(format!("the agent started without its conversation, {}", conversation.id))
+                .hint(format!(
+                    "`ackmux resume {} --fresh` starts a new conversation",
+                    quoted(name)
+                )));
         } else {
             return Ok(unconfirmed);
         }

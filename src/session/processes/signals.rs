@@ -70,7 +70,7 @@ impl Processes {
         let timeout = self.context.settings().config.health.kill_after;
         let mut signalled = Vec::new();
         let mut fallback =
-            (StopMethod::ExitCommand, why.unwrap_or("the agent has left them behind").to_owned());
+            (StopMethod::ExitCommand, why.unwrap_or("left running by the agent").to_owned());
         let kills = std::iter::repeat_n((Signal::KILL, StopMethod::Sigkill), KILL_ROUNDS);
         for (signal, method) in [(Signal::TERM, StopMethod::Sigterm)].into_iter().chain(kills) {
             self.collect_targets(targets);
@@ -78,7 +78,7 @@ impl Processes {
                 return Ok(signalled);
             }
             let (meant, why) =
-                std::mem::replace(&mut fallback, (method, format!("they outlived {method}")));
+                std::mem::replace(&mut fallback, (method, format!("still running after {method}")));
             let why = format!("{} process(es): {why}", targets.known.len());
             let new_event = NewEvent::action(EventKind::Stop, meant, method, why);
             match targets.session {
@@ -98,8 +98,11 @@ impl Processes {
         match pids.is_empty() {
             true => Ok(signalled),
             false => Err(ErrorKind::Unconfirmed
-                .because(format!("these processes have outlived SIGKILL: {}", pids.join(", ")))
-                .hint("they may be another user's, or be waiting for a disk")),
+                .because(format!(
+                    "these processes are still running after SIGKILL: {}",
+                    pids.join(", ")
+                ))
+                .hint("the processes may belong to another user, or be waiting for a disk")),
         }
     }
 }

@@ -113,7 +113,7 @@ impl Lifecycle {
             return Err(ErrorKind::Refused
                 .because(format!("the worktree of that branch belongs to {}", other.name))
                 .hint(format!(
-                    "choose another branch, or share it with --cwd {}",
+                    "choose another branch, or share the worktree with --cwd {}",
                     quoted(&path.to_string_lossy())
                 )));
         }
@@ -148,7 +148,7 @@ impl Lifecycle {
             self.force_stop(&dead.name).await?;
             let conversation = previous_conversation.as_ref().map(|earlier| format!("; {earlier}"));
             let why =
-                format!("a new session has taken its name{}", conversation.unwrap_or_default());
+                format!("a new session has taken the name{}", conversation.unwrap_or_default());
             self.context.log_named(
                 &dead.name,
                 &NewEvent::action(
@@ -165,7 +165,7 @@ impl Lifecycle {
         let error =
             names::taken(&dead.name, &format!("a session that has exited, but has {holds}"));
         Err(error.hint(format!(
-            "`ackmux resume {0}` starts it again, `ackmux rm {0}` removes it",
+            "`ackmux resume {0}` starts that session again, and `ackmux rm {0}` removes it",
             quoted(&dead.name)
         )))
     }

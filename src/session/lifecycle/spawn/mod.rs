@@ -113,7 +113,7 @@ impl Lifecycle {
                 (LifecycleState::Running, Some(spawned.readiness))
         })?;
         let why = match spawned.readiness {
-            Readiness::Ready => "its input box is there",
+            Readiness::Ready => "the agent shows its input box",
             Readiness::Blocked => "a dialog needs a person",
         };
         self.context.log_named(

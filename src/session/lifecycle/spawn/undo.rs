@@ -38,9 +38,11 @@ impl Lifecycle {
         if let Some(id) = named_session.session
             && self.is_in_use(id).await?
         {
-            return Ok(vec!["its session is kept, since someone else has used it".to_owned()]);
+            return Ok(vec![
+                "the job's session is kept, because it has been used for other work".to_owned(),
+            ]);
         }
-        let why = "the job that it was spawned for has never started";
+        let why = "the session was spawned for a job that never started";
         self.context.log_named(
             name,
             &NewEvent::action(
@@ -95,8 +97,9 @@ impl Lifecycle {
             };
             let path = worktree.path.display();
             if !untouched {
-                error = error
-                    .hint(format!("its worktree has changed or is in use, and so is kept: {path}"));
+                error = error.hint(format!(
+                    "the worktree is kept, because it has changed or is in use: {path}"
+                ));
             } else {
                 match git.remove(worktree).await {
                     Ok(Some(branch)) if worktree.new_branch && !branch.deleted => {
@@ -104,7 +107,8 @@ impl Lifecycle {
                     }
                     Ok(_) => {}
                     Err(failure) => {
-                        error = error.hint(format!("its worktree {path} is left: {failure}"));
+                        error = error
+                            .hint(format!("the worktree {path} could not be removed: {failure}"));
                     }
                 }
             }
@@ -123,7 +127,7 @@ impl Lifecycle {
         };
         match forget() {
             Ok(()) => error,
-            Err(failure) => error.hint(format!("its name is still taken: {failure}")),
+            Err(failure) => error.hint(format!("the session's name could not be freed: {failure}")),
         }
     }
 
