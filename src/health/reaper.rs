@@ -1,4 +1,4 @@
-//! Stops spawned sessions that have been idle for `reap_after`. In any doubt, the session keeps
+//! Stops spawned sessions that have been idle for `reap_after`. When in doubt, the session keeps
 //! running.
 
 use std::collections::HashMap;
@@ -81,7 +81,8 @@ fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
         && snapshot.presence == Reachability::Here
 }
 
-/// Confirms that no child process is working, no client is attached, and a new snapshot is idle too.
+/// Confirms that no child process is working, no client is attached, and a new snapshot is idle
+/// too.
 async fn confirm_idle(
     health: &Health,
     live: &LiveSession,

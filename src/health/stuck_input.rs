@@ -61,8 +61,9 @@ pub async fn check(
         Some(id) => store.log_message(id, &new_event),
         None => store.log_session(row.id, &new_event),
     };
-    // Never submit your draft in another input mode, where it could run in a shell, or with the caret
-    // above its last row, where you are editing it. Doubtful text may be the agent's own suggestion.
+    // Never submit your draft in another input mode, where it could run in a shell, or with the
+    // caret above its last row, where you are editing it. Doubtful text may be the agent's own
+    // suggestion.
     let allowed = ours.is_some() || (config.submit_foreign && !input.handled && !input.doubtful);
     if known.is_none() {
         let (owner, why) = match ours {
@@ -100,8 +101,8 @@ pub async fn check(
 }
 
 impl Health {
-    /// Submits an `unknown` message now, if its text is all that the input box holds. A resend of that
-    /// message would otherwise wait behind the text until the next checks.
+    /// Submits an `unknown` message now, if its text is all that the input box holds. A resend of
+    /// that message would otherwise wait behind the text until the next checks.
     pub async fn submit_stuck_message(
         &self,
         live: &Arc<LiveSession>,

@@ -101,7 +101,8 @@ impl JobRunner {
         }
     }
 
-    /// Returns the folder whose files are checked: the agent's checkout if the spec follows the agent.
+    /// Returns the folder whose files are checked: the agent's checkout if the spec follows the
+    /// agent.
     fn root(&self, spec: &Spec, session: SessionId) -> Result<PathBuf> {
         let row = self.jobs.store().require_session(session)?;
         let folder = row.session.folder;

@@ -172,7 +172,7 @@ impl JobRunner {
             }
             tx.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
             let text = format!(
-                "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
+                "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; the check runs again when your turn ends.\n\n{}",
                 self.id,
                 as_data("end of its output", output)
             );

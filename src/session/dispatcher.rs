@@ -27,8 +27,8 @@ impl Dispatcher {
         Ok(receipts)
     }
 
-    /// Tells a session's delivery task that the store has changed. If an unnamed session's agent has
-    /// exited, fails its queued messages instead.
+    /// Tells a session's delivery task that the store has changed. If an unnamed session's agent
+    /// has exited, fails its queued messages instead.
     pub fn wake(&self, id: SessionId) {
         match self.watcher.get(id) {
             Some(live) => self.delivery.wake(&live),

@@ -1,4 +1,5 @@
-//! Finds a spawned or adopted session by its name, and refuses a name that could mean something else.
+//! Finds a spawned or adopted session by its name, and refuses a name that could mean something
+//! else.
 
 use std::path::Path;
 use std::sync::Arc;

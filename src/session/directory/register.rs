@@ -16,8 +16,8 @@ impl Directory {
         self.registration.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    /// Hides the agent with this mark from discovery while the guard lives, because a spawn or a resume
-    /// is about to register that agent under its name.
+    /// Hides the agent with this mark from discovery while the guard lives, because a spawn or a
+    /// resume is about to register that agent under its name.
     pub(in crate::session) fn expect_agent(&self, mark: String) -> ExpectedAgent<'_> {
         self.pending.expect(mark)
     }
@@ -106,7 +106,7 @@ impl Directory {
                         "use --agent {profile}, or wait for those messages; `ackmux queue` lists them"
                     )));
             }
-            rival.mark_exited("its pane was given another profile");
+            rival.mark_exited("the pane was given another profile");
         }
         let id = self.context.store.add_session(name, &session)?;
         self.watcher.watch(id, session)

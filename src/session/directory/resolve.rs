@@ -179,7 +179,7 @@ impl Directory {
 pub fn exited(name: &str) -> Error {
     ErrorKind::NoAgent
         .because(format!("{name} has exited"))
-        .hint(format!("`ackmux resume {}` starts it again", quoted(name)))
+        .hint(format!("`ackmux resume {}` starts the agent again", quoted(name)))
 }
 
 fn no_agent(target: &str, panes: &[&PaneListing]) -> Error {
@@ -202,7 +202,7 @@ fn no_agent(target: &str, panes: &[&PaneListing]) -> Error {
             .because(format!("the program in {target} has exited"))
             .hint("start the agent again"),
         None => ErrorKind::NoAgent
-            .because(format!("{target} is at a shell, and ackmux never types into one"))
+            .because(format!("{target} is at a shell, and ackmux never types into a shell"))
             .hint("start the agent there first; `ackmux list` shows the running agents"),
     }
 }

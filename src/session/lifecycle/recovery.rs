@@ -21,8 +21,9 @@ const TMUX_RETRY: Duration = Duration::from_millis(250);
 type UnverifiedResume = (Arc<LiveSession>, QueueHold);
 
 impl Lifecycle {
-    /// Watches the sessions that the store has open, continues their deliveries, and finishes or undoes
-    /// the spawns and resumes that the previous daemon left half done. Must run before any request.
+    /// Watches the sessions that the store has open, continues their deliveries, and finishes or
+    /// undoes the spawns and resumes that the previous daemon left half done. Must run before any
+    /// request.
     pub fn recover(self: &Arc<Self>) -> Result<()> {
         let unverified = self.watch_stored_sessions()?;
         self.recover_named_sessions(unverified)

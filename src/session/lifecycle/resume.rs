@@ -44,8 +44,8 @@ pub struct Resumed {
 }
 
 impl Lifecycle {
-    /// Starts the session's agent again. If the agent is running, only lifts a usage limit that holds
-    /// its messages.
+    /// Starts the session's agent again. If the agent is running, only lifts a usage limit that
+    /// holds its messages.
     pub async fn resume(
         &self,
         id: SessionId,

@@ -20,9 +20,16 @@ use crate::watch::{LiveSession, Reachability};
 const PROCESS_POLL: Duration = Duration::from_millis(5);
 /// The pause between screen captures. Each capture takes CPU from an agent that is busy starting.
 const SCREEN_POLL: Duration = Duration::from_millis(40);
+/// The same pause for an agent that is normally detected by its process.
 const SLOW_SCREEN_POLL: Duration = Duration::from_millis(250);
-/// How long an agent must stay blocked with no readable dialog before the start returns `blocked`.
+/// How long an agent must stay blocked, even with no dialog, before the start returns `blocked`.
 const MIN_BLOCKED: Duration = Duration::from_secs(1);
+/// How long to keep trying to answer the trust dialog.
+const TRUST_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long tmux may take to read the last output of a program that has exited.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
+/// The pause before a pane is opened again after the tmux server has just exited.
+const AFTER_SERVER_EXIT: Duration = Duration::from_millis(40);
 
 impl Lifecycle {
     pub(super) fn deadline(&self, start: &StartOptions) -> Instant {
@@ -59,7 +66,7 @@ impl Lifecycle {
                 Err(failure) if tries < 4 && failure.is_duplicate_session() => {
                     name = format!("{}-{}", slug(&named_session.name), random_word(4));
                 }
-                Err(failure) if tries < 4 && failure.is_exit() => sleep(SCREEN_POLL).await,
+                Err(failure) if tries < 4 && failure.is_exit() => sleep(AFTER_SERVER_EXIT).await,
                 other => break other?,
             }
         };
@@ -87,7 +94,7 @@ impl Lifecycle {
         self.watcher
             .in_pane(&pane.address)
             .iter()
-            .for_each(|other| other.mark_exited("its pane belongs to a named session"));
+            .for_each(|other| other.mark_exited("the pane now belongs to a named session"));
         let id = self.context.store.begin_run(&named_session.name, &session)?;
         self.watcher.watch(id, session)
     }
@@ -175,7 +182,7 @@ impl Lifecycle {
                         // Try again only after a refusal, which means that no Enter was sent, as
                         // when the dialog was redrawn.
                         trust = answered.is_err_and(|error| error.kind == ErrorKind::Refused)
-                            && held < MIN_BLOCKED * 10;
+                            && held < TRUST_TIMEOUT;
                         held_since = held_since.filter(|_| trust);
                     } else if snapshot.dialog_age >= profile.timing.dialog || held >= MIN_BLOCKED {
                         return Ok(Readiness::Blocked);
@@ -199,7 +206,7 @@ impl Lifecycle {
         let mut screen = String::new();
         if let Some(mut pane) = tmux.marked(&named_session.tag()).await.unwrap_or_default().pop() {
             // tmux may not yet have read what the program wrote just before it exited.
-            let deadline = Instant::now() + MIN_BLOCKED;
+            let deadline = Instant::now() + LAST_OUTPUT_TIMEOUT;
             while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < deadline {
                 sleep(PROCESS_POLL).await;
                 pane = tmux
