@@ -84,7 +84,6 @@ impl Daemon {
             home.clone(),
             tmux.clone(),
         )?);
-        auto_resume::recover(&sessions)?;
         let info = DaemonInfo {
             version: api::version(),
             pid: std::process::id().cast_signed(),

@@ -1,41 +1,43 @@
-//! Asking a model about a stall that the rules cannot explain. Its words are shown, and never acted on.
+//! Asks a model about a stall that the rules cannot explain. ackmux shows the advice and never acts
+//! on it.
 
 use crate::config::Tier;
 use crate::drift::spend;
 use crate::llm::{Model, Question};
 use crate::model::text::as_data;
 use crate::model::{Diagnosis, EventKind, SessionState};
-use crate::session::Sessions;
+use crate::runtime::Context;
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Reachability};
 
 const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making progress. From its screen \
     and the facts, tell its operator in at most two plain sentences what the likeliest cause is, and \
     what to look at first. Say so if you cannot tell.";
-const LONGEST: usize = 500;
+const MAX_ADVICE_CHARS: usize = 500;
 
-/// The screen, where the rules have found no cause.
+/// Returns the screen if the diagnosis names no cause: the agent hangs, or its screen cannot be
+/// read.
 pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<String> {
     let snapshot = live.latest();
-    let unread = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
-    (snapshot.presence == Reachability::Here && (unread || diagnosis == Diagnosis::Hung))
+    let is_unreadable = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
+    (snapshot.presence == Reachability::Here && (is_unreadable || diagnosis == Diagnosis::Hung))
         .then(|| snapshot.screen())
 }
 
 pub async fn ask(
-    sessions: &Sessions,
+    context: &Context,
     live: &LiveSession,
     screen: Option<String>,
     evidence: &[String],
 ) -> Option<String> {
-    let config = &sessions.context().settings().config;
+    let config = &context.settings().config;
     let model = Model::of(config, Tier::Fast).filter(|_| config.health.ask_model)?;
     let material = as_data(
         "screen, with the facts after it,",
         &format!("{}\n\n{}", screen?, evidence.join("\n")),
     );
     let answer = spend::ask(
-        sessions.store(),
+        &context.store,
         config,
         &model,
         &Question { instructions: INSTRUCTIONS, material: &material },
@@ -45,7 +47,7 @@ pub async fn ask(
         Ok(_) => NewEvent::action(EventKind::Triage, "advised", "advised", model.name()),
         Err(error) => NewEvent::action(EventKind::Triage, "advised", "failed", error),
     };
-    sessions.log(live.id, &new_event);
+    context.log(live.id, &new_event);
     Some(
         answer
             .ok()?
@@ -53,7 +55,7 @@ pub async fn ask(
             .collect::<Vec<_>>()
             .join(" ")
             .chars()
-            .take(LONGEST)
+            .take(MAX_ADVICE_CHARS)
             .collect(),
     )
 }

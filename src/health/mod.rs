@@ -1,5 +1,7 @@
-//! Keeping sessions healthy. These checks only observe; to act they ask a pane's delivery task or
-//! the life cycle.
+//! Periodic checks of every session: stuck input, usage limits, stalls and long idleness.
+//!
+//! The checks never write to a pane or signal a process themselves. To act, they ask the pane's
+//! delivery task or `Lifecycle`.
 
 mod advice;
 mod limits;
@@ -12,57 +14,80 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub use stuck_input::{submission, submit_stranded};
+pub use stuck_input::submission;
 
+use crate::delivery::Delivery;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
-use crate::session::Sessions;
+use crate::runtime::Context;
+use crate::session::{Directory, Lifecycle, Processes};
 use crate::store::SessionRow;
-use crate::watch::LiveSession;
 use crate::watch::stall_timer::StallTimer;
+use crate::watch::{LiveSession, Watcher};
 
-/// One run of a session's agent.
+/// Identifies one run of a session's agent. A resume starts a new run, with fresh check state.
 type Run = (SessionId, ProcessId);
 
 fn run_of(live: &LiveSession) -> Run {
     (live.id, live.session.process)
 }
 
+/// Runs the checks on every open session, once for each `interval`.
 pub struct Health {
-    sessions: Arc<Sessions>,
-    /// A check holds its session's while it acts, and so the next one is left out.
-    vitals: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
+    context: Arc<Context>,
+    watcher: Arc<Watcher>,
+    delivery: Arc<Delivery>,
+    directory: Arc<Directory>,
+    lifecycle: Arc<Lifecycle>,
+    processes: Processes,
+    /// A check holds its run's lock while it acts, so later rounds skip that session until then.
+    checks: Mutex<HashMap<Run, Arc<tokio::sync::Mutex<CheckState>>>>,
 }
 
-/// What one check of a session leaves for the next.
+/// What the checks of one run remember from round to round.
 #[derive(Default)]
 struct CheckState {
     checked: Option<Instant>,
     progress: StallTimer,
-    sentinel: stuck_input::StuckInputState,
+    stuck_input: stuck_input::StuckInputState,
     stall: triage::StallState,
     limit: limits::LimitState,
     reaper: reaper::ReaperState,
 }
 
 impl Health {
-    pub fn new(sessions: Arc<Sessions>) -> Arc<Self> {
-        Arc::new(Self { sessions, vitals: Mutex::default() })
+    pub fn new(
+        context: Arc<Context>,
+        watcher: Arc<Watcher>,
+        delivery: Arc<Delivery>,
+        directory: Arc<Directory>,
+        lifecycle: Arc<Lifecycle>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            processes: Processes::new(Arc::clone(&context)),
+            context,
+            watcher,
+            delivery,
+            directory,
+            lifecycle,
+            checks: Mutex::default(),
+        })
     }
 
     pub async fn run(self: Arc<Self>) {
-        let mut settings = self.sessions.context().settings_changes();
-        // After a restart nothing has been looked at yet.
-        self.sessions.watcher.refresh_all().await;
+        let mut settings = self.context.settings_changes();
+        // After a restart of the daemon, no session has a snapshot yet.
+        self.watcher.refresh_all().await;
         loop {
             if let Err(error) = self.round() {
                 tracing::error!("cannot check the sessions: {error}");
             }
-            let config = &self.sessions.context().settings().config;
+            let config = &self.context.settings().config;
             if !config.notify_on.is_empty() {
-                let sessions = Arc::clone(&self.sessions);
-                tokio::spawn(async move { sessions.discover_everywhere().await });
+                let directory = Arc::clone(&self.directory);
+                tokio::spawn(async move { directory.discover_everywhere().await });
             }
-            // A rest after each round, and no schedule, so that rounds which are missed are dropped.
+            // Sleep after each round instead of keeping a schedule, so that missed rounds do not
+            // pile up.
             tokio::select! {
                 () = tokio::time::sleep(config.health.interval) => {}
                 _ = settings.changed() => {}
@@ -71,23 +96,21 @@ impl Health {
     }
 
     fn round(self: &Arc<Self>) -> Result<()> {
-        let rows = self.sessions.store().open_sessions()?;
-        let live: Vec<_> = rows
-            .into_iter()
-            .filter_map(|row| Some((self.sessions.watcher.get(row.id)?, row)))
-            .collect();
-        let mut known = self.vitals.lock().expect("no panic holds this lock");
+        let rows = self.context.store.open_sessions()?;
+        let live: Vec<_> =
+            rows.into_iter().filter_map(|row| Some((self.watcher.get(row.id)?, row))).collect();
+        let mut known = self.checks.lock().expect("no panic holds this lock");
         *known = live
             .iter()
             .map(|(live, _)| (run_of(live), known.remove(&run_of(live)).unwrap_or_default()))
             .collect();
         for (live, row) in live {
-            let Ok(mut vitals) = Arc::clone(&known[&run_of(&live)]).try_lock_owned() else {
+            let Ok(mut checks) = Arc::clone(&known[&run_of(&live)]).try_lock_owned() else {
                 continue;
             };
-            let sessions = Arc::clone(&self.sessions);
+            let health = Arc::clone(self);
             tokio::spawn(async move {
-                if let Err(error) = check(&sessions, &live, &row, &mut vitals).await {
+                if let Err(error) = check(&health, &live, &row, &mut checks).await {
                     tracing::warn!(session = row.id.0, "a health check has failed: {error}");
                 }
             });
@@ -95,28 +118,28 @@ impl Health {
         Ok(())
     }
 
-    /// Diagnoses a session now, and takes the steps if it hangs.
+    /// Diagnoses a session now, and applies the remedies in `steps` if the agent hangs.
     pub async fn triage(&self, live: &Arc<LiveSession>, steps: &[Remedy]) -> Result<Triage> {
-        let vitals = Arc::clone(
-            self.vitals.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
+        let checks = Arc::clone(
+            self.checks.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
         );
-        let mut vitals = vitals.lock().await;
-        triage::examine(&self.sessions, live, &mut vitals.progress, steps).await
+        let mut checks = checks.lock().await;
+        triage::diagnose_now(self, live, &mut checks.progress, steps).await
     }
 }
 
 async fn check(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
-    vitals: &mut CheckState,
+    checks: &mut CheckState,
 ) -> Result<()> {
-    // Time in which nobody looked, as when the machine slept, counts for little.
-    let most = sessions.context().settings().config.health.interval * 2;
-    let passed = vitals.checked.replace(Instant::now()).map(|at| at.elapsed().min(most));
-    vitals.progress.update(live, row, passed.unwrap_or_default());
-    stuck_input::check(sessions, live, row, &mut vitals.sentinel).await?;
-    limits::check(sessions, live, &mut vitals.limit).await;
-    triage::check(sessions, live, row, &mut vitals.progress, &mut vitals.stall).await?;
-    reaper::check(sessions, live, row, &vitals.progress, &mut vitals.reaper).await
+    // Count at most two intervals, so that a sleep of the machine does not look like a stall.
+    let longest = health.context.settings().config.health.interval * 2;
+    let passed = checks.checked.replace(Instant::now()).map(|at| at.elapsed().min(longest));
+    checks.progress.update(live, row, passed.unwrap_or_default());
+    stuck_input::check(health, live, row, &mut checks.stuck_input).await?;
+    limits::check(health, live, &mut checks.limit).await;
+    triage::check(health, live, row, &mut checks.progress, &mut checks.stall).await?;
+    reaper::check(health, live, row, &checks.progress, &mut checks.reaper).await
 }

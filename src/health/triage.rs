@@ -1,64 +1,69 @@
-//! Why a session that owes a reply shows no progress, and what may be done about it.
+//! Diagnoses why a session that owes a reply shows no progress, and applies the configured
+//! remedies.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::advice;
+use super::{Health, advice};
 use crate::model::{
     Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, RemedyResult, Result,
     SessionState, Triage,
 };
 use crate::process;
-use crate::session::Sessions;
+use crate::session::observe_conversation;
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::{StallTimer, owes};
 use crate::watch::{LiveSession, Reachability};
 
-/// How many of an agent's processes the evidence names.
-const NAMED: usize = 5;
+/// The evidence lists at most this many of the agent's child processes.
+const MAX_LISTED_PROCESSES: usize = 5;
 
-/// What this stall has been reported as.
+/// The diagnosis that has been reported for the current stall.
 #[derive(Default)]
 pub struct StallState(Option<Diagnosis>);
 
 pub async fn check(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     row: &SessionRow,
     progress: &mut StallTimer,
-    memory: &mut StallState,
+    state: &mut StallState,
 ) -> Result<()> {
-    let health = &sessions.context().settings().config.health;
-    if progress.overdue.is_zero() || progress.overdue < health.stall_after {
-        memory.0 = None;
+    let config = &health.context.settings().config.health;
+    if progress.overdue.is_zero() || progress.overdue < config.stall_after {
+        state.0 = None;
         return Ok(());
     }
-    // Only a tool call can end without a sign of it.
-    if memory.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
+    // Diagnose a stall only once. The exception is a long tool call, which can end with no sign of
+    // progress.
+    if state.0.is_some_and(|known| known != Diagnosis::LongToolCall) {
         return Ok(());
     }
-    let (diagnosis, evidence) = diagnose(sessions, live, progress).await?;
-    if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || memory.0 == Some(diagnosis) {
+    let (diagnosis, evidence) = diagnose(health, live, progress).await?;
+    if matches!(diagnosis, Diagnosis::Idle | Diagnosis::Working) || state.0 == Some(diagnosis) {
         return Ok(());
-    } else if memory.0.replace(diagnosis).is_some() {
-        // The agent has its time again, from the end of the call.
+    } else if state.0.replace(diagnosis).is_some() {
+        // The tool call has ended, so the agent gets the whole of `stall_after` again.
         (progress.quiet, progress.overdue) = (Duration::ZERO, Duration::ZERO);
         return Ok(());
     }
-    report(sessions, row, diagnosis, &evidence);
-    let seen = advice::unexplained_screen(live, diagnosis);
-    // What only a person can clear has been reported to those in the queue as stuck.
-    let news = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
-    let store = sessions.store();
-    if !store.raise_stalled(row.id, diagnosis.describe(), news)? && diagnosis == Diagnosis::Hung {
+    log_diagnosis(health, row, diagnosis, &evidence);
+    let screen = advice::unexplained_screen(live, diagnosis);
+    // For causes that only a person can clear, the senders of queued messages have already had a
+    // `stuck` notice.
+    let tell_queued = matches!(diagnosis, Diagnosis::Hung | Diagnosis::LongToolCall);
+    let store = &health.context.store;
+    if !store.raise_stalled(row.id, diagnosis.describe(), tell_queued)?
+        && diagnosis == Diagnosis::Hung
+    {
         store.raise_for_session(row.id, NoticeKind::Stalled, Some(diagnosis.describe()))?;
     }
     if diagnosis == Diagnosis::Hung {
         let protected =
             row.named_session.as_ref().is_some_and(|named_session| named_session.protected);
-        apply_remedies(sessions, live, if protected { &[] } else { &health.on_stall }).await;
+        apply_remedies(health, live, if protected { &[] } else { &config.on_stall }).await;
     }
-    if let Some(advice) = advice::ask(sessions, live, seen, &evidence).await {
+    if let Some(advice) = advice::ask(&health.context, live, screen, &evidence).await {
         store.raise_for_session(
             row.id,
             NoticeKind::Stalled,
@@ -68,51 +73,53 @@ pub async fn check(
     Ok(())
 }
 
-pub async fn examine(
-    sessions: &Sessions,
+pub async fn diagnose_now(
+    health: &Health,
     live: &Arc<LiveSession>,
     progress: &mut StallTimer,
     steps: &[Remedy],
 ) -> Result<Triage> {
-    let (diagnosis, evidence) = diagnose(sessions, live, progress).await?;
-    let row = sessions.row(live.id)?;
-    report(sessions, &row, diagnosis, &evidence);
-    let seen = advice::unexplained_screen(live, diagnosis);
+    let (diagnosis, evidence) = diagnose(health, live, progress).await?;
+    let row = health.context.store.require_session(live.id)?;
+    log_diagnosis(health, &row, diagnosis, &evidence);
+    let screen = advice::unexplained_screen(live, diagnosis);
     let steps =
-        apply_remedies(sessions, live, if diagnosis == Diagnosis::Hung { steps } else { &[] })
-            .await;
+        apply_remedies(health, live, if diagnosis == Diagnosis::Hung { steps } else { &[] }).await;
     Ok(Triage {
         session: row.name,
         diagnosis,
         quiet_seconds: progress.quiet.as_secs(),
-        advice: advice::ask(sessions, live, seen, &evidence).await,
+        advice: advice::ask(&health.context, live, screen, &evidence).await,
         evidence,
         steps,
     })
 }
 
-fn report(sessions: &Sessions, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
-    // The first fact is ours; those that follow may quote the screen.
+fn log_diagnosis(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
+    // Log only the first piece of evidence, which ackmux wrote. The rest may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
-    sessions.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
+    health.context.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
 }
 
 async fn diagnose(
-    sessions: &Sessions,
+    health: &Health,
     live: &LiveSession,
     progress: &mut StallTimer,
 ) -> Result<(Diagnosis, Vec<String>)> {
     let snapshot = live.refresh_until_settled().await;
     let in_tool = snapshot.state == SessionState::Working
-        && sessions.observe_conversation(live).await?.is_some_and(|latest| latest.in_tool);
-    let row = sessions.row(live.id)?;
+        && observe_conversation(&health.context.store, live)
+            .await?
+            .is_some_and(|latest| latest.in_tool);
+    let row = health.context.store.require_session(live.id)?;
     progress.update(live, &row, Duration::ZERO);
-    let stalled = progress.quiet >= sessions.context().settings().config.health.stall_after;
+    let stalled = progress.quiet >= health.context.settings().config.health.stall_after;
     let quiet = humantime::format_duration(Duration::from_secs(progress.quiet.as_secs()));
     let mut evidence =
-        vec![format!("its screen and its transcript have shown no progress for {quiet}")];
-    let deaf = matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
-        && row.pending > 0;
+        vec![format!("the screen and the transcript have shown no progress for {quiet}")];
+    let ignores_input =
+        matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
+            && row.pending > 0;
     let diagnosis = match (snapshot.presence, snapshot.state) {
         (Reachability::Gone, _) => {
             evidence.clear();
@@ -122,7 +129,7 @@ async fn diagnose(
         (Reachability::Held(Reason::NotForeground), _)
             if process::is_frozen(live.session.process) =>
         {
-            evidence.insert(0, "its process has been stopped by a signal".to_owned());
+            evidence.insert(0, "the agent's process has been suspended by a signal".to_owned());
             Diagnosis::Hung
         }
         (_, SessionState::Limited)
@@ -134,31 +141,32 @@ async fn diagnose(
         (_, SessionState::Blocked) => Diagnosis::Dialog,
         (Reachability::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
         (_, SessionState::Idle)
-            if snapshot.reading.input.as_ref().is_some_and(|input| !input.empty) && !deaf =>
+            if snapshot.reading.input.as_ref().is_some_and(|input| !input.empty)
+                && !ignores_input =>
         {
             Diagnosis::Held
         }
         (_, SessionState::Idle) if !owes(&row, &snapshot) => Diagnosis::Idle,
         _ => {
-            let jobs = sessions.jobs(live)?;
-            let jobs: Vec<_> = jobs
+            let children = health.processes.children(live)?;
+            let children: Vec<_> = children
                 .iter()
-                .filter(|job| !job.helper)
-                .map(|job| format!("{} (pid {})", job.name, job.id.pid))
+                .filter(|child| !child.helper)
+                .map(|child| format!("{} (pid {})", child.name, child.id.pid))
                 .collect();
-            if !jobs.is_empty() {
+            if !children.is_empty() {
                 evidence.push(format!(
-                    "it has {} process(es) running: {}",
-                    jobs.len(),
-                    jobs[..jobs.len().min(NAMED)].join(", ")
+                    "the agent has {} process(es) running: {}",
+                    children.len(),
+                    children[..children.len().min(MAX_LISTED_PROCESSES)].join(", ")
                 ));
             }
             evidence.extend(
-                in_tool.then(|| "its transcript has a tool call with no result".to_owned()),
+                in_tool.then(|| "the transcript has a tool call with no result".to_owned()),
             );
             match stalled {
                 false => Diagnosis::Working,
-                true if in_tool || !jobs.is_empty() => Diagnosis::LongToolCall,
+                true if in_tool || !children.is_empty() => Diagnosis::LongToolCall,
                 true => Diagnosis::Hung,
             }
         }
@@ -166,15 +174,15 @@ async fn diagnose(
     evidence.extend(
         row.waiting
             .filter(|_| row.pending > 0)
-            .map(|reason| format!("its queue waits: {}", reason.describe())),
+            .map(|reason| format!("queued messages are waiting: {}", reason.describe())),
     );
     evidence.extend(snapshot.evidence.iter().cloned());
     Ok((diagnosis, evidence))
 }
 
-/// Takes the steps, the milder first, until one has worked.
+/// Tries the allowed remedies, mildest first, until one works.
 async fn apply_remedies(
-    sessions: &Sessions,
+    health: &Health,
     live: &Arc<LiveSession>,
     allowed: &[Remedy],
 ) -> Vec<RemedyResult> {
@@ -183,17 +191,17 @@ async fn apply_remedies(
         [Remedy::Interrupt, Remedy::Restart].into_iter().filter(|step| allowed.contains(step))
     {
         let result = match step {
-            Remedy::Interrupt => sessions.delivery.interrupt(live).await.and_then(|pressed| {
+            Remedy::Interrupt => health.delivery.interrupt(live).await.and_then(|pressed| {
                 pressed
                     .then_some(())
                     .ok_or_else(|| ErrorKind::Refused.because("no turn is running"))
             }),
-            Remedy::Restart => restart(sessions, live).await,
+            Remedy::Restart => restart(health, live).await,
         };
         let why = result.err().map(|error| error.message);
         let outcome = if why.is_none() { "recovered" } else { "failed" };
-        let grounds = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
-        sessions.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, grounds));
+        let reason = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
+        health.context.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, reason));
         steps.push(RemedyResult { step, worked: why.is_none(), why });
         if steps.last().is_some_and(|step| step.worked) {
             break;
@@ -202,18 +210,18 @@ async fn apply_remedies(
     steps
 }
 
-async fn restart(sessions: &Sessions, live: &LiveSession) -> Result<()> {
+async fn restart(health: &Health, live: &LiveSession) -> Result<()> {
     let refuse = |why: &str| Err(ErrorKind::Refused.because(why));
     let before = live.latest().state;
-    match sessions.row(live.id)?.named_session {
-        Some(named_session) if named_session.protected => refuse("it is protected"),
-        // An interruption that seemed to fail may only have been slow.
+    match health.context.store.require_session(live.id)?.named_session {
+        Some(named_session) if named_session.protected => refuse("the session is protected"),
+        // An interrupt that seemed to fail may only have been slow.
         _ if live.refresh().await.state != before || live.has_exited() => {
-            refuse("its state has changed since")
+            refuse("the session's state has changed since the diagnosis")
         }
         Some(named_session) if named_session.site.is_some() => {
-            sessions.restart(live).await.map(drop)
+            health.lifecycle.restart(live, "triage").await.map(drop)
         }
-        _ => refuse("only a spawned session is restarted"),
+        _ => refuse("ackmux restarts only sessions that it spawned"),
     }
 }

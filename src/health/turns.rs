@@ -1,54 +1,68 @@
-//! Following every session's turns, whoever types them: which conversation it is in, when it
-//! needs a person, and when it has finished.
+//! Follows the turns of every session, also those that a person types. Keeps the stored
+//! conversation current, and raises a notice when an agent is blocked, reaches a limit or finishes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
 use crate::config::NotifyOn;
 use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
-use crate::session::Sessions;
+use crate::runtime::Context;
+use crate::session::observe_conversation;
 use crate::store::NewEvent;
-use crate::watch::{LiveSession, Snapshot};
+use crate::watch::{BlockedTimer, LiveSession, Snapshot, Watcher};
 
 const TICK: Duration = Duration::from_millis(400);
-/// A dialog that is answered sooner, as by `--trust`, needed nobody.
-const LASTING: Duration = Duration::from_secs(1);
-/// How often a running turn's prompt is looked for.
-const TRIES: u8 = 3;
+/// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
+const MIN_DIALOG_AGE: Duration = Duration::from_secs(1);
+/// How many times to search the transcript for the prompt of a running turn.
+const PROMPT_SEARCHES: u8 = 3;
 
 #[derive(Default)]
-struct Followed {
-    /// The screen at the last tick, and the last one that was examined at rest.
+struct TurnTracker {
+    /// The screen at the previous tick.
     last: Arc<str>,
+    /// The screen when the idle session was last searched for a finished turn.
     examined: Option<Arc<str>>,
-    /// The latest prompt as of then.
+    /// The key of the transcript's latest prompt when `examined` was captured.
     prompt: Option<String>,
-    /// A turn has been seen running since then, and examined that often.
-    tries: Option<u8>,
-    /// The dialog that is open, since when, and whether that has been told.
-    blocked: Option<(Option<String>, Instant, bool)>,
+    /// Set once a turn has been seen running since `examined`: how often its prompt was searched
+    /// for.
+    searches: Option<u8>,
+    dialog: Option<OpenDialog>,
     limit: Option<Limit>,
 }
 
-pub async fn run(sessions: Arc<Sessions>) {
-    let mut followed: HashMap<Run, Followed> = HashMap::new();
-    let mut screen_changes = sessions.context().screen_changes();
+/// The dialog that blocks a session.
+#[derive(Default)]
+struct OpenDialog {
+    /// `None` while the dialog cannot be read.
+    id: Option<String>,
+    timer: BlockedTimer,
+    is_reported: bool,
+}
+
+pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
+    let mut trackers: HashMap<Run, TurnTracker> = HashMap::new();
+    let mut screen_changes = context.screen_changes();
     loop {
-        let mut earlier = std::mem::take(&mut followed);
+        let mut earlier = std::mem::take(&mut trackers);
         let mut open = false;
-        for live in sessions.watcher.all() {
-            let mut turns = earlier.remove(&run_of(&live)).unwrap_or_default();
-            match turns.follow(&sessions, &live).await {
+        for live in watcher.all() {
+            let mut tracker = earlier.remove(&run_of(&live)).unwrap_or_default();
+            match tracker.follow(&context, &live).await {
                 Ok(more) => open |= more,
                 Err(error) => {
-                    tracing::warn!(session = live.id.0, "cannot follow its turns: {error}")
+                    tracing::warn!(
+                        session = live.id.0,
+                        "cannot follow the session's turns: {error}"
+                    )
                 }
             }
-            followed.insert(run_of(&live), turns);
+            trackers.insert(run_of(&live), tracker);
         }
         if !open {
             let _ = screen_changes.changed().await;
@@ -58,35 +72,36 @@ pub async fn run(sessions: Arc<Sessions>) {
     }
 }
 
-impl Followed {
-    /// Returns true if it needs another look, even if nothing changes.
-    async fn follow(&mut self, sessions: &Sessions, live: &LiveSession) -> Result<bool> {
+impl TurnTracker {
+    /// Returns true if the session must be checked again at the next tick, even if its screen does
+    /// not change.
+    async fn follow(&mut self, context: &Context, live: &LiveSession) -> Result<bool> {
         let snapshot = live.latest();
-        self.follow_limit(sessions, live, &snapshot)?;
-        let undecided = self.follow_dialog(sessions, live, &snapshot)?;
+        self.follow_limit(context, live, &snapshot)?;
+        let undecided = self.follow_dialog(context, live, &snapshot)?;
         let still =
             std::mem::replace(&mut self.last, Arc::clone(&snapshot.capture)) == snapshot.capture;
         if snapshot.obstacle == Some(Reason::Busy) {
-            let tries = self.tries.get_or_insert(0);
-            if *tries < TRIES {
-                let latest = sessions.observe_conversation(live).await?;
+            let searches = self.searches.get_or_insert(0);
+            if *searches < PROMPT_SEARCHES {
+                let latest = observe_conversation(&context.store, live).await?;
                 let found = latest.is_some_and(|latest| Some(latest.key) != self.prompt);
-                *tries = if found { TRIES } else { *tries + 1 };
+                *searches = if found { PROMPT_SEARCHES } else { *searches + 1 };
             }
-            return Ok(*tries < TRIES);
+            return Ok(*searches < PROMPT_SEARCHES);
         }
         let empty = snapshot.reading.input.as_ref().is_some_and(|input| input.empty);
         let new =
-            self.tries.is_some() || (empty && self.examined.as_ref() != Some(&snapshot.capture));
+            self.searches.is_some() || (empty && self.examined.as_ref() != Some(&snapshot.capture));
         if snapshot.state != SessionState::Idle || !new {
             return Ok(undecided);
-        } else if !(still || self.tries.is_some() || self.examined.is_none())
+        } else if !(still || self.searches.is_some() || self.examined.is_none())
             || live.is_queue_held()
         {
             return Ok(true);
         }
 
-        let latest = sessions.observe_conversation(live).await?;
+        let latest = observe_conversation(&context.store, live).await?;
         let recent = latest.as_ref().is_some_and(|latest| latest.at >= Some(live.since));
         let detail = match latest.as_ref().and_then(|latest| latest.end) {
             Some(Turn::Error) => Some("its turn ended in an error"),
@@ -94,51 +109,51 @@ impl Followed {
             _ => None,
         };
         let prompt = latest.map(|latest| latest.key);
-        let worked = self.tries.is_some() || (recent && prompt != self.prompt);
-        if worked && wants(sessions, NotifyOn::Finished) {
-            let row = sessions.row(live.id)?;
-            // That prompt may be newer than the look.
+        let worked = self.searches.is_some() || (recent && prompt != self.prompt);
+        if worked && notifies_on(context, NotifyOn::Finished) {
+            let row = context.store.require_session(live.id)?;
+            // The prompt may be newer than the snapshot, so its turn may still be running.
             if row.running || live.refresh().await.state != SessionState::Idle {
                 return Ok(true);
             } else if row.pending == 0 {
-                sessions.store().raise_for_session(live.id, NoticeKind::Finished, detail)?;
+                context.store.raise_for_session(live.id, NoticeKind::Finished, detail)?;
             }
         }
-        (self.examined, self.prompt, self.tries) =
+        (self.examined, self.prompt, self.searches) =
             (Some(Arc::clone(&snapshot.capture)), prompt, None);
         Ok(false)
     }
 
-    /// Returns true while it is too early to tell.
+    /// Raises a notice for a dialog that stays open. Returns true while the dialog is too new to
+    /// report.
     fn follow_dialog(
         &mut self,
-        sessions: &Sessions,
+        context: &Context,
         live: &LiveSession,
         snapshot: &Snapshot,
     ) -> Result<bool> {
         let id = snapshot.dialog.as_ref().map(|dialog| dialog.id.clone());
-        let known = self.blocked.take().filter(|(known, _, told)| {
-            *known == id || (*told && (known.is_none() || id.is_none()))
+        // A reported dialog that only becomes readable, or unreadable, is not reported again.
+        let known = self.dialog.take().filter(|known| {
+            known.id == id || (known.is_reported && (known.id.is_none() || id.is_none()))
         });
-        if snapshot.state != SessionState::Blocked || !wants(sessions, NotifyOn::Blocked) {
+        if snapshot.state != SessionState::Blocked || !notifies_on(context, NotifyOn::Blocked) {
             return Ok(false);
         }
-        let (known, since, told) =
-            self.blocked.insert(known.unwrap_or((None, Instant::now(), false)));
-        *known = id;
-        if !*told && since.elapsed() >= LASTING {
+        let open = self.dialog.insert(OpenDialog { id, ..known.unwrap_or_default() });
+        if !open.is_reported && open.timer.has_lasted(snapshot, MIN_DIALOG_AGE) {
             let detail = snapshot.dialog.as_ref().map_or("needs a person".to_owned(), |dialog| {
                 format!("is asking {:?}", dialog.question)
             });
-            sessions.store().raise_for_session(live.id, NoticeKind::Blocked, Some(&detail))?;
-            *told = true;
+            context.store.raise_for_session(live.id, NoticeKind::Blocked, Some(&detail))?;
+            open.is_reported = true;
         }
-        Ok(!*told)
+        Ok(!open.is_reported)
     }
 
     fn follow_limit(
         &mut self,
-        sessions: &Sessions,
+        context: &Context,
         live: &LiveSession,
         snapshot: &Snapshot,
     ) -> Result<()> {
@@ -147,9 +162,9 @@ impl Followed {
         }
         let Some(Limit { cause, until }) = snapshot.limit else {
             self.limit = None;
-            sessions.log(
+            context.log(
                 live.id,
-                &NewEvent::action(EventKind::Limit, "lifted", "lifted", "it is over"),
+                &NewEvent::action(EventKind::Limit, "lifted", "lifted", "the limit has ended"),
             );
             return Ok(());
         };
@@ -160,14 +175,14 @@ impl Followed {
         let time = until.map(|until| {
             until.to_zoned_datetime(TimeZone::system()).strftime(" until %F %R %Z").to_string()
         });
-        sessions.store().raise_for_session(live.id, NoticeKind::Limited, Some(what))?;
-        sessions.log(
+        context.store.raise_for_session(live.id, NoticeKind::Limited, Some(what))?;
+        context.log(
             live.id,
             &NewEvent::action(
                 EventKind::Limit,
                 "held",
                 "held",
-                format!("it {what}{}", time.unwrap_or_default()),
+                format!("the agent {what}{}", time.unwrap_or_default()),
             ),
         );
         self.limit = snapshot.limit;
@@ -175,6 +190,6 @@ impl Followed {
     }
 }
 
-fn wants(sessions: &Sessions, occasion: NotifyOn) -> bool {
-    sessions.context().settings().config.notify_on.contains(&occasion)
+fn notifies_on(context: &Context, event: NotifyOn) -> bool {
+    context.settings().config.notify_on.contains(&event)
 }

@@ -1,4 +1,5 @@
-//! Ending a job: taking back what it has set going, and then telling whoever has delegated it.
+//! Ends a job: withdraws its message, undoes what it had started, and notifies whoever submitted
+//! it.
 
 use std::time::Duration;
 
@@ -14,19 +15,19 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// How long a message that is in the pane gets to be withdrawn.
-const WITHDRAWAL: Duration = Duration::from_secs(10);
+/// How long to wait for a message in the pane to be withdrawn, or for an interrupted turn to end.
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl JobRunner {
-    pub(super) async fn end(&self, job: &Job, conduct: &JobControl) -> Result<()> {
-        let state = conduct.ending.expect("its end has been decided");
-        let mut left = Vec::new();
-        let receipt = self.take_back(job).await?;
+    pub(super) async fn end(&self, job: &Job, control: &JobControl) -> Result<()> {
+        let state = control.ending.expect("a job is ended only after its end has been decided");
+        let mut notes = Vec::new();
+        let receipt = self.withdraw_message(job).await?;
         let may_have_arrived = receipt.as_ref().is_some_and(|receipt| {
             !matches!(receipt.state, MessageState::Failed | MessageState::Cancelled)
         });
         if let Some(receipt) = &receipt {
-            left.extend(self.end_turn(job, state, receipt).await);
+            notes.extend(self.interrupt_if_cancelled(job, state, receipt).await);
         }
         let was_requested = match (job.reason, &receipt) {
             (Some(JobReason::Own(JobFailure::MessageCancelled)), _) => true,
@@ -35,49 +36,52 @@ impl JobRunner {
             }
             _ => false,
         };
-        if conduct.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
-            left.extend(self.sessions().roll_back(&job.session, &self.id).await?);
+        if control.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
+            notes.extend(
+                self.jobs.lifecycle.roll_back(&job.session, &self.id, &self.requester()).await?,
+            );
         }
         if job.state == JobState::Checking
-            && let Err(error) = self.end_checks(job).await
+            && let Err(error) = self.kill_check_processes(job).await
         {
-            left.push(error.message);
+            notes.push(error.message);
         }
         hooks::at("wound_up").await;
-        self.jobs.store().update_job(&self.id, |file| {
-            // The brief may have arrived between the decision to end the job and its withdrawal.
-            receipt.iter().try_for_each(|receipt| record_start(file, receipt))?;
-            let job = &mut file.job;
+        self.jobs.store().update_job(&self.id, |tx| {
+            // The brief may have arrived after the decision to end the job, but before it could be
+            // withdrawn.
+            receipt.iter().try_for_each(|receipt| record_start(tx, receipt))?;
+            let job = &mut tx.job;
             (job.state, job.ended_at, job.asking) = (state, Some(Timestamp::now()), None);
             job.unknown |= receipt.is_some_and(|receipt| {
                 receipt.state.is_pending() || receipt.state == MessageState::Unknown
             });
-            let told: Vec<_> = job
+            let details: Vec<_> = job
                 .detail
                 .take()
                 .filter(|_| state == JobState::Error)
                 .into_iter()
-                .chain(left)
+                .chain(notes)
                 .collect();
-            job.detail = Some(told.join("; ")).filter(|detail| !detail.is_empty());
+            job.detail = Some(details.join("; ")).filter(|detail| !detail.is_empty());
             let (detail, reason) = (job.detail.clone(), job.reason);
             let (kind, notice) = match state {
                 JobState::Completed => (EventKind::JobCompleted, NoticeKind::JobCompleted),
                 JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
                 _ => (EventKind::JobError, NoticeKind::JobError),
             };
-            // A notice may become another agent's prompt, so it holds none of this one's words.
+            // A notice may become another agent's prompt, so it must not quote this agent's report.
             let reported = reason == Some(JobReason::Own(JobFailure::Reported));
-            file.raise_notice(
+            tx.raise_notice(
                 notice,
                 if reported {
-                    Some("its agent reports that it cannot be done")
+                    Some("its agent reports that the job cannot be done")
                 } else {
                     detail.as_deref()
                 },
             )?;
             if was_requested {
-                file.mark_end_as_requested()?;
+                tx.mark_end_as_requested()?;
             }
             let new_event = match (reason, detail) {
                 (Some(reason), Some(why)) => {
@@ -85,20 +89,25 @@ impl JobRunner {
                 }
                 _ => NewEvent::new(kind, state, None),
             };
-            file.log(&new_event)
+            tx.log(&new_event)
         })?;
-        // It is gone already if an earlier daemon got this far.
-        let _ = std::fs::remove_file(self.sessions().home().job_file(&self.id));
+        // The file is gone already if an earlier daemon got this far.
+        let _ = std::fs::remove_file(self.jobs.home.job_file(&self.id));
         Ok(())
     }
 
-    /// Interrupts the job's turn if the job was cancelled. Returns what the delegator should know of
-    /// that turn.
-    async fn end_turn(&self, job: &Job, state: JobState, receipt: &Receipt) -> Option<String> {
+    /// Interrupts the job's turn if the job was cancelled. Returns a note about that turn for the
+    /// job's detail, if there is anything to say.
+    async fn interrupt_if_cancelled(
+        &self,
+        job: &Job,
+        state: JobState,
+        receipt: &Receipt,
+    ) -> Option<String> {
         use JobFailure::{NoProgress, Reported, TimeLimit};
         let on_screen = is_only_on_screen(receipt);
         if on_screen && state == JobState::Completed {
-            return Some("its turn was followed only on the screen, so there is no answer, and a turn that failed would look the same".to_owned());
+            return Some("ackmux could follow the turn only on the screen, so it has no reply and cannot tell whether the turn succeeded".to_owned());
         }
         let is_cut_short =
             matches!(job.reason, None | Some(JobReason::Own(TimeLimit | NoProgress)));
@@ -107,39 +116,40 @@ impl JobRunner {
         if !may_be_running || job.reason == Some(JobReason::Own(Reported)) {
             return None;
         }
-        let live = self.sessions().watcher.get(receipt.session_id)?;
-        // Only a person's cancel cuts off a turn.
+        let live = self.jobs.watcher.get(receipt.session_id)?;
+        // Only a cancel interrupts a turn. A job that ends at a limit leaves the turn running.
         if state != JobState::Cancelled {
             let command = if on_screen { "interrupt" } else { "job cancel" };
             return Some(format!(
-                "its turn was left running, and `ackmux {command}` interrupts that"
+                "the agent's turn was left running; `ackmux {command}` interrupts the turn"
             ));
-        } else if let Err(error) = self.sessions().delivery.interrupt(&live).await {
-            return Some(format!("its turn may still be running: {error}"));
+        } else if let Err(error) = self.jobs.delivery.interrupt(&live).await {
+            return Some(format!("the agent's turn may still be running: {error}"));
         }
         let ended = self.until(|| {
             Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running)).then_some(()))
         });
-        let _ = tokio::time::timeout(WITHDRAWAL, ended).await;
+        let _ = tokio::time::timeout(WITHDRAW_TIMEOUT, ended).await;
         None
     }
 
-    /// Cancels its message if that has no verdict yet, and returns how it then stands.
-    async fn take_back(&self, job: &Job) -> Result<Option<Receipt>> {
+    /// Cancels the job's message if it has no verdict yet, and returns the message's latest
+    /// receipt.
+    async fn withdraw_message(&self, job: &Job) -> Result<Option<Receipt>> {
         let (store, Some(id)) = (self.jobs.store(), &job.message) else {
             return Ok(None);
         };
         let receipt = match store.cancel(id) {
-            // It is older than `retention`.
+            // The message was older than `retention`, and has been deleted.
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
             receipt => receipt?,
         };
         if receipt.state != MessageState::Sending {
             return Ok(Some(receipt));
         }
-        self.sessions().wake(receipt.session_id);
+        self.jobs.dispatcher.wake(receipt.session_id);
         let settled = self
             .until(|| Ok(Some(store.receipt(id)?).filter(|receipt| !receipt.state.is_pending())));
-        tokio::time::timeout(WITHDRAWAL, settled).await.unwrap_or(Ok(receipt)).map(Some)
+        tokio::time::timeout(WITHDRAW_TIMEOUT, settled).await.unwrap_or(Ok(receipt)).map(Some)
     }
 }

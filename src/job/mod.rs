@@ -1,4 +1,4 @@
-//! Jobs: delegated work that ends in an outcome, whatever the agent does.
+//! Jobs: work that is handed to an agent and always ends in an outcome, whatever the agent does.
 
 mod copy;
 mod ending;
@@ -15,73 +15,108 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::task::JoinHandle;
 
+use crate::config::Home;
+use crate::delivery::Delivery;
 use crate::drift::Checker;
 use crate::model::{
     Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, Result,
 };
 use crate::process;
-use crate::session::Sessions;
+use crate::runtime::Context;
+use crate::session::{Dispatcher, Lifecycle, Processes};
 use crate::store::{JobTx, Store};
+use crate::watch::Watcher;
 
-/// A delivery commits many times.
+/// The pause after a commit to the store. One delivery commits many times in quick succession.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
+/// Accepts jobs, and runs each open job in its own task.
 pub struct Jobs {
-    sessions: Arc<Sessions>,
+    context: Arc<Context>,
+    home: Home,
+    watcher: Arc<Watcher>,
+    delivery: Arc<Delivery>,
+    dispatcher: Dispatcher,
+    lifecycle: Arc<Lifecycle>,
+    processes: Processes,
     checker: Arc<Checker>,
-    since: Instant,
+    /// When this daemon started.
+    started_at: Instant,
 }
 
-/// Takes one job through its states. Each step starts from the store, so a new daemon goes on there.
+/// Takes one job through its states. Each step starts from the stored job, so that a new daemon can
+/// continue where the last one stopped.
 struct JobRunner {
     jobs: Arc<Jobs>,
     id: JobId,
-    /// When this task last read the clock. A jump from there is time in which the machine slept.
+    /// When this task last read the clock. A large jump since then means that the machine slept.
     awake_at: Mutex<Timestamp>,
 }
 
 impl Jobs {
-    pub fn new(sessions: Arc<Sessions>, checker: Arc<Checker>) -> Arc<Self> {
-        Arc::new(Self { sessions, checker, since: Instant::now() })
+    pub fn new(
+        context: Arc<Context>,
+        home: Home,
+        watcher: Arc<Watcher>,
+        delivery: Arc<Delivery>,
+        lifecycle: Arc<Lifecycle>,
+        checker: Arc<Checker>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            dispatcher: Dispatcher::new(
+                Arc::clone(&context),
+                Arc::clone(&watcher),
+                Arc::clone(&delivery),
+            ),
+            processes: Processes::new(Arc::clone(&context)),
+            context,
+            home,
+            watcher,
+            delivery,
+            lifecycle,
+            checker,
+            started_at: Instant::now(),
+        })
     }
 
     fn store(&self) -> &Store {
-        self.sessions.store()
+        &self.context.store
     }
 
     pub async fn run(self: Arc<Self>) {
-        let (mut commits, mut drivers) = (self.store().commits(), HashMap::new());
+        let (mut commits, mut runners) = (self.store().commits(), HashMap::new());
         loop {
-            match self.schedule(&mut drivers) {
+            match self.schedule(&mut runners) {
                 Ok(()) => {
                     let _ = commits.changed().await;
                     tokio::time::sleep(AFTER_COMMIT).await;
                 }
                 Err(error) => {
-                    tracing::error!("cannot look after the jobs: {error}");
+                    tracing::error!("cannot schedule the jobs: {error}");
                     tokio::time::sleep(AFTER_FAILURE).await;
                 }
             }
         }
     }
 
-    /// Lets those begin whose turn it is. A session has one at a time, so that no check sees another's work.
-    fn schedule(self: &Arc<Self>, drivers: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
-        drivers.retain(|_, driver| !driver.is_finished());
+    /// Starts every waiting job that may start, and makes sure that each started job has a runner.
+    /// A session runs one job at a time, so that no job's check sees another job's work.
+    fn schedule(self: &Arc<Self>, runners: &mut HashMap<JobId, JoinHandle<()>>) -> Result<()> {
+        runners.retain(|_, runner| !runner.is_finished());
         let mut open: Vec<_> = self.store().jobs(0)?;
         open.retain(|(_, control)| control.host.is_none());
         for at in 0..open.len() {
-            let (job, conduct) = &open[at];
+            let (job, control) = &open[at];
             let id = job.id.clone();
-            if job.state == JobState::Waiting && conduct.ending.is_none() {
+            if job.state == JobState::Waiting && control.ending.is_none() {
                 let shares = |other: &Job| {
                     other.session == job.session
                         || (job.session_id.is_some() && other.session_id == job.session_id)
                 };
-                // Its session is yet to be spawned, by an earlier job.
-                let awaited = |(other, conduct): &(Job, JobControl)| {
-                    shares(other) && conduct.spawn.is_some() && other.session_id.is_none()
+                // An earlier job has yet to spawn this job's session.
+                let awaited = |(other, control): &(Job, JobControl)| {
+                    shares(other) && control.spawn.is_some() && other.session_id.is_none()
                 };
                 let free = !open.iter().any(|(other, _)| other.state.is_active() && shares(other))
                     && !open[..at].iter().any(awaited);
@@ -92,53 +127,53 @@ impl Jobs {
                     Ok(Some(earlier)) if !earlier.state.is_over() => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) if !free => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) => {
-                        self.amend(&id, |file| {
-                            (file.job.state, file.conduct.began_at) =
+                        self.amend(&id, |tx| {
+                            (tx.job.state, tx.conduct.began_at) =
                                 (JobState::Preparing, Some(Timestamp::now()));
                             Ok(())
                         })?
                     }
-                    _ => self.amend(&id, |file| {
+                    _ => self.amend(&id, |tx| {
                         let why = format!(
-                            "job {}, which it was to follow, has not completed",
-                            file.job.after.as_ref().unwrap_or(&id)
+                            "this job was to run after job {}, which has not completed",
+                            tx.job.after.as_ref().unwrap_or(&id)
                         );
-                        fail(file, JobFailure::EarlierRoundFailed, why)
+                        fail(tx, JobFailure::EarlierRoundFailed, why)
                     })?,
                 };
             }
             if (open[at].0.state != JobState::Waiting || open[at].1.ending.is_some())
-                && !drivers.contains_key(&id)
+                && !runners.contains_key(&id)
             {
                 let (jobs, awake_at) = (Arc::clone(self), Mutex::new(Timestamp::now()));
-                drivers.insert(id.clone(), tokio::spawn(JobRunner { jobs, id, awake_at }.run()));
+                runners.insert(id.clone(), tokio::spawn(JobRunner { jobs, id, awake_at }.run()));
             }
         }
         Ok(())
     }
 
-    /// Changes a job, unless its end has been decided.
+    /// Changes a job, unless its end has been decided. Returns the job as it is afterwards.
     fn amend(
         &self,
         id: &JobId,
         edit: impl FnOnce(&mut JobTx) -> Result<()>,
     ) -> Result<(Job, JobControl)> {
-        self.store().update_job(id, |file| {
-            if file.conduct.ending.is_none() {
-                edit(file)?;
+        self.store().update_job(id, |tx| {
+            if tx.conduct.ending.is_none() {
+                edit(tx)?;
             }
-            Ok((file.job.clone(), file.conduct.clone()))
+            Ok((tx.job.clone(), tx.conduct.clone()))
         })
     }
 }
 
-fn fail(file: &mut JobTx, failure: JobFailure, detail: impl ToString) -> Result<()> {
-    fail_for(file, JobReason::Own(failure), detail)
+fn fail(tx: &mut JobTx, failure: JobFailure, detail: impl ToString) -> Result<()> {
+    fail_for(tx, JobReason::Own(failure), detail)
 }
 
-fn fail_for(file: &mut JobTx, reason: JobReason, detail: impl ToString) -> Result<()> {
-    (file.job.reason, file.job.detail) = (Some(reason), Some(detail.to_string()));
-    file.conduct.ending = Some(JobState::Error);
+fn fail_for(tx: &mut JobTx, reason: JobReason, detail: impl ToString) -> Result<()> {
+    (tx.job.reason, tx.job.detail) = (Some(reason), Some(detail.to_string()));
+    tx.conduct.ending = Some(JobState::Error);
     Ok(())
 }
 
@@ -154,34 +189,35 @@ impl JobRunner {
         loop {
             let result = match self.load() {
                 Ok((job, _)) if job.state.is_over() => return,
-                Ok((job, conduct)) if conduct.ending.is_some() => self.end(&job, &conduct).await,
-                Ok((job, conduct)) => self.advance(&job, &conduct).await,
+                Ok((job, control)) if control.ending.is_some() => self.end(&job, &control).await,
+                Ok((job, control)) => self.advance(&job, &control).await,
                 Err(error) => Err(error),
             };
             if let Err(error) = result {
-                tracing::error!(job = %self.id, "a step has failed: {error}");
-                // A full disk may pass, and the job goes on then.
+                tracing::error!(job = %self.id, "a step of the job has failed: {error}");
+                // A store error, such as a full disk, may pass, so it does not fail the job.
                 if error.kind != ErrorKind::Store {
-                    let _ = self.amend(|file| fail(file, JobFailure::Internal, &error));
+                    let _ = self.amend(|tx| fail(tx, JobFailure::Internal, &error));
                 }
                 tokio::time::sleep(AFTER_FAILURE).await;
             }
         }
     }
 
-    async fn advance(&self, job: &Job, conduct: &JobControl) -> Result<()> {
-        // A spawn is never cut off half way; it has a deadline of its own.
-        if let Some(staffing) = conduct.spawn.as_ref().filter(|_| job.session_id.is_none()) {
-            return self.spawn(job, staffing).await;
+    async fn advance(&self, job: &Job, control: &JobControl) -> Result<()> {
+        // The watchdog must not cut off a spawn half way. A spawn has its own deadline.
+        if let Some(spawn) = control.spawn.as_ref().filter(|_| job.session_id.is_none()) {
+            return self.spawn(job, spawn).await;
         }
         tokio::select! {
             result = self.step(job) => result,
-            result = self.guard() => result,
+            result = self.enforce_limits() => result,
         }
     }
 
-    fn sessions(&self) -> &Sessions {
-        &self.jobs.sessions
+    /// How the events of a spawn or a removal name this job.
+    fn requester(&self) -> String {
+        format!("job {}", self.id)
     }
 
     fn load(&self) -> Result<(Job, JobControl)> {
@@ -192,14 +228,14 @@ impl JobRunner {
         self.jobs.amend(&self.id, edit).map(drop)
     }
 
-    /// That of whoever has delegated it.
+    /// The environment of whoever submitted the job.
     fn environment(&self) -> Result<Environment> {
-        process::read_recipe(&self.sessions().home().job_file(&self.id)).map_err(|error| {
-            ErrorKind::Config.because(format!("cannot read its environment: {error}"))
+        process::read_recipe(&self.jobs.home.job_file(&self.id)).map_err(|error| {
+            ErrorKind::Config.because(format!("cannot read the job's stored environment: {error}"))
         })
     }
 
-    /// Asks again after each commit, until there is an answer.
+    /// Calls `ask` after each commit to the store, until it returns a value.
     async fn until<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
         let mut commits = self.jobs.store().commits();
         loop {

@@ -1,4 +1,5 @@
-//! A job with a spec begins only on a passing verdict on the files as they are then.
+//! The spec check before a job. A job with a spec starts only if the check passes on the current
+//! files.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,13 +14,13 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// How often files that change under a check are checked.
-const TRIES: usize = 3;
+/// How many times to run the check while the files keep changing during it.
+const MAX_CHECKS: usize = 3;
 const RECHECK: Duration = Duration::from_millis(100);
 
 impl JobRunner {
-    /// Returns false, and halts the job, unless its brief may go now.
-    pub(super) async fn is_cleared(&self, job: &Job, session: SessionId) -> Result<bool> {
+    /// Returns true if the brief may be sent now. Otherwise halts the job and returns false.
+    pub(super) async fn passes_spec_check(&self, job: &Job, session: SessionId) -> Result<bool> {
         let Some(spec) = &job.spec else {
             return Ok(true);
         };
@@ -29,10 +30,11 @@ impl JobRunner {
             NoVerdictReason::FilesChanging,
             "the files kept changing while they were checked",
         );
-        for _ in 0..TRIES {
-            // Behind a running turn, the brief would meet other files than those that were checked.
+        for _ in 0..MAX_CHECKS {
+            // Wait for the session to be free. A running turn could change the files between the
+            // check and the brief.
             self.until(|| Ok(self.is_free(session)?.then_some(()))).await?;
-            let settings = self.sessions().context().settings();
+            let settings = self.jobs.context.settings();
             let now = || checker.hashes(&settings.config, &subject);
             report.files = now();
             let approved = job
@@ -43,7 +45,8 @@ impl JobRunner {
                 return Ok(true);
             }
             let checked = checker.check(self.jobs.store(), &settings.config, &subject).await;
-            // Files that cannot be read have no hashes, so the approval is for that very trouble.
+            // Unreadable files have no hashes to compare. The approval then holds only if the check
+            // fails in the same way, and only the rationale says which file was at fault.
             if approved.is_some_and(|last| last.report.rationale == checked.rationale) {
                 return Ok(true);
             }
@@ -53,9 +56,9 @@ impl JobRunner {
             }
         }
         let passes = report.verdict.passes();
-        self.amend(|file| {
-            let why = format!("its spec has the verdict {}", report.headline());
-            file.job.verdicts.push(SpecCheck {
+        self.amend(|tx| {
+            let why = format!("the spec check gave the verdict {}", report.headline());
+            tx.job.verdicts.push(SpecCheck {
                 at: Timestamp::now(),
                 report,
                 root,
@@ -64,28 +67,29 @@ impl JobRunner {
             if passes {
                 return Ok(());
             }
-            (file.job.state, file.job.detail) = (JobState::Halted, Some(why.clone()));
-            file.raise_notice(NoticeKind::JobHalted, Some(&why))?;
-            file.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
+            (tx.job.state, tx.job.detail) = (JobState::Halted, Some(why.clone()));
+            tx.raise_notice(NoticeKind::JobHalted, Some(&why))?;
+            tx.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
         })?;
         Ok(passes)
     }
 
-    /// Returns once the brief has been taken back, because its files have changed while it waited.
+    /// Withdraws the queued brief if the checked files change while it waits, and only then
+    /// returns.
     pub(super) async fn withdraw_if_stale(&self, job: &Job) -> Result<()> {
-        let Some((spec, gate)) =
+        let Some((spec, spec_check)) =
             job.spec.as_ref().zip(job.verdicts.last()).filter(|_| job.started_at.is_none())
         else {
             return std::future::pending().await;
         };
         let subject =
-            Subject { root: &gate.root, spec_root: &spec.root, spec: &spec.path, files: &[] };
+            Subject { root: &spec_check.root, spec_root: &spec.root, spec: &spec.path, files: &[] };
         loop {
-            let settings = self.sessions().context().settings();
-            if self.jobs.checker.hashes(&settings.config, &subject) != gate.report.files {
-                let (job, _) = self.jobs.amend(&self.id, |file| {
-                    if file.withdraw()? {
-                        file.job.state = JobState::Preparing;
+            let settings = self.jobs.context.settings();
+            if self.jobs.checker.hashes(&settings.config, &subject) != spec_check.report.files {
+                let (job, _) = self.jobs.amend(&self.id, |tx| {
+                    if tx.withdraw()? {
+                        tx.job.state = JobState::Preparing;
                     }
                     Ok(())
                 })?;
@@ -97,8 +101,10 @@ impl JobRunner {
         }
     }
 
+    /// Returns the folder whose files are checked: the agent's checkout if the spec follows the
+    /// agent.
     fn root(&self, spec: &Spec, session: SessionId) -> Result<PathBuf> {
-        let row = self.sessions().row(session)?;
+        let row = self.jobs.store().require_session(session)?;
         let folder = row.session.folder;
         let checkout =
             row.named_session.is_some_and(|named_session| named_session.worktree().is_some())
@@ -106,9 +112,10 @@ impl JobRunner {
         Ok(if spec.follows_agent && checkout { folder } else { spec.root.clone() })
     }
 
-    /// One that has exited changes no file, and its message tells what becomes of it.
+    /// Whether the session has no message or turn that could still change files. A session that has
+    /// exited counts as free; the brief's receipt will report the exit.
     fn is_free(&self, session: SessionId) -> Result<bool> {
-        let row = self.sessions().row(session)?;
+        let row = self.jobs.store().require_session(session)?;
         Ok(row.pending == 0
             && !row.running
             && matches!(row.state, SessionState::Idle | SessionState::Exited))

@@ -1,4 +1,4 @@
-//! What is done in each state of a job.
+//! The work that a job does in each of its states.
 
 use std::time::Duration;
 
@@ -16,14 +16,15 @@ use crate::model::{
 use crate::process::Run;
 use crate::store::{JobTx, NewEvent};
 
-/// How much of the end of a check's output is kept, and goes back to the agent.
+/// How many bytes from the end of a check's output are stored and sent to the agent.
 const OUTPUT_BYTES: usize = 8_000;
-/// The watchdog ends both a wait and a check long before.
+/// The expiry of a job's messages and the deadline of its check. The watchdog ends the job long
+/// before.
 const NEVER: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 
 impl JobRunner {
-    pub(super) async fn spawn(&self, job: &Job, staffing: &JobSpawn) -> Result<()> {
-        let JobSpawn { socket, agent, folder, worktree, trust, args } = staffing.clone();
+    pub(super) async fn spawn(&self, job: &Job, spawn: &JobSpawn) -> Result<()> {
+        let JobSpawn { socket, agent, folder, worktree, trust, args } = spawn.clone();
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.clone(), job.session.clone());
         let order = SpawnRequest {
@@ -32,56 +33,56 @@ impl JobRunner {
             start,
             ..SpawnRequest::new(token, name, socket, agent, folder)
         };
-        let spawned = self.sessions().spawn(order, |_| None).await;
+        let spawned = self.jobs.lifecycle.spawn(order, |_| None, &self.requester()).await;
         hooks::at("staffed").await;
-        self.amend(|file| match spawned {
+        self.amend(|tx| match spawned {
             Ok(spawned) => {
-                file.job.session_id = Some(spawned.session);
+                tx.job.session_id = Some(spawned.session);
                 Ok(())
             }
             Err(error) => {
-                file.job.screen = error.screen.clone();
-                fail(file, JobFailure::SpawnFailed, error)
+                tx.job.screen = error.screen.clone();
+                fail(tx, JobFailure::SpawnFailed, error)
             }
         })
     }
 
-    /// Returns once the job is in another state.
+    /// Does the work of the job's current state, and returns once the state has changed.
     pub(super) async fn step(&self, job: &Job) -> Result<()> {
         match (job.state, job.session_id, &job.message) {
             (JobState::Preparing, None, _) => {
                 let named_session = self.jobs.store().named_session(&job.session)?;
-                self.amend(|file| {
+                self.amend(|tx| {
                     let own = named_session.filter(|named_session| {
-                        Some(&named_session.token) == file.conduct.spawner.as_ref()
+                        Some(&named_session.token) == tx.conduct.spawner.as_ref()
                     });
-                    file.job.session_id = own.and_then(|named_session| named_session.session);
-                    match file.job.session_id {
+                    tx.job.session_id = own.and_then(|named_session| named_session.session);
+                    match tx.job.session_id {
                         Some(_) => Ok(()),
                         None => fail(
-                            file,
+                            tx,
                             JobFailure::SpawnFailed,
-                            "the job that was to spawn its session has not",
+                            "an earlier job was to spawn the session, but did not",
                         ),
                     }
                 })
             }
             (JobState::Preparing, Some(session), _) => {
-                if self.is_cleared(job, session).await? {
+                if self.passes_spec_check(job, session).await? {
                     let brief = self.jobs.store().brief(&self.id)?;
-                    self.amend(|file| send(file, session, brief))?;
+                    self.amend(|tx| send(tx, session, brief))?;
                     hooks::at("enqueued").await;
                 }
                 Ok(())
             }
             (JobState::Queued, Some(session), Some(message)) => {
-                self.sessions().wake(session);
-                // Nobody is going to start that agent again.
-                let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
+self.jobs.dispatcher.wake(session);
+// The agent has exited, and ackmux will not resume it automatically.
+let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
-                        self.amend(|file| arrive(file, &receipt))
+                        self.amend(|tx| arrive(tx, &receipt))
                     }
                     withdrawn = self.withdraw_if_stale(job) => withdrawn,
                 }
@@ -92,9 +93,9 @@ impl JobRunner {
                 if is_only_on_screen(&receipt) {
                     receipt.turn = Some(self.follow_on_screen(&receipt).await?);
                 }
-                self.amend(|file| end_turn(file, receipt))
+                self.amend(|tx| end_turn(tx, receipt))
             }
-            (JobState::Checking, Some(session), _) => self.check(job, session).await,
+            (JobState::Checking, Some(session), _) => self.run_check(job, session).await,
             _ => self.until(|| Ok((self.load()?.0.state != job.state).then_some(()))).await,
         }
     }
@@ -111,19 +112,24 @@ impl JobRunner {
         format!("job-{}", self.id)
     }
 
-    /// One may have outlived the daemon that started it.
-    pub(super) async fn end_checks(&self, job: &Job) -> Result<()> {
-        self.sessions().end_marked(&job.session, self.mark(), "a check of a job has left it").await
+    /// Ends any process of this job's check. A check can outlive the daemon that started it.
+    pub(super) async fn kill_check_processes(&self, job: &Job) -> Result<()> {
+        self.jobs
+            .processes
+            .end_marked(&job.session, self.mark(), "left running by a job's check")
+            .await
     }
 
-    async fn check(&self, job: &Job, session: SessionId) -> Result<()> {
+    async fn run_check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
-        // One stream keeps the order in which it was printed.
+        // Merge the two streams to keep the order of the output.
         let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
-        let (folder, mut env) = (self.sessions().row(session)?.session.folder, self.environment()?);
-        // With the mark of an agent that has delegated it, it would end with that agent.
+        let (folder, mut env) =
+            (self.jobs.store().require_session(session)?.session.folder, self.environment()?);
+        // Give the check the job's own mark. With the mark of the agent that submitted the job,
+        // stopping that agent would kill the check.
         env.set(MARK_VARIABLE, self.mark());
-        self.end_checks(job).await?;
+        self.kill_check_processes(job).await?;
         let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
         let finished = Run {
             command: &command,
@@ -135,88 +141,92 @@ impl JobRunner {
         .finish()
         .await;
         hooks::at("checked").await;
-        self.amend(|file| {
+        self.amend(|tx| {
             let finished = match finished {
                 Ok(finished) => finished,
-                Err(error) => return fail(file, JobFailure::CheckFailed, format!("its check cannot run in {}: {error}", folder.display())),
+                Err(error) => return fail(tx, JobFailure::CheckFailed, format!("the check cannot run in {}: {error}", folder.display())),
             };
             let output = uncoloured(finished.stdout.trim_end()).into_owned() + &finished.stderr;
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
-            file.job.check_output = Some(output.to_owned());
+            tx.job.check_output = Some(output.to_owned());
             let Some(failure) = finished.failure() else {
-                file.conduct.ending = Some(JobState::Completed);
+                tx.conduct.ending = Some(JobState::Completed);
                 return Ok(());
             };
-            file.job.failed_checks += 1;
-            let (count, most) = (file.job.failed_checks, file.job.retries.saturating_add(1));
-            let why = format!("its check has failed {count} of {most} time(s), with {failure}");
+            tx.job.failed_checks += 1;
+            let (count, most) = (tx.job.failed_checks, tx.job.retries.saturating_add(1));
+            let why = format!("the check has failed {count} of {most} time(s), with {failure}");
             if count >= most {
-                return fail(file, JobFailure::CheckFailed, why);
+                return fail(tx, JobFailure::CheckFailed, why);
             }
-            file.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
+            tx.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
             let text = format!(
-                "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; it runs again when your turn ends.\n\n{}",
+                "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; the check runs again when your turn ends.\n\n{}",
                 self.id,
                 as_data("end of its output", output)
             );
-            send(file, session, clean(&text)?.0)
+            send(tx, session, clean(&text)?.0)
         })
     }
 }
 
-fn send(file: &mut JobTx, session: SessionId, text: String) -> Result<()> {
-    file.job.state = JobState::Queued;
-    let origin = file.conduct.origin.clone();
-    file.enqueue(&Message::new(session, text, origin, Timestamp::now() + NEVER))
+fn send(tx: &mut JobTx, session: SessionId, text: String) -> Result<()> {
+    tx.job.state = JobState::Queued;
+    let origin = tx.conduct.origin.clone();
+    tx.enqueue(&Message::new(session, text, origin, Timestamp::now() + NEVER))
 }
 
-/// Marks the job as started by its first message that has been delivered.
-pub(super) fn record_start(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    if !matches!(receipt.outcome(), Outcome::Delivered(..)) || file.job.started_at.is_some() {
+/// Marks the job as started when its first message is delivered.
+pub(super) fn record_start(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
+    if !matches!(receipt.outcome(), Outcome::Delivered(..)) || tx.job.started_at.is_some() {
         return Ok(());
     }
-    file.job.started_at = receipt.settled_at;
-    file.log(&NewEvent::new(EventKind::JobStarted, "started", None))
+    tx.job.started_at = receipt.settled_at;
+    tx.log(&NewEvent::new(EventKind::JobStarted, "started", None))
 }
 
-fn arrive(file: &mut JobTx, receipt: &Receipt) -> Result<()> {
-    file.job.unknown = receipt.next_step() == Some(NextStep::LookFirst);
+fn arrive(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
+    tx.job.unknown = receipt.next_step() == Some(NextStep::LookFirst);
     match (receipt.outcome(), receipt.reason) {
         (Outcome::Delivered(..), _) => {
-            file.job.state = JobState::Running;
-            record_start(file, receipt)
+            tx.job.state = JobState::Running;
+            record_start(tx, receipt)
         }
         (_, Some(reason)) => {
             let remedy =
                 if reason == Reason::Stopped { "; `ackmux resume` starts it again" } else { "" };
-            let what = if file.job.unknown { "may not have arrived" } else { "was not delivered" };
+            let what = if tx.job.unknown { "may not have arrived" } else { "was not delivered" };
             fail_for(
-                file,
+                tx,
                 JobReason::Delivery(reason),
                 format!("its message {what}: {}{remedy}", reason.describe()),
             )
         }
-        (_, None) => fail(file, JobFailure::MessageCancelled, "its message was cancelled"),
+        (_, None) => fail(tx, JobFailure::MessageCancelled, "its message was cancelled"),
     }
 }
 
-fn end_turn(file: &mut JobTx, receipt: Receipt) -> Result<()> {
-    file.job.reply = receipt.reply;
+fn end_turn(tx: &mut JobTx, receipt: Receipt) -> Result<()> {
+    tx.job.reply = receipt.reply;
     match receipt.turn {
-        Some(Turn::Completed) if file.job.check.is_some() => file.job.state = JobState::Checking,
-        Some(Turn::Completed) => file.conduct.ending = Some(JobState::Completed),
+        Some(Turn::Completed) if tx.job.check.is_some() => tx.job.state = JobState::Checking,
+        Some(Turn::Completed) => tx.conduct.ending = Some(JobState::Completed),
         Some(Turn::Interrupted) => {
-            return fail(file, JobFailure::TurnInterrupted, "its turn was interrupted");
+            return fail(tx, JobFailure::TurnInterrupted, "its turn was interrupted");
         }
         Some(Turn::Error) => {
             return fail(
-                file,
+                tx,
                 JobFailure::TurnError,
-                "its turn ended in an error, which `ackmux read --screen` shows",
+                "its turn ended in an error; `ackmux read --screen` shows the error",
             );
         }
         _ => {
-            return fail(file, JobFailure::TurnUnknown, "nothing shows how its turn ended");
+            return fail(
+                tx,
+                JobFailure::TurnUnknown,
+                "ackmux cannot tell how the agent's turn ended",
+            );
         }
     }
     Ok(())

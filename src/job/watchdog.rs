@@ -1,4 +1,4 @@
-//! Watching a job's limits, and its agent's need of a person.
+//! Enforces a job's `max_time` and `max_quiet`, and reports when its agent needs a person.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -8,36 +8,39 @@ use jiff::{SignedDuration, Timestamp};
 use super::{JobRunner, fail};
 use crate::model::{EventKind, Job, JobFailure, JobState, NoticeKind, Result, SessionState};
 use crate::store::NewEvent;
-use crate::watch::Snapshot;
 use crate::watch::stall_timer::StallTimer;
+use crate::watch::{BlockedTimer, Snapshot};
 
-const AFTER_RESTART: Duration = Duration::from_mins(10);
+/// The longest that a new daemon waits before it enforces `max_time`.
+const RESTART_GRACE: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
-/// A dialog that is answered sooner, as by `--trust`, needed nobody.
-const LASTING: Duration = Duration::from_millis(400);
-/// A longer gap between two readings of the clock is a sleep, and not just a busy machine.
+/// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
+const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
+/// A longer gap between two readings of the clock means that the machine slept, and was not just
+/// busy.
 const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
 
 impl JobRunner {
-    /// Reads the clock often enough, in every state of the job, that a gap means a sleep.
+    /// Reads the clock at every tick, in every state of the job, so that a long gap can only mean a
+    /// sleep.
     pub(super) async fn watch_for_sleep(&self) -> Infallible {
         loop {
             tokio::time::sleep(TICK).await;
             if let Err(error) = self.discount_sleep() {
-                tracing::error!(job = %self.id, "cannot leave a sleep out of its time: {error}");
+                tracing::error!(job = %self.id, "cannot exclude the machine's sleep from the job's time: {error}");
             }
         }
     }
 
-    /// Moves the start of `max_time` along with any jump of the clock, and returns the time now.
-    /// The start is stored, so that a sleep stays left out after a restart of the daemon.
+    /// Moves the start of `max_time` by any jump of the clock, and returns the current time. The
+    /// start is stored, so a sleep stays excluded after a restart of the daemon.
     fn discount_sleep(&self) -> Result<Timestamp> {
         let mut awake_at = self.awake_at.lock().expect("no panic holds this lock");
         let now = Timestamp::now();
         let gap = now.duration_since(*awake_at);
         if gap.abs() >= SHORTEST_SLEEP {
-            self.amend(|file| {
-                file.conduct.began_at = file.conduct.began_at.map(|began| now.min(began + gap));
+            self.amend(|tx| {
+                tx.conduct.began_at = tx.conduct.began_at.map(|began| now.min(began + gap));
                 Ok(())
             })?;
         }
@@ -45,51 +48,59 @@ impl JobRunner {
         Ok(now)
     }
 
-    /// Returns once the job's end has been decided, here or elsewhere.
-    pub(super) async fn guard(&self) -> Result<()> {
-        let (mut progress, mut reports, mut looked) = (StallTimer::default(), 0, Instant::now());
-        let mut blocked_since = None;
+    /// Fails the job when it exceeds a limit. Returns once the job's end has been decided, here or
+    /// elsewhere.
+    pub(super) async fn enforce_limits(&self) -> Result<()> {
+        let (mut progress, mut reports, mut checked_at) =
+            (StallTimer::default(), 0, Instant::now());
+        let mut blocked_timer = BlockedTimer::default();
         loop {
             let now = self.discount_sleep()?;
-            let (job, conduct) = self.load()?;
-            if conduct.ending.is_some() {
+            let (job, control) = self.load()?;
+            if control.ending.is_some() {
                 return Ok(());
             }
             let live = job
                 .session_id
-                .and_then(|id| self.sessions().watcher.get(id))
+                .and_then(|id| self.jobs.watcher.get(id))
                 .filter(|_| job.state.is_active());
-            // Time in which nobody looked, as when the machine slept, is not quiet time.
-            let passed = std::mem::replace(&mut looked, Instant::now()).elapsed().min(TICK * 2);
+            // Count at most two ticks, so that a sleep of the machine is not counted as quiet time.
+            let passed = std::mem::replace(&mut checked_at, Instant::now()).elapsed().min(TICK * 2);
             if let Some(live) = &live {
                 let snapshot = live.latest();
                 let blocked = snapshot.state == SessionState::Blocked;
-                blocked_since = blocked_since.or(Some(Instant::now())).filter(|_| blocked);
-                if !blocked || blocked_since.is_some_and(|since| since.elapsed() >= LASTING) {
+                if blocked_timer.has_lasted(&snapshot, MIN_DIALOG_AGE) || !blocked {
                     self.note_dialog(&job, &snapshot)?;
                 }
-                progress.update(live, &self.sessions().row(live.id)?, passed);
+                progress.update(live, &self.jobs.store().require_session(live.id)?, passed);
                 let waits = blocked
                     || snapshot.state == SessionState::Limited
                     || job.state != JobState::Running;
-                if std::mem::replace(&mut reports, conduct.reports) != conduct.reports || waits {
+                if std::mem::replace(&mut reports, control.reports) != control.reports || waits {
                     progress.quiet = Duration::ZERO;
                 }
             }
-            let spent = conduct
+            let spent = control
                 .began_at
                 .filter(|_| job.state.is_active())
                 .map(|began| now.duration_since(began).unsigned_abs());
-            let words = humantime::format_duration;
-            // Its turn may have ended in good time, while no daemon ran.
-            let catching_up = self.jobs.since.elapsed() < conduct.max_time.min(AFTER_RESTART);
-            if !catching_up && spent.is_some_and(|spent| spent >= conduct.max_time) {
-                let why = format!("it was still {} after {}", job.state, words(conduct.max_time));
-                return self.amend(|file| fail(file, JobFailure::TimeLimit, why));
-            } else if job.state == JobState::Running && progress.quiet >= conduct.max_quiet {
-                let why =
-                    format!("its agent has shown no progress for {}", words(conduct.max_quiet));
-                return self.amend(|file| fail(file, JobFailure::NoProgress, why));
+            let format_duration = humantime::format_duration;
+            // The turn may have ended in time while no daemon was running, so a new daemon gets
+            // time to find out.
+            let catching_up = self.jobs.started_at.elapsed() < control.max_time.min(RESTART_GRACE);
+            if !catching_up && spent.is_some_and(|spent| spent >= control.max_time) {
+                let why = format!(
+                    "the job was still {} after {}",
+                    job.state,
+                    format_duration(control.max_time)
+                );
+                return self.amend(|tx| fail(tx, JobFailure::TimeLimit, why));
+            } else if job.state == JobState::Running && progress.quiet >= control.max_quiet {
+                let why = format!(
+                    "the agent has shown no progress for {}",
+                    format_duration(control.max_quiet)
+                );
+                return self.amend(|tx| fail(tx, JobFailure::NoProgress, why));
             }
             let decided = self.until(|| Ok(self.load()?.1.ending));
             if job.state.is_active() {
@@ -100,6 +111,7 @@ impl JobRunner {
         }
     }
 
+    /// Stores the question that blocks the job, and raises a notice once for each dialog.
     fn note_dialog(&self, job: &Job, snapshot: &Snapshot) -> Result<()> {
         let asking = match (snapshot.state, &snapshot.dialog) {
             (SessionState::Blocked, Some(dialog)) => Some(dialog.question.clone()),
@@ -116,15 +128,15 @@ impl JobRunner {
         if asking == job.asking && (dialog.is_none() || dialog == known) {
             return Ok(());
         }
-        self.amend(|file| {
-            (file.job.asking, file.conduct.dialog) = (asking.clone(), dialog);
+        self.amend(|tx| {
+            (tx.job.asking, tx.conduct.dialog) = (asking.clone(), dialog);
             let why = match asking.as_deref() {
-                None => return file.dismiss_notices(),
+                None => return tx.dismiss_notices(),
                 Some("") => "needs a person".to_owned(),
                 Some(question) => format!("is asking {question:?}"),
             };
-            file.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
-            file.log(&NewEvent::action(
+            tx.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
+            tx.log(&NewEvent::action(
                 EventKind::JobPermissionRequired,
                 "running",
                 "permission_required",

@@ -4,6 +4,7 @@ mod commits;
 mod configured;
 mod connection;
 mod context;
+mod event_log;
 pub mod outbox;
 mod send_error;
 mod settings;

@@ -16,7 +16,7 @@ use crate::model::{
     TicketInputState, TicketStage, digest,
 };
 use crate::runtime::{Commits, time_until};
-use crate::session::{ResumeOptions, StopManner};
+use crate::session::{ResumeOptions, StopReason};
 
 /// The pause after a commit before the tickets are read again, since one delivery commits many
 /// times.
@@ -144,13 +144,21 @@ impl ProjectRunner {
         let mut kept = None;
         cancel()?;
         if let Some(id) = named_session.and_then(|named_session| named_session.session) {
-            self.sessions.stop(id, StopManner::Asked { dismiss_dialog: false }).await?;
+            self.sessions.stop(id, StopReason::Asked { dismiss_dialog: false }).await?;
             // Stopping puts a message that was being delivered back into the queue, so cancel
             // again.
             cancel()?;
             if closing {
                 kept = Some(
-                    self.sessions.remove(&ticket.name(), RemoveOptions::default()).await.err(),
+                    self.sessions
+                        .lifecycle
+                        .remove(
+                            &ticket.name(),
+                            RemoveOptions::default(),
+                            "the closing of its ticket",
+                        )
+                        .await
+                        .err(),
                 );
             }
         }
@@ -229,8 +237,8 @@ impl TicketTx<'_> {
             match &snapshot.dialog {
                 Some(dialog) => {
                     let asked = Some(digest(format!("{}\n{}", dialog.question, dialog.detail), 8));
-                    if self.ticket.asked != asked && snapshot.dialog_age < DIALOG_MIN_AGE {
-                        pass.recheck_in(DIALOG_MIN_AGE / 4);
+if self.ticket.asked != asked && snapshot.lasting_dialog(DIALOG_MIN_AGE).is_none() {
+pass.recheck_in(DIALOG_MIN_AGE / 4);
                     } else if self.ticket.asked != asked {
                         self.ticket.asked = asked;
                         self.say(

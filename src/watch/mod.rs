@@ -4,6 +4,7 @@
 //! delivery that cannot wait for the loop captures its pane directly. Both publish their
 //! [`Snapshot`] in the same [`LiveSession`].
 
+mod blocked_timer;
 mod classify;
 mod dialog;
 mod limit;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
+pub use blocked_timer::BlockedTimer;
 pub use live_session::{CaptureTime, FastPoll, LiveSession, QueueHold};
 pub use snapshot::{Reachability, Snapshot};
 

@@ -112,6 +112,11 @@ impl Snapshot {
         self.pane.as_ref()?.key_at
     }
 
+    /// Returns the open dialog, if it has had the focus for at least `age`.
+    pub fn lasting_dialog(&self, age: Duration) -> Option<&Dialog> {
+        self.dialog.as_ref().filter(|_| self.dialog_age >= age)
+    }
+
     /// Whether the two snapshots differ in a way that could change a delivery's decision.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let key_fields = |s: &Self| (s.state, s.presence, s.obstacle, s.typing, s.limit);

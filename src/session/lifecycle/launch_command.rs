@@ -1,9 +1,9 @@
-//! The command line and the environment of an agent that we start.
+//! Builds and stores the command line and the environment of an agent that ackmux starts.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::Sessions;
+use super::Lifecycle;
 use crate::agent::Profile;
 use crate::config::Value;
 use crate::model::{
@@ -11,9 +11,10 @@ use crate::model::{
 };
 use crate::process;
 
-impl Sessions {
-    /// `agent` names a profile, or a table `[agents.NAME]`.
-    pub(super) fn compose(
+impl Lifecycle {
+    /// `agent` names a profile or an `[agents.NAME]` table. `caller` is the requester's
+    /// environment, if sent.
+    pub(super) fn build_launch_command(
         &self,
         named_session: &NamedSession,
         agent: &str,
@@ -21,7 +22,7 @@ impl Sessions {
         caller: Option<Environment>,
         folder: &Path,
     ) -> Result<LaunchCommand> {
-        let settings = self.context().settings();
+        let settings = self.context.settings();
         let own = settings.config.agent(agent).cloned().unwrap_or_default();
         let usual =
             settings.profile_of(agent)?.launch.command.as_ref().map(|program| vec![program.into()]);
@@ -34,13 +35,13 @@ impl Sessions {
             None => {
                 return Err(ErrorKind::Usage
                     .because(format!("the {agent} profile names no program"))
-                    .hint(format!("give one after `--`, or set `command` under [agents.{agent}] in config.toml")));
+                    .hint(format!("give the program after `--`, or set `command` under [agents.{agent}] in config.toml")));
             }
         };
 
         let mut env = caller.unwrap_or_else(|| settings.config.environment());
         env.remove(|name| settings.config.own_variables().any(|secret| secret == name));
-        // An agent that finds these takes itself for another's tool.
+        // An agent that finds these variables assumes that it runs as a tool of another agent.
         for marks in settings.profiles.iter().filter_map(|profile| profile.launch.marks.as_ref()) {
             env.remove(|name| marks.is_match(name));
         }
@@ -58,26 +59,29 @@ impl Sessions {
         })
     }
 
-    pub(super) fn read_recipe(&self, named_session: &NamedSession) -> Result<LaunchCommand> {
+    pub(super) fn read_launch_command(
+        &self,
+        named_session: &NamedSession,
+    ) -> Result<LaunchCommand> {
         process::read_recipe(&self.home.recipe_file(&named_session.token))
             .map_err(|error| cannot("read", &error))
     }
 
-    /// Stores it, and returns the command that follows it.
-    pub(super) fn write_recipe(
+    /// Stores the launch command, and returns the `ackmux launch FILE` command line that runs it.
+    pub(super) fn write_launch_command(
         &self,
         named_session: &NamedSession,
-        recipe: &LaunchCommand,
+        launch: &LaunchCommand,
     ) -> Result<[String; 3]> {
         let file = self.home.recipe_file(&named_session.token);
-        tokio::task::block_in_place(|| process::write_recipe(&file, recipe))
+        tokio::task::block_in_place(|| process::write_recipe(&file, launch))
             .map_err(|error| cannot("write", &error))?;
         Ok([process::own_program(), Path::new("launch"), &file]
             .map(|word| word.to_string_lossy().into_owned()))
     }
 
-    pub(super) fn remove_recipe(&self, named_session: &NamedSession) {
-        // An adopted session has none.
+    pub(super) fn remove_launch_command(&self, named_session: &NamedSession) {
+        // An adopted session has no such file.
         let _ = std::fs::remove_file(self.home.recipe_file(&named_session.token));
     }
 }
@@ -88,11 +92,12 @@ fn cannot(what: &str, error: &std::io::Error) -> Error {
         .hint(Error::DOCTOR_HINT)
 }
 
-/// The first arguments, less those that choose a conversation, and then those that resume `id`.
-pub fn resuming(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
+/// Returns the arguments that resume conversation `id`: the arguments of the first start, without
+/// any that choose a conversation, followed by the profile's `resume` arguments.
+pub fn resume_args(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
     let mut args = first.to_vec();
     if let Some(pattern) = &profile.launch.picks_conversation {
-        // One line for each argument, whatever it holds.
+        // The pattern expects one argument on each line, so replace newlines inside an argument.
         let lines: Vec<_> =
             first.iter().map(|word| word.to_string_lossy().replace('\n', " ")).collect();
         let text = lines.join("\n");
@@ -105,7 +110,7 @@ pub fn resuming(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<
     }
     let resume = |id| profile.launch.resume.iter().map(move |word| word.replace("{id}", id).into());
     let end = args.iter().position(|word| word == "--").unwrap_or(args.len());
-    // What follows `--` is a first prompt.
+    // Drop `--` and what follows it, which is the first prompt.
     args.splice(end.., id.into_iter().flat_map(resume));
     args
 }
@@ -125,7 +130,7 @@ mod tests {
             ("opencode", "-s ses_1 --port 1", "--port 1 --session ID"),
         ] {
             let first: Vec<_> = first.split(' ').map(OsString::from).collect();
-            let args = resuming(&Profiles::built_in().get(agent).unwrap(), &first, Some("ID"));
+            let args = resume_args(&Profiles::built_in().get(agent).unwrap(), &first, Some("ID"));
             assert_eq!(args.join(" ".as_ref()), then);
         }
     }

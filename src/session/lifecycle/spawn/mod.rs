@@ -1,4 +1,5 @@
-//! Making a named session: its worktree, its pane and its first prompt, or none of them.
+//! Creates a named session with its worktree, its pane and its first prompt. If a step fails, the
+//! earlier steps are undone.
 
 mod claim;
 pub(super) mod undo;
@@ -11,8 +12,8 @@ use tokio::time::Instant;
 
 use self::claim::Claim;
 use self::undo::WorktreeCleanup;
-use super::start::died;
-use super::{Sessions, names};
+use super::start::exited_at_start;
+use super::{Lifecycle, names, requested_by};
 use crate::config::CommandLine;
 use crate::git::Git;
 use crate::model::text::uncoloured;
@@ -25,7 +26,8 @@ use crate::process::Run;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-/// A session that is blocked without a dialog comes to need a person by time alone.
+/// A session that is blocked without a dialog needs a person after some time, and no commit signals
+/// that.
 const RECHECK: Duration = Duration::from_millis(500);
 const SETUP_ROWS: usize = 40;
 
@@ -36,83 +38,100 @@ pub struct Spawned {
     pub previous_conversation: Option<EarlierConversation>,
 }
 
-impl Sessions {
-    /// `prompt` makes the first message, once there is a session to address it to. Its id should be
-    /// the order's token.
+impl Lifecycle {
+    /// `prompt` builds the first message once the session exists. The message's id should be the
+    /// request's token, so that a repeated request finds the message.
     pub async fn spawn(
         &self,
-        order: SpawnRequest,
+        request: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
+        requester: &str,
     ) -> Result<Spawned> {
-        let name = &order.name;
+        let name = &request.name;
         names::check(name)?;
         let earlier = || {
             Ok::<_, Error>(
-                self.store()
+                self.context
+                    .store
                     .named_session(name)?
-                    .filter(|named_session| named_session.token == order.token),
+                    .filter(|named_session| named_session.token == request.token),
             )
         };
         if earlier()?.is_none() {
-            // So as not to wait behind whoever has the name.
-            self.look_at_holder(name).await?;
-            self.dead_holder(name)?;
+            // Fail at once if the name is taken, instead of waiting for the holder's name lock.
+            self.refresh_name_holder(name).await?;
+            self.exited_name_holder(name)?;
         }
-        let _turn = self.names.lock_name(name).await;
-        // After a crash the same order comes again, and goes on with the agent that it started.
-        let (mut named_session, recipe, previous_conversation) = match earlier()? {
+        let _name_lock = self.names.lock_name(name).await;
+        // After a crash the client repeats its request, which then continues with the agent that it
+        // started.
+        let (mut named_session, launch, previous_conversation) = match earlier()? {
             Some(named_session) => (named_session, None, None),
             None => {
-                let Claim { named_session, recipe, previous_conversation } =
-                    self.claim(&order).await?;
-                (named_session, Some(recipe), previous_conversation)
+                let Claim { named_session, launch, previous_conversation } =
+                    self.claim(&request, requester).await?;
+                (named_session, Some(launch), previous_conversation)
             }
         };
-        if let Some(spawned) = self.outcome_of(&named_session) {
+        if let Some(spawned) = self.earlier_result(&named_session) {
             return Ok(spawned);
         }
-        let mut spoils =
-            if recipe.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
+        let mut cleanup =
+            if launch.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
         let result = async {
-            let live = match &recipe {
-                Some(recipe) => self.make(&order, &named_session, recipe, &mut spoils).await?,
-                None => {
-                    named_session.session.and_then(|id| self.watcher.get(id)).ok_or_else(died)?
+            let live = match &launch {
+                Some(launch) => {
+                    self.create_and_start(&request, &named_session, launch, &mut cleanup).await?
                 }
+                None => named_session
+                    .session
+                    .and_then(|id| self.watcher.get(id))
+                    .ok_or_else(exited_at_start)?,
             };
             named_session.session = Some(live.id);
-            self.send_first_prompt(&order, &live, prompt(live.id)).await
+            self.send_first_prompt(&request, &live, prompt(live.id)).await
         };
         let spawned = match result.await {
             Ok(spawned) => spawned,
             Err(error) => {
-                self.log_named(
+                self.context.log_named(
                     name,
-                    &NewEvent::action(EventKind::Spawn, Readiness::Ready, "failed", &error),
+                    &NewEvent::action(
+                        EventKind::Spawn,
+                        Readiness::Ready,
+                        "failed",
+                        requested_by(&error, requester),
+                    ),
                 );
-                let mut error = self.undo(&named_session, &spoils, error).await;
+                let mut error = self.undo(&named_session, &cleanup, error).await;
                 error.hints.extend(previous_conversation.map(|earlier| earlier.to_string()));
                 return Err(error);
             }
         };
-        self.store().update_named_session(name, |named_session| {
+        self.context.store.update_named_session(name, |named_session| {
             (named_session.course, named_session.spawned) =
                 (LifecycleState::Running, Some(spawned.readiness))
         })?;
         let why = match spawned.readiness {
-            Readiness::Ready => "its input box is there",
+            Readiness::Ready => "the agent shows its input box",
             Readiness::Blocked => "a dialog needs a person",
         };
-        self.log_named(
+        self.context.log_named(
             name,
-            &NewEvent::action(EventKind::Spawn, Readiness::Ready, spawned.readiness, why),
+            &NewEvent::action(
+                EventKind::Spawn,
+                Readiness::Ready,
+                spawned.readiness,
+                requested_by(why, requester),
+            ),
         );
         Ok(Spawned { previous_conversation, ..spawned })
     }
 
-    /// That of a spawn which has ended, or whose prompt may have arrived, and so is never undone.
-    fn outcome_of(&self, named_session: &NamedSession) -> Option<Spawned> {
-        let prompt = self.store().receipt(&named_session.token).ok();
+    /// Returns the result of a spawn that has finished, or whose prompt may have arrived. Such a
+    /// spawn is never undone.
+    fn earlier_result(&self, named_session: &NamedSession) -> Option<Spawned> {
+        let prompt = self.context.store.receipt(&named_session.token).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
             matches!(receipt.outcome(), Outcome::Delivered(..) | Outcome::Unconfirmed(_))
         });
@@ -125,30 +144,30 @@ impl Sessions {
         })
     }
 
-    async fn make(
+    async fn create_and_start(
         &self,
-        order: &SpawnRequest,
+        request: &SpawnRequest,
         named_session: &NamedSession,
-        recipe: &LaunchCommand,
-        spoils: &mut WorktreeCleanup,
+        launch: &LaunchCommand,
+        cleanup: &mut WorktreeCleanup,
     ) -> Result<Arc<LiveSession>> {
         let site = named_session.site.as_ref().expect("a spawn has a site");
         let mut left = WorktreeCleanup::IfClean;
         if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
-            let git = Git::new(recipe.env.clone());
-            git.add(&order.folder, worktree, order.upstream).await?;
-            let usual = self.context().settings().config.worktree.setup.clone();
-            if let Some(setup) = order.setup.clone().map(CommandLine::One).or(usual) {
-                self.set_up(&setup, &worktree.path, &recipe.env).await?;
+            let git = Git::new(launch.env.clone());
+            git.add(&request.folder, worktree, request.upstream).await?;
+            let usual = self.context.settings().config.worktree.setup.clone();
+            if let Some(setup) = request.setup.clone().map(CommandLine::One).or(usual) {
+                self.run_setup(&setup, &worktree.path, &launch.env).await?;
                 left = WorktreeCleanup::Unchanged(git.fingerprint(worktree).await?);
             }
         }
-        *spoils = left;
-        self.start(named_session, site, recipe, None, self.deadline(&order.start)).await
+        *cleanup = left;
+        self.start(named_session, site, launch, None, self.deadline(&request.start)).await
     }
 
-    async fn set_up(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
-        let deadline = self.context().settings().config.worktree.setup_timeout;
+    async fn run_setup(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
+        let deadline = self.context.settings().config.worktree.setup_timeout;
         let failed =
             |why: String| ErrorKind::Start.because(format!("the worktree's setup failed: {why}"));
         let run = Run {
@@ -167,21 +186,22 @@ impl Sessions {
         Err(failed(failure).showing(uncoloured(&last).into_owned()))
     }
 
-    /// Waits for the agent's box, and for what becomes of its first prompt.
+    /// Queues the first prompt, and waits for the agent's input box and for the prompt's verdict.
     async fn send_first_prompt(
         &self,
-        order: &SpawnRequest,
+        request: &SpawnRequest,
         live: &Arc<LiveSession>,
         prompt: Option<Message>,
     ) -> Result<Spawned> {
-        let deadline = self.deadline(&order.start);
-        let prompt = self.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
-        let readiness = self.ready(live, order.start.trust, deadline).await?;
+        let deadline = self.deadline(&request.start);
+        let prompt =
+            self.dispatcher.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
+        let readiness = self.wait_until_ready(live, request.start.trust, deadline).await?;
         let prompt = match prompt {
             Some(id) if readiness == Readiness::Ready => {
                 Some(self.first_verdict(live, &id, deadline).await?)
             }
-            id => id.map(|id| self.store().receipt(&id)).transpose()?,
+            id => id.map(|id| self.context.store.receipt(&id)).transpose()?,
         };
         let blocked = prompt
             .as_ref()
@@ -200,9 +220,9 @@ impl Sessions {
         id: &MessageId,
         deadline: Instant,
     ) -> Result<Receipt> {
-        let mut commits = self.store().commits();
+        let mut commits = self.context.store.commits();
         loop {
-            let receipt = self.store().receipt(id)?;
+            let receipt = self.context.store.receipt(id)?;
             match receipt.outcome() {
                 Outcome::NotDelivered(reason) => {
                     let why = reason.describe();
@@ -211,7 +231,7 @@ impl Sessions {
                     );
                 }
                 _ if receipt.state == MessageState::Queued && live.has_exited() => {
-                    return Err(died());
+                    return Err(exited_at_start());
                 }
                 Outcome::Unconfirmed(_) if live.has_exited() => {
                     return Err(ErrorKind::Unconfirmed.because(

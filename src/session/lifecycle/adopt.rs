@@ -1,42 +1,50 @@
-//! Giving a name to an agent that somebody else has started.
+//! Gives a name to an agent that ackmux did not start.
 
 use std::sync::Arc;
 
-use super::{Sessions, names};
+use super::{Lifecycle, names};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
+use crate::session::exited;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-impl Sessions {
-    /// Under the name of an adopted session that has exited, it takes over that one's queue.
+impl Lifecycle {
+    /// Names a running agent. If an adopted session that has exited had this name, the agent takes
+    /// over that session's queue.
     pub async fn adopt(&self, live: &Arc<LiveSession>, name: &str, protect: bool) -> Result<()> {
         names::check(name)?;
-        let (pane, row) = (&live.session.pane, self.row(live.id)?);
-        let _turn = self.names.lock_name(name).await;
+        let (pane, row) = (&live.session.pane, self.context.store.require_session(live.id)?);
+        let _name_lock = self.names.lock_name(name).await;
         match &row.named_session {
-            _ if live.has_exited() => return Err(super::resolve::exited(&row.name)),
+            _ if live.has_exited() => return Err(exited(&row.name)),
             Some(named_session) if named_session.name == name => return Ok(()),
             Some(NamedSession { site: Some(_), .. }) => {
-                return Err(ErrorKind::Refused
-                    .because(format!("{} was spawned under that name, and keeps it", row.name)));
+                return Err(ErrorKind::Refused.because(format!(
+                    "{} is a spawned session, so it cannot be adopted under another name",
+                    row.name
+                )));
             }
             _ => {}
         }
-        let panes = self.panes(&pane.socket).await?;
-        self.look_at_holder(name).await?;
-        if let Some(dead) = self.dead_holder(name)? {
+        let panes = self.directory.panes(&pane.socket).await?;
+        self.refresh_name_holder(name).await?;
+        if let Some(dead) = self.exited_name_holder(name)? {
             if dead.site.is_some() {
                 let error = names::taken(name, "a spawned session that has exited");
-                return Err(error.hint(format!("`ackmux rm {}` removes it", quoted(name))));
+                return Err(error.hint(format!(
+                    "`ackmux rm {}` removes that session and frees the name",
+                    quoted(name)
+                )));
             }
             if let Some(id) = dead.session {
                 self.delivery.drained(id).await;
             }
         }
-        let is_rival =
-            |other: &&&_| self.agent_in(other).is_some_and(|session| session.pane != *pane);
-        if let Some(other) = self.panes_named(&panes, name)?.iter().find(is_rival) {
+        let is_rival = |other: &&&_| {
+            self.directory.agent_in(other).is_some_and(|session| session.pane != *pane)
+        };
+        if let Some(other) = self.directory.panes_named(&panes, name)?.iter().find(is_rival) {
             return Err(names::taken(name, &format!("the agent in {}", other.address.id)));
         }
         let named_session = NamedSession {
@@ -51,15 +59,15 @@ impl Sessions {
             spawned: None,
         };
         live.tmux().mark(pane, &named_session.tag()).await?;
-        self.store().put_named_session(&named_session)?;
+        self.context.store.put_named_session(&named_session)?;
         live.forget_name_and_location();
-        self.log(
+        self.context.log(
             live.id,
             &NewEvent::action(
                 EventKind::Adopt,
                 "adopted",
                 "adopted",
-                format!("it was {}", row.name),
+                format!("the session was called {} before", row.name),
             ),
         );
         self.delivery.wake(live);

@@ -1,4 +1,4 @@
-//! Taking a name for a new session.
+//! Claims a name for a new session.
 
 use crate::config::from_home;
 use crate::git::Git;
@@ -7,50 +7,53 @@ use crate::model::{
     EarlierConversation, Environment, ErrorKind, EventKind, LaunchCommand, LaunchSite,
     LifecycleState, NamedSession, Result, SpawnRequest,
 };
-use crate::session::launch_command::resuming;
-use crate::session::{Sessions, names};
+use crate::session::conversation;
+use crate::session::lifecycle::launch_command::resume_args;
+use crate::session::lifecycle::{Lifecycle, names, requested_by};
 use crate::store::NewEvent;
 
 pub(super) struct Claim {
     pub named_session: NamedSession,
-    pub recipe: LaunchCommand,
+    pub launch: LaunchCommand,
     pub previous_conversation: Option<EarlierConversation>,
 }
 
-impl Sessions {
-    /// Checks all that can be checked, and then takes the name.
-    pub(super) async fn claim(&self, order: &SpawnRequest) -> Result<Claim> {
-        let (name, settings) = (&order.name, self.context().settings());
-        let profile = settings.profile_of(&order.agent)?.name.clone();
-        let folder = order.folder.canonicalize().ok().filter(|folder| folder.is_dir());
+impl Lifecycle {
+    /// Checks the request as far as possible without starting anything, and then stores the named
+    /// session.
+    pub(super) async fn claim(&self, request: &SpawnRequest, requester: &str) -> Result<Claim> {
+        let (name, settings) = (&request.name, self.context.settings());
+        let profile = settings.profile_of(&request.agent)?.name.clone();
+        let folder = request.folder.canonicalize().ok().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| {
-            ErrorKind::Usage.because(format!("{} is not a folder", order.folder.display()))
+            ErrorKind::Usage.because(format!("{} is not a folder", request.folder.display()))
         })?;
-        let panes = self.panes_if_any(&order.socket).await?;
-        let dead = self.dead_holder(name)?;
-        let mut namesakes = self.panes_named(&panes, name)?;
-        if !namesakes.is_empty() {
-            // A shell beside an earlier agent, as a hook adds one, keeps that agent's tmux session alive.
-            let ours = self.context().tmux(&order.socket).in_opened_sessions().await?;
-            namesakes.retain(|pane| {
+        let panes = self.directory.panes_if_any(&request.socket).await?;
+        let dead = self.exited_name_holder(name)?;
+        let mut same_name = self.directory.panes_named(&panes, name)?;
+        if !same_name.is_empty() {
+            // A shell that a tmux hook opened beside an earlier agent keeps that agent's tmux
+            // session alive. Such a shell does not take the name.
+            let ours = self.context.tmux(&request.socket).in_opened_sessions().await?;
+            same_name.retain(|pane| {
                 let is_ours = ours.iter().any(|own| own.address == pane.address);
-                !is_ours || pane.session != *name || self.agent_in(pane).is_some()
+                !is_ours || pane.session != *name || self.directory.agent_in(pane).is_some()
             });
         }
-        if let Some(pane) = namesakes.first() {
+        if let Some(pane) = same_name.first() {
             return Err(names::taken(
                 name,
                 &format!("the tmux pane {} ({})", pane.address.id, pane.target()),
             ));
         }
         let mut site = LaunchSite {
-            socket: order.socket.clone(),
+            socket: request.socket.clone(),
             profile,
             folder,
-            trust: order.start.trust,
+            trust: request.start.trust,
             worktree: None,
         };
-        if let Some(branch) = &order.worktree {
+        if let Some(branch) = &request.worktree {
             let root = settings
                 .config
                 .worktree
@@ -58,47 +61,51 @@ impl Sessions {
                 .as_deref()
                 .map(|dir| self.home.config_dir().join(from_home(dir)));
             let root = root.unwrap_or_else(|| self.home.worktrees_dir());
-            // As the kernel will spell the agent's folder.
+            // Resolve symlinks, so that the path equals the folder that the kernel reports for the
+            // agent.
             let root = std::fs::create_dir_all(&root).and_then(|()| root.canonicalize()).map_err(
                 |error| {
                     ErrorKind::Config.because(format!("cannot make {}: {error}", root.display()))
                 },
             )?;
-            let git = Git::new(order.start.env.clone().unwrap_or_else(Environment::current));
-            let (worktree, inside) = git.plan(&site.folder, branch, &root, order.upstream).await?;
+            let git = Git::new(request.start.env.clone().unwrap_or_else(Environment::current));
+            let (worktree, inside) =
+                git.plan(&site.folder, branch, &root, request.upstream).await?;
             (site.folder, site.worktree) = (inside, Some(worktree));
         }
         let mut named_session = NamedSession {
             name: name.clone(),
             session: None,
-            token: order.token.clone(),
+            token: request.token.clone(),
             course: LifecycleState::Spawning,
-            protected: order.protect,
+            protected: request.protect,
             site: None,
             resumes: None,
             miscarried: false,
             spawned: None,
         };
-        let recipe = self.compose(
+        let launch = self.build_launch_command(
             &named_session,
-            &order.agent,
-            &order.args,
-            order.start.env.clone(),
+            &request.agent,
+            &request.args,
+            request.start.env.clone(),
             &site.folder,
         )?;
         named_session.site = Some(site);
         let previous_conversation = match dead {
-            Some(dead) => self.replace(&dead, &named_session).await?,
+            Some(dead) => self.replace_exited(&dead, &named_session, requester).await?,
             None => None,
         };
-        // Two spawns under different names may be after one worktree.
-        let _entering = self.entering.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        // Two spawns under different names may want the same worktree, and the name lock does not
+        // keep them apart.
+        let _registration = self.directory.lock_registration();
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
         };
         if let Some(path) = path(&named_session)
             && let Some(other) = self
-                .store()
+                .context
+                .store
                 .named_sessions()?
                 .iter()
                 .find(|other| other.worktree().is_some_and(|theirs| theirs.path == path))
@@ -106,67 +113,83 @@ impl Sessions {
             return Err(ErrorKind::Refused
                 .because(format!("the worktree of that branch belongs to {}", other.name))
                 .hint(format!(
-                    "choose another branch, or share it with --cwd {}",
+                    "choose another branch, or share the worktree with --cwd {}",
                     quoted(&path.to_string_lossy())
                 )));
         }
-        self.store().put_named_session(&named_session)?;
-        Ok(Claim { named_session, recipe, previous_conversation })
+        self.context.store.put_named_session(&named_session)?;
+        Ok(Claim { named_session, launch, previous_conversation })
     }
 
-    /// Takes the name from a session that has exited, where nothing is lost by that.
-    async fn replace(
+    /// Frees the name of a session that has exited, unless queued messages or a worktree would be
+    /// lost. Returns the conversation that the exited session was in.
+    async fn replace_exited(
         &self,
         dead: &NamedSession,
         new: &NamedSession,
+        requester: &str,
     ) -> Result<Option<EarlierConversation>> {
         let path = |named_session: &NamedSession| {
             named_session.worktree().map(|worktree| worktree.path.clone())
         };
-        let pending = dead.session.map(|id| self.row(id)).transpose()?.map_or(0, |row| row.pending);
+        let pending = dead
+            .session
+            .map(|id| self.context.store.require_session(id))
+            .transpose()?
+            .map_or(0, |row| row.pending);
         let holds = if pending > 0 {
             "queued messages"
         } else if path(dead).is_some() && path(dead) != path(new) {
             "a worktree"
         } else {
             self.check_vacant(dead).await?;
-            // A record that cannot be read must not keep the name taken.
+            // An unreadable transcript must not keep the name taken.
             let previous_conversation = self.conversation_of(dead).await.unwrap_or_default();
             self.force_stop(&dead.name).await?;
             let conversation = previous_conversation.as_ref().map(|earlier| format!("; {earlier}"));
             let why =
-                format!("a new session has taken its name{}", conversation.unwrap_or_default());
-            self.log_named(
+                format!("a new session has taken the name{}", conversation.unwrap_or_default());
+            self.context.log_named(
                 &dead.name,
-                &NewEvent::action(EventKind::Remove, "removed", "removed", why),
+                &NewEvent::action(
+                    EventKind::Remove,
+                    "removed",
+                    "removed",
+                    requested_by(why, requester),
+                ),
             );
-            self.remove_recipe(dead);
-            self.store().forget(dead, true)?;
+            self.remove_launch_command(dead);
+            self.context.store.forget(dead, true)?;
             return Ok(previous_conversation);
         };
         let error =
             names::taken(&dead.name, &format!("a session that has exited, but has {holds}"));
         Err(error.hint(format!(
-            "`ackmux resume {0}` starts it again, `ackmux rm {0}` removes it",
+            "`ackmux resume {0}` starts that session again, and `ackmux rm {0}` removes it",
             quoted(&dead.name)
         )))
     }
 
-    /// The conversation in which `resume` would have started a session that has exited.
+    /// Returns the conversation that `resume` would have continued for an exited session, with a
+    /// command that opens it.
     async fn conversation_of(&self, dead: &NamedSession) -> Result<Option<EarlierConversation>> {
-        let Some(row) = dead.session.map(|id| self.row(id)).transpose()? else {
+        let Some(row) =
+            dead.session.map(|id| self.context.store.require_session(id)).transpose()?
+        else {
             return Ok(None);
         };
         let last = self.watcher.ended(row.id, row.session.clone())?;
         let panes = last.tmux().marked(&dead.tag()).await.unwrap_or_default();
         let pane = panes.iter().find(|pane| pane.dead);
-        let Some(thread) = self.last_conversation(&row, &last, pane).await? else {
+        let Some(conversation) =
+            conversation::last_conversation(&self.context.store, &row, &last, pane).await?
+        else {
             return Ok(None);
         };
         let (name, folder) =
             (format!("{}-earlier", dead.name), row.session.folder.to_string_lossy());
         let agent = row.session.profile.clone();
-        let arguments = resuming(&last.profile(), &[], Some(&thread.id));
+        let arguments = resume_args(&last.profile(), &[], Some(&conversation.id));
         let arguments: Vec<_> =
             arguments.iter().map(|word| quoted(&word.to_string_lossy()).to_string()).collect();
         let command = format!(
@@ -176,6 +199,6 @@ impl Sessions {
             quoted(&folder),
             arguments.join(" ")
         );
-        Ok(Some(EarlierConversation { agent, id: thread.id, command }))
+        Ok(Some(EarlierConversation { agent, id: conversation.id, command }))
     }
 }

@@ -1,73 +1,86 @@
-//! Forgetting a named session.
+//! Removes a named session, with its pane and its worktree.
 
-use super::Sessions;
+use super::Lifecycle;
 use super::stop::StopReason;
 use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, Result, Worktree};
 use crate::store::NewEvent;
 
-impl Sessions {
-    /// An adopted agent goes on running, with no name.
-    pub async fn remove(&self, name: &str, removal: RemoveOptions) -> Result<Removed> {
-        let name = &self.named_session(&self.resolve_alias(name)?)?.name;
-        let _turn = self.names.lock_name(name).await;
-        let named_session = self.named_session(name)?;
+impl Lifecycle {
+    /// Removes a named session. An adopted agent keeps running, and only loses its name.
+    pub async fn remove(
+        &self,
+        name: &str,
+        options: RemoveOptions,
+        requester: &str,
+    ) -> Result<Removed> {
+        let name =
+            &self.context.store.require_named_session(&self.directory.resolve_alias(name)?)?.name;
+        let _name_lock = self.names.lock_name(name).await;
+        let named_session = self.context.store.require_named_session(name)?;
         let live = named_session.session.and_then(|id| self.watcher.get(id));
         if let Some(live) = &live {
             live.refresh().await;
         }
         let live = live.filter(|live| !live.has_exited());
         let spawned = named_session.site.is_some();
-        if spawned && live.is_some() && !removal.force {
+        if spawned && live.is_some() && !options.force {
             return Err(ErrorKind::Refused
                 .because(format!("{name} is running"))
-                .hint(format!("`ackmux stop {}` first", quoted(name))));
+                .hint(format!("run `ackmux stop {}` first", quoted(name))));
         }
-        if !removal.force {
+        if !options.force {
             self.check_vacant(&named_session).await?;
         }
-        let worktree = named_session.worktree().filter(|_| !removal.keep_worktree);
-        let keep = format!("`ackmux rm {} --keep-worktree` leaves the worktree", quoted(name));
+        let worktree = named_session.worktree().filter(|_| !options.keep_worktree);
+        let keep = format!("`ackmux rm {} --keep-worktree` removes only the session", quoted(name));
         if let Some(worktree) = worktree {
             Git::check_unlocked(worktree).map_err(|error| error.hint(&keep))?;
-            if !removal.force {
-                self.check_disposable(&named_session, worktree).await?;
+            if !options.force {
+                self.check_safe_to_remove(&named_session, worktree).await?;
             }
         }
         if spawned {
             if let Some(id) = named_session.session {
-                self.stop_in_turn(id, StopReason::Asked { dismiss_dialog: false }).await?;
+                self.stop_locked(id, StopReason::Asked { dismiss_dialog: false }, requester)
+                    .await?;
             }
             self.force_stop(name).await?;
         }
         let (mut branch, mut discarded) = (None, None);
         if let Some(worktree) = worktree {
             let git = self.git(&named_session);
-            if removal.force {
+            if options.force {
                 discarded = match git.work_lost_on_removal(worktree).await {
                     Ok(work) => describe_work(&work),
-                    Err(error) => {
-                        Some(format!("whatever work it held, which git could not list ({error})"))
-                    }
+                    Err(error) => Some(format!(
+                        "any work in the worktree, which git could not list ({error})"
+                    )),
                 };
             } else {
-                // What it had left running may have written since.
-                self.check_disposable(&named_session, worktree).await?;
+                // Check again, because a process that the agent left running may have written since
+                // the first check.
+                self.check_safe_to_remove(&named_session, worktree).await?;
             }
             branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
         }
 
         let exited = spawned || live.is_none();
-        let row = named_session.session.filter(|_| exited).map(|id| self.row(id)).transpose()?;
-        let why = ["a person has asked for that".to_owned()]
+        let row = named_session
+            .session
+            .filter(|_| exited)
+            .map(|id| self.context.store.require_session(id))
+            .transpose()?;
+        let why = [format!("requested by {requester}")]
             .into_iter()
             .chain(branch.as_ref().map(ToString::to_string))
             .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));
         let why = why.collect::<Vec<_>>().join("; ");
-        self.log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
-        self.store().forget(&named_session, exited)?;
-        self.remove_recipe(&named_session);
+        self.context
+            .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+        self.context.store.forget(&named_session, exited)?;
+        self.remove_launch_command(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());
         Ok(Removed {
             session: named_session.name.clone(),
@@ -79,13 +92,13 @@ impl Sessions {
         })
     }
 
-    async fn check_disposable(
+    async fn check_safe_to_remove(
         &self,
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<()> {
-        let ways_out = "commit and merge or push what should stay; --keep-worktree removes only the session; --force removes the worktree too";
-        let objection = match self.other_user(named_session, worktree).await? {
+        let choices = "commit the work that you want to keep, and merge or push it; or use --keep-worktree to remove only the session, or --force to destroy the worktree too";
+        let problem = match self.other_session_in(named_session, worktree).await? {
             Some(other) => format!("is used by {other} too"),
             None => {
                 match self
@@ -98,28 +111,28 @@ impl Sessions {
                     Ok(None) => return Ok(()),
                     Err(mut error) => {
                         error.message = format!(
-                            "its worktree {} cannot be checked for work, so nothing was removed; {error}",
+                            "the worktree {} cannot be checked for work, so nothing was removed; {error}",
                             worktree.path.display()
                         );
-                        return Err(error.hint(ways_out));
+                        return Err(error.hint(choices));
                     }
                 }
             }
         };
         let path = worktree.path.display();
         Err(ErrorKind::Refused
-            .because(format!("its worktree {path} {objection}, so nothing was removed"))
-            .hint(ways_out))
+            .because(format!("the worktree {path} {problem}, so nothing was removed"))
+            .hint(choices))
     }
 
-    /// The name of another session whose folder is in the worktree.
-    pub(super) async fn other_user(
+    /// Returns the name of another session whose folder is inside the worktree.
+    pub(super) async fn other_session_in(
         &self,
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<Option<String>> {
-        self.discover_everywhere().await;
-        let user = self.store().sessions()?.into_iter().find(|row| {
+        self.directory.discover_everywhere().await;
+        let user = self.context.store.sessions()?.into_iter().find(|row| {
             let is_other = match &row.named_session {
                 Some(other) => other.name != named_session.name,
                 None => self.watcher.get(row.id).is_some(),

@@ -1,44 +1,57 @@
-//! Ending an agent: by its own command if it will take it, and else by signals.
+//! Stops an agent with its own exit command if possible, and otherwise with signals.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Sessions;
-use super::names::retire_if_dead;
-use super::process_tree::ProcessTree;
-use super::signals::{KillTargets, all_gone};
+use super::{Lifecycle, requested_by};
 use crate::model::{
     DialogAnswer, ErrorKind, EventKind, LifecycleState, NamedSession, Result, SessionId,
     SessionState, StopMethod, Stopped,
 };
 use crate::process::{self, Liveness};
+use crate::session::conversation;
+use crate::session::directory::mark_exited_if_dead;
+use crate::session::processes::{KillTargets, ProcessTree, wait_for_exit};
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-const AGAIN: Duration = Duration::from_millis(100);
+const RETRY_AFTER: Duration = Duration::from_millis(100);
 
+/// Why an agent is being stopped. [`StopMethod`] reports how the agent then ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StopReason {
     Asked {
         dismiss_dialog: bool,
     },
-    /// Nobody has asked, so it ends nothing that does not take its exit command at once.
+    /// The session has been idle for `reap_after`. Nobody asked for the stop, so an agent that does
+    /// not take its exit command at once keeps running.
     Reaping,
-    /// If the start that follows fails, the next message tries again.
+    /// The agent is about to be resumed. If that resume fails, the next message tries again.
     Restarting,
 }
 
-impl Sessions {
-    pub async fn stop(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
-        let name = self.row(id)?.name;
-        let _turn = self.names.lock_name(&name).await;
-        self.stop_in_turn(id, manner).await
+impl Lifecycle {
+    pub async fn stop(
+        &self,
+        id: SessionId,
+        reason: StopReason,
+        requester: &str,
+    ) -> Result<Stopped> {
+        let name = self.context.store.require_session(id)?.name;
+        let _name_lock = self.names.lock_name(&name).await;
+        self.stop_locked(id, reason, requester).await
     }
 
-    pub(super) async fn stop_in_turn(&self, id: SessionId, manner: StopReason) -> Result<Stopped> {
-        let row = self.row(id)?;
+    /// The caller must hold the name lock.
+    pub(super) async fn stop_locked(
+        &self,
+        id: SessionId,
+        reason: StopReason,
+        requester: &str,
+    ) -> Result<Stopped> {
+        let row = self.context.store.require_session(id)?;
         let (name, named_session) = (&row.name, row.named_session.as_ref());
         let mut targets = KillTargets {
             name: name.clone(),
@@ -47,28 +60,31 @@ impl Sessions {
             ..KillTargets::default()
         };
         let live = self.watcher.get(id);
-        // An agent that is dead already has not been ended by its exit command.
+        // Notice an agent that is already dead, so that the result does not credit the exit
+        // command.
         let live = live.filter(|live| {
-            process::liveness(live.session.process) != Liveness::Dead || !retire_if_dead(live)
+            process::liveness(live.session.process) != Liveness::Dead || !mark_exited_if_dead(live)
         });
-        if manner == StopReason::Reaping && live.is_none() {
-            return Err(ErrorKind::Refused.because("it has exited since"));
+        if reason == StopReason::Reaping && live.is_none() {
+            return Err(ErrorKind::Refused.because("the agent has exited in the meantime"));
         }
         let _hold = live.as_ref().map(LiveSession::hold_queue);
-        let set_course = |course| match named_session {
+        let set_state = |state| match named_session {
             Some(_) => self
-                .store()
-                .update_named_session(name, |named_session| named_session.course = course)
+                .context
+                .store
+                .update_named_session(name, |named_session| named_session.course = state)
                 .map(drop),
             None => Ok(()),
         };
         let mut why = None;
         if let Some(live) = &live {
-            match self.prove(live, named_session).await {
+            match self.verify_process(live, named_session).await {
                 Ok(()) => targets.known.push(live.session.process),
-                // Its own processes can still be told by their mark.
+                // Type nothing into an unverified pane. A spawned session's processes can still be
+                // found by their mark.
                 Err(error)
-                    if manner != StopReason::Reaping
+                    if reason != StopReason::Reaping
                         && named_session
                             .is_some_and(|named_session| named_session.site.is_some()) =>
                 {
@@ -83,30 +99,33 @@ impl Sessions {
                 last.tmux().marked(&named_session.tag()).await.unwrap_or_default().pop()
             {
                 let screen = last.tmux().last_screen(pane.address.id).await.unwrap_or_default();
-                targets.conversation = self.shown_conversation(&last, &screen)?;
+                targets.conversation =
+                    conversation::shown_conversation(&self.context.store, &last, &screen)?;
             }
         }
-        // Once it has exited, nothing but the mark would lead to its children.
-        self.gather(&mut targets);
-        // Before it exits, or that would be taken for a death.
-        set_course(match manner {
+        // Collect the children now, because after the agent's exit only the mark would lead to
+        // them.
+        self.processes.collect_targets(&mut targets);
+        // Store the new state first, or the exit would be taken for a crash.
+        set_state(match reason {
             StopReason::Asked { .. } => LifecycleState::Stopped,
             StopReason::Reaping => LifecycleState::Reaped,
             StopReason::Restarting => LifecycleState::Died,
         })?;
         if let Some(live) = live.as_ref().filter(|_| why.is_none()) {
             let screen = live.refresh().await.screen();
-            self.note_conversation(live).await?;
-            targets.conversation = self.shown_conversation(live, &screen)?;
-            why = self.ask_to_exit(live, manner).await.err().map(|error| error.message);
+            conversation::note_conversation(&self.context.store, live).await?;
+            targets.conversation =
+                conversation::shown_conversation(&self.context.store, live, &screen)?;
+            why = self.ask_to_exit(live, reason).await.err().map(|error| error.message);
         }
-        if let Some(why) = why.as_ref().filter(|_| manner == StopReason::Reaping) {
-            set_course(LifecycleState::Running)?;
+        if let Some(why) = why.as_ref().filter(|_| reason == StopReason::Reaping) {
+            set_state(LifecycleState::Running)?;
             return Err(ErrorKind::Refused.because(why));
         }
 
         let agent = live.as_ref().map(|live| live.session.process);
-        let signalled = self.terminate(&mut targets, why.as_deref()).await?;
+        let signalled = self.processes.terminate(&mut targets, why.as_deref()).await?;
         let how = match signalled.iter().rfind(|(process, _)| Some(*process) == agent) {
             Some((_, signal)) => *signal,
             None if live.is_none() => StopMethod::AlreadyExited,
@@ -116,27 +135,40 @@ impl Sessions {
             None => StopMethod::ExitCommand,
         };
         if let Some(live) = &live {
-            live.mark_exited("it was stopped");
+            live.mark_exited("the agent was stopped");
         }
         if let Some(named_session) = named_session {
             self.close_panes(named_session).await;
         }
-        let grounds = why.as_deref().unwrap_or("it is gone, with all that it had started");
-        self.log(id, &NewEvent::action(EventKind::Stop, StopMethod::ExitCommand, how, grounds));
+        let grounds = why.as_deref().unwrap_or("the agent and all its processes have exited");
+        self.context.log(
+            id,
+            &NewEvent::action(
+                EventKind::Stop,
+                StopMethod::ExitCommand,
+                how,
+                requested_by(grounds, requester),
+            ),
+        );
         let others = signalled
             .iter()
             .filter(|(process, signal)| Some(*process) != agent && *signal == StopMethod::Sigterm);
         Ok(Stopped { session: name.clone(), how, why, leftovers: others.count() })
     }
 
-    /// Checks the stored record against tmux and the process table.
-    async fn prove(&self, live: &LiveSession, named_session: Option<&NamedSession>) -> Result<()> {
+    /// Checks against tmux and the process table that the stored process still is this session's
+    /// agent.
+    async fn verify_process(
+        &self,
+        live: &LiveSession,
+        named_session: Option<&NamedSession>,
+    ) -> Result<()> {
         let (tmux, session) = (live.tmux(), &live.session);
         let panes = match named_session {
             Some(named_session) => tmux.marked(&named_session.tag()).await?,
             None => tmux.panes().await?,
         };
-        let settings = self.context().settings();
+        let settings = self.context.settings();
         let there = panes.iter().any(|pane| pane.address == session.pane);
         let gone = process::liveness(session.process) == Liveness::Dead;
         if gone
@@ -149,11 +181,12 @@ impl Sessions {
                 "process {} in {} cannot be proven to be this session's, so it was left alone",
                 session.process.pid, session.pane.id
             ))
-            .hint("end it in its pane"))
+            .hint("exit the agent yourself, in its pane"))
     }
 
-    /// Returns once the agent has exited. The error says why it has not.
-    async fn ask_to_exit(&self, live: &Arc<LiveSession>, manner: StopReason) -> Result<()> {
+    /// Sends the exit command, and waits for the agent to exit. The error says why the agent has
+    /// not exited.
+    async fn ask_to_exit(&self, live: &Arc<LiveSession>, reason: StopReason) -> Result<()> {
         let profile = live.profile();
         let gone = || process::liveness(live.session.process) == Liveness::Dead;
         let Some(command) = profile.launch.exit.as_ref().filter(|_| !gone()) else {
@@ -164,30 +197,32 @@ impl Sessions {
                     .because(format!("the {} profile has no exit command", profile.name)))
             };
         };
-        let patience = self.context().settings().config.health.term_after;
-        let mut deadline = Instant::now() + patience;
-        let mut dismiss = manner == StopReason::Asked { dismiss_dialog: true };
-        // Its turn would go on without it, in the server that all its panes share.
+        let timeout = self.context.settings().config.health.term_after;
+        let mut deadline = Instant::now() + timeout;
+        let mut dismiss = reason == StopReason::Asked { dismiss_dialog: true };
+        // An agent with a shared server must be interrupted before it is killed, or its turn would
+        // continue in that server.
         let mut interrupt = profile.launch.shared.is_some();
-        let mut refusal = ErrorKind::Refused.because("its pane is busy with other keys");
+        let mut refusal =
+            ErrorKind::Refused.because("the pane is busy with other input from ackmux");
         while !gone() {
             if dismiss && live.refresh().await.dialog.is_some() {
                 dismiss = false;
-                // Whether or not that works, the next step finds out.
+                // Ignore the result: if the dialog stays open, the exit command is refused next.
                 let _ = self
                     .delivery
                     .answer(live, DialogAnswer { dismiss: true, ..DialogAnswer::default() })
                     .await;
             }
-            match timeout_at(deadline + AGAIN, self.delivery.quit(live, command)).await {
+            match timeout_at(deadline + RETRY_AFTER, self.delivery.quit(live, command)).await {
                 Ok(Ok(())) => break,
                 Ok(Err(error)) => refusal = error,
                 Err(_) => {}
             }
-            if manner == StopReason::Reaping {
+            if reason == StopReason::Reaping {
                 return Err(refusal);
             } else if Instant::now() < deadline {
-                sleep(AGAIN).await;
+                sleep(RETRY_AFTER).await;
             } else if std::mem::take(&mut interrupt) && live.latest().state == SessionState::Working
             {
                 let _ = self.delivery.interrupt(live).await;
@@ -196,8 +231,11 @@ impl Sessions {
                 return Err(refusal);
             }
         }
-        match all_gone(&[live.session.process], deadline.max(Instant::now() + profile.timing.see))
-            .await
+        match wait_for_exit(
+            &[live.session.process],
+            deadline.max(Instant::now() + profile.timing.see),
+        )
+        .await
         {
             true => Ok(()),
             false => {

@@ -1,0 +1,57 @@
+//! Remembers requests that are under way and not yet in the store, so that discovery leaves their
+//! panes alone.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::model::{AgentRun, MARK_VARIABLE, SessionId};
+use crate::process::Process;
+
+#[derive(Default)]
+pub struct Pending {
+    /// The marks of agents that have been started, but have no session yet.
+    expected: Mutex<HashSet<String>>,
+    /// When `--agent` last declared each session's profile, for a message that was not yet stored.
+    declared: Mutex<HashMap<SessionId, Timestamp>>,
+}
+
+/// While this guard lives, discovery does not mistake the agent with its mark for one that a person
+/// started.
+pub struct ExpectedAgent<'a>(&'a Pending, String);
+
+impl Drop for ExpectedAgent<'_> {
+    fn drop(&mut self) {
+        self.0.expected.lock().expect("no panic holds this lock").remove(&self.1);
+    }
+}
+
+impl Pending {
+    pub fn expect(&self, mark: String) -> ExpectedAgent<'_> {
+        self.expected.lock().expect("no panic holds this lock").insert(mark.clone());
+        ExpectedAgent(self, mark)
+    }
+
+    pub fn note_declared(&self, id: SessionId) {
+        let mut declared = self.declared.lock().expect("no panic holds this lock");
+        declared.retain(|_, at| is_recent(*at));
+        declared.insert(id, Timestamp::now());
+    }
+
+    pub fn recently_declared(&self, id: SessionId) -> Option<Timestamp> {
+        let declared = self.declared.lock().expect("no panic holds this lock");
+        declared.get(&id).copied().filter(|at| is_recent(*at))
+    }
+
+    pub fn is_expected(&self, session: &AgentRun) -> bool {
+        let expected = self.expected.lock().expect("no panic holds this lock");
+        let mark = || Process::of(session.process)?.variable(MARK_VARIABLE)?.into_string().ok();
+        !expected.is_empty() && mark().is_some_and(|mark| expected.contains(&mark))
+    }
+}
+
+/// A `send` that has stored no message within five seconds has failed.
+fn is_recent(declared: Timestamp) -> bool {
+    Timestamp::now().duration_since(declared) < SignedDuration::from_secs(5)
+}

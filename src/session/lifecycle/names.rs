@@ -1,0 +1,118 @@
+//! Locks session names, and checks whether a name is free.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::Lifecycle;
+use crate::model::text::quoted;
+use crate::model::{
+    AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, Result,
+};
+use crate::session::directory::mark_exited_if_dead;
+
+/// Held for the whole of a spawn, adoption, resume, stop or removal, so that these run one at a
+/// time for each name.
+pub type NameLock = OwnedMutexGuard<()>;
+
+#[derive(Default)]
+pub struct NameLocks {
+    locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
+}
+
+impl NameLocks {
+    fn lock(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut locks = self.locks.lock().expect("no panic holds this lock");
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(name.to_owned(), Arc::downgrade(&lock));
+        lock
+    }
+
+    pub async fn lock_name(&self, name: &str) -> NameLock {
+        self.lock(name).lock_owned().await
+    }
+
+    pub fn try_lock_name(&self, name: &str) -> Option<NameLock> {
+        self.lock(name).try_lock_owned().ok()
+    }
+}
+
+pub fn check(name: &str) -> Result<()> {
+    match name.len() {
+        1..=MAX_NAME_BYTES => Ok(()),
+        _ => {
+            Err(ErrorKind::Usage
+                .because(format!("a name must be 1 to {MAX_NAME_BYTES} bytes long")))
+        }
+    }
+}
+
+pub fn taken(name: &str, holder: &str) -> Error {
+    ErrorKind::Refused
+        .because(format!("the name {name:?} is taken by {holder}; nothing was changed"))
+        .hint("choose another name")
+}
+
+impl Lifecycle {
+    /// Fails unless a spawn could take this name now.
+    pub fn check_free(&self, name: &str) -> Result<()> {
+        check(name).and_then(|()| self.exited_name_holder(name).map(drop))
+    }
+
+    /// Refreshes the session that has this name. The watcher does so only every two seconds.
+    pub(super) async fn refresh_name_holder(&self, name: &str) -> Result<()> {
+        let session =
+            self.context.store.named_session(name)?.and_then(|named_session| named_session.session);
+        if let Some(live) = session.and_then(|id| self.watcher.get(id)) {
+            live.refresh().await;
+        }
+        Ok(())
+    }
+
+    /// Returns the exited session that has this name, if any. Fails if the name belongs to a
+    /// session that is running or being spawned.
+    pub(super) fn exited_name_holder(&self, name: &str) -> Result<Option<NamedSession>> {
+        let Some(named_session) = self.context.store.named_session(name)? else {
+            return Ok(None);
+        };
+        let live = named_session.session.and_then(|id| self.watcher.get(id));
+        match live.filter(|live| !mark_exited_if_dead(live)) {
+            Some(live) => {
+                let AgentRun { profile, pane, .. } = &live.session;
+                let error = taken(name, &format!("the {profile} in {}", pane.id));
+                Err(error.hint(format!(
+                    "`ackmux attach {0}` shows that session, and `ackmux stop {0}` ends it",
+                    quoted(name)
+                )))
+            }
+            None if named_session.course == LifecycleState::Spawning => {
+                Err(taken(name, "a spawn that is under way"))
+            }
+            None => Ok(Some(named_session)),
+        }
+    }
+
+    /// Fails if an agent is running in the pane of an exited session. A wrapper script may have
+    /// restarted the agent without ackmux knowing.
+    pub(super) async fn check_vacant(&self, named_session: &NamedSession) -> Result<()> {
+        let Some(site) = &named_session.site else {
+            return Ok(());
+        };
+        let panes = self.context.tmux(&site.socket).marked(&named_session.tag()).await?;
+        let occupied =
+            panes.iter().find(|pane| !pane.dead && self.directory.agent_in(pane).is_some());
+        occupied.map_or(Ok(()), |pane| {
+            Err(ErrorKind::Refused
+                .because(format!(
+                    "an agent is running in the pane of {}, {}",
+                    named_session.name, pane.address.id
+                ))
+                .hint(format!(
+                    "`ackmux resume {0}` makes that agent the session's again, and `ackmux stop {0}` ends it",
+                    quoted(&named_session.name)
+                )))
+        })
+    }
+}
