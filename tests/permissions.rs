@@ -12,7 +12,7 @@ use ackmux::config::Home;
 use ackmux::model::{ChatKind, ErrorKind, RequestId, SessionId};
 use ackmux::runtime::{Context, SettingsFiles};
 use ackmux::service::{self, Service};
-use ackmux::session::Sessions;
+use ackmux::session::SessionParts;
 use ackmux::store::Store;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -179,11 +179,8 @@ impl Daemon {
         let (files, settings) = SettingsFiles::open(&home).unwrap();
         let context = Arc::new(Context::new(Store::open(&home.store_file()).unwrap(), settings));
         let socket = dir.path().join("no-tmux");
-        let sessions = Arc::new(Sessions::open(context, home.clone(), socket.clone()).unwrap());
-        Self {
-            service: Service::new(home, socket, files, sessions, Arc::<Bridges>::default()),
-            dir,
-        }
+        let parts = SessionParts::open(context, home, socket).unwrap();
+        Self { service: Service::new(parts, files, Arc::<Bridges>::default()), dir }
     }
 
     async fn allows(&self, caller: &Caller, path: &str, body: &Value) -> bool {

@@ -33,7 +33,7 @@ pub enum Caller {
 impl fmt::Display for Caller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::User => f.write_str("a person"),
+            Self::User => f.write_str("the command line"),
             Self::Agent(_) => f.write_str("an agent"),
             Self::Token | Self::ReadToken => f.write_str("an HTTP client"),
             Self::Chat { service, user } => write!(f, "the {service} user {user}"),

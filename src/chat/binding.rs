@@ -105,8 +105,8 @@ impl Bridge {
                 "no session is bound here; {prefix}list shows them, and {prefix}use NAME picks one"
             ))
         })?;
-        if self.sessions.watcher.get(binding.session).is_some()
-            || self.sessions.store().is_named(binding.session)?
+        if self.operations.watcher.get(binding.session).is_some()
+            || self.operations.store().is_named(binding.session)?
         {
             return Ok(binding);
         }

@@ -154,15 +154,16 @@ impl Bridge {
                 self.act(letter)?;
                 self.call(letter, Stop { target: session.into(), dismiss_dialog: false }).await?;
                 let again = self
-                    .sessions
-                    .store()
+                    .operations
+                    .context
+                    .store
                     .is_named(session)?
                     .then(|| format!(" {prefix}resume starts it again."));
                 format!("{name} has been stopped.{}", again.unwrap_or_default())
             }
             Verb::Screen | Verb::Interrupt => {
                 let Binding { session, name, .. } = self.bound::<S>(letter).await?;
-                if self.sessions.watcher.get(session).is_none() {
+                if self.operations.watcher.get(session).is_none() {
                     return Err(ErrorKind::NoAgent
                         .because(format!("{name} is not running; {prefix}resume starts it")));
                 } else if verb == Verb::Screen {

@@ -94,7 +94,7 @@ impl Question {
 impl Bridge {
     /// Asks of each bound session's dialog where that session was last spoken to, and closes what has gone.
     pub(super) fn follow_dialogs(&self, source_tx: &SourceTx) -> Result<()> {
-        let snapshot = |session| self.sessions.watcher.get(session).map(|live| live.latest());
+        let snapshot = |session| self.operations.watcher.get(session).map(|live| live.latest());
         let questions = Question::all(source_tx)?;
         for question in questions.iter().filter(|question| question.standing == QuestionState::Open)
         {
@@ -303,7 +303,7 @@ impl Bridge {
         choice: DialogAnswer,
         label: &str,
     ) -> Result<()> {
-        if self.sessions.watcher.get(question.session).is_none() {
+        if self.operations.watcher.get(question.session).is_none() {
             return Err(crate::session::exited(&question.name));
         }
         self.source_tx(|source_tx| {

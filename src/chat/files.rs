@@ -67,7 +67,7 @@ impl Bridge {
             command && item.heard.spot.chat == chat && item.received > after
         };
         let read = || Ok(self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_command));
-        wait_until(self.sessions.store(), None, read, |found| *found).await.map(drop)
+        wait_until(self.operations.store(), None, read, |found| *found).await.map(drop)
     }
 
     /// Downloads a file into the state folder, where only the user can read it. The file's name is
@@ -86,7 +86,7 @@ impl Bridge {
         let plain =
             |c: char| if c.is_ascii_alphanumeric() || c == '.' || c == '-' { c } else { '_' };
         let name: String = file.name.chars().map(plain).collect();
-        let dir = self.sessions.home().files_dir();
+        let dir = self.operations.home.files_dir();
         let path = dir.join(format!(
             "{}-{}",
             digest(format!("{}/{key}", self.service), 6),

@@ -26,7 +26,7 @@ impl Bridge {
     pub(super) async fn follow<S: ChatProvider>(&self, service: &S) {
         let working = tokio::sync::watch::Sender::new(Vec::new());
         let follow = async {
-            let mut commits = Commits::new(self.sessions.store(), AFTER_COMMIT);
+            let mut commits = Commits::new(self.operations.store(), AFTER_COMMIT);
             loop {
                 let dialogs = self.open_dialogs();
                 let look =
@@ -57,14 +57,14 @@ impl Bridge {
     }
 
     fn open_dialogs(&self) -> BTreeSet<String> {
-        let all = self.sessions.watcher.all();
+        let all = self.operations.watcher.all();
         all.iter().filter_map(|live| Some(live.latest().dialog.as_ref()?.id.clone())).collect()
     }
 
     /// Waits until the set of open dialogs differs from `known`. Waiting for commits is not enough,
     /// because the watcher commits a dialog before it publishes the snapshot that holds the dialog.
     async fn dialogs_other_than(&self, known: BTreeSet<String>) {
-        let mut screen_changes = self.sessions.context().screen_changes();
+        let mut screen_changes = self.operations.context.screen_changes();
         while self.open_dialogs() == known {
             let _ = screen_changes.changed().await;
         }
@@ -88,7 +88,7 @@ impl Bridge {
             };
             waits |= receipt.state.is_pending() && !letter.told_of_wait;
             let at_work = self
-                .sessions
+                .operations
                 .watcher
                 .get(receipt.session_id)
                 .is_some_and(|live| live.latest().state == SessionState::Working);
@@ -178,7 +178,7 @@ impl Bridge {
                     Some(Reason::Limited) if receipt.next_step() == Some(NextStep::Unblock) => {
                         Some(format!("{prefix}screen says more"))
                     }
-                    _ if waited < self.sessions.context().settings().config.stuck_after => None,
+                    _ if waited < self.operations.context.settings().config.stuck_after => None,
                     Some(Reason::Busy) => Some(format!(
                         "{prefix}screen shows what it is doing, and {prefix}interrupt ends that turn"
                     )),

@@ -229,7 +229,7 @@ impl Bridge {
     }
 
     pub(super) async fn process_inbox<S: ChatProvider>(&self, service: &S) {
-        outbox::run(self.sessions.store(), Inbox { bridge: self, service }).await;
+        outbox::run(self.operations.store(), Inbox { bridge: self, service }).await;
     }
 
     async fn process_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
@@ -343,7 +343,7 @@ impl Bridge {
             Binding { last: first.address(), at: Timestamp::now(), ..binding }.store(source_tx)
         })?;
         hooks::at("enqueued").await;
-        self.sessions.wake(message.session);
+        self.operations.dispatcher.wake(message.session);
         Ok(())
     }
 }

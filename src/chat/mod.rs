@@ -30,7 +30,6 @@ use crate::runtime::{
     ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
 };
 use crate::service::Service;
-use crate::session::Sessions;
 use crate::store::{NewEvent, SourceTx};
 
 const BACKOFF: Backoff =
@@ -43,7 +42,6 @@ const AFTER_COMMIT: Duration = Duration::from_millis(5);
 /// sends.
 pub struct Bridge {
     pub service: ChatKind,
-    sessions: Arc<Sessions>,
     operations: Arc<Service>,
     users: Vec<String>,
     connection: ConnectionStatus,
@@ -69,7 +67,7 @@ impl Bridges {
     pub async fn keep<S: ChatProvider>(self: Arc<Self>, operations: Arc<Service>) {
         let pick = |config: &Config| S::settings(config).cloned();
         let run = |settings| self.run::<S>(&operations, settings);
-        run_while_configured(operations.context(), pick, run).await;
+        run_while_configured(&operations.context, pick, run).await;
     }
 
     async fn run<S: ChatProvider>(&self, operations: &Arc<Service>, settings: Option<S::Settings>) {
@@ -91,7 +89,6 @@ impl Bridge {
     pub fn new(service: ChatKind, operations: Arc<Service>, users: Vec<String>) -> Self {
         Self {
             service,
-            sessions: Arc::clone(&operations.sessions),
             operations,
             users,
             connection: ConnectionStatus::default(),
@@ -100,11 +97,11 @@ impl Bridge {
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
-        self.sessions.store().source_tx(&self.service.to_string(), work)
+        self.operations.store().source_tx(&self.service.to_string(), work)
     }
 
     fn settings(&self) -> ChatSettings {
-        self.sessions.context().settings().config.chat.clone()
+        self.operations.context.settings().config.chat.clone()
     }
 
     pub fn contact(&self) -> Result<ChatContact> {

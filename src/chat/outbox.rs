@@ -116,7 +116,7 @@ impl<S: ChatProvider> Outbox for Posts<'_, S> {
 
 impl Bridge {
     pub(super) async fn post<S: ChatProvider>(&self, service: &S) {
-        outbox::run(self.sessions.store(), Posts { bridge: self, service }).await;
+        outbox::run(self.operations.store(), Posts { bridge: self, service }).await;
     }
 
     /// Sends a lane's oldest item, retrying until the service accepts it or refuses it for good.

@@ -6,21 +6,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::session::Sessions;
+use crate::config::Home;
+use crate::runtime::Context;
 
 const EVERY: Duration = Duration::from_hours(1);
 /// An editor that saves by itself may write `3days` on the way to `30days`, and pruning is final.
 const AFTER_CHANGE: Duration = Duration::from_secs(5);
 
-pub async fn run(sessions: Arc<Sessions>) {
-    let mut settings = sessions.context().settings_changes();
+pub async fn run(context: Arc<Context>, home: Home) {
+    let mut settings = context.settings_changes();
     let mut kept = Duration::ZERO;
     loop {
         let retention = settings.borrow_and_update().config.retention;
         // A file that has been moved aside for a moment brings in the default, which may be shorter.
-        kept = if sessions.home().config_file().exists() { retention } else { kept.max(retention) };
-        let sessions = Arc::clone(&sessions);
-        let pruned = tokio::task::spawn_blocking(move || prune(&sessions, kept));
+        kept = if home.config_file().exists() { retention } else { kept.max(retention) };
+        let (context, home) = (Arc::clone(&context), home.clone());
+        let pruned = tokio::task::spawn_blocking(move || prune(&context, &home, kept));
         pruned.await.expect("a panic ends the daemon");
         let changed = settings.wait_for(|new| new.config.retention != retention);
         if tokio::time::timeout(EVERY, changed).await.is_ok() {
@@ -29,12 +30,12 @@ pub async fn run(sessions: Arc<Sessions>) {
     }
 }
 
-fn prune(sessions: &Sessions, retention: Duration) {
+fn prune(context: &Context, home: &Home, retention: Duration) {
     let cutoff = Timestamp::now().checked_sub(retention).unwrap_or(Timestamp::UNIX_EPOCH);
-    if let Err(error) = sessions.store().prune(cutoff) {
+    if let Err(error) = context.store.prune(cutoff) {
         tracing::warn!("cannot remove old messages: {error}");
     }
-    let files = fs::read_dir(sessions.home().files_dir()).into_iter().flatten().flatten();
+    let files = fs::read_dir(home.files_dir()).into_iter().flatten().flatten();
     let old = |file: &fs::DirEntry| {
         file.metadata()
             .and_then(|file| file.modified())

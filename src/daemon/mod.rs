@@ -30,9 +30,10 @@ use crate::health;
 use crate::http::{self, App};
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, Result};
+use crate::notify::Notifier;
 use crate::runtime::{Context, SettingsFiles};
 use crate::service::Service;
-use crate::session::{Sessions, auto_resume};
+use crate::session::{SessionParts, auto_resume};
 use crate::store::NewEvent;
 use crate::tickets;
 
@@ -79,11 +80,8 @@ impl Daemon {
                 &NewEvent::action(EventKind::DaemonRestart, "running", "restarted", cause),
             );
         }
-        let sessions = Arc::new(Sessions::open(
-            Arc::new(Context::new(store, settings)),
-            home.clone(),
-            tmux.clone(),
-        )?);
+        let parts =
+            SessionParts::open(Arc::new(Context::new(store, settings)), home.clone(), tmux)?;
         let info = DaemonInfo {
             version: api::version(),
             pid: std::process::id().cast_signed(),
@@ -99,7 +97,7 @@ impl Daemon {
         };
         tracing::info!(pid = info.pid, "ackmux {} has started", info.version);
         let bridges = Arc::<Bridges>::default();
-        let service = Service::new(home, tmux, settings_files, sessions, Arc::clone(&bridges) as _);
+        let service = Service::new(parts, settings_files, Arc::clone(&bridges) as _);
         Ok(Some(Self { app: App::new(service, info), bridges, listener, lock }))
     }
 
@@ -107,18 +105,28 @@ impl Daemon {
     pub async fn serve(self) -> Result<()> {
         let Self { app, bridges, mut listener, lock } = self;
         let service = &app.service;
-        tokio::spawn(crate::notify::run(Arc::clone(&service.sessions)));
+        tokio::spawn(
+            Notifier::new(
+                Arc::clone(&service.context),
+                Arc::clone(&service.watcher),
+                service.dispatcher.clone(),
+            )
+            .run(),
+        );
         tokio::spawn(tickets::github::run(Arc::clone(&service.tickets)));
         tokio::spawn(Arc::clone(&bridges).keep::<Telegram>(Arc::clone(service)));
         tokio::spawn(bridges.keep::<Slack>(Arc::clone(service)));
         tokio::spawn(Arc::clone(&service.fleet).keep(Arc::clone(service)));
         tokio::spawn(Arc::clone(service).follow_remote_jobs());
-        tokio::spawn(auto_resume::run(Arc::clone(&service.sessions)));
-        tokio::spawn(health::turns::run(Arc::clone(&service.sessions)));
+        tokio::spawn(auto_resume::run(Arc::clone(&service.lifecycle)));
+        tokio::spawn(health::turns::run(
+            Arc::clone(&service.context),
+            Arc::clone(&service.watcher),
+        ));
         tokio::spawn(Arc::clone(&service.health).run());
         tokio::spawn(Arc::clone(&service.jobs).run());
         tokio::spawn(http::serve_tcp(Arc::clone(&app)));
-        tokio::spawn(housekeeping::run(Arc::clone(&service.sessions)));
+        tokio::spawn(housekeeping::run(Arc::clone(&service.context), service.home.clone()));
         let mut server = HttpServer::new(http::socket_router(Arc::clone(&app)), Clients::User);
         loop {
             let missing = tokio::select! {
@@ -164,7 +172,7 @@ async fn watch_files(service: &Service, lock: &File) -> Missing {
             return Missing::Socket;
         }
         // Each command is told of an error in the settings.
-        let _ = service.settings_files.refresh(service.context()).await;
+        let _ = service.settings_files.refresh(&service.context).await;
         store.retry_failed_write();
     }
 }

@@ -24,8 +24,8 @@ use self::presence::HostLiveness;
 use crate::config::{Config, FleetSettings, canonical_socket, from_home};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
 use crate::retry::Backoff;
-use crate::runtime::{Retry, SendError, run_while_configured};
-use crate::session::Sessions;
+use crate::runtime::{Context, Retry, SendError, run_while_configured};
+use crate::session::{Directory, Dispatcher, SessionParts};
 use crate::store::{NewEvent, Store};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(100), max: Duration::from_secs(5) };
@@ -39,7 +39,9 @@ enum LinkState {
 }
 
 pub struct Fleet {
-    sessions: Arc<Sessions>,
+    context: Arc<Context>,
+    directory: Arc<Directory>,
+    dispatcher: Dispatcher,
     /// The daemon's own tmux server.
     socket: PathBuf,
     link_state: watch::Sender<LinkState>,
@@ -47,17 +49,19 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub fn new(sessions: Arc<Sessions>, socket: PathBuf) -> Self {
+    pub fn new(parts: &SessionParts) -> Self {
         Self {
-            sessions,
-            socket,
+            context: parts.context.clone(),
+            directory: parts.directory.clone(),
+            dispatcher: parts.dispatcher.clone(),
+            socket: parts.socket.clone(),
             link_state: watch::Sender::new(LinkState::Connecting),
             liveness: watch::Sender::default(),
         }
     }
 
     pub fn settings(&self) -> Option<FleetSettings> {
-        self.sessions.context().settings().config.fleet.clone()
+        self.context.settings().config.fleet.clone()
     }
 
     /// The tmux server on which targets from other hosts are resolved.
@@ -67,7 +71,7 @@ impl Fleet {
     }
 
     fn store(&self) -> &Store {
-        self.sessions.store()
+        &self.context.store
     }
 
     async fn link(&self) -> Result<Arc<Link>> {
@@ -88,7 +92,7 @@ impl Fleet {
     pub async fn keep(self: Arc<Self>, handler: impl CallHandler) {
         let pick = |config: &Config| config.fleet.clone();
         let run = |settings| self.run_with(settings, &handler);
-        run_while_configured(self.sessions.context(), pick, run).await;
+        run_while_configured(&self.context, pick, run).await;
     }
 
     async fn run_with(&self, settings: Option<FleetSettings>, handler: &impl CallHandler) {
@@ -123,7 +127,7 @@ impl Fleet {
             if retry == Retry::Never {
                 // Another daemon has this host's name. Stay away until a reload, or this daemon
                 // would take the other's messages as soon as the other's machine slept.
-                let mut reloads = self.sessions.context().settings_changes();
+                let mut reloads = self.context.settings_changes();
                 reloads.mark_unchanged();
                 let _ = reloads.changed().await;
             }

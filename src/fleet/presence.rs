@@ -106,12 +106,12 @@ impl Fleet {
         let (mut commits, mut stamp, mut next) =
             (Commits::new(self.store(), MIN_HEARTBEAT_GAP), None, Instant::now());
         // Listing the panes adds this tmux server to the servers that are searched for new agents.
-        let _ = self.sessions.panes(&self.socket()).await;
+        let _ = self.directory.panes(&self.socket()).await;
         loop {
             let due = Instant::now() >= next;
             if due {
                 next = Instant::now() + HEARTBEAT_INTERVAL;
-                self.sessions.discover_everywhere().await;
+                self.directory.discover_everywhere().await;
             }
             let now = self.store().stamp().ok();
             if std::mem::replace(&mut stamp, now) != now || due {

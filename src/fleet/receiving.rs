@@ -18,9 +18,8 @@ use crate::model::{
     Error, ErrorKind, HostName, MAX_MESSAGE_BYTES, Message, MessageId, Origin, Reason,
     RemoteAction, RemoteMessage, Result, SessionId, Verdict, key,
 };
-use crate::session::check;
+use crate::session::{PaneListing, check};
 use crate::store::{Arrival, REMEMBERED};
-use crate::tmux::PaneListing;
 
 /// How much of a backlog is read before any of it is acted on.
 const AHEAD_NOTES: usize = 4_000;
@@ -130,7 +129,7 @@ impl Fleet {
             store
                 .arrive_again(host, &letter.id, cancel)?
                 .into_iter()
-                .for_each(|session| self.sessions.wake(session));
+                .for_each(|session| self.dispatcher.wake(session));
             return Ok(());
         } else if let Some(earlier) = &letter.after
             && !store.has_arrived(host, earlier)?
@@ -155,9 +154,9 @@ impl Fleet {
                         return Err(ErrorKind::Limit.because("the message is empty, or too long"));
                     }
                     let list =
-                        async || self.sessions.panes(&self.socket()).await.map_err(Error::from);
+                        async || self.directory.panes(&self.socket()).await.map_err(Error::from);
                     let live =
-                        self.sessions.addressee(panes.get_or_init(list).await, target, None)?;
+                        self.directory.addressee(panes.get_or_init(list).await, target, None)?;
                     handler.check_message(host, &live, &printable(text), *manner).await?;
                     Ok::<_, Error>(Message {
                         id: letter.id.clone(),
@@ -183,7 +182,7 @@ impl Fleet {
             if let Arrival::Message(message) = &arrival { Some(message.session) } else { None };
         store.arrive(host, letter, arrival)?;
         hooks::at("after_arrival").await;
-        session.into_iter().for_each(|session| self.sessions.wake(session));
+        session.into_iter().for_each(|session| self.dispatcher.wake(session));
         Ok(())
     }
 }

@@ -19,7 +19,7 @@ pub use stuck_input::submission;
 use crate::delivery::Delivery;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
 use crate::runtime::Context;
-use crate::session::{Directory, Lifecycle, Processes};
+use crate::session::{Directory, Lifecycle, Processes, SessionParts};
 use crate::store::SessionRow;
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{LiveSession, Watcher};
@@ -55,20 +55,14 @@ struct CheckState {
 }
 
 impl Health {
-    pub fn new(
-        context: Arc<Context>,
-        watcher: Arc<Watcher>,
-        delivery: Arc<Delivery>,
-        directory: Arc<Directory>,
-        lifecycle: Arc<Lifecycle>,
-    ) -> Arc<Self> {
+    pub fn new(parts: &SessionParts) -> Arc<Self> {
         Arc::new(Self {
-            processes: Processes::new(Arc::clone(&context)),
-            context,
-            watcher,
-            delivery,
-            directory,
-            lifecycle,
+            processes: Processes::new(parts.context.clone()),
+            context: parts.context.clone(),
+            watcher: parts.watcher.clone(),
+            delivery: parts.delivery.clone(),
+            directory: parts.directory.clone(),
+            lifecycle: parts.lifecycle.clone(),
             checks: Mutex::default(),
         })
     }

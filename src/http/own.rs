@@ -46,7 +46,7 @@ async fn call(
 /// Every command begins with this request, so each command works with the settings as they are saved now.
 async fn handshake(app: State<Arc<App>>) -> Json<DaemonInfo> {
     let service = &app.service;
-    let settings_error = service.settings_files.refresh(service.context()).await.err();
+    let settings_error = service.settings_files.refresh(&service.context).await.err();
     let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid());
     let http = app.v1.tcp_address().transpose();
     Json(DaemonInfo {

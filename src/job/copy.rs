@@ -3,10 +3,8 @@
 
 use jiff::Timestamp;
 
-use super::Jobs;
-use crate::model::{
-    EventKind, HostName, Job, JobFailure, JobId, JobReason, JobState, NoticeKind, Reason, Result,
-};
+use super::{Jobs, announce};
+use crate::model::{EventKind, HostName, Job, JobId, JobReason, JobState, Reason, Result};
 use crate::store::{JobTx, NewEvent};
 
 impl Jobs {
@@ -52,51 +50,14 @@ fn announce_changes(tx: &mut JobTx, before: &Job) -> Result<()> {
     if job.state.is_over() {
         // The job would be read as open for ever if its host gave no time.
         tx.job.ended_at.get_or_insert_with(Timestamp::now);
-        return announce_end(tx);
+        return announce::end(tx);
     }
     let is_halted = |job: &Job| job.state == JobState::Halted;
     if is_halted(&job) && (!is_halted(before) || job.verdicts != before.verdicts) {
-        let why = job.detail.unwrap_or_default();
-        tx.raise_notice(NoticeKind::JobHalted, Some(&why))?;
-        tx.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
+        announce::halt(tx)
     } else if job.asking != before.asking || is_halted(before) != is_halted(&job) {
-        announce_question(tx)
+        announce::question(tx)
     } else {
         Ok(())
     }
-}
-
-fn announce_question(tx: &JobTx) -> Result<()> {
-    let why = match tx.job.asking.as_deref() {
-        None => return tx.dismiss_notices(),
-        Some("") => "needs a person".to_owned(),
-        Some(question) => format!("is asking {question:?}"),
-    };
-    tx.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
-    tx.log(&NewEvent::action(
-        EventKind::JobPermissionRequired,
-        "running",
-        "permission_required",
-        why,
-    ))
-}
-
-fn announce_end(tx: &JobTx) -> Result<()> {
-    let Job { state, reason, detail, .. } = &tx.job;
-    let (kind, notice) = match state {
-        JobState::Completed => (EventKind::JobCompleted, NoticeKind::JobCompleted),
-        JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
-        _ => (EventKind::JobError, NoticeKind::JobError),
-    };
-    let text = match reason {
-        Some(JobReason::Own(JobFailure::Reported)) => {
-            Some("its agent reports that it cannot be done")
-        }
-        _ => detail.as_deref(),
-    };
-    tx.raise_notice(notice, text)?;
-    tx.log(&match (reason, detail) {
-        (Some(reason), Some(why)) => NewEvent::action(kind, JobState::Completed, reason, why),
-        _ => NewEvent::new(kind, state, None),
-    })
 }

@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::JobRunner;
 use super::screen::is_only_on_screen;
 use super::steps::record_start;
+use super::{JobRunner, announce};
 use crate::hooks;
 use crate::model::{
-    ErrorKind, EventKind, Job, JobControl, JobFailure, JobReason, JobState, MessageState,
-    NoticeKind, Receipt, Result, Turn,
+    ErrorKind, Job, JobControl, JobFailure, JobReason, JobState, MessageState, Outcome, Receipt,
+    Result, Turn,
 };
-use crate::store::NewEvent;
 
 /// How long to wait for a message in the pane to be withdrawn, or for an interrupted turn to end.
 const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(10);
@@ -23,9 +22,7 @@ impl JobRunner {
         let state = control.ending.expect("a job is ended only after its end has been decided");
         let mut notes = Vec::new();
         let receipt = self.withdraw_message(job).await?;
-        let may_have_arrived = receipt.as_ref().is_some_and(|receipt| {
-            !matches!(receipt.state, MessageState::Failed | MessageState::Cancelled)
-        });
+        let may_have_arrived = receipt.as_ref().is_some_and(|receipt| !receipt.is_safe_to_resend());
         if let Some(receipt) = &receipt {
             notes.extend(self.interrupt_if_cancelled(job, state, receipt).await);
         }
@@ -54,7 +51,7 @@ impl JobRunner {
             let job = &mut tx.job;
             (job.state, job.ended_at, job.asking) = (state, Some(Timestamp::now()), None);
             job.unknown |= receipt.is_some_and(|receipt| {
-                receipt.state.is_pending() || receipt.state == MessageState::Unknown
+                matches!(receipt.outcome(), Outcome::Pending(_) | Outcome::Unconfirmed(_))
             });
             let details: Vec<_> = job
                 .detail
@@ -64,32 +61,8 @@ impl JobRunner {
                 .chain(notes)
                 .collect();
             job.detail = Some(details.join("; ")).filter(|detail| !detail.is_empty());
-            let (detail, reason) = (job.detail.clone(), job.reason);
-            let (kind, notice) = match state {
-                JobState::Completed => (EventKind::JobCompleted, NoticeKind::JobCompleted),
-                JobState::Cancelled => (EventKind::JobCancelled, NoticeKind::JobCancelled),
-                _ => (EventKind::JobError, NoticeKind::JobError),
-            };
-            // A notice may become another agent's prompt, so it must not quote this agent's report.
-            let reported = reason == Some(JobReason::Own(JobFailure::Reported));
-            tx.raise_notice(
-                notice,
-                if reported {
-                    Some("its agent reports that the job cannot be done")
-                } else {
-                    detail.as_deref()
-                },
-            )?;
-            if was_requested {
-                tx.mark_end_as_requested()?;
-            }
-            let new_event = match (reason, detail) {
-                (Some(reason), Some(why)) => {
-                    NewEvent::action(kind, JobState::Completed, reason, why)
-                }
-                _ => NewEvent::new(kind, state, None),
-            };
-            tx.log(&new_event)
+            announce::end(tx)?;
+            if was_requested { tx.mark_end_as_requested() } else { Ok(()) }
         })?;
         // The file is gone already if an earlier daemon got this far.
         let _ = std::fs::remove_file(self.jobs.home.job_file(&self.id));

@@ -1,5 +1,6 @@
 //! Jobs: work that is handed to an agent and always ends in an outcome, whatever the agent does.
 
+mod announce;
 mod copy;
 mod ending;
 mod requests;
@@ -22,8 +23,8 @@ use crate::model::{
     Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, Result,
 };
 use crate::process;
-use crate::runtime::Context;
-use crate::session::{Dispatcher, Lifecycle, Processes};
+use crate::runtime::{Commits, Context};
+use crate::session::{Dispatcher, Lifecycle, Processes, SessionParts};
 use crate::store::{JobTx, Store};
 use crate::watch::Watcher;
 
@@ -55,26 +56,15 @@ struct JobRunner {
 }
 
 impl Jobs {
-    pub fn new(
-        context: Arc<Context>,
-        home: Home,
-        watcher: Arc<Watcher>,
-        delivery: Arc<Delivery>,
-        lifecycle: Arc<Lifecycle>,
-        checker: Arc<Checker>,
-    ) -> Arc<Self> {
+    pub fn new(parts: &SessionParts, checker: Arc<Checker>) -> Arc<Self> {
         Arc::new(Self {
-            dispatcher: Dispatcher::new(
-                Arc::clone(&context),
-                Arc::clone(&watcher),
-                Arc::clone(&delivery),
-            ),
-            processes: Processes::new(Arc::clone(&context)),
-            context,
-            home,
-            watcher,
-            delivery,
-            lifecycle,
+            context: parts.context.clone(),
+            home: parts.home.clone(),
+            watcher: parts.watcher.clone(),
+            delivery: parts.delivery.clone(),
+            dispatcher: parts.dispatcher.clone(),
+            lifecycle: parts.lifecycle.clone(),
+            processes: Processes::new(parts.context.clone()),
             checker,
             started_at: Instant::now(),
         })
@@ -85,13 +75,10 @@ impl Jobs {
     }
 
     pub async fn run(self: Arc<Self>) {
-        let (mut commits, mut runners) = (self.store().commits(), HashMap::new());
+        let (mut commits, mut runners) = (Commits::new(self.store(), AFTER_COMMIT), HashMap::new());
         loop {
             match self.schedule(&mut runners) {
-                Ok(()) => {
-                    let _ = commits.changed().await;
-                    tokio::time::sleep(AFTER_COMMIT).await;
-                }
+                Ok(()) => commits.wait(None).await,
                 Err(error) => {
                     tracing::error!("cannot schedule the jobs: {error}");
                     tokio::time::sleep(AFTER_FAILURE).await;
@@ -237,13 +224,12 @@ impl JobRunner {
 
     /// Calls `ask` after each commit to the store, until it returns a value.
     async fn until<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
-        let mut commits = self.jobs.store().commits();
+        let mut commits = Commits::new(self.jobs.store(), AFTER_COMMIT);
         loop {
             if let Some(answer) = ask()? {
                 return Ok(answer);
             }
-            let _ = commits.changed().await;
-            tokio::time::sleep(AFTER_COMMIT).await;
+            commits.wait(None).await;
         }
     }
 }

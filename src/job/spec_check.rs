@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::JobRunner;
+use super::{JobRunner, announce};
 use crate::drift::Subject;
 use crate::model::{
     DriftReport, EventKind, Job, JobState, NoVerdictReason, NoticeKind, Result, SessionId,
@@ -67,9 +67,8 @@ impl JobRunner {
             if passes {
                 return Ok(());
             }
-            (tx.job.state, tx.job.detail) = (JobState::Halted, Some(why.clone()));
-            tx.raise_notice(NoticeKind::JobHalted, Some(&why))?;
-            tx.log(&NewEvent::action(EventKind::JobHalted, "started", "halted", why))
+            (tx.job.state, tx.job.detail) = (JobState::Halted, Some(why));
+            announce::halt(tx)
         })?;
         Ok(passes)
     }

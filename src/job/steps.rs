@@ -76,9 +76,9 @@ impl JobRunner {
                 Ok(())
             }
             (JobState::Queued, Some(session), Some(message)) => {
-self.jobs.dispatcher.wake(session);
-// The agent has exited, and ackmux will not resume it automatically.
-let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
+                self.jobs.dispatcher.wake(session);
+                // The agent has exited, and ackmux will not resume it automatically.
+                let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;

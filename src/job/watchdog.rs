@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{JobRunner, fail};
+use super::{JobRunner, announce, fail};
 use crate::model::{EventKind, Job, JobFailure, JobState, NoticeKind, Result, SessionState};
 use crate::store::NewEvent;
 use crate::watch::stall_timer::StallTimer;
@@ -130,18 +130,7 @@ impl JobRunner {
         }
         self.amend(|tx| {
             (tx.job.asking, tx.conduct.dialog) = (asking.clone(), dialog);
-            let why = match asking.as_deref() {
-                None => return tx.dismiss_notices(),
-                Some("") => "needs a person".to_owned(),
-                Some(question) => format!("is asking {question:?}"),
-            };
-            tx.raise_notice(NoticeKind::JobPermissionRequired, Some(&why))?;
-            tx.log(&NewEvent::action(
-                EventKind::JobPermissionRequired,
-                "running",
-                "permission_required",
-                why,
-            ))
+            announce::question(tx)
         })
     }
 }

@@ -13,9 +13,11 @@ use crate::model::{
 };
 use crate::process::Run;
 use crate::retry::Backoff;
+use crate::runtime::Context;
 use crate::runtime::outbox::{self, Outbox, Pending};
-use crate::session::Sessions;
+use crate::session::{Dispatcher, pane};
 use crate::store::{DueNotice, NewEvent};
+use crate::watch::Watcher;
 
 /// How long a notice is held back while its task runs: in effect, until the task ends.
 const LEASE: Duration = Duration::from_secs(24 * 3600);
@@ -45,15 +47,28 @@ struct CommandInput<'a> {
     summary: String,
 }
 
-pub async fn run(sessions: Arc<Sessions>) {
-    if let Err(error) = sessions.store().hasten_notices() {
-        tracing::error!("cannot reschedule the notices from before this start: {error}");
+/// Sends each notice that is due.
+pub struct Notifier {
+    context: Arc<Context>,
+    watcher: Arc<Watcher>,
+    dispatcher: Dispatcher,
+}
+
+impl Notifier {
+    pub fn new(context: Arc<Context>, watcher: Arc<Watcher>, dispatcher: Dispatcher) -> Arc<Self> {
+        Arc::new(Self { context, watcher, dispatcher })
     }
-    outbox::run(sessions.store(), Notices(&sessions)).await;
+
+    pub async fn run(self: Arc<Self>) {
+        if let Err(error) = self.context.store.hasten_notices() {
+            tracing::error!("cannot reschedule the notices from before this start: {error}");
+        }
+        outbox::run(&self.context.store, Notices(&self)).await;
+    }
 }
 
 /// One lane is enough, because `send_next` only starts a task for each batch of notices.
-struct Notices<'a>(&'a Arc<Sessions>);
+struct Notices<'a>(&'a Arc<Notifier>);
 
 impl Outbox for Notices<'_> {
     type Lane = ();
@@ -63,7 +78,7 @@ impl Outbox for Notices<'_> {
     const AFTER_ERROR: Duration = Duration::from_secs(5);
 
     fn pending(&self) -> Result<Pending<()>> {
-        self.0.store().next_notice_due().map(Pending::due_at)
+        self.0.context.store.next_notice_due().map(Pending::due_at)
     }
 
     async fn send_next(&self, (): ()) -> Result<()> {
@@ -73,9 +88,9 @@ impl Outbox for Notices<'_> {
 
 /// Starts a task for each sender's due notices. They go as one batch, so that a sender whose whole
 /// queue fails is told once.
-fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
+fn start_batches(notifier: &Arc<Notifier>) -> Result<()> {
     let mut batches: Vec<Vec<Due>> = Vec::new();
-    for due in sessions.store().due_notices()? {
+    for due in notifier.context.store.due_notices()? {
         let alike =
             |batch: &&mut Vec<Due>| batch[0].origin == due.origin && batch[0].done == due.done;
         match batches.iter_mut().find(alike) {
@@ -87,13 +102,13 @@ fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
         // Lease each notice, so that it is not due again until its task reschedules it or the
         // daemon restarts.
         for due in &batch {
-            sessions.store().reschedule_notice(due, Some(LEASE))?;
+            notifier.context.store.reschedule_notice(due, Some(LEASE))?;
         }
         // Each batch has its own task, so that a slow `notify` command does not delay the next
         // notice.
-        let sessions = Arc::clone(sessions);
+        let notifier = Arc::clone(notifier);
         tokio::spawn(async move {
-            if let Err(error) = send_batch(&sessions, batch).await {
+            if let Err(error) = send_batch(&notifier, batch).await {
                 tracing::error!("cannot record that a notice was sent: {error}");
             }
         });
@@ -103,7 +118,7 @@ fn start_batches(sessions: &Arc<Sessions>) -> Result<()> {
 
 /// Tries each channel that has not carried the batch yet, and schedules a retry if any channel
 /// fails.
-async fn send_batch(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
+async fn send_batch(notifier: &Notifier, mut batch: Vec<Due>) -> Result<()> {
     let sender = match &batch[0].origin {
         Some(Origin::Local { sender }) => sender.clone(),
         _ => None,
@@ -113,19 +128,19 @@ async fn send_batch(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
             continue;
         }
         let result = match (&sender, channel) {
-            (Some(sender), Channel::Pane) => show_on_pane(sessions, sender, &batch).await,
-            (Some(sender), _) => send_to_agent(sessions, sender, &batch).await,
+            (Some(sender), Channel::Pane) => show_on_pane(notifier, sender, &batch).await,
+            (Some(sender), _) => send_to_agent(notifier, sender, &batch).await,
             (None, _) => Ok(()),
         };
         for due in &mut batch {
-            record_result(sessions, due, channel, result.clone().map_err(|error| error.message))?;
+            record_result(notifier, due, channel, result.clone().map_err(|error| error.message))?;
         }
     }
     for due in &mut batch {
         if !due.done.contains(&Channel::Command) {
-            let result = run_command(sessions, &due.notice).await;
+            let result = run_command(notifier, &due.notice).await;
             record_result(
-                sessions,
+                notifier,
                 due,
                 Channel::Command,
                 result.map_err(|error| error.to_string()),
@@ -134,13 +149,13 @@ async fn send_batch(sessions: &Sessions, mut batch: Vec<Due>) -> Result<()> {
         due.tries += 1;
         let again = due.done.len() < 3 && due.tries < MAX_TRIES;
         let delay = BACKOFF.delay(due.tries);
-        sessions.store().reschedule_notice(due, again.then_some(delay))?;
+        notifier.context.store.reschedule_notice(due, again.then_some(delay))?;
     }
     Ok(())
 }
 
 fn record_result(
-    sessions: &Sessions,
+    notifier: &Notifier,
     due: &mut Due,
     channel: Channel,
     result: Result<(), String>,
@@ -152,26 +167,27 @@ fn record_result(
     tracing::warn!(notice = due.notice.id, "the {channel} channel failed: {cause}");
     let failure = NewEvent::new(EventKind::NoticeFailed, channel, None);
     match &due.notice.message {
-        Some(message) => sessions.store().log_message(message, &failure),
-        None => sessions.store().log_named(Some(&due.notice.session), &failure),
+        Some(message) => notifier.context.store.log_message(message, &failure),
+        None => notifier.context.store.log_named(Some(&due.notice.session), &failure),
     }
 }
 
-async fn show_on_pane(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+async fn show_on_pane(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> Result<()> {
     let line = format!("ackmux: {}{}", batch[0].notice.summary(), more(batch.len() - 1, ", "));
-    sessions.announce(&sender.pane, &line).await
+    pane::announce(&notifier.context, &sender.pane, &line).await
 }
 
-async fn send_to_agent(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> Result<()> {
+async fn send_to_agent(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> Result<()> {
     // An agent that was idle while it waited for its job may have been stopped by the reaper. A
     // job's notice resumes such an agent.
     let will_resume = |id| {
-        let named_session = sessions.row(id).ok().and_then(|row| row.named_session);
+        let named_session =
+            notifier.context.store.require_session(id).ok().and_then(|row| row.named_session);
         batch.iter().any(|due| due.notice.job.is_some())
             && named_session.is_some_and(|named_session| named_session.resumes_by_itself())
     };
     let Some(session) =
-        sender.session.filter(|&id| sessions.watcher.get(id).is_some() || will_resume(id))
+        sender.session.filter(|&id| notifier.watcher.get(id).is_some() || will_resume(id))
     else {
         return Ok(());
     };
@@ -184,7 +200,7 @@ async fn send_to_agent(sessions: &Sessions, sender: &Sender, batch: &[Due]) -> R
         key: Some(format!("ackmux-notice-{}-{}", batch[0].notice.id, batch.len())),
         ..Message::new(session, text, Origin::Notice, expires_at)
     };
-    sessions.enqueue(&[message]).await.map(drop)
+    notifier.dispatcher.enqueue(&[message]).await.map(drop)
 }
 
 fn more(count: usize, separator: &str) -> String {
@@ -194,8 +210,8 @@ fn more(count: usize, separator: &str) -> String {
     }
 }
 
-async fn run_command(sessions: &Sessions, notice: &Notice) -> std::io::Result<()> {
-    let settings = sessions.context().settings();
+async fn run_command(notifier: &Notifier, notice: &Notice) -> std::io::Result<()> {
+    let settings = notifier.context.settings();
     let config = &settings.config;
     // A usage limit or a logout has its own notice, so the command is not run again for each
     // message that waits because of it.

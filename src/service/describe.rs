@@ -7,11 +7,11 @@ use crate::store::SessionRow;
 
 impl Service {
     pub(super) fn session_info(&self, id: SessionId) -> Result<SessionInfo> {
-        Ok(self.describe(self.sessions.row(id)?, &self.store().unseen_notices()?))
+        Ok(self.describe(self.store().require_session(id)?, &self.store().unseen_notices()?))
     }
 
     pub(super) fn describe(&self, row: SessionRow, notices: &[Notice]) -> SessionInfo {
-        let snapshot = self.sessions.watcher.get(row.id).map(|live| live.latest());
+        let snapshot = self.watcher.get(row.id).map(|live| live.latest());
         let snapshot = snapshot.as_deref();
         let input = match snapshot.and_then(|snapshot| snapshot.reading.input.as_ref()) {
             None => InputState::NotVisible,

@@ -34,7 +34,7 @@ impl Handle for CheckProject {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<DriftReport> {
-        let (Self { id, paths }, settings) = (self, service.context().settings());
+        let (Self { id, paths }, settings) = (self, service.context.settings());
         let project = settings.config.project.iter().find(|project| project.id == id);
         let project = project.ok_or_else(|| {
             ErrorKind::NotFound.because(format!("no [[project]] has the id {id:?}"))
@@ -55,7 +55,7 @@ impl Handle for ShowSpend {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Spend> {
-        spend::today(service.store(), &service.context().settings().config)
+        spend::today(service.store(), &service.context.settings().config)
     }
 }
 
@@ -65,5 +65,5 @@ async fn check(
     DriftPaths { spec, files }: DriftPaths,
 ) -> DriftReport {
     let subject = Subject { root, spec_root: root, spec: &spec, files: &files.unwrap_or_default() };
-    service.checker.check(service.store(), &service.context().settings().config, &subject).await
+    service.checker.check(service.store(), &service.context.settings().config, &subject).await
 }

@@ -29,7 +29,7 @@ impl Handle for ListEvents {
         let discover = async {
             loop {
                 tokio::time::sleep(DISCOVER_EVERY).await;
-                service.sessions.discover_everywhere().await;
+                service.directory.discover_everywhere().await;
             }
         };
         let (events, after) = tokio::select! {

@@ -23,8 +23,8 @@ impl Handle for Answer {
             Located::Remote(remote) => return remote.answer(service, self.choice).await,
             Located::Local(live) => live,
         };
-        let session = service.sessions.row(live.id)?.name;
-        let answered = service.sessions.delivery.answer(&live, self.choice).await;
+        let session = service.store().require_session(live.id)?.name;
+        let answered = service.delivery.answer(&live, self.choice).await;
         let (dialog, next) = answered.map_err(naming(&session))?;
         Ok(Answered { session, dialog, next })
     }
@@ -40,9 +40,8 @@ impl Handle for Interrupt {
             Located::Remote(remote) => return remote.interrupt(service).await,
             Located::Local(live) => live,
         };
-        let session = service.sessions.row(live.id)?.name;
-        let interrupted =
-            service.sessions.delivery.interrupt(&live).await.map_err(naming(&session))?;
+        let session = service.store().require_session(live.id)?.name;
+        let interrupted = service.delivery.interrupt(&live).await.map_err(naming(&session))?;
         Ok(Interrupted { session, interrupted })
     }
 }
@@ -54,14 +53,14 @@ impl Handle for Submit {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Submitted> {
         let live = service.locate_here(&call.caller, self.0, Purpose::Inspect).await?;
-        let session = service.sessions.row(live.id)?.name;
+        let session = service.store().require_session(live.id)?.name;
         if live.has_exited() {
             return Err(exited(&session));
         }
-        let result = service.sessions.delivery.submit(&live, None).await;
+        let result = service.delivery.submit(&live, None).await;
         service
-            .sessions
-            .log(live.id, &submission(&result, &format!("{} has asked for that", call.caller)));
+            .context
+            .log(live.id, &submission(&result, &format!("requested by {}", call.caller)));
         Ok(Submitted { submitted: result.map_err(naming(&session))?, session })
     }
 }

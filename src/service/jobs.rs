@@ -45,7 +45,7 @@ impl Service {
         session_id: Option<SessionId>,
         origin: Origin,
     ) -> (Job, JobControl) {
-        let defaults = &self.context().settings().config.jobs;
+        let defaults = &self.context.settings().config.jobs;
         let job = Job {
             id: request.id.clone(),
             session,
@@ -132,7 +132,7 @@ impl Handle for RunJob {
         let (job, control) = service.new_job(&self, session, session_id, origin);
         let control = JobControl { spawner, ..control };
         check_new_job(&job, &control)?;
-        let env = self.env.unwrap_or_else(|| service.context().settings().config.environment());
+        let env = self.env.unwrap_or_else(|| service.context.settings().config.environment());
         service.jobs.submit(&job, &control, &self.brief, &env)?;
         crate::hooks::at("delegated").await;
         Ok(job)
@@ -177,12 +177,12 @@ async fn find_worker(
                 .hint("leave out --spawn to use that session"));
         }
         (Some(spawn), false) => {
-            service.sessions.check_free(&name)?;
-            (service.context().settings().profile_of(&spawn.agent)?, (name, None))
+            service.lifecycle.check_free(&name)?;
+            (service.context.settings().profile_of(&spawn.agent)?, (name, None))
         }
         (None, false) => {
             let live = service.find_here(&request.target, Purpose::Inspect).await?;
-            (live.profile(), (service.sessions.row(live.id)?.name, Some(live.id)))
+            (live.profile(), (service.store().require_session(live.id)?.name, Some(live.id)))
         }
     };
     if matches!(profile.transcript, Format::None) {

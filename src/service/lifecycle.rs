@@ -11,7 +11,7 @@ use crate::api::{
 };
 use crate::model::text::clean;
 use crate::model::{Message, Removed, Result, Stopped, Triage};
-use crate::session::{ResumeOptions, StopManner};
+use crate::session::{ResumeOptions, StopReason};
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<Spawn>(),
@@ -46,7 +46,7 @@ impl Handle for Spawn {
         {
             return remote.spawn(service, request, first_message).await;
         }
-        let spawned = service.sessions.spawn(request, first_message).await?;
+        let spawned = service.lifecycle.spawn(request, first_message, &call.requester()).await?;
         Ok(Spawned {
             session: service.session_info(spawned.session)?,
             readiness: spawned.readiness,
@@ -63,7 +63,7 @@ impl Handle for Adopt {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
         let live = service.locate_here(&call.caller, self.target, Purpose::Adopt).await?;
-        service.sessions.adopt(&live, &self.name, self.protect).await?;
+        service.lifecycle.adopt(&live, &self.name, self.protect).await?;
         service.session_info(live.id)
     }
 }
@@ -80,7 +80,8 @@ impl Handle for Resume {
             Located::Remote(remote) => return remote.resume(service, &call.id, fresh, start).await,
             Located::Local(live) => live.id,
         };
-        let resumed = service.sessions.resume(id, ResumeOptions { start, fresh }).await?;
+        let resumed =
+            service.lifecycle.resume(id, ResumeOptions { start, fresh }, &call.requester()).await?;
         let (readiness, conversation) = resumed.started.unzip();
         Ok(Resumed {
             session: service.session_info(id)?,
@@ -104,7 +105,10 @@ impl Handle for Stop {
         match service.locate(&call.caller, target, Purpose::Stop).await? {
             Located::Remote(remote) => remote.stop(service, &call.id, dismiss_dialog).await,
             Located::Local(live) => {
-                service.sessions.stop(live.id, StopManner::Asked { dismiss_dialog }).await
+                service
+                    .lifecycle
+                    .stop(live.id, StopReason::Asked { dismiss_dialog }, &call.requester())
+                    .await
             }
         }
     }
@@ -115,8 +119,8 @@ impl Handle for Remove {
         vec![Permission::Manage]
     }
 
-    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Removed> {
-        service.sessions.remove(&self.name, self.options).await
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Removed> {
+        service.lifecycle.remove(&self.name, self.options, &call.requester()).await
     }
 }
 
@@ -126,8 +130,10 @@ impl Handle for Protect {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
-        let name =
-            service.sessions.named_session(&service.sessions.resolve_alias(&self.name)?)?.name;
+        let name = service
+            .store()
+            .require_named_session(&service.directory.resolve_alias(&self.name)?)?
+            .name;
         service.store().update_named_session(&name, |session| session.protected = self.on).map(drop)
     }
 }

@@ -9,9 +9,8 @@ use tokio::sync::OnceCell;
 use super::remote::RemoteTarget;
 use super::{Permission, Service};
 use crate::api::{Caller, SessionRef, Target};
-use crate::model::{Error, ErrorKind, HostName, MAX_NAME_BYTES, Result, SessionId};
-use crate::session;
-use crate::tmux::{PaneListing, TmuxError};
+use crate::model::{ErrorKind, HostName, MAX_NAME_BYTES, Result, SessionId};
+use crate::session::{self, PaneListing};
 use crate::watch::LiveSession;
 
 /// Where a session is.
@@ -62,12 +61,7 @@ impl PaneCache {
     }
 
     async fn list(&self, service: &Service, socket: &Path) -> &Result<Vec<PaneListing>> {
-        let list = async || {
-            let panes =
-                tokio::time::timeout(self.time_left(), service.sessions.panes(socket)).await;
-            panes.unwrap_or(Err(TmuxError::Timeout)).map_err(Error::from)
-        };
-        self.panes.get_or_init(list).await
+        self.panes.get_or_init(|| service.directory.panes_within(socket, self.time_left())).await
     }
 }
 
@@ -120,7 +114,7 @@ impl Service {
     ) -> Result<Vec<SessionId>> {
         match self.split_host(caller, &mut target).await? {
             Some(remote) => Ok(vec![self.queue_for(&remote)?]),
-            None => self.sessions.find_all(&target.socket, &target.target).await,
+            None => self.directory.find_all(&target.socket, &target.target).await,
         }
     }
 
@@ -141,9 +135,9 @@ impl Service {
     }
 
     fn running_or_exited(&self, id: SessionId) -> Result<Arc<LiveSession>> {
-        match self.sessions.watcher.get(id) {
+        match self.watcher.get(id) {
             Some(live) => Ok(live),
-            None => self.sessions.watcher.ended(id, self.sessions.row(id)?.session),
+            None => self.watcher.ended(id, self.store().require_session(id)?.session),
         }
     }
 
@@ -153,31 +147,33 @@ impl Service {
         target: &Target,
         purpose: Purpose<'_>,
     ) -> Result<Arc<LiveSession>> {
-        let (sessions, socket) = (&self.sessions, &target.socket);
+        let (directory, socket) = (&self.directory, &target.socket);
         let (name, agent) = (&*target.target, target.agent.as_deref());
-        let named_first = async || match sessions.named_first(socket, name).await? {
+        let named_first = async || match directory.named_first(socket, name).await? {
             Some(live) => Ok(live),
-            None => sessions.find(socket, name, agent).await,
+            None => directory.find(socket, name, agent).await,
         };
         match purpose {
-            Purpose::Inspect => sessions.find(socket, name, agent).await,
-            Purpose::Wait => match sessions.find(socket, name, agent).await {
+            Purpose::Inspect => directory.find(socket, name, agent).await,
+            Purpose::Wait => match directory.find(socket, name, agent).await {
                 Err(error) if !matches!(error.kind, ErrorKind::Ambiguous | ErrorKind::Usage) => {
-                    self.running_or_exited(sessions.remembered(socket, name)?.pop().ok_or(error)?)
+                    self.running_or_exited(directory.remembered(socket, name)?.pop().ok_or(error)?)
                 }
                 found => found,
             },
-            Purpose::Send(panes) => sessions.addressee(panes.list(self, socket).await, name, agent),
+            Purpose::Send(panes) => {
+                directory.addressee(panes.list(self, socket).await, name, agent)
+            }
             Purpose::Stop => named_first().await,
-            Purpose::Resume => match sessions.named(name)? {
+            Purpose::Resume => match directory.named(name)? {
                 Some(named) if named.has_exited() => Ok(named),
                 _ => named_first().await,
             },
             Purpose::Adopt => {
-                let panes = sessions.panes(socket).await?;
-                match sessions.named(name)? {
+                let panes = directory.panes(socket).await?;
+                match directory.named(name)? {
                     Some(named) if !named.has_exited() => named_first().await,
-                    _ => sessions.resolve_in_tmux(&panes, name, agent, session::Purpose::Send),
+                    _ => directory.resolve_in_tmux(&panes, name, agent, session::Purpose::Send),
                 }
             }
         }
@@ -244,9 +240,9 @@ impl Service {
         let name = name.to_owned();
         if name.len() > MAX_NAME_BYTES {
             return Ok(None);
-        } else if self.sessions.is_here(socket, target).await? {
+        } else if self.directory.is_here(socket, target).await? {
             let is_ambiguous = match host == settings.host {
-                true => self.sessions.is_here(socket, &name).await?,
+                true => self.directory.is_here(socket, &name).await?,
                 false => self.was_listed(&host, &name)?,
             };
             return match is_ambiguous {

@@ -45,7 +45,7 @@ impl Handle for CancelMessage {
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Receipt> {
         let (Self(id), store) = (self, service.store());
-        service.sessions.wake(store.cancel(&id)?.session_id);
+        service.dispatcher.wake(store.cancel(&id)?.session_id);
         let is_decided = |receipt: &Receipt| {
             !matches!(receipt.state, MessageState::Queued | MessageState::Sending)
         };

@@ -35,15 +35,17 @@ pub use self::chat::ChatBridges;
 pub use self::operation::{Call, Handle, Operation};
 pub use self::permissions::Permission;
 use crate::config::Home;
+use crate::delivery::Delivery;
 use crate::drift::Checker;
 use crate::fleet::Fleet;
 use crate::health::Health;
 use crate::job::Jobs;
 use crate::model::Result;
 use crate::runtime::{Context, SettingsFiles, wait_until};
-use crate::session::Sessions;
+use crate::session::{Directory, Dispatcher, Lifecycle, SessionParts};
 use crate::store::Store;
 use crate::tickets::Tickets;
+use crate::watch::Watcher;
 
 /// The longest time for which the daemon waits for a change before it replies.
 pub const LONGEST_HOLD: Duration = Duration::from_secs(30);
@@ -76,11 +78,16 @@ pub struct Service {
     /// The tmux server of the command that started the daemon.
     pub socket: PathBuf,
     pub settings_files: SettingsFiles,
-    pub sessions: Arc<Sessions>,
+    pub context: Arc<Context>,
+    pub watcher: Arc<Watcher>,
+    pub dispatcher: Dispatcher,
+    pub lifecycle: Arc<Lifecycle>,
     pub health: Arc<Health>,
     pub jobs: Arc<Jobs>,
     pub tickets: Arc<Tickets>,
     pub fleet: Arc<Fleet>,
+    directory: Arc<Directory>,
+    delivery: Arc<Delivery>,
     bridges: Arc<dyn ChatBridges>,
     checker: Arc<Checker>,
     project_checks: drift::ProjectChecks,
@@ -91,22 +98,25 @@ pub struct Service {
 impl Service {
     /// Makes the engines, and starts none of their loops.
     pub fn new(
-        home: Home,
-        socket: PathBuf,
+        parts: SessionParts,
         settings_files: SettingsFiles,
-        sessions: Arc<Sessions>,
         bridges: Arc<dyn ChatBridges>,
     ) -> Arc<Self> {
         let checker = Arc::<Checker>::default();
         Arc::new(Self {
-            health: Health::new(Arc::clone(&sessions)),
-            jobs: Jobs::new(Arc::clone(&sessions), Arc::clone(&checker)),
-            tickets: Arc::new(Tickets::new(Arc::clone(&sessions), socket.clone())),
-            fleet: Arc::new(Fleet::new(Arc::clone(&sessions), socket.clone())),
-            home,
-            socket,
+            health: Health::new(&parts),
+            jobs: Jobs::new(&parts, Arc::clone(&checker)),
+            tickets: Arc::new(Tickets::new(&parts)),
+            fleet: Arc::new(Fleet::new(&parts)),
+            home: parts.home,
+            socket: parts.socket,
+            context: parts.context,
+            watcher: parts.watcher,
+            dispatcher: parts.dispatcher,
+            lifecycle: parts.lifecycle,
+            directory: parts.directory,
+            delivery: parts.delivery,
             settings_files,
-            sessions,
             bridges,
             checker,
             project_checks: drift::ProjectChecks::default(),
@@ -115,12 +125,8 @@ impl Service {
         })
     }
 
-    pub fn context(&self) -> &Context {
-        self.sessions.context()
-    }
-
     pub fn store(&self) -> &Store {
-        &self.context().store
+        &self.context.store
     }
 
     /// Calls `read` after each commit, and returns its answer once that is `done` or `hold` has passed.

@@ -23,6 +23,11 @@ impl Call {
     pub fn new(caller: Caller) -> Self {
         Self { caller, id: RequestId::generate() }
     }
+
+    /// Names the caller for an event.
+    pub(super) fn requester(&self) -> String {
+        self.caller.to_string()
+    }
 }
 
 /// The daemon's side of an operation.

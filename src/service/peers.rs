@@ -88,7 +88,8 @@ impl Handle for IdentifyPeer {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Option<Peer>> {
-        let row = service.sessions.agent_of_process(self.pid, self.conversation.as_deref()).await?;
+        let row =
+            service.directory.agent_of_process(self.pid, self.conversation.as_deref()).await?;
         Ok(row.map(|row| {
             let target = row.shown_name().to_owned();
             let pane = row.session.pane;
@@ -141,11 +142,11 @@ impl Handle for CheckPeer {
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionId> {
         let peer = service.locate(&call.caller, self.to.clone(), Purpose::Inspect).await?;
         let name = match &peer {
-            Located::Local(live) => service.sessions.row(live.id)?.name,
+            Located::Local(live) => service.store().require_session(live.id)?.name,
             Located::Remote(remote) => remote.to_string(),
         };
         let (id, limit) =
-            (service.id_of(&peer)?, service.context().settings().config.mcp.max_messages);
+            (service.id_of(&peer)?, service.context.settings().config.mcp.max_messages);
         service.peers.0.lock().admit(self, id, &name, limit).map(|()| id)
     }
 }

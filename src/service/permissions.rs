@@ -95,9 +95,9 @@ impl Service {
             |need: &Permission| matches!(need.for_agent(), Grant::IfAllowed(_));
         if matches!(caller, Caller::Agent(_)) && needs.iter().any(depends_on_settings) {
             // `ackmux mcp` offers its tools by the saved file, so the daemon must not lag behind that file.
-            let _ = self.settings_files.refresh(self.context()).await;
+            let _ = self.settings_files.refresh(&self.context).await;
         }
-        let settings = self.context().settings();
+        let settings = self.context.settings();
         needs.iter().try_for_each(|&need| check(caller, need, &settings.config))
     }
 }

@@ -6,7 +6,6 @@ use super::locate::{Located, PaneCache, Purpose};
 use super::send::from_now;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Caller, Resend};
-use crate::health::submit_stranded;
 use crate::model::{ErrorKind, Message, NextStep, Origin, Outcome, Receipt, Result, key};
 use crate::session::exited;
 
@@ -58,12 +57,12 @@ impl Handle for Resend {
         }
         let receipt = match ticket {
             Some(name) => store.receipt(&service.tickets.resend(&name, of, &message)?)?,
-            None => service.sessions.enqueue(&[message]).await?.remove(0),
+            None => service.dispatcher.enqueue(&[message]).await?.remove(0),
         };
-        if let Some(live) = service.sessions.watcher.get(session).filter(|_| may_be_in_box) {
-            let (sessions, of) = (Arc::clone(&service.sessions), of.clone());
+        if let Some(live) = service.watcher.get(session).filter(|_| may_be_in_box) {
+            let (health, of) = (Arc::clone(&service.health), of.clone());
             tokio::spawn(async move {
-                if let Err(error) = submit_stranded(&sessions, &live, &of).await {
+                if let Err(error) = health.submit_stuck_message(&live, &of).await {
                     tracing::warn!("cannot submit what is left of {of} in the input box: {error}");
                 }
             });
@@ -92,7 +91,7 @@ fn refuse_a_double(first: &Receipt) -> Result<()> {
 async fn same_recipient(service: &Service, caller: &Caller, first: &Receipt) -> Result<Located> {
     let (id, name) = (&first.id, &first.session);
     if service.store().is_named(first.session_id)? {
-        return service.sessions.named(name)?.map(Located::Local).ok_or_else(|| exited(name));
+        return service.directory.named(name)?.map(Located::Local).ok_or_else(|| exited(name));
     }
     match service.locate(caller, first.session_id, Purpose::Inspect).await? {
         Located::Local(live) if live.has_exited() => Err(ErrorKind::NoAgent

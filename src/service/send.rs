@@ -12,8 +12,7 @@ use crate::model::text::clean;
 use crate::model::{
     ErrorKind, Message, MessageId, Origin, Receipt, Result, SendOptions, SessionId, key,
 };
-use crate::session::check;
-use crate::tmux::PaneListing;
+use crate::session::{PaneListing, check};
 
 pub const OPERATIONS: &[Operation] = &[Operation::of::<SendMessage>()];
 
@@ -76,7 +75,7 @@ impl Service {
             ..Message::new(session, text.clone(), origin.clone(), from_now(request.expires))
         };
         let messages: Vec<_> = sessions.into_iter().map(message).collect();
-        self.sessions.enqueue(&messages).await
+        self.dispatcher.enqueue(&messages).await
     }
 
     /// Refuses an empty target. The client splits targets at commas, so this also joins them again if the commas
@@ -85,7 +84,7 @@ impl Service {
         let parts: Vec<_> = request.to.iter().map(|to| &*to.target).collect();
         let whole = parts.join(",");
         if parts.len() > 1 && self.store().named_session(&whole)?.is_some() {
-            self.sessions.check_not_a_list(&request.socket, &whole, &parts).await?;
+            self.directory.check_not_a_list(&request.socket, &whole, &parts).await?;
             request.to.truncate(1);
             request.to[0].target = whole;
         } else if parts.iter().any(|part| part.is_empty()) {
@@ -116,7 +115,7 @@ impl Service {
         };
         // An error means "safe to send again", which is untrue of a repeat whose first copy arrived before the
         // agent exited. Such a repeat goes to the exited session, where its key finds the first receipt.
-        match (self.sessions.remembered(&target.socket, &target.target)?.pop(), &request.key) {
+        match (self.directory.remembered(&target.socket, &target.target)?.pop(), &request.key) {
             (Some(last), Some(key))
                 if error.kind != ErrorKind::Ambiguous
                     && self.store().keyed(last, key)?.is_some() =>
@@ -156,11 +155,11 @@ impl Service {
             (_, Some(pane))
                 if panes.first().is_some_and(|any| any.address.socket == pane.socket) =>
             {
-                self.sessions.sender(panes, pane.server_pid, pane.pane)
+                self.directory.sender(panes, pane.server_pid, pane.pane)
             }
             (_, Some(pane)) => {
-                let panes = self.sessions.panes(&pane.socket).await.unwrap_or_default();
-                self.sessions.sender(&panes, pane.server_pid, pane.pane)
+                let panes = self.directory.panes(&pane.socket).await.unwrap_or_default();
+                self.directory.sender(&panes, pane.server_pid, pane.pane)
             }
         };
         Origin::Local { sender }

@@ -1,6 +1,5 @@
 //! Operations that look at sessions.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +12,9 @@ use crate::api::{
 };
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, InputState, Proof, Reason, Result, SessionId, SessionState, digest};
-use crate::session::exited;
+use crate::session::{exited, pane};
 use crate::store::SessionRow;
-use crate::tmux::TmuxError;
-use crate::watch::{CaptureTime, Reachability};
+use crate::watch::Reachability;
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<ListSessions>(),
@@ -32,25 +30,6 @@ pub const OPERATIONS: &[Operation] = &[
 const SCREEN_HOLD: Duration = Duration::from_secs(3);
 
 impl Service {
-    /// Finds the agents on a tmux server, and brings their states up to date.
-    pub(super) async fn refresh_server(&self, socket: &Path) -> Result<()> {
-        let (watcher, began) = (&self.sessions.watcher, CaptureTime::now());
-        match self.sessions.panes(socket).await {
-            Ok(panes) => {
-                self.sessions.discover(&panes)?;
-                watcher.refresh_server(socket, began, &panes).await;
-            }
-            Err(failure @ TmuxError::Spawn(_)) => return Err(failure.into()),
-            Err(failure)
-                if matches!(failure, TmuxError::NoServer(_)) || !watcher.on(socket).is_empty() =>
-            {
-                watcher.lost(socket, &failure);
-            }
-            Err(failure) => return Err(failure.into()),
-        }
-        Ok(())
-    }
-
     /// Describes the wanted sessions that are running, have a name of their own, or have an unseen notice.
     pub(super) fn list_sessions(
         &self,
@@ -74,9 +53,9 @@ impl Handle for ListSessions {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<SessionInfo>> {
-        service.refresh_server(&self.socket).await?;
+        service.directory.refresh_server(&self.socket).await?;
         if self.all {
-            service.sessions.mark_exited_on_other_servers(&self.socket);
+            service.directory.mark_exited_on_other_servers(&self.socket);
         }
         service.list_sessions(|row| self.all || row.session.pane.socket == self.socket)
     }
@@ -88,9 +67,9 @@ impl Handle for ListEverywhere {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<SessionInfo>> {
-        let name = self.name.map(|name| service.sessions.resolve_alias(&name)).transpose()?;
-        service.sessions.discover_everywhere().await;
-        service.sessions.watcher.refresh_all().await;
+        let name = self.name.map(|name| service.directory.resolve_alias(&name)).transpose()?;
+        service.directory.discover_everywhere().await;
+        service.watcher.refresh_all().await;
         service.list_sessions(|row| {
             (row.named_session.is_some() || row.state != SessionState::Exited)
                 && name.as_ref().is_none_or(|name| row.name == *name || row.shown_name() == name)
@@ -155,7 +134,7 @@ impl Handle for Read {
             Located::Remote(remote) => return remote.read(service, self.screen).await,
             Located::Local(live) => live,
         };
-        let row = service.sessions.row(live.id)?;
+        let row = service.store().require_session(live.id)?;
         let session = row.name;
         let refuse = |why: &str| {
             let hint = format!("`ackmux read {} --screen` shows its screen", quoted(&session));
@@ -164,7 +143,7 @@ impl Handle for Read {
         let snapshot = live.refresh().await;
         let text = match live.transcript() {
             _ if self.screen && live.has_exited() => {
-                service.sessions.last_screen(&live).await?.ok_or_else(|| exited(&session))?
+                pane::last_screen(&live).await?.ok_or_else(|| exited(&session))?
             }
             _ if self.screen && snapshot.pane.is_none() => {
                 let why = snapshot.evidence.join("; ");
@@ -198,7 +177,7 @@ impl Handle for Wait {
             live.refresh().await;
         }
         let read = || {
-            let row = service.sessions.row(live.id)?;
+            let row = service.store().require_session(live.id)?;
             let is_coming_back = row.state == SessionState::Exited && is_resuming(&row);
             let state = if is_coming_back { SessionState::Starting } else { row.state };
             let has_open_messages = row.pending > 0 || row.running;
@@ -228,7 +207,7 @@ impl Handle for WatchScreen {
             capture: capture.to_owned(),
         };
         if live.has_exited() {
-            let last = update(&service.sessions.last_screen(&live).await?.unwrap_or_default());
+            let last = update(&pane::last_screen(&live).await?.unwrap_or_default());
             tokio::time::sleep(if last.digest == known { SCREEN_HOLD } else { Duration::ZERO })
                 .await;
             return Ok(last);

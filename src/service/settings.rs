@@ -14,6 +14,6 @@ impl Handle for Reload {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
-        service.settings_files.reload(service.context()).await
+        service.settings_files.reload(&service.context).await
     }
 }

@@ -49,7 +49,7 @@ fn project(service: &Service, desk: &ProjectRunner, repo: &str) -> Result<RepoSt
             items.push(TicketStatus {
                 item: ticket.name(),
                 state: session
-                    .and_then(|id| service.sessions.watcher.get(id))
+                    .and_then(|id| service.watcher.get(id))
                     .map(|agent| agent.latest().state),
                 pending: count(&[
                     TicketInputState::Held,
@@ -97,7 +97,7 @@ impl Handle for PostReply {
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Replied> {
         let (text, _) = clean(&self.text)?;
         let item = match &self.to {
-            Some(target) => service.sessions.resolve_alias(target)?,
+            Some(target) => service.directory.resolve_alias(target)?,
             None => service.tickets.at(&self.folder, self.mark.as_deref())?,
         };
         service.tickets.reply(&item, &self.token, &text)?;
@@ -113,7 +113,7 @@ impl Handle for Replay {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<Replayed>> {
-        let name = self.0.map(|target| service.sessions.resolve_alias(&target)).transpose()?;
+        let name = self.0.map(|target| service.directory.resolve_alias(&target)).transpose()?;
         let replayed = service.tickets.replay(name.as_deref())?.into_iter();
         Ok(replayed
             .map(|(item, input)| Replayed { item, kind: input.kind, url: input.link })

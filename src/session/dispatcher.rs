@@ -8,6 +8,7 @@ use crate::runtime::Context;
 use crate::watch::{LiveSession, Watcher};
 
 /// Queues messages and wakes the delivery task of their session. Has no state of its own.
+#[derive(Clone)]
 pub struct Dispatcher {
     context: Arc<Context>,
     watcher: Arc<Watcher>,

@@ -10,14 +10,16 @@
 mod conversation;
 mod directory;
 mod dispatcher;
-mod facade;
 mod lifecycle;
 pub mod pane;
+mod parts;
 mod processes;
 
 pub use conversation::observe_conversation;
 pub use directory::{Directory, Purpose, exited};
 pub use dispatcher::{Dispatcher, check};
-pub use facade::Sessions;
 pub use lifecycle::{Lifecycle, ResumeOptions, Resumed, Spawned, StopReason, auto_resume};
+pub use parts::SessionParts;
 pub use processes::{ChildProcess, Processes};
+
+pub use crate::tmux::PaneListing;

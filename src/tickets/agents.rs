@@ -18,6 +18,8 @@ use crate::model::{
 use crate::runtime::{Commits, time_until};
 use crate::session::{ResumeOptions, StopReason};
 
+/// How the events of a session name its ticket as the one that asked.
+const REQUESTER: &str = "its ticket";
 /// The pause after a commit before the tickets are read again, since one delivery commits many
 /// times.
 const AFTER_COMMIT: Duration = Duration::from_millis(100);
@@ -41,7 +43,7 @@ impl Pass {
 
 impl ProjectRunner {
     pub(super) async fn manage_agents(self: &Arc<Self>) {
-        let mut commits = Commits::new(self.sessions.store(), AFTER_COMMIT);
+        let mut commits = Commits::new(&self.context.store, AFTER_COMMIT);
         loop {
             let pass = self.advance_tickets().unwrap_or_else(|error| {
                 tracing::error!("cannot update the tickets of {}: {error}", self.policy.project);
@@ -50,7 +52,7 @@ impl ProjectRunner {
             if !pass.wake.is_empty() {
                 hooks::at("enqueued").await;
             }
-            pass.wake.into_iter().for_each(|session| self.sessions.wake(session));
+            pass.wake.into_iter().for_each(|session| self.dispatcher.wake(session));
             for ticket in pass.to_start_or_stop {
                 if lock(&self.busy).insert(ticket.name()) {
                     tokio::spawn(Arc::clone(self).start_or_stop(ticket));
@@ -93,8 +95,8 @@ impl ProjectRunner {
         let start = StartOptions { env: None, trust: self.policy.trust, timeout: None };
         let result = match session.filter(|_| ticket.staffed) {
             Some(id) => self
-                .sessions
-                .resume(id, ResumeOptions { start, fresh: false })
+                .lifecycle
+                .resume(id, ResumeOptions { start, fresh: false }, REQUESTER)
                 .await
                 .map(|resumed| matches!(resumed.started, Some((_, ConversationState::Fresh)))),
             None => {
@@ -111,7 +113,7 @@ impl ProjectRunner {
                         self.policy.clone.clone(),
                     )
                 };
-                self.sessions.spawn(order, |_| None).await.map(|_| true)
+                self.lifecycle.spawn(order, |_| None, REQUESTER).await.map(|_| true)
             }
         };
         hooks::at("staffed").await;
@@ -139,19 +141,18 @@ impl ProjectRunner {
         let cancel = || {
             let mut ids =
                 sent.iter().filter(|_| closing).filter_map(|input| input.message.as_ref());
-            ids.try_for_each(|id| self.sessions.store().cancel(id).map(drop))
+            ids.try_for_each(|id| self.context.store.cancel(id).map(drop))
         };
         let mut kept = None;
         cancel()?;
         if let Some(id) = named_session.and_then(|named_session| named_session.session) {
-            self.sessions.stop(id, StopReason::Asked { dismiss_dialog: false }).await?;
+            self.lifecycle.stop(id, StopReason::Asked { dismiss_dialog: false }, REQUESTER).await?;
             // Stopping puts a message that was being delivered back into the queue, so cancel
             // again.
             cancel()?;
             if closing {
                 kept = Some(
-                    self.sessions
-                        .lifecycle
+                    self.lifecycle
                         .remove(
                             &ticket.name(),
                             RemoveOptions::default(),
@@ -237,8 +238,10 @@ impl TicketTx<'_> {
             match &snapshot.dialog {
                 Some(dialog) => {
                     let asked = Some(digest(format!("{}\n{}", dialog.question, dialog.detail), 8));
-if self.ticket.asked != asked && snapshot.lasting_dialog(DIALOG_MIN_AGE).is_none() {
-pass.recheck_in(DIALOG_MIN_AGE / 4);
+                    if self.ticket.asked != asked
+                        && snapshot.lasting_dialog(DIALOG_MIN_AGE).is_none()
+                    {
+                        pass.recheck_in(DIALOG_MIN_AGE / 4);
                     } else if self.ticket.asked != asked {
                         self.ticket.asked = asked;
                         self.say(

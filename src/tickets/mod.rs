@@ -27,11 +27,14 @@ pub use outbox::is_ours;
 pub use prompt::FailedCheck;
 
 use self::tx::TicketTx;
+use crate::config::Home;
 use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, Thread, TrackerStatus};
 use crate::retry::Backoff;
+use crate::runtime::Context;
 use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
-use crate::session::Sessions;
+use crate::session::{Dispatcher, Lifecycle, SessionParts};
 use crate::store::{NewEvent, SourceTx};
+use crate::watch::Watcher;
 
 /// The shortest time between two polls that webhooks have asked for.
 const MIN_POLL_GAP: Duration = Duration::from_millis(500);
@@ -86,7 +89,11 @@ pub struct TicketPolicy {
 
 /// The projects of all trackers.
 pub struct Tickets {
-    pub sessions: Arc<Sessions>,
+    context: Arc<Context>,
+    home: Home,
+    watcher: Arc<Watcher>,
+    dispatcher: Dispatcher,
+    lifecycle: Arc<Lifecycle>,
     /// The daemon's own tmux server.
     pub socket: PathBuf,
     runners: Mutex<Vec<Arc<ProjectRunner>>>,
@@ -100,7 +107,10 @@ pub struct Tickets {
 /// Runs the tickets of one project.
 pub struct ProjectRunner {
     pub policy: TicketPolicy,
-    sessions: Arc<Sessions>,
+    context: Arc<Context>,
+    watcher: Arc<Watcher>,
+    dispatcher: Dispatcher,
+    lifecycle: Arc<Lifecycle>,
     busy: Arc<Mutex<HashSet<String>>>,
     connection: ConnectionStatus,
     /// Why an optional part of polling fails now.
@@ -118,10 +128,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Tickets {
-    pub fn new(sessions: Arc<Sessions>, socket: PathBuf) -> Self {
+    pub fn new(parts: &SessionParts) -> Self {
         Self {
-            sessions,
-            socket,
+            context: parts.context.clone(),
+            home: parts.home.clone(),
+            watcher: parts.watcher.clone(),
+            dispatcher: parts.dispatcher.clone(),
+            lifecycle: parts.lifecycle.clone(),
+            socket: parts.socket.clone(),
             runners: Mutex::default(),
             busy: Arc::default(),
             webhooks: Mutex::default(),
@@ -145,11 +159,13 @@ impl Tickets {
         policies: Vec<TicketPolicy>,
     ) -> Vec<Arc<ProjectRunner>> {
         let runner = |policy| {
-            let (sessions, busy) = (Arc::clone(&self.sessions), Arc::clone(&self.busy));
             Arc::new(ProjectRunner {
                 policy,
-                sessions,
-                busy,
+                context: self.context.clone(),
+                watcher: self.watcher.clone(),
+                dispatcher: self.dispatcher.clone(),
+                lifecycle: self.lifecycle.clone(),
+                busy: self.busy.clone(),
                 connection: ConnectionStatus::default(),
                 warning: Mutex::default(),
                 quota: Mutex::default(),
@@ -200,7 +216,7 @@ impl ProjectRunner {
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
-        self.sessions.store().source_tx(&self.policy.project, work)
+        self.context.store.source_tx(&self.policy.project, work)
     }
 
     pub fn contact(&self) -> TrackerStatus {

@@ -60,7 +60,7 @@ impl<T: Tracker> Outbox for Posts<'_, T> {
 
 impl ProjectRunner {
     pub(super) async fn post(&self, tracker: &impl Tracker) {
-        outbox::run(self.sessions.store(), Posts { runner: self, tracker }).await;
+        outbox::run(&self.context.store, Posts { runner: self, tracker }).await;
     }
 
     async fn attempt(&self, tracker: &impl Tracker, post: &Post) -> Result<()> {

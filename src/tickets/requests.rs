@@ -14,7 +14,7 @@ impl Tickets {
     /// has the session mark `mark`.
     pub fn at(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
-            (self.sessions.context().settings(), self.sessions.store().named_sessions()?);
+            (self.context.settings(), self.context.store.named_sessions()?);
         named_sessions.retain(|named_session| self.runner_of(&named_session.name).is_ok());
         let inside = named_sessions.iter().find(|named_session| {
             named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
@@ -22,7 +22,7 @@ impl Tickets {
         // The mark counts only if the agent runs its own tools. Tools that run in a shared server
         // inherit the mark of whichever agent started that server.
         let own_tools = |named_session: &NamedSession, profile: &str| {
-            let live = named_session.session.and_then(|id| self.sessions.watcher.get(id));
+            let live = named_session.session.and_then(|id| self.watcher.get(id));
             settings.profiles.get(profile).is_ok_and(|profile| profile.launch.shared.is_none())
                 || live.is_some_and(|agent| {
                     agent.transcript().is_some_and(|records| records.turns_run_in_pane())
@@ -98,7 +98,7 @@ impl Tickets {
             })?;
             ticket_tx.send_as(TicketInput { tries: 0, ..input }, message)
         })?;
-        self.sessions.wake(message.session);
+        self.dispatcher.wake(message.session);
         Ok(id)
     }
 }

@@ -51,7 +51,7 @@ impl<'a> TicketTx<'a> {
     pub fn agent(&self) -> Result<Option<Arc<LiveSession>>> {
         Ok(self
             .named_session()?
-            .and_then(|named_session| self.desk.sessions.watcher.get(named_session.session?)))
+            .and_then(|named_session| self.desk.watcher.get(named_session.session?)))
     }
 
     pub fn remarks(&self, fates: &[TicketInputState]) -> Result<Vec<TicketInput>> {

@@ -32,7 +32,7 @@ pub async fn serve(app: Arc<App>) {
         (config.http.clone(), tokens.map(|tokens| tokens.fingerprint()))
     };
     let run = |(settings, _fingerprint)| keep_listening(&app, settings);
-    run_while_configured(app.service.context(), pick, run).await;
+    run_while_configured(&app.service.context, pick, run).await;
 }
 
 async fn keep_listening(app: &Arc<App>, settings: Option<HttpSettings>) {

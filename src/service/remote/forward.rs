@@ -58,7 +58,7 @@ impl RemoteTarget {
     /// was asked for, so that no notice reports it as trouble.
     fn log_keys(&self, service: &Service, kind: EventKind, outcome: &str) {
         if let Ok(session) = service.queue_for(self) {
-            service.sessions.log(session, &NewEvent::new(kind, outcome, None));
+            service.context.log(session, &NewEvent::new(kind, outcome, None));
         }
     }
 
@@ -153,7 +153,7 @@ impl RemoteTarget {
         let Spawned { session, readiness, previous_conversation, .. } =
             self.ask_until_done(service, RemoteOp::Spawn(Box::new(request))).await?;
         let session = self.localize(service, session)?;
-        let mut prompt = service.sessions.enqueue(prompt(session.id).as_slice()).await?.pop();
+        let mut prompt = service.dispatcher.enqueue(prompt(session.id).as_slice()).await?.pop();
         if let Some(Receipt { id, .. }) = prompt.clone().filter(|_| readiness == Readiness::Ready) {
             let is_at_rest =
                 |receipt: &Receipt| !receipt.state.is_pending() || receipt.needs_person;

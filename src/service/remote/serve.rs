@@ -24,7 +24,7 @@ impl CallHandler for Arc<Service> {
     async fn roster(&self, fresh: bool) -> Result<Value> {
         let socket = self.fleet.socket();
         if fresh {
-            self.refresh_server(&socket).await?;
+            self.directory.refresh_server(&socket).await?;
         }
         let mut sessions = self.list_sessions(|row| {
             row.session.pane.socket == socket || row.named_session.is_some()

@@ -10,6 +10,7 @@ mod resolve;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 pub(super) use discover::mark_exited_if_dead;
 pub use resolve::{Purpose, exited};
@@ -18,7 +19,7 @@ use self::pending::Pending;
 use crate::model::{ErrorKind, Result};
 use crate::runtime::Context;
 use crate::tmux::{self, PaneListing, TmuxError};
-use crate::watch::Watcher;
+use crate::watch::{CaptureTime, Watcher};
 
 /// Knows which agent is in which pane. Never types into a pane, and never starts or ends a process.
 pub struct Directory {
@@ -46,6 +47,32 @@ impl Directory {
     pub async fn panes(&self, socket: &Path) -> Result<Vec<PaneListing>, TmuxError> {
         self.note_socket(socket);
         self.context.tmux(socket).panes().await
+    }
+
+    /// Like `panes`, but a server that has not answered after `timeout` counts as not answering.
+    pub async fn panes_within(&self, socket: &Path, timeout: Duration) -> Result<Vec<PaneListing>> {
+        Ok(tokio::time::timeout(timeout, self.panes(socket))
+            .await
+            .unwrap_or(Err(TmuxError::Timeout))?)
+    }
+
+    /// Finds the agents on a tmux server, and brings their states up to date.
+    pub async fn refresh_server(&self, socket: &Path) -> Result<()> {
+        let (watcher, began) = (&self.watcher, CaptureTime::now());
+        match self.panes(socket).await {
+            Ok(panes) => {
+                self.discover(&panes)?;
+                watcher.refresh_server(socket, began, &panes).await;
+            }
+            Err(failure @ TmuxError::Spawn(_)) => return Err(failure.into()),
+            Err(failure)
+                if matches!(failure, TmuxError::NoServer(_)) || !watcher.on(socket).is_empty() =>
+            {
+                watcher.lost(socket, &failure);
+            }
+            Err(failure) => return Err(failure.into()),
+        }
+        Ok(())
     }
 
     /// Like `panes`, but a server that is not running has no panes and is no error.

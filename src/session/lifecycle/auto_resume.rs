@@ -9,6 +9,8 @@ use tokio::sync::Semaphore;
 
 use super::{Lifecycle, ResumeOptions};
 use crate::model::{EventKind, LifecycleState, NamedSession, Reason, Result, ResumeAttempts};
+use crate::retry::Backoff;
+use crate::runtime::Commits;
 use crate::store::{NewEvent, SessionRow};
 
 /// The pause after a commit to the store. One delivery commits many times in quick succession.
@@ -22,7 +24,7 @@ const FORGET_FAILURES_AFTER: Duration = Duration::from_mins(10);
 static RESUME_SLOTS: Semaphore = Semaphore::const_new(4);
 
 pub async fn run(lifecycle: Arc<Lifecycle>) {
-    let mut commits = lifecycle.context.store.commits();
+    let mut commits = Commits::new(&lifecycle.context.store, AFTER_COMMIT);
     loop {
         let rows = lifecycle.context.store.orphaned_sessions().unwrap_or_default();
         for row in &rows {
@@ -33,10 +35,7 @@ pub async fn run(lifecycle: Arc<Lifecycle>) {
                 );
             }
         }
-        tokio::select! {
-            _ = commits.changed() => tokio::time::sleep(AFTER_COMMIT).await,
-            () = tokio::time::sleep(TICK), if !rows.is_empty() => {}
-        }
+        commits.wait((!rows.is_empty()).then_some(TICK)).await;
     }
 }
 
@@ -85,8 +84,8 @@ fn resume_if_due(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
             .log(row.id, &NewEvent::action(EventKind::Resume, "kept", "given_up", why));
         return store.fail_queued(row.id, Timestamp::MAX, Reason::ResumeFailed);
     }
-    let backoff = (config.health.resume_backoff * (1 << count.saturating_sub(1).min(16)))
-        .min(LONGEST_BACKOFF);
+    let backoff =
+        Backoff { first: config.health.resume_backoff, max: LONGEST_BACKOFF }.delay(count);
     if count == 0 || named_session.resumes.is_none_or(|resumes| ago(&resumes) >= backoff) {
         // Count the attempt first, so that the limit also covers a resume that crashes the daemon.
         let count_attempt = move |named_session: &mut NamedSession| {

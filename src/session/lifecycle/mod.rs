@@ -34,7 +34,7 @@ use crate::watch::Watcher;
 /// and processes may be ended.
 ///
 /// A `requester` argument says who asked, in words for the event log, such as "the command line" or
-/// "host mini". It has no effect on what is allowed.
+/// "the host mini". It has no effect on what is allowed.
 pub struct Lifecycle {
     context: Arc<Context>,
     home: Home,

@@ -13,12 +13,8 @@ use crate::tickets::Tickets;
 
 pub async fn run(tickets: &Tickets, settings: GithubSettings) -> Vec<Check> {
     let (clone, repo) = (super::policy(tickets, &settings).clone, settings.repo.clone());
-    let agent = tickets
-        .sessions
-        .context()
-        .settings()
-        .profile_of(&settings.agent)
-        .map(|_| settings.agent.clone());
+    let agent =
+        tickets.context.settings().profile_of(&settings.agent).map(|_| settings.agent.clone());
     let api = Api::new(settings, Arc::default());
     let mut checks = vec![Check::of("token", Grade::Error, token(&api).await)];
     if checks[0].status == Grade::Ok {

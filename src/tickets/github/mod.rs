@@ -60,7 +60,7 @@ pub async fn run(tickets: Arc<Tickets>) {
     let running = Mutex::<Running>::default();
     let pick = |config: &Config| (config.github.clone(), config.github_webhook.clone());
     let run = |(blocks, webhook)| restart(&tickets, &running, blocks, webhook);
-    run_while_configured(tickets.sessions.context(), pick, run).await;
+    run_while_configured(&tickets.context, pick, run).await;
 }
 
 async fn restart(
@@ -86,7 +86,7 @@ async fn restart(
 }
 
 fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
-    let place = |path| tickets.sessions.home().place(path);
+    let place = |path| tickets.home.place(path);
     TicketPolicy {
         tracker: &INFO,
         project: block.repo.project(),

@@ -23,6 +23,7 @@ use crate::model::{
     SpawnRequest,
 };
 use crate::process::Run;
+use crate::runtime::Commits;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
@@ -220,7 +221,7 @@ impl Lifecycle {
         id: &MessageId,
         deadline: Instant,
     ) -> Result<Receipt> {
-        let mut commits = self.context.store.commits();
+        let mut commits = Commits::new(&self.context.store, Duration::ZERO);
         loop {
             let receipt = self.context.store.receipt(id)?;
             match receipt.outcome() {
@@ -245,13 +246,11 @@ impl Lifecycle {
                 {
                     return Ok(receipt);
                 }
-                _ => drop(
-                    tokio::time::timeout_at(
-                        deadline.min(Instant::now() + RECHECK),
-                        commits.changed(),
-                    )
-                    .await,
-                ),
+                _ => {
+                    commits
+                        .wait(Some(RECHECK.min(deadline.saturating_duration_since(Instant::now()))))
+                        .await
+                }
             }
         }
     }
