@@ -1,4 +1,5 @@
-//! Whose text an input box shows.
+//! Decides whether the text in an input box is the message being delivered ("our text"), a draft,
+//! or a mix of both.
 
 use std::sync::LazyLock;
 
@@ -7,39 +8,45 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{InputBox, ParsedScreen, PreparedText};
 
-static UNSEEN: LazyLock<Regex> = LazyLock::new(|| {
+static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\s\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u{fffd}]+").unwrap()
 });
-static PICTURES: LazyLock<Regex> = LazyLock::new(|| {
+static EMOJI_RUN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]+").unwrap()
 });
 
-const PICTURE: &str = "◆";
-/// The most cells that two programs have been seen to differ by for one emoji.
-const SMEAR: usize = 4;
+const EMOJI_MARK: &str = "◆";
+/// The largest difference, in cells, that has been seen between two programs' widths for one emoji.
+const MAX_STALE_CELLS: usize = 4;
 
-/// What survives wrapping and drawing. A terminal and its program disagree on the width of emoji,
-/// and one then draws over the other, so a run of them counts as one character.
-pub(super) fn skeleton(text: &str) -> String {
+/// Reduces a text to the characters that survive wrapping and drawing, so that sent text can be
+/// compared with the screen.
+///
+/// White space and invisible characters are removed. A run of emoji becomes one character, because
+/// tmux and the agent can disagree on an emoji's width, and the agent then draws over parts of the
+/// run.
+pub(super) fn normalized(text: &str) -> String {
     let composed: String = text.nfc().collect();
-    let seen = UNSEEN.replace_all(&composed, "");
-    PICTURES.replace_all(&seen, PICTURE).into_owned()
+    let visible = INVISIBLE.replace_all(&composed, "");
+    EMOJI_RUN.replace_all(&visible, EMOJI_MARK).into_owned()
 }
 
-/// The `n`th probe character, counted from 1.
+/// Returns the `n`th probe character, counted from 1.
 ///
-/// Input is read in order, so once the latest probe shows, all that went before it has been read.
-/// They differ so that the latest can be told from an earlier one.
+/// An agent reads its input in order. So once the latest probe is on the screen, the agent has read
+/// all earlier input. Each probe is a different character, so that the latest probe can be told
+/// from an earlier probe.
 pub fn probe(n: u8) -> char {
     char::from_u32(0x2800 + u32::from(n)).expect("the Braille block has 256 characters")
 }
 
-/// Whether a character is one of the probes from the first to number `latest`.
+/// Whether `c` is one of the probes numbered 1 to `latest`.
 fn is_probe(c: char, latest: u8) -> bool {
     (probe(1)..=probe(latest)).contains(&c)
 }
 
-/// How many probes stand at the end of a row, if the last of them is number `latest`.
+/// Counts the probes at the end of a row. Returns `None` unless the row ends with probe number
+/// `latest`.
 pub fn trailing_probes(row: &str, latest: u8) -> Option<usize> {
     let row = row.trim_end();
     let count = row.chars().rev().take_while(|&c| is_probe(c, latest)).count();
@@ -48,12 +55,13 @@ pub fn trailing_probes(row: &str, latest: u8) -> Option<usize> {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BoxContent {
-    /// No input has the focus.
+    /// No input box has the focus.
     Hidden,
     Empty,
     Ours(OurText),
-    /// Some of our text, and some of someone else's.
+    /// The box holds some of our text and some other text.
     Mixed,
+    /// The box holds only other text, such as a draft.
     Foreign,
 }
 
@@ -62,72 +70,75 @@ pub struct OurText {
     pub extent: Extent,
     /// How many probe characters follow the text.
     pub probes: u8,
-    /// The last of them is the latest that was sent.
+    /// The text ends with the latest probe that was sent, so the agent has read all earlier input.
     pub synced: bool,
     pub rows: usize,
-    /// Changes when what shows does.
+    /// A hash that changes whenever the box's visible text or scroll position changes.
     pub digest: u64,
-    /// It has landed in a dialog's text field.
+    /// The text is in a dialog's text field, and not in the input box.
     pub in_dialog: bool,
 }
 
-/// How much of our text shows.
+/// How much of our text is visible in the box.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
+    /// The box holds only probes.
     Nothing,
-    /// Not as far as its end.
+    /// A part of the text is visible, but its end is not.
     Part,
-    /// Its end, with its start scrolled out of sight.
+    /// The end of the text is visible, and its start has scrolled out of sight.
     Tail,
     Whole,
 }
 
 impl PreparedText {
-    /// How this text stands in the input, after `probes` probes.
-    pub fn shown_in(&self, reading: &ParsedScreen, probes: u8) -> BoxContent {
-        if let Some(field) = reading.field() {
-            return match self.ours(&field, probes, true) {
+    /// Compares the input box with this text. `probes` is the number of probes sent so far.
+    pub fn shown_in(&self, parsed: &ParsedScreen, probes: u8) -> BoxContent {
+        if let Some(field) = parsed.field() {
+            return match self.match_our_text(&field, probes, true) {
                 _ if field.empty => BoxContent::Empty,
                 Some(ours) => BoxContent::Ours(ours),
                 None => BoxContent::Hidden,
             };
         }
         // The last line of our own text can look like an empty prompt.
-        let empty = reading.input.as_ref().is_some_and(|input| input.empty);
+        let empty = parsed.input.as_ref().is_some_and(|input| input.empty);
         let reaches_cursor = |input: &&InputBox| !input.text.ends_with('\n');
-        let inputs = reading
+        let inputs = parsed
             .input
             .iter()
-            .chain(&reading.longer_inputs)
+            .chain(&parsed.longer_inputs)
             .filter(|input| !empty || (!input.empty && reaches_cursor(input)));
-        let matches = inputs.filter_map(|input| self.ours(input, probes, false));
+        let matches = inputs.filter_map(|input| self.match_our_text(input, probes, false));
         let matches = matches.filter(|ours| !empty || ours.extent == Extent::Whole);
-        match (matches.max_by_key(|ours| ours.extent as u8), &reading.input) {
+        match (matches.max_by_key(|ours| ours.extent as u8), &parsed.input) {
             (Some(ours), _) => BoxContent::Ours(ours),
             (None, None) => BoxContent::Hidden,
             (None, Some(_)) if empty => BoxContent::Empty,
             (None, Some(input)) if input.cut || self.has_trace_in(&input.text) => BoxContent::Mixed,
-            (None, Some(input)) if self.placeholder_in(&skeleton(&input.text)) => BoxContent::Mixed,
+            (None, Some(input)) if self.has_placeholder(&normalized(&input.text)) => {
+                BoxContent::Mixed
+            }
             (None, Some(_)) => BoxContent::Foreign,
         }
     }
 
-    /// Whether the box holds all of this text, and then something else.
-    pub fn is_followed_in(&self, reading: &ParsedScreen) -> bool {
+    /// Whether the box holds all of this text, followed by other text.
+    pub fn is_followed_in(&self, parsed: &ParsedScreen) -> bool {
         let shown =
-            reading.input.as_ref().filter(|input| !input.cut).map(|input| skeleton(&input.text));
+            parsed.input.as_ref().filter(|input| !input.cut).map(|input| normalized(&input.text));
         shown.is_some_and(|shown| {
-            shown.len() > self.skeleton.len() && shown.starts_with(&self.skeleton)
+            shown.len() > self.normalized.len() && shown.starts_with(&self.normalized)
         })
     }
 
-    fn ours(&self, input: &InputBox, sent: u8, in_dialog: bool) -> Option<OurText> {
+    fn match_our_text(&self, input: &InputBox, sent: u8, in_dialog: bool) -> Option<OurText> {
         if input.handled {
             return None;
         }
-        let plain = skeleton(&input.text);
-        let restored = self.with_lost_pictures(&plain).filter(|restored| *restored != plain);
-        let shown = restored.unwrap_or_else(|| self.unsmeared(&input.text));
+        let plain = normalized(&input.text);
+        let restored = self.with_overdrawn_emoji(&plain).filter(|restored| *restored != plain);
+        let shown = restored.unwrap_or_else(|| self.without_stale_cells(&input.text));
         let (mut text, mut probes) = (shown.as_str(), 0);
         loop {
             let extent = match text {
@@ -149,45 +160,50 @@ impl PreparedText {
         }
     }
 
-    /// The skeleton of what a box shows, less what an earlier frame has left behind an emoji.
+    /// Normalizes a box's text, and removes the stale characters that an earlier frame left after
+    /// an emoji.
     ///
-    /// A program that takes an emoji for wider than tmux does never paints the cells between.
-    fn unsmeared(&self, text: &str) -> String {
-        let shown = skeleton(text);
-        let mut runs = shown.split(PICTURE).peekable();
+    /// If a program takes an emoji to be wider than tmux does, the program never repaints the extra
+    /// cells.
+    fn without_stale_cells(&self, text: &str) -> String {
+        let shown = normalized(text);
+        let mut runs = shown.split(EMOJI_MARK).peekable();
         let mut clean = runs.next().unwrap_or_default().to_owned();
-        // What follows our final space is a person's.
+        // Our text ends with a space. Characters after that space were typed by a person, and are
+        // not stale.
         let last_word = text.split_whitespace().last().unwrap_or_default();
         while let Some(run) = runs.next() {
             let last = runs.peek().is_none();
             let fits = |rest: &&str| match *rest {
-                "" => !last || PICTURES.is_match(last_word),
-                _ if last => self.skeleton.contains(&format!("{PICTURE}{rest}")),
-                _ => self.skeleton.contains(&format!("{PICTURE}{rest}{PICTURE}")),
+                "" => !last || EMOJI_RUN.is_match(last_word),
+                _ if last => self.normalized.contains(&format!("{EMOJI_MARK}{rest}")),
+                _ => self.normalized.contains(&format!("{EMOJI_MARK}{rest}{EMOJI_MARK}")),
             };
             let starts = run.char_indices().map(|(at, _)| at).chain([run.len()]);
-            let rest = starts.take(SMEAR + 1).map(|at| &run[at..]).find(fits).unwrap_or(run);
-            if !clean.ends_with(PICTURE) {
-                clean.push_str(PICTURE);
+            let rest =
+                starts.take(MAX_STALE_CELLS + 1).map(|at| &run[at..]).find(fits).unwrap_or(run);
+            if !clean.ends_with(EMOJI_MARK) {
+                clean.push_str(EMOJI_MARK);
             }
             clean.push_str(rest);
         }
         clean
     }
 
-    /// What a box shows, if that begins with all of the text but for emoji that were drawn over.
-    fn with_lost_pictures(&self, shown: &str) -> Option<String> {
-        let words = self.skeleton.split(PICTURE).filter(|words| !words.is_empty());
+    /// Puts back the emoji that were drawn over in `shown`. Returns `None` unless `shown` begins
+    /// with all of this text, apart from emoji.
+    fn with_overdrawn_emoji(&self, shown: &str) -> Option<String> {
+        let words = self.normalized.split(EMOJI_MARK).filter(|words| !words.is_empty());
         let mut words = words.peekable();
-        words.peek().filter(|_| self.skeleton.contains(PICTURE))?;
-        let unpictured = |rest| str::trim_start_matches(rest, PICTURE);
-        let rest = words.try_fold(shown, |rest, words| unpictured(rest).strip_prefix(words))?;
-        let rest = if self.skeleton.ends_with(PICTURE) { unpictured(rest) } else { rest };
-        Some(format!("{}{rest}", self.skeleton))
+        words.peek().filter(|_| self.normalized.contains(EMOJI_MARK))?;
+        let skip_emoji = |rest| str::trim_start_matches(rest, EMOJI_MARK);
+        let rest = words.try_fold(shown, |rest, words| skip_emoji(rest).strip_prefix(words))?;
+        let rest = if self.normalized.ends_with(EMOJI_MARK) { skip_emoji(rest) } else { rest };
+        Some(format!("{}{rest}", self.normalized))
     }
 
     fn extent(&self, shown: &str, cut: bool) -> Option<Extent> {
-        let whole = &self.skeleton;
+        let whole = &self.normalized;
         match cut {
             true if !shown.is_empty() && whole.ends_with(shown) => Some(Extent::Tail),
             true => whole.contains(shown).then_some(Extent::Part),
@@ -197,18 +213,19 @@ impl PreparedText {
         }
     }
 
-    /// Reads the box piece by piece, where a placeholder of the right size may stand for a piece.
+    /// Matches the box against the pasted pieces in order. An agent may collapse a piece into a
+    /// placeholder, which matches only if it states the piece's size.
     fn collapsed_extent(&self, mut shown: &str) -> Option<Extent> {
         let placeholders = &self.profile.text.placeholders;
         for piece in &self.pieces {
-            let literal = skeleton(piece);
-            let stand_in = placeholders.iter().find_map(|placeholder| {
+            let literal = normalized(piece);
+            let collapsed = placeholders.iter().find_map(|placeholder| {
                 placeholder.pattern.captures(shown).filter(|found| {
                     let size = found.get(1).map_or(Ok(0), |size| size.as_str().parse());
                     found.get_match().start() == 0 && size == Ok(placeholder.counts.of(piece))
                 })
             });
-            shown = match (stand_in, shown.strip_prefix(&literal)) {
+            shown = match (collapsed, shown.strip_prefix(&literal)) {
                 (_, Some(rest)) if !literal.is_empty() => rest,
                 (Some(found), _) => &shown[found.get_match().end()..],
                 (None, Some(rest)) => rest,
@@ -218,7 +235,7 @@ impl PreparedText {
         shown.is_empty().then_some(Extent::Whole)
     }
 
-    fn placeholder_in(&self, shown: &str) -> bool {
+    fn has_placeholder(&self, shown: &str) -> bool {
         self.profile.text.placeholders.iter().any(|placeholder| placeholder.pattern.is_match(shown))
     }
 }
@@ -235,11 +252,11 @@ mod tests {
 
     fn shown(sent: &str, rows: usize, text: &str, cut: bool, probes: u8) -> BoxContent {
         let profile = Profiles::built_in().get("claude").unwrap();
-        let reading = ParsedScreen {
+        let parsed = ParsedScreen {
             input: Some(InputBox { text: text.to_owned(), cut, ..InputBox::default() }),
             ..ParsedScreen::default()
         };
-        PreparedText::new(&profile, sent, false, rows).shown_in(&reading, probes)
+        PreparedText::new(&profile, sent, false, rows).shown_in(&parsed, probes)
     }
 
     fn ours(shown: BoxContent) -> (Extent, u8, bool) {
@@ -259,7 +276,7 @@ mod tests {
     }
 
     #[test]
-    fn one_character_of_someone_else_s_is_enough() {
+    fn one_foreign_character_makes_the_box_mixed() {
         for text in ["run itx", "xrun it", "run it😀"] {
             assert_eq!(shown("run it", 40, text, false, 0), BoxContent::Mixed);
         }
@@ -267,7 +284,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_left_behind_an_emoji_is_not_a_person_s() {
+    fn stale_cells_after_an_emoji_are_not_a_draft() {
         let of = |text| shown("ok 👨‍👩‍👧 go ❤️🇯🇵 on ❤️", 40, text, false, 0);
         assert_eq!(ours(of("ok 👨‍👩‍👧hi  go ❤️a🇯🇵 on ❤️n")).0, Extent::Whole);
         assert_eq!(ours(of("ok 👨‍👩‍👧 go      on ❤️")).0, Extent::Whole);

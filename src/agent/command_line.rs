@@ -1,4 +1,5 @@
-//! The program that a process runs, whatever interpreter starts it and whatever a packager calls it.
+//! Works out which program a process runs, even if an interpreter starts the program or a packager
+//! has renamed it.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -27,8 +28,8 @@ const OPTIONS_WITH_A_VALUE: [&str; 11] = [
     "--argv0",
 ];
 
-/// What packagers add to the end of a program's name.
-static PACKAGERS_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the suffixes that packagers add to a program's name.
+static PACKAGER_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x) (
         \.(exe|[cm]?js)
         | [-.](wrapped|unwrapped|raw|real|bin|cli|code) _*
@@ -39,13 +40,13 @@ static PACKAGERS_SUFFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// Programs that fetch a package and start it as their child. Their arguments name the package, and
-/// npm writes those into its own name.
+/// Programs that fetch a package and start it as a child process. They must not be taken for the
+/// agent, although their arguments name the package and npm copies those arguments into its title.
 const PACKAGE_RUNNERS: [&str; 3] = ["npm", "npx", "bunx"];
 
 pub(super) struct CommandLine {
     executable: PathBuf,
-    /// The first word of the command line, which a process is free to change.
+    /// The first word of the command line. A process can set its title to anything.
     title: Option<String>,
     pub kind: Kind,
     /// The words after the program or script.
@@ -88,25 +89,26 @@ impl CommandLine {
         Self { executable, title, kind, arguments: words.collect() }
     }
 
-    /// Every name that the process goes by, for a profile's `process` pattern.
+    /// Returns every name of the process, to be matched against a profile's `process` pattern.
     pub fn names(&self) -> Vec<String> {
         let mut names = self.file_names();
-        names.extend(self.title.iter().flat_map(|title| spellings(Path::new(title))));
+        names.extend(self.title.iter().flat_map(|title| name_variants(Path::new(title))));
         names
     }
 
-    /// The names of the files that the process runs. Unlike its title, they say what its code is.
+    /// Returns the names of the files that the process runs. Unlike the title, these names identify
+    /// the process's code.
     pub fn file_names(&self) -> Vec<String> {
         let mut files = vec![self.executable.clone()];
         if let Kind::Script(script) = &self.kind {
             files.push(script.clone());
             files.extend(script.canonicalize());
         }
-        files.iter().flat_map(|file| spellings(file)).collect()
+        files.iter().flat_map(|file| name_variants(file)).collect()
     }
 }
 
-/// Takes the words up to and including an interpreter's script.
+/// Consumes an interpreter's options and its script from `words`, and returns the script.
 fn take_script(words: &mut impl Iterator<Item = String>) -> Option<PathBuf> {
     let mut after_run = false;
     while let Some(word) = words.next() {
@@ -115,22 +117,23 @@ fn take_script(words: &mut impl Iterator<Item = String>) -> Option<PathBuf> {
         } else if word == "run" && !after_run {
             after_run = true;
         } else if !word.starts_with('-') {
-            // `bun run NAME`, with no path, starts an entry of package.json as a child.
+            // `bun run NAME`, with no path, starts a script from package.json as a child process.
             return (!after_run || word.contains(['/', '.'])).then(|| word.into());
         }
     }
     None
 }
 
-/// A path as it is, and with its plain name.
-fn spellings(path: &Path) -> [String; 2] {
+/// Returns the path unchanged, and the path with a packager's additions removed from its file name.
+fn name_variants(path: &Path) -> [String; 2] {
     [path, &path.with_file_name(plain_name(path))].map(|path| path.to_string_lossy().into_owned())
 }
 
-/// A file's name without what a packager has added: `claude` for Nix's `.claude-wrapped`.
+/// Returns a file's name without a packager's additions, such as `claude` for Nix's
+/// `.claude-wrapped`.
 fn plain_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    PACKAGERS_SUFFIX.replace(name.trim_start_matches('.'), "").into_owned()
+    PACKAGER_SUFFIX.replace(name.trim_start_matches('.'), "").into_owned()
 }
 
 #[cfg(test)]
@@ -138,7 +141,8 @@ mod tests {
     use super::*;
     use crate::agent::Profiles;
 
-    /// The command of the first built-in profile that matches, and the agent's own arguments.
+    /// Returns the command of the first built-in profile that matches, and the agent's own
+    /// arguments.
     fn agent(executable: &str, words: &[&str]) -> Option<(String, String)> {
         static PROFILES: LazyLock<Profiles> = LazyLock::new(Profiles::built_in);
         let line = CommandLine::parse(executable.into(), words.iter().map(|&w| w.into()).collect());
@@ -150,7 +154,7 @@ mod tests {
     }
 
     #[test]
-    fn a_packager_s_name_is_the_agent_s() {
+    fn an_agent_is_found_under_a_packager_s_name() {
         for (file, command) in [
             ("/nix/store/x-claude-code/bin/.claude-wrapped", "claude"),
             ("/nix/store/x/bin/..claude-wrapped-wrapped_", "claude"),
@@ -180,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn package_runners_and_programs_with_a_similar_name_are_no_agents() {
+    fn package_runners_and_programs_with_a_similar_name_are_not_agents() {
         assert_eq!(agent("/usr/bin/node", &["npm exec @openai/codex"]), None);
         assert_eq!(agent("/usr/bin/bun", &["bunx", "@openai/codex"]), None);
         assert_eq!(agent("/usr/bin/bun", &["bun", "run", "codex"]), None);

@@ -1,5 +1,5 @@
-//! What we know about agents: how to recognise one, read its screen, word a text for it and find
-//! that text in its records.
+//! Everything that is specific to agents: detecting an agent, parsing its screen, preparing a text
+//! for it, and finding that text in its transcript.
 
 mod box_content;
 mod command_line;

@@ -1,50 +1,61 @@
-//! A screen goes in, and what it says about the agent comes out.
+//! Parses a captured screen into facts about the agent: its input box, any dialog, and signs of its
+//! state.
 
-use super::input::{Found, barred, glyph, line, ruled};
+use super::input::{FoundBox, barred, glyph, line, ruled};
 use super::profile::{Input, Line, Mode, ModeEffect, Pattern, captured, found};
 use super::screen::{Row, lines};
 use super::{Focus, InputBox, Menu, Profile, Screen, menu};
 use crate::model::LimitCause;
 
-/// How many rows of text before the input count as its surroundings.
-const NEARBY: usize = 5;
-/// And how many a banner takes, with what the agent adds under it.
-const BANNER: usize = 12;
+/// How many non-blank rows above the input box are searched for dialogs and signs of the agent's
+/// state.
+const NEARBY_ROWS: usize = 5;
+/// How many non-blank rows above the box are searched for a limit banner. This leaves room for the
+/// rows that the agent adds under the banner.
+const BANNER_ROWS: usize = 12;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ParsedScreen {
-    /// The input box, where it is recognised and has the focus.
+    /// The input box, if the box is recognised and has the focus.
     pub input: Option<InputBox>,
-    /// Other readings of it, for where the screen does not show at which row the text begins.
+    /// Other possible contents of the box, for screens that do not show on which row the text
+    /// begins.
     pub longer_inputs: Vec<InputBox>,
     pub menu: Option<Menu>,
-    /// The agent is in a view that takes no messages. Its box and its menus are then not read.
+    /// Set if the agent is in a view that takes no messages. The box and the dialogs are then not
+    /// parsed.
     pub mode: Option<ActiveMode>,
-    /// A word in the footer that may name a subagent, to which the box would then send its text.
+    /// A word in the footer that may be a subagent's name. If so, the box sends its text to that
+    /// subagent.
     pub subagent_name: Option<String>,
-    /// The footer's or the title's words for a running turn.
+    /// The words in the footer or the title that indicate a running turn.
     pub working_footer: Option<String>,
-    /// A spinner above the box. A reply can hold the same, so a status file outranks it.
+    /// A spinner above the box. A reply can contain the same text, so a status file outranks this
+    /// sign.
     pub working_above: Option<String>,
-    /// What the footer or a dialog says of a limit, for as long as it holds.
+    /// A limit that the footer or a dialog reports. This notice is shown only while the limit
+    /// lasts.
     pub limited: Option<LimitNotice>,
-    /// The same as the last thing in the conversation, where it stays once it is over.
+    /// A limit that the last entry of the conversation reports. This notice stays on the screen
+    /// after the limit has ended.
     pub banner: Option<LimitNotice>,
-    /// The agent has taken a prompt, and runs a hook or a compaction before the model gets it.
+    /// The agent has accepted a prompt, and is running a hook or a compaction before the model gets
+    /// the prompt.
     pub preparing: bool,
-    /// The last thing in the conversation says that a hook has blocked a prompt.
+    /// The last entry of the conversation says that a hook has blocked a prompt.
     pub blocked_by_hook: bool,
     /// The title says that no turn is running.
     pub at_rest: bool,
     /// The title says that a person is needed.
     pub calling: bool,
-    /// The box is drawn, but the agent is not up yet.
+    /// The box is drawn, but the agent has not finished starting.
     pub starting: bool,
-    /// The entry in a list of completions that would take the Enter.
+    /// The entry that Enter would pick from an open list of completions.
     pub completion: Option<String>,
-    /// The command of which the agent has just said that it has none.
+    /// A command that the agent has just reported as unknown.
     pub unknown_command: Option<String>,
-    /// Escape would only change the editor's mode, or arm the next Escape.
+    /// The first Escape would not interrupt the agent. That key would only change the editor's
+    /// mode, or make the agent wait for a second Escape.
     pub escape_is_modal: bool,
 }
 
@@ -63,9 +74,9 @@ pub struct LimitNotice {
 
 impl LimitNotice {
     fn find(usage: &Option<Pattern>, logged_out: &Option<Pattern>, text: &str) -> Option<Self> {
-        let sign =
+        let notice =
             |pattern, cause| Some(Self { cause, words: found(pattern, text)?.trim().to_owned() });
-        sign(logged_out, LimitCause::LoggedOut).or_else(|| sign(usage, LimitCause::Usage))
+        notice(logged_out, LimitCause::LoggedOut).or_else(|| notice(usage, LimitCause::Usage))
     }
 }
 
@@ -77,42 +88,50 @@ impl ParsedScreen {
         } else if let Some(focused) = columns.iter().find(|column| column.cursor_shown) {
             return Self::of_column(profile, focused);
         }
-        // With the cursor hidden, the keys go to a mode, or else to a dialog if there is only one.
-        let readings: Vec<_> =
+        // No column shows the cursor. The focus is then in a column that is in a mode, or else in
+        // the column with a dialog, if only one column has a dialog.
+        let parsed_columns: Vec<_> =
             columns.iter().map(|column| Self::of_column(profile, column)).collect();
-        let dialogs: Vec<_> = readings.iter().filter(|reading| reading.menu.is_some()).collect();
-        match (readings.iter().find(|reading| reading.mode.is_some()), &dialogs[..]) {
+        let dialogs: Vec<_> =
+            parsed_columns.iter().filter(|parsed| parsed.menu.is_some()).collect();
+        match (parsed_columns.iter().find(|parsed| parsed.mode.is_some()), &dialogs[..]) {
             (Some(focused), _) | (None, &[focused]) => focused.clone(),
-            _ => Self { menu: None, limited: None, ..readings[0].clone() },
+            _ => Self { menu: None, limited: None, ..parsed_columns[0].clone() },
         }
     }
 
     fn of_column(profile: &Profile, screen: &Screen) -> Self {
         let (signs, title) = (&profile.signs, &screen.title);
         let calling = found(&signs.blocked_title, title).is_some();
-        let boxed = |found| Self::boxed(profile, screen, found, calling);
-        let mut reading = match &profile.input {
-            Input::Ruled(style) => boxed(ruled::find(style, screen)),
-            Input::Glyph(style) => boxed(glyph::find(style, screen)),
-            Input::Barred(style) => boxed(barred::find(style, screen)),
-            Input::Line(style) => Self::line(profile, style, screen),
+        let with_box = |found| Self::with_box(profile, screen, found, calling);
+        let mut parsed = match &profile.input {
+            Input::Ruled(style) => with_box(ruled::find(style, screen)),
+            Input::Glyph(style) => with_box(glyph::find(style, screen)),
+            Input::Barred(style) => with_box(barred::find(style, screen)),
+            Input::Line(style) => Self::with_plain_prompt(profile, style, screen),
         };
-        reading.calling = calling;
-        reading.at_rest = found(&signs.idle_title, title).is_some();
+        parsed.calling = calling;
+        parsed.at_rest = found(&signs.idle_title, title).is_some();
         let working = || found(&signs.working_title, title).map(str::to_owned);
-        reading.working_footer = reading.working_footer.or_else(working);
-        // The model's own questions have a free-text option, and may be about a limit.
+        parsed.working_footer = parsed.working_footer.or_else(working);
+        // Look for a limit only in the agent's built-in dialogs. A question from the model may
+        // mention a limit too, but such a question has a free-text option.
         let is_built_in = |menu: &&Menu| !menu.options.iter().any(|option| option.free_text);
-        if let Some(menu) = reading.menu.as_ref().filter(is_built_in) {
+        if let Some(menu) = parsed.menu.as_ref().filter(is_built_in) {
             let labels = menu.options.iter().map(|option| &option.label);
             let mut texts = labels.chain([&menu.question]);
-            reading.limited =
+            parsed.limited =
                 texts.find_map(|text| LimitNotice::find(&signs.limited, &signs.logged_out, text));
         }
-        reading
+        parsed
     }
 
-    fn boxed(profile: &Profile, screen: &Screen, input: Option<Found>, calling: bool) -> Self {
+    fn with_box(
+        profile: &Profile,
+        screen: &Screen,
+        input: Option<FoundBox>,
+        calling: bool,
+    ) -> Self {
         let structure = |end, unfocused| {
             menu::by_structure(profile.dialog.menu.as_ref()?, screen, end, unfocused)
         };
@@ -125,32 +144,36 @@ impl ParsedScreen {
             };
             structure(screen.rows.len(), false).or_else(signature)
         };
-        if let Some(mode) = mode(profile, screen, input.as_ref()) {
+        if let Some(mode) = find_mode(profile, screen, input.as_ref()) {
             let mode = ActiveMode { name: mode.name.clone(), messages: mode.messages };
             return Self { mode: Some(mode), ..Self::default() };
         }
-        // A dialog's text field can pass for the box.
+        // A dialog's text field can look like the box, so also look for a dialog if the title says
+        // that a person is needed.
         let menu = (calling || input.is_none()).then(dialog).flatten();
-        let Some(Found { input, top, bottom, may_be_cut }) = input.filter(|_| menu.is_none())
+        let Some(FoundBox { input, top, bottom, may_be_cut }) = input.filter(|_| menu.is_none())
         else {
             return Self { menu, ..Self::default() };
         };
-        // Short-lived remarks stand right-aligned above the box, and belong to the footer.
-        let is_remark = |row: &&Row| row.indent() > 6 && row.width() + 3 >= screen.width;
-        let remark = screen.rows[..top].last().filter(is_remark);
-        let footer = lines(screen.rows[bottom + 1..].iter().chain(remark));
-        let above = &screen.rows[..top - usize::from(remark.is_some())];
+        // Short-lived notes appear right-aligned above the box. They count as part of the footer.
+        let is_note = |row: &&Row| row.indent() > 6 && row.width() + 3 >= screen.width;
+        let note = screen.rows[..top].last().filter(is_note);
+        let footer = lines(screen.rows[bottom + 1..].iter().chain(note));
+        let above = &screen.rows[..top - usize::from(note.is_some())];
         let unfocused = profile.dialog.menu.as_ref().map(|menu| &menu.unfocused);
-        let menu = match unfocused.and_then(|hint| found(hint, &tail(above, 3)).map(drop)) {
+        let menu = match unfocused.and_then(|hint| found(hint, &last_rows(above, 3)).map(drop)) {
             Some(()) => structure(above.len(), true),
-            // A window over such a box would have taken the cursor.
+            // A window over a barred box takes the cursor, and the box would then not have been
+            // found.
             None if matches!(profile.input, Input::Barred(_)) => None,
-            None => menu::by_signature(&profile.dialog, &tail(above, NEARBY)),
+            None => menu::by_signature(&profile.dialog, &last_rows(above, NEARBY_ROWS)),
         };
         let adjacent = lines(above.rsplit(Row::is_blank).next().unwrap_or_default());
         let completion = |text| captured(&profile.signs.completion, text).map(str::to_owned);
-        let (signs, conversation) =
-            (Self::signs(profile, &tail(above, NEARBY), &footer), tail(above, above.len()));
+        let (signs, conversation) = (
+            Self::from_signs(profile, &last_rows(above, NEARBY_ROWS), &footer),
+            last_rows(above, above.len()),
+        );
         let limited_in_turn = || {
             signs.working_footer.as_ref()?;
             LimitNotice::find(&profile.signs.limited_above, &None, &conversation)
@@ -165,7 +188,7 @@ impl ParsedScreen {
             banner: LimitNotice::find(
                 &profile.signs.limit_banner,
                 &profile.signs.logout_banner,
-                &tail(above, BANNER),
+                &last_rows(above, BANNER_ROWS),
             ),
             blocked_by_hook: found(&profile.signs.blocked_by_hook, &conversation).is_some(),
             limited: signs.limited.clone().or_else(limited_in_turn),
@@ -173,21 +196,21 @@ impl ParsedScreen {
         }
     }
 
-    fn line(profile: &Profile, style: &Line, screen: &Screen) -> Self {
+    fn with_plain_prompt(profile: &Profile, style: &Line, screen: &Screen) -> Self {
         let y = screen.cursor.1;
         let longer = (0..y).rev().filter_map(|first| line::from_row(style, screen, first));
-        let nearby = tail(&screen.rows, NEARBY);
-        let up_to_cursor = tail(&screen.rows[..=y], NEARBY);
+        let nearby = last_rows(&screen.rows, NEARBY_ROWS);
+        let up_to_cursor = last_rows(&screen.rows[..=y], NEARBY_ROWS);
         let signature = |text| menu::by_signature(&profile.dialog, text);
         Self {
             input: line::at_cursor(style, screen),
             longer_inputs: longer.chain(line::scrolled(style, screen)).collect(),
             menu: signature(&up_to_cursor).or_else(|| signature(&nearby)),
-            ..Self::signs(profile, &up_to_cursor, &lines(&screen.rows[y + 1..]))
+            ..Self::from_signs(profile, &up_to_cursor, &lines(&screen.rows[y + 1..]))
         }
     }
 
-    fn signs(profile: &Profile, above: &str, footer: &str) -> Self {
+    fn from_signs(profile: &Profile, above: &str, footer: &str) -> Self {
         let signs = &profile.signs;
         Self {
             working_above: found(&signs.working_above, above).map(str::to_owned),
@@ -203,13 +226,13 @@ impl ParsedScreen {
         }
     }
 
-    /// The reading of a screen whose box leads to a subagent.
+    /// The result to use for a screen whose box sends its text to a subagent.
     pub fn of_subagent(name: &str) -> Self {
         let name = format!("the thread of its subagent {name}, and not in the main thread");
         Self { mode: Some(ActiveMode { name, messages: ModeEffect::Wait }), ..Self::default() }
     }
 
-    /// A dialog's text field, read like an input box.
+    /// Returns a dialog's focused text field as if the field were an input box.
     pub fn field(&self) -> Option<InputBox> {
         let Focus::Field(text) = &self.menu.as_ref()?.focus else {
             return None;
@@ -223,9 +246,13 @@ impl ParsedScreen {
     }
 }
 
-/// Where there is a box, only its hint and its footer are searched, since the rest is the user's and
-/// the model's words.
-fn mode<'a>(profile: &'a Profile, screen: &Screen, input: Option<&Found>) -> Option<&'a Mode> {
+/// Finds the profile's mode that matches the screen. If there is a box, only the box's hint and the
+/// footer are searched, because the user and the model wrote the rest of the screen.
+fn find_mode<'a>(
+    profile: &'a Profile,
+    screen: &Screen,
+    input: Option<&FoundBox>,
+) -> Option<&'a Mode> {
     let text = input.map_or_else(
         || screen.text(),
         |found| {
@@ -238,7 +265,7 @@ fn mode<'a>(profile: &'a Profile, screen: &Screen, input: Option<&Found>) -> Opt
 }
 
 /// The last `count` rows that are not blank.
-fn tail(rows: &[Row], count: usize) -> String {
+fn last_rows(rows: &[Row], count: usize) -> String {
     let filled: Vec<_> = rows.iter().filter(|row| !row.is_blank()).collect();
     lines(filled[filled.len().saturating_sub(count)..].to_vec())
 }

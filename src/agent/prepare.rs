@@ -1,4 +1,5 @@
-//! Wording a text so that an agent takes it as prose, and knowing it again in the agent's record.
+//! Prepares a text so that an agent takes it as a prompt and not as a command, and recognises the
+//! text in the agent's transcript.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 use semver::Version;
 use unicode_normalization::UnicodeNormalization;
 
-use super::box_content::skeleton;
+use super::box_content::normalized;
 use super::profile::{Pattern, Pieces, Text};
 use super::{ParsedScreen, Profile};
 use crate::model::TextChange;
@@ -14,32 +15,33 @@ use crate::model::TextChange;
 /// A terminal in canonical mode cuts a line at 4,096 bytes.
 const LONGEST_LINE: usize = 4_000;
 
-/// How much of each end of a text counts as a trace of it.
-const TRACE: usize = 24;
+/// How many characters from the start or the end of a text make a fragment that identifies the
+/// text.
+const FRAGMENT_CHARS: usize = 24;
 
-/// A text as it is typed at one agent.
+/// A text in the form in which it is pasted to one agent.
 #[derive(Debug)]
 pub struct PreparedText {
     pub(super) profile: Arc<Profile>,
-    /// Each goes out as a bracketed paste of its own.
+    /// Each piece is sent as a separate bracketed paste.
     pub pieces: Vec<String>,
     pub changes: Vec<TextChange>,
     pub command: bool,
-    pub(super) skeleton: String,
-    /// What a record of it reads once both have been through the agent's alterations.
+    pub(super) normalized: String,
+    /// The text that the transcript should hold, after the changes that the agent is known to make.
     expected: String,
 }
 
 impl PreparedText {
-    /// For the agent's newest release. `rows` is the height of the pane.
+    /// Prepares a text for the agent's newest release. `rows` is the height of the pane.
     pub fn new(profile: &Arc<Profile>, text: &str, command: bool, rows: usize) -> Self {
         Self::for_release(profile, text, command, rows, None)
     }
 
-    /// Whether older releases of the agent need another escape for this text.
+    /// Whether older releases of the agent need a different escape for this text.
     pub fn depends_on_release(profile: &Profile, text: &str) -> bool {
         let mut for_older = profile.text.escapes.iter().filter(|escape| escape.before.is_some());
-        for_older.any(|escape| escape.when.is_match(&altered(profile, text)))
+        for_older.any(|escape| escape.when.is_match(&with_agent_changes(profile, text)))
     }
 
     pub fn for_release(
@@ -51,11 +53,12 @@ impl PreparedText {
     ) -> Self {
         let rules = &profile.text;
         let mut changes = Vec::new();
-        // Judged as the agent will have it: a zero-width space in front hides no command from it.
-        let judged = altered(profile, text);
+        // Choose the escape for the text as the agent will see it. For example, the agent drops a
+        // leading zero-width space, and then finds the command behind that space.
+        let as_agent_sees_it = with_agent_changes(profile, text);
         let escape = rules.escapes.iter().find(|escape| {
             let needed = |before| release.is_some_and(|release| release < before);
-            escape.before.as_ref().is_none_or(needed) && escape.when.is_match(&judged)
+            escape.before.as_ref().is_none_or(needed) && escape.when.is_match(&as_agent_sees_it)
         });
         let prefix = match escape.filter(|_| !command) {
             Some(escape) => {
@@ -64,96 +67,101 @@ impl PreparedText {
             }
             None => "",
         };
-        let worded = rewritten(if command { &[] } else { &rules.rewrites }, text);
-        if worded != text && changes.is_empty() {
+        let body = rewritten(if command { &[] } else { &rules.rewrites }, text);
+        if body != text && changes.is_empty() {
             changes.push(TextChange::Escaped);
         }
         let suffix = rules.command_suffix.as_ref().filter(|_| command).unwrap_or(&rules.suffix);
-        let typed = format!("{prefix}{worded}{suffix}");
+        let typed = format!("{prefix}{body}{suffix}");
         let pieces = match &rules.pieces {
-            Some(limits) if !command && !fits(limits, &typed, rows) => {
+            Some(limits) if !command && !fits_in_pieces(limits, &typed, rows) => {
                 changes = vec![TextChange::LeadIn];
-                vec![limits.lead_in.clone(), format!("{worded}{suffix}")]
+                vec![limits.lead_in.clone(), format!("{body}{suffix}")]
             }
-            _ => cut(rules, &typed),
+            _ => split_into_pieces(rules, &typed),
         };
         let whole = pieces.concat();
         Self {
             profile: Arc::clone(profile),
-            skeleton: skeleton(&whole),
-            expected: altered(profile, &whole).trim().to_owned(),
+            normalized: normalized(&whole),
+            expected: with_agent_changes(profile, &whole).trim().to_owned(),
             pieces,
             changes,
             command,
         }
     }
 
-    /// Whether a program that has not asked for bracketed pastes would take part of it as keys.
+    /// Whether the text needs bracketed pastes. Without them, a program would take part of the text
+    /// as keys.
     pub fn needs_brackets(&self) -> bool {
         let unsafe_piece =
             |piece: &String| piece.contains(['\n', '\t']) || piece.len() > LONGEST_LINE;
         self.pieces.len() > 1 || self.pieces.iter().any(unsafe_piece)
     }
 
-    /// Whether a recorded prompt is this text, allowing for what the agent is known to alter.
+    /// Whether a recorded prompt is this text, allowing for the changes that the agent is known to
+    /// make.
     pub fn is_recorded_as(&self, record: &str) -> bool {
-        let unwrapped = self.unwrapped(record);
-        let record = altered(&self.profile, &unwrapped);
-        // The wrapper brings newlines of its own, and a command's arguments are spaced anew.
-        if self.command || matches!(unwrapped, Cow::Owned(_)) {
-            let inked = |c: &char| !c.is_whitespace();
-            return record.chars().filter(inked).eq(self.expected.chars().filter(inked));
+        let without_wrapper = self.without_wrapper(record);
+        let record = with_agent_changes(&self.profile, &without_wrapper);
+        // Ignore white space: the agent's wrapper tags add newlines, and the agent changes the
+        // spaces between a command's arguments.
+        if self.command || matches!(without_wrapper, Cow::Owned(_)) {
+            let is_visible = |c: &char| !c.is_whitespace();
+            return record.chars().filter(is_visible).eq(self.expected.chars().filter(is_visible));
         }
         record.trim() == self.expected
     }
 
-    /// Whether the record has the text exactly as it was typed, as far as a wrapper lets us tell.
+    /// Whether the record holds the text exactly as it was typed. A command or a record with
+    /// wrapper tags cannot be compared exactly, and counts as exact.
     pub fn is_recorded_exactly(&self, record: &str) -> bool {
         self.command
-            || matches!(self.unwrapped(record), Cow::Owned(_))
+            || matches!(self.without_wrapper(record), Cow::Owned(_))
             || self.pieces.concat().trim() == record.trim()
     }
 
-    /// Whether this is a command of that name.
+    /// Whether this text is the command `name`.
     pub fn is_command(&self, name: &str) -> bool {
         self.command && self.pieces.concat().split_whitespace().next() == Some(name)
     }
 
-    /// Whether this is a command, and Enter would pick a completion that is not what it says.
-    pub fn is_completed_in(&self, reading: &ParsedScreen) -> bool {
+    /// Whether this text is a command, and Enter would pick a completion that differs from the
+    /// command.
+    pub fn is_completed_in(&self, parsed: &ParsedScreen) -> bool {
         let bare = |word: &str| word.trim_start_matches('/').to_owned();
         self.command
-            && reading.completion.as_deref().is_some_and(|entry| {
+            && parsed.completion.as_deref().is_some_and(|entry| {
                 self.pieces.concat().split_whitespace().last().map(bare) != Some(bare(entry))
             })
     }
 
-    /// Whether these words, as read off a screen, are part of this text.
+    /// Whether `words`, which were read from a screen, are part of this text.
     pub fn holds(&self, words: &str) -> bool {
-        self.skeleton.contains(&skeleton(words))
+        self.normalized.contains(&normalized(words))
     }
 
-    /// Whether it is long enough for a trace of it to be no accident.
+    /// Whether this text is long enough that a fragment of it would not match by accident.
     pub fn is_distinctive(&self) -> bool {
-        self.skeleton.chars().nth(TRACE - 1).is_some()
+        self.normalized.chars().nth(FRAGMENT_CHARS - 1).is_some()
     }
 
-    /// Whether some other text holds the start or the end of this one.
+    /// Whether `text` contains the start or the end of this text.
     pub fn has_trace_in(&self, text: &str) -> bool {
         self.copies_in(text) > 0
     }
 
-    /// How often some other text holds the start or the end of this one.
+    /// Counts how often `text` contains the start or the end of this text.
     pub fn copies_in(&self, text: &str) -> usize {
-        let text = skeleton(text);
-        let ends = self.skeleton.char_indices().map(|(at, _)| at);
-        let head = ends.clone().nth(TRACE).unwrap_or(self.skeleton.len());
-        let tail = ends.rev().nth(TRACE - 1).unwrap_or(0);
+        let text = normalized(text);
+        let ends = self.normalized.char_indices().map(|(at, _)| at);
+        let head = ends.clone().nth(FRAGMENT_CHARS).unwrap_or(self.normalized.len());
+        let tail = ends.rev().nth(FRAGMENT_CHARS - 1).unwrap_or(0);
         let count = |part: &str| text.matches(part).count();
-        count(&self.skeleton[..head]).max(count(&self.skeleton[tail..]))
+        count(&self.normalized[..head]).max(count(&self.normalized[tail..]))
     }
 
-    fn unwrapped<'a>(&self, record: &'a str) -> Cow<'a, str> {
+    fn without_wrapper<'a>(&self, record: &'a str) -> Cow<'a, str> {
         match &self.profile.record.wrapper {
             Some(wrapper) => wrapper.replace_all(record, ""),
             None => record.into(),
@@ -161,7 +169,8 @@ impl PreparedText {
     }
 }
 
-fn altered(profile: &Profile, text: &str) -> String {
+/// Applies the changes that the agent is known to make to a prompt before it records the prompt.
+fn with_agent_changes(profile: &Profile, text: &str) -> String {
     rewritten(&profile.record.rewrites, text).nfc().collect()
 }
 
@@ -175,20 +184,23 @@ fn rewritten(rewrites: &[(Pattern, String)], text: &str) -> String {
     text
 }
 
-/// Whether pieces would arrive as they are. In a low pane only one short line does.
-fn fits(limits: &Pieces, text: &str, rows: usize) -> bool {
+/// Whether the agent would take the text in pieces without collapsing them. In a pane with few
+/// rows, that is true only of one short line.
+fn fits_in_pieces(limits: &Pieces, text: &str, rows: usize) -> bool {
     let short_line = !text.contains('\n') && text.len() <= limits.length;
     short_line || (rows >= limits.min_rows && text.len() <= limits.max_bytes)
 }
 
-fn cut(rules: &Text, text: &str) -> Vec<String> {
+/// Splits a text into pastes: at each match of `text.split`, and wherever a piece is full.
+fn split_into_pieces(rules: &Text, text: &str) -> Vec<String> {
     let group = |found: regex::Captures| Some(found.iter().skip(1).flatten().next()?.start());
     let forced = rules.split.iter().flat_map(|split| split.captures_iter(text));
     let mut forced = forced.filter_map(group).peekable();
     let mut pieces = Vec::new();
     let (mut start, mut length, mut newlines) = (0, 0, 0);
     for (at, c) in text.char_indices() {
-        // The agent counts as JavaScript does, and after it has widened tabs.
+        // The agent counts UTF-16 units, as JavaScript does, after it has expanded each tab to four
+        // spaces.
         let size = if c == '\t' { 4 } else { c.len_utf16() };
         let full = rules.pieces.as_ref().is_some_and(|limits| {
             length + size > limits.length || (c == '\n' && newlines == limits.newlines)
@@ -239,7 +251,7 @@ mod tests {
     }
 
     #[test]
-    fn a_low_pane_gets_a_lead_in_and_one_paste() {
+    fn a_pane_with_few_rows_gets_a_lead_in_and_one_paste() {
         let prepared = prepare("/a\nb", 9);
         assert_eq!(prepared.pieces, ["My request: ", "/a\nb "]);
         assert_eq!(prepared.changes, [TextChange::LeadIn]);
@@ -249,7 +261,7 @@ mod tests {
     }
 
     #[test]
-    fn a_record_may_differ_only_as_the_agent_is_known_to_alter() {
+    fn a_record_may_differ_only_by_the_agent_s_known_changes() {
         let prepared = prepare("e\u{301}\ta\u{200b}b c", 40);
         assert!(prepared.is_recorded_as("é    ab c"));
         assert!(!prepared.is_recorded_exactly("é    ab c"));

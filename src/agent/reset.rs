@@ -1,4 +1,4 @@
-//! When a usage limit resets, from the words that announce it.
+//! Parses the time at which a usage limit resets from the agent's notice of the limit.
 
 use std::sync::LazyLock;
 
@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+static RESET_PHRASE: LazyLock<Regex> = LazyLock::new(|| {
     let date = format!(
         r"(?<month>{})[a-z]*\s+(?<day>\d\d?)(?:st|nd|rd|th)?\b,?\s*(?:(?<year>\d{{4}}),?\s*)?(?:at\s+)?",
         MONTHS.join("|")
@@ -24,30 +24,33 @@ static WORDS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&all).unwrap()
 });
 
-/// A banner leaves out the seconds.
+/// Added to each reset time, because a banner leaves out the seconds.
 const ROUNDING: SignedDuration = SignedDuration::from_mins(1);
 
+/// The words of a limit's notice that say when the limit resets.
 pub struct Reset<'a>(Captures<'a>);
 
 impl<'a> Reset<'a> {
     pub fn find(text: &'a str) -> Option<Self> {
-        let tells = |found: &Captures| {
+        let names_a_time = |found: &Captures| {
             ["span", "month", "minute", "half"].iter().any(|part| found.name(part).is_some())
         };
-        WORDS.captures_iter(text).find(tells).map(Self)
+        RESET_PHRASE.captures_iter(text).find(names_a_time).map(Self)
     }
 
-    /// Its words, however the screen has wrapped them.
+    /// Returns the matched words without white space, so that wrapping does not change the result.
     pub fn words(&self) -> String {
         self.0[0].split_whitespace().collect()
     }
 
-    /// The moment at which it is over. A time of day means the first such after `now`, less
-    /// `lateness`, which is how long the words may have stood there. `local` is the agent's zone.
+    /// Returns the time at which the limit ends.
+    ///
+    /// `max_age` is how long the words may already have been on the screen. A time of day with no
+    /// date means its first occurrence after `now - max_age`. `local` is the agent's time zone.
     pub fn moment(
         &self,
         now: Timestamp,
-        lateness: SignedDuration,
+        max_age: SignedDuration,
         local: TimeZone,
     ) -> Option<Timestamp> {
         let part = |name| self.0.name(name).map(|found| found.as_str().to_lowercase());
@@ -66,12 +69,12 @@ impl<'a> Reset<'a> {
         let hour = number("hour").unwrap_or(0);
         let hour = part("half").map_or(hour, |half| hour % 12 + if half == "pm" { 12 } else { 0 });
         let time = Time::new(hour, number("minute").unwrap_or(0), 0, 0).ok()?;
-        let on =
+        let on_date =
             |date: Date| zone.to_timestamp(date.to_datetime(time)).ok()?.checked_add(ROUNDING).ok();
         let today = zone.to_datetime(now).date();
         let Some(month) = part("month") else {
-            let days = (-1..=1).filter_map(|days| on(today.checked_add(days.days()).ok()?));
-            return days.into_iter().find(|moment| *moment > now - lateness);
+            let days = (-1..=1).filter_map(|days| on_date(today.checked_add(days.days()).ok()?));
+            return days.into_iter().find(|moment| *moment > now - max_age);
         };
         let month = (1..).zip(MONTHS).find(|(_, name)| *name == month)?.0;
         let years = match part("year") {
@@ -79,7 +82,8 @@ impl<'a> Reset<'a> {
             None => vec![today.year() - 1, today.year(), today.year() + 1],
         };
         let day = number("day")?;
-        let moments = years.into_iter().filter_map(|year| on(Date::new(year, month, day).ok()?));
+        let moments =
+            years.into_iter().filter_map(|year| on_date(Date::new(year, month, day).ok()?));
         moments.min_by_key(|moment| now.duration_until(*moment).abs())
     }
 }
@@ -88,7 +92,7 @@ impl<'a> Reset<'a> {
 mod tests {
     use super::*;
 
-    /// For an agent in New York.
+    /// Parses a reset time for an agent in New York.
     fn reset(text: &str, now: &str) -> Option<String> {
         let local = TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap();
         let moment =
@@ -97,7 +101,7 @@ mod tests {
     }
 
     #[test]
-    fn a_time_that_has_just_passed_is_over_and_an_earlier_one_is_tonight_s() {
+    fn a_time_of_day_means_its_next_occurrence_unless_it_has_just_passed() {
         let over = reset("limit · resets 10am (UTC)", "2026-03-02T10:03:00Z");
         assert_eq!(over.unwrap(), "2026-03-02T10:01:00Z");
         let tonight = reset("limit · resets 2:30am (Asia/\n  Tokyo)", "2026-03-02T23:00:00+09:00");
@@ -107,7 +111,7 @@ mod tests {
     }
 
     #[test]
-    fn each_agent_s_form_is_read() {
+    fn each_agent_s_wording_is_parsed() {
         for (text, moment) in [
             ("resets Jan 2, 4:25am (UTC)", "2027-01-02T04:26:00Z"),
             ("resets Jan 2 at 12pm (Europe/Paris)", "2027-01-02T11:01:00Z"),
@@ -121,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn what_names_no_moment_gives_none() {
+    fn text_without_a_valid_time_gives_none() {
         for text in [
             "Try again later.",
             "resets 3 times",

@@ -1,4 +1,4 @@
-//! A captured screen as rows of characters with the attributes that matter here.
+//! A captured screen, as rows of characters with their colours and dimness.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Style {
     pub dim: bool,
-    /// The parameters that chose the foreground colour; all zero for the default.
+    /// The SGR parameters that set the foreground colour. All zero for the default colour.
     pub colour: [u16; 5],
     pub background: [u16; 5],
 }
@@ -17,7 +17,7 @@ pub(super) struct Style {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Row {
     pub text: String,
-    /// One for each character of `text`.
+    /// The style of each character of `text`.
     styles: Vec<Style>,
 }
 
@@ -33,17 +33,18 @@ impl Row {
         text.chars().map(|c| (c, Style::default())).collect()
     }
 
-    /// The part of it in those columns.
+    /// Returns the part of the row in the given columns.
     pub fn slice(&self, columns: Range<usize>) -> Self {
         self.cells().take(self.index_at(columns.end)).skip(self.index_at(columns.start)).collect()
     }
 
-    /// The part before the `bar` that stands in that column, or near it where emoji have shifted the row.
+    /// Returns the part of the row before the `bar` at `column`. A bar near that column counts too,
+    /// because emoji can shift a row.
     fn up_to(&self, bar: char, column: usize) -> Self {
-        const SHIFT: usize = 6;
+        const MAX_SHIFT: usize = 6;
         let bars = self.text.match_indices(bar).map(|(at, _)| self.text[..at].width());
         let near =
-            bars.filter(|at| at.abs_diff(column) <= SHIFT).min_by_key(|at| at.abs_diff(column));
+            bars.filter(|at| at.abs_diff(column) <= MAX_SHIFT).min_by_key(|at| at.abs_diff(column));
         self.slice(0..near.unwrap_or(usize::MAX))
     }
 
@@ -63,9 +64,10 @@ impl Row {
         self.text.trim_end().width()
     }
 
-    /// The characters from the `skip`th on, less suggestions.
+    /// Returns the row's text without its first `skip` characters and without the agent's
+    /// suggestions.
     ///
-    /// A suggestion is dim, but for its first character where the caret stands on that.
+    /// A suggestion is dim, except for its first character if the caret is on that character.
     pub fn typed(&self, skip: usize, caret: Option<usize>) -> String {
         let at_caret = caret.map(|column| self.index_at(column));
         let dim = |index: usize| self.styles.get(index).is_some_and(|style| style.dim);
@@ -98,29 +100,30 @@ pub struct Screen {
 impl Screen {
     /// Parses the output of `capture-pane -e`.
     pub fn parse(capture: &str, width: usize, cursor: (usize, usize)) -> Self {
-        let mut painter = Painter::default();
+        let mut builder = RowBuilder::default();
         let mut parser = Parser::<DefaultCharAccumulator>::new();
         for byte in capture.bytes() {
-            parser.advance(&mut painter, byte);
+            parser.advance(&mut builder, byte);
         }
-        let mut rows = painter.rows;
-        rows.push(painter.row);
+        let mut rows = builder.rows;
+        rows.push(builder.row);
         rows.resize_with(rows.len().max(cursor.1 + 1), Row::default);
         Self { rows, width, cursor, cursor_shown: true, title: String::new() }
     }
 
-    /// Adds what a capture does not hold.
+    /// Adds the pane's title and the cursor's visibility, which a capture does not contain.
     pub fn with(self, title: &str, cursor_shown: bool) -> Self {
         Self { title: title.to_owned(), cursor_shown, ..self }
     }
 
-    /// The parts between the lines of `bar` that run down the screen, left to right. With no such
-    /// line there are none. Only the part that holds the cursor shows it.
+    /// Splits the screen at each vertical line of `bar`, and returns the parts from left to right.
+    /// Returns no parts if there is no such line. Only the part that contains the cursor has
+    /// `cursor_shown` set.
     pub(super) fn columns(&self, bar: char) -> Vec<Self> {
         let is_at =
             |row: &Row, column: usize, c: char| row.slice(column..column + 1).text.starts_with(c);
-        // Emoji put some rows out of line.
-        let runs_down = |column, c| {
+        // Emoji shift some rows, so a line needs its bar in only 80% of the rows.
+        let is_vertical_line = |column, c| {
             self.rows.iter().filter(|row| is_at(row, column, c)).count() * 10 >= self.rows.len() * 8
         };
         let at_cursor = &self.rows[self.cursor.1].text;
@@ -128,7 +131,7 @@ impl Screen {
             .into_iter()
             .flat_map(|text| text.match_indices(bar).map(|(at, _)| text[..at].width()));
         let bars: BTreeSet<_> =
-            candidates.filter(|&column| column > 2 && runs_down(column, bar)).collect();
+            candidates.filter(|&column| column > 2 && is_vertical_line(column, bar)).collect();
         if bars.is_empty() {
             return Vec::new();
         }
@@ -163,15 +166,16 @@ pub(super) fn lines<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
     lines.join("\n")
 }
 
-/// Attributes carry over from one row to the next, as they do in tmux's output.
+/// Builds rows from the ANSI parser's events. Attributes carry over from one row to the next, as
+/// they do in tmux's output.
 #[derive(Default)]
-struct Painter {
+struct RowBuilder {
     rows: Vec<Row>,
     row: Row,
     style: Style,
 }
 
-impl Perform for Painter {
+impl Perform for RowBuilder {
     fn print(&mut self, c: char) {
         self.row.text.push(c);
         self.row.styles.push(self.style);

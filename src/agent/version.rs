@@ -1,5 +1,5 @@
-//! Which release of an agent a program or a running process is. The agent itself is asked, with
-//! `--version`, and no other program is ever run.
+//! Finds the version of an installed or running agent, by running the agent with `--version`. No
+//! other program is ever run.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::Profile;
 use super::command_line::{CommandLine, Kind};
-use super::detect::{announces_itself, is_named};
+use super::detect::{has_status_file, matches_any_name};
 use crate::model::ProcessId;
 use crate::process::{Process, Run};
 
@@ -35,7 +35,7 @@ pub enum UnknownVersion {
     NotPrinted,
 }
 
-/// Where a shell with this process's `PATH` would find a command.
+/// Looks for a command in this process's `PATH`, as a shell would.
 pub fn find_on_path(command: impl AsRef<Path>) -> Option<PathBuf> {
     let is_program = |file: &PathBuf| {
         file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
@@ -45,21 +45,22 @@ pub fn find_on_path(command: impl AsRef<Path>) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
-/// The version of the agent whose program is at an absolute path.
+/// Returns the version of the agent whose program is at an absolute path.
 ///
-/// The answer is kept until that file changes. A version manager's shim stays the same file from one
-/// release to the next, so for a running agent use [`of_process`].
+/// The result is cached until that file changes. A version manager's shim stays the same file from
+/// one release to the next, so use [`of_process`] for a running agent.
 pub async fn of_program(program: &Path) -> Result<Version, UnknownVersion> {
-    ask(None, program).await
+    run_version_flag(None, program).await
 }
 
-/// The version that a running agent has, even if a newer one has been installed since it started.
+/// Returns the version of a running agent, even if a newer version has been installed since the
+/// agent started.
 pub async fn of_process(profile: &Profile, id: ProcessId) -> Result<Version, UnknownVersion> {
     let (interpreter, file) = running_files(profile, id)?;
-    ask(interpreter.as_deref(), &file).await
+    run_version_flag(interpreter.as_deref(), &file).await
 }
 
-/// The interpreter, if there is one, and the file that holds the code of a running agent.
+/// Returns a running agent's interpreter, if any, and the file that holds the agent's code.
 fn running_files(
     profile: &Profile,
     id: ProcessId,
@@ -67,8 +68,8 @@ fn running_files(
     let is_agent = |process: &Process| {
         process.shares_our_file_system()
             && !process.is_shell()
-            && (is_named(profile, &CommandLine::of(process).file_names())
-                || announces_itself(profile, process))
+            && (matches_any_name(profile, &CommandLine::of(process).file_names())
+                || has_status_file(profile, process))
     };
     let executable =
         |process: &Process| process.running_executable().ok_or(UnknownVersion::Upgraded);
@@ -81,11 +82,12 @@ fn running_files(
         Kind::Script(script) => script,
         Kind::OtherInterpreter => return Err(UnknownVersion::OutOfReach),
     };
-    // A script may only launch the compiled agent, as npm's `codex` does. That child outlasts an upgrade.
+    // A script may be only a launcher for a compiled agent, as npm's `codex` is. Prefer that child
+    // process, because its program can still be reached after an upgrade.
     let is_compiled = |process: &Process| matches!(CommandLine::of(process).kind, Kind::Compiled);
     match Process::foreground(id.pid).iter().find(|child| is_compiled(child) && is_agent(child)) {
         Some(child) => Ok((None, executable(child)?)),
-        None if !is_named(profile, &CommandLine::of(&process).file_names()) => {
+        None if !matches_any_name(profile, &CommandLine::of(&process).file_names()) => {
             Err(UnknownVersion::OutOfReach)
         }
         None if process.started_after_last_change(&script) => {
@@ -95,7 +97,8 @@ fn running_files(
     }
 }
 
-/// One state of one file. Its name is part of it, since one shim may serve several commands.
+/// The cache key for one state of one file. The key includes the file's name, because one shim may
+/// serve several commands.
 #[derive(PartialEq, Eq, Hash)]
 struct FileState {
     name: Option<OsString>,
@@ -105,9 +108,13 @@ struct FileState {
     changed: (i64, i64),
 }
 
-/// Runs a file once for all who ask at the same time. A failure is not kept.
-async fn ask(interpreter: Option<&Path>, file: &Path) -> Result<Version, UnknownVersion> {
-    static ANSWERS: LazyLock<Mutex<HashMap<FileState, Arc<OnceCell<Version>>>>> =
+/// Runs a file with `--version`, and caches the version. Concurrent callers share one run. A
+/// failure is not cached.
+async fn run_version_flag(
+    interpreter: Option<&Path>,
+    file: &Path,
+) -> Result<Version, UnknownVersion> {
+    static CACHE: LazyLock<Mutex<HashMap<FileState, Arc<OnceCell<Version>>>>> =
         LazyLock::new(Mutex::default);
 
     let failed = |error: std::io::Error| UnknownVersion::Failed(error.to_string());
@@ -120,11 +127,11 @@ async fn ask(interpreter: Option<&Path>, file: &Path) -> Result<Version, Unknown
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     };
     let answer =
-        Arc::clone(ANSWERS.lock().expect("no panic holds this lock").entry(state).or_default());
+        Arc::clone(CACHE.lock().expect("no panic holds this lock").entry(state).or_default());
     let run = || async {
         let words = interpreter.into_iter().chain([file, Path::new("--version")]);
         let command: Vec<OsString> = words.map(Into::into).collect();
-        // Outside any project, so that the agent loads no project's settings or plugins.
+        // Run outside any project, so that the agent loads no project's settings or plugins.
         let folder = Some(Path::new("/"));
         let run = Run { command: &command, folder, deadline: DEADLINE, ..Run::default() };
         let finished = run.finish().await.map_err(failed)?;
@@ -136,7 +143,8 @@ async fn ask(interpreter: Option<&Path>, file: &Path) -> Result<Version, Unknown
     answer.get_or_try_init(run).await.cloned()
 }
 
-/// The first version on the last line that has one. A wrapper's remarks come before the agent's.
+/// Returns the first version on the last line that has a version, because a wrapper prints its own
+/// messages before the agent does.
 fn parse(output: &str) -> Option<Version> {
     let mut words = output.lines().rev().flat_map(str::split_whitespace);
     words.find_map(|word| word.trim_start_matches('v').parse().ok())
@@ -147,7 +155,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_agent_s_wording_is_read() {
+    fn each_agent_s_version_output_is_parsed() {
         for (output, version) in [
             ("2.1.358 (Claude Code)\n", "2.1.358"),
             ("codex-cli 0.178.0-alpha.2\r\n", "0.178.0-alpha.2"),

@@ -1,15 +1,21 @@
-//! A box with a bar down its left side: a blank row, the text, a blank row and a caption.
+//! Finds an input box with a bar down its left side. The box holds a blank row, the text, another
+//! blank row and a caption.
 
 use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Found, InputBox};
+use super::{FoundBox, InputBox};
 use crate::agent::profile::{Barred, found};
 use crate::agent::screen::{Row, Screen, lines};
 
-/// The column of the bar that opens row `y`, and the rows along which it runs.
-pub(in crate::agent) fn along(bar: char, rows: &[Row], y: usize) -> Option<(usize, Range<usize>)> {
+/// If row `y` starts with `bar`, returns the bar's column and the range of rows that the bar runs
+/// through.
+pub(in crate::agent) fn find_bar(
+    bar: char,
+    rows: &[Row],
+    y: usize,
+) -> Option<(usize, Range<usize>)> {
     let column = rows[y].indent();
     let barred = |row: &&Row| row.indent() == column && row.text[column..].starts_with(bar);
     let up = rows[..=y].iter().rev().take_while(barred).count();
@@ -17,36 +23,37 @@ pub(in crate::agent) fn along(bar: char, rows: &[Row], y: usize) -> Option<(usiz
     (up > 0).then(|| (column, y + 1 - up..y + down))
 }
 
-pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<Found> {
+pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<FoundBox> {
     let (x, y) = screen.cursor;
-    let (column, span) = along(style.bar, &screen.rows, y).filter(|_| screen.cursor_shown)?;
-    // A side panel can stand beyond the end of its base.
+    let (column, span) = find_bar(style.bar, &screen.rows, y).filter(|_| screen.cursor_shown)?;
+    // The row under the box gives the box's width. A side panel can be to the right of the box.
     let base = screen.rows.get(span.end).and_then(|row| style.base.find(&row.text));
     let right = base.map_or(screen.width, |base| base.as_str().chars().count());
     let inside = |y: usize| {
-        // Emoji make columns uncertain, so a row goes on to the gap before the panel.
+        // Emoji make columns uncertain, so read each row up to the gap before the side panel.
         let row = &screen.rows[y];
         let beyond = row.slice(right - 1..usize::MAX).text;
         let over = beyond.split("  ").next().unwrap_or_default().width();
         row.slice(column + 1..right + over)
     };
-    // The text is in line with the caption, which OpenCode 2 draws closer to the bar in a narrow pane.
+    // The text is aligned with the caption, which OpenCode 2 draws closer to the bar in a narrow
+    // pane.
     let padding = if inside(span.end - 1).indent() == 1 { 1 } else { 2 };
     let start = column + 1 + padding;
-    // A list of completions stands on top of it, with a second bar on its right.
-    let is_entry = |&y: &usize| {
+    // A list of completions can sit on top of the box. That list has a second bar on its right.
+    let is_completion = |&y: &usize| {
         let row = inside(y);
         row.indent() == 1
             && !row.is_blank()
             && (padding > 1 || row.text.trim_end().ends_with(style.bar))
     };
-    let listed = (span.start..y).rfind(is_entry);
-    let top = Some(listed.map_or(span.start, |y| y + 1))
+    let last_completion = (span.start..y).rfind(is_completion);
+    let top = Some(last_completion.map_or(span.start, |y| y + 1))
         .filter(|&top| top < y && inside(top).is_blank())?;
     let gap = (y + 1..span.end).rev().find(|&y| inside(y).is_blank())?;
     let caption = lines(&(gap + 1..span.end).map(inside).collect::<Vec<_>>());
     let other_mode = found(&style.other_caption, caption.trim()).is_some();
-    // A narrow caption has only the model's name.
+    // In a narrow pane, the caption holds only the model's name.
     let captioned = style.caption.is_match(caption.trim()) || (padding == 1 && base.is_some());
     if !(captioned || other_mode) || x < start {
         return None;
@@ -65,5 +72,5 @@ pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<Found> {
         doubtful: false,
         ..InputBox::default()
     };
-    Some(Found { input, top, bottom: span.end - 1, may_be_cut: rows >= style.scrolls_at })
+    Some(FoundBox { input, top, bottom: span.end - 1, may_be_cut: rows >= style.scrolls_at })
 }

@@ -1,24 +1,25 @@
-//! A glyph with the text hanging beside it. The rows around it are rules, half blocks or blank,
-//! depending on what the agent knows of the terminal's colours, so only the glyph is relied on.
+//! Finds an input box that is a glyph with indented text beside it. The rows around the box are
+//! rules, half blocks or blank, depending on what the agent knows about the terminal's colours. So
+//! the search relies only on the glyph.
 
-use super::{Found, InputBox};
+use super::{FoundBox, InputBox};
 use crate::agent::profile::{Glyph, found};
 use crate::agent::screen::{Row, Screen};
 
-pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<Found> {
-    let (x, y) = if screen.cursor.0 == 0 { lost_caret(style, screen)? } else { screen.cursor };
+pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<FoundBox> {
+    let (x, y) = if screen.cursor.0 == 0 { infer_caret(style, screen)? } else { screen.cursor };
     if style.shows_cursor && !screen.cursor_shown {
         return None;
     }
     let margin = style.margin;
-    let hangs = |row: &Row| row.is_blank() || row.indent() >= margin;
-    let first = screen.rows[..=y].iter().rposition(|row| !hangs(row))?;
-    let opening = opening(&screen.rows[first], margin);
-    let other_mode = found(&style.other_glyph, &opening).is_some();
-    if !(style.glyph.is_match(&opening) || other_mode) || x < margin {
+    let is_indented = |row: &Row| row.is_blank() || row.indent() >= margin;
+    let first = screen.rows[..=y].iter().rposition(|row| !is_indented(row))?;
+    let margin_text = margin_text(&screen.rows[first], margin);
+    let other_mode = found(&style.other_glyph, &margin_text).is_some();
+    if !(style.glyph.is_match(&margin_text) || other_mode) || x < margin {
         return None;
     }
-    let below = screen.rows[y + 1..].iter().take_while(|row| !row.is_blank() && hangs(row));
+    let below = screen.rows[y + 1..].iter().take_while(|row| !row.is_blank() && is_indented(row));
     let end = y + 1 + below.count();
 
     let rows = &screen.rows[first..end];
@@ -32,7 +33,8 @@ pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<Found> {
     let cut = scrolled(0, &style.more_above).is_some();
     let more_below = scrolled(rows.len() - 1, &style.more_below).is_some();
 
-    // A blank row ends the box, so only its hint shows that there is no text further down.
+    // The search ends at a blank row, but a draft can continue below a blank row. So only the hint
+    // proves that the box is empty.
     let shown: String = rows[0].text.chars().skip(margin).collect();
     let dim = !shown.trim().is_empty() && typed.concat().trim().is_empty();
     let hinted = (x, y) == (margin, first) && (dim || found(&style.hint, &shown).is_some());
@@ -46,8 +48,8 @@ pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<Found> {
         handled: !empty && (other_mode || more_below || y + 1 < end),
         doubtful: false,
     };
-    let may_be_cut = style.scrolls_at.is_some_and(|most| rows.len() >= most);
-    Some(Found {
+    let may_be_cut = style.scrolls_at.is_some_and(|limit| rows.len() >= limit);
+    Some(FoundBox {
         input,
         top: first.saturating_sub(1),
         bottom: end.min(screen.rows.len() - 1),
@@ -55,36 +57,44 @@ pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<Found> {
     })
 }
 
-fn opening(row: &Row, margin: usize) -> String {
+fn margin_text(row: &Row, margin: usize) -> String {
     format!("{:margin$}", row.text).chars().take(margin).collect()
 }
 
-/// While its terminal is not in focus, Gemini CLI draws no caret and leaves the cursor under its
-/// footer. It still takes input, and a person's first key brings the caret back.
-fn lost_caret(style: &Glyph, screen: &Screen) -> Option<(usize, usize)> {
-    /// How many rows may stand between the box and its rule, and between it and the cursor.
-    const AROUND: usize = 5;
+/// Works out where the caret would be in a box that shows no caret.
+///
+/// While its terminal does not have the focus, Gemini CLI draws no caret and leaves the cursor
+/// under its footer. Gemini CLI still takes input, and the caret returns when a person presses a
+/// key.
+fn infer_caret(style: &Glyph, screen: &Screen) -> Option<(usize, usize)> {
+    /// The most rows between the box and the rule above it, and between the box and the cursor.
+    const MAX_GAP_ROWS: usize = 5;
     let (rule, margin) = (style.unfocused_under.as_ref()?, style.margin);
     let rows = &screen.rows[..screen.cursor.1];
-    let opens = |row: &Row| {
-        style.glyph.is_match(&opening(row, margin))
-            || found(&style.other_glyph, &opening(row, margin)).is_some()
+    let starts_with_glyph = |row: &Row| {
+        style.glyph.is_match(&margin_text(row, margin))
+            || found(&style.other_glyph, &margin_text(row, margin)).is_some()
     };
-    let first = rows.iter().rposition(opens)?;
-    let hanging =
+    let first = rows.iter().rposition(starts_with_glyph)?;
+    let indented =
         rows[first + 1..].iter().take_while(|row| row.is_blank() || row.indent() >= margin);
-    let last = hanging
+    let last = indented
         .enumerate()
         .filter(|(_, row)| !row.is_blank())
         .last()
         .map_or(first, |(index, _)| first + 1 + index);
-    // An earlier prompt has the same glyph, but no rule above it, and more than a footer below.
+    // An earlier prompt has the same glyph. But such a prompt has no rule above it, and has more
+    // than a footer below it.
     let ruled =
-        rows[first.saturating_sub(AROUND)..first].iter().any(|row| rule.is_match(&row.text));
+        rows[first.saturating_sub(MAX_GAP_ROWS)..first].iter().any(|row| rule.is_match(&row.text));
     let footer = &rows[last + 1..];
-    let plain = footer.len() <= AROUND
+    let only_footer_below = footer.len() <= MAX_GAP_ROWS
         && footer.iter().all(|row| row.is_blank() || row.text.starts_with([' ', '▀', '─']));
     let shown: String = rows[first].text.chars().skip(margin).collect();
     let hinted = found(&style.hint, &shown).is_some();
-    (ruled && plain).then_some(if hinted { (margin, first) } else { (margin + 1, last) })
+    (ruled && only_footer_below).then_some(if hinted {
+        (margin, first)
+    } else {
+        (margin + 1, last)
+    })
 }

@@ -1,4 +1,4 @@
-//! A prompt on the cursor's line.
+//! Finds a plain prompt on the cursor's line.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -6,8 +6,8 @@ use super::InputBox;
 use crate::agent::Screen;
 use crate::agent::profile::{Line, found};
 
-/// The input at the cursor. The end of a wrapped line can look like a prompt of its own, and counts
-/// as one only if the program has shown that same prompt at the start of some other line.
+/// Returns the input at the cursor. The last row of a wrapped line can look like a prompt. Such a
+/// row counts as a prompt only if the same prompt also starts another line on the screen.
 pub fn at_cursor(style: &Line, screen: &Screen) -> Option<InputBox> {
     let y = screen.cursor.1;
     let starts = || (0..=y).rev().filter(|&row| !follows_full_row(screen, row));
@@ -16,8 +16,9 @@ pub fn at_cursor(style: &Line, screen: &Screen) -> Option<InputBox> {
         let prompt = style.prompt.find(&screen.rows[row].text)?.as_str();
         Some(prompt.trim_end().replace(|c: char| c.is_ascii_digit(), ""))
     };
-    let usual = prompt(y).is_some_and(|own| starts().any(|row| prompt(row).as_ref() == Some(&own)));
-    if usual {
+    let prompt_starts_a_line =
+        prompt(y).is_some_and(|own| starts().any(|row| prompt(row).as_ref() == Some(&own)));
+    if prompt_starts_a_line {
         from_row(style, screen, y)
     } else if first == 0 && y > 1 && prompt(0).is_none() {
         None
@@ -27,11 +28,11 @@ pub fn at_cursor(style: &Line, screen: &Screen) -> Option<InputBox> {
 }
 
 fn follows_full_row(screen: &Screen, row: usize) -> bool {
-    // A space at the very end of a row does not show.
+    // A space in the last column is invisible, so a full row can look one column short.
     row > 0 && screen.rows[row - 1].width() + 1 >= screen.width
 }
 
-/// The input that would begin at a prompt on row `first` and end on the cursor's row.
+/// Returns the input that begins at a prompt on row `first` and ends on the cursor's row.
 pub fn from_row(style: &Line, screen: &Screen, first: usize) -> Option<InputBox> {
     let (x, y) = screen.cursor;
     let prompt = style.prompt.find(&screen.rows[first].text)?.as_str();
@@ -41,7 +42,7 @@ pub fn from_row(style: &Line, screen: &Screen, first: usize) -> Option<InputBox>
     (first < y || x >= start).then_some(InputBox { empty, ..input })
 }
 
-/// The input whose prompt has scrolled off the top of the screen.
+/// Returns the input on the assumption that its prompt has scrolled off the top of the screen.
 pub fn scrolled(style: &Line, screen: &Screen) -> Option<InputBox> {
     let prefix = found(&style.continuation, &screen.rows[0].text).unwrap_or_default();
     span(style, screen, 0, prefix).map(|input| InputBox { cut: true, ..input })
@@ -50,7 +51,8 @@ pub fn scrolled(style: &Line, screen: &Screen) -> Option<InputBox> {
 fn span(style: &Line, screen: &Screen, first: usize, prompt: &str) -> Option<InputBox> {
     let (x, y) = screen.cursor;
     let is_wrap = |index: usize| index > first && follows_full_row(screen, index);
-    // A cursor alone on a new row follows a line that was entered, unless that line filled its row.
+    // A cursor on an empty row means that the previous line was submitted, unless that line filled
+    // its row and wrapped.
     if y > first && screen.rows[y].is_blank() && !is_wrap(y) {
         return None;
     }

@@ -7,27 +7,30 @@ pub(super) mod ruled;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct InputBox {
-    /// What shows in it, less suggestions. Wrapping makes its white space meaningless.
+    /// The visible text, without suggestions. Wrapping makes the white space in this text
+    /// unreliable.
     pub text: String,
-    /// False also where it holds only white space.
+    /// The box holds nothing at all. A box that holds only white space is not empty.
     pub empty: bool,
     pub rows: usize,
-    /// The start of its text is out of sight.
+    /// The start of the text has scrolled out of sight.
     pub cut: bool,
-    /// How many rows are out of sight, where the agent says so.
+    /// How many rows have scrolled out of sight above, if the agent shows that number.
     pub above: usize,
-    /// It is in another mode, or its caret is not on its last row: no paste of ours leaves it so.
+    /// A person has been editing: the box is in another mode, or the caret is not on the last row.
+    /// A paste by ackmux causes neither.
     pub handled: bool,
-    /// On a screen without colour, its text may as well be a suggestion.
+    /// The text may be a suggestion and not a draft. A screen without colour does not show the
+    /// difference.
     pub doubtful: bool,
 }
 
-/// A box, and where it stands.
-pub(super) struct Found {
+/// An input box and its position on the screen.
+pub(super) struct FoundBox {
     pub input: InputBox,
-    /// The rows that frame it.
+    /// The rows of the box's top and bottom borders.
     pub top: usize,
     pub bottom: usize,
-    /// It is tall enough to have scrolled, and would not say so.
+    /// The box is tall enough to have scrolled, and the agent would show no sign of that.
     pub may_be_cut: bool,
 }

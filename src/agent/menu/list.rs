@@ -1,4 +1,4 @@
-//! The options of a dialog.
+//! Finds and parses the list of options in a dialog.
 
 use std::sync::LazyLock;
 
@@ -11,9 +11,10 @@ use crate::model::DialogOption;
 
 pub static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\d+\. +").unwrap());
 static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\[(.)\] +").unwrap());
-static ASIDE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r" ·(?: |$)| {2,}").unwrap());
+static DESCRIPTION_SEPARATOR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r" ·(?: |$)| {2,}").unwrap());
 
-/// Where a list of options stands.
+/// The position of a list of options among a dialog's rows.
 pub struct List {
     pub first: usize,
     end: usize,
@@ -22,38 +23,42 @@ pub struct List {
     pub pointer: Option<usize>,
 }
 
-/// A row's text after its gutter, which holds the pointer or a scroll arrow, and its column.
-fn body<'a>(style: &MenuStyle, row: &'a Row) -> (&'a str, usize) {
+/// Returns a row's text without the gutter, and the column at which that text starts. The gutter
+/// holds the pointer or a scroll arrow.
+fn after_gutter<'a>(style: &MenuStyle, row: &'a Row) -> (&'a str, usize) {
     let text = row.text.trim_start_matches(|c| " ↑↓".contains(c) || style.pointer.contains(c));
     (text.trim_end(), row.text.chars().count() - text.chars().count())
 }
 
 fn is_pointed(style: &MenuStyle, row: &Row) -> bool {
-    // At the very edge, the same glyph marks an earlier prompt.
+    // In the first column, the same glyph marks an earlier prompt.
     row.indent() > 0 && row.text.trim_start().starts_with(|c| style.pointer.contains(c))
 }
 
 impl List {
     pub fn find(style: &MenuStyle, rows: &[Row], unfocused: bool) -> Option<Self> {
-        let numbered = |row: &Row| NUMBER.is_match(body(style, row).0);
+        let numbered = |row: &Row| NUMBER.is_match(after_gutter(style, row).0);
         let pointed = |row: &Row| is_pointed(style, row) && !unfocused;
-        // A text field under the list can open with the same glyph.
+        // Prefer a numbered row, because a text field under the list can start with the same glyph.
         let pointer = rows.iter().rposition(|row| pointed(row) && numbered(row));
         let pointer = pointer.or_else(|| rows.iter().rposition(pointed));
         let anchor = pointer.or_else(|| rows.iter().rposition(|row| numbered(row) && unfocused))?;
         let column = match pointer {
             Some(row) => rows[row].indent() + 2,
-            None => body(style, &rows[anchor]).1,
+            None => after_gutter(style, &rows[anchor]).1,
         };
         let outside = |row: &Row| {
-            row.is_blank() || body(style, row).1 < column || found(&style.more, &row.text).is_some()
+            row.is_blank()
+                || after_gutter(style, row).1 < column
+                || found(&style.more, &row.text).is_some()
         };
         let top = rows[..anchor].iter().rposition(outside).map_or(0, |row| row + 1);
-        // In a low pane no blank row stands between the options and the keys that are named under them.
+        // In a pane with few rows, no blank row separates the options from the key hints under
+        // them.
         let is_hint = |row: &Row| {
             numbered(&rows[anchor])
                 && !numbered(row)
-                && body(style, row).1 <= column
+                && after_gutter(style, row).1 <= column
                 && style.hint.is_match(&row.text)
         };
         let after = rows[anchor + 1..].iter().position(|row| outside(row) || is_hint(row));
@@ -64,7 +69,7 @@ impl List {
 
     pub fn first_number(&self, style: &MenuStyle, rows: &[Row]) -> Option<usize> {
         NUMBER
-            .find(body(style, &rows[self.first]).0)?
+            .find(after_gutter(style, &rows[self.first]).0)?
             .as_str()
             .trim_end_matches([' ', '.'])
             .parse()
@@ -74,18 +79,20 @@ impl List {
     /// Whether options may be out of sight, above or below.
     pub fn is_scrolled(&self, style: &MenuStyle, rows: &[Row]) -> bool {
         let has_arrow = |row: &Row| row.text.trim_start().starts_with(['↑', '↓']);
-        // A dialog that is set off by blank rows has one under its last option, where all of them fit.
-        let crowded = matches!(style.frame, Frame::Spaced { .. })
+        // If all options fit, a `Spaced` dialog has a blank row between its last option and its
+        // hints.
+        let touches_hint = matches!(style.frame, Frame::Spaced { .. })
             && rows.get(self.end).is_some_and(|row| style.hint.is_match(&row.text));
-        crowded
+        touches_hint
             || self.first_number(style, rows).is_some_and(|number| number > 1)
             || rows[self.first..self.end].iter().any(has_arrow)
     }
 
-    /// What the text field at the cursor holds. It is the selected option itself, or stands under it.
+    /// Returns the text of the text field at the cursor. The field is either the selected option
+    /// itself, or is under that option.
     pub fn field(&self, style: &MenuStyle, rows: &[Row], (x, y): (usize, usize)) -> Option<String> {
         let row = self.pointer.filter(|&row| row <= y && x >= self.column)?;
-        let label = NUMBER.replace(body(style, &rows[row]).0, "");
+        let label = NUMBER.replace(after_gutter(style, &rows[row]).0, "");
         let label = CHECKBOX.replace(&label, "");
         if found(&style.free_text, &label).is_none() {
             return (y < self.end).then(|| format!("{label}{}", lines(&rows[row + 1..=y])));
@@ -93,21 +100,21 @@ impl List {
         let mut under: Vec<_> = rows[row + 1..=y].to_vec();
         under.last_mut().into_iter().for_each(|last| *last = last.slice(0..x));
         let under = under.rsplit(|row| style.divider.is_match(&row.text)).next()?;
-        Some(under.iter().map(|row| body(style, row).0).collect())
+        Some(under.iter().map(|row| after_gutter(style, row).0).collect())
     }
 
     pub fn options(&self, style: &MenuStyle, rows: &[Row], width: usize) -> Vec<DialogOption> {
         let mut options: Vec<DialogOption> = Vec::new();
         for index in self.first..self.end {
-            let (text, column) = body(style, &rows[index]);
+            let (text, column) = after_gutter(style, &rows[index]);
             if style.divider.is_match(&rows[index].text) {
                 break;
             }
             let selected = self.pointer == Some(index);
-            let several = options.iter().any(|option| option.checked.is_some());
-            let button = several && found(&style.button, text).is_some();
-            let opens = column <= self.column || button || selected;
-            if let Some(option) = options.last_mut().filter(|_| !opens) {
+            let has_checkboxes = options.iter().any(|option| option.checked.is_some());
+            let button = has_checkboxes && found(&style.button, text).is_some();
+            let starts_option = column <= self.column || button || selected;
+            if let Some(option) = options.last_mut().filter(|_| !starts_option) {
                 let wrapped = is_wrap(&rows[index - 1], &rows[index], width);
                 let part = match &mut option.description {
                     None if wrapped => &mut option.label,
@@ -125,9 +132,9 @@ impl List {
                 ..DialogOption::default()
             });
             let option = options.last_mut().expect("one was just pushed");
-            if let Some(aside) = ASIDE.find(&option.label.clone()) {
-                option.description = Some(option.label[aside.end()..].to_owned());
-                option.label.truncate(aside.start());
+            if let Some(separator) = DESCRIPTION_SEPARATOR.find(&option.label.clone()) {
+                option.description = Some(option.label[separator.end()..].to_owned());
+                option.label.truncate(separator.start());
             }
         }
         for option in &mut options {
@@ -141,11 +148,12 @@ impl List {
     }
 }
 
-/// Whether `row` goes on with the label in `above`, rather than describing it.
+/// Whether `row` continues the wrapped label in `above`, and is not that option's description.
 fn is_wrap(above: &Row, row: &Row, width: usize) -> bool {
-    let inked = |(c, _): &(char, _)| *c != ' ';
+    let is_visible = |(c, _): &(char, _)| *c != ' ';
     let colour = |cell: Option<(char, Style)>| cell.map(|(_, style)| style.colour);
     let word = row.text.split_whitespace().next().unwrap_or_default();
     let would_not_fit = above.width() + 1 + word.width() + 4 > width;
-    would_not_fit && colour(above.cells().filter(inked).last()) == colour(row.cells().find(inked))
+    would_not_fit
+        && colour(above.cells().filter(is_visible).last()) == colour(row.cells().find(is_visible))
 }

@@ -1,4 +1,5 @@
-//! Reading a dialog by its structure: a header, then a list of options with a pointer on one.
+//! Parses dialogs, either by their structure (a header, then a list of options with a pointer on
+//! one option) or by a pattern from the profile.
 
 mod list;
 mod panel;
@@ -10,24 +11,27 @@ use super::profile::{Dialogs, Frame, MenuStyle, captured, found};
 use super::screen::{Row, lines};
 use crate::model::DialogOption;
 
-/// Whoever approves should know that they have not seen it all.
-const CUT: &str = "\n(more of this dialog is out of sight)";
-const TOO_SMALL: &str = "\n(the pane is too small for it, so options may be missing: enlarge the pane, or close the dialog with --dismiss)";
-/// Below this many columns or rows, a dialog that is cut off is blamed on the pane's size.
+/// Added to a dialog's detail, so that a person who approves knows that part of the dialog is
+/// hidden.
+const PARTLY_HIDDEN: &str = "\n(more of this dialog is out of sight)";
+const TOO_SMALL: &str = "\n(the pane is too small for this dialog, so options may be missing: enlarge the pane, or close the dialog with --dismiss)";
+/// If a dialog is cut off in a pane with fewer columns or rows than this, the detail says that the
+/// pane is too small.
 const USUAL_SIZE: (usize, usize) = (60, 24);
 
-/// Where keys would go.
+/// The part of a dialog that receives keys.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Focus {
-    /// Arrows move the pointer, and Enter confirms.
+    /// A vertical list. The arrow keys move the pointer, and Enter confirms.
     Options,
-    /// The same, with the options side by side.
+    /// Like `Options`, but the options are side by side.
     Buttons,
-    /// The selected option's text field, which holds this up to the caret's row.
+    /// The selected option's text field, with the field's text up to the caret's row.
     Field(String),
     /// The input box beneath the dialog.
     Input,
-    /// Each option has a key of its own. `matched` is the text that fitted the signature.
+    /// A dialog that matched one of the profile's `dialog.signatures`. Each option has its own key,
+    /// and `matched` is the text that matched.
     Signature { matched: String, keys: Vec<String> },
 }
 
@@ -36,12 +40,12 @@ pub struct Menu {
     pub question: String,
     pub detail: String,
     pub options: Vec<DialogOption>,
-    /// The number that is drawn before the first of those options.
+    /// The number that is drawn before the first of `options`.
     pub first_number: Option<usize>,
     pub focus: Focus,
-    /// Some of it has scrolled out of sight.
+    /// Part of the dialog has scrolled out of sight.
     pub cut: bool,
-    /// A note on the selected option stands in the place of what is being asked.
+    /// The dialog shows a note on the selected option in place of the question.
     pub shows_option_note: bool,
 }
 
@@ -50,7 +54,8 @@ impl Menu {
         self.options.iter().position(|option| option.selected)
     }
 
-    /// The same dialog with all of its options, of which it shows a run that may wrap around.
+    /// Returns this dialog with `all` of its options. The visible options are a consecutive part of
+    /// `all`, which may wrap around from the last option to the first.
     pub fn among(&self, all: &[DialogOption]) -> Self {
         let start = |(shown, option): (usize, &DialogOption)| {
             Some(
@@ -69,9 +74,11 @@ impl Menu {
         Self { options, ..self.clone() }
     }
 
-    /// What stays the same while a dialog is moved through, filled in or resized.
+    /// Returns a text that identifies the dialog. The text stays the same when the pointer moves, a
+    /// field is filled in or the pane is resized.
     pub fn essence(&self) -> String {
-        // `./build` is not `/build`, but a mark at the start of a row may be a selection or a frame.
+        // Keep punctuation, because `./build` is not `/build`. But drop marks at the start of a
+        // row, which may be a pointer or a frame.
         let rows = self.detail.lines().map(|row| row.trim_start_matches([' ', '>', '*', '|']));
         rows.flat_map(str::chars)
             .filter(|c| c.is_alphanumeric() || c.is_ascii_punctuation())
@@ -79,7 +86,7 @@ impl Menu {
     }
 }
 
-/// A dialog that a pattern recognises in the last rows of text.
+/// Finds a dialog in `tail`, the last rows of text, by the profile's `dialog.signatures`.
 pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
     let groups = dialogs.signatures.iter().find_map(|s| s.captures(tail))?;
     let matched = groups.get_match();
@@ -93,7 +100,7 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
     };
     let (keys, options) = keyed.filter_map(option).unzip();
     Some(Menu {
-        question: unadorned(detail.lines().next().unwrap_or_default()),
+        question: without_leading_symbols(detail.lines().next().unwrap_or_default()),
         detail: detail.to_owned(),
         options,
         first_number: None,
@@ -103,7 +110,8 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
     })
 }
 
-/// The dialog in the rows before `end`, which is the top of the input box if `unfocused`.
+/// Finds a dialog by its structure, in the rows before `end`. If `unfocused` is set, the input box
+/// has the focus and `end` is the top of that box.
 pub(super) fn by_structure(
     style: &MenuStyle,
     screen: &Screen,
@@ -115,7 +123,8 @@ pub(super) fn by_structure(
     let list = List::find(style, rows, unfocused);
     let header = &rows[..list.as_ref().map_or(rows.len(), |list| list.first)];
 
-    // Replies and history can hold all of this too, but not the cursor, and not the last word.
+    // A reply or the history can contain text that looks like a dialog. But only a real dialog
+    // holds the cursor or is the last thing on the screen.
     let filled: Vec<_> = rows.iter().filter(|row| !row.is_blank()).collect();
     let ending = lines(filled[filled.len().saturating_sub(3)..].to_vec());
     let hinted = style.hint.is_match(&ending);
@@ -127,14 +136,14 @@ pub(super) fn by_structure(
         return None;
     }
 
-    let sole = |label: &str| DialogOption {
+    let only_option = |label: &str| DialogOption {
         label: label.to_owned(),
         selected: true,
         ..DialogOption::default()
     };
     let options = match &list {
         Some(list) => list.options(style, rows, panel.width),
-        None => captured(&style.sole_option, &ending).map(sole).into_iter().collect(),
+        None => captured(&style.sole_option, &ending).map(only_option).into_iter().collect(),
     };
     let first_number = list.as_ref().and_then(|list| list.first_number(style, rows));
     let cut = panel.top_hidden
@@ -158,9 +167,11 @@ pub(super) fn by_structure(
     let title = paragraphs.first().map_or("", |rows| rows[0]);
     let detail = paragraphs.concat().join("\n");
     Some(Menu {
-        question: asks.unwrap_or_else(|| unadorned(title)),
+        question: asks.unwrap_or_else(|| without_leading_symbols(title)),
         shows_option_note: found(&style.option_note, &detail).is_some(),
-        detail: detail + if cut { CUT } else { "" } + if cut { size_warning(screen) } else { "" },
+        detail: detail
+            + if cut { PARTLY_HIDDEN } else { "" }
+            + if cut { size_warning(screen) } else { "" },
         options,
         first_number,
         focus,
@@ -168,13 +179,13 @@ pub(super) fn by_structure(
     })
 }
 
-/// What to add to the detail of a dialog whose options are not all in sight.
+/// Returns the warning, if any, to add to the detail of a dialog whose options are not all visible.
 pub(super) fn size_warning(screen: &Screen) -> &'static str {
     let small = screen.width < USUAL_SIZE.0 || screen.rows.len() < USUAL_SIZE.1;
     if small { TOO_SMALL } else { "" }
 }
 
-fn unadorned(title: &str) -> String {
+fn without_leading_symbols(title: &str) -> String {
     title.trim_start_matches(|c: char| !c.is_alphanumeric()).to_owned()
 }
 

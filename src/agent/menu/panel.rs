@@ -1,4 +1,4 @@
-//! Taking a dialog out of its frame, so that every agent's reads alike: indented rows, with a
+//! Removes a dialog's frame, so that all agents' dialogs have the same form: indented rows, with a
 //! pointer before the selected option.
 
 use std::ops::Range;
@@ -12,20 +12,21 @@ use crate::agent::screen::{Row, Screen, lines};
 pub struct Panel {
     pub rows: Vec<Row>,
     pub width: usize,
-    /// Where the cursor stands among those rows, if it means anything there.
+    /// The cursor's position within `rows`, if the cursor is in the dialog and its position is
+    /// meaningful.
     pub cursor: Option<(usize, usize)>,
-    /// Its top is known.
+    /// The top of the dialog is known.
     pub framed: bool,
-    /// Its frame is the last thing on the screen, which a reply's never is.
+    /// The dialog's frame is the last thing on the screen. A frame inside a reply never is.
     pub closed: bool,
-    /// The top of its frame is above the screen.
+    /// The top of the frame has scrolled off the screen.
     pub top_hidden: bool,
-    /// Its options stand side by side.
+    /// The options are side by side.
     pub buttons: bool,
 }
 
 impl Panel {
-    /// The last one in the rows before `end`.
+    /// Finds the last dialog in the rows before `end`.
     pub fn find(style: &MenuStyle, screen: &Screen, end: usize) -> Option<Self> {
         let rows = &screen.rows[..end];
         let last = rows.iter().rposition(|row| !row.is_blank())?;
@@ -59,7 +60,9 @@ impl Panel {
         let opens = |&y: &usize| !blank(y) && (y.saturating_sub(2)..y).all(blank);
         let mut blocks = (0..=last).rev().filter(opens);
         let mut start = blocks.next().unwrap_or(0);
-        // Two blank rows can stand between a question and its options too, and inside a command.
+        // Two blank rows can also occur between a question and its options, and inside a command.
+        // So if this block starts with an option, extend the dialog up to the conversation's
+        // history.
         let text =
             screen.rows[start].text.trim_start_matches(|c| c == ' ' || style.pointer.contains(c));
         if NUMBER.is_match(text) {
@@ -99,20 +102,22 @@ impl Panel {
         screen: &Screen,
         last: usize,
     ) -> Option<Self> {
-        let (column, span) = barred::along(bar, &screen.rows, last)?;
+        let (column, span) = barred::find_bar(bar, &screen.rows, last)?;
         let pointer = style.pointer.chars().next()?;
-        // A side panel begins where the background that the dialog starts on has ended for good.
+        // A side panel begins where the background colour of the dialog's top row ends.
         let top = &screen.rows[span.start];
-        let ground = top.cells().nth(column)?.1.background;
+        let background = top.cells().nth(column)?.1.background;
         let cells = top.cells().skip(column);
-        let right = cells.clone().position(|(_, style)| style.background != ground);
+        let right = cells.clone().position(|(_, style)| style.background != background);
         let right = right.map_or(screen.width, |length| column + length);
-        // In a narrow pane, words run over into the margin.
+        // In a narrow pane, words run over into the margin, so the margin's background is not a
+        // highlight.
         let margin = top.cells().next()?.1.background;
         let highlight = |row: &Row| {
-            let grounds = [Some(margin), row.cells().next().map(|(_, style)| style.background)];
-            let lit = row.cells().filter(|(_, style)| !grounds.contains(&Some(style.background)));
-            lit.map(|(c, _)| c).collect::<String>().trim().to_owned()
+            let backgrounds = [Some(margin), row.cells().next().map(|(_, style)| style.background)];
+            let highlighted =
+                row.cells().filter(|(_, style)| !backgrounds.contains(&Some(style.background)));
+            highlighted.map(|(c, _)| c).collect::<String>().trim().to_owned()
         };
         let inner = |y: usize| screen.rows[y].slice(column + 1..right);
         let is_numbered = |text: &Row| NUMBER.is_match(text.text.trim_start());
@@ -137,8 +142,9 @@ impl Panel {
         let mut panel = Self::of(screen, span.clone(), unframe);
         (panel.cursor, panel.width) = (panel.cursor.filter(|_| screen.cursor_shown), right);
 
-        let lit = span.clone().rev().find(|&y| !highlight(&inner(y)).is_empty());
-        if let Some(y) = lit.filter(|&y| after_buttons.is_match(&lines(&screen.rows[y..span.end])))
+        let highlighted = span.clone().rev().find(|&y| !highlight(&inner(y)).is_empty());
+        if let Some(y) =
+            highlighted.filter(|&y| after_buttons.is_match(&lines(&screen.rows[y..span.end])))
         {
             let (row, chosen) = (inner(y), highlight(&inner(y)));
             let labels = after_buttons.split(&row.text).next().unwrap_or_default().split("  ");

@@ -1,4 +1,5 @@
-//! The built-in profiles, and the user's, which override them key by key.
+//! Loads the built-in profiles, and the user's profiles, which override the built-in profiles key
+//! by key.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,7 +23,8 @@ const BUILT_IN: [(&str, &str); 5] = [
 pub struct Profiles(BTreeMap<String, Arc<Profile>>);
 
 impl Profiles {
-    /// The built-in profiles, and each `NAME.toml` in `dir` laid over the one it names or extends.
+    /// Loads the built-in profiles, and then each `NAME.toml` in `dir`. A file's keys override
+    /// those of the built-in profile that the file extends, or else of the built-in profile `NAME`.
     pub fn load(dir: &Path) -> Result<Self> {
         let mut profiles = Self::built_in();
         let entries = match std::fs::read_dir(dir) {

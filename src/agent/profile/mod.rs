@@ -33,12 +33,12 @@ impl Deref for Pattern {
     }
 }
 
-/// What a pattern that a profile may leave out matches in `text`.
+/// Returns the first match of an optional pattern in `text`.
 pub(super) fn found<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&'a str> {
     Some(pattern.as_ref()?.find(text)?.as_str())
 }
 
-/// The same, or its first group if it has one.
+/// Like [`found`], but returns the pattern's first group if that group has matched.
 pub(super) fn captured<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&'a str> {
     let found = pattern.as_ref()?.captures(text)?;
     Some(found.get(1).unwrap_or(found.get_match()).as_str())
@@ -49,7 +49,7 @@ pub(super) fn captured<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&
 pub struct Profile {
     #[serde(skip)]
     pub name: String,
-    /// The oldest and the newest release, of each major version, on which the tests run.
+    /// The oldest and the newest tested release of each major version.
     #[serde(default)]
     pub tested: Vec<semver::Version>,
     #[serde(default)]
@@ -74,7 +74,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Whether a screen shows that the agent is in no conversation.
+    /// Whether the screen shows an agent that has not begun a conversation.
     pub fn looks_fresh(&self, screen: &str) -> bool {
         found(&self.signs.fresh, screen).is_some()
     }
@@ -96,27 +96,27 @@ pub struct Launch {
     pub trust: Option<Trust>,
     pub marks: Option<Pattern>,
     pub shared: Option<Shared>,
-    /// The command line of any other server that outlives the pane which started it.
+    /// Matches the command line of any other server that must outlive the pane that started it.
     pub keep_running: Option<Pattern>,
 }
 
-/// A view or a renderer of the agent's in which no message may be typed.
+/// A view or a renderer of the agent in which ackmux must not type a message.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mode {
-    /// For a person. It follows "the agent is in".
+    /// A description for people, which completes the sentence "the agent is in ...".
     pub name: String,
     pub screen: Pattern,
     pub messages: ModeEffect,
 }
 
-/// What becomes of a message while the agent is in a [`Mode`].
+/// What happens to a message while the agent is in a [`Mode`].
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ModeEffect {
-    /// A person can leave the mode with a key.
+    /// The message waits, because a person can leave the mode with a key.
     Wait,
-    /// The mode lasts for as long as the process does.
+    /// The message fails, because the mode lasts as long as the process.
     Fail,
 }
 
@@ -160,7 +160,7 @@ pub struct Ruled {
     pub plain_hints: Option<Pattern>,
 }
 
-/// A glyph with the text hanging beside it.
+/// A glyph with indented text beside it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Glyph {
@@ -243,17 +243,18 @@ pub struct MenuStyle {
     pub option_note: Option<Pattern>,
 }
 
-/// What sets a dialog off from the conversation.
+/// How a dialog is separated from the conversation.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "style", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Frame {
-    /// A rule above it.
+    /// A rule above the dialog.
     Ruled { edge: Pattern },
-    /// Two blank rows above it. `history` begins what is not part of it.
+    /// Two blank rows above the dialog. `history` matches the first row of a block that belongs to
+    /// the conversation.
     Spaced { history: Pattern },
-    /// A border all around it.
+    /// A border around the dialog.
     Boxed {},
-    /// A bar down its left side, and a highlight for a pointer.
+    /// A bar down the dialog's left side. A highlight marks the selected option.
     Barred { bar: char, after_buttons: Pattern },
 }
 
@@ -280,7 +281,7 @@ pub struct Text {
 pub struct Escape {
     pub when: Pattern,
     pub prefix: String,
-    /// Only releases older than this one need the escape.
+    /// Only releases older than this version need the escape.
     pub before: Option<semver::Version>,
 }
 
@@ -294,7 +295,7 @@ pub struct Pieces {
     pub lead_in: String,
 }
 
-/// What a box shows for a paste that it has collapsed.
+/// The text that a box shows in place of a paste that the agent has collapsed.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Placeholder {
@@ -327,7 +328,7 @@ impl Measure {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Record {
-    /// The way for a turn to end that the agent does not record.
+    /// The one outcome of a turn for which the agent writes no record.
     pub silent_end: Option<Turn>,
     pub wrapper: Option<Pattern>,
     pub rewrites: Vec<(Pattern, String)>,
@@ -336,10 +337,10 @@ pub struct Record {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keys {
-    /// What submits prose, where that is not Enter.
+    /// The key that submits a prompt, if that key is not Enter.
     pub submit: Option<String>,
-    /// Two submits that are read together send the text twice, so `ackmux submit` refuses while one
-    /// may be unread.
+    /// The agent sends the text twice if it reads two submit keys together. `ackmux submit` then
+    /// refuses while an earlier submit key may be unread.
     #[serde(default)]
     pub submit_doubles: bool,
     pub erase_first: String,
@@ -359,12 +360,13 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// What submits a command, or prose.
+    /// Returns the key that submits a command or, if `command` is false, a prompt.
     pub fn enter(&self, command: bool) -> String {
         self.submit.clone().filter(|_| !command).unwrap_or_else(|| "\r".to_owned())
     }
 
-    /// Keys that remove up to `rows` rows, and so never outlast the text.
+    /// Returns keys that erase at most `rows` rows, so that no keys are left over once the text is
+    /// gone.
     pub fn erase(&self, rows: usize) -> String {
         self.erase_first.clone() + &self.erase_row.repeat(rows.min(self.erase_batch))
     }
@@ -373,32 +375,35 @@ impl Keys {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Timing {
-    /// How long an agent may take to show that it is up, before we go by its screen alone.
+    /// How long an agent may take to show that it has started. After that, its screen alone
+    /// decides.
     #[serde(default, with = "humantime_serde")]
     pub start_up: Duration,
-    /// How long a screen must stay the same to count as idle, where nothing else says so.
+    /// How long a screen must stay the same to count as idle, if no status file or title says so.
     #[serde(with = "humantime_serde")]
     pub settle: Duration,
-    /// How long a dialog must have had the focus before it gets a key.
+    /// How long a dialog must have had the focus before ackmux sends it a key.
     #[serde(with = "humantime_serde")]
     pub dialog: Duration,
-    /// From seeing the text to submitting it.
+    /// The delay between seeing the text in the box and submitting the text.
     #[serde(with = "humantime_serde")]
     pub submit_gap: Duration,
-    /// How long to wait after each Enter, and at least `see`, before a probe checks whether it was
-    /// swallowed. Enter is repeated at most as many times as the list is long.
+    /// How long to wait after each Enter, and at least `see`, before a probe checks whether that
+    /// Enter was swallowed. The length of the list is the most times that Enter is repeated.
     pub resubmit: Vec<humantime_serde::Serde<Duration>>,
-    /// How long input may take to show before a probe follows it.
+    /// How long input may take to appear on the screen before ackmux sends a probe.
     #[serde(with = "humantime_serde")]
     pub see: Duration,
-    /// How long an emptied box is watched for a record before the text counts as withdrawn,
-    /// and how long a box must stand before and after a probe is erased.
+    /// How long ackmux waits for a record after the box has emptied, before the text counts as
+    /// withdrawn. Also how long a box must stay unchanged before and after a probe is erased.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
-    /// How long an idle agent may take to record text that has left its box, or more of a turn.
+    /// How long an idle agent may take to record text that has left its box, or to record the rest
+    /// of a turn.
     #[serde(with = "humantime_serde")]
     pub record: Duration,
-    /// How long a busy agent may take to record such text, and an expired message may stay stuck.
+    /// How long a busy agent may take to record text that has left its box. Also how long an
+    /// expired message may stay stuck in the pane.
     #[serde(with = "humantime_serde")]
     pub give_up: Duration,
 }

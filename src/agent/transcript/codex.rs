@@ -1,4 +1,4 @@
-//! Codex's files: `sessions/YEAR/MONTH/DAY/rollout-….jsonl` for each conversation.
+//! Reads Codex's files: `sessions/YEAR/MONTH/DAY/rollout-….jsonl` for each conversation.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,8 @@ use crate::process::Process;
 pub fn root(process: &Process) -> Option<PathBuf> {
     let default = || Some(process.path_variable("HOME")?.join(".codex"));
     let home = process.path_variable("CODEX_HOME").or_else(default)?;
-    // As the kernel spells the files that it has open.
+    // The path is compared with those of the process's open files, which the kernel gives in
+    // canonical form.
     Some(home.canonicalize().unwrap_or(home))
 }
 
@@ -33,7 +34,7 @@ impl Codex {
         }
     }
 
-    fn is_near(&self, header: &Payload) -> bool {
+    fn is_in_session_folder(&self, header: &Payload) -> bool {
         header.cwd.canonicalize().is_ok_and(|folder| folder == self.folder)
     }
 }
@@ -57,14 +58,14 @@ struct Payload {
     message: Value,
     phase: Option<String>,
     error: Value,
-    /// Null where a turn has ended without an answer.
+    /// Null if the turn has ended without an answer.
     last_agent_message: Value,
-    /// Only legacy records lack it.
+    /// Missing only in legacy records.
     started_at: Value,
     id: Option<String>,
     agent_nickname: Option<String>,
     cwd: PathBuf,
-    /// A word, or for a subagent an object.
+    /// A string, or an object for a subagent's conversation.
     source: Value,
 }
 
@@ -85,7 +86,7 @@ impl Message {
     }
 }
 
-/// What the first line of a conversation's file says of it.
+/// Reads the first line of a conversation's file, which describes the conversation.
 fn header(file: &Path) -> Option<Payload> {
     Some(serde_json::from_slice::<Line>(&lines::first(file).ok()?).ok()?.payload)
 }
@@ -95,9 +96,10 @@ fn answer(text: String, phase: Option<&str>) -> Option<Record> {
 }
 
 impl JsonlReader for Codex {
-    /// With `--no-daemon` the pane's own process holds them open. The background server holds
-    /// every pane's, and is in no pane's foreground.
-    fn named(&self) -> Vec<String> {
+    /// With `--no-daemon`, the pane's own process keeps its conversations' files open. Otherwise a
+    /// background server keeps the files of all panes open. That server is in no pane's foreground
+    /// job, so the result is then empty.
+    fn own_conversations(&self) -> Vec<String> {
         let job = Process::foreground(self.pid);
         let mut files: Vec<_> = job.iter().flat_map(Process::open_files).collect();
         files.retain(|file| file.starts_with(&self.sessions));
@@ -112,21 +114,23 @@ impl JsonlReader for Codex {
     fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
         let meta = header(file)?;
         let name = file.strip_prefix(&self.sessions).ok()?.to_str()?.to_owned();
-        let near = self.is_near(&meta);
-        let typed = !meta.source.is_object() && meta.source != "exec";
-        typed.then_some((name, if near { Ownership::Near } else { Ownership::Far }))
+        let near = self.is_in_session_folder(&meta);
+        let interactive = !meta.source.is_object() && meta.source != "exec";
+        interactive.then_some((name, if near { Ownership::Near } else { Ownership::Far }))
     }
 
     fn is_subagent(&self, file: &Path, name: &str) -> bool {
-        header(file)
-            .is_some_and(|meta| meta.agent_nickname.as_deref() == Some(name) && self.is_near(&meta))
+        header(file).is_some_and(|meta| {
+            meta.agent_nickname.as_deref() == Some(name) && self.is_in_session_folder(&meta)
+        })
     }
 
     fn file(&self, conversation: &str) -> Option<PathBuf> {
         Some(self.sessions.join(conversation)).filter(|file| file.exists())
     }
 
-    /// After a prompt is edited, the thread keeps its id and goes on in a file with a second id in its name.
+    /// Reads the id from the header and not from the file's name. After a prompt is edited, the
+    /// thread keeps its id but continues in a file with a second id in its name.
     fn id(&self, conversation: &str) -> Option<String> {
         header(&self.file(conversation)?)?.id
     }
@@ -144,7 +148,7 @@ impl JsonlReader for Codex {
             ("user_message", _) => Some(Record::Prompt { text: legacy_text()?, joins: false }),
             ("agent_message", _) => answer(legacy_text()?, payload.phase.as_deref()),
             ("task_complete", _) if !payload.error.is_null() => Some(Record::End(Turn::Error)),
-            // Old releases record no errors, so a turn of theirs that has no answer may have failed.
+            // Old releases record no errors, so their turns that have no answer may have failed.
             ("task_complete", _)
                 if payload.last_agent_message.is_null() && payload.started_at.is_null() =>
             {

@@ -1,4 +1,4 @@
-//! What the records of every agent come down to.
+//! The common form into which the records of every agent are converted.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use crate::model::{Reason, Turn};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Status {
     pub activity: Activity,
-    /// Changes whenever the activity is set, even to what it was.
+    /// Changes whenever the agent sets its activity, even to the same value.
     pub stamp: i64,
 }
 
@@ -16,16 +16,16 @@ pub struct Status {
 pub enum Activity {
     Idle,
     Busy,
-    /// Its turn has ended and it takes a prompt, but subagents are still at work.
+    /// The turn has ended and the agent accepts a prompt, but subagents are still running.
     Background,
     Waiting {
         on: String,
     },
-    /// A word from a release that we do not know.
+    /// A status that ackmux does not know, such as one from a newer release.
     Other(String),
 }
 
-/// A conversation's latest prompt, and how its turn stands.
+/// A conversation's latest prompt, and the state of that prompt's turn.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Latest {
     pub key: String,
@@ -33,21 +33,22 @@ pub struct Latest {
     pub prompt: String,
     /// A tool has been called, and has no result yet.
     pub in_tool: bool,
-    /// How its turn ended, where that is recorded.
+    /// How the turn ended, if the end is recorded.
     pub end: Option<Turn>,
 }
 
-/// How likely a conversation is to be this session's, the likeliest last.
+/// How likely a conversation is to belong to this session, from least to most likely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ownership {
-    /// It was begun in another folder.
+    /// The conversation began in another folder.
     Far,
-    /// It is of this folder, and could be a neighbour's.
+    /// The conversation began in the session's folder, but may belong to another agent in that
+    /// folder.
     Near,
-    /// It held the last message that was proven here.
+    /// The session's last proven message was found in the conversation.
     Bound,
-    /// The agent has named it.
+    /// The agent has named the conversation as its own.
     Own,
 }
 
@@ -55,43 +56,46 @@ pub enum Ownership {
 pub struct Entry {
     pub conversation: String,
     pub whose: Ownership,
-    /// Names the record for good, so that it proves only one message.
+    /// A permanent id for the record, which ensures that one record proves only one message.
     pub key: String,
-    /// The key of the record that it follows, where the agent links its records.
+    /// The key of the previous record, if the agent links its records.
     pub parent: Option<String>,
     /// Another process of the agent writes to the same conversation.
     pub second_writer: bool,
-    /// For a prompt, when it was submitted, which may be long before it was recorded.
+    /// For a prompt, the time of its submission, which may be long before the prompt was recorded.
     pub at: Option<Timestamp>,
     pub record: Record,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Record {
-    /// `joins` is set where it came from the agent's own queue, and so may share a turn.
+    /// `joins` is set if the prompt came from the agent's own queue, and so may share a turn with
+    /// an earlier prompt.
     Prompt {
         text: String,
         joins: bool,
     },
-    /// One of the agent's own commands, with its arguments.
+    /// A built-in command of the agent, with its arguments.
     Command(String),
-    /// A prompt that the agent turned down, or the name of a command that it does not have.
+    /// A prompt that the agent rejected, or the name of a command that the agent does not know.
     Rejected {
         text: String,
         reason: Reason,
     },
-    /// Text entered the agent's mid-turn queue.
+    /// The text entered the agent's queue during a turn.
     Enqueued(String),
-    /// Text went back from that queue to the input box.
+    /// The text moved from the agent's queue back into the input box.
     Recalled(String),
-    /// Part of an answer. Parts with one `id` belong together; `last` is unset before a tool call.
+    /// Part of an answer. Parts with the same `id` belong together. `last` is false if a tool call
+    /// follows.
     Answer {
         id: Option<String>,
         text: String,
         last: bool,
     },
     End(Turn),
-    /// Says nothing, but later records name it as their parent.
+    /// A record with no content of interest. It is passed on because later records name it as their
+    /// parent.
     Link,
 }
 

@@ -1,4 +1,5 @@
-//! Which conversations to read for one session, and how far each has been read.
+//! Decides which conversations to read for one session, and tracks how far each conversation has
+//! been read.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -11,22 +12,25 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, Ownership, Reader, Record, Status};
 
-/// How long a record is looked for only where the last one was.
-const HEAD_START: Duration = Duration::from_millis(250);
-/// A file's time can be behind the clock.
-const SLACK: Duration = Duration::from_secs(1);
-/// A search of the agent's folder is followed by a rest this many times as long.
-const REST: u32 = 20;
+/// For this long, only the conversations known to be the session's are read. After that, other
+/// conversations are searched too.
+const SEARCH_DELAY: Duration = Duration::from_millis(250);
+/// A file's modification time can lag behind the clock by this much.
+const MTIME_LAG: Duration = Duration::from_secs(1);
+/// The interval between two searches of the agent's folder, as a multiple of the time that the last
+/// search took.
+const SEARCH_INTERVAL_FACTOR: u32 = 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Position {
-    /// A conversation that is not listed is read from this time on.
+    /// A conversation that is not in `places` is read from this time on.
     pub since: Timestamp,
     places: BTreeMap<String, ReadOffset>,
 }
 
 impl Position {
-    /// Grows whenever more of a conversation that is known to be the session's has been read.
+    /// Returns a number that grows whenever more is read of a conversation that is known to be the
+    /// session's.
     pub fn amount_read(&self) -> u64 {
         self.places.values().filter(|place| place.known.is_some()).map(|place| place.offset).sum()
     }
@@ -35,114 +39,119 @@ impl Position {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 struct ReadOffset {
     offset: u64,
-    /// `Bound` or `Own`, once it has been that.
+    /// Set to `Bound` or `Own` once the conversation has had that ownership.
     known: Option<Ownership>,
 }
 
 pub struct Transcript {
     pub(super) reader: Box<dyn Reader>,
-    memory: Mutex<Memory>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Memory {
-    /// Where the last message was proven. It is only a hint, since `/clear` moves on from it.
-    bound: Option<String>,
-    /// A prompt of this agent's has been understood.
-    legible: bool,
-    /// The latest message began a turn, and no record of it was understood.
-    missed: bool,
+struct State {
+    /// The conversation in which the last message was proven. This is only a hint, because `/clear`
+    /// starts a new conversation.
+    last_proven_in: Option<String>,
+    /// ackmux has parsed a prompt of this agent, so the transcript's format is known.
+    format_known: bool,
+    /// The latest message began a turn, but no record of that message was recognised.
+    missed_prompt: bool,
     /// The agent has named a conversation that held a prompt.
     named: bool,
-    /// The last name that was looked up, and whether it is a subagent's.
+    /// The last name that was looked up, and whether a subagent has that name.
     subagent: Option<(String, bool)>,
-    active: Vec<(String, Ownership)>,
+    /// The result of the last search for other conversations.
+    search_result: Vec<(String, Ownership)>,
     next_search: Option<Instant>,
 }
 
 impl Transcript {
     pub(super) fn new(reader: Box<dyn Reader>) -> Self {
-        Self { reader, memory: Mutex::default() }
+        Self { reader, state: Mutex::default() }
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().expect("no panic holds this lock")
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no panic holds this lock")
     }
 
     pub fn status(&self) -> Option<Status> {
         self.reader.status()
     }
 
-    /// Whether an agent of that age has finished starting, where its records tell.
+    /// Whether an agent of the given age has finished starting. Returns `None` if its records
+    /// cannot tell.
     pub fn is_up(&self, age: Duration) -> Option<bool> {
         self.reader.is_up(Timestamp::now() - age)
     }
 
     /// The conversation that the agent has named as its own.
     pub fn conversation(&self) -> Option<String> {
-        self.reader.named().pop()
+        self.reader.own_conversations().pop()
     }
 
-    /// Takes in that a message to this session was proven in that conversation.
+    /// Notes that a message to this session was proven in `conversation`.
     pub fn bind(&self, conversation: &str) {
-        let mut memory = self.memory();
-        (memory.bound, memory.legible, memory.missed) =
+        let mut state = self.state();
+        (state.last_proven_in, state.format_known, state.missed_prompt) =
             (Some(conversation.to_owned()), true, false);
     }
 
-    /// Takes in that a message began a turn, and that no record of it was understood.
+    /// Notes that a message began a turn, but that no record of the message was recognised.
     pub fn note_missed_prompt(&self) {
-        let mut memory = self.memory();
-        (memory.legible, memory.missed) = (false, true);
+        let mut state = self.state();
+        (state.format_known, state.missed_prompt) = (false, true);
     }
 
-    /// Whether a prompt was missed, and none has been proven since.
+    /// Whether a prompt was missed, and no message has been proven since.
     pub fn has_missed_prompt(&self) -> bool {
-        self.memory().missed
+        self.state().missed_prompt
     }
 
-    /// False where this process is known to keep no records that can be read from here.
+    /// False if the agent's process is known to keep no records that ackmux can read.
     pub fn is_recording(&self) -> bool {
         self.reader.is_recording()
     }
 
-    /// Whether a name on the screen is that of a subagent, and not the title of a conversation.
+    /// Whether a name on the screen is a subagent's name, and not the title of a conversation.
     pub fn is_subagent(&self, name: &str) -> bool {
         /// Older conversations are not searched, since there may be thousands.
         const RECENT: Duration = Duration::from_hours(7 * 24);
-        let known = self.memory().subagent.clone().filter(|(known, _)| known == name);
+        let known = self.state().subagent.clone().filter(|(known, _)| known == name);
         let search =
             || (name.to_owned(), self.reader.has_subagent(name, Timestamp::now() - RECENT));
         let found = known.unwrap_or_else(search);
-        self.memory().subagent.insert(found).1
+        self.state().subagent.insert(found).1
     }
 
-    /// Whether a turn is known to end when the pane's process does, and not to go on in a server.
+    /// Whether a turn is known to end with the pane's process, instead of continuing in a server.
     pub fn turns_run_in_pane(&self) -> bool {
-        let (named, bound) = {
-            let memory = self.memory();
-            (memory.named, memory.bound.clone())
+        let (named, last_proven_in) = {
+            let state = self.state();
+            (state.named, state.last_proven_in.clone())
         };
-        named || bound.is_some_and(|conversation| self.reader.turns_run_in_pane(&conversation))
+        named
+            || last_proven_in
+                .is_some_and(|conversation| self.reader.turns_run_in_pane(&conversation))
     }
 
     pub fn format_known(&self) -> bool {
-        self.memory().legible
+        self.state().format_known
     }
 
-    /// The conversations that are known to be the session's, and how well.
-    pub(super) fn known(&self) -> (Vec<String>, Ownership) {
-        match self.reader.named() {
+    /// Returns the conversations that are known to be the session's, and how certain that is.
+    pub(super) fn known_conversations(&self) -> (Vec<String>, Ownership) {
+        match self.reader.own_conversations() {
             named if named.is_empty() => {
-                (Vec::from_iter(self.memory().bound.clone()), Ownership::Bound)
+                (Vec::from_iter(self.state().last_proven_in.clone()), Ownership::Bound)
             }
             named => (named, Ownership::Own),
         }
     }
 
-    /// The present end of all that is recorded.
+    /// Returns the position at the current end of the transcript.
     pub fn end_position(&self) -> Position {
-        let (since, (known, whose)) = (Timestamp::now(), self.known());
+        let (since, (known, whose)) = (Timestamp::now(), self.known_conversations());
         let end = |id: String| {
             let offset = self.reader.seek(&id, None);
             (id, ReadOffset { offset, known: Some(whose) })
@@ -150,24 +159,24 @@ impl Transcript {
         Position { since, places: known.into_iter().map(end).collect() }
     }
 
-    /// Passes the entries after `position`, and moves it on. `search` adds the conversations that
-    /// are not known to be this session's, but could be.
+    /// Calls `each` for the entries after `position`, and advances `position`. With `search`, also
+    /// reads the conversations that could be this session's but are not known to be.
     pub fn read(
         &self,
         position: &mut Position,
         search: bool,
         each: &mut dyn FnMut(Entry),
     ) -> io::Result<()> {
-        let ((present, whose), since) = (self.known(), position.since);
-        let earlier = position.places.iter().filter(|(id, _)| !present.contains(id));
+        let ((current, whose), since) = (self.known_conversations(), position.since);
+        let earlier = position.places.iter().filter(|(id, _)| !current.contains(id));
         let mut wanted: Vec<_> =
             earlier.filter_map(|(id, place)| Some((id.clone(), place.known?))).collect();
-        wanted.extend(present.into_iter().map(|id| (id, whose)));
+        wanted.extend(current.into_iter().map(|id| (id, whose)));
         if search
             && whose != Ownership::Own
-            && (wanted.is_empty() || Timestamp::now() >= since + HEAD_START)
+            && (wanted.is_empty() || Timestamp::now() >= since + SEARCH_DELAY)
         {
-            let mut others = self.active(since - SLACK);
+            let mut others = self.modified_since(since - MTIME_LAG);
             others.retain(|(id, _)| wanted.iter().all(|(known, _)| known != id));
             wanted.extend(others);
         }
@@ -183,12 +192,13 @@ impl Transcript {
                 }
                 for record in item.records {
                     if whose == Ownership::Own && matches!(record, Record::Prompt { .. }) {
-                        let mut memory = self.memory();
-                        (memory.legible, memory.named) = (true, true);
+                        let mut state = self.state();
+                        (state.format_known, state.named) = (true, true);
                     }
                     each(Entry {
                         conversation: id.clone(),
-                        // The other writer may be sent the same text, so the screen has to confirm a record.
+                        // The other process may receive the same text, so lower the ownership: the
+                        // screen must then confirm the record.
                         whose: if second_writer { whose.min(Ownership::Bound) } else { whose },
                         key: key.clone(),
                         parent: item.parent.clone(),
@@ -203,18 +213,19 @@ impl Transcript {
         result
     }
 
-    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)> {
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let began = Instant::now();
-        if self.memory().next_search.is_none_or(|due| due <= began) {
-            let active = self.reader.active(since);
-            let mut memory = self.memory();
-            (memory.active, memory.next_search) = (active, Some(began + began.elapsed() * REST));
+        if self.state().next_search.is_none_or(|due| due <= began) {
+            let found = self.reader.modified_since(since);
+            let mut state = self.state();
+            (state.search_result, state.next_search) =
+                (found, Some(began + began.elapsed() * SEARCH_INTERVAL_FACTOR));
         }
-        self.memory().active.clone()
+        self.state().search_result.clone()
     }
 
-    /// Where the present conversation is kept, if that is known.
+    /// Returns the file that holds the current conversation, if known.
     pub fn location(&self) -> Option<PathBuf> {
-        self.reader.location(&self.known().0.pop()?)
+        self.reader.location(&self.known_conversations().0.pop()?)
     }
 }

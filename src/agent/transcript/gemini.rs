@@ -1,4 +1,4 @@
-//! Gemini CLI's files: `tmp/PROJECT/chats/session-….jsonl` for each conversation.
+//! Reads Gemini CLI's files: `tmp/PROJECT/chats/session-….jsonl` for each conversation.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,9 @@ use super::{Item, Ownership, Reader, Record, lines};
 use crate::model::{AgentRun, ProcessId, Turn};
 use crate::process::{self, Process};
 
-/// For how long after its start the launcher is watched for a container.
-const START_UP: Duration = Duration::from_secs(30);
+/// For this long after the launcher's start, ackmux keeps checking whether the launcher starts a
+/// container.
+const CONTAINER_START_TIME: Duration = Duration::from_secs(30);
 
 pub fn root(process: &Process) -> Option<PathBuf> {
     let home = process.path_variable("GEMINI_CLI_HOME").or_else(|| process.path_variable("HOME"));
@@ -24,7 +25,8 @@ pub fn root(process: &Process) -> Option<PathBuf> {
 
 pub struct Gemini {
     projects: PathBuf,
-    /// Where `--sandbox` keeps the projects on macOS. Conversations there are named by their whole path.
+    /// Where `--sandbox` keeps the projects on macOS. A conversation in this folder is named by its
+    /// absolute path.
     seatbelt_projects: PathBuf,
     folder: PathBuf,
     resumes: bool,
@@ -58,7 +60,7 @@ impl Gemini {
                     .any(|pair| pair[0] == "--env" && pair[1].starts_with("SANDBOX="))
             };
             let found = Process::foreground(self.process.pid).iter().any(starts_sandbox);
-            if found || process::age(self.process) >= START_UP {
+            if found || process::age(self.process) >= CONTAINER_START_TIME {
                 self.in_container.get_or_init(|| found);
             }
         }
@@ -77,7 +79,7 @@ struct Header {
     start_time: Timestamp,
 }
 
-/// A message. It is written again, whole, whenever it changes.
+/// One message. Gemini CLI appends the whole message again whenever the message changes.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Line {
@@ -87,7 +89,7 @@ struct Line {
     timestamp: Timestamp,
     content: Value,
     model: Option<String>,
-    /// The text as it was sent, where files have been added to it.
+    /// The text as it was sent. Present if Gemini CLI has added files to `content`.
     display_content: Option<Value>,
     #[serde(default)]
     tool_calls: Vec<serde::de::IgnoredAny>,
@@ -99,17 +101,18 @@ fn text(content: &Value) -> String {
 }
 
 impl JsonlReader for Gemini {
-    /// It draws its box before its trust dialog, and begins its file after both. To resume, it then
-    /// drops that file and writes to the old one.
+    /// Gemini CLI draws its box before its trust dialog, so the box does not show that the agent
+    /// has started. The conversation's file is created after both. On a resume, Gemini CLI then
+    /// drops that new file and writes to the old file.
     fn is_up(&self, started: Timestamp) -> Option<bool> {
-        let is_its = |header: Header| (header.start_time < started) == self.resumes;
+        let is_from_this_run = |header: Header| (header.start_time < started) == self.resumes;
         let written = |(id, whose): &(String, _)| {
-            *whose == Ownership::Near && self.header(id).is_some_and(is_its)
+            *whose == Ownership::Near && self.header(id).is_some_and(is_from_this_run)
         };
         if self.is_in_container() {
             return None;
         }
-        let up = self.active(started).iter().any(written);
+        let up = self.modified_since(started).iter().any(written);
         if up {
             self.in_container.get_or_init(|| false);
         }
@@ -144,7 +147,7 @@ impl JsonlReader for Gemini {
     fn parse(line: &[u8]) -> Option<Item> {
         let line: Line = serde_json::from_slice(line).ok()?;
         let text = text(line.display_content.as_ref().unwrap_or(&line.content));
-        // The context that it injects has a fixed id, where a prompt has a UUID.
+        // The context that Gemini CLI injects has a fixed id, while a typed prompt has a UUID.
         let typed = line.id.contains('-') && !text.is_empty();
         let tool = Some(line.kind == "gemini" && !line.tool_calls.is_empty());
         let record = match line.kind.as_str() {
@@ -157,8 +160,8 @@ impl JsonlReader for Gemini {
             "error" if text.starts_with("[API Error") => Some(Record::End(Turn::Error)),
             _ => None,
         };
-        // Compression writes the turns that it keeps again, as new. Such a copy names no model, and
-        // no `$set` follows it.
+        // Compression writes the turns that it keeps again, as if they were new. A copied answer
+        // names no model, and no `$set` line follows a copied prompt.
         let if_followed_by = (line.kind == "user").then_some(r#"{"$set""#);
         let (key, at) = (Some(line.id), Some(line.timestamp));
         Some(Item { key, parent: None, at, records: Vec::from_iter(record), if_followed_by, tool })

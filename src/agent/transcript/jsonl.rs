@@ -1,4 +1,4 @@
-//! Reading the agents that keep one JSON Lines file for each conversation.
+//! The shared reader for agents that keep one JSON Lines file for each conversation.
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,11 @@ use jiff::Timestamp;
 
 use super::{Item, Latest, Ownership, Reader, Record, Status, lines};
 
-/// How far out of order the times of a file's lines can be.
-const DISORDER: Duration = Duration::from_secs(60);
+/// The most by which the timestamps of a file's lines can be out of order.
+const MAX_TIME_DISORDER: Duration = Duration::from_secs(60);
 
-/// What is not explained here is as in [`Reader`].
+/// The agent-specific part of a JSON Lines reader. Methods without a comment are described in
+/// [`Reader`].
 pub(super) trait JsonlReader: Send + Sync {
     fn status(&self) -> Option<Status> {
         None
@@ -22,7 +23,7 @@ pub(super) trait JsonlReader: Send + Sync {
         None
     }
 
-    fn named(&self) -> Vec<String> {
+    fn own_conversations(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -39,13 +40,14 @@ pub(super) trait JsonlReader: Send + Sync {
         false
     }
 
-    /// Every file that could be this session's conversation.
+    /// Returns every file that could hold this session's conversation.
     fn files(&self) -> Vec<PathBuf>;
 
-    /// The name of the conversation in one of those, unless it is no person's.
+    /// Returns the name and ownership of the conversation in `file`. Returns `None` for a
+    /// conversation that no person types into, such as a subagent's.
     fn identify(&self, file: &Path) -> Option<(String, Ownership)>;
 
-    /// `None` until it exists.
+    /// Returns a conversation's file, or `None` until the file exists.
     fn file(&self, conversation: &str) -> Option<PathBuf>;
 
     fn id(&self, conversation: &str) -> Option<String>;
@@ -53,7 +55,7 @@ pub(super) trait JsonlReader: Send + Sync {
     fn parse(line: &[u8]) -> Option<Item>;
 }
 
-/// The files with that extension that lie `depth` folders below `dir`.
+/// Lists the files with the given extension that are `depth` folders below `dir`.
 pub fn walk(dir: &Path, depth: usize, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
     match depth {
@@ -77,8 +79,8 @@ impl<J: JsonlReader> Reader for J {
         JsonlReader::is_up(self, started)
     }
 
-    fn named(&self) -> Vec<String> {
-        JsonlReader::named(self)
+    fn own_conversations(&self) -> Vec<String> {
+        JsonlReader::own_conversations(self)
     }
 
     fn is_recording(&self) -> bool {
@@ -95,7 +97,7 @@ impl<J: JsonlReader> Reader for J {
             .any(|file| modified(file) >= Some(since) && self.is_subagent(file, name))
     }
 
-    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)> {
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let dated = |file: PathBuf| Some((modified(&file).filter(|&at| at >= since)?, file));
         let mut files: Vec<_> = self.files().into_iter().filter_map(dated).collect();
         files.sort();
@@ -110,7 +112,7 @@ impl<J: JsonlReader> Reader for J {
             return file.metadata().map_or(0, |metadata| metadata.len());
         };
         let older = |line: &[u8]| match J::parse(line).and_then(|item| item.at) {
-            Some(at) if at < since - DISORDER => ControlFlow::Break(()),
+            Some(at) if at < since - MAX_TIME_DISORDER => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         };
         lines::backwards(&file, older).unwrap_or(0)
@@ -184,7 +186,8 @@ impl<J: JsonlReader> Reader for J {
                         found = Some((item.key, item.at, text));
                         return ControlFlow::Break(());
                     }
-                    // The first after the prompt is that of its own turn.
+                    // The file is read backwards, so this keeps the first end after the prompt,
+                    // which is the end of the prompt's own turn.
                     Record::End(turn) => end = Some(turn),
                     _ => {}
                 }

@@ -1,17 +1,19 @@
-//! Reading a growing file of lines from either end, without holding more than a line of it.
+//! Reads the lines of a growing file from either end, without loading the whole file.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-/// Passes each whole line after `offset` with its own offset, and moves `offset` past it.
+/// Calls `each` with every complete line after `offset` and that line's offset, and advances
+/// `offset` past the line.
 pub fn forwards(path: &Path, offset: &mut u64, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
     let length = path.metadata()?.len();
     if length == *offset {
         return Ok(());
     } else if length < *offset {
-        // It was rewritten. Times and claims keep its old records from proving anything.
+        // The file was rewritten, so read it from the start. Its old records cannot prove a
+        // message, because they are too old or already claimed.
         *offset = 0;
     }
     let mut file = BufReader::new(File::open(path)?);
@@ -31,13 +33,15 @@ pub fn first(path: &Path) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// Passes each line, the last first, until `each` breaks. Returns the offset of that line.
+/// Calls `each` with every line, last line first, until `each` breaks. Returns the offset of the
+/// line at which `each` broke, or else 0.
 pub fn backwards(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<u64> {
     let mut file = File::open(path)?;
     let mut start = file.metadata()?.len();
     let mut partial = Vec::new();
     while start > 0 {
-        // Doubling keeps a very long line from being copied once for each block of it.
+        // Double the block's size, so that a very long line is not copied once for each of its
+        // blocks.
         let size = start.min(partial.len().max(1 << 16) as u64);
         start -= size;
         let mut block = Vec::new();
@@ -64,7 +68,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn half_a_line_waits_for_its_end() {
+    fn an_incomplete_line_is_read_once_it_is_complete() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let (mut offset, mut seen) = (0, Vec::new());
         for content in ["a\nb", "a\nbc\n"] {

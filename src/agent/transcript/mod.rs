@@ -1,6 +1,6 @@
-//! Following an agent's own records of its conversation.
+//! Reads an agent's own records of its conversations.
 //!
-//! A [`Reader`] knows one agent's format. [`Transcript`] knows which conversations to ask it for.
+//! A [`Reader`] parses one agent's format. [`Transcript`] decides which conversations to read.
 
 mod claude;
 mod codex;
@@ -24,7 +24,7 @@ pub use follow::{Position, Transcript};
 use crate::model::AgentRun;
 use crate::process::Process;
 
-/// The kinds of transcript that we can read. A profile names one.
+/// The transcript formats that ackmux can read. A profile's `transcript` key picks the format.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
@@ -37,7 +37,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Where this process would keep its records.
+    /// Returns the path under which `process` would keep its records.
     pub(super) fn root(self, process: &Process) -> Option<PathBuf> {
         match self {
             Self::None => None,
@@ -48,12 +48,12 @@ impl Format {
         }
     }
 
-    /// Whether the records themselves say that this process is the agent.
-    pub(super) fn is_kept_by(self, process: &Process) -> bool {
-        self == Self::Claude && claude::is_kept_by(process)
+    /// Whether the agent's status file names `process`, which proves that the process is the agent.
+    pub(super) fn has_status_file(self, process: &Process) -> bool {
+        self == Self::Claude && claude::has_status_file(process)
     }
 
-    /// `None` where the agent's records are out of reach.
+    /// Returns `None` if ackmux cannot reach the agent's records.
     pub fn open(self, session: &AgentRun) -> Option<Transcript> {
         let root = session.records.clone()?;
         Some(Transcript::new(match self {
@@ -69,36 +69,41 @@ impl Format {
 /// One line or row of a conversation.
 #[derive(Default)]
 struct Item {
-    /// Unique among all of the agent's records. Without it, the item's place names it.
+    /// An id that is unique among all of the agent's records. If there is no id, the conversation
+    /// and the offset identify the item.
     key: Option<String>,
-    /// The key of the item that it follows, where the agent links its records.
+    /// The key of the previous item, if the agent links its records.
     parent: Option<String>,
     at: Option<Timestamp>,
     records: Vec<Record>,
-    /// It counts only if the next line begins with this.
+    /// If set, the item counts only if the next line starts with this text.
     if_followed_by: Option<&'static str>,
-    /// Whether it begins a tool call, or ends one.
+    /// `Some(true)` if the item begins a tool call, and `Some(false)` if the item ends a tool call.
     tool: Option<bool>,
 }
 
-/// An offset is whatever lets a reader go on where it stopped.
+/// Reads one agent's transcript format. An offset is any number from which the reader can continue,
+/// such as a position in a file or a time.
 trait Reader: Send + Sync {
-    /// What the agent says of itself. It goes stale when the agent is killed.
+    /// Returns the status that the agent reports for itself. The status goes stale if the agent is
+    /// killed.
     fn status(&self) -> Option<Status> {
         None
     }
 
-    /// Whether an agent that started then has finished starting, where its records tell.
+    /// Whether an agent that started at the given time has finished starting. Returns `None` if its
+    /// records cannot tell.
     fn is_up(&self, _started: Timestamp) -> Option<bool> {
         None
     }
 
-    /// The conversations that the agent's process vouches for, the present one last.
-    fn named(&self) -> Vec<String> {
+    /// Returns the conversations that the agent's process identifies as its own, with the current
+    /// conversation last.
+    fn own_conversations(&self) -> Vec<String> {
         Vec::new()
     }
 
-    /// False where this process is known to keep no records that can be read from here.
+    /// False if the agent's process is known to keep no records that ackmux can read.
     fn is_recording(&self) -> bool {
         true
     }
@@ -108,23 +113,25 @@ trait Reader: Send + Sync {
         false
     }
 
-    /// Whether a subagent of that name has been at work in the session's folder since then.
+    /// Whether a subagent with the given name has been active in the session's folder since the
+    /// given time.
     fn has_subagent(&self, _name: &str, _since: Timestamp) -> bool {
         false
     }
 
-    /// Whether the records show that a conversation's turns end when the pane's process does.
+    /// Whether the records show that a conversation's turns end with the pane's process.
     fn turns_run_in_pane(&self, _conversation: &str) -> bool {
         false
     }
 
-    /// The conversations that have been written to since then, the latest last.
-    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)>;
+    /// Returns the conversations that were written to after `since`, with the most recent last.
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)>;
 
-    /// An offset before all that was recorded since then; without a time, the end.
+    /// Returns an offset before everything that was recorded after `since`. Without `since`,
+    /// returns the offset of the end.
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64;
 
-    /// Passes the items after `offset` with their own offsets, and moves it on.
+    /// Calls `each` with every item after `offset` and that item's offset, and advances `offset`.
     fn read(
         &self,
         conversation: &str,
@@ -134,12 +141,12 @@ trait Reader: Send + Sync {
 
     fn last_reply(&self, conversation: &str) -> io::Result<Option<String>>;
 
-    /// `None` if it has no prompt.
+    /// Returns the latest prompt, or `None` if the conversation has no prompt.
     fn latest(&self, conversation: &str) -> io::Result<Option<Latest>>;
 
-    /// The agent's own id for it.
+    /// Returns the agent's own id for the conversation.
     fn id(&self, conversation: &str) -> Option<String>;
 
-    /// Where it is kept, once it has a record.
+    /// Returns the file that holds the conversation, once the conversation has a record.
     fn location(&self, conversation: &str) -> Option<PathBuf>;
 }

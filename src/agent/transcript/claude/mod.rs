@@ -1,5 +1,5 @@
-//! Claude Code's files: `sessions/PID.json` for its status, and `projects/FOLDER/ID.jsonl` for
-//! each conversation.
+//! Reads Claude Code's files: `sessions/PID.json` for its status, and `projects/FOLDER/ID.jsonl`
+//! for each conversation.
 
 mod record;
 
@@ -18,15 +18,15 @@ use super::{Activity, Item, Ownership, Status, lines};
 use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Liveness, Process};
 
-/// How long it is remembered whether another process writes to the same conversation.
-const WRITERS_CHECK: Duration = Duration::from_millis(500);
+/// How long to cache the check for another process that writes to the same conversation.
+const SECOND_WRITER_CACHE_TIME: Duration = Duration::from_millis(500);
 
 pub fn root(process: &Process) -> Option<PathBuf> {
     let default = || Some(process.path_variable("HOME")?.join(".claude"));
     process.path_variable("CLAUDE_CONFIG_DIR").or_else(default)
 }
 
-pub fn is_kept_by(process: &Process) -> bool {
+pub fn has_status_file(process: &Process) -> bool {
     root(process).is_some_and(|root| StatusFile::of(&root, process.id).is_some())
 }
 
@@ -55,7 +55,8 @@ impl StatusFile {
 
     fn process(&self) -> Option<ProcessId> {
         if !cfg!(target_os = "linux") {
-            // The form of `procStart` is known only there. A pid's earlier owner wrote before this one began.
+            // The format of `procStart` is known only on Linux. Elsewhere, compare ages: a file
+            // from an earlier owner of the pid is older than the current process.
             return crate::process::identify(self.pid)
                 .filter(|id| crate::process::age(*id) >= self.age);
         }
@@ -76,51 +77,55 @@ impl StatusFile {
 pub struct Claude {
     root: PathBuf,
     process: ProcessId,
-    /// Where conversations of the agent's folder most likely are.
+    /// The directory that most likely holds the conversations of the agent's folder.
     project: PathBuf,
     recording: bool,
-    memory: Mutex<Memory>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct State {
     paths: HashMap<String, PathBuf>,
-    /// The last conversation that the status file named. It is gone while it is being rewritten,
-    /// and once the agent has quit.
+    /// The last conversation that the status file named. This is kept because the status file is
+    /// missing while the agent rewrites it, and after the agent has quit.
     conversation: Option<String>,
-    /// When the other status files were last read, and whether one named the same conversation.
+    /// When the other status files were last read, and whether any of them named the same
+    /// conversation.
     second_writer: Option<(Instant, bool)>,
-    /// The transcript's length at the last look, and whether it then ended in a wait for subagents.
+    /// The transcript's length at the last check, and whether the last turn had then ended with
+    /// subagents still running.
     awaits_subagents: Option<(u64, bool)>,
 }
 
 impl Claude {
     pub fn new(root: PathBuf, session: &AgentRun) -> Self {
-        let mangle = |unit| match u8::try_from(unit) {
+        let to_name_char = |unit| match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
             _ => '-',
         };
-        let name: String = session.folder.to_string_lossy().encode_utf16().map(mangle).collect();
-        let skips = Process::of(session.process)
+        let name: String =
+            session.folder.to_string_lossy().encode_utf16().map(to_name_char).collect();
+        let skips_history = Process::of(session.process)
             .and_then(|process| process.variable("CLAUDE_CODE_SKIP_PROMPT_HISTORY"))
             .is_some_and(|value| {
                 ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on))
             });
         Self {
-            recording: !skips,
+            recording: !skips_history,
             project: root.join("projects").join(name),
             root,
             process: session.process,
-            memory: Mutex::default(),
+            state: Mutex::default(),
         }
     }
 
-    fn memory(&self) -> std::sync::MutexGuard<'_, Memory> {
-        self.memory.lock().expect("no panic holds this lock")
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.state.lock().expect("no panic holds this lock")
     }
 
     fn status_file(&self) -> Option<StatusFile> {
-        // A launcher that was detected before it had started the agent is the agent's parent.
+        // If ackmux detected a launcher before the launcher had started the agent, the status file
+        // belongs to a child process.
         let of_child = || {
             let job = Process::foreground(self.process.pid);
             job.iter().find_map(|process| StatusFile::of(&self.root, process.id))
@@ -130,17 +135,17 @@ impl Claude {
             file = StatusFile::all(&self.root)
                 .find(|job| job.job_id == file.parked_job_id && is_live(job))?;
         }
-        self.memory().conversation = Some(file.session_id.clone());
+        self.state().conversation = Some(file.session_id.clone());
         Some(file)
     }
 
-    /// The status file says busy for as long as a subagent runs, so only the transcript tells
-    /// whether the turn that started the subagent has ended.
+    /// Whether the latest turn has ended while its subagents are still running. The status file
+    /// says busy for as long as a subagent runs, so only the transcript shows that the turn has
+    /// ended.
     fn awaits_subagents(&self, conversation: &str) -> Option<bool> {
         let file = JsonlReader::file(self, conversation)?;
         let length = file.metadata().ok()?.len();
-        if let Some((_, awaits)) =
-            self.memory().awaits_subagents.filter(|(seen, _)| *seen == length)
+        if let Some((_, awaits)) = self.state().awaits_subagents.filter(|(seen, _)| *seen == length)
         {
             return Some(awaits);
         }
@@ -150,7 +155,7 @@ impl Claude {
             if awaits.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         lines::backwards(&file, last_of_a_turn).ok()?;
-        self.memory().awaits_subagents = Some((length, awaits == Some(true)));
+        self.state().awaits_subagents = Some((length, awaits == Some(true)));
         awaits
     }
 }
@@ -163,7 +168,7 @@ impl JsonlReader for Claude {
     fn status(&self) -> Option<Status> {
         let file = self.status_file()?;
         let activity = match file.status?.as_str() {
-            // `shell` is idle with a background command still running.
+            // `shell` means idle, with a background command still running.
             "idle" | "shell" => Activity::Idle,
             "busy" if self.awaits_subagents(&file.session_id) == Some(true) => Activity::Background,
             "busy" => Activity::Busy,
@@ -178,9 +183,9 @@ impl JsonlReader for Claude {
         Some(self.status_file().is_some())
     }
 
-    fn named(&self) -> Vec<String> {
+    fn own_conversations(&self) -> Vec<String> {
         self.status_file();
-        Vec::from_iter(self.memory().conversation.clone())
+        Vec::from_iter(self.state().conversation.clone())
     }
 
     fn is_recording(&self) -> bool {
@@ -188,22 +193,23 @@ impl JsonlReader for Claude {
     }
 
     fn has_second_writer(&self) -> bool {
-        let mut memory = self.memory();
-        let recent = memory.second_writer.filter(|(at, _)| at.elapsed() < WRITERS_CHECK);
+        let mut state = self.state();
+        let recent = state.second_writer.filter(|(at, _)| at.elapsed() < SECOND_WRITER_CACHE_TIME);
         let check = || {
-            // A process whose conversation has moved to the background only shows it.
+            // A process whose conversation has moved to the background only displays that
+            // conversation, and does not write to it.
             let writes = |file: &StatusFile| {
-                Some(&file.session_id) == memory.conversation.as_ref()
+                Some(&file.session_id) == state.conversation.as_ref()
                     && file.parked_job_id.is_none()
                     && is_live(file)
             };
             (Instant::now(), StatusFile::all(&self.root).filter(writes).count() > 1)
         };
         let checked = recent.unwrap_or_else(check);
-        memory.second_writer.insert(checked).1
+        state.second_writer.insert(checked).1
     }
 
-    /// Those of its folder that no other running agent has.
+    /// Returns the conversations of the agent's folder that no running agent has named as its own.
     fn files(&self) -> Vec<PathBuf> {
         let live = StatusFile::all(&self.root).filter(is_live);
         let taken: Vec<_> = live.map(|file| format!("{}.jsonl", file.session_id)).collect();
@@ -216,16 +222,17 @@ impl JsonlReader for Claude {
         Some((file.file_stem()?.to_str()?.to_owned(), Ownership::Near))
     }
 
-    /// Looks in every project, since a long or linked folder's name is not as we would guess it.
+    /// Searches every project, because the project's name cannot be predicted for a folder with a
+    /// long or symlinked path.
     fn file(&self, conversation: &str) -> Option<PathBuf> {
-        let known = self.memory().paths.get(conversation).cloned();
+        let known = self.state().paths.get(conversation).cloned();
         known.filter(|path| path.exists()).or_else(|| {
             let projects = fs::read_dir(self.root.join("projects")).into_iter().flatten();
             let dirs =
                 [self.project.clone()].into_iter().chain(projects.flatten().map(|dir| dir.path()));
             let path =
                 dirs.map(|dir| dir.join(format!("{conversation}.jsonl"))).find(|p| p.exists())?;
-            self.memory().paths.insert(conversation.to_owned(), path.clone());
+            self.state().paths.insert(conversation.to_owned(), path.clone());
             Some(path)
         })
     }

@@ -79,12 +79,13 @@ fn text(content: &Option<Content>) -> String {
     }
 }
 
-/// Older releases name no origin; where one is named, only a person's input is a prompt.
+/// Whether a person typed the input. Older releases record no origin, so a missing origin counts as
+/// typed.
 fn is_typed(origin: &Option<Origin>) -> bool {
     origin.as_ref().is_none_or(|origin| origin.kind == "human")
 }
 
-fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+fn inside_tag<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
     Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
 }
@@ -114,12 +115,13 @@ impl Line {
         self.parent_uuid.clone().or_else(|| self.logical_parent_uuid.clone())
     }
 
-    /// Whether this line ends a turn while subagents go on. `None` for a line that is no part of a turn.
+    /// Whether this line ends a turn while subagents keep running. Returns `None` for a line that
+    /// is not part of a turn.
     pub fn leaves_subagents_running(&self) -> Option<bool> {
         match (self.kind.as_str(), self.subtype.as_deref()) {
             ("system", Some("turn_duration")) => Some(self.pending_background_agent_count > 0),
             ("user" | "assistant", _) if !self.records().is_empty() || self.origin.is_some() => {
-                // One of the agent's own commands runs no turn.
+                // A built-in command of the agent starts no turn.
                 let text = text(&self.message.content);
                 self.command(&text).is_empty().then_some(false)
             }
@@ -131,7 +133,8 @@ impl Line {
         let detail = self.subtype.as_deref().or(self.operation.as_deref());
         match (self.kind.as_str(), detail) {
             ("user", _) if self.is_meta || self.is_compact_summary => vec![],
-            // Words that come with a tool's result are a remark on an approval, within the turn.
+            // Text that comes with a tool's result is a comment on an approval, and not a new
+            // prompt.
             ("user", _) if self.has("tool_result") => vec![],
             ("user", _) if is_typed(&self.origin) => self.user(),
             ("assistant", _) => self.assistant(),
@@ -164,12 +167,13 @@ impl Line {
 
     fn user(&self) -> Vec<Record> {
         let text = text(&self.message.content);
-        // A person can type any of the agent's own markers; the record then names its origin.
-        let own = self.origin.is_none();
+        // A person can type any of the agent's own markers. The record of typed text has an origin.
+        let written_by_agent = self.origin.is_none();
         let mut records = self.command(&text);
-        if own && text.starts_with("[Request interrupted by user") {
+        if written_by_agent && text.starts_with("[Request interrupted by user") {
             return vec![Record::End(Turn::Interrupted)];
-        } else if own && (!records.is_empty() || text.starts_with("<system-reminder>")) {
+        } else if written_by_agent && (!records.is_empty() || text.starts_with("<system-reminder>"))
+        {
             return records;
         }
         records.retain(|record| matches!(record, Record::Command(_)));
@@ -194,13 +198,14 @@ impl Line {
         if text.starts_with("<local-command-stdout>") {
             let answer = Record::Answer {
                 id: None,
-                text: uncoloured(between(text, "local-command-stdout").unwrap_or_default()).into(),
+                text: uncoloured(inside_tag(text, "local-command-stdout").unwrap_or_default())
+                    .into(),
                 last: true,
             };
             return vec![answer, Record::End(Turn::Completed)];
         }
-        let name = between(text, "command-name").filter(|_| text.starts_with("<command-"));
-        let arguments = between(text, "command-args").unwrap_or_default();
+        let name = inside_tag(text, "command-name").filter(|_| text.starts_with("<command-"));
+        let arguments = inside_tag(text, "command-args").unwrap_or_default();
         let command = name.map(|name| Record::Command(format!("{name} {arguments}")));
         command.into_iter().collect()
     }
@@ -237,8 +242,9 @@ mod tests {
     #[test]
     fn a_typed_marker_is_a_prompt() {
         let text = "[Request interrupted by user]";
-        let own = json!({"type": "user", "message": {"content": [{"type": "text", "text": text}]}});
-        assert_eq!(records(own), [Record::End(Turn::Interrupted)]);
+        let written_by_agent =
+            json!({"type": "user", "message": {"content": [{"type": "text", "text": text}]}});
+        assert_eq!(records(written_by_agent), [Record::End(Turn::Interrupted)]);
         let typed =
             json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": text}});
         let (text, joins) = (text.to_owned(), false);

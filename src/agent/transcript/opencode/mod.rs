@@ -1,8 +1,9 @@
-//! OpenCode's SQLite database, opened read-only. An offset is a message's time, in milliseconds.
+//! Reads OpenCode's SQLite database, which is opened read-only. An offset is a message's time, in
+//! milliseconds.
 //!
-//! OpenCode 1 and 2 keep their conversations in different tables of the same file. OpenCode 2 copies
-//! the old conversations under their old ids, and either major may be run afterwards. So each
-//! conversation is read from the tables that hold its latest prompt.
+//! OpenCode 1 and 2 keep their conversations in different tables of the same file. OpenCode 2
+//! copies the old conversations under their old ids, and the user may run either version
+//! afterwards. So each conversation is read from the tables that hold its latest prompt.
 
 mod v1;
 mod v2;
@@ -19,7 +20,8 @@ use super::{Item, Latest, Ownership, Reader};
 use crate::model::AgentRun;
 use crate::process::Process;
 
-/// The tables of one major version. What is not explained here is as in [`Reader`].
+/// The tables of one major version of OpenCode. Methods without a comment are described in
+/// [`Reader`].
 trait Tables: Sync {
     /// The name of the table that has one row for each conversation.
     fn conversations(&self) -> &'static str;
@@ -30,10 +32,12 @@ trait Tables: Sync {
         conversation: &str,
     ) -> rusqlite::Result<Option<i64>>;
 
-    /// The offset of the end. A running answer has its row already, so the end lies before that row.
+    /// Returns the offset of the conversation's end. An answer in progress already has a row, so
+    /// the end is before that row.
     fn end(&self, db: &Connection, conversation: &str) -> rusqlite::Result<i64>;
 
-    /// The messages from that offset on which will not change any more, each with its time.
+    /// Returns the messages from offset `from` on that will not change any more, each with its
+    /// time.
     fn items(
         &self,
         db: &Connection,
@@ -68,7 +72,7 @@ impl OpenCode {
 
     fn query<T: Default>(
         &self,
-        ask: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+        run_query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> io::Result<T> {
         let mut held = self.connection.lock().expect("no panic holds this lock");
         let connection = match held.take() {
@@ -76,38 +80,41 @@ impl OpenCode {
             None if !self.file.exists() => return Ok(T::default()),
             None => open(&self.file).map_err(io::Error::other)?,
         };
-        ask(held.insert(connection)).map_err(io::Error::other)
+        run_query(held.insert(connection)).map_err(io::Error::other)
     }
 
-    /// Asks the tables that hold a conversation's latest prompt. Without a prompt, returns the default.
+    /// Queries the tables that hold a conversation's latest prompt. Returns the default value if
+    /// there is no prompt.
     fn query_conversation<T: Default>(
         &self,
         conversation: &str,
-        ask: impl FnOnce(&dyn Tables, &Connection) -> rusqlite::Result<T>,
+        run_query: impl FnOnce(&dyn Tables, &Connection) -> rusqlite::Result<T>,
     ) -> io::Result<T> {
         self.query(|db| {
             let mut latest = None;
             for tables in existing_tables(db)? {
                 let time = tables.last_prompt_time(db, conversation)?;
-                // A copy has the same time, and the newer major comes last.
+                // A copied prompt has the same time in both versions. The newer version comes last,
+                // and so wins the tie.
                 if time.is_some() && time >= latest.and_then(|(time, _)| time) {
                     latest = Some((time, tables));
                 }
             }
-            latest.map_or_else(|| Ok(T::default()), |(_, tables)| ask(tables, db))
+            latest.map_or_else(|| Ok(T::default()), |(_, tables)| run_query(tables, db))
         })
     }
 }
 
 fn open(file: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    // The next read asks again, so there is no call to hold up a delivery.
+    // Wait only briefly for a lock. The next poll tries again, so a delivery need not be held up.
     connection.busy_timeout(Duration::from_millis(50))?;
     connection.pragma_update(None, "cache_size", 16)?;
     Ok(connection)
 }
 
-/// Asked anew each time, since OpenCode 2 may upgrade the database while it is open here.
+/// Finds which versions' tables exist. The result is not cached, because OpenCode 2 may upgrade the
+/// database while ackmux has it open.
 fn existing_tables(db: &Connection) -> rusqlite::Result<Vec<&'static dyn Tables>> {
     let mut exists = db.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = ?1")?;
     let mut existing = Vec::new();
@@ -121,11 +128,11 @@ fn existing_tables(db: &Connection) -> rusqlite::Result<Vec<&'static dyn Tables>
 
 impl Reader for OpenCode {
     fn turns_run_in_pane(&self, conversation: &str) -> bool {
-        let ask = |tables: &dyn Tables, _: &Connection| Ok(tables.turns_run_in_pane());
-        self.query_conversation(conversation, ask).unwrap_or_default()
+        let run_query = |tables: &dyn Tables, _: &Connection| Ok(tables.turns_run_in_pane());
+        self.query_conversation(conversation, run_query).unwrap_or_default()
     }
 
-    fn active(&self, since: Timestamp) -> Vec<(String, Ownership)> {
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let convert = |row: &rusqlite::Row| {
             let near = Path::new(&row.get::<_, String>(1)?) == self.folder;
             Ok((row.get(0)?, if near { Ownership::Near } else { Ownership::Far }))
@@ -136,7 +143,7 @@ impl Reader for OpenCode {
                 tables.conversations()
             )
         };
-        let ask = |db: &Connection| {
+        let run_query = |db: &Connection| {
             let selects: Vec<_> = existing_tables(db)?.into_iter().map(select).collect();
             let sql = format!(
                 "SELECT id, directory, max(time_updated) AS time FROM ({}) GROUP BY id ORDER BY time",
@@ -144,7 +151,7 @@ impl Reader for OpenCode {
             );
             db.prepare_cached(&sql)?.query_map([since.as_millisecond()], convert)?.collect()
         };
-        self.query(ask).unwrap_or_default()
+        self.query(run_query).unwrap_or_default()
     }
 
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {

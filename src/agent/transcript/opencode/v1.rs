@@ -7,7 +7,7 @@ use super::Tables;
 use crate::agent::transcript::{Item, Latest, Record};
 use crate::model::Turn;
 
-/// A message's own words: not those that OpenCode adds, nor a tool's.
+/// SQL for a message's own text, without tool output and without text that OpenCode adds.
 const TEXT: &str = "(SELECT group_concat(data ->> 'text', char(10, 10) ORDER BY id) FROM part
     WHERE message_id = m.id AND data ->> 'type' = 'text' AND data ->> 'synthetic' IS NOT 1)";
 
@@ -21,7 +21,7 @@ struct Message {
     completed: bool,
     finish: Option<String>,
     error: Option<String>,
-    /// It is the summary of a compaction, after which the turn goes on.
+    /// The message is the summary of a compaction. The turn continues after such a summary.
     summary: bool,
 }
 
@@ -46,13 +46,14 @@ fn messages(db: &Connection, conversation: &str, from: i64) -> rusqlite::Result<
     db.prepare_cached(&sql)?.query_map(params![conversation, from], convert)?.collect()
 }
 
-/// How many of them will not change any more.
+/// Counts the leading messages that will not change any more.
 ///
-/// A prompt that waits behind a running answer has its row at once, though the model has not seen it.
-fn settled(messages: &[Message]) -> usize {
+/// A prompt that waits behind a running answer gets its row at once, although the model has not
+/// seen that prompt yet.
+fn count_final(messages: &[Message]) -> usize {
     let open = |(index, message): (usize, &Message)| match message.role.as_str() {
         "user" => message.text.is_none() && index + 1 == messages.len(),
-        // One that a crash cut off is never completed.
+        // An answer that a crash cut off is never completed, so only the last answer can be open.
         role => !message.completed && messages[index + 1..].iter().all(|later| later.role != role),
     };
     let first = messages.iter().enumerate().position(open);
@@ -69,7 +70,8 @@ fn records(db: &Connection, message: Message) -> rusqlite::Result<Vec<Record>> {
         .prepare_cached(sql)?
         .query_map([&message.id], |row| row.get(0))?
         .collect::<Result<_, _>>()?;
-    // A refusal that comes with a remark goes on.
+    // A refusal ends the turn. A refusal with a comment has a different ending, and the turn then
+    // continues.
     let refused = |error: &String| {
         error.ends_with("rejected permission to use this specific tool call.")
             || error.ends_with("dismissed this question")
@@ -80,7 +82,7 @@ fn records(db: &Connection, message: Message) -> rusqlite::Result<Vec<Record>> {
         Some(_) => Some(Turn::Error),
         None if message.summary => return Ok(Vec::new()),
         None if tools.iter().any(refused) => Some(Turn::Interrupted),
-        // It was stopped while it waited to try again.
+        // The answer was stopped while OpenCode was waiting to retry.
         None if message.completed && message.finish.is_none() => Some(Turn::Interrupted),
         None => (finished && tools.is_empty()).then_some(Turn::Completed),
     };
@@ -119,7 +121,7 @@ impl Tables for V1 {
         from: i64,
     ) -> rusqlite::Result<Vec<(i64, Item)>> {
         let mut messages = messages(db, conversation, from)?;
-        messages.truncate(settled(&messages));
+        messages.truncate(count_final(&messages));
         let item = |message: Message| {
             let (time, key) = (message.time, Some(message.id.clone()));
             let at = Timestamp::from_millisecond(time).ok();

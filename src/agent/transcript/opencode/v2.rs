@@ -1,6 +1,8 @@
-//! OpenCode 2's tables: `session_v2`, and `session_message` for prompts, answers and the ends of turns.
+//! OpenCode 2's tables: `session_v2`, and `session_message` for prompts, answers and the ends of
+//! turns.
 //!
-//! A prompt that waits behind a running turn is in `session_inbox`, and moves here once the model gets it.
+//! A prompt that waits behind a running turn is in `session_inbox`, and moves to `session_message`
+//! once the model gets the prompt.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
@@ -9,7 +11,7 @@ use super::Tables;
 use crate::agent::transcript::{Item, Latest, Record};
 use crate::model::Turn;
 
-/// An answer's words, without its reasoning and its tool calls.
+/// SQL for an answer's text, without its reasoning and its tool calls.
 const ANSWER: &str = "(SELECT rtrim(group_concat(value ->> 'text', char(10, 10)), char(10, 32))
     FROM json_each(m.data, '$.content') WHERE value ->> 'type' = 'text')";
 
@@ -32,7 +34,8 @@ impl Message {
         match self.kind.as_str() {
             "user" => vec![Record::Prompt { text, joins: false }],
             "assistant" => {
-                // No `idle` row follows a refused tool call, or an answer that a queued prompt follows.
+                // OpenCode writes no `idle` row after a refused tool call, or between an answer and
+                // a queued prompt. So the answer's own row must end the turn.
                 let end = match (self.error.as_deref(), self.finish.as_deref()) {
                     (Some("aborted"), _) => Some(Turn::Interrupted),
                     (None, Some("stop")) => Some(Turn::Completed),
@@ -103,9 +106,11 @@ impl Tables for V2 {
             .prepare_cached(&sql)?
             .query_map(params![conversation, from], convert)?
             .collect::<Result<_, _>>()?;
-        // An earlier answer that is not completed was cut off, and will not change any more.
+        // Only the last answer can still be running. An earlier incomplete answer was cut off, and
+        // will not change any more.
         if let Some(running) = messages.pop_if(|last| last.kind == "assistant" && !last.completed) {
-            // An offset cannot lie between two rows of one millisecond.
+            // An offset cannot separate two rows with the same millisecond, so hold those rows back
+            // too.
             messages.retain(|message| message.time < running.time);
         }
         let item = |message: Message| {
