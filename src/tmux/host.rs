@@ -1,55 +1,59 @@
-//! Making and removing the panes of named sessions. Each carries its session's mark.
+//! Creates and removes the panes of named sessions. Each such pane has its session's tag as a pane
+//! option.
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::guard::{equal, is_pane, octal};
-use super::listing::Layout;
-use super::{PaneListing, Tmux, TmuxError, reply};
+use super::guard::{equal, is_same_pane, quote_as_octal};
+use super::listing::Separators;
+use super::{PaneListing, Tmux, TmuxError, run_client};
 use crate::model::{Environment, PaneAddress, PaneId};
 
-const OWNER: &str = "@ackmux_owner";
-/// A session option, on the sessions that ackmux has opened.
-const OPENED: &str = "@ackmux_opened";
-/// Holds a new pane until it is marked, and ends by itself if the daemon dies before that.
+const TAG_OPTION: &str = "@ackmux_owner";
+/// A session option that is set on each tmux session that ackmux has opened.
+const OPENED_OPTION: &str = "@ackmux_opened";
+/// Runs in a new pane until the pane is tagged. Exits by itself if the daemon dies before that.
 const PLACEHOLDER: [&str; 3] = ["/bin/sh", "-c", "sleep 20 || read line"];
 const SIZE: [&str; 4] = ["-x", "200", "-y", "50"];
-/// A new server first runs the user's configuration.
-const START_UP: Duration = Duration::from_secs(15);
+/// The timeout for a call that may start a server, which first runs the user's configuration.
+const START_UP_TIMEOUT: Duration = Duration::from_secs(15);
 const LAST_ROWS: usize = 60;
 
-/// What a server that we start passes on to every later pane, where no secret of a caller's belongs.
-const FOR_THE_SERVER: [&str; 9] =
+/// The environment variables that a tmux server gets when ackmux starts the server. The server
+/// passes its environment to every later pane, so a caller's secrets must stay out.
+const SERVER_VARIABLES: [&str; 9] =
     ["ACKMUX_HOME", "HOME", "USER", "LOGNAME", "PATH", "SHELL", "LANG", "TZ", "TMUX_TMPDIR"];
 
 impl Tmux {
-    /// Runs a command, with no shell, in a new session, and starts the server if need be.
+    /// Runs a command, with no shell, in a new tmux session. Starts the server if necessary.
     ///
-    /// A user's hook may split, select or rename as soon as the session is there, so only the pane's
-    /// id is sure to mean it. The id is known after one call. The command starts in a second call,
-    /// once the pane is marked and will stay when the command exits.
+    /// A user's hook may split, select or rename as soon as the session exists, so only the pane's
+    /// id is a safe target. The first tmux call returns that id. The second call tags the pane,
+    /// makes the pane remain after its command exits, and starts the command.
     pub async fn open(
         &self,
         name: &str,
         folder: &Path,
         command: &[String],
-        mark: &str,
+        tag: &str,
         env: &Environment,
     ) -> Result<PaneListing, TmuxError> {
-        // tmux makes the folder only for a socket that it is given by name.
+        // tmux creates the socket's folder only for a socket that is given by name (`-L`).
         let dir = self.socket.parent().unwrap_or(&self.socket);
         std::fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(dir)
             .map_err(TmuxError::Spawn)?;
-        let layout = Layout::mint();
-        let format = layout.format(&[]);
-        let folder = word(&folder.to_string_lossy().replace('#', "##"));
+        let separators = Separators::generate();
+        let format = separators.format(&[]);
+        let folder = escape_semicolon(&folder.to_string_lossy().replace('#', "##"));
         let mut env = env.clone();
         env.remove(|name| {
-            !(FOR_THE_SERVER.contains(&name) || name.starts_with("LC_") || name.starts_with("XDG_"))
+            !(SERVER_VARIABLES.contains(&name)
+                || name.starts_with("LC_")
+                || name.starts_with("XDG_"))
         });
         let mut client = self.client(&[]);
         client.env_clear().envs(env.0).current_dir("/");
@@ -60,58 +64,78 @@ impl Tmux {
         // With `destroy-unattached` on, the session would not last until the second call.
         let session = format!("={name}:");
         client.args([";", "set-option", "-q", "-t", &session, "destroy-unattached", "off"]);
-        let pane = self.place(&layout, &reply(client, &[], START_UP, &self.socket).await?)?.address;
+        let pane = self
+            .parse_listing(
+                &separators,
+                &run_client(client, &[], START_UP_TIMEOUT, &self.socket).await?,
+            )?
+            .address;
 
         let id = pane.id.to_string();
-        let command: Vec<_> = command.iter().map(|argument| octal(argument)).collect();
-        let only = equal("#{pane_id}", &id);
+        let command: Vec<_> = command.iter().map(|argument| quote_as_octal(argument)).collect();
+        let pane_filter = equal("#{pane_id}", &id);
         let start = [
-            format!("set-option -p -t {id} {OWNER} {mark}"),
+            format!("set-option -p -t {id} {TAG_OPTION} {tag}"),
             format!("set-option -p -t {id} remain-on-exit on"),
             format!("set-option -t {id} destroy-unattached off"),
-            format!("set-option -t {id} {OPENED} 1"),
-            // 3.2a ignores the size of a session that has no client. A resize also fixes the size.
+            format!("set-option -t {id} {OPENED_OPTION} 1"),
+            // 3.2a ignores the size of a session that has no client, so resize the window. A resize
+            // also locks the size, which the next command undoes.
             format!("resize-window -t {id} {}", SIZE.join(" ")),
             format!("set-option -w -u -t {id} window-size"),
             format!("respawn-pane -k -t {id} -- {}", command.join(" ")),
-            format!("list-panes -t {id} -f {} -F {}", octal(&only), octal(&format)),
+            format!(
+                "list-panes -t {id} -f {} -F {}",
+                quote_as_octal(&pane_filter),
+                quote_as_octal(&format)
+            ),
         ];
         let mut client = self.client(&["-N"]);
-        client.args(["if-shell", "-F", "-t", &id, &is_pane(&pane), &start.join(" ; ")]);
-        self.place(&layout, &reply(client, &[], START_UP, &self.socket).await?)
+        client.args(["if-shell", "-F", "-t", &id, &is_same_pane(&pane), &start.join(" ; ")]);
+        self.parse_listing(
+            &separators,
+            &run_client(client, &[], START_UP_TIMEOUT, &self.socket).await?,
+        )
     }
 
-    /// Runs a command in a pane that is dead. tmux refuses one that is not.
+    /// Runs a command in a dead pane. tmux refuses if the pane is alive.
     pub async fn reopen(&self, id: PaneId, command: &[String]) -> Result<PaneListing, TmuxError> {
-        let (layout, id) = (Layout::mint(), id.to_string());
-        let (format, only) = (layout.format(&[]), equal("#{pane_id}", &id));
-        let command: Vec<_> = command.iter().map(|argument| word(argument)).collect();
+        let (separators, id) = (Separators::generate(), id.to_string());
+        let (format, pane_filter) = (separators.format(&[]), equal("#{pane_id}", &id));
+        let command: Vec<_> = command.iter().map(|argument| escape_semicolon(argument)).collect();
         let mut arguments = vec!["respawn-pane", "-t", &id, "--"];
         arguments.extend(command.iter().map(String::as_str));
-        arguments.extend([";", "list-panes", "-t", &id, "-f", &only, "-F", &format]);
-        self.place(&layout, &self.run(&arguments, &[]).await?)
+        arguments.extend([";", "list-panes", "-t", &id, "-f", &pane_filter, "-F", &format]);
+        self.parse_listing(&separators, &self.run(&arguments, &[]).await?)
     }
 
-    fn place(&self, layout: &Layout, output: &str) -> Result<PaneListing, TmuxError> {
-        let parse = |record| PaneListing::parse(&self.socket, &mut layout.fields(record));
-        let place = output.split(&layout.record).find_map(parse);
-        place.ok_or_else(|| TmuxError::Command("server exited before it named the pane".to_owned()))
+    fn parse_listing(
+        &self,
+        separators: &Separators,
+        output: &str,
+    ) -> Result<PaneListing, TmuxError> {
+        let parse = |record| PaneListing::parse(&self.socket, &mut separators.fields(record));
+        let listing = output.split(&separators.record).find_map(parse);
+        listing.ok_or_else(|| {
+            TmuxError::Command("server exited before it reported the new pane's id".to_owned())
+        })
     }
 
-    pub async fn mark(&self, pane: &PaneAddress, mark: &str) -> Result<(), TmuxError> {
+    pub async fn mark(&self, pane: &PaneAddress, tag: &str) -> Result<(), TmuxError> {
         let id = pane.id.to_string();
-        let set = format!("set-option -p -t {id} {OWNER} {mark}");
-        self.run(&["if-shell", "-F", "-t", &id, &is_pane(pane), &set], &[]).await.map(drop)
+        let set = format!("set-option -p -t {id} {TAG_OPTION} {tag}");
+        self.run(&["if-shell", "-F", "-t", &id, &is_same_pane(pane), &set], &[]).await.map(drop)
     }
 
-    /// The panes that carry a mark.
-    pub async fn marked(&self, mark: &str) -> Result<Vec<PaneListing>, TmuxError> {
-        self.panes_where(&equal(&format!("#{{{OWNER}}}"), mark)).await
+    /// Lists the panes that have a named session's tag.
+    pub async fn marked(&self, tag: &str) -> Result<Vec<PaneListing>, TmuxError> {
+        self.panes_where(&equal(&format!("#{{{TAG_OPTION}}}"), tag)).await
     }
 
-    /// The panes of the sessions that ackmux has opened, including those that a user or a hook has added.
+    /// Lists the panes of the tmux sessions that ackmux has opened, including panes that a user or
+    /// a hook has added.
     pub async fn in_opened_sessions(&self) -> Result<Vec<PaneListing>, TmuxError> {
-        self.panes_where(&format!("#{{{OPENED}}}")).await
+        self.panes_where(&format!("#{{{OPENED_OPTION}}}")).await
     }
 
     async fn panes_where(&self, filter: &str) -> Result<Vec<PaneListing>, TmuxError> {
@@ -126,13 +150,14 @@ impl Tmux {
     /// Removes a pane, if it is dead.
     pub async fn close(&self, pane: &PaneAddress) -> Result<(), TmuxError> {
         let id = pane.id.to_string();
-        let dead = format!("#{{&&:{},#{{pane_dead}}}}", is_pane(pane));
+        let dead = format!("#{{&&:{},#{{pane_dead}}}}", is_same_pane(pane));
         self.run(&["if-shell", "-F", "-t", &id, &dead, &format!("kill-pane -t {id}")], &[])
             .await
             .map(drop)
     }
 
-    /// The last rows of a pane that are not blank. tmux's note on a dead one scrolls the first away.
+    /// Returns the last non-blank rows of a pane. The capture includes some history, because tmux's
+    /// "Pane is dead" note scrolls the first row away.
     pub async fn last_screen(&self, id: PaneId) -> Result<String, TmuxError> {
         let text =
             self.run(&["capture-pane", "-p", "-J", "-S", "-5", "-t", &id.to_string()], &[]).await?;
@@ -140,25 +165,27 @@ impl Tmux {
         Ok(rows[rows.len().saturating_sub(LAST_ROWS)..].join("\n"))
     }
 
-    /// Whether any client, even a read-only one, is attached where it could see the pane.
+    /// Whether any client, even a read-only client, is attached to a tmux session that contains the
+    /// pane.
     pub async fn is_attended(&self, id: PaneId) -> Result<bool, TmuxError> {
-        let only = equal("#{pane_id}", &id.to_string());
-        let said =
-            self.run(&["list-panes", "-a", "-f", &only, "-F", "#{session_attached}"], &[]).await?;
-        Ok(said.is_empty() || said.lines().any(|clients| clients != "0"))
+        let pane_filter = equal("#{pane_id}", &id.to_string());
+        let output = self
+            .run(&["list-panes", "-a", "-f", &pane_filter, "-F", "#{session_attached}"], &[])
+            .await?;
+        Ok(output.is_empty() || output.lines().any(|clients| clients != "0"))
     }
 
-    /// Moves the client that `from` is in to a pane.
+    /// Switches the client that shows pane `from` to pane `to`.
     pub async fn switch(&self, from: Option<PaneId>, to: PaneId) -> Result<(), TmuxError> {
         let mut client = self.client(&["-N"]);
-        // tmux finds the client by these.
+        // tmux finds the client by these two variables.
         client.envs(std::env::var_os("TMUX").map(|value| ("TMUX", value)));
         client.envs(from.map(|id| ("TMUX_PANE", id.to_string())));
         client.args(["switch-client", "-t", &to.to_string()]);
-        reply(client, &[], super::TIMEOUT, &self.socket).await.map(drop)
+        run_client(client, &[], super::TIMEOUT, &self.socket).await.map(drop)
     }
 
-    /// Turns this process into a client that shows a pane.
+    /// Replaces this process with a tmux client that shows the pane. Returns only on failure.
     pub fn attach(&self, id: PaneId, read_only: bool) -> TmuxError {
         use std::os::unix::process::CommandExt;
 
@@ -169,7 +196,7 @@ impl Tmux {
     }
 }
 
-/// An argument that ends in `;` would end the command.
-fn word(argument: &str) -> String {
+/// Escapes a final `;` in an argument, which tmux would otherwise take as the end of the command.
+fn escape_semicolon(argument: &str) -> String {
     argument.strip_suffix(';').map_or_else(|| argument.to_owned(), |start| format!("{start}\\;"))
 }

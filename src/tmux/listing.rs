@@ -1,4 +1,5 @@
-//! Listing a server's panes. It is done often and for many, so it asks only for what tmux has at hand.
+//! Lists a server's panes. Listings are frequent and cover many panes, so they ask only for fields
+//! that tmux can give without extra work.
 
 use std::path::Path;
 
@@ -21,20 +22,20 @@ const FIELDS: [&str; 13] = [
     "#{window_activity}",
 ];
 
-/// A pane as a listing gives it.
+/// One pane in the output of `list-panes`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PaneListing {
     pub address: PaneAddress,
     pub session: String,
     pub window_index: u32,
     pub window_name: String,
-    /// tmux renames the window after whichever program runs in it.
+    /// tmux's `automatic-rename` is on, so the window is named after whichever program runs in it.
     pub renames_itself: bool,
     pub index: u32,
     pub dead: bool,
     pub in_mode: bool,
     pub input_off: bool,
-    /// The second of the window's latest output.
+    /// The time of the window's latest output, in Unix seconds.
     pub output_at: i64,
 }
 
@@ -70,25 +71,27 @@ impl PaneListing {
         format!("{}:{}.{}", self.session, self.window_index, self.index)
     }
 
-    /// Whether it is dead, in a mode, or closed to input.
+    /// Returns the three flags that keep input from reaching the pane: dead, in a mode, and input
+    /// off.
     pub fn holds(&self) -> [bool; 3] {
         [self.dead, self.in_mode, self.input_off]
     }
 }
 
-/// Separators that no name or screen can hold, since they are random.
-pub(super) struct Layout {
+/// The separators between records and between fields in tmux's output. They are random, so that no
+/// name or screen can contain them.
+pub(super) struct Separators {
     pub record: String,
     field: String,
 }
 
-impl Layout {
-    pub fn mint() -> Self {
+impl Separators {
+    pub fn generate() -> Self {
         let word = random_word(8);
         Self { record: format!("<{word}>"), field: format!("|{word}|") }
     }
 
-    /// The format of a place, and of `more` after it.
+    /// Returns the tmux format for a [`PaneListing`], followed by the fields in `more`.
     pub fn format(&self, more: &[&str]) -> String {
         let fields = FIELDS.iter().chain(more).flat_map(|field| [*field, &self.field]);
         self.record.clone() + &fields.collect::<String>()
@@ -100,27 +103,32 @@ impl Layout {
 }
 
 impl Tmux {
-    /// Every pane. One that is linked into several sessions appears once for each.
+    /// Lists every pane. A pane that is linked into several sessions appears once for each session.
     pub async fn panes(&self) -> Result<Vec<PaneListing>, TmuxError> {
         self.list(&[]).await
     }
 
-    /// The panes that have had output in that second or since, or that would not take any input.
+    /// Lists the panes that have had output in or after the given Unix second, and the panes that
+    /// cannot take input.
     pub async fn active_since(&self, second: i64) -> Result<Vec<PaneListing>, TmuxError> {
-        let held = "#{!=:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
-        self.list(&["-f", &format!("#{{||:#{{e|>=:#{{window_activity}},{second}}},{held}}}")]).await
+        let takes_no_input = "#{!=:#{pane_dead}#{pane_in_mode}#{pane_input_off},000}";
+        self.list(&[
+            "-f",
+            &format!("#{{||:#{{e|>=:#{{window_activity}},{second}}},{takes_no_input}}}"),
+        ])
+        .await
     }
 
     pub(super) async fn list(&self, filter: &[&str]) -> Result<Vec<PaneListing>, TmuxError> {
-        let layout = Layout::mint();
-        let format = layout.format(&[]);
+        let separators = Separators::generate();
+        let format = separators.format(&[]);
         let output =
             match self.run(&[&["list-panes", "-a", "-F", &format], filter].concat(), &[]).await {
-                // A server that has no session yet, or no longer.
-                Err(TmuxError::Command(said)) if said == "no current target" => String::new(),
+                // tmux gives this error if the server has no sessions.
+                Err(TmuxError::Command(message)) if message == "no current target" => String::new(),
                 other => other?,
             };
-        let parse = |record| PaneListing::parse(&self.socket, &mut layout.fields(record));
-        Ok(output.split(&layout.record).filter_map(parse).collect())
+        let parse = |record| PaneListing::parse(&self.socket, &mut separators.fields(record));
+        Ok(output.split(&separators.record).filter_map(parse).collect())
     }
 }

@@ -1,7 +1,8 @@
 //! The only code that runs tmux.
 //!
-//! Each call is a short-lived client. Control mode would be quicker, but connecting a control
-//! client can crash servers up to 3.6a, fires the user's hooks, and freezes panes when it stalls.
+//! Each call starts a short-lived tmux client. Control mode would be quicker, but a control client
+//! can crash servers up to 3.6a when it connects, fires the user's hooks, and freezes panes when it
+//! stalls.
 
 mod guard;
 mod host;
@@ -28,7 +29,8 @@ pub use target::matching;
 
 use crate::model::{Error, ErrorKind};
 
-/// A call that takes longer proves nothing: the server may still run it later.
+/// The timeout for a tmux call. A call that times out has not necessarily failed: the server may
+/// still run the call later.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
@@ -37,7 +39,7 @@ pub enum TmuxError {
     Spawn(std::io::Error),
     #[error("the tmux server did not answer in time")]
     Timeout,
-    /// A live server whose socket was deleted gives this too.
+    /// A running server whose socket was deleted also gives this error.
     #[error("no tmux server is listening on {}", .0.display())]
     NoServer(PathBuf),
     #[error("tmux says: {0}")]
@@ -45,9 +47,9 @@ pub enum TmuxError {
 }
 
 impl TmuxError {
-    /// The server has ended under the call, as it does with its last session.
+    /// Whether the server exited during the call, as a server does when its last session ends.
     pub fn is_exit(&self) -> bool {
-        matches!(self, Self::Command(said) if said.starts_with("server exited") || said == "lost server")
+        matches!(self, Self::Command(message) if message.starts_with("server exited") || message == "lost server")
     }
 }
 
@@ -55,7 +57,7 @@ impl From<TmuxError> for Error {
     fn from(failure: TmuxError) -> Self {
         let hint = match &failure {
             TmuxError::Spawn(error) if Errno::from_io_error(error) == Some(Errno::MFILE) => {
-                "the daemon has run out of files: raise `ulimit -Hn`, then run `ackmux daemon stop`"
+                "the daemon has too many open files: raise `ulimit -Hn`, then run `ackmux daemon stop`"
             }
             TmuxError::Spawn(_) => "install tmux 3.2a or later, or set `tmux` in config.toml",
             TmuxError::NoServer(_) => "start your agent in tmux, or name its server with -L or -S",
@@ -65,7 +67,7 @@ impl From<TmuxError> for Error {
     }
 }
 
-/// A way to reach one tmux server.
+/// A handle for running commands on one tmux server.
 #[derive(Debug, Clone)]
 pub struct Tmux {
     program: PathBuf,
@@ -77,17 +79,17 @@ impl Tmux {
         Self { program: program.to_owned(), socket: socket.to_owned() }
     }
 
-    /// The version of the program, such as `3.3a`.
+    /// Returns the version of the tmux program, such as `3.3a`.
     pub async fn version(&self) -> Result<String, TmuxError> {
         let line = self.run(&["-V"], &[]).await?;
         Ok(line.trim().trim_start_matches("tmux ").to_owned())
     }
 
-    /// Runs one command list, in which `;` as an argument of its own ends a command.
+    /// Runs one list of tmux commands. An argument that is only `;` separates two commands.
     async fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, TmuxError> {
         let mut client = self.client(&["-N"]);
         client.args(arguments);
-        reply(client, input, TIMEOUT, &self.socket).await
+        run_client(client, input, TIMEOUT, &self.socket).await
     }
 
     fn client(&self, flags: &[&str]) -> Command {
@@ -99,7 +101,8 @@ impl Tmux {
     }
 }
 
-/// Logs the first of a run of failures, since sessions turn `unknown` while tmux cannot be run.
+/// Starts a tmux client. Logs the first of a series of failures, to explain why sessions turn
+/// `unknown` while tmux cannot be run.
 fn spawn(mut client: Command) -> Result<Child, TmuxError> {
     static FAILING: AtomicBool = AtomicBool::new(false);
     client.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -110,7 +113,7 @@ fn spawn(mut client: Command) -> Result<Child, TmuxError> {
     child
 }
 
-async fn reply(
+async fn run_client(
     client: Command,
     input: &[u8],
     timeout: Duration,
@@ -128,9 +131,9 @@ async fn reply(
         fed.map_err(|error| TmuxError::Command(error.to_string()))?;
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let said = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    if said.starts_with("no server running") || said.starts_with("error connecting") {
+    let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    if message.starts_with("no server running") || message.starts_with("error connecting") {
         return Err(TmuxError::NoServer(socket.to_owned()));
     }
-    Err(TmuxError::Command(said))
+    Err(TmuxError::Command(message))
 }

@@ -1,4 +1,5 @@
-//! Showing a line to whoever looks at a pane. None of this is input to the pane's program.
+//! Shows a line of text to the people who look at a pane. The pane's program receives no input from
+//! this.
 
 use std::fs::OpenOptions;
 use std::io::{self, Write};
@@ -10,20 +11,23 @@ use super::{PaneState, Tmux, TmuxError};
 use crate::model::text::printable;
 
 impl Tmux {
-    /// Puts a line in the status bar of each client of the pane's session, until its next key.
+    /// Shows a line in the status bar of each client of the pane's session, until that client's
+    /// next key.
     pub async fn flash(&self, pane: &PaneState, line: &str) -> Result<(), TmuxError> {
         let id = pane.address.id.to_string();
         let list = ["list-clients", "-t", &id, "-F", "#{client_name}"];
         // `#` starts a format, `%` a time, and a final `;` would end the command.
         let line = printable(line).replace('#', "##").replace('%', "%%") + " ";
         for client in self.run(&list, &[]).await?.lines() {
-            let show = |flag, whom| ["display-message", "-d", "0", flag, whom, "--", &line];
-            // 3.2a cannot name a client here, and picks one of the pane's itself.
+            let show = |flag, target| ["display-message", "-d", "0", flag, target, "--", &line];
+            // 3.2a does not accept a client's name here. Given the pane, that version picks one of
+            // the pane's clients.
             if self.run(&show("-c", client), &[]).await.is_err()
                 && let Err(failure) = self.run(&show("-t", &id), &[]).await
             {
-                // The client may have left since the list, and 3.7 refuses a read-only one.
-                tracing::debug!("a client was not shown a notice: {failure}");
+                // The client may have detached since the listing, and 3.7 refuses a read-only
+                // client.
+                tracing::debug!("cannot show a notice to a tmux client: {failure}");
             }
         }
         Ok(())

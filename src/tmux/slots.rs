@@ -1,4 +1,5 @@
-//! Bounds how many tmux clients run at once, since each takes four of the daemon's open files.
+//! Limits how many tmux clients run at once, because each client takes four of the daemon's open
+//! files.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// A server runs one command at a time, so more clients would only wait.
 const CLIENTS_PER_SERVER: usize = 16;
 
-/// Each server has slots of its own, so that a stopped server delays no other.
+/// Each server has its own slots, so that a stopped server does not delay calls to other servers.
 static SERVERS: Mutex<BTreeMap<PathBuf, Weak<Semaphore>>> = Mutex::new(BTreeMap::new());
 
 /// Waits until another client may be started for the server at `socket`.

@@ -1,8 +1,9 @@
-//! Matching a target exactly. tmux itself takes `job-1` for `job-15`, so it is only given ids.
+//! Matches a target against panes exactly. tmux itself would match `job-1` to `job-15`, so ackmux
+//! gives tmux only ids.
 
 use super::PaneListing;
 
-/// The panes that `%3`, `session`, `session:window` or `session:window.pane` could mean.
+/// Returns the panes that match `%3`, `session`, `session:window` or `session:window.pane`.
 pub fn matching<'a>(panes: &'a [PaneListing], target: &str) -> Vec<&'a PaneListing> {
     let mut found: Vec<_> = match target.parse() {
         Ok(id) => panes.iter().filter(|p| p.address.id == id).collect(),
@@ -13,7 +14,8 @@ pub fn matching<'a>(panes: &'a [PaneListing], target: &str) -> Vec<&'a PaneListi
     found
 }
 
-/// Compares from the pane's side, since a name may itself hold `:` or `.`.
+/// Whether `target` names the pane. The target is not split into parts, because a name may itself
+/// contain `:` or `.`.
 fn is_named(pane: &PaneListing, target: &str) -> bool {
     let Some(rest) = target.strip_prefix(&pane.session) else {
         return false;
