@@ -1,7 +1,7 @@
-//! The file from which an agent is started, and the start itself.
+//! Stores an agent's launch command in a file, and starts the agent from that file.
 //!
-//! tmux's command line can be read by any user, and its environment is that of whoever started the
-//! server. So a pane runs ackmux, which reads the file and becomes the agent.
+//! Any user can read tmux's command line, and tmux's environment comes from whoever started the
+//! server. So a pane runs ackmux, which reads the file and replaces itself with the agent.
 
 use std::convert::Infallible;
 use std::io;
@@ -15,11 +15,12 @@ use serde::de::DeserializeOwned;
 
 use crate::model::LaunchCommand;
 
-/// What describes a terminal, and so must be the pane's and not the caller's.
-const OF_THE_TERMINAL: [&str; 7] =
+/// The variables that describe a terminal. The agent must get the pane's values, and not the
+/// caller's.
+const TERMINAL_VARIABLES: [&str; 7] =
     ["TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMUX_PANE", "COLUMNS", "LINES"];
 
-/// The path of this program. After an upgrade it is that of the new one.
+/// Returns the path of the ackmux program. After an upgrade, the path leads to the new version.
 pub fn own_program() -> &'static Path {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         let path = std::env::current_exe().unwrap_or_else(|_| "ackmux".into());
@@ -29,7 +30,7 @@ pub fn own_program() -> &'static Path {
     &PATH
 }
 
-/// Replaces the file whole, with one that only the user can read.
+/// Replaces the file atomically. Only the user can read the new file.
 pub fn write_recipe(path: &Path, recipe: &impl Serialize) -> io::Result<()> {
     let dir = path.parent().unwrap_or(path);
     std::fs::create_dir_all(dir)?;
@@ -41,19 +42,20 @@ pub fn write_recipe(path: &Path, recipe: &impl Serialize) -> io::Result<()> {
 }
 
 pub fn read_recipe<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
-    // The parser's message could quote a secret.
+    // Leave out the parser's message, which could quote a secret.
     let damaged = |_| io::Error::other(format!("{} is damaged", path.display()));
     serde_json::from_slice(&std::fs::read(path)?).map_err(damaged)
 }
 
-/// Turns this process into the agent.
+/// Replaces this process with the agent that the file at `path` describes.
 pub fn launch(path: &Path) -> io::Result<Infallible> {
     let LaunchCommand { command, args, mut env, folder, .. } = read_recipe(path)?;
     let failed = |what: String| move |error| io::Error::other(format!("cannot {what}: {error}"));
-    // tmux falls back to another folder without a word.
+    // Enter the folder here, because tmux silently falls back to another folder.
     std::env::set_current_dir(&folder).map_err(failed(format!("enter {}", folder.display())))?;
-    env.remove(|name| OF_THE_TERMINAL.contains(&name));
-    let terminal = OF_THE_TERMINAL.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    env.remove(|name| TERMINAL_VARIABLES.contains(&name));
+    let terminal =
+        TERMINAL_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     let (program, first) =
         command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
     let error =

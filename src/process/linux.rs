@@ -1,4 +1,4 @@
-//! Processes, from `/proc`.
+//! Reads processes on Linux, from `/proc`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::FileTypeExt;
@@ -8,24 +8,24 @@ use std::time::Duration;
 use procfs::process::Process;
 use procfs::{Current, FromRead, ProcError};
 
-use super::{Condition, Stat, Unread};
+use super::{RunState, Stat, StatError};
 
-pub fn stat(pid: i32) -> Result<Stat, Unread> {
+pub fn stat(pid: i32) -> Result<Stat, StatError> {
     stat_and_cpu_time(pid).map(|(stat, _)| stat)
 }
 
-fn stat_and_cpu_time(pid: i32) -> Result<(Stat, Duration), Unread> {
+fn stat_and_cpu_time(pid: i32) -> Result<(Stat, Duration), StatError> {
     let stat = procfs::process::Stat::from_file(format!("/proc/{pid}/stat"));
     let stat = stat.map_err(|error| {
-        if matches!(error, ProcError::NotFound(_)) { Unread::Gone } else { Unread::Unclear }
+        if matches!(error, ProcError::NotFound(_)) { StatError::Gone } else { StatError::Unknown }
     })?;
     let cpu_time = from_ticks(stat.utime + stat.stime);
     let stat = Stat {
         start: stat.starttime,
-        condition: match stat.state {
-            'Z' | 'X' => Condition::Ended,
-            'T' => Condition::Stopped,
-            _ => Condition::Live,
+        run_state: match stat.state {
+            'Z' | 'X' => RunState::Ended,
+            'T' => RunState::Stopped,
+            _ => RunState::Live,
         },
         parent: stat.ppid,
         group: stat.pgrp,
@@ -46,7 +46,7 @@ pub fn age(start: u64) -> Duration {
         .map_or(Duration::MAX, |up| up.uptime_duration().saturating_sub(from_ticks(start)))
 }
 
-/// Every process that can be read, with the processor time that it has used.
+/// Returns every process that can be read, with the processor time that the process has used.
 pub fn all() -> Vec<(i32, Stat, Duration)> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
@@ -54,7 +54,8 @@ pub fn all() -> Vec<(i32, Stat, Duration)> {
     pids.filter_map(read).collect()
 }
 
-/// A path that leads to a process's program even after the file has been replaced or removed.
+/// Returns a path that leads to a process's program even after the file has been replaced or
+/// removed.
 pub fn executable_link(pid: i32) -> Option<PathBuf> {
     Some(format!("/proc/{pid}/exe").into())
 }
@@ -75,7 +76,7 @@ pub fn reads_a_pipe(pid: i32) -> bool {
     input.is_ok_and(|input| input.file_type().is_fifo() || input.file_type().is_socket())
 }
 
-/// It stays with one process, even when the pid is used again.
+/// A handle that keeps referring to the same process, even if the pid is reused.
 pub struct Handle(Process);
 
 impl Handle {
@@ -89,7 +90,8 @@ impl Handle {
 
     pub fn executable(&self) -> Option<PathBuf> {
         let path = self.0.exe().ok()?;
-        // The kernel adds this to the path of a file that has gone, as in an upgrade.
+        // The kernel adds this suffix to the path of a file that has been removed, as happens in an
+        // upgrade.
         let former = path.to_str().and_then(|path| path.strip_suffix(" (deleted)"));
         Some(former.map_or_else(|| path.clone(), PathBuf::from))
     }

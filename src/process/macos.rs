@@ -1,5 +1,6 @@
-//! Processes on macOS. Only the calls to libproc are here, since no Linux test can run them. The rest
-//! is in `portable.rs`. `make check-macos` has rustc check this file; see `docs/install.md`.
+//! Reads processes on macOS. This file holds only the calls to libproc, because no test on Linux
+//! can run them. The rest is in `portable.rs`. `make check-macos` type-checks this file; see
+//! `docs/install.md`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,21 +11,21 @@ use libproc::proc_pid::{listpidinfo, pidinfo};
 use libproc::processes::{ProcFilter, pids_by_type};
 
 pub use super::portable::{Handle, age};
-use super::{Condition, Stat, Unread, portable};
+use super::{RunState, Stat, StatError, portable};
 
 /// `SSTOP` and `SZOMB` of `sys/proc.h`, and `NODEV` of `sys/param.h`.
 const STOPPED: u32 = 4;
 const ZOMBIE: u32 = 5;
 const NO_DEVICE: u32 = u32::MAX;
 
-pub fn stat(pid: i32) -> Result<Stat, Unread> {
-    let info: BSDInfo = pidinfo(pid, 0).map_err(|_| portable::why_unread(pid))?;
+pub fn stat(pid: i32) -> Result<Stat, StatError> {
+    let info: BSDInfo = pidinfo(pid, 0).map_err(|_| portable::why_unreadable(pid))?;
     Ok(Stat {
         start: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
-        condition: match info.pbi_status {
-            ZOMBIE => Condition::Ended,
-            STOPPED => Condition::Stopped,
-            _ => Condition::Live,
+        run_state: match info.pbi_status {
+            ZOMBIE => RunState::Ended,
+            STOPPED => RunState::Stopped,
+            _ => RunState::Live,
         },
         parent: info.pbi_ppid.cast_signed(),
         group: info.pbi_pgid.cast_signed(),
@@ -35,7 +36,7 @@ pub fn stat(pid: i32) -> Result<Stat, Unread> {
     })
 }
 
-/// Every process that can be read, with the processor time that it has used.
+/// Returns every process that can be read, with the processor time that the process has used.
 pub fn all() -> Vec<(i32, Stat, Duration)> {
     let times = portable::cpu_times().into_iter();
     times.filter_map(|(pid, cpu_time)| Some((pid, stat(pid).ok()?, cpu_time))).collect()

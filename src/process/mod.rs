@@ -1,4 +1,4 @@
-//! The only code that looks at other processes, or runs the user's programs.
+//! The only code that inspects other processes or runs the user's programs.
 
 mod files;
 mod launch;
@@ -32,77 +32,80 @@ const SHELLS: [&str; 16] = [
     "pwsh", "tcsh", "xonsh", "zsh",
 ];
 
-/// Whether keys sent to a process's terminal would reach it.
+/// Whether keys sent to a process's terminal would reach the process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Liveness {
     Foreground,
-    /// Suspended, behind another job, or not readable just now.
+    /// The process is suspended, is behind another job, or cannot be read at the moment.
     Background,
     Dead,
 }
 
-/// What the kernel says of a process.
+/// What the kernel reports about a process.
 struct Stat {
-    /// In a unit of the system's own.
+    /// The start time, in a unit that depends on the system.
     start: u64,
     name: String,
-    condition: Condition,
+    run_state: RunState,
     parent: i32,
     group: i32,
-    /// The device number of its controlling terminal.
+    /// The device number of the process's controlling terminal.
     terminal: Option<u64>,
-    /// The group that has its terminal, and the first process of that terminal.
+    /// The foreground process group of that terminal.
     foreground_group: i32,
+    /// The pid of the leader of the process's terminal session.
     leader: i32,
 }
 
 impl Stat {
     fn is_running_in_foreground(&self) -> bool {
-        self.group == self.foreground_group && self.condition == Condition::Live
+        self.group == self.foreground_group && self.run_state == RunState::Live
     }
 }
 
 #[derive(PartialEq)]
-enum Condition {
+enum RunState {
     Live,
     Stopped,
     Ended,
 }
 
 #[derive(Debug, PartialEq)]
-enum Unread {
+enum StatError {
+    /// The process no longer exists.
     Gone,
-    Unclear,
+    /// The process may exist, but cannot be read.
+    Unknown,
 }
 
 pub fn liveness(id: ProcessId) -> Liveness {
     liveness_from(id, &stat(id.pid))
 }
 
-fn liveness_from(id: ProcessId, stat: &Result<Stat, Unread>) -> Liveness {
+fn liveness_from(id: ProcessId, stat: &Result<Stat, StatError>) -> Liveness {
     match stat {
-        Ok(stat) if stat.start != id.start || stat.condition == Condition::Ended => Liveness::Dead,
+        Ok(stat) if stat.start != id.start || stat.run_state == RunState::Ended => Liveness::Dead,
         Ok(stat) if stat.is_running_in_foreground() => Liveness::Foreground,
-        Err(Unread::Gone) => Liveness::Dead,
+        Err(StatError::Gone) => Liveness::Dead,
         _ => Liveness::Background,
     }
 }
 
-/// Whether it has its terminal, but has been stopped by a signal.
+/// Whether the process is in the foreground of its terminal, but has been stopped by a signal.
 pub fn is_frozen(id: ProcessId) -> bool {
     stat(id.pid).is_ok_and(|stat| {
-        stat.group == stat.foreground_group && stat.condition == Condition::Stopped
+        stat.group == stat.foreground_group && stat.run_state == RunState::Stopped
     })
 }
 
-/// The process that has a pid now.
+/// Returns the id of the process that currently has `pid`.
 pub fn identify(pid: i32) -> Option<ProcessId> {
     Some(ProcessId { pid, start: stat(pid).ok()?.start })
 }
 
 pub fn exists(pid: i32) -> bool {
     stat(pid)
-        .map_or_else(|unread| unread != Unread::Gone, |stat| stat.condition != Condition::Ended)
+        .map_or_else(|error| error != StatError::Gone, |stat| stat.run_state != RunState::Ended)
 }
 
 pub fn age(id: ProcessId) -> Duration {
@@ -111,7 +114,7 @@ pub fn age(id: ProcessId) -> Duration {
 
 pub struct Process {
     pub id: ProcessId,
-    /// The kernel's short name for it.
+    /// The kernel's short name for the process.
     pub name: String,
     handle: Handle,
 }
@@ -123,7 +126,8 @@ impl Process {
         Some(Self { id, name: stat.name, handle })
     }
 
-    /// The foreground job of the terminal on which `root` runs, parents before their children.
+    /// Returns the foreground job of the terminal on which `root` runs, with parents before their
+    /// children.
     pub fn foreground(root: i32) -> Vec<Self> {
         let Ok(Stat { foreground_group, .. }) = stat(root) else {
             return Vec::new();
@@ -137,7 +141,7 @@ impl Process {
                 continue;
             };
             pids.extend(system::children(pid));
-            if stat.group == foreground_group && stat.condition != Condition::Ended {
+            if stat.group == foreground_group && stat.run_state != RunState::Ended {
                 job.extend(Self::of(ProcessId { pid, start: stat.start }));
             }
         }
@@ -164,12 +168,13 @@ impl Process {
         self.handle.variable(name).filter(|value| !value.is_empty())
     }
 
-    /// A variable of its environment that names a path, made absolute.
+    /// Reads a path from the process's environment, and makes the path absolute.
     pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
         Some(self.folder().unwrap_or_default().join(self.variable(name)?))
     }
 
-    /// Judged by its executable too, since a script gives its own name to the shell that runs it.
+    /// Checks the executable as well as the name, because a shell that runs a script gets the
+    /// script's name.
     pub fn is_shell(&self) -> bool {
         let executable = self.executable();
         let file = executable.as_deref().and_then(Path::file_name);

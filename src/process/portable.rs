@@ -1,5 +1,5 @@
-//! The part of the macOS code that needs only sysinfo and POSIX. On Linux it is compiled for the tests
-//! alone, which hold it to the same results as `linux.rs`.
+//! The part of the macOS code that needs only sysinfo and POSIX. On Linux this file is compiled
+//! only for the tests, which require the same results as from `linux.rs`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, getsid, test_kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-use super::Unread;
+use super::StatError;
 
 fn read(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> Option<System> {
     let mut system = System::new()
@@ -20,7 +20,7 @@ fn read(which: ProcessesToUpdate<'_>, what: ProcessRefreshKind) -> Option<System
     Some(system)
 }
 
-/// The pid of every process, with the processor time that it has used.
+/// Returns the pid of every process, with the processor time that the process has used.
 pub fn cpu_times() -> Vec<(i32, Duration)> {
     let system = read(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cpu());
     let processes = system.iter().flat_map(System::processes);
@@ -31,21 +31,22 @@ pub fn cpu_times() -> Vec<(i32, Duration)> {
         .collect()
 }
 
-/// Why the system tells nothing about a pid. On macOS a zombie has no information, and neither has
-/// another user's process, which refuses our signals.
-pub fn why_unread(pid: i32) -> Unread {
+/// Works out why the system gave no information about a pid. macOS gives none for a zombie, and
+/// none for another user's process. Only the other user's process refuses a signal.
+pub fn why_unreadable(pid: i32) -> StatError {
     match Pid::from_raw(pid.max(0)).map(test_kill_process) {
-        Some(Err(Errno::PERM)) => Unread::Unclear,
-        _ => Unread::Gone,
+        Some(Err(Errno::PERM)) => StatError::Unknown,
+        _ => StatError::Gone,
     }
 }
 
-/// The pid of the first process of a process's terminal session, or 0.
+/// Returns the pid of the leader of a process's terminal session, or 0.
 pub fn session_leader(pid: i32) -> i32 {
     Pid::from_raw(pid.max(0)).and_then(|pid| getsid(Some(pid)).ok()).map_or(0, Pid::as_raw_pid)
 }
 
-/// The name in a field of the kernel's, which ends with a zero unless the name fills it.
+/// Decodes a name from a fixed-size kernel field. The name ends with a zero byte unless the name
+/// fills the field.
 pub fn name(field: &[u8]) -> String {
     String::from_utf8_lossy(field.split(|byte| *byte == 0).next().unwrap_or_default()).into_owned()
 }
@@ -55,7 +56,7 @@ pub fn age(start: u64) -> Duration {
     (SystemTime::UNIX_EPOCH + Duration::from_micros(start)).elapsed().unwrap_or_default()
 }
 
-/// A process as it was when the handle was opened.
+/// A snapshot of a process, taken when the handle was opened.
 pub struct Handle {
     arguments: Vec<OsString>,
     executable: Option<PathBuf>,
@@ -93,7 +94,8 @@ impl Handle {
         self.folder.clone()
     }
 
-    /// No safe call gives their paths, so a conversation is then found by its first record.
+    /// No safe call returns the paths of open files on macOS. A conversation is then found by its
+    /// first record instead.
     #[cfg(target_os = "macos")]
     pub fn open_files(&self) -> Vec<PathBuf> {
         Vec::new()

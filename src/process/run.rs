@@ -1,3 +1,5 @@
+//! Runs a program to its end, with a deadline, and collects its output.
+
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -11,22 +13,22 @@ use tokio::process::Command;
 
 use crate::model::Environment;
 
-/// How much of the end of each output is kept.
-const KEPT: u64 = 1 << 20;
+/// How many bytes are kept from the end of stdout and of stderr.
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
-/// A program to be run with no terminal and a deadline.
+/// A program to run with a deadline and without a terminal.
 #[derive(Default)]
 pub struct Run<'a> {
     pub command: &'a [OsString],
     pub input: &'a [u8],
     pub folder: Option<&'a Path>,
-    /// Without it, the daemon's own.
+    /// The program's environment. `None` means the daemon's own environment.
     pub env: Option<&'a Environment>,
     pub deadline: Duration,
 }
 
 pub struct Finished {
-    /// `None` if it ran past its deadline.
+    /// `None` if the program ran past its deadline.
     status: Option<ExitStatus>,
     pub stdout: String,
     pub stderr: String,
@@ -37,23 +39,24 @@ impl Finished {
         self.status.is_none()
     }
 
-    /// How it failed, if it did.
+    /// Describes how the program failed. Returns `None` if the program succeeded.
     pub fn failure(&self) -> Option<String> {
         match self.status {
             Some(status) if status.success() => None,
             Some(status) => Some(status.to_string()),
-            None => Some("it ran past its deadline".to_owned()),
+            None => Some("the program ran past its deadline".to_owned()),
         }
     }
 }
 
-/// Is killed if its program is late, or no longer waited for.
-struct Group(Option<Pid>);
+/// Kills a process group when dropped: if the program runs past its deadline, or the caller stops
+/// waiting.
+struct KillGroupOnDrop(Option<Pid>);
 
-impl Drop for Group {
+impl Drop for KillGroupOnDrop {
     fn drop(&mut self) {
         if let Some(group) = self.0 {
-            // It may just have ended.
+            // The call fails if the group has just ended, which is fine.
             let _ = kill_process_group(group, Signal::KILL);
         }
     }
@@ -61,20 +64,22 @@ impl Drop for Group {
 
 impl Run<'_> {
     pub async fn finish(self) -> io::Result<Finished> {
-        self.finish_keeping(KEPT).await
+        self.finish_keeping(MAX_OUTPUT_BYTES).await
     }
 
-    /// For output that is parsed, of which a part would give a wrong answer.
+    /// Like `finish`, but keeps all of stdout. Use this if the output is parsed, because truncated
+    /// output would give a wrong answer.
     pub async fn finish_with_all_output(self) -> io::Result<Finished> {
         self.finish_keeping(u64::MAX).await
     }
 
-    async fn finish_keeping(self, kept: u64) -> io::Result<Finished> {
+    async fn finish_keeping(self, max_bytes: u64) -> io::Result<Finished> {
         let (program, arguments) =
             self.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut command = Command::new(program);
         command.env_clear().envs(self.env.cloned().unwrap_or_else(Environment::current).0);
-        // Files, since whatever it leaves in the background would keep a pipe open.
+        // Write the output to files, because a background process that the program leaves behind
+        // would keep a pipe open.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut child = command
             .args(arguments)
@@ -86,10 +91,11 @@ impl Run<'_> {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
-        let mut group = Group(child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())));
+        let mut group =
+            KillGroupOnDrop(child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())));
         let mut stdin = child.stdin.take().expect("stdin is piped");
         let finish = async {
-            // A program is free not to read its input.
+            // The write fails if the program does not read its input, which is allowed.
             let _ = stdin.write_all(self.input).await;
             drop(stdin);
             child.wait().await
@@ -97,14 +103,18 @@ impl Run<'_> {
         let status = tokio::time::timeout(self.deadline, finish).await.ok().transpose()?;
         group.0.take_if(|_| status.is_some());
         drop(group);
-        Ok(Finished { status, stdout: end_of(stdout, kept)?, stderr: end_of(stderr, KEPT)? })
+        Ok(Finished {
+            status,
+            stdout: read_tail(stdout, max_bytes)?,
+            stderr: read_tail(stderr, MAX_OUTPUT_BYTES)?,
+        })
     }
 }
 
-fn end_of(mut file: File, kept: u64) -> io::Result<String> {
+fn read_tail(mut file: File, max_bytes: u64) -> io::Result<String> {
     let length = file.metadata()?.len();
-    file.seek(SeekFrom::Start(length.saturating_sub(kept)))?;
+    file.seek(SeekFrom::Start(length.saturating_sub(max_bytes)))?;
     let mut bytes = Vec::new();
-    file.take(kept).read_to_end(&mut bytes)?;
+    file.take(max_bytes).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,11 +1,11 @@
-//! All processes at one moment, and signals to those that are still the same.
+//! A snapshot of all processes, and a way to signal a process that guards against reused pids.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Condition, Liveness, liveness, system};
+use super::{Liveness, RunState, liveness, system};
 use crate::model::ProcessId;
 
 #[derive(Debug, Clone)]
@@ -13,13 +13,13 @@ pub struct Row {
     pub id: ProcessId,
     pub name: String,
     pub parent: i32,
-    /// The pid of the first process of its terminal.
+    /// The pid of the leader of the process's terminal session.
     pub leader: i32,
     pub cpu: Duration,
 }
 
 impl Row {
-    /// Whether it reads from another program, and not from a terminal or a file.
+    /// Whether the process's input comes from another program, and not from a terminal or a file.
     pub fn is_piped(&self) -> bool {
         system::reads_a_pipe(self.id.pid)
     }
@@ -34,7 +34,7 @@ impl Table {
     pub fn read() -> Self {
         let stats = system::all().into_iter();
         let mut table = Self { rows: HashMap::new(), children: HashMap::new() };
-        for (pid, stat, cpu) in stats.filter(|(_, stat, _)| stat.condition != Condition::Ended) {
+        for (pid, stat, cpu) in stats.filter(|(_, stat, _)| stat.run_state != RunState::Ended) {
             let id = ProcessId { pid, start: stat.start };
             table.children.entry(stat.parent).or_default().push(pid);
             table.rows.insert(
@@ -57,18 +57,18 @@ impl Table {
         self.children.get(&row.id.pid).into_iter().flatten().filter_map(|pid| self.rows.get(pid))
     }
 
-    /// The process, its parent, and so on.
+    /// Returns the process, then its parent, and so on.
     pub fn line<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
-        // The table is not read in one instant, so its links could form a ring.
+        // The table is not read at one instant, so its links could form a cycle.
         std::iter::successors(Some(row), |row| self.rows.get(&row.parent)).take(self.rows.len())
     }
 }
 
-/// Signals a process, unless its pid has since been given to another.
+/// Signals a process, unless its pid now belongs to another process.
 pub fn signal(id: ProcessId, signal: Signal) {
     let pid = Pid::from_raw(id.pid.max(0)).filter(|pid| !pid.is_init());
     if let Some(pid) = pid.filter(|_| liveness(id) != Liveness::Dead) {
-        // Whether it worked is judged by whether the process has gone.
+        // Ignore the result: callers check whether the process has exited.
         let _ = kill_process(pid, signal);
     }
 }

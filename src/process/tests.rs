@@ -1,4 +1,4 @@
-//! The same cases for the code of the system that runs them, and for the macOS code in `portable.rs`.
+//! Runs the same test cases on the current system's code and on the macOS code in `portable.rs`.
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{Liveness, Process, Signal, Table, Unread, portable, system};
+use super::{Liveness, Process, Signal, StatError, Table, portable, system};
 
-/// A shell that waits for input, in a folder and a process group of its own.
+/// A shell that waits for input, in its own folder and its own process group.
 struct Shell {
     child: Child,
     folder: tempfile::TempDir,
@@ -45,7 +45,7 @@ impl Shell {
         Process::of(super::identify(self.pid()).unwrap()).unwrap()
     }
 
-    /// Returns the pid that the shell had.
+    /// Kills the shell, and returns the pid that the shell had.
     fn end(self) -> i32 {
         self.pid()
     }
@@ -91,11 +91,12 @@ fn until(what: &str, mut check: impl FnMut() -> bool) {
     }
 }
 
-/// Cases for the names `Handle`, `cpu_times`, `session_leader`, `why_unread` and `age_of`.
+/// Defines the shared tests. The calling module provides `Handle`, `cpu_times`, `session_leader`,
+/// `why_unreadable` and `age_of`.
 macro_rules! cases {
     () => {
         #[test]
-        fn a_handle_tells_the_command_folder_and_variables() {
+        fn a_handle_gives_the_command_folder_and_variables() {
             let shell = Shell::waiting();
             let handle = Handle::open(shell.pid()).unwrap();
             assert_eq!(handle.arguments()[1..], ["-c", Shell::WAIT, "two words"]);
@@ -109,7 +110,10 @@ macro_rules! cases {
         fn a_process_that_has_ended_is_gone() {
             let pid = Shell::waiting().end();
             assert!(Handle::open(pid).is_none());
-            assert_eq!([why_unread(pid), why_unread(-1)], [Unread::Gone, Unread::Gone]);
+            assert_eq!(
+                [why_unreadable(pid), why_unreadable(-1)],
+                [StatError::Gone, StatError::Gone]
+            );
             assert!(cpu_times().iter().all(|(listed, _)| *listed != pid));
         }
 
@@ -147,7 +151,7 @@ mod of_this_system {
         system::stat(pid).unwrap().leader
     }
 
-    fn why_unread(pid: i32) -> Unread {
+    fn why_unreadable(pid: i32) -> StatError {
         system::stat(pid).err().unwrap()
     }
 
@@ -159,10 +163,10 @@ mod of_this_system {
 }
 
 mod of_macos {
-    use super::portable::{Handle, cpu_times, session_leader, why_unread};
+    use super::portable::{Handle, cpu_times, session_leader, why_unreadable};
     use super::*;
 
-    /// The shell's folder is made just before the shell starts.
+    /// Uses the time of the shell's folder, which is created just before the shell starts.
     fn age_of(shell: &Shell) -> Duration {
         let start = shell.folder.path().metadata().unwrap().modified().unwrap();
         let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap();
@@ -193,7 +197,7 @@ fn a_process_is_followed_from_its_start_to_its_end() {
 }
 
 #[test]
-fn a_file_that_is_replaced_or_linked_anew_is_not_the_one_that_a_process_started_with() {
+fn a_replaced_or_relinked_file_counts_as_changed_since_the_process_started() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     for release in ["1", "2"] {
