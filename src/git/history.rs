@@ -1,4 +1,4 @@
-//! The commits and stashes that only one git directory holds.
+//! Finds the commits and stashes that exist only in one git directory.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -8,24 +8,26 @@ use super::work::{Findings, WorkKind};
 use super::{Git, layout};
 use crate::model::Result;
 
-/// What HEAD's reflog tells. Git never translates its entries, and parses them itself for `@{-1}`.
+/// Facts from HEAD's reflog. Parsing the entries is safe: git never translates them, and parses
+/// them itself for `@{-1}`.
 #[derive(Default)]
 struct Reflog {
     exists: bool,
-    /// The commits that HEAD came to by other means than a clone or a checkout.
+    /// The commits that HEAD reached by something other than a clone or a checkout.
     made_here: BTreeSet<String>,
-    /// Those of them at which a checkout has left a detached HEAD.
+    /// The commits in `made_here` that were a detached HEAD when a checkout moved away from them.
     orphaned: BTreeSet<String>,
 }
 
-/// The arguments of `rev-list` for every branch but one, local or remote.
+/// Returns the `rev-list` arguments that select every local and remote branch, apart from `except`.
 pub(super) fn other_branches(except: Option<&str>) -> Vec<String> {
     let exclude = except.map(|branch| format!("--exclude={branch}"));
     exclude.into_iter().chain(["--branches".into(), "--remotes".into()]).collect()
 }
 
 impl Git {
-    /// For the private git directory of a linked worktree. `branch` is the session's own.
+    /// Finds the work in the private git directory of a linked worktree. `branch` is the session's
+    /// own branch.
     pub(super) async fn worktree_history(
         &self,
         git_dir: &Path,
@@ -46,11 +48,11 @@ impl Git {
             }
         }
         let own_refs = ["for-each-ref", "--format=%(objectname)", "refs/worktree/"];
-        tips.extend(self.run_in(git_dir, own_refs).await?.lines().map(str::to_owned));
+        tips.extend(self.run_in_git_dir(git_dir, own_refs).await?.lines().map(str::to_owned));
         let kept = [other_branches(None), vec!["--tags".to_owned()]].concat();
         let mut commits = Vec::new();
         for tip in &tips {
-            extend_once(&mut commits, self.unmerged(git_dir, tip, &kept).await?);
+            extend_unique(&mut commits, self.unmerged(git_dir, tip, &kept).await?);
         }
         findings.push((WorkKind::OnNoBranch, commits));
         if let Some(branch) = branch {
@@ -59,8 +61,9 @@ impl Git {
         Ok(findings)
     }
 
-    /// Finds the work in a repository that is deleted with the worktree. A commit that `other_clone` holds
-    /// is safe. A squashed copy is not enough here, since a superproject names the very commit.
+    /// Finds the work in a repository that would be deleted with the worktree. A commit that
+    /// `other_clone` also has is safe. A squashed copy is not enough here, because a superproject
+    /// refers to the exact commit.
     pub(super) async fn repository_history(
         &self,
         git_dir: &Path,
@@ -69,7 +72,7 @@ impl Git {
         let head = self.head(git_dir).await;
         let reflog = if head.is_some() { self.reflog(git_dir).await? } else { Reflog::default() };
         let refs = ["for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"];
-        let refs = self.run_in(git_dir, refs).await?;
+        let refs = self.run_in_git_dir(git_dir, refs).await?;
         let refs = refs.lines().filter_map(|line| {
             let mut words = line.split_whitespace();
             Some((words.next()?, words.next_back()?))
@@ -77,7 +80,8 @@ impl Git {
         let (tags, refs): (Vec<_>, Vec<_>) =
             refs.partition(|(name, _)| name.starts_with("refs/tags/"));
 
-        // A tag, or a commit that was fetched by its id, may be on no remote branch.
+        // A fetched tag, or a commit that was fetched by its id, may be on no remote branch.
+        // Neither is local work.
         let last_fetch = std::fs::read_to_string(git_dir.join("FETCH_HEAD")).unwrap_or_default();
         let is_fetched = |commit: &str| {
             let named =
@@ -99,8 +103,8 @@ impl Git {
         let mut commits = Vec::new();
         for tip in tips {
             let unpushed = self.commits(git_dir, tip, &["--remotes".to_owned()]).await?;
-            if !unpushed.is_empty() && !self.holds(other_clone, tip).await {
-                extend_once(&mut commits, unpushed);
+            if !unpushed.is_empty() && !self.has_commit(other_clone, tip).await {
+                extend_unique(&mut commits, unpushed);
             }
         }
         let stashes = self.stashes(git_dir, "%H").await?;
@@ -108,7 +112,7 @@ impl Git {
         Ok(findings.into_iter().chain(unfinished(git_dir)).collect())
     }
 
-    /// The commits up to `tip` that none of `kept` leads to, newest first.
+    /// Returns the commits that are reachable from `tip` but not from `kept`, newest first.
     pub(super) async fn commits(
         &self,
         git_dir: &Path,
@@ -116,18 +120,19 @@ impl Git {
         kept: &[String],
     ) -> Result<Vec<String>> {
         let list = ["rev-list", tip, "--not"].into_iter().chain(kept.iter().map(String::as_str));
-        let listed = self.run_in(git_dir, list.chain(["--"]).collect::<Vec<_>>()).await?;
+        let listed = self.run_in_git_dir(git_dir, list.chain(["--"]).collect::<Vec<_>>()).await?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// The same, or none if their changes have been squashed or rebased onto one of `kept`.
+    /// Like `commits`, but returns nothing if the commits' changes have been squashed or rebased
+    /// onto one of `kept`.
     async fn unmerged(&self, git_dir: &Path, tip: &str, kept: &[String]) -> Result<Vec<String>> {
         let commits = self.commits(git_dir, tip, kept).await?;
         let merged = !commits.is_empty() && self.merged_as(git_dir, tip, kept).await?.is_some();
         Ok(if merged { Vec::new() } else { commits })
     }
 
-    async fn holds(&self, git_dir: Option<&Path>, commit: &str) -> bool {
+    async fn has_commit(&self, git_dir: Option<&Path>, commit: &str) -> bool {
         let Some(git_dir) = git_dir.filter(|git_dir| git_dir.exists()) else {
             return false;
         };
@@ -135,18 +140,18 @@ impl Git {
         missing.is_ok_and(|missing| missing.is_empty())
     }
 
-    /// `None` on a branch that has no commit yet.
+    /// Returns HEAD's commit, or `None` on a branch that has no commit yet.
     async fn head(&self, git_dir: &Path) -> Option<String> {
-        self.run_in(git_dir, ["rev-parse", "--verify", "HEAD"]).await.ok()
+        self.run_in_git_dir(git_dir, ["rev-parse", "--verify", "HEAD"]).await.ok()
     }
 
     async fn reflog(&self, git_dir: &Path) -> Result<Reflog> {
         let log = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
-        let log = self.run_in(git_dir, log).await?;
+        let log = self.run_in_git_dir(git_dir, log).await?;
         let mut reflog = Reflog { exists: !log.is_empty(), ..Reflog::default() };
         for (commit, action) in log.lines().rev().filter_map(|line| line.split_once(' ')) {
             if let Some(moved) = action.strip_prefix("checkout: moving from ") {
-                // A branch is given by its name, and a detached HEAD by its commit.
+                // The entry gives a branch by its name, and a detached HEAD by its commit.
                 let from = moved.split(' ').next().and_then(|from| reflog.made_here.get(from));
                 reflog.orphaned.extend(from.cloned());
             } else if !action.starts_with("clone:") {
@@ -157,16 +162,16 @@ impl Git {
     }
 
     async fn stashes(&self, git_dir: &Path, format: &str) -> Result<Vec<String>> {
-        if self.run_in(git_dir, ["for-each-ref", "refs/stash"]).await?.is_empty() {
+        if self.run_in_git_dir(git_dir, ["for-each-ref", "refs/stash"]).await?.is_empty() {
             return Ok(Vec::new());
         }
         let format = format!("--format={format}");
         let log = ["log", "--walk-reflogs", "--no-show-signature", &format, "refs/stash", "--"];
-        Ok(self.run_in(git_dir, log).await?.lines().map(str::to_owned).collect())
+        Ok(self.run_in_git_dir(git_dir, log).await?.lines().map(str::to_owned).collect())
     }
 
-    /// All worktrees of a repository share one list of stashes. These were made on `branch`, since
-    /// the worktree of `git_dir` was added.
+    /// Returns the stashes that were made on `branch` since the worktree of `git_dir` was added.
+    /// The filter is needed because all worktrees of a repository share one list of stashes.
     async fn stashes_on(&self, git_dir: &Path, branch: &str) -> Result<Vec<String>> {
         let added = git_dir.join("commondir").metadata().and_then(|file| file.modified());
         let added = added.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
@@ -186,7 +191,7 @@ fn unfinished(git_dir: &Path) -> Option<(WorkKind, Vec<String>)> {
     Some((WorkKind::Unfinished(operation), vec![operation.to_owned()]))
 }
 
-fn extend_once(commits: &mut Vec<String>, more: Vec<String>) {
+fn extend_unique(commits: &mut Vec<String>, more: Vec<String>) {
     let known: BTreeSet<_> = commits.iter().cloned().collect();
     commits.extend(more.into_iter().filter(|commit| !known.contains(commit)));
 }

@@ -1,4 +1,4 @@
-//! Finding on the disk the repositories that would be deleted with a worktree.
+//! Searches the disk for the repositories that would be deleted with a worktree.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -6,19 +6,21 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::model::Worktree;
 
-/// What a walk through a folder has found, ignored folders included.
+/// The repositories under a folder, including those in ignored folders.
 #[derive(Default)]
-pub struct Found {
+pub struct Repositories {
     /// The folders that have a `.git`, parents first.
     pub checkouts: Vec<PathBuf>,
-    /// Git directories under another name: bare repositories, or those of submodules.
+    /// Git directories that are not named `.git`: bare repositories, and the git directories of
+    /// submodules.
     pub git_dirs: Vec<PathBuf>,
     pub unreadable: Vec<PathBuf>,
 }
 
-/// Follows no symbolic link, since removing a link leaves its target.
-pub fn walk(root: &Path) -> Found {
-    let (mut found, mut folders) = (Found::default(), vec![root.to_owned()]);
+/// Finds the repositories under `root`. Does not follow symbolic links, because removing a link
+/// leaves its target.
+pub fn walk(root: &Path) -> Repositories {
+    let (mut found, mut folders) = (Repositories::default(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         let entries = match fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
             Ok(entries) => entries,
@@ -44,19 +46,21 @@ pub fn walk(root: &Path) -> Found {
     found
 }
 
-/// The folder under `.git/worktrees` that holds the worktree's HEAD, index and submodules. Git keeps
-/// that folder when the worktree's own has been deleted by hand.
+/// Returns the folder under `.git/worktrees` that holds the worktree's HEAD, index and submodules.
+/// Git keeps that folder even if the worktree has been deleted by hand.
 pub fn private_git_dir(worktree: &Worktree) -> Option<PathBuf> {
     let entries = fs::read_dir(worktree.repository.join("worktrees")).ok()?;
     entries.flatten().map(|entry| entry.path()).find(|dir| {
         fs::read_to_string(dir.join("gitdir")).is_ok_and(|link| {
-            without_dots(&dir.join(link.trim_end_matches('\n'))) == worktree.path.join(".git")
+            resolve_parent_dirs(&dir.join(link.trim_end_matches('\n')))
+                == worktree.path.join(".git")
         })
     })
 }
 
-/// With `worktree.useRelativePaths`, the link to a worktree has `..` in it.
-fn without_dots(path: &Path) -> PathBuf {
+/// Resolves each `..` in a path without reading the disk. With `worktree.useRelativePaths`, the
+/// link to a worktree contains `..`.
+fn resolve_parent_dirs(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {
@@ -67,9 +71,9 @@ fn without_dots(path: &Path) -> PathBuf {
     plain
 }
 
-/// The operation that has been begun and not finished in a git directory.
+/// Names the operation, such as a rebase, that is in progress in a git directory.
 pub fn unfinished_operation(git_dir: &Path) -> Option<&'static str> {
-    let signs = [
+    let marker_files = [
         ("rebase-merge", "rebase"),
         ("rebase-apply/applying", "`git am`"),
         ("rebase-apply", "rebase"),
@@ -79,5 +83,5 @@ pub fn unfinished_operation(git_dir: &Path) -> Option<&'static str> {
         ("sequencer", "cherry-pick or revert"),
         ("BISECT_LOG", "bisect"),
     ];
-    signs.into_iter().find(|(file, _)| git_dir.join(file).exists()).map(|(_, name)| name)
+    marker_files.into_iter().find(|(file, _)| git_dir.join(file).exists()).map(|(_, name)| name)
 }

@@ -7,16 +7,17 @@ use std::path::Path;
 use super::Git;
 use crate::model::Result;
 
-/// How many commits are tried. A miss only makes `rm` refuse.
-const CANDIDATES: usize = 100;
-/// How many changed files select the candidates, since a command line is limited.
-const FILES: usize = 200;
-/// The machine that has squashed the work may have another idea of the time.
+/// The most commits to try. If the right commit is missed, the only result is that `rm` refuses.
+const MAX_CANDIDATES: usize = 100;
+/// The most changed files that are used to select the candidates, because a command line's length
+/// is limited.
+const MAX_FILES: usize = 200;
+/// The clock of the machine that squashed the work may be wrong by this much.
 const CLOCK_SKEW_SECONDS: i64 = 24 * 3600;
 
 impl Git {
-    /// A commit on one of `kept` that has all the changes up to `tip`. It need not be the newest of
-    /// its branch, where the same lines may have been changed again since.
+    /// Finds a commit on one of `kept` that contains all the changes up to `tip`. Older commits are
+    /// tried too, because the same lines may have been changed again since the merge.
     pub(super) async fn merged_as(
         &self,
         git_dir: &Path,
@@ -27,7 +28,7 @@ impl Git {
         let log = async |options: &[&str]| {
             let start = ["log", "--no-show-signature"].iter().chain(options).copied();
             let log: Vec<_> = start.chain([tip, "--not"]).chain(kept()).chain(["--"]).collect();
-            self.run_in(git_dir, log).await
+            self.run_in_git_dir(git_dir, log).await
         };
         let files = log(&["--format=", "--name-only", "--no-renames", "-z"]).await?;
         let files: BTreeSet<_> = files.split('\0').filter(|file| !file.is_empty()).collect();
@@ -39,10 +40,11 @@ impl Git {
         let since = format!("--max-age={}", (began - CLOCK_SKEW_SECONDS).max(0));
         let list = ["--literal-pathspecs", "rev-list", "--reverse", "--full-history", &since];
         let list = list.into_iter().chain(kept()).chain(["--not", tip, "--"]);
-        let list: Vec<_> = list.chain(files.into_iter().take(FILES)).collect();
-        let candidates = self.run_in(git_dir, list).await?;
-        for candidate in candidates.lines().take(CANDIDATES) {
-            // The comparison fails for unrelated histories, and a merge fails on a conflict.
+        let list: Vec<_> = list.chain(files.into_iter().take(MAX_FILES)).collect();
+        let candidates = self.run_in_git_dir(git_dir, list).await?;
+        for candidate in candidates.lines().take(MAX_CANDIDATES) {
+            // An error means no match: the comparison fails for unrelated histories, and the merge
+            // fails on a conflict.
             if self.has_changes_of(git_dir, candidate, tip).await.unwrap_or(false) {
                 return Ok(Some(candidate.to_owned()));
             }
@@ -52,21 +54,24 @@ impl Git {
 
     /// Whether merging `tip` into `commit` would change nothing, although `tip` has changes.
     async fn has_changes_of(&self, git_dir: &Path, commit: &str, tip: &str) -> Result<bool> {
-        let base = self.run_in(git_dir, ["merge-base", commit, tip]).await?;
+        let base = self.run_in_git_dir(git_dir, ["merge-base", commit, tip]).await?;
         let changed = self.files_between(git_dir, &base, tip).await?;
         if changed.is_empty() {
             return Ok(false);
         } else if changed.is_disjoint(&self.files_between(git_dir, commit, tip).await?) {
             return Ok(true);
         }
-        // A user's merge driver such as `ours` drops changes, so each is made to report a conflict.
+        // A user's merge driver such as `ours` drops changes, so replace each driver with `false`,
+        // which reports a conflict.
         let drivers = ["config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"];
-        let drivers = self.run_in(git_dir, drivers).await.unwrap_or_default();
+        let drivers = self.run_in_git_dir(git_dir, drivers).await.unwrap_or_default();
         let settings = drivers.lines().flat_map(|key| ["-c".to_owned(), format!("{key}=false")]);
-        // Before git 2.38 this fails, and only the comparison above applies.
+        // Before git 2.38 this command fails, and only the comparison above applies.
         let merge = ["merge-tree", "--write-tree", commit, tip].map(str::to_owned);
-        let merged = self.run_in(git_dir, settings.chain(merge).collect::<Vec<_>>()).await?;
-        Ok(merged == self.run_in(git_dir, ["rev-parse", &format!("{commit}^{{tree}}")]).await?)
+        let merged =
+            self.run_in_git_dir(git_dir, settings.chain(merge).collect::<Vec<_>>()).await?;
+        Ok(merged
+            == self.run_in_git_dir(git_dir, ["rev-parse", &format!("{commit}^{{tree}}")]).await?)
     }
 
     async fn files_between(
@@ -76,6 +81,6 @@ impl Git {
         to: &str,
     ) -> Result<BTreeSet<String>> {
         let diff = ["diff-tree", "-r", "--name-only", "--ignore-submodules=none", from, to];
-        Ok(self.run_in(git_dir, diff).await?.lines().map(str::to_owned).collect())
+        Ok(self.run_in_git_dir(git_dir, diff).await?.lines().map(str::to_owned).collect())
     }
 }

@@ -23,8 +23,9 @@ use crate::process::Run;
 /// A checkout of a large repository takes minutes.
 const DEADLINE: Duration = Duration::from_mins(10);
 
-/// A caller inside a git hook has these, and they would point git at that repository.
-const REDIRECTS: [&str; 5] =
+/// Variables that are set for a caller inside a git hook. They would point git at that hook's
+/// repository.
+const REPOSITORY_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
 const DEFAULT_BRANCH: &str = "refs/remotes/origin/HEAD";
@@ -35,12 +36,12 @@ pub struct Git {
 
 impl Git {
     pub fn new(mut env: Environment) -> Self {
-        env.remove(|name| REDIRECTS.contains(&name));
+        env.remove(|name| REPOSITORY_VARIABLES.contains(&name));
         Self { env }
     }
 
-    /// The worktree under `root` for a branch of the repository that `folder` is in, and the folder
-    /// in it that matches. Nothing is made yet.
+    /// Plans a worktree under `root` for a branch of the repository that contains `folder`. Also
+    /// returns the folder in the worktree that corresponds to `folder`. Creates nothing.
     pub async fn plan(
         &self,
         folder: &Path,
@@ -48,18 +49,20 @@ impl Git {
         root: &Path,
         upstream: bool,
     ) -> Result<(Worktree, PathBuf)> {
-        let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"];
-        let said = self.run(folder, ask).await.map_err(|error| {
+        let arguments =
+            ["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"];
+        let output = self.run(folder, arguments).await.map_err(|error| {
             explain_missing_repository(folder, error)
                 .hint("--worktree needs --cwd, or the current folder, to be in a git repository")
         })?;
-        let (repository, prefix) = said.split_once('\n').unwrap_or((&said, ""));
+        let (repository, prefix) = output.split_once('\n').unwrap_or((&output, ""));
         let repository = PathBuf::from(repository);
         let reference = format!("refs/heads/{branch}");
         if branch.starts_with('-')
             || self.run(folder, ["check-ref-format", &reference]).await.is_err()
         {
-            return Err(ErrorKind::Usage.because(format!("git takes no branch named {branch:?}")));
+            return Err(ErrorKind::Usage
+                .because(format!("{branch:?} is not a valid name for a git branch")));
         }
         let project = repository.parent().filter(|_| repository.ends_with(".git"));
         let project = project.unwrap_or(&repository).file_name().unwrap_or_default();
@@ -69,8 +72,11 @@ impl Git {
         let new_path = !path.exists();
         if !new_path && self.run(&path, ["symbolic-ref", "HEAD"]).await.ok() != Some(reference) {
             return Err(ErrorKind::Refused
-                .because(format!("{} is there already, and is not on {branch}", path.display()))
-                .hint("move it away, or start the agent in it with --cwd"));
+                .because(format!(
+                    "{} already exists, and is not on the branch {branch}",
+                    path.display()
+                ))
+                .hint("move that folder away, or start the agent there with --cwd"));
         }
         let inside = path.join(prefix).components().collect();
         let worktree =
@@ -81,7 +87,8 @@ impl Git {
         Ok((worktree, inside))
     }
 
-    /// Finds the usual reasons for which `git worktree add` would fail, and says what to do.
+    /// Checks for the usual reasons why `git worktree add` would fail, so that the error can say
+    /// what to do.
     async fn check_addable(
         &self,
         folder: &Path,
@@ -95,7 +102,7 @@ impl Git {
                     "the folder of an earlier worktree, {}, is gone, but git still has {work} from it",
                     path.display()
                 ))
-                .hint("save that work from .git/worktrees, or give it up with `git worktree prune`"));
+                .hint("save that work from .git/worktrees, or discard it with `git worktree prune`"));
         }
         let format = "--format=%(refname:lstrip=2) %(worktreepath)";
         let branches = self.run(folder, ["for-each-ref", format, "refs/heads"]).await?;
@@ -132,7 +139,7 @@ impl Git {
                     "the branch {branch} in {} has no commit yet, and a worktree starts from a commit",
                     folder.display()
                 ))
-                .hint("make a first commit there; `git commit --allow-empty -m init` will do"),
+                .hint("make a first commit there, for example with `git commit --allow-empty -m init`"),
             Err(_) => explain_missing_repository(folder, error),
         })
     }
@@ -148,27 +155,31 @@ impl Git {
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// A new branch follows a remote one of its name. Or else it starts at `folder`'s HEAD; with
-    /// `upstream`, at the default branch of `origin`, where the clone knows that.
+    /// Creates a planned worktree.
+    ///
+    /// A new branch tracks a remote branch of the same name, if there is such a branch. Otherwise
+    /// the new branch starts at `folder`'s HEAD. With `upstream`, the branch starts at the default
+    /// branch of `origin` instead, if the clone knows that default branch.
     pub async fn add(&self, folder: &Path, worktree: &Worktree, upstream: bool) -> Result<()> {
         let upstream = upstream && self.has_default_branch(folder).await;
         if upstream && self.run(folder, ["fetch", "--quiet", "origin"]).await.is_err() {
-            // What git said may hold the remote's address, with a login.
+            // Leave out git's message, which may contain the remote's address with credentials.
             tracing::warn!(
-                "{} starts from what was fetched earlier, since a fetch has failed",
+                "cannot fetch from origin, so the branch {} starts from the last successful fetch",
                 worktree.branch
             );
         }
         let Worktree { path, branch, .. } = worktree;
         if layout::private_git_dir(worktree).is_some() {
-            // An earlier worktree's folder was deleted by hand, and `plan` has found no work left of it.
+            // An earlier worktree's folder was deleted by hand. `plan` has checked that no work
+            // from that worktree is left.
             self.remove_checkout(worktree).await?;
         }
         let remote = self.remote_branches(folder, branch).await?;
-        let known = !worktree.new_branch || !remote.is_empty();
+        let branch_exists = !worktree.new_branch || !remote.is_empty();
         let (path, branch) = (path.as_os_str(), OsStr::new(branch));
         let start = OsStr::new(if upstream { DEFAULT_BRANCH } else { "HEAD" });
-        let rest: &[&OsStr] = match known {
+        let rest: &[&OsStr] = match branch_exists {
             true => &["--".as_ref(), path, branch],
             false => &["--no-track".as_ref(), "-b".as_ref(), branch, path, start],
         };
@@ -187,7 +198,8 @@ impl Git {
         }
     }
 
-    /// The addresses of a clone's remotes. It fails unless the clone has a commit to start from.
+    /// Returns the addresses of a clone's remotes. Fails if the clone has no commit to start a
+    /// worktree from.
     pub async fn remotes(&self, folder: &Path) -> Result<Vec<String>> {
         self.check_has_commit(folder).await?;
         let listed = self.run(folder, ["remote", "-v"]).await?;
@@ -206,8 +218,9 @@ impl Git {
         self.run_with_input(folder, arguments, &[]).await
     }
 
-    /// Runs a command that needs no files in a git directory, whose checkout may be gone.
-    async fn run_in(
+    /// Runs a command on a git directory whose checkout may be gone. The command must not need the
+    /// checkout's files.
+    async fn run_in_git_dir(
         &self,
         git_dir: &Path,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -223,7 +236,8 @@ impl Git {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],
     ) -> Result<String> {
-        // A file monitor may be behind, and one that git starts would outlive the worktree.
+        // Turn off the file monitor. A running monitor may be out of date, and a monitor that git
+        // starts would outlive the worktree.
         let mut command: Vec<OsString> =
             vec!["git".into(), "-c".into(), "core.fsmonitor=".into(), "-C".into(), folder.into()];
         command.extend(arguments.into_iter().map(|word| word.as_ref().to_owned()));
@@ -233,11 +247,12 @@ impl Git {
         let Some(failure) = finished.failure() else {
             return Ok(finished.stdout.trim_end_matches('\n').to_owned());
         };
-        // Advice follows the cause, and is not always marked as a hint.
+        // Report the cause of the failure. Git prints advice after the cause, and does not always
+        // mark the advice as a hint.
         let lines = || finished.stderr.lines();
         let cause = lines().find(|line| line.starts_with("fatal:") || line.starts_with("error:"));
-        let said = cause.or_else(|| lines().rfind(|line| !line.starts_with("hint")));
-        Err(ErrorKind::Git.because(format!("git says: {}", said.unwrap_or(&failure))))
+        let output = cause.or_else(|| lines().rfind(|line| !line.starts_with("hint")));
+        Err(ErrorKind::Git.because(format!("git says: {}", output.unwrap_or(&failure))))
     }
 }
 
@@ -257,7 +272,7 @@ fn explain_missing_repository(folder: &Path, error: Error) -> Error {
         _ if !error.hints.is_empty() => error,
         None => ErrorKind::Git.because(format!("{} is not in a git repository", folder.display())),
         Some(top) if top.metadata().is_ok_and(|top| top.uid() != me) => error.hint(format!(
-            "another user owns the repository; `git config --global --add safe.directory {}` trusts it",
+            "another user owns the repository; to trust it, run `git config --global --add safe.directory {}`",
             quoted(&top.to_string_lossy())
         )),
         Some(_) => error,

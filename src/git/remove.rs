@@ -1,4 +1,4 @@
-//! Removing a worktree, and deciding what becomes of its branch.
+//! Removes a worktree, and decides whether to delete its branch.
 
 use std::ffi::OsStr;
 
@@ -8,8 +8,9 @@ use crate::model::text::quoted;
 use crate::model::{BranchOutcome, BranchReason, ErrorKind, Result, Worktree};
 
 impl Git {
-    /// Removes a worktree with all that is in it: the caller has asked `work_in`. Git's own check
-    /// is switched off, since it refuses any worktree with a submodule and sees no ignored folder.
+    /// Removes a worktree and everything in it. The caller must have checked `work_in` first. Git's
+    /// own check is switched off, because that check refuses any worktree with a submodule and does
+    /// not look into ignored folders.
     ///
     /// Returns `None` if the branch no longer exists.
     pub async fn remove(&self, worktree: &Worktree) -> Result<Option<BranchOutcome>> {
@@ -18,9 +19,10 @@ impl Git {
         if worktree.path.exists() {
             removed?;
         }
-        // It fails while the repository has other worktrees there, which is the aim.
+        // Remove the parent folder if it is empty. The call fails, as intended, while the
+        // repository has other worktrees there.
         let _ = std::fs::remove_dir(worktree.path.parent().unwrap_or(&worktree.path));
-        Ok(self.settle_branch(worktree).await)
+        Ok(self.delete_or_keep_branch(worktree).await)
     }
 
     pub fn check_unlocked(worktree: &Worktree) -> Result<()> {
@@ -30,7 +32,7 @@ impl Git {
         let path = worktree.path.to_string_lossy();
         Err(ErrorKind::Git
             .because(format!("the worktree {path} is locked"))
-            .hint(format!("`git worktree unlock {}` allows its removal", quoted(&path))))
+            .hint(format!("to allow its removal, run `git worktree unlock {}`", quoted(&path))))
     }
 
     pub(super) async fn remove_checkout(&self, worktree: &Worktree) -> Result<()> {
@@ -39,27 +41,29 @@ impl Git {
         self.run(&worktree.repository, remove).await.map(drop)
     }
 
-    /// Deletes the branch if the spawn has made it, and another branch has all of its work.
-    async fn settle_branch(&self, worktree: &Worktree) -> Option<BranchOutcome> {
+    /// Deletes the branch if the spawn created it and another branch has all of its work.
+    async fn delete_or_keep_branch(&self, worktree: &Worktree) -> Option<BranchOutcome> {
         let Worktree { repository, branch, .. } = worktree;
         let reference = format!("refs/heads/{branch}");
         let commit = self.run(repository, ["rev-parse", "--verify", &reference]).await.ok()?;
         let (mut reason, mut found_in) = match worktree.new_branch {
-            true => {
-                self.find_work(worktree, &commit).await.unwrap_or((BranchReason::GitFailed, None))
-            }
+            true => self
+                .find_branch_with_work(worktree, &commit)
+                .await
+                .unwrap_or((BranchReason::GitFailed, None)),
             false => (BranchReason::NotMadeBySpawn, None),
         };
         let mut deleted = matches!(reason, BranchReason::Contained | BranchReason::Merged);
         if deleted && let Err(error) = self.run(repository, ["branch", "-D", "--", branch]).await {
-            tracing::warn!("the branch {branch} is left: {error}");
+            tracing::warn!("cannot delete the branch {branch}: {error}");
             (deleted, reason, found_in) = (false, BranchReason::GitFailed, None);
         }
         Some(BranchOutcome { name: branch.clone(), commit, deleted, reason, found_in })
     }
 
-    /// Whether another branch has the work up to `tip`, and the name of one that has.
-    async fn find_work(
+    /// Checks whether another branch has the work up to `tip`, and returns the name of such a
+    /// branch.
+    async fn find_branch_with_work(
         &self,
         worktree: &Worktree,
         tip: &str,

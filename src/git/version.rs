@@ -1,4 +1,4 @@
-//! Which git is installed, and which one ackmux needs.
+//! The installed version of git, and the oldest version that ackmux supports.
 
 use std::time::Duration;
 
@@ -6,12 +6,12 @@ use super::Git;
 use crate::model::{ErrorKind, Result};
 use crate::process::Run;
 
-/// The first git with `rev-parse --path-format`. The one newer command, `merge-tree --write-tree`, is
-/// allowed to fail.
+/// The first version of git with `rev-parse --path-format`. ackmux uses one newer command,
+/// `merge-tree --write-tree`, but that command is allowed to fail.
 pub const OLDEST_VERSION: (u32, u32) = (2, 31);
 
 impl Git {
-    /// As git words it, such as `2.39.5 (Apple Git-154)`.
+    /// Returns the version as git prints it, such as `2.39.5 (Apple Git-154)`.
     pub async fn version(&self) -> Result<String> {
         let (command, deadline) = (["git".into(), "--version".into()], Duration::from_secs(10));
         let run = Run { command: &command, env: Some(&self.env), deadline, ..Run::default() };

@@ -1,5 +1,5 @@
-//! The work that would be lost with a worktree: in its files, in its private git directory, and in
-//! the repositories inside either.
+//! Finds the work that would be lost with a worktree: in the worktree's files, in its private git
+//! directory, and in the repositories inside either.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -11,9 +11,11 @@ use crate::model::{Result, Worktree};
 #[derive(Debug)]
 pub struct Work {
     kind: WorkKind,
-    /// The submodule or nested repository, from the worktree's top. Empty for the worktree itself.
+    /// The path of the submodule or nested repository, relative to the worktree. Empty for the
+    /// worktree itself.
     place: PathBuf,
-    /// One line for each file, commit or stash. A line changes whenever its subject does.
+    /// One line for each file, commit or stash. A line changes whenever its file, commit or stash
+    /// changes.
     items: Vec<String>,
 }
 
@@ -24,13 +26,13 @@ pub(super) enum WorkKind {
     Hidden,
     /// Files in the folder of a submodule that is not checked out, where git does not look.
     InEmptySubmodule,
-    /// Commits of the branch that is checked out, which outlast the worktree.
+    /// Commits on the branch that is checked out. They survive the worktree's removal.
     OnBranch,
     Unpushed,
-    /// Commits that only a detached HEAD, its reflog or a per-worktree ref leads to.
+    /// Commits that are reachable only from a detached HEAD, its reflog or a per-worktree ref.
     OnNoBranch,
     Stashes,
-    /// Stashes made on the worktree's branch, which outlast the worktree.
+    /// Stashes made on the worktree's branch. They survive the worktree's removal.
     SharedStashes,
     Unfinished(&'static str),
     Unreadable,
@@ -59,34 +61,39 @@ impl fmt::Display for Work {
         }
         match self.place.as_os_str().is_empty() {
             true => Ok(()),
-            false if self.kind == WorkKind::Unreadable => write!(f, " in {}", self.place.display()),
-            false => write!(f, " in the submodule or nested repository {}", self.place.display()),
+            false if self.kind == WorkKind::Unreadable => {
+                write!(f, " in {}", self.place.display())
+            }
+            false => {
+                write!(f, " in the submodule or nested repository {}", self.place.display())
+            }
         }
     }
 }
 
-/// Work of several kinds as one phrase, or `None` for no work.
+/// Describes several kinds of work in one phrase. Returns `None` if there is no work.
 pub fn describe_work(work: &[Work]) -> Option<String> {
-    const MOST: usize = 8;
-    let mut phrases: Vec<_> = work.iter().take(MOST).map(Work::to_string).collect();
-    phrases.extend((work.len() > MOST).then(|| format!("{} more", work.len() - MOST)));
+    const MAX_PHRASES: usize = 8;
+    let mut phrases: Vec<_> = work.iter().take(MAX_PHRASES).map(Work::to_string).collect();
+    phrases
+        .extend((work.len() > MAX_PHRASES).then(|| format!("{} more", work.len() - MAX_PHRASES)));
     let last = phrases.pop()?;
     Some(if phrases.is_empty() { last } else { format!("{} and {last}", phrases.join(", ")) })
 }
 
-/// What one check has found. A kind with no items is no work.
+/// The result of one check. A kind with no items does not count as work.
 pub(super) type Findings = Vec<(WorkKind, Vec<String>)>;
 
 /// A git directory whose history has to be checked.
-struct History {
+struct HistoryToCheck {
     place: PathBuf,
     git_dir: PathBuf,
-    /// It belongs to a linked worktree, whose branches and objects are kept elsewhere.
+    /// The directory belongs to a linked worktree, whose branches and objects are kept elsewhere.
     linked: bool,
 }
 
 impl Git {
-    /// The work that is in a worktree and nowhere else. What cannot be read counts as work.
+    /// Finds the work that exists only in a worktree. Anything that cannot be read counts as work.
     pub async fn work_in(&self, worktree: &Worktree) -> Result<Vec<Work>> {
         let found = tokio::task::block_in_place(|| layout::walk(&worktree.path));
         let place = |path: &Path| path.strip_prefix(&worktree.path).unwrap_or(path).to_owned();
@@ -117,26 +124,28 @@ impl Git {
                 Ok(Some(git_dir)) => {
                     add(&place(folder), self.changed_files(folder).await);
                     let linked = git_dir.join("commondir").exists();
-                    histories.push(History { place: place(folder), git_dir, linked });
+                    histories.push(HistoryToCheck { place: place(folder), git_dir, linked });
                 }
                 _ if folder.join(".git/objects").exists() => add(&place(folder), unreadable()),
-                // Package caches hold files and empty folders that are named `.git`.
+                // This is not a repository. Package caches contain files and empty folders that are
+                // named `.git`.
                 _ => {}
             }
         }
         for git_dir in found.git_dirs {
-            // A bare repository that is not ignored is committed, or counts as uncommitted files.
+            // Check only ignored bare repositories. Any other bare repository is either committed,
+            // or already counted as uncommitted files.
             let (parent, name) =
                 (git_dir.with_file_name(""), git_dir.file_name().unwrap_or_default());
             let head = Path::new(".").join(name).join("HEAD");
             if self.run(&parent, ["check-ignore".as_ref(), head.as_os_str()]).await.is_ok() {
-                histories.push(History { place: place(&git_dir), git_dir, linked: false });
+                histories.push(HistoryToCheck { place: place(&git_dir), git_dir, linked: false });
             }
         }
         add_absent_submodules(private.as_deref(), &mut histories);
 
-        for History { place, git_dir, linked } in &histories {
-            // The main checkout has a clone of its own of each submodule.
+        for HistoryToCheck { place, git_dir, linked } in &histories {
+            // The main checkout has its own clone of each submodule.
             let inside = private.as_ref().and_then(|private| git_dir.strip_prefix(private).ok());
             let other_clone = inside.map(|inside| worktree.repository.join(inside));
             let findings = match linked {
@@ -148,40 +157,43 @@ impl Git {
         Ok(work)
     }
 
-    /// The part of that work which removing the worktree destroys.
+    /// Returns the part of `work_in` that removing the worktree would destroy.
     pub async fn work_lost_on_removal(&self, worktree: &Worktree) -> Result<Vec<Work>> {
         let mut work = self.work_in(worktree).await?;
         work.retain(|work| !matches!(work.kind, WorkKind::OnBranch | WorkKind::SharedStashes));
         Ok(work)
     }
 
-    /// Changes whenever a file is touched or a commit is made, in any repository of the worktree.
+    /// Returns a text that changes whenever a file is touched or a commit is made, in any
+    /// repository of the worktree.
     pub async fn fingerprint(&self, worktree: &Worktree) -> Result<String> {
         let head = self.run(&worktree.path, ["rev-parse", "HEAD"]).await?;
         Ok(format!("{head} {:?}", self.work_in(worktree).await?))
     }
 
-    /// `None` where git takes the folder for a part of some checkout above.
+    /// Returns the git directory of a checkout, or `None` if git takes `folder` for a subfolder of
+    /// another checkout.
     async fn git_dir_of(&self, folder: &Path) -> Result<Option<PathBuf>> {
-        let said = self.run(folder, ["rev-parse", "--show-cdup", "--absolute-git-dir"]).await?;
-        Ok(said.strip_prefix('\n').map(PathBuf::from))
+        let output = self.run(folder, ["rev-parse", "--show-cdup", "--absolute-git-dir"]).await?;
+        Ok(output.strip_prefix('\n').map(PathBuf::from))
     }
 
     async fn changed_files(&self, checkout: &Path) -> Result<Findings> {
-        // Each submodule is checked as a checkout of its own.
+        // Ignore changes inside submodules, because each submodule is checked as a separate
+        // checkout.
         let status =
             ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=dirty"];
         let status = self.run(checkout, status).await?;
         let changed = status
             .split_terminator('\0')
-            .map(|entry| stamp(checkout, entry.get(3..).unwrap_or("")));
+            .map(|entry| file_stamp(checkout, entry.get(3..).unwrap_or("")));
         let index = self.run(checkout, ["ls-files", "--stage", "-z"]).await?;
         let submodules = index.split('\0').filter(|entry| entry.starts_with("160000 "));
         let in_empty_submodules = submodules.filter_map(|entry| {
             let (_, path) = entry.split_once('\t')?;
             let folder = checkout.join(path);
             let has_files = folder.read_dir().ok()?.next().is_some();
-            (has_files && !folder.join(".git").exists()).then(|| stamp(checkout, path))
+            (has_files && !folder.join(".git").exists()).then(|| file_stamp(checkout, path))
         });
         Ok(vec![
             (WorkKind::Uncommitted, changed.collect()),
@@ -190,8 +202,8 @@ impl Git {
         ])
     }
 
-    /// `git status` skips a file that is marked assume-unchanged or skip-worktree. So those files
-    /// are compared through a scratch index, in which they have no marks.
+    /// Finds changes to files that are marked assume-unchanged or skip-worktree, which `git status`
+    /// skips. The files are compared through a scratch index in which they have no such marks.
     async fn hidden_changes(&self, checkout: &Path) -> Result<Vec<String>> {
         let listing = ["-c", "core.quotePath=true", "ls-files", "--stage", "-v"];
         let listing = self.run(checkout, listing).await?;
@@ -214,15 +226,15 @@ impl Git {
         git.run_with_input(checkout, with(&["update-index", "--index-info"]), marked.as_bytes())
             .await?;
         git.run(checkout, with(&["update-index", "-q", "--refresh"])).await?;
-        // A sparse checkout leaves marked files out, which is no change.
+        // A sparse checkout leaves marked files out, so a missing file does not count as a change.
         let differ = with(&["diff-files", "--name-only", "-z", "--diff-filter=d"]);
         let differ = git.run(checkout, differ).await?;
-        Ok(differ.split_terminator('\0').map(|file| stamp(checkout, file)).collect())
+        Ok(differ.split_terminator('\0').map(|file| file_stamp(checkout, file)).collect())
     }
 }
 
 /// Adds the git directories of submodules that have no checkout, as after `git submodule deinit`.
-fn add_absent_submodules(private: Option<&Path>, histories: &mut Vec<History>) {
+fn add_absent_submodules(private: Option<&Path>, histories: &mut Vec<HistoryToCheck>) {
     let mut parents: Vec<_> =
         private.map(|dir| (PathBuf::new(), dir.to_owned())).into_iter().collect();
     parents.extend(histories.iter().map(|known| (known.place.clone(), known.git_dir.clone())));
@@ -232,14 +244,15 @@ fn add_absent_submodules(private: Option<&Path>, histories: &mut Vec<History>) {
             if histories.iter().all(|known| known.git_dir != git_dir) {
                 let place = place.join(git_dir.strip_prefix(&modules).unwrap_or(&git_dir));
                 parents.push((place.clone(), git_dir.clone()));
-                histories.push(History { place, git_dir, linked: false });
+                histories.push(HistoryToCheck { place, git_dir, linked: false });
             }
         }
     }
 }
 
-/// A file's name, size and time: its status alone stays the same when a changed file changes again.
-fn stamp(checkout: &Path, file: &str) -> String {
+/// Returns a file's name, size and modification time. The file's git status is not enough, because
+/// the status stays the same when a changed file changes again.
+fn file_stamp(checkout: &Path, file: &str) -> String {
     let metadata = checkout.join(file).symlink_metadata().ok();
     format!("{file} {:?}", metadata.map(|metadata| (metadata.len(), metadata.modified().ok())))
 }
