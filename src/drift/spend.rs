@@ -1,4 +1,5 @@
-//! Every call of a model is reserved first, so the day's ceiling holds across crashes.
+//! Enforces the daily budget for model calls. The cost of each call is reserved in the store first,
+//! so the budget holds even across crashes.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -9,7 +10,7 @@ use crate::model::{ErrorKind, Result, Spend};
 use crate::store::Store;
 
 const MILLION: f64 = 1e6;
-/// What a call counts for where no prices are set.
+/// The assumed cost of a call if no prices are set: one cent, in millionths of a dollar.
 const CENT: i64 = 10_000;
 
 fn budget(config: &Config) -> i64 {
@@ -20,14 +21,15 @@ fn dollars(amount: i64) -> f64 {
     amount as f64 / MILLION
 }
 
-/// The error is `Limit` if the day's ceiling could be passed.
+/// Asks the model and records the cost. Fails with `Limit` if the call could exceed the daily
+/// budget.
 pub async fn ask(
     store: &Store,
     config: &Config,
     model: &Model<'_>,
     question: &Question<'_>,
 ) -> Result<String> {
-    // With no key there is no call to pay for.
+    // Check the key first, so that nothing is reserved for a call that cannot be made.
     model.key()?;
     let cost = |usage: Usage| {
         let prices = model.settings.prices(model.tier);
@@ -35,19 +37,21 @@ pub async fn ask(
             .map(|prices| usage.input as f64 * prices.input + usage.output as f64 * prices.output);
         amount.map_or(CENT, |amount| amount.ceil().min(1e13) as i64)
     };
-    let most = cost(model.bound(question));
-    let Some(reservation) = store.reserve(&model.name(), most, budget(config))? else {
+    let max_cost = cost(model.max_usage(question));
+    let Some(reservation) = store.reserve(&model.name(), max_cost, budget(config))? else {
         let left = today(store, config)?.remaining_usd;
         return Err(ErrorKind::Limit.because(format!(
             "the call could cost ${:.4}, and ${left:.4} is left of today's `daily_budget_usd`",
-            dollars(most)
+            dollars(max_cost)
         )));
     };
     crate::hooks::at("reserved").await;
     let answer = model.ask(question).await;
     if let Some(Err(error)) = answer.usage.map(|usage| store.settle_spend(reservation, cost(usage)))
     {
-        tracing::warn!("a call stays at its reservation: {error}");
+        tracing::warn!(
+            "cannot record a model call's real cost, so the reserved amount counts: {error}"
+        );
     }
     answer.text
 }

@@ -1,4 +1,4 @@
-//! Anthropic's Messages API, and any chat-completions server.
+//! Asks a model through Anthropic's Messages API, or through any chat-completions server.
 
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
@@ -6,15 +6,15 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Answer, Model, Question, Usage, anthropic_usage, failed};
+use super::{Answer, Model, Question, Usage, anthropic_usage, service_error};
 use crate::http_client;
 use crate::model::Result;
 
-const MAX_REPLY: usize = 4 << 20;
+const MAX_REPLY_BYTES: usize = 4 << 20;
 
 pub async fn anthropic(model: &Model<'_>, question: &Question<'_>) -> Result<Answer> {
-    let usual = || "https://api.anthropic.com".parse().expect("it is a URL");
-    let mut url: Url = model.settings.url.clone().unwrap_or_else(usual);
+    let default_url = || "https://api.anthropic.com".parse().expect("it is a URL");
+    let mut url: Url = model.settings.url.clone().unwrap_or_else(default_url);
     url.set_path(&format!(
         "{}/v1/messages",
         url.path().trim_end_matches('/').trim_end_matches("/v1")
@@ -26,8 +26,8 @@ pub async fn anthropic(model: &Model<'_>, question: &Question<'_>) -> Result<Ans
         "messages": [{"role": "user", "content": question.material}],
     });
     let reply = post(model, url, &body, |request, key| {
-        let mut key =
-            HeaderValue::from_str(key).map_err(|_| failed("the key holds what no key does"))?;
+        let mut key = HeaderValue::from_str(key)
+            .map_err(|_| service_error("the API key contains invalid characters"))?;
         key.set_sensitive(true);
         Ok(request.header("x-api-key", key).header("anthropic-version", "2023-06-01"))
     });
@@ -37,7 +37,7 @@ pub async fn anthropic(model: &Model<'_>, question: &Question<'_>) -> Result<Ans
     let text = if reply["stop_reason"] == "end_turn" {
         Ok(text)
     } else {
-        Err(unfinished(&reply["stop_reason"]))
+        Err(unfinished_error(&reply["stop_reason"]))
     };
     Ok(Answer { text, usage: anthropic_usage(&reply["usage"]) })
 }
@@ -45,7 +45,7 @@ pub async fn anthropic(model: &Model<'_>, question: &Question<'_>) -> Result<Ans
 pub async fn openai(model: &Model<'_>, question: &Question<'_>) -> Result<Answer> {
     let mut url = model.settings.url.clone().expect("the settings have been checked");
     url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
-    // OpenAI's newer models refuse the old name, and other servers ignore the new one.
+    // OpenAI's newer models refuse the limit's old name, and other servers ignore the new name.
     let limit =
         if url.domain() == Some("api.openai.com") { "max_completion_tokens" } else { "max_tokens" };
     let body = json!({
@@ -57,31 +57,31 @@ pub async fn openai(model: &Model<'_>, question: &Question<'_>) -> Result<Answer
     let (choice, usage) = (&reply["choices"][0], &reply["usage"]);
     let text = match (choice["message"]["content"].as_str(), choice["finish_reason"].as_str()) {
         _ if choice["message"]["refusal"].as_str().is_some_and(|why| !why.is_empty()) => {
-            Err(failed("the model has refused"))
+            Err(service_error("the model refused to answer"))
         }
         (Some(text), Some("stop") | None) => Ok(text.to_owned()),
-        _ => Err(unfinished(&choice["finish_reason"])),
+        _ => Err(unfinished_error(&choice["finish_reason"])),
     };
     let usage = usage["prompt_tokens"].as_u64().zip(usage["completion_tokens"].as_u64());
     Ok(Answer { text, usage: usage.map(|(input, output)| Usage { input, output }) })
 }
 
-fn unfinished(reason: &Value) -> crate::model::Error {
-    failed(format!("the model has not finished an answer (its reason to stop: {reason})"))
+fn unfinished_error(reason: &Value) -> crate::model::Error {
+    service_error(format!("the model did not finish its answer (stop reason: {reason})"))
 }
 
 async fn post(
     model: &Model<'_>,
     url: Url,
     body: &Value,
-    sign: impl FnOnce(RequestBuilder, &str) -> Result<RequestBuilder>,
+    add_key: impl FnOnce(RequestBuilder, &str) -> Result<RequestBuilder>,
 ) -> Result<Value> {
     let key = model.key()?;
     let key = key.as_ref().map(SecretString::expose_secret);
     let mut request =
         http_client::client(&url, model.settings.timeout)?.post(url.clone()).json(body);
     if let Some(key) = key {
-        request = sign(request, key)?;
+        request = add_key(request, key)?;
     }
     let mut response =
         request.send().await.map_err(|error| http_client::unreachable(&url, error))?;
@@ -90,15 +90,15 @@ async fn post(
         response.chunk().await.map_err(|error| http_client::unreachable(&url, error))?
     {
         bytes.extend(chunk);
-        if bytes.len() > MAX_REPLY {
-            return Err(failed("the provider's reply is over 4 MiB"));
+        if bytes.len() > MAX_REPLY_BYTES {
+            return Err(service_error("the provider's reply is over 4 MiB"));
         }
     }
     let reply = serde_json::from_slice::<Value>(&bytes);
     if status.is_success() {
-        return reply.map_err(|_| failed("the provider's reply is not JSON"));
+        return reply.map_err(|_| service_error("the provider's reply is not JSON"));
     }
-    let said = reply.unwrap_or_default()["error"]["message"].as_str().unwrap_or("").to_owned();
-    let said = key.map_or_else(|| said.clone(), |key| said.replace(key, "…"));
-    Err(failed(format!("the provider answered {} with {status}: {said}", url.path())))
+    let message = reply.unwrap_or_default()["error"]["message"].as_str().unwrap_or("").to_owned();
+    let message = key.map_or_else(|| message.clone(), |key| message.replace(key, "…"));
+    Err(service_error(format!("the provider answered {} with {status}: {message}", url.path())))
 }

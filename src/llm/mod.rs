@@ -1,4 +1,5 @@
-//! The only code that asks a model: one question, no tools, one answer.
+//! The only code that calls a model. Each call sends one question and gets one answer, with no
+//! tools.
 
 mod agent;
 mod api;
@@ -19,9 +20,10 @@ pub struct Usage {
     pub output: u64,
 }
 
-/// An answer that is cut off or refused has been paid for all the same.
+/// The result of a call. `usage` can be set even if `text` is an error, because a truncated or
+/// refused answer still costs money.
 pub struct Answer {
-    /// The error is `Timeout` if no answer came in time.
+    /// The error's kind is `Timeout` if no answer came in time.
     pub text: Result<String>,
     pub usage: Option<Usage>,
 }
@@ -39,7 +41,7 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    /// `None` where none is configured.
+    /// Returns `None` if no model is configured.
     pub fn of(config: &'a Config, tier: Tier) -> Option<Self> {
         Some(Self { config, settings: config.llm.as_ref()?, tier })
     }
@@ -53,7 +55,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// It is an error if one is needed and missing.
+    /// Returns the API key. Fails if the provider needs a key and there is none.
     pub fn key(&self) -> Result<Option<SecretString>> {
         let file = self.settings.key_file.as_deref();
         self.settings.key_variable().map_or_else(
@@ -62,9 +64,10 @@ impl<'a> Model<'a> {
         )
     }
 
-    /// The most that a question can use. No token is shorter than a byte.
-    pub fn bound(&self, question: &Question) -> Usage {
-        // An agent adds a prompt of its own.
+    /// Returns an upper bound on the tokens that a question can use. The bound counts bytes,
+    /// because no token is shorter than a byte.
+    pub fn max_usage(&self, question: &Question) -> Usage {
+        // An agent adds its own system prompt.
         let added = if self.settings.provider == Provider::Agent { 12_000 } else { 100 };
         let input = (question.instructions.len() + question.material.len() + added) as u64;
         Usage { input, output: self.settings.max_output_tokens.into() }
@@ -80,11 +83,12 @@ impl<'a> Model<'a> {
     }
 }
 
-fn failed(why: impl std::fmt::Display) -> Error {
+fn service_error(why: impl std::fmt::Display) -> Error {
     ErrorKind::Service.because(why.to_string().chars().take(400).collect::<String>())
 }
 
-/// As Anthropic's API and Claude Code report it, with the cached tokens apart.
+/// Parses the usage that Anthropic's API and Claude Code report. Both list the cached input tokens
+/// separately, so those tokens are added to the input.
 fn anthropic_usage(usage: &serde_json::Value) -> Option<Usage> {
     let cached = ["cache_creation_input_tokens", "cache_read_input_tokens"]
         .into_iter()
