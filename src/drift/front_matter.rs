@@ -1,9 +1,9 @@
-//! The files that a spec says it depends on.
+//! Parses a spec's front matter, which lists the files that the spec depends on.
 
 use serde::Deserialize;
 
 #[derive(Default, Deserialize)]
-struct Matter {
+struct FrontMatter {
     #[serde(alias = "Files", alias = "FILES")]
     files: Option<Files>,
 }
@@ -15,7 +15,8 @@ enum Files {
     Many(Vec<String>),
 }
 
-/// Splits a text into its front matter's fence and lines, if it has those, and the rest.
+/// Splits a text into the front matter's fence, the front matter, and the body. Returns `None` if
+/// the text has no front matter.
 fn split(text: &str) -> Option<(&str, &str, &str)> {
     let (first, rest) = text.trim_start_matches('\n').split_once('\n')?;
     let fence = Some(first.trim_end()).filter(|fence| matches!(*fence, "---" | "+++"))?;
@@ -33,9 +34,10 @@ pub fn body(text: &str) -> &str {
     split(text).map_or(text, |(_, _, body)| body)
 }
 
-/// YAML between `---`, or TOML between `+++`.
+/// Returns the files that the front matter lists. Front matter is YAML between `---` lines, or TOML
+/// between `+++` lines.
 pub fn files(text: &str) -> Result<Vec<String>, String> {
-    let matter: Option<Matter> = match split(text) {
+    let matter: Option<FrontMatter> = match split(text) {
         None => None,
         Some(("+++", lines, _)) => {
             toml::from_str(lines).map_err(|error| error.message().to_owned())?
@@ -55,7 +57,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn lists_are_read_in_each_way_that_people_write_them() {
+    fn file_lists_are_parsed_from_yaml_and_toml() {
         for text in [
             "---\ntitle: x\nfiles:\n  - a.rs\n  - \"b c.rs\" # why\n---\nText",
             "\n--- \nFiles: [a.rs, b c.rs]\n---",

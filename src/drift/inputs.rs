@@ -1,4 +1,5 @@
-//! Reading a spec and its files, from under one root and within the limits.
+//! Reads a spec and its files. Every path must stay under its root, and the files must stay within
+//! the configured limits.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
@@ -8,17 +9,18 @@ use std::sync::{Arc, Mutex};
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use jiff::Timestamp;
 
-use super::{Doubt, Subject, front_matter};
+use super::{NoVerdict, Subject, front_matter};
 use crate::config::DriftSettings;
 use crate::model::{FileHash, NoVerdictReason, digest};
 
-/// How many files are remembered.
-const KEPT: usize = 64;
-/// A file system's clock may be this coarse, so a file that is younger can change unseen.
-const SETTLED_SECONDS: i64 = 3;
+/// The most files in the cache.
+const MAX_CACHED_FILES: usize = 64;
+/// A file is cached only once it is this old. A file system's timestamps can be this coarse, so a
+/// newer file could change without a new timestamp.
+const MIN_CACHE_AGE_SECONDS: i64 = 3;
 
 pub struct Source {
-    /// With LF for any line ending, and no byte-order mark.
+    /// The text, with every line ending converted to LF and without a byte-order mark.
     pub text: String,
     sha256: String,
 }
@@ -26,29 +28,31 @@ pub struct Source {
 pub struct Inputs {
     root: PathBuf,
     pub spec: (String, Arc<Source>),
-    /// `None` for one that is gone.
+    /// Each file's path and content. The content is `None` if the file does not exist.
     pub files: Vec<(String, Option<Arc<Source>>)>,
 }
 
-/// The time of the last change is in it, which no program can set back.
-type Stamp = ([u64; 3], [i64; 4]);
+/// The cache key for one state of a file. The key includes the inode's change time, which no
+/// program can set back.
+type CacheKey = ([u64; 3], [i64; 4]);
 
 #[derive(Default)]
-pub struct Reader(Mutex<HashMap<Stamp, Arc<Source>>>);
+pub struct InputReader(Mutex<HashMap<CacheKey, Arc<Source>>>);
 
-fn stamp(file: &Metadata) -> Stamp {
+fn cache_key(file: &Metadata) -> CacheKey {
     (
         [file.dev(), file.ino(), file.size()],
         [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()],
     )
 }
 
-fn escapes(path: &str) -> Doubt {
+fn outside_root_error(path: &str) -> NoVerdict {
     (NoVerdictReason::PathJailFail, format!("{path} leads out of the root"))
 }
 
-/// A path as it is under the root, if its spelling stays there. Links are for `Dir` to judge.
-fn relative(root: &Path, path: &str) -> Result<String, Doubt> {
+/// Makes a path relative to `root`, and fails if the path leads out of the root. Only the path's
+/// text is checked here; `Dir` checks symbolic links.
+fn relative(root: &Path, path: &str) -> Result<String, NoVerdict> {
     let roots = [root.to_owned(), root.canonicalize().unwrap_or_default()];
     let inside = roots
         .iter()
@@ -61,19 +65,19 @@ fn relative(root: &Path, path: &str) -> Result<String, Doubt> {
             Component::ParentDir => depth.checked_sub(1),
             _ => None,
         };
-        depth = below.ok_or_else(|| escapes(path))?;
+        depth = below.ok_or_else(|| outside_root_error(path))?;
         plain.push(part);
     }
     Ok(plain.to_string_lossy().into_owned())
 }
 
-impl Reader {
-    pub fn gather(&self, subject: &Subject, limits: &DriftSettings) -> Result<Inputs, Doubt> {
+impl InputReader {
+    pub fn gather(&self, subject: &Subject, limits: &DriftSettings) -> Result<Inputs, NoVerdict> {
         let Subject { root, spec_root, spec, files } = *subject;
-        let under = |files: &[String]| {
+        let under_root = |files: &[String]| {
             files.iter().map(|file| relative(root, file)).collect::<Result<BTreeSet<_>, _>>()
         };
-        let (name, mut paths) = (relative(spec_root, spec)?, under(files)?);
+        let (name, mut paths) = (relative(spec_root, spec)?, under_root(files)?);
         let empty = |why: String| (NoVerdictReason::EmptySpec, why);
         let open = |root: &Path| {
             Dir::open_ambient_dir(root, cap_std::ambient_authority())
@@ -92,14 +96,18 @@ impl Reader {
         }
         if paths.is_empty() {
             let listed = front_matter::files(&source.text);
-            paths = under(&listed.map_err(|why| {
+            paths = under_root(&listed.map_err(|why| {
                 empty(format!("the front matter of {spec} cannot be read: {why}"))
             })?)?;
         }
         if paths.len() > limits.max_files {
             return Err((
                 NoVerdictReason::OverBudget,
-                format!("it has {} files, and `max_files` is {}", paths.len(), limits.max_files),
+                format!(
+                    "the spec has {} files, and `max_files` is {}",
+                    paths.len(),
+                    limits.max_files
+                ),
             ));
         }
         let files = paths
@@ -112,17 +120,17 @@ impl Reader {
         })
     }
 
-    /// `None` if it is not there.
+    /// Returns `None` if the file does not exist.
     fn read(
         &self,
         dir: &Dir,
         path: &str,
         limits: &DriftSettings,
-    ) -> Result<Option<Arc<Source>>, Doubt> {
+    ) -> Result<Option<Arc<Source>>, NoVerdict> {
         let unreadable = |error: io::Error| {
             (NoVerdictReason::UnreadableFile, format!("cannot read {path}: {error}"))
         };
-        // A pipe would otherwise hold the check up for ever.
+        // Without this flag, opening a named pipe would block the check for ever.
         let unblocked = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
         let file = match dir.open_with(path, OpenOptions::new().read(true).custom_flags(unblocked))
         {
@@ -134,52 +142,56 @@ impl Reader {
             {
                 return Ok(None);
             }
-            // That refusal is cap-std's own, and not the system's.
+            // An error with no OS error code comes from cap-std, and means that the path leaves the
+            // root.
             Err(error)
                 if error.kind() == io::ErrorKind::PermissionDenied
                     && error.raw_os_error().is_none() =>
             {
-                return Err(escapes(path));
+                return Err(outside_root_error(path));
             }
             file => file.map_err(unreadable)?,
         };
-        let (metadata, most) =
+        let (metadata, max_bytes) =
             (file.metadata().map_err(unreadable)?, u64::from(limits.max_file_bytes));
         let too_big = || {
             (
                 NoVerdictReason::OverBudget,
-                format!("{path} is over `max_file_bytes`, which is {most}"),
+                format!("{path} is over `max_file_bytes`, which is {max_bytes}"),
             )
         };
         if !metadata.is_file() {
             return Err(unreadable(io::Error::other("it is not a file")));
-        } else if metadata.len() > most {
+        } else if metadata.len() > max_bytes {
             return Err(too_big());
         }
-        let kept = || self.0.lock().expect("no panic holds this lock");
-        if let Some(source) = kept().get(&stamp(&metadata)) {
+        let cache = || self.0.lock().expect("no panic holds this lock");
+        if let Some(source) = cache().get(&cache_key(&metadata)) {
             return Ok(Some(Arc::clone(source)));
         }
-        let (settled, mut raw) =
-            (metadata.ctime() + SETTLED_SECONDS < Timestamp::now().as_second(), String::new());
-        if file.take(most + 1).read_to_string(&mut raw).map_err(unreadable)? as u64 > most {
+        let (cacheable, mut raw) = (
+            metadata.ctime() + MIN_CACHE_AGE_SECONDS < Timestamp::now().as_second(),
+            String::new(),
+        );
+        if file.take(max_bytes + 1).read_to_string(&mut raw).map_err(unreadable)? as u64 > max_bytes
+        {
             return Err(too_big());
         }
         let text = raw.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let source = Arc::new(Source { text, sha256: digest(raw, 32) });
-        if settled {
-            let mut kept = kept();
-            if kept.len() >= KEPT {
-                kept.clear();
+        if cacheable {
+            let mut cache = cache();
+            if cache.len() >= MAX_CACHED_FILES {
+                cache.clear();
             }
-            kept.insert(stamp(&metadata), Arc::clone(&source));
+            cache.insert(cache_key(&metadata), Arc::clone(&source));
         }
         Ok(Some(source))
     }
 }
 
 impl Inputs {
-    /// The spec, and the files that are there.
+    /// Returns the spec and the files that exist.
     pub fn sources(&self) -> impl Iterator<Item = (&str, &Source)> {
         let files =
             self.files.iter().filter_map(|(path, source)| Some((&**path, source.as_deref()?)));
@@ -195,8 +207,8 @@ impl Inputs {
         [hash(&self.spec.0, Some(&self.spec.1))].into_iter().chain(files).collect()
     }
 
-    /// Whether they are enough for a verdict, and not too much.
-    pub fn check_sufficient(&self, limits: &DriftSettings) -> Result<(), Doubt> {
+    /// Checks that there are files to judge, and that the inputs are within the limits.
+    pub fn check_sufficient(&self, limits: &DriftSettings) -> Result<(), NoVerdict> {
         let tokens: usize = self.sources().map(|(_, source)| tokens(&source.text)).sum();
         let long =
             self.sources().find(|(_, source)| source.text.lines().count() > limits.max_file_lines);
@@ -209,7 +221,7 @@ impl Inputs {
             Err((
                 NoVerdictReason::OverBudget,
                 format!(
-                    "it comes to about {tokens} tokens, and `max_tokens` is {}",
+                    "the spec and its files come to about {tokens} tokens, and `max_tokens` is {}",
                     limits.max_tokens
                 ),
             ))
@@ -224,7 +236,7 @@ impl Inputs {
             Err((
                 NoVerdictReason::DeletedFiles,
                 format!(
-                    "none of {paths:?} is under the root {}; --root names another",
+                    "none of {paths:?} is under the root {}; choose another root with --root",
                     self.root.display()
                 ),
             ))
@@ -234,7 +246,8 @@ impl Inputs {
     }
 }
 
-/// An estimate that needs no one model's tokenizer: four ASCII characters, or one of any other.
+/// Estimates the number of tokens without any model's tokenizer. Four ASCII characters count as one
+/// token, and so does each other character.
 fn tokens(text: &str) -> usize {
     text.chars().map(|c| if c.is_ascii() { 1 } else { 4 }).sum::<usize>().div_ceil(4)
 }
@@ -244,13 +257,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_at_rest_is_not_read_again_until_it_changes_even_with_its_mtime_kept() {
+    fn a_file_is_cached_until_it_changes_even_if_its_mtime_stays_the_same() {
         let root = tempfile::tempdir().unwrap();
-        let (path, reader) = (root.path().join("a"), Reader::default());
+        let (path, reader) = (root.path().join("a"), InputReader::default());
         let dir = Dir::open_ambient_dir(&root, cap_std::ambient_authority()).unwrap();
         let read = || reader.read(&dir, "a", &DriftSettings::default()).unwrap().unwrap();
         std::fs::write(&path, "one").unwrap();
-        testbed::rig::until("it to be remembered", || Arc::ptr_eq(&read(), &read()));
+        testbed::rig::until("the file to be cached", || Arc::ptr_eq(&read(), &read()));
         let mtime = path.metadata().unwrap().modified().unwrap();
         std::fs::write(&path, "two").unwrap();
         std::fs::File::options().write(true).open(&path).unwrap().set_modified(mtime).unwrap();

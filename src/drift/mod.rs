@@ -1,4 +1,5 @@
-//! Asking a model whether a spec's premises still hold. What cannot be trusted is never a pass.
+//! Asks a model whether a spec's premises still hold. A result that cannot be trusted never counts
+//! as a pass.
 
 mod front_matter;
 mod inputs;
@@ -8,36 +9,38 @@ mod verify;
 
 use std::path::Path;
 
-use self::inputs::{Inputs, Reader};
+use self::inputs::{InputReader, Inputs};
 use crate::config::Config;
 use crate::llm::{Model, Question};
 use crate::model::{DriftReport, ErrorKind, FileHash, NoVerdictReason, digest};
 use crate::store::Store;
 
-/// Why there is no verdict, and the same in words.
-type Doubt = (NoVerdictReason, String);
+/// The reason why there is no verdict, and a message that explains the reason.
+type NoVerdict = (NoVerdictReason, String);
 
 #[derive(Default)]
 pub struct Checker {
-    reader: Reader,
+    reader: InputReader,
 }
 
-/// Paths are under `root`. With no `files`, those in the spec's front matter are meant.
+/// The spec and the files to check. `files` are relative to `root`. If `files` is empty, the files
+/// in the spec's front matter are checked.
 pub struct Subject<'a> {
     pub root: &'a Path,
-    /// The spec's own, which for a job need not be the agent's.
+    /// The folder that `spec` is relative to. For a job, this may differ from the agent's folder.
     pub spec_root: &'a Path,
     pub spec: &'a str,
     pub files: &'a [String],
 }
 
 impl Checker {
-    /// Those of the spec and its files as they are now, or none where they cannot all be read.
+    /// Returns the current hashes of the spec and its files, or no hashes if any of them cannot be
+    /// read.
     pub fn hashes(&self, config: &Config, subject: &Subject) -> Vec<FileHash> {
         self.gather(config, subject).map(|inputs| inputs.hashes()).unwrap_or_default()
     }
 
-    fn gather(&self, config: &Config, subject: &Subject) -> Result<Inputs, Doubt> {
+    fn gather(&self, config: &Config, subject: &Subject) -> Result<Inputs, NoVerdict> {
         tokio::task::block_in_place(|| self.reader.gather(subject, &config.drift))
     }
 
@@ -54,7 +57,7 @@ impl Checker {
                 let why = "no model is configured: set one under [llm] in config.toml";
                 Err((NoVerdictReason::NoProvider, why.to_owned()))
             }
-            (_, Err(doubt)) => Err(doubt),
+            (_, Err(no_verdict)) => Err(no_verdict),
             (Some(model), Ok(inputs)) => judge(store, config, model, &inputs).await,
         };
         let report = report.unwrap_or_else(|(reason, why)| DriftReport::untrusted(reason, why));
@@ -67,7 +70,7 @@ async fn judge(
     config: &Config,
     model: &Model<'_>,
     inputs: &Inputs,
-) -> Result<DriftReport, Doubt> {
+) -> Result<DriftReport, NoVerdict> {
     inputs.check_sufficient(&config.drift)?;
     let key =
         serde_json::json!([prompt::VERSION, model.name(), model.settings.url, inputs.hashes()]);
@@ -85,7 +88,10 @@ async fn judge(
     let answer = answer.map_err(|error| match error.kind {
         ErrorKind::Timeout => {
             let time = humantime::format_duration(model.settings.timeout);
-            (NoVerdictReason::Timeout, format!("no answer came in {time}, twice"))
+            (
+                NoVerdictReason::Timeout,
+                format!("the model did not answer within {time}, in two tries"),
+            )
         }
         ErrorKind::Limit => (NoVerdictReason::OverBudget, error.message),
         ErrorKind::Store => unavailable(error),
@@ -93,7 +99,7 @@ async fn judge(
     })?;
     let report = verify::report(&answer, inputs)?;
     if let Err(error) = store.keep_verdict(&key, &report) {
-        tracing::warn!("a verdict is not cached: {error}");
+        tracing::warn!("cannot cache a verdict: {error}");
     }
     Ok(report)
 }

@@ -1,9 +1,9 @@
-//! What the model is asked.
+//! The prompt that is sent to the model.
 
 use super::inputs::Inputs;
 use crate::model::random_word;
 
-/// Part of the cache's key, so it goes up with any change to this file.
+/// Part of the key of cached verdicts. Raise this number whenever the prompt changes.
 pub const VERSION: u32 = 1;
 
 pub const INSTRUCTIONS: &str = r#"You check whether a specification still fits the files that it depends on.
@@ -23,7 +23,7 @@ Answer with one JSON object and nothing else:
 Cite the passages that your verdict rests on. For a file that is gone, cite the spec."#;
 
 pub fn material(inputs: &Inputs) -> String {
-    // Minted after they were written, so that none of them can hold it.
+    // The tag is generated after the files were written, so no file can contain the tag.
     let tag = format!("untrusted-{}", random_word(16));
     let block = |role: &str, path: &str, text: &str| {
         format!("<{tag} role=\"{role}\" path={}>\n{text}\n</{tag}>\n\n", serde_json::json!(path))

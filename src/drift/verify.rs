@@ -1,29 +1,29 @@
-//! Reading the model's answer, and finding its quotes ourselves.
+//! Parses the model's answer, and checks that each quote is really in the cited file.
 
 use serde::Deserialize;
 
-use super::Doubt;
+use super::NoVerdict;
 use super::inputs::Inputs;
 use crate::model::{Citation, DriftReport, DriftVerdict, NoVerdictReason};
 
-/// How much of a long line an excerpt holds on each side of its quote.
-const AROUND: usize = 200;
+/// How many bytes of a long line an excerpt keeps on each side of its quote.
+const CONTEXT_BYTES: usize = 200;
 
 #[derive(Deserialize)]
 struct Answer {
     verdict: DriftVerdict,
     rationale: String,
-    citations: Vec<Claim>,
+    citations: Vec<ClaimedQuote>,
 }
 
 #[derive(Deserialize)]
-struct Claim {
+struct ClaimedQuote {
     file: String,
     quote: String,
 }
 
-pub fn report(answer: &str, inputs: &Inputs) -> Result<DriftReport, Doubt> {
-    let unfit = |why: String| {
+pub fn report(answer: &str, inputs: &Inputs) -> Result<DriftReport, NoVerdict> {
+    let schema_error = |why: String| {
         (
             NoVerdictReason::SchemaFail,
             format!("the answer is not the JSON that was asked for: {why}"),
@@ -34,13 +34,13 @@ pub fn report(answer: &str, inputs: &Inputs) -> Result<DriftReport, Doubt> {
     let json = fenced
         .map_or(answer, |inside| inside.trim_start_matches(|c: char| c.is_ascii_alphabetic()));
     let Answer { verdict, rationale, citations } = match json.trim_start().starts_with('{') {
-        true => serde_json::from_str(json).map_err(|error| unfit(error.to_string()))?,
-        false => return Err(unfit("it is not one object".to_owned())),
+        true => serde_json::from_str(json).map_err(|error| schema_error(error.to_string()))?,
+        false => return Err(schema_error("expected one JSON object".to_owned())),
     };
     if verdict == DriftVerdict::ManualReviewRequired {
-        return Err(unfit(format!("{verdict} is no verdict for a model to give")));
+        return Err(schema_error(format!("a model may not give the verdict {verdict}")));
     }
-    let find = |claim: &Claim| {
+    let find = |claim: &ClaimedQuote| {
         let (path, source) =
             inputs.sources().find(|(path, _)| *path == claim.file.trim_start_matches("./"))?;
         locate(path, &source.text, &claim.quote)
@@ -63,7 +63,8 @@ pub fn report(answer: &str, inputs: &Inputs) -> Result<DriftReport, Doubt> {
     })
 }
 
-/// Any run of white space equals any other, since a model wraps and indents as it likes.
+/// Finds a quote in a file. Any run of white space matches any other run, because a model may wrap
+/// and indent a quote differently.
 fn locate(file: &str, text: &str, quote: &str) -> Option<Citation> {
     let (mut squeezed, mut offsets) = (String::new(), Vec::new());
     for (at, c) in text.char_indices().map(|(at, c)| (at, if c.is_whitespace() { ' ' } else { c }))
@@ -79,11 +80,11 @@ fn locate(file: &str, text: &str, quote: &str) -> Option<Citation> {
     let from = text[..start]
         .rfind('\n')
         .map_or(0, |at| at + 1)
-        .max(text.floor_char_boundary(start.saturating_sub(AROUND)));
+        .max(text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES)));
     let to = text[end..]
         .find('\n')
         .map_or(text.len(), |at| end + at)
-        .min(text.floor_char_boundary(end + AROUND));
+        .min(text.floor_char_boundary(end + CONTEXT_BYTES));
     let line = |offset: usize| text[..offset].matches('\n').count() + 1;
     Some(Citation {
         file: file.to_owned(),
@@ -99,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_quote_is_found_however_it_is_wrapped_and_shown_as_the_file_has_it() {
+    fn a_rewrapped_quote_is_found_and_shown_as_in_the_file() {
         let text = "é\nfn\u{a0}café(\n\ta: u8,\n) {}\n";
         let found = locate("f", text, " café( a: u8").unwrap();
         assert_eq!((found.line, found.end_line, &*found.quote), (2, 3, "café(\n\ta: u8"));
