@@ -1,12 +1,13 @@
 //! Named points at which a test can pause or kill the daemon.
 //!
-//! With the `test-hooks` feature, `$ACKMUX_TEST_HOOKS` names a folder. A file `POINT.kill` there kills
-//! the process once, and `POINT.panic` panics once. A file `POINT.pause` is renamed to `POINT.paused`,
-//! and holds the task until the test removes it.
+//! With the `test-hooks` feature, `$ACKMUX_TEST_HOOKS` names a folder. A file `POINT.kill` in that
+//! folder kills the process once, and `POINT.panic` panics once. A file `POINT.pause` is renamed to
+//! `POINT.paused`, and the task then waits until the test removes that file.
 
 use rustix::process::{Signal, getpid, kill_process};
 
-/// What a test has put in that variable. It is nothing in a release.
+/// Reads an environment variable that a test has set. Always returns `None` without the
+/// `test-hooks` feature.
 pub fn variable(name: &str) -> Option<std::ffi::OsString> {
     cfg!(feature = "test-hooks").then(|| std::env::var_os(name)).flatten()
 }

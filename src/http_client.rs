@@ -8,9 +8,9 @@ use url::Url;
 use crate::config::is_local;
 use crate::model::{Error, ErrorKind, Result};
 
-/// It must come before any use of TLS.
+/// Installs the cryptography provider for rustls. Call this before any use of TLS.
 pub fn choose_cryptography() {
-    // It fails only if that has been done before.
+    // The call fails only if a provider is already installed.
     #[expect(
         deprecated,
         reason = "aws-lc adds a post-quantum key exchange, but minutes to each build"
@@ -21,13 +21,15 @@ pub fn choose_cryptography() {
 pub fn client(service: &Url, timeout: Duration) -> Result<Client> {
     choose_cryptography();
     let builder = Client::builder().user_agent(concat!("ackmux/", env!("CARGO_PKG_VERSION")));
-    // A redirected write would become a read, and pass for done; and a key would go along.
+    // Follow no redirects. A redirected POST would become a GET and look like a success, and an API
+    // key would be sent to the new address.
     let builder = builder.redirect(redirect::Policy::none()).timeout(timeout);
     let builder = if is_local(service) { builder.no_proxy() } else { builder };
     builder.build().map_err(|error| unreachable(service, error))
 }
 
-/// It leaves out the request's URL, which may hold a token.
+/// Converts a failed request into an error. The error leaves out the request's URL, which may
+/// contain a token.
 pub fn unreachable(service: &Url, error: reqwest::Error) -> Error {
     let kind = if error.is_timeout() { ErrorKind::Timeout } else { ErrorKind::Service };
     let (cause, origin) =

@@ -1,7 +1,7 @@
-//! The inside of the `ackmux` binary.
+//! The implementation of the `ackmux` binary.
 //!
-//! This library target is internal. It exists so that the tests can reach the code, and any item
-//! in it may change in any release. Programs should use the command line.
+//! This library target is internal. It exists so that the tests can reach the code, and any of its
+//! items may change in any release. Programs should use the command line.
 #![doc(hidden)]
 
 pub mod agent;

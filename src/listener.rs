@@ -1,5 +1,5 @@
-//! Serving HTTP on a socket or a port. Every listener of the daemon has the same deadlines and a cap
-//! on its connections, so that silent clients cannot use up the files that delivery needs.
+//! Serves HTTP on a socket or a port. Every listener of the daemon has the same deadlines and a cap
+//! on its connections, so that silent clients cannot use up the open files that delivery needs.
 
 use std::convert::Infallible;
 use std::io;
@@ -28,7 +28,7 @@ use tokio::time::{Instant, Sleep};
 /// a reply. The handler's own time does not count.
 const DEADLINE: Duration = Duration::from_secs(10);
 
-/// Who can connect, which decides the listener's share of the daemon's files.
+/// Who can connect. This decides the listener's share of the daemon's open files.
 #[derive(Clone, Copy)]
 pub enum Clients {
     /// The user's own commands, on the private socket.
@@ -61,7 +61,8 @@ impl HttpServer {
         Self { router, max_connections: clients.max_connections(), connections: JoinSet::new() }
     }
 
-    /// At the cap, a new connection waits in the kernel's queue, where it takes none of our files.
+    /// Accepts connections for ever. At the cap, a new connection waits in the kernel's queue,
+    /// where it uses none of the daemon's open files.
     pub async fn serve(&mut self, mut listener: impl Listener) -> Infallible {
         loop {
             while self.connections.try_join_next().is_some() {}
