@@ -23,16 +23,17 @@ fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<AgentR
     let (profile, job, index) = Process::foreground_jobs(pane.pid).find_map(|mut job| {
         job.retain(|process| !process.is_shell());
         let (profile, index) = job.iter().enumerate().find_map(|(index, process)| {
-            let names = CommandLine::of(process).names();
+            let command_line = CommandLine::parser(process);
             let matches = |profile: &&Arc<Profile>| {
-                matches_any_name(profile, &names) || has_status_file(profile, process)
+                matches_any_name(profile, &command_line(profile).names())
+                    || has_status_file(profile, process)
             };
             Some((profiles.iter().copied().find(matches)?, index))
         })?;
         Some((profile, job, index))
     })?;
     let process = &job[index];
-    let arguments = || CommandLine::of(process).arguments.join("\n");
+    let arguments = || CommandLine::of(profile, process).arguments.join("\n");
     if profile.headless.as_ref().is_some_and(|headless| headless.is_match(&arguments())) {
         return None;
     }
@@ -56,7 +57,7 @@ pub(super) fn has_status_file(profile: &Profile, process: &Process) -> bool {
 
 /// Whether the process's name matches the profile's `process` pattern.
 pub fn has_its_name(profile: &Profile, process: &Process) -> bool {
-    matches_any_name(profile, &CommandLine::of(process).names())
+    matches_any_name(profile, &CommandLine::of(profile, process).names())
 }
 
 pub(super) fn matches_any_name(profile: &Profile, names: &[String]) -> bool {

@@ -68,7 +68,7 @@ fn running_files(
     let is_agent = |process: &Process| {
         process.shares_our_file_system()
             && !process.is_shell()
-            && (matches_any_name(profile, &CommandLine::of(process).file_names())
+            && (matches_any_name(profile, &CommandLine::of(profile, process).file_names())
                 || has_status_file(profile, process))
     };
     let executable =
@@ -77,17 +77,18 @@ fn running_files(
     if !is_agent(&process) {
         return Err(UnknownVersion::OutOfReach);
     }
-    let script = match CommandLine::of(&process).kind {
+    let script = match CommandLine::of(profile, &process).kind {
         Kind::Compiled => return Ok((None, executable(&process)?)),
         Kind::Script(script) => script,
-        Kind::OtherInterpreter => return Err(UnknownVersion::OutOfReach),
+        Kind::Module(_) | Kind::OtherInterpreter => return Err(UnknownVersion::OutOfReach),
     };
     // A script may be only a launcher for a compiled agent, as npm's `codex` is. Prefer that child
     // process, because its program can still be reached after an upgrade.
-    let is_compiled = |process: &Process| matches!(CommandLine::of(process).kind, Kind::Compiled);
+    let is_compiled =
+        |process: &Process| matches!(CommandLine::of(profile, process).kind, Kind::Compiled);
     match Process::foreground(id.pid).iter().find(|child| is_compiled(child) && is_agent(child)) {
         Some(child) => Ok((None, executable(child)?)),
-        None if !matches_any_name(profile, &CommandLine::of(&process).file_names()) => {
+        None if !matches_any_name(profile, &CommandLine::of(profile, &process).file_names()) => {
             Err(UnknownVersion::OutOfReach)
         }
         None if process.started_after_last_change(&script) => {

@@ -55,6 +55,9 @@ pub struct Profile {
     #[serde(default)]
     pub transcript: Format,
     pub process: Option<Pattern>,
+    /// Matches the file names of programs that run the agent as a script or a module. If this is
+    /// unset, node, bun, deno, Python and glibc's loader count as interpreters.
+    pub interpreter: Option<Pattern>,
     pub headless: Option<Pattern>,
     pub steer: bool,
     pub sidebar: Option<char>,
