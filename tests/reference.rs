@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ackmux::cli::{Cli, with_grouped_help};
 use clap::{Command, CommandFactory};
 
 fn describe(command: &mut Command, page: &mut String) {
@@ -19,7 +20,7 @@ fn describe(command: &mut Command, page: &mut String) {
 
 #[test]
 fn the_command_reference_is_current() {
-    let mut command = ackmux::cli::Cli::command().term_width(100);
+    let mut command = with_grouped_help(Cli::command().term_width(100));
     command.build();
     let mut page =
         "# Commands\n\nThis page is what `--help` prints. [Using ackmux](usage.md) explains it.\n"

@@ -1,9 +1,9 @@
 use super::exit::Exit;
 use super::explain::print_dialog;
 use super::output::{answer_hint, hint, line};
-use super::{Ctx, TargetArgs, input};
-use crate::api::{Answer, Answered};
-use crate::model::{DialogAnswer, Result};
+use super::{Ctx, TargetArgs, input, usage};
+use crate::api::{Answer, Answered, Explain};
+use crate::model::{Dialog, DialogAnswer, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,11 +28,18 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     if text.is_some() {
         input::warn_if_unread("only --text goes into the dialog");
     }
+    let target = target.on(ctx);
+    // The daemon refuses such labels too. This check only gives a clearer error, so it may fail.
+    if labels.len() > 1
+        && let Ok(explanation) = ctx.client.call(&Explain(target.clone().into())).await
+        && explanation.session.dialog.is_some_and(|open| is_one_label(&open, &labels))
+        && let Some(error) = usage::unquoted_label(&labels)
+    {
+        return Err(error);
+    }
     let chosen: Vec<_> = labels.iter().map(|label| format!("{label:?}")).collect();
-    let request = Answer {
-        target: target.on(ctx).into(),
-        choice: DialogAnswer { labels, text, dismiss, dialog },
-    };
+    let request =
+        Answer { target: target.into(), choice: DialogAnswer { labels, text, dismiss, dialog } };
     let answered: Answered = ctx.client.call(&request).await?;
     ctx.out.show(&answered, || {
         let verb = if dismiss { "dismissed" } else { "answered" };
@@ -46,4 +53,14 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         }
     });
     Ok(Exit::Done)
+}
+
+/// Whether `words` together are the label of one option, and cannot also mean several checkboxes.
+fn is_one_label(dialog: &Dialog, words: &[String]) -> bool {
+    let normalize = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
+    let is_label = |text: &str| {
+        dialog.options.iter().any(|option| normalize(&option.label) == normalize(text))
+    };
+    let has_checkboxes = dialog.options.iter().any(|option| option.checked.is_some());
+    is_label(&words.join(" ")) && !(has_checkboxes && words.iter().all(|word| is_label(word)))
 }

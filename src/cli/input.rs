@@ -116,16 +116,19 @@ fn decode(bytes: Vec<u8>, source: &str) -> Result<String> {
 
 /// Text such as `- item` needs no `--`, but a mistyped flag must not become the message.
 fn not_a_flag(text: OsString) -> Result<OsString> {
-    let word = text.to_str().filter(|text| !text.contains(char::is_whitespace));
-    let name =
-        word.and_then(|word| word.strip_prefix('-')).map(|name| name.trim_start_matches('-'));
-    let flag = name.is_some_and(|name| name.starts_with(|c: char| c.is_ascii_alphabetic()));
-    if flag && !after_dashes() {
+    if text.to_str().is_some_and(looks_like_flag) && !after_dashes() {
         return Err(ErrorKind::Usage
             .because(format!("there is no flag {}", text.display()))
             .hint("see `ackmux send --help`; to send it as text, put `--` before it"));
     }
     Ok(text)
+}
+
+/// Whether an argument is one word that starts with hyphens and a letter, unlike `-5` or `- item`.
+pub fn looks_like_flag(argument: &str) -> bool {
+    argument.starts_with('-')
+        && !argument.contains(char::is_whitespace)
+        && argument.trim_start_matches('-').starts_with(|c: char| c.is_ascii_alphabetic())
 }
 
 fn after_dashes() -> bool {

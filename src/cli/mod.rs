@@ -17,6 +17,7 @@ mod explain;
 mod fleet;
 mod follow;
 mod github;
+mod help;
 mod input;
 mod interrupt;
 mod job;
@@ -41,6 +42,7 @@ mod status;
 mod stop;
 mod submit;
 mod triage;
+mod usage;
 mod versions;
 mod wait;
 
@@ -50,10 +52,36 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use self::exit::Exit;
+pub use self::help::with_grouped_help;
 use self::output::Output;
 use crate::api::{Client, Op, Target};
 use crate::config::Home;
 use crate::model::{ErrorKind, Result};
+
+/// The headings of `ackmux --help`, each with its commands in the order shown. Daily commands come
+/// first. A new verb needs its name here, and a test checks that.
+const GROUPS: &[(&str, &[&str])] = &[
+    (
+        "Messages",
+        &[
+            "send",
+            "read",
+            "wait",
+            "answer",
+            "interrupt",
+            "status",
+            "queue",
+            "cancel",
+            "resend",
+            "submit",
+        ],
+    ),
+    ("Sessions", &["list", "top", "spawn", "attach", "stop", "resume", "rm", "adopt", "protect"]),
+    ("Work", &["job", "drift", "reply"]),
+    ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
+    ("Connections", &["github", "telegram", "slack", "mcp"]),
+    ("Set-up", &["config", "daemon", "service", "completions", "man", "help"]),
+];
 
 const AFTER_HELP: &str = "\
 A TARGET is a name from `ackmux list`, a pane id such as %3, an exact tmux session[:window[.pane]],
@@ -98,6 +126,7 @@ enum Verb {
     /// List pending messages, and failures that nobody has seen
     Queue(queue::Args),
     /// List the agents in tmux
+    #[command(visible_alias = "ls")]
     List(list::Args),
     /// Watch and steer all agents on one screen
     Top,
@@ -114,12 +143,14 @@ enum Verb {
     /// Submit the text that is in an agent's input box
     Submit(TargetArgs),
     /// Start an agent in a tmux session of its own
+    #[command(visible_alias = "new")]
     Spawn(spawn::Args),
     /// Give a name to an agent that is running already
     Adopt(adopt::Args),
     /// Go to an agent's pane, from inside or outside tmux
     Attach(attach::Args),
     /// End an agent and all that it has started; its conversation, queue and worktree stay
+    #[command(visible_alias = "kill")]
     Stop(stop::Args),
     /// Start a named session's agent again, in its own conversation
     Resume(resume::Args),
@@ -212,7 +243,7 @@ pub fn main() -> ExitCode {
     completions::answer();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return usage(&error).into(),
+        Err(error) => return usage::report(error).into(),
     };
     let out = Output { json: cli.json };
     let mut runtime = match cli.verb {
@@ -232,17 +263,6 @@ pub fn main() -> ExitCode {
     let exit = runtime.block_on(run(cli, out)).unwrap_or_else(|error| out.error(error));
     runtime.shutdown_background();
     exit.into()
-}
-
-fn usage(error: &clap::Error) -> Exit {
-    let mut flags = std::env::args_os().take_while(|argument| argument != "--");
-    if !error.use_stderr() || !flags.any(|argument| argument == "--json") {
-        error.exit();
-    }
-    let text = error.to_string();
-    let cause: Vec<_> = text.lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
-    let error = ErrorKind::Usage.because(cause.join(" ").trim_start_matches("error: "));
-    Output { json: true }.error(error.hint("see `ackmux --help`"))
 }
 
 async fn run(cli: Cli, out: Output) -> Result<Exit> {

@@ -14,7 +14,7 @@ use crate::model::{MARK_VARIABLE, RequestId, Result};
 pub struct Args {
     /// The text, in Markdown; without it, -f or standard input
     #[arg(allow_hyphen_values = true)]
-    text: Option<OsString>,
+    pub text: Option<OsString>,
     /// Read the text from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,

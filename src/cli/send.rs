@@ -14,7 +14,7 @@ pub struct Args {
     target: String,
     /// The message; without it, -f or standard input. Put `--` before one that looks like a flag
     #[arg(allow_hyphen_values = true)]
-    text: Option<OsString>,
+    pub text: Option<OsString>,
     /// Read the message from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,

@@ -26,7 +26,7 @@ pub struct Args {
     cwd: Option<PathBuf>,
     /// A first message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    prompt: Option<String>,
+    pub prompt: Option<String>,
     /// Read the first message from a file, or from standard input for `-`. If --prompt is given too, the file is appended to it
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,

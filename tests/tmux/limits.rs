@@ -27,6 +27,41 @@ fn bad_texts_are_refused_before_anything_is_stored() {
 }
 
 #[test]
+fn an_unquoted_text_is_refused_with_the_quoted_command() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    for (line, quoted) in [
+        ("send api run the tests --reply", "send api 'run the tests' --reply"),
+        ("send api don't stop", r"send api 'don'\''t stop'"),
+        ("job run api fix it", "job run api 'fix it'"),
+        ("job report k3f9x2 half done", "job report k3f9x2 'half done'"),
+        ("reply all done", "reply 'all done'"),
+        ("spawn web --prompt fix it --agent claude", "spawn web --prompt 'fix it' --agent claude"),
+    ] {
+        let arguments: Vec<_> = line.split(' ').collect();
+        rig.run(&arguments).exits(2).says("nothing was sent").says(quoted);
+        let error = &rig.json(2, &arguments)["error"];
+        assert_eq!(error["kind"], "usage");
+        assert!(error["hints"][0].as_str().unwrap().ends_with(quoted), "{error}");
+    }
+    let mistyped = rig.run(&["send", "api", "hello", "--no-wiat"]).exits(2).says("'--no-wait'");
+    assert!(!mistyped.stderr.contains("quotes"), "{mistyped:?}");
+    assert_eq!((rig.events(&["--kind", "message"]).len(), agent.truth()), (0, vec![]));
+}
+
+#[test]
+fn an_unquoted_label_is_refused_with_the_quoted_command() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Dialog(Step::Now, Menu::list("Proceed?", &["Yes", "Yes and save", "No"])));
+    rig.run(&["wait", "api", "--until", "blocked", "--timeout", "20s"]).exits(0);
+    rig.run(&["answer", "api", "yes", "and", "save"]).exits(2).says("answer api 'yes and save'");
+    rig.run(&["answer", "api", "Yes", "No"]).exits(1).says("exactly one");
+    assert_eq!(agent.truth(), vec![]);
+    rig.run(&["answer", "api", "yes and save"]).exits(0);
+}
+
+#[test]
 fn a_message_of_the_full_size_arrives_whole() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");

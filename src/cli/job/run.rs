@@ -16,7 +16,7 @@ pub struct Args {
     target: String,
     /// The brief; without it, -f or standard input
     #[arg(allow_hyphen_values = true)]
-    text: Option<OsString>,
+    pub text: Option<OsString>,
     /// Read the brief from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
     #[arg(short, long, value_name = "BRIEF")]
     file: Option<PathBuf>,

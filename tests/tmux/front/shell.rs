@@ -1,4 +1,4 @@
-//! Completions, the man page, `config` and the status line.
+//! Help, completions, the man page, `config` and the status line.
 
 use serde_json::json;
 use testbed::fault::{Fault, Menu, Step};
@@ -12,6 +12,24 @@ fn bash_completes_verbs_and_the_names_of_sessions() {
     shell.await_text("ready 0");
     shell.keys("ackmux expl\tba\t\r");
     shell.await_text("backend is idle");
+}
+
+#[test]
+fn every_way_to_ask_for_help_groups_the_commands() {
+    let rig = Rig::default();
+    let help = rig.run(&["--help"]).exits(0).says("\nMessages:\n  send ").stdout;
+    assert_eq!(rig.run(&["-h"]).exits(0).stdout, help);
+    assert_eq!(rig.run(&["help"]).exits(0).stdout, help);
+    let bare = rig.program("ackmux").output().unwrap();
+    assert_eq!((bare.status.code(), String::from_utf8(bare.stderr).unwrap()), (Some(2), help));
+}
+
+#[test]
+fn ls_new_and_kill_are_aliases() {
+    let rig = Rig::default();
+    for (alias, verb) in [("ls", "list"), ("new", "spawn"), ("kill", "stop")] {
+        assert_eq!(rig.run(&[alias, "-h"]).exits(0).stdout, rig.run(&[verb, "-h"]).stdout);
+    }
 }
 
 #[test]

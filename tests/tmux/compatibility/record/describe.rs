@@ -71,9 +71,14 @@ pub fn flags(rig: &Rig) -> BTreeMap<String, BTreeSet<String>> {
     while let Some(command) = unread.pop() {
         let words: Vec<_> = command.split(' ').skip(1).chain(["-h"]).collect();
         let help = rig.run(&words).exits(0).stdout;
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-        let verbs = listed
-            .take_while(|line| !line.is_empty())
+        // Commands are listed first, under one heading or several.
+        let sections = help.split("\n\n").skip_while(|section| !section.starts_with("Usage:"));
+        let verbs = sections
+            .skip(1)
+            .take_while(|section| {
+                !["Arguments:", "Options:"].iter().any(|end| section.starts_with(end))
+            })
+            .flat_map(|section| section.lines().skip(1))
             .filter_map(|line| line[2..].split(' ').next());
         unread.extend(
             verbs
