@@ -1,3 +1,5 @@
+//! `ackmux adopt`: gives a name to an agent that is already running.
+
 use super::exit::Exit;
 use super::output::line;
 use super::{Ctx, TargetArgs};
@@ -8,10 +10,10 @@ use crate::model::Result;
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// Any name
+    /// The name to give the session
     #[arg(long, allow_hyphen_values = true)]
     name: String,
-    /// Never reap, interrupt or restart it
+    /// Never let the health checks stop, interrupt or restart this session
     #[arg(long)]
     protect: bool,
 }

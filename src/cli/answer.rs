@@ -1,3 +1,5 @@
+//! `ackmux answer`: answers an agent's dialog.
+
 use super::exit::Exit;
 use super::explain::print_dialog;
 use super::output::{answer_hint, hint, line};
@@ -9,16 +11,17 @@ use crate::model::{Dialog, DialogAnswer, Result};
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// The option's whole label, in any letter case; several where the question takes several
+    /// The option's whole label, in any letter case, and in quotes if it has spaces. Give several
+    /// labels for a question with checkboxes
     #[arg(value_name = "LABEL", required_unless_present_any = ["text", "dismiss"])]
     labels: Vec<String>,
-    /// Fill in the dialog's free-text option
+    /// Type this text into the dialog's free-text option
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
-    /// Press Escape, once, instead
+    /// Press Escape once, instead of choosing an option
     #[arg(long, conflicts_with_all = ["labels", "text"])]
     dismiss: bool,
-    /// Answer only if this is still the open dialog, by its id in `explain` or `list --json`
+    /// Answer only if the open dialog has this id, as shown by `explain` or `list --json`
     #[arg(long, value_name = "ID")]
     dialog: Option<String>,
 }
@@ -47,7 +50,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             if chosen.is_empty() { String::new() } else { format!(" with {}", chosen.join(", ")) };
         line(&format!("{verb} {:?} in {}{choice}", answered.dialog.question, answered.session));
         if let Some(next) = &answered.next {
-            line("another follows:");
+            line("another dialog follows:");
             print_dialog(next);
             hint(&answer_hint(&answered.session, next));
         }

@@ -1,7 +1,9 @@
+//! `ackmux attach`: shows an agent's pane in this terminal.
+
 use std::io::IsTerminal;
 
 use super::exit::Exit;
-use super::{Ctx, place};
+use super::{Ctx, tmux_env};
 use crate::api::{Explain, ListSessions, SessionInfo};
 use crate::config::{Config, Home};
 use crate::model::text::quoted;
@@ -13,10 +15,10 @@ pub struct Args {
     /// A name from `ackmux list`, a pane id such as %3, or session[:window[.pane]]
     #[arg(required_unless_present = "next")]
     target: Option<String>,
-    /// Go to the agent that has needed a person for the longest
+    /// Go to the agent that has been waiting longest for a person
     #[arg(long, conflicts_with = "target")]
     next: bool,
-    /// Only watch: no key reaches the agent
+    /// Only watch: your keys do not reach the agent
     #[arg(short, long)]
     read_only: bool,
 }
@@ -50,10 +52,11 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
     }
 
     let tmux = Tmux::new(&Config::load(home)?.tmux, &session.socket);
-    let from =
-        place::caller().filter(|caller| caller.socket == session.socket).map(|caller| caller.pane);
-    // A client that is switched to read-only stays so, and so that gets a client of its own.
-    if place::is_inside(&session.socket) && !read_only {
+    let from = tmux_env::caller()
+        .filter(|caller| caller.socket == session.socket)
+        .map(|caller| caller.pane);
+    // A tmux client that is switched to read-only stays read-only, so `-r` starts a new client.
+    if tmux_env::is_inside(&session.socket) && !read_only {
         tmux.switch(from, session.pane).await?;
         return Ok(Exit::Done);
     }
@@ -62,8 +65,10 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
         Some(pane.address.id) == from && Some(&pane.session) == session.tmux_session.as_ref()
     }) {
         return Err(ErrorKind::Refused
-            .because("this pane is in that tmux session, which cannot show itself")
-            .hint("leave out -r, or run this elsewhere"));
+            .because(
+                "this pane is in the agent's tmux session, and a tmux session cannot show itself",
+            )
+            .hint("leave out -r, or run this command outside that tmux session"));
     } else if !std::io::stdin().is_terminal() {
         return Err(ErrorKind::Refused
             .because("attaching needs a terminal")
@@ -72,13 +77,14 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
     Err(tmux.attach(session.pane, read_only).into())
 }
 
-/// In the order in which they came to need a person, the one after the caller's own pane.
+/// Returns the session that has waited longest for a person. From the pane of a waiting session, it
+/// returns the next in line, so that repeating `--next` visits them all.
 async fn next(ctx: &Ctx) -> Result<SessionInfo> {
     let mut sessions: Vec<SessionInfo> =
         ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
     sessions.retain(|session| session.attach.is_some() && session.needs_person());
     sessions.sort_by_key(|session| session.since);
-    let here = place::caller().and_then(|me| {
+    let here = tmux_env::caller().and_then(|me| {
         sessions.iter().position(|session| (&session.socket, session.pane) == (&me.socket, me.pane))
     });
     let index = here.map_or(0, |here| (here + 1) % sessions.len());

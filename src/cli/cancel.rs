@@ -1,3 +1,5 @@
+//! `ackmux cancel`: takes back a message that has not been submitted.
+
 use super::exit::Exit;
 use super::output::{hint, line};
 use super::{Ctx, receipt};

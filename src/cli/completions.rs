@@ -1,11 +1,11 @@
-//! The shell calls ackmux back for each completion, so the names are those of the moment.
+//! `ackmux completions`. The shell calls ackmux for each completion, so session names are current.
 
 use clap::{Arg, Command, CommandFactory};
 use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 use clap_complete::env::{CompleteEnv, Shells};
 
 use super::exit::Exit;
-use super::{Cli, place};
+use super::{Cli, tmux_env};
 use crate::api::{Client, ListSessions, SessionInfo};
 use crate::config::Home;
 use crate::model::{ErrorKind, Result};
@@ -37,32 +37,33 @@ pub fn run(Args { shell }: Args) -> Result<Exit> {
         .map_err(|error| ErrorKind::Refused.because(format!("cannot print: {error}")))
 }
 
-/// Exits if a shell is asking.
-pub fn answer() {
-    CompleteEnv::with_factory(|| with_names(Cli::command())).var(VARIABLE).complete();
+/// If a shell has called ackmux for completions, prints them and exits.
+pub fn complete_if_asked() {
+    CompleteEnv::with_factory(|| with_session_names(Cli::command())).var(VARIABLE).complete();
 }
 
-fn with_names(command: Command) -> Command {
-    let new = matches!(command.get_name(), "spawn" | "adopt");
+fn with_session_names(command: Command) -> Command {
+    let takes_new_name = matches!(command.get_name(), "spawn" | "adopt");
     let complete = |arg: Arg| match arg.get_id().as_str() {
-        "name" if new => arg,
+        "name" if takes_new_name => arg,
         "target" | "name" | "session" | "to" => {
-            arg.add(ArgValueCandidates::new(|| names().unwrap_or_default()))
+            arg.add(ArgValueCandidates::new(|| session_names().unwrap_or_default()))
         }
         _ => arg,
     };
-    command.mut_args(complete).mut_subcommands(with_names)
+    command.mut_args(complete).mut_subcommands(with_session_names)
 }
 
-fn names() -> Option<Vec<CompletionCandidate>> {
-    let words: Vec<_> = std::env::args().collect();
-    let after = |flag| words.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str);
-    let socket = place::socket(after("-L"), after("-S").map(AsRef::as_ref));
+fn session_names() -> Option<Vec<CompletionCandidate>> {
+    let arguments: Vec<_> = std::env::args().collect();
+    let after = |flag| arguments.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str);
+    let socket = tmux_env::socket(after("-L"), after("-S").map(AsRef::as_ref));
     let client = Client::new(Home::open().ok()?, &socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     let sessions: Vec<SessionInfo> =
         runtime.block_on(client.call(&ListSessions { socket, all: false })).ok()?;
-    // Some shells put a candidate on the line as it is, so an odd name gives way to its pane.
+    // Some shells insert a candidate without quoting it, so a name with special characters is
+    // replaced by its pane id.
     let plain = |name: &str| name.chars().all(|c| c.is_alphanumeric() || "-_.:/#@".contains(c));
     let candidate = |session: SessionInfo| {
         let name = session.shown_name();

@@ -1,3 +1,5 @@
+//! `ackmux config`: shows each setting, and the line that sets it.
+
 use serde::Serialize;
 use serde_json::Value;
 use toml::Spanned;
@@ -22,7 +24,8 @@ struct Setting {
     line: Option<usize>,
 }
 
-/// `written` is what the file has at this key.
+/// Flattens `value` into one setting for each leaf. `written` is what the file has at `key`, and
+/// gives the line number.
 fn walk(
     key: String,
     value: Value,
@@ -79,7 +82,7 @@ pub fn run(ctx: &Ctx, home: &Home) -> Result<Exit> {
         aside(&format!(
             "{}{}",
             folder(&file),
-            if file.exists() { "" } else { " is not there, so these are the defaults" }
+            if file.exists() { "" } else { " does not exist, so these are the defaults" }
         ));
         let row = |setting: &Setting| {
             let value = if setting.value.is_null() {

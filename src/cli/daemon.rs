@@ -1,3 +1,5 @@
+//! `ackmux daemon`: starts, stops, reloads and runs the daemon.
+
 use std::time::Duration;
 
 use serde_json::json;
@@ -10,32 +12,34 @@ use crate::config::{Config, Home};
 use crate::daemon::{Daemon, Supervisor};
 use crate::model::{ErrorKind, Result};
 
-/// For how long after the loss of a store every command mentions it. `doctor` goes on doing so.
+/// How long every command reports that the store was lost. After that, only `doctor` reports the
+/// loss.
 const REPORT_LOST_STORE: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
-    /// Start it, unless it is running
+    /// Start the daemon, unless it is already running
     Start,
-    /// Stop it. What is queued stays stored, and goes on when it next starts
+    /// Stop the daemon. Queued messages stay stored, and are delivered after the next start
     Stop,
-    /// Show whether it is running; exits 1 if it is not
+    /// Show whether the daemon is running; exit 1 if it is not
     Status,
-    /// Read the settings and profiles again; on an error the old ones stay
+    /// Reload the settings and profiles; if they have an error, the old ones stay in use
     Reload,
-    /// Run it in the foreground, under its supervisor, logging to standard error
+    /// Run the daemon and its supervisor in the foreground, logging to standard error
     Run {
-        /// Stop a daemon that is running already, and log to the usual file; for a service manager
+        /// For a service manager: replace a running daemon, and log to the usual file
         #[arg(long)]
         service: bool,
-        /// Leave the terminal's session, log to a file, and tell the parent how the start went
+        /// Leave the terminal's session, log to a file, and tell the parent whether the start
+        /// worked
         #[arg(long, hide = true)]
         detach: bool,
-        /// Exit with 0 after giving up, since launchd starts it again after any other end
+        /// Exit with 0 after giving up, since launchd restarts a program after any other exit
         #[arg(long, hide = true, requires = "service")]
         launchd: bool,
     },
-    /// The supervisor's child
+    /// Run the daemon itself, as the supervisor's child
     #[command(hide = true)]
     Serve {
         #[arg(long)]
@@ -50,7 +54,7 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
     match verb {
         Verb::Start => {
             let daemon = client.ensure_daemon().await?;
-            introduce(ctx, &home).await;
+            discover_agents(ctx, &home).await;
             show(ctx, Some(&daemon));
         }
         Verb::Status => {
@@ -64,14 +68,15 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
             if let Err(error) = crate::store::consolidate(&home.store_file()) {
                 note(&format!("copy store.db only together with store.db-wal, since {error}"));
             }
-            let words =
+            let outcome =
                 if stopped { "the daemon has stopped" } else { "the daemon was not running" };
-            ctx.out.show(&json!({"running": false, "stopped": stopped}), || line(words));
+            ctx.out.show(&json!({"running": false, "stopped": stopped}), || line(outcome));
         }
         Verb::Reload => {
-            // The usual client would report a broken file first, and the reload then once more.
+            // `ctx.client` would report a broken file on connecting, and the reload would report it
+            // again.
             Client::new(home.clone(), &ctx.socket).call(&Reload).await?;
-            introduce(ctx, &home).await;
+            discover_agents(ctx, &home).await;
             ctx.out.show(&json!({"reloaded": true}), || line("the settings were read again"));
         }
         Verb::Run { detach: true, .. } => return Ok(detached(ctx, &home).await),
@@ -93,7 +98,8 @@ pub async fn run(ctx: &Ctx, home: Home, verb: Verb) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Returns false if it was not running. The supervisor goes first, or it would start another.
+/// Stops the daemon, and returns false if none was running. The supervisor is stopped first,
+/// because it would otherwise start a new daemon.
 async fn stop(client: &Client, home: &Home) -> Result<bool> {
     if Supervisor::stop(home).await {
         return Ok(true);
@@ -104,16 +110,16 @@ async fn stop(client: &Client, home: &Home) -> Result<bool> {
     }
 }
 
-/// Has the daemon find the agents on this tmux server, for the sake of `notify_on`.
-async fn introduce(ctx: &Ctx, home: &Home) {
+/// Makes the daemon find the agents on this tmux server, so that `notify_on` covers them.
+async fn discover_agents(ctx: &Ctx, home: &Home) {
     if Config::load(home).is_ok_and(|config| !config.notify_on.is_empty()) {
-        // Whatever keeps it from that, `list` and `doctor` tell.
+        // An error is ignored here, because `list` and `doctor` report it.
         let _ = ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: false }).await;
     }
 }
 
 async fn foreground(ctx: &Ctx, home: &Home, service: bool) -> Result<()> {
-    // Any command may start another in the moment between the two.
+    // Any command may start a new daemon between `stop` and `claim`, so a service tries again.
     for _ in 0..if service { 5 } else { 1 } {
         if service {
             stop(&ctx.client, home).await?;
@@ -126,12 +132,12 @@ async fn foreground(ctx: &Ctx, home: &Home, service: bool) -> Result<()> {
     }
     Err(ErrorKind::Refused
         .because("a daemon is already running for this ACKMUX_HOME")
-        .hint("`ackmux daemon stop` ends it"))
+        .hint("`ackmux daemon stop` stops that daemon"))
 }
 
-/// The other half of `api::launch`.
+/// Runs the supervisor in the background process that `api::launch` starts.
 async fn detached(ctx: &Ctx, home: &Home) -> Exit {
-    // It fails only for the leader of a process group, which a client's child never is.
+    // `setsid` fails only for a process group leader, and a client's child is never a leader.
     let _ = rustix::process::setsid();
     let supervise = async {
         match Supervisor::claim(home, &ctx.socket, true)? {
@@ -141,14 +147,15 @@ async fn detached(ctx: &Ctx, home: &Home) -> Exit {
     };
     match supervise.await {
         Err(error) => return Output { json: true }.error(error),
-        // Whoever has the lock is starting or stopping, so the client should not spin.
+        // The lock's holder is starting or stopping. Pause, so that the client does not retry in a
+        // tight loop.
         Ok(false) => tokio::time::sleep(Duration::from_millis(20)).await,
         Ok(true) => {}
     }
     Exit::Done
 }
 
-/// Says on standard error what is wrong with the daemon, since it may change any command's result.
+/// Prints the daemon's problems on standard error, since they may affect any command's result.
 pub fn report_problems(daemon: &DaemonInfo) {
     let is_new = daemon.started_at.duration_until(jiff::Timestamp::now()) < REPORT_LOST_STORE;
     let lost = daemon.store_lost.as_ref().filter(|_| is_new);

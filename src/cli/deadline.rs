@@ -1,4 +1,4 @@
-//! Making `--timeout` hold while tmux or the daemon does not answer.
+//! Enforces `--timeout`, even when tmux or the daemon does not answer.
 
 use std::time::{Duration, Instant};
 
@@ -6,14 +6,15 @@ use super::Ctx;
 use crate::api;
 use crate::model::{ErrorKind, Result};
 
-/// How long the first answer may take, however short the timeout. `--timeout 0` still gets one.
-const FIRST_ANSWER: Duration = Duration::from_millis(1_500);
-/// How long an answer may take once the time is up.
-const LAST_ANSWER: Duration = Duration::from_millis(500);
-/// How much longer a request that stores something may take, since giving up on it leaves a doubt.
-const SYNC_TO_DISK: Duration = Duration::from_secs(1);
+/// How long the first answer may take, however short the timeout, so that `--timeout 0` gets an
+/// answer.
+const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_millis(1_500);
+/// How long an answer may take after the timeout has passed.
+const LAST_ANSWER_TIMEOUT: Duration = Duration::from_millis(500);
+/// Extra time for a request that stores something, since giving up leaves its result unknown.
+const WRITE_GRACE: Duration = Duration::from_secs(1);
 
-/// The end of a command's `--timeout`, if it has one.
+/// The time at which a command's `--timeout` ends, if the command has a timeout.
 #[derive(Clone, Copy)]
 pub struct Deadline {
     began: Instant,
@@ -25,7 +26,7 @@ impl Deadline {
         Self { began: Instant::now(), timeout }
     }
 
-    /// Starts the clock once a daemon runs. If this fails, nothing has been asked of any daemon.
+    /// Starts the clock once a daemon is running. If this fails, no work has been requested yet.
     pub async fn start(ctx: &Ctx, timeout: Option<Duration>) -> Result<Self> {
         let deadline = Self::after(timeout);
         if timeout.is_none() {
@@ -43,9 +44,9 @@ impl Deadline {
         self.timeout.map(|timeout| timeout.saturating_sub(self.began.elapsed()))
     }
 
-    /// How long the daemon may wait for tmux, if its own answer is to come in time.
+    /// How long the daemon may wait for tmux and still answer in time.
     pub fn tmux_timeout(self) -> Option<Duration> {
-        self.time_for_answer().map(|time| time.saturating_sub(LAST_ANSWER))
+        self.time_for_answer().map(|time| time.saturating_sub(LAST_ANSWER_TIMEOUT))
     }
 
     /// Awaits a request that changes nothing.
@@ -53,14 +54,15 @@ impl Deadline {
         self.limit(Duration::ZERO, ErrorKind::Timeout, request).await
     }
 
-    /// Awaits a request that stores something, which the daemon may have done without answering.
+    /// Awaits a request that stores something. A timeout is `Unconfirmed`, because the daemon may
+    /// have stored the data without answering.
     pub async fn await_write<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        self.limit(SYNC_TO_DISK, ErrorKind::Unconfirmed, request).await
+        self.limit(WRITE_GRACE, ErrorKind::Unconfirmed, request).await
     }
 
     fn time_for_answer(self) -> Option<Duration> {
-        let first = FIRST_ANSWER.saturating_sub(self.began.elapsed());
-        self.left().map(|left| left.saturating_add(LAST_ANSWER).max(first))
+        let first = FIRST_ANSWER_TIMEOUT.saturating_sub(self.began.elapsed());
+        self.left().map(|left| left.saturating_add(LAST_ANSWER_TIMEOUT).max(first))
     }
 
     async fn limit<T>(

@@ -1,4 +1,4 @@
-//! Checks that work without the daemon, since it may be what is wrong.
+//! `ackmux doctor`: checks the set-up, mostly without the daemon, which may be the problem.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -19,8 +19,8 @@ use crate::store;
 use crate::tmux::{Tmux, TmuxError};
 
 const OLDEST_TMUX: (u32, u32) = (3, 2);
-/// Room for a few of the largest messages.
-const LITTLE_SPACE: u64 = 16 << 20;
+/// Less free space than this is an error. It is room for a few of the largest messages.
+const MIN_FREE_BYTES: u64 = 16 << 20;
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -37,7 +37,7 @@ impl Report {
 pub async fn run(socket: &Path, out: Output) -> Exit {
     let mut report = Report::default();
     match Home::open() {
-        Ok(home) => examine(&mut report, &home, socket).await,
+        Ok(home) => run_checks(&mut report, &home, socket).await,
         Err(error) => report.add("state", Grade::Error, Err(error)),
     }
     report.ok = report.checks.iter().all(|check| check.status != Grade::Error);
@@ -45,18 +45,18 @@ pub async fn run(socket: &Path, out: Output) -> Exit {
     if report.ok { Exit::Done } else { Exit::Failed }
 }
 
-async fn examine(report: &mut Report, home: &Home, socket: &Path) {
+async fn run_checks(report: &mut Report, home: &Home, socket: &Path) {
     let settings = Settings::load(home);
     let described = settings.as_ref().map_err(Error::clone).map(|settings| {
         let file = home.config_file();
-        let absent = if file.exists() { "" } else { " (absent, so the defaults hold)" };
+        let absent = if file.exists() { "" } else { " (absent, so the defaults apply)" };
         format!("{}{absent}; profiles: {}", file.display(), settings.profiles.names())
     });
     report.add("settings", Grade::Error, described);
     report.add("state", Grade::Error, space(home));
     report.add("store", Grade::Error, store::check(&home.store_file()));
 
-    let sound = settings.is_ok();
+    let settings_valid = settings.is_ok();
     let (config, profiles) = settings.map_or_else(
         |_| (Config::default(), Profiles::built_in()),
         |settings| (settings.config, settings.profiles),
@@ -76,36 +76,37 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     report.checks.extend(versions::installed_agents(&profiles).await);
 
     let client = Client::new(home.clone(), socket);
-    // Read first, since a daemon that we start may end it.
+    // Read the record of a crash loop first, since a daemon that we start may clear the record.
     let crashes = CrashLoop::read(home);
-    let abandoned = crashes.is_some() && matches!(client.daemon().await, Ok(None));
+    let gave_up = crashes.is_some() && matches!(client.daemon().await, Ok(None));
     if let Some(crashes) = crashes {
         report.add(
             "restarts",
-            if abandoned { Grade::Error } else { Grade::Warning },
-            Err(crash_loop(&crashes, home, abandoned)),
+            if gave_up { Grade::Error } else { Grade::Warning },
+            Err(crash_loop(&crashes, home, gave_up)),
         );
     }
-    // A daemon that cannot start would only repeat what is wrong with the settings.
-    if abandoned || (!sound && matches!(client.daemon().await, Ok(None))) {
+    // Starting a daemon with broken settings would only repeat the error about the settings.
+    if gave_up || (!settings_valid && matches!(client.daemon().await, Ok(None))) {
         return;
     }
     let daemon = client.ensure_daemon().await;
     let running = daemon.is_ok();
     if daemon.as_ref().is_ok_and(|info| info.supervisor_pid.is_none()) {
         let orphan = ErrorKind::Daemon
-            .because("the supervisor has gone, so nothing would restart the daemon");
+            .because("the supervisor is not running, so nothing would restart the daemon");
         report.add(
             "restarts",
             Grade::Warning,
-            Err(orphan.hint("`ackmux daemon stop`, then `ackmux daemon start`")),
+            Err(orphan.hint("run `ackmux daemon stop`, then `ackmux daemon start`")),
         );
     }
     if let Some(error) = daemon.as_ref().ok().and_then(|info| info.http_error.clone()) {
         report.add("http", Grade::Error, Err(error));
     } else if config.http.as_ref().is_some_and(|http| !http.listen.ip().is_loopback()) {
-        let open = ErrorKind::Config
-            .because("it listens beyond this machine with no TLS, so its token can be overheard");
+        let open = ErrorKind::Config.because(
+            "the HTTP API listens beyond this machine with no TLS, so its token can be overheard",
+        );
         report.add(
             "http",
             Grade::Warning,
@@ -129,10 +130,10 @@ async fn examine(report: &mut Report, home: &Home, socket: &Path) {
     }
 }
 
-/// The programs that the settings name, as far as this command's own `PATH` can tell.
+/// Checks that the programs named in the settings exist, judging by this command's own `PATH`.
 fn programs(config: &Config) -> Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let is_there =
+    let is_on_path =
         |program: &OsString| std::env::split_paths(&path).any(|dir| dir.join(program).is_file());
     let commands = config.agents.iter().filter_map(|(name, agent)| {
         Some((
@@ -147,7 +148,7 @@ fn programs(config: &Config) -> Result<()> {
         .into_iter()
         .chain(commands);
     let mut faults: Vec<_> = named
-        .filter(|(_, program)| !is_there(program))
+        .filter(|(_, program)| !is_on_path(program))
         .map(|(key, program)| format!("`{key}`: there is no program {program:?}"))
         .collect();
     faults.extend(
@@ -162,19 +163,20 @@ fn programs(config: &Config) -> Result<()> {
     }
 }
 
-fn crash_loop(crashes: &CrashLoop, home: &Home, abandoned: bool) -> Error {
+fn crash_loop(crashes: &CrashLoop, home: &Home, gave_up: bool) -> Error {
     let mut causes = crashes.causes.clone();
     causes.dedup();
-    let words = format!(
+    let summary = format!(
         "the supervisor gave up on a crash loop {} ago, after {} daemons in a row: {}",
         age(crashes.at),
         crashes.causes.len(),
         causes.join("; ")
     );
-    let error = ErrorKind::Daemon.because(words).hint(format!("see {}", home.log_file().display()));
-    error.hint(match abandoned {
-        true => "agents go on running, and messages stay stored; `ackmux daemon start` tries again",
-        false => "this goes once the daemon has run for half a minute",
+    let error =
+        ErrorKind::Daemon.because(summary).hint(format!("see {}", home.log_file().display()));
+    error.hint(match gave_up {
+        true => "agents keep running, and messages stay stored; `ackmux daemon start` tries again",
+        false => "this warning clears once the daemon has run for half a minute",
     })
 }
 
@@ -183,12 +185,12 @@ fn space(home: &Home) -> Result<String> {
     let disk = rustix::fs::statvfs(home.state_dir())
         .map_err(|error| ErrorKind::Store.because(format!("{dir}: {error}")))?;
     let free = disk.f_bavail * disk.f_frsize;
-    let words = format!("{dir} has {} MiB free", free >> 20);
-    match free < LITTLE_SPACE {
+    let summary = format!("{dir} has {} MiB free", free >> 20);
+    match free < MIN_FREE_BYTES {
         true => Err(ErrorKind::Store
-            .because(words)
+            .because(summary)
             .hint("free some space; messages are refused when the disk is full")),
-        false => Ok(words),
+        false => Ok(summary),
     }
 }
 
@@ -207,7 +209,7 @@ async fn agents(client: &Client, socket: &Path) -> Result<String> {
     let sessions: Vec<SessionInfo> = client.call(&ListSessions { socket, all }).await?;
     let live = sessions.iter().filter(|session| session.state != SessionState::Exited).count();
     let unseen: usize = sessions.iter().map(|session| session.notices.len()).sum();
-    let words = format!("{live} running, {unseen} notice(s) unseen");
+    let summary = format!("{live} running, {unseen} notice(s) unseen");
     let unknown = sessions.iter().filter(|session| session.state == SessionState::Unknown);
     let mut hints: Vec<_> = unknown
         .map(|session| {
@@ -216,7 +218,7 @@ async fn agents(client: &Client, socket: &Path) -> Result<String> {
         .collect();
     hints.extend((unseen > 0).then(|| "`ackmux queue` lists the notices".to_owned()));
     match hints.is_empty() {
-        true => Ok(words),
-        false => Err(hints.into_iter().fold(ErrorKind::Refused.because(words), Error::hint)),
+        true => Ok(summary),
+        false => Err(hints.into_iter().fold(ErrorKind::Refused.because(summary), Error::hint)),
     }
 }

@@ -1,3 +1,5 @@
+//! `ackmux drift`: asks a model whether a spec still matches its files.
+
 use std::path::PathBuf;
 
 use super::Ctx;
@@ -11,12 +13,13 @@ use crate::model::{DriftReport, DriftVerdict, ErrorKind, NoVerdictReason, Result
     after_help = "Exit codes: 0 no-drift or minor-drift, 1 premise-violated, 4 manual-review-required"
 )]
 pub struct Args {
-    /// The spec, under the root; or the word `spend`, to show what models have cost today
+    /// The spec file, relative to --root; or the word `spend`, to show what model calls have cost
+    /// today
     spec: String,
-    /// The files that it depends on [default: those under `files` in its front matter]
+    /// The files that the spec depends on [default: the `files` list in the spec's front matter]
     #[arg(value_name = "FILE")]
     files: Vec<String>,
-    /// Paths are relative to this folder, and none may leave it
+    /// The folder that paths are relative to; no path may lead outside this folder
     #[arg(long, value_name = "DIR", default_value = ".")]
     root: PathBuf,
 }
@@ -35,14 +38,15 @@ pub async fn run(ctx: &Ctx, Args { spec, files, root }: Args) -> Result<Exit> {
         });
         return Ok(Exit::Done);
     }
-    let root = std::path::absolute(root)
-        .map_err(|error| ErrorKind::Usage.because(format!("cannot tell the root: {error}")))?;
-    let (words, request) = (
+    let root = std::path::absolute(root).map_err(|error| {
+        ErrorKind::Usage.because(format!("cannot resolve the root folder: {error}"))
+    })?;
+    let (activity, request) = (
         format!("checking {spec}"),
         CheckDrift { root, paths: DriftPaths { spec, files: Some(files) } },
     );
-    // Exit code 1 is a verdict here, so no failure of ours may have it.
-    let report = ctx.call_with_spinner(&request, &words).await;
+    // Exit code 1 means `premise-violated` here, so a failure of ackmux must not exit with 1.
+    let report = ctx.call_with_spinner(&request, &activity).await;
     let report =
         report.unwrap_or_else(|error| DriftReport::untrusted(NoVerdictReason::Unavailable, error));
     ctx.out.show(&report, || print(&report, ""));
@@ -68,7 +72,7 @@ pub fn print(report: &DriftReport, indent: &str) {
     }
     let gone = report.files.iter().filter(|file| file.sha256.is_none() && report.reason.is_none());
     gone.for_each(|file| {
-        note(&format!("there is no {}, and the model was told that it is gone", file.file))
+        note(&format!("{} does not exist, and the model was told that the file is gone", file.file))
     });
     if report.dropped_citations > 0 {
         note(&format!(

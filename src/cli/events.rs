@@ -1,3 +1,5 @@
+//! `ackmux events`: prints or follows the event log.
+
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -12,32 +14,32 @@ use crate::api::{EventPage, ListEvents};
 use crate::model::{Event, EventFilter, EventKind, JobId, MessageId, Result};
 
 const HOLD: Duration = Duration::from_secs(20);
-const LATEST: u32 = 100;
+const DEFAULT_LIMIT: u32 = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep printing events as they happen
     #[arg(short, long)]
     follow: bool,
-    /// Only this agent's
+    /// Show only this agent's events
     #[arg(long, value_name = "TARGET")]
     session: Option<String>,
-    /// Only this message's
+    /// Show only this message's events
     #[arg(long, value_name = "ID")]
     message: Option<MessageId>,
-    /// Only this job's
+    /// Show only this job's events
     #[arg(long, value_name = "ID")]
     job: Option<JobId>,
-    /// Only these kinds, such as message.failed; `message` means all that begin so
+    /// Show only these kinds, such as message.failed; `message` selects every message.* kind
     #[arg(long, value_delimiter = ',', value_parser = kinds)]
     kind: Vec<Kinds>,
-    /// Only those of the last DURATION
+    /// Show only events from the last DURATION
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     since: Option<Duration>,
-    /// Only those after this `seq`, to go on where an earlier run stopped
+    /// Show only events after this `seq`, to continue where an earlier run stopped
     #[arg(long, value_name = "SEQ", conflicts_with = "limit")]
     after: Option<i64>,
-    /// Only the latest N [default: 100, or all with --since or --after]
+    /// Show only the latest N events [default: 100, or all with --since or --after]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<u32>,
 }
@@ -69,7 +71,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             message: args.message,
             job: args.job,
             kinds: args.kind.into_iter().flat_map(|Kinds(kinds)| kinds).collect(),
-            limit: after.is_none().then(|| args.limit.unwrap_or(LATEST)),
+            limit: after.is_none().then(|| args.limit.unwrap_or(DEFAULT_LIMIT)),
         },
         discover: false,
         hold: Duration::ZERO,
@@ -93,22 +95,22 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 
 pub fn describe(event: &Event) -> String {
     let time = event.at.to_zoned_datetime(TimeZone::system()).strftime("%F %T%.3f");
-    let mut words = format!(
+    let mut text = format!(
         "{time}  {:<18}  {}  {}",
         event.kind,
         event.session.as_deref().unwrap_or("-"),
         event.outcome
     );
-    words.extend(event.reason.map(|reason| format!(" ({reason})")));
-    words.extend(event.job.as_ref().or(event.message.as_ref()).map(|id| format!("  {id}")));
-    words.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
-    words.extend(
+    text.extend(event.reason.map(|reason| format!(" ({reason})")));
+    text.extend(event.job.as_ref().or(event.message.as_ref()).map(|id| format!("  {id}")));
+    text.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
+    text.extend(
         event
             .meant
             .iter()
             .filter(|meant| **meant != event.outcome)
             .map(|meant| format!(" (meant: {meant})")),
     );
-    words.extend(event.why.iter().map(|why| format!(": {}", why.replace('\n', " "))));
-    words
+    text.extend(event.why.iter().map(|why| format!(": {}", why.replace('\n', " "))));
+    text
 }

@@ -1,3 +1,5 @@
+//! `ackmux explain`: shows an agent's state, and the evidence for that state.
+
 use super::exit::Exit;
 use super::output::{age, answer_hint, hint, limit, line};
 use super::{Ctx, TargetArgs, queue};
@@ -16,14 +18,18 @@ fn print(explanation: &Explanation) {
     let name = session.shown_name();
     line(&format!("{name} is {} (for {}), because", session.state, age(session.since)));
     explanation.evidence.iter().for_each(|fact| line(&format!("  - {fact}")));
-    session.limit.into_iter().for_each(|held| line(&format!("it is {}", limit(held))));
+    session
+        .limit
+        .into_iter()
+        .for_each(|active_limit| line(&format!("it is {}", limit(active_limit))));
     line(&match (explanation.proof, &explanation.transcript) {
         (Proof::Screen, _) => {
-            "proof comes from the screen, since it keeps no transcript that ackmux can read"
+            "proof comes from the screen, since the agent keeps no transcript that ackmux can read"
                 .to_owned()
         }
         (Proof::Transcript, None) => {
-            "proof comes from its transcript, which its next message will find".to_owned()
+            "proof comes from the agent's transcript, which ackmux will find with the next message"
+                .to_owned()
         }
         (Proof::Transcript, Some(path)) => format!("proof comes from {}", path.display()),
     });
@@ -33,7 +39,7 @@ fn print(explanation: &Explanation) {
     line(&match (session.reason, explanation.obstacle) {
         (Some(reason), _) => format!("the queue waits: {} ({reason})", reason.describe()),
         (None, Some(reason)) => format!("a message would wait: {} ({reason})", reason.describe()),
-        (None, None) => "a message would go at once".to_owned(),
+        (None, None) => "a message would be delivered at once".to_owned(),
     });
     if !explanation.queue.is_empty() {
         line("");
@@ -43,7 +49,7 @@ fn print(explanation: &Explanation) {
         hint(&answer_hint(&name, dialog));
     } else if session.limit.is_some() {
         hint(&format!(
-            "once that is mended, `ackmux resume {}` lets its messages go on",
+            "fix that, then `ackmux resume {}` lets the queued messages continue",
             quoted(&name)
         ));
     } else if session.state == SessionState::Exited && session.origin.is_some() {
@@ -54,7 +60,7 @@ fn print(explanation: &Explanation) {
         && explanation.obstacle == Some(Reason::NotSettled)
     {
         hint(&format!(
-            "if its box is there, a new release may have changed it: profiles/{}.toml in the configuration folder overrides what is looked for (docs/agents.md)",
+            "if the input box is on the screen, a new release of the agent may have changed its look: profiles/{}.toml in the configuration folder overrides what ackmux looks for (docs/agents.md)",
             session.agent
         ));
     }
@@ -66,11 +72,11 @@ pub fn print_dialog(dialog: &Dialog) {
     for option in &dialog.options {
         let pointer = if option.selected { '>' } else { ' ' };
         let checkbox = option.checked.map_or("", |checked| if checked { "[x] " } else { "[ ] " });
-        let aside = match &option.description {
+        let suffix = match &option.description {
             _ if option.free_text => " (with --text)".to_owned(),
             Some(description) => format!(" ({description})"),
             None => String::new(),
         };
-        line(&format!("  {pointer} {checkbox}{}{aside}", option.label));
+        line(&format!("  {pointer} {checkbox}{}{suffix}", option.label));
     }
 }

@@ -1,4 +1,4 @@
-//! How the fleet stands, in words.
+//! Describes the fleet's hosts, for `list --fleet` and `doctor`.
 
 use super::output::age;
 use crate::api::Client;
@@ -6,17 +6,18 @@ use crate::api::fleet::{FleetView, ShowFleet};
 use crate::config::Config;
 use crate::model::{Check, ErrorKind, Grade, Host};
 
-const NOBODY: &str = "no other host is known: each shows only to those in its `accept`";
+const NO_HOSTS: &str =
+    "no other host is known: a host is visible only to the hosts in its `accept` list";
 
-fn standing(host: &Host) -> String {
+fn describe_host(host: &Host) -> String {
     match host.online {
         true => format!("{} is online", host.name),
         false => format!("{} is offline, and was last heard {} ago", host.name, age(host.heard_at)),
     }
 }
 
-/// What its sessions do not say.
-pub fn remarks(view: &FleetView) -> Vec<String> {
+/// Returns what a table of sessions cannot show: a connection error, or hosts that have no agents.
+pub fn notes(view: &FleetView) -> Vec<String> {
     let has_none = |host: &&Host| {
         !view
             .sessions
@@ -28,9 +29,9 @@ pub fn remarks(view: &FleetView) -> Vec<String> {
         .hosts
         .iter()
         .filter(has_none)
-        .map(|host| format!("{}, with no agents", standing(host)));
-    let trouble = view.error.as_ref().map(ToString::to_string);
-    trouble.or(view.hosts.is_empty().then(|| NOBODY.to_owned())).into_iter().chain(empty).collect()
+        .map(|host| format!("{}, with no agents", describe_host(host)));
+    let error = view.error.as_ref().map(ToString::to_string);
+    error.or(view.hosts.is_empty().then(|| NO_HOSTS.to_owned())).into_iter().chain(empty).collect()
 }
 
 pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
@@ -40,14 +41,14 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
     let describe = |view: FleetView| match (view.host, view.error) {
         (None, _) => Err(ErrorKind::Config
             .because("the daemon has not read [fleet]")
-            .hint("`ackmux daemon reload`")),
+            .hint("run `ackmux daemon reload`")),
         (_, Some(error)) => Err(error),
         (Some(me), None) => {
-            let hosts = view.hosts.iter().map(standing).collect::<Vec<_>>().join("; ");
+            let hosts = view.hosts.iter().map(describe_host).collect::<Vec<_>>().join("; ");
             Ok(format!(
                 "{me} on {}; {}",
                 settings.url,
-                if hosts.is_empty() { NOBODY } else { &hosts }
+                if hosts.is_empty() { NO_HOSTS } else { &hosts }
             ))
         }
     };
@@ -57,8 +58,9 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         client.call(&ShowFleet { fresh: true }).await.and_then(describe),
     );
     let open = (!settings.has_password() && settings.guests().next().is_some()).then(|| {
-        let error =
-            ErrorKind::Config.because("with no password, whoever reaches the server can send here");
+        let error = ErrorKind::Config.because(
+            "with no password, anyone who can reach the NATS server can send to this host",
+        );
         Check::of(
             "fleet",
             Grade::Warning,

@@ -1,4 +1,4 @@
-//! Waiting for messages and reporting on them, for `send`, `resend` and `status`.
+//! Waits for messages and reports their receipts, for `send`, `resend` and `status`.
 
 use std::time::Duration;
 
@@ -8,27 +8,29 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::deadline::Deadline;
 use super::exit::Exit;
 use super::output::note;
-use super::{Ctx, place, receipt};
+use super::{Ctx, receipt, tmux_env};
 use crate::api::{CancelMessage, MarkSeen, Status, WaitFor};
 use crate::model::{Error, ErrorKind, MessageId, MessageState, Reason, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Enough for `--steer`, or for a command that the agent has left running in the background.
+/// The timeout for a message to the sender's own pane. It is long enough for `--steer`, or for a
+/// command that the agent runs in the background.
 const OWN_PANE_TIMEOUT: Duration = Duration::from_secs(3);
-/// As long as the daemon waits for a cancelled text to leave the input box.
-const WITHDRAWAL: Duration = Duration::from_secs(5);
-/// How often the spinner's words are brought up to date.
+/// How long the daemon waits for a cancelled text to leave the input box.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often the spinner's text is updated.
 pub const REFRESH: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Waiting {
-    /// How long this command waits; the message stays queued after that [default: 30s, or no limit with --reply]
+    /// How long this command waits; the message stays queued afterwards [default: 30s, or no limit
+    /// with --reply]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// Also wait for this message's turn to end, and print the answer
+    /// Also wait until the agent has finished with this message, and print its reply
     #[arg(long)]
     pub reply: bool,
-    /// With --reply, go on waiting while a dialog or a usage limit needs a person
+    /// With --reply, keep waiting while a dialog or a usage limit needs a person
     #[arg(long, requires = "reply")]
     through_dialogs: bool,
 }
@@ -37,26 +39,26 @@ pub struct Waiting {
 pub struct Sending {
     #[command(flatten)]
     waiting: Waiting,
-    /// On a timeout, take the message back if nothing was submitted
+    /// After a timeout, cancel the message if it has not been submitted yet
     #[arg(long)]
     cancel_on_timeout: bool,
-    /// Print the id and exit once the message is stored
+    /// Print the message's id and exit as soon as the message is stored
     #[arg(long, conflicts_with_all = ["timeout", "reply", "cancel_on_timeout"])]
     no_wait: bool,
 }
 
-/// `90s`, `2m`, `1h 30m`, or a bare number of seconds.
+/// Parses `90s`, `2m`, `1h 30m`, or a bare number of seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.map_or_else(|| humantime::parse_duration(text).map_err(|error| error.to_string()), Ok)
 }
 
-/// From here on Ctrl-C ends the wait, and not the program.
+/// Catches SIGINT. After this call, Ctrl-C ends the wait instead of killing the program.
 pub fn interrupts() -> Signal {
     signal(SignalKind::interrupt()).expect("a process can catch SIGINT")
 }
 
-enum Ending {
+enum WaitEnd {
     Settled,
     Timeout,
     Interrupted,
@@ -74,16 +76,18 @@ impl Waiting {
         receipts: &mut [Receipt],
         deadline: Deadline,
         interrupts: &mut Signal,
-    ) -> Result<Ending> {
+    ) -> Result<WaitEnd> {
         let (goal, spinner) = (self.goal(), ctx.out.spinner());
-        // One at a time: each waiting request costs the daemon a query after every commit.
+        // Follow one message at a time: each waiting request costs the daemon a query after every
+        // commit.
         let follow = async {
             for receipt in receipts {
                 let mut announced = None;
                 loop {
                     let id = receipt.id.clone();
                     *receipt = ctx.client.call(&Status { id, goal, hold: REFRESH }).await?;
-                    // With no limit on the wait, a dialog that needs a person must end it.
+                    // `--reply` has no default timeout, so a dialog that needs a person must end
+                    // the wait.
                     if goal.is_met_by(receipt)
                         || (self.reply && receipt.needs_person && !self.through_dialogs)
                         || is_parked(receipt)
@@ -102,18 +106,18 @@ impl Waiting {
                     spinner.say(&(receipt::headline(receipt) + turn));
                 }
             }
-            Ok(Ending::Settled)
+            Ok(WaitEnd::Settled)
         };
         let timeout = deadline.left().or(self.timeout).or((!self.reply).then_some(DEFAULT_TIMEOUT));
         tokio::select! {
             result = follow => result,
-            () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => Ok(Ending::Timeout),
-            _ = interrupts.recv() => Ok(Ending::Interrupted),
+            () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => Ok(WaitEnd::Timeout),
+            _ = interrupts.recv() => Ok(WaitEnd::Interrupted),
         }
     }
 
-    /// Waits for stored messages. If the daemon is lost, they are pending all the same, unless
-    /// its store is lost too.
+    /// Waits for stored messages, and updates `receipts`. If the daemon stops answering, the
+    /// messages still count as pending, unless the store has been lost too.
     pub async fn settle(
         &self,
         ctx: &Ctx,
@@ -123,14 +127,14 @@ impl Waiting {
         cancel: bool,
     ) {
         let result = async {
-            let ending = self.wait(ctx, receipts, deadline, &mut interrupts).await?;
-            if cancel && matches!(ending, Ending::Timeout) {
+            let end = self.wait(ctx, receipts, deadline, &mut interrupts).await?;
+            if cancel && matches!(end, WaitEnd::Timeout) {
                 let cancels = receipts
                     .iter()
                     .map(async |receipt| ctx.client.call(&CancelMessage(receipt.id.clone())).await);
-                Deadline::after(Some(WITHDRAWAL)).await_write(try_join_all(cancels)).await?;
+                Deadline::after(Some(CANCEL_TIMEOUT)).await_write(try_join_all(cancels)).await?;
             }
-            for receipt in receipts.iter_mut().filter(|_| !matches!(ending, Ending::Settled)) {
+            for receipt in receipts.iter_mut().filter(|_| !matches!(end, WaitEnd::Settled)) {
                 let last = status(ctx, &receipt.id, self.goal());
                 *receipt = Deadline::after(Some(Duration::ZERO)).await_read(last).await?;
             }
@@ -148,7 +152,7 @@ impl Sending {
         Deadline::start(ctx, self.waiting.timeout).await
     }
 
-    /// Waits as asked for messages that were just stored, and reports on them.
+    /// Waits for newly stored messages as the flags ask, then prints their receipts.
     pub async fn finish(
         &self,
         ctx: &Ctx,
@@ -167,11 +171,13 @@ impl Sending {
             return Exit::Done;
         }
         let mut waiting = self.waiting;
-        if place::caller().is_some_and(|me| {
+        if tmux_env::caller().is_some_and(|me| {
             me.socket == ctx.socket
                 && receipts.iter().any(|r| r.host.is_none() && r.pane == Some(me.pane))
         }) {
-            note("this is the sender's own pane, whose turn may be waiting for this very command");
+            note(
+                "the target is the sender's own pane, and its turn may be waiting for this command to finish",
+            );
             waiting.timeout.get_or_insert(OWN_PANE_TIMEOUT);
         }
         waiting.settle(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout).await;
@@ -186,15 +192,17 @@ pub fn is_parked(receipt: &Receipt) -> bool {
         && receipt.needs_person
 }
 
-/// Adds the ids to an error after which nobody knows whether the messages were stored.
-pub fn name_ids<'a>(error: Error, ids: impl IntoIterator<Item = &'a MessageId>) -> Error {
+/// Adds a hint with each id to an error that leaves it unknown whether the messages were stored.
+pub fn hint_at_status<'a>(error: Error, ids: impl IntoIterator<Item = &'a MessageId>) -> Error {
     let ids = ids.into_iter().filter(|_| error.kind == ErrorKind::Unconfirmed);
-    let hints: Vec<_> =
-        ids.map(|id| format!("`ackmux status {id}` tells whether it was stored")).collect();
+    let hints: Vec<_> = ids
+        .map(|id| format!("`ackmux status {id}` tells whether the message was stored"))
+        .collect();
     hints.into_iter().fold(error, Error::hint)
 }
 
-/// For a failure to read how stored work stands. Exit code 1 would say that the work is safe to repeat.
+/// Turns a failure to read the state of stored work into exit code 4. Exit code 1 would claim that
+/// the work is safe to repeat.
 pub fn as_unknown(error: Error) -> Error {
     match error.kind {
         ErrorKind::NotFound | ErrorKind::Usage => error,
@@ -207,7 +215,7 @@ pub async fn status(ctx: &Ctx, id: &MessageId, goal: WaitFor) -> Result<Receipt>
     ctx.client.call(&Status { id, goal, hold }).await
 }
 
-/// Prints receipts. Bad news that has been printed needs no notice.
+/// Prints receipts, and marks their failures as seen so that the sender gets no notice as well.
 pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor, several: bool) -> Exit {
     let plain = || receipts.iter().for_each(|receipt| receipt::print(receipt, goal, several));
     match several {
@@ -221,7 +229,7 @@ pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor, several: boo
     let messages = receipts.iter().filter(bad).map(|receipt| receipt.id.clone()).collect();
     let seen = MarkSeen { messages, notices: Vec::new() };
     if !seen.messages.is_empty() {
-        // If this fails, the sender is told twice, which is the lesser harm.
+        // If this call fails, the sender is told twice, which is better than not being told.
         let _ = ctx.client.call(&seen).await;
     }
     Exit::of_all(receipts, goal)

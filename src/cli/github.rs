@@ -1,3 +1,5 @@
+//! `ackmux github`: adds a repository, and shows the state of its tickets.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -6,20 +8,20 @@ use serde::Serialize;
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{self, age, aside, hint, line, note, table};
-use super::settings::{Draft, absolute};
+use super::settings::{SettingsEdit, absolute};
 use crate::api::Client;
 use crate::api::tickets::{CheckRepo, GithubStatus, RepoStatus, ShowGithub, TicketStatus};
 use crate::config::{Config, Home, Repo};
 use crate::model::{Check, Error, ErrorKind, Grade, Result};
 
-/// How long a daemon that has just started gets for its first poll.
-const FIRST_POLL: Duration = Duration::from_secs(5);
+/// How long to wait for a newly started daemon to finish its first poll.
+const FIRST_POLL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Check the token, the label and the clone, and add the repository to the settings
     Add(Box<Add>),
-    /// Show the tickets, the last good poll and the quota
+    /// Show the tickets, the last successful poll and the API quota
     Status,
 }
 
@@ -27,29 +29,29 @@ pub enum Verb {
 pub struct Add {
     /// OWNER/NAME, HOST/OWNER/NAME, or the repository's URL
     repo: String,
-    /// A local clone
+    /// A local clone of the repository
     #[arg(long, default_value = ".")]
     dir: PathBuf,
-    /// A profile, or a table under `agents` in the settings
+    /// The agent to start: a profile, or the NAME of an [agents.NAME] table in the settings
     #[arg(long, default_value = "claude")]
     agent: String,
-    /// The label that starts an agent
+    /// The issue label that starts an agent
     #[arg(long, default_value = "ackmux")]
     label: String,
-    /// Who may steer; without it, whoever has write permission
+    /// A user who may instruct the agents [default: anyone with write permission]
     #[arg(long = "user", value_name = "LOGIN", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     users: Vec<String>,
     /// Answer the agent's folder-trust dialog in this repository's worktrees
     #[arg(long)]
     trust: bool,
-    /// The API's address, where it is not the usual one for the host
+    /// Use this API address instead of the host's default
     #[arg(long, value_name = "URL")]
     api_url: Option<String>,
-    /// The variable that holds the token; without it GH_TOKEN, then `gh auth token`
+    /// The environment variable that holds the token [default: GH_TOKEN, then `gh auth token`]
     #[arg(long, value_name = "NAME")]
     token_env: Option<String>,
-    /// A file that holds the token
+    /// Read the token from this file
     #[arg(long, value_name = "FILE", conflicts_with = "token_env")]
     token_file: Option<PathBuf>,
     #[arg(skip)]
@@ -60,14 +62,14 @@ pub struct Add {
 struct Added {
     repo: String,
     ok: bool,
-    /// False if a check has failed, or it was in the settings already.
+    /// False if a check failed, or if the repository was already in the settings.
     added: bool,
     checks: Vec<Check>,
 }
 
 pub async fn run(ctx: &Ctx, home: &Home, verb: Verb) -> Result<Exit> {
     match verb {
-        Verb::Add(block) => add(ctx, home, *block).await,
+        Verb::Add(flags) => add(ctx, home, *flags).await,
         Verb::Status => {
             let status = status(&ctx.client).await?;
             ctx.out.show(&status, || show(&status));
@@ -76,35 +78,35 @@ pub async fn run(ctx: &Ctx, home: &Home, verb: Verb) -> Result<Exit> {
     }
 }
 
-async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
+async fn add(ctx: &Ctx, home: &Home, mut flags: Add) -> Result<Exit> {
     let repo =
-        Repo::try_from(block.repo.clone()).map_err(|cause| ErrorKind::Usage.because(cause))?;
-    (block.repo, block.dir, block.socket) =
-        (repo.to_string(), absolute(block.dir)?, ctx.socket.clone());
-    block.token_file = block.token_file.map(absolute).transpose()?;
-    let draft = Draft::new(home, "[[github]]", &block, |config| {
+        Repo::try_from(flags.repo.clone()).map_err(|cause| ErrorKind::Usage.because(cause))?;
+    (flags.repo, flags.dir, flags.socket) =
+        (repo.to_string(), absolute(flags.dir)?, ctx.socket.clone());
+    flags.token_file = flags.token_file.map(absolute).transpose()?;
+    let edit = SettingsEdit::new(home, "[[github]]", &flags, |config| {
         config.github.iter().any(|other| other.repo == repo)
     })?;
-    let (file, known) = (&draft.file, draft.known);
-    let request = CheckRepo { config: draft.text(), repo: repo.to_string() };
+    let (file, already_present) = (&edit.file, edit.already_present);
+    let request = CheckRepo { config: edit.text(), repo: repo.to_string() };
     let checks: Vec<Check> = ctx.call_with_spinner(&request, &format!("checking {repo}")).await?;
     let ok = checks.iter().all(|check| check.status != Grade::Error);
     if ok {
-        draft.save(ctx).await?;
+        edit.save(ctx).await?;
     }
-    let added = Added { repo: repo.to_string(), ok, added: ok && !known, checks };
+    let added = Added { repo: repo.to_string(), ok, added: ok && !already_present, checks };
     ctx.out.show(&added, || {
         output::checks(&added.checks);
-        if known {
+        if already_present {
             note(&format!(
-                "{repo} is in {} already; that block was checked, and your flags were not used: edit it there",
+                "{repo} is in {} already; ackmux checked those settings, and your flags were not used: edit the file to change them",
                 file.display()
             ));
         } else if ok {
             line(&format!("added {repo} to {}", file.display()));
             hint(&format!(
                 "give an issue the label {:?}, and `ackmux github status` follows it",
-                block.label
+                flags.label
             ));
             hint("only a running daemon polls; `ackmux service install` keeps one running");
         } else {
@@ -115,13 +117,13 @@ async fn add(ctx: &Ctx, home: &Home, mut block: Add) -> Result<Exit> {
 }
 
 async fn status(client: &Client) -> Result<GithubStatus> {
-    let deadline = tokio::time::Instant::now() + FIRST_POLL;
+    let deadline = tokio::time::Instant::now() + FIRST_POLL_TIMEOUT;
     loop {
         let status: GithubStatus = client.call(&ShowGithub).await?;
-        let heard = |repo: &RepoStatus| {
+        let has_polled = |repo: &RepoStatus| {
             repo.contact.last_good_poll.is_some() || repo.contact.error.is_some()
         };
-        if status.repos.iter().all(heard) || tokio::time::Instant::now() >= deadline {
+        if status.repos.iter().all(has_polled) || tokio::time::Instant::now() >= deadline {
             return Ok(status);
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
@@ -142,7 +144,7 @@ fn show(status: &GithubStatus) {
     if status.repos.is_empty() {
         aside("no repository is set up; `ackmux github add REPO` adds one");
     }
-    let trouble = |error: &Error| {
+    let print_error = |error: &Error| {
         note(&error.message);
         error.hints.iter().for_each(|text| hint(text));
     };
@@ -154,10 +156,10 @@ fn show(status: &GithubStatus) {
             .iter()
             .chain(&project.contact.post_error)
             .chain(&project.contact.warning)
-            .for_each(trouble);
+            .for_each(print_error);
     }
     status.webhook.iter().for_each(|address| line(&format!("webhooks: http://{address}")));
-    status.webhook_error.iter().for_each(trouble);
+    status.webhook_error.iter().for_each(print_error);
     let items: Vec<_> = status.repos.iter().flat_map(|project| &project.items).collect();
     let row = |item: &&TicketStatus| {
         [
@@ -180,7 +182,7 @@ fn show(status: &GithubStatus) {
     }
 }
 
-/// For `doctor`.
+/// Returns `doctor`'s checks of the GitHub repositories and the webhook.
 pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
     if config.github.is_empty() {
         return Vec::new();
@@ -190,8 +192,8 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         Err(error) => return vec![Check::of("github", Grade::Error, Err(error))],
     };
     let check = |project: &RepoStatus| {
-        let trouble = project.contact.error.clone().or_else(|| project.contact.post_error.clone());
-        let result = trouble.map_or(Ok(summary(project)), |error| {
+        let error = project.contact.error.clone().or_else(|| project.contact.post_error.clone());
+        let result = error.map_or(Ok(summary(project)), |error| {
             Err(Error { message: format!("{}; {error}", summary(project)), ..error })
         });
         Check::of("github", Grade::Error, result)

@@ -1,4 +1,4 @@
-//! The text that a command takes: an argument, a file or standard input.
+//! Reads a command's text from an argument, a file or standard input.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -13,8 +13,8 @@ use super::output::note;
 use crate::model::text::too_long;
 use crate::model::{ErrorKind, MAX_MESSAGE_BYTES, Result};
 
-/// The text of a TEXT argument, in which `-` is standard input, and of `-f FILE`. With neither, the
-/// text is standard input.
+/// Returns the text of a TEXT argument followed by that of `-f FILE`. A TEXT of `-` means standard
+/// input. With neither TEXT nor FILE, the text is read from standard input.
 pub fn text(argument: Option<OsString>, file: Option<&Path>) -> Result<String> {
     match (argument, file) {
         (Some(dash), file) if dash == "-" && !after_dashes() => {
@@ -26,13 +26,14 @@ pub fn text(argument: Option<OsString>, file: Option<&Path>) -> Result<String> {
         (None, None) if io::stdin().is_terminal() => Ok(String::new()),
         (None, None) => read_file("-".as_ref()),
         (argument, file) => {
-            let argument = argument.map(|text| decode(not_a_flag(text)?.into_vec(), "the message"));
+            let argument =
+                argument.map(|text| decode(refuse_flag(text)?.into_vec(), "the message"));
             text_and_file(argument.transpose()?, file)
         }
     }
 }
 
-/// As `text`, for a text that stands for itself. Standard input is read only for `-f -`.
+/// Like `text`, but takes the argument literally. Standard input is read only for `-f -`.
 pub fn text_and_file(text: Option<String>, file: Option<&Path>) -> Result<String> {
     if !file.is_some_and(is_stdin) {
         warn_if_unread("`-f -` adds it to the text");
@@ -40,8 +41,8 @@ pub fn text_and_file(text: Option<String>, file: Option<&Path>) -> Result<String
     join(text, file)
 }
 
-/// Warns of input that is piped to a command which does not read it. Reading it unasked would eat the
-/// input of a `while read` loop.
+/// Warns if input is piped to a command that does not read it. Reading that input unasked would
+/// consume the input of a `while read` loop.
 pub fn warn_if_unread(remedy: &str) {
     if may_have_input() {
         note(&format!("standard input was not read; {remedy}, and `</dev/null` silences this"));
@@ -65,21 +66,21 @@ fn may_have_input() -> bool {
     }
 }
 
-/// The instruction, an empty line, and the file as its material.
+/// Joins the instruction and the file's content, with an empty line between them.
 fn join(instruction: Option<String>, file: Option<&Path>) -> Result<String> {
     let (instruction, file) = match (instruction, file) {
         (instruction, None) => return Ok(instruction.unwrap_or_default()),
         (Some(instruction), Some(file)) if !instruction.trim().is_empty() => (instruction, file),
         (_, Some(file)) => return read_file(file),
     };
-    let material = read_file(file)?;
+    let content = read_file(file)?;
     // Cleaning drops a byte-order mark only at the start of a message.
-    let material = material.trim_start_matches('\u{feff}');
-    if material.trim().is_empty() {
-        note(&format!("{} is empty, so the text goes alone", name(file)));
+    let content = content.trim_start_matches('\u{feff}');
+    if content.trim().is_empty() {
+        note(&format!("{} is empty, so only the text is sent", name(file)));
         return Ok(instruction);
     }
-    let text = format!("{}\n\n{material}", instruction.trim_end());
+    let text = format!("{}\n\n{content}", instruction.trim_end());
     if text.len() > MAX_MESSAGE_BYTES { Err(too_long()) } else { Ok(text) }
 }
 
@@ -91,7 +92,7 @@ fn name(file: &Path) -> String {
     if is_stdin(file) { "standard input".to_owned() } else { file.display().to_string() }
 }
 
-/// Reads one byte past the limit at most, so that an endless input is refused at once.
+/// Reads at most one byte past the size limit, so that an endless input is refused at once.
 fn read_file(file: &Path) -> Result<String> {
     let (mut bytes, most) = (Vec::new(), MAX_MESSAGE_BYTES as u64 + 1);
     let read = match is_stdin(file) {
@@ -110,12 +111,12 @@ fn decode(bytes: Vec<u8>, source: &str) -> Result<String> {
         let valid = error.utf8_error().valid_up_to();
         ErrorKind::Usage
             .because(format!("{source} is not UTF-8, from byte {valid} on"))
-            .hint("save it as UTF-8, or convert it, as with `iconv -f UTF-16 -t UTF-8`")
+            .hint("save the text as UTF-8, or convert it with a command such as `iconv -f UTF-16 -t UTF-8`")
     })
 }
 
-/// Text such as `- item` needs no `--`, but a mistyped flag must not become the message.
-fn not_a_flag(text: OsString) -> Result<OsString> {
+/// Refuses a mistyped flag, which must not become the message. Text such as `- item` needs no `--`.
+fn refuse_flag(text: OsString) -> Result<OsString> {
     if text.to_str().is_some_and(looks_like_flag) && !after_dashes() {
         return Err(ErrorKind::Usage
             .because(format!("there is no flag {}", text.display()))

@@ -1,3 +1,5 @@
+//! `ackmux interrupt`: interrupts an agent's running turn.
+
 use super::exit::Exit;
 use super::output::line;
 use super::{Ctx, TargetArgs};

@@ -1,3 +1,5 @@
+//! `ackmux list`: lists the agents, as a table or as a status line.
+
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{age, aside, folder, line, note, table};
@@ -5,12 +7,12 @@ use crate::api::fleet::{FleetView, ShowFleet};
 use crate::api::{ListSessions, SessionInfo};
 use crate::model::{ErrorKind, LifecycleState, Result, SessionState};
 
-/// Any more are left to `ackmux queue`.
+/// How many notices `list` prints. `ackmux queue` shows the rest.
 const NOTICES_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also list the agents that ackmux knows on other tmux servers
+    /// Also list the agents that ackmux knows of on other tmux servers
     #[arg(short, long)]
     all: bool,
     /// Also list the agents on the other hosts of the fleet
@@ -25,14 +27,14 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
     let socket = ctx.socket.clone();
     let mut sessions: Vec<SessionInfo> = ctx.client.call(&ListSessions { socket, all }).await?;
     if fleet {
-        // A status bar asks every few seconds, and must not wait for a host.
+        // A status bar runs this every few seconds, and must not wait for another host.
         let view: FleetView = ctx.client.call(&ShowFleet { fresh: !status_line }).await?;
         if view.host.is_none() {
             return Err(ErrorKind::Config
                 .because("there is no [fleet] table in the settings")
                 .hint("add one to config.toml"));
         } else if !status_line {
-            super::fleet::remarks(&view).iter().for_each(|remark| note(remark));
+            super::fleet::notes(&view).iter().for_each(|text| note(text));
         }
         sessions.extend(view.sessions);
     }
@@ -90,7 +92,8 @@ fn state(session: &SessionInfo) -> String {
     }
 }
 
-/// It holds no names, since tmux would read a `#` in one as a format.
+/// Returns the status line. It contains no names, since tmux would read a `#` in a name as a
+/// format.
 fn summary(sessions: &[SessionInfo]) -> String {
     use SessionState::{Blocked, Idle, Limited, Starting, Unknown, Working};
     let count = |state| {

@@ -1,3 +1,5 @@
+//! `ackmux man`: prints the man page, or writes one page for each command.
+
 use std::path::PathBuf;
 
 use clap::CommandFactory;
@@ -8,7 +10,8 @@ use crate::model::{ErrorKind, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write a page for each command into this folder instead, such as ~/.local/share/man/man1
+    /// Write one page for each command into this folder, such as ~/.local/share/man/man1, instead
+    /// of printing
     #[arg(long)]
     dir: Option<PathBuf>,
 }

@@ -1,4 +1,4 @@
-//! The command line: one file for each verb.
+//! The command line: parses the arguments and runs the verb. Each verb has a file of its own.
 
 mod adopt;
 mod answer;
@@ -24,7 +24,6 @@ mod job;
 mod list;
 mod man;
 mod output;
-mod place;
 mod protect;
 mod queue;
 mod read;
@@ -41,6 +40,7 @@ mod spawn;
 mod status;
 mod stop;
 mod submit;
+mod tmux_env;
 mod triage;
 mod usage;
 mod versions;
@@ -86,13 +86,14 @@ const GROUPS: &[(&str, &[&str])] = &[
 const AFTER_HELP: &str = "\
 A TARGET is a name from `ackmux list`, a pane id such as %3, an exact tmux session[:window[.pane]],
 a ticket (github:[HOST/]OWNER/REPO#N, or its URL), or HOST/TARGET on another host of the fleet.
+`interrupt`, `resume` and `job run` take a HOST/TARGET too, if that host allows them.
 
 Exit codes:
   0  delivered, or the command did its job
   1  failed or refused, and nothing arrived: safe to send again
-  2  usage
+  2  wrong usage, such as an unknown flag
   3  still pending, and ackmux will finish it: do not send again
-  4  unknown
+  4  unknown: the message may have arrived, so look before you send again
   5  delivered, but no reply
   6  several targets with different results";
 
@@ -106,7 +107,7 @@ pub struct Cli {
     /// The tmux server's socket path, as in tmux
     #[arg(short = 'S', global = true, value_name = "PATH", help_heading = "Global options")]
     socket_path: Option<PathBuf>,
-    /// Print one JSON value (one a line for streams), errors included
+    /// Print the result or error as one JSON value (one value per line for streams)
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
     #[command(subcommand)]
@@ -115,60 +116,60 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Deliver a message, and wait for proof
+    /// Send a message to an agent, and wait for proof that it arrived
     Send(send::Args),
-    /// Show a message's receipt
+    /// Show a message's receipt: whether it arrived, and if not, why
     Status(status::Args),
-    /// Take back a message that has not been submitted
+    /// Cancel a message that has not been submitted yet
     Cancel(cancel::Args),
     /// Send a failed, cancelled or unknown message again
     Resend(resend::Args),
-    /// List pending messages, and failures that nobody has seen
+    /// List pending messages, and failures that you have not seen yet
     Queue(queue::Args),
     /// List the agents in tmux
     #[command(visible_alias = "ls")]
     List(list::Args),
-    /// Watch and steer all agents on one screen
+    /// Watch and control all agents in a live dashboard
     Top,
     /// Print an agent's last reply, or its screen
     Read(read::Args),
-    /// Wait until an agent is in one of the given states
+    /// Wait until an agent is idle, or in another state that you name
     Wait(wait::Args),
-    /// Show an agent's state, the evidence for it, and why its queue waits
+    /// Show an agent's state, the evidence for that state, and why messages wait
     Explain(TargetArgs),
-    /// Answer an agent's dialog by the label of an option
+    /// Answer an agent's dialog by choosing an option
     Answer(answer::Args),
-    /// End an agent's running turn
+    /// Interrupt an agent's running turn
     Interrupt(TargetArgs),
-    /// Submit the text that is in an agent's input box
+    /// Press Enter on the text that is already in an agent's input box
     Submit(TargetArgs),
-    /// Start an agent in a tmux session of its own
+    /// Start an agent in a new tmux session
     #[command(visible_alias = "new")]
     Spawn(spawn::Args),
-    /// Give a name to an agent that is running already
+    /// Give a name to an agent that is already running
     Adopt(adopt::Args),
     /// Go to an agent's pane, from inside or outside tmux
     Attach(attach::Args),
-    /// End an agent and all that it has started; its conversation, queue and worktree stay
+    /// Stop an agent and its processes; keep its conversation, queue and worktree
     #[command(visible_alias = "kill")]
     Stop(stop::Args),
-    /// Start a named session's agent again, in its own conversation
+    /// Restart a named session's agent, and continue its conversation
     Resume(resume::Args),
-    /// Forget a named session, and remove its worktree if that loses no work
+    /// Remove a named session, and its worktree if no work would be lost
     Rm(rm::Args),
-    /// Keep the health checks from ever reaping, interrupting or restarting a session
+    /// Never let the health checks stop, interrupt or restart a session
     Protect(protect::Args),
     /// Find out why an agent shows no progress
     Triage(triage::Args),
-    /// Delegate work, and be told how it ends
+    /// Delegate work to an agent, and be told how the work ends
     #[command(subcommand)]
     Job(job::Verb),
-    /// Ask a model whether a spec's premises still hold against its files
+    /// Ask a model whether a spec still matches the files that it depends on
     Drift(drift::Args),
-    /// Have labelled GitHub issues drive agents
+    /// Let agents work on labelled GitHub issues
     #[command(subcommand)]
     Github(github::Verb),
-    /// Post on the ticket that an agent works on
+    /// Post a comment on the ticket that an agent works on
     Reply(reply::Args),
     /// Talk to agents from Telegram
     #[command(subcommand)]
@@ -176,39 +177,40 @@ enum Verb {
     /// Talk to agents from Slack
     #[command(subcommand)]
     Slack(chat::Slack),
-    /// Serve MCP on standard input and output, for an agent to reach the others
+    /// Serve MCP on standard input and output, so that an agent can reach other agents
     Mcp,
     /// Print the event log
     Events(events::Args),
-    /// Control the daemon, which otherwise starts when it is needed
+    /// Control the daemon, which normally starts by itself when needed
     #[command(subcommand)]
     Daemon(daemon::Verb),
     /// Check tmux, git, the agents, the settings, the store and the daemon
     Doctor,
     /// Show each setting, and where it comes from
     Config,
-    /// Print a script that completes commands and session names
+    /// Print a shell script that completes commands and session names
     Completions(completions::Args),
-    /// Print the man page, for `ackmux man | man -l -`
+    /// Print the man page; read it with `ackmux man | man -l -`
     Man(man::Args),
-    /// Have systemd or launchd run the daemon
+    /// Run the daemon under systemd or launchd
     #[command(subcommand)]
     Service(service::Verb),
-    /// What a spawned session's pane runs
+    /// Start the agent in a spawned session's pane
     #[command(hide = true)]
     Launch { recipe: PathBuf },
 }
 
 #[derive(clap::Args)]
 struct TargetArgs {
-    /// A name from `ackmux list`, a pane id such as %3, or session[:window[.pane]]
+    /// A name from `ackmux list`, a pane id such as %3, session[:window[.pane]], or HOST/TARGET on
+    /// another host (except for adopt, submit and triage)
     target: String,
-    /// Skip detection and use this profile
+    /// Use this profile instead of detecting the agent
     #[arg(long, value_name = "PROFILE")]
     agent: Option<String>,
 }
 
-/// What every verb works with.
+/// What every verb needs: the daemon's client, the tmux server and the output format.
 struct Ctx {
     client: Client,
     /// The tmux server's socket.
@@ -222,13 +224,14 @@ impl Ctx {
         Target { socket, target, agent }
     }
 
-    /// Runs a long operation, and shows `words` meanwhile. Ctrl-C ends the wait, and the daemon goes on with the work.
-    async fn call_with_spinner<O: Op>(&self, op: &O, words: &str) -> Result<O::Reply> {
+    /// Runs a long operation while a spinner shows `activity`. Ctrl-C ends only the wait, and the
+    /// daemon finishes the work.
+    async fn call_with_spinner<O: Op>(&self, op: &O, activity: &str) -> Result<O::Reply> {
         let (spinner, mut interrupts) = (self.out.spinner(), follow::interrupts());
-        spinner.say(words);
+        spinner.say(activity);
         tokio::select! {
             answer = self.client.call(op) => answer,
-            _ = interrupts.recv() => Err(ErrorKind::Timeout.because(format!("the daemon goes on {words}")).hint("`ackmux events` shows how that ends")),
+            _ = interrupts.recv() => Err(ErrorKind::Timeout.because(format!("the daemon is still {activity}")).hint("`ackmux events` shows the outcome")),
         }
     }
 }
@@ -240,7 +243,7 @@ impl TargetArgs {
 }
 
 pub fn main() -> ExitCode {
-    completions::answer();
+    completions::complete_if_asked();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return usage::report(error).into(),
@@ -253,7 +256,7 @@ pub fn main() -> ExitCode {
         }
         Verb::Daemon(daemon::Verb::Serve { .. }) => {
             let mut builder = tokio::runtime::Builder::new_multi_thread();
-            // Those beyond the first few would only wait for the store, each with memory of its own.
+            // More threads would only wait for the store, and each thread costs memory.
             builder.worker_threads(2).max_blocking_threads(6);
             builder
         }
@@ -266,7 +269,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(cli: Cli, out: Output) -> Result<Exit> {
-    let socket = place::socket(cli.socket_name.as_deref(), cli.socket_path.as_deref());
+    let socket = tmux_env::socket(cli.socket_name.as_deref(), cli.socket_path.as_deref());
     match cli.verb {
         Verb::Doctor => return Ok(doctor::run(&socket, out).await),
         Verb::Completions(args) => return completions::run(args),
@@ -312,8 +315,8 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
             None => Ok(Exit::Done),
         },
         Verb::Mcp => {
-            let named = cli.socket_name.is_some() || cli.socket_path.is_some();
-            crate::mcp::serve(ctx.client.for_agent(), ctx.socket, named, home)
+            let socket_is_named = cli.socket_name.is_some() || cli.socket_path.is_some();
+            crate::mcp::serve(ctx.client.for_agent(), ctx.socket, socket_is_named, home)
                 .await
                 .map(|()| Exit::Done)
         }

@@ -1,4 +1,4 @@
-//! Everything that is printed goes through here, so that text from a pane stays text.
+//! All printing goes through here, so that text from a pane cannot control the terminal.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -27,7 +27,7 @@ impl Output {
         if !self.json {
             return plain();
         }
-        // JSON may leave DEL and the C1 controls raw, and a terminal would act on those.
+        // JSON may leave DEL and the C1 controls unescaped, and a terminal would act on them.
         let mut json = String::new();
         for c in serde_json::to_string(value).expect("our types are JSON").chars() {
             match c.is_control() {
@@ -54,7 +54,7 @@ impl Output {
         exit
     }
 
-    /// Draws on standard error, and only if that is a terminal.
+    /// Returns a spinner that draws on standard error, and only if standard error is a terminal.
     pub fn spinner(self) -> Spinner {
         let bar = if self.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
         Spinner(bar.with_finish(ProgressFinish::AndClear))
@@ -77,7 +77,8 @@ impl Spinner {
     }
 }
 
-/// A line of the result. A reader that has gone is no error: the exit code still tells the verdict.
+/// Prints a line of the result. A closed pipe is not an error, since the exit code still gives the
+/// result.
 pub fn line(text: &str) {
     match writeln!(io::stdout(), "{}", printable(text)) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -94,7 +95,7 @@ pub fn reader_gone() -> bool {
     READER_GONE.load(Ordering::Relaxed)
 }
 
-/// A line for the person, kept out of the result.
+/// Prints a line on standard error, for a person to read but not for a script to capture.
 pub fn aside(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }
@@ -146,7 +147,7 @@ pub fn answer_hint(session: &str, dialog: &Dialog) -> String {
     }
 }
 
-/// With `~` for the user's home.
+/// Formats a path with `~` for the user's home folder.
 pub fn folder(path: &Path) -> String {
     match std::env::home_dir().and_then(|home| path.strip_prefix(home).ok()) {
         Some(rest) => Path::new("~").join(rest).components().as_path().display().to_string(),

@@ -1,3 +1,5 @@
+//! `ackmux protect`: exempts a session from the health checks' actions.
+
 use serde_json::json;
 
 use super::Ctx;
@@ -8,16 +10,17 @@ use crate::model::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session that was spawned or adopted
+    /// The name of a session that was spawned or adopted
     name: String,
-    /// Take the protection away
+    /// Remove the protection
     #[arg(long)]
     off: bool,
 }
 
 pub async fn run(ctx: &Ctx, Args { name, off }: Args) -> Result<Exit> {
     ctx.client.call(&Protect { name: name.clone(), on: !off }).await?;
-    let words = if off { "is no longer protected" } else { "is protected" };
-    ctx.out.show(&json!({"session": name, "protected": !off}), || line(&format!("{name} {words}")));
+    let outcome = if off { "is no longer protected" } else { "is protected" };
+    ctx.out
+        .show(&json!({"session": name, "protected": !off}), || line(&format!("{name} {outcome}")));
     Ok(Exit::Done)
 }

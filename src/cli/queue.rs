@@ -1,3 +1,5 @@
+//! `ackmux queue`: lists pending messages and unseen failures.
+
 use serde::Serialize;
 
 use super::exit::Exit;
@@ -8,9 +10,9 @@ use crate::model::{Notice, Receipt, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this agent's
+    /// List only this agent's messages
     target: Option<String>,
-    /// Mark the failures that are listed as seen
+    /// Mark the listed failures as seen
     #[arg(long)]
     seen: bool,
 }

@@ -1,3 +1,5 @@
+//! `ackmux read`: prints an agent's last reply or its screen.
+
 use super::exit::Exit;
 use super::output::line;
 use super::{Ctx, TargetArgs};
@@ -8,7 +10,7 @@ use crate::model::Result;
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// Print what the pane shows instead
+    /// Print what the pane shows, instead of the last reply
     #[arg(long)]
     screen: bool,
 }

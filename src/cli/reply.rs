@@ -1,3 +1,5 @@
+//! `ackmux reply`: posts a comment on a ticket.
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,16 +14,18 @@ use crate::model::{MARK_VARIABLE, RequestId, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The text, in Markdown; without it, -f or standard input
+    /// The comment in Markdown, as one quoted argument [default: -f, or standard input]
     #[arg(allow_hyphen_values = true)]
     pub text: Option<OsString>,
-    /// Read the text from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
+    /// Read the comment from this file; `-` is standard input. If TEXT is given too, the file is
+    /// appended to TEXT
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// The ticket; without it, the one whose worktree or agent this runs in
+    /// The ticket to post on [default: the ticket of the worktree or agent in which this command
+    /// runs]
     #[arg(long, value_name = "ITEM")]
     to: Option<String>,
-    /// How long to wait until it has been posted
+    /// How long to wait for the comment to be posted
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s")]
     timeout: Duration,
 }
@@ -48,7 +52,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         true => line(&format!("posted on {}", replied.item)),
         false => {
             line(&format!("stored for {}, but not posted yet", replied.item));
-            hint("ackmux keeps trying, so do not send it again; `ackmux github status` says why");
+            hint("ackmux keeps trying, so do not post the comment again; `ackmux github status` says why");
         }
     });
     Ok(if replied.posted { Exit::Done } else { Exit::Pending })

@@ -1,26 +1,28 @@
+//! `ackmux resend`: sends one message again, or everything that has failed.
+
 use serde::Serialize;
 
 use super::exit::Exit;
 use super::follow::{self, Sending};
 use super::output::{line, note};
-use super::{Ctx, input, place};
+use super::{Ctx, input, tmux_env};
 use crate::api::tickets::{Replay, Replayed};
 use crate::api::{ListQueue, Queue, Resend};
 use crate::model::{Error, MessageId, MessageState, Receipt, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The message's id. The new message gets one of its own
+    /// The id of the message to send again. The new message gets a new id
     #[arg(required_unless_present = "failed")]
     id: Option<MessageId>,
-    /// Queue again all that certainly did not arrive, or all of it for one target: what tickets
-    /// have given up on, and the failures that `ackmux queue` lists
+    /// Resend everything that certainly did not arrive, or only what was meant for TARGET: ticket
+    /// comments that ackmux gave up on, and the failures in `ackmux queue`
     #[arg(long, value_name = "TARGET", conflicts_with_all = ["id", "to", "Sending"])]
     failed: Option<Option<String>>,
-    /// Send it here instead, as when its agent has exited
+    /// Send to this target instead, for example because the first agent has exited
     #[arg(long, value_name = "TARGET")]
     to: Option<String>,
-    /// With --to, skip detection and use this profile
+    /// With --to, use this profile instead of detecting the agent
     #[arg(long, value_name = "PROFILE", requires = "to")]
     agent: Option<String>,
     #[command(flatten)]
@@ -28,7 +30,7 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    input::warn_if_unread("a resend has the text of the first message");
+    input::warn_if_unread("`resend` uses the first message's text");
     let Some(of) = args.id else {
         return all_failed(ctx, args.failed.flatten()).await;
     };
@@ -36,12 +38,12 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         of,
         id: MessageId::generate(),
         to: args.to.map(|target| ctx.target(target, args.agent)),
-        caller: place::caller(),
+        caller: tmux_env::caller(),
     };
     let deadline = args.sending.deadline(ctx).await?;
     let interrupts = follow::interrupts();
     let receipt = deadline.await_write(ctx.client.call(&request)).await;
-    let receipt = receipt.map_err(|error| follow::name_ids(error, [&request.id]))?;
+    let receipt = receipt.map_err(|error| follow::hint_at_status(error, [&request.id]))?;
     Ok(args.sending.finish(ctx, vec![receipt], false, deadline, interrupts).await)
 }
 
@@ -63,8 +65,12 @@ async fn all_failed(ctx: &Ctx, target: Option<String>) -> Result<Exit> {
         };
     let mut replay = Resent { comments, messages: Vec::new(), errors: Vec::new() };
     for receipt in failed.into_iter().filter(|receipt| receipt.state == MessageState::Failed) {
-        let request =
-            Resend { of: receipt.id, id: MessageId::generate(), to: None, caller: place::caller() };
+        let request = Resend {
+            of: receipt.id,
+            id: MessageId::generate(),
+            to: None,
+            caller: tmux_env::caller(),
+        };
         match ctx.client.call(&request).await {
             Ok(receipt) => replay.messages.push(receipt),
             Err(error) => replay.errors.push(error),

@@ -1,3 +1,5 @@
+//! `ackmux resume`: restarts a session's agent, or releases an agent that a limit holds.
+
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 
@@ -11,18 +13,20 @@ use crate::model::{
     ConversationState, LifecycleState, LimitCause, Readiness, Result, SessionState,
 };
 
-/// More agents than this, starting at once, would make each other late.
-const AT_ONCE: usize = 4;
+/// How many agents `--all` starts at once. More would slow each other's start.
+const MAX_CONCURRENT: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session that was spawned or adopted; or any that a limit holds, to let its messages go on
+    /// A session that was spawned or adopted, or HOST/NAME on another host. For any agent that is
+    /// at a usage limit or logged out, `resume` lets its queued messages continue
     #[arg(required_unless_present = "all")]
     name: Option<String>,
-    /// Every spawned session whose agent has died, as after a reboot, and every one that is logged out
+    /// Resume every spawned session whose agent has died, as after a reboot, and every session that
+    /// is logged out
     #[arg(long, conflicts_with_all = ["name", "fresh"])]
     all: bool,
-    /// Begin a new conversation
+    /// Start a new conversation instead of continuing the old one
     #[arg(long)]
     fresh: bool,
     #[command(flatten)]
@@ -48,19 +52,20 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 
     let sessions: Vec<SessionInfo> =
         ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
-    let is_left = |session: &&SessionInfo| {
+    let is_dead_adopted = |session: &&SessionInfo| {
         has_died(session) && session.origin == Some(SessionOrigin::Adopted)
     };
     let adopted: Vec<_> =
-        sessions.iter().filter(is_left).map(|session| session.name.clone()).collect();
+        sessions.iter().filter(is_dead_adopted).map(|session| session.name.clone()).collect();
     let resume = async |session: SessionInfo| {
-        let words =
+        let name_or_pane =
             if session.origin.is_some() { session.name.clone() } else { session.pane.to_string() };
-        let target = Target { socket: session.socket, target: words, agent: None };
+        let target = Target { socket: session.socket, target: name_or_pane, agent: None };
         (session.name, ctx.client.call(&request(target)).await)
     };
-    let mut results =
-        stream::iter(sessions.into_iter().filter(is_wanted)).map(resume).buffered(AT_ONCE);
+    let mut results = stream::iter(sessions.into_iter().filter(should_resume))
+        .map(resume)
+        .buffered(MAX_CONCURRENT);
     let (mut values, mut exits) = (Vec::new(), Vec::new());
     while let Some((name, result)) = results.next().await {
         exits.push(result.as_ref().map_or_else(|error| error.kind.into(), exit));
@@ -95,7 +100,7 @@ fn has_died(session: &SessionInfo) -> bool {
         && session.state != SessionState::Unknown
 }
 
-fn is_wanted(session: &SessionInfo) -> bool {
+fn should_resume(session: &SessionInfo) -> bool {
     let logged_out = session.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut);
     (has_died(session) && session.origin == Some(SessionOrigin::Spawned))
         || (logged_out && session.dialog.is_none())
@@ -109,15 +114,15 @@ fn print(resumed: &Resumed) {
     let name = &resumed.session.name;
     line(&match resumed.conversation {
         None if resumed.lifted => {
-            format!("{name} is no longer taken to be limited, and its messages go on")
+            format!("{name} no longer counts as limited, and its queued messages continue")
         }
         None => format!("{name} is running already, and is {}", resumed.session.state),
         Some(ConversationState::Kept) => format!("resumed {name} in its conversation"),
         Some(ConversationState::Fresh) => {
-            format!("resumed {name} in a fresh conversation, with nothing of an earlier one")
+            format!("resumed {name} in a fresh conversation, with no earlier history")
         }
         Some(ConversationState::Unconfirmed) => {
-            format!("resumed {name}, but nothing shows yet that its conversation is back")
+            format!("resumed {name}, but cannot confirm yet that its conversation was restored")
         }
     });
     resumed

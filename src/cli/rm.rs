@@ -1,3 +1,5 @@
+//! `ackmux rm`: removes a named session and its worktree.
+
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
@@ -6,22 +8,22 @@ use crate::model::{RemoveOptions, Removed, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session that was spawned or adopted
+    /// The name of a session that was spawned or adopted
     name: String,
-    /// Stop it if it is running, and remove its worktree whatever is in that
+    /// Stop the agent if it is running, and remove the worktree even if that destroys work
     #[arg(long)]
     force: bool,
-    /// Leave its worktree where it is
+    /// Keep the session's worktree
     #[arg(long)]
     keep_worktree: bool,
 }
 
 pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result<Exit> {
-    let words = format!("removing {name}");
+    let activity = format!("removing {name}");
     let removed: Removed = ctx
         .call_with_spinner(
             &Remove { name, options: RemoveOptions { force, keep_worktree } },
-            &words,
+            &activity,
         )
         .await?;
     ctx.out.show(&removed, || {

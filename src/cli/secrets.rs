@@ -1,4 +1,4 @@
-//! The check of `doctor` that no other user can read a secret.
+//! `doctor`'s check that no other user can read a secret.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -7,10 +7,10 @@ use crate::config::{Config, Home};
 use crate::model::text::quoted;
 use crate::model::{Check, ErrorKind, Grade};
 
-/// A variable whose name holds one of these is taken for a secret.
+/// A variable counts as a secret if its name contains one of these words.
 const SECRET_WORDS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
 
-/// A warning for each file that holds a secret and is open to the group or to everyone.
+/// Returns a warning for each file that holds a secret and is open to the group or to everyone.
 pub fn checks(home: &Home, config: &Config) -> Vec<Check> {
     let mut variables = config.agents.values().flat_map(|agent| agent.env.keys());
     let is_secret =

@@ -1,4 +1,4 @@
-//! Having the user's service manager run the daemon.
+//! `ackmux service`: writes the file with which systemd or launchd runs the daemon.
 
 use std::path::{Path, PathBuf};
 
@@ -12,26 +12,27 @@ use crate::config::Home;
 use crate::model::text::quoted;
 use crate::model::{Error, ErrorKind, Result, digest};
 
-/// A service has no shell's environment, and these decide which tmux and which daemon are meant.
-const PASSED_ON: [&str; 6] =
+/// Variables that are copied into the service, which has no shell environment. They decide which
+/// tmux and which daemon are used.
+const COPIED_VARIABLES: [&str; 6] =
     ["PATH", "LANG", "TMUX_TMPDIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"];
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
-    /// Write a systemd user unit or a launchd agent that runs the daemon from log-in
+    /// Write a systemd user unit or a launchd agent that starts the daemon when you log in
     Install {
         #[command(flatten)]
-        which: Which,
-        /// Print it instead
+        flag: ManagerFlag,
+        /// Print the file instead of writing it
         #[arg(long)]
         print: bool,
     },
-    /// Remove that file
-    Uninstall(Which),
+    /// Remove the file that `install` wrote
+    Uninstall(ManagerFlag),
 }
 
 #[derive(clap::Args)]
-pub struct Which {
+pub struct ManagerFlag {
     /// The service manager
     #[arg(long, value_enum, default_value_t = if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd })]
     manager: Manager,
@@ -51,8 +52,8 @@ struct Service {
 
 pub fn run(ctx: &Ctx, home: &Home, verb: Verb) -> Result<Exit> {
     let service = Service::new(home, &ctx.socket)?;
-    let (Verb::Install { which: Which { manager }, .. } | Verb::Uninstall(Which { manager })) =
-        verb;
+    let (Verb::Install { flag: ManagerFlag { manager }, .. }
+    | Verb::Uninstall(ManagerFlag { manager })) = verb;
     let path = service.path(manager)?;
     let (name, file) = (&service.name, path.to_string_lossy());
     let [enable, disable] = match manager {
@@ -76,14 +77,14 @@ pub fn run(ctx: &Ctx, home: &Home, verb: Verb) -> Result<Exit> {
             written.map_err(|error| cannot("write", &path, &error))?;
             ctx.out.show(&json!({"path": path, "enable": enable}), || {
                 line(&format!("wrote {file}"));
-                hint(&format!("`{enable}` starts it, now and at each log-in"));
+                hint(&format!("`{enable}` starts the daemon, now and at each log-in"));
             });
         }
         Verb::Uninstall(_) => {
             std::fs::remove_file(&path).map_err(|error| cannot("remove", &path, &error))?;
             ctx.out.show(&json!({"path": path, "disable": disable}), || {
                 line(&format!("removed {file}"));
-                hint(&format!("`{disable}` stops it; agents go on running"));
+                hint(&format!("`{disable}` stops the daemon; agents keep running"));
             });
         }
     }
@@ -99,11 +100,13 @@ impl Service {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let program =
             std::env::current_exe().map_err(|error| cannot("find", "ackmux".as_ref(), &error))?;
-        let mut env: Vec<_> =
-            PASSED_ON.iter().filter_map(|&name| Some((name, std::env::var(name).ok()?))).collect();
+        let mut env: Vec<_> = COPIED_VARIABLES
+            .iter()
+            .filter_map(|&name| Some((name, std::env::var(name).ok()?)))
+            .collect();
         env.extend(home.variable().map(|home| ("ACKMUX_HOME", text(home))));
         Ok(Self {
-            // One for each daemon.
+            // Each ACKMUX_HOME has its own daemon, and so its own service name.
             name: home
                 .variable()
                 .map_or("ackmux".to_owned(), |home| format!("ackmux-{}", digest(text(home), 3))),
@@ -132,9 +135,11 @@ impl Service {
         })
     }
 
-    /// A tmux server that the daemon has started is in its control group, or its process group, and
-    /// must outlive it. The manager restarts a supervisor that was killed, but not one that has given
-    /// up at a crash loop.
+    /// Returns the unit file or property list.
+    ///
+    /// A tmux server that the daemon has started shares the daemon's control group or process
+    /// group, and must outlive the daemon. The manager restarts a supervisor that was killed, but
+    /// not a supervisor that gave up after a crash loop.
     fn content(&self, manager: Manager) -> String {
         match manager {
             Manager::Systemd => {
@@ -147,7 +152,7 @@ impl Service {
                             .replace('%', "%%")
                     )
                 };
-                // The program's own path is not searched for variables.
+                // systemd expands `$` in the arguments, but not in the program's path.
                 let arguments =
                     self.command[1..].iter().map(|word| quote(&word.replace('$', "$$")));
                 let command = [quote(&self.command[0])]
@@ -175,7 +180,7 @@ impl Service {
                 let agent = json!({
                     "Label": self.name, "ProgramArguments": command, "EnvironmentVariables": env,
                     "RunAtLoad": true, "AbandonProcessGroup": true,
-                    // `Crashed` would leave out SIGKILL.
+                    // The `Crashed` condition would not restart after SIGKILL.
                     "KeepAlive": {"SuccessfulExit": false},
                     // launchd limits the processor and disk use of any other type.
                     "ProcessType": "Interactive",

@@ -1,4 +1,4 @@
-//! Adding a table to the user's settings, and leaving the rest as they wrote it.
+//! Appends a table to the user's settings file, and leaves the rest of the file as it was written.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -11,38 +11,38 @@ use crate::api::Reload;
 use crate::config::{Config, Home, broken, read_text};
 use crate::model::{ErrorKind, Result};
 
-pub struct Draft {
+pub struct SettingsEdit {
     pub file: PathBuf,
     before: String,
     addition: String,
-    /// The settings have it already, so nothing is added.
-    pub known: bool,
+    /// True if the settings already have this table, so nothing is added.
+    pub already_present: bool,
 }
 
-impl Draft {
+impl SettingsEdit {
     pub fn new(
         home: &Home,
         header: &str,
         table: &impl Serialize,
-        known: impl FnOnce(&Config) -> bool,
+        already_present: impl FnOnce(&Config) -> bool,
     ) -> Result<Self> {
         let file = home.config_file();
         let before = read_text(&file)?.unwrap_or_default();
-        let known = known(&Config::parse(&file, &before)?);
+        let already_present = already_present(&Config::parse(&file, &before)?);
         let lines =
             toml::to_string(table).map_err(|error| ErrorKind::Usage.because(error.to_string()))?;
-        let addition = if known { String::new() } else { format!("\n{header}\n{lines}") };
-        let draft = Self { file, before, addition, known };
-        Config::parse(&draft.file, &draft.text())
+        let addition = if already_present { String::new() } else { format!("\n{header}\n{lines}") };
+        let edit = Self { file, before, addition, already_present };
+        Config::parse(&edit.file, &edit.text())
             .map_err(|error| ErrorKind::Usage.because(format!("with those flags, {error}")))?;
-        Ok(draft)
+        Ok(edit)
     }
 
     pub fn text(&self) -> String {
         format!("{}{}", self.before, self.addition)
     }
 
-    /// Writes it, and has the daemon read it.
+    /// Appends the table to the file, and makes the daemon reload its settings.
     pub async fn save(&self, ctx: &Ctx) -> Result<()> {
         let append = || {
             self.file.parent().map(std::fs::create_dir_all).transpose()?;

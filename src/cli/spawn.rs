@@ -1,3 +1,5 @@
+//! `ackmux spawn`: starts an agent in a new tmux session.
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -5,7 +7,7 @@ use std::time::Duration;
 use super::exit::Exit;
 use super::follow::duration;
 use super::output::{answer_hint, folder, hint, limit, line, note};
-use super::{Ctx, input, place, receipt};
+use super::{Ctx, input, receipt, tmux_env};
 use crate::api::fleet::ShowFleet;
 use crate::api::{MarkSeen, SessionInfo, Spawn, Spawned, WaitFor};
 use crate::model::text::quoted;
@@ -15,40 +17,42 @@ use crate::model::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Any name
+    /// The name for the new session
     #[arg(allow_hyphen_values = true)]
     name: String,
-    /// A profile, such as claude, codex, gemini or opencode, or a NAME of [agents.NAME]
+    /// The agent to start: a profile such as claude, codex, gemini or opencode, or the NAME of an
+    /// [agents.NAME] table in the settings
     #[arg(long, value_name = "PROFILE")]
     agent: String,
     /// The agent's folder, or with --worktree the repository [default: the current folder]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    /// A first message
+    /// A first message, as one quoted argument
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prompt: Option<String>,
-    /// Read the first message from a file, or from standard input for `-`. If --prompt is given too, the file is appended to it
+    /// Read the first message from this file; `-` is standard input. If --prompt is given too, the
+    /// file is appended to the prompt
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Give it a git worktree of its own, on this branch
+    /// Give the agent its own git worktree, on this branch
     #[arg(long, value_name = "BRANCH")]
     worktree: Option<String>,
-    /// A line for sh to run in the new worktree first, instead of the one in the settings
+    /// A shell command to run first in the new worktree, instead of the command in the settings
     #[arg(long, value_name = "COMMAND", requires = "worktree")]
     setup: Option<String>,
-    /// Never reap or restart it
+    /// Never let the health checks stop, interrupt or restart this session
     #[arg(long)]
     protect: bool,
     #[command(flatten)]
     starting: Starting,
-    /// Arguments for the agent
+    /// Arguments to pass to the agent
     #[arg(last = true)]
     args: Vec<OsString>,
 }
 
 #[derive(clap::Args)]
 pub struct Starting {
-    /// Answer the folder-trust dialog, if it shows
+    /// Answer the agent's folder-trust dialog, if it appears
     #[arg(long)]
     trust: bool,
     /// How long the agent may take to show its input box [default: 60s]
@@ -64,7 +68,7 @@ impl Starting {
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()));
-    let order = SpawnRequest {
+    let spawn_request = SpawnRequest {
         token: RequestId::generate(),
         socket: ctx.socket.clone(),
         folder: cwd.map_err(|error| {
@@ -82,15 +86,15 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let has_prompt = args.prompt.is_some() || args.file.is_some();
     let prompt =
         Some(input::text_and_file(args.prompt, args.file.as_deref())?).filter(|_| has_prompt);
-    let words = format!("spawning {}", order.name);
-    let request = Spawn { session: order, prompt, caller: place::caller() };
-    let spawned: Spawned = ctx.call_with_spinner(&request, &words).await?;
+    let activity = format!("spawning {}", spawn_request.name);
+    let request = Spawn { session: spawn_request, prompt, caller: tmux_env::caller() };
+    let spawned: Spawned = ctx.call_with_spinner(&request, &activity).await?;
 
     let Spawned { session, readiness, prompt, previous_conversation } = &spawned;
     if let Some((host, _)) = HostName::split(&session.name).filter(|_| session.host.is_none())
         && ctx.client.call(&ShowFleet { fresh: false }).await.is_ok_and(|view| view.host.is_some())
     {
-        note(&format!("it runs on this machine, and not on a host {host}"));
+        note(&format!("the agent runs on this machine, and not on a host named {host}"));
     }
     ctx.out.show(&spawned, || {
         let tmux = session.tmux_session.as_deref().unwrap_or_default();
@@ -109,9 +113,10 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             Some(prompt) if *readiness == Readiness::Ready => {
                 receipt::print(prompt, WaitFor::Verdict, false)
             }
-            Some(prompt) => {
-                line(&format!("its prompt is queued as {}, and follows by itself", prompt.id))
-            }
+            Some(prompt) => line(&format!(
+                "the prompt is queued as {}, and is delivered when the agent is ready",
+                prompt.id
+            )),
             None => {}
         }
         print_readiness(session, *readiness);
@@ -127,7 +132,7 @@ pub fn print_readiness(session: &SessionInfo, readiness: Readiness) {
     let name = &session.name;
     if readiness == Readiness::Blocked {
         note(&match (&session.dialog, session.limit) {
-            (_, Some(held)) => format!("{name} is {}", limit(held)),
+            (_, Some(active_limit)) => format!("{name} is {}", limit(active_limit)),
             (Some(dialog), None) => format!("{name} is asking {:?}", dialog.question),
             (None, None) => format!("{name} needs a person"),
         });

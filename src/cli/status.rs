@@ -1,3 +1,5 @@
+//! `ackmux status`: shows a message's receipt.
+
 use super::Ctx;
 use super::deadline::Deadline;
 use super::exit::Exit;
@@ -8,7 +10,7 @@ use crate::model::{MessageId, Result};
 pub struct Args {
     /// The message's id
     id: MessageId,
-    /// Wait for its verdict
+    /// Wait until the message is no longer pending
     #[arg(long)]
     wait: bool,
     #[command(flatten)]

@@ -1,3 +1,5 @@
+//! `ackmux stop`: stops an agent and the processes that it started.
+
 use super::exit::Exit;
 use super::output::{line, note};
 use super::{Ctx, TargetArgs};
@@ -8,15 +10,15 @@ use crate::model::{Result, StopMethod, Stopped};
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// Press Escape, once, if a dialog is in the way of the exit command
+    /// Press Escape once if a dialog blocks the agent's exit command
     #[arg(long)]
     dismiss_dialog: bool,
 }
 
 pub async fn run(ctx: &Ctx, Args { target, dismiss_dialog }: Args) -> Result<Exit> {
-    let words = format!("stopping {}", target.target);
+    let activity = format!("stopping {}", target.target);
     let stopped: Stopped = ctx
-        .call_with_spinner(&Stop { target: target.on(ctx).into(), dismiss_dialog }, &words)
+        .call_with_spinner(&Stop { target: target.on(ctx).into(), dismiss_dialog }, &activity)
         .await?;
     ctx.out.show(&stopped, || {
         let name = &stopped.session;

@@ -1,3 +1,5 @@
+//! `ackmux triage`: finds out why an agent shows no progress.
+
 use super::exit::Exit;
 use super::output::{line, note};
 use super::{Ctx, TargetArgs};
@@ -8,10 +10,10 @@ use crate::model::{Diagnosis, Remedy, Result, Triage};
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// If it hangs, interrupt its turn
+    /// If the agent hangs, interrupt its turn
     #[arg(long)]
     interrupt: bool,
-    /// If it hangs, and --interrupt has not helped, stop and resume it
+    /// If the agent hangs, and --interrupt did not help, stop and resume the agent
     #[arg(long)]
     restart: bool,
 }
@@ -20,9 +22,9 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let asked = [(args.interrupt, Remedy::Interrupt), (args.restart, Remedy::Restart)];
     let steps: Vec<_> =
         asked.into_iter().filter_map(|(wanted, step)| wanted.then_some(step)).collect();
-    let (words, any) = (format!("examining {}", args.target.target), !steps.is_empty());
+    let (activity, has_steps) = (format!("examining {}", args.target.target), !steps.is_empty());
     let triage: Triage =
-        ctx.call_with_spinner(&RunTriage { target: args.target.on(ctx), steps }, &words).await?;
+        ctx.call_with_spinner(&RunTriage { target: args.target.on(ctx), steps }, &activity).await?;
     ctx.out.show(&triage, || {
         line(&format!(
             "{}: {} ({})",
@@ -37,8 +39,8 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
                 format!("{} failed: {why}", step.step)
             }));
         }
-        if any && triage.diagnosis != Diagnosis::Hung {
-            note("it does not hang, so nothing was done");
+        if has_steps && triage.diagnosis != Diagnosis::Hung {
+            note("the agent does not hang, so nothing was done");
         }
     });
     Ok(if triage.steps.last().is_some_and(|step| !step.worked) { Exit::Failed } else { Exit::Done })

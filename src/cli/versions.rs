@@ -1,4 +1,4 @@
-//! The checks of `doctor` on other programs' versions: the agents on the path and in panes, and git.
+//! `doctor`'s checks of the versions of git and of the agents, both installed and running.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,10 +13,10 @@ use crate::git::{self, Git};
 use crate::model::{Check, Environment, ErrorKind, Grade, Result, SessionState};
 use crate::process;
 
-/// One check for each agent's command that is on the path.
+/// Returns one check for each agent command that is on the path.
 pub async fn installed_agents(profiles: &Profiles) -> Vec<Check> {
     let mut by_command = BTreeMap::<&str, Vec<&Profile>>::new();
-    // A profile that detects no process may launch any program, which is not ours to run.
+    // A profile with no process pattern may launch any program, which `doctor` must not run.
     for profile in profiles.iter().filter(|profile| profile.process.is_some()) {
         if let Some(command) = &profile.launch.command {
             by_command.entry(command).or_default().push(profile);
@@ -27,8 +27,8 @@ pub async fn installed_agents(profiles: &Profiles) -> Vec<Check> {
         Some(async move {
             let version = version::of_program(&program).await;
             let profile = closest(profiles, version.as_ref().ok());
-            let place = format!("at {}", program.display());
-            Check::of("installed", Grade::Warning, compare(profile, &version, &place))
+            let location = format!("at {}", program.display());
+            Check::of("installed", Grade::Warning, compare(profile, &version, &location))
         })
     });
     let mut checks = join_all(checks).await;
@@ -36,13 +36,13 @@ pub async fn installed_agents(profiles: &Profiles) -> Vec<Check> {
         let commands = by_command.into_keys().collect::<Vec<_>>().join(", ");
         let missing = ErrorKind::Config
             .because(format!("no agent is on the path; looked for {commands}"))
-            .hint("only `spawn` needs one there; an agent that runs in a pane is found anyway");
+            .hint("only `spawn` needs an agent on the path; an agent that runs in a pane is found anyway");
         checks.push(Check::of("installed", Grade::Warning, Err(missing)));
     }
     checks
 }
 
-/// One check for each release of an agent that runs in this machine's panes.
+/// Returns one check for each agent release that runs in this machine's panes.
 pub async fn running_agents(client: &Client, socket: &Path, profiles: &Profiles) -> Vec<Check> {
     let list = ListSessions { socket: socket.to_owned(), all: true };
     // The check named `agents` reports a failure of this call.
@@ -63,14 +63,14 @@ pub async fn running_agents(client: &Client, socket: &Path, profiles: &Profiles)
         }
     }
     let check = |(profile, version, names): (&Profile, _, Vec<&str>)| {
-        let place = format!("in {}", names.join(", "));
-        Check::of("running", Grade::Warning, compare(profile, &version, &place))
+        let location = format!("in {}", names.join(", "));
+        Check::of("running", Grade::Warning, compare(profile, &version, &location))
     };
     releases.into_iter().map(check).collect()
 }
 
-/// Of the profiles that share a command, the one that was tested on the nearest major version. Among
-/// equals, the one that is named after the command comes before a user's variants of it.
+/// Among profiles that share a command, returns the profile that was tested on the nearest major
+/// version. In a tie, the profile named after the command wins over a user's variants.
 fn closest<'a>(profiles: &[&'a Profile], version: Option<&Version>) -> &'a Profile {
     let rank = |profile: &&Profile| {
         let distance = version.map(|version| {
@@ -85,29 +85,29 @@ fn nearest_tested_major(profile: &Profile, version: &Version) -> Option<u64> {
     profile.tested.iter().map(|tested| tested.major).min_by_key(|m| m.abs_diff(version.major))
 }
 
-/// A line about one release. It is an error if the release is not known to work.
+/// Describes one release in a line. Returns an error if the release is not known to work.
 fn compare(
     profile: &Profile,
     version: &Result<Version, UnknownVersion>,
-    place: &str,
+    location: &str,
 ) -> Result<String> {
     let name = &profile.name;
     let version = match version {
         Ok(version) => version,
         Err(why) => {
-            let words = format!("{name} {place}, of an unknown version: {why}");
+            let summary = format!("{name} {location}, of an unknown version: {why}");
             return match why {
-                UnknownVersion::Ended | UnknownVersion::OutOfReach => Ok(words),
+                UnknownVersion::Ended | UnknownVersion::OutOfReach => Ok(summary),
                 UnknownVersion::Upgraded => Err(ErrorKind::Config
-                    .because(words)
+                    .because(summary)
                     .hint("restart the agent to run the release that is installed")),
                 UnknownVersion::Failed(_) | UnknownVersion::NotPrinted => {
-                    Err(ErrorKind::Config.because(words))
+                    Err(ErrorKind::Config.because(summary))
                 }
             };
         }
     };
-    let release = format!("{name} {version} {place}");
+    let release = format!("{name} {version} {location}");
     // One profile may cover several major versions, each with an oldest and a newest tested release.
     let Some(major) = nearest_tested_major(profile, version) else {
         return Ok(format!("{release}; its profile names no tested version"));
@@ -119,10 +119,10 @@ fn compare(
     if version < oldest {
         Err(ErrorKind::Config
             .because(format!("{release} is older than the tested {tested}"))
-            .hint("if messages to it are held or end unknown, upgrade the agent"))
+            .hint("if messages stay queued or end as `unknown`, upgrade the agent"))
     } else if version > newest {
         Err(ErrorKind::Config.because(format!("{release} is newer than the tested {tested}")).hint(
-            "it may well work; if messages to it are held or end unknown, `ackmux explain NAME` says why",
+            "this release may well work; if messages stay queued or end as `unknown`, `ackmux explain NAME` says why",
         ))
     } else {
         Ok(format!("{release}; tested with {tested}"))
@@ -138,12 +138,12 @@ pub async fn git() -> Check {
         ) {
             Some(found) if found >= git::OLDEST_VERSION => Ok(format!("version {version}")),
             Some(_) => Err(ErrorKind::Git.because(format!("version {version} is too old"))),
-            None => Err(ErrorKind::Git.because(format!("{version:?} is no version of git"))),
+            None => Err(ErrorKind::Git.because(format!("{version:?} is not a git version"))),
         });
     Check::of("git", Grade::Warning, result.map_err(|error| error.hint(needed)))
 }
 
-/// The first two numbers in a text such as `3.3a` or `2.39.5 (Apple Git-154)`.
+/// Returns the first two numbers in a text such as `3.3a` or `2.39.5 (Apple Git-154)`.
 pub fn major_and_minor(version: &str) -> Option<(u32, u32)> {
     let mut numbers =
         version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());

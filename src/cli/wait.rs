@@ -1,3 +1,5 @@
+//! `ackmux wait`: waits until an agent reaches a state.
+
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -16,7 +18,7 @@ use crate::model::{Error, ErrorKind, Result, SessionState};
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// The states to wait for. `idle` also waits for an empty queue
+    /// The states to wait for, separated by commas. `idle` also requires an empty queue
     #[arg(long, value_name = "STATE", value_delimiter = ',', default_value = "idle", ignore_case = true,
           value_parser = PossibleValuesParser::new(SessionState::VARIANTS).try_map(|s| s.to_lowercase().parse::<SessionState>()))]
     until: Vec<SessionState>,
@@ -42,31 +44,31 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         let request = Wait { target, until: args.until.clone(), hold: left.min(REFRESH) };
         let Waited { session, reached } = deadline.await_read(ctx.client.call(&request)).await?;
         target = SessionRef::Session(session.id);
-        let standing = standing(&session);
+        let state = describe_state(&session);
         if reached {
             drop(spinner);
-            ctx.out.show(&session, || line(&standing));
+            ctx.out.show(&session, || line(&state));
             return Ok(Exit::Done);
         } else if session.state == SessionState::Exited {
             return Err(ErrorKind::NoAgent
                 .because(format!("{} exited before it was {wanted}", session.name)));
         } else if left.is_zero() {
             return Err(ErrorKind::Timeout
-                .because(format!("timed out waiting until {wanted}: {standing}"))
+                .because(format!("timed out waiting until {wanted}: {state}"))
                 .hint(format!("`ackmux explain {}` says why", quoted(&session.name))));
         }
-        spinner.say(&format!("waiting until {wanted}: {standing}"));
+        spinner.say(&format!("waiting until {wanted}: {state}"));
     }
 }
 
-fn standing(session: &SessionInfo) -> String {
-    let mut words =
+fn describe_state(session: &SessionInfo) -> String {
+    let mut text =
         format!("{} is {}", session.name, session.staleness().unwrap_or(session.state.to_string()));
     if let Some(dialog) = &session.dialog {
-        words += &format!(", asking {:?}", dialog.question);
+        text += &format!(", asking {:?}", dialog.question);
     }
     if session.queued > 0 {
-        words += &format!(", with {} queued", session.queued);
+        text += &format!(", with {} queued", session.queued);
     }
-    words
+    text
 }

@@ -1,4 +1,4 @@
-//! Removes what is older than `retention`: rows of the store, and files that came from a chat.
+//! Removes stored rows and files received from chat once they are older than `retention`.
 
 use std::fs;
 use std::sync::Arc;
@@ -8,23 +8,29 @@ use jiff::Timestamp;
 
 use crate::session::Sessions;
 
-const EVERY: Duration = Duration::from_hours(1);
-/// An editor that saves by itself may write `3days` on the way to `30days`, and pruning is final.
-const AFTER_CHANGE: Duration = Duration::from_secs(5);
+const INTERVAL: Duration = Duration::from_hours(1);
+/// How long the settings must stay unchanged before a new `retention` applies. An editor with
+/// auto-save may write `3days` on the way to `30days`, and pruning cannot be undone.
+const DEBOUNCE: Duration = Duration::from_secs(5);
 
 pub async fn run(sessions: Arc<Sessions>) {
     let mut settings = sessions.context().settings_changes();
-    let mut kept = Duration::ZERO;
+    let mut keep_for = Duration::ZERO;
     loop {
         let retention = settings.borrow_and_update().config.retention;
-        // A file that has been moved aside for a moment brings in the default, which may be shorter.
-        kept = if sessions.home().config_file().exists() { retention } else { kept.max(retention) };
+        // While the settings file is moved aside, the default applies, and the default may be
+        // shorter. So a missing file never shortens the retention.
+        keep_for = if sessions.home().config_file().exists() {
+            retention
+        } else {
+            keep_for.max(retention)
+        };
         let sessions = Arc::clone(&sessions);
-        let pruned = tokio::task::spawn_blocking(move || prune(&sessions, kept));
+        let pruned = tokio::task::spawn_blocking(move || prune(&sessions, keep_for));
         pruned.await.expect("a panic ends the daemon");
         let changed = settings.wait_for(|new| new.config.retention != retention);
-        if tokio::time::timeout(EVERY, changed).await.is_ok() {
-            while let Ok(Ok(())) = tokio::time::timeout(AFTER_CHANGE, settings.changed()).await {}
+        if tokio::time::timeout(INTERVAL, changed).await.is_ok() {
+            while let Ok(Ok(())) = tokio::time::timeout(DEBOUNCE, settings.changed()).await {}
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Tells a first start from a start whose store has been lost.
+//! Detects that the store has been lost, which otherwise looks like a first start.
 
 use std::fs;
 
@@ -6,10 +6,11 @@ use crate::config::Home;
 use crate::model::{Error, ErrorKind, Result};
 use crate::store::{self, Store};
 
-/// Opens the store. The warning is set if the store is empty although an earlier daemon had one.
+/// Opens the store. Also returns a warning if the store is empty although an earlier daemon had a
+/// store.
 pub fn open_store(home: &Home) -> Result<(Store, Option<Error>)> {
     let path = home.store_file();
-    // A main file that was copied without its log has a header and no tables.
+    // A database file that was copied without its write-ahead log has a header but no tables.
     let has_header = fs::metadata(&path).is_ok_and(|file| file.len() > 0);
     let has_recipes =
         fs::read_dir(home.recipes_dir()).is_ok_and(|mut files| files.next().is_some());

@@ -1,7 +1,7 @@
-//! Starting the daemon and wiring it together.
+//! Starts the daemon and its tasks.
 //!
-//! It has no orderly shutdown to get wrong: every state that it can be killed in is one that it
-//! recovers from, so stopping is exiting.
+//! The daemon has no shutdown sequence that could go wrong. It recovers from being killed in any
+//! state, so it stops by simply exiting.
 
 mod housekeeping;
 mod lost_store;
@@ -39,7 +39,7 @@ use crate::tickets;
 const CHECK_FILES: Duration = Duration::from_secs(1);
 /// The soft limit on open files that the daemon asks for. macOS starts at 256, and allows 10,240.
 const OPEN_FILES: u64 = 8192;
-/// A log longer than this is set aside when the daemon starts.
+/// A log longer than this is renamed to `.log.old` when the daemon starts.
 const MAX_LOG_BYTES: u64 = 4 << 20;
 
 pub struct Daemon {
@@ -50,7 +50,8 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    /// `None` if another daemon has this home. `after` is how the last one ended, if not on request.
+    /// Returns `None` if another daemon is running for this home. `after` says how the previous
+    /// daemon ended, unless that daemon was asked to stop.
     pub fn start(
         home: Home,
         tmux: PathBuf,
@@ -73,7 +74,7 @@ impl Daemon {
         let listener = listen(&home).map_err(cannot("listen on its socket"))?;
         if let Some(cause) = after {
             tracing::warn!("the last daemon is gone: {cause}");
-            // A full disk must not keep it from starting.
+            // A full disk must not keep the daemon from starting.
             let _ = store.log_named(
                 None,
                 &NewEvent::action(EventKind::DaemonRestart, "running", "restarted", cause),
@@ -104,7 +105,7 @@ impl Daemon {
         Ok(Some(Self { app: App::new(service, info), bridges, listener, lock }))
     }
 
-    /// Serves until it is told to stop, or its state folder or its store is removed.
+    /// Serves until the daemon is told to stop, or until its state folder or its store is removed.
     pub async fn serve(self) -> Result<()> {
         let Self { app, bridges, mut listener, lock } = self;
         let service = &app.service;
@@ -130,8 +131,9 @@ impl Daemon {
             match missing {
                 Missing::Lock => return Ok(()),
                 Missing::Store(error) => {
-                    // This saves the latest commits where only the log, or only the main file, has
-                    // been moved. The error has the supervisor start a daemon on what is left.
+                    // The checkpoint saves the latest commits if only the write-ahead log, or only
+                    // the database file, has been moved. The error then makes the supervisor start
+                    // a new daemon on the files that are left.
                     service.store().checkpoint()?;
                     return Err(error);
                 }
@@ -148,11 +150,12 @@ impl Daemon {
 enum Missing {
     Lock,
     Store(Error),
-    /// Cleaners of /tmp remove sockets, and without one no client could reach or replace us.
+    /// Programs that clean /tmp remove sockets. Without its socket, no client could reach or
+    /// replace this daemon.
     Socket,
 }
 
-/// Takes in saved changes of the settings, until one of the daemon's own files goes missing.
+/// Reloads the settings when they change. Returns when one of the daemon's own files goes missing.
 async fn watch_files(service: &Service, lock: &File) -> Missing {
     let store = service.store();
     loop {
@@ -164,7 +167,7 @@ async fn watch_files(service: &Service, lock: &File) -> Missing {
         } else if !service.home.socket().exists() {
             return Missing::Socket;
         }
-        // Each command is told of an error in the settings.
+        // An error in the settings is ignored here, because every command reports it.
         let _ = service.settings_files.refresh(service.context()).await;
         store.retry_failed_write();
     }
@@ -180,7 +183,7 @@ fn raise_file_limit() {
     }
 }
 
-/// Whether the file that we have locked is still the one that another daemon would try.
+/// Whether the file that we locked is still at the path where another daemon would try to lock.
 fn holds(lock: &File, home: &Home) -> bool {
     let inode = |metadata: fs::Metadata| metadata.ino();
     lock.metadata().map(inode).ok() == fs::metadata(home.lock_file()).map(inode).ok()
@@ -192,7 +195,7 @@ fn private() -> OpenOptions {
     options
 }
 
-/// The socket's folder is private already, so nobody gets in before its mode is set.
+/// Binds the socket. Its folder is already private, so nobody can connect before the mode is set.
 fn listen(home: &Home) -> io::Result<UnixListener> {
     match fs::remove_file(home.socket()) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
@@ -213,12 +216,13 @@ fn start_log(home: &Home, to_file: bool) -> io::Result<()> {
     } else {
         BoxMakeWriter::new(io::stderr)
     };
-    // The NATS client would log each try to connect; the outcome is an event.
+    // The NATS client would log every attempt to connect. The event log already has the outcome.
     let quiet =
         Targets::new().with_default(LevelFilter::INFO).with_target("async_nats", LevelFilter::OFF);
     tracing_subscriber::fmt().with_writer(writer).with_target(false).finish().with(quiet).init();
-    // A task that has died would leave its pane unserved, whereas a new daemon recovers it.
-    // The panic's message is left out, since it may quote a message's text.
+    // A panic aborts the daemon, because a dead task would leave its pane unserved, whereas a new
+    // daemon recovers the pane. The panic's message is not logged, since it may quote a message's
+    // text.
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(at = ?panic.location(), "the daemon has panicked");
         std::process::abort();

@@ -1,4 +1,4 @@
-//! What a person asks for, and its outcome in a line.
+//! Runs the actions that keys ask for, and describes each outcome in one line.
 
 use crate::api::jobs::CancelJob;
 use crate::api::{Answer, Answered, CancelMessage, Client, Resend, SendMessage, Target};
@@ -13,18 +13,20 @@ pub enum Action {
 }
 
 impl Action {
-    pub async fn carry_out(self, client: &Client) -> String {
+    pub async fn run(self, client: &Client) -> String {
         let (id, stores) =
             (MessageId::generate(), matches!(self, Self::Send(..) | Self::Resend(_)));
-        self.ask(client, id.clone()).await.unwrap_or_else(|error| match error.kind {
-            ErrorKind::Unconfirmed if stores => format!("it may be stored as {id}: {error}"),
-            ErrorKind::Unconfirmed => format!("it may have been done: {error}"),
+        self.call(client, id.clone()).await.unwrap_or_else(|error| match error.kind {
+            ErrorKind::Unconfirmed if stores => {
+                format!("the message may be stored as {id}: {error}")
+            }
+            ErrorKind::Unconfirmed => format!("the action may have been done: {error}"),
             _ => format!("error: {error}"),
         })
     }
 
-    /// `id` is for the message that this may store.
-    async fn ask(self, client: &Client, id: MessageId) -> Result<String> {
+    /// Calls the daemon. `id` is the id for the new message, if the action stores a message.
+    async fn call(self, client: &Client, id: MessageId) -> Result<String> {
         Ok(match self {
             Self::Send(target, text) => {
                 format!(

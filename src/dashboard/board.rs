@@ -1,9 +1,8 @@
-//! What the dashboard knows, and what has been chosen. A choice is an id and not a row, since the
-//! rows move under the person's hand.
+//! The dashboard's state. A selection is kept as an id and not as a row number, since rows move.
 
 use ratatui::text::Line;
 
-use super::feed::News;
+use super::feed::Update;
 use super::preview;
 use crate::api::{RecentMessage, SessionInfo};
 use crate::model::{Dialog, Job, JobId, MessageId, SessionId, SessionState};
@@ -26,7 +25,7 @@ pub enum Mode {
         to: Box<SessionInfo>,
         text: String,
     },
-    /// With `text`, its free-text option is being filled in.
+    /// A dialog is being answered. `text` is set while its free-text option is being filled in.
     Answering {
         to: Box<SessionInfo>,
         dialog: Dialog,
@@ -41,7 +40,7 @@ pub enum Mode {
 
 #[derive(Default)]
 pub struct Board {
-    all: Vec<SessionInfo>,
+    all_sessions: Vec<SessionInfo>,
     all_jobs: Vec<Job>,
     recent: Vec<RecentMessage>,
     screen: Option<(SessionId, Vec<Line<'static>>)>,
@@ -51,22 +50,22 @@ pub struct Board {
     pub focus: Focus,
     pub mode: Mode,
     pub filter: String,
-    /// The outcome of the last action.
+    /// The outcome of the last action, shown on the bottom line.
     pub said: String,
     pub trouble: Option<String>,
 }
 
-/// The id that is `by` rows from `at`, or the first.
-fn moved<T: PartialEq + Clone>(ids: &[T], at: Option<&T>, by: isize) -> Option<T> {
+/// Returns the id that is `by` rows away from `at`, or the first id if `at` is not in the list.
+fn id_at_offset<T: PartialEq + Clone>(ids: &[T], at: Option<&T>, by: isize) -> Option<T> {
     let row =
         ids.iter().position(|id| Some(id) == at).map_or(0, |row| row.saturating_add_signed(by));
     ids.get(row).or(ids.last()).cloned()
 }
 
 impl Board {
-    pub fn learn(&mut self, news: News) {
-        match news {
-            News::All { mut sessions, mut jobs, messages } => {
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::All { mut sessions, mut jobs, messages } => {
                 sessions.sort_by_key(|session| {
                     (
                         !session.needs_person(),
@@ -76,38 +75,38 @@ impl Board {
                 });
                 jobs.reverse();
                 jobs.sort_by_key(|job| job.state.is_over());
-                (self.all, self.all_jobs, self.recent, self.trouble) =
+                (self.all_sessions, self.all_jobs, self.recent, self.trouble) =
                     (sessions, jobs, messages, None);
-                self.settle();
+                self.fix_selection();
             }
-            News::Screen(session, capture) => {
+            Update::Screen(session, capture) => {
                 self.screen = Some((session, preview::lines(&capture)))
             }
-            News::Trouble(why) => self.trouble = Some(why),
+            Update::Error(why) => self.trouble = Some(why),
         }
     }
 
-    fn passes(&self, words: &[&str]) -> bool {
-        words.join(" ").to_lowercase().contains(&self.filter.to_lowercase())
+    fn matches_filter(&self, fields: &[&str]) -> bool {
+        fields.join(" ").to_lowercase().contains(&self.filter.to_lowercase())
     }
 
     pub fn sessions(&self) -> Vec<&SessionInfo> {
-        let passes = |one: &&SessionInfo| {
-            self.passes(&[
-                &one.name,
-                &one.agent,
-                &one.state.to_string(),
-                &one.folder.to_string_lossy(),
+        let matches_filter = |session: &&SessionInfo| {
+            self.matches_filter(&[
+                &session.name,
+                &session.agent,
+                &session.state.to_string(),
+                &session.folder.to_string_lossy(),
             ])
         };
-        self.all.iter().filter(passes).collect()
+        self.all_sessions.iter().filter(matches_filter).collect()
     }
 
     pub fn session(&self) -> Option<&SessionInfo> {
-        self.all.iter().find(|session| Some(session.id) == self.chosen)
+        self.all_sessions.iter().find(|session| Some(session.id) == self.chosen)
     }
 
-    /// Those of the chosen session.
+    /// Returns the selected session's recent messages.
     pub fn messages(&self) -> Vec<&RecentMessage> {
         self.recent.iter().filter(|recent| Some(recent.receipt.session_id) == self.chosen).collect()
     }
@@ -115,7 +114,7 @@ impl Board {
     pub fn jobs(&self) -> Vec<&Job> {
         self.all_jobs
             .iter()
-            .filter(|job| self.passes(&[&job.session, &job.state.to_string()]))
+            .filter(|job| self.matches_filter(&[&job.session, &job.state.to_string()]))
             .collect()
     }
 
@@ -126,26 +125,26 @@ impl Board {
             .map_or(&[], |(_, lines)| lines)
     }
 
-    /// Chooses a first row wherever the choice has gone.
-    pub fn settle(&mut self) {
-        // Until a person picks one, the newest message is meant.
+    /// Selects the first row of each list whose selected row no longer exists.
+    pub fn fix_selection(&mut self) {
+        // The newest message stays selected until the user moves to the list of messages.
         self.message.take_if(|_| self.focus != Focus::Messages);
         [Focus::Sessions, Focus::Messages, Focus::Jobs]
             .into_iter()
-            .for_each(|list| self.step(list, 0));
+            .for_each(|list| self.move_selection(list, 0));
     }
 
-    pub fn step(&mut self, list: Focus, by: isize) {
+    pub fn move_selection(&mut self, list: Focus, by: isize) {
         match list {
             Focus::Sessions => {
-                self.chosen = moved(
+                self.chosen = id_at_offset(
                     &self.sessions().iter().map(|session| session.id).collect::<Vec<_>>(),
                     self.chosen.as_ref(),
                     by,
                 )
             }
             Focus::Messages => {
-                self.message = moved(
+                self.message = id_at_offset(
                     &self
                         .messages()
                         .iter()
@@ -156,7 +155,7 @@ impl Board {
                 )
             }
             Focus::Jobs => {
-                self.job = moved(
+                self.job = id_at_offset(
                     &self.jobs().iter().map(|job| job.id.clone()).collect::<Vec<_>>(),
                     self.job.as_ref(),
                     by,

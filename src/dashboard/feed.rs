@@ -1,4 +1,4 @@
-//! What the daemon has to tell. Each request is held by the daemon until something has changed.
+//! Fetches updates for the dashboard. The daemon holds each request until something changes.
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,39 +14,40 @@ use crate::api::{
 use crate::model::{EventFilter, Job, Result, SessionId};
 
 const HOLD: Duration = Duration::from_secs(25);
-/// One delivery is several events, and a spinner is many frames.
-const GATHER: Duration = Duration::from_millis(60);
-const AFTER_FAILURE: Duration = Duration::from_secs(1);
+/// The pause that batches updates. One delivery makes several events, and a spinner draws many
+/// frames.
+const BATCH_DELAY: Duration = Duration::from_millis(60);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
-pub enum News {
+pub enum Update {
     All { sessions: Vec<SessionInfo>, jobs: Vec<Job>, messages: Vec<RecentMessage> },
     Screen(SessionId, String),
-    Trouble(String),
+    Error(String),
 }
 
-type Chosen = watch::Receiver<Option<SessionId>>;
+type Selection = watch::Receiver<Option<SessionId>>;
 
-/// It never ends.
+/// Sends updates for the lists and for the selected session's screen. Never returns.
 pub async fn run(
     client: &Client,
     socket: &Path,
-    chosen: Chosen,
-    news: mpsc::UnboundedSender<News>,
+    selection: Selection,
+    updates: mpsc::UnboundedSender<Update>,
 ) {
-    let tell = |told: News| drop(news.send(told));
-    let (mut for_lists, mut for_screen) = (chosen.clone(), chosen);
+    let publish = |update: Update| drop(updates.send(update));
+    let (mut for_lists, mut for_screen) = (selection.clone(), selection);
     let lists = async {
         loop {
-            let Err(error) = follow_events(client, socket, &mut for_lists, &tell).await;
-            tell(News::Trouble(error.message));
-            tokio::time::sleep(AFTER_FAILURE).await;
+            let Err(error) = follow_events(client, socket, &mut for_lists, &publish).await;
+            publish(Update::Error(error.message));
+            tokio::time::sleep(RETRY_DELAY).await;
         }
     };
     let screen = async {
         loop {
             let session = *for_screen.borrow_and_update();
             tokio::select! {
-                () = follow_screen(client, session, &tell) => {}
+                () = follow_screen(client, session, &publish) => {}
                 _ = for_screen.changed() => {}
             }
         }
@@ -57,14 +58,15 @@ pub async fn run(
 async fn follow_events(
     client: &Client,
     socket: &Path,
-    chosen: &mut Chosen,
-    tell: &impl Fn(News),
+    selection: &mut Selection,
+    publish: &impl Fn(Update),
 ) -> Result<std::convert::Infallible> {
     let events = async |filter, hold| {
         client.call(&ListEvents { target: None, filter, discover: true, hold }).await
     };
     loop {
-        // Taken first, so that nothing happens unseen between the lists and the wait.
+        // Take the event cursor before the lists, so that no event is missed between the lists and
+        // the wait.
         let mut next =
             events(EventFilter { limit: Some(0), ..EventFilter::default() }, Duration::ZERO)
                 .await?
@@ -72,12 +74,12 @@ async fn follow_events(
         let mut sessions: Vec<_> =
             client.call(&ListSessions { socket: socket.to_owned(), all: false }).await?;
         sessions.extend(client.call(&ShowFleet { fresh: false }).await?.sessions);
-        let session = *chosen.borrow_and_update();
+        let session = *selection.borrow_and_update();
         let messages = match session {
             Some(session) => client.call(&ListRecent(session)).await?,
             None => Vec::new(),
         };
-        tell(News::All { sessions, jobs: client.call(&ListJobs(20)).await?, messages });
+        publish(Update::All { sessions, jobs: client.call(&ListJobs(20)).await?, messages });
         let wait = async {
             loop {
                 match events(next, HOLD).await {
@@ -89,14 +91,14 @@ async fn follow_events(
         tokio::select! {
             page = wait => {
                 page?;
-                tokio::time::sleep(GATHER).await;
+                tokio::time::sleep(BATCH_DELAY).await;
             }
-            _ = chosen.changed() => {}
+            _ = selection.changed() => {}
         }
     }
 }
 
-async fn follow_screen(client: &Client, session: Option<SessionId>, tell: &impl Fn(News)) {
+async fn follow_screen(client: &Client, session: Option<SessionId>, publish: &impl Fn(Update)) {
     let (Some(session), mut known) = (session, String::new()) else {
         return std::future::pending().await;
     };
@@ -104,11 +106,11 @@ async fn follow_screen(client: &Client, session: Option<SessionId>, tell: &impl 
         match client.call(&WatchScreen { session, known: known.clone() }).await {
             Ok(ScreenUpdate { digest, capture }) => {
                 known = digest;
-                tell(News::Screen(session, capture));
-                tokio::time::sleep(GATHER).await;
+                publish(Update::Screen(session, capture));
+                tokio::time::sleep(BATCH_DELAY).await;
             }
-            // The lists say what is wrong.
-            Err(_) => tokio::time::sleep(AFTER_FAILURE).await,
+            // `follow_events` reports the error.
+            Err(_) => tokio::time::sleep(RETRY_DELAY).await,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What each key does.
+//! Handles the dashboard's keys.
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEventKind, KeyModifiers};
 
@@ -9,18 +9,18 @@ use crate::model::{DialogAnswer, MessageState};
 
 pub const HELP: [(&str, &str); 10] = [
     ("↑ ↓ j k", "choose a row"),
-    ("Tab", "go from the sessions to the messages, and to the jobs"),
+    ("Tab", "switch between sessions, messages and jobs"),
     ("s", "send a message to the chosen session"),
-    ("a", "answer its dialog"),
+    ("a", "answer the chosen session's dialog"),
     ("c", "cancel the chosen message or job"),
     ("r", "send the chosen message again, if it has not arrived"),
     ("Enter", "attach to the chosen session"),
     ("/", "filter by name, agent, state or folder; Esc clears it"),
-    ("?", "show this"),
+    ("?", "show this help"),
     ("q", "quit"),
 ];
 
-pub enum Step {
+pub enum KeyResult {
     Nothing,
     Quit,
     Attach(Box<SessionInfo>),
@@ -36,26 +36,30 @@ fn edit(text: &mut String, key: KeyCode) {
 }
 
 impl Board {
-    pub fn take(&mut self, event: Event) -> Step {
+    pub fn handle_event(&mut self, event: Event) -> KeyResult {
         let key = match (event, &mut self.mode) {
             (
                 Event::Paste(pasted),
                 Mode::Writing { text, .. } | Mode::Answering { text: Some(text), .. },
             ) => {
                 *text += &pasted.replace("\r\n", "\n").replace('\r', "\n");
-                return Step::Nothing;
+                return KeyResult::Nothing;
             }
             (Event::Key(key), _) if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                return if key.code == KeyCode::Char('c') { Step::Quit } else { Step::Nothing };
+                return if key.code == KeyCode::Char('c') {
+                    KeyResult::Quit
+                } else {
+                    KeyResult::Nothing
+                };
             }
             (Event::Key(key), _) if key.kind != KeyEventKind::Release => key.code,
-            _ => return Step::Nothing,
+            _ => return KeyResult::Nothing,
         };
         self.said.clear();
         match (std::mem::take(&mut self.mode), key) {
             (Mode::Browsing, key) => return self.browse(key),
             (Mode::Filtering, KeyCode::Esc) => self.filter.clear(),
-            (Mode::Confirming { action, .. }, KeyCode::Char('y')) => return Step::Do(*action),
+            (Mode::Confirming { action, .. }, KeyCode::Char('y')) => return KeyResult::Do(*action),
             (Mode::Help | Mode::Confirming { .. }, _)
             | (_, KeyCode::Esc)
             | (Mode::Filtering, KeyCode::Enter) => {}
@@ -64,7 +68,7 @@ impl Board {
                 self.mode = Mode::Filtering;
             }
             (Mode::Writing { to, text }, KeyCode::Enter) => {
-                return Step::Do(Action::Send(to.target(), text));
+                return KeyResult::Do(Action::Send(to.target(), text));
             }
             (Mode::Writing { to, mut text }, key) => {
                 edit(&mut text, key);
@@ -75,7 +79,7 @@ impl Board {
             {
                 let labels =
                     Vec::from_iter(text.is_none().then(|| dialog.options[at].label.clone()));
-                return Step::Do(Action::Answer(
+                return KeyResult::Do(Action::Answer(
                     to.target(),
                     DialogAnswer { labels, text, dismiss: false, dialog: Some(dialog.id) },
                 ));
@@ -99,11 +103,11 @@ impl Board {
                 self.mode = Mode::Answering { to, dialog, option, text };
             }
         }
-        self.settle();
-        Step::Nothing
+        self.fix_selection();
+        KeyResult::Nothing
     }
 
-    fn browse(&mut self, key: KeyCode) -> Step {
+    fn browse(&mut self, key: KeyCode) -> KeyResult {
         let session = self.session().cloned().map(Box::new);
         let message = self
             .messages()
@@ -113,12 +117,12 @@ impl Board {
         let confirm =
             |question: String, action| Mode::Confirming { question, action: Box::new(action) };
         match (key, session) {
-            (KeyCode::Char('q'), _) => return Step::Quit,
+            (KeyCode::Char('q'), _) => return KeyResult::Quit,
             (KeyCode::Char('?'), _) => self.mode = Mode::Help,
             (KeyCode::Char('/'), _) => self.mode = Mode::Filtering,
             (KeyCode::Esc, _) => self.filter.clear(),
-            (KeyCode::Down | KeyCode::Char('j'), _) => self.step(self.focus, 1),
-            (KeyCode::Up | KeyCode::Char('k'), _) => self.step(self.focus, -1),
+            (KeyCode::Down | KeyCode::Char('j'), _) => self.move_selection(self.focus, 1),
+            (KeyCode::Up | KeyCode::Char('k'), _) => self.move_selection(self.focus, -1),
             (KeyCode::Tab, _) => {
                 self.focus = match self.focus {
                     Focus::Sessions => Focus::Messages,
@@ -127,7 +131,7 @@ impl Board {
                 }
             }
             (KeyCode::Enter, Some(session)) if session.attach.is_some() => {
-                return Step::Attach(session);
+                return KeyResult::Attach(session);
             }
             (KeyCode::Enter, Some(session)) if session.host.is_some() => {
                 self.said = format!("{} is on another host; attach there", session.name)
@@ -138,7 +142,7 @@ impl Board {
             (KeyCode::Char('s'), Some(to)) => self.mode = Mode::Writing { to, text: String::new() },
             (KeyCode::Char('a'), Some(to)) => {
                 match to.dialog.clone().filter(|dialog| !dialog.options.is_empty()) {
-                    // No option is chosen at first, so that a stray Enter approves nothing.
+                    // No option is selected at first, so that an accidental Enter approves nothing.
                     Some(dialog) => {
                         self.mode = Mode::Answering { to, dialog, option: None, text: None }
                     }
@@ -154,7 +158,7 @@ impl Board {
                 }
             }
             (KeyCode::Char('c'), _) if let Some(receipt) = message => {
-                return Step::Do(Action::Cancel(receipt.id));
+                return KeyResult::Do(Action::Cancel(receipt.id));
             }
             (KeyCode::Char('r'), _)
                 if let Some(receipt) = message.filter(|_| self.focus != Focus::Jobs) =>
@@ -167,12 +171,12 @@ impl Board {
                             Action::Resend(receipt.id),
                         )
                     }
-                    _ => return Step::Do(Action::Resend(receipt.id)),
+                    _ => return KeyResult::Do(Action::Resend(receipt.id)),
                 }
             }
             _ => {}
         }
-        self.settle();
-        Step::Nothing
+        self.fix_selection();
+        KeyResult::Nothing
     }
 }

@@ -1,4 +1,4 @@
-//! `ackmux top`. It follows the daemon's events, and adds no logic of its own.
+//! `ackmux top`: a live dashboard. It follows the daemon's events, and adds no logic of its own.
 
 mod actions;
 mod board;
@@ -19,26 +19,26 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
 use self::board::Board;
-use self::keys::Step;
+use self::keys::KeyResult;
 use crate::api::{Client, SessionInfo};
 use crate::model::text::printable;
 use crate::model::{ErrorKind, Result};
 
-/// Only the ages move by themselves.
-const CLOCK: Duration = Duration::from_secs(1);
+/// How often to redraw when nothing happens, so that the ages stay current.
+const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Puts the terminal back, also when a panic unwinds.
+/// Restores the terminal when dropped, including when a panic unwinds.
 struct Screen(ratatui::DefaultTerminal);
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        // The terminal may have gone.
+        // Errors are ignored, because the terminal may have been closed.
         let _ = execute!(io::stdout(), DisableBracketedPaste);
         let _ = ratatui::try_restore();
     }
 }
 
-/// Returns the session that the person wants to attach to, if any.
+/// Runs the dashboard. Returns the session that the user wants to attach to, if any.
 pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> {
     let broken =
         |error: io::Error| ErrorKind::Refused.because(format!("cannot use the terminal: {error}"));
@@ -53,15 +53,16 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
         signal(SignalKind::hangup()).map_err(broken)?,
     );
     let mut screen = Screen(ratatui::try_init().map_err(broken)?);
-    // Or what is pasted would be taken for keys.
+    // Without bracketed paste, pasted text would be read as key presses.
     execute!(io::stdout(), EnableBracketedPaste).map_err(broken)?;
     let (key_sender, mut keys) = mpsc::unbounded_channel();
     std::thread::spawn(
         move || while event::read().is_ok_and(|event| key_sender.send(event).is_ok()) {},
     );
 
-    let ((news_sender, mut news), chosen) = (mpsc::unbounded_channel(), watch::Sender::new(None));
-    let mut feed = std::pin::pin!(feed::run(client, socket, chosen.subscribe(), news_sender));
+    let ((update_sender, mut updates), chosen) =
+        (mpsc::unbounded_channel(), watch::Sender::new(None));
+    let mut feed = std::pin::pin!(feed::run(client, socket, chosen.subscribe(), update_sender));
     let (mut board, mut actions) = (Board::default(), FuturesUnordered::new());
     let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let attach = loop {
@@ -69,24 +70,24 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
         screen.0.draw(|frame| draw::draw(frame, &board, colour)).map_err(broken)?;
         crate::hooks::at("drawn").await;
         tokio::select! {
-            event = keys.recv() => match event.map_or(Step::Quit, |event| board.take(event)) {
-                Step::Quit => break None,
-                Step::Attach(session) => break Some(*session),
-                Step::Do(action) => actions.push(action.carry_out(client)),
-                Step::Nothing => {}
+            event = keys.recv() => match event.map_or(KeyResult::Quit, |event| board.handle_event(event)) {
+                KeyResult::Quit => break None,
+                KeyResult::Attach(session) => break Some(*session),
+                KeyResult::Do(action) => actions.push(action.run(client)),
+                KeyResult::Nothing => {}
             },
-            Some(news) = news.recv() => board.learn(news),
-            Some(said) = actions.next() => board.said = said,
+            Some(update) = updates.recv() => board.apply(update),
+            Some(outcome) = actions.next() => board.said = outcome,
             () = &mut feed => {}
-            () = tokio::time::sleep(CLOCK) => {}
+            () = tokio::time::sleep(REDRAW_INTERVAL) => {}
             _ = term.recv() => break None,
             _ = hang_up.recv() => break None,
         }
     };
     drop(screen);
-    // What was asked for just before the end is not dropped half-way.
-    while let Some(said) = actions.next().await {
-        let _ = writeln!(io::stderr(), "{}", printable(&said));
+    // Finish the actions that were started just before quitting, so that none is dropped half-way.
+    while let Some(outcome) = actions.next().await {
+        let _ = writeln!(io::stderr(), "{}", printable(&outcome));
     }
     Ok(attach)
 }

@@ -1,4 +1,4 @@
-//! A pane's capture as styled lines. Only its colours are kept, and nothing that a terminal would act on.
+//! Turns a pane's capture into styled lines, keeping colours and dropping all other control codes.
 
 use std::sync::LazyLock;
 
@@ -8,16 +8,17 @@ use regex::Regex;
 
 use crate::model::text::printable;
 
-/// Hyperlinks, and the switches to and from line drawing.
-static OTHER: LazyLock<Regex> =
+/// Matches hyperlinks, and the codes that switch line drawing on and off.
+static OTHER_SEQUENCES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\][^\x07\x1b]*(\x07|\x1b\\)|[\x0e\x0f]").unwrap());
 
 pub fn lines(capture: &str) -> Vec<Line<'static>> {
-    let text = OTHER.replace_all(capture, "").into_owned().into_text().unwrap_or_default();
+    let text =
+        OTHER_SEQUENCES.replace_all(capture, "").into_owned().into_text().unwrap_or_default();
     let safe = |span: Span| Span::styled(printable(&span.content).replace('\t', " "), span.style);
     let mut lines: Vec<Line> =
         text.lines.into_iter().map(|line| line.spans.into_iter().map(safe).collect()).collect();
-    // A tall pane is mostly the gap between its conversation and its box.
+    // Collapse blank lines, since most of a tall pane is the gap above the input box.
     let blank = |line: &Line| line.spans.iter().all(|span| span.content.trim().is_empty());
     lines.dedup_by(|line, before| blank(line) && blank(before));
     lines.pop_if(|line| blank(line));

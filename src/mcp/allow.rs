@@ -1,5 +1,7 @@
-//! `allow` under `[mcp]`, as it is saved now. A server runs for as long as its agent does, so a
-//! permission that the user has withdrawn must not last until then.
+//! Reads the current `allow` list under `[mcp]` in the settings.
+//!
+//! An MCP server runs as long as its agent does, and a permission that the user withdraws must end
+//! sooner than that.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -9,11 +11,11 @@ use rmcp::{Peer, RoleServer};
 use crate::config::{Config, Home, McpAllow};
 use crate::model::Result;
 
-const CHECK_FILE: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Allow {
     home: Home,
-    /// From the last sound `config.toml`.
+    /// The list from the last valid `config.toml`.
     last: Mutex<Vec<McpAllow>>,
 }
 
@@ -30,11 +32,11 @@ impl Allow {
         last.clone()
     }
 
-    /// Tells the client to list the tools again after each change, until the client has gone.
+    /// Tells the client to list the tools again after each change, until the client disconnects.
     pub async fn announce_changes(self: Arc<Self>, client: Peer<RoleServer>) {
         let mut announced = self.current();
         loop {
-            tokio::time::sleep(CHECK_FILE).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             let now = self.current();
             if now != announced && client.notify_tool_list_changed().await.is_err() {
                 return;

@@ -1,14 +1,15 @@
-//! Refusing an argument that a tool does not have. Dropping a mistyped `check`, for example, would
-//! let a job complete unchecked.
+//! Refuses an argument that a tool does not have.
+//!
+//! Ignoring a mistyped `check`, for example, would let a job complete unchecked.
 
 use rmcp::model::{JsonObject, Tool};
 
 /// Gemini CLI adds this argument to every tool, for its own scheduling, and passes it on.
 const ADDED_BY_CLIENTS: [&str; 1] = ["wait_for_previous"];
-/// The least Jaro-Winkler similarity at which a known name is offered for an unknown one.
+/// The lowest Jaro-Winkler similarity at which a known name is suggested for an unknown name.
 const SIMILAR: f64 = 0.7;
 
-/// The error names the first unknown argument, and the tool's argument that is nearest to it.
+/// Returns an error that names the first unknown argument, and the most similar known argument.
 pub fn check(tool: &Tool, arguments: &JsonObject) -> Result<(), String> {
     let properties = tool.input_schema.get("properties").and_then(|known| known.as_object());
     let known: Vec<&str> =

@@ -1,4 +1,4 @@
-//! The tools for jobs. Approving a halted one is for a person, and so is none of them.
+//! The MCP tools for jobs. No tool approves a halted job, because only a person may do that.
 
 use std::time::Duration;
 
@@ -17,35 +17,36 @@ use crate::model::{Environment, ErrorKind, Job, JobId, JobState};
 
 #[derive(Deserialize, JsonSchema)]
 struct Run {
-    /// A name from `list`.
+    /// A `target` from `list`, which is HOST/NAME for an agent on another host.
     target: String,
-    /// All that the other agent needs to know.
+    /// Everything that the other agent needs to know to do the work.
     brief: String,
-    /// A line for sh that must pass in its folder afterwards, if your user allows checks.
+    /// A shell command that must succeed in the other agent's folder afterwards. Your user must
+    /// have allowed checks.
     check: Option<String>,
     /// The id of a job that must complete first.
     after: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Named {
+struct JobIdArgs {
     id: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Wait {
     id: String,
-    /// How long to wait; 50 without it. The job goes on after that.
+    /// How long to wait (default 50). The job continues afterwards.
     #[schemars(extend("format" = "int32"))]
     timeout_seconds: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Report {
-    /// The id that your brief names.
+    /// The job's id, as given in your brief.
     id: String,
     text: String,
-    /// The job cannot be done, and ends in an error.
+    /// Set to true if the job cannot be done. The job then ends in an error.
     #[serde(default)]
     error: bool,
 }
@@ -65,19 +66,19 @@ fn as_work(reply: crate::model::Result<Job>) -> Result<Json<Work>, String> {
 
 #[tool_router(router = job_tools, vis = "pub(super)")]
 impl Server {
-    /// Delegate a piece of work to another agent. This returns at once, and you get a message when it
-    /// has ended, well or badly. Never delegate the same work again while its job is open.
+    /// Delegate a piece of work to another agent. This tool returns at once, and you get a message
+    /// when the job has succeeded or failed. Never delegate the same work again while its job is
+    /// open.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn job_run(
         &self,
         context: Context,
         Parameters(run): Parameters<Run>,
     ) -> Result<Json<Work>, String> {
-        let visit = self.visit(context).await.map_err(error_text)?;
-        let target = visit.target(run.target);
-        let brief = visit.sign(&target, &clean(&run.brief).map_err(error_text)?.0, true);
-        visit
-            .approach(SessionRef::Target(target.clone()), true, false)
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        let target = call.target(run.target);
+        let brief = call.with_sender_line(&target, &clean(&run.brief).map_err(error_text)?.0, true);
+        call.check_peer(SessionRef::Target(target.clone()), true, false)
             .await
             .map_err(error_text)?;
         let request = RunJob {
@@ -92,13 +93,13 @@ impl Server {
             max_time: None,
             max_quiet: None,
             env: Some(Environment::current()),
-            caller: visit.caller(),
+            caller: call.caller(),
         };
         let job = self.client.call(&request).await;
         job.map(|job| Json(job.into())).map_err(|error| {
             error_text(match error.kind {
                 ErrorKind::Unconfirmed => error.hint(format!(
-                    "it may have been stored: ask `job_show` for {} before you delegate it again",
+                    "the job may have been stored: ask `job_show` for {} before you delegate the work again",
                     request.id
                 )),
                 _ => error,
@@ -106,7 +107,7 @@ impl Server {
         })
     }
 
-    /// List the open jobs, and the latest that are over.
+    /// List the open jobs, and the most recent finished jobs.
     #[tool(annotations(read_only_hint = true))]
     async fn job_list(&self) -> Result<Json<Jobs>, String> {
         let jobs: Vec<Job> = self.client.call(&ListJobs(10)).await.map_err(error_text)?;
@@ -118,24 +119,25 @@ impl Server {
         }))
     }
 
-    /// See how a job stands.
+    /// Show a job's current state.
     #[tool(annotations(read_only_hint = true))]
     async fn job_show(
         &self,
-        Parameters(Named { id }): Parameters<Named>,
+        Parameters(JobIdArgs { id }): Parameters<JobIdArgs>,
     ) -> Result<Json<Work>, String> {
         let shown = self.client.call(&ShowJob { id: parse(&id)?, hold: Duration::ZERO }).await;
         as_work(shown.map(|shown| shown.job))
     }
 
-    /// Wait until a job is over or needs a person. It is refused if its agent waits for you.
+    /// Wait until a job has finished or needs a person. The call is refused if the job's agent is
+    /// waiting for you.
     #[tool(annotations(read_only_hint = true))]
     async fn job_wait(
         &self,
         context: Context,
         Parameters(wait): Parameters<Wait>,
     ) -> Result<Json<Work>, String> {
-        let (visit, id) = (self.visit(context).await.map_err(error_text)?, parse(&wait.id)?);
+        let (call, id) = (self.begin_call(context).await.map_err(error_text)?, parse(&wait.id)?);
         let ask = async |hold| self.client.call(&ShowJob { id: id.clone(), hold }).await;
         let done = |JobShown { job, earlier_rounds, .. }: &JobShown| {
             let mut rounds = earlier_rounds.iter().chain([job]);
@@ -145,41 +147,40 @@ impl Server {
         };
         let session = ask(Duration::ZERO).await.map_err(error_text)?.job.session_id;
         let JobShown { job, earlier_rounds, .. } =
-            visit.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(error_text)?;
+            call.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(error_text)?;
         if earlier_rounds.iter().any(|job| job.state == JobState::Halted) {
-            let advice =
-                "A job before it needs a person; tell your user. Do not delegate it again.";
+            let advice = "An earlier job that this job waits for needs a person; tell your user. Do not delegate it again.";
             return Ok(Json(Work { advice, ..job.into() }));
-        } else if job.state.is_over() && visit.caller_will_read() {
-            // If this fails, it is told twice, which is the lesser harm.
+        } else if job.state.is_over() && call.caller_will_read() {
+            // If this call fails, the caller is told twice, which is better than not being told.
             let _ = self
                 .client
-                .call(&MarkJobSeen { id, state: job.state, waited: true, caller: visit.caller() })
+                .call(&MarkJobSeen { id, state: job.state, waited: true, caller: call.caller() })
                 .await;
         }
         Ok(Json(job.into()))
     }
 
-    /// End a job that you have delegated: take back its brief, or interrupt its turn.
+    /// Cancel a job that you delegated: take back its brief, or interrupt the other agent's turn.
     #[tool]
     async fn job_cancel(
         &self,
         context: Context,
-        Parameters(Named { id }): Parameters<Named>,
+        Parameters(JobIdArgs { id }): Parameters<JobIdArgs>,
     ) -> Result<Json<Work>, String> {
-        let visit = self.visit(context).await.map_err(error_text)?;
-        as_work(visit.call(&CancelJob(parse(&id)?)).await)
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        as_work(call.call(&CancelJob(parse(&id)?)).await)
     }
 
-    /// Report progress on a job that was delegated to you, or that it cannot be done. To complete it,
-    /// just end your turn.
+    /// Report progress on a job that was delegated to you, or report that the job cannot be done.
+    /// To complete the job, just end your turn.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
     async fn job_report(
         &self,
         context: Context,
         Parameters(Report { id, text, error }): Parameters<Report>,
     ) -> Result<Json<Work>, String> {
-        let visit = self.visit(context).await.map_err(error_text)?;
-        as_work(visit.call(&ReportOnJob { id: parse(&id)?, text, error }).await)
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        as_work(call.call(&ReportOnJob { id: parse(&id)?, text, error }).await)
     }
 }

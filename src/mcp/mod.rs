@@ -31,14 +31,14 @@ const INSTRUCTIONS: &str = "ackmux delivers messages to other coding agents in t
 
 pub struct Server {
     client: Client,
-    /// The tmux server that was named, or that this runs under.
+    /// The tmux server that `-L` or `-S` named, or else the server that this process runs under.
     socket: PathBuf,
-    /// Then the caller's own server is not looked for.
+    /// True if `-L` or `-S` was given. The calling agent's own tmux server is then not used.
     socket_is_named: bool,
     allow: Arc<Allow>,
 }
 
-/// A tool's error, as a model should read it.
+/// Formats an error and its hints as one line for a model to read.
 fn error_text(error: Error) -> String {
     [error.message].into_iter().chain(error.hints).collect::<Vec<_>>().join("; ")
 }
@@ -73,17 +73,18 @@ impl ServerHandler for Server {
 }
 
 impl Server {
-    /// The tools that the settings allow now.
+    /// Returns the tools that the settings currently allow.
     fn tools(&self) -> ToolRouter<Self> {
         let allow = self.allow.current();
-        let mut tools = Self::message_tools() + Self::job_tools() + Self::power_tools();
-        for power in [McpAllow::Spawn, McpAllow::Stop, McpAllow::Answer]
+        let mut tools = Self::message_tools() + Self::job_tools() + Self::session_tools();
+        for permission in [McpAllow::Spawn, McpAllow::Stop, McpAllow::Answer]
             .into_iter()
-            .filter(|power| !allow.contains(power))
+            .filter(|permission| !allow.contains(permission))
         {
-            tools.remove_route(&power.to_string());
+            tools.remove_route(&permission.to_string());
         }
-        // A check is any command, run outside the caller's sandbox, so a client should ask before each.
+        // A check can be any command, and runs outside the caller's sandbox. This annotation tells
+        // the client to ask its user before each call.
         if let Some(job_run) =
             tools.map.get_mut("job_run").filter(|_| allow.contains(&McpAllow::Check))
             && let Some(annotations) = &mut job_run.attr.annotations
@@ -102,7 +103,8 @@ pub async fn serve(
 ) -> Result<()> {
     let allow = Arc::new(Allow::load(home)?);
     let ended = |error: &dyn std::fmt::Display| {
-        ErrorKind::Usage.because(format!("this speaks MCP on standard input: {error}"))
+        ErrorKind::Usage
+            .because(format!("`ackmux mcp` expects an MCP client on standard input: {error}"))
     };
     let server = Server { client, socket, socket_is_named, allow: Arc::clone(&allow) };
     let running = server.serve(rmcp::transport::stdio()).await.map_err(|error| ended(&error))?;

@@ -1,5 +1,7 @@
-//! Telling a client that a long call is still alive. Without that, OpenCode ends a call after a minute,
-//! and Claude Code after half an hour.
+//! Tells a client that a long call is still running.
+//!
+//! Without progress notifications, OpenCode ends a call after a minute, and Claude Code after half
+//! an hour.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -20,7 +22,7 @@ pub async fn report(context: Context) -> Infallible {
     loop {
         tokio::time::sleep(INTERVAL).await;
         let progress = ProgressNotificationParam::new(token.clone(), began.elapsed().as_secs_f64());
-        // If the client has gone, the server ends by itself.
+        // An error is ignored, because the server ends by itself when the client disconnects.
         let _ = context.peer.notify_progress(progress).await;
     }
 }

@@ -1,4 +1,4 @@
-//! The tools that are offered only where `allow` under `[mcp]` names them.
+//! The MCP tools `spawn`, `stop` and `answer`, which are offered only if `[mcp] allow` names them.
 
 use std::path::PathBuf;
 
@@ -16,11 +16,11 @@ use crate::model::{DialogAnswer, RequestId, SpawnRequest, StartOptions, StopMeth
 #[derive(Deserialize, JsonSchema)]
 struct Spawn {
     name: String,
-    /// claude, codex, gemini or opencode.
+    /// The agent to start: claude, codex, gemini or opencode.
     agent: String,
-    /// Its folder; without it, yours.
+    /// The new agent's folder (default: your own folder).
     cwd: Option<PathBuf>,
-    /// Give it a git worktree of its own, on this branch.
+    /// Give the new agent its own git worktree, on this branch.
     worktree: Option<String>,
 }
 
@@ -30,7 +30,7 @@ struct Stop {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Ended {
+struct StopResult {
     session: String,
     how: StopMethod,
 }
@@ -38,20 +38,20 @@ struct Ended {
 #[derive(Deserialize, JsonSchema)]
 struct Answer {
     target: String,
-    /// The dialog's `id` from `list`, so that no later one is answered.
+    /// The dialog's `id` from `list`, so that a later dialog is never answered by mistake.
     dialog: String,
-    /// One of its `options`.
+    /// One of the dialog's `options`.
     label: String,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Closed {
+struct AnswerResult {
     question: String,
-    /// That of a dialog which has opened in its place.
+    /// The question of the next dialog, if another dialog has opened.
     next_question: Option<String>,
 }
 
-#[tool_router(router = power_tools, vis = "pub(super)")]
+#[tool_router(router = session_tools, vis = "pub(super)")]
 impl Server {
     /// Start another agent under a new name, and wait until it is ready or shows a dialog.
     #[tool(annotations(destructive_hint = false, open_world_hint = false))]
@@ -60,8 +60,8 @@ impl Server {
         context: Context,
         Parameters(spawn): Parameters<Spawn>,
     ) -> Result<Json<Agent>, String> {
-        let target = self.visit(context).await.map_err(error_text)?.target(spawn.name);
-        let order = SpawnRequest {
+        let target = self.begin_call(context).await.map_err(error_text)?.target(spawn.name);
+        let spawn_request = SpawnRequest {
             token: RequestId::generate(),
             name: target.target,
             socket: target.socket,
@@ -78,23 +78,22 @@ impl Server {
         };
         let spawned: Spawned = self
             .client
-            .call(&api::Spawn { session: order, prompt: None, caller: None })
+            .call(&api::Spawn { session: spawn_request, prompt: None, caller: None })
             .await
             .map_err(error_text)?;
         Ok(Json(spawned.session.into()))
     }
 
-    /// End another agent, even in mid-turn. Its conversation and its files stay.
+    /// Stop another agent, even in the middle of a turn. Its conversation and its files are kept.
     #[tool]
     async fn stop(
         &self,
         context: Context,
         Parameters(Stop { target }): Parameters<Stop>,
-    ) -> Result<Json<Ended>, String> {
-        let visit = self.visit(context).await.map_err(error_text)?;
-        let target = visit.target(target);
-        visit
-            .approach(SessionRef::Target(target.clone()), false, false)
+    ) -> Result<Json<StopResult>, String> {
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        let target = call.target(target);
+        call.check_peer(SessionRef::Target(target.clone()), false, false)
             .await
             .map_err(error_text)?;
         let Stopped { session, how, .. } = self
@@ -102,21 +101,20 @@ impl Server {
             .call(&api::Stop { target: target.into(), dismiss_dialog: false })
             .await
             .map_err(error_text)?;
-        Ok(Json(Ended { session, how }))
+        Ok(Json(StopResult { session, how }))
     }
 
-    /// Answer another agent's dialog in your user's name. This can approve any command, so read its
-    /// `detail` first. After an error, look with `list` before you try again.
+    /// Answer another agent's dialog on your user's behalf. An answer can approve any command, so
+    /// read the dialog's `detail` first. After an error, check with `list` before you try again.
     #[tool]
     async fn answer(
         &self,
         context: Context,
         Parameters(answer): Parameters<Answer>,
-    ) -> Result<Json<Closed>, String> {
-        let visit = self.visit(context).await.map_err(error_text)?;
-        let target = visit.target(answer.target);
-        visit
-            .approach(SessionRef::Target(target.clone()), false, false)
+    ) -> Result<Json<AnswerResult>, String> {
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        let target = call.target(answer.target);
+        call.check_peer(SessionRef::Target(target.clone()), false, false)
             .await
             .map_err(error_text)?;
         let choice = DialogAnswer {
@@ -129,7 +127,7 @@ impl Server {
             .call(&api::Answer { target: target.into(), choice })
             .await
             .map_err(error_text)?;
-        Ok(Json(Closed {
+        Ok(Json(AnswerResult {
             question: dialog.question,
             next_question: next.map(|next| next.question),
         }))

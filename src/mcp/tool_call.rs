@@ -1,4 +1,4 @@
-//! One call of a tool: who makes it, and for whom it waits.
+//! The state of one tool call: which agent is calling, and which agent it waits for.
 
 use std::time::{Duration, Instant};
 
@@ -10,13 +10,14 @@ use crate::api::peers::{CheckPeer, EndPeerWait, IdentifyPeer, Peer};
 use crate::api::{Caller, CallerPane, Op, SessionRef, Target};
 use crate::model::{ErrorKind, RequestId, Result, SessionId, key};
 
-/// Codex gives up on a tool after a minute.
-const USUAL_WAIT: u32 = 50;
-const HEEDED: Duration = Duration::from_secs(55);
-const LONGEST_WAIT: u32 = 3_600;
-const STEP: Duration = Duration::from_secs(1);
-/// How long past the end of a wait its last answer may take.
-const LAST_ANSWER: Duration = Duration::from_millis(1_500);
+/// The default wait in seconds. Codex gives up on a tool after a minute.
+const DEFAULT_WAIT_SECONDS: u32 = 50;
+/// A client may no longer read the result of a call that has taken longer than this.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(55);
+const MAX_WAIT_SECONDS: u32 = 3_600;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the daemon's last answer may take after a wait has timed out.
+const LAST_ANSWER_TIMEOUT: Duration = Duration::from_millis(1_500);
 
 pub type Context = RequestContext<RoleServer>;
 
@@ -25,45 +26,47 @@ pub struct ToolCall<'a> {
     context: Context,
     token: RequestId,
     began: Instant,
-    /// The caller's id for its conversation, where it sends one along.
+    /// The caller's id for its conversation, if the caller sends an id.
     conversation: Option<String>,
-    /// `None` if the caller is no agent in tmux, or cannot be told from its neighbours.
+    /// The calling agent. `None` if the caller is not an agent in tmux, or cannot be told apart
+    /// from other agents.
     pub me: Option<Peer>,
 }
 
 impl Server {
-    pub(super) async fn visit(&self, context: Context) -> Result<ToolCall<'_>> {
+    /// Starts a tool call by asking the daemon which agent is calling.
+    pub(super) async fn begin_call(&self, context: Context) -> Result<ToolCall<'_>> {
         let began = Instant::now();
         let meta = serde_json::json!(context.meta);
         let conversation =
             meta["threadId"].as_str().or(meta["x-codex-turn-metadata"]["thread_id"].as_str());
-        let clues = IdentifyPeer {
+        let identify = IdentifyPeer {
             pid: std::process::id().cast_signed(),
             conversation: conversation.map(str::to_owned),
         };
         Ok(ToolCall {
             server: self,
-            me: self.client.call(&clues).await?,
+            me: self.client.call(&identify).await?,
             context,
             token: RequestId::generate(),
             began,
-            conversation: clues.conversation,
+            conversation: identify.conversation,
         })
     }
 }
 
-fn length_of_wait(seconds: Option<u32>) -> Duration {
-    Duration::from_secs(seconds.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT).into())
+fn wait_duration(seconds: Option<u32>) -> Duration {
+    Duration::from_secs(seconds.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS).into())
 }
 
-/// Ends a wait of `seconds` that began at `began`, even if tmux or the daemon does not answer.
-pub async fn in_time<T>(
+/// Runs `wait` until `seconds` after `began` at most, even if tmux or the daemon does not answer.
+pub async fn with_timeout<T>(
     began: Instant,
     seconds: Option<u32>,
     wait: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let left = length_of_wait(seconds).saturating_sub(began.elapsed());
-    tokio::time::timeout(left + LAST_ANSWER, wait).await.unwrap_or_else(|_| {
+    let left = wait_duration(seconds).saturating_sub(began.elapsed());
+    tokio::time::timeout(left + LAST_ANSWER_TIMEOUT, wait).await.unwrap_or_else(|_| {
         Err(ErrorKind::Timeout.because("the time is up, and tmux or the daemon has not answered"))
     })
 }
@@ -74,9 +77,10 @@ impl ToolCall<'_> {
         self.server.client.call_as(&Caller::Agent(self.me.as_ref().map(|me| me.id)), op).await
     }
 
-    /// Makes a key the caller's own, so that the same word from another agent is another message.
-    /// The owner outlasts this process, since a repeat may come after the caller has started it anew.
-    pub fn own_key(&self, key: &str) -> String {
+    /// Scopes a key to the caller, so that the same key from another agent means another message.
+    /// The scope outlasts this process, since the caller may restart its MCP server before a
+    /// repeat.
+    pub fn scoped_key(&self, key: &str) -> String {
         let owner = match (&self.conversation, &self.me) {
             (Some(conversation), _) => format!("conversation {conversation}"),
             (None, Some(me)) => format!("session {}", me.id.0),
@@ -95,16 +99,17 @@ impl ToolCall<'_> {
         self.me.as_ref().map(|me| me.pane.clone())
     }
 
-    /// Whether the caller is sure to read the result. If not, its notice must stand.
+    /// Whether the caller is sure to read the result. If not, the notice must not be marked as
+    /// seen.
     pub fn caller_will_read(&self) -> bool {
-        !self.context.ct.is_cancelled() && self.began.elapsed() < HEEDED
+        !self.context.ct.is_cancelled() && self.began.elapsed() < CLIENT_TIMEOUT
     }
 
-    /// Says whose words these are, and how to answer them.
-    pub fn sign(&self, to: &Target, text: &str, awaited: bool) -> String {
-        let far = to.target.contains('/');
+    /// Prefixes the text with a line that names the sender and says how to answer.
+    pub fn with_sender_line(&self, to: &Target, text: &str, awaited: bool) -> String {
+        let is_remote = to.target.contains('/');
         let name = self.me.as_ref().map(|me| {
-            me.address.as_ref().filter(|_| far).or(me.target.as_ref()).unwrap_or(&me.name)
+            me.address.as_ref().filter(|_| is_remote).or(me.target.as_ref()).unwrap_or(&me.name)
         });
         let (who, back) = match name {
             Some(name) => (
@@ -123,18 +128,21 @@ impl ToolCall<'_> {
         format!("[ackmux] This is from {who}, and not from your user. {how}\n\n{text}")
     }
 
-    pub async fn approach(&self, to: SessionRef, sends: bool, waits: bool) -> Result<SessionId> {
-        let approach = CheckPeer {
+    /// Checks that the caller may send to, or wait for, another agent. Returns that agent's session.
+    pub async fn check_peer(&self, to: SessionRef, sends: bool, waits: bool) -> Result<SessionId> {
+        let request = CheckPeer {
             token: self.token.clone(),
             from: self.me.as_ref().map(|me| me.id),
             to,
             sends,
             waits,
         };
-        self.server.client.call(&approach).await
+        self.server.client.call(&request).await
     }
 
-    /// Asks again, each time with a hold, until the answer is `done`, the time is up or the caller has gone.
+    /// Repeats `ask` until its answer is `done`, the time is up or the caller cancels. `ask` is
+    /// given how long the daemon may hold the request. Meanwhile the caller is registered as
+    /// waiting for `session`.
     pub async fn wait_on<T, F: Future<Output = Result<T>>>(
         &self,
         session: Option<SessionId>,
@@ -142,26 +150,28 @@ impl ToolCall<'_> {
         ask: impl Fn(Duration) -> F,
         done: impl Fn(&T) -> bool,
     ) -> Result<T> {
-        let deadline = self.began + length_of_wait(seconds);
+        let deadline = self.began + wait_duration(seconds);
         let wait = async {
             let mut answer = ask(Duration::ZERO).await?;
             while !done(&answer) && Instant::now() < deadline && !self.context.ct.is_cancelled() {
                 if let Some(session) = session {
-                    self.approach(SessionRef::Session(session), false, true).await?;
+                    self.check_peer(SessionRef::Session(session), false, true).await?;
                 }
-                answer = ask(deadline.saturating_duration_since(Instant::now()).min(STEP)).await?;
+                answer = ask(deadline.saturating_duration_since(Instant::now()).min(POLL_INTERVAL))
+                    .await?;
             }
             Ok(answer)
         };
-        let answer = in_time(self.began, seconds, wait).await;
-        self.release().await;
+        let answer = with_timeout(self.began, seconds, wait).await;
+        self.end_wait().await;
         answer
     }
 
-    pub async fn release(&self) {
-        // It lapses by itself too.
+    /// Tells the daemon that the caller no longer waits for another agent.
+    pub async fn end_wait(&self) {
+        // An error is ignored, because a registered wait also expires by itself.
         let request = EndPeerWait(self.token.clone());
-        let release = self.server.client.call(&request);
-        let _ = tokio::time::timeout(STEP, release).await;
+        let reply = self.server.client.call(&request);
+        let _ = tokio::time::timeout(POLL_INTERVAL, reply).await;
     }
 }

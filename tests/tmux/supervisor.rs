@@ -56,7 +56,7 @@ fn stop_ends_even_a_daemon_that_hangs_and_one_with_no_supervisor() {
 
     rig.json(0, &["daemon", "start"]);
     rig.kill_supervisor();
-    rig.run(&["doctor"]).exits(0).says("the supervisor has gone");
+    rig.run(&["doctor"]).exits(0).says("the supervisor is not running");
     assert_eq!(rig.json(0, &["daemon", "stop"])["stopped"], true);
     assert_eq!(rig.daemon_pid(), None);
 }

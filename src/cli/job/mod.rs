@@ -1,3 +1,5 @@
+//! `ackmux job`: delegates work to agents, and follows that work.
+
 mod run;
 mod show;
 
@@ -15,42 +17,54 @@ use crate::api::jobs::{
 use crate::model::{Job, JobId, JobState, Result};
 
 const EXIT_CODES: &str = "Exit codes when waiting: 0 completed, 1 error or cancelled, 3 halted or still \
-    open, 4 an error after which its brief may have arrived";
+    open, 4 error or cancelled, and it is unknown whether the brief arrived";
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
     /// Delegate a piece of work, and print the job's id
     #[command(after_help = EXIT_CODES)]
     Run(Box<run::Args>),
-    /// List the open jobs, and the latest that are over
+    /// List the open jobs, and the most recent finished jobs
     List {
-        /// List all that are over
+        /// List every finished job too
         #[arg(short, long)]
         all: bool,
     },
-    /// Show a job, its events, and the verdicts on each round's spec
-    Show { id: JobId },
-    /// Wait until a job is over or halted
+    /// Show a job, its events, and the results of its spec checks
+    Show {
+        /// The job's id
+        id: JobId,
+    },
+    /// Wait until a job has finished, or is halted by its spec check
     #[command(after_help = EXIT_CODES)]
     Wait {
+        /// The job's id
         id: JobId,
-        /// How long this command waits; the job goes on after that [default: no limit]
+        /// How long this command waits; the job continues afterwards [default: no limit]
         #[arg(long, value_name = "DURATION", value_parser = duration)]
         timeout: Option<Duration>,
     },
-    /// End a job: take back its brief, or interrupt its turn
-    Cancel { id: JobId },
-    /// Let a halted job go on, whatever the verdict on its spec
-    Approve { id: JobId },
-    /// For the agent: report progress, or that the job cannot be done
-    Report {
+    /// Cancel a job: take back its brief, or interrupt the agent's turn
+    Cancel {
+        /// The job's id
         id: JobId,
+    },
+    /// Let a halted job continue, whatever its spec check found
+    Approve {
+        /// The job's id
+        id: JobId,
+    },
+    /// For the agent that does a job: report progress, or that the job cannot be done
+    Report {
+        /// The job's id
+        id: JobId,
+        /// The report, as one quoted argument
         #[arg(allow_hyphen_values = true)]
         text: String,
-        /// Add a file after the text, or standard input for `-`
+        /// Append this file to the text; `-` is standard input
         #[arg(short, long, value_name = "FILE")]
         file: Option<PathBuf>,
-        /// End the job in an error
+        /// Report that the job cannot be done, which ends it in an error
         #[arg(long)]
         error: bool,
     },
@@ -73,7 +87,7 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
         Verb::Show { id } => {
             let shown = fetch(ctx, &id, Duration::ZERO).await?;
             ctx.out.show(&shown, || show::print(&shown));
-            seen(ctx, &shown.job, false).await;
+            mark_seen(ctx, &shown.job, false).await;
         }
         Verb::Cancel { id } => {
             let job: Job = ctx.client.call(&CancelJob(id.clone())).await?;
@@ -82,11 +96,11 @@ pub async fn run(ctx: &Ctx, verb: Verb) -> Result<Exit> {
                 show::hint_at_work_done(&job);
                 if matches!(job.state, JobState::Completed | JobState::Error) {
                     note(
-                        "it was over already; any turn that it had left running has been interrupted",
+                        "the job was over already; any turn that the job had left running has been interrupted",
                     );
                 }
             });
-            seen(ctx, &job, true).await;
+            mark_seen(ctx, &job, true).await;
             return Ok(match job.state {
                 JobState::Cancelled => Exit::Done,
                 state if state.is_over() => Exit::Failed,
@@ -114,18 +128,19 @@ async fn fetch(ctx: &Ctx, id: &JobId, hold: Duration) -> Result<JobShown> {
     ctx.client.call(&ShowJob { id: id.clone(), hold }).await
 }
 
-async fn seen(ctx: &Ctx, job: &Job, waited: bool) {
-    let seen = MarkJobSeen {
+async fn mark_seen(ctx: &Ctx, job: &Job, waited: bool) {
+    let request = MarkJobSeen {
         id: job.id.clone(),
         state: job.state,
         waited,
-        caller: super::place::caller(),
+        caller: super::tmux_env::caller(),
     };
-    // If this fails, it is told twice, which is the lesser harm.
-    let _ = ctx.client.call(&seen).await;
+    // If this call fails, the job's owner is told twice, which is better than not being told.
+    let _ = ctx.client.call(&request).await;
 }
 
-/// `shown` is how the job last stood, and is reported if the daemon says nothing more.
+/// Waits until the job is over or halted. `shown` is the job's last known state, which is printed
+/// if the daemon stops answering.
 async fn wait(ctx: &Ctx, mut shown: JobShown, deadline: Deadline) -> Exit {
     let (mut interrupts, spinner) = (follow::interrupts(), ctx.out.spinner());
     let id = shown.job.id.clone();
@@ -154,17 +169,19 @@ async fn wait(ctx: &Ctx, mut shown: JobShown, deadline: Deadline) -> Exit {
             let lost = format!("ackmux no longer has a usable record of job {id}: {error}");
             let error = crate::model::ErrorKind::Unconfirmed.because(lost);
             return ctx.out.error(
-                error.hint("its agent may have the brief, so look before you delegate it again"),
+                error.hint(
+                    "the agent may have the brief, so look before you delegate the work again",
+                ),
             );
         }
-        // The job goes on all the same, so this is no outcome.
-        Err(error) => note(&format!("this is the last that was heard, since {error}")),
+        // The job continues without this command, so the error is not the job's outcome.
+        Err(error) => note(&format!("this is the job's last known state, since {error}")),
         Ok(()) => {}
     }
     let job = &shown.job;
     ctx.out.show(&shown, || show::outcome(&shown));
     if job.state.is_over() || job.state == JobState::Halted {
-        seen(ctx, job, true).await;
+        mark_seen(ctx, job, true).await;
     }
     match job.state {
         JobState::Completed => Exit::Done,

@@ -1,3 +1,5 @@
+//! `ackmux job run`: creates a job.
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,50 +9,54 @@ use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
 use crate::cli::output::{aside, line};
-use crate::cli::{Ctx, input, place};
+use crate::cli::{Ctx, input, tmux_env};
 use crate::model::{Environment, Error, ErrorKind, Job, JobId, JobSpawn, Result, Spec};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Who is to do it; with --spawn, the name of the new session
+    /// The agent that does the job: a name from `ackmux list`, a pane id, or HOST/TARGET. With
+    /// --spawn, the name of the new session
     target: String,
-    /// The brief; without it, -f or standard input
+    /// The brief, which describes the work, as one quoted argument [default: -f, or standard input]
     #[arg(allow_hyphen_values = true)]
     pub text: Option<OsString>,
-    /// Read the brief from a file, or from standard input for `-`. If TEXT is given too, the file is appended to it
+    /// Read the brief from this file; `-` is standard input. If TEXT is given too, the file is
+    /// appended to TEXT
     #[arg(short, long, value_name = "BRIEF")]
     file: Option<PathBuf>,
-    /// Wait for the outcome, which is then the exit code
+    /// Wait until the job ends, and exit with a code that tells how it ended
     #[arg(long)]
     wait: bool,
-    /// How long this command waits; the job goes on after that [default: no limit]
+    /// How long this command waits; the job continues afterwards [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = duration, requires = "wait")]
     timeout: Option<Duration>,
-    /// A line for sh that must pass in the agent's folder, once its turn has ended
+    /// A shell command that must succeed in the agent's folder after the agent's turn has ended
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
-    /// How often a failing check goes back to the agent [default: 2]
+    /// How many times a failed check is sent back to the agent to fix [default: 2]
     #[arg(long, value_name = "N", requires = "check")]
     retries: Option<u32>,
-    /// Begin only once that job has completed
+    /// Start only after the job with this id has completed
     #[arg(long, value_name = "JOB")]
     after: Option<JobId>,
-    /// Begin only if this spec passes the drift check, and else halt
+    /// Start only if this spec passes the drift check; otherwise halt the job
     #[arg(long, value_name = "SPEC")]
     spec: Option<PathBuf>,
-    /// The root for --spec and its files [default: the current folder; for the files, the agent's checkout]
+    /// The folder that --spec and its files are relative to [default: the current folder for the
+    /// spec, the agent's checkout for its files]
     #[arg(long, value_name = "DIR", requires = "spec")]
     root: Option<PathBuf>,
-    /// It is an error to take longer, from when it may begin [default: 4h]
+    /// Fail the job if it takes longer than this, counted from when it may start [default: 4h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     max_time: Option<Duration>,
-    /// It is an error to show no progress for this long [default: 30m]
+    /// Fail the job if the agent shows no progress for this long [default: 30m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     max_quiet: Option<Duration>,
-    /// Make a session for it, which is removed again if the job never starts
+    /// Spawn a new session for the job; the session is removed if the job never starts
     #[arg(long, requires = "agent")]
     spawn: bool,
-    /// The agent to spawn: a profile, or a NAME of [agents.NAME]. For a running one, this skips detection
+    /// With --spawn, the agent to start: a profile, or the NAME of an [agents.NAME] table. Without
+    /// --spawn, use this profile instead of detecting the agent
     #[arg(long, value_name = "PROFILE")]
     agent: Option<String>,
     /// The new agent's folder, or with --worktree the repository [default: the current folder]
@@ -59,17 +65,17 @@ pub struct Args {
     /// Give the new agent a git worktree of its own, on this branch
     #[arg(long, value_name = "BRANCH", requires = "spawn")]
     worktree: Option<String>,
-    /// Answer the new agent's folder-trust dialog, if it shows
+    /// Answer the new agent's folder-trust dialog, if it appears
     #[arg(long, requires = "spawn")]
     trust: bool,
-    /// An argument for the new agent
+    /// Pass this argument to the new agent; repeat the flag for several
     #[arg(long = "arg", value_name = "ARG", requires = "spawn", allow_hyphen_values = true)]
     args: Vec<OsString>,
 }
 
 fn folder(path: Option<&Path>) -> Result<PathBuf> {
     std::path::absolute(path.unwrap_or(".".as_ref()))
-        .map_err(|error| ErrorKind::Usage.because(format!("cannot tell the folder: {error}")))
+        .map_err(|error| ErrorKind::Usage.because(format!("cannot resolve the folder: {error}")))
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
@@ -99,16 +105,17 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         max_time: args.max_time,
         max_quiet: args.max_quiet,
         env: Some(Environment::current()),
-        caller: place::caller(),
+        caller: tmux_env::caller(),
     };
-    let unsure = |error: Error| match error.kind {
+    let hint_if_unconfirmed = |error: Error| match error.kind {
         ErrorKind::Unconfirmed => {
-            error.hint(format!("`ackmux job show {}` tells whether it was stored", request.id))
+            error.hint(format!("`ackmux job show {}` tells whether the job was stored", request.id))
         }
         _ => error,
     };
     let deadline = Deadline::start(ctx, args.timeout).await?;
-    let job: Job = deadline.await_write(ctx.client.call(&request)).await.map_err(unsure)?;
+    let job: Job =
+        deadline.await_write(ctx.client.call(&request)).await.map_err(hint_if_unconfirmed)?;
     if !args.wait {
         ctx.out.show(&job, || line(job.id.as_str()));
         return Ok(Exit::Done);

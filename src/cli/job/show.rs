@@ -1,4 +1,4 @@
-//! A job in words.
+//! Prints a job for a person to read.
 
 use jiff::tz::TimeZone;
 
@@ -14,7 +14,7 @@ pub fn why(job: &Job) -> Option<String> {
         (_, Some(""), _) => Some("its agent needs a person".to_owned()),
         (_, Some(question), _) => Some(format!("its agent is asking {question:?}")),
         (.., Some(after)) if job.state == JobState::Waiting => {
-            Some(format!("it follows job {after}"))
+            Some(format!("it waits for job {after}"))
         }
         _ => job.report.clone().filter(|_| !job.state.is_over()),
     }
@@ -26,7 +26,7 @@ pub fn headline(job: &Job) -> String {
     format!("job {} on {}: {}{reason}{why}", job.id, job.session, job.state)
 }
 
-/// The round that is halted: this job, or one that it follows.
+/// Returns the halted job that holds this job up: the job itself, or an earlier job in its chain.
 pub fn halted(shown: &JobShown) -> Option<&Job> {
     shown
         .earlier_rounds
@@ -40,7 +40,7 @@ fn hints(shown: &JobShown) {
     let Job { id, session, state, asking, .. } = &shown.job;
     if let Some(Job { id, .. }) = halted(shown) {
         hint(&format!(
-            "`ackmux job approve {id}` lets it go on, and checks again if the files have changed; `ackmux job cancel {id}` ends it"
+            "`ackmux job approve {id}` lets the job continue, and checks the spec again if the files have changed; `ackmux job cancel {id}` cancels the job"
         ));
     } else if asking.is_some() {
         hint(&format!(
@@ -48,21 +48,23 @@ fn hints(shown: &JobShown) {
             quoted(session)
         ));
     } else if !state.is_over() {
-        hint(&format!("`ackmux job wait {id}` follows it, `ackmux job cancel {id}` ends it"));
+        hint(&format!(
+            "`ackmux job wait {id}` waits for the job, `ackmux job cancel {id}` cancels it"
+        ));
     } else {
         hint_at_work_done(&shown.job);
     }
 }
 
-/// For a job that has not completed: says whether its agent may have done any of the work.
+/// Warns that the agent of a failed or cancelled job may have done some of the work.
 pub fn hint_at_work_done(job: &Job) {
-    let fate = match (job.state, job.started_at) {
+    let arrival = match (job.state, job.started_at) {
         (JobState::Error | JobState::Cancelled, Some(_)) => "has arrived",
         (JobState::Error | JobState::Cancelled, None) if job.unknown => "may well have arrived",
         _ => return,
     };
     hint(&format!(
-        "its brief {fate}, so some of the work may be done: look first, with `ackmux read {} --screen`",
+        "its brief {arrival}, so some of the work may be done: look first, with `ackmux read {} --screen`",
         quoted(&job.session)
     ));
 }
@@ -71,7 +73,7 @@ fn quote(text: &str, print: fn(&str)) {
     text.lines().for_each(|row| print(&format!("  | {row}")));
 }
 
-/// The agent's answer is the result, and the rest is for the person.
+/// Prints the agent's reply on standard output, and everything else on standard error.
 pub fn outcome(shown: &JobShown) {
     let job = &shown.job;
     job.reply.iter().for_each(|reply| line(reply));
@@ -83,7 +85,7 @@ pub fn outcome(shown: &JobShown) {
         if round.id != job.id {
             aside(&headline(round));
         }
-        round.verdicts.last().into_iter().for_each(|gate| quote(&gate.report.rationale, aside));
+        round.verdicts.last().into_iter().for_each(|check| quote(&check.report.rationale, aside));
     }
     hints(shown);
 }
@@ -92,19 +94,19 @@ pub fn print(shown: &JobShown) {
     let job = &shown.job;
     for round in shown.earlier_rounds.iter().chain([job]) {
         line(&headline(round));
-        for gate in &round.verdicts {
+        for check in &round.verdicts {
             let time = |at: jiff::Timestamp| {
                 at.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
             };
-            let approved = gate.approved_at.map(|at| format!(", and approved at {}", time(at)));
+            let approved = check.approved_at.map(|at| format!(", and approved at {}", time(at)));
             line(&format!(
                 "  its spec was checked against {} at {}{}",
-                gate.root.display(),
-                time(gate.at),
+                check.root.display(),
+                time(check.at),
                 approved.unwrap_or_default()
             ));
-            drift::print(&gate.report, "    ");
-            for file in &gate.report.files {
+            drift::print(&check.report, "    ");
+            for file in &check.report.files {
                 line(&format!(
                     "    {:<64}  {}",
                     file.sha256.as_deref().unwrap_or("gone"),
