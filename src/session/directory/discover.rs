@@ -119,9 +119,9 @@ pub(super) fn liveness_of(session: &AgentRun) -> Liveness {
 /// any.
 pub fn mark_exited_if_dead(live: &LiveSession) -> bool {
     if process::liveness(live.session.process) == Liveness::Dead {
-        live.mark_exited("its process has ended");
+        live.mark_exited("the agent's process has ended");
     } else if !process::exists(live.session.pane.server_pid) {
-        live.mark_exited("its tmux server has ended");
+        live.mark_exited("the tmux server has ended");
     }
     live.has_exited()
 }
