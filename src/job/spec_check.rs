@@ -9,10 +9,9 @@ use jiff::Timestamp;
 use super::{JobRunner, announce};
 use crate::drift::Subject;
 use crate::model::{
-    DriftReport, EventKind, Job, JobState, NoVerdictReason, NoticeKind, Result, SessionId,
+    DriftReport, Job, JobState, NoVerdictReason, Result, SessionId,
     SessionState, Spec, SpecCheck,
 };
-use crate::store::NewEvent;
 
 /// How many times to run the check while the files keep changing during it.
 const MAX_CHECKS: usize = 3;

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{JobRunner, announce, fail};
-use crate::model::{EventKind, Job, JobFailure, JobState, NoticeKind, Result, SessionState};
-use crate::store::NewEvent;
+use crate::model::{Job, JobFailure, JobState, Result, SessionState};
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{BlockedTimer, Snapshot};
 
