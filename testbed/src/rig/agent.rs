@@ -50,7 +50,8 @@ impl Rig {
         let (home, folder) = self.folders(launch);
         let moved = launch.env.iter().find(|(name, _)| name == kind.records_variable);
         let (moved, folder) = (moved.map(|(_, dir)| dir.into()), folder.canonicalize().unwrap());
-        let site = Site { home, moved, folder, url: model.url(), trusted, settings };
+        let program = tool(kind.program);
+        let site = Site { program, home, moved, folder, url: model.url(), trusted, settings };
         let env = (kind.set_up)(&site).into_iter();
         launch.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
         launch.home = Some(site.home);

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::shortcuts;
+
 pub struct Kind {
     pub profile: &'static str,
     /// The name of its program under `.tools/`.
@@ -30,6 +32,8 @@ pub struct Kind {
 }
 
 pub(super) struct Site<'a> {
+    /// The agent's program, under `.tools/`.
+    pub program: PathBuf,
     pub home: PathBuf,
     /// The value of its `records_variable`.
     pub moved: Option<PathBuf>,
@@ -51,7 +55,7 @@ impl Site<'_> {
     }
 }
 
-fn write(path: &Path, content: impl ToString) {
+pub(super) fn write(path: &Path, content: impl ToString) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, content.to_string()).unwrap();
 }
@@ -85,11 +89,12 @@ fn claude(site: &Site) -> Vec<(&'static str, String)> {
     write(&site.moved.as_ref().unwrap_or(&site.home).join(".claude.json"), state);
     let config = site.moved.clone().unwrap_or(site.home.join(".claude"));
     write(&config.join("settings.json"), site.settings);
-    vec![
+    let own = [
         ("ANTHROPIC_BASE_URL", site.url.clone()),
         ("ANTHROPIC_API_KEY", format!("sk-ant-dummy-{KEY_END}")),
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
-    ]
+    ];
+    own.into_iter().chain(shortcuts::bun_variables()).collect()
 }
 
 /// With its background server.
@@ -128,13 +133,15 @@ fn codex(site: &Site) -> Vec<(&'static str, String)> {
         "check_for_update_on_startup": false,
         "analytics": {"enabled": false},
     }));
+    let home = site.moved.clone().unwrap_or(site.home.join(".codex"));
     if site.trusted {
         config["projects"] = json!({site.folder(): {"trust_level": "trusted"}});
+        // A test of the trust question is a first run, in which Codex installs its server by itself.
+        shortcuts::install_codex_server(&site.program, &home);
     } else {
         // It asks only about a repository.
         write(&site.folder.join(".git/HEAD"), "ref: refs/heads/main\n");
     }
-    let home = site.moved.clone().unwrap_or(site.home.join(".codex"));
     write(&home.join("config.toml"), toml::to_string(&config).unwrap());
     vec![("DUMMY_KEY", "dummy".into())]
 }
@@ -203,10 +210,6 @@ fn opencode(site: &Site) -> Vec<(&'static str, String)> {
         "provider": {"stand-in": provider}, "model": "stand-in/model", "permission": {"bash": "ask"},
     }));
     write(&site.home.join(".config/opencode/opencode.json"), config);
-    // Or it spends seconds on failing to install this.
-    let installed = json!({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}});
-    write(&site.home.join(".config/opencode/package-lock.json"), installed);
-    fs::create_dir_all(site.home.join(".config/opencode/node_modules")).unwrap();
     let off = [
         "OPENCODE_DISABLE_AUTOUPDATE",
         "OPENCODE_DISABLE_MODELS_FETCH",
@@ -214,6 +217,5 @@ fn opencode(site: &Site) -> Vec<(&'static str, String)> {
         "OPENCODE_DISABLE_DEFAULT_PLUGINS",
     ];
     let off = off.into_iter().map(|name| (name, "1".into()));
-    // Its last tier of compiler never pays in a run so short.
-    off.chain([("npm_config_offline", "true".into()), ("BUN_JSC_useFTLJIT", "0".into())]).collect()
+    off.chain(shortcuts::prepare_opencode(&site.home)).chain(shortcuts::bun_variables()).collect()
 }

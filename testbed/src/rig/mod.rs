@@ -5,6 +5,7 @@ mod claude;
 mod kinds;
 mod model;
 mod pane;
+mod shortcuts;
 mod spawned;
 mod stand_in;
 mod tickets;
