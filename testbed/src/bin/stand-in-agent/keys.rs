@@ -24,7 +24,13 @@ pub struct Parser {
 impl Parser {
     /// The keys of one read.
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Key> {
+        // Searching all of a long paste for its end after every read would take quadratic time.
+        let searched = self.pending.len().saturating_sub(END.len());
+        let in_paste = self.pending.starts_with(START);
         self.pending.extend(bytes);
+        if in_paste && find_end(&self.pending[searched..]).is_none() {
+            return Vec::new();
+        }
         let (mut keys, mut used) = (Vec::new(), 0);
         while let Some((key, length)) = next(&self.pending[used..], used > 0) {
             keys.push(key);
@@ -35,10 +41,14 @@ impl Parser {
     }
 }
 
+fn find_end(bytes: &[u8]) -> Option<usize> {
+    bytes.windows(END.len()).position(|window| window == END)
+}
+
 /// An Escape at the end of a longer read is taken for the start of a sequence that was cut.
 fn next(bytes: &[u8], follows: bool) -> Option<(Key, usize)> {
     if let Some(body) = bytes.strip_prefix(START) {
-        let length = body.windows(END.len()).position(|window| window == END)?;
+        let length = find_end(body)?;
         let text = String::from_utf8_lossy(&body[..length]).replace('\r', "\n");
         return Some((Key::Paste(text), START.len() + length + END.len()));
     }
