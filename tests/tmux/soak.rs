@@ -6,4 +6,5 @@ use testbed::soak::{self, Plan};
 fn nothing_goes_wrong_under_a_schedule_of_faults() {
     let tally = soak::run(&Plan { seed: 1, stand_ins: (4, 15), real: (vec![], 0), one_in: 3 });
     assert!(tally.is_faultless(), "{tally}");
+    assert!(tally.each_mishap_hit(1), "{tally}");
 }

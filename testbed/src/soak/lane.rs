@@ -123,6 +123,9 @@ impl<'a> Lane<'a> {
         if mishap == Mishap::Dialog {
             return self.send_through_dialog(text);
         }
+        // The lane takes its turn before it sends, or the message could arrive while the lane waits.
+        let turn = matches!(mishap, Mishap::KillDaemon | Mishap::StopServer)
+            .then(|| self.turns.lock().unwrap());
         if let Agent::StandIn(agent) = self.agent {
             // A swallowed Enter keeps the message in flight for long enough to be hit at any step.
             agent.fault(Fault::SwallowEnters(self.rng.u32(..3)));
@@ -137,8 +140,6 @@ impl<'a> Lane<'a> {
         self.pause(most);
 
         let rig = self.pane.rig;
-        let turn = matches!(mishap, Mishap::KillDaemon | Mishap::StopServer)
-            .then(|| self.turns.lock().unwrap());
         let copy_mode = |flag| rig.tmux(&["copy-mode", flag, "-t", &self.pane.id]);
         match mishap {
             Mishap::KillDaemon => {

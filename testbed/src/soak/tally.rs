@@ -80,11 +80,14 @@ impl Tally {
             && self.count("delivered") * 100 >= self.sent * 95
     }
 
-    /// That, and what only a long run can show: under 0.5% unknown, and `hits` of each mishap.
+    /// Whether every kind of mishap struck a delivery in flight at least that often.
+    pub fn each_mishap_hit(&self, times: usize) -> bool {
+        Mishap::ALL.iter().all(|mishap| self.hits.get(mishap).copied().unwrap_or(0) >= times)
+    }
+
+    /// Both of the above, and what only a long run can show: under 0.5% unknown.
     pub fn passes(&self, hits: usize) -> bool {
-        self.is_faultless()
-            && self.count("unknown") * 200 < self.sent
-            && Mishap::ALL.iter().all(|mishap| self.hits.get(mishap).copied().unwrap_or(0) >= hits)
+        self.is_faultless() && self.each_mishap_hit(hits) && self.count("unknown") * 200 < self.sent
     }
 }
 
