@@ -9,7 +9,7 @@ PATH=$(cd .tools/dist/bin && pwd -P):$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-build=(maturin build --locked --release --out "$work")
+build=(maturin build --locked --profile dist --out "$work")
 case $(uname -s) in
 Linux)
     system=linux
