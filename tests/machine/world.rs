@@ -1,17 +1,25 @@
 //! A terminal, an agent and a person, in virtual time.
 //!
-//! It leaves out only the windows that the docs name: while our keys are unread or the screen is
-//! stale, no dialog opens but the one that our own prompt causes.
+//! The world leaves out the windows that `docs/architecture.md` names. While our keys are unread or the
+//! screen is stale, no dialog opens except the dialog that our own prompt causes. A program with a plain
+//! prompt asks no question in the middle of a line that it is reading.
+//!
+//! The world also leaves out one known gap. Without a transcript, the machine does not notice a person's
+//! Enter that sends our text while the box is hidden, and pastes the text again. So here no Enter meant
+//! for a dialog reaches the box, and at a plain prompt nobody presses Enter before the machine has seen
+//! its paste.
 
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::time::Duration;
 
-use ackmux::agent::{BoxContent, InputBox, ParsedScreen, PreparedText, probe};
+use ackmux::agent::probe;
 use ackmux::delivery::state::{Evidence, Observation, Write};
-use ackmux::model::Reason;
+use ackmux::model::{Proof, Reason};
 use ackmux::watch::Reachability;
 
-pub const TEXT: &str = "run\nthe tests";
+use crate::setup::{Match, Setup};
+
 const THEIRS: char = 'X';
 const RECORD_LAG: Duration = Duration::from_millis(150);
 const LAG: Duration = Duration::from_millis(300);
@@ -88,6 +96,8 @@ impl Fault {
 enum Key {
     Text(String),
     Enter,
+    /// An Enter that does nothing unless a dialog is open.
+    AnswerDialog,
     Backspace,
     EraseRow,
     ClearAll,
@@ -95,6 +105,8 @@ enum Key {
 
 #[derive(Debug, Default)]
 pub struct World {
+    /// Always set. The `Option` only lets the struct derive `Default`.
+    setup: Option<Rc<Setup>>,
     pub now: Duration,
     faults: VecDeque<(Duration, Fault)>,
     /// What the agent has not read yet, and whether it is ours.
@@ -103,7 +115,14 @@ pub struct World {
     /// The box as drawn; `None` under a dialog.
     drawn: Option<String>,
     pub prompts: Vec<String>,
-    recorded_at: Vec<Duration>,
+    /// For each prompt, when it is recorded and how it relates to our text.
+    records: Vec<(Duration, Match)>,
+    /// At a plain prompt, the row of the input, which moves down with every line that is entered.
+    row: usize,
+    /// The cursor as drawn. It stays at the origin in a box.
+    cursor: (usize, usize),
+    /// The machine has no memory of seeing our latest paste.
+    pub paste_unseen: bool,
     pub harm: Option<&'static str>,
     key_at: Option<Duration>,
     swallow: u8,
@@ -132,54 +151,43 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(script: &[(u64, Fault)]) -> Self {
+    pub fn new(setup: &Rc<Setup>, script: &[(u64, Fault)]) -> Self {
         let mut at = Duration::ZERO;
         let schedule = |&(gap, fault)| {
             at += Duration::from_millis(gap);
             (at, fault)
         };
         let faults = script.iter().map(schedule).collect();
-        let mut world = Self { faults, drawn: Some(String::new()), ..Self::default() };
+        let mut world = Self {
+            setup: Some(Rc::clone(setup)),
+            faults,
+            drawn: Some(String::new()),
+            ..Self::default()
+        };
         world.pass(Duration::ZERO);
         world
     }
 
-    pub fn view(&self, text: &PreparedText, probes: u8) -> Observation {
-        let input = self.drawn.as_ref().map(|drawn| InputBox {
-            text: drawn.clone(),
-            empty: drawn.is_empty(),
-            rows: drawn.split('\n').count(),
-            ..InputBox::default()
-        });
-        let reading = ParsedScreen { input, ..ParsedScreen::default() };
-        let shown = text.shown_in(&reading, probes);
-        let records = self
-            .prompts
-            .iter()
-            .zip(&self.recorded_at)
-            .filter(|(_, at)| **at <= self.now || self.dead);
-        let glued = records
-            .clone()
-            .any(|(prompt, _)| text.has_trace_in(prompt) && !text.is_recorded_as(prompt));
-        let lead = Evidence::Lead { wait: Duration::ZERO, bound: false, glued };
-        let evidence = records.map(|(prompt, _)| match prompt {
-            _ if text.is_recorded_as(prompt) && self.unnamed => lead,
-            _ if text.is_recorded_as(prompt) => Evidence::Recorded,
-            _ if text.has_trace_in(prompt) => Evidence::Trace,
-            _ => Evidence::None,
-        });
+    fn setup(&self) -> &Setup {
+        self.setup.as_ref().expect("`new` has set it")
+    }
+
+    pub fn view(&self, probes: u8) -> Observation {
+        let setup = self.setup();
+        let (shown, followed) = setup.content(&self.drawn, probes);
         // The agent says that it is busy from the moment it takes a prompt.
-        let busy = self.working || self.recorded_at.last().is_some_and(|at| *at > self.now);
+        let busy = self.working || self.is_taking_a_prompt();
+        let work = if setup.has_plain_prompt() { Reason::NotSettled } else { Reason::Busy };
         Observation {
             presence: match (self.dead, self.copy_mode) {
                 (true, _) => Reachability::Gone,
                 (_, true) => Reachability::Held(Reason::CopyMode),
                 _ => Reachability::Here,
             },
-            obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(Reason::Busy)),
+            obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(work)),
             shown,
-            echoed: self.unnamed && self.prompts.iter().any(|p| p.contains(TEXT)),
-            followed: shown == BoxContent::Mixed && text.is_followed_in(&reading),
+            echoed: self.unnamed && self.prompts.iter().any(|p| p.contains(setup.text)),
+            followed,
             typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
             key_at: self.key_at.map(|at| at.as_secs() as i64),
             dialog_focused: self.dialog,
@@ -187,13 +195,8 @@ impl World {
             refusal: None,
             preparing: false,
             screen_proof_after: None,
-            evidence: evidence
-                .chain(self.neighbour_s_record.then_some(lead))
-                .max_by_key(|evidence| {
-                    [Evidence::Trace, lead, Evidence::Recorded].iter().position(|e| e == evidence)
-                })
-                .unwrap_or(Evidence::None),
-            cursor: (0, 0),
+            evidence: self.evidence(),
+            cursor: self.cursor,
             probe_on_other_line: false,
             completes: false,
             cancel: self.cancel,
@@ -201,12 +204,36 @@ impl World {
         }
     }
 
+    fn is_taking_a_prompt(&self) -> bool {
+        self.records.last().is_some_and(|(at, _)| *at > self.now)
+    }
+
+    /// What the agent's records say of our text by now.
+    fn evidence(&self) -> Evidence {
+        let written = self.records.iter().filter(|(at, _)| *at <= self.now || self.dead);
+        let has = |wanted| written.clone().any(|(_, found)| *found == wanted);
+        let glued = has(Match::Trace);
+        if self.setup().proof == Proof::Screen {
+            Evidence::None
+        } else if has(Match::Whole) && !self.unnamed {
+            Evidence::Recorded
+        } else if has(Match::Whole) || self.neighbour_s_record {
+            Evidence::Lead { wait: Duration::ZERO, bound: false, glued }
+        } else if glued {
+            Evidence::Trace
+        } else {
+            Evidence::None
+        }
+    }
+
     pub fn write(&mut self, write: Write) {
         if self.dead || self.copy_mode {
             self.harm = Some("wrote to a shell, or in copy mode");
         }
+        self.paste_unseen |= write == Write::Paste;
+        self.paste_unseen &= write != Write::Submit;
         let keys = match write {
-            Write::Paste => vec![Key::Text(format!("{TEXT} "))],
+            Write::Paste => vec![Key::Text(self.setup().paste())],
             Write::Probe(n) => vec![Key::Text(probe(n).into())],
             Write::Submit => vec![Key::Enter],
             Write::Backspace(count) => vec![Key::Backspace; count.into()],
@@ -256,12 +283,18 @@ impl World {
             Fault::SlowRecord => self.slow_record = true,
             Fault::Lag => self.lagging = true,
             Fault::Swallow(count) => self.swallow = count,
+            Fault::Dialog if self.setup().has_plain_prompt() && !self.input.is_empty() => {}
             Fault::Dialog => self.dialog |= self.unread.is_empty() && !self.frozen && !self.stalled,
             Fault::DialogAfterPrompt => self.dialog_after_prompt = true,
             Fault::Turn => self.working ^= true,
             Fault::CopyMode => self.copy_mode ^= true,
             Fault::Type => self.press(Key::Text(THEIRS.into())),
             Fault::Clear => self.press(Key::ClearAll),
+            // The known gap that the top of this file describes.
+            Fault::Enter if self.setup().has_plain_prompt() && self.paste_unseen => {}
+            Fault::Enter if self.setup().proof == Proof::Screen && self.drawn.is_none() => {
+                self.press(Key::AnswerDialog);
+            }
             Fault::Enter => self.press(Key::Enter),
             Fault::Die => self.dead = true,
             Fault::Cancel => self.cancel = true,
@@ -291,10 +324,11 @@ impl World {
                 // A probe may reach the dialog that our unread Enter causes. It selects nothing.
                 Key::Text(text) if self.dialog && self.dialog_after_prompt && is_probe(&text) => {}
                 _ if self.dialog && ours => self.harm = Some("a key reached a dialog"),
-                key if self.dialog => self.dialog = key != Key::Enter,
+                key if self.dialog => self.dialog = !matches!(key, Key::Enter | Key::AnswerDialog),
+                Key::AnswerDialog => {}
                 Key::Text(text) => self.input += &text,
                 Key::Enter if self.swallow > 0 => self.swallow -= 1,
-                Key::Enter if self.input.is_empty() => {}
+                Key::Enter if self.input.is_empty() => self.row += 1,
                 Key::Enter => {
                     if self.doubles && ours && self.unread.front() == Some(&(true, Key::Enter)) {
                         self.harm = Some("two Enters were read together");
@@ -304,9 +338,11 @@ impl World {
                     {
                         self.input = text;
                     }
-                    self.prompts.push(std::mem::take(&mut self.input).trim_end().to_owned());
-                    self.recorded_at
-                        .push(self.now + RECORD_LAG * if self.slow_record { 30 } else { 1 });
+                    let prompt = std::mem::take(&mut self.input).trim_end().to_owned();
+                    let lag = RECORD_LAG * if self.slow_record { 30 } else { 1 };
+                    self.records.push((self.now + lag, self.setup().compare(&prompt)));
+                    self.prompts.push(prompt);
+                    self.row += 1;
                     self.dialog = ours && self.dialog_after_prompt;
                 }
                 Key::Backspace => {
@@ -322,7 +358,18 @@ impl World {
             }
         }
         if !self.frozen {
-            self.drawn = (!self.dialog).then(|| self.input.clone());
+            self.draw();
+        }
+    }
+
+    fn draw(&mut self) {
+        let plain = self.setup().has_plain_prompt();
+        // A plain prompt comes back only when the program has dealt with the last line.
+        let hidden = self.dialog || (plain && self.input.is_empty() && self.is_taking_a_prompt());
+        self.drawn = (!hidden).then(|| self.input.clone());
+        if plain {
+            let column = |text: &String| "> ".len() + text.chars().count();
+            self.cursor = (self.drawn.as_ref().map_or(0, column), self.row);
         }
     }
 }
