@@ -28,6 +28,7 @@ pub struct RunJob {
     pub max_quiet: Option<Duration>,
     /// The environment of the job's check and spawn. Without it, they get the daemon's environment.
     pub env: Option<Environment>,
+    #[serde(rename = "caller")]
     pub caller: Option<CallerPane>,
 }
 op!(RunJob => Job, "/own/jobs/run", Repeatable);
@@ -80,6 +81,7 @@ pub struct MarkJobSeen {
     pub state: JobState,
     /// True if the caller was waiting for the job, and so needs no notice.
     pub waited: bool,
+    #[serde(rename = "caller")]
     pub caller: Option<CallerPane>,
 }
 op!(MarkJobSeen => (), "/own/jobs/seen", Repeatable);

@@ -14,6 +14,7 @@ pub struct Spawn {
     #[serde(rename = "order")]
     pub session: SpawnRequest,
     pub prompt: Option<String>,
+    #[serde(rename = "caller")]
     pub caller: Option<CallerPane>,
 }
 op!(Spawn => Spawned, "/own/spawn", LongRunning);
@@ -55,6 +56,7 @@ pub struct Resumed {
     pub readiness: Option<Readiness>,
     pub conversation: Option<ConversationState>,
     /// True if the session's messages were waiting for a limit, and no longer do.
+    #[serde(rename = "lifted")]
     pub lifted: bool,
 }
 

@@ -23,6 +23,7 @@ pub struct SendMessage {
     pub key: Option<String>,
     #[serde(with = "humantime_serde")]
     pub expires: Duration,
+    #[serde(rename = "caller")]
     pub caller: Option<CallerPane>,
     /// How long the daemon may wait for tmux to list its panes. A client with a deadline sets this.
     #[serde(default)]
@@ -61,6 +62,7 @@ pub struct Resend {
     pub id: MessageId,
     /// Another session to send to. Without it, the message goes to the same session.
     pub to: Option<Target>,
+    #[serde(rename = "caller")]
     pub caller: Option<CallerPane>,
 }
 op!(Resend => Receipt, "/own/resend", Repeatable);
@@ -84,6 +86,7 @@ impl WaitFor {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Status {
     pub id: MessageId,
+    #[serde(rename = "goal")]
     pub goal: WaitFor,
     /// How long the daemon may wait for the goal before it replies.
     #[serde(with = "humantime_serde")]

@@ -60,8 +60,10 @@ pub struct SessionInfo {
     pub notices: Vec<Notice>,
     pub limit: Option<Limit>,
     /// How the session got a name of its own, if it has one.
+    #[serde(rename = "origin")]
     pub origin: Option<SessionOrigin>,
     /// Where a named session is in its life cycle.
+    #[serde(rename = "course")]
     pub course: Option<LifecycleState>,
     pub protected: bool,
     #[schema(value_type = Option<String>)]
@@ -185,6 +187,7 @@ pub struct Waited {
 pub struct Answer {
     #[serde(flatten)]
     pub target: SessionRef,
+    #[serde(rename = "choice")]
     pub choice: DialogAnswer,
 }
 op!(Answer => Answered, "/own/answer", Once);

@@ -13,6 +13,7 @@ const KEY_PREFIX: &str = "binding:";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Binding {
+    #[serde(rename = "spot")]
     pub spot: ChatRef,
     pub session: SessionId,
     pub name: String,

@@ -36,6 +36,7 @@ pub struct Question {
     dialog: Dialog,
     /// The id of its message, once that has gone out.
     shown: Option<String>,
+    #[serde(rename = "standing")]
     standing: QuestionState,
 }
 

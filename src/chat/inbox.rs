@@ -29,12 +29,14 @@ const EXPIRES: Duration = Duration::from_hours(24);
 pub struct Incoming {
     /// A unique key, which is the same when the service delivers this item again.
     pub key: String,
+    #[serde(rename = "spot")]
     pub spot: ChatRef,
     /// The message's id in its chat. For a button press, the id of the message that has the button.
     pub message: String,
     pub user: ChatUser,
     /// When the item was sent, by the service's clock.
     pub at: Timestamp,
+    #[serde(rename = "what")]
     pub what: IncomingKind,
 }
 
@@ -79,6 +81,7 @@ pub enum Stage {
 /// reported.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InboxItem {
+    #[serde(rename = "heard")]
     pub heard: Incoming,
     pub received: Timestamp,
     pub stage: Stage,

@@ -17,6 +17,7 @@ pub struct ChatRef {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Address {
+    #[serde(rename = "spot")]
     pub spot: ChatRef,
     pub reply_to: Option<String>,
 }
