@@ -9,7 +9,7 @@ use crate::config::is_local;
 use crate::model::{Error, ErrorKind, Result};
 
 /// Installs the cryptography provider for rustls. Call this before any use of TLS.
-pub fn choose_cryptography() {
+pub fn install_tls_provider() {
     // The call fails only if a provider is already installed.
     #[expect(
         deprecated,
@@ -19,7 +19,7 @@ pub fn choose_cryptography() {
 }
 
 pub fn client(service: &Url, timeout: Duration) -> Result<Client> {
-    choose_cryptography();
+    install_tls_provider();
     let builder = Client::builder().user_agent(concat!("ackmux/", env!("CARGO_PKG_VERSION")));
     // Follow no redirects. A redirected POST would become a GET and look like a success, and an API
     // key would be sent to the new address.

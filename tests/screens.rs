@@ -98,8 +98,8 @@ fn an_approval_is_the_same_dialog_with_and_without_the_focus() {
         assert_eq!((&focused.focus, &unfocused.focus), (&Focus::Options, &Focus::Input));
         assert_eq!((focused.selected(), unfocused.selected()), (Some(0), None));
         assert_eq!(
-            (focused.essence(), labels(&focused)),
-            (unfocused.essence(), labels(&unfocused))
+            (focused.identity(), labels(&focused)),
+            (unfocused.identity(), labels(&unfocused))
         );
         assert_eq!(focused.question, "Do you want to proceed?");
         let [yes, always, auto, no] = labels(&focused)[..] else { panic!("{focused:?}") };

@@ -115,7 +115,7 @@ impl PreparedText {
             (Some(ours), _) => BoxContent::Ours(ours),
             (None, None) => BoxContent::Hidden,
             (None, Some(_)) if empty => BoxContent::Empty,
-            (None, Some(input)) if input.cut || self.has_trace_in(&input.text) => BoxContent::Mixed,
+            (None, Some(input)) if input.start_hidden || self.has_fragment_in(&input.text) => BoxContent::Mixed,
             (None, Some(input)) if self.has_placeholder(&normalized(&input.text)) => {
                 BoxContent::Mixed
             }
@@ -126,14 +126,14 @@ impl PreparedText {
     /// Whether the box holds all of this text, followed by other text.
     pub fn is_followed_in(&self, parsed: &ParsedScreen) -> bool {
         let shown =
-            parsed.input.as_ref().filter(|input| !input.cut).map(|input| normalized(&input.text));
+            parsed.input.as_ref().filter(|input| !input.start_hidden).map(|input| normalized(&input.text));
         shown.is_some_and(|shown| {
             shown.len() > self.normalized.len() && shown.starts_with(&self.normalized)
         })
     }
 
     fn match_our_text(&self, input: &InputBox, sent: u8, in_dialog: bool) -> Option<OurText> {
-        if input.handled {
+        if input.edited_by_person {
             return None;
         }
         let plain = normalized(&input.text);
@@ -142,15 +142,15 @@ impl PreparedText {
         let (mut text, mut probes) = (shown.as_str(), 0);
         loop {
             let extent = match text {
-                "" if probes > 0 && !input.cut => Some(Extent::Nothing),
-                _ => self.extent(text, input.cut),
+                "" if probes > 0 && !input.start_hidden => Some(Extent::Nothing),
+                _ => self.extent(text, input.start_hidden),
             };
             if let Some(extent) = extent {
                 return Some(OurText {
                     extent,
                     probes,
                     synced: probes > 0 && shown.ends_with(probe(sent)),
-                    rows: input.rows + input.above,
+                    rows: input.rows + input.hidden_rows,
                     digest: digest(input),
                     in_dialog,
                 });
@@ -242,7 +242,7 @@ impl PreparedText {
 
 fn digest(input: &InputBox) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((&input.text, input.above))
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((&input.text, input.hidden_rows))
 }
 
 #[cfg(test)]
@@ -253,7 +253,7 @@ mod tests {
     fn shown(sent: &str, rows: usize, text: &str, cut: bool, probes: u8) -> BoxContent {
         let profile = Profiles::built_in().get("claude").unwrap();
         let parsed = ParsedScreen {
-            input: Some(InputBox { text: text.to_owned(), cut, ..InputBox::default() }),
+            input: Some(InputBox { text: text.to_owned(), start_hidden: cut, ..InputBox::default() }),
             ..ParsedScreen::default()
         };
         PreparedText::new(&profile, sent, false, rows).shown_in(&parsed, probes)

@@ -44,7 +44,7 @@ fn detect_among(profiles: &[&Arc<Profile>], pane: &PaneAddress) -> Option<AgentR
 
 /// Treats the pane's foreground program as the agent that `profile` describes, with no detection.
 /// Never picks a shell, or a relay such as `script`, which would pass the keys on to a shell.
-pub fn assume(profile: &Profile, pane: &PaneAddress) -> Option<AgentRun> {
+pub fn assume_foreground_is_agent(profile: &Profile, pane: &PaneAddress) -> Option<AgentRun> {
     let job = Process::innermost_job(pane.pid);
     let process = job.iter().find(|process| !process.is_shell())?;
     Some(agent_run(profile, pane, process, false))
@@ -56,7 +56,7 @@ pub(super) fn has_status_file(profile: &Profile, process: &Process) -> bool {
 }
 
 /// Whether the process's name matches the profile's `process` pattern.
-pub fn has_its_name(profile: &Profile, process: &Process) -> bool {
+pub fn has_agent_name(profile: &Profile, process: &Process) -> bool {
     matches_any_name(profile, &CommandLine::of(profile, process).names())
 }
 

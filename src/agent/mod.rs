@@ -15,7 +15,7 @@ pub mod transcript;
 pub mod version;
 
 pub use box_content::{BoxContent, Extent, OurText, probe, trailing_probes};
-pub use detect::{assume, detect, detect_as, has_its_name};
+pub use detect::{assume_foreground_is_agent, detect, detect_as, has_agent_name};
 pub use input::InputBox;
 pub use menu::{Focus, Menu};
 pub use parsed_screen::{LimitNotice, ParsedScreen};

@@ -45,9 +45,9 @@ pub struct ParsedScreen {
     /// The last entry of the conversation says that a hook has blocked a prompt.
     pub blocked_by_hook: bool,
     /// The title says that no turn is running.
-    pub at_rest: bool,
+    pub title_says_idle: bool,
     /// The title says that a person is needed.
-    pub calling: bool,
+    pub title_needs_person: bool,
     /// The box is drawn, but the agent has not finished starting.
     pub starting: bool,
     /// The entry that Enter would pick from an open list of completions.
@@ -110,8 +110,8 @@ impl ParsedScreen {
             Input::Barred(style) => with_box(barred::find(style, screen)),
             Input::Line(style) => Self::with_plain_prompt(profile, style, screen),
         };
-        parsed.calling = calling;
-        parsed.at_rest = found(&signs.idle_title, title).is_some();
+        parsed.title_needs_person = calling;
+        parsed.title_says_idle = found(&signs.idle_title, title).is_some();
         let working = || found(&signs.working_title, title).map(str::to_owned);
         parsed.working_footer = parsed.working_footer.or_else(working);
         // Look for a limit only in the agent's built-in dialogs. A question from the model may
@@ -180,7 +180,7 @@ impl ParsedScreen {
         };
         Self {
             longer_inputs: Vec::from_iter(
-                may_be_cut.then(|| InputBox { cut: true, ..input.clone() }),
+                may_be_cut.then(|| InputBox { start_hidden: true, ..input.clone() }),
             ),
             input: Some(input),
             menu,
@@ -257,7 +257,7 @@ fn find_mode<'a>(
         || screen.text(),
         |found| {
             let hint =
-                (found.input.empty || found.input.doubtful).then(|| &screen.rows[screen.cursor.1]);
+                (found.input.empty || found.input.may_be_suggestion).then(|| &screen.rows[screen.cursor.1]);
             lines(hint.into_iter().chain(&screen.rows[found.bottom + 1..]))
         },
     );

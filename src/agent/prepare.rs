@@ -128,7 +128,7 @@ impl PreparedText {
 
     /// Whether this text is a command, and Enter would pick a completion that differs from the
     /// command.
-    pub fn is_completed_in(&self, parsed: &ParsedScreen) -> bool {
+    pub fn would_run_other_command(&self, parsed: &ParsedScreen) -> bool {
         let bare = |word: &str| word.trim_start_matches('/').to_owned();
         self.command
             && parsed.completion.as_deref().is_some_and(|entry| {
@@ -137,7 +137,7 @@ impl PreparedText {
     }
 
     /// Whether `words`, which were read from a screen, are part of this text.
-    pub fn holds(&self, words: &str) -> bool {
+    pub fn contains(&self, words: &str) -> bool {
         self.normalized.contains(&normalized(words))
     }
 
@@ -147,7 +147,7 @@ impl PreparedText {
     }
 
     /// Whether `text` contains the start or the end of this text.
-    pub fn has_trace_in(&self, text: &str) -> bool {
+    pub fn has_fragment_in(&self, text: &str) -> bool {
         self.copies_in(text) > 0
     }
 

@@ -47,7 +47,7 @@ impl<'a> Reset<'a> {
     ///
     /// `max_age` is how long the words may already have been on the screen. A time of day with no
     /// date means its first occurrence after `now - max_age`. `local` is the agent's time zone.
-    pub fn moment(
+    pub fn ends_at(
         &self,
         now: Timestamp,
         max_age: SignedDuration,
@@ -96,7 +96,7 @@ mod tests {
     fn reset(text: &str, now: &str) -> Option<String> {
         let local = TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap();
         let moment =
-            Reset::find(text)?.moment(now.parse().unwrap(), SignedDuration::from_hours(1), local);
+            Reset::find(text)?.ends_at(now.parse().unwrap(), SignedDuration::from_hours(1), local);
         moment.map(|moment| moment.to_string())
     }
 

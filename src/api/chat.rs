@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::op;
-use crate::model::{ChatContact, ChatKind, ChatUser};
+use crate::model::{ChatStatus, ChatKind, ChatUser};
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
 pub struct BridgeStatus {
     pub service: ChatKind,
     #[serde(flatten)]
-    pub contact: ChatContact,
+    pub status: ChatStatus,
 }
 
 /// Checks the tokens of a chat service, as a step of setting it up.

@@ -42,8 +42,8 @@ pub struct Client {
     /// The tmux server to pass to the daemon, if this client has to start one.
     tmux: PathBuf,
     caller: Caller,
-    greeted: AtomicBool,
-    on_first_greeting: Mutex<Option<fn(&DaemonInfo)>>,
+    has_shaken_hands: AtomicBool,
+    on_first_handshake: Mutex<Option<fn(&DaemonInfo)>>,
 }
 
 impl Client {
@@ -53,8 +53,8 @@ impl Client {
             home,
             tmux: tmux.to_owned(),
             caller: Caller::User,
-            greeted,
-            on_first_greeting: Mutex::default(),
+            has_shaken_hands: greeted,
+            on_first_handshake: Mutex::default(),
         }
     }
 
@@ -64,8 +64,8 @@ impl Client {
     }
 
     /// Calls `report` once, for the first daemon that this client is about to use.
-    pub fn on_first_greeting(self, report: fn(&DaemonInfo)) -> Self {
-        Self { on_first_greeting: Mutex::new(Some(report)), ..self }
+    pub fn on_first_handshake(self, report: fn(&DaemonInfo)) -> Self {
+        Self { on_first_handshake: Mutex::new(Some(report)), ..self }
     }
 
     /// Returns the running daemon, if there is one. Never starts a daemon.
@@ -78,7 +78,7 @@ impl Client {
             Err(NoResponse::NotListening | NoResponse::Dropped) => Ok(None),
             Err(NoResponse::Forbidden(cause)) => Err(self.forbidden(&cause)),
             Err(NoResponse::Timeout) => {
-                Err(self.trouble(ErrorKind::Daemon, "the daemon does not answer"))
+                Err(self.error_with_log_hint(ErrorKind::Daemon, "the daemon does not answer"))
             }
         }
     }
@@ -97,9 +97,9 @@ impl Client {
         while began.elapsed() < HANDSHAKE * 2 {
             match self.daemon().await? {
                 Some(info) if info.version >= version() => {
-                    self.greeted.store(true, Ordering::Relaxed);
+                    self.has_shaken_hands.store(true, Ordering::Relaxed);
                     let mut report =
-                        self.on_first_greeting.lock().expect("no panic holds this lock");
+                        self.on_first_handshake.lock().expect("no panic holds this lock");
                     report.take().inspect(|report| report(&info));
                     return Ok(info);
                 }
@@ -107,7 +107,7 @@ impl Client {
                 None => launch::start(&self.home, &self.tmux).await?,
             }
         }
-        Err(self.trouble(ErrorKind::Daemon, "the daemon did not start listening"))
+        Err(self.error_with_log_hint(ErrorKind::Daemon, "the daemon did not start listening"))
     }
 
     /// Stops a daemon, and waits until it has gone.
@@ -117,7 +117,7 @@ impl Client {
         let began = Instant::now();
         while self.daemon().await?.is_some_and(|now| now.pid == daemon.pid) {
             if began.elapsed() > HANDSHAKE {
-                return Err(self.trouble(ErrorKind::Daemon, "the daemon did not stop"));
+                return Err(self.error_with_log_hint(ErrorKind::Daemon, "the daemon did not stop"));
             }
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
@@ -151,7 +151,7 @@ impl Client {
     async fn post(&self, caller: &Caller, path: &str, body: Bytes, tries: usize) -> Result<Bytes> {
         let mut made = 0;
         for _ in 0..TRIES {
-            if !self.greeted.load(Ordering::Relaxed) {
+            if !self.has_shaken_hands.load(Ordering::Relaxed) {
                 self.ensure_daemon().await.map_err(|error| match made {
                     0 => error,
                     _ => Error { kind: ErrorKind::Unconfirmed, ..error },
@@ -164,13 +164,13 @@ impl Client {
                 Err(NoResponse::Dropped) => made += 1,
                 Err(NoResponse::Timeout) => made = tries,
             }
-            self.greeted.store(false, Ordering::Relaxed);
+            self.has_shaken_hands.store(false, Ordering::Relaxed);
             if made >= tries {
                 break;
             }
         }
         let kind = if made > 0 { ErrorKind::Unconfirmed } else { ErrorKind::Daemon };
-        Err(self.trouble(kind, "the daemon did not answer"))
+        Err(self.error_with_log_hint(kind, "the daemon did not answer"))
     }
 
     async fn exchange(
@@ -220,7 +220,7 @@ impl Client {
             .with_sandbox_hint(cause)
     }
 
-    fn trouble(&self, kind: ErrorKind, what: &str) -> Error {
+    fn error_with_log_hint(&self, kind: ErrorKind, what: &str) -> Error {
         let log = self.home.log_file();
         kind.because(what).hint(format!("see {}", log.display())).hint(Error::DOCTOR_HINT)
     }

@@ -29,7 +29,7 @@ pub struct RunJob {
     /// The environment of the job's check and spawn. Without it, they get the daemon's environment.
     pub env: Option<Environment>,
     #[serde(rename = "caller")]
-    pub caller: Option<CallerPane>,
+    pub caller_pane: Option<CallerPane>,
 }
 op!(RunJob => Job, "/own/jobs/run", Repeatable);
 
@@ -82,7 +82,7 @@ pub struct MarkJobSeen {
     /// True if the caller was waiting for the job, and so needs no notice.
     pub waited: bool,
     #[serde(rename = "caller")]
-    pub caller: Option<CallerPane>,
+    pub caller_pane: Option<CallerPane>,
 }
 op!(MarkJobSeen => (), "/own/jobs/seen", Repeatable);
 

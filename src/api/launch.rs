@@ -36,7 +36,7 @@ async fn spawn(home: &Home, tmux: &Path) -> io::Result<String> {
     let mut daemon = command
         .args(["daemon", "run", "--detach", "-S"])
         .arg(tmux)
-        .envs(home.variable().map(|home| ("ACKMUX_HOME", home)))
+        .envs(home.home_override().map(|home| ("ACKMUX_HOME", home)))
         .current_dir("/")
         .env_remove("TMUX")
         .env_remove("TMUX_PANE")

@@ -15,7 +15,7 @@ pub struct Spawn {
     pub session: SpawnRequest,
     pub prompt: Option<String>,
     #[serde(rename = "caller")]
-    pub caller: Option<CallerPane>,
+    pub caller_pane: Option<CallerPane>,
 }
 op!(Spawn => Spawned, "/own/spawn", LongRunning);
 
@@ -57,7 +57,7 @@ pub struct Resumed {
     pub conversation: Option<ConversationState>,
     /// True if the session's messages were waiting for a limit, and no longer do.
     #[serde(rename = "lifted")]
-    pub lifted: bool,
+    pub limit_lifted: bool,
 }
 
 /// Ends an agent and every process that the agent has started.

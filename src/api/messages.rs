@@ -24,7 +24,7 @@ pub struct SendMessage {
     #[serde(with = "humantime_serde")]
     pub expires: Duration,
     #[serde(rename = "caller")]
-    pub caller: Option<CallerPane>,
+    pub caller_pane: Option<CallerPane>,
     /// How long the daemon may wait for tmux to list its panes. A client with a deadline sets this.
     #[serde(default)]
     pub tmux_timeout: Option<Duration>,
@@ -42,7 +42,7 @@ impl SendMessage {
             options: SendOptions::default(),
             key: None,
             expires: DEFAULT_EXPIRY,
-            caller: None,
+            caller_pane: None,
             tmux_timeout: None,
         }
     }
@@ -63,7 +63,7 @@ pub struct Resend {
     /// Another session to send to. Without it, the message goes to the same session.
     pub to: Option<Target>,
     #[serde(rename = "caller")]
-    pub caller: Option<CallerPane>,
+    pub caller_pane: Option<CallerPane>,
 }
 op!(Resend => Receipt, "/own/resend", Repeatable);
 
@@ -87,7 +87,7 @@ impl WaitFor {
 pub struct Status {
     pub id: MessageId,
     #[serde(rename = "goal")]
-    pub goal: WaitFor,
+    pub wait_for: WaitFor,
     /// How long the daemon may wait for the goal before it replies.
     #[serde(with = "humantime_serde")]
     pub hold: Duration,

@@ -61,10 +61,10 @@ pub struct SessionInfo {
     pub limit: Option<Limit>,
     /// How the session got a name of its own, if it has one.
     #[serde(rename = "origin")]
-    pub origin: Option<SessionOrigin>,
+    pub named_by: Option<SessionOrigin>,
     /// Where a named session is in its life cycle.
     #[serde(rename = "course")]
-    pub course: Option<LifecycleState>,
+    pub lifecycle: Option<LifecycleState>,
     pub protected: bool,
     #[schema(value_type = Option<String>)]
     pub worktree: Option<PathBuf>,
@@ -113,7 +113,7 @@ impl SessionInfo {
 
     /// Returns a target that selects this session even if another pane gets the same name in tmux.
     pub fn target(&self) -> Target {
-        let target = if self.origin.is_some() || self.host.is_some() {
+        let target = if self.named_by.is_some() || self.host.is_some() {
             self.shown_name()
         } else {
             self.pane.to_string()
@@ -188,7 +188,7 @@ pub struct Answer {
     #[serde(flatten)]
     pub target: SessionRef,
     #[serde(rename = "choice")]
-    pub choice: DialogAnswer,
+    pub answer: DialogAnswer,
 }
 op!(Answer => Answered, "/own/answer", Once);
 

@@ -24,7 +24,7 @@ pub struct GithubStatus {
 pub struct RepoStatus {
     pub repo: String,
     #[serde(flatten)]
-    pub contact: TrackerStatus,
+    pub status: TrackerStatus,
     /// Comments and reactions that have yet to be posted.
     pub unposted: u32,
     pub items: Vec<TicketStatus>,

@@ -46,7 +46,7 @@ pub struct SocketQuery {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Scope {
+pub struct ListQuery {
     /// The tmux server's socket. The default is the server of the command that started the daemon.
     #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
@@ -83,7 +83,7 @@ pub struct NewMessage {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Follow {
+pub struct ReceiptQuery {
     /// For how many seconds to wait for a verdict. More than 30 counts as 30.
     #[serde(default)]
     #[param(required = false)]
@@ -107,7 +107,7 @@ pub struct WaitQuery {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Until {
+pub struct StateQuery {
     /// The state to wait for. `idle` also needs an empty queue.
     pub until: SessionState,
     /// For how many seconds to wait for the state. More than 30 counts as 30.
@@ -165,7 +165,7 @@ pub struct NewJob {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Filter {
+pub struct EventQuery {
     /// Only events after this `seq`. The default is the latest 100, or for a stream only new events.
     pub after: Option<i64>,
     pub kind: Option<EventKind>,

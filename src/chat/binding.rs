@@ -14,7 +14,7 @@ const KEY_PREFIX: &str = "binding:";
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Binding {
     #[serde(rename = "spot")]
-    pub spot: ChatRef,
+    pub chat_ref: ChatRef,
     pub session: SessionId,
     pub name: String,
     /// Where a user last wrote to the session. Its dialogs are shown there.
@@ -22,8 +22,8 @@ pub struct Binding {
     pub at: Timestamp,
 }
 
-fn key(spot: &ChatRef) -> String {
-    format!("{KEY_PREFIX}{}/{}", spot.chat, spot.thread.as_deref().unwrap_or(""))
+fn key(chat_ref: &ChatRef) -> String {
+    format!("{KEY_PREFIX}{}/{}", chat_ref.chat, chat_ref.thread.as_deref().unwrap_or(""))
 }
 
 impl Binding {
@@ -31,19 +31,19 @@ impl Binding {
         Ok(source_tx.saved_states(KEY_PREFIX)?.into_iter().map(|(_, binding)| binding).collect())
     }
 
-    pub fn of<S: ChatProvider>(source_tx: &SourceTx, spot: &ChatRef) -> Result<Option<Self>> {
-        match source_tx.saved_state(&key(spot))? {
+    pub fn of<S: ChatProvider>(source_tx: &SourceTx, chat_ref: &ChatRef) -> Result<Option<Self>> {
+        match source_tx.saved_state(&key(chat_ref))? {
             None if S::THREADS_INHERIT => {
-                source_tx.saved_state(&key(&ChatRef { thread: None, ..spot.clone() }))
+                source_tx.saved_state(&key(&ChatRef { thread: None, ..chat_ref.clone() }))
             }
             own => Ok(own),
         }
     }
 
-    pub fn new(spot: &ChatRef, session: &SessionInfo) -> Self {
-        let last = Address { spot: spot.clone(), reply_to: None };
+    pub fn new(chat_ref: &ChatRef, session: &SessionInfo) -> Self {
+        let last = Address { chat_ref: chat_ref.clone(), reply_to: None };
         Self {
-            spot: spot.clone(),
+            chat_ref: chat_ref.clone(),
             session: session.id,
             name: session.shown_name(),
             last,
@@ -52,7 +52,7 @@ impl Binding {
     }
 
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
-        source_tx.save_state(&key(&self.spot), self)
+        source_tx.save_state(&key(&self.chat_ref), self)
     }
 }
 
@@ -60,18 +60,18 @@ impl Bridge {
     /// Returns the threads that have a binding of their own.
     pub fn bound_threads(&self) -> Result<Vec<ChatRef>> {
         let bindings = self.source_tx(Binding::all)?.into_iter();
-        Ok(bindings.map(|binding| binding.spot).filter(|spot| spot.thread.is_some()).collect())
+        Ok(bindings.map(|binding| binding.chat_ref).filter(|chat_ref| chat_ref.thread.is_some()).collect())
     }
 
     /// Moves a chat's bindings to the chat's new id.
     pub fn moved(&self, from: &str, to: &str) -> Result<()> {
         self.source_tx(|source_tx| {
             for mut binding in
-                Binding::all(source_tx)?.into_iter().filter(|binding| binding.spot.chat == from)
+                Binding::all(source_tx)?.into_iter().filter(|binding| binding.chat_ref.chat == from)
             {
-                source_tx.delete_state(&key(&binding.spot))?;
-                binding.spot.chat = to.to_owned();
-                binding.last = Address { spot: binding.spot.clone(), reply_to: None };
+                source_tx.delete_state(&key(&binding.chat_ref))?;
+                binding.chat_ref.chat = to.to_owned();
+                binding.last = Address { chat_ref: binding.chat_ref.clone(), reply_to: None };
                 binding.store(source_tx)?;
             }
             Ok(())
@@ -99,8 +99,8 @@ impl Bridge {
     /// Returns the binding of the chat that an item came from. If the bound session has ended for good, the binding
     /// passes to a named session that has been given its name.
     pub(super) async fn bound<S: ChatProvider>(&self, item: &InboxItem) -> Result<Binding> {
-        let (spot, prefix) = (&item.heard.spot, S::PREFIX);
-        let binding = self.source_tx(|source_tx| Binding::of::<S>(source_tx, spot))?;
+        let (chat_ref, prefix) = (&item.incoming.chat_ref, S::PREFIX);
+        let binding = self.source_tx(|source_tx| Binding::of::<S>(source_tx, chat_ref))?;
         let binding = binding.ok_or_else(|| {
             ErrorKind::Usage.because(format!(
                 "no session is bound here; {prefix}list shows them, and {prefix}use NAME picks one"
@@ -113,7 +113,7 @@ impl Bridge {
         }
         // Only a spawned or adopted session counts. A tmux session's name may be reused for any agent.
         match self.find::<S>(item, &binding.name).await {
-            Ok(successor) if successor.origin.is_some() => Ok(Binding { session: successor.id, ..binding }),
+            Ok(successor) if successor.named_by.is_some() => Ok(Binding { session: successor.id, ..binding }),
             _ => Err(ErrorKind::NoAgent.because(format!("the agent that was bound here as {} has gone; {prefix}list shows the others, and {prefix}use NAME picks one", binding.name))),
         }
     }

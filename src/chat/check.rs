@@ -16,7 +16,7 @@ use crate::service::{ChatBridges, Service};
 impl ChatBridges for Bridges {
     fn statuses(&self) -> Result<Vec<BridgeStatus>> {
         let status = |bridge: &Arc<Bridge>| {
-            Ok(BridgeStatus { service: bridge.service, contact: bridge.contact()? })
+            Ok(BridgeStatus { service: bridge.service, status: bridge.status()? })
         };
         self.all().iter().map(status).collect()
     }
@@ -51,12 +51,12 @@ impl Bridges {
         let bot = provider.check().await.map_err(|send_error| send_error.error)?;
         // A second listener would take messages away from the running bridge.
         if let Some(running) = self.all().iter().find(|bridge| bridge.service == S::NAME) {
-            return Ok(ChatChecked { bot, user: running.contact()?.stranger });
+            return Ok(ChatChecked { bot, user: running.status()?.last_unlisted_user });
         }
         // This bridge has no users, so it stores no message, and only notes who has written.
         let bridge = Bridge::new(S::NAME, Arc::clone(operations), Vec::new());
         let someone_writes = async {
-            while bridge.contact()?.stranger.is_none() {
+            while bridge.status()?.last_unlisted_user.is_none() {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
             Ok::<_, Error>(())
@@ -67,7 +67,7 @@ impl Bridges {
                 written = tokio::time::timeout(listen, someone_writes) => written.unwrap_or(Ok(()))?,
             }
         }
-        let contact = bridge.contact()?;
-        contact.error.map_or(Ok(ChatChecked { bot, user: contact.stranger }), Err)
+        let contact = bridge.status()?;
+        contact.error.map_or(Ok(ChatChecked { bot, user: contact.last_unlisted_user }), Err)
     }
 }

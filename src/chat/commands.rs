@@ -65,19 +65,19 @@ fn help(prefix: char) -> String {
 }
 
 impl Bridge {
-    /// Runs an operation for the user who has written `letter`.
-    pub(super) async fn call<O: Handle>(&self, letter: &InboxItem, op: O) -> Result<O::Reply> {
-        let caller = Caller::Chat { service: self.service, user: letter.heard.user.id.clone() };
+    /// Runs an operation for the user who has written `item`.
+    pub(super) async fn call<O: Handle>(&self, item: &InboxItem, op: O) -> Result<O::Reply> {
+        let caller = Caller::Chat { service: self.service, user: item.incoming.user.id.clone() };
         self.operations.call(&Call::new(caller), op).await
     }
 
     /// Runs a command, and answers in the chat with its result.
-    pub(super) async fn obey<S: ChatProvider>(
+    pub(super) async fn run_command<S: ChatProvider>(
         &self,
-        letter: &InboxItem,
+        item: &InboxItem,
         (verb, rest): (Verb, &str),
     ) -> Result<()> {
-        let result = self.carry_out_command::<S>(letter, verb, rest).await;
+        let result = self.carry_out_command::<S>(item, verb, rest).await;
         hooks::at("obeyed").await;
         let (outcome, text) = match result {
             Ok(text) => ("done", text),
@@ -93,30 +93,30 @@ impl Bridge {
             ),
         };
         self.source_tx(|source_tx| {
-            let why = format!("{} has asked for that", letter.heard.user.id);
+            let why = format!("{} has asked for that", item.incoming.user.id);
             source_tx.log(
                 &self.service.to_string(),
                 &NewEvent::action(EventKind::ChatCommand, verb, outcome, why),
             )?;
-            say::<S>(source_tx, &Address { reply_to: None, ..letter.address() }, &text)?;
-            letter.close(source_tx)
+            say::<S>(source_tx, &Address { reply_to: None, ..item.address() }, &text)?;
+            item.close(source_tx)
         })
     }
 
     /// Records that this command is about to press keys, so that a crash cannot run it twice.
-    pub(super) fn act(&self, letter: &InboxItem) -> Result<()> {
-        if Timestamp::now().duration_since(letter.heard.at) > STALE.try_into().unwrap_or_default() {
+    pub(super) fn record_key_press(&self, item: &InboxItem) -> Result<()> {
+        if Timestamp::now().duration_since(item.incoming.at) > STALE.try_into().unwrap_or_default() {
             return Err(ErrorKind::Refused
                 .because("it was sent over five minutes ago; send it again if it still holds"));
         }
         self.source_tx(|source_tx| {
-            InboxItem { stage: Stage::Acting, ..letter.clone() }.store(source_tx)
+            InboxItem { stage: Stage::Acting, ..item.clone() }.store(source_tx)
         })
     }
 
     async fn carry_out_command<S: ChatProvider>(
         &self,
-        letter: &InboxItem,
+        item: &InboxItem,
         verb: Verb,
         rest: &str,
     ) -> Result<Vec<Span>> {
@@ -125,34 +125,34 @@ impl Bridge {
             |what: &str| Err(ErrorKind::Usage.because(format!("write it as {prefix}{verb}{what}")));
         let words = match verb {
             Verb::Help => help(prefix),
-            Verb::List => self.list::<S>(letter).await?,
+            Verb::List => self.list::<S>(item).await?,
             Verb::Use | Verb::New if rest.is_empty() => return usage(" NAME"),
-            Verb::Use => self.bind(letter, &self.find::<S>(letter, rest).await?)?,
+            Verb::Use => self.bind(item, &self.find::<S>(item, rest).await?)?,
             Verb::New => {
-                let spawned = self.spawn(letter, rest).await?;
-                let bound = self.bind(letter, &spawned.session)?;
+                let spawned = self.spawn(item, rest).await?;
+                let bound = self.bind(item, &spawned.session)?;
                 let earlier =
                     spawned.previous_conversation.map(|earlier| format!("\nNote: {earlier}."));
                 bound + &earlier.unwrap_or_default()
             }
             Verb::Answer if rest.is_empty() => return usage(" TEXT"),
             Verb::Answer => {
-                self.answer_in_words(letter, &self.bound::<S>(letter).await?, rest).await?
+                self.answer_in_words(item, &self.bound::<S>(item).await?, rest).await?
             }
             // "/stop web" must not stop the bound session, which may be another one.
             _ if !rest.is_empty() => {
                 return usage(", with nothing after it; it acts on the bound session");
             }
             Verb::Resume => {
-                let Binding { session, name, .. } = self.bound::<S>(letter).await?;
+                let Binding { session, name, .. } = self.bound::<S>(item).await?;
                 let start = StartOptions::default();
-                self.call(letter, Resume { target: session.into(), fresh: false, start }).await?;
+                self.call(item, Resume { target: session.into(), fresh: false, start }).await?;
                 format!("{name} is running.")
             }
             Verb::Stop => {
-                let Binding { session, name, .. } = self.bound::<S>(letter).await?;
-                self.act(letter)?;
-                self.call(letter, Stop { target: session.into(), dismiss_dialog: false }).await?;
+                let Binding { session, name, .. } = self.bound::<S>(item).await?;
+                self.record_key_press(item)?;
+                self.call(item, Stop { target: session.into(), dismiss_dialog: false }).await?;
                 let again = self
                     .operations
                     .context
@@ -162,23 +162,23 @@ impl Bridge {
                 format!("{name} has been stopped.{}", again.unwrap_or_default())
             }
             Verb::Screen | Verb::Interrupt => {
-                let Binding { session, name, .. } = self.bound::<S>(letter).await?;
+                let Binding { session, name, .. } = self.bound::<S>(item).await?;
                 if self.operations.watcher.get(session).is_none() {
                     return Err(ErrorKind::NoAgent
                         .because(format!("{name} is not running; {prefix}resume starts it")));
                 } else if verb == Verb::Screen {
-                    let state = self.call(letter, Explain(session.into())).await?.session.state;
+                    let state = self.call(item, Explain(session.into())).await?.session.state;
                     let screen = self
-                        .call(letter, Read { target: session.into(), screen: true })
+                        .call(item, Read { target: session.into(), screen: true })
                         .await?
                         .text;
                     return Ok(vec![
                         plain(&format!("{name} is {state}.\n")),
-                        block(&for_a_phone(&screen)),
+                        block(&fit_for_phone(&screen)),
                     ]);
                 }
-                self.act(letter)?;
-                match self.call(letter, Interrupt(session.into())).await?.interrupted {
+                self.record_key_press(item)?;
+                match self.call(item, Interrupt(session.into())).await?.interrupted {
                     true => format!("The turn of {name} has been interrupted."),
                     false => format!("{name} has no turn running."),
                 }
@@ -187,14 +187,14 @@ impl Bridge {
         Ok(vec![plain(&words)])
     }
 
-    fn bind(&self, letter: &InboxItem, row: &SessionInfo) -> Result<String> {
-        self.source_tx(|source_tx| Binding::new(&letter.heard.spot, row).store(source_tx))?;
+    fn bind(&self, item: &InboxItem, row: &SessionInfo) -> Result<String> {
+        self.source_tx(|source_tx| Binding::new(&item.incoming.chat_ref, row).store(source_tx))?;
         Ok(format!("Messages here now go to {} ({}, {}).", row.shown_name(), row.agent, row.state))
     }
 
-    async fn list<S: ChatProvider>(&self, letter: &InboxItem) -> Result<String> {
+    async fn list<S: ChatProvider>(&self, item: &InboxItem) -> Result<String> {
         let bound = self
-            .source_tx(|source_tx| Binding::of::<S>(source_tx, &letter.heard.spot))?
+            .source_tx(|source_tx| Binding::of::<S>(source_tx, &item.incoming.chat_ref))?
             .map(|binding| binding.session);
         let row = |row: &SessionInfo| {
             let queued =
@@ -208,7 +208,7 @@ impl Bridge {
             )
         };
         let rows: Vec<_> =
-            self.call(letter, ListEverywhere { name: None }).await?.iter().map(row).collect();
+            self.call(item, ListEverywhere { name: None }).await?.iter().map(row).collect();
         Ok(if rows.is_empty() {
             format!("No agent is running. {}new NAME starts one.", S::PREFIX)
         } else {
@@ -216,11 +216,11 @@ impl Bridge {
         })
     }
 
-    async fn spawn(&self, letter: &InboxItem, words: &str) -> Result<Spawned> {
+    async fn spawn(&self, item: &InboxItem, words: &str) -> Result<Spawned> {
         let (settings, home, mut words) =
             (self.settings(), &self.operations.home, words.split_whitespace());
         let (name, wanted) = (words.next().unwrap_or_default(), words.next());
-        let folders: Vec<_> = settings.folders.iter().map(|folder| home.place(folder)).collect();
+        let folders: Vec<_> = settings.folders.iter().map(|folder| home.resolve_path(folder)).collect();
         let short = |folder: &std::path::PathBuf| {
             folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
         };
@@ -235,22 +235,22 @@ impl Bridge {
             ))
         })?;
         // The token comes from the chat message, so running the command again after a crash spawns nothing new.
-        let token = digest(&letter.heard.key, 10).parse()?;
+        let token = digest(&item.incoming.key, 10).parse()?;
         let socket = settings.socket.as_deref().map_or_else(
             || self.operations.socket.clone(),
-            |path| canonical_socket(home.place(path)),
+            |path| canonical_socket(home.resolve_path(path)),
         );
         let agent = words.next().unwrap_or(&settings.agent).to_owned();
         let order = SpawnRequest {
             start: StartOptions { trust: settings.trust, ..StartOptions::default() },
             ..SpawnRequest::new(token, name.to_owned(), socket, agent, folder.clone())
         };
-        self.call(letter, Spawn { session: order, prompt: None, caller: None }).await
+        self.call(item, Spawn { session: order, prompt: None, caller_pane: None }).await
     }
 }
 
 /// Drops repeated empty rows and shortens long rules, so that a wide screen can be read on a phone.
-fn for_a_phone(screen: &str) -> String {
+fn fit_for_phone(screen: &str) -> String {
     static PADDING: std::sync::LazyLock<regex::Regex> =
         std::sync::LazyLock::new(|| regex::Regex::new("([ ─━▄▀╌]{20})[ ─━▄▀╌]+").unwrap());
     let mut rows: Vec<_> =

@@ -14,7 +14,7 @@ use crate::model::{
 };
 use crate::store::{NewEvent, SourceTx};
 
-const MEMO: &str = "dialog:";
+const KEY_PREFIX: &str = "dialog:";
 /// Slack takes no more in a row.
 const BUTTONS: usize = 25;
 
@@ -22,7 +22,7 @@ const BUTTONS: usize = 25;
 #[serde(tag = "standing", content = "words", rename_all = "snake_case")]
 enum QuestionState {
     Open,
-    /// By the letter with this key.
+    /// By the inbox item with this key.
     Pressed(String),
     Over(String),
 }
@@ -37,31 +37,31 @@ pub struct Question {
     /// The id of its message, once that has gone out.
     shown: Option<String>,
     #[serde(rename = "standing")]
-    standing: QuestionState,
+    state: QuestionState,
 }
 
 impl Question {
     fn all(source_tx: &SourceTx) -> Result<Vec<Self>> {
-        Ok(source_tx.saved_states(MEMO)?.into_iter().map(|(_, question)| question).collect())
+        Ok(source_tx.saved_states(KEY_PREFIX)?.into_iter().map(|(_, question)| question).collect())
     }
 
     fn of(source_tx: &SourceTx, token: &str) -> Result<Option<Self>> {
-        source_tx.saved_state(&format!("{MEMO}{token}"))
+        source_tx.saved_state(&format!("{KEY_PREFIX}{token}"))
     }
 
     /// Changes what is stored, since the outbox may have added to that.
-    fn amend(source_tx: &SourceTx, token: &str, edit: impl FnOnce(&mut Self)) -> Result<()> {
+    fn update(source_tx: &SourceTx, token: &str, edit: impl FnOnce(&mut Self)) -> Result<()> {
         Self::of(source_tx, token)?.map_or(Ok(()), |mut question| {
             edit(&mut question);
-            source_tx.save_state(&format!("{MEMO}{token}"), &question)
+            source_tx.save_state(&format!("{KEY_PREFIX}{token}"), &question)
         })
     }
 
     fn end(&self, source_tx: &SourceTx, words: &str) -> Result<()> {
-        Self::amend(source_tx, &self.token, |question| {
-            question.standing = QuestionState::Over(words.to_owned())
+        Self::update(source_tx, &self.token, |question| {
+            question.state = QuestionState::Over(words.to_owned())
         })?;
-        OutboxItem::Settle { chat: self.to.spot.chat.clone(), token: self.token.clone() }
+        OutboxItem::Settle { chat: self.to.chat_ref.chat.clone(), token: self.token.clone() }
             .store(source_tx)
     }
 
@@ -85,7 +85,7 @@ impl Question {
             vec![plain(&cut(&format!("{} is asking: {question}", self.name), 400)), plain("\n")];
         text.extend(
             (detail.trim() != question && !detail.trim().is_empty())
-                .then(|| block(&cut(detail.trim(), S::PART - 1_600))),
+                .then(|| block(&cut(detail.trim(), S::MAX_POST_UNITS - 1_600))),
         );
         text.push(plain(&cut(&rows.collect::<String>(), 700)));
         text
@@ -97,7 +97,7 @@ impl Bridge {
     pub(super) fn follow_dialogs(&self, source_tx: &SourceTx) -> Result<()> {
         let snapshot = |session| self.operations.watcher.get(session).map(|live| live.latest());
         let questions = Question::all(source_tx)?;
-        for question in questions.iter().filter(|question| question.standing == QuestionState::Open)
+        for question in questions.iter().filter(|question| question.state == QuestionState::Open)
         {
             let snapshot = snapshot(question.session);
             let unseen =
@@ -123,7 +123,7 @@ impl Bridge {
                 .and_then(|snapshot| snapshot.dialog.clone())
                 .filter(|dialog| !known(dialog))
             {
-                let (token, chat) = (random_word(16), last.spot.chat.clone());
+                let (token, chat) = (random_word(16), last.chat_ref.chat.clone());
                 let question = Question {
                     token: token.clone(),
                     to: last,
@@ -131,9 +131,9 @@ impl Bridge {
                     name,
                     dialog,
                     shown: None,
-                    standing: QuestionState::Open,
+                    state: QuestionState::Open,
                 };
-                source_tx.save_state(&format!("{MEMO}{token}"), &question)?;
+                source_tx.save_state(&format!("{KEY_PREFIX}{token}"), &question)?;
                 OutboxItem::Ask { chat, token }.store(source_tx)?;
             }
         }
@@ -148,7 +148,7 @@ impl Bridge {
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         // It may have closed while the service was out of reach.
         let Some(question) = question.filter(|question| {
-            question.standing == QuestionState::Open && question.shown.is_none()
+            question.state == QuestionState::Open && question.shown.is_none()
         }) else {
             return Ok(());
         };
@@ -167,7 +167,7 @@ impl Bridge {
         let buttons: Vec<_> = labels.take(BUTTONS).enumerate().map(button).collect();
         let shown = service.send(&question.to, &question.text::<S>(), &buttons).await?;
         Ok(self.source_tx(|source_tx| {
-            Question::amend(source_tx, token, |question| question.shown = Some(shown))
+            Question::update(source_tx, token, |question| question.shown = Some(shown))
         })?)
     }
 
@@ -175,7 +175,7 @@ impl Bridge {
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let mut result = Ok(());
         if let Some(
-            question @ Question { shown: Some(shown), standing: QuestionState::Over(words), .. },
+            question @ Question { shown: Some(shown), state: QuestionState::Over(words), .. },
         ) = &question
         {
             let text = [
@@ -183,24 +183,24 @@ impl Bridge {
                 vec![plain(&format!("\n\n{}", &words[..words.floor_char_boundary(300)]))],
             ]
             .concat();
-            result = service.edit(&question.to.spot.chat, shown, &text).await;
+            result = service.edit(&question.to.chat_ref.chat, shown, &text).await;
         }
         if result.as_ref().err().is_none_or(|send_error| send_error.retry == super::Retry::Never) {
-            self.source_tx(|source_tx| source_tx.delete_state(&format!("{MEMO}{token}")))?;
+            self.source_tx(|source_tx| source_tx.delete_state(&format!("{KEY_PREFIX}{token}")))?;
         }
         result
     }
 
     pub(super) async fn press<S: ChatProvider>(
         &self,
-        letter: &InboxItem,
+        item: &InboxItem,
         data: &str,
     ) -> Result<()> {
         let (token, at) = data.split_once(':').unwrap_or_default();
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let question = question.filter(|question| {
-            question.to.spot.chat == letter.heard.spot.chat
-                && question.standing == QuestionState::Open
+            question.to.chat_ref.chat == item.incoming.chat_ref.chat
+                && question.state == QuestionState::Open
         });
         let option = question
             .as_ref()
@@ -212,7 +212,7 @@ impl Bridge {
             ))),
             (Some(question), Some(option)) => {
                 self.choose(
-                    letter,
+                    item,
                     question,
                     DialogAnswer { labels: vec![option.label.clone()], ..DialogAnswer::default() },
                     &option.label,
@@ -221,7 +221,7 @@ impl Bridge {
             }
             (Some(question), None) if question.dialog.options.is_empty() => {
                 self.choose(
-                    letter,
+                    item,
                     question,
                     DialogAnswer { dismiss: true, ..DialogAnswer::default() },
                     "Escape",
@@ -236,7 +236,7 @@ impl Bridge {
                 Err(error) if error.kind == ErrorKind::Unconfirmed => {
                     tell::<S>(
                         source_tx,
-                        &letter.address(),
+                        &item.address(),
                         &format!(
                             "It may not have been answered: {error}. {}screen shows the agent.",
                             S::PREFIX
@@ -247,48 +247,48 @@ impl Bridge {
                 Err(error) => {
                     tell::<S>(
                         source_tx,
-                        &letter.address(),
+                        &item.address(),
                         &format!("Nothing was answered: {error}."),
                     )?;
                     "refused"
                 }
             };
-            let why = format!("{} has pressed a button", letter.heard.user.id);
+            let why = format!("{} has pressed a button", item.incoming.user.id);
             source_tx.log(
                 &self.service.to_string(),
                 &NewEvent::action(EventKind::ChatCommand, "press", outcome, why),
             )?;
-            letter.close(source_tx)
+            item.close(source_tx)
         })
     }
 
     pub(super) async fn answer_in_words(
         &self,
-        letter: &InboxItem,
+        item: &InboxItem,
         binding: &Binding,
         text: &str,
     ) -> Result<String> {
         // One that was not on show when the words were written is not what they answer.
-        let written = &letter.heard.message;
-        let meant = |question: &Question| {
+        let written = &item.incoming.message;
+        let intended = |question: &Question| {
             question.session == binding.session
-                && question.standing == QuestionState::Open
+                && question.state == QuestionState::Open
                 && question
                     .shown
                     .as_ref()
                     .is_some_and(|shown| (shown.len(), shown) < (written.len(), written))
-                && question.to.spot.chat == letter.heard.spot.chat
+                && question.to.chat_ref.chat == item.incoming.chat_ref.chat
         };
-        let question = self.source_tx(Question::all)?.into_iter().find(meant);
+        let question = self.source_tx(Question::all)?.into_iter().find(intended);
         let question = question.ok_or_else(|| {
             ErrorKind::Refused.because(format!(
                 "{} has no dialog open that was shown here before you wrote",
                 binding.name
             ))
         })?;
-        self.act(letter)?;
+        self.record_key_press(item)?;
         self.choose(
-            letter,
+            item,
             &question,
             DialogAnswer { text: Some(text.to_owned()), ..DialogAnswer::default() },
             "their own words",
@@ -299,43 +299,43 @@ impl Bridge {
 
     async fn choose(
         &self,
-        letter: &InboxItem,
+        item: &InboxItem,
         question: &Question,
         choice: DialogAnswer,
         label: &str,
     ) -> Result<()> {
         if self.operations.watcher.get(question.session).is_none() {
-            return Err(crate::session::exited(&question.name));
+            return Err(crate::session::exited_error(&question.name));
         }
         self.source_tx(|source_tx| {
-            InboxItem { stage: Stage::Acting, ..letter.clone() }.store(source_tx)?;
-            Question::amend(source_tx, &question.token, |question| {
-                question.standing = QuestionState::Pressed(letter.heard.key.clone())
+            InboxItem { stage: Stage::Acting, ..item.clone() }.store(source_tx)?;
+            Question::update(source_tx, &question.token, |question| {
+                question.state = QuestionState::Pressed(item.incoming.key.clone())
             })
         })?;
         hooks::at("before_press").await;
         let choice = DialogAnswer { dialog: Some(question.dialog.id.clone()), ..choice };
-        let result = self.call(letter, Answer { target: question.session.into(), choice }).await;
+        let result = self.call(item, Answer { target: question.session.into(), answer: choice }).await;
         hooks::at("after_press").await;
         self.source_tx(|source_tx| match &result {
-            Ok(_) => question.end(source_tx, &format!("{} chose: {label}", letter.heard.user.name)),
+            Ok(_) => question.end(source_tx, &format!("{} chose: {label}", item.incoming.user.name)),
             // A key that seems lost may only be unread, so no second one goes out.
             Err(error) if error.kind == ErrorKind::Unconfirmed => question.end(
                 source_tx,
-                &format!("{} chose: {label} (not confirmed)", letter.heard.user.name),
+                &format!("{} chose: {label} (not confirmed)", item.incoming.user.name),
             ),
-            Err(_) => self.release_press(source_tx, letter),
+            Err(_) => self.release_press(source_tx, item),
         })?;
         result.map(drop)
     }
 
-    pub(super) fn release_press(&self, source_tx: &SourceTx, letter: &InboxItem) -> Result<()> {
-        let pressed = QuestionState::Pressed(letter.heard.key.clone());
+    pub(super) fn release_press(&self, source_tx: &SourceTx, item: &InboxItem) -> Result<()> {
+        let pressed = QuestionState::Pressed(item.incoming.key.clone());
         let mut questions =
-            Question::all(source_tx)?.into_iter().filter(|question| question.standing == pressed);
+            Question::all(source_tx)?.into_iter().filter(|question| question.state == pressed);
         questions.try_for_each(|question| {
-            Question::amend(source_tx, &question.token, |question| {
-                question.standing = QuestionState::Open
+            Question::update(source_tx, &question.token, |question| {
+                question.state = QuestionState::Open
             })
         })
     }

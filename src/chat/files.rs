@@ -36,7 +36,7 @@ impl Bridge {
         let (mut failures, mut failing_since) = (0, None);
         loop {
             let SendError { error, retry } =
-                match self.save(service, &format!("{}/{at}", item.heard.key), file).await {
+                match self.save(service, &format!("{}/{at}", item.incoming.key), file).await {
                     Ok(path) => return Ok(path),
                     Err(send_error) => send_error,
                 };
@@ -55,7 +55,7 @@ impl Bridge {
             }
             tokio::select! {
                 () = tokio::time::sleep(retry.delay(BACKOFF, failures)) => {}
-                command = self.wait_for_command::<S>(&item.heard.spot.chat, since) => return command.and(Err(error)),
+                command = self.wait_for_command::<S>(&item.incoming.chat_ref.chat, since) => return command.and(Err(error)),
             }
         }
     }
@@ -63,10 +63,10 @@ impl Bridge {
     /// Waits until `chat` has sent a command after the time `after`.
     async fn wait_for_command<S: ChatProvider>(&self, chat: &str, after: Timestamp) -> Result<()> {
         let is_command = |item: &InboxItem| {
-            let command = matches!(&item.heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
-            command && item.heard.spot.chat == chat && item.received > after
+            let command = matches!(&item.incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
+            command && item.incoming.chat_ref.chat == chat && item.received > after
         };
-        let read = || Ok(self.source_tx(|source_tx| source_tx.letters())?.iter().any(is_command));
+        let read = || Ok(self.source_tx(|source_tx| source_tx.open_inbox_items())?.iter().any(is_command));
         wait_until(self.operations.store(), None, read, |found| *found).await.map(drop)
     }
 

@@ -46,7 +46,7 @@ impl Bridge {
             loop {
                 let spots: Vec<ChatRef> = working.borrow_and_update().clone();
                 // The typing indicator is only a courtesy, so a failure is not retried.
-                join_all(spots.iter().map(|spot| service.typing(spot))).await;
+                join_all(spots.iter().map(|chat_ref| service.typing(chat_ref))).await;
                 tokio::select! {
                     _ = working.changed() => {}
                     () = tokio::time::sleep(TYPING), if !spots.is_empty() => {}
@@ -74,19 +74,19 @@ impl Bridge {
     /// that has not been reported, and the chats whose message an agent is working on.
     fn look<S: ChatProvider>(&self, source_tx: &SourceTx) -> Result<(bool, Vec<ChatRef>)> {
         let (mut waits, mut working) = (false, Vec::new());
-        for letter in source_tx.letters::<InboxItem>()? {
-            let (Stage::Sent(id) | Stage::Proven(id) | Stage::Doubtful(id)) = &letter.stage else {
+        for item in source_tx.open_inbox_items::<InboxItem>()? {
+            let (Stage::Sent(id) | Stage::Proven(id) | Stage::Doubtful(id)) = &item.stage else {
                 continue;
             };
             let receipt = match source_tx.receipt(id) {
                 // The message was deleted after `retention`.
                 Err(error) if error.kind == ErrorKind::NotFound => {
-                    letter.close(source_tx)?;
+                    item.close(source_tx)?;
                     continue;
                 }
                 receipt => receipt?,
             };
-            waits |= receipt.state.is_pending() && !letter.told_of_wait;
+            waits |= receipt.state.is_pending() && !item.told_of_wait;
             let at_work = self
                 .operations
                 .watcher
@@ -94,11 +94,11 @@ impl Bridge {
                 .is_some_and(|live| live.latest().state == SessionState::Working);
             if at_work
                 && receipt.turn == Some(Turn::Running)
-                && !working.contains(&letter.heard.spot)
+                && !working.contains(&item.incoming.chat_ref)
             {
-                working.push(letter.heard.spot.clone());
+                working.push(item.incoming.chat_ref.clone());
             }
-            self.advance::<S>(source_tx, letter, &receipt)?;
+            self.advance::<S>(source_tx, item, &receipt)?;
         }
         self.follow_dialogs(source_tx)?;
         Ok((waits, working))
@@ -107,40 +107,40 @@ impl Bridge {
     fn advance<S: ChatProvider>(
         &self,
         source_tx: &SourceTx,
-        mut letter: InboxItem,
+        mut item: InboxItem,
         receipt: &Receipt,
     ) -> Result<()> {
-        let (to, name, prefix) = (letter.address(), receipt.shown_name(), S::PREFIX);
+        let (to, name, prefix) = (item.address(), receipt.shown_name(), S::PREFIX);
         let (tell, why) = (
             |words: String| tell::<S>(source_tx, &to, &words),
             receipt.reason.map_or("it was cancelled", Reason::describe),
         );
         let waited = Timestamp::now().duration_since(receipt.created_at).unsigned_abs();
-        let before = (letter.stage.clone(), letter.told_of_wait, letter.told_of);
+        let before = (item.stage.clone(), item.told_of_wait, item.told_of);
         let stalls: Vec<_> = source_tx
             .notices(&receipt.id)?
             .into_iter()
             .filter(|notice| notice.kind == NoticeKind::Stalled)
             .collect();
-        for notice in stalls.iter().skip(std::mem::replace(&mut letter.told_of, stalls.len())) {
+        for notice in stalls.iter().skip(std::mem::replace(&mut item.told_of, stalls.len())) {
             let why = notice.detail.as_deref().unwrap_or_default();
             tell(format!(
                 "{name} shows no progress: {why}. Do not send this again; {prefix}screen shows the agent, and {prefix}interrupt ends its turn."
             ))?;
         }
-        let over = match (receipt.outcome(), &letter.stage) {
+        let over = match (receipt.outcome(), &item.stage) {
             (Outcome::Delivered(proof, turn), stage) => {
                 if matches!(stage, Stage::Doubtful(_)) {
                     tell(format!("{name} has received this after all. Do not send it again."))?;
                 }
                 match (stage, proof) {
                     (Stage::Proven(_), _) => {}
-                    (_, Proof::Transcript) => letter.react(source_tx, Reaction::Proven)?,
+                    (_, Proof::Transcript) => item.react(source_tx, Reaction::Proven)?,
                     _ => tell(format!(
                         "This was typed and submitted, but {name} keeps no record that proves it. {prefix}screen shows the result."
                     ))?,
                 }
-                letter.stage = Stage::Proven(receipt.id.clone());
+                item.stage = Stage::Proven(receipt.id.clone());
                 match turn {
                     Some(Turn::Completed) => {
                         answer::<S>(source_tx, &to, receipt.reply.as_deref().unwrap_or_default())?
@@ -167,7 +167,7 @@ impl Bridge {
                 tell(format!(
                     "This may not have reached {name}: {why}. It may have arrived all the same, so look with {prefix}screen first."
                 ))?;
-                letter.stage = Stage::Doubtful(receipt.id.clone());
+                item.stage = Stage::Doubtful(receipt.id.clone());
                 false
             }
             _ => {
@@ -186,20 +186,20 @@ impl Bridge {
                     _ => Some(format!("{prefix}screen shows the pane")),
                 };
                 if let Some(remedy) =
-                    remedy.filter(|_| !letter.told_of_wait && receipt.reason.is_some())
+                    remedy.filter(|_| !item.told_of_wait && receipt.reason.is_some())
                 {
                     tell(format!(
                         "This is waiting for {name}: {why}. ackmux will deliver the message when it can, so do not send it again; {remedy}."
                     ))?;
-                    letter.told_of_wait = true;
+                    item.told_of_wait = true;
                 }
                 false
             }
         };
         if over {
-            source_tx.dismiss_notices(&receipt.id).and_then(|()| letter.close(source_tx))
-        } else if before != (letter.stage.clone(), letter.told_of_wait, letter.told_of) {
-            letter.store(source_tx)
+            source_tx.dismiss_notices(&receipt.id).and_then(|()| item.close(source_tx))
+        } else if before != (item.stage.clone(), item.told_of_wait, item.told_of) {
+            item.store(source_tx)
         } else {
             Ok(())
         }

@@ -30,14 +30,14 @@ pub struct Incoming {
     /// A unique key, which is the same when the service delivers this item again.
     pub key: String,
     #[serde(rename = "spot")]
-    pub spot: ChatRef,
+    pub chat_ref: ChatRef,
     /// The message's id in its chat. For a button press, the id of the message that has the button.
     pub message: String,
     pub user: ChatUser,
     /// When the item was sent, by the service's clock.
     pub at: Timestamp,
     #[serde(rename = "what")]
-    pub what: IncomingKind,
+    pub kind: IncomingKind,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub enum Stage {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct InboxItem {
     #[serde(rename = "heard")]
-    pub heard: Incoming,
+    pub incoming: Incoming,
     pub received: Timestamp,
     pub stage: Stage,
     /// The ids of the later chat messages that were joined to this item to make one prompt.
@@ -95,22 +95,22 @@ pub struct InboxItem {
 
 impl InboxItem {
     pub fn address(&self) -> Address {
-        Address { spot: self.heard.spot.clone(), reply_to: Some(self.heard.message.clone()) }
+        Address { chat_ref: self.incoming.chat_ref.clone(), reply_to: Some(self.incoming.message.clone()) }
     }
 
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
-        source_tx.put_letter(&self.heard.key, Some(self))
+        source_tx.update_inbox_item(&self.incoming.key, Some(self))
     }
 
     pub fn close(&self, source_tx: &SourceTx) -> Result<()> {
-        source_tx.put_letter(&self.heard.key, None::<&Self>)
+        source_tx.update_inbox_item(&self.incoming.key, None::<&Self>)
     }
 
     pub fn react(&self, source_tx: &SourceTx, reaction: Reaction) -> Result<()> {
-        let mut messages = [&self.heard.message].into_iter().chain(&self.joined);
+        let mut messages = [&self.incoming.message].into_iter().chain(&self.joined);
         messages.try_for_each(|message| {
             OutboxItem::React {
-                chat: self.heard.spot.chat.clone(),
+                chat: self.incoming.chat_ref.chat.clone(),
                 message: message.clone(),
                 reaction,
             }
@@ -118,14 +118,14 @@ impl InboxItem {
         })
     }
 
-    /// Whether this item is a command that is about to bind `spot` to a session.
-    fn will_bind<S: ChatProvider>(&self, spot: &ChatRef) -> bool {
-        let IncomingKind::Text { text, .. } = &self.heard.what else {
+    /// Whether this item is a command that is about to bind `chat_ref` to a session.
+    fn will_bind<S: ChatProvider>(&self, chat_ref: &ChatRef) -> bool {
+        let IncomingKind::Text { text, .. } = &self.incoming.kind else {
             return false;
         };
-        let own = &self.heard.spot;
-        let inherited = S::THREADS_INHERIT && own.chat == spot.chat && own.thread.is_none();
-        (own == spot || inherited)
+        let own = &self.incoming.chat_ref;
+        let inherited = S::THREADS_INHERIT && own.chat == chat_ref.chat && own.thread.is_none();
+        (own == chat_ref || inherited)
             && matches!(commands::parse::<S>(text), Some((Verb::Use | Verb::New, _)))
     }
 
@@ -133,26 +133,26 @@ impl InboxItem {
     /// each chat, so that they never wait for a text or a command.
     fn lane(&self) -> Option<String> {
         let kind =
-            if matches!(self.heard.what, IncomingKind::Press { .. }) { "press" } else { "text" };
+            if matches!(self.incoming.kind, IncomingKind::Press { .. }) { "press" } else { "text" };
         matches!(self.stage, Stage::New | Stage::Acting)
-            .then(|| format!("{kind}:{}", self.heard.spot.chat))
+            .then(|| format!("{kind}:{}", self.incoming.chat_ref.chat))
     }
 }
 
 impl Incoming {
     /// Whether the sender's client may still send another part of this text or album.
     fn may_continue(&self) -> bool {
-        matches!(&self.what, IncomingKind::Text { text, album, .. } if album.is_some() || text.encode_utf16().count() >= MAY_CONTINUE_FROM)
+        matches!(&self.kind, IncomingKind::Text { text, album, .. } if album.is_some() || text.encode_utf16().count() >= MAY_CONTINUE_FROM)
     }
 
     fn continues_in(&self, next: &Self) -> bool {
-        let album = |heard: &Self| {
-            if let IncomingKind::Text { album, .. } = &heard.what { album.clone() } else { None }
+        let album = |incoming: &Self| {
+            if let IncomingKind::Text { album, .. } = &incoming.kind { album.clone() } else { None }
         };
         let together = next.at.duration_since(self.at).as_secs() <= 2 || album(self).is_some();
         self.may_continue()
             && together
-            && (&self.spot, &self.user.id, album(self)) == (&next.spot, &next.user.id, album(next))
+            && (&self.chat_ref, &self.user.id, album(self)) == (&next.chat_ref, &next.user.id, album(next))
     }
 }
 
@@ -168,7 +168,7 @@ impl<S: ChatProvider> Outbox for Inbox<'_, S> {
     const DEBOUNCE: Duration = AFTER_COMMIT;
 
     fn pending(&self) -> Result<Pending<String>> {
-        let items = self.bridge.source_tx(|source_tx| source_tx.letters())?;
+        let items = self.bridge.source_tx(|source_tx| source_tx.open_inbox_items())?;
         Ok(Pending::ready(items.iter().filter_map(InboxItem::lane).collect()))
     }
 
@@ -186,38 +186,38 @@ impl Bridge {
         }
         hooks::at("fetched").await;
         self.source_tx(|source_tx| {
-            batch.into_iter().try_for_each(|heard| self.receive::<S>(source_tx, heard))
+            batch.into_iter().try_for_each(|incoming| self.receive::<S>(source_tx, incoming))
         })?;
         hooks::at("taken_in").await;
         Ok(())
     }
 
-    fn receive<S: ChatProvider>(&self, source_tx: &SourceTx, heard: Incoming) -> Result<()> {
-        let is_text = matches!(&heard.what, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none());
-        let direct = !matches!(heard.what, IncomingKind::Text { direct: false, .. });
+    fn receive<S: ChatProvider>(&self, source_tx: &SourceTx, incoming: Incoming) -> Result<()> {
+        let is_text = matches!(&incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none());
+        let direct = !matches!(incoming.kind, IncomingKind::Text { direct: false, .. });
         // A binding command that is stored but has not run yet counts as a binding. If the command
         // then fails, the text is refused with a reply.
-        let bound = Binding::of::<S>(source_tx, &heard.spot)?.is_some()
+        let bound = Binding::of::<S>(source_tx, &incoming.chat_ref)?.is_some()
             || source_tx
-                .letters::<InboxItem>()?
+                .open_inbox_items::<InboxItem>()?
                 .iter()
-                .any(|item| item.will_bind::<S>(&heard.spot));
-        if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&heard.user.id)) {
+                .any(|item| item.will_bind::<S>(&incoming.chat_ref));
+        if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&incoming.user.id)) {
             // Remember the key, so that the message stays ignored if its author is later added to
             // `users` and the history is read again.
             if S::REPLAYS {
-                source_tx.receive(&heard.key, None::<&InboxItem>)?;
+                source_tx.receive(&incoming.key, None::<&InboxItem>)?;
             }
-            let why = format!("{} is not among `users`", heard.user.id);
+            let why = format!("{} is not among `users`", incoming.user.id);
             // Consecutive messages from one stranger make one event, or anyone could fill the log.
-            let earlier = lock(&self.stranger).replace(heard.user.clone());
+            let earlier = lock(&self.stranger).replace(incoming.user.clone());
             let new =
-                earlier.is_none_or(|earlier| earlier.id != heard.user.id) && (direct || bound);
+                earlier.is_none_or(|earlier| earlier.id != incoming.user.id) && (direct || bound);
             let ignored = NewEvent::action(EventKind::ChatMessage, "stored", "ignored", why);
             return if new { source_tx.log(&self.service.to_string(), &ignored) } else { Ok(()) };
         }
         let item = InboxItem {
-            heard,
+            incoming,
             received: Timestamp::now(),
             stage: Stage::New,
             joined: Vec::new(),
@@ -225,7 +225,7 @@ impl Bridge {
             told_of: 0,
         };
         let wanted = !is_text || direct || bound;
-        if source_tx.receive(&item.heard.key, wanted.then_some(&item))? && wanted && is_text {
+        if source_tx.receive(&item.incoming.key, wanted.then_some(&item))? && wanted && is_text {
             item.react(source_tx, Reaction::Stored)?;
         }
         Ok(())
@@ -236,7 +236,7 @@ impl Bridge {
     }
 
     async fn process_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
-        let mut items: Vec<InboxItem> = self.source_tx(|source_tx| source_tx.letters())?;
+        let mut items: Vec<InboxItem> = self.source_tx(|source_tx| source_tx.open_inbox_items())?;
         items.retain(|item| item.lane().as_ref() == Some(&lane));
         let Some(first) = items.first() else {
             return Ok(());
@@ -248,19 +248,19 @@ impl Bridge {
                 tell::<S>(source_tx, &first.address(), &words).and_then(|()| first.close(source_tx))
             });
         }
-        match &first.heard.what {
+        match &first.incoming.kind {
             IncomingKind::Press { data } => self.press::<S>(first, data).await,
             IncomingKind::Text { text, .. } if let Some(command) = commands::parse::<S>(text) => {
-                self.obey::<S>(first, command).await
+                self.run_command::<S>(first, command).await
             }
             IncomingKind::Text { .. } => {
                 let count = 1 + items
                     .windows(2)
-                    .take_while(|pair| pair[0].heard.continues_in(&pair[1].heard))
+                    .take_while(|pair| pair[0].incoming.continues_in(&pair[1].incoming))
                     .count();
                 let last = &items[count - 1];
                 let waited = Timestamp::now().duration_since(last.received).unsigned_abs();
-                if count == items.len() && last.heard.may_continue() && waited < CONTINUATION_WAIT {
+                if count == items.len() && last.incoming.may_continue() && waited < CONTINUATION_WAIT {
                     tokio::time::sleep(CONTINUATION_WAIT - waited).await;
                     return Ok(());
                 }
@@ -295,12 +295,12 @@ impl Bridge {
         let (first, mut whole, mut paths) = (&items[0], String::new(), String::new());
         let binding = self.bound::<S>(first).await?;
         for item in items {
-            let IncomingKind::Text { text, files, .. } = &item.heard.what else { continue };
+            let IncomingKind::Text { text, files, .. } = &item.incoming.kind else { continue };
             // The client cut a full part in the middle of a line, and any other part at a line's
             // end.
             whole += text;
             whole +=
-                if text.is_empty() || text.encode_utf16().count() == S::PART { "" } else { "\n" };
+                if text.is_empty() || text.encode_utf16().count() == S::MAX_POST_UNITS { "" } else { "\n" };
             for (at, file) in files.iter().enumerate() {
                 paths += &format!(
                     "\nAttached file: {}",
@@ -326,7 +326,7 @@ impl Bridge {
         self.source_tx(|source_tx| {
             let (stage, joined) = (
                 Stage::Sent(source_tx.enqueue(&message)?),
-                items[1..].iter().map(|item| item.heard.message.clone()).collect(),
+                items[1..].iter().map(|item| item.incoming.message.clone()).collect(),
             );
             items[1..].iter().try_for_each(|item| item.close(source_tx))?;
             // The queued message holds the text now, so the item need not keep a copy.
@@ -339,7 +339,7 @@ impl Bridge {
             InboxItem {
                 stage,
                 joined,
-                heard: Incoming { what, ..first.heard.clone() },
+                incoming: Incoming { kind: what, ..first.incoming.clone() },
                 ..first.clone()
             }
             .store(source_tx)?;

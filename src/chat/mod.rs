@@ -24,7 +24,7 @@ pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef};
 
 use crate::config::{ChatSettings, Config};
-use crate::model::{ChatContact, ChatKind, ChatUser, EventKind, Result};
+use crate::model::{ChatStatus, ChatKind, ChatUser, EventKind, Result};
 use crate::retry::Backoff;
 use crate::runtime::{
     ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
@@ -64,7 +64,7 @@ impl Bridges {
 
     /// Runs a service's bridge while the service is configured, and restarts the bridge when the
     /// service's settings change.
-    pub async fn keep<S: ChatProvider>(self: Arc<Self>, operations: Arc<Service>) {
+    pub async fn run_service<S: ChatProvider>(self: Arc<Self>, operations: Arc<Service>) {
         let pick = |config: &Config| S::settings(config).cloned();
         let run = |settings| self.run::<S>(&operations, settings);
         run_while_configured(&operations.context, pick, run).await;
@@ -104,11 +104,11 @@ impl Bridge {
         self.operations.context.settings().config.chat.clone()
     }
 
-    pub fn contact(&self) -> Result<ChatContact> {
-        let unsent = self.source_tx(|source_tx| source_tx.undispatched())?;
+    pub fn status(&self) -> Result<ChatStatus> {
+        let unsent = self.source_tx(|source_tx| source_tx.outbox_len())?;
         let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
         let stranger = lock(&self.stranger).clone();
-        Ok(ChatContact { last_contact: last_success, error, post_error, unsent, stranger })
+        Ok(ChatStatus { last_contact: last_success, error, post_error, unsent, last_unlisted_user: stranger })
     }
 
     /// Records that the service has answered, with an event if that ends an outage.

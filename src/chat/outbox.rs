@@ -51,7 +51,7 @@ pub enum OutboxItem {
 impl OutboxItem {
     fn chat(&self) -> &str {
         match self {
-            Self::Say { to, .. } | Self::Upload { to, .. } => &to.spot.chat,
+            Self::Say { to, .. } | Self::Upload { to, .. } => &to.chat_ref.chat,
             Self::React { chat, .. } | Self::Ask { chat, .. } | Self::Settle { chat, .. } => chat,
         }
     }
@@ -60,13 +60,13 @@ impl OutboxItem {
     /// post nor delay one.
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
         let lane = if matches!(self, Self::React { .. }) { "react" } else { "say" };
-        source_tx.dispatch(&format!("{lane}:{}", self.chat()), self)
+        source_tx.add_to_outbox(&format!("{lane}:{}", self.chat()), self)
     }
 }
 
 /// Queues styled text, split into as many posts as it needs.
 pub fn say<S: ChatProvider>(source_tx: &SourceTx, to: &Address, text: &[Span]) -> Result<()> {
-    markup::split(text, S::PART).into_iter().try_for_each(|text| {
+    markup::split(text, S::MAX_POST_UNITS).into_iter().try_for_each(|text| {
         OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
     })
 }
@@ -78,7 +78,7 @@ pub fn tell<S: ChatProvider>(source_tx: &SourceTx, to: &Address, words: &str) ->
 
 /// Queues an agent's answer, which is Markdown.
 pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &str) -> Result<()> {
-    let mut parts = markup::split(&markup::from_markdown(markdown), S::PART);
+    let mut parts = markup::split(&markup::from_markdown(markdown), S::MAX_POST_UNITS);
     if parts.is_empty() {
         return tell::<S>(source_tx, to, "The turn has ended with no answer.");
     }
@@ -123,7 +123,7 @@ impl Bridge {
     /// Then waits for `pace`, unless the item was a reaction.
     async fn post_next<S: ChatProvider>(&self, service: &S, lane: String) -> Result<()> {
         let Some((id, item)) =
-            self.source_tx(|source_tx| source_tx.first_in::<OutboxItem>(&lane))?
+            self.source_tx(|source_tx| source_tx.first_in_lane::<OutboxItem>(&lane))?
         else {
             return Ok(());
         };
@@ -152,7 +152,7 @@ impl Bridge {
             tokio::time::sleep(send_error.retry.delay(BACKOFF, failures)).await;
         }
         hooks::at("after_post").await;
-        self.source_tx(|source_tx| source_tx.dispatched(id))?;
+        self.source_tx(|source_tx| source_tx.remove_from_outbox(id))?;
         if !matches!(item, OutboxItem::React { .. }) {
             tokio::time::sleep(self.settings().pace * S::pace_factor(item.chat())).await;
         }
@@ -174,7 +174,7 @@ impl Bridge {
             S::PREFIX
         );
         self.source_tx(|source_tx| {
-            markup::split(&[markup::plain(&report)], S::PART).into_iter().try_for_each(|text| {
+            markup::split(&[markup::plain(&report)], S::MAX_POST_UNITS).into_iter().try_for_each(|text| {
                 OutboxItem::Say { to: to.clone(), text, reports_failure: true }.store(source_tx)
             })
         })

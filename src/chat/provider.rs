@@ -18,7 +18,7 @@ pub struct ChatRef {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Address {
     #[serde(rename = "spot")]
-    pub spot: ChatRef,
+    pub chat_ref: ChatRef,
     pub reply_to: Option<String>,
 }
 
@@ -34,7 +34,7 @@ pub trait ChatProvider: Send + Sync + Sized + 'static {
     /// The character that starts a command. The service must pass it through in every kind of chat.
     const PREFIX: char;
     /// How many UTF-16 units of text one message holds.
-    const PART: usize;
+    const MAX_POST_UNITS: usize;
     /// Whether a thread with no binding of its own uses the binding of its chat.
     const THREADS_INHERIT: bool;
     /// Whether an acknowledged message can arrive again, when the chat's history is read.

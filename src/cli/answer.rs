@@ -42,7 +42,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     }
     let chosen: Vec<_> = labels.iter().map(|label| format!("{label:?}")).collect();
     let request =
-        Answer { target: target.into(), choice: DialogAnswer { labels, text, dismiss, dialog } };
+        Answer { target: target.into(), answer: DialogAnswer { labels, text, dismiss, dialog } };
     let answered: Answered = ctx.client.call(&request).await?;
     ctx.out.show(&answered, || {
         let verb = if dismiss { "dismissed" } else { "answered" };

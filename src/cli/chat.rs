@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Ctx;
 use super::exit::Exit;
 use super::follow::duration;
-use super::output::{age, aside, hint, line};
+use super::output::{age, stderr_line, hint, line};
 use super::settings::{SettingsEdit, absolute};
 use crate::api::Client;
 use crate::api::chat::{BridgeStatus, ChatChecked, CheckChat, ListBridges};
@@ -132,7 +132,7 @@ async fn set_up(
     if configured {
         edit.save(ctx).await?;
     } else {
-        aside("send the bot any direct message now, to find your user id");
+        stderr_line("send the bot any direct message now, to find your user id");
         checked = check_bot(timeout, "waiting for your message").await?;
     }
     let done = SetupResult { checked, configured };
@@ -149,7 +149,7 @@ async fn set_up(
                 hint("only a running daemon listens; `ackmux service install` keeps one running");
             }
             (Some(user), _) => hint(&format!("if that is you, run this again with `--user {}`; an allowed user can run code as you", user.id)),
-            (None, _) => aside("nobody wrote to the bot in time"),
+            (None, _) => stderr_line("nobody wrote to the bot in time"),
         }
     });
     Ok(if configured || done.checked.user.is_some() { Exit::Done } else { Exit::Failed })
@@ -164,14 +164,14 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
     let bridges = loop {
         let bridges: Vec<BridgeStatus> = client.call(&ListBridges).await.unwrap_or_default();
         let reported = bridges.iter().filter(|bridge| {
-            bridge.contact.last_contact.is_some() || bridge.contact.error.is_some()
+            bridge.status.last_contact.is_some() || bridge.status.error.is_some()
         });
         if reported.count() >= wanted || tokio::time::Instant::now() >= deadline {
             break bridges;
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     };
-    let check = |BridgeStatus { service, contact }: BridgeStatus| {
+    let check = |BridgeStatus { service, status: contact }: BridgeStatus| {
         let last = contact
             .last_contact
             .map_or("no contact yet".to_owned(), |at| format!("last contact {} ago", age(at)));

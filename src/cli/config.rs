@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{aside, folder, table};
+use super::output::{stderr_line, folder, table};
 use crate::config::{Home, read_text};
 use crate::model::{Result, string_enum};
 use crate::runtime::Settings;
@@ -79,7 +79,7 @@ pub fn run(ctx: &Ctx, home: &Home) -> Result<Exit> {
     let mut settings = Vec::new();
     walk(String::new(), serde_json::json!(config), written.as_ref(), &text, &mut settings);
     ctx.out.show(&serde_json::json!({"file": file, "settings": settings}), || {
-        aside(&format!(
+        stderr_line(&format!(
             "{}{}",
             folder(&file),
             if file.exists() { "" } else { " does not exist, so these are the defaults" }

@@ -106,10 +106,10 @@ pub fn describe(event: &Event) -> String {
     text.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
     text.extend(
         event
-            .meant
+            .intended
             .iter()
-            .filter(|meant| **meant != event.outcome)
-            .map(|meant| format!(" (meant: {meant})")),
+            .filter(|intended| **intended != event.outcome)
+            .map(|intended| format!(" (meant: {intended})")),
     );
     text.extend(event.why.iter().map(|why| format!(": {}", why.replace('\n', " "))));
     text

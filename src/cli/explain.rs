@@ -52,7 +52,7 @@ fn print(explanation: &Explanation) {
             "fix that, then `ackmux resume {}` lets the queued messages continue",
             quoted(&name)
         ));
-    } else if session.state == SessionState::Exited && session.origin.is_some() {
+    } else if session.state == SessionState::Exited && session.named_by.is_some() {
         hint(&format!("`ackmux resume {}` starts it again", quoted(&name)));
     } else if let Some(mode) = &explanation.mode {
         hint(&format!("no message is typed for as long as the agent is in {mode}"));

@@ -85,7 +85,7 @@ impl Waiting {
                 let mut announced = None;
                 loop {
                     let id = receipt.id.clone();
-                    *receipt = ctx.client.call(&Status { id, goal, hold: REFRESH }).await?;
+                    *receipt = ctx.client.call(&Status { id, wait_for: goal, hold: REFRESH }).await?;
                     // `--reply` has no default timeout, so a dialog that needs a person must end
                     // the wait.
                     if goal.is_met_by(receipt)
@@ -118,7 +118,7 @@ impl Waiting {
 
     /// Waits for stored messages, and updates `receipts`. If the daemon stops answering, the
     /// messages still count as pending, unless the store has been lost too.
-    pub async fn settle(
+    pub async fn wait_for_verdicts(
         &self,
         ctx: &Ctx,
         receipts: &mut [Receipt],
@@ -180,7 +180,7 @@ impl Sending {
             );
             waiting.timeout.get_or_insert(OWN_PANE_TIMEOUT);
         }
-        waiting.settle(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout).await;
+        waiting.wait_for_verdicts(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout).await;
         report(ctx, &receipts, self.waiting.goal(), several).await
     }
 }
@@ -205,7 +205,7 @@ pub fn as_unknown(error: Error) -> Error {
 
 pub async fn status(ctx: &Ctx, id: &MessageId, goal: WaitFor) -> Result<Receipt> {
     let (id, hold) = (id.clone(), Duration::ZERO);
-    ctx.client.call(&Status { id, goal, hold }).await
+    ctx.client.call(&Status { id, wait_for: goal, hold }).await
 }
 
 /// Prints receipts, and marks their failures as seen so that the sender gets no notice as well.

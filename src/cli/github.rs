@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{self, age, aside, hint, line, note, table};
+use super::output::{self, age, stderr_line, hint, line, note, table};
 use super::settings::{SettingsEdit, absolute};
 use crate::api::Client;
 use crate::api::tickets::{CheckRepo, GithubStatus, RepoStatus, ShowGithub, TicketStatus};
@@ -110,7 +110,7 @@ async fn add(ctx: &Ctx, home: &Home, mut flags: Add) -> Result<Exit> {
             ));
             hint("only a running daemon polls; `ackmux service install` keeps one running");
         } else {
-            aside("nothing was added");
+            stderr_line("nothing was added");
         }
     });
     Ok(if ok { Exit::Done } else { Exit::Failed })
@@ -121,7 +121,7 @@ async fn status(client: &Client) -> Result<GithubStatus> {
     loop {
         let status: GithubStatus = client.call(&ShowGithub).await?;
         let has_polled = |repo: &RepoStatus| {
-            repo.contact.last_good_poll.is_some() || repo.contact.error.is_some()
+            repo.status.last_good_poll.is_some() || repo.status.error.is_some()
         };
         if status.repos.iter().all(has_polled) || tokio::time::Instant::now() >= deadline {
             return Ok(status);
@@ -130,7 +130,7 @@ async fn status(client: &Client) -> Result<GithubStatus> {
     }
 }
 
-fn summary(RepoStatus { repo, contact, unposted, .. }: &RepoStatus) -> String {
+fn summary(RepoStatus { repo, status: contact, unposted, .. }: &RepoStatus) -> String {
     let poll = contact
         .last_good_poll
         .map_or("no good poll yet".to_owned(), |at| format!("last good poll {} ago", age(at)));
@@ -142,7 +142,7 @@ fn summary(RepoStatus { repo, contact, unposted, .. }: &RepoStatus) -> String {
 
 fn show(status: &GithubStatus) {
     if status.repos.is_empty() {
-        aside("no repository is set up; `ackmux github add REPO` adds one");
+        stderr_line("no repository is set up; `ackmux github add REPO` adds one");
     }
     let print_error = |error: &Error| {
         note(&error.message);
@@ -151,11 +151,11 @@ fn show(status: &GithubStatus) {
     for project in &status.repos {
         line(&summary(project));
         project
-            .contact
+            .status
             .error
             .iter()
-            .chain(&project.contact.post_error)
-            .chain(&project.contact.warning)
+            .chain(&project.status.post_error)
+            .chain(&project.status.warning)
             .for_each(print_error);
     }
     status.webhook.iter().for_each(|address| line(&format!("webhooks: http://{address}")));
@@ -192,14 +192,14 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         Err(error) => return vec![Check::of("github", Grade::Error, Err(error))],
     };
     let check = |project: &RepoStatus| {
-        let error = project.contact.error.clone().or_else(|| project.contact.post_error.clone());
+        let error = project.status.error.clone().or_else(|| project.status.post_error.clone());
         let result = error.map_or(Ok(summary(project)), |error| {
             Err(Error { message: format!("{}; {error}", summary(project)), ..error })
         });
         Check::of("github", Grade::Error, result)
     };
     let hook = status.webhook_error.map(|error| Check::of("webhook", Grade::Error, Err(error)));
-    let warnings = status.repos.iter().filter_map(|project| project.contact.warning.clone());
+    let warnings = status.repos.iter().filter_map(|project| project.status.warning.clone());
     let warnings = warnings.map(|error| Check::of("github", Grade::Warning, Err(error)));
     status.repos.iter().map(check).chain(warnings).chain(hook).collect()
 }

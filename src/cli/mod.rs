@@ -277,7 +277,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         _ => {}
     }
     let home = Home::open()?;
-    let client = Client::new(home.clone(), &socket).on_first_greeting(daemon::report_problems);
+    let client = Client::new(home.clone(), &socket).on_first_handshake(daemon::report_problems);
     let ctx = Ctx { client, socket, out };
     match cli.verb {
         Verb::Send(args) => send::run(&ctx, args).await,

@@ -48,7 +48,7 @@ impl Output {
                 .screen
                 .iter()
                 .flat_map(|screen| screen.lines())
-                .for_each(|row| aside(&format!("  | {row}")));
+                .for_each(|row| stderr_line(&format!("  | {row}")));
             failure.error.hints.iter().for_each(|text| hint(text));
         });
         exit
@@ -96,7 +96,7 @@ pub fn reader_gone() -> bool {
 }
 
 /// Prints a line on standard error, for a person to read but not for a script to capture.
-pub fn aside(text: &str) {
+pub fn stderr_line(text: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(text));
 }
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, aside, hint, note, table};
+use super::output::{age, stderr_line, hint, note, table};
 use crate::api::{ListQueue, MarkSeen, Queue};
 use crate::model::{Notice, Receipt, Result};
 
@@ -37,7 +37,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     ctx.out.show(&rows.collect::<Vec<_>>(), || {
         notices.iter().filter(|notice| notice.message.is_none()).for_each(|notice| note(&notice.summary()));
         if receipts.is_empty() {
-            return aside("nothing is pending");
+            return stderr_line("nothing is pending");
         }
         print(&receipts);
         if !args.seen && receipts.iter().any(|receipt| !receipt.state.is_pending()) {

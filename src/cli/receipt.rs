@@ -1,6 +1,6 @@
 //! Prints a receipt, with hints that give its next step as `ackmux` commands.
 
-use super::output::{answer_hint, aside, folder, hint, line, note};
+use super::output::{answer_hint, stderr_line, folder, hint, line, note};
 use crate::api::WaitFor;
 use crate::model::text::quoted;
 use crate::model::{Dialog, MessageState, NextStep, Outcome, Reason, Receipt, TextChange};
@@ -9,7 +9,7 @@ use crate::model::{Dialog, MessageState, NextStep, Outcome, Reason, Receipt, Tex
 pub fn print(receipt: &Receipt, goal: WaitFor, several: bool) {
     match goal {
         WaitFor::Verdict => line(&headline(receipt)),
-        WaitFor::Reply => aside(&headline(receipt)),
+        WaitFor::Reply => stderr_line(&headline(receipt)),
     }
     receipt.dialog.iter().for_each(print_detail);
     receipt.warnings.iter().for_each(|warning| note(warning));
@@ -34,7 +34,7 @@ pub fn print_waiting_dialog(session: &str, dialog: &Dialog) {
 fn print_detail(dialog: &Dialog) {
     let rows = dialog.detail.lines().map(str::trim);
     rows.filter(|row| !row.is_empty() && *row != dialog.question)
-        .for_each(|row| aside(&format!("  | {row}")));
+        .for_each(|row| stderr_line(&format!("  | {row}")));
 }
 
 pub fn headline(receipt: &Receipt) -> String {

@@ -38,7 +38,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         of,
         id: MessageId::generate(),
         to: args.to.map(|target| ctx.target(target, args.agent)),
-        caller: tmux_env::caller(),
+        caller_pane: tmux_env::caller(),
     };
     let deadline = args.sending.deadline(ctx).await?;
     let interrupts = follow::interrupts();
@@ -69,7 +69,7 @@ async fn all_failed(ctx: &Ctx, target: Option<String>) -> Result<Exit> {
             of: receipt.id,
             id: MessageId::generate(),
             to: None,
-            caller: tmux_env::caller(),
+            caller_pane: tmux_env::caller(),
         };
         match ctx.client.call(&request).await {
             Ok(receipt) => replay.messages.push(receipt),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{Output, aside, line, note};
+use super::output::{Output, stderr_line, line, note};
 use super::spawn::{Starting, print_readiness};
 use crate::api::{ListSessions, Resume, Resumed, SessionInfo, SessionOrigin, Target};
 use crate::model::text::quoted;
@@ -53,13 +53,13 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let sessions: Vec<SessionInfo> =
         ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
     let is_dead_adopted = |session: &&SessionInfo| {
-        has_died(session) && session.origin == Some(SessionOrigin::Adopted)
+        has_died(session) && session.named_by == Some(SessionOrigin::Adopted)
     };
     let adopted: Vec<_> =
         sessions.iter().filter(is_dead_adopted).map(|session| session.name.clone()).collect();
     let resume = async |session: SessionInfo| {
         let name_or_pane =
-            if session.origin.is_some() { session.name.clone() } else { session.pane.to_string() };
+            if session.named_by.is_some() { session.name.clone() } else { session.pane.to_string() };
         let target = Target { socket: session.socket, target: name_or_pane, agent: None };
         (session.name, ctx.client.call(&request(target)).await)
     };
@@ -81,7 +81,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     }
     ctx.out.show(&values, || {
         if exits.is_empty() && adopted.is_empty() {
-            aside("no session needs resuming")
+            stderr_line("no session needs resuming")
         }
     });
     for name in adopted {
@@ -95,14 +95,14 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 }
 
 fn has_died(session: &SessionInfo) -> bool {
-    matches!(session.course, Some(LifecycleState::Running | LifecycleState::Died))
+    matches!(session.lifecycle, Some(LifecycleState::Running | LifecycleState::Died))
         && session.attach.is_none()
         && session.state != SessionState::Unknown
 }
 
 fn should_resume(session: &SessionInfo) -> bool {
     let logged_out = session.limit.is_some_and(|limit| limit.cause == LimitCause::LoggedOut);
-    (has_died(session) && session.origin == Some(SessionOrigin::Spawned))
+    (has_died(session) && session.named_by == Some(SessionOrigin::Spawned))
         || (logged_out && session.dialog.is_none())
 }
 
@@ -113,7 +113,7 @@ fn exit(resumed: &Resumed) -> Exit {
 fn print(resumed: &Resumed) {
     let name = &resumed.session.name;
     line(&match resumed.conversation {
-        None if resumed.lifted => {
+        None if resumed.limit_lifted => {
             format!("{name} no longer counts as limited, and its queued messages continue")
         }
         None => format!("{name} is running already, and is {}", resumed.session.state),

@@ -64,7 +64,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         },
         key: args.key,
         expires: args.expires,
-        caller: tmux_env::caller(),
+        caller_pane: tmux_env::caller(),
         tmux_timeout: deadline.tmux_timeout(),
     };
     let interrupts = follow::interrupts();

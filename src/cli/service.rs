@@ -104,11 +104,11 @@ impl Service {
             .iter()
             .filter_map(|&name| Some((name, std::env::var(name).ok()?)))
             .collect();
-        env.extend(home.variable().map(|home| ("ACKMUX_HOME", text(home))));
+        env.extend(home.home_override().map(|home| ("ACKMUX_HOME", text(home))));
         Ok(Self {
             // Each ACKMUX_HOME has its own daemon, and so its own service name.
             name: home
-                .variable()
+                .home_override()
                 .map_or("ackmux".to_owned(), |home| format!("ackmux-{}", digest(text(home), 3))),
             command: vec![
                 text(&program),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Ctx;
 use crate::api::Reload;
-use crate::config::{Config, Home, broken, read_text};
+use crate::config::{Config, Home, invalid_file, read_text};
 use crate::model::{ErrorKind, Result};
 
 pub struct SettingsEdit {
@@ -52,7 +52,7 @@ impl SettingsEdit {
                 .open(&self.file)?
                 .write_all(self.addition.as_bytes())
         };
-        append().map_err(|error| broken(&self.file, error))?;
+        append().map_err(|error| invalid_file(&self.file, error))?;
         ctx.client.call(&Reload).await
     }
 }

@@ -82,7 +82,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let prompt =
         Some(input::text_and_file(args.prompt, args.file.as_deref())?).filter(|_| has_prompt);
     let activity = format!("spawning {}", spawn_request.name);
-    let request = Spawn { session: spawn_request, prompt, caller: tmux_env::caller() };
+    let request = Spawn { session: spawn_request, prompt, caller_pane: tmux_env::caller() };
     let spawned: Spawned = ctx.call_with_spinner(&request, &activity).await?;
 
     let Spawned { session, readiness, prompt, previous_conversation } = &spawned;

@@ -22,7 +22,7 @@ pub async fn run(ctx: &Ctx, Args { id, wait, waiting }: Args) -> Result<Exit> {
     let first = deadline.await_read(follow::status(ctx, &id, waiting.goal())).await;
     let mut receipts = [first.map_err(as_unknown)?];
     if wait || waiting.reply || waiting.timeout.is_some() {
-        waiting.settle(ctx, &mut receipts, deadline, follow::interrupts(), false).await;
+        waiting.wait_for_verdicts(ctx, &mut receipts, deadline, follow::interrupts(), false).await;
     }
     Ok(follow::report(ctx, &receipts, waiting.goal(), false).await)
 }

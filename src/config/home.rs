@@ -100,7 +100,7 @@ impl Home {
     }
 
     /// `ACKMUX_HOME` as an absolute path, if that variable is set.
-    pub fn variable(&self) -> Option<&Path> {
+    pub fn home_override(&self) -> Option<&Path> {
         std::env::var_os("ACKMUX_HOME").filter(|value| !value.is_empty()).map(|_| &*self.config)
     }
 
@@ -110,17 +110,17 @@ impl Home {
     }
 
     /// The folder that holds each spawned agent's `LaunchCommand`, and each job's environment.
-    pub fn recipes_dir(&self) -> PathBuf {
+    pub fn launch_commands_dir(&self) -> PathBuf {
         self.state.join("recipes")
     }
 
-    pub fn recipe_file(&self, token: &RequestId) -> PathBuf {
-        self.recipes_dir().join(format!("{token}.json"))
+    pub fn launch_command_file(&self, token: &RequestId) -> PathBuf {
+        self.launch_commands_dir().join(format!("{token}.json"))
     }
 
     /// The file that holds the environment of whoever delegated the job.
     pub fn job_file(&self, job: &JobId) -> PathBuf {
-        self.recipes_dir().join(format!("job-{job}.json"))
+        self.launch_commands_dir().join(format!("job-{job}.json"))
     }
 
     /// The folder for the files that people send from a chat.
@@ -130,8 +130,8 @@ impl Home {
 
     /// Resolves a path from the settings, which may begin with `~` or be relative to the settings
     /// folder.
-    pub fn place(&self, path: &Path) -> PathBuf {
-        self.config.join(super::from_home(path))
+    pub fn resolve_path(&self, path: &Path) -> PathBuf {
+        self.config.join(super::expand_tilde(path))
     }
 
     pub fn token_file(&self) -> PathBuf {

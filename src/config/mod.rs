@@ -29,7 +29,7 @@ pub use models::{
 };
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
-    AgentSettings, CommandLine, HealthSettings, NotifyOn, Value, WorktreeSettings, from_home,
+    AgentSettings, CommandLine, HealthSettings, NotifyOn, EnvValue, WorktreeSettings, expand_tilde,
 };
 
 use crate::model::{Environment, Error, ErrorKind, Result};
@@ -113,7 +113,7 @@ impl Config {
         let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());
         let fault = fault.or_else(|| config.http.as_ref()?.fault().map(str::to_owned));
         let fault = fault.or_else(|| config.fleet.as_ref()?.fault().map(str::to_owned));
-        fault.map_or(Ok(config), |fault| Err(broken(file, fault)))
+        fault.map_or(Ok(config), |fault| Err(invalid_file(file, fault)))
     }
 
     /// The variables that hold the daemon's secrets. An agent does not inherit these from the
@@ -124,12 +124,12 @@ impl Config {
             .iter()
             .map(GithubSettings::token_variable)
             .chain(of_gh.into_iter().filter(|_| !self.github.is_empty()))
-            .chain(self.own_variables())
+            .chain(self.private_variables())
     }
 
     /// The variables whose secrets only ackmux needs. An agent never gets these, even from a
     /// caller's environment.
-    pub fn own_variables(&self) -> impl Iterator<Item = &str> {
+    pub fn private_variables(&self) -> impl Iterator<Item = &str> {
         let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
         let http = self.http.iter().flat_map(|http| [&http.token_env, &http.read_token_env]);
         let http = http.filter_map(Option::as_deref);
@@ -166,7 +166,7 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     match std::fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        text => text.map(Some).map_err(|error| broken(path, error)),
+        text => text.map(Some).map_err(|error| invalid_file(path, error)),
     }
 }
 
@@ -186,12 +186,12 @@ fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
             words if words.ends_with("expected f64") => ", a number such as 1.5, with no quotes",
             _ => "",
         };
-        broken(path, format!("line {line}: {}{example}", error.message()))
+        invalid_file(path, format!("line {line}: {}{example}", error.message()))
     })
 }
 
 /// The error for a settings or profile file that cannot be used.
-pub fn broken(path: &Path, cause: impl std::fmt::Display) -> Error {
+pub fn invalid_file(path: &Path, cause: impl std::fmt::Display) -> Error {
     ErrorKind::Config
         .because(format!("{}: {cause}", path.display()))
         .hint("fix the file")

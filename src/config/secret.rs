@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use secrecy::SecretString;
 use url::{Host, Url};
 
-use super::{Config, from_home};
+use super::{Config, expand_tilde};
 use crate::model::{ErrorKind, Result};
 
 impl Config {
@@ -21,14 +21,14 @@ impl Config {
             .chain(self.llm.iter().map(|llm| &llm.key_file))
             .chain(self.http.iter().flat_map(|http| [&http.token_file, &http.read_token_file]))
             .chain(self.fleet.iter().map(|fleet| &fleet.password_file));
-        files.flatten().map(|file| from_home(file)).collect()
+        files.flatten().map(|file| expand_tilde(file)).collect()
     }
 }
 
 /// Reads a secret from `file`, or from `variable` if no file is given. Returns `None` if that
 /// variable is unset or empty.
 pub fn secret(variable: Option<&str>, file: Option<&Path>) -> Result<Option<SecretString>> {
-    let Some(file) = file.map(from_home) else {
+    let Some(file) = file.map(expand_tilde) else {
         return Ok(variable.and_then(|name| trimmed(&std::env::var(name).ok()?)));
     };
     let broken = |why: String| ErrorKind::Config.because(format!("{}: {why}", file.display()));

@@ -25,7 +25,7 @@ impl CommandLine {
             Self::One(program) => std::slice::from_ref(program),
             Self::Many(words) => words,
         };
-        let program = words.first().map(|program| from_home(Path::new(program)).into());
+        let program = words.first().map(|program| expand_tilde(Path::new(program)).into());
         program.into_iter().chain(words.iter().skip(1).map(Into::into)).collect()
     }
 
@@ -39,7 +39,7 @@ impl CommandLine {
 }
 
 /// Expands a leading `~/`.
-pub fn from_home(path: &Path) -> PathBuf {
+pub fn expand_tilde(path: &Path) -> PathBuf {
     let both = path.strip_prefix("~").ok().zip(std::env::home_dir());
     both.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }
@@ -51,18 +51,18 @@ pub struct AgentSettings {
     pub profile: Option<String>,
     pub command: Option<CommandLine>,
     pub args: Vec<String>,
-    pub env: BTreeMap<String, Value>,
+    pub env: BTreeMap<String, EnvValue>,
 }
 
 /// The value of a variable in `[agents.NAME.env]`. This is not a plain `String`, because the
 /// parser's usual error would quote a value that may be a secret.
 #[derive(Clone, Deserialize)]
 #[serde(untagged, expecting = "the value of a variable must be a string in quotes")]
-pub enum Value {
+pub enum EnvValue {
     Text(String),
 }
 
-impl Serialize for Value {
+impl Serialize for EnvValue {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str("(hidden)")
     }

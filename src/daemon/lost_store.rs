@@ -13,7 +13,7 @@ pub fn open_store(home: &Home) -> Result<(Store, Option<Error>)> {
     // A database file that was copied without its write-ahead log has a header but no tables.
     let has_header = fs::metadata(&path).is_ok_and(|file| file.len() > 0);
     let has_recipes =
-        fs::read_dir(home.recipes_dir()).is_ok_and(|mut files| files.next().is_some());
+        fs::read_dir(home.launch_commands_dir()).is_ok_and(|mut files| files.next().is_some());
     let had_store = has_header || has_recipes || home.store_marker_file().exists();
     let lost = (had_store && store::format(&path)? == 0).then(|| {
         let path = path.display();

@@ -115,9 +115,9 @@ impl Daemon {
             .run(),
         );
         tokio::spawn(tickets::github::run(Arc::clone(&service.tickets)));
-        tokio::spawn(Arc::clone(&bridges).keep::<Telegram>(Arc::clone(service)));
-        tokio::spawn(bridges.keep::<Slack>(Arc::clone(service)));
-        tokio::spawn(Arc::clone(&service.fleet).keep(Arc::clone(service)));
+        tokio::spawn(Arc::clone(&bridges).run_service::<Telegram>(Arc::clone(service)));
+        tokio::spawn(bridges.run_service::<Slack>(Arc::clone(service)));
+        tokio::spawn(Arc::clone(&service.fleet).run_with_handler(Arc::clone(service)));
         tokio::spawn(Arc::clone(service).follow_remote_jobs());
         tokio::spawn(auto_resume::run(Arc::clone(&service.lifecycle)));
         tokio::spawn(health::turns::run(

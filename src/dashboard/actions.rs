@@ -36,7 +36,7 @@ impl Action {
             }
             Self::Answer(target, choice) => {
                 let Answered { session, dialog, .. } =
-                    client.call(&Answer { target: target.into(), choice }).await?;
+                    client.call(&Answer { target: target.into(), answer: choice }).await?;
                 format!("answered {session}: {}", dialog.question)
             }
             Self::Cancel(id) => match client.call(&CancelMessage(id.clone())).await?.state {
@@ -47,7 +47,7 @@ impl Action {
                 state => format!("too late: {id} is {state}"),
             },
             Self::Resend(of) => {
-                let request = Resend { of, id, to: None, caller: None };
+                let request = Resend { of, id, to: None, caller_pane: None };
                 format!("stored again as {}", client.call(&request).await?.id)
             }
             Self::CancelJob(id) => {

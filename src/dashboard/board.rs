@@ -44,15 +44,15 @@ pub struct Board {
     all_jobs: Vec<Job>,
     recent: Vec<RecentMessage>,
     screen: Option<(SessionId, Vec<Line<'static>>)>,
-    pub chosen: Option<SessionId>,
+    pub selected: Option<SessionId>,
     pub message: Option<MessageId>,
     pub job: Option<JobId>,
     pub focus: Focus,
     pub mode: Mode,
     pub filter: String,
     /// The outcome of the last action, shown on the bottom line.
-    pub said: String,
-    pub trouble: Option<String>,
+    pub status_line: String,
+    pub error: Option<String>,
 }
 
 /// Returns the id that is `by` rows away from `at`, or the first id if `at` is not in the list.
@@ -75,14 +75,14 @@ impl Board {
                 });
                 jobs.reverse();
                 jobs.sort_by_key(|job| job.state.is_over());
-                (self.all_sessions, self.all_jobs, self.recent, self.trouble) =
+                (self.all_sessions, self.all_jobs, self.recent, self.error) =
                     (sessions, jobs, messages, None);
                 self.fix_selection();
             }
             Update::Screen(session, capture) => {
                 self.screen = Some((session, preview::lines(&capture)))
             }
-            Update::Error(why) => self.trouble = Some(why),
+            Update::Error(why) => self.error = Some(why),
         }
     }
 
@@ -103,12 +103,12 @@ impl Board {
     }
 
     pub fn session(&self) -> Option<&SessionInfo> {
-        self.all_sessions.iter().find(|session| Some(session.id) == self.chosen)
+        self.all_sessions.iter().find(|session| Some(session.id) == self.selected)
     }
 
     /// Returns the selected session's recent messages.
     pub fn messages(&self) -> Vec<&RecentMessage> {
-        self.recent.iter().filter(|recent| Some(recent.receipt.session_id) == self.chosen).collect()
+        self.recent.iter().filter(|recent| Some(recent.receipt.session_id) == self.selected).collect()
     }
 
     pub fn jobs(&self) -> Vec<&Job> {
@@ -121,7 +121,7 @@ impl Board {
     pub fn screen(&self) -> &[Line<'static>] {
         self.screen
             .as_ref()
-            .filter(|(session, _)| Some(*session) == self.chosen)
+            .filter(|(session, _)| Some(*session) == self.selected)
             .map_or(&[], |(_, lines)| lines)
     }
 
@@ -137,9 +137,9 @@ impl Board {
     pub fn move_selection(&mut self, list: Focus, by: isize) {
         match list {
             Focus::Sessions => {
-                self.chosen = id_at_offset(
+                self.selected = id_at_offset(
                     &self.sessions().iter().map(|session| session.id).collect::<Vec<_>>(),
-                    self.chosen.as_ref(),
+                    self.selected.as_ref(),
                     by,
                 )
             }

@@ -55,10 +55,10 @@ pub fn draw(frame: &mut Frame, board: &Board, colour: bool) {
             messages(frame, bottom, board)
         }
     }
-    let line = match (&board.mode, &board.trouble) {
+    let line = match (&board.mode, &board.error) {
         (Mode::Filtering, _) => Line::from(format!("/{}▏", safe(&board.filter))),
         (Mode::Confirming { question, .. }, _) => Line::from(format!("{question} (y/n)")).bold(),
-        _ if !board.said.is_empty() => Line::from(safe(&board.said)).bold(),
+        _ if !board.status_line.is_empty() => Line::from(safe(&board.status_line)).bold(),
         (_, Some(why)) => Line::from(format!("this view may be out of date: {}", safe(why))).red(),
         _ => Line::from(KEYS).dim(),
     };
@@ -169,7 +169,7 @@ fn sessions(frame: &mut Frame, area: Rect, board: &Board) {
         table,
         area,
         &mut TableState::new()
-            .with_selected(all.iter().position(|session| Some(session.id) == board.chosen)),
+            .with_selected(all.iter().position(|session| Some(session.id) == board.selected)),
     );
 }
 

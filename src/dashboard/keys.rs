@@ -55,7 +55,7 @@ impl Board {
             (Event::Key(key), _) if key.kind != KeyEventKind::Release => key.code,
             _ => return KeyResult::Nothing,
         };
-        self.said.clear();
+        self.status_line.clear();
         match (std::mem::take(&mut self.mode), key) {
             (Mode::Browsing, key) => return self.browse(key),
             (Mode::Filtering, KeyCode::Esc) => self.filter.clear(),
@@ -134,10 +134,10 @@ impl Board {
                 return KeyResult::Attach(session);
             }
             (KeyCode::Enter, Some(session)) if session.host.is_some() => {
-                self.said = format!("{} is on another host; attach there", session.name)
+                self.status_line = format!("{} is on another host; attach there", session.name)
             }
             (KeyCode::Enter, Some(session)) => {
-                self.said = format!("{} is not running", session.name)
+                self.status_line = format!("{} is not running", session.name)
             }
             (KeyCode::Char('s'), Some(to)) => self.mode = Mode::Writing { to, text: String::new() },
             (KeyCode::Char('a'), Some(to)) => {
@@ -146,7 +146,7 @@ impl Board {
                     Some(dialog) => {
                         self.mode = Mode::Answering { to, dialog, option: None, text: None }
                     }
-                    None => self.said = format!("{} shows no dialog with options", to.name),
+                    None => self.status_line = format!("{} shows no dialog with options", to.name),
                 }
             }
             (KeyCode::Char('c'), _) if self.focus == Focus::Jobs => {

@@ -66,7 +66,7 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
     let (mut board, mut actions) = (Board::default(), FuturesUnordered::new());
     let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let attach = loop {
-        chosen.send_if_modified(|known| std::mem::replace(known, board.chosen) != board.chosen);
+        chosen.send_if_modified(|known| std::mem::replace(known, board.selected) != board.selected);
         screen.0.draw(|frame| draw::draw(frame, &board, colour)).map_err(broken)?;
         crate::hooks::at("drawn").await;
         tokio::select! {
@@ -77,7 +77,7 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
                 KeyResult::Nothing => {}
             },
             Some(update) = updates.recv() => board.apply(update),
-            Some(outcome) = actions.next() => board.said = outcome,
+            Some(outcome) = actions.next() => board.status_line = outcome,
             () = &mut feed => {}
             () = tokio::time::sleep(REDRAW_INTERVAL) => {}
             _ = term.recv() => break None,

@@ -29,7 +29,7 @@ pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answere
     let mut driver = DialogDriver {
         live,
         id: dialog.id.clone(),
-        request: (!menu.shows_option_note).then(|| menu.essence()),
+        request: (!menu.shows_option_note).then(|| menu.identity()),
         scrolled: Vec::new(),
         moved_to: None,
     };
@@ -74,7 +74,7 @@ fn selection_warning(snapshot: &Snapshot, moved_to: &str) -> String {
 /// Whether a dialog is too new to take keys. Agents ignore keys for a moment after a dialog opens,
 /// so that a key meant for the input box cannot answer the dialog.
 fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
-    let draft = snapshot.reading.input.as_ref().is_some_and(|input| !input.empty);
+    let draft = snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty);
     (snapshot.dialog.is_some() || snapshot.obstacle == Some(Reason::Dialog))
         && snapshot.dialog_age < age
         && !draft
@@ -84,7 +84,7 @@ fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
 /// one is given.
 fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dialog, &'a Menu)> {
     let refuse = |why: String| ErrorKind::Refused.because(why);
-    let (Some(dialog), Some(menu)) = (&snapshot.dialog, &snapshot.reading.menu) else {
+    let (Some(dialog), Some(menu)) = (&snapshot.dialog, &snapshot.parsed.menu) else {
         return Err(refuse(format!("no dialog is recognised: the agent is {}", snapshot.state))
             .hint("`ackmux read TARGET --screen` shows the pane"));
     };
@@ -95,7 +95,7 @@ fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dial
         ))
         .hint("`ackmux explain TARGET` shows the dialog"));
     }
-    let draft = snapshot.reading.input.as_ref().is_some_and(|input| !input.empty);
+    let draft = snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty);
     match menu.focus {
         Focus::Input => Err(refused(Reason::Draft)),
         // The key that answers this dialog would be typed into the draft.
@@ -131,14 +131,14 @@ impl DialogDriver<'_> {
             plain && choice.labels.iter().all(|label| find(&menu.options, label).is_ok());
         let mut menu = menu.clone();
         match &choice.labels[..] {
-            _ if !menu.cut || menu.focus != Focus::Options => {}
+            _ if !menu.partly_hidden || menu.focus != Focus::Options => {}
             [label] if plain && menu.first_number.is_some() => {
                 menu = self.scroll_to(menu, label).await?
             }
             _ if in_sight => {}
             _ => self.scrolled = self.collect_options(&menu).await?,
         }
-        let options = &menu.among(&self.scrolled).options;
+        let options = &menu.with_all_options(&self.scrolled).options;
         let mut picks =
             choice.labels.iter().map(|label| find(options, label)).collect::<Result<Vec<_>>>()?;
         let multi_select = options.iter().any(|option| option.checked.is_some());
@@ -255,7 +255,7 @@ impl DialogDriver<'_> {
     }
 
     fn menu(&self, snapshot: &Snapshot) -> Result<Menu> {
-        Ok(open_dialog(snapshot, Some(&self.id))?.1.among(&self.scrolled))
+        Ok(open_dialog(snapshot, Some(&self.id))?.1.with_all_options(&self.scrolled))
     }
 
     /// Writes `input` if our dialog is still open and passes `ready`. Returns the snapshot from
@@ -338,9 +338,9 @@ impl DialogDriver<'_> {
             |menu: &Menu| Vec::from_iter(menu.options.iter().map(|option| option.label.clone()));
         let (key_at, before) = (before.key_at(), self.menu(before)?);
         let has_new_text = |snapshot: &Snapshot| {
-            let (dialog, menu) = snapshot.dialog.as_ref().zip(snapshot.reading.menu.as_ref())?;
+            let (dialog, menu) = snapshot.dialog.as_ref().zip(snapshot.parsed.menu.as_ref())?;
             let same_request =
-                self.request.as_ref().is_none_or(|request| *request == menu.essence());
+                self.request.as_ref().is_none_or(|request| *request == menu.identity());
             (menu.shows_option_note != before.shows_option_note
                 && (menu.shows_option_note || same_request)
                 && (&menu.question, labels(menu)) == (&before.question, labels(&before))
@@ -356,7 +356,7 @@ impl DialogDriver<'_> {
         if let Some((id, menu)) = has_new_text(&snapshot) {
             self.id = id;
             self.request =
-                self.request.take().or((!menu.shows_option_note).then(|| menu.essence()));
+                self.request.take().or((!menu.shows_option_note).then(|| menu.identity()));
         }
         Ok(())
     }
@@ -366,7 +366,7 @@ impl DialogDriver<'_> {
         let text = PreparedText::new(&profile, text, true, usize::MAX);
         self.select(field).await?;
         let closed = |menu: &Menu| menu.selected() == Some(field) && menu.focus == Focus::Options;
-        let open = self.live.latest().reading.field().is_some();
+        let open = self.live.latest().parsed.field().is_some();
         if let Some(key) = profile.keys.open_field.as_ref().filter(|_| !open) {
             self.write_if(|| KeyInput::Keys(key.clone()), closed).await?;
         }
@@ -381,7 +381,7 @@ impl DialogDriver<'_> {
         self.write_if(|| KeyInput::Paste(pieces.clone()), empty).await?;
         let whole = |shown| matches!(shown, BoxContent::Ours(ours) if ours.extent == Extent::Whole);
         let seen =
-            self.wait_for_menu(|snapshot, _| whole(text.shown_in(&snapshot.reading, 0))).await;
+            self.wait_for_menu(|snapshot, _| whole(text.shown_in(&snapshot.parsed, 0))).await;
         tokio::time::sleep(profile.timing.submit_gap).await;
         seen.map(drop).map_err(|_| {
             unconfirmed(

@@ -71,7 +71,7 @@ impl Cleanup {
         let timing = &live.profile().timing;
         let overdue = self.since.elapsed() >= timing.give_up;
         let snapshot = live.refresh().await;
-        if snapshot.presence != Reachability::Here {
+        if snapshot.reachability != Reachability::Reachable {
             return overdue || live.has_exited();
         }
         let shown = self.observe(&snapshot);
@@ -107,7 +107,7 @@ impl Cleanup {
     }
 
     fn observe(&mut self, snapshot: &Snapshot) -> BoxContent {
-        let shown = self.text.shown_in(&snapshot.reading, self.probes);
+        let shown = self.text.shown_in(&snapshot.parsed, self.probes);
         let before = self.last_shown.replace(shown);
         // A key that a person pressed while the box was hidden went to the dialog that hid the box.
         if before == Some(BoxContent::Hidden) && snapshot.key_at() > self.key_at {
@@ -124,7 +124,7 @@ impl Cleanup {
 
     fn keys_to_erase(&self, live: &LiveSession, snapshot: &Snapshot) -> Option<String> {
         let keys = &live.profile().keys;
-        let ours = match self.text.shown_in(&snapshot.reading, self.probes) {
+        let ours = match self.text.shown_in(&snapshot.parsed, self.probes) {
             _ if self.erasure == Erasure::KeysSent || snapshot.key_at() > self.key_at => {
                 return None;
             }

@@ -20,8 +20,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         let key = &profile.keys.escape;
         move |snapshot: &Snapshot| match snapshot.obstacle_to_commands() {
             None => Ok(None),
-            Some(Reason::Busy) if snapshot.reading.input.is_some() => {
-                Ok((snapshot.reading.escape_is_modal == modal).then(|| KeyInput::Keys(key.clone())))
+            Some(Reason::Busy) if snapshot.parsed.input.is_some() => {
+                Ok((snapshot.parsed.escape_is_modal == modal).then(|| KeyInput::Keys(key.clone())))
             }
             Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
                 .because("a dialog is open, and Escape would answer it")
@@ -44,7 +44,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     let mut rounds = 1;
     let (before, mut position) = loop {
         if write(live, escape(true)).await?.1 {
-            let left = wait_for(live, |snapshot| !snapshot.reading.escape_is_modal).await;
+            let left = wait_for(live, |snapshot| !snapshot.parsed.escape_is_modal).await;
             left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
             // Two Escapes in quick succession have a different meaning.
             tokio::time::sleep(profile.timing.dialog).await;
@@ -79,7 +79,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;
     ended.map_err(|_| unconfirmed("Escape was sent, but the turn has not ended"))?;
 
-    if before.reading.input.as_ref().is_some_and(|input| input.empty) {
+    if before.parsed.input.as_ref().is_some_and(|input| input.empty) {
         let key_at = before.key_at();
         let taken =
             matcher.messages.iter().filter(|tracked| !matches!(tracked.state, MatchState::Sent(_)));
@@ -101,7 +101,7 @@ async fn erase_returned_prompt(
     key_at: Option<i64>,
 ) -> Result<()> {
     let profile = live.profile();
-    let shown = |snapshot: &Snapshot| text.shown_in(&snapshot.reading, 0);
+    let shown = |snapshot: &Snapshot| text.shown_in(&snapshot.parsed, 0);
     let complete = |shown| matches!(shown, BoxContent::Ours(ours) if ours.extent != Extent::Part);
     if !complete(shown(&*live.refresh().await)) {
         return Ok(());

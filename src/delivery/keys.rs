@@ -29,7 +29,7 @@ pub async fn wait_for(
         let snapshot = live.refresh().await;
         if test(&snapshot) {
             return Ok(snapshot);
-        } else if began.elapsed() >= TIMEOUT || snapshot.presence == Reachability::Gone {
+        } else if began.elapsed() >= TIMEOUT || snapshot.reachability == Reachability::Gone {
             return Err(snapshot);
         }
         tokio::time::sleep(RECHECK).await;
@@ -49,12 +49,12 @@ pub async fn write(
     let tmux = live.tmux();
     loop {
         let snapshot = live.refresh().await;
-        let pane = match (snapshot.presence, &snapshot.pane) {
-            (Reachability::Here, Some(pane)) => pane,
+        let pane = match (snapshot.reachability, &snapshot.pane) {
+            (Reachability::Reachable, Some(pane)) => pane,
             (Reachability::Held(reason), _) => return Err(refused(reason)),
             _ => return Err(refused(Reason::AgentExited)),
         };
-        let buffer = Buffer::mint();
+        let buffer = Buffer::generate();
         let outcome = match decide(&snapshot)? {
             None => return Ok((snapshot, false)),
             Some(_) if snapshot.typing => WriteResult::Refused,

@@ -64,21 +64,21 @@ impl Machine {
     pub fn step(&mut self, now: Duration, observed: &Observation) -> Action {
         self.now = now;
         let before = self.steady.map(|(shown, ..)| shown);
-        let steady = (observed.shown, observed.obstacle, observed.echoed, observed.completes);
+        let steady = (observed.shown, observed.obstacle, observed.echoed, observed.would_run_other_command);
         if self.steady.replace(steady) != self.steady {
             self.steady_since = now;
         }
-        if observed.presence == Reachability::Held(Reason::NotForeground) {
+        if observed.reachability == Reachability::Held(Reason::NotForeground) {
             // A suspended agent cannot react to a write, so this time must not count towards any
             // timeout.
             self.wrote_at = now;
         }
-        let action = match self.progress.flight {
+        let action = match self.progress.current_attempt {
             None => self.step_queued(observed),
             Some(mut attempt) => {
                 self.note_user_input(&mut attempt, observed, before);
                 let action = self.step_in_flight(&mut attempt, observed);
-                self.progress.flight =
+                self.progress.current_attempt =
                     matches!(action, Action::Wait { .. } | Action::Write(_)).then_some(attempt);
                 action
             }
@@ -94,19 +94,19 @@ impl Machine {
 
     /// The next step for a message that is not in the pane: paste it once the agent is ready.
     fn step_queued(&mut self, observed: &Observation) -> Action {
-        let manner = self.plan.manner;
-        let hold = |reason| Action::Wait { reason: Some(reason), nap: QUEUED_RECHECK };
-        match observed.presence {
-            Reachability::Gone => return Action::Settle(Verdict::Failed(Reason::AgentExited)),
-            _ if observed.cancel => return Action::Settle(Verdict::Cancelled),
-            _ if observed.expired => return Action::Settle(Verdict::Failed(Reason::Expired)),
+        let options = self.plan.options;
+        let hold = |reason| Action::Wait { reason: Some(reason), recheck_after: QUEUED_RECHECK };
+        match observed.reachability {
+            Reachability::Gone => return Action::Finish(Verdict::Failed(Reason::AgentExited)),
+            _ if observed.cancel => return Action::Finish(Verdict::Cancelled),
+            _ if observed.expired => return Action::Finish(Verdict::Failed(Reason::Expired)),
             Reachability::Held(reason) => return hold(reason),
-            Reachability::Here if let Some(reason) = observed.refusal => {
-                return Action::Settle(Verdict::Failed(reason));
+            Reachability::Reachable if let Some(reason) = observed.refusal => {
+                return Action::Finish(Verdict::Failed(reason));
             }
-            Reachability::Here => {}
+            Reachability::Reachable => {}
         }
-        if manner.dismiss_dialog && observed.dialog_focused && !self.progress.dismissed {
+        if options.dismiss_dialog && observed.dialog_focused && !self.progress.dismissed {
             if observed.typing {
                 return hold(Reason::Typing);
             } else if self.steady_for() < self.plan.timing.dialog {
@@ -125,7 +125,7 @@ impl Machine {
                 wait(None, FRAME)
             }
             (Some(reason), _) => hold(reason),
-            (None, _) if observed.behind => hold(Reason::Busy),
+            (None, _) if observed.must_wait_in_queue => hold(Reason::Busy),
             (None, BoxContent::Hidden) => hold(Reason::NotSettled),
             (None, BoxContent::Ours(_) | BoxContent::Mixed | BoxContent::Foreign) => {
                 hold(Reason::Draft)
@@ -133,10 +133,10 @@ impl Machine {
             (None, BoxContent::Empty) if observed.typing => hold(Reason::Typing),
             (None, BoxContent::Empty) => {
                 self.progress.attempts += 1;
-                self.progress.flight = Some(Attempt {
+                self.progress.current_attempt = Some(Attempt {
                     stage: Stage::Pasted,
                     submits: 0,
-                    live_submit: false,
+                    enter_pending: false,
                     probes: 0,
                     touched: false,
                     key_at: observed.key_at,
@@ -162,11 +162,11 @@ impl Machine {
         // transcript, there is no way to check.
         let gone = match observed.shown {
             BoxContent::Ours(_) => false,
-            BoxContent::Hidden => self.plan.plain_prompt || observed.presence == Reachability::Gone,
+            BoxContent::Hidden => self.plan.plain_prompt || observed.reachability == Reachability::Gone,
             BoxContent::Empty | BoxContent::Mixed | BoxContent::Foreign => true,
         };
         let was_there = before.is_none_or(|shown| matches!(shown, BoxContent::Ours(_)));
-        let ours_to_remove = attempt.live_submit || attempt.stage == Stage::Erasing;
+        let ours_to_remove = attempt.enter_pending || attempt.stage == Stage::Erasing;
         attempt.touched |= self.plan.proof == Proof::Screen && gone && was_there && !ours_to_remove;
 
         if observed.key_at > attempt.key_at {
@@ -180,9 +180,9 @@ impl Machine {
         // The person's key came after our Enter and shows after our text. Like a probe, that proves
         // that the Enter was read and swallowed.
         let swallowed =
-            observed.followed && attempt.user_keys == UserKeys::Unread && !self.plan.plain_prompt;
+            observed.has_text_after_ours && attempt.user_keys == UserKeys::Unread && !self.plan.plain_prompt;
         if swallowed && attempt.stage == Stage::Submitted {
-            (attempt.stage, attempt.live_submit) = (Stage::Pasted, false);
+            (attempt.stage, attempt.enter_pending) = (Stage::Pasted, false);
         }
         match observed.shown {
             BoxContent::Mixed | BoxContent::Foreign
@@ -195,7 +195,7 @@ impl Machine {
                     attempt.user_keys = UserKeys::Read;
                     // The text is gone, and the person's keys could have removed it just as our
                     // Enter could.
-                    attempt.touched |= attempt.live_submit && ours.extent == Extent::Nothing;
+                    attempt.touched |= attempt.enter_pending && ours.extent == Extent::Nothing;
                 }
                 attempt.touched &=
                     ours.extent != Extent::Whole || attempt.user_keys != UserKeys::Read;
@@ -216,10 +216,10 @@ impl Machine {
             attempt.withdraw_reason = Some(WithdrawReason::Cancel);
         } else if let Evidence::Rejected(reason) = observed.evidence {
             attempt.withdraw_reason = Some(WithdrawReason::Fail(reason));
-        } else if observed.expired && !attempt.live_submit {
+        } else if observed.expired && !attempt.enter_pending {
             attempt.withdraw_reason = Some(WithdrawReason::Fail(Reason::Expired));
         }
-        let action = match (observed.presence, observed.shown) {
+        let action = match (observed.reachability, observed.shown) {
             (Reachability::Held(reason), _) => wait(Some(reason), MAX_RECHECK),
             // At a plain prompt an entered line stays on the screen, so only a move of the cursor
             // shows that Enter has worked.
@@ -234,7 +234,7 @@ impl Machine {
             (_, BoxContent::Foreign | BoxContent::Hidden)
                 if self.plan.plain_prompt
                     && attempt.stage == Stage::Probing
-                    && attempt.live_submit
+                    && attempt.enter_pending
                     && (observed.probe_on_other_line
                         || observed.obstacle == Some(Reason::Dialog)) =>
             {
@@ -256,14 +256,14 @@ impl Machine {
                 self.poll(attempt.touched.then_some(Reason::Draft))
             }
             (_, BoxContent::Hidden)
-                if attempt.stage == Stage::Submitted && self.plan.manner.command =>
+                if attempt.stage == Stage::Submitted && self.plan.options.command =>
             {
                 self.after_submit(attempt, observed)
             }
             (_, BoxContent::Hidden)
                 if attempt.stage == Stage::Submitted && self.screen_proves(observed) =>
             {
-                Action::Settle(Verdict::Delivered(Proof::Screen))
+                Action::Finish(Verdict::Delivered(Proof::Screen))
             }
             (_, BoxContent::Hidden) => {
                 self.poll(Some(observed.obstacle.unwrap_or(Reason::NotSettled)))
@@ -273,7 +273,7 @@ impl Machine {
         let stuck = self.expired_at.is_some_and(|at| self.now - at >= self.plan.timing.give_up);
         match action {
             Action::Wait { reason, .. } if stuck => {
-                Action::Settle(Verdict::Unknown(reason.unwrap_or(Reason::Expired)))
+                Action::Finish(Verdict::Unknown(reason.unwrap_or(Reason::Expired)))
             }
             action => action,
         }
@@ -286,8 +286,8 @@ impl Machine {
             return Some(Action::Recorded);
         }
         let may_be_sent =
-            attempt.live_submit || attempt.touched || observed.evidence.may_have_arrived();
-        (observed.presence == Reachability::Gone).then_some(Action::Settle(match may_be_sent {
+            attempt.enter_pending || attempt.touched || observed.evidence.may_have_arrived();
+        (observed.reachability == Reachability::Gone).then_some(Action::Finish(match may_be_sent {
             true => Verdict::Unknown(Reason::AgentExited),
             false => Verdict::Failed(Reason::AgentExited),
         }))
@@ -296,7 +296,7 @@ impl Machine {
     /// Decides whether a candidate record is ours. A candidate could belong to another pane, so it
     /// counts only after this pane's box has sent the text.
     fn follow_candidate(&self, attempt: &Attempt, observed: &Observation) -> Option<Action> {
-        let Evidence::Lead { wait, bound, glued } = observed.evidence else {
+        let Evidence::Candidate { wait, in_last_conversation, has_added_text } = observed.evidence else {
             return None;
         };
         let (gone, clearly_sent) = match observed.shown {
@@ -312,11 +312,11 @@ impl Machine {
         let untouched = !attempt.touched && attempt.user_keys == UserKeys::Read;
         let clearly_sent = clearly_sent && untouched && attempt.stage != Stage::Erasing;
         let sent = gone
-            && (attempt.live_submit || attempt.touched)
-            && (clearly_sent || bound || (observed.echoed && (untouched || !glued)));
+            && (attempt.enter_pending || attempt.touched)
+            && (clearly_sent || in_last_conversation || (observed.echoed && (untouched || !has_added_text)));
         // The person may have submitted our text with words of their own. Allow time for that
         // record to appear.
-        let wait = if untouched || bound { wait } else { wait.max(self.plan.timing.record) };
+        let wait = if untouched || in_last_conversation { wait } else { wait.max(self.plan.timing.record) };
         sent.then(|| if self.steady_for() >= wait { Action::Recorded } else { self.poll(None) })
     }
 
@@ -336,7 +336,7 @@ impl Machine {
             Stage::Probing
                 if ours.synced
                     && complete
-                    && attempt.live_submit
+                    && attempt.enter_pending
                     && self.steady_for() < self.plan.timing.grace =>
             {
                 self.poll(Some(Reason::SubmitNotAccepted))
@@ -345,8 +345,8 @@ impl Machine {
                 if complete {
                     // The probe shows that every Enter has been read, yet the whole text is still
                     // there. So every Enter was swallowed.
-                    attempt.live_submit = false;
-                } else if !attempt.live_submit {
+                    attempt.enter_pending = false;
+                } else if !attempt.enter_pending {
                     attempt.withdraw_reason.get_or_insert(WithdrawReason::Dropped);
                 }
                 if !complete || self.must_withdraw(attempt, observed, ours) {
@@ -380,13 +380,13 @@ impl Machine {
     fn must_withdraw(&self, attempt: &mut Attempt, observed: &Observation, ours: OurText) -> bool {
         let withdraw_reason = match observed.obstacle {
             _ if ours.in_dialog => Some(WithdrawReason::NotReady(Reason::Dialog)),
-            _ if observed.completes => Some(WithdrawReason::Fail(Reason::UnknownCommand)),
+            _ if observed.would_run_other_command => Some(WithdrawReason::Fail(Reason::UnknownCommand)),
             _ if usize::from(attempt.submits) > self.plan.timing.resubmit.len() => {
                 Some(WithdrawReason::Fail(Reason::SubmitNotAccepted))
             }
             // Our text holds the focus, so a dialog cannot be answered until the text is erased or
             // sent. A steering message is sent.
-            Some(Reason::Dialog | Reason::Busy) if self.plan.manner.steer => None,
+            Some(Reason::Dialog | Reason::Busy) if self.plan.options.steer => None,
             Some(Reason::NotSettled) | None => None,
             Some(reason) => Some(WithdrawReason::NotReady(reason)),
         };
@@ -401,8 +401,8 @@ impl Machine {
         let frame_wait = if ours.extent == Extent::Tail { FRAME } else { Duration::ZERO };
         // A list of completions opens a moment after a command is typed, and Gemini CLI filters the
         // list later still.
-        let completion_wait = match self.plan.manner.command {
-            true if observed.completes => self.plan.timing.see,
+        let completion_wait = match self.plan.options.command {
+            true if observed.would_run_other_command => self.plan.timing.see,
             true => self.plan.timing.settle,
             false => Duration::ZERO,
         };
@@ -454,7 +454,7 @@ impl Machine {
         attempt.cursor = observed.cursor;
         attempt.stage = Stage::Submitted;
         attempt.submits = attempt.submits.saturating_add(1);
-        attempt.live_submit = true;
+        attempt.enter_pending = true;
         Action::Write(Write::Submit)
     }
 
@@ -462,7 +462,7 @@ impl Machine {
     /// effect is overdue.
     fn probe(&mut self, attempt: &mut Attempt, observed: &Observation) -> Action {
         let reason =
-            if attempt.live_submit { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
+            if attempt.enter_pending { Reason::SubmitNotAccepted } else { Reason::PasteNotSeen };
         let timeout = match attempt.stage {
             _ if attempt.user_keys == UserKeys::Unread && observed.shown != BoxContent::Empty => {
                 Duration::ZERO
@@ -510,7 +510,7 @@ impl Machine {
     fn on_empty_box(&mut self, attempt: &mut Attempt, observed: &Observation) -> Action {
         match attempt.stage {
             Stage::Submitted => self.after_submit(attempt, observed),
-            Stage::Erasing if attempt.live_submit => {
+            Stage::Erasing if attempt.enter_pending => {
                 attempt.stage = Stage::Submitted;
                 self.after_submit(attempt, observed)
             }
@@ -542,7 +542,7 @@ impl Machine {
             Proof::Screen => Some(Verdict::Delivered(Proof::Screen)),
             // Some commands leave no record, and others are recorded only when they finish.
             Proof::Transcript
-                if self.plan.manner.command
+                if self.plan.options.command
                     && !busy
                     && attempt.user_keys == UserKeys::Read
                     && self.steady_for() >= timing.see =>
@@ -560,7 +560,7 @@ impl Machine {
         };
         verdict.map_or_else(
             || wait(self.if_late(Reason::NoRecord), self.proof_recheck()),
-            Action::Settle,
+            Action::Finish,
         )
     }
 
@@ -583,20 +583,20 @@ impl Machine {
             attempt.touched || withdraw_reason == WithdrawReason::Dropped || attempt.probes > 0;
         let unprovable = attempt.touched && self.plan.proof == Proof::Screen;
         if observed.evidence.may_have_arrived() || observed.echoed || unprovable {
-            return Action::Settle(Verdict::Unknown(Reason::Draft));
+            return Action::Finish(Verdict::Unknown(Reason::Draft));
         } else if may_be_sent && observed.obstacle.is_some() {
             return self.poll(observed.obstacle);
         } else if self.steady_for() < self.plan.timing.grace {
             return self.poll(None);
         }
         match withdraw_reason {
-            WithdrawReason::Cancel => Action::Settle(Verdict::Cancelled),
-            WithdrawReason::Fail(reason) => Action::Settle(Verdict::Failed(reason)),
+            WithdrawReason::Cancel => Action::Finish(Verdict::Cancelled),
+            WithdrawReason::Fail(reason) => Action::Finish(Verdict::Failed(reason)),
             WithdrawReason::NotReady(reason) => Action::Requeue(reason),
             WithdrawReason::Dropped => {
                 self.progress.drops += 1;
                 match self.progress.drops {
-                    MAX_DROPS.. => Action::Settle(Verdict::Failed(Reason::PasteNotSeen)),
+                    MAX_DROPS.. => Action::Finish(Verdict::Failed(Reason::PasteNotSeen)),
                     _ => Action::Requeue(Reason::PasteNotSeen),
                 }
             }
@@ -605,7 +605,7 @@ impl Machine {
 
     /// What keeps this message from starting. A running turn is no obstacle to a steering message.
     fn obstacle(&self, observed: &Observation) -> Option<Reason> {
-        observed.obstacle.filter(|&reason| !(self.plan.manner.steer && reason == Reason::Busy))
+        observed.obstacle.filter(|&reason| !(self.plan.options.steer && reason == Reason::Busy))
     }
 
     fn since_write(&self) -> Duration {
@@ -642,6 +642,6 @@ impl Machine {
     }
 }
 
-fn wait(reason: Option<Reason>, nap: Duration) -> Action {
-    Action::Wait { reason, nap }
+fn wait(reason: Option<Reason>, recheck_after: Duration) -> Action {
+    Action::Wait { reason, recheck_after }
 }

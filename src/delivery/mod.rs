@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
 pub use driver::SavedDelivery;
-pub use submit::{StuckMessage, fingerprint, stranded};
+pub use submit::{StuckMessage, fingerprint, stuck_message};
 
 use crate::model::{DialogAnswer, ProcessId, Reason, Result, SessionId};
 use crate::watch::LiveSession;
@@ -112,7 +112,7 @@ impl Delivery {
     }
 
     fn send(&self, live: &Arc<LiveSession>, request: Request) {
-        let (mut tasks, run) = (self.tasks(), live.session.process);
+        let (mut tasks, run) = (self.tasks(), live.run.process);
         let is_earlier =
             |id: &SessionId, task: &Task| *id == live.id && task.run != run && !live.has_exited();
         tasks.retain(|id, task| !task.requests.is_closed() && !is_earlier(id, task));

@@ -13,7 +13,7 @@ use crate::watch::{LiveSession, Snapshot};
 pub async fn quit(live: &LiveSession, command: &str, cleanup: &mut Option<Cleanup>) -> Result<()> {
     let profile = live.profile();
     let text = Arc::new(PreparedText::new(&profile, command, true, usize::MAX));
-    let shown = |snapshot: &Snapshot| text.shown_in(&snapshot.reading, 0);
+    let shown = |snapshot: &Snapshot| text.shown_in(&snapshot.parsed, 0);
     let paste = |snapshot: &Snapshot| match (snapshot.obstacle_to_commands(), shown(snapshot)) {
         (Some(reason), _) => Err(refused(reason)),
         _ if snapshot.typing => Err(refused(Reason::Typing)),
@@ -38,7 +38,7 @@ pub async fn quit(live: &LiveSession, command: &str, cleanup: &mut Option<Cleanu
     // A list of completions opens a moment after a command is typed, and Gemini CLI filters the
     // list later still.
     tokio::time::sleep(profile.timing.settle).await;
-    let completes = |snapshot: &Snapshot| text.is_completed_in(&snapshot.reading);
+    let completes = |snapshot: &Snapshot| text.would_run_other_command(&snapshot.parsed);
     // If the list still points at another command after this wait, `enter` below refuses.
     _ = wait_for(live, |snapshot| !completes(snapshot)).await;
 

@@ -13,7 +13,7 @@ use crate::watch::Reachability;
 #[derive(Debug, Clone)]
 pub struct Plan {
     /// The sender's options. `steer` is set only if the agent's profile allows steering.
-    pub manner: SendOptions,
+    pub options: SendOptions,
     /// The best proof that this session can give.
     pub proof: Proof,
     /// The program shows a plain prompt, as a shell does, instead of an input box.
@@ -27,13 +27,13 @@ pub struct Plan {
 /// What the driver saw of the pane, the transcript and the queue at one instant.
 #[derive(Debug, Clone)]
 pub struct Observation {
-    pub presence: Reachability,
+    pub reachability: Reachability,
     /// Why the agent is not ready for a prompt.
     pub obstacle: Option<Reason>,
     /// What the input box holds, compared with our text.
     pub shown: BoxContent,
     /// The box holds all of our text, followed by other text.
-    pub followed: bool,
+    pub has_text_after_ours: bool,
     /// Our text has left the box and shows elsewhere on the screen. Set only if the transcript
     /// could miss the prompt.
     pub echoed: bool,
@@ -42,7 +42,7 @@ pub struct Observation {
     pub probe_on_other_line: bool,
     /// A list of completions is open, and Enter would run another command whose name begins like
     /// ours.
-    pub completes: bool,
+    pub would_run_other_command: bool,
     pub typing: bool,
     /// When a person last pressed a key in the pane. The machine only checks whether the value has
     /// grown.
@@ -50,7 +50,7 @@ pub struct Observation {
     /// A dialog is on the screen and has the focus.
     pub dialog_focused: bool,
     /// This message must wait for another message or its turn to end, or for a hold on the queue.
-    pub behind: bool,
+    pub must_wait_in_queue: bool,
     /// Why this program can never take this text, for example because part of the text would act as
     /// keys.
     pub refusal: Option<Reason>,
@@ -70,15 +70,15 @@ pub struct Observation {
 pub enum Evidence {
     None,
     /// A different prompt, recorded since our paste, contains part of our text.
-    Trace,
+    PartialMatch,
     /// A candidate: a record of our text in a conversation that could belong to another pane.
     /// - `wait` is how long to wait for a likelier record.
-    /// - `bound` is set if this session's last proof was in the same conversation.
-    /// - `glued` is set if a record in such a conversation holds our text together with other text.
-    Lead {
+    /// - `in_last_conversation` is set if this session's last proof was in the same conversation.
+    /// - `has_added_text` is set if a record in such a conversation holds our text together with other text.
+    Candidate {
         wait: Duration,
-        bound: bool,
-        glued: bool,
+        in_last_conversation: bool,
+        has_added_text: bool,
     },
     /// The text is in the transcript, or in the agent's own queue.
     Recorded,
@@ -89,15 +89,15 @@ pub enum Evidence {
 impl Evidence {
     /// Whether the text may have arrived, though nothing proves that it did.
     pub fn may_have_arrived(self) -> bool {
-        matches!(self, Self::Trace | Self::Lead { .. })
+        matches!(self, Self::PartialMatch | Self::Candidate { .. })
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// Step again after `nap` at the latest. `reason` says what holds the message up, and is `None`
+    /// Step again after `recheck_after` at the latest. `reason` says what holds the message up, and is `None`
     /// if the delivery is going normally.
-    Wait { reason: Option<Reason>, nap: Duration },
+    Wait { reason: Option<Reason>, recheck_after: Duration },
     /// Commit the progress, then write. If the guard refuses the write, restore the machine to its
     /// state before this step.
     Write(Write),
@@ -107,7 +107,7 @@ pub enum Action {
     /// The agent has recorded the message. The transcript tracker follows the message from here on.
     Recorded,
     /// End the delivery with this verdict.
-    Settle(Verdict),
+    Finish(Verdict),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -140,7 +140,7 @@ pub struct Progress {
     pub dismissed: bool,
     /// The current attempt. Set for as long as any of the text may be in the pane.
     #[serde(rename = "flight")]
-    pub flight: Option<Attempt>,
+    pub current_attempt: Option<Attempt>,
 }
 
 /// One paste of the text, until the text is proven or erased.
@@ -152,7 +152,7 @@ pub struct Attempt {
     /// We have sent an Enter that may have submitted the text, or may still do so. Cleared when
     /// that Enter is known to have been swallowed.
     #[serde(rename = "live_submit")]
-    pub live_submit: bool,
+    pub enter_pending: bool,
     /// How many probes have been sent, which is also the number of the latest probe.
     pub probes: u8,
     /// A person may have used the box since we last saw it hold all of our text and nothing else.
@@ -182,7 +182,7 @@ pub enum UserKeys {
 
 impl Attempt {
     pub fn is_withdrawing(&self) -> bool {
-        self.stage == Stage::Erasing && !self.live_submit
+        self.stage == Stage::Erasing && !self.enter_pending
     }
 }
 

@@ -31,7 +31,7 @@ pub fn fingerprint(input: &InputBox) -> String {
 
 /// Returns the session's last `unknown` message, if the box holds its text and no person has used
 /// the pane since the paste.
-pub fn stranded(live: &LiveSession, snapshot: &Snapshot) -> Result<Option<StuckMessage>> {
+pub fn stuck_message(live: &LiveSession, snapshot: &Snapshot) -> Result<Option<StuckMessage>> {
     let store = &live.context().store;
     // With these reasons, the agent or a person put the text in the box on purpose.
     let deliberate =
@@ -51,20 +51,20 @@ pub fn stranded(live: &LiveSession, snapshot: &Snapshot) -> Result<Option<StuckM
     let no_user_activity =
         snapshot.pane.as_ref().is_some_and(|pane| pane.session_activity <= paste.at.as_second());
     let Some(attempt) = progress
-        .flight
+        .current_attempt
         .filter(|attempt| no_user_activity && !attempt.touched && attempt.stage != Stage::Erasing)
     else {
         return Ok(None);
     };
     let message = store.message(&receipt.id)?;
     let text = paste.text(&live.profile(), &message);
-    Ok(match text.shown_in(&snapshot.reading, attempt.probes) {
+    Ok(match text.shown_in(&snapshot.parsed, attempt.probes) {
         BoxContent::Ours(ours)
             if matches!(ours.extent, Extent::Whole | Extent::Tail)
                 && !ours.in_dialog
                 && (ours.synced || ours.probes == 0) =>
         {
-            let enter_unread = attempt.live_submit && !ours.synced;
+            let enter_unread = attempt.enter_pending && !ours.synced;
             Some(StuckMessage { id: receipt.id, ours, enter_unread, probed: attempt.probes > 0 })
         }
         _ => None,
@@ -83,7 +83,7 @@ pub async fn submit(
 ) -> Result<bool> {
     let profile = live.profile();
     let snapshot = live.refresh_until_settled().await;
-    let stuck = stranded(live, &snapshot)?;
+    let stuck = stuck_message(live, &snapshot)?;
     let mut wanted = fingerprint(submittable_input(&snapshot, only)?);
     let enter_unread = stuck.as_ref().is_some_and(|stuck| stuck.enter_unread)
         || ignored_enter_screen.as_ref() == Some(&snapshot.capture);
@@ -105,7 +105,7 @@ pub async fn submit(
             submittable_input(snapshot, Some(&wanted)).map(|_| Some(KeyInput::Keys(keys.clone())))
         })
         .await?;
-        let probes_gone = |snapshot: &Snapshot| matches!(self::stranded(live, snapshot), Ok(Some(StuckMessage { ours, .. })) if ours.probes == 0);
+        let probes_gone = |snapshot: &Snapshot| matches!(self::stuck_message(live, snapshot), Ok(Some(StuckMessage { ours, .. })) if ours.probes == 0);
         let snapshot =
             wait_for(live, probes_gone).await.map_err(|_| refused(Reason::NotSettled))?;
         forget_probes(&live.context().store, &id)?;
@@ -120,7 +120,7 @@ pub async fn submit(
         Ok(Some(KeyInput::Keys(profile.keys.enter(command))))
     };
     write(live, enter).await?;
-    let gone = |snapshot: &Snapshot| match &snapshot.reading.input {
+    let gone = |snapshot: &Snapshot| match &snapshot.parsed.input {
         Some(input) => input.empty,
         None => snapshot.obstacle.is_some_and(|reason| reason != Reason::NotSettled),
     };
@@ -128,7 +128,7 @@ pub async fn submit(
     *ignored_enter_screen = after.as_ref().err().map(|last| Arc::clone(&last.capture));
     // The box also disappears when the agent dies or tmux stops answering, and the Enter may then
     // be unread.
-    let emptied = after.is_ok_and(|snapshot| snapshot.reading.input.is_some());
+    let emptied = after.is_ok_and(|snapshot| snapshot.parsed.input.is_some());
     let is_ours = is_ours && (emptied || live.transcript().is_some());
     if let Some(unknown) = unknown.filter(|_| ignored_enter_screen.is_none()) {
         let (live, hold) = (Arc::clone(live), live.hold_queue());
@@ -147,7 +147,7 @@ fn forget_probes(store: &Store, id: &MessageId) -> Result<()> {
     let Some(mut saved) = store.progress::<SavedDelivery>(id)? else {
         return Ok(());
     };
-    if let Some(attempt) = &mut saved.progress.flight {
+    if let Some(attempt) = &mut saved.progress.current_attempt {
         attempt.probes = 0;
     }
     store.set_progress_of_unknown(id, &saved)
@@ -196,13 +196,13 @@ fn submittable_input<'a>(snapshot: &'a Snapshot, only: Option<&str>) -> Result<&
     let refuse = |why: &str| {
         ErrorKind::Refused.because(why).hint("`ackmux read TARGET --screen` shows the pane")
     };
-    match (snapshot.obstacle, &snapshot.reading.input) {
+    match (snapshot.obstacle, &snapshot.parsed.input) {
         (Some(reason), _) => Err(refused(reason)),
         (None, None) => Err(refused(Reason::NotSettled)),
         (None, Some(input)) if input.text.trim().is_empty() => {
             Err(refuse("the input box is empty; suggested text is never submitted"))
         }
-        (None, Some(input)) if input.doubtful => Err(refuse(
+        (None, Some(input)) if input.may_be_suggestion => Err(refuse(
             "the screen has no colour, so the text in the input box may be a suggestion",
         )),
         (None, Some(input)) if only.is_some_and(|only| only != fingerprint(input)) => {

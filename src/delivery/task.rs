@@ -55,7 +55,7 @@ async fn serve(
     };
     let mut changes = live.changes();
     loop {
-        let Some(nap) = task.work().await? else {
+        let Some(recheck_after) = task.work().await? else {
             return Ok(());
         };
         // Our own snapshots signal changes too, and we have already acted on those. If this drops a
@@ -63,7 +63,7 @@ async fn serve(
         if task.driver.as_ref().is_some_and(MessageDriver::in_flight) {
             changes.mark_unchanged();
         }
-        let until = Instant::now() + nap;
+        let until = Instant::now() + recheck_after;
         while let Some(left) = until.checked_duration_since(Instant::now()) {
             let read_interval =
                 task.tracker.read_interval().map_or(left, |read_interval| read_interval.min(left));
@@ -142,14 +142,14 @@ impl Task {
             // A message further back that has `--dismiss-dialog` may close the dialog, which blocks
             // that message too.
             let blocked = head.queued && live.latest().dialog.is_some();
-            let dismisser = if blocked { store.dismisser(live.id)? } else { None };
+            let dismisser = if blocked { store.message_that_may_dismiss(live.id)? } else { None };
             let id = dismisser.as_ref().unwrap_or(&head.id);
             let driver = match self.driver.take().filter(|driver| driver.id() == id) {
                 Some(driver) => self.driver.insert(driver),
                 None => self.driver.insert(MessageDriver::load(&live, id)?),
             };
-            let (reason, mut nap) = match driver.step(&mut self.tracker, &head).await? {
-                Next::Wait { reason, nap } => (reason, nap),
+            let (reason, mut recheck_after) = match driver.step(&mut self.tracker, &head).await? {
+                Next::Wait { reason, recheck_after } => (reason, recheck_after),
                 next => {
                     self.driver = None;
                     if let Next::CleanUp(cleanup) = next {
@@ -167,10 +167,10 @@ impl Task {
             }
             self.report_stuck(&head.id, reason, in_flight)?;
             if let Some(expiry) = head.next_expiry {
-                nap =
-                    nap.min(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
+                recheck_after =
+                    recheck_after.min(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
             }
-            return Ok(Some(if self.tracker.is_empty() { nap } else { nap.min(TICK) }));
+            return Ok(Some(if self.tracker.is_empty() { recheck_after } else { recheck_after.min(TICK) }));
         }
     }
 

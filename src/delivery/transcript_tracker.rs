@@ -98,7 +98,7 @@ impl TranscriptTracker {
         if let Some(transcript) = self.live.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.end_position();
         }
-        (self.position.since, self.matcher.candidates, self.matcher.glued) =
+        (self.position.since, self.matcher.candidates, self.matcher.has_added_text) =
             (since, Vec::new(), false);
         self.read_at_paste = Some(self.position.amount_read());
         self.matcher.messages.push(TrackedMessage {
@@ -112,21 +112,21 @@ impl TranscriptTracker {
 
     pub fn evidence(&self, id: &MessageId) -> Evidence {
         match (self.matcher.evidence(id), self.matcher.best_candidate()) {
-            (Evidence::None | Evidence::Trace, Some(candidate)) => {
+            (Evidence::None | Evidence::PartialMatch, Some(candidate)) => {
                 let see = self.live.profile().timing.see;
                 let new = candidate.at.is_none_or(|at| at > Timestamp::now() - see);
-                let wait = match candidate.whose {
+                let wait = match candidate.ownership {
                     // There are several candidates, and none is from this folder, so there is no
                     // way to choose.
-                    Ownership::Far if self.matcher.candidates.len() > 1 => return Evidence::Trace,
+                    Ownership::Far if self.matcher.candidates.len() > 1 => return Evidence::PartialMatch,
                     Ownership::Far => see * 2,
                     Ownership::Near if !new => see,
                     Ownership::Near | Ownership::Bound | Ownership::Own => Duration::ZERO,
                 };
-                Evidence::Lead {
+                Evidence::Candidate {
                     wait,
-                    bound: candidate.whose == Ownership::Bound,
-                    glued: self.matcher.glued,
+                    in_last_conversation: candidate.ownership == Ownership::Bound,
+                    has_added_text: self.matcher.has_added_text,
                 }
             }
             (evidence, _) => evidence,
@@ -159,7 +159,7 @@ impl TranscriptTracker {
                         self.matcher.close_unknown(|tracked| {
                             store.has_later_same_text(&tracked.id).unwrap_or(true)
                         });
-                        store.claimant(&entry.key)
+                        store.message_proven_by(&entry.key)
                     }
                     _ => Ok(None),
                 };
@@ -176,7 +176,7 @@ impl TranscriptTracker {
         // Drop any candidate that another session has claimed in the meantime.
         self.matcher
             .candidates
-            .retain(|candidate| matches!(store.claimant(&candidate[0].key), Ok(None)));
+            .retain(|candidate| matches!(store.message_proven_by(&candidate[0].key), Ok(None)));
         for tracked in &self.matcher.messages {
             if let MatchState::Recorded(recorded) = &tracked.state {
                 transcript.bind(&recorded.conversation);

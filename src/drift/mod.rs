@@ -60,7 +60,7 @@ impl Checker {
             (_, Err(no_verdict)) => Err(no_verdict),
             (Some(model), Ok(inputs)) => judge(store, config, model, &inputs).await,
         };
-        let report = report.unwrap_or_else(|(reason, why)| DriftReport::untrusted(reason, why));
+        let report = report.unwrap_or_else(|(reason, why)| DriftReport::without_verdict(reason, why));
         DriftReport { model: model.map(|model| model.name()), files, ..report }
     }
 }
@@ -76,7 +76,7 @@ async fn judge(
         serde_json::json!([prompt::VERSION, model.name(), model.settings.url, inputs.hashes()]);
     let key = digest(key.to_string(), 32);
     let unavailable = |error: crate::model::Error| (NoVerdictReason::Unavailable, error.message);
-    if let Some(report) = store.verdict(&key).map_err(unavailable)? {
+    if let Some(report) = store.cached_drift_report(&key).map_err(unavailable)? {
         return Ok(DriftReport { cached: true, ..report });
     }
     let question =
@@ -98,7 +98,7 @@ async fn judge(
         _ => (NoVerdictReason::ProviderError, error.message),
     })?;
     let report = verify::report(&answer, inputs)?;
-    if let Err(error) = store.keep_verdict(&key, &report) {
+    if let Err(error) = store.cache_drift_report(&key, &report) {
         tracing::warn!("cannot cache a verdict: {error}");
     }
     Ok(report)

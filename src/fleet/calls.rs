@@ -100,7 +100,7 @@ impl Fleet {
         let request = Request::new().payload(json!(call).to_string().into()).timeout(Some(timeout));
         let Ok(answer) = link.client.send_request(link.subject(host, Kind::Call), request).await
         else {
-            self.lose(host);
+            self.mark_offline(host);
             let known = self.hosts()?.into_iter().find(|known| known.name == *host);
             let heard =
                 known.map(|known| format!("; it was last heard {} ago", age(known.heard_at)));
@@ -131,7 +131,7 @@ impl Fleet {
             self.note_activity(&host);
             let mut answer =
                 json!(self.serve(link, host, &call.payload, handler).await).to_string();
-            if answer.len() > link.room() {
+            if answer.len() > link.max_payload() {
                 let error =
                     ErrorKind::Limit.because("the answer is over the server's `max_payload`");
                 answer = json!(Err::<(), _>(error)).to_string();

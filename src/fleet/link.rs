@@ -11,7 +11,7 @@ use secrecy::ExposeSecret;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use crate::config::{FleetSettings, from_home, required_secret};
+use crate::config::{FleetSettings, expand_tilde, required_secret};
 use crate::model::{Error, ErrorKind, HostName, Result, string_enum};
 use crate::runtime::{Retry, SendError};
 
@@ -56,7 +56,7 @@ fn failure(settings: &FleetSettings, what: &str, cause: impl Display) -> Error {
 }
 
 async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) -> Result<Client> {
-    crate::http_client::choose_cryptography();
+    crate::http_client::install_tls_provider();
     let mut options = ConnectOptions::new()
         .name(format!("ackmux {}", settings.host))
         .require_tls(settings.has_tls())
@@ -76,7 +76,7 @@ async fn connect(settings: &FleetSettings, breaks: mpsc::UnboundedSender<()>) ->
         options = options
             .user_and_password(settings.host.to_string(), password.expose_secret().to_owned());
     }
-    if let Some(file) = settings.ca_file.as_deref().map(from_home) {
+    if let Some(file) = settings.ca_file.as_deref().map(expand_tilde) {
         std::fs::File::open(&file)
             .map_err(|error| ErrorKind::Config.because(format!("{}: {error}", file.display())))?;
         options = options.add_root_certificates(file);
@@ -154,7 +154,7 @@ impl Link {
     }
 
     /// The largest payload that the server accepts, less some room for headers.
-    pub fn room(&self) -> usize {
+    pub fn max_payload(&self) -> usize {
         self.client.max_payload().saturating_sub(512).max(512)
     }
 

@@ -21,7 +21,7 @@ use tokio::time::Instant;
 pub use self::calls::{Call, CallHandler};
 use self::link::Link;
 use self::presence::HostLiveness;
-use crate::config::{Config, FleetSettings, canonical_socket, from_home};
+use crate::config::{Config, FleetSettings, canonical_socket, expand_tilde};
 use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
 use crate::retry::Backoff;
 use crate::runtime::{Context, Retry, SendError, run_while_configured};
@@ -67,7 +67,7 @@ impl Fleet {
     /// The tmux server on which targets from other hosts are resolved.
     pub fn socket(&self) -> PathBuf {
         let named = self.settings().and_then(|settings| settings.socket);
-        named.map_or_else(|| self.socket.clone(), |path| canonical_socket(from_home(&path)))
+        named.map_or_else(|| self.socket.clone(), |path| canonical_socket(expand_tilde(&path)))
     }
 
     fn store(&self) -> &Store {
@@ -89,7 +89,7 @@ impl Fleet {
     }
 
     /// Stays connected while `[fleet]` is configured, and reconnects when those settings change.
-    pub async fn keep(self: Arc<Self>, handler: impl CallHandler) {
+    pub async fn run_with_handler(self: Arc<Self>, handler: impl CallHandler) {
         let pick = |config: &Config| config.fleet.clone();
         let run = |settings| self.run_with(settings, &handler);
         run_while_configured(&self.context, pick, run).await;

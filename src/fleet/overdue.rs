@@ -12,7 +12,7 @@ use super::Fleet;
 use crate::model::{Host, HostName, MessageId, Reason, Result, Verdict};
 use crate::retry::Backoff;
 use crate::runtime::Commits;
-use crate::store::Awaited;
+use crate::store::OpenRemoteMessage;
 
 const SWEEP: Duration = Duration::from_secs(1);
 /// How long after a message's expiry a silent host's verdict is still waited for.
@@ -61,7 +61,7 @@ impl Fleet {
 
     /// Checks each open message for another host. Returns false if there is none.
     fn sweep(&self, stalls: &mut Stalls, woke: Instant) -> Result<bool> {
-        let (messages, hosts) = (self.store().awaited_letters()?, self.hosts()?);
+        let (messages, hosts) = (self.store().open_remote_messages()?, self.hosts()?);
         let mut earlier = std::mem::take(stalls);
         for message in &messages {
             let host = hosts.iter().find(|host| host.name == message.host);
@@ -88,13 +88,13 @@ impl Fleet {
 
     /// Fails a message that has expired before it was posted. If the message's host is silent,
     /// tells the sender after `stuck_after`, and ends the message as `unknown` after `GIVE_UP`.
-    fn check_overdue(&self, message: &Awaited, host: Option<&Host>, woke: Instant) -> Result<()> {
+    fn check_overdue(&self, message: &OpenRemoteMessage, host: Option<&Host>, woke: Instant) -> Result<()> {
         let stuck_after = self.context.settings().config.stuck_after;
         let silent = !message.taken
             || host.is_none_or(|host| !host.online && passed(host.heard_at, stuck_after));
         let silent = silent && woke.elapsed() >= WAKE_GRACE.min(stuck_after);
         if !message.posted && passed(message.expires_at, Duration::ZERO) {
-            self.store().expire_letter(&message.id)
+            self.store().expire_remote_message(&message.id)
         } else if silent && passed(message.expires_at, GIVE_UP) {
             self.store().set_verdict(&message.id, Verdict::Unknown(Reason::Remote))
         } else if silent && !message.told && passed(message.created_at, stuck_after) {

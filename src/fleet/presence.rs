@@ -113,7 +113,7 @@ impl Fleet {
                 next = Instant::now() + HEARTBEAT_INTERVAL;
                 self.directory.discover_everywhere().await;
             }
-            let now = self.store().stamp().ok();
+            let now = self.store().change_stamp().ok();
             if std::mem::replace(&mut stamp, now) != now || due {
                 for guest in link.settings.guests() {
                     // A failure is ignored, because `Fleet::run` notices a broken connection.
@@ -160,7 +160,7 @@ impl Fleet {
                 .unwrap_or_default()
                 .into_iter()
                 .filter(silent)
-                .for_each(|host| self.lose(&host.name));
+                .for_each(|host| self.mark_offline(&host.name));
         }
     }
 
@@ -189,7 +189,7 @@ impl Fleet {
         let _ = self.store().note_heard(host, now, STORE_HEARD_MS);
     }
 
-    pub(super) fn lose(&self, host: &HostName) {
+    pub(super) fn mark_offline(&self, host: &HostName) {
         if let Some(heard_at) = self.set_heard(host, None) {
             let _ = self.store().note_heard(host, heard_at, 0);
             self.log(Some(host), &NewEvent::new(EventKind::FleetHost, "offline", None));
@@ -198,7 +198,7 @@ impl Fleet {
 
     pub(super) fn mark_all_offline(&self) {
         let hosts: Vec<_> = self.liveness.borrow().keys().cloned().collect();
-        hosts.iter().for_each(|host| self.lose(host));
+        hosts.iter().for_each(|host| self.mark_offline(host));
     }
 
     /// Sets the host's `heard_at`, and returns the previous value.

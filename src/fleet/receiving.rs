@@ -18,12 +18,12 @@ use crate::model::{
     Error, ErrorKind, HostName, MAX_MESSAGE_BYTES, Message, MessageId, Origin, Reason,
     RemoteAction, RemoteMessage, Result, SessionId, Verdict, key,
 };
-use crate::session::{PaneListing, check};
-use crate::store::{Arrival, REMEMBERED};
+use crate::session::{PaneListing, check_message};
+use crate::store::{Arrival, ARRIVAL_RETENTION};
 
 /// How much of a backlog is read before any of it is acted on.
-const AHEAD_NOTES: usize = 4_000;
-const AHEAD_BYTES: usize = 64 << 20;
+const READ_AHEAD_ITEMS: usize = 4_000;
+const READ_AHEAD_BYTES: usize = 64 << 20;
 /// Making a control character visible can make three bytes of one.
 const MAX_CLEANED_BYTES: usize = 3 * MAX_MESSAGE_BYTES;
 const NEXT_PART: Duration = Duration::from_secs(2);
@@ -39,56 +39,56 @@ impl Fleet {
     ) -> Result<Infallible> {
         let mut reassembler = Reassembler::default();
         loop {
-            let mut patience = Duration::MAX;
-            while let Ok(part) = tokio::time::timeout(patience, stream.next()).await {
+            let mut timeout = Duration::MAX;
+            while let Ok(part) = tokio::time::timeout(timeout, stream.next()).await {
                 let part = part.and_then(Result::ok).ok_or_else(|| link.lost())?;
                 let more = part.info().is_ok_and(|info| info.pending > 0);
                 reassembler.add(part);
                 if !more
-                    || reassembler.spent.len() >= AHEAD_NOTES
-                    || reassembler.bytes >= AHEAD_BYTES
+                    || reassembler.to_ack.len() >= READ_AHEAD_ITEMS
+                    || reassembler.bytes >= READ_AHEAD_BYTES
                 {
                     break;
                 }
-                patience = NEXT_PART;
+                timeout = NEXT_PART;
             }
-            self.take(link, std::mem::take(&mut reassembler.notes), handler).await?;
+            self.store_items(link, std::mem::take(&mut reassembler.items), handler).await?;
             reassembler.bytes = 0;
-            for part in reassembler.spent.drain(..) {
+            for part in reassembler.to_ack.drain(..) {
                 part.ack().await.map_err(|_| link.lost())?;
             }
         }
     }
 
-    async fn take(
+    async fn store_items(
         &self,
         link: &Link,
-        notes: Vec<StreamItem>,
+        items: Vec<StreamItem>,
         handler: &impl CallHandler,
     ) -> Result<()> {
         // What was cancelled while this host slept is not delivered as it wakes.
-        let recall = |note: &StreamItem| match note {
-            StreamItem::Letter(host, RemoteMessage { id, purport: RemoteAction::Recall, .. }) => {
+        let recall = |item: &StreamItem| match item {
+            StreamItem::Message(host, RemoteMessage { id, action: RemoteAction::Recall, .. }) => {
                 Some((host.clone(), id.clone()))
             }
             _ => None,
         };
         let (recalled, panes): (HashSet<_>, _) =
-            (notes.iter().filter_map(recall).collect(), Panes::new());
-        for note in notes {
-            match note {
-                StreamItem::Letter(host, mut letter) => {
+            (items.iter().filter_map(recall).collect(), Panes::new());
+        for item in items {
+            match item {
+                StreamItem::Message(host, mut incoming) => {
                     self.note_activity(&host);
-                    if recalled.contains(&(host.clone(), letter.id.clone())) {
-                        letter.purport = RemoteAction::Recall;
+                    if recalled.contains(&(host.clone(), incoming.id.clone())) {
+                        incoming.action = RemoteAction::Recall;
                     }
                     hooks::at("before_arrival").await;
-                    self.take_letter(link, &host, &letter, &panes, handler).await?;
+                    self.store_remote_message(link, &host, &incoming, &panes, handler).await?;
                 }
-                StreamItem::Reports(host, reports) => {
+                StreamItem::Receipts(host, reports) => {
                     self.note_activity(&host);
                     hooks::at("before_news").await;
-                    self.store().take_reports(&host, &reports)?;
+                    self.store().apply_reports(&host, &reports)?;
                 }
             }
             // A backlog must not hold up this host's pulse.
@@ -108,46 +108,46 @@ impl Fleet {
             return Ok(None);
         };
         let (store, key) = (self.store(), key::of_resend(original));
-        let is_usable = store.has_arrived(host, original)? && store.keyed(session, &key)?.is_none();
+        let is_usable = store.has_arrived(host, original)? && store.message_with_key(session, &key)?.is_none();
         Ok(is_usable.then_some(key))
     }
 
-    async fn take_letter(
+    async fn store_remote_message(
         &self,
         link: &Link,
         host: &HostName,
-        letter: &RemoteMessage,
+        incoming: &RemoteMessage,
         panes: &Panes,
         handler: &impl CallHandler,
     ) -> Result<()> {
         let store = self.store();
-        if store.has_arrived(host, &letter.id)? {
+        if store.has_arrived(host, &incoming.id)? {
             let cancel = matches!(
-                letter.purport,
+                incoming.action,
                 RemoteAction::Recall | RemoteAction::Inquire { cancel: true }
             );
             store
-                .arrive_again(host, &letter.id, cancel)?
+                .arrive_again(host, &incoming.id, cancel)?
                 .into_iter()
                 .for_each(|session| self.dispatcher.wake(session));
             return Ok(());
-        } else if let Some(earlier) = &letter.after
+        } else if let Some(earlier) = &incoming.after
             && !store.has_arrived(host, earlier)?
         {
             // The server has lost that one. Its sender posts both again.
             return Ok(());
         }
         let now = Timestamp::now();
-        let arrival = match &letter.purport {
-            _ if letter.expires_at < now - REMEMBERED => {
+        let arrival = match &incoming.action {
+            _ if incoming.expires_at < now - ARRIVAL_RETENTION => {
                 Arrival::Ending(Verdict::Unknown(Reason::Forgotten))
             }
             RemoteAction::Inquire { .. } => Arrival::Ending(Verdict::Unknown(Reason::Forgotten)),
             RemoteAction::Recall => Arrival::Ending(Verdict::Cancelled),
-            RemoteAction::Deliver { .. } if letter.expires_at <= now => {
+            RemoteAction::Deliver { .. } if incoming.expires_at <= now => {
                 Arrival::Ending(Verdict::Failed(Reason::Expired))
             }
-            RemoteAction::Deliver { target, text, manner, resend_of } => {
+            RemoteAction::Deliver { target, text, options, resend_of } => {
                 let message = async {
                     check_accepted(&link.settings, host)?;
                     if text.trim().is_empty() || text.len() > MAX_CLEANED_BYTES {
@@ -156,18 +156,18 @@ impl Fleet {
                     let list =
                         async || self.directory.panes(&self.socket()).await.map_err(Error::from);
                     let live =
-                        self.directory.addressee(panes.get_or_init(list).await, target, None)?;
-                    handler.check_message(host, &live, &printable(text), *manner).await?;
+                        self.directory.resolve_recipient(panes.get_or_init(list).await, target, None)?;
+                    handler.check_message(host, &live, &printable(text), *options).await?;
                     Ok::<_, Error>(Message {
-                        id: letter.id.clone(),
-                        warnings: check(&live, text, *manner)?,
-                        manner: *manner,
+                        id: incoming.id.clone(),
+                        warnings: check_message(&live, text, *options)?,
+                        options: *options,
                         key: self.resend_key(host, live.id, resend_of.as_ref())?,
                         ..Message::new(
                             live.id,
                             printable(text).into_owned(),
                             Origin::Host { name: host.clone() },
-                            letter.expires_at,
+                            incoming.expires_at,
                         )
                     })
                 };
@@ -180,7 +180,7 @@ impl Fleet {
         };
         let session =
             if let Arrival::Message(message) = &arrival { Some(message.session) } else { None };
-        store.arrive(host, letter, arrival)?;
+        store.arrive(host, incoming, arrival)?;
         hooks::at("after_arrival").await;
         session.into_iter().for_each(|session| self.dispatcher.wake(session));
         Ok(())

@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::runtime::Commits;
 use crate::runtime::outbox::{self, Outbox, Pending};
-use crate::store::DueLetter;
+use crate::store::DueRemoteMessage;
 
 const BATCH: u32 = 200;
 const MAX_REPLY_BYTES: usize = MAX_MESSAGE_BYTES;
@@ -41,12 +41,12 @@ impl Outbox for Messages<'_> {
     const DEBOUNCE: Duration = Duration::ZERO;
 
     fn pending(&self) -> Result<Pending<HostName>> {
-        self.fleet.store().hosts_with_letters().map(Pending::ready)
+        self.fleet.store().hosts_with_due_messages().map(Pending::ready)
     }
 
     async fn send_next(&self, host: HostName) -> Result<()> {
         let (fleet, store) = (self.fleet, self.fleet.store());
-        let batch = store.release_letters(&host, BATCH)?;
+        let batch = store.take_due_remote_messages(&host, BATCH)?;
         for (done, due) in batch.iter().enumerate() {
             hooks::at("before_letter").await;
             if !fleet.post(self.link, &host, Kind::Letter, &fleet.remote_message(due)?).await {
@@ -103,19 +103,19 @@ impl Fleet {
         outbox::run(self.store(), Messages { fleet: self, link }).await
     }
 
-    fn remote_message(&self, due: &DueLetter) -> Result<RemoteMessage> {
-        let purport = match due {
-            DueLetter { taken: true, cancel, .. } => RemoteAction::Inquire { cancel: *cancel },
-            DueLetter { cancel: true, .. } => RemoteAction::Recall,
-            DueLetter { id, .. } => {
+    fn remote_message(&self, due: &DueRemoteMessage) -> Result<RemoteMessage> {
+        let action = match due {
+            DueRemoteMessage { taken: true, cancel, .. } => RemoteAction::Inquire { cancel: *cancel },
+            DueRemoteMessage { cancel: true, .. } => RemoteAction::Recall,
+            DueRemoteMessage { id, .. } => {
                 let message = self.store().message(id)?;
                 let (_, target) =
-                    self.store().address(message.session)?.expect("a letter is for another host");
+                    self.store().remote_address(message.session)?.expect("a remote message has a remote address");
                 let resend_of = message.key.as_deref().and_then(crate::model::key::original);
                 RemoteAction::Deliver {
                     target,
                     text: message.text,
-                    manner: message.manner,
+                    options: message.options,
                     resend_of,
                 }
             }
@@ -124,7 +124,7 @@ impl Fleet {
             id: due.id.clone(),
             after: due.after.clone(),
             expires_at: due.expires_at,
-            purport,
+            action,
         })
     }
 

@@ -20,8 +20,8 @@ const PART_BYTES: usize = 64 << 10;
 const MAX_ITEM_BYTES: usize = 16 << 20;
 
 pub enum StreamItem {
-    Letter(HostName, RemoteMessage),
-    Reports(HostName, Vec<RemoteReceipt>),
+    Message(HostName, RemoteMessage),
+    Receipts(HostName, Vec<RemoteReceipt>),
 }
 
 /// Publishes an item, and returns once the stream of the host `to` has every part.
@@ -31,7 +31,7 @@ pub async fn post(link: &Link, to: &HostName, kind: Kind, item: &impl Serialize)
     };
     let (bytes, item_id) =
         (Bytes::from(serde_json::to_vec(item).expect("a note is JSON")), random_word(12));
-    let parts = bytes.chunks(link.room().min(PART_BYTES));
+    let parts = bytes.chunks(link.max_payload().min(PART_BYTES));
     let count = parts.len();
     for (part, number) in parts.zip(1..) {
         let mut headers = HeaderMap::new();
@@ -60,9 +60,9 @@ pub struct Reassembler {
     /// The incomplete item on each subject. On one subject, the parts of two items never
     /// interleave.
     partial: HashMap<String, Partial>,
-    pub notes: Vec<StreamItem>,
+    pub items: Vec<StreamItem>,
     /// The parts to acknowledge: those of the complete items, and those of dropped items.
-    pub spent: Vec<Acker>,
+    pub to_ack: Vec<Acker>,
     pub bytes: usize,
 }
 
@@ -74,11 +74,11 @@ impl Reassembler {
         let (&[item_id, number, count], Some((host, kind))) =
             (&fields[..], sender(&message.subject))
         else {
-            return self.spent.push(acker);
+            return self.to_ack.push(acker);
         };
         let mut item = self.partial.remove(message.subject.as_str()).unwrap_or_default();
         if item.item_id != item_id {
-            self.spent.append(&mut item.parts);
+            self.to_ack.append(&mut item.parts);
             item = Partial { item_id: item_id.to_owned(), ..Partial::default() };
         }
         item.bytes.extend(&message.payload);
@@ -88,17 +88,17 @@ impl Reassembler {
             self.partial.insert(message.subject.to_string(), item);
             return;
         }
-        self.spent.append(&mut item.parts);
+        self.to_ack.append(&mut item.parts);
         self.bytes += item.bytes.len();
         let read = match kind {
             Kind::Letter if valid => serde_json::from_slice(&item.bytes)
-                .map(|message| StreamItem::Letter(host.clone(), message)),
+                .map(|message| StreamItem::Message(host.clone(), message)),
             Kind::Report if valid => serde_json::from_slice(&item.bytes)
-                .map(|all| StreamItem::Reports(host.clone(), all)),
+                .map(|all| StreamItem::Receipts(host.clone(), all)),
             _ => return,
         };
         match read {
-            Ok(item) => self.notes.push(item),
+            Ok(item) => self.items.push(item),
             // The parser's error is not logged, because it may quote a message's text.
             Err(_) => {
                 tracing::warn!("a {kind} from {host} cannot be parsed by this version of ackmux")

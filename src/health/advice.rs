@@ -20,7 +20,7 @@ const MAX_ADVICE_CHARS: usize = 500;
 pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<String> {
     let snapshot = live.latest();
     let is_unreadable = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
-    (snapshot.presence == Reachability::Here && (is_unreadable || diagnosis == Diagnosis::Hung))
+    (snapshot.reachability == Reachability::Reachable && (is_unreadable || diagnosis == Diagnosis::Hung))
         .then(|| snapshot.screen())
 }
 

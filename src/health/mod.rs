@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-pub use stuck_input::submission;
+pub use stuck_input::submit_event;
 
 use crate::delivery::Delivery;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
@@ -28,7 +28,7 @@ use crate::watch::{LiveSession, Watcher};
 type Run = (SessionId, ProcessId);
 
 fn run_of(live: &LiveSession) -> Run {
-    (live.id, live.session.process)
+    (live.id, live.run.process)
 }
 
 /// Runs the checks on every open session, once for each `interval`.

@@ -69,16 +69,16 @@ pub async fn check(
 fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
     let is_reapable = row.named_session.as_ref().is_some_and(|named_session| {
         named_session.site.is_some()
-            && named_session.course == LifecycleState::Running
+            && named_session.lifecycle == LifecycleState::Running
             && !named_session.protected
     });
-    let empty = snapshot.reading.input.as_ref().is_some_and(|input| input.empty);
+    let empty = snapshot.parsed.input.as_ref().is_some_and(|input| input.empty);
     is_reapable
         && empty
         && row.pending == 0
         && !row.running
         && snapshot.state == SessionState::Idle
-        && snapshot.presence == Reachability::Here
+        && snapshot.reachability == Reachability::Reachable
 }
 
 /// Confirms that no child process is working, no client is attached, and a new snapshot is idle

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Health;
-use crate::delivery::{fingerprint, stranded};
+use crate::delivery::{fingerprint, stuck_message};
 use crate::model::{EventKind, MessageId, NoticeKind, Result, SessionState};
 use crate::store::{NewEvent, SessionRow, StuckInput};
 use crate::watch::{LiveSession, Reachability};
@@ -23,7 +23,7 @@ pub async fn check(
     state: &mut StuckInputState,
 ) -> Result<()> {
     let (store, mut snapshot) = (&health.context.store, live.latest());
-    let filled = snapshot.reading.input.as_ref().filter(|input| !input.empty);
+    let filled = snapshot.parsed.input.as_ref().filter(|input| !input.empty);
     if filled.is_some_and(|input| state.done.as_ref() != Some(&fingerprint(input)))
         && snapshot.state == SessionState::Idle
     {
@@ -31,8 +31,8 @@ pub async fn check(
         // as seen twice.
         snapshot = live.refresh().await;
     }
-    let input = snapshot.reading.input.as_ref();
-    if row.leftover.is_some() && input.is_some_and(|input| input.empty) {
+    let input = snapshot.parsed.input.as_ref();
+    if row.stuck_input.is_some() && input.is_some_and(|input| input.empty) {
         store.set_stuck_input(row.id, None)?;
     }
     // Keep out of the way of a delivery, which has its own retries, and of a stop, which types the
@@ -40,7 +40,7 @@ pub async fn check(
     let delivering = live.is_queue_held()
         || (row.pending > 0 && store.next_message(row.id, false)?.is_some_and(|next| !next.queued));
     let is_idle = snapshot.state == SessionState::Idle
-        && snapshot.presence == Reachability::Here
+        && snapshot.reachability == Reachability::Reachable
         && !snapshot.typing;
     let input = input.filter(|input| is_idle && !delivering && !input.text.trim().is_empty());
     let before = std::mem::replace(&mut state.seen, input.map(fingerprint));
@@ -50,11 +50,11 @@ pub async fn check(
         return Ok(());
     };
 
-    let ours = stranded(live, &snapshot)?.map(|stranded| stranded.id);
+    let ours = stuck_message(live, &snapshot)?.map(|stranded| stranded.id);
     // Identify our own text by its message id, because an Enter that the agent takes as a newline
     // changes the fingerprint.
     let digest = ours.as_ref().map_or_else(|| text.clone(), ToString::to_string);
-    let known = row.leftover.clone().filter(|known| known.digest == digest);
+    let known = row.stuck_input.clone().filter(|known| known.digest == digest);
     let mut stuck = known.clone().unwrap_or(StuckInput { digest, ..StuckInput::default() });
     let config = &health.context.settings().config.health;
     let log = |new_event: NewEvent| match &ours {
@@ -64,7 +64,7 @@ pub async fn check(
     // Never submit your draft in another input mode, where it could run in a shell, or with the
     // caret above its last row, where you are editing it. Doubtful text may be the agent's own
     // suggestion.
-    let allowed = ours.is_some() || (config.submit_foreign && !input.handled && !input.doubtful);
+    let allowed = ours.is_some() || (config.submit_foreign && !input.edited_by_person && !input.may_be_suggestion);
     if known.is_none() {
         let (owner, why) = match ours {
             Some(_) => ("ours", "the text of an unconfirmed message is still in the input box"),
@@ -97,7 +97,7 @@ pub async fn check(
     stuck.submits += 1;
     store.set_stuck_input(row.id, Some(&stuck))?;
     let why = format!("the text was still in the input box; try {}", stuck.submits);
-    log(submission(&health.delivery.submit(live, Some(text)).await, &why))
+    log(submit_event(&health.delivery.submit(live, Some(text)).await, &why))
 }
 
 impl Health {
@@ -109,18 +109,18 @@ impl Health {
         id: &MessageId,
     ) -> Result<()> {
         let snapshot = live.refresh_until_settled().await;
-        let is_in_box = stranded(live, &snapshot)?.is_some_and(|stranded| stranded.id == *id);
-        let Some(input) = snapshot.reading.input.as_ref().filter(|_| is_in_box) else {
+        let is_in_box = stuck_message(live, &snapshot)?.is_some_and(|stranded| stranded.id == *id);
+        let Some(input) = snapshot.parsed.input.as_ref().filter(|_| is_in_box) else {
             return Ok(());
         };
         let result = self.delivery.submit(live, Some(fingerprint(input))).await;
         let why = "a resend was requested while the message was still in the input box";
-        self.context.store.log_message(id, &submission(&result, why))
+        self.context.store.log_message(id, &submit_event(&result, why))
     }
 }
 
 /// Builds the event for an Enter that was not part of a delivery.
-pub fn submission(result: &Result<bool>, why: &str) -> NewEvent {
+pub fn submit_event(result: &Result<bool>, why: &str) -> NewEvent {
     let (outcome, why) = match result {
         Ok(true) => ("submitted", why),
         Ok(false) => ("unconfirmed", "Enter was pressed, but the text is still in the input box"),

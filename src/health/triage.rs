@@ -12,7 +12,7 @@ use crate::model::{
 use crate::process;
 use crate::session::observe_conversation;
 use crate::store::{NewEvent, SessionRow};
-use crate::watch::stall_timer::{StallTimer, owes};
+use crate::watch::stall_timer::{StallTimer, is_work_expected};
 use crate::watch::{LiveSession, Reachability};
 
 /// The evidence lists at most this many of the agent's child processes.
@@ -120,14 +120,14 @@ async fn diagnose(
     let ignores_input =
         matches!(row.waiting, Some(Reason::PasteNotSeen | Reason::SubmitNotAccepted))
             && row.pending > 0;
-    let diagnosis = match (snapshot.presence, snapshot.state) {
+    let diagnosis = match (snapshot.reachability, snapshot.state) {
         (Reachability::Gone, _) => {
             evidence.clear();
             Diagnosis::Dead
         }
         (Reachability::Held(Reason::TmuxUnreachable), _) => Diagnosis::Unreachable,
         (Reachability::Held(Reason::NotForeground), _)
-            if process::is_frozen(live.session.process) =>
+            if process::is_frozen(live.run.process) =>
         {
             evidence.insert(0, "the agent's process has been suspended by a signal".to_owned());
             Diagnosis::Hung
@@ -141,12 +141,12 @@ async fn diagnose(
         (_, SessionState::Blocked) => Diagnosis::Dialog,
         (Reachability::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
         (_, SessionState::Idle)
-            if snapshot.reading.input.as_ref().is_some_and(|input| !input.empty)
+            if snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty)
                 && !ignores_input =>
         {
             Diagnosis::Held
         }
-        (_, SessionState::Idle) if !owes(&row, &snapshot) => Diagnosis::Idle,
+        (_, SessionState::Idle) if !is_work_expected(&row, &snapshot) => Diagnosis::Idle,
         _ => {
             let children = health.processes.children(live)?;
             let children: Vec<_> = children

@@ -114,13 +114,13 @@ impl Jobs {
                     Ok(Some(earlier)) if !earlier.state.is_over() => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) if !free => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) => {
-                        self.amend(&id, |tx| {
-                            (tx.job.state, tx.conduct.began_at) =
+                        self.update_unless_ending(&id, |tx| {
+                            (tx.job.state, tx.control.began_at) =
                                 (JobState::Preparing, Some(Timestamp::now()));
                             Ok(())
                         })?
                     }
-                    _ => self.amend(&id, |tx| {
+                    _ => self.update_unless_ending(&id, |tx| {
                         let why = format!(
                             "this job was to run after job {}, which has not completed",
                             tx.job.after.as_ref().unwrap_or(&id)
@@ -140,16 +140,16 @@ impl Jobs {
     }
 
     /// Changes a job, unless its end has been decided. Returns the job as it is afterwards.
-    fn amend(
+    fn update_unless_ending(
         &self,
         id: &JobId,
         edit: impl FnOnce(&mut JobTx) -> Result<()>,
     ) -> Result<(Job, JobControl)> {
         self.store().update_job(id, |tx| {
-            if tx.conduct.ending.is_none() {
+            if tx.control.ending.is_none() {
                 edit(tx)?;
             }
-            Ok((tx.job.clone(), tx.conduct.clone()))
+            Ok((tx.job.clone(), tx.control.clone()))
         })
     }
 }
@@ -160,7 +160,7 @@ fn fail(tx: &mut JobTx, failure: JobFailure, detail: impl ToString) -> Result<()
 
 fn fail_for(tx: &mut JobTx, reason: JobReason, detail: impl ToString) -> Result<()> {
     (tx.job.reason, tx.job.detail) = (Some(reason), Some(detail.to_string()));
-    tx.conduct.ending = Some(JobState::Error);
+    tx.control.ending = Some(JobState::Error);
     Ok(())
 }
 
@@ -184,7 +184,7 @@ impl JobRunner {
                 tracing::error!(job = %self.id, "a step of the job has failed: {error}");
                 // A store error, such as a full disk, may pass, so it does not fail the job.
                 if error.kind != ErrorKind::Store {
-                    let _ = self.amend(|tx| fail(tx, JobFailure::Internal, &error));
+                    let _ = self.update_unless_ending(|tx| fail(tx, JobFailure::Internal, &error));
                 }
                 tokio::time::sleep(AFTER_FAILURE).await;
             }
@@ -211,13 +211,13 @@ impl JobRunner {
         self.jobs.store().job(&self.id)
     }
 
-    fn amend(&self, edit: impl FnOnce(&mut JobTx) -> Result<()>) -> Result<()> {
-        self.jobs.amend(&self.id, edit).map(drop)
+    fn update_unless_ending(&self, edit: impl FnOnce(&mut JobTx) -> Result<()>) -> Result<()> {
+        self.jobs.update_unless_ending(&self.id, edit).map(drop)
     }
 
     /// The environment of whoever submitted the job.
     fn environment(&self) -> Result<Environment> {
-        process::read_recipe(&self.jobs.home.job_file(&self.id)).map_err(|error| {
+        process::read_private_json(&self.jobs.home.job_file(&self.id)).map_err(|error| {
             ErrorKind::Config.because(format!("cannot read the job's stored environment: {error}"))
         })
     }

@@ -31,7 +31,7 @@ impl Jobs {
         ))?;
         job.after.as_ref().map(|after| self.store().job(after)).transpose()?;
         let file = self.home.job_file(id);
-        tokio::task::block_in_place(|| process::write_recipe(&file, env)).map_err(|error| {
+        tokio::task::block_in_place(|| process::write_private_json(&file, env)).map_err(|error| {
             ErrorKind::Store.because(format!("cannot write {}: {error}", file.display()))
         })?;
         self.store()
@@ -48,8 +48,8 @@ impl Jobs {
     }
 
     pub async fn cancel(&self, id: &JobId) -> Result<()> {
-        let (job, _) = self.amend(id, |tx| {
-            tx.conduct.ending = Some(JobState::Cancelled);
+        let (job, _) = self.update_unless_ending(id, |tx| {
+            tx.control.ending = Some(JobState::Cancelled);
             Ok(())
         })?;
         // A job that the watchdog has ended may have left its turn running. Cancelling the job
@@ -69,7 +69,7 @@ impl Jobs {
     /// them.
     pub fn approve(&self, id: &JobId) -> Result<Job> {
         self.store().update_job(id, |tx| {
-            let halted = tx.job.state == JobState::Halted && tx.conduct.ending.is_none();
+            let halted = tx.job.state == JobState::Halted && tx.control.ending.is_none();
             let state = tx.job.state;
             let spec_check = tx.job.verdicts.last_mut().filter(|_| halted);
             let spec_check = spec_check.ok_or_else(|| {
@@ -100,13 +100,13 @@ impl Jobs {
             // delivered.
             let under_way =
                 matches!(tx.job.state, JobState::Queued | JobState::Running | JobState::Checking);
-            if !under_way || tx.conduct.ending.is_some() {
+            if !under_way || tx.control.ending.is_some() {
                 return Err(ErrorKind::Refused.because(format!(
                     "job {id} is {}; only a job that is under way accepts a report",
-                    tx.conduct.ending.unwrap_or(tx.job.state)
+                    tx.control.ending.unwrap_or(tx.job.state)
                 )));
             }
-            (tx.job.report, tx.conduct.reports) = (Some(text.clone()), tx.conduct.reports + 1);
+            (tx.job.report, tx.control.reports) = (Some(text.clone()), tx.control.reports + 1);
             match error {
                 true => fail(tx, JobFailure::Reported, format!("its agent reports: {text}"))?,
                 false => tx.log(&NewEvent::action(

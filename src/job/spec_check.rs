@@ -25,7 +25,7 @@ impl JobRunner {
         };
         let (root, checker) = (self.root(spec, session)?, &self.jobs.checker);
         let subject = Subject { root: &root, spec_root: &spec.root, spec: &spec.path, files: &[] };
-        let mut report = DriftReport::untrusted(
+        let mut report = DriftReport::without_verdict(
             NoVerdictReason::FilesChanging,
             "the files kept changing while they were checked",
         );
@@ -55,7 +55,7 @@ impl JobRunner {
             }
         }
         let passes = report.verdict.passes();
-        self.amend(|tx| {
+        self.update_unless_ending(|tx| {
             let why = format!("the spec check gave the verdict {}", report.headline());
             tx.job.verdicts.push(SpecCheck {
                 at: Timestamp::now(),
@@ -85,7 +85,7 @@ impl JobRunner {
         loop {
             let settings = self.jobs.context.settings();
             if self.jobs.checker.hashes(&settings.config, &subject) != spec_check.report.files {
-                let (job, _) = self.jobs.amend(&self.id, |tx| {
+                let (job, _) = self.jobs.update_unless_ending(&self.id, |tx| {
                     if tx.withdraw()? {
                         tx.job.state = JobState::Preparing;
                     }
@@ -103,7 +103,7 @@ impl JobRunner {
     /// agent.
     fn root(&self, spec: &Spec, session: SessionId) -> Result<PathBuf> {
         let row = self.jobs.store().require_session(session)?;
-        let folder = row.session.folder;
+        let folder = row.run.folder;
         let checkout =
             row.named_session.is_some_and(|named_session| named_session.worktree().is_some())
                 || folder.join(".git").exists();

@@ -35,7 +35,7 @@ impl JobRunner {
         };
         let spawned = self.jobs.lifecycle.spawn(order, |_| None, &self.requester()).await;
         hooks::at("staffed").await;
-        self.amend(|tx| match spawned {
+        self.update_unless_ending(|tx| match spawned {
             Ok(spawned) => {
                 tx.job.session_id = Some(spawned.session);
                 Ok(())
@@ -52,9 +52,9 @@ impl JobRunner {
         match (job.state, job.session_id, &job.message) {
             (JobState::Preparing, None, _) => {
                 let named_session = self.jobs.store().named_session(&job.session)?;
-                self.amend(|tx| {
+                self.update_unless_ending(|tx| {
                     let own = named_session.filter(|named_session| {
-                        Some(&named_session.token) == tx.conduct.spawner.as_ref()
+                        Some(&named_session.token) == tx.control.spawner.as_ref()
                     });
                     tx.job.session_id = own.and_then(|named_session| named_session.session);
                     match tx.job.session_id {
@@ -70,7 +70,7 @@ impl JobRunner {
             (JobState::Preparing, Some(session), _) => {
                 if self.passes_spec_check(job, session).await? {
                     let brief = self.jobs.store().brief(&self.id)?;
-                    self.amend(|tx| send(tx, session, brief))?;
+                    self.update_unless_ending(|tx| send(tx, session, brief))?;
                     hooks::at("enqueued").await;
                 }
                 Ok(())
@@ -82,7 +82,7 @@ impl JobRunner {
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
-                        self.amend(|tx| arrive(tx, &receipt))
+                        self.update_unless_ending(|tx| arrive(tx, &receipt))
                     }
                     withdrawn = self.withdraw_if_stale(job) => withdrawn,
                 }
@@ -93,7 +93,7 @@ impl JobRunner {
                 if is_only_on_screen(&receipt) {
                     receipt.turn = Some(self.follow_on_screen(&receipt).await?);
                 }
-                self.amend(|tx| end_turn(tx, receipt))
+                self.update_unless_ending(|tx| end_turn(tx, receipt))
             }
             (JobState::Checking, Some(session), _) => self.run_check(job, session).await,
             _ => self.until(|| Ok((self.load()?.0.state != job.state).then_some(()))).await,
@@ -125,7 +125,7 @@ impl JobRunner {
         // Merge the two streams to keep the order of the output.
         let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
         let (folder, mut env) =
-            (self.jobs.store().require_session(session)?.session.folder, self.environment()?);
+            (self.jobs.store().require_session(session)?.run.folder, self.environment()?);
         // Give the check the job's own mark. With the mark of the agent that submitted the job,
         // stopping that agent would kill the check.
         env.set(MARK_VARIABLE, self.mark());
@@ -141,7 +141,7 @@ impl JobRunner {
         .finish()
         .await;
         hooks::at("checked").await;
-        self.amend(|tx| {
+        self.update_unless_ending(|tx| {
             let finished = match finished {
                 Ok(finished) => finished,
                 Err(error) => return fail(tx, JobFailure::CheckFailed, format!("the check cannot run in {}: {error}", folder.display())),
@@ -150,7 +150,7 @@ impl JobRunner {
             let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
             tx.job.check_output = Some(output.to_owned());
             let Some(failure) = finished.failure() else {
-                tx.conduct.ending = Some(JobState::Completed);
+                tx.control.ending = Some(JobState::Completed);
                 return Ok(());
             };
             tx.job.failed_checks += 1;
@@ -172,7 +172,7 @@ impl JobRunner {
 
 fn send(tx: &mut JobTx, session: SessionId, text: String) -> Result<()> {
     tx.job.state = JobState::Queued;
-    let origin = tx.conduct.origin.clone();
+    let origin = tx.control.origin.clone();
     tx.enqueue(&Message::new(session, text, origin, Timestamp::now() + NEVER))
 }
 
@@ -210,7 +210,7 @@ fn end_turn(tx: &mut JobTx, receipt: Receipt) -> Result<()> {
     tx.job.reply = receipt.reply;
     match receipt.turn {
         Some(Turn::Completed) if tx.job.check.is_some() => tx.job.state = JobState::Checking,
-        Some(Turn::Completed) => tx.conduct.ending = Some(JobState::Completed),
+        Some(Turn::Completed) => tx.control.ending = Some(JobState::Completed),
         Some(Turn::Interrupted) => {
             return fail(tx, JobFailure::TurnInterrupted, "its turn was interrupted");
         }

@@ -38,8 +38,8 @@ impl JobRunner {
         let now = Timestamp::now();
         let gap = now.duration_since(*awake_at);
         if gap.abs() >= SHORTEST_SLEEP {
-            self.amend(|tx| {
-                tx.conduct.began_at = tx.conduct.began_at.map(|began| now.min(began + gap));
+            self.update_unless_ending(|tx| {
+                tx.control.began_at = tx.control.began_at.map(|began| now.min(began + gap));
                 Ok(())
             })?;
         }
@@ -93,13 +93,13 @@ impl JobRunner {
                     job.state,
                     format_duration(control.max_time)
                 );
-                return self.amend(|tx| fail(tx, JobFailure::TimeLimit, why));
+                return self.update_unless_ending(|tx| fail(tx, JobFailure::TimeLimit, why));
             } else if job.state == JobState::Running && progress.quiet >= control.max_quiet {
                 let why = format!(
                     "the agent has shown no progress for {}",
                     format_duration(control.max_quiet)
                 );
-                return self.amend(|tx| fail(tx, JobFailure::NoProgress, why));
+                return self.update_unless_ending(|tx| fail(tx, JobFailure::NoProgress, why));
             }
             let decided = self.until(|| Ok(self.load()?.1.ending));
             if job.state.is_active() {
@@ -127,8 +127,8 @@ impl JobRunner {
         if asking == job.asking && (dialog.is_none() || dialog == known) {
             return Ok(());
         }
-        self.amend(|tx| {
-            (tx.job.asking, tx.conduct.dialog) = (asking.clone(), dialog);
+        self.update_unless_ending(|tx| {
+            (tx.job.asking, tx.control.dialog) = (asking.clone(), dialog);
             announce::question(tx)
         })
     }

@@ -93,7 +93,7 @@ impl Server {
             max_time: None,
             max_quiet: None,
             env: Some(Environment::current()),
-            caller: call.caller(),
+            caller_pane: call.caller(),
         };
         let job = self.client.call(&request).await;
         job.map(|job| Json(job.into())).map_err(|error| {
@@ -155,7 +155,7 @@ impl Server {
             // If this call fails, the caller is told twice, which is better than not being told.
             let _ = self
                 .client
-                .call(&MarkJobSeen { id, state: job.state, waited: true, caller: call.caller() })
+                .call(&MarkJobSeen { id, state: job.state, waited: true, caller_pane: call.caller() })
                 .await;
         }
         Ok(Json(job.into()))

@@ -106,7 +106,7 @@ impl Server {
     ) -> Delivery {
         let goal = if reply { WaitFor::Reply } else { WaitFor::Verdict };
         let ask = async |hold| {
-            let status = Status { id: first.id.clone(), goal, hold };
+            let status = Status { id: first.id.clone(), wait_for: goal, hold };
             self.client.call(&status).await.or_else(|error| {
                 let mut last = first.clone();
                 last.note_store_loss(&error);
@@ -178,7 +178,7 @@ impl Server {
             let text = call.with_sender_line(&target, &text, send.reply);
             call.check_peer(SessionRef::Target(target.clone()), true, send.reply).await?;
             let message = api::SendMessage::new(id.clone(), target, text);
-            let request = api::SendMessage { key, caller: call.caller(), ..message };
+            let request = api::SendMessage { key, caller_pane: call.caller(), ..message };
             self.client.call(&request).await
         };
         let receipt = match store.await {
@@ -210,7 +210,7 @@ impl Server {
         let call = self.begin_call(context).await.map_err(error_text)?;
         let status = Status {
             id: follow.id.parse().map_err(error_text)?,
-            goal: WaitFor::Verdict,
+            wait_for: WaitFor::Verdict,
             hold: Duration::ZERO,
         };
         let receipt = self.client.call(&status).await.map_err(error_text)?;

@@ -76,7 +76,7 @@ impl Server {
         };
         let spawned: Spawned = self
             .client
-            .call(&api::Spawn { session: spawn_request, prompt: None, caller: None })
+            .call(&api::Spawn { session: spawn_request, prompt: None, caller_pane: None })
             .await
             .map_err(error_text)?;
         Ok(Json(spawned.session.into()))
@@ -122,7 +122,7 @@ impl Server {
         };
         let Answered { dialog, next, .. } = self
             .client
-            .call(&api::Answer { target: target.into(), choice })
+            .call(&api::Answer { target: target.into(), answer: choice })
             .await
             .map_err(error_text)?;
         Ok(Json(AnswerResult {

@@ -11,7 +11,7 @@ string_enum! {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct ChatContact {
+pub struct ChatStatus {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub last_contact: Option<Timestamp>,
     /// Why the bridge cannot receive messages.
@@ -22,7 +22,7 @@ pub struct ChatContact {
     pub unsent: u32,
     /// The last person who wrote to the bot and is not listed in `users`.
     #[serde(rename = "stranger")]
-    pub stranger: Option<ChatUser>,
+    pub last_unlisted_user: Option<ChatUser>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

@@ -66,7 +66,7 @@ pub struct DriftReport {
 
 impl DriftReport {
     /// A report that asks for a manual review, because the check gave no verdict.
-    pub fn untrusted(reason: NoVerdictReason, rationale: impl ToString) -> Self {
+    pub fn without_verdict(reason: NoVerdictReason, rationale: impl ToString) -> Self {
         Self {
             verdict: DriftVerdict::ManualReviewRequired,
             reason: Some(reason),

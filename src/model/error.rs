@@ -82,7 +82,7 @@ impl Error {
     }
 
     /// Attaches the last output of the agent or program that failed.
-    pub fn showing(self, screen: String) -> Self {
+    pub fn with_screen(self, screen: String) -> Self {
         Self { screen: Some(screen).filter(|screen| !screen.is_empty()), ..self }
     }
 }

@@ -91,7 +91,7 @@ pub struct Event {
     pub reason: Option<Reason>,
     /// For an action: the outcome that was intended. `outcome` says what really happened.
     #[serde(rename = "meant")]
-    pub meant: Option<String>,
+    pub intended: Option<String>,
     /// For an action: why ackmux took the action, or why it had this outcome.
     pub why: Option<String>,
 }

@@ -79,7 +79,7 @@ pub struct RemoteMessage {
     pub expires_at: Timestamp,
     /// What the receiver is asked to do.
     #[serde(rename = "purport")]
-    pub purport: RemoteAction,
+    pub action: RemoteAction,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,7 +89,7 @@ pub enum RemoteAction {
         target: String,
         text: String,
         #[serde(rename = "manner")]
-        manner: SendOptions,
+        options: SendOptions,
         /// The `unknown` message that this message repeats. The receiver may yet deliver that
         /// original.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -178,7 +178,7 @@ impl RemoteReceipt {
 
     /// A receipt with only a verdict, for a message that the receiving host does not have in its
     /// store.
-    pub fn ending(id: MessageId, verdict: Verdict, why: Option<String>) -> Self {
+    pub fn with_verdict(id: MessageId, verdict: Verdict, why: Option<String>) -> Self {
         Self {
             id,
             state: verdict.state(),
@@ -215,7 +215,7 @@ mod tests {
 
     #[test]
     fn unknown_values_from_a_later_release_do_not_lose_the_verdict() {
-        let mut report = serde_json::json!(RemoteReceipt::ending(
+        let mut report = serde_json::json!(RemoteReceipt::with_verdict(
             MessageId::generate(),
             Verdict::Failed(Reason::Expired),
             None

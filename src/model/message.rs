@@ -99,7 +99,7 @@ impl Verdict {
     }
 }
 
-/// How the sender wants a message delivered. The store and the wire call these options `manner`.
+/// How the sender wants a message delivered. The store and the wire call these options `options`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SendOptions {
@@ -150,7 +150,7 @@ pub struct Message {
     pub text: String,
     pub changes: Vec<TextChange>,
     pub warnings: Vec<String>,
-    pub manner: SendOptions,
+    pub options: SendOptions,
     pub key: Option<String>,
     pub origin: Origin,
     pub expires_at: Timestamp,
@@ -168,7 +168,7 @@ impl Message {
             text,
             changes: Vec::new(),
             warnings: Vec::new(),
-            manner: SendOptions::default(),
+            options: SendOptions::default(),
             key: None,
             origin,
             expires_at,

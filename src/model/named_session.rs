@@ -36,7 +36,7 @@ pub struct NamedSession {
     pub token: RequestId,
     /// The last thing that happened to the session. SQL reads this field by its stored name.
     #[serde(rename = "course")]
-    pub course: LifecycleState,
+    pub lifecycle: LifecycleState,
     /// A protected session is never reaped or restarted.
     pub protected: bool,
     /// Where and how ackmux starts the agent. `None` if somebody else started the agent.
@@ -45,7 +45,7 @@ pub struct NamedSession {
     /// Set when a resume fails, until a resume succeeds. While set, trust the stored conversation
     /// and not what the failed run showed.
     #[serde(rename = "miscarried")]
-    pub miscarried: bool,
+    pub last_resume_failed: bool,
     /// How the spawn ended, or `None` until the spawn has finished.
     pub spawned: Option<Readiness>,
 }
@@ -92,14 +92,14 @@ impl NamedSession {
     pub fn resumes_by_itself(&self) -> bool {
         self.site.is_some()
             && matches!(
-                self.course,
+                self.lifecycle,
                 LifecycleState::Running | LifecycleState::Died | LifecycleState::Reaped
             )
     }
 
     /// What the session's queued messages are waiting for once its agent has exited.
     pub fn wait_reason(&self) -> Reason {
-        match self.course {
+        match self.lifecycle {
             _ if self.resumes_by_itself() => Reason::Resuming,
             LifecycleState::Stopped => Reason::Stopped,
             _ => Reason::AgentExited,

@@ -44,10 +44,10 @@ pub struct Ticket {
     pub token: RequestId,
     /// Whether that spawn has succeeded.
     #[serde(rename = "staffed")]
-    pub staffed: bool,
+    pub has_spawned: bool,
     /// Whether the comment that announces the agent has been posted.
     #[serde(rename = "greeted")]
-    pub greeted: bool,
+    pub has_announced_agent: bool,
     /// How many starts of the agent have failed in a row.
     pub failed_starts: u32,
     /// The earliest time for the next start or the next try of a message.
@@ -56,7 +56,7 @@ pub struct Ticket {
     pub thread: Thread,
     /// A digest of the agent's open dialog, once that dialog has been posted on the ticket.
     #[serde(rename = "asked")]
-    pub asked: Option<String>,
+    pub posted_dialog: Option<String>,
     /// Whether the agent has answered since the last comment.
     pub answered: bool,
     /// The times in the last hour at which a comment followed an answer. `max_rounds` limits how
@@ -125,10 +125,10 @@ pub struct TicketInput {
     pub link: Url,
     /// The tracker's reference for adding a reaction. `None` if the input cannot have reactions.
     #[serde(rename = "anchor")]
-    pub anchor: Option<String>,
+    pub reaction_target: Option<String>,
     /// How far the input's delivery has got.
     #[serde(rename = "fate")]
-    pub fate: TicketInputState,
+    pub state: TicketInputState,
     pub tries: u32,
     pub message: Option<MessageId>,
 }
@@ -162,7 +162,7 @@ pub struct Post {
     /// succeeded.
     pub marker: String,
     /// What to post.
-    pub deed: PostAction,
+    pub action: PostAction,
     pub tries: u32,
     pub created_at: Timestamp,
     pub due: Timestamp,

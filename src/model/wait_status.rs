@@ -45,7 +45,7 @@ impl WaitFacts {
             && is_queued
             && self.session_state == SessionState::Exited
         {
-            let gets_agent = named.resumes_by_itself() || named.course == LifecycleState::Spawning;
+            let gets_agent = named.resumes_by_itself() || named.lifecycle == LifecycleState::Spawning;
             let reason = Some(named.wait_reason());
             return WaitStatus { reason, dialog: None, needs_person: !gets_agent };
         }
@@ -126,11 +126,11 @@ mod tests {
                 name: "api".into(),
                 session: None,
                 token: RequestId::generate(),
-                course,
+                lifecycle: course,
                 protected: false,
                 site: Some(LaunchSite { socket, profile, folder, trust: false, worktree: None }),
                 resumes: None,
-                miscarried: false,
+                last_resume_failed: false,
                 spawned: None,
             });
             let facts =

@@ -60,7 +60,7 @@ impl Notifier {
     }
 
     pub async fn run(self: Arc<Self>) {
-        if let Err(error) = self.context.store.hasten_notices() {
+        if let Err(error) = self.context.store.make_notices_due() {
             tracing::error!("cannot reschedule the notices from before this start: {error}");
         }
         outbox::run(&self.context.store, Notices(&self)).await;
@@ -174,7 +174,7 @@ fn record_result(
 
 async fn show_on_pane(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> Result<()> {
     let line = format!("ackmux: {}{}", batch[0].notice.summary(), more(batch.len() - 1, ", "));
-    pane::announce(&notifier.context, &sender.pane, &line).await
+    pane::show_line(&notifier.context, &sender.pane, &line).await
 }
 
 async fn send_to_agent(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> Result<()> {

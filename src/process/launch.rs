@@ -31,7 +31,7 @@ pub fn own_program() -> &'static Path {
 }
 
 /// Replaces the file atomically. Only the user can read the new file.
-pub fn write_recipe(path: &Path, recipe: &impl Serialize) -> io::Result<()> {
+pub fn write_private_json(path: &Path, recipe: &impl Serialize) -> io::Result<()> {
     let dir = path.parent().unwrap_or(path);
     std::fs::create_dir_all(dir)?;
     let file = tempfile::NamedTempFile::new_in(dir)?;
@@ -41,7 +41,7 @@ pub fn write_recipe(path: &Path, recipe: &impl Serialize) -> io::Result<()> {
     Ok(())
 }
 
-pub fn read_recipe<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
+pub fn read_private_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     // Leave out the parser's message, which could quote a secret.
     let damaged = |_| io::Error::other(format!("{} is damaged", path.display()));
     serde_json::from_slice(&std::fs::read(path)?).map_err(damaged)
@@ -49,7 +49,7 @@ pub fn read_recipe<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
 
 /// Replaces this process with the agent that the file at `path` describes.
 pub fn launch(path: &Path) -> io::Result<Infallible> {
-    let LaunchCommand { command, args, mut env, folder, .. } = read_recipe(path)?;
+    let LaunchCommand { command, args, mut env, folder, .. } = read_private_json(path)?;
     let failed = |what: String| move |error| io::Error::other(format!("cannot {what}: {error}"));
     // Enter the folder here, because tmux silently falls back to another folder.
     std::env::set_current_dir(&folder).map_err(failed(format!("enter {}", folder.display())))?;

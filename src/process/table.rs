@@ -58,7 +58,7 @@ impl Table {
     }
 
     /// Returns the process, then its parent, and so on.
-    pub fn line<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
+    pub fn ancestors<'a>(&'a self, row: &'a Row) -> impl Iterator<Item = &'a Row> {
         // The table is not read at one instant, so its links could form a cycle.
         std::iter::successors(Some(row), |row| self.rows.get(&row.parent)).take(self.rows.len())
     }

@@ -136,7 +136,7 @@ mod tests {
         }
 
         fn add(&self, lane: &str, item: u32) {
-            self.store.source_tx("test", |tx| tx.dispatch(lane, &item)).unwrap();
+            self.store.source_tx("test", |tx| tx.add_to_outbox(lane, &item)).unwrap();
         }
 
         /// Waits until the sending of `count` items has begun, and returns all that have.
@@ -178,13 +178,13 @@ mod tests {
         }
 
         async fn send_next(&self, lane: String) -> Result<()> {
-            let (id, item) = self.store.source_tx("test", |tx| tx.first_in(&lane))?.unwrap();
+            let (id, item) = self.store.source_tx("test", |tx| tx.first_in_lane(&lane))?.unwrap();
             self.begun.send_modify(|begun| begun.push(item));
             fail_if_asked(&self.failing_sends)?;
             if lane == "slow" {
                 self.slow.acquire().await.unwrap().forget();
             }
-            self.store.source_tx("test", |tx| tx.dispatched(id))
+            self.store.source_tx("test", |tx| tx.remove_from_outbox(id))
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::agent::{Profile, Profiles};
-use crate::config::{Config, Home, broken};
+use crate::config::{Config, Home, invalid_file};
 use crate::model::Result;
 
 /// The parsed contents of `config.toml` and `profiles/`.
@@ -19,7 +19,7 @@ impl Settings {
         for name in settings.config.agents.keys() {
             settings.profile_of(name).map_err(|error| {
                 let names = settings.profiles.names();
-                broken(
+                invalid_file(
                     &home.config_file(),
                     format!("[agents.{name}]: {error}; set `profile` to one of {names}"),
                 )
@@ -27,7 +27,7 @@ impl Settings {
         }
         for block in &settings.config.github {
             settings.profile_of(&block.agent).map_err(|error| {
-                broken(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
+                invalid_file(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
             })?;
         }
         Ok(settings)

@@ -13,7 +13,7 @@ impl Service {
     pub(super) fn describe(&self, row: SessionRow, notices: &[Notice]) -> SessionInfo {
         let snapshot = self.watcher.get(row.id).map(|live| live.latest());
         let snapshot = snapshot.as_deref();
-        let input = match snapshot.and_then(|snapshot| snapshot.reading.input.as_ref()) {
+        let input = match snapshot.and_then(|snapshot| snapshot.parsed.input.as_ref()) {
             None => InputState::NotVisible,
             Some(input) if input.empty => InputState::Empty,
             Some(_) if row.sending => InputState::Ours,
@@ -31,7 +31,7 @@ impl Service {
             input,
             dialog: snapshot.and_then(|snapshot| snapshot.dialog.clone()),
             limit: snapshot.and_then(|snapshot| snapshot.limit),
-            attach: tmux_session.as_ref().map(|name| row.session.pane.attach_command(name)),
+            attach: tmux_session.as_ref().map(|name| row.run.pane.attach_command(name)),
             tmux_session,
             reason: named_session
                 .filter(|_| snapshot.is_none())
@@ -43,25 +43,25 @@ impl Service {
                 .filter(|notice| notice.session_id == Some(row.id))
                 .cloned()
                 .collect(),
-            origin: named_session.map(|named_session| {
+            named_by: named_session.map(|named_session| {
                 if named_session.site.is_some() {
                     SessionOrigin::Spawned
                 } else {
                     SessionOrigin::Adopted
                 }
             }),
-            course: named_session.map(|named_session| named_session.course),
+            lifecycle: named_session.map(|named_session| named_session.lifecycle),
             protected: named_session.is_some_and(|named_session| named_session.protected),
             worktree: named_session
                 .and_then(|named_session| Some(named_session.worktree()?.path.clone())),
             id: row.id,
             name: row.name,
-            agent: row.session.profile,
+            agent: row.run.profile,
             since: row.since,
-            pane: row.session.pane.id,
-            socket: row.session.pane.socket,
-            pid: row.session.process.pid,
-            folder: row.session.folder,
+            pane: row.run.pane.id,
+            socket: row.run.pane.socket,
+            pid: row.run.process.pid,
+            folder: row.run.folder,
             queued: row.pending,
             host: None,
             location: row.location,

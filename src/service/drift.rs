@@ -45,7 +45,7 @@ impl Handle for CheckProject {
                 .because("a check of this project is running")
                 .hint("try again once it has ended")
         })?;
-        Ok(check(service, &service.home.place(&project.root), paths).await)
+        Ok(check(service, &service.home.resolve_path(&project.root), paths).await)
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::locate::{Located, Purpose};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
-use crate::health::submission;
+use crate::health::submit_event;
 use crate::model::text::quoted;
 use crate::model::{Error, Result};
-use crate::session::exited;
+use crate::session::exited_error;
 
 pub const OPERATIONS: &[Operation] =
     &[Operation::of::<Answer>(), Operation::of::<Interrupt>(), Operation::of::<Submit>()];
@@ -20,11 +20,11 @@ impl Handle for Answer {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Answered> {
         let live = match service.locate(&call.caller, self.target, Purpose::Inspect).await? {
-            Located::Remote(remote) => return remote.answer(service, self.choice).await,
+            Located::Remote(remote) => return remote.answer(service, self.answer).await,
             Located::Local(live) => live,
         };
         let session = service.store().require_session(live.id)?.name;
-        let answered = service.delivery.answer(&live, self.choice).await;
+        let answered = service.delivery.answer(&live, self.answer).await;
         let (dialog, next) = answered.map_err(naming(&session))?;
         Ok(Answered { session, dialog, next })
     }
@@ -55,12 +55,12 @@ impl Handle for Submit {
         let live = service.locate_here(&call.caller, self.0, Purpose::Inspect).await?;
         let session = service.store().require_session(live.id)?.name;
         if live.has_exited() {
-            return Err(exited(&session));
+            return Err(exited_error(&session));
         }
         let result = service.delivery.submit(&live, None).await;
         service
             .context
-            .log(live.id, &submission(&result, &format!("requested by {}", call.caller)));
+            .log(live.id, &submit_event(&result, &format!("requested by {}", call.caller)));
         Ok(Submitted { submitted: result.map_err(naming(&session))?, session })
     }
 }

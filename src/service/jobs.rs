@@ -120,7 +120,7 @@ impl Handle for RunJob {
             self.target.agent = None;
         }
         let remote = service.split_host(caller, &mut self.target).await?;
-        let origin = service.origin(caller, self.caller.take(), &[]).await;
+        let origin = service.origin(caller, self.caller_pane.take(), &[]).await;
         if let Some(remote) = remote {
             return remote.run_job(service, self, origin).await;
         }
@@ -177,7 +177,7 @@ async fn find_worker(
                 .hint("leave out --spawn to use that session"));
         }
         (Some(spawn), false) => {
-            service.lifecycle.check_free(&name)?;
+            service.lifecycle.check_name_free(&name)?;
             (service.context.settings().profile_of(&spawn.agent)?, (name, None))
         }
         (None, false) => {
@@ -269,10 +269,10 @@ impl Handle for MarkJobSeen {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<()> {
         service.job_for(&call.caller, JobAccess::Show, &self.id)?;
-        let viewer = service.origin(&call.caller, self.caller, &[]).await;
+        let viewer = service.origin(&call.caller, self.caller_pane, &[]).await;
         service.store().update_job(&self.id, |tx| match tx.job.state == self.state {
             // Only the delegator's own wait cancels a notice. Anyone else's look must not keep it from being sent.
-            true if self.waited && tx.conduct.origin == viewer => tx.dismiss_notices(),
+            true if self.waited && tx.control.origin == viewer => tx.dismiss_notices(),
             true => tx.unlist_notices(),
             false => Ok(()),
         })

@@ -29,7 +29,7 @@ impl Handle for Spawn {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Spawned> {
-        let Self { session: mut request, prompt, caller: pane } = self;
+        let Self { session: mut request, prompt, caller_pane: pane } = self;
         let prompt = prompt.as_deref().map(clean).transpose()?;
         let origin = service.origin(&call.caller, pane.filter(|_| prompt.is_some()), &[]).await;
         let id = request.token.clone();
@@ -87,7 +87,7 @@ impl Handle for Resume {
             session: service.session_info(id)?,
             readiness,
             conversation,
-            lifted: resumed.lifted,
+            limit_lifted: resumed.limit_lifted,
         })
     }
 }

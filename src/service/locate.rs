@@ -119,7 +119,7 @@ impl Service {
     }
 
     fn locate_by_id(&self, caller: &Caller, id: SessionId) -> Result<Located> {
-        let Some((host, name)) = self.store().address(id)? else {
+        let Some((host, name)) = self.store().remote_address(id)? else {
             return self.running_or_exited(id).map(Located::Local);
         };
         let remote = RemoteTarget { host, name };
@@ -137,7 +137,7 @@ impl Service {
     fn running_or_exited(&self, id: SessionId) -> Result<Arc<LiveSession>> {
         match self.watcher.get(id) {
             Some(live) => Ok(live),
-            None => self.watcher.ended(id, self.store().require_session(id)?.session),
+            None => self.watcher.exited_session(id, self.store().require_session(id)?.run),
         }
     }
 
@@ -157,12 +157,12 @@ impl Service {
             Purpose::Inspect => directory.find(socket, name, agent).await,
             Purpose::Wait => match directory.find(socket, name, agent).await {
                 Err(error) if !matches!(error.kind, ErrorKind::Ambiguous | ErrorKind::Usage) => {
-                    self.running_or_exited(directory.remembered(socket, name)?.pop().ok_or(error)?)
+                    self.running_or_exited(directory.stored_sessions_named(socket, name)?.pop().ok_or(error)?)
                 }
                 found => found,
             },
             Purpose::Send(panes) => {
-                directory.addressee(panes.list(self, socket).await, name, agent)
+                directory.resolve_recipient(panes.list(self, socket).await, name, agent)
             }
             Purpose::Stop => named_first().await,
             Purpose::Resume => match directory.named(name)? {
@@ -240,9 +240,9 @@ impl Service {
         let name = name.to_owned();
         if name.len() > MAX_NAME_BYTES {
             return Ok(None);
-        } else if self.directory.is_here(socket, target).await? {
+        } else if self.directory.is_local_target(socket, target).await? {
             let is_ambiguous = match host == settings.host {
-                true => self.directory.is_here(socket, &name).await?,
+                true => self.directory.is_local_target(socket, &name).await?,
                 false => self.was_listed(&host, &name)?,
             };
             return match is_ambiguous {

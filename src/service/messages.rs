@@ -27,7 +27,7 @@ impl Handle for Status {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Receipt> {
-        let Self { id, goal, hold } = self;
+        let Self { id, wait_for: goal, hold } = self;
         let read = || service.store().receipt(&id);
         let mut receipt = service.hold(hold, read, |receipt| goal.is_met_by(receipt)).await?;
         if goal != WaitFor::Reply {

@@ -92,7 +92,7 @@ impl Handle for IdentifyPeer {
             service.directory.agent_of_process(self.pid, self.conversation.as_deref()).await?;
         Ok(row.map(|row| {
             let target = row.shown_name().to_owned();
-            let pane = row.session.pane;
+            let pane = row.run.pane;
             Peer {
                 id: row.id,
                 address: service.fleet.settings().map(|fleet| format!("{}/{target}", fleet.host)),
@@ -120,7 +120,7 @@ impl Handle for FindByKey {
             return Ok(None);
         };
         let session = service.id_of(&recipient)?;
-        let with_key = |key| store.keyed(session, key)?.map(|id| store.message(&id)).transpose();
+        let with_key = |key| store.message_with_key(session, key)?.map(|id| store.message(&id)).transpose();
         let is_from_sender = |origin: &Origin| matches!(origin, Origin::Local { sender } if sender.as_ref().and_then(|sender| sender.session) == from);
         let first = match with_key(&key)? {
             Some(first) => Some(first),

@@ -7,7 +7,7 @@ use super::send::from_now;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Caller, Resend};
 use crate::model::{ErrorKind, Message, NextStep, Origin, Outcome, Receipt, Result, key};
-use crate::session::exited;
+use crate::session::exited_error;
 
 pub const OPERATIONS: &[Operation] = &[Operation::of::<Resend>()];
 
@@ -29,7 +29,7 @@ impl Handle for Resend {
             }
             None => same_recipient(service, &call.caller, &first).await?,
         };
-        let (session, warnings) = service.check_text(&recipient, &message.text, message.manner)?;
+        let (session, warnings) = service.check_text(&recipient, &message.text, message.options)?;
         // A ticket's message stays the ticket's, so that the ticket does not also send it again.
         let ticket = match &message.origin {
             Origin::Ticket { name } if session == message.session => Some(name.clone()),
@@ -46,7 +46,7 @@ impl Handle for Resend {
             key: message.key.filter(|_| !may_be_in_box).or_else(|| Some(key::of_resend(of))),
             origin: match ticket {
                 Some(_) => message.origin,
-                None => service.origin(&call.caller, self.caller, &[]).await,
+                None => service.origin(&call.caller, self.caller_pane, &[]).await,
             },
             expires_at: from_now(first.created_at.duration_until(first.expires_at).unsigned_abs()),
             ..message
@@ -91,7 +91,7 @@ fn refuse_a_double(first: &Receipt) -> Result<()> {
 async fn same_recipient(service: &Service, caller: &Caller, first: &Receipt) -> Result<Located> {
     let (id, name) = (&first.id, &first.session);
     if service.store().is_named(first.session_id)? {
-        return service.directory.named(name)?.map(Located::Local).ok_or_else(|| exited(name));
+        return service.directory.named(name)?.map(Located::Local).ok_or_else(|| exited_error(name));
     }
     match service.locate(caller, first.session_id, Purpose::Inspect).await? {
         Located::Local(live) if live.has_exited() => Err(ErrorKind::NoAgent

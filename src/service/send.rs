@@ -12,7 +12,7 @@ use crate::model::text::clean;
 use crate::model::{
     ErrorKind, Message, MessageId, Origin, Receipt, Result, SendOptions, SessionId, key,
 };
-use crate::session::{PaneListing, check};
+use crate::session::{PaneListing, check_message};
 
 pub const OPERATIONS: &[Operation] = &[Operation::of::<SendMessage>()];
 
@@ -61,7 +61,7 @@ impl Service {
         let origin = match origin {
             Some(origin) => origin,
             None => {
-                let origin = self.origin(caller, request.caller.clone(), panes.listed());
+                let origin = self.origin(caller, request.caller_pane.clone(), panes.listed());
                 let origin = tokio::time::timeout(panes.time_left(), origin).await;
                 origin.unwrap_or(Origin::Local { sender: None })
             }
@@ -70,7 +70,7 @@ impl Service {
             id,
             changes: changes.clone(),
             warnings,
-            manner: request.options,
+            options: request.options,
             key: request.key.clone(),
             ..Message::new(session, text.clone(), origin.clone(), from_now(request.expires))
         };
@@ -115,10 +115,10 @@ impl Service {
         };
         // An error means "safe to send again", which is untrue of a repeat whose first copy arrived before the
         // agent exited. Such a repeat goes to the exited session, where its key finds the first receipt.
-        match (self.directory.remembered(&target.socket, &target.target)?.pop(), &request.key) {
+        match (self.directory.stored_sessions_named(&target.socket, &target.target)?.pop(), &request.key) {
             (Some(last), Some(key))
                 if error.kind != ErrorKind::Ambiguous
-                    && self.store().keyed(last, key)?.is_some() =>
+                    && self.store().message_with_key(last, key)?.is_some() =>
             {
                 Ok((last, Vec::new()))
             }
@@ -135,7 +135,7 @@ impl Service {
         options: SendOptions,
     ) -> Result<(SessionId, Vec<String>)> {
         let warnings = match session {
-            Located::Local(live) => check(live, text, options)?,
+            Located::Local(live) => check_message(live, text, options)?,
             Located::Remote(_) => Vec::new(),
         };
         Ok((self.id_of(session)?, warnings))

@@ -12,7 +12,7 @@ use crate::api::{
 };
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, InputState, Proof, Reason, Result, SessionId, SessionState, digest};
-use crate::session::{exited, pane};
+use crate::session::{exited_error, pane};
 use crate::store::SessionRow;
 use crate::watch::Reachability;
 
@@ -40,7 +40,7 @@ impl Service {
         let rows = self.store().sessions()?.into_iter().filter(|row| !row.removed && wanted(row));
         let is_listed = |session: &SessionInfo| {
             session.state != SessionState::Exited
-                || session.origin.is_some()
+                || session.named_by.is_some()
                 || !session.notices.is_empty()
         };
         Ok(rows.map(|row| self.describe(row, &notices)).filter(is_listed).collect())
@@ -57,7 +57,7 @@ impl Handle for ListSessions {
         if self.all {
             service.directory.mark_exited_on_other_servers(&self.socket);
         }
-        service.list_sessions(|row| self.all || row.session.pane.socket == self.socket)
+        service.list_sessions(|row| self.all || row.run.pane.socket == self.socket)
     }
 }
 
@@ -99,12 +99,12 @@ impl Handle for Explain {
         };
         let snapshot = live.refresh_until_settled().await;
         let session = service.session_info(live.id)?;
-        let obstacle = match (snapshot.presence, snapshot.obstacle) {
+        let obstacle = match (snapshot.reachability, snapshot.obstacle) {
             (Reachability::Held(reason), _) | (_, Some(reason)) => Some(reason),
             _ if session.input == InputState::Draft => Some(Reason::Draft),
             _ => snapshot.typing.then_some(Reason::Typing),
         };
-        let how = if live.session.detected { "was detected as" } else { "was declared to be" };
+        let how = if live.run.detected { "was detected as" } else { "was declared to be" };
         let who = format!("process {} in {} {how} {}", session.pid, session.pane, session.agent);
         let mut queue = service.store().outstanding()?;
         queue.retain(|receipt| receipt.session_id == live.id);
@@ -113,10 +113,10 @@ impl Handle for Explain {
             evidence: [who]
                 .into_iter()
                 .chain(snapshot.evidence.clone())
-                .chain(snapshot.unread())
+                .chain(snapshot.unrecognised_screen_facts())
                 .collect(),
             obstacle,
-            mode: snapshot.reading.mode.as_ref().map(|mode| mode.name.clone()),
+            mode: snapshot.parsed.mode.as_ref().map(|mode| mode.name.clone()),
             proof: if live.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
             transcript: live.transcript().and_then(|transcript| transcript.location()),
             queue,
@@ -143,7 +143,7 @@ impl Handle for Read {
         let snapshot = live.refresh().await;
         let text = match live.transcript() {
             _ if self.screen && live.has_exited() => {
-                pane::last_screen(&live).await?.ok_or_else(|| exited(&session))?
+                pane::last_screen(&live).await?.ok_or_else(|| exited_error(&session))?
             }
             _ if self.screen && snapshot.pane.is_none() => {
                 let why = snapshot.evidence.join("; ");

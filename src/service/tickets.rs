@@ -25,9 +25,9 @@ impl Handle for ShowGithub {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<GithubStatus> {
-        let desks = service.tickets.desks();
-        let repos = desks.iter().filter_map(|desk| {
-            Some(project(service, desk, desk.policy.project.strip_prefix(github::PREFIX)?))
+        let runners = service.tickets.runners();
+        let repos = runners.iter().filter_map(|runner| {
+            Some(project(service, runner, runner.policy.project.strip_prefix(github::PREFIX)?))
         });
         let webhook = service.tickets.webhook(github::PREFIX).transpose();
         Ok(GithubStatus {
@@ -38,14 +38,14 @@ impl Handle for ShowGithub {
     }
 }
 
-fn project(service: &Service, desk: &ProjectRunner, repo: &str) -> Result<RepoStatus> {
-    desk.source_tx(|source_tx| {
+fn project(service: &Service, runner: &ProjectRunner, repo: &str) -> Result<RepoStatus> {
+    runner.source_tx(|source_tx| {
         let mut items = Vec::new();
         for ticket in source_tx.tickets()? {
             let session = source_tx
                 .named_session(&ticket.name())?
                 .and_then(|named_session| named_session.session);
-            let count = |fates| source_tx.count(ticket.number, fates);
+            let count = |states| source_tx.count_inputs(ticket.number, states);
             items.push(TicketStatus {
                 item: ticket.name(),
                 state: session
@@ -67,7 +67,7 @@ fn project(service: &Service, desk: &ProjectRunner, repo: &str) -> Result<RepoSt
         }
         Ok(RepoStatus {
             repo: repo.to_owned(),
-            contact: desk.contact(),
+            status: runner.status(),
             unposted: source_tx.unposted("")?,
             items,
         })
@@ -98,7 +98,7 @@ impl Handle for PostReply {
         let (text, _) = clean(&self.text)?;
         let item = match &self.to {
             Some(target) => service.directory.resolve_alias(target)?,
-            None => service.tickets.at(&self.folder, self.mark.as_deref())?,
+            None => service.tickets.name_for_caller(&self.folder, self.mark.as_deref())?,
         };
         service.tickets.reply(&item, &self.token, &text)?;
         let is_posted = || service.tickets.is_posted(&item, &self.token);

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::agent::transcript::Latest;
+use crate::agent::transcript::LatestPrompt;
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, Result, SessionState};
 use crate::process;
@@ -18,7 +18,7 @@ pub struct Conversation {
 
 /// Updates the session's stored conversation from the latest snapshot, and returns that
 /// conversation's last prompt.
-pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Option<Latest>> {
+pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Option<LatestPrompt>> {
     let Some(transcript) = live.transcript() else {
         return Ok(None);
     };
@@ -34,7 +34,7 @@ pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Opti
     }
     let taken = store.conversations_besides(live.id)?;
     let since =
-        Timestamp::now().checked_sub(process::age(live.session.process)).unwrap_or_default();
+        Timestamp::now().checked_sub(process::age(live.run.process)).unwrap_or_default();
     let now = match snapshot.state {
         // An agent that is being resumed does not show its conversation yet.
         SessionState::Starting => row.conversation.clone(),
@@ -61,7 +61,7 @@ pub(super) fn shown_conversation(
 }
 
 /// Like `note_conversation`, but does nothing during a spawn, a resume or a stop.
-pub async fn observe_conversation(store: &Store, live: &LiveSession) -> Result<Option<Latest>> {
+pub async fn observe_conversation(store: &Store, live: &LiveSession) -> Result<Option<LatestPrompt>> {
     match live.is_queue_held() {
         true => Ok(None),
         false => note_conversation(store, live).await,
@@ -87,9 +87,9 @@ pub(super) async fn last_conversation(
         None => String::new(),
     };
     let taken = store.conversations_besides(row.id)?;
-    let since = Timestamp::now().checked_sub(process::age(row.session.process)).unwrap_or_default();
+    let since = Timestamp::now().checked_sub(process::age(row.run.process)).unwrap_or_default();
     let name =
-        match row.named_session.as_ref().is_some_and(|named_session| named_session.miscarried) {
+        match row.named_session.as_ref().is_some_and(|named_session| named_session.last_resume_failed) {
             true => row.conversation.clone(),
             false if last.profile().looks_fresh(&screen) => None,
             false => {

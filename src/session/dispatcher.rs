@@ -47,7 +47,7 @@ impl Dispatcher {
 
 /// Refuses a message that this agent cannot take. Returns warnings about options that the agent
 /// will not honour.
-pub fn check(live: &LiveSession, text: &str, options: SendOptions) -> Result<Vec<String>> {
+pub fn check_message(live: &LiveSession, text: &str, options: SendOptions) -> Result<Vec<String>> {
     let profile = live.profile();
     if options.command && !profile.text.command.is_match(text) {
         return Err(ErrorKind::Usage

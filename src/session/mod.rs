@@ -16,8 +16,8 @@ mod parts;
 mod processes;
 
 pub use conversation::observe_conversation;
-pub use directory::{Directory, Purpose, exited};
-pub use dispatcher::{Dispatcher, check};
+pub use directory::{Directory, Purpose, exited_error};
+pub use dispatcher::{Dispatcher, check_message};
 pub use lifecycle::{Lifecycle, ResumeOptions, Resumed, Spawned, StopReason, auto_resume};
 pub use parts::SessionParts;
 pub use processes::{ChildProcess, Processes};

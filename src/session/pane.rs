@@ -11,12 +11,12 @@ pub async fn last_screen(live: &LiveSession) -> Result<Option<String>> {
     let there = tmux
         .panes()
         .await
-        .is_ok_and(|panes| panes.iter().any(|pane| pane.address == live.session.pane));
-    Ok(if there { Some(tmux.last_screen(live.session.pane.id).await?) } else { None })
+        .is_ok_and(|panes| panes.iter().any(|pane| pane.address == live.run.pane));
+    Ok(if there { Some(tmux.last_screen(live.run.pane.id).await?) } else { None })
 }
 
 /// Shows a line to whoever is looking at a pane, if the pane still exists.
-pub async fn announce(context: &Context, address: &PaneAddress, line: &str) -> Result<()> {
+pub async fn show_line(context: &Context, address: &PaneAddress, line: &str) -> Result<()> {
     if !crate::process::exists(address.server_pid) {
         return Ok(());
     }
@@ -45,5 +45,5 @@ pub async fn announce(context: &Context, address: &PaneAddress, line: &str) -> R
 
 /// Whether any client is attached to the agent's tmux session.
 pub async fn is_attended(live: &LiveSession) -> Result<bool> {
-    Ok(live.tmux().is_attended(live.session.pane.id).await?)
+    Ok(live.tmux().has_attached_client(live.run.pane.id).await?)
 }

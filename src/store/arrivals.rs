@@ -16,7 +16,7 @@ use crate::model::{
 };
 
 /// How long after a message's expiry its row in `arrivals` is kept, so that a repeat is recognised.
-pub const REMEMBERED: SignedDuration = SignedDuration::from_hours(30 * 24);
+pub const ARRIVAL_RETENTION: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// What to do with a remote message that arrives for the first time.
 pub enum Arrival {
@@ -34,7 +34,7 @@ fn report(
     Ok(match ending {
         Some(ending) => ending,
         None if is_message => RemoteReceipt::of(receipt(db, &id)?, notices::of_message(db, &id)?),
-        None => RemoteReceipt::ending(id, Verdict::Unknown(Reason::Forgotten), None),
+        None => RemoteReceipt::with_verdict(id, Verdict::Unknown(Reason::Forgotten), None),
     })
 }
 
@@ -69,7 +69,7 @@ impl Store {
                 let why = format!("message {id}: {error}");
                 NewEvent::action(EventKind::FleetRefusal, "queued", "refused", why)
                     .of_host(tx, host)?;
-                Ok(Some(RemoteReceipt::ending(
+                Ok(Some(RemoteReceipt::with_verdict(
                     id.clone(),
                     Verdict::Failed(Reason::Refused),
                     Some(error.message),
@@ -89,7 +89,7 @@ impl Store {
                 },
                 Arrival::Refusal(error) => refuse(error),
                 Arrival::Ending(verdict) => {
-                    Ok(Some(RemoteReceipt::ending(id.clone(), verdict, None)))
+                    Ok(Some(RemoteReceipt::with_verdict(id.clone(), verdict, None)))
                 }
             };
             change(

@@ -18,20 +18,20 @@ impl SourceTx<'_> {
     }
 
     /// The inbox items that still need work, oldest first.
-    pub fn letters<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+    pub fn open_inbox_items<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let sql = "SELECT letter FROM inbox INDEXED BY inbox_open
                    WHERE project = ?1 AND letter IS NOT NULL ORDER BY seq";
         all(self.db, sql, [self.project], |row| json(row, "letter"))
     }
 
     /// Updates an inbox item. `None` marks the item as done, and keeps its key.
-    pub fn put_letter(&self, key: &str, item: Option<&impl Serialize>) -> Result<()> {
+    pub fn update_inbox_item(&self, key: &str, item: Option<&impl Serialize>) -> Result<()> {
         let sql =
             "UPDATE inbox SET letter = ?3 WHERE project = ?1 AND key = ?2 AND letter IS NOT ?3";
         change(self.db, sql, params![self.project, key, item.map(Json)]).map(drop)
     }
 
-    pub fn dispatch(&self, lane: &str, item: &impl Serialize) -> Result<()> {
+    pub fn add_to_outbox(&self, lane: &str, item: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO outbox (project, lane, item) VALUES (?1, ?2, ?3)";
         change(self.db, sql, params![self.project, lane, Json(item)]).map(drop)
     }
@@ -43,17 +43,17 @@ impl SourceTx<'_> {
         })
     }
 
-    pub fn first_in<T: DeserializeOwned>(&self, lane: &str) -> Result<Option<(i64, T)>> {
+    pub fn first_in_lane<T: DeserializeOwned>(&self, lane: &str) -> Result<Option<(i64, T)>> {
         let sql =
             "SELECT id, item FROM outbox WHERE project = ?1 AND lane = ?2 ORDER BY id LIMIT 1";
         one(self.db, sql, [self.project, lane], |row| Ok((row.get(0)?, json(row, "item")?)))
     }
 
-    pub fn dispatched(&self, id: i64) -> Result<()> {
+    pub fn remove_from_outbox(&self, id: i64) -> Result<()> {
         change(self.db, "DELETE FROM outbox WHERE id = ?1", [id]).map(drop)
     }
 
-    pub fn undispatched(&self) -> Result<u32> {
+    pub fn outbox_len(&self) -> Result<u32> {
         Ok(self.db.query_row(
             "SELECT count(*) FROM outbox WHERE project = ?1",
             [self.project],

@@ -40,12 +40,12 @@ impl Store {
     }
 
     /// The cached verdict for `key`, if it is from the last 24 hours.
-    pub fn verdict(&self, key: &str) -> Result<Option<DriftReport>> {
+    pub fn cached_drift_report(&self, key: &str) -> Result<Option<DriftReport>> {
         let sql = "SELECT report FROM verdicts WHERE key = ?1 AND at BETWEEN ?2 - ?3 AND ?2";
         self.read(|db| one(db, sql, params![key, now(), DAY_MS], |row| json(row, "report")))
     }
 
-    pub fn keep_verdict(&self, key: &str, report: &DriftReport) -> Result<()> {
+    pub fn cache_drift_report(&self, key: &str, report: &DriftReport) -> Result<()> {
         let at = report.checked_at.as_millisecond();
         self.write(|tx| {
             change(tx, "DELETE FROM verdicts WHERE at < ?1", [now() - DAY_MS])?;

@@ -17,24 +17,24 @@ pub struct NewEvent {
     kind: EventKind,
     outcome: String,
     reason: Option<Reason>,
-    meant: Option<String>,
+    intended: Option<String>,
     why: Option<String>,
 }
 
 impl NewEvent {
     pub fn new(kind: EventKind, outcome: impl ToString, reason: Option<Reason>) -> Self {
-        Self { kind, outcome: outcome.to_string(), reason, meant: None, why: None }
+        Self { kind, outcome: outcome.to_string(), reason, intended: None, why: None }
     }
 
     /// An event for an action or a fallback: the intended outcome, the real outcome, and why.
     pub fn action(
         kind: EventKind,
-        meant: impl ToString,
+        intended: impl ToString,
         outcome: impl ToString,
         why: impl ToString,
     ) -> Self {
-        let (meant, why) = (Some(meant.to_string()), Some(why.to_string()));
-        Self { meant, why, ..Self::new(kind, outcome, None) }
+        let (intended, why) = (Some(intended.to_string()), Some(why.to_string()));
+        Self { intended, why, ..Self::new(kind, outcome, None) }
     }
 
     /// `subject` is the rest of a SELECT that gives four columns: session name, session id, message
@@ -45,8 +45,8 @@ impl NewEvent {
              (at, kind, outcome, reason, meant, why, session, session_id, message, attempt)
              SELECT ?1, ?2, ?3, ?4, ?5, ?6, {subject}"
         );
-        let Self { kind, outcome, reason, meant, why } = self;
-        change(db, &sql, params![now(), kind, outcome, reason, meant, why, key]).map(drop)
+        let Self { kind, outcome, reason, intended, why } = self;
+        change(db, &sql, params![now(), kind, outcome, reason, intended, why, key]).map(drop)
     }
 
     pub(super) fn of_session(&self, db: &Connection, session: SessionId) -> Result<()> {
@@ -124,7 +124,7 @@ impl Store {
                     attempt: row.get("attempt")?,
                     outcome: row.get("outcome")?,
                     reason: row.get("reason")?,
-                    meant: row.get("meant")?,
+                    intended: row.get("meant")?,
                     why: row.get("why")?,
                 })
             })?;

@@ -21,7 +21,7 @@ pub(super) fn address(db: &Connection, session: SessionId) -> Result<Option<(Hos
 
 impl Store {
     /// The session's host and its name on that host, or `None` for a local session.
-    pub fn address(&self, session: SessionId) -> Result<Option<(HostName, String)>> {
+    pub fn remote_address(&self, session: SessionId) -> Result<Option<(HostName, String)>> {
         self.read(|db| address(db, session))
     }
 
@@ -77,7 +77,7 @@ impl Store {
     }
 
     /// A number that changes whenever a session or a queue on this host changes.
-    pub fn stamp(&self) -> Result<i64> {
+    pub fn change_stamp(&self) -> Result<i64> {
         let sql = "SELECT seq FROM events WHERE kind NOT LIKE 'fleet.%' ORDER BY seq DESC LIMIT 1";
         self.read(|db| Ok(one(db, sql, [], |row| row.get(0))?.unwrap_or(0)))
     }

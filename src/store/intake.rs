@@ -23,7 +23,7 @@ const KEYED: &str = "messages m JOIN sessions t ON t.id = m.session JOIN session
 impl Store {
     /// The message that holds this key in the session's pane, unless that message has failed or was
     /// cancelled.
-    pub fn keyed(&self, session: SessionId, key: &str) -> Result<Option<MessageId>> {
+    pub fn message_with_key(&self, session: SessionId, key: &str) -> Result<Option<MessageId>> {
         let sql = format!("SELECT m.id FROM {KEYED} LIMIT ?1");
         self.read(|db| one(db, &sql, params![1, session, key], |row| row.get(0)))
     }
@@ -58,7 +58,7 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
         digest,
         bytes,
         message.key,
-        Json(message.manner),
+        Json(message.options),
         Json(&message.origin),
         Json(&message.changes),
         Json(&message.warnings),

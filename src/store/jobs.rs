@@ -15,7 +15,7 @@ use crate::model::{
 pub struct JobTx<'a> {
     db: &'a Connection,
     pub job: Job,
-    pub conduct: JobControl,
+    pub control: JobControl,
 }
 
 fn convert(row: &Row) -> rusqlite::Result<(Job, JobControl)> {
@@ -32,7 +32,7 @@ fn get(db: &Connection, id: &JobId) -> Result<(Job, JobControl)> {
 
 impl Store {
     /// Stores a new job and its brief. Changes nothing if the job's id is already stored.
-    pub fn add_job(&self, job: &Job, conduct: &JobControl, brief: &str) -> Result<()> {
+    pub fn add_job(&self, job: &Job, control: &JobControl, brief: &str) -> Result<()> {
         self.write(|tx| {
             let open: u32 =
                 tx.query_row("SELECT count(*) FROM jobs WHERE ended_at IS NULL", [], |row| {
@@ -44,7 +44,7 @@ impl Store {
                 );
             }
             let sql = "INSERT OR IGNORE INTO jobs (id, job, conduct) VALUES (?1, ?2, ?3)";
-            if change(tx, sql, params![job.id, Json(job), Json(conduct)])? {
+            if change(tx, sql, params![job.id, Json(job), Json(control)])? {
                 change(tx, "INSERT INTO briefs VALUES (last_insert_rowid(), ?1)", [brief])?;
             }
             Ok(())
@@ -90,8 +90,8 @@ impl Store {
         edit: impl FnOnce(&mut JobTx) -> Result<T>,
     ) -> Result<T> {
         self.write(|db| {
-            let (job, conduct) = get(db, id)?;
-            let mut job_tx = JobTx { db, job, conduct };
+            let (job, control) = get(db, id)?;
+            let mut job_tx = JobTx { db, job, control };
             let result = edit(&mut job_tx)?;
             job_tx.save().map(|()| result)
         })
@@ -103,7 +103,7 @@ impl JobTx<'_> {
         let sql = "UPDATE jobs SET job = ?2, conduct = ?3, ended_at = ?4
                    WHERE id = ?1 AND (job != ?2 OR conduct != ?3)";
         let ended_at = self.job.ended_at.map(|at| at.as_millisecond());
-        change(self.db, sql, params![self.job.id, Json(&self.job), Json(&self.conduct), ended_at])
+        change(self.db, sql, params![self.job.id, Json(&self.job), Json(&self.control), ended_at])
             .map(drop)
     }
 
@@ -121,7 +121,7 @@ impl JobTx<'_> {
     /// or a cancellation needs no attention, so its notice is sent but never listed.
     pub fn raise_notice(&self, kind: NoticeKind, detail: Option<&str>) -> Result<()> {
         self.dismiss_notices()?;
-        if matches!(self.conduct.origin, Origin::Host { .. }) {
+        if matches!(self.control.origin, Origin::Host { .. }) {
             // The delegating host raises the notice, from its copy of the job.
             return Ok(());
         }
@@ -133,7 +133,7 @@ impl JobTx<'_> {
     /// Hides the notices of a job that someone has ended on purpose. Whoever delegated the job is
     /// still told, unless that is a person at this machine.
     pub fn mark_end_as_requested(&self) -> Result<()> {
-        match notices::is_local_person(&self.conduct.origin) {
+        match notices::is_local_person(&self.control.origin) {
             true => self.dismiss_notices(),
             false => self.unlist_notices(),
         }

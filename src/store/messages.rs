@@ -163,7 +163,7 @@ impl Store {
                 text: row.get("text")?,
                 changes: json(row, "changes")?,
                 warnings: json(row, "warnings")?,
-                manner: json(row, "manner")?,
+                options: json(row, "manner")?,
                 key: row.get("key")?,
                 origin: json(row, "origin")?,
                 expires_at: time(row, "expires_at")?,
@@ -193,7 +193,7 @@ impl Store {
     }
 
     /// The first queued message that may still dismiss a dialog.
-    pub fn dismisser(&self, session: SessionId) -> Result<Option<MessageId>> {
+    pub fn message_that_may_dismiss(&self, session: SessionId) -> Result<Option<MessageId>> {
         let sql = "SELECT id FROM messages INDEXED BY messages_pending
                    WHERE session = ?1 AND settled_at IS NULL AND state = 'queued'
                    AND manner ->> 'dismiss_dialog' AND NOT dismissed ORDER BY seq LIMIT 1";
@@ -238,7 +238,7 @@ impl Store {
     }
 
     /// The message that has already claimed this transcript record as its proof.
-    pub fn claimant(&self, record: &str) -> Result<Option<MessageId>> {
+    pub fn message_proven_by(&self, record: &str) -> Result<Option<MessageId>> {
         let sql = "SELECT id FROM messages WHERE record = ?1";
         self.read(|db| one(db, sql, [record], |row| row.get(0)))
     }

@@ -36,14 +36,14 @@ use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
-pub use arrivals::{Arrival, REMEMBERED};
+pub use arrivals::{Arrival, ARRIVAL_RETENTION};
 pub use events::NewEvent;
 pub use idempotency::IdempotencyRecord;
 pub use jobs::JobTx;
 pub use messages::NextMessage;
 pub use notices::DueNotice;
-pub use progress::{Followed, Step};
-pub use remote_messages::{Awaited, DueLetter};
+pub use progress::{Followed, DeliveryStep};
+pub use remote_messages::{OpenRemoteMessage, DueRemoteMessage};
 pub use schema::{check, consolidate, format};
 pub use sessions::{SessionRow, StuckInput};
 pub use source_tx::SourceTx;

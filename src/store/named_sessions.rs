@@ -99,13 +99,13 @@ impl Store {
     /// Records and reports that a named session's agent has exited without being asked to.
     pub fn mark_died(&self, name: &str, session: SessionId) -> Result<()> {
         self.write(|tx| {
-            update(tx, name, |named_session| named_session.course = LifecycleState::Died)?;
+            update(tx, name, |named_session| named_session.lifecycle = LifecycleState::Died)?;
             notices::raise_for_session(tx, session, NoticeKind::Exited, None)
         })
     }
 
     /// Removes a session's name. If the agent has `exited`, the session's queued messages fail.
-    pub fn forget(&self, named_session: &NamedSession, exited: bool) -> Result<()> {
+    pub fn remove_named_session(&self, named_session: &NamedSession, exited: bool) -> Result<()> {
         self.write(|tx| {
             change(tx, "DELETE FROM charters WHERE name = ?1", [&named_session.name])?;
             let Some(session) = named_session.session.filter(|_| exited) else {

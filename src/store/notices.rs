@@ -212,7 +212,7 @@ impl Store {
     }
 
     /// Makes every unsent notice due soon, whatever its retry time was.
-    pub fn hasten_notices(&self) -> Result<()> {
+    pub fn make_notices_due(&self) -> Result<()> {
         let sql = "UPDATE notices SET due = ?1 WHERE due > ?1";
         self.write(|tx| change(tx, sql, [now() + GRACE_MS]).map(drop))
     }

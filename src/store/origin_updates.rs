@@ -50,7 +50,7 @@ impl SourceTx<'_> {
 }
 
 impl Store {
-    pub fn tidings(&self, origin: &str) -> Result<Vec<OriginUpdate>> {
+    pub fn origin_updates(&self, origin: &str) -> Result<Vec<OriginUpdate>> {
         self.source_tx(PROJECT, |source_tx| {
             let mut updates = source_tx.origin_updates(origin, i64::MAX, Some(PAGE))?;
             for update in updates.iter_mut().filter(|update| update.notice.is_some()) {

@@ -42,7 +42,7 @@ impl SourceTx<'_> {
                 id: row.get("id")?,
                 ticket: row.get::<_, i64>("ticket")?.cast_unsigned(),
                 marker: row.get("marker")?,
-                deed: json(row, "deed")?,
+                action: json(row, "deed")?,
                 tries: row.get("tries")?,
                 created_at: time(row, "created_at")?,
                 due: time(row, "due")?,

@@ -16,7 +16,7 @@ use crate::model::{
 };
 
 /// The state of a delivery that has no verdict yet, as `Store::advance` saves it.
-pub struct Step<'a, P> {
+pub struct DeliveryStep<'a, P> {
     /// Whether any of the text may be in the pane.
     pub in_flight: bool,
     pub conversation: Option<&'a str>,
@@ -39,7 +39,7 @@ impl Store {
     /// Saves a step of a delivery. Returns false, and writes nothing, if the message has been
     /// cancelled or has expired. Does the same if the step would paste the text while the same text
     /// is on its way to a session whose record could be mistaken for this message's.
-    pub fn advance<P: Serialize>(&self, id: &MessageId, step: &Step<P>) -> Result<bool> {
+    pub fn advance<P: Serialize>(&self, id: &MessageId, step: &DeliveryStep<P>) -> Result<bool> {
         let sql = "UPDATE messages SET state = iif(?2, 'sending', 'queued'), followed = ?2,
                    attempts = ?3, reason = ?4, progress = ?5, changes = ?6, dismissed = ?7,
                    conversation = ?8

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use rusqlite::Connection;
 
-use super::{REMEMBERED, Store};
+use super::{ARRIVAL_RETENTION, Store};
 use crate::model::Result;
 
 /// How long one transaction keeps deleting.
@@ -54,7 +54,7 @@ impl Store {
     /// Deletes what ended or happened before `cutoff`, removes its text from the files, and frees
     /// its space. This can block the thread for many seconds.
     pub fn prune(&self, cutoff: Timestamp) -> Result<()> {
-        self.delete("arrivals", OLD_ARRIVALS, Timestamp::now() - REMEMBERED)?;
+        self.delete("arrivals", OLD_ARRIVALS, Timestamp::now() - ARRIVAL_RETENTION)?;
         for (table, condition) in OLD_ROWS {
             self.delete(table, condition, cutoff)?;
         }

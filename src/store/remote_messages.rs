@@ -16,7 +16,7 @@ use crate::model::{
 const OF_ID: &str = "message = (SELECT seq FROM messages WHERE id = ?1)";
 
 /// A message, or a request about one, that is due to be published to its host.
-pub struct DueLetter {
+pub struct DueRemoteMessage {
     pub id: MessageId,
     pub after: Option<MessageId>,
     pub expires_at: Timestamp,
@@ -26,7 +26,7 @@ pub struct DueLetter {
 }
 
 /// A message for another host that is still waiting for its verdict, or for the end of its turn.
-pub struct Awaited {
+pub struct OpenRemoteMessage {
     pub id: MessageId,
     pub host: HostName,
     /// The host has reported on the message.
@@ -86,7 +86,7 @@ impl Store {
         self.write(|tx| change(tx, sql, params![host, taken]).map(drop))
     }
 
-    pub fn hosts_with_letters(&self) -> Result<Vec<HostName>> {
+    pub fn hosts_with_due_messages(&self) -> Result<Vec<HostName>> {
         self.read(|db| {
             all(db, "SELECT DISTINCT host FROM letters WHERE due > 0", [], |row| row.get(0))
         })
@@ -94,7 +94,7 @@ impl Store {
 
     /// The next messages to publish to a host, in order. Marks them as posted, because from now on
     /// they may have left this host.
-    pub fn release_letters(&self, host: &HostName, most: u32) -> Result<Vec<DueLetter>> {
+    pub fn take_due_remote_messages(&self, host: &HostName, most: u32) -> Result<Vec<DueRemoteMessage>> {
         let sql = "SELECT m.id, m.expires_at, m.cancel, l.taken, l.due,
                    (SELECT id FROM messages WHERE seq = (SELECT max(message) FROM letters
                     WHERE open AND host = ?1 AND taken = 0 AND message < l.message)) AS after
@@ -102,8 +102,8 @@ impl Store {
                    WHERE l.host = ?1 AND l.due > 0 ORDER BY l.message LIMIT ?2";
         let post = format!("UPDATE letters SET posted = 1 WHERE {OF_ID} AND NOT posted");
         self.write(|tx| {
-            let letters = all(tx, sql, params![host, most], |row| {
-                Ok(DueLetter {
+            let messages = all(tx, sql, params![host, most], |row| {
+                Ok(DueRemoteMessage {
                     id: row.get("id")?,
                     after: row.get("after")?,
                     expires_at: time(row, "expires_at")?,
@@ -112,30 +112,30 @@ impl Store {
                     due: row.get("due")?,
                 })
             })?;
-            letters.iter().try_for_each(|letter| change(tx, &post, [&letter.id]).map(drop))?;
-            Ok(letters)
+            messages.iter().try_for_each(|message| change(tx, &post, [&message.id]).map(drop))?;
+            Ok(messages)
         })
     }
 
     /// Records that the NATS server has these messages. A message that became due again after
-    /// `release_letters` stays due.
-    pub fn note_posted(&self, letters: &[DueLetter]) -> Result<()> {
+    /// `take_due_remote_messages` stays due.
+    pub fn note_posted(&self, messages: &[DueRemoteMessage]) -> Result<()> {
         let sql = format!("UPDATE letters SET due = max(due - ?2, 0) WHERE {OF_ID}");
         self.write(|tx| {
-            letters
+            messages
                 .iter()
-                .try_for_each(|letter| change(tx, &sql, params![letter.id, letter.due]).map(drop))
+                .try_for_each(|message| change(tx, &sql, params![message.id, message.due]).map(drop))
         })
     }
 
     /// The open messages for all other hosts, oldest first.
-    pub fn awaited_letters(&self) -> Result<Vec<Awaited>> {
+    pub fn open_remote_messages(&self) -> Result<Vec<OpenRemoteMessage>> {
         let sql = "SELECT m.id, host, taken, posted, settled_at IS NULL AS pending, created_at, expires_at,
                    EXISTS (SELECT 1 FROM notices n WHERE n.message = seq AND n.reason = 'remote') AS told
                    FROM letters INDEXED BY letters_open JOIN messages m ON seq = message WHERE open ORDER BY seq";
         self.read(|db| {
             all(db, sql, [], |row| {
-                Ok(Awaited {
+                Ok(OpenRemoteMessage {
                     id: row.get("id")?,
                     host: row.get("host")?,
                     taken: row.get("taken")?,
@@ -157,7 +157,7 @@ impl Store {
     }
 
     /// Fails an expired message, unless the message may already have left this host.
-    pub fn expire_letter(&self, id: &MessageId) -> Result<()> {
+    pub fn expire_remote_message(&self, id: &MessageId) -> Result<()> {
         self.write(|tx| match is_posted(tx, id)? {
             true => Ok(()),
             false => set_verdict(tx, id, Verdict::Failed(Reason::Expired)).map(drop),
@@ -165,7 +165,7 @@ impl Store {
     }
 
     /// Applies a host's reports. A report is ignored unless its message was posted to that host.
-    pub fn take_reports(&self, host: &HostName, reports: &[RemoteReceipt]) -> Result<()> {
+    pub fn apply_reports(&self, host: &HostName, reports: &[RemoteReceipt]) -> Result<()> {
         let sql = format!(
             "UPDATE letters SET taken = 1, scene = ?3 WHERE {OF_ID} AND host = ?2 AND posted"
         );
@@ -270,25 +270,25 @@ mod tests {
             Message::new(session, "hello".into(), Origin::Local { sender: None }, Timestamp::now());
         let id = store.enqueue(&[message]).unwrap().remove(0).id;
         store.note_server_run(&"laptop".parse().unwrap(), "one").unwrap();
-        store.release_letters(&host, 1).unwrap();
+        store.take_due_remote_messages(&host, 1).unwrap();
         (dir, store, host, id)
     }
 
     fn ending(id: &MessageId, verdict: Verdict) -> RemoteReceipt {
-        RemoteReceipt::ending(id.clone(), verdict, None)
+        RemoteReceipt::with_verdict(id.clone(), verdict, None)
     }
 
     #[test]
     fn only_its_own_host_ends_a_message_that_may_have_left() {
         let (_dir, store, host, id) = posted();
-        store.expire_letter(&id).unwrap();
-        store.take_reports(&"other".parse().unwrap(), &[ending(&id, Verdict::Cancelled)]).unwrap();
+        store.expire_remote_message(&id).unwrap();
+        store.apply_reports(&"other".parse().unwrap(), &[ending(&id, Verdict::Cancelled)]).unwrap();
         assert_eq!(store.cancel(&id).unwrap().state, MessageState::Queued);
         assert_eq!(
             store.note_server_run(&"renamed".parse().unwrap(), "two").unwrap_err().kind,
             ErrorKind::Config
         );
-        store.take_reports(&host, &[ending(&id, Verdict::Cancelled)]).unwrap();
+        store.apply_reports(&host, &[ending(&id, Verdict::Cancelled)]).unwrap();
         assert_eq!(store.receipt(&id).unwrap().state, MessageState::Cancelled);
     }
 
@@ -304,7 +304,7 @@ mod tests {
             notices: vec![(NoticeKind::InputStuck, None, None)],
             ..unknown.clone()
         };
-        store.take_reports(&host, &[unknown, stuck]).unwrap();
+        store.apply_reports(&host, &[unknown, stuck]).unwrap();
         assert_eq!(store.unseen_notices().unwrap().pop().unwrap().kind, NoticeKind::InputStuck);
     }
 
@@ -312,7 +312,7 @@ mod tests {
     fn a_late_verdict_replaces_giving_up_and_no_late_report_undoes_it() {
         let (_dir, store, host, id) = posted();
         store.set_verdict(&id, Verdict::Unknown(Reason::Remote)).unwrap();
-        store.take_reports(&host, &[ending(&id, Verdict::Failed(Reason::Expired))]).unwrap();
+        store.apply_reports(&host, &[ending(&id, Verdict::Failed(Reason::Expired))]).unwrap();
         assert_eq!(store.receipt(&id).unwrap().state, MessageState::Failed);
 
         let (_dir, store, host, id) = posted();
@@ -327,7 +327,7 @@ mod tests {
         };
         let queued = RemoteReceipt { state: MessageState::Queued, turn: None, ..running.clone() };
         store
-            .take_reports(
+            .apply_reports(
                 &host,
                 &[ended, running, queued, ending(&id, Verdict::Unknown(Reason::Forgotten))],
             )
@@ -337,6 +337,6 @@ mod tests {
             (state, turn, reply.as_deref()),
             (MessageState::Delivered, Some(Turn::Completed), Some("done"))
         );
-        assert!(store.awaited_letters().unwrap().is_empty());
+        assert!(store.open_remote_messages().unwrap().is_empty());
     }
 }

@@ -14,7 +14,7 @@ use crate::model::{
 pub struct SessionRow {
     pub id: SessionId,
     pub name: String,
-    pub session: AgentRun,
+    pub run: AgentRun,
     pub state: SessionState,
     pub since: Timestamp,
     pub waiting: Option<Reason>,
@@ -27,7 +27,7 @@ pub struct SessionRow {
     pub named_session: Option<NamedSession>,
     /// The conversation in which the agent was last seen.
     pub conversation: Option<String>,
-    pub leftover: Option<StuckInput>,
+    pub stuck_input: Option<StuckInput>,
     /// `None` for a named session.
     pub location: Option<Location>,
     /// The session had a name, which was removed after its agent had exited.
@@ -71,7 +71,7 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         removed: row.get("removed")?,
         id: row.get("id")?,
         name: row.get("name")?,
-        session: json(row, "record")?,
+        run: json(row, "record")?,
         state: row.get("state")?,
         since: time(row, "state_since")?,
         waiting: row.get("waiting")?,
@@ -80,7 +80,7 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         running: row.get("running")?,
         named_session: json(row, "charter")?,
         conversation: row.get("conversation")?,
-        leftover: json(row, "leftover")?,
+        stuck_input: json(row, "leftover")?,
     })
 }
 
@@ -113,7 +113,7 @@ impl Store {
 
     /// The named sessions whose agent has exited, if the exit has not been handled yet or messages
     /// are waiting.
-    pub fn orphaned_sessions(&self) -> Result<Vec<SessionRow>> {
+    pub fn exited_named_sessions(&self) -> Result<Vec<SessionRow>> {
         let sql = format!(
             "{SELECT} WHERE id IN (SELECT session FROM charters) AND state = 'exited'
              AND (pending > 0 OR charter ->> 'course' = 'running')"

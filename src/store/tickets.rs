@@ -29,13 +29,13 @@ impl SourceTx<'_> {
     }
 
     /// The ticket that has this number, or whose pull request has this number.
-    pub fn ticket_at(&self, thread: Thread) -> Result<Option<Ticket>> {
+    pub fn ticket_for_thread(&self, thread: Thread) -> Result<Option<Ticket>> {
         let named = "number = (SELECT CAST(substr(name, length(?1) + 2) AS INTEGER) FROM aliases
                      WHERE alias = ?1 || '#' || ?2)";
         Ok(self.tickets_where(named, thread)?.pop())
     }
 
-    pub fn ticket_on(&self, branch: &str) -> Result<Option<Ticket>> {
+    pub fn ticket_for_branch(&self, branch: &str) -> Result<Option<Ticket>> {
         Ok(self.tickets_where("ticket ->> 'branch' = ?2 ->> '$'", branch)?.pop())
     }
 
@@ -58,7 +58,7 @@ impl SourceTx<'_> {
         change(self.db, sql, params![Json(aliases), name]).map(drop)
     }
 
-    pub fn knows(&self, key: &str) -> Result<bool> {
+    pub fn has_input_key(&self, key: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM remarks WHERE project = ?1 AND key = ?2";
         Ok(one(self.db, sql, [self.project, key], |_| Ok(()))?.is_some())
     }
@@ -70,21 +70,21 @@ impl SourceTx<'_> {
         change(self.db, sql, [self.project, key]).map(drop)
     }
 
-    pub fn add_remark(&self, input: &TicketInput, text: &str) -> Result<()> {
+    pub fn add_input(&self, input: &TicketInput, text: &str) -> Result<()> {
         let sql = "INSERT INTO remarks (project, key, ticket, fate, remark, text)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         let ticket = input.ticket.cast_signed();
-        let values = params![self.project, input.key, ticket, input.fate, Json(input), text];
+        let values = params![self.project, input.key, ticket, input.state, Json(input), text];
         change(self.db, sql, values).map(drop)
     }
 
     /// Updates an input, and deletes its text once the input is done. The ticket's opening keeps
     /// its text, for the next agent that the ticket gets.
-    pub fn put_remark(&self, input: &TicketInput) -> Result<()> {
+    pub fn update_input(&self, input: &TicketInput) -> Result<()> {
         let sql = "UPDATE remarks SET fate = ?3, remark = ?4,
                    text = iif(?3 = 'done' AND ?4 ->> 'kind' != 'opening', NULL, text)
                    WHERE project = ?1 AND key = ?2";
-        change(self.db, sql, params![self.project, input.key, input.fate, Json(input)]).map(drop)
+        change(self.db, sql, params![self.project, input.key, input.state, Json(input)]).map(drop)
     }
 
     pub fn text_of(&self, input: &TicketInput) -> Result<String> {
@@ -93,7 +93,7 @@ impl SourceTx<'_> {
     }
 
     /// The first `limit` of a ticket's inputs that are in one of these states.
-    pub fn remarks(
+    pub fn inputs(
         &self,
         ticket: u64,
         states: &[TicketInputState],
@@ -106,7 +106,7 @@ impl SourceTx<'_> {
         all(self.db, sql, values, |row| json(row, "remark"))
     }
 
-    pub fn count(&self, ticket: u64, states: &[TicketInputState]) -> Result<u32> {
+    pub fn count_inputs(&self, ticket: u64, states: &[TicketInputState]) -> Result<u32> {
         let sql = "SELECT count(*) FROM remarks WHERE project = ?1 AND ticket = ?2
                    AND fate IN (SELECT value FROM json_each(?3))";
         let values = params![self.project, ticket.cast_signed(), Json(states)];

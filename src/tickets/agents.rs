@@ -93,14 +93,14 @@ impl ProjectRunner {
             Ok(ticket_tx.named_session()?.and_then(|named_session| named_session.session))
         })?;
         let start = StartOptions { env: None, trust: self.policy.trust, timeout: None };
-        let result = match session.filter(|_| ticket.staffed) {
+        let result = match session.filter(|_| ticket.has_spawned) {
             Some(id) => self
                 .lifecycle
                 .resume(id, ResumeOptions { start, fresh: false }, REQUESTER)
                 .await
                 .map(|resumed| matches!(resumed.started, Some((_, ConversationState::Fresh)))),
             None => {
-                let order = SpawnRequest {
+                let request = SpawnRequest {
                     args: self.policy.args.iter().map(Into::into).collect(),
                     worktree: Some(ticket.branch.clone()),
                     upstream: true,
@@ -113,7 +113,7 @@ impl ProjectRunner {
                         self.policy.clone.clone(),
                     )
                 };
-                self.lifecycle.spawn(order, |_| None, REQUESTER).await.map(|_| true)
+                self.lifecycle.spawn(request, |_| None, REQUESTER).await.map(|_| true)
             }
         };
         hooks::at("staffed").await;
@@ -136,7 +136,7 @@ impl ProjectRunner {
     async fn stop(&self, ticket: &Ticket) -> Result<()> {
         let closing = ticket.stage == TicketStage::Closing;
         let (named_session, sent) = self.update_ticket(ticket.number, |ticket_tx| {
-            Ok((ticket_tx.named_session()?, ticket_tx.remarks(&[TicketInputState::Sent])?))
+            Ok((ticket_tx.named_session()?, ticket_tx.inputs(&[TicketInputState::Sent])?))
         })?;
         let cancel = || {
             let mut ids =
@@ -179,7 +179,7 @@ impl ProjectRunner {
 impl TicketTx<'_> {
     fn step(&mut self, pass: &mut Pass) -> Result<()> {
         let ahead = self.follow()?;
-        if lock(&self.desk.busy).contains(&self.ticket.name()) {
+        if lock(&self.runner.busy).contains(&self.ticket.name()) {
             pass.running += 1;
             pass.recheck_in(AFTER_COMMIT * 5);
             return Ok(());
@@ -187,8 +187,8 @@ impl TicketTx<'_> {
         let wait = self.ticket.retry_at.map(time_until).filter(|wait| !wait.is_zero());
         wait.into_iter().for_each(|wait| pass.recheck_in(wait));
         match self.ticket.stage {
-            TicketStage::Waiting if pass.running >= self.desk.policy.max_sessions => {
-                let body = comments::waiting(self.desk.policy.max_sessions);
+            TicketStage::Waiting if pass.running >= self.runner.policy.max_sessions => {
+                let body = comments::waiting(self.runner.policy.max_sessions);
                 self.post(
                     Some(&self.waiting_key()),
                     Priority::Idle,
@@ -201,7 +201,7 @@ impl TicketTx<'_> {
                 pass.running += 1;
                 if wait.is_none() {
                     if self.named_session()?.is_none() {
-                        (self.ticket.token, self.ticket.staffed) = (RequestId::generate(), false);
+                        (self.ticket.token, self.ticket.has_spawned) = (RequestId::generate(), false);
                     }
                     pass.to_start_or_stop.push(self.ticket.clone());
                 }
@@ -232,30 +232,30 @@ impl TicketTx<'_> {
         // the receipt says that the session is stopped.
         let stopped = named_session
             .as_ref()
-            .is_some_and(|named_session| named_session.course == LifecycleState::Stopped);
+            .is_some_and(|named_session| named_session.lifecycle == LifecycleState::Stopped);
         pass.running += usize::from(agent.is_some() || (ahead && !stopped));
         if let Some(snapshot) = agent.as_ref().map(|agent| agent.latest()) {
             match &snapshot.dialog {
                 Some(dialog) => {
                     let asked = Some(digest(format!("{}\n{}", dialog.question, dialog.detail), 8));
-                    if self.ticket.asked != asked
+                    if self.ticket.posted_dialog != asked
                         && snapshot.lasting_dialog(DIALOG_MIN_AGE).is_none()
                     {
                         pass.recheck_in(DIALOG_MIN_AGE / 4);
-                    } else if self.ticket.asked != asked {
-                        self.ticket.asked = asked;
+                    } else if self.ticket.posted_dialog != asked {
+                        self.ticket.posted_dialog = asked;
                         self.say(
                             self.ticket.thread,
                             comments::dialog(
                                 &self.ticket.name(),
                                 dialog,
-                                self.desk.policy.tracker.max_comment_bytes,
+                                self.runner.policy.tracker.max_comment_bytes,
                             ),
                         )?;
                     }
                 }
                 None if matches!(snapshot.state, SessionState::Idle | SessionState::Working) => {
-                    self.ticket.asked = None
+                    self.ticket.posted_dialog = None
                 }
                 None => {}
             }
@@ -278,17 +278,17 @@ impl TicketTx<'_> {
 
     fn started(&mut self, fresh: bool) -> Result<()> {
         let number = self.ticket.number;
-        self.ticket.staffed = true;
+        self.ticket.has_spawned = true;
         // A new conversation knows nothing of the ticket, so the opening prompt is sent again.
         if fresh && let Some(opening) = self.source_tx.opening(number)? {
             self.requeue(opening)?;
         }
-        if !std::mem::replace(&mut self.ticket.greeted, true) {
+        if !std::mem::replace(&mut self.ticket.has_announced_agent, true) {
             let pane = self.agent()?.and_then(|agent| agent.latest().pane.clone());
             let tmux = pane.map(|pane| pane.address.attach_command(&pane.session));
             self.say(
                 self.ticket.issue_thread(),
-                comments::started(&self.ticket, &self.desk.policy.agent, tmux),
+                comments::started(&self.ticket, &self.runner.policy.agent, tmux),
             )?;
         }
         if self.ticket.stage == TicketStage::Starting {
@@ -306,12 +306,12 @@ impl TicketTx<'_> {
         self.log(EventKind::TicketClaim, "started", "failed", why)?;
         if self.ticket.failed_starts < TRIES {
             self.ticket.retry_at =
-                Some(Timestamp::now() + self.desk.backoff(self.ticket.failed_starts));
+                Some(Timestamp::now() + self.runner.backoff(self.ticket.failed_starts));
             return Ok(());
         }
         self.ticket.stage = TicketStage::Failed;
         self.give_up(
-            self.remarks(&[TicketInputState::Due])?,
+            self.inputs(&[TicketInputState::Due])?,
             TRIES,
             LossKind::NeverSeen,
             Cause::NoStart,
@@ -326,7 +326,7 @@ impl TicketTx<'_> {
             // A message has no verdict yet. A later pass closes the ticket.
             return Ok(());
         }
-        let mut unsent = self.remarks(&[TicketInputState::Held, TicketInputState::Due])?;
+        let mut unsent = self.inputs(&[TicketInputState::Held, TicketInputState::Due])?;
         unsent.retain(|input| {
             !matches!(input.kind, TicketInputKind::Opening | TicketInputKind::Check)
         });
@@ -334,9 +334,9 @@ impl TicketTx<'_> {
             self.give_up(unsent, tries, LossKind::NeverSeen, Cause::Closed)?;
         }
         for input in
-            self.remarks(&[TicketInputState::Held, TicketInputState::Due, TicketInputState::Lost])?
+            self.inputs(&[TicketInputState::Held, TicketInputState::Due, TicketInputState::Lost])?
         {
-            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..input })?;
+            self.source_tx.update_input(&TicketInput { state: TicketInputState::Done, ..input })?;
         }
         self.ticket.stage = TicketStage::Closed;
         if let Some(refusal) = &kept {

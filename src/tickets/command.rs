@@ -38,9 +38,9 @@ impl TicketTx<'_> {
         author: &str,
         thread: Thread,
     ) -> Result<()> {
-        let meant = command.to_string();
+        let intended = command.to_string();
         if edited {
-            self.log(EventKind::TicketCommand, &meant, "refused", "its comment has been edited")?;
+            self.log(EventKind::TicketCommand, &intended, "refused", "its comment has been edited")?;
             return self.say(thread, comments::EDITED.to_owned());
         }
         let answer = match command {
@@ -72,8 +72,8 @@ impl TicketTx<'_> {
         };
         self.log(
             EventKind::TicketCommand,
-            &meant,
-            &meant,
+            &intended,
+            &intended,
             format!("{author} has given this command"),
         )?;
         self.say(thread, answer)
@@ -88,10 +88,10 @@ impl TicketTx<'_> {
         if !running && self.ticket.stage != TicketStage::Starting {
             self.request_agent();
         }
-        let held = self.remarks(&[TicketInputState::Held])?;
+        let held = self.inputs(&[TicketInputState::Held])?;
         let count = held.len();
         held.into_iter().try_for_each(|input| {
-            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..input })
+            self.source_tx.update_input(&TicketInput { state: TicketInputState::Due, ..input })
         })?;
         Ok(count)
     }

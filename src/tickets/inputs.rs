@@ -18,118 +18,118 @@ impl TicketTx<'_> {
     /// queued or being sent. The next input must wait until then, or it could overtake a retry.
     pub fn follow(&mut self) -> Result<bool> {
         let mut ahead = false;
-        for remark in self.remarks(&[
+        for input in self.inputs(&[
             TicketInputState::Sent,
             TicketInputState::Proven,
             TicketInputState::Doubtful,
         ])? {
-            let Some(id) = remark.message.clone() else { continue };
+            let Some(id) = input.message.clone() else { continue };
             let receipt = match self.source_tx.receipt(&id) {
                 // The message was deleted after `retention`.
                 Err(error) if error.kind == ErrorKind::NotFound => {
                     self.source_tx
-                        .put_remark(&TicketInput { fate: TicketInputState::Done, ..remark })?;
+                        .update_input(&TicketInput { state: TicketInputState::Done, ..input })?;
                     continue;
                 }
                 receipt => receipt?,
             };
             for notice in self.source_tx.notices(&id)? {
                 let key = format!("notice:{id}:{}", notice.id);
-                let told = notice.reason == Some(Reason::Dialog) && self.ticket.asked.is_some();
-                if let Some(body) = comments::trouble(&remark.link, &notice)
-                    && !self.source_tx.knows(&key)?
+                let told = notice.reason == Some(Reason::Dialog) && self.ticket.posted_dialog.is_some();
+                if let Some(body) = comments::trouble(&input.link, &notice)
+                    && !self.source_tx.has_input_key(&key)?
                 {
                     self.source_tx.mark_skipped(&key)?;
                     if !told {
-                        self.post(None, Priority::Loss, remark.thread, body)?;
+                        self.post(None, Priority::Loss, input.thread, body)?;
                     }
                 }
             }
             ahead |= matches!(receipt.state, MessageState::Queued | MessageState::Sending);
-            self.advance(remark, &receipt)?;
+            self.advance(input, &receipt)?;
         }
         Ok(ahead)
     }
 
-    fn advance(&mut self, mut remark: TicketInput, receipt: &Receipt) -> Result<()> {
+    fn advance(&mut self, mut input: TicketInput, receipt: &Receipt) -> Result<()> {
         let (tries, cause) =
-            (remark.tries, receipt.reason.map_or(Cause::Cancelled, Cause::Delivery));
-        match (remark.fate, receipt.outcome()) {
+            (input.tries, receipt.reason.map_or(Cause::Cancelled, Cause::Delivery));
+        match (input.state, receipt.outcome()) {
             (_, Outcome::Delivered(_, turn)) => {
-                if remark.fate != TicketInputState::Proven {
-                    self.acknowledge(&remark, receipt)?;
-                    remark.fate = TicketInputState::Proven;
-                    self.source_tx.put_remark(&remark)?;
+                if input.state != TicketInputState::Proven {
+                    self.acknowledge(&input, receipt)?;
+                    input.state = TicketInputState::Proven;
+                    self.source_tx.update_input(&input)?;
                 }
-                if turn == Some(Turn::Running) { Ok(()) } else { self.conclude(remark, receipt) }
+                if turn == Some(Turn::Running) { Ok(()) } else { self.conclude(input, receipt) }
             }
             (TicketInputState::Sent, Outcome::NotDelivered(_)) if tries < TRIES => {
                 self.source_tx.dismiss_notices(&receipt.id)?;
-                self.ticket.retry_at = Some(Timestamp::now() + self.desk.backoff(tries));
-                self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
+                self.ticket.retry_at = Some(Timestamp::now() + self.runner.backoff(tries));
+                self.source_tx.update_input(&TicketInput { state: TicketInputState::Due, ..input })
             }
             (TicketInputState::Sent, Outcome::Cancelled) if !self.ticket.stage.is_open() => {
-                self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Due, ..remark })
+                self.source_tx.update_input(&TicketInput { state: TicketInputState::Due, ..input })
             }
             (TicketInputState::Sent, _) if receipt.is_safe_to_resend() => {
-                self.give_up(vec![remark], tries, LossKind::NeverSeen, cause)
+                self.give_up(vec![input], tries, LossKind::NeverSeen, cause)
             }
             (TicketInputState::Sent, Outcome::Unconfirmed(_)) => {
-                self.give_up(vec![remark], tries, LossKind::MaybeSeen, cause)
+                self.give_up(vec![input], tries, LossKind::MaybeSeen, cause)
             }
             _ => Ok(()),
         }
     }
 
-    fn acknowledge(&mut self, remark: &TicketInput, receipt: &Receipt) -> Result<()> {
-        self.ticket.thread = remark.thread;
+    fn acknowledge(&mut self, input: &TicketInput, receipt: &Receipt) -> Result<()> {
+        self.ticket.thread = input.thread;
         if receipt.proof != Some(Proof::Transcript) {
-            return self.say(remark.thread, comments::left_the_box(&remark.link));
+            return self.say(input.thread, comments::left_the_box(&input.link));
         }
-        self.react(remark.anchor.as_deref(), Reaction::Proven)?;
-        let late = remark.fate == TicketInputState::Doubtful;
-        if late || remark.kind == TicketInputKind::Review {
-            self.say(remark.thread, comments::arrived(&remark.link, late))?;
+        self.react(input.reaction_target.as_deref(), Reaction::Proven)?;
+        let late = input.state == TicketInputState::Doubtful;
+        if late || input.kind == TicketInputKind::Review {
+            self.say(input.thread, comments::arrived(&input.link, late))?;
         }
         Ok(())
     }
 
-    fn conclude(&mut self, remark: TicketInput, receipt: &Receipt) -> Result<()> {
+    fn conclude(&mut self, input: TicketInput, receipt: &Receipt) -> Result<()> {
         self.ticket.answered = true;
         if let Some(reply) =
             receipt.reply.as_deref().filter(|_| receipt.turn == Some(Turn::Completed))
-            && self.desk.policy.post_answers
+            && self.runner.policy.post_answers
             && !self.source_tx.shares_reply(&receipt.id)?
         {
-            let max_bytes = self.desk.policy.tracker.max_comment_bytes;
-            for part in comments::answer(Some(&remark.link), reply, max_bytes) {
-                self.say(remark.thread, part)?;
+            let max_bytes = self.runner.policy.tracker.max_comment_bytes;
+            for part in comments::answer(Some(&input.link), reply, max_bytes) {
+                self.say(input.thread, part)?;
             }
         }
-        self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..remark })
+        self.source_tx.update_input(&TicketInput { state: TicketInputState::Done, ..input })
     }
 
     pub fn next_due(&self) -> Result<Option<TicketInput>> {
-        Ok(self.source_tx.remarks(self.ticket.number, &[TicketInputState::Due], Some(1))?.pop())
+        Ok(self.source_tx.inputs(self.ticket.number, &[TicketInputState::Due], Some(1))?.pop())
     }
 
-    pub fn send(&self, remark: TicketInput, session: SessionId) -> Result<()> {
-        let Ok((text, changes)) = clean(&self.source_tx.text_of(&remark)?) else {
-            return self.give_up(vec![remark], 0, LossKind::NeverSeen, Cause::Unfit);
+    pub fn send(&self, input: TicketInput, session: SessionId) -> Result<()> {
+        let Ok((text, changes)) = clean(&self.source_tx.text_of(&input)?) else {
+            return self.give_up(vec![input], 0, LossKind::NeverSeen, Cause::Unfit);
         };
         let origin = Origin::Ticket { name: self.ticket.name() };
         // Waiting is no try, however long it lasts.
         let expires_at = Timestamp::now() + jiff::SignedDuration::from_hours(100 * 365 * 24);
         let mut message = Message { changes, ..Message::new(session, text, origin, expires_at) };
-        message.manner.steer = remark.kind != TicketInputKind::Opening;
-        self.send_as(remark, &message).map(drop)
+        message.options.steer = input.kind != TicketInputKind::Opening;
+        self.send_as(input, &message).map(drop)
     }
 
-    pub fn send_as(&self, remark: TicketInput, message: &Message) -> Result<MessageId> {
+    pub fn send_as(&self, input: TicketInput, message: &Message) -> Result<MessageId> {
         let id = self.source_tx.enqueue(message)?;
-        let (tries, message) = (remark.tries + 1, Some(id.clone()));
+        let (tries, message) = (input.tries + 1, Some(id.clone()));
         self.source_tx
-            .put_remark(&TicketInput { fate: TicketInputState::Sent, tries, message, ..remark })
+            .update_input(&TicketInput { state: TicketInputState::Sent, tries, message, ..input })
             .map(|()| id)
     }
 }

@@ -24,7 +24,7 @@ pub struct StartRequest {
     pub key: String,
     pub number: u64,
     pub url: Url,
-    pub anchor: Option<String>,
+    pub reaction_target: Option<String>,
     /// Other names by which the ticket can be given as a target.
     pub aliases: Vec<String>,
     pub by: String,
@@ -40,7 +40,7 @@ pub struct TrackerEvent {
     pub thread: Thread,
     pub at: Timestamp,
     pub link: Url,
-    pub anchor: Option<String>,
+    pub reaction_target: Option<String>,
     pub said: TrackerEventKind,
     /// Set if the text may have been edited: the id with which to ask the tracker for the editor.
     #[serde(default)]
@@ -95,7 +95,7 @@ impl Intake<'_> {
 
     /// The ticket whose issue or pull request has this thread.
     pub fn ticket_at(&self, thread: Thread) -> Result<Option<Ticket>> {
-        self.runner.source_tx(|source_tx| source_tx.ticket_at(thread))
+        self.runner.source_tx(|source_tx| source_tx.ticket_for_thread(thread))
     }
 
     /// The tickets that have not reached the stage `Closed`.
@@ -117,12 +117,12 @@ impl Intake<'_> {
         branches: impl Iterator<Item = &'b str>,
     ) -> Result<Vec<Option<Ticket>>> {
         self.runner
-            .source_tx(|source_tx| branches.map(|branch| source_tx.ticket_on(branch)).collect())
+            .source_tx(|source_tx| branches.map(|branch| source_tx.ticket_for_branch(branch)).collect())
     }
 
     /// Whether a request or event with this key has been stored or skipped.
     pub fn is_known(&self, key: &str) -> Result<bool> {
-        self.runner.source_tx(|source_tx| source_tx.knows(key))
+        self.runner.source_tx(|source_tx| source_tx.has_input_key(key))
     }
 
     /// Returns and forgets the tickets on which a comment has failed with "not found".
@@ -203,7 +203,7 @@ impl Intake<'_> {
         let StartRequest { number, since, .. } = request;
         let project = &self.runner.policy.project;
         self.runner.source_tx(|source_tx| {
-            if source_tx.knows(&request.key)? {
+            if source_tx.has_input_key(&request.key)? {
                 return Ok(());
             }
             let ticket = source_tx.ticket(number)?.unwrap_or_else(|| Ticket {
@@ -217,12 +217,12 @@ impl Intake<'_> {
                 paused: false,
                 pulls: Vec::new(),
                 token: RequestId::generate(),
-                staffed: false,
-                greeted: false,
+                has_spawned: false,
+                has_announced_agent: false,
                 failed_starts: 0,
                 retry_at: None,
                 thread: Thread::numbered(number),
-                asked: None,
+                posted_dialog: None,
                 answered: false,
                 rounds: Vec::new(),
             });
@@ -237,9 +237,9 @@ impl Intake<'_> {
             source_tx.mark_skipped(key)?;
             let refusal = NewEvent::action(EventKind::TicketClaim, "claimed", "refused", why);
             source_tx.log(&self.runner.name(number), &refusal)?;
-            let deed =
+            let action =
                 PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
-            if tell { source_tx.post(number, None, Priority::Loss, &deed) } else { Ok(()) }
+            if tell { source_tx.post(number, None, Priority::Loss, &action) } else { Ok(()) }
         })
     }
 
@@ -273,8 +273,8 @@ impl Intake<'_> {
                 let empty = |(_, body): (_, &str)| body.trim().is_empty() || outbox::is_ours(body);
                 let open = |ticket: Ticket| ticket.stage.is_open() && event.at >= ticket.since;
                 if !event.said.author_and_body().is_some_and(empty)
-                    && source_tx.ticket_at(event.thread)?.is_some_and(open)
-                    && !source_tx.knows(&event.key)?
+                    && source_tx.ticket_for_thread(event.thread)?.is_some_and(open)
+                    && !source_tx.has_input_key(&event.key)?
                 {
                     new_events.push(event);
                 }
@@ -287,8 +287,8 @@ impl Intake<'_> {
     pub fn store_events(&self, new_events: Vec<(TrackerEvent, CommentPermission)>) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             for (event, permission) in new_events {
-                if let Some(ticket) = source_tx.ticket_at(event.thread)?
-                    && !source_tx.knows(&event.key)?
+                if let Some(ticket) = source_tx.ticket_for_thread(event.thread)?
+                    && !source_tx.has_input_key(&event.key)?
                 {
                     TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| {
                         ticket_tx.store_event(event, &permission)
@@ -307,9 +307,9 @@ impl TicketTx<'_> {
         if let Some(earlier) = self
             .source_tx
             .opening(self.ticket.number)?
-            .filter(|earlier| earlier.message.is_none() || earlier.fate == TicketInputState::Lost)
+            .filter(|earlier| earlier.message.is_none() || earlier.state == TicketInputState::Lost)
         {
-            self.source_tx.put_remark(&TicketInput { fate: TicketInputState::Done, ..earlier })?;
+            self.source_tx.update_input(&TicketInput { state: TicketInputState::Done, ..earlier })?;
         }
         self.request_agent();
         (self.ticket.since, self.ticket.paused) = (request.since, false);
@@ -317,19 +317,19 @@ impl TicketTx<'_> {
             &[&request.aliases[..], &[name.clone(), request.url.to_string()]].concat(),
             &name,
         )?;
-        let text = prompt::opening(&self.ticket, &request, &self.desk.policy);
+        let text = prompt::opening(&self.ticket, &request, &self.runner.policy);
         let input = TicketInput {
             key: request.key,
             ticket: request.number,
             thread: self.ticket.issue_thread(),
             kind: TicketInputKind::Opening,
             link: request.url,
-            anchor: request.anchor,
-            fate: TicketInputState::Due,
+            reaction_target: request.reaction_target,
+            state: TicketInputState::Due,
             tries: 0,
             message: None,
         };
-        self.source_tx.add_remark(&input, &text)?;
+        self.source_tx.add_input(&input, &text)?;
         self.log(
             EventKind::TicketClaim,
             "claimed",
@@ -364,7 +364,7 @@ impl TicketTx<'_> {
             let why = format!("{}: {refusal}", event.link);
             return self.log(EventKind::TicketComment, "stored", "ignored", why);
         }
-        self.react(event.anchor.as_deref(), Reaction::Stored)?;
+        self.react(event.reaction_target.as_deref(), Reaction::Stored)?;
         if let Some((command, rest)) = command::parse(body) {
             let edited = matches!(event.said, TrackerEventKind::Comment { edited: true, .. });
             self.run_command(command, edited, author, event.thread)?;
@@ -385,7 +385,7 @@ impl TicketTx<'_> {
         if self.ticket.stage == TicketStage::Failed && !held && kind != TicketInputKind::Check {
             self.request_agent();
         }
-        let text = prompt::for_event(&self.ticket, &event, body, self.desk.policy.post_answers);
+        let text = prompt::for_event(&self.ticket, &event, body, self.runner.policy.post_answers);
         self.log(
             EventKind::TicketComment,
             "stored",
@@ -398,18 +398,18 @@ impl TicketTx<'_> {
             thread: event.thread,
             kind,
             link: event.link,
-            anchor: event.anchor,
-            fate: if held { TicketInputState::Held } else { TicketInputState::Due },
+            reaction_target: event.reaction_target,
+            state: if held { TicketInputState::Held } else { TicketInputState::Due },
             tries: 0,
             message: None,
         };
-        self.source_tx.add_remark(&input, &text)
+        self.source_tx.add_input(&input, &text)
     }
 
     /// Counts a round of answer and comment, and pauses the ticket after too many rounds in an
     /// hour. Two programs that answer each other would otherwise never stop.
     fn count_round(&mut self, thread: Thread) -> Result<()> {
-        let (now, max_rounds) = (Timestamp::now(), self.desk.policy.max_rounds);
+        let (now, max_rounds) = (Timestamp::now(), self.runner.policy.max_rounds);
         self.ticket
             .rounds
             .retain(|round| now.duration_since(*round) < SignedDuration::from_hours(1));

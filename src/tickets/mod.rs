@@ -66,7 +66,7 @@ pub trait Tracker: Send + Sync {
         since: Timestamp,
     ) -> impl Future<Output = Sent<bool>> + Send;
     /// Adds a reaction. This must be safe to repeat.
-    fn react(&self, anchor: &str, reaction: Reaction) -> impl Future<Output = Sent> + Send;
+    fn react(&self, reaction_target: &str, reaction: Reaction) -> impl Future<Output = Sent> + Send;
     fn quota(&self) -> Option<Quota>;
 }
 
@@ -180,7 +180,7 @@ impl Tickets {
         new
     }
 
-    pub fn desks(&self) -> Vec<Arc<ProjectRunner>> {
+    pub fn runners(&self) -> Vec<Arc<ProjectRunner>> {
         lock(&self.runners).clone()
     }
 
@@ -188,7 +188,7 @@ impl Tickets {
     fn runner_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
         let found = name.rsplit_once('#').and_then(|(project, number)| {
             let runner =
-                self.desks().into_iter().find(|runner| runner.policy.project == project)?;
+                self.runners().into_iter().find(|runner| runner.policy.project == project)?;
             Some((runner, number.parse().ok()?))
         });
         found.ok_or_else(|| no_ticket(name))
@@ -219,7 +219,7 @@ impl ProjectRunner {
         self.context.store.source_tx(&self.policy.project, work)
     }
 
-    pub fn contact(&self) -> TrackerStatus {
+    pub fn status(&self) -> TrackerStatus {
         let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
         let (warning, quota) = (lock(&self.warning).clone(), *lock(&self.quota));
         TrackerStatus { last_good_poll: last_success, error, warning, post_error, quota }

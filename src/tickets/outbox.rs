@@ -76,9 +76,9 @@ impl ProjectRunner {
                 return source_tx.reschedule(post.id, tries, None);
             };
             let dropped = retry == Retry::Never
-                && (matches!(post.deed, PostAction::React { .. })
+                && (matches!(post.action, PostAction::React { .. })
                     || post.created_at + DROP_AFTER < Timestamp::now());
-            if error.kind == ErrorKind::NotFound && matches!(post.deed, PostAction::Say { .. }) {
+            if error.kind == ErrorKind::NotFound && matches!(post.action, PostAction::Say { .. }) {
                 lock(&self.missing).insert(post.ticket);
             }
             let outcome = if dropped { "dropped" } else { "failed" };
@@ -92,10 +92,10 @@ impl ProjectRunner {
 }
 
 async fn send(tracker: &impl Tracker, post: &Post) -> Sent {
-    match &post.deed {
-        PostAction::React { anchor, reaction } => {
+    match &post.action {
+        PostAction::React { reaction_target, reaction } => {
             hooks::at("before_react").await;
-            tracker.react(anchor, *reaction).await
+            tracker.react(reaction_target, *reaction).await
         }
         PostAction::Say { thread, body } => {
             let marker = format!("{MARKER}{} -->", post.marker);

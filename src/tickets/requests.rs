@@ -12,7 +12,7 @@ use crate::model::{
 impl Tickets {
     /// The name of the ticket whose worktree contains `folder`, or else of the ticket whose agent
     /// has the session mark `mark`.
-    pub fn at(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
+    pub fn name_for_caller(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
             (self.context.settings(), self.context.store.named_sessions()?);
         named_sessions.retain(|named_session| self.runner_of(&named_session.name).is_ok());
@@ -69,7 +69,7 @@ impl Tickets {
     /// open tickets.
     pub fn replay(&self, name: Option<&str>) -> Result<Vec<(String, TicketInput)>> {
         let mut replayed = Vec::new();
-        for runner in self.desks() {
+        for runner in self.runners() {
             runner.source_tx(|source_tx| {
                 let mut tickets = source_tx.tickets()?;
                 tickets.retain(|ticket| {
@@ -90,7 +90,7 @@ impl Tickets {
     pub fn resend(&self, name: &str, of: &MessageId, message: &Message) -> Result<MessageId> {
         let (runner, number) = self.runner_of(name)?;
         let id = runner.update_ticket(number, |ticket_tx| {
-            let mut given_up = ticket_tx.remarks(&[TicketInputState::Lost, TicketInputState::Doubtful])?.into_iter();
+            let mut given_up = ticket_tx.inputs(&[TicketInputState::Lost, TicketInputState::Doubtful])?.into_iter();
             let input = given_up.find(|input| input.message.as_ref() == Some(of)).ok_or_else(|| {
                 ErrorKind::Refused
                     .because(format!("message {of} is not the last try of a comment that {name} has given up on"))
@@ -105,7 +105,7 @@ impl Tickets {
 
 impl TicketTx<'_> {
     fn replay(&mut self) -> Result<Vec<TicketInput>> {
-        let lost = self.remarks(&[TicketInputState::Lost])?;
+        let lost = self.inputs(&[TicketInputState::Lost])?;
         for input in &lost {
             self.log(EventKind::TicketComment, "stored", "replayed", &input.link)?;
             self.requeue(input.clone())?;

@@ -12,7 +12,7 @@ use crate::store::{NewEvent, SourceTx};
 use crate::watch::LiveSession;
 
 pub struct TicketTx<'a> {
-    pub desk: &'a ProjectRunner,
+    pub runner: &'a ProjectRunner,
     pub source_tx: &'a SourceTx<'a>,
     pub ticket: Ticket,
 }
@@ -20,12 +20,12 @@ pub struct TicketTx<'a> {
 impl<'a> TicketTx<'a> {
     /// Runs `work` on the ticket, and stores the ticket if `work` has changed it.
     pub fn open<T>(
-        desk: &'a ProjectRunner,
+        runner: &'a ProjectRunner,
         source_tx: &'a SourceTx<'a>,
         ticket: Ticket,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut ticket_tx = Self { desk, source_tx, ticket: ticket.clone() };
+        let mut ticket_tx = Self { runner, source_tx, ticket: ticket.clone() };
         let result = work(&mut ticket_tx)?;
         if ticket_tx.ticket != ticket {
             source_tx.put_ticket(&ticket_tx.ticket)?;
@@ -51,15 +51,15 @@ impl<'a> TicketTx<'a> {
     pub fn agent(&self) -> Result<Option<Arc<LiveSession>>> {
         Ok(self
             .named_session()?
-            .and_then(|named_session| self.desk.watcher.get(named_session.session?)))
+            .and_then(|named_session| self.runner.watcher.get(named_session.session?)))
     }
 
-    pub fn remarks(&self, fates: &[TicketInputState]) -> Result<Vec<TicketInput>> {
-        self.source_tx.remarks(self.ticket.number, fates, None)
+    pub fn inputs(&self, states: &[TicketInputState]) -> Result<Vec<TicketInput>> {
+        self.source_tx.inputs(self.ticket.number, states, None)
     }
 
-    pub fn count(&self, fates: &[TicketInputState]) -> Result<u32> {
-        self.source_tx.count(self.ticket.number, fates)
+    pub fn count(&self, states: &[TicketInputState]) -> Result<u32> {
+        self.source_tx.count_inputs(self.ticket.number, states)
     }
 
     /// Makes an input due again, and resets its count of tries.
@@ -67,8 +67,8 @@ impl<'a> TicketTx<'a> {
         if let Some(message) = &input.message {
             self.source_tx.dismiss_notices(message)?;
         }
-        self.source_tx.put_remark(&TicketInput {
-            fate: TicketInputState::Due,
+        self.source_tx.update_input(&TicketInput {
+            state: TicketInputState::Due,
             tries: 0,
             message: None,
             ..input
@@ -95,44 +95,44 @@ impl<'a> TicketTx<'a> {
         self.post(None, Priority::Usual, thread, body)
     }
 
-    pub fn react(&self, anchor: Option<&str>, reaction: Reaction) -> Result<()> {
-        anchor.map_or(Ok(()), |anchor| {
-            let deed = PostAction::React { anchor: anchor.to_owned(), reaction };
-            self.source_tx.post(self.ticket.number, None, Priority::Usual, &deed)
+    pub fn react(&self, reaction_target: Option<&str>, reaction: Reaction) -> Result<()> {
+        reaction_target.map_or(Ok(()), |reaction_target| {
+            let action = PostAction::React { reaction_target: reaction_target.to_owned(), reaction };
+            self.source_tx.post(self.ticket.number, None, Priority::Usual, &action)
         })
     }
 
     pub fn log(
         &self,
         kind: EventKind,
-        meant: &str,
+        intended: &str,
         outcome: &str,
         why: impl ToString,
     ) -> Result<()> {
-        self.source_tx.log(&self.ticket.name(), &NewEvent::action(kind, meant, outcome, why))
+        self.source_tx.log(&self.ticket.name(), &NewEvent::action(kind, intended, outcome, why))
     }
 
     /// Marks the inputs as given up, and queues one comment about all of them. The comment is
     /// posted only after the transaction has committed.
     pub fn give_up(
         &self,
-        remarks: Vec<TicketInput>,
+        inputs: Vec<TicketInput>,
         tries: u32,
         loss: LossKind,
         cause: Cause,
     ) -> Result<()> {
-        let fate = if loss == LossKind::NeverSeen {
+        let state = if loss == LossKind::NeverSeen {
             TicketInputState::Lost
         } else {
             TicketInputState::Doubtful
         };
-        let links: Vec<_> = remarks.iter().map(|input| input.link.clone()).collect();
+        let links: Vec<_> = inputs.iter().map(|input| input.link.clone()).collect();
         let thread =
-            if let [only] = &remarks[..] { only.thread } else { self.ticket.issue_thread() };
-        for input in remarks {
+            if let [only] = &inputs[..] { only.thread } else { self.ticket.issue_thread() };
+        for input in inputs {
             let why = format!("{}, after {tries} tries: {}", input.link, cause.describe());
-            self.log(EventKind::TicketGiveUp, "delivered", &fate.to_string(), why)?;
-            self.source_tx.put_remark(&TicketInput { fate, ..input })?;
+            self.log(EventKind::TicketGiveUp, "delivered", &state.to_string(), why)?;
+            self.source_tx.update_input(&TicketInput { state, ..input })?;
         }
         self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, loss, cause))
     }

@@ -37,7 +37,7 @@ impl WriteMark {
 pub struct Buffer(String);
 
 impl Buffer {
-    pub fn mint() -> Self {
+    pub fn generate() -> Self {
         Self(format!("ackmux{}", random_word(10)))
     }
 }

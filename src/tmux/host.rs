@@ -121,14 +121,14 @@ impl Tmux {
         })
     }
 
-    pub async fn mark(&self, pane: &PaneAddress, tag: &str) -> Result<(), TmuxError> {
+    pub async fn tag(&self, pane: &PaneAddress, tag: &str) -> Result<(), TmuxError> {
         let id = pane.id.to_string();
         let set = format!("set-option -p -t {id} {TAG_OPTION} {tag}");
         self.run(&["if-shell", "-F", "-t", &id, &is_same_pane(pane), &set], &[]).await.map(drop)
     }
 
     /// Lists the panes that have a named session's tag.
-    pub async fn marked(&self, tag: &str) -> Result<Vec<PaneListing>, TmuxError> {
+    pub async fn panes_with_tag(&self, tag: &str) -> Result<Vec<PaneListing>, TmuxError> {
         self.panes_where(&equal(&format!("#{{{TAG_OPTION}}}"), tag)).await
     }
 
@@ -167,7 +167,7 @@ impl Tmux {
 
     /// Whether any client, even a read-only client, is attached to a tmux session that contains the
     /// pane.
-    pub async fn is_attended(&self, id: PaneId) -> Result<bool, TmuxError> {
+    pub async fn has_attached_client(&self, id: PaneId) -> Result<bool, TmuxError> {
         let pane_filter = equal("#{pane_id}", &id.to_string());
         let output = self
             .run(&["list-panes", "-a", "-f", &pane_filter, "-F", "#{session_attached}"], &[])

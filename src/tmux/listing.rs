@@ -73,7 +73,7 @@ impl PaneListing {
 
     /// Returns the three flags that keep input from reaching the pane: dead, in a mode, and input
     /// off.
-    pub fn holds(&self) -> [bool; 3] {
+    pub fn input_blockers(&self) -> [bool; 3] {
         [self.dead, self.in_mode, self.input_off]
     }
 }

@@ -72,7 +72,7 @@ pub fn classify(signals: &Signals) -> Classification {
         (Blocked, Some(Reason::Dialog))
     } else if let Some(Activity::Waiting { .. }) = activity {
         (Blocked, Some(Reason::Dialog))
-    } else if reading.calling {
+    } else if reading.title_needs_person {
         evidence.push("the pane's title says that the agent needs a person".to_owned());
         (Blocked, Some(Reason::Dialog))
     } else if working.is_some() || activity == Some(&Activity::Busy) {
@@ -89,7 +89,7 @@ pub fn classify(signals: &Signals) -> Classification {
         // The agent accepts a prompt but is not idle, because stopping it now would cut off its
         // subagents.
         (Working, reading.input.is_none().then_some(Reason::NotSettled))
-    } else if activity != Some(&Activity::Idle) && !reading.at_rest && !signals.settled {
+    } else if activity != Some(&Activity::Idle) && !reading.title_says_idle && !signals.settled {
         evidence.push("the screen is still changing".to_owned());
         (if signals.redrawing { Idle } else { Working }, Some(Reason::NotSettled))
     } else if reading.input.is_none() {

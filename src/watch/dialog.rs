@@ -22,7 +22,7 @@ impl DialogTracker {
     pub fn follow(&mut self, menu: Option<Menu>, status: Option<&Status>) -> Option<Dialog> {
         let known = self.0.take();
         let menu = menu?;
-        let essence = menu.essence();
+        let essence = menu.identity();
         let waiting = status.filter(|status| matches!(status.activity, Activity::Waiting { .. }));
         let stamp = waiting.map(|status| status.stamp);
         // The status file lags behind the screen, so a dialog's first stamp may arrive late. Only a

@@ -51,7 +51,7 @@ impl LimitTracker {
         let fresh = || {
             let NoticeContext { saw_it_appear, zone, retry } = context();
             let named = found.and_then(|reset| {
-                reset.moment(
+                reset.ends_at(
                     now,
                     if saw_it_appear { MAX_AGE_IF_SEEN } else { MAX_AGE_IF_FOUND },
                     zone,

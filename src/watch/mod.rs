@@ -68,7 +68,7 @@ impl Watcher {
 
     /// Builds a session for an agent that has exited, to give access to its profile and transcript.
     /// The session is not watched.
-    pub fn ended(&self, id: SessionId, session: AgentRun) -> Result<Arc<LiveSession>> {
+    pub fn exited_session(&self, id: SessionId, session: AgentRun) -> Result<Arc<LiveSession>> {
         let profile = self.context.settings().profiles.get(&session.profile)?;
         Ok(Arc::new(
             LiveSession::new(Arc::clone(&self.context), id, session, profile, Arc::default())
@@ -88,10 +88,10 @@ impl Watcher {
     }
 
     /// Returns the sessions on one tmux server that have not exited.
-    pub fn on(&self, socket: &Path) -> Vec<Arc<LiveSession>> {
+    pub fn on_server(&self, socket: &Path) -> Vec<Arc<LiveSession>> {
         let registry = self.registry();
         let here =
-            |live: &&Arc<LiveSession>| live.session.pane.socket == socket && !live.has_exited();
+            |live: &&Arc<LiveSession>| live.run.pane.socket == socket && !live.has_exited();
         registry.sessions.values().filter(here).cloned().collect()
     }
 
@@ -101,7 +101,7 @@ impl Watcher {
         let registry = self.registry();
         // Compare the pane id first, which cheaply rules out nearly every session.
         let here = |live: &&Arc<LiveSession>| {
-            live.session.pane.id == pane.id && live.session.pane == *pane && !live.has_exited()
+            live.run.pane.id == pane.id && live.run.pane == *pane && !live.has_exited()
         };
         registry.sessions.values().filter(here).cloned().collect()
     }
@@ -114,7 +114,7 @@ impl Watcher {
         began: CaptureTime,
         listings: &[PaneListing],
     ) {
-        let (tmux, sessions) = (self.context.tmux(socket), self.on(socket));
+        let (tmux, sessions) = (self.context.tmux(socket), self.on_server(socket));
         poll::update(&tmux, &sessions, began, listings).await;
         // One capture cannot show whether a screen is still changing, so wait and capture again.
         let unsettled = sessions.iter().filter_map(|live| live.time_to_settle());
@@ -128,14 +128,14 @@ impl Watcher {
     pub async fn refresh_all(&self) {
         let sockets: Vec<_> = self.registry().loops.keys().cloned().collect();
         let poll_server = async |socket: &PathBuf| {
-            poll::poll_once(&self.context.tmux(socket), &self.on(socket)).await
+            poll::poll_once(&self.context.tmux(socket), &self.on_server(socket)).await
         };
         join_all(sockets.iter().map(poll_server)).await;
     }
 
     /// Updates the sessions of a tmux server that has not answered.
-    pub fn lost(&self, socket: &Path, failure: &TmuxError) {
-        poll::on_failure(&self.on(socket), CaptureTime::now(), failure);
+    pub fn on_tmux_failure(&self, socket: &Path, failure: &TmuxError) {
+        poll::on_failure(&self.on_server(socket), CaptureTime::now(), failure);
     }
 
     /// Removes exited sessions, and returns whether this server still has a session. If not, also
@@ -148,7 +148,7 @@ impl Watcher {
         finished.retain(|live| live.is_finished());
         let mut registry = self.registry();
         registry.sessions.retain(|_, live| !finished.iter().any(|other| Arc::ptr_eq(other, live)));
-        let any = registry.sessions.values().any(|live| live.session.pane.socket == socket);
+        let any = registry.sessions.values().any(|live| live.run.pane.socket == socket);
         if !any {
             registry.loops.remove(socket);
         }

@@ -21,12 +21,12 @@ pub async fn run(watcher: Arc<Watcher>, socket: PathBuf, wake: Arc<Notify>) {
     let mut last_full_poll = Instant::now();
     while watcher.prune(&socket) {
         let rest = SLOW_POLL.saturating_sub(last_full_poll.elapsed());
-        if watcher.on(&socket).iter().any(|live| live.needs_fast_poll()) {
+        if watcher.on_server(&socket).iter().any(|live| live.needs_fast_poll()) {
             tokio::time::sleep(FAST_POLL).await;
         } else if tokio::time::timeout(rest, wake.notified()).await.is_ok() {
             continue;
         }
-        let mut sessions = watcher.on(&socket);
+        let mut sessions = watcher.on_server(&socket);
         if last_full_poll.elapsed() >= SLOW_POLL {
             last_full_poll = Instant::now();
         } else {
@@ -58,10 +58,10 @@ pub async fn update(
     let listings: HashMap<_, _> =
         listings.iter().map(|listing| (listing.address.id, listing)).collect();
     let is_stale = |live: &&Arc<LiveSession>| {
-        !live.is_capture_current(began, listings.get(&live.session.pane.id).copied())
+        !live.is_capture_current(began, listings.get(&live.run.pane.id).copied())
     };
     let stale: Vec<_> = sessions.iter().filter(is_stale).collect();
-    let ids: Vec<_> = stale.iter().map(|live| live.session.pane.id).collect();
+    let ids: Vec<_> = stale.iter().map(|live| live.run.pane.id).collect();
     let began = CaptureTime::now();
     match tmux.capture(&ids).await {
         Ok(captures) if captures.len() == stale.len() => {

@@ -10,7 +10,7 @@ use crate::tmux::PaneState;
 /// Whether a write to the pane could reach the agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reachability {
-    Here,
+    Reachable,
     /// The agent is alive, but a write would not reach it now.
     Held(Reason),
     Gone,
@@ -20,7 +20,7 @@ pub enum Reachability {
 #[derive(Debug, Clone)]
 pub struct Snapshot {
     pub state: SessionState,
-    pub presence: Reachability,
+    pub reachability: Reachability,
     /// Why the agent is not ready for a prompt. Text in the input box does not count here.
     pub obstacle: Option<Reason>,
     pub limit: Option<Limit>,
@@ -32,7 +32,7 @@ pub struct Snapshot {
     pub pane: Option<PaneState>,
     /// The screen as tmux captured it, with its escape sequences.
     pub capture: Arc<str>,
-    pub reading: Arc<ParsedScreen>,
+    pub parsed: Arc<ParsedScreen>,
     /// The reasons for `state`, as sentences for a person.
     pub evidence: Vec<String>,
 }
@@ -43,11 +43,11 @@ impl Snapshot {
         let (state, obstacle) = match presence {
             Reachability::Gone => (SessionState::Exited, Reason::AgentExited),
             Reachability::Held(reason) => (SessionState::Unknown, reason),
-            Reachability::Here => (SessionState::Unknown, Reason::NotSettled),
+            Reachability::Reachable => (SessionState::Unknown, Reason::NotSettled),
         };
         Self {
             state,
-            presence,
+            reachability: presence,
             obstacle: Some(obstacle),
             limit: None,
             dialog: None,
@@ -55,7 +55,7 @@ impl Snapshot {
             typing: false,
             pane: None,
             capture: Arc::default(),
-            reading: Arc::default(),
+            parsed: Arc::default(),
             evidence: vec![evidence.into()],
         }
     }
@@ -73,9 +73,9 @@ impl Snapshot {
 
     /// If nothing on the screen is recognised, returns the facts that a person needs to fix the
     /// profile.
-    pub fn unread(&self) -> Vec<String> {
+    pub fn unrecognised_screen_facts(&self) -> Vec<String> {
         let unread =
-            self.reading.input.is_none() && self.dialog.is_none() && self.reading.mode.is_none();
+            self.parsed.input.is_none() && self.dialog.is_none() && self.parsed.mode.is_none();
         let Some(pane) = self.pane.as_ref().filter(|_| unread) else {
             return Vec::new();
         };
@@ -94,8 +94,8 @@ impl Snapshot {
     /// limit alone is no obstacle.
     pub fn obstacle_to_commands(&self) -> Option<Reason> {
         match self.obstacle {
-            Some(Reason::Limited) if self.dialog.is_none() && self.reading.input.is_some() => {
-                self.reading.working_footer.as_ref().map(|_| Reason::Busy)
+            Some(Reason::Limited) if self.dialog.is_none() && self.parsed.input.is_some() => {
+                self.parsed.working_footer.as_ref().map(|_| Reason::Busy)
             }
             obstacle => obstacle,
         }
@@ -104,7 +104,7 @@ impl Snapshot {
     /// Whether the text in the box may be the agent's suggestion. Without colours, a suggestion
     /// looks like a draft.
     pub fn may_show_suggestion(&self) -> bool {
-        self.reading.input.as_ref().is_some_and(|input| input.doubtful)
+        self.parsed.input.as_ref().is_some_and(|input| input.may_be_suggestion)
     }
 
     /// When a person last pressed a key in the pane.
@@ -119,10 +119,10 @@ impl Snapshot {
 
     /// Whether the two snapshots differ in a way that could change a delivery's decision.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
-        let key_fields = |s: &Self| (s.state, s.presence, s.obstacle, s.typing, s.limit);
+        let key_fields = |s: &Self| (s.state, s.reachability, s.obstacle, s.typing, s.limit);
         key_fields(self) != key_fields(other)
             || self.dialog != other.dialog
-            || self.reading.input != other.reading.input
-            || self.reading.mode != other.reading.mode
+            || self.parsed.input != other.parsed.input
+            || self.parsed.mode != other.parsed.mode
     }
 }

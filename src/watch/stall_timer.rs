@@ -30,7 +30,7 @@ pub struct StallTimer {
 
 /// Whether work is expected of the session: it has a pending message or a running turn of ours. A
 /// named session also counts whenever it is busy, because no person is watching its pane.
-pub fn owes(row: &SessionRow, snapshot: &Snapshot) -> bool {
+pub fn is_work_expected(row: &SessionRow, snapshot: &Snapshot) -> bool {
     let working = snapshot.obstacle == Some(Reason::Busy);
     row.running || row.pending > 0 || (working && row.named_session.is_some())
 }
@@ -45,12 +45,12 @@ impl StallTimer {
         let transcript = live.transcript().filter(|_| snapshot.state != SessionState::Idle);
         let extent = transcript
             .zip(row.conversation.as_ref())
-            .map(|(transcript, name)| transcript.extent(name));
+            .map(|(transcript, name)| transcript.end_offset(name));
         let moved = self.last_progress.replace((self.screen_hash, extent, snapshot.state))
             != self.last_progress;
         self.quiet = if moved { Duration::ZERO } else { self.quiet + passed };
         self.overdue =
-            if moved || !owes(row, &snapshot) { Duration::ZERO } else { self.overdue + passed };
+            if moved || !is_work_expected(row, &snapshot) { Duration::ZERO } else { self.overdue + passed };
     }
 }
 

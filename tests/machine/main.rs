@@ -70,23 +70,23 @@ fn deliver(setup: &Rc<Setup>, script: &Script) -> (Option<Verdict>, World) {
     let mut writes = script.writes.iter().copied();
     while world.now < CALM {
         let before = machine.clone();
-        let probes = machine.progress().flight.map_or(0, |flight| flight.probes);
+        let probes = machine.progress().current_attempt.map_or(0, |flight| flight.probes);
         let restart =
             |machine: &Machine| Machine::new(plan.clone(), machine.progress().clone(), world.now);
-        let mut nap = Duration::from_millis(3);
+        let mut recheck_after = Duration::from_millis(3);
         let view = world.view(probes);
         match machine.step(world.now, &view) {
-            Action::Settle(verdict) => return (Some(verdict), world),
+            Action::Finish(verdict) => return (Some(verdict), world),
             Action::Recorded => return (Some(Verdict::Delivered(Proof::Transcript)), world),
             Action::Requeue(_) => machine = restart(&machine),
-            Action::Wait { nap: wanted, .. } => {
+            Action::Wait { recheck_after: wanted, .. } => {
                 world.paste_unseen &= !matches!(view.shown, BoxContent::Ours(_));
-                nap = nap.max(wanted.min(Duration::from_millis(250)))
+                recheck_after = recheck_after.max(wanted.min(Duration::from_millis(250)))
             }
             Action::Write(write) => match writes.next().unwrap_or(Luck::Good) {
                 Luck::Good => {
                     // Leads from before a first Enter are dropped.
-                    let first = before.progress().flight.is_none_or(|flight| !flight.live_submit);
+                    let first = before.progress().current_attempt.is_none_or(|flight| !flight.enter_pending);
                     world.neighbour_s_record &=
                         !(first && matches!(write, Write::Paste | Write::Submit));
                     world.write(write);
@@ -99,7 +99,7 @@ fn deliver(setup: &Rc<Setup>, script: &Script) -> (Option<Verdict>, World) {
                 }
             },
         }
-        world.pass(nap);
+        world.pass(recheck_after);
     }
     (None, world)
 }
@@ -175,7 +175,7 @@ fn write_under_a_list(until: Duration) -> (Write, Duration) {
     let mut world = World::new(&setup, &[]);
     let mut machine = Machine::new(plan, Progress::default(), world.now);
     while world.now < CALM {
-        let view = Observation { completes: world.now < until, ..world.view(0) };
+        let view = Observation { would_run_other_command: world.now < until, ..world.view(0) };
         match machine.step(world.now, &view) {
             Action::Write(Write::Paste) => world.write(Write::Paste),
             Action::Write(write) => return (write, world.now),

@@ -44,7 +44,7 @@ impl Setup {
     /// The plan that a delivery makes for a message with those options.
     pub fn plan(&self, options: SendOptions) -> Plan {
         Plan {
-            manner: SendOptions { steer: options.steer && self.profile.steer, ..options },
+            options: SendOptions { steer: options.steer && self.profile.steer, ..options },
             proof: self.proof,
             plain_prompt: self.has_plain_prompt(),
             has_hooks: self.profile.signs.blocked_by_hook.is_some() && !options.command,
@@ -76,7 +76,7 @@ impl Setup {
     pub fn compare(&self, prompt: &str) -> Match {
         if self.prepared.is_recorded_as(prompt) {
             Match::Whole
-        } else if self.prepared.has_trace_in(prompt) {
+        } else if self.prepared.has_fragment_in(prompt) {
             Match::Trace
         } else {
             Match::Nothing

@@ -179,26 +179,26 @@ impl World {
         let busy = self.working || self.is_taking_a_prompt();
         let work = if setup.has_plain_prompt() { Reason::NotSettled } else { Reason::Busy };
         Observation {
-            presence: match (self.dead, self.copy_mode) {
+            reachability: match (self.dead, self.copy_mode) {
                 (true, _) => Reachability::Gone,
                 (_, true) => Reachability::Held(Reason::CopyMode),
-                _ => Reachability::Here,
+                _ => Reachability::Reachable,
             },
             obstacle: self.dialog.then_some(Reason::Dialog).or(busy.then_some(work)),
             shown,
             echoed: self.unnamed && self.prompts.iter().any(|p| p.contains(setup.text)),
-            followed,
+            has_text_after_ours: followed,
             typing: self.key_at.is_some_and(|at| self.now < at + TYPING),
             key_at: self.key_at.map(|at| at.as_secs() as i64),
             dialog_focused: self.dialog,
-            behind: false,
+            must_wait_in_queue: false,
             refusal: None,
             preparing: false,
             screen_proof_after: None,
             evidence: self.evidence(),
             cursor: self.cursor,
             probe_on_other_line: false,
-            completes: false,
+            would_run_other_command: false,
             cancel: self.cancel,
             expired: self.expired,
         }
@@ -212,15 +212,15 @@ impl World {
     fn evidence(&self) -> Evidence {
         let written = self.records.iter().filter(|(at, _)| *at <= self.now || self.dead);
         let has = |wanted| written.clone().any(|(_, found)| *found == wanted);
-        let glued = has(Match::Trace);
+        let has_added_text = has(Match::Trace);
         if self.setup().proof == Proof::Screen {
             Evidence::None
         } else if has(Match::Whole) && !self.unnamed {
             Evidence::Recorded
         } else if has(Match::Whole) || self.neighbour_s_record {
-            Evidence::Lead { wait: Duration::ZERO, bound: false, glued }
-        } else if glued {
-            Evidence::Trace
+            Evidence::Candidate { wait: Duration::ZERO, in_last_conversation: false, has_added_text }
+        } else if has_added_text {
+            Evidence::PartialMatch
         } else {
             Evidence::None
         }

@@ -15,7 +15,7 @@ async fn look(rig: &Rig) -> PaneState {
 }
 
 async fn enter(rig: &Rig, seen: &PaneState) -> WriteResult {
-    client(rig).press(seen, &Buffer::mint(), "\r").await
+    client(rig).press(seen, &Buffer::generate(), "\r").await
 }
 
 #[tokio::test]
@@ -34,7 +34,7 @@ async fn a_fence_refuses_an_older_write_and_tells_whether_it_was_made() {
     let rig = Rig::default();
     let _agent = rig.stand_in("api");
     let fence =
-        async |seen: &PaneState| client(&rig).fence(&seen.address, &Buffer::mint()).await.unwrap();
+        async |seen: &PaneState| client(&rig).fence(&seen.address, &Buffer::generate()).await.unwrap();
     let seen = look(&rig).await;
     assert!(fence(&seen).await.same_write(&seen.mark));
     assert_eq!(enter(&rig, &seen).await, WriteResult::Refused);
@@ -69,6 +69,6 @@ async fn looking_at_or_writing_to_a_pane_that_is_gone_leaves_the_server_alive() 
     rig.tmux(&["kill-pane", "-t", &agent.id]);
     assert!(client(&rig).capture(&[seen.address.id]).await.is_err());
     assert_ne!(enter(&rig, &seen).await, WriteResult::Written);
-    assert!(client(&rig).fence(&seen.address, &Buffer::mint()).await.is_err());
+    assert!(client(&rig).fence(&seen.address, &Buffer::generate()).await.is_err());
     assert_eq!(client(&rig).panes().await.unwrap().len(), 1);
 }

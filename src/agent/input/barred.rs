@@ -68,8 +68,8 @@ pub(in crate::agent) fn find(style: &Barred, screen: &Screen) -> Option<FoundBox
         text: if hinted { String::new() } else { text },
         empty,
         rows,
-        handled: !empty && (other_mode || y + 1 < gap),
-        doubtful: false,
+        edited_by_person: !empty && (other_mode || y + 1 < gap),
+        may_be_suggestion: false,
         ..InputBox::default()
     };
     Some(FoundBox { input, top, bottom: span.end - 1, may_be_cut: rows >= style.scrolls_at })

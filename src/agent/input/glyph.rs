@@ -43,10 +43,10 @@ pub(in crate::agent) fn find(style: &Glyph, screen: &Screen) -> Option<FoundBox>
         text: if hinted { String::new() } else { typed.join("\n") },
         empty,
         rows: rows.len(),
-        cut,
-        above: 0,
-        handled: !empty && (other_mode || more_below || y + 1 < end),
-        doubtful: false,
+        start_hidden: cut,
+        hidden_rows: 0,
+        edited_by_person: !empty && (other_mode || more_below || y + 1 < end),
+        may_be_suggestion: false,
     };
     let may_be_cut = style.scrolls_at.is_some_and(|limit| rows.len() >= limit);
     Some(FoundBox {

@@ -45,7 +45,7 @@ pub fn from_row(style: &Line, screen: &Screen, first: usize) -> Option<InputBox>
 /// Returns the input on the assumption that its prompt has scrolled off the top of the screen.
 pub fn scrolled(style: &Line, screen: &Screen) -> Option<InputBox> {
     let prefix = found(&style.continuation, &screen.rows[0].text).unwrap_or_default();
-    span(style, screen, 0, prefix).map(|input| InputBox { cut: true, ..input })
+    span(style, screen, 0, prefix).map(|input| InputBox { start_hidden: true, ..input })
 }
 
 fn span(style: &Line, screen: &Screen, first: usize, prompt: &str) -> Option<InputBox> {

@@ -14,15 +14,15 @@ pub struct InputBox {
     pub empty: bool,
     pub rows: usize,
     /// The start of the text has scrolled out of sight.
-    pub cut: bool,
+    pub start_hidden: bool,
     /// How many rows have scrolled out of sight above, if the agent shows that number.
-    pub above: usize,
+    pub hidden_rows: usize,
     /// A person has been editing: the box is in another mode, or the caret is not on the last row.
     /// A paste by ackmux causes neither.
-    pub handled: bool,
+    pub edited_by_person: bool,
     /// The text may be a suggestion and not a draft. A screen without colour does not show the
     /// difference.
-    pub doubtful: bool,
+    pub may_be_suggestion: bool,
 }
 
 /// An input box and its position on the screen.

@@ -56,12 +56,12 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
         text,
         empty,
         rows: rows.len(),
-        cut,
-        above: more_above
+        start_hidden: cut,
+        hidden_rows: more_above
             .and_then(|count| count.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok())
             .unwrap_or(0),
-        handled: !empty && (other_mode || more_below || (y + 1 < bottom && !hinted)),
-        doubtful: colourless && !empty,
+        edited_by_person: !empty && (other_mode || more_below || (y + 1 < bottom && !hinted)),
+        may_be_suggestion: colourless && !empty,
     };
     // A capture ends in a newline, and so has one row more than the pane.
     let max_rows =

@@ -44,7 +44,7 @@ pub struct Menu {
     pub first_number: Option<usize>,
     pub focus: Focus,
     /// Part of the dialog has scrolled out of sight.
-    pub cut: bool,
+    pub partly_hidden: bool,
     /// The dialog shows a note on the selected option in place of the question.
     pub shows_option_note: bool,
 }
@@ -56,7 +56,7 @@ impl Menu {
 
     /// Returns this dialog with `all` of its options. The visible options are a consecutive part of
     /// `all`, which may wrap around from the last option to the first.
-    pub fn among(&self, all: &[DialogOption]) -> Self {
+    pub fn with_all_options(&self, all: &[DialogOption]) -> Self {
         let start = |(shown, option): (usize, &DialogOption)| {
             Some(
                 all.iter().position(|known| known.label == option.label)? + all.len()
@@ -76,7 +76,7 @@ impl Menu {
 
     /// Returns a text that identifies the dialog. The text stays the same when the pointer moves, a
     /// field is filled in or the pane is resized.
-    pub fn essence(&self) -> String {
+    pub fn identity(&self) -> String {
         // Keep punctuation, because `./build` is not `/build`. But drop marks at the start of a
         // row, which may be a pointer or a frame.
         let rows = self.detail.lines().map(|row| row.trim_start_matches([' ', '>', '*', '|']));
@@ -105,7 +105,7 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
         options,
         first_number: None,
         focus: Focus::Signature { matched: matched.as_str().to_owned(), keys },
-        cut: false,
+        partly_hidden: false,
         shows_option_note: false,
     })
 }
@@ -175,7 +175,7 @@ pub(super) fn by_structure(
         options,
         first_number,
         focus,
-        cut,
+        partly_hidden: cut,
     })
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use toml::{Table, Value};
 
 use super::Profile;
-use crate::config::{broken, read_toml};
+use crate::config::{invalid_file, read_toml};
 use crate::model::{ErrorKind, Result};
 
 const BUILT_IN: [(&str, &str); 5] = [
@@ -30,10 +30,10 @@ impl Profiles {
         let entries = match std::fs::read_dir(dir) {
             Ok(entries) => entries,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(profiles),
-            Err(error) => return Err(broken(dir, error)),
+            Err(error) => return Err(invalid_file(dir, error)),
         };
         for entry in entries {
-            let path = entry.map_err(|error| broken(dir, error))?.path();
+            let path = entry.map_err(|error| invalid_file(dir, error))?.path();
             let file = path.file_name().unwrap_or_default().to_string_lossy();
             let file = file.to_lowercase();
             let Some(name) = file.strip_suffix(".toml").filter(|n| !n.starts_with('.')) else {
@@ -43,11 +43,11 @@ impl Profiles {
             let mut table = match overrides.remove("extends") {
                 None => built_in(name).unwrap_or_default(),
                 Some(base) => (base.as_str().and_then(built_in))
-                    .ok_or_else(|| broken(&path, "`extends` must name a built-in profile"))?,
+                    .ok_or_else(|| invalid_file(&path, "`extends` must name a built-in profile"))?,
             };
             merge(&mut table, overrides);
             let added = profiles.add(name, table);
-            added.map_err(|error| broken(&path, error.to_string().trim().replace('\n', " ")))?;
+            added.map_err(|error| invalid_file(&path, error.to_string().trim().replace('\n', " ")))?;
         }
         Ok(profiles)
     }

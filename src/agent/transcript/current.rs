@@ -5,7 +5,7 @@ use std::io;
 
 use jiff::Timestamp;
 
-use super::{Latest, Ownership, Transcript};
+use super::{LatestPrompt, Ownership, Transcript};
 use crate::model::Turn;
 
 /// How many of the most recent conversations are compared with the screen.
@@ -86,7 +86,7 @@ impl Transcript {
 
     /// Returns a conversation's latest prompt, or `None` if the conversation has no prompt or is
     /// gone.
-    pub fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+    pub fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>> {
         self.reader.latest(conversation)
     }
 
@@ -96,7 +96,7 @@ impl Transcript {
     }
 
     /// Returns a number that changes whenever the conversation grows.
-    pub fn extent(&self, conversation: &str) -> u64 {
+    pub fn end_offset(&self, conversation: &str) -> u64 {
         self.reader.seek(conversation, None)
     }
 }

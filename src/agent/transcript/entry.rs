@@ -27,7 +27,7 @@ pub enum Activity {
 
 /// A conversation's latest prompt, and the state of that prompt's turn.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Latest {
+pub struct LatestPrompt {
     pub key: String,
     pub at: Option<Timestamp>,
     pub prompt: String,
@@ -55,7 +55,7 @@ pub enum Ownership {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
     pub conversation: String,
-    pub whose: Ownership,
+    pub ownership: Ownership,
     /// A permanent id for the record, which ensures that one record proves only one message.
     pub key: String,
     /// The key of the previous record, if the agent links its records.

@@ -199,7 +199,7 @@ impl Transcript {
                         conversation: id.clone(),
                         // The other process may receive the same text, so lower the ownership: the
                         // screen must then confirm the record.
-                        whose: if second_writer { whose.min(Ownership::Bound) } else { whose },
+                        ownership: if second_writer { whose.min(Ownership::Bound) } else { whose },
                         key: key.clone(),
                         parent: item.parent.clone(),
                         second_writer,

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use jiff::Timestamp;
 
-use super::{Item, Latest, Ownership, Reader, Record, Status, lines};
+use super::{Item, LatestPrompt, Ownership, Reader, Record, Status, lines};
 
 /// The most by which the timestamps of a file's lines can be out of order.
 const MAX_TIME_DISORDER: Duration = Duration::from_secs(60);
@@ -172,7 +172,7 @@ impl<J: JsonlReader> Reader for J {
         Ok(answer.map(|(_, text)| text))
     }
 
-    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+    fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>> {
         let Some(file) = self.file(conversation) else {
             return Ok(None);
         };
@@ -194,7 +194,7 @@ impl<J: JsonlReader> Reader for J {
             }
             ControlFlow::Continue(())
         })?;
-        Ok(found.map(|(key, at, prompt)| Latest {
+        Ok(found.map(|(key, at, prompt)| LatestPrompt {
             at,
             key: key.unwrap_or_else(|| format!("{conversation}:{offset}")),
             prompt,

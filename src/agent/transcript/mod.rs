@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-pub use entry::{Activity, Entry, Latest, Ownership, Record, Status};
+pub use entry::{Activity, Entry, LatestPrompt, Ownership, Record, Status};
 pub use follow::{Position, Transcript};
 
 use crate::model::AgentRun;
@@ -142,7 +142,7 @@ trait Reader: Send + Sync {
     fn last_reply(&self, conversation: &str) -> io::Result<Option<String>>;
 
     /// Returns the latest prompt, or `None` if the conversation has no prompt.
-    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>>;
+    fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>>;
 
     /// Returns the agent's own id for the conversation.
     fn id(&self, conversation: &str) -> Option<String>;

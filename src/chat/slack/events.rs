@@ -44,7 +44,7 @@ fn as_typed(text: &str) -> String {
     text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }
 
-fn spot(channel: &str, message: &Value) -> ChatRef {
+fn chat_ref(channel: &str, message: &Value) -> ChatRef {
     // A thread's first message belongs to the channel, and not to the thread.
     let thread = message["thread_ts"].as_str().filter(|thread| message["ts"] != *thread);
     ChatRef { chat: channel.to_owned(), thread: thread.map(str::to_owned) }
@@ -65,11 +65,11 @@ pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Incoming>
     };
     Some(Incoming {
         key: format!("{channel}/{}", string_of(&message["ts"])),
-        spot: spot(channel, message),
+        chat_ref: chat_ref(channel, message),
         message: string_of(&message["ts"]),
         user: ChatUser { id: user.to_owned(), name: user.to_owned() },
         at: time(&message["ts"])?,
-        what: IncomingKind::Text {
+        kind: IncomingKind::Text {
             direct: channel.starts_with('D') || text.contains(&mention),
             text: as_typed(text.strip_prefix(&mention).map_or(&text, str::trim_start)),
             files: message["files"].as_array().into_iter().flatten().map(attachment).collect(),
@@ -83,14 +83,14 @@ pub fn press(payload: &Value) -> Option<Incoming> {
         (&payload["actions"][0], &payload["user"], payload["channel"]["id"].as_str()?);
     Some(Incoming {
         key: format!("press/{channel}/{}", action["action_ts"].as_str()?),
-        spot: spot(channel, &payload["message"]),
+        chat_ref: chat_ref(channel, &payload["message"]),
         message: string_of(&payload["message"]["ts"]),
         user: ChatUser {
             id: user["id"].as_str()?.to_owned(),
             name: user["username"].as_str().or(user["id"].as_str())?.to_owned(),
         },
         at: Timestamp::now(),
-        what: IncomingKind::Press { data: action["value"].as_str()?.to_owned() },
+        kind: IncomingKind::Press { data: action["value"].as_str()?.to_owned() },
     })
 }
 

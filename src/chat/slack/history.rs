@@ -28,13 +28,13 @@ const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 
 /// The stored record of which messages have been received.
 #[derive(Serialize, Deserialize)]
-pub struct Mark {
+pub struct HistoryPosition {
     /// The time of the first connection. Earlier messages are never delivered.
     began: Timestamp,
     heard_until: Timestamp,
 }
 
-impl Mark {
+impl HistoryPosition {
     /// Records that the connection was working at the time `alive`, at most once in
     /// `SAVE_INTERVAL`.
     pub fn advance(&mut self, bridge: &Bridge, alive: Timestamp) -> Result<()> {
@@ -92,10 +92,10 @@ impl Reader<'_> {
         let mut messages = self.all("conversations.history", fields, "messages").await?;
         let with_new_replies =
             messages.iter().filter(|message| time(&message["latest_reply"]) > Some(since));
-        let bound = bound.iter().filter(|spot| spot.chat == channel);
+        let bound = bound.iter().filter(|chat_ref| chat_ref.chat == channel);
         let threads: BTreeSet<_> = with_new_replies
             .map(|message| string_of(&message["ts"]))
-            .chain(bound.filter_map(|spot| spot.thread.clone()))
+            .chain(bound.filter_map(|chat_ref| chat_ref.thread.clone()))
             .collect();
         for thread in threads {
             let fields = json!({"channel": channel, "ts": thread, "oldest": ts(since)});
@@ -107,10 +107,10 @@ impl Reader<'_> {
 
 /// Stores the messages that were missed. Returns `None` if part of the gap could not be read, so
 /// that the next connection reads the gap again.
-pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<Mark>> {
+pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<HistoryPosition>> {
     let (now, mut reader) = (Timestamp::now(), Reader { api, complete: true });
-    let earlier: Option<Mark> = bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
-    if let Some(Mark { began, heard_until }) = earlier {
+    let earlier: Option<HistoryPosition> = bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
+    if let Some(HistoryPosition { began, heard_until }) = earlier {
         let since = (heard_until - OVERLAP).max(began).max(now - MAX_AGE);
         let (bound, mut batch) = (bridge.bound_threads()?, Vec::new());
         let kinds = json!({"types": "public_channel,private_channel,im,mpim"});
@@ -127,7 +127,7 @@ pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<M
     if !reader.complete {
         return Ok(None);
     }
-    let mark = Mark { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
+    let mark = HistoryPosition { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
     bridge.source_tx(|source_tx| source_tx.save_state(STATE_KEY, &mark))?;
     Ok(Some(mark))
 }

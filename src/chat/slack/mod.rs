@@ -9,7 +9,7 @@ mod socket;
 use serde_json::{Value, json};
 
 use self::api::Api;
-pub use self::history::Mark;
+pub use self::history::HistoryPosition;
 use super::markup::Span;
 use super::{Address, Attachment, Bridge, Button, ChatProvider, Sent};
 use crate::config::{Config, SlackSettings};
@@ -19,7 +19,7 @@ pub struct Slack(Api);
 
 /// The thread to post in. A reply to a message goes into that message's thread.
 fn thread(to: &Address) -> Option<&String> {
-    to.spot.thread.as_ref().or(to.reply_to.as_ref())
+    to.chat_ref.thread.as_ref().or(to.reply_to.as_ref())
 }
 
 fn string_of(value: &Value) -> String {
@@ -31,7 +31,7 @@ impl ChatProvider for Slack {
     const NAME: ChatKind = ChatKind::Slack;
     /// Slack reserves a leading slash for its own commands, which do not work in threads.
     const PREFIX: char = '!';
-    const PART: usize = 3_000;
+    const MAX_POST_UNITS: usize = 3_000;
     const THREADS_INHERIT: bool = true;
     const REPLAYS: bool = true;
 
@@ -59,7 +59,7 @@ impl ChatProvider for Slack {
 
     async fn send(&self, to: &Address, text: &[Span], buttons: &[Button]) -> Sent<String> {
         let fields = json!({
-            "channel": to.spot.chat, "thread_ts": thread(to), "text": blocks::fallback(text), "blocks": blocks::render(text, buttons),
+            "channel": to.chat_ref.chat, "thread_ts": thread(to), "text": blocks::fallback(text), "blocks": blocks::render(text, buttons),
             "mrkdwn": false, "unfurl_links": false, "unfurl_media": false,
         });
         Ok(string_of(&self.0.call("chat.postMessage", fields).await?["ts"]))
@@ -76,7 +76,7 @@ impl ChatProvider for Slack {
             .call("files.getUploadURLExternal", json!({"filename": name, "length": text.len()}))
             .await?;
         self.0.put(&string_of(&place["upload_url"]), text).await?;
-        let fields = json!({"files": [{"id": place["file_id"], "title": name}], "channel_id": to.spot.chat, "thread_ts": thread(to)});
+        let fields = json!({"files": [{"id": place["file_id"], "title": name}], "channel_id": to.chat_ref.chat, "thread_ts": thread(to)});
         self.0.call("files.completeUploadExternal", fields).await.map(drop)
     }
 

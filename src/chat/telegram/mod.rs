@@ -18,8 +18,8 @@ pub struct Telegram(Api);
 /// The fields that say where a message goes.
 fn address(to: &Address) -> Value {
     let number = |id: &String| id.parse::<i64>().ok();
-    let mut fields = json!({"chat_id": number(&to.spot.chat)});
-    if let Some(topic) = &to.spot.thread {
+    let mut fields = json!({"chat_id": number(&to.chat_ref.chat)});
+    if let Some(topic) = &to.chat_ref.thread {
         fields["message_thread_id"] = json!(number(topic));
     }
     if let Some(message) = &to.reply_to {
@@ -44,7 +44,7 @@ impl ChatProvider for Telegram {
     type Settings = TelegramSettings;
     const NAME: ChatKind = ChatKind::Telegram;
     const PREFIX: char = '/';
-    const PART: usize = 4_096;
+    const MAX_POST_UNITS: usize = 4_096;
     const THREADS_INHERIT: bool = false;
     const REPLAYS: bool = false;
 
@@ -124,8 +124,8 @@ impl ChatProvider for Telegram {
         self.0.call::<Value>("setMessageReaction", fields).await.map(drop)
     }
 
-    async fn typing(&self, spot: &ChatRef) -> Sent {
-        let mut fields = address(&Address { spot: spot.clone(), reply_to: None });
+    async fn typing(&self, chat_ref: &ChatRef) -> Sent {
+        let mut fields = address(&Address { chat_ref: chat_ref.clone(), reply_to: None });
         fields["action"] = "typing".into();
         self.0.call::<Value>("sendChatAction", fields).await.map(drop)
     }

@@ -70,7 +70,7 @@ impl User {
 }
 
 impl Message {
-    fn spot(&self) -> ChatRef {
+    fn chat_ref(&self) -> ChatRef {
         // Only a forum's topics count as threads. Elsewhere, a mere reply has a thread id too.
         let topic = self.message_thread_id.filter(|_| self.is_topic_message);
         ChatRef { chat: self.chat.id.to_string(), thread: topic.map(|topic| topic.to_string()) }
@@ -79,7 +79,7 @@ impl Message {
     /// Returns `None` for a service message, such as a change of title, and for a command to
     /// another bot.
     fn into_incoming(mut self, own: &Bot) -> Option<Incoming> {
-        let spot = self.spot();
+        let chat_ref = self.chat_ref();
         let files = [
             (self.photo.pop(), "photo.jpg"),
             (self.document, "file"),
@@ -115,12 +115,12 @@ impl Message {
         Some(Incoming {
             // The key includes the bot's id, because each bot numbers a private chat's messages
             // from 1.
-            key: format!("{}/{}/{}", own.id, spot.chat, self.message_id),
-            spot,
+            key: format!("{}/{}/{}", own.id, chat_ref.chat, self.message_id),
+            chat_ref,
             message: self.message_id.to_string(),
             user: self.from?.into_chat_user(),
             at: Timestamp::from_second(self.date).ok()?,
-            what: IncomingKind::Text { text, files, album: self.media_group_id, direct },
+            kind: IncomingKind::Text { text, files, album: self.media_group_id, direct },
         })
     }
 }
@@ -150,15 +150,15 @@ pub async fn poll(api: &Api, bridge: &Bridge) -> Sent {
             } else if let Ok(Press { id, from, message, data }) =
                 Press::deserialize(&update["callback_query"])
             {
-                let (key, spot, user) =
-                    (format!("press/{id}"), message.spot(), from.into_chat_user());
+                let (key, chat_ref, user) =
+                    (format!("press/{id}"), message.chat_ref(), from.into_chat_user());
                 batch.push(Incoming {
                     key,
-                    spot,
+                    chat_ref,
                     message: message.message_id.to_string(),
                     user,
                     at: Timestamp::now(),
-                    what: IncomingKind::Press { data },
+                    kind: IncomingKind::Press { data },
                 });
                 presses.push(id);
             } else if update["message"].is_object() {
@@ -200,18 +200,18 @@ mod tests {
 
     #[test]
     fn in_a_group_only_a_mention_or_a_reply_is_meant_for_us() {
-        for (chat, said, replies_to, meant) in [
+        for (chat, said, replies_to, intended) in [
             (7, "go", 0, true),
             (-9, "go", 8, false),
             (-9, "@ourbot go", 0, true),
             (-9, "go", 1, true),
         ] {
             let IncomingKind::Text { text, direct, .. } =
-                into_incoming(1, chat, said, replies_to).what
+                into_incoming(1, chat, said, replies_to).kind
             else {
                 panic!()
             };
-            assert_eq!((text.as_str(), direct), ("go", meant), "{said} in {chat}");
+            assert_eq!((text.as_str(), direct), ("go", intended), "{said} in {chat}");
         }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::deadline::Deadline;
 use super::exit::Exit;
 use super::follow::{self, REFRESH, as_unknown, duration};
-use super::output::{age, aside, line, note, table};
+use super::output::{age, stderr_line, line, note, table};
 use super::{Ctx, input};
 use crate::api::jobs::{
     ApproveJob, CancelJob, JobShown, ListJobs, MarkJobSeen, ReportOnJob, ShowJob,
@@ -133,7 +133,7 @@ async fn mark_seen(ctx: &Ctx, job: &Job, waited: bool) {
         id: job.id.clone(),
         state: job.state,
         waited,
-        caller: super::tmux_env::caller(),
+        caller_pane: super::tmux_env::caller(),
     };
     // If this call fails, the job's owner is told twice, which is better than not being told.
     let _ = ctx.client.call(&request).await;
@@ -193,7 +193,7 @@ async fn wait(ctx: &Ctx, mut shown: JobShown, deadline: Deadline) -> Exit {
 
 fn list(jobs: &[Job]) {
     if jobs.is_empty() {
-        return aside("there are no jobs");
+        return stderr_line("there are no jobs");
     }
     let row = |job: &Job| {
         [

@@ -8,7 +8,7 @@ use crate::api::jobs::{JobShown, RunJob};
 use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
-use crate::cli::output::{aside, line};
+use crate::cli::output::{stderr_line, line};
 use crate::cli::{Ctx, input, tmux_env};
 use crate::model::{Environment, Error, ErrorKind, Job, JobId, JobSpawn, Result, Spec};
 
@@ -105,7 +105,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         max_time: args.max_time,
         max_quiet: args.max_quiet,
         env: Some(Environment::current()),
-        caller: tmux_env::caller(),
+        caller_pane: tmux_env::caller(),
     };
     let hint_if_unconfirmed = |error: Error| match error.kind {
         ErrorKind::Unconfirmed => {
@@ -120,7 +120,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         ctx.out.show(&job, || line(job.id.as_str()));
         return Ok(Exit::Done);
     } else if !ctx.out.json {
-        aside(&format!("job {}", job.id));
+        stderr_line(&format!("job {}", job.id));
     }
     Ok(super::wait(ctx, JobShown { job, events: Vec::new(), earlier_rounds: Vec::new() }, deadline)
         .await)

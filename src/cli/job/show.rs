@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use crate::api::jobs::JobShown;
-use crate::cli::output::{aside, hint, line};
+use crate::cli::output::{stderr_line, hint, line};
 use crate::cli::{drift, events};
 use crate::model::text::quoted;
 use crate::model::{Job, JobState};
@@ -77,15 +77,15 @@ fn quote(text: &str, print: fn(&str)) {
 pub fn outcome(shown: &JobShown) {
     let job = &shown.job;
     job.reply.iter().for_each(|reply| line(reply));
-    aside(&headline(job));
+    stderr_line(&headline(job));
     if job.state == JobState::Error {
-        job.check_output.iter().chain(&job.screen).for_each(|text| quote(text, aside));
+        job.check_output.iter().chain(&job.screen).for_each(|text| quote(text, stderr_line));
     }
     if let Some(round) = halted(shown) {
         if round.id != job.id {
-            aside(&headline(round));
+            stderr_line(&headline(round));
         }
-        round.verdicts.last().into_iter().for_each(|check| quote(&check.report.rationale, aside));
+        round.verdicts.last().into_iter().for_each(|check| quote(&check.report.rationale, stderr_line));
     }
     hints(shown);
 }

@@ -26,7 +26,7 @@ use crate::model::{
     EventKind, Message, MessageId, MessageState, Proof, Reason, Result, SendOptions, SessionState,
     Verdict,
 };
-use crate::store::{NewEvent, NextMessage, Step};
+use crate::store::{NewEvent, NextMessage, DeliveryStep};
 use crate::watch::{LiveSession, Reachability, Snapshot};
 
 /// The wait after the guard refuses a write: long enough to avoid a busy loop, and too short to
@@ -37,7 +37,7 @@ const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(20);
 pub enum Next {
     Wait {
         reason: Option<Reason>,
-        nap: Duration,
+        recheck_after: Duration,
     },
     /// This message needs no more writes.
     Done,
@@ -70,10 +70,10 @@ impl MessageDriver {
         let saved: SavedDelivery = store.progress(id)?.unwrap_or_default();
         let profile = live.profile();
         let plan = Plan {
-            manner: SendOptions { steer: message.manner.steer && profile.steer, ..message.manner },
+            options: SendOptions { steer: message.options.steer && profile.steer, ..message.options },
             proof: if live.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
             plain_prompt: profile.has_plain_prompt(),
-            has_hooks: profile.signs.blocked_by_hook.is_some() && !message.manner.command,
+            has_hooks: profile.signs.blocked_by_hook.is_some() && !message.options.command,
             timing: profile.timing.clone(),
         };
         let seen = live.latest().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
@@ -82,7 +82,7 @@ impl MessageDriver {
         let text = PreparedText::for_release(
             &profile,
             &message.text,
-            message.manner.command,
+            message.options.command,
             rows,
             agent_version.as_ref(),
         );
@@ -108,7 +108,7 @@ impl MessageDriver {
     }
 
     pub fn in_flight(&self) -> bool {
-        self.machine.progress().flight.is_some()
+        self.machine.progress().current_attempt.is_some()
     }
 
     pub fn has_unconfirmed_write(&self) -> bool {
@@ -153,7 +153,7 @@ impl MessageDriver {
         let action = self.machine.step(self.clock.elapsed(), &observed);
         self.update_wait_warning(&snapshot, action)?;
         match action {
-            Action::Wait { reason, nap } => {
+            Action::Wait { reason, recheck_after } => {
                 let changed = *self.machine.progress() != self.saved.progress;
                 if changed || (self.in_flight() && reason != self.reason) {
                     self.reason = reason;
@@ -164,7 +164,7 @@ impl MessageDriver {
                 let soon = (self.clock.elapsed() / 4).max(RETRY_AFTER_REFUSAL);
                 Ok(Next::Wait {
                     reason,
-                    nap: if same_text_elsewhere { nap.min(soon) } else { nap },
+                    recheck_after: if same_text_elsewhere { recheck_after.min(soon) } else { recheck_after },
                 })
             }
             Action::Write(write) => {
@@ -177,12 +177,12 @@ impl MessageDriver {
             }
             Action::Requeue(reason) => self.requeue(reason, tracker),
             // Nothing was pasted. The pane's task handles the whole queue of an exited agent.
-            Action::Settle(Verdict::Failed(Reason::AgentExited))
-                if before.progress().flight.is_none() =>
+            Action::Finish(Verdict::Failed(Reason::AgentExited))
+                if before.progress().current_attempt.is_none() =>
             {
                 Ok(Next::Done)
             }
-            Action::Settle(Verdict::Failed(reason @ Reason::AgentExited))
+            Action::Finish(Verdict::Failed(reason @ Reason::AgentExited))
                 if !head.cancel && self.live.context().store.is_named(self.live.id)? =>
             {
                 self.saved.unconfirmed_write = None;
@@ -192,7 +192,7 @@ impl MessageDriver {
                 tracker.matcher.take_candidate(self.id());
                 Ok(self.after_delivery(before.progress()))
             }
-            Action::Settle(verdict) => self.finish(verdict, &snapshot, &before, tracker).await,
+            Action::Finish(verdict) => self.finish(verdict, &snapshot, &before, tracker).await,
         }
     }
 
@@ -203,7 +203,7 @@ impl MessageDriver {
             && !self.in_flight()
             && PreparedText::depends_on_release(&profile, &self.message.text)
         {
-            let asked = version::of_process(&profile, self.live.session.process).await;
+            let asked = version::of_process(&profile, self.live.run.process).await;
             // If the version is unknown, use the escapes for the oldest version, which work on
             // every version.
             self.agent_version = Some(asked.unwrap_or(Version::new(0, 0, 0)));
@@ -212,11 +212,11 @@ impl MessageDriver {
     }
 
     fn prepare_again(&mut self) {
-        let (Message { text, manner, .. }, profile) = (&self.message, self.live.profile());
+        let (Message { text, options, .. }, profile) = (&self.message, self.live.profile());
         let text = PreparedText::for_release(
             &profile,
             text,
-            manner.command,
+            options.command,
             self.rows,
             self.agent_version.as_ref(),
         );
@@ -251,7 +251,7 @@ impl MessageDriver {
 
     fn after_delivery(&self, progress: &Progress) -> Next {
         let cleanup =
-            progress.flight.and_then(|attempt| Cleanup::after_delivery(&self.text, &attempt));
+            progress.current_attempt.and_then(|attempt| Cleanup::after_delivery(&self.text, &attempt));
         cleanup.map_or(Next::Done, Next::CleanUp)
     }
 
@@ -272,19 +272,19 @@ impl MessageDriver {
         head: &NextMessage,
         same_text_elsewhere: bool,
     ) -> Observation {
-        let probes = self.machine.progress().flight.map_or(0, |attempt| attempt.probes);
-        let shown = self.text.shown_in(&snapshot.reading, probes);
+        let probes = self.machine.progress().current_attempt.map_or(0, |attempt| attempt.probes);
+        let shown = self.text.shown_in(&snapshot.parsed, probes);
         let focus =
-            snapshot.reading.menu.as_ref().filter(|_| snapshot.dialog.is_some()).map(|m| &m.focus);
+            snapshot.parsed.menu.as_ref().filter(|_| snapshot.dialog.is_some()).map(|m| &m.focus);
         // Our own text at the prompt may contain a question that looks like a dialog.
         let dialog_is_our_text = matches!((shown, focus), (BoxContent::Ours(_), Some(Focus::Signature { matched, .. }))
-            if self.in_flight() && self.text.holds(matched));
+            if self.in_flight() && self.text.contains(matched));
         // The screen parser cannot recognise a plain prompt with several rows of input, but we can
         // because we know the text.
         let rows_are_our_text =
             matches!(shown, BoxContent::Ours(_)) && snapshot.state == SessionState::Unknown;
         let bracketed = snapshot.pane.as_ref().and_then(|pane| pane.bracketed_paste);
-        let attempt = self.machine.progress().flight;
+        let attempt = self.machine.progress().current_attempt;
         // If every record is certain to be read, a missing record says more than the screen does.
         let may_miss_prompt = |transcript: &Transcript| {
             !(transcript.format_known() && transcript.conversation().is_some())
@@ -293,8 +293,8 @@ impl MessageDriver {
             || tracker.matcher.best_candidate().is_some())
             && matches!(shown, BoxContent::Empty | BoxContent::Foreign | BoxContent::Hidden)
             && self.live.transcript().is_some_and(may_miss_prompt)
-            && self.text.has_trace_in(&snapshot.screen());
-        let reading = &snapshot.reading;
+            && self.text.has_fragment_in(&snapshot.screen());
+        let reading = &snapshot.parsed;
         if let Some((start, attempt)) = self.turn_start.as_mut().zip(attempt) {
             start.observe(&self.live, &self.text, snapshot, shown, &attempt);
         }
@@ -320,30 +320,30 @@ impl MessageDriver {
             reading.mode.as_ref().is_some_and(|mode| mode.messages == ModeEffect::Fail);
         let out_of_turn = head.id != *self.id();
         let write_unresolved =
-            self.has_unconfirmed_write() && snapshot.presence != Reachability::Gone;
+            self.has_unconfirmed_write() && snapshot.reachability != Reachability::Gone;
         Observation {
-            presence: if write_unresolved {
+            reachability: if write_unresolved {
                 Reachability::Held(Reason::TmuxUnreachable)
             } else {
-                snapshot.presence
+                snapshot.reachability
             },
             obstacle: obstacle.filter(|_| !dialog_is_our_text && !rows_are_our_text),
             shown,
             cursor: snapshot.pane.as_ref().map_or((0, 0), |pane| pane.cursor),
             probe_on_other_line: self.plan.plain_prompt && probes > 0 && {
                 let row = snapshot.cursor_row();
-                trailing_probes(&row, probes).is_some() && !self.text.has_trace_in(&row)
+                trailing_probes(&row, probes).is_some() && !self.text.has_fragment_in(&row)
             },
-            followed: shown == BoxContent::Mixed && self.text.is_followed_in(&snapshot.reading),
+            has_text_after_ours: shown == BoxContent::Mixed && self.text.is_followed_in(&snapshot.parsed),
             echoed,
-            completes: self.text.is_completed_in(reading),
+            would_run_other_command: self.text.would_run_other_command(reading),
             typing: snapshot.typing,
             key_at: snapshot.key_at(),
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
-            behind: out_of_turn
+            must_wait_in_queue: out_of_turn
                 || same_text_elsewhere
                 || self.live.is_queue_held()
-                || (tracker.matcher.is_busy() && !self.plan.manner.steer),
+                || (tracker.matcher.is_busy() && !self.plan.options.steer),
             refusal: unreadable
                 .then_some(Reason::NotSettled)
                 .or(unpasteable.then_some(Reason::NoBracketedPaste)),
@@ -365,7 +365,7 @@ impl MessageDriver {
         tracker: &mut TranscriptTracker,
     ) -> Result<Next> {
         let store = &self.live.context().store;
-        let attempt = before.progress().flight;
+        let attempt = before.progress().current_attempt;
         if attempt.is_some_and(|attempt| attempt.is_withdrawing())
             && !matches!(verdict, Verdict::Delivered(_))
         {
@@ -402,7 +402,7 @@ impl MessageDriver {
         self.saved.progress = self.machine.progress().clone();
         let cleaned = self.message.changes.iter().filter(|change| change.is_cleaning());
         let changes: Vec<_> = cleaned.chain(&self.text.changes).copied().collect();
-        let step = Step {
+        let step = DeliveryStep {
             in_flight: self.in_flight(),
             attempts: self.saved.progress.attempts,
             conversation: self.saved.paste.as_ref().and_then(|paste| paste.conversation.as_deref()),

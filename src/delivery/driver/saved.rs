@@ -39,11 +39,11 @@ pub struct Paste {
 impl Paste {
     /// Rebuilds the text exactly as it was pasted.
     pub fn text(&self, profile: &Arc<Profile>, message: &Message) -> PreparedText {
-        let Message { text, manner, .. } = message;
+        let Message { text, options, .. } = message;
         PreparedText::for_release(
             profile,
             text,
-            manner.command,
+            options.command,
             self.rows,
             self.agent_version.as_ref(),
         )

@@ -50,7 +50,7 @@ impl TurnStart {
         let no_user_input = !attempt.touched
             && attempt.user_keys == UserKeys::Read
             && snapshot.key_at() <= attempt.key_at;
-        if self.began || !attempt.live_submit || !no_user_input {
+        if self.began || !attempt.enter_pending || !no_user_input {
             return;
         }
         let echoed = || text.copies_in(&snapshot.screen()) > self.copies;
@@ -72,7 +72,7 @@ impl TurnStart {
     /// Whether the screen says that one of the agent's hooks has blocked this prompt, as opposed to
     /// an earlier prompt.
     pub fn was_blocked_by_hook(&self, snapshot: &Snapshot) -> bool {
-        self.began && snapshot.reading.blocked_by_hook
+        self.began && snapshot.parsed.blocked_by_hook
     }
 
     /// How long after the Enter the screen counts as proof, or `None` if the screen cannot count.
@@ -90,7 +90,7 @@ impl TurnStart {
         // show that the format has changed.
         let changed = unknown_records && snapshot.obstacle.is_none();
         let understood = live.transcript().is_some_and(Transcript::format_known) && !changed;
-        if !self.began || understood || snapshot.reading.blocked_by_hook {
+        if !self.began || understood || snapshot.parsed.blocked_by_hook {
             return None;
         }
         let timing = &live.profile().timing;

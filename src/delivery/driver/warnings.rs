@@ -8,7 +8,7 @@ use crate::watch::{LiveSession, Snapshot};
 /// The warning for a message that waits in the queue. The driver removes the warning when the wait
 /// ends.
 pub fn while_queued(snapshot: &Snapshot, reason: Option<Reason>) -> Option<String> {
-    match (reason?, &snapshot.reading.mode) {
+    match (reason?, &snapshot.parsed.mode) {
         (Reason::NotSettled | Reason::Busy, Some(mode)) => {
             Some(format!("the message waits for as long as the agent is in {}", mode.name))
         }
@@ -30,7 +30,7 @@ pub async fn at_verdict(
     expected: Proof,
     command: bool,
 ) -> Option<String> {
-    let profile = &live.session.profile;
+    let profile = &live.run.profile;
     let format_unknown =
         live.transcript().is_some_and(|records| !Transcript::format_known(records));
     match verdict {
@@ -46,7 +46,7 @@ pub async fn at_verdict(
              have arrived",
             agent_and_version(live).await
         )),
-        Verdict::Failed(Reason::NotSettled) => snapshot.reading.mode.as_ref().map(|mode| {
+        Verdict::Failed(Reason::NotSettled) => snapshot.parsed.mode.as_ref().map(|mode| {
             format!(
                 "the agent is in {}, which ackmux cannot read: start the agent without that mode",
                 mode.name
@@ -62,7 +62,7 @@ pub async fn at_verdict(
 
 async fn agent_and_version(live: &LiveSession) -> String {
     let profile = live.profile();
-    match version::of_process(&profile, live.session.process).await {
+    match version::of_process(&profile, live.run.process).await {
         Ok(version) => format!("{} {version}", profile.name),
         Err(why) => format!("{} (its version is not known: {why})", profile.name),
     }

@@ -27,7 +27,7 @@ impl MessageDriver {
         before: Machine,
         tracker: &mut TranscriptTracker,
     ) -> Result<Next> {
-        let (tmux, buffer) = (self.live.tmux(), Buffer::mint());
+        let (tmux, buffer) = (self.live.tmux(), Buffer::generate());
         let mut new_event = None;
         if write == Write::Paste {
             let (at, rows) = (Timestamp::now(), self.rows);
@@ -42,7 +42,7 @@ impl MessageDriver {
             });
             new_event = Some(NewEvent::new(EventKind::Sending, MessageState::Sending, None));
         }
-        if write == Write::Submit && before.progress().flight.is_some_and(|f| !f.live_submit) {
+        if write == Write::Submit && before.progress().current_attempt.is_some_and(|f| !f.enter_pending) {
             tracker.matcher.drop_candidates(self.id());
         }
         self.saved.unconfirmed_write = Some(UnconfirmedWrite {
@@ -80,7 +80,7 @@ impl MessageDriver {
             None => WriteResult::Uncertain,
         };
         hooks::at(format!("after_{write}")).await;
-        let nap = match outcome {
+        let recheck_after = match outcome {
             WriteResult::Written => Duration::ZERO,
             WriteResult::Refused => RETRY_AFTER_REFUSAL,
             WriteResult::Uncertain => RETRY_AFTER_FAILURE,
@@ -88,7 +88,7 @@ impl MessageDriver {
         if outcome != WriteResult::Uncertain {
             self.apply_write_result(outcome, Some(before), tracker)?;
         }
-        Ok(Next::Wait { reason: self.reason, nap })
+        Ok(Next::Wait { reason: self.reason, recheck_after })
     }
 
     fn keys(&self, write: Write) -> Option<String> {
@@ -115,7 +115,7 @@ impl MessageDriver {
             return Ok(());
         };
         let Ok(mark) =
-            self.live.tmux().fence(&self.live.session.pane, &unconfirmed_write.buffer).await
+            self.live.tmux().fence(&self.live.run.pane, &unconfirmed_write.buffer).await
         else {
             return Ok(());
         };
@@ -142,7 +142,7 @@ impl MessageDriver {
         else {
             return Ok(());
         };
-        let repeat = progress.flight.is_some_and(|attempt| attempt.submits > 0);
+        let repeat = progress.current_attempt.is_some_and(|attempt| attempt.submits > 0);
         let kind = match write {
             Write::Submit if repeat => Some(EventKind::Resubmit),
             Write::Probe(_) => Some(EventKind::Probe),

@@ -35,11 +35,11 @@ impl RecordMatcher {
             self.candidates.push(vec![entry.clone()]);
             return true;
         }
-        self.glued |= sent.text.has_trace_in(text);
+        self.has_added_text |= sent.text.has_fragment_in(text);
         // A short text often occurs by chance in another pane's prompt, so only a distinctive text
         // counts there.
-        if entry.whose == Ownership::Bound
-            || (entry.whose == Ownership::Near && sent.text.is_distinctive())
+        if entry.ownership == Ownership::Bound
+            || (entry.ownership == Ownership::Near && sent.text.is_distinctive())
         {
             self.note_partial_match(entry, text);
         }
@@ -51,7 +51,7 @@ impl RecordMatcher {
         self.candidates
             .iter()
             .map(|candidate| &candidate[0])
-            .max_by_key(|entry| (entry.whose, entry.at))
+            .max_by_key(|entry| (entry.ownership, entry.at))
     }
 
     /// Makes the best candidate the message's proof. Call this once the screen has shown that this
@@ -62,9 +62,9 @@ impl RecordMatcher {
             .iter()
             .find(|candidate| Some(&candidate[0]) == self.best_candidate())
             .cloned();
-        if matches!(self.evidence(id), Evidence::None | Evidence::Trace) {
+        if matches!(self.evidence(id), Evidence::None | Evidence::PartialMatch) {
             for entry in best.unwrap_or_default() {
-                self.feed(&Entry { whose: Ownership::Own, ..entry }, false);
+                self.feed(&Entry { ownership: Ownership::Own, ..entry }, false);
             }
         }
         self.candidates.clear();

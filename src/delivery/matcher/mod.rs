@@ -21,7 +21,7 @@ pub struct RecordMatcher {
     /// holds such a record and the entries that have followed it in its conversation.
     pub candidates: Vec<Vec<Entry>>,
     /// A record in such a conversation holds the text in flight together with other text.
-    pub glued: bool,
+    pub has_added_text: bool,
     /// Answers and ends, with a parent, that were read while a prompt's record was still awaited.
     /// Some versions of Claude Code write a quick first answer before its prompt.
     pub early_answers: Vec<Entry>,
@@ -85,7 +85,7 @@ impl RecordMatcher {
             return;
         }
         let known = self.messages.iter().any(|tracked| tracked.expects(entry));
-        if entry.whose != Ownership::Own && (self.note_candidate(entry, claimed) || !known) {
+        if entry.ownership != Ownership::Own && (self.note_candidate(entry, claimed) || !known) {
             return;
         }
         let running = self.messages.iter_mut().filter_map(TrackedMessage::running);
@@ -280,8 +280,8 @@ impl RecordMatcher {
 
     fn note_partial_match(&mut self, entry: &Entry, text: &str) {
         for tracked in self.messages.iter_mut().filter(|tracked| tracked.could_be(entry)) {
-            if matches!(tracked.state, MatchState::Sent(_)) && tracked.text.has_trace_in(text) {
-                tracked.state = MatchState::Sent(Evidence::Trace);
+            if matches!(tracked.state, MatchState::Sent(_)) && tracked.text.has_fragment_in(text) {
+                tracked.state = MatchState::Sent(Evidence::PartialMatch);
             }
         }
     }
@@ -344,7 +344,7 @@ mod tests {
         let (conversation, key, at) = ("c".into(), format!("k{at}"), Some(second(at)));
         Entry {
             conversation,
-            whose: Ownership::Own,
+            ownership: Ownership::Own,
             key,
             parent: None,
             second_writer: false,
@@ -406,7 +406,7 @@ mod tests {
         let id = matcher.messages[0].id.clone();
         for (at, whose, name) in [(5, Ownership::Bound, "ours"), (7, Ownership::Near, "theirs")] {
             for entry in [prompt(at, "go", false), answer(at + 1, name, name)] {
-                matcher.feed(&Entry { whose, conversation: name.into(), ..entry }, false);
+                matcher.feed(&Entry { ownership: whose, conversation: name.into(), ..entry }, false);
             }
         }
         assert_eq!(matcher.evidence(&id), Evidence::None);
@@ -418,7 +418,7 @@ mod tests {
     fn a_prompt_with_added_text_is_only_a_partial_match() {
         let mut matcher = matcher(&[SENT]);
         matcher.feed(&prompt(5, "draft go", false), false);
-        assert_eq!(matcher.evidence(&matcher.messages[0].id), Evidence::Trace);
+        assert_eq!(matcher.evidence(&matcher.messages[0].id), Evidence::PartialMatch);
     }
 
     #[test]

@@ -104,7 +104,7 @@ impl TrackedMessage {
         match (&self.state, &entry.record) {
             (MatchState::Replaying { record }, _) => *record == entry.key,
             (MatchState::Recorded(recorded), _) => recorded.conversation == entry.conversation,
-            (MatchState::Unknown(_), _) => entry.whose == Ownership::Bound,
+            (MatchState::Unknown(_), _) => entry.ownership == Ownership::Bound,
             // The text is known to be in this agent's queue, so the conversation that records it is
             // this agent's.
             (MatchState::Accepted, Record::Prompt { text, joins: true }) => {

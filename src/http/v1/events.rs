@@ -9,14 +9,14 @@ use axum::response::sse::{self, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
 
 use super::extract::{Api, Query, Reply};
-use crate::api::v1::Filter;
+use crate::api::v1::EventQuery;
 use crate::api::{EventPage, ListEvents};
 use crate::model::{ErrorKind, Event, EventFilter, Result};
 use crate::service::LONGEST_HOLD;
 
 /// Without `after` in the filter, the page has the `latest` events.
-async fn first_page(api: &Api, filter: Filter, latest: u32) -> Result<EventPage> {
-    let Filter { after, kind, session, message, job } = filter;
+async fn first_page(api: &Api, filter: EventQuery, latest: u32) -> Result<EventPage> {
+    let EventQuery { after, kind, session, message, job } = filter;
     let (kinds, limit) = (Vec::from_iter(kind), after.is_none().then_some(latest));
     let filter = EventFilter { after, kinds, message, job, limit, ..EventFilter::default() };
     let target = session.map(|session| api.target(session, None)).transpose()?;
@@ -27,7 +27,7 @@ async fn first_page(api: &Api, filter: Filter, latest: u32) -> Result<EventPage>
 #[utoipa::path(get, path = "/v1/events", operation_id = "events",
     params(Filter),
     responses((status = 200, body = Vec<Event>)))]
-pub async fn page(api: Api, Query(filter): Query<Filter>) -> Reply<Vec<Event>> {
+pub async fn page(api: Api, Query(filter): Query<EventQuery>) -> Reply<Vec<Event>> {
     Ok(Json(first_page(&api, filter, 100).await?.events))
 }
 
@@ -38,7 +38,7 @@ pub async fn page(api: Api, Query(filter): Query<Filter>) -> Reply<Vec<Event>> {
 pub async fn stream(
     api: Api,
     headers: HeaderMap,
-    Query(mut filter): Query<Filter>,
+    Query(mut filter): Query<EventQuery>,
 ) -> Result<impl IntoResponse> {
     if let Some(last) = headers.get("last-event-id") {
         let last = last.to_str().ok().and_then(|last| last.parse().ok());

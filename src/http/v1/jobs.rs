@@ -39,7 +39,7 @@ pub async fn run(
         max_time: new.max_time.map(seconds),
         max_quiet: new.max_quiet.map(seconds),
         env: None,
-        caller: None,
+        caller_pane: None,
     };
     api.reply(request).await
 }

@@ -4,7 +4,7 @@ use axum::Json;
 
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
-use crate::api::v1::{Follow, NewMessage, SocketQuery, TargetPath};
+use crate::api::v1::{ReceiptQuery, NewMessage, SocketQuery, TargetPath};
 use crate::api::{
     CancelMessage, DEFAULT_EXPIRY, FindSession, ListQueue, ListRecent, MarkSeen, RecentMessage,
     Resend, SendMessage, Status, WaitFor,
@@ -64,10 +64,10 @@ pub async fn mark_seen(api: Api, _: NoQuery, Body(seen): Body<MarkSeen>) -> Repl
 pub async fn status(
     api: Api,
     Path(id): Path<MessageId>,
-    Query(follow): Query<Follow>,
+    Query(follow): Query<ReceiptQuery>,
 ) -> Reply<Receipt> {
     let goal = if follow.reply { WaitFor::Reply } else { WaitFor::Verdict };
-    api.reply(Status { id, goal, hold: seconds(follow.wait) }).await
+    api.reply(Status { id, wait_for: goal, hold: seconds(follow.wait) }).await
 }
 
 /// Take a message back. The receipt tells whether that was in time
@@ -83,5 +83,5 @@ pub async fn cancel(api: Api, Path(id): Path<MessageId>, _: NoQuery, _: NoBody) 
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Receipt)))]
 pub async fn resend(api: Api, Path(of): Path<MessageId>, _: NoQuery, _: NoBody) -> Reply<Receipt> {
-    api.reply(Resend { of, id: api.id(), to: None, caller: None }).await
+    api.reply(Resend { of, id: api.id(), to: None, caller_pane: None }).await
 }

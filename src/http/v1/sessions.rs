@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
 use crate::api::fleet::{FleetView, ShowFleet};
-use crate::api::v1::{NewSession, Scope, ScreenQuery, SocketQuery, TargetPath, Until};
+use crate::api::v1::{NewSession, ListQuery, ScreenQuery, SocketQuery, TargetPath, StateQuery};
 use crate::api::{
     Answer, Answered, Explain, Explanation, FindSession, Interrupt, Interrupted, ListSessions,
     Read, Remove, Resume, Resumed, ScreenUpdate, SessionInfo, Spawn, Spawned, Stop, Text, Wait,
@@ -23,7 +23,7 @@ const TIME_TO_READ_STATE: Duration = Duration::from_secs(2);
 #[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
     params(Scope),
     responses((status = 200, body = Vec<SessionInfo>)))]
-pub async fn list(api: Api, Query(Scope { socket, all }): Query<Scope>) -> Reply<Vec<SessionInfo>> {
+pub async fn list(api: Api, Query(ListQuery { socket, all }): Query<ListQuery>) -> Reply<Vec<SessionInfo>> {
     api.reply(ListSessions { socket: api.socket(socket)?, all }).await
 }
 
@@ -51,7 +51,7 @@ pub async fn spawn(
         start: StartOptions { trust: new.trust, ..StartOptions::default() },
         ..SpawnRequest::new(api.id(), new.name, api.socket(query.socket)?, new.agent, new.cwd)
     };
-    api.reply(Spawn { session, prompt: new.prompt, caller: None }).await
+    api.reply(Spawn { session, prompt: new.prompt, caller_pane: None }).await
 }
 
 /// Read a state, the evidence for it, and the queue
@@ -113,7 +113,7 @@ pub async fn live_screen(
 pub async fn wait(
     api: Api,
     Path(path): Path<TargetPath>,
-    Query(query): Query<Until>,
+    Query(query): Query<StateQuery>,
 ) -> Reply<Waited> {
     let target = api.target(path.target, query.socket)?.into();
     let hold = seconds(query.wait).min(LONGEST_HOLD);
@@ -134,7 +134,7 @@ pub async fn answer(
     Body(choice): Body<DialogAnswer>,
 ) -> Reply<Answered> {
     let target = api.target(path.target, query.socket)?.into();
-    api.reply(Answer { target, choice }).await
+    api.reply(Answer { target, answer: choice }).await
 }
 
 /// End the running turn

@@ -58,11 +58,11 @@ impl RemoteTarget {
     /// Asks the host to run a job. The reply is dropped, since the follower may have copied a later state already.
     async fn send_job(&self, service: &Service, request: RunJob) -> Result<()> {
         service.store().update_job(&request.id, |tx| {
-            tx.conduct.began_at = Some(Timestamp::now());
+            tx.control.began_at = Some(Timestamp::now());
             Ok(())
         })?;
         crate::hooks::at("before_remote_job").await;
-        let request = RunJob { env: None, caller: None, ..request };
+        let request = RunJob { env: None, caller_pane: None, ..request };
         self.ask::<Job>(service, RemoteOp::RunJob(Box::new(request))).await.map(drop)
     }
 }

@@ -27,9 +27,9 @@ impl CallHandler for Arc<Service> {
             self.directory.refresh_server(&socket).await?;
         }
         let mut sessions = self.list_sessions(|row| {
-            row.session.pane.socket == socket || row.named_session.is_some()
+            row.run.pane.socket == socket || row.named_session.is_some()
         })?;
-        sessions.retain(|session| session.attach.is_some() || session.origin.is_some());
+        sessions.retain(|session| session.attach.is_some() || session.named_by.is_some());
         let without_notices = |session| SessionInfo { notices: Vec::new(), ..session };
         Ok(to_json(sessions.into_iter().map(without_notices).collect::<Vec<_>>()))
     }
@@ -89,14 +89,14 @@ impl HostRequest {
                 self.run(None, Wait { target: target.into(), until, hold }).await
             }
             RemoteOp::Answer(choice) => {
-                self.run(None, Answer { target: target.into(), choice }).await
+                self.run(None, Answer { target: target.into(), answer: choice }).await
             }
             RemoteOp::Interrupt => self.run(None, Interrupt(target.into())).await,
             RemoteOp::Spawn(request) => {
                 let (name, socket, start) =
                     (target.target, target.socket, without_environment(request.start));
                 let session = SpawnRequest { name, socket, start, ..*request };
-                self.run(Some(session.token.clone()), Spawn { session, prompt: None, caller: None })
+                self.run(Some(session.token.clone()), Spawn { session, prompt: None, caller_pane: None })
                     .await
             }
             RemoteOp::Resume { token, fresh, start } => {
@@ -109,7 +109,7 @@ impl HostRequest {
             RemoteOp::RunJob(job) => {
                 let spawn =
                     job.spawn.map(|spawn| JobSpawn { socket: target.socket.clone(), ..spawn });
-                self.run(None, RunJob { target, spawn, env: None, caller: None, ..*job }).await
+                self.run(None, RunJob { target, spawn, env: None, caller_pane: None, ..*job }).await
             }
             RemoteOp::WatchJob { id, known } => self.run(None, WatchJob { id, known }).await,
             RemoteOp::CancelJob(id) => self.run(None, CancelJob(id)).await,

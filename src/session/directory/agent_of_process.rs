@@ -29,7 +29,7 @@ impl Directory {
         self.discover_everywhere().await;
         let all = self.watcher.all();
         if let Some(live) =
-            ancestors.iter().find_map(|id| all.iter().find(|live| live.session.process == *id))
+            ancestors.iter().find_map(|id| all.iter().find(|live| live.run.process == *id))
         {
             return self.context.store.require_session(live.id).map(Some);
         }

@@ -30,7 +30,7 @@ impl Directory {
         for socket in sockets.iter().filter(|socket| socket.exists()) {
             let panes = self.panes(socket).await.unwrap_or_default();
             let unknown = |pane: &PaneListing| {
-                self.watcher.in_pane(&pane.address).iter().all(|live| !live.session.detected)
+                self.watcher.in_pane(&pane.address).iter().all(|live| !live.run.detected)
                     && self.agent_in(pane).is_some_and(|session| session.detected)
             };
             if panes.iter().any(unknown)
@@ -45,7 +45,7 @@ impl Directory {
     /// call.
     pub fn mark_exited_on_other_servers(&self, socket: &Path) {
         for live in self.watcher.all() {
-            if live.session.pane.socket != socket {
+            if live.run.pane.socket != socket {
                 mark_exited_if_dead(&live);
             }
         }
@@ -66,18 +66,18 @@ impl Directory {
     /// Returns the agent that is known or can be detected in a pane. A suspended agent counts too.
     pub(in crate::session) fn agent_in(&self, pane: &PaneListing) -> Option<AgentRun> {
         let here = self.watcher.in_pane(&pane.address);
-        let known = |liveness| here.iter().find(|live| liveness_of(&live.session) == liveness);
+        let known = |liveness| here.iter().find(|live| liveness_of(&live.run) == liveness);
         let detect = || {
             agent::detect(&self.context.settings().profiles, &pane.address)
                 .filter(|session| !self.pending.is_expected(session))
         };
         match known(Liveness::Foreground) {
             _ if pane.dead => None,
-            Some(live) if live.session.detected => Some(live.session.clone()),
+            Some(live) if live.run.detected => Some(live.run.clone()),
             Some(declared) => detect()
                 .filter(|_| !self.needs_declared_profile(declared).unwrap_or(true))
-                .or_else(|| Some(declared.session.clone())),
-            None => detect().or_else(|| Some(known(Liveness::Background)?.session.clone())),
+                .or_else(|| Some(declared.run.clone())),
+            None => detect().or_else(|| Some(known(Liveness::Background)?.run.clone())),
         }
     }
 
@@ -106,7 +106,7 @@ impl Directory {
         let detect = || agent::detect(&self.context.settings().profiles, &pane.address);
         let fits = |session: &AgentRun| session.profile == profile.name;
         let found = self.agent_in(pane).filter(fits).or_else(|| detect().filter(fits));
-        found.or_else(|| agent::assume(profile, &pane.address)).filter(|_| !pane.dead)
+        found.or_else(|| agent::assume_foreground_is_agent(profile, &pane.address)).filter(|_| !pane.dead)
     }
 }
 
@@ -118,9 +118,9 @@ pub(super) fn liveness_of(session: &AgentRun) -> Liveness {
 /// has exited. A daemon that has just started watches every stored session, but has not yet checked
 /// any.
 pub fn mark_exited_if_dead(live: &LiveSession) -> bool {
-    if process::liveness(live.session.process) == Liveness::Dead {
+    if process::liveness(live.run.process) == Liveness::Dead {
         live.mark_exited("the agent's process has ended");
-    } else if !process::exists(live.session.pane.server_pid) {
+    } else if !process::exists(live.run.pane.server_pid) {
         live.mark_exited("the tmux server has ended");
     }
     live.has_exited()

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(super) use discover::mark_exited_if_dead;
-pub use resolve::{Purpose, exited};
+pub use resolve::{Purpose, exited_error};
 
 use self::pending::Pending;
 use crate::model::{ErrorKind, Result};
@@ -66,9 +66,9 @@ impl Directory {
             }
             Err(failure @ TmuxError::Spawn(_)) => return Err(failure.into()),
             Err(failure)
-                if matches!(failure, TmuxError::NoServer(_)) || !watcher.on(socket).is_empty() =>
+                if matches!(failure, TmuxError::NoServer(_)) || !watcher.on_server(socket).is_empty() =>
             {
-                watcher.lost(socket, &failure);
+                watcher.on_tmux_failure(socket, &failure);
             }
             Err(failure) => return Err(failure.into()),
         }
@@ -79,10 +79,10 @@ impl Directory {
     pub(in crate::session) async fn panes_if_any(&self, socket: &Path) -> Result<Vec<PaneListing>> {
         match self.panes(socket).await {
             Err(failure @ TmuxError::NoServer(_)) => {
-                self.watcher.lost(socket, &failure);
+                self.watcher.on_tmux_failure(socket, &failure);
                 // A server that still has sessions has only lost its socket. A new server would
                 // take the socket's path, and the old one could never be reached again.
-                match self.watcher.on(socket).first() {
+                match self.watcher.on_server(socket).first() {
                     Some(live) => Err(ErrorKind::Tmux
                         .because(format!(
                             "the tmux server of {} is running, but has lost its socket",
@@ -90,7 +90,7 @@ impl Directory {
                         ))
                         .hint(format!(
                             "`kill -USR1 {}` makes the server create its socket again",
-                            live.session.pane.server_pid
+                            live.run.pane.server_pid
                         ))),
                     None => Ok(Vec::new()),
                 }

@@ -52,7 +52,7 @@ impl Directory {
         match self.watcher.get(id) {
             Some(live) => Ok(Some(live)),
             None => {
-                self.watcher.ended(id, self.context.store.require_session(id)?.session).map(Some)
+                self.watcher.exited_session(id, self.context.store.require_session(id)?.run).map(Some)
             }
         }
     }
@@ -68,7 +68,7 @@ impl Directory {
         let Some(live) = self.named(name)? else {
             return Ok(None);
         };
-        let profile = &live.session.profile;
+        let profile = &live.run.profile;
         if agent.is_some_and(|agent| !agent.eq_ignore_ascii_case(profile)) {
             return Err(ErrorKind::Refused
                 .because(format!("{name} was spawned or adopted with the {profile} profile, and cannot use another"))
@@ -93,9 +93,9 @@ impl Directory {
         name: &str,
         named: &LiveSession,
     ) -> Result<()> {
-        let own = &named.session.pane;
+        let own = &named.run.pane;
         let ambiguous = |other: String, other_target: &str| {
-            let profile = &named.session.profile;
+            let profile = &named.run.profile;
             let (first, way) = match named.has_exited() {
                 true => (
                     "which has exited".to_owned(),
@@ -143,7 +143,7 @@ impl Directory {
     /// Refuses a name with commas if each of its `parts` is a target too.
     pub async fn check_not_a_list(&self, socket: &Path, name: &str, parts: &[&str]) -> Result<()> {
         for part in parts {
-            if part.is_empty() || !self.is_here(socket, part).await.unwrap_or(false) {
+            if part.is_empty() || !self.is_local_target(socket, part).await.unwrap_or(false) {
                 return Ok(());
             }
         }

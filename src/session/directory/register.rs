@@ -47,7 +47,7 @@ impl Directory {
             true => self.stable_target(pane, agents, panes)?,
             false => name,
         };
-        let (window, folder) = (pane.window_name.clone(), live.session.folder.clone());
+        let (window, folder) = (pane.window_name.clone(), live.run.folder.clone());
         let alone = !panes.iter().any(|other| other.session == pane.session && other != pane);
         live.set_location(Location { target, window, folder }, alone)?;
         Ok(live)
@@ -81,10 +81,10 @@ impl Directory {
     fn register(&self, session: AgentRun, name: &str) -> Result<Arc<LiveSession>> {
         let _registration = self.lock_registration();
         let is_foreground =
-            |live: &Arc<LiveSession>| liveness_of(&live.session) == Liveness::Foreground;
+            |live: &Arc<LiveSession>| liveness_of(&live.run) == Liveness::Foreground;
         let known = self.watcher.in_pane(&session.pane);
         let same = |w: &&Arc<LiveSession>| {
-            w.session.process == session.process && w.session.profile == session.profile
+            w.run.process == session.process && w.run.profile == session.profile
         };
         if let Some(live) = known.iter().find(same) {
             live.rename(name)?;
@@ -94,7 +94,7 @@ impl Directory {
         // session must end.
         if let Some(rival) = known.iter().find(|live| is_foreground(live)) {
             let (row, profile) =
-                (self.context.store.require_session(rival.id)?, &rival.session.profile);
+                (self.context.store.require_session(rival.id)?, &rival.run.profile);
             if row.named_session.is_some() {
                 return Err(ErrorKind::Refused
                     .because(format!("{} was spawned or adopted with the {profile} profile, and cannot use another", row.name))

@@ -35,7 +35,7 @@ impl Directory {
                 if let Some(live) = self.named_among(&[], target, agent)? {
                     return Ok(live);
                 }
-                let known = self.remembered(socket, target)?;
+                let known = self.stored_sessions_named(socket, target)?;
                 known
                     .into_iter()
                     .rev()
@@ -48,7 +48,7 @@ impl Directory {
     /// Returns the sessions that `target` means as a filter: the live session, and earlier sessions
     /// of that name.
     pub async fn find_all(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
-        let mut ids = self.remembered(socket, target)?;
+        let mut ids = self.stored_sessions_named(socket, target)?;
         match self.find(socket, target, None).await {
             Ok(live) => ids.push(live.id),
             Err(error) if ids.is_empty() => return Err(error),
@@ -58,22 +58,22 @@ impl Directory {
     }
 
     /// Returns the stored sessions whose last name or pane id was `target`, oldest first.
-    pub fn remembered(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
+    pub fn stored_sessions_named(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let target = self.resolve_alias(target)?;
         let rows = self
             .context
             .store
             .sessions()?
             .into_iter()
-            .filter(|row| row.session.pane.socket == socket);
+            .filter(|row| row.run.pane.socket == socket);
         let named =
-            rows.filter(|row| row.name == target || row.session.pane.id.to_string() == target);
+            rows.filter(|row| row.name == target || row.run.pane.id.to_string() == target);
         Ok(named.map(|row| row.id).collect())
     }
 
     /// Resolves the recipient of a message. A named session takes messages even with no tmux
     /// server, as after a reboot.
-    pub fn addressee(
+    pub fn resolve_recipient(
         &self,
         panes: &Result<Vec<PaneListing>>,
         target: &str,
@@ -86,7 +86,7 @@ impl Directory {
     }
 
     /// Whether `target` matches a named session or a pane on this host, with or without an agent.
-    pub async fn is_here(&self, socket: &Path, target: &str) -> Result<bool> {
+    pub async fn is_local_target(&self, socket: &Path, target: &str) -> Result<bool> {
         let named = self.context.store.named_session(&self.resolve_alias(target)?)?.is_some();
         if named || !socket.exists() {
             return Ok(named);
@@ -137,7 +137,7 @@ impl Directory {
             (1, _) => {
                 let (pane, session) = found.remove(0);
                 let live = self.register_in_pane(session, pane, panes)?;
-                if purpose == Purpose::Send && !live.session.detected {
+                if purpose == Purpose::Send && !live.run.detected {
                     self.pending.note_declared(live.id);
                 }
                 Ok(live)
@@ -176,7 +176,7 @@ impl Directory {
     }
 }
 
-pub fn exited(name: &str) -> Error {
+pub fn exited_error(name: &str) -> Error {
     ErrorKind::NoAgent
         .because(format!("{name} has exited"))
         .hint(format!("`ackmux resume {}` starts the agent again", quoted(name)))

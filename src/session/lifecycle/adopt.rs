@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Lifecycle, names};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
-use crate::session::exited;
+use crate::session::exited_error;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
@@ -14,10 +14,10 @@ impl Lifecycle {
     /// over that session's queue.
     pub async fn adopt(&self, live: &Arc<LiveSession>, name: &str, protect: bool) -> Result<()> {
         names::check(name)?;
-        let (pane, row) = (&live.session.pane, self.context.store.require_session(live.id)?);
+        let (pane, row) = (&live.run.pane, self.context.store.require_session(live.id)?);
         let _name_lock = self.names.lock_name(name).await;
         match &row.named_session {
-            _ if live.has_exited() => return Err(exited(&row.name)),
+            _ if live.has_exited() => return Err(exited_error(&row.name)),
             Some(named_session) if named_session.name == name => return Ok(()),
             Some(NamedSession { site: Some(_), .. }) => {
                 return Err(ErrorKind::Refused.because(format!(
@@ -51,14 +51,14 @@ impl Lifecycle {
             name: name.to_owned(),
             session: Some(live.id),
             token: RequestId::generate(),
-            course: LifecycleState::Running,
+            lifecycle: LifecycleState::Running,
             protected: protect,
             site: None,
             resumes: None,
-            miscarried: false,
+            last_resume_failed: false,
             spawned: None,
         };
-        live.tmux().mark(pane, &named_session.tag()).await?;
+        live.tmux().tag(pane, &named_session.tag()).await?;
         self.context.store.put_named_session(&named_session)?;
         live.forget_name_and_location();
         self.context.log(

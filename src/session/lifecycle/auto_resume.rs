@@ -26,7 +26,7 @@ static RESUME_SLOTS: Semaphore = Semaphore::const_new(4);
 pub async fn run(lifecycle: Arc<Lifecycle>) {
     let mut commits = Commits::new(&lifecycle.context.store, AFTER_COMMIT);
     loop {
-        let rows = lifecycle.context.store.orphaned_sessions().unwrap_or_default();
+        let rows = lifecycle.context.store.exited_named_sessions().unwrap_or_default();
         for row in &rows {
             if let Err(error) = resume_if_due(&lifecycle, row) {
                 tracing::error!(
@@ -50,7 +50,7 @@ fn resume_if_due(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     }) else {
         return Ok(());
     };
-    if named_session.course == LifecycleState::Running {
+    if named_session.lifecycle == LifecycleState::Running {
         store.mark_died(&named_session.name, row.id)?;
     }
     store.fail_queued(row.id, now, Reason::Expired)?;

@@ -25,7 +25,7 @@ impl Lifecycle {
             let panes = self
                 .context
                 .tmux(&site.socket)
-                .marked(&named_session.tag())
+                .panes_with_tag(&named_session.tag())
                 .await
                 .unwrap_or_default();
             targets.known.extend(
@@ -56,7 +56,7 @@ impl Lifecycle {
         let (tmux, deadline) =
             (self.context.tmux(&site.socket), Instant::now() + Duration::from_secs(1));
         // tmux takes a moment to notice that a process has ended.
-        while let Ok(panes) = tmux.marked(&named_session.tag()).await
+        while let Ok(panes) = tmux.panes_with_tag(&named_session.tag()).await
             && !panes.is_empty()
             && Instant::now() < deadline
         {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::Lifecycle;
 use crate::agent::Profile;
-use crate::config::Value;
+use crate::config::EnvValue;
 use crate::model::{
     Environment, Error, ErrorKind, LaunchCommand, MARK_VARIABLE, NamedSession, Result,
 };
@@ -40,15 +40,15 @@ impl Lifecycle {
         };
 
         let mut env = caller.unwrap_or_else(|| settings.config.environment());
-        env.remove(|name| settings.config.own_variables().any(|secret| secret == name));
+        env.remove(|name| settings.config.private_variables().any(|secret| secret == name));
         // An agent that finds these variables assumes that it runs as a tool of another agent.
         for marks in settings.profiles.iter().filter_map(|profile| profile.launch.marks.as_ref()) {
             env.remove(|name| marks.is_match(name));
         }
         env.set("GIT_TERMINAL_PROMPT", "0");
         env.set("PWD", folder);
-        self.home.variable().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
-        own.env.iter().for_each(|(name, Value::Text(value))| env.set(name, value));
+        self.home.home_override().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
+        own.env.iter().for_each(|(name, EnvValue::Text(value))| env.set(name, value));
         env.set(MARK_VARIABLE, named_session.tag());
         Ok(LaunchCommand {
             command,
@@ -63,7 +63,7 @@ impl Lifecycle {
         &self,
         named_session: &NamedSession,
     ) -> Result<LaunchCommand> {
-        process::read_recipe(&self.home.recipe_file(&named_session.token))
+        process::read_private_json(&self.home.launch_command_file(&named_session.token))
             .map_err(|error| cannot("read", &error))
     }
 
@@ -73,8 +73,8 @@ impl Lifecycle {
         named_session: &NamedSession,
         launch: &LaunchCommand,
     ) -> Result<[String; 3]> {
-        let file = self.home.recipe_file(&named_session.token);
-        tokio::task::block_in_place(|| process::write_recipe(&file, launch))
+        let file = self.home.launch_command_file(&named_session.token);
+        tokio::task::block_in_place(|| process::write_private_json(&file, launch))
             .map_err(|error| cannot("write", &error))?;
         Ok([process::own_program(), Path::new("launch"), &file]
             .map(|word| word.to_string_lossy().into_owned()))
@@ -82,7 +82,7 @@ impl Lifecycle {
 
     pub(super) fn remove_launch_command(&self, named_session: &NamedSession) {
         // An adopted session has no such file.
-        let _ = std::fs::remove_file(self.home.recipe_file(&named_session.token));
+        let _ = std::fs::remove_file(self.home.launch_command_file(&named_session.token));
     }
 }
 

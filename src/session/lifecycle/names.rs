@@ -57,7 +57,7 @@ pub fn taken(name: &str, holder: &str) -> Error {
 
 impl Lifecycle {
     /// Fails unless a spawn could take this name now.
-    pub fn check_free(&self, name: &str) -> Result<()> {
+    pub fn check_name_free(&self, name: &str) -> Result<()> {
         check(name).and_then(|()| self.exited_name_holder(name).map(drop))
     }
 
@@ -80,14 +80,14 @@ impl Lifecycle {
         let live = named_session.session.and_then(|id| self.watcher.get(id));
         match live.filter(|live| !mark_exited_if_dead(live)) {
             Some(live) => {
-                let AgentRun { profile, pane, .. } = &live.session;
+                let AgentRun { profile, pane, .. } = &live.run;
                 let error = taken(name, &format!("the {profile} in {}", pane.id));
                 Err(error.hint(format!(
                     "`ackmux attach {0}` shows that session, and `ackmux stop {0}` ends it",
                     quoted(name)
                 )))
             }
-            None if named_session.course == LifecycleState::Spawning => {
+            None if named_session.lifecycle == LifecycleState::Spawning => {
                 Err(taken(name, "a spawn that is under way"))
             }
             None => Ok(Some(named_session)),
@@ -100,7 +100,7 @@ impl Lifecycle {
         let Some(site) = &named_session.site else {
             return Ok(());
         };
-        let panes = self.context.tmux(&site.socket).marked(&named_session.tag()).await?;
+        let panes = self.context.tmux(&site.socket).panes_with_tag(&named_session.tag()).await?;
         let occupied =
             panes.iter().find(|pane| !pane.dead && self.directory.agent_in(pane).is_some());
         occupied.map_or(Ok(()), |pane| {

@@ -32,10 +32,10 @@ impl Lifecycle {
     fn watch_stored_sessions(&self) -> Result<Vec<UnverifiedResume>> {
         let mut unverified = Vec::new();
         for row in self.context.store.open_sessions()? {
-            self.directory.note_socket(&row.session.pane.socket);
+            self.directory.note_socket(&row.run.pane.socket);
             // The session's profile is missing. Refuse to start rather than drop its pending
             // messages.
-            let live = match self.watcher.watch(row.id, row.session) {
+            let live = match self.watcher.watch(row.id, row.run) {
                 Ok(live) => live,
                 Err(error) if row.pending > 0 => {
                     return Err(error.hint(format!(
@@ -50,7 +50,7 @@ impl Lifecycle {
             };
             if row.state == SessionState::Exited {
                 live.mark_exited("the agent had exited before the daemon started");
-            } else if row.named_session.is_some_and(|named_session| named_session.miscarried) {
+            } else if row.named_session.is_some_and(|named_session| named_session.last_resume_failed) {
                 unverified.push((Arc::clone(&live), live.hold_queue()));
             }
             self.delivery.wake(&live);
@@ -67,7 +67,7 @@ impl Lifecycle {
                 (Arc::clone(self), self.names.try_lock_name(&named_session.name));
             let live = named_session.session.and_then(|id| self.watcher.get(id));
             let live =
-                live.is_some_and(|live| process::liveness(live.session.process) != Liveness::Dead);
+                live.is_some_and(|live| process::liveness(live.run.process) != Liveness::Dead);
             let resumed =
                 unverified.iter().position(|(live, _)| Some(live.id) == named_session.session);
             if named_session.session.is_none() {
@@ -79,9 +79,9 @@ impl Lifecycle {
                     let _held = (name_lock, hold);
                     lifecycle.recover_resume(&named_session, &live).await;
                 });
-            } else if named_session.course == LifecycleState::Spawning || live {
+            } else if named_session.lifecycle == LifecycleState::Spawning || live {
                 self.context.store.update_named_session(&named_session.name, |named_session| {
-                    named_session.course = LifecycleState::Running
+                    named_session.lifecycle = LifecycleState::Running
                 })?;
             }
         }
@@ -95,7 +95,7 @@ impl Lifecycle {
         };
         let _expected = self.directory.expect_agent(named_session.tag());
         let panes = loop {
-            match self.context.tmux(&site.socket).marked(&named_session.tag()).await {
+            match self.context.tmux(&site.socket).panes_with_tag(&named_session.tag()).await {
                 // A timeout does not show whether the agent is running, so ask again.
                 Err(TmuxError::Timeout) => tokio::time::sleep(TMUX_RETRY).await,
                 panes => break panes.unwrap_or_default(),
@@ -109,7 +109,7 @@ impl Lifecycle {
             self.attach_agent(named_session, site, pane, self.deadline(&StartOptions::default()))
                 .await?;
             self.context.store.update_named_session(&named_session.name, |named_session| {
-                named_session.course = LifecycleState::Running
+                named_session.lifecycle = LifecycleState::Running
             })
         };
         if let Err(error) = adopted.await {

@@ -79,7 +79,7 @@ impl Lifecycle {
         let why = why.collect::<Vec<_>>().join("; ");
         self.context
             .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
-        self.context.store.forget(&named_session, exited)?;
+        self.context.store.remove_named_session(&named_session, exited)?;
         self.remove_launch_command(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());
         Ok(Removed {
@@ -137,7 +137,7 @@ impl Lifecycle {
                 Some(other) => other.name != named_session.name,
                 None => self.watcher.get(row.id).is_some(),
             };
-            is_other && row.session.folder.starts_with(&worktree.path)
+            is_other && row.run.folder.starts_with(&worktree.path)
         });
         Ok(user.map(|row| row.name))
     }

@@ -40,7 +40,7 @@ pub struct Resumed {
     /// `None` if the agent was already running.
     pub started: Option<(Readiness, ConversationState)>,
     /// The agent was running, and its messages no longer wait for a usage limit to end.
-    pub lifted: bool,
+    pub limit_lifted: bool,
 }
 
 impl Lifecycle {
@@ -73,10 +73,10 @@ impl Lifecycle {
                 }
                 if self.context.store.is_named(id)? {
                     self.context.store.update_named_session(&name, |named_session| {
-                        named_session.course = LifecycleState::Running
+                        named_session.lifecycle = LifecycleState::Running
                     })?;
                 }
-                return Ok(Resumed { session: id, started: None, lifted });
+                return Ok(Resumed { session: id, started: None, limit_lifted: lifted });
             }
         }
         self.context.store.require_named_session(&name)?;
@@ -200,9 +200,9 @@ impl Lifecycle {
         self.context.log(id, &new_event);
         let (readiness, conversation_state, _) = result?;
         self.context.store.update_named_session(name, |named_session| {
-            (named_session.course, named_session.miscarried) = (LifecycleState::Running, false)
+            (named_session.lifecycle, named_session.last_resume_failed) = (LifecycleState::Running, false)
         })?;
-        Ok(Resumed { session: id, started: Some((readiness, conversation_state)), lifted: false })
+        Ok(Resumed { session: id, started: Some((readiness, conversation_state)), limit_lifted: false })
     }
 
     async fn start_again(
@@ -220,7 +220,7 @@ impl Lifecycle {
                 )));
         }
         self.directory.panes_if_any(&site.socket).await?;
-        let last = self.watcher.ended(row.id, row.session.clone())?;
+        let last = self.watcher.exited_session(row.id, row.run.clone())?;
         let pane = self.find_own_pane(&named_session, &site, &last).await?;
         let deadline = self.deadline(&start);
         // A wrapper script may already have restarted the agent.
@@ -231,7 +231,7 @@ impl Lifecycle {
             let live = self.attach_agent(&named_session, &site, pane, deadline).await?;
             let _hold = live.hold_queue();
             self.delivery.wake(&live);
-            if named_session.miscarried {
+            if named_session.last_resume_failed {
                 return self.verify_started(&live).await;
             }
             let readiness = self.wait_until_ready(&live, false, deadline).await?;
@@ -259,7 +259,7 @@ impl Lifecycle {
         }
         self.context
             .store
-            .update_named_session(&row.name, |named_session| named_session.miscarried = true)?;
+            .update_named_session(&row.name, |named_session| named_session.last_resume_failed = true)?;
         // Hold the queue until the agent is known to be in the right conversation, or has been
         // ended.
         let mut hold = None;
@@ -293,7 +293,7 @@ impl Lifecycle {
             let launch = self.read_launch_command(&named_session)?;
             return Ok((named_session, site, launch));
         }
-        let session = &row.session;
+        let session = &row.run;
         if !session.detected {
             return Err(ErrorKind::Refused
                 .because(format!(
@@ -340,12 +340,12 @@ impl Lifecycle {
         last: &LiveSession,
     ) -> Result<Option<PaneListing>> {
         let (tmux, settings) = (self.context.tmux(&site.socket), self.context.settings());
-        let root = last.session.pane.pid;
+        let root = last.run.pane.pid;
         if !process::exists(root) {
             let process_tree = ProcessTree::take(&settings);
             let is_agent = |id| {
                 Process::of(id)
-                    .is_some_and(|process| agent::has_its_name(&last.profile(), &process))
+                    .is_some_and(|process| agent::has_agent_name(&last.profile(), &process))
             };
             let rows = process_tree
                 .family(&[], Some(&named_session.tag()), None)
@@ -363,7 +363,7 @@ impl Lifecycle {
         // A wrapper script and tmux both take a moment to notice that the agent has exited.
         let deadline = Instant::now() + Duration::from_secs(1);
         loop {
-            match tmux.marked(&named_session.tag()).await?.pop() {
+            match tmux.panes_with_tag(&named_session.tag()).await?.pop() {
                 Some(pane) if !pane.dead && Instant::now() < deadline => {
                     tokio::time::sleep(PANE_POLL).await
                 }

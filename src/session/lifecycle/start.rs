@@ -129,7 +129,7 @@ impl Lifecycle {
                 );
                 let found = || {
                     agent::detect_as(profile, &pane.address)
-                        .or_else(|| agent::assume(profile, &pane.address))
+                        .or_else(|| agent::assume_foreground_is_agent(profile, &pane.address))
                 };
                 if let Some(session) = shows.then(found).flatten() {
                     return Ok(session);
@@ -152,12 +152,12 @@ impl Lifecycle {
         let mut held_since = None;
         loop {
             let snapshot = live.refresh().await;
-            let has_input_box = snapshot.reading.input.is_some()
+            let has_input_box = snapshot.parsed.input.is_some()
                 && snapshot.dialog.is_none()
-                && snapshot.presence == Reachability::Here;
+                && snapshot.reachability == Reachability::Reachable;
             match snapshot.state {
                 SessionState::Exited => return Err(exited_at_start()),
-                _ if let Some(mode) = &snapshot.reading.mode
+                _ if let Some(mode) = &snapshot.parsed.mode
                     && mode.messages == ModeEffect::Fail =>
                 {
                     return Err(ErrorKind::Start
@@ -170,7 +170,7 @@ impl Lifecycle {
                 SessionState::Working if has_input_box && !profile.has_plain_prompt() => {
                     return Ok(Readiness::Ready);
                 }
-                SessionState::Limited if has_input_box && snapshot.reading.limited.is_none() => {
+                SessionState::Limited if has_input_box && snapshot.parsed.limited.is_none() => {
                     return Ok(Readiness::Ready);
                 }
                 SessionState::Blocked | SessionState::Limited => {
@@ -204,13 +204,13 @@ impl Lifecycle {
     ) -> Error {
         let tmux = self.context.tmux(&site.socket);
         let mut screen = String::new();
-        if let Some(mut pane) = tmux.marked(&named_session.tag()).await.unwrap_or_default().pop() {
+        if let Some(mut pane) = tmux.panes_with_tag(&named_session.tag()).await.unwrap_or_default().pop() {
             // tmux may not yet have read what the program wrote just before it exited.
             let deadline = Instant::now() + LAST_OUTPUT_TIMEOUT;
             while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < deadline {
                 sleep(PROCESS_POLL).await;
                 pane = tmux
-                    .marked(&named_session.tag())
+                    .panes_with_tag(&named_session.tag())
                     .await
                     .unwrap_or_default()
                     .pop()
@@ -218,7 +218,7 @@ impl Lifecycle {
             }
             screen = tmux.last_screen(pane.address.id).await.unwrap_or_default();
         }
-        let error = if error.screen.is_some() { error } else { error.showing(screen) };
+        let error = if error.screen.is_some() { error } else { error.with_screen(screen) };
         match self.force_stop(&named_session.name).await {
             Ok(()) => error,
             Err(failure) => {

@@ -63,7 +63,7 @@ impl Lifecycle {
         // Notice an agent that is already dead, so that the result does not credit the exit
         // command.
         let live = live.filter(|live| {
-            process::liveness(live.session.process) != Liveness::Dead || !mark_exited_if_dead(live)
+            process::liveness(live.run.process) != Liveness::Dead || !mark_exited_if_dead(live)
         });
         if reason == StopReason::Reaping && live.is_none() {
             return Err(ErrorKind::Refused.because("the agent has exited in the meantime"));
@@ -73,14 +73,14 @@ impl Lifecycle {
             Some(_) => self
                 .context
                 .store
-                .update_named_session(name, |named_session| named_session.course = state)
+                .update_named_session(name, |named_session| named_session.lifecycle = state)
                 .map(drop),
             None => Ok(()),
         };
         let mut why = None;
         if let Some(live) = &live {
             match self.verify_process(live, named_session).await {
-                Ok(()) => targets.known.push(live.session.process),
+                Ok(()) => targets.known.push(live.run.process),
                 // Type nothing into an unverified pane. A spawned session's processes can still be
                 // found by their mark.
                 Err(error)
@@ -94,9 +94,9 @@ impl Lifecycle {
             }
         }
         if let Some(named_session) = named_session.filter(|_| live.is_none()) {
-            let last = self.watcher.ended(id, row.session.clone())?;
+            let last = self.watcher.exited_session(id, row.run.clone())?;
             if let Some(pane) =
-                last.tmux().marked(&named_session.tag()).await.unwrap_or_default().pop()
+                last.tmux().panes_with_tag(&named_session.tag()).await.unwrap_or_default().pop()
             {
                 let screen = last.tmux().last_screen(pane.address.id).await.unwrap_or_default();
                 targets.conversation =
@@ -124,7 +124,7 @@ impl Lifecycle {
             return Err(ErrorKind::Refused.because(why));
         }
 
-        let agent = live.as_ref().map(|live| live.session.process);
+        let agent = live.as_ref().map(|live| live.run.process);
         let signalled = self.processes.terminate(&mut targets, why.as_deref()).await?;
         let how = match signalled.iter().rfind(|(process, _)| Some(*process) == agent) {
             Some((_, signal)) => *signal,
@@ -163,9 +163,9 @@ impl Lifecycle {
         live: &LiveSession,
         named_session: Option<&NamedSession>,
     ) -> Result<()> {
-        let (tmux, session) = (live.tmux(), &live.session);
+        let (tmux, session) = (live.tmux(), &live.run);
         let panes = match named_session {
-            Some(named_session) => tmux.marked(&named_session.tag()).await?,
+            Some(named_session) => tmux.panes_with_tag(&named_session.tag()).await?,
             None => tmux.panes().await?,
         };
         let settings = self.context.settings();
@@ -188,7 +188,7 @@ impl Lifecycle {
     /// not exited.
     async fn ask_to_exit(&self, live: &Arc<LiveSession>, reason: StopReason) -> Result<()> {
         let profile = live.profile();
-        let gone = || process::liveness(live.session.process) == Liveness::Dead;
+        let gone = || process::liveness(live.run.process) == Liveness::Dead;
         let Some(command) = profile.launch.exit.as_ref().filter(|_| !gone()) else {
             return if gone() {
                 Ok(())
@@ -232,7 +232,7 @@ impl Lifecycle {
             }
         }
         match wait_for_exit(
-            &[live.session.process],
+            &[live.run.process],
             deadline.max(Instant::now() + profile.timing.see),
         )
         .await

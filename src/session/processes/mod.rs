@@ -42,7 +42,7 @@ impl Processes {
         let (row, settings) =
             (self.context.store.require_session(live.id)?, self.context.settings());
         let (process_tree, profile, agent) =
-            (ProcessTree::take(&settings), live.profile(), live.session.process);
+            (ProcessTree::take(&settings), live.profile(), live.run.process);
         let id = live
             .transcript()
             .zip(row.conversation)
@@ -57,7 +57,7 @@ impl Processes {
             process_tree.descends(agent, row.id.pid)
                 || (Some(row.leader) == leader
                     && Process::of(row.id)
-                        .is_some_and(|process| agent::has_its_name(&profile, &process)))
+                        .is_some_and(|process| agent::has_agent_name(&profile, &process)))
         };
         let is_helper = |row: &Row| {
             let early = process::age(agent).saturating_sub(process::age(row.id)) < START_UP;
@@ -72,7 +72,7 @@ impl Processes {
             cpu: row.cpu,
             helper: process_tree
                 .table
-                .line(row)
+                .ancestors(row)
                 .take_while(|up| !is_agent(up))
                 .last()
                 .is_some_and(is_helper),

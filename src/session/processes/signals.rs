@@ -77,10 +77,10 @@ impl Processes {
             if targets.known.is_empty() {
                 return Ok(signalled);
             }
-            let (meant, why) =
+            let (intended, why) =
                 std::mem::replace(&mut fallback, (method, format!("still running after {method}")));
             let why = format!("{} process(es): {why}", targets.known.len());
-            let new_event = NewEvent::action(EventKind::Stop, meant, method, why);
+            let new_event = NewEvent::action(EventKind::Stop, intended, method, why);
             match targets.session {
                 Some(id) => self.context.log(id, &new_event),
                 None => self.context.log_named(&targets.name, &new_event),

@@ -54,7 +54,7 @@ impl<'a> ProcessTree<'a> {
         // is inherited from a server proves nothing.
         let is_ours = |row: &&Row| {
             owner_of(row).is_some_and(|own| {
-                !self.table.line(row).any(|up| owner_of(up) == Some(own) && self.serves_others(up))
+                !self.table.ancestors(row).any(|up| owner_of(up) == Some(own) && self.serves_others(up))
             })
         };
         let mut todo: Vec<_> = self.table.rows().filter(is_ours).collect();
@@ -71,13 +71,13 @@ impl<'a> ProcessTree<'a> {
 
     /// Whether `process` has this pid, or descends from the process that has it.
     pub fn descends(&self, process: ProcessId, pid: i32) -> bool {
-        self.table.get(process).is_some_and(|row| self.table.line(row).any(|up| up.id.pid == pid))
+        self.table.get(process).is_some_and(|row| self.table.ancestors(row).any(|up| up.id.pid == pid))
     }
 
     /// Returns `process` and its ancestors, stopping before the first that serves other sessions
     /// too.
     pub fn ancestors(&self, process: ProcessId) -> Vec<ProcessId> {
-        let line = self.table.get(process).into_iter().flat_map(|row| self.table.line(row));
+        let line = self.table.get(process).into_iter().flat_map(|row| self.table.ancestors(row));
         line.take_while(|row| !self.serves_others(row)).map(|row| row.id).collect()
     }
 

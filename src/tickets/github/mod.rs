@@ -86,7 +86,7 @@ async fn restart(
 }
 
 fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
-    let place = |path| tickets.home.place(path);
+    let place = |path| tickets.home.resolve_path(path);
     TicketPolicy {
         tracker: &INFO,
         project: block.repo.project(),
@@ -137,13 +137,13 @@ impl Tracker for Github {
             .any(|comment| comment.body.as_deref().is_some_and(|body| body.starts_with(start))))
     }
 
-    async fn react(&self, anchor: &str, reaction: Reaction) -> Sent {
+    async fn react(&self, reaction_target: &str, reaction: Reaction) -> Sent {
         let content = match reaction {
             Reaction::Stored => "eyes",
             Reaction::Proven => "rocket",
         };
         self.api
-            .write(self.api.url(&format!("{anchor}/reactions"), &[]), &json!({"content": content}))
+            .write(self.api.url(&format!("{reaction_target}/reactions"), &[]), &json!({"content": content}))
             .await
             .map_err(send_error)
     }

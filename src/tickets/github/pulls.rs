@@ -122,7 +122,7 @@ impl Poll<'_> {
                 thread,
                 at,
                 link,
-                anchor: None,
+                reaction_target: None,
                 said,
                 edit_lookup_id: None,
             });

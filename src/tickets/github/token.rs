@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 
-use crate::config::{GithubSettings, from_home, secret};
+use crate::config::{GithubSettings, expand_tilde, secret};
 use crate::model::{ErrorKind, Result};
 use crate::process::Run;
 
@@ -26,7 +26,7 @@ pub async fn find(settings: &GithubSettings) -> Result<SecretString> {
     if settings.token_env.is_some() {
         return Err(none(""));
     }
-    let gh = settings.gh.as_deref().map_or("gh".into(), from_home);
+    let gh = settings.gh.as_deref().map_or("gh".into(), expand_tilde);
     let mut command: Vec<OsString> = vec![gh.into()];
     command.extend(["auth", "token", "--hostname", &settings.repo.host].map(Into::into));
     let finished = Run { command: &command, deadline: DEADLINE, ..Run::default() }.finish().await;

@@ -149,7 +149,7 @@ async fn receive(
         Repo::try_from(payload.repository.html_url.to_string()).map(|repo| repo.project());
     let Some(runner) = hook
         .tickets
-        .desks()
+        .runners()
         .into_iter()
         .find(|runner| project.as_ref() == Ok(&runner.policy.project))
     else {

@@ -105,7 +105,7 @@ pub struct Comment {
 
 impl Comment {
     pub fn into_event(self) -> Option<TrackerEvent> {
-        let anchor = format!(
+        let reaction_target = format!(
             "{}/comments/{}",
             if self.path.is_some() { "pulls" } else { "issues" },
             self.id
@@ -114,11 +114,11 @@ impl Comment {
         let edited = self.updated_at > self.created_at;
         Some(TrackerEvent {
             edit_lookup_id: self.node_id.filter(|_| edited),
-            key: anchor.clone(),
+            key: reaction_target.clone(),
             thread: Thread::numbered(self.issue_url.path_segments()?.next_back()?.parse().ok()?),
             at: self.created_at,
             link: self.html_url,
-            anchor: Some(anchor),
+            reaction_target: Some(reaction_target),
             said: TrackerEventKind::Comment {
                 author: login(self.user.as_ref()).to_owned(),
                 body: self.body?,
@@ -151,7 +151,7 @@ impl Review {
             thread,
             at: self.submitted_at?,
             link: self.html_url,
-            anchor: None,
+            reaction_target: None,
             said: TrackerEventKind::Review {
                 author: login(self.user.as_ref()).to_owned(),
                 body: self.body?,

@@ -38,7 +38,7 @@ impl ControlClient {
         };
         if pane.has_control_client
             && self.our_write.is_none_or(|at| at.elapsed() >= see)
-            && words(&before.reading).zip(words(reading)).is_some_and(|(old, new)| old != new)
+            && words(&before.parsed).zip(words(reading)).is_some_and(|(old, new)| old != new)
         {
             self.note_key();
         }

@@ -40,7 +40,7 @@ impl LiveSession {
         let same =
             capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
         let reading = if same && Arc::ptr_eq(&profile, &watch_state.profile) {
-            Arc::clone(&before.reading)
+            Arc::clone(&before.parsed)
         } else {
             let screen = Screen::parse(&capture, pane.width, pane.cursor);
             let reading = ParsedScreen::of(&profile, &screen.with(&pane.title, pane.cursor_shown));
@@ -57,7 +57,7 @@ impl LiveSession {
         let half_drawn = has_box
             && liveness == Liveness::Foreground
             && blank(&reading)
-            && !blank(&before.reading);
+            && !blank(&before.parsed);
         if half_drawn
             && watch_state.half_drawn_since.get_or_insert_with(Instant::now).elapsed() < HALF_DRAWN
         {
@@ -68,7 +68,7 @@ impl LiveSession {
         // working.
         let typed = has_box
             && before.state == SessionState::Idle
-            && reading.input != before.reading.input
+            && reading.input != before.parsed.input
             && reading.input.as_ref().is_some_and(|input| !input.empty);
         if !same && !typed {
             watch_state.same_since = Instant::now();
@@ -113,7 +113,7 @@ impl LiveSession {
         let presence = match liveness {
             _ if pane.in_mode => Reachability::Held(Reason::CopyMode),
             _ if pane.input_off => Reachability::Held(Reason::InputOff),
-            Liveness::Foreground => Reachability::Here,
+            Liveness::Foreground => Reachability::Reachable,
             Liveness::Background | Liveness::Dead => Reachability::Held(Reason::NotForeground),
         };
         if let Reachability::Held(reason) = presence {
@@ -126,7 +126,7 @@ impl LiveSession {
         let pause = self.context.settings().config.typing_pause.as_millis() as i64 + 1_000;
         let snapshot = Snapshot {
             state: if foreground { classification.state } else { SessionState::Unknown },
-            presence,
+            reachability: presence,
             obstacle: classification.obstacle,
             limit: limit.filter(|_| foreground && classification.state == SessionState::Limited),
             dialog: watch_state
@@ -138,7 +138,7 @@ impl LiveSession {
                 .is_some_and(|at| Timestamp::now().as_millisecond() < at * 1_000 + pause),
             pane: Some(pane),
             capture,
-            reading,
+            parsed: reading,
             evidence: classification.evidence,
         };
         watch_state.profile = profile;
@@ -154,7 +154,7 @@ impl LiveSession {
         let notice = reading.limited.as_ref().or(reading.banner.as_ref())?;
         let text = reading.menu.as_ref().map_or(&notice.words, |menu| &menu.detail);
         let context = || {
-            let named = Process::of(self.session.process).and_then(|agent| agent.variable("TZ"));
+            let named = Process::of(self.run.process).and_then(|agent| agent.variable("TZ"));
             let zone = named.as_deref().and_then(|name| name.to_str()).and_then(|name| {
                 TimeZone::get(name.trim_start_matches(':')).or_else(|_| TimeZone::posix(name)).ok()
             });
@@ -172,7 +172,7 @@ impl LiveSession {
     /// While the agent shows no box, its transcript can change the answer back to false. That
     /// happens when Gemini CLI restarts after its trust dialog.
     fn is_up(&self, profile: &Profile, reading: &ParsedScreen, was: bool) -> bool {
-        let age = process::age(self.session.process);
+        let age = process::age(self.run.process);
         let by_records = |transcript: &Transcript| {
             transcript.is_up(age).unwrap_or(was || reading.input.is_some())
         };

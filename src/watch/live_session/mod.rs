@@ -25,7 +25,7 @@ const NEXT_FRAME: Duration = Duration::from_millis(10);
 
 pub struct LiveSession {
     pub id: SessionId,
-    pub session: AgentRun,
+    pub run: AgentRun,
     /// When this daemon began to watch the session.
     pub since: Timestamp,
     transcript: Option<Transcript>,
@@ -103,11 +103,11 @@ impl LiveSession {
         wake_loop: Arc<Notify>,
     ) -> Self {
         let unseen =
-            Snapshot::without_screen(Reachability::Here, "the pane has not been captured yet");
+            Snapshot::without_screen(Reachability::Reachable, "the pane has not been captured yet");
         Self {
             id,
             transcript: profile.transcript.open(&session),
-            session,
+            run: session,
             since: Timestamp::now(),
             context,
             latest: watch::Sender::new(Arc::new(unseen)),
@@ -153,13 +153,13 @@ impl LiveSession {
     }
 
     pub fn tmux(&self) -> Tmux {
-        self.context.tmux(&self.session.pane.socket)
+        self.context.tmux(&self.run.pane.socket)
     }
 
     /// The profile as last reloaded. If the user has removed the profile, returns its last known
     /// version.
     pub fn profile(&self) -> Arc<Profile> {
-        let reloaded = self.context.settings().profiles.get(&self.session.profile);
+        let reloaded = self.context.settings().profiles.get(&self.run.profile);
         reloaded.unwrap_or_else(|_| Arc::clone(&self.watch_state().profile))
     }
 
@@ -183,7 +183,7 @@ impl LiveSession {
     }
 
     pub fn has_exited(&self) -> bool {
-        self.latest.borrow().presence == Reachability::Gone
+        self.latest.borrow().reachability == Reachability::Gone
     }
 
     /// Whether the agent has exited and the store knows that. Writes the exit to the store if
@@ -245,10 +245,10 @@ impl LiveSession {
     async fn capture(&self) {
         let began = CaptureTime::now();
         let tmux = self.tmux();
-        match tmux.capture(&[self.session.pane.id]).await.map(|mut all| all.pop()) {
+        match tmux.capture(&[self.run.pane.id]).await.map(|mut all| all.pop()) {
             Ok(Some((pane, capture))) => self.on_capture(began, pane, capture),
             Ok(None) | Err(TmuxError::Command(_)) => match tmux.panes().await {
-                Ok(panes) if !panes.iter().any(|pane| pane.address == self.session.pane) => {
+                Ok(panes) if !panes.iter().any(|pane| pane.address == self.run.pane) => {
                     self.mark_exited("the pane is gone");
                 }
                 _ => self.on_tmux_failure(began, "tmux could not capture the pane"),
@@ -331,10 +331,10 @@ impl LiveSession {
         let same = |seen: &&PaneState| match listing {
             Some(listing) => {
                 listing.output_at < watch_state.captured
-                    && (&listing.address, &listing.session, listing.holds())
-                        == (&seen.address, &seen.session, seen.holds())
+                    && (&listing.address, &listing.session, listing.input_blockers())
+                        == (&seen.address, &seen.session, seen.input_blockers())
             }
-            None => seen.holds() == [false; 3],
+            None => seen.input_blockers() == [false; 3],
         };
         let Some(pane) =
             snapshot.pane.as_ref().filter(same).filter(|_| liveness == watch_state.liveness)
@@ -364,9 +364,9 @@ impl LiveSession {
     /// Handles a tmux call that failed. The failure proves nothing about the agent, so the session
     /// counts as exited only if the agent or the tmux server is dead.
     pub(super) fn on_tmux_failure(&self, began: CaptureTime, why: &str) {
-        if process::liveness(self.session.process) == Liveness::Dead {
+        if process::liveness(self.run.process) == Liveness::Dead {
             self.mark_exited("the agent's process has ended");
-        } else if !process::exists(self.session.pane.server_pid) {
+        } else if !process::exists(self.run.pane.server_pid) {
             self.mark_exited("the tmux server has ended");
         } else if let Some(mut watch_state) = self.lock_if_newest(began) {
             let snapshot =
@@ -377,12 +377,12 @@ impl LiveSession {
 
     /// Handles a capture that tmux has returned.
     pub(super) fn on_capture(&self, began: CaptureTime, mut pane: PaneState, capture: String) {
-        let agent = self.session.process;
-        let group = process::relayed_group(agent, self.session.pane.pid);
+        let agent = self.run.process;
+        let group = process::relayed_group(agent, self.run.pane.pid);
         pane.inner_reader = group.map(|group| InnerReader { pid: agent.pid, group });
         // Check the process after the capture, because a dead agent's last screen stays on display.
         let liveness = self.liveness();
-        if pane.address != self.session.pane {
+        if pane.address != self.run.pane {
             return self.mark_exited("the pane is gone");
         } else if pane.dead || liveness == Liveness::Dead {
             return self.mark_exited("the agent's process has ended");
@@ -395,7 +395,7 @@ impl LiveSession {
     }
 
     fn liveness(&self) -> Liveness {
-        process::liveness_in_pane(self.session.process, self.session.pane.pid)
+        process::liveness_in_pane(self.run.process, self.run.pane.pid)
     }
 
     /// Locks the state for a capture that began at `began`, unless a newer capture was accepted.

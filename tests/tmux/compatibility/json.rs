@@ -31,7 +31,7 @@ const COLUMNS: &[(&str, &str, &str, RoundTrip)] = &[
     ("memos", "memo", "key = 'place'", round_trip::<ackmux::tickets::github::PollPosition>),
     ("memos", "memo", "key LIKE 'binding:%'", round_trip::<ackmux::chat::Binding>),
     ("memos", "memo", "key LIKE 'dialog:%'", round_trip::<ackmux::chat::Question>),
-    ("memos", "memo", "key = 'history'", round_trip::<ackmux::chat::slack::Mark>),
+    ("memos", "memo", "key = 'history'", round_trip::<ackmux::chat::slack::HistoryPosition>),
     ("memos", "memo", "key = 'pager'", round_trip::<i64>),
     ("jobs", "job", "true", round_trip::<model::Job>),
     ("jobs", "conduct", "true", round_trip::<model::JobControl>),

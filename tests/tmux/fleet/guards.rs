@@ -11,7 +11,7 @@ struct Raw(Client, Runtime);
 
 impl Raw {
     fn new(hub: &Hub, host: &str) -> Self {
-        ackmux::http_client::choose_cryptography();
+        ackmux::http_client::install_tls_provider();
         let options = ConnectOptions::with_user_and_password(host.into(), password(host));
         let runtime = Runtime::new().unwrap();
         Self(

@@ -16,7 +16,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Item, Latest, Ownership, Reader};
+use super::{Item, LatestPrompt, Ownership, Reader};
 use crate::model::AgentRun;
 use crate::process::Process;
 
@@ -47,7 +47,7 @@ trait Tables: Sync {
 
     fn last_reply(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<String>>;
 
-    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<Latest>>;
+    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<LatestPrompt>>;
 
     fn turns_run_in_pane(&self) -> bool;
 }
@@ -185,7 +185,7 @@ impl Reader for OpenCode {
         self.query_conversation(conversation, |tables, db| tables.last_reply(db, conversation))
     }
 
-    fn latest(&self, conversation: &str) -> io::Result<Option<Latest>> {
+    fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>> {
         self.query_conversation(conversation, |tables, db| tables.latest(db, conversation))
     }
 

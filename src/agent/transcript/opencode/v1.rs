@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Tables;
-use crate::agent::transcript::{Item, Latest, Record};
+use crate::agent::transcript::{Item, LatestPrompt, Record};
 use crate::model::Turn;
 
 /// SQL for a message's own text, without tool output and without text that OpenCode adds.
@@ -139,7 +139,7 @@ impl Tables for V1 {
         db.query_row(&sql, [conversation], |row| row.get(0)).optional()
     }
 
-    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<Latest>> {
+    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<LatestPrompt>> {
         let sql = format!(
             "SELECT id, {TEXT} AS text, EXISTS (SELECT 1 FROM part WHERE session_id = ?1
                  AND time_created >= m.time_created AND data ->> '$.state.status' = 'running'),
@@ -157,7 +157,7 @@ impl Tables for V1 {
         let last =
             messages(db, conversation, time)?.pop().map(|last| records(db, last)).transpose()?;
         let end = last.iter().flatten().find_map(Record::end);
-        Ok(Some(Latest { key, at: Timestamp::from_millisecond(time).ok(), prompt, in_tool, end }))
+        Ok(Some(LatestPrompt { key, at: Timestamp::from_millisecond(time).ok(), prompt, in_tool, end }))
     }
 
     fn turns_run_in_pane(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Claims a name for a new session.
 
-use crate::config::from_home;
+use crate::config::expand_tilde;
 use crate::git::Git;
 use crate::model::text::quoted;
 use crate::model::{
@@ -59,7 +59,7 @@ impl Lifecycle {
                 .worktree
                 .dir
                 .as_deref()
-                .map(|dir| self.home.config_dir().join(from_home(dir)));
+                .map(|dir| self.home.config_dir().join(expand_tilde(dir)));
             let root = root.unwrap_or_else(|| self.home.worktrees_dir());
             // Resolve symlinks, so that the path equals the folder that the kernel reports for the
             // agent.
@@ -77,11 +77,11 @@ impl Lifecycle {
             name: name.clone(),
             session: None,
             token: request.token.clone(),
-            course: LifecycleState::Spawning,
+            lifecycle: LifecycleState::Spawning,
             protected: request.protect,
             site: None,
             resumes: None,
-            miscarried: false,
+            last_resume_failed: false,
             spawned: None,
         };
         let launch = self.build_launch_command(
@@ -159,7 +159,7 @@ impl Lifecycle {
                 ),
             );
             self.remove_launch_command(dead);
-            self.context.store.forget(dead, true)?;
+            self.context.store.remove_named_session(dead, true)?;
             return Ok(previous_conversation);
         };
         let error =
@@ -178,8 +178,8 @@ impl Lifecycle {
         else {
             return Ok(None);
         };
-        let last = self.watcher.ended(row.id, row.session.clone())?;
-        let panes = last.tmux().marked(&dead.tag()).await.unwrap_or_default();
+        let last = self.watcher.exited_session(row.id, row.run.clone())?;
+        let panes = last.tmux().panes_with_tag(&dead.tag()).await.unwrap_or_default();
         let pane = panes.iter().find(|pane| pane.dead);
         let Some(conversation) =
             conversation::last_conversation(&self.context.store, &row, &last, pane).await?
@@ -187,8 +187,8 @@ impl Lifecycle {
             return Ok(None);
         };
         let (name, folder) =
-            (format!("{}-earlier", dead.name), row.session.folder.to_string_lossy());
-        let agent = row.session.profile.clone();
+            (format!("{}-earlier", dead.name), row.run.folder.to_string_lossy());
+        let agent = row.run.profile.clone();
         let arguments = resume_args(&last.profile(), &[], Some(&conversation.id));
         let arguments: Vec<_> =
             arguments.iter().map(|word| quoted(&word.to_string_lossy()).to_string()).collect();

@@ -110,7 +110,7 @@ impl Lifecycle {
             }
         };
         self.context.store.update_named_session(name, |named_session| {
-            (named_session.course, named_session.spawned) =
+            (named_session.lifecycle, named_session.spawned) =
                 (LifecycleState::Running, Some(spawned.readiness))
         })?;
         let why = match spawned.readiness {
@@ -184,7 +184,7 @@ impl Lifecycle {
         };
         let rows: Vec<_> = finished.stdout.lines().chain(finished.stderr.lines()).collect();
         let last = rows[rows.len().saturating_sub(SETUP_ROWS)..].join("\n");
-        Err(failed(failure).showing(uncoloured(&last).into_owned()))
+        Err(failed(failure).with_screen(uncoloured(&last).into_owned()))
     }
 
     /// Queues the first prompt, and waits for the agent's input box and for the prompt's verdict.

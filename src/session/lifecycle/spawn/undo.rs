@@ -62,7 +62,7 @@ impl Lifecycle {
         let mut by_hand = false;
         if let Some(live) = self.watcher.get(id) {
             let drafted =
-                live.refresh().await.reading.input.as_ref().is_some_and(|input| !input.empty);
+                live.refresh().await.parsed.input.as_ref().is_some_and(|input| !input.empty);
             by_hand = drafted
                 || conversation::note_conversation(&self.context.store, &live).await?.is_some();
         }
@@ -115,7 +115,7 @@ impl Lifecycle {
         }
         self.remove_launch_command(named_session);
         let forget = || {
-            self.context.store.forget(named_session, true)?;
+            self.context.store.remove_named_session(named_session, true)?;
             // The spawn's error already reports the failure, so dismiss the notices about its first
             // prompt.
             let notices = self.context.store.unseen_notices()?.into_iter();

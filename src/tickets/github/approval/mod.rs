@@ -77,7 +77,7 @@ impl Poll<'_> {
         intake.claim(StartRequest {
             key,
             number,
-            anchor: Some(format!("issues/{number}")),
+            reaction_target: Some(format!("issues/{number}")),
             aliases: self.aliases(number, &issue.html_url),
             url: issue.html_url,
             by: login(request.actor.as_ref()).to_owned(),

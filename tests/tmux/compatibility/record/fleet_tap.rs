@@ -25,7 +25,7 @@ pub struct FleetTap {
 
 impl FleetTap {
     pub fn install(hub: &Hub, host: &str) -> Self {
-        ackmux::http_client::choose_cryptography();
+        ackmux::http_client::install_tls_provider();
         let (runtime, heard) = (Runtime::new().unwrap(), Arc::<Mutex<Vec<_>>>::default());
         let options = ConnectOptions::with_user_and_password(host.into(), password(host));
         let subscription = runtime.block_on(async {
