@@ -14,7 +14,7 @@ use crate::api::{
 };
 use crate::config::canonical_socket;
 use crate::hooks;
-use crate::model::{ErrorKind, EventKind, Result, SpawnRequest, StartOptions, digest};
+use crate::model::{OutcomeWord, EventOutcome, ErrorKind, EventKind, Result, SpawnRequest, StartOptions, digest};
 use crate::service::{Call, Handle};
 use crate::store::NewEvent;
 
@@ -36,6 +36,8 @@ pub enum Verb {
     #[strum(serialize = "start", to_string = "help")]
     Help,
 }
+
+impl OutcomeWord for Verb {}
 
 /// Returns the command in a text, and the words after it. Any other text is a message for the agent, even if
 /// it begins with a slash.
@@ -80,12 +82,12 @@ impl Bridge {
         let result = self.carry_out_command::<S>(item, verb, rest).await;
         hooks::at("obeyed").await;
         let (outcome, text) = match result {
-            Ok(text) => ("done", text),
+            Ok(text) => (EventOutcome::Done, text),
             Err(error) if error.kind == ErrorKind::Unconfirmed => {
-                ("unconfirmed", vec![plain(&format!("It may not have been done: {error}."))])
+                (EventOutcome::Unconfirmed, vec![plain(&format!("It may not have been done: {error}."))])
             }
             Err(error) => (
-                "refused",
+                EventOutcome::Refused,
                 [plain(&format!("Not done: {error}.\n"))]
                     .into_iter()
                     .chain(error.screen.as_deref().map(block))
@@ -93,7 +95,7 @@ impl Bridge {
             ),
         };
         self.source_tx(|source_tx| {
-            let why = format!("{} has asked for that", item.incoming.user.id);
+            let why = format!("requested by {}", item.incoming.user.id);
             source_tx.log(
                 &self.service.to_string(),
                 &NewEvent::action(EventKind::ChatCommand, verb, outcome, why),

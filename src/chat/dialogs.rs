@@ -9,7 +9,7 @@ use super::outbox::{OutboxItem, tell};
 use super::{Address, Bridge, Button, ChatProvider, Sent};
 use crate::api::Answer;
 use crate::hooks;
-use crate::model::{
+use crate::model::{EventOutcome, 
     Dialog, DialogAnswer, ErrorKind, EventKind, Result, SessionId, SessionState, random_word,
 };
 use crate::store::{NewEvent, SourceTx};
@@ -232,7 +232,7 @@ impl Bridge {
         };
         self.source_tx(|source_tx| {
             let outcome = match &result {
-                Ok(()) => "done",
+                Ok(()) => EventOutcome::Done,
                 Err(error) if error.kind == ErrorKind::Unconfirmed => {
                     tell::<S>(
                         source_tx,
@@ -242,7 +242,7 @@ impl Bridge {
                             S::PREFIX
                         ),
                     )?;
-                    "unconfirmed"
+                    EventOutcome::Unconfirmed
                 }
                 Err(error) => {
                     tell::<S>(
@@ -250,13 +250,13 @@ impl Bridge {
                         &item.address(),
                         &format!("Nothing was answered: {error}."),
                     )?;
-                    "refused"
+                    EventOutcome::Refused
                 }
             };
             let why = format!("{} has pressed a button", item.incoming.user.id);
             source_tx.log(
                 &self.service.to_string(),
-                &NewEvent::action(EventKind::ChatCommand, "press", outcome, why),
+                &NewEvent::action(EventKind::ChatCommand, EventOutcome::Press, outcome, why),
             )?;
             item.close(source_tx)
         })

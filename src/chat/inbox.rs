@@ -11,7 +11,7 @@ use super::outbox::{OutboxItem, tell};
 use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef, lock};
 use crate::hooks;
 use crate::model::text::clean;
-use crate::model::{
+use crate::model::{EventOutcome, 
     ChatUser, Error, ErrorKind, EventKind, Message, MessageId, Origin, Reaction, Result,
 };
 use crate::runtime::outbox::{self, Outbox, Pending};
@@ -213,7 +213,7 @@ impl Bridge {
             let earlier = lock(&self.stranger).replace(incoming.user.clone());
             let new =
                 earlier.is_none_or(|earlier| earlier.id != incoming.user.id) && (direct || bound);
-            let ignored = NewEvent::action(EventKind::ChatMessage, "stored", "ignored", why);
+            let ignored = NewEvent::action(EventKind::ChatMessage, EventOutcome::Stored, EventOutcome::Ignored, why);
             return if new { source_tx.log(&self.service.to_string(), &ignored) } else { Ok(()) };
         }
         let item = InboxItem {
@@ -269,7 +269,7 @@ impl Bridge {
                         items[..count].iter().try_for_each(|item| item.close(source_tx))?;
                         source_tx.log(
                             &self.service.to_string(),
-                            &NewEvent::action(EventKind::ChatMessage, "queued", "refused", &error),
+                            &NewEvent::action(EventKind::ChatMessage, EventOutcome::Queued, EventOutcome::Refused, &error),
                         )?;
                         tell::<S>(
                             source_tx,

@@ -24,7 +24,7 @@ pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef};
 
 use crate::config::{ChatSettings, Config};
-use crate::model::{ChatStatus, ChatKind, ChatUser, EventKind, Result};
+use crate::model::{EventOutcome, ChatStatus, ChatKind, ChatUser, EventKind, Result};
 use crate::retry::Backoff;
 use crate::runtime::{
     ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
@@ -116,19 +116,15 @@ impl Bridge {
         if self.connection.mark_connected() {
             self.report(&NewEvent::action(
                 EventKind::ChatContact,
-                "connected",
-                "recovered",
+                EventOutcome::Connected,
+                EventOutcome::Recovered,
                 "the service answers again",
             ));
         }
     }
 
     fn report(&self, new_event: &NewEvent) {
-        if let Err(error) =
-            self.source_tx(|source_tx| source_tx.log(&self.service.to_string(), new_event))
-        {
-            tracing::warn!("an event went unrecorded: {error}");
-        }
+        self.operations.context.log_named(&self.service.to_string(), new_event);
     }
 
     pub async fn listen(&self, service: &impl ChatProvider) {
@@ -146,8 +142,8 @@ impl Bridge {
             if is_new_outage {
                 self.report(&NewEvent::action(
                     EventKind::ChatContact,
-                    "connected",
-                    "failed",
+                    EventOutcome::Connected,
+                    EventOutcome::Failed,
                     error,
                 ));
             }

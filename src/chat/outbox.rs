@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::markup::{self, Span};
 use super::{AFTER_COMMIT, Address, BACKOFF, Bridge, ChatProvider, Retry, Sent};
 use crate::hooks;
-use crate::model::{EventKind, Reaction, Result};
+use crate::model::{EventOutcome, EventKind, Reaction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
@@ -140,8 +140,8 @@ impl Bridge {
             if failures == 1 || dropped {
                 self.report(&NewEvent::action(
                     EventKind::ChatPost,
-                    "posted",
-                    if dropped { "dropped" } else { "failed" },
+                    EventOutcome::Posted,
+                    if dropped { EventOutcome::Dropped } else { EventOutcome::Failed },
                     &send_error.error,
                 ));
             }

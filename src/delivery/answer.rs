@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::keys::{KeyInput, refused, unconfirmed, wait_for, write};
 use crate::agent::{BoxContent, Extent, Focus, Menu, PreparedText};
 use crate::model::text::{clean, quoted};
-use crate::model::{
+use crate::model::{EventOutcome, 
     Dialog, DialogAnswer, DialogOption, Error, ErrorKind, EventKind, Reason, Result,
 };
 use crate::store::NewEvent;
@@ -40,15 +40,11 @@ pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answere
 
     let kind = if choice.dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
     let outcome = match &result {
-        Ok(_) => "closed",
-        Err(error) if error.kind == ErrorKind::Unconfirmed => "unconfirmed",
-        Err(_) => "refused",
+        Ok(_) => EventOutcome::Closed,
+        Err(error) if error.kind == ErrorKind::Unconfirmed => EventOutcome::Unconfirmed,
+        Err(_) => EventOutcome::Refused,
     };
-    if let Err(error) =
-        live.context().store.log_session(live.id, &NewEvent::new(kind, outcome, None))
-    {
-        tracing::warn!("cannot log the answer to a dialog: {error}");
-    }
+    live.context().log(live.id, &NewEvent::new(kind, outcome, None));
     Ok((dialog.clone(), result?))
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::keys::{KeyInput, refused, unconfirmed, wait_for, write};
 use super::matcher::{MatchState, RecordMatcher};
 use crate::agent::{BoxContent, Extent, PreparedText};
-use crate::model::{ErrorKind, EventKind, MessageId, Reason, Result, SessionState};
+use crate::model::{EventOutcome, ErrorKind, EventKind, MessageId, Reason, Result, SessionState};
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Snapshot};
 
@@ -74,7 +74,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         recorded || matches!(snapshot.state, SessionState::Idle | SessionState::Exited)
     };
     let ended = wait_for(live, ended).await;
-    let outcome = if ended.is_ok() { "ended" } else { "unconfirmed" };
+    let outcome = if ended.is_ok() { EventOutcome::Ended } else { EventOutcome::Unconfirmed };
     let store = &live.context().store;
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;
     ended.map_err(|_| unconfirmed("Escape was sent, but the turn has not ended"))?;
@@ -119,7 +119,7 @@ async fn erase_returned_prompt(
             Err(_) => break false,
         }
     };
-    let outcome = if emptied { "removed" } else { "left" };
+    let outcome = if emptied { EventOutcome::Removed } else { EventOutcome::Left };
     let withdrawal = NewEvent::new(EventKind::Withdrawal, outcome, None);
     live.context().store.log_message(id, &withdrawal)?;
     match emptied {

@@ -22,7 +22,7 @@ pub use self::calls::{Call, CallHandler};
 use self::link::Link;
 use self::presence::HostLiveness;
 use crate::config::{Config, FleetSettings, canonical_socket, expand_tilde};
-use crate::model::{Error, ErrorKind, EventKind, HostName, Result};
+use crate::model::{EventOutcome, Error, ErrorKind, EventKind, HostName, Result};
 use crate::retry::Backoff;
 use crate::runtime::{Context, Retry, SendError, run_while_configured};
 use crate::session::{Directory, Dispatcher, SessionParts};
@@ -118,9 +118,9 @@ impl Fleet {
             let Err(SendError { error, retry }) = self.run(settings, handler).await;
             let before = self.link_state.send_replace(LinkState::Down(error.clone()));
             if !matches!(before, LinkState::Down(earlier) if earlier.message == error.message) {
-                self.log(
+                self.context.log_host(
                     None,
-                    &NewEvent::action(EventKind::FleetLink, "connected", "failed", error),
+                    &NewEvent::action(EventKind::FleetLink, EventOutcome::Connected, EventOutcome::Failed, error),
                 );
             }
             self.mark_all_offline();
@@ -145,7 +145,7 @@ impl Fleet {
         let (link, subscriptions) = Link::open(settings).await?;
         let link = Arc::new(link);
         self.store().note_server_run(&settings.host, &link.server_run)?;
-        self.log(None, &NewEvent::new(EventKind::FleetLink, "connected", None));
+        self.context.log_host(None, &NewEvent::new(EventKind::FleetLink, EventOutcome::Connected, None));
         self.link_state.send_replace(LinkState::Up(Arc::clone(&link)));
         let error = tokio::select! {
             error = subscriptions.end => error,
@@ -159,15 +159,5 @@ impl Fleet {
             never = self.follow_hosts(&link) => match never {},
         };
         Err(error.into())
-    }
-
-    fn log(&self, host: Option<&HostName>, new_event: &NewEvent) {
-        let logged = match host {
-            Some(host) => self.store().log_host(host, new_event),
-            None => self.store().log_named(None, new_event),
-        };
-        if let Err(error) = logged {
-            tracing::warn!("an event went unrecorded: {error}");
-        }
     }
 }

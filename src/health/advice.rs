@@ -5,7 +5,7 @@ use crate::config::Tier;
 use crate::drift::spend;
 use crate::llm::{Model, Question};
 use crate::model::text::as_data;
-use crate::model::{Diagnosis, EventKind, SessionState};
+use crate::model::{EventOutcome, Diagnosis, EventKind, SessionState};
 use crate::runtime::Context;
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Reachability};
@@ -44,8 +44,8 @@ pub async fn ask(
     )
     .await;
     let new_event = match &answer {
-        Ok(_) => NewEvent::action(EventKind::Triage, "advised", "advised", model.name()),
-        Err(error) => NewEvent::action(EventKind::Triage, "advised", "failed", error),
+        Ok(_) => NewEvent::action(EventKind::Triage, EventOutcome::Advised, EventOutcome::Advised, model.name()),
+        Err(error) => NewEvent::action(EventKind::Triage, EventOutcome::Advised, EventOutcome::Failed, error),
     };
     context.log(live.id, &new_event);
     Some(

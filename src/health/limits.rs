@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Health;
-use crate::model::{DialogAnswer, EventKind};
+use crate::model::{EventOutcome, DialogAnswer, EventKind};
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
@@ -25,8 +25,8 @@ pub async fn check(health: &Health, live: &Arc<LiveSession>, state: &mut LimitSt
     state.0.clone_from(&dialog);
     let answer = DialogAnswer { dismiss: true, dialog, ..DialogAnswer::default() };
     let (outcome, why) = match health.delivery.answer(live, answer).await {
-        Ok(_) => ("dismissed", "the usage limit has reset".to_owned()),
-        Err(error) => ("held", error.message),
+        Ok(_) => (EventOutcome::Dismissed, "the usage limit has reset".to_owned()),
+        Err(error) => (EventOutcome::Held, error.message),
     };
-    health.context.log(live.id, &NewEvent::action(EventKind::Limit, "dismissed", outcome, why));
+    health.context.log(live.id, &NewEvent::action(EventKind::Limit, EventOutcome::Dismissed, outcome, why));
 }

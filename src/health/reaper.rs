@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Health;
-use crate::model::{EventKind, LifecycleState, ProcessId, Result, SessionState};
+use crate::model::{EventOutcome, EventKind, LifecycleState, ProcessId, Result, SessionState};
 use crate::session::{ChildProcess, StopReason, pane};
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::StallTimer;
@@ -57,12 +57,12 @@ pub async fn check(
         .await
     {
         Ok(_) => (
-            "reaped",
+            EventOutcome::Reaped,
             format!("the session had been idle for {}", humantime::format_duration(after)),
         ),
-        Err(error) => ("spared", error.message),
+        Err(error) => (EventOutcome::Spared, error.message),
     };
-    health.context.log(row.id, &NewEvent::action(EventKind::Reap, "reaped", outcome, why));
+    health.context.log(row.id, &NewEvent::action(EventKind::Reap, EventOutcome::Reaped, outcome, why));
     Ok(())
 }
 

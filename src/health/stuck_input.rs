@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Health;
 use crate::delivery::{fingerprint, stuck_message};
-use crate::model::{EventKind, MessageId, NoticeKind, Result, SessionState};
+use crate::model::{EventOutcome, EventKind, MessageId, NoticeKind, Result, SessionState};
 use crate::store::{NewEvent, SessionRow, StuckInput};
 use crate::watch::{LiveSession, Reachability};
 
@@ -67,13 +67,13 @@ pub async fn check(
     let allowed = ours.is_some() || (config.submit_foreign && !input.edited_by_person && !input.may_be_suggestion);
     if known.is_none() {
         let (owner, why) = match ours {
-            Some(_) => ("ours", "the text of an unconfirmed message is still in the input box"),
-            None => ("foreign", "your draft is still in the input box"),
+            Some(_) => (EventOutcome::Ours, "the text of an unconfirmed message is still in the input box"),
+            None => (EventOutcome::Foreign, "your draft is still in the input box"),
         };
         store.set_stuck_input(row.id, Some(&stuck))?;
         log(NewEvent::action(
             EventKind::InputStuck,
-            if allowed { "submitted" } else { "left" },
+            if allowed { EventOutcome::Submitted } else { EventOutcome::Left },
             owner,
             why,
         ))?;
@@ -91,7 +91,7 @@ pub async fn check(
             None => store.raise_for_session(row.id, NoticeKind::InputStuck, None)?,
         }
         store.set_stuck_input(row.id, Some(&StuckInput { reported: true, ..stuck }))?;
-        return log(NewEvent::action(EventKind::InputExhausted, "submitted", "left", why));
+        return log(NewEvent::action(EventKind::InputExhausted, EventOutcome::Submitted, EventOutcome::Left, why));
     }
     // Count the try before making it, so that a crash cannot lead to extra tries.
     stuck.submits += 1;
@@ -122,9 +122,9 @@ impl Health {
 /// Builds the event for an Enter that was not part of a delivery.
 pub fn submit_event(result: &Result<bool>, why: &str) -> NewEvent {
     let (outcome, why) = match result {
-        Ok(true) => ("submitted", why),
-        Ok(false) => ("unconfirmed", "Enter was pressed, but the text is still in the input box"),
-        Err(error) => ("refused", &*error.message),
+        Ok(true) => (EventOutcome::Submitted, why),
+        Ok(false) => (EventOutcome::Unconfirmed, "Enter was pressed, but the text is still in the input box"),
+        Err(error) => (EventOutcome::Refused, &*error.message),
     };
-    NewEvent::action(EventKind::InputSubmit, "submitted", outcome, why)
+    NewEvent::action(EventKind::InputSubmit, EventOutcome::Submitted, outcome, why)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Health, advice};
-use crate::model::{
+use crate::model::{EventOutcome, 
     Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, RemedyResult, Result,
     SessionState, Triage,
 };
@@ -98,7 +98,7 @@ pub async fn diagnose_now(
 fn log_diagnosis(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
     // Log only the first piece of evidence, which ackmux wrote. The rest may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
-    health.context.log(row.id, &NewEvent::action(EventKind::Triage, "progress", diagnosis, why));
+    health.context.log(row.id, &NewEvent::action(EventKind::Triage, EventOutcome::Progress, diagnosis, why));
 }
 
 async fn diagnose(
@@ -199,7 +199,7 @@ async fn apply_remedies(
             Remedy::Restart => restart(health, live).await,
         };
         let why = result.err().map(|error| error.message);
-        let outcome = if why.is_none() { "recovered" } else { "failed" };
+        let outcome = if why.is_none() { EventOutcome::Recovered } else { EventOutcome::Failed };
         let reason = why.as_deref().unwrap_or(Diagnosis::Hung.describe());
         health.context.log(live.id, &NewEvent::action(EventKind::Triage, step, outcome, reason));
         steps.push(RemedyResult { step, worked: why.is_none(), why });

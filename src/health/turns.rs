@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
 use crate::config::NotifyOn;
-use crate::model::{EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
+use crate::model::{EventOutcome, EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
 use crate::runtime::Context;
 use crate::session::observe_conversation;
 use crate::store::NewEvent;
@@ -164,7 +164,7 @@ impl TurnTracker {
             self.limit = None;
             context.log(
                 live.id,
-                &NewEvent::action(EventKind::Limit, "lifted", "lifted", "the limit has ended"),
+                &NewEvent::action(EventKind::Limit, EventOutcome::Lifted, EventOutcome::Lifted, "the limit has ended"),
             );
             return Ok(());
         };
@@ -180,8 +180,8 @@ impl TurnTracker {
             live.id,
             &NewEvent::action(
                 EventKind::Limit,
-                "held",
-                "held",
+                EventOutcome::Held,
+                EventOutcome::Held,
                 format!("the agent {what}{}", time.unwrap_or_default()),
             ),
         );

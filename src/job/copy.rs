@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 
 use super::{Jobs, announce};
-use crate::model::{EventKind, HostName, Job, JobId, JobReason, JobState, Reason, Result};
+use crate::model::{EventOutcome, EventKind, HostName, Job, JobId, JobReason, JobState, Reason, Result};
 use crate::store::{JobTx, NewEvent};
 
 impl Jobs {
@@ -40,12 +40,12 @@ impl Jobs {
 fn announce_changes(tx: &mut JobTx, before: &Job) -> Result<()> {
     let job = tx.job.clone();
     if job.started_at.is_some() && before.started_at.is_none() {
-        tx.log(&NewEvent::new(EventKind::JobStarted, "started", None))?;
+        tx.log(&NewEvent::new(EventKind::JobStarted, EventOutcome::Started, None))?;
     }
     if let Some(report) =
         job.report.as_ref().filter(|_| job.report != before.report && !job.state.is_over())
     {
-        tx.log(&NewEvent::action(EventKind::JobProgress, "reported", "reported", report))?;
+        tx.log(&NewEvent::action(EventKind::JobProgress, EventOutcome::Reported, EventOutcome::Reported, report))?;
     }
     if job.state.is_over() {
         // The job would be read as open for ever if its host gave no time.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Jobs, fail};
 use crate::model::text::clean;
-use crate::model::{
+use crate::model::{EventOutcome, 
     Environment, ErrorKind, EventKind, Job, JobControl, JobFailure, JobId, JobState, Result, Turn,
 };
 use crate::process;
@@ -84,7 +84,7 @@ impl Jobs {
             );
             (tx.job.state, tx.job.detail) = (JobState::Waiting, None);
             tx.dismiss_notices()?;
-            tx.log(&NewEvent::action(EventKind::JobApproved, "approved", "approved", why))?;
+            tx.log(&NewEvent::action(EventKind::JobApproved, EventOutcome::Approved, EventOutcome::Approved, why))?;
             Ok(tx.job.clone())
         })
     }
@@ -111,8 +111,8 @@ impl Jobs {
                 true => fail(tx, JobFailure::Reported, format!("its agent reports: {text}"))?,
                 false => tx.log(&NewEvent::action(
                     EventKind::JobProgress,
-                    "reported",
-                    "reported",
+                    EventOutcome::Reported,
+                    EventOutcome::Reported,
                     &text,
                 ))?,
             }

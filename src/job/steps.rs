@@ -9,7 +9,7 @@ use super::{JobRunner, fail, fail_for};
 use crate::config::CommandLine;
 use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
-use crate::model::{
+use crate::model::{EventOutcome, 
     EventKind, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE, Message, MessageId,
     NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions, Turn,
 };
@@ -159,7 +159,7 @@ impl JobRunner {
             if count >= most {
                 return fail(tx, JobFailure::CheckFailed, why);
             }
-            tx.log(&NewEvent::action(EventKind::JobProgress, "passed", "check_failed", why))?;
+            tx.log(&NewEvent::action(EventKind::JobProgress, EventOutcome::Passed, EventOutcome::CheckFailed, why))?;
             let text = format!(
                 "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; the check runs again when your turn ends.\n\n{}",
                 self.id,
@@ -182,7 +182,7 @@ pub(super) fn record_start(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
         return Ok(());
     }
     tx.job.started_at = receipt.settled_at;
-    tx.log(&NewEvent::new(EventKind::JobStarted, "started", None))
+    tx.log(&NewEvent::new(EventKind::JobStarted, EventOutcome::Started, None))
 }
 
 fn arrive(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {

@@ -33,6 +33,7 @@ kinds! {
     SessionState = "session.state",
     Spawn = "session.spawn",
     Adopt = "session.adopt",
+    Rename = "session.rename",
     Resume = "session.resume",
     Stop = "session.stop",
     Remove = "session.remove",
@@ -72,6 +73,70 @@ kinds! {
     NoticeRaised = "notice.raised",
     NoticeFailed = "notice.failed",
 }
+
+string_enum! {
+    /// The outcomes that only events have. An event may also use the word of a state, such as a
+    /// `MessageState`.
+    pub enum EventOutcome {
+        Adopted,
+        Advised,
+        Allowed,
+        Approved,
+        Changed,
+        CheckFailed,
+        Claimed,
+        Closed,
+        Closing,
+        Connected,
+        Delivered,
+        Dismissed,
+        Done,
+        Dropped,
+        Ended,
+        Failed,
+        Foreign,
+        GivenUp,
+        Halted,
+        Held,
+        Ignored,
+        Kept,
+        Left,
+        Lifted,
+        Offline,
+        Online,
+        Ours,
+        Partial,
+        Passed,
+        Paused,
+        PermissionRequired,
+        Polled,
+        Posted,
+        Press,
+        Progress,
+        Queued,
+        Ready,
+        Reaped,
+        Recovered,
+        Refused,
+        Removed,
+        Renamed,
+        Replayed,
+        Reported,
+        Restarted,
+        Running,
+        Spared,
+        Started,
+        Stored,
+        Submitted,
+        Unconfirmed,
+    }
+}
+
+/// An enum whose words may be stored as an event's outcome. Scripts and SQL compare outcomes, so
+/// free text does not implement this trait.
+pub trait OutcomeWord: std::fmt::Display {}
+
+impl<T: OutcomeWord> OutcomeWord for &T {}
 
 /// One entry in the event log. An event never holds a message's text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

@@ -7,9 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DriftReport, HostName, MessageId, Origin, Reason, SessionId};
-
-pub type JobId = MessageId;
+use super::{DriftReport, HostName, JobId, MessageId, Origin, OutcomeWord, Reason, SessionId};
 
 string_enum! {
     pub enum JobState {
@@ -67,6 +65,8 @@ pub enum JobReason {
     #[strum(transparent)]
     Own(JobFailure),
 }
+
+impl OutcomeWord for JobReason {}
 
 /// A task that has been delegated to an agent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

@@ -14,6 +14,8 @@ macro_rules! string_enum {
         #[strum(serialize_all = "snake_case")]
         $(#[$meta])*
         pub enum $name { $($body)* }
+
+        impl $crate::model::OutcomeWord for $name {}
     };
 }
 pub(crate) use string_enum;
@@ -44,7 +46,7 @@ pub use chat::{ChatStatus, ChatKind, ChatUser, OriginUpdate, OriginUpdateKind};
 pub use check::{Check, Grade};
 pub use drift::{Citation, DriftReport, DriftVerdict, FileHash, NoVerdictReason, Spend};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Event, EventFilter, EventKind};
+pub use event::{Event, EventFilter, EventKind, EventOutcome, OutcomeWord};
 pub use fleet::{Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt};
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
 pub use id::{MessageId, RequestId, SessionId, random_word};

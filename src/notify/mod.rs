@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::printable;
-use crate::model::{
+use crate::model::{OutcomeWord, 
     Diagnosis, EventKind, Message, Notice, NoticeKind, Origin, Reason, Result, Sender,
 };
 use crate::process::Run;
@@ -36,6 +36,8 @@ pub enum Channel {
     Agent,
     Command,
 }
+
+impl OutcomeWord for Channel {}
 
 type Due = DueNotice<Channel>;
 

@@ -10,7 +10,7 @@ use super::columns::{Json, all, change, json, one};
 use super::intake::admit;
 use super::messages::receipt;
 use super::{NewEvent, Store, notices, progress};
-use crate::model::{
+use crate::model::{EventOutcome, 
     Error, ErrorKind, EventKind, HostName, MAX_PENDING_BYTES, Message, MessageId, Reason,
     RemoteMessage, RemoteReceipt, Result, SessionId, Verdict,
 };
@@ -67,7 +67,7 @@ impl Store {
         self.write(|tx| {
             let refuse = |error: Error| {
                 let why = format!("message {id}: {error}");
-                NewEvent::action(EventKind::FleetRefusal, "queued", "refused", why)
+                NewEvent::action(EventKind::FleetRefusal, EventOutcome::Queued, EventOutcome::Refused, why)
                     .of_host(tx, host)?;
                 Ok(Some(RemoteReceipt::with_verdict(
                     id.clone(),

@@ -4,7 +4,7 @@ use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::columns::{Json, all, change, one, time};
 use super::{Store, now};
-use crate::model::{
+use crate::model::{OutcomeWord, 
     Event, EventFilter, EventKind, HostName, JobId, MessageId, Reason, Result, SessionId,
 };
 
@@ -22,15 +22,15 @@ pub struct NewEvent {
 }
 
 impl NewEvent {
-    pub fn new(kind: EventKind, outcome: impl ToString, reason: Option<Reason>) -> Self {
+    pub fn new(kind: EventKind, outcome: impl OutcomeWord, reason: Option<Reason>) -> Self {
         Self { kind, outcome: outcome.to_string(), reason, intended: None, why: None }
     }
 
     /// An event for an action or a fallback: the intended outcome, the real outcome, and why.
     pub fn action(
         kind: EventKind,
-        intended: impl ToString,
-        outcome: impl ToString,
+        intended: impl OutcomeWord,
+        outcome: impl OutcomeWord,
         why: impl ToString,
     ) -> Self {
         let (intended, why) = (Some(intended.to_string()), Some(why.to_string()));

@@ -10,7 +10,7 @@ use super::inputs::TRIES;
 use super::tx::TicketTx;
 use super::{ProjectRunner, lock};
 use crate::hooks;
-use crate::model::{
+use crate::model::{EventOutcome, 
     ConversationState, EventKind, LifecycleState, Priority, RemoveOptions, RequestId, Result,
     SessionId, SessionState, SpawnRequest, StartOptions, Ticket, TicketInput, TicketInputKind,
     TicketInputState, TicketStage, digest,
@@ -303,7 +303,7 @@ impl TicketTx<'_> {
             return Ok(());
         }
         self.ticket.failed_starts += 1;
-        self.log(EventKind::TicketClaim, "started", "failed", why)?;
+        self.log(EventKind::TicketClaim, EventOutcome::Started, EventOutcome::Failed, why)?;
         if self.ticket.failed_starts < TRIES {
             self.ticket.retry_at =
                 Some(Timestamp::now() + self.runner.backoff(self.ticket.failed_starts));
@@ -344,8 +344,8 @@ impl TicketTx<'_> {
         }
         self.log(
             EventKind::TicketClose,
-            "closed",
-            "closed",
+            EventOutcome::Closed,
+            EventOutcome::Closed,
             kept.flatten().as_deref().unwrap_or("no session or worktree is left"),
         )
     }

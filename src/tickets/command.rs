@@ -2,7 +2,7 @@
 
 use super::comments;
 use super::tx::TicketTx;
-use crate::model::{EventKind, Result, Thread, TicketInput, TicketInputState, TicketStage};
+use crate::model::{OutcomeWord, EventOutcome, EventKind, Result, Thread, TicketInput, TicketInputState, TicketStage};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -13,6 +13,8 @@ pub enum Command {
     Status,
     Unknown,
 }
+
+impl OutcomeWord for Command {}
 
 /// Returns the command on a comment's first line, and the lines after it. A command with further
 /// words on its line is `Unknown`.
@@ -38,9 +40,8 @@ impl TicketTx<'_> {
         author: &str,
         thread: Thread,
     ) -> Result<()> {
-        let intended = command.to_string();
         if edited {
-            self.log(EventKind::TicketCommand, &intended, "refused", "its comment has been edited")?;
+            self.log(EventKind::TicketCommand, command, EventOutcome::Refused, "its comment has been edited")?;
             return self.say(thread, comments::EDITED.to_owned());
         }
         let answer = match command {
@@ -72,8 +73,8 @@ impl TicketTx<'_> {
         };
         self.log(
             EventKind::TicketCommand,
-            &intended,
-            &intended,
+            command,
+            command,
             format!("{author} has given this command"),
         )?;
         self.say(thread, answer)

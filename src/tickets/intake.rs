@@ -12,7 +12,7 @@ use super::command::{self, Command};
 use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
 use super::{ProjectRunner, comments, lock, outbox};
-use crate::model::{
+use crate::model::{EventOutcome, 
     Error, EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread,
     Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
 };
@@ -168,7 +168,7 @@ impl Intake<'_> {
     ) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             source_tx.save_state(&format!("{WEBHOOK_PREFIX}{id}"), &event)?;
-            let stored = NewEvent::action(EventKind::TicketWebhook, "stored", "stored", kind);
+            let stored = NewEvent::action(EventKind::TicketWebhook, EventOutcome::Stored, EventOutcome::Stored, kind);
             source_tx.log(&self.runner.policy.project, &stored)
         })
     }
@@ -189,8 +189,8 @@ impl Intake<'_> {
         if let Some(warning) = warning.filter(|_| earlier.is_none()) {
             self.runner.report(&NewEvent::action(
                 EventKind::TicketPoll,
-                "polled",
-                "partial",
+                EventOutcome::Polled,
+                EventOutcome::Partial,
                 warning,
             ));
         }
@@ -235,7 +235,7 @@ impl Intake<'_> {
     pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             source_tx.mark_skipped(key)?;
-            let refusal = NewEvent::action(EventKind::TicketClaim, "claimed", "refused", why);
+            let refusal = NewEvent::action(EventKind::TicketClaim, EventOutcome::Claimed, EventOutcome::Refused, why);
             source_tx.log(&self.runner.name(number), &refusal)?;
             let action =
                 PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
@@ -249,7 +249,7 @@ impl Intake<'_> {
         }
         self.runner.update_ticket(number, |ticket_tx| {
             ticket_tx.ticket.stage = TicketStage::Closing;
-            ticket_tx.log(EventKind::TicketClose, "closed", "closing", why)
+            ticket_tx.log(EventKind::TicketClose, EventOutcome::Closed, EventOutcome::Closing, why)
         })
     }
 
@@ -332,8 +332,8 @@ impl TicketTx<'_> {
         self.source_tx.add_input(&input, &text)?;
         self.log(
             EventKind::TicketClaim,
-            "claimed",
-            "claimed",
+            EventOutcome::Claimed,
+            EventOutcome::Claimed,
             format!("{} has asked for an agent", request.by),
         )
     }
@@ -362,7 +362,7 @@ impl TicketTx<'_> {
                 self.post(None, Priority::Loss, event.thread, body)?;
             }
             let why = format!("{}: {refusal}", event.link);
-            return self.log(EventKind::TicketComment, "stored", "ignored", why);
+            return self.log(EventKind::TicketComment, EventOutcome::Stored, EventOutcome::Ignored, why);
         }
         self.react(event.reaction_target.as_deref(), Reaction::Stored)?;
         if let Some((command, rest)) = command::parse(body) {
@@ -388,8 +388,8 @@ impl TicketTx<'_> {
         let text = prompt::for_event(&self.ticket, &event, body, self.runner.policy.post_answers);
         self.log(
             EventKind::TicketComment,
-            "stored",
-            if held { "held" } else { "stored" },
+            EventOutcome::Stored,
+            if held { EventOutcome::Held } else { EventOutcome::Stored },
             &event.link,
         )?;
         let input = TicketInput {
@@ -420,8 +420,8 @@ impl TicketTx<'_> {
             self.ticket.paused = true;
             self.log(
                 EventKind::TicketCommand,
-                "running",
-                "paused",
+                EventOutcome::Running,
+                EventOutcome::Paused,
                 format!("over {max_rounds} rounds in an hour"),
             )?;
             self.say(thread, comments::capped(max_rounds))?;

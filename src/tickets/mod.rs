@@ -28,7 +28,7 @@ pub use prompt::FailedCheck;
 
 use self::tx::TicketTx;
 use crate::config::Home;
-use crate::model::{Error, ErrorKind, EventKind, Quota, Reaction, Result, Thread, TrackerStatus};
+use crate::model::{EventOutcome, Error, ErrorKind, EventKind, Quota, Reaction, Result, Thread, TrackerStatus};
 use crate::retry::Backoff;
 use crate::runtime::Context;
 use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
@@ -261,13 +261,13 @@ impl ProjectRunner {
                 None => self
                     .connection
                     .mark_connected()
-                    .then(|| ("recovered", "the tracker answers again".to_owned())),
+                    .then(|| (EventOutcome::Recovered, "the tracker answers again".to_owned())),
                 Some(error) => {
-                    self.connection.mark_failed(error.clone()).then_some(("failed", error.message))
+                    self.connection.mark_failed(error.clone()).then_some((EventOutcome::Failed, error.message))
                 }
             };
             if let Some((outcome, why)) = change {
-                self.report(&NewEvent::action(EventKind::TicketPoll, "polled", outcome, why));
+                self.report(&NewEvent::action(EventKind::TicketPoll, EventOutcome::Polled, outcome, why));
             }
             let pause = match failures {
                 0 => self.policy.poll,
@@ -281,10 +281,6 @@ impl ProjectRunner {
     }
 
     fn report(&self, new_event: &NewEvent) {
-        if let Err(error) =
-            self.source_tx(|source_tx| source_tx.log(&self.policy.project, new_event))
-        {
-            tracing::warn!("an event went unrecorded: {error}");
-        }
+        self.context.log_named(&self.policy.project, new_event);
     }
 }

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ProjectRunner, Tracker, lock};
 use crate::hooks;
-use crate::model::{ErrorKind, EventKind, Post, PostAction, Result};
+use crate::model::{EventOutcome, ErrorKind, EventKind, Post, PostAction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::runtime::{Retry, SendError, Sent};
 use crate::store::NewEvent;
@@ -81,10 +81,10 @@ impl ProjectRunner {
             if error.kind == ErrorKind::NotFound && matches!(post.action, PostAction::Say { .. }) {
                 lock(&self.missing).insert(post.ticket);
             }
-            let outcome = if dropped { "dropped" } else { "failed" };
+            let outcome = if dropped { EventOutcome::Dropped } else { EventOutcome::Failed };
             source_tx.log(
                 &self.name(post.ticket),
-                &NewEvent::action(EventKind::TicketPost, "posted", outcome, error),
+                &NewEvent::action(EventKind::TicketPost, EventOutcome::Posted, outcome, error),
             )?;
             source_tx.reschedule(post.id, tries, (!dropped).then(later))
         })

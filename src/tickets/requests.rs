@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::tx::TicketTx;
 use super::{Tickets, comments, status_commands};
-use crate::model::{
+use crate::model::{EventOutcome, 
     ErrorKind, EventKind, Message, MessageId, NamedSession, Priority, RequestId, Result,
     TicketInput, TicketInputState, TicketStage,
 };
@@ -107,7 +107,7 @@ impl TicketTx<'_> {
     fn replay(&mut self) -> Result<Vec<TicketInput>> {
         let lost = self.inputs(&[TicketInputState::Lost])?;
         for input in &lost {
-            self.log(EventKind::TicketComment, "stored", "replayed", &input.link)?;
+            self.log(EventKind::TicketComment, EventOutcome::Stored, EventOutcome::Replayed, &input.link)?;
             self.requeue(input.clone())?;
         }
         if self.ticket.stage == TicketStage::Failed {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::ProjectRunner;
 use super::comments::{self, Cause, LossKind};
-use crate::model::{
+use crate::model::{OutcomeWord, EventOutcome, 
     EventKind, NamedSession, PostAction, Priority, Reaction, Result, Thread, Ticket, TicketInput,
     TicketInputState, TicketStage,
 };
@@ -105,8 +105,8 @@ impl<'a> TicketTx<'a> {
     pub fn log(
         &self,
         kind: EventKind,
-        intended: &str,
-        outcome: &str,
+        intended: impl OutcomeWord,
+        outcome: impl OutcomeWord,
         why: impl ToString,
     ) -> Result<()> {
         self.source_tx.log(&self.ticket.name(), &NewEvent::action(kind, intended, outcome, why))
@@ -131,7 +131,7 @@ impl<'a> TicketTx<'a> {
             if let [only] = &inputs[..] { only.thread } else { self.ticket.issue_thread() };
         for input in inputs {
             let why = format!("{}, after {tries} tries: {}", input.link, cause.describe());
-            self.log(EventKind::TicketGiveUp, "delivered", &state.to_string(), why)?;
+            self.log(EventKind::TicketGiveUp, EventOutcome::Delivered, state, why)?;
             self.source_tx.update_input(&TicketInput { state, ..input })?;
         }
         self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, loss, cause))

@@ -11,7 +11,7 @@ use crate::api::fleet::RemoteOp;
 use crate::api::{
     Answered, Explanation, Interrupted, Resumed, ScreenUpdate, SessionInfo, Spawned, Text, Waited,
 };
-use crate::model::{
+use crate::model::{EventOutcome, 
     DialogAnswer, Error, ErrorKind, EventKind, Host, Message, Readiness, Receipt, RequestId,
     Result, SessionId, SessionState, SpawnRequest, StartOptions, Stopped,
 };
@@ -56,7 +56,7 @@ impl RemoteTarget {
 
     /// Records here that keys were pressed on the other host. If they end a turn, this event shows that the end
     /// was asked for, so that no notice reports it as trouble.
-    fn log_keys(&self, service: &Service, kind: EventKind, outcome: &str) {
+    fn log_keys(&self, service: &Service, kind: EventKind, outcome: EventOutcome) {
         if let Ok(session) = service.queue_for(self) {
             service.context.log(session, &NewEvent::new(kind, outcome, None));
         }
@@ -130,14 +130,14 @@ impl RemoteTarget {
     pub async fn answer(&self, service: &Service, choice: DialogAnswer) -> Result<Answered> {
         let kind = if choice.dismiss { EventKind::DialogDismiss } else { EventKind::DialogAnswer };
         let answered: Answered = self.ask(service, RemoteOp::Answer(choice)).await?;
-        self.log_keys(service, kind, "closed");
+        self.log_keys(service, kind, EventOutcome::Closed);
         Ok(Answered { session: self.with_host(&answered.session), ..answered })
     }
 
     pub async fn interrupt(&self, service: &Service) -> Result<Interrupted> {
         let Interrupted { session, interrupted } = self.ask(service, RemoteOp::Interrupt).await?;
         if interrupted {
-            self.log_keys(service, EventKind::TurnInterrupt, "ended");
+            self.log_keys(service, EventKind::TurnInterrupt, EventOutcome::Ended);
         }
         Ok(Interrupted { session: self.with_host(&session), interrupted })
     }

@@ -12,7 +12,7 @@ use crate::api::{
     SessionInfo, Spawn, Stop, Target, Wait, WatchScreen,
 };
 use crate::fleet::CallHandler;
-use crate::model::{
+use crate::model::{EventOutcome, 
     Error, ErrorKind, EventKind, HostName, JobSpawn, RequestId, Result, SendOptions, SpawnRequest,
 };
 use crate::service::operation::to_json;
@@ -127,8 +127,8 @@ impl HostRequest {
         for need in op.needs() {
             if let Some(word) = need.fleet_word() {
                 let allowed = service.check_permissions(&call.caller, &[need]).await;
-                let outcome = if allowed.is_ok() { "allowed" } else { "refused" };
-                let why = format!("{} has asked for that on {}", self.host, self.target.target);
+                let outcome = if allowed.is_ok() { EventOutcome::Allowed } else { EventOutcome::Refused };
+                let why = format!("requested by {} for {}", self.host, self.target.target);
                 service.store().log_host(
                     &self.host,
                     &NewEvent::action(EventKind::FleetCall, word, outcome, why),

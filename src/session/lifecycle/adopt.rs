@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Lifecycle, names};
 use crate::model::text::quoted;
-use crate::model::{ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
+use crate::model::{EventOutcome, ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
 use crate::session::exited_error;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
@@ -65,8 +65,8 @@ impl Lifecycle {
             live.id,
             &NewEvent::action(
                 EventKind::Adopt,
-                "adopted",
-                "adopted",
+                EventOutcome::Adopted,
+                EventOutcome::Adopted,
                 format!("the session was called {} before", row.name),
             ),
         );

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Lifecycle;
 use super::names::NameLock;
 use super::spawn::undo::WorktreeCleanup;
-use crate::model::{
+use crate::model::{EventOutcome, 
     ErrorKind, EventKind, LifecycleState, NamedSession, Result, SessionState, StartOptions,
 };
 use crate::process::{self, Liveness};
@@ -115,7 +115,7 @@ impl Lifecycle {
         if let Err(error) = adopted.await {
             self.context.log_named(
                 &named_session.name,
-                &NewEvent::action(EventKind::Spawn, "ready", "failed", &error),
+                &NewEvent::action(EventKind::Spawn, EventOutcome::Ready, EventOutcome::Failed, &error),
             );
             // Someone may have worked in the worktree while no daemon was running.
             let error = self.undo(named_session, &WorktreeCleanup::IfClean, error).await;

@@ -4,7 +4,7 @@ use super::Lifecycle;
 use super::stop::StopReason;
 use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
-use crate::model::{ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, Result, Worktree};
+use crate::model::{EventOutcome, ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, Result, Worktree};
 use crate::store::NewEvent;
 
 impl Lifecycle {
@@ -78,7 +78,7 @@ impl Lifecycle {
             .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));
         let why = why.collect::<Vec<_>>().join("; ");
         self.context
-            .log_named(name, &NewEvent::action(EventKind::Remove, "removed", "removed", why));
+            .log_named(name, &NewEvent::action(EventKind::Remove, EventOutcome::Removed, EventOutcome::Removed, why));
         self.context.store.remove_named_session(&named_session, exited)?;
         self.remove_launch_command(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());

@@ -11,7 +11,7 @@ use super::verify::verify_conversation;
 use super::{Lifecycle, requested_by};
 use crate::agent;
 use crate::model::text::quoted;
-use crate::model::{
+use crate::model::{EventOutcome, 
     ConversationState, ErrorKind, EventKind, LaunchCommand, LaunchSite, LifecycleState,
     NamedSession, Readiness, RequestId, Result, SessionId, StartOptions,
 };
@@ -65,8 +65,8 @@ impl Lifecycle {
                         id,
                         &NewEvent::action(
                             EventKind::Limit,
-                            "lifted",
-                            "lifted",
+                            EventOutcome::Lifted,
+                            EventOutcome::Lifted,
                             format!("requested by {requester}"),
                         ),
                     );
@@ -193,7 +193,7 @@ impl Lifecycle {
             Err(error) => NewEvent::action(
                 EventKind::Resume,
                 ConversationState::Kept,
-                "failed",
+                EventOutcome::Failed,
                 requested_by(error, requester),
             ),
         };

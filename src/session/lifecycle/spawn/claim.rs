@@ -3,7 +3,7 @@
 use crate::config::expand_tilde;
 use crate::git::Git;
 use crate::model::text::quoted;
-use crate::model::{
+use crate::model::{EventOutcome, 
     EarlierConversation, Environment, ErrorKind, EventKind, LaunchCommand, LaunchSite,
     LifecycleState, NamedSession, Result, SpawnRequest,
 };
@@ -153,8 +153,8 @@ impl Lifecycle {
                 &dead.name,
                 &NewEvent::action(
                     EventKind::Remove,
-                    "removed",
-                    "removed",
+                    EventOutcome::Removed,
+                    EventOutcome::Removed,
                     requested_by(why, requester),
                 ),
             );

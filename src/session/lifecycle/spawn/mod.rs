@@ -17,7 +17,7 @@ use super::{Lifecycle, names, requested_by};
 use crate::config::CommandLine;
 use crate::git::Git;
 use crate::model::text::uncoloured;
-use crate::model::{
+use crate::model::{EventOutcome, 
     EarlierConversation, Environment, Error, ErrorKind, EventKind, LaunchCommand, LifecycleState,
     Message, MessageId, MessageState, NamedSession, Outcome, Readiness, Receipt, Result, SessionId,
     SpawnRequest,
@@ -100,7 +100,7 @@ impl Lifecycle {
                     &NewEvent::action(
                         EventKind::Spawn,
                         Readiness::Ready,
-                        "failed",
+                        EventOutcome::Failed,
                         requested_by(&error, requester),
                     ),
                 );

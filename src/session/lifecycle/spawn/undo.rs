@@ -1,7 +1,7 @@
 //! Undoes a spawn that failed or is no longer needed.
 
 use crate::git::Git;
-use crate::model::{
+use crate::model::{EventOutcome, 
     Environment, Error, ErrorKind, EventKind, NamedSession, RequestId, Result, SessionId,
 };
 use crate::session::conversation;
@@ -47,8 +47,8 @@ impl Lifecycle {
             name,
             &NewEvent::action(
                 EventKind::Remove,
-                "removed",
-                "removed",
+                EventOutcome::Removed,
+                EventOutcome::Removed,
                 requested_by(why, requester),
             ),
         );
