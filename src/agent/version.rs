@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use parking_lot::{Mutex};
 use semver::Version;
 use tokio::sync::OnceCell;
 
@@ -128,7 +129,7 @@ async fn run_version_flag(
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     };
     let answer =
-        Arc::clone(CACHE.lock().expect("no panic holds this lock").entry(state).or_default());
+        Arc::clone(CACHE.lock().entry(state).or_default());
     let run = || async {
         let words = interpreter.into_iter().chain([file, Path::new("--version")]);
         let command: Vec<OsString> = words.map(Into::into).collect();

@@ -2,10 +2,10 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::{Method, Request};
@@ -99,7 +99,7 @@ impl Client {
                 Some(info) if info.version >= version() => {
                     self.has_shaken_hands.store(true, Ordering::Relaxed);
                     let mut report =
-                        self.on_first_handshake.lock().expect("no panic holds this lock");
+                        self.on_first_handshake.lock();
                     report.take().inspect(|report| report(&info));
                     return Ok(info);
                 }

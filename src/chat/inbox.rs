@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::binding::Binding;
 use super::commands::{self, Verb};
 use super::outbox::{OutboxItem, tell};
-use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef, lock};
+use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef};
 use crate::hooks;
 use crate::model::text::clean;
 use crate::model::{EventOutcome, 
@@ -210,7 +210,7 @@ impl Bridge {
             }
             let why = format!("{} is not among `users`", incoming.user.id);
             // Consecutive messages from one stranger make one event, or anyone could fill the log.
-            let earlier = lock(&self.stranger).replace(incoming.user.clone());
+            let earlier = self.stranger.lock().replace(incoming.user.clone());
             let new =
                 earlier.is_none_or(|earlier| earlier.id != incoming.user.id) && (direct || bound);
             let ignored = NewEvent::action(EventKind::ChatMessage, EventOutcome::Stored, EventOutcome::Ignored, why);

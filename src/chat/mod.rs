@@ -14,7 +14,7 @@ mod provider;
 pub mod slack;
 pub mod telegram;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc};
 use std::time::Duration;
 
 pub use binding::Binding;
@@ -22,6 +22,8 @@ pub use dialogs::Question;
 pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
 pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef};
+
+use parking_lot::{Mutex};
 
 use crate::config::{ChatSettings, Config};
 use crate::model::{EventOutcome, ChatStatus, ChatKind, ChatUser, EventKind, Result};
@@ -53,13 +55,9 @@ pub struct Bridge {
 #[derive(Default)]
 pub struct Bridges(Mutex<Vec<Arc<Bridge>>>);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no panic holds this lock")
-}
-
 impl Bridges {
     pub fn all(&self) -> Vec<Arc<Bridge>> {
-        lock(&self.0).clone()
+        self.0.lock().clone()
     }
 
     /// Runs a service's bridge while the service is configured, and restarts the bridge when the
@@ -71,10 +69,10 @@ impl Bridges {
     }
 
     async fn run<S: ChatProvider>(&self, operations: &Arc<Service>, settings: Option<S::Settings>) {
-        lock(&self.0).retain(|bridge| bridge.service != S::NAME);
+        self.0.lock().retain(|bridge| bridge.service != S::NAME);
         let Some(settings) = settings else { return };
         let bridge = Arc::new(Bridge::new(S::NAME, Arc::clone(operations), S::users(&settings)));
-        lock(&self.0).push(Arc::clone(&bridge));
+        self.0.lock().push(Arc::clone(&bridge));
         let service = S::new(settings);
         tokio::join!(
             bridge.listen(&service),
@@ -107,7 +105,7 @@ impl Bridge {
     pub fn status(&self) -> Result<ChatStatus> {
         let unsent = self.source_tx(|source_tx| source_tx.outbox_len())?;
         let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
-        let stranger = lock(&self.stranger).clone();
+        let stranger = self.stranger.lock().clone();
         Ok(ChatStatus { last_contact: last_success, error, post_error, unsent, last_unlisted_user: stranger })
     }
 

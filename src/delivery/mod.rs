@@ -20,8 +20,9 @@ mod task;
 mod transcript_tracker;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc};
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};
 
 pub use driver::SavedDelivery;
@@ -108,7 +109,7 @@ impl Delivery {
     }
 
     fn tasks(&self) -> MutexGuard<'_, HashMap<SessionId, Task>> {
-        self.tasks.lock().expect("no panic holds this lock")
+        self.tasks.lock()
     }
 
     fn send(&self, live: &Arc<LiveSession>, request: Request) {

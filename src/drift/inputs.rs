@@ -4,8 +4,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc};
 
+use parking_lot::{Mutex};
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use jiff::Timestamp;
 
@@ -165,7 +166,7 @@ impl InputReader {
         } else if metadata.len() > max_bytes {
             return Err(too_big());
         }
-        let cache = || self.0.lock().expect("no panic holds this lock");
+        let cache = || self.0.lock();
         if let Some(source) = cache().get(&cache_key(&metadata)) {
             return Ok(Some(Arc::clone(source)));
         }

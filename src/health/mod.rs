@@ -11,10 +11,12 @@ mod triage;
 pub mod turns;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc};
 use std::time::Instant;
 
 pub use stuck_input::submit_event;
+
+use parking_lot::{Mutex};
 
 use crate::delivery::Delivery;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
@@ -93,7 +95,7 @@ impl Health {
         let rows = self.context.store.open_sessions()?;
         let live: Vec<_> =
             rows.into_iter().filter_map(|row| Some((self.watcher.get(row.id)?, row))).collect();
-        let mut known = self.checks.lock().expect("no panic holds this lock");
+        let mut known = self.checks.lock();
         *known = live
             .iter()
             .map(|(live, _)| (run_of(live), known.remove(&run_of(live)).unwrap_or_default()))
@@ -115,7 +117,7 @@ impl Health {
     /// Diagnoses a session now, and applies the remedies in `steps` if the agent hangs.
     pub async fn triage(&self, live: &Arc<LiveSession>, steps: &[Remedy]) -> Result<Triage> {
         let checks = Arc::clone(
-            self.checks.lock().expect("no panic holds this lock").entry(run_of(live)).or_default(),
+            self.checks.lock().entry(run_of(live)).or_default(),
         );
         let mut checks = checks.lock().await;
         triage::diagnose_now(self, live, &mut checks.progress, steps).await

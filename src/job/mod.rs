@@ -10,9 +10,10 @@ mod steps;
 mod watchdog;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex};
 use jiff::Timestamp;
 use tokio::task::JoinHandle;
 

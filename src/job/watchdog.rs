@@ -34,7 +34,7 @@ impl JobRunner {
     /// Moves the start of `max_time` by any jump of the clock, and returns the current time. The
     /// start is stored, so a sleep stays excluded after a restart of the daemon.
     fn discount_sleep(&self) -> Result<Timestamp> {
-        let mut awake_at = self.awake_at.lock().expect("no panic holds this lock");
+        let mut awake_at = self.awake_at.lock();
         let now = Timestamp::now();
         let gap = now.duration_since(*awake_at);
         if gap.abs() >= SHORTEST_SLEEP {

@@ -3,9 +3,10 @@
 //! An MCP server runs as long as its agent does, and a permission that the user withdraws must end
 //! sooner than that.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc};
 use std::time::Duration;
 
+use parking_lot::{Mutex};
 use rmcp::{Peer, RoleServer};
 
 use crate::config::{Config, Home, McpAllow};
@@ -25,7 +26,7 @@ impl Allow {
     }
 
     pub fn current(&self) -> Vec<McpAllow> {
-        let mut last = self.last.lock().expect("no panic holds this lock");
+        let mut last = self.last.lock();
         if let Ok(config) = Config::load(&self.home) {
             *last = config.mcp.allow;
         }

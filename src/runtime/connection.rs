@@ -1,7 +1,7 @@
 //! Whether an outside service, such as a chat service or a tracker, is answering.
 
-use std::sync::{Mutex, MutexGuard};
 
+use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
 
 use crate::model::Error;
@@ -42,6 +42,6 @@ impl ConnectionStatus {
     }
 
     fn lock(&self) -> MutexGuard<'_, ConnectionSnapshot> {
-        self.0.lock().expect("no panic holds this lock")
+        self.0.lock()
     }
 }

@@ -29,9 +29,9 @@ mod tickets;
 mod warnings;
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
@@ -112,7 +112,7 @@ impl Store {
     }
 
     fn failure(&self) -> MutexGuard<'_, Option<(Error, Instant)>> {
-        self.failure.lock().expect("no panic holds this lock")
+        self.failure.lock()
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {

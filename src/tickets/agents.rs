@@ -1,6 +1,6 @@
 //! Starting and stopping each ticket's agent, and moving the ticket through its stages.
 
-use std::sync::Arc;
+use std::sync::{Arc};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::comments::{self, Cause, LossKind};
 use super::inputs::TRIES;
 use super::tx::TicketTx;
-use super::{ProjectRunner, lock};
+use super::{ProjectRunner};
 use crate::hooks;
 use crate::model::{EventOutcome, 
     ConversationState, EventKind, LifecycleState, Priority, RemoveOptions, RequestId, Result,
@@ -54,7 +54,7 @@ impl ProjectRunner {
             }
             pass.wake.into_iter().for_each(|session| self.dispatcher.wake(session));
             for ticket in pass.to_start_or_stop {
-                if lock(&self.busy).insert(ticket.name()) {
+                if self.busy.lock().insert(ticket.name()) {
                     tokio::spawn(Arc::clone(self).start_or_stop(ticket));
                 }
             }
@@ -85,7 +85,7 @@ impl ProjectRunner {
             tracing::error!("{} is still {}: {error}", ticket.name(), ticket.stage);
             tokio::time::sleep(Duration::from_secs(30)).await;
         }
-        lock(&self.busy).remove(&ticket.name());
+        self.busy.lock().remove(&ticket.name());
     }
 
     async fn start(&self, ticket: &Ticket) -> Result<()> {
@@ -179,7 +179,7 @@ impl ProjectRunner {
 impl TicketTx<'_> {
     fn step(&mut self, pass: &mut Pass) -> Result<()> {
         let ahead = self.follow()?;
-        if lock(&self.runner.busy).contains(&self.ticket.name()) {
+        if self.runner.busy.lock().contains(&self.ticket.name()) {
             pass.running += 1;
             pass.recheck_in(AFTER_COMMIT * 5);
             return Ok(());

@@ -11,7 +11,7 @@ use url::Url;
 use super::command::{self, Command};
 use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
-use super::{ProjectRunner, comments, lock, outbox};
+use super::{ProjectRunner, comments, outbox};
 use crate::model::{EventOutcome, 
     Error, EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread,
     Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
@@ -127,7 +127,7 @@ impl Intake<'_> {
 
     /// Returns and forgets the tickets on which a comment has failed with "not found".
     pub fn take_missing(&self) -> HashSet<u64> {
-        std::mem::take(&mut lock(&self.runner.missing))
+        std::mem::take(&mut self.runner.missing.lock())
     }
 }
 
@@ -185,7 +185,7 @@ impl Intake<'_> {
 
     /// Records why an optional part of polling fails, or with `None` that the part works again.
     pub fn set_warning(&self, warning: Option<Error>) {
-        let earlier = std::mem::replace(&mut *lock(&self.runner.warning), warning.clone());
+        let earlier = std::mem::replace(&mut *self.runner.warning.lock(), warning.clone());
         if let Some(warning) = warning.filter(|_| earlier.is_none()) {
             self.runner.report(&NewEvent::action(
                 EventKind::TicketPoll,

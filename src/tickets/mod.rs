@@ -16,9 +16,10 @@ mod tx;
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc};
 use std::time::Duration;
 
+use parking_lot::{Mutex};
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
@@ -123,10 +124,6 @@ pub struct ProjectRunner {
     poll_requested: Notify,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no panic holds this lock")
-}
-
 impl Tickets {
     pub fn new(parts: &SessionParts) -> Self {
         Self {
@@ -145,11 +142,11 @@ impl Tickets {
     /// The address of a tracker's webhook listener, or the reason that it does not listen. `None`
     /// if no listener is configured.
     pub fn webhook(&self, prefix: &str) -> Option<Result<SocketAddr>> {
-        lock(&self.webhooks).get(prefix).cloned().flatten()
+        self.webhooks.lock().get(prefix).cloned().flatten()
     }
 
     pub fn set_webhook(&self, prefix: &'static str, webhook: Option<Result<SocketAddr>>) {
-        lock(&self.webhooks).insert(prefix, webhook);
+        self.webhooks.lock().insert(prefix, webhook);
     }
 
     /// Replaces the runners of one tracker, whose projects begin with `prefix`.
@@ -174,14 +171,14 @@ impl Tickets {
             })
         };
         let new: Vec<_> = policies.into_iter().map(runner).collect();
-        let mut runners = lock(&self.runners);
+        let mut runners = self.runners.lock();
         runners.retain(|runner| !runner.policy.project.starts_with(prefix));
         runners.extend(new.iter().cloned());
         new
     }
 
     pub fn runners(&self) -> Vec<Arc<ProjectRunner>> {
-        lock(&self.runners).clone()
+        self.runners.lock().clone()
     }
 
     /// The runner and the number of the ticket with this name.
@@ -221,7 +218,7 @@ impl ProjectRunner {
 
     pub fn status(&self) -> TrackerStatus {
         let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
-        let (warning, quota) = (lock(&self.warning).clone(), *lock(&self.quota));
+        let (warning, quota) = (self.warning.lock().clone(), *self.quota.lock());
         TrackerStatus { last_good_poll: last_success, error, warning, post_error, quota }
     }
 
@@ -256,7 +253,7 @@ impl ProjectRunner {
         loop {
             let error = tracker.poll(self.intake()).await.err();
             failures = if error.is_some() { failures + 1 } else { 0 };
-            *lock(&self.quota) = tracker.quota();
+            *self.quota.lock() = tracker.quota();
             let change = match error {
                 None => self
                     .connection

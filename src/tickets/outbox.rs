@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{ProjectRunner, Tracker, lock};
+use super::{ProjectRunner, Tracker};
 use crate::hooks;
 use crate::model::{EventOutcome, ErrorKind, EventKind, Post, PostAction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
@@ -79,7 +79,7 @@ impl ProjectRunner {
                 && (matches!(post.action, PostAction::React { .. })
                     || post.created_at + DROP_AFTER < Timestamp::now());
             if error.kind == ErrorKind::NotFound && matches!(post.action, PostAction::Say { .. }) {
-                lock(&self.missing).insert(post.ticket);
+                self.missing.lock().insert(post.ticket);
             }
             let outcome = if dropped { EventOutcome::Dropped } else { EventOutcome::Failed };
             source_tx.log(

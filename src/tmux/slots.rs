@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::{Mutex};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// A server runs one command at a time, so more clients would only wait.
@@ -19,7 +20,7 @@ pub async fn take(socket: &Path) -> OwnedSemaphorePermit {
 }
 
 fn of_server(socket: &Path) -> Arc<Semaphore> {
-    let mut servers = SERVERS.lock().expect("no panic holds this lock");
+    let mut servers = SERVERS.lock();
     if let Some(slots) = servers.get(socket).and_then(Weak::upgrade) {
         return slots;
     }

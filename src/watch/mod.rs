@@ -15,8 +15,9 @@ pub mod stall_timer;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc};
 
+use parking_lot::{Mutex};
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
@@ -46,8 +47,8 @@ impl Watcher {
         Arc::new(Self { context, registry })
     }
 
-    fn registry(&self) -> std::sync::MutexGuard<'_, Registry> {
-        self.registry.lock().expect("no panic holds this lock")
+    fn registry(&self) -> parking_lot::MutexGuard<'_, Registry> {
+        self.registry.lock()
     }
 
     /// Watches a stored session until its agent exits.

@@ -26,7 +26,7 @@ impl Directory {
 
     /// Runs `discover` on every known tmux server that answers.
     pub async fn discover_everywhere(&self) {
-        let sockets = self.sockets.lock().expect("no panic holds this lock").clone();
+        let sockets = self.sockets.lock().clone();
         for socket in sockets.iter().filter(|socket| socket.exists()) {
             let panes = self.panes(socket).await.unwrap_or_default();
             let unknown = |pane: &PaneListing| {

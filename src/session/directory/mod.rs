@@ -9,11 +9,13 @@ mod resolve;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc};
 use std::time::Duration;
 
 pub(super) use discover::mark_exited_if_dead;
 pub use resolve::{Purpose, exited_error};
+
+use parking_lot::{Mutex};
 
 use self::pending::Pending;
 use crate::model::{ErrorKind, Result};
@@ -117,6 +119,6 @@ impl Directory {
     }
 
     pub(in crate::session) fn note_socket(&self, socket: &Path) {
-        self.sockets.lock().expect("no panic holds this lock").insert(socket.to_owned());
+        self.sockets.lock().insert(socket.to_owned());
     }
 }

@@ -2,8 +2,8 @@
 //! panes alone.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
 
+use parking_lot::{Mutex};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::{AgentRun, MARK_VARIABLE, SessionId};
@@ -23,29 +23,29 @@ pub struct ExpectedAgent<'a>(&'a Pending, String);
 
 impl Drop for ExpectedAgent<'_> {
     fn drop(&mut self) {
-        self.0.expected.lock().expect("no panic holds this lock").remove(&self.1);
+        self.0.expected.lock().remove(&self.1);
     }
 }
 
 impl Pending {
     pub fn expect(&self, mark: String) -> ExpectedAgent<'_> {
-        self.expected.lock().expect("no panic holds this lock").insert(mark.clone());
+        self.expected.lock().insert(mark.clone());
         ExpectedAgent(self, mark)
     }
 
     pub fn note_declared(&self, id: SessionId) {
-        let mut declared = self.declared.lock().expect("no panic holds this lock");
+        let mut declared = self.declared.lock();
         declared.retain(|_, at| is_recent(*at));
         declared.insert(id, Timestamp::now());
     }
 
     pub fn recently_declared(&self, id: SessionId) -> Option<Timestamp> {
-        let declared = self.declared.lock().expect("no panic holds this lock");
+        let declared = self.declared.lock();
         declared.get(&id).copied().filter(|at| is_recent(*at))
     }
 
     pub fn is_expected(&self, session: &AgentRun) -> bool {
-        let expected = self.expected.lock().expect("no panic holds this lock");
+        let expected = self.expected.lock();
         let mark = || Process::of(session.process)?.variable(MARK_VARIABLE)?.into_string().ok();
         !expected.is_empty() && mark().is_some_and(|mark| expected.contains(&mark))
     }

@@ -1,8 +1,9 @@
 //! Locks session names, and checks whether a name is free.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
+use parking_lot::{Mutex};
 use tokio::sync::OwnedMutexGuard;
 
 use super::Lifecycle;
@@ -23,7 +24,7 @@ pub struct NameLocks {
 
 impl NameLocks {
     fn lock(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut locks = self.locks.lock().expect("no panic holds this lock");
+        let mut locks = self.locks.lock();
         locks.retain(|_, lock| lock.strong_count() > 0);
         let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
         locks.insert(name.to_owned(), Arc::downgrade(&lock));

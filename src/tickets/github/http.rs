@@ -1,9 +1,10 @@
 //! Requests to GitHub. Each account makes one read and one write at a time, and no request while
 //! GitHub has asked for a pause.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{ACCEPT, DATE, ETAG, HeaderMap, IF_NONE_MATCH, LINK, RETRY_AFTER};
@@ -62,7 +63,7 @@ impl Api {
     }
 
     fn rate_state(&self) -> MutexGuard<'_, RateState> {
-        self.limiter.rate_state.lock().expect("no panic holds this lock")
+        self.limiter.rate_state.lock()
     }
 
     pub fn quota(&self) -> Option<Quota> {

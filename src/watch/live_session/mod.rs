@@ -4,9 +4,10 @@ mod control_client;
 mod evaluate;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc};
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
 use tokio::sync::{Notify, watch};
 

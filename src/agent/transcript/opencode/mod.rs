@@ -10,9 +10,9 @@ mod v2;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::Duration;
 
+use parking_lot::{Mutex};
 use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 
@@ -74,7 +74,7 @@ impl OpenCode {
         &self,
         run_query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> io::Result<T> {
-        let mut held = self.connection.lock().expect("no panic holds this lock");
+        let mut held = self.connection.lock();
         let connection = match held.take() {
             Some(connection) => connection,
             None if !self.file.exists() => return Ok(T::default()),
