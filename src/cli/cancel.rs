@@ -18,13 +18,13 @@ pub async fn run(ctx: &Ctx, Args { id }: Args) -> Result<Exit> {
         MessageState::Cancelled | MessageState::Failed => (Exit::Done, None),
         MessageState::Queued | MessageState::Sending if let Some(host) = &receipt.host => {
             let words = format!(
-                "only {host} can take it back now, and is asked to; `ackmux status {id} --wait` tells the end"
+                "only {host} can cancel the message now, and ackmux has asked it to; `ackmux status {id} --wait` shows the result"
             );
             (Exit::Pending, Some(words))
         }
         MessageState::Queued | MessageState::Sending => {
             let words = format!(
-                "it gets no further Enter, and is withdrawn once that is safe; `ackmux status {id} --wait` tells the end"
+                "ackmux will not press Enter again, and will erase the text from the input box as soon as that is safe; `ackmux status {id} --wait` shows the result"
             );
             (Exit::Pending, Some(words))
         }

@@ -42,7 +42,7 @@ impl Action {
             Self::Cancel(id) => match client.call(&CancelMessage(id.clone())).await?.state {
                 MessageState::Cancelled => format!("cancelled {id}"),
                 MessageState::Queued | MessageState::Sending => {
-                    format!("{id} is taken back once that is safe")
+                    format!("{id} will be cancelled as soon as that is safe")
                 }
                 state => format!("too late: {id} is {state}"),
             },

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keys::{KeyInput, refused, unconfirmed, wait_for, write};
+use super::keys::{SESSION, KeyInput, refused, unconfirmed, wait_for, write};
 use crate::agent::{BoxContent, Extent, Focus, Menu, PreparedText};
 use crate::model::text::{clean, quoted};
 use crate::model::{EventOutcome, 
@@ -82,14 +82,14 @@ fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dial
     let refuse = |why: String| ErrorKind::Refused.because(why);
     let (Some(dialog), Some(menu)) = (&snapshot.dialog, &snapshot.parsed.menu) else {
         return Err(refuse(format!("no dialog is recognised: the agent is {}", snapshot.state))
-            .hint("`ackmux read TARGET --screen` shows the pane"));
+            .hint(format!("`ackmux read {SESSION} --screen` shows the pane")));
     };
     if id.is_some_and(|id| id != dialog.id) {
         return Err(refuse(format!(
             "another dialog is open now, {}: {:?}",
             dialog.id, dialog.question
         ))
-        .hint("`ackmux explain TARGET` shows the dialog"));
+        .hint(format!("`ackmux explain {SESSION}` shows the dialog")));
     }
     let draft = snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty);
     match menu.focus {
@@ -456,5 +456,5 @@ fn refuse(why: &str, options: &[DialogOption]) -> Error {
 fn unexpected_change() -> Error {
     ErrorKind::Refused
         .because("the dialog did not respond as expected, so nothing was confirmed")
-        .hint("`ackmux explain TARGET` shows the dialog as it is now")
+        .hint(format!("`ackmux explain {SESSION}` shows the dialog as it is now"))
 }

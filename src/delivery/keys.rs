@@ -78,14 +78,18 @@ pub async fn write(
     }
 }
 
+/// Stands for the session's name in a hint, until `Delivery::ask` fills in the name. No text from a
+/// screen can contain this character.
+pub const SESSION: char = '\0';
+
 pub fn refused(reason: Reason) -> Error {
     ErrorKind::Refused
         .because(reason.describe())
-        .hint("`ackmux explain TARGET` shows the pane's state")
+        .hint(format!("`ackmux explain {SESSION}` shows the pane's state"))
 }
 
 pub fn unconfirmed(what: &str) -> Error {
     ErrorKind::Unconfirmed
         .because(what)
-        .hint("check the pane with `ackmux read TARGET --screen` before you try again")
+        .hint(format!("check the pane with `ackmux read {SESSION} --screen` before you try again"))
 }

@@ -28,6 +28,7 @@ use tokio::sync::{mpsc, oneshot};
 pub use driver::SavedDelivery;
 pub use submit::{StuckMessage, fingerprint, stuck_message};
 
+use crate::model::text::quoted;
 use crate::model::{DialogAnswer, ProcessId, Reason, Result, SessionId};
 use crate::watch::LiveSession;
 
@@ -100,12 +101,21 @@ impl Delivery {
         live: &Arc<LiveSession>,
         request: impl FnOnce(Reply<T>) -> Request,
     ) -> Result<T> {
-        if live.has_exited() {
-            return Err(keys::refused(Reason::AgentExited));
-        }
         let (reply, result) = oneshot::channel();
-        self.send(live, request(reply));
-        result.await.unwrap_or_else(|_| Err(keys::refused(Reason::AgentExited)))
+        if live.has_exited() {
+            drop(reply);
+        } else {
+            self.send(live, request(reply));
+        }
+        let result = result.await.unwrap_or_else(|_| Err(keys::refused(Reason::AgentExited)));
+        result.map_err(|mut error| {
+            let row = live.context().store.require_session(live.id);
+            let target = row.map_or_else(|_| live.run.pane.id.to_string(), |row| row.name);
+            for hint in &mut error.hints {
+                *hint = hint.replace(keys::SESSION, &quoted(&target));
+            }
+            error
+        })
     }
 
     fn tasks(&self) -> MutexGuard<'_, HashMap<SessionId, Task>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::SavedDelivery;
-use super::keys::{KeyInput, refused, wait_for, write};
+use super::keys::{SESSION, KeyInput, refused, wait_for, write};
 use super::state::Stage;
 use crate::agent::{BoxContent, Extent, InputBox, OurText};
 use crate::model::{
@@ -156,7 +156,7 @@ fn forget_probes(store: &Store, id: &MessageId) -> Result<()> {
 fn unread_enter_error(danger: &str) -> Error {
     ErrorKind::Refused
         .because(format!("an earlier Enter may be unread, and {danger}"))
-        .hint("`ackmux attach TARGET` takes you to the pane")
+        .hint(format!("`ackmux attach {SESSION}` takes you to the pane"))
 }
 
 /// Holds the queue until the record of an `unknown` message has had time to appear, because a
@@ -194,7 +194,7 @@ async fn await_proof(
 /// Returns the input box if the agent is idle and the box holds text that may be submitted.
 fn submittable_input<'a>(snapshot: &'a Snapshot, only: Option<&str>) -> Result<&'a InputBox> {
     let refuse = |why: &str| {
-        ErrorKind::Refused.because(why).hint("`ackmux read TARGET --screen` shows the pane")
+        ErrorKind::Refused.because(why).hint(format!("`ackmux read {SESSION} --screen` shows the pane"))
     };
     match (snapshot.obstacle, &snapshot.parsed.input) {
         (Some(reason), _) => Err(refused(reason)),

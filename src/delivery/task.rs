@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
+use super::keys::SESSION;
 use super::cleanup::Cleanup;
 use super::driver::{MessageDriver, Next};
 use super::transcript_tracker::TranscriptTracker;
@@ -224,7 +225,7 @@ impl Task {
         let box_free = match self.driver.as_ref().is_some_and(MessageDriver::in_flight) {
             true => Err(ErrorKind::Refused
                 .because("a message is being delivered to the input box")
-                .hint("`ackmux explain TARGET` shows the state of the delivery")),
+                .hint(format!("`ackmux explain {SESSION}` shows the state of the delivery"))),
             false => Ok(()),
         };
         let live = &self.live;

@@ -54,7 +54,7 @@ impl JobRunner {
                 let named_session = self.jobs.store().named_session(&job.session)?;
                 self.update_unless_ending(|tx| {
                     let own = named_session.filter(|named_session| {
-                        Some(&named_session.token) == tx.control.spawner.as_ref()
+                        tx.control.spawner.as_ref().is_some_and(|job| job.spawn_id() == named_session.token)
                     });
                     tx.job.session_id = own.and_then(|named_session| named_session.session);
                     match tx.job.session_id {

@@ -1,4 +1,4 @@
-//! The ids of messages, requests and sessions.
+//! The ids of messages, requests, jobs and sessions.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,53 +15,95 @@ pub fn random_word(length: usize) -> String {
     (0..length).map(letter).collect()
 }
 
-/// The id of a message. The client generates the id, so that it can safely repeat a request if the
-/// daemon dies before answering.
-///
-/// An id has only letters and digits, so it is safe in a URL and in a tmux command.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(try_from = "String")]
-#[schema(pattern = "^[0-9A-Za-z]{1,64}$")]
-pub struct MessageId(String);
+/// Defines an id that the client generates, so that the client can safely repeat a request if the
+/// daemon dies before answering. Such an id has only letters and digits, so it is safe in a URL,
+/// in a file name and in a tmux command.
+macro_rules! client_id {
+    ($(#[$meta:meta])* $name:ident, $noun:literal) => {
+        #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        $(#[$meta])*
+        pub struct $name(String);
 
-impl MessageId {
-    pub fn generate() -> Self {
-        Self(random_word(10))
-    }
+        impl $name {
+            pub fn generate() -> Self {
+                Self(random_word(10))
+            }
 
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl TryFrom<String> for MessageId {
-    type Error = Error;
-
-    fn try_from(id: String) -> Result<Self, Error> {
-        if (1..=64).contains(&id.len()) && id.bytes().all(|b| b.is_ascii_alphanumeric()) {
-            return Ok(Self(id.to_ascii_lowercase()));
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
         }
-        Err(ErrorKind::Usage.because("a message id is 1 to 64 letters and digits"))
+
+        impl TryFrom<String> for $name {
+            type Error = Error;
+
+            fn try_from(id: String) -> Result<Self, Error> {
+                parse_id(id, $noun).map(Self)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = Error;
+
+            fn from_str(id: &str) -> Result<Self, Error> {
+                id.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+fn parse_id(id: String, noun: &str) -> Result<String, Error> {
+    if (1..=64).contains(&id.len()) && id.bytes().all(|b| b.is_ascii_alphanumeric()) {
+        return Ok(id.to_ascii_lowercase());
+    }
+    Err(ErrorKind::Usage.because(format!("a {noun} id is 1 to 64 letters and digits")))
+}
+
+client_id! {
+    /// The id of a message.
+    #[derive(utoipa::ToSchema)]
+    #[schema(pattern = "^[0-9A-Za-z]{1,64}$")]
+    MessageId, "message"
+}
+
+client_id! {
+    /// The id of a job. The OpenAPI document describes it with the schema `MessageId`.
+    JobId, "job"
+}
+
+client_id! {
+    /// The id of one request, such as a spawn. A spawn's id also identifies the session that the
+    /// spawn creates.
+    RequestId, "request"
+}
+
+// What a request creates has the same letters as the request's id. A repeat of the request then
+// finds what the first try has stored. Stored data depends on these values being equal.
+impl RequestId {
+    /// The id of the message that this request stores, such as a spawn's first prompt.
+    pub fn message_id(&self) -> MessageId {
+        MessageId(self.0.clone())
+    }
+
+    /// The id of the job that this request stores.
+    pub fn job_id(&self) -> JobId {
+        JobId(self.0.clone())
     }
 }
 
-impl FromStr for MessageId {
-    type Err = Error;
-
-    fn from_str(id: &str) -> Result<Self, Error> {
-        id.to_owned().try_into()
+impl JobId {
+    /// The id of the request with which this job spawns its session.
+    pub fn spawn_id(&self) -> RequestId {
+        RequestId(self.0.clone())
     }
 }
-
-impl fmt::Display for MessageId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// The id of one long request, such as a spawn. A spawn's id also identifies the session that the
-/// spawn creates, and is the id of its first prompt. Like a message id, it is safe in a file name.
-pub type RequestId = MessageId;
 
 #[derive(
     Debug,

@@ -49,8 +49,8 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind, EventOutcome, OutcomeWord};
 pub use fleet::{Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt};
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
-pub use id::{MessageId, RequestId, SessionId, random_word};
-pub use job::{Job, JobControl, JobFailure, JobId, JobReason, JobSpawn, JobState, Spec, SpecCheck};
+pub use id::{JobId, MessageId, RequestId, SessionId, random_word};
+pub use job::{Job, JobControl, JobFailure, JobReason, JobSpawn, JobState, Spec, SpecCheck};
 pub use lifecycle::{
     BranchOutcome, BranchReason, ConversationState, EarlierConversation, Environment,
     LaunchCommand, Readiness, RemoveOptions, Removed, SpawnRequest, StartOptions, StopMethod,

@@ -6,8 +6,7 @@ use super::locate::{Located, Purpose};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
 use crate::health::submit_event;
-use crate::model::text::quoted;
-use crate::model::{Error, Result};
+use crate::model::{Result};
 use crate::session::exited_error;
 
 pub const OPERATIONS: &[Operation] =
@@ -24,8 +23,7 @@ impl Handle for Answer {
             Located::Local(live) => live,
         };
         let session = service.store().require_session(live.id)?.name;
-        let answered = service.delivery.answer(&live, self.answer).await;
-        let (dialog, next) = answered.map_err(naming(&session))?;
+        let (dialog, next) = service.delivery.answer(&live, self.answer).await?;
         Ok(Answered { session, dialog, next })
     }
 }
@@ -41,7 +39,7 @@ impl Handle for Interrupt {
             Located::Local(live) => live,
         };
         let session = service.store().require_session(live.id)?.name;
-        let interrupted = service.delivery.interrupt(&live).await.map_err(naming(&session))?;
+        let interrupted = service.delivery.interrupt(&live).await?;
         Ok(Interrupted { session, interrupted })
     }
 }
@@ -61,15 +59,6 @@ impl Handle for Submit {
         service
             .context
             .log(live.id, &submit_event(&result, &format!("requested by {}", call.caller)));
-        Ok(Submitted { submitted: result.map_err(naming(&session))?, session })
-    }
-}
-
-/// Delivery knows no names, so its hints say TARGET.
-pub fn naming(session: &str) -> impl FnOnce(Error) -> Error {
-    move |mut error| {
-        let commands = error.hints.iter_mut().filter(|hint| hint.contains("`ackmux"));
-        commands.for_each(|hint| *hint = hint.replace("TARGET", &quoted(session)));
-        error
+        Ok(Submitted { submitted: result?, session })
     }
 }

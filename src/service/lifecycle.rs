@@ -32,7 +32,7 @@ impl Handle for Spawn {
         let Self { session: mut request, prompt, caller_pane: pane } = self;
         let prompt = prompt.as_deref().map(clean).transpose()?;
         let origin = service.origin(&call.caller, pane.filter(|_| prompt.is_some()), &[]).await;
-        let id = request.token.clone();
+        let id = request.token.message_id();
         let first_message = |session| {
             let (text, changes) = prompt?;
             Some(Message {

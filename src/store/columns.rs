@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    EventKind, HostName, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result,
+    EventKind, HostName, JobId, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result,
     SessionId, SessionState, TicketInputState, Turn,
 };
 
@@ -31,6 +31,7 @@ as_text!(
     EventKind,
     TicketInputState,
     HostName,
+    JobId,
     MessageId,
     MessageState,
     NoticeKind,

@@ -14,7 +14,7 @@ fn only_a_host_that_wakes_says_what_became_of_the_messages_that_waited_for_it() 
         [("first", "1h"), ("stale", "1s"), ("unwanted", "1h"), ("last", "1h")]
             .map(|(text, expires)| laptop.post("box/api", text, &["--expires", expires]));
     until("the notices", || laptop.outcomes("notice.raised") == ["stuck"; 4]);
-    laptop.run(&["cancel", &unwanted]).exits(3).says("only box can take it back");
+    laptop.run(&["cancel", &unwanted]).exits(3).says("only box can cancel the message");
     assert_eq!(laptop.json(3, &["status", &stale])["reason"], "remote");
     laptop.run(&["list", "--fleet"]).exits(0).says("(offline, as of ");
     laptop.run(&["read", "box/api"]).exits(1).says("box does not answer; it was last heard");
