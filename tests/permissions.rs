@@ -99,6 +99,7 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
         ("/own/submit", target.clone(), USER_ONLY),
         ("/own/spawn", long(json!({"order": spawn})), with_words(&["spawn"])),
         ("/own/adopt", json!({"target": target, "name": "new", "protect": false}), USER_ONLY),
+        ("/own/rename", json!({"target": target, "name": "new"}), USER_ONLY),
         ("/own/resume", resume(false), Who { agent: None, ..with_words(&["resume"]) }),
         ("/own/resume", resume(true), Who { agent: None, ..with_words(&["resume", "stop"]) }),
         ("/own/stop", stop(false), with_words(&["stop"])),

@@ -39,6 +39,14 @@ pub struct Adopt {
 }
 op!(Adopt => SessionInfo, "/own/adopt", Repeatable);
 
+/// Gives a session another name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Rename {
+    pub target: Target,
+    pub name: String,
+}
+op!(Rename => SessionInfo, "/own/rename", Once);
+
 /// Starts a named session's agent again, or lets messages go on that wait for a limit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Resume {

@@ -28,16 +28,23 @@ fn key(chat_ref: &ChatRef) -> String {
 
 impl Binding {
     pub fn all(source_tx: &SourceTx) -> Result<Vec<Self>> {
-        Ok(source_tx.saved_states(KEY_PREFIX)?.into_iter().map(|(_, binding)| binding).collect())
+        let bindings = source_tx.saved_states::<Self>(KEY_PREFIX)?.into_iter();
+        bindings.map(|(_, binding)| binding.with_current_name(source_tx)).collect()
     }
 
     pub fn of<S: ChatProvider>(source_tx: &SourceTx, chat_ref: &ChatRef) -> Result<Option<Self>> {
-        match source_tx.saved_state(&key(chat_ref))? {
+        let binding: Option<Self> = match source_tx.saved_state(&key(chat_ref))? {
             None if S::THREADS_INHERIT => {
-                source_tx.saved_state(&key(&ChatRef { thread: None, ..chat_ref.clone() }))
+                source_tx.saved_state(&key(&ChatRef { thread: None, ..chat_ref.clone() }))?
             }
-            own => Ok(own),
-        }
+            own => own,
+        };
+        binding.map(|binding| binding.with_current_name(source_tx)).transpose()
+    }
+
+    /// The session may have been renamed since the binding was stored.
+    fn with_current_name(self, source_tx: &SourceTx) -> Result<Self> {
+        Ok(Self { name: source_tx.name_of(self.session)?.unwrap_or(self.name), ..self })
     }
 
     pub fn new(chat_ref: &ChatRef, session: &SessionInfo) -> Self {

@@ -28,6 +28,7 @@ mod protect;
 mod queue;
 mod read;
 mod receipt;
+mod rename;
 mod reply;
 mod resend;
 mod resume;
@@ -76,7 +77,7 @@ const GROUPS: &[(&str, &[&str])] = &[
             "submit",
         ],
     ),
-    ("Sessions", &["list", "top", "spawn", "attach", "stop", "resume", "rm", "adopt", "protect"]),
+    ("Sessions", &["list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "protect"]),
     ("Work", &["job", "drift", "reply"]),
     ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
     ("Connections", &["github", "telegram", "slack", "mcp"]),
@@ -155,6 +156,8 @@ enum Verb {
     Stop(stop::Args),
     /// Restart a named session's agent, and continue its conversation
     Resume(resume::Args),
+    /// Give a session another name
+    Rename(rename::Args),
     /// Remove a named session, and its worktree if no work would be lost
     Rm(rm::Args),
     /// Never let the health checks stop, interrupt or restart a session
@@ -296,6 +299,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Adopt(args) => adopt::run(&ctx, args).await,
         Verb::Stop(args) => stop::run(&ctx, args).await,
         Verb::Resume(args) => resume::run(&ctx, args).await,
+        Verb::Rename(args) => rename::run(&ctx, args).await,
         Verb::Rm(args) => rm::run(&ctx, args).await,
         Verb::Protect(args) => protect::run(&ctx, args).await,
         Verb::Triage(args) => triage::run(&ctx, args).await,

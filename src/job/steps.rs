@@ -26,7 +26,7 @@ impl JobRunner {
     pub(super) async fn spawn(&self, job: &Job, spawn: &JobSpawn) -> Result<()> {
         let JobSpawn { socket, agent, folder, worktree, trust, args } = spawn.clone();
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
-        let (token, name) = (self.id.clone(), job.session.clone());
+        let (token, name) = (self.id.spawn_id(), job.session.clone());
         let order = SpawnRequest {
             args,
             worktree,

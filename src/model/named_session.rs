@@ -30,6 +30,9 @@ string_enum! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NamedSession {
     pub name: String,
+    /// The name that the session had before it was first renamed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_name: Option<String>,
     /// `None` until the session's first agent has appeared.
     pub session: Option<SessionId>,
     /// The id of the request that spawned or named the session.
@@ -83,9 +86,11 @@ pub struct ResumeAttempts {
 impl NamedSession {
     /// The tag that marks the session's pane and processes. The tag is computed and not stored, so
     /// that editing one stored field cannot make another session's processes pass for this
-    /// session's.
+    /// session's. The tag uses the session's first name, because a running agent's environment
+    /// cannot be changed.
     pub fn tag(&self) -> String {
-        digest(format!("{}\0{}", self.token, self.name), 12)
+        let name = self.first_name.as_ref().unwrap_or(&self.name);
+        digest(format!("{}\0{name}", self.token), 12)
     }
 
     /// Whether a message to this session restarts its agent after the agent has exited.

@@ -141,7 +141,7 @@ string_enum! {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PostAction {
     Say { thread: Thread, body: String },
-    React { anchor: String, reaction: Reaction },
+    React { #[serde(rename = "anchor")] reaction_target: String, reaction: Reaction },
 }
 
 /// The priority of a post, most urgent first. The order matters because trackers accept only a few

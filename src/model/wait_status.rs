@@ -129,6 +129,7 @@ mod tests {
                 lifecycle: course,
                 protected: false,
                 site: Some(LaunchSite { socket, profile, folder, trust: false, worktree: None }),
+                first_name: None,
                 resumes: None,
                 last_resume_failed: false,
                 spawned: None,

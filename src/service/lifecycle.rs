@@ -6,16 +6,17 @@ use super::locate::{Located, Purpose};
 use super::send::from_now;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{
-    Adopt, DEFAULT_EXPIRY, Protect, Remove, Resume, Resumed, RunTriage, SessionInfo, Spawn,
+    Adopt, DEFAULT_EXPIRY, Protect, Remove, Rename, Resume, Resumed, RunTriage, SessionInfo, Spawn,
     Spawned, Stop,
 };
 use crate::model::text::clean;
-use crate::model::{Message, Removed, Result, Stopped, Triage};
+use crate::model::{ErrorKind, Message, Removed, Result, Stopped, Triage};
 use crate::session::{ResumeOptions, StopReason};
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<Spawn>(),
     Operation::of::<Adopt>(),
+    Operation::of::<Rename>(),
     Operation::of::<Resume>(),
     Operation::of::<Stop>(),
     Operation::of::<Remove>(),
@@ -64,6 +65,23 @@ impl Handle for Adopt {
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
         let live = service.locate_here(&call.caller, self.target, Purpose::Adopt).await?;
         service.lifecycle.adopt(&live, &self.name, self.protect).await?;
+        service.session_info(live.id)
+    }
+}
+
+impl Handle for Rename {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Manage]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
+        let live = service.locate_here(&call.caller, self.target, Purpose::Stop).await?;
+        if let Some(job) = service.jobs.will_spawn(&self.name)? {
+            return Err(ErrorKind::Refused
+                .because(format!("the job {job} is going to spawn a session named {:?}", self.name))
+                .hint("choose another name"));
+        }
+        service.lifecycle.rename(&live, &self.name, &call.requester()).await?;
         service.session_info(live.id)
     }
 }

@@ -78,6 +78,21 @@ impl Store {
         self.write(|tx| update(tx, name, edit))
     }
 
+    /// Renames a session, also in the open jobs that it works on or is going to work on.
+    pub fn rename_named_session(&self, old: &NamedSession, name: &str) -> Result<()> {
+        let jobs = "UPDATE jobs SET job = json_set(job, '$.session', ?1) WHERE ended_at IS NULL
+                    AND (job ->> 'session_id' = ?2 OR conduct ->> 'spawner' = ?3)";
+        self.write(|tx| {
+            change(tx, "UPDATE charters SET name = ?2 WHERE name = ?1", [&old.name, name])?;
+            change(tx, jobs, params![name, old.session, old.token.as_str()])?;
+            update(tx, name, |named_session| {
+                let previous = std::mem::replace(&mut named_session.name, name.to_owned());
+                named_session.first_name.get_or_insert(previous);
+            })
+            .map(drop)
+        })
+    }
+
     /// Records that a named session has a new run of its agent.
     pub fn begin_run(&self, name: &str, session: &AgentRun) -> Result<SessionId> {
         let sql = "INSERT INTO sessions (id, name, pane, record, state, state_since)

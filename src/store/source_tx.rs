@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::columns::{Json, all, change, json, one};
 use super::{NewEvent, Store, intake, messages, named_sessions, notices};
-use crate::model::{MAX_PENDING_BYTES, Message, MessageId, NamedSession, Notice, Receipt, Result};
+use crate::model::{SessionId, MAX_PENDING_BYTES, Message, MessageId, NamedSession, Notice, Receipt, Result};
 
 /// A transaction on the rows of one project, such as one repository or one chat service.
 pub struct SourceTx<'a> {
@@ -57,6 +57,11 @@ impl SourceTx<'_> {
 
     pub fn named_session(&self, name: &str) -> Result<Option<NamedSession>> {
         named_sessions::get(self.db, name)
+    }
+
+    /// Returns the name of a named session, or `None` for any other session.
+    pub fn name_of(&self, session: SessionId) -> Result<Option<String>> {
+        one(self.db, "SELECT name FROM charters WHERE session = ?1", [session], |row| row.get(0))
     }
 
     pub fn enqueue(&self, message: &Message) -> Result<MessageId> {

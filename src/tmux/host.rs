@@ -127,6 +127,13 @@ impl Tmux {
         self.run(&["if-shell", "-F", "-t", &id, &is_same_pane(pane), &set], &[]).await.map(drop)
     }
 
+    /// Renames the tmux session that holds a pane. `name` must be a [`slug`](crate::model::slug).
+    pub async fn rename_session(&self, pane: &PaneAddress, name: &str) -> Result<(), TmuxError> {
+        let id = pane.id.to_string();
+        let rename = format!("rename-session -t {id} -- {name}");
+        self.run(&["if-shell", "-F", "-t", &id, &is_same_pane(pane), &rename], &[]).await.map(drop)
+    }
+
     /// Lists the panes that have a named session's tag.
     pub async fn panes_with_tag(&self, tag: &str) -> Result<Vec<PaneListing>, TmuxError> {
         self.panes_where(&equal(&format!("#{{{TAG_OPTION}}}"), tag)).await

@@ -25,7 +25,7 @@ async fn first_page(api: &Api, filter: EventQuery, latest: u32) -> Result<EventP
 
 /// Read up to 1,000 events, oldest first
 #[utoipa::path(get, path = "/v1/events", operation_id = "events",
-    params(Filter),
+    params(EventQuery),
     responses((status = 200, body = Vec<Event>)))]
 pub async fn page(api: Api, Query(filter): Query<EventQuery>) -> Reply<Vec<Event>> {
     Ok(Json(first_page(&api, filter, 100).await?.events))
@@ -33,7 +33,7 @@ pub async fn page(api: Api, Query(filter): Query<EventQuery>) -> Reply<Vec<Event
 
 /// Follow the events. Each has its `seq` as its id, its kind as its name, and an Event as its data
 #[utoipa::path(get, path = "/v1/events/stream", operation_id = "follow_events",
-    params(Filter, ("Last-Event-ID" = Option<i64>, Header, description = "Goes on after this `seq`")),
+    params(EventQuery, ("Last-Event-ID" = Option<i64>, Header, description = "Goes on after this `seq`")),
     responses((status = 200, content_type = "text/event-stream", body = String)))]
 pub async fn stream(
     api: Api,

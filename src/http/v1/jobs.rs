@@ -28,7 +28,7 @@ pub async fn run(
         }
     };
     let request = RunJob {
-        id: api.id(),
+        id: api.id().job_id(),
         target: api.target(new.target, query.socket)?,
         brief: new.brief,
         spawn: None,

@@ -25,7 +25,7 @@ pub async fn send(
         options: SendOptions { steer: new.steer, command: new.command, dismiss_dialog: false },
         key: new.key,
         expires: new.expires.map_or(DEFAULT_EXPIRY, seconds),
-        ..SendMessage::new(api.id(), api.target(new.target, query.socket)?, new.text)
+        ..SendMessage::new(api.id().message_id(), api.target(new.target, query.socket)?, new.text)
     };
     Ok(Json(api.call(request).await?.remove(0)))
 }
@@ -59,7 +59,7 @@ pub async fn mark_seen(api: Api, _: NoQuery, Body(seen): Body<MarkSeen>) -> Repl
 
 /// Read a receipt
 #[utoipa::path(get, path = "/v1/messages/{id}", operation_id = "status",
-    params(("id" = MessageId, Path), Follow),
+    params(("id" = MessageId, Path), ReceiptQuery),
     responses((status = 200, body = Receipt)))]
 pub async fn status(
     api: Api,
@@ -83,5 +83,5 @@ pub async fn cancel(api: Api, Path(id): Path<MessageId>, _: NoQuery, _: NoBody) 
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Receipt)))]
 pub async fn resend(api: Api, Path(of): Path<MessageId>, _: NoQuery, _: NoBody) -> Reply<Receipt> {
-    api.reply(Resend { of, id: api.id(), to: None, caller_pane: None }).await
+    api.reply(Resend { of, id: api.id().message_id(), to: None, caller_pane: None }).await
 }

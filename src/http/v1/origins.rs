@@ -23,7 +23,7 @@ pub async fn send(
     let message = SendMessage {
         options: SendOptions { steer: new.steer, ..SendOptions::default() },
         key: new.key,
-        ..SendMessage::new(api.id(), target, new.text)
+        ..SendMessage::new(api.id().message_id(), target, new.text)
     };
     Ok(Json(api.call(SendFromOrigin { origin, message }).await?.remove(0)))
 }

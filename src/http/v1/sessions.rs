@@ -21,7 +21,7 @@ const TIME_TO_READ_STATE: Duration = Duration::from_secs(2);
 
 /// List the agents
 #[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
-    params(Scope),
+    params(ListQuery),
     responses((status = 200, body = Vec<SessionInfo>)))]
 pub async fn list(api: Api, Query(ListQuery { socket, all }): Query<ListQuery>) -> Reply<Vec<SessionInfo>> {
     api.reply(ListSessions { socket: api.socket(socket)?, all }).await
@@ -108,7 +108,7 @@ pub async fn live_screen(
 
 /// Wait for a state. `reached` tells whether it came
 #[utoipa::path(get, path = "/v1/sessions/{target}/wait", operation_id = "wait",
-    params(TargetPath, Until),
+    params(TargetPath, StateQuery),
     responses((status = 200, body = Waited)))]
 pub async fn wait(
     api: Api,

@@ -15,7 +15,7 @@ use crate::watch::LiveSession;
 impl Directory {
     /// Keeps every other task from registering a session while the guard lives.
     pub(in crate::session) fn lock_registration(&self) -> MutexGuard<'_, ()> {
-        self.registration.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.registration.lock()
     }
 
     /// Hides the agent with this mark from discovery while the guard lives, because a spawn or a

@@ -23,11 +23,10 @@ impl Lifecycle {
                 return Err(ErrorKind::Refused.because(format!(
                     "{} is a spawned session, so it cannot be adopted under another name",
                     row.name
-                )));
+                )).hint(format!("`ackmux rename {} {}` renames it", quoted(&row.name), quoted(name))));
             }
             _ => {}
         }
-        let panes = self.directory.panes(&pane.socket).await?;
         self.refresh_name_holder(name).await?;
         if let Some(dead) = self.exited_name_holder(name)? {
             if dead.site.is_some() {
@@ -41,12 +40,7 @@ impl Lifecycle {
                 self.delivery.drained(id).await;
             }
         }
-        let is_rival = |other: &&&_| {
-            self.directory.agent_in(other).is_some_and(|session| session.pane != *pane)
-        };
-        if let Some(other) = self.directory.panes_named(&panes, name)?.iter().find(is_rival) {
-            return Err(names::taken(name, &format!("the agent in {}", other.address.id)));
-        }
+        self.check_no_agent_named(name, pane).await?;
         let named_session = NamedSession {
             name: name.to_owned(),
             session: Some(live.id),
@@ -54,6 +48,7 @@ impl Lifecycle {
             lifecycle: LifecycleState::Running,
             protected: protect,
             site: None,
+            first_name: None,
             resumes: None,
             last_resume_failed: false,
             spawned: None,

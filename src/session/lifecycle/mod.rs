@@ -1,4 +1,4 @@
-//! Spawns, adopts, resumes, stops and removes sessions.
+//! Spawns, adopts, renames, resumes, stops and removes sessions.
 
 mod adopt;
 pub mod auto_resume;
@@ -7,6 +7,7 @@ mod launch_command;
 mod names;
 mod recovery;
 mod remove;
+mod rename;
 mod resume;
 mod spawn;
 mod start;
@@ -29,8 +30,8 @@ use crate::watch::Watcher;
 
 /// Starts and ends agents. Operations on the same session name run one at a time.
 ///
-/// A named session's *mark* ([`NamedSession::tag`](crate::model::NamedSession::tag)) is set on its
-/// pane and in its agent's environment. Pids repeat after a reboot, so the mark decides which panes
+/// A named session's *tag* ([`NamedSession::tag`](crate::model::NamedSession::tag)) is set on its
+/// pane and in its agent's environment. Pids repeat after a reboot, so the tag decides which panes
 /// and processes may be ended.
 ///
 /// A `requester` argument says who asked, in words for the event log, such as "the command line" or

@@ -9,11 +9,12 @@ use tokio::sync::OwnedMutexGuard;
 use super::Lifecycle;
 use crate::model::text::quoted;
 use crate::model::{
-    AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, Result,
+    AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, PaneAddress, Result, SessionId,
 };
 use crate::session::directory::mark_exited_if_dead;
+use crate::tmux::PaneListing;
 
-/// Held for the whole of a spawn, adoption, resume, stop or removal, so that these run one at a
+/// Held for the whole of a spawn, adoption, renaming, resume, stop or removal, so that these run one at a
 /// time for each name.
 pub type NameLock = OwnedMutexGuard<()>;
 
@@ -33,6 +34,11 @@ impl NameLocks {
 
     pub async fn lock_name(&self, name: &str) -> NameLock {
         self.lock(name).lock_owned().await
+    }
+
+    /// Locks two different names. The fixed order keeps two renamings from waiting for each other.
+    pub async fn lock_both(&self, one: &str, other: &str) -> [NameLock; 2] {
+        [self.lock_name(one.min(other)).await, self.lock_name(one.max(other)).await]
     }
 
     pub fn try_lock_name(&self, name: &str) -> Option<NameLock> {
@@ -57,6 +63,30 @@ pub fn taken(name: &str, holder: &str) -> Error {
 }
 
 impl Lifecycle {
+    /// Locks a session's name and returns that name. The session may be renamed during the wait for
+    /// the lock, and then its new name is locked instead.
+    pub(super) async fn lock_session(&self, id: SessionId) -> Result<(String, NameLock)> {
+        loop {
+            let name = self.context.store.require_session(id)?.name;
+            let lock = self.names.lock_name(&name).await;
+            if self.context.store.require_session(id)?.name == name {
+                return Ok((name, lock));
+            }
+        }
+    }
+
+    /// Fails if `name` is a tmux target that matches an agent in another pane than `own`.
+    pub(super) async fn check_no_agent_named(&self, name: &str, own: &PaneAddress) -> Result<()> {
+        let panes = self.directory.panes_if_any(&own.socket).await?;
+        let is_rival = |pane: &&PaneListing| {
+            self.directory.agent_in(pane).is_some_and(|run| run.pane != *own)
+        };
+        match self.directory.panes_named(&panes, name)?.into_iter().find(is_rival) {
+            Some(other) => Err(taken(name, &format!("the agent in {}", other.address.id))),
+            None => Ok(()),
+        }
+    }
+
     /// Fails unless a spawn could take this name now.
     pub fn check_name_free(&self, name: &str) -> Result<()> {
         check(name).and_then(|()| self.exited_name_holder(name).map(drop))

@@ -52,8 +52,7 @@ impl Lifecycle {
         options: ResumeOptions,
         requester: &str,
     ) -> Result<Resumed> {
-        let name = self.context.store.require_session(id)?.name;
-        let _name_lock = self.names.lock_name(&name).await;
+        let (name, _name_lock) = self.lock_session(id).await?;
         if let Some(live) = self.watcher.get(id) {
             let snapshot = live.refresh().await;
             if !live.has_exited() {
@@ -89,7 +88,7 @@ impl Lifecycle {
     /// Stops an agent and resumes it, with no other operation on its name in between.
     pub async fn restart(&self, live: &LiveSession, requester: &str) -> Result<Resumed> {
         let id = live.id;
-        let _name_lock = self.names.lock_name(&self.context.store.require_session(id)?.name).await;
+        let _name_lock = self.lock_session(id).await?;
         if live.has_exited() {
             return Err(ErrorKind::Refused.because("the agent has exited in the meantime"));
         }

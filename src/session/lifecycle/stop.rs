@@ -39,8 +39,7 @@ impl Lifecycle {
         reason: StopReason,
         requester: &str,
     ) -> Result<Stopped> {
-        let name = self.context.store.require_session(id)?.name;
-        let _name_lock = self.names.lock_name(&name).await;
+        let _name_lock = self.lock_session(id).await?;
         self.stop_locked(id, reason, requester).await
     }
 

@@ -146,7 +146,7 @@ impl LiveSession {
     }
 
     fn watch_state(&self) -> MutexGuard<'_, WatchState> {
-        self.watch_state.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.watch_state.lock()
     }
 
     pub fn context(&self) -> &Context {

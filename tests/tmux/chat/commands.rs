@@ -51,6 +51,10 @@ pub fn bindings_are_stored_and_new_keeps_to_its_folders(kind: Kind) {
     assert_eq!(chat.await_post("heard: for the site").thread, Some(root));
     ask(&chat, "for api again");
     assert_eq!(api.prompts(), ["for api", "for api again"]);
+    rig.json(0, &["rename", "site", "shop"]);
+    chat.say_in(Some(root), "for the shop");
+    chat.await_post("heard: for the shop");
+    rig.json(0, &["rename", "shop", "site"]);
     chat.say("/list");
     assert!(chat.await_post("site: claude").text.contains("(bound here)\nsite"));
     chat.say("/screen");

@@ -37,6 +37,7 @@ fn the_attach_commands_work_and_are_posted_once() {
         until("the client to go", || clients().is_empty());
     }
 
+    rig.run(&["rename", ONE, "other"]).exits(1).says("works on a ticket");
     rig.crash(ONE);
     tell(&github, 1, "after a crash");
     rig.json(0, &["rm", "--force", ONE]);

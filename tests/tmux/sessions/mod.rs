@@ -4,6 +4,7 @@ mod adopt;
 mod attach;
 mod names;
 mod removal;
+mod rename;
 mod resume;
 mod spawn;
 mod stop;

@@ -80,6 +80,7 @@ impl Lifecycle {
             lifecycle: LifecycleState::Spawning,
             protected: request.protect,
             site: None,
+            first_name: None,
             resumes: None,
             last_resume_failed: false,
             spawned: None,

@@ -122,7 +122,7 @@ impl Lifecycle {
             let own = notices
                 .filter(|notice| notice.session_id == named_session.session)
                 .filter_map(|notice| notice.message);
-            let first = own.filter(|id| *id == named_session.token);
+            let first = own.filter(|id| *id == named_session.token.message_id());
             self.context.store.dismiss_notices(&first.collect::<Vec<_>>())
         };
         match forget() {

@@ -1,0 +1,87 @@
+//! Gives a session another name.
+
+use std::sync::Arc;
+
+use super::{Lifecycle, names, requested_by};
+use crate::model::text::quoted;
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, LifecycleState, NamedSession, Result, random_word, slug,
+};
+use crate::store::NewEvent;
+use crate::watch::LiveSession;
+
+impl Lifecycle {
+    /// Renames a session, whether or not its agent runs. The session keeps its id, and so its queue,
+    /// its conversation and its jobs. An agent that has no name of its own is adopted.
+    pub async fn rename(&self, live: &Arc<LiveSession>, name: &str, requester: &str) -> Result<()> {
+        names::check(name)?;
+        let store = &self.context.store;
+        let Some(old) = store.require_session(live.id)?.named_session.map(|old| old.name) else {
+            return self.adopt(live, name, false).await;
+        };
+        if old == name {
+            return Ok(());
+        }
+        let _name_locks = self.names.lock_both(&old, name).await;
+        let named_session = store.require_named_session(&old)?;
+        if named_session.session != Some(live.id) {
+            return Err(ErrorKind::Refused
+                .because(format!("another session has just taken the name {old:?}")));
+        }
+        self.check_renamable(&named_session, name).await?;
+        self.check_no_agent_named(name, &live.run.pane).await?;
+
+        // tmux comes first. After a crash in between, the old name still works for another try.
+        self.rename_tmux_session(&named_session, name).await?;
+        store.rename_named_session(&named_session, name)?;
+        live.forget_name_and_location();
+        let why = requested_by(format!("the session was called {old} before"), requester);
+        let renamed = EventOutcome::Renamed;
+        self.context.log(live.id, &NewEvent::action(EventKind::Rename, renamed, renamed, why));
+        Ok(())
+    }
+
+    async fn check_renamable(&self, named_session: &NamedSession, name: &str) -> Result<()> {
+        let (old, store) = (&named_session.name, &self.context.store);
+        if store.aliased(old)?.is_some_and(|ticket| ticket == *old) {
+            return Err(ErrorKind::Refused.because(format!(
+                "{old} works on a ticket, which finds the session by that name; nothing was changed"
+            )));
+        }
+        if named_session.lifecycle == LifecycleState::Spawning {
+            return Err(ErrorKind::Refused
+                .because(format!("{old} is still being spawned"))
+                .hint("try again when `ackmux spawn` has finished"));
+        }
+        if let Some(ticket) = store.aliased(name)? {
+            return Err(names::taken(name, &format!("the ticket {ticket}")));
+        }
+        self.refresh_name_holder(name).await?;
+        match self.exited_name_holder(name)? {
+            None => Ok(()),
+            Some(_) => Err(names::taken(name, "a session that has exited").hint(format!(
+                "`ackmux rm {}` removes that session and frees the name",
+                quoted(name)
+            ))),
+        }
+    }
+
+    /// Renames the tmux session that `spawn` has opened, unless a person has renamed it since.
+    async fn rename_tmux_session(&self, named_session: &NamedSession, name: &str) -> Result<()> {
+        let Some(site) = &named_session.site else {
+            return Ok(());
+        };
+        let tmux = self.context.tmux(&site.socket);
+        let panes = tmux.panes_with_tag(&named_session.tag()).await?;
+        let Some(pane) = panes.iter().find(|pane| pane.session == slug(&named_session.name)) else {
+            return Ok(());
+        };
+        match tmux.rename_session(&pane.address, &slug(name)).await {
+            Err(failure) if failure.is_duplicate_session() => {
+                let unique = format!("{}-{}", slug(name), random_word(4));
+                Ok(tmux.rename_session(&pane.address, &unique).await?)
+            }
+            other => Ok(other?),
+        }
+    }
+}
