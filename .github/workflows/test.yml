@@ -29,6 +29,6 @@ jobs:
           persist-credentials: false
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy && rustup default 1.95.0
       - run: cargo clippy --locked --workspace -- -D warnings
-      - run: cargo test --locked --workspace --lib --test machine --test screens
+      - run: cargo test --locked --workspace --lib --test machine --test captured
       - run: make demo
       - run: scripts/check-install.sh

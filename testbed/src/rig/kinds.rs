@@ -31,6 +31,21 @@ pub struct Kind {
     pub subscriber: &'static [(&'static str, &'static str)],
 }
 
+impl Kind {
+    /// "Which colour?", with the options Red and Blue, in the form that its `question_tool` takes.
+    pub fn question(&self) -> Value {
+        let options = json!([{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cool"}]);
+        let mut question =
+            json!({"question": "Which colour?", "header": "Colour", "options": options});
+        match self.profile {
+            "codex" => question["id"] = json!("colour"),
+            "gemini" => question["type"] = json!("choice"),
+            _ => question["multiSelect"] = json!(false),
+        }
+        question
+    }
+}
+
 pub(super) struct Site<'a> {
     /// The agent's program, under `.tools/`.
     pub program: PathBuf,
@@ -175,7 +190,7 @@ fn gemini(site: &Site) -> Vec<(&'static str, String)> {
     if site.trusted {
         write(&home.join("trustedFolders.json"), json!({site.folder(): "TRUST_FOLDER"}));
     }
-    vec![("GEMINI_API_KEY", "dummy".into()), ("GOOGLE_GEMINI_BASE_URL", site.url.clone())]
+    vec![("GEMINI_API_KEY", "dummy".into()), ("NODE_OPTIONS", std::env::var("X_NODE").unwrap_or_default()), ("GOOGLE_GEMINI_BASE_URL", site.url.clone())]
 }
 
 pub static OPENCODE: Kind = Kind {

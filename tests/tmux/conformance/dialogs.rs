@@ -13,7 +13,7 @@ pub fn an_approval_holds_the_queue_until_it_is_answered_in_any_way(kind: &'stati
     for (answer, runs) in [(no, false), ("--dismiss", false), (&yes.to_lowercase(), true)] {
         let asked = rig.json(5, &["send", "api", TOUCH, "--reply"]);
         assert_eq!(asked["dialog"]["question"], question);
-        assert!(asked["dialog"]["detail"].as_str().unwrap().contains("touch ran"));
+        assert!(asked["dialog"]["detail"].as_str().unwrap().contains("touch ran"), "{asked}");
         let next = format!("after {answer}");
         let id = rig.post("api", &next, &["--steer"]);
         rig.await_receipt(&id, "queued", "dialog");
@@ -46,16 +46,9 @@ pub fn a_question_takes_a_label_or_free_text(kind: &'static Kind) {
     if let Some(command) = command {
         rig.json(0, &["send", "api", command, "--command"]);
     }
-    let options = crate::colours();
-    let mut question = json!({"question": "Which colour?", "header": "Colour", "options": options});
-    match kind.profile {
-        "codex" => question["id"] = json!("colour"),
-        "gemini" => question["type"] = json!("choice"),
-        _ => question["multiSelect"] = json!(false),
-    }
     let text = "a sort of green, /really";
     for (answer, heard) in [(&["Blue"][..], "Blue"), (&["--text", text], text)] {
-        let call = format!("<<tool {tool} {} >>", json!({"questions": [question]}));
+        let call = format!("<<tool {tool} {} >>", json!({"questions": [kind.question()]}));
         let asked = rig.json(5, &["send", "api", &call, "--reply"]);
         let dialog = &asked["dialog"];
         assert_eq!(dialog["question"], "Which colour?");

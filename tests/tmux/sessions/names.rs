@@ -146,7 +146,9 @@ fn list_shows_a_target_that_outlasts_renumbering() {
     let receipt = format!("delivered to {} (window \"twin\", ~/h-twin/app)", agents[1].id);
     rig.run(&["send", "dev:1.0", "by position"]).exits(0).says(&receipt);
     agents[0].fault(Fault::Dialog(Step::Now, Menu::approval()));
-    rig.run(&["send", "dev:0.0", "held"]).exits(3).says("`ackmux answer dev:web LABEL`");
+    agents[0].await_state("blocked");
+    let held = rig.run(&["send", "dev:0.0", "held", "--timeout", "3s"]);
+    held.exits(3).says("`ackmux answer dev:web LABEL`");
     rig.json(0, &["adopt", "dev:web", "--name", "site"]);
     assert_eq!(shown(&rig)[0], "site");
 }

@@ -1,42 +1,24 @@
-//! Takes the screens that `tests/screens.rs` reads, from the real Claude Code.
-//!
-//! Each file's first line is the pane's width and the cursor's column and row. The rest is the
-//! output of `capture-pane -e`.
+//! The screens of Claude Code, in both renderers, in 40 columns and without colour.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
-use testbed::rig::{CLAUDE, Claude, Launch, Pane, Rig, until};
+use testbed::rig::{Claude, Launch, Rig, until};
+
+use crate::screen;
 
 const TOUCH: &str = r#"<<tool Bash {"command":"touch ran"}>>"#;
 
-/// Waits for `sign`, and for the frame to be whole.
-fn take(claude: &Pane, dir: &Path, scene: &str, sign: &str) {
-    claude.await_text(sign);
-    let format = "#{pane_width} #{cursor_x} #{cursor_y}";
-    let look = || {
-        claude.rig.tmux(&[
-            "display",
-            "-p",
-            "-t",
-            &claude.id,
-            format,
-            ";",
-            "capture-pane",
-            "-pe",
-            "-t",
-            &claude.id,
-        ])
-    };
-    let mut capture = String::new();
-    until("a whole frame", || std::mem::replace(&mut capture, look()) == capture);
-    // The scratch folder's name is random; one of the same length keeps the layout.
-    let scratch = claude.rig.path("").file_name().unwrap().to_string_lossy().into_owned();
-    let capture = capture.replace(
-        &scratch,
-        &"ackmux-".chars().chain(std::iter::repeat('x')).take(scratch.len()).collect::<String>(),
-    );
-    std::fs::write(dir.join(format!("{}-{scene}.ansi", claude.name)), capture + "\n").unwrap();
+pub fn capture(dir: &Path) {
+    let rig = Rig::default();
+    for launch in [
+        Launch::from("full"),
+        Launch::from("inline").env("CLAUDE_CODE_NO_FLICKER", "0"),
+        Launch::from("narrow").size(40, 40),
+        Launch::from("plain").env("NO_COLOR", "1"),
+    ] {
+        scenes(&rig.claude(launch.env("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "1")), dir);
+    }
 }
 
 fn empty(claude: &Claude) {
@@ -58,7 +40,7 @@ fn escape(claude: &Claude) {
 }
 
 fn scenes(claude: &Claude, dir: &Path) {
-    let take = |scene, sign| take(claude, dir, scene, sign);
+    let take = |scene, sign| screen::take(claude, dir, scene, sign);
     take("suggestion", "Try \"");
     claude
         .say(r"<<say ```\n Do you want to proceed?\n ❯ 1. Yes\n   2. No\n\n esc to cancel\n```>>");
@@ -114,20 +96,4 @@ fn scenes(claude: &Claude, dir: &Path) {
         take(scene, sign);
         escape(claude);
     }
-}
-
-fn main() {
-    let dir = PathBuf::from(std::env::args_os().nth(1).expect("usage: capture DIR"));
-    std::fs::create_dir_all(&dir).unwrap();
-    let rig = Rig::default();
-    for launch in [
-        Launch::from("full"),
-        Launch::from("inline").env("CLAUDE_CODE_NO_FLICKER", "0"),
-        Launch::from("narrow").size(40, 40),
-        Launch::from("plain").env("NO_COLOR", "1"),
-    ] {
-        scenes(&rig.claude(launch.env("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "1")), &dir);
-    }
-    let untrusting = rig.start_agent(&CLAUDE, "start".into(), &json!({}), false);
-    take(&untrusting, &dir, "trust", "to confirm");
 }

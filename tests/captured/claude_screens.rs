@@ -1,24 +1,18 @@
-//! Screen reading, on captures of the real Claude Code. `make captures` takes them again.
+//! The screens of Claude Code.
 
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use ackmux::agent::{
-    BoxContent, Extent, Focus, Menu, ParsedScreen, PreparedText, Profile, Profiles, Screen,
+    BoxContent, Extent, Focus, ParsedScreen, PreparedText, Profile, Profiles, Screen,
 };
+
+use crate::{labels, read_screen};
 
 static CLAUDE: LazyLock<Arc<Profile>> =
     LazyLock::new(|| Profiles::built_in().get("claude").unwrap());
 
 fn read(name: &str) -> ParsedScreen {
-    let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/captures/claude/{name}.ansi"));
-    let file = std::fs::read_to_string(path).unwrap();
-    let (header, capture) = file.split_once('\n').unwrap();
-    let numbers: Vec<usize> = header.split(' ').map(|number| number.parse().unwrap()).collect();
-    // Shown if the test fails.
-    println!("{name}");
-    ParsedScreen::of(&CLAUDE, &Screen::parse(capture, numbers[0], (numbers[1], numbers[2])))
+    read_screen(&CLAUDE, "claude", name)
 }
 
 /// A scene in both renderers, in 40 columns, and without colour.
@@ -33,10 +27,6 @@ fn extent(reading: &ParsedScreen, text: &str, command: bool, rows: usize) -> Opt
         BoxContent::Ours(ours) => Some(ours.extent),
         _ => None,
     }
-}
-
-fn labels(menu: &Menu) -> Vec<&str> {
-    menu.options.iter().map(|option| option.label.as_str()).collect()
 }
 
 #[test]
