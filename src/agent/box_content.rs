@@ -115,7 +115,9 @@ impl PreparedText {
             (Some(ours), _) => BoxContent::Ours(ours),
             (None, None) => BoxContent::Hidden,
             (None, Some(_)) if empty => BoxContent::Empty,
-            (None, Some(input)) if input.start_hidden || self.has_fragment_in(&input.text) => BoxContent::Mixed,
+            (None, Some(input)) if input.start_hidden || self.has_fragment_in(&input.text) => {
+                BoxContent::Mixed
+            }
             (None, Some(input)) if self.has_placeholder(&normalized(&input.text)) => {
                 BoxContent::Mixed
             }
@@ -125,8 +127,11 @@ impl PreparedText {
 
     /// Whether the box holds all of this text, followed by other text.
     pub fn is_followed_in(&self, parsed: &ParsedScreen) -> bool {
-        let shown =
-            parsed.input.as_ref().filter(|input| !input.start_hidden).map(|input| normalized(&input.text));
+        let shown = parsed
+            .input
+            .as_ref()
+            .filter(|input| !input.start_hidden)
+            .map(|input| normalized(&input.text));
         shown.is_some_and(|shown| {
             shown.len() > self.normalized.len() && shown.starts_with(&self.normalized)
         })
@@ -253,7 +258,11 @@ mod tests {
     fn shown(sent: &str, rows: usize, text: &str, cut: bool, probes: u8) -> BoxContent {
         let profile = Profiles::built_in().get("claude").unwrap();
         let parsed = ParsedScreen {
-            input: Some(InputBox { text: text.to_owned(), start_hidden: cut, ..InputBox::default() }),
+            input: Some(InputBox {
+                text: text.to_owned(),
+                start_hidden: cut,
+                ..InputBox::default()
+            }),
             ..ParsedScreen::default()
         };
         PreparedText::new(&profile, sent, false, rows).shown_in(&parsed, probes)

@@ -256,8 +256,8 @@ fn find_mode<'a>(
     let text = input.map_or_else(
         || screen.text(),
         |found| {
-            let hint =
-                (found.input.empty || found.input.may_be_suggestion).then(|| &screen.rows[screen.cursor.1]);
+            let hint = (found.input.empty || found.input.may_be_suggestion)
+                .then(|| &screen.rows[screen.cursor.1]);
             lines(hint.into_iter().chain(&screen.rows[found.bottom + 1..]))
         },
     );

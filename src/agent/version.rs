@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use parking_lot::{Mutex};
+use parking_lot::Mutex;
 use semver::Version;
 use tokio::sync::OnceCell;
 
@@ -128,8 +128,7 @@ async fn run_version_flag(
         size: metadata.size(),
         changed: (metadata.ctime(), metadata.ctime_nsec()),
     };
-    let answer =
-        Arc::clone(CACHE.lock().entry(state).or_default());
+    let answer = Arc::clone(CACHE.lock().entry(state).or_default());
     let run = || async {
         let words = interpreter.into_iter().chain([file, Path::new("--version")]);
         let command: Vec<OsString> = words.map(Into::into).collect();

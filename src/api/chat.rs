@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::op;
-use crate::model::{ChatStatus, ChatKind, ChatUser};
+use crate::model::{ChatKind, ChatStatus, ChatUser};
 
 #[derive(Serialize, Deserialize, utoipa::ToSchema)]
 pub struct BridgeStatus {

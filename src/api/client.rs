@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::UnixStream;
@@ -98,8 +98,7 @@ impl Client {
             match self.daemon().await? {
                 Some(info) if info.version >= version() => {
                     self.has_shaken_hands.store(true, Ordering::Relaxed);
-                    let mut report =
-                        self.on_first_handshake.lock();
+                    let mut report = self.on_first_handshake.lock();
                     report.take().inspect(|report| report(&info));
                     return Ok(info);
                 }

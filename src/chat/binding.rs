@@ -67,7 +67,10 @@ impl Bridge {
     /// Returns the threads that have a binding of their own.
     pub fn bound_threads(&self) -> Result<Vec<ChatRef>> {
         let bindings = self.source_tx(Binding::all)?.into_iter();
-        Ok(bindings.map(|binding| binding.chat_ref).filter(|chat_ref| chat_ref.thread.is_some()).collect())
+        Ok(bindings
+            .map(|binding| binding.chat_ref)
+            .filter(|chat_ref| chat_ref.thread.is_some())
+            .collect())
     }
 
     /// Moves a chat's bindings to the chat's new id.

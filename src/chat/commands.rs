@@ -14,7 +14,9 @@ use crate::api::{
 };
 use crate::config::canonical_socket;
 use crate::hooks;
-use crate::model::{OutcomeWord, EventOutcome, ErrorKind, EventKind, Result, SpawnRequest, StartOptions, digest};
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, OutcomeWord, Result, SpawnRequest, StartOptions, digest,
+};
 use crate::service::{Call, Handle};
 use crate::store::NewEvent;
 
@@ -83,9 +85,10 @@ impl Bridge {
         hooks::at("obeyed").await;
         let (outcome, text) = match result {
             Ok(text) => (EventOutcome::Done, text),
-            Err(error) if error.kind == ErrorKind::Unconfirmed => {
-                (EventOutcome::Unconfirmed, vec![plain(&format!("It may not have been done: {error}."))])
-            }
+            Err(error) if error.kind == ErrorKind::Unconfirmed => (
+                EventOutcome::Unconfirmed,
+                vec![plain(&format!("It may not have been done: {error}."))],
+            ),
             Err(error) => (
                 EventOutcome::Refused,
                 [plain(&format!("Not done: {error}.\n"))]
@@ -107,7 +110,8 @@ impl Bridge {
 
     /// Records that this command is about to press keys, so that a crash cannot run it twice.
     pub(super) fn record_key_press(&self, item: &InboxItem) -> Result<()> {
-        if Timestamp::now().duration_since(item.incoming.at) > STALE.try_into().unwrap_or_default() {
+        if Timestamp::now().duration_since(item.incoming.at) > STALE.try_into().unwrap_or_default()
+        {
             return Err(ErrorKind::Refused
                 .because("it was sent over five minutes ago; send it again if it still holds"));
         }
@@ -138,9 +142,7 @@ impl Bridge {
                 bound + &earlier.unwrap_or_default()
             }
             Verb::Answer if rest.is_empty() => return usage(" TEXT"),
-            Verb::Answer => {
-                self.answer_in_words(item, &self.bound::<S>(item).await?, rest).await?
-            }
+            Verb::Answer => self.answer_in_words(item, &self.bound::<S>(item).await?, rest).await?,
             // "/stop web" must not stop the bound session, which may be another one.
             _ if !rest.is_empty() => {
                 return usage(", with nothing after it; it acts on the bound session");
@@ -170,10 +172,8 @@ impl Bridge {
                         .because(format!("{name} is not running; {prefix}resume starts it")));
                 } else if verb == Verb::Screen {
                     let state = self.call(item, Explain(session.into())).await?.session.state;
-                    let screen = self
-                        .call(item, Read { target: session.into(), screen: true })
-                        .await?
-                        .text;
+                    let screen =
+                        self.call(item, Read { target: session.into(), screen: true }).await?.text;
                     return Ok(vec![
                         plain(&format!("{name} is {state}.\n")),
                         block(&fit_for_phone(&screen)),
@@ -222,7 +222,8 @@ impl Bridge {
         let (settings, home, mut words) =
             (self.settings(), &self.operations.home, words.split_whitespace());
         let (name, wanted) = (words.next().unwrap_or_default(), words.next());
-        let folders: Vec<_> = settings.folders.iter().map(|folder| home.resolve_path(folder)).collect();
+        let folders: Vec<_> =
+            settings.folders.iter().map(|folder| home.resolve_path(folder)).collect();
         let short = |folder: &std::path::PathBuf| {
             folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
         };

@@ -9,8 +9,9 @@ use super::outbox::{OutboxItem, tell};
 use super::{Address, Bridge, Button, ChatProvider, Sent};
 use crate::api::Answer;
 use crate::hooks;
-use crate::model::{EventOutcome, 
-    Dialog, DialogAnswer, ErrorKind, EventKind, Result, SessionId, SessionState, random_word,
+use crate::model::{
+    Dialog, DialogAnswer, ErrorKind, EventKind, EventOutcome, Result, SessionId, SessionState,
+    random_word,
 };
 use crate::store::{NewEvent, SourceTx};
 
@@ -97,8 +98,7 @@ impl Bridge {
     pub(super) fn follow_dialogs(&self, source_tx: &SourceTx) -> Result<()> {
         let snapshot = |session| self.operations.watcher.get(session).map(|live| live.latest());
         let questions = Question::all(source_tx)?;
-        for question in questions.iter().filter(|question| question.state == QuestionState::Open)
-        {
+        for question in questions.iter().filter(|question| question.state == QuestionState::Open) {
             let snapshot = snapshot(question.session);
             let unseen =
                 snapshot.as_ref().is_some_and(|snapshot| snapshot.state == SessionState::Unknown);
@@ -147,9 +147,9 @@ impl Bridge {
     pub(super) async fn show_dialog<S: ChatProvider>(&self, service: &S, token: &str) -> Sent {
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         // It may have closed while the service was out of reach.
-        let Some(question) = question.filter(|question| {
-            question.state == QuestionState::Open && question.shown.is_none()
-        }) else {
+        let Some(question) = question
+            .filter(|question| question.state == QuestionState::Open && question.shown.is_none())
+        else {
             return Ok(());
         };
         let labels = question
@@ -191,11 +191,7 @@ impl Bridge {
         result
     }
 
-    pub(super) async fn press<S: ChatProvider>(
-        &self,
-        item: &InboxItem,
-        data: &str,
-    ) -> Result<()> {
+    pub(super) async fn press<S: ChatProvider>(&self, item: &InboxItem, data: &str) -> Result<()> {
         let (token, at) = data.split_once(':').unwrap_or_default();
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let question = question.filter(|question| {
@@ -315,10 +311,13 @@ impl Bridge {
         })?;
         hooks::at("before_press").await;
         let choice = DialogAnswer { dialog: Some(question.dialog.id.clone()), ..choice };
-        let result = self.call(item, Answer { target: question.session.into(), answer: choice }).await;
+        let result =
+            self.call(item, Answer { target: question.session.into(), answer: choice }).await;
         hooks::at("after_press").await;
         self.source_tx(|source_tx| match &result {
-            Ok(_) => question.end(source_tx, &format!("{} chose: {label}", item.incoming.user.name)),
+            Ok(_) => {
+                question.end(source_tx, &format!("{} chose: {label}", item.incoming.user.name))
+            }
             // A key that seems lost may only be unread, so no second one goes out.
             Err(error) if error.kind == ErrorKind::Unconfirmed => question.end(
                 source_tx,

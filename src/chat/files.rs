@@ -66,7 +66,8 @@ impl Bridge {
             let command = matches!(&item.incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_some());
             command && item.incoming.chat_ref.chat == chat && item.received > after
         };
-        let read = || Ok(self.source_tx(|source_tx| source_tx.open_inbox_items())?.iter().any(is_command));
+        let read =
+            || Ok(self.source_tx(|source_tx| source_tx.open_inbox_items())?.iter().any(is_command));
         wait_until(self.operations.store(), None, read, |found| *found).await.map(drop)
     }
 

@@ -11,8 +11,9 @@ use super::outbox::{OutboxItem, tell};
 use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef};
 use crate::hooks;
 use crate::model::text::clean;
-use crate::model::{EventOutcome, 
-    ChatUser, Error, ErrorKind, EventKind, Message, MessageId, Origin, Reaction, Result,
+use crate::model::{
+    ChatUser, Error, ErrorKind, EventKind, EventOutcome, Message, MessageId, Origin, Reaction,
+    Result,
 };
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
@@ -95,7 +96,10 @@ pub struct InboxItem {
 
 impl InboxItem {
     pub fn address(&self) -> Address {
-        Address { chat_ref: self.incoming.chat_ref.clone(), reply_to: Some(self.incoming.message.clone()) }
+        Address {
+            chat_ref: self.incoming.chat_ref.clone(),
+            reply_to: Some(self.incoming.message.clone()),
+        }
     }
 
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
@@ -152,7 +156,8 @@ impl Incoming {
         let together = next.at.duration_since(self.at).as_secs() <= 2 || album(self).is_some();
         self.may_continue()
             && together
-            && (&self.chat_ref, &self.user.id, album(self)) == (&next.chat_ref, &next.user.id, album(next))
+            && (&self.chat_ref, &self.user.id, album(self))
+                == (&next.chat_ref, &next.user.id, album(next))
     }
 }
 
@@ -213,7 +218,12 @@ impl Bridge {
             let earlier = self.stranger.lock().replace(incoming.user.clone());
             let new =
                 earlier.is_none_or(|earlier| earlier.id != incoming.user.id) && (direct || bound);
-            let ignored = NewEvent::action(EventKind::ChatMessage, EventOutcome::Stored, EventOutcome::Ignored, why);
+            let ignored = NewEvent::action(
+                EventKind::ChatMessage,
+                EventOutcome::Stored,
+                EventOutcome::Ignored,
+                why,
+            );
             return if new { source_tx.log(&self.service.to_string(), &ignored) } else { Ok(()) };
         }
         let item = InboxItem {
@@ -260,7 +270,10 @@ impl Bridge {
                     .count();
                 let last = &items[count - 1];
                 let waited = Timestamp::now().duration_since(last.received).unsigned_abs();
-                if count == items.len() && last.incoming.may_continue() && waited < CONTINUATION_WAIT {
+                if count == items.len()
+                    && last.incoming.may_continue()
+                    && waited < CONTINUATION_WAIT
+                {
                     tokio::time::sleep(CONTINUATION_WAIT - waited).await;
                     return Ok(());
                 }
@@ -269,7 +282,12 @@ impl Bridge {
                         items[..count].iter().try_for_each(|item| item.close(source_tx))?;
                         source_tx.log(
                             &self.service.to_string(),
-                            &NewEvent::action(EventKind::ChatMessage, EventOutcome::Queued, EventOutcome::Refused, &error),
+                            &NewEvent::action(
+                                EventKind::ChatMessage,
+                                EventOutcome::Queued,
+                                EventOutcome::Refused,
+                                &error,
+                            ),
                         )?;
                         tell::<S>(
                             source_tx,
@@ -299,8 +317,11 @@ impl Bridge {
             // The client cut a full part in the middle of a line, and any other part at a line's
             // end.
             whole += text;
-            whole +=
-                if text.is_empty() || text.encode_utf16().count() == S::MAX_POST_UNITS { "" } else { "\n" };
+            whole += if text.is_empty() || text.encode_utf16().count() == S::MAX_POST_UNITS {
+                ""
+            } else {
+                "\n"
+            };
             for (at, file) in files.iter().enumerate() {
                 paths += &format!(
                     "\nAttached file: {}",

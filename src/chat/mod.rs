@@ -14,7 +14,7 @@ mod provider;
 pub mod slack;
 pub mod telegram;
 
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use binding::Binding;
@@ -23,10 +23,10 @@ pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
 pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef};
 
-use parking_lot::{Mutex};
+use parking_lot::Mutex;
 
 use crate::config::{ChatSettings, Config};
-use crate::model::{EventOutcome, ChatStatus, ChatKind, ChatUser, EventKind, Result};
+use crate::model::{ChatKind, ChatStatus, ChatUser, EventKind, EventOutcome, Result};
 use crate::retry::Backoff;
 use crate::runtime::{
     ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
@@ -106,7 +106,13 @@ impl Bridge {
         let unsent = self.source_tx(|source_tx| source_tx.outbox_len())?;
         let ConnectionSnapshot { last_success, error, post_error } = self.connection.snapshot();
         let stranger = self.stranger.lock().clone();
-        Ok(ChatStatus { last_contact: last_success, error, post_error, unsent, last_unlisted_user: stranger })
+        Ok(ChatStatus {
+            last_contact: last_success,
+            error,
+            post_error,
+            unsent,
+            last_unlisted_user: stranger,
+        })
     }
 
     /// Records that the service has answered, with an event if that ends an outage.

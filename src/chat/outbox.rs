@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::markup::{self, Span};
 use super::{AFTER_COMMIT, Address, BACKOFF, Bridge, ChatProvider, Retry, Sent};
 use crate::hooks;
-use crate::model::{EventOutcome, EventKind, Reaction, Result};
+use crate::model::{EventKind, EventOutcome, Reaction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
@@ -174,9 +174,11 @@ impl Bridge {
             S::PREFIX
         );
         self.source_tx(|source_tx| {
-            markup::split(&[markup::plain(&report)], S::MAX_POST_UNITS).into_iter().try_for_each(|text| {
-                OutboxItem::Say { to: to.clone(), text, reports_failure: true }.store(source_tx)
-            })
+            markup::split(&[markup::plain(&report)], S::MAX_POST_UNITS).into_iter().try_for_each(
+                |text| {
+                    OutboxItem::Say { to: to.clone(), text, reports_failure: true }.store(source_tx)
+                },
+            )
         })
     }
 

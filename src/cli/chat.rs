@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Ctx;
 use super::exit::Exit;
 use super::follow::duration;
-use super::output::{age, stderr_line, hint, line};
+use super::output::{age, hint, line, stderr_line};
 use super::settings::{SettingsEdit, absolute};
 use crate::api::Client;
 use crate::api::chat::{BridgeStatus, ChatChecked, CheckChat, ListBridges};
@@ -163,9 +163,9 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
     );
     let bridges = loop {
         let bridges: Vec<BridgeStatus> = client.call(&ListBridges).await.unwrap_or_default();
-        let reported = bridges.iter().filter(|bridge| {
-            bridge.status.last_contact.is_some() || bridge.status.error.is_some()
-        });
+        let reported = bridges
+            .iter()
+            .filter(|bridge| bridge.status.last_contact.is_some() || bridge.status.error.is_some());
         if reported.count() >= wanted || tokio::time::Instant::now() >= deadline {
             break bridges;
         }

@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{stderr_line, folder, table};
+use super::output::{folder, stderr_line, table};
 use crate::config::{Home, read_text};
 use crate::model::{Result, string_enum};
 use crate::runtime::Settings;

@@ -47,8 +47,8 @@ pub async fn run(ctx: &Ctx, Args { spec, files, root }: Args) -> Result<Exit> {
     );
     // Exit code 1 means `premise-violated` here, so a failure of ackmux must not exit with 1.
     let report = ctx.call_with_spinner(&request, &activity).await;
-    let report =
-        report.unwrap_or_else(|error| DriftReport::without_verdict(NoVerdictReason::Unavailable, error));
+    let report = report
+        .unwrap_or_else(|error| DriftReport::without_verdict(NoVerdictReason::Unavailable, error));
     ctx.out.show(&report, || print(&report, ""));
     Ok(match report.verdict {
         DriftVerdict::NoDrift | DriftVerdict::MinorDrift => Exit::Done,

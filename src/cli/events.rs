@@ -102,7 +102,8 @@ pub fn describe(event: &Event) -> String {
         event.outcome
     );
     text.extend(event.reason.map(|reason| format!(" ({reason})")));
-    let id = event.job.as_ref().map(JobId::as_str).or(event.message.as_ref().map(MessageId::as_str));
+    let id =
+        event.job.as_ref().map(JobId::as_str).or(event.message.as_ref().map(MessageId::as_str));
     text.extend(id.map(|id| format!("  {id}")));
     text.extend(event.attempt.filter(|&n| n > 0).map(|n| format!(" attempt {n}")));
     text.extend(

@@ -85,7 +85,8 @@ impl Waiting {
                 let mut announced = None;
                 loop {
                     let id = receipt.id.clone();
-                    *receipt = ctx.client.call(&Status { id, wait_for: goal, hold: REFRESH }).await?;
+                    *receipt =
+                        ctx.client.call(&Status { id, wait_for: goal, hold: REFRESH }).await?;
                     // `--reply` has no default timeout, so a dialog that needs a person must end
                     // the wait.
                     if goal.is_met_by(receipt)
@@ -180,7 +181,9 @@ impl Sending {
             );
             waiting.timeout.get_or_insert(OWN_PANE_TIMEOUT);
         }
-        waiting.wait_for_verdicts(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout).await;
+        waiting
+            .wait_for_verdicts(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout)
+            .await;
         report(ctx, &receipts, self.waiting.goal(), several).await
     }
 }

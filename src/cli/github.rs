@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{self, age, stderr_line, hint, line, note, table};
+use super::output::{self, age, hint, line, note, stderr_line, table};
 use super::settings::{SettingsEdit, absolute};
 use crate::api::Client;
 use crate::api::tickets::{CheckRepo, GithubStatus, RepoStatus, ShowGithub, TicketStatus};
@@ -120,9 +120,8 @@ async fn status(client: &Client) -> Result<GithubStatus> {
     let deadline = tokio::time::Instant::now() + FIRST_POLL_TIMEOUT;
     loop {
         let status: GithubStatus = client.call(&ShowGithub).await?;
-        let has_polled = |repo: &RepoStatus| {
-            repo.status.last_good_poll.is_some() || repo.status.error.is_some()
-        };
+        let has_polled =
+            |repo: &RepoStatus| repo.status.last_good_poll.is_some() || repo.status.error.is_some();
         if status.repos.iter().all(has_polled) || tokio::time::Instant::now() >= deadline {
             return Ok(status);
         }

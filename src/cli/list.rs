@@ -2,7 +2,7 @@
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, stderr_line, folder, line, note, table};
+use super::output::{age, folder, line, note, stderr_line, table};
 use crate::api::fleet::{FleetView, ShowFleet};
 use crate::api::{ListSessions, SessionInfo};
 use crate::model::{ErrorKind, LifecycleState, Result, SessionState};
@@ -42,7 +42,10 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
         if status_line {
             return line(&summary(&sessions));
         } else if sessions.is_empty() {
-            return stderr_line(&format!("no agents are running in tmux on {}", ctx.socket.display()));
+            return stderr_line(&format!(
+                "no agents are running in tmux on {}",
+                ctx.socket.display()
+            ));
         }
         let row = |session: &SessionInfo| {
             let pane = match session.socket == ctx.socket {

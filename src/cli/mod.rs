@@ -77,7 +77,10 @@ const GROUPS: &[(&str, &[&str])] = &[
             "submit",
         ],
     ),
-    ("Sessions", &["list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "protect"]),
+    (
+        "Sessions",
+        &["list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "protect"],
+    ),
     ("Work", &["job", "drift", "reply"]),
     ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
     ("Connections", &["github", "telegram", "slack", "mcp"]),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, stderr_line, hint, note, table};
+use super::output::{age, hint, note, stderr_line, table};
 use crate::api::{ListQueue, MarkSeen, Queue};
 use crate::model::{Notice, Receipt, Result};
 

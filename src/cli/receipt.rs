@@ -1,6 +1,6 @@
 //! Prints a receipt, with hints that give its next step as `ackmux` commands.
 
-use super::output::{answer_hint, stderr_line, folder, hint, line, note};
+use super::output::{answer_hint, folder, hint, line, note, stderr_line};
 use crate::api::WaitFor;
 use crate::model::text::quoted;
 use crate::model::{Dialog, MessageState, NextStep, Outcome, Reason, Receipt, TextChange};

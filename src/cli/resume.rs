@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{Output, stderr_line, line, note};
+use super::output::{Output, line, note, stderr_line};
 use super::spawn::{Starting, print_readiness};
 use crate::api::{ListSessions, Resume, Resumed, SessionInfo, SessionOrigin, Target};
 use crate::model::text::quoted;
@@ -58,8 +58,11 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let adopted: Vec<_> =
         sessions.iter().filter(is_dead_adopted).map(|session| session.name.clone()).collect();
     let resume = async |session: SessionInfo| {
-        let name_or_pane =
-            if session.named_by.is_some() { session.name.clone() } else { session.pane.to_string() };
+        let name_or_pane = if session.named_by.is_some() {
+            session.name.clone()
+        } else {
+            session.pane.to_string()
+        };
         let target = Target { socket: session.socket, target: name_or_pane, agent: None };
         (session.name, ctx.client.call(&request(target)).await)
     };

@@ -29,7 +29,7 @@ pub use models::{
 };
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
-    AgentSettings, CommandLine, HealthSettings, NotifyOn, EnvValue, WorktreeSettings, expand_tilde,
+    AgentSettings, CommandLine, EnvValue, HealthSettings, NotifyOn, WorktreeSettings, expand_tilde,
 };
 
 use crate::model::{Environment, Error, ErrorKind, Result};

@@ -29,7 +29,7 @@ use crate::config::Home;
 use crate::health;
 use crate::http::{self, App};
 use crate::listener::{Clients, HttpServer};
-use crate::model::{EventOutcome, Error, ErrorKind, EventKind, Result};
+use crate::model::{Error, ErrorKind, EventKind, EventOutcome, Result};
 use crate::notify::Notifier;
 use crate::runtime::{Context, SettingsFiles};
 use crate::service::Service;
@@ -78,7 +78,12 @@ impl Daemon {
             // A full disk must not keep the daemon from starting.
             let _ = store.log_named(
                 None,
-                &NewEvent::action(EventKind::DaemonRestart, EventOutcome::Running, EventOutcome::Restarted, cause),
+                &NewEvent::action(
+                    EventKind::DaemonRestart,
+                    EventOutcome::Running,
+                    EventOutcome::Restarted,
+                    cause,
+                ),
             );
         }
         let parts =

@@ -108,7 +108,10 @@ impl Board {
 
     /// Returns the selected session's recent messages.
     pub fn messages(&self) -> Vec<&RecentMessage> {
-        self.recent.iter().filter(|recent| Some(recent.receipt.session_id) == self.selected).collect()
+        self.recent
+            .iter()
+            .filter(|recent| Some(recent.receipt.session_id) == self.selected)
+            .collect()
     }
 
     pub fn jobs(&self) -> Vec<&Job> {

@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keys::{SESSION, KeyInput, refused, unconfirmed, wait_for, write};
+use super::keys::{KeyInput, SESSION, refused, unconfirmed, wait_for, write};
 use crate::agent::{BoxContent, Extent, Focus, Menu, PreparedText};
 use crate::model::text::{clean, quoted};
-use crate::model::{EventOutcome, 
-    Dialog, DialogAnswer, DialogOption, Error, ErrorKind, EventKind, Reason, Result,
+use crate::model::{
+    Dialog, DialogAnswer, DialogOption, Error, ErrorKind, EventKind, EventOutcome, Reason, Result,
 };
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Snapshot};

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::keys::{SESSION, KeyInput, refused, unconfirmed, wait_for, write};
+use super::keys::{KeyInput, SESSION, refused, unconfirmed, wait_for, write};
 use super::matcher::{MatchState, RecordMatcher};
 use crate::agent::{BoxContent, Extent, PreparedText};
-use crate::model::{EventOutcome, ErrorKind, EventKind, MessageId, Reason, Result, SessionState};
+use crate::model::{ErrorKind, EventKind, EventOutcome, MessageId, Reason, Result, SessionState};
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Snapshot};
 
@@ -25,10 +25,14 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
             }
             Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
                 .because("a dialog is open, and Escape would answer it")
-                .hint(format!("answer it with `ackmux answer {SESSION} LABEL`, or close it with --dismiss"))),
+                .hint(format!(
+                    "answer it with `ackmux answer {SESSION} LABEL`, or close it with --dismiss"
+                ))),
             Some(_) => Err(ErrorKind::Refused
                 .because("no running turn is recognised on the screen, so Escape could do anything")
-                .hint(format!("stop the turn in the pane; `ackmux explain {SESSION}` shows what was seen"))),
+                .hint(format!(
+                    "stop the turn in the pane; `ackmux explain {SESSION}` shows what was seen"
+                ))),
         }
     };
     if matcher.is_busy() {

@@ -64,7 +64,8 @@ impl Machine {
     pub fn step(&mut self, now: Duration, observed: &Observation) -> Action {
         self.now = now;
         let before = self.steady.map(|(shown, ..)| shown);
-        let steady = (observed.shown, observed.obstacle, observed.echoed, observed.would_run_other_command);
+        let steady =
+            (observed.shown, observed.obstacle, observed.echoed, observed.would_run_other_command);
         if self.steady.replace(steady) != self.steady {
             self.steady_since = now;
         }
@@ -162,7 +163,9 @@ impl Machine {
         // transcript, there is no way to check.
         let gone = match observed.shown {
             BoxContent::Ours(_) => false,
-            BoxContent::Hidden => self.plan.plain_prompt || observed.reachability == Reachability::Gone,
+            BoxContent::Hidden => {
+                self.plan.plain_prompt || observed.reachability == Reachability::Gone
+            }
             BoxContent::Empty | BoxContent::Mixed | BoxContent::Foreign => true,
         };
         let was_there = before.is_none_or(|shown| matches!(shown, BoxContent::Ours(_)));
@@ -179,8 +182,9 @@ impl Machine {
         }
         // The person's key came after our Enter and shows after our text. Like a probe, that proves
         // that the Enter was read and swallowed.
-        let swallowed =
-            observed.has_text_after_ours && attempt.user_keys == UserKeys::Unread && !self.plan.plain_prompt;
+        let swallowed = observed.has_text_after_ours
+            && attempt.user_keys == UserKeys::Unread
+            && !self.plan.plain_prompt;
         if swallowed && attempt.stage == Stage::Submitted {
             (attempt.stage, attempt.enter_pending) = (Stage::Pasted, false);
         }
@@ -296,7 +300,8 @@ impl Machine {
     /// Decides whether a candidate record is ours. A candidate could belong to another pane, so it
     /// counts only after this pane's box has sent the text.
     fn follow_candidate(&self, attempt: &Attempt, observed: &Observation) -> Option<Action> {
-        let Evidence::Candidate { wait, in_last_conversation, has_added_text } = observed.evidence else {
+        let Evidence::Candidate { wait, in_last_conversation, has_added_text } = observed.evidence
+        else {
             return None;
         };
         let (gone, clearly_sent) = match observed.shown {
@@ -313,10 +318,16 @@ impl Machine {
         let clearly_sent = clearly_sent && untouched && attempt.stage != Stage::Erasing;
         let sent = gone
             && (attempt.enter_pending || attempt.touched)
-            && (clearly_sent || in_last_conversation || (observed.echoed && (untouched || !has_added_text)));
+            && (clearly_sent
+                || in_last_conversation
+                || (observed.echoed && (untouched || !has_added_text)));
         // The person may have submitted our text with words of their own. Allow time for that
         // record to appear.
-        let wait = if untouched || in_last_conversation { wait } else { wait.max(self.plan.timing.record) };
+        let wait = if untouched || in_last_conversation {
+            wait
+        } else {
+            wait.max(self.plan.timing.record)
+        };
         sent.then(|| if self.steady_for() >= wait { Action::Recorded } else { self.poll(None) })
     }
 
@@ -380,7 +391,9 @@ impl Machine {
     fn must_withdraw(&self, attempt: &mut Attempt, observed: &Observation, ours: OurText) -> bool {
         let withdraw_reason = match observed.obstacle {
             _ if ours.in_dialog => Some(WithdrawReason::NotReady(Reason::Dialog)),
-            _ if observed.would_run_other_command => Some(WithdrawReason::Fail(Reason::UnknownCommand)),
+            _ if observed.would_run_other_command => {
+                Some(WithdrawReason::Fail(Reason::UnknownCommand))
+            }
             _ if usize::from(attempt.submits) > self.plan.timing.resubmit.len() => {
                 Some(WithdrawReason::Fail(Reason::SubmitNotAccepted))
             }

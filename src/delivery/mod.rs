@@ -20,7 +20,7 @@ mod task;
 mod transcript_tracker;
 
 use std::collections::HashMap;
-use std::sync::{Arc};
+use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, oneshot};

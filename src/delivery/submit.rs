@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::SavedDelivery;
-use super::keys::{SESSION, KeyInput, refused, wait_for, write};
+use super::keys::{KeyInput, SESSION, refused, wait_for, write};
 use super::state::Stage;
 use crate::agent::{BoxContent, Extent, InputBox, OurText};
 use crate::model::{
@@ -194,7 +194,9 @@ async fn await_proof(
 /// Returns the input box if the agent is idle and the box holds text that may be submitted.
 fn submittable_input<'a>(snapshot: &'a Snapshot, only: Option<&str>) -> Result<&'a InputBox> {
     let refuse = |why: &str| {
-        ErrorKind::Refused.because(why).hint(format!("`ackmux read {SESSION} --screen` shows the pane"))
+        ErrorKind::Refused
+            .because(why)
+            .hint(format!("`ackmux read {SESSION} --screen` shows the pane"))
     };
     match (snapshot.obstacle, &snapshot.parsed.input) {
         (Some(reason), _) => Err(refused(reason)),

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use super::keys::SESSION;
 use super::cleanup::Cleanup;
 use super::driver::{MessageDriver, Next};
+use super::keys::SESSION;
 use super::transcript_tracker::TranscriptTracker;
 use super::{Reply, Request, answer, interrupt, quit, submit};
 use crate::model::{ErrorKind, MessageId, Reason, Result};
@@ -168,10 +168,14 @@ impl Task {
             }
             self.report_stuck(&head.id, reason, in_flight)?;
             if let Some(expiry) = head.next_expiry {
-                recheck_after =
-                    recheck_after.min(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
+                recheck_after = recheck_after
+                    .min(Timestamp::now().duration_until(expiry).try_into().unwrap_or_default());
             }
-            return Ok(Some(if self.tracker.is_empty() { recheck_after } else { recheck_after.min(TICK) }));
+            return Ok(Some(if self.tracker.is_empty() {
+                recheck_after
+            } else {
+                recheck_after.min(TICK)
+            }));
         }
     }
 

@@ -118,7 +118,9 @@ impl TranscriptTracker {
                 let wait = match candidate.ownership {
                     // There are several candidates, and none is from this folder, so there is no
                     // way to choose.
-                    Ownership::Far if self.matcher.candidates.len() > 1 => return Evidence::PartialMatch,
+                    Ownership::Far if self.matcher.candidates.len() > 1 => {
+                        return Evidence::PartialMatch;
+                    }
                     Ownership::Far => see * 2,
                     Ownership::Near if !new => see,
                     Ownership::Near | Ownership::Bound | Ownership::Own => Duration::ZERO,

@@ -4,11 +4,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use parking_lot::{Mutex};
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::{NoVerdict, Subject, front_matter};
 use crate::config::DriftSettings;

@@ -60,7 +60,8 @@ impl Checker {
             (_, Err(no_verdict)) => Err(no_verdict),
             (Some(model), Ok(inputs)) => judge(store, config, model, &inputs).await,
         };
-        let report = report.unwrap_or_else(|(reason, why)| DriftReport::without_verdict(reason, why));
+        let report =
+            report.unwrap_or_else(|(reason, why)| DriftReport::without_verdict(reason, why));
         DriftReport { model: model.map(|model| model.name()), files, ..report }
     }
 }

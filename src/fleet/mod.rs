@@ -22,7 +22,7 @@ pub use self::calls::{Call, CallHandler};
 use self::link::Link;
 use self::presence::HostLiveness;
 use crate::config::{Config, FleetSettings, canonical_socket, expand_tilde};
-use crate::model::{EventOutcome, Error, ErrorKind, EventKind, HostName, Result};
+use crate::model::{Error, ErrorKind, EventKind, EventOutcome, HostName, Result};
 use crate::retry::Backoff;
 use crate::runtime::{Context, Retry, SendError, run_while_configured};
 use crate::session::{Directory, Dispatcher, SessionParts};
@@ -120,7 +120,12 @@ impl Fleet {
             if !matches!(before, LinkState::Down(earlier) if earlier.message == error.message) {
                 self.context.log_host(
                     None,
-                    &NewEvent::action(EventKind::FleetLink, EventOutcome::Connected, EventOutcome::Failed, error),
+                    &NewEvent::action(
+                        EventKind::FleetLink,
+                        EventOutcome::Connected,
+                        EventOutcome::Failed,
+                        error,
+                    ),
                 );
             }
             self.mark_all_offline();
@@ -145,7 +150,8 @@ impl Fleet {
         let (link, subscriptions) = Link::open(settings).await?;
         let link = Arc::new(link);
         self.store().note_server_run(&settings.host, &link.server_run)?;
-        self.context.log_host(None, &NewEvent::new(EventKind::FleetLink, EventOutcome::Connected, None));
+        self.context
+            .log_host(None, &NewEvent::new(EventKind::FleetLink, EventOutcome::Connected, None));
         self.link_state.send_replace(LinkState::Up(Arc::clone(&link)));
         let error = tokio::select! {
             error = subscriptions.end => error,

@@ -88,7 +88,12 @@ impl Fleet {
 
     /// Fails a message that has expired before it was posted. If the message's host is silent,
     /// tells the sender after `stuck_after`, and ends the message as `unknown` after `GIVE_UP`.
-    fn check_overdue(&self, message: &OpenRemoteMessage, host: Option<&Host>, woke: Instant) -> Result<()> {
+    fn check_overdue(
+        &self,
+        message: &OpenRemoteMessage,
+        host: Option<&Host>,
+        woke: Instant,
+    ) -> Result<()> {
         let stuck_after = self.context.settings().config.stuck_after;
         let silent = !message.taken
             || host.is_none_or(|host| !host.online && passed(host.heard_at, stuck_after));

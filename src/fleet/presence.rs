@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use super::Fleet;
 use super::calls::{AT_ONCE, Call};
 use super::link::{Kind, Link, sender};
-use crate::model::{EventOutcome, ErrorKind, EventKind, Host, HostName, Result};
+use crate::model::{ErrorKind, EventKind, EventOutcome, Host, HostName, Result};
 use crate::runtime::Commits;
 use crate::store::NewEvent;
 
@@ -183,7 +183,10 @@ impl Fleet {
         self.note_activity(host);
         let now = Timestamp::now();
         if self.set_heard(host, Some(now)).is_none() {
-            self.context.log_host(Some(host), &NewEvent::new(EventKind::FleetHost, EventOutcome::Online, None));
+            self.context.log_host(
+                Some(host),
+                &NewEvent::new(EventKind::FleetHost, EventOutcome::Online, None),
+            );
         }
         // A failure is ignored, because the stored time only makes the displayed age more exact.
         let _ = self.store().note_heard(host, now, STORE_HEARD_MS);
@@ -192,7 +195,10 @@ impl Fleet {
     pub(super) fn mark_offline(&self, host: &HostName) {
         if let Some(heard_at) = self.set_heard(host, None) {
             let _ = self.store().note_heard(host, heard_at, 0);
-            self.context.log_host(Some(host), &NewEvent::new(EventKind::FleetHost, EventOutcome::Offline, None));
+            self.context.log_host(
+                Some(host),
+                &NewEvent::new(EventKind::FleetHost, EventOutcome::Offline, None),
+            );
         }
     }
 

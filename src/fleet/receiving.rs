@@ -19,7 +19,7 @@ use crate::model::{
     RemoteAction, RemoteMessage, Result, SessionId, Verdict, key,
 };
 use crate::session::{PaneListing, check_message};
-use crate::store::{Arrival, ARRIVAL_RETENTION};
+use crate::store::{ARRIVAL_RETENTION, Arrival};
 
 /// How much of a backlog is read before any of it is acted on.
 const READ_AHEAD_ITEMS: usize = 4_000;
@@ -108,7 +108,8 @@ impl Fleet {
             return Ok(None);
         };
         let (store, key) = (self.store(), key::of_resend(original));
-        let is_usable = store.has_arrived(host, original)? && store.message_with_key(session, &key)?.is_none();
+        let is_usable =
+            store.has_arrived(host, original)? && store.message_with_key(session, &key)?.is_none();
         Ok(is_usable.then_some(key))
     }
 
@@ -155,8 +156,11 @@ impl Fleet {
                     }
                     let list =
                         async || self.directory.panes(&self.socket()).await.map_err(Error::from);
-                    let live =
-                        self.directory.resolve_recipient(panes.get_or_init(list).await, target, None)?;
+                    let live = self.directory.resolve_recipient(
+                        panes.get_or_init(list).await,
+                        target,
+                        None,
+                    )?;
                     handler.check_message(host, &live, &printable(text), *options).await?;
                     Ok::<_, Error>(Message {
                         id: incoming.id.clone(),

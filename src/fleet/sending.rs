@@ -105,12 +105,16 @@ impl Fleet {
 
     fn remote_message(&self, due: &DueRemoteMessage) -> Result<RemoteMessage> {
         let action = match due {
-            DueRemoteMessage { taken: true, cancel, .. } => RemoteAction::Inquire { cancel: *cancel },
+            DueRemoteMessage { taken: true, cancel, .. } => {
+                RemoteAction::Inquire { cancel: *cancel }
+            }
             DueRemoteMessage { cancel: true, .. } => RemoteAction::Recall,
             DueRemoteMessage { id, .. } => {
                 let message = self.store().message(id)?;
-                let (_, target) =
-                    self.store().remote_address(message.session)?.expect("a remote message has a remote address");
+                let (_, target) = self
+                    .store()
+                    .remote_address(message.session)?
+                    .expect("a remote message has a remote address");
                 let resend_of = message.key.as_deref().and_then(crate::model::key::original);
                 RemoteAction::Deliver {
                     target,

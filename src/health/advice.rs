@@ -5,7 +5,7 @@ use crate::config::Tier;
 use crate::drift::spend;
 use crate::llm::{Model, Question};
 use crate::model::text::as_data;
-use crate::model::{EventOutcome, Diagnosis, EventKind, SessionState};
+use crate::model::{Diagnosis, EventKind, EventOutcome, SessionState};
 use crate::runtime::Context;
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Reachability};
@@ -20,7 +20,8 @@ const MAX_ADVICE_CHARS: usize = 500;
 pub fn unexplained_screen(live: &LiveSession, diagnosis: Diagnosis) -> Option<String> {
     let snapshot = live.latest();
     let is_unreadable = diagnosis == Diagnosis::Held && snapshot.state == SessionState::Unknown;
-    (snapshot.reachability == Reachability::Reachable && (is_unreadable || diagnosis == Diagnosis::Hung))
+    (snapshot.reachability == Reachability::Reachable
+        && (is_unreadable || diagnosis == Diagnosis::Hung))
         .then(|| snapshot.screen())
 }
 
@@ -44,8 +45,15 @@ pub async fn ask(
     )
     .await;
     let new_event = match &answer {
-        Ok(_) => NewEvent::action(EventKind::Triage, EventOutcome::Advised, EventOutcome::Advised, model.name()),
-        Err(error) => NewEvent::action(EventKind::Triage, EventOutcome::Advised, EventOutcome::Failed, error),
+        Ok(_) => NewEvent::action(
+            EventKind::Triage,
+            EventOutcome::Advised,
+            EventOutcome::Advised,
+            model.name(),
+        ),
+        Err(error) => {
+            NewEvent::action(EventKind::Triage, EventOutcome::Advised, EventOutcome::Failed, error)
+        }
     };
     context.log(live.id, &new_event);
     Some(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::Health;
-use crate::model::{EventOutcome, DialogAnswer, EventKind};
+use crate::model::{DialogAnswer, EventKind, EventOutcome};
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
@@ -28,5 +28,7 @@ pub async fn check(health: &Health, live: &Arc<LiveSession>, state: &mut LimitSt
         Ok(_) => (EventOutcome::Dismissed, "the usage limit has reset".to_owned()),
         Err(error) => (EventOutcome::Held, error.message),
     };
-    health.context.log(live.id, &NewEvent::action(EventKind::Limit, EventOutcome::Dismissed, outcome, why));
+    health
+        .context
+        .log(live.id, &NewEvent::action(EventKind::Limit, EventOutcome::Dismissed, outcome, why));
 }

@@ -11,12 +11,12 @@ mod triage;
 pub mod turns;
 
 use std::collections::HashMap;
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Instant;
 
 pub use stuck_input::submit_event;
 
-use parking_lot::{Mutex};
+use parking_lot::Mutex;
 
 use crate::delivery::Delivery;
 use crate::model::{ProcessId, Remedy, Result, SessionId, Triage};
@@ -116,9 +116,7 @@ impl Health {
 
     /// Diagnoses a session now, and applies the remedies in `steps` if the agent hangs.
     pub async fn triage(&self, live: &Arc<LiveSession>, steps: &[Remedy]) -> Result<Triage> {
-        let checks = Arc::clone(
-            self.checks.lock().entry(run_of(live)).or_default(),
-        );
+        let checks = Arc::clone(self.checks.lock().entry(run_of(live)).or_default());
         let mut checks = checks.lock().await;
         triage::diagnose_now(self, live, &mut checks.progress, steps).await
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Health;
-use crate::model::{EventOutcome, EventKind, LifecycleState, ProcessId, Result, SessionState};
+use crate::model::{EventKind, EventOutcome, LifecycleState, ProcessId, Result, SessionState};
 use crate::session::{ChildProcess, StopReason, pane};
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::StallTimer;
@@ -62,7 +62,9 @@ pub async fn check(
         ),
         Err(error) => (EventOutcome::Spared, error.message),
     };
-    health.context.log(row.id, &NewEvent::action(EventKind::Reap, EventOutcome::Reaped, outcome, why));
+    health
+        .context
+        .log(row.id, &NewEvent::action(EventKind::Reap, EventOutcome::Reaped, outcome, why));
     Ok(())
 }
 

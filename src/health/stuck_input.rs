@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Health;
 use crate::delivery::{fingerprint, stuck_message};
-use crate::model::{EventOutcome, EventKind, MessageId, NoticeKind, Result, SessionState};
+use crate::model::{EventKind, EventOutcome, MessageId, NoticeKind, Result, SessionState};
 use crate::store::{NewEvent, SessionRow, StuckInput};
 use crate::watch::{LiveSession, Reachability};
 
@@ -64,10 +64,13 @@ pub async fn check(
     // Never submit your draft in another input mode, where it could run in a shell, or with the
     // caret above its last row, where you are editing it. Doubtful text may be the agent's own
     // suggestion.
-    let allowed = ours.is_some() || (config.submit_foreign && !input.edited_by_person && !input.may_be_suggestion);
+    let allowed = ours.is_some()
+        || (config.submit_foreign && !input.edited_by_person && !input.may_be_suggestion);
     if known.is_none() {
         let (owner, why) = match ours {
-            Some(_) => (EventOutcome::Ours, "the text of an unconfirmed message is still in the input box"),
+            Some(_) => {
+                (EventOutcome::Ours, "the text of an unconfirmed message is still in the input box")
+            }
             None => (EventOutcome::Foreign, "your draft is still in the input box"),
         };
         store.set_stuck_input(row.id, Some(&stuck))?;
@@ -91,7 +94,12 @@ pub async fn check(
             None => store.raise_for_session(row.id, NoticeKind::InputStuck, None)?,
         }
         store.set_stuck_input(row.id, Some(&StuckInput { reported: true, ..stuck }))?;
-        return log(NewEvent::action(EventKind::InputExhausted, EventOutcome::Submitted, EventOutcome::Left, why));
+        return log(NewEvent::action(
+            EventKind::InputExhausted,
+            EventOutcome::Submitted,
+            EventOutcome::Left,
+            why,
+        ));
     }
     // Count the try before making it, so that a crash cannot lead to extra tries.
     stuck.submits += 1;
@@ -123,7 +131,9 @@ impl Health {
 pub fn submit_event(result: &Result<bool>, why: &str) -> NewEvent {
     let (outcome, why) = match result {
         Ok(true) => (EventOutcome::Submitted, why),
-        Ok(false) => (EventOutcome::Unconfirmed, "Enter was pressed, but the text is still in the input box"),
+        Ok(false) => {
+            (EventOutcome::Unconfirmed, "Enter was pressed, but the text is still in the input box")
+        }
         Err(error) => (EventOutcome::Refused, &*error.message),
     };
     NewEvent::action(EventKind::InputSubmit, EventOutcome::Submitted, outcome, why)

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Health, advice};
-use crate::model::{EventOutcome, 
-    Diagnosis, ErrorKind, EventKind, LimitCause, NoticeKind, Reason, Remedy, RemedyResult, Result,
-    SessionState, Triage,
+use crate::model::{
+    Diagnosis, ErrorKind, EventKind, EventOutcome, LimitCause, NoticeKind, Reason, Remedy,
+    RemedyResult, Result, SessionState, Triage,
 };
 use crate::process;
 use crate::session::observe_conversation;
@@ -98,7 +98,9 @@ pub async fn diagnose_now(
 fn log_diagnosis(health: &Health, row: &SessionRow, diagnosis: Diagnosis, evidence: &[String]) {
     // Log only the first piece of evidence, which ackmux wrote. The rest may quote the screen.
     let why = evidence.first().map_or(diagnosis.describe(), String::as_str);
-    health.context.log(row.id, &NewEvent::action(EventKind::Triage, EventOutcome::Progress, diagnosis, why));
+    health
+        .context
+        .log(row.id, &NewEvent::action(EventKind::Triage, EventOutcome::Progress, diagnosis, why));
 }
 
 async fn diagnose(
@@ -126,9 +128,7 @@ async fn diagnose(
             Diagnosis::Dead
         }
         (Reachability::Held(Reason::TmuxUnreachable), _) => Diagnosis::Unreachable,
-        (Reachability::Held(Reason::NotForeground), _)
-            if process::is_frozen(live.run.process) =>
-        {
+        (Reachability::Held(Reason::NotForeground), _) if process::is_frozen(live.run.process) => {
             evidence.insert(0, "the agent's process has been suspended by a signal".to_owned());
             Diagnosis::Hung
         }

@@ -9,7 +9,9 @@ use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
 use crate::config::NotifyOn;
-use crate::model::{EventOutcome, EventKind, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn};
+use crate::model::{
+    EventKind, EventOutcome, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn,
+};
 use crate::runtime::Context;
 use crate::session::observe_conversation;
 use crate::store::NewEvent;
@@ -164,7 +166,12 @@ impl TurnTracker {
             self.limit = None;
             context.log(
                 live.id,
-                &NewEvent::action(EventKind::Limit, EventOutcome::Lifted, EventOutcome::Lifted, "the limit has ended"),
+                &NewEvent::action(
+                    EventKind::Limit,
+                    EventOutcome::Lifted,
+                    EventOutcome::Lifted,
+                    "the limit has ended",
+                ),
             );
             return Ok(());
         };

@@ -1,6 +1,8 @@
 //! The notices and events by which a job's delegator learns that the job needs a person, or has ended.
 
-use crate::model::{EventOutcome, EventKind, Job, JobFailure, JobReason, JobState, NoticeKind, Result};
+use crate::model::{
+    EventKind, EventOutcome, Job, JobFailure, JobReason, JobState, NoticeKind, Result,
+};
 use crate::store::{JobTx, NewEvent};
 
 /// Announces the question in the job's `asking`, or withdraws the notice if there is no question any more.
@@ -23,7 +25,12 @@ pub fn question(tx: &JobTx) -> Result<()> {
 pub fn halt(tx: &JobTx) -> Result<()> {
     let why = tx.job.detail.as_deref().unwrap_or_default();
     tx.raise_notice(NoticeKind::JobHalted, Some(why))?;
-    tx.log(&NewEvent::action(EventKind::JobHalted, EventOutcome::Started, EventOutcome::Halted, why))
+    tx.log(&NewEvent::action(
+        EventKind::JobHalted,
+        EventOutcome::Started,
+        EventOutcome::Halted,
+        why,
+    ))
 }
 
 /// Announces the state in which the job has ended.

@@ -4,7 +4,9 @@
 use jiff::Timestamp;
 
 use super::{Jobs, announce};
-use crate::model::{EventOutcome, EventKind, HostName, Job, JobId, JobReason, JobState, Reason, Result};
+use crate::model::{
+    EventKind, EventOutcome, HostName, Job, JobId, JobReason, JobState, Reason, Result,
+};
 use crate::store::{JobTx, NewEvent};
 
 impl Jobs {
@@ -45,7 +47,12 @@ fn announce_changes(tx: &mut JobTx, before: &Job) -> Result<()> {
     if let Some(report) =
         job.report.as_ref().filter(|_| job.report != before.report && !job.state.is_over())
     {
-        tx.log(&NewEvent::action(EventKind::JobProgress, EventOutcome::Reported, EventOutcome::Reported, report))?;
+        tx.log(&NewEvent::action(
+            EventKind::JobProgress,
+            EventOutcome::Reported,
+            EventOutcome::Reported,
+            report,
+        ))?;
     }
     if job.state.is_over() {
         // The job would be read as open for ever if its host gave no time.

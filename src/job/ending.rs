@@ -35,7 +35,10 @@ impl JobRunner {
         };
         if control.spawn.is_some() && job.started_at.is_none() && !may_have_arrived {
             notes.extend(
-                self.jobs.lifecycle.roll_back(&job.session, &self.id.spawn_id(), &self.requester()).await?,
+                self.jobs
+                    .lifecycle
+                    .roll_back(&job.session, &self.id.spawn_id(), &self.requester())
+                    .await?,
             );
         }
         if job.state == JobState::Checking

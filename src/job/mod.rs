@@ -10,11 +10,11 @@ mod steps;
 mod watchdog;
 
 use std::collections::HashMap;
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use crate::config::Home;
@@ -114,13 +114,12 @@ impl Jobs {
                     Err(error) if error.kind != ErrorKind::NotFound => return Err(error),
                     Ok(Some(earlier)) if !earlier.state.is_over() => continue,
                     Ok(Some(Job { state: JobState::Completed, .. }) | None) if !free => continue,
-                    Ok(Some(Job { state: JobState::Completed, .. }) | None) => {
-                        self.update_unless_ending(&id, |tx| {
+                    Ok(Some(Job { state: JobState::Completed, .. }) | None) => self
+                        .update_unless_ending(&id, |tx| {
                             (tx.job.state, tx.control.began_at) =
                                 (JobState::Preparing, Some(Timestamp::now()));
                             Ok(())
-                        })?
-                    }
+                        })?,
                     _ => self.update_unless_ending(&id, |tx| {
                         let why = format!(
                             "this job was to run after job {}, which has not completed",

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use super::{Jobs, fail};
 use crate::model::text::clean;
-use crate::model::{EventOutcome, 
-    Environment, ErrorKind, EventKind, Job, JobControl, JobFailure, JobId, JobState, Result, Turn,
+use crate::model::{
+    Environment, ErrorKind, EventKind, EventOutcome, Job, JobControl, JobFailure, JobId, JobState,
+    Result, Turn,
 };
 use crate::process;
 use crate::store::NewEvent;
@@ -31,9 +32,9 @@ impl Jobs {
         ))?;
         job.after.as_ref().map(|after| self.store().job(after)).transpose()?;
         let file = self.home.job_file(id);
-        tokio::task::block_in_place(|| process::write_private_json(&file, env)).map_err(|error| {
-            ErrorKind::Store.because(format!("cannot write {}: {error}", file.display()))
-        })?;
+        tokio::task::block_in_place(|| process::write_private_json(&file, env)).map_err(
+            |error| ErrorKind::Store.because(format!("cannot write {}: {error}", file.display())),
+        )?;
         self.store()
             .add_job(job, control, &brief)
             .inspect_err(|_| drop(std::fs::remove_file(&file)))
@@ -84,7 +85,12 @@ impl Jobs {
             );
             (tx.job.state, tx.job.detail) = (JobState::Waiting, None);
             tx.dismiss_notices()?;
-            tx.log(&NewEvent::action(EventKind::JobApproved, EventOutcome::Approved, EventOutcome::Approved, why))?;
+            tx.log(&NewEvent::action(
+                EventKind::JobApproved,
+                EventOutcome::Approved,
+                EventOutcome::Approved,
+                why,
+            ))?;
             Ok(tx.job.clone())
         })
     }

@@ -9,8 +9,7 @@ use jiff::Timestamp;
 use super::{JobRunner, announce};
 use crate::drift::Subject;
 use crate::model::{
-    DriftReport, Job, JobState, NoVerdictReason, Result, SessionId,
-    SessionState, Spec, SpecCheck,
+    DriftReport, Job, JobState, NoVerdictReason, Result, SessionId, SessionState, Spec, SpecCheck,
 };
 
 /// How many times to run the check while the files keep changing during it.

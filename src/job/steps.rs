@@ -9,9 +9,10 @@ use super::{JobRunner, fail, fail_for};
 use crate::config::CommandLine;
 use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
-use crate::model::{EventOutcome, 
-    EventKind, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE, Message, MessageId,
-    NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions, Turn,
+use crate::model::{
+    EventKind, EventOutcome, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE,
+    Message, MessageId, NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest,
+    StartOptions, Turn,
 };
 use crate::process::Run;
 use crate::store::{JobTx, NewEvent};
@@ -54,7 +55,10 @@ impl JobRunner {
                 let named_session = self.jobs.store().named_session(&job.session)?;
                 self.update_unless_ending(|tx| {
                     let own = named_session.filter(|named_session| {
-                        tx.control.spawner.as_ref().is_some_and(|job| job.spawn_id() == named_session.token)
+                        tx.control
+                            .spawner
+                            .as_ref()
+                            .is_some_and(|job| job.spawn_id() == named_session.token)
                     });
                     tx.job.session_id = own.and_then(|named_session| named_session.session);
                     match tx.job.session_id {

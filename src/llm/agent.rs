@@ -35,7 +35,10 @@ pub async fn ask(model: &Model<'_>, question: &Question<'_>) -> Result<Answer> {
         (model.config.profile_name(name), model.config.agent(name).cloned().unwrap_or_default());
     // If an agent's tool started the daemon, the environment holds that agent's variables.
     env.remove(|name| name == "CLAUDECODE" || name.starts_with("CODEX_SANDBOX"));
-    agent_settings.env.iter().for_each(|(name, config::EnvValue::Text(value))| env.set(name, value));
+    agent_settings
+        .env
+        .iter()
+        .for_each(|(name, config::EnvValue::Text(value))| env.set(name, value));
     let scratch = tempfile::tempdir()
         .map_err(|error| service_error(format!("cannot make a scratch folder: {error}")))?;
     let command =

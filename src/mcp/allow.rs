@@ -3,10 +3,10 @@
 //! An MCP server runs as long as its agent does, and a permission that the user withdraws must end
 //! sooner than that.
 
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex};
+use parking_lot::Mutex;
 use rmcp::{Peer, RoleServer};
 
 use crate::config::{Config, Home, McpAllow};

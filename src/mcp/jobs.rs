@@ -155,7 +155,12 @@ impl Server {
             // If this call fails, the caller is told twice, which is better than not being told.
             let _ = self
                 .client
-                .call(&MarkJobSeen { id, state: job.state, waited: true, caller_pane: call.caller() })
+                .call(&MarkJobSeen {
+                    id,
+                    state: job.state,
+                    waited: true,
+                    caller_pane: call.caller(),
+                })
                 .await;
         }
         Ok(Json(job.into()))

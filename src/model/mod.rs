@@ -42,7 +42,7 @@ mod thread;
 mod ticket;
 mod wait_status;
 
-pub use chat::{ChatStatus, ChatKind, ChatUser, OriginUpdate, OriginUpdateKind};
+pub use chat::{ChatKind, ChatStatus, ChatUser, OriginUpdate, OriginUpdateKind};
 pub use check::{Check, Grade};
 pub use drift::{Citation, DriftReport, DriftVerdict, FileHash, NoVerdictReason, Spend};
 pub use error::{Error, ErrorKind, Result};

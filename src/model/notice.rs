@@ -73,7 +73,8 @@ impl Notice {
         let session = self.target.as_ref().unwrap_or(&self.session);
         let name = quoted(session);
         let why = self.detail.as_deref().unwrap_or(self.reason.map_or("", Reason::describe));
-        let id = self.message.as_ref().or(self.job.as_ref()).map_or("", MessageId::as_str);
+        let message = self.message.as_ref().map(MessageId::as_str);
+        let id = message.or(self.job.as_ref().map(JobId::as_str)).unwrap_or_default();
         let to = if self.reason == Some(Reason::AgentExited) { " --to TARGET" } else { "" };
         let advice = || match self.outcome().and_then(Outcome::next_step) {
             Some(NextStep::Resend) => {

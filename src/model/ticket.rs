@@ -140,8 +140,15 @@ string_enum! {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PostAction {
-    Say { thread: Thread, body: String },
-    React { #[serde(rename = "anchor")] reaction_target: String, reaction: Reaction },
+    Say {
+        thread: Thread,
+        body: String,
+    },
+    React {
+        #[serde(rename = "anchor")]
+        reaction_target: String,
+        reaction: Reaction,
+    },
 }
 
 /// The priority of a post, most urgent first. The order matters because trackers accept only a few

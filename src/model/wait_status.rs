@@ -45,7 +45,8 @@ impl WaitFacts {
             && is_queued
             && self.session_state == SessionState::Exited
         {
-            let gets_agent = named.resumes_by_itself() || named.lifecycle == LifecycleState::Spawning;
+            let gets_agent =
+                named.resumes_by_itself() || named.lifecycle == LifecycleState::Spawning;
             let reason = Some(named.wait_reason());
             return WaitStatus { reason, dialog: None, needs_person: !gets_agent };
         }

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::printable;
-use crate::model::{OutcomeWord, 
-    Diagnosis, EventKind, Message, Notice, NoticeKind, Origin, Reason, Result, Sender,
+use crate::model::{
+    Diagnosis, EventKind, Message, Notice, NoticeKind, Origin, OutcomeWord, Reason, Result, Sender,
 };
 use crate::process::Run;
 use crate::retry::Backoff;

@@ -1,8 +1,7 @@
 //! Whether an outside service, such as a chat service or a tracker, is answering.
 
-
-use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::model::Error;
 

@@ -6,7 +6,7 @@ use super::locate::{Located, Purpose};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
 use crate::health::submit_event;
-use crate::model::{Result};
+use crate::model::Result;
 use crate::session::exited_error;
 
 pub const OPERATIONS: &[Operation] =

@@ -157,7 +157,9 @@ impl Service {
             Purpose::Inspect => directory.find(socket, name, agent).await,
             Purpose::Wait => match directory.find(socket, name, agent).await {
                 Err(error) if !matches!(error.kind, ErrorKind::Ambiguous | ErrorKind::Usage) => {
-                    self.running_or_exited(directory.stored_sessions_named(socket, name)?.pop().ok_or(error)?)
+                    self.running_or_exited(
+                        directory.stored_sessions_named(socket, name)?.pop().ok_or(error)?,
+                    )
                 }
                 found => found,
             },

@@ -35,7 +35,11 @@ impl Handle for ListUpdates {
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<OriginUpdate>> {
         let name = origin_name(&self.origin)?;
         service
-            .hold(self.hold, || service.store().origin_updates(&name), |updates| !updates.is_empty())
+            .hold(
+                self.hold,
+                || service.store().origin_updates(&name),
+                |updates| !updates.is_empty(),
+            )
             .await
     }
 }

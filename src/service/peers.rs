@@ -120,7 +120,8 @@ impl Handle for FindByKey {
             return Ok(None);
         };
         let session = service.id_of(&recipient)?;
-        let with_key = |key| store.message_with_key(session, key)?.map(|id| store.message(&id)).transpose();
+        let with_key =
+            |key| store.message_with_key(session, key)?.map(|id| store.message(&id)).transpose();
         let is_from_sender = |origin: &Origin| matches!(origin, Origin::Local { sender } if sender.as_ref().and_then(|sender| sender.session) == from);
         let first = match with_key(&key)? {
             Some(first) => Some(first),

@@ -91,7 +91,11 @@ fn refuse_a_double(first: &Receipt) -> Result<()> {
 async fn same_recipient(service: &Service, caller: &Caller, first: &Receipt) -> Result<Located> {
     let (id, name) = (&first.id, &first.session);
     if service.store().is_named(first.session_id)? {
-        return service.directory.named(name)?.map(Located::Local).ok_or_else(|| exited_error(name));
+        return service
+            .directory
+            .named(name)?
+            .map(Located::Local)
+            .ok_or_else(|| exited_error(name));
     }
     match service.locate(caller, first.session_id, Purpose::Inspect).await? {
         Located::Local(live) if live.has_exited() => Err(ErrorKind::NoAgent

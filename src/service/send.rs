@@ -115,7 +115,10 @@ impl Service {
         };
         // An error means "safe to send again", which is untrue of a repeat whose first copy arrived before the
         // agent exited. Such a repeat goes to the exited session, where its key finds the first receipt.
-        match (self.directory.stored_sessions_named(&target.socket, &target.target)?.pop(), &request.key) {
+        match (
+            self.directory.stored_sessions_named(&target.socket, &target.target)?.pop(),
+            &request.key,
+        ) {
             (Some(last), Some(key))
                 if error.kind != ErrorKind::Ambiguous
                     && self.store().message_with_key(last, key)?.is_some() =>

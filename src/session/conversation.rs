@@ -33,8 +33,7 @@ pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Opti
         snapshot = live.refresh().await;
     }
     let taken = store.conversations_besides(live.id)?;
-    let since =
-        Timestamp::now().checked_sub(process::age(live.run.process)).unwrap_or_default();
+    let since = Timestamp::now().checked_sub(process::age(live.run.process)).unwrap_or_default();
     let now = match snapshot.state {
         // An agent that is being resumed does not show its conversation yet.
         SessionState::Starting => row.conversation.clone(),
@@ -61,7 +60,10 @@ pub(super) fn shown_conversation(
 }
 
 /// Like `note_conversation`, but does nothing during a spawn, a resume or a stop.
-pub async fn observe_conversation(store: &Store, live: &LiveSession) -> Result<Option<LatestPrompt>> {
+pub async fn observe_conversation(
+    store: &Store,
+    live: &LiveSession,
+) -> Result<Option<LatestPrompt>> {
     match live.is_queue_held() {
         true => Ok(None),
         false => note_conversation(store, live).await,
@@ -88,14 +90,17 @@ pub(super) async fn last_conversation(
     };
     let taken = store.conversations_besides(row.id)?;
     let since = Timestamp::now().checked_sub(process::age(row.run.process)).unwrap_or_default();
-    let name =
-        match row.named_session.as_ref().is_some_and(|named_session| named_session.last_resume_failed) {
-            true => row.conversation.clone(),
-            false if last.profile().looks_fresh(&screen) => None,
-            false => {
-                transcript.current_conversation(&screen, row.conversation.as_deref(), since, &taken)
-            }
-        };
+    let name = match row
+        .named_session
+        .as_ref()
+        .is_some_and(|named_session| named_session.last_resume_failed)
+    {
+        true => row.conversation.clone(),
+        false if last.profile().looks_fresh(&screen) => None,
+        false => {
+            transcript.current_conversation(&screen, row.conversation.as_deref(), since, &taken)
+        }
+    };
     let Some(name) = name else {
         return Ok(None);
     };

@@ -10,9 +10,9 @@ use super::columns::{Json, all, change, json, one};
 use super::intake::admit;
 use super::messages::receipt;
 use super::{NewEvent, Store, notices, progress};
-use crate::model::{EventOutcome, 
-    Error, ErrorKind, EventKind, HostName, MAX_PENDING_BYTES, Message, MessageId, Reason,
-    RemoteMessage, RemoteReceipt, Result, SessionId, Verdict,
+use crate::model::{
+    Error, ErrorKind, EventKind, EventOutcome, HostName, MAX_PENDING_BYTES, Message, MessageId,
+    Reason, RemoteMessage, RemoteReceipt, Result, SessionId, Verdict,
 };
 
 /// How long after a message's expiry its row in `arrivals` is kept, so that a repeat is recognised.
@@ -67,8 +67,13 @@ impl Store {
         self.write(|tx| {
             let refuse = |error: Error| {
                 let why = format!("message {id}: {error}");
-                NewEvent::action(EventKind::FleetRefusal, EventOutcome::Queued, EventOutcome::Refused, why)
-                    .of_host(tx, host)?;
+                NewEvent::action(
+                    EventKind::FleetRefusal,
+                    EventOutcome::Queued,
+                    EventOutcome::Refused,
+                    why,
+                )
+                .of_host(tx, host)?;
                 Ok(Some(RemoteReceipt::with_verdict(
                     id.clone(),
                     Verdict::Failed(Reason::Refused),

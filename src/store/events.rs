@@ -4,8 +4,9 @@ use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::columns::{Json, all, change, one, time};
 use super::{Store, now};
-use crate::model::{OutcomeWord, 
-    Event, EventFilter, EventKind, HostName, JobId, MessageId, Reason, Result, SessionId,
+use crate::model::{
+    Event, EventFilter, EventKind, HostName, JobId, MessageId, OutcomeWord, Reason, Result,
+    SessionId,
 };
 
 const DEFAULT_LIMIT: u32 = 1_000;

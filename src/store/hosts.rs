@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::columns::{Json, all, change, json, one, time};
 use super::{NewEvent, Store, now};
-use crate::model::{EventOutcome, EventKind, HostName, Result, SessionId};
+use crate::model::{EventKind, EventOutcome, HostName, Result, SessionId};
 
 /// The `record` of a row in `sessions` that stands for a session on another host. A message key is
 /// unique within one pane of one tmux server, so such a row uses its name as the pane, and zeros as
@@ -60,7 +60,9 @@ impl Store {
         let sql = "INSERT INTO hosts VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET heard_at = ?2, roster = ?3 WHERE roster != ?3";
         self.write(|tx| match change(tx, sql, params![host, now(), Json(roster)])? {
-            true => NewEvent::new(EventKind::FleetHost, EventOutcome::Changed, None).of_host(tx, host),
+            true => {
+                NewEvent::new(EventKind::FleetHost, EventOutcome::Changed, None).of_host(tx, host)
+            }
             false => Ok(()),
         })
     }

@@ -31,19 +31,19 @@ mod warnings;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode, Transaction};
 use tokio::sync::watch;
 
-pub use arrivals::{Arrival, ARRIVAL_RETENTION};
+pub use arrivals::{ARRIVAL_RETENTION, Arrival};
 pub use events::NewEvent;
 pub use idempotency::IdempotencyRecord;
 pub use jobs::JobTx;
 pub use messages::NextMessage;
 pub use notices::DueNotice;
-pub use progress::{Followed, DeliveryStep};
-pub use remote_messages::{OpenRemoteMessage, DueRemoteMessage};
+pub use progress::{DeliveryStep, Followed};
+pub use remote_messages::{DueRemoteMessage, OpenRemoteMessage};
 pub use schema::{check, consolidate, format};
 pub use sessions::{SessionRow, StuckInput};
 pub use source_tx::SourceTx;
@@ -119,8 +119,8 @@ impl Store {
         // Skip `block_in_place` if the connection is free: handing the runtime's work to another
         // thread costs more than a query does.
         match self.connection.try_lock() {
-            Ok(connection) => query(&connection),
-            Err(_) => self.locked(|connection| query(connection)),
+            Some(connection) => query(&connection),
+            None => self.locked(|connection| query(connection)),
         }
     }
 
@@ -157,11 +157,7 @@ impl Store {
     /// Runs `work` on the connection in `block_in_place`, because a sync to disk can take a while
     /// and the runtime's other tasks must not wait for it.
     fn locked<T>(&self, work: impl FnOnce(&mut Connection) -> T) -> T {
-        tokio::task::block_in_place(|| {
-            // A panic rolls its transaction back, so the connection is still sound.
-            let lock = self.connection.lock();
-            work(&mut lock.unwrap_or_else(|poisoned| poisoned.into_inner()))
-        })
+        tokio::task::block_in_place(|| work(&mut self.connection.lock()))
     }
 }
 

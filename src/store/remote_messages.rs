@@ -94,7 +94,11 @@ impl Store {
 
     /// The next messages to publish to a host, in order. Marks them as posted, because from now on
     /// they may have left this host.
-    pub fn take_due_remote_messages(&self, host: &HostName, most: u32) -> Result<Vec<DueRemoteMessage>> {
+    pub fn take_due_remote_messages(
+        &self,
+        host: &HostName,
+        most: u32,
+    ) -> Result<Vec<DueRemoteMessage>> {
         let sql = "SELECT m.id, m.expires_at, m.cancel, l.taken, l.due,
                    (SELECT id FROM messages WHERE seq = (SELECT max(message) FROM letters
                     WHERE open AND host = ?1 AND taken = 0 AND message < l.message)) AS after
@@ -122,9 +126,9 @@ impl Store {
     pub fn note_posted(&self, messages: &[DueRemoteMessage]) -> Result<()> {
         let sql = format!("UPDATE letters SET due = max(due - ?2, 0) WHERE {OF_ID}");
         self.write(|tx| {
-            messages
-                .iter()
-                .try_for_each(|message| change(tx, &sql, params![message.id, message.due]).map(drop))
+            messages.iter().try_for_each(|message| {
+                change(tx, &sql, params![message.id, message.due]).map(drop)
+            })
         })
     }
 

@@ -8,7 +8,9 @@ use serde::de::DeserializeOwned;
 
 use super::columns::{Json, all, change, json, one};
 use super::{NewEvent, Store, intake, messages, named_sessions, notices};
-use crate::model::{SessionId, MAX_PENDING_BYTES, Message, MessageId, NamedSession, Notice, Receipt, Result};
+use crate::model::{
+    MAX_PENDING_BYTES, Message, MessageId, NamedSession, Notice, Receipt, Result, SessionId,
+};
 
 /// A transaction on the rows of one project, such as one repository or one chat service.
 pub struct SourceTx<'a> {

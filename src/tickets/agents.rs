@@ -1,19 +1,19 @@
 //! Starting and stopping each ticket's agent, and moving the ticket through its stages.
 
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::ProjectRunner;
 use super::comments::{self, Cause, LossKind};
 use super::inputs::TRIES;
 use super::tx::TicketTx;
-use super::{ProjectRunner};
 use crate::hooks;
-use crate::model::{EventOutcome, 
-    ConversationState, EventKind, LifecycleState, Priority, RemoveOptions, RequestId, Result,
-    SessionId, SessionState, SpawnRequest, StartOptions, Ticket, TicketInput, TicketInputKind,
-    TicketInputState, TicketStage, digest,
+use crate::model::{
+    ConversationState, EventKind, EventOutcome, LifecycleState, Priority, RemoveOptions, RequestId,
+    Result, SessionId, SessionState, SpawnRequest, StartOptions, Ticket, TicketInput,
+    TicketInputKind, TicketInputState, TicketStage, digest,
 };
 use crate::runtime::{Commits, time_until};
 use crate::session::{ResumeOptions, StopReason};
@@ -201,7 +201,8 @@ impl TicketTx<'_> {
                 pass.running += 1;
                 if wait.is_none() {
                     if self.named_session()?.is_none() {
-                        (self.ticket.token, self.ticket.has_spawned) = (RequestId::generate(), false);
+                        (self.ticket.token, self.ticket.has_spawned) =
+                            (RequestId::generate(), false);
                     }
                     pass.to_start_or_stop.push(self.ticket.clone());
                 }

@@ -2,7 +2,10 @@
 
 use super::comments;
 use super::tx::TicketTx;
-use crate::model::{OutcomeWord, EventOutcome, EventKind, Result, Thread, TicketInput, TicketInputState, TicketStage};
+use crate::model::{
+    EventKind, EventOutcome, OutcomeWord, Result, Thread, TicketInput, TicketInputState,
+    TicketStage,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -41,7 +44,12 @@ impl TicketTx<'_> {
         thread: Thread,
     ) -> Result<()> {
         if edited {
-            self.log(EventKind::TicketCommand, command, EventOutcome::Refused, "its comment has been edited")?;
+            self.log(
+                EventKind::TicketCommand,
+                command,
+                EventOutcome::Refused,
+                "its comment has been edited",
+            )?;
             return self.say(thread, comments::EDITED.to_owned());
         }
         let answer = match command {

@@ -35,7 +35,8 @@ impl TicketTx<'_> {
             };
             for notice in self.source_tx.notices(&id)? {
                 let key = format!("notice:{id}:{}", notice.id);
-                let told = notice.reason == Some(Reason::Dialog) && self.ticket.posted_dialog.is_some();
+                let told =
+                    notice.reason == Some(Reason::Dialog) && self.ticket.posted_dialog.is_some();
                 if let Some(body) = comments::trouble(&input.link, &notice)
                     && !self.source_tx.has_input_key(&key)?
                 {

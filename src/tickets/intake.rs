@@ -12,9 +12,9 @@ use super::command::{self, Command};
 use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
 use super::{ProjectRunner, comments, outbox};
-use crate::model::{EventOutcome, 
-    Error, EventKind, LinkedPull, PostAction, Priority, Reaction, RequestId, Result, Thread,
-    Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
+use crate::model::{
+    Error, EventKind, EventOutcome, LinkedPull, PostAction, Priority, Reaction, RequestId, Result,
+    Thread, Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
 };
 use crate::store::NewEvent;
 
@@ -116,8 +116,9 @@ impl Intake<'_> {
         &self,
         branches: impl Iterator<Item = &'b str>,
     ) -> Result<Vec<Option<Ticket>>> {
-        self.runner
-            .source_tx(|source_tx| branches.map(|branch| source_tx.ticket_for_branch(branch)).collect())
+        self.runner.source_tx(|source_tx| {
+            branches.map(|branch| source_tx.ticket_for_branch(branch)).collect()
+        })
     }
 
     /// Whether a request or event with this key has been stored or skipped.
@@ -168,7 +169,12 @@ impl Intake<'_> {
     ) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             source_tx.save_state(&format!("{WEBHOOK_PREFIX}{id}"), &event)?;
-            let stored = NewEvent::action(EventKind::TicketWebhook, EventOutcome::Stored, EventOutcome::Stored, kind);
+            let stored = NewEvent::action(
+                EventKind::TicketWebhook,
+                EventOutcome::Stored,
+                EventOutcome::Stored,
+                kind,
+            );
             source_tx.log(&self.runner.policy.project, &stored)
         })
     }
@@ -235,7 +241,12 @@ impl Intake<'_> {
     pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             source_tx.mark_skipped(key)?;
-            let refusal = NewEvent::action(EventKind::TicketClaim, EventOutcome::Claimed, EventOutcome::Refused, why);
+            let refusal = NewEvent::action(
+                EventKind::TicketClaim,
+                EventOutcome::Claimed,
+                EventOutcome::Refused,
+                why,
+            );
             source_tx.log(&self.runner.name(number), &refusal)?;
             let action =
                 PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
@@ -309,7 +320,8 @@ impl TicketTx<'_> {
             .opening(self.ticket.number)?
             .filter(|earlier| earlier.message.is_none() || earlier.state == TicketInputState::Lost)
         {
-            self.source_tx.update_input(&TicketInput { state: TicketInputState::Done, ..earlier })?;
+            self.source_tx
+                .update_input(&TicketInput { state: TicketInputState::Done, ..earlier })?;
         }
         self.request_agent();
         (self.ticket.since, self.ticket.paused) = (request.since, false);
@@ -362,7 +374,12 @@ impl TicketTx<'_> {
                 self.post(None, Priority::Loss, event.thread, body)?;
             }
             let why = format!("{}: {refusal}", event.link);
-            return self.log(EventKind::TicketComment, EventOutcome::Stored, EventOutcome::Ignored, why);
+            return self.log(
+                EventKind::TicketComment,
+                EventOutcome::Stored,
+                EventOutcome::Ignored,
+                why,
+            );
         }
         self.react(event.reaction_target.as_deref(), Reaction::Stored)?;
         if let Some((command, rest)) = command::parse(body) {

@@ -16,11 +16,11 @@ mod tx;
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use intake::{CommentPermission, Intake, StartRequest, TrackerEvent, TrackerEventKind};
@@ -29,7 +29,9 @@ pub use prompt::FailedCheck;
 
 use self::tx::TicketTx;
 use crate::config::Home;
-use crate::model::{EventOutcome, Error, ErrorKind, EventKind, Quota, Reaction, Result, Thread, TrackerStatus};
+use crate::model::{
+    Error, ErrorKind, EventKind, EventOutcome, Quota, Reaction, Result, Thread, TrackerStatus,
+};
 use crate::retry::Backoff;
 use crate::runtime::Context;
 use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
@@ -67,7 +69,8 @@ pub trait Tracker: Send + Sync {
         since: Timestamp,
     ) -> impl Future<Output = Sent<bool>> + Send;
     /// Adds a reaction. This must be safe to repeat.
-    fn react(&self, reaction_target: &str, reaction: Reaction) -> impl Future<Output = Sent> + Send;
+    fn react(&self, reaction_target: &str, reaction: Reaction)
+    -> impl Future<Output = Sent> + Send;
     fn quota(&self) -> Option<Quota>;
 }
 
@@ -259,12 +262,18 @@ impl ProjectRunner {
                     .connection
                     .mark_connected()
                     .then(|| (EventOutcome::Recovered, "the tracker answers again".to_owned())),
-                Some(error) => {
-                    self.connection.mark_failed(error.clone()).then_some((EventOutcome::Failed, error.message))
-                }
+                Some(error) => self
+                    .connection
+                    .mark_failed(error.clone())
+                    .then_some((EventOutcome::Failed, error.message)),
             };
             if let Some((outcome, why)) = change {
-                self.report(&NewEvent::action(EventKind::TicketPoll, EventOutcome::Polled, outcome, why));
+                self.report(&NewEvent::action(
+                    EventKind::TicketPoll,
+                    EventOutcome::Polled,
+                    outcome,
+                    why,
+                ));
             }
             let pause = match failures {
                 0 => self.policy.poll,

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{ProjectRunner, Tracker};
 use crate::hooks;
-use crate::model::{EventOutcome, ErrorKind, EventKind, Post, PostAction, Result};
+use crate::model::{ErrorKind, EventKind, EventOutcome, Post, PostAction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::runtime::{Retry, SendError, Sent};
 use crate::store::NewEvent;

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::tx::TicketTx;
 use super::{Tickets, comments, status_commands};
-use crate::model::{EventOutcome, 
-    ErrorKind, EventKind, Message, MessageId, NamedSession, Priority, RequestId, Result,
-    TicketInput, TicketInputState, TicketStage,
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, Message, MessageId, NamedSession, Priority, RequestId,
+    Result, TicketInput, TicketInputState, TicketStage,
 };
 
 impl Tickets {
@@ -107,7 +107,12 @@ impl TicketTx<'_> {
     fn replay(&mut self) -> Result<Vec<TicketInput>> {
         let lost = self.inputs(&[TicketInputState::Lost])?;
         for input in &lost {
-            self.log(EventKind::TicketComment, EventOutcome::Stored, EventOutcome::Replayed, &input.link)?;
+            self.log(
+                EventKind::TicketComment,
+                EventOutcome::Stored,
+                EventOutcome::Replayed,
+                &input.link,
+            )?;
             self.requeue(input.clone())?;
         }
         if self.ticket.stage == TicketStage::Failed {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::ProjectRunner;
 use super::comments::{self, Cause, LossKind};
-use crate::model::{OutcomeWord, EventOutcome, 
-    EventKind, NamedSession, PostAction, Priority, Reaction, Result, Thread, Ticket, TicketInput,
-    TicketInputState, TicketStage,
+use crate::model::{
+    EventKind, EventOutcome, NamedSession, OutcomeWord, PostAction, Priority, Reaction, Result,
+    Thread, Ticket, TicketInput, TicketInputState, TicketStage,
 };
 use crate::store::{NewEvent, SourceTx};
 use crate::watch::LiveSession;
@@ -97,7 +97,8 @@ impl<'a> TicketTx<'a> {
 
     pub fn react(&self, reaction_target: Option<&str>, reaction: Reaction) -> Result<()> {
         reaction_target.map_or(Ok(()), |reaction_target| {
-            let action = PostAction::React { reaction_target: reaction_target.to_owned(), reaction };
+            let action =
+                PostAction::React { reaction_target: reaction_target.to_owned(), reaction };
             self.source_tx.post(self.ticket.number, None, Priority::Usual, &action)
         })
     }

@@ -15,10 +15,10 @@ pub mod stall_timer;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use parking_lot::{Mutex};
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use blocked_timer::BlockedTimer;
@@ -91,8 +91,7 @@ impl Watcher {
     /// Returns the sessions on one tmux server that have not exited.
     pub fn on_server(&self, socket: &Path) -> Vec<Arc<LiveSession>> {
         let registry = self.registry();
-        let here =
-            |live: &&Arc<LiveSession>| live.run.pane.socket == socket && !live.has_exited();
+        let here = |live: &&Arc<LiveSession>| live.run.pane.socket == socket && !live.has_exited();
         registry.sessions.values().filter(here).cloned().collect()
     }
 

@@ -49,8 +49,11 @@ impl StallTimer {
         let moved = self.last_progress.replace((self.screen_hash, extent, snapshot.state))
             != self.last_progress;
         self.quiet = if moved { Duration::ZERO } else { self.quiet + passed };
-        self.overdue =
-            if moved || !is_work_expected(row, &snapshot) { Duration::ZERO } else { self.overdue + passed };
+        self.overdue = if moved || !is_work_expected(row, &snapshot) {
+            Duration::ZERO
+        } else {
+            self.overdue + passed
+        };
     }
 }
 

@@ -86,7 +86,10 @@ fn deliver(setup: &Rc<Setup>, script: &Script) -> (Option<Verdict>, World) {
             Action::Write(write) => match writes.next().unwrap_or(Luck::Good) {
                 Luck::Good => {
                     // Leads from before a first Enter are dropped.
-                    let first = before.progress().current_attempt.is_none_or(|flight| !flight.enter_pending);
+                    let first = before
+                        .progress()
+                        .current_attempt
+                        .is_none_or(|flight| !flight.enter_pending);
                     world.neighbour_s_record &=
                         !(first && matches!(write, Write::Paste | Write::Submit));
                     world.write(write);

@@ -218,7 +218,11 @@ impl World {
         } else if has(Match::Whole) && !self.unnamed {
             Evidence::Recorded
         } else if has(Match::Whole) || self.neighbour_s_record {
-            Evidence::Candidate { wait: Duration::ZERO, in_last_conversation: false, has_added_text }
+            Evidence::Candidate {
+                wait: Duration::ZERO,
+                in_last_conversation: false,
+                has_added_text,
+            }
         } else if has_added_text {
             Evidence::PartialMatch
         } else {

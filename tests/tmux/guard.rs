@@ -33,8 +33,9 @@ async fn of_many_writes_decided_on_one_look_at_most_one_is_made() {
 async fn a_fence_refuses_an_older_write_and_tells_whether_it_was_made() {
     let rig = Rig::default();
     let _agent = rig.stand_in("api");
-    let fence =
-        async |seen: &PaneState| client(&rig).fence(&seen.address, &Buffer::generate()).await.unwrap();
+    let fence = async |seen: &PaneState| {
+        client(&rig).fence(&seen.address, &Buffer::generate()).await.unwrap()
+    };
     let seen = look(&rig).await;
     assert!(fence(&seen).await.same_write(&seen.mark));
     assert_eq!(enter(&rig, &seen).await, WriteResult::Refused);

@@ -47,7 +47,9 @@ impl Profiles {
             };
             merge(&mut table, overrides);
             let added = profiles.add(name, table);
-            added.map_err(|error| invalid_file(&path, error.to_string().trim().replace('\n', " ")))?;
+            added.map_err(|error| {
+                invalid_file(&path, error.to_string().trim().replace('\n', " "))
+            })?;
         }
         Ok(profiles)
     }

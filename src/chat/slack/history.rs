@@ -109,7 +109,8 @@ impl Reader<'_> {
 /// that the next connection reads the gap again.
 pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<HistoryPosition>> {
     let (now, mut reader) = (Timestamp::now(), Reader { api, complete: true });
-    let earlier: Option<HistoryPosition> = bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
+    let earlier: Option<HistoryPosition> =
+        bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
     if let Some(HistoryPosition { began, heard_until }) = earlier {
         let since = (heard_until - OVERLAP).max(began).max(now - MAX_AGE);
         let (bound, mut batch) = (bridge.bound_threads()?, Vec::new());
@@ -127,7 +128,8 @@ pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<H
     if !reader.complete {
         return Ok(None);
     }
-    let mark = HistoryPosition { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
+    let mark =
+        HistoryPosition { began: earlier.map_or(now, |earlier| earlier.began), heard_until: now };
     bridge.source_tx(|source_tx| source_tx.save_state(STATE_KEY, &mark))?;
     Ok(Some(mark))
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::deadline::Deadline;
 use super::exit::Exit;
 use super::follow::{self, REFRESH, as_unknown, duration};
-use super::output::{age, stderr_line, line, note, table};
+use super::output::{age, line, note, stderr_line, table};
 use super::{Ctx, input};
 use crate::api::jobs::{
     ApproveJob, CancelJob, JobShown, ListJobs, MarkJobSeen, ReportOnJob, ShowJob,

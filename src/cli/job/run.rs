@@ -8,7 +8,7 @@ use crate::api::jobs::{JobShown, RunJob};
 use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
-use crate::cli::output::{stderr_line, line};
+use crate::cli::output::{line, stderr_line};
 use crate::cli::{Ctx, input, tmux_env};
 use crate::model::{Environment, Error, ErrorKind, Job, JobId, JobSpawn, Result, Spec};
 

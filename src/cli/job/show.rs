@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use crate::api::jobs::JobShown;
-use crate::cli::output::{stderr_line, hint, line};
+use crate::cli::output::{hint, line, stderr_line};
 use crate::cli::{drift, events};
 use crate::model::text::quoted;
 use crate::model::{Job, JobState};
@@ -85,7 +85,11 @@ pub fn outcome(shown: &JobShown) {
         if round.id != job.id {
             stderr_line(&headline(round));
         }
-        round.verdicts.last().into_iter().for_each(|check| quote(&check.report.rationale, stderr_line));
+        round
+            .verdicts
+            .last()
+            .into_iter()
+            .for_each(|check| quote(&check.report.rationale, stderr_line));
     }
     hints(shown);
 }

@@ -26,7 +26,7 @@ use crate::model::{
     EventKind, Message, MessageId, MessageState, Proof, Reason, Result, SendOptions, SessionState,
     Verdict,
 };
-use crate::store::{NewEvent, NextMessage, DeliveryStep};
+use crate::store::{DeliveryStep, NewEvent, NextMessage};
 use crate::watch::{LiveSession, Reachability, Snapshot};
 
 /// The wait after the guard refuses a write: long enough to avoid a busy loop, and too short to
@@ -70,7 +70,10 @@ impl MessageDriver {
         let saved: SavedDelivery = store.progress(id)?.unwrap_or_default();
         let profile = live.profile();
         let plan = Plan {
-            options: SendOptions { steer: message.options.steer && profile.steer, ..message.options },
+            options: SendOptions {
+                steer: message.options.steer && profile.steer,
+                ..message.options
+            },
             proof: if live.transcript().is_some() { Proof::Transcript } else { Proof::Screen },
             plain_prompt: profile.has_plain_prompt(),
             has_hooks: profile.signs.blocked_by_hook.is_some() && !message.options.command,
@@ -164,7 +167,11 @@ impl MessageDriver {
                 let soon = (self.clock.elapsed() / 4).max(RETRY_AFTER_REFUSAL);
                 Ok(Next::Wait {
                     reason,
-                    recheck_after: if same_text_elsewhere { recheck_after.min(soon) } else { recheck_after },
+                    recheck_after: if same_text_elsewhere {
+                        recheck_after.min(soon)
+                    } else {
+                        recheck_after
+                    },
                 })
             }
             Action::Write(write) => {
@@ -250,8 +257,9 @@ impl MessageDriver {
     }
 
     fn after_delivery(&self, progress: &Progress) -> Next {
-        let cleanup =
-            progress.current_attempt.and_then(|attempt| Cleanup::after_delivery(&self.text, &attempt));
+        let cleanup = progress
+            .current_attempt
+            .and_then(|attempt| Cleanup::after_delivery(&self.text, &attempt));
         cleanup.map_or(Next::Done, Next::CleanUp)
     }
 
@@ -334,7 +342,8 @@ impl MessageDriver {
                 let row = snapshot.cursor_row();
                 trailing_probes(&row, probes).is_some() && !self.text.has_fragment_in(&row)
             },
-            has_text_after_ours: shown == BoxContent::Mixed && self.text.is_followed_in(&snapshot.parsed),
+            has_text_after_ours: shown == BoxContent::Mixed
+                && self.text.is_followed_in(&snapshot.parsed),
             echoed,
             would_run_other_command: self.text.would_run_other_command(reading),
             typing: snapshot.typing,

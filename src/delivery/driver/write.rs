@@ -42,7 +42,9 @@ impl MessageDriver {
             });
             new_event = Some(NewEvent::new(EventKind::Sending, MessageState::Sending, None));
         }
-        if write == Write::Submit && before.progress().current_attempt.is_some_and(|f| !f.enter_pending) {
+        if write == Write::Submit
+            && before.progress().current_attempt.is_some_and(|f| !f.enter_pending)
+        {
             tracker.matcher.drop_candidates(self.id());
         }
         self.saved.unconfirmed_write = Some(UnconfirmedWrite {
@@ -114,8 +116,7 @@ impl MessageDriver {
         let Some(unconfirmed_write) = &self.saved.unconfirmed_write else {
             return Ok(());
         };
-        let Ok(mark) =
-            self.live.tmux().fence(&self.live.run.pane, &unconfirmed_write.buffer).await
+        let Ok(mark) = self.live.tmux().fence(&self.live.run.pane, &unconfirmed_write.buffer).await
         else {
             return Ok(());
         };

@@ -406,7 +406,8 @@ mod tests {
         let id = matcher.messages[0].id.clone();
         for (at, whose, name) in [(5, Ownership::Bound, "ours"), (7, Ownership::Near, "theirs")] {
             for entry in [prompt(at, "go", false), answer(at + 1, name, name)] {
-                matcher.feed(&Entry { ownership: whose, conversation: name.into(), ..entry }, false);
+                matcher
+                    .feed(&Entry { ownership: whose, conversation: name.into(), ..entry }, false);
             }
         }
         assert_eq!(matcher.evidence(&id), Evidence::None);

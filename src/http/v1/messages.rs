@@ -4,7 +4,7 @@ use axum::Json;
 
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
-use crate::api::v1::{ReceiptQuery, NewMessage, SocketQuery, TargetPath};
+use crate::api::v1::{NewMessage, ReceiptQuery, SocketQuery, TargetPath};
 use crate::api::{
     CancelMessage, DEFAULT_EXPIRY, FindSession, ListQueue, ListRecent, MarkSeen, RecentMessage,
     Resend, SendMessage, Status, WaitFor,

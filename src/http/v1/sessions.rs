@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
 use crate::api::fleet::{FleetView, ShowFleet};
-use crate::api::v1::{NewSession, ListQuery, ScreenQuery, SocketQuery, TargetPath, StateQuery};
+use crate::api::v1::{ListQuery, NewSession, ScreenQuery, SocketQuery, StateQuery, TargetPath};
 use crate::api::{
     Answer, Answered, Explain, Explanation, FindSession, Interrupt, Interrupted, ListSessions,
     Read, Remove, Resume, Resumed, ScreenUpdate, SessionInfo, Spawn, Spawned, Stop, Text, Wait,
@@ -23,7 +23,10 @@ const TIME_TO_READ_STATE: Duration = Duration::from_secs(2);
 #[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
     params(ListQuery),
     responses((status = 200, body = Vec<SessionInfo>)))]
-pub async fn list(api: Api, Query(ListQuery { socket, all }): Query<ListQuery>) -> Reply<Vec<SessionInfo>> {
+pub async fn list(
+    api: Api,
+    Query(ListQuery { socket, all }): Query<ListQuery>,
+) -> Reply<Vec<SessionInfo>> {
     api.reply(ListSessions { socket: api.socket(socket)?, all }).await
 }
 

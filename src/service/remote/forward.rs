@@ -11,9 +11,9 @@ use crate::api::fleet::RemoteOp;
 use crate::api::{
     Answered, Explanation, Interrupted, Resumed, ScreenUpdate, SessionInfo, Spawned, Text, Waited,
 };
-use crate::model::{EventOutcome, 
-    DialogAnswer, Error, ErrorKind, EventKind, Host, Message, Readiness, Receipt, RequestId,
-    Result, SessionId, SessionState, SpawnRequest, StartOptions, Stopped,
+use crate::model::{
+    DialogAnswer, Error, ErrorKind, EventKind, EventOutcome, Host, Message, Readiness, Receipt,
+    RequestId, Result, SessionId, SessionState, SpawnRequest, StartOptions, Stopped,
 };
 use crate::service::{LONGEST_HOLD, Service};
 use crate::store::NewEvent;

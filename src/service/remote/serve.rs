@@ -12,8 +12,9 @@ use crate::api::{
     SessionInfo, Spawn, Stop, Target, Wait, WatchScreen,
 };
 use crate::fleet::CallHandler;
-use crate::model::{EventOutcome, 
-    Error, ErrorKind, EventKind, HostName, JobSpawn, RequestId, Result, SendOptions, SpawnRequest,
+use crate::model::{
+    Error, ErrorKind, EventKind, EventOutcome, HostName, JobSpawn, RequestId, Result, SendOptions,
+    SpawnRequest,
 };
 use crate::service::operation::to_json;
 use crate::service::{Call, Handle, Service, ending_text};
@@ -26,9 +27,8 @@ impl CallHandler for Arc<Service> {
         if fresh {
             self.directory.refresh_server(&socket).await?;
         }
-        let mut sessions = self.list_sessions(|row| {
-            row.run.pane.socket == socket || row.named_session.is_some()
-        })?;
+        let mut sessions =
+            self.list_sessions(|row| row.run.pane.socket == socket || row.named_session.is_some())?;
         sessions.retain(|session| session.attach.is_some() || session.named_by.is_some());
         let without_notices = |session| SessionInfo { notices: Vec::new(), ..session };
         Ok(to_json(sessions.into_iter().map(without_notices).collect::<Vec<_>>()))
@@ -96,8 +96,11 @@ impl HostRequest {
                 let (name, socket, start) =
                     (target.target, target.socket, without_environment(request.start));
                 let session = SpawnRequest { name, socket, start, ..*request };
-                self.run(Some(session.token.clone()), Spawn { session, prompt: None, caller_pane: None })
-                    .await
+                self.run(
+                    Some(session.token.clone()),
+                    Spawn { session, prompt: None, caller_pane: None },
+                )
+                .await
             }
             RemoteOp::Resume { token, fresh, start } => {
                 let start = without_environment(start);
@@ -127,7 +130,8 @@ impl HostRequest {
         for need in op.needs() {
             if let Some(word) = need.fleet_word() {
                 let allowed = service.check_permissions(&call.caller, &[need]).await;
-                let outcome = if allowed.is_ok() { EventOutcome::Allowed } else { EventOutcome::Refused };
+                let outcome =
+                    if allowed.is_ok() { EventOutcome::Allowed } else { EventOutcome::Refused };
                 let why = format!("requested by {} for {}", self.host, self.target.target);
                 service.store().log_host(
                     &self.host,

@@ -106,7 +106,9 @@ impl Directory {
         let detect = || agent::detect(&self.context.settings().profiles, &pane.address);
         let fits = |session: &AgentRun| session.profile == profile.name;
         let found = self.agent_in(pane).filter(fits).or_else(|| detect().filter(fits));
-        found.or_else(|| agent::assume_foreground_is_agent(profile, &pane.address)).filter(|_| !pane.dead)
+        found
+            .or_else(|| agent::assume_foreground_is_agent(profile, &pane.address))
+            .filter(|_| !pane.dead)
     }
 }
 

@@ -9,13 +9,13 @@ mod resolve;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) use discover::mark_exited_if_dead;
 pub use resolve::{Purpose, exited_error};
 
-use parking_lot::{Mutex};
+use parking_lot::Mutex;
 
 use self::pending::Pending;
 use crate::model::{ErrorKind, Result};
@@ -68,7 +68,8 @@ impl Directory {
             }
             Err(failure @ TmuxError::Spawn(_)) => return Err(failure.into()),
             Err(failure)
-                if matches!(failure, TmuxError::NoServer(_)) || !watcher.on_server(socket).is_empty() =>
+                if matches!(failure, TmuxError::NoServer(_))
+                    || !watcher.on_server(socket).is_empty() =>
             {
                 watcher.on_tmux_failure(socket, &failure);
             }

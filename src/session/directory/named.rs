@@ -51,9 +51,10 @@ impl Directory {
         })?;
         match self.watcher.get(id) {
             Some(live) => Ok(Some(live)),
-            None => {
-                self.watcher.exited_session(id, self.context.store.require_session(id)?.run).map(Some)
-            }
+            None => self
+                .watcher
+                .exited_session(id, self.context.store.require_session(id)?.run)
+                .map(Some),
         }
     }
 

@@ -3,8 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use parking_lot::{Mutex};
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 
 use crate::model::{AgentRun, MARK_VARIABLE, SessionId};
 use crate::process::Process;

@@ -1,8 +1,8 @@
 //! Stores an agent as a session, names that session and starts watching it.
 
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use parking_lot::{MutexGuard};
+use parking_lot::MutexGuard;
 
 use super::Directory;
 use super::discover::liveness_of;

@@ -60,14 +60,9 @@ impl Directory {
     /// Returns the stored sessions whose last name or pane id was `target`, oldest first.
     pub fn stored_sessions_named(&self, socket: &Path, target: &str) -> Result<Vec<SessionId>> {
         let target = self.resolve_alias(target)?;
-        let rows = self
-            .context
-            .store
-            .sessions()?
-            .into_iter()
-            .filter(|row| row.run.pane.socket == socket);
-        let named =
-            rows.filter(|row| row.name == target || row.run.pane.id.to_string() == target);
+        let rows =
+            self.context.store.sessions()?.into_iter().filter(|row| row.run.pane.socket == socket);
+        let named = rows.filter(|row| row.name == target || row.run.pane.id.to_string() == target);
         Ok(named.map(|row| row.id).collect())
     }
 

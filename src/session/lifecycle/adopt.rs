@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{Lifecycle, names};
 use crate::model::text::quoted;
-use crate::model::{EventOutcome, ErrorKind, EventKind, LifecycleState, NamedSession, RequestId, Result};
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, LifecycleState, NamedSession, RequestId, Result,
+};
 use crate::session::exited_error;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
@@ -20,10 +22,16 @@ impl Lifecycle {
             _ if live.has_exited() => return Err(exited_error(&row.name)),
             Some(named_session) if named_session.name == name => return Ok(()),
             Some(NamedSession { site: Some(_), .. }) => {
-                return Err(ErrorKind::Refused.because(format!(
-                    "{} is a spawned session, so it cannot be adopted under another name",
-                    row.name
-                )).hint(format!("`ackmux rename {} {}` renames it", quoted(&row.name), quoted(name))));
+                return Err(ErrorKind::Refused
+                    .because(format!(
+                        "{} is a spawned session, so it cannot be adopted under another name",
+                        row.name
+                    ))
+                    .hint(format!(
+                        "`ackmux rename {} {}` renames it",
+                        quoted(&row.name),
+                        quoted(name)
+                    )));
             }
             _ => {}
         }

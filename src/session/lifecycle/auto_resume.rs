@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 use super::{Lifecycle, ResumeOptions};
-use crate::model::{EventOutcome, EventKind, LifecycleState, NamedSession, Reason, Result, ResumeAttempts};
+use crate::model::{
+    EventKind, EventOutcome, LifecycleState, NamedSession, Reason, Result, ResumeAttempts,
+};
 use crate::retry::Backoff;
 use crate::runtime::Commits;
 use crate::store::{NewEvent, SessionRow};
@@ -79,9 +81,10 @@ fn resume_if_due(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     if count >= config.health.max_resumes {
         let why =
             format!("the agent was resumed {count} time(s) in a row, and no message was delivered");
-        lifecycle
-            .context
-            .log(row.id, &NewEvent::action(EventKind::Resume, EventOutcome::Kept, EventOutcome::GivenUp, why));
+        lifecycle.context.log(
+            row.id,
+            &NewEvent::action(EventKind::Resume, EventOutcome::Kept, EventOutcome::GivenUp, why),
+        );
         return store.fail_queued(row.id, Timestamp::MAX, Reason::ResumeFailed);
     }
     let backoff =

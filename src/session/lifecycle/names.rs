@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex};
+use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Lifecycle;
 use crate::model::text::quoted;
 use crate::model::{
-    AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, PaneAddress, Result, SessionId,
+    AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, PaneAddress, Result,
+    SessionId,
 };
 use crate::session::directory::mark_exited_if_dead;
 use crate::tmux::PaneListing;
@@ -78,9 +79,8 @@ impl Lifecycle {
     /// Fails if `name` is a tmux target that matches an agent in another pane than `own`.
     pub(super) async fn check_no_agent_named(&self, name: &str, own: &PaneAddress) -> Result<()> {
         let panes = self.directory.panes_if_any(&own.socket).await?;
-        let is_rival = |pane: &&PaneListing| {
-            self.directory.agent_in(pane).is_some_and(|run| run.pane != *own)
-        };
+        let is_rival =
+            |pane: &&PaneListing| self.directory.agent_in(pane).is_some_and(|run| run.pane != *own);
         match self.directory.panes_named(&panes, name)?.into_iter().find(is_rival) {
             Some(other) => Err(taken(name, &format!("the agent in {}", other.address.id))),
             None => Ok(()),

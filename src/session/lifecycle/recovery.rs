@@ -6,8 +6,9 @@ use std::time::Duration;
 use super::Lifecycle;
 use super::names::NameLock;
 use super::spawn::undo::WorktreeCleanup;
-use crate::model::{EventOutcome, 
-    ErrorKind, EventKind, LifecycleState, NamedSession, Result, SessionState, StartOptions,
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, LifecycleState, NamedSession, Result, SessionState,
+    StartOptions,
 };
 use crate::process::{self, Liveness};
 use crate::store::NewEvent;
@@ -50,7 +51,10 @@ impl Lifecycle {
             };
             if row.state == SessionState::Exited {
                 live.mark_exited("the agent had exited before the daemon started");
-            } else if row.named_session.is_some_and(|named_session| named_session.last_resume_failed) {
+            } else if row
+                .named_session
+                .is_some_and(|named_session| named_session.last_resume_failed)
+            {
                 unverified.push((Arc::clone(&live), live.hold_queue()));
             }
             self.delivery.wake(&live);
@@ -115,7 +119,12 @@ impl Lifecycle {
         if let Err(error) = adopted.await {
             self.context.log_named(
                 &named_session.name,
-                &NewEvent::action(EventKind::Spawn, EventOutcome::Ready, EventOutcome::Failed, &error),
+                &NewEvent::action(
+                    EventKind::Spawn,
+                    EventOutcome::Ready,
+                    EventOutcome::Failed,
+                    &error,
+                ),
             );
             // Someone may have worked in the worktree while no daemon was running.
             let error = self.undo(named_session, &WorktreeCleanup::IfClean, error).await;

@@ -4,7 +4,9 @@ use super::Lifecycle;
 use super::stop::StopReason;
 use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
-use crate::model::{EventOutcome, ErrorKind, EventKind, NamedSession, RemoveOptions, Removed, Result, Worktree};
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, NamedSession, RemoveOptions, Removed, Result, Worktree,
+};
 use crate::store::NewEvent;
 
 impl Lifecycle {
@@ -77,8 +79,10 @@ impl Lifecycle {
             .chain(branch.as_ref().map(ToString::to_string))
             .chain(discarded.as_ref().map(|work| format!("destroyed {work}")));
         let why = why.collect::<Vec<_>>().join("; ");
-        self.context
-            .log_named(name, &NewEvent::action(EventKind::Remove, EventOutcome::Removed, EventOutcome::Removed, why));
+        self.context.log_named(
+            name,
+            &NewEvent::action(EventKind::Remove, EventOutcome::Removed, EventOutcome::Removed, why),
+        );
         self.context.store.remove_named_session(&named_session, exited)?;
         self.remove_launch_command(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());

@@ -11,9 +11,9 @@ use super::verify::verify_conversation;
 use super::{Lifecycle, requested_by};
 use crate::agent;
 use crate::model::text::quoted;
-use crate::model::{EventOutcome, 
-    ConversationState, ErrorKind, EventKind, LaunchCommand, LaunchSite, LifecycleState,
-    NamedSession, Readiness, RequestId, Result, SessionId, StartOptions,
+use crate::model::{
+    ConversationState, ErrorKind, EventKind, EventOutcome, LaunchCommand, LaunchSite,
+    LifecycleState, NamedSession, Readiness, RequestId, Result, SessionId, StartOptions,
 };
 use crate::process::{self, Process};
 use crate::session::conversation::{self, Conversation};
@@ -199,9 +199,14 @@ impl Lifecycle {
         self.context.log(id, &new_event);
         let (readiness, conversation_state, _) = result?;
         self.context.store.update_named_session(name, |named_session| {
-            (named_session.lifecycle, named_session.last_resume_failed) = (LifecycleState::Running, false)
+            (named_session.lifecycle, named_session.last_resume_failed) =
+                (LifecycleState::Running, false)
         })?;
-        Ok(Resumed { session: id, started: Some((readiness, conversation_state)), limit_lifted: false })
+        Ok(Resumed {
+            session: id,
+            started: Some((readiness, conversation_state)),
+            limit_lifted: false,
+        })
     }
 
     async fn start_again(
@@ -256,9 +261,9 @@ impl Lifecycle {
             let name = conversation.as_ref().map(|conversation| &*conversation.name);
             self.context.store.move_conversation(row.id, row.conversation.as_deref(), name)?;
         }
-        self.context
-            .store
-            .update_named_session(&row.name, |named_session| named_session.last_resume_failed = true)?;
+        self.context.store.update_named_session(&row.name, |named_session| {
+            named_session.last_resume_failed = true
+        })?;
         // Hold the queue until the agent is known to be in the right conversation, or has been
         // ended.
         let mut hold = None;

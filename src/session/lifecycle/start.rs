@@ -204,7 +204,9 @@ impl Lifecycle {
     ) -> Error {
         let tmux = self.context.tmux(&site.socket);
         let mut screen = String::new();
-        if let Some(mut pane) = tmux.panes_with_tag(&named_session.tag()).await.unwrap_or_default().pop() {
+        if let Some(mut pane) =
+            tmux.panes_with_tag(&named_session.tag()).await.unwrap_or_default().pop()
+        {
             // tmux may not yet have read what the program wrote just before it exited.
             let deadline = Instant::now() + LAST_OUTPUT_TIMEOUT;
             while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < deadline {

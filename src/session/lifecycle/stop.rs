@@ -230,11 +230,8 @@ impl Lifecycle {
                 return Err(refusal);
             }
         }
-        match wait_for_exit(
-            &[live.run.process],
-            deadline.max(Instant::now() + profile.timing.see),
-        )
-        .await
+        match wait_for_exit(&[live.run.process], deadline.max(Instant::now() + profile.timing.see))
+            .await
         {
             true => Ok(()),
             false => {

@@ -54,7 +54,10 @@ impl<'a> ProcessTree<'a> {
         // is inherited from a server proves nothing.
         let is_ours = |row: &&Row| {
             owner_of(row).is_some_and(|own| {
-                !self.table.ancestors(row).any(|up| owner_of(up) == Some(own) && self.serves_others(up))
+                !self
+                    .table
+                    .ancestors(row)
+                    .any(|up| owner_of(up) == Some(own) && self.serves_others(up))
             })
         };
         let mut todo: Vec<_> = self.table.rows().filter(is_ours).collect();
@@ -71,7 +74,9 @@ impl<'a> ProcessTree<'a> {
 
     /// Whether `process` has this pid, or descends from the process that has it.
     pub fn descends(&self, process: ProcessId, pid: i32) -> bool {
-        self.table.get(process).is_some_and(|row| self.table.ancestors(row).any(|up| up.id.pid == pid))
+        self.table
+            .get(process)
+            .is_some_and(|row| self.table.ancestors(row).any(|up| up.id.pid == pid))
     }
 
     /// Returns `process` and its ancestors, stopping before the first that serves other sessions

@@ -1,12 +1,12 @@
 //! Requests to GitHub. Each account makes one read and one write at a time, and no request while
 //! GitHub has asked for a pause.
 
-use std::sync::{Arc};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::header::{ACCEPT, DATE, ETAG, HeaderMap, IF_NONE_MATCH, LINK, RETRY_AFTER};
 use reqwest::{Client, Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};

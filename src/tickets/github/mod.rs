@@ -143,7 +143,10 @@ impl Tracker for Github {
             Reaction::Proven => "rocket",
         };
         self.api
-            .write(self.api.url(&format!("{reaction_target}/reactions"), &[]), &json!({"content": content}))
+            .write(
+                self.api.url(&format!("{reaction_target}/reactions"), &[]),
+                &json!({"content": content}),
+            )
             .await
             .map_err(send_error)
     }

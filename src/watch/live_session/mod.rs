@@ -3,12 +3,12 @@
 mod control_client;
 mod evaluate;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, MutexGuard};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 
 use self::control_client::ControlClient;

@@ -9,8 +9,8 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::jsonl::{JsonlReader, walk};

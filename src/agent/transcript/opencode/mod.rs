@@ -12,8 +12,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use parking_lot::{Mutex};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Item, LatestPrompt, Ownership, Reader};
@@ -47,7 +47,8 @@ trait Tables: Sync {
 
     fn last_reply(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<String>>;
 
-    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<LatestPrompt>>;
+    fn latest(&self, db: &Connection, conversation: &str)
+    -> rusqlite::Result<Option<LatestPrompt>>;
 
     fn turns_run_in_pane(&self) -> bool;
 }

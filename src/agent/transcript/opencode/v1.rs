@@ -139,7 +139,11 @@ impl Tables for V1 {
         db.query_row(&sql, [conversation], |row| row.get(0)).optional()
     }
 
-    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<LatestPrompt>> {
+    fn latest(
+        &self,
+        db: &Connection,
+        conversation: &str,
+    ) -> rusqlite::Result<Option<LatestPrompt>> {
         let sql = format!(
             "SELECT id, {TEXT} AS text, EXISTS (SELECT 1 FROM part WHERE session_id = ?1
                  AND time_created >= m.time_created AND data ->> '$.state.status' = 'running'),
@@ -157,7 +161,13 @@ impl Tables for V1 {
         let last =
             messages(db, conversation, time)?.pop().map(|last| records(db, last)).transpose()?;
         let end = last.iter().flatten().find_map(Record::end);
-        Ok(Some(LatestPrompt { key, at: Timestamp::from_millisecond(time).ok(), prompt, in_tool, end }))
+        Ok(Some(LatestPrompt {
+            key,
+            at: Timestamp::from_millisecond(time).ok(),
+            prompt,
+            in_tool,
+            end,
+        }))
     }
 
     fn turns_run_in_pane(&self) -> bool {

@@ -129,7 +129,11 @@ impl Tables for V2 {
         db.query_row(&sql, [conversation], |row| row.get(0)).optional()
     }
 
-    fn latest(&self, db: &Connection, conversation: &str) -> rusqlite::Result<Option<LatestPrompt>> {
+    fn latest(
+        &self,
+        db: &Connection,
+        conversation: &str,
+    ) -> rusqlite::Result<Option<LatestPrompt>> {
         let sql = "SELECT id, data ->> 'text', time_created, EXISTS (
                        SELECT 1 FROM session_message later, json_each(later.data, '$.content')
                        WHERE later.session_id = ?1 AND later.seq > m.seq AND later.type = 'assistant'
@@ -145,7 +149,13 @@ impl Tables for V2 {
         };
         let items = self.items(db, conversation, time + 1)?;
         let end = items.iter().flat_map(|(_, item)| &item.records).find_map(Record::end);
-        Ok(Some(LatestPrompt { key, at: Timestamp::from_millisecond(time).ok(), prompt, in_tool, end }))
+        Ok(Some(LatestPrompt {
+            key,
+            at: Timestamp::from_millisecond(time).ok(),
+            prompt,
+            in_tool,
+            end,
+        }))
     }
 
     fn turns_run_in_pane(&self) -> bool {

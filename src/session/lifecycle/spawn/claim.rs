@@ -3,9 +3,9 @@
 use crate::config::expand_tilde;
 use crate::git::Git;
 use crate::model::text::quoted;
-use crate::model::{EventOutcome, 
-    EarlierConversation, Environment, ErrorKind, EventKind, LaunchCommand, LaunchSite,
-    LifecycleState, NamedSession, Result, SpawnRequest,
+use crate::model::{
+    EarlierConversation, Environment, ErrorKind, EventKind, EventOutcome, LaunchCommand,
+    LaunchSite, LifecycleState, NamedSession, Result, SpawnRequest,
 };
 use crate::session::conversation;
 use crate::session::lifecycle::launch_command::resume_args;
@@ -187,8 +187,7 @@ impl Lifecycle {
         else {
             return Ok(None);
         };
-        let (name, folder) =
-            (format!("{}-earlier", dead.name), row.run.folder.to_string_lossy());
+        let (name, folder) = (format!("{}-earlier", dead.name), row.run.folder.to_string_lossy());
         let agent = row.run.profile.clone();
         let arguments = resume_args(&last.profile(), &[], Some(&conversation.id));
         let arguments: Vec<_> =

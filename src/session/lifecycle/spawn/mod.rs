@@ -17,10 +17,10 @@ use super::{Lifecycle, names, requested_by};
 use crate::config::CommandLine;
 use crate::git::Git;
 use crate::model::text::uncoloured;
-use crate::model::{EventOutcome, 
-    EarlierConversation, Environment, Error, ErrorKind, EventKind, LaunchCommand, LifecycleState,
-    Message, MessageId, MessageState, NamedSession, Outcome, Readiness, Receipt, Result, SessionId,
-    SpawnRequest,
+use crate::model::{
+    EarlierConversation, Environment, Error, ErrorKind, EventKind, EventOutcome, LaunchCommand,
+    LifecycleState, Message, MessageId, MessageState, NamedSession, Outcome, Readiness, Receipt,
+    Result, SessionId, SpawnRequest,
 };
 use crate::process::Run;
 use crate::runtime::Commits;
@@ -132,7 +132,7 @@ impl Lifecycle {
     /// Returns the result of a spawn that has finished, or whose prompt may have arrived. Such a
     /// spawn is never undone.
     fn earlier_result(&self, named_session: &NamedSession) -> Option<Spawned> {
-        let prompt = self.context.store.receipt(&named_session.token).ok();
+        let prompt = self.context.store.receipt(&named_session.token.message_id()).ok();
         let arrived = prompt.as_ref().filter(|receipt| {
             matches!(receipt.outcome(), Outcome::Delivered(..) | Outcome::Unconfirmed(_))
         });

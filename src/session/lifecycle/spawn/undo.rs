@@ -1,8 +1,9 @@
 //! Undoes a spawn that failed or is no longer needed.
 
 use crate::git::Git;
-use crate::model::{EventOutcome, 
-    Environment, Error, ErrorKind, EventKind, NamedSession, RequestId, Result, SessionId,
+use crate::model::{
+    Environment, Error, ErrorKind, EventKind, EventOutcome, NamedSession, RequestId, Result,
+    SessionId,
 };
 use crate::session::conversation;
 use crate::session::lifecycle::{Lifecycle, requested_by};
