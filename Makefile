@@ -62,8 +62,8 @@ soak:
 	cargo build --locked --release --workspace
 	target/release/soak $(SEED)
 
-# Takes the screens in tests/captures again. Set CLAUDE_VERSION for another release.
+# Takes the screens and records in tests/captures again. PROGRAMS="codex gemini" picks some.
 captures:
 	scripts/install-tools.sh test
 	cargo build --locked --workspace
-	target/debug/capture tests/captures/claude
+	target/debug/capture tests/captures $(PROGRAMS)

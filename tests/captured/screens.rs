@@ -38,7 +38,10 @@ fn shows_work(screen: &ParsedScreen) -> bool {
 fn a_hint_a_reply_and_a_quoted_approval_leave_an_empty_box_and_no_dialog() {
     for (_, screen) in scene("fresh").chain(scene("replied")).chain(scene("quoted-menu")) {
         assert!(screen.input.as_ref().is_some_and(|input| input.empty), "{screen:#?}");
-        assert!(screen.menu.is_none() && !screen.calling && !shows_work(&screen), "{screen:#?}");
+        assert!(
+            screen.menu.is_none() && !screen.title_needs_person && !shows_work(&screen),
+            "{screen:#?}"
+        );
         assert_eq!((screen.mode, screen.limited, screen.banner), (None, None, None));
     }
 }
@@ -73,15 +76,18 @@ fn shell_mode_is_no_empty_box() {
 fn a_list_of_completions_is_seen_to_finish_half_a_command() {
     for (kind, screen) in scene("completion") {
         let unfinished = &kind.clear[..kind.clear.len() - 1];
-        assert!(prepared(kind, unfinished, true).is_completed_in(&screen), "{screen:#?}");
-        assert!(!prepared(kind, kind.clear, true).is_completed_in(&screen), "{screen:#?}");
+        assert!(prepared(kind, unfinished, true).would_run_other_command(&screen), "{screen:#?}");
+        assert!(!prepared(kind, kind.clear, true).would_run_other_command(&screen), "{screen:#?}");
     }
 }
 
 #[test]
 fn a_running_turn_shows_beside_an_empty_box() {
     for (_, screen) in scene("working") {
-        assert!(shows_work(&screen) && !screen.at_rest && screen.menu.is_none(), "{screen:#?}");
+        assert!(
+            shows_work(&screen) && !screen.title_says_idle && screen.menu.is_none(),
+            "{screen:#?}"
+        );
         assert!(screen.input.unwrap().empty);
     }
 }
