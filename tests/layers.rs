@@ -51,7 +51,8 @@ const UNLIMITED: &[&str] = &[
 
 /// Each of these libraries is used only under these paths.
 const LIBRARIES: &[(&str, &[&str])] = &[
-    ("rusqlite", &["store/"]),
+    // OpenCode keeps its transcripts in a database of its own.
+    ("rusqlite", &["store/", "agent/transcript/opencode/"]),
     ("async_nats", &["fleet/"]),
     ("axum", &["http/", "listener.rs", "tickets/github/webhook.rs"]),
     ("rmcp", &["mcp/"]),

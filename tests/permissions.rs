@@ -277,5 +277,7 @@ async fn another_host_reaches_only_the_jobs_that_it_has_delegated() {
         assert!(!daemon.allows(&host("lab"), path, &body).await, "{path}");
         assert!(daemon.allows(&host("laptop"), path, &body).await, "{path}");
     }
-    assert!(!daemon.allows(&host("lab"), "/own/jobs/cancel", &json!("j")).await);
+    for stranger in [host("lab"), Caller::Agent(None)] {
+        assert!(!daemon.allows(&stranger, "/own/jobs/cancel", &json!("j")).await);
+    }
 }

@@ -70,7 +70,8 @@ impl CommandLine {
     }
 
     /// Reads a process's command line once, and returns a function that parses the command line for
-    /// any profile. The result depends on the profile, because each profile has its own interpreters.
+    /// any profile. The result depends on the profile, because each profile has its own
+    /// interpreters.
     pub fn parser(process: &Process) -> impl Fn(&Profile) -> Self {
         let (executable, words) = (process.executable().unwrap_or_default(), process.arguments());
         move |profile| {

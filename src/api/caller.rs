@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{ChatKind, HostName, PaneId, SessionId};
 
-/// The header in which `ackmux mcp` says that an agent is calling. Its value is the agent's session id, or
-/// empty if the session is not known. The header guards against mistakes only: the socket is the user's own.
+/// The header in which `ackmux mcp` says that an agent is calling. Its value is the agent's session
+/// id, or empty if the session is not known. The header guards against mistakes only: the socket is
+/// the user's own.
 pub const AGENT_HEADER: &str = "ackmux-agent";
 
-/// Who makes a request. Each front end finds this out in its own way, and `service/permissions.rs` decides
-/// what the caller may do.
+/// Who makes a request. Each front end finds this out in its own way, and `service/permissions.rs`
+/// decides what the caller may do.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Caller {
     /// The user, or a program of theirs, on the daemon's socket.
@@ -42,7 +43,8 @@ impl fmt::Display for Caller {
     }
 }
 
-/// The tmux pane that a command runs in. Notices about the command's message or job go to this pane.
+/// The tmux pane that a command runs in. Notices about the command's message or job go to this
+/// pane.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CallerPane {
     pub socket: PathBuf,

@@ -1,4 +1,5 @@
-//! The client of the daemon's socket. It tells a request that was never sent from one that got no answer.
+//! The client of the daemon's socket. The client distinguishes a request that was never sent from a
+//! request that got no answer, because the daemon may have acted on the second kind.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -31,7 +32,8 @@ const TRIES: usize = 5;
 enum NoResponse {
     /// The request was never sent.
     NotListening,
-    /// The request was never sent, because this process may not use the socket. Another daemon would not help.
+    /// The request was never sent, because this process may not use the socket. Another daemon
+    /// would not help.
     Forbidden(io::Error),
     Dropped,
     Timeout,
@@ -91,7 +93,8 @@ impl Client {
         )
     }
 
-    /// Returns a daemon that is at least as new as this program. An older daemon is replaced, which loses nothing.
+    /// Returns a daemon that is at least as new as this program. An older daemon is replaced, which
+    /// loses nothing.
     pub async fn ensure_daemon(&self) -> Result<DaemonInfo> {
         let began = Instant::now();
         while began.elapsed() < HANDSHAKE * 2 {
@@ -146,7 +149,8 @@ impl Client {
         }
     }
 
-    /// Posts a request at most `tries` times. The error is `Unconfirmed` if the daemon may have acted on it.
+    /// Posts a request at most `tries` times. The error is `Unconfirmed` if the daemon may have
+    /// acted on it.
     async fn post(&self, caller: &Caller, path: &str, body: Bytes, tries: usize) -> Result<Bytes> {
         let mut made = 0;
         for _ in 0..TRIES {
@@ -158,7 +162,8 @@ impl Client {
             }
             match self.exchange(caller, Method::POST, path, body.clone(), REQUEST).await {
                 Ok(answer) => return answer,
-                // The handshake of the next try reports a socket that is forbidden.
+                // The request was not sent. If the socket is forbidden, the next try's handshake
+                // returns that error.
                 Err(NoResponse::NotListening | NoResponse::Forbidden(_)) => {}
                 Err(NoResponse::Dropped) => made += 1,
                 Err(NoResponse::Timeout) => made = tries,

@@ -24,7 +24,8 @@ pub struct FleetView {
 /// What one daemon asks another to do now.
 #[derive(Serialize, Deserialize)]
 pub struct RemoteCall {
-    /// A target on the host that is asked. For an operation on an existing job, it only names the job in events.
+    /// A target on the host that is asked. For an operation on an existing job, it only names the
+    /// job in events.
     pub target: String,
     #[serde(rename = "wish")]
     pub op: RemoteOp,

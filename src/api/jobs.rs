@@ -126,7 +126,8 @@ op!(CancelJob => Job, "/own/jobs/cancel", Repeatable);
 pub struct ApproveJob(pub JobId);
 op!(ApproveJob => Job, "/own/jobs/approve", Once);
 
-/// Returns the agents of a job. The `ackmux mcp` of release 0.1.0 calls this.
+/// Returns the agent that delegated a job and the agent that works on it. Only the `ackmux mcp` of
+/// release 0.1.0 calls this.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JobParties(pub JobId);
 op!(JobParties => Parties, "/own/jobs/parties", Repeatable);
@@ -136,7 +137,8 @@ op!(JobParties => Parties, "/own/jobs/parties", Repeatable);
 pub struct ShowSpend;
 op!(ShowSpend => Spend, "/own/drift/spend", Repeatable);
 
-/// Runs the drift check under the root of a `[[project]]`. It is refused while that project has a check running.
+/// Runs the drift check under the root of a `[[project]]`. It is refused while that project has a
+/// check running.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckProject {
     pub id: String,

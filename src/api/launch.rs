@@ -10,13 +10,15 @@ use tokio::process::Command;
 
 use super::Failure;
 use crate::config::Home;
-use crate::model::{ErrorKind, MARK_VARIABLE, Result};
+use crate::model::{ErrorKind, Result, TAG_VARIABLE};
 
 const START_UP: Duration = Duration::from_secs(20);
 
-/// Returns once the new daemon listens, or has found another at work.
+/// Starts a daemon. Returns once the new daemon listens, or has found that another daemon is
+/// already running.
 ///
-/// It writes one line to its standard output: an error as JSON, or else nothing but the newline.
+/// The new daemon writes one line to its standard output: an error as JSON, or an empty line on
+/// success.
 pub async fn start(home: &Home, tmux: &Path) -> Result<()> {
     let line = spawn(home, tmux).await.map_err(|error| {
         ErrorKind::Daemon
@@ -40,14 +42,16 @@ async fn spawn(home: &Home, tmux: &Path) -> io::Result<String> {
         .current_dir("/")
         .env_remove("TMUX")
         .env_remove("TMUX_PANE")
-        // Its client may be an agent's tool, and stopping that agent must not end the daemon.
-        .env_remove(MARK_VARIABLE)
+        // This command may be running as an agent's tool. The daemon must not inherit that agent's
+        // tag, or stopping the agent would kill the daemon.
+        .env_remove(TAG_VARIABLE)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
     let mut lines = BufReader::new(daemon.stdout.take().expect("stdout is piped")).lines();
     let line = tokio::time::timeout(START_UP, lines.next_line()).await??;
-    // No line means that it was killed, which is worth another try.
+    // If there is no line, the daemon was killed. That is not reported as an error, so that the
+    // caller starts another daemon.
     Ok(line.unwrap_or_default())
 }

@@ -47,7 +47,8 @@ pub struct Rename {
 }
 op!(Rename => SessionInfo, "/own/rename", Once);
 
-/// Starts a named session's agent again, or lets messages go on that wait for a limit.
+/// Starts a named session's agent again. If the agent is running, releases the messages that are
+/// waiting for a usage limit to end.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Resume {
     pub target: SessionRef,

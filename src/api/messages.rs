@@ -11,7 +11,8 @@ use crate::model::{MessageId, Notice, Receipt, SendOptions, SessionId, Turn, str
 /// How long a message may stay queued, unless its sender says otherwise.
 pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
 
-/// Stores one text for each recipient: for all of them, or for none.
+/// Stores one message for each recipient, all with the same text. Either all of the messages are
+/// stored, or none.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SendMessage {
     pub socket: PathBuf,
@@ -88,7 +89,7 @@ pub struct Status {
     pub id: MessageId,
     #[serde(rename = "goal")]
     pub wait_for: WaitFor,
-    /// How long the daemon may wait for the goal before it replies.
+    /// How long the daemon may wait for `wait_for` to be met before it replies.
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
 }

@@ -1,7 +1,8 @@
-//! The daemon's operations, their replies, and the client that calls them over a private Unix socket.
+//! The daemon's operations, their replies, and the client that calls them over a private Unix
+//! socket.
 //!
-//! Each operation is one type, declared with `op!` in the file of its noun. `service/` has the code that
-//! runs it.
+//! Each operation is one type, declared with `op!` in the file of its noun. `service/` has the code
+//! that runs it.
 
 mod caller;
 pub mod chat;

@@ -1,4 +1,4 @@
-//! What ties a request to its path and to the type of its reply.
+//! The `Op` trait, which gives each request type its path, its reply type and its `CallMode`.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,8 @@ use crate::model::{Error, RequestId};
 
 /// A request to the daemon. The client posts it as JSON to `PATH`.
 ///
-/// An `ackmux mcp` process goes on running through an upgrade, so a released path and body must keep working.
+/// An `ackmux mcp` process goes on running through an upgrade, so a released path and body must
+/// keep working.
 pub trait Op: Serialize + DeserializeOwned + Send + Sync + 'static {
     type Reply: Serialize + DeserializeOwned + Send;
     const PATH: &str;
@@ -19,9 +20,11 @@ pub trait Op: Serialize + DeserializeOwned + Send + Sync + 'static {
 pub enum CallMode {
     /// The client asks again, because a repeat has no second effect.
     Repeatable,
-    /// The client never asks again, because a repeat could have a second effect, such as a second key press.
+    /// The client never asks again, because a repeat could have a second effect, such as a second
+    /// key press.
     Once,
-    /// The work may take minutes. The client wraps the request in a [`LongRequest`], and asks until it is done.
+    /// The work may take minutes. The client wraps the request in a [`LongRequest`], and asks until
+    /// it is done.
     LongRunning,
 }
 
@@ -37,8 +40,8 @@ macro_rules! op {
 }
 pub(super) use op;
 
-/// The body of a long-running operation. The daemon runs the operation once for each `token`, and goes on
-/// when the client has gone. The reply is `null` until the work is done.
+/// The body of a long-running operation. The daemon runs the operation once for each `token`, and
+/// goes on when the client has gone. The reply is `null` until the work is done.
 #[derive(Serialize, Deserialize)]
 pub struct LongRequest<T> {
     pub token: RequestId,

@@ -1,4 +1,5 @@
-//! Requests of an outside program that bridges some other channel. Such a program is called an origin.
+//! Requests of an outside program that bridges some other channel. Such a program is called an
+//! origin.
 
 use std::time::Duration;
 

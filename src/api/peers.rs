@@ -20,7 +20,8 @@ op!(IdentifyPeer => Option<Peer>, "/own/peers/name", Repeatable);
 pub struct Peer {
     pub id: SessionId,
     pub name: String,
-    /// The target by which other agents reach this one. Unlike `name`, it is never a pane's position.
+    /// The target by which other agents reach this one. Unlike `name`, it is never a pane's
+    /// position.
     #[serde(default)]
     pub target: Option<String>,
     /// The target by which other hosts reach this agent, if there is a fleet.
@@ -28,8 +29,9 @@ pub struct Peer {
     pub pane: CallerPane,
 }
 
-/// Checks that one agent may send to another, or wait for it, and returns the other agent's session.
-/// A waiting caller must repeat this every few seconds, so that the wait of a dead process blocks nobody.
+/// Checks that one agent may send to another, or wait for it, and returns the other agent's
+/// session. A waiting caller must repeat this every few seconds, so that the wait of a dead process
+/// blocks nobody.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckPeer {
     pub token: RequestId,
@@ -41,19 +43,21 @@ pub struct CheckPeer {
 }
 op!(CheckPeer => SessionId, "/own/peers/admit", Repeatable);
 
-/// Finds the message with this key, if its text is `text` under the line that names its sender.
+/// Finds the message that has this key, provided that its text equals `text`. The stored text
+/// begins with a line that names the sender, and that line is not compared.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FindByKey {
     pub to: Target,
     pub key: String,
     pub text: String,
-    /// The sender. Release 0.1.0 stored keys with no owner, so for those keys the sender is compared.
+    /// The sender. Release 0.1.0 stored keys with no owner, so for those keys the sender is
+    /// compared.
     #[serde(default)]
     pub from: Option<SessionId>,
 }
 op!(FindByKey => Option<Receipt>, "/own/peers/repeat", Repeatable);
 
-/// Ends the wait that was checked under this token.
+/// Ends the wait that `CheckPeer` registered under this token.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct EndPeerWait(pub RequestId);
 op!(EndPeerWait => (), "/own/peers/release", Repeatable);

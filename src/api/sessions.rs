@@ -22,8 +22,8 @@ pub struct ListSessions {
 }
 op!(ListSessions => Vec<SessionInfo>, "/own/list", Repeatable);
 
-/// Lists the sessions that can take a message, on every tmux server that the daemon knows. It serves
-/// callers that have no tmux server of their own, such as a chat.
+/// Lists the sessions that can take a message, on every tmux server that the daemon knows. It
+/// serves callers that have no tmux server of their own, such as a chat.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ListEverywhere {
     /// Lists only the sessions with this name, or with the name that this ticket URL stands for.
@@ -59,7 +59,7 @@ pub struct SessionInfo {
     pub reason: Option<Reason>,
     pub notices: Vec<Notice>,
     pub limit: Option<Limit>,
-    /// How the session got a name of its own, if it has one.
+    /// Whether the session was spawned or adopted. Null if it is not a named session.
     #[serde(rename = "origin")]
     pub named_by: Option<SessionOrigin>,
     /// Where a named session is in its life cycle.
@@ -78,8 +78,8 @@ pub struct SessionInfo {
 }
 
 impl SessionInfo {
-    /// Returns the target to show to a person or an agent. Unlike `name`, it is never a pane's position,
-    /// which can change.
+    /// Returns the target to show to a person or an agent. Unlike `name`, it is never a pane's
+    /// position, which can change.
     pub fn shown_name(&self) -> String {
         match (&self.location, &self.host) {
             (Some(location), Some(host)) => format!("{}/{}", host.name, location.target),

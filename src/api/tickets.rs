@@ -45,8 +45,8 @@ pub struct TicketStatus {
     pub unknown: u32,
 }
 
-/// Checks the token, the rights and the label of one repository. `config` is the whole text of a settings
-/// file that has the repository.
+/// Checks the token, the rights and the label of one repository. `config` is the whole text of a
+/// settings file that has the repository.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRepo {
     pub config: String,
@@ -60,9 +60,10 @@ pub struct PostReply {
     pub token: RequestId,
     pub text: String,
     pub to: Option<String>,
-    /// The folder in which the command runs. Without `to`, this and `mark` select the ticket.
+    /// The folder in which the command runs. If `to` is not given, `folder` and `mark` select the
+    /// ticket.
     pub folder: PathBuf,
-    /// The value of `ACKMUX_SESSION_MARK` in the command's environment.
+    /// The calling session's tag, from `ACKMUX_SESSION_MARK` in the command's environment.
     pub mark: Option<String>,
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
@@ -87,7 +88,7 @@ pub struct Replayed {
 pub struct ShowGithub;
 op!(ShowGithub => GithubStatus, "/own/github/status", Repeatable);
 
-/// Sends the comments that were not delivered again, for one ticket or for all.
+/// Queues again the comments that never reached the agent, for one ticket or for all tickets.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Replay(pub Option<String>);
 op!(Replay => Vec<Replayed>, "/own/replay", Once);

@@ -1,4 +1,5 @@
-//! The bodies, paths and queries of the routes under `/v1`. Their comments are in the OpenAPI document.
+//! The bodies, paths and queries of the routes under `/v1`. Their comments are in the OpenAPI
+//! document.
 
 use std::path::PathBuf;
 
@@ -50,7 +51,8 @@ pub struct ListQuery {
     /// The tmux server's socket. The default is the server of the command that started the daemon.
     #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
-    /// Also list the agents on other tmux servers. To use a pane id from one of them, pass its `socket` too.
+    /// Also list the agents on other tmux servers. To use a pane id from one of them, pass its
+    /// `socket` too.
     #[serde(default)]
     #[param(required = false)]
     pub all: bool,
@@ -64,8 +66,8 @@ pub struct NewMessage {
     pub target: String,
     #[schema(min_length = 1)]
     pub text: String,
-    /// A repeat to this target with the same key returns the first receipt, unless the first message failed or
-    /// was cancelled.
+    /// A repeat to this target with the same key returns the first receipt, unless the first
+    /// message failed or was cancelled.
     #[schema(min_length = 1, max_length = 256)]
     pub key: Option<String>,
     /// Hand the message to the running turn.
@@ -166,7 +168,8 @@ pub struct NewJob {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct EventQuery {
-    /// Only events after this `seq`. The default is the latest 100, or for a stream only new events.
+    /// Only events after this `seq`. The default is the latest 100, or for a stream only new
+    /// events.
     pub after: Option<i64>,
     pub kind: Option<EventKind>,
     /// A target.
@@ -195,7 +198,7 @@ pub struct OutsideMessage {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Acknowledge {
-    /// The `seq` of the last piece of news that has been passed on.
+    /// The `seq` of the last update that your program has handled.
     pub through: i64,
 }
 

@@ -106,8 +106,8 @@ impl Bridge {
         }
     }
 
-    /// Returns the binding of the chat that an item came from. If the bound session has ended for good, the binding
-    /// passes to a named session that has been given its name.
+    /// Returns the binding of the chat that an item came from. If the bound session has ended for
+    /// good, the binding passes to a named session that has been given its name.
     pub(super) async fn bound<S: ChatProvider>(&self, item: &InboxItem) -> Result<Binding> {
         let (chat_ref, prefix) = (&item.incoming.chat_ref, S::PREFIX);
         let binding = self.source_tx(|source_tx| Binding::of::<S>(source_tx, chat_ref))?;
@@ -121,7 +121,8 @@ impl Bridge {
         {
             return Ok(binding);
         }
-        // Only a spawned or adopted session counts. A tmux session's name may be reused for any agent.
+        // Only a spawned or adopted session counts. A tmux session's name may be reused for any
+        // agent.
         match self.find::<S>(item, &binding.name).await {
             Ok(successor) if successor.named_by.is_some() => Ok(Binding { session: successor.id, ..binding }),
             _ => Err(ErrorKind::NoAgent.because(format!("the agent that was bound here as {} has gone; {prefix}list shows the others, and {prefix}use NAME picks one", binding.name))),

@@ -1,4 +1,4 @@
-//! The commands of a chat.
+//! The commands that a user can give in a chat, such as `/list` and `/use`.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::binding::Binding;
 use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
-use super::outbox::say;
+use super::outbox::queue_text;
 use super::{Address, Bridge, ChatProvider};
 use crate::api::{
     Caller, Explain, Interrupt, ListEverywhere, Read, Resume, SessionInfo, Spawn, Spawned, Stop,
@@ -20,8 +20,8 @@ use crate::model::{
 use crate::service::{Call, Handle};
 use crate::store::NewEvent;
 
-/// A command that presses keys is refused if it is older than this. After an outage, it would hit a later turn
-/// than the one that the user meant.
+/// A command that presses keys is refused if it is older than this. After an outage, it would hit a
+/// later turn than the one that the user meant.
 const STALE: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
@@ -41,8 +41,8 @@ pub enum Verb {
 
 impl OutcomeWord for Verb {}
 
-/// Returns the command in a text, and the words after it. Any other text is a message for the agent, even if
-/// it begins with a slash.
+/// Returns the command in a text, and the words after it. Any other text is a message for the
+/// agent, even if it begins with a slash.
 pub fn parse<S: ChatProvider>(text: &str) -> Option<(Verb, &str)> {
     let text = text.trim().strip_prefix([S::PREFIX, '/'])?;
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
@@ -52,9 +52,9 @@ pub fn parse<S: ChatProvider>(text: &str) -> Option<(Verb, &str)> {
 fn help(prefix: char) -> String {
     let rows = [
         "list: the sessions",
-        "use NAME: bind this chat, topic or thread to one",
+        "use NAME: send messages from this chat, topic or thread to that session",
         "new NAME [FOLDER [AGENT]]: start an agent, and bind to it",
-        "screen: what it shows",
+        "screen: show the agent's screen",
         "answer TEXT: for a dialog that takes free text",
         "interrupt: end its turn",
         "stop: end the agent",
@@ -63,7 +63,7 @@ fn help(prefix: char) -> String {
     ];
     let rows: Vec<_> = rows.iter().map(|row| format!("{prefix}{row}")).collect();
     format!(
-        "Any other message goes to the bound agent. One reaction means stored, and the next that the agent has it.\n\n{}",
+        "Any other message goes to the bound agent. The first reaction to your message means that ackmux has stored it. The second means that the agent has received it.\n\n{}",
         rows.join("\n")
     )
 }
@@ -103,7 +103,7 @@ impl Bridge {
                 &self.service.to_string(),
                 &NewEvent::action(EventKind::ChatCommand, verb, outcome, why),
             )?;
-            say::<S>(source_tx, &Address { reply_to: None, ..item.address() }, &text)?;
+            queue_text::<S>(source_tx, &Address { reply_to: None, ..item.address() }, &text)?;
             item.close(source_tx)
         })
     }
@@ -112,8 +112,9 @@ impl Bridge {
     pub(super) fn record_key_press(&self, item: &InboxItem) -> Result<()> {
         if Timestamp::now().duration_since(item.incoming.at) > STALE.try_into().unwrap_or_default()
         {
-            return Err(ErrorKind::Refused
-                .because("it was sent over five minutes ago; send it again if it still holds"));
+            return Err(ErrorKind::Refused.because(
+                "it was sent over five minutes ago; send the command again if you still want it",
+            ));
         }
         self.source_tx(|source_tx| {
             InboxItem { stage: Stage::Acting, ..item.clone() }.store(source_tx)
@@ -237,7 +238,8 @@ impl Bridge {
                 if names.is_empty() { "none".to_owned() } else { names.join(", ") }
             ))
         })?;
-        // The token comes from the chat message, so running the command again after a crash spawns nothing new.
+        // The token comes from the chat message, so running the command again after a crash spawns
+        // nothing new.
         let token = digest(&item.incoming.key, 10).parse()?;
         let socket = settings.socket.as_deref().map_or_else(
             || self.operations.socket.clone(),

@@ -1,11 +1,12 @@
-//! A dialog as a message with buttons. A press counts only for the very dialog that it was shown with.
+//! Shows an agent's dialog as a chat message with buttons. A button answers only the dialog for
+//! which it was posted, and never a later dialog.
 
 use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
 use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
-use super::outbox::{OutboxItem, tell};
+use super::outbox::{OutboxItem, queue_plain_text};
 use super::{Address, Bridge, Button, ChatProvider, Sent};
 use crate::api::Answer;
 use crate::hooks;
@@ -16,14 +17,15 @@ use crate::model::{
 use crate::store::{NewEvent, SourceTx};
 
 const KEY_PREFIX: &str = "dialog:";
-/// Slack takes no more in a row.
+/// The most buttons for one dialog. Slack allows no more than this in one row.
 const BUTTONS: usize = 25;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "standing", content = "words", rename_all = "snake_case")]
 enum QuestionState {
     Open,
-    /// By the inbox item with this key.
+    /// An answer is being sent to the agent. The string is the key of the inbox item that gave the
+    /// answer.
     Pressed(String),
     Over(String),
 }
@@ -35,7 +37,7 @@ pub struct Question {
     session: SessionId,
     name: String,
     dialog: Dialog,
-    /// The id of its message, once that has gone out.
+    /// The id of the chat message that shows the dialog. `None` until that message has been posted.
     shown: Option<String>,
     #[serde(rename = "standing")]
     state: QuestionState,
@@ -50,7 +52,8 @@ impl Question {
         source_tx.saved_state(&format!("{KEY_PREFIX}{token}"))
     }
 
-    /// Changes what is stored, since the outbox may have added to that.
+    /// Applies `edit` to the stored question. The question is read again first, because the outbox
+    /// may have set `shown` since the caller read it.
     fn update(source_tx: &SourceTx, token: &str, edit: impl FnOnce(&mut Self)) -> Result<()> {
         Self::of(source_tx, token)?.map_or(Ok(()), |mut question| {
             edit(&mut question);
@@ -66,7 +69,8 @@ impl Question {
             .store(source_tx)
     }
 
-    /// One message holds it, with room for its outcome. What is cut is said to be.
+    /// Formats the dialog to fit in one chat message, and leaves room for the outcome that is
+    /// appended later. Any text that is shortened ends with a "cut here" note.
     fn text<S: ChatProvider>(&self) -> Vec<Span> {
         let Dialog { question, detail, options, .. } = &self.dialog;
         let cut = |text: &str, most: usize| match text.floor_char_boundary(most) {
@@ -94,7 +98,8 @@ impl Question {
 }
 
 impl Bridge {
-    /// Asks of each bound session's dialog where that session was last spoken to, and closes what has gone.
+    /// Posts each new dialog of a bound session to the chat from which a user last wrote to that
+    /// session. Also ends each posted question whose dialog has closed.
     pub(super) fn follow_dialogs(&self, source_tx: &SourceTx) -> Result<()> {
         let snapshot = |session| self.operations.watcher.get(session).map(|live| live.latest());
         let questions = Question::all(source_tx)?;
@@ -107,7 +112,8 @@ impl Bridge {
                     .and_then(|snapshot| Some(snapshot.dialog.as_ref()?.id == question.dialog.id))
                     != Some(true)
             {
-                question.end(source_tx, "These buttons no longer count.")?;
+                question
+                    .end(source_tx, "This dialog has closed, so its buttons no longer work.")?;
             }
         }
         let mut bindings = Binding::all(source_tx)?;
@@ -140,13 +146,14 @@ impl Bridge {
         Ok(())
     }
 
-    pub(super) fn asked_at(&self, token: &str) -> Result<Option<Address>> {
+    pub(super) fn question_address(&self, token: &str) -> Result<Option<Address>> {
         Ok(self.source_tx(|source_tx| Question::of(source_tx, token))?.map(|question| question.to))
     }
 
     pub(super) async fn show_dialog<S: ChatProvider>(&self, service: &S, token: &str) -> Sent {
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
-        // It may have closed while the service was out of reach.
+        // Post nothing if the dialog has closed while the chat service was unreachable, or has been
+        // posted already.
         let Some(question) = question
             .filter(|question| question.state == QuestionState::Open && question.shown.is_none())
         else {
@@ -230,7 +237,7 @@ impl Bridge {
             let outcome = match &result {
                 Ok(()) => EventOutcome::Done,
                 Err(error) if error.kind == ErrorKind::Unconfirmed => {
-                    tell::<S>(
+                    queue_plain_text::<S>(
                         source_tx,
                         &item.address(),
                         &format!(
@@ -241,7 +248,7 @@ impl Bridge {
                     EventOutcome::Unconfirmed
                 }
                 Err(error) => {
-                    tell::<S>(
+                    queue_plain_text::<S>(
                         source_tx,
                         &item.address(),
                         &format!("Nothing was answered: {error}."),
@@ -264,7 +271,8 @@ impl Bridge {
         binding: &Binding,
         text: &str,
     ) -> Result<String> {
-        // One that was not on show when the words were written is not what they answer.
+        // The user's text can only answer a dialog that was posted before the user wrote. Message
+        // ids show the order: a later id is longer, or else sorts later.
         let written = &item.incoming.message;
         let intended = |question: &Question| {
             question.session == binding.session
@@ -318,7 +326,8 @@ impl Bridge {
             Ok(_) => {
                 question.end(source_tx, &format!("{} chose: {label}", item.incoming.user.name))
             }
-            // A key that seems lost may only be unread, so no second one goes out.
+            // The agent may still read the key press later. End the question, so that nobody can
+            // press a button again and send a second key.
             Err(error) if error.kind == ErrorKind::Unconfirmed => question.end(
                 source_tx,
                 &format!("{} chose: {label} (not confirmed)", item.incoming.user.name),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::inbox::{InboxItem, IncomingKind};
-use super::outbox::tell;
+use super::outbox::queue_plain_text;
 use super::{Attachment, BACKOFF, Bridge, ChatProvider, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result, digest};
 use crate::runtime::wait_until;
@@ -51,7 +51,9 @@ impl Bridge {
                     "This file cannot be fetched yet ({error}), and your later messages wait for it. To give up on the file, send any command, such as {}screen.",
                     S::PREFIX
                 );
-                self.source_tx(|source_tx| tell::<S>(source_tx, &item.address(), &words))?;
+                self.source_tx(|source_tx| {
+                    queue_plain_text::<S>(source_tx, &item.address(), &words)
+                })?;
             }
             tokio::select! {
                 () = tokio::time::sleep(retry.delay(BACKOFF, failures)) => {}

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 
 use super::inbox::{InboxItem, Stage};
-use super::outbox::{answer, tell};
+use super::outbox::{answer, queue_plain_text};
 use super::{AFTER_COMMIT, Bridge, ChatProvider, ChatRef};
 use crate::model::{
     ErrorKind, NextStep, NoticeKind, Outcome, Proof, Reaction, Reason, Receipt, Result,
@@ -19,7 +19,8 @@ use crate::store::SourceTx;
 /// How often waiting messages are checked. A wait can pass `stuck_after` without any commit.
 const TICK: Duration = Duration::from_secs(1);
 const TYPING: Duration = Duration::from_secs(4);
-/// How long ackmux watches the transcript for a message that has ended `unknown`.
+/// How long the delivery task watches the transcript for a message that has ended `unknown`. The
+/// bridge follows such a message for twice this time.
 const LATE: Duration = Duration::from_hours(24);
 
 impl Bridge {
@@ -29,12 +30,15 @@ impl Bridge {
             let mut commits = Commits::new(self.operations.store(), AFTER_COMMIT);
             loop {
                 let dialogs = self.open_dialogs();
-                let look =
-                    self.source_tx(|source_tx| self.look::<S>(source_tx)).inspect_err(|error| {
+                let report_progress = self
+                    .source_tx(|source_tx| self.report_progress::<S>(source_tx))
+                    .inspect_err(|error| {
                         tracing::error!("cannot follow the messages from {}: {error}", self.service)
                     });
-                let (waits, spots) = look.unwrap_or((true, Vec::new()));
-                working.send_if_modified(|known| std::mem::replace(known, spots.clone()) != spots);
+                let (waits, typing_chats) = report_progress.unwrap_or((true, Vec::new()));
+                working.send_if_modified(|known| {
+                    std::mem::replace(known, typing_chats.clone()) != typing_chats
+                });
                 tokio::select! {
                     () = commits.wait(waits.then_some(TICK)) => {}
                     () = self.dialogs_other_than(dialogs) => {}
@@ -44,12 +48,12 @@ impl Bridge {
         let typing = async {
             let mut working = working.subscribe();
             loop {
-                let spots: Vec<ChatRef> = working.borrow_and_update().clone();
+                let typing_chats: Vec<ChatRef> = working.borrow_and_update().clone();
                 // The typing indicator is only a courtesy, so a failure is not retried.
-                join_all(spots.iter().map(|chat_ref| service.typing(chat_ref))).await;
+                join_all(typing_chats.iter().map(|chat_ref| service.typing(chat_ref))).await;
                 tokio::select! {
                     _ = working.changed() => {}
-                    () = tokio::time::sleep(TYPING), if !spots.is_empty() => {}
+                    () = tokio::time::sleep(TYPING), if !typing_chats.is_empty() => {}
                 }
             }
         };
@@ -70,9 +74,13 @@ impl Bridge {
         }
     }
 
-    /// Reports what is new about each message and dialog. Returns whether any message has a wait
-    /// that has not been reported, and the chats whose message an agent is working on.
-    fn look<S: ChatProvider>(&self, source_tx: &SourceTx) -> Result<(bool, Vec<ChatRef>)> {
+    /// Reports what is new about each message and dialog. Returns two things: whether any pending
+    /// message may still need a "waiting" post, and the chats that should show the typing
+    /// indicator.
+    fn report_progress<S: ChatProvider>(
+        &self,
+        source_tx: &SourceTx,
+    ) -> Result<(bool, Vec<ChatRef>)> {
         let (mut waits, mut working) = (false, Vec::new());
         for item in source_tx.open_inbox_items::<InboxItem>()? {
             let (Stage::Sent(id) | Stage::Proven(id) | Stage::Doubtful(id)) = &item.stage else {
@@ -111,32 +119,35 @@ impl Bridge {
         receipt: &Receipt,
     ) -> Result<()> {
         let (to, name, prefix) = (item.address(), receipt.shown_name(), S::PREFIX);
-        let (tell, why) = (
-            |words: String| tell::<S>(source_tx, &to, &words),
+        let (queue_plain_text, why) = (
+            |words: String| queue_plain_text::<S>(source_tx, &to, &words),
             receipt.reason.map_or("it was cancelled", Reason::describe),
         );
         let waited = Timestamp::now().duration_since(receipt.created_at).unsigned_abs();
-        let before = (item.stage.clone(), item.told_of_wait, item.told_of);
+        let before = (item.stage.clone(), item.told_of_wait, item.stalls_reported);
         let stalls: Vec<_> = source_tx
             .notices(&receipt.id)?
             .into_iter()
             .filter(|notice| notice.kind == NoticeKind::Stalled)
             .collect();
-        for notice in stalls.iter().skip(std::mem::replace(&mut item.told_of, stalls.len())) {
+        for notice in stalls.iter().skip(std::mem::replace(&mut item.stalls_reported, stalls.len()))
+        {
             let why = notice.detail.as_deref().unwrap_or_default();
-            tell(format!(
+            queue_plain_text(format!(
                 "{name} shows no progress: {why}. Do not send this again; {prefix}screen shows the agent, and {prefix}interrupt ends its turn."
             ))?;
         }
         let over = match (receipt.outcome(), &item.stage) {
             (Outcome::Delivered(proof, turn), stage) => {
                 if matches!(stage, Stage::Doubtful(_)) {
-                    tell(format!("{name} has received this after all. Do not send it again."))?;
+                    queue_plain_text(format!(
+                        "{name} has received this after all. Do not send it again."
+                    ))?;
                 }
                 match (stage, proof) {
                     (Stage::Proven(_), _) => {}
                     (_, Proof::Transcript) => item.react(source_tx, Reaction::Proven)?,
-                    _ => tell(format!(
+                    _ => queue_plain_text(format!(
                         "This was typed and submitted, but {name} keeps no record that proves it. {prefix}screen shows the result."
                     ))?,
                 }
@@ -145,13 +156,13 @@ impl Bridge {
                     Some(Turn::Completed) => {
                         answer::<S>(source_tx, &to, receipt.reply.as_deref().unwrap_or_default())?
                     }
-                    Some(Turn::Interrupted) => tell(format!(
+                    Some(Turn::Interrupted) => queue_plain_text(format!(
                         "{name} has received this, but was interrupted before it answered."
                     ))?,
-                    Some(Turn::Error) => tell(format!(
+                    Some(Turn::Error) => queue_plain_text(format!(
                         "{name} has received this, but its turn ended in an error. {prefix}screen shows it."
                     ))?,
-                    Some(Turn::Unknown) => tell(format!(
+                    Some(Turn::Unknown) => queue_plain_text(format!(
                         "{name} has received this, but its turn ended with no answer on record. {prefix}screen shows it."
                     ))?,
                     Some(Turn::Running) | None => {}
@@ -159,12 +170,14 @@ impl Bridge {
                 turn != Some(Turn::Running)
             }
             _ if receipt.is_safe_to_resend() => {
-                tell(format!("Not delivered to {name}: {why}. It is safe to send again."))?;
+                queue_plain_text(format!(
+                    "Not delivered to {name}: {why}. It is safe to send again."
+                ))?;
                 true
             }
             (Outcome::Unconfirmed(_), Stage::Doubtful(_)) => waited > LATE * 2,
             (Outcome::Unconfirmed(_), _) => {
-                tell(format!(
+                queue_plain_text(format!(
                     "This may not have reached {name}: {why}. It may have arrived all the same, so look with {prefix}screen first."
                 ))?;
                 item.stage = Stage::Doubtful(receipt.id.clone());
@@ -188,7 +201,7 @@ impl Bridge {
                 if let Some(remedy) =
                     remedy.filter(|_| !item.told_of_wait && receipt.reason.is_some())
                 {
-                    tell(format!(
+                    queue_plain_text(format!(
                         "This is waiting for {name}: {why}. ackmux will deliver the message when it can, so do not send it again; {remedy}."
                     ))?;
                     item.told_of_wait = true;
@@ -198,7 +211,7 @@ impl Bridge {
         };
         if over {
             source_tx.dismiss_notices(&receipt.id).and_then(|()| item.close(source_tx))
-        } else if before != (item.stage.clone(), item.told_of_wait, item.told_of) {
+        } else if before != (item.stage.clone(), item.told_of_wait, item.stalls_reported) {
             item.store(source_tx)
         } else {
             Ok(())

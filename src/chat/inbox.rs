@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
 use super::commands::{self, Verb};
-use super::outbox::{OutboxItem, tell};
+use super::outbox::{OutboxItem, queue_plain_text};
 use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef};
 use crate::hooks;
 use crate::model::text::clean;
@@ -91,7 +91,8 @@ pub struct InboxItem {
     /// The chat has been told that the message is waiting.
     pub told_of_wait: bool,
     /// How many notices of a stall the chat has been told about.
-    pub told_of: usize,
+    #[serde(rename = "told_of")]
+    pub stalls_reported: usize,
 }
 
 impl InboxItem {
@@ -232,7 +233,7 @@ impl Bridge {
             stage: Stage::New,
             joined: Vec::new(),
             told_of_wait: false,
-            told_of: 0,
+            stalls_reported: 0,
         };
         let wanted = !is_text || direct || bound;
         if source_tx.receive(&item.incoming.key, wanted.then_some(&item))? && wanted && is_text {
@@ -255,7 +256,7 @@ impl Bridge {
             return self.source_tx(|source_tx| {
                 self.release_press(source_tx, first)?;
                 let words = format!("ackmux was restarted while it handled this, so this may not have been done. {}screen shows the agent.", S::PREFIX);
-                tell::<S>(source_tx, &first.address(), &words).and_then(|()| first.close(source_tx))
+                queue_plain_text::<S>(source_tx, &first.address(), &words).and_then(|()| first.close(source_tx))
             });
         }
         match &first.incoming.kind {
@@ -289,7 +290,7 @@ impl Bridge {
                                 &error,
                             ),
                         )?;
-                        tell::<S>(
+                        queue_plain_text::<S>(
                             source_tx,
                             &first.address(),
                             &format!(
@@ -314,8 +315,9 @@ impl Bridge {
         let binding = self.bound::<S>(first).await?;
         for item in items {
             let IncomingKind::Text { text, files, .. } = &item.incoming.kind else { continue };
-            // The client cut a full part in the middle of a line, and any other part at a line's
-            // end.
+            // Join the parts of a long text. A part of the maximum length was cut in the middle of
+            // a line, so nothing is added. A shorter part was cut at the end of a line, so the
+            // newline is restored.
             whole += text;
             whole += if text.is_empty() || text.encode_utf16().count() == S::MAX_POST_UNITS {
                 ""

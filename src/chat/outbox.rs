@@ -65,22 +65,30 @@ impl OutboxItem {
 }
 
 /// Queues styled text, split into as many posts as it needs.
-pub fn say<S: ChatProvider>(source_tx: &SourceTx, to: &Address, text: &[Span]) -> Result<()> {
+pub fn queue_text<S: ChatProvider>(
+    source_tx: &SourceTx,
+    to: &Address,
+    text: &[Span],
+) -> Result<()> {
     markup::split(text, S::MAX_POST_UNITS).into_iter().try_for_each(|text| {
         OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
     })
 }
 
 /// Queues plain text.
-pub fn tell<S: ChatProvider>(source_tx: &SourceTx, to: &Address, words: &str) -> Result<()> {
-    say::<S>(source_tx, to, &[markup::plain(words)])
+pub fn queue_plain_text<S: ChatProvider>(
+    source_tx: &SourceTx,
+    to: &Address,
+    words: &str,
+) -> Result<()> {
+    queue_text::<S>(source_tx, to, &[markup::plain(words)])
 }
 
 /// Queues an agent's answer, which is Markdown.
 pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &str) -> Result<()> {
     let mut parts = markup::split(&markup::from_markdown(markdown), S::MAX_POST_UNITS);
     if parts.is_empty() {
-        return tell::<S>(source_tx, to, "The turn has ended with no answer.");
+        return queue_plain_text::<S>(source_tx, to, "The turn has ended with no answer.");
     }
     let long = parts.len() > MAX_PARTS;
     parts.truncate(if long { 1 } else { MAX_PARTS });
@@ -159,13 +167,13 @@ impl Bridge {
         Ok(())
     }
 
-    /// Tells the chat that the service has refused a post. The report is plain text and no reply,
-    /// so that the service has no reason to refuse the report too.
+    /// Tells the chat that the service has refused a post. The report is plain text and does not
+    /// reply to any message, so that the service has no reason to refuse the report too.
     fn report_send_failure<S: ChatProvider>(&self, item: &OutboxItem, why: &str) -> Result<()> {
         let to = match item {
             OutboxItem::Say { reports_failure: true, .. } => return Ok(()),
             OutboxItem::Say { to, .. } | OutboxItem::Upload { to, .. } => to.clone(),
-            OutboxItem::Ask { token, .. } if let Some(to) = self.asked_at(token)? => to,
+            OutboxItem::Ask { token, .. } if let Some(to) = self.question_address(token)? => to,
             _ => return Ok(()),
         };
         let to = Address { reply_to: None, ..to };

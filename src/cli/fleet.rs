@@ -57,15 +57,16 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         Grade::Error,
         client.call(&ShowFleet { fresh: true }).await.and_then(describe),
     );
-    let open = (!settings.has_password() && settings.guests().next().is_some()).then(|| {
-        let error = ErrorKind::Config.because(
-            "with no password, anyone who can reach the NATS server can send to this host",
-        );
-        Check::of(
-            "fleet",
-            Grade::Warning,
-            Err(error.hint("docs/fleet.md has a configuration with an account for each host")),
-        )
-    });
+    let open =
+        (!settings.has_password() && settings.accepted_hosts().next().is_some()).then(|| {
+            let error = ErrorKind::Config.because(
+                "with no password, anyone who can reach the NATS server can send to this host",
+            );
+            Check::of(
+                "fleet",
+                Grade::Warning,
+                Err(error.hint("docs/fleet.md has a configuration with an account for each host")),
+            )
+        });
     [link].into_iter().chain(open).collect()
 }

@@ -10,7 +10,7 @@ use super::follow::duration;
 use super::output::{hint, line};
 use super::{Ctx, input};
 use crate::api::tickets::{PostReply, Replied};
-use crate::model::{MARK_VARIABLE, RequestId, Result};
+use crate::model::{RequestId, Result, TAG_VARIABLE};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,7 +38,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         text,
         to: args.to,
         folder: std::env::current_dir().unwrap_or_default(),
-        mark: std::env::var(MARK_VARIABLE).ok(),
+        mark: std::env::var(TAG_VARIABLE).ok(),
         hold: deadline.left().unwrap_or_default(),
     };
     let replied = loop {

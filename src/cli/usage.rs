@@ -69,7 +69,8 @@ fn unexpected_argument(error: &clap::Error) -> Option<&str> {
 }
 
 /// If `error` comes from a TEXT that was given as several words, returns the arguments with those
-/// words joined. The result is parsed again, so a hint never shows a command that clap would refuse.
+/// words joined. The result is parsed again, so a hint never shows a command that clap would
+/// refuse.
 fn with_text_joined(error: &clap::Error, arguments: &[String]) -> Option<Vec<String>> {
     unexpected_argument(error)?;
     // clap does not give the argument's position, and the same word may also occur earlier.

@@ -108,7 +108,8 @@ fn compare(
         }
     };
     let release = format!("{name} {version} {location}");
-    // One profile may cover several major versions, each with an oldest and a newest tested release.
+    // One profile may cover several major versions, each with an oldest and a newest tested
+    // release.
     let Some(major) = nearest_tested_major(profile, version) else {
         return Ok(format!("{release}; its profile names no tested version"));
     };

@@ -40,7 +40,7 @@ impl FleetSettings {
     }
 
     /// The other hosts that may send here.
-    pub fn guests(&self) -> impl Iterator<Item = &HostName> {
+    pub fn accepted_hosts(&self) -> impl Iterator<Item = &HostName> {
         self.accept.iter().filter(|host| **host != self.host)
     }
 

@@ -195,8 +195,8 @@ impl<'a> Supervisor<'a> {
     }
 }
 
-/// The delay after `crashes` crashes in a row: none after the first, then 0.1 s, 0.3 s, 0.7 s and so
-/// on, up to 5 s.
+/// The delay after `crashes` crashes in a row: none after the first, then 0.1 s, 0.3 s, 0.7 s and
+/// so on, up to 5 s.
 fn restart_delay(crashes: u32) -> Duration {
     let first = Duration::from_millis(100);
     Backoff { first, max: first + Duration::from_secs(5) }.delay(crashes) - first

@@ -17,7 +17,8 @@ use crate::model::{Dialog, Job, JobState, Outcome, Reason, SessionState, Turn};
 const WIDE: u16 = 140;
 const KEYS: &str = "s send  a answer  c cancel  r resend  Enter attach  / filter  ? help  q quit";
 
-/// Makes text from an agent or a user safe to draw on one row. All such text must pass through here.
+/// Makes text from an agent or a user safe to draw on one row. All such text must pass through
+/// here.
 fn safe(text: &str) -> String {
     printable(text).replace(['\n', '\t'], " ")
 }

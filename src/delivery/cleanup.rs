@@ -9,7 +9,8 @@ use std::time::Instant;
 use super::keys::{KeyInput, write};
 use super::state::{Attempt, Stage, UserKeys};
 use crate::agent::{BoxContent, Extent, PreparedText, trailing_probes};
-use crate::watch::{LiveSession, Reachability, Snapshot};
+use crate::model::Reachability;
+use crate::watch::{LiveSession, Snapshot};
 
 pub struct Cleanup {
     text: Arc<PreparedText>,

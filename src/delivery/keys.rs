@@ -5,9 +5,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::model::{Error, ErrorKind, Reason, Result};
+use crate::model::{Error, ErrorKind, Reachability, Reason, Result};
 use crate::tmux::{Buffer, WriteResult};
-use crate::watch::{LiveSession, Reachability, Snapshot};
+use crate::watch::{LiveSession, Snapshot};
 
 /// How long to wait for the effect of a key, or for a pause in a person's typing.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -13,8 +13,7 @@ use super::state::{
     Action, Attempt, Evidence, Observation, Plan, Progress, Stage, UserKeys, WithdrawReason, Write,
 };
 use crate::agent::{BoxContent, Extent, OurText};
-use crate::model::{Proof, Reason, Verdict};
-use crate::watch::Reachability;
+use crate::model::{Proof, Reachability, Reason, Verdict};
 
 /// The message fails once the program has dropped this many pastes.
 const MAX_DROPS: u8 = 3;

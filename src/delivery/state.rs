@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::BoxContent;
 use crate::agent::profile::Timing;
-use crate::model::{Proof, Reason, SendOptions, Verdict};
-use crate::watch::Reachability;
+use crate::model::{Proof, Reachability, Reason, SendOptions, Verdict};
 
 /// The facts that stay the same throughout the delivery of one message.
 #[derive(Debug, Clone)]
@@ -95,8 +94,8 @@ impl Evidence {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
-    /// Step again after `recheck_after` at the latest. `reason` says what holds the message up, and is `None`
-    /// if the delivery is going normally.
+    /// Step again after `recheck_after` at the latest. `reason` says what holds the message up, and
+    /// is `None` if the delivery is going normally.
     Wait { reason: Option<Reason>, recheck_after: Duration },
     /// Commit the progress, then write. If the guard refuses the write, restore the machine to its
     /// state before this step.

@@ -1,4 +1,5 @@
-//! Calls between hosts. Unlike a message, a call needs the other host to be online, and is never kept for later.
+//! Calls between hosts. Unlike a message, a call needs the other host to be online, and is never
+//! kept for later.
 
 use std::time::Duration;
 
@@ -10,17 +11,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Fleet;
-use super::link::{Kind, Link, sender};
+use super::link::{Link, SubjectKind, sender};
 use crate::config::FleetSettings;
 use crate::model::text::age;
 use crate::model::{Error, ErrorKind, HostName, Result, SendOptions};
 use crate::watch::LiveSession;
 
 /// How long to wait for the answer to a call that needs no work.
-pub const AT_ONCE: Duration = Duration::from_secs(3);
-/// A host refuses a call that is older than this. A call may lie in the socket of a sleeping machine, and must
-/// press no key when the machine wakes.
-const FRESH: Duration = Duration::from_secs(10);
+pub const QUICK_CALL_TIMEOUT: Duration = Duration::from_secs(3);
+/// A host refuses a call that is older than this. A call can wait in the socket buffer of a
+/// sleeping machine, and must not press keys long afterwards, when the machine wakes.
+const MAX_CALL_AGE: Duration = Duration::from_secs(10);
 /// How long to wait for an answer. It is longer than any daemon waits before it answers.
 const ANSWER: Duration = Duration::from_secs(40);
 
@@ -51,14 +52,15 @@ pub enum Call {
     Roster {
         fresh: bool,
     },
-    /// Runs an operation, unless it is later than `until` by the clock of the host that is asked.
+    /// Runs an operation. The receiving host refuses the call if its own clock is past `until`.
     Ask {
         until: Timestamp,
         request: Value,
     },
 }
 
-/// Returns an error unless `host` is in `accept`. The service layer decides what an accepted host may do.
+/// Returns an error unless `host` is in `accept`. The service layer decides what an accepted host
+/// may do.
 pub fn check_accepted(settings: &FleetSettings, host: &HostName) -> Result<()> {
     match settings.accept.contains(host) {
         true => Ok(()),
@@ -76,7 +78,7 @@ impl Fleet {
     ) -> Result<T> {
         let link = self.link().await?;
         let now: Timestamp = self.call(&link, host, Call::Clock).await?;
-        let until = now.checked_add(FRESH).unwrap_or(now);
+        let until = now.checked_add(MAX_CALL_AGE).unwrap_or(now);
         self.call(&link, host, Call::Ask { until, request: json!(request) }).await
     }
 
@@ -95,10 +97,11 @@ impl Fleet {
     ) -> Result<T> {
         let (timeout, kind) = match call {
             Call::Ask { .. } => (ANSWER, ErrorKind::Unconfirmed),
-            _ => (AT_ONCE, ErrorKind::Service),
+            _ => (QUICK_CALL_TIMEOUT, ErrorKind::Service),
         };
         let request = Request::new().payload(json!(call).to_string().into()).timeout(Some(timeout));
-        let Ok(answer) = link.client.send_request(link.subject(host, Kind::Call), request).await
+        let Ok(answer) =
+            link.client.send_request(link.subject(host, SubjectKind::Call), request).await
         else {
             self.mark_offline(host);
             let known = self.hosts()?.into_iter().find(|known| known.name == *host);
@@ -160,7 +163,8 @@ impl Fleet {
                     return Err(ErrorKind::Refused
                         .because("the request came too late, and nothing was done"));
                 }
-                // The request gets its own task, so that a broken connection cannot stop it between two keys.
+                // The request gets its own task, so that a broken connection cannot stop it between
+                // two keys.
                 tokio::spawn(handler.clone().serve(host, request))
                     .await
                     .expect("a panic ends the daemon")

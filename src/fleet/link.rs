@@ -24,7 +24,7 @@ const CONSUMER: &str = "daemon";
 string_enum! {
     /// The last token of a subject. `Letter` (a message) and `Report` (receipts) are kept in the
     /// receiving host's stream. `Call` (a request) and `Pulse` (a heartbeat) are not stored.
-    pub enum Kind { Letter, Report, Call, Pulse }
+    pub enum SubjectKind { Letter, Report, Call, Pulse }
 }
 
 pub struct Link {
@@ -46,7 +46,7 @@ pub struct Subscriptions {
 
 /// Parses a subject into its sender and kind. The server's configuration keeps a host from using
 /// another host's name.
-pub fn sender(subject: &str) -> Option<(HostName, Kind)> {
+pub fn sender(subject: &str) -> Option<(HostName, SubjectKind)> {
     let mut tokens = subject.split('.').skip(2);
     Some((tokens.next()?.parse().ok()?, tokens.next()?.parse().ok()?))
 }
@@ -93,17 +93,22 @@ impl Link {
         let (me, (breaks, mut broken)) = (&settings.host, mpsc::unbounded_channel());
         let client = connect(settings, breaks).await?;
         let hello = Request::new().timeout(Some(NAME_CHECK_TIMEOUT));
-        if client.send_request(format!("ackmux.{me}.{me}.{}", Kind::Call), hello).await.is_ok() {
+        if client
+            .send_request(format!("ackmux.{me}.{me}.{}", SubjectKind::Call), hello)
+            .await
+            .is_ok()
+        {
             let error = ErrorKind::Ambiguous
                 .because(format!("another daemon is connected as the host {me}"))
                 .hint("give each state folder a `host` of its own under [fleet], then `ackmux daemon reload`");
             return Err(SendError { error, retry: Retry::Never });
         }
-        let own = |kind: Kind| format!("ackmux.{me}.*.{kind}");
+        let own = |kind: SubjectKind| format!("ackmux.{me}.*.{kind}");
         let listen = async |kind| {
             client.subscribe(own(kind)).await.map_err(|error| failure(settings, "listen on", error))
         };
-        let (calls, heartbeats) = (listen(Kind::Call).await?, listen(Kind::Pulse).await?);
+        let (calls, heartbeats) =
+            (listen(SubjectKind::Call).await?, listen(SubjectKind::Pulse).await?);
 
         let unusable = |cause: &dyn Display| {
             failure(settings, "create a stream on", cause)
@@ -113,7 +118,7 @@ impl Link {
         jetstream.set_timeout(SERVER_TIMEOUT);
         let config = stream::Config {
             name: format!("ackmux-{me}"),
-            subjects: vec![own(Kind::Letter), own(Kind::Report)],
+            subjects: vec![own(SubjectKind::Letter), own(SubjectKind::Report)],
             retention: stream::RetentionPolicy::WorkQueue,
             ..Default::default()
         };
@@ -149,7 +154,7 @@ impl Link {
         Ok((link, Subscriptions { items, calls, heartbeats, end }))
     }
 
-    pub fn subject(&self, to: &HostName, kind: Kind) -> String {
+    pub fn subject(&self, to: &HostName, kind: SubjectKind) -> String {
         format!("ackmux.{to}.{}.{kind}", self.settings.host)
     }
 

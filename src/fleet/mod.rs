@@ -111,7 +111,8 @@ impl Fleet {
         settings: &FleetSettings,
         handler: &impl CallHandler,
     ) -> Infallible {
-        // Only a connection that has lasted is followed by the shortest delay.
+        // The count starts at 1 and grows with each failure. It is reset only after a connection
+        // that has lasted, so a connection that keeps breaking backs off.
         let mut failures = 1;
         loop {
             let began = Instant::now();
@@ -130,8 +131,9 @@ impl Fleet {
             }
             self.mark_all_offline();
             if retry == Retry::Never {
-                // Another daemon has this host's name. Stay away until a reload, or this daemon
-                // would take the other's messages as soon as the other's machine slept.
+                // Another daemon has this host's name. Do not reconnect until the settings are
+                // reloaded. Otherwise this daemon would take the other daemon's messages as soon as
+                // that daemon's machine slept.
                 let mut reloads = self.context.settings_changes();
                 reloads.mark_unchanged();
                 let _ = reloads.changed().await;

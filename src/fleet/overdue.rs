@@ -15,7 +15,8 @@ use crate::runtime::Commits;
 use crate::store::OpenRemoteMessage;
 
 const SWEEP: Duration = Duration::from_secs(1);
-/// How long after a message's expiry a silent host's verdict is still waited for.
+/// How long after a message's expiry this host still waits for a verdict from a host that does not
+/// answer. The message then becomes `unknown`.
 const GIVE_UP: Duration = Duration::from_hours(24);
 /// When to post messages again that an online host has not taken. The server has probably lost
 /// them.
@@ -26,8 +27,9 @@ const INQUIRE: Backoff = Backoff { first: Duration::from_mins(10), ..REPOST };
 /// the server are read first.
 const WAKE_GRACE: Duration = Duration::from_secs(30);
 
-/// An online host's oldest open message. Messages that the host has taken, and those that it has
-/// not, each have their own `Stall`.
+/// How long the oldest open message for an online host has been waiting, and how often it has been
+/// posted again. Each host has one `Stall` for the messages that it has confirmed receiving
+/// (`taken`), and another for the rest.
 struct Stall {
     message: MessageId,
     since: Instant,

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use tokio::time::{Instant, timeout_at};
 
 use super::Fleet;
-use super::calls::{AT_ONCE, Call};
-use super::link::{Kind, Link, sender};
+use super::calls::{Call, QUICK_CALL_TIMEOUT};
+use super::link::{Link, SubjectKind, sender};
 use crate::model::{ErrorKind, EventKind, EventOutcome, Host, HostName, Result};
 use crate::runtime::Commits;
 use crate::store::NewEvent;
@@ -63,8 +63,8 @@ impl Fleet {
         }
     }
 
-    /// Asks each online host for its sessions. Fails only if the connection or the store does, and
-    /// not if a host does.
+    /// Asks each known host for its sessions. Fails only if the NATS connection or the store fails.
+    /// A host that does not answer is not an error.
     pub async fn refresh(&self) -> Result<()> {
         let link = self.link().await?;
         if self.store().hosts()?.is_empty() {
@@ -80,7 +80,11 @@ impl Fleet {
             // On a new connection, a host may count as offline only because it has not been heard
             // yet.
             false => drop(
-                timeout_at(link.since + AT_ONCE, self.fetch_roster(&link, &host.name, true)).await,
+                timeout_at(
+                    link.since + QUICK_CALL_TIMEOUT,
+                    self.fetch_roster(&link, &host.name, true),
+                )
+                .await,
             ),
         };
         join_all(hosts.iter().map(ask)).await;
@@ -89,7 +93,7 @@ impl Fleet {
 
     async fn fetch_all_rosters(&self, link: &Link) {
         let known = self.store().hosts().unwrap_or_default().into_iter().map(|(host, _)| host);
-        let hosts: BTreeSet<_> = known.chain(link.settings.guests().cloned()).collect();
+        let hosts: BTreeSet<_> = known.chain(link.settings.accepted_hosts().cloned()).collect();
         join_all(hosts.iter().map(|host| self.fetch_roster(link, host, false))).await;
     }
 
@@ -100,7 +104,7 @@ impl Fleet {
     }
 
     pub(super) async fn heartbeat(&self, link: &Link) -> Infallible {
-        if link.settings.guests().next().is_none() {
+        if link.settings.accepted_hosts().next().is_none() {
             return std::future::pending().await;
         }
         let (mut commits, mut stamp, mut next) =
@@ -115,12 +119,12 @@ impl Fleet {
             }
             let now = self.store().change_stamp().ok();
             if std::mem::replace(&mut stamp, now) != now || due {
-                for guest in link.settings.guests() {
+                for guest in link.settings.accepted_hosts() {
                     // A failure is ignored, because `Fleet::run` notices a broken connection.
                     let _ = link
                         .client
                         .publish(
-                            link.subject(guest, Kind::Pulse),
+                            link.subject(guest, SubjectKind::Pulse),
                             now.unwrap_or(0).to_string().into(),
                         )
                         .await;

@@ -1,4 +1,4 @@
-//! Reading this host's stream. A note is acknowledged only once its effect is in the store.
+//! Reading this host's stream. A stream item is acknowledged only once its effect is in the store.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -24,7 +24,8 @@ use crate::store::{ARRIVAL_RETENTION, Arrival};
 /// How much of a backlog is read before any of it is acted on.
 const READ_AHEAD_ITEMS: usize = 4_000;
 const READ_AHEAD_BYTES: usize = 64 << 20;
-/// Making a control character visible can make three bytes of one.
+/// The longest text that another host may send. Cleaning can replace a one-byte control character
+/// with a three-byte symbol, so the text can be three times its original length.
 const MAX_CLEANED_BYTES: usize = 3 * MAX_MESSAGE_BYTES;
 const NEXT_PART: Duration = Duration::from_secs(2);
 
@@ -66,7 +67,8 @@ impl Fleet {
         items: Vec<StreamItem>,
         handler: &impl CallHandler,
     ) -> Result<()> {
-        // What was cancelled while this host slept is not delivered as it wakes.
+        // Find the recalls in the batch first. A message that its sender cancelled while this host
+        // was offline is then never delivered.
         let recall = |item: &StreamItem| match item {
             StreamItem::Message(host, RemoteMessage { id, action: RemoteAction::Recall, .. }) => {
                 Some((host.clone(), id.clone()))
@@ -91,7 +93,7 @@ impl Fleet {
                     self.store().apply_reports(&host, &reports)?;
                 }
             }
-            // A backlog must not hold up this host's pulse.
+            // Yield, so that a long backlog does not delay this host's heartbeat.
             tokio::task::yield_now().await;
         }
         Ok(())
@@ -135,7 +137,8 @@ impl Fleet {
         } else if let Some(earlier) = &incoming.after
             && !store.has_arrived(host, earlier)?
         {
-            // The server has lost that one. Its sender posts both again.
+            // The previous message has not arrived, so the server has lost it. Drop this message to
+            // keep the order. The sender will post both messages again.
             return Ok(());
         }
         let now = Timestamp::now();

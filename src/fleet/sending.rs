@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::time::Instant;
 
-use super::link::{Kind, Link};
+use super::link::{Link, SubjectKind};
 use super::{Fleet, stream};
 use crate::hooks;
 use crate::model::{
@@ -24,8 +24,8 @@ const MAX_REPLY_BYTES: usize = MAX_MESSAGE_BYTES;
 /// to a host fails until that host connects again and recreates its stream.
 const MIN_RETRY_DELAY: Duration = Duration::from_millis(250);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(15);
-/// How often receipts are checked for changes that come with no verdict or notice: `SWEEP` while
-/// there are commits, and `IDLE_SWEEP` more while there are none.
+/// `SWEEP` is the shortest time between two checks for receipts that have changed without a verdict
+/// or a notice. If the store has no commit, the next check comes after a further `IDLE_SWEEP`.
 const SWEEP: Duration = Duration::from_millis(500);
 const IDLE_SWEEP: Duration = Duration::from_secs(3);
 
@@ -49,7 +49,8 @@ impl Outbox for Messages<'_> {
         let batch = store.take_due_remote_messages(&host, BATCH)?;
         for (done, due) in batch.iter().enumerate() {
             hooks::at("before_letter").await;
-            if !fleet.post(self.link, &host, Kind::Letter, &fleet.remote_message(due)?).await {
+            if !fleet.post(self.link, &host, SubjectKind::Letter, &fleet.remote_message(due)?).await
+            {
                 return store.note_posted(&batch[..done]);
             }
             hooks::at("after_letter").await;
@@ -78,7 +79,7 @@ impl Outbox for Receipts<'_> {
         let mut due = store.due_reports(&host, BATCH, MAX_REPLY_BYTES)?;
         let receipts: Vec<_> = due.iter_mut().map(|(receipt, _)| truncate_reply(receipt)).collect();
         hooks::at("before_report").await;
-        if !self.fleet.post(self.link, &host, Kind::Report, &receipts).await {
+        if !self.fleet.post(self.link, &host, SubjectKind::Report, &receipts).await {
             return Ok(());
         }
         hooks::at("after_report").await;
@@ -89,7 +90,13 @@ impl Outbox for Receipts<'_> {
 impl Fleet {
     /// Publishes an item to a host's stream. On failure, waits up to 15 s for the host to show
     /// activity, and then returns false. The item may have been stored all the same.
-    async fn post(&self, link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> bool {
+    async fn post(
+        &self,
+        link: &Link,
+        to: &HostName,
+        kind: SubjectKind,
+        item: &impl Serialize,
+    ) -> bool {
         let began = Instant::now();
         if stream::post(link, to, kind, item).await.is_ok() {
             return true;
@@ -140,23 +147,24 @@ impl Fleet {
     /// that a message waits comes from its session, so it can change without any write to the
     /// message.
     pub(super) async fn watch_arrivals(&self) -> Infallible {
-        let (mut commits, mut told) = (Commits::new(self.store(), Duration::ZERO), HashMap::new());
+        let (mut commits, mut last_reported) =
+            (Commits::new(self.store(), Duration::ZERO), HashMap::new());
         loop {
             tokio::time::sleep(SWEEP).await;
-            if let Err(error) = self.report_changes(&mut told) {
+            if let Err(error) = self.report_changes(&mut last_reported) {
                 tracing::error!("cannot report to other hosts: {error}");
             }
-            // The timeout is for an agent that is blocked with no dialog. After some time it needs
-            // a person, and no commit marks that moment.
-            commits.wait((!told.is_empty()).then_some(IDLE_SWEEP)).await;
+            // Wake on a timer too. If an agent is blocked with no dialog, its message needs a
+            // person after some time, and no commit happens at that moment.
+            commits.wait((!last_reported.is_empty()).then_some(IDLE_SWEEP)).await;
         }
     }
 
-    fn report_changes(&self, told: &mut HashMap<MessageId, RemoteReceipt>) -> Result<()> {
+    fn report_changes(&self, last_reported: &mut HashMap<MessageId, RemoteReceipt>) -> Result<()> {
         let open = self.store().open_arrivals()?;
-        let changed = open.iter().filter(|report| told.get(&report.id) != Some(report));
+        let changed = open.iter().filter(|report| last_reported.get(&report.id) != Some(report));
         self.store().report_again(&changed.map(|report| report.id.clone()).collect::<Vec<_>>())?;
-        *told = open.into_iter().map(|report| (report.id.clone(), report)).collect();
+        *last_reported = open.into_iter().map(|report| (report.id.clone(), report)).collect();
         Ok(())
     }
 }

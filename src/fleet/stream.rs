@@ -8,7 +8,7 @@ use async_nats::jetstream::{self, message::Acker};
 use bytes::Bytes;
 use serde::Serialize;
 
-use super::link::{Kind, Link, sender};
+use super::link::{Link, SubjectKind, sender};
 use crate::model::{ErrorKind, HostName, RemoteMessage, RemoteReceipt, Result, random_word};
 
 /// The header of each part: the item's random id, the part's number from 1, and the count of parts.
@@ -25,7 +25,12 @@ pub enum StreamItem {
 }
 
 /// Publishes an item, and returns once the stream of the host `to` has every part.
-pub async fn post(link: &Link, to: &HostName, kind: Kind, item: &impl Serialize) -> Result<()> {
+pub async fn post(
+    link: &Link,
+    to: &HostName,
+    kind: SubjectKind,
+    item: &impl Serialize,
+) -> Result<()> {
     let failed = |error| {
         ErrorKind::Service.because(format!("the server has not stored an item for {to}: {error}"))
     };
@@ -91,9 +96,9 @@ impl Reassembler {
         self.to_ack.append(&mut item.parts);
         self.bytes += item.bytes.len();
         let read = match kind {
-            Kind::Letter if valid => serde_json::from_slice(&item.bytes)
+            SubjectKind::Letter if valid => serde_json::from_slice(&item.bytes)
                 .map(|message| StreamItem::Message(host.clone(), message)),
-            Kind::Report if valid => serde_json::from_slice(&item.bytes)
+            SubjectKind::Report if valid => serde_json::from_slice(&item.bytes)
                 .map(|all| StreamItem::Receipts(host.clone(), all)),
             _ => return,
         };

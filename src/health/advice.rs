@@ -4,11 +4,11 @@
 use crate::config::Tier;
 use crate::drift::spend;
 use crate::llm::{Model, Question};
-use crate::model::text::as_data;
 use crate::model::{Diagnosis, EventKind, EventOutcome, SessionState};
+use crate::model::{Reachability, text::as_data};
 use crate::runtime::Context;
 use crate::store::NewEvent;
-use crate::watch::{LiveSession, Reachability};
+use crate::watch::LiveSession;
 
 const INSTRUCTIONS: &str = "A coding agent in a terminal has stopped making progress. From its screen \
     and the facts, tell its operator in at most two plain sentences what the likeliest cause is, and \

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Health;
-use crate::model::{EventKind, EventOutcome, LifecycleState, ProcessId, Result, SessionState};
+use crate::model::{
+    EventKind, EventOutcome, LifecycleState, ProcessId, Reachability, Result, SessionState,
+};
 use crate::session::{ChildProcess, StopReason, pane};
 use crate::store::{NewEvent, SessionRow};
 use crate::watch::stall_timer::StallTimer;
-use crate::watch::{LiveSession, Reachability, Snapshot};
+use crate::watch::{LiveSession, Snapshot};
 
 /// How many rounds in a row must confirm that the session is idle, once `reap_after` has passed.
 const CONFIRMATIONS: u32 = 3;

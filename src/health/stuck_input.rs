@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::Health;
 use crate::delivery::{fingerprint, stuck_message};
-use crate::model::{EventKind, EventOutcome, MessageId, NoticeKind, Result, SessionState};
+use crate::model::{
+    EventKind, EventOutcome, MessageId, NoticeKind, Reachability, Result, SessionState,
+};
 use crate::store::{NewEvent, SessionRow, StuckInput};
-use crate::watch::{LiveSession, Reachability};
+use crate::watch::LiveSession;
 
 #[derive(Default)]
 pub struct StuckInputState {

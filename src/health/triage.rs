@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use super::{Health, advice};
 use crate::model::{
-    Diagnosis, ErrorKind, EventKind, EventOutcome, LimitCause, NoticeKind, Reason, Remedy,
-    RemedyResult, Result, SessionState, Triage,
+    Diagnosis, ErrorKind, EventKind, EventOutcome, LimitCause, NoticeKind, Reachability, Reason,
+    Remedy, RemedyResult, Result, SessionState, Triage,
 };
 use crate::process;
 use crate::session::observe_conversation;
 use crate::store::{NewEvent, SessionRow};
+use crate::watch::LiveSession;
 use crate::watch::stall_timer::{StallTimer, is_work_expected};
-use crate::watch::{LiveSession, Reachability};
 
 /// The evidence lists at most this many of the agent's child processes.
 const MAX_LISTED_PROCESSES: usize = 5;

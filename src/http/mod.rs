@@ -1,7 +1,7 @@
 //! The daemon's HTTP routes. They find out who is calling, and pass each request to `service/`.
 //!
-//! The routes under `/own` serve ackmux's own commands, on the socket only. The routes under `/v1` are for other
-//! programs, on the socket and on TCP.
+//! The routes under `/own` serve ackmux's own commands, on the socket only. The routes under `/v1`
+//! are for other programs, on the socket and on TCP.
 
 mod own;
 mod v1;
@@ -37,7 +37,8 @@ impl App {
     }
 }
 
-/// Returns the routes of the daemon's socket. Only the daemon's own user can connect to that socket.
+/// Returns the routes of the daemon's socket. Only the daemon's own user can connect to that
+/// socket.
 pub fn socket_router(app: Arc<App>) -> Router {
     own::routes()
         .merge(v1::routes(&app))

@@ -43,7 +43,8 @@ async fn call(
     Ok(([("content-type", "application/json")], reply))
 }
 
-/// Every command begins with this request, so each command works with the settings as they are saved now.
+/// Every command begins with this request, so each command works with the settings as they are
+/// saved now.
 async fn handshake(app: State<Arc<App>>) -> Json<DaemonInfo> {
     let service = &app.service;
     let settings_error = service.settings_files.refresh(&service.context).await.err();
@@ -59,8 +60,8 @@ async fn handshake(app: State<Arc<App>>) -> Json<DaemonInfo> {
     })
 }
 
-/// Hangs if the store hangs, so that the supervisor restarts the daemon. An error of the store is ignored,
-/// because a restart would not fix it.
+/// Hangs if the store hangs, so that the supervisor restarts the daemon. An error of the store is
+/// ignored, because a restart would not fix it.
 async fn health(app: State<Arc<App>>) -> Json<()> {
     let _ = app.service.store().next_notice_due();
     Json(())

@@ -1,11 +1,13 @@
-//! The notices and events by which a job's delegator learns that the job needs a person, or has ended.
+//! The notices and events by which a job's delegator learns that the job needs a person, or has
+//! ended.
 
 use crate::model::{
     EventKind, EventOutcome, Job, JobFailure, JobReason, JobState, NoticeKind, Result,
 };
 use crate::store::{JobTx, NewEvent};
 
-/// Announces the question in the job's `asking`, or withdraws the notice if there is no question any more.
+/// Announces the question in the job's `asking`, or withdraws the notice if there is no question
+/// any more.
 pub fn question(tx: &JobTx) -> Result<()> {
     let why = match tx.job.asking.as_deref() {
         None => return tx.dismiss_notices(),

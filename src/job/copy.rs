@@ -1,5 +1,5 @@
-//! The copy of a job that runs on another host. No runner works on a copy. Its changes come from that host, and
-//! cause the same events and notices as those of a local job.
+//! The copy of a job that runs on another host. No runner works on a copy. Its changes come from
+//! that host, and cause the same events and notices as those of a local job.
 
 use jiff::Timestamp;
 
@@ -10,8 +10,8 @@ use crate::model::{
 use crate::store::{JobTx, NewEvent};
 
 impl Jobs {
-    /// Replaces a copy with the job as its host now reports it, and returns the copy. A copy that is over stays
-    /// as it is.
+    /// Replaces a copy with the job as its host now reports it, and returns the copy. A copy that
+    /// is over stays as it is.
     pub fn update_copy(&self, job: Job) -> Result<Job> {
         self.store().update_job(&job.id.clone(), |tx| {
             if !tx.job.state.is_over() {
@@ -22,8 +22,8 @@ impl Jobs {
         })
     }
 
-    /// Ends a copy whose host has no such job. The job may never have arrived there, or the host may have run
-    /// it and lost the record, so the outcome is unknown.
+    /// Ends a copy whose host has no such job. The job may never have arrived there, or the host
+    /// may have run the job and lost the record, so the outcome is unknown.
     pub fn end_forgotten_copy(&self, id: &JobId, host: &HostName) -> Result<()> {
         let (job, _) = self.store().job(id)?;
         self.update_copy(Job {
@@ -55,7 +55,8 @@ fn announce_changes(tx: &mut JobTx, before: &Job) -> Result<()> {
         ))?;
     }
     if job.state.is_over() {
-        // The job would be read as open for ever if its host gave no time.
+        // The store treats a job with no `ended_at` as open, so set the time if the other host gave
+        // none.
         tx.job.ended_at.get_or_insert_with(Timestamp::now);
         return announce::end(tx);
     }

@@ -71,8 +71,8 @@ impl JobRunner {
         Ok(passes)
     }
 
-    /// Withdraws the queued brief if the checked files change while it waits, and only then
-    /// returns.
+    /// Watches the checked files while the brief is queued. If the files change, cancels the brief,
+    /// moves the job back to `Preparing` and returns. Otherwise this function never returns.
     pub(super) async fn withdraw_if_stale(&self, job: &Job) -> Result<()> {
         let Some((spec, spec_check)) =
             job.spec.as_ref().zip(job.verdicts.last()).filter(|_| job.started_at.is_none())

@@ -10,9 +10,9 @@ use crate::config::CommandLine;
 use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
-    EventKind, EventOutcome, Job, JobFailure, JobReason, JobSpawn, JobState, MARK_VARIABLE,
-    Message, MessageId, NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest,
-    StartOptions, Turn,
+    EventKind, EventOutcome, Job, JobFailure, JobReason, JobSpawn, JobState, Message, MessageId,
+    NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions,
+    TAG_VARIABLE, Turn,
 };
 use crate::process::Run;
 use crate::store::{JobTx, NewEvent};
@@ -28,13 +28,13 @@ impl JobRunner {
         let JobSpawn { socket, agent, folder, worktree, trust, args } = spawn.clone();
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.spawn_id(), job.session.clone());
-        let order = SpawnRequest {
+        let request = SpawnRequest {
             args,
             worktree,
             start,
             ..SpawnRequest::new(token, name, socket, agent, folder)
         };
-        let spawned = self.jobs.lifecycle.spawn(order, |_| None, &self.requester()).await;
+        let spawned = self.jobs.lifecycle.spawn(request, |_| None, &self.requester()).await;
         hooks::at("staffed").await;
         self.update_unless_ending(|tx| match spawned {
             Ok(spawned) => {
@@ -86,7 +86,7 @@ impl JobRunner {
                 tokio::select! {
                     receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
-                        self.update_unless_ending(|tx| arrive(tx, &receipt))
+                        self.update_unless_ending(|tx| apply_delivery_result(tx, &receipt))
                     }
                     withdrawn = self.withdraw_if_stale(job) => withdrawn,
                 }
@@ -130,9 +130,9 @@ impl JobRunner {
         let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
         let (folder, mut env) =
             (self.jobs.store().require_session(session)?.run.folder, self.environment()?);
-        // Give the check the job's own mark. With the mark of the agent that submitted the job,
+        // Give the check the job's own tag. With the tag of the agent that submitted the job,
         // stopping that agent would kill the check.
-        env.set(MARK_VARIABLE, self.mark());
+        env.set(TAG_VARIABLE, self.mark());
         self.kill_check_processes(job).await?;
         let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
         let finished = Run {
@@ -189,7 +189,7 @@ pub(super) fn record_start(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
     tx.log(&NewEvent::new(EventKind::JobStarted, EventOutcome::Started, None))
 }
 
-fn arrive(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
+fn apply_delivery_result(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
     tx.job.unknown = receipt.next_step() == Some(NextStep::LookFirst);
     match (receipt.outcome(), receipt.reason) {
         (Outcome::Delivered(..), _) => {

@@ -75,8 +75,8 @@ impl Error {
         )
     }
 
-    /// Whether this error, in answer to a question about stored work, means that the work may be
-    /// lost.
+    /// Whether this error, from a request about a stored message or job, means that the store may
+    /// have lost that message or job.
     pub fn means_store_loss(&self) -> bool {
         matches!(self.kind, ErrorKind::NotFound | ErrorKind::Store)
     }

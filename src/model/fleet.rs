@@ -68,13 +68,14 @@ pub struct Host {
     pub heard_at: Timestamp,
 }
 
-/// A message, or a request about one, on its way from the sending host to the session's host. The
-/// same one may arrive any number of times. NATS subjects and the store call it a `letter`.
+/// A message, or a request about a message, on its way from the sending host to the session's host.
+/// The receiver may get any number of copies. NATS subjects and the store call this type a
+/// `letter`.
 #[derive(Serialize, Deserialize)]
 pub struct RemoteMessage {
     pub id: MessageId,
     /// The previous message to the same host, unless that message is known to have arrived. The
-    /// receiver takes this message only after that one, which keeps the order.
+    /// receiver accepts this message only after the previous message, which keeps the order.
     pub after: Option<MessageId>,
     pub expires_at: Timestamp,
     /// What the receiver is asked to do.

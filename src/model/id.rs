@@ -84,8 +84,8 @@ client_id! {
     RequestId, "request"
 }
 
-// What a request creates has the same letters as the request's id. A repeat of the request then
-// finds what the first try has stored. Stored data depends on these values being equal.
+// A message or a job that a request creates gets the request's id as its own id. A repeat of the
+// request then finds what the first try has stored. Stored data depends on these ids being equal.
 impl RequestId {
     /// The id of the message that this request stores, such as a spawn's first prompt.
     pub fn message_id(&self) -> MessageId {

@@ -147,13 +147,14 @@ pub struct JobControl {
     /// The time from which `max_time` counts.
     pub began_at: Option<Timestamp>,
     /// The final state that has been decided for the job. The job enters that state once its
-    /// message and its spawn have been taken back.
+    /// message has been cancelled and its spawn, if unused, has been undone.
     pub ending: Option<JobState>,
     pub reports: u32,
-    /// Identifies the dialog that has already been reported, so that a later dialog with the same
-    /// question is reported too.
+    /// A digest of the `detail` of the dialog that was last reported. Two dialogs may ask the same
+    /// question about different commands, and the digest tells them apart.
     pub dialog: Option<String>,
-    /// Set if the job runs on that host, and this is only a copy. `began_at` is then when the job was last sent there.
+    /// The other host on which the job runs, or `None` for a local job. If set, the stored job is
+    /// only a copy, and `began_at` is when the job was last sent to that host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<HostName>,
 }

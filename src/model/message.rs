@@ -99,7 +99,8 @@ impl Verdict {
     }
 }
 
-/// How the sender wants a message delivered. The store and the wire call these options `options`.
+/// How the sender wants a message delivered. The store and the messages between hosts call these
+/// options `manner`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SendOptions {

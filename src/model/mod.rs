@@ -60,14 +60,14 @@ pub use message::{
     Message, MessageState, Origin, Proof, SendOptions, Sender, TextChange, Turn, Verdict,
 };
 pub use named_session::{
-    LaunchSite, LifecycleState, MARK_VARIABLE, NamedSession, ResumeAttempts, Worktree, digest, slug,
+    LaunchSite, LifecycleState, NamedSession, ResumeAttempts, TAG_VARIABLE, Worktree, digest, slug,
 };
 pub use notice::{Notice, NoticeKind};
 pub use reason::Reason;
 pub use receipt::{NextStep, Outcome, Receipt};
 pub use session::{
     AgentRun, Dialog, DialogAnswer, DialogOption, InputState, Location, PaneAddress, PaneId,
-    ProcessId, SessionState,
+    ProcessId, Reachability, SessionState,
 };
 pub use thread::Thread;
 pub use ticket::{

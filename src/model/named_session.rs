@@ -10,7 +10,7 @@ use super::{Readiness, Reason, RequestId, SessionId};
 
 /// The environment variable that holds `NamedSession::tag`. Every process that a spawned agent
 /// starts inherits the variable, and can be recognised by it.
-pub const MARK_VARIABLE: &str = "ACKMUX_SESSION_MARK";
+pub const TAG_VARIABLE: &str = "ACKMUX_SESSION_MARK";
 
 string_enum! {
     /// The last thing that happened to a named session.
@@ -45,10 +45,11 @@ pub struct NamedSession {
     /// Where and how ackmux starts the agent. `None` if somebody else started the agent.
     pub site: Option<LaunchSite>,
     pub resumes: Option<ResumeAttempts>,
-    /// Set when a resume fails, until a resume succeeds. While set, trust the stored conversation
-    /// and not what the failed run showed.
+    /// Set when a resume starts the agent, and cleared when that resume succeeds. So the flag is
+    /// also set during a resume, and after a crash in the middle of one. While the flag is set,
+    /// trust the stored conversation and not what the latest run showed.
     #[serde(rename = "miscarried")]
-    pub last_resume_failed: bool,
+    pub resume_unverified: bool,
     /// How the spawn ended, or `None` until the spawn has finished.
     pub spawned: Option<Readiness>,
 }

@@ -1,4 +1,5 @@
-//! A message's receipt, and the one reading of a receipt that all front ends and engines share.
+//! A message's receipt, and the rules for interpreting a receipt, which all front ends and engines
+//! share.
 //!
 //! Code that acts on a receipt asks for its [`Outcome`] or its [`NextStep`], and only chooses the
 //! words. Whether a message is safe to send again is decided in [`Outcome::next_step`] alone.
@@ -99,8 +100,8 @@ impl Receipt {
             MessageState::Queued | MessageState::Sending | MessageState::Accepted => {
                 Outcome::Pending(self.reason)
             }
-            // The store always sets this proof and this reason. The defaults are the same as for a
-            // word from another host that this release does not know.
+            // The store always sets a proof on a delivered message and a reason on a failed
+            // message. The defaults match those in `RemoteReceipt::verdict`.
             MessageState::Delivered => {
                 Outcome::Delivered(self.proof.unwrap_or(Proof::Screen), self.turn)
             }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::text::quoted;
-use super::{Error, ErrorKind};
+use super::{Error, ErrorKind, Reason};
 
 /// A tmux pane id, such as `%3`.
 #[derive(
@@ -147,4 +147,13 @@ pub struct DialogAnswer {
     pub dismiss: bool,
     /// Answer only the dialog with this id.
     pub dialog: Option<String>,
+}
+
+/// Whether a write to the pane could reach the agent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reachability {
+    Reachable,
+    /// The agent is alive, but a write would not reach it now.
+    Held(Reason),
+    Gone,
 }

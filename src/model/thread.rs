@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// The conversation on an issue or on a pull request. It is stored as the bare number, because GitHub
-/// numbers issues and pull requests in one sequence.
+/// The conversation on an issue or on a pull request. It is stored as the bare number, because
+/// GitHub numbers issues and pull requests in one sequence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Thread(u64);

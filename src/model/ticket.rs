@@ -42,7 +42,7 @@ pub struct Ticket {
     pub pulls: Vec<LinkedPull>,
     /// The id of the ticket's latest spawn request.
     pub token: RequestId,
-    /// Whether that spawn has succeeded.
+    /// Whether the spawn with the id `token` has succeeded.
     #[serde(rename = "staffed")]
     pub has_spawned: bool,
     /// Whether the comment that announces the agent has been posted.
@@ -155,9 +155,10 @@ pub enum PostAction {
 /// writes a minute. It is stored as a number in the column `posts.urgency`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Priority {
-    Loss,
-    Usual,
-    Idle,
+    /// A report that a comment has not reached the agent.
+    High,
+    Normal,
+    Low,
 }
 
 /// A comment or a reaction that has yet to be posted to a tracker.

@@ -16,7 +16,7 @@ const GRACE_WITHOUT_DIALOG: SignedDuration = SignedDuration::from_secs(1);
 /// What the store holds about a message and its session.
 pub struct WaitFacts {
     pub state: MessageState,
-    /// The reason stored with the message. A queued message goes by `queue_reason` instead.
+    /// The reason stored with the message. For a queued message, `queue_reason` is used instead.
     pub reason: Option<Reason>,
     pub turn: Option<Turn>,
     /// The sender asked for a dialog to be dismissed, and the message has not done so yet.
@@ -132,7 +132,7 @@ mod tests {
                 site: Some(LaunchSite { socket, profile, folder, trust: false, worktree: None }),
                 first_name: None,
                 resumes: None,
-                last_resume_failed: false,
+                resume_unverified: false,
                 spawned: None,
             });
             let facts =

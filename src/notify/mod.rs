@@ -198,7 +198,8 @@ async fn send_to_agent(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> R
     let text = format!("[ackmux] Your {}{rest}", lines.join(".\nYour "));
     let (text, expires_at) = (printable(&text).into_owned(), Timestamp::now() + NOTICE_EXPIRES);
     let message = Message {
-        // So that a crash before this is marked as done does not send it twice.
+        // The key keeps the notice from being sent twice if the daemon crashes before it records
+        // the batch as sent.
         key: Some(format!("ackmux-notice-{}-{}", batch[0].notice.id, batch.len())),
         ..Message::new(session, text, Origin::Notice, expires_at)
     };

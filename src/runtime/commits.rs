@@ -9,22 +9,22 @@ use tokio::time::Instant;
 use crate::model::Result;
 use crate::store::Store;
 
-/// Wakes a loop after the store's commits. Create it before the loop's first read, so that no commit
-/// falls between a read and the next wait.
+/// Wakes a loop after the store's commits. Create it before the loop's first read, so that no
+/// commit falls between a read and the next wait.
 pub struct Commits {
     receiver: watch::Receiver<()>,
     debounce: Duration,
 }
 
 impl Commits {
-    /// `debounce` is the pause between a commit and the wake-up. One delivery commits many times, and
-    /// the pause lets one read cover many of those commits.
+    /// `debounce` is the pause between a commit and the wake-up. One delivery commits many times,
+    /// and the pause lets one read cover many of those commits.
     pub fn new(store: &Store, debounce: Duration) -> Self {
         Self { receiver: store.commits(), debounce }
     }
 
-    /// Returns `debounce` after the next commit, or after `timeout` if that is sooner. A commit that
-    /// was made since the last wake-up counts as the next commit.
+    /// Returns `debounce` after the next commit, or after `timeout` if that is sooner. A commit
+    /// that was made since the last wake-up counts as the next commit.
     pub async fn wait(&mut self, timeout: Option<Duration>) {
         let committed = async {
             // This fails only once the store has been dropped.

@@ -5,11 +5,13 @@ use std::convert::Infallible;
 use super::Context;
 use crate::config::Config;
 
-/// Calls `run` with the part of the settings that `pick` selects, and again whenever that part changes.
+/// Calls `run` with the part of the settings that `pick` selects, and again whenever that part
+/// changes.
 ///
-/// A change drops the future of the previous call wherever it is, so each of its steps must be as safe
-/// to cut off as it is in a crash. If the future ends by itself, as for a feature that is switched off,
-/// nothing runs until the next change. `pick` is called at each reload, also when no file has changed.
+/// A change of the settings drops the running future at whichever `await` it has reached. The task
+/// must therefore survive being cut off at any point, as it must survive a crash. If the future
+/// ends by itself, as for a feature that is switched off, nothing runs until the next change.
+/// `pick` is called at each reload, also when no file has changed.
 pub async fn run_while_configured<T: Clone + PartialEq, F: Future<Output = ()>>(
     context: &Context,
     pick: impl Fn(&Config) -> T,

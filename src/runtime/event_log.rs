@@ -1,4 +1,5 @@
-//! Records events for work that is already done, and so must not fail with its event.
+//! Records events about work that is already done. A failure to store such an event is only logged,
+//! so that the finished work is not reported as failed.
 
 use super::Context;
 use crate::model::{HostName, Result, SessionId};

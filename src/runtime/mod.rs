@@ -1,4 +1,5 @@
-//! What the tasks of the daemon share: the store, the settings, and the loops that several of them run.
+//! What the tasks of the daemon share: the store, the settings, and the loops that several of them
+//! run.
 
 mod commits;
 mod configured;

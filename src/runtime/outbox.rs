@@ -1,7 +1,7 @@
 //! The loop that sends stored work: notices, ticket posts, chat, and messages for other hosts.
 //!
-//! Each outbox keeps its work in its own table, and decides what is next and when to retry. The runner
-//! only decides when to ask, and keeps the lanes apart.
+//! Each outbox keeps its work in its own table, and decides which item is next and when to retry.
+//! `run` only decides when to call the outbox, and sends at most one item at a time in each lane.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -71,7 +71,8 @@ pub async fn run<O: Outbox>(store: &Store, outbox: O) -> Infallible {
                 next_due.map(time_until)
             }
             Err(error) => {
-                // Work may be waiting, and no further commit need come, so the read is retried.
+                // Retry the read on a timer. Items may be waiting, and there may be no later commit
+                // to wake this loop.
                 tracing::error!("cannot read the pending {}: {error}", O::ITEMS);
                 Some(O::AFTER_ERROR)
             }
@@ -83,7 +84,8 @@ pub async fn run<O: Outbox>(store: &Store, outbox: O) -> Infallible {
     }
 }
 
-/// Returns the lane once it may take its next item.
+/// Sends one item of a lane, and pauses if that fails. Returns the lane, so that `run` can mark the
+/// lane as idle.
 async fn send_next<O: Outbox>(outbox: &O, lane: O::Lane) -> O::Lane {
     if let Err(error) = outbox.send_next(lane.clone()).await {
         tracing::error!("cannot process the pending {}: {error}", O::ITEMS);

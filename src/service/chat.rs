@@ -13,12 +13,14 @@ use crate::model::{ChatKind, Result};
 pub const OPERATIONS: &[Operation] =
     &[Operation::of::<ListBridges>(), Operation::of::<CheckChat>()];
 
-/// What the service layer asks of the chat bridges. It is a trait because `chat/` is the layer above.
+/// What the service layer asks of the chat bridges. It is a trait because `chat/` is the layer
+/// above.
 pub trait ChatBridges: Send + Sync {
     /// Returns the status of each bridge that is running.
     fn statuses(&self) -> Result<Vec<BridgeStatus>>;
 
-    /// Checks the tokens that `config` names for a chat service, and waits `listen` for someone to write.
+    /// Checks the tokens that `config` names for a chat service, and waits `listen` for someone to
+    /// write.
     fn check<'a>(
         &'a self,
         service: &'a Arc<Service>,

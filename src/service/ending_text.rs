@@ -1,5 +1,5 @@
-//! Which permissions a message from another host needs. A text such as `/exit` stops an agent as surely as
-//! `ackmux stop` does, so it needs the same permission.
+//! Which permissions a message from another host needs. A text such as `/exit` stops an agent as
+//! surely as `ackmux stop` does, so it needs the same permission.
 
 use std::sync::Arc;
 
@@ -43,8 +43,8 @@ const ENDING_COMMANDS: [&str; 31] = [
     "rollback",
 ];
 
-/// Lines that end an agent or a plain prompt without being marked as a command. A `()`, `!` or `;` at the
-/// end of a line is ignored.
+/// Lines that end an agent or a plain prompt without being marked as a command. A `()`, `!` or `;`
+/// at the end of a line is ignored.
 const QUIT_WORDS: [&str; 10] =
     ["exit", "quit", "logout", ":q", ":wq", ":quit", ":exit", "\\q", ".exit", ".quit"];
 
@@ -54,7 +54,8 @@ pub fn needs(profile: &Arc<Profile>, text: &str, options: SendOptions) -> Vec<Pe
     stop.into_iter().chain(options.dismiss_dialog.then_some(Permission::Answer)).collect()
 }
 
-/// Judges the text as it will be typed, so a quit word that the profile escapes is only prose.
+/// Whether the text may end the agent or its conversation. The text is checked as it will be typed,
+/// so a quit word that the profile escapes does not count.
 fn may_end_agent(profile: &Arc<Profile>, text: &str, options: SendOptions) -> bool {
     let typed = PreparedText::new(profile, text, options.command, usize::MAX).pieces.concat();
     let is_quit = |line: &str| {
@@ -67,7 +68,8 @@ fn may_end_agent(profile: &Arc<Profile>, text: &str, options: SendOptions) -> bo
                 .as_ref()
                 .is_some_and(|exit| options.command && exit.eq_ignore_ascii_case(line))
     };
-    // A plain prompt cannot tell prose from commands, and may run each line by itself.
+    // A command pattern that matches the empty text means a plain prompt. Such a prompt may run
+    // each line as a command, so every line is checked.
     if profile.text.command.is_match("") {
         let is_exit = |line: &str| profile.launch.exit.as_deref() == Some(line.trim());
         return typed.lines().any(|line| is_quit(line) || is_exit(line) || is_ending_command(line));
@@ -75,7 +77,8 @@ fn may_end_agent(profile: &Arc<Profile>, text: &str, options: SendOptions) -> bo
     is_quit(&typed) || (options.command && is_ending_command(&typed))
 }
 
-/// An agent may drop an invisible character or take it for a space, so both readings are tried.
+/// Whether the line is one of the `ENDING_COMMANDS`. An agent may drop an invisible character or
+/// treat it as a space, so the line is checked both ways.
 fn is_ending_command(line: &str) -> bool {
     let names_one = |line: &str| {
         let is_separator = |c: char| !c.is_ascii_alphanumeric() && !"-_:".contains(c);

@@ -33,7 +33,7 @@ impl Handle for ListEvents {
             }
         };
         let (events, after) = tokio::select! {
-            page = service.hold(self.hold, read, |(events, _)| !events.is_empty()) => page?,
+            page = service.wait_until(self.hold, read, |(events, _)| !events.is_empty()) => page?,
             never = discover, if self.discover => never,
         };
         Ok(EventPage { events, next: EventFilter { after: Some(after), limit: None, ..filter } })

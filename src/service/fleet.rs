@@ -27,7 +27,9 @@ impl Handle for ShowFleet {
 }
 
 impl Service {
-    /// Gives another host's sessions this host's names and ids, and adds the messages that wait here for them.
+    /// Converts the sessions that another host has reported into the form that this host shows.
+    /// Each gets the name `HOST/NAME` and the id of its local queue, and its count includes the
+    /// messages that this host has not yet handed over.
     pub(super) fn localize(
         &self,
         host: &Host,
@@ -61,7 +63,8 @@ impl Service {
     /// Returns the sessions that a host had when it was last heard.
     pub(super) fn last_known_sessions(&self, host: &Host) -> Result<Vec<SessionInfo>> {
         let roster = self.store().roster(&host.name)?.unwrap_or_default();
-        // A later release may describe a session in words that this one cannot parse. That session is left out.
+        // A later release may use values that this release cannot parse. A session with such a
+        // value is left out.
         let sessions = roster
             .as_array()
             .into_iter()

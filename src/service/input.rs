@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::locate::{Located, Purpose};
+use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
 use crate::health::submit_event;
@@ -18,7 +18,7 @@ impl Handle for Answer {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Answered> {
-        let live = match service.locate(&call.caller, self.target, Purpose::Inspect).await? {
+        let live = match service.locate(&call.caller, self.target, Lookup::Inspect).await? {
             Located::Remote(remote) => return remote.answer(service, self.answer).await,
             Located::Local(live) => live,
         };
@@ -34,7 +34,7 @@ impl Handle for Interrupt {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Interrupted> {
-        let live = match service.locate(&call.caller, self.0, Purpose::Inspect).await? {
+        let live = match service.locate(&call.caller, self.0, Lookup::Inspect).await? {
             Located::Remote(remote) => return remote.interrupt(service).await,
             Located::Local(live) => live,
         };
@@ -50,7 +50,7 @@ impl Handle for Submit {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Submitted> {
-        let live = service.locate_here(&call.caller, self.0, Purpose::Inspect).await?;
+        let live = service.locate_here(&call.caller, self.0, Lookup::Inspect).await?;
         let session = service.store().require_session(live.id)?.name;
         if live.has_exited() {
             return Err(exited_error(&session));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::locate::Purpose;
+use super::locate::Lookup;
 use super::permissions::{JobAccess, check_job_access};
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service, ending_text};
 use crate::agent::transcript::Format;
@@ -116,7 +116,8 @@ impl Handle for RunJob {
             };
         }
         if self.spawn.is_some() {
-            // With `--spawn`, `--agent` names the agent to start, and not a profile for a running program.
+            // With `--spawn`, `--agent` names the agent to start, and not a profile for a running
+            // program.
             self.target.agent = None;
         }
         let remote = service.split_host(caller, &mut self.target).await?;
@@ -141,7 +142,8 @@ impl Handle for RunJob {
 
 fn check_new_job(job: &Job, control: &JobControl) -> Result<()> {
     if control.max_time.is_zero() || control.max_quiet.is_zero() {
-        return Err(ErrorKind::Usage.because("a job's limits are longer than 0"));
+        return Err(ErrorKind::Usage
+            .because("a job's time limit and quiet limit must both be longer than 0"));
     } else if job.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
         return Err(ErrorKind::Usage.because("the check is empty, and could never fail"));
     }
@@ -173,7 +175,7 @@ async fn find_worker(
         (None, true) => return Ok((name, None)),
         (Some(_), true) => {
             return Err(ErrorKind::Refused
-                .because(format!("another job is to spawn {name}"))
+                .because(format!("another job is already going to spawn {name}"))
                 .hint("leave out --spawn to use that session"));
         }
         (Some(spawn), false) => {
@@ -181,18 +183,20 @@ async fn find_worker(
             (service.context.settings().profile_of(&spawn.agent)?, (name, None))
         }
         (None, false) => {
-            let live = service.find_here(&request.target, Purpose::Inspect).await?;
+            let live = service.find_here(&request.target, Lookup::Inspect).await?;
             (live.profile(), (service.store().require_session(live.id)?.name, Some(live.id)))
         }
     };
     if matches!(profile.transcript, Format::None) {
         return Err(ErrorKind::Refused.because(format!(
-            "the {} profile has no transcript, so nothing would tell when a job is done",
+            "the {} profile has no transcript, so ackmux could not tell when a job is done",
             profile.name
         )));
     }
     if matches!(caller, Caller::Host(_)) {
-        // The brief is never typed alone, so only a prompt that runs each line could take it for a command.
+        // `Jobs::submit` appends an `[ackmux]` paragraph to the brief, so the brief is checked with
+        // such an ending. Only a plain prompt, which runs each line separately, could then read the
+        // brief as a command.
         let typed = format!("{}\n\n[ackmux]", request.brief);
         service
             .check_permissions(
@@ -239,7 +243,7 @@ impl Handle for ShowJob {
         let is_at_rest = |rounds: &Vec<Job>| {
             rounds[0].state.is_over() || rounds.iter().any(|job| job.state == JobState::Halted)
         };
-        let mut earlier_rounds = service.hold(hold, read_rounds, is_at_rest).await?;
+        let mut earlier_rounds = service.wait_until(hold, read_rounds, is_at_rest).await?;
         let job = service.with_wait_reason(earlier_rounds.remove(0))?;
         earlier_rounds.reverse();
         let (events, _) = store.events(&EventFilter { job: Some(id), ..EventFilter::default() })?;
@@ -258,7 +262,7 @@ impl Handle for WatchJob {
             let job = service.with_wait_reason(job)?;
             Ok(JobUpdate { digest: digest(serde_json::json!(job).to_string(), 8), job })
         };
-        service.hold(LONGEST_HOLD, read, |update| update.digest != self.known).await
+        service.wait_until(LONGEST_HOLD, read, |update| update.digest != self.known).await
     }
 }
 
@@ -271,7 +275,8 @@ impl Handle for MarkJobSeen {
         service.job_for(&call.caller, JobAccess::Show, &self.id)?;
         let viewer = service.origin(&call.caller, self.caller_pane, &[]).await;
         service.store().update_job(&self.id, |tx| match tx.job.state == self.state {
-            // Only the delegator's own wait cancels a notice. Anyone else's look must not keep it from being sent.
+            // A notice is cancelled only if the delegator itself waited for the job. For any other
+            // viewer the notice is hidden from lists, but is still sent to the delegator.
             true if self.waited && tx.control.origin == viewer => tx.dismiss_notices(),
             true => tx.unlist_notices(),
             false => Ok(()),
@@ -302,7 +307,7 @@ impl Handle for CancelJob {
         }
         service.jobs.cancel(&id).await?;
         service
-            .hold(LONGEST_HOLD, || Ok(service.store().job(&id)?.0), |job| job.state.is_over())
+            .wait_until(LONGEST_HOLD, || Ok(service.store().job(&id)?.0), |job| job.state.is_over())
             .await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::locate::{Located, Purpose};
+use super::locate::{Located, Lookup};
 use super::send::from_now;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{
@@ -63,7 +63,7 @@ impl Handle for Adopt {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
-        let live = service.locate_here(&call.caller, self.target, Purpose::Adopt).await?;
+        let live = service.locate_here(&call.caller, self.target, Lookup::Adopt).await?;
         service.lifecycle.adopt(&live, &self.name, self.protect).await?;
         service.session_info(live.id)
     }
@@ -75,7 +75,7 @@ impl Handle for Rename {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
-        let live = service.locate_here(&call.caller, self.target, Purpose::Stop).await?;
+        let live = service.locate_here(&call.caller, self.target, Lookup::Stop).await?;
         if let Some(job) = service.jobs.will_spawn(&self.name)? {
             return Err(ErrorKind::Refused
                 .because(format!("the job {job} is going to spawn a session named {:?}", self.name))
@@ -94,7 +94,7 @@ impl Handle for Resume {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Resumed> {
         let Self { target, fresh, start } = self;
-        let id = match service.locate(&call.caller, target, Purpose::Resume).await? {
+        let id = match service.locate(&call.caller, target, Lookup::Resume).await? {
             Located::Remote(remote) => return remote.resume(service, &call.id, fresh, start).await,
             Located::Local(live) => live.id,
         };
@@ -120,7 +120,7 @@ impl Handle for Stop {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Stopped> {
         let Self { target, dismiss_dialog } = self;
-        match service.locate(&call.caller, target, Purpose::Stop).await? {
+        match service.locate(&call.caller, target, Lookup::Stop).await? {
             Located::Remote(remote) => remote.stop(service, &call.id, dismiss_dialog).await,
             Located::Local(live) => {
                 service
@@ -162,7 +162,7 @@ impl Handle for RunTriage {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Triage> {
-        let live = service.locate_here(&call.caller, self.target, Purpose::Inspect).await?;
+        let live = service.locate_here(&call.caller, self.target, Lookup::Inspect).await?;
         service.health.triage(&live, &self.steps).await
     }
 }

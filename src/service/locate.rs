@@ -1,4 +1,5 @@
-//! Finding the session that a request names, on this host or on another. Every operation finds it here.
+//! Finding the session that a request names, on this host or on another. Every operation finds it
+//! here.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,18 +23,20 @@ pub enum Located {
 
 /// What a session is wanted for. Each variant says how its lookup differs from that of `Inspect`.
 #[derive(Clone, Copy)]
-pub enum Purpose<'a> {
+pub enum Lookup<'a> {
     /// Finds a running agent, or a named session whether or not its agent runs.
     Inspect,
     /// Also finds an agent that has just exited, since a wait for its exit may begin too late.
     Wait,
     /// Refuses a program that was not detected, unless the target has a profile.
     Send(&'a PaneCache),
-    /// Prefers a named session to a tmux session of the same name, which must not keep it from being stopped.
+    /// Prefers a named session to a tmux session of the same name, so that such a clash cannot keep
+    /// the named session from being stopped or renamed.
     Stop,
     /// As `Stop`, but a named session that has exited wins even if its name is also a pane's id.
     Resume,
-    /// As `Stop` for a running named session. The name of an exited session means the tmux pane instead.
+    /// As `Stop` for a running named session. The name of an exited session means the tmux pane
+    /// instead.
     Adopt,
 }
 
@@ -55,7 +58,7 @@ impl PaneCache {
         self.timeout.saturating_sub(self.began.elapsed())
     }
 
-    /// Returns the panes if they have been listed, and else none.
+    /// Returns the panes, or an empty slice if tmux has not been asked yet or has failed.
     pub fn listed(&self) -> &[PaneListing] {
         self.panes.get().and_then(|panes| panes.as_deref().ok()).unwrap_or_default()
     }
@@ -70,13 +73,13 @@ impl Service {
         &self,
         caller: &Caller,
         session: impl Into<SessionRef>,
-        purpose: Purpose<'_>,
+        lookup: Lookup<'_>,
     ) -> Result<Located> {
         match session.into() {
             SessionRef::Session(id) => self.locate_by_id(caller, id),
             SessionRef::Target(mut target) => match self.split_host(caller, &mut target).await? {
                 Some(remote) => Ok(Located::Remote(remote)),
-                None => self.find_here(&target, purpose).await.map(Located::Local),
+                None => self.find_here(&target, lookup).await.map(Located::Local),
             },
         }
     }
@@ -86,11 +89,11 @@ impl Service {
         &self,
         caller: &Caller,
         session: impl Into<SessionRef>,
-        purpose: Purpose<'_>,
+        lookup: Lookup<'_>,
     ) -> Result<Arc<LiveSession>> {
-        match self.locate(caller, session, purpose).await? {
+        match self.locate(caller, session, lookup).await? {
             Located::Local(live) => Ok(live),
-            Located::Remote(remote) => Err(remote.out_of_reach()),
+            Located::Remote(remote) => Err(remote.local_only_error()),
         }
     }
 
@@ -98,22 +101,23 @@ impl Service {
     pub(super) fn id_of(&self, located: &Located) -> Result<SessionId> {
         match located {
             Located::Local(live) => Ok(live.id),
-            Located::Remote(remote) => self.queue_for(remote),
+            Located::Remote(remote) => self.placeholder_session_id(remote),
         }
     }
 
-    pub(super) fn queue_for(&self, remote: &RemoteTarget) -> Result<SessionId> {
+    pub(super) fn placeholder_session_id(&self, remote: &RemoteTarget) -> Result<SessionId> {
         Ok(self.store().sessions_on(&remote.host, &[&remote.name])?[0])
     }
 
-    /// Returns the sessions that a filter selects: the present one, and earlier ones that had its name.
+    /// Returns the sessions that a filter selects: the present one, and earlier ones that had its
+    /// name.
     pub(super) async fn locate_all(
         &self,
         caller: &Caller,
         mut target: Target,
     ) -> Result<Vec<SessionId>> {
         match self.split_host(caller, &mut target).await? {
-            Some(remote) => Ok(vec![self.queue_for(&remote)?]),
+            Some(remote) => Ok(vec![self.placeholder_session_id(&remote)?]),
             None => self.directory.find_all(&target.socket, &target.target).await,
         }
     }
@@ -129,7 +133,7 @@ impl Service {
                 remote.host
             )));
         } else if matches!(caller, Caller::Host(_)) {
-            return Err(remote.out_of_reach());
+            return Err(remote.local_only_error());
         }
         Ok(Located::Remote(remote))
     }
@@ -145,7 +149,7 @@ impl Service {
     pub(super) async fn find_here(
         &self,
         target: &Target,
-        purpose: Purpose<'_>,
+        lookup: Lookup<'_>,
     ) -> Result<Arc<LiveSession>> {
         let (directory, socket) = (&self.directory, &target.socket);
         let (name, agent) = (&*target.target, target.agent.as_deref());
@@ -153,9 +157,9 @@ impl Service {
             Some(live) => Ok(live),
             None => directory.find(socket, name, agent).await,
         };
-        match purpose {
-            Purpose::Inspect => directory.find(socket, name, agent).await,
-            Purpose::Wait => match directory.find(socket, name, agent).await {
+        match lookup {
+            Lookup::Inspect => directory.find(socket, name, agent).await,
+            Lookup::Wait => match directory.find(socket, name, agent).await {
                 Err(error) if !matches!(error.kind, ErrorKind::Ambiguous | ErrorKind::Usage) => {
                     self.running_or_exited(
                         directory.stored_sessions_named(socket, name)?.pop().ok_or(error)?,
@@ -163,15 +167,15 @@ impl Service {
                 }
                 found => found,
             },
-            Purpose::Send(panes) => {
+            Lookup::Send(panes) => {
                 directory.resolve_recipient(panes.list(self, socket).await, name, agent)
             }
-            Purpose::Stop => named_first().await,
-            Purpose::Resume => match directory.named(name)? {
+            Lookup::Stop => named_first().await,
+            Lookup::Resume => match directory.named(name)? {
                 Some(named) if named.has_exited() => Ok(named),
                 _ => named_first().await,
             },
-            Purpose::Adopt => {
+            Lookup::Adopt => {
                 let panes = directory.panes(socket).await?;
                 match directory.named(name)? {
                     Some(named) if !named.has_exited() => named_first().await,
@@ -181,10 +185,11 @@ impl Service {
         }
     }
 
-    /// Returns the other host that a target names. For a target on this host, it strips this host's name,
-    /// however often that is repeated.
+    /// Returns the remote target if `target` names another host. Otherwise returns `None`, after
+    /// removing from `target` every leading `HOST/` that names this host.
     ///
-    /// A request from another host never goes on to a third host, which may trust this host and not the caller.
+    /// A request from another host never goes on to a third host, which may trust this host and not
+    /// the caller.
     pub(super) async fn split_host(
         &self,
         caller: &Caller,
@@ -198,16 +203,16 @@ impl Service {
         loop {
             let length = target.target.len();
             match self.split_first_host(&target.socket, &mut target.target).await? {
-                Some(remote) if !may_forward => return Err(remote.out_of_reach()),
-                Some(remote) if target.agent.is_some() => return Err(remote.takes_no_profile()),
+                Some(remote) if !may_forward => return Err(remote.local_only_error()),
+                Some(remote) if target.agent.is_some() => return Err(remote.agent_flag_error()),
                 None if target.target.len() < length => may_forward = false,
                 remote => return Ok(remote),
             }
         }
     }
 
-    /// As `split_host`, for the name of a session that is yet to be spawned. Such a name may have slashes of its
-    /// own, so only its first part can be a host.
+    /// As `split_host`, for the name of a session that is yet to be spawned. Such a name may have
+    /// slashes of its own, so only its first part can be a host.
     pub(super) async fn split_new_name(
         &self,
         caller: &Caller,
@@ -215,7 +220,8 @@ impl Service {
         name: &mut String,
     ) -> Result<Option<RemoteTarget>> {
         match caller {
-            // A chat spawns only on this host, because the folders that it may choose from are here.
+            // A chat spawns only on this host, because the folders that it may choose from are
+            // here.
             Caller::Chat { .. } => Ok(None),
             Caller::Host(_) => {
                 let mut target =
@@ -228,8 +234,9 @@ impl Service {
         }
     }
 
-    /// Reads one `HOST/` prefix. A local session whose whole name is `HOST/NAME` wins, unless that host is known
-    /// to have a session `NAME` too.
+    /// Handles one `HOST/` prefix: returns the remote target, or removes the prefix if it names
+    /// this host. If a local session has the whole name `HOST/NAME`, the target means that session.
+    /// It is an error if `HOST` is also known to have a session `NAME`.
     async fn split_first_host(
         &self,
         socket: &Path,

@@ -1,4 +1,5 @@
-//! Operations that go on when their client has gone, and whose replies wait for it to ask again.
+//! Long-running operations. Each keeps running if its client disconnects, and its reply is kept
+//! until the client asks again.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +23,8 @@ type Reply = Option<Result<Value>>;
 pub struct LongRequests(Arc<Mutex<HashMap<RequestId, watch::Receiver<Reply>>>>);
 
 impl LongRequests {
-    /// Starts `work` unless `id` is known. Returns the reply for that id, or `None` after [`LONGEST_HOLD`].
+    /// Starts `work` unless `id` is known. Returns the reply for that id, or `None` after
+    /// [`LONGEST_HOLD`].
     pub async fn start_or_join(
         &self,
         id: &RequestId,

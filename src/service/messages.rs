@@ -29,7 +29,7 @@ impl Handle for Status {
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Receipt> {
         let Self { id, wait_for: goal, hold } = self;
         let read = || service.store().receipt(&id);
-        let mut receipt = service.hold(hold, read, |receipt| goal.is_met_by(receipt)).await?;
+        let mut receipt = service.wait_until(hold, read, |receipt| goal.is_met_by(receipt)).await?;
         if goal != WaitFor::Reply {
             receipt.reply = None;
         }
@@ -49,7 +49,7 @@ impl Handle for CancelMessage {
         let is_decided = |receipt: &Receipt| {
             !matches!(receipt.state, MessageState::Queued | MessageState::Sending)
         };
-        service.hold(WITHDRAWAL, || store.receipt(&id), is_decided).await
+        service.wait_until(WITHDRAWAL, || store.receipt(&id), is_decided).await
     }
 }
 
@@ -93,8 +93,8 @@ impl Handle for ListRecent {
     }
 }
 
-/// While the store cannot be written, no message moves, and a stored reason for waiting may be out of date.
-/// So each pending receipt gets a warning in place of that reason.
+/// While the store cannot be written, no message moves, and a stored reason for waiting may be out
+/// of date. So each pending receipt gets a warning in place of that reason.
 fn add_store_warning(service: &Service, receipts: &mut [Receipt]) {
     let Err(error) = service.store().check_writable() else {
         return;

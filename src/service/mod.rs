@@ -1,8 +1,9 @@
 //! The service layer: every operation of the daemon, written once.
 //!
-//! A front end (the socket, `/v1`, a chat bridge or another host) finds out who is calling, and passes the
-//! caller and an operation from `api/` to [`Service::call`]. That method checks the caller's permissions, and
-//! then runs the operation's [`Handle`]. Each file here has the operations of one noun.
+//! A front end (the socket, `/v1`, a chat bridge or another host) finds out who is calling, and
+//! passes the caller and an operation from `api/` to [`Service::call`]. That method checks the
+//! caller's permissions, and then runs the operation's [`Handle`]. Each file here has the
+//! operations of one noun.
 
 mod chat;
 mod describe;
@@ -129,8 +130,9 @@ impl Service {
         &self.context.store
     }
 
-    /// Calls `read` after each commit, and returns its answer once that is `done` or `hold` has passed.
-    async fn hold<T>(
+    /// Calls `read` now and after each commit, until its value is `done`. Returns the latest value
+    /// at that point, or after `wait_until`, which is limited to `LONGEST_HOLD`.
+    async fn wait_until<T>(
         &self,
         hold: Duration,
         read: impl Fn() -> Result<T>,

@@ -44,8 +44,8 @@ pub trait Handle: Op + Clone {
 }
 
 impl Service {
-    /// Runs an operation to its end, if the caller may. A long-running operation goes on even if this future
-    /// is dropped.
+    /// Runs an operation to its end, if the caller may. A long-running operation goes on even if
+    /// this future is dropped.
     pub async fn call<O: Handle>(self: &Arc<Self>, call: &Call, op: O) -> Result<O::Reply> {
         if O::MODE != CallMode::LongRunning {
             self.check_permissions(&call.caller, &op.needs()).await?;
@@ -60,8 +60,8 @@ impl Service {
         }
     }
 
-    /// Starts a long-running operation, unless an earlier call with this id has. Returns the reply, or `None`
-    /// if the operation is still running after [`LONGEST_HOLD`](super::LONGEST_HOLD).
+    /// Starts a long-running operation, unless an earlier call with this id has. Returns the reply,
+    /// or `None` if the operation is still running after [`LONGEST_HOLD`](super::LONGEST_HOLD).
     pub(super) async fn poll<O: Handle>(
         self: &Arc<Self>,
         call: &Call,
@@ -85,7 +85,8 @@ impl Operation {
         Self { path: O::PATH, call_json: call_json::<O> }
     }
 
-    /// Runs the request in `body`, and returns the reply. Both are JSON, as `api::Client` sends and reads it.
+    /// Runs the request in `body`, and returns the reply. Both are JSON, as `api::Client` sends and
+    /// reads it.
     pub async fn call(
         &self,
         service: Arc<Service>,

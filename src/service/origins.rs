@@ -1,4 +1,5 @@
-//! Operations for an outside program that bridges some other channel. Such a program is called an origin.
+//! Operations for an outside program that bridges some other channel. Such a program is called an
+//! origin.
 
 use std::sync::Arc;
 
@@ -35,7 +36,7 @@ impl Handle for ListUpdates {
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<OriginUpdate>> {
         let name = origin_name(&self.origin)?;
         service
-            .hold(
+            .wait_until(
                 self.hold,
                 || service.store().origin_updates(&name),
                 |updates| !updates.is_empty(),

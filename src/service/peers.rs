@@ -1,5 +1,5 @@
-//! Operations for agents that talk to other agents. They keep two agents from waiting for each other, and from
-//! exchanging messages without end.
+//! Operations for agents that talk to other agents. They keep two agents from waiting for each
+//! other, and from exchanging messages without end.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::locate::{Located, Purpose};
+use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::CallerPane;
 use crate::api::peers::{CheckPeer, EndPeerWait, FindByKey, IdentifyPeer, Peer};
@@ -30,9 +30,11 @@ pub struct Peers(Mutex<Traffic>);
 
 #[derive(Default)]
 struct Traffic {
-    /// For each wait: the waiting agent, the agent that it waits for, and when the wait was last renewed.
+    /// For each wait: the waiting agent, the agent that it waits for, and when the wait was last
+    /// renewed.
     waits: HashMap<RequestId, (SessionId, SessionId, Instant)>,
-    /// The two agents and the time of each recent message. All senders that ackmux cannot identify count as one.
+    /// The two agents and the time of each recent message. All senders that ackmux cannot identify
+    /// count as one.
     sent: Vec<([Option<SessionId>; 2], Instant)>,
 }
 
@@ -65,7 +67,7 @@ impl Traffic {
             let unsent =
                 if request.sends { ". Nothing was sent; you may send without `reply`" } else { "" };
             return refuse(format!(
-                "{name} is itself waiting for you, so you would both wait for ever. End your turn with your answer to it{unsent}"
+                "{name} is itself waiting for you, so you would both wait for ever. Answer that agent by ending your turn with the answer{unsent}"
             ));
         } else if request.sends
             && self.sent.iter().filter(|(between, _)| *between == pair).count() >= limit
@@ -116,7 +118,7 @@ impl Handle for FindByKey {
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Option<Receipt>> {
         let (Self { to, key, text, from }, store) = (self, service.store());
         // If the target is wrong, the send that follows this request says so.
-        let Ok(recipient) = service.locate(&call.caller, to, Purpose::Wait).await else {
+        let Ok(recipient) = service.locate(&call.caller, to, Lookup::Wait).await else {
             return Ok(None);
         };
         let session = service.id_of(&recipient)?;
@@ -141,7 +143,7 @@ impl Handle for CheckPeer {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionId> {
-        let peer = service.locate(&call.caller, self.to.clone(), Purpose::Inspect).await?;
+        let peer = service.locate(&call.caller, self.to.clone(), Lookup::Inspect).await?;
         let name = match &peer {
             Located::Local(live) => service.store().require_session(live.id)?.name,
             Located::Remote(remote) => remote.to_string(),

@@ -3,7 +3,7 @@
 use super::Service;
 use crate::api::Caller;
 use crate::config::{Config, FleetAllow, McpAllow};
-use crate::model::{Error, ErrorKind, Job, JobControl, Origin, Result};
+use crate::model::{Error, ErrorKind, Job, JobControl, Origin, Result, SessionId};
 
 /// A kind of action. An operation names the permissions that it needs in `Handle::needs`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,7 +75,8 @@ impl Permission {
         }
     }
 
-    /// Returns the word of `[fleet] allow` that gives another host this permission, if one is needed.
+    /// Returns the word of `[fleet] allow` that gives another host this permission, if one is
+    /// needed.
     pub(super) fn fleet_word(self) -> Option<FleetAllow> {
         match self.for_host() {
             Grant::IfAllowed(word) => Some(word),
@@ -94,7 +95,8 @@ impl Service {
         let depends_on_settings =
             |need: &Permission| matches!(need.for_agent(), Grant::IfAllowed(_));
         if matches!(caller, Caller::Agent(_)) && needs.iter().any(depends_on_settings) {
-            // `ackmux mcp` offers its tools by the saved file, so the daemon must not lag behind that file.
+            // `ackmux mcp` reads `config.toml` itself to decide which tools to offer. Reload the
+            // file first, so that the daemon does not refuse a tool that has just been allowed.
             let _ = self.settings_files.refresh(&self.context).await;
         }
         let settings = self.context.settings();
@@ -113,7 +115,7 @@ fn check(caller: &Caller, need: Permission, config: &Config) -> Result<()> {
             Grant::Always => return Ok(()),
             Grant::IfAllowed(word) if config.mcp.allow.contains(&word) => return Ok(()),
             Grant::IfAllowed(McpAllow::Check) => {
-                "your user does not allow a check; leave it out, and ask in the brief for it to be run"
+                "your user does not allow a check; leave out `check`, and ask the other agent in the brief to run the command"
                     .to_owned()
             }
             Grant::IfAllowed(word) => format!("\"{word}\" is not in `allow` under [mcp]"),
@@ -141,8 +143,9 @@ pub enum JobAccess {
     Report,
 }
 
-/// Limits a caller to its own jobs. Another host reaches only the jobs that it has delegated. An agent may
-/// look at any job, but controls only those that it has delegated, and reports only on those that it works on.
+/// Limits a caller to its own jobs. Another host reaches only the jobs that it has delegated. An
+/// agent may look at any job, but controls only those that it has delegated, and reports only on
+/// those that it works on.
 pub fn check_job_access(
     caller: &Caller,
     access: JobAccess,
@@ -154,7 +157,7 @@ pub fn check_job_access(
         (Caller::Host(host), _) if control.origin != (Origin::Host { name: host.clone() }) => {
             Err(forbidden("that job was not delegated by your host"))
         }
-        (Caller::Agent(me), JobAccess::Control) if *me != control.delegator() => {
+        (Caller::Agent(me), JobAccess::Control) if !may_have_delegated(*me, control) => {
             Err(forbidden("that job is not one that you have delegated"))
         }
         (Caller::Agent(me @ Some(_)), JobAccess::Report) if *me != job.session_id => {
@@ -162,4 +165,10 @@ pub fn check_job_access(
         }
         _ => Ok(()),
     }
+}
+
+/// An agent that ackmux cannot identify has no session. Its jobs look like those of a person at
+/// this machine, and never like those of another host, a chat or a ticket.
+fn may_have_delegated(agent: Option<SessionId>, control: &JobControl) -> bool {
+    matches!(control.origin, Origin::Local { .. }) && agent == control.delegator()
 }

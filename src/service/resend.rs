@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::locate::{Located, PaneCache, Purpose};
+use super::locate::{Located, Lookup, PaneCache};
 use super::send::from_now;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Caller, Resend};
@@ -22,15 +22,16 @@ impl Handle for Resend {
             return Ok(earlier);
         }
         let (first, mut message) = (store.receipt(of)?, store.message(of)?);
-        refuse_a_double(&first)?;
+        check_can_resend(&first)?;
         let recipient = match self.to {
             Some(to) => {
-                service.locate(&call.caller, to, Purpose::Send(&PaneCache::new(None))).await?
+                service.locate(&call.caller, to, Lookup::Send(&PaneCache::new(None))).await?
             }
             None => same_recipient(service, &call.caller, &first).await?,
         };
         let (session, warnings) = service.check_text(&recipient, &message.text, message.options)?;
-        // A ticket's message stays the ticket's, so that the ticket does not also send it again.
+        // A resend of a ticket's message to the same session keeps the ticket as its origin. The
+        // ticket then follows the new message, and does not send the text again itself.
         let ticket = match &message.origin {
             Origin::Ticket { name } if session == message.session => Some(name.clone()),
             _ => None,
@@ -41,8 +42,9 @@ impl Handle for Resend {
             id: self.id,
             session,
             warnings,
-            // The key makes a second resend return this one's receipt. An unknown message still holds its own
-            // key, so its resend gets a new one.
+            // Every resend gets a key, so that a second resend of the same message returns the
+            // first resend's receipt. The original's key is reused, unless the original has none or
+            // is `unknown` and so still holds its key.
             key: message.key.filter(|_| !may_be_in_box).or_else(|| Some(key::of_resend(of))),
             origin: match ticket {
                 Some(_) => message.origin,
@@ -75,7 +77,7 @@ impl Handle for Resend {
     }
 }
 
-fn refuse_a_double(first: &Receipt) -> Result<()> {
+fn check_can_resend(first: &Receipt) -> Result<()> {
     let (id, state) = (&first.id, first.state);
     let hint = match (first.next_step(), first.outcome()) {
         (Some(NextStep::Resend | NextStep::LookFirst), _) => return Ok(()),
@@ -83,11 +85,12 @@ fn refuse_a_double(first: &Receipt) -> Result<()> {
         _ => format!("`ackmux status {id} --wait` follows it"),
     };
     Err(ErrorKind::Refused
-        .because(format!("message {id} is {state}, so sending it again would double it"))
+        .because(format!("message {id} is {state}, so sending it again would deliver it twice"))
         .hint(hint))
 }
 
-/// Returns the session that the first message was for. A named session takes a message even while it is stopped.
+/// Returns the session that the first message was for. A named session takes a message even while
+/// it is stopped.
 async fn same_recipient(service: &Service, caller: &Caller, first: &Receipt) -> Result<Located> {
     let (id, name) = (&first.id, &first.session);
     if service.store().is_named(first.session_id)? {
@@ -97,10 +100,10 @@ async fn same_recipient(service: &Service, caller: &Caller, first: &Receipt) -> 
             .map(Located::Local)
             .ok_or_else(|| exited_error(name));
     }
-    match service.locate(caller, first.session_id, Purpose::Inspect).await? {
+    match service.locate(caller, first.session_id, Lookup::Inspect).await? {
         Located::Local(live) if live.has_exited() => Err(ErrorKind::NoAgent
             .because(format!("the agent that {id} was for, in {name}, has exited"))
-            .hint(format!("name a running one: `ackmux resend {id} --to TARGET`"))),
+            .hint(format!("name a running agent: `ackmux resend {id} --to TARGET`"))),
         located => Ok(located),
     }
 }

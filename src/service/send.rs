@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::locate::{Located, PaneCache, Purpose};
+use super::locate::{Located, Lookup, PaneCache};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Caller, CallerPane, SendMessage, Target};
 use crate::model::text::clean;
@@ -53,7 +53,7 @@ impl Service {
         for to in &request.to {
             let (session, warnings) =
                 self.recipient(caller, &request, &to.target, &text, &panes).await?;
-            // Two names for one pane give one message.
+            // If two targets select the same session, that session gets only one message.
             if sessions.iter().all(|(other, ..)| *other != session) {
                 sessions.push((session, warnings, to.id.clone()));
             }
@@ -78,8 +78,8 @@ impl Service {
         self.dispatcher.enqueue(&messages).await
     }
 
-    /// Refuses an empty target. The client splits targets at commas, so this also joins them again if the commas
-    /// are part of one session's name.
+    /// Refuses an empty target. The client splits targets at commas, so this also joins them again
+    /// if the commas are part of one session's name.
     async fn check_recipients(&self, request: &mut SendMessage) -> Result<()> {
         let parts: Vec<_> = request.to.iter().map(|to| &*to.target).collect();
         let whole = parts.join(",");
@@ -95,7 +95,8 @@ impl Service {
         Ok(())
     }
 
-    /// Returns the session that one of the targets selects, with any warnings about this text for that session.
+    /// Returns the session that one of the targets selects, with any warnings about this text for
+    /// that session.
     async fn recipient(
         &self,
         caller: &Caller,
@@ -107,14 +108,15 @@ impl Service {
         let (socket, agent) = (request.socket.clone(), request.agent.clone());
         let mut target = Target { socket, target: target.to_owned(), agent };
         if let Some(remote) = self.split_host(caller, &mut target).await? {
-            return Ok((self.queue_for(&remote)?, Vec::new()));
+            return Ok((self.placeholder_session_id(&remote)?, Vec::new()));
         }
-        let error = match self.find_here(&target, Purpose::Send(panes)).await {
+        let error = match self.find_here(&target, Lookup::Send(panes)).await {
             Ok(live) => return self.check_text(&Located::Local(live), text, request.options),
             Err(error) => error,
         };
-        // An error means "safe to send again", which is untrue of a repeat whose first copy arrived before the
-        // agent exited. Such a repeat goes to the exited session, where its key finds the first receipt.
+        // The target was not found. A caller takes that error to mean "safe to send again", which
+        // is wrong if a message with the same key was delivered before the agent exited. In that
+        // case use the exited session, so that the key returns the first receipt.
         match (
             self.directory.stored_sessions_named(&target.socket, &target.target)?.pop(),
             &request.key,
@@ -129,8 +131,8 @@ impl Service {
         }
     }
 
-    /// Refuses a text that the session's agent cannot take. Returns the session's id, and warnings for the
-    /// sender. Another host checks the text itself, when the message arrives there.
+    /// Refuses a text that the session's agent cannot take. Returns the session's id, and warnings
+    /// for the sender. Another host checks the text itself, when the message arrives there.
     pub(super) fn check_text(
         &self,
         session: &Located,
@@ -144,8 +146,8 @@ impl Service {
         Ok((self.id_of(session)?, warnings))
     }
 
-    /// Returns where the notices about a caller's message or job go. `panes` saves a call to tmux if they are
-    /// the panes of the caller's own server.
+    /// Returns where the notices about a caller's message or job go. `panes` saves a call to tmux
+    /// if they are the panes of the caller's own server.
     pub(super) async fn origin(
         &self,
         caller: &Caller,

@@ -4,17 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::describe::is_resuming;
-use super::locate::{Located, Purpose};
+use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{
     Explain, Explanation, FindSession, ListEverywhere, ListSessions, Read, ScreenUpdate,
     SessionInfo, Text, Wait, Waited, WatchScreen,
 };
 use crate::model::text::quoted;
-use crate::model::{ErrorKind, InputState, Proof, Reason, Result, SessionId, SessionState, digest};
+use crate::model::{
+    ErrorKind, InputState, Proof, Reachability, Reason, Result, SessionId, SessionState, digest,
+};
 use crate::session::{exited_error, pane};
 use crate::store::SessionRow;
-use crate::watch::Reachability;
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<ListSessions>(),
@@ -30,7 +31,8 @@ pub const OPERATIONS: &[Operation] = &[
 const SCREEN_HOLD: Duration = Duration::from_secs(3);
 
 impl Service {
-    /// Describes the wanted sessions that are running, have a name of their own, or have an unseen notice.
+    /// Describes the sessions that pass the filter `wanted`. An exited session is included only if
+    /// it is a named session or has an unseen notice.
     pub(super) fn list_sessions(
         &self,
         wanted: impl Fn(&SessionRow) -> bool,
@@ -83,7 +85,7 @@ impl Handle for FindSession {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionId> {
-        service.id_of(&service.locate(&call.caller, self.0, Purpose::Wait).await?)
+        service.id_of(&service.locate(&call.caller, self.0, Lookup::Wait).await?)
     }
 }
 
@@ -93,7 +95,7 @@ impl Handle for Explain {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Explanation> {
-        let live = match service.locate(&call.caller, self.0, Purpose::Inspect).await? {
+        let live = match service.locate(&call.caller, self.0, Lookup::Inspect).await? {
             Located::Remote(remote) => return remote.explain(service).await,
             Located::Local(live) => live,
         };
@@ -130,7 +132,7 @@ impl Handle for Read {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Text> {
-        let live = match service.locate(&call.caller, self.target, Purpose::Inspect).await? {
+        let live = match service.locate(&call.caller, self.target, Lookup::Inspect).await? {
             Located::Remote(remote) => return remote.read(service, self.screen).await,
             Located::Local(live) => live,
         };
@@ -168,7 +170,7 @@ impl Handle for Wait {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Waited> {
         let Self { target, until, hold } = self;
-        let live = match service.locate(&call.caller, target, Purpose::Wait).await? {
+        let live = match service.locate(&call.caller, target, Lookup::Wait).await? {
             Located::Remote(remote) => return remote.wait(service, until, hold).await,
             Located::Local(live) => live,
         };
@@ -187,7 +189,7 @@ impl Handle for Wait {
         };
         let is_over =
             |waited: &Waited| waited.reached || waited.session.state == SessionState::Exited;
-        service.hold(hold, read, is_over).await
+        service.wait_until(hold, read, is_over).await
     }
 }
 
@@ -198,7 +200,7 @@ impl Handle for WatchScreen {
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<ScreenUpdate> {
         let Self { session, known } = self;
-        let live = match service.locate(&call.caller, session, Purpose::Inspect).await? {
+        let live = match service.locate(&call.caller, session, Lookup::Inspect).await? {
             Located::Remote(remote) => return remote.watch_screen(service, known).await,
             Located::Local(live) => live,
         };

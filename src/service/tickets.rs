@@ -102,7 +102,7 @@ impl Handle for PostReply {
         };
         service.tickets.reply(&item, &self.token, &text)?;
         let is_posted = || service.tickets.is_posted(&item, &self.token);
-        let posted = service.hold(self.hold, is_posted, |posted| *posted).await?;
+        let posted = service.wait_until(self.hold, is_posted, |posted| *posted).await?;
         Ok(Replied { item, posted })
     }
 }

@@ -10,7 +10,8 @@ use crate::store::{SessionRow, Store};
 use crate::tmux::PaneListing;
 use crate::watch::{LiveSession, Snapshot};
 
-/// A conversation, with its `name` in the store and the agent's own `id` for it.
+/// A conversation of an agent. `name` is the key by which the store and the transcript reader know
+/// the conversation. `id` is what the agent takes on its command line to resume the conversation.
 pub struct Conversation {
     pub name: String,
     pub id: String,
@@ -18,7 +19,10 @@ pub struct Conversation {
 
 /// Updates the session's stored conversation from the latest snapshot, and returns that
 /// conversation's last prompt.
-pub async fn note_conversation(store: &Store, live: &LiveSession) -> Result<Option<LatestPrompt>> {
+pub async fn update_conversation(
+    store: &Store,
+    live: &LiveSession,
+) -> Result<Option<LatestPrompt>> {
     let Some(transcript) = live.transcript() else {
         return Ok(None);
     };
@@ -59,14 +63,14 @@ pub(super) fn shown_conversation(
     Ok(shown.and_then(|(transcript, name)| transcript.id(&name)))
 }
 
-/// Like `note_conversation`, but does nothing during a spawn, a resume or a stop.
+/// Like `update_conversation`, but does nothing during a spawn, a resume or a stop.
 pub async fn observe_conversation(
     store: &Store,
     live: &LiveSession,
 ) -> Result<Option<LatestPrompt>> {
     match live.is_queue_held() {
         true => Ok(None),
-        false => note_conversation(store, live).await,
+        false => update_conversation(store, live).await,
     }
 }
 
@@ -93,7 +97,7 @@ pub(super) async fn last_conversation(
     let name = match row
         .named_session
         .as_ref()
-        .is_some_and(|named_session| named_session.last_resume_failed)
+        .is_some_and(|named_session| named_session.resume_unverified)
     {
         true => row.conversation.clone(),
         false if last.profile().looks_fresh(&screen) => None,

@@ -10,8 +10,8 @@ use crate::model::Result;
 use crate::runtime::Context;
 use crate::watch::Watcher;
 
-/// Everything that works with sessions. An engine's constructor takes this, and keeps only the parts that the
-/// engine uses.
+/// Everything that works with sessions. An engine's constructor takes this, and keeps only the
+/// parts that the engine uses.
 pub struct SessionParts {
     pub context: Arc<Context>,
     pub home: Home,
@@ -25,7 +25,8 @@ pub struct SessionParts {
 }
 
 impl SessionParts {
-    /// Builds the parts, and picks up the sessions and deliveries that the previous daemon left open.
+    /// Builds the parts, and picks up the sessions and deliveries that the previous daemon left
+    /// open.
     pub fn open(context: Arc<Context>, home: Home, socket: PathBuf) -> Result<Self> {
         let (watcher, delivery) = (Watcher::new(context.clone()), Arc::<Delivery>::default());
         let directory = Arc::new(Directory::new(context.clone(), watcher.clone(), socket.clone()));

@@ -1,6 +1,7 @@
 //! Notices about messages, sessions and jobs.
 //!
-//! A notice is listed until it is `seen`. Independently of that, a notice is sent while `due` is set.
+//! A notice is listed until it is `seen`. Independently of that, a notice is sent while `due` is
+//! set.
 
 use std::time::Duration;
 
@@ -157,7 +158,8 @@ impl Store {
         self.read(|db| was_ended_on_request(db, message))
     }
 
-    /// Whether ackmux has interrupted a turn of this message's session since the message was delivered.
+    /// Whether ackmux has interrupted a turn of this message's session since the message was
+    /// delivered.
     pub fn was_interrupted_since_delivery(&self, message: &MessageId) -> Result<bool> {
         let sql = "SELECT 1 FROM events delivered JOIN events later ON later.seq > delivered.seq
                    WHERE delivered.message = ?1 AND delivered.kind = 'message.delivered'

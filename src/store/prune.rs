@@ -46,7 +46,8 @@ const OLD_ROWS: [(&str, &str); 9] = [
     ),
 ];
 
-/// The condition for old rows of `arrivals`, whose cutoff is `REMEMBERED` and not `retention`.
+/// The condition for old rows of `arrivals`, whose cutoff is `ARRIVAL_RETENTION` and not
+/// `retention`.
 const OLD_ARRIVALS: &str = "expires_at < ?1
     AND NOT EXISTS (SELECT 1 FROM messages WHERE seq = message AND settled_at IS NULL)";
 

@@ -22,7 +22,8 @@ fn resends(db: &Connection, original: &MessageId, condition: &str) -> Result<Vec
     all(db, &sql, params![original, key::of_resend(original)], |row| row.get(0))
 }
 
-/// Copies a delivered message's proof, and then the end of its turn, to a resend that was not typed.
+/// Copies a delivered message's proof, and then the end of its turn, to a resend that was not
+/// typed.
 pub fn share_result(db: &Connection, original: &MessageId) -> Result<()> {
     let untyped = "again.state = 'queued' OR (again.turn = 'running' AND again.record IS NULL)";
     let explain = "UPDATE messages SET turn = iif(?2, 'running', NULL),

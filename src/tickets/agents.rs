@@ -18,7 +18,7 @@ use crate::model::{
 use crate::runtime::{Commits, time_until};
 use crate::session::{ResumeOptions, StopReason};
 
-/// How the events of a session name its ticket as the one that asked.
+/// The requester that the event log shows when a ticket spawns, resumes or stops its session.
 const REQUESTER: &str = "its ticket";
 /// The pause after a commit before the tickets are read again, since one delivery commits many
 /// times.
@@ -191,7 +191,7 @@ impl TicketTx<'_> {
                 let body = comments::waiting(self.runner.policy.max_sessions);
                 self.post(
                     Some(&self.waiting_key()),
-                    Priority::Idle,
+                    Priority::Low,
                     self.ticket.issue_thread(),
                     body,
                 )?;

@@ -29,7 +29,7 @@ pub enum Cause {
     Cancelled,
     NoStart,
     Closed,
-    Unfit,
+    TooLong,
 }
 
 impl Cause {
@@ -39,7 +39,7 @@ impl Cause {
             Self::Cancelled => "it was cancelled on the agent's machine",
             Self::NoStart => "the agent could not be started",
             Self::Closed => "the ticket was closed first, or lost its label",
-            Self::Unfit => "it is longer than a message can be",
+            Self::TooLong => "it is longer than a message can be",
         }
     }
 }
@@ -71,7 +71,7 @@ pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> Strin
     let again = match (cause, loss) {
         (Cause::Closed, _) => "Open and label the ticket, then post it again.",
         (Cause::NoStart, _) => {
-            "Fix that, then comment `/ackmux resume`; if a comment is named here, post it again."
+            "Fix that, then comment `/ackmux resume`; if a comment is linked above, post that comment again."
         }
         (_, LossKind::NeverSeen) => "To have it delivered, post it again.",
         (_, LossKind::MaybeSeen) => {
@@ -114,7 +114,9 @@ pub fn waiting(max: usize) -> String {
 }
 
 pub fn refused(why: &str) -> String {
-    format!("No agent was started: {why}. Read it again, then remove the label and set it again.")
+    format!(
+        "No agent was started: {why}. Check the ticket's text, then remove the label and add it again."
+    )
 }
 
 pub fn capped(max: usize) -> String {
@@ -144,7 +146,7 @@ pub fn arrived(link: &Url, late: bool) -> String {
     }
 }
 
-pub fn left_the_box(link: &Url) -> String {
+pub fn submitted_without_proof(link: &Url) -> String {
     format!(
         "{link} was typed and submitted, but the agent keeps no record that proves its arrival."
     )

@@ -17,7 +17,7 @@ impl TicketTx<'_> {
     /// Updates the ticket's inputs from their receipts. Returns true while a message is still
     /// queued or being sent. The next input must wait until then, or it could overtake a retry.
     pub fn follow(&mut self) -> Result<bool> {
-        let mut ahead = false;
+        let mut has_pending_message = false;
         for input in self.inputs(&[
             TicketInputState::Sent,
             TicketInputState::Proven,
@@ -42,14 +42,15 @@ impl TicketTx<'_> {
                 {
                     self.source_tx.mark_skipped(&key)?;
                     if !told {
-                        self.post(None, Priority::Loss, input.thread, body)?;
+                        self.post(None, Priority::High, input.thread, body)?;
                     }
                 }
             }
-            ahead |= matches!(receipt.state, MessageState::Queued | MessageState::Sending);
+            has_pending_message |=
+                matches!(receipt.state, MessageState::Queued | MessageState::Sending);
             self.advance(input, &receipt)?;
         }
-        Ok(ahead)
+        Ok(has_pending_message)
     }
 
     fn advance(&mut self, mut input: TicketInput, receipt: &Receipt) -> Result<()> {
@@ -85,7 +86,7 @@ impl TicketTx<'_> {
     fn acknowledge(&mut self, input: &TicketInput, receipt: &Receipt) -> Result<()> {
         self.ticket.thread = input.thread;
         if receipt.proof != Some(Proof::Transcript) {
-            return self.say(input.thread, comments::left_the_box(&input.link));
+            return self.say(input.thread, comments::submitted_without_proof(&input.link));
         }
         self.react(input.reaction_target.as_deref(), Reaction::Proven)?;
         let late = input.state == TicketInputState::Doubtful;
@@ -116,10 +117,11 @@ impl TicketTx<'_> {
 
     pub fn send(&self, input: TicketInput, session: SessionId) -> Result<()> {
         let Ok((text, changes)) = clean(&self.source_tx.text_of(&input)?) else {
-            return self.give_up(vec![input], 0, LossKind::NeverSeen, Cause::Unfit);
+            return self.give_up(vec![input], 0, LossKind::NeverSeen, Cause::TooLong);
         };
         let origin = Origin::Ticket { name: self.ticket.name() };
-        // Waiting is no try, however long it lasts.
+        // A ticket's message never expires. Otherwise a long wait for a busy agent would use up one
+        // of the input's `TRIES`.
         let expires_at = Timestamp::now() + jiff::SignedDuration::from_hours(100 * 365 * 24);
         let mut message = Message { changes, ..Message::new(session, text, origin, expires_at) };
         message.options.steer = input.kind != TicketInputKind::Opening;

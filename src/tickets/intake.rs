@@ -18,7 +18,7 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// A request for an agent on a ticket, from a user who may steer.
+/// A request for an agent on a ticket, from a user who is allowed to give the agent instructions.
 pub struct StartRequest {
     /// Identifies this request, so that a repeat is ignored.
     pub key: String,
@@ -50,7 +50,7 @@ pub struct TrackerEvent {
 /// Whether a comment or a review may steer the agent.
 pub enum CommentPermission {
     Allowed,
-    AuthorMayNotSteer,
+    AuthorNotAllowed,
     /// The author may steer, but the user with this name has edited the text, and may not.
     EditorMayNotSteer(String),
     EditorUnknown,
@@ -81,7 +81,7 @@ const POSITION_KEY: &str = "place";
 /// The start of the keys under which webhook events wait for the next poll.
 const WEBHOOK_PREFIX: &str = "hook:";
 
-/// All that a tracker can read and change of one project.
+/// The methods through which a `Tracker` reads and changes the tickets of one project.
 #[derive(Clone, Copy)]
 pub struct Intake<'a> {
     pub(super) runner: &'a ProjectRunner,
@@ -151,7 +151,8 @@ impl Intake<'_> {
         })
     }
 
-    /// Stores the position after a whole poll, and deletes the webhook events that the poll has handled.
+    /// Stores the position after a whole poll, and deletes the webhook events that the poll has
+    /// handled.
     pub fn finish_poll(&self, position: &impl Serialize, webhook_keys: &[String]) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             webhook_keys.iter().try_for_each(|key| source_tx.delete_state(key))?;
@@ -159,8 +160,8 @@ impl Intake<'_> {
         })
     }
 
-    /// Stores a webhook request for the next poll. A repeated request must have the same `id`. `event`
-    /// is `None` if the request holds no new comment or review.
+    /// Stores a webhook request for the next poll. A repeated request must have the same `id`.
+    /// `event` is `None` if the request holds no new comment or review.
     pub fn store_webhook(
         &self,
         id: &str,
@@ -250,7 +251,7 @@ impl Intake<'_> {
             source_tx.log(&self.runner.name(number), &refusal)?;
             let action =
                 PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
-            if tell { source_tx.post(number, None, Priority::Loss, &action) } else { Ok(()) }
+            if tell { source_tx.post(number, None, Priority::High, &action) } else { Ok(()) }
         })
     }
 
@@ -354,7 +355,7 @@ impl TicketTx<'_> {
         let (author, mut body) = event.said.author_and_body().unwrap_or_default();
         let refusal = match permission {
             CommentPermission::Allowed => None,
-            CommentPermission::AuthorMayNotSteer => Some(format!("{author} may not steer")),
+            CommentPermission::AuthorNotAllowed => Some(format!("{author} may not steer")),
             CommentPermission::EditorMayNotSteer(editor) => {
                 Some(format!("it was edited by {editor}, who may not steer"))
             }
@@ -365,13 +366,14 @@ impl TicketTx<'_> {
         };
         if let Some(refusal) = refusal {
             self.source_tx.mark_skipped(&event.key)?;
-            // The author may steer, and without a comment would assume that the text was delivered.
+            // The author is allowed to instruct the agent, and would assume that the text was
+            // delivered. So post a comment that says otherwise.
             if matches!(
                 permission,
                 CommentPermission::EditorMayNotSteer(_) | CommentPermission::EditorUnknown
             ) {
                 let body = comments::not_passed_on(&event.link, &refusal);
-                self.post(None, Priority::Loss, event.thread, body)?;
+                self.post(None, Priority::High, event.thread, body)?;
             }
             let why = format!("{}: {refusal}", event.link);
             return self.log(

@@ -10,8 +10,8 @@ use crate::model::{
 };
 
 impl Tickets {
-    /// The name of the ticket whose worktree contains `folder`, or else of the ticket whose agent
-    /// has the session mark `mark`.
+    /// The name of the ticket whose worktree contains `folder`, or else of the ticket whose session
+    /// has the tag `mark`.
     pub fn name_for_caller(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
             (self.context.settings(), self.context.store.named_sessions()?);
@@ -19,8 +19,8 @@ impl Tickets {
         let inside = named_sessions.iter().find(|named_session| {
             named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
-        // The mark counts only if the agent runs its own tools. Tools that run in a shared server
-        // inherit the mark of whichever agent started that server.
+        // The tag counts only if the agent runs its own tools. Tools that run in a shared server
+        // inherit the tag of whichever agent started that server.
         let own_tools = |named_session: &NamedSession, profile: &str| {
             let live = named_session.session.and_then(|id| self.watcher.get(id));
             settings.profiles.get(profile).is_ok_and(|profile| profile.launch.shared.is_none())
@@ -52,7 +52,7 @@ impl Tickets {
                 .try_for_each(|(at, part)| {
                     ticket_tx.post(
                         Some(&format!("reply:{token}:{at}")),
-                        Priority::Usual,
+                        Priority::Normal,
                         ticket_tx.ticket.thread,
                         part,
                     )

@@ -92,14 +92,14 @@ impl<'a> TicketTx<'a> {
     }
 
     pub fn say(&self, thread: Thread, body: String) -> Result<()> {
-        self.post(None, Priority::Usual, thread, body)
+        self.post(None, Priority::Normal, thread, body)
     }
 
     pub fn react(&self, reaction_target: Option<&str>, reaction: Reaction) -> Result<()> {
         reaction_target.map_or(Ok(()), |reaction_target| {
             let action =
                 PostAction::React { reaction_target: reaction_target.to_owned(), reaction };
-            self.source_tx.post(self.ticket.number, None, Priority::Usual, &action)
+            self.source_tx.post(self.ticket.number, None, Priority::Normal, &action)
         })
     }
 
@@ -135,6 +135,6 @@ impl<'a> TicketTx<'a> {
             self.log(EventKind::TicketGiveUp, EventOutcome::Delivered, state, why)?;
             self.source_tx.update_input(&TicketInput { state, ..input })?;
         }
-        self.post(None, Priority::Loss, thread, comments::gave_up(&links, tries, loss, cause))
+        self.post(None, Priority::High, thread, comments::gave_up(&links, tries, loss, cause))
     }
 }

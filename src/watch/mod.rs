@@ -23,7 +23,7 @@ use tokio::sync::Notify;
 
 pub use blocked_timer::BlockedTimer;
 pub use live_session::{CaptureTime, FastPoll, LiveSession, QueueHold};
-pub use snapshot::{Reachability, Snapshot};
+pub use snapshot::Snapshot;
 
 use crate::model::{AgentRun, PaneAddress, Result, SessionId};
 use crate::runtime::Context;

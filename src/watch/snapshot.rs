@@ -4,17 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agent::{ParsedScreen, Screen};
-use crate::model::{Dialog, Limit, Reason, SessionState};
+use crate::model::{Dialog, Limit, Reachability, Reason, SessionState};
 use crate::tmux::PaneState;
-
-/// Whether a write to the pane could reach the agent.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reachability {
-    Reachable,
-    /// The agent is alive, but a write would not reach it now.
-    Held(Reason),
-    Gone,
-}
 
 /// What one capture of a session's pane showed.
 #[derive(Debug, Clone)]

@@ -83,9 +83,22 @@ fn every_turn_has_its_prompt_its_answer_and_its_outcome() {
     let scratch = TempDir::new().unwrap();
     for kind in KINDS {
         let entries = read(&open(kind, &scratch), &mut Position::default());
-        println!("{:?}", exchanges(&entries));
+        let [said, granted, refused, interrupted, failed, last] = &exchanges(&entries)[..] else {
+            panic!("{entries:#?}");
+        };
+        // Gemini CLI records no end for a turn that completes.
+        let completed = (kind.profile != "gemini").then_some(Turn::Completed);
+        assert_eq!(*said, Exchange(r"<<say one\n\ntwo>>", Some("one\n\ntwo"), completed));
+        assert_eq!((granted.0, granted.2), ("<<run touch granted>>", completed));
+        assert!(granted.1.unwrap().starts_with("tool said: "), "{granted:?}");
+        assert_eq!(*refused, Exchange("<<run touch refused>>", None, Some(Turn::Interrupted)));
+        assert!(interrupted.0.ends_with(" never>>"), "{interrupted:?}");
+        assert_eq!(interrupted.2, Some(Turn::Interrupted));
+        // The old Codex records the end of a failed turn, but not the error.
+        let error = if kind.program == CODEX_OLD.program { Turn::Unknown } else { Turn::Error };
+        assert_eq!((failed.0, failed.2), ("<<fail 400>>", Some(error)));
+        assert_eq!(*last, Exchange("the last words", Some("heard: the last words"), completed));
     }
-    panic!();
 }
 
 #[test]

@@ -74,7 +74,8 @@ fn shell_mode_is_no_empty_box() {
 
 #[test]
 fn a_list_of_completions_is_seen_to_finish_half_a_command() {
-    for (kind, screen) in scene("completion") {
+    // Codex completes nothing, because the space after each paste of ours closes its list.
+    for (kind, screen) in scene("completion").filter(|(kind, _)| kind.profile != "codex") {
         let unfinished = &kind.clear[..kind.clear.len() - 1];
         assert!(prepared(kind, unfinished, true).would_run_other_command(&screen), "{screen:#?}");
         assert!(!prepared(kind, kind.clear, true).would_run_other_command(&screen), "{screen:#?}");

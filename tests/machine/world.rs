@@ -1,6 +1,6 @@
 //! A terminal, an agent and a person, in virtual time.
 //!
-//! The world leaves out the windows that `docs/architecture.md` names. While our keys are unread or the
+//! The world leaves out the windows that `docs/delivery.md` names. While our keys are unread or the
 //! screen is stale, no dialog opens except the dialog that our own prompt causes. A program with a plain
 //! prompt asks no question in the middle of a line that it is reading.
 //!
@@ -15,8 +15,7 @@ use std::time::Duration;
 
 use ackmux::agent::probe;
 use ackmux::delivery::state::{Evidence, Observation, Write};
-use ackmux::model::{Proof, Reason};
-use ackmux::watch::Reachability;
+use ackmux::model::{Proof, Reachability, Reason};
 
 use crate::setup::{Match, Setup};
 

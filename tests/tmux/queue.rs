@@ -51,7 +51,7 @@ fn a_cancel_withdraws_pasted_text_but_cannot_undo_a_delivery() {
 
     let again = rig.json(0, &["resend", &id])["id"].as_str().unwrap().to_owned();
     rig.run(&["cancel", &again]).exits(1).says("too late");
-    rig.run(&["resend", &again]).exits(1).says("would double it");
+    rig.run(&["resend", &again]).exits(1).says("would deliver it twice");
     assert_eq!(agent.prompts(), ["one\ntwo"]);
 }
 

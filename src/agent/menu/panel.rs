@@ -123,7 +123,8 @@ impl Panel {
         let is_numbered = |text: &Row| NUMBER.is_match(text.text.trim_start());
         let highlights =
             span.clone().map(inner).any(|text| is_numbered(&text) && !highlight(&text).is_empty());
-        // OpenCode 2 has no highlight in a list, and gives the selected number the colour of the bar.
+        // OpenCode 2 has no highlight in a list, and gives the selected number the colour of the
+        // bar.
         let colour =
             |row: &Row| row.cells().find(|(c, _)| *c != ' ').map(|(_, style)| style.colour);
         let is_accented =

@@ -52,7 +52,8 @@ impl Gemini {
     /// Whether `--sandbox` has started the agent in a container, whose records are out of reach.
     fn is_in_container(&self) -> bool {
         if self.in_container.get().is_none() {
-            // An MCP server may run in a container too, but only the sandbox is given this variable.
+            // An MCP server may run in a container too, but only the sandbox is given this
+            // variable.
             let starts_sandbox = |process: &Process| {
                 let arguments = process.arguments();
                 arguments

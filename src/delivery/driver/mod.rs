@@ -23,11 +23,11 @@ use crate::agent::transcript::Transcript;
 use crate::agent::{BoxContent, Focus, PreparedText, trailing_probes, version};
 use crate::hooks;
 use crate::model::{
-    EventKind, Message, MessageId, MessageState, Proof, Reason, Result, SendOptions, SessionState,
-    Verdict,
+    EventKind, Message, MessageId, MessageState, Proof, Reachability, Reason, Result, SendOptions,
+    SessionState, Verdict,
 };
 use crate::store::{DeliveryStep, NewEvent, NextMessage};
-use crate::watch::{LiveSession, Reachability, Snapshot};
+use crate::watch::{LiveSession, Snapshot};
 
 /// The wait after the guard refuses a write: long enough to avoid a busy loop, and too short to
 /// notice.

@@ -14,7 +14,8 @@ use crate::api::{EventPage, ListEvents};
 use crate::model::{ErrorKind, Event, EventFilter, Result};
 use crate::service::LONGEST_HOLD;
 
-/// Without `after` in the filter, the page has the `latest` events.
+/// Reads the first page of events. If the query has no `after`, the page has the newest events, and
+/// `latest` is their number.
 async fn first_page(api: &Api, filter: EventQuery, latest: u32) -> Result<EventPage> {
     let EventQuery { after, kind, session, message, job } = filter;
     let (kinds, limit) = (Vec::from_iter(kind), after.is_none().then_some(latest));
@@ -24,7 +25,7 @@ async fn first_page(api: &Api, filter: EventQuery, latest: u32) -> Result<EventP
 }
 
 /// Read up to 1,000 events, oldest first
-#[utoipa::path(get, path = "/v1/events", operation_id = "events",
+#[utoipa::path(get, path = "/v1/events", tag = "events", operation_id = "events",
     params(EventQuery),
     responses((status = 200, body = Vec<Event>)))]
 pub async fn page(api: Api, Query(filter): Query<EventQuery>) -> Reply<Vec<Event>> {
@@ -32,7 +33,7 @@ pub async fn page(api: Api, Query(filter): Query<EventQuery>) -> Reply<Vec<Event
 }
 
 /// Follow the events. Each has its `seq` as its id, its kind as its name, and an Event as its data
-#[utoipa::path(get, path = "/v1/events/stream", operation_id = "follow_events",
+#[utoipa::path(get, path = "/v1/events/stream", tag = "events", operation_id = "follow_events",
     params(EventQuery, ("Last-Event-ID" = Option<i64>, Header, description = "Goes on after this `seq`")),
     responses((status = 200, content_type = "text/event-stream", body = String)))]
 pub async fn stream(
@@ -42,10 +43,9 @@ pub async fn stream(
 ) -> Result<impl IntoResponse> {
     if let Some(last) = headers.get("last-event-id") {
         let last = last.to_str().ok().and_then(|last| last.parse().ok());
-        filter.after =
-            Some(last.ok_or_else(|| {
-                ErrorKind::Usage.because("Last-Event-ID is the `seq` of an event")
-            })?);
+        filter.after = Some(last.ok_or_else(|| {
+            ErrorKind::Usage.because("Last-Event-ID must be the `seq` of an event")
+        })?);
     }
     let EventPage { events, next } = first_page(&api, filter, 0).await?;
     let later = stream::unfold((api, next), async |(api, filter)| {

@@ -1,4 +1,5 @@
-//! The parts of a request, as handlers take them. Each reports a bad request in the form of our other errors.
+//! The parts of a request, as handlers take them. Each reports a bad request in the form of our
+//! other errors.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -48,7 +49,8 @@ impl Api {
         self.call(op).await.map(Json)
     }
 
-    /// Returns the id for whatever this request makes. A repeat with the same `Idempotency-Key` gets the same id.
+    /// Returns the id for whatever this request makes. A repeat with the same `Idempotency-Key`
+    /// gets the same id.
     pub fn id(&self) -> RequestId {
         self.call.id.clone()
     }
@@ -62,7 +64,7 @@ impl Api {
             {
                 Ok(canonical_socket(path))
             }
-            Some(_) => Err(ErrorKind::Usage.because("`socket` is an absolute path")),
+            Some(_) => Err(ErrorKind::Usage.because("`socket` must be an absolute path")),
         }
     }
 
@@ -86,8 +88,8 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
 
 pub struct Query<T>(pub T);
 
-/// Refuses any parameter, for a route that has none. It lets `socket` pass, because a client may add that
-/// parameter to all of its requests, and these routes are the same for every tmux server.
+/// Refuses any parameter, for a route that has none. It lets `socket` pass, because a client may
+/// add that parameter to all of its requests, and these routes are the same for every tmux server.
 pub type NoQuery = Query<SocketQuery>;
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {

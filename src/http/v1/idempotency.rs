@@ -12,7 +12,8 @@ use crate::api::Caller;
 use crate::http::{App, MAX_BODY};
 use crate::model::{ErrorKind, RequestId, Result, digest};
 
-/// These routes press keys. After a crash, nothing shows whether the keys were pressed, so they are never repeated.
+/// The routes that press keys in a pane. After a crash nothing shows whether the pane got the key
+/// presses, so a repeat with the same `Idempotency-Key` is refused.
 const UNREPEATABLE: [&str; 2] = ["/answer", "/interrupt"];
 
 /// Marks a key as in use until it is dropped.
@@ -24,10 +25,12 @@ impl Drop for Running {
     }
 }
 
-/// Runs a request once for its key. It also derives from the key the id of whatever the request makes, so that
-/// a repeat after a crash makes nothing new.
+/// Runs a request at most once for each `Idempotency-Key`. The id of the message, job or session
+/// that the request creates is derived from the key, so that a repeat after a crash creates nothing
+/// new.
 pub async fn once(app: State<Arc<App>>, request: Request, next: Next) -> Result<Response> {
-    // A read-only token changes nothing, and must not be given the stored answer to another caller's request.
+    // A read-only token changes nothing, and must not be given the stored answer to another
+    // caller's request.
     let may_write =
         request.method() != Method::GET && request.extensions().get() != Some(&Caller::ReadToken);
     let key = request.headers().get("idempotency-key").filter(|_| may_write);

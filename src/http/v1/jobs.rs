@@ -9,7 +9,7 @@ use crate::api::v1::{NewJob, SocketQuery, WaitQuery};
 use crate::model::{DriftReport, ErrorKind, Job, JobId, MessageId, Spec};
 
 /// Delegate a job to an existing session
-#[utoipa::path(post, path = "/v1/jobs", operation_id = "run_job",
+#[utoipa::path(post, path = "/v1/jobs", tag = "jobs", operation_id = "run_job",
     params(SocketQuery),
     request_body = NewJob, responses((status = 200, body = Job)))]
 pub async fn run(
@@ -23,8 +23,9 @@ pub async fn run(
         }
         (None, None) => None,
         _ => {
-            return Err(ErrorKind::Usage
-                .because("`spec` and `root` go together, and `root` is an absolute path"));
+            return Err(ErrorKind::Usage.because(
+                "give both `spec` and `root` or neither, and `root` must be an absolute path",
+            ));
         }
     };
     let request = RunJob {
@@ -45,14 +46,14 @@ pub async fn run(
 }
 
 /// List the open jobs, and the latest 100 that are over
-#[utoipa::path(get, path = "/v1/jobs", operation_id = "list_jobs",
+#[utoipa::path(get, path = "/v1/jobs", tag = "jobs", operation_id = "list_jobs",
     responses((status = 200, body = Vec<Job>)))]
 pub async fn list(api: Api, _: NoQuery) -> Reply<Vec<Job>> {
     api.reply(ListJobs(100)).await
 }
 
-/// Read a job. With `wait`, once it is over or halted
-#[utoipa::path(get, path = "/v1/jobs/{id}", operation_id = "show_job",
+/// Read a job. With `wait`, first wait until the job is over or halted
+#[utoipa::path(get, path = "/v1/jobs/{id}", tag = "jobs", operation_id = "show_job",
     params(("id" = MessageId, Path), WaitQuery),
     responses((status = 200, body = JobShown)))]
 pub async fn show(
@@ -64,7 +65,7 @@ pub async fn show(
 }
 
 /// End a job
-#[utoipa::path(post, path = "/v1/jobs/{id}/cancel", operation_id = "cancel_job",
+#[utoipa::path(post, path = "/v1/jobs/{id}/cancel", tag = "jobs", operation_id = "cancel_job",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Job)))]
 pub async fn cancel(api: Api, Path(id): Path<JobId>, _: NoQuery, _: NoBody) -> Reply<Job> {
@@ -72,7 +73,7 @@ pub async fn cancel(api: Api, Path(id): Path<JobId>, _: NoQuery, _: NoBody) -> R
 }
 
 /// Let a halted job go on
-#[utoipa::path(post, path = "/v1/jobs/{id}/approve", operation_id = "approve_job",
+#[utoipa::path(post, path = "/v1/jobs/{id}/approve", tag = "jobs", operation_id = "approve_job",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Job)))]
 pub async fn approve(api: Api, Path(id): Path<JobId>, _: NoQuery, _: NoBody) -> Reply<Job> {
@@ -80,7 +81,7 @@ pub async fn approve(api: Api, Path(id): Path<JobId>, _: NoQuery, _: NoBody) -> 
 }
 
 /// Check a spec under a project's root. Every verdict has status 200
-#[utoipa::path(post, path = "/v1/projects/{id}/drift-check", operation_id = "drift_check",
+#[utoipa::path(post, path = "/v1/projects/{id}/drift-check", tag = "jobs", operation_id = "drift_check",
     params(("id" = String, Path)),
     request_body = DriftPaths, responses((status = 200, body = DriftReport)))]
 pub async fn drift_check(

@@ -12,7 +12,7 @@ use crate::api::{
 use crate::model::{MessageId, Receipt, SendOptions};
 
 /// Store a message. It is delivered once the agent is ready
-#[utoipa::path(post, path = "/v1/messages", operation_id = "send",
+#[utoipa::path(post, path = "/v1/messages", tag = "messages", operation_id = "send",
     params(SocketQuery),
     request_body = NewMessage, responses((status = 200, body = Receipt)))]
 pub async fn send(
@@ -31,14 +31,14 @@ pub async fn send(
 }
 
 /// List the pending messages, and the failures that nobody has seen
-#[utoipa::path(get, path = "/v1/messages", operation_id = "queue",
+#[utoipa::path(get, path = "/v1/messages", tag = "messages", operation_id = "queue",
     responses((status = 200, body = Vec<Receipt>)))]
 pub async fn pending(api: Api, _: NoQuery) -> Reply<Vec<Receipt>> {
     Ok(Json(api.call(ListQueue(None)).await?.receipts))
 }
 
 /// List a session's latest 50 messages, newest first, each with the start of its text
-#[utoipa::path(get, path = "/v1/sessions/{target}/messages", operation_id = "recent_messages",
+#[utoipa::path(get, path = "/v1/sessions/{target}/messages", tag = "messages", operation_id = "recent_messages",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Vec<RecentMessage>)))]
 pub async fn recent(
@@ -51,14 +51,14 @@ pub async fn recent(
 }
 
 /// Mark notices as seen, so that they are no longer listed
-#[utoipa::path(post, path = "/v1/notices/seen", operation_id = "mark_seen",
+#[utoipa::path(post, path = "/v1/notices/seen", tag = "messages", operation_id = "mark_seen",
     request_body = MarkSeen, responses((status = 200, body = serde_json::Value)))]
 pub async fn mark_seen(api: Api, _: NoQuery, Body(seen): Body<MarkSeen>) -> Reply<()> {
     api.reply(seen).await
 }
 
 /// Read a receipt
-#[utoipa::path(get, path = "/v1/messages/{id}", operation_id = "status",
+#[utoipa::path(get, path = "/v1/messages/{id}", tag = "messages", operation_id = "status",
     params(("id" = MessageId, Path), ReceiptQuery),
     responses((status = 200, body = Receipt)))]
 pub async fn status(
@@ -71,7 +71,7 @@ pub async fn status(
 }
 
 /// Take a message back. The receipt tells whether that was in time
-#[utoipa::path(post, path = "/v1/messages/{id}/cancel", operation_id = "cancel",
+#[utoipa::path(post, path = "/v1/messages/{id}/cancel", tag = "messages", operation_id = "cancel",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Receipt)))]
 pub async fn cancel(api: Api, Path(id): Path<MessageId>, _: NoQuery, _: NoBody) -> Reply<Receipt> {
@@ -79,7 +79,7 @@ pub async fn cancel(api: Api, Path(id): Path<MessageId>, _: NoQuery, _: NoBody) 
 }
 
 /// Send a failed, cancelled or unknown message again, as a new one
-#[utoipa::path(post, path = "/v1/messages/{id}/resend", operation_id = "resend",
+#[utoipa::path(post, path = "/v1/messages/{id}/resend", tag = "messages", operation_id = "resend",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = Receipt)))]
 pub async fn resend(api: Api, Path(of): Path<MessageId>, _: NoQuery, _: NoBody) -> Reply<Receipt> {

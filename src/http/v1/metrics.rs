@@ -14,7 +14,7 @@ use crate::http::App;
 use crate::model::{EventFilter, JobState, MessageState, Result, SessionState};
 
 /// Check that the store can be read and written. This route needs no token
-#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = Value)))]
+#[utoipa::path(get, path = "/healthz", tag = "metrics", security(()), responses((status = 200, body = Value)))]
 pub async fn health(app: State<Arc<App>>) -> Reply<Value> {
     let store = app.service.store();
     store.next_notice_due()?;
@@ -44,7 +44,7 @@ fn by_state<S: VariantNames + ToString>(
 }
 
 /// Read the metrics, in Prometheus's text format
-#[utoipa::path(get, path = "/metrics", responses((status = 200, content_type = "text/plain", body = String)))]
+#[utoipa::path(get, path = "/metrics", tag = "metrics", responses((status = 200, content_type = "text/plain", body = String)))]
 pub async fn metrics(app: State<Arc<App>>) -> Result<impl IntoResponse> {
     let store = app.service.store();
     let (messages, mut sessions) = (store.count_by_state()?, store.sessions()?);

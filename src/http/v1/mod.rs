@@ -1,7 +1,7 @@
 //! The routes for other programs, under `/v1`. Each translates its request to an operation.
 //!
-//! These routes have request types of their own, in `api/v1.rs`. So a field that only ackmux's own commands use,
-//! such as a caller's environment, never becomes part of the promise to programs.
+//! These routes have request types of their own, in `api/v1.rs`. So a field that only ackmux's own
+//! commands use, such as a caller's environment, never becomes part of the promise to programs.
 
 mod bridges;
 mod events;
@@ -42,7 +42,8 @@ pub struct State {
 }
 
 impl State {
-    /// Returns where the daemon listens on TCP, or why it cannot. It is `None` without an `[http]` table.
+    /// Returns where the daemon listens on TCP, or why it cannot. It is `None` without an `[http]`
+    /// table.
     pub fn tcp_address(&self) -> Option<Result<SocketAddr>> {
         self.tcp_address.lock().clone()
     }

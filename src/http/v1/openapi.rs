@@ -10,7 +10,8 @@ use crate::api::Failure;
 #[openapi(info(title = "ackmux"), components(schemas(Failure)))]
 struct Header;
 
-/// Returns the document, after adding what holds for every route: the token, the errors and the idempotency key.
+/// Returns the document, after adding what holds for every route: the token, the errors and the
+/// idempotency key.
 pub async fn document() -> Json<Value> {
     let mut document =
         json!(Header::openapi().merge_from(super::documented_routes().into_openapi()));

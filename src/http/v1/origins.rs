@@ -9,8 +9,8 @@ use crate::api::origins::{AcknowledgeUpdates, ListUpdates, SendFromOrigin};
 use crate::api::v1::{Acknowledge, OriginPath, OutsideMessage, SocketQuery, WaitQuery};
 use crate::model::{OriginUpdate, Receipt, SendOptions};
 
-/// Store a message whose news goes to this origin
-#[utoipa::path(post, path = "/v1/origins/{origin}/messages", operation_id = "send_from_origin",
+/// Store a message. Updates about it are kept for this origin, under `news`
+#[utoipa::path(post, path = "/v1/origins/{origin}/messages", tag = "outside", operation_id = "send_from_origin",
     params(OriginPath, SocketQuery),
     request_body = OutsideMessage, responses((status = 200, body = Receipt)))]
 pub async fn send(
@@ -30,6 +30,7 @@ pub async fn send(
 
 /// Read the news that this origin has not acknowledged
 #[utoipa::path(get, path = "/v1/origins/{origin}/news",
+    tag = "outside",
     params(OriginPath, WaitQuery),
     responses((status = 200, body = Vec<OriginUpdate>)))]
 pub async fn news(
@@ -42,6 +43,7 @@ pub async fn news(
 
 /// Acknowledge news
 #[utoipa::path(post, path = "/v1/origins/{origin}/ack",
+    tag = "outside",
     params(OriginPath),
     request_body = Acknowledge, responses((status = 200, body = serde_json::Value)))]
 pub async fn acknowledge(

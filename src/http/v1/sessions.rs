@@ -20,7 +20,7 @@ use crate::service::LONGEST_HOLD;
 const TIME_TO_READ_STATE: Duration = Duration::from_secs(2);
 
 /// List the agents
-#[utoipa::path(get, path = "/v1/sessions", operation_id = "list",
+#[utoipa::path(get, path = "/v1/sessions", tag = "sessions", operation_id = "list",
     params(ListQuery),
     responses((status = 200, body = Vec<SessionInfo>)))]
 pub async fn list(
@@ -31,13 +31,13 @@ pub async fn list(
 }
 
 /// List the other hosts, and their agents
-#[utoipa::path(get, path = "/v1/fleet", operation_id = "fleet", responses((status = 200, body = FleetView)))]
+#[utoipa::path(get, path = "/v1/fleet", tag = "sessions", operation_id = "fleet", responses((status = 200, body = FleetView)))]
 pub async fn fleet(api: Api, _: NoQuery) -> Reply<FleetView> {
     api.reply(ShowFleet { fresh: true }).await
 }
 
 /// Start an agent, and wait until it is ready or blocked
-#[utoipa::path(post, path = "/v1/sessions", operation_id = "spawn",
+#[utoipa::path(post, path = "/v1/sessions", tag = "sessions", operation_id = "spawn",
     params(SocketQuery),
     request_body = NewSession, responses((status = 200, body = Spawned)))]
 pub async fn spawn(
@@ -46,7 +46,7 @@ pub async fn spawn(
     Body(new): Body<NewSession>,
 ) -> Reply<Spawned> {
     if !new.cwd.is_absolute() {
-        return Err(ErrorKind::Usage.because("`cwd` is an absolute path"));
+        return Err(ErrorKind::Usage.because("`cwd` must be an absolute path"));
     }
     let session = SpawnRequest {
         args: new.args.into_iter().map(Into::into).collect(),
@@ -57,8 +57,8 @@ pub async fn spawn(
     api.reply(Spawn { session, prompt: new.prompt, caller_pane: None }).await
 }
 
-/// Read a state, the evidence for it, and the queue
-#[utoipa::path(get, path = "/v1/sessions/{target}", operation_id = "explain",
+/// Read a session's state, the evidence for that state, and the session's queue
+#[utoipa::path(get, path = "/v1/sessions/{target}", tag = "sessions", operation_id = "explain",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Explanation)))]
 pub async fn explain(
@@ -71,7 +71,7 @@ pub async fn explain(
 }
 
 /// Read the last reply
-#[utoipa::path(get, path = "/v1/sessions/{target}/reply", operation_id = "read",
+#[utoipa::path(get, path = "/v1/sessions/{target}/reply", tag = "sessions", operation_id = "read",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Text)))]
 pub async fn reply(
@@ -84,7 +84,7 @@ pub async fn reply(
 }
 
 /// Read the screen
-#[utoipa::path(get, path = "/v1/sessions/{target}/screen", operation_id = "screen",
+#[utoipa::path(get, path = "/v1/sessions/{target}/screen", tag = "sessions", operation_id = "screen",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Text)))]
 pub async fn screen(
@@ -97,7 +97,7 @@ pub async fn screen(
 }
 
 /// Follow the screen, with its colours. It returns once the screen differs from `known`, or after 3 s
-#[utoipa::path(get, path = "/v1/sessions/{target}/screen/live", operation_id = "live_screen",
+#[utoipa::path(get, path = "/v1/sessions/{target}/screen/live", tag = "sessions", operation_id = "live_screen",
     params(TargetPath, ScreenQuery),
     responses((status = 200, body = ScreenUpdate)))]
 pub async fn live_screen(
@@ -110,7 +110,7 @@ pub async fn live_screen(
 }
 
 /// Wait for a state. `reached` tells whether it came
-#[utoipa::path(get, path = "/v1/sessions/{target}/wait", operation_id = "wait",
+#[utoipa::path(get, path = "/v1/sessions/{target}/wait", tag = "sessions", operation_id = "wait",
     params(TargetPath, StateQuery),
     responses((status = 200, body = Waited)))]
 pub async fn wait(
@@ -126,8 +126,8 @@ pub async fn wait(
     })
 }
 
-/// Answer a dialog. Name it in `dialog`, so that no later one is answered
-#[utoipa::path(post, path = "/v1/sessions/{target}/answer", operation_id = "answer",
+/// Answer a dialog. Pass its id in `dialog`, so that a later dialog is not answered by mistake
+#[utoipa::path(post, path = "/v1/sessions/{target}/answer", tag = "sessions", operation_id = "answer",
     params(TargetPath, SocketQuery),
     request_body = DialogAnswer, responses((status = 200, body = Answered)))]
 pub async fn answer(
@@ -141,7 +141,7 @@ pub async fn answer(
 }
 
 /// End the running turn
-#[utoipa::path(post, path = "/v1/sessions/{target}/interrupt", operation_id = "interrupt",
+#[utoipa::path(post, path = "/v1/sessions/{target}/interrupt", tag = "sessions", operation_id = "interrupt",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Interrupted)))]
 pub async fn interrupt(
@@ -155,7 +155,7 @@ pub async fn interrupt(
 }
 
 /// End an agent, and all that it has started
-#[utoipa::path(post, path = "/v1/sessions/{target}/stop", operation_id = "stop",
+#[utoipa::path(post, path = "/v1/sessions/{target}/stop", tag = "sessions", operation_id = "stop",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Stopped)))]
 pub async fn stop(
@@ -169,7 +169,7 @@ pub async fn stop(
 }
 
 /// Start a named session's agent again
-#[utoipa::path(post, path = "/v1/sessions/{target}/resume", operation_id = "resume",
+#[utoipa::path(post, path = "/v1/sessions/{target}/resume", tag = "sessions", operation_id = "resume",
     params(TargetPath, SocketQuery),
     responses((status = 200, body = Resumed)))]
 pub async fn resume(
@@ -183,7 +183,7 @@ pub async fn resume(
 }
 
 /// Forget a stopped session, and remove its worktree if that loses no work
-#[utoipa::path(delete, path = "/v1/sessions/{target}", operation_id = "remove",
+#[utoipa::path(delete, path = "/v1/sessions/{target}", tag = "sessions", operation_id = "remove",
     params(TargetPath),
     responses((status = 200, body = Removed)))]
 pub async fn remove(

@@ -22,7 +22,8 @@ use crate::runtime::run_while_configured;
 /// The pause before another try at listening.
 const RETRY: Duration = Duration::from_secs(2);
 
-/// Listens while the settings ask for it. A reload that changes the settings or a token ends every connection.
+/// Listens while the settings ask for it. A reload that changes the settings or a token ends every
+/// connection.
 pub async fn serve(app: Arc<App>) {
     let pick = |config: &Config| {
         let tokens = config
@@ -74,8 +75,9 @@ struct Access {
 }
 
 impl Access {
-    /// Returns whether a `Host` header names this machine. A web page can point a name of its own at this machine,
-    /// but cannot use one of these names.
+    /// Returns whether a `Host` header names this machine. This check stops DNS rebinding: a web
+    /// page can make its own domain resolve to this machine, but its requests still have that
+    /// domain as their `Host`.
     fn is_own_host(&self, header: &str) -> bool {
         let Ok(authority) = header.parse::<Authority>() else {
             return false;
@@ -89,7 +91,8 @@ impl Access {
     }
 }
 
-/// Refuses a request from a web page or without a token, and otherwise notes its caller in the request.
+/// Refuses a request from a web page or without a token, and otherwise notes its caller in the
+/// request.
 async fn authenticate(access: State<Arc<Access>>, mut request: Request, next: Next) -> Response {
     let headers = request.headers();
     let header = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
@@ -100,7 +103,7 @@ async fn authenticate(access: State<Arc<Access>>, mut request: Request, next: Ne
     if !access.is_own_host(host) {
         return refusal(
             StatusCode::FORBIDDEN,
-            "that Host is not this machine's, nor among `hosts` under [http]",
+            "the Host header names neither this machine nor one of the `hosts` under [http]",
         );
     } else if header("origin").is_some_and(is_foreign) {
         return refusal(StatusCode::FORBIDDEN, "requests from a web page are refused");

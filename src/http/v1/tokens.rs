@@ -18,8 +18,8 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// Reads each token from where the settings say. A token that they do not name is generated once, and kept
-    /// in the state folder.
+    /// Reads each token from where the settings say. A token that they do not name is generated
+    /// once, and kept in the state folder.
     pub fn load(home: &Home, settings: &HttpSettings) -> Result<Self> {
         let (variable, file) = (settings.token_env.as_deref(), settings.token_file.as_deref());
         let full = load("token", variable, file, &home.token_file())?;

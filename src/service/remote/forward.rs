@@ -1,4 +1,5 @@
-//! Operations on a session of another host. Each asks that host, and puts this host's names in the reply.
+//! Operations on a session of another host. Each operation calls that host, and rewrites the
+//! session's name in the reply as `HOST/NAME`.
 
 use std::time::Duration;
 
@@ -24,8 +25,8 @@ const RETRY_OFFLINE: Duration = Duration::from_secs(1);
 const RETRY_SOON: Duration = Duration::from_millis(50);
 
 impl RemoteTarget {
-    /// Asks for a long-running operation until it is done. Once the operation has begun, a failure to ask does
-    /// not mean that nothing happened, so the error is then `Unconfirmed`.
+    /// Asks for a long-running operation until it is done. Once the operation has begun, a failure
+    /// to ask does not mean that nothing happened, so the error is then `Unconfirmed`.
     async fn ask_until_done<T: DeserializeOwned>(
         &self,
         service: &Service,
@@ -54,10 +55,11 @@ impl RemoteTarget {
         Ok(service.localize(&host, vec![session])?.remove(0))
     }
 
-    /// Records here that keys were pressed on the other host. If they end a turn, this event shows that the end
-    /// was asked for, so that no notice reports it as trouble.
+    /// Logs an event on this host for keys that were pressed on the other host. If the keys end a
+    /// turn, the event shows that someone asked for that, so no notice reports the interrupted
+    /// turn.
     fn log_keys(&self, service: &Service, kind: EventKind, outcome: EventOutcome) {
-        if let Ok(session) = service.queue_for(self) {
+        if let Ok(session) = service.placeholder_session_id(self) {
             service.context.log(session, &NewEvent::new(kind, outcome, None));
         }
     }
@@ -79,16 +81,20 @@ impl RemoteTarget {
         self.ask(service, RemoteOp::WatchScreen { known }).await
     }
 
-    /// Also waits for a host that is offline. The last known state of its session never counts as reached.
+    /// Waits until the remote session is in one of the states in `until`. If the host is offline,
+    /// keeps trying until `wait_until` has passed. The last known state of an offline session never
+    /// counts as reached.
     pub async fn wait(
         &self,
         service: &Service,
         until: Vec<SessionState>,
         hold: Duration,
     ) -> Result<Waited> {
-        let (deadline, queue) = (Instant::now() + hold.min(LONGEST_HOLD), service.queue_for(self)?);
+        let (deadline, queue) =
+            (Instant::now() + hold.min(LONGEST_HOLD), service.placeholder_session_id(self)?);
         loop {
-            // The queues are read first, since an agent is still idle while its message is on the way to it.
+            // The queues are read first, since an agent is still idle while its message is on the
+            // way to it.
             let queues = service.store().open_queues()?;
             let hold = deadline.saturating_duration_since(Instant::now());
             let (waited, pause) = match self
@@ -158,7 +164,9 @@ impl RemoteTarget {
             let is_at_rest =
                 |receipt: &Receipt| !receipt.state.is_pending() || receipt.needs_person;
             prompt = Some(
-                service.hold(LONGEST_HOLD, || service.store().receipt(&id), is_at_rest).await?,
+                service
+                    .wait_until(LONGEST_HOLD, || service.store().receipt(&id), is_at_rest)
+                    .await?,
             );
         }
         Ok(Spawned { session, readiness, prompt, previous_conversation })
@@ -188,7 +196,8 @@ impl RemoteTarget {
     }
 }
 
-/// A caller's environment never crosses hosts. It may hold secrets, and it describes another machine.
+/// A caller's environment never crosses hosts. It may hold secrets, and it describes another
+/// machine.
 pub fn without_environment(start: StartOptions) -> StartOptions {
     StartOptions { env: None, ..start }
 }

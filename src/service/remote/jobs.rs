@@ -1,7 +1,8 @@
 //! Jobs that this host has delegated to other hosts.
 //!
-//! Such a job runs on the other host, and goes on while this host is off. This host keeps a copy of the job, so
-//! that `job list`, `job wait`, `--after` and the notices work as they do for a local job.
+//! Such a job runs on the other host, and goes on while this host is off. This host keeps a copy of
+//! the job, so that `job list`, `job wait`, `--after` and the notices work as they do for a local
+//! job.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,15 +23,16 @@ use crate::service::Service;
 const RETRY: Duration = Duration::from_secs(2);
 /// The pause after a host has not found a job that may still be on its way there.
 const RETRY_NOT_FOUND: Duration = Duration::from_millis(300);
-/// A delivery commits many times, and one look at the jobs covers them all.
+/// The pause after a commit before the jobs are read again. One delivery commits many times, and
+/// the pause lets one read cover those commits.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
-/// After this long, a request to run a job can no longer arrive. A host refuses a request that is over 10 s
-/// old, and this host stops waiting for the answer after 40 s.
+/// After this long, a request to run a job can no longer arrive. A host refuses a request that is
+/// over 10 s old, and this host stops waiting for the answer after 40 s.
 const REQUEST_LIFETIME: SignedDuration = SignedDuration::from_secs(60);
 
 impl RemoteTarget {
-    /// Delegates a job to this target. The copy is stored first, so that a crash cannot leave a job running on
-    /// the other host that this host does not know.
+    /// Delegates a job to this target. The copy is stored first, so that a crash cannot leave a job
+    /// running on the other host that this host does not know.
     pub async fn run_job(&self, service: &Service, request: RunJob, origin: Origin) -> Result<Job> {
         let (store, id) = (service.store(), request.id.clone());
         if let Some(after) = &request.after
@@ -43,8 +45,12 @@ impl RemoteTarget {
                 ))
                 .hint(format!("run `ackmux job wait {after}` first, and leave out --after")));
         }
-        let (job, control) =
-            service.new_job(&request, self.to_string(), Some(service.queue_for(self)?), origin);
+        let (job, control) = service.new_job(
+            &request,
+            self.to_string(),
+            Some(service.placeholder_session_id(self)?),
+            origin,
+        );
         let control = JobControl { host: Some(self.host.clone()), spawn: None, ..control };
         store.add_job(&job, &control, &clean(&request.brief)?.0)?;
         match self.send_job(service, request).await {
@@ -55,7 +61,8 @@ impl RemoteTarget {
         }
     }
 
-    /// Asks the host to run a job. The reply is dropped, since the follower may have copied a later state already.
+    /// Asks the host to run a job. The job in the reply is not stored, because `follow_remote_job`
+    /// may already have stored a later state.
     async fn send_job(&self, service: &Service, request: RunJob) -> Result<()> {
         service.store().update_job(&request.id, |tx| {
             tx.control.began_at = Some(Timestamp::now());
@@ -81,7 +88,8 @@ impl Service {
     ) -> Result<Job> {
         let name =
             HostName::split(&copy.session).map_or(&*copy.session, |(_, name)| name).to_owned();
-        // The first try may have arrived, whatever happens to this one.
+        // Any error is `Unconfirmed`, because the first try may have reached the host even if this
+        // try fails.
         RemoteTarget { host, name }
             .send_job(self, request)
             .await
@@ -105,7 +113,8 @@ impl Service {
         self.change_remote_job(host, &id, RemoteOp::ApproveJob(id.clone())).await
     }
 
-    /// Asks a host to change a job, and waits a moment for the follower to bring the copy up to date.
+    /// Asks a host to change a job, and waits a moment for the follower to bring the copy up to
+    /// date.
     async fn change_remote_job(&self, host: &HostName, id: &JobId, op: RemoteOp) -> Result<Job> {
         let before = self.store().job(id)?.0;
         let target = format!("job {id}");
@@ -113,10 +122,11 @@ impl Service {
         if after.state.is_over() {
             return self.copy_remote_job(host, after);
         }
-        self.hold(RETRY, || Ok(self.store().job(id)?.0), |job| *job != before).await
+        self.wait_until(RETRY, || Ok(self.store().job(id)?.0), |job| *job != before).await
     }
 
-    /// Adds to an open job's `detail` that its host is offline, since the copy may then be out of date.
+    /// Adds to an open job's `detail` that its host is offline, since the copy may then be out of
+    /// date.
     pub(in crate::service) fn with_host_status(
         &self,
         mut job: Job,
@@ -159,7 +169,8 @@ impl Service {
         }
     }
 
-    /// Copies each change of a job from its host, until the job is over or its copy has been removed.
+    /// Copies each change of a job from its host, until the job is over or its copy has been
+    /// removed.
     async fn follow_remote_job(self: Arc<Self>, host: HostName, id: JobId) {
         let mut known = String::new();
         loop {
@@ -197,10 +208,11 @@ impl Service {
         }
     }
 
-    /// Stores a host's job under this host's name and id for its session.
+    /// Updates the local copy from the job that a host has reported. The job's session gets the
+    /// name `HOST/NAME` and the id of its local queue.
     fn copy_remote_job(&self, host: &HostName, job: Job) -> Result<Job> {
         let worker = RemoteTarget { host: host.clone(), name: job.session.clone() };
-        let session_id = Some(self.queue_for(&worker)?);
+        let session_id = Some(self.placeholder_session_id(&worker)?);
         // The job's message has its receipt on the other host only.
         self.jobs.update_copy(Job { session: worker.to_string(), session_id, message: None, ..job })
     }

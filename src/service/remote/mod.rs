@@ -1,5 +1,5 @@
-//! Operations across hosts: `forward` asks another host, `serve` answers one, and `jobs` follows the jobs
-//! that this host has delegated to others.
+//! Operations across hosts: `forward` asks another host, `serve` answers one, and `jobs` follows
+//! the jobs that this host has delegated to others.
 
 mod forward;
 mod jobs;
@@ -28,18 +28,20 @@ impl fmt::Display for RemoteTarget {
 
 impl RemoteTarget {
     /// Returns the error for an operation that works only on the session's own host.
-    pub fn out_of_reach(&self) -> Error {
+    pub fn local_only_error(&self) -> Error {
         ErrorKind::Refused
             .because(format!("{self} is on another host, which this command does not reach"))
             .hint(format!("run it on {}", self.host))
     }
 
-    /// Returns the error for `--agent`.
-    pub fn takes_no_profile(&self) -> Error {
-        ErrorKind::Usage.because("--agent works only on a program's own host").hint(format!(
-            "`ackmux adopt` on {} gives it a name that other hosts can use",
-            self.host
-        ))
+    /// Returns the error for a request that uses `--agent` with a target on another host.
+    pub fn agent_flag_error(&self) -> Error {
+        ErrorKind::Usage.because("--agent cannot be used with a target on another host").hint(
+            format!(
+                "`ackmux adopt` on {} gives the program a name that other hosts can use",
+                self.host
+            ),
+        )
     }
 
     async fn ask<T: DeserializeOwned>(&self, service: &Service, op: RemoteOp) -> Result<T> {
@@ -48,7 +50,8 @@ impl RemoteTarget {
 }
 
 impl Service {
-    /// Asks another host to do something now. The error is `Unconfirmed` if that host may have acted.
+    /// Asks another host to do something now. The error is `Unconfirmed` if that host may have
+    /// acted.
     async fn ask_host<T: DeserializeOwned>(&self, host: &HostName, call: RemoteCall) -> Result<T> {
         match self.fleet.ask(host, &call).await {
             // Release 0.1.0 answers a request that it does not know with a usage error.

@@ -1,4 +1,5 @@
-//! Answering other hosts. Each of their requests becomes an ordinary operation, whose caller is that host.
+//! Answering other hosts. Each of their requests becomes an ordinary operation, whose caller is
+//! that host.
 
 use std::sync::Arc;
 
@@ -69,7 +70,8 @@ struct HostRequest {
 }
 
 impl HostRequest {
-    /// The host's own socket, environment and pane mean nothing here, so none of them is passed on.
+    /// Runs the local operation that corresponds to `op`. The calling host's tmux socket,
+    /// environment and pane mean nothing on this host, so they are replaced or left out.
     async fn serve(&self, op: RemoteOp) -> Result<Value> {
         let target = self.target.clone();
         match op {
@@ -124,7 +126,8 @@ impl HostRequest {
         Call { caller: Caller::Host(self.host.clone()), id: id.unwrap_or_else(RequestId::generate) }
     }
 
-    /// Runs an operation, and records each word of `[fleet] allow` that it needs in an event.
+    /// Runs an operation for the calling host. For each permission that depends on `[fleet] allow`,
+    /// first logs an event that says whether the permission was granted.
     async fn run<O: Handle>(&self, id: Option<RequestId>, op: O) -> Result<Value> {
         let (service, call) = (&self.service, self.call(id));
         for need in op.needs() {

@@ -6,19 +6,19 @@ use std::collections::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 
-use crate::model::{AgentRun, MARK_VARIABLE, SessionId};
+use crate::model::{AgentRun, SessionId, TAG_VARIABLE};
 use crate::process::Process;
 
 #[derive(Default)]
 pub struct Pending {
-    /// The marks of agents that have been started, but have no session yet.
+    /// The tags of agents that have been started, but have no session yet.
     expected: Mutex<HashSet<String>>,
     /// When `--agent` last declared each session's profile, for a message that was not yet stored.
     declared: Mutex<HashMap<SessionId, Timestamp>>,
 }
 
-/// While this guard lives, discovery does not mistake the agent with its mark for one that a person
-/// started.
+/// While this guard lives, discovery ignores the agent that has this tag, instead of registering it
+/// as an agent that a person started.
 pub struct ExpectedAgent<'a>(&'a Pending, String);
 
 impl Drop for ExpectedAgent<'_> {
@@ -28,9 +28,9 @@ impl Drop for ExpectedAgent<'_> {
 }
 
 impl Pending {
-    pub fn expect(&self, mark: String) -> ExpectedAgent<'_> {
-        self.expected.lock().insert(mark.clone());
-        ExpectedAgent(self, mark)
+    pub fn expect(&self, tag: String) -> ExpectedAgent<'_> {
+        self.expected.lock().insert(tag.clone());
+        ExpectedAgent(self, tag)
     }
 
     pub fn note_declared(&self, id: SessionId) {
@@ -46,8 +46,8 @@ impl Pending {
 
     pub fn is_expected(&self, session: &AgentRun) -> bool {
         let expected = self.expected.lock();
-        let mark = || Process::of(session.process)?.variable(MARK_VARIABLE)?.into_string().ok();
-        !expected.is_empty() && mark().is_some_and(|mark| expected.contains(&mark))
+        let tag = || Process::of(session.process)?.variable(TAG_VARIABLE)?.into_string().ok();
+        !expected.is_empty() && tag().is_some_and(|tag| expected.contains(&tag))
     }
 }
 

@@ -18,10 +18,10 @@ impl Directory {
         self.registration.lock()
     }
 
-    /// Hides the agent with this mark from discovery while the guard lives, because a spawn or a
+    /// Hides the agent with this tag from discovery while the guard lives, because a spawn or a
     /// resume is about to register that agent under its name.
-    pub(in crate::session) fn expect_agent(&self, mark: String) -> ExpectedAgent<'_> {
-        self.pending.expect(mark)
+    pub(in crate::session) fn expect_agent(&self, tag: String) -> ExpectedAgent<'_> {
+        self.pending.expect(tag)
     }
 
     /// Registers and watches the agent in `pane`. `panes` is the whole listing of its server.

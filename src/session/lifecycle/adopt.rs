@@ -20,7 +20,12 @@ impl Lifecycle {
         let _name_lock = self.names.lock_name(name).await;
         match &row.named_session {
             _ if live.has_exited() => return Err(exited_error(&row.name)),
-            Some(named_session) if named_session.name == name => return Ok(()),
+            Some(named_session) if named_session.name == name => {
+                let store = &self.context.store;
+                return store
+                    .update_named_session(name, |same| same.protected |= protect)
+                    .map(drop);
+            }
             Some(NamedSession { site: Some(_), .. }) => {
                 return Err(ErrorKind::Refused
                     .because(format!(
@@ -58,7 +63,7 @@ impl Lifecycle {
             site: None,
             first_name: None,
             resumes: None,
-            last_resume_failed: false,
+            resume_unverified: false,
             spawned: None,
         };
         live.tmux().tag(pane, &named_session.tag()).await?;

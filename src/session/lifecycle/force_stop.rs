@@ -17,11 +17,12 @@ impl Lifecycle {
         let mut targets = KillTargets {
             name: name.to_owned(),
             session: named_session.session,
-            mark: Some(named_session.tag()),
+            tag: Some(named_session.tag()),
             ..KillTargets::default()
         };
         if let Some(site) = &named_session.site {
-            // A pane's process has no mark in its environment until it has become the agent.
+            // Also find the processes through the pane's tag. Until `ackmux launch` has replaced
+            // itself with the agent, the pane's process has no tag in its environment.
             let panes = self
                 .context
                 .tmux(&site.socket)

@@ -7,7 +7,7 @@ use super::Lifecycle;
 use crate::agent::Profile;
 use crate::config::EnvValue;
 use crate::model::{
-    Environment, Error, ErrorKind, LaunchCommand, MARK_VARIABLE, NamedSession, Result,
+    Environment, Error, ErrorKind, LaunchCommand, NamedSession, Result, TAG_VARIABLE,
 };
 use crate::process;
 
@@ -49,7 +49,7 @@ impl Lifecycle {
         env.set("PWD", folder);
         self.home.home_override().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
         own.env.iter().for_each(|(name, EnvValue::Text(value))| env.set(name, value));
-        env.set(MARK_VARIABLE, named_session.tag());
+        env.set(TAG_VARIABLE, named_session.tag());
         Ok(LaunchCommand {
             command,
             first_args: args.clone(),

@@ -15,8 +15,8 @@ use crate::model::{
 use crate::session::directory::mark_exited_if_dead;
 use crate::tmux::PaneListing;
 
-/// Held for the whole of a spawn, adoption, renaming, resume, stop or removal, so that these run one at a
-/// time for each name.
+/// Held for the whole of a spawn, adoption, renaming, resume, stop or removal, so that these run
+/// one at a time for each name.
 pub type NameLock = OwnedMutexGuard<()>;
 
 #[derive(Default)]
@@ -141,7 +141,7 @@ impl Lifecycle {
                     named_session.name, pane.address.id
                 ))
                 .hint(format!(
-                    "`ackmux resume {0}` makes that agent the session's again, and `ackmux stop {0}` ends it",
+                    "`ackmux resume {0}` links that agent to the session again, and `ackmux stop {0}` ends it",
                     quoted(&named_session.name)
                 )))
         })

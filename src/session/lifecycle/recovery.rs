@@ -51,9 +51,7 @@ impl Lifecycle {
             };
             if row.state == SessionState::Exited {
                 live.mark_exited("the agent had exited before the daemon started");
-            } else if row
-                .named_session
-                .is_some_and(|named_session| named_session.last_resume_failed)
+            } else if row.named_session.is_some_and(|named_session| named_session.resume_unverified)
             {
                 unverified.push((Arc::clone(&live), live.hold_queue()));
             }

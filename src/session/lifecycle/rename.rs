@@ -11,11 +11,14 @@ use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
 impl Lifecycle {
-    /// Renames a session, whether or not its agent runs. The session keeps its id, and so its queue,
-    /// its conversation and its jobs. An agent that has no name of its own is adopted.
+    /// Renames a session, whether or not its agent runs. The session keeps its id, and so its
+    /// queue, its conversation and its jobs. An agent that has no name of its own is adopted.
     pub async fn rename(&self, live: &Arc<LiveSession>, name: &str, requester: &str) -> Result<()> {
         names::check(name)?;
         let store = &self.context.store;
+        if let Some(ticket) = store.aliased(name)? {
+            return Err(names::taken(name, &format!("the ticket {ticket}")));
+        }
         let Some(old) = store.require_session(live.id)?.named_session.map(|old| old.name) else {
             return self.adopt(live, name, false).await;
         };
@@ -31,7 +34,8 @@ impl Lifecycle {
         self.check_renamable(&named_session, name).await?;
         self.check_no_agent_named(name, &live.run.pane).await?;
 
-        // tmux comes first. After a crash in between, the old name still works for another try.
+        // Rename the tmux session before the stored session. If the daemon crashes between the two
+        // steps, the store still has the old name, so the command can be repeated.
         self.rename_tmux_session(&named_session, name).await?;
         store.rename_named_session(&named_session, name)?;
         live.forget_name_and_location();
@@ -52,9 +56,6 @@ impl Lifecycle {
             return Err(ErrorKind::Refused
                 .because(format!("{old} is still being spawned"))
                 .hint("try again when `ackmux spawn` has finished"));
-        }
-        if let Some(ticket) = store.aliased(name)? {
-            return Err(names::taken(name, &format!("the ticket {ticket}")));
         }
         self.refresh_name_holder(name).await?;
         match self.exited_name_holder(name)? {

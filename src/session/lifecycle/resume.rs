@@ -199,7 +199,7 @@ impl Lifecycle {
         self.context.log(id, &new_event);
         let (readiness, conversation_state, _) = result?;
         self.context.store.update_named_session(name, |named_session| {
-            (named_session.lifecycle, named_session.last_resume_failed) =
+            (named_session.lifecycle, named_session.resume_unverified) =
                 (LifecycleState::Running, false)
         })?;
         Ok(Resumed {
@@ -235,7 +235,7 @@ impl Lifecycle {
             let live = self.attach_agent(&named_session, &site, pane, deadline).await?;
             let _hold = live.hold_queue();
             self.delivery.wake(&live);
-            if named_session.last_resume_failed {
+            if named_session.resume_unverified {
                 return self.verify_started(&live).await;
             }
             let readiness = self.wait_until_ready(&live, false, deadline).await?;
@@ -262,7 +262,7 @@ impl Lifecycle {
             self.context.store.move_conversation(row.id, row.conversation.as_deref(), name)?;
         }
         self.context.store.update_named_session(&row.name, |named_session| {
-            named_session.last_resume_failed = true
+            named_session.resume_unverified = true
         })?;
         // Hold the queue until the agent is known to be in the right conversation, or has been
         // ended.
@@ -316,8 +316,8 @@ impl Lifecycle {
             trust: false,
             worktree: None,
         };
-        // Use a new mark, because the old pane belongs to a person and must never pass for a pane
-        // that ackmux opened.
+        // Use a new token, and so a new tag. The old pane belongs to a person, and must never be
+        // mistaken for a pane that ackmux opened.
         let named_session = NamedSession {
             site: Some(site.clone()),
             token: RequestId::generate(),

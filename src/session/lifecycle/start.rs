@@ -11,16 +11,17 @@ use crate::agent::transcript::Format;
 use crate::agent::{self, ParsedScreen, Profile, Screen};
 use crate::model::{
     AgentRun, Dialog, DialogAnswer, Error, ErrorKind, LaunchCommand, LaunchSite, NamedSession,
-    Readiness, Result, SessionState, StartOptions, random_word, slug,
+    Reachability, Readiness, Result, SessionState, StartOptions, random_word, slug,
 };
 use crate::process;
 use crate::tmux::PaneListing;
-use crate::watch::{LiveSession, Reachability};
+use crate::watch::LiveSession;
 
 const PROCESS_POLL: Duration = Duration::from_millis(5);
 /// The pause between screen captures. Each capture takes CPU from an agent that is busy starting.
 const SCREEN_POLL: Duration = Duration::from_millis(40);
-/// The same pause for an agent that is normally detected by its process.
+/// The pause between screen captures if the profile can detect the agent by its process, so that
+/// the screen is only a fallback.
 const SLOW_SCREEN_POLL: Duration = Duration::from_millis(250);
 /// How long an agent must stay blocked, even with no dialog, before the start returns `blocked`.
 const MIN_BLOCKED: Duration = Duration::from_secs(1);

@@ -55,7 +55,7 @@ impl Lifecycle {
         let mut targets = KillTargets {
             name: name.clone(),
             session: Some(id),
-            mark: named_session.map(NamedSession::tag),
+            tag: named_session.map(NamedSession::tag),
             ..KillTargets::default()
         };
         let live = self.watcher.get(id);
@@ -81,7 +81,7 @@ impl Lifecycle {
             match self.verify_process(live, named_session).await {
                 Ok(()) => targets.known.push(live.run.process),
                 // Type nothing into an unverified pane. A spawned session's processes can still be
-                // found by their mark.
+                // found by their tag.
                 Err(error)
                     if reason != StopReason::Reaping
                         && named_session
@@ -102,8 +102,8 @@ impl Lifecycle {
                     conversation::shown_conversation(&self.context.store, &last, &screen)?;
             }
         }
-        // Collect the children now, because after the agent's exit only the mark would lead to
-        // them.
+        // Collect the agent's children now. After the agent has exited, only those that still have
+        // the tag could be found.
         self.processes.collect_targets(&mut targets);
         // Store the new state first, or the exit would be taken for a crash.
         set_state(match reason {
@@ -113,7 +113,7 @@ impl Lifecycle {
         })?;
         if let Some(live) = live.as_ref().filter(|_| why.is_none()) {
             let screen = live.refresh().await.screen();
-            conversation::note_conversation(&self.context.store, live).await?;
+            conversation::update_conversation(&self.context.store, live).await?;
             targets.conversation =
                 conversation::shown_conversation(&self.context.store, live, &screen)?;
             why = self.ask_to_exit(live, reason).await.err().map(|error| error.message);
@@ -235,7 +235,8 @@ impl Lifecycle {
         {
             true => Ok(()),
             false => {
-                Err(ErrorKind::Unconfirmed.because(format!("it did not exit after {command}")))
+                Err(ErrorKind::Unconfirmed
+                    .because(format!("the agent did not exit after {command}")))
             }
         }
     }

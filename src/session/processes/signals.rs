@@ -20,17 +20,17 @@ pub struct KillTargets {
     pub session: Option<SessionId>,
     /// Processes that are proven to belong to the session.
     pub known: Vec<ProcessId>,
-    pub mark: Option<String>,
+    pub tag: Option<String>,
     /// The agent's own id for its conversation. Set only if the pane was seen to show that
     /// conversation.
     pub conversation: Option<String>,
 }
 
 impl Processes {
-    /// Ends the processes that have this mark, and their descendants.
-    pub async fn end_marked(&self, name: &str, mark: String, why: &str) -> Result<()> {
+    /// Ends the processes that have this tag, and their descendants.
+    pub async fn end_marked(&self, name: &str, tag: String, why: &str) -> Result<()> {
         let mut targets =
-            KillTargets { name: name.to_owned(), mark: Some(mark), ..KillTargets::default() };
+            KillTargets { name: name.to_owned(), tag: Some(tag), ..KillTargets::default() };
         self.terminate(&mut targets, Some(why)).await.map(drop)
     }
 
@@ -54,7 +54,7 @@ impl Processes {
         let settings = self.context.settings();
         let process_tree = ProcessTree::take(&settings);
         targets.known = process_tree
-            .family(&targets.known, targets.mark.as_deref(), targets.conversation.as_deref())
+            .family(&targets.known, targets.tag.as_deref(), targets.conversation.as_deref())
             .iter()
             .map(|row| row.id)
             .collect();

@@ -2,12 +2,12 @@
 //!
 //! No decision here rests on a stored pid. A process belongs to a session if it descends from a
 //! process that tmux has just shown to be the session's, or if its environment holds the session's
-//! mark or conversation id.
+//! tag or conversation id.
 
 use std::collections::HashSet;
 
 use crate::agent::profile::{Pattern, Shared};
-use crate::model::{MARK_VARIABLE, ProcessId};
+use crate::model::{ProcessId, TAG_VARIABLE};
 use crate::process::{Process, Row, Table};
 use crate::runtime::Settings;
 
@@ -26,32 +26,32 @@ impl<'a> ProcessTree<'a> {
         Self { table, shared: shared.collect(), keep_running: keep_running.collect() }
     }
 
-    /// Returns the `roots`, the processes that have `mark`, those that a shared server runs for
+    /// Returns the `roots`, the processes that have `tag`, those that a shared server runs for
     /// `conversation`, and all their descendants. Never returns a process that serves other
     /// sessions too.
     pub fn family(
         &self,
         roots: &[ProcessId],
-        mark: Option<&str>,
+        tag: Option<&str>,
         conversation: Option<&str>,
     ) -> Vec<&Row> {
-        // A shared server's children have the mark of whichever pane happened to start the server,
+        // A shared server's children have the tag of whichever pane happened to start the server,
         // so for them only the conversation id counts.
         let owner_of = |row: &Row| {
-            let process = mark.or(conversation).and_then(|_| Process::of(row.id))?;
+            let process = tag.or(conversation).and_then(|_| Process::of(row.id))?;
             match self
                 .shared
                 .iter()
                 .find_map(|shared| process.variable(&shared.conversation_variable))
             {
                 Some(id) => conversation.filter(|ours| id == **ours),
-                None => mark.filter(|ours| {
-                    process.variable(MARK_VARIABLE).is_some_and(|found| found == **ours)
+                None => tag.filter(|ours| {
+                    process.variable(TAG_VARIABLE).is_some_and(|found| found == **ours)
                 }),
             }
         };
-        // A server passes its own environment to the processes of all its clients, so a mark that
-        // is inherited from a server proves nothing.
+        // A server passes its own environment to the processes of all its clients, so a tag that is
+        // inherited from a server proves nothing.
         let is_ours = |row: &&Row| {
             owner_of(row).is_some_and(|own| {
                 !self

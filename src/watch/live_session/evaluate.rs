@@ -9,12 +9,12 @@ use jiff::tz::TimeZone;
 use super::{CaptureTime, LiveSession, WatchState};
 use crate::agent::transcript::Transcript;
 use crate::agent::{ParsedScreen, Profile, Screen};
-use crate::model::{Limit, Reason, SessionState};
+use crate::model::{Limit, Reachability, Reason, SessionState};
 use crate::process::{self, Liveness, Process};
 use crate::tmux::PaneState;
+use crate::watch::Snapshot;
 use crate::watch::classify::{Signals, classify};
 use crate::watch::limit::NoticeContext;
-use crate::watch::{Reachability, Snapshot};
 
 /// How long a status file may be missing while the agent rewrites it.
 const STATUS_REWRITE: Duration = Duration::from_secs(1);

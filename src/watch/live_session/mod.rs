@@ -12,12 +12,12 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 
 use self::control_client::ControlClient;
+use super::Snapshot;
 use super::dialog::DialogTracker;
 use super::limit::LimitTracker;
-use super::{Reachability, Snapshot};
 use crate::agent::Profile;
 use crate::agent::transcript::{Format, Transcript};
-use crate::model::{AgentRun, Location, Reason, Result, SessionId, SessionState};
+use crate::model::{AgentRun, Location, Reachability, Reason, Result, SessionId, SessionState};
 use crate::process::{self, Liveness};
 use crate::runtime::Context;
 use crate::tmux::{InnerReader, PaneListing, PaneState, Tmux, TmuxError};

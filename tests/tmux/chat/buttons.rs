@@ -16,7 +16,7 @@ pub fn a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog(kind: Kin
     let early =
         chat.room().add(Post { from: Some(ME), text: "/answer go on".into(), ..Post::default() });
     agent.fault(dialog("Delete /build?"));
-    chat.await_post("no longer count");
+    chat.await_post("no longer work");
     let new = chat.await_post("Delete /build?");
     chat.room().repeat(early);
     chat.await_post("before you wrote");

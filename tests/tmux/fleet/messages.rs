@@ -45,11 +45,14 @@ fn a_name_on_this_host_is_meant_and_one_on_no_host_fails() {
     assert!([&api, &namesake, &own].iter().all(|agent| agent.prompts() == ["hello"]));
 
     laptop.run(&["send", "bix/api", "lost"]).exits(1).says("list --fleet");
-    laptop.run(&["send", "box/api", "x", "--agent", "generic"]).exits(2).says("own host");
+    laptop
+        .run(&["send", "box/api", "x", "--agent", "generic"])
+        .exits(2)
+        .says("--agent cannot be used");
     laptop
         .run(&["job", "run", "box/new", "x", "--spawn", "--agent", "claude"])
         .exits(1)
-        .says("on another host");
+        .says("\"jobs\" is not in `allow`");
     let refused = laptop.json(1, &["send", "box/docs", "early"]);
     assert_eq!(
         (&refused["reason"], &refused["warnings"]),

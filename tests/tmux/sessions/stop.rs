@@ -76,7 +76,7 @@ command = ['sh', '-c', 'trap "" TERM HUP; exec claude']"#,
     agent.fault(Fault::SwallowEnters(9));
 
     let pid = rig.pid_of("api");
-    rig.run(&["stop", "api"]).exits(0).says("with SIGKILL: it did not exit after /exit");
+    rig.run(&["stop", "api"]).exits(0).says("with SIGKILL: the agent did not exit after /exit");
     assert_eq!(
         [pid, detached, scrubbed, theirs, in_tmux].map(is_alive),
         [false, false, false, true, true]

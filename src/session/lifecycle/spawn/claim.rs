@@ -82,7 +82,7 @@ impl Lifecycle {
             site: None,
             first_name: None,
             resumes: None,
-            last_resume_failed: false,
+            resume_unverified: false,
             spawned: None,
         };
         let launch = self.build_launch_command(

@@ -27,7 +27,8 @@ use crate::runtime::Commits;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
 
-/// A session that is blocked without a dialog needs a person after some time, and no commit signals
+/// How often the first prompt's receipt is read again without a commit. If the agent is blocked
+/// with no dialog, the receipt changes to `needs_person` after some time, and no commit signals
 /// that.
 const RECHECK: Duration = Duration::from_millis(500);
 const SETUP_ROWS: usize = 40;

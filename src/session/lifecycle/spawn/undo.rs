@@ -65,7 +65,7 @@ impl Lifecycle {
             let drafted =
                 live.refresh().await.parsed.input.as_ref().is_some_and(|input| !input.empty);
             by_hand = drafted
-                || conversation::note_conversation(&self.context.store, &live).await?.is_some();
+                || conversation::update_conversation(&self.context.store, &live).await?.is_some();
         }
         Ok(by_hand
             || self.context.store.require_session(id)?.pending > 0

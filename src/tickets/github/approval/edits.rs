@@ -56,7 +56,7 @@ impl Poll<'_> {
             return Ok(CommentPermission::Allowed);
         };
         if !self.may_steer(author).await? {
-            return Ok(CommentPermission::AuthorMayNotSteer);
+            return Ok(CommentPermission::AuthorNotAllowed);
         }
         let Some(id) = &event.edit_lookup_id else {
             return Ok(CommentPermission::Allowed);

@@ -59,7 +59,13 @@ fn scenes(agent: &Agent, dir: &Path) {
 
     agent.say("<<hold go>> <<run touch ran>>");
     agent.await_prompts(3);
-    screen::take(agent, dir, "working", "esc ");
+    // In a narrow pane, OpenCode 2 shortens "esc interrupt", but keeps part of its spinner.
+    screen::take(
+        agent,
+        dir,
+        "working",
+        if agent.kind.profile == "opencode" { "⬝" } else { "esc " },
+    );
     agent.model.release("go");
     take_dialog("approval", agent.kind.approval[1]);
     let rows: Vec<_> = agent.screen().trim_end().lines().map(|row| row.trim_end().into()).collect();
