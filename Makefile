@@ -2,7 +2,7 @@ NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
 ON_NEW_TMUX := test(/^(crashes|generic|guard|people|soak|targets|sessions::(names|spawn))::|^wrappers::(nothing|claude)|^conformance::claude::a_narrow_pane|::the_attach_commands/)
 
-.PHONY: build dist check-dist demo test test-latest lint check-macos bench soak captures
+.PHONY: build dist check-dist demo quick test test-latest lint check-macos bench soak captures
 
 build:
 	cargo build --locked --release
@@ -24,6 +24,12 @@ demo:
 	scripts/install-tools.sh demo
 	cargo build --locked --workspace
 	target/debug/demo
+
+# For work in progress: every test that needs no real agent, and one conversation with each agent.
+quick:
+	scripts/install-tools.sh test
+	cargo build --locked --workspace --all-targets --features test-hooks
+	$(TESTS) --profile quick
 
 # Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for a real agent.
 test:

@@ -19,7 +19,7 @@ fn after_three_tries_one_notice_is_posted_and_nothing_is_replayed_unasked() {
         &*link,
         "3 tries",
         "never saw",
-        "post that comment again",
+        "post it again",
         "`ackmux list`",
         "`ackmux events`",
     ] {
