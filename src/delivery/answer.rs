@@ -71,9 +71,11 @@ fn selection_warning(snapshot: &Snapshot, moved_to: &str) -> String {
 /// so that a key meant for the input box cannot answer the dialog.
 fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
     let draft = snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty);
-    (snapshot.dialog.is_some() || snapshot.obstacle == Some(Reason::Dialog))
-        && snapshot.dialog_age < age
-        && !draft
+    let is_new = (snapshot.dialog.is_some() || snapshot.obstacle == Some(Reason::Dialog))
+        && snapshot.dialog_age < age;
+    // Claude Code also keeps the focus in its box for a moment after the box was last used.
+    let lacks_focus = snapshot.parsed.menu.as_ref().is_some_and(|menu| menu.focus == Focus::Input);
+    (is_new || lacks_focus) && !draft
 }
 
 /// Returns the dialog on the screen, provided that keys would reach it and that it has the `id`, if

@@ -190,11 +190,7 @@ fn gemini(site: &Site) -> Vec<(&'static str, String)> {
     if site.trusted {
         write(&home.join("trustedFolders.json"), json!({site.folder(): "TRUST_FOLDER"}));
     }
-    vec![
-        ("GEMINI_API_KEY", "dummy".into()),
-        ("NODE_OPTIONS", std::env::var("X_NODE").unwrap_or_default()),
-        ("GOOGLE_GEMINI_BASE_URL", site.url.clone()),
-    ]
+    vec![("GEMINI_API_KEY", "dummy".into()), ("GOOGLE_GEMINI_BASE_URL", site.url.clone())]
 }
 
 pub static OPENCODE: Kind = Kind {

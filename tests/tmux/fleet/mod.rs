@@ -4,6 +4,7 @@ mod guards;
 mod jobs;
 mod messages;
 mod outages;
+mod released;
 mod sessions;
 
 use serde_json::Value;

@@ -15,14 +15,9 @@ fn after_three_tries_one_notice_is_posted_and_nothing_is_replayed_unasked() {
     agent.fault(Fault::SwallowEnters(1_000));
     let id = github.site().comment(1, "octocat", "secret words");
     let (notice, link) = (github.await_post(1, LOST), github.site().link(id));
-    for words in [
-        &*link,
-        "3 tries",
-        "never saw",
-        "post it again",
-        "`ackmux list`",
-        "`ackmux events`",
-    ] {
+    for words in
+        [&*link, "3 tries", "never saw", "post it again", "`ackmux list`", "`ackmux events`"]
+    {
         assert!(notice.contains(words), "{notice}");
     }
     assert!(!notice.contains("secret"));
