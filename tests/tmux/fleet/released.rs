@@ -1,7 +1,7 @@
 //! A fleet of this build and of release 0.1.0. `docs/testing.md` says how to run this test.
 
 use testbed::hub::Hub;
-use testbed::rig::{CLAUDE, Rig};
+use testbed::rig::{CLAUDE, Rig, until};
 
 use super::listed;
 
@@ -14,13 +14,13 @@ fn a_host_of_the_first_release_works_with_this_one_in_both_directions() {
     std::os::unix::fs::symlink(released, old.path("bin/ackmux")).unwrap();
     old.run(&["--version"]).exits(0).says("0.1.0");
     let claudes = [&old, &new].map(|rig| rig.stable(&CLAUDE, true).without_caller());
-    for (rig, name, other) in [(&old, "old", "new"), (&new, "new", "old")] {
+    for (rig, name, other) in [(&old, "box", "laptop"), (&new, "laptop", "box")] {
         hub.enrol(rig, name, &[other]);
         rig.settings("allow = ['spawn', 'answer', 'stop']");
         rig.join();
     }
 
-    for (from, host, claude) in [(&new, "old", &claudes[0]), (&old, "new", &claudes[1])] {
+    for (from, host, claude) in [(&new, "box", &claudes[0]), (&old, "laptop", &claudes[1])] {
         from.await_event("fleet.host", "online");
         let (api, folder) = (&format!("{host}/api"), claude.folder.to_str().unwrap());
         from.json(0, &["spawn", api, "--agent", "claude", "--cwd", folder]);
@@ -29,7 +29,9 @@ fn a_host_of_the_first_release_works_with_this_one_in_both_directions() {
         from.run(&["read", api]).exits(0).says("heard: hello");
         from.json(0, &["send", api, "<<run touch approved>>"]);
         from.json(0, &["wait", api, "--until", "blocked"]);
-        from.run(&["explain", api]).exits(0).says(CLAUDE.approval[0]);
+        until("the dialog", || {
+            from.run(&["explain", api]).exits(0).stdout.contains(CLAUDE.approval[0])
+        });
         from.json(0, &["answer", api, CLAUDE.approval[1]]);
         from.json(0, &["wait", api]);
         assert!(claude.folder.join("approved").exists());
@@ -37,13 +39,13 @@ fn a_host_of_the_first_release_works_with_this_one_in_both_directions() {
     }
 
     for command in
-        [&["interrupt", "old/api"][..], &["resume", "old/api"], &["job", "run", "old/api", "x"]]
+        [&["interrupt", "box/api"][..], &["resume", "box/api"], &["job", "run", "box/api", "x"]]
     {
-        new.run(command).exits(1).says("the host old runs ackmux 0.1.0");
+        new.run(command).exits(1).says("the host box runs ackmux 0.1.0");
     }
     assert_eq!(new.json(0, &["job", "list"]), serde_json::json!([]));
-    new.json(0, &["stop", "old/api"]);
-    old.json(0, &["stop", "new/api"]);
+    new.json(0, &["stop", "box/api"]);
+    old.json(0, &["stop", "laptop/api"]);
     super::allow(&new, "");
-    assert_eq!(old.json(1, &["stop", "new/api"])["error"]["kind"], "refused");
+    assert_eq!(old.json(1, &["stop", "laptop/api"])["error"]["kind"], "refused");
 }
