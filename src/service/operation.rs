@@ -74,10 +74,13 @@ impl Service {
     }
 }
 
+/// A running call, which ends with the reply as JSON.
+type JsonReply = BoxFuture<'static, Result<Vec<u8>>>;
+
 /// An operation with its types erased, so that all operations fit in one list.
 pub struct Operation {
     pub path: &'static str,
-    call_json: fn(Arc<Service>, Caller, &[u8]) -> Result<BoxFuture<'static, Result<Vec<u8>>>>,
+    call_json: fn(Arc<Service>, Caller, &[u8]) -> Result<JsonReply>,
 }
 
 impl Operation {
@@ -97,11 +100,7 @@ impl Operation {
     }
 }
 
-fn call_json<O: Handle>(
-    service: Arc<Service>,
-    caller: Caller,
-    body: &[u8],
-) -> Result<BoxFuture<'static, Result<Vec<u8>>>> {
+fn call_json<O: Handle>(service: Arc<Service>, caller: Caller, body: &[u8]) -> Result<JsonReply> {
     if O::MODE == CallMode::LongRunning {
         let LongRequest::<O> { token, request } = parse(body)?;
         let call = Call { caller, id: token };
