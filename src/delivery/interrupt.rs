@@ -18,7 +18,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     let profile = live.profile();
     let escape = |modal: bool| {
         let key = &profile.keys.escape;
-        move |snapshot: &Snapshot| match snapshot.obstacle_to_commands() {
+        move |snapshot: &Snapshot| {
+            match snapshot.obstacle_to_commands() {
             None => Ok(None),
             Some(Reason::Busy) if snapshot.parsed.input.is_some() => {
                 Ok((snapshot.parsed.escape_is_modal == modal).then(|| KeyInput::Keys(key.clone())))
@@ -26,13 +27,14 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
             Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
                 .because("a dialog is open, and Escape would answer it")
                 .hint(format!(
-                    "answer it with `ackmux answer {SESSION} LABEL`, or close it with --dismiss"
+                    "answer it with `ackmux answer {SESSION} LABEL`, or close it with `ackmux answer {SESSION} --dismiss`"
                 ))),
             Some(_) => Err(ErrorKind::Refused
                 .because("no running turn is recognised on the screen, so Escape could do anything")
                 .hint(format!(
                     "stop the turn in the pane; `ackmux explain {SESSION}` shows what was seen"
                 ))),
+        }
         }
     };
     if matcher.is_busy() {

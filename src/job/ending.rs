@@ -100,7 +100,9 @@ impl JobRunner {
                 "the agent's turn was left running; `ackmux {command}` interrupts the turn"
             ));
         } else if let Err(error) = self.jobs.delivery.interrupt(&live).await {
-            return Some(format!("the agent's turn may still be running: {error}"));
+            return Some(format!(
+                "the agent could not be interrupted ({error}), so its turn may still be running"
+            ));
         }
         let ended = self.until(|| {
             Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running)).then_some(()))

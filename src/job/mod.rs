@@ -122,7 +122,7 @@ impl Jobs {
                         })?,
                     _ => self.update_unless_ending(&id, |tx| {
                         let why = format!(
-                            "this job was to run after job {}, which has not completed",
+                            "this job was to run after job {}, which ended without completing",
                             tx.job.after.as_ref().unwrap_or(&id)
                         );
                         fail(tx, JobFailure::EarlierRoundFailed, why)

@@ -159,7 +159,7 @@ impl JobRunner {
             };
             tx.job.failed_checks += 1;
             let (count, most) = (tx.job.failed_checks, tx.job.retries.saturating_add(1));
-            let why = format!("the check has failed {count} of {most} time(s), with {failure}");
+            let why = format!("the check has failed on try {count} of {most} ({failure})");
             if count >= most {
                 return fail(tx, JobFailure::CheckFailed, why);
             }
@@ -197,8 +197,11 @@ fn apply_delivery_result(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
             record_start(tx, receipt)
         }
         (_, Some(reason)) => {
-            let remedy =
-                if reason == Reason::Stopped { "; `ackmux resume` starts it again" } else { "" };
+            let remedy = if reason == Reason::Stopped {
+                "; `ackmux resume NAME` starts the agent again"
+            } else {
+                ""
+            };
             let what = if tx.job.unknown { "may not have arrived" } else { "was not delivered" };
             fail_for(
                 tx,
@@ -222,7 +225,7 @@ fn end_turn(tx: &mut JobTx, receipt: Receipt) -> Result<()> {
             return fail(
                 tx,
                 JobFailure::TurnError,
-                "its turn ended in an error; `ackmux read --screen` shows the error",
+                "the agent's turn ended in an error; `ackmux read NAME --screen` shows the error",
             );
         }
         _ => {

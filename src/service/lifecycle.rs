@@ -75,13 +75,24 @@ impl Handle for Rename {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<SessionInfo> {
-        let live = service.locate_here(&call.caller, self.target, Lookup::Stop).await?;
-        if let Some(job) = service.jobs.will_spawn(&self.name)? {
+        let Self { target, mut name } = self;
+        if let Some(remote) =
+            service.split_new_name(&call.caller, &target.socket, &mut name).await?
+        {
             return Err(ErrorKind::Refused
-                .because(format!("the job {job} is going to spawn a session named {:?}", self.name))
+                .because(format!(
+                    "the name {remote} would mean a session on the host {}",
+                    remote.host
+                ))
                 .hint("choose another name"));
         }
-        service.lifecycle.rename(&live, &self.name, &call.requester()).await?;
+        let live = service.locate_here(&call.caller, target, Lookup::Stop).await?;
+        if let Some(job) = service.jobs.will_spawn(&name)? {
+            return Err(ErrorKind::Refused
+                .because(format!("the job {job} is going to spawn a session named {name:?}"))
+                .hint("choose another name"));
+        }
+        service.lifecycle.rename(&live, &name, &call.requester()).await?;
         service.session_info(live.id)
     }
 }

@@ -70,12 +70,12 @@ fn logged_out_it_is_limited() {
 #[test]
 fn a_turn_that_outlives_its_pane_is_not_called_interrupted_and_its_tool_is_stopped() {
     let rig = Rig::default();
-    let stable = rig.stable(&CODEX, true);
+    let spawner = rig.spawner(&CODEX, true);
     let spawned =
-        stable.spawn("api", &["--prompt", "<<run echo $$ > pid; sleep 300>>"]).exits(0).json();
-    stable.pane("api").await_state("blocked");
+        spawner.spawn("api", &["--prompt", "<<run echo $$ > pid; sleep 300>>"]).exits(0).json();
+    spawner.pane("api").await_state("blocked");
     rig.json(0, &["answer", "api", CODEX.approval[1]]);
-    let tool = crate::sessions::await_pid(&stable.folder.join("pid"));
+    let tool = crate::sessions::await_pid(&spawner.folder.join("pid"));
     rig.crash("api");
     let id = spawned["prompt"]["id"].as_str().unwrap();
     assert_eq!(rig.json(5, &["status", id, "--reply", "--timeout", "60s"])["turn"], "unknown");
@@ -114,9 +114,9 @@ fn a_side_chat_holds_the_queue_at_any_width_until_the_main_thread_has_the_focus(
 #[test]
 fn a_resize_is_no_work_and_an_edited_thread_is_resumed() {
     let rig = Rig::default();
-    let stable = rig.stable(&CODEX, true);
-    stable.spawn("api", &[]).exits(0);
-    let pane = stable.pane("api");
+    let spawner = rig.spawner(&CODEX, true);
+    spawner.spawn("api", &[]).exits(0);
+    let pane = spawner.pane("api");
     // The first prompt becomes the title in its footer.
     for text in ["tab to queue", "second"] {
         rig.json(0, &["send", "api", text, "--reply", "--timeout", "60s"]);
@@ -145,7 +145,7 @@ fn a_resize_is_no_work_and_an_edited_thread_is_resumed() {
     rig.json(0, &["stop", "api"]);
     assert_eq!(rig.json(0, &["resume", "api"])["conversation"], "kept");
     rig.json(0, &["send", "api", "once more", "--reply", "--timeout", "60s"]);
-    assert_eq!(stable.context(), ["tab to queue", "edited"]);
+    assert_eq!(spawner.context(), ["tab to queue", "edited"]);
 }
 
 #[test]

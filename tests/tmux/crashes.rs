@@ -3,7 +3,7 @@
 use testbed::fault::Fault;
 use testbed::rig::{Rig, Stopped, until};
 
-use crate::{hasty, history};
+use crate::{history, with_short_timers};
 
 #[test]
 fn killed_between_any_two_steps_each_message_arrives_once() {
@@ -27,7 +27,7 @@ fn killed_between_any_two_steps_each_message_arrives_once() {
 
 #[test]
 fn killed_during_a_withdrawal_the_box_ends_empty_and_the_verdict_true() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     for point in ["before_probe", "after_probe", "before_erase", "after_erase", "before_verdict"] {
         agent.fault(Fault::SwallowEnters(100));
@@ -44,7 +44,7 @@ fn killed_during_a_withdrawal_the_box_ends_empty_and_the_verdict_true() {
 
 #[test]
 fn killed_while_trimming_a_probe_the_text_arrives_without_it() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let points = ["before_backspace", "after_backspace"];
     for point in points {

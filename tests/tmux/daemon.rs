@@ -84,7 +84,7 @@ fn without_ackmux_home_it_follows_xdg_and_ends_with_its_folder() {
 
 #[test]
 fn message_text_is_in_no_log_event_or_command_line() {
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     let agent = rig.stand_in("api");
     let (spy, calls) = (rig.path("spy"), rig.path("calls"));
     fs::write(&spy, format!("#!/bin/sh\necho \"$@\" >> {}\nexec tmux \"$@\"\n", calls.display()))

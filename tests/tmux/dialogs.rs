@@ -3,7 +3,7 @@
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, until};
 
-use crate::{NOTHING, hasty, history};
+use crate::{NOTHING, history, with_short_timers};
 
 #[test]
 fn a_dialog_at_any_step_gets_no_key_and_delivery_goes_on_however_it_is_answered() {
@@ -27,7 +27,7 @@ fn a_dialog_at_any_step_gets_no_key_and_delivery_goes_on_however_it_is_answered(
 
 #[test]
 fn a_dialog_outlasts_every_timer_untouched() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let (agent, clock) = (rig.stand_in("api"), rig.stand_in("clock"));
     agent.fault(Fault::Dialog(Step::AtEnter, Menu::approval()));
     let id = rig.post("api", "hello", &[]);
@@ -60,7 +60,7 @@ fn the_guard_stops_a_write_when_a_dialog_opens_after_the_look() {
 
 #[test]
 fn a_paste_that_a_dialog_ate_is_sent_again_and_no_enter_follows_it() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Dialog(Step::BeforePaste, Menu::approval()));
     let id = rig.post("api", "hello", &[]);

@@ -3,7 +3,7 @@
 use testbed::fault::{Fault, Step, Truth};
 use testbed::rig::{Launch, Rig, until};
 
-use crate::{NOTHING, hasty, history};
+use crate::{NOTHING, history, with_short_timers};
 
 #[test]
 fn swallowed_enters_are_repeated_and_the_text_is_pasted_once() {
@@ -59,7 +59,7 @@ fn blind_keys_fail_on_a_flooding_agent_where_ackmux_delivers() {
 
 #[test]
 fn discarded_input_is_never_delivered_and_goes_again_once_that_is_proven() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Discard(true));
     let id = rig.post("api", "hello", &[]);
@@ -90,7 +90,7 @@ fn an_expired_message_that_never_shows_ends_unknown_and_the_queue_moves_on() {
 
 #[test]
 fn a_paste_that_was_only_unread_is_not_pasted_again() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Stall(true));
     let id = rig.post("api", "hello", &[]);
@@ -121,7 +121,7 @@ fn a_frozen_screen_does_not_hide_a_delivery() {
 
 #[test]
 fn a_missing_record_is_unknown_and_a_late_one_delivers() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     // Once its records are known to be understood, the screen cannot stand in for one.
     rig.json(0, &["send", "api", "first", "--reply"]);
@@ -199,7 +199,7 @@ fn a_suspended_agent_is_waited_for() {
 
 #[test]
 fn without_a_status_file_equal_texts_in_one_folder_each_get_their_own_proof() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let (config, folder) = (rig.path("config"), rig.path("shared"));
     let launch = |name| {
         let launch = Launch::from(name).arg("--no-status").folder(folder.to_str().unwrap());

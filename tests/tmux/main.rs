@@ -41,7 +41,7 @@ use testbed::fault::Fault;
 use testbed::rig::{Rig, StandIn};
 
 /// A rig whose profile runs through its retries and time limits quickly.
-fn hasty() -> Rig {
+fn with_short_timers() -> Rig {
     let rig = Rig::default();
     let timing = "[timing]\nresubmit = ['200ms', '200ms']\nsee = '500ms'\nrecord = '1s'";
     rig.configure("profiles/claude.toml", timing);

@@ -117,15 +117,15 @@ fn an_approval_whose_text_changes_with_the_selection_is_answered_from_any_option
 #[test]
 fn the_server_of_opencode_2_and_its_other_turns_outlive_a_stop() {
     let rig = Rig::default();
-    let stable = rig.stable(&OPENCODE2, true);
-    stable.spawn("first", &[]).exits(0);
-    let spawned = stable.spawn("second", &["--prompt", "<<hold go>> on"]).exits(0).json();
-    let service = std::fs::read(stable.home.join(".local/state/opencode/service.json")).unwrap();
+    let spawner = rig.spawner(&OPENCODE2, true);
+    spawner.spawn("first", &[]).exits(0);
+    let spawned = spawner.spawn("second", &["--prompt", "<<hold go>> on"]).exits(0).json();
+    let service = std::fs::read(spawner.home.join(".local/state/opencode/service.json")).unwrap();
     let server = serde_json::from_slice::<serde_json::Value>(&service).unwrap()["pid"].as_i64();
     rig.json(0, &["stop", "first"]);
     assert!(is_alive(server.unwrap() as i32));
-    stable.model.release("go");
+    spawner.model.release("go");
     let id = spawned["prompt"]["id"].as_str().unwrap();
     rig.run(&["status", id, "--reply", "--timeout", "60s"]).exits(0).says("heard: <<hold go>> on");
-    assert_eq!(stable.model.prompts().len(), 1);
+    assert_eq!(spawner.model.prompts().len(), 1);
 }

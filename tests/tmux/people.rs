@@ -6,7 +6,7 @@ use std::process::Stdio;
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, tool, until};
 
-use crate::hasty;
+use crate::with_short_timers;
 
 #[test]
 fn a_draft_holds_the_queue_until_its_writer_sends_it() {
@@ -35,7 +35,7 @@ fn a_recent_key_holds_the_queue_even_with_an_empty_box() {
 
 #[test]
 fn typing_between_paste_and_submit_is_neither_submitted_nor_erased() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let person = agent.attach(false);
     let pause = rig.pause_at("before_submit");
@@ -58,7 +58,7 @@ fn typing_between_paste_and_submit_is_neither_submitted_nor_erased() {
 
 #[test]
 fn delivery_goes_on_once_the_person_has_taken_their_text_away() {
-    let rig = hasty();
+    let rig = with_short_timers();
     for (name, undo) in [("backspace", "\x7f"), ("clear", "\x15")] {
         let agent = rig.stand_in(name);
         let person = agent.attach(false);
@@ -154,7 +154,7 @@ fn synchronised_panes_do_not_share_a_message() {
 
 #[test]
 fn a_key_that_a_stalled_agent_has_not_shown_is_not_submitted() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let person = agent.attach(false);
     let pause = rig.pause_at("before_submit");
@@ -173,7 +173,7 @@ fn a_key_that_a_stalled_agent_has_not_shown_is_not_submitted() {
 
 #[test]
 fn typing_after_a_swallowed_enter_shows_that_it_was_swallowed() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let person = agent.attach(false);
     agent.fault(Fault::SwallowEnters(1));

@@ -3,7 +3,7 @@
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, StandIn, until};
 
-use crate::{NOTHING, hasty, history, post_with_unread_enter};
+use crate::{NOTHING, history, post_with_unread_enter, with_short_timers};
 
 /// Stalls the agent just before the Enter of `text`, and returns the message's id once a probe has followed.
 fn post_until_probed(agent: &StandIn, text: &str) -> String {
@@ -14,7 +14,7 @@ fn post_until_probed(agent: &StandIn, text: &str) -> String {
 
 #[test]
 fn an_enter_that_was_only_unread_delivers_once_and_leaves_no_probe_behind() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let id = post_until_probed(&agent, "hello");
     agent.fault(Fault::Stall(false));
@@ -39,7 +39,7 @@ fn a_slow_agent_gets_no_second_enter_that_would_approve_what_its_prompt_asks_for
 
 #[test]
 fn a_probe_that_shows_long_after_the_record_is_still_removed() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let id = post_until_probed(&agent, "hello");
     agent.fault(Fault::FreezeScreen(true));
@@ -53,7 +53,7 @@ fn a_probe_that_shows_long_after_the_record_is_still_removed() {
 
 #[test]
 fn a_probe_is_erased_again_after_a_dialog_has_taken_the_backspace() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let person = agent.attach(false);
     agent.fault(Fault::Dialog(Step::AtBackspace, Menu::approval()));
@@ -69,7 +69,7 @@ fn a_probe_is_erased_again_after_a_dialog_has_taken_the_backspace() {
 
 #[test]
 fn sent_text_that_comes_back_with_the_probe_is_erased() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::RestoreSentText);
     let id = post_until_probed(&agent, "one\ntwo");
@@ -81,7 +81,7 @@ fn sent_text_that_comes_back_with_the_probe_is_erased() {
 
 #[test]
 fn sent_text_that_comes_back_is_erased_if_its_record_follows_the_probe_s_removal() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::RestoreSentText);
     agent.fault(Fault::HoldRecords(true));

@@ -3,7 +3,7 @@
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, Signal, signal, until};
 
-use crate::{NOTHING, hasty, history};
+use crate::{NOTHING, history, with_short_timers};
 
 #[test]
 fn a_timeout_leaves_the_message_queued_unless_told_otherwise() {
@@ -38,7 +38,7 @@ fn ctrl_c_prints_the_id_and_the_message_stays_queued() {
 
 #[test]
 fn a_cancel_withdraws_pasted_text_but_cannot_undo_a_delivery() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Stall(true));
     let id = rig.post("api", "one\ntwo", &[]);
@@ -90,7 +90,7 @@ fn steering_goes_ahead_of_those_that_wait() {
 
 #[test]
 fn in_a_running_turn_an_enter_is_repeated_only_once_the_first_is_known_to_be_lost() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Work(true));
     agent.fault(Fault::SwallowEnters(1));

@@ -4,11 +4,11 @@ use serde_json::json;
 use testbed::fault::Fault;
 use testbed::rig::{CODEX_ALONE, Rig, until};
 
-use crate::{NOTHING, hasty};
+use crate::{NOTHING, with_short_timers};
 
 #[test]
 fn records_in_a_new_form_make_the_screen_the_proof_with_a_warning() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::NewFormat);
     let run =
@@ -33,7 +33,7 @@ fn records_in_a_new_form_make_the_screen_the_proof_with_a_warning() {
 
 #[test]
 fn a_form_that_changes_later_is_proven_by_the_screen_even_while_the_turn_runs() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     assert_eq!(rig.json(0, &["send", "api", "one", "--reply"])["proof"], "transcript");
     agent.fault(Fault::NewFormat);
@@ -46,7 +46,7 @@ fn a_form_that_changes_later_is_proven_by_the_screen_even_while_the_turn_runs() 
 
 #[test]
 fn text_that_leaves_the_box_and_begins_no_turn_is_not_proven_by_the_screen() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::NewFormat);
     agent.fault(Fault::SwallowEnters(9));

@@ -140,12 +140,12 @@ impl Directory {
             (0, []) => {
                 let elsewhere =
                     self.context.settings().config.fleet.is_some() && target.contains('/');
-                Err(ErrorKind::NotFound.because(format!("no pane is named {target:?}")).hint(
-                    match elsewhere {
+                Err(ErrorKind::NotFound
+                    .because(format!("no session or pane is named {target:?}"))
+                    .hint(match elsewhere {
                         true => "`ackmux list --fleet` shows the known hosts and their agents",
                         false => "`ackmux list` shows the agents; a name must be given in full",
-                    },
-                ))
+                    }))
             }
             (0, _) => Err(no_agent(target, &matched)),
             _ => {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::{Lifecycle, names, requested_by};
 use crate::model::text::quoted;
 use crate::model::{
-    ErrorKind, EventKind, EventOutcome, LifecycleState, NamedSession, Result, random_word, slug,
+    ErrorKind, EventKind, EventOutcome, LifecycleState, NamedSession, PaneAddress, Result,
+    random_word, slug,
 };
 use crate::store::NewEvent;
+use crate::tmux::{self, PaneListing};
 use crate::watch::LiveSession;
 
 impl Lifecycle {
@@ -19,6 +21,7 @@ impl Lifecycle {
         if let Some(ticket) = store.aliased(name)? {
             return Err(names::taken(name, &format!("the ticket {ticket}")));
         }
+        self.check_no_other_pane_named(name, &live.run.pane).await?;
         let Some(old) = store.require_session(live.id)?.named_session.map(|old| old.name) else {
             return self.adopt(live, name, false).await;
         };
@@ -32,17 +35,36 @@ impl Lifecycle {
                 .because(format!("another session has just taken the name {old:?}")));
         }
         self.check_renamable(&named_session, name).await?;
-        self.check_no_agent_named(name, &live.run.pane).await?;
 
         // Rename the tmux session before the stored session. If the daemon crashes between the two
         // steps, the store still has the old name, so the command can be repeated.
         self.rename_tmux_session(&named_session, name).await?;
         store.rename_named_session(&named_session, name)?;
         live.forget_name_and_location();
+        if !live.has_exited() {
+            live.refresh().await;
+        }
         let why = requested_by(format!("the session was called {old} before"), requester);
         let renamed = EventOutcome::Renamed;
         self.context.log(live.id, &NewEvent::action(EventKind::Rename, renamed, renamed, why));
         Ok(())
+    }
+
+    /// Fails if `name` is a tmux target for a pane outside the session's own tmux session. A pane
+    /// of a session that has this name is left to `check_renamable`, which gives a better hint.
+    async fn check_no_other_pane_named(&self, name: &str, own: &PaneAddress) -> Result<()> {
+        if self.context.store.named_session(name)?.is_some() {
+            return Ok(());
+        }
+        let panes = self.directory.panes_if_any(&own.socket).await?;
+        let matched = tmux::matching(&panes, name);
+        match matched.iter().find(|pane| !pane.dead) {
+            Some(pane) if matched.iter().all(|pane| pane.address != *own) => {
+                let holder = format!("the tmux pane {} ({})", pane.address.id, pane.target());
+                Err(names::taken(name, &holder))
+            }
+            _ => self.check_no_agent_named(name, own).await,
+        }
     }
 
     async fn check_renamable(&self, named_session: &NamedSession, name: &str) -> Result<()> {
@@ -74,7 +96,13 @@ impl Lifecycle {
         };
         let tmux = self.context.tmux(&site.socket);
         let panes = tmux.panes_with_tag(&named_session.tag()).await?;
-        let Some(pane) = panes.iter().find(|pane| pane.session == slug(&named_session.name)) else {
+        // If tmux had a session of that name already, ackmux has added `-` and four characters.
+        let old = slug(&named_session.name);
+        let has_old_name = |pane: &&PaneListing| {
+            let rest = pane.session.strip_prefix(&old);
+            rest.is_some_and(|rest| rest.is_empty() || (rest.starts_with('-') && rest.len() == 5))
+        };
+        let Some(pane) = panes.iter().find(has_old_name) else {
             return Ok(());
         };
         match tmux.rename_session(&pane.address, &slug(name)).await {

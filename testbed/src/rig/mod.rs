@@ -30,7 +30,7 @@ pub use kinds::{
 pub use model::Model;
 pub use pane::{Launch, Pane, Person};
 pub use rustix::process::Signal;
-pub use spawned::Stable;
+pub use spawned::Spawner;
 pub use stand_in::StandIn;
 
 const PATIENCE: Duration = Duration::from_secs(60);

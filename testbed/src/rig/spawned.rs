@@ -13,7 +13,7 @@ use super::{
 use crate::fault::Fault;
 
 /// A real agent's home, folder and model server, from which sessions can be spawned.
-pub struct Stable<'a> {
+pub struct Spawner<'a> {
     rig: &'a Rig,
     pub model: Model,
     pub kind: &'static Kind,
@@ -32,7 +32,7 @@ impl Rig {
     }
 
     /// Has `spawn --agent PROFILE` start the real agent, in a network of its own.
-    pub fn stable(&self, kind: &'static Kind, trusted: bool) -> Stable<'_> {
+    pub fn spawner(&self, kind: &'static Kind, trusted: bool) -> Spawner<'_> {
         let mut launch = Launch::from(kind.profile);
         let model = self.set_up(kind, &mut launch, &json!({}), trusted);
         let command =
@@ -44,7 +44,7 @@ impl Rig {
             json!(kind.arguments)
         ));
         let (home, folder) = self.folders(&launch);
-        Stable { rig: self, model, kind, launch, home, folder }
+        Spawner { rig: self, model, kind, launch, home, folder }
     }
 
     /// `spawn --json` for the stand-in, which is `claude` on the path, with a home of its own.
@@ -130,7 +130,7 @@ impl Rig {
     }
 }
 
-impl<'a> Stable<'a> {
+impl<'a> Spawner<'a> {
     /// `spawn --json`, from a caller that has the agent's variables.
     pub fn command(&self, name: &str, flags: &[&str]) -> Command {
         let mut command = self

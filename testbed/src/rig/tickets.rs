@@ -35,7 +35,7 @@ impl Rig {
     }
 
     /// Has tickets get the stand-in, each with a home of its own and the faults in `at-start.json`.
-    pub fn staff_with_stand_ins(&self) {
+    pub fn use_stand_ins_for_spawns(&self) {
         std::os::unix::fs::symlink(built("stand-in-agent"), self.path("bin/claude")).unwrap();
         let line = r#"own=$HOME/${PWD##*/}; mkdir -p $own; cp $HOME/at-start.json $own 2>/dev/null; HOME=$own exec claude "$@""#;
         self.settings(&format!("[agents.claude]\ncommand = ['sh', '-c', '{line}', 'sh']"));

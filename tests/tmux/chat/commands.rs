@@ -28,7 +28,7 @@ pub fn setup_finds_the_user_and_hears_nobody_unasked(kind: Kind) {
 
 pub fn bindings_are_stored_and_new_keeps_to_its_folders(kind: Kind) {
     let rig = Rig::default();
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     std::fs::create_dir(rig.path("web")).unwrap();
     let (chat, api) = bound(&rig, kind, "folders = ['~/web']");
     let root = ask(&chat, "for api");
@@ -75,7 +75,7 @@ pub fn bindings_are_stored_and_new_keeps_to_its_folders(kind: Kind) {
 
 pub fn text_in_a_group_waits_for_the_command_that_binds_it(kind: Kind) {
     let (rig, chat) = (Rig::default(), Chat::start(kind));
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     rig.settings("[chat]\npace = '0s'\nfolders = ['~']");
     chat.room().group = true;
     chat.connect(&rig);

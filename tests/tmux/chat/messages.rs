@@ -5,7 +5,7 @@ use testbed::fault::Fault;
 use testbed::rig::{Rig, until};
 
 use super::{ask, bound};
-use crate::hasty;
+use crate::with_short_timers;
 
 pub fn each_is_one_prompt_and_only_from_an_allowed_user(kind: Kind) {
     let rig = Rig::default();
@@ -99,7 +99,7 @@ pub fn files_are_saved_privately_within_the_limit(kind: Kind) {
 }
 
 pub fn a_wait_a_failure_and_an_unknown_are_told_in_the_thread(kind: Kind) {
-    let rig = hasty();
+    let rig = with_short_timers();
     rig.settings("stuck_after = '1s'");
     let (chat, agent) = bound(&rig, kind, "");
     agent.fault(Fault::Work(true));

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use testbed::fault::Fault;
 use testbed::rig::{Rig, Running, until};
 
-use crate::hasty;
+use crate::with_short_timers;
 
 fn example(rig: &Rig, arguments: &[&str], input: &str) -> String {
     let mut script = rig.program(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples/pager.sh"));
@@ -17,7 +17,7 @@ fn example(rig: &Rig, arguments: &[&str], input: &str) -> String {
 
 #[test]
 fn a_program_sends_by_its_own_key_and_reads_each_piece_of_news_until_it_acknowledges_it() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     rig.json(0, &["send", "api", "not the pager's", "--key", "page-1"]);
     let send = |key, text| example(&rig, &["send", "api", key], text);

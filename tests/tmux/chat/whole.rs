@@ -5,8 +5,8 @@ use testbed::rig::{CLAUDE, Rig, until, until_some};
 
 pub fn claude_code_is_started_asked_approved_and_stopped(kind: Kind) {
     let (rig, chat) = (Rig::default(), Chat::start(kind));
-    let stable = rig.stable(&CLAUDE, false).without_caller();
-    rig.settings(&format!("[chat]\nfolders = [{:?}]\npace = '100ms'", stable.folder));
+    let spawner = rig.spawner(&CLAUDE, false).without_caller();
+    rig.settings(&format!("[chat]\nfolders = [{:?}]\npace = '100ms'", spawner.folder));
     chat.room().pace = Duration::from_millis(100);
     chat.connect(&rig);
     chat.say("/new api");
@@ -18,7 +18,7 @@ pub fn claude_code_is_started_asked_approved_and_stopped(kind: Kind) {
         chat.say(r"<<hold go>> <<say **Done**, `a<b` _ <!channel> @all\n\n```sh\nls && x\n```>>");
     chat.await_reactions(id, 2);
     until("the typing", || kind == Kind::Slack || chat.room().typing > 0);
-    stable.model.release("go");
+    spawner.model.release("go");
     let answer = chat.await_post("Done");
     assert_eq!(
         (&*answer.text, answer.reply_to),
@@ -38,7 +38,7 @@ pub fn claude_code_is_started_asked_approved_and_stopped(kind: Kind) {
     // A 429 on the second part repeats only that.
     let answered = |text: String| {
         let from = chat.room().posts.len() + 1;
-        stable.model.script("<<read answer>>", &format!("{text}\n\nThe end"));
+        spawner.model.script("<<read answer>>", &format!("{text}\n\nThe end"));
         chat.say("more");
         until_some("the answer", || {
             let posts = chat.room().posts[from..].to_vec();
@@ -71,7 +71,7 @@ pub fn claude_code_is_started_asked_approved_and_stopped(kind: Kind) {
     chat.room().press(ME, &approval, "1. Yes");
     chat.await_post("tool said");
     assert!(
-        stable.folder.join("ran").exists() && chat.room().posts[approval.id].buttons.is_empty()
+        spawner.folder.join("ran").exists() && chat.room().posts[approval.id].buttons.is_empty()
     );
 
     let question = serde_json::json!({"questions": [{"question": "Which colour?", "header": "Colour", "multiSelect": false, "options": crate::colours()}]});

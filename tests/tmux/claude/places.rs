@@ -123,7 +123,7 @@ fn the_list_of_sessions_is_not_the_box_and_a_conversation_is_followed_to_the_bac
 
 #[test]
 fn a_prompt_that_a_hook_blocks_is_not_delivered() {
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     let hook =
         json!({"type": "command", "command": "if grep -q secret; then echo no >&2; exit 2; fi"});
     let claude =

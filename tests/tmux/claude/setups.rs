@@ -77,7 +77,7 @@ fn two_panes_in_one_conversation_each_have_their_own_turns() {
 
 #[test]
 fn a_suggestion_without_colour_holds_the_queue_with_a_warning_and_a_notice() {
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     let launch = Launch::from("api").env("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "1");
     let claude = rig.claude(launch.env("NO_COLOR", "1"));
     claude.model.script("<<say run the tests>>", "");
@@ -93,7 +93,7 @@ fn a_suggestion_without_colour_holds_the_queue_with_a_warning_and_a_notice() {
 #[test]
 fn without_records_the_screen_is_the_proof_unless_a_hook_blocks_the_prompt() {
     const SKIP: &str = "CLAUDE_CODE_SKIP_PROMPT_HISTORY";
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     // The hook outlasts every wait for a record.
     let hook = "if grep -q secret; then until [ -e go ]; do sleep 0.1; done; exit 2; fi";
     let hooks = json!({"UserPromptSubmit": [{"hooks": [{"type": "command", "command": hook}]}]});
@@ -119,7 +119,7 @@ fn without_records_the_screen_is_the_proof_unless_a_hook_blocks_the_prompt() {
 
 #[test]
 fn screen_reader_mode_and_a_rebound_enter_are_named() {
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     let reader = rig.start_agent(
         &CLAUDE,
         Launch::from("reader").arg("--ax-screen-reader"),
@@ -148,9 +148,9 @@ fn screen_reader_mode_and_a_rebound_enter_are_named() {
 fn a_stop_spares_the_server_of_its_background_sessions() {
     let rig = Rig::default();
     rig.settings("[health]\nterm_after = '1s'");
-    let stable = rig.stable(&CLAUDE, true);
-    stable.spawn("api", &["--prompt", "hello"]).exits(0);
-    let (pane, agent) = (stable.pane("api"), rig.pid_of("api"));
+    let spawner = rig.spawner(&CLAUDE, true);
+    spawner.spawn("api", &["--prompt", "hello"]).exits(0);
+    let (pane, agent) = (spawner.pane("api"), rig.pid_of("api"));
     // The left arrow moves the conversation to the background, and starts the server for it.
     let server: i32 = until_some("the server", || {
         pane.keys("\x1b[D");

@@ -147,7 +147,7 @@ fn commands_run_and_the_transcript_is_followed_through_them() {
 
 #[test]
 fn a_compaction_that_outlasts_every_timer_is_waited_for() {
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     let claude = rig.claude("api");
     rig.json(0, &["send", "api", "one", "--reply"]);
     let compact = rig.post("api", "/compact <<hold go>>", &["--command"]);

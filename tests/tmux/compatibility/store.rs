@@ -77,7 +77,7 @@ fn queued_and_half_sent_messages_and_a_job_are_finished_once() {
         for name in ["busy", "pasted"] {
             fs::create_dir_all(rig.home_of(name).join("app")).unwrap();
         }
-        rig.staff_with_stand_ins();
+        rig.use_stand_ins_for_spawns();
         assert_eq!(
             rig.json(0, &["status", &ids.delivered, "--reply"])["reply"],
             "heard: delivered"
@@ -110,7 +110,7 @@ fn what_was_owed_to_a_ticket_a_chat_and_another_host_is_sent() {
         // The store refers to this issue, and to the first posts of the chat by their numbers.
         github.site().ticket("Mend it");
         (0..10).for_each(|_| _ = chat.room().add(Post::default()));
-        rig.staff_with_stand_ins();
+        rig.use_stand_ins_for_spawns();
         track(&rig, &github);
         hub.enrol(&rig, "laptop", &["box"]);
         hub.enrol(&far, "box", &["laptop"]);

@@ -7,7 +7,7 @@ use crate::sessions::git;
 pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kind) {
     let rig = Rig::default();
     rig.settings("notify = ['sh', '-c', 'cat >> \"$ACKMUX_HOME/told\"']\nnotify_on = ['finished']");
-    let stable = rig.stable(kind, true);
+    let spawner = rig.spawner(kind, true);
     let told = || json_lines::<serde_json::Value>(&rig.home.join("told"));
     let finished = || {
         told()
@@ -15,17 +15,17 @@ pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kin
             .filter(|notice| notice["kind"] == "finished" && notice["session"] == "old")
             .count()
     };
-    let spawned = stable.spawn("old", &["--prompt", "before the clearing"]).exits(0).json();
+    let spawned = spawner.spawn("old", &["--prompt", "before the clearing"]).exits(0).json();
     assert_eq!(spawned["prompt"]["proof"], "transcript");
     until("the first turn to be told", || finished() == 1);
     rig.json(0, &["send", "old", "--command", kind.clear]);
     rig.json(0, &["wait", "old", "--timeout", "60s"]);
     let before = finished();
-    stable.pane("old").say("typed by hand");
+    spawner.pane("old").say("typed by hand");
     until("the hand's turn to be told", || {
-        finished() > before && stable.model.prompts().len() == 2
+        finished() > before && spawner.model.prompts().len() == 2
     });
-    stable.spawn("new", &["--prompt", "the neighbour's words"]).exits(0);
+    spawner.spawn("new", &["--prompt", "the neighbour's words"]).exits(0);
     rig.json(0, &["wait", "new", "--timeout", "60s"]);
 
     // The first pane of a plain Codex is the parent of the server that the second needs.
@@ -33,11 +33,11 @@ pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kin
     rig.json(0, &["send", "new", "still there", "--reply", "--timeout", "60s"]);
     assert_eq!(rig.json(0, &["resume", "old"])["conversation"], "kept");
     rig.json(0, &["send", "old", "once more", "--reply", "--timeout", "60s"]);
-    assert_eq!(stable.context(), ["typed by hand"]);
+    assert_eq!(spawner.context(), ["typed by hand"]);
 
     rig.crash("new");
     rig.json(0, &["send", "new", "after a crash", "--reply", "--timeout", "60s"]);
-    assert_eq!(stable.context(), ["the neighbour's words", "still there"]);
+    assert_eq!(spawner.context(), ["the neighbour's words", "still there"]);
 
     rig.post("old", "<<fail 400>>", &[]);
     until("the error to be told", || {
@@ -50,12 +50,12 @@ pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kin
 pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     let rig = Rig::default();
     rig.settings("[health]\ninterval = '200ms'\nstall_after = '2s'\nterm_after = '1s'");
-    let stable = rig.stable(kind, false);
-    let _ = std::fs::remove_dir_all(stable.folder.join(".git"));
+    let spawner = rig.spawner(kind, false);
+    let _ = std::fs::remove_dir_all(spawner.folder.join(".git"));
     for line in ["init -q", "commit -q --allow-empty -m first"] {
-        git(&rig, &stable.folder, line);
+        git(&rig, &spawner.folder, line);
     }
-    let mut spawn = stable.command("api", &["--trust", "--worktree", "fix"]);
+    let mut spawn = spawner.command("api", &["--trust", "--worktree", "fix"]);
     spawn.envs(kind.subscriber.iter().copied());
     assert_eq!(Running(spawn.spawn().unwrap()).finish().exits(0).json()["readiness"], "ready");
     assert_eq!(rig.outcomes("dialog.answer").len(), usize::from(kind.trust.is_some()));
@@ -79,7 +79,7 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
 
     let reset = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(3);
     rig.json(0, &["send", "api", &format!("<<limit {}>>", reset.as_second())]);
-    let limited = stable.pane("api").await_state("limited");
+    let limited = spawner.pane("api").await_state("limited");
     assert_eq!(limited["limit"]["cause"], "usage");
     let id = rig.post("api", "<<run echo $$ > pid; sleep 300>>", &[]);
     rig.await_receipt(&id, "queued", "limited");
@@ -94,9 +94,9 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     }
 
     rig.verdict(0, &id);
-    stable.pane("api").await_state("blocked");
+    spawner.pane("api").await_state("blocked");
     rig.json(0, &["answer", "api", kind.approval[1]]);
-    let folder = stable.pane("api").folder;
+    let folder = spawner.pane("api").folder;
     let tool = until_some("the tool", || {
         std::fs::read_to_string(folder.join("pid")).ok()?.trim().parse().ok()
     });

@@ -9,11 +9,11 @@ use super::{Lab, answer};
 /// Returns the tools that the model was offered.
 fn asks(kind: &'static Kind) -> Vec<String> {
     let lab = Lab::bare();
-    let stable = lab.rig.stable(kind, true).without_caller();
+    let spawner = lab.rig.spawner(kind, true).without_caller();
     if kind.profile == "codex" {
         let mut config = std::fs::File::options()
             .append(true)
-            .open(stable.home.join(".codex/config.toml"))
+            .open(spawner.home.join(".codex/config.toml"))
             .unwrap();
         writeln!(
             config,
@@ -31,11 +31,11 @@ fn asks(kind: &'static Kind) -> Vec<String> {
     lab.write("b", format!("see @{}\n{}", lab.rig.path("secret").display(), "b".repeat(75_000)));
     lab.write("c", "c".repeat(75_000));
 
-    stable.model.script("<<fail 400>>", "");
+    spawner.model.script("<<fail 400>>", "");
     assert!(lab.doubts("provider-error", &["spec.md"]).contains("the stand-in refuses"));
-    stable.model.script("<<read answer>>", &answer("premise-violated", &[("b", "see @")]));
+    spawner.model.script("<<read answer>>", &answer("premise-violated", &[("b", "see @")]));
     assert_eq!(lab.drift(1, &["spec.md", "b", "c"])["citations"][0]["line"], 1);
-    let call = stable.model.calls().pop().unwrap();
+    let call = spawner.model.calls().pop().unwrap();
     let all = call.all.join("\n");
     assert!(
         all.contains(&"c".repeat(75_000)) && !all.contains("hunter2") && !all.contains("/project")

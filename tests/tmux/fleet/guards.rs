@@ -138,6 +138,6 @@ fn a_host_does_not_pass_one_host_s_request_on_to_another() {
     laptop.run(&["read", "lab/api", "--screen"]).exits(1).says("laptop is not in `accept`");
     for target in ["box/lab/api", "box/box/box/lab/api"] {
         laptop.run(&["read", target, "--screen"]).exits(1).says("on another host");
-        laptop.run(&["send", target, "hello"]).exits(1).says("no pane is named");
+        laptop.run(&["send", target, "hello"]).exits(1).says("no session or pane is named");
     }
 }

@@ -9,7 +9,7 @@ use crate::jobs::{await_state, briefs, delegate, history, outcome};
 
 #[test]
 fn a_job_its_check_and_its_spawn_each_need_their_own_word() {
-    let (_hub, laptop, far) = pair_with("", Rig::staff_with_stand_ins);
+    let (_hub, laptop, far) = pair_with("", Rig::use_stand_ins_for_spawns);
     let agent = far.stand_in("api");
     let folder = far.path("new");
     std::fs::create_dir(&folder).unwrap();
@@ -35,7 +35,7 @@ fn a_job_its_check_and_its_spawn_each_need_their_own_word() {
         .exits(1)
         .says("\"check\" is not in `allow`");
     laptop.run(&spawning).exits(1).says("\"spawn\" is not in `allow`");
-    laptop.run(&["job", "run", "box/nobody", "work"]).exits(1).says("no pane is named");
+    laptop.run(&["job", "run", "box/nobody", "work"]).exits(1).says("no session or pane is named");
     let no_jobs = [json!([]), json!([])];
     assert_eq!([&laptop, &far].map(|host| host.json(0, &["job", "list"])), no_jobs);
     assert_eq!(agent.truth(), []);

@@ -44,6 +44,7 @@ fn a_name_on_this_host_is_meant_and_one_on_no_host_fails() {
     laptop.run(&["send", "box/web,laptop/api,box/api", "hello"]).exits(0);
     assert!([&api, &namesake, &own].iter().all(|agent| agent.prompts() == ["hello"]));
 
+    laptop.run(&["rename", "api", "box/other"]).exits(1).says("a session on the host box");
     laptop.run(&["send", "bix/api", "lost"]).exits(1).says("list --fleet");
     laptop
         .run(&["send", "box/api", "x", "--agent", "generic"])
@@ -56,7 +57,7 @@ fn a_name_on_this_host_is_meant_and_one_on_no_host_fails() {
     let refused = laptop.json(1, &["send", "box/docs", "early"]);
     assert_eq!(
         (&refused["reason"], &refused["warnings"]),
-        (&json!("refused"), &json!(["no pane is named \"docs\""]))
+        (&json!("refused"), &json!(["no session or pane is named \"docs\""]))
     );
     let docs = far.stand_in("docs");
     laptop.run(&["resend", refused["id"].as_str().unwrap()]).exits(0);

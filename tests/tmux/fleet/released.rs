@@ -13,7 +13,7 @@ fn a_host_of_the_first_release_works_with_this_one_in_both_directions() {
     std::fs::remove_file(old.path("bin/ackmux")).unwrap();
     std::os::unix::fs::symlink(released, old.path("bin/ackmux")).unwrap();
     old.run(&["--version"]).exits(0).says("0.1.0");
-    let claudes = [&old, &new].map(|rig| rig.stable(&CLAUDE, true).without_caller());
+    let claudes = [&old, &new].map(|rig| rig.spawner(&CLAUDE, true).without_caller());
     for (rig, name, other) in [(&old, "box", "laptop"), (&new, "laptop", "box")] {
         hub.enrol(rig, name, &[other]);
         rig.settings("allow = ['spawn', 'answer', 'stop']");

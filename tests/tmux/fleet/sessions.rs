@@ -6,7 +6,7 @@ use super::{allow, listed, pair, pair_with};
 
 #[test]
 fn answering_spawning_and_stopping_are_refused_unless_the_receiving_host_allows_them() {
-    let (_hub, laptop, far) = pair_with("", Rig::staff_with_stand_ins);
+    let (_hub, laptop, far) = pair_with("", Rig::use_stand_ins_for_spawns);
     let agent = far.stand_in("api");
     agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
     laptop.run(&["wait", "box/api", "--until", "blocked"]).exits(0).says("box/api is blocked");

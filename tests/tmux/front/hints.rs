@@ -4,7 +4,7 @@ use serde_json::json;
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, until, until_some};
 
-use crate::{TOUCH, hasty};
+use crate::{TOUCH, with_short_timers};
 
 #[test]
 fn the_hint_at_a_dialog_names_a_command_that_waits_for_the_reply() {
@@ -43,7 +43,7 @@ fn what_is_to_be_approved_is_shown_and_one_s_own_refusal_or_interrupt_raises_no_
 
 #[test]
 fn another_agent_is_still_told_of_an_interrupt_and_so_is_a_sender_who_has_not_asked_for_it() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let (lead, api) = (rig.stand_in("lead"), rig.stand_in("api"));
     api.fault(Fault::Linger(true));
     let job = rig.run(&["job", "run", "api", "a person's job"]).exits(0).stdout;
@@ -63,7 +63,7 @@ fn another_agent_is_still_told_of_an_interrupt_and_so_is_a_sender_who_has_not_as
 
 #[test]
 fn no_hint_offers_a_resend_of_a_message_that_may_have_arrived() {
-    let rig = hasty();
+    let rig = with_short_timers();
     rig.settings("notify = ['sh', '-c', 'cat >> \"$ACKMUX_HOME/told\"']");
     let agent = rig.stand_in("api");
     // Once a record has been understood, the screen does not stand in for a missing one.

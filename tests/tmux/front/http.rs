@@ -125,7 +125,7 @@ fn a_client_that_is_still_sending_its_body_gets_the_refusal() {
 #[test]
 fn a_program_spawns_sends_answers_delegates_and_stops() {
     let rig = serving();
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     let (agent, http) = (rig.stand_in("api"), Http::of(&rig));
     let id = http.post("/v1/messages", json!({"target": "api", "text": "hello"}))["id"].take();
     let receipt =

@@ -171,7 +171,7 @@ fn agents_neither_wait_on_each_other_nor_talk_for_ever() {
 #[test]
 fn spawning_stopping_answering_and_checks_need_a_setting() {
     let rig = Rig::default();
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     let (modest, api) = (rig.stand_in("modest"), rig.stand_in("api"));
     api.fault(Fault::Dialog(Step::Now, Menu::approval()));
     let dialog = api.await_state("blocked")["dialog"]["id"].clone();

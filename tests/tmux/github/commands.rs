@@ -1,11 +1,11 @@
 use testbed::rig::Rig;
 
-use super::{ONE, await_stage, fake, heard, settle, staffed, status, tell};
+use super::{ONE, await_stage, fake, heard, settle, start_ticket, status, tell};
 
 #[test]
 fn pause_stop_and_resume_hold_and_release_comments() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     let [before, _, held] = {
         let mut site = github.site();
         ["before", "/ackmux pause", "during the pause"].map(|body| site.comment(1, "octocat", body))
@@ -30,7 +30,7 @@ fn pause_stop_and_resume_hold_and_release_comments() {
 #[test]
 fn one_that_is_quoted_edited_deleted_or_unknown_is_not_run() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     let seen = tell(&github, 1, "harmless");
     {
         let mut site = github.site();
@@ -55,7 +55,7 @@ fn one_that_is_quoted_edited_deleted_or_unknown_is_not_run() {
 #[test]
 fn a_name_that_reads_as_a_ticket_s_url_is_an_error() {
     let (rig, github) = (Rig::default(), fake());
-    let _agent = staffed(&rig, &github, "");
+    let _agent = start_ticket(&rig, &github, "");
     let (other, url) = (rig.stand_in("other"), github.site().page_of(1));
     rig.json(0, &["adopt", "other", "--name", &url]);
     rig.run(&["send", &url, "whom"]).exits(1).says(&other.id).says(super::ONE);

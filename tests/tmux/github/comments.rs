@@ -2,7 +2,7 @@ use testbed::fault::Fault;
 use testbed::github::Mishap;
 use testbed::rig::{Rig, until};
 
-use super::{ONE, REPO, fake, heard, settle, staffed, start, status, tell};
+use super::{ONE, REPO, fake, heard, settle, start, start_ticket, status, tell};
 
 #[test]
 fn each_is_delivered_once_and_none_that_is_old_ours_or_a_stranger_s() {
@@ -31,7 +31,7 @@ fn each_is_delivered_once_and_none_that_is_old_ours_or_a_stranger_s() {
 #[test]
 fn a_list_of_users_outranks_write_permission_and_answers_can_stay_here() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "users = ['OctoCat', 'friend']\npost_answers = false");
+    let agent = start_ticket(&rig, &github, "users = ['OctoCat', 'friend']\npost_answers = false");
     github.site().comment(1, "operator", "a writer");
     github.site().comment(1, "friend", "a friend");
     settle(&rig, &github);
@@ -44,7 +44,7 @@ fn a_list_of_users_outranks_write_permission_and_answers_can_stay_here() {
 #[test]
 fn a_hundred_and_one_at_once_keep_their_order() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "post_answers = false");
+    let agent = start_ticket(&rig, &github, "post_answers = false");
     agent.fault(Fault::Work(true));
     let bodies: Vec<_> = (0..101).map(|number| format!("number {number}")).collect();
     {
@@ -61,7 +61,7 @@ fn a_hundred_and_one_at_once_keep_their_order() {
 #[test]
 fn its_pull_request_s_reviews_and_failed_checks_reach_it() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     let branch = status(&rig)["items"][0]["branch"].as_str().unwrap().to_owned();
     let pull = github.site().pull("operator", REPO, &branch);
     tell(&github, pull, "on the pull request");
@@ -116,7 +116,7 @@ fn its_pull_request_s_reviews_and_failed_checks_reach_it() {
 #[test]
 fn two_programs_that_thank_each_other_are_paused() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "max_rounds = 3");
+    let agent = start_ticket(&rig, &github, "max_rounds = 3");
     for round in 1..=4 {
         until("the answer", || github.posted(1, "heard:").len() == round);
         github.site().comment(1, "operator", "thanks");
@@ -130,7 +130,7 @@ fn two_programs_that_thank_each_other_are_paused() {
 #[test]
 fn words_that_are_first_seen_edited_need_an_editor_who_may_steer() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "users = ['octocat', 'friend']\npost_answers = false");
+    let agent = start_ticket(&rig, &github, "users = ['octocat', 'friend']\npost_answers = false");
     let branch = status(&rig)["items"][0]["branch"].as_str().unwrap().to_owned();
     let pull = github.site().pull("operator", REPO, &branch);
     {

@@ -3,15 +3,15 @@ use testbed::fault::{Fault, Menu, Step};
 use testbed::github::Mishap;
 use testbed::rig::{Rig, until};
 
-use super::{ONE, await_stage, fake, heard, settle, staffed, start, tell};
-use crate::hasty;
+use super::{ONE, await_stage, fake, heard, settle, start, start_ticket, tell};
+use crate::with_short_timers;
 
 const LOST: &str = "Not delivered";
 
 #[test]
 fn after_three_tries_one_notice_is_posted_and_nothing_is_replayed_unasked() {
-    let (rig, github) = (hasty(), fake());
-    let agent = staffed(&rig, &github, "");
+    let (rig, github) = (with_short_timers(), fake());
+    let agent = start_ticket(&rig, &github, "");
     agent.fault(Fault::SwallowEnters(1_000));
     let id = github.site().comment(1, "octocat", "secret words");
     let (notice, link) = (github.await_post(1, LOST), github.site().link(id));
@@ -40,8 +40,8 @@ fn after_three_tries_one_notice_is_posted_and_nothing_is_replayed_unasked() {
 
 #[test]
 fn an_unknown_one_is_never_retried_and_a_late_record_is_told() {
-    let (rig, github) = (hasty(), fake());
-    let agent = staffed(&rig, &github, "");
+    let (rig, github) = (with_short_timers(), fake());
+    let agent = start_ticket(&rig, &github, "");
     agent.fault(Fault::HoldRecords(true));
     let id = github.site().comment(1, "octocat", "hello");
     let notice = github.await_post(1, "may not have seen");
@@ -55,9 +55,9 @@ fn an_unknown_one_is_never_retried_and_a_late_record_is_told() {
 
 #[test]
 fn waiting_is_no_try_and_the_ticket_hears_why_and_of_a_close() {
-    let (rig, github) = (hasty(), fake());
+    let (rig, github) = (with_short_timers(), fake());
     rig.settings("stuck_after = '500ms'\n[health]\nterm_after = '500ms'");
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
     github.await_post(1, "Do you want to proceed?");
     let id = github.site().comment(1, "octocat", "Yes");
@@ -106,7 +106,7 @@ fn a_spawn_that_fails_is_reported_and_a_comment_tries_again() {
 #[test]
 fn a_post_that_fails_or_hangs_stops_nothing_and_is_made_once() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "timeout = '2s'\npost_answers = false");
+    let agent = start_ticket(&rig, &github, "timeout = '2s'\npost_answers = false");
     settle(&rig, &github);
     let mishaps = [Mishap::Hang, Mishap::Status(500), Mishap::HangAfter];
     github.site().mishaps.extend(mishaps.map(|mishap| ("POST", "/comments", mishap)));
@@ -148,7 +148,7 @@ fn a_kill_at_any_step_makes_one_agent_and_one_prompt() {
 #[test]
 fn a_kill_at_any_step_of_a_comment_makes_one_prompt_and_one_answer() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     let points = [
         "fetched",
         "taken_in",
@@ -177,8 +177,8 @@ fn a_kill_at_any_step_of_a_comment_makes_one_prompt_and_one_answer() {
 
 #[test]
 fn a_give_up_is_stored_before_its_one_notice_whenever_the_daemon_dies() {
-    let (rig, github) = (hasty(), fake());
-    let agent = staffed(&rig, &github, "post_answers = false");
+    let (rig, github) = (with_short_timers(), fake());
+    let agent = start_ticket(&rig, &github, "post_answers = false");
     settle(&rig, &github);
     agent.fault(Fault::SwallowEnters(1_000));
     let (armed, pause) = (

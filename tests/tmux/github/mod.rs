@@ -22,14 +22,14 @@ fn item(number: u64) -> String {
 
 /// A daemon that has made its first poll.
 fn start(rig: &Rig, github: &Github, lines: &str) {
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     rig.track(github, lines);
     rig.json(0, &["daemon", "start"]);
     until("the first poll", || !status(rig)["last_good_poll"].is_null());
 }
 
 /// The same, with ticket 1 in the hands of an agent that has answered it.
-fn staffed<'a>(rig: &'a Rig, github: &Github, lines: &str) -> StandIn<'a> {
+fn start_ticket<'a>(rig: &'a Rig, github: &Github, lines: &str) -> StandIn<'a> {
     github.site().ticket("Mend it");
     start(rig, github, lines);
     let agent = rig.ticket_agent(ONE);

@@ -1,7 +1,7 @@
 use testbed::github::{Github, Mishap};
 use testbed::rig::{Rig, until};
 
-use super::{ONE, REPO, fake, heard, settle, staffed, start, status, tell};
+use super::{ONE, REPO, fake, heard, settle, start, start_ticket, status, tell};
 
 /// The statuses of a poll's requests, once nothing has changed for two.
 fn idle_poll(github: &Github) -> Vec<u16> {
@@ -33,7 +33,7 @@ fn five_hundred_tickets_cost_a_request_or_two_each_and_then_nothing() {
 #[test]
 fn an_open_pull_request_adds_only_conditional_requests() {
     let (rig, github) = (Rig::default(), fake());
-    let _agent = staffed(&rig, &github, "");
+    let _agent = start_ticket(&rig, &github, "");
     let branch = status(&rig)["items"][0]["branch"].as_str().unwrap().to_owned();
     let pull = github.site().pull("operator", REPO, &branch);
     github.await_post(1, "heard:");
@@ -47,7 +47,7 @@ fn an_open_pull_request_adds_only_conditional_requests() {
 fn comments_made_while_no_daemon_ran_arrive_whatever_the_clocks_say() {
     let (rig, github) = (Rig::default(), fake());
     github.site().ahead = -7_200;
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     rig.json(0, &["daemon", "stop"]);
     {
         let mut site = github.site();
@@ -66,7 +66,7 @@ fn comments_made_while_no_daemon_ran_arrive_whatever_the_clocks_say() {
 #[test]
 fn a_rate_limit_is_obeyed_and_local_work_goes_on() {
     let (rig, github) = (Rig::default(), fake());
-    let _agent = staffed(&rig, &github, "post_answers = false");
+    let _agent = start_ticket(&rig, &github, "post_answers = false");
     for mishap in [Mishap::SlowDown(403, 2), Mishap::SlowDown(429, 2), Mishap::Exhausted(2)] {
         settle(&rig, &github);
         let from = github.site().log.len();

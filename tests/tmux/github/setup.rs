@@ -41,7 +41,7 @@ fn add_checks_before_it_writes_and_keeps_what_is_there() {
 #[test]
 fn the_token_comes_from_the_variable_or_from_gh_and_never_reaches_the_agent() {
     let (rig, github) = (Rig::default(), fake());
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     let gh = rig.path("my-gh");
     rig.settings(&format!(
         "{}\ndir = {:?}\npoll = '100ms'\ngh = {gh:?}",

@@ -4,12 +4,12 @@ use testbed::rig::{Launch, Rig, until};
 
 use crate::sessions::git;
 
-use super::{ONE, await_stage, fake, heard, item, settle, staffed, start, status, tell};
+use super::{ONE, await_stage, fake, heard, item, settle, start, start_ticket, status, tell};
 
 #[test]
 fn the_attach_commands_work_and_are_posted_once() {
     let (rig, github) = (Rig::default(), fake());
-    let agent = staffed(
+    let agent = start_ticket(
         &rig,
         &github,
         "args = ['--model', 'x']\nprompt = 'Mend {item} on {branch}. {ticket} Thanks.'",
@@ -88,7 +88,7 @@ fn only_an_approved_text_on_an_authorised_word_starts_an_agent() {
 #[test]
 fn further_tickets_wait_their_turn_with_their_text_and_comments() {
     let (rig, github) = (Rig::default(), fake());
-    let first = staffed(&rig, &github, "max_sessions = 1");
+    let first = start_ticket(&rig, &github, "max_sessions = 1");
     github.site().ticket("As it was labelled");
     github.await_post(2, "waiting its turn");
     github.site().rewrite(2, "octocat", "As it is now");
@@ -121,7 +121,7 @@ fn hosts_work_side_by_side_and_a_ticket_has_many_spellings() {
     private.site().open("stranger", "Private", "");
     private.site().label(1, "octocat", true);
     rig.track(&private, "");
-    let agent = staffed(&rig, &public, "");
+    let agent = start_ticket(&rig, &public, "");
     let other = rig.ticket_agent("github:ghe.corp.example/octo/foo.js#1");
     assert_ne!(agent.folder, other.folder);
     tell(&private, 1, "private words");
@@ -153,14 +153,14 @@ fn its_branch_starts_at_the_remote_s_tip_and_not_at_private_work() {
         git(&rig, &clone, line);
     }
     git(&rig, &rig.path("remote"), "commit -q --allow-empty -m merged");
-    let agent = staffed(&rig, &github, "");
+    let agent = start_ticket(&rig, &github, "");
     assert_eq!(git(&rig, &agent.folder, "log --format=%s"), "merged\nfirst");
 }
 
 #[test]
 fn an_issue_that_has_gone_gives_up_its_agent() {
     let (rig, github) = (Rig::default(), fake());
-    let _agent = staffed(&rig, &github, "");
+    let _agent = start_ticket(&rig, &github, "");
     github.site().delete(1);
     rig.json(3, &["reply", "--to", ONE, "--timeout", "0s", "anyone?"]);
     await_stage(&rig, 1, "closed");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use testbed::github::Github;
 use testbed::rig::{Rig, tool, until, until_some};
 
-use super::{REPO, fake, heard, staffed, start};
+use super::{REPO, fake, heard, start, start_ticket};
 
 const SECRET: &str = "a secret";
 
@@ -48,7 +48,7 @@ fn commented(github: &Github, author: &str, body: &str) -> (u64, String) {
 fn a_signed_event_is_stored_first_and_is_one_message_however_it_comes() {
     let (rig, github) = (Rig::default(), fake());
     listen(&rig);
-    let agent = staffed(&rig, &github, "poll = '1h'");
+    let agent = start_ticket(&rig, &github, "poll = '1h'");
     let address = address(&rig);
     let (forged, event) = commented(&github, "octocat", "forged");
     github.site().comments.remove(&forged);

@@ -8,7 +8,7 @@ use super::{ONE, REPO, await_stage, settle, status, tell};
 #[test]
 fn a_ticket_drives_claude_code_from_its_label_to_its_close() {
     let (rig, github) = (Rig::default(), Github::strict("github.com", REPO));
-    let stable = rig.stable(&CLAUDE, false).without_caller();
+    let spawner = rig.spawner(&CLAUDE, false).without_caller();
     rig.track(&github, "trust = true");
     rig.json(0, &["github", "add", REPO]);
     github.await_poll();
@@ -17,14 +17,14 @@ fn a_ticket_drives_claude_code_from_its_label_to_its_close() {
     let number = github.site().open("stranger", "It crashes", &body);
     github.site().label(number, "octocat", true);
     github.await_post(1, "On it");
-    let prompt = &stable.model.prompts()[0];
+    let prompt = &spawner.model.prompts()[0];
     assert!(
         prompt.contains("[ackmux] octocat has given you") && prompt.contains("It crashes"),
         "{prompt}"
     );
     assert!(!prompt.contains("pasted_content"), "{prompt}");
 
-    assert!(!format!("{:?}", stable.model.requests()).contains("private words"));
+    assert!(!format!("{:?}", spawner.model.requests()).contains("private words"));
 
     // A comment steers the running turn, whose one answer is posted once.
     tell(&github, 1, "<<hold go>> <<say Both are done>>");
@@ -32,7 +32,7 @@ fn a_ticket_drives_claude_code_from_its_label_to_its_close() {
     rig.await_event("message.accepted", "accepted");
     until("it to be stored", || github.reactions(steering) == ["eyes"]);
     github.site().mishaps.push(("POST", "/comments", Mishap::Status(502)));
-    stable.model.release("go");
+    spawner.model.release("go");
     github.await_reaction(steering, "rocket");
     github.await_post(1, "Also this");
 
@@ -61,7 +61,7 @@ fn a_ticket_drives_claude_code_from_its_label_to_its_close() {
     settle(&rig, &github);
     assert_eq!(github.posted(1, "Also this").len(), 1);
 
-    let worktree = stable.pane(ONE).folder;
+    let worktree = spawner.pane(ONE).folder;
     github.site().close(1, "octocat", true);
     await_stage(&rig, 1, "closed");
     github.await_post(1, "has been removed");

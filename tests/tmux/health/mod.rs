@@ -5,7 +5,7 @@
 mod limits;
 mod notify;
 mod reaper;
-mod sentinel;
+mod stuck_input;
 mod triage;
 
 use serde_json::Value;

@@ -3,8 +3,8 @@ use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, Running, is_alive, json_lines, until};
 
 use super::{await_state, briefs, delegate, history, outcome};
-use crate::hasty;
 use crate::sessions::{await_pid, git};
+use crate::with_short_timers;
 
 #[test]
 fn a_failing_check_goes_back_until_it_passes_or_its_retries_are_used() {
@@ -46,7 +46,7 @@ fn a_failing_check_goes_back_until_it_passes_or_its_retries_are_used() {
 
 #[test]
 fn a_delivery_that_fails_is_an_error_at_once_with_its_reason() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::SwallowEnters(1_000));
     let job = outcome(&rig, 1, &delegate(&rig, "api", "work", &[]));
@@ -149,8 +149,8 @@ fn the_watchdog_ends_a_job_but_no_turn() {
 
 #[test]
 fn a_spawn_is_rolled_back_if_its_job_never_starts() {
-    let rig = hasty();
-    rig.staff_with_stand_ins();
+    let rig = with_short_timers();
+    rig.use_stand_ins_for_spawns();
     git(&rig, &rig.path(""), "init -q -b main repo");
     git(&rig, &rig.path("repo"), "commit -q --allow-empty -m first");
     let flags = ["--spawn", "--agent", "claude", "--cwd", "repo", "--worktree", "fix"];
@@ -179,7 +179,7 @@ fn a_spawn_is_rolled_back_if_its_job_never_starts() {
 #[test]
 fn a_kill_at_any_step_makes_one_agent_one_brief_and_one_outcome() {
     let rig = Rig::default();
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     for point in [
         "delegated",
         "opened",

@@ -4,14 +4,14 @@ use super::{await_state, delegate, history, outcome};
 
 fn a_job_runs_from_its_spawn_to_its_check(kind: &'static Kind) {
     let rig = Rig::default();
-    let stable = rig.stable(kind, false).without_caller();
+    let spawner = rig.spawner(kind, false).without_caller();
     let flags = [
         "--spawn",
         "--agent",
         kind.profile,
         "--trust",
         "--cwd",
-        stable.folder.to_str().unwrap(),
+        spawner.folder.to_str().unwrap(),
         "--check",
         "test -f ran",
     ];
@@ -57,22 +57,22 @@ fn opencode() {
 #[test]
 fn an_agent_reports_that_it_cannot_be_done() {
     let rig = Rig::default();
-    let stable = rig.stable(&CLAUDE, true).without_caller();
+    let spawner = rig.spawner(&CLAUDE, true).without_caller();
     let flags = [
         "--spawn",
         "--agent",
         "claude",
         "--cwd",
-        stable.folder.to_str().unwrap(),
+        spawner.folder.to_str().unwrap(),
         "--arg=--allowedTools=Bash",
     ];
     let id = delegate(&rig, "api", "<<hold go>> <<run sh report>>", &flags);
     std::fs::write(
-        stable.folder.join("report"),
+        spawner.folder.join("report"),
         format!("ackmux job report {id} --error 'no database'"),
     )
     .unwrap();
-    stable.model.release("go");
+    spawner.model.release("go");
     assert_eq!(outcome(&rig, 1, &id)["detail"], "its agent reports: no database");
-    assert!(stable.model.prompts()[0].contains(&format!("`ackmux job report {id} --error WHY`")));
+    assert!(spawner.model.prompts()[0].contains(&format!("`ackmux job report {id} --error WHY`")));
 }

@@ -9,7 +9,7 @@ use crate::drift::{Lab, answer};
 #[test]
 fn each_round_waits_for_the_one_before_and_an_error_halts_the_rest() {
     let rig = Rig::default();
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     let other = rig.stand_in("other");
     let (pause, folder) = (rig.pause_at("opened"), rig.path("new"));
     std::fs::create_dir(&folder).unwrap();
@@ -114,7 +114,7 @@ fn the_caller_s_spec_meets_the_worktree_s_files_and_a_session_in_use_is_not_roll
     }
     lab.write("src/a.rs", "not committed");
     lab.says(&answer("premise-violated", &[("src/a.rs", "fn add")]));
-    lab.rig.staff_with_stand_ins();
+    lab.rig.use_stand_ins_for_spawns();
     let run = |spec| {
         let mut command = lab.rig.command(&[
             "--json",

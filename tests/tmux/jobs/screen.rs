@@ -7,7 +7,7 @@ use testbed::fault::Fault;
 use testbed::rig::{Launch, Rig, StandIn, Stopped};
 
 use super::{await_state, delegate, outcome};
-use crate::hasty;
+use crate::with_short_timers;
 
 /// Copies between its terminal and a second one, as ssh does. The agent's process is no child of
 /// the pane's, so that nothing leads to its transcript.
@@ -33,7 +33,7 @@ fn behind_a_relay(rig: &Rig) -> StandIn<'_> {
 
 #[test]
 fn the_screen_tells_when_the_turn_has_ended() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = behind_a_relay(&rig);
     let id = delegate(&rig, "far", "work", &["--agent", "claude", "--check", "touch checked"]);
     let job = await_state(&rig, &id, "running");
@@ -76,7 +76,7 @@ fn a_sleep_between_two_steps_of_a_turn_does_not_end_the_job() {
 
 #[test]
 fn a_waiting_message_does_not_hide_the_end_of_the_job_s_turn() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = behind_a_relay(&rig);
     let id = delegate(&rig, "far", "work", &["--agent", "claude"]);
     await_state(&rig, &id, "running");
@@ -88,7 +88,7 @@ fn a_waiting_message_does_not_hide_the_end_of_the_job_s_turn() {
 
 #[test]
 fn a_turn_that_is_followed_on_the_screen_can_be_cancelled_or_interrupted() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = behind_a_relay(&rig);
     let id = delegate(&rig, "far", "work", &["--agent", "claude"]);
     await_state(&rig, &id, "running");
@@ -103,7 +103,7 @@ fn a_turn_that_is_followed_on_the_screen_can_be_cancelled_or_interrupted() {
 
 #[test]
 fn records_in_an_unknown_form_end_a_job_and_a_reply_by_the_screen() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::NewFormat);
     agent.fault(Fault::Linger(true));

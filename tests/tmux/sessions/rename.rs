@@ -25,7 +25,7 @@ fn a_renamed_session_keeps_its_queue_its_job_and_its_processes() {
 
     rig.run(&["rename", "api", "web"]).exits(0).says("renamed api to web");
     assert_eq!((names(&rig), tmux_sessions(&rig)), (vec!["web".to_owned()], "web".to_owned()));
-    rig.run(&["send", "api", "hello"]).exits(1).says("no pane is named");
+    rig.run(&["send", "api", "hello"]).exits(1).says("no session or pane is named");
     agent.fault(Fault::Linger(false));
     agent.fault(Fault::Work(false));
     assert_eq!(outcome(&rig, 0, &job)["session"], "web");
@@ -78,10 +78,16 @@ fn only_a_tmux_session_that_spawn_has_named_is_renamed() {
     rig.json(0, &["send", "second", "hello"]);
     assert_eq!(tmux_sessions(&rig), "notes");
 
-    // A shell's tmux session does not take the name from an agent, and keeps its own name.
-    let _shell = rig.pane("web", &["sleep", "300"]);
+    // A tmux session keeps a name from being used only while it has a live pane.
+    let exited = rig.pane("web", &["sleep", "300"]);
     rig.spawn("api", &[]);
-    rig.json(0, &["rename", "api", "web"]);
-    rig.json(0, &["send", "web", "hello"]);
-    assert!(tmux_sessions(&rig).starts_with("notes\nweb\nweb-"), "{}", tmux_sessions(&rig));
+    rig.run(&["rename", "api", "web"]).exits(1).says("is taken by the tmux pane");
+    rig.run(&["rename", "api", "notes:0"]).exits(1).says("is taken by the tmux pane");
+    rig.tmux(&["set-option", "-p", "-t", &exited.id, "remain-on-exit", "on"]);
+    rig.tmux(&["respawn-pane", "-k", "-t", &exited.id, "true"]);
+    until("a dead pane", || rig.tmux(&["display", "-p", "-t", &exited.id, "#{pane_dead}"]) == "1");
+    let renamed = rig.json(0, &["rename", "api", "web"]);
+    assert!(renamed["tmux_session"].as_str().unwrap().starts_with("web-"), "{renamed}");
+    assert_eq!(rig.json(0, &["rename", "web", "site"])["tmux_session"], "site");
+    assert_eq!(tmux_sessions(&rig), "notes\nsite\nweb");
 }

@@ -132,7 +132,7 @@ fn a_live_holder_of_the_name_is_left_alone() {
 
 #[test]
 fn a_start_that_fails_shows_its_last_screen_and_leaves_nothing() {
-    let rig = crate::hasty();
+    let rig = crate::with_short_timers();
     rig.settings(
         "[agents.broken]\nprofile = 'claude'\ncommand = ['sh', '-c', 'echo no such flag; exit 3']",
     );

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE, OPENCODE2, Rig, Stable};
+use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE, OPENCODE2, Rig, Spawner};
 
 use crate::milliseconds;
 use crate::report::{Report, median};
@@ -22,13 +22,13 @@ pub fn run(report: &mut Report) {
         ("OpenCode 2", &OPENCODE2),
     ] {
         let rig = Rig::default();
-        let stable = rig.stable(kind, true);
+        let spawner = rig.spawner(kind, true);
         let _keeps_the_server = rig.pane("other", &["sleep", "3000"]);
         let round = |round| {
-            let spawn = milliseconds(|| stable.spawn("ours", &[]).exits(0));
+            let spawn = milliseconds(|| spawner.spawn("ours", &[]).exits(0));
             rig.json(0, &["rm", "ours", "--force"]);
             let name = format!("by-hand-{round}");
-            let baseline = milliseconds(|| by_hand(&stable, &name));
+            let baseline = milliseconds(|| by_hand(&spawner, &name));
             rig.json(0, &["stop", &name]);
             (spawn, baseline)
         };
@@ -45,13 +45,13 @@ pub fn run(report: &mut Report) {
     }
 }
 
-fn by_hand(stable: &Stable, name: &str) {
-    let chats = stable.home.join(".gemini/tmp/app/chats");
+fn by_hand(spawner: &Spawner, name: &str) {
+    let chats = spawner.home.join(".gemini/tmp/app/chats");
     let before = files(&chats);
-    let pane = stable.by_hand(name);
+    let pane = spawner.by_hand(name);
     // Gemini CLI draws its box early, and loses input until it has begun its file.
-    while !pane.screen().contains(stable.kind.ready)
-        || (stable.kind.profile == "gemini"
+    while !pane.screen().contains(spawner.kind.ready)
+        || (spawner.kind.profile == "gemini"
             && files(&chats).iter().all(|file| before.contains(file)))
     {
         std::thread::sleep(GLANCE);

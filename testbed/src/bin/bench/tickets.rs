@@ -34,7 +34,7 @@ fn first_poll(tickets: u64) -> [f64; 3] {
         });
         site.ahead = 0;
     }
-    rig.staff_with_stand_ins();
+    rig.use_stand_ins_for_spawns();
     rig.track(&github, "poll = '30s'\nwrite_gap = '1s'");
     let time = milliseconds(|| {
         rig.json(0, &["daemon", "start"]);

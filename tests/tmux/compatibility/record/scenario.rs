@@ -41,9 +41,9 @@ impl Scenario {
             lab.model.url()
         ));
         rig.settings("[agents.own]\nprofile = 'claude'\ncommand = ['claude']");
-        rig.staff_with_stand_ins();
+        rig.use_stand_ins_for_spawns();
         track(rig, &github);
-        far.staff_with_stand_ins();
+        far.use_stand_ins_for_spawns();
         hub.enrol(rig, "laptop", &["box"]);
         hub.enrol(&far, "box", &["laptop"]);
         far.settings("allow = ['answer', 'spawn', 'stop']");

@@ -40,7 +40,7 @@ fn strand_unchecked(sender: &Rig, target: &str, agent: &StandIn, text: &str, mor
     id
 }
 
-fn hasty() -> Rig {
+fn with_short_timers() -> Rig {
     let rig = watchful("", "");
     rig.configure(
         "profiles/claude.toml",
@@ -51,7 +51,7 @@ fn hasty() -> Rig {
 
 #[test]
 fn our_text_that_was_given_up_on_is_submitted_and_proven() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Collapse(true));
     let id = strand(&rig, &agent, "one\ntwo", 0);
@@ -62,7 +62,7 @@ fn our_text_that_was_given_up_on_is_submitted_and_proven() {
 
 #[test]
 fn our_text_gets_no_enter_while_the_last_one_may_be_unread() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     agent.fault(Fault::Dialog(Step::AfterPrompt, Menu::approval()));
     let id = post_with_unread_enter(&agent, "hello", &["--expires", "4s"]);
@@ -75,7 +75,7 @@ fn our_text_gets_no_enter_while_the_last_one_may_be_unread() {
 
 #[test]
 fn a_box_that_went_with_its_agent_proves_no_late_submit() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let profile = std::fs::read_to_string(rig.home.join("profiles/claude.toml")).unwrap();
     rig.configure("profiles/claude.toml", &format!("transcript = 'none'\n{profile}"));
     let agent = rig.stand_in("api");
@@ -89,7 +89,7 @@ fn a_box_that_went_with_its_agent_proves_no_late_submit() {
 
 #[test]
 fn it_is_submitted_four_times_at_most_even_across_a_restart() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let id = strand(&rig, &agent, "hello", 99);
     rig.await_event("input.stuck", "ours");
@@ -153,7 +153,7 @@ fn resend_stranded(sender: &Rig, target: &str, agent: &StandIn, flags: &[&str]) 
 
 #[test]
 fn a_resend_of_text_that_is_still_in_the_box_gives_one_copy_and_its_reply() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let agent = rig.stand_in("api");
     let again = resend_stranded(&rig, "api", &agent, &[]);
     let again = rig.json(0, &["status", &again, "--reply", "--timeout", "60s"]);
@@ -164,7 +164,7 @@ fn a_resend_of_text_that_is_still_in_the_box_gives_one_copy_and_its_reply() {
 
 #[test]
 fn a_resend_submits_the_first_copy_at_once_and_types_no_second_even_without_a_record() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let timing = "[timing]\nresubmit = ['200ms']\nsee = '500ms'\ngive_up = '1s'\nrecord = '1s'";
     rig.configure("profiles/claude.toml", timing);
     let agent = rig.stand_in("api");
@@ -176,7 +176,7 @@ fn a_resend_submits_the_first_copy_at_once_and_types_no_second_even_without_a_re
 
 #[test]
 fn a_resend_to_another_agent_keeps_the_first_copy_from_being_submitted() {
-    let rig = hasty();
+    let rig = with_short_timers();
     let (agent, other) = (rig.stand_in("api"), rig.stand_in("other"));
     rig.verdict(0, &resend_stranded(&rig, "api", &agent, &["--to", "other"]));
     until("a check", || !happened(&rig, "input.stuck").is_empty());
@@ -186,7 +186,7 @@ fn a_resend_to_another_agent_keeps_the_first_copy_from_being_submitted() {
 
 #[test]
 fn a_resend_from_another_host_gives_one_copy() {
-    let (hub, laptop, far) = (testbed::hub::Hub::default(), Rig::default(), hasty());
+    let (hub, laptop, far) = (testbed::hub::Hub::default(), Rig::default(), with_short_timers());
     hub.enrol(&laptop, "laptop", &[]);
     hub.enrol(&far, "box", &["laptop"]);
     let agent = far.stand_in("api");
