@@ -47,6 +47,12 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             )
             .await?;
         ctx.out.show(&resumed, || print(&resumed));
+        if args.fresh && resumed.conversation.is_none() {
+            note(&format!(
+                "--fresh had no effect, because the agent is running: `ackmux stop {}` first",
+                quoted(name)
+            ));
+        }
         return Ok(exit(&resumed));
     }
 

@@ -157,6 +157,16 @@ impl Store {
     /// Runs `work` on the connection in `block_in_place`, because a sync to disk can take a while
     /// and the runtime's other tasks must not wait for it.
     fn locked<T>(&self, work: impl FnOnce(&mut Connection) -> T) -> T {
+        // Passing `work` as a trait object keeps the compiler from copying `block_in_place` for
+        // each of the store's hundreds of queries.
+        let (mut work, mut result) = (Some(work), None);
+        self.block_on_connection(&mut |connection| {
+            result = work.take().map(|work| work(connection))
+        });
+        result.expect("the work has run")
+    }
+
+    fn block_on_connection(&self, work: &mut dyn FnMut(&mut Connection)) {
         tokio::task::block_in_place(|| work(&mut self.connection.lock()))
     }
 }

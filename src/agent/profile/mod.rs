@@ -3,6 +3,7 @@
 mod load;
 
 use std::ops::Deref;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use regex::Regex;
@@ -13,15 +14,21 @@ pub use load::Profiles;
 use super::transcript::Format;
 use crate::model::Turn;
 
+/// A regular expression that is checked when its profile is loaded, and compiled again on its first
+/// use. Keeping the compiled form from the start would cost megabytes for agents that never run.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Pattern(Regex);
+pub struct Pattern {
+    source: String,
+    compiled: OnceLock<Regex>,
+}
 
 impl TryFrom<String> for Pattern {
     type Error = regex::Error;
 
-    fn try_from(pattern: String) -> Result<Self, regex::Error> {
-        Regex::new(&pattern).map(Self)
+    fn try_from(source: String) -> Result<Self, regex::Error> {
+        Regex::new(&source)?;
+        Ok(Self { source, compiled: OnceLock::new() })
     }
 }
 
@@ -29,7 +36,7 @@ impl Deref for Pattern {
     type Target = Regex;
 
     fn deref(&self) -> &Regex {
-        &self.0
+        self.compiled.get_or_init(|| Regex::new(&self.source).expect("the pattern was checked"))
     }
 }
 

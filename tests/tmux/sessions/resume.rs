@@ -17,6 +17,7 @@ fn it_has_its_arguments_environment_and_queue_again() {
     Running(spawn.env("SECRET", "hunter2").spawn().unwrap()).finish().exits(0);
     let first = rig.pid_of("api");
     assert_eq!(rig.json(0, &["resume", "api"])["conversation"], json!(null));
+    rig.run(&["resume", "api", "--fresh"]).exits(0).says("--fresh had no effect");
     rig.json(0, &["stop", "api"]);
 
     let held = rig.json(3, &["send", "api", "second", "--key", "k"]);
