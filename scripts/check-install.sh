@@ -34,7 +34,8 @@ python=$root/.tools/dist/bin/python
 case ${1:-crate} in
 crate)
     cargo package --quiet --locked --no-verify --allow-dirty --package ackmux --target-dir "$work"
-    tar -xzf "$work"/package/ackmux-*.crate -C "$work"
+    # The archive's files all have one old date, so without -m cargo would reuse an earlier build.
+    tar -xzmf "$work"/package/ackmux-*.crate -C "$work"
     "${install[@]}" --path "$work"/ackmux-*/
     ;;
 git)
