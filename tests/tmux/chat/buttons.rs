@@ -48,6 +48,9 @@ pub fn a_kill_at_a_press_sends_no_second_key(kind: Kind) {
     assert!(agent.dialog_inputs().is_empty());
 
     until("new buttons", || chat.posted("Go on?").iter().any(|post| post.id != first.id));
+    // Slack drops a press while the bot is not connected. An answer shows that it is connected again.
+    chat.say("/use api");
+    until("the new daemon's answer", || chat.posted("now go to api").len() == 2);
     rig.kill_at("after_press");
     let second = chat.await_post("Go on?");
     chat.room().press(ME, &second, "Yes");
