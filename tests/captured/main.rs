@@ -15,9 +15,16 @@ fn captures(program: &str) -> PathBuf {
 
 /// Reads a captured screen. `testbed/src/bin/capture/screen.rs` describes the file.
 fn read_screen(profile: &Profile, program: &str, name: &str) -> ParsedScreen {
+    parse_capture(profile, &capture_file(program, name))
+}
+
+fn capture_file(program: &str, name: &str) -> String {
     // Shown if the test fails.
     println!("{program}/{name}");
-    let file = std::fs::read_to_string(captures(program).join(format!("{name}.ansi"))).unwrap();
+    std::fs::read_to_string(captures(program).join(format!("{name}.ansi"))).unwrap()
+}
+
+fn parse_capture(profile: &Profile, file: &str) -> ParsedScreen {
     let (header, capture) = file.split_once('\n').unwrap();
     let fields: Vec<_> = header.splitn(5, ' ').collect();
     let [width, x, y, cursor_shown] = [0, 1, 2, 3].map(|at| fields[at].parse().unwrap());

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ackmux::agent::{BoxContent, Extent, ParsedScreen, PreparedText, Profiles};
 use testbed::rig::{CODEX, GEMINI, Kind, OPENCODE, OPENCODE2};
 
-use crate::{labels, read_screen};
+use crate::{capture_file, labels, parse_capture, read_screen};
 
 static PROFILES: LazyLock<Profiles> = LazyLock::new(Profiles::built_in);
 
@@ -99,9 +99,19 @@ fn an_approval_has_its_question_its_command_and_its_options() {
         let [question, grant, refuse] = kind.approval;
         let menu = screen.menu.unwrap();
         assert_eq!((screen.input, menu.question.as_str()), (None, question));
-        assert!(menu.detail.contains("touch ran"), "{menu:#?}");
+        assert!(menu.detail.contains("touch ran") && !menu.incomplete, "{menu:#?}");
         let [first, _, last] = labels(&menu)[..] else { panic!("{menu:#?}") };
         assert_eq!((first, last, menu.selected()), (grant, refuse, Some(0)));
+    }
+}
+
+#[test]
+fn an_opencode_approval_without_its_command_is_incomplete() {
+    let profile = PROFILES.get(OPENCODE.profile).unwrap();
+    for name in ["full-approval", "narrow-approval"] {
+        let file = capture_file(OPENCODE.program, name).replace("$ touch ran", "           ");
+        let menu = parse_capture(&profile, &file).menu.unwrap();
+        assert!(menu.incomplete, "{menu:#?}");
     }
 }
 

@@ -150,12 +150,32 @@ fn dismiss_dialog_is_one_escape_even_across_a_crash() {
     assert_eq!(agent.answers(), ["Escape"]);
 
     agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
-    let killed = rig.kill_at("after_dismiss");
+    let pause = rig.pause_at("after_dismiss");
     let id = rig.post("api", "second", &["--dismiss-dialog"]);
-    until("the crash", || !killed.exists() && agent.answers().len() == 2);
+    let pause = pause.reached();
+    until("the second Escape", || agent.answers().len() == 2);
+    // The next dialog opens before the crash, or the next daemon could deliver the message first.
     agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    rig.kill_daemon();
+    drop(pause);
     rig.await_receipt(&id, "queued", "dialog");
     assert_eq!(agent.dialog_inputs(), ["Escape", "Escape"]);
+}
+
+#[test]
+fn a_dialog_that_stays_incomplete_is_reported_and_answered_all_the_same() {
+    let rig = Rig::default();
+    rig.configure("profiles/claude.toml", "dialog.menu.incomplete = 'proceed'");
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    let id = rig.post("api", "hello", &[]);
+    until("the dialog in the receipt", || {
+        rig.run(&["--json", "status", &id]).json()["dialog"]["question"]
+            == "Do you want to proceed?"
+    });
+    rig.run(&["answer", "api", "No"]).exits(0);
+    rig.verdict(0, &id);
+    assert_eq!(agent.answers(), ["No"]);
 }
 
 #[test]

@@ -47,6 +47,8 @@ pub struct Menu {
     pub partly_hidden: bool,
     /// The dialog shows a note on the selected option in place of the question.
     pub shows_option_note: bool,
+    /// The agent has drawn the dialog, but has not yet filled in what it asks about.
+    pub incomplete: bool,
 }
 
 impl Menu {
@@ -107,6 +109,7 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
         focus: Focus::Signature { matched: matched.as_str().to_owned(), keys },
         partly_hidden: false,
         shows_option_note: false,
+        incomplete: false,
     })
 }
 
@@ -169,6 +172,7 @@ pub(super) fn by_structure(
     Some(Menu {
         question: asks.unwrap_or_else(|| without_leading_symbols(title)),
         shows_option_note: found(&style.option_note, &detail).is_some(),
+        incomplete: found(&style.incomplete, &detail).is_some(),
         detail: detail
             + if cut { PARTLY_HIDDEN } else { "" }
             + if cut { size_warning(screen) } else { "" },

@@ -251,6 +251,7 @@ pub struct MenuStyle {
     pub shortcut: Option<Pattern>,
     pub sole_option: Option<Pattern>,
     pub option_note: Option<Pattern>,
+    pub incomplete: Option<Pattern>,
 }
 
 /// How a dialog is separated from the conversation.

@@ -22,6 +22,9 @@ const STATUS_REWRITE: Duration = Duration::from_secs(1);
 /// A screen that has just lost both its box and its dialog counts as half drawn for this long.
 const HALF_DRAWN: Duration = Duration::from_millis(250);
 
+/// A dialog that the agent has not yet filled in counts as half drawn for this long.
+const INCOMPLETE_DIALOG: Duration = Duration::from_secs(1);
+
 /// How long after a resize an idle agent may keep redrawing its screen.
 const AFTER_RESIZE: Duration = Duration::from_secs(3);
 
@@ -53,13 +56,10 @@ impl LiveSession {
         };
 
         let has_box = !profile.has_plain_prompt();
-        let blank = |reading: &ParsedScreen| reading.input.is_none() && reading.menu.is_none();
-        let half_drawn = has_box
+        if has_box
             && liveness == Liveness::Foreground
-            && blank(&reading)
-            && !blank(&before.parsed);
-        if half_drawn
-            && watch_state.half_drawn_since.get_or_insert_with(Instant::now).elapsed() < HALF_DRAWN
+            && let Some(limit) = time_to_finish_drawing(&before.parsed, &reading)
+            && watch_state.half_drawn_since.get_or_insert_with(Instant::now).elapsed() < limit
         {
             watch_state.captured = 0;
             return;
@@ -178,6 +178,16 @@ impl LiveSession {
         };
         age >= profile.timing.start_up || self.transcript.as_ref().is_none_or(by_records)
     }
+}
+
+/// How long to wait for the rest of a screen that has just become half drawn. `None` if the screen
+/// is whole, or if the snapshot `before` already shows it half drawn, which ended the wait.
+fn time_to_finish_drawing(before: &ParsedScreen, now: &ParsedScreen) -> Option<Duration> {
+    let limit = |screen: &ParsedScreen| match &screen.menu {
+        Some(menu) => menu.incomplete.then_some(INCOMPLETE_DIALOG),
+        None => screen.input.is_none().then_some(HALF_DRAWN),
+    };
+    limit(now).filter(|&time| Some(time) != limit(before))
 }
 
 /// Whether an idle agent's screen is changing only because of a redraw: in a new size, or in other
