@@ -108,7 +108,7 @@ struct DialogDriver<'a> {
     live: &'a LiveSession,
     /// The id of the dialog that is being answered.
     id: String,
-    /// What the dialog asks, from `Menu::essence`. `None` for as long as a note on an option has
+    /// What the dialog asks, from `Menu::identity`. `None` for as long as a note on an option has
     /// hidden the dialog's text.
     request: Option<String>,
     /// All of the dialog's options, if they had to be collected by scrolling.

@@ -11,7 +11,7 @@ pub struct DialogTracker(Option<KnownDialog>);
 
 struct KnownDialog {
     id: String,
-    essence: String,
+    identity: String,
     stamp: Option<i64>,
     focused_since: Option<Instant>,
 }
@@ -22,18 +22,18 @@ impl DialogTracker {
     pub fn follow(&mut self, menu: Option<Menu>, status: Option<&Status>) -> Option<Dialog> {
         let known = self.0.take();
         let menu = menu?;
-        let essence = menu.identity();
+        let identity = menu.identity();
         let waiting = status.filter(|status| matches!(status.activity, Activity::Waiting { .. }));
         let stamp = waiting.map(|status| status.stamp);
         // The status file lags behind the screen, so a dialog's first stamp may arrive late. Only a
         // different stamp means a new dialog.
         let same = |known: &KnownDialog| {
-            known.essence == essence && known.stamp.zip(stamp).is_none_or(|(old, new)| old == new)
+            known.identity == identity && known.stamp.zip(stamp).is_none_or(|(old, new)| old == new)
         };
         let known = known.filter(same);
         let known = self.0.insert(known.unwrap_or_else(|| KnownDialog {
             id: random_word(6),
-            essence,
+            identity,
             stamp,
             focused_since: None,
         }));

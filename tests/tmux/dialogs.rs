@@ -154,7 +154,8 @@ fn dismiss_dialog_is_one_escape_even_across_a_crash() {
     let id = rig.post("api", "second", &["--dismiss-dialog"]);
     let pause = pause.reached();
     until("the second Escape", || agent.answers().len() == 2);
-    // The next dialog opens before the crash, or the next daemon could deliver the message first.
+    // Open the third dialog before the crash. Otherwise the restarted daemon could find no dialog,
+    // and deliver the message.
     agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
     rig.kill_daemon();
     drop(pause);

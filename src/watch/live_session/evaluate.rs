@@ -180,14 +180,18 @@ impl LiveSession {
     }
 }
 
-/// How long to wait for the rest of a screen that has just become half drawn. `None` if the screen
-/// is whole, or if the snapshot `before` already shows it half drawn, which ended the wait.
+/// How long to wait for the rest of a screen that has just become half drawn. Returns `None` if the
+/// screen is whole, or if `before` was half drawn in the same way, because that wait has run out.
 fn time_to_finish_drawing(before: &ParsedScreen, now: &ParsedScreen) -> Option<Duration> {
-    let limit = |screen: &ParsedScreen| match &screen.menu {
-        Some(menu) => menu.incomplete.then_some(INCOMPLETE_DIALOG),
-        None => screen.input.is_none().then_some(HALF_DRAWN),
-    };
-    limit(now).filter(|&time| Some(time) != limit(before))
+    let blank = |screen: &ParsedScreen| screen.input.is_none() && screen.menu.is_none();
+    let incomplete = |screen: &ParsedScreen| screen.menu.as_ref().is_some_and(|m| m.incomplete);
+    if blank(now) && !blank(before) {
+        Some(HALF_DRAWN)
+    } else if incomplete(now) && !incomplete(before) {
+        Some(INCOMPLETE_DIALOG)
+    } else {
+        None
+    }
 }
 
 /// Whether an idle agent's screen is changing only because of a redraw: in a new size, or in other
