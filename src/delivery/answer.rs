@@ -298,6 +298,8 @@ impl DialogDriver<'_> {
         self.menu(&*wait_for(self.live, ours).await.map_err(|_| unexpected_change())?)
     }
 
+    /// Moves the selection to the option `target`, and returns once the agent would accept an Enter
+    /// for that option.
     async fn select(&mut self, target: usize) -> Result<()> {
         let profile = self.live.profile();
         let menu = self.menu(&self.live.latest())?;
@@ -323,6 +325,9 @@ impl DialogDriver<'_> {
                 .await?;
             self.wait_for_selection(next, &before).await?;
             at = next;
+        }
+        if self.moved_to.is_some() {
+            tokio::time::sleep(profile.timing.confirm_gap).await;
         }
         Ok(())
     }

@@ -47,21 +47,37 @@ fn the_copies_that_a_compression_writes_prove_nothing_and_end_no_turn() {
     assert!(records.matches(r#""user","content":[{"text":"<<hold go>>"#).count() > 4, "no copies");
 }
 
-/// Makes Node stand still after each frame that shows the message, as on a busy machine.
-const HALTS: &str = "const write = process.stdout.write;
-process.stdout.write = function (frame, ...rest) {
-    const written = write.call(this, frame, ...rest);
-    if (String(frame).includes('halting')) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
-    return written;
-};";
+/// A launch in which Node stands still for 200 ms after each frame that matches `pattern`, a
+/// JavaScript regular expression. A busy machine has the same effect.
+fn halting_after(rig: &Rig, pattern: &str) -> Launch {
+    let script = rig.path("halts.cjs");
+    let source = format!(
+        "const write = process.stdout.write;
+        process.stdout.write = function (frame, ...rest) {{
+            const written = write.call(this, frame, ...rest);
+            if (/{pattern}/.test(require('util').stripVTControlCharacters(String(frame))))
+                Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
+            return written;
+        }};"
+    );
+    std::fs::write(&script, source).unwrap();
+    Launch::from("api").env("NODE_OPTIONS", &format!("--require={}", script.display()))
+}
+
+#[test]
+fn an_answer_is_not_lost_in_a_stall_just_after_the_selection_is_drawn() {
+    let rig = Rig::default();
+    let agent = rig.agent(&GEMINI, halting_after(&rig, r"● 2\. "));
+    rig.json(5, &["send", "api", crate::TOUCH, "--reply", "--timeout", "60s"]);
+    rig.run(&["answer", "api", "Allow for this session"]).exits(0);
+    rig.run(&["wait", "api", "--timeout", "60s"]).exits(0);
+    assert!(agent.folder.join("ran").exists());
+}
 
 #[test]
 fn a_probe_that_is_drawn_as_erased_does_not_go_along_with_the_text() {
     let rig = Rig::default();
-    let script = rig.path("halts.cjs");
-    std::fs::write(&script, HALTS).unwrap();
-    let options = format!("--require={}", script.display());
-    let agent = rig.agent(&GEMINI, Launch::from("api").stoppable().env("NODE_OPTIONS", &options));
+    let agent = rig.agent(&GEMINI, halting_after(&rig, "halting").stoppable());
     let reader = agent.reader();
     let pause = rig.pause_at("before_paste");
     let id = rig.post("api", "halting", &[]);

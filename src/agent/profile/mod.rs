@@ -396,6 +396,9 @@ pub struct Timing {
     /// How long a dialog must have had the focus before ackmux sends it a key.
     #[serde(with = "humantime_serde")]
     pub dialog: Duration,
+    /// The delay between seeing an arrow key select an option and confirming that option.
+    #[serde(default, with = "humantime_serde")]
+    pub confirm_gap: Duration,
     /// The delay between seeing the text in the box and submitting the text.
     #[serde(with = "humantime_serde")]
     pub submit_gap: Duration,
