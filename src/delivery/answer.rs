@@ -298,8 +298,8 @@ impl DialogDriver<'_> {
         self.menu(&*wait_for(self.live, ours).await.map_err(|_| unexpected_change())?)
     }
 
-    /// Moves the selection to the option `target`, and returns once the agent would accept an Enter
-    /// for that option.
+    /// Moves the selection to the option `target`. If this answer has sent an arrow key, also waits
+    /// for `timing.confirm_gap`, because an agent may discard an Enter that follows too soon.
     async fn select(&mut self, target: usize) -> Result<()> {
         let profile = self.live.profile();
         let menu = self.menu(&self.live.latest())?;

@@ -67,6 +67,8 @@ fn halting_after(rig: &Rig, pattern: &str) -> Launch {
 #[test]
 fn an_answer_is_not_lost_in_a_stall_just_after_the_selection_is_drawn() {
     let rig = Rig::default();
+    // The answer must need exactly one arrow key. A second arrow key that arrives during the stall
+    // keeps Gemini CLI from discarding the Enter.
     let agent = rig.agent(&GEMINI, halting_after(&rig, r"● 2\. "));
     rig.json(5, &["send", "api", crate::TOUCH, "--reply", "--timeout", "60s"]);
     rig.run(&["answer", "api", "Allow for this session"]).exits(0);
