@@ -92,6 +92,9 @@ pub struct Status {
     /// How long the daemon may wait for `wait_for` to be met before it replies.
     #[serde(with = "humantime_serde")]
     pub hold: Duration,
+    /// Also reply, within 400 ms, if the message is waiting for a person or for a resume.
+    #[serde(default)]
+    pub reply_if_stuck: bool,
 }
 op!(Status => Receipt, "/own/status", Repeatable);
 

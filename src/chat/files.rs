@@ -11,6 +11,7 @@ use super::outbox::queue_plain_text;
 use super::{Attachment, BACKOFF, Bridge, ChatProvider, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result, digest};
 use crate::runtime::wait_until;
+use crate::store::Topic;
 
 const LONGEST_NAME: usize = 80;
 
@@ -70,7 +71,9 @@ impl Bridge {
         };
         let read =
             || Ok(self.source_tx(|source_tx| source_tx.open_inbox_items())?.iter().any(is_command));
-        wait_until(self.operations.store(), None, read, |found| *found).await.map(drop)
+        wait_until(self.operations.store(), Topic::Everything, None, read, |found| *found)
+            .await
+            .map(drop)
     }
 
     /// Downloads a file into the state folder, where only the user can read it. The file's name is

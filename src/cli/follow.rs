@@ -20,6 +20,8 @@ const OWN_PANE_TIMEOUT: Duration = Duration::from_secs(3);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often the spinner's text is updated.
 pub const REFRESH: Duration = Duration::from_millis(400);
+/// How long the daemon may hold a request for a receipt while no spinner shows the receipt.
+const LONG_HOLD: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct Waiting {
@@ -78,15 +80,16 @@ impl Waiting {
         interrupts: &mut Signal,
     ) -> Result<WaitEnd> {
         let (goal, spinner) = (self.goal(), ctx.out.spinner());
-        // Follow one message at a time: each waiting request costs the daemon a query after every
-        // commit.
+        // Only the spinner shows what a message is waiting for. Without a spinner, let the daemon
+        // hold each request for long, which saves it many requests when many scripts are waiting.
+        let hold = if spinner.is_visible() { REFRESH } else { LONG_HOLD };
         let follow = async {
             for receipt in receipts {
                 let mut announced = None;
                 loop {
                     let id = receipt.id.clone();
-                    *receipt =
-                        ctx.client.call(&Status { id, wait_for: goal, hold: REFRESH }).await?;
+                    let status = Status { id, wait_for: goal, hold, reply_if_stuck: true };
+                    *receipt = ctx.client.call(&status).await?;
                     // `--reply` has no default timeout, so a dialog that needs a person must end
                     // the wait.
                     if goal.is_met_by(receipt)
@@ -208,7 +211,7 @@ pub fn as_unknown(error: Error) -> Error {
 
 pub async fn status(ctx: &Ctx, id: &MessageId, goal: WaitFor) -> Result<Receipt> {
     let (id, hold) = (id.clone(), Duration::ZERO);
-    ctx.client.call(&Status { id, wait_for: goal, hold }).await
+    ctx.client.call(&Status { id, wait_for: goal, hold, reply_if_stuck: false }).await
 }
 
 /// Prints receipts, and marks their failures as seen so that the sender gets no notice as well.

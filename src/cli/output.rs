@@ -69,8 +69,12 @@ impl Spinner {
         self.0.suspend(print);
     }
 
+    pub fn is_visible(&self) -> bool {
+        !self.0.is_hidden()
+    }
+
     pub fn say(&self, text: &str) {
-        if !self.0.is_hidden() {
+        if self.is_visible() {
             self.0.set_message(printable(text).replace('\n', " "));
             self.0.enable_steady_tick(Duration::from_millis(100));
         }

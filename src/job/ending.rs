@@ -104,9 +104,7 @@ impl JobRunner {
                 "the agent could not be interrupted ({error}), so its turn may still be running"
             ));
         }
-        let ended = self.until(|| {
-            Ok((self.jobs.store().receipt(&receipt.id)?.turn != Some(Turn::Running)).then_some(()))
-        });
+        let ended = self.wait_for_receipt(&receipt.id, |now| now.turn != Some(Turn::Running));
         let _ = tokio::time::timeout(WITHDRAW_TIMEOUT, ended).await;
         None
     }
@@ -126,8 +124,7 @@ impl JobRunner {
             return Ok(Some(receipt));
         }
         self.jobs.dispatcher.wake(receipt.session_id);
-        let settled = self
-            .until(|| Ok(Some(store.receipt(id)?).filter(|receipt| !receipt.state.is_pending())));
+        let settled = self.wait_for_receipt(id, |receipt| !receipt.state.is_pending());
         tokio::time::timeout(WITHDRAW_TIMEOUT, settled).await.unwrap_or(Ok(receipt)).map(Some)
     }
 }

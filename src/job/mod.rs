@@ -21,16 +21,19 @@ use crate::config::Home;
 use crate::delivery::Delivery;
 use crate::drift::Checker;
 use crate::model::{
-    Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, Result,
+    Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, MessageId,
+    Receipt, Result,
 };
 use crate::process;
 use crate::runtime::{Commits, Context};
 use crate::session::{Dispatcher, Lifecycle, Processes, SessionParts};
-use crate::store::{JobTx, Store};
+use crate::store::{JobTx, Store, Topic};
 use crate::watch::Watcher;
 
 /// The pause after a commit to the store. One delivery commits many times in quick succession.
 const AFTER_COMMIT: Duration = Duration::from_millis(30);
+/// How often a job reads a receipt again, because a change of the session does not wake the job.
+const RECEIPT_RECHECK: Duration = Duration::from_millis(500);
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 /// Accepts jobs, and runs each open job in its own task.
@@ -76,7 +79,8 @@ impl Jobs {
     }
 
     pub async fn run(self: Arc<Self>) {
-        let (mut commits, mut runners) = (Commits::new(self.store(), AFTER_COMMIT), HashMap::new());
+        let mut commits = Commits::for_topic(self.store(), Topic::Jobs, AFTER_COMMIT);
+        let mut runners = HashMap::new();
         loop {
             match self.schedule(&mut runners) {
                 Ok(()) => commits.wait(None).await,
@@ -222,14 +226,25 @@ impl JobRunner {
         })
     }
 
-    /// Calls `ask` after each commit to the store, until it returns a value.
-    async fn until<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
-        let mut commits = Commits::new(self.jobs.store(), AFTER_COMMIT);
+    /// Calls `ask` now and after each commit that changes `topic`, until it returns a value.
+    async fn until<T>(&self, topic: Topic<'_>, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
+        let mut commits = Commits::for_topic(self.jobs.store(), topic, AFTER_COMMIT);
+        let recheck = matches!(topic, Topic::Message(_)).then_some(RECEIPT_RECHECK);
         loop {
             if let Some(answer) = ask()? {
                 return Ok(answer);
             }
-            commits.wait(None).await;
+            commits.wait(recheck).await;
         }
+    }
+
+    /// Waits until the receipt of `message` is `done`, and returns that receipt.
+    async fn wait_for_receipt(
+        &self,
+        message: &MessageId,
+        done: impl Fn(&Receipt) -> bool,
+    ) -> Result<Receipt> {
+        let ask = || Ok(Some(self.jobs.store().receipt(message)?).filter(&done));
+        self.until(Topic::Message(message), ask).await
     }
 }

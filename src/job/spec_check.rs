@@ -11,6 +11,7 @@ use crate::drift::Subject;
 use crate::model::{
     DriftReport, Job, JobState, NoVerdictReason, Result, SessionId, SessionState, Spec, SpecCheck,
 };
+use crate::store::Topic;
 
 /// How many times to run the check while the files keep changing during it.
 const MAX_CHECKS: usize = 3;
@@ -31,7 +32,7 @@ impl JobRunner {
         for _ in 0..MAX_CHECKS {
             // Wait for the session to be free. A running turn could change the files between the
             // check and the brief.
-            self.until(|| Ok(self.is_free(session)?.then_some(()))).await?;
+            self.until(Topic::Everything, || Ok(self.is_free(session)?.then_some(()))).await?;
             let settings = self.jobs.context.settings();
             let now = || checker.hashes(&settings.config, &subject);
             report.files = now();

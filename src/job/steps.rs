@@ -10,12 +10,11 @@ use crate::config::CommandLine;
 use crate::hooks;
 use crate::model::text::{as_data, clean, uncoloured};
 use crate::model::{
-    EventKind, EventOutcome, Job, JobFailure, JobReason, JobSpawn, JobState, Message, MessageId,
-    NextStep, Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions,
-    TAG_VARIABLE, Turn,
+    EventKind, EventOutcome, Job, JobFailure, JobReason, JobSpawn, JobState, Message, NextStep,
+    Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions, TAG_VARIABLE, Turn,
 };
 use crate::process::Run;
-use crate::store::{JobTx, NewEvent};
+use crate::store::{JobTx, NewEvent, Topic};
 
 /// How many bytes from the end of a check's output are stored and sent to the agent.
 const OUTPUT_BYTES: usize = 8_000;
@@ -84,7 +83,7 @@ impl JobRunner {
                 // The agent has exited, and ackmux will not resume it automatically.
                 let parked = |receipt: &Receipt| receipt.next_step() == Some(NextStep::Resume);
                 tokio::select! {
-                    receipt = self.receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
+                    receipt = self.wait_for_receipt(message, |receipt| !receipt.state.is_pending() || parked(receipt)) => {
                         let receipt = receipt?;
                         self.update_unless_ending(|tx| apply_delivery_result(tx, &receipt))
                     }
@@ -92,24 +91,22 @@ impl JobRunner {
                 }
             }
             (JobState::Running, _, Some(message)) => {
-                let mut receipt =
-                    self.receipt(message, |receipt| receipt.turn != Some(Turn::Running)).await?;
+                let mut receipt = self
+                    .wait_for_receipt(message, |receipt| receipt.turn != Some(Turn::Running))
+                    .await?;
                 if is_only_on_screen(&receipt) {
                     receipt.turn = Some(self.follow_on_screen(&receipt).await?);
                 }
                 self.update_unless_ending(|tx| end_turn(tx, receipt))
             }
             (JobState::Checking, Some(session), _) => self.run_check(job, session).await,
-            _ => self.until(|| Ok((self.load()?.0.state != job.state).then_some(()))).await,
+            _ => {
+                self.until(Topic::Job(&self.id), || {
+                    Ok((self.load()?.0.state != job.state).then_some(()))
+                })
+                .await
+            }
         }
-    }
-
-    async fn receipt(
-        &self,
-        message: &MessageId,
-        done: impl Fn(&Receipt) -> bool,
-    ) -> Result<Receipt> {
-        self.until(|| Ok(Some(self.jobs.store().receipt(message)?).filter(&done))).await
     }
 
     fn mark(&self) -> String {

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{JobRunner, announce, fail};
 use crate::model::{Job, JobFailure, JobState, Result, SessionState};
+use crate::store::Topic;
 use crate::watch::stall_timer::StallTimer;
 use crate::watch::{BlockedTimer, Snapshot};
 
@@ -101,7 +102,7 @@ impl JobRunner {
                 );
                 return self.update_unless_ending(|tx| fail(tx, JobFailure::NoProgress, why));
             }
-            let decided = self.until(|| Ok(self.load()?.1.ending));
+            let decided = self.until(Topic::Job(&self.id), || Ok(self.load()?.1.ending));
             if job.state.is_active() {
                 let _ = tokio::time::timeout(TICK, decided).await;
             } else {

@@ -106,7 +106,8 @@ impl Server {
     ) -> Delivery {
         let goal = if reply { WaitFor::Reply } else { WaitFor::Verdict };
         let ask = async |hold| {
-            let status = Status { id: first.id.clone(), wait_for: goal, hold };
+            let status =
+                Status { id: first.id.clone(), wait_for: goal, hold, reply_if_stuck: false };
             self.client.call(&status).await.or_else(|error| {
                 let mut last = first.clone();
                 last.note_store_loss(&error);
@@ -211,6 +212,7 @@ impl Server {
         let status = Status {
             id: follow.id.parse().map_err(error_text)?,
             wait_for: WaitFor::Verdict,
+            reply_if_stuck: false,
             hold: Duration::ZERO,
         };
         let receipt = self.client.call(&status).await.map_err(error_text)?;

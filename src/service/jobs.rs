@@ -17,6 +17,7 @@ use crate::model::{
     ErrorKind, EventFilter, Job, JobControl, JobId, JobState, Origin, Result, SendOptions,
     SessionId, digest,
 };
+use crate::store::Topic;
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<RunJob>(),
@@ -243,7 +244,8 @@ impl Handle for ShowJob {
         let is_at_rest = |rounds: &Vec<Job>| {
             rounds[0].state.is_over() || rounds.iter().any(|job| job.state == JobState::Halted)
         };
-        let mut earlier_rounds = service.wait_until(hold, read_rounds, is_at_rest).await?;
+        let mut earlier_rounds =
+            service.wait_until_for_topic(Topic::Jobs, hold, read_rounds, is_at_rest).await?;
         let job = service.with_wait_reason(earlier_rounds.remove(0))?;
         earlier_rounds.reverse();
         let (events, _) = store.events(&EventFilter { job: Some(id), ..EventFilter::default() })?;
@@ -307,7 +309,12 @@ impl Handle for CancelJob {
         }
         service.jobs.cancel(&id).await?;
         service
-            .wait_until(LONGEST_HOLD, || Ok(service.store().job(&id)?.0), |job| job.state.is_over())
+            .wait_until_for_topic(
+                Topic::Job(&id),
+                LONGEST_HOLD,
+                || Ok(service.store().job(&id)?.0),
+                |job| job.state.is_over(),
+            )
             .await
     }
 }

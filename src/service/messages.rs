@@ -1,13 +1,14 @@
 //! Operations on messages that are already stored.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::{Call, Handle, Operation, Permission, Service};
+use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service};
 use crate::api::{
     CancelMessage, ListQueue, ListRecent, MarkSeen, Queue, RecentMessage, Status, WaitFor,
 };
-use crate::model::{MessageState, Receipt, Result};
+use crate::model::{MessageState, NextStep, Receipt, Result};
+use crate::store::Topic;
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<Status>(),
@@ -19,6 +20,9 @@ pub const OPERATIONS: &[Operation] = &[
 
 /// How long a cancel waits for text that is already in the pane to be erased.
 const WITHDRAWAL: Duration = Duration::from_secs(5);
+/// How often a waiting `Status` checks whether its message is stuck. That depends on the session,
+/// and a wake-up after each change of the session would reach all of the session's waiting senders.
+const STUCK_RECHECK: Duration = Duration::from_millis(400);
 const RECENT_MESSAGES: u32 = 50;
 
 impl Handle for Status {
@@ -27,9 +31,20 @@ impl Handle for Status {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Receipt> {
-        let Self { id, wait_for: goal, hold } = self;
+        let Self { id, wait_for: goal, hold, reply_if_stuck } = self;
+        let (began, hold) = (Instant::now(), hold.min(LONGEST_HOLD));
         let read = || service.store().receipt(&id);
-        let mut receipt = service.wait_until(hold, read, |receipt| goal.is_met_by(receipt)).await?;
+        let is_met = |receipt: &Receipt| goal.is_met_by(receipt);
+        let mut receipt = loop {
+            let left = hold.saturating_sub(began.elapsed());
+            let time = if reply_if_stuck { left.min(STUCK_RECHECK) } else { left };
+            let receipt =
+                service.wait_until_for_topic(Topic::Message(&id), time, read, is_met).await?;
+            let is_stuck = receipt.needs_person || receipt.next_step() == Some(NextStep::Resume);
+            if is_met(&receipt) || time == left || is_stuck {
+                break receipt;
+            }
+        };
         if goal != WaitFor::Reply {
             receipt.reply = None;
         }
@@ -49,7 +64,14 @@ impl Handle for CancelMessage {
         let is_decided = |receipt: &Receipt| {
             !matches!(receipt.state, MessageState::Queued | MessageState::Sending)
         };
-        service.wait_until(WITHDRAWAL, || store.receipt(&id), is_decided).await
+        service
+            .wait_until_for_topic(
+                Topic::Message(&id),
+                WITHDRAWAL,
+                || store.receipt(&id),
+                is_decided,
+            )
+            .await
     }
 }
 

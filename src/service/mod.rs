@@ -44,7 +44,7 @@ use crate::job::Jobs;
 use crate::model::Result;
 use crate::runtime::{Context, SettingsFiles, wait_until};
 use crate::session::{Directory, Dispatcher, Lifecycle, SessionParts};
-use crate::store::Store;
+use crate::store::{Store, Topic};
 use crate::tickets::Tickets;
 use crate::watch::Watcher;
 
@@ -138,7 +138,18 @@ impl Service {
         read: impl Fn() -> Result<T>,
         done: impl Fn(&T) -> bool,
     ) -> Result<T> {
+        self.wait_until_for_topic(Topic::Everything, hold, read, done).await
+    }
+
+    /// Like `wait_until`, but reads again only after a commit that changes `topic`.
+    async fn wait_until_for_topic<T>(
+        &self,
+        topic: Topic<'_>,
+        hold: Duration,
+        read: impl Fn() -> Result<T>,
+        done: impl Fn(&T) -> bool,
+    ) -> Result<T> {
         let deadline = tokio::time::Instant::now() + hold.min(LONGEST_HOLD);
-        wait_until(self.store(), Some(deadline), read, done).await
+        wait_until(self.store(), topic, Some(deadline), read, done).await
     }
 }

@@ -93,27 +93,18 @@ impl Store {
     /// Returns the events that match the filter, oldest first, and the `seq` to pass as `after` in
     /// the next call.
     pub fn events(&self, filter: &EventFilter) -> Result<(Vec<Event>, i64)> {
-        let order = if filter.after.is_some() { "ASC" } else { "DESC" };
-        let sql = format!(
-            "SELECT * FROM events WHERE seq > :after AND at >= :since
-             AND (:message IS NULL OR message = :message)
-             AND (:job IS NULL OR job = :job)
-             AND (:sessions = '[]' OR session_id IN (SELECT value FROM json_each(:sessions)))
-             AND (:kinds = '[]' OR kind IN (SELECT value FROM json_each(:kinds)))
-             ORDER BY seq {order} LIMIT :limit"
-        );
         let limit = filter.limit.unwrap_or(DEFAULT_LIMIT);
-        let params = named_params! {
-            ":after": filter.after.unwrap_or(0),
-            ":since": filter.since.map_or(0, |since| since.as_millisecond()),
-            ":message": filter.message,
-            ":job": filter.job,
-            ":sessions": Json(&filter.sessions),
-            ":kinds": Json(&filter.kinds),
-            ":limit": limit,
-        };
         self.read(|db| {
-            let mut events = all(db, &sql, params, |row| {
+            let params = named_params! {
+                ":after": filter.after.unwrap_or(0).max(last_seq_before(db, filter)?),
+                ":since": filter.since.map_or(0, |since| since.as_millisecond()),
+                ":message": filter.message,
+                ":job": filter.job,
+                ":sessions": Json(&filter.sessions),
+                ":kinds": Json(&filter.kinds),
+                ":limit": limit,
+            };
+            let mut events = all(db, &select(filter), params, |row| {
                 Ok(Event {
                     seq: row.get("seq")?,
                     at: time(row, "at")?,
@@ -139,4 +130,54 @@ impl Store {
             Ok((events, next))
         })
     }
+}
+
+/// Builds the query for a filter. It names the index of the filter's narrowest part, because SQLite
+/// has no statistics from which to choose one.
+fn select(filter: &EventFilter) -> String {
+    let parts = [
+        (filter.message.is_some(), "events_message", "message = :message", ":message IS NULL"),
+        (filter.job.is_some(), "events_job", "job = :job", ":job IS NULL"),
+        (
+            !filter.sessions.is_empty(),
+            "events_session",
+            "session_id IN (SELECT value FROM json_each(:sessions))",
+            ":sessions = '[]'",
+        ),
+        (
+            !filter.kinds.is_empty(),
+            "events_kind",
+            "kind IN (SELECT value FROM json_each(:kinds))",
+            ":kinds = '[]'",
+        ),
+    ];
+    let index = parts.iter().find(|(is_used, ..)| *is_used);
+    let index =
+        index.map_or("NOT INDEXED".to_owned(), |(_, name, ..)| format!("INDEXED BY {name}"));
+    // An unused part gets a condition that is always true, so that every query takes all
+    // parameters.
+    let conditions = parts.map(|(is_used, _, used, unused)| if is_used { used } else { unused });
+    let order = if filter.after.is_some() { "ASC" } else { "DESC" };
+    format!(
+        "SELECT * FROM events {index} WHERE seq > :after AND at >= :since AND {}
+         ORDER BY seq {order} LIMIT :limit",
+        conditions.join(" AND ")
+    )
+}
+
+/// Returns a `seq` up to which no event is recent enough for `filter.since`, so that the query can
+/// skip those events. The clock may have been set back, so the first event in time need not have
+/// the lowest `seq`.
+fn last_seq_before(db: &Connection, filter: &EventFilter) -> Result<i64> {
+    // For a newest-first query, count at most 10,000 recent events. With more, the query reaches
+    // its limit quickly and needs no lower bound.
+    let most: i64 = if filter.after.is_none() { 10_000 } else { i64::MAX };
+    // A later page starts near its first event anyway.
+    let Some(since) = filter.since.filter(|_| filter.after.unwrap_or(0) == 0) else {
+        return Ok(0);
+    };
+    let sql =
+        "SELECT iif(count(*) = ?2, 0, coalesce(min(seq) - 1, (SELECT max(seq) FROM events), 0))
+               FROM (SELECT seq FROM events INDEXED BY events_at WHERE at >= ?1 LIMIT ?2)";
+    Ok(one(db, sql, [since.as_millisecond(), most], |row| row.get(0))?.unwrap_or(0))
 }

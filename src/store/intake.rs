@@ -113,37 +113,8 @@ fn check_limits(db: &Connection, message: &Message, bytes: i64, max_bytes: i64) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{AgentRun, Origin, PaneAddress, ProcessId, Reason, Verdict};
-
-    fn store() -> (tempfile::TempDir, Store, impl Fn(&str, Option<&str>) -> Message) {
-        let dir = tempfile::tempdir().unwrap();
-        let store = Store::open(&dir.path().join("store.db")).unwrap();
-        let session = AgentRun {
-            pane: PaneAddress {
-                socket: "socket".into(),
-                server_pid: 1,
-                server_start: 1,
-                id: "%0".parse().unwrap(),
-                pid: 2,
-            },
-            process: ProcessId { pid: 2, start: 1 },
-            profile: "claude".into(),
-            detected: true,
-            folder: "/".into(),
-            records: None,
-        };
-        let session = store.add_session("api", &session).unwrap();
-        let message = move |text: &str, key: Option<&str>| Message {
-            key: key.map(Into::into),
-            ..Message::new(
-                session,
-                text.into(),
-                Origin::Local { sender: None },
-                jiff::Timestamp::MAX,
-            )
-        };
-        (dir, store, message)
-    }
+    use crate::model::{Reason, Verdict};
+    use crate::store::tests::store;
 
     #[test]
     fn a_key_is_free_again_once_its_message_has_failed() {

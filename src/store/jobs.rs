@@ -75,7 +75,8 @@ impl Store {
     }
 
     pub fn count_jobs_by_state(&self) -> Result<Vec<(JobState, u32)>> {
-        let sql = "SELECT job -> 'state' AS state, count(*) FROM jobs GROUP BY state";
+        let sql =
+            "SELECT json_quote(state) AS state, count FROM state_counts WHERE of_table = 'jobs'";
         self.read(|db| all(db, sql, [], |row| Ok((json(row, "state")?, row.get(1)?))))
     }
 

@@ -148,10 +148,16 @@ impl Store {
         })
     }
 
-    /// For each state that has messages: how many there are, and when the oldest was stored.
-    pub fn count_by_state(&self) -> Result<Vec<(MessageState, u32, Timestamp)>> {
-        let sql = "SELECT state, count(*), min(created_at) AS oldest FROM messages GROUP BY state";
-        self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?, time(row, "oldest")?))))
+    pub fn count_messages_by_state(&self) -> Result<Vec<(MessageState, u32)>> {
+        let sql = "SELECT state, count FROM state_counts WHERE of_table = 'messages'";
+        self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
+    }
+
+    /// When the oldest message with no verdict was stored.
+    pub fn oldest_pending(&self) -> Result<Option<Timestamp>> {
+        let sql = "SELECT created_at FROM messages INDEXED BY messages_pending
+                   WHERE settled_at IS NULL ORDER BY created_at LIMIT 1";
+        self.read(|db| one(db, sql, [], |row| time(row, "created_at")))
     }
 
     pub fn message(&self, id: &MessageId) -> Result<Message> {

@@ -25,16 +25,19 @@ mod resends;
 mod schema;
 mod sessions;
 mod source_tx;
+mod subscriptions;
+#[cfg(test)]
+mod tests;
 mod tickets;
 mod warnings;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode, Transaction};
-use tokio::sync::watch;
 
 pub use arrivals::{ARRIVAL_RETENTION, Arrival};
 pub use events::NewEvent;
@@ -47,8 +50,10 @@ pub use remote_messages::{DueRemoteMessage, OpenRemoteMessage};
 pub use schema::{check, consolidate, format};
 pub use sessions::{SessionRow, StuckInput};
 pub use source_tx::SourceTx;
+pub use subscriptions::{Subscription, Topic};
 
 use self::files::OpenFiles;
+use self::subscriptions::Subscriptions;
 use crate::model::{Error, ErrorKind, Result};
 
 /// How long `retry_failed_write` waits after a failure. This is longer than a delivery waits before
@@ -57,7 +62,7 @@ const WRITE_RETRY_DELAY: Duration = Duration::from_secs(2);
 
 pub struct Store {
     connection: Mutex<Connection>,
-    commits: watch::Sender<()>,
+    subscriptions: Arc<Subscriptions>,
     files: OpenFiles,
     /// The error and time of the latest failed write, unless a write has succeeded since.
     failure: Mutex<Option<(Error, Instant)>>,
@@ -65,17 +70,13 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
+        let mut connection = schema::open(path)?;
         Ok(Self {
-            connection: Mutex::new(schema::open(path)?),
-            commits: watch::Sender::new(()),
+            subscriptions: Subscriptions::attach(&mut connection)?,
+            connection: Mutex::new(connection),
             files: OpenFiles::note(path),
             failure: Mutex::default(),
         })
-    }
-
-    /// A receiver that wakes after each commit that changed something.
-    pub fn commits(&self) -> watch::Receiver<()> {
-        self.commits.subscribe()
     }
 
     /// Returns an error if the store's files have been removed, replaced or emptied since they were
@@ -142,7 +143,7 @@ impl Store {
         self.check_in_place()?;
         tx.commit()?;
         *self.failure() = None;
-        self.commits.send_replace(());
+        self.subscriptions.notify();
         // If the files were removed during the commit, the next daemon may or may not find this
         // commit.
         self.check_in_place().map_err(|error| Error { kind: ErrorKind::Unconfirmed, ..error })

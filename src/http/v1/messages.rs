@@ -67,7 +67,8 @@ pub async fn status(
     Query(follow): Query<ReceiptQuery>,
 ) -> Reply<Receipt> {
     let goal = if follow.reply { WaitFor::Reply } else { WaitFor::Verdict };
-    api.reply(Status { id, wait_for: goal, hold: seconds(follow.wait) }).await
+    api.reply(Status { id, wait_for: goal, hold: seconds(follow.wait), reply_if_stuck: false })
+        .await
 }
 
 /// Take a message back. The receipt tells whether that was in time

@@ -47,10 +47,8 @@ fn by_state<S: VariantNames + ToString>(
 #[utoipa::path(get, path = "/metrics", tag = "metrics", responses((status = 200, content_type = "text/plain", body = String)))]
 pub async fn metrics(app: State<Arc<App>>) -> Result<impl IntoResponse> {
     let store = app.service.store();
-    let (messages, mut sessions) = (store.count_by_state()?, store.sessions()?);
+    let (oldest, mut sessions) = (store.oldest_pending()?, store.sessions()?);
     sessions.retain(|row| row.state != SessionState::Exited || row.named_session.is_some());
-    let oldest =
-        messages.iter().filter(|(state, ..)| state.is_pending()).map(|(.., oldest)| *oldest).min();
     let page = [
         by_state(
             "sessions",
@@ -60,7 +58,7 @@ pub async fn metrics(app: State<Arc<App>>) -> Result<impl IntoResponse> {
         by_state::<MessageState>(
             "messages",
             "Messages in the store.",
-            messages.iter().map(|(state, count, _)| (*state, *count)),
+            store.count_messages_by_state()?.into_iter(),
         ),
         by_state::<JobState>(
             "jobs",

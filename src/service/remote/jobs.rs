@@ -18,6 +18,7 @@ use crate::model::text::{age, clean};
 use crate::model::{Error, ErrorKind, HostName, Job, JobControl, JobId, Origin, Result};
 use crate::runtime::Commits;
 use crate::service::Service;
+use crate::store::Topic;
 
 /// The pause after a host has not answered, or the store has failed.
 const RETRY: Duration = Duration::from_secs(2);
@@ -122,7 +123,13 @@ impl Service {
         if after.state.is_over() {
             return self.copy_remote_job(host, after);
         }
-        self.wait_until(RETRY, || Ok(self.store().job(id)?.0), |job| *job != before).await
+        self.wait_until_for_topic(
+            Topic::Job(id),
+            RETRY,
+            || Ok(self.store().job(id)?.0),
+            |job| *job != before,
+        )
+        .await
     }
 
     /// Adds to an open job's `detail` that its host is offline, since the copy may then be out of
@@ -149,7 +156,7 @@ impl Service {
 
     /// Keeps one task running for each open job on another host.
     pub async fn follow_remote_jobs(self: Arc<Self>) {
-        let mut commits = Commits::new(self.store(), AFTER_COMMIT);
+        let mut commits = Commits::for_topic(self.store(), Topic::Jobs, AFTER_COMMIT);
         let mut followers = HashMap::<JobId, JoinHandle<()>>::new();
         loop {
             followers.retain(|_, follower| !follower.is_finished());

@@ -70,6 +70,23 @@ fn opening_keeps_every_value_of_every_table() {
 }
 
 #[test]
+fn the_counts_of_messages_and_jobs_include_those_from_before_the_upgrade() {
+    for release in Release::all() {
+        let rig = restore(&release);
+        let path = rig.home.join("state/store.db");
+        let rows = |table| -> u32 {
+            let sql = format!("SELECT count(*) FROM {table}");
+            Connection::open(&path).unwrap().query_row(&sql, [], |row| row.get(0)).unwrap()
+        };
+        let before = [rows("messages"), rows("jobs")];
+        let store = Store::open(&path).unwrap();
+        let messages = store.count_messages_by_state().unwrap().into_iter().map(|(_, count)| count);
+        let jobs = store.count_jobs_by_state().unwrap().into_iter().map(|(_, count)| count);
+        assert_eq!([messages.sum::<u32>(), jobs.sum()], before);
+    }
+}
+
+#[test]
 fn queued_and_half_sent_messages_and_a_job_are_finished_once() {
     for release in Release::all() {
         let rig = restore(&release);
