@@ -13,6 +13,7 @@ pub mod daemon;
 pub mod dashboard;
 pub mod delivery;
 pub mod drift;
+pub mod file_events;
 pub mod fleet;
 pub mod git;
 pub mod health;

@@ -9,7 +9,7 @@ use regex::Regex;
 const LAYERS: &[&[&str]] = &[
     &["model"],
     &["config", "retry", "hooks"],
-    &["tmux", "process", "store", "http_client", "listener"],
+    &["tmux", "process", "store", "file_events", "http_client", "listener"],
     &["git", "llm"],
     &["agent"],
     &["runtime"],

@@ -26,14 +26,11 @@ impl Transcript {
         let rows: Vec<_> = screen.lines().map(letters).collect();
         // If two replies are on the screen, the lower reply is the later.
         let shown_at = |reply: &String| ending_at(reply, &rows);
-        let mut others = if ownership == Ownership::Own {
-            vec![]
-        } else {
-            self.reader.modified_since(Timestamp::UNIX_EPOCH)
+        let others = match ownership {
+            Ownership::Own => Vec::new(),
+            _ => self.reader.latest_in_folder(MAX_CANDIDATES),
         };
-        others.retain(|(_, ownership)| *ownership != Ownership::Far);
-        let latest = others.iter().skip(others.len().saturating_sub(MAX_CANDIDATES));
-        let replies = latest.filter_map(|(id, _)| self.reader.last_reply(id).ok()?);
+        let replies = others.iter().filter_map(|id| self.reader.last_reply(id).ok()?);
         let shown = replies.filter(|reply| shown_at(reply).is_some());
         Ok(shown.chain(own).max_by_key(shown_at))
     }

@@ -15,10 +15,12 @@ use super::{Entry, Ownership, Reader, Record, Status};
 /// For this long, only the conversations known to be the session's are read. After that, other
 /// conversations are searched too.
 const SEARCH_DELAY: Duration = Duration::from_millis(250);
+/// If a record is still missing after this long, the conversations are listed from the disk again.
+const RESCAN_AFTER: Duration = Duration::from_secs(3);
 /// A file's modification time can lag behind the clock by this much.
 const MTIME_LAG: Duration = Duration::from_secs(1);
-/// The interval between two searches of the agent's folder, as a multiple of the time that the last
-/// search took.
+/// The interval between two searches of the agent's folder, as a multiple of the time that a search
+/// takes.
 const SEARCH_INTERVAL_FACTOR: u32 = 20;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +65,11 @@ struct State {
     subagent: Option<(String, bool)>,
     /// The result of the last search for other conversations.
     search_result: Vec<(String, Ownership)>,
+    /// How long that search took.
+    search_time: Duration,
     next_search: Option<Instant>,
+    /// When the conversations were last listed from the disk because a record was late.
+    rescanned_at: Option<Timestamp>,
 }
 
 impl Transcript {
@@ -176,6 +182,7 @@ impl Transcript {
             && whose != Ownership::Own
             && (wanted.is_empty() || Timestamp::now() >= since + SEARCH_DELAY)
         {
+            self.rescan_if_late(since);
             let mut others = self.modified_since(since - MTIME_LAG);
             others.retain(|(id, _)| wanted.iter().all(|(known, _)| known != id));
             wanted.extend(others);
@@ -213,13 +220,30 @@ impl Transcript {
         result
     }
 
+    /// Lists the conversations from the disk again while a record is late. A reader's list may rest
+    /// on the kernel's events, and a missed event must not hide a record. The time between two
+    /// rescans doubles, because a search can go on for a day.
+    fn rescan_if_late(&self, since: Timestamp) {
+        let due = match self.state().rescanned_at.filter(|at| *at > since) {
+            Some(last) => last + last.duration_since(since),
+            None => since + RESCAN_AFTER,
+        };
+        if Timestamp::now() >= due {
+            self.state().rescanned_at = Some(Timestamp::now());
+            self.reader.rescan_conversations();
+        }
+    }
+
     fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let began = Instant::now();
         if self.state().next_search.is_none_or(|due| due <= began) {
             let found = self.reader.modified_since(since);
             let mut state = self.state();
+            // One slow search may only have built an index, so count the quicker of the last two.
+            let time = began.elapsed();
+            let usual_time = std::mem::replace(&mut state.search_time, time).min(time);
             (state.search_result, state.next_search) =
-                (found, Some(began + began.elapsed() * SEARCH_INTERVAL_FACTOR));
+                (found, Some(began + usual_time * SEARCH_INTERVAL_FACTOR));
         }
         self.state().search_result.clone()
     }

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::jsonl::{JsonlReader, walk};
-use super::{Item, Ownership, Reader, Record, lines};
+use super::jsonl::{JsonlReader, walk, written_since};
+use super::{Item, Ownership, Record, lines};
 use crate::model::{AgentRun, ProcessId, Turn};
 use crate::process::{self, Process};
 
@@ -66,6 +66,14 @@ impl Gemini {
             }
         }
         self.in_container.get() == Some(&true)
+    }
+
+    /// Returns the name and ownership of the conversation in `file`.
+    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
+        let name = file.strip_prefix(&self.projects).unwrap_or(file).to_str()?.to_owned();
+        let folder = fs::read_to_string(file.parent()?.with_file_name(".project_root"));
+        let near = folder.is_ok_and(|folder| Path::new(&folder) == self.folder);
+        Some((name, if near { Ownership::Near } else { Ownership::Far }))
     }
 
     fn header(&self, conversation: &str) -> Option<Header> {
@@ -128,17 +136,11 @@ impl JsonlReader for Gemini {
         Some(self.header(conversation)?.session_id)
     }
 
-    fn files(&self) -> Vec<PathBuf> {
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let places = [&self.projects, &self.seatbelt_projects].into_iter();
         let projects = places.flat_map(fs::read_dir).flatten().flatten();
-        projects.flat_map(|project| walk(&project.path().join("chats"), 0, "jsonl")).collect()
-    }
-
-    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
-        let name = file.strip_prefix(&self.projects).unwrap_or(file).to_str()?.to_owned();
-        let folder = fs::read_to_string(file.parent()?.with_file_name(".project_root"));
-        let near = folder.is_ok_and(|folder| Path::new(&folder) == self.folder);
-        Some((name, if near { Ownership::Near } else { Ownership::Far }))
+        let files = projects.flat_map(|project| walk(&project.path().join("chats"), 0, "jsonl"));
+        written_since(files.collect(), since).filter_map(|file| self.identify(&file)).collect()
     }
 
     fn file(&self, conversation: &str) -> Option<PathBuf> {

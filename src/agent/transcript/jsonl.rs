@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use jiff::Timestamp;
 
-use super::{Item, LatestPrompt, Ownership, Reader, Record, Status, lines};
+use super::{Item, LatestPrompt, Ownership, Reader, Record, Status, last_in_folder, lines};
 
 /// The most by which the timestamps of a file's lines can be out of order.
 const MAX_TIME_DISORDER: Duration = Duration::from_secs(60);
@@ -35,17 +35,17 @@ pub(super) trait JsonlReader: Send + Sync {
         false
     }
 
-    /// Whether a file is the conversation of a subagent with that name, in the session's folder.
-    fn is_subagent(&self, _file: &Path, _name: &str) -> bool {
+    fn has_subagent(&self, _name: &str, _since: Timestamp) -> bool {
         false
     }
 
-    /// Returns every file that could hold this session's conversation.
-    fn files(&self) -> Vec<PathBuf>;
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)>;
 
-    /// Returns the name and ownership of the conversation in `file`. Returns `None` for a
-    /// conversation that no person types into, such as a subagent's.
-    fn identify(&self, file: &Path) -> Option<(String, Ownership)>;
+    fn latest_in_folder(&self, most: usize) -> Vec<String> {
+        last_in_folder(self.modified_since(Timestamp::UNIX_EPOCH), most)
+    }
+
+    fn rescan_conversations(&self) {}
 
     /// Returns a conversation's file, or `None` until the file exists.
     fn file(&self, conversation: &str) -> Option<PathBuf>;
@@ -70,6 +70,14 @@ pub fn modified(file: &Path) -> Option<Timestamp> {
     file.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
+/// Returns those of `files` that were written to at or after `since`, with the most recent last.
+pub fn written_since(files: Vec<PathBuf>, since: Timestamp) -> impl Iterator<Item = PathBuf> {
+    let dated = |file: PathBuf| Some((modified(&file).filter(|&at| at >= since)?, file));
+    let mut files: Vec<_> = files.into_iter().filter_map(dated).collect();
+    files.sort();
+    files.into_iter().map(|(_, file)| file)
+}
+
 impl<J: JsonlReader> Reader for J {
     fn status(&self) -> Option<Status> {
         JsonlReader::status(self)
@@ -92,16 +100,19 @@ impl<J: JsonlReader> Reader for J {
     }
 
     fn has_subagent(&self, name: &str, since: Timestamp) -> bool {
-        self.files()
-            .iter()
-            .any(|file| modified(file) >= Some(since) && self.is_subagent(file, name))
+        JsonlReader::has_subagent(self, name, since)
     }
 
     fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
-        let dated = |file: PathBuf| Some((modified(&file).filter(|&at| at >= since)?, file));
-        let mut files: Vec<_> = self.files().into_iter().filter_map(dated).collect();
-        files.sort();
-        files.iter().filter_map(|(_, file)| self.identify(file)).collect()
+        JsonlReader::modified_since(self, since)
+    }
+
+    fn latest_in_folder(&self, most: usize) -> Vec<String> {
+        JsonlReader::latest_in_folder(self, most)
+    }
+
+    fn rescan_conversations(&self) {
+        JsonlReader::rescan_conversations(self);
     }
 
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {

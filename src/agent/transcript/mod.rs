@@ -127,6 +127,14 @@ trait Reader: Send + Sync {
     /// Returns the conversations that were written to after `since`, with the most recent last.
     fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)>;
 
+    /// Returns the last `most` conversations of the session's folder, with the most recent last.
+    fn latest_in_folder(&self, most: usize) -> Vec<String> {
+        last_in_folder(self.modified_since(Timestamp::UNIX_EPOCH), most)
+    }
+
+    /// Lists the conversations from the disk again, if the reader keeps a list of them in memory.
+    fn rescan_conversations(&self) {}
+
     /// Returns an offset before everything that was recorded after `since`. Without `since`,
     /// returns the offset of the end.
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64;
@@ -149,4 +157,11 @@ trait Reader: Send + Sync {
 
     /// Returns the file that holds the conversation, once the conversation has a record.
     fn location(&self, conversation: &str) -> Option<PathBuf>;
+}
+
+/// Returns the last `most` of `conversations` that are not of another folder.
+fn last_in_folder(mut conversations: Vec<(String, Ownership)>, most: usize) -> Vec<String> {
+    conversations.retain(|(_, ownership)| *ownership != Ownership::Far);
+    let older = conversations.len().saturating_sub(most);
+    conversations.into_iter().skip(older).map(|(id, _)| id).collect()
 }

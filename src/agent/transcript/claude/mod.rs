@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::jsonl::{JsonlReader, walk};
+use super::jsonl::{JsonlReader, walk, written_since};
 use super::{Activity, Item, Ownership, Status, lines};
 use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Liveness, Process};
@@ -210,16 +210,13 @@ impl JsonlReader for Claude {
     }
 
     /// Returns the conversations of the agent's folder that no running agent has named as its own.
-    fn files(&self) -> Vec<PathBuf> {
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let live = StatusFile::all(&self.root).filter(is_live);
         let taken: Vec<_> = live.map(|file| format!("{}.jsonl", file.session_id)).collect();
         let mut files = walk(&self.project, 0, "jsonl");
         files.retain(|file| !taken.iter().any(|name| file.ends_with(name)));
-        files
-    }
-
-    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
-        Some((file.file_stem()?.to_str()?.to_owned(), Ownership::Near))
+        let identify = |file: PathBuf| Some((file.file_stem()?.to_str()?.into(), Ownership::Near));
+        written_since(files, since).filter_map(identify).collect()
     }
 
     /// Searches every project, because the project's name cannot be predicted for a folder with a

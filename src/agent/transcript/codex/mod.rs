@@ -1,15 +1,25 @@
 //! Reads Codex's files: `sessions/YEAR/MONTH/DAY/rollout-….jsonl` for each conversation.
 
+mod index;
+
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::jsonl::{JsonlReader, modified, walk};
+use self::index::{ConversationIndex, Header};
+use super::jsonl::{JsonlReader, modified};
 use super::{Item, Ownership, Record, lines};
-use crate::model::{AgentRun, Turn};
+use crate::model::{AgentRun, ProcessId, Turn};
 use crate::process::Process;
+
+/// How long the list of the agent's processes is reused. Listing them reads a file for each of
+/// Codex's many threads, and a delivery needs the list every few milliseconds.
+const PROCESS_CACHE_TIME: Duration = Duration::from_millis(200);
 
 pub fn root(process: &Process) -> Option<PathBuf> {
     let default = || Some(process.path_variable("HOME")?.join(".codex"));
@@ -23,19 +33,38 @@ pub struct Codex {
     sessions: PathBuf,
     folder: PathBuf,
     pid: i32,
+    /// The processes of the pane's foreground job, and when they were listed.
+    processes: Mutex<Option<(Instant, Vec<ProcessId>)>>,
+    index: Arc<Mutex<ConversationIndex>>,
 }
 
 impl Codex {
     pub fn new(root: PathBuf, session: &AgentRun) -> Self {
+        let sessions = root.join("sessions");
         Self {
-            sessions: root.join("sessions"),
+            index: ConversationIndex::shared(&sessions),
+            sessions,
             folder: session.folder.clone(),
             pid: session.process.pid,
+            processes: Mutex::default(),
         }
     }
 
-    fn is_in_session_folder(&self, header: &Payload) -> bool {
-        header.cwd.canonicalize().is_ok_and(|folder| folder == self.folder)
+    fn processes(&self) -> Vec<Process> {
+        let mut cached = self.processes.lock();
+        if let Some((_, ids)) = cached.as_ref().filter(|(at, _)| at.elapsed() < PROCESS_CACHE_TIME)
+        {
+            return ids.iter().copied().filter_map(Process::of).collect();
+        }
+        let job = Process::foreground(self.pid);
+        *cached = Some((Instant::now(), job.iter().map(|process| process.id).collect()));
+        job
+    }
+
+    /// Returns `None` for a conversation that no person types into.
+    fn ownership(&self, header: &Header) -> Option<Ownership> {
+        let is_near = *header.folder == *self.folder;
+        header.is_interactive.then_some(if is_near { Ownership::Near } else { Ownership::Far })
     }
 }
 
@@ -87,8 +116,17 @@ impl Message {
 }
 
 /// Reads the first line of a conversation's file, which describes the conversation.
-fn header(file: &Path) -> Option<Payload> {
+fn first_line(file: &Path) -> Option<Payload> {
     Some(serde_json::from_slice::<Line>(&lines::first(file).ok()?).ok()?.payload)
+}
+
+fn read_header(file: &Path) -> Option<Header> {
+    let Payload { cwd, source, agent_nickname, .. } = first_line(file)?;
+    Some(Header {
+        folder: cwd.canonicalize().unwrap_or(cwd).into(),
+        is_interactive: !source.is_object() && source != "exec",
+        subagent_name: agent_nickname.map(Into::into),
+    })
 }
 
 fn answer(text: String, phase: Option<&str>) -> Option<Record> {
@@ -100,29 +138,40 @@ impl JsonlReader for Codex {
     /// background server keeps the files of all panes open. That server is in no pane's foreground
     /// job, so the result is then empty.
     fn own_conversations(&self) -> Vec<String> {
-        let job = Process::foreground(self.pid);
-        let mut files: Vec<_> = job.iter().flat_map(Process::open_files).collect();
+        let mut files: Vec<_> = self.processes().iter().flat_map(Process::open_files).collect();
         files.retain(|file| file.starts_with(&self.sessions));
         files.sort_by_cached_key(|file| modified(file));
-        files.iter().filter_map(|file| Some(self.identify(file)?.0)).collect()
+        files.retain(|file| read_header(file).is_some_and(|header| header.is_interactive));
+        let name = |file: &PathBuf| Some(file.strip_prefix(&self.sessions).ok()?.to_str()?.into());
+        files.iter().filter_map(name).collect()
     }
 
-    fn files(&self) -> Vec<PathBuf> {
-        walk(&self.sessions, 3, "jsonl")
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
+        let mut index = self.index.lock();
+        let identify = |(name, header): (&str, _)| Some((name.to_owned(), self.ownership(header)?));
+        let mut found: Vec<_> = index.newest_first(since).filter_map(identify).collect();
+        found.reverse();
+        found
     }
 
-    fn identify(&self, file: &Path) -> Option<(String, Ownership)> {
-        let meta = header(file)?;
-        let name = file.strip_prefix(&self.sessions).ok()?.to_str()?.to_owned();
-        let near = self.is_in_session_folder(&meta);
-        let interactive = !meta.source.is_object() && meta.source != "exec";
-        interactive.then_some((name, if near { Ownership::Near } else { Ownership::Far }))
+    fn latest_in_folder(&self, most: usize) -> Vec<String> {
+        let mut index = self.index.lock();
+        let near = index
+            .newest_first(Timestamp::MIN)
+            .filter(|(_, header)| self.ownership(header) == Some(Ownership::Near));
+        let mut found: Vec<_> = near.take(most).map(|(name, _)| name.to_owned()).collect();
+        found.reverse();
+        found
     }
 
-    fn is_subagent(&self, file: &Path, name: &str) -> bool {
-        header(file).is_some_and(|meta| {
-            meta.agent_nickname.as_deref() == Some(name) && self.is_in_session_folder(&meta)
+    fn has_subagent(&self, name: &str, since: Timestamp) -> bool {
+        self.index.lock().newest_first(since).any(|(_, header)| {
+            header.subagent_name.as_deref() == Some(name) && *header.folder == *self.folder
         })
+    }
+
+    fn rescan_conversations(&self) {
+        self.index.lock().read_tree();
     }
 
     fn file(&self, conversation: &str) -> Option<PathBuf> {
@@ -132,7 +181,7 @@ impl JsonlReader for Codex {
     /// Reads the id from the header and not from the file's name. After a prompt is edited, the
     /// thread keeps its id but continues in a file with a second id in its name.
     fn id(&self, conversation: &str) -> Option<String> {
-        header(&self.file(conversation)?)?.id
+        first_line(&self.file(conversation)?)?.id
     }
 
     fn parse(line: &[u8]) -> Option<Item> {
