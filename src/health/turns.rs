@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
@@ -31,6 +32,8 @@ struct TurnTracker {
     examined: Option<Arc<str>>,
     /// The key of the transcript's latest prompt when `examined` was captured.
     prompt: Option<String>,
+    /// The time of the newest prompt that has been examined, in any conversation.
+    newest_prompt_at: Option<Timestamp>,
     /// Set once a turn has been seen running since `examined`: how often its prompt was searched
     /// for.
     searches: Option<u8>,
@@ -104,7 +107,9 @@ impl TurnTracker {
         }
 
         let latest = observe_conversation(&context.store, live).await?;
-        let recent = latest.as_ref().is_some_and(|latest| latest.at >= Some(live.since));
+        // An older prompt is the last one of a conversation that a person has gone back to.
+        let prompt_at = latest.as_ref().and_then(|latest| latest.at);
+        let recent = prompt_at >= Some(live.since) && prompt_at > self.newest_prompt_at;
         let detail = match latest.as_ref().and_then(|latest| latest.end) {
             Some(Turn::Error) => Some("its turn ended in an error"),
             Some(Turn::Interrupted) => Some("its turn was interrupted"),
@@ -121,6 +126,7 @@ impl TurnTracker {
                 context.store.raise_for_session(live.id, NoticeKind::Finished, detail)?;
             }
         }
+        self.newest_prompt_at = self.newest_prompt_at.max(prompt_at);
         (self.examined, self.prompt, self.searches) =
             (Some(Arc::clone(&snapshot.capture)), prompt, None);
         Ok(false)
