@@ -32,11 +32,12 @@ quick:
 	$(TESTS) --profile quick
 
 # Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for a real agent.
+# The second run also polls the panes, as ackmux does where the kernel reports no output.
 test:
 	scripts/install-tools.sh test
 	cargo build --locked --workspace --all-targets --features test-hooks
 	$(TESTS)
-	TESTBED_TMUX=$(NEW_TMUX) $(TESTS) -E '$(ON_NEW_TMUX)'
+	TESTBED_TMUX=$(NEW_TMUX) TESTBED_WATCH=poll $(TESTS) -E '$(ON_NEW_TMUX)'
 	scripts/check-install.sh
 
 # The conformance suite on each agent's newest release. CI does not run it, since a release
@@ -66,7 +67,8 @@ bench:
 soak:
 	scripts/install-tools.sh test
 	cargo build --locked --release --workspace
-	target/release/soak $(SEED)
+	TESTBED_WATCH=events target/release/soak $(SEED)
+	TESTBED_WATCH=poll target/release/soak $(SEED)
 
 # Takes the screens and records in tests/captures again. PROGRAMS="codex gemini" picks some.
 captures:

@@ -29,7 +29,8 @@ pub use models::{
 };
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
-    AgentSettings, CommandLine, EnvValue, HealthSettings, NotifyOn, WorktreeSettings, expand_tilde,
+    AgentSettings, CommandLine, EnvValue, HealthSettings, NotifyOn, WatchMethod, WorktreeSettings,
+    expand_tilde,
 };
 
 use crate::model::{Environment, Error, ErrorKind, Result};
@@ -53,6 +54,7 @@ pub struct Config {
     #[serde(with = "humantime_serde")]
     pub retention: Duration,
     pub tmux: PathBuf,
+    pub watch: WatchMethod,
     pub agents: BTreeMap<String, AgentSettings>,
     pub worktree: WorktreeSettings,
     pub health: HealthSettings,
@@ -80,6 +82,7 @@ impl Default for Config {
             typing_pause: Duration::from_secs(2),
             retention: Duration::from_secs(30 * 24 * 3600),
             tmux: "tmux".into(),
+            watch: WatchMethod::Events,
             agents: BTreeMap::new(),
             worktree: WorktreeSettings::default(),
             health: HealthSettings::default(),

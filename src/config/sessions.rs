@@ -84,6 +84,15 @@ impl Default for WorktreeSettings {
 }
 
 crate::model::string_enum! {
+    /// How the daemon learns that a pane has changed.
+    pub enum WatchMethod {
+        /// The kernel reports each pane's output. A pane for which it cannot is polled.
+        Events,
+        Poll,
+    }
+}
+
+crate::model::string_enum! {
     /// What `notify_on` can ask for.
     pub enum NotifyOn { Blocked, Finished }
 }

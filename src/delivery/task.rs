@@ -12,7 +12,7 @@ use super::keys::SESSION;
 use super::transcript_tracker::TranscriptTracker;
 use super::{Reply, Request, answer, interrupt, quit, submit};
 use crate::model::{ErrorKind, MessageId, Reason, Result};
-use crate::watch::{FastPoll, LiveSession};
+use crate::watch::{Awaited, LiveSession};
 
 /// How long to wait after a store error before starting again from the stored state.
 const STORE_RETRY: Duration = Duration::from_millis(500);
@@ -51,7 +51,7 @@ async fn serve(
         driver: in_flight.map(|head| MessageDriver::load(live, &head.id)).transpose()?,
         cleanup: None,
         stuck: None,
-        fast_poll: None,
+        awaited: None,
         ignored_enter_screen: None,
     };
     let mut changes = live.changes();
@@ -87,7 +87,7 @@ struct Task {
     driver: Option<MessageDriver>,
     cleanup: Option<Cleanup>,
     stuck: Option<StuckWait>,
-    fast_poll: Option<FastPoll>,
+    awaited: Option<Awaited>,
     /// The screen on which the Enter of the last `Request::Submit` had no effect.
     ignored_enter_screen: Option<Arc<str>>,
 }
@@ -130,7 +130,7 @@ impl Task {
                     Some(id) => self.report_stuck(&id, live.latest().obstacle, false)?,
                     None => self.stuck = None,
                 }
-                self.set_fast_poll(self.tracker.matcher.is_busy());
+                self.set_awaited(self.tracker.matcher.is_busy());
                 return Ok(match self.tracker.is_empty() {
                     true => (!exited).then_some(IDLE_WAIT),
                     false => Some(TICK),
@@ -162,7 +162,7 @@ impl Task {
             let in_flight = driver.in_flight();
             // A usage limit lasts for hours, so its end need not be noticed within a tenth of a
             // second.
-            self.set_fast_poll(!in_flight && reason != Some(Reason::Limited));
+            self.set_awaited(!in_flight && reason != Some(Reason::Limited));
             if let Some(reason) = reason {
                 store.set_waiting(live.id, Some(reason))?;
             }
@@ -179,10 +179,10 @@ impl Task {
         }
     }
 
-    /// Turns the watcher's fast polling of this pane on or off.
-    fn set_fast_poll(&mut self, wanted: bool) {
-        self.fast_poll =
-            wanted.then(|| self.fast_poll.take().unwrap_or_else(|| self.live.fast_poll()));
+    /// Tells the watcher whether this task is waiting for the pane to change.
+    fn set_awaited(&mut self, wanted: bool) {
+        self.awaited =
+            wanted.then(|| self.awaited.take().unwrap_or_else(|| self.live.mark_awaited()));
     }
 
     /// Notifies the sender when a message has waited a long time for something that only a person

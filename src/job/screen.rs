@@ -20,7 +20,7 @@ impl JobRunner {
         let Some(live) = self.jobs.watcher.get(receipt.session_id) else {
             return Ok(Turn::Unknown);
         };
-        let (_fast_poll, profile) = (live.fast_poll(), live.profile());
+        let (_awaited, profile) = (live.mark_awaited(), live.profile());
         // Hold the queue. The next message's turn would look like more of this turn, and cancelling
         // the job would interrupt it.
         let _hold = live.hold_queue();

@@ -48,6 +48,9 @@ impl Service {
         }
         self.check_recipients(&mut request).await?;
 
+        if let [only] = &request.to[..] {
+            self.directory.capture_likely_recipient(&request.socket, &only.target);
+        }
         let panes = PaneCache::new(request.tmux_timeout);
         let mut sessions: Vec<(SessionId, Vec<String>, MessageId)> = Vec::new();
         for to in &request.to {

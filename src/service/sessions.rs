@@ -108,6 +108,8 @@ impl Handle for Explain {
         };
         let how = if live.run.detected { "was detected as" } else { "was declared to be" };
         let who = format!("process {} in {} {how} {}", session.pid, session.pane, session.agent);
+        let polled = live.reason_to_poll().filter(|_| !live.has_exited());
+        let polled = polled.map(|why| format!("the pane is polled, because {why}"));
         let mut queue = service.store().outstanding()?;
         queue.retain(|receipt| receipt.session_id == live.id);
         Ok(Explanation {
@@ -116,6 +118,7 @@ impl Handle for Explain {
                 .into_iter()
                 .chain(snapshot.evidence.clone())
                 .chain(snapshot.unrecognised_screen_facts())
+                .chain(polled)
                 .collect(),
             obstacle,
             mode: snapshot.parsed.mode.as_ref().map(|mode| mode.name.clone()),
@@ -174,7 +177,7 @@ impl Handle for Wait {
             Located::Remote(remote) => return remote.wait(service, until, hold).await,
             Located::Local(live) => live,
         };
-        let _fast_poll = live.fast_poll();
+        let _awaited = live.mark_awaited();
         if !live.has_exited() {
             live.refresh().await;
         }
@@ -214,7 +217,7 @@ impl Handle for WatchScreen {
                 .await;
             return Ok(last);
         }
-        let (_fast_poll, mut changes) = (live.fast_poll(), live.changes());
+        let (_awaited, mut changes) = (live.mark_awaited(), live.changes());
         if known.is_empty() {
             live.refresh().await;
         }

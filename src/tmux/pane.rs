@@ -110,10 +110,15 @@ impl PaneState {
         })
     }
 
+    /// Width and height.
+    pub fn size(&self) -> (usize, usize) {
+        (self.width, self.height)
+    }
+
     /// Whether both states have the same size, cursor and title. The text on the screen is not
     /// compared.
     pub fn looks_like(&self, other: &Self) -> bool {
-        let shape = |pane: &Self| (pane.width, pane.height, pane.cursor, pane.cursor_shown);
+        let shape = |pane: &Self| (pane.size(), pane.cursor, pane.cursor_shown);
         shape(self) == shape(other) && self.title == other.title
     }
 }

@@ -14,7 +14,8 @@ pub struct Signals<'a> {
     pub settled: bool,
     /// The agent started a moment ago, and has not yet shown that it is ready.
     pub starting: bool,
-    /// The agent was idle, and a change of size or colours explains why its screen is changing.
+    /// The agent was idle, and a change of size or colours, or an edit of its draft, explains why
+    /// its screen is changing.
     pub redrawing: bool,
 }
 

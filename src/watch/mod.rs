@@ -1,17 +1,20 @@
 //! Keeps the state of each session current.
 //!
-//! Each tmux server has its own polling loop, so a stopped server does not delay the others. A
-//! delivery that cannot wait for the loop captures its pane directly. Both publish their
-//! [`Snapshot`] in the same [`LiveSession`].
+//! Each tmux server has its own two loops, so a stopped server does not delay the others. `output`
+//! captures a pane when the kernel reports its output, and `poll` asks tmux for the changes that
+//! the kernel does not report. A delivery that cannot wait for the loops captures its pane
+//! directly. All three publish their [`Snapshot`] in the same [`LiveSession`].
 
 mod blocked_timer;
 mod classify;
 mod dialog;
 mod limit;
 mod live_session;
+mod output;
 mod poll;
 mod snapshot;
 pub mod stall_timer;
+mod terminal_events;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -22,9 +25,10 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use blocked_timer::BlockedTimer;
-pub use live_session::{CaptureTime, FastPoll, LiveSession, QueueHold};
+pub use live_session::{Awaited, CaptureTime, LiveSession, QueueHold};
 pub use snapshot::Snapshot;
 
+use self::terminal_events::TerminalEvents;
 use crate::model::{AgentRun, PaneAddress, Result, SessionId};
 use crate::runtime::Context;
 use crate::tmux::{PaneListing, TmuxError};
@@ -32,19 +36,26 @@ use crate::tmux::{PaneListing, TmuxError};
 pub struct Watcher {
     pub context: Arc<Context>,
     registry: Mutex<Registry>,
+    terminal_events: Arc<TerminalEvents>,
 }
 
 #[derive(Default)]
 struct Registry {
     sessions: BTreeMap<SessionId, Arc<LiveSession>>,
-    /// For each tmux socket, the signal that wakes the server's polling loop.
-    loops: HashMap<PathBuf, Arc<Notify>>,
+    /// The tmux servers whose loops are running, by socket.
+    loops: HashMap<PathBuf, LoopWakers>,
+}
+
+/// The signals that wake the two loops of one tmux server.
+#[derive(Clone, Default)]
+struct LoopWakers {
+    poll: Arc<Notify>,
+    output: Arc<Notify>,
 }
 
 impl Watcher {
     pub fn new(context: Arc<Context>) -> Arc<Self> {
-        let registry = Mutex::default();
-        Arc::new(Self { context, registry })
+        Arc::new(Self { context, registry: Mutex::default(), terminal_events: Arc::default() })
     }
 
     fn registry(&self) -> parking_lot::MutexGuard<'_, Registry> {
@@ -56,25 +67,32 @@ impl Watcher {
         let profile = self.context.settings().profiles.get(&session.profile)?;
         let mut registry = self.registry();
         let socket = session.pane.socket.clone();
-        let wake = registry.loops.entry(socket.clone()).or_insert_with(|| {
-            let wake = Arc::new(Notify::new());
-            tokio::spawn(poll::run(Arc::clone(self), socket, Arc::clone(&wake)));
-            wake
+        let wakers = registry.loops.entry(socket.clone()).or_insert_with(|| {
+            let wakers = LoopWakers::default();
+            tokio::spawn(Arc::clone(self).run_loops(socket, wakers.clone()));
+            wakers
         });
-        let context = Arc::clone(&self.context);
-        let live = Arc::new(LiveSession::new(context, id, session, profile, Arc::clone(wake)));
+        let (context, events) = (Arc::clone(&self.context), Arc::clone(&self.terminal_events));
+        let live =
+            Arc::new(LiveSession::new(context, id, session, profile, events, wakers.clone()));
         registry.sessions.insert(id, Arc::clone(&live));
         Ok(live)
+    }
+
+    async fn run_loops(self: Arc<Self>, socket: PathBuf, wakers: LoopWakers) {
+        tokio::select! {
+            () = poll::run(&self, &socket, &wakers.poll) => {}
+            () = output::run(&self, &socket, &wakers.output) => {}
+        }
     }
 
     /// Builds a session for an agent that has exited, to give access to its profile and transcript.
     /// The session is not watched.
     pub fn exited_session(&self, id: SessionId, session: AgentRun) -> Result<Arc<LiveSession>> {
         let profile = self.context.settings().profiles.get(&session.profile)?;
-        Ok(Arc::new(
-            LiveSession::new(Arc::clone(&self.context), id, session, profile, Arc::default())
-                .ended(),
-        ))
+        let (context, events) = (Arc::clone(&self.context), Arc::clone(&self.terminal_events));
+        let live = LiveSession::new(context, id, session, profile, events, LoopWakers::default());
+        Ok(Arc::new(live.ended()))
     }
 
     /// Returns the sessions that have not exited.
@@ -139,7 +157,7 @@ impl Watcher {
     }
 
     /// Removes exited sessions, and returns whether this server still has a session. If not, also
-    /// removes the server's loop, which must then end.
+    /// forgets the server's loops, which must then end.
     fn prune(&self, socket: &Path) -> bool {
         // `is_finished` may write to the store, and the store is never entered while the registry
         // is locked.

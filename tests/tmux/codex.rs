@@ -149,6 +149,30 @@ fn a_resize_is_no_work_and_an_edited_thread_is_resumed() {
 }
 
 #[test]
+fn editing_and_clearing_a_draft_is_no_work() {
+    let rig = Rig::default();
+    let agent = rig.agent(&CODEX, "api");
+    let await_input = |input: &str| {
+        until("a still screen", || {
+            let explained = rig.json(0, &["explain", "api"]);
+            explained["input"] == input && explained["obstacle"] != "not_settled"
+        })
+    };
+    rig.run(&["wait", "api", "--timeout", "60s"]).exits(0);
+    agent.paste("hello");
+    await_input("draft");
+    rig.run(&["wait", "api", "--timeout", "60s"]).exits(0);
+    let states = rig.outcomes("session.state");
+    let column = agent.format("#{cursor_x}");
+    agent.keys(" ");
+    until("the space", || agent.format("#{cursor_x}") != column);
+    await_input("draft");
+    agent.keys("\x15");
+    await_input("empty");
+    assert_eq!(rig.outcomes("session.state"), states);
+}
+
+#[test]
 fn a_prompt_that_a_hook_blocks_fails_and_a_spent_quota_holds_the_queue() {
     let rig = Rig::default();
     let hook =

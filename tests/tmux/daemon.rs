@@ -103,21 +103,3 @@ fn message_text_is_in_no_log_event_or_command_line() {
     let events = format!("{:?}", rig.events(&[]));
     assert!([calls, log, events].iter().all(|text| !text.contains("zebra")));
 }
-
-#[test]
-fn only_panes_that_have_changed_are_captured() {
-    let rig = Rig::default();
-    let (still, busy) = (rig.stand_in("still"), rig.stand_in("busy"));
-    let captures = rig.count_captures();
-    until("both to be left alone", || {
-        let before = captures();
-        rig.json(0, &["list"]);
-        captures() == before
-    });
-    let hook = "set-option -p @captured yes";
-    rig.tmux(&["set-hook", "-g", "after-capture-pane", hook]);
-    busy.fault(Fault::Work(true));
-    let working = |event: &serde_json::Value| event["outcome"] == "working";
-    until("the change", || rig.events(&["--kind", "session.state"]).iter().any(working));
-    assert_eq!([&still, &busy].map(|pane| pane.format("#{@captured}")), ["", "yes"]);
-}

@@ -35,6 +35,7 @@ mod soak;
 mod store;
 mod supervisor;
 mod targets;
+mod watching;
 mod wrappers;
 
 use testbed::fault::Fault;

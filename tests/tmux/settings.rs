@@ -38,6 +38,18 @@ fn a_saved_change_takes_effect_with_no_command_at_all() {
 }
 
 #[test]
+fn a_session_keeps_its_profile_when_the_profiles_file_is_removed() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    // Profiles are tried in the order of their names, so this one detects the agent.
+    rig.configure("profiles/a-claude.toml", "extends = 'claude'");
+    assert_eq!(agent.await_state("idle")["agent"], "a-claude");
+    std::fs::remove_file(rig.home.join("profiles/a-claude.toml")).unwrap();
+    assert_eq!(rig.json(0, &["send", "api", "hello"])["proof"], "transcript");
+    assert_eq!(agent.await_state("idle")["agent"], "a-claude");
+}
+
+#[test]
 fn a_broken_file_keeps_the_old_settings_and_each_command_says_so() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");

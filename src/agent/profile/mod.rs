@@ -227,6 +227,7 @@ pub struct Signs {
     pub unknown_command: Option<Pattern>,
     pub escape_is_modal: Option<Pattern>,
     pub escape_is_armed: Option<Pattern>,
+    pub fading_row: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -33,6 +33,10 @@ use crate::watch::{LiveSession, Snapshot};
 /// notice.
 const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(20);
 
+/// How long to wait for the agent to draw something after a write, before capturing the pane
+/// anyway.
+const DRAW_WAIT: Duration = Duration::from_millis(40);
+
 /// What the pane's task should do next.
 pub enum Next {
     Wait {
@@ -60,6 +64,9 @@ pub struct MessageDriver {
     turn_start: Option<TurnStart>,
     /// In the last snapshot, the box held text that is not this message's.
     saw_foreign_text: bool,
+    /// The latest write, while no capture has shown its effect.
+    undrawn_write: Option<Write>,
+    has_had_snapshot: bool,
     clock: Instant,
 }
 
@@ -102,6 +109,8 @@ impl MessageDriver {
             wait_warning: None,
             turn_start: None,
             saw_foreign_text: false,
+            undrawn_write: None,
+            has_had_snapshot: false,
             clock: Instant::now(),
         })
     }
@@ -133,7 +142,7 @@ impl MessageDriver {
         }
         self.resolve_unconfirmed_write(tracker).await?;
         self.learn_agent_version().await;
-        let snapshot = self.live.refresh().await;
+        let snapshot = self.next_snapshot().await;
         tracker.read()?;
         if let Some(pane) =
             snapshot.pane.as_ref().filter(|p| p.height != self.rows && !self.in_flight())
@@ -145,6 +154,10 @@ impl MessageDriver {
         let before = self.machine.clone();
         let same_text_elsewhere = self.has_same_text_elsewhere()?;
         let observed = self.observe(&snapshot, tracker, head, same_text_elsewhere);
+        // Keep waiting for a paste while the box is empty, because the agent's first output may be
+        // something else.
+        self.undrawn_write
+            .take_if(|write| *write != Write::Paste || observed.shown != BoxContent::Empty);
         // Right after our own write, the watcher takes any change in the box for ours. Only the
         // driver knows the text, and can tell that a person has typed.
         let foreign =
@@ -201,6 +214,19 @@ impl MessageDriver {
             }
             Action::Finish(verdict) => self.finish(verdict, &snapshot, &before, tracker).await,
         }
+    }
+
+    async fn next_snapshot(&mut self) -> Arc<Snapshot> {
+        let is_first = !std::mem::replace(&mut self.has_had_snapshot, true);
+        if is_first && !self.in_flight() {
+            // `send` may have captured the pane while it stored the message.
+            return self.live.refresh_unless_recent().await;
+        } else if self.undrawn_write.is_some() {
+            // A capture before the agent has drawn would show nothing new, and would take CPU time
+            // from the agent.
+            self.live.wait_for_output(DRAW_WAIT).await;
+        }
+        self.live.refresh().await
     }
 
     /// Finds out the agent's version, if the way to escape this text depends on the version.

@@ -82,6 +82,7 @@ impl MessageDriver {
             None => WriteResult::Uncertain,
         };
         hooks::at(format!("after_{write}")).await;
+        self.undrawn_write = (outcome == WriteResult::Written).then_some(write);
         let recheck_after = match outcome {
             WriteResult::Written => Duration::ZERO,
             WriteResult::Refused => RETRY_AFTER_REFUSAL,

@@ -66,6 +66,16 @@ impl Directory {
         Ok(named.map(|row| row.id).collect())
     }
 
+    /// Starts to capture the pane that `target` probably means, so that the capture runs while tmux
+    /// lists its panes. A wrong guess costs only that capture.
+    pub fn capture_likely_recipient(&self, socket: &Path, target: &str) {
+        let by_tmux_name =
+            || self.watcher.on_server(socket).into_iter().find(|live| live.is_called(target));
+        if let Some(live) = self.named(target).ok().flatten().or_else(by_tmux_name) {
+            live.prefetch_capture();
+        }
+    }
+
     /// Resolves the recipient of a message. A named session takes messages even with no tmux
     /// server, as after a reboot.
     pub fn resolve_recipient(

@@ -37,12 +37,16 @@ impl ControlClient {
             Some(reading.input.as_ref()?.text.split_whitespace().collect::<String>())
         };
         if pane.has_control_client
-            && self.our_write.is_none_or(|at| at.elapsed() >= see)
+            && !self.have_we_written_within(see)
             && words(&before.parsed).zip(words(reading)).is_some_and(|(old, new)| old != new)
         {
             self.note_key();
         }
         pane.key_at = pane.key_at.max(self.key_at);
+    }
+
+    pub fn have_we_written_within(&self, time: Duration) -> bool {
+        self.our_write.is_some_and(|at| at.elapsed() < time)
     }
 
     pub fn note_key(&mut self) {

@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use super::{CaptureTime, LiveSession, WatchState};
 use crate::agent::transcript::Transcript;
 use crate::agent::{ParsedScreen, Profile, Screen};
+use crate::model::text::uncoloured;
 use crate::model::{Limit, Reachability, Reason, SessionState};
 use crate::process::{self, Liveness, Process};
 use crate::tmux::PaneState;
@@ -39,7 +40,10 @@ impl LiveSession {
         capture: Arc<str>,
     ) {
         let (before, liveness) = (self.latest(), watch_state.liveness);
+        // `self.transcript()` may lock `watch_state`, which is locked already.
+        let transcript = self.transcript_under(&profile);
         let status = self.transcript.as_ref().and_then(Transcript::status);
+        watch_state.status.clone_from(&status);
         let same =
             capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
         let reading = if same && Arc::ptr_eq(&profile, &watch_state.profile) {
@@ -47,7 +51,7 @@ impl LiveSession {
         } else {
             let screen = Screen::parse(&capture, pane.width, pane.cursor);
             let reading = ParsedScreen::of(&profile, &screen.with(&pane.title, pane.cursor_shown));
-            Arc::new(match reading.subagent_name.as_ref().zip(self.transcript()) {
+            Arc::new(match reading.subagent_name.as_ref().zip(transcript) {
                 Some((name, transcript)) if transcript.is_subagent(name) => {
                     ParsedScreen::of_subagent(name)
                 }
@@ -70,11 +74,16 @@ impl LiveSession {
             && before.state == SessionState::Idle
             && reading.input != before.parsed.input
             && reading.input.as_ref().is_some_and(|input| !input.empty);
-        if !same && !typed {
+        let faded = before.pane.as_ref().is_some_and(|earlier| earlier.looks_like(&pane))
+            && has_only_faded(&profile, &before.capture, &capture);
+        if !same && !typed && !faded {
             watch_state.same_since = Instant::now();
         }
-        let redrawing = has_box && is_redrawing(watch_state, &before, &pane, &capture);
         watch_state.control.follow(&before, &mut pane, &reading, profile.timing.see);
+        // After our own Enter, a box that empties is the start of a turn.
+        let edited = !watch_state.control.have_we_written_within(profile.timing.see)
+            && is_draft_edited(&before, &pane, &reading);
+        let redrawing = has_box && (is_redrawing(watch_state, &before, &pane, &capture) || edited);
         let rewriting = status.is_none()
             && watch_state.status_seen.is_some_and(|at| at.elapsed() < STATUS_REWRITE);
         if status.is_some() {
@@ -84,11 +93,9 @@ impl LiveSession {
             || self.is_up(&profile, &reading, watch_state.up);
         // The agent's reply may only be quoting a limit banner.
         let quoted = reading.limited.is_none()
-            && reading.banner.as_ref().zip(self.transcript()).is_some_and(
-                |(banner, transcript)| {
-                    transcript.has_replied(banner.words.lines().next().unwrap_or_default())
-                },
-            );
+            && reading.banner.as_ref().zip(transcript).is_some_and(|(banner, transcript)| {
+                transcript.has_replied(banner.words.lines().next().unwrap_or_default())
+            });
         let limit =
             if quoted { None } else { self.limit(watch_state, &reading, before.pane.is_some()) };
         let mut classification = classify(&Signals {
@@ -194,6 +201,28 @@ fn time_to_finish_drawing(before: &ParsedScreen, now: &ParsedScreen) -> Option<D
     }
 }
 
+/// Whether the screen has changed only in the colours of rows that match `signs.fading_row`. Other
+/// changes of colour count as changes, because they may be an agent's only sign of work.
+fn has_only_faded(profile: &Profile, before: &str, now: &str) -> bool {
+    let Some(fading_row) = &profile.signs.fading_row else {
+        return false;
+    };
+    let is_still = |(old, new): (&str, &str)| {
+        old == new || (uncoloured(old) == uncoloured(new) && fading_row.is_match(&uncoloured(new)))
+    };
+    before.lines().zip(now.lines()).all(is_still)
+}
+
+/// Whether an idle agent's draft has just been changed or cleared, or the cursor has moved in it.
+fn is_draft_edited(before: &Snapshot, pane: &PaneState, now: &ParsedScreen) -> bool {
+    let had_draft = before.parsed.input.as_ref().is_some_and(|input| !input.empty);
+    let has_moved = before.pane.as_ref().is_some_and(|earlier| earlier.cursor != pane.cursor);
+    before.state == SessionState::Idle
+        && had_draft
+        && now.input.is_some()
+        && (has_moved || now.input != before.parsed.input)
+}
+
 /// Whether an idle agent's screen is changing only because of a redraw: in a new size, or in other
 /// colours, as when the terminal gains the focus.
 fn is_redrawing(
@@ -206,11 +235,28 @@ fn is_redrawing(
         watch_state.resized = None;
         return false;
     }
-    let size = |pane: &PaneState| (pane.width, pane.height);
-    if before.pane.as_ref().is_some_and(|earlier| size(earlier) != size(pane)) {
+    if before.pane.as_ref().is_some_and(|earlier| earlier.size() != pane.size()) {
         watch_state.resized = Some(Instant::now());
     }
     watch_state.resized.is_some_and(|at| at.elapsed() < AFTER_RESIZE)
         || *before.capture == *capture
         || before.screen() == Screen::parse(capture, 0, (0, 0)).text()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Profiles;
+
+    #[test]
+    fn only_the_colours_of_opencodes_tabs_may_change_on_a_still_screen() {
+        let profile = Profiles::built_in().get("opencode").unwrap();
+        let screen = |tab_colour, title, reply_colour| {
+            format!("\x1b[48;5;{tab_colour}m • {title}    +  \n\x1b[38;5;{reply_colour}m  Done\n")
+        };
+        let before = screen(236, "A title", 15);
+        assert!(has_only_faded(&profile, &before, &screen(235, "A title", 15)));
+        assert!(!has_only_faded(&profile, &before, &screen(235, "Another", 15)));
+        assert!(!has_only_faded(&profile, &before, &screen(235, "A title", 8)));
+    }
 }

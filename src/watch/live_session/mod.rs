@@ -1,28 +1,31 @@
 //! One watched session, with its latest snapshot.
 
+mod capture;
 mod control_client;
 mod evaluate;
+mod schedule;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
+pub use self::capture::CaptureTime;
 use self::control_client::ControlClient;
-use super::Snapshot;
+use self::schedule::Schedule;
 use super::dialog::DialogTracker;
 use super::limit::LimitTracker;
+use super::terminal_events::{TerminalEvents, TerminalWatch};
+use super::{LoopWakers, Snapshot};
 use crate::agent::Profile;
-use crate::agent::transcript::{Format, Transcript};
-use crate::model::{AgentRun, Location, Reachability, Reason, Result, SessionId, SessionState};
-use crate::process::{self, Liveness};
+use crate::agent::transcript::{Format, Status, Transcript};
+use crate::model::{AgentRun, Location, Reachability, Result, SessionId, SessionState};
+use crate::process::Liveness;
 use crate::runtime::Context;
-use crate::tmux::{InnerReader, PaneListing, PaneState, Tmux, TmuxError};
-
-const NEXT_FRAME: Duration = Duration::from_millis(10);
+use crate::tmux::Tmux;
 
 pub struct LiveSession {
     pub id: SessionId,
@@ -33,9 +36,11 @@ pub struct LiveSession {
     context: Arc<Context>,
     latest: watch::Sender<Arc<Snapshot>>,
     watch_state: Mutex<WatchState>,
-    fast_poll: AtomicUsize,
+    terminal: TerminalWatch,
+    /// How many `Awaited` guards exist.
+    waiters: AtomicUsize,
     holds: AtomicUsize,
-    wake_loop: Arc<Notify>,
+    wakers: LoopWakers,
 }
 
 /// The state that is carried from one capture to the next.
@@ -55,33 +60,26 @@ struct WatchState {
     half_drawn_since: Option<Instant>,
     /// When the pane of the idle agent was last resized.
     resized: Option<Instant>,
+    /// What the agent's status file said at the latest evaluation.
+    status: Option<Status>,
     status_seen: Option<Instant>,
     /// The agent has finished starting, or `timing.start_up` has passed.
     up: bool,
     control: ControlClient,
     dialog: DialogTracker,
     limit: LimitTracker,
+    schedule: Schedule,
     /// The state and the dialog id that were last written to the store.
     stored: Option<(SessionState, Option<String>)>,
 }
 
-/// When a capture began, as an instant and in Unix seconds. Captures can finish out of order, so a
-/// capture that began before the latest accepted capture is dropped.
-#[derive(Clone, Copy)]
-pub struct CaptureTime(Instant, i64);
+/// While this guard exists, something is waiting for the session to change, so the watcher looks at
+/// the session more often.
+pub struct Awaited(Arc<LiveSession>);
 
-impl CaptureTime {
-    pub fn now() -> Self {
-        Self(Instant::now(), Timestamp::now().as_second())
-    }
-}
-
-/// While this guard exists, the watcher polls the session more often.
-pub struct FastPoll(Arc<LiveSession>);
-
-impl Drop for FastPoll {
+impl Drop for Awaited {
     fn drop(&mut self) {
-        self.0.fast_poll.fetch_sub(1, Ordering::Relaxed);
+        self.0.waiters.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
@@ -101,7 +99,8 @@ impl LiveSession {
         id: SessionId,
         session: AgentRun,
         profile: Arc<Profile>,
-        wake_loop: Arc<Notify>,
+        terminal_events: Arc<TerminalEvents>,
+        wakers: LoopWakers,
     ) -> Self {
         let unseen =
             Snapshot::without_screen(Reachability::Reachable, "the pane has not been captured yet");
@@ -122,16 +121,19 @@ impl LiveSession {
                 same_since: Instant::now(),
                 half_drawn_since: None,
                 resized: None,
+                status: None,
                 status_seen: None,
                 up: false,
                 control: ControlClient::default(),
                 dialog: DialogTracker::default(),
                 limit: LimitTracker::default(),
+                schedule: Schedule::default(),
                 stored: None,
             }),
-            fast_poll: AtomicUsize::new(0),
+            terminal: TerminalWatch::new(terminal_events, Arc::clone(&wakers.output)),
+            waiters: AtomicUsize::new(0),
             holds: AtomicUsize::new(0),
-            wake_loop,
+            wakers,
         }
     }
 
@@ -167,9 +169,12 @@ impl LiveSession {
     /// The agent's transcript. `None` if ackmux cannot reach the records, or if the agent or its
     /// profile has turned them off.
     pub fn transcript(&self) -> Option<&Transcript> {
-        let is_on = |records: &&Transcript| {
-            self.profile().transcript != Format::None && records.is_recording()
-        };
+        self.transcript_under(&self.profile())
+    }
+
+    fn transcript_under(&self, profile: &Profile) -> Option<&Transcript> {
+        let is_on =
+            |records: &&Transcript| profile.transcript != Format::None && records.is_recording();
         self.transcript.as_ref().filter(is_on)
     }
 
@@ -193,15 +198,16 @@ impl LiveSession {
         self.has_exited() && self.store_state(&mut self.watch_state(), &self.latest())
     }
 
-    pub fn fast_poll(self: &Arc<Self>) -> FastPoll {
-        if self.fast_poll.fetch_add(1, Ordering::Relaxed) == 0 {
-            self.wake_loop.notify_one();
+    pub fn mark_awaited(self: &Arc<Self>) -> Awaited {
+        if self.waiters.fetch_add(1, Ordering::Relaxed) == 0 {
+            self.wakers.poll.notify_one();
+            self.wakers.output.notify_one();
         }
-        FastPoll(Arc::clone(self))
+        Awaited(Arc::clone(self))
     }
 
-    pub(super) fn needs_fast_poll(&self) -> bool {
-        self.fast_poll.load(Ordering::Relaxed) > 0
+    pub(super) fn is_awaited(&self) -> bool {
+        self.waiters.load(Ordering::Relaxed) > 0
     }
 
     pub fn hold_queue(self: &Arc<Self>) -> QueueHold {
@@ -232,52 +238,6 @@ impl LiveSession {
         }
     }
 
-    /// Captures the pane now, and returns the new snapshot. Captures again while the screen looks
-    /// half drawn.
-    pub async fn refresh(&self) -> Arc<Snapshot> {
-        self.capture().await;
-        while self.watch_state().half_drawn_since.is_some() {
-            tokio::time::sleep(NEXT_FRAME).await;
-            self.capture().await;
-        }
-        self.latest()
-    }
-
-    async fn capture(&self) {
-        let began = CaptureTime::now();
-        let tmux = self.tmux();
-        match tmux.capture(&[self.run.pane.id]).await.map(|mut all| all.pop()) {
-            Ok(Some((pane, capture))) => self.on_capture(began, pane, capture),
-            Ok(None) | Err(TmuxError::Command(_)) => match tmux.panes().await {
-                Ok(panes) if !panes.iter().any(|pane| pane.address == self.run.pane) => {
-                    self.mark_exited("the pane is gone");
-                }
-                _ => self.on_tmux_failure(began, "tmux could not capture the pane"),
-            },
-            Err(failure) => self.on_tmux_failure(began, &failure.to_string()),
-        }
-    }
-
-    /// Like `refresh`, but if the state depends on whether the screen stays still, waits and
-    /// captures once more.
-    pub async fn refresh_until_settled(&self) -> Arc<Snapshot> {
-        let snapshot = self.refresh().await;
-        let Some(time) = self.time_to_settle() else {
-            return snapshot;
-        };
-        tokio::time::sleep(time).await;
-        self.refresh().await
-    }
-
-    /// How long to wait, if the agent is not ready only because its screen has not been still for
-    /// long enough.
-    pub(super) fn time_to_settle(&self) -> Option<Duration> {
-        let snapshot = self.latest();
-        let unsettled = matches!(snapshot.state, SessionState::Working | SessionState::Idle)
-            && snapshot.obstacle == Some(Reason::NotSettled);
-        unsettled.then(|| self.profile().timing.settle)
-    }
-
     /// Marks the agent as exited. `why` becomes the snapshot's evidence.
     pub fn mark_exited(&self, why: &str) {
         self.publish(&mut self.watch_state(), Snapshot::without_screen(Reachability::Gone, why));
@@ -289,6 +249,11 @@ impl LiveSession {
             name.clone_into(&mut self.watch_state().name);
         }
         Ok(())
+    }
+
+    /// Whether `target` is the session's pane id, or the name that `rename` last gave the session.
+    pub fn is_called(&self, target: &str) -> bool {
+        self.watch_state().name == target || target.parse().is_ok_and(|id| self.run.pane.id == id)
     }
 
     /// Calls [`Store::set_location`](crate::store::Store::set_location), unless the arguments are
@@ -309,103 +274,6 @@ impl LiveSession {
         let mut watch_state = self.watch_state();
         watch_state.name.clear();
         watch_state.location = None;
-    }
-
-    /// The Unix second from which the pane may have had output that no capture has shown.
-    pub(super) fn captured_until(&self) -> i64 {
-        self.watch_state().captured
-    }
-
-    /// Returns whether the latest capture is still current. If so, classifies the capture again
-    /// where time alone could change the state.
-    ///
-    /// `listing` is the pane's entry in the list of active panes, or `None` if the pane is not in
-    /// that list.
-    pub(super) fn is_capture_current(
-        &self,
-        began: CaptureTime,
-        listing: Option<&PaneListing>,
-    ) -> bool {
-        let (liveness, profile) = (self.liveness(), self.profile());
-        let mut watch_state = self.watch_state();
-        let snapshot = self.latest();
-        let same = |seen: &&PaneState| match listing {
-            Some(listing) => {
-                listing.output_at < watch_state.captured
-                    && (&listing.address, &listing.session, listing.input_blockers())
-                        == (&seen.address, &seen.session, seen.input_blockers())
-            }
-            None => seen.input_blockers() == [false; 3],
-        };
-        let Some(pane) =
-            snapshot.pane.as_ref().filter(same).filter(|_| liveness == watch_state.liveness)
-        else {
-            return false;
-        };
-        watch_state.captured = watch_state.captured.max(began.1);
-        let at_rest = snapshot.state == SessionState::Idle
-            && snapshot.obstacle.is_none()
-            && !snapshot.typing
-            && !self.needs_fast_poll();
-        if !(at_rest
-            && Arc::ptr_eq(&profile, &watch_state.profile)
-            && self.store_state(&mut watch_state, &snapshot))
-        {
-            self.evaluate(
-                &mut watch_state,
-                profile,
-                began,
-                pane.clone(),
-                Arc::clone(&snapshot.capture),
-            );
-        }
-        true
-    }
-
-    /// Handles a tmux call that failed. The failure proves nothing about the agent, so the session
-    /// counts as exited only if the agent or the tmux server is dead.
-    pub(super) fn on_tmux_failure(&self, began: CaptureTime, why: &str) {
-        if process::liveness(self.run.process) == Liveness::Dead {
-            self.mark_exited("the agent's process has ended");
-        } else if !process::exists(self.run.pane.server_pid) {
-            self.mark_exited("the tmux server has ended");
-        } else if let Some(mut watch_state) = self.lock_if_newest(began) {
-            let snapshot =
-                Snapshot::without_screen(Reachability::Held(Reason::TmuxUnreachable), why);
-            self.publish(&mut watch_state, snapshot);
-        }
-    }
-
-    /// Handles a capture that tmux has returned.
-    pub(super) fn on_capture(&self, began: CaptureTime, mut pane: PaneState, capture: String) {
-        let agent = self.run.process;
-        let group = process::relayed_group(agent, self.run.pane.pid);
-        pane.inner_reader = group.map(|group| InnerReader { pid: agent.pid, group });
-        // Check the process after the capture, because a dead agent's last screen stays on display.
-        let liveness = self.liveness();
-        if pane.address != self.run.pane {
-            return self.mark_exited("the pane is gone");
-        } else if pane.dead || liveness == Liveness::Dead {
-            return self.mark_exited("the agent's process has ended");
-        }
-        let profile = self.profile();
-        if let Some(mut watch_state) = self.lock_if_newest(began) {
-            (watch_state.captured, watch_state.liveness) = (began.1, liveness);
-            self.evaluate(&mut watch_state, profile, began, pane, capture.into());
-        }
-    }
-
-    fn liveness(&self) -> Liveness {
-        process::liveness_in_pane(self.run.process, self.run.pane.pid)
-    }
-
-    /// Locks the state for a capture that began at `began`, unless a newer capture was accepted.
-    fn lock_if_newest(&self, began: CaptureTime) -> Option<MutexGuard<'_, WatchState>> {
-        let mut watch_state = self.watch_state();
-        (watch_state.latest_began <= Some(began.0)).then(|| {
-            watch_state.latest_began = Some(began.0);
-            watch_state
-        })
     }
 
     fn publish(&self, watch_state: &mut WatchState, snapshot: Snapshot) {

@@ -141,7 +141,11 @@ impl Rig {
             std::env::var_os("TESTBED_ACKMUX").map_or_else(|| built("ackmux"), PathBuf::from);
         std::os::unix::fs::symlink(ackmux, path("bin/ackmux")).unwrap();
         let (home, socket) = (path("home"), path("tmux"));
-        Self { dir, home, socket }
+        let rig = Self { dir, home, socket };
+        if let Ok(method) = std::env::var("TESTBED_WATCH") {
+            rig.settings(&format!("watch = {method:?}"));
+        }
+        rig
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
