@@ -12,6 +12,7 @@ fn main() -> ExitCode {
     let seed = std::env::args().nth(1).map_or(1, |seed| seed.parse().expect("usage: soak [SEED]"));
     let real = (vec![&CLAUDE, &CODEX, &CODEX_ALONE, &GEMINI, &OPENCODE, &OPENCODE2], 60);
     let tally = soak::run(&Plan { seed, stand_ins: (20, 100), real, one_in: 6 });
-    print!("seed {seed}: {tally}");
+    let method = std::env::var("TESTBED_WATCH").unwrap_or("events".to_owned());
+    print!("seed {seed}, watch = {method}: {tally}");
     ExitCode::from(u8::from(!tally.passes(HITS)))
 }

@@ -39,7 +39,8 @@ pub struct Report {
     pub sent: Vec<(String, String)>,
     /// The mishaps that struck between a paste and its arrival.
     pub hits: Vec<Mishap>,
-    pub drafts_harmed: usize,
+    /// For each draft that left the box before the person erased it: the text in flight, and the screen.
+    pub drafts_harmed: Vec<String>,
     /// Dialogs that had gone by the time that the person came to answer them.
     pub dialogs_answered: usize,
 }
@@ -169,7 +170,11 @@ impl<'a> Lane<'a> {
             Mishap::CopyMode => drop(copy_mode("-q")),
             Mishap::Draft => {
                 // A look can fall between two halves of a frame.
-                self.report.drafts_harmed += usize::from(!(0..20).any(|_| self.shows_draft()));
+                if !(0..20).any(|_| self.shows_draft()) {
+                    let story =
+                        format!("the draft beside {text:?} is gone:\n{}", self.pane.screen());
+                    self.report.drafts_harmed.push(story);
+                }
                 self.person.types("\x15");
             }
             _ => {}

@@ -26,7 +26,7 @@ pub struct Tally {
     states: BTreeMap<String, usize>,
     wrongs: BTreeMap<&'static str, usize>,
     hits: BTreeMap<Mishap, usize>,
-    /// The events of each message that was not simply delivered.
+    /// The events of each message that was not simply delivered, and the screen after each harmed draft.
     stories: Vec<String>,
 }
 
@@ -39,7 +39,8 @@ impl Tally {
         let drafts = prompts.iter().filter(|prompt| prompt.contains(DRAFT)).count();
         wrong("misdirected", prompts.len() - places.len() - drafts);
         wrong("out of order", places.windows(2).filter(|pair| pair[0] > pair[1]).count());
-        wrong("drafts harmed", report.drafts_harmed.max(drafts));
+        wrong("drafts harmed", report.drafts_harmed.len().max(drafts));
+        self.stories.extend(report.drafts_harmed.iter().cloned());
         wrong(
             "dialogs answered",
             report.dialogs_answered + usize::from(agent.pane().folder.join("ran").exists()),

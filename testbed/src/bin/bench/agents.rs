@@ -1,52 +1,70 @@
 //! One message to each idle real agent, in turns with a blind paste and Enter.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
-use testbed::rig::{Agent, CLAUDE, CODEX, CODEX_ALONE, Claude, GEMINI, OPENCODE, OPENCODE2, Rig};
+use testbed::rig::{
+    Agent, CLAUDE, CODEX, CODEX_ALONE, Claude, GEMINI, Kind, OPENCODE, OPENCODE2, Rig,
+};
 
 use crate::report::{Report, median};
 use crate::{blind, now};
 
-const ROUNDS: usize = 30;
-const WARM_UP: usize = 3;
-/// After a turn an agent does some work of its own, which would be charged to the next message.
-const REST: Duration = Duration::from_millis(500);
+const AGENTS: [(&str, &Kind); 6] = [
+    ("Claude Code", &CLAUDE),
+    ("Codex", &CODEX),
+    ("Codex --no-daemon", &CODEX_ALONE),
+    ("Gemini CLI", &GEMINI),
+    ("OpenCode 1", &OPENCODE),
+    ("OpenCode 2", &OPENCODE2),
+];
+const ROUNDS: usize = 21;
+/// An agent's first turns are slower than its later ones, by either method.
+const WARM_UP: usize = 2;
+const SHORT_REST: Duration = Duration::from_millis(1_200);
+const LONG_REST: Duration = Duration::from_secs(5);
+/// After a turn an agent does some work of its own, which would slow the next agent's message.
+const AFTER_TURN: Duration = Duration::from_millis(600);
 const GAP_STEP: Duration = Duration::from_millis(10);
 
+/// The times of one agent's messages after one length of rest.
+struct Series<'a> {
+    name: &'static str,
+    agent: &'a Agent<'a>,
+    rest: Duration,
+    /// When the model answered the latest message.
+    answered_at: Instant,
+    /// The pause that the blind paste needs before its Enter.
+    gap: Duration,
+    sent: usize,
+    blinds: Vec<f64>,
+    sends: Vec<f64>,
+}
+
 pub fn run(report: &mut Report) {
-    for (name, kind) in [
-        ("Claude Code", &CLAUDE),
-        ("Codex", &CODEX),
-        ("Codex --no-daemon", &CODEX_ALONE),
-        ("Gemini CLI", &GEMINI),
-        ("OpenCode 1", &OPENCODE),
-        ("OpenCode 2", &OPENCODE2),
-    ] {
-        let rig = Rig::default();
-        let agent = rig.agent(kind, "bench");
-        rig.json(0, &["send", "bench", "hello", "--reply"]);
-        let (mut gap, mut pairs) = (Duration::ZERO, Vec::new());
-        for round in 0.. {
-            let text = format!("run the tests, blind {round}");
-            let Some(baseline) = time(&agent, &text, || blind(&agent, &text, gap)) else {
-                // The gap was too short. Only a series in which it always works counts.
-                agent.keys("\r");
-                (gap, pairs) = (gap + GAP_STEP, Vec::new());
-                continue;
-            };
-            let text = format!("run the tests, proven {round}");
-            let send = || drop(rig.run(&["send", "bench", &text]).exits(0));
-            pairs.push((time(&agent, &text, send).expect("it was delivered"), baseline));
-            if pairs.len() == WARM_UP + ROUNDS {
-                break;
-            }
+    let rigs = AGENTS.map(|_| Rig::default());
+    let agents: Vec<_> =
+        rigs.iter().zip(AGENTS).map(|(rig, (_, kind))| rig.agent(kind, "bench")).collect();
+    let mut rested = Vec::new();
+    for (agent, (name, _)) in agents.iter().zip(AGENTS) {
+        agent.rig.json(0, &["send", "bench", "hello", "--reply"]);
+        let mut series = Series::new(name, agent, SHORT_REST, Duration::ZERO);
+        while !series.is_complete() {
+            series.time_next_message();
         }
-        let (sends, blinds) = pairs.into_iter().skip(WARM_UP).unzip();
-        let (name, baseline) =
-            (format!("{name}, blind gap {gap:?}: ms to the request"), median(blinds));
-        report.row(&name, median(sends), Some(baseline), (baseline * 1.6).max(baseline + 50.0));
+        rested.push(Series::new(name, agent, LONG_REST, series.gap));
+        series.report(report);
     }
+    // The agents take turns, so that their long rests overlap.
+    while !rested.iter().all(Series::is_complete) {
+        for series in rested.iter_mut().filter(|series| !series.is_complete()) {
+            series.time_next_message();
+            sleep(AFTER_TURN.saturating_sub(series.answered_at.elapsed()));
+        }
+    }
+    rested.into_iter().for_each(|series| series.report(report));
+
     let rig = Rig::default();
     let claude = rig.claude("bench");
     rig.json(0, &["send", "bench", "hello", "--reply"]);
@@ -54,26 +72,63 @@ pub fn run(report: &mut Report) {
     report.row("Claude Code: ms from the record to the command's exit", median(lags), None, 25.0);
 }
 
-/// Milliseconds from just before `send` to the model's request, if there is one.
-fn time(agent: &Agent, text: &str, send: impl FnOnce()) -> Option<f64> {
-    std::thread::sleep(REST);
-    agent.rig.run(&["wait", &agent.id]).exits(0);
-    std::thread::sleep(REST / 5);
-    let began = now();
-    send();
-    (0..4).find_map(|_| {
-        // Reading the log takes CPU from the agent, so that waits until the request should be in it.
-        std::thread::sleep(REST / 2);
-        let mut requests = agent.model.requests().into_iter();
-        let asked = requests.find(|request| request.prompts.iter().any(|p| p.trim() == text))?;
-        Some((asked.at - began) as f64 / 1e3)
-    })
+impl<'a> Series<'a> {
+    fn new(name: &'static str, agent: &'a Agent<'a>, rest: Duration, gap: Duration) -> Self {
+        let (blinds, sends) = (Vec::new(), Vec::new());
+        Self { name, agent, rest, answered_at: Instant::now(), gap, sent: 0, blinds, sends }
+    }
+
+    fn is_complete(&self) -> bool {
+        self.sends.len() == WARM_UP + ROUNDS
+    }
+
+    /// Lets the agent rest, and then times a blind paste or a `send`, whichever is next. Nothing
+    /// touches the pane or the daemon from the previous turn until then.
+    fn time_next_message(&mut self) {
+        self.sent += 1;
+        let text = format!("run the tests, number {} of {:?}", self.sent, self.rest);
+        sleep(self.rest.saturating_sub(self.answered_at.elapsed()));
+        let began = now();
+        if self.sends.len() < self.blinds.len() {
+            self.agent.rig.run(&["send", "bench", &text]).exits(0);
+            let time = self.time_to_request(began, &text).expect("it was delivered");
+            return self.sends.push(time);
+        }
+        blind(self.agent, &text, self.gap);
+        if let Some(time) = self.time_to_request(began, &text) {
+            return self.blinds.push(time);
+        }
+        // The gap was too short. Only a series in which it always works counts.
+        self.agent.keys("\r");
+        *self = Self { sent: self.sent, ..Self::new(self.name, self.agent, self.rest, self.gap) };
+        self.gap += GAP_STEP;
+    }
+
+    /// Milliseconds from `began` to the model's request for `text`, if there is one.
+    fn time_to_request(&mut self, began: i64, text: &str) -> Option<f64> {
+        let asked_at = (0..3).find_map(|_| {
+            // Reading the log takes CPU from the agent, so wait until the request should be in it.
+            sleep(Duration::from_millis(400));
+            let mut requests = self.agent.model.requests().into_iter();
+            Some(requests.find(|request| request.prompts.iter().any(|p| p.trim() == text))?.at)
+        })?;
+        // The stand-in model answers at once.
+        self.answered_at = Instant::now() - Duration::from_micros((now() - asked_at) as u64);
+        Some((asked_at - began) as f64 / 1e3)
+    }
+
+    fn report(self, report: &mut Report) {
+        let [send, baseline] = [self.sends, self.blinds].map(|all| median(all[WARM_UP..].to_vec()));
+        let name =
+            format!("{}, {:?} rest, gap {:?}: ms to request", self.name, self.rest, self.gap);
+        report.row(&name, send, Some(baseline), (baseline * 1.4).max(baseline + 30.0));
+    }
 }
 
 /// Milliseconds from the transcript holding the prompt to the command's exit.
 fn lag(claude: &Claude, text: &str) -> f64 {
     claude.await_status("idle");
-    std::thread::sleep(REST);
+    sleep(AFTER_TURN);
     let transcript = claude.transcript().unwrap();
     let size = || transcript.metadata().unwrap().len();
     let done = AtomicBool::new(false);
@@ -82,7 +137,7 @@ fn lag(claude: &Claude, text: &str) -> f64 {
             let mut sizes = Vec::new();
             while !done.load(Ordering::Relaxed) {
                 sizes.push((now(), size()));
-                std::thread::sleep(Duration::from_micros(500));
+                sleep(Duration::from_micros(500));
             }
             sizes
         });

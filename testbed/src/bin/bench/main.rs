@@ -2,6 +2,7 @@
 
 mod agents;
 mod chat;
+mod growth;
 mod history;
 mod hosts;
 mod panes;
@@ -19,11 +20,12 @@ use self::report::Report;
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
     ("panes", panes::run),
     ("history", history::run),
+    ("growth", growth::run),
     ("tickets", tickets::run),
     ("chat", chat::run),
     ("hosts", hosts::run),
@@ -58,7 +60,7 @@ fn main() -> ExitCode {
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
     assert!(
         wanted.iter().all(known),
-        "usage: bench [agents] [spawns] [panes] [history] [tickets] [chat] [hosts]"
+        "usage: bench [agents] [spawns] [panes] [history] [growth] [tickets] [chat] [hosts]"
     );
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {

@@ -14,6 +14,7 @@ use crate::{blind, milliseconds};
 /// Long enough for the watcher to have seen every screen stand still.
 const QUIET: Duration = Duration::from_secs(4);
 const IDLE: Duration = Duration::from_secs(60);
+const FLOOD: Duration = Duration::from_secs(10);
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub fn run(report: &mut Report) {
@@ -25,8 +26,12 @@ pub fn run(report: &mut Report) {
     assert_eq!(rig.json(0, &["list"]).as_array().unwrap().len(), 200);
     sleep(QUIET);
     list(report, &rig);
+    panes.extend((200..500).map(start));
+    assert_eq!(rig.json(0, &["list"]).as_array().unwrap().len(), 500);
+    sleep(QUIET);
     changes(report, &rig, &panes);
     idle(report, &rig);
+    flood(report, &rig, &panes[40]);
     bystanders(report, &rig, &panes);
 }
 
@@ -72,7 +77,7 @@ fn list(report: &mut Report, rig: &Rig) {
 
 fn changes(report: &mut Report, rig: &Rig, panes: &[StandIn]) {
     let dialog = |pane: &StandIn| pane.fault(Fault::Dialog(Step::Now, Menu::approval()));
-    // Spread over the watcher's period, so that some change comes just after a sweep.
+    // The pauses differ, so that the dialogs do not keep in step with any timer of the watcher.
     let pause = |n: usize| sleep(Duration::from_millis(500 + 97 * n as u64));
     let mut follower = rig.start(&["events", "--follow", "-n", "1", "--kind", "session.state"]).0;
     let mut events = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -85,7 +90,7 @@ fn changes(report: &mut Report, rig: &Rig, panes: &[StandIn]) {
     let times = panes[..20].iter().enumerate().map(unasked).collect();
     follower.kill().unwrap();
     follower.wait().unwrap();
-    report.row("200 sessions: worst ms to see a change", worst(times), None, 2_000.0);
+    report.row("500 sessions: worst ms from a question to its event", worst(times), None, 300.0);
 
     let awaited = |(n, pane): (usize, &StandIn)| {
         let wait = rig.start(&["wait", &pane.id, "--until", "blocked"]);
@@ -94,7 +99,7 @@ fn changes(report: &mut Report, rig: &Rig, panes: &[StandIn]) {
         milliseconds(|| wait.finish().exits(0))
     };
     let times = panes[20..40].iter().enumerate().map(awaited).collect();
-    report.row("200 sessions: the same with a `wait` on it", worst(times), None, 250.0);
+    report.row("500 sessions: the same with a `wait` on it", worst(times), None, 250.0);
     panes[..40].iter().for_each(|pane| pane.keys("\x1b"));
 }
 
@@ -109,24 +114,32 @@ fn idle(report: &mut Report, rig: &Rig) {
     let (daemon, server) = (rig.daemon_pid().unwrap(), rig.server_pid());
     let supervisor = rig.supervisor_pid().unwrap();
     let cpu = || [daemon, supervisor, server].map(cpu_seconds).iter().sum::<f64>();
-    sleep(QUIET);
+    sleep(QUIET * 2);
     let (captures, before) = (rig.count_captures(), cpu());
     sleep(IDLE);
     let used = cpu() - before;
     report.row(
-        "200 idle sessions: % of a core, with tmux's share",
+        "500 idle sessions: % of a core, with tmux's share",
         used / IDLE.as_secs_f64() * 100.0,
         None,
-        1.0,
+        0.5,
     );
-    report.row("200 idle sessions: panes captured", captures() as f64, None, 0.0);
+    report.row("500 idle sessions: panes captured", captures() as f64, None, 0.0);
     report.row(
-        "200 idle sessions: MB resident",
+        "500 idle sessions: MB resident",
         // The program's own pages are the same in both.
         resident(daemon) + megabytes(supervisor, "RssAnon:"),
         None,
-        40.0,
+        50.0,
     );
+}
+
+fn flood(report: &mut Report, rig: &Rig, pane: &StandIn) {
+    let captures = rig.count_captures();
+    pane.fault(Fault::Flood(FLOOD.as_secs()));
+    sleep(FLOOD);
+    let rate = captures() as f64 / FLOOD.as_secs_f64();
+    report.row("a pane that writes without pause: captures a second", rate, None, 6.0);
 }
 
 pub fn resident(pid: i32) -> f64 {
