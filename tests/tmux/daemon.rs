@@ -86,11 +86,8 @@ fn without_ackmux_home_it_follows_xdg_and_ends_with_its_folder() {
 fn message_text_is_in_no_log_event_or_command_line() {
     let rig = crate::with_short_timers();
     let agent = rig.stand_in("api");
-    let (spy, calls) = (rig.path("spy"), rig.path("calls"));
-    fs::write(&spy, format!("#!/bin/sh\necho \"$@\" >> {}\nexec tmux \"$@\"\n", calls.display()))
-        .unwrap();
-    fs::set_permissions(&spy, fs::Permissions::from_mode(0o755)).unwrap();
-    rig.configure("config.toml", &format!("tmux = '{}'", spy.display()));
+    let calls = rig.path("calls");
+    rig.before_each_tmux_call(&format!("echo \"$@\" >> {}", calls.display()));
     rig.pipe(&["send", "api"], b"zebra one").exits(0);
     agent.fault(Fault::SwallowEnters(100));
     rig.pipe(&["send", "api"], b"zebra two").exits(1);

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -42,12 +41,10 @@ fn a_send_to_many_panes_stays_within_a_low_hard_limit() {
 #[test]
 fn a_tmux_that_cannot_be_run_is_logged_once() {
     let rig = Rig::default();
-    fs::write(rig.path("my-tmux"), "#!/bin/sh\nexec tmux \"$@\"\n").unwrap();
-    fs::set_permissions(rig.path("my-tmux"), fs::Permissions::from_mode(0o755)).unwrap();
-    rig.settings(&format!("tmux = {:?}", rig.path("my-tmux")));
+    let tmux = rig.before_each_tmux_call("");
     let agent = rig.stand_in("api");
     agent.await_state("idle");
-    fs::remove_file(rig.path("my-tmux")).unwrap();
+    fs::remove_file(tmux).unwrap();
     (0..3).for_each(|_| _ = rig.run(&["list"]));
     let log = fs::read_to_string(rig.home.join("state/daemon.log")).unwrap();
     assert_eq!(log.matches("ERROR cannot run tmux").count(), 1, "{log}");

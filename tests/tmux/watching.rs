@@ -1,7 +1,6 @@
 //! How the daemon learns that a pane has changed: from the kernel's events, or by polling tmux.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use testbed::fault::{Fault, Menu, Step};
@@ -10,18 +9,10 @@ use testbed::rig::{Launch, Pane, Rig, Running, Signal, StandIn, signal, until};
 /// Matches the arguments of a poll, which asks tmux for the panes that have had output.
 const POLL: &str = "e|>=:#{window_activity}";
 
-/// Makes the daemon run tmux through a script, which first runs `line`.
-fn before_each_tmux_call(rig: &Rig, line: &str) {
-    let script = rig.path("wrapped-tmux");
-    fs::write(&script, format!("#!/bin/sh\n{line}\nexec tmux \"$@\"\n")).unwrap();
-    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
-    rig.settings(&format!("tmux = {script:?}"));
-}
-
 /// A rig in which every poll finds that no pane has had output.
 fn with_empty_polls() -> Rig {
     let rig = Rig::default();
-    before_each_tmux_call(&rig, &format!("case \"$*\" in *'{POLL}'*) exit 0;; esac"));
+    rig.before_each_tmux_call(&format!("case \"$*\" in *'{POLL}'*) exit 0;; esac"));
     rig
 }
 
@@ -75,10 +66,7 @@ fn an_agent_under_a_relay_is_noticed_without_the_poll() {
 fn an_idle_pane_is_polled_rarely_and_a_silent_exit_is_still_found() {
     let rig = Rig::default();
     let log = rig.path("calls");
-    before_each_tmux_call(
-        &rig,
-        &format!("case \"$*\" in *'{POLL}'*) echo \"$4\" >> {log:?};; esac"),
-    );
+    rig.before_each_tmux_call(&format!("case \"$*\" in *'{POLL}'*) echo \"$4\" >> {log:?};; esac"));
     let idle =
         rig.stand_in(Launch::from("idle").wrapper(&["sh", "-c", "exec 2>&-; \"$0\"; sleep 600"]));
     let pid = idle.await_state("idle")["pid"].as_i64().unwrap() as i32;

@@ -13,6 +13,7 @@ mod tickets;
 use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -195,6 +196,15 @@ impl Rig {
 
     pub fn server_pid(&self) -> i32 {
         self.tmux(&["display-message", "-p", "#{pid}"]).parse().unwrap()
+    }
+
+    /// Makes the daemon run tmux through a shell script that first runs `line`. Returns the script.
+    pub fn before_each_tmux_call(&self, line: &str) -> PathBuf {
+        let script = self.path("wrapped-tmux");
+        fs::write(&script, format!("#!/bin/sh\n{line}\nexec tmux \"$@\"\n")).unwrap();
+        fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+        self.settings(&format!("tmux = {script:?}"));
+        script
     }
 
     /// Starts counting the server's `capture-pane` commands, and returns a way to ask for the count.

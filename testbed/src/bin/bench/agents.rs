@@ -4,21 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use testbed::rig::{
-    Agent, CLAUDE, CODEX, CODEX_ALONE, Claude, GEMINI, Kind, OPENCODE, OPENCODE2, Rig,
-};
+use testbed::rig::{Agent, Claude, Rig};
 
 use crate::report::{Report, median};
-use crate::{blind, now};
+use crate::{AGENTS, blind, now};
 
-const AGENTS: [(&str, &Kind); 6] = [
-    ("Claude Code", &CLAUDE),
-    ("Codex", &CODEX),
-    ("Codex --no-daemon", &CODEX_ALONE),
-    ("Gemini CLI", &GEMINI),
-    ("OpenCode 1", &OPENCODE),
-    ("OpenCode 2", &OPENCODE2),
-];
 const ROUNDS: usize = 21;
 /// An agent's first turns are slower than its later ones, by either method.
 const WARM_UP: usize = 2;

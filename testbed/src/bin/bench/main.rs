@@ -14,7 +14,7 @@ use std::io::Write;
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use testbed::rig::{Pane, Rig};
+use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, Kind, OPENCODE, OPENCODE2, Pane, Rig};
 
 use self::report::Report;
 
@@ -29,6 +29,16 @@ const PARTS: [(&str, Part); 8] = [
     ("tickets", tickets::run),
     ("chat", chat::run),
     ("hosts", hosts::run),
+];
+
+/// The real agents that are measured, each with its name in the report.
+const AGENTS: [(&str, &Kind); 6] = [
+    ("Claude Code", &CLAUDE),
+    ("Codex", &CODEX),
+    ("Codex --no-daemon", &CODEX_ALONE),
+    ("Gemini CLI", &GEMINI),
+    ("OpenCode 1", &OPENCODE),
+    ("OpenCode 2", &OPENCODE2),
 ];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.

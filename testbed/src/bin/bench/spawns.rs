@@ -3,24 +3,17 @@
 use std::path::Path;
 use std::time::Duration;
 
-use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, OPENCODE, OPENCODE2, Rig, Spawner};
+use testbed::rig::{Rig, Spawner};
 
-use crate::milliseconds;
 use crate::report::{Report, median};
+use crate::{AGENTS, milliseconds};
 
 const ROUNDS: usize = 9;
 const GLANCE: Duration = Duration::from_millis(40);
 const ALLOWED: f64 = 300.0;
 
 pub fn run(report: &mut Report) {
-    for (name, kind) in [
-        ("Claude Code", &CLAUDE),
-        ("Codex", &CODEX),
-        ("Codex --no-daemon", &CODEX_ALONE),
-        ("Gemini CLI", &GEMINI),
-        ("OpenCode 1", &OPENCODE),
-        ("OpenCode 2", &OPENCODE2),
-    ] {
+    for (name, kind) in AGENTS {
         let rig = Rig::default();
         let spawner = rig.spawner(kind, true);
         let _keeps_the_server = rig.pane("other", &["sleep", "3000"]);
