@@ -81,7 +81,7 @@ impl Waiting {
     ) -> Result<WaitEnd> {
         let (goal, spinner) = (self.goal(), ctx.out.spinner());
         // Only the spinner shows what a message is waiting for. Without a spinner, let the daemon
-        // hold each request for long, which saves it many requests when many scripts are waiting.
+        // hold each request longer, so that waiting scripts make few requests.
         let hold = if spinner.is_visible() { REFRESH } else { LONG_HOLD };
         let follow = async {
             for receipt in receipts {

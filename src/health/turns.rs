@@ -107,7 +107,8 @@ impl TurnTracker {
         }
 
         let latest = observe_conversation(&context.store, live).await?;
-        // An older prompt is the last one of a conversation that a person has gone back to.
+        // A prompt that is older than one already examined belongs to a conversation that a person
+        // has gone back to, so no turn has just finished.
         let prompt_at = latest.as_ref().and_then(|latest| latest.at);
         let recent = prompt_at >= Some(live.since) && prompt_at > self.newest_prompt_at;
         let detail = match latest.as_ref().and_then(|latest| latest.end) {

@@ -20,8 +20,8 @@ pub const OPERATIONS: &[Operation] = &[
 
 /// How long a cancel waits for text that is already in the pane to be erased.
 const WITHDRAWAL: Duration = Duration::from_secs(5);
-/// How often a waiting `Status` checks whether its message is stuck. That depends on the session,
-/// and a wake-up after each change of the session would reach all of the session's waiting senders.
+/// How often a waiting `Status` checks whether its message is stuck. The answer depends on the
+/// session. A timer costs less than waking all of the session's senders at each of its changes.
 const STUCK_RECHECK: Duration = Duration::from_millis(400);
 const RECENT_MESSAGES: u32 = 50;
 

@@ -65,7 +65,7 @@ struct State {
     subagent: Option<(String, bool)>,
     /// The result of the last search for other conversations.
     search_result: Vec<(String, Ownership)>,
-    /// How long that search took.
+    /// How long the last search took.
     search_time: Duration,
     next_search: Option<Instant>,
     /// When the conversations were last listed from the disk because a record was late.
