@@ -14,6 +14,15 @@ const ADDED: [&str; 5] = [
 /// And those in which Claude Code tells of its own commands.
 const COMMANDS: [&str; 2] = ["<local-command-", "<command-name>"];
 
+/// And the messages that aider makes up to show the model its format and its files.
+const AIDER_EXAMPLES: [&str; 5] = [
+    "Change get_factorial()",
+    "Refactor hello()",
+    "I switched to a new code base",
+    "I am not sharing any files",
+    "Here are summaries of some files",
+];
+
 /// One piece of a conversation, whatever the protocol.
 #[derive(PartialEq)]
 pub enum Part {
@@ -60,7 +69,7 @@ impl Request {
         }
         for part in parts {
             if let Part::User(text) = part
-                && !ADDED.iter().chain(&COMMANDS).any(|start| text.starts_with(start))
+                && !ADDED.iter().chain(&COMMANDS).chain(&AIDER_EXAMPLES).any(|start| text.starts_with(start))
             {
                 request.earlier.push(text.trim_end().chars().take(40).collect());
             }
