@@ -102,6 +102,53 @@ agents() {
     agent "opencode2$1" @opencode/cli "$6" '*/cli-linux-*/bin/opencode'
 }
 
+# pi, Qwen Code and Kimi Code need Node 24.15 or later. It is linked at .tools/node, and only those
+# agents run on it.
+new_node() {
+    local version=24.16.0 dir
+    dir=$TOOLS/node-$version
+    mkdir -p "$TOOLS"
+    if [ -x "$dir/bin/node" ]; then
+        :
+    elif node -e 'const [a, b] = process.versions.node.split("."); process.exit(+(a * 1000 + +b < 24015))' 2>/dev/null; then
+        dir=$(dirname "$(dirname "$(node -p process.execPath)")")
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            "nodejs=$version" >/dev/null
+    else
+        die "install Node 24.15 or later, or install micromamba, which then fetches Node from conda-forge"
+    fi
+    ln -sfn "$dir" "$TOOLS/node"
+}
+
+# aider VERSION installs that release in a virtual environment, and links .tools/aider to it.
+aider() {
+    local dir=$TOOLS/aider-$1 requirement=aider-chat==$1
+    if [ "$1" = latest ]; then
+        requirement=aider-chat
+        rm -rf "$dir"
+    fi
+    if [ ! -x "$dir/bin/aider" ]; then
+        python3 -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' ||
+            die "aider needs Python 3.10 to 3.12: put one of those first on your PATH as python3"
+        python3 -c 'import ensurepip' 2>/dev/null || packages python3-venv
+        python3 -m venv "$dir"
+        "$dir/bin/python" -m pip install --quiet --disable-pip-version-check "$requirement"
+    fi
+    ln -sfr "$dir/bin/aider" "$TOOLS/aider"
+}
+
+# more_agents COPILOT PI QWEN AIDER installs that release of each agent.
+more_agents() {
+    new_node
+    agent copilot @github/copilot "$1" '*/@github/copilot/npm-loader.js'
+    agent pi @earendil-works/pi-coding-agent "$2" '*/pi-coding-agent/dist/bundle/cli.js'
+    agent qwen @qwen-code/qwen-code "$3" '*/qwen-code/cli-entry.js'
+    aider "$4"
+    # Kimi Code has no built-in profile. A test adds it as docs/agents.md describes.
+    agent kimi @moonshot-ai/kimi-code 2.1.0 '*/kimi-code/dist/main.mjs'
+}
+
 # data NAME PACKAGE VERSION PATH unpacks one file of an npm package under .tools/NAME.
 data() {
     local dir=$TOOLS/$1-$3 work
@@ -184,11 +231,14 @@ test | test-latest)
     nats_server
     if [ "$1" = test-latest ]; then
         agents "" latest latest latest latest latest
+        more_agents latest latest latest latest
     else
         # `tested` in each profile names these releases, and a test holds the two together.
         agents "" "${CLAUDE_VERSION:-2.1.358}" "${CODEX_VERSION:-0.177.3}" "${GEMINI_VERSION:-0.72.0}" \
             "${OPENCODE_VERSION:-1.19.5}" "${OPENCODE2_VERSION:-2.2.5}"
         agents -old 2.1.197 0.142.3 0.47.0 1.17.11 2.1.2
+        more_agents "${COPILOT_VERSION:-1.0.102}" "${PI_VERSION:-1.11.0}" "${QWEN_VERSION:-0.24.4}" \
+            "${AIDER_VERSION:-0.86.2}"
     fi
     data github-openapi @octokit/openapi 24.0.0 generated/api.github.com.json
     data github-webhooks @octokit/webhooks-examples 7.6.1 api.github.com/index.json

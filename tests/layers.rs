@@ -46,13 +46,14 @@ const UNLIMITED: &[&str] = &[
     "cli/config.rs",
     "cli/daemon.rs",
     "cli/doctor.rs",
+    "cli/profile.rs",
     "cli/versions.rs",
 ];
 
 /// Each of these libraries is used only under these paths.
 const LIBRARIES: &[(&str, &[&str])] = &[
-    // OpenCode keeps its transcripts in a database of its own.
-    ("rusqlite", &["store/", "agent/transcript/opencode/"]),
+    // An agent may keep its transcripts in a database of its own.
+    ("rusqlite", &["store/", "agent/transcript/sqlite.rs"]),
     ("async_nats", &["fleet/"]),
     ("axum", &["http/", "listener.rs", "tickets/github/webhook.rs"]),
     ("rmcp", &["mcp/"]),

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
+use super::prepare::rewritten;
 use super::{InputBox, ParsedScreen, PreparedText};
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -223,7 +224,7 @@ impl PreparedText {
     fn collapsed_extent(&self, mut shown: &str) -> Option<Extent> {
         let placeholders = &self.profile.text.placeholders;
         for piece in &self.pieces {
-            let literal = normalized(piece);
+            let literal = normalized(&rewritten(&self.profile.text.shown_as, piece));
             let collapsed = placeholders.iter().find_map(|placeholder| {
                 placeholder.pattern.captures(shown).filter(|found| {
                     let size = found.get(1).map_or(Ok(0), |size| size.as_str().parse());

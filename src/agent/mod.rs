@@ -1,6 +1,7 @@
 //! Everything that is specific to agents: detecting an agent, parsing its screen, preparing a text
 //! for it, and finding that text in its transcript.
 
+pub mod authoring;
 mod box_content;
 mod command_line;
 mod detect;
@@ -18,7 +19,7 @@ pub use box_content::{BoxContent, Extent, OurText, probe, trailing_probes};
 pub use detect::{assume_foreground_is_agent, detect, detect_as, has_agent_name};
 pub use input::InputBox;
 pub use menu::{Focus, Menu};
-pub use parsed_screen::{LimitNotice, ParsedScreen};
+pub use parsed_screen::{LimitNotice, ParsedScreen, TurnPhase};
 pub use prepare::PreparedText;
 pub use profile::{Profile, Profiles};
 pub use reset::Reset;

@@ -1,7 +1,7 @@
 //! Parses a captured screen into facts about the agent: its input box, any dialog, and signs of its
 //! state.
 
-use super::input::{FoundBox, barred, glyph, line, ruled};
+use super::input::{FoundBox, barred, glyph, line, repeated, ruled};
 use super::profile::{Input, Line, Mode, ModeEffect, Pattern, captured, found};
 use super::screen::{Row, lines};
 use super::{Focus, InputBox, Menu, Profile, Screen, menu};
@@ -33,6 +33,8 @@ pub struct ParsedScreen {
     /// A spinner above the box. A reply can contain the same text, so a status file outranks this
     /// sign.
     pub working_above: Option<String>,
+    /// Set if an agent that shows no box during a turn is in a turn.
+    pub turn_without_box: Option<TurnPhase>,
     /// A limit that the footer or a dialog reports. This notice is shown only while the limit
     /// lasts.
     pub limited: Option<LimitNotice>,
@@ -44,6 +46,8 @@ pub struct ParsedScreen {
     pub preparing: bool,
     /// The last entry of the conversation says that a hook has blocked a prompt.
     pub blocked_by_hook: bool,
+    /// The last entry of the conversation says that the turn has failed.
+    pub failed_turn: bool,
     /// The title says that no turn is running.
     pub title_says_idle: bool,
     /// The title says that a person is needed.
@@ -57,6 +61,15 @@ pub struct ParsedScreen {
     /// The first Escape would not interrupt the agent. That key would only change the editor's
     /// mode, or make the agent wait for a second Escape.
     pub escape_is_modal: bool,
+}
+
+/// What an agent that has neither a box nor a dialog on its screen is doing.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum TurnPhase {
+    /// The cursor is hidden, as it is under a spinner or a reply that is being drawn.
+    AwaitsModel,
+    /// The cursor is at the start of a row, so no prompt is waiting for input.
+    Other,
 }
 
 /// The [`Mode`] that a screen shows.
@@ -82,6 +95,9 @@ impl LimitNotice {
 
 impl ParsedScreen {
     pub fn of(profile: &Profile, screen: &Screen) -> Self {
+        let stripped =
+            (!profile.scrollbar.is_empty()).then(|| screen.without_scrollbar(&profile.scrollbar));
+        let screen = stripped.as_ref().unwrap_or(screen);
         let columns = profile.sidebar.map(|bar| screen.columns(bar)).unwrap_or_default();
         if columns.is_empty() {
             return Self::of_column(profile, screen);
@@ -108,6 +124,9 @@ impl ParsedScreen {
             Input::Ruled(style) => with_box(ruled::find(style, screen)),
             Input::Glyph(style) => with_box(glyph::find(style, screen)),
             Input::Barred(style) => with_box(barred::find(style, screen)),
+            Input::Repeated(style) => {
+                with_box(repeated::find(style, screen)).with_turn_phase(profile, screen)
+            }
             Input::Line(style) => Self::with_plain_prompt(profile, style, screen),
         };
         parsed.title_needs_person = calling;
@@ -126,6 +145,26 @@ impl ParsedScreen {
         parsed
     }
 
+    fn with_turn_phase(mut self, profile: &Profile, screen: &Screen) -> Self {
+        if self.input.is_none() && self.menu.is_none() && self.mode.is_none() {
+            let last_row = last_rows(&screen.rows[..=screen.cursor.1], 1);
+            self.preparing = found(&profile.signs.preparing, &last_row).is_some();
+            self.turn_without_box = match screen.cursor_shown {
+                false => Some(TurnPhase::AwaitsModel),
+                true => (screen.cursor.0 == 0).then_some(TurnPhase::Other),
+            };
+        }
+        self
+    }
+
+    /// Whether the screen shows that the agent has called its model.
+    pub fn awaits_model(&self) -> bool {
+        let is_working = self.working_footer.is_some() || self.working_above.is_some();
+        !self.preparing
+            && self.menu.is_none()
+            && (is_working || self.turn_without_box == Some(TurnPhase::AwaitsModel))
+    }
+
     fn with_box(
         profile: &Profile,
         screen: &Screen,
@@ -137,7 +176,10 @@ impl ParsedScreen {
         };
         let dialog = || {
             let signature = || {
-                let mut menu = menu::by_signature(&profile.dialog, &screen.text())?;
+                // Only a program that prints lines leaves their wrapping to the terminal.
+                let prints_lines = matches!(profile.input, Input::Repeated(_));
+                let text = if prints_lines { screen.unwrapped_text() } else { screen.text() };
+                let mut menu = menu::by_signature(&profile.dialog, &text)?;
                 menu.detail +=
                     if menu.options.is_empty() { menu::size_warning(screen) } else { "" };
                 Some(menu)
@@ -163,9 +205,9 @@ impl ParsedScreen {
         let unfocused = profile.dialog.menu.as_ref().map(|menu| &menu.unfocused);
         let menu = match unfocused.and_then(|hint| found(hint, &last_rows(above, 3)).map(drop)) {
             Some(()) => structure(above.len(), true),
-            // A window over a barred box takes the cursor, and the box would then not have been
+            // With these styles a dialog takes the cursor, and the box would then not have been
             // found.
-            None if matches!(profile.input, Input::Barred(_)) => None,
+            None if matches!(profile.input, Input::Barred(_) | Input::Repeated(_)) => None,
             None => menu::by_signature(&profile.dialog, &last_rows(above, NEARBY_ROWS)),
         };
         let adjacent = lines(above.rsplit(Row::is_blank).next().unwrap_or_default());
@@ -191,6 +233,10 @@ impl ParsedScreen {
                 &last_rows(above, BANNER_ROWS),
             ),
             blocked_by_hook: found(&profile.signs.blocked_by_hook, &conversation).is_some(),
+            failed_turn: found(&profile.signs.failed_turn, &conversation).is_some(),
+            working_footer: signs.working_footer.clone().or_else(|| {
+                captured(&profile.signs.working_border, &screen.rows[top].text).map(str::to_owned)
+            }),
             limited: signs.limited.clone().or_else(limited_in_turn),
             ..signs
         }
@@ -202,10 +248,24 @@ impl ParsedScreen {
         let nearby = last_rows(&screen.rows, NEARBY_ROWS);
         let up_to_cursor = last_rows(&screen.rows[..=y], NEARBY_ROWS);
         let signature = |text| menu::by_signature(&profile.dialog, text);
+        let input = line::at_cursor(style, screen);
+        let menu = signature(&up_to_cursor).or_else(|| signature(&nearby));
+        // Text at the prompt may bring up a list of completions, which looks like a picker's list.
+        let around = format!("{}\n{}", lines(screen.rows[..y].last()), lines(&screen.rows[y..]));
+        if menu.is_none()
+            && input.as_ref().is_some_and(|input| input.empty)
+            && found(&style.picker, around.trim_end()).is_some()
+        {
+            let name = "a search field or a list to pick from".to_owned();
+            return Self {
+                mode: Some(ActiveMode { name, messages: ModeEffect::Wait }),
+                ..Self::default()
+            };
+        }
         Self {
-            input: line::at_cursor(style, screen),
+            input,
             longer_inputs: longer.chain(line::scrolled(style, screen)).collect(),
-            menu: signature(&up_to_cursor).or_else(|| signature(&nearby)),
+            menu,
             ..Self::from_signs(profile, &up_to_cursor, &lines(&screen.rows[y + 1..]))
         }
     }

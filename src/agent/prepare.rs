@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::box_content::normalized;
 use super::profile::{Pattern, Pieces, Text};
 use super::{ParsedScreen, Profile};
-use crate::model::TextChange;
+use crate::model::{Reason, TextChange};
 
 /// A terminal in canonical mode cuts a line at 4,096 bytes.
 const LONGEST_LINE: usize = 4_000;
@@ -83,11 +83,24 @@ impl PreparedText {
         let whole = pieces.concat();
         Self {
             profile: Arc::clone(profile),
-            normalized: normalized(&whole),
+            normalized: normalized(&rewritten(&rules.shown_as, &whole)),
             expected: with_agent_changes(profile, &whole).trim().to_owned(),
             pieces,
             changes,
             command,
+        }
+    }
+
+    /// Why the agent cannot take this text as written.
+    pub fn refusal(&self) -> Option<Reason> {
+        let rules = &self.profile.text;
+        let bytes = || self.pieces.iter().map(String::len).sum::<usize>().max(self.expected.len());
+        if !self.command
+            && rules.refuse.as_ref().is_some_and(|refuse| refuse.is_match(&self.expected))
+        {
+            Some(Reason::LooksLikeCommand)
+        } else {
+            rules.max_bytes.is_some_and(|most| bytes() > most).then_some(Reason::TooLong)
         }
     }
 
@@ -174,7 +187,7 @@ fn with_agent_changes(profile: &Profile, text: &str) -> String {
     rewritten(&profile.record.rewrites, text).nfc().collect()
 }
 
-fn rewritten(rewrites: &[(Pattern, String)], text: &str) -> String {
+pub(super) fn rewritten(rewrites: &[(Pattern, String)], text: &str) -> String {
     let mut text = text.to_owned();
     for (pattern, replacement) in rewrites {
         if let Cow::Owned(rewritten) = pattern.replace_all(&text, replacement) {

@@ -48,6 +48,14 @@ impl Row {
         self.slice(0..near.unwrap_or(usize::MAX))
     }
 
+    /// Returns the row with a space in place of the `side` at each of its ends.
+    pub fn without_sides(&self, side: char) -> Self {
+        let ends = [self.indent(), self.text.trim_end().chars().count().saturating_sub(1)];
+        let blank =
+            |(index, (c, style))| (if c == side && ends.contains(&index) { ' ' } else { c }, style);
+        self.cells().enumerate().map(blank).collect()
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = (char, Style)> + Clone {
         self.text.chars().zip(self.styles.iter().copied())
     }
@@ -116,6 +124,19 @@ impl Screen {
         Self { title: title.to_owned(), cursor_shown, ..self }
     }
 
+    /// Returns the screen without the `marks` that end a row at the right edge.
+    pub(super) fn without_scrollbar(&self, marks: &str) -> Self {
+        /// Emoji can shift a row by this many columns.
+        const MAX_SHIFT: usize = 4;
+        let strip = |row: &Row| {
+            let text = row.text.trim_end();
+            let has_mark =
+                row.width() + MAX_SHIFT >= self.width && text.ends_with(|c| marks.contains(c));
+            row.cells().take(if has_mark { text.chars().count() - 1 } else { usize::MAX }).collect()
+        };
+        Self { rows: self.rows.iter().map(strip).collect(), title: self.title.clone(), ..*self }
+    }
+
     /// Splits the screen at each vertical line of `bar`, and returns the parts from left to right.
     /// Returns no parts if there is no such line. Only the part that contains the cursor has
     /// `cursor_shown` set.
@@ -154,6 +175,20 @@ impl Screen {
             }
         };
         starts.zip(ends.chain([self.width])).map(part).collect()
+    }
+
+    /// Returns the text with each row that reaches the right edge joined to the next row.
+    pub(super) fn unwrapped_text(&self) -> String {
+        let is_rule = |row: &Row| row.text.starts_with("───");
+        let ending = |row: &Row| match self.width.saturating_sub(row.width()) {
+            0 if !is_rule(row) => "",
+            // A space in the last column is invisible.
+            1 => " ",
+            _ => "\n",
+        };
+        let text: String =
+            self.rows.iter().flat_map(|row| [row.text.trim_end(), ending(row)]).collect();
+        text.trim_end().to_owned()
     }
 
     pub fn text(&self) -> String {

@@ -71,7 +71,9 @@ fn walk(
 }
 
 pub fn run(ctx: &Ctx, home: &Home) -> Result<Exit> {
-    let (config, file) = (Settings::load(home)?.config, home.config_file());
+    let settings = Settings::load(home)?;
+    settings.profile_error().map_or(Ok(()), Err)?;
+    let (config, file) = (settings.config, home.config_file());
     let text = read_text(&file)?.unwrap_or_default();
     let written = DeTable::parse(&text)
         .ok()

@@ -53,6 +53,9 @@ async fn run_checks(report: &mut Report, home: &Home, socket: &Path) {
         format!("{}{absent}; profiles: {}", file.display(), settings.profiles.names())
     });
     report.add("settings", Grade::Error, described);
+    for error in settings.iter().flat_map(|settings| settings.profiles.broken().values()) {
+        report.add("settings", Grade::Error, Err(error.clone()));
+    }
     report.add("state", Grade::Error, space(home));
     report.add("store", Grade::Error, store::check(&home.store_file()));
 

@@ -60,8 +60,8 @@ fn print(explanation: &Explanation) {
         && explanation.obstacle == Some(Reason::NotSettled)
     {
         hint(&format!(
-            "if the input box is on the screen, a new release of the agent may have changed its look: profiles/{}.toml in the configuration folder overrides what ackmux looks for (docs/agents.md)",
-            session.agent
+            "if the input box is on the screen, a new release of the agent may have changed its look: `ackmux profile check {0} {1}` names the keys to override in profiles/{0}.toml in the configuration folder (docs/agents.md)",
+            session.agent, session.pane
         ));
     }
 }

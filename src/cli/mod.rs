@@ -24,6 +24,7 @@ mod job;
 mod list;
 mod man;
 mod output;
+mod profile;
 mod protect;
 mod queue;
 mod read;
@@ -84,7 +85,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Work", &["job", "drift", "reply"]),
     ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
     ("Connections", &["github", "telegram", "slack", "mcp"]),
-    ("Set-up", &["config", "daemon", "service", "completions", "man", "help"]),
+    ("Set-up", &["config", "profile", "daemon", "service", "completions", "man", "help"]),
 ];
 
 const AFTER_HELP: &str = "\
@@ -194,6 +195,9 @@ enum Verb {
     Doctor,
     /// Show each setting, and where it comes from
     Config,
+    /// List, show, draft and check the profiles, which describe agents to ackmux
+    #[command(subcommand)]
+    Profile(profile::Verb),
     /// Print a shell script that completes commands and session names
     Completions(completions::Args),
     /// Print the man page; read it with `ackmux man | man -l -`
@@ -317,6 +321,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,
         Verb::Config => config::run(&ctx, &home),
+        Verb::Profile(verb) => profile::run(&ctx, &home, verb).await,
         Verb::Top => match crate::dashboard::run(&ctx.client, &ctx.socket).await? {
             Some(session) => attach::show(&ctx, &home, &session, false).await,
             None => Ok(Exit::Done),

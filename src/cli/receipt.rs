@@ -114,6 +114,12 @@ fn resend_hint(receipt: &Receipt, look: &str) -> String {
         Some(Reason::NoBracketedPaste) => {
             "send the message as one short line, or set `text.bracketed = true` in the profile if the program takes bracketed pastes".to_owned()
         }
+        Some(Reason::LooksLikeCommand) => {
+            "nothing was typed: begin the text with a word, or add --command if the program should run it".to_owned()
+        }
+        Some(Reason::TooLong) => {
+            "nothing was typed: send the text in parts, or save it in a file and tell the agent to read that file".to_owned()
+        }
         Some(Reason::UnknownCommand) => "leave out --command to send the text as an ordinary prompt".to_owned(),
         Some(Reason::BlockedByHook) => format!("{look} shows what the hook said"),
         Some(Reason::SubmitNotAccepted) => format!(

@@ -173,7 +173,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
     }
 }
 
-fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         // Do not use the parser's own `Display`: it quotes the line, which may hold a secret.
         let offset = error.span().map_or(0, |span| span.start);

@@ -1,4 +1,4 @@
-//! Interrupts the running turn by pressing Escape.
+//! Interrupts the running turn by pressing Escape, or the profile's `keys.interrupt`.
 
 use std::time::Instant;
 
@@ -17,11 +17,11 @@ const MAX_ROUNDS: u8 = 3;
 pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bool> {
     let profile = live.profile();
     let escape = |modal: bool| {
-        let key = &profile.keys.escape;
+        let key = profile.keys.interrupt.as_ref().unwrap_or(&profile.keys.escape);
         move |snapshot: &Snapshot| {
             match snapshot.obstacle_to_commands() {
             None => Ok(None),
-            Some(Reason::Busy) if snapshot.parsed.input.is_some() => {
+            Some(Reason::Busy) if snapshot.parsed.input.is_some() || snapshot.parsed.turn_without_box.is_some() => {
                 Ok((snapshot.parsed.escape_is_modal == modal).then(|| KeyInput::Keys(key.clone())))
             }
             Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
@@ -52,8 +52,11 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         if write(live, escape(true)).await?.1 {
             let left = wait_for(live, |snapshot| !snapshot.parsed.escape_is_modal).await;
             left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
-            // Two Escapes in quick succession have a different meaning.
-            tokio::time::sleep(profile.timing.dialog).await;
+            // In an editor mode, two Escapes in quick succession have a different meaning. But an
+            // agent that asks for a second Escape may wait only half a second for it.
+            if profile.signs.escape_is_armed.is_none() {
+                tokio::time::sleep(profile.timing.dialog).await;
+            }
         }
         let position = live.transcript().map(|t| t.end_position()).unwrap_or_default();
         match write(live, escape(false)).await? {
@@ -68,6 +71,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         }
     };
 
+    let pressed_at = tokio::time::Instant::now();
     // A prompt that waited in the agent's own queue starts a new turn at once, so the agent may
     // never look idle. The transcript still records the end.
     let ended = |snapshot: &Snapshot| {
@@ -80,6 +84,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         recorded || matches!(snapshot.state, SessionState::Idle | SessionState::Exited)
     };
     let ended = wait_for(live, ended).await;
+    // This task handles no other request in the meantime, so no second key can follow too soon.
+    tokio::time::sleep_until(pressed_at + profile.timing.interrupt_gap).await;
     let outcome = if ended.is_ok() { EventOutcome::Ended } else { EventOutcome::Unconfirmed };
     let store = &live.context().store;
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;

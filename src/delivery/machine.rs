@@ -306,9 +306,11 @@ impl Machine {
         let (gone, clearly_sent) = match observed.shown {
             BoxContent::Ours(ours) => (ours.extent == Extent::Nothing, true),
             BoxContent::Mixed => (false, false),
-            BoxContent::Hidden => {
-                (matches!(observed.obstacle, Some(Reason::Dialog | Reason::Limited)), false)
-            }
+            // An agent that is busy with no box on its screen has taken the text, or has hidden it.
+            BoxContent::Hidden => (
+                matches!(observed.obstacle, Some(Reason::Dialog | Reason::Limited | Reason::Busy)),
+                false,
+            ),
             BoxContent::Empty | BoxContent::Foreign => (true, true),
         };
         // An empty box alone is not enough if a person could have erased the text. A dialog may

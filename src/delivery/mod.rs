@@ -9,10 +9,12 @@
 mod answer;
 mod cleanup;
 mod driver;
+mod held_prompt;
 mod interrupt;
 mod keys;
 pub mod machine;
 mod matcher;
+mod paste_mode;
 mod quit;
 pub mod state;
 mod submit;

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::driver::SavedDelivery;
+use super::held_prompt::HeldPrompt;
 use super::matcher::{MatchState, RecordMatcher, TrackedMessage};
 use super::state::Evidence;
 use crate::agent::PreparedText;
-use crate::agent::transcript::{Ownership, Position, Record, Transcript};
+use crate::agent::transcript::{Entry, Ownership, Position, Record, Transcript};
 use crate::hooks;
 use crate::model::{MessageId, MessageState, Reason, Result, SessionState, Turn, Verdict};
 use crate::watch::LiveSession;
@@ -25,6 +26,7 @@ const SLOW_START_FACTOR: u32 = 6;
 pub struct TranscriptTracker {
     live: Arc<LiveSession>,
     pub matcher: RecordMatcher,
+    held: HeldPrompt,
     position: Position,
     /// The state of each tracked message that was last written to the store. A partial reply is not
     /// stored.
@@ -77,6 +79,7 @@ impl TranscriptTracker {
                 silent_end: live.profile().record.silent_end,
                 ..RecordMatcher::default()
             },
+            held: HeldPrompt::default(),
             saved: HashMap::new(),
             quiet_since: None,
             idle_since_paste: false,
@@ -95,6 +98,7 @@ impl TranscriptTracker {
         self.matcher.remove(id);
         self.idle_since_paste = true;
         self.matcher.early_answers.clear();
+        self.held = HeldPrompt::default();
         if let Some(transcript) = self.live.transcript().filter(|_| self.is_empty()) {
             self.position = transcript.end_position();
         }
@@ -147,35 +151,29 @@ impl TranscriptTracker {
 
     /// Feeds new transcript entries to the matcher, and returns whether there were any.
     pub fn read(&mut self) -> Result<bool> {
-        let Some(transcript) = self.live.transcript().filter(|_| !self.is_empty()) else {
+        let live = Arc::clone(&self.live);
+        let Some(transcript) = live.transcript().filter(|_| !self.is_empty()) else {
             return Ok(false);
         };
-        let store = &self.live.context().store;
-        let (mut any, mut failure) = (false, None);
+        let holds_prompts = live.profile().record.before_questions;
+        let (mut any, mut fed) = (false, Ok(()));
+        let mut position = std::mem::take(&mut self.position);
         let read = tokio::task::block_in_place(|| {
-            transcript.read(&mut self.position, self.matcher.is_searching(), &mut |entry| {
-                let claimant = match entry.record {
-                    Record::Prompt { .. } | Record::Command(_) => {
-                        // If the same text has been sent again since, a late record more likely
-                        // belongs to that later message. Assume so if the store cannot be read.
-                        self.matcher.close_unknown(|tracked| {
-                            store.has_later_same_text(&tracked.id).unwrap_or(true)
-                        });
-                        store.message_proven_by(&entry.key)
-                    }
-                    _ => Ok(None),
-                };
+            transcript.read(&mut position, self.matcher.is_searching(), &mut |entry| {
                 any |= entry.record != Record::Link;
-                match claimant {
-                    Ok(claimant) => self.matcher.feed(&entry, claimant.is_some()),
-                    Err(error) => failure = Some(error),
+                let is_awaited = holds_prompts && self.matcher.awaits(&entry);
+                let entries = self.held.admit(entry, is_awaited);
+                if let Err(error) = self.feed(&entries) {
+                    fed = Err(error);
                 }
             })
         });
+        self.position = position;
         if let Err(error) = read {
             tracing::warn!(session = self.live.id.0, "cannot read the transcript: {error}");
         }
         // Drop any candidate that another session has claimed in the meantime.
+        let store = &live.context().store;
         self.matcher
             .candidates
             .retain(|candidate| matches!(store.message_proven_by(&candidate[0].key), Ok(None)));
@@ -187,16 +185,40 @@ impl TranscriptTracker {
         if any {
             (self.quiet_since, self.read_at_paste) = (None, None);
         }
-        failure.map_or(Ok(any), Err)
+        fed.map(|()| any)
+    }
+
+    fn feed(&mut self, entries: &[Entry]) -> Result<()> {
+        let store = &self.live.context().store;
+        for entry in entries {
+            let mut claimed = false;
+            if matches!(entry.record, Record::Prompt { .. } | Record::Command(_)) {
+                // If the same text has been sent again since, a late record more likely belongs to
+                // that later message. Assume so if the store cannot be read.
+                self.matcher.close_unknown(|tracked| {
+                    store.has_later_same_text(&tracked.id).unwrap_or(true)
+                });
+                claimed = store.message_proven_by(&entry.key)?.is_some();
+            }
+            self.matcher.feed(entry, claimed);
+        }
+        Ok(())
     }
 
     /// Ends turns and gives up on messages when the agent has been quiet for long enough.
     pub async fn check_timeouts(&mut self) -> Result<()> {
+        if self.held.is_holding() {
+            let snapshot = self.live.refresh().await;
+            self.read()?;
+            let entries = self.held.check_screen(&snapshot);
+            self.feed(&entries)?;
+        }
         let mut snapshot = self.live.latest();
         if snapshot.state == SessionState::Idle && self.matcher.awaits_idle_screen() {
             // The latest snapshot may be from before the turn began.
             snapshot = self.live.refresh().await;
             if !self.read()? && snapshot.state == SessionState::Idle {
+                self.matcher.take_answers_on_screen(&snapshot.screen());
                 self.matcher.close_turns(false);
             }
         }
@@ -212,6 +234,7 @@ impl TranscriptTracker {
         let quiet_means_interrupted = exited || self.matcher.silent_end == Some(Turn::Interrupted);
         let timeout = match quiet_means_interrupted {
             true => profile.timing.see,
+            false if snapshot.parsed.failed_turn && !self.idle_since_paste => profile.timing.see,
             false if self.idle_since_paste && self.matcher.awaits_answer() => {
                 profile.timing.record.saturating_mul(SLOW_START_FACTOR)
             }
@@ -226,6 +249,9 @@ impl TranscriptTracker {
             {
                 self.quiet_since = None;
                 return Ok(());
+            }
+            if !exited && self.live.latest().parsed.failed_turn {
+                self.matcher.fail_unanswered_turns();
             }
             // If the agent's panes share a server process, that server continues the turn without
             // the pane.

@@ -50,6 +50,11 @@ impl FileEvents {
         self.watch(file, changes | WatchFlags::ONESHOT)
     }
 
+    /// Watches a file until a process next reads something from it.
+    pub fn watch_next_read(&self, file: &Path) -> io::Result<WatchId> {
+        self.watch(file, WatchFlags::ACCESS | WatchFlags::ONESHOT)
+    }
+
     /// Watches a folder and its direct entries.
     pub fn watch_folder(&self, folder: &Path) -> io::Result<WatchId> {
         let entries = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;

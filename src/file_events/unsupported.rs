@@ -21,6 +21,10 @@ impl FileEvents {
         match *self {}
     }
 
+    pub fn watch_next_read(&self, _: &Path) -> io::Result<WatchId> {
+        match *self {}
+    }
+
     pub fn watch_folder(&self, _: &Path) -> io::Result<WatchId> {
         match *self {}
     }

@@ -20,6 +20,8 @@ string_enum! {
         UnknownCommand,
         BlockedByHook,
         NoBracketedPaste,
+        LooksLikeCommand,
+        TooLong,
         AgentExited,
         Resuming,
         Stopped,
@@ -64,6 +66,8 @@ impl Reason {
             Self::NoBracketedPaste => {
                 "the program is not known to take newlines, tabs or long text as one paste"
             }
+            Self::LooksLikeCommand => "the text begins like a command, which the program might run",
+            Self::TooLong => "the agent would not give a text of this length to its model",
             Self::AgentExited => "the agent has exited",
             Self::Resuming => "the agent is being started again",
             Self::Stopped => "the session is stopped",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::agent::{Profile, Profiles};
 use crate::config::{Config, Home, invalid_file};
-use crate::model::Result;
+use crate::model::{Error, Result};
 
 /// The parsed contents of `config.toml` and `profiles/`.
 pub struct Settings {
@@ -16,7 +16,14 @@ impl Settings {
     pub fn load(home: &Home) -> Result<Self> {
         let settings =
             Self { config: Config::load(home)?, profiles: Profiles::load(&home.profiles_dir())? };
-        for name in settings.config.agents.keys() {
+        // A broken profile is reported by itself, and must not keep the other settings from loading.
+        let is_broken = |agent: &str| {
+            settings
+                .profiles
+                .broken()
+                .contains_key(&settings.config.profile_name(agent).to_lowercase())
+        };
+        for name in settings.config.agents.keys().filter(|name| !is_broken(name)) {
             settings.profile_of(name).map_err(|error| {
                 let names = settings.profiles.names();
                 invalid_file(
@@ -25,12 +32,23 @@ impl Settings {
                 )
             })?;
         }
-        for block in &settings.config.github {
+        for block in settings.config.github.iter().filter(|block| !is_broken(&block.agent)) {
             settings.profile_of(&block.agent).map_err(|error| {
                 invalid_file(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
             })?;
         }
         Ok(settings)
+    }
+
+    /// Describes the profile files that cannot be used, if there are any.
+    pub fn profile_error(&self) -> Option<Error> {
+        let mut error = self.profiles.broken().values().next()?.clone();
+        let messages: Vec<_> =
+            self.profiles.broken().values().map(|error| &*error.message).collect();
+        error.message = messages.join("; ");
+        Some(error.hint(
+            "until then, ackmux uses the last version of that profile that it could load, if any",
+        ))
     }
 
     /// The profile for an agent's name, which is either an `[agents.NAME]` table or a profile.

@@ -48,8 +48,9 @@ struct LastLoad {
 impl SettingsFiles {
     /// Loads the settings that the daemon starts with.
     pub fn open(home: &Home) -> Result<(Self, Settings)> {
-        let last_load = Mutex::new(LastLoad { contents: Contents::read(home), error: None });
-        Ok((Self { home: home.clone(), last_load }, Settings::load(home)?))
+        let (contents, settings) = (Contents::read(home), Settings::load(home)?);
+        let last_load = Mutex::new(LastLoad { contents, error: settings.profile_error() });
+        Ok((Self { home: home.clone(), last_load }, settings))
     }
 
     /// Loads the files if they have changed. Fails for as long as the files are invalid.
@@ -76,12 +77,15 @@ impl SettingsFiles {
 }
 
 /// Applies the loaded settings. If they are invalid, keeps the old settings and returns the error.
+/// A broken profile keeps only its own old version.
 fn apply(context: &Context, loaded: Result<Settings>) -> Option<Error> {
     match loaded {
-        Ok(settings) => {
+        Ok(mut settings) => {
             tracing::info!("the settings were read again");
+            settings.profiles.keep_working_versions(&context.settings().profiles);
+            let error = settings.profile_error();
             context.replace_settings(settings);
-            None
+            error
         }
         Err(error) => {
             tracing::warn!("the old settings stay in force: {error}");

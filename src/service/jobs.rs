@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use super::locate::Lookup;
 use super::permissions::{JobAccess, check_job_access};
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service, ending_text};
-use crate::agent::transcript::Format;
 use crate::api::Caller;
 use crate::api::jobs::{
     ApproveJob, CancelJob, JobParties, JobShown, JobUpdate, ListJobs, MarkJobSeen, Parties,
@@ -188,7 +187,7 @@ async fn find_worker(
             (live.profile(), (service.store().require_session(live.id)?.name, Some(live.id)))
         }
     };
-    if matches!(profile.transcript, Format::None) {
+    if profile.transcript.is_none() {
         return Err(ErrorKind::Refused.because(format!(
             "the {} profile has no transcript, so ackmux could not tell when a job is done",
             profile.name

@@ -1,5 +1,7 @@
 //! The sessions on this host.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Json, all, change, json, one, time};
 use super::{NewEvent, Store, notices, now};
 use crate::model::{
-    AgentRun, Dialog, EventKind, Location, NamedSession, Reason, Result, SessionId, SessionState,
+    AgentRun, Dialog, EventKind, Location, NamedSession, ProcessId, Reason, Result, SessionId,
+    SessionState,
 };
 
 #[derive(Debug, Clone)]
@@ -92,6 +95,13 @@ impl Store {
             change(tx, sql, params![name, session.pane.id, Json(session), now()])?;
             Ok(SessionId(tx.last_insert_rowid()))
         })
+    }
+
+    /// Stores where the session's agent keeps its records, unless the session has another agent by now.
+    pub fn set_records_root(&self, id: SessionId, process: ProcessId, root: &Path) -> Result<()> {
+        let sql = "UPDATE sessions SET record = json_set(record, '$.records', ?3)
+                   WHERE id = ?1 AND record ->> '$.process.pid' = ?2";
+        self.write(|tx| change(tx, sql, params![id, process.pid, root.to_string_lossy()]).map(drop))
     }
 
     pub fn session(&self, id: SessionId) -> Result<Option<SessionRow>> {

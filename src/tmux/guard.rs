@@ -72,6 +72,14 @@ impl Tmux {
         self.guarded_write(seen, buffer, &[], &flags).await
     }
 
+    /// Makes a paste with no text, if the pane still matches `seen`. A program gets the two brackets
+    /// if it has asked for bracketed pastes, and otherwise gets nothing.
+    pub async fn paste_nothing(&self, seen: &PaneState, buffer: &Buffer) -> WriteResult {
+        // tmux has no empty buffers, so the buffer holds one LF, which an empty separator replaces.
+        let fill = ["set-buffer", "-b", &buffer.0, "\n", ";"];
+        self.guarded_write(seen, buffer, &fill, "-p -s ''").await
+    }
+
     /// Sends raw keys, if the pane still matches `seen`.
     ///
     /// The buffer holds one LF, and the keys are the separator that replaces the LF. The keys

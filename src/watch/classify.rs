@@ -79,6 +79,9 @@ pub fn classify(signals: &Signals) -> Classification {
     } else if working.is_some() || activity == Some(&Activity::Busy) {
         evidence.extend(working.map(|words| format!("the screen says {words:?}")));
         (Working, Some(Reason::Busy))
+    } else if reading.turn_without_box.is_some() && !signals.starting {
+        evidence.push("the agent shows no prompt, as it does during a turn".to_owned());
+        (Working, Some(Reason::Busy))
     } else if signals.starting || reading.starting {
         (Starting, Some(Reason::NotSettled))
     } else if let Some(LimitNotice { words, .. }) =

@@ -69,7 +69,11 @@ impl Request {
         }
         for part in parts {
             if let Part::User(text) = part
-                && !ADDED.iter().chain(&COMMANDS).chain(&AIDER_EXAMPLES).any(|start| text.starts_with(start))
+                && !ADDED
+                    .iter()
+                    .chain(&COMMANDS)
+                    .chain(&AIDER_EXAMPLES)
+                    .any(|start| text.starts_with(start))
             {
                 request.earlier.push(text.trim_end().chars().take(40).collect());
             }

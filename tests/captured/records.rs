@@ -39,8 +39,8 @@ fn open_at(kind: &Kind, root: &Path) -> Transcript {
         "folder": "/tmp/ackmux-xxxxxx/h-api/app",
         "records": root,
     });
-    let format = Profiles::built_in().get(kind.profile).unwrap().transcript;
-    format.open(&serde_json::from_value(run).unwrap()).unwrap()
+    let format = &Profiles::built_in().get(kind.profile).unwrap().transcript;
+    Transcript::open(format, root.to_owned(), &serde_json::from_value(run).unwrap()).unwrap()
 }
 
 /// Opens the captured records. A database is first built from its SQL text, in `scratch`.

@@ -3,6 +3,7 @@
 pub(super) mod barred;
 pub(super) mod glyph;
 pub(super) mod line;
+pub(super) mod repeated;
 pub(super) mod ruled;
 
 #[derive(Debug, Clone, Default, PartialEq)]

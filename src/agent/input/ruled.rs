@@ -2,25 +2,37 @@
 
 use super::{FoundBox, InputBox};
 use crate::agent::profile::{Ruled, found};
-use crate::agent::screen::{Row, Screen, Style};
+use crate::agent::screen::{Row, Screen, Style, lines};
 
 /// Even in the smallest pane, a box grows to this many rows before it scrolls.
 const MIN_ROWS_BEFORE_SCROLL: usize = 3;
 
 pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox> {
     let (x, y) = screen.cursor;
-    let is_rule = |row: &Row| style.rule.is_match(row.text.trim_end());
+    let margin = style.glyph.chars().count();
+    // With no glyph before it, a typed line of dashes differs from a rule only in its width.
+    let is_rule = |row: &Row| {
+        style.rule.is_match(row.text.trim_end()) && (margin > 0 || row.width() >= screen.width)
+    };
     let top = screen.rows[..y].iter().rposition(is_rule);
     let bottom = y + screen.rows[y..].iter().position(is_rule)?;
     let first = top.map_or(0, |top| top + 1);
     let rows = screen.rows.get(first..bottom).filter(|_| y < bottom)?;
+    let unframed: Option<Vec<_>> =
+        style.side.map(|side| rows.iter().map(|row| row.without_sides(side)).collect());
+    let rows = unframed.as_deref().unwrap_or(rows);
+    let surroundings = || lines(&screen.rows[first.saturating_sub(2)..=bottom]);
+    if style.in_dialog.as_ref().is_some_and(|dialog| dialog.is_match(&surroundings())) {
+        return None;
+    }
 
     // The inline renderer lets a long text push the top rule off the screen.
     let more_above = top.and_then(|top| found(&style.more_above, &screen.rows[top].text));
     let cut = top.is_none() || more_above.is_some();
-    let margin = style.glyph.chars().count();
     let indented = |row: &Row| row.is_blank() || row.indent() >= margin;
-    let starts_with_glyph = |glyph: &String| rows[0].text.starts_with(glyph);
+    // A capture drops the spaces at the end of a row.
+    let first_row = format!("{:margin$}", rows[0].text);
+    let starts_with_glyph = |glyph: &String| first_row.starts_with(glyph);
     let other_mode = style.other_glyphs.iter().any(starts_with_glyph);
     let has_valid_start =
         starts_with_glyph(&style.glyph) || other_mode || (cut && indented(&rows[0]));
@@ -43,7 +55,10 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
         let hint: String = rows[0].text.chars().skip(margin).collect();
         if found(&style.elsewhere, &hint).is_some() {
             return None;
-        } else if colourless && found(&style.plain_hints, &hint).is_some() {
+        } else if (colourless && found(&style.plain_hints, &hint).is_some())
+            || found(&style.hint, &hint).is_some()
+            || (style.coloured_hints && is_coloured_hint(rows, margin))
+        {
             text.clear();
         }
     }
@@ -51,6 +66,7 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
     // blank.
     let newlines = rows[1..].iter().any(Row::is_blank);
     let empty = at_start && text.trim().is_empty() && !newlines && !other_mode;
+    let is_parked = style.parks_cursor && !screen.cursor_shown;
     let more_below = found(&style.more_below, &screen.rows[bottom].text).is_some();
     let input = InputBox {
         text,
@@ -60,12 +76,31 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
         hidden_rows: more_above
             .and_then(|count| count.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok())
             .unwrap_or(0),
-        edited_by_person: !empty && (other_mode || more_below || (y + 1 < bottom && !hinted)),
+        edited_by_person: !empty
+            && (other_mode || more_below || (y + 1 < bottom && !hinted && !is_parked)),
         may_be_suggestion: colourless && !empty,
     };
     // A capture ends in a newline, and so has one row more than the pane.
     let max_rows =
         |less| ((screen.rows.len() - 1) / 2).saturating_sub(less).max(MIN_ROWS_BEFORE_SCROLL);
-    let may_be_cut = !cut && style.scrolls_at_half_less.map(max_rows) == Some(rows.len());
+    let limit = style.scrolls_at.or(style.scrolls_at_half_less.map(max_rows));
+    let may_be_cut = !cut && limit == Some(rows.len());
     Some(FoundBox { input, top: top.unwrap_or(0), bottom, may_be_cut })
+}
+
+/// Whether the text after a caret at the start of the box is a hint in a colour of its own.
+///
+/// In a draft, the character under the caret has the colour of the rest, apart from words that the
+/// agent highlights in the glyph's colour. In a hint, that character has no colour.
+fn is_coloured_hint(rows: &[Row], margin: usize) -> bool {
+    let colours = |row: &Row, skip| -> Vec<_> {
+        row.cells().skip(skip).filter(|(c, _)| *c != ' ').map(|(_, style)| style.colour).collect()
+    };
+    let colour_at = |index| rows[0].cells().nth(index).map(|(_, style)| style.colour);
+    let plain = Style::default().colour;
+    let mut rest = colours(&rows[0], margin + 1);
+    rest.extend(rows[1..].iter().flat_map(|row| colours(row, margin)));
+    rest.dedup();
+    colour_at(margin) == Some(plain)
+        && matches!(rest[..], [colour] if colour != plain && Some(colour) != colour_at(0))
 }

@@ -91,7 +91,9 @@ impl List {
     /// Returns the text of the text field at the cursor. The field is either the selected option
     /// itself, or is under that option.
     pub fn field(&self, style: &MenuStyle, rows: &[Row], (x, y): (usize, usize)) -> Option<String> {
-        let row = self.pointer.filter(|&row| row <= y && x >= self.column)?;
+        // A field that a rule sets off from the list may begin further left than the options.
+        let is_set_off = rows[..y].last().is_some_and(|above| style.divider.is_match(&above.text));
+        let row = self.pointer.filter(|&row| row <= y && (x >= self.column || is_set_off))?;
         let label = NUMBER.replace(after_gutter(style, &rows[row]).0, "");
         let label = CHECKBOX.replace(&label, "");
         if found(&style.free_text, &label).is_none() {
@@ -101,6 +103,13 @@ impl List {
         under.last_mut().into_iter().for_each(|last| *last = last.slice(0..x));
         let under = under.rsplit(|row| style.divider.is_match(&row.text)).next()?;
         Some(under.iter().map(|row| after_gutter(style, row).0).collect())
+    }
+
+    /// Returns the text of the selected option, if `menu.field` says that it is a text field.
+    pub fn marked_field(&self, style: &MenuStyle, rows: &[Row]) -> Option<String> {
+        let text: Vec<_> =
+            rows[self.pointer?..self.end].iter().map(|row| row.text.trim()).collect();
+        Some(style.field.as_ref()?.captures(&text.join(" "))?.get(1)?.as_str().to_owned())
     }
 
     pub fn options(&self, style: &MenuStyle, rows: &[Row], width: usize) -> Vec<DialogOption> {

@@ -93,16 +93,22 @@ pub(super) fn by_signature(dialogs: &Dialogs, tail: &str) -> Option<Menu> {
     let groups = dialogs.signatures.iter().find_map(|s| s.captures(tail))?;
     let matched = groups.get_match();
     let start = tail[..matched.start()].rfind('\n').map_or(0, |at| at + 1);
-    let detail = groups.name("title").map_or(&tail[start..], |title| title.as_str());
-    let keyed = dialogs.keyed_option.iter().flat_map(|p| p.captures_iter(detail));
+    let group = |name| groups.name(name).map(|found| found.as_str().trim());
+    let detail = group("title").or(group("detail")).unwrap_or(&tail[start..]);
+    let keyed = dialogs.keyed_option.iter();
+    let keyed = keyed.flat_map(|pattern| pattern.captures_iter(group("options").unwrap_or(detail)));
     let option = |found: regex::Captures| {
-        let option =
-            DialogOption { label: found.get(2)?.as_str().to_owned(), ..DialogOption::default() };
-        Some((found.get(1)?.as_str().to_owned(), option))
+        let key = found.name("key").or(found.get(1))?.as_str();
+        // The key may be marked inside its label, as in `(Y)es`.
+        let label =
+            found.name("label").or(found.get(2))?.as_str().replace(&format!("({key})"), key);
+        let keys = dialogs.pick_keys.as_deref().unwrap_or("{key}").replace("{key}", key);
+        Some((keys, DialogOption { label, ..DialogOption::default() }))
     };
+    let first_line = detail.lines().next().unwrap_or_default();
     let (keys, options) = keyed.filter_map(option).unzip();
     Some(Menu {
-        question: without_leading_symbols(detail.lines().next().unwrap_or_default()),
+        question: without_leading_symbols(group("question").unwrap_or(first_line)),
         detail: detail.to_owned(),
         options,
         first_number: None,
@@ -121,7 +127,18 @@ pub(super) fn by_structure(
     end: usize,
     unfocused: bool,
 ) -> Option<Menu> {
-    let panel = Panel::find(style, screen, end)?;
+    let mut frames = [&style.frame].into_iter().chain(&style.other_frames);
+    frames.find_map(|frame| in_frame(style, frame, screen, end, unfocused))
+}
+
+fn in_frame(
+    style: &MenuStyle,
+    frame: &Frame,
+    screen: &Screen,
+    end: usize,
+    unfocused: bool,
+) -> Option<Menu> {
+    let panel = Panel::find(style, frame, screen, end)?;
     let rows = &panel.rows;
     let list = List::find(style, rows, unfocused);
     let header = &rows[..list.as_ref().map_or(rows.len(), |list| list.first)];
@@ -132,7 +149,7 @@ pub(super) fn by_structure(
     let ending = lines(filled[filled.len().saturating_sub(3)..].to_vec());
     let hinted = style.hint.is_match(&ending);
     let pointer = list.as_ref().and_then(|list| list.pointer);
-    let ruled = panel.framed && matches!(style.frame, Frame::Ruled { .. });
+    let ruled = panel.framed && matches!(frame, Frame::Ruled { .. });
     let at_cursor = |row| ruled && panel.cursor.is_some_and(|(_, y)| row == y);
     let pointed = pointer.is_some_and(|row| panel.closed || at_cursor(row));
     if !(unfocused || pointed || (hinted && (panel.framed || pointer.is_some()))) {
@@ -152,7 +169,10 @@ pub(super) fn by_structure(
     let cut = panel.top_hidden
         || list.as_ref().is_some_and(|list| list.is_scrolled(style, rows))
         || rows.iter().any(|row| found(&style.more, &row.text).is_some());
-    let focus = match list.and_then(|list| list.field(style, rows, panel.cursor?)) {
+    let field = |list: List| {
+        list.marked_field(style, rows).or_else(|| list.field(style, rows, panel.cursor?))
+    };
+    let focus = match list.and_then(field) {
         Some(text) => Focus::Field(text),
         None if unfocused => Focus::Input,
         None if panel.buttons => Focus::Buttons,

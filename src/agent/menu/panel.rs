@@ -27,16 +27,17 @@ pub struct Panel {
 
 impl Panel {
     /// Finds the last dialog in the rows before `end`.
-    pub fn find(style: &MenuStyle, screen: &Screen, end: usize) -> Option<Self> {
+    pub fn find(style: &MenuStyle, frame: &Frame, screen: &Screen, end: usize) -> Option<Self> {
         let rows = &screen.rows[..end];
         let last = rows.iter().rposition(|row| !row.is_blank())?;
-        match &style.frame {
+        match frame {
             Frame::Ruled { edge } => {
                 let edge = rows.iter().rposition(|row| edge.is_match(&row.text));
                 let span = edge.map_or(0, |edge| edge + 1)..end;
                 Some(Self { framed: edge.is_some(), ..Self::of(screen, span, Row::clone) })
             }
             Frame::Spaced { history } => Some(Self::spaced(style, history, screen, last)),
+            Frame::Enclosed { edge } => Self::enclosed(edge, screen, last),
             Frame::Boxed {} => Self::boxed(screen, last),
             Frame::Barred { bar, after_buttons } => {
                 Self::barred(style, *bar, after_buttons, screen, last)
@@ -73,6 +74,29 @@ impl Panel {
         let panel = Self::of(screen, start..last + 1, indent);
         let cursor = panel.cursor.filter(|_| screen.cursor_shown).map(|(x, y)| (x + 1, y));
         Self { cursor, width: screen.width + 1, ..panel }
+    }
+
+    fn enclosed(edge: &Pattern, screen: &Screen, last: usize) -> Option<Self> {
+        /// The most rows of footer under the lower rule.
+        const MAX_FOOTER_ROWS: usize = 4;
+        let rule_before =
+            |end: usize| screen.rows[..end].iter().rposition(|row| edge.is_match(&row.text));
+        let bottom = rule_before(last + 1).filter(|bottom| last - bottom <= MAX_FOOTER_ROWS)?;
+        let mut top = rule_before(bottom)?;
+        // Two rules in a row are the end of the dialog, and the start of a text field under it.
+        if let Some(end) = rule_before(top).filter(|end| end + 1 == top) {
+            top = rule_before(end)?;
+        }
+        // Indent the options, so that a pointer in the first column counts.
+        let is_flush = screen.rows[top + 1..bottom]
+            .iter()
+            .take_while(|row| !edge.is_match(&row.text))
+            .any(|row| !row.is_blank() && row.indent() == 0);
+        let indent = |row: &Row| {
+            Row::plain(if is_flush { " " } else { "" }).cells().chain(row.cells()).collect()
+        };
+        let panel = Self::of(screen, top + 1..bottom, indent);
+        Some(Self { cursor: panel.cursor.filter(|_| screen.cursor_shown), ..panel })
     }
 
     fn boxed(screen: &Screen, last: usize) -> Option<Self> {

@@ -1,5 +1,6 @@
 //! A profile: the patterns and timings of one agent. `docs/profiles.md` explains each key.
 
+mod file;
 mod load;
 
 use std::ops::Deref;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use regex::Regex;
 use serde::Deserialize;
 
-pub use load::Profiles;
+pub use load::{Profiles, user_files};
 
 use super::transcript::Format;
 use crate::model::Turn;
@@ -56,6 +57,12 @@ pub(super) fn captured<'a>(pattern: &Option<Pattern>, text: &'a str) -> Option<&
 pub struct Profile {
     #[serde(skip)]
     pub name: String,
+    /// All of the profile's keys, with the user's file merged into the built-in profile.
+    #[serde(skip)]
+    pub table: toml::Table,
+    /// Changes when the `transcript` table does.
+    #[serde(skip)]
+    pub transcript_hash: u64,
     /// The oldest and the newest tested release of each major version.
     #[serde(default)]
     pub tested: Vec<semver::Version>,
@@ -68,6 +75,9 @@ pub struct Profile {
     pub headless: Option<Pattern>,
     pub steer: bool,
     pub sidebar: Option<char>,
+    /// The characters of a scroll bar at the right edge, which is no part of any row's text.
+    #[serde(default)]
+    pub scrollbar: String,
     pub input: Input,
     #[serde(default)]
     pub signs: Signs,
@@ -100,6 +110,8 @@ impl Profile {
 #[serde(default, deny_unknown_fields)]
 pub struct Launch {
     pub command: Option<String>,
+    /// The arguments that begin a new conversation. `{id}` stands for a random word.
+    pub new_conversation: Vec<String>,
     pub resume: Vec<String>,
     pub picks_conversation: Option<Pattern>,
     pub exit: Option<String>,
@@ -151,6 +163,7 @@ pub enum Input {
     Ruled(Ruled),
     Glyph(Glyph),
     Barred(Barred),
+    Repeated(Repeated),
     Line(Line),
 }
 
@@ -159,15 +172,27 @@ pub enum Input {
 #[serde(deny_unknown_fields)]
 pub struct Ruled {
     pub rule: Pattern,
+    /// The character of a border on both sides of the box, which is read as a space.
+    pub side: Option<char>,
     pub glyph: String,
     #[serde(default)]
     pub other_glyphs: Vec<String>,
     pub more_above: Option<Pattern>,
     pub more_below: Option<Pattern>,
+    pub scrolls_at: Option<usize>,
     pub scrolls_at_half_less: Option<usize>,
+    /// While its terminal lacks the focus, the agent hides the cursor and puts it at the box's start.
+    #[serde(default)]
+    pub parks_cursor: bool,
     pub elsewhere: Option<Pattern>,
+    pub hint: Option<Pattern>,
     pub hint_after: Option<Pattern>,
     pub plain_hints: Option<Pattern>,
+    /// The agent draws its hints in a colour of their own, and not dim.
+    #[serde(default)]
+    pub coloured_hints: bool,
+    /// Matches the rows from the one above the box to the lower rule, if they belong to a dialog.
+    pub in_dialog: Option<Pattern>,
 }
 
 /// A glyph with indented text beside it.
@@ -197,12 +222,22 @@ pub struct Barred {
     pub scrolls_at: usize,
 }
 
+/// Rows that each start with the same prompt.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Repeated {
+    pub prompt: Pattern,
+}
+
 /// A prompt on the cursor's line.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Line {
     pub prompt: Pattern,
     pub continuation: Option<Pattern>,
+    /// Matches the rows from the one above the cursor down, if the prompt is a search field or a
+    /// list's filter.
+    pub picker: Option<Pattern>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -210,6 +245,7 @@ pub struct Line {
 pub struct Signs {
     pub working_footer: Option<Pattern>,
     pub working_above: Option<Pattern>,
+    pub working_border: Option<Pattern>,
     pub working_title: Option<Pattern>,
     pub idle_title: Option<Pattern>,
     pub blocked_title: Option<Pattern>,
@@ -221,6 +257,7 @@ pub struct Signs {
     pub logout_banner: Option<Pattern>,
     pub preparing: Option<Pattern>,
     pub blocked_by_hook: Option<Pattern>,
+    pub failed_turn: Option<Pattern>,
     pub subagent_name: Option<Pattern>,
     pub fresh: Option<Pattern>,
     pub completion: Option<Pattern>,
@@ -235,6 +272,8 @@ pub struct Signs {
 pub struct Dialogs {
     pub signatures: Vec<Pattern>,
     pub keyed_option: Option<Pattern>,
+    /// The keys that pick a keyed option, in which `{key}` stands for the option's own key.
+    pub pick_keys: Option<String>,
     pub menu: Option<MenuStyle>,
 }
 
@@ -242,12 +281,17 @@ pub struct Dialogs {
 #[serde(deny_unknown_fields)]
 pub struct MenuStyle {
     pub frame: Frame,
+    /// Tried in order for a dialog that does not have `frame`.
+    #[serde(default)]
+    pub other_frames: Vec<Frame>,
     pub divider: Pattern,
     pub pointer: String,
     pub hint: Pattern,
     pub more: Option<Pattern>,
     pub unfocused: Option<Pattern>,
     pub free_text: Option<Pattern>,
+    /// For an agent that shows no cursor in a text field: group 1 is the field's text.
+    pub field: Option<Pattern>,
     pub button: Option<Pattern>,
     pub shortcut: Option<Pattern>,
     pub sole_option: Option<Pattern>,
@@ -264,6 +308,8 @@ pub enum Frame {
     /// Two blank rows above the dialog. `history` matches the first row of a block that belongs to
     /// the conversation.
     Spaced { history: Pattern },
+    /// A rule above the dialog, and a rule under it that only the footer follows.
+    Enclosed { edge: Pattern },
     /// A border around the dialog.
     Boxed {},
     /// A bar down the dialog's left side. A highlight marks the selected option.
@@ -274,10 +320,17 @@ pub enum Frame {
 #[serde(deny_unknown_fields)]
 pub struct Text {
     pub command: Pattern,
+    /// Matches the texts that no escape can keep from acting as a command.
+    pub refuse: Option<Pattern>,
+    /// The longest text that the agent gives to its model as written.
+    pub max_bytes: Option<usize>,
     #[serde(default)]
     pub escapes: Vec<Escape>,
     #[serde(default)]
     pub rewrites: Vec<(Pattern, String)>,
+    /// Characters that the box shows in another form, each with that form.
+    #[serde(default)]
+    pub shown_as: Vec<(Pattern, String)>,
     #[serde(default)]
     pub suffix: String,
     pub command_suffix: Option<String>,
@@ -342,6 +395,9 @@ impl Measure {
 pub struct Record {
     /// The one outcome of a turn for which the agent writes no record.
     pub silent_end: Option<Turn>,
+    /// The agent records a prompt before it asks the user about that prompt, so a record alone does
+    /// not show that the model has the prompt.
+    pub before_questions: bool,
     pub wrapper: Option<Pattern>,
     pub rewrites: Vec<(Pattern, String)>,
 }
@@ -362,6 +418,8 @@ pub struct Keys {
     pub up: String,
     pub down: String,
     pub escape: String,
+    /// The key that interrupts a turn, if that key is not `escape`.
+    pub interrupt: Option<String>,
     pub left: Option<String>,
     pub right: Option<String>,
     /// Going left from a dialog's first button selects its last.
@@ -400,6 +458,9 @@ pub struct Timing {
     /// The delay between seeing an arrow key select an option and confirming that option.
     #[serde(default, with = "humantime_serde")]
     pub confirm_gap: Duration,
+    /// How long after an interruption a second one would end the agent.
+    #[serde(default, with = "humantime_serde")]
+    pub interrupt_gap: Duration,
     /// The delay between seeing the text in the box and submitting the text.
     #[serde(with = "humantime_serde")]
     pub submit_gap: Duration,

@@ -22,15 +22,15 @@ impl Transcript {
     pub fn last_reply(&self, screen: &str, seen: Option<&str>) -> io::Result<Option<String>> {
         let (mut own, ownership) = self.known_conversations();
         let own = own.pop().filter(|_| ownership == Ownership::Own).or(seen.map(str::to_owned));
-        let own = own.map(|id| self.reader.last_reply(&id)).transpose()?.flatten();
+        let own = own.map(|id| self.reader().last_reply(&id)).transpose()?.flatten();
         let rows: Vec<_> = screen.lines().map(letters).collect();
         // If two replies are on the screen, the lower reply is the later.
         let shown_at = |reply: &String| ending_at(reply, &rows);
         let others = match ownership {
             Ownership::Own => Vec::new(),
-            _ => self.reader.latest_in_folder(MAX_CANDIDATES),
+            _ => self.reader().latest_in_folder(MAX_CANDIDATES),
         };
-        let replies = others.iter().filter_map(|id| self.reader.last_reply(id).ok()?);
+        let replies = others.iter().filter_map(|id| self.reader().last_reply(id).ok()?);
         let shown = replies.filter(|reply| shown_at(reply).is_some());
         Ok(shown.chain(own).max_by_key(shown_at))
     }
@@ -50,7 +50,7 @@ impl Transcript {
         if let Some(named) = self.conversation() {
             return Some(named);
         }
-        let mut others = self.reader.modified_since(since);
+        let mut others = self.reader().modified_since(since);
         others.retain(|(id, ownership)| *ownership != Ownership::Far && !taken.contains(id));
         let latest = others.iter().skip(others.len().saturating_sub(MAX_CANDIDATES));
         // `max_by_key` takes the last of equal candidates, so a tie keeps the previous
@@ -65,7 +65,7 @@ impl Transcript {
     pub fn shown_at(&self, conversation: &str, screen: &str) -> Option<(usize, usize)> {
         let rows: Vec<_> = screen.lines().map(letters).collect();
         let prompt = self.latest(conversation).ok()??.prompt;
-        let reply = self.reader.last_reply(conversation).ok()?;
+        let reply = self.reader().last_reply(conversation).ok()?;
         let positions: Vec<_> =
             reply.iter().chain([&prompt]).filter_map(|text| ending_at(text, &rows)).collect();
         Some((*positions.iter().max()?, positions.len()))
@@ -75,7 +75,8 @@ impl Transcript {
     pub fn has_replied(&self, words: &str) -> bool {
         self.known_conversations().0.pop().is_some_and(|conversation| {
             let latest = self.latest(&conversation).ok().flatten();
-            let reply = || self.reader.last_reply(&conversation).ok().flatten().unwrap_or_default();
+            let reply =
+                || self.reader().last_reply(&conversation).ok().flatten().unwrap_or_default();
             latest.is_some_and(|latest| latest.end == Some(Turn::Completed))
                 && letters(&reply()).contains(&letters(words))
         })
@@ -84,18 +85,28 @@ impl Transcript {
     /// Returns a conversation's latest prompt, or `None` if the conversation has no prompt or is
     /// gone.
     pub fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>> {
-        self.reader.latest(conversation)
+        self.reader().latest(conversation)
     }
 
     /// Returns the agent's own id for a conversation.
     pub fn id(&self, conversation: &str) -> Option<String> {
-        self.reader.id(conversation)
+        self.reader().id(conversation)
     }
 
     /// Returns a number that changes whenever the conversation grows.
     pub fn end_offset(&self, conversation: &str) -> u64 {
-        self.reader.seek(conversation, None)
+        self.reader().seek(conversation, None)
     }
+}
+
+/// Returns the reply that ends lowest on the screen, if any of `replies` is on the screen.
+pub fn lowest_on_screen<'a>(
+    replies: impl IntoIterator<Item = &'a str>,
+    screen: &str,
+) -> Option<&'a str> {
+    let rows: Vec<_> = screen.lines().map(letters).collect();
+    let shown = replies.into_iter().filter_map(|reply| Some((ending_at(reply, &rows)?, reply)));
+    shown.max_by_key(|(position, _)| *position).map(|(_, reply)| reply)
 }
 
 fn letters(text: &str) -> String {

@@ -37,6 +37,14 @@ pub struct LatestPrompt {
     pub end: Option<Turn>,
 }
 
+/// Counts of tokens, as the agent records them. Agents differ in whether `input` includes `cached`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct TokenUsage {
+    pub input: u64,
+    pub output: u64,
+    pub cached: u64,
+}
+
 /// How likely a conversation is to belong to this session, from least to most likely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

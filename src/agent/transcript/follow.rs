@@ -4,13 +4,15 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Ownership, Reader, Record, Status};
+use super::{Entry, Format, Ownership, Reader, Record, Status};
+use crate::model::AgentRun;
 
 /// For this long, only the conversations known to be the session's are read. After that, other
 /// conversations are searched too.
@@ -46,7 +48,8 @@ struct ReadOffset {
 }
 
 pub struct Transcript {
-    pub(super) reader: Box<dyn Reader>,
+    /// Replaced when the user changes the profile's `transcript` table.
+    reader: RwLock<Arc<dyn Reader>>,
     state: Mutex<State>,
 }
 
@@ -73,8 +76,20 @@ struct State {
 }
 
 impl Transcript {
-    pub(super) fn new(reader: Box<dyn Reader>) -> Self {
-        Self { reader, state: Mutex::default() }
+    /// Opens the records of `run`, which are at `root`. Returns `None` if the format is `none`.
+    pub fn open(format: &Format, root: PathBuf, run: &AgentRun) -> Option<Self> {
+        Some(Self { reader: RwLock::new(format.reader(root, run)?), state: Mutex::default() })
+    }
+
+    /// Reads the same agent's records in another format from now on.
+    pub fn replace_with(&self, other: Self) {
+        *self.reader.write() = other.reader.into_inner();
+        let mut state = self.state();
+        *state = State { last_proven_in: state.last_proven_in.take(), ..State::default() };
+    }
+
+    pub(super) fn reader(&self) -> Arc<dyn Reader> {
+        Arc::clone(&self.reader.read())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -82,18 +97,18 @@ impl Transcript {
     }
 
     pub fn status(&self) -> Option<Status> {
-        self.reader.status()
+        self.reader().status()
     }
 
     /// Whether an agent of the given age has finished starting. Returns `None` if its records
     /// cannot tell.
     pub fn is_up(&self, age: Duration) -> Option<bool> {
-        self.reader.is_up(Timestamp::now() - age)
+        self.reader().is_up(Timestamp::now() - age)
     }
 
     /// The conversation that the agent has named as its own.
     pub fn conversation(&self) -> Option<String> {
-        self.reader.own_conversations().pop()
+        self.reader().own_conversations().pop()
     }
 
     /// Notes that a message to this session was proven in `conversation`.
@@ -116,7 +131,7 @@ impl Transcript {
 
     /// False if the agent's process is known to keep no records that ackmux can read.
     pub fn is_recording(&self) -> bool {
-        self.reader.is_recording()
+        self.reader().is_recording()
     }
 
     /// Whether a name on the screen is a subagent's name, and not the title of a conversation.
@@ -125,7 +140,7 @@ impl Transcript {
         const RECENT: Duration = Duration::from_hours(7 * 24);
         let known = self.state().subagent.clone().filter(|(known, _)| known == name);
         let search =
-            || (name.to_owned(), self.reader.has_subagent(name, Timestamp::now() - RECENT));
+            || (name.to_owned(), self.reader().has_subagent(name, Timestamp::now() - RECENT));
         let found = known.unwrap_or_else(search);
         self.state().subagent.insert(found).1
     }
@@ -138,7 +153,7 @@ impl Transcript {
         };
         named
             || last_proven_in
-                .is_some_and(|conversation| self.reader.turns_run_in_pane(&conversation))
+                .is_some_and(|conversation| self.reader().turns_run_in_pane(&conversation))
     }
 
     pub fn format_known(&self) -> bool {
@@ -147,7 +162,7 @@ impl Transcript {
 
     /// Returns the conversations that are known to be the session's, and how certain that is.
     pub(super) fn known_conversations(&self) -> (Vec<String>, Ownership) {
-        match self.reader.own_conversations() {
+        match self.reader().own_conversations() {
             named if named.is_empty() => {
                 (Vec::from_iter(self.state().last_proven_in.clone()), Ownership::Bound)
             }
@@ -159,7 +174,7 @@ impl Transcript {
     pub fn end_position(&self) -> Position {
         let (since, (known, whose)) = (Timestamp::now(), self.known_conversations());
         let end = |id: String| {
-            let offset = self.reader.seek(&id, None);
+            let offset = self.reader().seek(&id, None);
             (id, ReadOffset { offset, known: Some(whose) })
         };
         Position { since, places: known.into_iter().map(end).collect() }
@@ -187,12 +202,12 @@ impl Transcript {
             others.retain(|(id, _)| wanted.iter().all(|(known, _)| known != id));
             wanted.extend(others);
         }
-        let (mut result, second_writer) = (Ok(()), self.reader.has_second_writer());
+        let (mut result, second_writer) = (Ok(()), self.reader().has_second_writer());
         for (id, whose) in wanted {
-            let start = || ReadOffset { offset: self.reader.seek(&id, Some(since)), known: None };
+            let start = || ReadOffset { offset: self.reader().seek(&id, Some(since)), known: None };
             let place = position.places.entry(id.clone()).or_insert_with(start);
             place.known = place.known.max(Some(whose).filter(|whose| *whose >= Ownership::Bound));
-            let read = self.reader.read(&id, &mut place.offset, &mut |offset, mut item| {
+            let read = self.reader().read(&id, &mut place.offset, &mut |offset, mut item| {
                 let key = item.key.unwrap_or_else(|| format!("{id}:{offset}"));
                 if item.records.is_empty() && item.parent.is_some() {
                     item.records.push(Record::Link);
@@ -230,14 +245,14 @@ impl Transcript {
         };
         if Timestamp::now() >= due {
             self.state().rescanned_at = Some(Timestamp::now());
-            self.reader.rescan_conversations();
+            self.reader().rescan_conversations();
         }
     }
 
     fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let began = Instant::now();
         if self.state().next_search.is_none_or(|due| due <= began) {
-            let found = self.reader.modified_since(since);
+            let found = self.reader().modified_since(since);
             let mut state = self.state();
             // One slow search may only have built an index, so count the quicker of the last two.
             let time = began.elapsed();
@@ -250,6 +265,6 @@ impl Transcript {
 
     /// Returns the file that holds the current conversation, if known.
     pub fn location(&self) -> Option<PathBuf> {
-        self.reader.location(&self.known_conversations().0.pop()?)
+        self.reader().location(&self.known_conversations().0.pop()?)
     }
 }

@@ -35,9 +35,18 @@ pub fn first(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Calls `each` with every line, last line first, until `each` breaks. Returns the offset of the
 /// line at which `each` broke, or else 0.
-pub fn backwards(path: &Path, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<u64> {
+pub fn backwards(path: &Path, each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<u64> {
+    backwards_from(path, u64::MAX, each)
+}
+
+/// Like [`backwards`], but skips the part of the file from offset `end` on.
+pub fn backwards_from(
+    path: &Path,
+    end: u64,
+    mut each: impl FnMut(&[u8]) -> ControlFlow<()>,
+) -> io::Result<u64> {
     let mut file = File::open(path)?;
-    let mut start = file.metadata()?.len();
+    let mut start = file.metadata()?.len().min(end);
     let mut partial = Vec::new();
     while start > 0 {
         // Double the block's size, so that a very long line is not copied once for each of its

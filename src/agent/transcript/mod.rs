@@ -2,69 +2,33 @@
 //!
 //! A [`Reader`] parses one agent's format. [`Transcript`] decides which conversations to read.
 
+mod aider;
+mod cached;
 mod claude;
-mod codex;
 mod current;
 mod entry;
 mod follow;
-mod gemini;
+mod format;
+mod inspect;
 mod jsonl;
 mod lines;
-mod opencode;
+mod root;
+mod sqlite;
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
-pub use entry::{Activity, Entry, LatestPrompt, Ownership, Record, Status};
+pub use current::lowest_on_screen;
+pub use entry::{Activity, Entry, LatestPrompt, Ownership, Record, Status, TokenUsage};
 pub use follow::{Position, Transcript};
+pub use format::Format;
+pub use inspect::Summary;
 
-use crate::model::AgentRun;
-use crate::process::Process;
-
-/// The transcript formats that ackmux can read. A profile's `transcript` key picks the format.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    #[default]
-    None,
-    Claude,
-    Codex,
-    Gemini,
-    OpenCode,
-}
-
-impl Format {
-    /// Returns the path under which `process` would keep its records.
-    pub(super) fn root(self, process: &Process) -> Option<PathBuf> {
-        match self {
-            Self::None => None,
-            Self::Claude => claude::root(process),
-            Self::Codex => codex::root(process),
-            Self::Gemini => gemini::root(process),
-            Self::OpenCode => opencode::root(process),
-        }
-    }
-
-    /// Whether the agent's status file names `process`, which proves that the process is the agent.
-    pub(super) fn has_status_file(self, process: &Process) -> bool {
-        self == Self::Claude && claude::has_status_file(process)
-    }
-
-    /// Returns `None` if ackmux cannot reach the agent's records.
-    pub fn open(self, session: &AgentRun) -> Option<Transcript> {
-        let root = session.records.clone()?;
-        Some(Transcript::new(match self {
-            Self::None => return None,
-            Self::Claude => Box::new(claude::Claude::new(root, session)),
-            Self::Codex => Box::new(codex::Codex::new(root, session)),
-            Self::Gemini => Box::new(gemini::Gemini::new(root, session)),
-            Self::OpenCode => Box::new(opencode::OpenCode::new(root, session)),
-        }))
-    }
-}
+/// How long to cache the check for another process that writes to the same conversation.
+const SECOND_WRITER_CACHE_TIME: Duration = Duration::from_millis(500);
 
 /// One line or row of a conversation.
 #[derive(Default)]
@@ -77,14 +41,21 @@ struct Item {
     at: Option<Timestamp>,
     records: Vec<Record>,
     /// If set, the item counts only if the next line starts with this text.
-    if_followed_by: Option<&'static str>,
+    if_followed_by: Option<String>,
     /// `Some(true)` if the item begins a tool call, and `Some(false)` if the item ends a tool call.
     tool: Option<bool>,
+    /// The tokens of the request to the model that this item reports on.
+    usage: Option<TokenUsage>,
 }
 
 /// Reads one agent's transcript format. An offset is any number from which the reader can continue,
 /// such as a position in a file or a time.
 trait Reader: Send + Sync {
+    /// Fails if the profile's description cannot be applied to the agent's records at all.
+    fn check(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Returns the status that the agent reports for itself. The status goes stale if the agent is
     /// killed.
     fn status(&self) -> Option<Status> {

@@ -16,6 +16,7 @@ use self::turn_start::TurnStart;
 use super::cleanup::Cleanup;
 use super::machine::Machine;
 use super::matcher::MatchState;
+use super::paste_mode;
 use super::state::{Action, Evidence, Observation, Plan, Progress, Write};
 use super::transcript_tracker::TranscriptTracker;
 use crate::agent::profile::ModeEffect;
@@ -67,6 +68,8 @@ pub struct MessageDriver {
     /// The latest write, while no capture has shown its effect.
     undrawn_write: Option<Write>,
     has_had_snapshot: bool,
+    /// Whether the program has asked for bracketed pastes, once a test has shown that.
+    tested_paste_mode: Option<bool>,
     clock: Instant,
 }
 
@@ -111,6 +114,7 @@ impl MessageDriver {
             saw_foreign_text: false,
             undrawn_write: None,
             has_had_snapshot: false,
+            tested_paste_mode: None,
             clock: Instant::now(),
         })
     }
@@ -149,6 +153,12 @@ impl MessageDriver {
         {
             self.rows = pane.height;
             self.prepare_again();
+        }
+
+        if self.must_test_paste_mode(&snapshot) && !head.cancel && head.id == *self.id() {
+            self.tested_paste_mode =
+                paste_mode::takes_bracketed_pastes(&self.live, &snapshot).await;
+            return Ok(Next::Wait { reason: None, recheck_after: RETRY_AFTER_REFUSAL });
         }
 
         let before = self.machine.clone();
@@ -227,6 +237,28 @@ impl MessageDriver {
             self.live.wait_for_output(DRAW_WAIT).await;
         }
         self.live.refresh().await
+    }
+
+    /// Whether the program takes bracketed pastes. `None` if only a test can tell.
+    fn takes_bracketed_pastes(&self, snapshot: &Snapshot) -> Option<bool> {
+        let reported = snapshot.pane.as_ref().and_then(|pane| pane.bracketed_paste);
+        reported.or(self.live.profile().text.bracketed.then_some(true)).or(self.tested_paste_mode)
+    }
+
+    /// Whether the text needs bracketed pastes, and the program is ready for the test of that.
+    fn must_test_paste_mode(&mut self, snapshot: &Snapshot) -> bool {
+        let is_ready = snapshot.reachability == Reachability::Reachable
+            && snapshot.obstacle.is_none()
+            && !snapshot.typing
+            && snapshot.parsed.input.as_ref().is_some_and(|input| input.empty);
+        if !is_ready || self.in_flight() {
+            // The next prompt may be another program's.
+            self.tested_paste_mode = None;
+            return false;
+        }
+        self.text.needs_brackets()
+            && self.text.refusal().is_none()
+            && self.takes_bracketed_pastes(snapshot).is_none()
     }
 
     /// Finds out the agent's version, if the way to escape this text depends on the version.
@@ -317,7 +349,6 @@ impl MessageDriver {
         // because we know the text.
         let rows_are_our_text =
             matches!(shown, BoxContent::Ours(_)) && snapshot.state == SessionState::Unknown;
-        let bracketed = snapshot.pane.as_ref().and_then(|pane| pane.bracketed_paste);
         let attempt = self.machine.progress().current_attempt;
         // If every record is certain to be read, a missing record says more than the screen does.
         let may_miss_prompt = |transcript: &Transcript| {
@@ -347,9 +378,12 @@ impl MessageDriver {
         };
         let obstacle =
             if self.text.command { snapshot.obstacle_to_commands() } else { snapshot.obstacle };
-        let unpasteable = snapshot.obstacle.is_none()
-            && self.text.needs_brackets()
-            && !bracketed.unwrap_or(self.live.profile().text.bracketed);
+        let bracketed = if self.text.needs_brackets() {
+            self.takes_bracketed_pastes(snapshot)
+        } else {
+            Some(true)
+        };
+        let unpasteable = snapshot.obstacle.is_none() && bracketed == Some(false);
         let unreadable =
             reading.mode.as_ref().is_some_and(|mode| mode.messages == ModeEffect::Fail);
         let out_of_turn = head.id != *self.id();
@@ -377,10 +411,12 @@ impl MessageDriver {
             dialog_focused: focus.is_some_and(|focus| *focus != Focus::Input),
             must_wait_in_queue: out_of_turn
                 || same_text_elsewhere
+                || (bracketed.is_none() && shown == BoxContent::Empty && !snapshot.typing)
                 || self.live.is_queue_held()
                 || (tracker.matcher.is_busy() && !self.plan.options.steer),
             refusal: unreadable
                 .then_some(Reason::NotSettled)
+                .or_else(|| self.text.refusal())
                 .or(unpasteable.then_some(Reason::NoBracketedPaste)),
             preparing: reading.preparing && snapshot.obstacle == Some(Reason::Busy),
             screen_proof_after: turn_start.and_then(|start| {

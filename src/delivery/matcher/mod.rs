@@ -8,7 +8,7 @@ pub use tracked::{MatchState, Recorded, TrackedMessage};
 
 use super::state::Evidence;
 use crate::agent::PreparedText;
-use crate::agent::transcript::{Entry, Ownership, Record};
+use crate::agent::transcript::{Entry, Ownership, Record, lowest_on_screen};
 use crate::model::{MessageId, Reason, Turn};
 
 /// The tracked messages of one session, in the order in which they were pasted.
@@ -89,7 +89,10 @@ impl RecordMatcher {
             return;
         }
         let running = self.messages.iter_mut().filter_map(TrackedMessage::running);
-        running.for_each(|recorded| recorded.follow_link(entry));
+        for recorded in running {
+            recorded.follow_link(entry);
+            recorded.note_if_unlinked(entry);
+        }
         let is_answer = matches!(entry.record, Record::Answer { .. } | Record::End(_));
         if is_answer && entry.parent.is_some() && self.is_searching() {
             self.early_answers.push(entry.clone());
@@ -183,11 +186,43 @@ impl RecordMatcher {
     pub fn awaits_idle_screen(&self) -> bool {
         let answered = |tracked: &TrackedMessage| match &tracked.state {
             MatchState::Recorded(recorded) => {
-                recorded.turn == Turn::Running && recorded.is_answered(false)
+                let is_answered =
+                    self.silent_end == Some(Turn::Completed) && recorded.is_answered(false);
+                recorded.turn == Turn::Running
+                    && (is_answered || recorded.unlinked_answers.is_some())
             }
             _ => false,
         };
-        self.silent_end == Some(Turn::Completed) && self.messages.iter().any(answered)
+        self.messages.iter().any(answered)
+    }
+
+    /// Gives each running turn the unlinked answer that this pane's `screen` shows, if there is one.
+    pub fn take_answers_on_screen(&mut self, screen: &str) {
+        for recorded in self.messages.iter_mut().filter_map(TrackedMessage::running) {
+            let answers = recorded.unlinked_answers.take().unwrap_or_default();
+            if let Some(reply) = lowest_on_screen(answers.iter().map(String::as_str), screen) {
+                (recorded.reply, recorded.answer) = (Some(reply.to_owned()), Some((None, true)));
+            }
+        }
+    }
+
+    /// Ends every running turn that has no answer as an error, which only the screen has shown.
+    pub fn fail_unanswered_turns(&mut self) {
+        let running = self.messages.iter_mut().filter_map(TrackedMessage::running);
+        running
+            .filter(|recorded| !recorded.is_answered(false))
+            .for_each(|recorded| recorded.turn = Turn::Error);
+    }
+
+    /// Whether the entry is a prompt with the text of a message that still needs its proof.
+    pub fn awaits(&self, entry: &Entry) -> bool {
+        let Record::Prompt { text, .. } = &entry.record else {
+            return false;
+        };
+        self.messages.iter().any(|tracked| {
+            matches!(tracked.state, MatchState::Sent(_) | MatchState::Unknown(_))
+                && tracked.text.is_recorded_as(text)
+        })
     }
 
     pub fn has_running_turn(&self) -> bool {
@@ -302,7 +337,8 @@ impl RecordMatcher {
     }
 
     fn each_running(&mut self, entry: &Entry, mut change: impl FnMut(bool, &mut Recorded)) {
-        for tracked in &mut self.messages {
+        // A file that the agent has rewritten is read again from its start, so skip older entries.
+        for tracked in self.messages.iter_mut().filter(|tracked| tracked.could_be(entry)) {
             let command = tracked.text.command;
             if let Some(recorded) = tracked.running().filter(|recorded| recorded.includes(entry)) {
                 change(command, recorded);

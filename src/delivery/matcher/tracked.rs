@@ -36,6 +36,9 @@ pub struct Recorded {
     pub conversation: String,
     /// The id of the latest part of the answer, and whether that part could be the turn's last.
     pub(super) answer: Option<(Option<String>, bool)>,
+    /// The answers from a conversation with a second writer that no link ties to any prompt. `None`
+    /// until there is such an answer, or such an end of a turn.
+    pub(super) unlinked_answers: Option<Vec<String>>,
     /// The keys of the prompt's record, and of the records that descend from the prompt.
     descendants: HashSet<String>,
 }
@@ -49,6 +52,7 @@ impl Recorded {
             reply: None,
             conversation: conversation.to_owned(),
             answer: None,
+            unlinked_answers: None,
             descendants: HashSet::from([record.to_owned()]),
         }
     }
@@ -65,6 +69,21 @@ impl Recorded {
         let linked = entry.parent.as_ref().is_some_and(|parent| self.descendants.contains(parent));
         if linked && !matches!(entry.record, Record::Prompt { joins: false, .. }) {
             self.descendants.insert(entry.key.clone());
+        }
+    }
+
+    /// Remembers an answer or an end that may belong to this turn or to the second writer's.
+    pub(super) fn note_if_unlinked(&mut self, entry: &Entry) {
+        if self.conversation != entry.conversation || !entry.second_writer || entry.parent.is_some()
+        {
+            return;
+        }
+        match &entry.record {
+            Record::Answer { text, .. } => {
+                self.unlinked_answers.get_or_insert_default().push(text.clone())
+            }
+            Record::End(_) => drop(self.unlinked_answers.get_or_insert_default()),
+            _ => {}
         }
     }
 

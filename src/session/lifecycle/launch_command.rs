@@ -7,7 +7,7 @@ use super::Lifecycle;
 use crate::agent::Profile;
 use crate::config::EnvValue;
 use crate::model::{
-    Environment, Error, ErrorKind, LaunchCommand, NamedSession, Result, TAG_VARIABLE,
+    Environment, Error, ErrorKind, LaunchCommand, NamedSession, Result, TAG_VARIABLE, random_word,
 };
 use crate::process;
 
@@ -50,13 +50,12 @@ impl Lifecycle {
         self.home.home_override().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
         own.env.iter().for_each(|(name, EnvValue::Text(value))| env.set(name, value));
         env.set(TAG_VARIABLE, named_session.tag());
-        Ok(LaunchCommand {
-            command,
-            first_args: args.clone(),
-            args,
-            env,
-            folder: folder.to_owned(),
-        })
+        let (first_args, profile) = (args.clone(), settings.profile_of(agent)?);
+        // If the caller has picked a conversation, the session does not begin a new one.
+        if without_picks(&profile, &args) == args {
+            args.splice(0..0, with_id(&profile.launch.new_conversation, &random_word(8)));
+        }
+        Ok(LaunchCommand { command, first_args, args, env, folder: folder.to_owned() })
     }
 
     pub(super) fn read_launch_command(
@@ -93,8 +92,25 @@ fn cannot(what: &str, error: &std::io::Error) -> Error {
 }
 
 /// Returns the arguments that resume conversation `id`: the arguments of the first start, without
-/// any that choose a conversation, followed by the profile's `resume` arguments.
+/// any that choose a conversation, followed by the profile's `resume` arguments. Without `id`, the
+/// arguments begin a new conversation.
 pub fn resume_args(profile: &Profile, first: &[OsString], id: Option<&str>) -> Vec<OsString> {
+    let mut args = without_picks(profile, first);
+    // Drop `--` and what follows it, which is the first prompt.
+    args.truncate(args.iter().position(|word| word == "--").unwrap_or(args.len()));
+    args.extend(match id {
+        Some(id) => with_id(&profile.launch.resume, id),
+        None => with_id(&profile.launch.new_conversation, &random_word(8)),
+    });
+    args
+}
+
+fn with_id(words: &[String], id: &str) -> Vec<OsString> {
+    words.iter().map(|word| word.replace("{id}", id).into()).collect()
+}
+
+/// Returns the arguments without those that choose a conversation.
+fn without_picks(profile: &Profile, first: &[OsString]) -> Vec<OsString> {
     let mut args = first.to_vec();
     if let Some(pattern) = &profile.launch.picks_conversation {
         // The pattern expects one argument on each line, so replace newlines inside an argument.
@@ -108,10 +124,6 @@ pub fn resume_args(profile: &Profile, first: &[OsString], id: Option<&str>) -> V
             .rev()
             .for_each(|found| drop(args.drain(line(found.start())..=line(found.end()))));
     }
-    let resume = |id| profile.launch.resume.iter().map(move |word| word.replace("{id}", id).into());
-    let end = args.iter().position(|word| word == "--").unwrap_or(args.len());
-    // Drop `--` and what follows it, which is the first prompt.
-    args.splice(end.., id.into_iter().flat_map(resume));
     args
 }
 

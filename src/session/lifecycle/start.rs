@@ -7,7 +7,6 @@ use tokio::time::{Instant, sleep};
 
 use super::Lifecycle;
 use crate::agent::profile::ModeEffect;
-use crate::agent::transcript::Format;
 use crate::agent::{self, ParsedScreen, Profile, Screen};
 use crate::model::{
     AgentRun, Dialog, DialogAnswer, Error, ErrorKind, LaunchCommand, LaunchSite, NamedSession,
@@ -112,7 +111,7 @@ impl Lifecycle {
         // In the middle of an exec a process shows no environment, so its transcript cannot be
         // located yet.
         let is_complete =
-            |session: &AgentRun| session.records.is_some() || profile.transcript == Format::None;
+            |session: &AgentRun| session.records.is_some() || profile.transcript.is_none();
         while process::exists(pane.address.pid) && Instant::now() < deadline {
             if let Some(session) = agent::detect_as(profile, &pane.address).filter(is_complete) {
                 return Ok(session);

@@ -42,7 +42,7 @@ impl LiveSession {
         let (before, liveness) = (self.latest(), watch_state.liveness);
         // `self.transcript()` may lock `watch_state`, which is locked already.
         let transcript = self.transcript_under(&profile);
-        let status = self.transcript.as_ref().and_then(Transcript::status);
+        let status = self.transcript.get().and_then(Transcript::status);
         watch_state.status.clone_from(&status);
         let same =
             capture == before.capture && before.pane.as_ref().is_some_and(|p| p.looks_like(&pane));
@@ -183,7 +183,7 @@ impl LiveSession {
         let by_records = |transcript: &Transcript| {
             transcript.is_up(age).unwrap_or(was || reading.input.is_some())
         };
-        age >= profile.timing.start_up || self.transcript.as_ref().is_none_or(by_records)
+        age >= profile.timing.start_up || self.transcript.get().is_none_or(by_records)
     }
 }
 

@@ -4,6 +4,7 @@ mod capture;
 mod control_client;
 mod evaluate;
 mod schedule;
+mod transcript;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,12 +17,13 @@ use tokio::sync::watch;
 pub use self::capture::CaptureTime;
 use self::control_client::ControlClient;
 use self::schedule::Schedule;
+use self::transcript::SessionTranscript;
 use super::dialog::DialogTracker;
 use super::limit::LimitTracker;
 use super::terminal_events::{TerminalEvents, TerminalWatch};
 use super::{LoopWakers, Snapshot};
 use crate::agent::Profile;
-use crate::agent::transcript::{Format, Status, Transcript};
+use crate::agent::transcript::{Status, Transcript};
 use crate::model::{AgentRun, Location, Reachability, Result, SessionId, SessionState};
 use crate::process::Liveness;
 use crate::runtime::Context;
@@ -32,7 +34,7 @@ pub struct LiveSession {
     pub run: AgentRun,
     /// When this daemon began to watch the session.
     pub since: Timestamp,
-    transcript: Option<Transcript>,
+    transcript: SessionTranscript,
     context: Arc<Context>,
     latest: watch::Sender<Arc<Snapshot>>,
     watch_state: Mutex<WatchState>,
@@ -106,7 +108,7 @@ impl LiveSession {
             Snapshot::without_screen(Reachability::Reachable, "the pane has not been captured yet");
         Self {
             id,
-            transcript: profile.transcript.open(&session),
+            transcript: SessionTranscript::open(&profile, &session),
             run: session,
             since: Timestamp::now(),
             context,
@@ -173,9 +175,17 @@ impl LiveSession {
     }
 
     fn transcript_under(&self, profile: &Profile) -> Option<&Transcript> {
-        let is_on =
-            |records: &&Transcript| profile.transcript != Format::None && records.is_recording();
-        self.transcript.as_ref().filter(is_on)
+        if let Some(root) = self.transcript.follow(profile, &self.run) {
+            // A resume needs the root after the process has gone.
+            if let Err(error) =
+                self.context.store.set_records_root(self.id, self.run.process, &root)
+            {
+                tracing::warn!(session = self.id.0, "cannot store the transcript's place: {error}");
+            }
+        }
+        self.transcript
+            .get()
+            .filter(|records| !profile.transcript.is_none() && records.is_recording())
     }
 
     /// The latest snapshot, without a new capture.

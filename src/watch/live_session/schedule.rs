@@ -108,7 +108,7 @@ impl LiveSession {
 
     /// Whether the agent's status file has changed since the latest snapshot.
     pub(in crate::watch) fn has_status_changed(&self) -> bool {
-        let status = self.transcript.as_ref().and_then(Transcript::status);
+        let status = self.transcript.get().and_then(Transcript::status);
         status != self.watch_state().status
     }
 

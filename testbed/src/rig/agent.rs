@@ -51,7 +51,8 @@ impl Rig {
         let moved = launch.env.iter().find(|(name, _)| name == kind.records_variable);
         let (moved, folder) = (moved.map(|(_, dir)| dir.into()), folder.canonicalize().unwrap());
         let program = tool(kind.program);
-        let site = Site { program, home, moved, folder, url: model.url(), trusted, settings };
+        let path = self.search_path();
+        let site = Site { program, home, moved, folder, path, url: model.url(), trusted, settings };
         let env = (kind.set_up)(&site).into_iter();
         launch.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
         launch.home = Some(site.home);

@@ -25,8 +25,8 @@ use serde_json::Value;
 pub use agent::Agent;
 pub use claude::Claude;
 pub use kinds::{
-    CLAUDE, CLAUDE_OLD, CODEX, CODEX_ALONE, CODEX_OLD, GEMINI, GEMINI_OLD, Kind, OPENCODE,
-    OPENCODE_OLD, OPENCODE2, OPENCODE2_OLD,
+    AIDER, CLAUDE, CLAUDE_OLD, CODEX, CODEX_ALONE, CODEX_OLD, COPILOT, GEMINI, GEMINI_OLD, Kind,
+    OPENCODE, OPENCODE_OLD, OPENCODE2, OPENCODE2_OLD, PI, QWEN,
 };
 pub use model::Model;
 pub use pane::{Launch, Pane, Person};
@@ -160,10 +160,14 @@ impl Rig {
         fs::write(path, content).unwrap();
     }
 
+    fn search_path(&self) -> String {
+        format!("{}:{SYSTEM_PATH}", self.path("bin").display())
+    }
+
     /// The whole environment of what runs here. It has no locale, on purpose.
     fn environment(&self) -> [(&str, OsString); 4] {
         [
-            ("PATH", format!("{}:{SYSTEM_PATH}", self.path("bin").display()).into()),
+            ("PATH", self.search_path().into()),
             ("HOME", self.dir.path().into()),
             ("ACKMUX_HOME", self.home.clone().into()),
             ("ACKMUX_TEST_HOOKS", self.path("hooks").into()),

@@ -23,7 +23,7 @@ pub fn an_approval_holds_the_queue_until_it_is_answered_in_any_way(kind: &'stati
         rig.json(0, &["status", &id, "--reply"]);
         assert_eq!((agent.folder.join("ran").exists(), agent.heard(&next) > 0), (runs, true));
         let turn = &rig.json(0, &["status", asked["id"].as_str().unwrap()])["turn"];
-        assert_eq!(turn, if runs { "completed" } else { "interrupted" });
+        assert_eq!(turn, if runs { "completed" } else { kind.habits.refusal_ends_turn_as });
     }
     // The turns that were interrupted were ended by the sender's own answers.
     assert_eq!(rig.outcomes("notice.raised"), crate::NOTHING);
@@ -48,11 +48,12 @@ pub fn a_question_takes_a_label_or_free_text(kind: &'static Kind) {
     }
     let text = "a sort of green, /really";
     for (answer, heard) in [(&["Blue"][..], "Blue"), (&["--text", text], text)] {
-        let call = format!("<<tool {tool} {} >>", json!({"questions": [kind.question()]}));
+        let call = format!("<<tool {tool} {} >>", kind.question());
         let asked = rig.json(5, &["send", "api", &call, "--reply"]);
         let dialog = &asked["dialog"];
         assert_eq!(dialog["question"], "Which colour?");
-        assert_eq!(dialog["options"][1]["description"], "Cool");
+        let has_descriptions = call.contains("Cool");
+        assert_eq!(dialog["options"][1]["description"], json!(has_descriptions.then_some("Cool")));
         rig.run(&["answer", "api", "Red", "Blue"]).exits(1).says("exactly one");
         rig.run(&["answer", "api", dialog["options"][2]["label"].as_str().unwrap()])
             .exits(1)

@@ -33,7 +33,8 @@ pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kin
     rig.json(0, &["send", "new", "still there", "--reply", "--timeout", "60s"]);
     assert_eq!(rig.json(0, &["resume", "old"])["conversation"], "kept");
     rig.json(0, &["send", "old", "once more", "--reply", "--timeout", "60s"]);
-    assert_eq!(spawner.context(), ["typed by hand"]);
+    let cleared = (!kind.habits.clears_its_screen_and_history).then_some("before the clearing");
+    assert_eq!(spawner.context(), Vec::from_iter(cleared.into_iter().chain(["typed by hand"])));
 
     rig.crash("new");
     rig.json(0, &["send", "new", "after a crash", "--reply", "--timeout", "60s"]);
@@ -52,7 +53,7 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     rig.settings("[health]\ninterval = '200ms'\nstall_after = '2s'\nterm_after = '1s'");
     let spawner = rig.spawner(kind, false);
     let _ = std::fs::remove_dir_all(spawner.folder.join(".git"));
-    for line in ["init -q", "commit -q --allow-empty -m first"] {
+    for line in ["init -q", "add -A", "commit -q --allow-empty -m first"] {
         git(&rig, &spawner.folder, line);
     }
     let mut spawn = spawner.command("api", &["--trust", "--worktree", "fix"]);
@@ -78,7 +79,11 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
     );
 
     let reset = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(3);
-    rig.json(0, &["send", "api", &format!("<<limit {}>>", reset.as_second())]);
+    let limit = match kind.habits.shows_limit_reset {
+        true => format!("<<limit {}>>", reset.as_second()),
+        false => "<<fail 400 invalid_request_error Your credit balance is too low>>".to_owned(),
+    };
+    rig.json(0, &["send", "api", &limit]);
     let limited = spawner.pane("api").await_state("limited");
     assert_eq!(limited["limit"]["cause"], "usage");
     let id = rig.post("api", "<<run echo $$ > pid; sleep 300>>", &[]);
@@ -89,7 +94,8 @@ pub fn trust_a_limit_a_hang_and_a_stop_in_mid_call(kind: &'static Kind) {
         rig.json(0, &["interrupt", "api"]);
     } else {
         let until: jiff::Timestamp = limited["limit"]["until"].as_str().unwrap().parse().unwrap();
-        assert!((0..=60).contains(&until.duration_since(reset).as_secs()), "{until} for {reset}");
+        let is_shown = (0..=60).contains(&until.duration_since(reset).as_secs());
+        assert_eq!(is_shown, kind.habits.shows_limit_reset, "{until} for {reset}");
         assert_eq!(rig.json(0, &["resume", "api"])["lifted"], true);
     }
 

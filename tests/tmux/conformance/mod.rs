@@ -10,10 +10,10 @@ mod places;
 pub mod text;
 mod turns;
 
-/// Makes a test of each case for each agent.
+/// Makes a test of each case for each agent. The cases after an agent's name are for that agent too.
 macro_rules! suite {
-    (agents { $($agent:ident: $kind:ident,)* } cases $cases:tt) => {
-        $(mod $agent { suite!($kind $cases); })*
+    (agents { $($agent:ident: $kind:ident $(+ $file:ident::$case:ident)*,)* } cases $cases:tt) => {
+        $(mod $agent { suite!($kind $cases); suite!($kind { $($file::$case,)* }); })*
     };
     ($kind:ident { $($file:ident::$case:ident,)* }) => {
         $(#[test] fn $case() { super::$file::$case(&testbed::rig::$kind) })*
@@ -22,11 +22,16 @@ macro_rules! suite {
 
 suite! {
     agents {
-        claude: CLAUDE,
-        codex: CODEX,
-        gemini: GEMINI,
-        opencode: OPENCODE,
-        opencode2: OPENCODE2,
+        claude: CLAUDE + dialogs::a_question_takes_a_label_or_free_text,
+        codex: CODEX + dialogs::a_question_takes_a_label_or_free_text,
+        gemini: GEMINI + dialogs::a_question_takes_a_label_or_free_text,
+        opencode: OPENCODE + dialogs::a_question_takes_a_label_or_free_text,
+        opencode2: OPENCODE2 + dialogs::a_question_takes_a_label_or_free_text,
+        copilot: COPILOT + dialogs::a_question_takes_a_label_or_free_text,
+        // These two have no tool with which the model asks a question.
+        pi: PI,
+        qwen: QWEN + dialogs::a_question_takes_a_label_or_free_text,
+        aider: AIDER,
     }
     cases {
         text::long_texts_arrive_whole,
@@ -35,7 +40,6 @@ suite! {
         people::drafts_and_modes_hold_the_queue,
         people::a_stalled_agent_gets_each_text_once_and_a_withdrawal_empties_the_box,
         dialogs::an_approval_holds_the_queue_until_it_is_answered_in_any_way,
-        dialogs::a_question_takes_a_label_or_free_text,
         dialogs::a_message_sent_at_once_waits_for_start_up_and_trust,
         turns::each_turn_has_its_own_reply_and_outcome,
         turns::many_senders_and_a_dying_daemon_give_separate_prompts,

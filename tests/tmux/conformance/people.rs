@@ -10,14 +10,20 @@ pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
     let _observer = agent.attach(true);
     // The hint or suggestion that it starts with is no draft.
     assert_eq!(agent.await_state("idle")["input"], "empty");
+    let report_focus = |report| {
+        if kind.habits.asks_for_focus_reports {
+            agent.keys(report);
+        }
+    };
     // As when a person has looked in and left. It also gets OpenCode's slow first turn out of the way.
-    agent.keys("\x1b[O");
+    report_focus("\x1b[O");
     rig.json(0, &["send", "api", "out of\nfocus", "--reply", "--timeout", "60s"]);
-    agent.keys("\x1b[O");
+    report_focus("\x1b[O");
     rig.json(0, &["send", "api", "again", "--reply", "--timeout", "60s"]);
-    agent.keys("\x1b[I");
+    report_focus("\x1b[I");
     agent.await_state("idle");
-    until("the caret", || agent.format("#{cursor_x}") != "0");
+    // pi's box has no glyph, so its caret is in the first column.
+    until("the caret", || agent.format("#{cursor_x}") != "0" || kind.profile == "pi");
     let start = agent.format("#{cursor_x}");
     for piece in ["one\n", "two\n", "three"] {
         agent.paste(piece);
@@ -64,7 +70,10 @@ pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
 
     agent.await_state("idle");
     agent.keys("!");
-    until("shell mode", || agent.screen().to_lowercase().contains("shell mode"));
+    match kind.habits.has_shell_mode {
+        true => until("shell mode", || agent.screen().to_lowercase().contains("shell mode")),
+        false => until("the key", || agent.cursor_row().trim_end().ends_with('!')),
+    }
     let id = rig.post("api", "touch ran", &[]);
     rig.await_receipt(&id, "queued", "draft");
 }

@@ -17,12 +17,17 @@ pub fn neighbours_in_one_folder_do_not_share_proof_or_replies(kind: &'static Kin
     drop(pause);
     neighbour.say("go on");
     neighbour.await_text("heard: go on");
-    // Nor does the stuck message hold up its twin.
-    rig.json(0, &["send", "web", "go on", "--reply", "--timeout", "60s"]);
+    // Nor does the stuck message hold up its twin, unless both would be recorded in one file.
+    let twin = rig.post("web", "go on", &[]);
+    match kind.habits.shares_transcript {
+        true => rig.await_receipt(&twin, "queued", "busy"),
+        false => rig.json(0, &["status", &twin, "--reply", "--timeout", "60s"]),
+    };
     assert_eq!(rig.json(3, &["status", &id, "--timeout", "1s"])["state"], "sending");
     drop(stopped);
     rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
     agent.await_text("heard: go on");
+    rig.json(0, &["status", &twin, "--reply", "--timeout", "60s"]);
 
     for round in 0..3 {
         let text = format!("same {round}");

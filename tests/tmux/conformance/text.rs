@@ -27,8 +27,13 @@ pub fn long_texts_arrive_whole(kind: &'static Kind) {
     let rig = Rig::default();
     let agent = rig.agent(kind, "api");
     let texts = ["x".repeat(9_000), "😀".repeat(1_100), "same\n".repeat(150) + "same"];
-    for text in texts.into_iter().chain([1_023, 4_096, 20_000, 200_000].map(body)) {
+    let longest = kind.habits.longest_text.min(200_000);
+    for text in texts.into_iter().chain([1_023, 4_096, 20_000, longest].map(body)) {
         assert!(deliver(&agent, &text).1 == text, "{} bytes were altered", text.len());
+    }
+    if longest == kind.habits.longest_text {
+        let receipt = rig.json(1, &["send", "api", &body(longest + 1)]);
+        assert_eq!((&receipt["reason"], &receipt["attempts"]), (&json!("too_long"), &json!(0)));
     }
 }
 
@@ -79,7 +84,10 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
     for text in others.into_iter().chain(commands).chain(paths.iter().map(String::as_str)) {
         let (receipt, prompt) = deliver(&agent, text);
         assert_eq!(prompt.replacen('\\', "", 1).trim(), text.trim());
-        assert!(!prompt.contains('\\') || receipt["changes"] == json!(["escaped"]), "{receipt}");
+        let expands_tab = text.contains('\t') && !prompt.contains('\t');
+        let changes =
+            if expands_tab { json!(["escaped", "altered_by_agent"]) } else { json!(["escaped"]) };
+        assert!(!prompt.contains('\\') || receipt["changes"] == changes, "{receipt}");
     }
     assert!(deliver(&agent, "\u{200b}!touch ran").1.ends_with("!touch ran"));
     assert!(!agent.folder.join("ran").exists());

@@ -74,7 +74,14 @@ pub fn commands_run_and_the_record_is_followed_through_them(kind: &'static Kind)
         let receipt = rig.json(0, &["send", "api", text, "--reply", "--timeout", "60s"]);
         assert_eq!(receipt["reply"], format!("heard: {text}"));
     };
-    let cleared = |text: &str| !agent.screen().contains(&format!("heard: {text}"));
+    let cleared = |text: &str| {
+        let screen = agent.screen();
+        let after = screen.rsplit_once(&format!("heard: {text}")).map(|(_, after)| after);
+        match kind.habits.clears_its_screen_and_history {
+            true => after.is_none(),
+            false => after.is_some_and(|after| after.contains("history cleared")),
+        }
+    };
     prose("one");
     command(0, kind.compact);
     prose("two");
@@ -86,7 +93,13 @@ pub fn commands_run_and_the_record_is_followed_through_them(kind: &'static Kind)
     until("their command to work", || cleared("three"));
     prose("four");
     // It must not be completed to the command that it begins.
-    assert_eq!(command(1, &kind.clear[..kind.clear.len() - 1])["reason"], "unknown_command");
+    let start = &kind.clear[..kind.clear.len() - 1];
+    if kind.habits.sends_unknown_commands {
+        assert_eq!(command(0, start)["proof"], "transcript");
+        agent.await_text(&format!("heard: {start}"));
+    } else {
+        assert_eq!(command(1, start)["reason"], "unknown_command");
+    }
     assert_eq!(
         (agent.await_state("idle")["input"].as_str(), cleared("four")),
         (Some("empty"), false)

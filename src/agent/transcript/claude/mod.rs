@@ -7,19 +7,17 @@ use std::collections::HashMap;
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::jsonl::{JsonlReader, walk, written_since};
-use super::{Activity, Item, Ownership, Status, lines};
+use super::cached::Cached;
+use super::jsonl::{JsonlReader, files_in, written_since};
+use super::{Activity, Item, Ownership, SECOND_WRITER_CACHE_TIME, Status, lines};
 use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Liveness, Process};
-
-/// How long to cache the check for another process that writes to the same conversation.
-const SECOND_WRITER_CACHE_TIME: Duration = Duration::from_millis(500);
 
 pub fn root(process: &Process) -> Option<PathBuf> {
     let default = || Some(process.path_variable("HOME")?.join(".claude"));
@@ -70,7 +68,7 @@ impl StatusFile {
     }
 
     fn all(root: &Path) -> impl Iterator<Item = Self> {
-        walk(&root.join("sessions"), 0, "json").into_iter().filter_map(|path| Self::read(&path))
+        files_in(&root.join("sessions"), "json").into_iter().filter_map(|path| Self::read(&path))
     }
 }
 
@@ -80,6 +78,8 @@ pub struct Claude {
     /// The directory that most likely holds the conversations of the agent's folder.
     project: PathBuf,
     recording: bool,
+    /// Whether another status file names the same conversation.
+    second_writer: Cached<bool>,
     state: Mutex<State>,
 }
 
@@ -89,9 +89,6 @@ struct State {
     /// The last conversation that the status file named. This is kept because the status file is
     /// missing while the agent rewrites it, and after the agent has quit.
     conversation: Option<String>,
-    /// When the other status files were last read, and whether any of them named the same
-    /// conversation.
-    second_writer: Option<(Instant, bool)>,
     /// The transcript's length at the last check, and whether the last turn had then ended with
     /// subagents still running.
     awaits_subagents: Option<(u64, bool)>,
@@ -112,6 +109,7 @@ impl Claude {
             });
         Self {
             recording: !skips_history,
+            second_writer: Cached::new(SECOND_WRITER_CACHE_TIME),
             project: root.join("projects").join(name),
             root,
             process: session.process,
@@ -193,27 +191,24 @@ impl JsonlReader for Claude {
     }
 
     fn has_second_writer(&self) -> bool {
-        let mut state = self.state();
-        let recent = state.second_writer.filter(|(at, _)| at.elapsed() < SECOND_WRITER_CACHE_TIME);
-        let check = || {
+        self.second_writer.get(|| {
+            let conversation = self.state().conversation.clone();
             // A process whose conversation has moved to the background only displays that
             // conversation, and does not write to it.
             let writes = |file: &StatusFile| {
-                Some(&file.session_id) == state.conversation.as_ref()
+                Some(&file.session_id) == conversation.as_ref()
                     && file.parked_job_id.is_none()
                     && is_live(file)
             };
-            (Instant::now(), StatusFile::all(&self.root).filter(writes).count() > 1)
-        };
-        let checked = recent.unwrap_or_else(check);
-        state.second_writer.insert(checked).1
+            StatusFile::all(&self.root).filter(writes).count() > 1
+        })
     }
 
     /// Returns the conversations of the agent's folder that no running agent has named as its own.
     fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
         let live = StatusFile::all(&self.root).filter(is_live);
         let taken: Vec<_> = live.map(|file| format!("{}.jsonl", file.session_id)).collect();
-        let mut files = walk(&self.project, 0, "jsonl");
+        let mut files = files_in(&self.project, "jsonl");
         files.retain(|file| !taken.iter().any(|name| file.ends_with(name)));
         let identify = |file: PathBuf| Some((file.file_stem()?.to_str()?.into(), Ownership::Near));
         written_since(files, since).filter_map(identify).collect()
@@ -238,13 +233,14 @@ impl JsonlReader for Claude {
         Some(conversation.to_owned())
     }
 
-    fn parse(line: &[u8]) -> Option<Item> {
+    fn parse(&self, line: &[u8]) -> Option<Item> {
         let line = record::Line::parse(line)?;
         Some(Item {
             at: line.at(),
             records: line.records(),
             tool: line.tool(),
             parent: line.parent(),
+            usage: line.usage(),
             key: line.uuid,
             if_followed_by: None,
         })

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::agent::transcript::Record;
+use crate::agent::transcript::{Record, TokenUsage};
 use crate::model::text::uncoloured;
 use crate::model::{Reason, Turn};
 
@@ -43,6 +43,8 @@ struct Message {
     id: Option<String>,
     content: Option<Content>,
     stop_reason: Option<String>,
+    /// Kept as plain JSON, so that a change in its form cannot hide the rest of the line.
+    usage: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -154,6 +156,15 @@ impl Line {
             }
             _ => vec![],
         }
+    }
+
+    pub fn usage(&self) -> Option<TokenUsage> {
+        let count = |name: &str| self.message.usage[name].as_u64();
+        Some(TokenUsage {
+            input: count("input_tokens")?,
+            output: count("output_tokens").unwrap_or(0),
+            cached: count("cache_read_input_tokens").unwrap_or(0),
+        })
     }
 
     pub fn tool(&self) -> Option<bool> {

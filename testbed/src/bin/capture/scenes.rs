@@ -79,7 +79,7 @@ fn scenes(agent: &Agent, dir: &Path) {
         agent.say(command);
         await_rest(agent);
     }
-    send_long(&format!("<<tool {tool} {} >>", json!({"questions": [agent.kind.question()]})));
+    send_long(&format!("<<tool {tool} {} >>", agent.kind.question()));
     take_dialog("question", "Cool");
     press("\x1b");
 

@@ -1,11 +1,20 @@
 //! How to run each real agent offline, and the words by which a test knows its screens.
 
+mod aider;
+mod copilot;
+mod pi;
+mod qwen;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::shortcuts;
+pub use self::aider::AIDER;
+pub use self::copilot::COPILOT;
+pub use self::pi::PI;
+pub use self::qwen::QWEN;
+use super::{shortcuts, tool};
 
 pub struct Kind {
     pub profile: &'static str,
@@ -29,20 +38,58 @@ pub struct Kind {
     pub compact: &'static str,
     /// Variables with which it meets usage limits as a subscriber does.
     pub subscriber: &'static [(&'static str, &'static str)],
+    pub habits: Habits,
 }
 
+/// Where agents really differ, so that a test must expect different things of them.
+#[derive(Clone, Copy)]
+pub struct Habits {
+    /// The outcome of a turn in which an approval was refused.
+    pub refusal_ends_turn_as: &'static str,
+    /// The longest text, in bytes, that reaches its model as written.
+    pub longest_text: usize,
+    /// A `!` in its empty box switches to a shell mode.
+    pub has_shell_mode: bool,
+    /// It shows a rate limit at once, and either shows when the limit ends or waits for that.
+    pub shows_limit_reset: bool,
+    /// It asks its terminal to report the focus.
+    pub asks_for_focus_reports: bool,
+    /// It gives a command that it does not have to its model, as a prompt.
+    pub sends_unknown_commands: bool,
+    /// Its runs in one folder write to the same transcript.
+    pub shares_transcript: bool,
+    /// After its `clear` command, the earlier prompts are neither on the screen nor resumed.
+    pub clears_its_screen_and_history: bool,
+}
+
+const USUAL_HABITS: Habits = Habits {
+    refusal_ends_turn_as: "interrupted",
+    longest_text: usize::MAX,
+    has_shell_mode: true,
+    shows_limit_reset: true,
+    asks_for_focus_reports: true,
+    sends_unknown_commands: false,
+    shares_transcript: false,
+    clears_its_screen_and_history: true,
+};
+
 impl Kind {
-    /// "Which colour?", with the options Red and Blue, in the form that its `question_tool` takes.
+    /// The input with which its `question_tool` asks "Which colour?", with the options Red and Blue.
     pub fn question(&self) -> Value {
         let options = json!([{"label": "Red", "description": "Warm"}, {"label": "Blue", "description": "Cool"}]);
         let mut question =
             json!({"question": "Which colour?", "header": "Colour", "options": options});
         match self.profile {
+            "copilot" => {
+                let colour = json!({"type": "string", "title": "Colour", "enum": ["Red", "Blue"]});
+                let schema = json!({"properties": {"colour": colour}, "required": ["colour"]});
+                return json!({"message": "Which colour?", "requestedSchema": schema});
+            }
             "codex" => question["id"] = json!("colour"),
             "gemini" => question["type"] = json!("choice"),
             _ => question["multiSelect"] = json!(false),
         }
-        question
+        json!({"questions": [question]})
     }
 }
 
@@ -53,6 +100,8 @@ pub(super) struct Site<'a> {
     /// The value of its `records_variable`.
     pub moved: Option<PathBuf>,
     pub folder: PathBuf,
+    /// The `PATH` of everything in the rig.
+    pub path: String,
     pub url: String,
     pub trusted: bool,
     pub settings: &'a Value,
@@ -63,6 +112,11 @@ impl Site<'_> {
     fn settings(&self, mut base: Value) -> Value {
         json_patch::merge(&mut base, self.settings);
         base
+    }
+
+    /// For an agent that needs a newer Node than the system may have.
+    fn path_with_new_node(&self) -> (&'static str, String) {
+        ("PATH", format!("{}:{}", tool("node/bin").display(), self.path))
     }
 
     fn folder(&self) -> &str {
@@ -88,6 +142,7 @@ pub static CLAUDE: Kind = Kind {
     clear: "/clear",
     compact: "/compact",
     subscriber: &[("ANTHROPIC_API_KEY", ""), ("CLAUDE_CODE_OAUTH_TOKEN", "dummy")],
+    habits: USUAL_HABITS,
 };
 
 /// It asks for approval unless told otherwise.
@@ -130,6 +185,7 @@ pub static CODEX: Kind = Kind {
     clear: "/clear",
     compact: "/compact",
     subscriber: &[],
+    habits: USUAL_HABITS,
 };
 
 pub static CODEX_ALONE: Kind = Kind { arguments: &["--no-daemon"], ..CODEX };
@@ -174,6 +230,7 @@ pub static GEMINI: Kind = Kind {
     clear: "/clear",
     compact: "/compress",
     subscriber: &[],
+    habits: USUAL_HABITS,
 };
 
 pub static GEMINI_OLD: Kind = Kind { program: "gemini-old", ..GEMINI };
@@ -206,6 +263,7 @@ pub static OPENCODE: Kind = Kind {
     clear: "/new",
     compact: "/compact",
     subscriber: &[],
+    habits: USUAL_HABITS,
 };
 
 pub static OPENCODE_OLD: Kind = Kind { program: "opencode-old", ..OPENCODE };

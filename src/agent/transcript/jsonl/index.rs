@@ -1,10 +1,10 @@
-//! An index of Codex's conversations, ordered by their last write.
+//! An index of an agent's transcripts, ordered by their last write.
 //!
-//! Codex keeps the conversations of all folders in one tree, and appends to a resumed
+//! An agent may keep the conversations of all folders in one tree, and append to a resumed
 //! conversation's original file. So without an index, finding the latest conversations means
 //! looking at thousands of files. The index reads the tree once, and then follows the kernel's
-//! reports of changes. Where there are no such reports, it reads the tree for each query, and only
-//! the headers stay cached.
+//! reports of changes. Without such reports, or without `transcript.watch_folders`, it reads the
+//! tree for each query, and only the headers stay cached.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
@@ -15,18 +15,17 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use crate::agent::transcript::jsonl::modified;
+use super::described::read_header;
+use super::{JsonlFormat, modified};
 use crate::file_events::{FileEvent, FileEvents, WatchId};
 
-/// The files are in folders for the year, the month and the day.
-const DEPTH: usize = 3;
 /// How long to wait before trying again, if the tree could not be watched.
 const WATCH_RETRY: Duration = Duration::from_mins(5);
 
-/// What the first line of a conversation's file says.
+/// What a transcript's header says about its conversation.
 pub struct Header {
     /// The folder in which the agent ran.
-    pub folder: Box<Path>,
+    pub folder: Option<Box<Path>>,
     /// False for a conversation that no person types into, such as a subagent's.
     pub is_interactive: bool,
     pub subagent_name: Option<Box<str>>,
@@ -34,6 +33,9 @@ pub struct Header {
 
 pub struct ConversationIndex {
     root: PathBuf,
+    /// A glob for each name in a transcript's path from `root`.
+    levels: Vec<glob::Pattern>,
+    format: Arc<JsonlFormat>,
     /// Each file's last write, by its path from `root`.
     written_at: HashMap<Arc<str>, Timestamp>,
     /// The same files in the order of their last writes. A header is read when it is first needed.
@@ -50,44 +52,64 @@ struct Watches {
 }
 
 impl ConversationIndex {
-    /// Returns the index of the tree at `root`, which all sessions that use this tree share.
-    pub fn shared(root: &Path) -> Arc<Mutex<Self>> {
-        static ALL: Mutex<BTreeMap<PathBuf, Weak<Mutex<ConversationIndex>>>> =
+    /// Returns the index of the tree at `root`, which all sessions that read this tree in the same
+    /// format share.
+    pub fn shared(
+        root: PathBuf,
+        levels: &[glob::Pattern],
+        format: &Arc<JsonlFormat>,
+    ) -> Arc<Mutex<Self>> {
+        /// The last part is the format's address. No other format can get that address for as long
+        /// as the index lives, because the index holds the format.
+        type Key = (PathBuf, Vec<glob::Pattern>, usize);
+        static ALL: Mutex<BTreeMap<Key, Weak<Mutex<ConversationIndex>>>> =
             Mutex::new(BTreeMap::new());
+        let key = (root.clone(), levels.to_vec(), Arc::as_ptr(format).addr());
         let mut all = ALL.lock();
         all.retain(|_, index| index.strong_count() > 0);
-        all.get(root).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let index = Arc::new(Mutex::new(Self::new(root)));
-            all.insert(root.to_owned(), Arc::downgrade(&index));
+        all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let index = Arc::new(Mutex::new(Self::new(root, levels, format)));
+            all.insert(key, Arc::downgrade(&index));
             index
         })
     }
 
-    fn new(root: &Path) -> Self {
-        let (written_at, by_time) = (HashMap::new(), BTreeMap::new());
-        Self { root: root.to_owned(), written_at, by_time, watches: None, watch_failed_at: None }
+    fn new(root: PathBuf, levels: &[glob::Pattern], format: &Arc<JsonlFormat>) -> Self {
+        Self {
+            root,
+            levels: levels.to_vec(),
+            format: Arc::clone(format),
+            written_at: HashMap::new(),
+            by_time: BTreeMap::new(),
+            watches: None,
+            watch_failed_at: None,
+        }
     }
 
     /// Returns the conversations that were written to at or after `since`, newest first.
-    pub fn newest_first(&mut self, since: Timestamp) -> impl Iterator<Item = (&str, &Header)> {
+    pub fn newest_first(
+        &mut self,
+        since: Timestamp,
+    ) -> impl Iterator<Item = (Timestamp, &str, &Header)> {
         if !self.apply_events() {
             self.read_tree();
         }
-        let root = &self.root;
+        let (root, format) = (&self.root, &self.format);
         let recent = self.by_time.range_mut((since, Arc::from(""))..).rev();
-        recent.filter_map(move |((_, name), header)| {
+        recent.filter_map(move |((at, name), header)| {
             if header.is_none() {
-                *header = super::read_header(&root.join(&**name));
+                *header = read_header(format, &root.join(&**name));
             }
-            Some((&**name, header.as_ref()?))
+            Some((*at, &**name, header.as_ref()?))
         })
     }
 
     /// Reads the whole tree, and so also finds any change that the kernel has not reported.
     pub fn read_tree(&mut self) {
         // Start again with no watches, because a folder may have been moved out of the tree.
-        let may_watch =
-            self.root.is_dir() && self.watch_failed_at.is_none_or(|at| at.elapsed() >= WATCH_RETRY);
+        let may_watch = self.format.watch_folders
+            && self.root.is_dir()
+            && self.watch_failed_at.is_none_or(|at| at.elapsed() >= WATCH_RETRY);
         let events = may_watch.then(FileEvents::new).and_then(Result::ok);
         self.watches = events.map(|events| Watches { events, folders: HashMap::new() });
         let mut found = HashSet::new();
@@ -107,12 +129,12 @@ impl ConversationIndex {
             watches.folders.insert(watches.events.watch_folder(&path).ok()?, folder.to_owned());
             Some(watches)
         });
-        let holds_files = folder.components().count() == DEPTH;
+        let holds_files = folder.components().count() + 1 == self.levels.len();
         for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
             let entry_path = folder.join(entry.file_name());
             if holds_files {
                 found.extend(self.update_file(&entry_path));
-            } else if entry.path().is_dir() {
+            } else if self.is_on_the_way(&entry_path) && entry.path().is_dir() {
                 self.read_folder(&entry_path, found);
             }
         }
@@ -134,18 +156,26 @@ impl ConversationIndex {
                 FileEvent::Changed(_) | FileEvent::Overflow => return false,
             }
         }
-        for folder in new_folders.iter().filter(|folder| folder.components().count() <= DEPTH) {
+        let depth = self.levels.len();
+        new_folders
+            .retain(|folder| folder.components().count() < depth && self.is_on_the_way(folder));
+        for folder in &new_folders {
             self.read_folder(folder, &mut HashSet::new());
         }
-        for file in files.iter().filter(|file| file.components().count() == DEPTH + 1) {
+        for file in files.iter().filter(|file| file.components().count() == depth) {
             self.update_file(file);
         }
         true
     }
 
+    /// Whether a path from the root is a transcript's path, or the start of one.
+    fn is_on_the_way(&self, path: &Path) -> bool {
+        path.iter().zip(&self.levels).all(|(name, level)| level.matches_path(Path::new(name)))
+    }
+
     /// Adds, moves or removes a file's entry. Returns its name if it is a conversation that exists.
     fn update_file(&mut self, file: &Path) -> Option<Arc<str>> {
-        let name = file.to_str().filter(|name| name.ends_with(".jsonl"))?;
+        let name = file.to_str().filter(|_| self.is_on_the_way(file))?;
         let (name, header) = match self.written_at.remove_entry(name) {
             Some((name, before)) => {
                 let header = self.by_time.remove(&(before, Arc::clone(&name)));
@@ -166,6 +196,15 @@ mod tests {
     use std::time::SystemTime;
 
     use super::*;
+    use crate::agent::Profiles;
+    use crate::agent::transcript::Format;
+
+    fn codex_index(root: &Path) -> ConversationIndex {
+        let Format::Jsonl(format) = &Profiles::built_in().get("codex").unwrap().transcript else {
+            panic!("Codex's transcripts are JSON Lines");
+        };
+        ConversationIndex::new(root.to_owned(), &format.files.0[0].levels, format)
+    }
 
     /// Appends a header to a conversation, and sets the time of its last write.
     fn write(root: &Path, name: &str, second: u64) {
@@ -178,7 +217,7 @@ mod tests {
 
     fn names(index: &mut ConversationIndex, since_second: i64) -> Vec<String> {
         let found = index.newest_first(Timestamp::from_second(since_second).unwrap());
-        found.map(|(name, _)| name.to_owned()).collect()
+        found.map(|(_, name, _)| name.to_owned()).collect()
     }
 
     #[test]
@@ -188,7 +227,7 @@ mod tests {
         for has_events in [cfg!(target_os = "linux"), false] {
             let folder = tempfile::tempdir().unwrap();
             let root = folder.path().join("sessions");
-            let mut index = ConversationIndex::new(&root);
+            let mut index = codex_index(&root);
             index.watch_failed_at = (!has_events).then(Instant::now);
             assert!(names(&mut index, 0).is_empty());
 
@@ -222,7 +261,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         fs::create_dir_all(root.path().join("2026/02/03")).unwrap();
         fs::write(root.path().join(NAME), "").unwrap();
-        let mut index = ConversationIndex::new(root.path());
+        let mut index = codex_index(root.path());
         assert!(names(&mut index, 0).is_empty());
         write(root.path(), NAME, 10);
         assert_eq!(names(&mut index, 0), [NAME]);

@@ -1,11 +1,21 @@
 //! The shared reader for agents that keep one JSON Lines file for each conversation.
 
+mod described;
+mod file_pattern;
+mod format;
+mod index;
+mod json_path;
+mod owner;
+
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
 use jiff::Timestamp;
+
+pub use described::DescribedJsonl;
+pub use format::JsonlFormat;
 
 use super::{Item, LatestPrompt, Ownership, Reader, Record, Status, last_in_folder, lines};
 
@@ -52,18 +62,13 @@ pub(super) trait JsonlReader: Send + Sync {
 
     fn id(&self, conversation: &str) -> Option<String>;
 
-    fn parse(line: &[u8]) -> Option<Item>;
+    fn parse(&self, line: &[u8]) -> Option<Item>;
 }
 
-/// Lists the files with the given extension that are `depth` folders below `dir`.
-pub fn walk(dir: &Path, depth: usize, extension: &str) -> Vec<PathBuf> {
+/// Lists the files in `dir` that have the given extension.
+pub fn files_in(dir: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    match depth {
-        0 => {
-            paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
-        }
-        _ => paths.flat_map(|path| walk(&path, depth - 1, extension)).collect(),
-    }
+    paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
 }
 
 pub fn modified(file: &Path) -> Option<Timestamp> {
@@ -122,7 +127,7 @@ impl<J: JsonlReader> Reader for J {
         let Some(since) = since else {
             return file.metadata().map_or(0, |metadata| metadata.len());
         };
-        let older = |line: &[u8]| match J::parse(line).and_then(|item| item.at) {
+        let older = |line: &[u8]| match self.parse(line).and_then(|item| item.at) {
             Some(at) if at < since - MAX_TIME_DISORDER => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         };
@@ -138,15 +143,15 @@ impl<J: JsonlReader> Reader for J {
         let Some(file) = self.file(conversation) else {
             return Ok(());
         };
-        let mut unconfirmed: Option<(u64, &str, Item)> = None;
+        let mut unconfirmed: Option<(u64, String, Item)> = None;
         let read = lines::forwards(&file, offset, |at, line| {
             if let Some((at, _, item)) =
                 unconfirmed.take().filter(|(_, next, _)| line.starts_with(next.as_bytes()))
             {
                 each(at, item);
             }
-            let item = J::parse(line).unwrap_or_default();
-            match item.if_followed_by {
+            let mut item = self.parse(line).unwrap_or_default();
+            match item.if_followed_by.take() {
                 Some(next) => unconfirmed = Some((at, next, item)),
                 None => each(at, item),
             }
@@ -161,7 +166,7 @@ impl<J: JsonlReader> Reader for J {
         };
         let mut answer: Option<(String, String)> = None;
         lines::backwards(&file, |line| {
-            for record in J::parse(line).unwrap_or_default().records {
+            for record in self.parse(line).unwrap_or_default().records {
                 match (record, &mut answer) {
                     (Record::Answer { text, .. }, _) if text.is_empty() => {}
                     (Record::Answer { id, text, .. }, None) => {
@@ -189,7 +194,7 @@ impl<J: JsonlReader> Reader for J {
         };
         let (mut found, mut tool, mut end) = (None, None, None);
         let offset = lines::backwards(&file, |line| {
-            let item = J::parse(line).unwrap_or_default();
+            let item = self.parse(line).unwrap_or_default();
             tool = tool.or(item.tool);
             for record in item.records {
                 match record {

@@ -1,0 +1,122 @@
+//! Writes the first draft of a profile from a running agent's process and screen.
+
+use std::path::Path;
+
+use toml::Value;
+
+use super::draft_transcript::draft_transcript;
+use crate::agent::command_line::{CommandLine, Kind};
+use crate::agent::screen::Row;
+use crate::agent::{Profiles, Screen};
+use crate::model::{ErrorKind, PaneAddress, Result};
+use crate::process::Process;
+
+/// The characters with which agents draw the rules of a box, and the corners at a rule's ends.
+const RULE_CHARS: [char; 3] = ['─', '━', '═'];
+const CORNERS: &str = "╭╮╰╯┌┐└┘";
+const SIDES: [char; 2] = ['│', '┃'];
+
+/// Returns the text of a profile for the agent in `pane`, which should be at its empty input box.
+pub fn draft(name: &str, pane: &PaneAddress, screen: &Screen) -> Result<String> {
+    let mut job = Process::innermost_job(pane.pid);
+    job.retain(|process| !process.is_shell());
+    let Some(program) = job.first().and_then(program_name) else {
+        return Err(ErrorKind::NoAgent
+            .because("the pane runs no program other than a shell")
+            .hint("start the agent there, type one prompt, and wait for its reply"));
+    };
+    let process = toml_string(&format!("(^|/){}$", regex::escape(&program)));
+    let (command, input) = (toml_string(&program), draft_input(screen));
+    let transcript = draft_transcript(&job, screen);
+    Ok(format!(
+        r#"# A draft. `ackmux profile check {name} PANE` shows what each part finds, and
+# docs/profiles.md explains each key.
+
+extends = "generic"
+process = {process}
+
+[launch]
+# The program that `spawn` runs. This is the process's name, which may differ from the command.
+command = {command}
+# resume = ["--resume", "{{id}}"]
+# exit = "/exit"
+
+{input}
+[signs]
+# Without a sign of a running turn, only a changing screen shows that the agent is working.
+# working_above = 'esc to (interrupt|cancel)'
+# working_footer = 'esc to (interrupt|cancel)'
+
+[text]
+# A text that begins like a command is refused. Once you know a prefix that makes the agent take
+# such a text as prose, name it here.
+# escapes = [{{ when = '^\s*[!/]', prefix = '\' }}]
+
+{transcript}"#
+    ))
+}
+
+/// Writes a text as a TOML string, on one line.
+pub(super) fn toml_string(text: &str) -> String {
+    match text.contains(|c: char| c == '\'' || c.is_control()) {
+        true => Value::from(text.replace(['\n', '\r'], " ")).to_string(),
+        false => format!("'{text}'"),
+    }
+}
+
+/// Returns the name by which a process is best recognised.
+fn program_name(process: &Process) -> Option<String> {
+    let line = CommandLine::of(Profiles::built_in().get("generic").ok()?.as_ref(), process);
+    let file_name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
+    match &line.kind {
+        Kind::Module(module) => Some(module.clone()),
+        // A script's name such as `cli.js` says too little without its folders.
+        Kind::Script(script) if script.extension().is_some() => {
+            let mut last: Vec<_> = script.iter().rev().take(3).collect();
+            last.reverse();
+            Some(last.join("/".as_ref()).to_string_lossy().trim_start_matches('/').to_owned())
+        }
+        Kind::Script(script) => file_name(script),
+        Kind::Compiled | Kind::OtherInterpreter => {
+            file_name(Path::new(process.arguments().first()?.split(' ').next()?))
+        }
+    }
+}
+
+fn rule_char(row: &Row) -> Option<char> {
+    let is_mostly = |rule: &char| row.text.matches(*rule).count() * 2 > row.width().max(20);
+    RULE_CHARS.into_iter().find(is_mostly)
+}
+
+fn draft_input(screen: &Screen) -> String {
+    /// The most rows between the cursor and a rule of its box.
+    const MAX_DISTANCE: usize = 3;
+    let (x, y) = screen.cursor;
+    let above = screen.rows[..y].iter().rev().take(MAX_DISTANCE).find_map(rule_char);
+    let below = screen.rows[y + 1..].iter().take(MAX_DISTANCE).find_map(rule_char);
+    let row = &screen.rows[y];
+    let side = SIDES.into_iter().find(|side| row.text.trim_start().starts_with(*side));
+    let row = side.map_or_else(|| row.clone(), |side| row.without_sides(side));
+    let before = format!("{:x$}", row.slice(0..x).text);
+    let Some(rule) = above.filter(|_| above == below) else {
+        let prompt = match before.trim() {
+            "" => "# No prompt is before the cursor. Fill this in: docs/profiles.md has the other styles.\n# prompt = '^> '".to_owned(),
+            _ => format!("prompt = {}", toml_string(&format!("^{}(?: |$)", regex::escape(before.trim_end())))),
+        };
+        return format!("[input]\nstyle = \"line\"\n{prompt}\n");
+    };
+    let rule = toml_string(&format!("^ *[{CORNERS}]?{rule}{{2}}.*{rule}[{CORNERS}]?$"));
+    let mut input =
+        format!("[input]\nstyle = \"ruled\"\nrule = {rule}\nglyph = {}\n", toml_string(&before));
+    if let Some(side) = side {
+        input += &format!("side = \"{side}\"\n");
+    }
+    let after = row.typed(before.chars().count(), Some(x));
+    if !after.trim().is_empty() {
+        let hint = toml_string(&format!("^ *{}", regex::escape(after.trim())));
+        input += &format!(
+            "# The box showed this text. Remove the key if someone had typed the text.\nhint = {hint}\n"
+        );
+    }
+    input + "\n[keys]\nerase_first = \"\\u0005\"\nerase_row = \"\\u0015\\u007f\"\n"
+}

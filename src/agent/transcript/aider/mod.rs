@@ -1,0 +1,181 @@
+//! Reads aider's chat history: one Markdown file, which all of aider's runs in a repository share
+//! unless they are told otherwise. The file counts as one conversation, whose name is its path.
+
+mod blocks;
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use self::blocks::{Block, Kind};
+use super::cached::Cached;
+use super::jsonl::modified;
+use super::{Item, LatestPrompt, Ownership, Reader, Record, SECOND_WRITER_CACHE_TIME, lines};
+use crate::model::{AgentRun, ProcessId, Turn};
+use crate::process::{Process, Table};
+
+/// Returns the file to which an aider process writes its chat history.
+pub fn history_file(process: &Process) -> Option<PathBuf> {
+    const OPTION: &str = "--chat-history-file";
+    let (folder, arguments) = (process.folder()?, process.arguments());
+    let value = |(index, word): (usize, &String)| match word.strip_prefix(OPTION)? {
+        "" => arguments.get(index + 1).map(|value| folder.join(value)),
+        rest => rest.strip_prefix('=').map(|value| folder.join(value)),
+    };
+    let default = || {
+        let repository = folder.ancestors().find(|folder| folder.join(".git").exists());
+        repository.unwrap_or(&folder).join(".aider.chat.history.md")
+    };
+    let named = arguments.iter().enumerate().rev().find_map(value);
+    Some(named.or_else(|| process.path_variable("AIDER_CHAT_HISTORY_FILE")).unwrap_or_else(default))
+}
+
+pub struct Aider {
+    file: PathBuf,
+    process: ProcessId,
+    second_writer: Cached<bool>,
+}
+
+impl Aider {
+    pub fn new(file: PathBuf, run: &AgentRun) -> Self {
+        Self { file, process: run.process, second_writer: Cached::new(SECOND_WRITER_CACHE_TIME) }
+    }
+
+    /// Whether an aider outside this pane writes to the same file.
+    fn is_file_shared(&self) -> bool {
+        let table = Table::read();
+        let own_terminal = table.get(self.process).map(|row| row.leader);
+        let others = table.rows().filter(|row| {
+            let name = row.name.to_lowercase();
+            Some(row.leader) != own_terminal
+                && (name.contains("aider") || name.starts_with("python"))
+        });
+        others.filter_map(|row| Process::of(row.id)).any(|process| {
+            let names_aider =
+                |word: &String| word.rsplit('/').next().is_some_and(|name| name.contains("aider"));
+            process.arguments().iter().take(4).any(names_aider)
+                && history_file(&process).as_ref() == Some(&self.file)
+        })
+    }
+}
+
+/// Returns a key for the prompt at `offset`. The key holds the time at which aider last started,
+/// because offsets repeat after the user has deleted the file.
+fn prompt_key(file: &Path, offset: u64) -> String {
+    let mut started = String::new();
+    // Without that time, the key is still unique for as long as the file exists.
+    let _ = lines::backwards_from(file, offset, |line| {
+        let Some(time) = line.strip_prefix(blocks::STARTED.as_bytes()) else {
+            return ControlFlow::Continue(());
+        };
+        started = String::from_utf8_lossy(time).into_owned();
+        ControlFlow::Break(())
+    });
+    format!("{}:{started}:{offset}", file.display())
+}
+
+/// Returns the blocks from the last prompt before `end` up to the end of the file.
+fn from_last_prompt(file: &Path, end: u64) -> io::Result<Vec<Block>> {
+    let mut in_prompt = false;
+    let start = lines::backwards_from(file, end, |line| {
+        let before_prompt = in_prompt && line.is_empty();
+        in_prompt = blocks::is_prompt_line(&String::from_utf8_lossy(line));
+        if before_prompt { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    blocks::read(file, &mut { start })
+}
+
+/// Searches the file from its end, one prompt at a time, until `find` returns a value. `find` gets
+/// the blocks from a prompt to the end of the file.
+fn search_backwards<T>(file: &Path, find: impl Fn(&[Block]) -> Option<T>) -> io::Result<Option<T>> {
+    /// The search gives up after this many prompts and commands.
+    const MAX_PROMPTS: usize = 50;
+    let Ok(mut end) = file.metadata().map(|metadata| metadata.len()) else {
+        return Ok(None);
+    };
+    for _ in 0..MAX_PROMPTS {
+        let blocks = from_last_prompt(file, end)?;
+        match (find(&blocks), blocks.first()) {
+            (None, Some(first)) if first.offset < end => end = first.offset,
+            (found, _) => return Ok(found),
+        }
+    }
+    Ok(None)
+}
+
+impl Reader for Aider {
+    fn own_conversations(&self) -> Vec<String> {
+        vec![self.file.to_string_lossy().into_owned()]
+    }
+
+    fn has_second_writer(&self) -> bool {
+        self.second_writer.get(|| self.is_file_shared())
+    }
+
+    fn modified_since(&self, _: Timestamp) -> Vec<(String, Ownership)> {
+        Vec::new()
+    }
+
+    /// The file has no times. But the conversation is always known, so ackmux notes its end before
+    /// each paste, and never needs to seek to a time.
+    fn seek(&self, conversation: &str, _: Option<Timestamp>) -> u64 {
+        Path::new(conversation).metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn read(
+        &self,
+        conversation: &str,
+        offset: &mut u64,
+        each: &mut dyn FnMut(u64, Item),
+    ) -> io::Result<()> {
+        let file = Path::new(conversation);
+        let Ok(length) = file.metadata().map(|metadata| metadata.len()) else {
+            *offset = 0;
+            return Ok(());
+        };
+        // The file was shortened. Its old prompts have no times, and so could pass for new.
+        *offset = length.min(*offset);
+        for block in blocks::read(file, offset)? {
+            let key = (block.kind == Kind::Prompt).then(|| prompt_key(file, block.offset));
+            each(
+                block.offset,
+                Item { key, records: Vec::from_iter(block.record()), ..Item::default() },
+            );
+        }
+        Ok(())
+    }
+
+    fn last_reply(&self, conversation: &str) -> io::Result<Option<String>> {
+        search_backwards(Path::new(conversation), |blocks| {
+            blocks.iter().rfind(|block| block.kind == Kind::Reply).map(|block| block.text.clone())
+        })
+    }
+
+    fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>> {
+        let file = Path::new(conversation);
+        search_backwards(file, |blocks| {
+            let is_prompt = |block: &Block| matches!(block.record(), Some(Record::Prompt { .. }));
+            let (prompt, later) = blocks[blocks.iter().rposition(is_prompt)?..].split_first()?;
+            let end: Option<Turn> = later.iter().find_map(|block| block.record()?.end());
+            Some(LatestPrompt {
+                key: prompt_key(file, prompt.offset),
+                // The file's last write stands in for the prompt's time, unless another aider may
+                // have made that write.
+                at: modified(file).filter(|_| !self.has_second_writer()),
+                prompt: prompt.text.clone(),
+                in_tool: later.last().is_some_and(Block::begins_shell_command),
+                end,
+            })
+        })
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
+    }
+
+    fn location(&self, conversation: &str) -> Option<PathBuf> {
+        Some(conversation.into())
+    }
+}

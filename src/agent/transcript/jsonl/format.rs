@@ -1,0 +1,174 @@
+//! A profile's description of JSON Lines transcripts, and what it makes of one line.
+//! `docs/transcripts.md` explains each key.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::file_pattern::FilePatterns;
+use super::json_path::{Condition, Field, holds};
+use super::owner::Owner;
+use crate::agent::profile::Pattern;
+use crate::agent::transcript::root::RootPaths;
+use crate::agent::transcript::{Item, Record, TokenUsage};
+use crate::model::Turn;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JsonlFormat {
+    pub(in crate::agent::transcript) root: RootPaths,
+    pub(super) files: FilePatterns,
+    #[serde(default)]
+    pub(super) watch_folders: bool,
+    #[serde(default)]
+    pub(super) owner: Owner,
+    #[serde(default)]
+    pub(super) header: HeaderRule,
+    pub(super) start_up: Option<StartUpRule>,
+    /// Matches the command line of a process that keeps the agent's records out of reach.
+    pub(super) off_when: Option<Pattern>,
+    time: Field,
+    #[serde(default)]
+    key: Field,
+    #[serde(default)]
+    parent: Field,
+    ignore: Option<Condition>,
+    prompt: PromptRule,
+    reply: Option<ReplyRule>,
+    #[serde(default)]
+    tool: ToolRule,
+    #[serde(default)]
+    end: EndRule,
+    usage: Option<UsageRule>,
+}
+
+/// What the first line of a transcript says about its conversation.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HeaderRule {
+    /// A JSON file to read in place of the first line, as a path from the transcript's folder.
+    pub file: Option<String>,
+    pub id: Field,
+    pub folder: Field,
+    /// A file that holds only the folder's path, as a path from the transcript's folder.
+    pub folder_file: Option<String>,
+    /// Holds for a conversation that no person types into, such as a subagent's.
+    pub ignore: Option<Condition>,
+    pub subagent_name: Field,
+}
+
+/// For an agent that draws its box before it is ready, and writes to its transcript once it is.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartUpRule {
+    /// Where the header says when the conversation began.
+    pub began: Field,
+    /// Matches the arguments with which the agent continues an older conversation.
+    pub resumes: Pattern,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PromptRule {
+    when: Condition,
+    text: Field,
+    next_line_starts: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReplyRule {
+    when: Condition,
+    text: Field,
+    /// Holds for a reply after which the turn goes on, as it does after a tool call.
+    continues: Option<Condition>,
+    /// The lines with the same value here are parts of one reply.
+    #[serde(default)]
+    part_of: Field,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ToolRule {
+    call: Option<Condition>,
+    result: Option<Condition>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EndRule {
+    error: Option<Condition>,
+    interrupted: Option<Condition>,
+    unknown: Option<Condition>,
+    completed: Option<Condition>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UsageRule {
+    input: Field,
+    output: Field,
+    #[serde(default)]
+    cached: Field,
+}
+
+impl JsonlFormat {
+    pub(super) fn item(&self, line: &[u8]) -> Option<Item> {
+        let line: Value = serde_json::from_slice(line).ok()?;
+        if holds(&self.ignore, &line) {
+            return None;
+        }
+        let at = self.time.time(&line);
+        // Without its time, an old prompt with the same text could pass for a new one.
+        let prompt = at.and_then(|_| self.prompt.record(&line));
+        let if_followed_by = prompt.as_ref().and(self.prompt.next_line_starts.clone());
+        let reply = || self.reply.as_ref()?.record(&line);
+        let end = self.end.outcome(&line).map(Record::End);
+        let tool = [(&self.tool.call, true), (&self.tool.result, false)];
+        Some(Item {
+            key: self.key.text(&line),
+            parent: self.parent.text(&line),
+            at,
+            records: prompt.or_else(reply).into_iter().chain(end).collect(),
+            if_followed_by,
+            tool: tool.into_iter().find(|(when, _)| holds(when, &line)).map(|(_, begins)| begins),
+            usage: self.usage.as_ref().and_then(|usage| usage.tokens(&line)),
+        })
+    }
+}
+
+impl PromptRule {
+    fn record(&self, line: &Value) -> Option<Record> {
+        let text = self.when.holds(line).then(|| self.text.text(line))??;
+        (!text.is_empty()).then_some(Record::Prompt { text, joins: false })
+    }
+}
+
+impl ReplyRule {
+    fn record(&self, line: &Value) -> Option<Record> {
+        let text = self.when.holds(line).then(|| self.text.text(line).unwrap_or_default())?;
+        let last = !text.is_empty() && !holds(&self.continues, line);
+        Some(Record::Answer { id: self.part_of.text(line), text, last })
+    }
+}
+
+impl EndRule {
+    fn outcome(&self, line: &Value) -> Option<Turn> {
+        let outcomes = [
+            (&self.error, Turn::Error),
+            (&self.interrupted, Turn::Interrupted),
+            (&self.unknown, Turn::Unknown),
+            (&self.completed, Turn::Completed),
+        ];
+        outcomes.into_iter().find(|(when, _)| holds(when, line)).map(|(_, outcome)| outcome)
+    }
+}
+
+impl UsageRule {
+    fn tokens(&self, line: &Value) -> Option<TokenUsage> {
+        Some(TokenUsage {
+            input: self.input.count(line)?,
+            output: self.output.count(line).unwrap_or(0),
+            cached: self.cached.count(line).unwrap_or(0),
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Finds out whether a program has asked for bracketed pastes, on a tmux that does not report that.
+//!
+//! tmux puts the brackets around a paste only if the program has asked for them. So a paste with no
+//! text gives such a program a pair of brackets to read, and gives any other program nothing at
+//! all. The kernel reports whether the program has then read from its terminal.
+
+use std::time::{Duration, Instant};
+
+use crate::file_events::FileEvents;
+use crate::tmux::{Buffer, WriteResult};
+use crate::watch::{LiveSession, Snapshot};
+
+const RECHECK: Duration = Duration::from_millis(5);
+
+/// Returns `None` if the test has to be repeated, because the pane changed or a person typed.
+/// `before` must show an idle program with nothing at its prompt.
+pub async fn takes_bracketed_pastes(live: &LiveSession, before: &Snapshot) -> Option<bool> {
+    let pane = before.pane.as_ref()?;
+    let watch = |events: FileEvents| events.watch_next_read(&pane.tty).map(|_| events);
+    let Ok(events) = FileEvents::new().and_then(watch) else {
+        return Some(false);
+    };
+    if live.tmux().paste_nothing(pane, &Buffer::generate()).await != WriteResult::Written {
+        return None;
+    }
+    let (began, timing) = (Instant::now(), &live.profile().timing);
+    let mut has_read = false;
+    while !has_read && began.elapsed() < timing.see {
+        tokio::time::sleep(RECHECK).await;
+        has_read = !events.take().is_empty();
+    }
+    // A read may also be of a key from someone else, which would show by now.
+    tokio::time::sleep(timing.settle).await;
+    let after = live.refresh().await;
+    let is_undisturbed = after.screen() == before.screen()
+        && after.key_at() <= before.key_at()
+        && after.pane.as_ref().is_some_and(|now| now.cursor == pane.cursor);
+    is_undisturbed.then_some(has_read)
+}
