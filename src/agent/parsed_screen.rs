@@ -226,7 +226,10 @@ impl ParsedScreen {
             ),
             input: Some(input),
             menu,
-            completion: completion(&adjacent).or_else(|| completion(&footer)),
+            completion: completion(&adjacent).or_else(|| completion(&footer)).or_else(|| {
+                captured(&profile.signs.completion_above, &last_rows(above, BANNER_ROWS))
+                    .map(str::to_owned)
+            }),
             banner: LimitNotice::find(
                 &profile.signs.limit_banner,
                 &profile.signs.logout_banner,

@@ -1,6 +1,6 @@
 //! Interrupts the running turn by pressing Escape, or the profile's `keys.interrupt`.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::keys::{KeyInput, SESSION, refused, unconfirmed, wait_for, write};
 use super::matcher::{MatchState, RecordMatcher};
@@ -12,6 +12,9 @@ use crate::watch::{LiveSession, Snapshot};
 /// How many times to try the pair of Escapes. OpenCode forgets a first Escape 5 s after any Escape,
 /// so each of the two Escapes of an earlier interruption can undo one of ours.
 const MAX_ROUNDS: u8 = 3;
+
+/// Keeps two batches of erasing keys from reaching the agent together, which could look like a paste.
+const ERASE_PAUSE: Duration = Duration::from_millis(100);
 
 /// Interrupts the running turn. Returns false if no turn was running.
 pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bool> {
@@ -52,11 +55,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         if write(live, escape(true)).await?.1 {
             let left = wait_for(live, |snapshot| !snapshot.parsed.escape_is_modal).await;
             left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
-            // In an editor mode, two Escapes in quick succession have a different meaning. But an
-            // agent that asks for a second Escape may wait only half a second for it.
-            if profile.signs.escape_is_armed.is_none() {
-                tokio::time::sleep(profile.timing.dialog).await;
-            }
+            // Two Escapes in quick succession have a different meaning to some agents.
+            tokio::time::sleep(profile.timing.escape_gap.unwrap_or(profile.timing.dialog)).await;
         }
         let position = live.transcript().map(|t| t.end_position()).unwrap_or_default();
         match write(live, escape(false)).await? {
@@ -123,8 +123,15 @@ async fn erase_returned_prompt(
         BoxContent::Ours(ours) => Ok(Some(KeyInput::Keys(profile.keys.erase(ours.rows)))),
         _ => Ok(None),
     };
+    // Equal lines that scroll look the same after each write, so only the writes that could erase the
+    // text's last line must show an effect.
+    let mut lines_left = text.pieces.concat().lines().count();
     let emptied = loop {
+        lines_left = lines_left.saturating_sub(profile.keys.erase_batch);
         match write(live, erase).await {
+            Ok((_, true)) if lines_left > 0 => {
+                tokio::time::sleep(ERASE_PAUSE).await;
+            }
             Ok((seen, true))
                 if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_ok() => {}
             Ok((seen, _)) => break shown(&seen) == BoxContent::Empty,

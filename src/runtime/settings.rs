@@ -47,7 +47,7 @@ impl Settings {
             self.profiles.broken().values().map(|error| &*error.message).collect();
         error.message = messages.join("; ");
         Some(error.hint(
-            "until then, ackmux uses the last version of that profile that it could load, if any",
+            "the daemon keeps its old settings for that profile, and the other profiles work",
         ))
     }
 

@@ -99,12 +99,57 @@ fn several_lines_go_only_to_a_program_that_takes_them_as_one_paste() {
         "while read -erp 'note> ' -d $'\\r' note; do printf '%s\\0' \"$note\" >> notes; done";
     let notes = rig.pane("notes", &[program.to_str().unwrap(), "--norc", "-c", script]);
     notes.await_text("note>");
+    rig.json(0, &["send", "notes", "one\ntwo", "--agent", "generic"]);
+    // With `text.bracketed`, ackmux takes the user's word for it.
     rig.configure("profiles/notes.toml", "extends = 'generic'\ntext.bracketed = true");
-    rig.run(&["daemon", "reload"]).exits(0);
-    rig.json(0, &["send", "notes", "one\ntwo", "--agent", "notes"]);
-    until("the note", || {
-        std::fs::read(notes.folder.join("notes")).is_ok_and(|all| all == b"one\ntwo\0")
+    rig.json(0, &["send", "notes", "three\nfour", "--agent", "notes"]);
+    until("the notes", || {
+        std::fs::read(notes.folder.join("notes")).is_ok_and(|all| all == b"one\ntwo\0three\nfour\0")
     });
+}
+
+#[test]
+fn a_text_that_begins_like_a_command_needs_the_command_flag() {
+    let rig = Rig::default();
+    let pane = repl(&rig, "py");
+    for text in ["!touch ran", " /clear", "\n%run x", "\\q", ".quit", ":load x"] {
+        let receipt = send(&rig, 1, text);
+        assert_eq!(
+            (&receipt["reason"], &receipt["attempts"]),
+            (&"looks_like_command".into(), &0.into())
+        );
+    }
+    rig.run(&["send", "py", "!x", "--agent", "generic"]).exits(1).says("--command");
+    assert_eq!(pane.screen().trim(), ">>>");
+    send(&rig, 0, ".5 + .25");
+    pane.await_text("0.75");
+    rig.json(0, &["send", "py", "!x", "--agent", "generic", "--command"]);
+    pane.await_text("SyntaxError");
+}
+
+#[test]
+fn a_search_field_or_a_picker_is_no_prompt() {
+    let rig = Rig::default();
+    // It draws its first argument, with the cursor at the `^`, and reads a line.
+    let script = r"import sys; a, b = sys.argv[1].split('^'); input(f'{a}\0337{b}\0338')";
+    for (n, screen) in [
+        "Search: ^",
+        "  one\n> two\n  2/2 ───\n> ^",
+        "> ^\n  2/2\n  one",
+        "? Which model? ^\n❯ one\n  two",
+        "> ^\n  one\n  two\n\nEnter to select",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let pane = rig.pane(&*format!("p{n}"), &["python3", "-c", script, screen]);
+        pane.await_text(screen.rsplit(['^', '\n']).find(|part| !part.is_empty()).unwrap().trim());
+        let id = rig.post(&pane.id, "one", &["--agent", "generic"]);
+        until("the warning", || {
+            rig.json(3, &["status", &id])["warnings"].to_string().contains("search field")
+        });
+        assert_eq!(rig.await_receipt(&id, "queued", "not_settled")["attempts"], 0);
+    }
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The binary, end to end, on real tmux. `conformance` and the modules named after one have the real agents; the
 //! rest use the stand-in agent, for faults that have to be injected.
 
+mod aider;
 mod chat;
 mod claude;
 mod codex;
 mod commands;
 mod compatibility;
 mod conformance;
+mod copilot;
 mod crashes;
 mod daemon;
 mod dialogs;
@@ -25,7 +27,9 @@ mod limits;
 mod notices;
 mod opencode;
 mod people;
+mod pi_and_qwen;
 mod probes;
+mod profiles;
 mod queue;
 mod releases;
 mod resources;

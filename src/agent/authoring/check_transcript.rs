@@ -122,7 +122,7 @@ fn check_conversation(summary: &Summary, keys: &Keys) -> Vec<Check> {
     };
     let file = summary.file.clone().unwrap_or_default();
     vec![
-        found("records", format!("{} in {}", summary.items, file.display())),
+        found("records", format!("{} found in {}", summary.items, file.display())),
         match summary.ownership {
             Some(Ownership::Own) => found("owner", "the agent's process names this conversation"),
             Some(Ownership::Far) | None => look(

@@ -25,7 +25,7 @@ pub fn draft(name: &str, pane: &PaneAddress, screen: &Screen) -> Result<String> 
             .because("the pane runs no program other than a shell")
             .hint("start the agent there, type one prompt, and wait for its reply"));
     };
-    let process = toml_string(&format!("(^|/){}$", regex::escape(&program)));
+    let process = toml_string(&format!("(^|/){}$", literal(&program)));
     let (command, input) = (toml_string(&program), draft_input(screen));
     let transcript = draft_transcript(&job, screen);
     Ok(format!(
@@ -64,6 +64,11 @@ pub(super) fn toml_string(text: &str) -> String {
     }
 }
 
+/// Returns a pattern that matches `text`. A dash needs no escape outside brackets.
+fn literal(text: &str) -> String {
+    regex::escape(text).replace(r"\-", "-")
+}
+
 /// Returns the name by which a process is best recognised.
 fn program_name(process: &Process) -> Option<String> {
     let line = CommandLine::of(Profiles::built_in().get("generic").ok()?.as_ref(), process);
@@ -96,12 +101,12 @@ fn draft_input(screen: &Screen) -> String {
     let below = screen.rows[y + 1..].iter().take(MAX_DISTANCE).find_map(rule_char);
     let row = &screen.rows[y];
     let side = SIDES.into_iter().find(|side| row.text.trim_start().starts_with(*side));
-    let row = side.map_or_else(|| row.clone(), |side| row.without_sides(side));
     let before = format!("{:x$}", row.slice(0..x).text);
+    let row = side.map_or_else(|| row.clone(), |side| row.without_sides(side));
     let Some(rule) = above.filter(|_| above == below) else {
         let prompt = match before.trim() {
             "" => "# No prompt is before the cursor. Fill this in: docs/profiles.md has the other styles.\n# prompt = '^> '".to_owned(),
-            _ => format!("prompt = {}", toml_string(&format!("^{}(?: |$)", regex::escape(before.trim_end())))),
+            _ => format!("prompt = {}", toml_string(&format!("^{}(?: |$)", literal(before.trim_end())))),
         };
         return format!("[input]\nstyle = \"line\"\n{prompt}\n");
     };
@@ -113,7 +118,7 @@ fn draft_input(screen: &Screen) -> String {
     }
     let after = row.typed(before.chars().count(), Some(x));
     if !after.trim().is_empty() {
-        let hint = toml_string(&format!("^ *{}", regex::escape(after.trim())));
+        let hint = toml_string(&format!("^ *{}", literal(after.trim())));
         input += &format!(
             "# The box showed this text. Remove the key if someone had typed the text.\nhint = {hint}\n"
         );

@@ -8,11 +8,15 @@ use crate::agent::screen::{Row, Screen, Style, lines};
 const MIN_ROWS_BEFORE_SCROLL: usize = 3;
 
 pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox> {
-    let (x, y) = screen.cursor;
     let margin = style.glyph.chars().count();
     // With no glyph before it, a typed line of dashes differs from a rule only in its width.
     let is_rule = |row: &Row| {
         style.rule.is_match(row.text.trim_end()) && (margin > 0 || row.width() >= screen.width)
+    };
+    let is_unfocused = style.hides_cursor_unfocused && !screen.cursor_shown;
+    let (x, y) = match is_unfocused {
+        true => (margin, first_row_of_last_box(screen, is_rule)?),
+        false => screen.cursor,
     };
     let top = screen.rows[..y].iter().rposition(is_rule);
     let bottom = y + screen.rows[y..].iter().position(is_rule)?;
@@ -31,18 +35,24 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
     let cut = top.is_none() || more_above.is_some();
     let indented = |row: &Row| row.is_blank() || row.indent() >= margin;
     // A capture drops the spaces at the end of a row.
-    let first_row = format!("{:margin$}", rows[0].text);
+    let first_row = format!("{:margin$}", screen.rows[first].text);
     let starts_with_glyph = |glyph: &String| first_row.starts_with(glyph);
     let other_mode = style.other_glyphs.iter().any(starts_with_glyph);
-    let has_valid_start =
-        starts_with_glyph(&style.glyph) || other_mode || (cut && indented(&rows[0]));
+    let has_valid_start = starts_with_glyph(&style.glyph)
+        || style.glyph_variants.iter().any(starts_with_glyph)
+        || other_mode
+        || (cut && indented(&rows[0]));
     if !has_valid_start || !rows[1..].iter().all(indented) || x < margin {
         return None;
     }
 
     let typed = |(index, row): (usize, &Row)| row.typed(margin, (first + index == y).then_some(x));
     let mut text = rows.iter().enumerate().map(typed).collect::<Vec<_>>().join("\n");
-    let before_caret: String = rows[0].text.chars().take(x).skip(margin).collect();
+    let before_caret: String = match is_unfocused {
+        // With no caret to go by, a hint on a command's arguments is known by its opening bracket.
+        true => text.split_once(['[', '<']).unwrap_or_default().0.to_owned(),
+        false => rows[0].text.chars().take(x).skip(margin).collect(),
+    };
     let hinted = y == first && found(&style.hint_after, &before_caret).is_some();
     if hinted {
         text = before_caret;
@@ -57,7 +67,7 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
             return None;
         } else if (colourless && found(&style.plain_hints, &hint).is_some())
             || found(&style.hint, &hint).is_some()
-            || (style.coloured_hints && is_coloured_hint(rows, margin))
+            || has_hint_colour(style, rows, &screen.rows[bottom + 1..])
         {
             text.clear();
         }
@@ -66,7 +76,6 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
     // blank.
     let newlines = rows[1..].iter().any(Row::is_blank);
     let empty = at_start && text.trim().is_empty() && !newlines && !other_mode;
-    let is_parked = style.parks_cursor && !screen.cursor_shown;
     let more_below = found(&style.more_below, &screen.rows[bottom].text).is_some();
     let input = InputBox {
         text,
@@ -77,7 +86,7 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
             .and_then(|count| count.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok())
             .unwrap_or(0),
         edited_by_person: !empty
-            && (other_mode || more_below || (y + 1 < bottom && !hinted && !is_parked)),
+            && (other_mode || more_below || (y + 1 < bottom && !hinted && !is_unfocused)),
         may_be_suggestion: colourless && !empty,
     };
     // A capture ends in a newline, and so has one row more than the pane.
@@ -88,19 +97,26 @@ pub(in crate::agent) fn find(style: &Ruled, screen: &Screen) -> Option<FoundBox>
     Some(FoundBox { input, top: top.unwrap_or(0), bottom, may_be_cut })
 }
 
-/// Whether the text after a caret at the start of the box is a hint in a colour of its own.
-///
-/// In a draft, the character under the caret has the colour of the rest, apart from words that the
-/// agent highlights in the glyph's colour. In a hint, that character has no colour.
-fn is_coloured_hint(rows: &[Row], margin: usize) -> bool {
-    let colours = |row: &Row, skip| -> Vec<_> {
-        row.cells().skip(skip).filter(|(c, _)| *c != ' ').map(|(_, style)| style.colour).collect()
+/// Finds the box on a screen that shows no caret. Only an indented footer may follow the box.
+fn first_row_of_last_box(screen: &Screen, is_rule: impl Fn(&Row) -> bool) -> Option<usize> {
+    let bottom = screen.rows.iter().rposition(|row| !row.is_blank() && row.indent() == 0)?;
+    let top = screen.rows[..bottom].iter().rposition(&is_rule)?;
+    is_rule(&screen.rows[bottom]).then_some(top + 1)
+}
+
+/// Whether all the text in the box has the colour of the footer's `input.hint_colour_of`. The first
+/// character may have any colour, because the caret is on it.
+fn has_hint_colour(style: &Ruled, rows: &[Row], footer: &[Row]) -> bool {
+    let colour_in = |row: &Row| {
+        let start = style.hint_colour_of.as_ref()?.find(&row.text)?.start();
+        Some(row.cells().nth(row.text[..start].chars().count())?.1.colour)
     };
-    let colour_at = |index| rows[0].cells().nth(index).map(|(_, style)| style.colour);
-    let plain = Style::default().colour;
-    let mut rest = colours(&rows[0], margin + 1);
-    rest.extend(rows[1..].iter().flat_map(|row| colours(row, margin)));
-    rest.dedup();
-    colour_at(margin) == Some(plain)
-        && matches!(rest[..], [colour] if colour != plain && Some(colour) != colour_at(0))
+    let Some(colour) =
+        footer.iter().find_map(colour_in).filter(|colour| *colour != Style::default().colour)
+    else {
+        return false;
+    };
+    let cells = rows.iter().flat_map(Row::cells).skip(style.glyph.chars().count() + 1);
+    let mut visible = cells.filter(|(c, _)| *c != ' ').peekable();
+    visible.peek().is_some() && visible.all(|(_, style)| style.colour == colour)
 }

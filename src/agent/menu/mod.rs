@@ -145,7 +145,9 @@ fn in_frame(
 
     // A reply or the history can contain text that looks like a dialog. But only a real dialog
     // holds the cursor or is the last thing on the screen.
-    let filled: Vec<_> = rows.iter().filter(|row| !row.is_blank()).collect();
+    let is_text =
+        |row: &&Row| !row.is_blank() && (row.indent() > 0 || !style.divider.is_match(&row.text));
+    let filled: Vec<_> = rows.iter().filter(is_text).collect();
     let ending = lines(filled[filled.len().saturating_sub(3)..].to_vec());
     let hinted = style.hint.is_match(&ending);
     let pointer = list.as_ref().and_then(|list| list.pointer);

@@ -172,25 +172,27 @@ pub enum Input {
 #[serde(deny_unknown_fields)]
 pub struct Ruled {
     pub rule: Pattern,
-    /// The character of a border on both sides of the box, which is read as a space.
+    /// The character of a border beside each row of the box, which is no part of the text.
     pub side: Option<char>,
     pub glyph: String,
+    /// Further glyphs of a box that takes prompts.
+    #[serde(default)]
+    pub glyph_variants: Vec<String>,
     #[serde(default)]
     pub other_glyphs: Vec<String>,
     pub more_above: Option<Pattern>,
     pub more_below: Option<Pattern>,
     pub scrolls_at: Option<usize>,
     pub scrolls_at_half_less: Option<usize>,
-    /// While its terminal lacks the focus, the agent hides the cursor and puts it at the box's start.
+    /// While its terminal lacks the focus, the agent hides the cursor and moves it off the caret.
     #[serde(default)]
-    pub parks_cursor: bool,
+    pub hides_cursor_unfocused: bool,
     pub elsewhere: Option<Pattern>,
     pub hint: Option<Pattern>,
     pub hint_after: Option<Pattern>,
     pub plain_hints: Option<Pattern>,
-    /// The agent draws its hints in a colour of their own, and not dim.
-    #[serde(default)]
-    pub coloured_hints: bool,
+    /// For an agent whose hints are not dim: matches words in the footer that have the hints' colour.
+    pub hint_colour_of: Option<Pattern>,
     /// Matches the rows from the one above the box to the lower rule, if they belong to a dialog.
     pub in_dialog: Option<Pattern>,
 }
@@ -261,6 +263,7 @@ pub struct Signs {
     pub subagent_name: Option<Pattern>,
     pub fresh: Option<Pattern>,
     pub completion: Option<Pattern>,
+    pub completion_above: Option<Pattern>,
     pub unknown_command: Option<Pattern>,
     pub escape_is_modal: Option<Pattern>,
     pub escape_is_armed: Option<Pattern>,
@@ -411,6 +414,9 @@ pub struct Keys {
     /// refuses while an earlier submit key may be unread.
     #[serde(default)]
     pub submit_doubles: bool,
+    /// A probe is typed as a key, and not pasted.
+    #[serde(default)]
+    pub types_probes: bool,
     pub erase_first: String,
     pub erase_row: String,
     pub erase_batch: usize,
@@ -458,6 +464,9 @@ pub struct Timing {
     /// The delay between seeing an arrow key select an option and confirming that option.
     #[serde(default, with = "humantime_serde")]
     pub confirm_gap: Duration,
+    /// The delay between the two Escapes of an interruption, if that delay is not `dialog`.
+    #[serde(default, with = "humantime_serde")]
+    pub escape_gap: Option<Duration>,
     /// How long after an interruption a second one would end the agent.
     #[serde(default, with = "humantime_serde")]
     pub interrupt_gap: Duration,

@@ -22,6 +22,11 @@ impl Transcript {
     pub fn last_reply(&self, screen: &str, seen: Option<&str>) -> io::Result<Option<String>> {
         let (mut own, ownership) = self.known_conversations();
         let own = own.pop().filter(|_| ownership == Ownership::Own).or(seen.map(str::to_owned));
+        if let Some(id) = own.as_ref().filter(|_| self.reader().has_second_writer())
+            && let Some(replies) = self.reader().replies_to_any_writer(id)?
+        {
+            return Ok(lowest_on_screen(replies.iter().map(String::as_str), screen));
+        }
         let own = own.map(|id| self.reader().last_reply(&id)).transpose()?.flatten();
         let rows: Vec<_> = screen.lines().map(letters).collect();
         // If two replies are on the screen, the lower reply is the later.
@@ -100,12 +105,21 @@ impl Transcript {
 }
 
 /// Returns the reply that ends lowest on the screen, if any of `replies` is on the screen.
+///
+/// If two agents write their replies to one file at the same moment, the replies can be read as one,
+/// with two blank lines between them. So such parts of a reply count only if they are on the screen.
 pub fn lowest_on_screen<'a>(
     replies: impl IntoIterator<Item = &'a str>,
     screen: &str,
-) -> Option<&'a str> {
+) -> Option<String> {
+    const GAP: &str = "\n\n\n";
     let rows: Vec<_> = screen.lines().map(letters).collect();
-    let shown = replies.into_iter().filter_map(|reply| Some((ending_at(reply, &rows)?, reply)));
+    let shown_parts = |reply: &'a str| {
+        let parts = reply.split(GAP).filter_map(|part| Some((ending_at(part, &rows)?, part)));
+        let (positions, parts): (Vec<_>, Vec<_>) = parts.unzip();
+        Some((positions.into_iter().max()?, parts.join(GAP)))
+    };
+    let shown = replies.into_iter().filter_map(shown_parts);
     shown.max_by_key(|(position, _)| *position).map(|(_, reply)| reply)
 }
 

@@ -120,6 +120,12 @@ trait Reader: Send + Sync {
 
     fn last_reply(&self, conversation: &str) -> io::Result<Option<String>>;
 
+    /// Returns the last replies, if the records do not say which of a conversation's writers got
+    /// which reply.
+    fn replies_to_any_writer(&self, _conversation: &str) -> io::Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     /// Returns the latest prompt, or `None` if the conversation has no prompt.
     fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>>;
 

@@ -55,7 +55,7 @@ impl MessageDriver {
         });
         let pieces = match write {
             Write::Paste => self.text.pieces.clone(),
-            Write::Probe(n) => vec![probe(n).into()],
+            Write::Probe(n) if self.keys(write).is_none() => vec![probe(n).into()],
             _ => Vec::new(),
         };
         // Loading a tmux buffer touches no pane, so the load can run while the intent is being
@@ -98,7 +98,8 @@ impl MessageDriver {
         let profile = self.live.profile();
         let keys = &profile.keys;
         match write {
-            Write::Paste | Write::Probe(_) => None,
+            Write::Paste => None,
+            Write::Probe(n) => keys.types_probes.then(|| probe(n).into()),
             Write::Submit => Some(keys.enter(self.text.command)),
             Write::Dismiss => Some(keys.escape.clone()),
             Write::Backspace(count) => Some(keys.backspace.repeat(count.into())),

@@ -201,7 +201,7 @@ impl RecordMatcher {
         for recorded in self.messages.iter_mut().filter_map(TrackedMessage::running) {
             let answers = recorded.unlinked_answers.take().unwrap_or_default();
             if let Some(reply) = lowest_on_screen(answers.iter().map(String::as_str), screen) {
-                (recorded.reply, recorded.answer) = (Some(reply.to_owned()), Some((None, true)));
+                (recorded.reply, recorded.answer) = (Some(reply), Some((None, true)));
             }
         }
     }

@@ -25,8 +25,8 @@ use serde_json::Value;
 pub use agent::Agent;
 pub use claude::Claude;
 pub use kinds::{
-    AIDER, CLAUDE, CLAUDE_OLD, CODEX, CODEX_ALONE, CODEX_OLD, COPILOT, GEMINI, GEMINI_OLD, Kind,
-    OPENCODE, OPENCODE_OLD, OPENCODE2, OPENCODE2_OLD, PI, QWEN,
+    AIDER, CLAUDE, CLAUDE_OLD, CODEX, CODEX_ALONE, CODEX_OLD, COPILOT, GEMINI, GEMINI_OLD, KIMI,
+    Kind, OPENCODE, OPENCODE_OLD, OPENCODE2, OPENCODE2_OLD, PI, QWEN,
 };
 pub use model::Model;
 pub use pane::{Launch, Pane, Person};

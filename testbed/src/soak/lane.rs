@@ -201,16 +201,19 @@ impl<'a> Lane<'a> {
             }
         };
         self.store(text + " (dialog)");
-        self.pane.await_text(question);
         if let Agent::StandIn(_) = self.agent {
             self.report.hits.push(Mishap::Dialog);
         }
+        // aider's questions stay on the screen once they are answered, and ignore Escape.
+        let is_aider = matches!(self.agent, Agent::Real(agent) if agent.kind.profile == "aider");
+        let view = || if is_aider { self.pane.cursor_row() } else { self.pane.screen() };
+        let open = || view().contains(question);
+        until("the dialog", open);
         self.pause(1_500);
-        let open = || self.pane.screen().contains(question);
         if open() {
             // A real dialog ignores keys for a moment.
             until("the dialog to close", || {
-                self.person.types("\x1b");
+                self.person.types(if is_aider { "n\r" } else { "\x1b" });
                 (0..100).any(|_| {
                     sleep(Duration::from_millis(50));
                     !open()

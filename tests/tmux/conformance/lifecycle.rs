@@ -33,11 +33,23 @@ pub fn the_older_of_two_comes_back_in_its_latest_conversation(kind: &'static Kin
     rig.json(0, &["send", "new", "still there", "--reply", "--timeout", "60s"]);
     assert_eq!(rig.json(0, &["resume", "old"])["conversation"], "kept");
     rig.json(0, &["send", "old", "once more", "--reply", "--timeout", "60s"]);
-    let cleared = (!kind.habits.clears_its_screen_and_history).then_some("before the clearing");
-    assert_eq!(spawner.context(), Vec::from_iter(cleared.into_iter().chain(["typed by hand"])));
+    let restored = match kind.habits.clears_its_screen_and_history {
+        true => &["typed by hand"][..],
+        false => &["before the clearing", "/clear", "typed by hand", "/exit"],
+    };
+    assert_eq!(spawner.context(), restored);
 
     rig.crash("new");
-    rig.json(0, &["send", "new", "after a crash", "--reply", "--timeout", "60s"]);
+    let id = rig.post("new", "after a crash", &[]);
+    until("the resumed agent to take the message", || {
+        let receipt = rig.run(&["--json", "status", &id]).json();
+        // Copilot CLI asks this for as long as the system has not reaped the killed process.
+        if receipt["dialog"]["question"] == "Session in use" {
+            rig.run(&["answer", "new", "Resume anyway"]);
+        }
+        receipt["state"] == "delivered"
+    });
+    rig.json(0, &["status", &id, "--reply", "--timeout", "60s"]);
     assert_eq!(spawner.context(), ["the neighbour's words", "still there"]);
 
     rig.post("old", "<<fail 400>>", &[]);

@@ -25,14 +25,15 @@ pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
     // pi's box has no glyph, so its caret is in the first column.
     until("the caret", || agent.format("#{cursor_x}") != "0" || kind.profile == "pi");
     let start = agent.format("#{cursor_x}");
-    for piece in ["one\n", "two\n", "three"] {
+    // OpenCode collapses a paste of three lines, and Copilot CLI trims each paste.
+    for (piece, shown) in [("one\ntw", " tw"), ("o\nthree", "three")] {
         agent.paste(piece);
-        agent.await_text(piece.trim());
+        until("the paste", || format!(" {}", agent.cursor_row()).contains(shown));
     }
-    for _ in "one\ntwo\nthree".chars() {
+    for key in ["\x1b[D"; "three".len()].into_iter().chain(["\x1b[A"; 2]) {
         let cursor = || agent.format("#{cursor_x} #{cursor_y}");
         let before = cursor();
-        agent.keys("\x1b[D");
+        agent.keys(key);
         until("the caret to move", || cursor() != before);
     }
     assert_eq!(agent.format("#{cursor_x}"), start);
@@ -57,10 +58,11 @@ pub fn drafts_and_modes_hold_the_queue(kind: &'static Kind) {
     let id = rig.post("api", "hello", &[]);
     let pause = pause.reached();
     person.types("x");
-    agent.await_text("hello x");
+    // ackmux adds a space to the text for every agent but aider.
+    until("their key", || agent.cursor_row().replace(' ', "").contains("hellox"));
     drop(pause);
     rig.await_receipt(&id, "sending", "draft");
-    assert!(agent.screen().contains("hello x") && agent.heard("hello") == 0);
+    assert!(agent.cursor_row().replace(' ', "").contains("hellox") && agent.heard("hello") == 0);
     person.types("\x7f");
     rig.json(0, &["status", &id, "--reply"]);
     assert_eq!(

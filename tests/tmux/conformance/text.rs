@@ -59,14 +59,18 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
         "a\n\n  b\n!c\n/d",
         "x[I\ny[O",
         "./notes",
-        "./a.png",
-        "a.png",
         &format!("look at\n{}\nplease", image.display()),
         "[Pasted text #1 +3 lines] [Pasted Text: 6 lines] [Pasted ~3 lines]",
         "[Request interrupted by user]",
         "❯ 1. Yes\n────────\n› esc to interrupt",
     ] {
         assert_eq!(deliver(&agent, text).1, text);
+    }
+    for path in ["./a.png", "a.png"] {
+        let escape = if kind.habits.needs_escape_for_image_paths { "\\" } else { "" };
+        let (receipt, prompt) = deliver(&agent, path);
+        assert_eq!(prompt, format!("{escape}{path}"));
+        assert_eq!(receipt["changes"] == json!(["escaped"]), !escape.is_empty());
     }
     let (receipt, prompt) = deliver(&agent, "\u{feff}one\r\n\x1b[1mtwo\x1b[0m\r\n");
     assert_eq!(prompt, "one\ntwo");

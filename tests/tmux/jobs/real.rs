@@ -1,4 +1,6 @@
-use testbed::rig::{CLAUDE, CODEX, GEMINI, Kind, OPENCODE, Rig, until_some};
+use testbed::rig::{
+    AIDER, CLAUDE, CODEX, COPILOT, GEMINI, Kind, OPENCODE, PI, QWEN, Rig, until_some,
+};
 
 use super::{await_state, delegate, history, outcome};
 
@@ -52,6 +54,26 @@ fn gemini() {
 #[test]
 fn opencode() {
     a_job_runs_from_its_spawn_to_its_check(&OPENCODE);
+}
+
+#[test]
+fn copilot() {
+    a_job_runs_from_its_spawn_to_its_check(&COPILOT);
+}
+
+#[test]
+fn pi() {
+    a_job_runs_from_its_spawn_to_its_check(&PI);
+}
+
+#[test]
+fn qwen() {
+    a_job_runs_from_its_spawn_to_its_check(&QWEN);
+}
+
+#[test]
+fn aider() {
+    a_job_runs_from_its_spawn_to_its_check(&AIDER);
 }
 
 #[test]

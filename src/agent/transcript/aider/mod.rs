@@ -153,6 +153,14 @@ impl Reader for Aider {
         })
     }
 
+    fn replies_to_any_writer(&self, conversation: &str) -> io::Result<Option<Vec<String>>> {
+        /// How much of the end of the file is read.
+        const RECENT_BYTES: u64 = 1 << 20;
+        let recent = self.seek(conversation, None).saturating_sub(RECENT_BYTES);
+        let blocks = from_last_prompt(Path::new(conversation), recent)?.into_iter();
+        Ok(Some(blocks.filter(|block| block.kind == Kind::Reply).map(|block| block.text).collect()))
+    }
+
     fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>> {
         let file = Path::new(conversation);
         search_backwards(file, |blocks| {

@@ -14,7 +14,10 @@ use std::io::Write;
 use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
-use testbed::rig::{CLAUDE, CODEX, CODEX_ALONE, GEMINI, Kind, OPENCODE, OPENCODE2, Pane, Rig};
+use testbed::rig::{
+    AIDER, CLAUDE, CODEX, CODEX_ALONE, COPILOT, GEMINI, Kind, OPENCODE, OPENCODE2, PI, Pane, QWEN,
+    Rig,
+};
 
 use self::report::Report;
 
@@ -32,13 +35,17 @@ const PARTS: [(&str, Part); 8] = [
 ];
 
 /// The real agents that are measured, each with its name in the report.
-const AGENTS: [(&str, &Kind); 6] = [
+const AGENTS: [(&str, &Kind); 10] = [
     ("Claude Code", &CLAUDE),
     ("Codex", &CODEX),
     ("Codex --no-daemon", &CODEX_ALONE),
     ("Gemini CLI", &GEMINI),
     ("OpenCode 1", &OPENCODE),
     ("OpenCode 2", &OPENCODE2),
+    ("Copilot CLI", &COPILOT),
+    ("pi", &PI),
+    ("Qwen Code", &QWEN),
+    ("aider", &AIDER),
 ];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.

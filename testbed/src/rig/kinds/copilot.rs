@@ -18,7 +18,12 @@ pub static COPILOT: Kind = Kind {
     clear: "/clear",
     compact: "/compact",
     subscriber: &[],
-    habits: Habits { longest_text: 20_479, shows_limit_reset: false, ..USUAL_HABITS },
+    habits: Habits {
+        longest_text: 20_479,
+        shows_limit_reset: false,
+        needs_escape_for_image_paths: true,
+        ..USUAL_HABITS
+    },
 };
 
 fn set_up(site: &Site) -> Vec<(&'static str, String)> {
