@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::keys::{KeyInput, SESSION, refused, unconfirmed, wait_for, write};
 use super::matcher::{MatchState, RecordMatcher};
 use crate::agent::{BoxContent, Extent, PreparedText};
@@ -74,14 +76,17 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     let pressed_at = tokio::time::Instant::now();
     // A prompt that waited in the agent's own queue starts a new turn at once, so the agent may
     // never look idle. The transcript still records the end.
+    let (mut is_end_recorded, since) = (false, position.since);
     let ended = |snapshot: &Snapshot| {
-        let mut recorded = false;
         if let Some(transcript) = live.transcript() {
+            // An agent may rewrite its transcript, which is then read again with its older ends.
+            let is_new = |at: Timestamp| at.as_millisecond() >= since.as_millisecond();
             // If the transcript cannot be read, the session's state decides.
-            let _ = transcript
-                .read(&mut position, false, &mut |entry| recorded |= entry.record.is_end());
+            let _ = transcript.read(&mut position, false, &mut |entry| {
+                is_end_recorded |= entry.record.is_end() && entry.at.is_none_or(is_new);
+            });
         }
-        recorded || matches!(snapshot.state, SessionState::Idle | SessionState::Exited)
+        is_end_recorded || matches!(snapshot.state, SessionState::Idle | SessionState::Exited)
     };
     let ended = wait_for(live, ended).await;
     // This task handles no other request in the meantime, so no second key can follow too soon.
@@ -97,6 +102,17 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
             matcher.messages.iter().filter(|tracked| !matches!(tracked.state, MatchState::Sent(_)));
         // If the agent puts the prompt back in the box, it does so with the next frame.
         tokio::time::sleep(profile.timing.settle).await;
+        // Copilot CLI first takes an unanswered prompt out of its transcript, which can take longer.
+        if !is_end_recorded && matcher.awaits_answer() {
+            let began = Instant::now();
+            let has_text = |snapshot: &Snapshot| {
+                snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty)
+            };
+            let _ = wait_for(live, |snapshot| {
+                has_text(snapshot) || began.elapsed() >= profile.timing.see
+            })
+            .await;
+        }
         for tracked in taken {
             erase_returned_prompt(live, &tracked.id, &tracked.text, key_at).await?;
         }

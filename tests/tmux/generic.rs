@@ -136,7 +136,7 @@ fn a_search_field_or_a_picker_is_no_prompt() {
         "Search: ^",
         "  one\n> two\n  2/2 ───\n> ^",
         "> ^\n  2/2\n  one",
-        "? Which model? ^\n❯ one\n  two",
+        "Which model? ^\n❯ one\n  two",
         "> ^\n  one\n  two\n\nEnter to select",
     ]
     .into_iter()

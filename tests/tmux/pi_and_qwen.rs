@@ -1,6 +1,6 @@
 //! What only pi and Qwen Code do.
 
-use testbed::rig::{Kind, Launch, PI, QWEN, Rig, until};
+use testbed::rig::{Kind, PI, QWEN, Rig, until};
 
 /// An interruption moves the agent's own queue back into its box.
 fn a_message_that_a_person_has_queued_becomes_their_draft(kind: &'static Kind) {
@@ -46,7 +46,12 @@ fn the_search_field_of_pis_list_of_models_gets_no_message() {
 #[test]
 fn a_suggestion_of_qwen_is_no_draft_but_a_highlighted_draft_is_one() {
     let rig = Rig::default();
-    let agent = rig.agent(&QWEN, Launch::from("api").arg("--approval-mode=yolo"));
+    let agent = rig.agent(&QWEN, "api");
+    // In YOLO mode it needs no approvals, and has another glyph.
+    for mode in ["auto-accept", "Auto mode", "YOLO"] {
+        agent.keys("\x1b[Z");
+        agent.await_text(mode);
+    }
     for (text, focus_report) in [("<<run true>>", "\x1b[O"), ("<<run true>> again", "\x1b[I")] {
         rig.json(0, &["send", "api", text, "--reply"]);
         // The stand-in model answers the request for a suggestion with these words.

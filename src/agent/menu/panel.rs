@@ -96,7 +96,7 @@ impl Panel {
             Row::plain(if is_flush { " " } else { "" }).cells().chain(row.cells()).collect()
         };
         let panel = Self::of(screen, top + 1..bottom, indent);
-        Some(Self { cursor: panel.cursor.filter(|_| screen.cursor_shown), ..panel })
+        Some(Self { cursor: panel.cursor.filter(|_| screen.cursor_shown), closed: true, ..panel })
     }
 
     fn boxed(screen: &Screen, last: usize) -> Option<Self> {

@@ -66,11 +66,18 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
     ] {
         assert_eq!(deliver(&agent, text).1, text);
     }
-    for path in ["./a.png", "a.png"] {
-        let escape = if kind.habits.needs_escape_for_image_paths { "\\" } else { "" };
+    for path in ["./a.png", "a.png", image.to_str().unwrap()] {
         let (receipt, prompt) = deliver(&agent, path);
-        assert_eq!(prompt, format!("{escape}{path}"));
-        assert_eq!(receipt["changes"] == json!(["escaped"]), !escape.is_empty());
+        let expected = match kind.habits.needs_quotes_around_image_paths {
+            true => format!("`{path}`"),
+            false => path.to_owned(),
+        };
+        // An absolute path begins like a command.
+        assert_eq!(
+            if path.starts_with('/') { prompt.trim_start_matches(['\\', ' ']) } else { &prompt },
+            expected
+        );
+        assert!(prompt == path || receipt["changes"] == json!(["escaped"]), "{receipt}");
     }
     let (receipt, prompt) = deliver(&agent, "\u{feff}one\r\n\x1b[1mtwo\x1b[0m\r\n");
     assert_eq!(prompt, "one\ntwo");
@@ -84,8 +91,8 @@ pub fn any_text_arrives_as_prose(kind: &'static Kind) {
     let long = format!("!touch ran #{}", "x".repeat(1_200));
     let commands = [kind.clear, "/init", " /init", "/nosuch thing", "exit", "quit", ":q"];
     let others = ["!touch ran", "\n!touch ran", "\t!touch ran", "\n/init", &long, "see @not"];
-    let paths = [image, agent.folder.join("notes")].map(|path| path.display().to_string());
-    for text in others.into_iter().chain(commands).chain(paths.iter().map(String::as_str)) {
+    let notes = agent.folder.join("notes");
+    for text in others.into_iter().chain(commands).chain(notes.to_str()) {
         let (receipt, prompt) = deliver(&agent, text);
         assert_eq!(prompt.replacen('\\', "", 1).trim(), text.trim());
         let expands_tab = text.contains('\t') && !prompt.contains('\t');

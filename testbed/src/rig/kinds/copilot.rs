@@ -21,7 +21,7 @@ pub static COPILOT: Kind = Kind {
     habits: Habits {
         longest_text: 20_479,
         shows_limit_reset: false,
-        needs_escape_for_image_paths: true,
+        needs_quotes_around_image_paths: true,
         ..USUAL_HABITS
     },
 };

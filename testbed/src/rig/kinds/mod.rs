@@ -60,8 +60,8 @@ pub struct Habits {
     pub sends_unknown_commands: bool,
     /// Its runs in one folder write to the same transcript.
     pub shares_transcript: bool,
-    /// Only an escape keeps it from attaching an image whose path is pasted.
-    pub needs_escape_for_image_paths: bool,
+    /// Only quotes keep it from attaching an image whose path is pasted.
+    pub needs_quotes_around_image_paths: bool,
     /// After its `clear` command, the earlier prompts are neither on the screen nor resumed.
     pub clears_its_screen_and_history: bool,
 }
@@ -74,7 +74,7 @@ const USUAL_HABITS: Habits = Habits {
     asks_for_focus_reports: true,
     sends_unknown_commands: false,
     shares_transcript: false,
-    needs_escape_for_image_paths: false,
+    needs_quotes_around_image_paths: false,
     clears_its_screen_and_history: true,
 };
 
