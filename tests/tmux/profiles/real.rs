@@ -8,7 +8,7 @@ use crate::TOUCH;
 #[test]
 fn the_manuals_walk_adds_kimi_code_from_the_configuration_folder_alone() {
     let rig = Rig::default();
-    let by_hand = rig.start_agent(&KIMI, "kimi".into(), &json!({}), false);
+    let by_hand = rig.start_agent(&KIMI, "first".into(), &json!({}), false);
     by_hand.await_text("Don't trust");
     by_hand.keys("\r");
     by_hand.await_text(KIMI.ready);
@@ -17,7 +17,7 @@ fn the_manuals_walk_adds_kimi_code_from_the_configuration_folder_alone() {
     assert_eq!(rig.json(0, &["list"]), json!([]));
 
     // The draft detects the agent and finds its box, and its comments find the transcript.
-    let file = rig.json(0, &["profile", "new", "kimi", "--from", "kimi"])["file"].take();
+    let file = rig.json(0, &["profile", "new", "kimi", "--from", "first"])["file"].take();
     let draft = std::fs::read_to_string(file.as_str().unwrap()).unwrap();
     let screen_part = toml_block("agents.md", "kimi-code$");
     for line in screen_part
@@ -29,26 +29,26 @@ fn the_manuals_walk_adds_kimi_code_from_the_configuration_folder_alone() {
     for words in ["sessions/*/*/agents/main/wire.jsonl", r#"'$.type == "turn.prompt"'"#] {
         assert!(draft.contains(words) && !draft.contains("user-history"), "{draft}");
     }
-    assert_eq!(rig.json(0, &["send", "kimi", "with the draft"])["proof"], "screen");
+    assert_eq!(rig.json(0, &["send", "first", "with the draft"])["proof"], "screen");
 
     // The running agent's transcript is read as soon as the profile describes it.
     let profile = [screen_part, toml_block("agents.md", "wire.jsonl")].concat();
     rig.configure("profiles/kimi.toml", &profile);
-    let receipt = rig.json(0, &["send", "kimi", "one\ntwo", "--reply"]);
+    let receipt = rig.json(0, &["send", "first", "one\ntwo", "--reply"]);
     assert_eq!(
         (&receipt["proof"], &receipt["reply"]),
         (&json!("transcript"), &json!("heard: one\ntwo"))
     );
-    assert!(check(&rig, 0, ["kimi", "kimi"], "tokens").starts_with("ok: 3000 input, 300 output"));
+    assert!(check(&rig, 0, ["kimi", "first"], "tokens").starts_with("ok: 3000 input, 300 output"));
     for text in ["!touch ran", "/new", &"a long line\n".repeat(30)] {
-        rig.json(0, &["send", "kimi", text, "--reply"]);
+        rig.json(0, &["send", "first", text, "--reply"]);
         assert_eq!(by_hand.prompts().pop().unwrap().trim_start_matches('\\'), text.trim());
     }
     assert!(!by_hand.folder.join("ran").exists());
     drop(by_hand);
 
     let spawner = rig.spawner(&KIMI, false);
-    spawner.spawn("api", &["--trust", "--cwd", spawner.home.to_str().unwrap()]).exits(0);
+    spawner.spawn("api", &["--trust"]).exits(0);
     let asked = rig.json(5, &["send", "api", TOUCH, "--reply"]);
     assert_eq!(asked["dialog"]["question"], KIMI.approval[0]);
     rig.run(&["answer", "api", KIMI.approval[1]]).exits(0);
