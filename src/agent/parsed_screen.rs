@@ -35,6 +35,9 @@ pub struct ParsedScreen {
     pub working_above: Option<String>,
     /// Set if an agent that shows no box during a turn is in a turn.
     pub turn_without_box: Option<TurnPhase>,
+    /// For such an agent: the first row after the latest prompt that it has taken, or 0 if that
+    /// prompt is out of sight.
+    pub turn_begins_at: usize,
     /// A limit that the footer or a dialog reports. This notice is shown only while the limit
     /// lasts.
     pub limited: Option<LimitNotice>,
@@ -69,7 +72,7 @@ pub enum TurnPhase {
     /// The cursor is hidden, as it is under a spinner or a reply that is being drawn.
     AwaitsModel,
     /// The cursor is at the start of a row, so no prompt is waiting for input.
-    Other,
+    Printing,
 }
 
 /// The [`Mode`] that a screen shows.
@@ -125,7 +128,9 @@ impl ParsedScreen {
             Input::Glyph(style) => with_box(glyph::find(style, screen)),
             Input::Barred(style) => with_box(barred::find(style, screen)),
             Input::Repeated(style) => {
-                with_box(repeated::find(style, screen)).with_turn_phase(profile, screen)
+                let found = repeated::find(style, screen);
+                let turn_begins_at = repeated::row_after_last_prompt(style, screen, found.as_ref());
+                Self { turn_begins_at, ..with_box(found).with_turn_phase(profile, screen) }
             }
             Input::Line(style) => Self::with_plain_prompt(profile, style, screen),
         };
@@ -151,13 +156,13 @@ impl ParsedScreen {
             self.preparing = found(&profile.signs.preparing, &last_row).is_some();
             self.turn_without_box = match screen.cursor_shown {
                 false => Some(TurnPhase::AwaitsModel),
-                true => (screen.cursor.0 == 0).then_some(TurnPhase::Other),
+                true => (screen.cursor.0 == 0).then_some(TurnPhase::Printing),
             };
         }
         self
     }
 
-    /// Whether the screen shows that the agent has called its model.
+    /// Whether the screen suggests that the agent is waiting for its model.
     pub fn awaits_model(&self) -> bool {
         let is_working = self.working_footer.is_some() || self.working_above.is_some();
         !self.preparing

@@ -18,7 +18,7 @@ pub struct Args {
     /// Type this text into the dialog's free-text option
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
-    /// Press Escape once, instead of choosing an option
+    /// Dismiss the dialog instead of choosing an option: press Escape once, or answer No in aider
     #[arg(long, conflicts_with_all = ["labels", "text"])]
     dismiss: bool,
     /// Answer only if the open dialog has this id, as shown by `explain` or `list --json`

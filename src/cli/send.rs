@@ -38,7 +38,7 @@ pub struct Args {
     /// Run the text as one of the agent's own commands, such as /compact
     #[arg(long)]
     command: bool,
-    /// Press Escape once if a dialog blocks the message
+    /// Dismiss one dialog if it blocks the message, as `answer --dismiss` does
     #[arg(long)]
     dismiss_dialog: bool,
     /// Use this profile instead of detecting the agent: for an agent behind ssh or docker, or

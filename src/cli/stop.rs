@@ -10,7 +10,7 @@ use crate::model::{Result, StopMethod, Stopped};
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// Press Escape once if a dialog blocks the agent's exit command
+    /// Dismiss one dialog if it blocks the agent's exit command, as `answer --dismiss` does
     #[arg(long)]
     dismiss_dialog: bool,
 }

@@ -30,12 +30,12 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
                 Ok((snapshot.parsed.escape_is_modal == modal).then(|| KeyInput::Keys(key.clone())))
             }
             Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
-                .because("a dialog is open, and Escape would answer it")
+                .because("a dialog is open, and the interrupting key would answer it")
                 .hint(format!(
                     "answer it with `ackmux answer {SESSION} LABEL`, or close it with `ackmux answer {SESSION} --dismiss`"
                 ))),
             Some(_) => Err(ErrorKind::Refused
-                .because("no running turn is recognised on the screen, so Escape could do anything")
+                .because("no running turn is recognised on the screen, so the interrupting key could do anything")
                 .hint(format!(
                     "stop the turn in the pane; `ackmux explain {SESSION}` shows what was seen"
                 ))),
@@ -94,7 +94,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     let outcome = if ended.is_ok() { EventOutcome::Ended } else { EventOutcome::Unconfirmed };
     let store = &live.context().store;
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;
-    ended.map_err(|_| unconfirmed("Escape was sent, but the turn has not ended"))?;
+    ended.map_err(|_| unconfirmed("the interrupting key was sent, but the turn has not ended"))?;
 
     if before.parsed.input.as_ref().is_some_and(|input| input.empty) {
         let key_at = before.key_at();
@@ -139,8 +139,8 @@ async fn erase_returned_prompt(
         BoxContent::Ours(ours) => Ok(Some(KeyInput::Keys(profile.keys.erase(ours.rows)))),
         _ => Ok(None),
     };
-    // Equal lines that scroll look the same after each write, so only the writes that could erase the
-    // text's last line must show an effect.
+    // Erasing identical lines from a scrolled box does not change the screen. So wait for a change
+    // only from the last batch on.
     let mut lines_left = text.pieces.concat().lines().count();
     let emptied = loop {
         lines_left = lines_left.saturating_sub(profile.keys.erase_batch);

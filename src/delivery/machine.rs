@@ -306,7 +306,8 @@ impl Machine {
         let (gone, clearly_sent) = match observed.shown {
             BoxContent::Ours(ours) => (ours.extent == Extent::Nothing, true),
             BoxContent::Mixed => (false, false),
-            // An agent that is busy with no box on its screen has taken the text, or has hidden it.
+            // aider shows no box during a turn, so the text may have been sent then too. The checks
+            // below ask for further evidence.
             BoxContent::Hidden => (
                 matches!(observed.obstacle, Some(Reason::Dialog | Reason::Limited | Reason::Busy)),
                 false,

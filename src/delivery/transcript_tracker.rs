@@ -218,7 +218,8 @@ impl TranscriptTracker {
             // The latest snapshot may be from before the turn began.
             snapshot = self.live.refresh().await;
             if !self.read()? && snapshot.state == SessionState::Idle {
-                self.matcher.take_answers_on_screen(&snapshot.screen());
+                self.matcher
+                    .take_answers_on_screen(&snapshot.screen(), snapshot.parsed.turn_begins_at);
                 self.matcher.close_turns(false);
             }
         }

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use launch::{launch, own_program, read_private_json, write_private_json};
-pub use relay::{liveness_in_pane, relayed_group};
+pub use relay::{liveness_in_pane, reads_single_keys, relayed_group};
 pub use run::{Finished, Run};
 pub use rustix::process::Signal;
 pub use table::{Row, Table, signal};

@@ -12,6 +12,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{LocalModes, tcgetattr, tcgetwinsize};
@@ -111,6 +112,16 @@ fn open_terminal(device: u64) -> Option<File> {
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"ttys"));
     let mut terminals = entries("/dev/pts").chain(macos_terminals);
     let entry = terminals.find(|entry| entry.metadata().is_ok_and(|file| file.rdev() == device))?;
+    open_terminal_at(&entry.path())
+}
+
+fn open_terminal_at(path: &Path) -> Option<File> {
     let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    rustix::fs::open(entry.path(), flags, Mode::empty()).ok().map(File::from)
+    rustix::fs::open(path, flags, Mode::empty()).ok().map(File::from)
+}
+
+/// Whether a terminal passes each key on at once, and does not collect lines.
+pub fn reads_single_keys(terminal: &Path) -> bool {
+    let settings = open_terminal_at(terminal).and_then(|file| tcgetattr(file).ok());
+    settings.is_some_and(|settings| !settings.local_modes.contains(LocalModes::ICANON))
 }

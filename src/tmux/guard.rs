@@ -72,8 +72,8 @@ impl Tmux {
         self.guarded_write(seen, buffer, &[], &flags).await
     }
 
-    /// Makes a paste with no text, if the pane still matches `seen`. A program gets the two brackets
-    /// if it has asked for bracketed pastes, and otherwise gets nothing.
+    /// Makes a paste with no text, if the pane still matches `seen`. A program gets the start and
+    /// end sequences of a paste if it has asked for bracketed pastes, and otherwise gets nothing.
     pub async fn paste_nothing(&self, seen: &PaneState, buffer: &Buffer) -> WriteResult {
         // tmux has no empty buffers, so the buffer holds one LF, which an empty separator replaces.
         let fill = ["set-buffer", "-b", &buffer.0, "\n", ";"];

@@ -92,6 +92,24 @@ fn several_lines_go_only_to_a_program_that_takes_them_as_one_paste() {
     assert_eq!(send(&rig, 1, "print(1)\nprint(2)")["reason"], "no_bracketed_paste");
     assert_eq!(pane.screen().trim(), ">>>");
 
+    // An earlier program has left bracketed pastes on, but this one lets the terminal collect lines.
+    let stale = rig.pane(
+        "stale",
+        &[
+            "python3",
+            "-c",
+            "import sys; print('\\033[?2004h> ', end='', flush=True); sys.stdin.readline()",
+        ],
+    );
+    stale.await_text(">");
+    if stale.format("#{bracket_paste_flag}").is_empty() {
+        let receipt = rig.json(1, &["send", "stale", "a\nb", "--agent", "generic"]);
+        assert_eq!(
+            (&receipt["reason"], stale.screen().trim()),
+            (&"no_bracketed_paste".into(), ">")
+        );
+    }
+
     // bash's line editor, in a program that is not a shell to us.
     let program = rig.path("notes");
     std::fs::copy("/bin/bash", &program).unwrap();

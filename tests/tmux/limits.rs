@@ -20,7 +20,7 @@ fn bad_texts_are_refused_before_anything_is_stored() {
     rig.run(&["send", "api", "hello", "--command"]).exits(2).says("not a command");
     rig.run(&["send", "api", "hello", "--agent", "nope"])
         .exits(2)
-        .says("claude, codex, gemini, generic, opencode");
+        .says("aider, claude, codex, copilot, gemini, generic, opencode, pi, qwen");
     assert_eq!(rig.json(2, &["send", "api", "x", "--timeout", "soon"])["error"]["kind"], "usage");
     assert_eq!(rig.json(1, &["status", "nosuchid"])["error"]["kind"], "not_found");
     assert_eq!((rig.events(&["--kind", "message"]).len(), agent.truth()), (0, vec![]));

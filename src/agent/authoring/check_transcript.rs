@@ -43,7 +43,7 @@ const SQLITE_KEYS: Keys = Keys {
     id: "the column `id` of `conversations`",
 };
 
-/// A compiled reader has no keys, but a description can take its place.
+/// A reader that is written in Rust has no keys, but another style can take its place.
 const COMPILED_KEYS: Keys = {
     let key = "`transcript.style`";
     Keys {
@@ -122,13 +122,13 @@ fn check_conversation(summary: &Summary, keys: &Keys) -> Vec<Check> {
     };
     let file = summary.file.clone().unwrap_or_default();
     vec![
-        found("records", format!("{} found in {}", summary.items, file.display())),
+        found("records", format!("{} lines or rows in {}", summary.items, file.display())),
         match summary.ownership {
             Some(Ownership::Own) => found("owner", "the agent's process names this conversation"),
             Some(Ownership::Far) | None => look(
                 "owner",
                 Grade::Warning,
-                "no conversation is of the agent's folder, so this is the latest of any folder",
+                "no conversation has the agent's working folder, so this is the latest from any folder",
                 "if it is this pane's, ",
                 keys.folder,
             ),
@@ -149,7 +149,7 @@ fn check_conversation(summary: &Summary, keys: &Keys) -> Vec<Check> {
             None => look(
                 "prompts",
                 Grade::Error,
-                "none found, so no message would have a proof",
+                "none found, so only the screen could prove a delivery",
                 "if the conversation has one, ",
                 keys.prompt,
             ),

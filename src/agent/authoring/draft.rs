@@ -1,7 +1,9 @@
 //! Writes the first draft of a profile from a running agent's process and screen.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use toml::Value;
 
 use super::draft_transcript::draft_transcript;
@@ -16,6 +18,14 @@ const RULE_CHARS: [char; 3] = ['─', '━', '═'];
 const CORNERS: &str = "╭╮╰╯┌┐└┘";
 const SIDES: [char; 2] = ['│', '┃'];
 
+/// Programs whose name does not identify an agent. A profile that detected one of these would let
+/// ackmux type into any pane that runs it.
+static GENERAL_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "ssh|mosh-client|et|docker|podman|kubectl|sudo|su|doas|screen|tmux|npm|npx|bunx|uvx?|pipx\
+        |node|nodejs|bun|deno|[Pp]ython|ruby|perl|java";
+    Regex::new(&format!("^({names})[0-9.]*$")).expect("the pattern is valid")
+});
+
 /// Returns the text of a profile for the agent in `pane`, which should be at its empty input box.
 pub fn draft(name: &str, pane: &PaneAddress, screen: &Screen) -> Result<String> {
     let mut job = Process::innermost_job(pane.pid);
@@ -25,7 +35,12 @@ pub fn draft(name: &str, pane: &PaneAddress, screen: &Screen) -> Result<String> 
             .because("the pane runs no program other than a shell")
             .hint("start the agent there, type one prompt, and wait for its reply"));
     };
-    let process = toml_string(&format!("(^|/){}$", literal(&program)));
+    let process = match GENERAL_PROGRAM.is_match(&program) {
+        true => format!(
+            "# `process` is not set, because {program} runs other programs too. Use `--agent {name}`."
+        ),
+        false => format!("process = {}", toml_string(&format!("(^|/){}$", literal(&program)))),
+    };
     let (command, input) = (toml_string(&program), draft_input(screen));
     let transcript = draft_transcript(&job, screen);
     Ok(format!(
@@ -33,7 +48,7 @@ pub fn draft(name: &str, pane: &PaneAddress, screen: &Screen) -> Result<String> 
 # docs/profiles.md explains each key.
 
 extends = "generic"
-process = {process}
+{process}
 
 [launch]
 # The program that `spawn` runs. This is the process's name, which may differ from the command.
@@ -49,8 +64,9 @@ command = {command}
 
 [text]
 # A text that begins like a command is refused. Once you know a prefix that makes the agent take
-# such a text as prose, name it here.
+# such a text as prose, set both of these keys.
 # escapes = [{{ when = '^\s*[!/]', prefix = '\' }}]
+# refuse = '^[!/]'
 
 {transcript}"#
     ))
@@ -118,7 +134,7 @@ fn draft_input(screen: &Screen) -> String {
     }
     let after = row.typed(before.chars().count(), Some(x));
     if !after.trim().is_empty() {
-        let hint = toml_string(&format!("^ *{}", literal(after.trim())));
+        let hint = toml_string(&format!("^ *{} *$", literal(after.trim())));
         input += &format!(
             "# The box showed this text. Remove the key if someone had typed the text.\nhint = {hint}\n"
         );

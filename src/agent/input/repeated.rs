@@ -29,3 +29,13 @@ pub(in crate::agent) fn find(style: &Repeated, screen: &Screen) -> Option<FoundB
     };
     Some(FoundBox { input, top, bottom, may_be_cut: false })
 }
+
+/// Returns the first row after the latest prompt that was submitted, or 0 if there is none in sight.
+pub(in crate::agent) fn row_after_last_prompt(
+    style: &Repeated,
+    screen: &Screen,
+    input: Option<&FoundBox>,
+) -> usize {
+    let above = &screen.rows[..input.map_or(screen.cursor.1, |found| found.top)];
+    above.iter().rposition(|row| style.prompt.is_match(&row.text)).map_or(0, |row| row + 1)
+}

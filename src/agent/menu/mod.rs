@@ -189,10 +189,13 @@ fn in_frame(
         };
         paragraphs.iter().rev().find_map(question).filter(|_| panel.framed)
     });
+    let without_pointer = |text: String| {
+        text.trim_start_matches(|c| c == ' ' || style.pointer.contains(c)).to_owned()
+    };
     let title = paragraphs.first().map_or("", |rows| rows[0]);
     let detail = paragraphs.concat().join("\n");
     Some(Menu {
-        question: asks.unwrap_or_else(|| without_leading_symbols(title)),
+        question: asks.map_or_else(|| without_leading_symbols(title), without_pointer),
         shows_option_note: found(&style.option_note, &detail).is_some(),
         incomplete: found(&style.incomplete, &detail).is_some(),
         detail: detail

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 
 use super::Profile;
 use super::load::built_in_table;
+use crate::agent::transcript::Format;
 use crate::config::{invalid_file, parse_toml, read_text};
 use crate::model::{Error, Result};
 
@@ -154,6 +155,14 @@ pub(super) fn to_profile(name: &str, table: Table) -> Result<Profile, Fault> {
         let words: Vec<_> = error.inner().message().split_whitespace().collect();
         Fault { key: error.path().iter().map_while(name).collect(), message: words.join(" ") }
     })?;
+    if let Format::Jsonl(format) = &profile.transcript
+        && let Some(message) = format.owner_fault()
+    {
+        return Err(Fault {
+            key: vec!["transcript".into(), "owner".into()],
+            message: message.into(),
+        });
+    }
     Ok(Profile {
         name: name.to_owned(),
         transcript_hash: BuildHasherDefault::<DefaultHasher>::default().hash_one(transcript),

@@ -173,6 +173,7 @@ mod tests {
             ("[transcript]\nroot = 'a'\nfiles = '**/a'", "line 3, `transcript.files`"),
             ("\n[text]\nescapes = [\n{ when = '(', prefix = '' }]", "line 3, `text.escapes`"),
             ("\ntranscript = 'nosuch'", "line 2, `transcript`"),
+            ("\ntranscript.owner.file = 'lock.{id}'", "line 2, `transcript.owner.file`"),
             ("\nextends = 'nosuch'", "line 2, `extends`"),
             ("timing.see = '2s'\nstear = true", "line 2, `stear`"),
             ("\n\nsteer = ", "line 3"),

@@ -25,7 +25,7 @@ impl Transcript {
         if let Some(id) = own.as_ref().filter(|_| self.reader().has_second_writer())
             && let Some(replies) = self.reader().replies_to_any_writer(id)?
         {
-            return Ok(lowest_on_screen(replies.iter().map(String::as_str), screen));
+            return Ok(lowest_on_screen(replies.iter().map(String::as_str), screen, 0));
         }
         let own = own.map(|id| self.reader().last_reply(&id)).transpose()?.flatten();
         let rows: Vec<_> = screen.lines().map(letters).collect();
@@ -104,20 +104,28 @@ impl Transcript {
     }
 }
 
-/// Returns the reply that ends lowest on the screen, if any of `replies` is on the screen.
+/// Returns the reply that ends lowest on the screen, if any of `replies` ends on the screen in row
+/// `first_row` or below.
 ///
-/// If two agents write their replies to one file at the same moment, the replies can be read as one,
-/// with two blank lines between them. So such parts of a reply count only if they are on the screen.
+/// If two agents write their replies to one file at the same moment, the replies are read as one,
+/// with two blank lines between them. So a part after such a gap counts only if it is on the screen,
+/// and a part before it only if it is on the screen or may have scrolled off the top.
 pub fn lowest_on_screen<'a>(
     replies: impl IntoIterator<Item = &'a str>,
     screen: &str,
+    first_row: usize,
 ) -> Option<String> {
     const GAP: &str = "\n\n\n";
-    let rows: Vec<_> = screen.lines().map(letters).collect();
+    /// A text with no more letters than this above it begins at the top of the screen.
+    const TOP_LETTERS: usize = 80;
+    let rows: Vec<_> = screen.lines().skip(first_row).map(letters).collect();
     let shown_parts = |reply: &'a str| {
-        let parts = reply.split(GAP).filter_map(|part| Some((ending_at(part, &rows)?, part)));
-        let (positions, parts): (Vec<_>, Vec<_>) = parts.unzip();
-        Some((positions.into_iter().max()?, parts.join(GAP)))
+        let parts: Vec<_> = reply.split(GAP).collect();
+        let ends =
+            parts.iter().enumerate().filter_map(|(at, part)| Some((at, ending_at(part, &rows)?)));
+        let ((first, first_end), (last, last_end)) = (ends.clone().next()?, ends.last()?);
+        let has_scrolled = first_row == 0 && first_end <= letters(parts[first]).len() + TOP_LETTERS;
+        Some((last_end, parts[if has_scrolled { 0 } else { first }..=last].join(GAP)))
     };
     let shown = replies.into_iter().filter_map(shown_parts);
     shown.max_by_key(|(position, _)| *position).map(|(_, reply)| reply)
@@ -142,6 +150,17 @@ fn ending_at(reply: &str, rows: &[String]) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn two_replies_that_were_written_together_are_told_apart_but_a_tall_reply_stays_whole() {
+        let both = "for api\n\n\nfor web";
+        for own in ["for api", "for web"] {
+            let screen = format!("> a prompt\n{own}");
+            assert_eq!(lowest_on_screen([both], &screen, 1).as_deref(), Some(own));
+        }
+        assert_eq!(lowest_on_screen([both], "for web\n>", 0).as_deref(), Some(both));
+        assert_eq!(lowest_on_screen(["Ok."], "Ok.\n> a prompt\n>", 2), None);
+    }
 
     #[test]
     fn a_short_reply_is_not_found_inside_other_words() {

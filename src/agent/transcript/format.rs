@@ -21,10 +21,10 @@ pub enum Format {
     Jsonl(Arc<JsonlFormat>),
     /// A SQLite database, as the profile describes it.
     Sqlite(Arc<SqliteFormat>),
-    /// Claude Code has a compiled reader, because a description cannot express its status file, its
+    /// Claude Code has its own reader, because the keys of `jsonl` cannot express its status file, its
     /// background processes or the records of its queue.
     Claude,
-    /// aider has a compiled reader, because its transcript is Markdown.
+    /// aider has its own reader, because its transcript is Markdown.
     Aider,
 }
 

@@ -33,7 +33,7 @@ pub struct SqliteFormat {
 struct Schema {
     conversations: String,
     messages: String,
-    /// A turn ends with the pane's process, although the agent has a server that panes share.
+    /// The pane's process runs the turns, so a turn stops when that process exits.
     #[serde(default)]
     turns_run_in_pane: bool,
 }

@@ -196,11 +196,14 @@ impl RecordMatcher {
         self.messages.iter().any(answered)
     }
 
-    /// Gives each running turn the unlinked answer that this pane's `screen` shows, if there is one.
-    pub fn take_answers_on_screen(&mut self, screen: &str) {
+    /// Gives each running turn the unlinked answer that this pane's `screen` shows from
+    /// `first_row` on, if there is one.
+    pub fn take_answers_on_screen(&mut self, screen: &str, first_row: usize) {
         for recorded in self.messages.iter_mut().filter_map(TrackedMessage::running) {
             let answers = recorded.unlinked_answers.take().unwrap_or_default();
-            if let Some(reply) = lowest_on_screen(answers.iter().map(String::as_str), screen) {
+            if let Some(reply) =
+                lowest_on_screen(answers.iter().map(String::as_str), screen, first_row)
+            {
                 (recorded.reply, recorded.answer) = (Some(reply), Some((None, true)));
             }
         }

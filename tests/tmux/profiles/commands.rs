@@ -1,5 +1,5 @@
 use serde_json::json;
-use testbed::rig::Rig;
+use testbed::rig::{AIDER, COPILOT, PI, QWEN, Rig, tool};
 
 use super::check;
 
@@ -80,6 +80,12 @@ fn new_drafts_a_plain_prompt_and_overwrites_nothing() {
     rig.run(&["profile", "new", "Notes", "--from", "api"]).exits(1).says("already exists");
     assert_eq!(rig.json(0, &["send", "api", "hello"])["proof"], "screen");
     pane.await_text("got hello");
+
+    // A profile that detected a bare interpreter would make an agent of every pane that runs it.
+    rig.pane("repl", &["python3", "-q"]).await_text(">>>");
+    rig.run(&["profile", "new", "repl", "--from", "repl"]).exits(0);
+    rig.run(&["send", "repl", "1"]).exits(1).says("--agent");
+    rig.json(0, &["send", "repl", "1", "--agent", "repl"]);
 }
 
 /// A program with a plain prompt that keeps its conversation in SQLite.
@@ -119,4 +125,15 @@ fn a_database_that_a_profile_describes_gives_proof_and_replies_and_is_never_writ
         assert!(found.contains("`transcript.schemas`"), "{found}");
     }
     assert!(database() == before);
+}
+
+#[test]
+fn the_tested_release_of_an_agent_with_only_one_is_the_installed_one() {
+    let rig = Rig::default();
+    for kind in [&COPILOT, &PI, &QWEN, &AIDER] {
+        let tested = rig.json(0, &["profile", "show", kind.profile])["tested"][0].take();
+        // The install script names each folder after its release.
+        let folder = format!("/{}-{}/", kind.program, tested.as_str().unwrap());
+        assert!(tool(kind.program).to_str().unwrap().contains(&folder), "{folder}");
+    }
 }

@@ -1,7 +1,8 @@
 //! Splits aider's chat history into prompts, replies and aider's own notes.
 //!
-//! Each line of a prompt starts with `####`, and each note with `>`. Both end in two spaces. A
-//! reply is unmarked text between blank lines.
+//! - A prompt follows a blank line. Each of its lines starts with `####` and ends in two spaces.
+//! - A note starts with `>` and follows no blank line. Only its last line ends in two spaces.
+//! - A reply is unmarked text between two blank lines, and may hold lines that look like either.
 
 use std::io;
 use std::path::Path;
@@ -11,6 +12,9 @@ use crate::model::Turn;
 
 /// The start of the line with which each run of aider begins. The time follows.
 pub const STARTED: &str = "# aider chat started at ";
+
+/// The starts of the notes that can follow a reply. Any other `>` there is part of the reply.
+const NOTES_AFTER_REPLY: [&str; 2] = ["> Tokens: ", "> litellm."];
 
 /// The starts of the notes for errors after which aider does not try again.
 const FINAL_ERRORS: [&str; 4] = [
@@ -29,6 +33,7 @@ pub enum Kind {
 
 #[derive(Debug)]
 pub struct Block {
+    /// For a block that follows a blank line, the offset of that line.
     pub offset: u64,
     pub kind: Kind,
     pub text: String,
@@ -55,53 +60,81 @@ impl Block {
     }
 }
 
-/// Returns the text of a line that starts with `mark` and ends in two spaces.
-fn marked<'a>(line: &'a str, mark: &str) -> Option<&'a str> {
-    let text = line.strip_prefix(mark)?.strip_suffix("  ")?;
+/// Returns the text of a line of a prompt.
+fn prompt_line(line: &str) -> Option<&str> {
+    let text = line.strip_prefix("####")?.strip_suffix("  ")?;
     text.strip_prefix(' ').or(text.is_empty().then_some(text))
 }
 
 pub fn is_prompt_line(line: &str) -> bool {
-    marked(line, "####").is_some()
+    prompt_line(line).is_some()
+}
+
+/// Collects lines into blocks.
+#[derive(Default)]
+struct Splitter {
+    blocks: Vec<Block>,
+    /// How many blank lines have followed the last block.
+    blanks: usize,
+    /// The last block is a note that has further lines.
+    in_note: bool,
+}
+
+impl Splitter {
+    fn add_line(&mut self, offset: u64, line: &str) {
+        let open = self.blocks.last().map(|block| block.kind);
+        let blanks = std::mem::take(&mut self.blanks);
+        // A reply ends in a blank line, and a prompt or a new run begins with another.
+        let is_set_off = blanks > usize::from(open == Some(Kind::Reply));
+        let follows_start = self.blocks.last().is_some_and(|block| block.text.starts_with(STARTED));
+        let begins_note = match open {
+            Some(Kind::Reply) => {
+                blanks > 0 && NOTES_AFTER_REPLY.iter().any(|start| line.starts_with(start))
+            }
+            _ => line.starts_with('>') && blanks <= usize::from(follows_start),
+        };
+        let (kind, text, continues) = match prompt_line(line) {
+            _ if self.in_note => (Kind::Note, line, true),
+            _ if line.is_empty() => return self.blanks = blanks + 1,
+            Some(text) if is_set_off => (Kind::Prompt, text, false),
+            Some(text) if open == Some(Kind::Prompt) => (Kind::Prompt, text, true),
+            _ if is_set_off && line.starts_with(STARTED) => (Kind::Note, line, false),
+            _ if begins_note => (Kind::Note, line[1..].trim(), false),
+            _ if open == Some(Kind::Reply) => (Kind::Reply, line, true),
+            _ if blanks > 0 => (Kind::Reply, line, false),
+            // A line of a note can end in two spaces by chance.
+            _ => (Kind::Note, line, open == Some(Kind::Note)),
+        };
+        self.in_note = kind == Kind::Note && !line.ends_with("  ") && !line.starts_with(STARTED);
+        match self.blocks.last_mut().filter(|_| continues) {
+            Some(block) => block.text.extend([&"\n".repeat(blanks + 1), text]),
+            None => {
+                let offset = offset - u64::from(is_set_off);
+                self.blocks.push(Block { offset, kind, text: text.to_owned() });
+            }
+        }
+    }
 }
 
 /// Reads the blocks after `offset`, and advances `offset` past them. Leaves the last block for a
 /// later call if aider is in the middle of writing it.
 pub fn read(file: &Path, offset: &mut u64) -> io::Result<Vec<Block>> {
-    let mut blocks: Vec<Block> = Vec::new();
-    let mut after_blank = true;
+    let mut splitter = Splitter::default();
     lines::forwards(file, offset, |at, line| {
-        let line = String::from_utf8_lossy(line);
-        let line = line.trim_end_matches('\n');
-        let open = blocks.last().map(|block| block.kind);
-        // Within a reply, only a line after a blank line can begin another block.
-        let may_begin = after_blank || open != Some(Kind::Reply);
-        let (kind, text) = match (marked(line, "####"), marked(line, ">")) {
-            (Some(text), _) if may_begin => (Kind::Prompt, text),
-            (_, Some(text)) if may_begin => (Kind::Note, text),
-            _ if may_begin && line.starts_with(STARTED) => (Kind::Note, line),
-            _ => (Kind::Reply, line),
-        };
-        let continues =
-            open == Some(kind) && (kind == Kind::Reply || (kind == Kind::Prompt && !after_blank));
-        match blocks.last_mut() {
-            Some(block) if continues => block.text.extend(["\n", text]),
-            _ if line.is_empty() => {}
-            _ => blocks.push(Block { offset: at, kind, text: text.to_owned() }),
-        }
-        after_blank = line.is_empty();
+        splitter.add_line(at, String::from_utf8_lossy(line).trim_end_matches('\n'));
     })?;
+    let Splitter { mut blocks, blanks, in_note } = splitter;
     let ends_mid_line = *offset < file.metadata()?.len();
     let is_unfinished = |block: &mut Block| match block.kind {
-        Kind::Prompt => ends_mid_line && !after_blank,
-        Kind::Reply => !after_blank,
-        Kind::Note => false,
+        Kind::Prompt => ends_mid_line && blanks == 0,
+        Kind::Reply => ends_mid_line || blanks == 0,
+        Kind::Note => in_note,
     };
     if let Some(unfinished) = blocks.pop_if(is_unfinished) {
         *offset = unfinished.offset;
-    }
-    for block in blocks.iter_mut().filter(|block| block.kind == Kind::Reply) {
-        block.text.truncate(block.text.trim_end().len());
+    } else if ends_mid_line && blanks > 0 {
+        // The last blank line may be the start of the block that is being written.
+        *offset -= 1;
     }
     Ok(blocks)
 }
@@ -118,18 +151,36 @@ mod tests {
         (blocks.iter().filter_map(Block::record).collect(), offset as usize)
     }
 
+    fn prompt(text: &str) -> Record {
+        Record::Prompt { text: text.into(), joins: false }
+    }
+
+    fn answer(text: &str) -> Record {
+        Record::Answer { id: None, text: text.into(), last: true }
+    }
+
     #[test]
-    fn headings_and_quotes_in_a_reply_stay_in_the_reply() {
-        let reply = "one\n\n#### Heading\n> quote  \n#### go  \n\n> two";
+    fn headings_quotes_and_hard_line_breaks_in_a_reply_stay_in_the_reply() {
+        let reply = "> first  \n\n#### Heading  \n\n> quote  \n> more\n\n\ndef f(): ...";
         let history = format!("\n#### a  \n####   \n####  b  \n\n{reply}\n\n> Tokens: 1 sent.  \n");
-        let prompt = Record::Prompt { text: "a\n\n b".into(), joins: false };
-        let answer = Record::Answer { id: None, text: reply.into(), last: true };
-        assert_eq!(records(&history), (vec![prompt, answer], history.len()));
+        assert_eq!(records(&history), (vec![prompt("a\n\n b"), answer(reply)], history.len()));
+    }
+
+    #[test]
+    fn a_note_of_several_lines_is_no_reply() {
+        let history = "\n# aider chat started at 2027-01-02 08:34:07\n\n> Aider v0.86.2  \n\n#### go  \n\n\
+            done\n\n> Tokens: 9k sent, 1k cache hit.\nCost: $0.01 message.  \n\
+            > ls    \n\u{20}     \nmake x  \n> Run shell commands? (Y)es/(N)o [Yes]: n  \n\
+            > one\n\ntwo  \n\n#### next  \n";
+        let expected = vec![prompt("go"), answer("done"), prompt("next")];
+        assert_eq!(records(history), (expected, history.len()));
     }
 
     #[test]
     fn a_command_is_no_prompt_and_a_half_written_prompt_is_left_for_later() {
-        let commands = "\n#### /nosuch  \n> Invalid command: /nosuch  \n\n#### !ls  \n\n";
-        assert_eq!(records(&format!("{commands}#### one  \n#### tw")), (vec![], commands.len()));
+        let commands = "\n#### /nosuch  \n> Invalid command: /nosuch  \n\n#### !ls  \n";
+        for unfinished in ["\n#### one  \n#### tw", "\n#### o"] {
+            assert_eq!(records(&format!("{commands}{unfinished}")), (vec![], commands.len()));
+        }
     }
 }

@@ -135,7 +135,8 @@ impl Reader for Aider {
             *offset = 0;
             return Ok(());
         };
-        // The file was shortened. Its old prompts have no times, and so could pass for new.
+        // If the file has shrunk, continue at its end. Reading from the start could let an old prompt,
+        // which has no time, prove a new message.
         *offset = length.min(*offset);
         for block in blocks::read(file, offset)? {
             let key = (block.kind == Kind::Prompt).then(|| prompt_key(file, block.offset));

@@ -112,6 +112,20 @@ struct UsageRule {
 }
 
 impl JsonlFormat {
+    /// Says what is wrong if `owner` does not fit with `files`.
+    pub fn owner_fault(&self) -> Option<&'static str> {
+        match &self.owner {
+            Owner::Folder | Owner::OpenFile { file: None } => None,
+            _ if !self.files.0[0].has("{id}") => {
+                Some("with this owner, `transcript.files` needs an `{id}`")
+            }
+            Owner::OpenFile { file: Some(file) } => {
+                (!file.has("{id}")).then_some("`file` needs an `{id}`")
+            }
+            Owner::PidFile { file, .. } => (!file.has("{pid}")).then_some("`file` needs a `{pid}`"),
+        }
+    }
+
     pub(super) fn item(&self, line: &[u8]) -> Option<Item> {
         let line: Value = serde_json::from_slice(line).ok()?;
         if holds(&self.ignore, &line) {

@@ -1,5 +1,7 @@
 //! The JSONPath expressions (RFC 9535) by which a profile reads a line of JSON. `$` is the line.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
@@ -59,12 +61,16 @@ impl Field {
         !self.0.is_empty()
     }
 
-    /// Returns the strings that a path finds, joined.
+    /// Returns the strings and numbers that a path finds, joined with nothing between them.
     pub fn text(&self, line: &Value) -> Option<String> {
-        self.0.iter().find_map(|path| {
-            let strings: Vec<_> = path.query(line).into_iter().filter_map(Value::as_str).collect();
-            (!strings.is_empty()).then(|| strings.concat())
-        })
+        let as_text = |value: &Value| match value {
+            Value::String(text) => Some(text.clone()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        };
+        self.0
+            .iter()
+            .find_map(|path| path.query(line).into_iter().filter_map(as_text).reduce(|a, b| a + &b))
     }
 
     /// Returns the sum of the whole numbers that a path finds.
@@ -74,11 +80,50 @@ impl Field {
         })
     }
 
-    /// Reads RFC 3339 text, or a number of milliseconds since 1970.
+    /// Reads RFC 3339 text, or a number of seconds or milliseconds since 1970.
+    ///
+    /// A whole second counts as the end of that second. Otherwise a prompt could seem older than
+    /// its own paste.
     pub fn time(&self, line: &Value) -> Option<Timestamp> {
-        self.0.iter().find_map(|path| match path.query(line).first()? {
-            Value::String(text) => text.parse().ok(),
-            number => Timestamp::from_millisecond(number.as_i64()?).ok(),
-        })
+        /// As milliseconds this is in 1973, and as seconds it is in the year 5138.
+        const FIRST_MILLISECOND: f64 = 1e11;
+        let read = |value: &Value| match value {
+            Value::String(text) => Some((text.parse().ok()?, !text.contains('.'))),
+            _ => {
+                let number = value.as_f64()?;
+                let is_seconds = number < FIRST_MILLISECOND;
+                let milliseconds = if is_seconds { number * 1e3 } else { number };
+                Some((
+                    Timestamp::from_millisecond(milliseconds as i64).ok()?,
+                    is_seconds && value.is_u64(),
+                ))
+            }
+        };
+        let (time, is_whole_second): (Timestamp, _) =
+            self.0.iter().find_map(|path| read(path.query(line).first()?))?;
+        time.checked_add(Duration::from_millis(if is_whole_second { 999 } else { 0 })).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_in_any_usual_form() {
+        let field = Field::try_from(OneOrMany::One("$.t".into())).unwrap();
+        for (time, millisecond) in [
+            (json!("2027-01-02T08:00:00.250+00:00"), 250),
+            (json!("2027-01-02T08:00:00Z"), 999),
+            (json!(1_798_876_800_000_u64), 0),
+            (json!(1_798_876_800), 999),
+            (json!(1_798_876_800.5), 500),
+        ] {
+            let read = field.time(&json!({"t": time})).unwrap();
+            assert_eq!(read.as_millisecond(), 1_798_876_800_000 + millisecond, "{time}");
+        }
+        assert_eq!(field.time(&json!({"t": "2027-01-02 08:00:00"})), None);
     }
 }
