@@ -1,8 +1,9 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
+TEST_PROFILE := regular
 ON_NEW_TMUX := test(/^(crashes|generic|guard|people|soak|targets|sessions::(names|spawn))::|^wrappers::(nothing|claude)|^conformance::claude::a_narrow_pane|::the_attach_commands/)
 
-.PHONY: build dist check-dist demo quick test test-latest lint check-macos bench soak captures
+.PHONY: build dist check-dist demo quick test test-all test-latest lint check-macos bench soak captures
 
 build:
 	cargo build --locked --release
@@ -31,14 +32,18 @@ quick:
 	cargo build --locked --workspace --all-targets --features test-hooks
 	$(TESTS) --profile quick
 
-# Everything on the system's tmux; then on 3.7 what tmux has a part in, with one case for a real agent.
+# All but a few long tests on the system's tmux; then on 3.7 what tmux has a part in, with one case for a real agent.
 # The second run also polls the panes, as ackmux does where the kernel reports no output.
 test:
 	scripts/install-tools.sh test
 	cargo build --locked --workspace --all-targets --features test-hooks
-	$(TESTS)
+	$(TESTS) --profile $(TEST_PROFILE)
 	TESTBED_TMUX=$(NEW_TMUX) TESTBED_WATCH=poll $(TESTS) -E '$(ON_NEW_TMUX)'
 	scripts/check-install.sh
+
+# The same with the long tests that .config/nextest.toml lists.
+test-all:
+	$(MAKE) test TEST_PROFILE=default
 
 # The conformance suite on each agent's newest release. CI does not run it, since a release
 # can break it with no change of ours. `make test` goes back to the pinned releases.

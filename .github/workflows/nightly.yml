@@ -1,5 +1,5 @@
-# Finds out early when an agent's new release breaks delivery.
-name: Newest agents
+# Runs the long tests, and finds out early when an agent's new release breaks delivery.
+name: Nightly
 
 on:
   schedule:
@@ -10,6 +10,10 @@ permissions:
   contents: read
 
 jobs:
+  all:
+    uses: ./.github/workflows/in-debian.yml
+    with:
+      command: make test-all
   conformance:
     uses: ./.github/workflows/in-debian.yml
     with:

@@ -56,6 +56,11 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     let (before, mut position) = loop {
         if write(live, escape(true)).await?.1 {
             let left = wait_for(live, |snapshot| !snapshot.parsed.escape_is_modal).await;
+            // The agent may have forgotten the Escape before any capture showed its effect.
+            if left.is_err() && profile.signs.escape_is_armed.is_some() && rounds < MAX_ROUNDS {
+                rounds += 1;
+                continue;
+            }
             left.map_err(|_| unconfirmed("the first of two Escapes had no effect"))?;
             // Two Escapes in quick succession have a different meaning to some agents.
             tokio::time::sleep(profile.timing.escape_gap.unwrap_or(profile.timing.dialog)).await;

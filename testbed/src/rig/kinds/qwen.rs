@@ -28,12 +28,16 @@ fn set_up(site: &Site) -> Vec<(&'static str, String)> {
         "privacy": {"usageStatisticsEnabled": false},
         "model": {"generationConfig": {"contextWindowSize": 1_000_000}},
         "tools": {"useRipgrep": false},
+        // This spares a request to the model after each turn.
+        "memory": {"enableManagedAutoMemory": false, "enableManagedAutoDream": false},
     }));
     write(&home.join("settings.json"), settings);
-    vec![
+    let own = [
         ("OPENAI_BASE_URL", format!("{}/v1", site.url)),
         ("OPENAI_API_KEY", "dummy".into()),
         ("OPENAI_MODEL", "stand-in".into()),
         site.path_with_new_node(),
-    ]
+    ];
+    // Starting itself again costs a second. After its trust question, it has to.
+    own.into_iter().chain(site.trusted.then(|| ("QWEN_CODE_NO_RELAUNCH", "true".into()))).collect()
 }
