@@ -26,7 +26,7 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
+          node-version: 24
       # The rig gives the agents a fixed PATH.
       - run: ln -s "$(command -v node)" /usr/local/bin/node
       # For installing actionlint.

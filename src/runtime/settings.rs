@@ -45,9 +45,9 @@ impl Settings {
         let mut error = self.profiles.broken().values().next()?.clone();
         let messages: Vec<_> =
             self.profiles.broken().values().map(|error| &*error.message).collect();
-        error.message = messages.join("; ");
+        error.message = messages.join("\n");
         Some(error.hint(
-            "the daemon keeps its old settings for that profile, and the other profiles work",
+            "the daemon keeps its old settings for a broken profile, and the other profiles work",
         ))
     }
 

@@ -36,3 +36,15 @@ fn in_its_coloured_look_neither_a_text_field_nor_shell_mode_is_taken_for_its_box
     let receipt = rig.json(3, &["send", "api", "touch ran", "--timeout", "2s"]);
     assert_eq!((&receipt["state"], &receipt["attempts"]), (&"queued".into(), &0.into()));
 }
+
+#[test]
+fn an_approval_is_refused_with_a_reason() {
+    let rig = Rig::default();
+    let agent = rig.agent(&COPILOT, "api");
+    let asked = rig.json(5, &["send", "api", crate::TOUCH, "--reply"]);
+    rig.run(&["answer", "api", "--text", "use another name"]).exits(0);
+    rig.run(&["status", asked["id"].as_str().unwrap(), "--reply"])
+        .exits(0)
+        .says("use another name");
+    assert!(!agent.folder.join("ran").exists());
+}

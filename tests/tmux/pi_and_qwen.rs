@@ -64,3 +64,16 @@ fn a_suggestion_of_qwen_is_no_draft_but_a_highlighted_draft_is_one() {
     until("the caret to move", || agent.format("#{cursor_x}") == "2");
     rig.await_receipt(&rig.post("api", "ours", &[]), "queued", "draft");
 }
+
+#[test]
+fn a_prompt_to_which_qwen_attaches_a_file_has_proof_and_its_scroll_bar_is_in_no_dialog() {
+    let rig = Rig::default();
+    let agent = rig.agent(&QWEN, "api");
+    std::fs::write(agent.folder.join("notes.txt"), "the file's words").unwrap();
+    for text in ["look at @notes.txt now", "@./notes.txt", &"and more\n".repeat(90)] {
+        assert_eq!(rig.json(0, &["send", "api", text, "--reply"])["proof"], "transcript");
+    }
+    assert_eq!(agent.heard("the file's words"), 2);
+    let dialog = rig.json(5, &["send", "api", crate::TOUCH, "--reply"])["dialog"].take();
+    assert_eq!(dialog["detail"], format!("touch ran\n{}", QWEN.approval[0]));
+}

@@ -71,7 +71,10 @@ fn check_process(profile: &Profile, pane: &PaneAddress, run: Option<&AgentRun>) 
 
 fn check_box(profile: &Profile, screen: &Screen, parsed: &ParsedScreen) -> Check {
     let (hint_keys, box_keys) = match profile.input {
-        Input::Ruled(_) => ("`input.hint`", "`input.rule`, `input.glyph` and `input.side`"),
+        Input::Ruled(_) => (
+            "`input.hint`, or `text.placeholders` if it stands for a long paste",
+            "`input.rule`, `input.glyph` and `input.side`",
+        ),
         Input::Glyph(_) => {
             ("`input.hint`", "`input.glyph`, `input.margin` and `input.shows_cursor`")
         }

@@ -18,6 +18,9 @@ const RULE_CHARS: [char; 3] = ['─', '━', '═'];
 const CORNERS: &str = "╭╮╰╯┌┐└┘";
 const SIDES: [char; 2] = ['│', '┃'];
 
+/// Text before the cursor that is wider than this is not taken for a prompt.
+const MAX_PROMPT_COLUMNS: usize = 60;
+
 /// Programs whose name does not identify an agent. A profile that detected one of these would let
 /// ackmux type into any pane that runs it.
 static GENERAL_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,6 +38,13 @@ pub fn draft(name: &str, pane: &PaneAddress, screen: &Screen) -> Result<String> 
             .because("the pane runs no program other than a shell")
             .hint("start the agent there, type one prompt, and wait for its reply"));
     };
+    // An agent parks its cursor at the edge, or after a long line, while it shows no input box.
+    let (x, y) = screen.cursor;
+    if x + 1 >= screen.width || screen.rows[y].slice(0..x).width() > MAX_PROMPT_COLUMNS {
+        return Err(ErrorKind::Refused
+            .because("the cursor is not in an empty input box")
+            .hint("close any dialog in the pane, erase any text in its box, and try again"));
+    }
     let process = match GENERAL_PROGRAM.is_match(&program) {
         true => format!(
             "# `process` is not set, because {program} runs other programs too. Use `--agent {name}`."
@@ -122,7 +132,7 @@ fn draft_input(screen: &Screen) -> String {
     let Some(rule) = above.filter(|_| above == below) else {
         let prompt = match before.trim() {
             "" => "# No prompt is before the cursor. Fill this in: docs/profiles.md has the other styles.\n# prompt = '^> '".to_owned(),
-            _ => format!("prompt = {}", toml_string(&format!("^{}(?: |$)", literal(before.trim_end())))),
+            _ => format!("# This was before the cursor. Remove any part of it that someone had typed.\nprompt = {}", toml_string(&format!("^{}(?: |$)", literal(before.trim_end())))),
         };
         return format!("[input]\nstyle = \"line\"\n{prompt}\n");
     };

@@ -97,7 +97,10 @@ impl List {
         let label = NUMBER.replace(after_gutter(style, &rows[row]).0, "");
         let label = CHECKBOX.replace(&label, "");
         if found(&style.free_text, &label).is_none() {
-            return (y < self.end).then(|| format!("{label}{}", lines(&rows[row + 1..=y])));
+            // The option's shortcut stays after the text that is typed in its place.
+            let text = format!("{label}{}", lines(rows.get(row + 1..=y).filter(|_| y < self.end)?));
+            let shortcut = found(&style.shortcut, &text).unwrap_or_default();
+            return Some(text.strip_suffix(shortcut).unwrap_or(&text).to_owned());
         }
         let mut under: Vec<_> = rows[row + 1..=y].to_vec();
         under.last_mut().into_iter().for_each(|last| *last = last.slice(0..x));

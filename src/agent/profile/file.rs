@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::Profile;
 use super::load::built_in_table;
+use super::{Profile, Profiles};
 use crate::agent::transcript::Format;
 use crate::config::{invalid_file, parse_toml, read_text};
 use crate::model::{Error, Result};
@@ -83,11 +83,14 @@ impl ProfileFile {
             },
         };
         let line = self.text[..offset.unwrap_or(0)].matches('\n').count() + 1;
-        let error = invalid_file(&self.path, format!("line {line}, `{key}`: {}", fault.message));
-        match missing.is_some() && fault.key.is_empty() {
-            true => error.hint("`extends = \"generic\"`, or the name of another built-in profile, fills in the keys that a file leaves out"),
-            false => error,
-        }
+        let has_base = self.table.contains_key("extends") || Profiles::is_built_in(name);
+        let advice = match missing.is_some() && !has_base {
+            true => {
+                "; add `extends = \"generic\"` at the top, which fills in the keys that the file leaves out"
+            }
+            false => "",
+        };
+        invalid_file(&self.path, format!("line {line}, `{key}`: {}{advice}", fault.message))
     }
 }
 
@@ -116,7 +119,9 @@ fn merged(name: &str, mut overrides: Table) -> Result<Table, Fault> {
     let mut table = match overrides.remove("extends") {
         None => built_in_table(name).unwrap_or_default(),
         Some(base) => (base.as_str().and_then(|base| built_in_table(&base.to_lowercase())))
-            .ok_or_else(|| Fault::at("extends", "must name a built-in profile"))?,
+            .ok_or_else(|| {
+                Fault::at("extends", &format!("must be one of {}", Profiles::built_in().names()))
+            })?,
     };
     if let Some(Value::String(other)) = overrides.get("transcript") {
         let other = if other == "none" { "generic" } else { other };
@@ -152,8 +157,10 @@ pub(super) fn to_profile(name: &str, table: Table) -> Result<Profile, Fault> {
             serde_path_to_error::Segment::Map { key } => Some(key.clone()),
             _ => None,
         };
-        let words: Vec<_> = error.inner().message().split_whitespace().collect();
-        Fault { key: error.path().iter().map_while(name).collect(), message: words.join(" ") }
+        Fault {
+            key: error.path().iter().map_while(name).collect(),
+            message: one_line(error.inner().message()),
+        }
     })?;
     if let Format::Jsonl(format) = &profile.transcript
         && let Some(message) = format.owner_fault()
@@ -169,4 +176,16 @@ pub(super) fn to_profile(name: &str, table: Table) -> Result<Profile, Fault> {
         table,
         ..profile
     })
+}
+
+/// Rewords a parser's message for one line. An error in a regular expression has several lines, of
+/// which the last says what is wrong.
+fn one_line(message: &str) -> String {
+    match message.rsplit_once("\nerror: ") {
+        Some((_, cause)) => format!("not a valid regular expression: {cause}"),
+        None if message.ends_with("expected a duration") => {
+            format!("{message}, such as \"2s\", in quotes")
+        }
+        None => message.replace('\n', " "),
+    }
 }

@@ -10,6 +10,9 @@ fn the_manuals_walk_adds_kimi_code_from_the_configuration_folder_alone() {
     let rig = Rig::default();
     let by_hand = rig.start_agent(&KIMI, "first".into(), &json!({}), false);
     by_hand.await_text("Don't trust");
+    rig.run(&["profile", "new", "kimi", "--from", "first"])
+        .exits(1)
+        .says("not in an empty input box");
     by_hand.keys("\r");
     by_hand.await_text(KIMI.ready);
     by_hand.say("say some words");
@@ -40,9 +43,19 @@ fn the_manuals_walk_adds_kimi_code_from_the_configuration_folder_alone() {
         (&json!("transcript"), &json!("heard: one\ntwo"))
     );
     assert!(check(&rig, 0, ["kimi", "first"], "tokens").starts_with("ok: 3000 input, 300 output"));
-    for text in ["!touch ran", "/new", &"a long line\n".repeat(30)] {
+    for text in [
+        "!touch ran",
+        "/new",
+        "ends in \\",
+        "a\tb",
+        &"a long line\n".repeat(30),
+        &"x".repeat(2_000),
+    ] {
         rig.json(0, &["send", "first", text, "--reply"]);
-        assert_eq!(by_hand.prompts().pop().unwrap().trim_start_matches('\\'), text.trim());
+        assert_eq!(
+            by_hand.prompts().pop().unwrap().trim_start_matches('\\'),
+            text.trim().replace('\t', "    ")
+        );
     }
     assert!(!by_hand.folder.join("ran").exists());
     drop(by_hand);

@@ -21,8 +21,8 @@ impl TryFrom<String> for Condition {
         // JSONPath has tests only inside filters. A filter that tests `$` selects either every
         // member of the line or none.
         let filter = JsonPath::parse(&format!("$[?({})]", test.trim()));
-        filter.map(Self).map_err(|error| {
-            format!("not a JSONPath test such as `$.type == \"user\"`: {}", error.message())
+        filter.map(Self).map_err(|_| {
+            "not a JSONPath test, such as `$.type == \"user\" && !$.hidden`".to_owned()
         })
     }
 }
@@ -50,7 +50,7 @@ impl TryFrom<OneOrMany> for Field {
     fn try_from(paths: OneOrMany) -> Result<Self, String> {
         let parse = |path: &String| {
             JsonPath::parse(path)
-                .map_err(|error| format!("not a JSONPath such as `$.message.text`: {error}"))
+                .map_err(|_| format!("{path:?} is not a JSONPath, such as `$.message.text`"))
         };
         paths.into_list().iter().map(parse).collect::<Result<_, _>>().map(Self)
     }
