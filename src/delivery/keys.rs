@@ -61,7 +61,7 @@ pub async fn write(
             Some(KeyInput::Keys(keys)) => tmux.press(pane, &buffer, &keys).await,
             Some(KeyInput::Paste(pieces)) => {
                 tmux.load(&buffer, &pieces).await?;
-                tmux.paste(pane, &buffer).await
+                tmux.paste(pane, &buffer, None).await
             }
         };
         match outcome {

@@ -66,9 +66,21 @@ impl Tmux {
         Ok(())
     }
 
-    /// Pastes a loaded buffer, if the pane still matches `seen`.
-    pub async fn paste(&self, seen: &PaneState, buffer: &Buffer) -> WriteResult {
-        let flags = format!("-p -s {}", quote_as_octal(NEXT_PASTE));
+    /// Pastes a loaded buffer and then sends the raw keys `then`, if the pane still matches `seen`.
+    pub async fn paste(
+        &self,
+        seen: &PaneState,
+        buffer: &Buffer,
+        then: Option<&str>,
+    ) -> WriteResult {
+        let mut flags = format!("-p -s {}", quote_as_octal(NEXT_PASTE));
+        if let Some(keys) = then {
+            // This ends the paste's command and begins a second, which sends keys as `press` does.
+            let (id, name, keys) = (seen.address.id, &buffer.0, quote_as_octal(keys));
+            flags += &format!(
+                " -t {id} ; set-buffer -b {name} \"\\n\" ; paste-buffer -d -b {name} -s {keys}"
+            );
+        }
         self.guarded_write(seen, buffer, &[], &flags).await
     }
 

@@ -414,6 +414,9 @@ pub struct Keys {
     /// refuses while an earlier submit key may be unread.
     #[serde(default)]
     pub submit_doubles: bool,
+    /// A key that follows each paste of a message, for an agent that holds a paste back until it gets
+    /// a key.
+    pub after_paste: Option<String>,
     /// A probe is typed as a key, and not pasted.
     #[serde(default)]
     pub types_probes: bool,

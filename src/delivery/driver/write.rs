@@ -76,7 +76,9 @@ impl MessageDriver {
         hooks::at(format!("before_{write}")).await;
         let outcome = match self.keys(write) {
             Some(keys) => tmux.press(pane, &buffer, &keys).await,
-            None if loaded.is_ok() => tmux.paste(pane, &buffer).await,
+            None if loaded.is_ok() => {
+                tmux.paste(pane, &buffer, self.live.profile().keys.after_paste.as_deref()).await
+            }
             // The load failed. The fence will find that nothing was written, and will delete the
             // buffer if it loads late.
             None => WriteResult::Uncertain,
