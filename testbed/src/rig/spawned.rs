@@ -35,6 +35,8 @@ impl Rig {
     pub fn spawner(&self, kind: &'static Kind, trusted: bool) -> Spawner<'_> {
         let mut launch = Launch::from(kind.profile);
         let model = self.set_up(kind, &mut launch, &json!({}), trusted);
+        // `spawn` removes this variable, so a start by hand must not save time with it either.
+        launch.env.retain(|(name, _)| name != "QWEN_CODE_NO_RELAUNCH");
         let command =
             [model.jail(), vec![tool(kind.program).to_str().unwrap().to_owned()]].concat();
         self.settings(&format!(
