@@ -8,8 +8,8 @@ use super::Pattern;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "style", rename_all = "snake_case")]
 pub enum Input {
-    Ruled(Ruled),
-    Glyph(Glyph),
+    Ruled(Box<Ruled>),
+    Glyph(Box<Glyph>),
     Barred(Barred),
     Repeated(Repeated),
     Line(Line),

@@ -121,9 +121,9 @@ pub fn lowest_on_screen<'a>(
     let rows: Vec<_> = screen.lines().skip(first_row).map(letters).collect();
     let shown_parts = |reply: &'a str| {
         let parts: Vec<_> = reply.split(GAP).collect();
-        let ends =
+        let mut ends =
             parts.iter().enumerate().filter_map(|(at, part)| Some((at, ending_at(part, &rows)?)));
-        let ((first, first_end), (last, last_end)) = (ends.clone().next()?, ends.last()?);
+        let ((first, first_end), (last, last_end)) = (ends.clone().next()?, ends.next_back()?);
         let has_scrolled = first_row == 0 && first_end <= letters(parts[first]).len() + TOP_LETTERS;
         Some((last_end, parts[if has_scrolled { 0 } else { first }..=last].join(GAP)))
     };
