@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use super::keys::{KeyInput, SESSION, refused, unconfirmed, wait_for, write};
 use super::matcher::{MatchState, RecordMatcher};
 use crate::agent::{BoxContent, Extent, PreparedText};
-use crate::model::{ErrorKind, EventKind, EventOutcome, MessageId, Reason, Result, SessionState};
+use crate::model::{
+    ErrorKind, EventKind, EventOutcome, MessageId, Reason, Result, SessionState, Turn,
+};
 use crate::store::NewEvent;
 use crate::watch::{LiveSession, Snapshot};
 
@@ -108,13 +110,15 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         // If the agent puts the prompt back in the box, it does so with the next frame.
         tokio::time::sleep(profile.timing.settle).await;
         // Copilot CLI first takes an unanswered prompt out of its transcript, which can take longer.
-        if !is_end_recorded && matcher.awaits_answer() {
+        if profile.record.silent_end == Some(Turn::Interrupted) && matcher.awaits_answer() {
             let began = Instant::now();
             let has_text = |snapshot: &Snapshot| {
                 snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty)
             };
             let _ = wait_for(live, |snapshot| {
-                has_text(snapshot) || began.elapsed() >= profile.timing.see
+                has_text(snapshot)
+                    || (snapshot.state == SessionState::Idle
+                        && began.elapsed() >= profile.timing.see)
             })
             .await;
         }
