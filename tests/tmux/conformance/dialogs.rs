@@ -82,6 +82,8 @@ pub fn a_message_sent_at_once_waits_for_start_up_and_trust(kind: &'static Kind) 
     let id = rig.post("api", "touch ran", &[]);
     testbed::rig::signal(reader, testbed::rig::Signal::KILL);
     assert_eq!(rig.verdict(1, &id)["reason"], "agent_exited");
+    // A launcher, such as npm's for Copilot CLI, ends a moment after the agent.
+    until("the shell", || agent.format("#{pane_current_command}") == "bash");
     rig.run(&["send", "api", "touch ran"]).exits(1).says("at a shell");
     assert!(!agent.screen().contains("touch"));
 }
