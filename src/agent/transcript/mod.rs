@@ -1,6 +1,7 @@
 //! Reads an agent's own records of its conversations.
 //!
-//! A [`Reader`] parses one agent's format. [`Transcript`] decides which conversations to read.
+//! A [`ConversationFinder`] lists one agent's conversations, and a [`Reader`] parses them.
+//! [`Transcript`] decides which conversations to read.
 
 mod aider;
 mod cached;
@@ -48,14 +49,8 @@ struct Item {
     usage: Option<TokenUsage>,
 }
 
-/// Reads one agent's transcript format. An offset is any number from which the reader can continue,
-/// such as a position in a file or a time.
-trait Reader: Send + Sync {
-    /// Fails if the profile's description cannot be applied to the agent's records at all.
-    fn check(&self) -> io::Result<()> {
-        Ok(())
-    }
-
+/// Finds an agent's conversations, and tells what its records say about its process.
+trait ConversationFinder: Send + Sync {
     /// Returns the status that the agent reports for itself. The status goes stale if the agent is
     /// killed.
     fn status(&self) -> Option<Status> {
@@ -106,6 +101,18 @@ trait Reader: Send + Sync {
     /// Lists the conversations from the disk again, if the reader keeps a list of them in memory.
     fn rescan_conversations(&self) {}
 
+    /// Returns the agent's own id for the conversation.
+    fn id(&self, conversation: &str) -> Option<String>;
+}
+
+/// Reads one agent's transcript format. An offset is any number from which the reader can continue,
+/// such as a position in a file or a time.
+trait Reader: ConversationFinder {
+    /// Fails if the profile's description cannot be applied to the agent's records at all.
+    fn check(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Returns an offset before everything that was recorded after `since`. Without `since`,
     /// returns the offset of the end.
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64;
@@ -128,9 +135,6 @@ trait Reader: Send + Sync {
 
     /// Returns the latest prompt, or `None` if the conversation has no prompt.
     fn latest(&self, conversation: &str) -> io::Result<Option<LatestPrompt>>;
-
-    /// Returns the agent's own id for the conversation.
-    fn id(&self, conversation: &str) -> Option<String>;
 
     /// Returns the file that holds the conversation, once the conversation has a record.
     fn location(&self, conversation: &str) -> Option<PathBuf>;

@@ -17,7 +17,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
 use serde::Deserialize;
 
 use super::root::RootPaths;
-use super::{Item, LatestPrompt, Ownership, Reader, Record, TokenUsage};
+use super::{ConversationFinder, Item, LatestPrompt, Ownership, Reader, Record, TokenUsage};
 use crate::model::{AgentRun, Turn};
 
 #[derive(Debug, Deserialize)]
@@ -247,6 +247,21 @@ fn open(file: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
+impl ConversationFinder for Sqlite {
+    fn turns_run_in_pane(&self, conversation: &str) -> bool {
+        let run_query = |schema: &Schema, _: &Connection| Ok(schema.turns_run_in_pane);
+        self.query_conversation(conversation, run_query).unwrap_or_default()
+    }
+
+    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
+        self.conversations(since).unwrap_or_default()
+    }
+
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
+    }
+}
+
 impl Reader for Sqlite {
     fn check(&self) -> io::Result<()> {
         if self.file.exists() && self.query(|db| Ok(self.schemas(db)?.is_empty()))? {
@@ -257,15 +272,6 @@ impl Reader for Sqlite {
         self.query(|db| {
             self.schemas(db)?.iter().try_for_each(|schema| schema.since(db, "", 0).map(drop))
         })
-    }
-
-    fn turns_run_in_pane(&self, conversation: &str) -> bool {
-        let run_query = |schema: &Schema, _: &Connection| Ok(schema.turns_run_in_pane);
-        self.query_conversation(conversation, run_query).unwrap_or_default()
-    }
-
-    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
-        self.conversations(since).unwrap_or_default()
     }
 
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {
@@ -319,10 +325,6 @@ impl Reader for Sqlite {
                 end: later.iter().find_map(|message| message.outcome),
             }))
         })
-    }
-
-    fn id(&self, conversation: &str) -> Option<String> {
-        Some(conversation.to_owned())
     }
 
     fn location(&self, _: &str) -> Option<PathBuf> {

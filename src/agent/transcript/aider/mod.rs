@@ -12,7 +12,10 @@ use jiff::Timestamp;
 use self::blocks::{Block, Kind};
 use super::cached::Cached;
 use super::jsonl::modified;
-use super::{Item, LatestPrompt, Ownership, Reader, Record, SECOND_WRITER_CACHE_TIME, lines};
+use super::{
+    ConversationFinder, Item, LatestPrompt, Ownership, Reader, Record, SECOND_WRITER_CACHE_TIME,
+    lines,
+};
 use crate::model::{AgentRun, ProcessId, Turn};
 use crate::process::{Process, Table};
 
@@ -105,7 +108,7 @@ fn search_backwards<T>(file: &Path, find: impl Fn(&[Block]) -> Option<T>) -> io:
     Ok(None)
 }
 
-impl Reader for Aider {
+impl ConversationFinder for Aider {
     fn own_conversations(&self) -> Vec<String> {
         vec![self.file.to_string_lossy().into_owned()]
     }
@@ -120,6 +123,12 @@ impl Reader for Aider {
 
     /// The file has no times. But the conversation is always known, so ackmux notes its end before
     /// each paste, and never needs to seek to a time.
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
+    }
+}
+
+impl Reader for Aider {
     fn seek(&self, conversation: &str, _: Option<Timestamp>) -> u64 {
         Path::new(conversation).metadata().map_or(0, |metadata| metadata.len())
     }
@@ -178,10 +187,6 @@ impl Reader for Aider {
                 end,
             })
         })
-    }
-
-    fn id(&self, conversation: &str) -> Option<String> {
-        Some(conversation.to_owned())
     }
 
     fn location(&self, conversation: &str) -> Option<PathBuf> {

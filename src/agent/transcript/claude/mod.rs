@@ -15,7 +15,9 @@ use serde::Deserialize;
 
 use super::cached::Cached;
 use super::jsonl::{JsonlReader, files_in, written_since};
-use super::{Activity, Item, Ownership, SECOND_WRITER_CACHE_TIME, Status, lines};
+use super::{
+    Activity, ConversationFinder, Item, Ownership, SECOND_WRITER_CACHE_TIME, Status, lines,
+};
 use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Liveness, Process};
 
@@ -141,7 +143,7 @@ impl Claude {
     /// says busy for as long as a subagent runs, so only the transcript shows that the turn has
     /// ended.
     fn awaits_subagents(&self, conversation: &str) -> Option<bool> {
-        let file = JsonlReader::file(self, conversation)?;
+        let file = self.file(conversation)?;
         let length = file.metadata().ok()?.len();
         if let Some((_, awaits)) = self.state().awaits_subagents.filter(|(seen, _)| *seen == length)
         {
@@ -162,7 +164,7 @@ fn is_live(file: &StatusFile) -> bool {
     file.process().is_some_and(|id| process::liveness(id) != Liveness::Dead)
 }
 
-impl JsonlReader for Claude {
+impl ConversationFinder for Claude {
     fn status(&self) -> Option<Status> {
         let file = self.status_file()?;
         let activity = match file.status?.as_str() {
@@ -214,6 +216,12 @@ impl JsonlReader for Claude {
         written_since(files, since).filter_map(identify).collect()
     }
 
+    fn id(&self, conversation: &str) -> Option<String> {
+        Some(conversation.to_owned())
+    }
+}
+
+impl JsonlReader for Claude {
     /// Searches every project, because the project's name cannot be predicted for a folder with a
     /// long or symlinked path.
     fn file(&self, conversation: &str) -> Option<PathBuf> {
@@ -227,10 +235,6 @@ impl JsonlReader for Claude {
             self.state().paths.insert(conversation.to_owned(), path.clone());
             Some(path)
         })
-    }
-
-    fn id(&self, conversation: &str) -> Option<String> {
-        Some(conversation.to_owned())
     }
 
     fn parse(&self, line: &[u8]) -> Option<Item> {

@@ -20,7 +20,9 @@ use super::json_path::holds;
 use super::owner::Owner;
 use super::{JsonlFormat, JsonlReader, modified};
 use crate::agent::transcript::cached::Cached;
-use crate::agent::transcript::{Item, Ownership, SECOND_WRITER_CACHE_TIME, lines};
+use crate::agent::transcript::{
+    ConversationFinder, Item, Ownership, SECOND_WRITER_CACHE_TIME, lines,
+};
 use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Process};
 
@@ -181,16 +183,16 @@ pub(super) fn read_header(format: &JsonlFormat, transcript: &Path) -> Option<Hea
     })
 }
 
-impl JsonlReader for DescribedJsonl {
+impl ConversationFinder for DescribedJsonl {
     /// On a resume, an agent may create a new transcript and then drop it for the old transcript.
     /// So only a write to the expected kind of transcript counts.
     fn is_up(&self, started: Timestamp) -> Option<bool> {
-        let rule = self.format.start_up.as_ref().filter(|_| JsonlReader::is_recording(self))?;
+        let rule = self.format.start_up.as_ref().filter(|_| self.is_recording())?;
         let is_from_this_run = |(name, whose): &(String, Ownership)| {
             let began = || rule.began.time(&self.header(name)?);
             *whose == Ownership::Near && began().is_some_and(|at| (at < started) == self.resumes)
         };
-        let up = JsonlReader::modified_since(self, started).iter().any(is_from_this_run);
+        let up = self.modified_since(started).iter().any(is_from_this_run);
         if up {
             self.is_off.get_or_init(|| false);
         }
@@ -232,7 +234,7 @@ impl JsonlReader for DescribedJsonl {
     fn has_second_writer(&self) -> bool {
         let is_shared = |id: &String| self.format.owner.count_processes_in(&self.root, id) > 1;
         self.is_named_by_id()
-            && self.second_writer.get(|| JsonlReader::own_conversations(self).iter().any(is_shared))
+            && self.second_writer.get(|| self.own_conversations().iter().any(is_shared))
     }
 
     fn has_subagent(&self, name: &str, since: Timestamp) -> bool {
@@ -257,6 +259,17 @@ impl JsonlReader for DescribedJsonl {
         self.indexes.iter().for_each(|index| index.lock().read_tree());
     }
 
+    /// The header's id comes first, because a conversation may keep its id when it continues in
+    /// another file.
+    fn id(&self, conversation: &str) -> Option<String> {
+        match self.format.header.id.is_set() {
+            true => self.format.header.id.text(&self.header(conversation)?),
+            false => self.is_named_by_id().then(|| conversation.to_owned()),
+        }
+    }
+}
+
+impl JsonlReader for DescribedJsonl {
     fn file(&self, conversation: &str) -> Option<PathBuf> {
         if !self.is_named_by_id() {
             let file = self.root.join(&self.patterns()[0].base).join(conversation);
@@ -269,15 +282,6 @@ impl JsonlReader for DescribedJsonl {
             self.paths.lock().insert(conversation.to_owned(), file.clone());
             Some(file)
         })
-    }
-
-    /// The header's id comes first, because a conversation may keep its id when it continues in
-    /// another file.
-    fn id(&self, conversation: &str) -> Option<String> {
-        match self.format.header.id.is_set() {
-            true => self.format.header.id.text(&self.header(conversation)?),
-            false => self.is_named_by_id().then(|| conversation.to_owned()),
-        }
     }
 
     fn parse(&self, line: &[u8]) -> Option<Item> {

@@ -17,50 +17,15 @@ use jiff::Timestamp;
 pub use described::DescribedJsonl;
 pub use format::JsonlFormat;
 
-use super::{Item, LatestPrompt, Ownership, Reader, Record, Status, last_in_folder, lines};
+use super::{ConversationFinder, Item, LatestPrompt, Reader, Record, lines};
 
 /// The most by which the timestamps of a file's lines can be out of order.
 const MAX_TIME_DISORDER: Duration = Duration::from_secs(60);
 
-/// The agent-specific part of a JSON Lines reader. Methods without a comment are described in
-/// [`Reader`].
-pub(super) trait JsonlReader: Send + Sync {
-    fn status(&self) -> Option<Status> {
-        None
-    }
-
-    fn is_up(&self, _started: Timestamp) -> Option<bool> {
-        None
-    }
-
-    fn own_conversations(&self) -> Vec<String> {
-        Vec::new()
-    }
-
-    fn is_recording(&self) -> bool {
-        true
-    }
-
-    fn has_second_writer(&self) -> bool {
-        false
-    }
-
-    fn has_subagent(&self, _name: &str, _since: Timestamp) -> bool {
-        false
-    }
-
-    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)>;
-
-    fn latest_in_folder(&self, most: usize) -> Vec<String> {
-        last_in_folder(self.modified_since(Timestamp::UNIX_EPOCH), most)
-    }
-
-    fn rescan_conversations(&self) {}
-
+/// The agent-specific part of a JSON Lines [`Reader`].
+pub(super) trait JsonlReader: ConversationFinder {
     /// Returns a conversation's file, or `None` until the file exists.
     fn file(&self, conversation: &str) -> Option<PathBuf>;
-
-    fn id(&self, conversation: &str) -> Option<String>;
 
     fn parse(&self, line: &[u8]) -> Option<Item>;
 }
@@ -84,42 +49,6 @@ pub fn written_since(files: Vec<PathBuf>, since: Timestamp) -> impl Iterator<Ite
 }
 
 impl<J: JsonlReader> Reader for J {
-    fn status(&self) -> Option<Status> {
-        JsonlReader::status(self)
-    }
-
-    fn is_up(&self, started: Timestamp) -> Option<bool> {
-        JsonlReader::is_up(self, started)
-    }
-
-    fn own_conversations(&self) -> Vec<String> {
-        JsonlReader::own_conversations(self)
-    }
-
-    fn is_recording(&self) -> bool {
-        JsonlReader::is_recording(self)
-    }
-
-    fn has_second_writer(&self) -> bool {
-        JsonlReader::has_second_writer(self)
-    }
-
-    fn has_subagent(&self, name: &str, since: Timestamp) -> bool {
-        JsonlReader::has_subagent(self, name, since)
-    }
-
-    fn modified_since(&self, since: Timestamp) -> Vec<(String, Ownership)> {
-        JsonlReader::modified_since(self, since)
-    }
-
-    fn latest_in_folder(&self, most: usize) -> Vec<String> {
-        JsonlReader::latest_in_folder(self, most)
-    }
-
-    fn rescan_conversations(&self) {
-        JsonlReader::rescan_conversations(self);
-    }
-
     fn seek(&self, conversation: &str, since: Option<Timestamp>) -> u64 {
         let Some(file) = self.file(conversation) else {
             return 0;
@@ -217,10 +146,6 @@ impl<J: JsonlReader> Reader for J {
             in_tool: tool == Some(true),
             end,
         }))
-    }
-
-    fn id(&self, conversation: &str) -> Option<String> {
-        JsonlReader::id(self, conversation)
     }
 
     fn location(&self, conversation: &str) -> Option<PathBuf> {
