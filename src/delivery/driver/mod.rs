@@ -155,7 +155,10 @@ impl MessageDriver {
             self.prepare_again();
         }
 
-        if self.must_test_paste_mode(&snapshot) && !head.cancel && head.id == *self.id() {
+        if !self.is_at_empty_prompt(&snapshot) {
+            // The next prompt may be another program's.
+            self.tested_paste_mode = None;
+        } else if self.must_test_paste_mode(&snapshot) && !head.cancel && head.id == *self.id() {
             self.tested_paste_mode =
                 paste_mode::takes_bracketed_pastes(&self.live, &snapshot).await;
             return Ok(Next::Wait { reason: None, recheck_after: RETRY_AFTER_REFUSAL });
@@ -245,17 +248,17 @@ impl MessageDriver {
         reported.or(self.live.profile().text.bracketed.then_some(true)).or(self.tested_paste_mode)
     }
 
-    /// Whether the text needs bracketed pastes, and the program is ready for the test of that.
-    fn must_test_paste_mode(&mut self, snapshot: &Snapshot) -> bool {
-        let is_ready = snapshot.reachability == Reachability::Reachable
+    /// Whether the program waits at an empty prompt, so that its paste mode can be tested.
+    fn is_at_empty_prompt(&self, snapshot: &Snapshot) -> bool {
+        snapshot.reachability == Reachability::Reachable
             && snapshot.obstacle.is_none()
             && !snapshot.typing
-            && snapshot.parsed.input.as_ref().is_some_and(|input| input.empty);
-        if !is_ready || self.in_flight() {
-            // The next prompt may be another program's.
-            self.tested_paste_mode = None;
-            return false;
-        }
+            && snapshot.parsed.input.as_ref().is_some_and(|input| input.empty)
+            && !self.in_flight()
+    }
+
+    /// Whether the text needs bracketed pastes, and only a test can tell if the program takes them.
+    fn must_test_paste_mode(&self, snapshot: &Snapshot) -> bool {
         self.text.needs_brackets()
             && self.text.refusal().is_none()
             && self.takes_bracketed_pastes(snapshot).is_none()
