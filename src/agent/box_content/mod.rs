@@ -1,24 +1,20 @@
 //! Decides whether the text in an input box is the message being delivered ("our text"), a draft,
 //! or a mix of both.
 
+mod emoji;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
+use self::emoji::{EMOJI_MARK, EMOJI_RUN};
 use super::prepare::rewritten;
 use super::{InputBox, ParsedScreen, PreparedText};
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\s\p{Cf}\p{M}\p{Default_Ignorable_Code_Point}\u{fffd}]+").unwrap()
 });
-static EMOJI_RUN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]+").unwrap()
-});
-
-const EMOJI_MARK: &str = "◆";
-/// The largest difference, in cells, that has been seen between two programs' widths for one emoji.
-const MAX_STALE_CELLS: usize = 4;
 
 /// Reduces a text to the characters that survive wrapping and drawing, so that sent text can be
 /// compared with the screen.
@@ -142,9 +138,7 @@ impl PreparedText {
         if input.edited_by_person {
             return None;
         }
-        let plain = normalized(&input.text);
-        let restored = self.with_overdrawn_emoji(&plain).filter(|restored| *restored != plain);
-        let shown = restored.unwrap_or_else(|| self.without_stale_cells(&input.text));
+        let shown = self.without_emoji_damage(&input.text, sent);
         let (mut text, mut probes) = (shown.as_str(), 0);
         loop {
             let extent = match text {
@@ -164,48 +158,6 @@ impl PreparedText {
             text = text.strip_suffix(|c| is_probe(c, sent))?;
             probes = probes.checked_add(1)?;
         }
-    }
-
-    /// Normalizes a box's text, and removes the stale characters that an earlier frame left after
-    /// an emoji.
-    ///
-    /// If a program takes an emoji to be wider than tmux does, the program never repaints the extra
-    /// cells.
-    fn without_stale_cells(&self, text: &str) -> String {
-        let shown = normalized(text);
-        let mut runs = shown.split(EMOJI_MARK).peekable();
-        let mut clean = runs.next().unwrap_or_default().to_owned();
-        // Our text ends with a space. Characters after that space were typed by a person, and are
-        // not stale.
-        let last_word = text.split_whitespace().last().unwrap_or_default();
-        while let Some(run) = runs.next() {
-            let last = runs.peek().is_none();
-            let fits = |rest: &&str| match *rest {
-                "" => !last || EMOJI_RUN.is_match(last_word),
-                _ if last => self.normalized.contains(&format!("{EMOJI_MARK}{rest}")),
-                _ => self.normalized.contains(&format!("{EMOJI_MARK}{rest}{EMOJI_MARK}")),
-            };
-            let starts = run.char_indices().map(|(at, _)| at).chain([run.len()]);
-            let rest =
-                starts.take(MAX_STALE_CELLS + 1).map(|at| &run[at..]).find(fits).unwrap_or(run);
-            if !clean.ends_with(EMOJI_MARK) {
-                clean.push_str(EMOJI_MARK);
-            }
-            clean.push_str(rest);
-        }
-        clean
-    }
-
-    /// Puts back the emoji that were drawn over in `shown`. Returns `None` unless `shown` begins
-    /// with all of this text, apart from emoji.
-    fn with_overdrawn_emoji(&self, shown: &str) -> Option<String> {
-        let words = self.normalized.split(EMOJI_MARK).filter(|words| !words.is_empty());
-        let mut words = words.peekable();
-        words.peek().filter(|_| self.normalized.contains(EMOJI_MARK))?;
-        let skip_emoji = |rest| str::trim_start_matches(rest, EMOJI_MARK);
-        let rest = words.try_fold(shown, |rest, words| skip_emoji(rest).strip_prefix(words))?;
-        let rest = if self.normalized.ends_with(EMOJI_MARK) { skip_emoji(rest) } else { rest };
-        Some(format!("{}{rest}", self.normalized))
     }
 
     fn extent(&self, shown: &str, cut: bool) -> Option<Extent> {
@@ -300,6 +252,24 @@ mod tests {
         assert_eq!(ours(of("ok 👨‍👩‍👧 go      on ❤️")).0, Extent::Whole);
         assert_eq!(of("ok 👨‍👩‍👧 go ❤️🇯🇵 on ❤️ x"), BoxContent::Mixed);
         assert_eq!(of("ok 👨‍👩‍👧theirs go ❤️🇯🇵 on ❤️"), BoxContent::Foreign);
+    }
+
+    #[test]
+    fn a_row_may_lose_its_end_only_if_tmux_has_split_an_emoji_in_it() {
+        let of = |text, cut| shown("run 👨‍👩‍👧 all the tests", 40, text, cut, 1);
+        assert_eq!(ours(of("run 👨‍👩👧 a\nthe tests", false)), (Extent::Whole, 0, false));
+        assert_eq!(ours(of("n 👨‍👩👧 al\nthe tests ⠁", true)), (Extent::Tail, 1, true));
+        assert_eq!(ours(of("run 👨‍👩👧 all\nthe tests", false)).0, Extent::Whole);
+        assert_eq!(ours(of("run 👨‍👩👧 a\nthe te", false)).0, Extent::Part);
+        for edited in [
+            "run 👨‍👩‍👧 a\nthe tests",
+            "run 👨‍👩👧\nthe tests",
+            "run 👨‍👩👧 a\nthe tests x",
+            "x run 👨‍👩👧 a\nthe tests",
+            "run 👨‍👩👧 all\nth\ntests",
+        ] {
+            assert!(!matches!(of(edited, false), BoxContent::Ours(_)), "{edited}");
+        }
     }
 
     #[test]
