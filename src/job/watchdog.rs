@@ -16,6 +16,9 @@ const RESTART_GRACE: Duration = Duration::from_mins(10);
 const TICK: Duration = Duration::from_millis(500);
 /// A dialog that is answered sooner than this, as by `--trust`, raises no notice.
 const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
+/// An agent can report a dialog before it has drawn the dialog. The notice waits this long for the
+/// question.
+const MIN_UNREAD_DIALOG_AGE: Duration = Duration::from_secs(2);
 /// A longer gap between two readings of the clock means that the machine slept, and was not just
 /// busy.
 const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
@@ -69,7 +72,9 @@ impl JobRunner {
             if let Some(live) = &live {
                 let snapshot = live.latest();
                 let blocked = snapshot.state == SessionState::Blocked;
-                if blocked_timer.has_lasted(&snapshot, MIN_DIALOG_AGE) || !blocked {
+                let min_age =
+                    if snapshot.dialog.is_some() { MIN_DIALOG_AGE } else { MIN_UNREAD_DIALOG_AGE };
+                if blocked_timer.has_lasted(&snapshot, min_age) || !blocked {
                     self.note_dialog(&job, &snapshot)?;
                 }
                 progress.update(live, &self.jobs.store().require_session(live.id)?, passed);
@@ -128,9 +133,11 @@ impl JobRunner {
         if asking == job.asking && (dialog.is_none() || dialog == known) {
             return Ok(());
         }
+        // A dialog that was announced before it could be read is not announced again.
+        let is_announced = job.asking.as_deref() == Some("") && known.is_none() && asking.is_some();
         self.update_unless_ending(|tx| {
             (tx.job.asking, tx.control.dialog) = (asking.clone(), dialog);
-            announce::question(tx)
+            if is_announced { Ok(()) } else { announce::question(tx) }
         })
     }
 }

@@ -208,3 +208,24 @@ fn a_kill_at_any_step_makes_one_agent_one_brief_and_one_outcome() {
     }
     assert_eq!(rig.json(0, &["job", "list"]).as_array().unwrap().len(), 8);
 }
+
+#[test]
+fn a_dialog_that_is_drawn_late_is_announced_once() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::Linger(true));
+    let id = delegate(&rig, "api", "work", &[]);
+    await_state(&rig, &id, "running");
+    let asking = || rig.json(0, &["job", "show", &id])["asking"].take();
+
+    // The status file reports the dialog, while the screen does not show it yet.
+    agent.fault(Fault::FreezeScreen(true));
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    until("the unread dialog", || asking() == "");
+    agent.fault(Fault::FreezeScreen(false));
+    until("the question", || asking() == "Do you want to proceed?");
+
+    rig.json(0, &["answer", "api", "Yes"]);
+    agent.fault(Fault::Work(false));
+    assert_eq!(history(&outcome(&rig, 0, &id)), ["started", "permission_required", "completed"]);
+}
