@@ -48,3 +48,13 @@ fn an_approval_is_refused_with_a_reason() {
         .says("use another name");
     assert!(!agent.folder.join("ran").exists());
 }
+
+#[test]
+fn a_garbled_screen_is_drawn_again_and_the_message_arrives() {
+    let rig = Rig::default();
+    let agent = rig.agent(&COPILOT, "api");
+    // Scrolling the screen by a row does the same damage as a row that overflows.
+    std::fs::write(agent.format("#{pane_tty}"), "\x1b[S").unwrap();
+    let receipt = rig.json(0, &["send", "api", "hello", "--reply", "--timeout", "60s"]);
+    assert_eq!((&receipt["reply"], &receipt["attempts"]), (&"heard: hello".into(), &1.into()));
+}

@@ -82,6 +82,9 @@ pub struct Profile {
     /// The characters of a scroll bar at the right edge, which is no part of any row's text.
     #[serde(default)]
     pub scrollbar: String,
+    /// The agent can garble its own screen, and draws all of it again when it gets SIGWINCH.
+    #[serde(default)]
+    pub redraws_on_sigwinch: bool,
     pub input: Input,
     #[serde(default)]
     pub signs: Signs,

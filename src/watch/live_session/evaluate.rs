@@ -148,6 +148,9 @@ impl LiveSession {
             parsed: reading,
             evidence: classification.evidence,
         };
+        if profile.redraws_on_sigwinch && watch_state.redraw.is_due(&snapshot) {
+            process::signal(self.run.process, process::Signal::WINCH);
+        }
         watch_state.profile = profile;
         self.publish(watch_state, snapshot);
     }

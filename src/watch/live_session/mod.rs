@@ -3,6 +3,7 @@
 mod capture;
 mod control_client;
 mod evaluate;
+mod redraw;
 mod schedule;
 mod transcript;
 
@@ -16,6 +17,7 @@ use tokio::sync::watch;
 
 pub use self::capture::CaptureTime;
 use self::control_client::ControlClient;
+use self::redraw::RedrawTimer;
 use self::schedule::Schedule;
 use self::transcript::SessionTranscript;
 use super::dialog::DialogTracker;
@@ -70,6 +72,7 @@ struct WatchState {
     control: ControlClient,
     dialog: DialogTracker,
     limit: LimitTracker,
+    redraw: RedrawTimer,
     schedule: Schedule,
     /// The state and the dialog id that were last written to the store.
     stored: Option<(SessionState, Option<String>)>,
@@ -129,6 +132,7 @@ impl LiveSession {
                 control: ControlClient::default(),
                 dialog: DialogTracker::default(),
                 limit: LimitTracker::default(),
+                redraw: RedrawTimer::default(),
                 schedule: Schedule::default(),
                 stored: None,
             }),
