@@ -23,6 +23,12 @@ pub fn question(tx: &JobTx) -> Result<()> {
     ))
 }
 
+/// Whether `asking` is the question of a dialog that has been announced already, before it could be
+/// read. The `asking` of such a job is empty.
+pub fn is_late_question(before: &Job, asking: Option<&str>) -> bool {
+    before.asking.as_deref() == Some("") && asking.is_some()
+}
+
 /// Announces that the job is halted, for the reason in its `detail`.
 pub fn halt(tx: &JobTx) -> Result<()> {
     let why = tx.job.detail.as_deref().unwrap_or_default();

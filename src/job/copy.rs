@@ -61,9 +61,11 @@ fn announce_changes(tx: &mut JobTx, before: &Job) -> Result<()> {
         return announce::end(tx);
     }
     let is_halted = |job: &Job| job.state == JobState::Halted;
+    let has_new_question =
+        job.asking != before.asking && !announce::is_late_question(before, job.asking.as_deref());
     if is_halted(&job) && (!is_halted(before) || job.verdicts != before.verdicts) {
         announce::halt(tx)
-    } else if job.asking != before.asking || is_halted(before) != is_halted(&job) {
+    } else if has_new_question || is_halted(before) != is_halted(&job) {
         announce::question(tx)
     } else {
         Ok(())

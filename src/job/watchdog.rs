@@ -18,7 +18,7 @@ const TICK: Duration = Duration::from_millis(500);
 const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
 /// An agent can report a dialog before it has drawn the dialog. The notice waits this long for the
 /// question.
-const MIN_UNREAD_DIALOG_AGE: Duration = Duration::from_secs(2);
+const MIN_UNDRAWN_DIALOG_AGE: Duration = Duration::from_secs(2);
 /// A longer gap between two readings of the clock means that the machine slept, and was not just
 /// busy.
 const SHORTEST_SLEEP: SignedDuration = SignedDuration::from_secs(3);
@@ -73,7 +73,7 @@ impl JobRunner {
                 let snapshot = live.latest();
                 let blocked = snapshot.state == SessionState::Blocked;
                 let min_age =
-                    if snapshot.dialog.is_some() { MIN_DIALOG_AGE } else { MIN_UNREAD_DIALOG_AGE };
+                    if snapshot.dialog.is_some() { MIN_DIALOG_AGE } else { MIN_UNDRAWN_DIALOG_AGE };
                 if blocked_timer.has_lasted(&snapshot, min_age) || !blocked {
                     self.note_dialog(&job, &snapshot)?;
                 }
@@ -133,8 +133,7 @@ impl JobRunner {
         if asking == job.asking && (dialog.is_none() || dialog == known) {
             return Ok(());
         }
-        // A dialog that was announced before it could be read is not announced again.
-        let is_announced = job.asking.as_deref() == Some("") && known.is_none() && asking.is_some();
+        let is_announced = known.is_none() && announce::is_late_question(job, asking.as_deref());
         self.update_unless_ending(|tx| {
             (tx.job.asking, tx.control.dialog) = (asking.clone(), dialog);
             if is_announced { Ok(()) } else { announce::question(tx) }
