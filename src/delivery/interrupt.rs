@@ -109,8 +109,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
             matcher.messages.iter().filter(|tracked| !matches!(tracked.state, MatchState::Sent(_)));
         // If the agent puts the prompt back in the box, it does so with the next frame.
         tokio::time::sleep(profile.timing.settle).await;
-        // An unanswered prompt can take longer to come back, because an agent may first take it out
-        // of its transcript, as Copilot CLI does.
+        // An unanswered prompt can take longer to return to the box, because an agent may first take
+        // it out of its transcript, as Copilot CLI does.
         if profile.record.silent_end == Some(Turn::Interrupted) && matcher.awaits_answer() {
             let began = Instant::now();
             let has_text = |snapshot: &Snapshot| {

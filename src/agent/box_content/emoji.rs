@@ -21,15 +21,23 @@ const EMOJI_CELLS: usize = 2;
 /// The zero-width joiner, which makes one emoji of several, such as a family.
 const JOINER: char = '\u{200d}';
 
+/// A box's normalized text, with the damage from emoji repaired.
+pub(super) struct RepairedText {
+    pub text: String,
+    /// Characters were put back at the end of a row. A person may also have deleted them.
+    pub has_restored_row_end: bool,
+}
+
 impl PreparedText {
-    /// Normalizes a box's text, and repairs what emoji have done to it. `probes` is the number of
-    /// probes sent so far.
-    pub(super) fn without_emoji_damage(&self, text: &str, probes: u8) -> String {
-        let plain = normalized(text);
-        self.with_overdrawn_emoji(&plain)
-            .filter(|restored| *restored != plain)
-            .or_else(|| self.with_cut_row_ends(text, probes))
-            .unwrap_or_else(|| self.without_stale_cells(text))
+    /// `probes` is the number of probes sent so far.
+    pub(super) fn without_emoji_damage(&self, shown: &str, probes: u8) -> RepairedText {
+        let plain = normalized(shown);
+        if let Some(text) = self.with_overdrawn_emoji(&plain).filter(|text| *text != plain) {
+            return RepairedText { text, has_restored_row_end: false };
+        }
+        let text = self.without_stale_cells(shown);
+        let restored = self.with_row_ends_restored(shown, probes).filter(|whole| *whole != text);
+        RepairedText { has_restored_row_end: restored.is_some(), text: restored.unwrap_or(text) }
     }
 
     /// Normalizes a box's text, and removes the stale characters that an earlier frame left after
@@ -74,12 +82,14 @@ impl PreparedText {
         Some(format!("{}{rest}", self.normalized))
     }
 
-    /// Puts back the characters that a split emoji has pushed off the end of its row. Returns `None`
-    /// if no row but the last has a split emoji, or if the rows are not a part of this text.
+    /// Puts back the characters that a split emoji has pushed off the end of its row.
     ///
-    /// tmux 3.3a drops a joiner that is the last character of one read from the pane. It then draws
-    /// the rest of the emoji as a second emoji, for which a full row has no room.
-    fn with_cut_row_ends(&self, text: &str, probes: u8) -> Option<String> {
+    /// tmux 3.3a splits an emoji if a joiner is the last character of one read from the pane. It
+    /// draws the rest as a second emoji, for which a full row has no room.
+    ///
+    /// The last row is never repaired. Returns `None` if no other row has a split emoji, or if the
+    /// rows do not match this text.
+    fn with_row_ends_restored(&self, text: &str, probes: u8) -> Option<String> {
         let joined = self.joined_pairs();
         if joined.is_empty() {
             return None;
@@ -92,7 +102,8 @@ impl PreparedText {
             let pairs = row.chars().zip(row.chars().skip(1));
             let lost_cells = pairs.filter(|pair| joined.contains(pair)).count() * EMOJI_CELLS;
             if lost_cells > 0 {
-                // A run of emoji that goes on in the next row has only one mark in this text.
+                // If a run of emoji continues on the next row, both rows show a mark but this text
+                // has one. So a mark at the end of the row is optional.
                 let kept = literal(&body[start..end]);
                 let optional = if kept.ends_with(EMOJI_MARK) { "?" } else { "" };
                 pattern += &format!("{kept}{optional}.{{0,{lost_cells}}}?");
@@ -107,7 +118,8 @@ impl PreparedText {
         Some(found.as_str().to_owned() + &normalized(&text[body.len()..]))
     }
 
-    /// Returns the pairs of characters that have a joiner between them in this text.
+    /// Returns the characters before and after each joiner in this text's emoji. Hindi and other
+    /// languages also use the joiner, but tmux does not widen their letters.
     fn joined_pairs(&self) -> HashSet<(char, char)> {
         let around = |piece: &str, at: usize| {
             let (before, after) = (&piece[..at], &piece[at + JOINER.len_utf8()..]);
@@ -116,6 +128,6 @@ impl PreparedText {
         let joiners = self.pieces.iter().flat_map(|piece| {
             piece.match_indices(JOINER).filter_map(move |(at, _)| around(piece, at))
         });
-        joiners.collect()
+        joiners.filter(|(_, after)| EMOJI_RUN.is_match(&after.to_string())).collect()
     }
 }

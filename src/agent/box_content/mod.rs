@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
-use self::emoji::{EMOJI_MARK, EMOJI_RUN};
+use self::emoji::{EMOJI_MARK, EMOJI_RUN, RepairedText};
 use super::prepare::rewritten;
 use super::{InputBox, ParsedScreen, PreparedText};
 
@@ -83,7 +83,8 @@ pub enum Extent {
     Nothing,
     /// A part of the text is visible, but its end is not.
     Part,
-    /// The end of the text is visible, and its start has scrolled out of sight.
+    /// The end of the text is visible, but an earlier part is not. Usually that part has scrolled
+    /// out of sight.
     Tail,
     Whole,
 }
@@ -138,12 +139,16 @@ impl PreparedText {
         if input.edited_by_person {
             return None;
         }
-        let shown = self.without_emoji_damage(&input.text, sent);
+        let RepairedText { text: shown, has_restored_row_end } =
+            self.without_emoji_damage(&input.text, sent);
         let (mut text, mut probes) = (shown.as_str(), 0);
         loop {
             let extent = match text {
                 "" if probes > 0 && !input.start_hidden => Some(Extent::Nothing),
-                _ => self.extent(text, input.start_hidden),
+                _ => match self.extent(text, input.start_hidden) {
+                    Some(Extent::Whole) if has_restored_row_end => Some(Extent::Tail),
+                    extent => extent,
+                },
             };
             if let Some(extent) = extent {
                 return Some(OurText {
@@ -257,7 +262,7 @@ mod tests {
     #[test]
     fn a_row_may_lose_its_end_only_if_tmux_has_split_an_emoji_in_it() {
         let of = |text, cut| shown("run 👨‍👩‍👧 all the tests", 40, text, cut, 1);
-        assert_eq!(ours(of("run 👨‍👩👧 a\nthe tests", false)), (Extent::Whole, 0, false));
+        assert_eq!(ours(of("run 👨‍👩👧 a\nthe tests", false)), (Extent::Tail, 0, false));
         assert_eq!(ours(of("n 👨‍👩👧 al\nthe tests ⠁", true)), (Extent::Tail, 1, true));
         assert_eq!(ours(of("run 👨‍👩👧 all\nthe tests", false)).0, Extent::Whole);
         assert_eq!(ours(of("run 👨‍👩👧 a\nthe te", false)).0, Extent::Part);

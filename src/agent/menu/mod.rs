@@ -128,9 +128,10 @@ pub(super) fn by_structure(
     unfocused: bool,
 ) -> Option<Menu> {
     let mut frames = [&style.frame].into_iter().chain(&style.other_frames);
-    // A pointer with no words is no dialog. It can be the glyph of a box that has lost the cursor.
+    // A lone pointer is not a dialog. It may be the input box's `❯` while the cursor is elsewhere.
     let has_words = |menu: &Menu| {
-        !menu.question.is_empty() || menu.options.iter().any(|option| !option.label.is_empty())
+        menu.detail.contains(char::is_alphanumeric)
+            || menu.options.iter().any(|option| !option.label.is_empty())
     };
     frames.find_map(|frame| in_frame(style, frame, screen, end, unfocused).filter(has_words))
 }

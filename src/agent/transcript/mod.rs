@@ -49,7 +49,7 @@ struct Item {
     usage: Option<TokenUsage>,
 }
 
-/// Finds an agent's conversations, and tells what its records say about its process.
+/// Finds an agent's conversations, and reports the agent's status from its files.
 trait ConversationFinder: Send + Sync {
     /// Returns the status that the agent reports for itself. The status goes stale if the agent is
     /// killed.

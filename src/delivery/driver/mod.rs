@@ -155,7 +155,7 @@ impl MessageDriver {
             self.prepare_again();
         }
 
-        if !self.is_at_empty_prompt(&snapshot) {
+        if !self.can_test_paste_mode(&snapshot) {
             // The next prompt may be another program's.
             self.tested_paste_mode = None;
         } else if self.must_test_paste_mode(&snapshot) && !head.cancel && head.id == *self.id() {
@@ -248,8 +248,8 @@ impl MessageDriver {
         reported.or(self.live.profile().text.bracketed.then_some(true)).or(self.tested_paste_mode)
     }
 
-    /// Whether the program waits at an empty prompt, so that its paste mode can be tested.
-    fn is_at_empty_prompt(&self, snapshot: &Snapshot) -> bool {
+    /// Whether the program waits at an empty prompt, with nobody typing and no message in flight.
+    fn can_test_paste_mode(&self, snapshot: &Snapshot) -> bool {
         snapshot.reachability == Reachability::Reachable
             && snapshot.obstacle.is_none()
             && !snapshot.typing

@@ -121,14 +121,14 @@ impl ConversationFinder for Aider {
         Vec::new()
     }
 
-    /// The file has no times. But the conversation is always known, so ackmux notes its end before
-    /// each paste, and never needs to seek to a time.
     fn id(&self, conversation: &str) -> Option<String> {
         Some(conversation.to_owned())
     }
 }
 
 impl Reader for Aider {
+    /// The file has no times. But the conversation is always known, so ackmux notes its end before
+    /// each paste, and never needs to seek to a time.
     fn seek(&self, conversation: &str, _: Option<Timestamp>) -> u64 {
         Path::new(conversation).metadata().map_or(0, |metadata| metadata.len())
     }
