@@ -162,6 +162,16 @@ impl ParsedScreen {
         self
     }
 
+    /// Whether an input box has the focus and holds nothing.
+    pub fn has_empty_box(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| input.empty)
+    }
+
+    /// Whether an input box has the focus and holds text.
+    pub fn has_text_in_box(&self) -> bool {
+        self.input.as_ref().is_some_and(|input| !input.empty)
+    }
+
     /// Whether the screen suggests that the agent is waiting for its model.
     pub fn awaits_model(&self) -> bool {
         let is_working = self.working_footer.is_some() || self.working_above.is_some();

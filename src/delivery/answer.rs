@@ -70,7 +70,7 @@ fn selection_warning(snapshot: &Snapshot, moved_to: &str) -> String {
 /// Whether a dialog is too new to take keys. Agents ignore keys for a moment after a dialog opens,
 /// so that a key meant for the input box cannot answer the dialog.
 fn is_opening(snapshot: &Snapshot, age: Duration) -> bool {
-    let draft = snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty);
+    let draft = snapshot.parsed.has_text_in_box();
     let is_new = (snapshot.dialog.is_some() || snapshot.obstacle == Some(Reason::Dialog))
         && snapshot.dialog_age < age;
     // Claude Code also keeps the focus in its box for a moment after the box was last used.
@@ -93,7 +93,7 @@ fn open_dialog<'a>(snapshot: &'a Snapshot, id: Option<&str>) -> Result<(&'a Dial
         ))
         .hint(format!("`ackmux explain {SESSION}` shows the dialog")));
     }
-    let draft = snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty);
+    let draft = snapshot.parsed.has_text_in_box();
     match menu.focus {
         Focus::Input => Err(refused(Reason::Draft)),
         // The key that answers this dialog would be typed into the draft.

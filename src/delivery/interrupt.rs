@@ -103,7 +103,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;
     ended.map_err(|_| unconfirmed("the interrupting key was sent, but the turn has not ended"))?;
 
-    if before.parsed.input.as_ref().is_some_and(|input| input.empty) {
+    if before.parsed.has_empty_box() {
         let key_at = before.key_at();
         let taken =
             matcher.messages.iter().filter(|tracked| !matches!(tracked.state, MatchState::Sent(_)));
@@ -113,11 +113,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         // it out of its transcript, as Copilot CLI does.
         if profile.record.silent_end == Some(Turn::Interrupted) && matcher.awaits_answer() {
             let began = Instant::now();
-            let has_text = |snapshot: &Snapshot| {
-                snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty)
-            };
             let _ = wait_for(live, |snapshot| {
-                has_text(snapshot)
+                snapshot.parsed.has_text_in_box()
                     || (snapshot.state == SessionState::Idle
                         && began.elapsed() >= profile.timing.see)
             })

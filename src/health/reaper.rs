@@ -76,7 +76,7 @@ fn is_idle(row: &SessionRow, snapshot: &Snapshot) -> bool {
             && named_session.lifecycle == LifecycleState::Running
             && !named_session.protected
     });
-    let empty = snapshot.parsed.input.as_ref().is_some_and(|input| input.empty);
+    let empty = snapshot.parsed.has_empty_box();
     is_reapable
         && empty
         && row.pending == 0

@@ -140,10 +140,7 @@ async fn diagnose(
         (_, SessionState::Limited) => Diagnosis::Limit,
         (_, SessionState::Blocked) => Diagnosis::Dialog,
         (Reachability::Held(_), _) | (_, SessionState::Unknown) => Diagnosis::Held,
-        (_, SessionState::Idle)
-            if snapshot.parsed.input.as_ref().is_some_and(|input| !input.empty)
-                && !ignores_input =>
-        {
+        (_, SessionState::Idle) if snapshot.parsed.has_text_in_box() && !ignores_input => {
             Diagnosis::Held
         }
         (_, SessionState::Idle) if !is_work_expected(&row, &snapshot) => Diagnosis::Idle,

@@ -95,7 +95,7 @@ impl TurnTracker {
             }
             return Ok(*searches < PROMPT_SEARCHES);
         }
-        let empty = snapshot.parsed.input.as_ref().is_some_and(|input| input.empty);
+        let empty = snapshot.parsed.has_empty_box();
         let new =
             self.searches.is_some() || (empty && self.examined.as_ref() != Some(&snapshot.capture));
         if snapshot.state != SessionState::Idle || !new {

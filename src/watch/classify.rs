@@ -53,7 +53,7 @@ pub fn classify(signals: &Signals) -> Classification {
     // While the input box has the focus, only the status file can tell a real dialog from a reply
     // that quotes a dialog. The file lags and may still say busy, but a real dialog would take the
     // focus from an empty box.
-    let empty = reading.input.as_ref().is_some_and(|input| input.empty);
+    let empty = reading.has_empty_box();
     let busy = matches!(activity, Some(Activity::Busy | Activity::Background));
     let status_rules_out_dialog = activity == Some(&Activity::Idle) || (busy && empty);
     let quoted = |menu: &Menu| menu.focus == Focus::Input && status_rules_out_dialog;

@@ -100,7 +100,7 @@ impl PreparedText {
             };
         }
         // The last line of our own text can look like an empty prompt.
-        let empty = parsed.input.as_ref().is_some_and(|input| input.empty);
+        let empty = parsed.has_empty_box();
         let reaches_cursor = |input: &&InputBox| !input.text.ends_with('\n');
         let inputs = parsed
             .input

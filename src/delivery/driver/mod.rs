@@ -253,7 +253,7 @@ impl MessageDriver {
         snapshot.reachability == Reachability::Reachable
             && snapshot.obstacle.is_none()
             && !snapshot.typing
-            && snapshot.parsed.input.as_ref().is_some_and(|input| input.empty)
+            && snapshot.parsed.has_empty_box()
             && !self.in_flight()
     }
 

@@ -73,7 +73,7 @@ impl LiveSession {
         let typed = has_box
             && before.state == SessionState::Idle
             && reading.input != before.parsed.input
-            && reading.input.as_ref().is_some_and(|input| !input.empty);
+            && reading.has_text_in_box();
         let faded = before.pane.as_ref().is_some_and(|earlier| earlier.looks_like(&pane))
             && has_only_faded(&profile, &before.capture, &capture);
         if !same && !typed && !faded {
@@ -111,9 +111,7 @@ impl LiveSession {
             starting: !watch_state.up,
             redrawing,
         });
-        if limit.is_none()
-            && classification.state == SessionState::Idle
-            && reading.input.as_ref().is_some_and(|input| input.empty)
+        if limit.is_none() && classification.state == SessionState::Idle && reading.has_empty_box()
         {
             watch_state.limit.forget();
         }
@@ -218,7 +216,7 @@ fn has_only_faded(profile: &Profile, before: &str, now: &str) -> bool {
 
 /// Whether an idle agent's draft has just been changed or cleared, or the cursor has moved in it.
 fn is_draft_edited(before: &Snapshot, pane: &PaneState, now: &ParsedScreen) -> bool {
-    let had_draft = before.parsed.input.as_ref().is_some_and(|input| !input.empty);
+    let had_draft = before.parsed.has_text_in_box();
     let has_moved = before.pane.as_ref().is_some_and(|earlier| earlier.cursor != pane.cursor);
     before.state == SessionState::Idle
         && had_draft

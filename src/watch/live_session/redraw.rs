@@ -52,11 +52,10 @@ impl RedrawTimer {
 /// A garbled screen can show no box, an old footer that says that the agent is working, or old text
 /// in the box. So trust only a dialog, a starting agent, or the empty box of an idle or limited agent.
 fn is_trusted(snapshot: &Snapshot) -> bool {
-    let has_empty_box = snapshot.parsed.input.as_ref().is_some_and(|input| input.empty);
     match snapshot.state {
         _ if snapshot.dialog.is_some() => true,
         SessionState::Starting => true,
-        SessionState::Idle | SessionState::Limited => has_empty_box,
+        SessionState::Idle | SessionState::Limited => snapshot.parsed.has_empty_box(),
         _ => false,
     }
 }

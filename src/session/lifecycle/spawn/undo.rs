@@ -62,8 +62,7 @@ impl Lifecycle {
     async fn is_in_use(&self, id: SessionId) -> Result<bool> {
         let mut by_hand = false;
         if let Some(live) = self.watcher.get(id) {
-            let drafted =
-                live.refresh().await.parsed.input.as_ref().is_some_and(|input| !input.empty);
+            let drafted = live.refresh().await.parsed.has_text_in_box();
             by_hand = drafted
                 || conversation::update_conversation(&self.context.store, &live).await?.is_some();
         }
