@@ -23,27 +23,8 @@ const ERASE_PAUSE: Duration = Duration::from_millis(100);
 /// Interrupts the running turn. Returns false if no turn was running.
 pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bool> {
     let profile = live.profile();
-    let escape = |modal: bool| {
-        let key = profile.keys.interrupt.as_ref().unwrap_or(&profile.keys.escape);
-        move |snapshot: &Snapshot| {
-            match snapshot.obstacle_to_commands() {
-            None => Ok(None),
-            Some(Reason::Busy) if snapshot.parsed.input.is_some() || snapshot.parsed.turn_without_box.is_some() => {
-                Ok((snapshot.parsed.escape_is_modal == modal).then(|| KeyInput::Keys(key.clone())))
-            }
-            Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
-                .because("a dialog is open, and the interrupting key would answer it")
-                .hint(format!(
-                    "answer it with `ackmux answer {SESSION} LABEL`, or close it with `ackmux answer {SESSION} --dismiss`"
-                ))),
-            Some(_) => Err(ErrorKind::Refused
-                .because("no running turn is recognised on the screen, so the interrupting key could do anything")
-                .hint(format!(
-                    "stop the turn in the pane; `ackmux explain {SESSION}` shows what was seen"
-                ))),
-        }
-        }
-    };
+    let key = profile.keys.interrupt.as_ref().unwrap_or(&profile.keys.escape);
+    let escape = |modal: bool| move |snapshot: &Snapshot| key_to_press(snapshot, key, modal);
     if matcher.is_busy() {
         // A turn is recorded a moment before it shows on the screen.
         let began = Instant::now();
@@ -125,6 +106,28 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         }
     }
     Ok(true)
+}
+
+/// Returns `key` if a turn is running and the screen's `escape_is_modal` equals `modal`. Refuses if
+/// the key could do something other than interrupt.
+fn key_to_press(snapshot: &Snapshot, key: &str, modal: bool) -> Result<Option<KeyInput>> {
+    let parsed = &snapshot.parsed;
+    match snapshot.obstacle_to_commands() {
+        None => Ok(None),
+        Some(Reason::Busy) if parsed.input.is_some() || parsed.turn_without_box.is_some() => {
+            Ok((parsed.escape_is_modal == modal).then(|| KeyInput::Keys(key.to_owned())))
+        }
+        Some(Reason::Dialog | Reason::Limited) => Err(ErrorKind::Refused
+            .because("a dialog is open, and the interrupting key would answer it")
+            .hint(format!(
+                "answer it with `ackmux answer {SESSION} LABEL`, or close it with `ackmux answer {SESSION} --dismiss`"
+            ))),
+        Some(_) => Err(ErrorKind::Refused
+            .because("no running turn is recognised on the screen, so the interrupting key could do anything")
+            .hint(format!(
+                "stop the turn in the pane; `ackmux explain {SESSION}` shows what was seen"
+            ))),
+    }
 }
 
 /// Erases a prompt of ours that the agent has put back in its box, unless a person has pressed a
