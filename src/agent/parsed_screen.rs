@@ -35,8 +35,8 @@ pub struct ParsedScreen {
     pub working_above: Option<String>,
     /// Set if an agent that shows no box during a turn is in a turn.
     pub turn_without_box: Option<TurnPhase>,
-    /// For such an agent: the first row after the latest prompt that it has taken, or 0 if that
-    /// prompt is out of sight.
+    /// The first row after the latest submitted prompt, for the input style `repeated`. It is 0 for
+    /// other styles, and if that prompt is out of sight.
     pub turn_begins_at: usize,
     /// A limit that the footer or a dialog reports. This notice is shown only while the limit
     /// lasts.

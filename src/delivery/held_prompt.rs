@@ -11,14 +11,14 @@ use crate::watch::Snapshot;
 
 /// How long the screen must show that the model is answering. A single capture could fall in the
 /// middle of a redraw, for which the agent hides the cursor too.
-const MIN_SIGN_TIME: Duration = Duration::from_millis(100);
+const MIN_MODEL_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct HeldPrompt {
     /// The record of a prompt, and the entries that have followed it.
     entries: Vec<Entry>,
     /// Since when each snapshot has shown that the agent waits for its model.
-    sign_since: Option<Instant>,
+    awaits_model_since: Option<Instant>,
 }
 
 impl HeldPrompt {
@@ -36,7 +36,7 @@ impl HeldPrompt {
         // With a second writer, the entry may be the other agent's, and so says nothing about ours.
         let is_ours = !entry.second_writer;
         if is_ours && matches!(entry.record, Record::Prompt { .. }) {
-            self.take();
+            *self = Self::default();
         }
         if !is_awaited && !self.is_holding() {
             return vec![entry];
@@ -60,12 +60,14 @@ impl HeldPrompt {
         let is_answered = is_box_empty != Some(false)
             && lowest_on_screen(answers, &snapshot.screen(), snapshot.parsed.turn_begins_at)
                 .is_some();
-        let since = self.sign_since.unwrap_or_else(Instant::now);
-        self.sign_since = snapshot.parsed.awaits_model().then_some(since);
-        if is_answered || self.sign_since.is_some_and(|since| since.elapsed() >= MIN_SIGN_TIME) {
+        let since = self.awaits_model_since.unwrap_or_else(Instant::now);
+        self.awaits_model_since = snapshot.parsed.awaits_model().then_some(since);
+        if is_answered
+            || self.awaits_model_since.is_some_and(|since| since.elapsed() >= MIN_MODEL_WAIT)
+        {
             return self.take();
         } else if snapshot.state == SessionState::Idle && is_box_empty == Some(true) {
-            self.take();
+            *self = Self::default();
         }
         Vec::new()
     }

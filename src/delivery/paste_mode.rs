@@ -17,8 +17,8 @@ const RECHECK: Duration = Duration::from_millis(5);
 /// Returns `None` if the test has to be repeated, because the pane changed or a person typed.
 /// `before` must show an idle program with nothing at its prompt.
 pub async fn takes_bracketed_pastes(live: &LiveSession, before: &Snapshot) -> Option<bool> {
-    // A terminal that collects lines would show the sequences as text. They could be switched on
-    // there only because an earlier program has left them on.
+    // A terminal that collects lines would show the sequences as text. Bracketed pastes can be on
+    // in such a terminal only because an earlier program has left them on.
     if !process::reads_single_keys(&before.pane.as_ref()?.tty) {
         return Some(false);
     }

@@ -23,8 +23,8 @@ pub fn question(tx: &JobTx) -> Result<()> {
     ))
 }
 
-/// Whether `asking` is the question of a dialog that has been announced already, before it could be
-/// read. The `asking` of such a job is empty.
+/// Whether `asking` belongs to a dialog that was announced before its question could be read. A job
+/// that is blocked by such a dialog has an empty string as its `asking`.
 pub fn is_late_question(before: &Job, asking: Option<&str>) -> bool {
     before.asking.as_deref() == Some("") && asking.is_some()
 }

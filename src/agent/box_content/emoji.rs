@@ -29,7 +29,8 @@ pub(super) struct RepairedText {
 }
 
 impl PreparedText {
-    /// `probes` is the number of probes sent so far.
+    /// Normalizes the text that a box shows, and repairs the damage from emoji. `probes` is the
+    /// number of probes sent so far.
     pub(super) fn without_emoji_damage(&self, shown: &str, probes: u8) -> RepairedText {
         let plain = normalized(shown);
         if let Some(text) = self.with_overdrawn_emoji(&plain).filter(|text| *text != plain) {

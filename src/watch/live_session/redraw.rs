@@ -21,8 +21,8 @@ const STILL_TIME: Backoff =
 pub(super) struct RedrawTimer {
     /// The latest capture, and when it was first seen.
     still: Option<(Arc<str>, Instant)>,
-    /// The capture that caused the last request. A sound screen is unchanged by a redraw, so asking
-    /// again for the same capture would never end.
+    /// The capture that caused the last request. A redraw does not change a correct screen, so
+    /// asking again for the same capture would never end.
     asked_for: Option<Arc<str>>,
     requests: u32,
 }

@@ -2,7 +2,8 @@
 //!
 //! - A prompt follows a blank line. Each of its lines starts with `####` and ends in two spaces.
 //! - A note starts with `>` and follows no blank line. Only its last line ends in two spaces.
-//! - A reply is unmarked text between two blank lines, and may hold lines that look like either.
+//! - A reply is unmarked text between two blank lines, and may hold lines that look like a prompt
+//!   or a note.
 
 use std::io;
 use std::path::Path;
@@ -84,8 +85,9 @@ impl Splitter {
     fn add_line(&mut self, offset: u64, line: &str) {
         let open = self.blocks.last().map(|block| block.kind);
         let blanks = std::mem::take(&mut self.blanks);
-        // A reply ends in a blank line, and a prompt or a new run begins with another.
-        let is_set_off = blanks > usize::from(open == Some(Kind::Reply));
+        // A blank line separates a prompt or a new run from the block before. The blank line that
+        // ends a reply is not that separator.
+        let follows_separator = blanks > usize::from(open == Some(Kind::Reply));
         let follows_start = self.blocks.last().is_some_and(|block| block.text.starts_with(STARTED));
         let begins_note = match open {
             Some(Kind::Reply) => {
@@ -95,10 +97,13 @@ impl Splitter {
         };
         let (kind, text, continues) = match prompt_line(line) {
             _ if self.in_note => (Kind::Note, line, true),
-            _ if line.is_empty() => return self.blanks = blanks + 1,
-            Some(text) if is_set_off => (Kind::Prompt, text, false),
+            _ if line.is_empty() => {
+                self.blanks = blanks + 1;
+                return;
+            }
+            Some(text) if follows_separator => (Kind::Prompt, text, false),
             Some(text) if open == Some(Kind::Prompt) => (Kind::Prompt, text, true),
-            _ if is_set_off && line.starts_with(STARTED) => (Kind::Note, line, false),
+            _ if follows_separator && line.starts_with(STARTED) => (Kind::Note, line, false),
             _ if begins_note => (Kind::Note, line[1..].trim(), false),
             _ if open == Some(Kind::Reply) => (Kind::Reply, line, true),
             _ if blanks > 0 => (Kind::Reply, line, false),
@@ -109,7 +114,7 @@ impl Splitter {
         match self.blocks.last_mut().filter(|_| continues) {
             Some(block) => block.text.extend([&"\n".repeat(blanks + 1), text]),
             None => {
-                let offset = offset - u64::from(is_set_off);
+                let offset = offset - u64::from(follows_separator);
                 self.blocks.push(Block { offset, kind, text: text.to_owned() });
             }
         }

@@ -36,16 +36,16 @@ const PARTS: [(&str, Part); 8] = [
 
 /// The real agents that are measured, each with its name in the report.
 const AGENTS: [(&str, &Kind); 10] = [
-    ("Copilot CLI", &COPILOT),
-    ("pi", &PI),
-    ("Qwen Code", &QWEN),
-    ("aider", &AIDER),
     ("Claude Code", &CLAUDE),
     ("Codex", &CODEX),
     ("Codex --no-daemon", &CODEX_ALONE),
     ("Gemini CLI", &GEMINI),
     ("OpenCode 1", &OPENCODE),
     ("OpenCode 2", &OPENCODE2),
+    ("Copilot CLI", &COPILOT),
+    ("pi", &PI),
+    ("Qwen Code", &QWEN),
+    ("aider", &AIDER),
 ];
 
 /// What scripts do today: three tmux processes, and `gap` before the Enter.

@@ -38,6 +38,7 @@ fn set_up(site: &Site) -> Vec<(&'static str, String)> {
         ("OPENAI_MODEL", "stand-in".into()),
         site.path_with_new_node(),
     ];
-    // Starting itself again costs a second. After its trust question, it has to.
+    // Qwen Code relaunches itself at start-up, which costs a second. It needs the relaunch only after
+    // its trust question.
     own.into_iter().chain(site.trusted.then(|| ("QWEN_CODE_NO_RELAUNCH", "true".into()))).collect()
 }
