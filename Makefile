@@ -1,7 +1,7 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
 TEST_PROFILE := regular
-ON_NEW_TMUX := test(/^(crashes|generic|guard|people|soak|targets|sessions::(names|spawn))::|^wrappers::(nothing|claude)|^conformance::claude::a_narrow_pane|::the_attach_commands/)
+ON_NEW_TMUX := test(/^(crashes|generic|guard|people|soak|targets|sessions::(names|spawn)|projects::placement)::|^wrappers::(nothing|claude)|^conformance::claude::a_narrow_pane|::the_attach_commands/)
 
 .PHONY: build dist check-dist demo quick test test-all test-latest lint check-macos bench soak captures
 

@@ -37,7 +37,13 @@ const fn with_words(words: &'static [&'static str]) -> Who {
     Who { agent: Some(words), host: Some(words), ..SENDERS }
 }
 
-const MCP_WORDS: [&str; 4] = ["spawn", "stop", "answer", "check"];
+/// An agent with these words, and nobody else.
+const fn agent_with(words: &'static [&'static str]) -> Who {
+    Who { agent: Some(words), ..USER_ONLY }
+}
+
+const MCP_WORDS: [&str; 11] =
+    ["spawn", "stop", "answer", "check", "diff", "merge", "pr", "prune", "up", "down", "trust"];
 const FLEET_WORDS: [&str; 7] = ["answer", "interrupt", "spawn", "resume", "stop", "jobs", "check"];
 
 /// Returns at least one request for each operation, and one more for each field that changes who may make it.
@@ -63,6 +69,7 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
     let stop = |dismiss| long(json!({"target": target, "dismiss_dialog": dismiss}));
     let job =
         json!({"id": "j", "target": target, "brief": "work", "max_time": null, "max_quiet": null});
+    let merge = |options| json!({"id": "g", "target": target, "options": options});
     let job_spawn = json!({"socket": socket, "agent": "no-agent", "folder": folder, "trust": false, "args": []});
     let spec = json!({"path": "spec.md", "root": folder, "follows_agent": false});
     let checkers = Who { agent: Some(&["check"]), host: Some(&["jobs", "check"]), ..USER_ONLY };
@@ -111,6 +118,32 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
         ),
         ("/own/protect", json!({"name": "nobody", "on": true}), USER_ONLY),
         ("/own/triage", long(json!({"target": target, "steps": []})), USER_ONLY),
+        ("/own/projects/show", json!({"folder": folder}), agent_with(&["trust"])),
+        ("/own/projects/trust", json!({"folder": folder, "hash": ""}), agent_with(&["trust"])),
+        ("/own/projects/revoke", json!({"folder": folder}), agent_with(&["trust"])),
+        (
+            "/own/projects/up",
+            long(json!({"folder": folder, "socket": socket, "start": start})),
+            agent_with(&["up"]),
+        ),
+        ("/own/projects/down", long(json!({"folder": folder})), agent_with(&["down"])),
+        ("/own/path", target.clone(), ANYONE),
+        ("/own/worktree", target.clone(), USER_ONLY),
+        (
+            "/own/diff",
+            json!({"target": target, "stat": true, "paths": []}),
+            Who { read_token: true, ..agent_with(&["diff"]) },
+        ),
+        ("/own/pull-request", long(json!({"target": target, "options": {}})), agent_with(&["pr"])),
+        ("/own/prune", long(json!({"targets": [], "remove": false})), ANYONE),
+        ("/own/prune", long(json!({"targets": [], "remove": true})), agent_with(&["prune"])),
+        ("/own/merges/start", merge(json!({})), agent_with(&["merge"])),
+        ("/own/merges/start", merge(json!({"check": "true"})), agent_with(&["merge", "check"])),
+        ("/own/merges/start", merge(json!({"no_check": true})), agent_with(&["merge", "check"])),
+        ("/own/merges/show", json!({"id": "g", "hold": "0s"}), ANYONE),
+        ("/own/merges/list", json!(1), ANYONE),
+        ("/own/merges/cancel", target.clone(), agent_with(&["merge"])),
+        ("/own/merges/seen", json!({"id": "g"}), agent_with(&["merge"])),
         ("/own/jobs/run", job.clone(), DELEGATORS),
         ("/own/jobs/run", with(&job, json!({"check": "true"})), checkers),
         ("/own/jobs/run", with(&job, json!({"spec": spec})), checkers),

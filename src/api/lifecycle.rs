@@ -1,5 +1,7 @@
 //! Requests about the life cycle and the health of sessions.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::{CallerPane, SessionInfo, SessionRef, Target, op};
@@ -28,6 +30,9 @@ pub struct Spawned {
     /// Set if the spawn has taken the name of an exited session that had a conversation.
     #[serde(default)]
     pub previous_conversation: Option<EarlierConversation>,
+    /// Says, for example, that the project's file had no effect because it is not trusted.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 /// Gives a name to an agent that somebody else has started.
@@ -81,6 +86,9 @@ op!(Stop => Stopped, "/own/stop", LongRunning);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Remove {
     pub name: String,
+    /// As in [`Target`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     #[serde(rename = "removal")]
     pub options: RemoveOptions,
 }
@@ -90,6 +98,9 @@ op!(Remove => Removed, "/own/remove", LongRunning);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Protect {
     pub name: String,
+    /// As in [`Target`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     pub on: bool,
 }
 op!(Protect => (), "/own/protect", Repeatable);

@@ -18,6 +18,9 @@ pub struct SendMessage {
     pub socket: PathBuf,
     pub to: Vec<Recipient>,
     pub agent: Option<String>,
+    /// As in [`Target`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     pub text: String,
     #[serde(flatten)]
     pub options: SendOptions,
@@ -34,11 +37,16 @@ op!(SendMessage => Vec<Receipt>, "/own/send", Repeatable);
 
 impl SendMessage {
     /// Returns an ordinary message for one target.
-    pub fn new(id: MessageId, Target { socket, target, agent }: Target, text: String) -> Self {
+    pub fn new(
+        id: MessageId,
+        Target { socket, target, agent, folder }: Target,
+        text: String,
+    ) -> Self {
         Self {
             socket,
             to: vec![Recipient { target, id }],
             agent,
+            folder,
             text,
             options: SendOptions::default(),
             key: None,

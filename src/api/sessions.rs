@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::target::TaggedSessionRef;
 use super::{SessionRef, Target, op};
 use crate::model::{
-    Dialog, DialogAnswer, Host, InputState, LifecycleState, Limit, Location, Notice, PaneId, Proof,
-    Reason, Receipt, SessionId, SessionState, string_enum,
+    Dialog, DialogAnswer, DiffStat, Host, InputState, LifecycleState, Limit, Location, Notice,
+    PaneId, Proof, Reason, Receipt, SessionId, SessionState, string_enum,
 };
 
 /// Lists the sessions on one tmux server.
@@ -68,6 +68,15 @@ pub struct SessionInfo {
     pub protected: bool,
     #[schema(value_type = Option<String>)]
     pub worktree: Option<PathBuf>,
+    /// The branch of the session's worktree.
+    #[serde(default)]
+    pub branch: Option<String>,
+    /// What the worktree's work is compared with and merged into.
+    #[serde(default)]
+    pub base: Option<String>,
+    /// The size of the session's own work, as last counted. Null before the first count.
+    #[serde(default)]
+    pub changes: Option<DiffStat>,
     /// A tmux command line that shows the session.
     pub attach: Option<String>,
     /// Set if the session is on another host.
@@ -118,7 +127,7 @@ impl SessionInfo {
         } else {
             self.pane.to_string()
         };
-        Target { socket: self.socket.clone(), target, agent: None }
+        Target::new(self.socket.clone(), target)
     }
 }
 

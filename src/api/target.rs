@@ -14,6 +14,21 @@ pub struct Target {
     pub target: String,
     /// A profile to use instead of detection.
     pub agent: Option<String>,
+    /// The caller's folder. It decides which project's session a short name such as `lead` means.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
+}
+
+impl Target {
+    /// A target with no profile, from a caller that has no folder.
+    pub fn new(socket: PathBuf, target: String) -> Self {
+        Self { socket, target, agent: None, folder: None }
+    }
+}
+
+/// This process's folder for `Target::folder`, unless it is gone or JSON cannot hold its name.
+pub fn current_folder() -> Option<PathBuf> {
+    std::env::current_dir().ok().filter(|folder| folder.to_str().is_some())
 }
 
 /// A session, named by its id or by a target. In JSON a target is just the target's own fields.

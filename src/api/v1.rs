@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::chat::BridgeStatus;
 use super::tickets::GithubStatus;
-use crate::model::{EventKind, JobId, MessageId, SessionState};
+use crate::model::{EventKind, JobId, MessageId, PaneId, SessionState};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -125,14 +125,22 @@ pub struct StateQuery {
 pub struct NewSession {
     #[schema(min_length = 1, max_length = 256)]
     pub name: String,
-    /// A profile, or a table under `agents` in the settings.
-    pub agent: String,
+    /// A profile, or a table under `agents` in the settings. The default is the `agent` of the
+    /// project or of the settings.
+    #[schema(nullable = false)]
+    pub agent: Option<String>,
     /// An absolute path.
     #[schema(value_type = String, pattern = "^/")]
     pub cwd: PathBuf,
     pub prompt: Option<String>,
     /// Give the agent a git worktree of its own, on this branch.
     pub worktree: Option<String>,
+    /// The branch, tag or commit at which the worktree's new branch starts.
+    pub base: Option<String>,
+    /// Open the agent in a new window of the tmux session that has this pane.
+    pub window: Option<PaneId>,
+    /// Open the agent by splitting this pane.
+    pub split: Option<PaneId>,
     /// Answer the folder-trust dialog, if it shows.
     #[serde(default)]
     pub trust: bool,
@@ -200,6 +208,58 @@ pub struct OutsideMessage {
 pub struct Acknowledge {
     /// The `seq` of the last update that your program has handled.
     pub through: i64,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct DiffQuery {
+    /// Leave out the patch.
+    #[serde(default)]
+    #[param(required = false)]
+    pub stat: bool,
+    /// Only this file or folder, from the top of the worktree.
+    pub path: Option<String>,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PruneSessions {
+    /// Only these sessions. The default is all.
+    #[serde(default)]
+    pub sessions: Vec<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct FolderQuery {
+    /// The absolute path of any folder inside the project.
+    #[param(value_type = String, pattern = "^/")]
+    pub folder: PathBuf,
+    /// Has no effect here.
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectFolder {
+    /// The absolute path of any folder inside the project.
+    #[schema(value_type = String, pattern = "^/")]
+    pub folder: PathBuf,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TrustedFile {
+    /// The absolute path of any folder inside the project.
+    #[schema(value_type = String, pattern = "^/")]
+    pub folder: PathBuf,
+    /// The `hash` of the file that you have read.
+    pub hash: String,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -248,7 +248,7 @@ impl Bridge {
         let agent = words.next().unwrap_or(&settings.agent).to_owned();
         let order = SpawnRequest {
             start: StartOptions { trust: settings.trust, ..StartOptions::default() },
-            ..SpawnRequest::new(token, name.to_owned(), socket, agent, folder.clone())
+            ..SpawnRequest::new(token, name.to_owned(), socket, Some(agent), folder.clone())
         };
         self.call(item, Spawn { session: order, prompt: None, caller_pane: None }).await
     }

@@ -63,6 +63,11 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
                 age(session.since),
                 session.queued.to_string(),
                 pane,
+                session.branch.clone().unwrap_or_default(),
+                session
+                    .changes
+                    .map(|stat| format!("+{} -{}", stat.added, stat.deleted))
+                    .unwrap_or_default(),
                 if session.host.is_some() {
                     session.folder.display().to_string()
                 } else {
@@ -70,10 +75,13 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
                 },
             ]
         };
-        table(
-            ["NAME", "AGENT", "STATE", "FOR", "QUEUED", "PANE", "FOLDER"],
-            sessions.iter().map(row),
-        );
+        let header =
+            ["NAME", "AGENT", "STATE", "FOR", "QUEUED", "PANE", "BRANCH", "LINES", "FOLDER"];
+        if sessions.iter().any(|session| session.branch.is_some()) {
+            table(header, sessions.iter().map(row));
+        } else {
+            table(without_git_columns(header), sessions.iter().map(row).map(without_git_columns));
+        }
         let mut notices = sessions.iter().flat_map(|session| &session.notices);
         notices.by_ref().take(NOTICES_SHOWN).for_each(|notice| note(&notice.summary()));
         if let more @ 1.. = notices.count() {
@@ -81,6 +89,10 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
         }
     });
     Ok(Exit::Done)
+}
+
+fn without_git_columns<T>([name, agent, state, age, queued, pane, _, _, folder]: [T; 9]) -> [T; 7] {
+    [name, agent, state, age, queued, pane, folder]
 }
 
 fn state(session: &SessionInfo) -> String {

@@ -9,6 +9,7 @@ mod completions;
 mod config;
 mod daemon;
 mod deadline;
+mod diff;
 mod doctor;
 mod drift;
 mod events;
@@ -23,9 +24,13 @@ mod interrupt;
 mod job;
 mod list;
 mod man;
+mod merge;
 mod output;
+mod path;
+mod pr;
 mod profile;
 mod protect;
+mod prune;
 mod queue;
 mod read;
 mod receipt;
@@ -42,13 +47,15 @@ mod spawn;
 mod status;
 mod stop;
 mod submit;
+mod team;
 mod tmux_env;
 mod triage;
+mod trust;
 mod usage;
 mod versions;
 mod wait;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -56,7 +63,7 @@ use clap::{Parser, Subcommand};
 use self::exit::Exit;
 pub use self::help::with_grouped_help;
 use self::output::Output;
-use crate::api::{Client, Op, Target};
+use crate::api::{Client, Op, Target, current_folder};
 use crate::config::Home;
 use crate::model::{ErrorKind, Result};
 
@@ -82,6 +89,8 @@ const GROUPS: &[(&str, &[&str])] = &[
         "Sessions",
         &["list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "protect"],
     ),
+    ("Projects", &["trust", "up", "down"]),
+    ("Review and merge", &["path", "diff", "merge", "pr", "prune"]),
     ("Work", &["job", "drift", "reply"]),
     ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
     ("Connections", &["github", "telegram", "slack", "mcp"]),
@@ -148,7 +157,7 @@ enum Verb {
     Interrupt(TargetArgs),
     /// Press Enter on the text that is already in an agent's input box
     Submit(TargetArgs),
-    /// Start an agent in a new tmux session
+    /// Start an agent in a new tmux session, window or split
     #[command(visible_alias = "new")]
     Spawn(spawn::Args),
     /// Give a name to an agent that is already running
@@ -166,6 +175,23 @@ enum Verb {
     Rm(rm::Args),
     /// Never let the health checks stop, interrupt or restart a session
     Protect(protect::Args),
+    /// Show a project's .ackmux.toml, and let it take effect
+    Trust(trust::Args),
+    /// Start the agents that the project's .ackmux.toml describes; safe to run again
+    #[command(after_help = team::EXIT_CODES)]
+    Up(team::UpArgs),
+    /// Stop the project's agents; keep their conversations, queues and worktrees
+    Down(team::DownArgs),
+    /// Print the folder in which an agent works
+    Path(path::Args),
+    /// Show a session's own work: its commits, uncommitted changes and new files
+    Diff(diff::Args),
+    /// Check a session's work and merge it; a conflict or a failed check goes back to the agent
+    Merge(merge::Args),
+    /// Push a session's branch, open a pull request, and print its address
+    Pr(pr::Args),
+    /// List the sessions whose work is merged or empty, and remove them with --yes
+    Prune(prune::Args),
     /// Find out why an agent shows no progress
     Triage(triage::Args),
     /// Delegate work to an agent, and be told how the work ends
@@ -231,7 +257,7 @@ struct Ctx {
 impl Ctx {
     fn target(&self, target: String, agent: Option<String>) -> Target {
         let socket = self.socket.clone();
-        Target { socket, target, agent }
+        Target { socket, target, agent, folder: current_folder() }
     }
 
     /// Runs a long operation while a spinner shows `activity`. Ctrl-C ends only the wait, and the
@@ -250,6 +276,12 @@ impl TargetArgs {
     fn on(self, ctx: &Ctx) -> Target {
         ctx.target(self.target, self.agent)
     }
+}
+
+/// Returns a folder from the command line as an absolute path, or without one the current folder.
+fn absolute_folder(path: Option<&Path>) -> Result<PathBuf> {
+    std::path::absolute(path.unwrap_or(".".as_ref()))
+        .map_err(|error| ErrorKind::Usage.because(format!("cannot resolve the folder: {error}")))
 }
 
 pub fn main() -> ExitCode {
@@ -309,6 +341,14 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Rename(args) => rename::run(&ctx, args).await,
         Verb::Rm(args) => rm::run(&ctx, args).await,
         Verb::Protect(args) => protect::run(&ctx, args).await,
+        Verb::Trust(args) => trust::run(&ctx, args).await,
+        Verb::Up(args) => team::up(&ctx, args).await,
+        Verb::Down(args) => team::down(&ctx, args).await,
+        Verb::Path(args) => path::run(&ctx, args).await,
+        Verb::Diff(args) => diff::run(&ctx, args).await,
+        Verb::Merge(args) => merge::run(&ctx, args).await,
+        Verb::Pr(args) => pr::run(&ctx, args).await,
+        Verb::Prune(args) => prune::run(&ctx, args).await,
         Verb::Triage(args) => triage::run(&ctx, args).await,
         Verb::Attach(args) => attach::run(&ctx, &home, args).await,
         Verb::Service(verb) => service::run(&ctx, &home, verb),

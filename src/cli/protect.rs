@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Ctx;
 use super::exit::Exit;
 use super::output::line;
-use crate::api::Protect;
+use crate::api::{Protect, current_folder};
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, Args { name, off }: Args) -> Result<Exit> {
-    ctx.client.call(&Protect { name: name.clone(), on: !off }).await?;
+    ctx.client.call(&Protect { name: name.clone(), folder: current_folder(), on: !off }).await?;
     let outcome = if off { "is no longer protected" } else { "is protected" };
     ctx.out
         .show(&json!({"session": name, "protected": !off}), || line(&format!("{name} {outcome}")));

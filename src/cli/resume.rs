@@ -69,7 +69,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         } else {
             session.pane.to_string()
         };
-        let target = Target { socket: session.socket, target: name_or_pane, agent: None };
+        let target = Target::new(session.socket, name_or_pane);
         (session.name, ctx.client.call(&request(target)).await)
     };
     let mut results = stream::iter(sessions.into_iter().filter(should_resume))

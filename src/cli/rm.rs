@@ -3,7 +3,7 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
-use crate::api::Remove;
+use crate::api::{Remove, current_folder};
 use crate::model::{RemoveOptions, Removed, Result};
 
 #[derive(clap::Args)]
@@ -22,29 +22,36 @@ pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result
     let activity = format!("removing {name}");
     let removed: Removed = ctx
         .call_with_spinner(
-            &Remove { name, options: RemoveOptions { force, keep_worktree } },
+            &Remove {
+                name,
+                folder: current_folder(),
+                options: RemoveOptions { force, keep_worktree },
+            },
             &activity,
         )
         .await?;
-    ctx.out.show(&removed, || {
-        line(&match &removed.worktree {
-            None => format!("removed {}", removed.session),
-            Some(path) if removed.worktree_removed => {
-                format!("removed {} and its worktree {}", removed.session, folder(path))
-            }
-            Some(path) => {
-                format!(
-                    "removed {}; its worktree stays at {}, with its branch",
-                    removed.session,
-                    folder(path)
-                )
-            }
-        });
-        removed.branch.iter().for_each(|branch| line(&branch.to_string()));
-        removed.discarded.iter().for_each(|work| note(&format!("--force has destroyed {work}")));
-        if removed.failed > 0 {
-            note(&format!("{} queued message(s) have failed (`ackmux queue`)", removed.failed));
+    ctx.out.show(&removed, || print(&removed));
+    Ok(Exit::Done)
+}
+
+pub fn print(removed: &Removed) {
+    line(&match &removed.worktree {
+        None => format!("removed {}", removed.session),
+        Some(path) if removed.worktree_removed => {
+            format!("removed {} and its worktree {}", removed.session, folder(path))
+        }
+        Some(path) => {
+            format!(
+                "removed {}; its worktree stays at {}, with its branch",
+                removed.session,
+                folder(path)
+            )
         }
     });
-    Ok(Exit::Done)
+    removed.branch.iter().for_each(|branch| line(&branch.to_string()));
+    removed.discarded.iter().for_each(|work| note(&format!("--force has destroyed {work}")));
+    if removed.failed > 0 {
+        note(&format!("{} queued message(s) have failed (`ackmux queue`)", removed.failed));
+    }
+    removed.warnings.iter().for_each(|warning| note(warning));
 }

@@ -53,6 +53,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let text = input::text(args.text, args.file.as_deref())?;
     let deadline = args.sending.deadline(ctx).await?;
     let request = SendMessage {
+        folder: crate::api::current_folder(),
         socket: ctx.socket.clone(),
         to: args.target.split(',').map(recipient).collect(),
         agent: args.agent,

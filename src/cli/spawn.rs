@@ -1,4 +1,4 @@
-//! `ackmux spawn`: starts an agent in a new tmux session.
+//! `ackmux spawn`: starts an agent in a new tmux session, window or split.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -7,12 +7,13 @@ use std::time::Duration;
 use super::exit::Exit;
 use super::follow::duration;
 use super::output::{answer_hint, folder, hint, limit, line, note};
-use super::{Ctx, input, receipt, tmux_env};
+use super::{Ctx, absolute_folder, input, receipt, tmux_env};
 use crate::api::fleet::ShowFleet;
 use crate::api::{MarkSeen, SessionInfo, Spawn, Spawned, WaitFor};
 use crate::model::text::quoted;
 use crate::model::{
-    Environment, ErrorKind, HostName, Readiness, RequestId, Result, SpawnRequest, StartOptions,
+    Environment, Error, ErrorKind, HostName, PaneId, PlacementKind, Readiness, RequestId, Result,
+    SpawnRequest, StartOptions,
 };
 
 #[derive(clap::Args)]
@@ -21,9 +22,10 @@ pub struct Args {
     #[arg(allow_hyphen_values = true)]
     name: String,
     /// The agent to start: a profile such as claude, codex, gemini or opencode, or the NAME of an
-    /// [agents.NAME] table in the settings
+    /// [agents.NAME] table in the settings [default: `agent` in the project's .ackmux.toml, or in the
+    /// settings]
     #[arg(long, value_name = "PROFILE")]
-    agent: String,
+    agent: Option<String>,
     /// The agent's folder, or with --worktree the repository [default: the current folder]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -37,9 +39,19 @@ pub struct Args {
     /// Give the agent its own git worktree, on this branch
     #[arg(long, value_name = "BRANCH")]
     worktree: Option<String>,
-    /// A shell command to run first in the new worktree, instead of the command in the settings
+    /// The branch, tag or commit at which a new branch starts, and into which `merge` brings its
+    /// work [default: the project's base, or else the branch that is checked out]
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    base: Option<String>,
+    /// A shell command to run first in the new worktree, instead of the project's or the settings'
     #[arg(long, value_name = "COMMAND", requires = "worktree")]
     setup: Option<String>,
+    /// Open the agent in a new window of your tmux session
+    #[arg(long)]
+    window: bool,
+    /// Open the agent beside your pane, in your tmux window
+    #[arg(long, conflicts_with = "window")]
+    split: bool,
     /// Never let the health checks stop, interrupt or restart this session
     #[arg(long)]
     protect: bool,
@@ -67,14 +79,17 @@ impl Starting {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()));
-    let cwd =
-        cwd.map_err(|error| ErrorKind::Usage.because(format!("cannot tell the folder: {error}")))?;
+    let cwd = absolute_folder(args.cwd.as_deref())?;
+    let place =
+        args.window.then_some(PlacementKind::Window).or(args.split.then_some(PlacementKind::Split));
+    let beside = place.map(|kind| Ok::<_, Error>((kind, caller_pane(ctx, kind)?))).transpose()?;
     let spawn_request = SpawnRequest {
         start: args.starting.start(),
         args: args.args,
         worktree: args.worktree,
+        base: args.base,
         setup: args.setup,
+        beside,
         protect: args.protect,
         ..SpawnRequest::new(RequestId::generate(), args.name, ctx.socket.clone(), args.agent, cwd)
     };
@@ -85,7 +100,8 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let request = Spawn { session: spawn_request, prompt, caller_pane: tmux_env::caller() };
     let spawned: Spawned = ctx.call_with_spinner(&request, &activity).await?;
 
-    let Spawned { session, readiness, prompt, previous_conversation } = &spawned;
+    let Spawned { session, readiness, prompt, previous_conversation, warnings } = &spawned;
+    warnings.iter().for_each(|warning| note(warning));
     if let Some((host, _)) = HostName::split(&session.name).filter(|_| session.host.is_none())
         && ctx.client.call(&ShowFleet { fresh: false }).await.is_ok_and(|view| view.host.is_some())
     {
@@ -121,6 +137,17 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         let _ = ctx.client.call(&MarkSeen::message(&prompt.id)).await;
     }
     Ok(if *readiness == Readiness::Blocked { Exit::Pending } else { exit })
+}
+
+fn caller_pane(ctx: &Ctx, kind: PlacementKind) -> Result<PaneId> {
+    let caller = tmux_env::caller().filter(|caller| caller.socket == ctx.socket);
+    caller.map(|caller| caller.pane).ok_or_else(|| {
+        ErrorKind::Usage
+            .because(format!(
+                "--{kind} works only in a pane of the tmux server that gets the agent"
+            ))
+            .hint(format!("run this command inside tmux, or leave out --{kind}"))
+    })
 }
 
 pub fn print_readiness(session: &SessionInfo, readiness: Readiness) {

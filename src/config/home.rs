@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::model::{ErrorKind, JobId, RequestId, Result, digest};
+use crate::model::{ErrorKind, JobId, MergeId, RequestId, Result, digest};
 
 /// The longest socket path that both Linux and macOS accept.
 const MAX_SOCKET_PATH: usize = 103;
@@ -109,7 +109,8 @@ impl Home {
         self.data.join("worktrees")
     }
 
-    /// The folder that holds each spawned agent's `LaunchCommand`, and each job's environment.
+    /// The folder that holds each spawned agent's `LaunchCommand`, and the environment of each job
+    /// and merge.
     pub fn launch_commands_dir(&self) -> PathBuf {
         self.state.join("recipes")
     }
@@ -121,6 +122,11 @@ impl Home {
     /// The file that holds the environment of whoever delegated the job.
     pub fn job_file(&self, job: &JobId) -> PathBuf {
         self.launch_commands_dir().join(format!("job-{job}.json"))
+    }
+
+    /// The file that holds the environment of whoever requested the merge.
+    pub fn merge_file(&self, merge: &MergeId) -> PathBuf {
+        self.launch_commands_dir().join(format!("merge-{merge}.json"))
     }
 
     /// The folder for the files that people send from a chat.

@@ -7,6 +7,7 @@ mod home;
 mod http;
 mod mcp;
 mod models;
+mod project;
 mod secret;
 mod sessions;
 
@@ -27,6 +28,7 @@ pub use mcp::{McpAllow, McpSettings};
 pub use models::{
     DriftSettings, JobSettings, LlmSettings, Prices, ProjectSettings, Provider, Tier,
 };
+pub use project::{PROJECT_FILE, ProjectFile, ProjectWorktree, TeamSession};
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
     AgentSettings, CommandLine, EnvValue, HealthSettings, NotifyOn, WatchMethod, WorktreeSettings,
@@ -55,6 +57,8 @@ pub struct Config {
     pub retention: Duration,
     pub tmux: PathBuf,
     pub watch: WatchMethod,
+    /// The agent that `spawn` starts if neither `--agent` nor the project names one.
+    pub agent: Option<String>,
     pub agents: BTreeMap<String, AgentSettings>,
     pub worktree: WorktreeSettings,
     pub health: HealthSettings,
@@ -83,6 +87,7 @@ impl Default for Config {
             retention: Duration::from_secs(30 * 24 * 3600),
             tmux: "tmux".into(),
             watch: WatchMethod::Events,
+            agent: None,
             agents: BTreeMap::new(),
             worktree: WorktreeSettings::default(),
             health: HealthSettings::default(),
@@ -176,8 +181,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         // Do not use the parser's own `Display`: it quotes the line, which may hold a secret.
-        let offset = error.span().map_or(0, |span| span.start);
-        let line = text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1;
+        let line = line_of(text, error.span().map_or(0, |span| span.start));
         // The parser has no error kinds, only text. If that text changes, only the example is lost.
         let example = match error.message() {
             words if words.ends_with("expected a duration") => {
@@ -191,6 +195,11 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         };
         invalid_file(path, format!("line {line}: {}{example}", error.message()))
     })
+}
+
+/// The number of the line that holds the byte at `offset`.
+fn line_of(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&b| b == b'\n').count() + 1
 }
 
 /// The error for a settings or profile file that cannot be used.

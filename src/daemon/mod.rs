@@ -131,6 +131,8 @@ impl Daemon {
         ));
         tokio::spawn(Arc::clone(&service.health).run());
         tokio::spawn(Arc::clone(&service.jobs).run());
+        service.merges.start_runners()?;
+        tokio::spawn(Arc::clone(&service.diff_stats).run());
         tokio::spawn(http::serve_tcp(Arc::clone(&app)));
         tokio::spawn(housekeeping::run(Arc::clone(&service.context), service.home.clone()));
         let mut server = HttpServer::new(http::socket_router(Arc::clone(&app)), Clients::User);

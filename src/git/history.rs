@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use super::work::{Findings, WorkKind};
 use super::{Git, layout};
-use crate::model::Result;
+use crate::model::{Result, Worktree};
 
 /// Facts from HEAD's reflog. Parsing the entries is safe: git never translates them, and parses
 /// them itself for `@{-1}`.
@@ -26,19 +26,24 @@ pub(super) fn other_branches(except: Option<&str>) -> Vec<String> {
 }
 
 impl Git {
-    /// Finds the work in the private git directory of a linked worktree. `branch` is the session's
-    /// own branch.
+    /// Finds the work in the private git directory of a linked worktree. `own` is the session's
+    /// worktree, or `None` for a worktree that is nested in it.
     pub(super) async fn worktree_history(
         &self,
         git_dir: &Path,
-        branch: Option<&str>,
+        own: Option<&Worktree>,
     ) -> Result<Findings> {
+        let branch = own.map(|worktree| &*worktree.branch);
+        let merged = match own {
+            Some(worktree) => self.merged_work(worktree).await.map(|merged| merged.tip.clone()),
+            None => None,
+        };
         let head = self.head(git_dir).await;
         let mut findings = Vec::from_iter(unfinished(git_dir));
         let mut tips = BTreeSet::new();
         if let Some(head) = head {
             tips = self.reflog(git_dir).await?.orphaned;
-            let others = other_branches(branch);
+            let others = [other_branches(branch), Vec::from_iter(merged.clone())].concat();
             let commits = self.unmerged(git_dir, &head, &others).await?;
             let on_branch = self.commits(git_dir, &head, &other_branches(None)).await?.is_empty();
             if on_branch {
@@ -49,7 +54,8 @@ impl Git {
         }
         let own_refs = ["for-each-ref", "--format=%(objectname)", "refs/worktree/"];
         tips.extend(self.run_in_git_dir(git_dir, own_refs).await?.lines().map(str::to_owned));
-        let kept = [other_branches(None), vec!["--tags".to_owned()]].concat();
+        let kept =
+            [other_branches(None), vec!["--tags".to_owned()], Vec::from_iter(merged)].concat();
         let mut commits = Vec::new();
         for tip in &tips {
             extend_unique(&mut commits, self.unmerged(git_dir, tip, &kept).await?);

@@ -49,13 +49,36 @@ pub fn walk(root: &Path) -> Repositories {
 /// Returns the folder under `.git/worktrees` that holds the worktree's HEAD, index and submodules.
 /// Git keeps that folder even if the worktree has been deleted by hand.
 pub fn private_git_dir(worktree: &Worktree) -> Option<PathBuf> {
-    let entries = fs::read_dir(worktree.repository.join("worktrees")).ok()?;
-    entries.flatten().map(|entry| entry.path()).find(|dir| {
+    private_git_dir_at(&worktree.repository, &worktree.path)
+}
+
+/// As `private_git_dir`, for any linked worktree of the repository.
+pub fn private_git_dir_at(repository: &Path, checkout: &Path) -> Option<PathBuf> {
+    private_git_dirs(repository).find(|dir| {
         fs::read_to_string(dir.join("gitdir")).is_ok_and(|link| {
-            resolve_parent_dirs(&dir.join(link.trim_end_matches('\n')))
-                == worktree.path.join(".git")
+            resolve_parent_dirs(&dir.join(link.trim_end_matches('\n'))) == checkout.join(".git")
         })
     })
+}
+
+fn private_git_dirs(repository: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(repository.join("worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+}
+
+/// Whether any checkout is in the middle of a rebase or a bisect of the branch. Git then does not
+/// list the branch as checked out, but will return to it.
+pub fn is_being_rebased_or_bisected(repository: &Path, branch: &str) -> bool {
+    let names_branch = |file: PathBuf| {
+        let name = fs::read_to_string(file).unwrap_or_default();
+        name.trim_end().trim_start_matches("refs/heads/") == branch
+    };
+    let files = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+    let mut git_dirs = private_git_dirs(repository).chain([repository.to_owned()]);
+    git_dirs.any(|git_dir| files.iter().any(|file| names_branch(git_dir.join(file))))
 }
 
 /// Resolves each `..` in a path without reading the disk. With `worktree.useRelativePaths`, the

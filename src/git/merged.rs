@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Git;
-use crate::model::Result;
+use super::history::other_branches;
+use crate::model::{MergedWork, Result, Worktree};
 
 /// The most commits to try. If the right commit is missed, the only result is that `rm` refuses.
 const MAX_CANDIDATES: usize = 100;
@@ -16,6 +17,15 @@ const MAX_FILES: usize = 200;
 const CLOCK_SKEW_SECONDS: i64 = 24 * 3600;
 
 impl Git {
+    /// Returns what `ackmux merge` has merged from the worktree, unless that merge has been undone
+    /// since, so that no other branch has its result.
+    pub(super) async fn merged_work<'a>(&self, worktree: &'a Worktree) -> Option<&'a MergedWork> {
+        let (merged, others) =
+            (worktree.last_merge.as_ref()?, other_branches(Some(&worktree.branch)));
+        let missing = self.commits(&worktree.repository, &merged.result, &others).await;
+        missing.is_ok_and(|missing| missing.is_empty()).then_some(merged)
+    }
+
     /// Finds a commit on one of `kept` that contains all the changes up to `tip`. Older commits are
     /// tried too, because the same lines may have been changed again since the merge.
     pub(super) async fn merged_as(

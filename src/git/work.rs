@@ -117,7 +117,7 @@ impl Git {
         let private = layout::private_git_dir(worktree);
         let mut histories = Vec::new();
         if let Some(private) = &private {
-            add(top, Ok(self.worktree_history(private, Some(&worktree.branch)).await?));
+            add(top, Ok(self.worktree_history(private, Some(worktree)).await?));
         }
         for folder in found.checkouts.iter().filter(|folder| **folder != worktree.path) {
             match self.git_dir_of(folder).await {
@@ -216,7 +216,7 @@ impl Git {
             return Ok(Vec::new());
         }
         let scratch = tempfile::tempdir().map_err(|error| super::cannot_run(&error))?;
-        let mut git = Self { env: self.env.clone() };
+        let mut git = self.clone();
         git.env.set("GIT_INDEX_FILE", scratch.path().join("index"));
         let plain = ["core.ignoreStat=false", "core.splitIndex=false", "core.sparseCheckout=false"];
         let with = |command: &'static [&'static str]| {

@@ -6,30 +6,28 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::screen::is_only_on_screen;
 use super::{JobRunner, fail, fail_for};
-use crate::config::CommandLine;
 use crate::hooks;
-use crate::model::text::{as_data, clean, uncoloured};
+use crate::model::text::{as_data, clean};
 use crate::model::{
     EventKind, EventOutcome, Job, JobFailure, JobReason, JobSpawn, JobState, Message, NextStep,
     Outcome, Reason, Receipt, Result, SessionId, SpawnRequest, StartOptions, TAG_VARIABLE, Turn,
 };
-use crate::process::Run;
+use crate::session::check::{CheckResult, run_check};
 use crate::store::{JobTx, NewEvent, Topic};
 
-/// How many bytes from the end of a check's output are stored and sent to the agent.
-const OUTPUT_BYTES: usize = 8_000;
 /// The expiry of a job's messages and the deadline of its check. The watchdog ends the job long
 /// before.
 const NEVER: SignedDuration = SignedDuration::from_hours(10 * 365 * 24);
 
 impl JobRunner {
     pub(super) async fn spawn(&self, job: &Job, spawn: &JobSpawn) -> Result<()> {
-        let JobSpawn { socket, agent, folder, worktree, trust, args } = spawn.clone();
+        let JobSpawn { socket, agent, folder, worktree, base, trust, args } = spawn.clone();
         let start = StartOptions { env: Some(self.environment()?), trust, timeout: None };
         let (token, name) = (self.id.spawn_id(), job.session.clone());
         let request = SpawnRequest {
             args,
             worktree,
+            base,
             start,
             ..SpawnRequest::new(token, name, socket, agent, folder)
         };
@@ -123,8 +121,6 @@ impl JobRunner {
 
     async fn run_check(&self, job: &Job, session: SessionId) -> Result<()> {
         let line = job.check.clone().unwrap_or_default();
-        // Merge the two streams to keep the order of the output.
-        let command = CommandLine::One(format!("exec 2>&1\n{line}")).as_script();
         let (folder, mut env) =
             (self.jobs.store().require_session(session)?.run.folder, self.environment()?);
         // Give the check the job's own tag. With the tag of the agent that submitted the job,
@@ -132,25 +128,15 @@ impl JobRunner {
         env.set(TAG_VARIABLE, self.mark());
         self.kill_check_processes(job).await?;
         let deadline = Duration::from_secs(NEVER.as_secs().cast_unsigned());
-        let finished = Run {
-            command: &command,
-            folder: Some(&folder),
-            env: Some(&env),
-            deadline,
-            ..Run::default()
-        }
-        .finish()
-        .await;
+        let result = run_check(&line, &folder, &env, deadline).await;
         hooks::at("checked").await;
         self.update_unless_ending(|tx| {
-            let finished = match finished {
-                Ok(finished) => finished,
+            let CheckResult { failure, output } = match result {
+                Ok(result) => result,
                 Err(error) => return fail(tx, JobFailure::CheckFailed, format!("the check cannot run in {}: {error}", folder.display())),
             };
-            let output = uncoloured(finished.stdout.trim_end()).into_owned() + &finished.stderr;
-            let output = &output[output.ceil_char_boundary(output.len().saturating_sub(OUTPUT_BYTES))..];
-            tx.job.check_output = Some(output.to_owned());
-            let Some(failure) = finished.failure() else {
+            tx.job.check_output = Some(output.clone());
+            let Some(failure) = failure else {
                 tx.control.ending = Some(JobState::Completed);
                 return Ok(());
             };
@@ -164,7 +150,7 @@ impl JobRunner {
             let text = format!(
                 "[ackmux] Job {} is not done. Its check has failed ({failure}). The check is: {line}\nFind the cause and fix it; the check runs again when your turn ends.\n\n{}",
                 self.id,
-                as_data("end of its output", output)
+                as_data("end of its output", &output)
             );
             send(tx, session, clean(&text)?.0)
         })

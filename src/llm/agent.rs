@@ -59,6 +59,7 @@ impl Program<'_> {
             folder: Some(self.folder),
             env: Some(&self.env),
             deadline,
+            ..Run::default()
         };
         let name = self.model.settings.agent();
         let finished = run

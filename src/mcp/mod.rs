@@ -5,7 +5,9 @@ mod arguments;
 mod jobs;
 mod messages;
 mod progress;
+mod projects;
 mod results;
+mod review;
 mod sessions;
 mod tool_call;
 
@@ -29,6 +31,22 @@ const INSTRUCTIONS: &str = "ackmux delivers messages to other coding agents in t
     with proof. A stored message is never lost, so never send one again because it is slow: follow \
     the `advice` in each result. Do not send thanks or acknowledgements; each message costs a turn.";
 
+/// Each tool that is offered only if `allow` has this word.
+const OPTIONAL_TOOLS: [(&str, McpAllow); 12] = [
+    ("spawn", McpAllow::Spawn),
+    ("stop", McpAllow::Stop),
+    ("answer", McpAllow::Answer),
+    ("path", McpAllow::Diff),
+    ("diff", McpAllow::Diff),
+    ("merge", McpAllow::Merge),
+    ("merge_cancel", McpAllow::Merge),
+    ("pr", McpAllow::Pr),
+    ("prune", McpAllow::Prune),
+    ("up", McpAllow::Up),
+    ("down", McpAllow::Down),
+    ("trust", McpAllow::Trust),
+];
+
 pub struct Server {
     client: Client,
     /// The tmux server that `-L` or `-S` named, or else the server that this process runs under.
@@ -41,6 +59,11 @@ pub struct Server {
 /// Formats an error and its hints as one line for a model to read.
 fn error_text(error: Error) -> String {
     [error.message].into_iter().chain(error.hints).collect::<Vec<_>>().join("; ")
+}
+
+/// Returns a tool's argument as an absolute path, or without one the calling agent's own folder.
+fn folder_or_own(folder: Option<PathBuf>) -> Result<PathBuf, String> {
+    std::path::absolute(folder.unwrap_or(".".into())).map_err(|error| error.to_string())
 }
 
 #[tool_handler(router = self.tools())]
@@ -76,12 +99,13 @@ impl Server {
     /// Returns the tools that the settings currently allow.
     fn tools(&self) -> ToolRouter<Self> {
         let allow = self.allow.current();
-        let mut tools = Self::message_tools() + Self::job_tools() + Self::session_tools();
-        for permission in [McpAllow::Spawn, McpAllow::Stop, McpAllow::Answer]
-            .into_iter()
-            .filter(|permission| !allow.contains(permission))
-        {
-            tools.remove_route(&permission.to_string());
+        let mut tools = Self::message_tools()
+            + Self::job_tools()
+            + Self::session_tools()
+            + Self::review_tools()
+            + Self::project_tools();
+        for (tool, _) in OPTIONAL_TOOLS.iter().filter(|(_, word)| !allow.contains(word)) {
+            tools.remove_route(tool);
         }
         // A check can be any command, and runs outside the caller's sandbox. This annotation tells
         // the client to ask its user before each call.

@@ -9,19 +9,25 @@ use serde::{Deserialize, Serialize};
 
 use super::results::Agent;
 use super::tool_call::Context;
-use super::{Server, error_text};
+use super::{Server, error_text, folder_or_own};
 use crate::api::{self, Answered, SessionRef, Spawned};
 use crate::model::{DialogAnswer, RequestId, SpawnRequest, StopMethod, Stopped};
 
 #[derive(Deserialize, JsonSchema)]
 struct Spawn {
     name: String,
-    /// The agent to start: claude, codex, gemini or opencode.
-    agent: String,
+    /// The agent to start: claude, codex, gemini or opencode (default: the project's agent).
+    #[serde(default)]
+    #[schemars(with = "String", skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
     /// The new agent's folder (default: your own folder).
     cwd: Option<PathBuf>,
     /// Give the new agent its own git worktree, on this branch.
     worktree: Option<String>,
+    /// The branch, tag or commit at which that branch starts (default: the project's base).
+    base: Option<String>,
+    /// Open the new agent beside you in tmux: `window` or `split` (default: a tmux session of its own).
+    place: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,12 +66,18 @@ impl Server {
         context: Context,
         Parameters(spawn): Parameters<Spawn>,
     ) -> Result<Json<Agent>, String> {
-        let target = self.begin_call(context).await.map_err(error_text)?.target(spawn.name);
-        let folder = std::path::absolute(spawn.cwd.unwrap_or(".".into()))
-            .map_err(|error| error.to_string())?;
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        let (target, folder) = (call.target(spawn.name), folder_or_own(spawn.cwd)?);
+        let beside = |word: String| {
+            let kind = word.to_lowercase().parse().map_err(|_| "`place` is window or split")?;
+            let me = call.caller().filter(|me| me.socket == target.socket);
+            Ok::<_, String>((kind, me.ok_or("`place` needs you to run in that tmux server")?.pane))
+        };
         // The request carries no environment, since some agents give an MCP server next to none.
         let spawn_request = SpawnRequest {
             worktree: spawn.worktree,
+            base: spawn.base,
+            beside: spawn.place.map(beside).transpose()?,
             ..SpawnRequest::new(
                 RequestId::generate(),
                 target.target,

@@ -1,5 +1,6 @@
 //! The state of one tool call: which agent is calling, and which agent it waits for.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rmcp::RoleServer;
@@ -7,7 +8,7 @@ use rmcp::service::RequestContext;
 
 use super::Server;
 use crate::api::peers::{CheckPeer, EndPeerWait, IdentifyPeer, Peer};
-use crate::api::{Caller, CallerPane, Op, SessionRef, Target};
+use crate::api::{Caller, CallerPane, Op, SessionRef, Target, current_folder};
 use crate::model::{ErrorKind, RequestId, Result, SessionId, key};
 
 /// The default wait in seconds. Codex gives up on a tool after a minute.
@@ -90,9 +91,14 @@ impl ToolCall<'_> {
     }
 
     pub fn target(&self, target: String) -> Target {
+        Target { folder: current_folder(), ..Target::new(self.socket(), target) }
+    }
+
+    /// The tmux server that the call is about.
+    pub fn socket(&self) -> PathBuf {
         let own =
             self.me.as_ref().filter(|_| !self.server.socket_is_named).map(|me| &me.pane.socket);
-        Target { socket: own.unwrap_or(&self.server.socket).clone(), target, agent: None }
+        own.unwrap_or(&self.server.socket).clone()
     }
 
     pub fn caller(&self) -> Option<CallerPane> {

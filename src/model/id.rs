@@ -1,4 +1,4 @@
-//! The ids of messages, requests, jobs and sessions.
+//! The ids of messages, requests, jobs, merges and sessions.
 
 use std::fmt;
 use std::str::FromStr;
@@ -79,6 +79,11 @@ client_id! {
 }
 
 client_id! {
+    /// The id of a merge. The OpenAPI document describes it with the schema `MessageId`.
+    MergeId, "merge"
+}
+
+client_id! {
     /// The id of one request, such as a spawn. A spawn's id also identifies the session that the
     /// spawn creates.
     RequestId, "request"
@@ -95,6 +100,11 @@ impl RequestId {
     /// The id of the job that this request stores.
     pub fn job_id(&self) -> JobId {
         JobId(self.0.clone())
+    }
+
+    /// The id of the merge that this request stores.
+    pub fn merge_id(&self) -> MergeId {
+        MergeId(self.0.clone())
     }
 }
 

@@ -109,6 +109,36 @@ pub struct Job {
     pub ended_at: Option<Timestamp>,
 }
 
+impl Job {
+    /// A job that has yet to begin, with no check, no spec and no earlier job.
+    pub fn waiting(id: JobId, session: String, session_id: Option<SessionId>) -> Self {
+        Self {
+            id,
+            session,
+            session_id,
+            state: JobState::Waiting,
+            reason: None,
+            detail: None,
+            unknown: false,
+            after: None,
+            check: None,
+            retries: 0,
+            failed_checks: 0,
+            check_output: None,
+            screen: None,
+            spec: None,
+            verdicts: Vec::new(),
+            message: None,
+            reply: None,
+            report: None,
+            asking: None,
+            created_at: Timestamp::now(),
+            started_at: None,
+            ended_at: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Spec {
     pub path: String,
@@ -160,6 +190,22 @@ pub struct JobControl {
 }
 
 impl JobControl {
+    /// The state of a job that has yet to begin, on a session of this host that exists already.
+    pub fn new(origin: Origin, max_time: Duration, max_quiet: Duration) -> Self {
+        Self {
+            origin,
+            spawn: None,
+            spawner: None,
+            max_time,
+            max_quiet,
+            began_at: None,
+            ending: None,
+            reports: 0,
+            dialog: None,
+            host: None,
+        }
+    }
+
     /// Returns the session of the agent that delegated the job, if an agent on this host did.
     pub fn delegator(&self) -> Option<SessionId> {
         match &self.origin {
@@ -173,9 +219,12 @@ impl JobControl {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct JobSpawn {
     pub socket: PathBuf,
-    pub agent: String,
+    /// `None` for the default agent of the project or of the settings.
+    pub agent: Option<String>,
     pub folder: PathBuf,
     pub worktree: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     pub trust: bool,
     pub args: Vec<OsString>,
 }

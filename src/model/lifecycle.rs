@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::RequestId;
+use super::{PaneId, PlacementKind, RequestId, TeamMember};
 
 /// The environment variables of a process. They may hold secrets, so `Debug` prints only their
 /// number.
@@ -61,17 +61,27 @@ pub struct SpawnRequest {
     pub token: RequestId,
     pub name: String,
     pub socket: PathBuf,
-    pub agent: String,
+    /// `None` for the default agent of the project or of the settings.
+    pub agent: Option<String>,
     pub folder: PathBuf,
     pub args: Vec<OsString>,
     /// If set, the session gets its own git worktree on this branch.
     pub worktree: Option<String>,
+    /// The branch, tag or commit at which a new branch starts, and with which its work is compared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// A line for `sh` to run in a new worktree before the agent starts.
     pub setup: Option<String>,
     /// Starts a new branch at the remote's default branch instead of at the commit that is checked
     /// out.
     pub upstream: bool,
     pub protect: bool,
+    /// Opens the agent in the tmux session of this pane, instead of in a tmux session of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside: Option<(PlacementKind, PaneId)>,
+    /// Only `up` sets this, inside the daemon.
+    #[serde(skip)]
+    pub team: Option<TeamMember>,
     #[serde(flatten)]
     pub start: StartOptions,
 }
@@ -83,7 +93,7 @@ impl SpawnRequest {
         token: RequestId,
         name: String,
         socket: PathBuf,
-        agent: String,
+        agent: Option<String>,
         folder: PathBuf,
     ) -> Self {
         Self {
@@ -94,9 +104,12 @@ impl SpawnRequest {
             folder,
             args: Vec::new(),
             worktree: None,
+            base: None,
             setup: None,
             upstream: false,
             protect: false,
+            beside: None,
+            team: None,
             start: StartOptions::default(),
         }
     }
@@ -169,6 +182,9 @@ pub struct Removed {
     /// A description of the work that `force` destroyed.
     #[serde(default)]
     pub discarded: Option<String>,
+    /// Says why the project's tear-down command did not run, or how it failed.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 string_enum! {

@@ -31,16 +31,20 @@ mod id;
 mod job;
 pub mod key;
 mod lifecycle;
+mod merge;
 mod message;
 mod named_session;
 mod notice;
+mod project;
 mod reason;
 mod receipt;
+mod review;
 mod session;
 pub mod text;
 mod thread;
 mod ticket;
 mod wait_status;
+mod worktree;
 
 pub use chat::{ChatKind, ChatStatus, ChatUser, OriginUpdate, OriginUpdateKind};
 pub use check::{Check, Grade};
@@ -49,22 +53,31 @@ pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind, EventOutcome, OutcomeWord};
 pub use fleet::{Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt};
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
-pub use id::{JobId, MessageId, RequestId, SessionId, random_word};
+pub use id::{JobId, MergeId, MessageId, RequestId, SessionId, random_word};
 pub use job::{Job, JobControl, JobFailure, JobReason, JobSpawn, JobState, Spec, SpecCheck};
 pub use lifecycle::{
     BranchOutcome, BranchReason, ConversationState, EarlierConversation, Environment,
     LaunchCommand, Readiness, RemoveOptions, Removed, SpawnRequest, StartOptions, StopMethod,
     Stopped,
 };
+pub use merge::{
+    Conflict, Merge, MergeControl, MergeFailure, MergeOptions, MergeState, MergeStrategy,
+};
 pub use message::{
     Message, MessageState, Origin, Proof, SendOptions, Sender, TextChange, Turn, Verdict,
 };
 pub use named_session::{
-    LaunchSite, LifecycleState, NamedSession, ResumeAttempts, TAG_VARIABLE, Worktree, digest, slug,
+    LaunchSite, LifecycleState, NamedSession, Placement, PlacementKind, ResumeAttempts,
+    TAG_VARIABLE, digest, numbered_names, slug,
 };
 pub use notice::{Notice, NoticeKind};
+pub use project::{ProjectInfo, TeamAction, TeamMember, TeamResult};
 pub use reason::Reason;
 pub use receipt::{NextStep, Outcome, Receipt};
+pub use review::{
+    ChangedFile, CommitSummary, Diff, DiffStat, FileStatus, Prunable, PruneReason, PullRequest,
+    PullRequestOptions,
+};
 pub use session::{
     AgentRun, Dialog, DialogAnswer, DialogOption, InputState, Location, PaneAddress, PaneId,
     ProcessId, Reachability, SessionState,
@@ -72,9 +85,10 @@ pub use session::{
 pub use thread::Thread;
 pub use ticket::{
     LinkedPull, Post, PostAction, Priority, Quota, Reaction, Ticket, TicketInput, TicketInputKind,
-    TicketInputState, TicketStage, TrackerStatus,
+    TicketInputState, TicketKind, TicketStage, TrackerStatus,
 };
 pub use wait_status::{WaitFacts, WaitStatus};
+pub use worktree::{MergedWork, Worktree};
 
 /// The longest message, in bytes of UTF-8.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;

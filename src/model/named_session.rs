@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Readiness, Reason, RequestId, SessionId};
+use super::{PaneAddress, Readiness, Reason, RequestId, SessionId, TeamMember, Worktree};
 
 /// The environment variable that holds `NamedSession::tag`. Every process that a spawned agent
 /// starts inherits the variable, and can be recognised by it.
@@ -52,6 +52,9 @@ pub struct NamedSession {
     pub resume_unverified: bool,
     /// How the spawn ended, or `None` until the spawn has finished.
     pub spawned: Option<Readiness>,
+    /// Set if `ackmux up` has started the session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamMember>,
 }
 
 /// Where and how ackmux starts a session's agent.
@@ -63,18 +66,25 @@ pub struct LaunchSite {
     /// Whether ackmux may answer the dialog that asks to trust the folder.
     pub trust: bool,
     pub worktree: Option<Worktree>,
+    /// `None` if the agent has a tmux session of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
 }
 
+string_enum! {
+    pub enum PlacementKind { Window, Split }
+}
+
+/// The place of an agent's pane in a tmux session that has other panes too.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Worktree {
-    /// The `.git` folder of the main repository.
-    pub repository: PathBuf,
-    pub path: PathBuf,
-    pub branch: String,
-    /// Whether the spawn created the folder.
-    pub new_path: bool,
-    /// Whether the spawn created the branch.
-    pub new_branch: bool,
+pub struct Placement {
+    pub kind: PlacementKind,
+    /// The pane that was split, or for a window any other pane of the tmux session.
+    pub neighbour: PaneAddress,
+    /// With `window_index`, this finds the place again when `neighbour` is gone, as after a reboot.
+    pub tmux_session: String,
+    /// `None` for a new window whose index tmux chooses.
+    pub window_index: Option<u32>,
 }
 
 /// Counts the automatic resumes in a row after which no message was delivered.
@@ -115,6 +125,10 @@ impl NamedSession {
     pub fn worktree(&self) -> Option<&Worktree> {
         self.site.as_ref()?.worktree.as_ref()
     }
+
+    pub fn worktree_mut(&mut self) -> Option<&mut Worktree> {
+        self.site.as_mut()?.worktree.as_mut()
+    }
 }
 
 /// The first `bytes` bytes of the SHA-256 of `input`, in hexadecimal.
@@ -134,6 +148,11 @@ pub fn slug(name: &str) -> String {
             .trim_start_matches('-')
             .to_owned(),
     }
+}
+
+/// Returns `name`, and then `name-2`, `name-3` and so on without end.
+pub fn numbered_names(name: &str) -> impl Iterator<Item = String> {
+    std::iter::once(name.to_owned()).chain((2_u64..).map(move |number| format!("{name}-{number}")))
 }
 
 #[cfg(test)]

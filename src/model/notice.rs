@@ -24,10 +24,12 @@ string_enum! {
         JobCancelled,
         JobHalted,
         JobPermissionRequired,
+        MergeCompleted,
+        MergeError,
     }
 }
 
-/// A notice tells a sender about a message or a job, or tells the user about a session. A notice
+/// A notice tells a sender about a message, a job or a merge, or tells the user about a session. A notice
 /// never holds a message's text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Notice {
@@ -56,6 +58,11 @@ impl Notice {
         let detail = self.detail.as_deref()?;
         let names = <Diagnosis as strum::VariantNames>::VARIANTS.iter();
         names.filter_map(|name| name.parse().ok()).find(|one: &Diagnosis| one.describe() == detail)
+    }
+
+    pub fn is_about_job_or_merge(&self) -> bool {
+        self.job.is_some()
+            || matches!(self.kind, NoticeKind::MergeCompleted | NoticeKind::MergeError)
     }
 
     /// The outcome of the message, if this notice says that the message is late or lost.
@@ -144,6 +151,10 @@ impl Notice {
                 format!(
                     "job {id} is waiting for a person: {session} {why} (`ackmux attach {name}`)"
                 )
+            }
+            NoticeKind::MergeCompleted => format!("merge is done: {why}"),
+            NoticeKind::MergeError => {
+                format!("merge has failed: {why} (`ackmux merge {name}` tries again)")
             }
             NoticeKind::Exited => format!("{session} has exited (`ackmux resume {name}`)"),
             NoticeKind::Blocked => format!("{session} {why} (`ackmux attach {name}`)"),

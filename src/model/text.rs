@@ -51,6 +51,12 @@ pub fn uncoloured(text: &str) -> Cow<'_, str> {
     COLOUR.replace_all(text, "")
 }
 
+/// The last 40 lines of a program's output, to show with an error.
+pub fn last_lines(output: &str) -> String {
+    let lines: Vec<_> = output.lines().collect();
+    lines[lines.len().saturating_sub(40)..].join("\n")
+}
+
 /// Wraps untrusted text in tags that tell a model to treat it as data. The tags are random, so the
 /// text's author cannot have written the closing tag. `what` names the text for the model.
 pub fn as_data(what: &str, text: &str) -> String {
@@ -92,6 +98,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
             0x7f => "␡".to_owned(),
             _ => format!("<U+{code:04X}>"),
         }
+    })
+}
+
+/// Shows each character that is invisible or that reorders text as its code, so that a person who
+/// approves a command sees all of it.
+pub fn with_invisible_shown(text: &str) -> Cow<'_, str> {
+    static FORMAT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\p{Cf}").unwrap());
+    FORMAT.replace_all(text, |found: &Captures| {
+        format!("<U+{:04X}>", found[0].chars().next().map_or(0, u32::from))
     })
 }
 

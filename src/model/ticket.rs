@@ -28,8 +28,21 @@ impl TicketStage {
     }
 }
 
+string_enum! {
+    #[derive(Default)]
+    pub enum TicketKind {
+        /// A labelled issue, for which ackmux spawns a session and later removes it.
+        #[default]
+        Issue,
+        /// The pull request that `ackmux pr` has opened for a session of the user's.
+        PullRequest,
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
+    #[serde(default)]
+    pub kind: TicketKind,
     /// The ticket's repository, such as `github:octo/foo.js`.
     pub project: String,
     pub number: u64,
@@ -40,7 +53,7 @@ pub struct Ticket {
     pub since: Timestamp,
     pub paused: bool,
     pub pulls: Vec<LinkedPull>,
-    /// The id of the ticket's latest spawn request.
+    /// The id of the request that has spawned the ticket's session, or is to spawn it.
     pub token: RequestId,
     /// Whether the spawn with the id `token` has succeeded.
     #[serde(rename = "staffed")]
@@ -65,7 +78,31 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// The ticket's name, which is also the name of its session.
+    /// A ticket for an issue, with no session yet.
+    pub fn new(project: String, number: u64, url: Url, branch: String, since: Timestamp) -> Self {
+        Self {
+            kind: TicketKind::Issue,
+            project,
+            number,
+            url,
+            branch,
+            stage: TicketStage::Closed,
+            since,
+            paused: false,
+            pulls: Vec::new(),
+            token: RequestId::generate(),
+            has_spawned: false,
+            has_announced_agent: false,
+            failed_starts: 0,
+            retry_at: None,
+            thread: Thread::numbered(number),
+            posted_dialog: None,
+            answered: false,
+            rounds: Vec::new(),
+        }
+    }
+
+    /// The ticket's name. For an issue, that is also the name of its session.
     pub fn name(&self) -> String {
         format!("{}#{}", self.project, self.number)
     }

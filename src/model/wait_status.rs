@@ -129,11 +129,19 @@ mod tests {
                 token: RequestId::generate(),
                 lifecycle: course,
                 protected: false,
-                site: Some(LaunchSite { socket, profile, folder, trust: false, worktree: None }),
+                site: Some(LaunchSite {
+                    socket,
+                    profile,
+                    folder,
+                    trust: false,
+                    worktree: None,
+                    placement: None,
+                }),
                 first_name: None,
                 resumes: None,
                 resume_unverified: false,
                 spawned: None,
+                team: None,
             });
             let facts =
                 WaitFacts { named_session, session_state: SessionState::Exited, ..behind_dialog() };

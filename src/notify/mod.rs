@@ -180,12 +180,12 @@ async fn show_on_pane(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> Re
 }
 
 async fn send_to_agent(notifier: &Notifier, sender: &Sender, batch: &[Due]) -> Result<()> {
-    // An agent that was idle while it waited for its job may have been stopped by the reaper. A
-    // job's notice resumes such an agent.
+    // An agent that was idle while it waited for its job or merge may have been stopped by the
+    // reaper. The notice resumes such an agent.
     let will_resume = |id| {
         let named_session =
             notifier.context.store.require_session(id).ok().and_then(|row| row.named_session);
-        batch.iter().any(|due| due.notice.job.is_some())
+        batch.iter().any(|due| due.notice.is_about_job_or_merge())
             && named_session.is_some_and(|named_session| named_session.resumes_by_itself())
     };
     let Some(session) =

@@ -25,16 +25,19 @@ pub struct Run<'a> {
     /// The program's environment. `None` means the daemon's own environment.
     pub env: Option<&'a Environment>,
     pub deadline: Duration,
+    /// Lets the program go on if the caller stops waiting, as when the daemon exits. This is for a
+    /// program that would leave damage if it were killed half way.
+    pub outlives_caller: bool,
 }
 
-pub struct Finished {
+pub struct Finished<Output = String> {
     /// `None` if the program ran past its deadline.
     status: Option<ExitStatus>,
-    pub stdout: String,
+    pub stdout: Output,
     pub stderr: String,
 }
 
-impl Finished {
+impl<Output> Finished<Output> {
     pub fn timed_out(&self) -> bool {
         self.status.is_none()
     }
@@ -64,16 +67,17 @@ impl Drop for KillGroupOnDrop {
 
 impl Run<'_> {
     pub async fn finish(self) -> io::Result<Finished> {
-        self.finish_keeping(MAX_OUTPUT_BYTES).await
+        let Finished { status, stdout, stderr } = self.finish_keeping(MAX_OUTPUT_BYTES).await?;
+        Ok(Finished { status, stdout: String::from_utf8_lossy(&stdout).into_owned(), stderr })
     }
 
-    /// Like `finish`, but keeps all of stdout. Use this if the output is parsed, because truncated
-    /// output would give a wrong answer.
-    pub async fn finish_with_all_output(self) -> io::Result<Finished> {
+    /// Like `finish`, but keeps all of stdout, as bytes. Use this if the output is parsed, because
+    /// truncated output would give a wrong answer.
+    pub async fn finish_with_all_output(self) -> io::Result<Finished<Vec<u8>>> {
         self.finish_keeping(u64::MAX).await
     }
 
-    async fn finish_keeping(self, max_bytes: u64) -> io::Result<Finished> {
+    async fn finish_keeping(self, max_bytes: u64) -> io::Result<Finished<Vec<u8>>> {
         let (program, arguments) =
             self.command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut command = Command::new(program);
@@ -89,10 +93,10 @@ impl Run<'_> {
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?)
             .process_group(0)
-            .kill_on_drop(true)
+            .kill_on_drop(!self.outlives_caller)
             .spawn()?;
-        let mut group =
-            KillGroupOnDrop(child.id().and_then(|pid| Pid::from_raw(pid.cast_signed())));
+        let leader = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed()));
+        let mut group = KillGroupOnDrop(leader.filter(|_| !self.outlives_caller));
         let mut stdin = child.stdin.take().expect("stdin is piped");
         let finish = async {
             // The write fails if the program does not read its input, which is allowed.
@@ -101,20 +105,20 @@ impl Run<'_> {
             child.wait().await
         };
         let status = tokio::time::timeout(self.deadline, finish).await.ok().transpose()?;
-        group.0.take_if(|_| status.is_some());
+        group.0 = leader.filter(|_| status.is_none());
         drop(group);
         Ok(Finished {
             status,
             stdout: read_tail(stdout, max_bytes)?,
-            stderr: read_tail(stderr, MAX_OUTPUT_BYTES)?,
+            stderr: String::from_utf8_lossy(&read_tail(stderr, MAX_OUTPUT_BYTES)?).into_owned(),
         })
     }
 }
 
-fn read_tail(mut file: File, max_bytes: u64) -> io::Result<String> {
+fn read_tail(mut file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
     let length = file.metadata()?.len();
     file.seek(SeekFrom::Start(length.saturating_sub(max_bytes)))?;
     let mut bytes = Vec::new();
     file.take(max_bytes).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(bytes)
 }

@@ -2,7 +2,7 @@
 
 use super::Service;
 use crate::api::{SessionInfo, SessionOrigin};
-use crate::model::{InputState, NamedSession, Notice, Result, SessionId, SessionState};
+use crate::model::{InputState, NamedSession, Notice, Result, SessionId, SessionState, Worktree};
 use crate::store::SessionRow;
 
 impl Service {
@@ -20,6 +20,7 @@ impl Service {
             Some(_) => InputState::Draft,
         };
         let named_session = row.named_session.as_ref();
+        let worktree = named_session.and_then(NamedSession::worktree);
         let tmux_session =
             snapshot.and_then(|snapshot| Some(snapshot.pane.as_ref()?.session.clone()));
         let resuming = snapshot.is_none() && is_resuming(&row);
@@ -52,8 +53,10 @@ impl Service {
             }),
             lifecycle: named_session.map(|named_session| named_session.lifecycle),
             protected: named_session.is_some_and(|named_session| named_session.protected),
-            worktree: named_session
-                .and_then(|named_session| Some(named_session.worktree()?.path.clone())),
+            worktree: worktree.map(|worktree| worktree.path.clone()),
+            branch: worktree.map(|worktree| worktree.branch.clone()),
+            base: worktree.and_then(Worktree::base_name).map(str::to_owned),
+            changes: self.diff_stats.latest(row.id),
             id: row.id,
             name: row.name,
             agent: row.run.profile,

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use super::locate::Lookup;
 use super::permissions::{JobAccess, check_job_access};
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service, ending_text};
@@ -47,40 +45,17 @@ impl Service {
     ) -> (Job, JobControl) {
         let defaults = &self.context.settings().config.jobs;
         let job = Job {
-            id: request.id.clone(),
-            session,
-            session_id,
-            state: JobState::Waiting,
-            reason: None,
-            detail: None,
-            unknown: false,
             after: request.after.clone(),
             retries: request.retries.unwrap_or(defaults.retries),
             check: request.check.clone(),
-            failed_checks: 0,
-            check_output: None,
-            screen: None,
             spec: request.spec.clone(),
-            verdicts: Vec::new(),
-            message: None,
-            reply: None,
-            report: None,
-            asking: None,
-            created_at: Timestamp::now(),
-            started_at: None,
-            ended_at: None,
+            ..Job::waiting(request.id.clone(), session, session_id)
         };
+        let max_time = request.max_time.unwrap_or(defaults.max_time);
+        let max_quiet = request.max_quiet.unwrap_or(defaults.max_quiet);
         let control = JobControl {
-            origin,
             spawn: request.spawn.clone(),
-            spawner: None,
-            max_time: request.max_time.unwrap_or(defaults.max_time),
-            max_quiet: request.max_quiet.unwrap_or(defaults.max_quiet),
-            began_at: None,
-            ending: None,
-            reports: 0,
-            dialog: None,
-            host: None,
+            ..JobControl::new(origin, max_time, max_quiet)
         };
         (job, control)
     }
@@ -120,7 +95,12 @@ impl Handle for RunJob {
             // program.
             self.target.agent = None;
         }
-        let remote = service.split_host(caller, &mut self.target).await?;
+        // A name that is yet to be spawned must not be taken for the short name of a team's session.
+        let remote =
+            match self.spawn.is_some() || service.jobs.will_spawn(&self.target.target)?.is_some() {
+                true => service.split_hosts(caller, &mut self.target).await?,
+                false => service.split_host(caller, &mut self.target).await?,
+            };
         let origin = service.origin(caller, self.caller_pane.take(), &[]).await;
         if let Some(remote) = remote {
             return remote.run_job(service, self, origin).await;
@@ -180,7 +160,13 @@ async fn find_worker(
         }
         (Some(spawn), false) => {
             service.lifecycle.check_name_free(&name)?;
-            (service.context.settings().profile_of(&spawn.agent)?, (name, None))
+            let project = service.projects.around(&spawn.folder).await?;
+            let settings = service.context.settings();
+            (
+                settings
+                    .profile_of(&project.choose_agent(spawn.agent.as_deref(), &settings.config)?)?,
+                (name, None),
+            )
         }
         (None, false) => {
             let live = service.find_here(&request.target, Lookup::Inspect).await?;

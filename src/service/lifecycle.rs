@@ -53,6 +53,7 @@ impl Handle for Spawn {
             readiness: spawned.readiness,
             prompt: spawned.prompt,
             previous_conversation: spawned.previous_conversation,
+            warnings: spawned.warnings,
         })
     }
 }
@@ -149,7 +150,8 @@ impl Handle for Remove {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Removed> {
-        service.lifecycle.remove(&self.name, self.options, &call.requester()).await
+        let name = service.full_name(&service.socket, &self.name, self.folder.as_deref()).await?;
+        service.lifecycle.remove(&name, self.options, &call.requester()).await
     }
 }
 
@@ -159,10 +161,9 @@ impl Handle for Protect {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
-        let name = service
-            .store()
-            .require_named_session(&service.directory.resolve_alias(&self.name)?)?
-            .name;
+        let name = service.full_name(&service.socket, &self.name, self.folder.as_deref()).await?;
+        let name =
+            service.store().require_named_session(&service.directory.resolve_alias(&name)?)?.name;
         service.store().update_named_session(&name, |session| session.protected = self.on).map(drop)
     }
 }

@@ -186,11 +186,40 @@ impl Service {
     }
 
     /// Returns the remote target if `target` names another host. Otherwise returns `None`, after
-    /// removing from `target` every leading `HOST/` that names this host.
-    ///
-    /// A request from another host never goes on to a third host, which may trust this host and not
-    /// the caller.
+    /// removing from `target` every leading `HOST/` that names this host, and replacing the short
+    /// name of a team's session with its full name.
     pub(super) async fn split_host(
+        &self,
+        caller: &Caller,
+        target: &mut Target,
+    ) -> Result<Option<RemoteTarget>> {
+        let remote = self.split_hosts(caller, target).await?;
+        if remote.is_none() {
+            target.target =
+                self.full_name(&target.socket, &target.target, target.folder.as_deref()).await?;
+        }
+        Ok(remote)
+    }
+
+    /// Returns the full name of the team's session that has the role `name`. Returns `name` itself
+    /// if there is no such session, or if `name` is a target in its own right.
+    pub(super) async fn full_name(
+        &self,
+        socket: &Path,
+        name: &str,
+        folder: Option<&Path>,
+    ) -> Result<String> {
+        if self.store().team_members_with_role(name)?.is_empty()
+            || self.directory.is_local_target(socket, name).await?
+        {
+            return Ok(name.to_owned());
+        }
+        Ok(self.projects.member_with_role(name, folder).await?.unwrap_or_else(|| name.to_owned()))
+    }
+
+    /// The part of `split_host` that concerns hosts. A request from another host never goes on to a
+    /// third host, which may trust this host and not the caller.
+    pub(super) async fn split_hosts(
         &self,
         caller: &Caller,
         target: &mut Target,
@@ -224,9 +253,8 @@ impl Service {
             // here.
             Caller::Chat { .. } => Ok(None),
             Caller::Host(_) => {
-                let mut target =
-                    Target { socket: socket.to_owned(), target: name.clone(), agent: None };
-                let remote = self.split_host(caller, &mut target).await?;
+                let mut target = Target::new(socket.to_owned(), name.clone());
+                let remote = self.split_hosts(caller, &mut target).await?;
                 *name = target.target;
                 Ok(remote)
             }

@@ -16,13 +16,16 @@ mod jobs;
 mod lifecycle;
 mod locate;
 mod long_request;
+mod merges;
 mod messages;
 mod operation;
 mod origins;
 mod peers;
 mod permissions;
+mod projects;
 mod remote;
 mod resend;
+mod review;
 mod send;
 mod sessions;
 mod settings;
@@ -37,13 +40,15 @@ pub use self::operation::{Call, Handle, Operation};
 pub use self::permissions::Permission;
 use crate::config::Home;
 use crate::delivery::Delivery;
+use crate::diff_stats::DiffStats;
 use crate::drift::Checker;
 use crate::fleet::Fleet;
 use crate::health::Health;
 use crate::job::Jobs;
+use crate::merge::Merges;
 use crate::model::Result;
 use crate::runtime::{Context, SettingsFiles, wait_until};
-use crate::session::{Directory, Dispatcher, Lifecycle, SessionParts};
+use crate::session::{Directory, Dispatcher, Lifecycle, Projects, SessionParts};
 use crate::store::{Store, Topic};
 use crate::tickets::Tickets;
 use crate::watch::Watcher;
@@ -61,10 +66,13 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
         input::OPERATIONS,
         jobs::OPERATIONS,
         lifecycle::OPERATIONS,
+        merges::OPERATIONS,
         messages::OPERATIONS,
         origins::OPERATIONS,
         peers::OPERATIONS,
+        projects::OPERATIONS,
         resend::OPERATIONS,
+        review::OPERATIONS,
         send::OPERATIONS,
         sessions::OPERATIONS,
         settings::OPERATIONS,
@@ -85,9 +93,12 @@ pub struct Service {
     pub lifecycle: Arc<Lifecycle>,
     pub health: Arc<Health>,
     pub jobs: Arc<Jobs>,
+    pub merges: Arc<Merges>,
+    pub diff_stats: Arc<DiffStats>,
     pub tickets: Arc<Tickets>,
     pub fleet: Arc<Fleet>,
     directory: Arc<Directory>,
+    projects: Projects,
     delivery: Arc<Delivery>,
     bridges: Arc<dyn ChatBridges>,
     checker: Arc<Checker>,
@@ -104,9 +115,13 @@ impl Service {
         bridges: Arc<dyn ChatBridges>,
     ) -> Arc<Self> {
         let checker = Arc::<Checker>::default();
+        let jobs = Jobs::new(&parts, Arc::clone(&checker));
         Arc::new(Self {
             health: Health::new(&parts),
-            jobs: Jobs::new(&parts, Arc::clone(&checker)),
+            merges: Merges::new(&parts, Arc::clone(&jobs)),
+            jobs,
+            diff_stats: DiffStats::new(&parts),
+            projects: Projects::new(parts.context.clone()),
             tickets: Arc::new(Tickets::new(&parts)),
             fleet: Arc::new(Fleet::new(&parts)),
             home: parts.home,

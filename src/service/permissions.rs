@@ -20,10 +20,22 @@ pub enum Permission {
     Stop,
     /// Delegate a job, cancel it, and report on it.
     Jobs,
-    /// Give a job a check or a spec. A check is any command, and a spec sends files to a model.
+    /// Choose the check of a job or a merge, or give a job a spec. A check is any command, and a spec sends files to a model.
     RunCheck,
     /// Let a halted job go on.
     ApproveJob,
+    /// Read the changes in a session's worktree.
+    Diff,
+    /// Start and cancel a merge, which moves a branch and removes a session.
+    Merge,
+    /// Push a session's branch, and open a pull request.
+    PullRequest,
+    /// Remove the sessions whose work is merged or empty.
+    Prune,
+    TeamUp,
+    TeamDown,
+    /// Let a project's file take effect. That file can run any command.
+    Trust,
     /// Everything else, such as removing a session or typing at a program that was not detected.
     Manage,
 }
@@ -44,6 +56,13 @@ impl Permission {
             Self::Spawn => Grant::IfAllowed(McpAllow::Spawn),
             Self::Stop => Grant::IfAllowed(McpAllow::Stop),
             Self::RunCheck => Grant::IfAllowed(McpAllow::Check),
+            Self::Diff => Grant::IfAllowed(McpAllow::Diff),
+            Self::Merge => Grant::IfAllowed(McpAllow::Merge),
+            Self::PullRequest => Grant::IfAllowed(McpAllow::Pr),
+            Self::Prune => Grant::IfAllowed(McpAllow::Prune),
+            Self::TeamUp => Grant::IfAllowed(McpAllow::Up),
+            Self::TeamDown => Grant::IfAllowed(McpAllow::Down),
+            Self::Trust => Grant::IfAllowed(McpAllow::Trust),
             Self::Interrupt | Self::Resume | Self::ApproveJob | Self::Manage => Grant::Never,
         }
     }
@@ -58,7 +77,14 @@ impl Permission {
             Self::Stop => Grant::IfAllowed(FleetAllow::Stop),
             Self::Jobs | Self::ApproveJob => Grant::IfAllowed(FleetAllow::Jobs),
             Self::RunCheck => Grant::IfAllowed(FleetAllow::Check),
-            Self::Manage => Grant::Never,
+            Self::Diff
+            | Self::Merge
+            | Self::PullRequest
+            | Self::Prune
+            | Self::TeamUp
+            | Self::TeamDown
+            | Self::Trust
+            | Self::Manage => Grant::Never,
         }
     }
 
@@ -71,7 +97,17 @@ impl Permission {
             | Self::Spawn
             | Self::Resume
             | Self::Stop => true,
-            Self::Jobs | Self::RunCheck | Self::ApproveJob | Self::Manage => false,
+            Self::Jobs
+            | Self::RunCheck
+            | Self::ApproveJob
+            | Self::Diff
+            | Self::Merge
+            | Self::PullRequest
+            | Self::Prune
+            | Self::TeamUp
+            | Self::TeamDown
+            | Self::Trust
+            | Self::Manage => false,
         }
     }
 
@@ -107,7 +143,7 @@ impl Service {
 fn check(caller: &Caller, need: Permission, config: &Config) -> Result<()> {
     let refusal = match caller {
         Caller::User | Caller::Token => return Ok(()),
-        Caller::ReadToken if need == Permission::Read => return Ok(()),
+        Caller::ReadToken if matches!(need, Permission::Read | Permission::Diff) => return Ok(()),
         Caller::ReadToken => "this token can only read".to_owned(),
         Caller::Chat { .. } if need.is_for_chat() => return Ok(()),
         Caller::Chat { .. } => "that cannot be done from a chat".to_owned(),

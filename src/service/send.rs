@@ -109,7 +109,8 @@ impl Service {
         panes: &PaneCache,
     ) -> Result<(SessionId, Vec<String>)> {
         let (socket, agent) = (request.socket.clone(), request.agent.clone());
-        let mut target = Target { socket, target: target.to_owned(), agent };
+        let mut target =
+            Target { socket, target: target.to_owned(), agent, folder: request.folder.clone() };
         if let Some(remote) = self.split_host(caller, &mut target).await? {
             return Ok((self.placeholder_session_id(&remote)?, Vec::new()));
         }

@@ -19,6 +19,18 @@ pub const OPERATIONS: &[Operation] = &[
     Operation::of::<Replay>(),
 ];
 
+impl Service {
+    /// Returns the name of the ticket that a target stands for, or that its session works on.
+    fn ticket_named(&self, target: &str) -> Result<String> {
+        let name = self.directory.resolve_alias(target)?;
+        let ticket = self
+            .store()
+            .named_session(&name)?
+            .map(|named| self.store().open_ticket_of(&named.token));
+        Ok(ticket.transpose()?.flatten().map_or(name, |ticket| ticket.name()))
+    }
+}
+
 impl Handle for ShowGithub {
     fn needs(&self) -> Vec<Permission> {
         vec![Permission::Read]
@@ -42,9 +54,8 @@ fn project(service: &Service, runner: &ProjectRunner, repo: &str) -> Result<Repo
     runner.source_tx(|source_tx| {
         let mut items = Vec::new();
         for ticket in source_tx.tickets()? {
-            let session = source_tx
-                .named_session(&ticket.name())?
-                .and_then(|named_session| named_session.session);
+            let session =
+                source_tx.session_of(&ticket)?.and_then(|named_session| named_session.session);
             let count = |states| source_tx.count_inputs(ticket.number, states);
             items.push(TicketStatus {
                 item: ticket.name(),
@@ -97,7 +108,7 @@ impl Handle for PostReply {
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Replied> {
         let (text, _) = clean(&self.text)?;
         let item = match &self.to {
-            Some(target) => service.directory.resolve_alias(target)?,
+            Some(target) => service.ticket_named(target)?,
             None => service.tickets.name_for_caller(&self.folder, self.mark.as_deref())?,
         };
         service.tickets.reply(&item, &self.token, &text)?;
@@ -113,7 +124,7 @@ impl Handle for Replay {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<Replayed>> {
-        let name = self.0.map(|target| service.directory.resolve_alias(&target)).transpose()?;
+        let name = self.0.map(|target| service.ticket_named(&target)).transpose()?;
         let replayed = service.tickets.replay(name.as_deref())?.into_iter();
         Ok(replayed
             .map(|(item, input)| Replayed { item, kind: input.kind, url: input.link })

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    EventKind, HostName, JobId, MessageId, MessageState, NoticeKind, PaneId, Proof, Reason, Result,
-    SessionId, SessionState, TicketInputState, Turn,
+    EventKind, HostName, JobId, MergeId, MessageId, MessageState, NoticeKind, PaneId, Proof,
+    Reason, Result, SessionId, SessionState, TicketInputState, Turn,
 };
 
 macro_rules! as_text {
@@ -32,6 +32,7 @@ as_text!(
     TicketInputState,
     HostName,
     JobId,
+    MergeId,
     MessageId,
     MessageState,
     NoticeKind,

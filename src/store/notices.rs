@@ -1,4 +1,4 @@
-//! Notices about messages, sessions and jobs.
+//! Notices about messages, sessions, jobs and merges.
 //!
 //! A notice is listed until it is `seen`. Independently of that, a notice is sent while `due` is
 //! set.
@@ -31,8 +31,10 @@ const REQUEST_TO_END_MS: i64 = 30_000;
 
 const SELECT: &str = "SELECT n.*, m.id AS message_id, j.id AS job_id, s.id AS session_id,
     s.record ->> '$.location.target' AS target,
-    coalesce(m.origin, j.conduct -> 'origin') AS origin, coalesce(s.name, j.job ->> 'session') AS name
+    coalesce(m.origin, j.conduct -> 'origin', g.control -> 'origin') AS origin,
+    coalesce(s.name, j.job ->> 'session') AS name
     FROM notices n LEFT JOIN messages m ON m.seq = n.message LEFT JOIN jobs j ON j.seq = n.job
+    LEFT JOIN merges g ON g.seq = n.merge
     LEFT JOIN sessions s ON s.id = coalesce(m.session, n.session, j.job ->> 'session_id')";
 
 /// A notice that has yet to be sent. `C` is the type of a channel that can carry notices.

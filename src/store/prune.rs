@@ -18,7 +18,7 @@ const PAGES: u32 = 256;
 const INCREMENTAL_VACUUM: u32 = 2;
 
 /// Each table, with the condition that selects its old rows. `?1` is the cutoff in milliseconds.
-const OLD_ROWS: [(&str, &str); 9] = [
+const OLD_ROWS: [(&str, &str); 10] = [
     ("hosts", "heard_at < ?1 - 30 * 86400000"),
     (
         "messages",
@@ -32,6 +32,7 @@ const OLD_ROWS: [(&str, &str); 9] = [
         "ended_at < ?1 AND NOT EXISTS
          (SELECT 1 FROM jobs next WHERE next.ended_at IS NULL AND next.job ->> 'after' = jobs.id)",
     ),
+    ("merges", "ended_at < ?1"),
     // Keep today's spend for the daily budget, however short the retention is.
     ("spend", "at < ?1 - 86400000"),
     // Keep the key for a day longer, because a chat service may repeat a message for that long.
@@ -42,6 +43,7 @@ const OLD_ROWS: [(&str, &str); 9] = [
         "state = 'exited' AND state_since < ?1
          AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)
          AND NOT EXISTS (SELECT 1 FROM jobs WHERE ended_at IS NULL AND job ->> 'session_id' = sessions.id)
+         AND NOT EXISTS (SELECT 1 FROM merges WHERE ended_at IS NULL AND merge ->> 'session_id' = sessions.id)
          AND NOT EXISTS (SELECT 1 FROM charters WHERE session = sessions.id)",
     ),
 ];

@@ -8,10 +8,32 @@ use serde::Serialize;
 
 use super::columns::{Json, all, change, json, one};
 use super::{SourceTx, Store};
-use crate::model::{MessageId, Result, Thread, Ticket, TicketInput, TicketInputState};
+use crate::model::{
+    MessageId, NamedSession, RequestId, Result, Thread, Ticket, TicketInput, TicketInputState,
+    TicketKind,
+};
 
 impl Store {
-    /// The session name that `alias` stands for.
+    /// The ticket that is open for the session that this request has spawned.
+    pub fn open_ticket_of(&self, token: &RequestId) -> Result<Option<Ticket>> {
+        let sql = "SELECT ticket FROM tickets WHERE ticket ->> 'token' = ?1 AND ticket ->> 'stage' != 'closed'";
+        self.read(|db| one(db, sql, [token.as_str()], |row| json(row, "ticket")))
+    }
+
+    pub fn has_open_issue(&self, token: &RequestId) -> Result<bool> {
+        Ok(self.open_ticket_of(token)?.is_some_and(|ticket| ticket.kind == TicketKind::Issue))
+    }
+
+    /// The name of the session for whose pull request the ticket of this name stands.
+    pub fn session_of_pull_request(&self, ticket: &str) -> Result<Option<String>> {
+        let (project, number) = ticket.rsplit_once('#').unwrap_or_default();
+        let sql =
+            "SELECT name FROM tickets JOIN charters ON charter ->> 'token' = ticket ->> 'token'
+                   WHERE project = ?1 AND number = ?2 AND ticket ->> 'kind' = 'pull_request'";
+        self.read(|db| one(db, sql, [project, number], |row| row.get(0)))
+    }
+
+    /// The name of the ticket that `alias` stands for.
     pub fn aliased(&self, alias: &str) -> Result<Option<String>> {
         let sql = "SELECT name FROM aliases WHERE alias = ?1";
         self.read(|db| one(db, sql, [alias], |row| row.get(0)))
@@ -35,8 +57,18 @@ impl SourceTx<'_> {
         Ok(self.tickets_where(named, thread)?.pop())
     }
 
+    /// The issue that works on this branch. A pull request's ticket does not count, because the
+    /// user may give a later branch the same name.
     pub fn ticket_for_branch(&self, branch: &str) -> Result<Option<Ticket>> {
-        Ok(self.tickets_where("ticket ->> 'branch' = ?2 ->> '$'", branch)?.pop())
+        let condition =
+            "ticket ->> 'branch' = ?2 ->> '$' AND ticket ->> 'kind' IS NOT 'pull_request'";
+        Ok(self.tickets_where(condition, branch)?.pop())
+    }
+
+    /// The ticket's session. Another session that merely has the ticket's name does not count.
+    pub fn session_of(&self, ticket: &Ticket) -> Result<Option<NamedSession>> {
+        let sql = "SELECT charter FROM charters WHERE charter ->> 'token' = ?1";
+        one(self.db, sql, [ticket.token.as_str()], |row| json(row, "charter"))
     }
 
     /// The project's tickets that are not closed, in the order in which they were claimed.

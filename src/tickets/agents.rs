@@ -13,7 +13,7 @@ use crate::hooks;
 use crate::model::{
     ConversationState, EventKind, EventOutcome, LifecycleState, Priority, RemoveOptions, RequestId,
     Result, SessionId, SessionState, SpawnRequest, StartOptions, Ticket, TicketInput,
-    TicketInputKind, TicketInputState, TicketStage, digest,
+    TicketInputKind, TicketInputState, TicketKind, TicketStage, digest,
 };
 use crate::runtime::{Commits, time_until};
 use crate::session::{ResumeOptions, StopReason};
@@ -99,6 +99,8 @@ impl ProjectRunner {
                 .resume(id, ResumeOptions { start, fresh: false }, REQUESTER)
                 .await
                 .map(|resumed| matches!(resumed.started, Some((_, ConversationState::Fresh)))),
+            // The next pass closes the ticket.
+            None if ticket.kind == TicketKind::PullRequest => return Ok(()),
             None => {
                 let request = SpawnRequest {
                     args: self.policy.args.iter().map(Into::into).collect(),
@@ -109,7 +111,7 @@ impl ProjectRunner {
                         ticket.token.clone(),
                         ticket.name(),
                         self.policy.socket.clone(),
-                        self.policy.agent.clone(),
+                        Some(self.policy.agent.clone()),
                         self.policy.clone.clone(),
                     )
                 };
@@ -145,6 +147,8 @@ impl ProjectRunner {
         };
         let mut kept = None;
         cancel()?;
+        // The session of a pull request is the user's own, and outlasts that pull request.
+        let named_session = named_session.filter(|_| !closing || ticket.kind == TicketKind::Issue);
         if let Some(id) = named_session.and_then(|named_session| named_session.session) {
             self.lifecycle.stop(id, StopReason::Asked { dismiss_dialog: false }, REQUESTER).await?;
             // Stopping puts a message that was being delivered back into the queue, so cancel
@@ -178,6 +182,20 @@ impl ProjectRunner {
 
 impl TicketTx<'_> {
     fn step(&mut self, pass: &mut Pass) -> Result<()> {
+        if self.ticket.kind == TicketKind::Issue {
+            return self.advance_stage(pass);
+        }
+        if self.named_session()?.is_none() {
+            self.ticket.stage = TicketStage::Closing;
+        }
+        // `max_sessions` limits only the agents that ackmux spawns for issues.
+        let running = std::mem::take(&mut pass.running);
+        self.advance_stage(pass)?;
+        pass.running = running;
+        Ok(())
+    }
+
+    fn advance_stage(&mut self, pass: &mut Pass) -> Result<()> {
         let ahead = self.follow()?;
         if self.runner.busy.lock().contains(&self.ticket.name()) {
             pass.running += 1;
@@ -235,7 +253,12 @@ impl TicketTx<'_> {
             .as_ref()
             .is_some_and(|named_session| named_session.lifecycle == LifecycleState::Stopped);
         pass.running += usize::from(agent.is_some() || (ahead && !stopped));
-        if let Some(snapshot) = agent.as_ref().map(|agent| agent.latest()) {
+        // What the user asks of their own session is no business of its pull request.
+        let works_for_ticket =
+            self.ticket.kind == TicketKind::Issue || self.count(&[TicketInputState::Proven])? > 0;
+        if let Some(snapshot) =
+            agent.as_ref().filter(|_| works_for_ticket).map(|agent| agent.latest())
+        {
             match &snapshot.dialog {
                 Some(dialog) => {
                     let asked = Some(digest(format!("{}\n{}", dialog.question, dialog.detail), 8));

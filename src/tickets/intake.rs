@@ -13,8 +13,8 @@ use super::prompt::{self, FailedCheck};
 use super::tx::TicketTx;
 use super::{ProjectRunner, comments, outbox};
 use crate::model::{
-    Error, EventKind, EventOutcome, LinkedPull, PostAction, Priority, Reaction, RequestId, Result,
-    Thread, Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
+    Error, EventKind, EventOutcome, LinkedPull, PostAction, Priority, Reaction, Result, Thread,
+    Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
 };
 use crate::store::NewEvent;
 
@@ -111,7 +111,7 @@ impl Intake<'_> {
         self.runner.source_tx(|source_tx| numbers.map(|number| source_tx.ticket(number)).collect())
     }
 
-    /// For each branch, the ticket that works on it if there is one.
+    /// For each branch, the issue that works on it if there is one.
     pub fn tickets_on<'b>(
         &self,
         branches: impl Iterator<Item = &'b str>,
@@ -213,25 +213,10 @@ impl Intake<'_> {
             if source_tx.has_input_key(&request.key)? {
                 return Ok(());
             }
-            let ticket = source_tx.ticket(number)?.unwrap_or_else(|| Ticket {
-                project: project.clone(),
-                number,
-                url: request.url.clone(),
+            let ticket = source_tx.ticket(number)?.unwrap_or_else(|| {
                 // The name includes a hash of the project, because two projects may share a clone.
-                branch: format!("ackmux/issue-{number}-{}", digest(project, 2)),
-                stage: TicketStage::Closed,
-                since,
-                paused: false,
-                pulls: Vec::new(),
-                token: RequestId::generate(),
-                has_spawned: false,
-                has_announced_agent: false,
-                failed_starts: 0,
-                retry_at: None,
-                thread: Thread::numbered(number),
-                posted_dialog: None,
-                answered: false,
-                rounds: Vec::new(),
+                let branch = format!("ackmux/issue-{number}-{}", digest(project, 2));
+                Ticket::new(project.clone(), number, request.url.clone(), branch, since)
             });
             TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| ticket_tx.claim(request))
         })

@@ -10,6 +10,7 @@ mod inputs;
 mod intake;
 mod outbox;
 mod prompt;
+mod pull_request;
 mod requests;
 mod tx;
 
@@ -33,8 +34,8 @@ use crate::model::{
     Error, ErrorKind, EventKind, EventOutcome, Quota, Reaction, Result, Thread, TrackerStatus,
 };
 use crate::retry::Backoff;
-use crate::runtime::Context;
 use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
+use crate::runtime::{Context, NameLocks};
 use crate::session::{Dispatcher, Lifecycle, SessionParts};
 use crate::store::{NewEvent, SourceTx};
 use crate::watch::Watcher;
@@ -106,6 +107,8 @@ pub struct Tickets {
     busy: Arc<Mutex<HashSet<String>>>,
     /// The state of each tracker's webhook listener, by the tracker's prefix.
     webhooks: Mutex<HashMap<&'static str, Option<Result<SocketAddr>>>>,
+    /// One lock for each session, held while its pull request is opened.
+    pull_requests: NameLocks,
 }
 
 /// Runs the tickets of one project.
@@ -139,6 +142,7 @@ impl Tickets {
             runners: Mutex::default(),
             busy: Arc::default(),
             webhooks: Mutex::default(),
+            pull_requests: NameLocks::default(),
         }
     }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{StartRequest, TicketPolicy, TrackerEvent, TrackerEventKind};
 use crate::config::PLACEHOLDER;
-use crate::model::Ticket;
 use crate::model::text::as_data;
+use crate::model::{Ticket, TicketKind};
 
 const DEFAULT_TASK: &str = "Do what the ticket asks, as far as it is a change to this repository. Commit \
     your work on that branch, push it, and open a pull request from it.";
@@ -62,7 +62,9 @@ pub fn opening(ticket: &Ticket, request: &StartRequest, policy: &TicketPolicy) -
 pub fn for_event(ticket: &Ticket, event: &TrackerEvent, body: &str, post_answers: bool) -> String {
     let (link, answer) = (&event.link, how_to_answer(post_answers));
     let thread = match event.thread {
-        number if number == ticket.issue_thread() => format!("ticket #{number}"),
+        number if number == ticket.issue_thread() && ticket.kind == TicketKind::Issue => {
+            format!("ticket #{number}")
+        }
         number => format!("pull request #{number}"),
     };
     match &event.said {

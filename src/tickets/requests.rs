@@ -15,7 +15,11 @@ impl Tickets {
     pub fn name_for_caller(&self, folder: &Path, mark: Option<&str>) -> Result<String> {
         let (settings, mut named_sessions) =
             (self.context.settings(), self.context.store.named_sessions()?);
-        named_sessions.retain(|named_session| self.runner_of(&named_session.name).is_ok());
+        let ticket_name = |named_session: &NamedSession| {
+            let open = self.context.store.open_ticket_of(&named_session.token).ok().flatten();
+            open.map_or_else(|| named_session.name.clone(), |ticket| ticket.name())
+        };
+        named_sessions.retain(|named_session| self.runner_of(&ticket_name(named_session)).is_ok());
         let inside = named_sessions.iter().find(|named_session| {
             named_session.worktree().is_some_and(|worktree| folder.starts_with(&worktree.path))
         });
@@ -35,7 +39,7 @@ impl Tickets {
                     .as_ref()
                     .is_some_and(|site| own_tools(named_session, &site.profile))
         });
-        inside.or(marked).map(|named_session| named_session.name.clone()).ok_or_else(|| {
+        inside.or(marked).map(ticket_name).ok_or_else(|| {
             ErrorKind::NotFound
                 .because("this folder is not in the worktree of a ticket")
                 .hint(format!("name a ticket with --to; {} lists the tickets", status_commands()))

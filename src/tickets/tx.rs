@@ -40,11 +40,8 @@ impl<'a> TicketTx<'a> {
         format!("waiting:{}", self.ticket.number)
     }
 
-    /// The session that was spawned for this ticket. Another session that merely has the same name
-    /// does not count.
     pub fn named_session(&self) -> Result<Option<NamedSession>> {
-        let named_session = self.source_tx.named_session(&self.ticket.name())?;
-        Ok(named_session.filter(|named_session| named_session.token == self.ticket.token))
+        self.source_tx.session_of(&self.ticket)
     }
 
     /// The ticket's agent, if it is running.

@@ -25,14 +25,33 @@ const LAST_ROWS: usize = 60;
 const SERVER_VARIABLES: [&str; 9] =
     ["ACKMUX_HOME", "HOME", "USER", "LOGNAME", "PATH", "SHELL", "LANG", "TZ", "TMUX_TMPDIR"];
 
+/// A pane that is at least this wide is split into left and right, and any other into top and
+/// bottom. Each half then has the 80 columns that agents are designed for.
+const SIDE_BY_SIDE_WIDTH: u32 = 161;
+
+/// Where a new pane opens.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PanePlace {
+    OwnSession,
+    /// In a new window of this pane's tmux session. Without `index`, tmux picks a free one.
+    Window {
+        beside: PaneId,
+        index: Option<u32>,
+    },
+    Split(PaneId),
+}
+
 impl Tmux {
-    /// Runs a command, with no shell, in a new tmux session. Starts the server if necessary.
+    /// Runs a command, with no shell, in a new pane. Starts the server if necessary. `name` is for
+    /// a new tmux session or window, and must be a [`slug`](crate::model::slug). The new pane does
+    /// not take the focus, so that a person's next keys do not go to the agent.
     ///
     /// A user's hook may split, select or rename as soon as the session exists, so only the pane's
     /// id is a safe target. The first tmux call returns that id. The second call tags the pane,
     /// makes the pane remain after its command exits, and starts the command.
     pub async fn open(
         &self,
+        place: PanePlace,
         name: &str,
         folder: &Path,
         command: &[String],
@@ -57,13 +76,13 @@ impl Tmux {
         });
         let mut client = self.client(&[]);
         client.env_clear().envs(env.0).current_dir("/");
-        client
-            .args(["new-session", "-d", "-P", "-F", &format, "-s", name, "-c", &folder])
-            .args(SIZE);
-        client.arg("--").args(PLACEHOLDER);
-        // With `destroy-unattached` on, the session would not last until the second call.
-        let session = format!("={name}:");
-        client.args([";", "set-option", "-q", "-t", &session, "destroy-unattached", "off"]);
+        client.args(self.opening_command(place, name).await?);
+        client.args(["-d", "-P", "-F", &format, "-c", &folder, "--"]).args(PLACEHOLDER);
+        if place == PanePlace::OwnSession {
+            // With `destroy-unattached` on, the session would not last until the second call.
+            let session = format!("={name}:");
+            client.args([";", "set-option", "-q", "-t", &session, "destroy-unattached", "off"]);
+        }
         let pane = self
             .parse_listing(
                 &separators,
@@ -74,15 +93,20 @@ impl Tmux {
         let id = pane.id.to_string();
         let command: Vec<_> = command.iter().map(|argument| quote_as_octal(argument)).collect();
         let pane_filter = equal("#{pane_id}", &id);
-        let start = [
+        let mark = [
             format!("set-option -p -t {id} {TAG_OPTION} {tag}"),
             format!("set-option -p -t {id} remain-on-exit on"),
+        ];
+        let set_up_session = [
             format!("set-option -t {id} destroy-unattached off"),
             format!("set-option -t {id} {OPENED_OPTION} 1"),
             // 3.2a ignores the size of a session that has no client, so resize the window. A resize
             // also locks the size, which the next command undoes.
             format!("resize-window -t {id} {}", SIZE.join(" ")),
             format!("set-option -w -u -t {id} window-size"),
+        ];
+        let set_up_session = if place == PanePlace::OwnSession { &set_up_session[..] } else { &[] };
+        let run = [
             format!("respawn-pane -k -t {id} -- {}", command.join(" ")),
             format!(
                 "list-panes -t {id} -f {} -F {}",
@@ -90,12 +114,42 @@ impl Tmux {
                 quote_as_octal(&format)
             ),
         ];
+        let start = [&mark, set_up_session, &run].concat();
         let mut client = self.client(&["-N"]);
         client.args(["if-shell", "-F", "-t", &id, &is_same_pane(&pane), &start.join(" ; ")]);
         self.parse_listing(
             &separators,
             &run_client(client, &[], START_UP_TIMEOUT, &self.socket).await?,
         )
+    }
+
+    /// Returns the start of the tmux command that opens a pane in this place.
+    async fn opening_command(
+        &self,
+        place: PanePlace,
+        name: &str,
+    ) -> Result<Vec<String>, TmuxError> {
+        let ask = async |pane: PaneId, format| {
+            let answer =
+                self.run(&["display-message", "-p", "-t", &pane.to_string(), format], &[]).await;
+            answer.map(|answer| answer.trim().to_owned())
+        };
+        let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
+        Ok(match place {
+            PanePlace::OwnSession => words(&[&["new-session", "-s", name], &SIZE[..]].concat()),
+            PanePlace::Window { beside, index } => {
+                let index = index.map(|index| index.to_string()).unwrap_or_default();
+                let target = format!("{}:{index}", ask(beside, "#{session_id}").await?);
+                words(&["new-window", "-t", &target, "-n", name])
+            }
+            PanePlace::Split(pane) => {
+                let is_wide = ask(pane, "#{pane_width}")
+                    .await?
+                    .parse()
+                    .is_ok_and(|width: u32| width >= SIDE_BY_SIDE_WIDTH);
+                words(&["split-window", if is_wide { "-h" } else { "-v" }, "-t", &pane.to_string()])
+            }
+        })
     }
 
     /// Runs a command in a dead pane. tmux refuses if the pane is alive.

@@ -23,6 +23,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, timeout_at};
 
 pub use guard::{Buffer, WriteMark, WriteResult};
+pub use host::PanePlace;
 pub use listing::PaneListing;
 pub use pane::{InnerReader, PaneState};
 pub use target::matching;

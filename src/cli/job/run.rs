@@ -1,7 +1,7 @@
 //! `ackmux job run`: creates a job.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::api::jobs::{JobShown, RunJob};
@@ -9,7 +9,7 @@ use crate::cli::deadline::Deadline;
 use crate::cli::exit::Exit;
 use crate::cli::follow::duration;
 use crate::cli::output::{line, stderr_line};
-use crate::cli::{Ctx, input, tmux_env};
+use crate::cli::{Ctx, absolute_folder, input, tmux_env};
 use crate::model::{Environment, Error, ErrorKind, Job, JobId, JobSpawn, Result, Spec};
 
 #[derive(clap::Args)]
@@ -53,10 +53,9 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     max_quiet: Option<Duration>,
     /// Spawn a new session for the job; the session is removed if the job never starts
-    #[arg(long, requires = "agent")]
+    #[arg(long)]
     spawn: bool,
-    /// With --spawn, the agent to start: a profile, or the NAME of an [agents.NAME] table. Without
-    /// --spawn, use this profile instead of detecting the agent
+    /// With --spawn, the agent to start, as for `spawn`. Without --spawn, use this profile instead of detecting the agent
     #[arg(long, value_name = "PROFILE")]
     agent: Option<String>,
     /// The new agent's folder, or with --worktree the repository [default: the current folder]
@@ -65,6 +64,9 @@ pub struct Args {
     /// Give the new agent a git worktree of its own, on this branch
     #[arg(long, value_name = "BRANCH", requires = "spawn")]
     worktree: Option<String>,
+    /// The branch, tag or commit at which the worktree's new branch starts, as for `spawn`
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    base: Option<String>,
     /// Answer the new agent's folder-trust dialog, if it appears
     #[arg(long, requires = "spawn")]
     trust: bool,
@@ -73,21 +75,18 @@ pub struct Args {
     args: Vec<OsString>,
 }
 
-fn folder(path: Option<&Path>) -> Result<PathBuf> {
-    std::path::absolute(path.unwrap_or(".".as_ref()))
-        .map_err(|error| ErrorKind::Usage.because(format!("cannot resolve the folder: {error}")))
-}
-
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let (cwd, root) = (folder(args.cwd.as_deref())?, folder(args.root.as_deref())?);
+    let (cwd, root) =
+        (absolute_folder(args.cwd.as_deref())?, absolute_folder(args.root.as_deref())?);
     let spec = args.spec.map(|path| Spec {
         path: path.strip_prefix(&root).unwrap_or(&path).to_string_lossy().into_owned(),
         root,
         follows_agent: args.root.is_none(),
     });
-    let spawn = args.agent.clone().filter(|_| args.spawn).map(|agent| JobSpawn {
+    let spawn = args.spawn.then(|| JobSpawn {
         socket: ctx.socket.clone(),
-        agent,
+        agent: args.agent.clone(),
+        base: args.base,
         folder: cwd,
         worktree: args.worktree,
         trust: args.trust,

@@ -69,7 +69,7 @@ impl Api {
     }
 
     pub fn target(&self, target: String, socket: Option<PathBuf>) -> Result<Target> {
-        Ok(Target { socket: self.socket(socket)?, target, agent: None })
+        Ok(Target::new(self.socket(socket)?, target))
     }
 }
 

@@ -12,6 +12,8 @@ mod messages;
 mod metrics;
 mod openapi;
 mod origins;
+mod projects;
+mod review;
 mod sessions;
 mod tcp;
 mod tokens;
@@ -69,6 +71,19 @@ fn documented_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(sessions::stop))
         .routes(routes!(sessions::resume))
         .routes(routes!(sessions::fleet))
+        .routes(routes!(review::path))
+        .routes(routes!(review::diff))
+        .routes(routes!(review::merge))
+        .routes(routes!(review::cancel_merge))
+        .routes(routes!(review::list_merges))
+        .routes(routes!(review::show_merge))
+        .routes(routes!(review::pull_request))
+        .routes(routes!(review::prunable, review::prune))
+        .routes(routes!(projects::show))
+        .routes(routes!(projects::trust))
+        .routes(routes!(projects::revoke))
+        .routes(routes!(projects::up))
+        .routes(routes!(projects::down))
         .routes(routes!(jobs::list, jobs::run))
         .routes(routes!(jobs::show))
         .routes(routes!(jobs::cancel))

@@ -12,7 +12,8 @@ use crate::api::{
     Waited, WatchScreen,
 };
 use crate::model::{
-    DialogAnswer, ErrorKind, RemoveOptions, Removed, SpawnRequest, StartOptions, Stopped,
+    DialogAnswer, ErrorKind, PlacementKind, RemoveOptions, Removed, SpawnRequest, StartOptions,
+    Stopped,
 };
 use crate::service::LONGEST_HOLD;
 
@@ -48,9 +49,19 @@ pub async fn spawn(
     if !new.cwd.is_absolute() {
         return Err(ErrorKind::Usage.because("`cwd` must be an absolute path"));
     }
+    let beside = match (new.window, new.split) {
+        (Some(_), Some(_)) => {
+            return Err(ErrorKind::Usage.because("give `window` or `split`, but not both"));
+        }
+        (window, split) => window
+            .map(|pane| (PlacementKind::Window, pane))
+            .or(split.map(|pane| (PlacementKind::Split, pane))),
+    };
     let session = SpawnRequest {
         args: new.args.into_iter().map(Into::into).collect(),
         worktree: new.worktree,
+        base: new.base,
+        beside,
         start: StartOptions { trust: new.trust, ..StartOptions::default() },
         ..SpawnRequest::new(api.id(), new.name, api.socket(query.socket)?, new.agent, new.cwd)
     };
@@ -192,5 +203,5 @@ pub async fn remove(
     _: NoQuery,
     _: NoBody,
 ) -> Reply<Removed> {
-    api.reply(Remove { name: path.target, options: RemoveOptions::default() }).await
+    api.reply(Remove { name: path.target, folder: None, options: RemoveOptions::default() }).await
 }

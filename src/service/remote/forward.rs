@@ -155,9 +155,20 @@ impl RemoteTarget {
         request: SpawnRequest,
         prompt: impl FnOnce(SessionId) -> Option<Message>,
     ) -> Result<Spawned> {
+        if request.beside.is_some() {
+            return Err(ErrorKind::Usage
+                .because("an agent on another host cannot open in this tmux session"));
+        }
+        let has_base = request.base.is_some();
         let request = SpawnRequest { start: without_environment(request.start), ..request };
-        let Spawned { session, readiness, previous_conversation, .. } =
+        let Spawned { session, readiness, previous_conversation, mut warnings, .. } =
             self.ask_until_done(service, RemoteOp::Spawn(Box::new(request))).await?;
+        if has_base && session.base.is_none() {
+            warnings.push(format!(
+                "the ackmux on {} is too old for --base, and has ignored it",
+                self.host
+            ));
+        }
         let session = self.localize(service, session)?;
         let mut prompt = service.dispatcher.enqueue(prompt(session.id).as_slice()).await?.pop();
         if let Some(Receipt { id, .. }) = prompt.clone().filter(|_| readiness == Readiness::Ready) {
@@ -169,7 +180,7 @@ impl RemoteTarget {
                     .await?,
             );
         }
-        Ok(Spawned { session, readiness, prompt, previous_conversation })
+        Ok(Spawned { session, readiness, prompt, previous_conversation, warnings })
     }
 
     pub async fn resume(

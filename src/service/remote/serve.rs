@@ -50,7 +50,7 @@ impl CallHandler for Arc<Service> {
         let RemoteCall { target, op } = serde_json::from_value(request).map_err(|_| {
             ErrorKind::Usage.because("that request is not one that this ackmux understands")
         })?;
-        let target = Target { socket: self.fleet.socket(), target, agent: None };
+        let target = Target::new(self.fleet.socket(), target);
         HostRequest { service: self, host, target }.serve(op).await.map_err(as_refusal)
     }
 }
@@ -97,7 +97,7 @@ impl HostRequest {
             RemoteOp::Spawn(request) => {
                 let (name, socket, start) =
                     (target.target, target.socket, without_environment(request.start));
-                let session = SpawnRequest { name, socket, start, ..*request };
+                let session = SpawnRequest { name, socket, start, beside: None, ..*request };
                 self.run(
                     Some(session.token.clone()),
                     Spawn { session, prompt: None, caller_pane: None },

@@ -26,7 +26,7 @@ impl Directory {
         }
         for spelling in spellings {
             if let Some(name) = self.context.store.aliased(spelling)? {
-                return Ok(name);
+                return Ok(self.context.store.session_of_pull_request(&name)?.unwrap_or(name));
             }
         }
         Ok(target.to_owned())

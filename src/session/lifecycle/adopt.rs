@@ -65,6 +65,7 @@ impl Lifecycle {
             resumes: None,
             resume_unverified: false,
             spawned: None,
+            team: None,
         };
         live.tmux().tag(pane, &named_session.tag()).await?;
         self.context.store.put_named_session(&named_session)?;

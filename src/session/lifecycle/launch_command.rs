@@ -10,6 +10,7 @@ use crate::model::{
     Environment, Error, ErrorKind, LaunchCommand, NamedSession, Result, TAG_VARIABLE, random_word,
 };
 use crate::process;
+use crate::session::describe_in_environment;
 
 impl Lifecycle {
     /// `agent` names a profile or an `[agents.NAME]` table. `caller` is the requester's
@@ -20,8 +21,9 @@ impl Lifecycle {
         agent: &str,
         args: &[OsString],
         caller: Option<Environment>,
-        folder: &Path,
+        main_checkout: Option<&Path>,
     ) -> Result<LaunchCommand> {
+        let folder = &named_session.site.as_ref().expect("ackmux starts this agent").folder;
         let settings = self.context.settings();
         let own = settings.config.agent(agent).cloned().unwrap_or_default();
         let usual =
@@ -47,6 +49,12 @@ impl Lifecycle {
         }
         env.set("GIT_TERMINAL_PROMPT", "0");
         env.set("PWD", folder);
+        describe_in_environment(
+            &mut env,
+            &named_session.name,
+            main_checkout,
+            named_session.worktree(),
+        );
         self.home.home_override().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
         own.env.iter().for_each(|(name, EnvValue::Text(value))| env.set(name, value));
         env.set(TAG_VARIABLE, named_session.tag());
@@ -55,7 +63,7 @@ impl Lifecycle {
         if without_picks(&profile, &args) == args {
             args.splice(0..0, with_id(&profile.launch.new_conversation, &random_word(8)));
         }
-        Ok(LaunchCommand { command, first_args, args, env, folder: folder.to_owned() })
+        Ok(LaunchCommand { command, first_args, args, env, folder: folder.clone() })
     }
 
     pub(super) fn read_launch_command(

@@ -5,6 +5,8 @@ pub mod auto_resume;
 mod force_stop;
 mod launch_command;
 mod names;
+mod placement;
+mod prune;
 mod recovery;
 mod remove;
 mod rename;
@@ -12,6 +14,7 @@ mod resume;
 mod spawn;
 mod start;
 mod stop;
+mod team;
 mod verify;
 
 use std::fmt::Display;
@@ -20,12 +23,12 @@ use std::sync::Arc;
 pub use resume::{ResumeOptions, Resumed};
 pub use spawn::Spawned;
 pub use stop::StopReason;
+pub use team::TeamCaller;
 
-use self::names::NameLocks;
-use super::{Directory, Dispatcher, Processes};
+use super::{Directory, Dispatcher, Processes, Projects};
 use crate::config::Home;
 use crate::delivery::Delivery;
-use crate::runtime::Context;
+use crate::runtime::{Context, NameLocks};
 use crate::watch::Watcher;
 
 /// Starts and ends agents. Operations on the same session name run one at a time.
@@ -44,7 +47,12 @@ pub struct Lifecycle {
     directory: Arc<Directory>,
     dispatcher: Dispatcher,
     processes: Processes,
+    projects: Projects,
+    /// One lock for each name, held for the whole of a spawn, adoption, renaming, resume, stop or
+    /// removal.
     names: NameLocks,
+    /// One lock for each project, held for the whole of an `up` or a `down`.
+    teams: NameLocks,
 }
 
 impl Lifecycle {
@@ -63,7 +71,9 @@ impl Lifecycle {
                 Arc::clone(&delivery),
             ),
             processes: Processes::new(Arc::clone(&context)),
+            projects: Projects::new(Arc::clone(&context)),
             names: NameLocks::default(),
+            teams: NameLocks::default(),
             context,
             home,
             watcher,

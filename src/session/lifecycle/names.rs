@@ -1,51 +1,14 @@
 //! Locks session names, and checks whether a name is free.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-
-use parking_lot::Mutex;
-use tokio::sync::OwnedMutexGuard;
-
 use super::Lifecycle;
 use crate::model::text::quoted;
 use crate::model::{
     AgentRun, Error, ErrorKind, LifecycleState, MAX_NAME_BYTES, NamedSession, PaneAddress, Result,
     SessionId,
 };
+use crate::runtime::NameLock;
 use crate::session::directory::mark_exited_if_dead;
 use crate::tmux::PaneListing;
-
-/// Held for the whole of a spawn, adoption, renaming, resume, stop or removal, so that these run
-/// one at a time for each name.
-pub type NameLock = OwnedMutexGuard<()>;
-
-#[derive(Default)]
-pub struct NameLocks {
-    locks: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
-}
-
-impl NameLocks {
-    fn lock(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut locks = self.locks.lock();
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(name.to_owned(), Arc::downgrade(&lock));
-        lock
-    }
-
-    pub async fn lock_name(&self, name: &str) -> NameLock {
-        self.lock(name).lock_owned().await
-    }
-
-    /// Locks two different names. The fixed order keeps two renamings from waiting for each other.
-    pub async fn lock_both(&self, one: &str, other: &str) -> [NameLock; 2] {
-        [self.lock_name(one.min(other)).await, self.lock_name(one.max(other)).await]
-    }
-
-    pub fn try_lock_name(&self, name: &str) -> Option<NameLock> {
-        self.lock(name).try_lock_owned().ok()
-    }
-}
 
 pub fn check(name: &str) -> Result<()> {
     match name.len() {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Lifecycle;
-use super::names::NameLock;
 use super::spawn::undo::WorktreeCleanup;
 use crate::model::{
     ErrorKind, EventKind, EventOutcome, LifecycleState, NamedSession, Result, SessionState,
     StartOptions,
 };
 use crate::process::{self, Liveness};
+use crate::runtime::NameLock;
 use crate::store::NewEvent;
 use crate::tmux::TmuxError;
 use crate::watch::{LiveSession, QueueHold};

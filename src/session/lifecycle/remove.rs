@@ -7,6 +7,7 @@ use crate::model::text::quoted;
 use crate::model::{
     ErrorKind, EventKind, EventOutcome, NamedSession, RemoveOptions, Removed, Result, Worktree,
 };
+use crate::session::{ProjectState, WorktreeSetup};
 use crate::store::NewEvent;
 
 impl Lifecycle {
@@ -20,6 +21,16 @@ impl Lifecycle {
         let name =
             &self.context.store.require_named_session(&self.directory.resolve_alias(name)?)?.name;
         let _name_lock = self.names.lock_name(name).await;
+        self.remove_locked(name, options, requester).await
+    }
+
+    /// The caller must hold the name lock.
+    pub(super) async fn remove_locked(
+        &self,
+        name: &str,
+        options: RemoveOptions,
+        requester: &str,
+    ) -> Result<Removed> {
         let named_session = self.context.store.require_named_session(name)?;
         let live = named_session.session.and_then(|id| self.watcher.get(id));
         if let Some(live) = &live {
@@ -50,9 +61,18 @@ impl Lifecycle {
             }
             self.force_stop(name).await?;
         }
-        let (mut branch, mut discarded) = (None, None);
+        let (mut branch, mut discarded, mut warnings) = (None, None, Vec::new());
         if let Some(worktree) = worktree {
             let git = self.git(&named_session);
+            match self.tear_down(&named_session, worktree).await {
+                Ok(warning) => warnings.extend(warning),
+                Err(error) if options.force => warnings.push(error.message),
+                Err(error) => {
+                    return Err(error
+                        .hint("nothing was removed; --force removes the session anyway")
+                        .hint(keep));
+                }
+            }
             if options.force {
                 discarded = match git.work_lost_on_removal(worktree).await {
                     Ok(work) => describe_work(&work),
@@ -66,6 +86,7 @@ impl Lifecycle {
                 self.check_safe_to_remove(&named_session, worktree).await?;
             }
             branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
+            crate::hooks::at("worktree_removed").await;
         }
 
         let exited = spawned || live.is_none();
@@ -93,10 +114,24 @@ impl Lifecycle {
             worktree_removed: worktree.is_some(),
             branch,
             discarded,
+            warnings,
         })
     }
 
-    async fn check_safe_to_remove(
+    /// Runs the project's tear-down command. Returns a warning if the project's file has changed,
+    /// since a command that the user relies on has then been left out.
+    pub(super) async fn tear_down(
+        &self,
+        named_session: &NamedSession,
+        worktree: &Worktree,
+    ) -> Result<Option<String>> {
+        let project = self.projects.around(&worktree.path).await?;
+        let setup = WorktreeSetup::new(&project, &self.context.settings().config, worktree);
+        setup.run_teardown(&worktree.path, self.git(named_session).env()).await?;
+        Ok(project.warning().filter(|_| matches!(project.state, ProjectState::Changed(_))))
+    }
+
+    pub(super) async fn check_safe_to_remove(
         &self,
         named_session: &NamedSession,
         worktree: &Worktree,

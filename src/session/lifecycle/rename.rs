@@ -89,9 +89,10 @@ impl Lifecycle {
         }
     }
 
-    /// Renames the tmux session that `spawn` has opened, unless a person has renamed it since.
+    /// Renames the tmux session that `spawn` has opened, unless a person has renamed it since. The
+    /// tmux session around a window or a split is the user's own, and keeps its name.
     async fn rename_tmux_session(&self, named_session: &NamedSession, name: &str) -> Result<()> {
-        let Some(site) = &named_session.site else {
+        let Some(site) = named_session.site.as_ref().filter(|site| site.placement.is_none()) else {
             return Ok(());
         };
         let tmux = self.context.tmux(&site.socket);

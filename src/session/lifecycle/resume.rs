@@ -134,9 +134,9 @@ impl Lifecycle {
         let conversation = conversation.filter(|conversation| {
             launch.args.iter().any(|word| word.to_string_lossy().contains(&conversation.id))
         });
-        let checked = self
-            .verify(live, conversation, site.trust, self.deadline(&StartOptions::default()))
-            .await;
+        let trust = self.is_trusted(&site).await;
+        let checked =
+            self.verify(live, conversation, trust, self.deadline(&StartOptions::default())).await;
         match checked {
             Err(error) => Err(self.abort_start(&named_session, &site, error).await),
             checked => checked,
@@ -271,8 +271,9 @@ impl Lifecycle {
             let live = self.start(&named_session, &site, &launch, dead.as_ref(), deadline).await?;
             hold = Some(live.hold_queue());
             self.delivery.wake(&live);
+            let trust = start.trust || self.is_trusted(&site).await;
             let (readiness, conversation_state, why) =
-                self.verify(&live, conversation, site.trust || start.trust, deadline).await?;
+                self.verify(&live, conversation, trust, deadline).await?;
             Ok((
                 readiness,
                 conversation_state,
@@ -315,6 +316,7 @@ impl Lifecycle {
             folder: session.folder.clone(),
             trust: false,
             worktree: None,
+            placement: None,
         };
         // Use a new token, and so a new tag. The old pane belongs to a person, and must never be
         // mistaken for a pane that ackmux opened.
@@ -323,13 +325,8 @@ impl Lifecycle {
             token: RequestId::generate(),
             ..named_session
         };
-        let launch = self.build_launch_command(
-            &named_session,
-            &site.profile,
-            &[],
-            start.env.clone(),
-            &site.folder,
-        )?;
+        let launch =
+            self.build_launch_command(&named_session, &site.profile, &[], start.env.clone(), None)?;
         self.write_launch_command(&named_session, &launch)?;
         self.context.store.put_named_session(&named_session)?;
         Ok((named_session, site, launch))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Lifecycle;
+use super::{Lifecycle, placement};
 use crate::agent::profile::ModeEffect;
 use crate::agent::{self, ParsedScreen, Profile, Screen};
 use crate::model::{
@@ -13,7 +13,7 @@ use crate::model::{
     Reachability, Readiness, Result, SessionState, StartOptions, random_word, slug,
 };
 use crate::process;
-use crate::tmux::PaneListing;
+use crate::tmux::{PaneListing, PanePlace};
 use crate::watch::LiveSession;
 
 const PROCESS_POLL: Duration = Duration::from_millis(5);
@@ -38,6 +38,17 @@ impl Lifecycle {
         Instant::now() + start.timeout.unwrap_or(usual).min(LONGEST)
     }
 
+    /// Whether ackmux may answer the dialog that asks to trust the agent's folder: the spawn has
+    /// allowed that, or the folder is in a trusted project.
+    pub(super) async fn is_trusted(&self, site: &LaunchSite) -> bool {
+        site.trust
+            || self
+                .projects
+                .around(&site.folder)
+                .await
+                .is_ok_and(|project| project.trusted().is_some())
+    }
+
     /// Starts the agent and watches it. Reuses the session's `dead` pane if given, and otherwise
     /// opens a new pane.
     pub(super) async fn start(
@@ -52,13 +63,26 @@ impl Lifecycle {
         let (tmux, command) =
             (self.context.tmux(&site.socket), self.write_launch_command(named_session, launch)?);
         let mut name = slug(&named_session.name);
+        let mut place = match &site.placement {
+            Some(placement) => {
+                placement::find(placement, &self.directory.panes_if_any(&site.socket).await?)
+            }
+            None => PanePlace::OwnSession,
+        };
         let mut tries = 0;
         let pane = loop {
             let opened = match dead.filter(|_| tries == 0) {
                 Some(pane) => tmux.reopen(pane.address.id, &command).await,
                 None => {
-                    tmux.open(&name, &site.folder, &command, &named_session.tag(), &launch.env)
-                        .await
+                    tmux.open(
+                        place,
+                        &name,
+                        &site.folder,
+                        &command,
+                        &named_session.tag(),
+                        &launch.env,
+                    )
+                    .await
                 }
             };
             tries += 1;
@@ -67,6 +91,12 @@ impl Lifecycle {
                     name = format!("{}-{}", slug(&named_session.name), random_word(4));
                 }
                 Err(failure) if tries < 4 && failure.is_exit() => sleep(AFTER_SERVER_EXIT).await,
+                // The window has no room for another pane. A resume must not fail because of that.
+                Err(_)
+                    if let (PanePlace::Split(beside), Some(_)) = (place, named_session.spawned) =>
+                {
+                    place = PanePlace::Window { beside, index: None };
+                }
                 other => break other?,
             }
         };

@@ -137,6 +137,10 @@ impl Lifecycle {
             live.mark_exited("the agent was stopped");
         }
         if let Some(named_session) = named_session {
+            if let Some(site) = &named_session.site {
+                // Without a new place, a resume uses the last known one.
+                let _ = self.remember_place(named_session, site).await;
+            }
             self.close_panes(named_session).await;
         }
         let grounds = why.as_deref().unwrap_or("the agent and all its processes have exited");

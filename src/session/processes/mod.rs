@@ -37,6 +37,13 @@ impl Processes {
         Self { context }
     }
 
+    /// Whether a process with this name has this tag in its environment.
+    pub fn is_running_with_tag(&self, name: &str, tag: &str) -> bool {
+        let settings = self.context.settings();
+        let process_tree = ProcessTree::take(&settings);
+        process_tree.family(&[], Some(tag), None).iter().any(|row| row.name == name)
+    }
+
     /// Lists the processes that a session's agent has running, without the agent itself.
     pub fn children(&self, live: &LiveSession) -> Result<Vec<ChildProcess>> {
         let (row, settings) =

@@ -21,13 +21,7 @@ pub async fn run(tickets: &Tickets, settings: GithubSettings) -> Vec<Check> {
         checks.push(Check::of("label", Grade::Warning, label(&api).await));
     }
     let folder = clone.display();
-    let is_repo = |remote: &String| {
-        let remote = remote.to_lowercase().replace(':', "/");
-        remote
-            .trim_end_matches('/')
-            .trim_end_matches(".git")
-            .ends_with(&format!("/{}", repo.path()))
-    };
+    let is_repo = |remote: &String| super::is_address_of(remote, &repo);
     checks.push(match Git::new(Environment::current()).remotes(&clone).await {
         Ok(remotes) if remotes.iter().any(is_repo) => {
             Check::of("clone", Grade::Ok, Ok(folder.to_string()))

@@ -125,13 +125,18 @@ impl Api {
     }
 
     pub async fn write(&self, url: Url, body: &Value) -> Result<()> {
+        self.create::<Value>(url, body).await.map(drop)
+    }
+
+    /// As `write`, but returns what GitHub has created.
+    pub async fn create<T: DeserializeOwned>(&self, url: Url, body: &Value) -> Result<T> {
         let mut last = self.limiter.writing.lock().await;
         if let Some(last) = *last {
             tokio::time::sleep_until(last + self.settings.write_gap).await;
         }
-        let result = self.request::<Value>(Method::POST, url, None, Some(body)).await;
+        let result = self.request(Method::POST, url, None, Some(body)).await;
         *last = Some(Instant::now());
-        result.map(drop)
+        result?.body.ok_or_else(unexpected_not_modified)
     }
 
     /// Removes the token from a text. The token's variable is kept from agents, but an agent may
@@ -188,8 +193,8 @@ impl Api {
             rate_state.quota = quota.or(rate_state.quota);
         }
         if !status.is_success() && status != StatusCode::NOT_MODIFIED {
-            let message = serde_json::from_slice(&bytes)
-                .map_or(String::new(), |ErrorBody { message }| message);
+            let message =
+                serde_json::from_slice(&bytes).map_or(String::new(), ErrorBody::into_text);
             let message: String =
                 message.replace(token.expose_secret(), "…").chars().take(200).collect();
             let pause = pause(status, &headers, &message, date);
@@ -262,6 +267,22 @@ impl Api {
 #[derive(Deserialize)]
 struct ErrorBody {
     message: String,
+    /// What is wrong with a request that has failed validation. Each is an object or a string.
+    #[serde(default)]
+    errors: Vec<Value>,
+}
+
+impl ErrorBody {
+    fn into_text(self) -> String {
+        let details =
+            self.errors.iter().map(|error| match error["message"].as_str().or(error.as_str()) {
+                Some(message) => message.to_owned(),
+                None => {
+                    format!("{} is {}", error["field"], error["code"].as_str().unwrap_or("wrong"))
+                }
+            });
+        Vec::from_iter([self.message].into_iter().chain(details)).join("; ")
+    }
 }
 
 fn unexpected_not_modified() -> Error {

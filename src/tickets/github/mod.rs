@@ -4,6 +4,7 @@ mod approval;
 pub mod check;
 mod feed;
 mod http;
+pub(super) mod open_pull;
 mod poll;
 mod pulls;
 mod token;
@@ -25,7 +26,7 @@ use self::http::{Api, RateLimiter};
 use self::poll::Poll;
 pub use self::poll::PollPosition;
 use super::{Intake, TicketPolicy, Tickets, Tracker, TrackerInfo};
-use crate::config::{Config, GithubSettings, WebhookSettings, canonical_socket};
+use crate::config::{Config, GithubSettings, Repo, WebhookSettings, canonical_socket};
 use crate::model::{Error, ErrorKind, Quota, Reaction, Result, Thread};
 use crate::runtime::{Retry, SendError, Sent, run_while_configured};
 
@@ -104,6 +105,12 @@ fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
         prompt: block.prompt.clone(),
         poll: block.poll,
     }
+}
+
+/// Whether a git remote's address ends in this repository's owner and name.
+pub(super) fn is_address_of(address: &str, repo: &Repo) -> bool {
+    let address = address.to_lowercase().replace(':', "/");
+    address.trim_end_matches('/').trim_end_matches(".git").ends_with(&format!("/{}", repo.path()))
 }
 
 /// Only a missing issue or comment is final. The rate limiter itself waits out a rate limit.

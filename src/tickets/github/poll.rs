@@ -13,7 +13,7 @@ use super::http::Api;
 use super::wire;
 use super::wire::{Comment, Issue, Level, Permission, format_time};
 use crate::hooks;
-use crate::model::{Result, Thread};
+use crate::model::{Result, Thread, TicketKind};
 use crate::tickets::{Intake, TrackerEvent};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -197,8 +197,12 @@ impl<'a> Poll<'a> {
             let Some(ticket) = self.intake.ticket_at(thread)? else {
                 continue;
             };
-            let kinds: &[_] =
-                if thread == ticket.issue_thread() { &["issues"] } else { &["issues", "pulls"] };
+            let kinds: &[_] = if thread == ticket.issue_thread() && ticket.kind == TicketKind::Issue
+            {
+                &["issues"]
+            } else {
+                &["issues", "pulls"]
+            };
             for kind in kinds {
                 let url = self.api.list(
                     &format!("{kind}/{thread}/comments"),

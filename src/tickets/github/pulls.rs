@@ -15,8 +15,9 @@ impl Poll<'_> {
         let (mut changed, intake) = (Vec::new(), self.intake);
         let take = |page: Vec<PullRequest>| {
             let tickets = intake.tickets_on(page.iter().map(|pull| pull.head.branch.as_str()))?;
-            for (pull, ticket) in page.into_iter().zip(tickets) {
-                changed.extend(ticket.map(|ticket| (ticket.number, pull)));
+            let own = intake.tickets_numbered(page.iter().map(|pull| pull.number))?;
+            for ((pull, of_issue), own) in page.into_iter().zip(tickets).zip(own) {
+                changed.extend(own.or(of_issue).map(|ticket| (ticket.number, pull)));
             }
             Ok(())
         };
@@ -67,11 +68,16 @@ impl Poll<'_> {
         // request from a fork must be allowed to steer.
         let repo = self.api.settings.repo.path();
         let here = pull.head.repo.is_some_and(|head| head.full_name.eq_ignore_ascii_case(&repo));
-        if !here && !self.may_steer(login(pull.user.as_ref())).await? {
+        if !here && ticket != pull.number && !self.may_steer(login(pull.user.as_ref())).await? {
             return Ok(());
         }
         let (number, open) = (pull.number, pull.state == State::Open);
         let thread = Thread::numbered(number);
+        // One poll can read a pull request twice, and the later reading decides.
+        self.to_close.retain(|(other, _)| *other != number);
+        if ticket == number && !open {
+            self.to_close.push((number, "the pull request has been closed"));
+        }
         if self.intake.ticket_at(thread)?.is_none() {
             self.position.behind.push(thread);
             self.save()?;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::site::{Comment, OPERATOR, Site, time};
 
 /// Each is under `/repos/{owner}/{repo}`.
-pub const ROUTES: [(&str, &str); 17] = [
+pub const ROUTES: [(&str, &str); 18] = [
     ("GET", ""),
     ("GET", "/labels/{name}"),
     ("GET", "/collaborators/{username}/permission"),
@@ -22,6 +22,7 @@ pub const ROUTES: [(&str, &str); 17] = [
     ("GET", "/pulls/{pull_number}/reviews"),
     ("GET", "/commits/{ref}/check-runs"),
     ("GET", "/commits/{ref}/status"),
+    ("POST", "/pulls"),
     ("POST", "/issues/{issue_number}/comments"),
     ("POST", "/issues/{issue_number}/reactions"),
     ("POST", "/issues/comments/{comment_id}/reactions"),
@@ -97,6 +98,7 @@ impl Site {
                 let listed = self.issues.iter().filter(|(_, issue)| {
                     (state == "all" || (state == "closed") == issue.closed)
                         && (call.route == "/issues" || issue.head.is_some())
+                        && call.get("head").is_none_or(|head| issue.has_head(head))
                         && call.get("labels").is_none_or(|label| {
                             issue.labels.iter().any(|has| has.eq_ignore_ascii_case(label))
                         })
@@ -133,6 +135,7 @@ impl Site {
                 );
                 call.page(ids, |id| self.comment_json(id))
             }
+            (_, "/pulls") => self.create_pull(call.body)?,
             (_, "/issues/{issue_number}/comments") => {
                 self.issues.get(&number)?;
                 let Some(body) =
@@ -158,6 +161,21 @@ impl Site {
                 (if new { 201 } else { 200 }, call.body.clone(), false)
             }
         })
+    }
+
+    fn create_pull(&mut self, request: &Value) -> Option<Answer> {
+        let (owner, name) = self.repo.split_once('/')?;
+        let head = request["head"].as_str()?;
+        let (owner, branch) = head.split_once(':').unwrap_or((owner, head));
+        let (head, repo) = (format!("{owner}:{branch}"), format!("{owner}/{name}"));
+        if self.issues.values().any(|issue| !issue.closed && issue.has_head(&head)) {
+            let message = format!("A pull request already exists for {head}.");
+            let errors = json!([{"resource": "PullRequest", "code": "custom", "message": message}]);
+            return Some((422, json!({"message": "Validation Failed", "errors": errors}), false));
+        }
+        let number = self.pull(OPERATOR, &repo, branch);
+        self.issues.get_mut(&number)?.title = request["title"].as_str()?.to_owned();
+        Some((201, self.issue(number, true), false))
     }
 
     /// GraphQL reports a failure with status 200.

@@ -28,6 +28,17 @@ pub struct Issue {
     pub reviews: Vec<Value>,
 }
 
+impl Issue {
+    /// Whether this is a pull request from `OWNER:BRANCH`.
+    pub(super) fn has_head(&self, head: &str) -> bool {
+        let (owner, branch) = head.split_once(':').unwrap_or_default();
+        self.head.as_ref().is_some_and(|[repo, own, _]| {
+            own == branch
+                && repo.split('/').next().is_some_and(|own| own.eq_ignore_ascii_case(owner))
+        })
+    }
+}
+
 #[derive(Default)]
 pub struct Comment {
     pub thread: u64,

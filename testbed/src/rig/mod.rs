@@ -5,6 +5,7 @@ mod claude;
 mod kinds;
 mod model;
 mod pane;
+mod repository;
 mod shortcuts;
 mod spawned;
 mod stand_in;
@@ -30,6 +31,7 @@ pub use kinds::{
 };
 pub use model::Model;
 pub use pane::{Launch, Pane, Person};
+pub use repository::Repository;
 pub use rustix::process::Signal;
 pub use spawned::Spawner;
 pub use stand_in::StandIn;

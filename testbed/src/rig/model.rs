@@ -32,6 +32,13 @@ impl Model {
         fs::write(self.dir.join("script"), directives).unwrap();
     }
 
+    /// Has each prompt that holds `words` follow these directives, for prompts that ackmux writes.
+    pub fn react_to(&self, words: &str, directives: &str) {
+        let file = self.dir.join("reactions");
+        let earlier = fs::read_to_string(&file).unwrap_or_default();
+        fs::write(file, format!("{earlier}{words}\t{directives}\n")).unwrap();
+    }
+
     /// Every request, whatever it was for.
     pub fn calls(&self) -> Vec<Request> {
         json_lines(&self.dir.join("requests.jsonl"))

@@ -10,7 +10,7 @@ use testbed::fault::{Fault, Menu, Step};
 use testbed::github::Github;
 use testbed::rig::{Rig, Running, until, until_some};
 
-struct Http<'a> {
+pub struct Http<'a> {
     rig: &'a Rig,
     address: String,
     token: String,
@@ -23,7 +23,7 @@ fn serving() -> Rig {
 }
 
 impl<'a> Http<'a> {
-    fn of(rig: &'a Rig) -> Self {
+    pub fn of(rig: &'a Rig) -> Self {
         let address = until_some("the port", || {
             Some(rig.json(0, &["daemon", "start"])["http"].as_str()?.to_owned())
         });
@@ -40,7 +40,7 @@ impl<'a> Http<'a> {
     }
 
     /// The status, which is 0 for no answer, and the body.
-    fn ask(&self, path: &str, flags: &[&str]) -> (u16, String) {
+    pub fn ask(&self, path: &str, flags: &[&str]) -> (u16, String) {
         let run =
             Running(self.curl(path, flags).args(["-w", "%{stderr}%{http_code}"]).spawn().unwrap())
                 .finish();
@@ -48,14 +48,14 @@ impl<'a> Http<'a> {
     }
 
     #[track_caller]
-    fn json(&self, status: u16, path: &str, flags: &[&str]) -> Value {
+    pub fn json(&self, status: u16, path: &str, flags: &[&str]) -> Value {
         let (answered, body) = self.ask(path, flags);
         assert_eq!(answered, status, "{body}");
         serde_json::from_str(&body).unwrap()
     }
 
     #[track_caller]
-    fn post(&self, path: &str, body: Value) -> Value {
+    pub fn post(&self, path: &str, body: Value) -> Value {
         self.json(200, path, &["--json", &body.to_string()])
     }
 }

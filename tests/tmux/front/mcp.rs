@@ -25,13 +25,13 @@ impl ClientHandler for ProgressLog {
     }
 }
 
-struct Client {
+pub struct Client {
     service: RunningService<RoleClient, ProgressLog>,
     runtime: tokio::runtime::Runtime,
 }
 
 impl Client {
-    fn under(agent: &StandIn) -> Self {
+    pub fn under(agent: &StandIn) -> Self {
         let [input, output] = ["in", "out"].map(|name| agent.folder.join(name));
         assert!(agent.rig.program("mkfifo").args([&input, &output]).status().unwrap().success());
         // With as little of its environment as Codex leaves it.
@@ -49,7 +49,7 @@ impl Client {
         Self { service, runtime }
     }
 
-    fn tools(&self) -> Vec<String> {
+    pub fn tools(&self) -> Vec<String> {
         let tools = self.runtime.block_on(self.service.list_all_tools()).unwrap();
         assert!(
             tools.iter().all(|tool| tool.output_schema.is_some() && tool.description.is_some())
@@ -57,7 +57,7 @@ impl Client {
         tools.iter().map(|tool| tool.name.to_string()).collect()
     }
 
-    fn call(&self, tool: &'static str, arguments: Value) -> Result<Value, String> {
+    pub fn call(&self, tool: &'static str, arguments: Value) -> Result<Value, String> {
         let request = CallToolRequestParams::new(tool)
             .with_arguments(serde_json::from_value(arguments).unwrap());
         let result = self
@@ -71,7 +71,7 @@ impl Client {
     }
 
     #[track_caller]
-    fn refuses(&self, tool: &'static str, arguments: Value, words: &str) {
+    pub fn refuses(&self, tool: &'static str, arguments: Value, words: &str) {
         let error = self.call(tool, arguments).unwrap_err();
         assert!(error.contains(words), "{error}");
     }

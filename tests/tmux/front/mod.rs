@@ -6,5 +6,6 @@ mod hints;
 mod http;
 mod input;
 mod mcp;
+mod projects;
 mod shell;
 mod top;

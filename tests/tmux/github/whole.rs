@@ -48,7 +48,12 @@ fn a_ticket_drives_claude_code_from_its_label_to_its_close() {
     github.await_post(1, "tool said: posted on github:octo/foo.js#1");
 
     let branch = status(&rig)["items"][0]["branch"].as_str().unwrap().to_owned();
-    let pull = github.site().pull("operator", REPO, &branch);
+    let work = "git init -q --bare $HOME/remote.git; git remote set-url origin $HOME/remote.git
+        git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m Work";
+    rig.sh(&spawner.pane(ONE).folder, work);
+    assert_eq!(rig.json(0, &["pr", ONE])["ticket"], ONE);
+    let pull = 2;
+    assert_eq!(github.site().issues[&pull].head.as_ref().unwrap()[1], branch);
     let inline = github.site().inline(pull, "octocat", "src/a.rs", 7, "<<say Renamed>>");
     github.await_reaction(inline, "rocket");
     github.await_post(pull, "Renamed");

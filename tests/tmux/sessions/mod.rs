@@ -15,19 +15,19 @@ use std::path::Path;
 use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, Running, until_some};
 
-const TRUST: &str = "Yes, I trust this folder";
+pub const TRUST: &str = "Yes, I trust this folder";
 
-fn trust_dialog() -> Fault {
+pub fn trust_dialog() -> Fault {
     Fault::Dialog(Step::Now, Menu::list("Trust this folder?", &["No, exit", TRUST]))
 }
 
 /// The words of a process's `cmdline` or `environ`.
-fn proc_words(pid: i32, file: &str) -> Vec<String> {
+pub fn proc_words(pid: i32, file: &str) -> Vec<String> {
     let bytes = std::fs::read(format!("/proc/{pid}/{file}")).unwrap();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
-fn names(rig: &Rig) -> Vec<String> {
+pub fn names(rig: &Rig) -> Vec<String> {
     let all = rig.json(0, &["list"]);
     all.as_array()
         .unwrap()

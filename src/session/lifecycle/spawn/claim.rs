@@ -1,20 +1,19 @@
 //! Claims a name for a new session.
 
-use crate::config::expand_tilde;
-use crate::git::Git;
 use crate::model::text::quoted;
 use crate::model::{
-    EarlierConversation, Environment, ErrorKind, EventKind, EventOutcome, LaunchCommand,
-    LaunchSite, LifecycleState, NamedSession, Result, SpawnRequest,
+    EarlierConversation, ErrorKind, EventKind, EventOutcome, LaunchCommand, LaunchSite,
+    LifecycleState, NamedSession, Result, SpawnRequest,
 };
-use crate::session::conversation;
 use crate::session::lifecycle::launch_command::resume_args;
-use crate::session::lifecycle::{Lifecycle, names, requested_by};
+use crate::session::lifecycle::{Lifecycle, names, placement, requested_by};
+use crate::session::{Project, conversation, free_port_block};
 use crate::store::NewEvent;
 
 pub(super) struct Claim {
     pub named_session: NamedSession,
     pub launch: LaunchCommand,
+    pub project: Project,
     pub previous_conversation: Option<EarlierConversation>,
 }
 
@@ -23,7 +22,9 @@ impl Lifecycle {
     /// session.
     pub(super) async fn claim(&self, request: &SpawnRequest, requester: &str) -> Result<Claim> {
         let (name, settings) = (&request.name, self.context.settings());
-        let profile = settings.profile_of(&request.agent)?.name.clone();
+        let project = self.projects.around(&request.folder).await?;
+        let agent = project.choose_agent(request.agent.as_deref(), &settings.config)?;
+        let profile = settings.profile_of(&agent)?.name.clone();
         let folder = request.folder.canonicalize().ok().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| {
             ErrorKind::Usage.because(format!("{} is not a folder", request.folder.display()))
@@ -52,26 +53,17 @@ impl Lifecycle {
             folder,
             trust: request.start.trust,
             worktree: None,
+            placement: request
+                .beside
+                .map(|(kind, pane)| placement::beside(&panes, kind, pane))
+                .transpose()?,
         };
         if let Some(branch) = &request.worktree {
-            let root = settings
-                .config
-                .worktree
-                .dir
-                .as_deref()
-                .map(|dir| self.home.config_dir().join(expand_tilde(dir)));
-            let root = root.unwrap_or_else(|| self.home.worktrees_dir());
-            // Resolve symlinks, so that the path equals the folder that the kernel reports for the
-            // agent.
-            let root = std::fs::create_dir_all(&root).and_then(|()| root.canonicalize()).map_err(
-                |error| {
-                    ErrorKind::Config.because(format!("cannot make {}: {error}", root.display()))
-                },
-            )?;
-            let git = Git::new(request.start.env.clone().unwrap_or_else(Environment::current));
             let (worktree, inside) =
-                git.plan(&site.folder, branch, &root, request.upstream).await?;
+                self.plan_worktree(request, branch, &site.folder, &project, dead.as_ref()).await?;
             (site.folder, site.worktree) = (inside, Some(worktree));
+        } else if request.base.is_some() {
+            return Err(ErrorKind::Usage.because("a base needs a worktree"));
         }
         let mut named_session = NamedSession {
             name: name.clone(),
@@ -79,20 +71,19 @@ impl Lifecycle {
             token: request.token.clone(),
             lifecycle: LifecycleState::Spawning,
             protected: request.protect,
-            site: None,
+            site: Some(site),
             first_name: None,
             resumes: None,
             resume_unverified: false,
             spawned: None,
+            team: request.team.clone(),
         };
-        let launch = self.build_launch_command(
-            &named_session,
-            &request.agent,
-            &request.args,
-            request.start.env.clone(),
-            &site.folder,
-        )?;
-        named_session.site = Some(site);
+        let build_launch = |named_session: &NamedSession| {
+            let (env, main) = (request.start.env.clone(), project.top.as_deref());
+            self.build_launch_command(named_session, &agent, &request.args, env, main)
+        };
+        // The exited session is replaced only if the new one has a program to start.
+        build_launch(&named_session)?;
         let previous_conversation = match dead {
             Some(dead) => self.replace_exited(&dead, &named_session, requester).await?,
             None => None,
@@ -118,8 +109,14 @@ impl Lifecycle {
                     quoted(&path.to_string_lossy())
                 )));
         }
+        if let Some(worktree) =
+            named_session.worktree_mut().filter(|worktree| worktree.first_port.is_none())
+        {
+            worktree.first_port = Some(free_port_block(&self.context.store)?);
+        }
+        let launch = build_launch(&named_session)?;
         self.context.store.put_named_session(&named_session)?;
-        Ok(Claim { named_session, launch, previous_conversation })
+        Ok(Claim { named_session, launch, project, previous_conversation })
     }
 
     /// Frees the name of a session that has exited, unless queued messages or a worktree would be

@@ -3,8 +3,8 @@
 
 mod claim;
 pub(super) mod undo;
+mod worktree;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,15 +14,11 @@ use self::claim::Claim;
 use self::undo::WorktreeCleanup;
 use super::start::exited_at_start;
 use super::{Lifecycle, names, requested_by};
-use crate::config::CommandLine;
-use crate::git::Git;
-use crate::model::text::uncoloured;
 use crate::model::{
-    EarlierConversation, Environment, Error, ErrorKind, EventKind, EventOutcome, LaunchCommand,
-    LifecycleState, Message, MessageId, MessageState, NamedSession, Outcome, Readiness, Receipt,
-    Result, SessionId, SpawnRequest,
+    EarlierConversation, Error, ErrorKind, EventKind, EventOutcome, LifecycleState, Message,
+    MessageId, MessageState, NamedSession, Outcome, Readiness, Receipt, Result, SessionId,
+    SpawnRequest, StartOptions,
 };
-use crate::process::Run;
 use crate::runtime::Commits;
 use crate::store::NewEvent;
 use crate::watch::LiveSession;
@@ -31,13 +27,13 @@ use crate::watch::LiveSession;
 /// with no dialog, the receipt changes to `needs_person` after some time, and no commit signals
 /// that.
 const RECHECK: Duration = Duration::from_millis(500);
-const SETUP_ROWS: usize = 40;
 
 pub struct Spawned {
     pub session: SessionId,
     pub readiness: Readiness,
     pub prompt: Option<Receipt>,
     pub previous_conversation: Option<EarlierConversation>,
+    pub warnings: Vec<String>,
 }
 
 impl Lifecycle {
@@ -67,31 +63,41 @@ impl Lifecycle {
         let _name_lock = self.names.lock_name(name).await;
         // After a crash the client repeats its request, which then continues with the agent that it
         // started.
-        let (mut named_session, launch, previous_conversation) = match earlier()? {
-            Some(named_session) => (named_session, None, None),
+        let (mut named_session, claim) = match earlier()? {
+            Some(named_session) => (named_session, None),
             None => {
-                let Claim { named_session, launch, previous_conversation } =
-                    self.claim(&request, requester).await?;
-                (named_session, Some(launch), previous_conversation)
+                let claim = self.claim(&request, requester).await?;
+                (claim.named_session.clone(), Some(claim))
             }
         };
         if let Some(spawned) = self.earlier_result(&named_session) {
-            return Ok(spawned);
+            let finish =
+                |named_session: &mut NamedSession| named_session.spawned = Some(spawned.readiness);
+            return self.context.store.update_named_session(name, finish).map(|_| spawned);
         }
+        let previous_conversation =
+            claim.as_ref().and_then(|claim| claim.previous_conversation.clone());
         let mut cleanup =
-            if launch.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
+            if claim.is_some() { WorktreeCleanup::All } else { WorktreeCleanup::IfClean };
+        let mut warnings = Vec::new();
         let result = async {
-            let live = match &launch {
-                Some(launch) => {
-                    self.create_and_start(&request, &named_session, launch, &mut cleanup).await?
-                }
-                None => named_session
-                    .session
-                    .and_then(|id| self.watcher.get(id))
-                    .ok_or_else(exited_at_start)?,
+            let (live, trusted) = match &claim {
+                Some(claim) => (
+                    self.create_and_start(&request, claim, &mut cleanup, &mut warnings).await?,
+                    claim.project.trusted().is_some(),
+                ),
+                None => (
+                    named_session
+                        .session
+                        .and_then(|id| self.watcher.get(id))
+                        .ok_or_else(exited_at_start)?,
+                    self.projects.around(&request.folder).await?.trusted().is_some(),
+                ),
             };
             named_session.session = Some(live.id);
-            self.send_first_prompt(&request, &live, prompt(live.id)).await
+            let start =
+                StartOptions { trust: request.start.trust || trusted, ..request.start.clone() };
+            self.send_first_prompt(&start, &live, prompt(live.id)).await
         };
         let spawned = match result.await {
             Ok(spawned) => spawned,
@@ -127,7 +133,7 @@ impl Lifecycle {
                 requested_by(why, requester),
             ),
         );
-        Ok(Spawned { previous_conversation, ..spawned })
+        Ok(Spawned { previous_conversation, warnings, ..spawned })
     }
 
     /// Returns the result of a spawn that has finished, or whose prompt may have arrived. Such a
@@ -143,62 +149,41 @@ impl Lifecycle {
             readiness,
             prompt,
             previous_conversation: None,
+            warnings: Vec::new(),
         })
     }
 
     async fn create_and_start(
         &self,
         request: &SpawnRequest,
-        named_session: &NamedSession,
-        launch: &LaunchCommand,
+        Claim { named_session, launch, project, .. }: &Claim,
         cleanup: &mut WorktreeCleanup,
+        warnings: &mut Vec<String>,
     ) -> Result<Arc<LiveSession>> {
         let site = named_session.site.as_ref().expect("a spawn has a site");
-        let mut left = WorktreeCleanup::IfClean;
-        if let Some(worktree) = named_session.worktree().filter(|worktree| worktree.new_path) {
-            let git = Git::new(launch.env.clone());
-            git.add(&request.folder, worktree, request.upstream).await?;
-            let usual = self.context.settings().config.worktree.setup.clone();
-            if let Some(setup) = request.setup.clone().map(CommandLine::One).or(usual) {
-                self.run_setup(&setup, &worktree.path, &launch.env).await?;
-                left = WorktreeCleanup::Unchanged(git.fingerprint(worktree).await?);
+        warnings.extend(project.warning());
+        *cleanup = match named_session.worktree().filter(|worktree| worktree.new_path) {
+            Some(worktree) => {
+                // If the set-up fails, the tear-down reads its environment from this file.
+                self.write_launch_command(named_session, launch)?;
+                self.create_worktree(request, worktree, project, &launch.env, warnings).await?
             }
-        }
-        *cleanup = left;
+            None => WorktreeCleanup::IfClean,
+        };
         self.start(named_session, site, launch, None, self.deadline(&request.start)).await
     }
 
-    async fn run_setup(&self, setup: &CommandLine, folder: &Path, env: &Environment) -> Result<()> {
-        let deadline = self.context.settings().config.worktree.setup_timeout;
-        let failed =
-            |why: String| ErrorKind::Start.because(format!("the worktree's setup failed: {why}"));
-        let run = Run {
-            command: &setup.as_script(),
-            folder: Some(folder),
-            env: Some(env),
-            deadline,
-            ..Run::default()
-        };
-        let finished = run.finish().await.map_err(|error| failed(error.to_string()))?;
-        let Some(failure) = finished.failure() else {
-            return Ok(());
-        };
-        let rows: Vec<_> = finished.stdout.lines().chain(finished.stderr.lines()).collect();
-        let last = rows[rows.len().saturating_sub(SETUP_ROWS)..].join("\n");
-        Err(failed(failure).with_screen(uncoloured(&last).into_owned()))
-    }
-
     /// Queues the first prompt, and waits for the agent's input box and for the prompt's verdict.
-    async fn send_first_prompt(
+    pub(super) async fn send_first_prompt(
         &self,
-        request: &SpawnRequest,
+        start: &StartOptions,
         live: &Arc<LiveSession>,
         prompt: Option<Message>,
     ) -> Result<Spawned> {
-        let deadline = self.deadline(&request.start);
+        let deadline = self.deadline(start);
         let prompt =
             self.dispatcher.enqueue(prompt.as_slice()).await?.pop().map(|receipt| receipt.id);
-        let readiness = self.wait_until_ready(live, request.start.trust, deadline).await?;
+        let readiness = self.wait_until_ready(live, start.trust, deadline).await?;
         let prompt = match prompt {
             Some(id) if readiness == Readiness::Ready => {
                 Some(self.first_verdict(live, &id, deadline).await?)
@@ -213,6 +198,7 @@ impl Lifecycle {
             readiness: if blocked { Readiness::Blocked } else { readiness },
             prompt,
             previous_conversation: None,
+            warnings: Vec::new(),
         })
     }
 

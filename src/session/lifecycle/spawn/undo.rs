@@ -101,6 +101,9 @@ impl Lifecycle {
                     "the worktree is kept, because it has changed or is in use: {path}"
                 ));
             } else {
+                if let Err(failure) = self.tear_down(named_session, worktree).await {
+                    error = error.hint(failure.message);
+                }
                 match git.remove(worktree).await {
                     Ok(Some(branch)) if worktree.new_branch && !branch.deleted => {
                         error = error.hint(branch.to_string());
@@ -132,7 +135,7 @@ impl Lifecycle {
     }
 
     /// Returns a git runner with the session's stored environment, or else with the daemon's.
-    pub(in crate::session::lifecycle) fn git(&self, named_session: &NamedSession) -> Git {
+    pub fn git(&self, named_session: &NamedSession) -> Git {
         Git::new(
             self.read_launch_command(named_session)
                 .map_or_else(|_| Environment::current(), |launch| launch.env),

@@ -18,6 +18,8 @@
 //! Where the file `DIR/script` exists, it has the directives instead of the prompt, for any request.
 //! `<<read NAME>>` answers with the text of `DIR/NAME`, and `<<raw NAME>>` with that as the whole body.
 //!
+//! Each line of the file `DIR/reactions` has some words, a tab, and the directives for a prompt that holds those words.
+//!
 //! A tool's result is answered with `tool said: ` and that result.
 
 mod chat;
@@ -106,10 +108,13 @@ async fn serve<P: Protocol>(
         _ if request.turn => format!("heard: {start}"),
         _ => "A title".to_owned(),
     }]);
+    let reactions = fs::read_to_string(dir.join("reactions")).unwrap_or_default();
+    let mut reactions = reactions.lines().filter_map(|line| line.split_once('\t'));
+    let reaction =
+        reactions.find(|(words, _)| prompt.contains(words)).map(|(_, directives)| directives);
+    let of_prompt = if request.turn { reaction.unwrap_or(prompt) } else { "" };
     let mut pause = None;
-    for directive in
-        DIRECTIVE.captures_iter(script.as_deref().unwrap_or(if request.turn { prompt } else { "" }))
-    {
+    for directive in DIRECTIVE.captures_iter(script.as_deref().unwrap_or(of_prompt)) {
         let argument = &directive[2];
         match &directive[1] {
             "hold" => released(dir.join(argument)).await,
