@@ -222,6 +222,7 @@ test | test-latest)
     program ps procps
     program python3 python3
     program git git
+    program ssh-keygen openssh-client
     program curl curl
     program jq jq
     program openssl openssl

@@ -1,13 +1,19 @@
 //! Makes the commit that the base is to move to, in a temporary worktree.
 
 use std::ffi::OsStr;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
 
 use super::MergeInput;
 use crate::git::{Git, command_line, failure};
-use crate::model::{MergeStrategy, Result};
+use crate::model::text::quoted;
+use crate::model::{Error, ErrorKind, MergeStrategy, Result};
 
-/// The hooks that can refuse a commit, a merge or a rebase.
+/// The hooks that can refuse a commit, a merge or a rebase. Only these run for the merged commit. A
+/// hook such as `post-commit` may push or deploy, and the commit has yet to pass its check.
 const COMMIT_HOOKS: [&str; 5] =
     ["pre-commit", "prepare-commit-msg", "commit-msg", "pre-merge-commit", "pre-rebase"];
 
@@ -113,7 +119,8 @@ impl<'a> Candidate<'a> {
     /// Commits the work, with the user's hooks and signing. `tree` is the result of `combine`.
     /// Afterwards, the tracked files are exactly those of the commit.
     pub async fn commit(&self, tree: &str, message: &str) -> Result<Committed> {
-        let hooks = self.hooks.to_string_lossy();
+        let hooks = self.git_path("ackmux-hooks").await?;
+        self.write_hook_wrappers(Path::new(&hooks)).map_err(cannot_write)?;
         let Err((error, output)) = self.try_commit(message, &hooks).await? else {
             return self.finish_commit(tree).await;
         };
@@ -129,19 +136,35 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// Fills a folder with one script for each of the user's `COMMIT_HOOKS`. A link would not do,
+    /// because hook managers find their files from the path by which the hook was run.
+    fn write_hook_wrappers(&self, folder: &Path) -> std::io::Result<()> {
+        std::fs::create_dir_all(folder)?;
+        for name in COMMIT_HOOKS {
+            let hook = self.hooks.join(name);
+            if rustix::fs::access(&hook, Access::EXEC_OK).is_ok() {
+                let script =
+                    format!("#!/bin/sh\nexec {} \"$@\"\n", quoted(&hook.to_string_lossy()));
+                std::fs::write(folder.join(name), script)?;
+                std::fs::set_permissions(folder.join(name), Permissions::from_mode(0o700))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the path of a file in the temporary worktree's own git directory.
+    async fn git_path(&self, name: &str) -> Result<String> {
+        self.run(&["rev-parse", "--path-format=absolute", "--git-path", name]).await
+    }
+
     /// The inner error comes with all that git and the hooks have printed.
-    async fn try_commit(
-        &self,
-        message: &str,
-        hooks: &str,
-    ) -> Result<Result<(), (crate::model::Error, String)>> {
+    async fn try_commit(&self, message: &str, hooks: &str) -> Result<Result<(), (Error, String)>> {
         let MergeInput { base, fork, tip } = self.input;
         // Start again from the base, because the set-up command may have changed tracked files.
         let _ = self.run(&["rebase", "--quit"]).await;
         self.run(&["reset", "--quiet", "--hard", base]).await?;
-        let message_file =
-            self.run(&["rev-parse", "--path-format=absolute", "--git-path", "ACKMUX_MSG"]).await?;
-        std::fs::write(&message_file, message).map_err(|error| crate::git::cannot_run(&error))?;
+        let message_file = self.git_path("ACKMUX_MSG").await?;
+        std::fs::write(&message_file, message).map_err(cannot_write)?;
         let author;
         let arguments: &[&str] = match self.strategy {
             MergeStrategy::Squash => {
@@ -223,6 +246,11 @@ impl<'a> Candidate<'a> {
     async fn run(&self, arguments: &[&str]) -> Result<String> {
         self.git.run(self.folder, with_settings(arguments)).await
     }
+}
+
+fn cannot_write(error: std::io::Error) -> Error {
+    ErrorKind::Git
+        .because(format!("cannot write to the temporary worktree's git directory: {error}"))
 }
 
 pub(super) fn with_settings(arguments: &[&str]) -> Vec<String> {

@@ -30,7 +30,8 @@ impl Rig {
         fs::create_dir_all(&top).unwrap();
         self.sh(
             &top,
-            "git init -q -b main; seq 9 > a.txt; seq 9 > b.txt; git add .; git commit -qm first",
+            // Real agents have homes of their own, so the repository names the author too.
+ "git init -q -b main; git config include.path $HOME/.gitconfig; seq 9 > a.txt; seq 9 > b.txt; git add .; git commit -qm first",
         );
         Repository { rig: self, top }
     }

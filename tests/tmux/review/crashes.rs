@@ -33,10 +33,11 @@ fn assert_nothing_is_left(repo: &Repository) {
 #[test]
 fn a_kill_at_any_step_loses_nothing_and_merges_once() {
     let rig = rig();
-    rig.settings("[health]\nmax_crashes = 100");
     let repo = rig.repository("app");
     for (done, point) in STEPS.into_iter().enumerate() {
         repo.spawn_with_work(point, &format!("echo {point} >> a.txt"));
+        // The waiting command starts the next daemon, and does so sooner than the supervisor would.
+        rig.kill_supervisor();
         let kill = rig.kill_at(point);
         let strategy = ["--squash", "--rebase", "--merge"][done % 3];
         let merged =

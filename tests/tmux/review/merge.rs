@@ -134,7 +134,7 @@ fn the_users_hooks_and_signing_apply() {
     }
     // The folder of hooks is not committed, so no other checkout has it.
     repo.sh("mkdir hooks; git config core.hooksPath hooks
-        for hook in pre-commit commit-msg pre-merge-commit pre-rebase post-merge; do
+        for hook in pre-commit commit-msg pre-merge-commit pre-rebase post-commit post-merge; do
             printf '#!/bin/sh\necho %s >> $HOME/hooks-run\n' $hook > hooks/$hook; chmod +x hooks/$hook
         done
         ssh-keygen -q -t ed25519 -N '' -f $HOME/key; echo \"user@example.com $(cat $HOME/key.pub)\" > $HOME/signers

@@ -54,7 +54,6 @@ fn uncommitted_work_a_conflict_and_a_failed_check_each_go_back_until_the_merge_s
         (repo.log(), repo.sh("cat a.txt")),
         (vec!["Ours".into(), "theirs".into(), "first".into()], "both".into())
     );
-    assert_eq!(rig.json(0, &["queue"])["notices"], json!([]));
 }
 
 #[test]

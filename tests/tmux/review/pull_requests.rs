@@ -8,7 +8,7 @@ use crate::sessions::names;
 
 fn with_remote(rig: &Rig) -> Repository<'_> {
     let repo = rig.repository("clone");
-    repo.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git");
+    repo.sh("git clone -q --bare . ../remote.git; git remote add origin $HOME/remote.git");
     repo
 }
 

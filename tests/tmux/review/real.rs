@@ -51,9 +51,8 @@ fn five_agents_merge_at_once_and_the_base_passes_its_check_at_every_commit() {
                 for session in rig.json(0, &["list"]).as_array().unwrap() {
                     let kind =
                         team.iter().find(|(kind, _)| session["agent"] == kind.profile).unwrap().0;
-                    if session["dialog"]["question"]
-                        .as_str()
-                        .is_some_and(|question| question.contains(kind.approval[0]))
+                    let dialog = session["dialog"].to_string();
+                    if dialog.contains(kind.approval[1]) && !dialog.to_lowercase().contains("trust")
                     {
                         rig.run(&["answer", session["name"].as_str().unwrap(), kind.approval[1]]);
                     }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod chat;
+mod diffs;
 mod growth;
 mod history;
 mod hosts;
@@ -23,12 +24,13 @@ use self::report::Report;
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
     ("panes", panes::run),
     ("history", history::run),
     ("growth", growth::run),
+    ("diffs", diffs::run),
     ("tickets", tickets::run),
     ("chat", chat::run),
     ("hosts", hosts::run),
@@ -77,7 +79,7 @@ fn main() -> ExitCode {
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
     assert!(
         wanted.iter().all(known),
-        "usage: bench [agents] [spawns] [panes] [history] [growth] [tickets] [chat] [hosts]"
+        "usage: bench [agents] [spawns] [panes] [history] [growth] [diffs] [tickets] [chat] [hosts]"
     );
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {
