@@ -9,30 +9,33 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::model::{DiffStat, MergedWork, NamedSession, Result, SessionId, Worktree};
+use crate::model::{DiffStat, MergedWork, NamedSession, Result, SessionId, SessionState, Worktree};
 use crate::runtime::{Commits, Context};
 use crate::session::{Lifecycle, SessionParts};
 
 /// The pause after a commit to the store. One delivery commits many times in quick succession.
 const AFTER_COMMIT: Duration = Duration::from_millis(200);
-/// How old a count must be before a `list` has it repeated.
-const MIN_AGE: Duration = Duration::from_secs(1);
-/// The same as a multiple of the time that the count took. A dashboard asks all the time, and git
-/// must not keep a core busy in a large repository.
-const MIN_AGE_FACTOR: u32 = 20;
+/// How long a count stays fresh, at the least.
+const MIN_FRESH: Duration = Duration::from_millis(500);
+/// Repeating the counts takes at most one part in this many of a core's time. A dashboard asks all
+/// the time, and git must not keep a core busy in a large repository.
+const TIME_SHARE: u32 = 10;
+/// How often the lines are counted while an agent is working.
+const WHILE_WORKING: Duration = Duration::from_secs(5);
 
 struct Count {
     /// `None` if git has failed.
     stat: Option<DiffStat>,
     /// The time of the session's last change of state, and its last merge, when it was counted.
     seen: (Timestamp, Option<MergedWork>),
+    made_at: Instant,
     fresh_until: Instant,
-    /// Someone has asked for the count after `fresh_until`.
+    /// Someone has asked for a new count.
     is_wanted: bool,
 }
 
-/// A session is counted when its state changes, as at the end of a turn, and after someone has
-/// asked for a count that is old. So sessions that nobody works in or looks at cost nothing.
+/// A session is counted when its state changes, as at the end of a turn, now and then during a turn,
+/// and after someone has asked for a count that is old. So sessions that nobody works in or looks at cost nothing.
 pub struct DiffStats {
     context: Arc<Context>,
     lifecycle: Arc<Lifecycle>,
@@ -68,38 +71,61 @@ impl DiffStats {
         }
     }
 
+    /// Has the session counted again, because `diff` is about to show its work.
+    pub fn request(&self, session: SessionId) {
+        if let Some(count) = self.counts.lock().get_mut(&session) {
+            count.is_wanted = true;
+            self.wanted.notify_one();
+        }
+    }
+
     pub async fn run(self: Arc<Self>) {
         let mut commits = Commits::new(&self.context.store, AFTER_COMMIT);
         loop {
-            if let Err(error) = self.count_where_due().await {
+            let is_any_working = self.count_where_due().await.unwrap_or_else(|error| {
                 tracing::warn!("cannot count the changed lines: {error}");
-            }
+                false
+            });
             tokio::select! {
-                () = commits.wait(None) => {}
-                // The pause keeps git from slowing the `list` that has asked.
+                () = commits.wait(is_any_working.then_some(WHILE_WORKING)) => {}
+                // The pause keeps git from slowing the command that has asked.
                 () = self.wanted.notified() => tokio::time::sleep(AFTER_COMMIT).await,
             }
         }
     }
 
-    async fn count_where_due(&self) -> Result<()> {
-        let sessions = self.context.store.named_sessions()?;
+    /// Returns whether any session with a worktree is working.
+    async fn count_where_due(&self) -> Result<bool> {
+        let mut sessions = self.context.store.named_sessions()?;
+        sessions.retain(|named_session| named_session.worktree().is_some());
         self.counts.lock().retain(|id, _| sessions.iter().any(|named| named.session == Some(*id)));
+        let mut is_any_working = false;
         for named_session in &sessions {
             let (Some(id), Some(worktree)) = (named_session.session, named_session.worktree())
             else {
                 continue;
             };
-            let seen = (self.context.store.require_session(id)?.since, worktree.last_merge.clone());
-            if self.counts.lock().get(&id).is_none_or(|count| count.is_wanted || count.seen != seen)
-            {
+            let row = self.context.store.require_session(id)?;
+            let (seen, is_working) =
+                ((row.since, worktree.last_merge.clone()), row.state == SessionState::Working);
+            is_any_working |= is_working;
+            let is_due = |count: &Count| {
+                let may_have_changed = is_working
+                    && Instant::now() >= count.fresh_until.max(count.made_at + WHILE_WORKING);
+                count.is_wanted || count.seen != seen || may_have_changed
+            };
+            if self.counts.lock().get(&id).is_none_or(is_due) {
                 let began = Instant::now();
                 let stat = self.count(named_session, worktree).await.ok();
-                let fresh_until = Instant::now() + MIN_AGE.max(began.elapsed() * MIN_AGE_FACTOR);
-                self.counts.lock().insert(id, Count { stat, seen, fresh_until, is_wanted: false });
+                let (made_at, share) =
+                    (Instant::now(), TIME_SHARE.saturating_mul(sessions.len() as u32));
+                let fresh_until = made_at + MIN_FRESH.max((made_at - began) * share);
+                self.counts
+                    .lock()
+                    .insert(id, Count { stat, seen, made_at, fresh_until, is_wanted: false });
             }
         }
-        Ok(())
+        Ok(is_any_working)
     }
 
     async fn count(&self, named_session: &NamedSession, worktree: &Worktree) -> Result<DiffStat> {

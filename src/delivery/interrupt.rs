@@ -160,7 +160,10 @@ async fn erase_returned_prompt(
             }
             Ok((seen, true))
                 if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_ok() => {}
-            Ok((seen, _)) => break shown(&seen) == BoxContent::Empty,
+            // On a busy machine, the agent may still be drawing the emptied box.
+            Ok(_) => {
+                break wait_for(live, |snapshot| shown(snapshot) == BoxContent::Empty).await.is_ok();
+            }
             Err(_) => break false,
         }
     };

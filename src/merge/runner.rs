@@ -9,13 +9,14 @@ use jiff::Timestamp;
 
 use super::{AFTER_COMMIT, Merges};
 use crate::git::Git;
+use crate::hooks;
 use crate::model::{
     Environment, Error, ErrorKind, EventKind, Merge, MergeControl, MergeFailure, MergeId,
     MergeState, NoticeKind, Result, TAG_VARIABLE,
 };
+use crate::process;
 use crate::runtime::Commits;
 use crate::store::{MergeTx, NewEvent};
-use crate::{hooks, process};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
 

@@ -74,7 +74,10 @@ impl Handle for FindWorktree {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Worktree> {
-        Ok(service.worktree_session(&call.caller, self.0).await?.worktree)
+        let WorktreeSession { id, worktree, .. } =
+            service.worktree_session(&call.caller, self.0).await?;
+        service.diff_stats.request(id);
+        Ok(worktree)
     }
 }
 

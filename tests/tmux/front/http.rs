@@ -251,6 +251,8 @@ fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
         "spawn" => json!({"name": "new", "agent": "claude", "cwd": rig.path("")}),
         "run_job" => json!({"target": "api", "brief": "work"}),
         "drift_check" => json!({"spec": "spec.md"}),
+        "trust_project" => json!({"folder": rig.path(""), "hash": ""}),
+        "revoke_trust" | "up" | "down" => json!({"folder": rig.path("")}),
         "acknowledge" => json!({"through": 1}),
         _ => json!({}),
     };
@@ -266,7 +268,7 @@ fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
             refused += 1;
         }
     }
-    assert_eq!((refused, agent.prompts()), (16, vec!["hello".to_owned()]));
+    assert_eq!((refused, agent.prompts()), (24, vec!["hello".to_owned()]));
 
     rig.settings(&format!("read_token_file = {:?}", rig.home.join("state/http-token")));
     rig.json(0, &["daemon", "reload"]);
