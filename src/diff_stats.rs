@@ -17,8 +17,8 @@ use crate::session::{Lifecycle, SessionParts};
 const AFTER_COMMIT: Duration = Duration::from_millis(200);
 /// How long a count stays fresh, at the least.
 const MIN_FRESH: Duration = Duration::from_millis(500);
-/// Repeating the counts takes at most one part in this many of a core's time. A dashboard asks all
-/// the time, and git must not keep a core busy in a large repository.
+/// Counting uses at most 1/`TIME_SHARE` of a core. A dashboard asks for the counts all the time,
+/// and git must not keep a core busy in a large repository.
 const TIME_SHARE: u32 = 10;
 /// How often the lines are counted while an agent is working.
 const WHILE_WORKING: Duration = Duration::from_secs(5);

@@ -227,9 +227,8 @@ pub struct DiffQuery {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PruneSessions {
-    /// Only these sessions. The default is all.
-    #[serde(default)]
-    pub sessions: Vec<String>,
+    /// Only these sessions. The list must not be empty. The default is all.
+    pub sessions: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, IntoParams)]

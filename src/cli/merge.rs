@@ -1,5 +1,6 @@
 //! `ackmux merge`: merges a session's work into its base, and follows that merge.
 
+use std::io::IsTerminal;
 use std::time::Duration;
 
 use super::deadline::Deadline;
@@ -12,11 +13,12 @@ use crate::api::merges::{
 };
 use crate::model::text::quoted;
 use crate::model::{
-    Environment, Error, Merge, MergeId, MergeOptions, MergeState, MergeStrategy, Result,
+    Environment, Error, Merge, MergeFailure, MergeId, MergeOptions, MergeState, MergeStrategy,
+    Result,
 };
 
 const EXIT_CODES: &str = "Exit codes: 0 merged, 1 not merged, 3 still open, and it goes on by itself, \
-    4 not merged and it is unknown whether the agent got its job, or the daemon cannot be reached";
+    4 it is unknown whether the agent got its job, or whether the daemon got the request";
 
 #[derive(clap::Args)]
 #[command(after_help = EXIT_CODES)]
@@ -128,7 +130,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
 async fn wait(ctx: &Ctx, merge: &mut Merge, deadline: Deadline) {
     let (mut interrupts, spinner) = (follow::interrupts(), ctx.out.spinner());
     let follow = async {
-        let (mut jobs_told, mut asking) = (0, None);
+        let (mut jobs_told, mut asking, mut waiting) = (0, None, None);
         while !merge.state.is_over() {
             if merge.state == MergeState::Fixing && !ctx.out.json {
                 if std::mem::replace(&mut jobs_told, merge.jobs.len()) < merge.jobs.len() {
@@ -139,6 +141,14 @@ async fn wait(ctx: &Ctx, merge: &mut Merge, deadline: Deadline) {
                 {
                     spinner.suspend(|| print_question(merge));
                 }
+            }
+            // Without a terminal there is no spinner, and a long wait would be silent.
+            if merge.state == MergeState::Waiting
+                && !ctx.out.json
+                && !std::io::stderr().is_terminal()
+                && std::mem::replace(&mut waiting, merge.detail.clone()) != waiting
+            {
+                waiting.iter().for_each(|detail| note(detail));
             }
             spinner.say(&merge.headline());
             *merge = ctx.client.call(&ShowMerge { id: merge.id.clone(), hold: REFRESH }).await?;
@@ -191,10 +201,12 @@ fn print(merge: &Merge) {
         }
         (MergeState::Merged | MergeState::Cancelled, _) => {}
         (MergeState::Error, _) => {
-            hint(&format!(
-                "{} has not moved, and the session is kept; `ackmux merge {name}` tries again",
-                merge.into
-            ));
+            if merge.reason != Some(MergeFailure::NothingToMerge) {
+                hint(&format!(
+                    "{} has not moved, and the session is kept; `ackmux merge {name}` tries again",
+                    merge.into
+                ));
+            }
             merge.jobs.last().iter().for_each(|job| {
                 hint(&format!("`ackmux job show {job}` shows the agent's last job and its answer"))
             });
@@ -213,7 +225,11 @@ fn list(merges: &[Merge]) {
         return stderr_line("there are no merges");
     }
     let row = |merge: &Merge| {
-        let commit = merge.commit.as_ref().map(|commit| format!("{commit:.10}"));
+        let check = if merge.check.is_some() { "the check passed" } else { "no check" };
+        let commit = merge.commit.as_ref().map(|commit| match merge.commit == merge.previous {
+            true => "the base had the work already".to_owned(),
+            false => format!("{commit:.10}, {check}"),
+        });
         let note = merge.detail.clone().or(commit).unwrap_or_default();
         [
             merge.session.clone(),

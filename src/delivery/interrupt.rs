@@ -162,7 +162,9 @@ async fn erase_returned_prompt(
                 if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_ok() => {}
             // On a busy machine, the agent may still be drawing the emptied box.
             Ok(_) => {
-                break wait_for(live, |snapshot| shown(snapshot) == BoxContent::Empty).await.is_ok();
+                break wait_for(live, |snapshot| shown(snapshot) == BoxContent::Empty)
+                    .await
+                    .is_ok();
             }
             Err(_) => break false,
         }

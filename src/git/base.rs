@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::Git;
-use crate::model::text::quoted;
-use crate::model::{ErrorKind, PruneReason, Result, Worktree};
+use crate::model::{ErrorKind, Result, Worktree};
 
 impl Git {
     /// Returns the base for a new worktree: `name`, or else what `folder` has checked out. With
@@ -74,13 +73,17 @@ impl Git {
     pub(super) async fn bases(&self, worktree: &Worktree) -> Result<Vec<String>> {
         let base = self.base_of(worktree).await;
         match branch_name(&base) {
-            Some(branch) => self.copies_of(&worktree.repository, branch).await,
+            Some(branch) => self.local_and_remote_tips(&worktree.repository, branch).await,
             None => Ok(Vec::from_iter(self.commit_of(&worktree.repository, &base).await)),
         }
     }
 
     /// Returns the commits of a local branch, and of the remote branches with the same name.
-    pub(super) async fn copies_of(&self, repository: &Path, branch: &str) -> Result<Vec<String>> {
+    pub(super) async fn local_and_remote_tips(
+        &self,
+        repository: &Path,
+        branch: &str,
+    ) -> Result<Vec<String>> {
         let (local, remote) = (format!("refs/heads/{branch}"), format!("refs/remotes/*/{branch}"));
         let list = ["for-each-ref", "--format=%(objectname) %(refname)", &local, &remote];
         let listed = self.run(repository, list).await?;
@@ -99,16 +102,8 @@ impl Git {
         let folder = &worktree.path;
         let merge_base = ["merge-base", "HEAD"].into_iter().chain(bases.iter().map(String::as_str));
         let shared = self.run(folder, merge_base).await.ok();
-        let mut known = Vec::new();
-        if let Some(merged) = &worktree.last_merge
-            && self
-                .commits(&worktree.repository, &merged.result, bases)
-                .await
-                .is_ok_and(|missing| missing.is_empty())
-        {
-            known.push(&merged.tip);
-        }
-        for commit in known.into_iter().chain(&worktree.start) {
+        let merged_tip = self.merged_into(worktree, bases).await.map(|merged| &merged.tip);
+        for commit in merged_tip.into_iter().chain(&worktree.start) {
             let is_later = async || match &shared {
                 Some(shared) => self.is_ancestor(folder, shared, commit).await,
                 None => true,
@@ -126,59 +121,6 @@ impl Git {
                 worktree.branch
             ))
         })
-    }
-
-    /// Joins the messages of the commits after `from`, up to `tip`, oldest first.
-    pub(super) async fn combined_message(
-        &self,
-        folder: &Path,
-        from: &str,
-        tip: &str,
-    ) -> Result<String> {
-        let range = format!("{from}..{tip}");
-        let log = [
-            "log",
-            "--no-show-signature",
-            "--no-merges",
-            "--reverse",
-            "-z",
-            "--format=%B",
-            &range,
-            "--",
-        ];
-        let log = self.run(folder, log).await?;
-        Ok(Vec::from_iter(log.split_terminator('\0').map(str::trim)).join("\n\n"))
-    }
-
-    /// Says why the worktree is no longer needed. Returns `None` if it holds anything that its base
-    /// lacks, even if that has been pushed.
-    pub async fn prune_reason(&self, worktree: &Worktree) -> Result<Option<PruneReason>> {
-        if Self::check_unlocked(worktree).is_err() || !self.work_in(worktree).await?.is_empty() {
-            return Ok(None);
-        }
-        let (repository, bases) = (&worktree.repository, self.bases(worktree).await?);
-        let tip = match worktree.path.exists() {
-            true => self.commit_of(&worktree.path, "HEAD").await,
-            false => self.commit_of(repository, &format!("refs/heads/{}", worktree.branch)).await,
-        };
-        let Some(tip) = tip.filter(|tip| Some(tip) != worktree.start.as_ref()) else {
-            return Ok(Some(PruneReason::Empty));
-        };
-        let is_merged = self.merged_work(worktree).await.is_some_and(|merged| merged.tip == tip)
-            || self.commits(repository, &tip, &bases).await?.is_empty()
-            || (!bases.is_empty() && self.merged_as(repository, &tip, &bases).await?.is_some());
-        Ok(is_merged.then_some(PruneReason::Merged))
-    }
-
-    /// Fails with advice if the worktree's folder has been deleted.
-    pub fn check_exists(worktree: &Worktree) -> Result<()> {
-        if worktree.path.join(".git").exists() {
-            return Ok(());
-        }
-        let (path, branch) = (worktree.path.display(), quoted(&worktree.branch));
-        Err(ErrorKind::NotFound
-            .because(format!("the worktree {path} is gone"))
-            .hint(format!("`git log {branch}` shows what its branch still has")))
     }
 }
 

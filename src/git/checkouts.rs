@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Git;
-use crate::model::Result;
+use crate::model::text::quoted;
+use crate::model::{ErrorKind, Result, Worktree};
 
 /// One entry of `git worktree list`.
 struct Checkout {
@@ -76,6 +77,17 @@ impl Git {
     pub(super) async fn current_branch(&self, folder: &Path) -> Option<String> {
         let reference = self.run(folder, ["symbolic-ref", "--quiet", "HEAD"]).await.ok()?;
         reference.strip_prefix("refs/heads/").map(str::to_owned)
+    }
+
+    /// Fails with advice if the worktree's folder has been deleted.
+    pub fn check_exists(worktree: &Worktree) -> Result<()> {
+        if worktree.path.join(".git").exists() {
+            return Ok(());
+        }
+        let (path, branch) = (worktree.path.display(), quoted(&worktree.branch));
+        Err(ErrorKind::NotFound
+            .because(format!("the worktree {path} is gone"))
+            .hint(format!("`git log {branch}` shows what its branch still has")))
     }
 
     /// Whether two folders belong to the same repository.

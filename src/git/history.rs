@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use super::work::{Findings, WorkKind};
-use super::{Git, layout};
+use super::{Git, operations};
 use crate::model::{Result, Worktree};
 
 /// Facts from HEAD's reflog. Parsing the entries is safe: git never translates them, and parses
@@ -45,7 +45,8 @@ impl Git {
             tips = self.reflog(git_dir).await?.orphaned;
             let others = [other_branches(branch), Vec::from_iter(merged.clone())].concat();
             let commits = self.unmerged(git_dir, &head, &others).await?;
-            let on_branch = self.commits(git_dir, &head, &other_branches(None)).await?.is_empty();
+            let on_branch =
+                self.commits_missing_from(git_dir, &head, &other_branches(None)).await?.is_empty();
             if on_branch {
                 findings.push((WorkKind::OnBranch, commits));
             } else {
@@ -108,7 +109,8 @@ impl Git {
 
         let mut commits = Vec::new();
         for tip in tips {
-            let unpushed = self.commits(git_dir, tip, &["--remotes".to_owned()]).await?;
+            let unpushed =
+                self.commits_missing_from(git_dir, tip, &["--remotes".to_owned()]).await?;
             if !unpushed.is_empty() && !self.has_commit(other_clone, tip).await {
                 extend_unique(&mut commits, unpushed);
             }
@@ -119,7 +121,7 @@ impl Git {
     }
 
     /// Returns the commits that are reachable from `tip` but not from `kept`, newest first.
-    pub(super) async fn commits(
+    pub(super) async fn commits_missing_from(
         &self,
         git_dir: &Path,
         tip: &str,
@@ -130,10 +132,32 @@ impl Git {
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// Like `commits`, but returns nothing if the commits' changes have been squashed or rebased
+    /// Joins the messages of the commits after `from`, up to `tip`, oldest first.
+    pub(super) async fn combined_message(
+        &self,
+        folder: &Path,
+        from: &str,
+        tip: &str,
+    ) -> Result<String> {
+        let range = format!("{from}..{tip}");
+        let log = [
+            "log",
+            "--no-show-signature",
+            "--no-merges",
+            "--reverse",
+            "-z",
+            "--format=%B",
+            &range,
+            "--",
+        ];
+        let log = self.run(folder, log).await?;
+        Ok(Vec::from_iter(log.split_terminator('\0').map(str::trim)).join("\n\n"))
+    }
+
+    /// Like `commits_missing_from`, but returns nothing if the commits' changes have been squashed or rebased
     /// onto one of `kept`.
     async fn unmerged(&self, git_dir: &Path, tip: &str, kept: &[String]) -> Result<Vec<String>> {
-        let commits = self.commits(git_dir, tip, kept).await?;
+        let commits = self.commits_missing_from(git_dir, tip, kept).await?;
         let merged = !commits.is_empty() && self.merged_as(git_dir, tip, kept).await?.is_some();
         Ok(if merged { Vec::new() } else { commits })
     }
@@ -142,7 +166,7 @@ impl Git {
         let Some(git_dir) = git_dir.filter(|git_dir| git_dir.exists()) else {
             return false;
         };
-        let missing = self.commits(git_dir, commit, &["--all".to_owned()]).await;
+        let missing = self.commits_missing_from(git_dir, commit, &["--all".to_owned()]).await;
         missing.is_ok_and(|missing| missing.is_empty())
     }
 
@@ -193,7 +217,7 @@ impl Git {
 }
 
 fn unfinished(git_dir: &Path) -> Option<(WorkKind, Vec<String>)> {
-    let operation = layout::unfinished_operation(git_dir)?;
+    let operation = operations::unfinished_operation(git_dir)?;
     Some((WorkKind::Unfinished(operation), vec![operation.to_owned()]))
 }
 

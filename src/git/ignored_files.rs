@@ -1,17 +1,22 @@
 //! Gives a new worktree the ignored files of the main checkout: copies of those that
-//! `.worktreeinclude` names, and links to those that the project's `link` names.
+//! `.worktreeinclude` names, and links to those that the project's `link` names. Saves the
+//! copies that were edited, before the worktree is removed.
 
 use std::collections::HashSet;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{Git, command_line, join_paths, split_paths};
-use crate::model::{ErrorKind, Result};
+use jiff::Timestamp;
+
+use super::{Git, command_line, folder_name, join_paths, split_paths};
+use crate::model::{ErrorKind, Result, Worktree};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
+/// The largest edited copy that is saved. A larger file is a database or a build's output.
+const MAX_SAVED_BYTES: u64 = 1 << 20;
 
 impl Git {
     /// Links and copies the files. Never replaces a file that the worktree has. Returns a warning
@@ -44,6 +49,57 @@ impl Git {
         }
         self.ignore_in_worktree(worktree, &added).await?;
         Ok(warnings)
+    }
+
+    /// Saves the files that `.worktreeinclude` names and that were edited in the worktree, such as
+    /// a `.env` with a new key. Returns a sentence that says where they are, if there are any.
+    pub async fn save_edited_copies(&self, worktree: &Worktree) -> Result<Option<String>> {
+        let Worktree { project: Some(main), prepared_at: Some(prepared_at), path, .. } = worktree
+        else {
+            return Ok(None);
+        };
+        if !main.join(INCLUDE_FILE).is_file() || Self::check_exists(worktree).is_err() {
+            return Ok(None);
+        }
+        // With `--directory`, a folder that was copied whole, such as a cache, is not searched.
+        let patterns = format!("--exclude-from={}", main.join(INCLUDE_FILE).display());
+        let list = ["ls-files", "--others", "--ignored", "--directory", "-z", &patterns];
+        let mut files = self.paths(path, list).await?;
+        let is_edited = |file: &PathBuf| -> io::Result<bool> {
+            let metadata = path.join(file).symlink_metadata()?;
+            Ok(metadata.is_file()
+                && metadata.len() <= MAX_SAVED_BYTES
+                && Timestamp::try_from(metadata.modified()?).is_ok_and(|at| at > *prepared_at)
+                && Some(fs::read(path.join(file))?) != fs::read(main.join(file)).ok())
+        };
+        files.retain(|file| is_edited(file).unwrap_or(false));
+        let Some(first) = files.first() else {
+            return Ok(None);
+        };
+        let now = Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+        let folder = worktree
+            .repository
+            .join(format!("ackmux/backup/{}-{now}", folder_name(&worktree.branch)));
+        let save = |file: &PathBuf| {
+            // Such files often hold secrets.
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder.join(file).with_file_name(""))?;
+            copy(&path.join(file), &folder.join(file))
+        };
+        files.iter().try_for_each(save).map_err(|error| {
+            ErrorKind::Git.because(format!(
+                "cannot save the worktree's edited ignored files in {}: {error}",
+                folder.display()
+            ))
+        })?;
+        Ok(Some(format!(
+            "{} ignored file(s) that were edited in the worktree, such as {}, are saved in {}",
+            files.len(),
+            first.display(),
+            folder.display()
+        )))
     }
 
     /// Returns those of `files` that git ignores in this checkout.

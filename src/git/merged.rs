@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Git;
 use super::history::other_branches;
-use crate::model::{MergedWork, Result, Worktree};
+use crate::model::{MergedWork, PruneReason, Result, Worktree};
 
 /// The most commits to try. If the right commit is missed, the only result is that `rm` refuses.
 const MAX_CANDIDATES: usize = 100;
@@ -20,10 +20,41 @@ impl Git {
     /// Returns what `ackmux merge` has merged from the worktree, unless that merge has been undone
     /// since, so that no other branch has its result.
     pub(super) async fn merged_work<'a>(&self, worktree: &'a Worktree) -> Option<&'a MergedWork> {
-        let (merged, others) =
-            (worktree.last_merge.as_ref()?, other_branches(Some(&worktree.branch)));
-        let missing = self.commits(&worktree.repository, &merged.result, &others).await;
+        self.merged_into(worktree, &other_branches(Some(&worktree.branch))).await
+    }
+
+    /// Returns what `ackmux merge` has merged from the worktree, if one of `branches` has the
+    /// result.
+    pub(super) async fn merged_into<'a>(
+        &self,
+        worktree: &'a Worktree,
+        branches: &[String],
+    ) -> Option<&'a MergedWork> {
+        let merged = worktree.last_merge.as_ref()?;
+        let missing =
+            self.commits_missing_from(&worktree.repository, &merged.result, branches).await;
         missing.is_ok_and(|missing| missing.is_empty()).then_some(merged)
+    }
+
+    /// Says why the worktree is no longer needed. Returns `None` if it holds anything that its base
+    /// lacks, even if that has been pushed.
+    pub async fn prune_reason(&self, worktree: &Worktree) -> Result<Option<PruneReason>> {
+        if Self::check_unlocked(worktree).is_err() || !self.work_in(worktree).await?.is_empty() {
+            return Ok(None);
+        }
+        let (repository, bases) = (&worktree.repository, self.bases(worktree).await?);
+        let tip = match worktree.path.exists() {
+            true => self.commit_of(&worktree.path, "HEAD").await,
+            false => self.commit_of(repository, &format!("refs/heads/{}", worktree.branch)).await,
+        };
+        let Some(tip) = tip.filter(|tip| Some(tip) != worktree.start.as_ref()) else {
+            return Ok(Some(PruneReason::Empty));
+        };
+        let is_merged =
+            self.merged_into(worktree, &bases).await.is_some_and(|merged| merged.tip == tip)
+                || self.commits_missing_from(repository, &tip, &bases).await?.is_empty()
+                || (!bases.is_empty() && self.merged_as(repository, &tip, &bases).await?.is_some());
+        Ok(is_merged.then_some(PruneReason::Merged))
     }
 
     /// Finds a commit on one of `kept` that contains all the changes up to `tip`. Older commits are
@@ -84,13 +115,13 @@ impl Git {
             == self.run_in_git_dir(git_dir, ["rev-parse", &format!("{commit}^{{tree}}")]).await?)
     }
 
-    async fn files_between(
+    pub(super) async fn files_between(
         &self,
         git_dir: &Path,
         from: &str,
         to: &str,
     ) -> Result<BTreeSet<String>> {
-        let diff = ["diff-tree", "-r", "--name-only", "--ignore-submodules=none", from, to];
+        let diff = ["diff-tree", "-r", "--name-only", "--ignore-submodules=none", from, to, "--"];
         Ok(self.run_in_git_dir(git_dir, diff).await?.lines().map(str::to_owned).collect())
     }
 }

@@ -9,6 +9,7 @@ mod ignored_files;
 mod layout;
 pub mod merge;
 mod merged;
+mod operations;
 mod remote;
 mod remove;
 mod version;
@@ -116,7 +117,14 @@ impl Git {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         input: &[u8],
     ) -> Result<Vec<u8>> {
-        let finished = self.finish(&command_line(folder, arguments), input).await?;
+        let command = command_line(folder, arguments);
+        let mut finished = self.finish(&command, input).await?;
+        // Git gives up, before it changes anything, if it reads the files of a worktree that another
+        // git is creating at that moment.
+        if failure(&finished).is_some() && finished.stderr.contains("/commondir") {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            finished = self.finish(&command, input).await?;
+        }
         match failure(&finished) {
             Some(error) => Err(error),
             None => Ok(finished.stdout),

@@ -63,6 +63,19 @@ impl Git {
         Ok(PullRequestText { title: title.to_owned(), body: body.trim().to_owned() })
     }
 
+    /// Counts the commits that the session's work builds on and that no remote's `base` has. A pull
+    /// request shows them beside the session's own work.
+    pub async fn unpushed_base_commits(&self, worktree: &Worktree, base: &str) -> Result<usize> {
+        let repository = &worktree.repository;
+        let remote = self.remote_branches(repository, base).await?;
+        if remote.is_empty() {
+            return Ok(0);
+        }
+        let remote = Vec::from_iter(remote.iter().map(|name| format!("refs/remotes/{name}")));
+        let fork = self.fork_point(worktree, &self.bases(worktree).await?).await?;
+        Ok(self.commits_missing_from(repository, &fork, &remote).await?.len())
+    }
+
     /// Pushes the branch that the worktree is on, under the same name. Never forces the push.
     pub async fn push(&self, worktree: &Worktree, base: &str) -> Result<Pushed> {
         let folder = &worktree.path;

@@ -71,14 +71,15 @@ impl Git {
         let Worktree { repository, branch, .. } = worktree;
         let others = other_branches(Some(branch));
         let merged = self.merged_work(worktree).await.filter(|merged| merged.tip == tip);
-        let (reason, commit) = match self.commits(repository, tip, &others).await?.is_empty() {
-            true => (BranchReason::Contained, tip.to_owned()),
-            false if let Some(merged) = merged => (BranchReason::Merged, merged.result.clone()),
-            false => match self.merged_as(repository, tip, &others).await? {
-                Some(commit) => (BranchReason::Merged, commit),
-                None => return Ok((BranchReason::OwnCommits, None)),
-            },
-        };
+        let (reason, commit) =
+            match self.commits_missing_from(repository, tip, &others).await?.is_empty() {
+                true => (BranchReason::Contained, tip.to_owned()),
+                false if let Some(merged) = merged => (BranchReason::Merged, merged.result.clone()),
+                false => match self.merged_as(repository, tip, &others).await? {
+                    Some(commit) => (BranchReason::Merged, commit),
+                    None => return Ok((BranchReason::OwnCommits, None)),
+                },
+            };
         let format = "--format=%(if)%(symref)%(then)%(else)%(refname:lstrip=2)%(end)";
         let holders = ["for-each-ref", format, "--contains", &commit, "refs/heads", "refs/remotes"];
         let holders = self.run(repository, holders).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::attempt::describe_temporary_worktree;
+use super::attempt::set_temporary_variables;
 use super::runner::MergeRunner;
 use crate::git::Git;
 use crate::git::merge::{BaseBranch, MergeInput, Moved};
@@ -17,20 +17,30 @@ use crate::session::WorktreeSetup;
 /// How often a new daemon looks whether the git that the previous daemon started has finished.
 const GIT_POLL: Duration = Duration::from_millis(100);
 
+pub(super) enum MoveOutcome {
+    Moved,
+    /// Somebody else has moved the base first, so the checked commit is of no use.
+    Outdated,
+    /// The base has not moved, because the merge has failed or was cancelled.
+    Abandoned,
+}
+
 impl MergeRunner {
     /// Moves the base to a checked commit. The commit is stored first, so that a new daemon can
-    /// tell whether the move was made. Returns `Done` too if the merge's end has been decided.
-    pub(super) async fn move_base(&self, input: &MergeInput, commit: &str) -> Result<Moved> {
+    /// tell whether the move was made.
+    pub(super) async fn move_base(&self, input: &MergeInput, commit: &str) -> Result<MoveOutcome> {
         let (merge, control) = self.load()?;
+        self.worktree_now(&merge)?;
         let git = self.git(&self.tag())?;
-        let into =
-            BaseBranch { git: &git, repository: &control.worktree.repository, name: &merge.into };
+        let into = BaseBranch { git: &git, worktree: &control.worktree, name: &merge.into };
         if into.commit().await? != input.base {
-            return Ok(Moved::Outdated);
+            return Ok(MoveOutcome::Outdated);
         }
         match into.check_movable(&input.base, commit).await {
             Err(error) if error.kind == ErrorKind::Refused => {
-                return self.fail_with(MergeFailure::BaseBusy, &error).map(|_| Moved::Done);
+                return self
+                    .fail_with(MergeFailure::BaseBusy, &error)
+                    .map(|_| MoveOutcome::Abandoned);
             }
             checked => checked?,
         }
@@ -43,7 +53,7 @@ impl MergeRunner {
             Ok(())
         })?;
         if !is_stored {
-            return Ok(Moved::Done);
+            return Ok(MoveOutcome::Abandoned);
         }
         hooks::at("merge_before_move").await;
         let (merge, control) = self.load()?;
@@ -52,7 +62,12 @@ impl MergeRunner {
 
     /// Finishes a move that the previous daemon began.
     pub(super) async fn continue_move(&self, merge: &Merge, control: &MergeControl) -> Result<()> {
-        while self.merges.processes.is_running_with_tag("git", &self.move_tag()) {
+        let git = self.git(&self.tag())?;
+        let into = BaseBranch { git: &git, worktree: &control.worktree, name: &merge.into };
+        // Once the base has the commit, a git that still runs belongs to a hook, and may never end.
+        while self.merges.processes.is_running_with_tag("git", &self.move_tag())
+            && !into.has_commit(merge.commit.as_ref().expect("a move has a commit")).await
+        {
             tokio::time::sleep(GIT_POLL).await;
         }
         self.move_to_stored_commit(merge, control).await.map(drop)
@@ -64,31 +79,37 @@ impl MergeRunner {
         format!("{}-move", self.tag())
     }
 
-    async fn move_to_stored_commit(&self, merge: &Merge, control: &MergeControl) -> Result<Moved> {
+    async fn move_to_stored_commit(
+        &self,
+        merge: &Merge,
+        control: &MergeControl,
+    ) -> Result<MoveOutcome> {
         let (old, new) =
             merge.previous.as_ref().zip(merge.commit.as_ref()).expect("a move has both commits");
         let git = self.git(&self.move_tag())?;
-        let into =
-            BaseBranch { git: &git, repository: &control.worktree.repository, name: &merge.into };
+        let into = BaseBranch { git: &git, worktree: &control.worktree, name: &merge.into };
         let moved = match into.move_to(old, new, &format!("ackmux merge {}", merge.branch)).await {
             Err(error) if error.kind == ErrorKind::Refused => {
-                return self.fail_with(MergeFailure::BaseBusy, &error).map(|_| Moved::Done);
+                return self
+                    .fail_with(MergeFailure::BaseBusy, &error)
+                    .map(|_| MoveOutcome::Abandoned);
             }
             moved => moved?,
         };
         hooks::at("merge_after_move").await;
         self.update(|tx| {
-            match moved {
+            Ok(match moved {
                 Moved::Done => {
                     (tx.merge.state, tx.merge.detail) =
-                        (MergeState::CleaningUp, Some("cleaning up".to_owned()))
+                        (MergeState::CleaningUp, Some("cleaning up".to_owned()));
+                    MoveOutcome::Moved
                 }
                 Moved::Outdated => {
-                    (tx.merge.state, tx.merge.commit, tx.merge.previous) =
-                        (MergeState::Waiting, None, None)
+                    (tx.merge.state, tx.merge.detail) = (MergeState::Waiting, None);
+                    (tx.merge.commit, tx.merge.previous) = (None, None);
+                    MoveOutcome::Outdated
                 }
-            }
-            Ok(moved)
+            })
         })
     }
 
@@ -125,9 +146,9 @@ impl MergeRunner {
         control: &MergeControl,
         first_port: u16,
     ) -> Result<()> {
-        let project = self.merges.projects.around(&control.worktree.path).await?;
+        let project = self.merges.projects.of_worktree(&control.worktree).await?;
         let mut env = self.git(&self.tag())?.env().clone();
-        describe_temporary_worktree(&mut env, merge, project.top.as_deref(), first_port);
+        set_temporary_variables(&mut env, merge, project.top.as_deref(), first_port);
         let setup =
             WorktreeSetup::new(&project, &self.merges.context.settings().config, &control.worktree);
         setup.run_teardown(&self.temporary_folder(control), &env).await.map(drop)
@@ -150,7 +171,6 @@ impl MergeRunner {
                 }
             })?;
             if !merge.keep {
-                self.move_dependent_bases(merge, control)?;
                 match self
                     .merges
                     .lifecycle
@@ -178,6 +198,7 @@ impl MergeRunner {
             });
         }
         hooks::at("merge_cleaned_up").await;
+        self.move_dependent_bases(merge, control).await?;
         self.update(|tx| {
             warnings.into_iter().for_each(|warning| tx.merge.warn(warning));
             (tx.merge.removed, tx.control.ending) = (removed, Some(MergeState::Merged));
@@ -185,10 +206,15 @@ impl MergeRunner {
         })
     }
 
-    /// Gives the merge's base to the sessions that have the merged branch as their base, since that
-    /// branch is about to be deleted.
-    fn move_dependent_bases(&self, merge: &Merge, control: &MergeControl) -> Result<()> {
+    /// Gives the merge's base to the sessions that have the merged branch as their base, if that
+    /// branch has been deleted.
+    async fn move_dependent_bases(&self, merge: &Merge, control: &MergeControl) -> Result<()> {
         let (store, merged) = (self.merges.store(), &control.worktree);
+        let git = self.git(&self.tag())?;
+        if (BaseBranch { git: &git, worktree: merged, name: &merged.branch }).commit().await.is_ok()
+        {
+            return Ok(());
+        }
         let old_base = Some(format!("refs/heads/{}", merged.branch));
         for other in store.named_sessions()? {
             let depends = other.worktree().is_some_and(|other| {
@@ -196,7 +222,7 @@ impl MergeRunner {
                     && other.base == old_base
                     && other.branch != merge.into
             });
-            if depends && merged.new_branch {
+            if depends {
                 store.update_named_session(&other.name, |other| {
                     other
                         .worktree_mut()

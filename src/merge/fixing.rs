@@ -21,10 +21,10 @@ impl MergeRunner {
         let profile = self.merges.context.settings().profiles.get(&session.run.profile)?;
         self.update_unless_ending(|tx| {
             let (reason, summary) = (problem.reason(), problem.summary(&tx.merge.into));
-            let is_free =
+            let uses_no_retry =
                 matches!(problem, Problem::Conflict { follows_resolved_conflict: true, .. });
             tx.merge.output = Some(problem.output());
-            if !is_free && tx.control.retries_used >= tx.merge.retries {
+            if !uses_no_retry && tx.control.retries_used >= tx.merge.retries {
                 let jobs = tx.merge.jobs.len();
                 let after = if jobs > 0 {
                     format!(", after {jobs} job(s) for the agent")
@@ -49,8 +49,8 @@ impl MergeRunner {
                     Some(Conflict { base: base.clone(), files: files.clone() });
             }
             let job = JobId::generate();
-            tx.control.retries_used += u32::from(!is_free);
-            tx.control.brief = Some(problem.brief(&tx.merge));
+            tx.control.retries_used += u32::from(!uses_no_retry);
+            tx.control.brief = Some(problem.brief(&tx.merge, tx.control.rebase_from.as_deref()));
             let why = format!("{summary}; that went back to the agent as job {job}");
             tx.log(&NewEvent::action(EventKind::MergeReturned, MergeState::Merged, reason, &why))?;
             (tx.merge.state, tx.merge.reason, tx.merge.detail) =
@@ -83,8 +83,8 @@ impl MergeRunner {
         hooks::at("merge_job_ended").await;
         self.update_unless_ending(|tx| {
             if job.state == JobState::Completed {
-                (tx.merge.state, tx.merge.reason, tx.merge.output) =
-                    (MergeState::Waiting, None, None);
+                tx.merge.state = MergeState::Waiting;
+                (tx.merge.reason, tx.merge.detail, tx.merge.output) = (None, None, None);
                 return Ok(());
             }
             let why = match (job.reason, &job.detail) {
@@ -107,8 +107,8 @@ impl MergeRunner {
         .map(drop)
     }
 
-    /// Meanwhile copies the agent's question to the merge. Afterwards dismisses the notice of the
-    /// job's end, since the merge has a notice of its own.
+    /// Waits for the job to end, and copies the agent's open question to the merge meanwhile.
+    /// Dismisses the notice of the job's end, since the merge has a notice of its own.
     async fn wait_for_job(&self, id: &JobId) -> Result<Job> {
         let store = self.merges.store();
         let over = || {

@@ -23,8 +23,8 @@ use crate::runtime::{Context, NameLocks};
 use crate::session::{Lifecycle, Processes, Projects, SessionParts};
 use crate::store::Store;
 
-/// The pause after a commit to the store. One delivery commits many times in quick succession.
-const AFTER_COMMIT: Duration = Duration::from_millis(50);
+/// The pause after a write to the store. One delivery writes many times in quick succession.
+const AFTER_STORE_WRITE: Duration = Duration::from_millis(50);
 
 /// Accepts merges, and runs each open merge in its own task.
 pub struct Merges {
@@ -62,7 +62,7 @@ impl Merges {
     pub fn start_runners(self: &Arc<Self>) -> Result<()> {
         let mut runners = self.runners.lock();
         runners.retain(|_, runner| !runner.is_finished());
-        for (merge, _) in self.store().merges(0)? {
+        for (merge, _) in self.store().open_merges()? {
             let runner = MergeRunner { merges: Arc::clone(self), id: merge.id.clone() };
             runners.entry(merge.id).or_insert_with(|| tokio::spawn(runner.run()));
         }

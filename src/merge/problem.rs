@@ -61,11 +61,15 @@ impl Problem {
         }
     }
 
-    pub fn brief(&self, merge: &Merge) -> String {
+    /// `rebase_from` is as in `MergeControl`.
+    pub fn brief(&self, merge: &Merge, rebase_from: Option<&str>) -> String {
         let into = quoted(&merge.into);
-        let update = match merge.strategy {
-            MergeStrategy::Rebase => format!("git rebase {into}"),
-            MergeStrategy::Squash | MergeStrategy::Merge => format!("git merge {into}"),
+        let update = match (merge.strategy, rebase_from) {
+            (MergeStrategy::Merge, _) | (MergeStrategy::Squash, None) => {
+                format!("git merge {into}")
+            }
+            (MergeStrategy::Rebase, None) => format!("git rebase {into}"),
+            (_, Some(fork)) => format!("git rebase --onto {into} {fork:.12}"),
         };
         let (task, data) = match self {
             Self::Uncommitted(_) => (

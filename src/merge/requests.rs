@@ -1,4 +1,4 @@
-//! The requests that people and agents make about merges: start and cancel.
+//! Accepts a request to merge: chooses its check and its branch, and stores it.
 
 use std::sync::Arc;
 
@@ -35,11 +35,11 @@ impl Merges {
         let MergeRequest { id, session, named_session, worktree, options, origin, env, requester } =
             request;
         if let Some(open) = self.store().open_merge_of(session)? {
-            return join(open, &options);
+            return reuse_if_options_match(open, &options);
         }
         Git::check_exists(worktree)?;
         let git = Git::new(env.clone());
-        let project = self.projects.around(&worktree.path).await?;
+        let project = self.projects.of_worktree(worktree).await?;
         let check = choose_check(&project, &options)?;
         let into = match &options.into {
             Some(into) => into.trim_start_matches("refs/heads/").to_owned(),
@@ -50,9 +50,7 @@ impl Merges {
                 ErrorKind::Usage.because(format!("the branch {into} cannot be merged into itself"))
             );
         }
-        BaseBranch { git: &git, repository: &worktree.repository, name: &into }
-            .create_from_remote()
-            .await?;
+        BaseBranch { git: &git, worktree, name: &into }.create_from_remote().await?;
         let of_project = project.file().map(|file| file.worktree.merge_strategy);
         let merge = Merge {
             id: id.clone(),
@@ -83,6 +81,9 @@ impl Merges {
             origin,
             worktree: worktree.clone(),
             message: options.message.clone(),
+            project_hash: project.hash(),
+            rebase_from: None,
+            first_try: None,
             retries_used: 0,
             brief: None,
             last_conflict: None,
@@ -106,27 +107,14 @@ impl Merges {
             let _ = std::fs::remove_file(&file);
         }
         self.start_runners()?;
-        join(open?, &options)
-    }
-
-    /// Decides that a merge is cancelled, unless its base is being moved or has moved.
-    pub fn cancel(&self, id: &MergeId) -> Result<()> {
-        self.store().update_merge(id, |tx| {
-            if matches!(
-                tx.merge.state,
-                MergeState::Waiting | MergeState::Checking | MergeState::Fixing
-            ) {
-                tx.control.ending.get_or_insert(MergeState::Cancelled);
-            }
-            Ok(())
-        })
+        reuse_if_options_match(open?, &options)
     }
 }
 
 fn choose_check(project: &Project, options: &MergeOptions) -> Result<Option<String>> {
     match (&options.check, &project.state) {
         (Some(_), _) if options.no_check => {
-            Err(ErrorKind::Usage.because("a merge cannot both have a check and have none"))
+            Err(ErrorKind::Usage.because("`check` and `no_check` cannot be used together"))
         }
         (Some(check), _) if check.trim().is_empty() => {
             Err(ErrorKind::Usage.because("the check is empty, and could never fail"))
@@ -147,16 +135,8 @@ fn choose_check(project: &Project, options: &MergeOptions) -> Result<Option<Stri
 }
 
 /// Returns the open merge, unless `options` ask for something that it will not do.
-fn join(open: Merge, options: &MergeOptions) -> Result<Merge> {
-    let differs = options.strategy.is_some_and(|strategy| strategy != open.strategy)
-        || options
-            .into
-            .as_ref()
-            .is_some_and(|into| into.trim_start_matches("refs/heads/") != open.into)
-        || ((options.check.is_some() || options.no_check) && options.check != open.check)
-        || options.retries.is_some_and(|retries| retries != open.retries)
-        || (options.keep && !open.keep);
-    if !differs {
+fn reuse_if_options_match(open: Merge, options: &MergeOptions) -> Result<Merge> {
+    if open.agrees_with(options) {
         return Ok(open);
     }
     Err(ErrorKind::Refused

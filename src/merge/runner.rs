@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{AFTER_COMMIT, Merges};
+use super::{AFTER_STORE_WRITE, Merges};
 use crate::git::Git;
 use crate::hooks;
 use crate::model::{
@@ -111,9 +111,9 @@ impl MergeRunner {
         }
     }
 
-    /// Calls `ask` now and after each commit, until it returns a value.
+    /// Calls `ask` now and after each write to the store, until it returns a value.
     pub async fn until<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
-        let mut commits = Commits::new(self.merges.store(), AFTER_COMMIT);
+        let mut commits = Commits::new(self.merges.store(), AFTER_STORE_WRITE);
         loop {
             if let Some(answer) = ask()? {
                 return Ok(answer);
@@ -175,8 +175,8 @@ impl MergeRunner {
         format!("merge {}", self.id)
     }
 
-    /// The tag of every process that works in the temporary worktree. With the tag of the agent
-    /// that requested the merge, stopping that agent would kill those processes.
+    /// The tag of every process that works in the temporary worktree. It differs from the tag of
+    /// the agent that requested the merge, so that stopping that agent does not kill the check.
     pub fn tag(&self) -> String {
         format!("merge-{}", self.id)
     }

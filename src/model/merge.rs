@@ -139,6 +139,17 @@ impl Merge {
         }
     }
 
+    /// Whether this merge does all that `options` ask for.
+    pub fn agrees_with(&self, options: &MergeOptions) -> bool {
+        let into = options.into.as_ref().map(|into| into.trim_start_matches("refs/heads/"));
+        let chooses_check = options.check.is_some() || options.no_check;
+        options.strategy.is_none_or(|strategy| strategy == self.strategy)
+            && into.is_none_or(|into| into == self.into)
+            && (!chooses_check || options.check == self.check)
+            && options.retries.is_none_or(|retries| retries == self.retries)
+            && (self.keep || !options.keep)
+    }
+
     pub fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
@@ -154,6 +165,13 @@ pub struct MergeControl {
     pub worktree: Worktree,
     /// The message for the squashed commit or the merge commit, if the caller gave one.
     pub message: Option<String>,
+    /// The hash of the project's file, if that file was in effect when the merge was requested.
+    pub project_hash: Option<String>,
+    /// The fork point, if the base lacks it. The agent must then move only its own commits to the
+    /// base, because `git merge` or a plain `git rebase` would bring the earlier ones along.
+    pub rebase_from: Option<String>,
+    /// The work as it was at the first try, to notice changes that the agent drops later.
+    pub first_try: Option<TriedWork>,
     pub retries_used: u32,
     /// The brief of the latest job. It is stored before the job, so that a new daemon can still
     /// create that job.
@@ -167,6 +185,15 @@ pub struct MergeControl {
     /// The final state that has been decided. The merge enters that state once its job has ended
     /// and its temporary worktree is gone.
     pub ending: Option<MergeState>,
+}
+
+/// The session's work at one try of a merge.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TriedWork {
+    /// The commit after which the session's own work began.
+    pub fork: String,
+    /// The ref that keeps the session's last commit.
+    pub backup: String,
 }
 
 /// A conflict that has gone back to the agent.

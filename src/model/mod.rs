@@ -61,7 +61,7 @@ pub use lifecycle::{
     Stopped,
 };
 pub use merge::{
-    Conflict, Merge, MergeControl, MergeFailure, MergeOptions, MergeState, MergeStrategy,
+    Conflict, Merge, MergeControl, MergeFailure, MergeOptions, MergeState, MergeStrategy, TriedWork,
 };
 pub use message::{
     Message, MessageState, Origin, Proof, SendOptions, Sender, TextChange, Turn, Verdict,

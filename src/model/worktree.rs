@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// The fields after `new_branch` are `None` for a worktree that release 0.1.0 has made.
@@ -18,11 +19,17 @@ pub struct Worktree {
     /// What the work is compared with and merged into: the full name of a ref, or a commit's id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// The top of the project in which the session was spawned, which is the main checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
     /// The commit at which the spawn created the branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_merge: Option<MergedWork>,
+    /// When the ignored files had been copied and the set-up command had ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prepared_at: Option<Timestamp>,
     /// The first of the [`Self::PORTS`] ports that are reserved for the worktree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_port: Option<u16>,

@@ -160,7 +160,7 @@ async fn find_worker(
         }
         (Some(spawn), false) => {
             service.lifecycle.check_name_free(&name)?;
-            let project = service.projects.around(&spawn.folder).await?;
+            let project = service.projects.find(&spawn.folder).await?;
             let settings = service.context.settings();
             (
                 settings

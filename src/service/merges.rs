@@ -60,7 +60,9 @@ async fn start(
                 let mut merge = service
                     .store()
                     .last_merge_of(&name)?
-                    .filter(|merge| is_gone && !merge.keep && has_merged(merge))
+                    .filter(|merge| {
+                        is_gone && !merge.keep && has_merged(merge) && merge.agrees_with(&options)
+                    })
                     .ok_or(error)?;
                 merge.warn(format!(
                     "this is the result of an earlier request, {} ago",
@@ -112,7 +114,7 @@ impl Handle for CancelMerge {
                 .because(format!("{} is not being merged", named_session.name))
                 .hint("`ackmux merge --list` shows the merges")
         })?;
-        service.merges.cancel(&open.id)?;
+        service.store().cancel_merge(&open.id)?;
         let read = || Ok(service.store().merge(&open.id)?.0);
         service.wait_until(LONGEST_HOLD, read, |merge| merge.state.is_over()).await
     }

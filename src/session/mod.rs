@@ -28,6 +28,6 @@ pub use lifecycle::{
 pub use parts::SessionParts;
 pub use processes::{ChildProcess, Processes};
 pub use projects::{Project, ProjectState, Projects, TrustedProject};
-pub use worktree_setup::{WorktreeSetup, describe_in_environment, free_port_block};
+pub use worktree_setup::{WorktreeSetup, free_port_block, set_session_variables};
 
 pub use crate::tmux::PaneListing;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use crate::config::{Config, PROJECT_FILE, ProjectFile};
 use crate::git::{Git, folder_name};
 use crate::model::text::quoted;
-use crate::model::{Environment, Error, ErrorKind, EventKind, EventOutcome, ProjectInfo, Result};
+use crate::model::{
+    Environment, Error, ErrorKind, EventKind, EventOutcome, ProjectInfo, Result, Worktree,
+};
 use crate::runtime::Context;
 use crate::store::NewEvent;
 
@@ -23,7 +25,7 @@ pub enum ProjectState {
     NoFile,
     /// The file has never been trusted. The error says so, or names the mistake in the file.
     Untrusted(Error),
-    /// As `Untrusted`, but an earlier version of the file was trusted.
+    /// As `Untrusted`, but an earlier version of the file was trusted. The file may be missing.
     Changed(Error),
     Trusted(Box<TrustedProject>),
 }
@@ -47,6 +49,11 @@ impl Project {
     /// The project's file, if it is in effect.
     pub fn file(&self) -> Option<&ProjectFile> {
         self.trusted().map(|project| &project.file)
+    }
+
+    /// The hash of the project's file, if that file is in effect.
+    pub fn hash(&self) -> Option<String> {
+        self.file().map(ProjectFile::hash)
     }
 
     /// Says why the project's file has no effect, if there is such a file.
@@ -82,7 +89,7 @@ impl Projects {
     }
 
     /// Only the main checkout's file counts. The copy in a worktree is one that an agent can edit.
-    pub async fn top_around(folder: &Path) -> Option<PathBuf> {
+    pub async fn find_top(folder: &Path) -> Option<PathBuf> {
         let folder = folder.canonicalize().ok()?;
         match Git::new(Environment::current()).main_checkout(&folder).await {
             Some(main) => main.canonicalize().ok(),
@@ -92,10 +99,23 @@ impl Projects {
         }
     }
 
-    pub async fn around(&self, folder: &Path) -> Result<Project> {
-        let Some(top) = Self::top_around(folder).await else {
+    pub async fn find(&self, folder: &Path) -> Result<Project> {
+        let Some(top) = Self::find_top(folder).await else {
             return Ok(Project { top: None, state: ProjectState::NoFile });
         };
+        self.at(top)
+    }
+
+    /// Returns the project in which the worktree's session was spawned. Asking git in the worktree
+    /// could find the agent's own copy of the file, for example in a bare repository.
+    pub async fn of_worktree(&self, worktree: &Worktree) -> Result<Project> {
+        match &worktree.project {
+            Some(top) => self.at(top.clone()),
+            None => self.find(&worktree.repository).await,
+        }
+    }
+
+    fn at(&self, top: PathBuf) -> Result<Project> {
         let row = self.context.store.project(&top)?.filter(|row| row.hash.is_some());
         let advice =
             format!("read it and allow it with `ackmux trust {}`", quoted(&top.to_string_lossy()));
@@ -103,7 +123,18 @@ impl Projects {
             ErrorKind::Refused.because(format!("{} {why}", file.path.display())).hint(advice)
         };
         let state = match (ProjectFile::read(&top).transpose(), row) {
-            (None, _) => ProjectState::NoFile,
+            (None, None) => ProjectState::NoFile,
+            (None, Some(_)) => ProjectState::Changed(
+                ErrorKind::NotFound
+                    .because(format!(
+                        "{} was trusted, and is now missing",
+                        top.join(PROJECT_FILE).display()
+                    ))
+                    .hint(format!(
+                        "bring that file back, or forget it with `ackmux trust --revoke {}`",
+                        quoted(&top.to_string_lossy())
+                    )),
+            ),
             (Some(Err(error)), None) => ProjectState::Untrusted(error),
             (Some(Err(error)), Some(_)) => ProjectState::Changed(error),
             (Some(Ok(file)), None) => ProjectState::Untrusted(distrust(file, "is not trusted")),
@@ -123,7 +154,7 @@ impl Projects {
 
     /// Fails unless the folder is in a project whose file is in effect.
     pub async fn require_trusted(&self, folder: &Path) -> Result<TrustedProject> {
-        let Project { top, state } = self.around(folder).await?;
+        let Project { top, state } = self.find(folder).await?;
         match state {
             ProjectState::Trusted(project) => Ok(*project),
             ProjectState::Untrusted(error) | ProjectState::Changed(error) => Err(error),
@@ -132,7 +163,7 @@ impl Projects {
     }
 
     pub async fn show(&self, folder: &Path) -> Result<ProjectInfo> {
-        let top = Self::top_around(folder).await.ok_or_else(|| no_file(folder))?;
+        let top = Self::find_top(folder).await.ok_or_else(|| no_file(folder))?;
         let file = ProjectFile::read(&top)?.ok_or_else(|| no_file(&top))?;
         let hash = file.hash();
         let trusted =
@@ -168,7 +199,7 @@ impl Projects {
 
     /// Returns false if the project was not trusted.
     pub async fn revoke(&self, folder: &Path, requester: &str) -> Result<bool> {
-        let top = Self::top_around(folder).await.ok_or_else(|| no_file(folder))?;
+        let top = Self::find_top(folder).await.ok_or_else(|| no_file(folder))?;
         let revoked = self.context.store.revoke_trust(&top)?;
         if revoked {
             self.log(EventOutcome::Revoked, &top, requester);
@@ -192,7 +223,7 @@ impl Projects {
         let mut members = self.context.store.team_members_with_role(role)?;
         if let Some(folder) = folder
             && let Some(top) =
-                Self::top_around(folder).await.filter(|top| top.join(PROJECT_FILE).exists())
+                Self::find_top(folder).await.filter(|top| top.join(PROJECT_FILE).exists())
         {
             members.retain(|member| member.team.as_ref().is_some_and(|team| team.project == top));
         }

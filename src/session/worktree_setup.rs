@@ -101,7 +101,7 @@ impl<'a> WorktreeSetup<'a> {
 
 /// Sets the variables that describe a session. Removes those that do not apply, since the caller
 /// may be another agent, whose own values would be wrong here.
-pub fn describe_in_environment(
+pub fn set_session_variables(
     env: &mut Environment,
     name: &str,
     main: Option<&Path>,
@@ -126,7 +126,7 @@ pub fn describe_in_environment(
 pub fn free_port_block(store: &Store) -> Result<u16> {
     let of_sessions =
         store.named_sessions()?.into_iter().filter_map(|named| named.worktree()?.first_port);
-    let of_merges = store.merges(0)?.into_iter().filter_map(|(_, control)| control.first_port);
+    let of_merges = store.open_merges()?.into_iter().filter_map(|(_, control)| control.first_port);
     let reserved: HashSet<_> = of_sessions.chain(of_merges).collect();
     let mut blocks: Vec<_> = PORT_RANGE.step_by(Worktree::PORTS.into()).collect();
     // Another user's daemon, or one with another state folder, has reservations of its own. A

@@ -6,7 +6,7 @@ use super::columns::{Json, all, change, json, one};
 use super::notices::GRACE_MS;
 use super::{NewEvent, Store, now};
 use crate::model::{
-    ErrorKind, Merge, MergeControl, MergeId, NoticeKind, Origin, Result, SessionId,
+    ErrorKind, Merge, MergeControl, MergeId, MergeState, NoticeKind, Origin, Result, SessionId,
 };
 
 /// A merge inside a transaction. Changes to its fields are saved when `Store::update_merge`
@@ -69,6 +69,23 @@ impl Store {
                    WHERE merge ->> 'session_id' = (SELECT max(id) FROM sessions WHERE name = ?1)
                    ORDER BY seq DESC LIMIT 1";
         self.read(|db| one(db, sql, [name], |row| json(row, "merge")))
+    }
+
+    pub fn open_merges(&self) -> Result<Vec<(Merge, MergeControl)>> {
+        self.merges(0)
+    }
+
+    /// Decides that a merge is cancelled, unless its base is being moved or has moved.
+    pub fn cancel_merge(&self, id: &MergeId) -> Result<()> {
+        self.update_merge(id, |tx| {
+            if matches!(
+                tx.merge.state,
+                MergeState::Waiting | MergeState::Checking | MergeState::Fixing
+            ) {
+                tx.control.ending.get_or_insert(MergeState::Cancelled);
+            }
+            Ok(())
+        })
     }
 
     /// All open merges and the latest `ended` of the other merges, oldest first.

@@ -82,9 +82,12 @@ impl Store {
     pub fn rename_named_session(&self, old: &NamedSession, name: &str) -> Result<()> {
         let jobs = "UPDATE jobs SET job = json_set(job, '$.session', ?1) WHERE ended_at IS NULL
                     AND (job ->> 'session_id' = ?2 OR conduct ->> 'spawner' = ?3)";
+        let merges = "UPDATE merges SET merge = json_set(merge, '$.session', ?1)
+                      WHERE ended_at IS NULL AND merge ->> 'session_id' = ?2";
         self.write(|tx| {
             change(tx, "UPDATE charters SET name = ?2 WHERE name = ?1", [&old.name, name])?;
             change(tx, jobs, params![name, old.session, old.token.as_str()])?;
+            change(tx, merges, params![name, old.session])?;
             update(tx, name, |named_session| {
                 let previous = std::mem::replace(&mut named_session.name, name.to_owned());
                 named_session.first_name.get_or_insert(previous);

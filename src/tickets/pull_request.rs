@@ -52,6 +52,7 @@ impl Tickets {
             None => git.base_branch(worktree).await?,
         };
         let text = git.pull_request_text(worktree).await?;
+        let unpushed = git.unpushed_base_commits(worktree, &base).await?;
         let pushed = git.push(worktree, &base).await?;
         hooks::at("pushed").await;
         let new = NewPull {
@@ -65,6 +66,11 @@ impl Tickets {
             Vec::from_iter((!uncommitted.is_empty()).then(|| {
                 "the worktree has uncommitted work, which the pull request lacks".to_owned()
             }));
+        if unpushed > 0 {
+            warnings.push(format!(
+                "the pull request also has {unpushed} earlier commit(s) that the remote's {base} lacks, and that are not the session's work"
+            ));
+        }
         let (url, created, ticket): (Url, _, _) = match self
             .tracker_of(git, worktree, &pushed)
             .await

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::candidate::with_settings;
+use super::temporary_worktree::with_settings;
 use crate::git::base::branch_name;
-use crate::git::{DEADLINE, Git, cannot_run, command_line, failure, layout};
+use crate::git::{DEADLINE, Git, cannot_run, command_line, failure, operations};
 use crate::model::text::last_lines;
-use crate::model::{ErrorKind, Result};
+use crate::model::{ErrorKind, Result, Worktree};
 use crate::process::Run;
 
 /// How often a move is tried. An editor that runs `git status` holds the index's lock for a moment.
@@ -18,7 +18,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(200);
 /// The local branch that a merge goes into.
 pub struct BaseBranch<'a> {
     pub git: &'a Git,
-    pub repository: &'a Path,
+    /// The session's worktree, whose repository has the branch.
+    pub worktree: &'a Worktree,
     pub name: &'a str,
 }
 
@@ -29,12 +30,16 @@ pub enum Moved {
 }
 
 impl BaseBranch<'_> {
+    fn repository(&self) -> &Path {
+        &self.worktree.repository
+    }
+
     fn reference(&self) -> String {
         format!("refs/heads/{}", self.name)
     }
 
     pub async fn commit(&self) -> Result<String> {
-        let commit = self.git.commit_of(self.repository, &self.reference()).await;
+        let commit = self.git.commit_of(self.repository(), &self.reference()).await;
         commit.ok_or_else(|| {
             ErrorKind::NotFound
                 .because(format!("the repository has no branch {}", self.name))
@@ -44,14 +49,14 @@ impl BaseBranch<'_> {
 
     /// Creates the branch if only a remote has it, as `git switch` does. Fails if nobody has it.
     pub async fn create_from_remote(&self) -> Result<()> {
-        self.git.check_branch_name(self.repository, self.name).await?;
+        self.git.check_branch_name(self.repository(), self.name).await?;
         let Err(missing) = self.commit().await else {
             return Ok(());
         };
-        match self.git.resolve_base(self.repository, self.name).await {
+        match self.git.resolve_base(self.repository(), self.name).await {
             Ok(remote) if branch_name(&remote) == Some(self.name) => self
                 .git
-                .run(self.repository, ["branch", "--track", self.name, &remote])
+                .run(self.repository(), ["branch", "--track", self.name, &remote])
                 .await
                 .map(drop),
             _ => Err(missing),
@@ -59,7 +64,12 @@ impl BaseBranch<'_> {
     }
 
     async fn checkout(&self) -> Result<Option<PathBuf>> {
-        let checkout = self.git.checkout_of(self.repository, self.name).await?;
+        // After `--separate-git-dir`, git finds the main checkout only when it is run there.
+        let folder = match &self.worktree.project {
+            Some(top) if self.git.is_in_repository(top, self.repository()).await => top,
+            _ => self.repository(),
+        };
+        let checkout = self.git.checkout_of(folder, self.name).await?;
         Ok(checkout.filter(|checkout| checkout.exists()))
     }
 
@@ -68,7 +78,7 @@ impl BaseBranch<'_> {
     /// change. `new` may be a tree.
     pub async fn check_movable(&self, old: &str, new: &str) -> Result<()> {
         let name = self.name;
-        if layout::is_being_rebased_or_bisected(self.repository, name) {
+        if operations::is_being_rebased_or_bisected(self.repository(), name) {
             return Err(ErrorKind::Refused
                 .because(format!("somebody is rebasing or bisecting {name}; finish that first")));
         }
@@ -76,7 +86,7 @@ impl BaseBranch<'_> {
             return Ok(());
         };
         let git_dir = self.git.run(&checkout, ["rev-parse", "--absolute-git-dir"]).await?;
-        if let Some(operation) = layout::unfinished_operation(Path::new(&git_dir)) {
+        if let Some(operation) = operations::unfinished_operation(Path::new(&git_dir)) {
             return Err(ErrorKind::Refused.because(format!(
                 "{name} is checked out in {}, which has an unfinished {operation}; finish that first",
                 checkout.display()
@@ -132,13 +142,17 @@ impl BaseBranch<'_> {
             .collect())
     }
 
+    pub async fn has_commit(&self, commit: &str) -> bool {
+        self.git.is_ancestor(self.repository(), commit, &self.reference()).await
+    }
+
     /// Moves the branch from `old` to `new`, and updates the checkout that has the branch. This is
     /// safe to repeat. Fails with `Refused` if git will not do it.
     pub async fn move_to(&self, old: &str, new: &str, reason: &str) -> Result<Moved> {
         let mut refusal = None;
         for tries in 0..=TRIES {
             let now = self.commit().await?;
-            if self.git.is_ancestor(self.repository, new, &now).await {
+            if self.git.is_ancestor(self.repository(), new, &now).await {
                 return Ok(Moved::Done);
             } else if now != old {
                 return Ok(Moved::Outdated);
@@ -170,7 +184,7 @@ impl BaseBranch<'_> {
                 command_line(&checkout, with_settings(&merge))
             }
             None => command_line(
-                self.repository,
+                self.repository(),
                 ["update-ref", "-m", reason, &self.reference(), new, old],
             ),
         };

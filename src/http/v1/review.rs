@@ -6,8 +6,8 @@ use crate::api::merges::{CancelMerge, ListMerges, ShowMerge, StartMerge};
 use crate::api::review::{OpenPullRequest, Prune, SessionPath, ShowDiff, ShowPath};
 use crate::api::v1::{DiffQuery, PruneSessions, SocketQuery, TargetPath, WaitQuery};
 use crate::model::{
-    Diff, Merge, MergeId, MergeOptions, MessageId, Prunable, PullRequest, PullRequestOptions,
-    Result,
+    Diff, ErrorKind, Merge, MergeId, MergeOptions, MessageId, Prunable, PullRequest,
+    PullRequestOptions, Result,
 };
 
 /// Read the folder in which the agent works
@@ -117,6 +117,12 @@ pub async fn prune(
     Query(query): Query<SocketQuery>,
     Body(only): Body<PruneSessions>,
 ) -> Reply<Vec<Prunable>> {
-    let targets = only.sessions.into_iter().map(|name| api.target(name, query.socket.clone()));
+    if only.sessions.as_ref().is_some_and(Vec::is_empty) {
+        return Err(ErrorKind::Usage
+            .because("`sessions` is empty; leave it out to prune all sessions")
+            .into());
+    }
+    let targets =
+        only.sessions.into_iter().flatten().map(|name| api.target(name, query.socket.clone()));
     api.reply(Prune { targets: targets.collect::<Result<_>>()?, remove: true }).await
 }

@@ -10,7 +10,7 @@ use crate::model::{
     Environment, Error, ErrorKind, LaunchCommand, NamedSession, Result, TAG_VARIABLE, random_word,
 };
 use crate::process;
-use crate::session::describe_in_environment;
+use crate::session::set_session_variables;
 
 impl Lifecycle {
     /// `agent` names a profile or an `[agents.NAME]` table. `caller` is the requester's
@@ -49,7 +49,7 @@ impl Lifecycle {
         }
         env.set("GIT_TERMINAL_PROMPT", "0");
         env.set("PWD", folder);
-        describe_in_environment(
+        set_session_variables(
             &mut env,
             &named_session.name,
             main_checkout,

@@ -2,6 +2,7 @@
 
 mod adopt;
 pub mod auto_resume;
+mod finished;
 mod force_stop;
 mod launch_command;
 mod names;

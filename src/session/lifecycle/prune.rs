@@ -1,70 +1,9 @@
 //! Finds and removes the sessions whose worktree is no longer needed.
 
 use super::Lifecycle;
-use crate::model::{
-    Error, ErrorKind, LifecycleState, NamedSession, Prunable, RemoveOptions, Removed, Result,
-    SessionId, SessionState,
-};
+use crate::model::{LifecycleState, NamedSession, Prunable, Result, SessionId};
 
 impl Lifecycle {
-    /// Says what the session's agent is doing, unless it is idle or has exited, and nothing is on
-    /// its way to it.
-    pub async fn activity(&self, id: SessionId) -> Result<Option<String>> {
-        if let Some(live) = self.watcher.get(id) {
-            live.refresh().await;
-        }
-        let (store, row) = (&self.context.store, self.context.store.require_session(id)?);
-        let has_job = store.jobs(0)?.iter().any(|(job, _)| job.session_id == Some(id));
-        let will_resume = row.named_session.as_ref().is_some_and(NamedSession::resumes_by_itself);
-        Ok(match row.state {
-            SessionState::Exited if !will_resume => None,
-            SessionState::Idle | SessionState::Exited if row.pending > 0 => {
-                Some("has queued messages".to_owned())
-            }
-            SessionState::Idle | SessionState::Exited if has_job => {
-                Some("has an open job".to_owned())
-            }
-            SessionState::Idle if row.running => Some("is working".to_owned()),
-            SessionState::Idle | SessionState::Exited => None,
-            SessionState::Unknown => Some("is in an unknown state".to_owned()),
-            state => Some(format!("is {state}")),
-        })
-    }
-
-    /// Fails if stopping and removing the session would cut off a turn, a message or a draft.
-    async fn check_at_rest(&self, id: SessionId) -> Result<()> {
-        let busy =
-            |what: &str| -> Error { ErrorKind::Refused.because(format!("the agent {what}")) };
-        if let Some(activity) = self.activity(id).await? {
-            Err(busy(&activity))
-        } else if self.context.store.require_session(id)?.pending > 0 {
-            Err(busy("has queued messages"))
-        } else if self.watcher.get(id).is_some_and(|live| live.latest().parsed.has_text_in_box()) {
-            Err(busy("has text in its input box"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Stops the agent and removes its session, unless that would interrupt it or lose work.
-    pub async fn remove_finished(&self, id: SessionId, requester: &str) -> Result<Removed> {
-        let (name, _name_lock) = self.lock_session(id).await?;
-        let named_session = self.context.store.require_named_session(&name)?;
-        if named_session.session != Some(id) {
-            return Err(ErrorKind::NotFound.because(format!("{name} has been removed")));
-        }
-        if self.context.store.has_open_issue(&named_session.token)? {
-            return Err(ErrorKind::Refused
-                .because("its issue is open, and closing that issue removes the session"));
-        }
-        if let Some(worktree) = named_session.worktree() {
-            self.check_safe_to_remove(&named_session, worktree).await?;
-        }
-        self.check_at_rest(id).await?;
-        self.stop_locked(id, super::StopReason::Asked { dismiss_dialog: false }, requester).await?;
-        self.remove_locked(&name, RemoveOptions::default(), requester).await
-    }
-
     /// Lists the sessions whose work is merged or empty, among `names` if that list is not empty.
     /// With `remove`, also removes them.
     pub async fn prune(

@@ -5,7 +5,8 @@ use super::stop::StopReason;
 use crate::git::{Git, describe_work};
 use crate::model::text::quoted;
 use crate::model::{
-    ErrorKind, EventKind, EventOutcome, NamedSession, RemoveOptions, Removed, Result, Worktree,
+    ErrorKind, EventKind, EventOutcome, MergeId, MergeState, NamedSession, RemoveOptions, Removed,
+    Result, Worktree,
 };
 use crate::session::{ProjectState, WorktreeSetup};
 use crate::store::NewEvent;
@@ -32,6 +33,12 @@ impl Lifecycle {
         requester: &str,
     ) -> Result<Removed> {
         let named_session = self.context.store.require_named_session(name)?;
+        let merge = self.unfinished_merge(&named_session)?;
+        if merge.is_some() && !options.force {
+            return Err(ErrorKind::Refused
+                .because(format!("{name} is being merged"))
+                .hint(format!("`ackmux merge {} --cancel` cancels that merge", quoted(name))));
+        }
         let live = named_session.session.and_then(|id| self.watcher.get(id));
         if let Some(live) = &live {
             live.refresh().await;
@@ -53,6 +60,9 @@ impl Lifecycle {
             if !options.force {
                 self.check_safe_to_remove(&named_session, worktree).await?;
             }
+        }
+        if let Some(merge) = &merge {
+            self.context.store.cancel_merge(merge)?;
         }
         if spawned {
             if let Some(id) = named_session.session {
@@ -84,6 +94,7 @@ impl Lifecycle {
                 // Check again, because a process that the agent left running may have written since
                 // the first check.
                 self.check_safe_to_remove(&named_session, worktree).await?;
+                warnings.extend(git.save_edited_copies(worktree).await?);
             }
             branch = git.remove(worktree).await.map_err(|error| error.hint(keep))?;
             crate::hooks::at("worktree_removed").await;
@@ -118,6 +129,16 @@ impl Lifecycle {
         })
     }
 
+    /// Returns the session's open merge, unless the base has the work by now.
+    fn unfinished_merge(&self, named_session: &NamedSession) -> Result<Option<MergeId>> {
+        let open =
+            named_session.session.map(|id| self.context.store.open_merge_of(id)).transpose()?;
+        Ok(open
+            .flatten()
+            .filter(|merge| merge.state != MergeState::CleaningUp)
+            .map(|merge| merge.id))
+    }
+
     /// Runs the project's tear-down command. Returns a warning if the project's file has changed,
     /// since a command that the user relies on has then been left out.
     pub(super) async fn tear_down(
@@ -125,7 +146,7 @@ impl Lifecycle {
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<Option<String>> {
-        let project = self.projects.around(&worktree.path).await?;
+        let project = self.projects.of_worktree(worktree).await?;
         let setup = WorktreeSetup::new(&project, &self.context.settings().config, worktree);
         setup.run_teardown(&worktree.path, self.git(named_session).env()).await?;
         Ok(project.warning().filter(|_| matches!(project.state, ProjectState::Changed(_))))
@@ -136,7 +157,10 @@ impl Lifecycle {
         named_session: &NamedSession,
         worktree: &Worktree,
     ) -> Result<()> {
-        let choices = "commit the work that you want to keep, and merge or push it; or use --keep-worktree to remove only the session, or --force to destroy the worktree too";
+        let choices = format!(
+            "commit the work that you want to keep, and merge or push it; or run `ackmux rm {}` with --keep-worktree to remove only the session, or with --force to destroy the worktree too",
+            quoted(&named_session.name)
+        );
         let problem = match self.other_session_in(named_session, worktree).await? {
             Some(other) => format!("is used by {other} too"),
             None => {

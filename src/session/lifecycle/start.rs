@@ -41,12 +41,11 @@ impl Lifecycle {
     /// Whether ackmux may answer the dialog that asks to trust the agent's folder: the spawn has
     /// allowed that, or the folder is in a trusted project.
     pub(super) async fn is_trusted(&self, site: &LaunchSite) -> bool {
-        site.trust
-            || self
-                .projects
-                .around(&site.folder)
-                .await
-                .is_ok_and(|project| project.trusted().is_some())
+        let project = async || match &site.worktree {
+            Some(worktree) => self.projects.of_worktree(worktree).await,
+            None => self.projects.find(&site.folder).await,
+        };
+        site.trust || project().await.is_ok_and(|project| project.trusted().is_some())
     }
 
     /// Starts the agent and watches it. Reuses the session's `dead` pane if given, and otherwise

@@ -206,7 +206,7 @@ impl Lifecycle {
     /// Stops each session that `up` has started for the project. This needs no trust and no valid
     /// file, since it runs nothing from that file.
     pub async fn down(&self, folder: &Path, requester: &str) -> Result<Vec<TeamResult>> {
-        let top: PathBuf = Projects::top_around(folder).await.ok_or_else(|| no_file(folder))?;
+        let top: PathBuf = Projects::find_top(folder).await.ok_or_else(|| no_file(folder))?;
         let _team_lock = self.teams.lock_name(&top.to_string_lossy()).await;
         let mut stops = Vec::new();
         for NamedSession { name, session, team, lifecycle, .. } in

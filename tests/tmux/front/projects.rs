@@ -46,6 +46,7 @@ fn a_program_takes_a_project_from_trust_to_merge_over_http() {
 
     assert_eq!(http.post("/v1/project/down", folder.clone())[0]["action"], "stopped");
     assert_eq!(http.json(200, "/v1/prune", &[]).as_array().unwrap().len(), 2);
+    http.json(400, "/v1/prune", &["--json", r#"{"sessions": []}"#]);
     http.post("/v1/prune", json!({"sessions": ["app-web"]}));
     assert_eq!((names(&rig), repo.log().len()), (vec!["spare".into()], 2));
     assert_eq!(http.post("/v1/project/revoke", folder)["revoked"], true);

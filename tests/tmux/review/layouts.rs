@@ -73,3 +73,26 @@ fn a_commit_in_a_submodule_is_checked_and_outlasts_its_worktree() {
     assert_eq!(merge(&inner, 0, "inner", &[])["check"], "test -e deep");
     assert!(inner.top.join("deep").exists());
 }
+
+#[test]
+fn the_check_sees_the_whole_tree_of_a_sparse_checkout() {
+    let rig = rig();
+    let repo = rig.repository("app");
+    repo.sh("mkdir in out; touch in/a out/b; git add .; git commit -qm Folders; git sparse-checkout set in");
+    repo.spawn_with_work("api", "touch in/work");
+    let settings = repo.sh("cat .git/config");
+    merge(&repo, 0, "api", &["--check", "ls out/b in/work", "--retries", "0"]);
+    assert_eq!(repo.sh("ls -d */*"), "in/a\nin/work");
+    assert_eq!(repo.sh("cat .git/config"), settings);
+}
+
+#[test]
+fn a_checkout_whose_git_directory_is_elsewhere_keeps_its_check_and_gets_the_files() {
+    let rig = rig();
+    let repo = rig.repository("app");
+    repo.sh("git init -q --separate-git-dir ../app-git; printf '[worktree]\\ncheck = \"ls work\"\\n' > .ackmux.toml; git add .; git commit -qm Project");
+    repo.json(0, &["trust"]);
+    repo.spawn_with_work("api", "touch work");
+    assert_eq!(merge(&repo, 0, "api", &[])["check"], "ls work");
+    assert_eq!(repo.sh("git status --porcelain; ls work"), "work");
+}

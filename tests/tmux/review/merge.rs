@@ -120,6 +120,8 @@ fn a_session_that_builds_on_a_merged_one_gets_its_base() {
     let repo = rig.repository("app");
     repo.spawn_with_work("lower", "echo 1 > file");
     repo.spawn("upper", &["--base", "lower"]).sh("echo 2 > file; git commit -qam Upper");
+    merge(&repo, 0, "lower", &["--keep"]);
+    assert_eq!(rig.session("upper")["base"], "lower");
     merge(&repo, 0, "lower", &[]);
     assert_eq!(merge(&repo, 0, "upper", &["--retries", "0"])["into"], "main");
     assert_eq!(repo.log(), ["Upper", "Work of lower", "first"]);
@@ -174,4 +176,20 @@ fn an_agent_that_merges_is_told_the_outcome_and_does_not_wait_for_its_own_turn()
     agent.fault(Fault::Work(false));
     let notice = until_some("the notice", || agent.prompts().pop());
     assert!(notice.starts_with("[ackmux] Your merge is done: merged api into main"), "{notice}");
+}
+
+#[test]
+fn an_ignored_file_that_was_edited_in_the_worktree_outlasts_the_session() {
+    let rig = rig();
+    let repo = rig.repository("app");
+    repo.sh("printf '.env*\\ncache/\\n' | tee .gitignore > .worktreeinclude; git add .; git commit -qm Ignore");
+    repo.sh("mkdir cache; echo A=1 | tee .env .env.same .env.port > cache/file");
+    let agent = repo.spawn("api", &["--setup", "echo PORT=$ACKMUX_PORT >> .env.port"]);
+    agent.sh("echo B=2 | tee -a .env >> cache/file; touch .env.same work; git add .; git commit -qm Work");
+    let merged = merge(&repo, 0, "api", &[]);
+    assert!(
+        merged["removed"]["warnings"][0].as_str().unwrap().contains("such as .env,"),
+        "{merged}"
+    );
+    assert_eq!(repo.sh("cd .git/ackmux/backup/api-*; ls -A; cat .env"), ".env\nA=1\nB=2");
 }

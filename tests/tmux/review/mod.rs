@@ -10,6 +10,7 @@ mod problems;
 mod prune;
 mod pull_requests;
 mod real;
+mod refusals;
 
 use serde_json::Value;
 use testbed::fault::Fault;

@@ -115,6 +115,7 @@ fn work_that_an_agent_drops_or_that_a_rebase_would_drop_is_not_reported_as_merge
     let failed = merging.finish().exits(1).json();
     assert_eq!(failed["reason"], "nothing_to_merge");
     assert_eq!(repo.sh(&format!("git show {}:a.txt", failed["backup"].as_str().unwrap())), "ours");
+    assert_eq!(merge(&repo, 1, "dropper", &[])["reason"], "nothing_to_merge");
 
     merger
         .sh("git merge -q --no-commit main; touch only-in-merge; git add .; git commit -qm Merge");
@@ -123,4 +124,22 @@ fn work_that_an_agent_drops_or_that_a_rebase_would_drop_is_not_reported_as_merge
         "only-in-merge"
     );
     assert_eq!(repo.log().len(), 2);
+}
+
+#[test]
+fn changes_that_an_agent_drops_while_it_fixes_a_problem_are_reported_with_their_backup() {
+    let rig = rig();
+    let repo = rig.repository("app");
+    let agent = repo.spawn_with_work("api", "touch feature");
+    agent.fault(Fault::Linger(true));
+    let merging = repo.start(&["--json", "merge", "api", "--check", "test -e fixed"]);
+    work_on_prompt(
+        &agent,
+        1,
+        "git reset -q --hard main; touch fixed; git add .; git commit -qm Fixed",
+    );
+    let merged = merging.finish().exits(0).json();
+    let warning = merged["warnings"][0].as_str().unwrap();
+    let backup = warning.split(' ').find(|word| word.starts_with("refs/")).unwrap();
+    assert_eq!(repo.sh(&format!("git ls-tree --name-only {backup} feature")), "feature");
 }

@@ -91,6 +91,7 @@ fn a_lost_answer_opens_no_second_pull_request_and_a_removed_session_ends_its_tic
 fn without_a_tracker_gh_opens_the_pull_request_and_a_failed_push_shows_no_password() {
     let rig = rig();
     let repo = with_remote(&rig);
+    repo.sh("git push -q origin main; git commit -q --allow-empty -m 'Not pushed'");
     let agent = repo.spawn_with_work("api", "touch work");
     // As `gh pr view` and `gh pr create` do, by their manual.
     let gh = r#"#!/bin/sh
@@ -100,7 +101,11 @@ fn without_a_tracker_gh_opens_the_pull_request_and_a_failed_push_shows_no_passwo
         else echo "no pull requests found for branch" >&2; exit 1; fi"#;
     repo.sh(&format!("echo '{gh}' > $HOME/bin/gh; chmod +x $HOME/bin/gh"));
     for _ in 0..2 {
-        repo.run(&["pr", "api", "--title=--x"]).exits(0).says("/pull/7").says("has no tracker");
+        repo.run(&["pr", "api", "--title=--x"])
+            .exits(0)
+            .says("/pull/7")
+            .says("has no tracker")
+            .says("1 earlier commit(s)");
     }
     assert_eq!(repo.sh("cat $HOME/created"), "pr create --base=main --title=--x --body-file=-");
 

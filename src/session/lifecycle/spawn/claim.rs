@@ -22,7 +22,7 @@ impl Lifecycle {
     /// session.
     pub(super) async fn claim(&self, request: &SpawnRequest, requester: &str) -> Result<Claim> {
         let (name, settings) = (&request.name, self.context.settings());
-        let project = self.projects.around(&request.folder).await?;
+        let project = self.projects.find(&request.folder).await?;
         let agent = project.choose_agent(request.agent.as_deref(), &settings.config)?;
         let profile = settings.profile_of(&agent)?.name.clone();
         let folder = request.folder.canonicalize().ok().filter(|folder| folder.is_dir());

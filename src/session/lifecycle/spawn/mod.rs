@@ -91,7 +91,7 @@ impl Lifecycle {
                         .session
                         .and_then(|id| self.watcher.get(id))
                         .ok_or_else(exited_at_start)?,
-                    self.projects.around(&request.folder).await?.trusted().is_some(),
+                    self.projects.find(&request.folder).await?.trusted().is_some(),
                 ),
             };
             named_session.session = Some(live.id);

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+
 use super::undo::WorktreeCleanup;
 use crate::config::expand_tilde;
 use crate::git::{Git, WorktreeRequest};
@@ -60,6 +62,7 @@ impl Lifecycle {
                 ..earlier.clone()
             };
         }
+        worktree.project.clone_from(&project.top);
         Ok((worktree, inside))
     }
 
@@ -89,7 +92,13 @@ impl Lifecycle {
         })?;
         let setup = WorktreeSetup::new(project, &self.context.settings().config, worktree);
         warnings.extend(setup.add_ignored_files(&git, &worktree.path).await?);
-        Ok(match setup.run_setup(&worktree.path, env).await? {
+        let has_run_setup = setup.run_setup(&worktree.path, env).await?;
+        self.context.store.update_named_session(&request.name, |named_session| {
+            if let Some(worktree) = named_session.worktree_mut() {
+                worktree.prepared_at = Some(Timestamp::now());
+            }
+        })?;
+        Ok(match has_run_setup {
             true => WorktreeCleanup::Unchanged(git.fingerprint(worktree).await?),
             false => WorktreeCleanup::IfClean,
         })

@@ -27,7 +27,7 @@ const SETTINGS: [&str; 5] = [
 ];
 
 /// A temporary worktree with a detached HEAD, which starts at the base.
-pub struct Candidate<'a> {
+pub struct TemporaryWorktree<'a> {
     git: &'a Git,
     pub folder: &'a Path,
     input: &'a MergeInput,
@@ -55,7 +55,7 @@ pub enum Committed {
     Refused(String),
 }
 
-impl<'a> Candidate<'a> {
+impl<'a> TemporaryWorktree<'a> {
     /// Adds the temporary worktree at `folder`. `main` is the main checkout, if there is one.
     pub async fn create(
         git: &'a Git,
@@ -67,17 +67,12 @@ impl<'a> Candidate<'a> {
     ) -> Result<Self> {
         let locate = ["rev-parse", "--path-format=absolute", "--git-path", "hooks"];
         let hooks = git.run(main.unwrap_or(repository), locate).await?.into();
-        let add = ["worktree", "add", "--quiet", "--detach", "--"].map(OsStr::new);
+        // A new worktree would inherit a sparse checkout, but the check must see the whole tree.
+        let add =
+            ["-c", "core.sparseCheckout=false", "worktree", "add", "--quiet", "--detach", "--"]
+                .map(OsStr::new);
         git.run(repository, add.into_iter().chain([folder.as_os_str(), input.base.as_ref()]))
             .await?;
-        // The new worktree inherits a sparse checkout, but the check must see the whole tree.
-        if git
-            .run(folder, ["config", "--bool", "core.sparseCheckout"])
-            .await
-            .is_ok_and(|on| on == "true")
-        {
-            git.run(folder, ["sparse-checkout", "disable"]).await?;
-        }
         Ok(Self { git, folder, input, strategy, hooks })
     }
 
@@ -159,7 +154,7 @@ impl<'a> Candidate<'a> {
 
     /// The inner error comes with all that git and the hooks have printed.
     async fn try_commit(&self, message: &str, hooks: &str) -> Result<Result<(), (Error, String)>> {
-        let MergeInput { base, fork, tip } = self.input;
+        let MergeInput { base, fork, tip, .. } = self.input;
         // Start again from the base, because the set-up command may have changed tracked files.
         let _ = self.run(&["rebase", "--quit"]).await;
         self.run(&["reset", "--quiet", "--hard", base]).await?;
