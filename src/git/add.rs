@@ -103,7 +103,8 @@ impl Git {
                         "{} already exists, and is not on the branch {branch}",
                         path.display()
                     ))
-                    .hint("move that folder away, or start the agent there with --cwd"));
+                    .hint("move that folder away, or start the agent there with --cwd")
+                    .hint("if you have moved or renamed the repository, run `git worktree repair` in it"));
             }
             return Ok(path);
         }
