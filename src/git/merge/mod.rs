@@ -129,7 +129,13 @@ impl Git {
             left_out.push(input.fork.clone());
         }
         let all = self.commits_missing_from(&worktree.repository, &input.tip, &left_out).await?;
-        left_out.extend(self.bases(worktree).await?);
+        let bases = self.bases(worktree).await?;
+        // Once the base has the session's commits too, only the start tells them from the base's.
+        let work = worktree.last_merge.as_ref().map_or(&input.tip, |merged| &merged.tip);
+        match self.commits_missing_from(&worktree.repository, work, &bases).await?.is_empty() {
+            true => left_out.extend(worktree.start.clone()),
+            false => left_out.extend(bases),
+        }
         let own = self.commits_missing_from(&worktree.repository, &input.tip, &left_out).await?;
         if own.len() == all.len() {
             return Ok(());
@@ -140,7 +146,7 @@ impl Git {
                 "{name} would also get {} commit(s) of the session's base, {base}, that are not the session's work",
                 all.len() - own.len()
             ))
-            .hint(format!("to leave those out, have the agent run `git rebase --onto {name} {base}`")))
+            .hint(format!("have the agent move only its own commits onto {name}, with `git rebase --onto`")))
     }
 
     /// Whether the session has work of its own: changes since the fork point, or a tip that an

@@ -1,6 +1,7 @@
 //! Tells whether a session's agent has finished, and removes such a session for `merge` and `prune`.
 
 use super::Lifecycle;
+use crate::model::text::quoted;
 use crate::model::{
     Error, ErrorKind, NamedSession, RemoveOptions, Removed, Result, SessionId, SessionState,
 };
@@ -25,6 +26,10 @@ impl Lifecycle {
             }
             SessionState::Idle if row.running => Some("is working".to_owned()),
             SessionState::Idle | SessionState::Exited => None,
+            SessionState::Blocked => Some(format!(
+                "is blocked by a dialog; `ackmux explain {}` shows it",
+                quoted(&row.name)
+            )),
             SessionState::Unknown => Some("is in an unknown state".to_owned()),
             state => Some(format!("is {state}")),
         })

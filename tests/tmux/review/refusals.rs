@@ -76,6 +76,17 @@ fn another_branch_gets_the_sessions_work_and_none_of_its_bases() {
 }
 
 #[test]
+fn work_that_its_base_has_already_can_be_merged_into_another_branch_too() {
+    let rig = rig();
+    let repo = rig.repository("app");
+    repo.sh("git branch release; touch unreleased; git add .; git commit -qm Unreleased");
+    repo.spawn_with_work("fix", "touch fix");
+    merge(&repo, 0, "fix", &["--merge", "--keep"]);
+    merge(&repo, 0, "fix", &["--into", "release"]);
+    assert_eq!(repo.sh("git ls-tree --name-only release fix unreleased"), "fix");
+}
+
+#[test]
 fn a_trusted_check_is_never_left_out_because_its_file_is_missing_or_has_changed() {
     let rig = rig();
     let repo = rig.repository("app");
