@@ -118,9 +118,9 @@ pub async fn prune(
     Body(only): Body<PruneSessions>,
 ) -> Reply<Vec<Prunable>> {
     if only.sessions.as_ref().is_some_and(Vec::is_empty) {
-        return Err(ErrorKind::Usage
-            .because("`sessions` is empty; leave it out to prune all sessions")
-            .into());
+        return Err(
+            ErrorKind::Usage.because("`sessions` is empty; leave it out to prune all sessions")
+        );
     }
     let targets =
         only.sessions.into_iter().flatten().map(|name| api.target(name, query.socket.clone()));
