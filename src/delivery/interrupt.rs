@@ -34,7 +34,11 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         let _ = wait_for(live, |snapshot| shows(snapshot) || began.elapsed() >= profile.timing.see)
             .await;
     }
-    live.refresh_until_settled().await;
+    // An idle agent may redraw its screen several times in a row, as Copilot CLI does at its start.
+    let settled = wait_for(live, |snapshot| snapshot.obstacle != Some(Reason::NotSettled)).await;
+    if settled.is_ok_and(|snapshot| snapshot.obstacle_to_commands().is_none()) {
+        return Ok(false);
+    }
     let mut rounds = 1;
     let (before, mut position) = loop {
         if write(live, escape(true)).await?.1 {
@@ -153,20 +157,25 @@ async fn erase_returned_prompt(
     // only from the last batch on.
     let mut lines_left = text.pieces.concat().lines().count();
     let emptied = loop {
-        lines_left = lines_left.saturating_sub(profile.keys.erase_batch);
-        match write(live, erase).await {
-            Ok((_, true)) if lines_left > 0 => {
+        let Ok((seen, has_erased)) = write(live, erase).await else {
+            break false;
+        };
+        if has_erased {
+            lines_left = lines_left.saturating_sub(profile.keys.erase_batch);
+            if lines_left > 0 {
                 tokio::time::sleep(ERASE_PAUSE).await;
+            } else if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_err() {
+                break false;
             }
-            Ok((seen, true))
-                if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_ok() => {}
-            // On a busy machine, the agent may still be drawing the emptied box.
-            Ok(_) => {
-                break wait_for(live, |snapshot| shown(snapshot) == BoxContent::Empty)
-                    .await
-                    .is_ok();
+        } else {
+            // A capture in the middle of a redraw shows neither our text nor an empty box.
+            let is_drawn = |snapshot: &Snapshot| {
+                matches!(shown(snapshot), BoxContent::Empty | BoxContent::Ours(_))
+            };
+            match wait_for(live, is_drawn).await.map(|snapshot| shown(&snapshot)) {
+                Ok(BoxContent::Ours(_)) => {}
+                drawn => break drawn.is_ok(),
             }
-            Err(_) => break false,
         }
     };
     let outcome = if emptied { EventOutcome::Removed } else { EventOutcome::Left };
