@@ -20,6 +20,10 @@ const MAX_ROUNDS: u8 = 3;
 /// Keeps two batches of erasing keys from reaching the agent together, which could look like a paste.
 const ERASE_PAUSE: Duration = Duration::from_millis(100);
 
+/// The most waits in a row for the effect of the erasing keys. On a busy machine, an agent may need
+/// a whole wait for each batch.
+const MAX_ERASE_WAITS: usize = 4;
+
 /// Interrupts the running turn. Returns false if no turn was running.
 pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bool> {
     let profile = live.profile();
@@ -156,6 +160,15 @@ async fn erase_returned_prompt(
     // Erasing identical lines from a scrolled box does not change the screen. So wait for a change
     // only from the last batch on.
     let mut lines_left = text.pieces.concat().lines().count();
+    let waits = lines_left.div_ceil(profile.keys.erase_batch.max(1)).clamp(1, MAX_ERASE_WAITS);
+    let changes_from = async |before: BoxContent| {
+        for _ in 0..waits {
+            if wait_for(live, |snapshot| shown(snapshot) != before).await.is_ok() {
+                return true;
+            }
+        }
+        false
+    };
     let emptied = loop {
         let Ok((seen, has_erased)) = write(live, erase).await else {
             break false;
@@ -164,7 +177,7 @@ async fn erase_returned_prompt(
             lines_left = lines_left.saturating_sub(profile.keys.erase_batch);
             if lines_left > 0 {
                 tokio::time::sleep(ERASE_PAUSE).await;
-            } else if wait_for(live, |snapshot| shown(snapshot) != shown(&seen)).await.is_err() {
+            } else if !changes_from(shown(&seen)).await {
                 break false;
             }
         } else {
