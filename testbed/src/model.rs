@@ -30,6 +30,30 @@ pub enum Part {
     User(String),
     Note(String),
     Result(String),
+    /// A picture that the user has attached, with the length of its encoded data.
+    Picture(usize),
+}
+
+/// The tokens that the server has reported for one answer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// Without the tokens from the cache.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// With the tokens of `reasoning`.
+    pub output: u64,
+    pub reasoning: u64,
+}
+
+/// One line of `served.jsonl`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Served {
+    /// As in [`Request`].
+    pub turn: bool,
+    pub tokens: Tokens,
+    /// The start of the request's last text, by which a test can tell what the request was for.
+    pub asked: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -46,6 +70,8 @@ pub struct Request {
     /// The start of each thing that the user said before that.
     pub earlier: Vec<String>,
     pub tools: Vec<String>,
+    /// The length of each picture's encoded data, for the pictures since the model last spoke.
+    pub pictures: Vec<usize>,
     pub key: Option<String>,
     pub model: Option<String>,
 }
@@ -61,6 +87,7 @@ impl Request {
                     request.prompts.push(text.clone());
                 }
                 Part::Result(text) => request.tool_result = Some(text.clone()),
+                Part::Picture(length) => request.pictures.push(*length),
                 _ => {}
             }
             if let Part::User(text) | Part::Note(text) | Part::Result(text) = part {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use super::{Rig, Signal, built, json_lines, signal, until_some};
-use crate::model::Request;
+use crate::model::{Request, Served};
 
 /// The model server, which also holds the network namespace open.
 pub struct Model {
@@ -42,6 +42,11 @@ impl Model {
     /// Every request, whatever it was for.
     pub fn calls(&self) -> Vec<Request> {
         json_lines(&self.dir.join("requests.jsonl"))
+    }
+
+    /// The tokens of every streamed answer.
+    pub fn served(&self) -> Vec<Served> {
+        json_lines(&self.dir.join("served.jsonl"))
     }
 
     fn run(rig: &Rig, name: &str, mut command: Command) -> Self {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
-use testbed::model::Part;
+use testbed::model::{Part, Tokens};
 
 use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts};
 
@@ -72,7 +72,7 @@ impl Protocol for Chat {
         Some(json!({"choices": [choice], "usage": usage}))
     }
 
-    fn events(body: &Value, answer: &Answer) -> Vec<String> {
+    fn events(body: &Value, answer: &Answer, tokens: Tokens) -> Vec<String> {
         let (deltas, stop) = match answer {
             Answer::Text(chunks) => {
                 (chunks.iter().map(|text| json!({"content": text})).collect(), "stop")
@@ -92,10 +92,15 @@ impl Protocol for Chat {
         };
         // The service adds a chunk with the usage only if the request asks for it.
         let usage = (body["stream_options"]["include_usage"] == true).then(|| {
+            let input = tokens.input + tokens.cache_read;
+            let usage = json!({
+                "prompt_tokens": input, "prompt_tokens_details": {"cached_tokens": tokens.cache_read},
+                "completion_tokens": tokens.output, "completion_tokens_details": {"reasoning_tokens": tokens.reasoning},
+                "total_tokens": input + tokens.output,
+            });
             event(&json!({
                 "id": id, "object": "chat.completion.chunk", "created": 0, "model": body["model"],
-                "choices": [],
-                "usage": {"prompt_tokens": 1_000, "completion_tokens": 100, "total_tokens": 1_100},
+                "choices": [], "usage": usage,
             }))
         });
         let end = [Some(chunk(&json!({}), Some(stop))), usage, Some("data: [DONE]\n\n".to_owned())];

@@ -1,9 +1,9 @@
 //! Google's generateContent protocol, for Gemini CLI.
 
 use serde_json::{Value, json};
-use testbed::model::Part;
+use testbed::model::{Part, Tokens};
 
-use crate::protocol::{Answer, Protocol, UsedUp, event, list, said};
+use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, varied_tokens};
 
 pub struct Gemini;
 
@@ -11,19 +11,22 @@ pub struct Gemini;
 pub fn aside(path: &str) -> Option<Value> {
     match path.rsplit(':').next()? {
         "countTokens" => Some(json!({"totalTokens": 10})),
-        "generateContent" => Some(chunk(&json!({"text": "{}"}), true)),
+        "generateContent" => Some(chunk(&json!({"text": "{}"}), true, Gemini::next_tokens())),
         _ => None,
     }
 }
 
-fn chunk(part: &Value, last: bool) -> Value {
+fn chunk(part: &Value, last: bool, tokens: Tokens) -> Value {
     let mut candidate = json!({"index": 0, "content": {"role": "model", "parts": [part]}});
     if last {
         candidate["finishReason"] = json!("STOP");
     }
-    // Enough for a compression to pay.
-    let usage =
-        json!({"promptTokenCount": 20_000, "candidatesTokenCount": 1, "totalTokenCount": 20_001});
+    let input = tokens.input + tokens.cache_read;
+    let usage = json!({
+        "promptTokenCount": input, "cachedContentTokenCount": tokens.cache_read,
+        "candidatesTokenCount": tokens.output - tokens.reasoning,
+        "thoughtsTokenCount": tokens.reasoning, "totalTokenCount": input + tokens.output,
+    });
     json!({"candidates": [candidate], "usageMetadata": usage})
 }
 
@@ -47,14 +50,20 @@ impl Protocol for Gemini {
         Answer::tool("run_shell_command", json!({"command": command}))
     }
 
-    fn events(_: &Value, answer: &Answer) -> Vec<String> {
+    /// The input is large enough for a compression to pay.
+    fn next_tokens() -> Tokens {
+        let tokens = varied_tokens();
+        Tokens { input: tokens.input + 20_000, cache_write: 0, ..tokens }
+    }
+
+    fn events(_: &Value, answer: &Answer, tokens: Tokens) -> Vec<String> {
         let parts = match answer {
             Answer::Text(chunks) => chunks.iter().map(|text| json!({"text": text})).collect(),
             Answer::Tool { name, input } => {
                 vec![json!({"functionCall": {"name": name, "args": input}})]
             }
         };
-        let event = |(index, part)| event(&chunk(part, index + 1 == parts.len()));
+        let event = |(index, part)| event(&chunk(part, index + 1 == parts.len(), tokens));
         parts.iter().enumerate().map(event).collect()
     }
 }

@@ -1,7 +1,8 @@
 //! A model server that speaks each agent's protocol and logs every request.
 //!
 //! `stand-in-model DIR` listens on loopback, writes its port to `DIR/port` and appends to
-//! `DIR/requests.jsonl`. That log is the ground truth of what reached the model.
+//! `DIR/requests.jsonl`. That log is the ground truth of what reached the model. `DIR/served.jsonl`
+//! has the tokens that each streamed answer has reported.
 //!
 //! The prompt scripts the answer. Without a directive it is `heard: ` and the prompt's start.
 //!
@@ -45,7 +46,7 @@ use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use regex::Regex;
 use serde_json::{Value, json};
-use testbed::model::Request;
+use testbed::model::{Request, Served};
 
 use self::protocol::{Answer, Protocol, UsedUp};
 
@@ -97,9 +98,7 @@ async fn serve<P: Protocol>(
     request.tools = protocol::list(&body["tools"]).iter().map(name).collect();
     request.key = key.map(|key| key.to_str().unwrap_or("?").to_owned());
     request.model = body["model"].as_str().map(str::to_owned);
-    let line = format!("{}\n", json!(request));
-    let log = OpenOptions::new().create(true).append(true).open(dir.join("requests.jsonl"));
-    log.and_then(|mut log| log.write_all(line.as_bytes())).expect("the request log is writable");
+    append(&dir.join("requests.jsonl"), &json!(request));
 
     let prompt = request.prompts.last().map_or("", String::as_str);
     let start: String = prompt.trim_end().chars().take(60).collect();
@@ -142,8 +141,19 @@ async fn serve<P: Protocol>(
         {
             Json(whole).into_response()
         }
-        _ => stream(P::events(&body, &answer), pause),
+        _ => {
+            let (turn, tokens) = (request.turn, P::next_tokens());
+            let asked = request.all.last().map_or("", String::as_str).chars().take(80).collect();
+            append(&dir.join("served.jsonl"), &json!(Served { turn, tokens, asked }));
+            stream(P::events(&body, &answer, tokens), pause)
+        }
     }
+}
+
+fn append(log: &Path, line: &Value) {
+    let log = OpenOptions::new().create(true).append(true).open(log);
+    log.and_then(|mut log| log.write_all(format!("{line}\n").as_bytes()))
+        .expect("the log is writable");
 }
 
 async fn released(file: PathBuf) {
@@ -180,5 +190,6 @@ fn stream(events: Vec<String>, pause: Option<PathBuf>) -> Response {
             Body::from_stream(both.map(Ok::<_, Infallible>))
         }
     };
-    ([("content-type", "text/event-stream")], body).into_response()
+    let id = protocol::serial("req");
+    ([("content-type", "text/event-stream"), ("request-id", &id)], body).into_response()
 }

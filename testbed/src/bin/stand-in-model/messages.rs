@@ -1,9 +1,9 @@
 //! Anthropic's Messages protocol, for Claude Code.
 
 use serde_json::{Value, json};
-use testbed::model::Part;
+use testbed::model::{Part, Tokens};
 
-use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts};
+use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts, varied_tokens};
 
 pub struct Messages;
 
@@ -39,7 +39,11 @@ impl Protocol for Messages {
         )
     }
 
-    fn events(body: &Value, answer: &Answer) -> Vec<String> {
+    fn next_tokens() -> Tokens {
+        varied_tokens()
+    }
+
+    fn events(body: &Value, answer: &Answer, tokens: Tokens) -> Vec<String> {
         let (block, deltas, stop) = match answer {
             Answer::Text(chunks) => (
                 json!({"type": "text", "text": ""}),
@@ -52,10 +56,16 @@ impl Protocol for Messages {
                 "tool_use",
             ),
         };
-        let usage = json!({"input_tokens": 10, "output_tokens": 1});
+        // The first event has only the start of the output.
+        let usage = |output| {
+            json!({
+                "input_tokens": tokens.input, "cache_read_input_tokens": tokens.cache_read,
+                "cache_creation_input_tokens": tokens.cache_write, "output_tokens": output,
+            })
+        };
         let message = json!({
             "id": serial("msg"), "type": "message", "role": "assistant", "content": [],
-            "model": body["model"], "stop_reason": null, "usage": usage,
+            "model": body["model"], "stop_reason": null, "usage": usage(1),
         });
         let mut events = vec![
             json!({"type": "message_start", "message": message}),
@@ -65,7 +75,7 @@ impl Protocol for Messages {
         events.extend(deltas.iter().map(delta));
         events.extend([
             json!({"type": "content_block_stop", "index": 0}),
-            json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+            json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage(tokens.output)}),
             json!({"type": "message_stop"}),
         ]);
         events.iter().map(event).collect()

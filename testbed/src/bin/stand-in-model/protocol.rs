@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
-use testbed::model::Part;
+use testbed::model::{Part, Tokens};
 
 pub enum Answer {
     /// In the chunks in which it is streamed.
@@ -43,8 +43,14 @@ pub trait Protocol {
         None
     }
 
+    /// The tokens of the next streamed answer. They differ from call to call, so that a sum that
+    /// drops or repeats a call is wrong.
+    fn next_tokens() -> Tokens {
+        Tokens { cache_write: 0, ..varied_tokens() }
+    }
+
     /// The server-sent events of an answer.
-    fn events(body: &Value, answer: &Answer) -> Vec<String>;
+    fn events(body: &Value, answer: &Answer, tokens: Tokens) -> Vec<String>;
 }
 
 pub fn list(value: &Value) -> &[Value] {
@@ -57,19 +63,43 @@ pub fn texts(content: &Value) -> Vec<String> {
     blocks.chain([content]).filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
-/// The parts of a message whose content is text alone.
+/// The pictures in a list of blocks, in the form of any of the protocols.
+fn pictures(content: &Value) -> impl Iterator<Item = Part> {
+    let places = ["/source/data", "/image_url/url", "/image_url", "/inlineData/data"];
+    list(content).iter().filter_map(move |block| {
+        let data = places.iter().find_map(|place| block.pointer(place)?.as_str())?;
+        Some(Part::Picture(data.rsplit(',').next()?.len()))
+    })
+}
+
+/// The parts of a message that holds no tool call or result.
 pub fn said(role: &Value, content: &Value) -> Vec<Part> {
     let texts = texts(content).into_iter();
     match role.as_str() {
         Some("assistant" | "model") => vec![Part::Model],
-        Some("user") => texts.map(Part::User).collect(),
+        Some("user") => texts.map(Part::User).chain(pictures(content)).collect(),
         _ => texts.map(Part::Note).collect(),
     }
 }
 
 pub fn serial(prefix: &str) -> String {
     static SERIAL: AtomicU64 = AtomicU64::new(0);
-    format!("{prefix}_{}", SERIAL.fetch_add(1, Ordering::Relaxed))
+    // A real service never repeats an id, so two servers must not either.
+    format!("{prefix}_{}x{}", std::process::id(), SERIAL.fetch_add(1, Ordering::Relaxed))
+}
+
+pub fn varied_tokens() -> Tokens {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let call = CALLS.fetch_add(1, Ordering::Relaxed);
+    let vary = |base: u64, step: u64| base + call * step % 997;
+    let reasoning = vary(3, 2) % 50;
+    Tokens {
+        input: vary(100, 37),
+        cache_read: vary(2_000, 101),
+        cache_write: vary(300, 53),
+        output: vary(20, 11) + reasoning,
+        reasoning,
+    }
 }
 
 pub fn event(data: &Value) -> String {

@@ -1,7 +1,7 @@
 //! OpenAI's Responses protocol, for Codex.
 
 use serde_json::{Value, json};
-use testbed::model::Part;
+use testbed::model::{Part, Tokens};
 
 use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts};
 
@@ -33,7 +33,7 @@ impl Protocol for Responses {
         Answer::tool("exec_command", input)
     }
 
-    fn events(_: &Value, answer: &Answer) -> Vec<String> {
+    fn events(_: &Value, answer: &Answer, tokens: Tokens) -> Vec<String> {
         let (response, id) = (serial("resp"), serial("item"));
         let mut events = vec![json!({"type": "response.created", "response": {"id": response}})];
         let item = match answer {
@@ -56,7 +56,12 @@ impl Protocol for Responses {
                 })
             }
         };
-        let usage = json!({"input_tokens": 10, "output_tokens": 1, "total_tokens": 11});
+        let input = tokens.input + tokens.cache_read;
+        let usage = json!({
+            "input_tokens": input, "input_tokens_details": {"cached_tokens": tokens.cache_read},
+            "output_tokens": tokens.output, "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+            "total_tokens": input + tokens.output,
+        });
         events.extend([
             json!({"type": "response.output_item.done", "item": item}),
             json!({"type": "response.completed", "response": {"id": response, "usage": usage}}),
