@@ -87,6 +87,7 @@ agent() {
         npm install --prefix "$dir" --silent --no-audit --no-fund --ignore-scripts "$2@$version"
         found=$(find "$dir/node_modules" -type f -path "$4" ! -path '*-musl/*' | sort | sed -n 1p)
         [ -n "$found" ] || die "$2 has no program for this machine"
+        chmod +x "$found"
         ln -sfr "$found" "$dir/$1"
     fi
     ln -sfr "$dir/$1" "$TOOLS/$1"
@@ -241,6 +242,8 @@ test | test-latest)
         more_agents "${COPILOT_VERSION:-1.0.102}" "${PI_VERSION:-1.11.0}" "${QWEN_VERSION:-0.24.4}" \
             "${AIDER_VERSION:-0.86.2}"
     fi
+    # The tests and the benchmark compare `ackmux usage` with this program.
+    agent ccusage ccusage 20.0.24 '*/@ccusage/ccusage-*/bin/ccusage'
     data github-openapi @octokit/openapi 24.0.0 generated/api.github.com.json
     data github-webhooks @octokit/webhooks-examples 7.6.1 api.github.com/index.json
     ;;

@@ -13,10 +13,10 @@ const LAYERS: &[&[&str]] = &[
     &["git", "llm"],
     &["agent"],
     &["runtime"],
-    &["watch", "drift"],
+    &["watch", "drift", "history"],
     &["delivery"],
     &["session"],
-    &["job", "health", "notify", "tickets", "fleet", "diff_stats", "api"],
+    &["job", "health", "notify", "tickets", "fleet", "diff_stats", "schedule", "api"],
     &["merge"],
     &["service"],
     &["http", "chat"],
@@ -55,7 +55,7 @@ const UNLIMITED: &[&str] = &[
 /// Each of these libraries is used only under these paths.
 const LIBRARIES: &[(&str, &[&str])] = &[
     // An agent may keep its transcripts in a database of its own.
-    ("rusqlite", &["store/", "agent/transcript/sqlite.rs"]),
+    ("rusqlite", &["store/", "agent/transcript/sqlite/"]),
     ("async_nats", &["fleet/"]),
     ("axum", &["http/", "listener.rs", "tickets/github/webhook.rs"]),
     ("rmcp", &["mcp/"]),

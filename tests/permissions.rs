@@ -42,8 +42,10 @@ const fn agent_with(words: &'static [&'static str]) -> Who {
     Who { agent: Some(words), ..USER_ONLY }
 }
 
-const MCP_WORDS: [&str; 11] =
-    ["spawn", "stop", "answer", "check", "diff", "merge", "pr", "prune", "up", "down", "trust"];
+const MCP_WORDS: [&str; 12] = [
+    "spawn", "stop", "answer", "check", "diff", "merge", "pr", "prune", "up", "down", "trust",
+    "schedule",
+];
 const FLEET_WORDS: [&str; 7] = ["answer", "interrupt", "spawn", "resume", "stop", "jobs", "check"];
 
 /// Returns at least one request for each operation, and one more for each field that changes who may make it.
@@ -72,6 +74,7 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
     let merge = |options| json!({"id": "g", "target": target, "options": options});
     let job_spawn = json!({"socket": socket, "agent": "no-agent", "folder": folder, "trust": false, "args": []});
     let spec = json!({"path": "spec.md", "root": folder, "follows_agent": false});
+    let nowhere = json!({"machine": ackmux::model::Environment::default()});
     let checkers = Who { agent: Some(&["check"]), host: Some(&["jobs", "check"]), ..USER_ONLY };
     vec![
         ("/own/send", send.clone(), SENDERS),
@@ -96,6 +99,22 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
         ("/own/explain", with(&target, json!({"agent": "generic"})), USER_ONLY),
         ("/own/read", with(&target, json!({"screen": true})), ANYONE),
         ("/own/wait", json!({"whom": {"Target": target}, "until": [], "hold": "0s"}), ANYONE),
+        ("/own/read/mark", json!({"turn": {"last_of": target}}), SENDERS),
+        ("/own/text", json!("m"), ANYONE),
+        ("/own/log", json!({"target": target, "range": {"after": ""}, "hold": "0s"}), ANYONE),
+        ("/own/search", json!({"words": ["a"], "records": "known_sessions", "most": 1}), ANYONE),
+        ("/own/search", json!({"words": ["a"], "records": nowhere, "most": 1}), USER_ONLY),
+        ("/own/usage", json!({"records": {"session": target}, "by": "day"}), ANYONE),
+        ("/own/usage", json!({"records": nowhere, "by": "day"}), USER_ONLY),
+        ("/own/select", json!({"socket": socket, "selection": {"all": "running"}}), ANYONE),
+        ("/own/tags", json!({"target": target, "add": [], "remove": []}), USER_ONLY),
+        (
+            "/own/schedules/add",
+            json!({"id": "s", "target": target, "text": "hi", "command": false, "recurrence": {"every_seconds": 60}}),
+            agent_with(&["schedule"]),
+        ),
+        ("/own/schedules/list", json!(null), ANYONE),
+        ("/own/schedules/remove", json!("s"), agent_with(&["schedule"])),
         ("/own/peek", json!({"session": 1, "known": ""}), ANYONE),
         (
             "/own/answer",

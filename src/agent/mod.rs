@@ -1,6 +1,8 @@
 //! Everything that is specific to agents: detecting an agent, parsing its screen, preparing a text
 //! for it, and finding that text in its transcript.
 
+mod approval;
+mod attached;
 pub mod authoring;
 mod box_content;
 mod command_line;
@@ -15,6 +17,8 @@ mod screen;
 pub mod transcript;
 pub mod version;
 
+pub use approval::Approval;
+pub use attached::PlacedFile;
 pub use box_content::{BoxContent, Extent, OurText, probe, trailing_probes};
 pub use detect::{assume_foreground_is_agent, detect, detect_as, has_agent_name};
 pub use input::InputBox;

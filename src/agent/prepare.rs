@@ -7,6 +7,7 @@ use std::sync::Arc;
 use semver::Version;
 use unicode_normalization::UnicodeNormalization;
 
+use super::attached::{PlacedFile, typed_pictures, with_paths};
 use super::box_content::normalized;
 use super::profile::{Pattern, Pieces, Text};
 use super::{ParsedScreen, Profile};
@@ -30,12 +31,14 @@ pub struct PreparedText {
     pub(super) normalized: String,
     /// The text that the transcript should hold, after the changes that the agent is known to make.
     expected: String,
+    /// For each attached file, what is typed to attach it as a picture, if anything.
+    pub(super) pictures: Vec<Option<String>>,
 }
 
 impl PreparedText {
     /// Prepares a text for the agent's newest release. `rows` is the height of the pane.
     pub fn new(profile: &Arc<Profile>, text: &str, command: bool, rows: usize) -> Self {
-        Self::for_release(profile, text, command, rows, None)
+        Self::for_release(profile, text, &[], command, rows, None)
     }
 
     /// Whether older releases of the agent need a different escape for this text.
@@ -47,12 +50,14 @@ impl PreparedText {
     pub fn for_release(
         profile: &Arc<Profile>,
         text: &str,
+        files: &[PlacedFile],
         command: bool,
         rows: usize,
         release: Option<&Version>,
     ) -> Self {
         let rules = &profile.text;
         let mut changes = Vec::new();
+        let (text, pictures) = (&with_paths(profile, text, files), typed_pictures(profile, files));
         // Choose the escape for the text as the agent will see it. For example, the agent drops a
         // leading zero-width space, and then finds the command behind that space.
         let as_agent_sees_it = with_agent_changes(profile, text);
@@ -67,25 +72,31 @@ impl PreparedText {
             }
             None => "",
         };
-        let body = rewritten(if command { &[] } else { &rules.rewrites }, text);
-        if body != text && changes.is_empty() {
+        let mut body = rewritten(if command { &[] } else { &rules.rewrites }, text);
+        if body != *text && changes.is_empty() {
             changes.push(TextChange::Escaped);
         }
+        let own_paste = profile.attachments.picture.as_ref().is_some_and(|rule| rule.own_paste);
+        let (apart, in_text): (Vec<_>, Vec<_>) = pictures.iter().flatten().partition(|_| own_paste);
+        in_text.iter().for_each(|typed| body.extend([" ", typed]));
         let suffix = rules.command_suffix.as_ref().filter(|_| command).unwrap_or(&rules.suffix);
         let typed = format!("{prefix}{body}{suffix}");
-        let pieces = match &rules.pieces {
+        let mut pieces = match &rules.pieces {
             Some(limits) if !command && !fits_in_pieces(limits, &typed, rows) => {
                 changes = vec![TextChange::LeadIn];
                 vec![limits.lead_in.clone(), format!("{body}{suffix}")]
             }
             _ => split_into_pieces(rules, &typed),
         };
+        // Pictures come last, because an agent may take a moment to put one into its box.
+        pieces.extend(apart.into_iter().cloned());
         let whole = pieces.concat();
         Self {
             profile: Arc::clone(profile),
             normalized: normalized(&rewritten(&rules.shown_as, &whole)),
             expected: with_agent_changes(profile, &whole).trim().to_owned(),
             pieces,
+            pictures,
             changes,
             command,
         }
@@ -118,18 +129,21 @@ impl PreparedText {
         let without_wrapper = self.without_wrapper(record);
         let record = with_agent_changes(&self.profile, &without_wrapper);
         // Ignore white space: the agent's wrapper tags add newlines, and the agent changes the
-        // spaces between a command's arguments.
-        if self.command || matches!(without_wrapper, Cow::Owned(_)) {
-            let is_visible = |c: &char| !c.is_whitespace();
-            return record.chars().filter(is_visible).eq(self.expected.chars().filter(is_visible));
+        // spaces between a command's arguments and around pictures.
+        if self.command || self.has_pictures() || matches!(without_wrapper, Cow::Owned(_)) {
+            let visible = |text: &str| text.split_whitespace().collect::<String>();
+            return self
+                .with_pictures_as_typed(&visible(&record), visible)
+                .contains(&visible(&self.expected));
         }
         record.trim() == self.expected
     }
 
-    /// Whether the record holds the text exactly as it was typed. A command or a record with
-    /// wrapper tags cannot be compared exactly, and counts as exact.
+    /// Whether the record holds the text exactly as it was typed. A command, or a record with
+    /// pictures or wrapper tags, cannot be compared exactly, and counts as exact.
     pub fn is_recorded_exactly(&self, record: &str) -> bool {
         self.command
+            || self.has_pictures()
             || matches!(self.without_wrapper(record), Cow::Owned(_))
             || self.pieces.concat().trim() == record.trim()
     }
@@ -172,6 +186,10 @@ impl PreparedText {
         let tail = ends.rev().nth(FRAGMENT_CHARS - 1).unwrap_or(0);
         let count = |part: &str| text.matches(part).count();
         count(&self.normalized[..head]).max(count(&self.normalized[tail..]))
+    }
+
+    pub(super) fn has_pictures(&self) -> bool {
+        self.pictures.iter().any(Option::is_some)
     }
 
     fn without_wrapper<'a>(&self, record: &'a str) -> Cow<'a, str> {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::jobs::RunJob;
 use super::{SessionInfo, op};
 use crate::model::{
-    DialogAnswer, Error, Host, HostName, JobId, RequestId, SessionState, SpawnRequest, StartOptions,
+    DialogAnswer, Error, Host, HostName, JobId, LogRange, RequestId, SessionState, SpawnRequest,
+    StartOptions,
 };
 
 #[derive(Default, Serialize, Deserialize, utoipa::ToSchema)]
@@ -66,6 +67,13 @@ pub enum RemoteOp {
     },
     CancelJob(JobId),
     ApproveJob(JobId),
+    Log {
+        conversation: Option<String>,
+        range: LogRange,
+        #[serde(with = "humantime_serde")]
+        hold: Duration,
+    },
+    MarkRead,
 }
 
 impl RemoteOp {
@@ -77,7 +85,7 @@ impl RemoteOp {
                 | Self::Read { .. }
                 | Self::WatchScreen { .. }
                 | Self::Wait { .. }
-                | Self::Answer(_)
+                | Self::Answer(DialogAnswer { approve: None, .. })
                 | Self::Spawn(_)
                 | Self::Stop { .. }
         )

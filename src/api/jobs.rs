@@ -26,6 +26,8 @@ pub struct RunJob {
     pub max_time: Option<Duration>,
     #[serde(with = "humantime_serde")]
     pub max_quiet: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<f64>,
     /// The environment of the job's check and spawn. Without it, they get the daemon's environment.
     pub env: Option<Environment>,
     #[serde(rename = "caller")]

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{CallerPane, Target, op};
-use crate::model::{MessageId, Notice, Receipt, SendOptions, SessionId, Turn, string_enum};
-
-/// How long a message may stay queued, unless its sender says otherwise.
-pub const DEFAULT_EXPIRY: Duration = Duration::from_hours(24);
+pub use crate::model::DEFAULT_EXPIRY;
+use crate::model::{
+    AttachedFile, MessageId, Notice, Receipt, SendOptions, SessionId, Turn, string_enum,
+};
 
 /// Stores one message for each recipient, all with the same text. Either all of the messages are
 /// stored, or none.
@@ -32,6 +33,11 @@ pub struct SendMessage {
     /// How long the daemon may wait for tmux to list its panes. A client with a deadline sets this.
     #[serde(default)]
     pub tmux_timeout: Option<Duration>,
+    /// The messages enter their queues only at this time, from which `expires` then counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<AttachedFile>,
 }
 op!(SendMessage => Vec<Receipt>, "/own/send", Repeatable);
 
@@ -53,6 +59,8 @@ impl SendMessage {
             expires: DEFAULT_EXPIRY,
             caller_pane: None,
             tmux_timeout: None,
+            due_at: None,
+            files: Vec::new(),
         }
     }
 }
@@ -105,6 +113,16 @@ pub struct Status {
     pub reply_if_stuck: bool,
 }
 op!(Status => Receipt, "/own/status", Repeatable);
+
+/// Returns a message's text, as it was stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ShowText(pub MessageId);
+op!(ShowText => MessageText, "/own/text", Repeatable);
+
+#[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct MessageText {
+    pub text: String,
+}
 
 /// Takes a message back. The receipt tells whether that was in time.
 #[derive(Clone, Serialize, Deserialize)]

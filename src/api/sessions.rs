@@ -1,16 +1,19 @@
 //! Requests that look at sessions, or press keys in them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::selection::CallerProcess;
 use super::target::TaggedSessionRef;
 use super::{SessionRef, Target, op};
 use crate::model::{
-    Dialog, DialogAnswer, DiffStat, Host, InputState, LifecycleState, Limit, Location, Notice,
-    PaneId, Proof, Reason, Receipt, SessionId, SessionState, string_enum,
+    Dialog, DialogAnswer, DiffStat, Host, InputState, LifecycleState, Limit, LimitWindow, Location,
+    MessageId, Notice, PaneId, Proof, Reason, Receipt, SessionId, SessionState, SessionUsage,
+    string_enum,
 };
 
 /// Lists the sessions on one tmux server.
@@ -84,6 +87,22 @@ pub struct SessionInfo {
     /// Set if the session has no name of its own, and its tmux session has or had other panes.
     #[serde(default)]
     pub location: Option<Location>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    /// The start of the agent's last prompt, or for a program with no transcript its pane's title.
+    #[serde(default)]
+    pub topic: Option<String>,
+    /// When the agent's last turn ended.
+    #[serde(default)]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub finished_at: Option<Timestamp>,
+    /// The agent is idle, and no person has looked at its pane or read its answer since its last
+    /// turn ended.
+    #[serde(default)]
+    pub unread: bool,
+    /// The tokens and the cost of the session, as last counted. Null before its first request.
+    #[serde(default)]
+    pub usage: Option<SessionUsage>,
 }
 
 impl SessionInfo {
@@ -109,6 +128,15 @@ impl SessionInfo {
         }
     }
 
+    /// Says in one line what the session is asking, what holds up its queue, or else what it is
+    /// working on. A queue that only waits for the running turn is not held up.
+    pub fn note(&self) -> Option<String> {
+        let asking = self.dialog.as_ref().map(|dialog| format!("asks: {}", dialog.question));
+        let held = self.reason.filter(|reason| *reason != Reason::Busy);
+        let held = held.map(|reason| format!("queue waits: {}", reason.describe()));
+        asking.or(held).or(self.topic.clone())
+    }
+
     /// Returns whether the session's host is offline, in which case every field may be out of date.
     pub fn is_out_of_reach(&self) -> bool {
         self.host.as_ref().is_some_and(|host| !host.online)
@@ -129,6 +157,27 @@ impl SessionInfo {
         };
         Target::new(self.socket.clone(), target)
     }
+}
+
+/// Returns a line for each agent whose records have its account's limits, from the latest record.
+pub fn account_limits<'a>(sessions: impl IntoIterator<Item = &'a SessionInfo>) -> Vec<String> {
+    let mut latest: BTreeMap<String, &[LimitWindow]> = BTreeMap::new();
+    for session in sessions {
+        let Some(usage) = session.usage.as_ref().filter(|usage| !usage.limits.is_empty()) else {
+            continue;
+        };
+        let host =
+            session.host.as_ref().map(|host| format!(" on {}", host.name)).unwrap_or_default();
+        let known = latest.entry(format!("{}{host}", session.agent)).or_insert(&usage.limits);
+        if known[0].recorded_at < usage.limits[0].recorded_at {
+            *known = &usage.limits;
+        }
+    }
+    let line = |(account, windows): (String, &[LimitWindow])| {
+        let windows: Vec<_> = windows.iter().map(LimitWindow::summary).collect();
+        format!("{account} has used {}", windows.join(", "))
+    };
+    latest.into_iter().map(line).collect()
 }
 
 string_enum! {
@@ -172,6 +221,22 @@ pub struct Text {
     pub text: String,
 }
 
+/// Records that a person has seen a finished turn, so that its session is no longer `unread`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MarkRead {
+    pub turn: ReadTurn,
+    /// Nothing is recorded if this is an agent, since its reading is not a person's.
+    pub caller: Option<CallerProcess>,
+}
+op!(MarkRead => (), "/own/read/mark", Repeatable);
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReadTurn {
+    LastOf(SessionRef),
+    ReplyTo(MessageId),
+}
+
 /// Waits until a session is in one of the states, or has exited.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Wait {
@@ -205,6 +270,9 @@ op!(Answer => Answered, "/own/answer", Once);
 pub struct Answered {
     pub session: String,
     pub dialog: Dialog,
+    /// The labels of the options that were chosen.
+    #[serde(default)]
+    pub labels: Vec<String>,
     /// The dialog that opened after the answer, if one did.
     pub next: Option<Dialog>,
 }
@@ -247,4 +315,13 @@ pub struct ScreenUpdate {
     pub digest: String,
     /// The screen's text, with its colour codes.
     pub capture: String,
+}
+
+impl Interrupted {
+    pub fn headline(&self) -> String {
+        match self.interrupted {
+            true => format!("interrupted {}", self.session),
+            false => format!("{} is idle: there is no turn to interrupt", self.session),
+        }
+    }
 }

@@ -3,12 +3,15 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::chat::BridgeStatus;
 use super::tickets::GithubStatus;
-use crate::model::{EventKind, JobId, MessageId, PaneId, SessionState};
+use crate::model::{
+    AttachedFile, Error, EventKind, JobId, MessageId, PaneId, SessionState, UsageGroup,
+};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
@@ -80,6 +83,14 @@ pub struct NewMessage {
     pub expires: Option<u32>,
     /// Skip detection, and use this profile.
     pub agent: Option<String>,
+    /// Send the message only after this many seconds.
+    pub delay: Option<u32>,
+    /// Send the message only at this time. A time that has passed means now.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub at: Option<Timestamp>,
+    /// At most 10 files, of 8 MiB together.
+    #[serde(default)]
+    pub files: Vec<AttachedFile>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -146,6 +157,8 @@ pub struct NewSession {
     pub trust: bool,
     #[serde(default)]
     pub args: Vec<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -170,6 +183,9 @@ pub struct NewJob {
     pub max_time: Option<u32>,
     #[schema(minimum = 1)]
     pub max_quiet: Option<u32>,
+    /// Interrupt the agent and fail the job once it has cost more than this many US dollars.
+    #[schema(exclusive_minimum = 0)]
+    pub max_cost_usd: Option<f64>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -266,4 +282,166 @@ pub struct Bridges {
     /// One entry for each chat service that is set up.
     pub chat: Vec<BridgeStatus>,
     pub github: GithubStatus,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct LogQuery {
+    /// How many of the last entries to return. The default is 50, and a page has at most 250.
+    pub last: Option<u32>,
+    /// The `earlier` of a page, for the entries before that page.
+    pub before: Option<String>,
+    /// The `next` of a page, for the entries after that page. An empty value means the start.
+    pub after: Option<String>,
+    /// With `after`, for how many seconds to wait for an entry. More than 30 counts as 30.
+    #[serde(default)]
+    #[param(required = false)]
+    pub wait: u32,
+    /// An earlier conversation of the session, or a part of its name.
+    pub conversation: Option<String>,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct SearchQuery {
+    /// An entry must hold all of these words. Put a phrase in double quotes.
+    pub q: String,
+    /// Only this target's conversations.
+    pub session: Option<String>,
+    /// Every record on the machine, and not only the known sessions. A read-only token may not.
+    #[serde(default)]
+    #[param(required = false)]
+    pub all: bool,
+    /// How many hits to return at most. The default is 50.
+    #[param(minimum = 1, maximum = 10_000)]
+    pub limit: Option<u32>,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct UsageQuery {
+    /// What each row stands for. The default is `session`.
+    #[param(inline)]
+    pub by: Option<UsageGroup>,
+    /// Only this target's conversations.
+    pub session: Option<String>,
+    /// Every record on the machine, and not only the known sessions. A read-only token may not.
+    #[serde(default)]
+    #[param(required = false)]
+    pub all: bool,
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    /// The time zone in which days begin, such as `Europe/Berlin`. The default is the daemon's.
+    pub zone: Option<String>,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TagChanges {
+    #[serde(default)]
+    pub add: Vec<String>,
+    #[serde(default)]
+    pub remove: Vec<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSchedule {
+    #[schema(min_length = 1)]
+    pub target: String,
+    #[schema(min_length = 1)]
+    pub text: String,
+    /// The text is one of the agent's own commands.
+    #[serde(default)]
+    pub command: bool,
+    /// The time between two messages. Give this or `cron`.
+    #[schema(minimum = 1)]
+    pub every_seconds: Option<u32>,
+    /// Five fields, as in a crontab, or a word such as `@daily`.
+    pub cron: Option<String>,
+    /// The time zone of `cron`, such as `Europe/Berlin`. The default is the daemon's.
+    pub zone: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct BatchQuery {
+    /// Targets with commas between them. Give one of `targets`, `tags` and `all`.
+    pub targets: Option<String>,
+    /// The sessions with any of these tags, which have commas between them.
+    pub tags: Option<String>,
+    /// Every session on the tmux server.
+    #[serde(default)]
+    #[param(required = false)]
+    pub all: bool,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct BatchWaitQuery {
+    /// Targets with commas between them. Give one of `targets`, `tags` and `all`.
+    pub targets: Option<String>,
+    /// The sessions with any of these tags, which have commas between them.
+    pub tags: Option<String>,
+    /// Every session on the tmux server.
+    #[serde(default)]
+    #[param(required = false)]
+    pub all: bool,
+    /// The state to wait for. `idle` also needs an empty queue.
+    pub until: SessionState,
+    /// Return as soon as one of the sessions is in the state.
+    #[serde(default)]
+    #[param(required = false)]
+    pub any: bool,
+    /// For how many seconds to wait. More than 30 counts as 30.
+    #[serde(default)]
+    #[param(required = false)]
+    pub wait: u32,
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewBatchMessage {
+    #[schema(min_length = 1)]
+    pub text: String,
+    /// As for a single message.
+    #[schema(min_length = 1, max_length = 256)]
+    pub key: Option<String>,
+    /// Send the message only after this many seconds.
+    pub delay: Option<u32>,
+    /// Send the message only at this time. A time that has passed means now.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub at: Option<Timestamp>,
+    /// At most 10 files, of 8 MiB together.
+    #[serde(default)]
+    pub files: Vec<AttachedFile>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Batch<T> {
+    #[schema(inline)]
+    pub results: Vec<BatchResult<T>>,
+}
+
+/// What a request for several sessions has done with one of them. Either `result` or `error` is set.
+#[derive(Serialize, ToSchema)]
+pub struct BatchResult<T> {
+    pub name: String,
+    pub result: Option<T>,
+    pub error: Option<Error>,
 }

@@ -3,7 +3,7 @@
 use super::exit::Exit;
 use super::explain::print_dialog;
 use super::output::{answer_hint, hint, line};
-use super::{Ctx, TargetArgs, input, usage};
+use super::{Ctx, TargetArgs, input, parse_error};
 use crate::api::{Answer, Answered, Explain};
 use crate::model::{Dialog, DialogAnswer, Result};
 
@@ -13,8 +13,14 @@ pub struct Args {
     target: TargetArgs,
     /// The option's whole label, in any letter case, and in quotes if it has spaces. Give several
     /// labels for a question with checkboxes
-    #[arg(value_name = "LABEL", required_unless_present_any = ["text", "dismiss"])]
+    #[arg(value_name = "LABEL", required_unless_present_any = ["text", "dismiss", "yes", "no"])]
     labels: Vec<String>,
+    /// Approve the command or edit that the agent asks about, this once and never for good
+    #[arg(short, long, conflicts_with_all = ["labels", "text", "dismiss", "no"])]
+    yes: bool,
+    /// Refuse the command or edit that the agent asks about
+    #[arg(short, long, conflicts_with_all = ["labels", "text", "dismiss"])]
+    no: bool,
     /// Type this text into the dialog's free-text option
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
@@ -27,7 +33,7 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
-    let Args { target, labels, text, dismiss, dialog } = args;
+    let Args { target, labels, yes, no, text, dismiss, dialog } = args;
     if text.is_some() {
         input::warn_if_unread("only --text goes into the dialog");
     }
@@ -36,19 +42,30 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     if labels.len() > 1
         && let Ok(explanation) = ctx.client.call(&Explain(target.clone().into())).await
         && explanation.session.dialog.is_some_and(|open| is_one_label(&open, &labels))
-        && let Some(error) = usage::unquoted_label(&labels)
+        && let Some(error) = parse_error::unquoted_label(&labels)
     {
         return Err(error);
     }
-    let chosen: Vec<_> = labels.iter().map(|label| format!("{label:?}")).collect();
-    let request =
-        Answer { target: target.into(), answer: DialogAnswer { labels, text, dismiss, dialog } };
+    let approve = (yes || no).then_some(yes);
+    let request = Answer {
+        target: target.into(),
+        answer: DialogAnswer { labels, text, dismiss, approve, dialog },
+    };
     let answered: Answered = ctx.client.call(&request).await?;
     ctx.out.show(&answered, || {
-        let verb = if dismiss { "dismissed" } else { "answered" };
+        let verb = match approve {
+            Some(true) => "approved",
+            Some(false) => "refused",
+            None if dismiss => "dismissed",
+            None => "answered",
+        };
+        let chosen: Vec<_> = answered.labels.iter().map(|label| format!("{label:?}")).collect();
         let choice =
             if chosen.is_empty() { String::new() } else { format!(" with {}", chosen.join(", ")) };
         line(&format!("{verb} {:?} in {}{choice}", answered.dialog.question, answered.session));
+        if approve.is_some() {
+            answered.dialog.detail_rows().for_each(|row| line(&format!("  | {row}")));
+        }
         if let Some(next) = &answered.next {
             line("another dialog follows:");
             print_dialog(next);

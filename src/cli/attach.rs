@@ -1,21 +1,25 @@
 //! `ackmux attach`: shows an agent's pane in this terminal.
 
 use std::io::IsTerminal;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use super::exit::Exit;
 use super::{Ctx, tmux_env};
-use crate::api::{Explain, ListSessions, SessionInfo};
+use crate::api::{Explain, ListSessions, MarkRead, ReadTurn, SessionInfo};
 use crate::config::{Config, Home};
+use crate::dashboard::{self, AfterAttach};
 use crate::model::text::quoted;
 use crate::model::{ErrorKind, Result};
-use crate::tmux::Tmux;
+use crate::tmux::{Tmux, TmuxError};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A name from `ackmux list`, a pane id such as %3, or session[:window[.pane]]
     #[arg(required_unless_present = "next")]
     target: Option<String>,
-    /// Go to the agent that has been waiting longest for a person
+    /// Go to the agent that has been waiting longest for a person, and after those to the agents
+    /// that have finished unseen
     #[arg(long, conflicts_with = "target")]
     next: bool,
     /// Only watch: your keys do not reach the agent
@@ -28,10 +32,34 @@ pub async fn run(ctx: &Ctx, home: &Home, args: Args) -> Result<Exit> {
         Some(target) => ctx.client.call(&Explain(ctx.target(target, None).into())).await?.session,
         None => next(ctx).await?,
     };
-    show(ctx, home, &session, args.read_only).await
+    match show(ctx, home, &session, args.read_only).await? {
+        Some(mut client) => Err(TmuxError::Spawn(client.exec()).into()),
+        None => Ok(Exit::Done),
+    }
 }
 
-pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool) -> Result<Exit> {
+/// Runs `ackmux top`, which attaches in the same way.
+pub async fn run_dashboard(ctx: &Ctx, home: &Home) -> Result<Exit> {
+    let attach = async |session: &SessionInfo| {
+        if let Some(client) = show(ctx, home, session, false).await? {
+            tokio::process::Command::from(client).status().await.map_err(TmuxError::Spawn)?;
+        } else if ctx.out.json || tmux_env::caller().is_none() {
+            // The dashboard runs in no pane, so it is in a popup, which would hide the agent.
+            return Ok(AfterAttach::Quit);
+        }
+        Ok(AfterAttach::ComeBack)
+    };
+    dashboard::run(&ctx.client, &ctx.socket, attach).await.map(|()| Exit::Done)
+}
+
+/// Switches the caller's tmux client to the session. If the caller has none, returns the command
+/// that starts a client.
+async fn show(
+    ctx: &Ctx,
+    home: &Home,
+    session: &SessionInfo,
+    read_only: bool,
+) -> Result<Option<Command>> {
     let name = quoted(&session.name);
     if let Some(host) = &session.host {
         return Err(ErrorKind::Refused
@@ -48,7 +76,7 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
             )));
     } else if ctx.out.json {
         ctx.out.show(&session, || ());
-        return Ok(Exit::Done);
+        return Ok(None);
     }
 
     let tmux = Tmux::new(&Config::load(home)?.tmux, &session.socket);
@@ -58,7 +86,8 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
     // A tmux client that is switched to read-only stays read-only, so `-r` starts a new client.
     if tmux_env::is_inside(&session.socket) && !read_only {
         tmux.switch(from, session.pane).await?;
-        return Ok(Exit::Done);
+        mark_read(ctx, session).await;
+        return Ok(None);
     }
     let panes = tmux.panes().await?;
     if panes.iter().any(|pane| {
@@ -74,22 +103,30 @@ pub async fn show(ctx: &Ctx, home: &Home, session: &SessionInfo, read_only: bool
             .because("attaching needs a terminal")
             .hint(format!("`ackmux read {name} --screen` prints its screen")));
     }
-    Err(tmux.attach(session.pane, read_only).into())
+    mark_read(ctx, session).await;
+    Ok(Some(tmux.attach_command(session.pane, read_only)))
 }
 
-/// Returns the session that has waited longest for a person. From the pane of a waiting session, it
-/// returns the next in line, so that repeating `--next` visits them all.
+async fn mark_read(ctx: &Ctx, session: &SessionInfo) {
+    // Whoever runs the command, a person now sees the pane. An error only leaves the mark in place.
+    let turn = ReadTurn::LastOf(session.id.into());
+    let _ = ctx.client.call(&MarkRead { turn, caller: None }).await;
+}
+
+/// Returns the session that has waited longest for a person, or else the one that has finished
+/// first. From the pane of such a session, it returns the next in line, so that repeating `--next`
+/// visits them all.
 async fn next(ctx: &Ctx) -> Result<SessionInfo> {
     let mut sessions: Vec<SessionInfo> =
         ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
-    sessions.retain(|session| session.attach.is_some() && session.needs_person());
-    sessions.sort_by_key(|session| session.since);
+    sessions
+        .retain(|session| session.attach.is_some() && (session.needs_person() || session.unread));
+    sessions.sort_by_key(|session| (!session.needs_person(), session.since));
     let here = tmux_env::caller().and_then(|me| {
         sessions.iter().position(|session| (&session.socket, session.pane) == (&me.socket, me.pane))
     });
     let index = here.map_or(0, |here| (here + 1) % sessions.len());
-    sessions
-        .into_iter()
-        .nth(index)
-        .ok_or_else(|| ErrorKind::NotFound.because("no agent needs a person"))
+    sessions.into_iter().nth(index).ok_or_else(|| {
+        ErrorKind::NotFound.because("no agent needs a person, and none has finished unseen")
+    })
 }

@@ -43,7 +43,7 @@ fn print(explanation: &Explanation) {
     });
     if !explanation.queue.is_empty() {
         line("");
-        queue::print(&explanation.queue);
+        queue::print(explanation.queue.iter().map(|receipt| (receipt, None)));
     }
     if let Some(dialog) = &session.dialog {
         hint(&answer_hint(&name, dialog));

@@ -9,7 +9,7 @@ use super::deadline::Deadline;
 use super::exit::Exit;
 use super::output::note;
 use super::{Ctx, receipt, tmux_env};
-use crate::api::{CancelMessage, MarkSeen, Status, WaitFor};
+use crate::api::{CancelMessage, MarkSeen, ReadTurn, Status, WaitFor};
 use crate::model::{Error, ErrorKind, MessageId, MessageState, NextStep, Receipt, Result, Turn};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -166,12 +166,7 @@ impl Sending {
         interrupts: Signal,
     ) -> Exit {
         if self.no_wait {
-            let ids =
-                || receipts.iter().for_each(|receipt| super::output::line(receipt.id.as_str()));
-            match several {
-                true => ctx.out.show(&receipts, ids),
-                false => ctx.out.show(&receipts[0], ids),
-            }
+            print_ids(ctx, &receipts, several);
             return Exit::Done;
         }
         let mut waiting = self.waiting;
@@ -188,6 +183,14 @@ impl Sending {
             .wait_for_verdicts(ctx, &mut receipts, deadline, interrupts, self.cancel_on_timeout)
             .await;
         report(ctx, &receipts, self.waiting.goal(), several).await
+    }
+}
+
+pub fn print_ids(ctx: &Ctx, receipts: &[Receipt], several: bool) {
+    let ids = || receipts.iter().for_each(|receipt| super::output::line(receipt.id.as_str()));
+    match several {
+        true => ctx.out.show(&receipts, ids),
+        false => ctx.out.show(&receipts[0], ids),
     }
 }
 
@@ -214,13 +217,19 @@ pub async fn status(ctx: &Ctx, id: &MessageId, goal: WaitFor) -> Result<Receipt>
     ctx.client.call(&Status { id, wait_for: goal, hold, reply_if_stuck: false }).await
 }
 
-/// Prints receipts, and marks their failures as seen so that the sender gets no notice as well.
 pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor, several: bool) -> Exit {
     let plain = || receipts.iter().for_each(|receipt| receipt::print(receipt, goal, several));
     match several {
         true => ctx.out.show(&receipts, plain),
         false => ctx.out.show(&receipts[0], plain),
     }
+    mark_shown(ctx, receipts, goal).await;
+    Exit::of_all(receipts, goal)
+}
+
+/// Marks the failures of printed receipts as seen, so that the sender gets no notice as well, and
+/// marks printed replies as read.
+pub async fn mark_shown(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor) {
     let bad = |receipt: &&Receipt| {
         matches!(receipt.state, MessageState::Failed | MessageState::Unknown)
             || matches!(receipt.turn, Some(Turn::Interrupted | Turn::Error))
@@ -231,5 +240,9 @@ pub async fn report(ctx: &Ctx, receipts: &[Receipt], goal: WaitFor, several: boo
         // If this call fails, the sender is told twice, which is better than not being told.
         let _ = ctx.client.call(&seen).await;
     }
-    Exit::of_all(receipts, goal)
+    for receipt in
+        receipts.iter().filter(|receipt| goal == WaitFor::Reply && receipt.reply.is_some())
+    {
+        ctx.mark_read(ReadTurn::ReplyTo(receipt.id.clone())).await;
+    }
 }

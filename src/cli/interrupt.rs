@@ -1,16 +1,16 @@
 //! `ackmux interrupt`: interrupts an agent's running turn.
 
+use super::Ctx;
 use super::exit::Exit;
 use super::output::line;
-use super::{Ctx, TargetArgs};
+use super::targets::Targets;
 use crate::api::{Interrupt, Interrupted};
 use crate::model::Result;
 
-pub async fn run(ctx: &Ctx, target: TargetArgs) -> Result<Exit> {
-    let result: Interrupted = ctx.client.call(&Interrupt(target.on(ctx).into())).await?;
-    ctx.out.show(&result, || match result.interrupted {
-        true => line(&format!("interrupted {}", result.session)),
-        false => line(&format!("{} is idle: there is no turn to interrupt", result.session)),
-    });
-    Ok(Exit::Done)
+pub async fn run(ctx: &Ctx, targets: Targets) -> Result<Exit> {
+    let interrupt = async |target| {
+        ctx.client.call(&Interrupt(ctx.target(target, targets.agent.clone()).into())).await
+    };
+    let print = |result: &Interrupted| line(&result.headline());
+    targets.choose(ctx).await?.run(ctx, interrupt, print, |_| Exit::Done).await
 }

@@ -1,14 +1,18 @@
 //! `ackmux list`: lists the agents, as a table or as a status line.
 
+use std::path::Path;
+
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, folder, line, note, stderr_line, table};
+use super::output::{age, folder, line, note, stderr_line, table_without_empty_columns};
 use crate::api::fleet::{FleetView, ShowFleet};
-use crate::api::{ListSessions, SessionInfo};
-use crate::model::{ErrorKind, LifecycleState, Result, SessionState};
+use crate::api::{ListSessions, SessionInfo, account_limits};
+use crate::model::text::one_line;
+use crate::model::{ErrorKind, LifecycleState, Result, SessionState, SessionUsage};
 
 /// How many notices `list` prints. `ackmux queue` shows the rest.
 const NOTICES_SHOWN: usize = 5;
+const NOTE_CHARS: usize = 60;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,41 +51,15 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
                 ctx.socket.display()
             ));
         }
-        let row = |session: &SessionInfo| {
-            let pane = match session.socket == ctx.socket {
-                _ if session.attach.is_none() && session.state == SessionState::Exited => {
-                    "-".to_owned()
-                }
-                _ if session.host.is_some() => session.pane.to_string(),
-                true => session.pane.to_string(),
-                false => format!("{} on {}", session.pane, session.socket.display()),
-            };
-            [
-                session.shown_name(),
-                session.agent.clone(),
-                state(session),
-                age(session.since),
-                session.queued.to_string(),
-                pane,
-                session.branch.clone().unwrap_or_default(),
-                session
-                    .changes
-                    .map(|stat| format!("+{} -{}", stat.added, stat.deleted))
-                    .unwrap_or_default(),
-                if session.host.is_some() {
-                    session.folder.display().to_string()
-                } else {
-                    folder(&session.folder)
-                },
-            ]
-        };
-        let header =
-            ["NAME", "AGENT", "STATE", "FOR", "QUEUED", "PANE", "BRANCH", "LINES", "FOLDER"];
-        if sessions.iter().any(|session| session.branch.is_some()) {
-            table(header, sessions.iter().map(row));
-        } else {
-            table(without_git_columns(header), sessions.iter().map(row).map(without_git_columns));
-        }
+        let header = [
+            "NAME", "AGENT", "STATE", "FOR", "QUEUED", "PANE", "BRANCH", "LINES", "COST",
+            "CONTEXT", "TAGS", "FOLDER", "NOTE",
+        ];
+        table_without_empty_columns(
+            header,
+            sessions.iter().map(|session| row(session, &ctx.socket)),
+        );
+        account_limits(&sessions).iter().for_each(|limits| stderr_line(limits));
         let mut notices = sessions.iter().flat_map(|session| &session.notices);
         notices.by_ref().take(NOTICES_SHOWN).for_each(|notice| note(&notice.summary()));
         if let more @ 1.. = notices.count() {
@@ -91,8 +69,33 @@ pub async fn run(ctx: &Ctx, Args { all, fleet, status_line }: Args) -> Result<Ex
     Ok(Exit::Done)
 }
 
-fn without_git_columns<T>([name, agent, state, age, queued, pane, _, _, folder]: [T; 9]) -> [T; 7] {
-    [name, agent, state, age, queued, pane, folder]
+fn row(session: &SessionInfo, socket: &Path) -> [String; 13] {
+    let pane = match session.host.is_some() || session.socket == socket {
+        _ if session.attach.is_none() && session.state == SessionState::Exited => "-".to_owned(),
+        true => session.pane.to_string(),
+        false => format!("{} on {}", session.pane, session.socket.display()),
+    };
+    [
+        session.shown_name(),
+        session.agent.clone(),
+        state(session),
+        age(session.since),
+        session.queued.to_string(),
+        pane,
+        session.branch.clone().unwrap_or_default(),
+        session
+            .changes
+            .map(|stat| format!("+{} -{}", stat.added, stat.deleted))
+            .unwrap_or_default(),
+        session.usage.as_ref().map(|usage| usage.usage.short_cost()).unwrap_or_default(),
+        session.usage.as_ref().map(SessionUsage::short_context).unwrap_or_default(),
+        session.tags.join(","),
+        match session.host {
+            Some(_) => session.folder.display().to_string(),
+            None => folder(&session.folder),
+        },
+        one_line(&session.note().unwrap_or_default(), NOTE_CHARS),
+    ]
 }
 
 fn state(session: &SessionInfo) -> String {
@@ -103,6 +106,7 @@ fn state(session: &SessionInfo) -> String {
         {
             format!("exited ({course})")
         }
+        _ if session.unread => format!("{} (finished)", session.state),
         _ => session.state.to_string(),
     }
 }
@@ -111,13 +115,18 @@ fn state(session: &SessionInfo) -> String {
 /// format.
 fn summary(sessions: &[SessionInfo]) -> String {
     use SessionState::{Blocked, Idle, Limited, Starting, Unknown, Working};
+    let finished =
+        sessions.iter().filter(|session| session.unread && !session.is_out_of_reach()).count();
     let count = |state| {
         (
             sessions
                 .iter()
                 .filter(|session| session.state == state && !session.is_out_of_reach())
                 .count(),
-            state.to_string(),
+            match finished {
+                1.. if state == Idle => format!("{state} ({finished} finished)"),
+                _ => state.to_string(),
+            },
         )
     };
     let queued =

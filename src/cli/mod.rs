@@ -23,9 +23,11 @@ mod input;
 mod interrupt;
 mod job;
 mod list;
+mod log;
 mod man;
 mod merge;
 mod output;
+mod parse_error;
 mod path;
 mod pr;
 mod profile;
@@ -39,6 +41,8 @@ mod reply;
 mod resend;
 mod resume;
 mod rm;
+mod schedule;
+mod search;
 mod secrets;
 mod send;
 mod service;
@@ -47,6 +51,8 @@ mod spawn;
 mod status;
 mod stop;
 mod submit;
+mod tag;
+mod targets;
 mod team;
 mod tmux_env;
 mod triage;
@@ -58,12 +64,13 @@ mod wait;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
 
 use self::exit::Exit;
 pub use self::help::with_grouped_help;
 use self::output::Output;
-use crate::api::{Client, Op, Target, current_folder};
+use crate::api::{Client, MarkRead, Op, ReadTurn, Target, current_folder};
 use crate::config::Home;
 use crate::model::{ErrorKind, Result};
 
@@ -83,12 +90,17 @@ const GROUPS: &[(&str, &[&str])] = &[
             "cancel",
             "resend",
             "submit",
+            "schedule",
         ],
     ),
     (
         "Sessions",
-        &["list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "protect"],
+        &[
+            "list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "tag",
+            "protect",
+        ],
     ),
+    ("Conversations and cost", &["log", "search", "usage"]),
     ("Projects", &["trust", "up", "down"]),
     ("Review and merge", &["path", "diff", "merge", "pr", "prune"]),
     ("Work", &["job", "drift", "reply"]),
@@ -101,6 +113,7 @@ const AFTER_HELP: &str = "\
 A TARGET is a name from `ackmux list`, a pane id such as %3, an exact tmux session[:window[.pane]],
 a ticket (github:[HOST/]OWNER/REPO#N, or its URL), or HOST/TARGET on another host of the fleet.
 `interrupt`, `resume` and `job run` take a HOST/TARGET too, if that host allows them.
+`send`, `read`, `wait`, `interrupt`, `stop`, `resume` and `rm` also take a,b,c, --all or --tag TAG.
 
 Exit codes:
   0  delivered, or the command did its job
@@ -140,6 +153,9 @@ enum Verb {
     Resend(resend::Args),
     /// List pending messages, and failures that you have not seen yet
     Queue(queue::Args),
+    /// Send a message again and again, at an interval or by a cron line
+    #[command(subcommand)]
+    Schedule(schedule::Verb),
     /// List the agents in tmux
     #[command(visible_alias = "ls")]
     List(list::Args),
@@ -147,6 +163,12 @@ enum Verb {
     Top,
     /// Print an agent's last reply, or its screen
     Read(read::Args),
+    /// Print an agent's conversation: prompts, replies and tool calls
+    Log(log::Args),
+    /// Find words in the agents' conversations
+    Search(search::Args),
+    /// Show tokens and their cost, by session, job, day or model
+    Usage(usage::Args),
     /// Wait until an agent is idle, or in another state that you name
     Wait(wait::Args),
     /// Show an agent's state, the evidence for that state, and why messages wait
@@ -154,7 +176,7 @@ enum Verb {
     /// Answer an agent's dialog by choosing an option
     Answer(answer::Args),
     /// Interrupt an agent's running turn
-    Interrupt(TargetArgs),
+    Interrupt(targets::Targets),
     /// Press Enter on the text that is already in an agent's input box
     Submit(TargetArgs),
     /// Start an agent in a new tmux session, window or split
@@ -173,6 +195,8 @@ enum Verb {
     Rename(rename::Args),
     /// Remove a named session, and its worktree if no work would be lost
     Rm(rm::Args),
+    /// Add tags to a session, so that --tag selects it
+    Tag(tag::Args),
     /// Never let the health checks stop, interrupt or restart a session
     Protect(protect::Args),
     /// Show a project's .ackmux.toml, and let it take effect
@@ -260,6 +284,13 @@ impl Ctx {
         Target { socket, target, agent, folder: current_folder() }
     }
 
+    /// Records that the person who runs this command has seen a turn's end.
+    async fn mark_read(&self, turn: ReadTurn) {
+        // If this call fails, the session only stays marked as finished.
+        let _ =
+            self.client.call(&MarkRead { turn, caller: Some(tmux_env::caller_process()) }).await;
+    }
+
     /// Runs a long operation while a spinner shows `activity`. Ctrl-C ends only the wait, and the
     /// daemon finishes the work.
     async fn call_with_spinner<O: Op>(&self, op: &O, activity: &str) -> Result<O::Reply> {
@@ -278,6 +309,19 @@ impl TargetArgs {
     }
 }
 
+/// Parses one of an enum's words, and lists them in the help.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: strum::VariantNames
+        + std::str::FromStr<Err = strum::ParseError>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
+{
+    PossibleValuesParser::new(T::VARIANTS).try_map(|word| word.to_lowercase().parse())
+}
+
 /// Returns a folder from the command line as an absolute path, or without one the current folder.
 fn absolute_folder(path: Option<&Path>) -> Result<PathBuf> {
     std::path::absolute(path.unwrap_or(".".as_ref()))
@@ -288,7 +332,7 @@ pub fn main() -> ExitCode {
     completions::complete_if_asked();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return usage::report(error).into(),
+        Err(error) => return parse_error::report(error).into(),
     };
     let out = Output { json: cli.json };
     let mut runtime = match cli.verb {
@@ -329,6 +373,11 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Queue(args) => queue::run(&ctx, args).await,
         Verb::List(args) => list::run(&ctx, args).await,
         Verb::Read(args) => read::run(&ctx, args).await,
+        Verb::Log(args) => log::run(&ctx, args).await,
+        Verb::Search(args) => search::run(&ctx, args).await,
+        Verb::Usage(args) => usage::run(&ctx, args).await,
+        Verb::Schedule(verb) => schedule::run(&ctx, verb).await,
+        Verb::Tag(args) => tag::run(&ctx, args).await,
         Verb::Wait(args) => wait::run(&ctx, args).await,
         Verb::Explain(args) => explain::run(&ctx, args).await,
         Verb::Answer(args) => answer::run(&ctx, args).await,
@@ -362,10 +411,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,
         Verb::Config => config::run(&ctx, &home),
         Verb::Profile(verb) => profile::run(&ctx, &home, verb).await,
-        Verb::Top => match crate::dashboard::run(&ctx.client, &ctx.socket).await? {
-            Some(session) => attach::show(&ctx, &home, &session, false).await,
-            None => Ok(Exit::Done),
-        },
+        Verb::Top => attach::run_dashboard(&ctx, &home).await,
         Verb::Mcp => {
             let socket_is_named = cli.socket_name.is_some() || cli.socket_path.is_some();
             crate::mcp::serve(ctx.client.for_agent(), ctx.socket, socket_is_named, home)

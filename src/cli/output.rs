@@ -118,10 +118,25 @@ fn labelled(colour: AnsiColor, label: &str, text: &str) {
 }
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    print_table(header.into(), rows.into_iter().map(Vec::from));
+}
+
+pub fn table_without_empty_columns<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let used: Vec<_> =
+        (0..N).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
+    let rows = rows.iter().map(|row| used.iter().map(|&column| row[column].clone()).collect());
+    print_table(used.iter().map(|&column| header[column]).collect(), rows);
+}
+
+fn print_table(header: Vec<&str>, rows: impl Iterator<Item = Vec<String>>) {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header);
     for row in rows {
-        table.add_row(row.map(|cell| printable(&cell).replace(['\n', '\t'], " ")));
+        table.add_row(row.iter().map(|cell| printable(cell).replace(['\n', '\t'], " ")));
     }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));

@@ -4,8 +4,10 @@ use serde::Serialize;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{age, hint, note, stderr_line, table};
+use super::output::{age, hint, note, stderr_line, table_without_empty_columns};
+use super::status::WithText;
 use crate::api::{ListQueue, MarkSeen, Queue};
+use crate::model::text::one_line;
 use crate::model::{Notice, Receipt, Result};
 
 #[derive(clap::Args)]
@@ -15,23 +17,30 @@ pub struct Args {
     /// Mark the listed failures as seen
     #[arg(long)]
     seen: bool,
+    /// Also show the start of each message's text, or with --json all of it
+    #[arg(long)]
+    text: bool,
 }
 
 #[derive(Serialize)]
 struct Row<'a> {
     #[serde(flatten)]
-    receipt: &'a Receipt,
+    message: &'a WithText<'a>,
     notices: Vec<&'a Notice>,
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     let target = args.target.map(|target| ctx.target(target, None));
     let Queue { receipts, notices } = ctx.client.call(&ListQueue(target)).await?;
-    let rows = receipts.iter().map(|receipt| Row {
-        receipt,
+    let mut messages = Vec::new();
+    for receipt in &receipts {
+        messages.push(WithText::fetch(ctx, receipt, args.text).await?);
+    }
+    let rows = messages.iter().map(|message| Row {
+        message,
         notices: notices
             .iter()
-            .filter(|notice| notice.message.as_ref() == Some(&receipt.id))
+            .filter(|notice| notice.message.as_ref() == Some(&message.receipt.id))
             .collect(),
     });
     ctx.out.show(&rows.collect::<Vec<_>>(), || {
@@ -39,7 +48,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         if receipts.is_empty() {
             return stderr_line("nothing is pending");
         }
-        print(&receipts);
+        print(messages.iter().map(|message| (message.receipt, message.text.as_deref())));
         if !args.seen && receipts.iter().any(|receipt| !receipt.state.is_pending()) {
             hint("a failure stays here until `ackmux status ID` shows it, or `ackmux queue --seen` clears it");
         }
@@ -52,15 +61,20 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn print(receipts: &[Receipt]) {
-    let row = |receipt: &Receipt| {
+/// Prints a row for each receipt, with the message's text if there is one.
+pub fn print<'a>(messages: impl Iterator<Item = (&'a Receipt, Option<&'a str>)>) {
+    let row = |(receipt, text): (&Receipt, Option<&str>)| {
         [
             receipt.id.to_string(),
             receipt.shown_name().to_owned(),
             receipt.state.to_string(),
             age(receipt.created_at),
             receipt.why().unwrap_or_default(),
+            one_line(text.unwrap_or_default(), 60),
         ]
     };
-    table(["ID", "SESSION", "STATE", "AGE", "WHY"], receipts.iter().map(row));
+    table_without_empty_columns(
+        ["ID", "SESSION", "STATE", "AGE", "WHY", "TEXT"],
+        messages.map(row),
+    );
 }

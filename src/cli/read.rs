@@ -1,23 +1,35 @@
 //! `ackmux read`: prints an agent's last reply or its screen.
 
+use super::Ctx;
 use super::exit::Exit;
 use super::output::line;
-use super::{Ctx, TargetArgs};
-use crate::api::{Read, Text};
+use super::targets::{Chosen, Targets};
+use crate::api::{Read, ReadTurn, SessionRef, Text};
 use crate::model::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    target: TargetArgs,
+    targets: Targets,
     /// Print what the pane shows, instead of the last reply
     #[arg(long)]
     screen: bool,
 }
 
-pub async fn run(ctx: &Ctx, Args { target, screen }: Args) -> Result<Exit> {
-    let target = target.on(ctx).into();
-    let text: Text = ctx.client.call(&Read { target, screen }).await?;
-    ctx.out.show(&text, || line(&text.text));
-    Ok(Exit::Done)
+pub async fn run(ctx: &Ctx, Args { targets, screen }: Args) -> Result<Exit> {
+    let chosen = targets.choose(ctx).await?.not_empty()?;
+    let is_several = matches!(chosen, Chosen::Several(_));
+    let read = async |target| {
+        let target = SessionRef::from(ctx.target(target, targets.agent.clone()));
+        let text = ctx.client.call(&Read { target: target.clone(), screen }).await?;
+        ctx.mark_read(ReadTurn::LastOf(target)).await;
+        Ok(text)
+    };
+    let print = |text: &Text| {
+        if is_several {
+            line(&format!("==> {} <==", text.session));
+        }
+        line(&text.text);
+    };
+    chosen.run(ctx, read, print, |_| Exit::Done).await
 }

@@ -3,7 +3,9 @@
 use super::output::{answer_hint, folder, hint, line, note, stderr_line};
 use crate::api::WaitFor;
 use crate::model::text::quoted;
-use crate::model::{Dialog, MessageState, NextStep, Outcome, Reason, Receipt, TextChange};
+use crate::model::{
+    Attachment, Dialog, MessageState, NextStep, Outcome, Reason, Receipt, TextChange,
+};
 
 /// Prints a receipt. If the caller wants the reply, only the reply goes to standard output.
 pub fn print(receipt: &Receipt, goal: WaitFor, several: bool) {
@@ -14,6 +16,7 @@ pub fn print(receipt: &Receipt, goal: WaitFor, several: bool) {
     receipt.dialog.iter().for_each(print_detail);
     receipt.warnings.iter().for_each(|warning| note(warning));
     receipt.changes.iter().filter_map(|&change| describe(change)).for_each(note);
+    receipt.attachments.iter().filter_map(Attachment::arrival).for_each(|text| stderr_line(&text));
     if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == WaitFor::Reply) {
         if several {
             line(&format!("==> {} <==", receipt.shown_name()));
@@ -32,9 +35,7 @@ pub fn print_waiting_dialog(session: &str, dialog: &Dialog) {
 
 /// Shows what a dialog is about, such as the command that is to be approved.
 fn print_detail(dialog: &Dialog) {
-    let rows = dialog.detail.lines().map(str::trim);
-    rows.filter(|row| !row.is_empty() && *row != dialog.question)
-        .for_each(|row| stderr_line(&format!("  | {row}")));
+    dialog.detail_rows().for_each(|row| stderr_line(&format!("  | {row}")));
 }
 
 pub fn headline(receipt: &Receipt) -> String {
@@ -119,6 +120,9 @@ fn resend_hint(receipt: &Receipt, look: &str) -> String {
         }
         Some(Reason::TooLong) => {
             "nothing was typed: send the text in parts, or save it in a file and tell the agent to read that file".to_owned()
+        }
+        Some(Reason::Refused) if receipt.host.is_some() && !receipt.attachments.is_empty() => {
+            "nothing arrived; a host that runs ackmux 0.1.0 takes no files, and refuses such a message as empty".to_owned()
         }
         Some(Reason::UnknownCommand) => "leave out --command to send the text as an ordinary prompt".to_owned(),
         Some(Reason::BlockedByHook) => format!("{look} shows what the hook said"),

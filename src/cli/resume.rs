@@ -1,31 +1,33 @@
 //! `ackmux resume`: restarts a session's agent, or releases an agent that a limit holds.
 
 use futures_util::{StreamExt, stream};
-use serde_json::json;
 
 use super::Ctx;
 use super::exit::Exit;
-use super::output::{Output, line, note, stderr_line};
+use super::output::{line, note, stderr_line};
 use super::spawn::{Starting, print_readiness};
+use super::targets::{Group, report_each};
+use crate::api::selection::{Among, MAX_CONCURRENT};
 use crate::api::{ListSessions, Resume, Resumed, SessionInfo, SessionOrigin, Target};
 use crate::model::text::quoted;
 use crate::model::{
     ConversationState, LifecycleState, LimitCause, Readiness, Result, SessionState,
 };
 
-/// How many agents `--all` starts at once. More would slow each other's start.
-const MAX_CONCURRENT: usize = 4;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// A session that was spawned or adopted, or HOST/NAME on another host. For any agent that is
-    /// at a usage limit or logged out, `resume` lets its queued messages continue
-    #[arg(required_unless_present = "all")]
+    /// at a usage limit or logged out, `resume` lets its queued messages continue. Separate several
+    /// names with commas
+    #[arg(required_unless_present_any = ["all", "tags"])]
     name: Option<String>,
     /// Resume every spawned session whose agent has died, as after a reboot, and every session that
     /// is logged out
     #[arg(long, conflicts_with_all = ["name", "fresh"])]
     all: bool,
+    /// Resume every named session with this tag whose agent is not running, stopped ones too
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',', conflicts_with_all = ["name", "all"])]
+    tags: Vec<String>,
     /// Start a new conversation instead of continuing the old one
     #[arg(long)]
     fresh: bool,
@@ -39,21 +41,21 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         fresh: args.fresh,
         start: args.starting.start(),
     };
-    if let Some(name) = &args.name {
-        let resumed = ctx
-            .call_with_spinner(
-                &request(ctx.target(name.clone(), None)),
-                &format!("resuming {name}"),
-            )
-            .await?;
-        ctx.out.show(&resumed, || print(&resumed));
-        if args.fresh && resumed.conversation.is_none() {
-            note(&format!(
-                "--fresh had no effect, because the agent is running: `ackmux stop {}` first",
-                quoted(name)
-            ));
-        }
-        return Ok(exit(&resumed));
+    if !args.all {
+        let print = |resumed: &Resumed| {
+            print(resumed);
+            if args.fresh && resumed.conversation.is_none() {
+                let name = quoted(&resumed.session.name);
+                note(&format!(
+                    "--fresh had no effect, because the agent is running: `ackmux stop {name}` first"
+                ));
+            }
+        };
+        let group = Group { all: false, tags: args.tags.clone() };
+        let chosen = group.choose(ctx, args.name.as_deref(), Among::Exited).await?;
+        return chosen
+            .run_long(ctx, "resuming", |name| request(ctx.target(name, None)), print, exit)
+            .await;
     }
 
     let sessions: Vec<SessionInfo> =
@@ -63,36 +65,16 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     };
     let adopted: Vec<_> =
         sessions.iter().filter(is_dead_adopted).map(|session| session.name.clone()).collect();
-    let resume = async |session: SessionInfo| {
-        let name_or_pane = if session.named_by.is_some() {
-            session.name.clone()
-        } else {
-            session.pane.to_string()
-        };
-        let target = Target::new(session.socket, name_or_pane);
-        (session.name, ctx.client.call(&request(target)).await)
-    };
-    let mut results = stream::iter(sessions.into_iter().filter(should_resume))
-        .map(resume)
-        .buffered(MAX_CONCURRENT);
-    let (mut values, mut exits) = (Vec::new(), Vec::new());
-    while let Some((name, result)) = results.next().await {
-        exits.push(result.as_ref().map_or_else(|error| error.kind.into(), exit));
-        match result {
-            Ok(resumed) if ctx.out.json => values.push(json!(resumed)),
-            Err(error) if ctx.out.json => values.push(json!({"name": name, "error": error})),
-            Ok(resumed) => print(&resumed),
-            Err(mut error) => {
-                error.message = format!("{name}: {error}");
-                Output { json: false }.error(error);
-            }
-        }
+    let due: Vec<_> = sessions.into_iter().filter(should_resume).collect();
+    if due.is_empty() && adopted.is_empty() && !ctx.out.json {
+        stderr_line("no session needs resuming");
     }
-    ctx.out.show(&values, || {
-        if exits.is_empty() && adopted.is_empty() {
-            stderr_line("no session needs resuming")
-        }
-    });
+    let resume = async |session: SessionInfo| {
+        let result = ctx.client.call(&request(session.target())).await;
+        (session.name, result)
+    };
+    let exit =
+        report_each(ctx, stream::iter(due).map(resume).buffered(MAX_CONCURRENT), print, exit).await;
     for name in adopted {
         note(&format!(
             "{name} has exited, and is not resumed: it was adopted, so its command line is not known. \
@@ -100,7 +82,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             quoted(&name)
         ));
     }
-    Ok(Exit::common(exits))
+    Ok(exit)
 }
 
 fn has_died(session: &SessionInfo) -> bool {

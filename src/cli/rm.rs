@@ -3,13 +3,18 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
+use super::targets::Group;
+use crate::api::selection::Among;
 use crate::api::{Remove, current_folder};
 use crate::model::{RemoveOptions, Removed, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of a session that was spawned or adopted
-    name: String,
+    /// The name of a session that was spawned or adopted. Separate several names with commas
+    #[arg(required_unless_present_any = ["all", "tags"], conflicts_with_all = ["all", "tags"])]
+    name: Option<String>,
+    #[command(flatten)]
+    group: Group,
     /// Stop the agent if it is running, and remove the worktree even if that destroys work
     #[arg(long)]
     force: bool,
@@ -18,20 +23,14 @@ pub struct Args {
     keep_worktree: bool,
 }
 
-pub async fn run(ctx: &Ctx, Args { name, force, keep_worktree }: Args) -> Result<Exit> {
-    let activity = format!("removing {name}");
-    let removed: Removed = ctx
-        .call_with_spinner(
-            &Remove {
-                name,
-                folder: current_folder(),
-                options: RemoveOptions { force, keep_worktree },
-            },
-            &activity,
-        )
-        .await?;
-    ctx.out.show(&removed, || print(&removed));
-    Ok(Exit::Done)
+pub async fn run(ctx: &Ctx, Args { name, group, force, keep_worktree }: Args) -> Result<Exit> {
+    let request = |name| Remove {
+        name,
+        folder: current_folder(),
+        options: RemoveOptions { force, keep_worktree },
+    };
+    let chosen = group.choose(ctx, name.as_deref(), Among::Named).await?;
+    chosen.run_long(ctx, "removing", request, print, |_| Exit::Done).await
 }
 
 pub fn print(removed: &Removed) {

@@ -55,6 +55,9 @@ pub struct Args {
     /// Never let the health checks stop, interrupt or restart this session
     #[arg(long)]
     protect: bool,
+    /// Give the session this tag, for commands with --tag; repeat the flag for several
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
     #[command(flatten)]
     starting: Starting,
     /// Arguments to pass to the agent
@@ -91,6 +94,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         setup: args.setup,
         beside,
         protect: args.protect,
+        tags: args.tags,
         ..SpawnRequest::new(RequestId::generate(), args.name, ctx.socket.clone(), args.agent, cwd)
     };
     let has_prompt = args.prompt.is_some() || args.file.is_some();

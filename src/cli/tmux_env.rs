@@ -4,7 +4,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::api::CallerPane;
+use crate::api::selection::CallerProcess;
 use crate::config::canonical_socket;
+use crate::model::Environment;
 
 /// Returns the tmux server's socket, chosen as tmux does: `-S`, `-L`, `$TMUX`, then the default.
 pub fn socket(name: Option<&str>, path: Option<&Path>) -> PathBuf {
@@ -26,6 +28,14 @@ pub fn caller() -> Option<CallerPane> {
         server_pid,
         pane: env::var("TMUX_PANE").ok()?.parse().ok()?,
     })
+}
+
+pub fn caller_process() -> CallerProcess {
+    CallerProcess {
+        pid: std::process::id().cast_signed(),
+        pane: caller(),
+        env: Environment::current(),
+    }
 }
 
 /// Whether this command runs under that tmux server, in a pane or from a key binding.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 crate::model::string_enum! {
     /// What an agent may do over MCP only where that is allowed.
-    pub enum McpAllow { Spawn, Stop, Answer, Check, Diff, Merge, Pr, Prune, Up, Down, Trust }
+    pub enum McpAllow { Spawn, Stop, Answer, Check, Diff, Merge, Pr, Prune, Up, Down, Trust, Schedule }
 }
 
 #[derive(Debug, Clone, Deserialize, Serialize)]

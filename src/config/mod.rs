@@ -7,6 +7,7 @@ mod home;
 mod http;
 mod mcp;
 mod models;
+mod prices;
 mod project;
 mod secret;
 mod sessions;
@@ -28,6 +29,7 @@ pub use mcp::{McpAllow, McpSettings};
 pub use models::{
     DriftSettings, JobSettings, LlmSettings, Prices, ProjectSettings, Provider, Tier,
 };
+pub use prices::{ModelPrices, prices_date};
 pub use project::{PROJECT_FILE, ProjectFile, ProjectWorktree, TeamSession};
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
@@ -68,6 +70,8 @@ pub struct Config {
     pub drift: DriftSettings,
     pub project: Vec<ProjectSettings>,
     pub jobs: JobSettings,
+    /// Prices for `usage`, by the name of the model. They take the place of the built-in prices.
+    pub prices: BTreeMap<String, ModelPrices>,
     pub telegram: Option<TelegramSettings>,
     pub slack: Option<SlackSettings>,
     pub chat: ChatSettings,
@@ -97,6 +101,7 @@ impl Default for Config {
             drift: DriftSettings::default(),
             project: Vec::new(),
             jobs: JobSettings::default(),
+            prices: BTreeMap::new(),
             telegram: None,
             slack: None,
             chat: ChatSettings::default(),
@@ -119,6 +124,7 @@ impl Config {
         let fault = config.health.fault().map(str::to_owned);
         let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
         let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());
+        let fault = fault.or_else(|| config.prices_fault());
         let fault = fault.or_else(|| config.http.as_ref()?.fault().map(str::to_owned));
         let fault = fault.or_else(|| config.fleet.as_ref()?.fault().map(str::to_owned));
         fault.map_or(Ok(config), |fault| Err(invalid_file(file, fault)))

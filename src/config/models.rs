@@ -128,7 +128,7 @@ impl LlmSettings {
     }
 }
 
-fn is_valid_amount(amount: f64) -> bool {
+pub(super) fn is_valid_amount(amount: f64) -> bool {
     (0.0..=1e6).contains(&amount)
 }
 

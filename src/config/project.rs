@@ -45,6 +45,7 @@ pub struct TeamSession {
     pub prompt: Option<Spanned<String>>,
     worktree: Option<Spanned<WorktreeChoice>>,
     pub cwd: Option<Spanned<PathBuf>>,
+    pub tags: Option<Spanned<Vec<String>>>,
 }
 
 #[derive(Deserialize)]

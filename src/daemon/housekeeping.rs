@@ -1,4 +1,4 @@
-//! Removes stored rows and files received from chat once they are older than `retention`.
+//! Removes stored rows, attached files and files received from chat once they are older than `retention`.
 
 use std::fs;
 use std::sync::Arc;
@@ -36,6 +36,12 @@ fn prune(context: &Context, home: &Home, retention: Duration) {
     let cutoff = Timestamp::now().checked_sub(retention).unwrap_or(Timestamp::UNIX_EPOCH);
     if let Err(error) = context.store.prune(cutoff) {
         tracing::warn!("cannot remove old messages: {error}");
+    }
+    for folder in context.store.unused_attachment_folders().unwrap_or_default() {
+        // If either step fails, the next round tries again.
+        if fs::remove_dir_all(&folder).is_ok() || !folder.exists() {
+            let _ = context.store.forget_attachment_folder(&folder);
+        }
     }
     let files = fs::read_dir(home.files_dir()).into_iter().flatten().flatten();
     let old = |file: &fs::DirEntry| {

@@ -32,6 +32,7 @@ use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, EventOutcome, Result};
 use crate::notify::Notifier;
 use crate::runtime::{Context, SettingsFiles};
+use crate::schedule;
 use crate::service::Service;
 use crate::session::{SessionParts, auto_resume};
 use crate::store::NewEvent;
@@ -129,7 +130,13 @@ impl Daemon {
             Arc::clone(&service.context),
             Arc::clone(&service.watcher),
         ));
+        tokio::spawn(health::read_marks::run(
+            Arc::clone(&service.context),
+            Arc::clone(&service.watcher),
+        ));
         tokio::spawn(Arc::clone(&service.health).run());
+        tokio::spawn(Arc::clone(&service.history).run());
+        tokio::spawn(schedule::run(Arc::clone(&service.context), service.dispatcher.clone()));
         tokio::spawn(Arc::clone(&service.jobs).run());
         service.merges.start_runners()?;
         tokio::spawn(Arc::clone(&service.diff_stats).run());

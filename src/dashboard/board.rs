@@ -1,11 +1,21 @@
 //! The dashboard's state. A selection is kept as an id and not as a row number, since rows move.
 
-use ratatui::text::Line;
+use std::time::Duration;
 
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+
+use super::actions::{Action, Outcome, Returned};
+use super::detail::{Detail, Shown, View};
+use super::editor::{Editor, SessionForm};
 use super::feed::Update;
-use super::preview;
 use crate::api::{RecentMessage, SessionInfo};
-use crate::model::{Dialog, Job, JobId, MessageId, SessionId, SessionState};
+use crate::model::{
+    Dialog, Job, JobId, Merge, MergeId, MergeState, MessageId, SessionId, SessionState,
+};
+
+/// A finished turn counts as seen once its session has stayed selected this long after a key or click.
+const TIME_TO_READ: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Focus {
@@ -20,22 +30,41 @@ pub enum Mode {
     #[default]
     Browsing,
     Help,
-    Filtering,
+    Filtering(Editor),
     Writing {
-        to: Box<SessionInfo>,
-        text: String,
+        to: Vec<SessionInfo>,
+        editor: Editor,
     },
+    Spawning(Box<SessionForm>),
     /// A dialog is being answered. `text` is set while its free-text option is being filled in.
     Answering {
         to: Box<SessionInfo>,
         dialog: Dialog,
         option: Option<usize>,
-        text: Option<String>,
+        text: Option<Editor>,
     },
     Confirming {
         question: String,
-        action: Box<super::actions::Action>,
+        effect: &'static str,
+        action: Box<Action>,
     },
+    /// The outcome of an action that has failed, which may not fit on the bottom line.
+    Report(Vec<String>),
+}
+
+/// Where things were last drawn, for the mouse.
+#[derive(Default)]
+pub struct Drawn {
+    pub lists: Vec<DrawnList>,
+    pub tabs: Vec<(View, Rect)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct DrawnList {
+    pub kind: Focus,
+    pub area: Rect,
+    /// The index of the row at the top of `area`.
+    pub first_row: usize,
 }
 
 #[derive(Default)]
@@ -43,13 +72,24 @@ pub struct Board {
     all_sessions: Vec<SessionInfo>,
     all_jobs: Vec<Job>,
     recent: Vec<RecentMessage>,
-    screen: Option<(SessionId, Vec<Line<'static>>)>,
+    merges: Vec<Merge>,
+    /// The merges that were started here, and whose end has not been shown yet.
+    own_merges: Vec<MergeId>,
+    /// The selected session at the person's last key or click, and the time of that input.
+    last_input: Option<(SessionId, Timestamp)>,
+    pub detail: Detail,
+    pub drawn: Drawn,
     pub selected: Option<SessionId>,
+    pub marked: Vec<SessionId>,
     pub message: Option<MessageId>,
     pub job: Option<JobId>,
     pub focus: Focus,
+    pub view: View,
     pub mode: Mode,
     pub filter: String,
+    /// What was typed for a send or a spawn that has failed. The next window begins with it.
+    pub unsent_message: Option<Editor>,
+    pub unsent_form: Option<Box<SessionForm>>,
     /// The outcome of the last action, shown on the bottom line.
     pub status_line: String,
     pub error: Option<String>,
@@ -65,7 +105,7 @@ fn id_at_offset<T: PartialEq + Clone>(ids: &[T], at: Option<&T>, by: isize) -> O
 impl Board {
     pub fn apply(&mut self, update: Update) {
         match update {
-            Update::All { mut sessions, mut jobs, messages } => {
+            Update::All { mut sessions, mut jobs, messages, merges } => {
                 sessions.sort_by_key(|session| {
                     (
                         !session.needs_person(),
@@ -77,13 +117,75 @@ impl Board {
                 jobs.sort_by_key(|job| job.state.is_over());
                 (self.all_sessions, self.all_jobs, self.recent, self.error) =
                     (sessions, jobs, messages, None);
+                self.merges = merges;
+                self.report_ended_merges();
                 self.fix_selection();
             }
-            Update::Screen(session, capture) => {
-                self.screen = Some((session, preview::lines(&capture)))
-            }
+            Update::Detail(of, content) if of == self.detail.of => self.detail.apply(content),
+            Update::Detail(..) => {}
             Update::Error(why) => self.error = Some(why),
         }
+    }
+
+    pub fn finish(&mut self, outcome: Outcome) {
+        self.own_merges.extend(outcome.merges);
+        match outcome.returned {
+            Some(Returned::Message(editor)) => self.unsent_message = Some(editor),
+            Some(Returned::Form(form)) => self.unsent_form = Some(form),
+            Some(Returned::Earlier(cursor, page)) => self.detail.add_earlier(cursor, page),
+            None => {}
+        }
+        self.report(outcome.lines, outcome.has_failure);
+    }
+
+    fn report(&mut self, lines: Vec<String>, has_failure: bool) {
+        if !lines.is_empty() {
+            self.status_line = lines.join("; ");
+        }
+        if has_failure && matches!(self.mode, Mode::Browsing) {
+            self.mode = Mode::Report(lines);
+        }
+    }
+
+    fn report_ended_merges(&mut self) {
+        let ended = self
+            .merges
+            .iter()
+            .filter(|merge| merge.state.is_over() && self.own_merges.contains(&merge.id));
+        let ended: Vec<_> = ended.cloned().collect();
+        self.own_merges.retain(|id| ended.iter().all(|merge| merge.id != *id));
+        let lines = ended
+            .iter()
+            .flat_map(|merge| [merge.headline()].into_iter().chain(merge.warnings.clone()));
+        self.report(lines.collect(), ended.iter().any(|merge| merge.state == MergeState::Error));
+    }
+
+    pub fn open_merge(&self, session: &SessionInfo) -> Option<&Merge> {
+        self.merges.iter().find(|merge| !merge.state.is_over() && merge.session == session.name)
+    }
+
+    pub fn shown(&self) -> Shown {
+        self.selected.map(|session| (session, self.view))
+    }
+
+    pub fn note_input(&mut self) {
+        self.last_input = self.selected.map(|session| (session, Timestamp::now()));
+    }
+
+    /// Returns the actions that follow from what is on the screen.
+    pub fn due_actions(&mut self) -> Vec<Action> {
+        let mut actions = Vec::new();
+        // A turn that ends after the last input stays marked, since the person may have walked away.
+        if let Some((id, at)) =
+            self.last_input.take_if(|(_, at)| *at + TIME_TO_READ <= Timestamp::now())
+            && self.session().is_some_and(|session| {
+                session.id == id && session.unread && session.finished_at <= Some(at)
+            })
+        {
+            actions.push(Action::MarkRead(id));
+        }
+        actions.extend(self.detail.load_earlier());
+        actions
     }
 
     fn matches_filter(&self, fields: &[&str]) -> bool {
@@ -97,6 +199,8 @@ impl Board {
                 &session.agent,
                 &session.state.to_string(),
                 &session.folder.to_string_lossy(),
+                &session.tags.join(" "),
+                if session.unread { "finished" } else { "" },
             ])
         };
         self.all_sessions.iter().filter(matches_filter).collect()
@@ -104,6 +208,55 @@ impl Board {
 
     pub fn session(&self) -> Option<&SessionInfo> {
         self.all_sessions.iter().find(|session| Some(session.id) == self.selected)
+    }
+
+    /// Returns the sessions that a key acts on: the marked ones that are listed, or else the selected one.
+    pub fn chosen_sessions(&self) -> Vec<SessionInfo> {
+        let mut chosen = self.sessions();
+        chosen.retain(|session| self.marked.contains(&session.id));
+        if chosen.is_empty() {
+            chosen.extend(self.session());
+        }
+        chosen.into_iter().cloned().collect()
+    }
+
+    pub fn toggle_mark(&mut self) {
+        match self.marked.iter().position(|id| Some(*id) == self.selected) {
+            Some(at) => _ = self.marked.remove(at),
+            None => self.marked.extend(self.selected),
+        }
+    }
+
+    pub fn select_next_waiting(&mut self) {
+        let sessions = self.sessions();
+        let after = sessions
+            .iter()
+            .position(|session| Some(session.id) == self.selected)
+            .map_or(0, |row| row + 1);
+        let mut in_order = sessions[after..].iter().chain(&sessions[..after]);
+        match in_order
+            .find(|session| session.needs_person() || session.unread)
+            .map(|session| session.id)
+        {
+            Some(next) => (self.selected, self.focus) = (Some(next), Focus::Sessions),
+            None => {
+                self.status_line = "no agent needs you, and none has finished unseen".to_owned()
+            }
+        }
+    }
+
+    /// Returns false if the list has no such row.
+    pub fn select_row(&mut self, list: Focus, row: usize) -> bool {
+        let rows = match list {
+            Focus::Sessions => self.sessions().len(),
+            Focus::Messages => self.messages().len(),
+            Focus::Jobs => self.jobs().len(),
+        };
+        if row < rows {
+            self.move_selection(list, isize::MIN);
+            self.move_selection(list, row.cast_signed());
+        }
+        row < rows
     }
 
     /// Returns the selected session's recent messages.
@@ -121,13 +274,6 @@ impl Board {
             .collect()
     }
 
-    pub fn screen(&self) -> &[Line<'static>] {
-        self.screen
-            .as_ref()
-            .filter(|(session, _)| Some(*session) == self.selected)
-            .map_or(&[], |(_, lines)| lines)
-    }
-
     /// Selects the first row of each list whose selected row no longer exists.
     pub fn fix_selection(&mut self) {
         // The newest message stays selected until the user moves to the list of messages.
@@ -135,6 +281,9 @@ impl Board {
         [Focus::Sessions, Focus::Messages, Focus::Jobs]
             .into_iter()
             .for_each(|list| self.move_selection(list, 0));
+        if self.detail.of != self.shown() {
+            self.detail = Detail::new(self.shown());
+        }
     }
 
     pub fn move_selection(&mut self, list: Focus, by: isize) {

@@ -2,24 +2,29 @@
 
 mod actions;
 mod board;
+mod commands;
+mod detail;
 mod draw;
+mod editor;
 mod feed;
-mod keys;
+mod input;
+mod pager;
 mod preview;
+mod terminal;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
-use ratatui::crossterm::execute;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
 use self::board::Board;
-use self::keys::KeyResult;
+use self::input::Request;
+use self::terminal::Terminal;
 use crate::api::{Client, SessionInfo};
 use crate::model::text::printable;
 use crate::model::{ErrorKind, Result};
@@ -27,19 +32,17 @@ use crate::model::{ErrorKind, Result};
 /// How often to redraw when nothing happens, so that the ages stay current.
 const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Restores the terminal when dropped, including when a panic unwinds.
-struct Screen(ratatui::DefaultTerminal);
-
-impl Drop for Screen {
-    fn drop(&mut self) {
-        // Errors are ignored, because the terminal may have been closed.
-        let _ = execute!(io::stdout(), DisableBracketedPaste);
-        let _ = ratatui::try_restore();
-    }
+pub enum AfterAttach {
+    ComeBack,
+    Quit,
 }
 
-/// Runs the dashboard. Returns the session that the user wants to attach to, if any.
-pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> {
+/// Runs the dashboard. `attach` has the terminal to itself while it runs.
+pub async fn run(
+    client: &Client,
+    socket: &Path,
+    attach: impl AsyncFn(&SessionInfo) -> Result<AfterAttach>,
+) -> Result<()> {
     let broken =
         |error: io::Error| ErrorKind::Refused.because(format!("cannot use the terminal: {error}"));
     if !io::stdout().is_terminal() {
@@ -52,42 +55,56 @@ pub async fn run(client: &Client, socket: &Path) -> Result<Option<SessionInfo>> 
         signal(SignalKind::terminate()).map_err(broken)?,
         signal(SignalKind::hangup()).map_err(broken)?,
     );
-    let mut screen = Screen(ratatui::try_init().map_err(broken)?);
-    // Without bracketed paste, pasted text would be read as key presses.
-    execute!(io::stdout(), EnableBracketedPaste).map_err(broken)?;
-    let (key_sender, mut keys) = mpsc::unbounded_channel();
-    std::thread::spawn(
-        move || while event::read().is_ok_and(|event| key_sender.send(event).is_ok()) {},
-    );
-
-    let ((update_sender, mut updates), chosen) =
-        (mpsc::unbounded_channel(), watch::Sender::new(None));
-    let mut feed = std::pin::pin!(feed::run(client, socket, chosen.subscribe(), update_sender));
     let (mut board, mut actions) = (Board::default(), FuturesUnordered::new());
+    let ((update_sender, mut updates), shown) =
+        (mpsc::unbounded_channel(), watch::Sender::new(board.shown()));
+    let mut feed = pin!(feed::run(client, socket, shown.subscribe(), update_sender));
     let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let attach = loop {
-        chosen.send_if_modified(|known| std::mem::replace(known, board.selected) != board.selected);
-        screen.0.draw(|frame| draw::draw(frame, &board, colour)).map_err(broken)?;
-        crate::hooks::at("drawn").await;
-        tokio::select! {
-            event = keys.recv() => match event.map_or(KeyResult::Quit, |event| board.handle_event(event)) {
-                KeyResult::Quit => break None,
-                KeyResult::Attach(session) => break Some(*session),
-                KeyResult::Do(action) => actions.push(action.run(client)),
-                KeyResult::Nothing => {}
-            },
-            Some(update) = updates.recv() => board.apply(update),
-            Some(outcome) = actions.next() => board.status_line = outcome,
-            () = &mut feed => {}
-            () = tokio::time::sleep(REDRAW_INTERVAL) => {}
-            _ = term.recv() => break None,
-            _ = hang_up.recv() => break None,
+    'dashboard: loop {
+        let mut terminal = Terminal::take_over().map_err(broken)?;
+        let session = loop {
+            shown
+                .send_if_modified(|known| std::mem::replace(known, board.shown()) != board.shown());
+            terminal.screen.draw(|frame| draw::draw(frame, &mut board, colour)).map_err(broken)?;
+            actions
+                .extend(board.due_actions().into_iter().map(|action| action.run(client, socket)));
+            crate::hooks::at("drawn").await;
+            tokio::select! {
+                event = terminal.events.next() => {
+                    match event.and_then(io::Result::ok).map_or(Request::Quit, |event| board.handle_event(event)) {
+                        Request::Quit => break 'dashboard,
+                        Request::Attach(session) => break session,
+                        Request::Do(action) => actions.push(action.run(client, socket)),
+                        Request::Nothing => {}
+                    }
+                }
+                Some(update) = updates.recv() => board.apply(update),
+                Some(outcome) = actions.next() => board.finish(outcome),
+                () = &mut feed => {}
+                () = tokio::time::sleep(REDRAW_INTERVAL) => {}
+                _ = term.recv() => break 'dashboard,
+                _ = hang_up.recv() => break 'dashboard,
+            }
+        };
+        drop(terminal);
+        let mut attached = pin!(attach(&session));
+        let after = loop {
+            tokio::select! {
+                after = &mut attached => break after,
+                Some(outcome) = actions.next() => board.finish(outcome),
+            }
+        };
+        match after {
+            Ok(AfterAttach::Quit) => break,
+            Ok(AfterAttach::ComeBack) => {}
+            Err(error) => board.status_line = format!("error: {error}"),
         }
-    };
-    drop(screen);
+    }
     // Finish the actions that were started just before quitting, so that none is dropped half-way.
     while let Some(outcome) = actions.next().await {
-        let _ = writeln!(io::stderr(), "{}", printable(&outcome));
+        for line in outcome.lines {
+            let _ = writeln!(io::stderr(), "{}", printable(&line));
+        }
     }
-    Ok(attach)
+    Ok(())
 }

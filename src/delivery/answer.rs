@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::keys::{KeyInput, SESSION, refused, unconfirmed, wait_for, write};
-use crate::agent::{BoxContent, Extent, Focus, Menu, PreparedText};
+use crate::agent::{Approval, BoxContent, Extent, Focus, Menu, PreparedText};
 use crate::model::text::{clean, quoted};
 use crate::model::{
     Dialog, DialogAnswer, DialogOption, Error, ErrorKind, EventKind, EventOutcome, Reason, Result,
@@ -18,14 +18,27 @@ use crate::watch::{LiveSession, Snapshot};
 /// The most options to scroll through.
 const MAX_OPTIONS: usize = 100;
 
-/// The dialog that was answered, and the dialog that has replaced it, if any.
-pub type Answered = (Dialog, Option<Dialog>);
+pub struct Answered {
+    pub dialog: Dialog,
+    /// The labels of the options that were chosen.
+    pub labels: Vec<String>,
+    /// The dialog that has replaced the answered one, if any.
+    pub next: Option<Dialog>,
+}
 
 pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answered> {
     let age = live.profile().timing.dialog;
     let snapshot =
         wait_for(live, |snapshot| !is_opening(snapshot, age)).await.unwrap_or_else(|last| last);
     let (dialog, menu) = open_dialog(&snapshot, choice.dialog.as_deref())?;
+    let choice =
+        &match choice.approve.map(|yes| live.profile().approval(dialog, yes)).transpose()? {
+            Some(Approval::Choose(label)) => {
+                DialogAnswer { labels: vec![label.to_owned()], ..DialogAnswer::default() }
+            }
+            Some(Approval::Dismiss) => DialogAnswer { dismiss: true, ..DialogAnswer::default() },
+            None => choice.clone(),
+        };
     let mut driver = DialogDriver {
         live,
         id: dialog.id.clone(),
@@ -45,7 +58,7 @@ pub async fn answer(live: &LiveSession, choice: &DialogAnswer) -> Result<Answere
         Err(_) => EventOutcome::Refused,
     };
     live.context().log(live.id, &NewEvent::new(kind, outcome, None));
-    Ok((dialog.clone(), result?))
+    Ok(Answered { dialog: dialog.clone(), labels: choice.labels.clone(), next: result? })
 }
 
 /// The warning to add when an answer fails after an arrow key. The option that is left selected may

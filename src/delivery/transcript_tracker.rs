@@ -302,6 +302,7 @@ impl TranscriptTracker {
                             &recorded.record,
                             &recorded.conversation,
                             recorded.altered,
+                            &recorded.attachment_forms,
                         )?;
                         hooks::at("after_verdict").await;
                     }

@@ -15,8 +15,8 @@ use super::{CallHandler, Fleet};
 use crate::hooks;
 use crate::model::text::printable;
 use crate::model::{
-    Error, ErrorKind, HostName, MAX_MESSAGE_BYTES, Message, MessageId, Origin, Reason,
-    RemoteAction, RemoteMessage, Result, SessionId, Verdict, key,
+    AttachedFile, Error, ErrorKind, HostName, MAX_MESSAGE_BYTES, Message, MessageId, Origin,
+    Reason, RemoteAction, RemoteMessage, Result, SessionId, Verdict, key,
 };
 use crate::session::{PaneListing, check_message};
 use crate::store::{ARRIVAL_RETENTION, Arrival};
@@ -151,12 +151,15 @@ impl Fleet {
             RemoteAction::Deliver { .. } if incoming.expires_at <= now => {
                 Arrival::Ending(Verdict::Failed(Reason::Expired))
             }
-            RemoteAction::Deliver { target, text, options, resend_of } => {
+            RemoteAction::Deliver { target, text, options, resend_of, with_files } => {
+                let text = with_files.as_ref().map_or(text, |both| &both.text);
+                let files = with_files.as_ref().map(|both| both.files.clone()).unwrap_or_default();
                 let message = async {
                     check_accepted(&link.settings, host)?;
                     if text.trim().is_empty() || text.len() > MAX_CLEANED_BYTES {
                         return Err(ErrorKind::Limit.because("the message is empty, or too long"));
                     }
+                    AttachedFile::check_limits(&files)?;
                     let list =
                         async || self.directory.panes(&self.socket()).await.map_err(Error::from);
                     let live = self.directory.resolve_recipient(
@@ -169,6 +172,7 @@ impl Fleet {
                         id: incoming.id.clone(),
                         warnings: check_message(&live, text, *options)?,
                         options: *options,
+                        files,
                         key: self.resend_key(host, live.id, resend_of.as_ref())?,
                         ..Message::new(
                             live.id,

@@ -13,6 +13,7 @@ use super::{Fleet, stream};
 use crate::hooks;
 use crate::model::{
     HostName, MAX_MESSAGE_BYTES, MessageId, RemoteAction, RemoteMessage, RemoteReceipt, Result,
+    TextWithFiles,
 };
 use crate::runtime::Commits;
 use crate::runtime::outbox::{self, Outbox, Pending};
@@ -123,11 +124,16 @@ impl Fleet {
                     .remote_address(message.session)?
                     .expect("a remote message has a remote address");
                 let resend_of = message.key.as_deref().and_then(crate::model::key::original);
+                let (text, with_files) = match self.store().attached_files(id)? {
+                    files if files.is_empty() => (message.text, None),
+                    files => (String::new(), Some(TextWithFiles { text: message.text, files })),
+                };
                 RemoteAction::Deliver {
                     target,
-                    text: message.text,
+                    text,
                     options: message.options,
                     resend_of,
+                    with_files,
                 }
             }
         };

@@ -5,6 +5,7 @@
 
 mod advice;
 mod limits;
+pub mod read_marks;
 mod reaper;
 mod stuck_input;
 mod triage;

@@ -1,5 +1,6 @@
 //! Follows the turns of every session, also those that a person types. Keeps the stored
-//! conversation current, and raises a notice when an agent is blocked, reaches a limit or finishes.
+//! conversation and topic current, records each end of a turn, and raises a notice
+//! when an agent is blocked, reaches a limit or finishes.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,7 +10,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::{Run, run_of};
+use crate::agent::transcript::LatestPrompt;
 use crate::config::NotifyOn;
+use crate::model::text::one_line;
 use crate::model::{
     EventKind, EventOutcome, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn,
 };
@@ -23,6 +26,7 @@ const TICK: Duration = Duration::from_millis(400);
 const MIN_DIALOG_AGE: Duration = Duration::from_secs(1);
 /// How many times to search the transcript for the prompt of a running turn.
 const PROMPT_SEARCHES: u8 = 3;
+const TOPIC_CHARS: usize = 160;
 
 #[derive(Default)]
 struct TurnTracker {
@@ -37,6 +41,8 @@ struct TurnTracker {
     /// Set once a turn has been seen running since `examined`: how often its prompt was searched
     /// for.
     searches: Option<u8>,
+    /// When that turn was first seen running.
+    busy_since: Option<Timestamp>,
     dialog: Option<OpenDialog>,
     limit: Option<Limit>,
 }
@@ -87,9 +93,11 @@ impl TurnTracker {
         let still =
             std::mem::replace(&mut self.last, Arc::clone(&snapshot.capture)) == snapshot.capture;
         if snapshot.obstacle == Some(Reason::Busy) {
+            self.busy_since.get_or_insert_with(Timestamp::now);
             let searches = self.searches.get_or_insert(0);
             if *searches < PROMPT_SEARCHES {
                 let latest = observe_conversation(&context.store, live).await?;
+                latest.iter().try_for_each(|latest| store_topic(context, live, Some(latest)))?;
                 let found = latest.is_some_and(|latest| Some(latest.key) != self.prompt);
                 *searches = if found { PROMPT_SEARCHES } else { *searches + 1 };
             }
@@ -107,26 +115,44 @@ impl TurnTracker {
         }
 
         let latest = observe_conversation(&context.store, live).await?;
+        let before = context.store.require_session(live.id)?;
+        store_topic(context, live, latest.as_ref())?;
         // A prompt that is older than one already examined belongs to a conversation that a person
         // has gone back to, so no turn has just finished.
         let prompt_at = latest.as_ref().and_then(|latest| latest.at);
         let recent = prompt_at >= Some(live.since) && prompt_at > self.newest_prompt_at;
-        let detail = match latest.as_ref().and_then(|latest| latest.end) {
+        let end = latest.as_ref().and_then(|latest| latest.end);
+        let detail = match end {
             Some(Turn::Error) => Some("its turn ended in an error"),
             Some(Turn::Interrupted) => Some("its turn was interrupted"),
             _ => None,
         };
         let prompt = latest.map(|latest| latest.key);
-        let worked = self.searches.is_some() || (recent && prompt != self.prompt);
-        if worked && notifies_on(context, NotifyOn::Finished) {
+        let has_new_prompt = recent && prompt != self.prompt;
+        // Whoever has interrupted a turn knows that it has ended.
+        let is_known = end == Some(Turn::Interrupted) && has_new_prompt;
+        if self.searches.is_some() || has_new_prompt {
             let row = context.store.require_session(live.id)?;
             // The prompt may be newer than the snapshot, so its turn may still be running.
             if row.running || live.refresh().await.state != SessionState::Idle {
                 return Ok(true);
-            } else if row.pending == 0 {
+            }
+            let began_at = prompt_at.filter(|_| has_new_prompt).or(self.busy_since);
+            context.store.mark_finished(
+                live.id,
+                began_at.unwrap_or_else(Timestamp::now),
+                is_known,
+            )?;
+            if row.pending == 0 && notifies_on(context, NotifyOn::Finished) {
                 context.store.raise_for_session(live.id, NoticeKind::Finished, detail)?;
             }
+        } else if let Some(at) = prompt_at.filter(|_| self.examined.is_none()) {
+            // This turn ended while no daemon was watching. If the session is new to ackmux too, the
+            // turn is older than the user's use of ackmux, and counts as seen.
+            let is_new_session = before.topic.is_none() && before.finished_at.is_none();
+            context.store.mark_finished(live.id, at, is_new_session)?;
         }
+        self.busy_since = None;
         self.newest_prompt_at = self.newest_prompt_at.max(prompt_at);
         (self.examined, self.prompt, self.searches) =
             (Some(Arc::clone(&snapshot.capture)), prompt, None);
@@ -202,6 +228,24 @@ impl TurnTracker {
         self.limit = snapshot.limit;
         Ok(())
     }
+}
+
+/// Stores the start of the latest prompt, unless that prompt is older than `retention`.
+fn store_topic(context: &Context, live: &LiveSession, latest: Option<&LatestPrompt>) -> Result<()> {
+    let at = latest.and_then(|latest| latest.at).unwrap_or_else(Timestamp::now);
+    let is_kept =
+        Timestamp::now().duration_since(at).unsigned_abs() < context.settings().config.retention;
+    let topic = latest
+        .filter(|_| is_kept)
+        .map(|latest| one_line(without_sender_line(&latest.prompt), TOPIC_CHARS));
+    context.store.set_topic(live.id, topic.as_deref(), at)
+}
+
+/// ackmux puts a paragraph that names the sender before a message from another agent.
+fn without_sender_line(prompt: &str) -> &str {
+    let parts =
+        prompt.split_once("\n\n").filter(|(first, _)| first.starts_with("[ackmux] This is from"));
+    parts.map_or(prompt, |(_, text)| text)
 }
 
 fn notifies_on(context: &Context, event: NotifyOn) -> bool {

@@ -16,11 +16,11 @@ use tokio::sync::Notify;
 
 pub use self::v1::serve_tcp;
 use crate::api::{Caller, DaemonInfo, Failure};
-use crate::model::{Error, ErrorKind, MAX_MESSAGE_BYTES};
+use crate::model::{Error, ErrorKind, MAX_ATTACHED_BYTES, MAX_MESSAGE_BYTES};
 use crate::service::Service;
 
-/// JSON may need six bytes for each byte of a message.
-const MAX_BODY: usize = 7 * MAX_MESSAGE_BYTES;
+/// JSON may need six bytes for each byte of a message, and Base64 four for three of a file.
+const MAX_BODY: usize = 7 * MAX_MESSAGE_BYTES + MAX_ATTACHED_BYTES.div_ceil(3 << 20) * (4 << 20);
 
 /// What all routes share.
 pub struct App {
@@ -47,10 +47,14 @@ pub fn socket_router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
+fn body_too_large() -> Error {
+    ErrorKind::Limit.because(format!("the body is over {} MiB", MAX_BODY >> 20))
+}
+
 /// Turns axum's refusal of a body into one of our errors.
 fn body_error(status: StatusCode, text: String) -> Error {
     match status {
-        StatusCode::PAYLOAD_TOO_LARGE => ErrorKind::Limit.because("the body is over 7 MiB"),
+        StatusCode::PAYLOAD_TOO_LARGE => body_too_large(),
         _ => ErrorKind::Usage.because(text),
     }
 }

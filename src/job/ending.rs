@@ -72,7 +72,7 @@ impl JobRunner {
         Ok(())
     }
 
-    /// Interrupts the job's turn if the job was cancelled. Returns a note about that turn for the
+    /// Interrupts the job's turn if the job was cancelled or has cost too much. Returns a note about that turn for the
     /// job's detail, if there is anything to say.
     async fn interrupt_if_cancelled(
         &self,
@@ -80,7 +80,7 @@ impl JobRunner {
         state: JobState,
         receipt: &Receipt,
     ) -> Option<String> {
-        use JobFailure::{NoProgress, Reported, TimeLimit};
+        use JobFailure::{CostLimit, NoProgress, Reported, TimeLimit};
         let on_screen = is_only_on_screen(receipt);
         if on_screen && state == JobState::Completed {
             return Some("ackmux could follow the turn only on the screen, so it has no reply and cannot tell whether the turn succeeded".to_owned());
@@ -93,8 +93,9 @@ impl JobRunner {
             return None;
         }
         let live = self.jobs.watcher.get(receipt.session_id)?;
-        // Only a cancel interrupts a turn. A job that ends at a limit leaves the turn running.
-        if state != JobState::Cancelled {
+        // A job that ends at a limit of time leaves the turn running. A limit of cost would mean
+        // nothing if the turn went on.
+        if state != JobState::Cancelled && job.reason != Some(JobReason::Own(CostLimit)) {
             let command = if on_screen { "interrupt" } else { "job cancel" };
             return Some(format!(
                 "the agent's turn was left running; `ackmux {command}` interrupts the turn"

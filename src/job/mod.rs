@@ -2,6 +2,7 @@
 
 mod announce;
 mod copy;
+mod cost_limit;
 mod ending;
 mod requests;
 mod screen;
@@ -20,6 +21,7 @@ use tokio::task::JoinHandle;
 use crate::config::Home;
 use crate::delivery::Delivery;
 use crate::drift::Checker;
+use crate::history::History;
 use crate::model::{
     Environment, ErrorKind, Job, JobControl, JobFailure, JobId, JobReason, JobState, MessageId,
     Receipt, Result,
@@ -46,6 +48,7 @@ pub struct Jobs {
     lifecycle: Arc<Lifecycle>,
     processes: Processes,
     checker: Arc<Checker>,
+    history: Arc<History>,
     /// When this daemon started.
     started_at: Instant,
 }
@@ -60,7 +63,7 @@ struct JobRunner {
 }
 
 impl Jobs {
-    pub fn new(parts: &SessionParts, checker: Arc<Checker>) -> Arc<Self> {
+    pub fn new(parts: &SessionParts, checker: Arc<Checker>, history: Arc<History>) -> Arc<Self> {
         Arc::new(Self {
             context: parts.context.clone(),
             home: parts.home.clone(),
@@ -70,6 +73,7 @@ impl Jobs {
             lifecycle: parts.lifecycle.clone(),
             processes: Processes::new(parts.context.clone()),
             checker,
+            history,
             started_at: Instant::now(),
         })
     }

@@ -95,6 +95,11 @@ impl JobRunner {
                 if is_only_on_screen(&receipt) {
                     receipt.turn = Some(self.follow_on_screen(&receipt).await?);
                 }
+                // A short turn can pass the limit between two checks of the watchdog.
+                let (job, control) = self.load()?;
+                if self.fail_if_too_costly(&job, &control).await? {
+                    return Ok(());
+                }
                 self.update_unless_ending(|tx| end_turn(tx, receipt))
             }
             (JobState::Checking, Some(session), _) => self.run_check(job, session).await,
@@ -168,7 +173,7 @@ pub(super) fn record_start(tx: &mut JobTx, receipt: &Receipt) -> Result<()> {
     if !matches!(receipt.outcome(), Outcome::Delivered(..)) || tx.job.started_at.is_some() {
         return Ok(());
     }
-    tx.job.started_at = receipt.settled_at;
+    (tx.job.started_at, tx.control.pasted_at) = (receipt.settled_at, tx.pasted_at(&receipt.id)?);
     tx.log(&NewEvent::new(EventKind::JobStarted, EventOutcome::Started, None))
 }
 

@@ -1,4 +1,4 @@
-//! Enforces a job's `max_time` and `max_quiet`, and reports when its agent needs a person.
+//! Enforces a job's `max_time`, `max_quiet` and `max_cost_usd`, and reports when its agent needs a person.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
@@ -106,6 +106,9 @@ impl JobRunner {
                     format_duration(control.max_quiet)
                 );
                 return self.update_unless_ending(|tx| fail(tx, JobFailure::NoProgress, why));
+            }
+            if job.state == JobState::Running && self.fail_if_too_costly(&job, &control).await? {
+                return Ok(());
             }
             let decided = self.until(Topic::Job(&self.id), || Ok(self.load()?.1.ending));
             if job.state.is_active() {

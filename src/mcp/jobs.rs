@@ -26,6 +26,8 @@ struct Run {
     check: Option<String>,
     /// The id of a job that must complete first.
     after: Option<String>,
+    /// Interrupt the other agent and fail the job once it has cost more than this many US dollars.
+    max_cost_usd: Option<f64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -92,6 +94,7 @@ impl Server {
             spec: None,
             max_time: None,
             max_quiet: None,
+            max_cost_usd: run.max_cost_usd,
             env: Some(Environment::current()),
             caller_pane: call.caller(),
         };

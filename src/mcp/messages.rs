@@ -1,7 +1,9 @@
 //! The MCP tools that list agents, send messages, read replies and wait.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
 use schemars::JsonSchema;
@@ -16,10 +18,13 @@ use crate::api::{
     self, ListSessions, MarkSeen, SessionInfo, SessionRef, Status, Text, WaitFor, Waited,
 };
 use crate::model::text::clean;
-use crate::model::{ErrorKind, MessageId, Receipt, SessionState};
+use crate::model::{AttachedFile, ErrorKind, MessageId, Receipt, SessionState};
 
 /// How many seconds a send without `reply` waits for proof of delivery.
 const PROOF_WAIT_SECONDS: u32 = 10;
+/// The states that end a wait by default.
+pub const IDLE_OR_IN_NEED: [SessionState; 3] =
+    [SessionState::Idle, SessionState::Blocked, SessionState::Limited];
 
 #[derive(Serialize, JsonSchema)]
 struct Agents {
@@ -28,21 +33,28 @@ struct Agents {
     agents: Vec<Agent>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct SendArgs {
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct SendArgs {
     /// A `target` from `list`.
-    target: String,
-    text: String,
+    pub target: String,
+    pub text: String,
+    /// Files in your own folder to attach, of 8 MiB together. A picture arrives as a picture if the
+    /// other agent can take one.
+    #[serde(default)]
+    pub attach: Vec<PathBuf>,
+    /// Store the message now, and deliver it only after this long.
+    #[schemars(extend("format" = "int32"))]
+    pub delay_seconds: Option<u32>,
     /// Wait until the other agent's turn has ended, and return its answer.
     #[serde(default)]
-    reply: bool,
+    pub reply: bool,
     /// Any string that you choose. Repeating a call with the same key and text sends no second
     /// message.
-    key: Option<String>,
+    pub key: Option<String>,
     /// How long to wait (default 50 with `reply`, otherwise 10). The message stays stored
     /// afterwards.
     #[schemars(extend("format" = "int32"))]
-    timeout_seconds: Option<u32>,
+    pub timeout_seconds: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,7 +105,75 @@ struct WaitResult {
     agent: Agent,
 }
 
+/// Reads files for the calling agent. This server runs outside that agent's sandbox, so it reads
+/// only from the agent's own folder.
+fn read_own_files(paths: &[PathBuf]) -> crate::model::Result<Vec<AttachedFile>> {
+    let folder = std::fs::canonicalize(".").ok();
+    let resolve = |path: &PathBuf| {
+        let resolved = path.canonicalize().ok().filter(|path| path.is_file());
+        resolved
+            .filter(|path| folder.as_ref().is_some_and(|folder| path.starts_with(folder)))
+            .ok_or_else(|| {
+                ErrorKind::Refused.because(format!(
+                    "{} is no file in your own folder, so nothing was sent",
+                    path.display()
+                ))
+            })
+    };
+    api::read_files(&paths.iter().map(resolve).collect::<Result<Vec<_>, _>>()?)
+}
+
 impl Server {
+    pub(super) async fn store_message(
+        &self,
+        call: &ToolCall<'_>,
+        send: SendArgs,
+    ) -> Result<Receipt, String> {
+        let (target, id) = (call.target(send.target), MessageId::generate());
+        let store = async {
+            if send.reply && send.delay_seconds.is_some() {
+                return Err(
+                    ErrorKind::Usage.because("give `reply` or `delay_seconds`, but not both")
+                );
+            }
+            let text = clean(&send.text)?.0;
+            // A repeated key returns the first message, even if `reply` differs from the first
+            // call.
+            let key = send.key.as_deref().map(|key| call.scoped_key(key));
+            if let Some(key) = key.clone() {
+                let from = call.me.as_ref().map(|me| me.id);
+                let repeat = FindByKey { to: target.clone(), key, text: text.clone(), from };
+                if let Some(first) = self.client.call(&repeat).await? {
+                    return Ok(vec![first]);
+                }
+            }
+            let (text, files) =
+                (call.with_sender_line(&target, &text, send.reply), read_own_files(&send.attach)?);
+            let due_at = send
+                .delay_seconds
+                .map(|delay| Timestamp::now() + Duration::from_secs(delay.into()));
+            call.check_peer(SessionRef::Target(target.clone()), true, send.reply).await?;
+            let message = api::SendMessage::new(id.clone(), target, text);
+            let request =
+                api::SendMessage { key, caller_pane: call.caller(), due_at, files, ..message };
+            self.client.call(&request).await
+        };
+        match store.await {
+            Ok(mut receipts) => Ok(receipts.remove(0)),
+            Err(error) => {
+                call.end_wait().await;
+                let unconfirmed = error.kind == ErrorKind::Unconfirmed;
+                Err(error_text(if unconfirmed {
+                    error.hint(format!(
+                        "the message may have been stored: ask `status` for {id} before you send it again"
+                    ))
+                } else {
+                    error
+                }))
+            }
+        }
+    }
+
     /// Waits for a stored message. This returns no error, because the caller would take an error to
     /// mean that the message was not stored.
     async fn follow(
@@ -163,41 +243,13 @@ impl Server {
         Parameters(send): Parameters<SendArgs>,
     ) -> Result<Json<Delivery>, String> {
         let call = self.begin_call(context).await.map_err(error_text)?;
-        let (target, id) = (call.target(send.target), MessageId::generate());
-        let store = async {
-            let text = clean(&send.text)?.0;
-            // A repeated key returns the first message, even if `reply` differs from the first
-            // call.
-            let key = send.key.as_deref().map(|key| call.scoped_key(key));
-            if let Some(key) = key.clone() {
-                let from = call.me.as_ref().map(|me| me.id);
-                let repeat = FindByKey { to: target.clone(), key, text: text.clone(), from };
-                if let Some(first) = self.client.call(&repeat).await? {
-                    return Ok(vec![first]);
-                }
-            }
-            let text = call.with_sender_line(&target, &text, send.reply);
-            call.check_peer(SessionRef::Target(target.clone()), true, send.reply).await?;
-            let message = api::SendMessage::new(id.clone(), target, text);
-            let request = api::SendMessage { key, caller_pane: call.caller(), ..message };
-            self.client.call(&request).await
-        };
-        let receipt = match store.await {
-            Ok(mut receipts) => receipts.remove(0),
-            Err(error) => {
-                call.end_wait().await;
-                let unconfirmed = error.kind == ErrorKind::Unconfirmed;
-                return Err(error_text(if unconfirmed {
-                    error.hint(format!(
-                        "the message may have been stored: ask `status` for {id} before you send it again"
-                    ))
-                } else {
-                    error
-                }));
-            }
-        };
-        let seconds = send.timeout_seconds.or((!send.reply).then_some(PROOF_WAIT_SECONDS));
-        Ok(Json(self.follow(&call, receipt, send.reply, false, seconds).await))
+        let (reply, is_for_later) = (send.reply, send.delay_seconds.is_some());
+        let seconds = send.timeout_seconds.or((!reply).then_some(PROOF_WAIT_SECONDS));
+        let receipt = self.store_message(&call, send).await?;
+        if is_for_later {
+            return Ok(Json(receipt.into()));
+        }
+        Ok(Json(self.follow(&call, receipt, reply, false, seconds).await))
     }
 
     /// Show the state of a message that you sent, or wait for its answer. Use this instead of
@@ -251,9 +303,7 @@ impl Server {
         };
         let (call, session) =
             with_timeout(Instant::now(), wait.timeout_seconds, find).await.map_err(error_text)?;
-        let until = wait.until.unwrap_or_else(|| {
-            vec![SessionState::Idle, SessionState::Blocked, SessionState::Limited]
-        });
+        let until = wait.until.unwrap_or(IDLE_OR_IN_NEED.into());
         let ask = async |hold| {
             self.client
                 .call(&api::Wait { target: session.into(), until: until.clone(), hold })

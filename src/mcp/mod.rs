@@ -2,13 +2,16 @@
 
 mod allow;
 mod arguments;
+mod history;
 mod jobs;
 mod messages;
 mod progress;
 mod projects;
 mod results;
 mod review;
+mod schedules;
 mod sessions;
+mod several;
 mod tool_call;
 
 use std::path::PathBuf;
@@ -32,7 +35,7 @@ const INSTRUCTIONS: &str = "ackmux delivers messages to other coding agents in t
     the `advice` in each result. Do not send thanks or acknowledgements; each message costs a turn.";
 
 /// Each tool that is offered only if `allow` has this word.
-const OPTIONAL_TOOLS: [(&str, McpAllow); 12] = [
+const OPTIONAL_TOOLS: [(&str, McpAllow); 15] = [
     ("spawn", McpAllow::Spawn),
     ("stop", McpAllow::Stop),
     ("answer", McpAllow::Answer),
@@ -45,6 +48,9 @@ const OPTIONAL_TOOLS: [(&str, McpAllow); 12] = [
     ("up", McpAllow::Up),
     ("down", McpAllow::Down),
     ("trust", McpAllow::Trust),
+    ("schedule_add", McpAllow::Schedule),
+    ("schedule_list", McpAllow::Schedule),
+    ("schedule_remove", McpAllow::Schedule),
 ];
 
 pub struct Server {
@@ -100,6 +106,9 @@ impl Server {
     fn tools(&self) -> ToolRouter<Self> {
         let allow = self.allow.current();
         let mut tools = Self::message_tools()
+            + Self::several_tools()
+            + Self::history_tools()
+            + Self::schedule_tools()
             + Self::job_tools()
             + Self::session_tools()
             + Self::review_tools()

@@ -28,6 +28,9 @@ struct Spawn {
     base: Option<String>,
     /// Open the new agent beside you in tmux: `window` or `split` (default: a tmux session of its own).
     place: Option<String>,
+    /// Tags by which `send_several` and `wait_several` can select the new agent.
+    #[serde(default)]
+    tags: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,13 +49,19 @@ struct Answer {
     target: String,
     /// The dialog's `id` from `list`, so that a later dialog is never answered by mistake.
     dialog: String,
-    /// One of the dialog's `options`.
-    label: String,
+    /// One of the dialog's `options`. Give this or `approve`.
+    #[serde(default)]
+    #[schemars(with = "String", skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    /// True approves the command or edit this once, and false refuses it.
+    approve: Option<bool>,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct AnswerResult {
     question: String,
+    /// The options that were chosen.
+    labels: Vec<String>,
     /// The question of the next dialog, if another dialog has opened.
     next_question: Option<String>,
 }
@@ -77,6 +86,7 @@ impl Server {
         let spawn_request = SpawnRequest {
             worktree: spawn.worktree,
             base: spawn.base,
+            tags: spawn.tags,
             beside: spawn.place.map(beside).transpose()?,
             ..SpawnRequest::new(
                 RequestId::generate(),
@@ -128,17 +138,19 @@ impl Server {
             .await
             .map_err(error_text)?;
         let choice = DialogAnswer {
-            labels: vec![answer.label],
+            labels: answer.label.into_iter().collect(),
+            approve: answer.approve,
             dialog: Some(answer.dialog),
             ..DialogAnswer::default()
         };
-        let Answered { dialog, next, .. } = self
+        let Answered { dialog, labels, next, .. } = self
             .client
             .call(&api::Answer { target: target.into(), answer: choice })
             .await
             .map_err(error_text)?;
         Ok(Json(AnswerResult {
             question: dialog.question,
+            labels,
             next_question: next.map(|next| next.question),
         }))
     }

@@ -116,7 +116,7 @@ impl MergeRunner {
 
     async fn try_once(&self, merge: &Merge, control: &MergeControl) -> Result<Tried> {
         self.report(MergeState::Checking, "merging in a temporary worktree")?;
-        let (git, worktree) = (self.git(&self.tag())?, self.worktree_now(merge)?);
+        let (git, worktree) = (self.git(&self.process_tag())?, self.worktree_now(merge)?);
         let uncommitted = git.uncommitted(&worktree).await?;
         if !uncommitted.is_empty() {
             return Ok(Tried::Problem(Problem::Uncommitted(uncommitted)));
@@ -284,7 +284,7 @@ impl MergeRunner {
         input: &MergeInput,
     ) -> Result<()> {
         let MergeInput { base, tip, .. } = input;
-        let git = self.git(&self.tag())?;
+        let git = self.git(&self.process_tag())?;
         let has_work = git.has_own_work(&self.worktree_now(merge)?, input).await?;
         self.update_unless_ending(|tx| {
             match (&merge.backup, has_work) {

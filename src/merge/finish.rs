@@ -31,7 +31,7 @@ impl MergeRunner {
     pub(super) async fn move_base(&self, input: &MergeInput, commit: &str) -> Result<MoveOutcome> {
         let (merge, control) = self.load()?;
         self.worktree_now(&merge)?;
-        let git = self.git(&self.tag())?;
+        let git = self.git(&self.process_tag())?;
         let into = BaseBranch { git: &git, worktree: &control.worktree, name: &merge.into };
         if into.commit().await? != input.base {
             return Ok(MoveOutcome::Outdated);
@@ -62,7 +62,7 @@ impl MergeRunner {
 
     /// Finishes a move that the previous daemon began.
     pub(super) async fn continue_move(&self, merge: &Merge, control: &MergeControl) -> Result<()> {
-        let git = self.git(&self.tag())?;
+        let git = self.git(&self.process_tag())?;
         let into = BaseBranch { git: &git, worktree: &control.worktree, name: &merge.into };
         // Once the base has the commit, a git that still runs belongs to a hook, and may never end.
         while self.merges.processes.is_running_with_tag("git", &self.move_tag())
@@ -76,7 +76,7 @@ impl MergeRunner {
     /// The git that moves the base has a tag of its own, because it must never be killed. Nor must
     /// anything that the user's hooks start.
     fn move_tag(&self) -> String {
-        format!("{}-move", self.tag())
+        format!("{}-move", self.process_tag())
     }
 
     async fn move_to_stored_commit(
@@ -124,7 +124,8 @@ impl MergeRunner {
         if folder.exists() {
             let (processes, why) =
                 (&self.merges.processes, "left running in a merge's temporary worktree");
-            failures.extend(processes.end_marked(&merge.session, self.tag(), why).await.err());
+            failures
+                .extend(processes.end_marked(&merge.session, self.process_tag(), why).await.err());
             if let Some(first_port) = control.first_port {
                 failures.extend(self.tear_down(merge, control, first_port).await.err());
             }
@@ -147,7 +148,7 @@ impl MergeRunner {
         first_port: u16,
     ) -> Result<()> {
         let project = self.merges.projects.of_worktree(&control.worktree).await?;
-        let mut env = self.git(&self.tag())?.env().clone();
+        let mut env = self.git(&self.process_tag())?.env().clone();
         set_temporary_variables(&mut env, merge, project.top.as_deref(), first_port);
         let setup =
             WorktreeSetup::new(&project, &self.merges.context.settings().config, &control.worktree);
@@ -210,7 +211,7 @@ impl MergeRunner {
     /// branch has been deleted.
     async fn move_dependent_bases(&self, merge: &Merge, control: &MergeControl) -> Result<()> {
         let (store, merged) = (self.merges.store(), &control.worktree);
-        let git = self.git(&self.tag())?;
+        let git = self.git(&self.process_tag())?;
         if (BaseBranch { git: &git, worktree: merged, name: &merged.branch }).commit().await.is_ok()
         {
             return Ok(());

@@ -75,7 +75,7 @@ impl MergeRunner {
                 &Job::waiting(id.clone(), name, Some(merge.session_id)),
                 &JobControl::new(control.origin.clone(), limits.max_time, limits.max_quiet),
                 control.brief.as_deref().unwrap_or_default(),
-                self.git(&self.tag())?.env(),
+                self.git(&self.process_tag())?.env(),
             )?;
             hooks::at("merge_after_job").await;
         }

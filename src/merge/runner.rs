@@ -177,7 +177,7 @@ impl MergeRunner {
 
     /// The tag of every process that works in the temporary worktree. It differs from the tag of
     /// the agent that requested the merge, so that stopping that agent does not kill the check.
-    pub fn tag(&self) -> String {
+    pub fn process_tag(&self) -> String {
         format!("merge-{}", self.id)
     }
 
@@ -199,6 +199,6 @@ impl MergeRunner {
 
     /// The folder of the temporary worktree, which is beside the session's worktree.
     pub fn temporary_folder(&self, control: &MergeControl) -> PathBuf {
-        control.worktree.path.with_file_name(self.tag())
+        control.worktree.path.with_file_name(self.process_tag())
     }
 }

@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
-    Dialog, Error, ErrorKind, MessageId, MessageState, Notice, NoticeKind, PaneId, Proof, Reason,
-    Receipt, SendOptions, TextChange, Turn, Verdict,
+    AttachedFile, Attachment, Dialog, Error, ErrorKind, MessageId, MessageState, Notice,
+    NoticeKind, PaneId, Proof, Reason, Receipt, SendOptions, TextChange, Turn, Verdict,
 };
 
 /// The name of a host in the fleet. It has only letters, digits, `-` and `_`, so that it is one
@@ -95,12 +95,22 @@ pub enum RemoteAction {
         /// original.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         resend_of: Option<MessageId>,
+        /// For a message with files, this holds the text, and `text` is empty. Release 0.1.0 then
+        /// refuses the message, instead of delivering it without its files.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        with_files: Option<TextWithFiles>,
     },
     /// Cancels the message. If the message has not arrived yet, the receiver will not deliver it
     /// later.
     Recall,
     /// Asks for a new receipt for a message that the receiver has already taken.
     Inquire { cancel: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TextWithFiles {
+    pub text: String,
+    pub files: Vec<AttachedFile>,
 }
 
 /// The receipt that a session's host sends back to the sending host. NATS subjects call it a
@@ -125,6 +135,8 @@ pub struct RemoteReceipt {
     pub attempts: u32,
     #[serde(deserialize_with = "lenient")]
     pub notices: Vec<(NoticeKind, Option<Reason>, Option<String>)>,
+    #[serde(default, deserialize_with = "lenient", skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }
 
 /// The fields of a receipt that describe the session's pane.
@@ -157,6 +169,7 @@ impl RemoteReceipt {
             changes,
             warnings,
             attempts,
+            attachments,
             ..
         } = receipt;
         let notices =
@@ -174,6 +187,7 @@ impl RemoteReceipt {
             warnings,
             attempts,
             notices,
+            attachments,
         }
     }
 
@@ -192,6 +206,7 @@ impl RemoteReceipt {
             warnings: why.into_iter().collect(),
             attempts: 0,
             notices: Vec::new(),
+            attachments: Vec::new(),
         }
     }
 

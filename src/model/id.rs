@@ -1,4 +1,4 @@
-//! The ids of messages, requests, jobs, merges and sessions.
+//! The ids of messages, requests, jobs, merges, schedules and sessions.
 
 use std::fmt;
 use std::str::FromStr;
@@ -67,6 +67,11 @@ fn parse_id(id: String, noun: &str) -> Result<String, Error> {
 }
 
 client_id! {
+    /// The id of a schedule.
+    ScheduleId, "schedule"
+}
+
+client_id! {
     /// The id of a message.
     #[derive(utoipa::ToSchema)]
     #[schema(pattern = "^[0-9A-Za-z]{1,64}$")]
@@ -98,6 +103,10 @@ impl RequestId {
     }
 
     /// The id of the job that this request stores.
+    pub fn schedule_id(&self) -> ScheduleId {
+        ScheduleId(self.0.clone())
+    }
+
     pub fn job_id(&self) -> JobId {
         JobId(self.0.clone())
     }

@@ -52,6 +52,7 @@ string_enum! {
         TimeLimit,
         NoProgress,
         Internal,
+        CostLimit,
     }
 }
 
@@ -86,6 +87,9 @@ pub struct Job {
     pub after: Option<JobId>,
     pub check: Option<String>,
     pub retries: u32,
+    /// The job fails once it has cost more than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<f64>,
     pub failed_checks: u32,
     pub check_output: Option<String>,
     /// The last screen of an agent that could not be spawned.
@@ -123,6 +127,7 @@ impl Job {
             after: None,
             check: None,
             retries: 0,
+            max_cost_usd: None,
             failed_checks: 0,
             check_output: None,
             screen: None,
@@ -176,6 +181,9 @@ pub struct JobControl {
     pub max_quiet: Duration,
     /// The time from which `max_time` counts.
     pub began_at: Option<Timestamp>,
+    /// When the brief was pasted. The job's usage counts from then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pasted_at: Option<Timestamp>,
     /// The final state that has been decided for the job. The job enters that state once its
     /// message has been cancelled and its spawn, if unused, has been undone.
     pub ending: Option<JobState>,
@@ -199,6 +207,7 @@ impl JobControl {
             max_time,
             max_quiet,
             began_at: None,
+            pasted_at: None,
             ending: None,
             reports: 0,
             dialog: None,

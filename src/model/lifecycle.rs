@@ -25,6 +25,10 @@ impl Environment {
         Self(std::env::vars_os().filter(|(name, value)| name != own || value != setting).collect())
     }
 
+    pub fn get(&self, name: &str) -> Option<&OsString> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.remove(|known| known == name);
         self.0.push((name.into(), value.as_ref().to_owned()));
@@ -79,6 +83,8 @@ pub struct SpawnRequest {
     /// Opens the agent in the tmux session of this pane, instead of in a tmux session of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub beside: Option<(PlacementKind, PaneId)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
     /// Only `up` sets this, inside the daemon.
     #[serde(skip)]
     pub team: Option<TeamMember>,
@@ -108,6 +114,7 @@ impl SpawnRequest {
             setup: None,
             upstream: false,
             protect: false,
+            tags: Vec::new(),
             beside: None,
             team: None,
             start: StartOptions::default(),
@@ -182,7 +189,7 @@ pub struct Removed {
     /// A description of the work that `force` destroyed.
     #[serde(default)]
     pub discarded: Option<String>,
-    /// Says why the project's tear-down command did not run, or how it failed.
+    /// Says, for example, that a tear-down command has failed, or that ignored files were saved.
     #[serde(default)]
     pub warnings: Vec<String>,
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{HostName, MessageId, PaneAddress, Reason, SessionId};
+use super::{AttachedFile, HostName, MessageId, PaneAddress, Reason, SessionId};
 
 string_enum! {
     pub enum MessageState {
@@ -155,6 +155,10 @@ pub struct Message {
     pub key: Option<String>,
     pub origin: Origin,
     pub expires_at: Timestamp,
+    /// The message enters its queue only at this time.
+    pub due_at: Option<Timestamp>,
+    /// `Store::message` leaves this empty. `Store::attached_files` reads the files.
+    pub files: Vec<AttachedFile>,
 }
 
 impl Message {
@@ -173,6 +177,8 @@ impl Message {
             key: None,
             origin,
             expires_at,
+            due_at: None,
+            files: Vec::new(),
         }
     }
 }

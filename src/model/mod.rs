@@ -20,8 +20,10 @@ macro_rules! string_enum {
 }
 pub(crate) use string_enum;
 
+mod attachment;
 mod chat;
 mod check;
+mod conversation;
 mod drift;
 mod error;
 mod event;
@@ -39,21 +41,29 @@ mod project;
 mod reason;
 mod receipt;
 mod review;
+mod schedule;
 mod session;
+pub mod tags;
 pub mod text;
 mod thread;
 mod ticket;
+pub mod time;
+mod usage;
 mod wait_status;
 mod worktree;
 
+pub use attachment::{AttachedFile, Attachment, AttachmentForm, MAX_ATTACHED_BYTES};
 pub use chat::{ChatKind, ChatStatus, ChatUser, OriginUpdate, OriginUpdateKind};
 pub use check::{Check, Grade};
+pub use conversation::{LogEntry, LogKind, LogPage, LogRange, SearchHit, SearchResult, Skipped};
 pub use drift::{Citation, DriftReport, DriftVerdict, FileHash, NoVerdictReason, Spend};
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, EventFilter, EventKind, EventOutcome, OutcomeWord};
-pub use fleet::{Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt};
+pub use fleet::{
+    Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt, TextWithFiles,
+};
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
-pub use id::{JobId, MergeId, MessageId, RequestId, SessionId, random_word};
+pub use id::{JobId, MergeId, MessageId, RequestId, ScheduleId, SessionId, random_word};
 pub use job::{Job, JobControl, JobFailure, JobReason, JobSpawn, JobState, Spec, SpecCheck};
 pub use lifecycle::{
     BranchOutcome, BranchReason, ConversationState, EarlierConversation, Environment,
@@ -78,6 +88,7 @@ pub use review::{
     ChangedFile, CommitSummary, Diff, DiffStat, FileStatus, Prunable, PruneReason, PullRequest,
     PullRequestOptions,
 };
+pub use schedule::{Recurrence, Schedule};
 pub use session::{
     AgentRun, Dialog, DialogAnswer, DialogOption, InputState, Location, PaneAddress, PaneId,
     ProcessId, Reachability, SessionState,
@@ -86,6 +97,9 @@ pub use thread::Thread;
 pub use ticket::{
     LinkedPull, Post, PostAction, Priority, Quota, Reaction, Ticket, TicketInput, TicketInputKind,
     TicketInputState, TicketKind, TicketStage, TrackerStatus,
+};
+pub use usage::{
+    LimitWindow, SessionUsage, Tokens, Usage, UsageGroup, UsageReport, UsageRow, dollars,
 };
 pub use wait_status::{WaitFacts, WaitStatus};
 pub use worktree::{MergedWork, Worktree};
@@ -96,5 +110,7 @@ pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 pub const MAX_PENDING_MESSAGES: u32 = 1_000;
 /// The most bytes of text that all pending messages together can have.
 pub const MAX_PENDING_BYTES: i64 = 1 << 30;
+/// How long a message may stay queued, unless its sender says otherwise.
+pub const DEFAULT_EXPIRY: std::time::Duration = std::time::Duration::from_hours(24);
 /// The longest name of a session, in bytes.
 pub const MAX_NAME_BYTES: usize = 256;

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{PaneAddress, Readiness, Reason, RequestId, SessionId, TeamMember, Worktree};
 
-/// The environment variable that holds `NamedSession::tag`. Every process that a spawned agent
+/// The environment variable that holds `NamedSession::process_tag`. Every process that a spawned agent
 /// starts inherits the variable, and can be recognised by it.
 pub const TAG_VARIABLE: &str = "ACKMUX_SESSION_MARK";
 
@@ -99,7 +99,7 @@ impl NamedSession {
     /// that editing one stored field cannot make another session's processes pass for this
     /// session's. The tag uses the session's first name, because a running agent's environment
     /// cannot be changed.
-    pub fn tag(&self) -> String {
+    pub fn process_tag(&self) -> String {
         let name = self.first_name.as_ref().unwrap_or(&self.name);
         digest(format!("{}\0{name}", self.token), 12)
     }

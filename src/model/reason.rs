@@ -30,13 +30,23 @@ string_enum! {
         Remote,
         Refused,
         Forgotten,
+        Scheduled,
+        FileNotWritten,
     }
 }
 
 impl Reason {
     /// Whether a wait for this reason ends only when a person acts.
     pub fn needs_person(self) -> bool {
-        !matches!(self, Self::Busy | Self::Typing | Self::NoRecord | Self::Resuming | Self::Remote)
+        !matches!(
+            self,
+            Self::Busy
+                | Self::Typing
+                | Self::NoRecord
+                | Self::Resuming
+                | Self::Remote
+                | Self::Scheduled
+        )
     }
 
     /// For an `unknown` message: whether its text may still be in the input box, where ackmux or a
@@ -76,6 +86,8 @@ impl Reason {
             Self::Remote => "the other host has not answered",
             Self::Refused => "the other host has refused the message",
             Self::Forgotten => "the store no longer has a record of the message",
+            Self::Scheduled => "its time has not come",
+            Self::FileNotWritten => "its attached files cannot be written for the agent",
         }
     }
 }

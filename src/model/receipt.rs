@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Dialog, Error, ErrorKind, HostName, Location, MessageId, MessageState, PaneId, Proof, Reason,
-    SessionId, TextChange, Turn,
+    Attachment, Dialog, Error, ErrorKind, HostName, Location, MessageId, MessageState, PaneId,
+    Proof, Reason, SessionId, TextChange, Turn,
 };
 
 /// Everything that is known about the delivery of a message. A receipt never holds the message's
@@ -48,6 +48,12 @@ pub struct Receipt {
     pub expires_at: Timestamp,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub settled_at: Option<Timestamp>,
+    /// Set for a message that was sent for a later time. Until then, its reason is `scheduled`.
+    #[serde(default)]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub due_at: Option<Timestamp>,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
 }
 
 /// What has happened to a message so far.
@@ -141,7 +147,8 @@ impl Receipt {
             },
             Outcome::Delivered(proof, _) => {
                 let settled_at = self.settled_at.unwrap_or(self.created_at);
-                let seconds = self.created_at.duration_until(settled_at).as_secs_f64();
+                let seconds =
+                    self.due_at.unwrap_or(self.created_at).duration_until(settled_at).as_secs_f64();
                 format!("delivered to {session} in {seconds:.1}s ({proof}){why}")
             }
             Outcome::NotDelivered(_) => format!("not delivered to {session}{why}"),
@@ -154,6 +161,9 @@ impl Receipt {
     pub fn why(&self) -> Option<String> {
         if let Some(dialog) = &self.dialog {
             return Some(format!("it is asking {:?}", dialog.question));
+        }
+        if let Some(due_at) = self.due_at.filter(|_| self.reason == Some(Reason::Scheduled)) {
+            return Some(super::time::local(due_at, "it is scheduled for %F %T %Z"));
         }
         let words = match (self.state, self.turn) {
             (_, Some(_)) if self.needs_person => "the agent is waiting for a person",
@@ -215,6 +225,8 @@ mod tests {
             created_at: Timestamp::UNIX_EPOCH,
             expires_at: Timestamp::MAX,
             settled_at: Timestamp::from_millisecond(200).ok(),
+            due_at: None,
+            attachments: Vec::new(),
         }
     }
 

@@ -127,6 +127,13 @@ pub struct Dialog {
     pub options: Vec<DialogOption>,
 }
 
+impl Dialog {
+    /// The rows that say what the dialog is about, such as the command that is to be approved.
+    pub fn detail_rows(&self) -> impl Iterator<Item = &str> {
+        self.detail.lines().map(str::trim).filter(|row| !row.is_empty() && *row != self.question)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct DialogOption {
     pub label: String,
@@ -145,6 +152,9 @@ pub struct DialogAnswer {
     pub labels: Vec<String>,
     pub text: Option<String>,
     pub dismiss: bool,
+    /// In place of `labels`: true approves the dialog's request this once, and false refuses it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approve: Option<bool>,
     /// Answer only the dialog with this id.
     pub dialog: Option<String>,
 }

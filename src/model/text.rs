@@ -57,6 +57,18 @@ pub fn last_lines(output: &str) -> String {
     lines[lines.len().saturating_sub(40)..].join("\n")
 }
 
+/// Joins a text's words into one line of at most `most` characters, with `…` in place of the rest.
+pub fn one_line(text: &str, most: usize) -> String {
+    let mut chars =
+        text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = chars.by_ref().take(most).collect();
+    if chars.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
 /// Wraps untrusted text in tags that tell a model to treat it as data. The tags are random, so the
 /// text's author cannot have written the closing tag. `what` names the text for the model.
 pub fn as_data(what: &str, text: &str) -> String {

@@ -24,7 +24,17 @@ impl Service {
         let tmux_session =
             snapshot.and_then(|snapshot| Some(snapshot.pane.as_ref()?.session.clone()));
         let resuming = snapshot.is_none() && is_resuming(&row);
+        let title = || {
+            let pane = snapshot?.pane.as_ref().filter(|_| row.run.records.is_none())?;
+            // tmux gives a new pane the machine's name as its title.
+            let is_default = rustix::system::uname().nodename().to_bytes() == pane.title.as_bytes();
+            Some(pane.title.clone()).filter(|title| !title.is_empty() && !is_default)
+        };
         SessionInfo {
+            topic: row.topic.clone().or_else(title),
+            usage: self.history.summary(&row),
+            unread: row.unread,
+            finished_at: row.finished_at,
             state: snapshot.map_or(
                 if resuming { SessionState::Starting } else { SessionState::Exited },
                 |snapshot| snapshot.state,
@@ -68,6 +78,7 @@ impl Service {
             queued: row.pending,
             host: None,
             location: row.location,
+            tags: row.tags,
         }
     }
 }

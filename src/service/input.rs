@@ -6,7 +6,7 @@ use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
 use crate::health::submit_event;
-use crate::model::Result;
+use crate::model::{DialogAnswer, ErrorKind, Result};
 use crate::session::exited_error;
 
 pub const OPERATIONS: &[Operation] =
@@ -18,13 +18,18 @@ impl Handle for Answer {
     }
 
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Answered> {
+        let DialogAnswer { labels, text, dismiss, approve, .. } = &self.answer;
+        if approve.is_some() && (!labels.is_empty() || text.is_some() || *dismiss) {
+            return Err(ErrorKind::Usage
+                .because("`approve` cannot be given with a label, a text or `dismiss`"));
+        }
         let live = match service.locate(&call.caller, self.target, Lookup::Inspect).await? {
             Located::Remote(remote) => return remote.answer(service, self.answer).await,
             Located::Local(live) => live,
         };
         let session = service.store().require_session(live.id)?.name;
-        let (dialog, next) = service.delivery.answer(&live, self.answer).await?;
-        Ok(Answered { session, dialog, next })
+        let done = service.delivery.answer(&live, self.answer).await?;
+        Ok(Answered { session, dialog: done.dialog, labels: done.labels, next: done.next })
     }
 }
 

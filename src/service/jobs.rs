@@ -48,6 +48,7 @@ impl Service {
             after: request.after.clone(),
             retries: request.retries.unwrap_or(defaults.retries),
             check: request.check.clone(),
+            max_cost_usd: request.max_cost_usd,
             spec: request.spec.clone(),
             ..Job::waiting(request.id.clone(), session, session_id)
         };
@@ -98,8 +99,8 @@ impl Handle for RunJob {
         // A name that is yet to be spawned must not be taken for the short name of a team's session.
         let remote =
             match self.spawn.is_some() || service.jobs.will_spawn(&self.target.target)?.is_some() {
-                true => service.split_hosts(caller, &mut self.target).await?,
-                false => service.split_host(caller, &mut self.target).await?,
+                true => service.split_host(caller, &mut self.target).await?,
+                false => service.resolve_host_and_role(caller, &mut self.target).await?,
             };
         let origin = service.origin(caller, self.caller_pane.take(), &[]).await;
         if let Some(remote) = remote {
@@ -124,6 +125,8 @@ fn check_new_job(job: &Job, control: &JobControl) -> Result<()> {
     if control.max_time.is_zero() || control.max_quiet.is_zero() {
         return Err(ErrorKind::Usage
             .because("a job's time limit and quiet limit must both be longer than 0"));
+    } else if job.max_cost_usd.is_some_and(|limit| !(limit > 0.0 && limit.is_finite())) {
+        return Err(ErrorKind::Usage.because("a job's cost limit must be more than 0"));
     } else if job.check.as_ref().is_some_and(|check| check.trim().is_empty()) {
         return Err(ErrorKind::Usage.because("the check is empty, and could never fail"));
     }
@@ -176,6 +179,11 @@ async fn find_worker(
     if profile.transcript.is_none() {
         return Err(ErrorKind::Refused.because(format!(
             "the {} profile has no transcript, so ackmux could not tell when a job is done",
+            profile.name
+        )));
+    } else if request.max_cost_usd.is_some() && !profile.transcript.has_usage() {
+        return Err(ErrorKind::Refused.because(format!(
+            "the records of {} hold no usage, so ackmux could not keep a cost limit",
             profile.name
         )));
     }

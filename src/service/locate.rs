@@ -77,10 +77,12 @@ impl Service {
     ) -> Result<Located> {
         match session.into() {
             SessionRef::Session(id) => self.locate_by_id(caller, id),
-            SessionRef::Target(mut target) => match self.split_host(caller, &mut target).await? {
-                Some(remote) => Ok(Located::Remote(remote)),
-                None => self.find_here(&target, lookup).await.map(Located::Local),
-            },
+            SessionRef::Target(mut target) => {
+                match self.resolve_host_and_role(caller, &mut target).await? {
+                    Some(remote) => Ok(Located::Remote(remote)),
+                    None => self.find_here(&target, lookup).await.map(Located::Local),
+                }
+            }
         }
     }
 
@@ -116,7 +118,7 @@ impl Service {
         caller: &Caller,
         mut target: Target,
     ) -> Result<Vec<SessionId>> {
-        match self.split_host(caller, &mut target).await? {
+        match self.resolve_host_and_role(caller, &mut target).await? {
             Some(remote) => Ok(vec![self.placeholder_session_id(&remote)?]),
             None => self.directory.find_all(&target.socket, &target.target).await,
         }
@@ -145,7 +147,7 @@ impl Service {
         }
     }
 
-    /// Finds a session on this host. The target must have passed `split_host`.
+    /// Finds a session on this host. The target must have passed `resolve_host_and_role`.
     pub(super) async fn find_here(
         &self,
         target: &Target,
@@ -188,12 +190,12 @@ impl Service {
     /// Returns the remote target if `target` names another host. Otherwise returns `None`, after
     /// removing from `target` every leading `HOST/` that names this host, and replacing the short
     /// name of a team's session with its full name.
-    pub(super) async fn split_host(
+    pub(super) async fn resolve_host_and_role(
         &self,
         caller: &Caller,
         target: &mut Target,
     ) -> Result<Option<RemoteTarget>> {
-        let remote = self.split_hosts(caller, target).await?;
+        let remote = self.split_host(caller, target).await?;
         if remote.is_none() {
             target.target =
                 self.full_name(&target.socket, &target.target, target.folder.as_deref()).await?;
@@ -217,9 +219,9 @@ impl Service {
         Ok(self.projects.member_with_role(name, folder).await?.unwrap_or_else(|| name.to_owned()))
     }
 
-    /// The part of `split_host` that concerns hosts. A request from another host never goes on to a
+    /// The part of `resolve_host_and_role` that concerns hosts. A request from another host never goes on to a
     /// third host, which may trust this host and not the caller.
-    pub(super) async fn split_hosts(
+    pub(super) async fn split_host(
         &self,
         caller: &Caller,
         target: &mut Target,
@@ -240,7 +242,7 @@ impl Service {
         }
     }
 
-    /// As `split_host`, for the name of a session that is yet to be spawned. Such a name may have
+    /// As `resolve_host_and_role`, for the name of a session that is yet to be spawned. Such a name may have
     /// slashes of its own, so only its first part can be a host.
     pub(super) async fn split_new_name(
         &self,
@@ -254,7 +256,7 @@ impl Service {
             Caller::Chat { .. } => Ok(None),
             Caller::Host(_) => {
                 let mut target = Target::new(socket.to_owned(), name.clone());
-                let remote = self.split_hosts(caller, &mut target).await?;
+                let remote = self.split_host(caller, &mut target).await?;
                 *name = target.target;
                 Ok(remote)
             }

@@ -5,13 +5,15 @@ use std::time::{Duration, Instant};
 
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service};
 use crate::api::{
-    CancelMessage, ListQueue, ListRecent, MarkSeen, Queue, RecentMessage, Status, WaitFor,
+    CancelMessage, ListQueue, ListRecent, MarkSeen, MessageText, Queue, RecentMessage, ShowText,
+    Status, WaitFor,
 };
 use crate::model::{MessageState, NextStep, Receipt, Result};
 use crate::store::Topic;
 
 pub const OPERATIONS: &[Operation] = &[
     Operation::of::<Status>(),
+    Operation::of::<ShowText>(),
     Operation::of::<CancelMessage>(),
     Operation::of::<MarkSeen>(),
     Operation::of::<ListQueue>(),
@@ -50,6 +52,16 @@ impl Handle for Status {
         }
         add_store_warning(service, std::slice::from_mut(&mut receipt));
         Ok(receipt)
+    }
+}
+
+impl Handle for ShowText {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<MessageText> {
+        Ok(MessageText { text: service.store().message(&self.0)?.text })
     }
 }
 

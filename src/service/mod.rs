@@ -11,6 +11,7 @@ mod drift;
 mod ending_text;
 mod events;
 mod fleet;
+mod history;
 mod input;
 mod jobs;
 mod lifecycle;
@@ -26,6 +27,8 @@ mod projects;
 mod remote;
 mod resend;
 mod review;
+mod schedules;
+mod selection;
 mod send;
 mod sessions;
 mod settings;
@@ -44,6 +47,7 @@ use crate::diff_stats::DiffStats;
 use crate::drift::Checker;
 use crate::fleet::Fleet;
 use crate::health::Health;
+use crate::history::History;
 use crate::job::Jobs;
 use crate::merge::Merges;
 use crate::model::Result;
@@ -63,6 +67,7 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
         drift::OPERATIONS,
         events::OPERATIONS,
         fleet::OPERATIONS,
+        history::OPERATIONS,
         input::OPERATIONS,
         jobs::OPERATIONS,
         lifecycle::OPERATIONS,
@@ -73,6 +78,8 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
         projects::OPERATIONS,
         resend::OPERATIONS,
         review::OPERATIONS,
+        schedules::OPERATIONS,
+        selection::OPERATIONS,
         send::OPERATIONS,
         sessions::OPERATIONS,
         settings::OPERATIONS,
@@ -92,6 +99,7 @@ pub struct Service {
     pub dispatcher: Dispatcher,
     pub lifecycle: Arc<Lifecycle>,
     pub health: Arc<Health>,
+    pub history: Arc<History>,
     pub jobs: Arc<Jobs>,
     pub merges: Arc<Merges>,
     pub diff_stats: Arc<DiffStats>,
@@ -115,11 +123,13 @@ impl Service {
         bridges: Arc<dyn ChatBridges>,
     ) -> Arc<Self> {
         let checker = Arc::<Checker>::default();
-        let jobs = Jobs::new(&parts, Arc::clone(&checker));
+        let history = History::new(parts.context.clone());
+        let jobs = Jobs::new(&parts, Arc::clone(&checker), Arc::clone(&history));
         Arc::new(Self {
             health: Health::new(&parts),
             merges: Merges::new(&parts, Arc::clone(&jobs)),
             jobs,
+            history,
             diff_stats: DiffStats::new(&parts),
             projects: Projects::new(parts.context.clone()),
             tickets: Arc::new(Tickets::new(&parts)),

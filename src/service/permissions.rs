@@ -8,7 +8,7 @@ use crate::model::{Error, ErrorKind, Job, JobControl, Origin, Result, SessionId}
 /// A kind of action. An operation names the permissions that it needs in `Handle::needs`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Permission {
-    /// Look at sessions, messages, jobs and events.
+    /// Look at sessions, their conversations and usage, messages, jobs and events.
     Read,
     /// Send a message, and mark its notices as seen.
     Send,
@@ -36,6 +36,8 @@ pub enum Permission {
     TeamDown,
     /// Let a project's file take effect. That file can run any command.
     Trust,
+    /// Add and remove a schedule, which sends messages without end.
+    Schedule,
     /// Everything else, such as removing a session or typing at a program that was not detected.
     Manage,
 }
@@ -63,6 +65,7 @@ impl Permission {
             Self::TeamUp => Grant::IfAllowed(McpAllow::Up),
             Self::TeamDown => Grant::IfAllowed(McpAllow::Down),
             Self::Trust => Grant::IfAllowed(McpAllow::Trust),
+            Self::Schedule => Grant::IfAllowed(McpAllow::Schedule),
             Self::Interrupt | Self::Resume | Self::ApproveJob | Self::Manage => Grant::Never,
         }
     }
@@ -84,6 +87,7 @@ impl Permission {
             | Self::TeamUp
             | Self::TeamDown
             | Self::Trust
+            | Self::Schedule
             | Self::Manage => Grant::Never,
         }
     }
@@ -107,6 +111,7 @@ impl Permission {
             | Self::TeamUp
             | Self::TeamDown
             | Self::Trust
+            | Self::Schedule
             | Self::Manage => false,
         }
     }

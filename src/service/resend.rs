@@ -37,6 +37,7 @@ impl Handle for Resend {
             _ => None,
         };
         let may_be_in_box = first.next_step() == Some(NextStep::LookFirst);
+        let queued_at = first.due_at.unwrap_or(first.created_at);
         message.changes.retain(|change| change.is_cleaning());
         let message = Message {
             id: self.id,
@@ -50,7 +51,8 @@ impl Handle for Resend {
                 Some(_) => message.origin,
                 None => service.origin(&call.caller, self.caller_pane, &[]).await,
             },
-            expires_at: from_now(first.created_at.duration_until(first.expires_at).unsigned_abs()),
+            expires_at: from_now(queued_at.duration_until(first.expires_at).unsigned_abs()),
+            files: store.attached_files(of)?,
             ..message
         };
         if may_be_in_box && session != first.session_id {

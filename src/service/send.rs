@@ -10,11 +10,17 @@ use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Caller, CallerPane, SendMessage, Target};
 use crate::model::text::clean;
 use crate::model::{
-    ErrorKind, Message, MessageId, Origin, Receipt, Result, SendOptions, SessionId, key,
+    AttachedFile, ErrorKind, Message, MessageId, Origin, Receipt, Result, SendOptions, SessionId,
+    key,
 };
+use crate::runtime::time_until;
 use crate::session::{PaneListing, check_message};
 
 pub const OPERATIONS: &[Operation] = &[Operation::of::<SendMessage>()];
+
+/// The text of a message that has files and no text of its own.
+const TEXT_FOR_FILES: &str = "Please look at this.";
+const LATEST_DUE: Duration = Duration::from_hours(10 * 365 * 24);
 
 impl Handle for SendMessage {
     fn needs(&self) -> Vec<Permission> {
@@ -35,6 +41,12 @@ impl Service {
         mut request: SendMessage,
         origin: Option<Origin>,
     ) -> Result<Vec<Receipt>> {
+        AttachedFile::check_limits(&request.files)?;
+        if !request.files.is_empty() && request.options.command {
+            return Err(ErrorKind::Usage.because("a command cannot have attached files"));
+        } else if !request.files.is_empty() && request.text.trim().is_empty() {
+            request.text = TEXT_FOR_FILES.to_owned();
+        }
         let (text, changes) = clean(&request.text)?;
         let key_bytes = request.key.as_deref().map(|key| key::without_owner(key).len());
         if key_bytes.is_some_and(|bytes| !(1..=key::MAX_BYTES).contains(&bytes)) {
@@ -45,6 +57,11 @@ impl Service {
             request.to.iter().filter_map(|to| self.store().receipt(&to.id).ok()).collect();
         if !earlier.is_empty() {
             return Ok(earlier);
+        }
+        if request.due_at.is_some_and(|due_at| due_at > from_now(LATEST_DUE)) {
+            return Err(
+                ErrorKind::Usage.because("a message can be sent for at most 10 years from now")
+            );
         }
         self.check_recipients(&mut request).await?;
 
@@ -69,13 +86,17 @@ impl Service {
                 origin.unwrap_or(Origin::Local { sender: None })
             }
         };
+        let delay = request.due_at.map(time_until).unwrap_or_default();
+        let expires_at = from_now(request.expires.saturating_add(delay));
         let message = |(session, warnings, id)| Message {
             id,
             changes: changes.clone(),
             warnings,
             options: request.options,
             key: request.key.clone(),
-            ..Message::new(session, text.clone(), origin.clone(), from_now(request.expires))
+            due_at: request.due_at.map(|due_at| due_at.max(Timestamp::now())),
+            files: request.files.clone(),
+            ..Message::new(session, text.clone(), origin.clone(), expires_at)
         };
         let messages: Vec<_> = sessions.into_iter().map(message).collect();
         self.dispatcher.enqueue(&messages).await
@@ -111,11 +132,19 @@ impl Service {
         let (socket, agent) = (request.socket.clone(), request.agent.clone());
         let mut target =
             Target { socket, target: target.to_owned(), agent, folder: request.folder.clone() };
-        if let Some(remote) = self.split_host(caller, &mut target).await? {
+        if let Some(remote) = self.resolve_host_and_role(caller, &mut target).await? {
             return Ok((self.placeholder_session_id(&remote)?, Vec::new()));
         }
         let error = match self.find_here(&target, Lookup::Send(panes)).await {
-            Ok(live) => return self.check_text(&Located::Local(live), text, request.options),
+            Ok(live) => {
+                let may_be_elsewhere = !live.run.detected && !request.files.is_empty();
+                let (id, mut warnings) =
+                    self.check_text(&Located::Local(live), text, request.options)?;
+                warnings.extend(may_be_elsewhere.then(|| {
+                    "the files are written on this machine, so an agent behind ssh or in a container cannot open them".to_owned()
+                }));
+                return Ok((id, warnings));
+            }
             Err(error) => error,
         };
         // The target was not found. A caller takes that error to mean "safe to send again", which

@@ -7,8 +7,8 @@ use super::describe::is_resuming;
 use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{
-    Explain, Explanation, FindSession, ListEverywhere, ListSessions, Read, ScreenUpdate,
-    SessionInfo, Text, Wait, Waited, WatchScreen,
+    Explain, Explanation, FindSession, ListEverywhere, ListSessions, MarkRead, Read, ReadTurn,
+    ScreenUpdate, SessionInfo, Text, Wait, Waited, WatchScreen,
 };
 use crate::model::text::quoted;
 use crate::model::{
@@ -23,6 +23,7 @@ pub const OPERATIONS: &[Operation] = &[
     Operation::of::<FindSession>(),
     Operation::of::<Explain>(),
     Operation::of::<Read>(),
+    Operation::of::<MarkRead>(),
     Operation::of::<Wait>(),
     Operation::of::<WatchScreen>(),
 ];
@@ -33,19 +34,20 @@ const SCREEN_HOLD: Duration = Duration::from_secs(3);
 impl Service {
     /// Describes the sessions that pass the filter `wanted`. An exited session is included only if
     /// it is a named session or has an unseen notice.
-    pub(super) fn list_sessions(
+    pub(super) async fn list_sessions(
         &self,
         wanted: impl Fn(&SessionRow) -> bool,
     ) -> Result<Vec<SessionInfo>> {
-        let notices = self.store().unseen_notices()?;
-        // A removed session is never listed. The notices of its messages stay in `queue`.
-        let rows = self.store().sessions()?.into_iter().filter(|row| !row.removed && wanted(row));
-        let is_listed = |session: &SessionInfo| {
-            session.state != SessionState::Exited
-                || session.named_by.is_some()
-                || !session.notices.is_empty()
+        let (notices, mut rows) = (self.store().unseen_notices()?, self.store().sessions()?);
+        let is_listed = |row: &SessionRow| {
+            self.watcher.get(row.id).is_some()
+                || row.named_session.is_some()
+                || notices.iter().any(|notice| notice.session_id == Some(row.id))
         };
-        Ok(rows.map(|row| self.describe(row, &notices)).filter(is_listed).collect())
+        // A removed session is never listed. The notices of its messages stay in `queue`.
+        rows.retain(|row| !row.removed && wanted(row) && is_listed(row));
+        self.history.await_summaries(&rows).await;
+        Ok(rows.into_iter().map(|row| self.describe(row, &notices)).collect())
     }
 }
 
@@ -59,7 +61,7 @@ impl Handle for ListSessions {
         if self.all {
             service.directory.mark_exited_on_other_servers(&self.socket);
         }
-        service.list_sessions(|row| self.all || row.run.pane.socket == self.socket)
+        service.list_sessions(|row| self.all || row.run.pane.socket == self.socket).await
     }
 }
 
@@ -72,10 +74,14 @@ impl Handle for ListEverywhere {
         let name = self.name.map(|name| service.directory.resolve_alias(&name)).transpose()?;
         service.directory.discover_everywhere().await;
         service.watcher.refresh_all().await;
-        service.list_sessions(|row| {
-            (row.named_session.is_some() || row.state != SessionState::Exited)
-                && name.as_ref().is_none_or(|name| row.name == *name || row.shown_name() == name)
-        })
+        service
+            .list_sessions(|row| {
+                (row.named_session.is_some() || row.state != SessionState::Exited)
+                    && name
+                        .as_ref()
+                        .is_none_or(|name| row.name == *name || row.shown_name() == name)
+            })
+            .await
     }
 }
 
@@ -163,6 +169,31 @@ impl Handle for Read {
             .ok_or_else(|| refuse("has not replied in this conversation"))?,
         };
         Ok(Text { session, text })
+    }
+}
+
+impl Handle for MarkRead {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Send]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<()> {
+        if let Some(caller) = self.caller
+            && service.calling_agent(caller).await?.is_some()
+        {
+            return Ok(());
+        }
+        let session = match self.turn {
+            ReadTurn::ReplyTo(id) => match service.store().receipt(&id)? {
+                receipt if receipt.host.is_some() => receipt.session_id.into(),
+                _ => return service.store().mark_reply_read(&id),
+            },
+            ReadTurn::LastOf(session) => session,
+        };
+        match service.locate(&call.caller, session, Lookup::Wait).await? {
+            Located::Remote(remote) => remote.mark_read(service).await,
+            Located::Local(live) => service.store().mark_read(live.id),
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Reads from and prints to a pane for the layers above, which may not use `tmux/` themselves.
 
-use crate::model::{PaneAddress, Result};
+use std::path::Path;
+
+use crate::model::{PaneAddress, PaneId, Result};
 use crate::process::Process;
 use crate::runtime::Context;
 use crate::watch::LiveSession;
@@ -46,4 +48,9 @@ pub async fn show_line(context: &Context, address: &PaneAddress, line: &str) -> 
 /// Whether any client is attached to the agent's tmux session.
 pub async fn is_attended(live: &LiveSession) -> Result<bool> {
     Ok(live.tmux().has_attached_client(live.run.pane.id).await?)
+}
+
+/// Returns the active pane of each client of a tmux server.
+pub async fn active_panes(context: &Context, socket: &Path) -> Result<Vec<PaneId>> {
+    Ok(context.tmux(socket).active_panes().await?)
 }

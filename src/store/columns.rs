@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::model::{
     EventKind, HostName, JobId, MergeId, MessageId, MessageState, NoticeKind, PaneId, Proof,
-    Reason, Result, SessionId, SessionState, TicketInputState, Turn,
+    Reason, Result, ScheduleId, SessionId, SessionState, TicketInputState, Turn,
 };
 
 macro_rules! as_text {
@@ -39,6 +39,7 @@ as_text!(
     PaneId,
     Proof,
     Reason,
+    ScheduleId,
     SessionState,
     Turn
 );

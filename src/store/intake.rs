@@ -5,11 +5,11 @@ use sha2::{Digest, Sha256};
 
 use super::columns::{Json, change, one};
 use super::messages::receipt;
-use super::resends;
 use super::{NewEvent, Store, now};
+use super::{attachments, resends};
 use crate::model::{
-    ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message, MessageId,
-    MessageState, Receipt, Result, SessionId, key,
+    AttachedFile, ErrorKind, EventKind, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES, Message,
+    MessageId, MessageState, Reason, Receipt, Result, SessionId, key,
 };
 
 /// Selects the message with key ?3 in the pane of session ?2, unless that message has failed or was
@@ -48,10 +48,12 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
         return Ok(first);
     }
     let bytes = message.text.len() as i64;
-    check_limits(db, message, bytes, max_bytes)?;
+    let attached: usize = message.files.iter().map(|file| file.content.len()).sum();
+    check_limits(db, message, bytes + attached as i64, max_bytes)?;
+    let reason = message.due_at.map(|_| Reason::Scheduled);
     let sql = "INSERT INTO messages (id, session, digest, bytes, key, manner, origin, changes,
-                                     warnings, created_at, expires_at, state)
-               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 'queued')";
+                                     warnings, created_at, expires_at, state, reason, due_at, attachments)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 'queued', ?12, ?13, ?14)";
     let values = params![
         message.id,
         message.session,
@@ -64,20 +66,32 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
         Json(&message.warnings),
         now(),
         message.expires_at.as_millisecond(),
+        reason,
+        message.due_at.map(|at| at.as_millisecond()),
+        Json(AttachedFile::describe_all(&message.files)),
     ];
     change(db, sql, values)?;
     let seq = db.last_insert_rowid();
     change(db, "INSERT INTO texts VALUES (?1, ?2)", params![seq, message.text])?;
-    let letter = "INSERT INTO letters (message, host) SELECT ?1, host FROM sessions WHERE id = ?2 AND host NOT NULL";
-    change(db, letter, params![seq, message.session])?;
-    NewEvent::new(EventKind::Queued, MessageState::Queued, None).of_message(db, &message.id)?;
+    attachments::add(db, seq, &message.files)?;
+    if message.due_at.is_none() {
+        add_letter(db, seq, message.session)?;
+    }
+    NewEvent::new(EventKind::Queued, MessageState::Queued, reason).of_message(db, &message.id)?;
     if let Some(original) = message.key.as_deref().and_then(key::original) {
         resends::share_result(db, &original)?;
     }
     Ok(message.id.clone())
 }
 
-/// The earlier message with the same id or key. It is an error if that message has other text.
+/// Has the message published, if its session is on another host.
+pub(super) fn add_letter(db: &Connection, seq: i64, session: SessionId) -> Result<()> {
+    let sql = "INSERT INTO letters (message, host) SELECT ?1, host FROM sessions WHERE id = ?2 AND host NOT NULL";
+    change(db, sql, params![seq, session]).map(drop)
+}
+
+/// The earlier message with the same id or key. It is an error if that message has other text or
+/// other files.
 fn repeat_of(db: &Connection, message: &Message, digest: &[u8]) -> Result<Option<MessageId>> {
     let sql = &format!(
         "SELECT id, digest = ?4 FROM messages WHERE id = ?1
@@ -85,16 +99,26 @@ fn repeat_of(db: &Connection, message: &Message, digest: &[u8]) -> Result<Option
     );
     let values = params![message.id, message.session, message.key, digest];
     match one(db, sql, values, |row| Ok((row.get(0)?, row.get(1)?)))? {
-        Some((first, true)) => Ok(Some(first)),
-        Some((first, false)) => Err(ErrorKind::Refused
-            .because(format!("that key belongs to message {first}, which has other text"))
+        Some((first, true)) if has_same_files(db, &first, message)? => Ok(Some(first)),
+        Some((first, has_same_text)) => Err(ErrorKind::Refused
+            .because(format!(
+                "that key belongs to message {first}, which has other {}",
+                if has_same_text { "files" } else { "text" }
+            ))
             .hint(format!("use another key; `ackmux status {first}` shows that message"))),
         None => Ok(None),
     }
 }
 
+fn has_same_files(db: &Connection, first: &MessageId, message: &Message) -> Result<bool> {
+    let stored = attachments::files(db, first)?;
+    Ok(stored.iter().map(|file| &file.content).eq(message.files.iter().map(|file| &file.content)))
+}
+
 fn check_limits(db: &Connection, message: &Message, bytes: i64, max_bytes: i64) -> Result<()> {
     let sql = "SELECT count(*) FILTER (WHERE session = ?1), coalesce(sum(bytes), 0)
+               + (SELECT coalesce(sum(length(content)), 0) FROM attached_files WHERE message IN
+                  (SELECT seq FROM messages INDEXED BY messages_pending WHERE settled_at IS NULL))
                FROM messages INDEXED BY messages_pending WHERE settled_at IS NULL";
     let totals = one(db, sql, [message.session], |row| Ok((row.get(0)?, row.get(1)?)))?;
     let (count, held): (u32, i64) = totals.unwrap_or_default();

@@ -1,14 +1,15 @@
 //! Jobs. Each step of a job is one transaction, which includes the step's message, event and
 //! notice.
 
+use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use super::columns::{Json, all, change, json, one};
+use super::columns::{Json, all, change, json, one, time};
 use super::notices::GRACE_MS;
 use super::{NewEvent, Store, intake, messages, notices, now, progress};
 use crate::model::{
-    ErrorKind, HostName, Job, JobControl, JobId, JobState, MAX_PENDING_BYTES, MAX_PENDING_MESSAGES,
-    Message, MessageState, NoticeKind, Origin, Result, Verdict,
+    ErrorKind, EventKind, HostName, Job, JobControl, JobId, JobState, MAX_PENDING_BYTES,
+    MAX_PENDING_MESSAGES, Message, MessageId, MessageState, NoticeKind, Origin, Result, Verdict,
 };
 
 /// A job inside a transaction. Changes to its fields are saved when `Store::update_job` commits.
@@ -111,6 +112,13 @@ impl JobTx<'_> {
     pub fn log(&self, new_event: &NewEvent) -> Result<()> {
         self.save()?;
         new_event.of_job(self.db, &self.job.id)
+    }
+
+    /// When a message's text was last pasted into a pane.
+    pub fn pasted_at(&self, id: &MessageId) -> Result<Option<Timestamp>> {
+        let sql =
+            "SELECT at FROM events WHERE message = ?1 AND +kind = ?2 ORDER BY seq DESC LIMIT 1";
+        one(self.db, sql, params![id, EventKind::Sending], |row| time(row, "at"))
     }
 
     pub fn enqueue(&mut self, message: &Message) -> Result<()> {

@@ -6,8 +6,8 @@ use rusqlite::{Connection, Row, params};
 use super::columns::{Time, all, json, one, time};
 use super::{Store, now};
 use crate::model::{
-    Error, ErrorKind, Message, MessageId, MessageState, PaneStatus, Reason, Receipt, Result,
-    SendOptions, SessionId, WaitFacts, WaitStatus, key,
+    Attachment, AttachmentForm, Error, ErrorKind, Message, MessageId, MessageState, PaneStatus,
+    Reason, Receipt, Result, SendOptions, SessionId, WaitFacts, WaitStatus, key,
 };
 
 const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text AS reply,
@@ -48,8 +48,23 @@ fn local_status(row: &Row, state: MessageState) -> rusqlite::Result<(Option<Reas
 
 fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state: MessageState = row.get("state")?;
-    // `taken` is NULL unless the message is for another host.
+    let mut attachments: Vec<Attachment> = json(row, "attachments")?;
+    if state == MessageState::Delivered {
+        // Only a record can show more than that the path has arrived.
+        attachments
+            .iter_mut()
+            .for_each(|file| _ = file.arrived_as.get_or_insert(AttachmentForm::Path));
+    }
+    // `taken` is NULL unless the message is for another host, and its time has come.
     let (reason, PaneStatus { pane, dialog, needs_person }) = match row.get("taken")? {
+        None if row.get::<_, Option<Reason>>("reason")? == Some(Reason::Scheduled) => {
+            // The placeholder of a session on another host has no pane.
+            let pane = row.get("pane").ok();
+            (Some(Reason::Scheduled), PaneStatus { pane, ..PaneStatus::default() })
+        }
+        None if row.get::<_, Option<String>>("host")?.is_some() => {
+            (row.get("reason")?, PaneStatus::default())
+        }
         None => local_status(row, state)?,
         Some(false) if state.is_pending() => (Some(Reason::Remote), PaneStatus::default()),
         Some(_) => (row.get("reason")?, json::<Option<_>>(row, "scene")?.unwrap_or_default()),
@@ -76,6 +91,8 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
         created_at: time(row, "created_at")?,
         expires_at: time(row, "expires_at")?,
         settled_at: row.get::<_, Option<Time>>("settled_at")?.map(|time| time.0),
+        due_at: row.get::<_, Option<Time>>("due_at")?.map(|time| time.0),
+        attachments,
     })
 }
 
@@ -153,11 +170,12 @@ impl Store {
         self.read(|db| all(db, sql, [], |row| Ok((row.get(0)?, row.get(1)?))))
     }
 
-    /// When the oldest message with no verdict was stored.
+    /// When the oldest message with no verdict entered its queue.
     pub fn oldest_pending(&self) -> Result<Option<Timestamp>> {
-        let sql = "SELECT created_at FROM messages INDEXED BY messages_pending
-                   WHERE settled_at IS NULL ORDER BY created_at LIMIT 1";
-        self.read(|db| one(db, sql, [], |row| time(row, "created_at")))
+        let sql =
+            "SELECT coalesce(due_at, created_at) AS at FROM messages INDEXED BY messages_pending
+                   WHERE settled_at IS NULL AND reason IS NOT 'scheduled' ORDER BY at LIMIT 1";
+        self.read(|db| one(db, sql, [], |row| time(row, "at")))
     }
 
     pub fn message(&self, id: &MessageId) -> Result<Message> {
@@ -173,6 +191,8 @@ impl Store {
                 key: row.get("key")?,
                 origin: json(row, "origin")?,
                 expires_at: time(row, "expires_at")?,
+                due_at: None,
+                files: Vec::new(),
             })
         };
         self.read(|db| one(db, sql, [id], convert))?.ok_or_else(|| not_found(id))
@@ -185,6 +205,7 @@ impl Store {
                    state = 'queued'
                    FROM messages INDEXED BY messages_pending
                    WHERE session = ?1 AND settled_at IS NULL AND state != 'accepted'
+                   AND reason IS NOT 'scheduled'
                    ORDER BY state != 'sending', NOT (?2 AND manner ->> 'steer'), seq LIMIT 1";
         self.read(|db| {
             one(db, sql, params![session, steer], |row| {
@@ -202,7 +223,7 @@ impl Store {
     pub fn message_that_may_dismiss(&self, session: SessionId) -> Result<Option<MessageId>> {
         let sql = "SELECT id FROM messages INDEXED BY messages_pending
                    WHERE session = ?1 AND settled_at IS NULL AND state = 'queued'
-                   AND manner ->> 'dismiss_dialog' AND NOT dismissed ORDER BY seq LIMIT 1";
+                   AND reason IS NOT 'scheduled' AND manner ->> 'dismiss_dialog' AND NOT dismissed ORDER BY seq LIMIT 1";
         self.read(|db| one(db, sql, [session], |row| row.get(0)))
     }
 

@@ -3,8 +3,11 @@
 //! Every write is one transaction, on disk before the call returns.
 
 mod arrivals;
+mod attachments;
+mod attention;
 mod chat;
 mod columns;
+mod conversations;
 mod drift;
 mod events;
 mod files;
@@ -24,6 +27,7 @@ mod prune;
 mod remote_messages;
 mod require;
 mod resends;
+mod schedules;
 mod schema;
 mod sessions;
 mod source_tx;
@@ -33,7 +37,7 @@ mod tests;
 mod tickets;
 mod warnings;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -42,6 +46,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode, Transaction};
 
 pub use arrivals::{ARRIVAL_RETENTION, Arrival};
+pub use conversations::SessionConversation;
 pub use events::NewEvent;
 pub use idempotency::IdempotencyRecord;
 pub use jobs::JobTx;
@@ -68,6 +73,7 @@ pub struct Store {
     connection: Mutex<Connection>,
     subscriptions: Arc<Subscriptions>,
     files: OpenFiles,
+    attachments_dir: PathBuf,
     /// The error and time of the latest failed write, unless a write has succeeded since.
     failure: Mutex<Option<(Error, Instant)>>,
 }
@@ -79,6 +85,7 @@ impl Store {
             subscriptions: Subscriptions::attach(&mut connection)?,
             connection: Mutex::new(connection),
             files: OpenFiles::note(path),
+            attachments_dir: path.with_file_name("attachments"),
             failure: Mutex::default(),
         })
     }

@@ -53,11 +53,13 @@ impl Store {
         self.read(|db| is_named(db, session))
     }
 
-    /// Stores a named session. If an earlier session had the name, its queued messages move to the
-    /// new session. If the new session had another name, that name is dropped.
+    /// Stores a named session. If an earlier session had the name, its queued messages and its
+    /// schedules move to the new session. If the new session had another name, that name is dropped.
     pub fn put_named_session(&self, named_session: &NamedSession) -> Result<()> {
         let inherit = "UPDATE messages SET session = ?2 WHERE ?2 NOT NULL AND state = 'queued'
                        AND session = (SELECT session FROM charters WHERE name = ?1)";
+        let inherit_schedules = "UPDATE schedules SET session = ?2 WHERE ?2 NOT NULL
+                                 AND session = (SELECT session FROM charters WHERE name = ?1)";
         let give_up = "DELETE FROM charters WHERE session = ?2 AND name != ?1";
         self.write(|tx| {
             if let Some(earlier) = get(tx, &named_session.name)?.and_then(|earlier| earlier.session)
@@ -65,6 +67,7 @@ impl Store {
                 notices::mark_stale(tx, earlier)?;
             }
             change(tx, inherit, params![named_session.name, named_session.session])?;
+            change(tx, inherit_schedules, params![named_session.name, named_session.session])?;
             change(tx, give_up, params![named_session.name, named_session.session])?;
             put(tx, named_session)
         })
@@ -122,7 +125,8 @@ impl Store {
         })
     }
 
-    /// Removes a session's name. If the agent has `exited`, the session's queued messages fail.
+    /// Removes a session's name. If the agent has `exited`, the session's queued messages fail, and
+    /// its schedules end.
     pub fn remove_named_session(&self, named_session: &NamedSession, exited: bool) -> Result<()> {
         self.write(|tx| {
             change(tx, "DELETE FROM charters WHERE name = ?1", [&named_session.name])?;
@@ -132,6 +136,7 @@ impl Store {
             let sql = "UPDATE sessions SET record = json_set(record, '$.removed', json('true'))
                        WHERE id = ?1";
             change(tx, sql, [session])?;
+            change(tx, "DELETE FROM schedules WHERE session = ?1", [session])?;
             notices::mark_stale(tx, session)?;
             fail_queued(tx, session, jiff::Timestamp::MAX, Reason::AgentExited)
         })

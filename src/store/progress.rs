@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use super::columns::{Json, all, change, json, one};
 use super::messages::{has_same_text_in_flight, receipt};
 use super::named_sessions::is_named;
-use super::{NewEvent, Store, hosts, notices, now, remote_messages, resends};
+use super::{NewEvent, Store, attachments, hosts, notices, now, remote_messages, resends};
 use crate::model::{
-    EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result, SessionId,
-    TextChange, Turn, Verdict,
+    AttachmentForm, EventKind, MessageId, MessageState, NoticeKind, Proof, Reason, Receipt, Result,
+    SessionId, TextChange, Turn, Verdict,
 };
 
 /// The state of a delivery that has no verdict yet, as `Store::advance` saves it.
@@ -121,6 +121,7 @@ impl Store {
         record: &str,
         conversation: &str,
         altered: bool,
+        attachment_forms: &[AttachmentForm],
     ) -> Result<()> {
         let claim = "UPDATE messages SET record = ?2, turn = 'running', followed = 1,
                      changes = iif(?3, json_insert(changes, '$[#]', 'altered_by_agent'), changes)
@@ -131,6 +132,7 @@ impl Store {
             if set_verdict(tx, id, Verdict::Delivered(Proof::Transcript))? {
                 change(tx, claim, params![id, record, altered])?;
                 change(tx, note, params![id, conversation])?;
+                attachments::set_forms(tx, id, attachment_forms)?;
             }
             resends::share_result(tx, id)
         })
@@ -206,6 +208,7 @@ pub(super) fn end_turn(
     }
 }
 
+/// A message that waits for its time fails only if its session is gone for good.
 pub(super) fn fail_queued(
     db: &Connection,
     session: SessionId,
@@ -213,8 +216,9 @@ pub(super) fn fail_queued(
     reason: Reason,
 ) -> Result<()> {
     let sql = "SELECT id FROM messages INDEXED BY messages_pending WHERE session = ?1
-               AND settled_at IS NULL AND state = 'queued' AND expires_at <= ?2";
-    for id in all(db, sql, params![session, time.as_millisecond()], |row| row.get(0))? {
+               AND settled_at IS NULL AND state = 'queued' AND expires_at <= ?2
+               AND (reason IS NOT 'scheduled' OR ?3 = 'agent_exited')";
+    for id in all(db, sql, params![session, time.as_millisecond(), reason], |row| row.get(0))? {
         set_verdict(db, &id, Verdict::Failed(reason))?;
     }
     Ok(())

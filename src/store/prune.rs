@@ -44,8 +44,17 @@ const OLD_ROWS: [(&str, &str); 10] = [
          AND NOT EXISTS (SELECT 1 FROM messages WHERE session = sessions.id)
          AND NOT EXISTS (SELECT 1 FROM jobs WHERE ended_at IS NULL AND job ->> 'session_id' = sessions.id)
          AND NOT EXISTS (SELECT 1 FROM merges WHERE ended_at IS NULL AND merge ->> 'session_id' = sessions.id)
+         AND NOT EXISTS (SELECT 1 FROM schedules WHERE session = sessions.id)
          AND NOT EXISTS (SELECT 1 FROM charters WHERE session = sessions.id)",
     ),
+];
+
+/// Statements that forget the start of a session's last prompt, here and in what other hosts have
+/// reported.
+const OLD_TOPICS: [&str; 2] = [
+    "UPDATE sessions SET topic = NULL WHERE topic NOT NULL AND topic_at < ?1",
+    "UPDATE hosts SET roster = (SELECT json_group_array(json_remove(value, '$.topic')) FROM json_each(roster))
+     WHERE heard_at < ?1 AND roster LIKE '%\"topic\":%'",
 ];
 
 /// The condition for old rows of `arrivals`, whose cutoff is `ARRIVAL_RETENTION` and not
@@ -61,6 +70,11 @@ impl Store {
         for (table, condition) in OLD_ROWS {
             self.delete(table, condition, cutoff)?;
         }
+        self.write(|tx| {
+            OLD_TOPICS
+                .iter()
+                .try_for_each(|sql| Ok(tx.execute(sql, [cutoff.as_millisecond()]).map(drop)?))
+        })?;
         self.release_free_pages()?;
         // The write-ahead log still holds earlier copies of the changed pages, with the deleted
         // text.

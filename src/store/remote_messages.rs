@@ -134,7 +134,8 @@ impl Store {
 
     /// The open messages for all other hosts, oldest first.
     pub fn open_remote_messages(&self) -> Result<Vec<OpenRemoteMessage>> {
-        let sql = "SELECT m.id, host, taken, posted, settled_at IS NULL AS pending, created_at, expires_at,
+        let sql = "SELECT m.id, host, taken, posted, settled_at IS NULL AS pending, expires_at,
+                   coalesce(due_at, created_at) AS created_at,
                    EXISTS (SELECT 1 FROM notices n WHERE n.message = seq AND n.reason = 'remote') AS told
                    FROM letters INDEXED BY letters_open JOIN messages m ON seq = message WHERE open ORDER BY seq";
         self.read(|db| {
@@ -202,6 +203,9 @@ fn apply_report(db: &Connection, known: Receipt, report: &RemoteReceipt) -> Resu
     }
     if known.state.is_pending() || known.state == MessageState::Unknown {
         copy_details(db, &known, report)?;
+        if report.attachments.len() == known.attachments.len() {
+            super::attachments::set(db, id, &report.attachments)?;
+        }
     }
     if set_verdict(db, id, verdict)?
         && report.state == MessageState::Delivered

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, all, change, json, one, time};
+use super::columns::{Json, Time, all, change, json, one, time};
 use super::{NewEvent, Store, notices, now};
 use crate::model::{
     AgentRun, Dialog, EventKind, Location, NamedSession, ProcessId, Reason, Result, SessionId,
@@ -21,7 +21,7 @@ pub struct SessionRow {
     pub state: SessionState,
     pub since: Timestamp,
     pub waiting: Option<Reason>,
-    /// How many of the session's messages have no verdict yet.
+    /// How many of the session's messages have no verdict yet, without those that wait for their time.
     pub pending: u32,
     /// Whether the text in the input box belongs to a message in flight.
     pub sending: bool,
@@ -35,6 +35,13 @@ pub struct SessionRow {
     pub location: Option<Location>,
     /// The session had a name, which was removed after its agent had exited.
     pub removed: bool,
+    pub tags: Vec<String>,
+    /// The start of the conversation's latest prompt.
+    pub topic: Option<String>,
+    /// When the session's last turn ended.
+    pub finished_at: Option<Timestamp>,
+    /// The session is idle, and no person has seen its last turn.
+    pub unread: bool,
 }
 
 impl SessionRow {
@@ -61,7 +68,7 @@ const SELECT: &str =
     "SELECT *, record -> 'location' AS location, record -> 'removed' NOT NULL AS removed,
     (SELECT charter FROM charters WHERE session = sessions.id) AS charter,
     (SELECT count(*) FROM messages INDEXED BY messages_pending
-     WHERE session = sessions.id AND settled_at IS NULL) AS pending,
+     WHERE session = sessions.id AND settled_at IS NULL AND reason IS NOT 'scheduled') AS pending,
     EXISTS (SELECT 1 FROM messages INDEXED BY messages_followed WHERE session = sessions.id
             AND followed AND state = 'sending' AND reason IS NOT 'draft') AS sending,
     EXISTS (SELECT 1 FROM messages INDEXED BY messages_followed WHERE session = sessions.id
@@ -84,6 +91,10 @@ fn convert(row: &Row) -> rusqlite::Result<SessionRow> {
         named_session: json(row, "charter")?,
         conversation: row.get("conversation")?,
         stuck_input: json(row, "leftover")?,
+        tags: json(row, "tags")?,
+        topic: row.get("topic")?,
+        finished_at: row.get::<_, Option<Time>>("finished_at")?.map(|time| time.0),
+        unread: row.get("unread")?,
     })
 }
 

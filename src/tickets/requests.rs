@@ -33,7 +33,7 @@ impl Tickets {
                 })
         };
         let marked = named_sessions.iter().find(|named_session| {
-            mark == Some(&named_session.tag())
+            mark == Some(&named_session.process_tag())
                 && named_session
                     .site
                     .as_ref()

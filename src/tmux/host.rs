@@ -246,14 +246,12 @@ impl Tmux {
         run_client(client, &[], super::TIMEOUT, &self.socket).await.map(drop)
     }
 
-    /// Replaces this process with a tmux client that shows the pane. Returns only on failure.
-    pub fn attach(&self, id: PaneId, read_only: bool) -> TmuxError {
-        use std::os::unix::process::CommandExt;
-
+    /// Returns the command for a tmux client that shows the pane in this terminal.
+    pub fn attach_command(&self, id: PaneId, read_only: bool) -> std::process::Command {
         let mut client = std::process::Command::new(&self.program);
         client.env_remove("TMUX").args(["-N", "-S"]).arg(&self.socket);
         client.args(["attach-session", "-t", &id.to_string()]).args(read_only.then_some("-r"));
-        TmuxError::Spawn(client.exec())
+        client
     }
 }
 

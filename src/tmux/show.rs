@@ -1,5 +1,5 @@
-//! Shows a line of text to the people who look at a pane. The pane's program receives no input from
-//! this.
+//! Finds the panes that people are looking at, and shows them a line of text. A pane's program
+//! receives no input from this.
 
 use std::fs::OpenOptions;
 use std::io::{self, Write};
@@ -8,9 +8,16 @@ use std::os::unix::fs::OpenOptionsExt;
 use rustix::fs::OFlags;
 
 use super::{PaneState, Tmux, TmuxError};
+use crate::model::PaneId;
 use crate::model::text::printable;
 
 impl Tmux {
+    /// Returns the active pane of each client, which is the pane that its person is looking at.
+    pub async fn active_panes(&self) -> Result<Vec<PaneId>, TmuxError> {
+        let output = self.run(&["list-clients", "-F", "#{pane_id}"], &[]).await?;
+        Ok(output.lines().flat_map(str::parse).collect())
+    }
+
     /// Shows a line in the status bar of each client of the pane's session, until that client's
     /// next key.
     pub async fn flash(&self, pane: &PaneState, line: &str) -> Result<(), TmuxError> {

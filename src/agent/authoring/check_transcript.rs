@@ -3,7 +3,7 @@
 use super::check::{found, missing};
 use super::excerpt;
 use crate::agent::Profile;
-use crate::agent::transcript::{Format, Ownership, Summary, Transcript};
+use crate::agent::transcript::{Archive, Format, Ownership, Summary, Transcript};
 use crate::model::{AgentRun, Check, Grade};
 
 /// The keys to look at for each part, which depend on the transcript's style.
@@ -92,7 +92,9 @@ pub fn check_transcript(profile: &Profile, run: Option<&AgentRun>) -> Vec<Check>
     let not_yet = |key| {
         format!("type a prompt in the pane and check again; if there has been one, look at {key}")
     };
-    match transcript.summarize() {
+    let archive =
+        Archive::open(&profile.transcript, root.clone()).expect("the profile has a transcript");
+    match transcript.summarize(&archive) {
         Ok(Some(summary)) if summary.items > 0 => check_conversation(&summary, keys),
         Ok(_) if !root.exists() => {
             problem(Grade::Error, format!("{} does not exist", root.display()), not_yet(keys.root))
@@ -189,7 +191,10 @@ fn check_conversation(summary: &Summary, keys: &Keys) -> Vec<Check> {
         match summary.usage {
             Some(usage) => found(
                 "tokens",
-                format!("{} input, {} output, {} cached", usage.input, usage.output, usage.cached),
+                format!(
+                    "{} input, {} output, {} cached",
+                    usage.input_tokens, usage.output_tokens, usage.cache_read_tokens
+                ),
             ),
             None => look(
                 "tokens",

@@ -166,6 +166,15 @@ impl PreparedText {
     }
 
     fn extent(&self, shown: &str, cut: bool) -> Option<Extent> {
+        if !self.has_pictures() {
+            return self.extent_as_typed(shown, cut);
+        }
+        let readings = self.with_pictures_as_typed(shown, normalized);
+        let extents = readings.iter().filter_map(|shown| self.extent_as_typed(shown, cut));
+        extents.max_by_key(|extent| *extent as u8)
+    }
+
+    fn extent_as_typed(&self, shown: &str, cut: bool) -> Option<Extent> {
         let whole = &self.normalized;
         match cut {
             true if !shown.is_empty() && whole.ends_with(shown) => Some(Extent::Tail),

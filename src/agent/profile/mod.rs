@@ -93,6 +93,8 @@ pub struct Profile {
     pub dialog: Dialogs,
     pub text: Text,
     #[serde(default)]
+    pub attachments: Attachments,
+    #[serde(default)]
     pub record: Record,
     pub keys: Keys,
     pub timing: Timing,
@@ -187,6 +189,28 @@ pub struct Text {
     #[serde(default)]
     pub placeholders: Vec<Placeholder>,
     pub pieces: Option<Pieces>,
+}
+
+/// How the files of `send --attach` reach the agent.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Attachments {
+    /// A folder that the agent reads without asking, as a path from the transcript's root.
+    pub folder: Option<String>,
+    /// `None` if the agent takes no picture from its input box.
+    pub picture: Option<Picture>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Picture {
+    /// The text that attaches a picture, in which `{path}` stands for its path.
+    pub typed: String,
+    /// That text must be a paste of its own.
+    #[serde(default)]
+    pub own_paste: bool,
+    /// Matches what the agent shows or records in place of that text, with no white space.
+    pub placeholder: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]

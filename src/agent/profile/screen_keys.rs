@@ -126,6 +126,12 @@ pub struct Dialogs {
     /// The keys that pick a keyed option, in which `{key}` stands for the option's own key.
     pub pick_keys: Option<String>,
     pub menu: Option<MenuStyle>,
+    /// Matches the label that approves a request this once, and nothing more.
+    pub yes: Option<Pattern>,
+    /// Matches the label that refuses a request.
+    pub no: Option<Pattern>,
+    /// Matches a question whose answer the agent remembers, whatever the label says.
+    pub remembered: Option<Pattern>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -37,14 +37,6 @@ pub struct LatestPrompt {
     pub end: Option<Turn>,
 }
 
-/// Counts of tokens, as the agent records them. Agents differ in whether `input` includes `cached`.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct TokenUsage {
-    pub input: u64,
-    pub output: u64,
-    pub cached: u64,
-}
-
 /// How likely a conversation is to belong to this session, from least to most likely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -82,6 +74,8 @@ pub enum Record {
     Prompt {
         text: String,
         joins: bool,
+        /// How many pictures the record holds besides the text.
+        pictures: u32,
     },
     /// A built-in command of the agent, with its arguments.
     Command(String),

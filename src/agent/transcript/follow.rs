@@ -263,6 +263,11 @@ impl Transcript {
         self.state().search_result.clone()
     }
 
+    /// Returns the file of the latest conversation in the session's folder.
+    pub fn latest_file_in_folder(&self) -> Option<PathBuf> {
+        self.reader().location(&self.reader().latest_in_folder(1).pop()?)
+    }
+
     /// Returns the file that holds the current conversation, if known.
     pub fn location(&self) -> Option<PathBuf> {
         self.reader().location(&self.known_conversations().0.pop()?)

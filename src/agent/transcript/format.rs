@@ -1,6 +1,7 @@
 //! A profile's `transcript` table, which says where an agent's records are and how to read them.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -36,11 +37,35 @@ impl Format {
     /// Returns the folder or the file in which `process` would keep its records.
     pub(in crate::agent) fn root(&self, process: &Process) -> Option<PathBuf> {
         match self {
-            Self::None => None,
-            Self::Jsonl(format) => format.root.of(process),
-            Self::Sqlite(format) => format.database.of(process),
-            Self::Claude => claude::root(process),
             Self::Aider => aider::history_file(process),
+            _ => {
+                self.root_with(&process.folder().unwrap_or_default(), |name| process.variable(name))
+            }
+        }
+    }
+
+    /// Returns where an agent with these variables would keep the records of all its folders. aider
+    /// has no such place.
+    pub fn root_with(
+        &self,
+        folder: &Path,
+        variable: impl Fn(&str) -> Option<OsString>,
+    ) -> Option<PathBuf> {
+        match self {
+            Self::None | Self::Aider => None,
+            Self::Jsonl(format) => format.root.expand(folder, variable),
+            Self::Sqlite(format) => format.database.expand(folder, variable),
+            Self::Claude => claude::root_paths().expand(folder, variable),
+        }
+    }
+
+    /// Whether the records hold the tokens of each request to a model.
+    pub fn has_usage(&self) -> bool {
+        match self {
+            Self::None | Self::Aider => false,
+            Self::Jsonl(format) => format.usage.is_some(),
+            Self::Sqlite(format) => format.has_usage(),
+            Self::Claude => true,
         }
     }
 
@@ -59,7 +84,7 @@ impl Format {
         Some(match self {
             Self::None => return None,
             Self::Jsonl(format) => Arc::new(DescribedJsonl::new(format, root, run)),
-            Self::Sqlite(format) => Arc::new(Sqlite::new(format, root, run)),
+            Self::Sqlite(format) => Arc::new(Sqlite::new(format, root, run.folder.clone())),
             Self::Claude => Arc::new(claude::Claude::new(root, run)),
             Self::Aider => Arc::new(aider::Aider::new(root, run)),
         })

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Ownership, Record, TokenUsage, Transcript};
-use crate::model::Turn;
+use super::{Archive, Ownership, Record, Transcript, UsageReading};
+use crate::model::{Tokens, Turn};
 
 /// What a profile's `transcript` table finds in one conversation.
 #[derive(Debug, Default)]
@@ -21,13 +21,13 @@ pub struct Summary {
     pub replies: Vec<String>,
     pub tool_calls: usize,
     pub ends: Vec<Turn>,
-    pub usage: Option<TokenUsage>,
+    pub usage: Option<Tokens>,
 }
 
 impl Transcript {
     /// Reads the whole conversation that the agent is most likely in. Returns `None` if the agent
     /// has no conversation at all.
-    pub fn summarize(&self) -> io::Result<Option<Summary>> {
+    pub fn summarize(&self, archive: &Archive) -> io::Result<Option<Summary>> {
         let reader = self.reader();
         reader.check()?;
         let named = reader.own_conversations().pop().map(|name| (name, Ownership::Own));
@@ -38,31 +38,28 @@ impl Transcript {
         };
         let (file, id) = (reader.location(&name), reader.id(&name));
         let mut summary = Summary { ownership: Some(ownership), file, id, ..Summary::default() };
-        // An agent may write a line again when it adds to the line, or repeat a request's tokens in
-        // each part of its reply.
-        let mut usages = HashMap::new();
-        reader.read(&name, &mut 0, &mut |offset, item| {
+        reader.read(&name, &mut 0, &mut |_, item| {
             summary.items += 1;
             summary.tool_calls += usize::from(item.tool == Some(true));
-            let mut request = item.key;
             for record in item.records {
                 match record {
                     Record::Prompt { text, .. } => summary.prompts.push(text),
-                    Record::Answer { id, text, .. } => {
-                        request = id.or(request);
-                        summary.replies.extend(Some(text).filter(|text| !text.is_empty()));
-                    }
+                    Record::Answer { text, .. } if !text.is_empty() => summary.replies.push(text),
                     Record::End(turn) => summary.ends.push(turn),
                     _ => {}
                 }
             }
-            usages.extend(item.usage.map(|usage| (request.ok_or(offset), usage)));
         })?;
-        summary.usage = usages.into_values().reduce(|sum, usage| TokenUsage {
-            input: sum.input.saturating_add(usage.input),
-            output: sum.output.saturating_add(usage.output),
-            cached: sum.cached.saturating_add(usage.cached),
-        });
+        if let Some(source) = archive.main_source(&name) {
+            // An agent may record a request several times.
+            let mut requests = HashMap::new();
+            archive.read_usage(&source, &mut UsageReading::default(), &mut |request, _| {
+                requests.insert(request.key, request.tokens);
+            })?;
+            requests
+                .into_values()
+                .for_each(|tokens| *summary.usage.get_or_insert_default() += tokens);
+        }
         Ok(Some(summary))
     }
 }

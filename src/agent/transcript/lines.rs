@@ -3,38 +3,76 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+/// A longer line, such as a huge tool result, is never loaded. The record of the longest message
+/// with the largest pictures is shorter than this.
+pub const MAX_LINE_BYTES: u64 = 16 << 20;
+const BLOCK_BYTES: usize = 1 << 16;
+
 /// Calls `each` with every complete line after `offset` and that line's offset, and advances
-/// `offset` past the line.
+/// `offset` past the line. A line that is too long counts as an empty line.
 pub fn forwards(path: &Path, offset: &mut u64, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
+    let every_line = |at, line: Option<&[u8]>| {
+        each(at, line.unwrap_or(b"\n"));
+        ControlFlow::Continue(())
+    };
+    forwards_until(path, offset, every_line).map(drop)
+}
+
+/// Like [`forwards`], but passes `None` for a line that is too long, and stops before the line at
+/// which `each` breaks. Returns true if it has reached an incomplete line at the end of the file.
+pub fn forwards_until(
+    path: &Path,
+    offset: &mut u64,
+    mut each: impl FnMut(u64, Option<&[u8]>) -> ControlFlow<()>,
+) -> io::Result<bool> {
     let length = path.metadata()?.len();
     if length == *offset {
-        return Ok(());
+        return Ok(false);
     } else if length < *offset {
         // The file was rewritten, so read it from the start. Its old records cannot prove a
         // message, because they are too old or already claimed.
         *offset = 0;
     }
-    let mut file = BufReader::new(File::open(path)?);
+    let mut file = BufReader::with_capacity(BLOCK_BYTES, File::open(path)?);
     file.seek(SeekFrom::Start(*offset))?;
-    let mut line = Vec::new();
-    while file.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-        each(*offset, &line);
-        *offset += line.len() as u64;
-        line.clear();
+    // The part of the current line that was in earlier blocks. Most lines need no such copy.
+    let (mut start, mut line_bytes) = (Vec::new(), 0);
+    loop {
+        let block = file.fill_buf()?;
+        if block.is_empty() {
+            return Ok(line_bytes > 0);
+        }
+        let end = memchr::memchr(b'\n', block);
+        let part = end.map_or(block, |end| &block[..=end]);
+        line_bytes += part.len() as u64;
+        let fits = line_bytes <= MAX_LINE_BYTES;
+        if fits && (end.is_none() || !start.is_empty()) {
+            start.extend_from_slice(part);
+        }
+        if end.is_some() {
+            let line = if start.is_empty() { part } else { &start };
+            if each(*offset, fits.then_some(line)).is_break() {
+                return Ok(false);
+            }
+            *offset += std::mem::take(&mut line_bytes);
+            start.clear();
+        }
+        let used = part.len();
+        file.consume(used);
     }
-    Ok(())
 }
 
 pub fn first(path: &Path) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
-    BufReader::new(File::open(path)?).read_until(b'\n', &mut line)?;
+    BufReader::new(File::open(path)?.take(MAX_LINE_BYTES)).read_until(b'\n', &mut line)?;
     Ok(line)
 }
 
 /// Calls `each` with every line, last line first, until `each` breaks. Returns the offset of the
-/// line at which `each` broke, or else 0.
+/// line at which `each` broke, or else 0. A line that is too long counts as an empty line.
 pub fn backwards(path: &Path, each: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<u64> {
     backwards_from(path, u64::MAX, each)
 }
@@ -45,29 +83,30 @@ pub fn backwards_from(
     end: u64,
     mut each: impl FnMut(&[u8]) -> ControlFlow<()>,
 ) -> io::Result<u64> {
-    let mut file = File::open(path)?;
-    let mut start = file.metadata()?.len().min(end);
-    let mut partial = Vec::new();
-    while start > 0 {
-        // Double the block's size, so that a very long line is not copied once for each of its
-        // blocks.
-        let size = start.min(partial.len().max(1 << 16) as u64);
-        start -= size;
-        let mut block = Vec::new();
-        file.seek(SeekFrom::Start(start))?;
-        (&mut file).take(size).read_to_end(&mut block)?;
-        block.append(&mut partial);
-        let mut lines = block.split(|&byte| byte == b'\n');
-        if start > 0 {
-            partial = lines.next().unwrap_or_default().to_vec();
-        }
-        let mut end = start + block.len() as u64 + 1;
-        for line in lines.rev() {
-            end -= line.len() as u64 + 1;
-            if each(line).is_break() {
-                return Ok(end);
+    let file = File::open(path)?;
+    let read = |from: u64, to: u64| {
+        let mut bytes = vec![0; (to - from) as usize];
+        file.read_exact_at(&mut bytes, from).map(|()| bytes)
+    };
+    let mut block_end = file.metadata()?.len().min(end);
+    let mut line_end = block_end;
+    while block_end > 0 {
+        let block_start = block_end.saturating_sub(BLOCK_BYTES as u64);
+        let block = read(block_start, block_end)?;
+        let after_newlines = memchr::memrchr_iter(b'\n', &block).map(|newline| newline + 1);
+        for index in after_newlines.chain((block_start == 0).then_some(0)) {
+            let line_start = block_start + index as u64;
+            let flow = match line_end - line_start {
+                length if line_end <= block_end => each(&block[index..][..length as usize]),
+                ..=MAX_LINE_BYTES => each(&read(line_start, line_end)?),
+                _ => each(b""),
+            };
+            if flow.is_break() {
+                return Ok(line_start);
             }
+            line_end = line_start.saturating_sub(1);
         }
+        block_end = block_start;
     }
     Ok(0)
 }
@@ -102,5 +141,25 @@ mod tests {
             if line.len() > 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         assert_eq!(backwards(file.path(), stop).unwrap(), 2);
+    }
+
+    #[test]
+    fn a_line_that_is_too_long_is_passed_over_in_both_directions() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, format!("a\n{}\ncc\nd", "b".repeat(MAX_LINE_BYTES as usize + 1)))
+            .unwrap();
+        let mut lengths = Vec::new();
+        let is_unfinished = forwards_until(file.path(), &mut 0, |_, line| {
+            lengths.push(line.map(<[u8]>::len));
+            ControlFlow::Continue(())
+        });
+        assert_eq!((lengths, is_unfinished.unwrap()), (vec![Some(2), None, Some(3)], true));
+        let mut lengths = Vec::new();
+        let note = |line: &[u8]| {
+            lengths.push(line.len());
+            ControlFlow::Continue(())
+        };
+        backwards(file.path(), note).unwrap();
+        assert_eq!(lengths, [1, 2, 0, 1]);
     }
 }

@@ -1,9 +1,11 @@
 //! Reads an agent's own records of its conversations.
 //!
 //! A [`ConversationFinder`] lists one agent's conversations, and a [`Reader`] parses them.
-//! [`Transcript`] decides which conversations to read.
+//! [`Transcript`] decides which conversations to read. An [`Archive`] reads whole conversations,
+//! and needs no running agent.
 
 mod aider;
+mod archive;
 mod cached;
 mod claude;
 mod current;
@@ -22,8 +24,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+pub use archive::{
+    AgentTotal, Archive, EntryPosition, Found, ModelRequest, Page, Source, Stamp, UsageReading,
+    Words,
+};
 pub use current::lowest_on_screen;
-pub use entry::{Activity, Entry, LatestPrompt, Ownership, Record, Status, TokenUsage};
+pub use entry::{Activity, Entry, LatestPrompt, Ownership, Record, Status};
 pub use follow::{Position, Transcript};
 pub use format::Format;
 pub use inspect::Summary;
@@ -45,8 +51,7 @@ struct Item {
     if_followed_by: Option<String>,
     /// `Some(true)` if the item begins a tool call, and `Some(false)` if the item ends a tool call.
     tool: Option<bool>,
-    /// The tokens of the request to the model that this item reports on.
-    usage: Option<TokenUsage>,
+    tool_calls: Vec<archive::ToolCall>,
 }
 
 /// Finds an agent's conversations, and reports the agent's status from its files.

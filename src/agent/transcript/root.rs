@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::format::OneOrMany;
-use crate::process::Process;
 
 /// Paths such as `$HOME/.codex`, in which a whole component may be an environment variable. The
 /// first path whose variables are all set applies.
@@ -21,13 +20,9 @@ impl From<OneOrMany> for RootPaths {
 }
 
 impl RootPaths {
-    pub fn of(&self, process: &Process) -> Option<PathBuf> {
-        self.expand(&process.folder().unwrap_or_default(), |name| process.variable(name))
-    }
-
     /// A relative path starts at `folder`. A variable that holds an absolute path replaces the
     /// components before it.
-    fn expand(
+    pub fn expand(
         &self,
         folder: &Path,
         variable: impl Fn(&str) -> Option<OsString>,

@@ -52,6 +52,9 @@ pub struct Args {
     /// Fail the job if the agent shows no progress for this long [default: 30m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     max_quiet: Option<Duration>,
+    /// Interrupt the agent and fail the job once it has cost more than this many US dollars
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_cost: Option<f64>,
     /// Spawn a new session for the job; the session is removed if the job never starts
     #[arg(long)]
     spawn: bool,
@@ -73,6 +76,11 @@ pub struct Args {
     /// Pass this argument to the new agent; repeat the flag for several
     #[arg(long = "arg", value_name = "ARG", requires = "spawn", allow_hyphen_values = true)]
     args: Vec<OsString>,
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim_start_matches('$').parse().ok();
+    amount.filter(|amount: &f64| amount.is_finite()).ok_or("give an amount such as 2.50".to_owned())
 }
 
 pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
@@ -103,6 +111,7 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         spec,
         max_time: args.max_time,
         max_quiet: args.max_quiet,
+        max_cost_usd: args.max_cost,
         env: Some(Environment::current()),
         caller_pane: tmux_env::caller(),
     };

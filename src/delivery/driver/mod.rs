@@ -1,5 +1,6 @@
 //! Runs the state machine for one message and carries out its decisions: commit first, then write.
 
+mod attachments;
 mod saved;
 mod turn_start;
 mod warnings;
@@ -21,11 +22,11 @@ use super::state::{Action, Evidence, Observation, Plan, Progress, Write};
 use super::transcript_tracker::TranscriptTracker;
 use crate::agent::profile::ModeEffect;
 use crate::agent::transcript::Transcript;
-use crate::agent::{BoxContent, Focus, PreparedText, trailing_probes, version};
+use crate::agent::{BoxContent, Focus, PlacedFile, PreparedText, trailing_probes, version};
 use crate::hooks;
 use crate::model::{
-    EventKind, Message, MessageId, MessageState, Proof, Reachability, Reason, Result, SendOptions,
-    SessionState, Verdict,
+    Attachment, EventKind, Message, MessageId, MessageState, Proof, Reachability, Reason, Result,
+    SendOptions, SessionState, Verdict,
 };
 use crate::store::{DeliveryStep, NewEvent, NextMessage};
 use crate::watch::{LiveSession, Snapshot};
@@ -59,6 +60,9 @@ pub struct MessageDriver {
     plan: Plan,
     machine: Machine,
     saved: SavedDelivery,
+    attachments: Vec<Attachment>,
+    /// Empty until the attached files have been written.
+    files: Vec<PlacedFile>,
     reason: Option<Reason>,
     /// The warning that the receipt shows about the message's current wait in the queue.
     wait_warning: Option<String>,
@@ -92,15 +96,19 @@ impl MessageDriver {
         let seen = live.latest().pane.as_ref().map_or(usize::MAX, |pane| pane.height);
         let rows = saved.paste.as_ref().map_or(seen, |paste| paste.rows);
         let agent_version = saved.paste.as_ref().and_then(|paste| paste.agent_version.clone());
+        let files = saved.paste.as_ref().map(|paste| paste.files.clone()).unwrap_or_default();
         let text = PreparedText::for_release(
             &profile,
             &message.text,
+            &files,
             message.options.command,
             rows,
             agent_version.as_ref(),
         );
         Ok(Self {
             agent_version,
+            attachments: store.receipt(id)?.attachments,
+            files,
             live: Arc::clone(live),
             text: Arc::new(text),
             rows,
@@ -154,6 +162,16 @@ impl MessageDriver {
             self.rows = pane.height;
             self.prepare_again();
         }
+        // Files are written only once the agent has started, since its folders may not exist before.
+        let has_started =
+            snapshot.state != SessionState::Starting && snapshot.parsed.input.is_some();
+        if has_started && !self.in_flight() && !self.place_files()? {
+            self.live
+                .context()
+                .store
+                .set_verdict(self.id(), Verdict::Failed(Reason::FileNotWritten))?;
+            return Ok(Next::Done);
+        }
 
         if !self.can_test_paste_mode(&snapshot) {
             // The next prompt may be another program's.
@@ -198,6 +216,13 @@ impl MessageDriver {
                     } else {
                         recheck_after
                     },
+                })
+            }
+            Action::Write(Write::Paste) if self.files.len() != self.attachments.len() => {
+                self.machine = before;
+                Ok(Next::Wait {
+                    reason: Some(Reason::NotSettled),
+                    recheck_after: RETRY_AFTER_REFUSAL,
                 })
             }
             Action::Write(write) => {
@@ -284,6 +309,7 @@ impl MessageDriver {
         let text = PreparedText::for_release(
             &profile,
             text,
+            &self.files,
             options.command,
             self.rows,
             self.agent_version.as_ref(),

@@ -7,7 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::transcript::Position;
-use crate::agent::{PreparedText, Profile};
+use crate::agent::{PlacedFile, PreparedText, Profile};
 use crate::delivery::state::{Progress, Write};
 use crate::model::Message;
 use crate::tmux::{Buffer, WriteMark};
@@ -34,6 +34,8 @@ pub struct Paste {
     /// The agent's version, if the version decided how the text was escaped.
     #[serde(rename = "release", default, skip_serializing_if = "Option::is_none")]
     pub(super) agent_version: Option<Version>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) files: Vec<PlacedFile>,
 }
 
 impl Paste {
@@ -43,6 +45,7 @@ impl Paste {
         PreparedText::for_release(
             profile,
             text,
+            &self.files,
             options.command,
             self.rows,
             self.agent_version.as_ref(),

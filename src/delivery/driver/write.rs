@@ -39,6 +39,7 @@ impl MessageDriver {
                 conversation,
                 rows,
                 agent_version: self.agent_version.clone(),
+                files: self.files.clone(),
             });
             new_event = Some(NewEvent::new(EventKind::Sending, MessageState::Sending, None));
         }

@@ -98,7 +98,7 @@ impl RecordMatcher {
             self.early_answers.push(entry.clone());
         }
         match &entry.record {
-            Record::Prompt { text, joins } => {
+            Record::Prompt { text, joins, .. } => {
                 // A new prompt joins the running turn, unless that turn could have ended without a
                 // record.
                 if let Some(silent) = self.silent_end.filter(|_| !joins) {
@@ -312,8 +312,11 @@ impl RecordMatcher {
         };
         let tracked = &mut self.messages[index];
         let altered = !tracked.text.is_recorded_exactly(text);
-        tracked.state =
-            MatchState::Recorded(Recorded::new(&entry.key, &entry.conversation, altered));
+        let mut recorded = Recorded::new(&entry.key, &entry.conversation, altered);
+        if let Record::Prompt { pictures, .. } = entry.record {
+            recorded.attachment_forms = tracked.text.attachment_forms(text, pictures);
+        }
+        tracked.state = MatchState::Recorded(recorded);
     }
 
     fn note_partial_match(&mut self, entry: &Entry, text: &str) {
@@ -393,7 +396,7 @@ mod tests {
     }
 
     fn prompt(at: i64, text: &str, joins: bool) -> Entry {
-        entry(at, Record::Prompt { text: text.into(), joins })
+        entry(at, Record::Prompt { text: text.into(), joins, pictures: 0 })
     }
 
     fn answer(at: i64, id: &str, text: &str) -> Entry {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::agent::PreparedText;
 use crate::agent::transcript::{Entry, Ownership, Record};
 use crate::delivery::state::Evidence;
-use crate::model::{MessageId, Reason, Turn};
+use crate::model::{AttachmentForm, MessageId, Reason, Turn};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum MatchState {
@@ -31,6 +31,8 @@ pub enum MatchState {
 pub struct Recorded {
     pub record: String,
     pub altered: bool,
+    /// How each attached file has arrived.
+    pub attachment_forms: Vec<AttachmentForm>,
     pub turn: Turn,
     pub reply: Option<String>,
     pub conversation: String,
@@ -48,6 +50,7 @@ impl Recorded {
         Self {
             record: record.to_owned(),
             altered,
+            attachment_forms: Vec::new(),
             turn: Turn::Running,
             reply: None,
             conversation: conversation.to_owned(),
@@ -126,7 +129,7 @@ impl TrackedMessage {
             (MatchState::Unknown(_), _) => entry.ownership == Ownership::Bound,
             // The text is known to be in this agent's queue, so the conversation that records it is
             // this agent's.
-            (MatchState::Accepted, Record::Prompt { text, joins: true }) => {
+            (MatchState::Accepted, Record::Prompt { text, joins: true, .. }) => {
                 self.text.is_recorded_as(text)
             }
             _ => false,

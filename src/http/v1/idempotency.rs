@@ -9,7 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use crate::api::Caller;
-use crate::http::{App, MAX_BODY};
+use crate::http::{App, MAX_BODY, body_too_large};
 use crate::model::{ErrorKind, RequestId, Result, digest};
 
 /// The routes that press keys in a pane. After a crash nothing shows whether the pane got the key
@@ -41,9 +41,7 @@ pub async fn once(app: State<Arc<App>>, request: Request, next: Next) -> Result<
         return Err(ErrorKind::Usage.because("an Idempotency-Key is 1 to 256 bytes"));
     }
     let (key, (mut parts, body)) = (digest(key, 32), request.into_parts());
-    let body = to_bytes(body, MAX_BODY)
-        .await
-        .map_err(|_| ErrorKind::Limit.because("the body is over 7 MiB"))?;
+    let body = to_bytes(body, MAX_BODY).await.map_err(|_| body_too_large())?;
     if !app.v1.running.lock().insert(key.clone()) {
         return Err(
             ErrorKind::Refused.because("a request with that Idempotency-Key is still running")

@@ -39,6 +39,7 @@ pub async fn run(
         spec,
         max_time: new.max_time.map(seconds),
         max_quiet: new.max_quiet.map(seconds),
+        max_cost_usd: new.max_cost_usd,
         env: None,
         caller_pane: None,
     };

@@ -1,15 +1,16 @@
 //! Routes for messages.
 
 use axum::Json;
+use jiff::Timestamp;
 
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
 use crate::api::v1::{NewMessage, ReceiptQuery, SocketQuery, TargetPath};
 use crate::api::{
-    CancelMessage, DEFAULT_EXPIRY, FindSession, ListQueue, ListRecent, MarkSeen, RecentMessage,
-    Resend, SendMessage, Status, WaitFor,
+    CancelMessage, DEFAULT_EXPIRY, FindSession, ListQueue, ListRecent, MarkSeen, MessageText,
+    RecentMessage, Resend, SendMessage, ShowText, Status, WaitFor,
 };
-use crate::model::{MessageId, Receipt, SendOptions};
+use crate::model::{ErrorKind, MessageId, Receipt, Result, SendOptions};
 
 /// Store a message. It is delivered once the agent is ready
 #[utoipa::path(post, path = "/v1/messages", tag = "messages", operation_id = "send",
@@ -25,9 +26,18 @@ pub async fn send(
         options: SendOptions { steer: new.steer, command: new.command, dismiss_dialog: false },
         key: new.key,
         expires: new.expires.map_or(DEFAULT_EXPIRY, seconds),
+        due_at: due_at(new.delay, new.at)?,
+        files: new.files,
         ..SendMessage::new(api.id().message_id(), api.target(new.target, query.socket)?, new.text)
     };
     Ok(Json(api.call(request).await?.remove(0)))
+}
+
+pub fn due_at(delay: Option<u32>, at: Option<Timestamp>) -> Result<Option<Timestamp>> {
+    if delay.is_some() && at.is_some() {
+        return Err(ErrorKind::Usage.because("give `delay` or `at`, but not both"));
+    }
+    Ok(at.or(delay.map(|delay| Timestamp::now() + seconds(delay))))
 }
 
 /// List the pending messages, and the failures that nobody has seen
@@ -69,6 +79,14 @@ pub async fn status(
     let goal = if follow.reply { WaitFor::Reply } else { WaitFor::Verdict };
     api.reply(Status { id, wait_for: goal, hold: seconds(follow.wait), reply_if_stuck: false })
         .await
+}
+
+/// Read a message's text
+#[utoipa::path(get, path = "/v1/messages/{id}/text", tag = "messages", operation_id = "message_text",
+    params(("id" = MessageId, Path)),
+    responses((status = 200, body = MessageText)))]
+pub async fn text(api: Api, Path(id): Path<MessageId>, _: NoQuery) -> Reply<MessageText> {
+    api.reply(ShowText(id)).await
 }
 
 /// Take a message back. The receipt tells whether that was in time

@@ -3,9 +3,11 @@
 //! These routes have request types of their own, in `api/v1.rs`. So a field that only ackmux's own
 //! commands use, such as a caller's environment, never becomes part of the promise to programs.
 
+mod batch;
 mod bridges;
 mod events;
 mod extract;
+mod history;
 mod idempotency;
 mod jobs;
 mod messages;
@@ -14,6 +16,7 @@ mod openapi;
 mod origins;
 mod projects;
 mod review;
+mod schedules;
 mod sessions;
 mod tcp;
 mod tokens;
@@ -56,6 +59,7 @@ fn documented_routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
         .routes(routes!(messages::pending, messages::send))
         .routes(routes!(messages::status))
+        .routes(routes!(messages::text))
         .routes(routes!(messages::cancel))
         .routes(routes!(messages::resend))
         .routes(routes!(messages::recent))
@@ -71,6 +75,20 @@ fn documented_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(sessions::stop))
         .routes(routes!(sessions::resume))
         .routes(routes!(sessions::fleet))
+        .routes(routes!(sessions::set_tags))
+        .routes(routes!(history::log))
+        .routes(routes!(history::mark_read))
+        .routes(routes!(history::search))
+        .routes(routes!(history::usage))
+        .routes(routes!(schedules::list, schedules::add))
+        .routes(routes!(schedules::remove))
+        .routes(routes!(batch::send))
+        .routes(routes!(batch::wait))
+        .routes(routes!(batch::reply))
+        .routes(routes!(batch::interrupt))
+        .routes(routes!(batch::stop))
+        .routes(routes!(batch::resume))
+        .routes(routes!(batch::remove))
         .routes(routes!(review::path))
         .routes(routes!(review::diff))
         .routes(routes!(review::merge))

@@ -2,18 +2,23 @@
 
 use std::time::Duration;
 
+use axum::Json;
+
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
 use crate::api::fleet::{FleetView, ShowFleet};
-use crate::api::v1::{ListQuery, NewSession, ScreenQuery, SocketQuery, StateQuery, TargetPath};
+use crate::api::selection::SetTags;
+use crate::api::v1::{
+    ListQuery, NewSession, ScreenQuery, SocketQuery, StateQuery, TagChanges, TargetPath,
+};
 use crate::api::{
     Answer, Answered, Explain, Explanation, FindSession, Interrupt, Interrupted, ListSessions,
-    Read, Remove, Resume, Resumed, ScreenUpdate, SessionInfo, Spawn, Spawned, Stop, Text, Wait,
-    Waited, WatchScreen,
+    Read, Remove, Resume, Resumed, ScreenUpdate, SessionInfo, Spawn, Spawned, Stop, Target, Text,
+    Wait, Waited, WatchScreen,
 };
 use crate::model::{
-    DialogAnswer, ErrorKind, PlacementKind, RemoveOptions, Removed, SpawnRequest, StartOptions,
-    Stopped,
+    DialogAnswer, ErrorKind, PlacementKind, RemoveOptions, Removed, Result, SessionState,
+    SpawnRequest, StartOptions, Stopped,
 };
 use crate::service::LONGEST_HOLD;
 
@@ -62,6 +67,7 @@ pub async fn spawn(
         worktree: new.worktree,
         base: new.base,
         beside,
+        tags: new.tags,
         start: StartOptions { trust: new.trust, ..StartOptions::default() },
         ..SpawnRequest::new(api.id(), new.name, api.socket(query.socket)?, new.agent, new.cwd)
     };
@@ -129,9 +135,18 @@ pub async fn wait(
     Path(path): Path<TargetPath>,
     Query(query): Query<StateQuery>,
 ) -> Reply<Waited> {
-    let target = api.target(path.target, query.socket)?.into();
-    let hold = seconds(query.wait).min(LONGEST_HOLD);
-    let waited = api.reply(Wait { target, until: vec![query.until], hold });
+    let target = api.target(path.target, query.socket)?;
+    wait_for(api, target, query.until, seconds(query.wait)).await.map(Json)
+}
+
+pub async fn wait_for(
+    api: Api,
+    target: Target,
+    until: SessionState,
+    hold: Duration,
+) -> Result<Waited> {
+    let hold = hold.min(LONGEST_HOLD);
+    let waited = api.call(Wait { target: target.into(), until: vec![until], hold });
     tokio::time::timeout(hold + TIME_TO_READ_STATE, waited).await.unwrap_or_else(|_| {
         Err(ErrorKind::Timeout.because("the time is up, and the session's state could not be read"))
     })
@@ -191,6 +206,19 @@ pub async fn resume(
 ) -> Reply<Resumed> {
     let target = api.target(path.target, query.socket)?.into();
     api.reply(Resume { target, fresh: false, start: StartOptions::default() }).await
+}
+
+/// Add tags to a session, and remove others
+#[utoipa::path(post, path = "/v1/sessions/{target}/tags", tag = "sessions", operation_id = "set_tags",
+    params(TargetPath, SocketQuery),
+    request_body = TagChanges, responses((status = 200, body = SessionInfo)))]
+pub async fn set_tags(
+    api: Api,
+    Path(path): Path<TargetPath>,
+    Query(query): Query<SocketQuery>,
+    Body(TagChanges { add, remove }): Body<TagChanges>,
+) -> Reply<SessionInfo> {
+    api.reply(SetTags { target: api.target(path.target, query.socket)?, add, remove }).await
 }
 
 /// Forget a stopped session, and remove its worktree if that loses no work

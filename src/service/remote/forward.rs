@@ -13,8 +13,9 @@ use crate::api::{
     Answered, Explanation, Interrupted, Resumed, ScreenUpdate, SessionInfo, Spawned, Text, Waited,
 };
 use crate::model::{
-    DialogAnswer, Error, ErrorKind, EventKind, EventOutcome, Host, Message, Readiness, Receipt,
-    RequestId, Result, SessionId, SessionState, SpawnRequest, StartOptions, Stopped,
+    DialogAnswer, Error, ErrorKind, EventKind, EventOutcome, Host, LogPage, LogRange, Message,
+    Readiness, Receipt, RequestId, Result, SessionId, SessionState, SpawnRequest, StartOptions,
+    Stopped,
 };
 use crate::service::{LONGEST_HOLD, Service};
 use crate::store::NewEvent;
@@ -75,6 +76,21 @@ impl RemoteTarget {
     pub async fn read(&self, service: &Service, screen: bool) -> Result<Text> {
         let Text { session, text } = self.ask(service, RemoteOp::Read { screen }).await?;
         Ok(Text { session: self.with_host(&session), text })
+    }
+
+    pub async fn log(
+        &self,
+        service: &Service,
+        conversation: Option<String>,
+        range: LogRange,
+        hold: Duration,
+    ) -> Result<LogPage> {
+        let page: LogPage = self.ask(service, RemoteOp::Log { conversation, range, hold }).await?;
+        Ok(LogPage { session: self.with_host(&page.session), ..page })
+    }
+
+    pub async fn mark_read(&self, service: &Service) -> Result<()> {
+        self.ask(service, RemoteOp::MarkRead).await
     }
 
     pub async fn watch_screen(&self, service: &Service, known: String) -> Result<ScreenUpdate> {

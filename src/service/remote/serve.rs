@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::forward::without_environment;
 use crate::api::fleet::{RemoteCall, RemoteOp};
+use crate::api::history::ShowLog;
 use crate::api::jobs::{ApproveJob, CancelJob, RunJob, WatchJob};
 use crate::api::{
-    Answer, CallMode, Caller, Explain, Explanation, FindSession, Interrupt, Read, Resume,
-    SessionInfo, Spawn, Stop, Target, Wait, WatchScreen,
+    Answer, CallMode, Caller, Explain, Explanation, FindSession, Interrupt, MarkRead, Read,
+    ReadTurn, Resume, SessionInfo, Spawn, Stop, Target, Wait, WatchScreen,
 };
 use crate::fleet::CallHandler;
 use crate::model::{
@@ -28,8 +29,9 @@ impl CallHandler for Arc<Service> {
         if fresh {
             self.directory.refresh_server(&socket).await?;
         }
-        let mut sessions =
-            self.list_sessions(|row| row.run.pane.socket == socket || row.named_session.is_some())?;
+        let mut sessions = self
+            .list_sessions(|row| row.run.pane.socket == socket || row.named_session.is_some())
+            .await?;
         sessions.retain(|session| session.attach.is_some() || session.named_by.is_some());
         let without_notices = |session| SessionInfo { notices: Vec::new(), ..session };
         Ok(to_json(sessions.into_iter().map(without_notices).collect::<Vec<_>>()))
@@ -92,6 +94,13 @@ impl HostRequest {
             }
             RemoteOp::Answer(choice) => {
                 self.run(None, Answer { target: target.into(), answer: choice }).await
+            }
+            RemoteOp::Log { conversation, range, hold } => {
+                self.run(None, ShowLog { target: target.into(), conversation, range, hold }).await
+            }
+            RemoteOp::MarkRead => {
+                self.run(None, MarkRead { turn: ReadTurn::LastOf(target.into()), caller: None })
+                    .await
             }
             RemoteOp::Interrupt => self.run(None, Interrupt(target.into())).await,
             RemoteOp::Spawn(request) => {

@@ -67,7 +67,7 @@ impl Lifecycle {
             spawned: None,
             team: None,
         };
-        live.tmux().tag(pane, &named_session.tag()).await?;
+        live.tmux().tag(pane, &named_session.process_tag()).await?;
         self.context.store.put_named_session(&named_session)?;
         live.forget_name_and_location();
         self.context.log(

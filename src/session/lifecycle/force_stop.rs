@@ -17,7 +17,7 @@ impl Lifecycle {
         let mut targets = KillTargets {
             name: name.to_owned(),
             session: named_session.session,
-            tag: Some(named_session.tag()),
+            tag: Some(named_session.process_tag()),
             ..KillTargets::default()
         };
         if let Some(site) = &named_session.site {
@@ -26,7 +26,7 @@ impl Lifecycle {
             let panes = self
                 .context
                 .tmux(&site.socket)
-                .panes_with_tag(&named_session.tag())
+                .panes_with_tag(&named_session.process_tag())
                 .await
                 .unwrap_or_default();
             targets.known.extend(
@@ -57,7 +57,7 @@ impl Lifecycle {
         let (tmux, deadline) =
             (self.context.tmux(&site.socket), Instant::now() + Duration::from_secs(1));
         // tmux takes a moment to notice that a process has ended.
-        while let Ok(panes) = tmux.panes_with_tag(&named_session.tag()).await
+        while let Ok(panes) = tmux.panes_with_tag(&named_session.process_tag()).await
             && !panes.is_empty()
             && Instant::now() < deadline
         {

@@ -57,7 +57,7 @@ impl Lifecycle {
         );
         self.home.home_override().into_iter().for_each(|home| env.set("ACKMUX_HOME", home));
         own.env.iter().for_each(|(name, EnvValue::Text(value))| env.set(name, value));
-        env.set(TAG_VARIABLE, named_session.tag());
+        env.set(TAG_VARIABLE, named_session.process_tag());
         let (first_args, profile) = (args.clone(), settings.profile_of(agent)?);
         // If the caller has picked a conversation, the session does not begin a new one.
         if without_picks(&profile, &args) == args {

@@ -34,7 +34,7 @@ use crate::watch::Watcher;
 
 /// Starts and ends agents. Operations on the same session name run one at a time.
 ///
-/// A named session's *tag* ([`NamedSession::tag`](crate::model::NamedSession::tag)) is set on its
+/// A named session's *tag* ([`NamedSession::process_tag`](crate::model::NamedSession::process_tag)) is set on its
 /// pane and in its agent's environment. Pids repeat after a reboot, so the tag decides which panes
 /// and processes may be ended.
 ///

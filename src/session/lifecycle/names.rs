@@ -94,7 +94,8 @@ impl Lifecycle {
         let Some(site) = &named_session.site else {
             return Ok(());
         };
-        let panes = self.context.tmux(&site.socket).panes_with_tag(&named_session.tag()).await?;
+        let panes =
+            self.context.tmux(&site.socket).panes_with_tag(&named_session.process_tag()).await?;
         let occupied =
             panes.iter().find(|pane| !pane.dead && self.directory.agent_in(pane).is_some());
         occupied.map_or(Ok(()), |pane| {

@@ -60,7 +60,7 @@ impl Lifecycle {
         site: &LaunchSite,
     ) -> Result<()> {
         let tmux = self.context.tmux(&site.socket);
-        let Some(own) = tmux.panes_with_tag(&named_session.tag()).await?.pop() else {
+        let Some(own) = tmux.panes_with_tag(&named_session.process_tag()).await?.pop() else {
             return Ok(());
         };
         if site.placement.is_none()

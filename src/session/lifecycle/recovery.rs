@@ -95,9 +95,10 @@ impl Lifecycle {
         let Some(site) = &named_session.site else {
             return;
         };
-        let _expected = self.directory.expect_agent(named_session.tag());
+        let _expected = self.directory.expect_agent(named_session.process_tag());
         let panes = loop {
-            match self.context.tmux(&site.socket).panes_with_tag(&named_session.tag()).await {
+            match self.context.tmux(&site.socket).panes_with_tag(&named_session.process_tag()).await
+            {
                 // A timeout does not show whether the agent is running, so ask again.
                 Err(TmuxError::Timeout) => tokio::time::sleep(TMUX_RETRY).await,
                 panes => break panes.unwrap_or_default(),

@@ -96,7 +96,7 @@ impl Lifecycle {
             return Ok(());
         };
         let tmux = self.context.tmux(&site.socket);
-        let panes = tmux.panes_with_tag(&named_session.tag()).await?;
+        let panes = tmux.panes_with_tag(&named_session.process_tag()).await?;
         // If tmux had a session of that name already, ackmux has added `-` and four characters.
         let old = slug(&named_session.name);
         let has_old_name = |pane: &&PaneListing| {

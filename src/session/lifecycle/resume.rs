@@ -349,7 +349,7 @@ impl Lifecycle {
                     .is_some_and(|process| agent::has_agent_name(&last.profile(), &process))
             };
             let rows = process_tree
-                .family(&[], Some(&named_session.tag()), None)
+                .family(&[], Some(&named_session.process_tag()), None)
                 .into_iter()
                 .filter(|row| row.leader == root);
             let orphans = rows.map(|row| row.id).filter(|&id| is_agent(id)).collect();
@@ -364,7 +364,7 @@ impl Lifecycle {
         // A wrapper script and tmux both take a moment to notice that the agent has exited.
         let deadline = Instant::now() + Duration::from_secs(1);
         loop {
-            match tmux.panes_with_tag(&named_session.tag()).await?.pop() {
+            match tmux.panes_with_tag(&named_session.process_tag()).await?.pop() {
                 Some(pane) if !pane.dead && Instant::now() < deadline => {
                     tokio::time::sleep(PANE_POLL).await
                 }

@@ -58,7 +58,7 @@ impl Lifecycle {
         dead: Option<&PaneListing>,
         deadline: Instant,
     ) -> Result<Arc<LiveSession>> {
-        let _expected = self.directory.expect_agent(named_session.tag());
+        let _expected = self.directory.expect_agent(named_session.process_tag());
         let (tmux, command) =
             (self.context.tmux(&site.socket), self.write_launch_command(named_session, launch)?);
         let mut name = slug(&named_session.name);
@@ -78,7 +78,7 @@ impl Lifecycle {
                         &name,
                         &site.folder,
                         &command,
-                        &named_session.tag(),
+                        &named_session.process_tag(),
                         &launch.env,
                     )
                     .await
@@ -234,14 +234,14 @@ impl Lifecycle {
         let tmux = self.context.tmux(&site.socket);
         let mut screen = String::new();
         if let Some(mut pane) =
-            tmux.panes_with_tag(&named_session.tag()).await.unwrap_or_default().pop()
+            tmux.panes_with_tag(&named_session.process_tag()).await.unwrap_or_default().pop()
         {
             // tmux may not yet have read what the program wrote just before it exited.
             let deadline = Instant::now() + LAST_OUTPUT_TIMEOUT;
             while !pane.dead && !process::exists(pane.address.pid) && Instant::now() < deadline {
                 sleep(PROCESS_POLL).await;
                 pane = tmux
-                    .panes_with_tag(&named_session.tag())
+                    .panes_with_tag(&named_session.process_tag())
                     .await
                     .unwrap_or_default()
                     .pop()

@@ -55,7 +55,7 @@ impl Lifecycle {
         let mut targets = KillTargets {
             name: name.clone(),
             session: Some(id),
-            tag: named_session.map(NamedSession::tag),
+            tag: named_session.map(NamedSession::process_tag),
             ..KillTargets::default()
         };
         let live = self.watcher.get(id);
@@ -94,8 +94,12 @@ impl Lifecycle {
         }
         if let Some(named_session) = named_session.filter(|_| live.is_none()) {
             let last = self.watcher.exited_session(id, row.run.clone())?;
-            if let Some(pane) =
-                last.tmux().panes_with_tag(&named_session.tag()).await.unwrap_or_default().pop()
+            if let Some(pane) = last
+                .tmux()
+                .panes_with_tag(&named_session.process_tag())
+                .await
+                .unwrap_or_default()
+                .pop()
             {
                 let screen = last.tmux().last_screen(pane.address.id).await.unwrap_or_default();
                 targets.conversation =
@@ -168,7 +172,7 @@ impl Lifecycle {
     ) -> Result<()> {
         let (tmux, session) = (live.tmux(), &live.run);
         let panes = match named_session {
-            Some(named_session) => tmux.panes_with_tag(&named_session.tag()).await?,
+            Some(named_session) => tmux.panes_with_tag(&named_session.process_tag()).await?,
             None => tmux.panes().await?,
         };
         let settings = self.context.settings();

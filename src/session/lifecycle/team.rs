@@ -91,7 +91,12 @@ impl Lifecycle {
             }
         }
         let (name, socket) = (format!("{}-{role}", project.name), caller.socket.to_owned());
+        let tags = session.tags.as_ref().map(|tags| {
+            crate::model::tags::normalized(tags.get_ref())
+                .map_err(|error| file.mistake(tags.span(), error))
+        });
         let request = SpawnRequest {
+            tags: tags.transpose()?.unwrap_or_default(),
             args: session.args.iter().map(Into::into).collect(),
             worktree: branch.map(Spanned::into_inner),
             team: Some(TeamMember { project: project.top.clone(), role: role.clone() }),

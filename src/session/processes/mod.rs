@@ -54,7 +54,7 @@ impl Processes {
             .transcript()
             .zip(row.conversation)
             .and_then(|(transcript, name)| transcript.id(&name));
-        let tag = row.named_session.map(|named_session| named_session.tag());
+        let tag = row.named_session.map(|named_session| named_session.process_tag());
         let rows = process_tree.family(&[agent], tag.as_deref(), id.as_deref());
 
         // The agent's wrappers and launchers count as the agent. A tool's command does not, because

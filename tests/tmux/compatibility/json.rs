@@ -109,6 +109,8 @@ fn fleet_call(call: &Value, reply: &Value) {
                 RemoteOp::Answer(_) => round_trip::<Result<api::Answered>>,
                 RemoteOp::Spawn(_) => round_trip::<Result<Option<api::Spawned>>>,
                 RemoteOp::Stop { .. } => round_trip::<Result<Option<model::Stopped>>>,
+                RemoteOp::Log { .. } => round_trip::<Result<model::LogPage>>,
+                RemoteOp::MarkRead => round_trip::<Result<()>>,
                 RemoteOp::Interrupt => round_trip::<Result<api::Interrupted>>,
                 RemoteOp::Resume { .. } => round_trip::<Result<Option<api::Resumed>>>,
                 RemoteOp::WatchJob { .. } => round_trip::<Result<jobs::JobUpdate>>,

@@ -90,7 +90,7 @@ fn only_a_request_with_the_token_for_this_host_from_no_page_is_heard() {
     http.json(200, "/healthz", &["-H", "Authorization: None"]);
     http.json(404, "/own/daemon/stop", &["--json", "null"]);
     http.json(400, "/v1/messages", &["--json", r#"{"target": "api", "txt": "hello"}"#]);
-    std::fs::write(rig.path("big"), vec![b' '; 8 << 20]).unwrap();
+    std::fs::write(rig.path("big"), vec![b' '; 20 << 20]).unwrap();
     assert_eq!(http.json(422, "/v1/messages", &["--json", "@big"])["error"]["kind"], "limit");
     assert_eq!(agent.truth(), []);
     let log = std::fs::read_to_string(rig.home.join("state/daemon.log")).unwrap();

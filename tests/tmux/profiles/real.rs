@@ -42,7 +42,11 @@ fn the_manuals_walk_adds_kimi_code_from_the_configuration_folder_alone() {
         (&receipt["proof"], &receipt["reply"]),
         (&json!("transcript"), &json!("heard: one\ntwo"))
     );
-    assert!(check(&rig, 0, ["kimi", "first"], "tokens").starts_with("ok: 3000 input, 300 output"));
+    let served = by_hand.model.served().into_iter().map(|served| served.tokens);
+    let (input, output) =
+        served.fold((0, 0), |sum, more| (sum.0 + more.input, sum.1 + more.output));
+    let tokens = check(&rig, 0, ["kimi", "first"], "tokens");
+    assert!(tokens.starts_with(&format!("ok: {input} input, {output} output")), "{tokens}");
     for text in [
         "!touch ran",
         "/new",

@@ -46,7 +46,7 @@ impl Block {
         match self.kind {
             // aider records a command before it knows whether the command exists.
             Kind::Prompt if text.starts_with(['/', '!']) => None,
-            Kind::Prompt => Some(Record::Prompt { text, joins: false }),
+            Kind::Prompt => Some(Record::Prompt { text, joins: false, pictures: 0 }),
             Kind::Reply => Some(Record::Answer { id: None, text, last: true }),
             Kind::Note if text == "^C again to exit" => Some(Record::End(Turn::Interrupted)),
             Kind::Note => {
@@ -56,8 +56,9 @@ impl Block {
         }
     }
 
-    pub fn begins_shell_command(&self) -> bool {
-        self.kind == Kind::Note && self.text.starts_with("Running ")
+    /// Returns the shell command that aider begins to run with this block.
+    pub fn shell_command(&self) -> Option<&str> {
+        self.text.strip_prefix("Running ").filter(|_| self.kind == Kind::Note)
     }
 }
 
@@ -157,7 +158,7 @@ mod tests {
     }
 
     fn prompt(text: &str) -> Record {
-        Record::Prompt { text: text.into(), joins: false }
+        Record::Prompt { text: text.into(), joins: false, pictures: 0 }
     }
 
     fn answer(text: &str) -> Record {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use self::blocks::{Block, Kind};
+use super::archive::ToolCall;
 use super::cached::Cached;
 use super::jsonl::modified;
 use super::{
@@ -67,6 +68,15 @@ impl Aider {
 /// Returns a key for the prompt at `offset`. The key holds the time at which aider last started,
 /// because offsets repeat after the user has deleted the file.
 fn prompt_key(file: &Path, offset: u64) -> String {
+    key_of(file, &start_time_before(file, offset), offset)
+}
+
+fn key_of(file: &Path, started: &str, offset: u64) -> String {
+    format!("{}:{started}:{offset}", file.display())
+}
+
+/// Returns the time at which aider last started before `offset`, as the file has it.
+fn start_time_before(file: &Path, offset: u64) -> String {
     let mut started = String::new();
     // Without that time, the key is still unique for as long as the file exists.
     let _ = lines::backwards_from(file, offset, |line| {
@@ -76,7 +86,7 @@ fn prompt_key(file: &Path, offset: u64) -> String {
         started = String::from_utf8_lossy(time).into_owned();
         ControlFlow::Break(())
     });
-    format!("{}:{started}:{offset}", file.display())
+    started
 }
 
 /// Returns the blocks from the last prompt before `end` up to the end of the file.
@@ -88,6 +98,42 @@ fn from_last_prompt(file: &Path, end: u64) -> io::Result<Vec<Block>> {
         if before_prompt { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     blocks::read(file, &mut { start })
+}
+
+/// Calls `each` with the blocks after `offset`, and advances `offset`, until `each` breaks.
+pub(super) fn read_until(
+    file: &Path,
+    offset: &mut u64,
+    each: &mut dyn FnMut(u64, Item) -> ControlFlow<()>,
+) -> io::Result<()> {
+    let mut started = None;
+    for block in blocks::read(file, offset)? {
+        if let Some(time) = block.text.strip_prefix(blocks::STARTED) {
+            started = Some(time.to_owned());
+        }
+        let key = (block.kind == Kind::Prompt).then(|| {
+            let started = started.get_or_insert_with(|| start_time_before(file, block.offset));
+            key_of(file, started, block.offset)
+        });
+        let command = block.shell_command().map(|line| ToolCall::new("shell".into(), &line.into()));
+        let (records, tool_calls) = (Vec::from_iter(block.record()), Vec::from_iter(command));
+        if each(block.offset, Item { key, records, tool_calls, ..Item::default() }).is_break() {
+            *offset = block.offset;
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Returns the offset of the `count`th prompt before `end`, or else 0. Commands do not count.
+pub(super) fn offset_before(file: &Path, end: u64, count: usize) -> io::Result<u64> {
+    let (mut in_prompt, mut prompts) = (false, 0);
+    lines::backwards_from(file, end, |line| {
+        prompts += usize::from(in_prompt && line.is_empty());
+        let is_command = line.starts_with(b"#### /") || line.starts_with(b"#### !");
+        in_prompt = !is_command && blocks::is_prompt_line(&String::from_utf8_lossy(line));
+        if prompts == count { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })
 }
 
 /// Searches the file from its end, one prompt at a time, until `find` returns a value. `find` gets
@@ -147,14 +193,10 @@ impl Reader for Aider {
         // If the file has shrunk, continue at its end. Reading from the start could let an old prompt,
         // which has no time, prove a new message.
         *offset = length.min(*offset);
-        for block in blocks::read(file, offset)? {
-            let key = (block.kind == Kind::Prompt).then(|| prompt_key(file, block.offset));
-            each(
-                block.offset,
-                Item { key, records: Vec::from_iter(block.record()), ..Item::default() },
-            );
-        }
-        Ok(())
+        read_until(file, offset, &mut |at, item| {
+            each(at, item);
+            ControlFlow::Continue(())
+        })
     }
 
     fn last_reply(&self, conversation: &str) -> io::Result<Option<String>> {
@@ -183,7 +225,7 @@ impl Reader for Aider {
                 // have made that write.
                 at: modified(file).filter(|_| !self.has_second_writer()),
                 prompt: prompt.text.clone(),
-                in_tool: later.last().is_some_and(Block::begins_shell_command),
+                in_tool: later.last().and_then(Block::shell_command).is_some(),
                 end,
             })
         })

@@ -2,6 +2,7 @@
 //! for each conversation.
 
 mod record;
+pub(super) mod usage;
 
 use std::collections::HashMap;
 use std::fs;
@@ -14,20 +15,72 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::cached::Cached;
+use super::format::OneOrMany;
 use super::jsonl::{JsonlReader, files_in, written_since};
+use super::root::RootPaths;
 use super::{
-    Activity, ConversationFinder, Item, Ownership, SECOND_WRITER_CACHE_TIME, Status, lines,
+    Activity, ConversationFinder, Item, Ownership, SECOND_WRITER_CACHE_TIME, Source, Status, lines,
 };
 use crate::model::{AgentRun, ProcessId};
 use crate::process::{self, Liveness, Process};
 
-pub fn root(process: &Process) -> Option<PathBuf> {
-    let default = || Some(process.path_variable("HOME")?.join(".claude"));
-    process.path_variable("CLAUDE_CONFIG_DIR").or_else(default)
+pub(super) fn root_paths() -> RootPaths {
+    OneOrMany::Many(vec!["$CLAUDE_CONFIG_DIR".into(), "$HOME/.claude".into()]).into()
 }
 
 pub fn has_status_file(process: &Process) -> bool {
-    root(process).is_some_and(|root| StatusFile::of(&root, process.id).is_some())
+    let root = super::Format::Claude.root(process);
+    root.is_some_and(|root| StatusFile::of(&root, process.id).is_some())
+}
+
+fn projects(root: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(root.join("projects")).into_iter().flatten().flatten().map(|dir| dir.path())
+}
+
+/// Searches every project, because the project's name cannot be predicted for a folder with a long
+/// or symlinked path.
+pub(super) fn find_file(root: &Path, conversation: &str) -> Option<PathBuf> {
+    projects(root).map(|dir| dir.join(format!("{conversation}.jsonl"))).find(|file| file.exists())
+}
+
+/// Lists each wanted conversation's `ID.jsonl`, and its subagents' files under `ID/subagents`.
+pub(super) fn sources(root: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for path in projects(root).flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path())
+    {
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        match name.strip_suffix(".jsonl") {
+            Some(id) if is_wanted(id) => {
+                sources.push(Source::in_file(id.into(), false, path.clone()))
+            }
+            None if is_wanted(name) => {
+                let folder = glob::Pattern::escape(&path.to_string_lossy());
+                let files =
+                    glob::glob(&format!("{folder}/subagents/**/*.jsonl")).into_iter().flatten();
+                sources
+                    .extend(files.flatten().map(|file| Source::in_file(name.into(), true, file)));
+            }
+            _ => {}
+        }
+    }
+    sources
+}
+
+/// Returns `None` for a subagent's line, unless `of_subagent` is set.
+pub(super) fn item(line: &[u8], of_subagent: bool) -> Option<Item> {
+    let line = match of_subagent {
+        true => serde_json::from_slice(line).ok()?,
+        false => record::Line::parse(line)?,
+    };
+    Some(Item {
+        at: line.at(),
+        records: line.records(),
+        tool: line.tool(),
+        tool_calls: line.tool_calls(),
+        parent: line.parent(),
+        key: line.uuid,
+        if_followed_by: None,
+    })
 }
 
 #[derive(Deserialize)]
@@ -222,31 +275,19 @@ impl ConversationFinder for Claude {
 }
 
 impl JsonlReader for Claude {
-    /// Searches every project, because the project's name cannot be predicted for a folder with a
-    /// long or symlinked path.
     fn file(&self, conversation: &str) -> Option<PathBuf> {
         let known = self.state().paths.get(conversation).cloned();
         known.filter(|path| path.exists()).or_else(|| {
-            let projects = fs::read_dir(self.root.join("projects")).into_iter().flatten();
-            let dirs =
-                [self.project.clone()].into_iter().chain(projects.flatten().map(|dir| dir.path()));
-            let path =
-                dirs.map(|dir| dir.join(format!("{conversation}.jsonl"))).find(|p| p.exists())?;
+            let likely = Some(self.project.join(format!("{conversation}.jsonl")));
+            let path = likely
+                .filter(|path| path.exists())
+                .or_else(|| find_file(&self.root, conversation))?;
             self.state().paths.insert(conversation.to_owned(), path.clone());
             Some(path)
         })
     }
 
     fn parse(&self, line: &[u8]) -> Option<Item> {
-        let line = record::Line::parse(line)?;
-        Some(Item {
-            at: line.at(),
-            records: line.records(),
-            tool: line.tool(),
-            parent: line.parent(),
-            usage: line.usage(),
-            key: line.uuid,
-            if_followed_by: None,
-        })
+        item(line, false)
     }
 }

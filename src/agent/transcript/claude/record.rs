@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::agent::transcript::{Record, TokenUsage};
+use crate::agent::transcript::Record;
+use crate::agent::transcript::archive::ToolCall;
 use crate::model::text::uncoloured;
 use crate::model::{Reason, Turn};
 
@@ -43,8 +44,6 @@ struct Message {
     id: Option<String>,
     content: Option<Content>,
     stop_reason: Option<String>,
-    /// Kept as plain JSON, so that a change in its form cannot hide the rest of the line.
-    usage: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,6 +67,19 @@ struct Block {
     #[serde(rename = "type", default)]
     kind: String,
     text: Option<String>,
+    /// The name and the input of a tool that is called.
+    name: Option<String>,
+    #[serde(default)]
+    input: serde_json::Value,
+}
+
+fn blocks<'a>(content: &'a Option<Content>, kind: &str) -> impl Iterator<Item = &'a Block> {
+    let blocks = if let Some(Content::Blocks(blocks)) = content { &blocks[..] } else { &[] };
+    blocks.iter().filter(move |block| block.kind == kind)
+}
+
+fn count_pictures(content: &Option<Content>) -> u32 {
+    blocks(content, "image").count() as u32
 }
 
 fn text(content: &Option<Content>) -> String {
@@ -142,7 +154,8 @@ impl Line {
             ("assistant", _) => self.assistant(),
             ("attachment", _) if self.attachment.kind == "queued_command" => {
                 let text = text(&self.attachment.prompt);
-                let prompt = Record::Prompt { text, joins: true };
+                let pictures = count_pictures(&self.attachment.prompt);
+                let prompt = Record::Prompt { text, joins: true, pictures };
                 is_typed(&self.attachment.origin).then_some(prompt).into_iter().collect()
             }
             ("queue-operation", Some("enqueue")) => vec![Record::Enqueued(text(&self.content))],
@@ -158,13 +171,11 @@ impl Line {
         }
     }
 
-    pub fn usage(&self) -> Option<TokenUsage> {
-        let count = |name: &str| self.message.usage[name].as_u64();
-        Some(TokenUsage {
-            input: count("input_tokens")?,
-            output: count("output_tokens").unwrap_or(0),
-            cached: count("cache_read_input_tokens").unwrap_or(0),
-        })
+    pub fn tool_calls(&self) -> Vec<ToolCall> {
+        let calls = blocks(&self.message.content, "tool_use");
+        calls
+            .map(|call| ToolCall::new(call.name.clone().unwrap_or_default(), &call.input))
+            .collect()
     }
 
     pub fn tool(&self) -> Option<bool> {
@@ -172,8 +183,7 @@ impl Line {
     }
 
     fn has(&self, kind: &str) -> bool {
-        matches!(&self.message.content, Some(Content::Blocks(blocks))
-            if blocks.iter().any(|block| block.kind == kind))
+        blocks(&self.message.content, kind).next().is_some()
     }
 
     fn user(&self) -> Vec<Record> {
@@ -190,7 +200,8 @@ impl Line {
         records.retain(|record| matches!(record, Record::Command(_)));
         if !text.is_empty() {
             let joins = self.prompt_source.as_deref() == Some("queued");
-            records.push(Record::Prompt { text, joins });
+            let pictures = count_pictures(&self.message.content);
+            records.push(Record::Prompt { text, joins, pictures });
         }
         records
     }
@@ -259,6 +270,6 @@ mod tests {
         let typed =
             json!({"type": "user", "origin": {"kind": "human"}, "message": {"content": text}});
         let (text, joins) = (text.to_owned(), false);
-        assert_eq!(records(typed), [Record::Prompt { text, joins }]);
+        assert_eq!(records(typed), [Record::Prompt { text, joins, pictures: 0 }]);
     }
 }

@@ -1,8 +1,4 @@
 //! Reads the JSON Lines transcripts that a profile describes.
-//!
-//! A conversation's name is its `{id}`, if `transcript.files` has one. Otherwise the name is the
-//! file's path, from the fixed folders at the start of the first pattern. The store holds these
-//! names, so this rule must not change.
 
 use std::collections::HashMap;
 use std::fs;
@@ -47,7 +43,7 @@ pub struct DescribedJsonl {
     processes: Cached<Vec<ProcessId>>,
     second_writer: Cached<bool>,
     is_off: OnceLock<bool>,
-    /// The files that have been found for an `{id}`.
+    /// The files that have been found for conversations.
     paths: Mutex<HashMap<String, PathBuf>>,
     /// The last conversation that a pid file named. The file is missing while the agent rewrites
     /// it, and after the agent has quit.
@@ -80,19 +76,8 @@ impl DescribedJsonl {
         &self.format.files.0
     }
 
-    fn is_named_by_id(&self) -> bool {
-        self.patterns()[0].has("{id}")
-    }
-
-    /// Returns the name of the conversation whose file is at `path` from the pattern's base.
     fn name(&self, pattern: &FilePattern, path: &str) -> Option<String> {
-        if pattern.has("{id}") {
-            pattern.part("id", path).map(str::to_owned)
-        } else if pattern.base == self.patterns()[0].base {
-            Some(path.to_owned())
-        } else {
-            self.root.join(&pattern.base).join(path).into_os_string().into_string().ok()
-        }
+        self.format.conversation_name(&self.root, pattern, path)
     }
 
     fn processes(&self) -> Vec<ProcessId> {
@@ -160,7 +145,7 @@ impl DescribedJsonl {
     }
 }
 
-fn header_json(format: &JsonlFormat, transcript: &Path) -> Option<Value> {
+pub(super) fn header_json(format: &JsonlFormat, transcript: &Path) -> Option<Value> {
     let bytes = match &format.header.file {
         Some(path) => fs::read(transcript.parent()?.join(path)),
         None => lines::first(transcript),
@@ -233,7 +218,7 @@ impl ConversationFinder for DescribedJsonl {
 
     fn has_second_writer(&self) -> bool {
         let is_shared = |id: &String| self.format.owner.count_processes_in(&self.root, id) > 1;
-        self.is_named_by_id()
+        self.format.is_named_by_id()
             && self.second_writer.get(|| self.own_conversations().iter().any(is_shared))
     }
 
@@ -264,21 +249,16 @@ impl ConversationFinder for DescribedJsonl {
     fn id(&self, conversation: &str) -> Option<String> {
         match self.format.header.id.is_set() {
             true => self.format.header.id.text(&self.header(conversation)?),
-            false => self.is_named_by_id().then(|| conversation.to_owned()),
+            false => self.format.is_named_by_id().then(|| conversation.to_owned()),
         }
     }
 }
 
 impl JsonlReader for DescribedJsonl {
     fn file(&self, conversation: &str) -> Option<PathBuf> {
-        if !self.is_named_by_id() {
-            let file = self.root.join(&self.patterns()[0].base).join(conversation);
-            return Some(file).filter(|file| file.exists());
-        }
         let known = self.paths.lock().get(conversation).cloned();
         known.filter(|file| file.exists()).or_else(|| {
-            let find = |pattern: &FilePattern| pattern.find(&self.root, &[("{id}", conversation)]);
-            let file = self.patterns().iter().flat_map(find).max_by_key(|file| modified(file))?;
+            let file = self.format.find_file(&self.root, conversation)?;
             self.paths.lock().insert(conversation.to_owned(), file.clone());
             Some(file)
         })

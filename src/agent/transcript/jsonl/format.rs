@@ -1,15 +1,20 @@
 //! A profile's description of JSON Lines transcripts, and what it makes of one line.
 //! `docs/transcripts.md` explains each key.
 
+use std::path::{Path, PathBuf};
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::file_pattern::FilePatterns;
+use super::file_pattern::{FilePattern, FilePatterns};
 use super::json_path::{Condition, Field, holds};
+use super::modified;
 use super::owner::Owner;
+use super::usage::UsageRule;
 use crate::agent::profile::Pattern;
+use crate::agent::transcript::archive::ToolCall;
 use crate::agent::transcript::root::RootPaths;
-use crate::agent::transcript::{Item, Record, TokenUsage};
+use crate::agent::transcript::{Item, Record};
 use crate::model::Turn;
 
 #[derive(Debug, Deserialize)]
@@ -17,6 +22,8 @@ use crate::model::Turn;
 pub struct JsonlFormat {
     pub(in crate::agent::transcript) root: RootPaths,
     pub(super) files: FilePatterns,
+    /// The files of subagents, in which `{id}` is the id of the conversation that has started them.
+    pub(super) subagent_files: Option<FilePatterns>,
     #[serde(default)]
     pub(super) watch_folders: bool,
     #[serde(default)]
@@ -26,9 +33,9 @@ pub struct JsonlFormat {
     pub(super) start_up: Option<StartUpRule>,
     /// Matches the command line of a process that keeps the agent's records out of reach.
     pub(super) off_when: Option<Pattern>,
-    time: Field,
+    pub(super) time: Field,
     #[serde(default)]
-    key: Field,
+    pub(super) key: Field,
     #[serde(default)]
     parent: Field,
     ignore: Option<Condition>,
@@ -38,7 +45,7 @@ pub struct JsonlFormat {
     tool: ToolRule,
     #[serde(default)]
     end: EndRule,
-    usage: Option<UsageRule>,
+    pub(in crate::agent::transcript) usage: Option<UsageRule>,
 }
 
 /// What the first line of a transcript says about its conversation.
@@ -54,6 +61,8 @@ pub struct HeaderRule {
     /// Holds for a conversation that no person types into, such as a subagent's.
     pub ignore: Option<Condition>,
     pub subagent_name: Field,
+    /// The id of the conversation that has started a subagent.
+    pub parent: Field,
 }
 
 /// For an agent that draws its box before it is ready, and writes to its transcript once it is.
@@ -72,6 +81,9 @@ struct PromptRule {
     when: Condition,
     text: Field,
     next_line_starts: Option<String>,
+    /// Finds one value for each picture that came with the prompt.
+    #[serde(default)]
+    pictures: Field,
 }
 
 #[derive(Debug, Deserialize)]
@@ -87,10 +99,14 @@ struct ReplyRule {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 struct ToolRule {
     call: Option<Condition>,
     result: Option<Condition>,
+    /// Finds each call in a line that may have several. `name` and `input` then start at one call.
+    each: Field,
+    name: Field,
+    input: Field,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -100,15 +116,6 @@ struct EndRule {
     interrupted: Option<Condition>,
     unknown: Option<Condition>,
     completed: Option<Condition>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct UsageRule {
-    input: Field,
-    output: Field,
-    #[serde(default)]
-    cached: Field,
 }
 
 impl JsonlFormat {
@@ -126,7 +133,45 @@ impl JsonlFormat {
         }
     }
 
-    pub(super) fn item(&self, line: &[u8]) -> Option<Item> {
+    pub(super) fn is_named_by_id(&self) -> bool {
+        self.files.0[0].has("{id}")
+    }
+
+    /// Returns the name of the conversation whose file is at `path` from the pattern's base.
+    ///
+    /// A conversation's name is its `{id}`, if `files` has one. Otherwise the name is the file's
+    /// path, from the fixed folders at the start of the first pattern. The store holds these names,
+    /// so this rule must not change.
+    pub(super) fn conversation_name(
+        &self,
+        root: &Path,
+        pattern: &FilePattern,
+        path: &str,
+    ) -> Option<String> {
+        if pattern.has("{id}") {
+            pattern.part("id", path).map(str::to_owned)
+        } else if pattern.base == self.files.0[0].base {
+            Some(path.to_owned())
+        } else {
+            root.join(&pattern.base).join(path).into_os_string().into_string().ok()
+        }
+    }
+
+    /// Returns a conversation's file, if that file exists.
+    pub(in crate::agent::transcript) fn find_file(
+        &self,
+        root: &Path,
+        conversation: &str,
+    ) -> Option<PathBuf> {
+        if !self.is_named_by_id() {
+            let file = root.join(&self.files.0[0].base).join(conversation);
+            return Some(file).filter(|file| file.exists());
+        }
+        let find = |pattern: &FilePattern| pattern.find(root, &[("{id}", conversation)]);
+        self.files.0.iter().flat_map(find).max_by_key(|file| modified(file))
+    }
+
+    pub(in crate::agent::transcript) fn item(&self, line: &[u8]) -> Option<Item> {
         let line: Value = serde_json::from_slice(line).ok()?;
         if holds(&self.ignore, &line) {
             return None;
@@ -138,14 +183,15 @@ impl JsonlFormat {
         let reply = || self.reply.as_ref()?.record(&line);
         let end = self.end.outcome(&line).map(Record::End);
         let tool = [(&self.tool.call, true), (&self.tool.result, false)];
+        let tool = tool.into_iter().find(|(when, _)| holds(when, &line)).map(|(_, begins)| begins);
         Some(Item {
             key: self.key.text(&line),
             parent: self.parent.text(&line),
             at,
             records: prompt.or_else(reply).into_iter().chain(end).collect(),
             if_followed_by,
-            tool: tool.into_iter().find(|(when, _)| holds(when, &line)).map(|(_, begins)| begins),
-            usage: self.usage.as_ref().and_then(|usage| usage.tokens(&line)),
+            tool,
+            tool_calls: if tool == Some(true) { self.tool.calls(&line) } else { Vec::new() },
         })
     }
 }
@@ -153,7 +199,8 @@ impl JsonlFormat {
 impl PromptRule {
     fn record(&self, line: &Value) -> Option<Record> {
         let text = self.when.holds(line).then(|| self.text.text(line))??;
-        (!text.is_empty()).then_some(Record::Prompt { text, joins: false })
+        let pictures = self.pictures.values(line).len() as u32;
+        (!text.is_empty()).then_some(Record::Prompt { text, joins: false, pictures })
     }
 }
 
@@ -177,12 +224,15 @@ impl EndRule {
     }
 }
 
-impl UsageRule {
-    fn tokens(&self, line: &Value) -> Option<TokenUsage> {
-        Some(TokenUsage {
-            input: self.input.count(line)?,
-            output: self.output.count(line).unwrap_or(0),
-            cached: self.cached.count(line).unwrap_or(0),
-        })
+impl ToolRule {
+    fn calls(&self, line: &Value) -> Vec<ToolCall> {
+        let call = |call: &Value| {
+            let input = self.input.values(call).first().copied().unwrap_or(&Value::Null);
+            ToolCall::new(self.name.text(call).unwrap_or_else(|| "tool".to_owned()), input)
+        };
+        match self.each.is_set() {
+            true => self.each.values(line).into_iter().map(call).collect(),
+            false => vec![call(line)],
+        }
     }
 }

@@ -73,6 +73,16 @@ impl Field {
             .find_map(|path| path.query(line).into_iter().filter_map(as_text).reduce(|a, b| a + &b))
     }
 
+    /// Returns all the values of the first path that finds any.
+    pub fn values<'a>(&self, line: &'a Value) -> Vec<&'a Value> {
+        let mut found = self.0.iter().map(|path| path.query(line).all());
+        found.find(|values| !values.is_empty()).unwrap_or_default()
+    }
+
+    pub fn number(&self, line: &Value) -> Option<f64> {
+        self.0.iter().find_map(|path| path.query(line).first()?.as_f64())
+    }
+
     /// Returns the sum of the whole numbers that a path finds.
     pub fn count(&self, line: &Value) -> Option<u64> {
         self.0.iter().find_map(|path| {

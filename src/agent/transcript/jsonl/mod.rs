@@ -6,6 +6,8 @@ mod format;
 mod index;
 mod json_path;
 mod owner;
+mod sources;
+mod usage;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use jiff::Timestamp;
 
 pub use described::DescribedJsonl;
 pub use format::JsonlFormat;
+pub use sources::SourceLister;
 
 use super::{ConversationFinder, Item, LatestPrompt, Reader, Record, lines};
 

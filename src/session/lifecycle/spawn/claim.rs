@@ -177,7 +177,7 @@ impl Lifecycle {
             return Ok(None);
         };
         let last = self.watcher.exited_session(row.id, row.run.clone())?;
-        let panes = last.tmux().panes_with_tag(&dead.tag()).await.unwrap_or_default();
+        let panes = last.tmux().panes_with_tag(&dead.process_tag()).await.unwrap_or_default();
         let pane = panes.iter().find(|pane| pane.dead);
         let Some(conversation) =
             conversation::last_conversation(&self.context.store, &row, &last, pane).await?

@@ -47,6 +47,7 @@ impl Lifecycle {
     ) -> Result<Spawned> {
         let name = &request.name;
         names::check(name)?;
+        let tags = crate::model::tags::normalized(&request.tags)?;
         let earlier = || {
             Ok::<_, Error>(
                 self.context
@@ -95,6 +96,7 @@ impl Lifecycle {
                 ),
             };
             named_session.session = Some(live.id);
+            self.context.store.set_tags(live.id, &tags)?;
             let start =
                 StartOptions { trust: request.start.trust || trusted, ..request.start.clone() };
             self.send_first_prompt(&start, &live, prompt(live.id)).await

@@ -4,6 +4,8 @@
 //! A database may hold the tables of several versions of its agent, and the user may run any of
 //! them. So each conversation is read from the schema that holds its latest prompt.
 
+mod archive;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -15,10 +17,12 @@ use parking_lot::Mutex;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Row, params};
 use serde::Deserialize;
+use serde_json::Value;
 
+use super::archive::ToolCall;
 use super::root::RootPaths;
-use super::{ConversationFinder, Item, LatestPrompt, Ownership, Reader, Record, TokenUsage};
-use crate::model::{AgentRun, Turn};
+use super::{ConversationFinder, Item, LatestPrompt, Ownership, Reader, Record};
+use crate::model::Turn;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,10 +32,17 @@ pub struct SqliteFormat {
     schemas: BTreeMap<String, Schema>,
 }
 
+impl SqliteFormat {
+    pub fn has_usage(&self) -> bool {
+        self.schemas.values().any(|schema| schema.messages.contains("input_tokens"))
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Schema {
     conversations: String,
+    subagents: Option<String>,
     messages: String,
     /// The pane's process runs the turns, so a turn stops when that process exits.
     #[serde(default)]
@@ -50,7 +61,8 @@ struct Message {
     in_tool: bool,
     /// The agent is still writing this row.
     pending: bool,
-    usage: Option<TokenUsage>,
+    pictures: u32,
+    tool_calls: Vec<ToolCall>,
 }
 
 /// Reads a column that a query may leave out.
@@ -63,10 +75,11 @@ fn optional<T: FromSql>(row: &Row, column: &str) -> rusqlite::Result<Option<T>> 
 
 impl Message {
     fn from_row(row: &Row) -> rusqlite::Result<Self> {
-        let count = |column| optional::<i64>(row, column).map(|n| n.map(i64::unsigned_abs));
-        let (output, cached) = (count("output_tokens")?, count("cached_tokens")?);
-        let usage =
-            |input| TokenUsage { input, output: output.unwrap_or(0), cached: cached.unwrap_or(0) };
+        let calls = optional::<String>(row, "tools")?.unwrap_or_default();
+        let calls: Value = serde_json::from_str(&calls).unwrap_or_default();
+        let call = |call: &Value| {
+            ToolCall::new(call["name"].as_str().unwrap_or("tool").to_owned(), &call["input"])
+        };
         let outcome = optional::<String>(row, "outcome")?;
         Ok(Self {
             id: row.get("key")?,
@@ -77,13 +90,15 @@ impl Message {
             continues: optional(row, "continues")?.unwrap_or_default(),
             in_tool: optional(row, "in_tool")?.unwrap_or_default(),
             pending: optional(row, "pending")?.unwrap_or_default(),
-            usage: count("input_tokens")?.map(usage),
+            pictures: optional(row, "pictures")?.unwrap_or_default(),
+            tool_calls: calls.as_array().into_iter().flatten().map(call).collect(),
         })
     }
 
     fn into_item(self) -> Item {
         let last = matches!(self.outcome, None | Some(Turn::Completed)) && !self.continues;
-        let prompt = self.prompt.map(|text| Record::Prompt { text, joins: false });
+        let prompt =
+            self.prompt.map(|text| Record::Prompt { text, joins: false, pictures: self.pictures });
         let reply = self.reply.map(|text| Record::Answer {
             id: None,
             last: last && !text.is_empty(),
@@ -94,17 +109,21 @@ impl Message {
             at: Timestamp::from_millisecond(self.time).ok(),
             tool: (self.continues && reply.is_some()).then_some(true),
             records: prompt.or(reply).into_iter().chain(self.outcome.map(Record::End)).collect(),
-            usage: self.usage,
+            tool_calls: self.tool_calls,
             ..Item::default()
         }
     }
+}
+
+fn without_semicolon(query: &str) -> &str {
+    query.trim_end().trim_end_matches(';')
 }
 
 impl Schema {
     /// Wraps the `messages` query. SQLite merges the two, and so uses the agent's own indexes.
     fn select(&self, columns: &str, rest: &str) -> String {
         // The newline ends any comment at the end of the profile's query.
-        let messages = self.messages.trim_end().trim_end_matches(';');
+        let messages = without_semicolon(&self.messages);
         format!("SELECT {columns} FROM ({messages}\n) WHERE conversation = ?1 {rest}")
     }
 
@@ -160,9 +179,8 @@ pub struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn new(format: &Arc<SqliteFormat>, file: PathBuf, run: &AgentRun) -> Self {
-        let (format, folder) = (Arc::clone(format), run.folder.clone());
-        Self { format, file, folder, connection: Mutex::default() }
+    pub fn new(format: &Arc<SqliteFormat>, file: PathBuf, folder: PathBuf) -> Self {
+        Self { format: Arc::clone(format), file, folder, connection: Mutex::default() }
     }
 
     fn query<T: Default>(
@@ -222,7 +240,7 @@ impl Sqlite {
             Ok((row.get(0)?, if near { Ownership::Near } else { Ownership::Far }))
         };
         let select = |schema: &Schema| {
-            let conversations = schema.conversations.trim_end().trim_end_matches(';');
+            let conversations = without_semicolon(&schema.conversations);
             format!("SELECT id, folder, time FROM ({conversations}\n) WHERE time >= ?1")
         };
         self.query(|db| {
