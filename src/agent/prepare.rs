@@ -126,7 +126,7 @@ impl PreparedText {
     /// Whether a recorded prompt is this text, allowing for the changes that the agent is known to
     /// make.
     pub fn is_recorded_as(&self, record: &str) -> bool {
-        let without_wrapper = self.without_wrapper(record);
+        let without_wrapper = self.profile.without_wrapper(record);
         let record = with_agent_changes(&self.profile, &without_wrapper);
         // Ignore white space: the agent's wrapper tags add newlines, and the agent changes the
         // spaces between a command's arguments and around pictures.
@@ -144,7 +144,7 @@ impl PreparedText {
     pub fn is_recorded_exactly(&self, record: &str) -> bool {
         self.command
             || self.has_pictures()
-            || matches!(self.without_wrapper(record), Cow::Owned(_))
+            || matches!(self.profile.without_wrapper(record), Cow::Owned(_))
             || self.pieces.concat().trim() == record.trim()
     }
 
@@ -191,9 +191,12 @@ impl PreparedText {
     pub(super) fn has_pictures(&self) -> bool {
         self.pictures.iter().any(Option::is_some)
     }
+}
 
-    fn without_wrapper<'a>(&self, record: &'a str) -> Cow<'a, str> {
-        match &self.profile.record.wrapper {
+impl Profile {
+    /// Removes what the agent has added around a prompt in its transcript.
+    pub fn without_wrapper<'a>(&self, record: &'a str) -> Cow<'a, str> {
+        match &self.record.wrapper {
             Some(wrapper) => wrapper.replace_all(record, ""),
             None => record.into(),
         }

@@ -235,9 +235,12 @@ fn store_topic(context: &Context, live: &LiveSession, latest: Option<&LatestProm
     let at = latest.and_then(|latest| latest.at).unwrap_or_else(Timestamp::now);
     let is_kept =
         Timestamp::now().duration_since(at).unsigned_abs() < context.settings().config.retention;
-    let topic = latest
-        .filter(|_| is_kept)
-        .map(|latest| one_line(without_sender_line(&latest.prompt), TOPIC_CHARS));
+    let topic = latest.filter(|_| is_kept).map(|latest| {
+        one_line(
+            without_sender_line(live.profile().without_wrapper(&latest.prompt).trim_start()),
+            TOPIC_CHARS,
+        )
+    });
     context.store.set_topic(live.id, topic.as_deref(), at)
 }
 

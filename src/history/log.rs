@@ -74,6 +74,7 @@ impl History {
         let Page { mut entries, earlier, next, more, skipped } = page;
         for entry in &mut entries {
             if matches!(entry.kind, LogKind::Prompt | LogKind::Command) {
+                entry.text = profile.without_wrapper(&entry.text).trim_matches('\n').to_owned();
                 entry.receipt = self.context.store.receipt_of_record(&entry.id)?;
             }
         }

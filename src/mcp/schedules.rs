@@ -76,7 +76,7 @@ impl Server {
                 recurrence: Recurrence::from_fields(add.every_seconds, add.cron, None)?,
                 caller_pane: call.caller(),
             };
-            self.client.call(&request).await
+            call.call(&request).await
         };
         Ok(Json(add.await.map_err(error_text)?.into()))
     }
@@ -88,13 +88,15 @@ impl Server {
         Ok(Json(Schedules { schedules: schedules.into_iter().map(Into::into).collect() }))
     }
 
-    /// End a schedule.
+    /// End a schedule that you have added.
     #[tool]
     async fn schedule_remove(
         &self,
+        context: Context,
         Parameters(Remove { id }): Parameters<Remove>,
     ) -> Result<Json<Schedule>, String> {
         let request = RemoveSchedule(id.parse().map_err(error_text)?);
-        Ok(Json(self.client.call(&request).await.map_err(error_text)?.into()))
+        let call = self.begin_call(context).await.map_err(error_text)?;
+        Ok(Json(call.call(&request).await.map_err(error_text)?.into()))
     }
 }

@@ -128,11 +128,7 @@ impl Permission {
 
 impl Service {
     /// Returns a `Forbidden` error unless the caller has all of the permissions.
-    pub(super) async fn check_permissions(
-        &self,
-        caller: &Caller,
-        needs: &[Permission],
-    ) -> Result<()> {
+    pub async fn check_permissions(&self, caller: &Caller, needs: &[Permission]) -> Result<()> {
         let depends_on_settings =
             |need: &Permission| matches!(need.for_agent(), Grant::IfAllowed(_));
         if matches!(caller, Caller::Agent(_)) && needs.iter().any(depends_on_settings) {

@@ -46,7 +46,8 @@ impl Handle for SelectSessions {
         };
         service.directory.refresh_server(&socket).await?;
         let mut rows = service.store().sessions()?;
-        let is_running = |row: &SessionRow| service.watcher.get(row.id).is_some();
+        let is_running =
+            |row: &SessionRow| service.watcher.get(row.id).is_some_and(|live| !live.has_exited());
         rows.retain(|row| {
             row.run.pane.socket == socket && (is_running(row) || row.named_session.is_some())
         });

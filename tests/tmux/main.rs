@@ -2,6 +2,7 @@
 //! rest use the stand-in agent, for faults that have to be injected.
 
 mod aider;
+mod attachments;
 mod chat;
 mod claude;
 mod codex;
@@ -22,7 +23,9 @@ mod generic;
 mod github;
 mod guard;
 mod health;
+mod history;
 mod jobs;
+mod later;
 mod limits;
 mod notices;
 mod opencode;
@@ -37,6 +40,7 @@ mod resources;
 mod review;
 mod sessions;
 mod settings;
+mod several;
 mod soak;
 mod store;
 mod supervisor;

@@ -137,6 +137,8 @@ fn pruning_lets_commands_through_and_takes_the_text_and_the_space() {
         let rig = Rig::default();
         let agent = rig.stand_in("api");
         rig.json(0, &["send", "api", "zebra", "--reply"]);
+        // The start of the last prompt is kept as the session's topic, and only its own time ends that.
+        rig.json(0, &["send", "api", "okapi", "--reply"]);
         agent.fault(Fault::Work(true));
         let pending = rig.post("api", "still wanted", &[]);
         rig.json(0, &["daemon", "stop"]);

@@ -14,9 +14,7 @@ use crate::api::{
     Interrupt, Interrupted, Read, Recipient, Remove, Resume, Resumed, SendMessage, Stop, Target,
     Text, Waited,
 };
-use crate::model::{
-    ErrorKind, Receipt, RemoveOptions, Removed, Result, StartOptions, Stopped, digest,
-};
+use crate::model::{ErrorKind, Receipt, RemoveOptions, Removed, Result, StartOptions, Stopped};
 use crate::service::Handle;
 
 async fn select(api: &Api, query: BatchQuery, among: Among) -> Result<Vec<Target>> {
@@ -48,8 +46,10 @@ async fn for_each<O: Handle>(
     among: Among,
     request: fn(Target) -> O,
 ) -> Reply<Batch<O::Reply>> {
+    // A caller that may not do this gets one refusal, and not one for each session.
+    api.check_permissions(&request(api.target(String::new(), None)?)).await?;
     let calls = select(&api, query, among).await?.into_iter().map(|target| {
-        let api = api.clone();
+        let api = api.for_target(&target.target);
         async move { outcome(target.target.clone(), api.call(request(target)).await) }
     });
     Ok(Json(Batch {
@@ -70,12 +70,10 @@ pub async fn send(
     let Some(first) = targets.first().cloned() else {
         return Ok(Json(Vec::new()));
     };
-    // A repeat with the same `Idempotency-Key` gets the same ids.
-    let recipient = |Target { target, .. }| {
-        Ok(Recipient { id: digest(format!("{} {target}", api.id()), 8).parse()?, target })
-    };
+    let recipient =
+        |Target { target, .. }| Recipient { id: api.for_target(&target).id().message_id(), target };
     let request = SendMessage {
-        to: targets.into_iter().map(recipient).collect::<Result<_>>()?,
+        to: targets.into_iter().map(recipient).collect(),
         key: new.key,
         due_at: messages::due_at(new.delay, new.at)?,
         files: new.files,

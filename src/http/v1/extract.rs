@@ -15,7 +15,7 @@ use crate::api::v1::SocketQuery;
 use crate::api::{Caller, Target};
 use crate::config::canonical_socket;
 use crate::http::{App, body_error};
-use crate::model::{Error, ErrorKind, RequestId, Result};
+use crate::model::{Error, ErrorKind, RequestId, Result, digest};
 use crate::service::{Call, Handle, Service};
 
 pub type Reply<T> = Result<Json<T>>;
@@ -45,6 +45,10 @@ impl Api {
         self.service.call(&self.call, op).await
     }
 
+    pub async fn check_permissions<O: Handle>(&self, op: &O) -> Result<()> {
+        self.service.check_permissions(&self.call.caller, &op.needs()).await
+    }
+
     pub async fn reply<O: Handle>(&self, op: O) -> Reply<O::Reply> {
         self.call(op).await.map(Json)
     }
@@ -53,6 +57,17 @@ impl Api {
     /// gets the same id.
     pub fn id(&self) -> RequestId {
         self.call.id.clone()
+    }
+
+    /// Returns the service layer for one target of a request that has several. Each target needs an
+    /// id of its own, or its operation would count as a repeat of the first target's.
+    pub fn for_target(&self, target: &str) -> Self {
+        let id =
+            digest(format!("{} {target}", self.call.id), 8).parse().expect("a digest is an id");
+        Self {
+            service: Arc::clone(&self.service),
+            call: Call { id, caller: self.call.caller.clone() },
+        }
     }
 
     /// Checks a request's `socket`, and defaults to the daemon's own tmux server.

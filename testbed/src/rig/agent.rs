@@ -53,7 +53,9 @@ impl Rig {
         let program = tool(kind.program);
         let path = self.search_path();
         let site = Site { program, home, moved, folder, path, url: model.url(), trusted, settings };
-        let env = (kind.set_up)(&site).into_iter();
+        let mut env = (kind.set_up)(&site);
+        env.retain(|(name, _)| launch.env.iter().all(|(given, _)| given != name));
+        let env = env.into_iter();
         launch.env.extend(env.map(|(name, value)| (name.to_owned(), value)));
         launch.home = Some(site.home);
         model

@@ -33,8 +33,18 @@ impl Rig {
 
     /// Has `spawn --agent PROFILE` start the real agent, in a network of its own.
     pub fn spawner(&self, kind: &'static Kind, trusted: bool) -> Spawner<'_> {
-        let mut launch = Launch::from(kind.profile);
-        let model = self.set_up(kind, &mut launch, &json!({}), trusted);
+        self.spawner_with(kind, Launch::from(kind.profile), &json!({}), trusted)
+    }
+
+    /// The same, with the variables of `launch`, and with `settings` in the agent's own settings file.
+    pub fn spawner_with(
+        &self,
+        kind: &'static Kind,
+        mut launch: Launch,
+        settings: &Value,
+        trusted: bool,
+    ) -> Spawner<'_> {
+        let model = self.set_up(kind, &mut launch, settings, trusted);
         // `spawn` removes this variable, so a start by hand must not save time with it either.
         launch.env.retain(|(name, _)| name != "QWEN_CODE_NO_RELAUNCH");
         let command =

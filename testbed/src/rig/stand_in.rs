@@ -42,6 +42,12 @@ impl StandIn<'_> {
         json_lines(&self.home.join("truth.jsonl"))
     }
 
+    /// Its transcript, which exists once it has had a prompt.
+    pub fn transcript(&self) -> std::path::PathBuf {
+        let first_in = |folder| std::fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+        first_in(first_in(self.home.join(".claude/projects")))
+    }
+
     pub fn prompts(&self) -> Vec<String> {
         self.pick(|truth| if let Truth::Prompt(text) = truth { Some(text) } else { None })
     }

@@ -3,6 +3,7 @@
 //! `docs/testing.md` lists the cases that need an injected fault, and so run on the stand-in.
 
 mod dialogs;
+mod history;
 mod lifecycle;
 mod old_releases;
 mod people;
@@ -47,6 +48,7 @@ suite! {
         lifecycle::the_older_of_two_comes_back_in_its_latest_conversation,
         lifecycle::trust_a_limit_a_hang_and_a_stop_in_mid_call,
         places::neighbours_in_one_folder_do_not_share_proof_or_replies,
+        history::the_log_the_pictures_and_the_tokens_are_what_the_model_got,
         places::an_odd_folder_a_moved_pane_and_a_stopped_server_change_nothing,
     }
 }

@@ -116,3 +116,19 @@ fn a_name_on_this_host_that_also_reads_as_another_host_s_agent_is_an_error() {
     laptop.json(0, &["send", &agents[1].id, "near"]);
     assert_eq!(agents.map(|agent| agent.prompts()), [["far"], ["near"]]);
 }
+
+#[test]
+fn a_file_and_a_message_for_later_cross_to_another_host_whose_log_can_be_read() {
+    let (_hub, laptop, far) = pair();
+    let agent = far.stand_in("api");
+    let content: Vec<u8> = (0..8 << 20).map(|at: u32| (at % 251) as u8).collect();
+    std::fs::write(laptop.path("data.bin"), &content).unwrap();
+    laptop.run(&["send", "box/api", "far", "--in", "1h"]).exits(0);
+    let id = laptop.post("box/api", "look", &["--attach", "data.bin", "--in", "1s"]);
+    let file =
+        laptop.json(0, &["status", &id, "--reply", "--timeout", "60s"])["attachments"][0].take();
+    let path = std::path::Path::new(file["path"].as_str().unwrap());
+    assert!(file["arrived_as"] == "path" && path.starts_with(&far.home), "{file}");
+    assert!(std::fs::read(path).unwrap() == content && agent.prompts().len() == 1);
+    laptop.run(&["log", "box/api"]).exits(0).says("heard: look");
+}

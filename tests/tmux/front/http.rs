@@ -253,12 +253,15 @@ fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
         "drift_check" => json!({"spec": "spec.md"}),
         "trust_project" => json!({"folder": rig.path(""), "hash": ""}),
         "revoke_trust" | "up" | "down" => json!({"folder": rig.path("")}),
+        "batch_send" => json!({"text": "more"}),
+        "add_schedule" => json!({"target": "api", "text": "more", "every_seconds": 1}),
         "acknowledge" => json!({"through": 1}),
         _ => json!({}),
     };
     let (document, mut refused) = (reader.json(200, "/v1/openapi.json", &[]), 0);
     for (path, methods) in document["paths"].as_object().unwrap() {
         let path = path.replace("{target}", "api").replace("{id}", id).replace("{origin}", "mail");
+        let path = if path.starts_with("/v1/batch/") { path + "?all=true" } else { path };
         for (method, operation) in
             methods.as_object().unwrap().iter().filter(|(method, _)| *method != "get")
         {
@@ -268,7 +271,7 @@ fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
             refused += 1;
         }
     }
-    assert_eq!((refused, agent.prompts()), (24, vec!["hello".to_owned()]));
+    assert_eq!((refused, agent.prompts()), (33, vec!["hello".to_owned()]));
 
     rig.settings(&format!("read_token_file = {:?}", rig.home.join("state/http-token")));
     rig.json(0, &["daemon", "reload"]);

@@ -1,6 +1,7 @@
 //! MCP, HTTP, the dashboard, and what helps in a shell.
 
 mod agents;
+mod conversations;
 mod deadlines;
 mod hints;
 mod http;

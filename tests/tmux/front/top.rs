@@ -141,3 +141,95 @@ fn from_a_popup_enter_switches_to_the_chosen_agent() {
     until("the switch", || rig.tmux(&["list-clients", "-F", "#{session_name}"]) == "api");
     assert_eq!(api.truth(), []);
 }
+
+#[test]
+fn the_editor_makes_lines_and_the_marked_sessions_all_get_the_message() {
+    let rig = Rig::default();
+    let [api, db, web] = ["api", "db", "web"].map(|name| rig.stand_in(name));
+    let top = top(&rig, "");
+    top.await_text("  web");
+    // Space marks the first row, and a click on the left edge marks the third.
+    top.keys(" \x1b[<0;2;5M\x1b[<0;2;5m");
+    top.await_text(">*web");
+    top.keys("sone\x1b\rto\x1b[Dw\r");
+    top.await_text("2 finished");
+    assert_eq!([api.prompts(), db.prompts(), web.prompts()].concat(), ["one\ntwo", "one\ntwo"]);
+    assert_eq!(db.truth(), []);
+    top.keys("f");
+    until("the look to count", || rig.session("api")["unread"] == false);
+
+    let texts = (0..300).map(|number| crate::history::plain_reply(&format!("answer {number}.")));
+    crate::history::append(&api, &texts.collect::<String>());
+    top.keys("l");
+    top.await_text("answer 299.");
+    top.keys("\x1b[<64;20;15M");
+    top.await_text("3 more row(s)");
+    until("the first prompt", || {
+        top.keys("\x1b[H");
+        top.screen().contains("prompt  one")
+    });
+    top.keys("\x1b[F");
+    rig.json(0, &["send", "api", "the newest"]);
+    top.await_text("heard: the newest");
+}
+
+#[test]
+fn a_session_is_started_reviewed_merged_stopped_and_removed_and_nothing_goes_unasked() {
+    let rig = Rig::default();
+    rig.use_stand_ins_by_name();
+    let repo = rig.repository("shop");
+    let agent = repo.spawn_with_work("api", "echo new line > added");
+    let top = top(&rig, "");
+    top.await_text("> api");
+    top.keys("d");
+    top.await_text("+new line");
+    agent.fault(Fault::Work(true));
+    agent.await_state("working");
+    for key in ["i", "x", "D", "m"] {
+        top.keys(key);
+        top.await_text("Are you sure?");
+        top.keys("\r");
+        until("the question to close", || !top.screen().contains("Are you sure?"));
+    }
+    assert_eq!(rig.session("api")["state"], "working");
+    top.keys("iy");
+    top.await_text("interrupted api");
+    top.keys("my");
+    top.await_text("merged api into main");
+    assert!(repo.top.join("added").exists());
+
+    // A form that has failed opens again as it was.
+    top.keys("nweb\tclaud\r");
+    top.await_text("Not done");
+    top.keys("xy\rne\r");
+    top.await_text("spawned web");
+    top.await_text("> web");
+    top.keys("Dy");
+    top.await_text("web is running");
+    for (keys, outcome) in [
+        ("\rxy", "stopped web"),
+        ("R", "web is running, and is idle"),
+        ("xy", "stopped web"),
+        ("Dy", "removed web"),
+    ] {
+        top.keys(keys);
+        top.await_text(outcome);
+    }
+}
+
+#[test]
+fn outside_tmux_it_comes_back_after_an_attach() {
+    let rig = Rig::default();
+    let api = rig.stand_in("api");
+    let top =
+        top(&rig, &format!("env -u TMUX sh -c '\"$1\" -S {} \"$2\"' -", rig.socket.display()));
+    top.await_text("> api");
+    top.keys("\r");
+    until("the attach", || rig.tmux(&["list-clients", "-F", "#{session_name}"]) == "api");
+    top.keys("sq");
+    until("every key to reach the agent", || api.cursor_row().contains("sq"));
+    rig.tmux(&["detach-client", "-s", "api"]);
+    top.await_text("Sessions: 1");
+    top.keys("q");
+    top.await_text("ended 0\n icanon");
+}

@@ -57,6 +57,7 @@ impl ToolCall {
 fn entries(conversation: &str, offset: u64, item: Item) -> Vec<LogEntry> {
     let key = item.key.unwrap_or_else(|| format!("{conversation}:{offset}"));
     let entry = |id, kind, mut text: String| {
+        text.truncate(text.trim_end().len());
         let kept = text.floor_char_boundary(MAX_TEXT_BYTES);
         let cut_bytes = (text.len() - kept) as u64;
         text.truncate(kept);

@@ -4,12 +4,11 @@ use std::fs;
 
 use testbed::rig::{Repository, Rig};
 
-use crate::milliseconds;
-use crate::report::{Report, median};
+use crate::in_turns;
+use crate::report::Report;
 
 const FOLDERS: usize = 1_000;
 const FILES_IN_FOLDER: usize = 50;
-const ROUNDS: usize = 21;
 const ALLOWED_RATIO: f64 = 1.5;
 
 /// What a user types for the same output, with the index left alone.
@@ -63,10 +62,4 @@ fn large_repository(rig: &Rig) -> Repository<'_> {
     // A repack in the background would take a core from the measurement.
     repo.sh("git config gc.auto 0; git add .; git commit -qm files");
     repo
-}
-
-/// Runs the two in turns, and returns the median time of each.
-fn in_turns(both: [&dyn Fn(); 2]) -> [f64; 2] {
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| both.map(milliseconds)).collect();
-    [0, 1].map(|which| median(rounds.iter().map(|round| round[which]).collect()))
 }

@@ -7,6 +7,7 @@ mod growth;
 mod history;
 mod hosts;
 mod panes;
+mod records;
 mod report;
 mod spawns;
 mod tickets;
@@ -20,16 +21,17 @@ use testbed::rig::{
     Rig,
 };
 
-use self::report::Report;
+use self::report::{Report, median};
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
     ("panes", panes::run),
     ("history", history::run),
     ("growth", growth::run),
+    ("records", records::run),
     ("diffs", diffs::run),
     ("tickets", tickets::run),
     ("chat", chat::run),
@@ -74,12 +76,19 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
     began.elapsed().as_secs_f64() * 1e3
 }
 
+/// Runs the two in turns, and returns the median time of each.
+fn in_turns(both: [&dyn Fn(); 2]) -> [f64; 2] {
+    const ROUNDS: usize = 21;
+    let rounds: Vec<_> = (0..ROUNDS).map(|_| both.map(milliseconds)).collect();
+    [0, 1].map(|which| median(rounds.iter().map(|round| round[which]).collect()))
+}
+
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
     assert!(
         wanted.iter().all(known),
-        "usage: bench [agents] [spawns] [panes] [history] [growth] [diffs] [tickets] [chat] [hosts]"
+        "usage: bench [agents] [spawns] [panes] [history] [growth] [records] [diffs] [tickets] [chat] [hosts]"
     );
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {

@@ -145,7 +145,8 @@ async fn serve<P: Protocol>(
             let (turn, tokens) = (request.turn, P::next_tokens());
             let asked = request.all.last().map_or("", String::as_str).chars().take(80).collect();
             append(&dir.join("served.jsonl"), &json!(Served { turn, tokens, asked }));
-            stream(P::events(&body, &answer, tokens), pause)
+            let answer = stream(P::events(&body, &answer, tokens), pause);
+            (AppendHeaders(P::HEADERS.iter().copied()), answer).into_response()
         }
     }
 }

@@ -61,6 +61,7 @@ impl Protocol for Messages {
             json!({
                 "input_tokens": tokens.input, "cache_read_input_tokens": tokens.cache_read,
                 "cache_creation_input_tokens": tokens.cache_write, "output_tokens": output,
+                "cache_creation": {"ephemeral_5m_input_tokens": tokens.cache_write, "ephemeral_1h_input_tokens": 0},
             })
         };
         let message = json!({

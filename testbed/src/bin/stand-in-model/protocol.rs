@@ -24,6 +24,9 @@ impl Answer {
 pub type UsedUp = (Vec<(&'static str, String)>, Value);
 
 pub trait Protocol {
+    /// The headers of each streamed answer.
+    const HEADERS: &[(&str, &str)] = &[];
+
     /// Whether it is a turn of the conversation, and not a request for a title or a route.
     fn is_turn(body: &Value) -> bool {
         !list(&body["tools"]).is_empty()

@@ -8,6 +8,10 @@ use crate::protocol::{Answer, Protocol, UsedUp, event, list, said, serial, texts
 pub struct Responses;
 
 impl Protocol for Responses {
+    /// How much of its account's allowance Codex has used.
+    const HEADERS: &[(&str, &str)] =
+        &[("x-codex-primary-used-percent", "42"), ("x-codex-primary-window-minutes", "300")];
+
     /// A title is asked for with tools too, but in a fixed format.
     fn is_turn(body: &Value) -> bool {
         body["text"]["format"].is_null()

@@ -1,0 +1,80 @@
+use jiff::Timestamp;
+use serde_json::json;
+use testbed::fault::Fault;
+use testbed::rig::{Rig, Running, until};
+
+use super::{append, each, reply};
+
+/// With these prices, a reply with 100,000 tokens of input costs $0.25.
+const PRICES: &str = "[prices.mine]\ninput = 2\noutput = 50\ncontext_window = 400_000";
+
+#[test]
+fn usage_is_grouped_and_priced_and_an_unknown_model_is_never_free() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    rig.json(0, &["send", "api", "first", "--reply"]);
+    let late = "2026-03-01T23:30:00Z".parse().unwrap();
+    // A request that is recorded twice counts once.
+    append(&agent, &reply("a", "old", "claude-sonnet-4-5-20250929", 100_000, late).repeat(2));
+    append(&agent, &reply("b", "new", "mine", 100_000, Timestamp::now()));
+    let row = rig.json(0, &["usage"])[0].take();
+    let fields =
+        json!([row["session"], row["input_tokens"], row["output_tokens"], row["cost_usd"]]);
+    assert_eq!(fields, json!(["api", 200_000, 2_000, null]));
+    rig.run(&["usage", "--by", "model"]).says("$0.32").says("unpriced").says("no price for mine");
+
+    rig.settings(PRICES);
+    rig.json(0, &["daemon", "reload"]);
+    assert_eq!(each(&rig.json(0, &["usage", "api", "--since", "1h"]), "cost_usd"), json!([0.25]));
+    until("the new price in the list", || rig.run(&["list"]).stdout.contains("$0.56  25%"));
+    for (zone, day) in [("UTC", "2026-03-01"), ("Europe/Berlin", "2026-03-02")] {
+        let mut command = rig.command(&["--json", "usage", "--by", "day"]);
+        assert_eq!(
+            Running(command.env("TZ", zone).spawn().unwrap()).finish().json()[0]["day"],
+            day
+        );
+    }
+
+    // Nothing is kept of a transcript that its agent has deleted.
+    std::fs::remove_file(agent.transcript()).unwrap();
+    assert_eq!(
+        (rig.json(0, &["usage"]), rig.json(0, &["search", "first"])),
+        (json!([]), json!([]))
+    );
+}
+
+#[test]
+fn a_job_ends_once_its_own_cost_passes_its_limit_or_cannot_be_known() {
+    let rig = Rig::default();
+    rig.settings(PRICES);
+    let agent = rig.stand_in("api");
+    rig.json(0, &["send", "api", "first", "--reply"]);
+    append(&agent, &reply("before", "no part of a job", "mine", 900_000, Timestamp::now()));
+    agent.fault(Fault::Linger(true));
+    for (model, why) in
+        [("mine", "has cost $0.50, and its limit is $0.40"), ("other", "other has no price")]
+    {
+        let id = rig.json(0, &["job", "run", "api", model, "--max-cost", "0.40"])["id"].take();
+        let job = || rig.run(&["--json", "job", "show", id.as_str().unwrap()]).json();
+        until("the job to start", || !job()["started_at"].is_null());
+        for request in [1, 2] {
+            append(
+                &agent,
+                &reply(&format!("{model}{request}"), "work", model, 100_000, Timestamp::now()),
+            );
+        }
+        until("the job to end", || job()["state"] == "error");
+        assert!(
+            job()["reason"] == "cost_limit" && job()["detail"].as_str().unwrap().contains(why),
+            "{}",
+            job()
+        );
+        agent.await_state("idle");
+        let rows = rig.json(0, &["usage", "--by", "job"]);
+        assert_eq!(
+            rows.as_array().unwrap().iter().find(|row| row["job"] == id).unwrap()["input_tokens"],
+            200_000
+        );
+    }
+    rig.run(&["job", "run", "api", "work", "--max-cost", "0"]).exits(2);
+}
