@@ -89,12 +89,14 @@ fn as_ccusage_counts(rig: &Rig, spawner: &Spawner) -> Totals {
     for Served { tokens, asked, .. } in
         spawner.model.served().into_iter().filter(|served| !is_unrecorded(kind, served))
     {
-        let is_compaction =
-            ["You MUST summarize", "The previous response", "First, reason in your"]
-                .iter()
-                .any(|start| asked.starts_with(start));
+        let left_out: &[&str] = match kind.program {
+            "opencode2" => &["You MUST summarize", "The previous response"],
+            "copilot" => &["Please create a detailed"],
+            "qwen" => &["First, reason in your", "You are the component", "sub work"],
+            _ => &[],
+        };
         match kind.program {
-            "opencode2" | "qwen" if is_compaction => {
+            _ if left_out.iter().any(|start| asked.starts_with(start)) => {
                 (input, output, cache_read) =
                     (input - tokens.input, output - tokens.output, cache_read - tokens.cache_read);
             }
@@ -219,7 +221,7 @@ pub fn the_log_the_pictures_and_the_tokens_are_what_the_model_got(kind: &'static
     let last = spawner.model.served().into_iter().rfind(is_prompts).unwrap().tokens;
     let context = last.input + last.cache_read + last.cache_write;
     until("the context in the list", || rig.session("api")["usage"]["context_tokens"] == context);
-    let limit = rig.session("api")["usage"]["limits"][0]["used_percent"].take();
+    let limit = rig.session("api")["usage"]["limits"][0]["used_percent"].clone();
     assert_eq!(limit, json!((kind.profile == "codex").then_some(42.0)));
 
     let replies = |words| {
@@ -229,9 +231,12 @@ pub fn the_log_the_pictures_and_the_tokens_are_what_the_model_got(kind: &'static
     };
     if let Some(fork) = fork_command(kind) {
         let before = replies("heard: typed by hand");
-        command(fork);
-        ask(&["after the fork"]);
-        assert_ne!(replies("heard: after the fork")[0]["conversation"], before[0]["conversation"]);
+        // Qwen Code refuses to fork for a moment after a turn.
+        until("the fork", || {
+            command(fork);
+            ask(&["after the fork"]);
+            replies("heard: after the fork")[0]["conversation"] != before[0]["conversation"]
+        });
     }
     // A fork's copy of the first reply is no second hit, and its copies of the requests count once.
     assert_eq!(replies("heard: typed by hand").len(), 1);
