@@ -14,6 +14,9 @@ static YES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)^(yes|yes, proceed|yes, just this once|(yes, )?(allow|approve) once)$")
         .unwrap()
 });
+/// The starts of the labels that approve, whether once or for good.
+static ANY_YES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)^(yes|allow|approve)\b").unwrap());
 /// The starts of the labels that refuse, unless a profile has `dialog.no`.
 static NO: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^(no|reject|deny)\b").unwrap());
 /// Words by which a refusal would also apply to later requests.
@@ -58,6 +61,12 @@ impl Profile {
                 _ => refuse("has no option that only approves this once"),
             };
         }
+        // In a question of the model's, an option such as "No database" is no refusal.
+        let approves =
+            |label: &str| ANY_YES.is_match(label) || found(&self.dialog.yes, label).is_some();
+        if !options().any(|option| approves(&option.label)) {
+            return refuse("is not a question of yes or no");
+        }
         let no = self.dialog.no.as_deref().unwrap_or(&NO);
         match options()
             .find(|option| no.is_match(&option.label) && !LASTING.is_match(&option.label))
@@ -96,7 +105,7 @@ mod tests {
                 Some("Allow once"),
                 Some("Reject"),
             ),
-            ("codex", "Which colour?", "Red|Blue", None, None),
+            ("codex", "Which database?", "Postgres|No database", None, None),
         ] {
             let option =
                 |label: &str| DialogOption { label: label.into(), ..DialogOption::default() };

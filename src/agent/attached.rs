@@ -38,8 +38,8 @@ pub(super) fn with_paths(profile: &Profile, text: &str, files: &[PlacedFile]) ->
 }
 
 impl PreparedText {
-    /// Returns the ways to read `shown` with typed pictures in place of placeholders, from the most
-    /// replaced to none. `simplify` gives a picture the form that `shown` has, with no white space.
+    /// Returns the texts that result from replacing the placeholders in `shown` with the typed paths
+    /// of pictures, from the most replaced to none. `simplify` removes white space as `shown` has.
     ///
     /// Only the last placeholders are replaced, because the sender's text may have such words too.
     pub(super) fn with_pictures_as_typed(
@@ -71,7 +71,7 @@ impl PreparedText {
 
     /// Says how each file has arrived, from the text of the message's record and the number of
     /// pictures in that record. If the record has fewer pictures than the agent took, it does not
-    /// say which they are, so none of them counts.
+    /// say which they are, so each is `Unknown`.
     pub fn attachment_forms(&self, record: &str, recorded_pictures: u32) -> Vec<AttachmentForm> {
         let own_paste =
             self.profile.attachments.picture.as_ref().is_some_and(|rule| rule.own_paste);
@@ -82,6 +82,7 @@ impl PreparedText {
             self.pictures.iter().flatten().filter(was_taken).count() <= recorded_pictures as usize;
         let form = |picture: &Option<String>| match picture.as_ref().filter(was_taken) {
             Some(_) if has_all => AttachmentForm::Picture,
+            Some(_) if recorded_pictures > 0 => AttachmentForm::Unknown,
             Some(typed) if !has_path(typed) => AttachmentForm::Missing,
             _ => AttachmentForm::Path,
         };
@@ -91,7 +92,7 @@ impl PreparedText {
 
 #[cfg(test)]
 mod tests {
-    use super::AttachmentForm::{Missing, Path, Picture};
+    use super::AttachmentForm::{Missing, Path, Picture, Unknown};
     use super::*;
     use crate::agent::Profiles;
 
@@ -111,7 +112,8 @@ mod tests {
         for (end, pictures, forms) in [
             ("[Image #1] [Image #2]", 2, Some([Picture, Path, Picture])),
             ("/f/a.png [Image #1]", 1, Some([Path, Path, Picture])),
-            ("[Image #1] [Image #2]", 1, Some([Missing, Path, Missing])),
+            ("[Image #1] [Image #2]", 1, Some([Unknown, Path, Unknown])),
+            ("[Image #1] [Image #2]", 0, Some([Missing, Path, Missing])),
             ("[Image #1]", 1, None),
             ("", 0, None),
             ("[Image #1] [Image #2] [Image #3]", 3, None),

@@ -89,7 +89,11 @@ impl PreparedText {
             _ => split_into_pieces(rules, &typed),
         };
         // Pictures come last, because an agent may take a moment to put one into its box.
-        pieces.extend(apart.into_iter().cloned());
+        let apart: Vec<String> = apart.into_iter().cloned().collect();
+        match profile.attachments.picture.as_ref().and_then(|rule| rule.separator.as_ref()) {
+            Some(separator) if !apart.is_empty() => pieces.push(apart.join(separator)),
+            _ => pieces.extend(apart),
+        }
         let whole = pieces.concat();
         Self {
             profile: Arc::clone(profile),

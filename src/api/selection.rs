@@ -25,15 +25,15 @@ op!(SelectSessions => Vec<String>, "/own/select", Repeatable);
 pub enum Selection {
     /// Targets with commas between them. If the whole text is a target, it stays one.
     List(String),
-    All(Among),
+    All(SessionFilter),
     /// The sessions that have any of these tags.
-    Tagged(Vec<String>, Among),
+    Tagged(Vec<String>, SessionFilter),
 }
 
 /// The sessions that a command can act on.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Among {
+pub enum SessionFilter {
     Running,
     /// The named sessions, whether or not their agents are running.
     Named,

@@ -128,6 +128,14 @@ impl SessionInfo {
         }
     }
 
+    /// When the session last began to wait or to work. Unlike `since`, this also moves after a turn
+    /// that was too short for the state to change.
+    pub fn last_change(&self) -> Timestamp {
+        self.finished_at
+            .filter(|_| self.state == SessionState::Idle)
+            .map_or(self.since, |at| at.max(self.since))
+    }
+
     /// Says in one line what the session is asking, what holds up its queue, or else what it is
     /// working on. A queue that only waits for the running turn is not held up.
     pub fn note(&self) -> Option<String> {

@@ -400,8 +400,8 @@ pub struct BatchWaitQuery {
     #[serde(default)]
     #[param(required = false)]
     pub all: bool,
-    /// The state to wait for. `idle` also needs an empty queue.
-    pub until: SessionState,
+    /// The state to wait for. The default is `idle`, which also needs an empty queue.
+    pub until: Option<SessionState>,
     /// Return as soon as one of the sessions is in the state.
     #[serde(default)]
     #[param(required = false)]

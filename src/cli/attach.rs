@@ -121,7 +121,7 @@ async fn next(ctx: &Ctx) -> Result<SessionInfo> {
         ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: true }).await?;
     sessions
         .retain(|session| session.attach.is_some() && (session.needs_person() || session.unread));
-    sessions.sort_by_key(|session| (!session.needs_person(), session.since));
+    sessions.sort_by_key(|session| (!session.needs_person(), session.last_change()));
     let here = tmux_env::caller().and_then(|me| {
         sessions.iter().position(|session| (&session.socket, session.pane) == (&me.socket, me.pane))
     });

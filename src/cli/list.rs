@@ -79,7 +79,7 @@ fn row(session: &SessionInfo, socket: &Path) -> [String; 13] {
         session.shown_name(),
         session.agent.clone(),
         state(session),
-        age(session.since),
+        age(session.last_change()),
         session.queued.to_string(),
         pane,
         session.branch.clone().unwrap_or_default(),

@@ -4,7 +4,7 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
 use super::targets::Group;
-use crate::api::selection::Among;
+use crate::api::selection::SessionFilter;
 use crate::api::{Remove, current_folder};
 use crate::model::{RemoveOptions, Removed, Result};
 
@@ -29,7 +29,7 @@ pub async fn run(ctx: &Ctx, Args { name, group, force, keep_worktree }: Args) ->
         folder: current_folder(),
         options: RemoveOptions { force, keep_worktree },
     };
-    let chosen = group.choose(ctx, name.as_deref(), Among::Named).await?;
+    let chosen = group.choose(ctx, name.as_deref(), SessionFilter::Named).await?;
     chosen.run_long(ctx, "removing", request, print, |_| Exit::Done).await
 }
 

@@ -40,7 +40,7 @@ pub struct AddArgs {
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// The time between two messages, such as 30m. The first is sent after that time
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, required_unless_present = "cron")]
+    #[arg(long, value_name = "DURATION", value_parser = super::follow::duration, required_unless_present = "cron")]
     every: Option<Duration>,
     /// A cron line in quotes, such as '30 9 * * mon-fri' or @daily
     #[arg(long, value_name = "LINE", conflicts_with = "every")]

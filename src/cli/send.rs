@@ -11,8 +11,8 @@ use super::follow::{self, Sending, duration};
 use super::output::stderr_line;
 use super::targets::Group;
 use super::{Ctx, input, receipt, tmux_env};
-use crate::api::selection::Among;
-use crate::api::{Recipient, SendMessage};
+use crate::api::selection::SessionFilter;
+use crate::api::{ListSessions, Recipient, SendMessage};
 use crate::model::time::parse_time;
 use crate::model::{ErrorKind, MessageId, Result, SendOptions};
 
@@ -64,7 +64,7 @@ pub struct Args {
     dismiss_dialog: bool,
     /// Use this profile instead of detecting the agent: for an agent behind ssh or docker, or
     /// `generic` for any other prompt
-    #[arg(long, value_name = "PROFILE")]
+    #[arg(long, value_name = "PROFILE", conflicts_with_all = ["all", "tags"])]
     agent: Option<String>,
 }
 
@@ -88,15 +88,35 @@ fn positionals(args: &mut Args) -> Result<(Option<String>, Option<OsString>)> {
     }
 }
 
+/// In `send api --all`, the sender has probably meant `api` as a target, and not as the message.
+async fn refuse_name_as_text(ctx: &Ctx, text: &str) -> Result<()> {
+    let sessions =
+        ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: false }).await?;
+    let is_name = |word: &str| sessions.iter().any(|session| session.shown_name() == word);
+    if text.split(',').all(is_name) {
+        return Err(ErrorKind::Usage
+            .because(format!(
+                "{text} is a target, and --all and --tag take only the message, so nothing was sent"
+            ))
+            .hint("to send that very word, pipe it in with `echo`"));
+    }
+    Ok(())
+}
+
 pub async fn run(ctx: &Ctx, mut args: Args) -> Result<Exit> {
     let (list, text) = positionals(&mut args)?;
     let files = crate::api::read_files(&args.attach)?;
     let text = input::text(text, args.file.as_deref())?;
     let deadline = args.sending.deadline(ctx).await?;
+    if list.is_none() {
+        deadline.await_read(refuse_name_as_text(ctx, &text)).await?;
+    }
     // The daemon finds out by itself whether the commas of a list are part of one session's name.
     let targets = match &list {
         Some(list) => list.split(',').map(str::to_owned).collect(),
-        None => args.group.choose(ctx, None, Among::Running).await?.not_empty()?.into_targets(),
+        None => {
+            args.group.choose(ctx, None, SessionFilter::Running).await?.not_empty()?.into_targets()
+        }
     };
     let request = SendMessage {
         folder: crate::api::current_folder(),

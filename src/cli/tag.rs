@@ -5,7 +5,7 @@ use super::exit::Exit;
 use super::output::line;
 use super::targets::Group;
 use crate::api::SessionInfo;
-use crate::api::selection::{Among, SetTags};
+use crate::api::selection::{SessionFilter, SetTags};
 use crate::model::Result;
 
 #[derive(clap::Args)]
@@ -30,6 +30,6 @@ pub async fn run(ctx: &Ctx, Args { target, tags, remove }: Args) -> Result<Exit>
         tags if tags.is_empty() => line(&format!("{} has no tags", session.name)),
         tags => line(&format!("{} is tagged {tags}", session.name)),
     };
-    let chosen = Group::default().choose(ctx, Some(&target), Among::Running).await?;
+    let chosen = Group::default().choose(ctx, Some(&target), SessionFilter::Running).await?;
     chosen.run(ctx, call, print, |_| Exit::Done).await
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::exit::Exit;
 use super::output::{Output, stderr_line};
 use super::{Ctx, tmux_env};
-use crate::api::selection::{Among, MAX_CONCURRENT, SelectSessions, Selection};
+use crate::api::selection::{MAX_CONCURRENT, SelectSessions, Selection, SessionFilter};
 use crate::model::{ErrorKind, Result};
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub enum Chosen {
 
 impl Targets {
     pub async fn choose(&self, ctx: &Ctx) -> Result<Chosen> {
-        self.group.choose(ctx, self.target.as_deref(), Among::Running).await
+        self.group.choose(ctx, self.target.as_deref(), SessionFilter::Running).await
     }
 }
 
@@ -51,12 +51,17 @@ impl Group {
     }
 
     /// Returns the targets in `list`, or without a list those that the flags select.
-    pub async fn choose(&self, ctx: &Ctx, list: Option<&str>, among: Among) -> Result<Chosen> {
+    pub async fn choose(
+        &self,
+        ctx: &Ctx,
+        list: Option<&str>,
+        filter: SessionFilter,
+    ) -> Result<Chosen> {
         let selection = match list {
             Some(one) if !one.contains(',') => return Ok(Chosen::One(one.to_owned())),
             Some(list) => Selection::List(list.to_owned()),
-            None if self.all => Selection::All(among),
-            None => Selection::Tagged(self.tags.clone(), among),
+            None if self.all => Selection::All(filter),
+            None => Selection::Tagged(self.tags.clone(), filter),
         };
         let caller = Some(tmux_env::caller_process());
         let request = SelectSessions { socket: ctx.socket.clone(), selection, caller };

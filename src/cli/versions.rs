@@ -69,7 +69,7 @@ pub async fn running_agents(client: &Client, socket: &Path, profiles: &Profiles)
     releases.into_iter().map(check).collect()
 }
 
-/// Among profiles that share a command, returns the profile that was tested on the nearest major
+/// SessionFilter profiles that share a command, returns the profile that was tested on the nearest major
 /// version. In a tie, the profile named after the command wins over a user's variants.
 fn closest<'a>(profiles: &[&'a Profile], version: Option<&Version>) -> &'a Profile {
     let rank = |profile: &&Profile| {

@@ -19,7 +19,7 @@ use crate::model::{Error, ErrorKind, Result, SessionState};
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
-    /// With several targets, wait only for the first that gets there, and print that one
+    /// With several targets, wait only for the first that reaches the state, and print that one
     #[arg(long)]
     any: bool,
     /// The states to wait for, separated by commas. `idle` also requires an empty queue
@@ -64,13 +64,19 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Returns the first session that gets there. An agent that exits leaves the others to wait for.
+/// Returns the first session that reaches the state. An agent that exits leaves the others to wait for.
 async fn first_reached(
     mut waits: impl Stream<Item = Result<SessionInfo>> + Unpin,
 ) -> Result<SessionInfo> {
     loop {
         match waits.next().await {
             Some(Err(error)) if error.kind == ErrorKind::NoAgent => note(&error.message),
+            Some(Err(error)) if error.kind == ErrorKind::Timeout => {
+                return Err(Error {
+                    message: format!("no agent has reached the state; {error}"),
+                    ..error
+                });
+            }
             Some(result) => return result,
             None => return Err(ErrorKind::NoAgent.because("all of the agents have exited")),
         }

@@ -50,10 +50,10 @@ pub struct Outcome {
     pub has_failure: bool,
     /// The merges that the action has started. They go on in the daemon.
     pub merges: Vec<MergeId>,
-    pub returned: Option<Returned>,
+    pub payload: Option<Payload>,
 }
 
-pub enum Returned {
+pub enum Payload {
     /// What the person has typed for an action that has failed, so that it is not lost.
     Message(Editor),
     Form(Box<SessionForm>),
@@ -64,9 +64,15 @@ pub enum Returned {
 impl Outcome {
     fn add(&mut self, result: Result<String>) {
         self.has_failure |= result.is_err();
-        self.lines.push(result.unwrap_or_else(|error| match error.kind {
-            ErrorKind::Unconfirmed => format!("the action may have been done: {error}"),
-            _ => format!("error: {error}"),
+        self.lines.push(result.unwrap_or_else(|error| {
+            match error.kind {
+                ErrorKind::Unconfirmed => format!("the action may have been done: {error}"),
+                _ => [format!("error: {error}")]
+                    .into_iter()
+                    .chain(error.hints)
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            }
         }));
     }
 }
@@ -81,13 +87,12 @@ impl Action {
                 let is_unsent = |result: &Result<_>| {
                     result.as_ref().is_err_and(|error| error.kind != ErrorKind::Unconfirmed)
                 };
-                outcome.returned =
-                    results.iter().all(is_unsent).then_some(Returned::Message(editor));
+                outcome.payload = results.iter().all(is_unsent).then_some(Payload::Message(editor));
                 results.into_iter().for_each(|result| outcome.add(result));
             }
             Self::Spawn(form) => {
                 outcome.add(spawn(client, socket, &form).await);
-                outcome.returned = outcome.has_failure.then_some(Returned::Form(form));
+                outcome.payload = outcome.has_failure.then_some(Payload::Form(form));
             }
             Self::OnSessions(action, sessions) => {
                 let run = async |session| {
@@ -103,15 +108,17 @@ impl Action {
             }
             Self::Answer(target, answer) => {
                 let answered = client.call(&Answer { target: target.into(), answer }).await;
-                outcome.add(answered.map(|Answered { session, dialog, .. }| {
-                    format!("answered {session}: {}", dialog.question)
+                outcome.add(answered.map(|Answered { session, dialog, labels, .. }| {
+                    format!("answered {session}: {} {}", dialog.question, labels.join(", "))
                 }));
             }
             Self::Cancel(id) => outcome.add(cancel(client, id).await),
             Self::Resend(of) => {
                 let request = Resend { of, id: MessageId::generate(), to: None, caller_pane: None };
-                let receipt =
-                    client.call(&request).await.map_err(|error| naming(&request.id, error));
+                let receipt = client
+                    .call(&request)
+                    .await
+                    .map_err(|error| with_message_id(&request.id, error));
                 outcome.add(receipt.map(|receipt| format!("stored again as {}", receipt.id)));
             }
             Self::CancelJob(id) => {
@@ -135,7 +142,7 @@ impl Action {
                     hold: Default::default(),
                 };
                 match client.call(&request).await {
-                    Ok(page) => outcome.returned = Some(Returned::Earlier(cursor, page)),
+                    Ok(page) => outcome.payload = Some(Payload::Earlier(cursor, page)),
                     Err(error) => outcome.add(Err(error)),
                 }
             }
@@ -158,6 +165,11 @@ impl SessionAction {
                 let resumed =
                     client.call(&Resume { target, fresh: false, start: start_options() }).await?;
                 format!("{name} is running, and is {}", resumed.session.state)
+            }
+            // A removal goes by the name, and another session on this machine may have that name.
+            Self::Remove if session.named_by.is_none() || session.host.is_some() => {
+                return Err(ErrorKind::Refused
+                    .because(format!("{name} was not spawned or adopted on this machine")));
             }
             Self::Remove => {
                 let request =
@@ -188,7 +200,7 @@ fn start_options() -> StartOptions {
 }
 
 /// Adds the message's id to an error that leaves it unknown whether the message was stored.
-fn naming(id: &MessageId, error: Error) -> Error {
+fn with_message_id(id: &MessageId, error: Error) -> Error {
     match error.kind {
         ErrorKind::Unconfirmed => {
             Error { message: format!("the message may be stored as {id}; {error}"), ..error }
@@ -200,7 +212,7 @@ fn naming(id: &MessageId, error: Error) -> Error {
 async fn send(client: &Client, to: &SessionInfo, text: String) -> Result<String> {
     let id = MessageId::generate();
     let receipts = client.call(&SendMessage::new(id.clone(), to.target(), text)).await;
-    Ok(format!("stored for {}", receipts.map_err(|error| naming(&id, error))?[0].session))
+    Ok(format!("stored for {}", receipts.map_err(|error| with_message_id(&id, error))?[0].session))
 }
 
 async fn cancel(client: &Client, id: MessageId) -> Result<String> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::actions::{Action, Outcome, Returned};
+use super::actions::{Action, Outcome, Payload};
 use super::detail::{Detail, Shown, View};
 use super::editor::{Editor, SessionForm};
 use super::feed::Update;
@@ -75,7 +75,7 @@ pub struct Board {
     merges: Vec<Merge>,
     /// The merges that were started here, and whose end has not been shown yet.
     own_merges: Vec<MergeId>,
-    /// The selected session at the person's last key or click, and the time of that input.
+    /// The selected session at a recent key or click of the person's, and the time of that input.
     last_input: Option<(SessionId, Timestamp)>,
     pub detail: Detail,
     pub drawn: Drawn,
@@ -129,10 +129,10 @@ impl Board {
 
     pub fn finish(&mut self, outcome: Outcome) {
         self.own_merges.extend(outcome.merges);
-        match outcome.returned {
-            Some(Returned::Message(editor)) => self.unsent_message = Some(editor),
-            Some(Returned::Form(form)) => self.unsent_form = Some(form),
-            Some(Returned::Earlier(cursor, page)) => self.detail.add_earlier(cursor, page),
+        match outcome.payload {
+            Some(Payload::Message(editor)) => self.unsent_message = Some(editor),
+            Some(Payload::Form(form)) => self.unsent_form = Some(form),
+            Some(Payload::Earlier(cursor, page)) => self.detail.add_earlier(cursor, page),
             None => {}
         }
         self.report(outcome.lines, outcome.has_failure);
@@ -169,7 +169,10 @@ impl Board {
     }
 
     pub fn note_input(&mut self) {
-        self.last_input = self.selected.map(|session| (session, Timestamp::now()));
+        // Further input on the same session must not put off its mark.
+        if self.last_input.map(|(session, _)| session) != self.selected {
+            self.last_input = self.selected.map(|session| (session, Timestamp::now()));
+        }
     }
 
     /// Returns the actions that follow from what is on the screen.

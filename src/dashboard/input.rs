@@ -23,7 +23,7 @@ pub enum Request {
 
 /// What an event means for a window that is open.
 #[derive(Clone, Copy, PartialEq)]
-enum Meaning {
+enum WindowKey {
     Accept,
     Close,
     /// A key without Ctrl or Alt.
@@ -31,15 +31,15 @@ enum Meaning {
     Other,
 }
 
-fn meaning(event: &Event) -> Meaning {
+fn window_key(event: &Event) -> WindowKey {
     let Some(key) = event.as_key_press_event().filter(|key| !is_new_line(*key)) else {
-        return Meaning::Other;
+        return WindowKey::Other;
     };
     match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-        (KeyCode::Enter, _) => Meaning::Accept,
-        (KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL) => Meaning::Close,
-        (code, KeyModifiers::NONE) => Meaning::Plain(code),
-        _ => Meaning::Other,
+        (KeyCode::Enter, _) => WindowKey::Accept,
+        (KeyCode::Esc, _) | (KeyCode::Char('c'), KeyModifiers::CONTROL) => WindowKey::Close,
+        (code, KeyModifiers::NONE) => WindowKey::Plain(code),
+        _ => WindowKey::Other,
     }
 }
 
@@ -64,41 +64,43 @@ impl Board {
 
     fn handle_typing(&mut self, event: Event) -> Request {
         let key = event.as_key_press_event().map(|key| key.code);
-        self.mode = match (std::mem::take(&mut self.mode), meaning(&event)) {
-            (Mode::Browsing, Meaning::Close) if key != Some(KeyCode::Esc) => return Request::Quit,
-            (Mode::Browsing, Meaning::Other) => Mode::Browsing,
+        self.mode = match (std::mem::take(&mut self.mode), window_key(&event)) {
+            (Mode::Browsing, WindowKey::Close) if key != Some(KeyCode::Esc) => {
+                return Request::Quit;
+            }
+            (Mode::Browsing, WindowKey::Other) => Mode::Browsing,
             (Mode::Browsing, _) => return key.map_or(Request::Nothing, |key| self.command(key)),
-            (Mode::Confirming { action, .. }, Meaning::Plain(KeyCode::Char('y'))) => {
+            (Mode::Confirming { action, .. }, WindowKey::Plain(KeyCode::Char('y'))) => {
                 return self.start(*action);
             }
-            (Mode::Filtering(_), Meaning::Close) => {
+            (Mode::Filtering(_), WindowKey::Close) => {
                 self.filter.clear();
                 Mode::Browsing
             }
             // A report opens unasked. If any key closed it, the rest of a text that was meant for a
             // message would be taken for commands.
-            (Mode::Report(lines), Meaning::Plain(_) | Meaning::Other) => Mode::Report(lines),
+            (Mode::Report(lines), WindowKey::Plain(_) | WindowKey::Other) => Mode::Report(lines),
             (Mode::Help | Mode::Report(_) | Mode::Confirming { .. }, _)
-            | (_, Meaning::Close)
-            | (Mode::Filtering(_), Meaning::Accept) => Mode::Browsing,
+            | (_, WindowKey::Close)
+            | (Mode::Filtering(_), WindowKey::Accept) => Mode::Browsing,
             (Mode::Filtering(mut editor), _) => {
                 editor.handle(event);
                 self.filter = editor.text();
                 Mode::Filtering(editor)
             }
-            (Mode::Writing { to, editor }, Meaning::Accept) => {
+            (Mode::Writing { to, editor }, WindowKey::Accept) => {
                 return self.start(Action::Send(to, editor));
             }
             (Mode::Writing { to, mut editor }, _) => {
                 editor.handle(event);
                 Mode::Writing { to, editor }
             }
-            (Mode::Spawning(form), Meaning::Accept) => return self.start(Action::Spawn(form)),
+            (Mode::Spawning(form), WindowKey::Accept) => return self.start(Action::Spawn(form)),
             (Mode::Spawning(mut form), _) => {
                 form.handle(event);
                 Mode::Spawning(form)
             }
-            (Mode::Answering { to, dialog, option: Some(at), text }, Meaning::Accept)
+            (Mode::Answering { to, dialog, option: Some(at), text }, WindowKey::Accept)
                 if text.is_some() || !dialog.options[at].free_text =>
             {
                 let labels =
@@ -112,11 +114,11 @@ impl Board {
                 };
                 return self.start(Action::Answer(to.target(), answer));
             }
-            (Mode::Answering { to, dialog, mut option, mut text }, meaning) => {
-                match (&mut text, meaning) {
+            (Mode::Answering { to, dialog, mut option, mut text }, window_key) => {
+                match (&mut text, window_key) {
                     (Some(editor), _) => editor.handle(event),
-                    (None, Meaning::Accept) => text = option.map(|_| Editor::several_lines("")),
-                    (None, Meaning::Plain(key)) => option = option_after(key, option, &dialog),
+                    (None, WindowKey::Accept) => text = option.map(|_| Editor::several_lines("")),
+                    (None, WindowKey::Plain(key)) => option = option_after(key, option, &dialog),
                     (None, _) => {}
                 }
                 Mode::Answering { to, dialog, option, text }

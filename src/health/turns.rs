@@ -130,7 +130,7 @@ impl TurnTracker {
         let prompt = latest.map(|latest| latest.key);
         let has_new_prompt = recent && prompt != self.prompt;
         // Whoever has interrupted a turn knows that it has ended.
-        let is_known = end == Some(Turn::Interrupted) && has_new_prompt;
+        let is_read = end == Some(Turn::Interrupted) && has_new_prompt;
         if self.searches.is_some() || has_new_prompt {
             let row = context.store.require_session(live.id)?;
             // The prompt may be newer than the snapshot, so its turn may still be running.
@@ -141,7 +141,7 @@ impl TurnTracker {
             context.store.mark_finished(
                 live.id,
                 began_at.unwrap_or_else(Timestamp::now),
-                is_known,
+                is_read,
             )?;
             if row.pending == 0 && notifies_on(context, NotifyOn::Finished) {
                 context.store.raise_for_session(live.id, NoticeKind::Finished, detail)?;
@@ -237,18 +237,20 @@ fn store_topic(context: &Context, live: &LiveSession, latest: Option<&LatestProm
         Timestamp::now().duration_since(at).unsigned_abs() < context.settings().config.retention;
     let topic = latest.filter(|_| is_kept).map(|latest| {
         one_line(
-            without_sender_line(live.profile().without_wrapper(&latest.prompt).trim_start()),
+            without_own_paragraphs(live.profile().without_wrapper(&latest.prompt).trim_start()),
             TOPIC_CHARS,
         )
     });
     context.store.set_topic(live.id, topic.as_deref(), at)
 }
 
-/// ackmux puts a paragraph that names the sender before a message from another agent.
-fn without_sender_line(prompt: &str) -> &str {
+/// Leaves out the paragraphs that ackmux adds: the sender before another agent's message, and the
+/// instructions after a job's brief.
+fn without_own_paragraphs(prompt: &str) -> &str {
     let parts =
         prompt.split_once("\n\n").filter(|(first, _)| first.starts_with("[ackmux] This is from"));
-    parts.map_or(prompt, |(_, text)| text)
+    let text = parts.map_or(prompt, |(_, text)| text);
+    text.rsplit_once("\n\n[ackmux] This is job").map_or(text, |(brief, _)| brief)
 }
 
 fn notifies_on(context: &Context, event: NotifyOn) -> bool {

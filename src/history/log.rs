@@ -8,10 +8,11 @@ use tokio::time::Instant;
 use super::{History, blocking};
 use crate::agent::Profile;
 use crate::agent::transcript::{EntryPosition, Page, Source};
-use crate::model::{ErrorKind, LogKind, LogPage, LogRange, Result, digest};
+use crate::model::{ErrorKind, LogKind, LogPage, LogRange, Result, SessionId, digest};
 
 /// How often a waiting request looks whether the conversation has grown.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A cursor names its conversation, so that it is never applied to another.
 fn cursor(conversation: &str, position: EntryPosition) -> String {
@@ -36,6 +37,7 @@ impl History {
     pub async fn log(
         &self,
         profile: &Profile,
+        session: SessionId,
         root: &Path,
         conversation: &str,
         range: LogRange,
@@ -57,14 +59,14 @@ impl History {
             LogRange::After(after) => (None, position(conversation, after)?),
         };
         let page = loop {
-            let (stamp, indexed, read) = (source.stamp(), indexed.clone(), source.clone());
+            let (version, indexed, read) = (source.version(), indexed.clone(), source.clone());
             let page = blocking(move || match count {
                 Some(count) => indexed.archive.page_before(&read, position, count as usize),
                 None => indexed.archive.page_from(&read, position.unwrap_or_default()),
             });
             let page = page.await.map_err(|error| unreadable(&source, &error))?;
             let waits = count.is_none() && page.entries.is_empty();
-            while waits && Instant::now() < deadline && source.stamp() == stamp {
+            while waits && Instant::now() < deadline && source.version() == version {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
             if !waits || Instant::now() >= deadline {
@@ -72,6 +74,9 @@ impl History {
             }
         };
         let Page { mut entries, earlier, next, more, skipped } = page;
+        if entries.iter().any(|entry| entry.kind == LogKind::Prompt) {
+            self.await_verdict(session).await?;
+        }
         for entry in &mut entries {
             if matches!(entry.kind, LogKind::Prompt | LogKind::Command) {
                 entry.text = profile.without_wrapper(&entry.text).trim_matches('\n').to_owned();
@@ -87,6 +92,16 @@ impl History {
             more,
             skipped,
         })
+    }
+
+    /// A prompt is in the transcript a moment before its delivery has a verdict. Without this wait,
+    /// a follower would get that prompt without its receipt.
+    async fn await_verdict(&self, session: SessionId) -> Result<()> {
+        let deadline = Instant::now() + VERDICT_TIMEOUT;
+        while self.context.store.require_session(session)?.sending && Instant::now() < deadline {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Ok(())
     }
 }
 

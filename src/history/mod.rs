@@ -33,8 +33,8 @@ pub struct History {
     /// or two paths may lead to the same records.
     archives: Mutex<HashMap<(u64, PathBuf), Arc<IndexedArchive>>>,
     /// Only one search and one sum run at a time, which bounds the threads and the memory.
-    search_turn: tokio::sync::Mutex<()>,
-    usage_turn: tokio::sync::Mutex<()>,
+    search_lock: tokio::sync::Mutex<()>,
+    usage_lock: tokio::sync::Mutex<()>,
     summaries: Summaries,
 }
 
@@ -48,8 +48,8 @@ impl History {
         Arc::new(Self {
             context,
             archives: Mutex::default(),
-            search_turn: tokio::sync::Mutex::default(),
-            usage_turn: tokio::sync::Mutex::default(),
+            search_lock: tokio::sync::Mutex::default(),
+            usage_lock: tokio::sync::Mutex::default(),
             summaries: Summaries::default(),
         })
     }

@@ -94,7 +94,7 @@ impl History {
         let agents: BTreeSet<_> = sessions.into_iter().map(|row| row.run.profile).collect();
         let agents_without_usage = agents.into_iter().filter(|name| !has_usage(name)).collect();
         let archives = self.archives_in(&query.scope)?;
-        let _turn = self.usage_turn.lock().await;
+        let _lock = self.usage_lock.lock().await;
         let (rows, skipped) =
             blocking(move || sum_up(&archives, &query, &jobs, &settings.config)).await;
         Ok(UsageReport { rows, prices_date: prices_date(), agents_without_usage, skipped })

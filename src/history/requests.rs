@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::in_parallel;
-use crate::agent::transcript::{Archive, ModelRequest, Source, Stamp, UsageReading};
+use crate::agent::transcript::{Archive, ModelRequest, Source, SourceVersion, UsageReaderState};
 use crate::config::{Config, ModelPrices};
 use crate::model::Tokens;
 
@@ -29,7 +29,7 @@ struct PackedRequest {
     /// An index into `SourceRequests::models`.
     model: u32,
     is_fast: bool,
-    is_aside: bool,
+    is_side_request: bool,
 }
 
 impl PackedRequest {
@@ -45,7 +45,7 @@ impl PackedRequest {
             recorded_cost: request.recorded_cost.unwrap_or(0.0) as f32,
             model: model as u32,
             is_fast: request.is_fast,
-            is_aside: request.is_aside,
+            is_side_request: request.is_side_request,
         }
     }
 
@@ -69,8 +69,8 @@ impl PackedRequest {
 /// What has been read from one source.
 #[derive(Default)]
 pub struct SourceRequests {
-    pub reading: UsageReading,
-    stamp: Option<Stamp>,
+    pub reading: UsageReaderState,
+    version: Option<SourceVersion>,
     used_at: Option<Instant>,
     requests: Vec<PackedRequest>,
     models: Vec<String>,
@@ -79,7 +79,7 @@ pub struct SourceRequests {
 }
 
 impl SourceRequests {
-    fn read(&mut self, archive: &Archive, source: &Source, stamp: Stamp) {
+    fn read(&mut self, archive: &Archive, source: &Source, version: SourceVersion) {
         if archive.was_rewritten(source, &self.reading) {
             *self = Self { used_at: self.used_at, ..Self::default() };
         }
@@ -99,12 +99,12 @@ impl SourceRequests {
             }
         });
         requests.shrink_to_fit();
-        (self.is_unreadable, self.stamp) = (read.is_err(), read.ok().map(|()| stamp));
+        (self.is_unreadable, self.version) = (read.is_err(), read.ok().map(|()| version));
     }
 
     /// Returns the model and the size of the input of the conversation's latest own request.
     pub fn context(&self) -> Option<(&str, u64)> {
-        let latest = self.requests.iter().rfind(|request| !request.is_aside)?;
+        let latest = self.requests.iter().rfind(|request| !request.is_side_request)?;
         Some((&self.models[latest.model as usize], latest.tokens().whole_input()))
     }
 }
@@ -131,7 +131,7 @@ impl RequestIndex {
     /// rest in the order of their creation, so that an original comes before its fork.
     pub fn update(&mut self, archive: &Archive, sources: &mut Vec<Source>) {
         let mut stamped: Vec<_> =
-            sources.drain(..).filter_map(|source| Some((source.stamp()?, source))).collect();
+            sources.drain(..).filter_map(|source| Some((source.version()?, source))).collect();
         stamped.sort_by(|(a, a_source), (b, b_source)| {
             (a.created, &a_source.file, &a_source.conversation).cmp(&(
                 b.created,
@@ -140,13 +140,13 @@ impl RequestIndex {
             ))
         });
         let mut changed = Vec::new();
-        for (stamp, source) in &stamped {
+        for (version, source) in &stamped {
             let known = self.0.entry(source.clone()).or_default().get_mut();
             known.used_at = Some(Instant::now());
-            changed.extend((known.stamp != Some(*stamp)).then_some((*stamp, source)));
+            changed.extend((known.version != Some(*version)).then_some((*version, source)));
         }
-        in_parallel(&changed, |(stamp, source)| {
-            self.0[source].lock().read(archive, source, *stamp)
+        in_parallel(&changed, |(version, source)| {
+            self.0[source].lock().read(archive, source, *version)
         });
         sources.extend(stamped.into_iter().map(|(_, source)| source));
     }
@@ -194,9 +194,12 @@ impl RequestIndex {
                 each(Counted { source, at, model, tokens, cost, is_extra: false });
                 let totals = extras.iter_mut().flat_map(|extras| extras.iter_mut());
                 // A total's model may end in the size of the context window, as in `NAME[1m]`.
+                let mut unmatched = tokens;
                 for (_, total, left) in totals.filter(|(_, total, _)| at <= total.until) {
                     if total.model.split('[').next() == Some(model) {
-                        *left = left.zip_with(tokens, u64::saturating_sub);
+                        let matched = left.zip_with(unmatched, u64::min);
+                        *left = left.zip_with(matched, u64::saturating_sub);
+                        unmatched = unmatched.zip_with(matched, u64::saturating_sub);
                     }
                 }
             }

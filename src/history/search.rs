@@ -20,7 +20,7 @@ impl History {
         most: usize,
     ) -> Result<SearchResult> {
         let (words, archives) = (Words::new(words)?, self.archives_in(&scope)?);
-        let _turn = self.search_turn.lock().await;
+        let _lock = self.search_lock.lock().await;
         Ok(blocking(move || search(&archives, &words, &scope, most)).await)
     }
 }
@@ -33,7 +33,7 @@ fn search(archives: &[ScopedArchive], words: &Words, scope: &Scope, most: usize)
             let owners = archive.owners_of(&source);
             let is_wanted = scope.includes(None)
                 || owners.iter().any(|owner| scope.includes(Some(owner.session)));
-            let modified = Timestamp::try_from(source.stamp().filter(|_| is_wanted)?.modified);
+            let modified = Timestamp::try_from(source.version().filter(|_| is_wanted)?.modified);
             Some((modified.ok()?, archive, source))
         });
         sources.extend(dated);

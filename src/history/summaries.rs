@@ -18,6 +18,8 @@ use crate::store::SessionRow;
 
 /// How long a summary stays fresh, at the least.
 const MIN_FRESH: Duration = Duration::from_secs(1);
+/// How much longer the summary of an exited session stays fresh.
+const EXITED_FRESH: Duration = Duration::from_mins(1);
 /// Summing up uses at most 1/`TIME_SHARE` of a core, however often a dashboard asks.
 const TIME_SHARE: u32 = 20;
 /// How long `list` waits for the summary of a session whose state has changed.
@@ -71,7 +73,7 @@ impl History {
         let (is_active, is_old) = match summaries.known.lock().get(&row.id) {
             // The records of an exited agent do not change, but the prices may.
             Some(last) if row.state == SessionState::Exited => {
-                (last.activity != now, Instant::now() >= last.fresh_until + KEEP_UNUSED / 60)
+                (last.activity != now, Instant::now() >= last.fresh_until + EXITED_FRESH)
             }
             Some(last) => (last.activity != now, Instant::now() >= last.fresh_until),
             None => (row.conversation.is_some(), false),
@@ -95,7 +97,7 @@ impl History {
     }
 
     async fn sum_up_sessions(&self, wanted: HashMap<SessionId, Activity>) -> Result<()> {
-        let _turn = self.usage_turn.lock().await;
+        let _lock = self.usage_lock.lock().await;
         let began = Instant::now();
         self.archives.lock().retain(|_, indexed| {
             Arc::strong_count(indexed) > 1 || indexed.requests.lock().forget_unused()
@@ -144,7 +146,9 @@ fn sum_up(archive: &ScopedArchive, config: &Config, usages: &mut HashMap<Session
         for owner in owners.iter().filter(|owner| owner.is_current) {
             let usage = usages.entry(owner.session).or_default();
             (usage.model, usage.context_tokens) = (Some(model.to_owned()), Some(tokens));
-            usage.context_percent = window.and_then(|window| (tokens * 100).checked_div(window));
+            usage.context_percent = window
+                .filter(|window| *window > 0)
+                .map(|window| tokens.saturating_mul(100).div_ceil(window));
             usage.limits.clone_from(&known.reading.limits);
         }
     }

@@ -24,7 +24,7 @@ impl JobRunner {
         let receipt = self.withdraw_message(job).await?;
         let may_have_arrived = receipt.as_ref().is_some_and(|receipt| !receipt.is_safe_to_resend());
         if let Some(receipt) = &receipt {
-            notes.extend(self.interrupt_if_cancelled(job, state, receipt).await);
+            notes.extend(self.interrupt_turn_if_needed(job, state, receipt).await);
         }
         let was_requested = match (job.reason, &receipt) {
             (Some(JobReason::Own(JobFailure::MessageCancelled)), _) => true,
@@ -74,7 +74,7 @@ impl JobRunner {
 
     /// Interrupts the job's turn if the job was cancelled or has cost too much. Returns a note about that turn for the
     /// job's detail, if there is anything to say.
-    async fn interrupt_if_cancelled(
+    async fn interrupt_turn_if_needed(
         &self,
         job: &Job,
         state: JobState,

@@ -107,7 +107,12 @@ impl JobRunner {
                 );
                 return self.update_unless_ending(|tx| fail(tx, JobFailure::NoProgress, why));
             }
-            if job.state == JobState::Running && self.fail_if_too_costly(&job, &control).await? {
+            // An agent at a dialog spends nothing, and cannot be interrupted until that is answered.
+            let is_blocked = live.is_some_and(|live| live.latest().state == SessionState::Blocked);
+            if job.state == JobState::Running
+                && !is_blocked
+                && self.fail_if_too_costly(&job, &control).await?
+            {
                 return Ok(());
             }
             let decided = self.until(Topic::Job(&self.id), || Ok(self.load()?.1.ending));

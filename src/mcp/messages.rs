@@ -115,7 +115,7 @@ fn read_own_files(paths: &[PathBuf]) -> crate::model::Result<Vec<AttachedFile>> 
             .filter(|path| folder.as_ref().is_some_and(|folder| path.starts_with(folder)))
             .ok_or_else(|| {
                 ErrorKind::Refused.because(format!(
-                    "{} is no file in your own folder, so nothing was sent",
+                    "{} is not a file in your own folder, so nothing was sent",
                     path.display()
                 ))
             })
@@ -143,7 +143,11 @@ impl Server {
             if let Some(key) = key.clone() {
                 let from = call.me.as_ref().map(|me| me.id);
                 let repeat = FindByKey { to: target.clone(), key, text: text.clone(), from };
-                if let Some(first) = self.client.call(&repeat).await? {
+                // `FindByKey` compares no files, so the send itself must compare those.
+                if let Some(first) = self.client.call(&repeat).await?
+                    && first.attachments.is_empty()
+                    && send.attach.is_empty()
+                {
                     return Ok(vec![first]);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::{Json, tool, tool_router};
 use schemars::JsonSchema;
@@ -12,11 +12,11 @@ use super::messages::{IDLE_OR_IN_NEED, SendArgs};
 use super::results::{Agent, Delivery};
 use super::tool_call::{Context, ToolCall, with_timeout};
 use super::{Server, error_text};
-use crate::api::selection::{Among, CallerProcess, SelectSessions, Selection};
+use crate::api::selection::{CallerProcess, SelectSessions, Selection, SessionFilter};
 use crate::api::{self, SessionRef, Waited};
-use crate::model::{self, Environment, ErrorKind, SessionState};
+use crate::model::{self, Environment, ErrorKind, MessageId, SessionState};
 
-/// The longest time for which `wait_several` misses that an agent has got there.
+/// The longest time for which `wait_several` misses that an agent has changed its state.
 const LONGEST_HOLD: Duration = Duration::from_millis(300);
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,7 +52,7 @@ struct Sent {
 struct Wait {
     #[serde(flatten)]
     agents: Agents,
-    /// Return as soon as one of the agents gets there.
+    /// Return as soon as one of the agents is idle or in need of a person.
     #[serde(default)]
     any: bool,
     /// How long to wait (default 50).
@@ -70,9 +70,9 @@ struct WaitResult {
 impl Server {
     async fn select(&self, call: &ToolCall<'_>, agents: Agents) -> model::Result<Vec<String>> {
         let selection = match (agents.targets, agents.tag, agents.all) {
-            (Some(targets), None, false) => Selection::List(targets.join(",")),
-            (None, Some(tag), false) => Selection::Tagged(vec![tag], Among::Running),
-            (None, None, true) => Selection::All(Among::Running),
+            (Some(targets), None, false) if !targets.is_empty() => return Ok(targets),
+            (None, Some(tag), false) => Selection::Tagged(vec![tag], SessionFilter::Running),
+            (None, None, true) => Selection::All(SessionFilter::Running),
             _ => return Err(ErrorKind::Usage.because("give one of `targets`, `tag` and `all`")),
         };
         let caller = CallerProcess {
@@ -104,17 +104,19 @@ impl Server {
     ) -> Result<Json<Sent>, String> {
         let call = self.begin_call(context).await.map_err(error_text)?;
         let targets = self.select(&call, send.agents).await.map_err(error_text)?;
-        let message = |target: &String| SendArgs {
-            target: target.clone(),
-            text: send.text.clone(),
-            key: send.key.clone(),
-            ..SendArgs::default()
-        };
-        let stores: Vec<_> =
-            targets.iter().map(|target| self.store_message(&call, message(target))).collect();
+        // With a key, two targets that mean the same agent give that agent one message.
+        let key = Some(send.key.unwrap_or_else(|| MessageId::generate().to_string()));
         let mut sent = Sent { messages: Vec::new(), errors: Vec::new() };
-        for (target, stored) in targets.iter().zip(join_all(stores).await) {
-            match stored {
+        for target in targets {
+            let message = SendArgs {
+                target: target.clone(),
+                text: send.text.clone(),
+                key: key.clone(),
+                ..SendArgs::default()
+            };
+            match self.store_message(&call, message).await {
+                Ok(receipt)
+                    if sent.messages.iter().any(|first| first.id == receipt.id.as_str()) => {}
                 Ok(receipt) => sent.messages.push(receipt.into()),
                 Err(error) => sent.errors.push(format!("{target}: {error}")),
             }

@@ -42,8 +42,9 @@ fn from_base64<'de, D: Deserializer<'de>>(from: D) -> Result<Bytes, D::Error> {
 
 string_enum! {
     /// How a file has reached the agent. `missing` means that the agent took a picture into its
-    /// input box, and then recorded neither the picture nor its path.
-    pub enum AttachmentForm { Picture, Path, Missing }
+    /// input box, and then recorded neither the picture nor its path. `unknown` means that it has
+    /// recorded only some of the pictures, and not which.
+    pub enum AttachmentForm { Picture, Path, Missing, Unknown }
 }
 
 /// What a receipt says about an attached file.
@@ -53,7 +54,7 @@ pub struct Attachment {
     pub bytes: u32,
     /// The file is a PNG, JPEG, GIF or WebP picture.
     pub is_picture: bool,
-    /// Where the file was written on the agent's host. Null until the message's turn has come.
+    /// Where the file was written on the agent's host. Null until the message is at the head of its queue.
     pub path: Option<String>,
     /// Null unless the message has been delivered.
     pub arrived_as: Option<AttachmentForm>,
@@ -69,6 +70,9 @@ impl Attachment {
                 format!("{name} arrived as its path, and not as a picture: {path}")
             }
             AttachmentForm::Path => format!("{name} arrived as its path: {path}"),
+            AttachmentForm::Unknown => format!(
+                "{name} may not have arrived: the agent has dropped some of the pictures. The file is {path}"
+            ),
             AttachmentForm::Missing => {
                 format!("{name} did not arrive: the agent has dropped it. The file is {path}")
             }
@@ -95,7 +99,7 @@ impl AttachedFile {
             .hint("put the file where the agent can read it, and send the agent its path")
     }
 
-    /// Goes by the content, since agents go by the name and a name can be wrong.
+    /// Detects the type from the bytes, because agents trust the extension, which can be wrong.
     fn picture_extension(&self) -> Option<&'static str> {
         imagesize::blob_size(&self.content).ok()?;
         match imagesize::image_type(&self.content).ok()? {

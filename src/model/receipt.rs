@@ -101,6 +101,11 @@ impl Outcome {
 }
 
 impl Receipt {
+    /// When the message has joined its queue, or will.
+    pub fn queued_at(&self) -> Timestamp {
+        self.due_at.unwrap_or(self.created_at)
+    }
+
     pub fn outcome(&self) -> Outcome {
         match self.state {
             MessageState::Queued | MessageState::Sending | MessageState::Accepted => {
@@ -147,8 +152,7 @@ impl Receipt {
             },
             Outcome::Delivered(proof, _) => {
                 let settled_at = self.settled_at.unwrap_or(self.created_at);
-                let seconds =
-                    self.due_at.unwrap_or(self.created_at).duration_until(settled_at).as_secs_f64();
+                let seconds = self.queued_at().duration_until(settled_at).as_secs_f64();
                 format!("delivered to {session} in {seconds:.1}s ({proof}){why}")
             }
             Outcome::NotDelivered(_) => format!("not delivered to {session}{why}"),

@@ -16,7 +16,7 @@ pub fn normalized(tags: &[String]) -> Result<Vec<String>> {
     };
     match tags.iter().find(|tag| !is_valid(tag)) {
         Some(tag) => Err(ErrorKind::Usage.because(format!(
-            "{tag:?} is no tag: a tag is 1 to {MAX_TAG_CHARS} letters, digits and characters of -_.:/"
+            "{tag:?} is not a valid tag: a tag is 1 to {MAX_TAG_CHARS} letters, digits and characters of -_.:/"
         ))),
         None if tags.len() > MAX_TAGS => Err(ErrorKind::Usage.because(format!("give at most {MAX_TAGS} tags"))),
         None => Ok(tags),

@@ -115,7 +115,7 @@ impl Handle for ShowLog {
             let hold = deadline.saturating_duration_since(Instant::now()).min(CONVERSATION_RECHECK);
             let page = match chosen.as_ref().or(row.conversation.as_ref()) {
                 Some(name) => {
-                    service.history.log(&profile, &root, name, range.clone(), hold).await?
+                    service.history.log(&profile, live.id, &root, name, range.clone(), hold).await?
                 }
                 None => {
                     tokio::time::sleep(hold).await;

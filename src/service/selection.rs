@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::locate::Lookup;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::SessionInfo;
-use crate::api::selection::{Among, CallerProcess, SelectSessions, Selection, SetTags};
+use crate::api::fleet::ShowFleet;
+use crate::api::selection::{CallerProcess, SelectSessions, Selection, SessionFilter, SetTags};
 use crate::model::{ErrorKind, Result, SessionId, tags};
 use crate::store::SessionRow;
 
@@ -37,12 +38,12 @@ impl Handle for SelectSessions {
         vec![Permission::Read]
     }
 
-    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<String>> {
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<Vec<String>> {
         let Self { socket, selection, caller } = self;
-        let (wanted, among) = match selection {
-            Selection::List(list) => return split_list(service, &socket, list).await,
-            Selection::All(among) => (None, among),
-            Selection::Tagged(wanted, among) => (Some(tags::normalized(&wanted)?), among),
+        let (wanted, filter) = match selection {
+            Selection::List(list) => return split_list(service, call, &socket, list).await,
+            Selection::All(filter) => (None, filter),
+            Selection::Tagged(wanted, filter) => (Some(tags::normalized(&wanted)?), filter),
         };
         service.directory.refresh_server(&socket).await?;
         let mut rows = service.store().sessions()?;
@@ -64,10 +65,10 @@ impl Handle for SelectSessions {
             None => None,
         };
         let is_selected = |row: &SessionRow| {
-            let fits = match among {
-                Among::Running => is_running(row),
-                Among::Named => row.named_session.is_some(),
-                Among::Exited => !is_running(row),
+            let fits = match filter {
+                SessionFilter::Running => is_running(row),
+                SessionFilter::Named => row.named_session.is_some(),
+                SessionFilter::Exited => !is_running(row),
             };
             let is_wanted = match &wanted {
                 Some(wanted) => wanted.iter().any(|tag| row.tags.contains(tag)),
@@ -84,14 +85,18 @@ impl Handle for SelectSessions {
     }
 }
 
+/// A session's name may contain commas, so a list that is such a name stays one target.
 async fn split_list(
-    service: &Service,
+    service: &Arc<Service>,
+    call: &Call,
     socket: &std::path::Path,
     list: String,
 ) -> Result<Vec<String>> {
     let parts: Vec<_> = list.split(',').collect();
-    if service.directory.is_local_target(socket, &list).await.unwrap_or(false) {
-        service.directory.check_not_a_list(socket, &list, &parts).await?;
+    let on_other_hosts = ShowFleet { fresh: false }.run(service, call).await?.sessions;
+    if on_other_hosts.iter().any(|session| session.name == list)
+        || service.directory.is_local_target(socket, &list).await.unwrap_or(false)
+    {
         return Ok(vec![list]);
     } else if parts.contains(&"") {
         return Err(ErrorKind::Usage

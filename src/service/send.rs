@@ -60,7 +60,7 @@ impl Service {
         }
         if request.due_at.is_some_and(|due_at| due_at > from_now(LATEST_DUE)) {
             return Err(
-                ErrorKind::Usage.because("a message can be sent for at most 10 years from now")
+                ErrorKind::Usage.because("a message can be scheduled at most 10 years ahead")
             );
         }
         self.check_recipients(&mut request).await?;

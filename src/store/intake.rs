@@ -75,7 +75,7 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
     change(db, "INSERT INTO texts VALUES (?1, ?2)", params![seq, message.text])?;
     attachments::add(db, seq, &message.files)?;
     if message.due_at.is_none() {
-        add_letter(db, seq, message.session)?;
+        queue_for_other_host(db, seq, message.session)?;
     }
     NewEvent::new(EventKind::Queued, MessageState::Queued, reason).of_message(db, &message.id)?;
     if let Some(original) = message.key.as_deref().and_then(key::original) {
@@ -84,8 +84,8 @@ pub(super) fn admit(db: &Connection, message: &Message, max_bytes: i64) -> Resul
     Ok(message.id.clone())
 }
 
-/// Has the message published, if its session is on another host.
-pub(super) fn add_letter(db: &Connection, seq: i64, session: SessionId) -> Result<()> {
+/// Queues the message for sending over the fleet, if its session is on another host.
+pub(super) fn queue_for_other_host(db: &Connection, seq: i64, session: SessionId) -> Result<()> {
     let sql = "INSERT INTO letters (message, host) SELECT ?1, host FROM sessions WHERE id = ?2 AND host NOT NULL";
     change(db, sql, params![seq, session]).map(drop)
 }

@@ -50,7 +50,7 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state: MessageState = row.get("state")?;
     let mut attachments: Vec<Attachment> = json(row, "attachments")?;
     if state == MessageState::Delivered {
-        // Only a record can show more than that the path has arrived.
+        // Without a record in a transcript, each file counts as having arrived as its path.
         attachments
             .iter_mut()
             .for_each(|file| _ = file.arrived_as.get_or_insert(AttachmentForm::Path));
@@ -206,7 +206,8 @@ impl Store {
                    FROM messages INDEXED BY messages_pending
                    WHERE session = ?1 AND settled_at IS NULL AND state != 'accepted'
                    AND reason IS NOT 'scheduled'
-                   ORDER BY state != 'sending', NOT (?2 AND manner ->> 'steer'), seq LIMIT 1";
+                   ORDER BY state != 'sending', NOT (?2 AND manner ->> 'steer'),
+                            coalesce(queued_after, seq), due_at, seq LIMIT 1";
         self.read(|db| {
             one(db, sql, params![session, steer], |row| {
                 Ok(NextMessage {

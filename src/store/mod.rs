@@ -4,7 +4,6 @@
 
 mod arrivals;
 mod attachments;
-mod attention;
 mod chat;
 mod columns;
 mod conversations;
@@ -35,6 +34,7 @@ mod subscriptions;
 #[cfg(test)]
 mod tests;
 mod tickets;
+mod unread;
 mod warnings;
 
 use std::path::{Path, PathBuf};

@@ -191,7 +191,8 @@ impl Store {
     /// waiting.
     pub fn raise_stalled(&self, session: SessionId, detail: &str, queued: bool) -> Result<bool> {
         let sql = "SELECT id, min(seq) FROM messages WHERE session = ?1
-                   AND (turn = 'running' OR (?2 AND settled_at IS NULL)) GROUP BY origin";
+                   AND (turn = 'running' OR (?2 AND settled_at IS NULL AND reason IS NOT 'scheduled'))
+                   GROUP BY origin";
         self.write(|tx| {
             let ids: Vec<MessageId> = all(tx, sql, params![session, queued], |row| row.get(0))?;
             ids.iter().try_for_each(|id| raise(tx, id, NoticeKind::Stalled, None, Some(detail)))?;

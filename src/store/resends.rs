@@ -35,6 +35,7 @@ pub fn share_result(db: &Connection, original: &MessageId) -> Result<()> {
             let warning =
                 format!("message {original} has arrived after all, so no second copy was typed");
             change(db, explain, params![resend, first.turn.is_some(), warning])?;
+            super::attachments::set(db, &resend, &first.attachments)?;
         }
         if let Some(turn) = first.turn.filter(|turn| *turn != Turn::Running) {
             end_turn(db, &resend, turn, first.reply.as_deref())?;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row, params};
 
 use super::columns::{Json, Time, all, change, json, one};
-use super::intake::{add_letter, admit};
+use super::intake::{admit, queue_for_other_host};
 use super::{NewEvent, Store, now};
 use crate::model::{
     ErrorKind, EventKind, MAX_PENDING_BYTES, Message, MessageId, MessageState, Origin, Result,
@@ -39,17 +39,33 @@ impl Store {
         Ok(time.flatten().map(|time| time.0))
     }
 
-    /// Moves the scheduled messages that are due into their queues, and returns their sessions. A
-    /// message's time to expire counts from now, so that one that was missed is still delivered.
+    /// How many of the session's messages wait for their time.
+    pub fn scheduled_messages(&self, session: SessionId) -> Result<u32> {
+        let sql = "SELECT count(*) FROM messages INDEXED BY messages_scheduled
+                   WHERE reason = 'scheduled' AND session = ?1";
+        Ok(self.read(|db| one(db, sql, [session], |row| row.get(0)))?.unwrap_or(0))
+    }
+
+    /// Whether the session has a scheduled message or a schedule, which would end with the session.
+    /// `SessionRow::pending` counts neither.
+    pub fn has_later_messages(&self, session: SessionId) -> Result<bool> {
+        let sql = "SELECT 1 FROM schedules WHERE session = ?1";
+        let has_schedule = self.read(|db| one(db, sql, [session], |_| Ok(())))?.is_some();
+        Ok(has_schedule || self.scheduled_messages(session)? > 0)
+    }
+
+    /// Moves the scheduled messages that are due to the end of their queues, and returns their sessions.
+    /// A message's time to expire counts from now, so that one that was missed is still delivered.
     pub fn release_due_messages(&self) -> Result<Vec<SessionId>> {
         let sql = "UPDATE messages INDEXED BY messages_scheduled
-                   SET reason = NULL, expires_at = expires_at + ?1 - due_at
+                   SET reason = NULL, expires_at = expires_at + ?1 - due_at,
+                       queued_after = (SELECT max(seq) FROM messages)
                    WHERE reason = 'scheduled' AND due_at <= ?1 RETURNING seq, id, session";
         self.write(|tx| {
             let due: Vec<(i64, MessageId, SessionId)> =
                 all(tx, sql, [now()], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
             for (seq, id, session) in &due {
-                add_letter(tx, *seq, *session)?;
+                queue_for_other_host(tx, *seq, *session)?;
                 NewEvent::new(EventKind::Queued, MessageState::Queued, None).of_message(tx, id)?;
             }
             Ok(due.into_iter().map(|(.., session)| session).collect())

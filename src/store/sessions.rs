@@ -123,6 +123,17 @@ impl Store {
         self.read(|db| all(db, &format!("{SELECT} ORDER BY id"), [], convert))
     }
 
+    pub fn set_tags(&self, id: SessionId, tags: &[String]) -> Result<()> {
+        let sql = "UPDATE sessions SET tags = ?2 WHERE id = ?1 AND tags != ?2";
+        self.write(|tx| change(tx, sql, params![id, Json(tags)]).map(drop))
+    }
+
+    /// `at` is the time of the prompt, from which `retention` counts.
+    pub fn set_topic(&self, id: SessionId, topic: Option<&str>, at: Timestamp) -> Result<()> {
+        let sql = "UPDATE sessions SET topic = ?2, topic_at = ?3 WHERE id = ?1 AND topic IS NOT ?2";
+        self.write(|tx| change(tx, sql, params![id, topic, at.as_millisecond()]).map(drop))
+    }
+
     /// The sessions that have not exited, or that have messages that are still pending or followed.
     pub fn open_sessions(&self) -> Result<Vec<SessionRow>> {
         let sql = format!(

@@ -32,6 +32,26 @@ fn a_message_for_later_holds_up_no_other_and_arrives_once_after_a_restart() {
 }
 
 #[test]
+fn a_message_joins_the_end_of_the_queue_at_its_time_and_keeps_its_session_until_then() {
+    let rig = Rig::default();
+    let agent = rig.spawn("api", &[]);
+    agent.fault(Fault::Work(true));
+    agent.await_state("working");
+    let id = rig.post("api", "second", &["--in", "3s"]);
+    rig.post("api", "first", &[]);
+    rig.await_receipt(&id, "queued", "busy");
+    rig.post("api", "third", &[]);
+    agent.fault(Fault::Work(false));
+    rig.json(0, &["wait", "api"]);
+    assert_eq!(agent.prompts(), ["first", "second", "third"]);
+
+    rig.post("api", "far", &["--in", "48h"]);
+    rig.json(0, &["stop", "api"]);
+    rig.try_spawn("api", &[], &[]).exits(1).says("has scheduled messages");
+    assert_eq!(rig.json(0, &["rm", "api"])["failed"], 1);
+}
+
+#[test]
 fn each_occurrence_arrives_once_wherever_the_daemon_dies() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");

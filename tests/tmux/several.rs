@@ -12,7 +12,7 @@ fn a_message_goes_to_all_or_to_a_tag_and_never_to_the_agent_that_sends_it() {
     let [lead, api, web] = ["lead", "api", "web"].map(|name| rig.stand_in(name));
     let shell = rig.shell("shell");
     rig.run(&["tag", "lead,api", "Back-End"]).exits(0).says("api is tagged back-end");
-    rig.run(&["tag", "api", "two words"]).exits(2).says("is no tag");
+    rig.run(&["tag", "api", "two words"]).exits(2).says("is not a valid tag");
     assert_eq!(
         each(&rig.json(0, &["send", "--all", "to all", "--reply"]), "state"),
         json!(vec!["delivered"; 3])
@@ -25,6 +25,7 @@ fn a_message_goes_to_all_or_to_a_tag_and_never_to_the_agent_that_sends_it() {
     assert!(!shell.screen().contains("to all"));
 
     rig.run(&["send", "--tag", "backend", "mistyped"]).exits(1).says("no session has the tag");
+    rig.run(&["send", "api", "--all"]).exits(2).says("api is a target");
     rig.run(&["send", "--all", "api", "hello"]).exits(2).says("give only the message");
     rig.run(&["read", "api,web"]).exits(0).says("==> web <==\nheard: from the lead");
     let read = rig.json(6, &["read", "api,nobody"]);

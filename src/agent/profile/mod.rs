@@ -209,6 +209,8 @@ pub struct Picture {
     /// That text must be a paste of its own.
     #[serde(default)]
     pub own_paste: bool,
+    /// With `own_paste`, all of a message's pictures go in one paste, with this text between them.
+    pub separator: Option<String>,
     /// Matches what the agent shows or records in place of that text, with no white space.
     pub placeholder: Option<Pattern>,
 }

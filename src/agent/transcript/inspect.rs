@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Archive, Ownership, Record, Transcript, UsageReading};
+use super::{Archive, Ownership, Record, Transcript, UsageReaderState};
 use crate::model::{Tokens, Turn};
 
 /// What a profile's `transcript` table finds in one conversation.
@@ -53,7 +53,7 @@ impl Transcript {
         if let Some(source) = archive.main_source(&name) {
             // An agent may record a request several times.
             let mut requests = HashMap::new();
-            archive.read_usage(&source, &mut UsageReading::default(), &mut |request, _| {
+            archive.read_usage(&source, &mut UsageReaderState::default(), &mut |request, _| {
                 requests.insert(request.key, request.tokens);
             })?;
             requests

@@ -25,8 +25,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use archive::{
-    AgentTotal, Archive, EntryPosition, Found, ModelRequest, Page, Source, Stamp, UsageReading,
-    Words,
+    AgentTotal, Archive, EntryPosition, Found, ModelRequest, Page, Source, SourceVersion,
+    UsageReaderState, Words,
 };
 pub use current::lowest_on_screen;
 pub use entry::{Activity, Entry, LatestPrompt, Ownership, Record, Status};

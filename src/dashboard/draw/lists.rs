@@ -55,6 +55,7 @@ pub fn sessions(frame: &mut Frame, area: Rect, board: &Board) -> DrawnList {
         |cells: &[Line<'static>; 8]| Row::new(columns.iter().map(|&column| cells[column].clone()));
     let table = table(rows.iter().map(row).collect(), widths, focused)
         .highlight_symbol("")
+        .column_spacing(if area.width < 90 { 1 } else { 2 })
         .header(Row::new(columns.iter().map(|&column| header[column])).dim());
     let limits = account_limits(all.iter().copied()).into_iter();
     let block = limits.fold(frame_of(&sessions_title(&all, board), focused), |block, limits| {
@@ -105,7 +106,7 @@ fn session_cells(session: &SessionInfo, board: &Board) -> [Line<'static>; 8] {
         format!("{cursor}{mark}{}", safe(&session.shown_name())).into(),
         safe(&session.agent).into(),
         state.into(),
-        age(session.since).into(),
+        age(session.last_change()).into(),
         if session.queued > 0 { session.queued.to_string().into() } else { Line::default() },
         usage.map(|usage| usage.usage.short_cost()).unwrap_or_default().into(),
         usage.map(|usage| usage.short_context()).unwrap_or_default().into(),

@@ -94,7 +94,7 @@ fn question(dialog: &Dialog, chosen: Option<usize>) -> Vec<Styled> {
 /// Draws a window with `lines`, and returns the area of `free_rows` more rows below them. If the
 /// terminal is too small, the window shows the last lines, and its title says how many are hidden.
 fn window(frame: &mut Frame, title: &str, lines: &[Styled], free_rows: u16, keys: &str) -> Rect {
-    let (all, width) = (frame.area(), frame.area().width.saturating_sub(4).clamp(3, WIDEST));
+    let (all, width) = (frame.area(), frame.area().width.clamp(3, WIDEST));
     let wrap = |(text, style): &Styled| {
         let row = |row| Line::styled(String::from(row), *style);
         Vec::from_iter(textwrap::wrap(&safe(text), usize::from(width - 2)).into_iter().map(row))

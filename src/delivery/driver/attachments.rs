@@ -9,8 +9,7 @@ use super::MessageDriver;
 use crate::agent::PlacedFile;
 use crate::model::{AttachedFile, Attachment, Result};
 
-/// Stands at the start of `attachments.folder` for the folder that holds the transcripts of the
-/// agent's working folder.
+/// A prefix of `attachments.folder` that means the folder of this project's transcripts.
 const TRANSCRIPTS: &str = "{transcripts}/";
 
 impl MessageDriver {

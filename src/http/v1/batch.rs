@@ -8,22 +8,24 @@ use futures_util::{FutureExt, StreamExt, stream};
 
 use super::extract::{Api, Body, NoBody, Query, Reply};
 use super::{messages, seconds, sessions};
-use crate::api::selection::{Among, MAX_CONCURRENT, SelectSessions, Selection};
+use crate::api::selection::{MAX_CONCURRENT, SelectSessions, Selection, SessionFilter};
 use crate::api::v1::{Batch, BatchQuery, BatchResult, BatchWaitQuery, NewBatchMessage};
 use crate::api::{
     Interrupt, Interrupted, Read, Recipient, Remove, Resume, Resumed, SendMessage, Stop, Target,
     Text, Waited,
 };
-use crate::model::{ErrorKind, Receipt, RemoveOptions, Removed, Result, StartOptions, Stopped};
+use crate::model::{
+    ErrorKind, Receipt, RemoveOptions, Removed, Result, SessionState, StartOptions, Stopped,
+};
 use crate::service::Handle;
 
-async fn select(api: &Api, query: BatchQuery, among: Among) -> Result<Vec<Target>> {
+async fn select(api: &Api, query: BatchQuery, filter: SessionFilter) -> Result<Vec<Target>> {
     let selection = match (query.targets, query.tags, query.all) {
         (Some(list), None, false) => Selection::List(list),
         (None, Some(tags), false) => {
-            Selection::Tagged(tags.split(',').map(str::to_owned).collect(), among)
+            Selection::Tagged(tags.split(',').map(str::to_owned).collect(), filter)
         }
-        (None, None, true) => Selection::All(among),
+        (None, None, true) => Selection::All(filter),
         _ => return Err(ErrorKind::Usage.because("give one of `targets`, `tags` and `all`")),
     };
     let socket = api.socket(query.socket)?;
@@ -43,12 +45,12 @@ fn outcome<T>(name: String, result: Result<T>) -> BatchResult<T> {
 async fn for_each<O: Handle>(
     api: Api,
     query: BatchQuery,
-    among: Among,
+    filter: SessionFilter,
     request: fn(Target) -> O,
 ) -> Reply<Batch<O::Reply>> {
     // A caller that may not do this gets one refusal, and not one for each session.
     api.check_permissions(&request(api.target(String::new(), None)?)).await?;
-    let calls = select(&api, query, among).await?.into_iter().map(|target| {
+    let calls = select(&api, query, filter).await?.into_iter().map(|target| {
         let api = api.for_target(&target.target);
         async move { outcome(target.target.clone(), api.call(request(target)).await) }
     });
@@ -66,7 +68,7 @@ pub async fn send(
     Query(query): Query<BatchQuery>,
     Body(new): Body<NewBatchMessage>,
 ) -> Reply<Vec<Receipt>> {
-    let targets = select(&api, query, Among::Running).await?;
+    let targets = select(&api, query, SessionFilter::Running).await?;
     let Some(first) = targets.first().cloned() else {
         return Ok(Json(Vec::new()));
     };
@@ -88,7 +90,9 @@ pub async fn send(
     responses((status = 200, body = Batch<Waited>)))]
 pub async fn wait(api: Api, Query(query): Query<BatchWaitQuery>) -> Reply<Batch<Waited>> {
     let BatchWaitQuery { targets, tags, all, until, any, wait, socket } = query;
-    let targets = select(&api, BatchQuery { targets, tags, all, socket }, Among::Running).await?;
+    let targets =
+        select(&api, BatchQuery { targets, tags, all, socket }, SessionFilter::Running).await?;
+    let until = until.unwrap_or(SessionState::Idle);
     let wait_for =
         |target: &Target, hold| sessions::wait_for(api.clone(), target.clone(), until, hold);
     let mut hold = seconds(wait);
@@ -113,8 +117,11 @@ pub async fn wait(api: Api, Query(query): Query<BatchWaitQuery>) -> Reply<Batch<
     params(BatchQuery),
     responses((status = 200, body = Batch<Text>)))]
 pub async fn reply(api: Api, Query(query): Query<BatchQuery>) -> Reply<Batch<Text>> {
-    for_each(api, query, Among::Running, |target| Read { target: target.into(), screen: false })
-        .await
+    for_each(api, query, SessionFilter::Running, |target| Read {
+        target: target.into(),
+        screen: false,
+    })
+    .await
 }
 
 /// End the running turn of each of several sessions
@@ -126,7 +133,7 @@ pub async fn interrupt(
     Query(query): Query<BatchQuery>,
     _: NoBody,
 ) -> Reply<Batch<Interrupted>> {
-    for_each(api, query, Among::Running, |target| Interrupt(target.into())).await
+    for_each(api, query, SessionFilter::Running, |target| Interrupt(target.into())).await
 }
 
 /// End several agents
@@ -134,7 +141,7 @@ pub async fn interrupt(
     params(BatchQuery),
     responses((status = 200, body = Batch<Stopped>)))]
 pub async fn stop(api: Api, Query(query): Query<BatchQuery>, _: NoBody) -> Reply<Batch<Stopped>> {
-    for_each(api, query, Among::Running, |target| Stop {
+    for_each(api, query, SessionFilter::Running, |target| Stop {
         target: target.into(),
         dismiss_dialog: false,
     })
@@ -151,7 +158,7 @@ pub async fn resume(api: Api, Query(query): Query<BatchQuery>, _: NoBody) -> Rep
         fresh: false,
         start: StartOptions::default(),
     };
-    for_each(api, query, Among::Exited, request).await
+    for_each(api, query, SessionFilter::Exited, request).await
 }
 
 /// Forget several stopped sessions, and remove each worktree whose removal loses no work
@@ -164,5 +171,5 @@ pub async fn remove(api: Api, Query(query): Query<BatchQuery>, _: NoBody) -> Rep
         folder: None,
         options: RemoveOptions::default(),
     };
-    for_each(api, query, Among::Named, request).await
+    for_each(api, query, SessionFilter::Named, request).await
 }

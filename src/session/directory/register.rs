@@ -101,7 +101,10 @@ impl Directory {
                 return Err(ErrorKind::Refused
                     .because(format!("{} was spawned or adopted with the {profile} profile, and cannot use another", row.name))
                     .hint("leave out --agent"));
-            } else if row.pending > 0 || row.running {
+            } else if row.pending > 0
+                || row.running
+                || self.context.store.has_later_messages(row.id)?
+            {
                 return Err(ErrorKind::Refused
                     .because(format!("{name} still has unfinished messages that use the {profile} profile"))
                     .hint(format!(

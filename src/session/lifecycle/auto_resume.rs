@@ -61,7 +61,7 @@ fn resume_if_due(lifecycle: &Arc<Lifecycle>, row: &SessionRow) -> Result<()> {
     };
     let config = &lifecycle.context.settings().config;
     if !named_session.resumes_by_itself() {
-        let since = row.since.max(store.receipt(&next.id)?.created_at);
+        let since = row.since.max(store.receipt(&next.id)?.queued_at());
         if now.duration_since(since).unsigned_abs() >= config.stuck_after {
             store.raise_stuck(&next.id, named_session.wait_reason())?;
         }

@@ -43,6 +43,8 @@ impl Lifecycle {
             Err(busy(&reason))
         } else if self.context.store.require_session(id)?.pending > 0 {
             Err(busy("has queued messages"))
+        } else if self.context.store.has_later_messages(id)? {
+            Err(busy("has scheduled messages"))
         } else if self.watcher.get(id).is_some_and(|live| live.latest().parsed.has_text_in_box()) {
             Err(busy("has text in its input box"))
         } else {

@@ -121,12 +121,16 @@ impl Lifecycle {
             name,
             &NewEvent::action(EventKind::Remove, EventOutcome::Removed, EventOutcome::Removed, why),
         );
+        let failed = match row {
+            Some(row) => row.pending + self.context.store.scheduled_messages(row.id)?,
+            None => 0,
+        };
         self.context.store.remove_named_session(&named_session, exited)?;
         self.remove_launch_command(&named_session);
         live.iter().for_each(|live| live.forget_name_and_location());
         Ok(Removed {
             session: named_session.name.clone(),
-            failed: row.map_or(0, |row| row.pending),
+            failed,
             worktree: named_session.worktree().map(|worktree| worktree.path.clone()),
             worktree_removed: worktree.is_some(),
             branch,

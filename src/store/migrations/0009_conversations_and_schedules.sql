@@ -27,6 +27,8 @@ ALTER TABLE sessions ADD COLUMN unread INTEGER
 
 -- Until this time, the message has the reason 'scheduled' and is no part of its session's queue.
 ALTER TABLE messages ADD COLUMN due_at INTEGER;
+-- The newest `seq` when that time came. It takes the place of `seq` in the order of the queue.
+ALTER TABLE messages ADD COLUMN queued_after INTEGER;
 CREATE INDEX messages_scheduled ON messages (due_at) WHERE reason = 'scheduled';
 
 CREATE TABLE schedules (

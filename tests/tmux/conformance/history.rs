@@ -7,6 +7,7 @@ use testbed::model::{Served, Tokens};
 use testbed::rig::{Kind, Launch, Rig, Running, Spawner, tool, until};
 
 use crate::TOUCH;
+use crate::history::each;
 
 /// Input, output, cache read and cache write.
 type Totals = [u64; 4];
@@ -49,7 +50,8 @@ fn subagent_call(kind: &Kind) -> Option<String> {
 
 fn fork_command(kind: &Kind) -> Option<&'static str> {
     match kind.profile {
-        "claude" | "qwen" => Some("/branch"),
+        // Qwen Code has this command too, but refuses it even when it is idle.
+        "claude" => Some("/branch"),
         "codex" | "copilot" => Some("/fork"),
         "pi" => Some("/clone"),
         _ => None,
@@ -164,32 +166,30 @@ pub fn the_log_the_pictures_and_the_tokens_are_what_the_model_got(kind: &'static
         "{hits}"
     );
 
-    let (picture, notes) = (rig.path("my shot.png"), rig.path("notes.txt"));
-    std::fs::write(&picture, include_bytes!("dot.png")).unwrap();
-    std::fs::write(&notes, "some notes").unwrap();
-    let receipt = ask(&[
-        "what is this",
-        "--attach",
-        picture.to_str().unwrap(),
-        "--attach",
-        notes.to_str().unwrap(),
-    ]);
+    let files: [(&str, &[u8]); 4] = [
+        ("notes.txt", b"some notes"),
+        ("my shot.png", include_bytes!("noise-large.png")),
+        ("smaller.png", include_bytes!("noise-small.png")),
+        ("smallest.png", include_bytes!("dot.png")),
+    ];
+    files.iter().for_each(|(name, content)| std::fs::write(rig.path(name), content).unwrap());
+    let flags = files.iter().flat_map(|(name, _)| ["--attach", name]);
+    let receipt = ask(&Vec::from_iter(["what is this"].into_iter().chain(flags)));
     let requests = spawner.model.requests();
     let has_path =
-        |text: &String| text.contains(receipt["attachments"][1]["path"].as_str().unwrap());
+        |text: &String| text.contains(receipt["attachments"][0]["path"].as_str().unwrap());
     let request =
         requests.iter().find(|request| request.turn && request.all.iter().any(has_path)).unwrap();
-    let takes_pictures = !["gemini", "pi", "aider"].contains(&kind.program);
-    let forms = json!([
-        receipt["proof"],
-        receipt["attachments"][0]["arrived_as"],
-        receipt["attachments"][1]["arrived_as"]
-    ]);
-    assert_eq!(
-        forms,
-        json!(["transcript", if takes_pictures { "picture" } else { "path" }, "path"])
-    );
-    assert_eq!(request.pictures.len(), usize::from(takes_pictures));
+    let (form, count) = match kind.program {
+        "gemini" | "pi" | "aider" => ("path", 0),
+        _ => ("picture", 3),
+    };
+    assert_eq!(receipt["proof"], "transcript");
+    assert_eq!(each(&receipt["attachments"], "arrived_as"), json!(["path", form, form, form]));
+    // The sender's order is from the largest to the smallest. OpenCode does not keep an order.
+    let sizes = &request.pictures;
+    assert_eq!(sizes.len(), count);
+    assert!(kind.profile == "opencode" || sizes.is_sorted_by(|a, b| a > b), "{sizes:?}");
 
     if kind.profile == "aider" {
         rig.run(&["usage"]).exits(0).says("the records of aider hold no usage");
@@ -229,14 +229,11 @@ pub fn the_log_the_pictures_and_the_tokens_are_what_the_model_got(kind: &'static
         hits.retain(|hit| hit["kind"] == "reply");
         hits
     };
-    if let Some(fork) = fork_command(kind) {
+    if let Some(name) = fork_command(kind) {
         let before = replies("heard: typed by hand");
-        // Qwen Code refuses to fork for a moment after a turn.
-        until("the fork", || {
-            command(fork);
-            ask(&["after the fork"]);
-            replies("heard: after the fork")[0]["conversation"] != before[0]["conversation"]
-        });
+        command(name);
+        ask(&["after the fork"]);
+        assert_ne!(replies("heard: after the fork")[0]["conversation"], before[0]["conversation"]);
     }
     // A fork's copy of the first reply is no second hit, and its copies of the requests count once.
     assert_eq!(replies("heard: typed by hand").len(), 1);
@@ -246,5 +243,35 @@ pub fn the_log_the_pictures_and_the_tokens_are_what_the_model_got(kind: &'static
     assert_eq!(with_extra, sum(recorded.map(|served| totals(served.tokens))));
     if kind.profile != "copilot" {
         assert_eq!(ccusage(&rig, kind, &spawner.home), as_ccusage_counts(&rig, &spawner));
+    }
+}
+
+/// Without `settings_for_pictures`, Qwen Code assumes that its model takes no pictures.
+pub fn a_picture_that_the_model_does_not_get_is_not_claimed(kind: &'static Kind) {
+    let rig = Rig::default();
+    let agent = rig.agent(kind, "api");
+    std::fs::write(rig.path("dot.png"), include_bytes!("dot.png")).unwrap();
+    let receipt = rig.json(0, &["send", "api", "what is this", "--attach", "dot.png", "--reply"]);
+    let pictures: usize = agent.model.requests().iter().map(|request| request.pictures.len()).sum();
+    assert_eq!((&receipt["attachments"][0]["arrived_as"], pictures), (&json!("path"), 0));
+}
+
+pub fn a_damaged_picture_is_not_claimed_and_a_good_one_beside_it_is_not_denied(
+    kind: &'static Kind,
+) {
+    let rig = Rig::default();
+    let agent = rig.agent(kind, "api");
+    std::fs::write(rig.path("good.png"), include_bytes!("dot.png")).unwrap();
+    std::fs::write(rig.path("bad.png"), &include_bytes!("dot.png")[..30]).unwrap();
+    for (flags, pictures) in
+        [(&["--attach", "bad.png"][..], 0), (&["--attach", "good.png", "--attach", "bad.png"], 1)]
+    {
+        let receipt = rig.json(0, &[&["send", "api", "look", "--reply"], flags].concat());
+        let forms = each(&receipt["attachments"], "arrived_as");
+        assert_eq!(agent.model.requests().pop().unwrap().pictures.len(), pictures);
+        assert_eq!(
+            forms,
+            if pictures == 0 { json!(["missing"]) } else { json!(["unknown", "unknown"]) }
+        );
     }
 }

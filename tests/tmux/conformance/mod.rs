@@ -23,7 +23,8 @@ macro_rules! suite {
 
 suite! {
     agents {
-        claude: CLAUDE + dialogs::a_question_takes_a_label_or_free_text,
+        claude: CLAUDE + dialogs::a_question_takes_a_label_or_free_text
+            + history::a_damaged_picture_is_not_claimed_and_a_good_one_beside_it_is_not_denied,
         codex: CODEX + dialogs::a_question_takes_a_label_or_free_text,
         gemini: GEMINI + dialogs::a_question_takes_a_label_or_free_text,
         opencode: OPENCODE + dialogs::a_question_takes_a_label_or_free_text,
@@ -31,7 +32,8 @@ suite! {
         copilot: COPILOT + dialogs::a_question_takes_a_label_or_free_text,
         // These two have no tool with which the model asks a question.
         pi: PI,
-        qwen: QWEN + dialogs::a_question_takes_a_label_or_free_text,
+        qwen: QWEN + dialogs::a_question_takes_a_label_or_free_text
+            + history::a_picture_that_the_model_does_not_get_is_not_claimed,
         aider: AIDER,
     }
     cases {

@@ -121,9 +121,16 @@ fn an_agent_reads_conversations_and_reaches_several_others_through_mcp() {
     );
     let sent = call(
         "send",
-        json!({"target": "api", "text": "look", "attach": ["notes.txt"], "reply": true}),
+        json!({"target": "api", "text": "look", "attach": ["notes.txt"], "reply": true, "key": "k"}),
     );
     assert!(sent["attachments"][0].as_str().unwrap().contains("arrived as its path"), "{sent}");
+    std::fs::write(lead.folder.join("notes.txt"), "other").unwrap();
+    client.refuses("send", json!({"target": "api", "text": "look", "attach": ["notes.txt"], "reply": true, "key": "k"}), "key");
+    let twice = call("send_several", json!({"targets": ["web", web.id], "text": "once"}));
+    assert_eq!(
+        (each(&twice["messages"], "session"), &twice["errors"]),
+        (json!(["web"]), &json!([]))
+    );
     assert_eq!(
         call("send", json!({"target": "api", "text": "later", "delay_seconds": 3600}))["reason"],
         "scheduled"

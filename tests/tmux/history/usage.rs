@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use serde_json::json;
-use testbed::fault::Fault;
+use testbed::fault::{Fault, Menu, Step};
 use testbed::rig::{Rig, Running, until};
 
 use super::{append, each, reply};
@@ -77,4 +77,16 @@ fn a_job_ends_once_its_own_cost_passes_its_limit_or_cannot_be_known() {
         );
     }
     rig.run(&["job", "run", "api", "work", "--max-cost", "0"]).exits(2);
+
+    // A turn that passes its limit at a dialog is interrupted once the dialog is answered.
+    let id = rig.json(0, &["job", "run", "api", "asks", "--max-cost", "0.1"])["id"].take();
+    let job = || rig.run(&["--json", "job", "show", id.as_str().unwrap()]).json();
+    until("the job to start", || !job()["started_at"].is_null());
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    agent.await_state("blocked");
+    append(&agent, &reply("asks", "work", "mine", 100_000, Timestamp::now()));
+    until("the job to ask", || !job()["asking"].is_null());
+    rig.json(0, &["answer", "api", "--yes"]);
+    until("the job to end", || job()["reason"] == "cost_limit" && job()["state"] == "error");
+    agent.await_state("idle");
 }

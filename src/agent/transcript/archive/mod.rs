@@ -13,7 +13,7 @@ use std::time::SystemTime;
 pub use self::entries::ToolCall;
 pub use self::page::{EntryPosition, Page};
 pub use self::search::{Found, Words};
-pub use self::usage::{AgentTotal, ModelRequest, UsageReading};
+pub use self::usage::{AgentTotal, ModelRequest, UsageReaderState};
 use super::jsonl::SourceLister;
 use super::sqlite::Sqlite;
 use super::{Format, claude};
@@ -45,7 +45,7 @@ pub struct Source {
 
 /// Changes whenever a source's records do.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stamp {
+pub struct SourceVersion {
     pub modified: SystemTime,
     /// `None` if the file system does not keep that time.
     pub created: Option<SystemTime>,
@@ -58,9 +58,9 @@ impl Source {
     }
 
     /// Returns `None` if the file is gone.
-    pub fn stamp(&self) -> Option<Stamp> {
+    pub fn version(&self) -> Option<SourceVersion> {
         let file = self.file.metadata().ok()?;
-        let mut stamp = Stamp {
+        let mut version = SourceVersion {
             modified: file.modified().ok()?,
             created: file.created().ok(),
             bytes: file.len(),
@@ -72,10 +72,10 @@ impl Source {
             std::fs::metadata(path).ok()
         });
         if let Some(log) = log {
-            stamp.modified = stamp.modified.max(log.modified().ok()?);
-            stamp.bytes += log.len();
+            version.modified = version.modified.max(log.modified().ok()?);
+            version.bytes += log.len();
         }
-        Some(stamp)
+        Some(version)
     }
 }
 

@@ -36,13 +36,17 @@ pub struct Page {
 
 /// Gives each entry its position, and drops the entries of records that the agent has repeated.
 #[derive(Default)]
-struct FirstCopies {
+struct Deduplicator {
     ids: HashSet<String>,
     next: EntryPosition,
 }
 
-impl FirstCopies {
-    fn of(&mut self, offset: u64, entries: Vec<LogEntry>) -> Vec<(EntryPosition, LogEntry)> {
+impl Deduplicator {
+    fn new_entries(
+        &mut self,
+        offset: u64,
+        entries: Vec<LogEntry>,
+    ) -> Vec<(EntryPosition, LogEntry)> {
         if offset != self.next.offset {
             self.next = EntryPosition { offset, index: 0 };
         }
@@ -66,13 +70,13 @@ impl Archive {
         let (count, last_offset) =
             (count.min(PAGE_ENTRIES), end.map_or(u64::MAX, |end| end.offset));
         let mut offset = self.offset_before(source, last_offset, count)?;
-        let (mut first_copies, mut kept) = (FirstCopies::default(), VecDeque::new());
+        let (mut first_copies, mut kept) = (Deduplicator::default(), VecDeque::new());
         let (mut bytes, mut has_earlier) = (0, false);
         let skipped = self.read_entries(source, &mut offset, &|_| true, &mut |at, entries| {
             if at > last_offset {
                 return ControlFlow::Break(());
             }
-            for (position, entry) in first_copies.of(at, entries) {
+            for (position, entry) in first_copies.new_entries(at, entries) {
                 if end.is_none_or(|end| position < end) {
                     bytes += entry.text.len();
                     kept.push_back((position, entry));
@@ -100,13 +104,13 @@ impl Archive {
     /// Returns the entries from `start` on, as many as fit in a page.
     pub fn page_from(&self, source: &Source, start: EntryPosition) -> io::Result<Page> {
         // Read the record before the page too, because the page may begin with a copy of it.
-        let (mut first_copies, mut page, mut bytes) = (FirstCopies::default(), Page::default(), 0);
+        let (mut first_copies, mut page, mut bytes) = (Deduplicator::default(), Page::default(), 0);
         let mut offset = self.offset_before(source, start.offset, 0)?;
         self.read_entries(source, &mut offset, &|_| true, &mut |at, entries| {
             if at >= start.offset {
                 return ControlFlow::Break(());
             }
-            first_copies.of(at, entries);
+            first_copies.new_entries(at, entries);
             ControlFlow::Continue(())
         })?;
         offset = start.offset;
@@ -116,7 +120,7 @@ impl Archive {
                 page.more = true;
                 return ControlFlow::Break(());
             }
-            for (position, entry) in first_copies.of(at, entries) {
+            for (position, entry) in first_copies.new_entries(at, entries) {
                 // If the file has been rewritten, the reader begins again at a lower offset.
                 if position.offset != start.offset || position.index >= start.index {
                     bytes += entry.text.len();

@@ -24,8 +24,8 @@ pub struct ModelRequest {
     pub hour_cache_tokens: u64,
     /// The request was made in the provider's fast mode, which costs more.
     pub is_fast: bool,
-    /// The request was not made with the conversation's own context, as a subagent's is not.
-    pub is_aside: bool,
+    /// A subagent or a compaction has made the request, so it does not show the context's size.
+    pub is_side_request: bool,
     /// The cost as the agent has worked it out.
     pub recorded_cost: Option<f64>,
 }
@@ -44,7 +44,7 @@ pub struct AgentTotal {
 
 /// How far a source has been read, and what its earlier records say about later ones.
 #[derive(Debug, Clone, Default)]
-pub struct UsageReading {
+pub struct UsageReaderState {
     pub offset: u64,
     /// The model that the records have last named.
     pub model: String,
@@ -58,7 +58,7 @@ pub struct UsageReading {
 
 impl Archive {
     /// Whether the agent has written the source's file anew, so that `reading` no longer applies.
-    pub fn was_rewritten(&self, source: &Source, reading: &UsageReading) -> bool {
+    pub fn was_rewritten(&self, source: &Source, reading: &UsageReaderState) -> bool {
         let (Storage::Claude | Storage::Jsonl(_), 1..) = (&self.storage, reading.offset) else {
             return false;
         };
@@ -72,7 +72,7 @@ impl Archive {
     pub fn read_usage(
         &self,
         source: &Source,
-        reading: &mut UsageReading,
+        reading: &mut UsageReaderState,
         each: &mut dyn FnMut(ModelRequest, &str),
     ) -> io::Result<()> {
         let mut each_used = |request: ModelRequest, model: &str| {
@@ -102,9 +102,9 @@ impl Archive {
 
 fn read_lines(
     source: &Source,
-    reading: &mut UsageReading,
+    reading: &mut UsageReaderState,
     is_wanted: impl Fn(&[u8]) -> bool,
-    read: impl Fn(u64, &[u8], &mut UsageReading) -> serde_json::Result<Option<ModelRequest>>,
+    read: impl Fn(u64, &[u8], &mut UsageReaderState) -> serde_json::Result<Option<ModelRequest>>,
     each: &mut dyn FnMut(ModelRequest, &str),
 ) -> io::Result<()> {
     let mut offset = reading.offset;

@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 
 use crate::agent::transcript::archive::usage::request_key;
-use crate::agent::transcript::{AgentTotal, ModelRequest, UsageReading};
+use crate::agent::transcript::{AgentTotal, ModelRequest, UsageReaderState};
 use crate::model::Tokens;
 
 #[derive(Default, Deserialize)]
@@ -70,7 +70,10 @@ pub fn may_be_in(line: &[u8]) -> bool {
     KEYS.is_match(line)
 }
 
-pub fn read(line: &[u8], reading: &mut UsageReading) -> serde_json::Result<Option<ModelRequest>> {
+pub fn read(
+    line: &[u8],
+    reading: &mut UsageReaderState,
+) -> serde_json::Result<Option<ModelRequest>> {
     let line: Line = serde_json::from_slice(line)?;
     if line.kind == "cost-state" {
         let until = line.start_time.saturating_add(line.total_duration);
@@ -108,7 +111,7 @@ pub fn read(line: &[u8], reading: &mut UsageReading) -> serde_json::Result<Optio
             .and_then(|cache| cache.ephemeral_1h_input_tokens)
             .unwrap_or(0),
         is_fast: usage.speed.is_some_and(|speed| speed == "fast"),
-        is_aside: line.is_sidechain,
+        is_side_request: line.is_sidechain,
         recorded_cost: None,
     }))
 }

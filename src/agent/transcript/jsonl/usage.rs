@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::JsonlFormat;
 use super::json_path::{Condition, Field, holds};
 use crate::agent::transcript::archive::usage::request_key;
-use crate::agent::transcript::{ModelRequest, UsageReading};
+use crate::agent::transcript::{ModelRequest, UsageReaderState};
 use crate::model::{LimitWindow, Tokens};
 
 #[derive(Debug, Deserialize)]
@@ -31,8 +31,8 @@ pub struct UsageRule {
     input_includes_cache: bool,
     #[serde(default)]
     cost: Field,
-    /// Holds for a request that was not made with the conversation's own context.
-    aside: Option<Condition>,
+    /// Holds for the request of a subagent or a compaction, which does not show the context's size.
+    side_request: Option<Condition>,
     /// An id of the request, if the transcript's `key` is not one.
     #[serde(default)]
     key: Field,
@@ -76,7 +76,7 @@ impl UsageRule {
         format: &JsonlFormat,
         place: (&Path, u64),
         line: &[u8],
-        reading: &mut UsageReading,
+        reading: &mut UsageReaderState,
     ) -> serde_json::Result<Option<ModelRequest>> {
         let line: Value = serde_json::from_slice(line)?;
         let at = format.time.time(&line).unwrap_or_default();
@@ -107,7 +107,7 @@ impl UsageRule {
             key,
             at,
             tokens,
-            is_aside: holds(&self.aside, &line),
+            is_side_request: holds(&self.side_request, &line),
             recorded_cost: self.cost.number(&line),
             ..ModelRequest::default()
         }))

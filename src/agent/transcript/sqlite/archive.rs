@@ -9,7 +9,7 @@ use rusqlite::{OptionalExtension, Row, params};
 
 use super::{Message, Schema, Sqlite, optional, without_semicolon};
 use crate::agent::transcript::archive::usage::request_key;
-use crate::agent::transcript::{Item, ModelRequest, Source, UsageReading};
+use crate::agent::transcript::{Item, ModelRequest, Source, UsageReaderState};
 use crate::model::Tokens;
 
 /// Subagents that are nested deeper than this count as conversations of their own.
@@ -23,7 +23,7 @@ const USAGE_COLUMNS: [&str; 9] = [
     "model",
     "cost",
     "request",
-    "aside",
+    "side_request",
     "pending",
 ];
 
@@ -93,7 +93,7 @@ impl Sqlite {
     pub fn time_before(&self, source: &Source, end: u64, count: usize) -> io::Result<u64> {
         let (id, end) = (database_id(source), i64::try_from(end).unwrap_or(i64::MAX));
         let time: Option<i64> = self.query_conversation(id, |schema, db| {
-            // One row is to spare, because the last row may be unfinished.
+            // Fetch one extra row, because the last row may be unfinished.
             let rest = "AND time < ?2 AND (prompt NOT NULL OR reply != '')
                         ORDER BY time DESC LIMIT 1 OFFSET ?3";
             let mut statement = db.prepare_cached(&schema.select("time", rest))?;
@@ -108,7 +108,7 @@ impl Sqlite {
     pub fn read_usage(
         &self,
         source: &Source,
-        reading: &mut UsageReading,
+        reading: &mut UsageReaderState,
         each: &mut dyn FnMut(ModelRequest, &str),
     ) -> io::Result<()> {
         let (mut first_pending, mut last) = (u64::MAX, reading.offset);
@@ -158,7 +158,7 @@ fn request(row: &Row) -> rusqlite::Result<ModelRequest> {
             cache_read_tokens: count("cached_tokens")?,
             cache_write_tokens: count("cache_write_tokens")?,
         },
-        is_aside: optional(row, "aside")?.unwrap_or_default(),
+        is_side_request: optional(row, "side_request")?.unwrap_or_default(),
         recorded_cost: optional(row, "cost")?,
         ..ModelRequest::default()
     })

@@ -1,25 +1,13 @@
-//! What helps a person to choose between sessions: their tags, what each is working on, and whether
-//! its last turn has been seen.
+//! Whether a person has seen the last turn of each session.
 
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::columns::{Json, all, change};
+use super::columns::{all, change};
 use super::{Store, now};
 use crate::model::{MessageId, Result, SessionId};
 
 impl Store {
-    pub fn set_tags(&self, id: SessionId, tags: &[String]) -> Result<()> {
-        let sql = "UPDATE sessions SET tags = ?2 WHERE id = ?1 AND tags != ?2";
-        self.write(|tx| change(tx, sql, params![id, Json(tags)]).map(drop))
-    }
-
-    /// `at` is the time of the prompt, from which `retention` counts.
-    pub fn set_topic(&self, id: SessionId, topic: Option<&str>, at: Timestamp) -> Result<()> {
-        let sql = "UPDATE sessions SET topic = ?2, topic_at = ?3 WHERE id = ?1 AND topic IS NOT ?2";
-        self.write(|tx| change(tx, sql, params![id, topic, at.as_millisecond()]).map(drop))
-    }
-
     /// Records the end of the turn that began at the given time, unless a later turn has ended.
     pub fn mark_finished(&self, id: SessionId, began_at: Timestamp, is_read: bool) -> Result<()> {
         let sql = "UPDATE sessions SET finished_at = ?2, finished_turn_began_at = ?3,
