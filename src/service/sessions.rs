@@ -14,6 +14,7 @@ use crate::model::text::quoted;
 use crate::model::{
     ErrorKind, InputState, Proof, Reachability, Reason, Result, SessionId, SessionState, digest,
 };
+use crate::session::observe_conversation;
 use crate::session::{exited_error, pane};
 use crate::store::SessionRow;
 
@@ -192,6 +193,13 @@ impl Handle for MarkRead {
         };
         match service.locate(&call.caller, session, Lookup::Wait).await? {
             Located::Remote(remote) => remote.mark_read(service).await,
+            Located::Local(live) if live.latest().state == SessionState::Working => {
+                // The transcript has a turn's end a moment before the screen has come to rest.
+                let latest = observe_conversation(service.store(), &live).await?;
+                let ended =
+                    latest.filter(|latest| latest.end.is_some()).and_then(|latest| latest.at);
+                ended.map_or(Ok(()), |began_at| service.store().mark_turn_read(live.id, began_at))
+            }
             Located::Local(live) => service.store().mark_read(live.id),
         }
     }

@@ -25,6 +25,13 @@ impl Store {
         self.write(|tx| change(tx, sql, params![id, now()]).map(drop))
     }
 
+    /// Records that a person has seen the turn that began at the given time, whatever the state is.
+    pub fn mark_turn_read(&self, id: SessionId, began_at: Timestamp) -> Result<()> {
+        let sql =
+            "UPDATE sessions SET read_through = max(?2, coalesce(read_through, 0)) WHERE id = ?1";
+        self.write(|tx| change(tx, sql, params![id, began_at.as_millisecond()]).map(drop))
+    }
+
     /// Records that a person has read the reply to a message, which may be before the end of that
     /// turn has been recorded. The turns of later messages stay unread.
     pub fn mark_reply_read(&self, id: &MessageId) -> Result<()> {

@@ -11,6 +11,7 @@ use super::exit::Exit;
 use super::follow::{self, REFRESH, as_unknown, duration};
 use super::output::{age, line, note, stderr_line, table};
 use super::{Ctx, input};
+use crate::api::ReadTurn;
 use crate::api::jobs::{
     ApproveJob, CancelJob, JobShown, ListJobs, MarkJobSeen, ReportOnJob, ShowJob,
 };
@@ -182,6 +183,9 @@ async fn wait(ctx: &Ctx, mut shown: JobShown, deadline: Deadline) -> Exit {
     ctx.out.show(&shown, || show::outcome(&shown));
     if job.state.is_over() || job.state == JobState::Halted {
         mark_seen(ctx, job, true).await;
+    }
+    if let Some(message) = job.message.clone().filter(|_| job.reply.is_some()) {
+        ctx.mark_read(ReadTurn::ReplyTo(message)).await;
     }
     match job.state {
         JobState::Completed => Exit::Done,

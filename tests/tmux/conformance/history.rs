@@ -151,6 +151,15 @@ pub fn the_log_the_pictures_and_the_tokens_are_what_the_model_got(kind: &'static
     ]);
     assert_eq!(json!(entries), expected);
 
+    // The reply is read as soon as it is recorded, which may be before the screen has come to rest.
+    let before = rig.session("api")["finished_at"].take();
+    let id = rig.post("api", "read at once", &[]);
+    until("the turn", || rig.run(&["--json", "status", &id]).json()["turn"] == "completed");
+    rig.run(&["read", "api"]).says("heard: read at once");
+    until("the turn's end", || rig.session("api")["finished_at"] != before);
+    settle();
+    assert_eq!(rig.session("api")["unread"], false);
+
     // The second question shows that `--yes` has approved only once.
     let ran = spawner.folder.join("ran");
     for (answer, runs) in [("--yes", true), ("--no", false)] {
