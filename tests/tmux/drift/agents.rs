@@ -41,11 +41,14 @@ fn asks(kind: &'static Kind) -> Vec<String> {
         all.contains(&"c".repeat(75_000)) && !all.contains("hunter2") && !all.contains("/project")
     );
     assert!(!lab.rig.path("ran").exists());
+    // The settings price every token at a millionth of a dollar.
+    let tokens = spawner.model.served().pop().unwrap().tokens;
+    let served = tokens.input + tokens.cache_read + tokens.cache_write + tokens.output;
     let spend = lab.spend();
     assert_eq!(
         ((spend["spent_usd"].as_f64().unwrap() - spend["reserved_usd"].as_f64().unwrap()) * 1e6)
             .round(),
-        11.0
+        served as f64
     );
     call.tools
 }
