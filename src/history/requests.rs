@@ -193,14 +193,11 @@ impl RequestIndex {
                 let cost = listed.or(Some(request.recorded_cost.into()).filter(|cost| *cost > 0.0));
                 each(Counted { source, at, model, tokens, cost, is_extra: false });
                 let totals = extras.iter_mut().flat_map(|extras| extras.iter_mut());
-                // A total's model may end in the size of the context window, as in `NAME[1m]`.
                 let mut unmatched = tokens;
-                for (_, total, left) in totals.filter(|(_, total, _)| at <= total.until) {
-                    if total.model.split('[').next() == Some(model) {
-                        let matched = left.zip_with(unmatched, u64::min);
-                        *left = left.zip_with(matched, u64::saturating_sub);
-                        unmatched = unmatched.zip_with(matched, u64::saturating_sub);
-                    }
+                for (_, _, left) in totals.filter(|(_, total, _)| total.includes(model, at)) {
+                    let matched = left.zip_with(unmatched, u64::min);
+                    *left = left.zip_with(matched, u64::saturating_sub);
+                    unmatched = unmatched.zip_with(matched, u64::saturating_sub);
                 }
             }
         }
@@ -210,7 +207,7 @@ impl RequestIndex {
             let cost = prices_of(&total.model).map(|prices| prices.cost_of_sum(tokens));
             each(Counted {
                 source,
-                at: total.until,
+                at: total.at,
                 model: &total.model,
                 tokens,
                 cost,

@@ -44,6 +44,33 @@ fn usage_is_grouped_and_priced_and_an_unknown_model_is_never_free() {
 }
 
 #[test]
+fn a_request_after_a_resume_is_not_counted_again_from_claude_codes_total() {
+    let rig = Rig::default();
+    let agent = rig.stand_in("api");
+    rig.json(0, &["send", "api", "first", "--reply"]);
+    let day = |day: u8| format!("2026-03-0{day}T12:00:00Z").parse::<Timestamp>().unwrap();
+    let request = |on: u8| append(&agent, &reply(&format!("r{on}"), "ok", "mine", 1_000, day(on)));
+    // Claude Code keeps the first run's start, and adds only the time for which it has run.
+    let exit = |input: u64| {
+        let total = json!({
+            "type": "cost-state", "startTime": day(1).as_millisecond(), "totalDuration": 60_000,
+            "modelUsage": {"mine": {"inputTokens": input}},
+        });
+        append(&agent, &format!("{total}\n"));
+    };
+    let counted = || {
+        let row = rig.json(0, &["usage"])[0].take();
+        json!([row["input_tokens"], row["extra"]["input_tokens"]])
+    };
+    request(1);
+    exit(1_030);
+    request(2);
+    assert_eq!(counted(), json!([2_000, 30]));
+    exit(2_070);
+    assert_eq!(counted(), json!([2_000, 70]));
+}
+
+#[test]
 fn a_job_ends_once_its_own_cost_passes_its_limit_or_cannot_be_known() {
     let rig = Rig::default();
     rig.settings(PRICES);

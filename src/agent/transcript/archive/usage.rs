@@ -34,12 +34,24 @@ pub(in crate::agent::transcript) fn request_key(parts: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(parts)
 }
 
-/// The agent's own sum of one model's tokens in a conversation, up to a time.
+/// The agent's own sum of one model's tokens in a conversation, as of when it left the conversation.
 #[derive(Debug, Clone)]
 pub struct AgentTotal {
     pub model: String,
     pub tokens: Tokens,
-    pub until: Timestamp,
+    /// The latest time that the sum is known to cover.
+    pub at: Timestamp,
+    /// The time of the conversation's first request after the sum, if it has been resumed.
+    pub resumed_at: Option<Timestamp>,
+}
+
+impl AgentTotal {
+    /// Whether the sum includes a request of its conversation, or of one of its subagents.
+    pub fn includes(&self, model: &str, at: Timestamp) -> bool {
+        // The sum's model may end in the size of the context window, as in `NAME[1m]`.
+        self.model.split('[').next() == Some(model)
+            && self.resumed_at.is_none_or(|resumed_at| at < resumed_at)
+    }
 }
 
 /// How far a source has been read, and what its earlier records say about later ones.
@@ -52,6 +64,7 @@ pub struct UsageReaderState {
     pub limits: Vec<LimitWindow>,
     pub totals: Vec<AgentTotal>,
     pub skipped: Skipped,
+    pub(in crate::agent::transcript) latest_request_at: Timestamp,
     pub(in crate::agent::transcript) turn: Option<String>,
     pub(in crate::agent::transcript) running_total: Option<u64>,
 }

@@ -76,8 +76,10 @@ pub fn read(
 ) -> serde_json::Result<Option<ModelRequest>> {
     let line: Line = serde_json::from_slice(line)?;
     if line.kind == "cost-state" {
-        let until = line.start_time.saturating_add(line.total_duration);
-        let until = Timestamp::from_millisecond(until).unwrap_or(Timestamp::MAX);
+        // The line has no time of its own. Its duration leaves out the pauses before each resume.
+        let ran_until = line.start_time.saturating_add(line.total_duration);
+        let ran_until = Timestamp::from_millisecond(ran_until).unwrap_or_default();
+        let at = ran_until.max(reading.latest_request_at);
         let total = |(model, total): (String, ModelTotal)| {
             let tokens = Tokens {
                 input_tokens: total.input_tokens,
@@ -85,7 +87,7 @@ pub fn read(
                 cache_read_tokens: total.cache_read_input_tokens,
                 cache_write_tokens: total.cache_creation_input_tokens,
             };
-            AgentTotal { model, tokens, until }
+            AgentTotal { model, tokens, at, resumed_at: None }
         };
         reading.totals = line.model_usage.into_iter().map(total).collect();
         return Ok(None);
@@ -96,11 +98,16 @@ pub fn read(
         return Ok(None);
     }
     (*model).clone_into(&mut reading.model);
+    let at = line.timestamp.unwrap_or_default();
+    reading.latest_request_at = reading.latest_request_at.max(at);
+    for total in reading.totals.iter_mut().filter(|total| at > total.at) {
+        total.resumed_at.get_or_insert(at);
+    }
     Ok(Some(ModelRequest {
         // Each block of a reply has a line with the whole reply's usage, and a fork copies the
         // lines. A gateway gives no `requestId`, so only the message's id can join them.
         key: request_key(if id.is_empty() { (line.uuid, line.timestamp) } else { (id, None) }),
-        at: line.timestamp.unwrap_or_default(),
+        at,
         tokens: Tokens {
             input_tokens: usage.input_tokens.unwrap_or(0),
             output_tokens: usage.output_tokens.unwrap_or(0),
