@@ -234,7 +234,8 @@ impl TranscriptTracker {
         // only be too busy to draw, so wait longer.
         let quiet_means_interrupted = exited || self.matcher.silent_end == Some(Turn::Interrupted);
         let timeout = match quiet_means_interrupted {
-            true => profile.timing.see,
+            true if exited => profile.timing.see,
+            true => profile.timing.silent_end.unwrap_or(profile.timing.see),
             false if snapshot.parsed.failed_turn && !self.idle_since_paste => profile.timing.see,
             false if self.idle_since_paste && self.matcher.awaits_answer() => {
                 profile.timing.record.saturating_mul(SLOW_START_FACTOR)

@@ -1,6 +1,6 @@
 //! What only pi and Qwen Code do.
 
-use testbed::rig::{Kind, PI, QWEN, Rig, until};
+use testbed::rig::{Kind, Launch, PI, QWEN, Rig, until};
 
 /// An interruption moves the agent's own queue back into its box.
 fn a_message_that_a_person_has_queued_becomes_their_draft(kind: &'static Kind) {
@@ -63,6 +63,34 @@ fn a_suggestion_of_qwen_is_no_draft_but_a_highlighted_draft_is_one() {
     agent.keys("\x01");
     until("the caret to move", || agent.format("#{cursor_x}") == "2");
     rig.await_receipt(&rig.post("api", "ours", &[]), "queued", "draft");
+}
+
+/// Qwen Code syncs each record to the disk before it writes the next, and its screen does not wait.
+#[test]
+fn a_turn_that_qwen_records_late_is_not_taken_for_interrupted() {
+    let rig = Rig::default();
+    let (script, stall) = (rig.path("slow-disk.cjs"), rig.path("stall"));
+    let stall_appends = format!(
+        "const fs = require('fs'), append = fs.promises.appendFile;
+         fs.promises.appendFile = async (...all) => {{
+             while (fs.existsSync({stall:?})) await new Promise(done => setTimeout(done, 20));
+             return append(...all);
+         }};"
+    );
+    std::fs::write(&script, stall_appends).unwrap();
+    let launch = Launch::from("api").env("NODE_OPTIONS", &format!("--require {script:?}"));
+    let agent = rig.agent(&QWEN, launch);
+    let id = rig.json(0, &["send", "api", "<<hold go>> <<say all done>>"])["id"].take();
+    let reply = |code, timeout| {
+        rig.json(code, &["status", id.as_str().unwrap(), "--reply", "--timeout", timeout])
+    };
+    agent.await_state("working");
+    std::fs::write(&stall, "").unwrap();
+    agent.model.release("go");
+    agent.await_state("idle");
+    assert_eq!(reply(5, "4s")["turn"], "running");
+    std::fs::remove_file(&stall).unwrap();
+    assert_eq!(reply(0, "60s")["reply"], "all done");
 }
 
 #[test]
