@@ -57,7 +57,7 @@ pub struct FindByKey {
 }
 op!(FindByKey => Option<Receipt>, "/own/peers/repeat", Repeatable);
 
-/// Ends the wait that `CheckPeer` registered under this token.
+/// Ends the waits that `CheckPeer` registered under this token.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct EndPeerWait(pub RequestId);
 op!(EndPeerWait => (), "/own/peers/release", Repeatable);

@@ -149,8 +149,10 @@ impl Server {
                 || rounds.any(|job| job.state == JobState::Halted)
         };
         let session = ask(Duration::ZERO).await.map_err(error_text)?.job.session_id;
-        let JobShown { job, earlier_rounds, .. } =
-            call.wait_on(session, wait.timeout_seconds, ask, done).await.map_err(error_text)?;
+        let JobShown { job, earlier_rounds, .. } = call
+            .wait_on(session.as_slice(), wait.timeout_seconds, ask, done)
+            .await
+            .map_err(error_text)?;
         if earlier_rounds.iter().any(|job| job.state == JobState::Halted) {
             let advice = "An earlier job that this job waits for needs a person; tell your user. Do not delegate it again.";
             return Ok(Json(Work { advice, ..job.into() }));

@@ -201,17 +201,19 @@ impl Server {
         let done = |receipt: &Receipt| {
             goal.is_met_by(receipt) || (receipt.needs_person && !through_dialogs)
         };
-        let receipt =
-            match call.wait_on(reply.then_some(first.session_id), seconds, ask, done).await {
-                Ok(receipt) => receipt,
-                Err(error) => {
-                    let delivery = Delivery::from(first);
-                    return Delivery {
-                        advice: format!("The wait has ended early: {error}. {}", delivery.advice),
-                        ..delivery
-                    };
-                }
-            };
+        let receipt = match call
+            .wait_on(reply.then_some(first.session_id).as_slice(), seconds, ask, done)
+            .await
+        {
+            Ok(receipt) => receipt,
+            Err(error) => {
+                let delivery = Delivery::from(first);
+                return Delivery {
+                    advice: format!("The wait has ended early: {error}. {}", delivery.advice),
+                    ..delivery
+                };
+            }
+        };
         if goal.is_met_by(&receipt) && call.caller_will_read() {
             // If this call fails, the sender is told twice, which is better than not being told.
             let _ = self.client.call(&MarkSeen::message(&receipt.id)).await;
@@ -314,10 +316,8 @@ impl Server {
                 .await
         };
         let done = |waited: &Waited| waited.reached || waited.session.state == SessionState::Exited;
-        let Waited { session, reached } = call
-            .wait_on(Some(session), wait.timeout_seconds, ask, done)
-            .await
-            .map_err(error_text)?;
+        let Waited { session, reached } =
+            call.wait_on(&[session], wait.timeout_seconds, ask, done).await.map_err(error_text)?;
         Ok(Json(WaitResult { reached, agent: session.into() }))
     }
 }

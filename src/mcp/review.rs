@@ -182,9 +182,7 @@ impl Server {
         }
         let ask = async |hold| self.client.call(&ShowMerge { id: merge.id.clone(), hold }).await;
         let waited = call
-            .wait_on(Some(merge.session_id), args.timeout_seconds, ask, |merge| {
-                merge.state.is_over()
-            })
+            .wait_on(&[merge.session_id], args.timeout_seconds, ask, |merge| merge.state.is_over())
             .await;
         // The merge goes on if the wait has failed, as when that agent is waiting for the caller.
         let merge = match waited {

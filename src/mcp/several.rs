@@ -125,6 +125,7 @@ impl Server {
     }
 
     /// Wait until several other agents are idle or in need of a person, or with `any` until one is.
+    /// Without `any`, the call is refused if one of those agents is waiting for you.
     #[tool(annotations(read_only_hint = true))]
     async fn wait_several(
         &self,
@@ -162,7 +163,10 @@ impl Server {
                     .iter()
                     .all(|waited| waited.reached || waited.session.state == SessionState::Exited)
         };
-        let all = call.wait_on(None, wait.timeout_seconds, ask, done).await.map_err(error_text)?;
+        // With `any`, another agent can end the wait, so the caller depends on no single agent.
+        let needed = if wait.any && sessions.len() > 1 { &[] } else { sessions.as_slice() };
+        let all =
+            call.wait_on(needed, wait.timeout_seconds, ask, done).await.map_err(error_text)?;
         let (reached, others): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|waited| waited.reached);
         let agents =

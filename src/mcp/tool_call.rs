@@ -148,10 +148,10 @@ impl ToolCall<'_> {
 
     /// Repeats `ask` until its answer is `done`, the time is up or the caller cancels. `ask` is
     /// given how long the daemon may hold the request. Meanwhile the caller is registered as
-    /// waiting for `session`.
+    /// waiting for each of `sessions`.
     pub async fn wait_on<T, F: Future<Output = Result<T>>>(
         &self,
-        session: Option<SessionId>,
+        sessions: &[SessionId],
         seconds: Option<u32>,
         ask: impl Fn(Duration) -> F,
         done: impl Fn(&T) -> bool,
@@ -160,7 +160,7 @@ impl ToolCall<'_> {
         let wait = async {
             let mut answer = ask(Duration::ZERO).await?;
             while !done(&answer) && Instant::now() < deadline && !self.context.ct.is_cancelled() {
-                if let Some(session) = session {
+                for &session in sessions {
                     self.check_peer(SessionRef::Session(session), false, true).await?;
                 }
                 answer = ask(deadline.saturating_duration_since(Instant::now()).min(POLL_INTERVAL))
@@ -173,7 +173,7 @@ impl ToolCall<'_> {
         answer
     }
 
-    /// Tells the daemon that the caller no longer waits for another agent.
+    /// Tells the daemon that the caller no longer waits for other agents.
     pub async fn end_wait(&self) {
         // An error is ignored, because a registered wait also expires by itself.
         let request = EndPeerWait(self.token.clone());

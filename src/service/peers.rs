@@ -30,9 +30,9 @@ pub struct Peers(Mutex<Traffic>);
 
 #[derive(Default)]
 struct Traffic {
-    /// For each wait: the waiting agent, the agent that it waits for, and when the wait was last
-    /// renewed.
-    waits: HashMap<RequestId, (SessionId, SessionId, Instant)>,
+    /// For each tool call and each agent that the call waits for: the waiting agent, and when the
+    /// wait was last renewed.
+    waits: HashMap<(RequestId, SessionId), (SessionId, Instant)>,
     /// The two agents and the time of each recent message. All senders that ackmux cannot identify
     /// count as one.
     sent: Vec<([Option<SessionId>; 2], Instant)>,
@@ -45,9 +45,9 @@ impl Traffic {
         while let Some(&waiter) = reached.get(at) {
             let next: Vec<_> = self
                 .waits
-                .values()
-                .filter(|(who, whom, _)| *who == waiter && !reached.contains(whom))
-                .map(|(_, whom, _)| *whom)
+                .iter()
+                .filter(|((_, whom), (who, _))| *who == waiter && !reached.contains(whom))
+                .map(|((_, whom), _)| *whom)
                 .collect();
             reached.extend(next);
             at += 1;
@@ -57,7 +57,7 @@ impl Traffic {
 
     /// Records a message or a wait, unless it would deadlock or go past the limit.
     fn admit(&mut self, request: CheckPeer, to: SessionId, name: &str, limit: usize) -> Result<()> {
-        self.waits.retain(|_, (.., at)| at.elapsed() < WAIT_LEASE);
+        self.waits.retain(|_, (_, at)| at.elapsed() < WAIT_LEASE);
         self.sent.retain(|(_, at)| at.elapsed() < MESSAGE_WINDOW);
         let (from, refuse) = (request.from, |why: String| Err(ErrorKind::Refused.because(why)));
         let pair = [from.min(Some(to)), from.max(Some(to))];
@@ -78,7 +78,8 @@ impl Traffic {
         }
         self.sent.extend(request.sends.then(|| (pair, Instant::now())));
         self.waits.extend(
-            from.filter(|_| request.waits).map(|from| (request.token, (from, to, Instant::now()))),
+            from.filter(|_| request.waits)
+                .map(|from| ((request.token, to), (from, Instant::now()))),
         );
         Ok(())
     }
@@ -160,7 +161,7 @@ impl Handle for EndPeerWait {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
-        service.peers.0.lock().waits.remove(&self.0);
+        service.peers.0.lock().waits.retain(|(token, _), _| *token != self.0);
         Ok(())
     }
 }

@@ -169,6 +169,27 @@ fn agents_neither_wait_on_each_other_nor_talk_for_ever() {
 }
 
 #[test]
+fn of_two_agents_that_each_wait_for_all_others_one_is_refused() {
+    let rig = Rig::default();
+    let agents = ["a", "b", "c"].map(|name| rig.stand_in(name));
+    for agent in &agents {
+        agent.fault(Fault::Work(true));
+        agent.await_state("working");
+    }
+    let clients = [Client::under(&agents[0]), Client::under(&agents[1])];
+    let (results, ended) = std::sync::mpsc::channel();
+    std::thread::scope(|threads| {
+        for client in &clients {
+            threads.spawn(|| results.send(client.call("wait_several", json!({"all": true}))));
+        }
+        let refusal = ended.recv().unwrap().unwrap_err();
+        assert!(refusal.contains("waiting for you"), "{refusal}");
+        agents.iter().for_each(|agent| agent.fault(Fault::Work(false)));
+        assert_eq!(ended.recv().unwrap().unwrap()["reached"].as_array().unwrap().len(), 2);
+    });
+}
+
+#[test]
 fn spawning_stopping_answering_and_checks_need_a_setting() {
     let rig = Rig::default();
     rig.use_stand_ins_for_spawns();
