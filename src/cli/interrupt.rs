@@ -12,5 +12,5 @@ pub async fn run(ctx: &Ctx, targets: Targets) -> Result<Exit> {
         ctx.client.call(&Interrupt(ctx.target(target, targets.agent.clone()).into())).await
     };
     let print = |result: &Interrupted| line(&result.headline());
-    targets.choose(ctx).await?.run(ctx, interrupt, print, |_| Exit::Done).await
+    targets.select(ctx).await?.run(ctx, interrupt, print, |_| Exit::Done).await
 }

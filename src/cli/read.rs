@@ -3,7 +3,7 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::line;
-use super::targets::{Chosen, Targets};
+use super::targets::{Selected, Targets};
 use crate::api::{Read, ReadTurn, SessionRef, Text};
 use crate::model::Result;
 
@@ -17,8 +17,8 @@ pub struct Args {
 }
 
 pub async fn run(ctx: &Ctx, Args { targets, screen }: Args) -> Result<Exit> {
-    let chosen = targets.choose(ctx).await?.not_empty()?;
-    let is_several = matches!(chosen, Chosen::Several(_));
+    let selected = targets.select(ctx).await?.not_empty()?;
+    let is_several = matches!(selected, Selected::Several(_));
     let read = async |target| {
         let target = SessionRef::from(ctx.target(target, targets.agent.clone()));
         let text = ctx.client.call(&Read { target: target.clone(), screen }).await?;
@@ -31,5 +31,5 @@ pub async fn run(ctx: &Ctx, Args { targets, screen }: Args) -> Result<Exit> {
         }
         line(&text.text);
     };
-    chosen.run(ctx, read, print, |_| Exit::Done).await
+    selected.run(ctx, read, print, |_| Exit::Done).await
 }

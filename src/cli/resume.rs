@@ -6,7 +6,7 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{line, note, stderr_line};
 use super::spawn::{Starting, print_readiness};
-use super::targets::{Group, report_each};
+use super::targets::{SelectionFlags, report_each};
 use crate::api::selection::{MAX_CONCURRENT, SessionFilter};
 use crate::api::{ListSessions, Resume, Resumed, SessionInfo, SessionOrigin, Target};
 use crate::model::text::quoted;
@@ -51,9 +51,9 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
                 ));
             }
         };
-        let group = Group { all: false, tags: args.tags.clone() };
-        let chosen = group.choose(ctx, args.name.as_deref(), SessionFilter::Exited).await?;
-        return chosen
+        let selection = SelectionFlags { all: false, tags: args.tags.clone() };
+        let selected = selection.select(ctx, args.name.as_deref(), SessionFilter::Exited).await?;
+        return selected
             .run_long(ctx, "resuming", |name| request(ctx.target(name, None)), print, exit)
             .await;
     }

@@ -3,7 +3,7 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::{folder, line, note};
-use super::targets::Group;
+use super::targets::SelectionFlags;
 use crate::api::selection::SessionFilter;
 use crate::api::{Remove, current_folder};
 use crate::model::{RemoveOptions, Removed, Result};
@@ -14,7 +14,7 @@ pub struct Args {
     #[arg(required_unless_present_any = ["all", "tags"], conflicts_with_all = ["all", "tags"])]
     name: Option<String>,
     #[command(flatten)]
-    group: Group,
+    selection: SelectionFlags,
     /// Stop the agent if it is running, and remove the worktree even if that destroys work
     #[arg(long)]
     force: bool,
@@ -23,14 +23,14 @@ pub struct Args {
     keep_worktree: bool,
 }
 
-pub async fn run(ctx: &Ctx, Args { name, group, force, keep_worktree }: Args) -> Result<Exit> {
+pub async fn run(ctx: &Ctx, Args { name, selection, force, keep_worktree }: Args) -> Result<Exit> {
     let request = |name| Remove {
         name,
         folder: current_folder(),
         options: RemoveOptions { force, keep_worktree },
     };
-    let chosen = group.choose(ctx, name.as_deref(), SessionFilter::Named).await?;
-    chosen.run_long(ctx, "removing", request, print, |_| Exit::Done).await
+    let selected = selection.select(ctx, name.as_deref(), SessionFilter::Named).await?;
+    selected.run_long(ctx, "removing", request, print, |_| Exit::Done).await
 }
 
 pub fn print(removed: &Removed) {

@@ -9,7 +9,7 @@ use jiff::{Timestamp, ZonedDateTime};
 use super::exit::Exit;
 use super::follow::{self, Sending, duration};
 use super::output::stderr_line;
-use super::targets::Group;
+use super::targets::SelectionFlags;
 use super::{Ctx, input, receipt, tmux_env};
 use crate::api::selection::SessionFilter;
 use crate::api::{ListSessions, Recipient, SendMessage};
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     attach: Vec<PathBuf>,
     #[command(flatten)]
-    group: Group,
+    selection: SelectionFlags,
     /// Send the message after this long, such as 2h. The command prints its id and exits at once
     #[arg(long = "in", value_name = "DURATION", value_parser = time_from_now, conflicts_with_all = WAITING_FLAGS)]
     delay: Option<Timestamp>,
@@ -81,8 +81,8 @@ fn future_time(text: &str) -> Result<Timestamp, String> {
 /// Returns the list of targets, and the text. With `--all` or `--tag`, the first argument is the text.
 fn positionals(args: &mut Args) -> Result<(Option<String>, Option<OsString>)> {
     match (args.target.take(), args.text.take()) {
-        (text, None) if args.group.is_given() => Ok((None, text)),
-        _ if args.group.is_given() => Err(ErrorKind::Usage
+        (text, None) if args.selection.is_given() => Ok((None, text)),
+        _ if args.selection.is_given() => Err(ErrorKind::Usage
             .because("with --all or --tag, give only the message, as one quoted argument")),
         (target, text) => Ok((target.map(|target| target.to_string_lossy().into_owned()), text)),
     }
@@ -114,9 +114,12 @@ pub async fn run(ctx: &Ctx, mut args: Args) -> Result<Exit> {
     // The daemon finds out by itself whether the commas of a list are part of one session's name.
     let targets = match &list {
         Some(list) => list.split(',').map(str::to_owned).collect(),
-        None => {
-            args.group.choose(ctx, None, SessionFilter::Running).await?.not_empty()?.into_targets()
-        }
+        None => args
+            .selection
+            .select(ctx, None, SessionFilter::Running)
+            .await?
+            .not_empty()?
+            .into_targets(),
     };
     let request = SendMessage {
         folder: crate::api::current_folder(),

@@ -19,7 +19,7 @@ pub struct Args {
 pub async fn run(ctx: &Ctx, Args { targets, dismiss_dialog }: Args) -> Result<Exit> {
     let request =
         |target| Stop { target: ctx.target(target, targets.agent.clone()).into(), dismiss_dialog };
-    targets.choose(ctx).await?.run_long(ctx, "stopping", request, print, |_| Exit::Done).await
+    targets.select(ctx).await?.run_long(ctx, "stopping", request, print, |_| Exit::Done).await
 }
 
 fn print(stopped: &Stopped) {

@@ -3,7 +3,7 @@
 use super::Ctx;
 use super::exit::Exit;
 use super::output::line;
-use super::targets::Group;
+use super::targets::SelectionFlags;
 use crate::api::SessionInfo;
 use crate::api::selection::{SessionFilter, SetTags};
 use crate::model::Result;
@@ -30,6 +30,7 @@ pub async fn run(ctx: &Ctx, Args { target, tags, remove }: Args) -> Result<Exit>
         tags if tags.is_empty() => line(&format!("{} has no tags", session.name)),
         tags => line(&format!("{} is tagged {tags}", session.name)),
     };
-    let chosen = Group::default().choose(ctx, Some(&target), SessionFilter::Running).await?;
-    chosen.run(ctx, call, print, |_| Exit::Done).await
+    let selected =
+        SelectionFlags::default().select(ctx, Some(&target), SessionFilter::Running).await?;
+    selected.run(ctx, call, print, |_| Exit::Done).await
 }

@@ -17,14 +17,14 @@ pub struct Targets {
     #[arg(required_unless_present_any = ["all", "tags"], conflicts_with_all = ["all", "tags"])]
     target: Option<String>,
     #[command(flatten)]
-    group: Group,
+    selection: SelectionFlags,
     /// Use this profile instead of detecting the agent
     #[arg(long, value_name = "PROFILE", conflicts_with_all = ["all", "tags"])]
     pub agent: Option<String>,
 }
 
 #[derive(Default, clap::Args)]
-pub struct Group {
+pub struct SelectionFlags {
     /// Every agent on this tmux server, except an agent that runs this command
     #[arg(long)]
     pub all: bool,
@@ -34,31 +34,31 @@ pub struct Group {
 }
 
 /// The targets of a command. They decide whether its JSON is one value or an array.
-pub enum Chosen {
+pub enum Selected {
     One(String),
     Several(Vec<String>),
 }
 
 impl Targets {
-    pub async fn choose(&self, ctx: &Ctx) -> Result<Chosen> {
-        self.group.choose(ctx, self.target.as_deref(), SessionFilter::Running).await
+    pub async fn select(&self, ctx: &Ctx) -> Result<Selected> {
+        self.selection.select(ctx, self.target.as_deref(), SessionFilter::Running).await
     }
 }
 
-impl Group {
+impl SelectionFlags {
     pub fn is_given(&self) -> bool {
         self.all || !self.tags.is_empty()
     }
 
     /// Returns the targets in `list`, or without a list those that the flags select.
-    pub async fn choose(
+    pub async fn select(
         &self,
         ctx: &Ctx,
         list: Option<&str>,
         filter: SessionFilter,
-    ) -> Result<Chosen> {
+    ) -> Result<Selected> {
         let selection = match list {
-            Some(one) if !one.contains(',') => return Ok(Chosen::One(one.to_owned())),
+            Some(one) if !one.contains(',') => return Ok(Selected::One(one.to_owned())),
             Some(list) => Selection::List(list.to_owned()),
             None if self.all => Selection::All(filter),
             None => Selection::Tagged(self.tags.clone(), filter),
@@ -67,13 +67,13 @@ impl Group {
         let request = SelectSessions { socket: ctx.socket.clone(), selection, caller };
         Ok(match (ctx.client.call(&request).await?, list) {
             // A session's name may contain commas.
-            (targets, Some(list)) if targets == [list] => Chosen::One(list.to_owned()),
-            (targets, _) => Chosen::Several(targets),
+            (targets, Some(list)) if targets == [list] => Selected::One(list.to_owned()),
+            (targets, _) => Selected::Several(targets),
         })
     }
 }
 
-impl Chosen {
+impl Selected {
     /// Refuses an empty choice, for a command whose success would then be misleading.
     pub fn not_empty(self) -> Result<Self> {
         match &self {

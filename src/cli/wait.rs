@@ -9,7 +9,7 @@ use super::deadline::Deadline;
 use super::exit::Exit;
 use super::follow::{REFRESH, duration};
 use super::output::{Spinner, line, note};
-use super::targets::{Chosen, Targets, report_each};
+use super::targets::{Selected, Targets, report_each};
 use super::{Ctx, one_of};
 use crate::api::{SessionInfo, SessionRef, Wait, Waited};
 use crate::model::text::quoted;
@@ -40,15 +40,15 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
             }
             _ => error,
         })?;
-    let chosen = deadline.await_read(args.targets.choose(ctx)).await?.not_empty()?;
+    let selected = deadline.await_read(args.targets.select(ctx)).await?.not_empty()?;
     let wait = async |target: String, spinner: Option<&Spinner>| {
         let target = ctx.target(target, args.targets.agent.clone()).into();
         wait_for(ctx, target, &args.until, deadline, spinner).await
     };
     let print = |session: &SessionInfo| line(&describe_state(session));
-    let session = match chosen {
-        Chosen::One(target) => wait(target, Some(&ctx.out.spinner())).await?,
-        Chosen::Several(targets) => {
+    let session = match selected {
+        Selected::One(target) => wait(target, Some(&ctx.out.spinner())).await?,
+        Selected::Several(targets) => {
             let waits =
                 targets.into_iter().map(async |target| (target.clone(), wait(target, None).await));
             if !args.any {
