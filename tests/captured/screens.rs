@@ -116,6 +116,22 @@ fn an_opencode_approval_without_its_command_is_incomplete() {
 }
 
 #[test]
+fn a_question_of_qwen_is_incomplete_while_it_shows_only_its_header() {
+    let menu = |rest: &str| {
+        let rows = format!(
+            "  ? AskUserQuestion Ask user 1 question ←\n\n   Colour\n{rest}\n  \
+             ⠏ Waiting for user confirmation...\n"
+        );
+        let file = format!("120 0 {} 0 ✳ Qwen - app\n{rows}\n\n", rows.lines().count());
+        parse_capture(&PROFILES.get("qwen").unwrap(), &file).menu.unwrap()
+    };
+    let first_frame = menu("");
+    assert!(first_frame.question == "Colour" && first_frame.incomplete, "{first_frame:#?}");
+    let whole = menu("\n   Which colour?\n\n   ❯ 1. Red\n     2. Blue\n");
+    assert!(whole.question == "Which colour?" && !whole.incomplete, "{whole:#?}");
+}
+
+#[test]
 fn a_question_has_descriptions_and_a_free_text_option() {
     for (_, screen) in scene("question") {
         let menu = screen.menu.unwrap();
