@@ -12,7 +12,7 @@ use super::output::stderr_line;
 use super::targets::SelectionFlags;
 use super::{Ctx, input, receipt, tmux_env};
 use crate::api::selection::SessionFilter;
-use crate::api::{ListSessions, Recipient, SendMessage};
+use crate::api::{FindSession, Recipient, SendMessage};
 use crate::model::time::parse_time;
 use crate::model::{ErrorKind, MessageId, Result, SendOptions};
 
@@ -89,27 +89,29 @@ fn positionals(args: &mut Args) -> Result<(Option<String>, Option<OsString>)> {
 }
 
 /// In `send api --all`, the sender has probably meant `api` as a target, and not as the message.
-async fn refuse_name_as_text(ctx: &Ctx, text: &str) -> Result<()> {
-    let sessions =
-        ctx.client.call(&ListSessions { socket: ctx.socket.clone(), all: false }).await?;
-    let is_name = |word: &str| sessions.iter().any(|session| session.shown_name() == word);
-    if text.split(',').all(is_name) {
-        return Err(ErrorKind::Usage
-            .because(format!(
-                "{text} is a target, and --all and --tag take only the message, so nothing was sent"
-            ))
-            .hint("to send that very word, pipe it in with `echo`"));
+async fn refuse_targets_as_text(ctx: &Ctx, argument: &str) -> Result<()> {
+    for word in argument.split(',') {
+        let found = ctx.client.call(&FindSession(ctx.target(word.to_owned(), None))).await;
+        if found.is_err_and(|error| error.kind != ErrorKind::Ambiguous) {
+            return Ok(());
+        }
     }
-    Ok(())
+    Err(ErrorKind::Usage
+        .because(format!(
+            "{argument} is a target, and --all and --tag take only the message, so nothing was sent"
+        ))
+        .hint("to send to that target, leave out --all or --tag")
+        .hint("to send the word itself, run `echo WORD | ackmux send --all`"))
 }
 
 pub async fn run(ctx: &Ctx, mut args: Args) -> Result<Exit> {
     let (list, text) = positionals(&mut args)?;
     let files = crate::api::read_files(&args.attach)?;
+    let argument = text.as_ref().and_then(|text| text.to_str()).map(str::to_owned);
     let text = input::text(text, args.file.as_deref())?;
     let deadline = args.sending.deadline(ctx).await?;
-    if list.is_none() {
-        deadline.await_read(refuse_name_as_text(ctx, &text)).await?;
+    if let Some(argument) = argument.filter(|_| list.is_none()) {
+        deadline.await_read(refuse_targets_as_text(ctx, &argument)).await?;
     }
     // The daemon finds out by itself whether the commas of a list are part of one session's name.
     let targets = match &list {
@@ -146,6 +148,7 @@ pub async fn run(ctx: &Ctx, mut args: Args) -> Result<Exit> {
     let receipts = deadline.await_write(ctx.client.call(&request)).await;
     let receipts = receipts
         .map_err(|error| follow::hint_at_status(error, request.to.iter().map(|to| &to.id)))?;
+    // A list with commas that has turned out to be one session's name is one target.
     let several = list.is_none_or(|list| request.to.len() > 1 && receipts[0].session != list);
     if request.due_at.is_some() {
         follow::print_ids(ctx, &receipts, several);

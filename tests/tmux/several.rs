@@ -26,6 +26,10 @@ fn a_message_goes_to_all_or_to_a_tag_and_never_to_the_agent_that_sends_it() {
 
     rig.run(&["send", "--tag", "backend", "mistyped"]).exits(1).says("no session has the tag");
     rig.run(&["send", "api", "--all"]).exits(2).says("api is a target");
+    std::fs::write(rig.path("task.md"), "for one agent").unwrap();
+    for target in ["api,web", &api.id] {
+        rig.run(&["send", target, "--all", "-f", "task.md"]).exits(2).says("is a target");
+    }
     rig.run(&["send", "--all", "api", "hello"]).exits(2).says("give only the message");
     rig.run(&["read", "api,web"]).exits(0).says("==> web <==\nheard: from the lead");
     let read = rig.json(6, &["read", "api,nobody"]);
