@@ -125,18 +125,18 @@ impl Store {
         })
     }
 
-    /// Removes a session's name. If the agent has `exited`, the session's queued messages fail, and
-    /// its schedules end.
+    /// Removes a session's name, and ends its schedules. If the agent has `exited`, the session's
+    /// queued messages fail.
     pub fn remove_named_session(&self, named_session: &NamedSession, exited: bool) -> Result<()> {
         self.write(|tx| {
             change(tx, "DELETE FROM charters WHERE name = ?1", [&named_session.name])?;
+            change(tx, "DELETE FROM schedules WHERE session = ?1", [named_session.session])?;
             let Some(session) = named_session.session.filter(|_| exited) else {
                 return Ok(());
             };
             let sql = "UPDATE sessions SET record = json_set(record, '$.removed', json('true'))
                        WHERE id = ?1";
             change(tx, sql, [session])?;
-            change(tx, "DELETE FROM schedules WHERE session = ?1", [session])?;
             notices::mark_stale(tx, session)?;
             fail_queued(tx, session, jiff::Timestamp::MAX, Reason::AgentExited)
         })

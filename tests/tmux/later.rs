@@ -108,4 +108,11 @@ fn a_wrong_schedule_is_refused_and_removing_a_session_ends_its_schedules() {
     assert!(schedule(&rig)["next_at"].as_str().unwrap().ends_with("-01-01T00:30:00Z"));
     rig.run(&["rm", "api", "--force"]).exits(0).says("has ended");
     assert_eq!(rig.json(0, &["schedule", "list"]), json!([]));
+
+    // An adopted agent runs on after `rm`, and gets no further occurrence.
+    rig.stand_in("by-hand");
+    rig.json(0, &["adopt", "by-hand", "--name", "api"]);
+    add(&["--every", "1h"]).exits(0);
+    rig.run(&["rm", "api"]).exits(0).says("has ended");
+    assert_eq!(rig.json(0, &["schedule", "list"]), json!([]));
 }

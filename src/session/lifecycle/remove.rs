@@ -102,8 +102,8 @@ impl Lifecycle {
 
         let exited = spawned || live.is_none();
         let schedules = self.context.store.schedules(jiff::Timestamp::MAX)?.into_iter();
-        let schedules = schedules
-            .filter(|(schedule, _)| exited && Some(schedule.session_id) == named_session.session);
+        let schedules =
+            schedules.filter(|(schedule, _)| Some(schedule.session_id) == named_session.session);
         warnings.extend(schedules.map(|(schedule, _)| {
             format!("the schedule {} ({}) has ended", schedule.id, schedule.recurrence)
         }));
