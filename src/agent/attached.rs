@@ -88,6 +88,16 @@ impl PreparedText {
         };
         self.pictures.iter().map(form).collect()
     }
+
+    /// Says how each file has arrived if the message has no record. Only a record can show whether
+    /// a file that was typed as a picture has become one.
+    pub fn attachment_forms_without_record(&self) -> Vec<AttachmentForm> {
+        let form = |picture: &Option<String>| match picture {
+            Some(_) => AttachmentForm::Unknown,
+            None => AttachmentForm::Path,
+        };
+        self.pictures.iter().map(form).collect()
+    }
 }
 
 #[cfg(test)]

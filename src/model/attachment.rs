@@ -42,8 +42,8 @@ fn from_base64<'de, D: Deserializer<'de>>(from: D) -> Result<Bytes, D::Error> {
 
 string_enum! {
     /// How a file has reached the agent. `missing` means that the agent took a picture into its
-    /// input box, and then recorded neither the picture nor its path. `unknown` means that it has
-    /// recorded only some of the pictures, and not which.
+    /// input box, and then recorded neither the picture nor its path. `unknown` means that the
+    /// transcript does not show whether the picture has arrived.
     pub enum AttachmentForm { Picture, Path, Missing, Unknown }
 }
 
@@ -71,7 +71,7 @@ impl Attachment {
             }
             AttachmentForm::Path => format!("{name} arrived as its path: {path}"),
             AttachmentForm::Unknown => format!(
-                "{name} may not have arrived: the agent has dropped some of the pictures. The file is {path}"
+                "{name} may not have arrived: the agent's transcript does not confirm that picture. The file is {path}"
             ),
             AttachmentForm::Missing => {
                 format!("{name} did not arrive: the agent has dropped it. The file is {path}")

@@ -50,10 +50,12 @@ fn convert(row: &Row) -> rusqlite::Result<Receipt> {
     let state: MessageState = row.get("state")?;
     let mut attachments: Vec<Attachment> = json(row, "attachments")?;
     if state == MessageState::Delivered {
-        // Without a record in a transcript, each file counts as having arrived as its path.
-        attachments
-            .iter_mut()
-            .for_each(|file| _ = file.arrived_as.get_or_insert(AttachmentForm::Path));
+        // No form is stored after `submit`, for example. Only a picture can arrive in another way
+        // than as its path.
+        for file in &mut attachments {
+            let form = if file.is_picture { AttachmentForm::Unknown } else { AttachmentForm::Path };
+            file.arrived_as.get_or_insert(form);
+        }
     }
     // `taken` is NULL unless the message is for another host, and its time has come.
     let (reason, PaneStatus { pane, dialog, needs_person }) = match row.get("taken")? {

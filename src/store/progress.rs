@@ -114,6 +114,20 @@ impl Store {
         self.write(|tx| set_verdict(tx, id, verdict).and_then(|_| resends::share_result(tx, id)))
     }
 
+    /// Marks a message as delivered with the screen as its proof.
+    pub fn mark_delivered_by_screen(
+        &self,
+        id: &MessageId,
+        attachment_forms: &[AttachmentForm],
+    ) -> Result<()> {
+        self.write(|tx| {
+            if set_verdict(tx, id, Verdict::Delivered(Proof::Screen))? {
+                attachments::set_forms(tx, id, attachment_forms)?;
+            }
+            resends::share_result(tx, id)
+        })
+    }
+
     /// Marks a message as delivered, even one that was `unknown`, and claims `record` as its proof.
     pub fn mark_delivered(
         &self,

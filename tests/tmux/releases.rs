@@ -32,6 +32,30 @@ fn records_in_a_new_form_make_the_screen_the_proof_with_a_warning() {
 }
 
 #[test]
+fn the_screen_does_not_prove_how_a_picture_has_arrived() {
+    let rig = with_short_timers();
+    let agent = rig.stand_in("api");
+    agent.fault(Fault::NewFormat);
+    std::fs::write(rig.path("dot.png"), include_bytes!("conformance/dot.png")).unwrap();
+    std::fs::write(rig.path("notes.txt"), "notes").unwrap();
+    let forms = || {
+        let receipt =
+            rig.json(0, &["send", "api", "look", "--attach", "dot.png", "--attach", "notes.txt"]);
+        assert_eq!(receipt["proof"], "screen");
+        crate::history::each(&receipt["attachments"], "arrived_as")
+    };
+    agent.fault(Fault::Linger(true));
+    assert_eq!(forms(), json!(["unknown", "path"]));
+    agent.fault(Fault::Linger(false));
+    agent.fault(Fault::Work(false));
+
+    // With no transcript, a picture is only named.
+    rig.configure("profiles/claude.toml", "transcript = 'none'");
+    rig.run(&["daemon", "reload"]).exits(0);
+    assert_eq!(forms(), json!(["path", "path"]));
+}
+
+#[test]
 fn a_form_that_changes_later_is_proven_by_the_screen_even_while_the_turn_runs() {
     let rig = with_short_timers();
     let agent = rig.stand_in("api");

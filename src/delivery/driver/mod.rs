@@ -484,7 +484,12 @@ impl MessageDriver {
             self.live.transcript().into_iter().for_each(Transcript::note_missed_prompt);
         }
         hooks::at("before_verdict").await;
-        store.set_verdict(self.id(), verdict)?;
+        if verdict == Verdict::Delivered(Proof::Screen) {
+            let forms = self.text.attachment_forms_without_record();
+            store.mark_delivered_by_screen(self.id(), &forms)?;
+        } else {
+            store.set_verdict(self.id(), verdict)?;
+        }
         hooks::at("after_verdict").await;
         match verdict {
             Verdict::Unknown(reason) => tracker.matcher.set(self.id(), MatchState::Unknown(reason)),
