@@ -49,9 +49,7 @@ pub async fn run(ctx: &Ctx, Args { target, by, since, all }: Args) -> Result<Exi
     });
     if !total.unpriced_models.is_empty() {
         note(&format!("there is no price for {}", total.unpriced_models.join(", ")));
-        hint(
-            "a [prices.\"MODEL\"] table in the settings gives `input` and `output`, in dollars for a million tokens",
-        );
+        hint(total.pricing_advice());
     }
     for agent in &report.agents_without_usage {
         note(&format!("the records of {agent} hold no usage, so its sessions are not counted"));

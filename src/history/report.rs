@@ -165,7 +165,7 @@ fn sum_up(
             });
             let usage =
                 if request.is_extra { row.extra.get_or_insert_default() } else { &mut row.usage };
-            usage.add(request.tokens, request.model, request.cost);
+            request.add_to(usage);
             row.requests += u64::from(!request.is_extra);
         });
     }

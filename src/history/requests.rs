@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::in_parallel;
 use crate::agent::transcript::{Archive, ModelRequest, Source, SourceVersion, UsageReaderState};
 use crate::config::{Config, ModelPrices};
-use crate::model::Tokens;
+use crate::model::{IN_FAST_MODE, Tokens, Usage};
 
 /// A source that nothing has asked about for this long is forgotten.
 pub const KEEP_UNUSED: Duration = Duration::from_hours(1);
@@ -59,6 +59,16 @@ impl PackedRequest {
         Timestamp::from_millisecond(self.millisecond).unwrap_or_default()
     }
 
+    fn cost(&self, prices: Option<ModelPrices>) -> Cost {
+        match prices {
+            Some(prices) => prices
+                .cost(self.tokens(), self.hour_cache_tokens.into(), self.is_fast)
+                .map_or(Cost::UnpricedFastMode, Cost::Dollars),
+            None if self.recorded_cost > 0.0 => Cost::Dollars(self.recorded_cost.into()),
+            None => Cost::UnpricedModel,
+        }
+    }
+
     /// Of two records of one request, the larger counts, because an early record may have only a
     /// part of the output. Of two equal records, the earlier is the original.
     fn replaces(&self, other: &Self) -> bool {
@@ -99,7 +109,9 @@ impl SourceRequests {
             }
         });
         requests.shrink_to_fit();
-        (self.is_unreadable, self.version) = (read.is_err(), read.ok().map(|()| version));
+        self.is_unreadable = read.is_err();
+        // After a failure no version is kept, so that the next update reads the source again.
+        self.version = read.is_ok().then_some(version);
     }
 
     /// Returns the model and the size of the input of the conversation's latest own request.
@@ -109,6 +121,14 @@ impl SourceRequests {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Cost {
+    Dollars(f64),
+    UnpricedModel,
+    /// The model has prices, but no `fast_factor`.
+    UnpricedFastMode,
+}
+
 /// A request that counts, with its cost.
 pub struct Counted<'a> {
     /// The index of the request's source in the list that was given.
@@ -116,10 +136,20 @@ pub struct Counted<'a> {
     pub at: Timestamp,
     pub model: &'a str,
     pub tokens: Tokens,
-    /// `None` if the model has no price.
-    pub cost: Option<f64>,
+    pub cost: Cost,
     /// This is not one request, but what the agent's own total has beyond the recorded requests.
     pub is_extra: bool,
+}
+
+impl Counted<'_> {
+    pub fn add_to(&self, usage: &mut Usage) {
+        let Self { tokens, model, .. } = *self;
+        match self.cost {
+            Cost::Dollars(dollars) => usage.add(tokens, model, Some(dollars)),
+            Cost::UnpricedModel => usage.add(tokens, model, None),
+            Cost::UnpricedFastMode => usage.add(tokens, &format!("{model}{IN_FAST_MODE}"), None),
+        }
+    }
 }
 
 /// The requests in the sources of one archive.
@@ -171,7 +201,7 @@ impl RequestIndex {
         let mut known_prices: HashMap<&str, Option<ModelPrices>> = HashMap::new();
         let mut prices_of =
             |model| *known_prices.entry(model).or_insert_with(|| config.prices_of(model));
-        // What is left of each agent's total, by conversation. Each request below is subtracted.
+        // Each agent's own totals by conversation, with the tokens that no request explains so far.
         let mut extras: HashMap<&str, Vec<_>> = HashMap::new();
         for (index, source) in sources.iter().enumerate().filter(|(_, source)| !source.is_subagent)
         {
@@ -187,10 +217,7 @@ impl RequestIndex {
             {
                 let (at, tokens) = (request.at(), request.tokens());
                 let model = &known.models[request.model as usize];
-                let listed = prices[request.model as usize].and_then(|prices| {
-                    prices.cost(tokens, request.hour_cache_tokens.into(), request.is_fast)
-                });
-                let cost = listed.or(Some(request.recorded_cost.into()).filter(|cost| *cost > 0.0));
+                let cost = request.cost(prices[request.model as usize]);
                 each(Counted { source, at, model, tokens, cost, is_extra: false });
                 let totals = extras.iter_mut().flat_map(|extras| extras.iter_mut());
                 let mut unmatched = tokens;
@@ -204,7 +231,8 @@ impl RequestIndex {
         for (source, total, tokens) in
             extras.into_values().flatten().filter(|(.., left)| left.total() > 0)
         {
-            let cost = prices_of(&total.model).map(|prices| prices.cost_of_sum(tokens));
+            let cost = prices_of(&total.model)
+                .map_or(Cost::UnpricedModel, |prices| Cost::Dollars(prices.cost_of_sum(tokens)));
             each(Counted {
                 source,
                 at: total.at,

@@ -1,5 +1,6 @@
 //! Works out which records a search or a sum covers, and which session each belongs to.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -47,8 +48,9 @@ pub(super) struct ScopedArchive {
 }
 
 impl ScopedArchive {
-    /// Includes the conversations of sessions outside the scope, because a fork's copy of a request
-    /// is known only by its original. An archive that cannot be read counts as one damaged record.
+    /// Includes the conversations of sessions outside the scope, because a request that a fork has
+    /// copied is recognised as a copy only if the original is read too. An archive that cannot be
+    /// read counts as one damaged record.
     pub fn sources(&self, skipped: &mut Skipped) -> Vec<Source> {
         let known: Vec<&str> = self.owners.keys().map(String::as_str).collect();
         let sources = self.indexed.archive.sources((!self.is_whole).then_some(&known));
@@ -61,12 +63,18 @@ impl ScopedArchive {
 }
 
 /// Of the sessions that have been in one conversation, returns the one that a record from the given
-/// time belongs to: the first to leave after that time, or else the last.
+/// time belongs to. That is the last to have entered of those that were in it at that time, or else
+/// the next to enter, or else the last to leave.
 pub(super) fn owner_at(
     owners: &[SessionConversation],
     at: Timestamp,
 ) -> Option<&SessionConversation> {
-    owners.iter().find(|owner| owner.until.is_none_or(|until| until >= at)).or(owners.last())
+    let not_left = || owners.iter().filter(|owner| owner.until.is_none_or(|until| until >= at));
+    let present = not_left().filter(|owner| owner.since <= at);
+    present
+        .min_by_key(|owner| Reverse(owner.since))
+        .or_else(|| not_left().min_by_key(|owner| owner.since))
+        .or(owners.last())
 }
 
 impl History {

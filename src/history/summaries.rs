@@ -45,7 +45,7 @@ pub struct Summaries {
     known: Mutex<HashMap<SessionId, Summary>>,
     wanted: Mutex<HashMap<SessionId, Activity>>,
     wake: Notify,
-    /// Changes after each round, to whether more is wanted already.
+    /// Sent after each round of counting. True if another round is already due.
     round: watch::Sender<bool>,
 }
 
@@ -129,11 +129,7 @@ fn sum_up(archive: &ScopedArchive, config: &Config, usages: &mut HashMap<Session
         if let Some(owner) =
             owner_at(owners[request.source], request.at).filter(|_| !request.is_extra)
         {
-            usages.entry(owner.session).or_default().usage.add(
-                request.tokens,
-                request.model,
-                request.cost,
-            );
+            request.add_to(&mut usages.entry(owner.session).or_default().usage);
         }
     });
     for (source, owners) in sources.iter().zip(owners).filter(|(source, _)| !source.is_subagent) {

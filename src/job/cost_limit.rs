@@ -17,8 +17,9 @@ impl JobRunner {
                 format!("the job has cost {}, and its limit is {}", dollars(cost), dollars(limit))
             }
             None => format!(
-                "the job's cost limit cannot be kept, because {} has no price; add one under [prices] in the settings",
-                usage.unpriced_models.join(" and ")
+                "the job's cost limit cannot be kept, because {} has no price; {}",
+                usage.unpriced_models.join(" and "),
+                usage.pricing_advice()
             ),
         };
         self.update_unless_ending(|tx| fail(tx, JobFailure::CostLimit, why)).map(|()| true)

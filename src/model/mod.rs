@@ -99,7 +99,8 @@ pub use ticket::{
     TicketInputState, TicketKind, TicketStage, TrackerStatus,
 };
 pub use usage::{
-    LimitWindow, SessionUsage, Tokens, Usage, UsageGroup, UsageReport, UsageRow, dollars,
+    IN_FAST_MODE, LimitWindow, SessionUsage, Tokens, Usage, UsageGroup, UsageReport, UsageRow,
+    dollars,
 };
 pub use wait_status::{WaitFacts, WaitStatus};
 pub use worktree::{MergedWork, Worktree};

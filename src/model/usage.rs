@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobId, MessageId, SessionId, Skipped};
 
+/// Follows a name in `unpriced_models` if only that model's fast mode has no price.
+pub const IN_FAST_MODE: &str = " in fast mode";
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Tokens {
     /// Without the tokens that were read from the cache or written to it.
@@ -79,6 +82,15 @@ impl Usage {
             None => self.unpriced_models.push(model.to_owned()),
         }
         self.cost_usd = self.unpriced_models.is_empty().then_some(self.priced_cost_usd);
+    }
+
+    /// Says what the settings need so that `unpriced_models` get a price.
+    pub fn pricing_advice(&self) -> &'static str {
+        if self.unpriced_models.iter().any(|name| name.ends_with(IN_FAST_MODE)) {
+            "a [prices.\"MODEL\"] table in the settings gives all of a model's prices, and `fast_factor` for its fast mode"
+        } else {
+            "a [prices.\"MODEL\"] table in the settings gives `input` and `output`, in dollars for a million tokens"
+        }
     }
 
     /// The cost in a few characters: `$1.20`, `unpriced`, or `$1.20+?` if only a part has a price.

@@ -20,6 +20,8 @@ pub struct SessionConversation {
     pub root: PathBuf,
     pub name: String,
     pub is_current: bool,
+    /// When ackmux first found the session in the conversation, which can be after its first records.
+    pub since: Timestamp,
     /// When the session left the conversation, or its agent exited.
     pub until: Option<Timestamp>,
 }
@@ -28,7 +30,7 @@ impl Store {
     pub fn conversations(&self) -> Result<Vec<SessionConversation>> {
         let sql = "SELECT s.id, coalesce(s.record ->> '$.location.target', s.name), s.record ->> 'profile',
                    s.record ->> 'records' AS root, c.name, c.left_at IS NULL,
-                   coalesce(c.left_at, iif(s.state = 'exited', s.state_since, NULL))
+                   coalesce(c.left_at, iif(s.state = 'exited', s.state_since, NULL)), c.entered_at
                    FROM conversations c JOIN sessions s ON s.id = c.session
                    WHERE root NOT NULL ORDER BY s.id";
         self.read(|db| {
@@ -40,6 +42,7 @@ impl Store {
                     root: row.get::<_, String>(3)?.into(),
                     name: row.get(4)?,
                     is_current: row.get(5)?,
+                    since: row.get::<_, Time>(7)?.0,
                     until: row.get::<_, Option<Time>>(6)?.map(|time| time.0),
                 })
             })

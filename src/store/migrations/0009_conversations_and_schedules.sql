@@ -1,18 +1,21 @@
 -- Every conversation that a session has been in.
 CREATE TABLE conversations (
-    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
-    name    TEXT NOT NULL,
-    left_at INTEGER, -- NULL for the session's current conversation
+    session    INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    name       TEXT NOT NULL,
+    entered_at INTEGER NOT NULL, -- when ackmux first found the session in it, or 0 if that is not known
+    left_at    INTEGER,          -- NULL for the session's current conversation
     PRIMARY KEY (session, name)
 ) STRICT;
 
-INSERT INTO conversations SELECT id, conversation, NULL FROM sessions WHERE conversation NOT NULL;
+INSERT INTO conversations SELECT id, conversation, 0, NULL FROM sessions WHERE conversation NOT NULL;
 
 CREATE TRIGGER conversation_changes AFTER UPDATE OF conversation ON sessions
 WHEN NEW.conversation IS NOT OLD.conversation BEGIN
     UPDATE conversations SET left_at = CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)
     WHERE session = NEW.id AND name = OLD.conversation;
-    INSERT INTO conversations SELECT NEW.id, NEW.conversation, NULL WHERE NEW.conversation NOT NULL
+    INSERT INTO conversations
+    SELECT NEW.id, NEW.conversation, CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER), NULL
+    WHERE NEW.conversation NOT NULL
     ON CONFLICT DO UPDATE SET left_at = NULL;
 END;
 

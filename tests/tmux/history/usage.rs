@@ -44,6 +44,49 @@ fn usage_is_grouped_and_priced_and_an_unknown_model_is_never_free() {
 }
 
 #[test]
+fn a_request_in_fast_mode_is_unpriced_until_its_model_has_a_fast_factor() {
+    let rig = Rig::default();
+    rig.settings(PRICES);
+    let agent = rig.stand_in("api");
+    rig.json(0, &["send", "api", "first", "--reply"]);
+    let line = reply("a", "quick", "mine", 100_000, Timestamp::now());
+    append(&agent, &line.replace(r#""usage":{"#, r#""usage":{"speed":"fast","#));
+    rig.run(&["usage"]).says("no price for mine in fast mode").says("fast_factor");
+    rig.settings("fast_factor = 4");
+    rig.json(0, &["daemon", "reload"]);
+    assert_eq!(each(&rig.json(0, &["usage"]), "cost_usd"), json!([1.0]));
+}
+
+#[test]
+fn a_session_that_opens_another_s_conversation_gets_only_the_requests_of_its_stay() {
+    let rig = Rig::default();
+    let first = rig.spawn("first", &[]);
+    rig.json(0, &["send", "first", "hello", "--reply"]);
+    let transcript = first.transcript();
+    let request = |input: u64| {
+        let line = reply(&format!("r{input}"), "ok", "mine", input, Timestamp::now());
+        let mut file = std::fs::OpenOptions::new().append(true).open(&transcript).unwrap();
+        std::io::Write::write_all(&mut file, line.as_bytes()).unwrap();
+    };
+    request(1_000);
+    rig.json(0, &["stop", "first"]);
+
+    let conversation = transcript.file_stem().unwrap().to_str().unwrap();
+    let mut spawn = rig.spawn_command("second", &[], &["--", "--resume", conversation]);
+    spawn.env("HOME", &first.home).current_dir(&first.folder);
+    Running(spawn.spawn().unwrap()).finish().exits(0);
+    rig.json(0, &["send", "second", "hello again", "--reply"]);
+    request(200);
+    rig.json(0, &["stop", "second"]);
+
+    rig.json(0, &["resume", "first"]);
+    request(30);
+    let rows = rig.json(0, &["usage"]);
+    assert_eq!(each(&rows, "session"), json!(["first", "second"]));
+    assert_eq!(each(&rows, "input_tokens"), json!([1_030, 200]));
+}
+
+#[test]
 fn a_request_after_a_resume_is_not_counted_again_from_claude_codes_total() {
     let rig = Rig::default();
     let agent = rig.stand_in("api");
