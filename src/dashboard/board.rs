@@ -87,6 +87,10 @@ pub struct Board {
     pub view: View,
     pub mode: Mode,
     pub filter: String,
+    /// The session that was selected at the last update, and the filter at that time. While neither
+    /// changes, the session stays listed even if it no longer matches, so that the selection never
+    /// moves to another agent by itself.
+    kept_in_list: Option<(SessionId, String)>,
     /// What was typed for a send or a spawn that has failed. The next window begins with it.
     pub unsent_message: Option<Editor>,
     pub unsent_form: Option<Box<SessionForm>>,
@@ -113,6 +117,7 @@ impl Board {
                         session.shown_name(),
                     )
                 });
+                self.kept_in_list = self.selected.map(|id| (id, self.filter.clone()));
                 jobs.reverse();
                 jobs.sort_by_key(|job| job.state.is_over());
                 (self.all_sessions, self.all_jobs, self.recent, self.error) =
@@ -206,7 +211,11 @@ impl Board {
                 if session.unread { "finished" } else { "" },
             ])
         };
-        self.all_sessions.iter().filter(matches_filter).collect()
+        let kept = self.kept_in_list.as_ref().filter(|(_, filter)| *filter == self.filter);
+        let kept = kept.map(|(id, _)| *id).filter(|id| Some(*id) == self.selected);
+        let is_listed =
+            |session: &&SessionInfo| Some(session.id) == kept || matches_filter(session);
+        self.all_sessions.iter().filter(is_listed).collect()
     }
 
     pub fn session(&self) -> Option<&SessionInfo> {
@@ -250,16 +259,20 @@ impl Board {
 
     /// Returns false if the list has no such row.
     pub fn select_row(&mut self, list: Focus, row: usize) -> bool {
-        let rows = match list {
-            Focus::Sessions => self.sessions().len(),
-            Focus::Messages => self.messages().len(),
-            Focus::Jobs => self.jobs().len(),
-        };
-        if row < rows {
-            self.move_selection(list, isize::MIN);
-            self.move_selection(list, row.cast_signed());
+        match list {
+            Focus::Sessions => {
+                let id = self.sessions().get(row).map(|session| session.id);
+                id.map(|id| self.selected = Some(id)).is_some()
+            }
+            Focus::Messages => {
+                let id = self.messages().get(row).map(|recent| recent.receipt.id.clone());
+                id.map(|id| self.message = Some(id)).is_some()
+            }
+            Focus::Jobs => {
+                let id = self.jobs().get(row).map(|job| job.id.clone());
+                id.map(|id| self.job = Some(id)).is_some()
+            }
         }
-        row < rows
     }
 
     /// Returns the selected session's recent messages.

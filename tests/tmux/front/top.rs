@@ -67,6 +67,25 @@ fn it_puts_who_needs_a_person_first_and_its_keys_act_on_the_chosen_session() {
 }
 
 #[test]
+fn a_selected_session_that_stops_matching_the_filter_stays_selected() {
+    let rig = Rig::default();
+    let (api, web) = (rig.stand_in("api"), rig.stand_in("web"));
+    rig.json(0, &["send", "api,web", "first"]);
+    until("both to finish", || {
+        ["api", "web"].iter().all(|name| rig.session(name)["unread"] == true)
+    });
+    let top = top(&rig, "");
+    top.await_text("> api ");
+    top.keys("/finished\r");
+    until("api to count as read", || {
+        top.screen().lines().any(|line| line.contains("> api ") && line.contains(" idle "))
+    });
+    top.keys("sfor api\r");
+    until("the message", || api.prompts() == ["first", "for api"]);
+    assert_eq!(web.prompts(), ["first"]);
+}
+
+#[test]
 fn it_finds_new_agents_outlives_the_daemon_and_restores_the_terminal_after_a_panic() {
     let rig = Rig::default();
     let top = top(&rig, "");
