@@ -9,6 +9,7 @@ use super::tool_call::Context;
 use super::{Server, error_text};
 use crate::api::schedules::{AddSchedule, ListSchedules, RemoveSchedule};
 use crate::model::text::clean;
+use crate::model::time::own_zone_name;
 use crate::model::{self, Recurrence, ScheduleId};
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,12 +69,13 @@ impl Server {
         let add = async {
             let call = self.begin_call(context).await?;
             let target = call.target(add.target);
+            let zone = add.cron.as_ref().and_then(|_| own_zone_name());
             let request = AddSchedule {
                 id: ScheduleId::generate(),
                 text: call.with_sender_line(&target, &clean(&add.text)?.0, false),
                 target,
                 command: false,
-                recurrence: Recurrence::from_fields(add.every_seconds, add.cron, None)?,
+                recurrence: Recurrence::from_fields(add.every_seconds, add.cron, zone)?,
                 caller_pane: call.caller(),
             };
             call.call(&request).await
