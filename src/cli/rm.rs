@@ -13,8 +13,13 @@ pub struct Args {
     /// The name of a session that was spawned or adopted. Separate several names with commas
     #[arg(required_unless_present_any = ["all", "tags"], conflicts_with_all = ["all", "tags"])]
     name: Option<String>,
-    #[command(flatten)]
-    selection: SelectionFlags,
+    /// Every spawned or adopted session on this tmux server, running or not, except an agent that
+    /// runs this command
+    #[arg(long)]
+    all: bool,
+    /// The same, but only the sessions with this tag. Repeat the flag for those with any of several
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',', conflicts_with = "all")]
+    tags: Vec<String>,
     /// Stop the agent if it is running, and remove the worktree even if that destroys work
     #[arg(long)]
     force: bool,
@@ -23,7 +28,9 @@ pub struct Args {
     keep_worktree: bool,
 }
 
-pub async fn run(ctx: &Ctx, Args { name, selection, force, keep_worktree }: Args) -> Result<Exit> {
+pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
+    let Args { name, all, tags, force, keep_worktree } = args;
+    let selection = SelectionFlags { all, tags };
     let request = |name| Remove {
         name,
         folder: current_folder(),

@@ -235,7 +235,7 @@ impl TranscriptTracker {
         let quiet_means_interrupted = exited || self.matcher.silent_end == Some(Turn::Interrupted);
         let timeout = match quiet_means_interrupted {
             true if exited => profile.timing.see,
-            true => profile.timing.silent_end.unwrap_or(profile.timing.see),
+            true => profile.timing.interrupted_after.unwrap_or(profile.timing.see),
             false if snapshot.parsed.failed_turn && !self.idle_since_paste => profile.timing.see,
             false if self.idle_since_paste && self.matcher.awaits_answer() => {
                 profile.timing.record.saturating_mul(SLOW_START_FACTOR)

@@ -16,7 +16,7 @@ use crate::api::selection::{CallerProcess, SelectSessions, Selection, SessionFil
 use crate::api::{self, SessionRef, Waited};
 use crate::model::{self, Environment, ErrorKind, MessageId, SessionState};
 
-/// The longest time for which `wait_several` misses that an agent has changed its state.
+/// How long each poll may block, and so how late `wait_several` can notice a change of state.
 const LONGEST_HOLD: Duration = Duration::from_millis(300);
 
 #[derive(Deserialize, JsonSchema)]

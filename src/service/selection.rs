@@ -21,7 +21,8 @@ impl Service {
             settings.profiles.iter().filter_map(|profile| profile.launch.shared.as_ref());
         let conversation =
             shared.find_map(|shared| caller.env.get(&shared.conversation_variable)?.to_str());
-        // A shared server has the pane of whichever agent started it, so its pane says nothing.
+        // A background server that several agents share (`launch.shared`) inherits the pane of the
+        // agent that started it, so that pane does not identify the caller.
         let pane = caller.pane.filter(|_| conversation.is_none());
         if let Some(pane) = pane {
             let sessions = self.watcher.on_server(&pane.socket);

@@ -48,7 +48,7 @@ impl Store {
 
     /// Whether the session has a scheduled message or a schedule, which would end with the session.
     /// `SessionRow::pending` counts neither.
-    pub fn has_later_messages(&self, session: SessionId) -> Result<bool> {
+    pub fn has_anything_scheduled(&self, session: SessionId) -> Result<bool> {
         let sql = "SELECT 1 FROM schedules WHERE session = ?1";
         let has_schedule = self.read(|db| one(db, sql, [session], |_| Ok(())))?.is_some();
         Ok(has_schedule || self.scheduled_messages(session)? > 0)

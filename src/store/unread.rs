@@ -33,7 +33,8 @@ impl Store {
     }
 
     /// Records that a person has read the reply to a message, which may be before the end of that
-    /// turn has been recorded. The turns of later messages stay unread.
+    /// turn has been recorded. If another message has been typed since, only the turns that began
+    /// until this message's delivery count as read. Otherwise all turns until now do.
     pub fn mark_reply_read(&self, id: &MessageId) -> Result<()> {
         let sql = "UPDATE sessions SET read_through = max(coalesce(read_through, 0), iif(
                        EXISTS (SELECT 1 FROM messages later WHERE later.session = m.session AND later.seq != m.seq

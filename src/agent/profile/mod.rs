@@ -361,10 +361,10 @@ pub struct Timing {
     /// of a turn.
     #[serde(with = "humantime_serde")]
     pub record: Duration,
-    /// How long an idle agent's turn may lack an end before it counts as interrupted, if that time
-    /// is not `see`. It applies only if `record.silent_end` is `interrupted`.
+    /// How long an idle agent's turn may lack an end before it counts as interrupted. The default
+    /// is `see`. It applies only if `record.silent_end` is `interrupted`.
     #[serde(default, with = "humantime_serde")]
-    pub silent_end: Option<Duration>,
+    pub interrupted_after: Option<Duration>,
     /// How long a busy agent may take to record text that has left its box. Also how long an
     /// expired message may stay stuck in the pane.
     #[serde(with = "humantime_serde")]

@@ -97,7 +97,7 @@ impl Directory {
         Ok(row.named_session.is_some()
             || row.pending > 0
             || row.running
-            || store.has_later_messages(id)?
+            || store.has_anything_scheduled(id)?
             || store.jobs(0)?.iter().any(|(job, _)| job.session_id == Some(id)))
     }
 

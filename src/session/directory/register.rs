@@ -103,7 +103,7 @@ impl Directory {
                     .hint("leave out --agent"));
             } else if row.pending > 0
                 || row.running
-                || self.context.store.has_later_messages(row.id)?
+                || self.context.store.has_anything_scheduled(row.id)?
             {
                 return Err(ErrorKind::Refused
                     .because(format!("{name} still has unfinished messages that use the {profile} profile"))

@@ -43,7 +43,7 @@ impl Lifecycle {
             Err(busy(&reason))
         } else if self.context.store.require_session(id)?.pending > 0 {
             Err(busy("has queued messages"))
-        } else if self.context.store.has_later_messages(id)? {
+        } else if self.context.store.has_anything_scheduled(id)? {
             Err(busy("has scheduled messages"))
         } else if self.watcher.get(id).is_some_and(|live| live.latest().parsed.has_text_in_box()) {
             Err(busy("has text in its input box"))

@@ -34,12 +34,13 @@ pub(in crate::agent::transcript) fn request_key(parts: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(parts)
 }
 
-/// The agent's own sum of one model's tokens in a conversation, as of when it left the conversation.
+/// The agent's own sum of one model's tokens in a conversation, which it writes when it exits.
 #[derive(Debug, Clone)]
 pub struct AgentTotal {
     pub model: String,
     pub tokens: Tokens,
-    /// The latest time that the sum is known to cover.
+    /// An estimate of when the sum was written. A later request means that the conversation has
+    /// been resumed.
     pub at: Timestamp,
     /// The time of the conversation's first request after the sum, if it has been resumed.
     pub resumed_at: Option<Timestamp>,

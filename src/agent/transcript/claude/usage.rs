@@ -76,7 +76,8 @@ pub fn read(
 ) -> serde_json::Result<Option<ModelRequest>> {
     let line: Line = serde_json::from_slice(line)?;
     if line.kind == "cost-state" {
-        // The line has no time of its own. Its duration leaves out the pauses before each resume.
+        // The line has no time of its own. Its duration leaves out the pauses before each resume, so
+        // after a resume the latest request is the better estimate.
         let ran_until = line.start_time.saturating_add(line.total_duration);
         let ran_until = Timestamp::from_millisecond(ran_until).unwrap_or_default();
         let at = ran_until.max(reading.latest_request_at);

@@ -137,7 +137,10 @@ impl Lifecycle {
             .map_or(0, |row| row.pending);
         let holds = if pending > 0 {
             "queued messages"
-        } else if dead.session.map_or(Ok(false), |id| self.context.store.has_later_messages(id))? {
+        } else if dead
+            .session
+            .map_or(Ok(false), |id| self.context.store.has_anything_scheduled(id))?
+        {
             "scheduled messages"
         } else if path(dead).is_some() && path(dead) != path(new) {
             "a worktree"

@@ -68,7 +68,7 @@ impl Lifecycle {
         }
         Ok(by_hand
             || self.context.store.require_session(id)?.pending > 0
-            || self.context.store.has_later_messages(id)?
+            || self.context.store.has_anything_scheduled(id)?
             || self.context.store.has_delivered_since(id, jiff::Timestamp::UNIX_EPOCH)?)
     }
 
