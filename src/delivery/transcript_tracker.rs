@@ -302,6 +302,7 @@ impl TranscriptTracker {
                             id,
                             &recorded.record,
                             &recorded.conversation,
+                            *since,
                             recorded.altered,
                             &recorded.attachment_forms,
                         )?;

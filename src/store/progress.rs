@@ -134,6 +134,7 @@ impl Store {
         id: &MessageId,
         record: &str,
         conversation: &str,
+        pasted_at: Timestamp,
         altered: bool,
         attachment_forms: &[AttachmentForm],
     ) -> Result<()> {
@@ -142,10 +143,15 @@ impl Store {
                      WHERE id = ?1";
         let note = "UPDATE sessions SET conversation = ?2
                     WHERE id = (SELECT session FROM messages WHERE id = ?1)";
+        // The agent may have recorded its answer before the proof has named the conversation.
+        let backdate =
+            "UPDATE conversations SET entered_at = ?3 WHERE name = ?2 AND entered_at > ?3
+                        AND session = (SELECT session FROM messages WHERE id = ?1)";
         self.write(|tx| {
             if set_verdict(tx, id, Verdict::Delivered(Proof::Transcript))? {
                 change(tx, claim, params![id, record, altered])?;
                 change(tx, note, params![id, conversation])?;
+                change(tx, backdate, params![id, conversation, pasted_at.as_millisecond()])?;
                 attachments::set_forms(tx, id, attachment_forms)?;
             }
             resends::share_result(tx, id)

@@ -84,6 +84,8 @@ fn a_session_that_opens_another_s_conversation_gets_only_the_requests_of_its_sta
     let rows = rig.json(0, &["usage"]);
     assert_eq!(each(&rows, "session"), json!(["first", "second"]));
     assert_eq!(each(&rows, "input_tokens"), json!([1_030, 200]));
+    // The prompt and its reply were recorded before ackmux knew the second session's conversation.
+    assert_eq!(each(&rig.json(0, &["search", "again"]), "session"), json!(["second", "second"]));
 }
 
 #[test]
