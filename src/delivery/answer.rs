@@ -432,7 +432,12 @@ impl DialogDriver<'_> {
         let snapshot = wait_for(self.live, closed).await;
         let snapshot =
             snapshot.map_err(|_| unconfirmed("the key was sent, but the dialog has not closed"))?;
-        Ok(snapshot.dialog.clone())
+        if snapshot.dialog.is_none() {
+            return Ok(None);
+        }
+        // tmux may serve two overlapping captures in either order, so the closed dialog can show
+        // once more under a new id. A capture that begins now cannot show it.
+        Ok(self.live.refresh().await.dialog.clone())
     }
 }
 
