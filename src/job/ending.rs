@@ -24,7 +24,12 @@ impl JobRunner {
         let receipt = self.withdraw_message(job).await?;
         let may_have_arrived = receipt.as_ref().is_some_and(|receipt| !receipt.is_safe_to_resend());
         if let Some(receipt) = &receipt {
-            notes.extend(self.interrupt_turn_if_needed(job, state, receipt).await);
+            hooks::at("before_job_interrupt").await;
+            let note = self.interrupt_turn_if_needed(job, state, receipt).await;
+            if note.is_some() && self.postpone_cost_limit(job, receipt)? {
+                return Ok(());
+            }
+            notes.extend(note);
         }
         let was_requested = match (job.reason, &receipt) {
             (Some(JobReason::Own(JobFailure::MessageCancelled)), _) => true,

@@ -161,4 +161,19 @@ fn a_job_ends_once_its_own_cost_passes_its_limit_or_cannot_be_known() {
     rig.json(0, &["answer", "api", "--yes"]);
     until("the job to end", || job()["reason"] == "cost_limit" && job()["state"] == "error");
     agent.await_state("idle");
+
+    // The same holds if the dialog opens just as the turn is about to be interrupted.
+    let pause = rig.pause_at("before_job_interrupt");
+    let id = rig.json(0, &["job", "run", "api", "asks late", "--max-cost", "0.1"])["id"].take();
+    let job = || rig.run(&["--json", "job", "show", id.as_str().unwrap()]).json();
+    until("the job to start", || !job()["started_at"].is_null());
+    append(&agent, &reply("asks late", "work", "mine", 100_000, Timestamp::now()));
+    let pause = pause.reached();
+    agent.fault(Fault::Dialog(Step::Now, Menu::approval()));
+    agent.await_state("blocked");
+    drop(pause);
+    until("the job to ask", || !job()["asking"].is_null());
+    rig.json(0, &["answer", "api", "--yes"]);
+    until("the job to end", || job()["reason"] == "cost_limit" && job()["state"] == "error");
+    agent.await_state("idle");
 }
