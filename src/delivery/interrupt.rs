@@ -69,7 +69,7 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
         }
     };
 
-    let pressed_at = tokio::time::Instant::now();
+    let (pressed_at, interrupted_at) = (tokio::time::Instant::now(), Timestamp::now());
     // A prompt that waited in the agent's own queue starts a new turn at once, so the agent may
     // never look idle. The transcript still records the end.
     let (mut is_end_recorded, since) = (false, position.since);
@@ -91,6 +91,8 @@ pub async fn interrupt(live: &LiveSession, matcher: &RecordMatcher) -> Result<bo
     let store = &live.context().store;
     store.log_session(live.id, &NewEvent::new(EventKind::TurnInterrupt, outcome, None))?;
     ended.map_err(|_| unconfirmed("the interrupting key was sent, but the turn has not ended"))?;
+    // Some agents record no end for an interrupted turn, which would then be marked as finished.
+    store.mark_turn_read(live.id, interrupted_at)?;
 
     if before.parsed.has_empty_box() {
         let key_at = before.key_at();

@@ -158,3 +158,21 @@ fn a_compaction_that_outlasts_every_timer_is_waited_for() {
     assert_eq!(rig.verdict(0, &compact)["proof"], "transcript");
     assert_eq!(rig.json(0, &["status", &next, "--reply"])["proof"], "transcript");
 }
+
+#[test]
+fn a_turn_that_is_interrupted_before_any_answer_is_not_marked_as_finished() {
+    let rig = Rig::default();
+    let _claude = rig.claude("api");
+    let finish_a_turn = || {
+        rig.json(0, &["send", "api", "hello"]);
+        until("the mark", || rig.session("api")["unread"] == true);
+    };
+    finish_a_turn();
+    let finished_at = rig.session("api")["finished_at"].take();
+    rig.json(0, &["send", "api", "<<hold never>>"]);
+    rig.json(0, &["interrupt", "api"]);
+    until("the turn's end", || rig.session("api")["finished_at"] != finished_at);
+    let session = rig.session("api");
+    assert_eq!(json!([session["state"], session["unread"]]), json!(["idle", false]));
+    finish_a_turn();
+}
