@@ -16,7 +16,10 @@ pub fn print(receipt: &Receipt, goal: WaitFor, several: bool) {
     receipt.dialog.iter().for_each(print_detail);
     receipt.warnings.iter().for_each(|warning| note(warning));
     receipt.changes.iter().filter_map(|&change| describe(change)).for_each(note);
-    receipt.attachments.iter().filter_map(Attachment::arrival).for_each(|text| stderr_line(&text));
+    let prefix = if several { format!("{}: ", receipt.shown_name()) } else { String::new() };
+    for arrival in receipt.attachments.iter().filter_map(Attachment::arrival) {
+        stderr_line(&format!("{prefix}{arrival}"));
+    }
     if let Some(reply) = receipt.reply.as_ref().filter(|_| goal == WaitFor::Reply) {
         if several {
             line(&format!("==> {} <==", receipt.shown_name()));

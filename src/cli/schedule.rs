@@ -30,6 +30,7 @@ pub enum Verb {
 }
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("when").required(true))]
 pub struct AddArgs {
     /// A name from `ackmux list`, a pane id such as %3, or HOST/TARGET on another host
     target: String,
@@ -40,10 +41,10 @@ pub struct AddArgs {
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// The time between two messages, such as 30m. The first is sent after that time
-    #[arg(long, value_name = "DURATION", value_parser = super::follow::duration, required_unless_present = "cron")]
+    #[arg(long, value_name = "DURATION", value_parser = super::follow::duration, group = "when")]
     every: Option<Duration>,
     /// A cron line in quotes, such as '30 9 * * mon-fri' or @daily
-    #[arg(long, value_name = "LINE", conflicts_with = "every")]
+    #[arg(long, value_name = "LINE", group = "when")]
     cron: Option<String>,
     /// The time zone of the cron line, such as Europe/Berlin [default: yours]
     #[arg(long, value_name = "ZONE", conflicts_with = "every")]

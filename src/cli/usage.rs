@@ -16,7 +16,7 @@ pub struct Args {
     /// What each row stands for
     #[arg(long, value_name = "GROUP", default_value = "session", ignore_case = true, value_parser = one_of::<UsageGroup>())]
     by: UsageGroup,
-    /// Count only from this date, such as 2027-03-01, or from this long ago, such as 7d
+    /// Count only from this date, such as 2027-03-01 or today, or from this long ago, such as 7d
     #[arg(long, value_name = "WHEN", value_parser = past_time)]
     since: Option<Timestamp>,
     /// Count every record of the agents on this machine, and not only the sessions that ackmux knows
@@ -28,12 +28,16 @@ fn past_time(text: &str) -> Result<Timestamp, String> {
     let now = ZonedDateTime::now();
     let time = match humantime::parse_duration(text) {
         Ok(ago) => now.timestamp().checked_sub(ago).unwrap_or(Timestamp::MIN),
+        Err(_) if text.eq_ignore_ascii_case("today") => {
+            now.start_of_day().map_or(Timestamp::MAX, |start| start.timestamp())
+        }
         Err(_) => parse_time(text, &now).unwrap_or(Timestamp::MAX),
     };
     match time <= now.timestamp() {
         true => Ok(time),
         false => {
-            Err("give a time in the past, such as 7d, 2027-03-01 or '2027-03-01 09:00'".to_owned())
+            Err("give a time in the past, such as 7d, today, 2027-03-01 or '2027-03-01 09:00'"
+                .to_owned())
         }
     }
 }
@@ -95,4 +99,18 @@ fn cells(label: String, requests: u64, usage: &Usage) -> [String; 7] {
 
 fn with_commas(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn today_means_the_last_midnight() {
+        let start = past_time("Today").unwrap();
+        assert!(Timestamp::now().duration_since(start).as_hours() <= 25);
+        let before = start - jiff::SignedDuration::from_secs(1);
+        let day = |time| crate::model::time::local(time, "%F");
+        assert_ne!(day(before), day(start));
+    }
 }

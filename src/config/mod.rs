@@ -197,6 +197,9 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
                 "; write this table with double brackets"
             }
             words if words.ends_with("expected f64") => ", a number such as 1.5, with no quotes",
+            words if words.starts_with("unknown field") && words.contains("`cache_read`") => {
+                "; a model's name with a dot needs quotes, as in [prices.\"gpt-5.1\"]"
+            }
             _ => "",
         };
         invalid_file(path, format!("line {line}: {}{example}", error.message()))

@@ -157,6 +157,13 @@ mod tests {
     }
 
     #[test]
+    fn a_name_with_a_dot_and_no_quotes_gets_an_error_that_says_so() {
+        let text = "[prices.gemini-2.5-flash]\ninput = 7\noutput = 1";
+        let error = Config::parse("config.toml".as_ref(), text).err().unwrap();
+        assert!(error.message.contains("needs quotes"), "{error}");
+    }
+
+    #[test]
     fn a_long_request_an_hour_s_cache_and_fast_mode_cost_more() {
         let text = "input = 1\noutput = 10\ncache_write = 1.25\nlong = { above = 2000000, input = 3, output = 10 }";
         let prices: ModelPrices = toml::from_str(text).unwrap();

@@ -121,7 +121,7 @@ impl Board {
             ),
             KeyCode::Char('D') => self.confirm_on_sessions(
                 SessionAction::Remove,
-                "The name, the queue and the worktree go. A session is kept if work would be lost.",
+                "The name, the queue, the schedules and the worktree go. A spawned session is kept while it runs (x stops it), or if work would be lost.",
             ),
             KeyCode::Char('m') => self.confirm_on_sessions(
                 SessionAction::Merge,

@@ -69,7 +69,7 @@ impl Default for SessionForm {
     fn default() -> Self {
         let fields = [
             Editor::one_line(""),
-            Editor::one_line("the default agent"),
+            Editor::one_line("such as claude; empty means your default, if you have one"),
             Editor::one_line("the current folder"),
             Editor::one_line("none; a branch gives the agent its own worktree"),
             Editor::several_lines("none"),

@@ -45,7 +45,11 @@ impl LogEntry {
 
     /// What a person should know besides the text: pictures, a cut, and the receipt.
     pub fn remarks(&self) -> Vec<String> {
-        let pictures = (self.pictures > 0).then(|| format!("with {} picture(s)", self.pictures));
+        let pictures = match self.pictures {
+            0 => None,
+            1 => Some("with a picture".to_owned()),
+            count => Some(format!("with {count} pictures")),
+        };
         let cut = (self.cut_bytes > 0).then(|| format!("{} more bytes were cut", self.cut_bytes));
         let receipt = self.receipt.iter().map(|receipt| {
             format!("message {}: {}", receipt.id, receipt.headline(receipt.shown_name()))

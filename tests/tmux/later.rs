@@ -104,6 +104,8 @@ fn a_wrong_schedule_is_refused_and_removing_a_session_ends_its_schedules() {
     add(&["--cron", "0 0 31 2 *"]).exits(2).says("never comes");
     add(&["--cron", "@daily", "--tz", "Mars/Base"]).exits(2).says("no time zone");
     add(&["--every", "0s"]).exits(2);
+    add(&[]).exits(2).says("--cron");
+    add(&["--every", "1h", "--cron", "@daily"]).exits(2);
     add(&["--cron", "30 9 1 1 *", "--tz", "Asia/Tokyo"]).exits(0);
     assert!(schedule(&rig)["next_at"].as_str().unwrap().ends_with("-01-01T00:30:00Z"));
     rig.run(&["rm", "api", "--force"]).exits(0).says("has ended");

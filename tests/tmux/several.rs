@@ -31,6 +31,7 @@ fn a_message_goes_to_all_or_to_a_tag_and_never_to_the_agent_that_sends_it() {
         rig.run(&["send", target, "--all", "-f", "task.md"]).exits(2).says("is a target");
     }
     rig.run(&["send", "--all", "api", "hello"]).exits(2).says("give only the message");
+    rig.run(&["log", "api,web"]).exits(1).says("takes only one target");
     rig.run(&["read", "api,web"]).exits(0).says("==> web <==\nheard: from the lead");
     let read = rig.json(6, &["read", "api,nobody"]);
     assert_eq!(

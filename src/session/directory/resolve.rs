@@ -154,6 +154,7 @@ impl Directory {
                     .because(format!("no session or pane is named {target:?}"))
                     .hint(match elsewhere {
                         true => "`ackmux list --fleet` shows the known hosts and their agents",
+                        false if target.contains(',') => "this command takes only one target",
                         false => "`ackmux list` shows the agents; a name must be given in full",
                     }))
             }
