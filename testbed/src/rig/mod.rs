@@ -352,8 +352,6 @@ impl Drop for Rig {
                 signal(pid, Signal::KILL);
             }
         }
-        // A dashboard that ran in one of the panes may have started the daemon again.
-        self.run(&["daemon", "stop"]);
     }
 }
 

@@ -30,6 +30,9 @@ fn a_long_conversation_is_paged_and_followed_with_no_entry_lost_or_doubled() {
     let prompt = next();
     assert_eq!(json!([prompt["text"], prompt["receipt"]["id"]]), json!(["second", id]));
     assert_eq!(next()["text"], "heard: second");
+    // The follower would start the daemon again after the rig has stopped it.
+    following.0.kill().unwrap();
+    following.finish();
 }
 
 #[test]
