@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["config", "retry", "hooks"],
     &["tmux", "process", "store", "file_events", "http_client", "listener"],
-    &["git", "llm"],
+    &["git", "llm", "ntfy", "markup"],
     &["agent"],
     &["runtime"],
     &["watch", "drift", "history"],
@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["job", "health", "notify", "tickets", "fleet", "diff_stats", "schedule", "api"],
     &["merge"],
     &["service"],
-    &["http", "chat"],
+    &["http", "chat", "push"],
     &["daemon"],
     &["mcp", "dashboard"],
     &["cli"],
@@ -30,9 +30,9 @@ const CLIENT: &[&str] = &["model", "config", "retry", "hooks", "api"];
 /// Stricter limits: the files under a path may use only these modules. The longest path that matches counts.
 const ONLY: &[(&str, &[&str])] = &[
     ("api/", &["model", "config", "hooks", "process"]),
-    ("http/", &["model", "config", "listener", "runtime", "api", "service"]),
+    ("http/", &["model", "config", "listener", "markup", "runtime", "api", "service"]),
     ("mcp/", CLIENT),
-    ("dashboard/", CLIENT),
+    ("dashboard/", &["model", "config", "retry", "hooks", "markup", "api"]),
     ("cli/", CLIENT),
     // The decisions of a delivery have no I/O, so that a simulation can run them.
     ("delivery/machine.rs", &["model", "agent"]),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ChatKind, HostName, PaneId, SessionId};
+use crate::model::{ChatKind, Device, DeviceAccess, HostName, PaneId, SessionId};
 
 /// The header in which `ackmux mcp` says that an agent is calling. Its value is the agent's session
 /// id, or empty if the session is not known. The header guards against mistakes only: the socket is
@@ -24,10 +24,21 @@ pub enum Caller {
     Token,
     /// An HTTP client with the read-only token of `[http]`.
     ReadToken,
+    /// A browser that is paired with the web page.
+    Device(Device),
     /// One of the `users` of a chat service.
     Chat { service: ChatKind, user: String },
     /// A host that is in `accept` under `[fleet]`.
     Host(HostName),
+}
+
+impl Caller {
+    pub fn is_read_only(&self) -> bool {
+        matches!(
+            self,
+            Self::ReadToken | Self::Device(Device { access: DeviceAccess::ReadOnly, .. })
+        )
+    }
 }
 
 /// Names the caller in an event.
@@ -37,6 +48,7 @@ impl fmt::Display for Caller {
             Self::User => f.write_str("the command line"),
             Self::Agent(_) => f.write_str("an agent"),
             Self::Token | Self::ReadToken => f.write_str("an HTTP client"),
+            Self::Device(device) => write!(f, "the device {} ({})", device.id, device.name),
             Self::Chat { service, user } => write!(f, "the {service} user {user}"),
             Self::Host(host) => write!(f, "the host {host}"),
         }

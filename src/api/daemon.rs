@@ -42,6 +42,9 @@ pub struct DaemonInfo {
     /// The address at which the daemon serves HTTP on TCP. `http_error` says why there is none.
     pub http: Option<SocketAddr>,
     pub http_error: Option<Error>,
+    /// The web page's address, while the page is being served.
+    #[serde(default)]
+    pub web: Option<url::Url>,
     /// Why the saved settings are not in force.
     #[serde(default)]
     pub settings_error: Option<Error>,

@@ -50,7 +50,7 @@ impl SendMessage {
     ) -> Self {
         Self {
             socket,
-            to: vec![Recipient { target, id }],
+            to: vec![Recipient::new(target, id)],
             agent,
             folder,
             text,
@@ -70,6 +70,15 @@ pub struct Recipient {
     pub target: String,
     /// The client generates the id, so that asking again stores no second message.
     pub id: MessageId,
+    /// The message is refused if `target` now means any other session than this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionId>,
+}
+
+impl Recipient {
+    pub fn new(target: String, id: MessageId) -> Self {
+        Self { target, id, session: None }
+    }
 }
 
 /// Sends the text of the message `of` again, as the new message `id`.

@@ -19,6 +19,7 @@ pub mod merges;
 mod messages;
 mod op;
 pub mod origins;
+pub mod overview;
 pub mod peers;
 pub mod projects;
 pub mod review;
@@ -28,6 +29,7 @@ mod sessions;
 mod target;
 pub mod tickets;
 pub mod v1;
+pub mod web;
 
 pub use caller::{AGENT_HEADER, Caller, CallerPane};
 pub use client::Client;

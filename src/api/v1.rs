@@ -10,7 +10,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::chat::BridgeStatus;
 use super::tickets::GithubStatus;
 use crate::model::{
-    AttachedFile, Error, EventKind, JobId, MessageId, PaneId, SessionState, UsageGroup,
+    AttachedFile, Error, EventKind, JobId, MessageId, PaneId, SessionId, SessionState, UsageGroup,
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -73,6 +73,11 @@ pub struct NewMessage {
     /// message failed or was cancelled.
     #[schema(min_length = 1, max_length = 256)]
     pub key: Option<String>,
+    /// An id of your choice for the message, which must be random. A repeat with the same id returns
+    /// the first receipt, whatever its state, for as long as the store has that message.
+    pub id: Option<MessageId>,
+    /// Refuse the message if `target` now means any other session than the one with this `id`.
+    pub session_id: Option<SessionId>,
     /// Hand the message to the running turn.
     #[serde(default)]
     pub steer: bool,
@@ -236,6 +241,8 @@ pub struct DiffQuery {
     pub stat: bool,
     /// Only this file or folder, from the top of the worktree.
     pub path: Option<String>,
+    /// With `path`, the earlier path of a renamed file. Without it, that file shows as new.
+    pub old_path: Option<String>,
     #[param(value_type = Option<String>, pattern = "^/")]
     pub socket: Option<PathBuf>,
 }

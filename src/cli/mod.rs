@@ -60,6 +60,7 @@ mod trust;
 mod usage;
 mod versions;
 mod wait;
+mod web;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -96,8 +97,8 @@ const GROUPS: &[(&str, &[&str])] = &[
     (
         "Sessions",
         &[
-            "list", "top", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt", "tag",
-            "protect",
+            "list", "top", "web", "spawn", "attach", "stop", "resume", "rename", "rm", "adopt",
+            "tag", "protect",
         ],
     ),
     ("Conversations and cost", &["log", "search", "usage"]),
@@ -161,6 +162,8 @@ enum Verb {
     List(list::Args),
     /// Watch and control all agents in a live dashboard
     Top,
+    /// Serve a web page for the phone and the desk, and print a link that pairs one device
+    Web(web::Args),
     /// Print an agent's last reply, or its screen
     Read(read::Args),
     /// Print an agent's conversation: prompts, replies and tool calls
@@ -411,6 +414,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,
         Verb::Config => config::run(&ctx, &home),
         Verb::Profile(verb) => profile::run(&ctx, &home, verb).await,
+        Verb::Web(args) => web::run(&ctx, args).await,
         Verb::Top => attach::run_dashboard(&ctx, &home).await,
         Verb::Mcp => {
             let socket_is_named = cli.socket_name.is_some() || cli.socket_path.is_some();

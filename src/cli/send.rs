@@ -128,7 +128,7 @@ pub async fn run(ctx: &Ctx, mut args: Args) -> Result<Exit> {
         socket: ctx.socket.clone(),
         to: targets
             .into_iter()
-            .map(|target| Recipient { target, id: MessageId::generate() })
+            .map(|target| Recipient::new(target, MessageId::generate()))
             .collect(),
         agent: args.agent,
         text,

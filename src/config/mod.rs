@@ -7,6 +7,7 @@ mod home;
 mod http;
 mod mcp;
 mod models;
+mod ntfy;
 mod prices;
 mod project;
 mod secret;
@@ -29,6 +30,7 @@ pub use mcp::{McpAllow, McpSettings};
 pub use models::{
     DriftSettings, JobSettings, LlmSettings, Prices, ProjectSettings, Provider, Tier,
 };
+pub use ntfy::{NtfySettings, PushKind};
 pub use prices::{ModelPrices, prices_date};
 pub use project::{PROJECT_FILE, ProjectFile, ProjectWorktree, TeamSession};
 pub use secret::{is_local, required_secret, secret};
@@ -77,6 +79,7 @@ pub struct Config {
     pub chat: ChatSettings,
     pub mcp: McpSettings,
     pub http: Option<HttpSettings>,
+    pub ntfy: Option<NtfySettings>,
     pub fleet: Option<FleetSettings>,
 }
 
@@ -107,6 +110,7 @@ impl Default for Config {
             chat: ChatSettings::default(),
             mcp: McpSettings::default(),
             http: None,
+            ntfy: None,
             fleet: None,
         }
     }
@@ -127,6 +131,7 @@ impl Config {
         let fault = fault.or_else(|| config.prices_fault());
         let fault = fault.or_else(|| config.http.as_ref()?.fault().map(str::to_owned));
         let fault = fault.or_else(|| config.fleet.as_ref()?.fault().map(str::to_owned));
+        let fault = fault.or_else(|| config.ntfy.as_ref()?.fault());
         fault.map_or(Ok(config), |fault| Err(invalid_file(file, fault)))
     }
 
@@ -148,7 +153,8 @@ impl Config {
         let http = self.http.iter().flat_map(|http| [&http.token_env, &http.read_token_env]);
         let http = http.filter_map(Option::as_deref);
         let fleet = self.fleet.iter().filter_map(|fleet| fleet.password_env.as_deref());
-        hook.chain(http).chain(fleet).chain(self.chat_variables())
+        let ntfy = self.ntfy.iter().filter_map(|ntfy| ntfy.token_env.as_deref());
+        hook.chain(http).chain(fleet).chain(ntfy).chain(self.chat_variables())
     }
 
     /// The daemon's environment without its secrets, for an agent that is started with no caller.

@@ -20,6 +20,7 @@ impl Config {
             )
             .chain(self.llm.iter().map(|llm| &llm.key_file))
             .chain(self.http.iter().flat_map(|http| [&http.token_file, &http.read_token_file]))
+            .chain(self.ntfy.iter().map(|ntfy| &ntfy.token_file))
             .chain(self.fleet.iter().map(|fleet| &fleet.password_file));
         files.flatten().map(|file| expand_tilde(file)).collect()
     }

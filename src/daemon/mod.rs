@@ -31,6 +31,7 @@ use crate::http::{self, App};
 use crate::listener::{Clients, HttpServer};
 use crate::model::{Error, ErrorKind, EventKind, EventOutcome, Result};
 use crate::notify::Notifier;
+use crate::push;
 use crate::runtime::{Context, SettingsFiles};
 use crate::schedule;
 use crate::service::Service;
@@ -98,6 +99,7 @@ impl Daemon {
             state_dir: home.state_dir().to_owned(),
             http: None,
             http_error: None,
+            web: None,
             settings_error: None,
             store_error: None,
             store_lost,
@@ -141,6 +143,7 @@ impl Daemon {
         service.merges.start_runners()?;
         tokio::spawn(Arc::clone(&service.diff_stats).run());
         tokio::spawn(http::serve_tcp(Arc::clone(&app)));
+        tokio::spawn(push::run(Arc::clone(service)));
         tokio::spawn(housekeeping::run(Arc::clone(&service.context), service.home.clone()));
         let mut server = HttpServer::new(http::socket_router(Arc::clone(&app)), Clients::User);
         loop {

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 
 use super::actions::Action;
 use super::pager::{Pager, Paragraph};
-use super::preview;
+use crate::markup::screen_lines;
 use crate::model::{Diff, LogPage, SessionId, Skipped};
 
 /// What is shown of the selected session.
@@ -54,7 +54,7 @@ impl Detail {
 
     pub fn apply(&mut self, content: Content) {
         match content {
-            Content::Screen(capture) => self.screen = preview::lines(&capture),
+            Content::Screen(capture) => self.screen = screen_lines(&capture),
             Content::Conversation(page) => {
                 self.pager = Pager::default();
                 self.pager.append(paragraphs(&page));

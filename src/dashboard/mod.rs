@@ -9,7 +9,6 @@ mod editor;
 mod feed;
 mod input;
 mod pager;
-mod preview;
 mod terminal;
 
 use std::io::{self, IsTerminal, Write};

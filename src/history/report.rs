@@ -35,6 +35,8 @@ enum RowKey {
     Job(usize),
     Day(civil::Date),
     Model(String),
+    /// The id is `None` for the conversations that belong to no session.
+    DayAndSession(civil::Date, Option<i64>),
 }
 
 /// Finds the day of a time. Requests mostly come in order, so the last day is tried first.
@@ -136,6 +138,9 @@ fn sum_up(
                 (UsageGroup::Session, Some(owner)) => RowKey::Session(owner.session.0),
                 (UsageGroup::Session, None) => RowKey::NoSession(archive.agent.clone()),
                 (UsageGroup::Day, _) => RowKey::Day(days.of(request.at)),
+                (UsageGroup::DayAndSession, owner) => {
+                    RowKey::DayAndSession(days.of(request.at), owner.map(|owner| owner.session.0))
+                }
                 (UsageGroup::Model, _) => RowKey::Model(request.model.to_owned()),
                 (UsageGroup::Job, owner) => {
                     let times = owner.and_then(|owner| job_times.get(&owner.session));
@@ -157,7 +162,10 @@ fn sum_up(
                     RowKey::Job(index) => {
                         UsageRow { job: Some(jobs[*index].0.id.clone()), ..of_owner }
                     }
-                    RowKey::Day(day) => UsageRow { day: Some(*day), ..UsageRow::default() },
+                    RowKey::DayAndSession(day, Some(_)) => UsageRow { day: Some(*day), ..of_owner },
+                    RowKey::Day(day) | RowKey::DayAndSession(day, None) => {
+                        UsageRow { day: Some(*day), ..UsageRow::default() }
+                    }
                     RowKey::Model(model) => {
                         UsageRow { model: Some(model.clone()), ..UsageRow::default() }
                     }

@@ -1,9 +1,10 @@
 //! The daemon's HTTP routes. They find out who is calling, and pass each request to `service/`.
 //!
 //! The routes under `/own` serve ackmux's own commands, on the socket only. The routes under `/v1`
-//! are for other programs, on the socket and on TCP.
+//! are for other programs, on the socket and on TCP. The web page is served on TCP, and uses only `/v1`.
 
 mod own;
+mod page;
 mod v1;
 
 use std::sync::Arc;

@@ -49,12 +49,13 @@ async fn handshake(app: State<Arc<App>>) -> Json<DaemonInfo> {
     let service = &app.service;
     let settings_error = service.settings_files.refresh(&service.context).await.err();
     let parent = rustix::process::getppid().map(|pid| pid.as_raw_pid());
-    let http = app.v1.tcp_address().transpose();
+    let http = service.web.listening.borrow().clone().transpose();
     Json(DaemonInfo {
         settings_error,
         store_error: service.store().check_writable().err(),
         http_error: http.as_ref().err().cloned(),
         http: http.unwrap_or(None),
+        web: service.web.page_url(),
         supervisor_pid: app.info.supervisor_pid.filter(|pid| Some(*pid) == parent),
         ..app.info.clone()
     })

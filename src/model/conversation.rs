@@ -26,6 +26,9 @@ pub struct LogEntry {
     pub text: String,
     /// The name of the tool that was called.
     pub tool: Option<String>,
+    /// A tool call's whole input, up to 32 KiB. Left out if `text` has all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
     /// How many pictures came with a prompt.
     pub pictures: u32,
     /// How many bytes were cut from the end of a very long text.
@@ -35,6 +38,11 @@ pub struct LogEntry {
 }
 
 impl LogEntry {
+    /// How much the entry counts towards the size of a page.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + self.input.as_ref().map_or(0, String::len)
+    }
+
     /// The entry's text for a person, with a tool's name before it.
     pub fn shown_text(&self) -> Cow<'_, str> {
         match &self.tool {

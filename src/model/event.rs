@@ -77,6 +77,8 @@ kinds! {
     FleetHost = "fleet.host",
     FleetRefusal = "fleet.refusal",
     FleetCall = "fleet.call",
+    WebDevice = "web.device",
+    WebPush = "web.push",
     NoticeRaised = "notice.raised",
     NoticeFailed = "notice.failed",
 }
@@ -113,6 +115,7 @@ string_enum! {
         Online,
         Opened,
         Ours,
+        Paired,
         Partial,
         Passed,
         Paused,

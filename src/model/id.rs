@@ -15,6 +15,13 @@ pub fn random_word(length: usize) -> String {
     (0..length).map(letter).collect()
 }
 
+/// Like `random_word`, but from the system's secure source, so that nobody can predict the word.
+pub fn secret_word(length: usize) -> String {
+    let mut bytes = vec![0; length];
+    getrandom::fill(&mut bytes).expect("the system has random numbers");
+    bytes.iter().map(|byte| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()])).collect()
+}
+
 /// Defines an id that the client generates, so that the client can safely repeat a request if the
 /// daemon dies before answering. Such an id has only letters and digits, so it is safe in a URL,
 /// in a file name and in a tmux command.

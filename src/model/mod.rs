@@ -50,6 +50,7 @@ mod ticket;
 pub mod time;
 mod usage;
 mod wait_status;
+mod web;
 mod worktree;
 
 pub use attachment::{AttachedFile, Attachment, AttachmentForm, MAX_ATTACHED_BYTES};
@@ -63,7 +64,9 @@ pub use fleet::{
     Host, HostName, PaneStatus, RemoteAction, RemoteMessage, RemoteReceipt, TextWithFiles,
 };
 pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
-pub use id::{JobId, MergeId, MessageId, RequestId, ScheduleId, SessionId, random_word};
+pub use id::{
+    JobId, MergeId, MessageId, RequestId, ScheduleId, SessionId, random_word, secret_word,
+};
 pub use job::{Job, JobControl, JobFailure, JobReason, JobSpawn, JobState, Spec, SpecCheck};
 pub use lifecycle::{
     BranchOutcome, BranchReason, ConversationState, EarlierConversation, Environment,
@@ -103,6 +106,7 @@ pub use usage::{
     dollars,
 };
 pub use wait_status::{WaitFacts, WaitStatus};
+pub use web::{Device, DeviceAccess, WebAddress, check_page_url};
 pub use worktree::{MergedWork, Worktree};
 
 /// The longest message, in bytes of UTF-8.

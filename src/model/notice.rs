@@ -60,6 +60,11 @@ impl Notice {
         names.filter_map(|name| name.parse().ok()).find(|one: &Diagnosis| one.describe() == detail)
     }
 
+    /// Whether the notice says that a message has not arrived, or may not have.
+    pub fn is_loss(&self) -> bool {
+        matches!(self.kind, NoticeKind::Failed | NoticeKind::Unknown)
+    }
+
     pub fn is_about_job_or_merge(&self) -> bool {
         self.job.is_some()
             || matches!(self.kind, NoticeKind::MergeCompleted | NoticeKind::MergeError)

@@ -73,7 +73,8 @@ pub enum Outcome {
 }
 
 /// What the sender of a message should do now. Each front end says this in its own words.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum NextStep {
     /// Wait for the message or its turn. Sending the message again would deliver it twice.
     Wait,

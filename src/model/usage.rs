@@ -124,7 +124,7 @@ pub fn dollars(amount: f64) -> String {
 }
 
 string_enum! {
-    pub enum UsageGroup { Session, Job, Day, Model }
+    pub enum UsageGroup { Session, Job, Day, Model, DayAndSession }
 }
 
 /// The usage of one session, job, day or model. The fields that name other groups are null.
@@ -162,6 +162,9 @@ impl UsageRow {
                 .map(|job| format!("{job} ({})", self.session.as_deref().unwrap_or_default())),
             UsageGroup::Day => self.day.map(|day| day.to_string()),
             UsageGroup::Model => self.model.clone(),
+            UsageGroup::DayAndSession => {
+                Some(format!("{} {}", self.label(UsageGroup::Day), self.label(UsageGroup::Session)))
+            }
         };
         label.unwrap_or_else(|| format!("(no {by})"))
     }

@@ -6,6 +6,7 @@ use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::{Answer, Answered, Interrupt, Interrupted, Submit, Submitted};
 use crate::health::submit_event;
+use crate::hooks;
 use crate::model::{DialogAnswer, ErrorKind, Result};
 use crate::session::exited_error;
 
@@ -28,7 +29,9 @@ impl Handle for Answer {
             Located::Local(live) => live,
         };
         let session = service.store().require_session(live.id)?.name;
+        hooks::at("before_answer").await;
         let done = service.delivery.answer(&live, self.answer).await?;
+        hooks::at("after_answer").await;
         Ok(Answered { session, dialog: done.dialog, labels: done.labels, next: done.next })
     }
 }

@@ -123,7 +123,7 @@ impl Handle for ListRecent {
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<RecentMessage>> {
         let recent = service.store().recent(self.0, RECENT_MESSAGES)?.into_iter();
-        Ok(recent.map(|(receipt, start)| RecentMessage { receipt, start }).collect())
+        Ok(recent.map(|row| RecentMessage { receipt: row.receipt, start: row.start }).collect())
     }
 }
 

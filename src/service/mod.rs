@@ -7,6 +7,7 @@
 
 mod chat;
 mod describe;
+mod devices;
 mod drift;
 mod ending_text;
 mod events;
@@ -21,6 +22,7 @@ mod merges;
 mod messages;
 mod operation;
 mod origins;
+mod overview;
 mod peers;
 mod permissions;
 mod projects;
@@ -32,7 +34,9 @@ mod selection;
 mod send;
 mod sessions;
 mod settings;
+mod spawn_choices;
 mod tickets;
+mod web;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -64,6 +68,7 @@ pub const LONGEST_HOLD: Duration = Duration::from_secs(30);
 pub fn operations() -> impl Iterator<Item = &'static Operation> {
     let nouns = [
         chat::OPERATIONS,
+        devices::OPERATIONS,
         drift::OPERATIONS,
         events::OPERATIONS,
         fleet::OPERATIONS,
@@ -74,6 +79,7 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
         merges::OPERATIONS,
         messages::OPERATIONS,
         origins::OPERATIONS,
+        overview::OPERATIONS,
         peers::OPERATIONS,
         projects::OPERATIONS,
         resend::OPERATIONS,
@@ -83,7 +89,9 @@ pub fn operations() -> impl Iterator<Item = &'static Operation> {
         send::OPERATIONS,
         sessions::OPERATIONS,
         settings::OPERATIONS,
+        spawn_choices::OPERATIONS,
         tickets::OPERATIONS,
+        web::OPERATIONS,
     ];
     nouns.into_iter().flatten()
 }
@@ -105,7 +113,10 @@ pub struct Service {
     pub diff_stats: Arc<DiffStats>,
     pub tickets: Arc<Tickets>,
     pub fleet: Arc<Fleet>,
+    pub web: web::WebState,
     directory: Arc<Directory>,
+    /// When the overview last looked for new agents.
+    last_discovery: tokio::sync::Mutex<Option<tokio::time::Instant>>,
     projects: Projects,
     delivery: Arc<Delivery>,
     bridges: Arc<dyn ChatBridges>,
@@ -134,6 +145,8 @@ impl Service {
             projects: Projects::new(parts.context.clone()),
             tickets: Arc::new(Tickets::new(&parts)),
             fleet: Arc::new(Fleet::new(&parts)),
+            web: web::WebState::load(&parts.context.store),
+            last_discovery: tokio::sync::Mutex::default(),
             home: parts.home,
             socket: parts.socket,
             context: parts.context,

@@ -144,7 +144,9 @@ impl Service {
 fn check(caller: &Caller, need: Permission, config: &Config) -> Result<()> {
     let refusal = match caller {
         Caller::User | Caller::Token => return Ok(()),
-        Caller::ReadToken if matches!(need, Permission::Read | Permission::Diff) => return Ok(()),
+        Caller::Device(_) if !caller.is_read_only() => return Ok(()),
+        Caller::ReadToken | Caller::Device(_) if matches!(need, Permission::Read | Permission::Diff) => return Ok(()),
+        Caller::Device(_) => "this device can only read".to_owned(),
         Caller::ReadToken => "this token can only read".to_owned(),
         Caller::Chat { .. } if need.is_for_chat() => return Ok(()),
         Caller::Chat { .. } => "that cannot be done from a chat".to_owned(),

@@ -73,6 +73,12 @@ impl Service {
         for to in &request.to {
             let (session, warnings) =
                 self.recipient(caller, &request, &to.target, &text, &panes).await?;
+            if to.session.is_some_and(|wanted| wanted != session) {
+                return Err(ErrorKind::Refused.because(format!(
+                    "{} is now another session than the one that the message was written for",
+                    to.target
+                )));
+            }
             // If two targets select the same session, that session gets only one message.
             if sessions.iter().all(|(other, ..)| *other != session) {
                 sessions.push((session, warnings, to.id.clone()));

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::describe::is_resuming;
 use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
@@ -12,7 +14,8 @@ use crate::api::{
 };
 use crate::model::text::quoted;
 use crate::model::{
-    ErrorKind, InputState, Proof, Reachability, Reason, Result, SessionId, SessionState, digest,
+    ErrorKind, InputState, Notice, Proof, Reachability, Reason, Result, SessionId, SessionState,
+    digest,
 };
 use crate::session::observe_conversation;
 use crate::session::{exited_error, pane};
@@ -31,14 +34,16 @@ pub const OPERATIONS: &[Operation] = &[
 
 /// How long `WatchScreen` waits for the screen to change.
 const SCREEN_HOLD: Duration = Duration::from_secs(3);
+/// For how long after a key press a person counts as being at their terminal.
+const AT_PANE_AFTER_KEY: Duration = Duration::from_mins(1);
 
 impl Service {
-    /// Describes the sessions that pass the filter `wanted`. An exited session is included only if
-    /// it is a named session or has an unseen notice.
-    pub(super) async fn list_sessions(
+    /// Returns the sessions that pass the filter `wanted`, and all unseen notices. An exited session
+    /// is included only if it is a named session or has an unseen notice.
+    pub(super) fn listed_rows(
         &self,
         wanted: impl Fn(&SessionRow) -> bool,
-    ) -> Result<Vec<SessionInfo>> {
+    ) -> Result<(Vec<SessionRow>, Vec<Notice>)> {
         let (notices, mut rows) = (self.store().unseen_notices()?, self.store().sessions()?);
         let is_listed = |row: &SessionRow| {
             self.watcher.get(row.id).is_some()
@@ -47,8 +52,27 @@ impl Service {
         };
         // A removed session is never listed. The notices of its messages stay in `queue`.
         rows.retain(|row| !row.removed && wanted(row) && is_listed(row));
+        Ok((rows, notices))
+    }
+
+    /// Describes the sessions that `listed_rows` returns.
+    pub(super) async fn list_sessions(
+        &self,
+        wanted: impl Fn(&SessionRow) -> bool,
+    ) -> Result<Vec<SessionInfo>> {
+        let (rows, notices) = self.listed_rows(wanted)?;
         self.history.await_summaries(&rows).await;
         Ok(rows.into_iter().map(|row| self.describe(row, &notices)).collect())
+    }
+
+    /// Whether a tmux client shows the session's pane, and has had a key press a moment ago.
+    pub async fn is_person_at_pane(&self, id: SessionId) -> bool {
+        let Some(live) = self.watcher.get(id) else {
+            return false;
+        };
+        let (pane, since) = (&live.run.pane, Timestamp::now() - AT_PANE_AFTER_KEY);
+        let panes = pane::panes_in_use(&self.context, &pane.socket, since).await;
+        panes.is_ok_and(|panes| panes.contains(&pane.id))
     }
 }
 

@@ -50,6 +50,15 @@ pub async fn is_attended(live: &LiveSession) -> Result<bool> {
     Ok(live.tmux().has_attached_client(live.run.pane.id).await?)
 }
 
+/// Returns the active pane of each client that has had a key press since the given time.
+pub async fn panes_in_use(
+    context: &Context,
+    socket: &Path,
+    since: jiff::Timestamp,
+) -> Result<Vec<PaneId>> {
+    Ok(context.tmux(socket).panes_in_use(since).await?)
+}
+
 /// Returns the active pane of each client of a tmux server.
 pub async fn active_panes(context: &Context, socket: &Path) -> Result<Vec<PaneId>> {
     Ok(context.tmux(socket).active_panes().await?)

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{
-    EventKind, HostName, JobId, MergeId, MessageId, MessageState, NoticeKind, PaneId, Proof,
-    Reason, Result, ScheduleId, SessionId, SessionState, TicketInputState, Turn,
+    DeviceAccess, EventKind, HostName, JobId, MergeId, MessageId, MessageState, NoticeKind, PaneId,
+    Proof, Reason, Result, ScheduleId, SessionId, SessionState, TicketInputState, Turn,
 };
 
 macro_rules! as_text {
@@ -28,6 +28,7 @@ macro_rules! as_text {
 }
 
 as_text!(
+    DeviceAccess,
     EventKind,
     TicketInputState,
     HostName,

@@ -63,6 +63,12 @@ impl Store {
         self.read(|db| open_of(db, session))
     }
 
+    pub fn latest_merge(&self, session: SessionId) -> Result<Option<Merge>> {
+        let sql =
+            "SELECT merge FROM merges WHERE merge ->> 'session_id' = ?1 ORDER BY seq DESC LIMIT 1";
+        self.read(|db| one(db, sql, [session], |row| json(row, "merge")))
+    }
+
     /// The latest merge of the last session that had this name.
     pub fn last_merge_of(&self, name: &str) -> Result<Option<Merge>> {
         let sql = "SELECT merge FROM merges

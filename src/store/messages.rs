@@ -17,6 +17,15 @@ const RECEIPTS: &str = "SELECT m.*, s.name, s.pane, s.waiting, s.dialog, r.text 
     FROM messages m JOIN sessions s ON s.id = m.session LEFT JOIN replies r ON r.message = m.seq
     LEFT JOIN letters l ON l.message = m.seq";
 
+/// One of a session's latest messages.
+pub struct RecentRow {
+    pub receipt: Receipt,
+    /// The first characters of the text.
+    pub start: String,
+    /// The key of the transcript's record that proves the delivery.
+    pub record: Option<String>,
+}
+
 /// The message that a session's delivery task should work on next.
 #[derive(Debug, Clone, PartialEq)]
 pub struct NextMessage {
@@ -153,7 +162,7 @@ impl Store {
 
     /// A session's latest messages, newest first, each with the first 200 characters of its text.
     /// The receipts have no replies.
-    pub fn recent(&self, session: SessionId, most: u32) -> Result<Vec<(Receipt, String)>> {
+    pub fn recent(&self, session: SessionId, most: u32) -> Result<Vec<RecentRow>> {
         let sql = RECEIPTS.replacen(
             "m.*,",
             "m.*, (SELECT substr(text, 1, 200) FROM texts WHERE message = m.seq) AS start,",
@@ -162,7 +171,8 @@ impl Store {
         let sql = format!("{sql} WHERE m.session = ?1 ORDER BY m.seq DESC LIMIT ?2");
         self.read(|db| {
             all(db, &sql, params![session, most], |row| {
-                Ok((Receipt { reply: None, ..convert(row)? }, row.get("start")?))
+                let receipt = Receipt { reply: None, ..convert(row)? };
+                Ok(RecentRow { receipt, start: row.get("start")?, record: row.get("record")? })
             })
         })
     }

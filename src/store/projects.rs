@@ -1,6 +1,6 @@
 //! The projects that the user has trusted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::params;
 
@@ -20,6 +20,12 @@ impl Store {
         let sql = "SELECT name, hash FROM projects WHERE top = ?1";
         let convert = |row: &rusqlite::Row| Ok(ProjectRow { name: row.get(0)?, hash: row.get(1)? });
         self.read(|db| one(db, sql, [top.to_string_lossy()], convert))
+    }
+
+    /// The top folder of each project that is trusted.
+    pub fn trusted_projects(&self) -> Result<Vec<PathBuf>> {
+        let sql = "SELECT top FROM projects WHERE hash NOT NULL ORDER BY name";
+        self.read(|db| all(db, sql, [], |row| row.get::<_, String>(0).map(PathBuf::from)))
     }
 
     /// Records the hash of a project's file. A new project gets `name`, or if another project has

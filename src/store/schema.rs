@@ -9,7 +9,7 @@ use crate::model::{Error, ErrorKind, Result};
 
 /// The store's format is the number of these migrations that have run. Never edit a released
 /// migration.
-const MIGRATIONS: [&str; 9] = [
+const MIGRATIONS: [&str; 10] = [
     include_str!("migrations/0001_initial.sql"),
     include_str!("migrations/0002_tickets.sql"),
     include_str!("migrations/0003_jobs.sql"),
@@ -19,6 +19,7 @@ const MIGRATIONS: [&str; 9] = [
     include_str!("migrations/0007_indexes_and_counts.sql"),
     include_str!("migrations/0008_projects_and_merges.sql"),
     include_str!("migrations/0009_conversations_and_schedules.sql"),
+    include_str!("migrations/0010_devices.sql"),
 ];
 
 /// The format of the store at `path`, or 0 if there is no store yet. Changes nothing.

@@ -26,6 +26,15 @@ impl Store {
     ) -> Result<T> {
         self.write(|db| work(&SourceTx { db, project }))
     }
+
+    /// Like `source_tx`, for work that only reads.
+    pub fn read_source<T>(
+        &self,
+        project: &str,
+        work: impl FnOnce(&SourceTx) -> Result<T>,
+    ) -> Result<T> {
+        self.read(|db| work(&SourceTx { db, project }))
+    }
 }
 
 impl SourceTx<'_> {

@@ -18,6 +18,17 @@ impl Tmux {
         Ok(output.lines().flat_map(str::parse).collect())
     }
 
+    /// Like `active_panes`, for only the clients that have had a key press since the given time.
+    pub async fn panes_in_use(&self, since: jiff::Timestamp) -> Result<Vec<PaneId>, TmuxError> {
+        let output =
+            self.run(&["list-clients", "-F", "#{pane_id} #{client_activity}"], &[]).await?;
+        let in_use = |line: &str| {
+            let (pane, key_at) = line.split_once(' ')?;
+            (key_at.parse::<i64>().ok()? >= since.as_second()).then(|| pane.parse().ok())?
+        };
+        Ok(output.lines().filter_map(in_use).collect())
+    }
+
     /// Shows a line in the status bar of each client of the pane's session, until that client's
     /// next key.
     pub async fn flash(&self, pane: &PaneState, line: &str) -> Result<(), TmuxError> {

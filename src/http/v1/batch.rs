@@ -72,8 +72,10 @@ pub async fn send(
     let Some(first) = targets.first().cloned() else {
         return Ok(Json(Vec::new()));
     };
-    let recipient =
-        |Target { target, .. }| Recipient { id: api.for_target(&target).id().message_id(), target };
+    let recipient = |Target { target, .. }| {
+        let id = api.for_target(&target).id().message_id();
+        Recipient::new(target, id)
+    };
     let request = SendMessage {
         to: targets.into_iter().map(recipient).collect(),
         key: new.key,

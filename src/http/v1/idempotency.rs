@@ -8,6 +8,7 @@ use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::devices::PAIRING_PATH;
 use crate::api::Caller;
 use crate::http::{App, MAX_BODY, body_too_large};
 use crate::model::{ErrorKind, RequestId, Result, digest};
@@ -29,10 +30,11 @@ impl Drop for Running {
 /// that the request creates is derived from the key, so that a repeat after a crash creates nothing
 /// new.
 pub async fn once(app: State<Arc<App>>, request: Request, next: Next) -> Result<Response> {
-    // A read-only token changes nothing, and must not be given the stored answer to another
-    // caller's request.
-    let may_write =
-        request.method() != Method::GET && request.extensions().get() != Some(&Caller::ReadToken);
+    // A read-only caller changes nothing, and must not be given the stored answer to another
+    // caller's request. The answer to a pairing has a key, which must not be stored.
+    let may_write = request.method() != Method::GET
+        && request.uri().path() != PAIRING_PATH
+        && request.extensions().get().is_some_and(|caller: &Caller| !caller.is_read_only());
     let key = request.headers().get("idempotency-key").filter(|_| may_write);
     let Some(key) = key.map(|key| key.as_bytes().to_vec()) else {
         return Ok(next.run(request).await);
@@ -43,9 +45,9 @@ pub async fn once(app: State<Arc<App>>, request: Request, next: Next) -> Result<
     let (key, (mut parts, body)) = (digest(key, 32), request.into_parts());
     let body = to_bytes(body, MAX_BODY).await.map_err(|_| body_too_large())?;
     if !app.v1.running.lock().insert(key.clone()) {
-        return Err(
-            ErrorKind::Refused.because("a request with that Idempotency-Key is still running")
-        );
+        let error =
+            ErrorKind::Refused.because("a request with that Idempotency-Key is still running");
+        return Ok(([("retry-after", "1")], error).into_response());
     }
     let running = Running(app.0, key);
     let this = digest(format!("{} {} {}", parts.method, parts.uri, digest(&body, 32)), 32);

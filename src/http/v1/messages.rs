@@ -21,15 +21,17 @@ pub async fn send(
     Query(query): Query<SocketQuery>,
     Body(new): Body<NewMessage>,
 ) -> Reply<Receipt> {
-    let request = SendMessage {
+    let id = new.id.unwrap_or_else(|| api.id().message_id());
+    let mut request = SendMessage {
         agent: new.agent,
         options: SendOptions { steer: new.steer, command: new.command, dismiss_dialog: false },
         key: new.key,
         expires: new.expires.map_or(DEFAULT_EXPIRY, seconds),
         due_at: due_at(new.delay, new.at)?,
         files: new.files,
-        ..SendMessage::new(api.id().message_id(), api.target(new.target, query.socket)?, new.text)
+        ..SendMessage::new(id, api.target(new.target, query.socket)?, new.text)
     };
+    request.to[0].session = new.session_id;
     Ok(Json(api.call(request).await?.remove(0)))
 }
 

@@ -3,8 +3,10 @@
 //! These routes have request types of their own, in `api/v1.rs`. So a field that only ackmux's own
 //! commands use, such as a caller's environment, never becomes part of the promise to programs.
 
+mod access;
 mod batch;
 mod bridges;
+mod devices;
 mod events;
 mod extract;
 mod history;
@@ -14,15 +16,16 @@ mod messages;
 mod metrics;
 mod openapi;
 mod origins;
+mod overview;
 mod projects;
 mod review;
 mod schedules;
 mod sessions;
+mod styled;
 mod tcp;
 mod tokens;
 
 use std::collections::HashSet;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,21 +40,12 @@ use utoipa_axum::routes;
 
 pub use self::tcp::serve as serve_tcp;
 use super::App;
-use crate::model::{ErrorKind, Result};
+use crate::model::ErrorKind;
 
 #[derive(Default)]
 pub struct State {
     /// The idempotency keys of the requests that are running.
     running: Mutex<HashSet<String>>,
-    tcp_address: Mutex<Option<Result<SocketAddr>>>,
-}
-
-impl State {
-    /// Returns where the daemon listens on TCP, or why it cannot. It is `None` without an `[http]`
-    /// table.
-    pub fn tcp_address(&self) -> Option<Result<SocketAddr>> {
-        self.tcp_address.lock().clone()
-    }
 }
 
 /// The one list of routes, from which both the router and the OpenAPI document are made.
@@ -111,6 +105,13 @@ fn documented_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(origins::news))
         .routes(routes!(origins::acknowledge))
         .routes(routes!(bridges::status))
+        .routes(routes!(devices::pair))
+        .routes(routes!(devices::show, devices::unpair))
+        .routes(routes!(overview::watch))
+        .routes(routes!(overview::spawn_choices))
+        .routes(routes!(styled::log))
+        .routes(routes!(styled::screen))
+        .routes(routes!(styled::highlight))
         .routes(routes!(events::page))
         .routes(routes!(events::stream))
         .routes(routes!(metrics::health))

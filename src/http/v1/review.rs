@@ -32,7 +32,8 @@ pub async fn diff(
     Query(query): Query<DiffQuery>,
 ) -> Reply<Diff> {
     let target = api.target(path.target, query.socket)?;
-    api.reply(ShowDiff { target, stat: query.stat, paths: Vec::from_iter(query.path) }).await
+    let paths = query.path.into_iter().chain(query.old_path).collect();
+    api.reply(ShowDiff { target, stat: query.stat, paths }).await
 }
 
 /// Start a merge of the session's work, or return its open merge. The reply comes at once

@@ -6,6 +6,7 @@ use super::Directory;
 use crate::agent::{self, Profile};
 use crate::model::{AgentRun, ErrorKind, Result};
 use crate::process::{self, Liveness};
+use crate::store::RecentRow;
 use crate::tmux::PaneListing;
 use crate::watch::LiveSession;
 
@@ -87,7 +88,7 @@ impl Directory {
         let (store, id) = (&self.context.store, live.id);
         // `send` resolves its session first, and stores its message a moment later.
         if let Some(declared) = self.pending.recently_declared(id)
-            && store.recent(id, 1)?.first().is_none_or(|(latest, _)| {
+            && store.recent(id, 1)?.first().is_none_or(|RecentRow { receipt: latest, .. }| {
                 latest.created_at.as_millisecond() < declared.as_millisecond()
             })
         {

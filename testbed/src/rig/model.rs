@@ -1,7 +1,7 @@
 //! A network of loopback alone, on which the stand-in model server is all there is.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use super::{Rig, Signal, built, json_lines, signal, until_some};
@@ -66,6 +66,11 @@ impl Model {
             Some(fs::read_to_string(dir.join("port")).ok()?.strip_suffix('\n')?.to_owned())
         });
         Self { server, dir, port }
+    }
+
+    /// The folder with the log of requests, and the files that release a held answer.
+    pub fn folder(&self) -> &Path {
+        &self.dir
     }
 
     pub fn url(&self) -> String {

@@ -15,6 +15,7 @@ use crate::model::{LogEntry, LogKind, Skipped, Turn};
 /// A longer text is cut.
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_TOOL_CHARS: usize = 200;
+const MAX_INPUT_BYTES: usize = 32 << 10;
 /// The names under which tools take what they act on, with the most telling first.
 const MAIN_INPUTS: [&str; 11] = [
     "command",
@@ -35,6 +36,8 @@ pub struct ToolCall {
     name: String,
     /// One line about the call's input.
     input: String,
+    /// All of the input, unless `input` has all of it.
+    whole_input: Option<String>,
 }
 
 impl ToolCall {
@@ -43,12 +46,32 @@ impl ToolCall {
         let parsed = input.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
         let input = parsed.as_ref().unwrap_or(input);
         let main = MAIN_INPUTS.iter().find_map(|name| input.get(name)).unwrap_or(input);
-        let text = match main {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
-        Self { name, input: one_line(&text, MAX_TOOL_CHARS) }
+        let (line, mut whole) = (one_line(&as_text(main), MAX_TOOL_CHARS), fields_as_text(input));
+        if whole.len() > MAX_INPUT_BYTES {
+            whole
+                .replace_range(whole.floor_char_boundary(MAX_INPUT_BYTES).., "\n(the rest is cut)");
+        }
+        Self { name, whole_input: (whole != line).then_some(whole), input: line }
+    }
+}
+
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Writes each field under its name, with real line breaks, so that a person can read an edit.
+fn fields_as_text(input: &Value) -> String {
+    let field = |(name, value): (&String, &Value)| match as_text(value) {
+        text if text.contains('\n') => format!("{name}:\n{text}"),
+        text => format!("{name}: {text}"),
+    };
+    match input.as_object() {
+        Some(fields) => fields.iter().map(field).collect::<Vec<_>>().join("\n"),
+        None => as_text(input),
     }
 }
 
@@ -61,7 +84,17 @@ fn entries(conversation: &str, offset: u64, item: Item) -> Vec<LogEntry> {
         let kept = text.floor_char_boundary(MAX_TEXT_BYTES);
         let cut_bytes = (text.len() - kept) as u64;
         text.truncate(kept);
-        LogEntry { id, at: item.at, kind, text, tool: None, pictures: 0, cut_bytes, receipt: None }
+        LogEntry {
+            id,
+            at: item.at,
+            kind,
+            text,
+            tool: None,
+            input: None,
+            pictures: 0,
+            cut_bytes,
+            receipt: None,
+        }
     };
     let part = |kind: LogKind, text| entry(format!("{key}/{kind}"), kind, text);
     let has_prompt = item.records.iter().any(|record| matches!(record, Record::Prompt { .. }));
@@ -84,6 +117,7 @@ fn entries(conversation: &str, offset: u64, item: Item) -> Vec<LogEntry> {
     }
     entries.extend(item.tool_calls.into_iter().enumerate().map(|(index, call)| LogEntry {
         tool: Some(call.name),
+        input: call.whole_input,
         ..entry(format!("{key}/tool/{index}"), LogKind::Tool, call.input)
     }));
     entries.extend(end.map(|kind| part(kind, String::new())));

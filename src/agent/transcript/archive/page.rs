@@ -78,13 +78,13 @@ impl Archive {
             }
             for (position, entry) in first_copies.new_entries(at, entries) {
                 if end.is_none_or(|end| position < end) {
-                    bytes += entry.text.len();
+                    bytes += entry.bytes();
                     kept.push_back((position, entry));
                 }
                 while (kept.len() > count || bytes > PAGE_BYTES)
                     && let Some((_, dropped)) = kept.pop_front()
                 {
-                    (bytes, has_earlier) = (bytes - dropped.text.len(), true);
+                    (bytes, has_earlier) = (bytes - dropped.bytes(), true);
                 }
             }
             ControlFlow::Continue(())
@@ -123,7 +123,7 @@ impl Archive {
             for (position, entry) in first_copies.new_entries(at, entries) {
                 // If the file has been rewritten, the reader begins again at a lower offset.
                 if position.offset != start.offset || position.index >= start.index {
-                    bytes += entry.text.len();
+                    bytes += entry.bytes();
                     page.entries.push(entry);
                 }
             }

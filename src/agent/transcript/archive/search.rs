@@ -112,7 +112,7 @@ impl Archive {
                 if let Some(text) = words.best_line(&entry)
                     && ids.insert(entry.id.clone())
                 {
-                    found.entries.push_back(LogEntry { text, ..entry });
+                    found.entries.push_back(LogEntry { text, input: None, ..entry });
                 }
                 if found.entries.len() > most
                     && let Some(oldest) = found.entries.pop_front()

@@ -1,0 +1,12 @@
+//! Turns Markdown, source code and a terminal's colour codes into data that a front end can draw.
+//!
+//! None of this code produces HTML. The web page builds its elements from these types, so no text
+//! of a model, a file or a screen is ever parsed by the browser as markup.
+
+mod highlight;
+mod markdown;
+mod screen;
+
+pub use highlight::{Token, highlight};
+pub use markdown::{Node, markdown};
+pub use screen::{ScreenRun, screen_lines, screen_runs};

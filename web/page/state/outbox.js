@@ -1,0 +1,189 @@
+// Messages that the daemon has not confirmed yet.
+//
+// A message is stored on the device before its first request, and is deleted only when the daemon has
+// answered with a receipt. It has its id from the start, and the daemon stores one message for each id.
+// So a retry, a reload or a second tab cannot send it twice.
+
+import { transaction } from "../lib/storage.js";
+import { Changes, pauseBeforeRetry } from "../lib/waiting.js";
+import { ApiError, randomId, request, withQuery } from "./api.js";
+import { findSession, overview, overviewChanges } from "./overview.js";
+
+/**
+ * - `waiting`: no request has been made, so the message can still be taken back.
+ * - `unconfirmed`: a request has had no answer. The daemon may have the message.
+ * - `refused`: the daemon has said that it has not stored the message.
+ * @typedef {"waiting" | "unconfirmed" | "refused"} UnsentState
+ *
+ * @typedef {object} Unsent
+ * @property {number} position The message's key in the table, which keeps the order of writing.
+ * @property {string} id
+ * @property {SessionAddress} session
+ * @property {string} text
+ * @property {Picture[]} pictures
+ * @property {number} askedAt When the person last asked for it to be sent.
+ * @property {UnsentState} state
+ * @property {string} [problem] The daemon's latest error.
+ *
+ * @typedef {{name: string, type: string, bytes: ArrayBuffer}} Picture
+ */
+
+/** An older message waits for the person, because it may no longer be what they want. */
+const MAX_AGE = 24 * 3600 * 1000;
+/** After an error of these kinds, the message may be stored, or a retry may succeed. */
+const UNDECIDED_ERRORS = ["store", "daemon", "timeout", "unconfirmed"];
+
+export const outboxChanges = new Changes();
+export const outbox = {
+  /** @type {Unsent[]} */
+  unsent: [],
+  /** @type {Map<string, {text: string, receipt: Receipt}>} What this tab has sent, with the first receipt. */
+  sent: new Map(),
+};
+
+const otherTabs = new BroadcastChannel("outbox");
+let isSending = false;
+
+/** @param {Unsent} message */
+export function isTooOld(message) {
+  return Date.now() - message.askedAt > MAX_AGE;
+}
+
+async function readOutbox() {
+  outbox.unsent = await transaction("outbox", (rows) => rows.getAll());
+  outboxChanges.announce();
+}
+
+async function noteChange() {
+  otherTabs.postMessage(null);
+  await readOutbox();
+}
+
+/**
+ * Changes a stored message in one transaction, so that two tabs cannot both act on one state.
+ * @param {Unsent} message
+ * @param {(stored: Unsent) => Unsent | null} change Returns null to delete the message.
+ * @returns {Promise<Unsent | undefined>} The message as it was before, unless it was gone.
+ */
+async function changeStored({ position }, change) {
+  const before = await transaction("outbox", (rows) => {
+    const read = rows.get(position);
+    read.onsuccess = () => {
+      const after = read.result && change(read.result);
+      if (after) rows.put(after);
+      else rows.delete(position);
+    };
+    return read;
+  });
+  await noteChange();
+  return before;
+}
+
+/**
+ * Resolves once the message is safe on the device.
+ * @param {SessionAddress} session
+ * @param {string} text
+ * @param {Picture[]} [pictures]
+ */
+export async function addToOutbox({ id, shown_name, target, socket }, text, pictures = []) {
+  const session = { id, shown_name, target, socket };
+  /** @type {Omit<Unsent, "position">} */
+  const message = { id: randomId(), session, text, pictures, askedAt: Date.now(), state: "waiting" };
+  await transaction("outbox", (rows) => rows.add(message));
+  noteChange().then(sendAll);
+}
+
+/**
+ * Deletes a message that the daemon certainly does not have.
+ * @param {Unsent} message
+ */
+export async function takeBack(message) {
+  const before = await changeStored(message, (stored) => (stored.state === "unconfirmed" ? stored : null));
+  if (!before || before.state === "unconfirmed") throw new Error("the message is on its way already");
+  sendAll();
+}
+
+/**
+ * Deletes an old message whatever its state. If the daemon has it, it is still delivered.
+ * @param {Unsent} message
+ */
+export async function stopTrying(message) {
+  await changeStored(message, () => null);
+}
+
+/** @param {Unsent} message */
+export async function tryAgain(message) {
+  await changeStored(message, (stored) => {
+    const state = stored.state === "refused" ? "waiting" : stored.state;
+    return { ...stored, state, askedAt: Date.now(), problem: undefined };
+  });
+  sendAll();
+}
+
+/**
+ * @param {Picture} picture
+ * @returns {Promise<{name: string, content: string}>}
+ */
+function asAttachment({ name, bytes }) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name, content: String(reader.result).split(",")[1] ?? "" });
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(new Blob([bytes]));
+  });
+}
+
+/**
+ * Returns whether the daemon has given a final answer.
+ * @param {Unsent} message
+ */
+async function send(message) {
+  if (!(await changeStored(message, (stored) => ({ ...stored, state: "unconfirmed" })))) return true;
+  // The session may have been renamed. `session_id` keeps the message from another that has its name.
+  const { id: session_id, target, socket } = findSession(message.session.id) ?? message.session;
+  const { id, text } = message;
+  const files = await Promise.all(message.pictures.map(asAttachment));
+  try {
+    const body = { id, session_id, target, text, files };
+    outbox.sent.set(id, { text, receipt: await request(withQuery("/messages", { socket }), { body }) });
+    await changeStored(message, () => null);
+    return true;
+  } catch (error) {
+    if (!(error instanceof ApiError)) return false;
+    // A request that fails on the key or on its headers says nothing about an earlier request.
+    const wasHeard = ![401, 403, 408].includes(error.status) || message.state === "waiting";
+    const isRefused = wasHeard && !UNDECIDED_ERRORS.includes(error.kind);
+    const state = isRefused ? "refused" : "unconfirmed";
+    await changeStored(message, (stored) => ({ ...stored, state, problem: error.message }));
+    return isRefused;
+  }
+}
+
+/** The first message of each session that can go now. A session's messages go in the order written. */
+function nextMessages() {
+  const due = outbox.unsent.filter((message) => message.state !== "refused" && !isTooOld(message));
+  return due.filter((message) => message === due.find((first) => first.session.id === message.session.id));
+}
+
+async function sendAll() {
+  if (isSending) return;
+  isSending = true;
+  try {
+    let failures = 0;
+    while (overview.connection === "online" && nextMessages().length > 0) {
+      const answered = await Promise.all(nextMessages().map(send));
+      if (answered.includes(true)) failures = 0;
+      else await pauseBeforeRetry(++failures);
+    }
+  } finally {
+    isSending = false;
+  }
+}
+
+/** @param {AbortSignal} signal */
+export async function runOutbox(signal) {
+  // Another tab sends its own messages. This one takes over at its next change of the overview.
+  otherTabs.addEventListener("message", readOutbox, { signal });
+  await readOutbox();
+  if (!signal.aborted) overviewChanges.follow(signal, sendAll);
+}

@@ -1,0 +1,148 @@
+// The messages that wait for their time, and the schedules that repeat one.
+
+import { element } from "../lib/dom.js";
+import { actionButton } from "../lib/feedback.js";
+import { clockTime, counted, timeZone } from "../lib/format.js";
+import { openForm } from "../lib/modal.js";
+import { badge, dropDown, emptyState, field, literalInput } from "../lib/widgets.js";
+import { postOnce, request, withQuery } from "../state/api.js";
+import { mayWrite } from "../state/device.js";
+import { findSession } from "../state/overview.js";
+import { listPage, sessionLink, sessionMenu } from "./list-page.js";
+import { cancelMessage } from "./session/receipt.js";
+
+/**
+ * @typedef {object} Planned A scheduled message or a schedule.
+ * @property {string} id
+ * @property {string} session
+ * @property {number} sessionId
+ * @property {string} text
+ * @property {Timestamp} nextAt
+ * @property {string} rhythm
+ * @property {() => Promise<unknown>} cancel
+ */
+
+/** @type {Map<string, string>} The texts of the scheduled messages, which never change. */
+const texts = new Map();
+
+/** @param {() => Promise<void>} refresh */
+function openScheduleForm(refresh) {
+  const { menu, chosen } = sessionMenu();
+  const text = element("textarea", { rows: 3, required: true });
+  const kind = dropDown([
+    ["once", "Once"],
+    ["every", "At an interval"],
+    ["cron", "By a cron line"],
+  ]);
+  const at = element("input", { type: "datetime-local", required: true });
+  const minutes = element("input", { type: "number", min: 1, value: 60, required: true });
+  const cron = literalInput({ required: true, placeholder: "30 9 * * mon-fri" });
+  const inputs = [at, minutes, cron];
+  const fields = [
+    field("Time", at),
+    field("Minutes between messages", minutes),
+    field("Cron line", cron, `In ${timeZone()}.`),
+  ];
+  const showChosenField = () => {
+    inputs.forEach((input, index) => {
+      input.disabled = index !== kind.selectedIndex;
+      fields[index]?.toggleAttribute("hidden", input.disabled);
+    });
+  };
+  kind.addEventListener("change", showChosenField);
+  showChosenField();
+
+  const submit = async () => {
+    const { id, target, socket } = chosen();
+    const message = { target, text: text.value };
+    if (kind.value === "once") {
+      if (new Date(at.value) < new Date()) throw new Error("that time has passed");
+      await postOnce(withQuery("/messages", { socket }), {
+        ...message,
+        session_id: id,
+        at: new Date(at.value),
+      });
+    } else {
+      const rhythm =
+        kind.value === "cron"
+          ? { cron: cron.value, zone: timeZone() }
+          : { every_seconds: minutes.valueAsNumber * 60 };
+      await postOnce(withQuery("/schedules", { socket }), { ...message, ...rhythm });
+    }
+    refresh();
+  };
+  const content = [field("Session", menu), field("Message", text), field("When", kind), ...fields];
+  openForm({ title: "Schedule a message", content, action: "Schedule", submit });
+}
+
+/** @param {number} seconds */
+function interval(seconds) {
+  if (seconds % 3600 === 0) return counted(seconds / 3600, "hour");
+  return seconds % 60 === 0 ? counted(seconds / 60, "minute") : counted(seconds, "second");
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @returns {Promise<Planned[]>}
+ */
+async function fetchPlanned(signal) {
+  /** @type {Schedule[]} */
+  const schedules = await request("/schedules", { signal });
+  /** @type {Receipt[]} */
+  const pending = await request("/messages", { signal });
+  const messages = pending.filter((receipt) => receipt.reason === "scheduled");
+  for (const { id } of messages.filter(({ id }) => !texts.has(id))) {
+    /** @type {{text: string}} */
+    const { text } = await request(`/messages/${id}/text`, { signal });
+    texts.set(id, text);
+  }
+  const once = messages.map(({ id, session, session_id, due_at }) => {
+    const cancel = () => cancelMessage(id);
+    return {
+      id,
+      session,
+      sessionId: session_id,
+      text: texts.get(id) ?? "",
+      nextAt: due_at ?? "",
+      rhythm: "Once",
+      cancel,
+    };
+  });
+  const repeating = schedules.map(({ id, session, session_id, text, next_at, every_seconds, cron, zone }) => {
+    const rhythm = every_seconds ? `Every ${interval(every_seconds)}` : `${cron}${zone ? ` (${zone})` : ""}`;
+    const cancel = () => request(`/schedules/${id}`, { method: "DELETE" });
+    return { id, session, sessionId: session_id, text, nextAt: next_at, rhythm, cancel };
+  });
+  return [...once, ...repeating].sort((one, other) => Date.parse(one.nextAt) - Date.parse(other.nextAt));
+}
+
+/** @param {AbortSignal} signal */
+export function scheduledView(signal) {
+  /** @param {() => Promise<void>} refresh */
+  const fetchCards = async (refresh) =>
+    (await fetchPlanned(signal)).map(({ id, session, sessionId, text, nextAt, rhythm, cancel }) => {
+      const draw = () =>
+        element(
+          "li",
+          { class: "card" },
+          element("div", { class: "card-title" }, sessionLink(session, sessionId), badge(rhythm, "neutral")),
+          element("p", { class: "excerpt" }, text.slice(0, 1000)),
+          element(
+            "div",
+            { class: "facts" },
+            element("span", {}, `Next: ${clockTime(nextAt)}`),
+            mayWrite() && actionButton("Cancel", () => cancel().then(refresh), "small"),
+          ),
+        );
+      return { key: id, version: [session, nextAt, Boolean(findSession(sessionId))], draw };
+    });
+  const empty = () =>
+    emptyState("clock", "Nothing is scheduled", "A message can go at a later time, or again and again.");
+  return listPage(signal, {
+    title: "Scheduled",
+    action: "Schedule a message",
+    add: openScheduleForm,
+    fetchCards,
+    empty,
+  });
+}

@@ -1,0 +1,99 @@
+// The part of a session's conversation that the page has loaded.
+//
+// New entries are asked for with the cursor of the last reply, so a lost reply is simply asked for
+// again. An entry whose id is known already is dropped.
+
+import { Changes, repeat } from "../../lib/waiting.js";
+import { HOLD_SECONDS, request, sessionPath } from "../../state/api.js";
+
+/** @typedef {LogEntry & {markdown?: MarkdownNode[]}} Entry */
+
+const FIRST_ENTRIES = 50;
+
+export class ConversationHistory {
+  changes = new Changes();
+  /** @type {Entry[] | null} Oldest first. Null until the first page has come. */
+  entries = null;
+  /** @type {unknown} The error of the latest request. */
+  error = null;
+  /** @type {string | null} */
+  name = null;
+  /** @type {string | null} The cursor for older entries, if there are any. */
+  earlier = null;
+  /** @type {string | null} */
+  #next = null;
+  /** @type {Set<string>} */
+  #ids = new Set();
+  #signal;
+  #session;
+  #chosen;
+
+  /**
+   * @param {AbortSignal} signal
+   * @param {() => SessionAddress} session
+   * @param {string | null} chosen A conversation's name. Null follows whichever is the current one.
+   */
+  constructor(signal, session, chosen) {
+    this.#signal = signal;
+    this.#session = session;
+    this.#chosen = chosen;
+    repeat(
+      signal,
+      () => this.#awaitEntries(),
+      (error) => this.#announce(error),
+    );
+  }
+
+  /** @param {number} count */
+  async loadEarlier(count) {
+    const before = this.earlier;
+    const page = before && (await this.#read({ before, last: count }));
+    if (!page || page.conversation !== this.name || before !== this.earlier) return;
+    this.entries = [...this.#newEntries(page), ...(this.entries ?? [])];
+    this.earlier = page.earlier;
+    this.#announce(null);
+  }
+
+  async #awaitEntries() {
+    const after = this.#next;
+    // After an error, a quick reply shows that the error is over.
+    const wait = this.error ? 0 : HOLD_SECONDS;
+    const page = await this.#read(after === null ? { last: FIRST_ENTRIES } : { after, wait });
+    if (after === null) {
+      this.#ids.clear();
+      this.entries = [];
+      this.earlier = page.earlier;
+    } else if (page.conversation !== this.name && page.conversation !== null) {
+      // The agent is in another conversation now, as after /clear. Start again from its end.
+      this.#next = null;
+      return;
+    }
+    if (page.conversation !== null || after === null) {
+      this.name = page.conversation;
+      this.#next = page.next;
+    }
+    this.entries = [...(this.entries ?? []), ...this.#newEntries(page)];
+    this.#announce(null);
+  }
+
+  /**
+   * @param {import("../../state/api.js").Query} range
+   * @returns {Promise<LogPage>}
+   */
+  #read(range) {
+    const path = sessionPath(this.#session(), "log/styled", { ...range, conversation: this.#chosen });
+    return request(path, { signal: this.#signal });
+  }
+
+  /** @param {LogPage} page */
+  #newEntries(page) {
+    const entries = page.entries.filter(({ id }) => !this.#ids.has(id) && this.#ids.add(id));
+    return entries.map((entry) => ({ ...entry, markdown: page.markdown[entry.id] }));
+  }
+
+  /** @param {unknown} error */
+  #announce(error) {
+    this.error = error;
+    this.changes.announce();
+  }
+}

@@ -1,0 +1,86 @@
+// The card for an agent's dialog.
+
+import { join } from "node:path";
+import { button, dialogCard, expect, expectAccessible, test } from "./support/fixtures.js";
+
+test("the card has the whole command or edit, also where the agent's screen hides a part", async ({
+  rig,
+  device,
+}) => {
+  const session = await rig.spawn("api");
+  const page = await device({ session });
+  const command = `touch a; ${Array.from({ length: 700 }, (_, word) => `echo w${word}`).join("; ")}`;
+  const content = Array.from({ length: 90 }, (_, line) => `    step_number(${line})`).join("\n");
+  rig.react("long command", `<<run ${command}>>`);
+  rig.react(
+    "long file",
+    `<<tool Write ${JSON.stringify({ file_path: join(session.folder, "new.py"), content })}>>`,
+  );
+  for (const [prompt, whole] of [
+    ["long command", command],
+    ["long file", content],
+  ]) {
+    await rig.json("send", "api", prompt);
+    const { dialog } = await rig.json("wait", "api", "--until", "blocked");
+    expect(dialog.detail).not.toContain(whole.slice(0, 18).trim());
+    await expect.poll(() => dialogCard(page).innerText()).toContain(whole);
+    await button(dialogCard(page), "No").click();
+    await expect(dialogCard(page)).toHaveCount(0);
+  }
+  expect(await rig.sh("git status --porcelain")).toBe("");
+});
+
+test("a question takes ticks or a person's own words @both", async ({ rig, device }) => {
+  const page = await device({ session: await rig.spawn("api") });
+  const ask = (multiSelect) => {
+    const options = ["Ham", "Egg", "Leek"].map((label) => ({ label, description: `With ${label}` }));
+    const input = { questions: [{ question: "Which toppings?", header: "Pie", multiSelect, options }] };
+    return rig.json("send", "api", `<<tool AskUserQuestion ${JSON.stringify(input)}>>`);
+  };
+  const lastResult = () => rig.modelRequests().at(-1).tool_result ?? "";
+  const card = dialogCard(page);
+
+  await ask(true);
+  await card.getByLabel(/^Ham/).check();
+  await card.getByLabel(/^Leek/).check();
+  await expectAccessible(page);
+  await button(card, "Confirm").click();
+  await button(card, "Submit answers").click();
+  await expect.poll(lastResult).toContain("Ham, Leek");
+
+  await ask(false);
+  await card.getByLabel("Your own answer").fill("only cheese");
+  await button(card, "Answer").click();
+  await expect.poll(lastResult).toContain("only cheese");
+});
+
+test("a press answers only its own dialog, even if the next one asks the same", async ({ rig, device }) => {
+  const agent = await rig.spawnStandIn("api");
+  const page = await device({ session: agent });
+  await agent.ask("Do you want to proceed?");
+  const pause = rig.pauseAt("before_answer");
+  await button(dialogCard(page), "Yes").click();
+  await pause.reached();
+  await expect(dialogCard(page)).toContainText("Sending your answer");
+
+  await rig.json("answer", "api", "No");
+  await agent.ask("Do you want to proceed?");
+  await rig.json("wait", "api", "--until", "blocked");
+  pause.resume();
+  await expect(page.getByRole("alert")).toContainText(/did not take your answer.*another dialog is open/);
+  await expect(button(dialogCard(page), "Yes")).toBeEnabled();
+  expect(agent.answers()).toEqual(["No"]);
+});
+
+test("a new card takes no press at first", async ({ rig, device }) => {
+  const agent = await rig.spawnStandIn("api");
+  const page = await device({ session: agent });
+  await expect(page.getByText("Nothing has been said yet")).toBeVisible();
+  await page.evaluate(() => {
+    const pressYes = () => document.querySelector(".dialog-card .option")?.click();
+    new MutationObserver(pressYes).observe(document.querySelector(".dialog-holder"), { childList: true });
+  });
+  await agent.ask("May I?");
+  await button(dialogCard(page), "No").click();
+  await expect.poll(agent.answers).toEqual(["No"]);
+});
