@@ -1,9 +1,10 @@
 NEW_TMUX := $(CURDIR)/.tools/tmux-3.7/bin/tmux
 TESTS := cargo nextest run --locked --workspace --features test-hooks
+BROWSER_TESTS := cd web && node_modules/.bin/playwright test
 TEST_PROFILE := regular
 ON_NEW_TMUX := test(/^(crashes|generic|guard|people|soak|targets|sessions::(names|spawn)|projects::placement)::|^wrappers::(nothing|claude)|^conformance::claude::a_narrow_pane|::the_attach_commands/)
 
-.PHONY: build dist check-dist demo quick test test-all test-latest lint check-macos bench soak captures
+.PHONY: build dist check-dist demo quick test test-web test-all test-latest lint check-macos bench soak captures
 
 build:
 	cargo build --locked --release
@@ -39,9 +40,16 @@ test:
 	cargo build --locked --workspace --all-targets --features test-hooks
 	$(TESTS) --profile $(TEST_PROFILE)
 	TESTBED_TMUX=$(NEW_TMUX) TESTBED_WATCH=poll $(TESTS) -E '$(ON_NEW_TMUX)'
+	$(BROWSER_TESTS)
 	scripts/check-install.sh
 
-# The same with the long tests that .config/nextest.toml lists.
+# Only the browser tests.
+test-web:
+	scripts/install-tools.sh test
+	cargo build --locked --workspace --features test-hooks
+	$(BROWSER_TESTS)
+
+# `make test` with the long tests that .config/nextest.toml lists.
 test-all:
 	$(MAKE) test TEST_PROFILE=default
 
@@ -58,6 +66,8 @@ lint:
 	cargo clippy --locked --workspace --all-targets --features test-hooks -- -D warnings
 	shellcheck scripts/*.sh docs/examples/*.sh .ci/run
 	.tools/actionlint .github/workflows/*.yml
+	cd web && node_modules/.bin/biome ci --error-on-warnings .
+	cd web && node_modules/.bin/tsc -p tsconfig.json && node_modules/.bin/tsc -p tsconfig.worker.json
 
 # Has the compiler check the code for macOS. Its own target folder lets it run beside another build.
 check-macos:

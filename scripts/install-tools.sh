@@ -182,6 +182,32 @@ install_actionlint() {
     ln -sf "actionlint-$version/bin/actionlint" "$TOOLS/actionlint"
 }
 
+# Debian 12 has no package of the ntfy server, so it comes from conda-forge, unless it is on the path.
+ntfy_server() {
+    local version=2.21.0 dir
+    dir=$TOOLS/ntfy-$version
+    if [ -x "$dir/bin/ntfy" ]; then
+        :
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            --no-deps "ntfy=$version" >/dev/null
+    elif ntfy serve --help >/dev/null 2>&1; then
+        mkdir -p "$dir/bin"
+        ln -sf "$(command -v ntfy)" "$dir/bin/ntfy"
+    else
+        die "install ntfy 2 with its server, or install micromamba, which then fetches it from conda-forge"
+    fi
+    ln -sf "ntfy-$version/bin/ntfy" "$TOOLS/ntfy"
+}
+
+# Installs the web page's linter, type checker and test runner into web/node_modules.
+web_tools() {
+    local web=$TOOLS/../web
+    [ "$web/node_modules/.package-lock.json" -nt "$web/package-lock.json" ] && return
+    program npm npm
+    npm ci --prefix "$web" --silent --no-audit --no-fund --ignore-scripts
+}
+
 # scripts/check-macos.sh needs a compiler that has the standard library for macOS. The one from
 # conda-forge goes under .tools/rust-macos, and leaves the user's own toolchain as it is.
 rust_for_macos() {
@@ -231,6 +257,9 @@ test | test-latest)
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux
     nats_server
+    ntfy_server
+    [ -n "${CHROMIUM:-}" ] || program chromium chromium
+    web_tools
     if [ "$1" = test-latest ]; then
         agents "" latest latest latest latest latest
         more_agents latest latest latest latest
@@ -252,6 +281,7 @@ lint)
     cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
     cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
     install_actionlint
+    web_tools
     ;;
 check-macos)
     program jq jq

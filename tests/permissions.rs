@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ackmux::api::Caller;
 use ackmux::chat::Bridges;
 use ackmux::config::Home;
-use ackmux::model::{ChatKind, ErrorKind, RequestId, SessionId};
+use ackmux::model::{ChatKind, Device, DeviceAccess, ErrorKind, RequestId, SessionId};
 use ackmux::runtime::{Context, SettingsFiles};
 use ackmux::service::{self, Service};
 use ackmux::session::SessionParts;
@@ -17,7 +17,7 @@ use ackmux::store::Store;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// Who may make a request, besides the user and the full HTTP token.
+/// Who may make a request, besides the user, the full HTTP token and a device with full access.
 #[derive(Clone, Copy)]
 struct Who {
     read_token: bool,
@@ -211,6 +211,13 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
             SENDERS,
         ),
         ("/own/peers/release", json!("t"), SENDERS),
+        ("/own/overview", json!({"known": "", "hold": "0s", "looking": true}), ANYONE),
+        ("/own/spawn/choices", json!(null), USER_ONLY),
+        ("/own/web/start", json!({"access": "full", "expires": "0s"}), USER_ONLY),
+        ("/own/web/stop", json!(null), USER_ONLY),
+        ("/own/web/devices", json!(null), USER_ONLY),
+        ("/own/web/revoke", json!("all"), USER_ONLY),
+        ("/own/web/test-push", json!(null), USER_ONLY),
         ("/own/daemon/reload", json!(null), USER_ONLY),
     ]
 }
@@ -258,6 +265,11 @@ impl Daemon {
     }
 }
 
+fn device(access: DeviceAccess) -> Caller {
+    let (id, name, now) = ("d".to_owned(), "phone".to_owned(), jiff::Timestamp::now());
+    Caller::Device(Device { id, name, access, paired_at: now, seen_at: now })
+}
+
 fn host(name: &str) -> Caller {
     Caller::Host(name.parse().unwrap())
 }
@@ -283,12 +295,14 @@ fn every_operation_has_a_path_of_its_own_and_is_tried_here() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_settings_do_not_change_what_the_user_a_token_or_a_chat_may_do() {
+async fn the_settings_do_not_change_what_the_user_a_token_a_device_or_a_chat_may_do() {
     let chat = Caller::Chat { service: ChatKind::Telegram, user: "7".to_owned() };
     for daemon in [Daemon::allowing(&[], &[]), Daemon::allowing(&MCP_WORDS, &FLEET_WORDS)] {
         daemon.assert_allows(&Caller::User, |_| true).await;
         daemon.assert_allows(&Caller::Token, |_| true).await;
         daemon.assert_allows(&Caller::ReadToken, |who| who.read_token).await;
+        daemon.assert_allows(&device(DeviceAccess::Full), |_| true).await;
+        daemon.assert_allows(&device(DeviceAccess::ReadOnly), |who| who.read_token).await;
         daemon.assert_allows(&chat, |who| who.chat).await;
     }
 }

@@ -34,6 +34,11 @@ jobs:
         with:
           go-version: stable
           cache: false
+      # For installing the ntfy server.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: sh -c "$COMMAND"
         env:
           COMMAND: ${{ inputs.command }}

@@ -175,8 +175,10 @@ fn show(ctx: &Ctx, daemon: Option<&DaemonInfo>) {
 pub fn describe(info: &DaemonInfo) -> String {
     let DaemonInfo { version, pid, .. } = info;
     let http = info.http.map(|address| format!(", serving http://{address}")).unwrap_or_default();
+    let page =
+        info.web.as_ref().map(|url| format!(", with the web page at {url}")).unwrap_or_default();
     format!(
-        "the daemon is running: version {version}, pid {pid}, up for {}{http}",
+        "the daemon is running: version {version}, pid {pid}, up for {}{http}{page}",
         age(info.started_at)
     )
 }

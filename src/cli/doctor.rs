@@ -104,9 +104,14 @@ async fn run_checks(report: &mut Report, home: &Home, socket: &Path) {
             Err(orphan.hint("run `ackmux daemon stop`, then `ackmux daemon start`")),
         );
     }
+    let listen = config
+        .http
+        .as_ref()
+        .map(|http| http.listen)
+        .or(daemon.as_ref().ok().and_then(|info| info.http));
     if let Some(error) = daemon.as_ref().ok().and_then(|info| info.http_error.clone()) {
         report.add("http", Grade::Error, Err(error));
-    } else if config.http.as_ref().is_some_and(|http| !http.listen.ip().is_loopback()) {
+    } else if listen.is_some_and(|listen| !listen.ip().is_loopback()) {
         let open = ErrorKind::Config.because(
             "the HTTP API listens beyond this machine with no TLS, so its token can be overheard",
         );

@@ -43,6 +43,8 @@ struct TurnTracker {
     searches: Option<u8>,
     /// When that turn was first seen running.
     busy_since: Option<Timestamp>,
+    /// Whether the session was blocked at the previous tick.
+    was_blocked: bool,
     dialog: Option<OpenDialog>,
     limit: Option<Limit>,
 }
@@ -92,6 +94,14 @@ impl TurnTracker {
         let undecided = self.follow_dialog(context, live, &snapshot)?;
         let still =
             std::mem::replace(&mut self.last, Arc::clone(&snapshot.capture)) == snapshot.capture;
+        let is_blocked = snapshot.state == SessionState::Blocked;
+        if !std::mem::replace(&mut self.was_blocked, is_blocked) && is_blocked {
+            // The turn may have reached its dialog before it was ever seen running.
+            let running = observe_conversation(&context.store, live)
+                .await?
+                .filter(|latest| latest.end.is_none());
+            running.iter().try_for_each(|latest| store_topic(context, live, Some(latest)))?;
+        }
         if snapshot.obstacle == Some(Reason::Busy) {
             self.busy_since.get_or_insert_with(Timestamp::now);
             let searches = self.searches.get_or_insert(0);

@@ -73,7 +73,7 @@ impl History {
                 break page;
             }
         };
-        let Page { mut entries, earlier, next, more, skipped } = page;
+        let Page { mut entries, running_calls, earlier, next, more, skipped } = page;
         if entries.iter().any(|entry| entry.kind == LogKind::Prompt) {
             self.await_verdict(session).await?;
         }
@@ -87,6 +87,7 @@ impl History {
             session: String::new(),
             conversation: Some(conversation.to_owned()),
             entries,
+            running_calls,
             earlier: earlier.map(|earlier| cursor(conversation, earlier)),
             next: cursor(conversation, next),
             more,

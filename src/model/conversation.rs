@@ -107,6 +107,10 @@ pub struct LogPage {
     /// Null if the agent has not begun a conversation.
     pub conversation: Option<String>,
     pub entries: Vec<LogEntry>,
+    /// The tool calls of a record that the agent is still writing, as OpenCode is while it asks for
+    /// approval. They become entries later. Only a request with no cursor gets them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub running_calls: Vec<LogEntry>,
     /// Pass this as `before` for the page before this one. Null if there is none, or if this page
     /// was requested with `after`.
     pub earlier: Option<String>,

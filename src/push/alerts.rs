@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::api::Caller;
 use crate::api::history::ShowLog;
 use crate::api::overview::SessionSummary;
+use crate::api::{Caller, SessionInfo};
 use crate::config::{NtfySettings, PushKind};
 use crate::model::text::with_invisible_shown;
-use crate::model::{LogKind, LogRange, NoticeKind, Reason, SessionState, digest};
+use crate::model::{LogKind, LogRange, Notice, NoticeKind, Reason, SessionState};
 use crate::ntfy::Push;
 use crate::service::{Call, Service};
 
@@ -23,29 +23,44 @@ pub struct Alert {
     pub session: Arc<SessionSummary>,
 }
 
+/// The latest unseen notice that says that the session or its messages are held up until a person acts.
+fn holdup(session: &SessionInfo) -> Option<&Notice> {
+    session.notices.iter().rfind(|notice| match notice.kind {
+        NoticeKind::Stuck => notice.reason.is_some_and(Reason::needs_person),
+        kind => {
+            matches!(kind, NoticeKind::InputStuck | NoticeKind::Stalled | NoticeKind::JobHalted)
+        }
+    })
+}
+
+/// Only the latest loss counts, so that a queue that fails as a whole gives one push.
+fn latest_loss(session: &SessionInfo) -> Option<&Notice> {
+    session.notices.iter().rfind(|notice| notice.is_loss())
+}
+
 impl Alert {
     pub fn all_of(summary: SessionSummary) -> Vec<Self> {
         let summary = Arc::new(summary);
-        let (session, mut alerts) = (&summary.session, Vec::new());
-        let mut add = |kind: PushKind, at: Timestamp, subject: String| {
-            let key = digest(format!("{kind} {} {at} {subject}", session.id.0), 8);
-            alerts.push(Self { kind, key, at, session: Arc::clone(&summary) });
+        let session = &summary.session;
+        let needs_person_at = match session.state {
+            SessionState::Blocked | SessionState::Limited => {
+                summary.needs_person.then_some(session.since)
+            }
+            _ => holdup(session).map(|notice| notice.at),
         };
-        if summary.needs_person {
-            // The dialog's text stands for the dialog, because its id changes at a restart.
-            let dialog = session.dialog.as_ref().map(|dialog| dialog.detail.clone());
-            add(PushKind::NeedsPerson, summary.changed_at, dialog.unwrap_or_default());
-        } else if let Some(at) = session.finished_at
-            && session.unread
-            && session.queued == 0
-        {
-            add(PushKind::Finished, at, String::new());
-        }
-        // Only the latest loss counts, so that a queue that fails as a whole gives one push.
-        if let Some(notice) = session.notices.iter().rfind(|notice| notice.is_loss()) {
-            add(PushKind::Lost, notice.at, notice.id.to_string());
-        }
-        alerts
+        let times = [
+            (PushKind::NeedsPerson, needs_person_at),
+            (
+                PushKind::Finished,
+                session.finished_at.filter(|_| session.unread && session.queued == 0),
+            ),
+            (PushKind::Lost, latest_loss(session).map(|notice| notice.at)),
+        ];
+        let alert = |(kind, at): (PushKind, Option<Timestamp>)| {
+            let (at, session) = (at?, Arc::clone(&summary));
+            Some(Self { kind, key: format!("{kind} {} {at}", session.session.id.0), at, session })
+        };
+        times.into_iter().filter_map(alert).collect()
     }
 
     pub async fn to_push(&self, service: &Arc<Service>, settings: &NtfySettings) -> Push {
@@ -75,7 +90,13 @@ impl Alert {
             }
             (Some(_), _) | (_, SessionState::Blocked) => "It is waiting for an answer.".to_owned(),
             (_, SessionState::Limited) => "It is at a usage limit, or logged out.".to_owned(),
-            _ => format!("Its messages wait: {}.", session.reason.map_or("", Reason::describe)),
+            _ => match holdup(session).map(|notice| (notice.kind, notice.reason)) {
+                Some((NoticeKind::Stuck, Some(reason))) => {
+                    format!("A message waits: {}.", reason.describe())
+                }
+                Some((NoticeKind::JobHalted, _)) => "Its job is waiting for approval.".to_owned(),
+                _ => "It shows no progress.".to_owned(),
+            },
         }
     }
 
@@ -91,7 +112,7 @@ impl Alert {
     }
 
     fn loss(&self) -> String {
-        let latest = self.session.session.notices.iter().rfind(|notice| notice.is_loss());
+        let latest = latest_loss(&self.session.session);
         let verdict = match latest.map(|notice| notice.kind) {
             Some(NoticeKind::Failed) => "was not delivered",
             _ => "may not have arrived",

@@ -24,6 +24,8 @@ use crate::{hooks, ntfy};
 
 const AFTER_COMMIT: Duration = Duration::from_millis(500);
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), max: Duration::from_mins(5) };
+/// An agent may say that it is blocked a moment before it has drawn its dialog.
+const MIN_DELAY: Duration = Duration::from_secs(1);
 /// An older alert is not pushed, so its key can be forgotten.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 /// How often to look again while a person is at the pane of a session that has an alert.
@@ -129,7 +131,7 @@ async fn push_due_alerts(
     service.web.viewers.until_nobody_looks().await;
     let mut waits = Vec::new();
     for alert in new_alerts(&pushed)? {
-        let wait = time_until(alert.at + settings.delay);
+        let wait = time_until(alert.at + settings.delay.max(MIN_DELAY));
         if !wait.is_zero() {
             waits.push(wait);
         } else if service.is_person_at_pane(alert.session.session.id).await {

@@ -205,6 +205,13 @@ impl Store {
         self.write(|tx| change(tx, sql, params![id, Json(location)]).map(drop))
     }
 
+    /// Gives the stored dialog the id of `dialog`, if both have the same text. A new daemon finds an
+    /// open dialog under a new id, and that must not count as a new dialog.
+    pub fn update_dialog_id(&self, id: SessionId, dialog: &Dialog) -> Result<()> {
+        let sql = "UPDATE sessions SET dialog = ?2 WHERE id = ?1 AND dialog ->> 'detail' = ?3";
+        self.write(|tx| change(tx, sql, params![id, Json(dialog), dialog.detail]).map(drop))
+    }
+
     /// Records a new state, or a new dialog in the same state. An exit is final.
     pub fn set_session_state(
         &self,

@@ -2,32 +2,39 @@
 
 import { join } from "node:path";
 import { button, dialogCard, expect, expectAccessible, test } from "./support/fixtures.js";
+import { until } from "./support/rig.js";
 
-test("the card has the whole command or edit, also where the agent's screen hides a part", async ({
-  rig,
-  device,
-}) => {
-  const session = await rig.spawn("api");
-  const page = await device({ session });
-  const command = `touch a; ${Array.from({ length: 700 }, (_, word) => `echo w${word}`).join("; ")}`;
-  const content = Array.from({ length: 90 }, (_, line) => `    step_number(${line})`).join("\n");
-  rig.react("long command", `<<run ${command}>>`);
-  rig.react(
-    "long file",
-    `<<tool Write ${JSON.stringify({ file_path: join(session.folder, "new.py"), content })}>>`,
-  );
-  for (const [prompt, whole] of [
-    ["long command", command],
-    ["long file", content],
-  ]) {
-    await rig.json("send", "api", prompt);
-    const { dialog } = await rig.json("wait", "api", "--until", "blocked");
-    expect(dialog.detail).not.toContain(whole.slice(0, 18).trim());
-    await expect.poll(() => dialogCard(page).innerText()).toContain(whole);
-    await button(dialogCard(page), "No").click();
-    await expect(dialogCard(page)).toHaveCount(0);
-  }
+/** Has the agent ask about a call. The card must have all of `whole`, and the agent's own dialog must not. */
+async function expectWholeCall(rig, page, directive, whole) {
+  rig.react("do it", directive);
+  await rig.json("send", "api", "do it");
+  const dialog = await until("the dialog", async () => (await rig.json("explain", "api")).dialog);
+  const withoutSpaces = (text) => text.replaceAll(/[\s\d]/g, "");
+  expect(withoutSpaces(dialog.detail)).not.toContain(withoutSpaces(whole));
+  await expect.poll(() => dialogCard(page).innerText()).toContain(whole);
+  await dialogCard(page)
+    .getByRole("button", { name: /^(No|Reject)/ })
+    .click();
+  await expect(dialogCard(page)).toHaveCount(0);
   expect(await rig.sh("git status --porcelain")).toBe("");
+}
+
+for (const agent of ["claude", "codex", "opencode"]) {
+  test.describe(agent, () => {
+    test.use({ agent });
+    test("the card has the whole of a command that is too long for the screen", async ({ rig, device }) => {
+      const page = await device({ session: await rig.spawn("api") });
+      const command = `touch a; ${Array.from({ length: 900 }, (_, word) => `echo w${word}`).join("; ")}`;
+      await expectWholeCall(rig, page, `<<run ${command}>>`, command);
+    });
+  });
+}
+
+test("the card has the whole of an edit that is too long for the screen", async ({ rig, device }) => {
+  const session = await rig.spawn("api");
+  const content = Array.from({ length: 90 }, (_, line) => `    step_number(${line})`).join("\n");
+  const input = JSON.stringify({ file_path: join(session.folder, "new.py"), content });
+  await expectWholeCall(rig, await device({ session }), `<<tool Write ${input}>>`, content);
 });
 
 test("a question takes ticks or a person's own words @both", async ({ rig, device }) => {
@@ -45,7 +52,6 @@ test("a question takes ticks or a person's own words @both", async ({ rig, devic
   await card.getByLabel(/^Leek/).check();
   await expectAccessible(page);
   await button(card, "Confirm").click();
-  await button(card, "Submit answers").click();
   await expect.poll(lastResult).toContain("Ham, Leek");
 
   await ask(false);

@@ -11,6 +11,7 @@ import {
   dialogCard,
   expect,
   message,
+  reply,
   send,
 } from "./support/fixtures.js";
 import { LossyProxy } from "./support/proxy.js";
@@ -59,7 +60,7 @@ test("a message arrives once when the connection is cut at any step", async ({
         await expect(message(desk, text)).toContainText("Delivered");
       }
       proxy.restore();
-      await expect(phone.getByText(`heard: ${text}`)).toBeVisible();
+      await expect(reply(phone, `heard: ${text}`)).toBeVisible();
       sent.push(text);
     }
   }
@@ -70,9 +71,9 @@ test("a message arrives once when the connection is cut at any step", async ({
     await pause.reached();
     proxy.cut();
     pause.resume();
-    await expect(desk.getByText(`heard: ${text}`)).toBeVisible();
+    await expect(reply(desk, `heard: ${text}`)).toBeVisible();
     proxy.restore();
-    await expect(phone.getByText(`heard: ${text}`)).toBeVisible();
+    await expect(reply(phone, `heard: ${text}`)).toBeVisible();
     sent.push(text);
   }
   await expectEachOnce(rig, [phone, desk], sent);
@@ -98,7 +99,7 @@ test("a message arrives once when the daemon is killed at any step", async ({
     // Without this, the supervisor would take the next kill for a crash loop.
     await rig.json("daemon", "stop");
     await rig.json("daemon", "start");
-    for (const page of [phone, desk]) await expect(page.getByText(`heard: killed ${point}`)).toBeVisible();
+    for (const page of [phone, desk]) await expect(reply(page, `heard: killed ${point}`)).toBeVisible();
   }
   await expectEachOnce(
     rig,
@@ -145,6 +146,9 @@ test("an answer is given once, or the page says that it was not, whatever fails"
     both: bothPress,
   };
 
+  const answers = async () =>
+    (await rig.events("dialog.answer")).filter((event) => event.outcome === "closed").length;
+  const answersBefore = await answers();
   const done = [];
   for (const [name, step] of Object.entries(steps)) {
     rig.react(`case ${name}`, `<<run echo ${name} | tee -a runs.txt>>`);
@@ -154,14 +158,12 @@ test("an answer is given once, or the page says that it was not, whatever fails"
     await step();
     done.push(name);
     for (const page of [phone, desk]) {
-      await expect(page.getByText(`tool said: ${name}`)).toBeVisible();
+      await expect(reply(page, `tool said: ${name}`)).toBeVisible();
       await expect(dialogCard(page)).toHaveCount(0);
     }
     expect(runs()).toEqual(done);
   }
-  expect((await rig.events("dialog.answer")).filter((event) => event.outcome === "closed")).toHaveLength(
-    done.length,
-  );
+  expect((await answers()) - answersBefore).toBe(done.length);
   await expectEachOnce(
     rig,
     [phone, desk],

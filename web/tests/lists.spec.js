@@ -68,6 +68,7 @@ test("the usage agrees with the command, and a search leads to its turn @both", 
   await expectAccessible(page);
 
   await goTo(page, "Search");
+  await expect(page.getByLabel("Words to find")).toBeFocused();
   await page.keyboard.type("(LIMIT) api\n");
   const hits = page.locator(".view .card");
   await expect(hits).toHaveCount(2);

@@ -100,10 +100,10 @@ test("a long diff is drawn as it is scrolled to, and says when it is out of date
 
 test("a pull request is opened, and its link stays", async ({ rig, device }) => {
   const url = "https://github.example/octo/shop/pull/7";
-  const gh = `#!/bin/sh\ncase "$2" in create) echo "$@" > ${rig.folder}/gh-call; echo ${url} ;; *) echo '[]' ;; esac\n`;
+  const gh = `#!/bin/sh\ncase "$2" in create) echo "$@" > ${rig.folder}/gh-call; echo ${url} ;; *) echo 'no pull requests found' >&2; exit 1 ;; esac\n`;
   writeFileSync(join(rig.folder, "bin/gh"), gh, { mode: 0o755 });
   await rig.sh(
-    "git clone -q --bare . ../remote.git; git remote add origin ../remote.git; git fetch -q origin",
+    "git clone -q --bare . ../remote.git; git remote add origin $HOME/remote.git; git fetch -q origin",
   );
   const session = await rig.spawnStandIn("api", "--worktree", "api");
   await rig.sh("echo new > a.txt; git commit -qam 'The work'", session.folder);

@@ -7,6 +7,7 @@ import {
   expectAccessible,
   message,
   open,
+  reply,
   send,
   test,
   textBox,
@@ -93,7 +94,7 @@ test("messages that are written offline outlast a reload, and go once and in ord
 
   await page.context().setOffline(false);
   for (const each of [page, tab]) {
-    await expect(each.getByText("heard: third")).toBeVisible();
+    await expect(reply(each, "heard: third")).toBeVisible();
     await expect(each.locator(".message")).toHaveText([
       /^first.*Delivered/,
       /^second.*Delivered/,

@@ -9,6 +9,7 @@ import {
   expectAccessible,
   message,
   open,
+  reply,
   send,
   test,
   textBox,
@@ -32,10 +33,10 @@ test("an agent is started, talked to, approved, interrupted, stopped and resumed
   await button(page, "Start").click();
 
   await expect(message(page, "the first prompt")).toContainText("Delivered");
-  const reply = page.getByRole("article", { name: "Reply" });
-  await expect(reply.getByRole("heading", { name: "Plan" })).toBeVisible();
-  await expect(reply.getByRole("cell")).toHaveText(["1", "2"]);
-  await expect(reply.locator(".token-keyword")).toHaveText("import");
+  const answer = reply(page);
+  await expect(answer.getByRole("heading", { name: "Plan" })).toBeVisible();
+  await expect(answer.getByRole("cell")).toHaveText(["1", "2"]);
+  await expect(answer.locator(".token-keyword")).toHaveText("import");
   await expect(page.locator(".session > header")).toContainText(/login.*\$0\.\d+/);
   const session = await rig.json("explain", "login");
   expect(session.branch).toBe("login");
@@ -64,6 +65,7 @@ test("an agent is started, talked to, approved, interrupted, stopped and resumed
     .evaluateAll((spans) => spans.map((span) => span.style.color));
   expect(colours.filter((colour) => colour.startsWith("rgb")).length).toBeGreaterThan(0);
   await page.getByRole("link", { name: "Conversation" }).click();
+  await expect(page.getByRole("region", { name: "Conversation" })).toBeVisible();
 
   await send(page, "<<pause never>>");
   await expect(message(page, "pause never")).toContainText("Delivered");
@@ -76,7 +78,7 @@ test("an agent is started, talked to, approved, interrupted, stopped and resumed
   await send(page, "while stopped");
   await expect(message(page, "while stopped")).toContainText(/Queued.*The session is stopped/);
   await button(page, "Resume").click();
-  await expect(reply.last()).toContainText("while stopped");
+  await expect(answer.last()).toContainText("while stopped");
   await expect(page.locator(".bubble")).toHaveText([
     "the first prompt",
     "<<run touch approved.txt>>",
@@ -118,11 +120,11 @@ test("older turns come on demand, and a new conversation replaces the old one", 
   await rig.json("send", "api", "the oldest", "--reply");
   addTurns((await rig.json("explain", "api")).transcript, 100);
   const page = await device({ session });
-  await expect(page.getByText("prompt 99", { exact: true })).toBeInViewport();
+  await expect(message(page, "prompt 99")).toBeInViewport();
   await expect(page.locator(".bubble")).toHaveCount(25);
   await button(page, "Show earlier turns").click();
   await expect(page.locator(".bubble")).toHaveCount(75);
-  await expect(page.getByText("prompt 75", { exact: true })).toBeInViewport();
+  await expect(message(page, "prompt 75")).toBeInViewport();
   await button(page, "Show earlier turns").click();
   await expect(page.locator(".bubble")).toHaveText([
     "the oldest",
@@ -132,7 +134,7 @@ test("older turns come on demand, and a new conversation replaces the old one", 
 
   await rig.json("send", "api", "/clear", "--command");
   await send(page, "a fresh start");
-  await expect(page.getByText("heard: a fresh start")).toBeInViewport();
+  await expect(reply(page, "heard: a fresh start")).toBeInViewport();
   await expect(message(page, "a fresh start")).toHaveCount(1);
   await expect(message(page, "prompt 99")).toHaveCount(0);
 });
@@ -195,10 +197,10 @@ test("text from a model, a name, a screen and a diff stays text", async ({ rig, 
   const page = await device({ session });
   await expect(page.getByRole("heading", { name })).toBeVisible();
   await send(page, `look ${markup}`);
-  const reply = page.getByRole("article", { name: "Reply" });
-  await expect(reply).toContainText(`x ${markup}`);
-  await expect(reply).toContainText("<script>");
-  await expect(reply.getByRole("link")).toHaveText(["seen"]);
+  const answer = reply(page);
+  await expect(answer).toContainText(`x ${markup}`);
+  await expect(answer).toContainText("<script>");
+  await expect(answer.getByRole("link")).toHaveText(["seen"]);
   await expect(page.locator(".bubble")).toHaveText(`look ${markup}`);
   const foreign = page.locator("main").locator("img, script, b, i");
   await expect(foreign).toHaveCount(0);

@@ -311,6 +311,10 @@ impl LiveSession {
     fn store_state(&self, watch_state: &mut WatchState, snapshot: &Snapshot) -> bool {
         let dialog = snapshot.dialog.as_ref();
         let state = Some((snapshot.state, dialog.map(|dialog| dialog.id.clone())));
+        if let Some(dialog) = dialog.filter(|_| watch_state.stored.is_none()) {
+            // If this fails, the dialog only counts as having opened now.
+            let _ = self.context.store.update_dialog_id(self.id, dialog);
+        }
         if watch_state.stored != state
             && self.context.store.set_session_state(self.id, snapshot.state, dialog).is_ok()
         {

@@ -7,9 +7,11 @@ import { Rig } from "./rig.js";
 const axe = createRequire(import.meta.url)("axe-core");
 
 export const test = base.extend({
-  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads the fixtures' names from this pattern
-  rig: async ({}, use) => {
-    const rig = await Rig.start();
+  /** The profile of the real agent. */
+  agent: ["claude", { option: true }],
+
+  rig: async ({ agent }, use) => {
+    const rig = await Rig.start(agent);
     await use(rig);
     await rig.close();
   },
@@ -64,6 +66,10 @@ export async function send(page, text) {
 /** The prompts and messages that hold `text`, wherever the page shows them. */
 export function message(page, text) {
   return page.getByRole("article", { name: "Prompt" }).filter({ hasText: text });
+}
+
+export function reply(page, text) {
+  return page.getByRole("article", { name: "Reply" }).filter({ hasText: text });
 }
 
 export function dialogCard(page) {

@@ -16,6 +16,7 @@ use crate::model::{LogEntry, LogKind, Skipped, Turn};
 const MAX_TEXT_BYTES: usize = 256 << 10;
 const MAX_TOOL_CHARS: usize = 200;
 const MAX_INPUT_BYTES: usize = 32 << 10;
+const MAX_RUNNING_CALLS: usize = 8;
 /// The names under which tools take what they act on, with the most telling first.
 const MAIN_INPUTS: [&str; 11] = [
     "command",
@@ -176,6 +177,17 @@ impl Archive {
             }
         }
         Ok(Skipped::default())
+    }
+
+    /// Returns the tool calls of the record at `offset`, if the agent is still writing that record.
+    /// Only a database has such records.
+    pub(super) fn running_calls(&self, source: &Source, offset: u64) -> io::Result<Vec<LogEntry>> {
+        let Storage::Sqlite(database) = &self.storage else {
+            return Ok(Vec::new());
+        };
+        let item = database.pending_item(source, offset)?.unwrap_or_default();
+        let entries = entries(&source.conversation, offset, item).into_iter();
+        Ok(entries.filter(|entry| entry.kind == LogKind::Tool).take(MAX_RUNNING_CALLS).collect())
     }
 
     fn read_lines(

@@ -25,6 +25,8 @@ pub struct EntryPosition {
 #[derive(Default)]
 pub struct Page {
     pub entries: Vec<LogEntry>,
+    /// Set only on the last page of a conversation.
+    pub running_calls: Vec<LogEntry>,
     /// The position of the page's first entry, if other entries come before it.
     pub earlier: Option<EntryPosition>,
     /// The position at which the next page begins.
@@ -94,6 +96,11 @@ impl Archive {
         let entries = kept.into_iter().map(|(_, entry)| entry).collect();
         Ok(Page {
             entries,
+            running_calls: if end.is_none() {
+                self.running_calls(source, offset)?
+            } else {
+                Vec::new()
+            },
             earlier: has_earlier.then_some(first),
             next,
             more: end.is_some(),

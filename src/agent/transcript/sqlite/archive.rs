@@ -89,6 +89,18 @@ impl Sqlite {
         })
     }
 
+    /// Returns the first message from `offset` on, if the agent is still writing that message.
+    pub(in crate::agent::transcript) fn pending_item(
+        &self,
+        source: &Source,
+        offset: u64,
+    ) -> io::Result<Option<Item>> {
+        let id = database_id(source);
+        let messages =
+            self.query_conversation(id, |schema, db| schema.since(db, id, offset.cast_signed()))?;
+        Ok(messages.into_iter().next().filter(|message| message.pending).map(Message::into_item))
+    }
+
     /// Returns the time of the `count`th prompt or reply before the time `end`, or else 0.
     pub fn time_before(&self, source: &Source, end: u64, count: usize) -> io::Result<u64> {
         let (id, end) = (database_id(source), i64::try_from(end).unwrap_or(i64::MAX));

@@ -11,6 +11,7 @@ mod records;
 mod report;
 mod spawns;
 mod tickets;
+mod web;
 
 use std::io::Write;
 use std::process::{ExitCode, Stdio};
@@ -25,7 +26,7 @@ use self::report::{Report, median};
 
 type Part = fn(&mut Report);
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 11] = [
     ("agents", agents::run),
     ("spawns", spawns::run),
     ("panes", panes::run),
@@ -36,6 +37,7 @@ const PARTS: [(&str, Part); 10] = [
     ("tickets", tickets::run),
     ("chat", chat::run),
     ("hosts", hosts::run),
+    ("web", web::run),
 ];
 
 /// The real agents that are measured, each with its name in the report.
@@ -88,7 +90,7 @@ fn main() -> ExitCode {
     let known = |name: &String| PARTS.iter().any(|(part, _)| part == name);
     assert!(
         wanted.iter().all(known),
-        "usage: bench [agents] [spawns] [panes] [history] [growth] [records] [diffs] [tickets] [chat] [hosts]"
+        "usage: bench [agents] [spawns] [panes] [history] [growth] [records] [diffs] [tickets] [chat] [hosts] [web]"
     );
     let mut report = Report::new(&Rig::default().tmux(&["-V"]));
     for (name, run) in PARTS {

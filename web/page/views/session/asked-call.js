@@ -48,8 +48,9 @@ function bestMatches(calls, dialog) {
  * @param {Dialog} dialog
  */
 export async function askedCalls(signal, session, dialog) {
-  /** @type {{entries: LogEntry[]}} */
-  const { entries } = await request(sessionPath(session, "log", { last: RECENT_ENTRIES }), { signal });
+  /** @type {{entries: LogEntry[], running_calls?: LogEntry[]}} */
+  const page = await request(sessionPath(session, "log", { last: RECENT_ENTRIES }), { signal });
+  const entries = [...page.entries, ...(page.running_calls ?? [])];
   const calls = entries.slice(entries.findLastIndex((entry) => entry.kind !== "tool") + 1);
   const matches = bestMatches(calls, dialog);
   const isMatch = matches.length === 1;

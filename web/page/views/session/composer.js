@@ -102,6 +102,8 @@ export function composer(signal, session) {
     saveDraftText(id, box.value);
     dispatchEvent(new Event("message-written"));
     if (pictures.length > 0) await setPictures([]);
+    // The person may have changed the tab meanwhile, and its text box must not keep what was sent.
+    if (signal.aborted) draftChanges.announce();
   }
 
   box.addEventListener("input", () => {

@@ -14,6 +14,8 @@ import { askedCalls } from "./asked-call.js";
 
 /** A new card takes no press for this many milliseconds, because that press was aimed at something else. */
 const ARMED_AFTER = 500;
+/** An agent may say that it is blocked this many milliseconds before its dialog can be read. */
+const TIME_TO_DRAW = 1000;
 /** The pauses before each look at the transcript, which an agent may write a moment after its screen. */
 const TRANSCRIPT_DELAYS = [0, 400, 1500];
 
@@ -147,6 +149,8 @@ function obstacle(session, dialogId) {
 export function dialogCard(signal, session, isUnfolded) {
   const holder = element("div", { class: "dialog-holder" });
   let armedAt = 0;
+  /** @type {number | null} */
+  let unreadableSince = null;
 
   function armLater() {
     armedAt = performance.now() + ARMED_AFTER;
@@ -195,12 +199,18 @@ export function dialogCard(signal, session, isUnfolded) {
 
   function update() {
     const { dialog, state } = session();
+    if (dialog || state !== "blocked") unreadableSince = null;
+    else if (unreadableSince === null) {
+      unreadableSince = performance.now();
+      setTimeout(update, TIME_TO_DRAW + 10);
+    }
+    const isUnreadable = unreadableSince !== null && performance.now() - unreadableSince >= TIME_TO_DRAW;
     // The agent's own selection moves while it is being answered, and must not redraw the card.
     const version = dialog && [dialog.detail, dialog.options.map(({ label }) => label)];
     updateChildren(holder, [
       dialog
         ? { key: dialog.id, version, draw: () => draw(dialog) }
-        : state === "blocked" && { key: "", draw: drawUnreadable },
+        : isUnreadable && { key: "", draw: drawUnreadable },
     ]);
     const fields = holder.querySelector("fieldset");
     const status = holder.querySelector("[role=status]");
