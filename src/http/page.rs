@@ -38,7 +38,7 @@ const SECURITY_HEADERS: [(&str, &str); 7] = [
 struct Page {
     /// Each file's content, by its path in a URL.
     files: BTreeMap<String, Bytes>,
-    /// Changes when any file does. It is the `ETag` of every file.
+    /// Changes when any file or the policy does. It is the `ETag` of every file.
     version: String,
 }
 
@@ -46,7 +46,7 @@ static PAGE: LazyLock<Page> = LazyLock::new(|| {
     let mut files = BTreeMap::new();
     add_files(&SOURCE, &mut files);
     let contents: Vec<&[u8]> = files.values().map(|content| &content[..]).collect();
-    let version = digest(contents.concat(), 8);
+    let version = digest([&contents.concat(), CONTENT_SECURITY_POLICY.as_bytes()].concat(), 8);
 
     // The browser would otherwise find the modules one level of imports at a time.
     let modules = files.keys().filter(|path| path.ends_with(".js") && *path != SERVICE_WORKER);
@@ -114,6 +114,10 @@ fn file(path: &str, content: &Bytes, request: &HeaderMap) -> Response {
 
 /// Adds the headers to every response on TCP, so that none can be framed, sniffed or kept on disk.
 pub async fn add_security_headers(mut response: Response) -> Response {
+    // A browser keeps the headers of its copy, and they would be most of this response.
+    if response.status() == StatusCode::NOT_MODIFIED {
+        return response;
+    }
     for (name, value) in SECURITY_HEADERS {
         response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }

@@ -155,7 +155,7 @@ impl Server {
     ) -> Result<Json<UsageResult>, String> {
         let call = self.begin_call(context).await.map_err(error_text)?;
         let by = usage.by.map_or(Ok(UsageGroup::Session), |by| by.to_lowercase().parse());
-        let by = by.map_err(|_| "`by` is session, job, day or model")?;
+        let by = by.map_err(|_| "`by` is session, job, day, model or day_and_session")?;
         let records = Records::choose(usage.target.map(|target| call.target(target)), false, None);
         let report = self
             .client

@@ -86,8 +86,7 @@ pub async fn run(service: Arc<Service>) {
         // If this fails, a later `[ntfy]` table also pushes about the day before it took effect.
         None => drop(Pushed::forget(service.store())),
     };
-    run_while_configured(&service.context, |config| config.ntfy.clone(), |settings| run(settings))
-        .await;
+    run_while_configured(&service.context, |config| config.ntfy.clone(), run).await;
 }
 
 async fn keep_pushing(service: &Arc<Service>, settings: &NtfySettings) {

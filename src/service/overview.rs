@@ -21,6 +21,7 @@ pub const OPERATIONS: &[Operation] = &[Operation::of::<WatchOverview>()];
 const AFTER_COMMIT: Duration = Duration::from_millis(60);
 /// How often to look for the changes that come with no commit: new agents, costs and diff sizes.
 const RECHECK: Duration = Duration::from_secs(2);
+const ASK_HOSTS_EVERY: Duration = Duration::from_secs(1);
 const RECENT_MESSAGES: u32 = 50;
 
 /// Counts the open requests that say that a person is looking at the page.
@@ -174,8 +175,18 @@ impl Handle for WatchOverview {
                 tokio::time::sleep(RECHECK).await;
             }
         };
+        // Another host reports its sessions only every few seconds, unless it is asked.
+        let is_remote =
+            self.session.map_or(Ok(None), |id| service.store().remote_address(id))?.is_some();
+        let ask_hosts = async {
+            loop {
+                tokio::time::sleep(ASK_HOSTS_EVERY).await;
+                drop(service.fleet.refresh().await);
+            }
+        };
         tokio::select! {
             overview = changed => overview,
+            never = ask_hosts, if is_remote => never,
             never = discover => never,
         }
     }

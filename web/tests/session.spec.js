@@ -14,6 +14,7 @@ import {
   test,
   textBox,
 } from "./support/fixtures.js";
+import { until } from "./support/rig.js";
 import { addTurns } from "./support/transcript.js";
 
 test("an agent is started, talked to, approved, interrupted, stopped and resumed @both", async ({
@@ -132,7 +133,9 @@ test("older turns come on demand, and a new conversation replaces the old one", 
   ]);
   await expect(button(page, "Show earlier turns")).toBeHidden();
 
-  await rig.json("send", "api", "/clear", "--command");
+  await textBox(page).fill("/clear");
+  await page.getByLabel("Run it as one of").check();
+  await button(page, "Send").click();
   await send(page, "a fresh start");
   await expect(reply(page, "heard: a fresh start")).toBeInViewport();
   await expect(message(page, "a fresh start")).toHaveCount(1);
@@ -212,6 +215,25 @@ test("text from a model, a name, a screen and a diff stays text", async ({ rig, 
   await expect(page.locator(".diff-line.added code")).toHaveText([`${markup} <U+202E>`, "other"]);
   await expect(foreign).toHaveCount(0);
   await expect(page).toHaveTitle(`${name} · ackmux`);
+});
+
+test("a lost message stays with its own session when another agent takes the pane", async ({
+  rig,
+  device,
+}) => {
+  await rig.tmux("new-session", "-d", "-s", "by-hand", "claude; claude");
+  await rig.json("wait", "by-hand");
+  const { id, pid } = await rig.json("explain", "by-hand");
+  await rig.tmux("send-keys", "-t", "by-hand", "a draft");
+  await until("the draft", async () => (await rig.json("explain", "by-hand")).input === "draft");
+  await rig.run(["send", "by-hand", "for the first agent", "--no-wait"]);
+  process.kill(pid, "SIGKILL");
+  await until("the second agent", async () => (await rig.json("list")).some((session) => session.id > id));
+  await rig.json("send", "by-hand", "for the second agent");
+
+  const page = await device({ session: { id } });
+  await expect(page.getByText("This session is gone")).toBeVisible();
+  await expect(page.locator(".message")).toHaveText([/^for the first agentNot delivered/]);
 });
 
 test("a keyboard reaches a session, its text box and its dialog @desk", async ({ rig, device }) => {

@@ -29,21 +29,32 @@ export function pauseBeforeRetry(failures) {
  * Calls `step` again and again until `signal` is aborted. It rests while the page is hidden, because
  * a browser has only six connections for all of its tabs.
  * @param {AbortSignal} signal
- * @param {() => Promise<unknown>} step
+ * @param {(signal: AbortSignal) => Promise<unknown>} step
  * @param {(error: unknown) => void} onError
+ * @returns {() => void} Gives up the running step, and begins the next.
  */
-export async function repeat(signal, step, onError) {
-  let failures = 0;
-  while (!signal.aborted) {
-    try {
-      await (document.hidden ? pause(60_000) : step());
-      failures = 0;
-    } catch (error) {
-      if (signal.aborted) return;
-      onError(error);
-      await pauseBeforeRetry(++failures);
+export function repeat(signal, step, onError) {
+  let running = new AbortController();
+  const restart = () => running.abort();
+  // A request that was open while the connection or the phone was asleep may never be answered.
+  for (const event of ["visibilitychange", "reconnected"]) addEventListener(event, restart, { signal });
+  async function run() {
+    let failures = 0;
+    while (!signal.aborted) {
+      running = new AbortController();
+      const stepSignal = AbortSignal.any([signal, running.signal]);
+      try {
+        await (document.hidden ? pause(60_000) : step(stepSignal));
+        failures = 0;
+      } catch (error) {
+        if (stepSignal.aborted) continue;
+        onError(error);
+        await pauseBeforeRetry(++failures);
+      }
     }
   }
+  run();
+  return restart;
 }
 
 /** Tells its listeners that some state has changed. */

@@ -88,7 +88,7 @@ export async function request(path, { method, body, signal, idempotencyKey } = {
   }
   // Any other body is from a proxy, which says nothing about what the daemon has done.
   if (!response || !reply?.error?.kind) throw new NoAnswer();
-  if (response.status === 401 && key) forgetKey(key);
+  if (response.status === 401) forgetKey(key);
   throw new ApiError(reply.error, response);
 }
 

@@ -21,6 +21,7 @@ import { findSession, overview, overviewChanges } from "./overview.js";
  * @property {SessionAddress} session
  * @property {string} text
  * @property {Picture[]} pictures
+ * @property {boolean} isCommand The text is one of the agent's own commands.
  * @property {number} askedAt When the person last asked for it to be sent.
  * @property {UnsentState} state
  * @property {string} [problem] The daemon's latest error.
@@ -84,11 +85,25 @@ async function changeStored({ position }, change) {
  * @param {SessionAddress} session
  * @param {string} text
  * @param {Picture[]} [pictures]
+ * @param {boolean} [isCommand]
  */
-export async function addToOutbox({ id, shown_name, target, socket }, text, pictures = []) {
+export async function addToOutbox(
+  { id, shown_name, target, socket },
+  text,
+  pictures = [],
+  isCommand = false,
+) {
   const session = { id, shown_name, target, socket };
   /** @type {Omit<Unsent, "position">} */
-  const message = { id: randomId(), session, text, pictures, askedAt: Date.now(), state: "waiting" };
+  const message = {
+    id: randomId(),
+    session,
+    text,
+    pictures,
+    isCommand,
+    askedAt: Date.now(),
+    state: "waiting",
+  };
   await transaction("outbox", (rows) => rows.add(message));
   noteChange().then(sendAll);
 }
@@ -144,7 +159,7 @@ async function send(message) {
   const { id, text } = message;
   const files = await Promise.all(message.pictures.map(asAttachment));
   try {
-    const body = { id, session_id, target, text, files };
+    const body = { id, session_id, target, text, files, command: message.isCommand };
     outbox.sent.set(id, { text, receipt: await request(withQuery("/messages", { socket }), { body }) });
     await changeStored(message, () => null);
     return true;

@@ -34,6 +34,29 @@ export function findSession(id) {
   return overview.sessions?.find((session) => session.id === id);
 }
 
+/**
+ * The session, if a request for its target would reach it. The target of a session without a name is its
+ * pane, in which another agent may run by now.
+ * @param {number} id
+ */
+export function findReachableSession(id) {
+  const session = findSession(id);
+  if (session?.state !== "exited" || session.origin !== null) return session;
+  const isSuccessor = (/** @type {Session} */ other) =>
+    other.id > id && other.target === session.target && other.socket === session.socket;
+  return overview.sessions?.some(isSuccessor) ? undefined : session;
+}
+
+/**
+ * The session as it is now, for a form that may have been open while another session took its name.
+ * @param {SessionAddress} session
+ */
+export function requireSession({ id, shown_name }) {
+  const session = findReachableSession(id);
+  if (!session) throw new Error(`${shown_name} is gone`);
+  return session;
+}
+
 /** @param {number} id */
 export function detailsOf(id) {
   return overview.details?.id === id ? overview.details : null;
@@ -74,9 +97,10 @@ async function awaitChange(signal) {
   overview.at = Date.now();
   if (reply.digest === known) return;
   digest = reply.digest;
+  const wasOffline = overview.connection === "offline";
   Object.assign(overview, { connection: "online", sessions: reply.sessions, details: reply.details });
   overviewChanges.announce();
-  if (!known) dispatchEvent(new Event("reconnected"));
+  if (wasOffline) dispatchEvent(new Event("reconnected"));
 }
 
 /** @param {unknown} error */

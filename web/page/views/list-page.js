@@ -8,7 +8,7 @@ import { pause, repeat } from "../lib/waiting.js";
 import { dropDown, errorState, loadingState } from "../lib/widgets.js";
 import { NoAnswer } from "../state/api.js";
 import { mayWrite } from "../state/device.js";
-import { findSession, overview } from "../state/overview.js";
+import { findSession, overview, requireSession } from "../state/overview.js";
 
 /** @typedef {import("../lib/dom.js").Item} Item */
 
@@ -65,5 +65,5 @@ export function sessionMenu() {
   const [first] = sessions;
   if (!first) throw new Error("there is no session yet. Start an agent first");
   const menu = dropDown(sessions.map(({ id, shown_name }) => [String(id), shown_name]));
-  return { menu, chosen: () => findSession(Number(menu.value)) ?? sessions[menu.selectedIndex] ?? first };
+  return { menu, chosen: () => requireSession(sessions[menu.selectedIndex] ?? first) };
 }

@@ -9,9 +9,10 @@ const axe = createRequire(import.meta.url)("axe-core");
 export const test = base.extend({
   /** The profile of the real agent. */
   agent: ["claude", { option: true }],
+  hasFleet: [false, { option: true }],
 
-  rig: async ({ agent }, use) => {
-    const rig = await Rig.start(agent);
+  rig: async ({ agent, hasFleet }, use) => {
+    const rig = await Rig.start(agent, ...(hasFleet ? ["--fleet"] : []));
     await use(rig);
     await rig.close();
   },

@@ -42,7 +42,9 @@ export class Rig {
     const program = spawn(join(BUILD, "web-rig"), words, { stdio: ["pipe", "pipe", "inherit"] });
     const failed = once(program, "exit").then(() => Promise.reject(new Error("web-rig has exited")));
     const [line] = await Promise.race([once(createInterface(program.stdout), "line"), failed]);
-    return Object.assign(new Rig(), JSON.parse(line), { program, address: ownAddress() });
+    const places = JSON.parse(line);
+    const otherHost = places.otherHost && Object.assign(new Rig(), places.otherHost);
+    return Object.assign(new Rig(), places, { program, address: ownAddress(), otherHost });
   }
 
   async close() {

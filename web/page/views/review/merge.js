@@ -15,7 +15,7 @@ import {
 } from "../../lib/widgets.js";
 import { postOnce, sessionPath } from "../../state/api.js";
 import { mayWrite } from "../../state/device.js";
-import { detailsOf, findSession, overviewChanges } from "../../state/overview.js";
+import { detailsOf, findSession, overviewChanges, requireSession } from "../../state/overview.js";
 
 /** @param {Session} session */
 export function openMergeForm(session) {
@@ -41,7 +41,7 @@ export function openMergeForm(session) {
       check: check.value.trim() || null,
       keep: keep.checked,
     };
-    return postOnce(sessionPath(session, "merge"), options);
+    return postOnce(sessionPath(requireSession(session), "merge"), options);
   };
   openForm({
     title: `Merge ${session.branch} into ${session.base ?? "its base"}`,
@@ -73,7 +73,7 @@ export function openPullRequestForm(session) {
       draft: draft.checked,
     };
     /** @type {{url: string, created: boolean, warnings: string[]}} */
-    const { url, created, warnings } = await postOnce(sessionPath(session, "pr"), options);
+    const { url, created, warnings } = await postOnce(sessionPath(requireSession(session), "pr"), options);
     showSuccess(created ? "Opened the pull request" : `Pushed to ${url}`);
     warnings.forEach(showError);
   };
@@ -119,7 +119,11 @@ function mergeCallout(merge, sessionId) {
     merge.state !== "merged" && merge.output && output(merge.output, "What went wrong"),
     canCancel &&
       session &&
-      actionButton("Cancel the merge", () => postOnce(sessionPath(session, "merge/cancel")), "small"),
+      actionButton(
+        "Cancel the merge",
+        () => postOnce(sessionPath(requireSession(session), "merge/cancel")),
+        "small",
+      ),
   );
 }
 

@@ -3,6 +3,7 @@
 import { element, fill } from "../../lib/dom.js";
 import { showError } from "../../lib/feedback.js";
 import { icon } from "../../lib/icons.js";
+import { checkboxField } from "../../lib/widgets.js";
 import { addToOutbox } from "../../state/outbox.js";
 import { draftChanges, draftPictures, draftText, saveDraftPictures, saveDraftText } from "./draft.js";
 import { checkPictureLimits, preparePicture } from "./pictures.js";
@@ -40,6 +41,8 @@ export function composer(signal, session) {
   const { id, shown_name } = session();
   const label = `Message to ${shown_name}`;
   const box = element("textarea", { rows: 1, "aria-label": label, placeholder: label });
+  const isCommand = element("input", { type: "checkbox" });
+  const commandChoice = checkboxField(isCommand, "Run it as one of the agent's own commands");
   const previews = element("div", { class: "previews" });
   const chooser = element("input", { type: "file", accept: "image/*", multiple: true, hidden: true });
   /** @type {Picture[]} */
@@ -55,6 +58,8 @@ export function composer(signal, session) {
   /** @param {string} text */
   function showText(text) {
     if (box.value !== text) box.value = text;
+    commandChoice.hidden = !/^\/[\w:-]+( |$)/.test(text);
+    if (commandChoice.hidden) isCommand.checked = false;
     box.style.height = "auto";
     if (text) box.style.height = `${box.scrollHeight}px`;
   }
@@ -66,6 +71,7 @@ export function composer(signal, session) {
       setPictures(pictures.filter((picture) => picture !== gone));
     fill(
       previews,
+      commandChoice,
       shown.map((picture) => preview(picture, () => inTurn(() => remove(picture)))),
     );
   }
@@ -92,9 +98,10 @@ export function composer(signal, session) {
     if (!text.trim() && pictures.length === 0) return;
     if (new Blob([text]).size > MAX_MESSAGE_BYTES)
       throw new Error("a message can have at most 1 MiB of text");
+    const asCommand = isCommand.checked;
     showText("");
     try {
-      await addToOutbox(session(), text, pictures);
+      await addToOutbox(session(), text, pictures, asCommand);
     } catch (error) {
       showText(text + box.value);
       throw error;
@@ -128,7 +135,7 @@ export function composer(signal, session) {
     chooser.value = "";
   });
   draftChanges.follow(signal, () => {
-    box.value = draftText(id);
+    showText(draftText(id));
     // The box has a height only once it is on the page.
     requestAnimationFrame(() => showText(box.value));
     inTurn(async () => showPictures(await draftPictures(id)));

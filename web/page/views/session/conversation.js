@@ -152,5 +152,12 @@ export function conversationTab(signal, session, query) {
   }
   history.changes.follow(signal, update);
   overviewChanges.follow(signal, update);
+  let changedAt = session().changed_at;
+  overviewChanges.follow(signal, () => {
+    // Another host that has restarted never answers the request that was waiting there.
+    const { host, changed_at } = session();
+    if (host && changed_at !== changedAt) history.askAgain();
+    changedAt = changed_at;
+  });
   return panel;
 }

@@ -21,6 +21,8 @@ const TRANSCRIPT_DELAYS = [0, 400, 1500];
 
 /** @type {Set<string>} The ids of the dialogs whose answer is on its way. */
 const answering = new Set();
+/** @type {Set<string>} The dialogs that an answer has closed. The overview of another host lags behind. */
+const answered = new Set();
 const answerChanges = new Changes();
 
 /**
@@ -33,6 +35,7 @@ async function sendAnswer(session, dialog, answer) {
   answerChanges.announce();
   try {
     await postOnce(sessionPath(session, "answer"), { ...answer, dialog: dialog.id });
+    answered.add(dialog.id);
     const chosen = [...(answer.labels ?? []), answer.text].filter(Boolean).join(", ");
     showSuccess(answer.dismiss ? "Dismissed" : `Answered: ${chosen}`);
   } catch (error) {
@@ -208,7 +211,7 @@ export function dialogCard(signal, session, isUnfolded) {
     // The agent's own selection moves while it is being answered, and must not redraw the card.
     const version = dialog && [dialog.detail, dialog.options.map(({ label }) => label)];
     updateChildren(holder, [
-      dialog
+      dialog && !answered.has(dialog.id)
         ? { key: dialog.id, version, draw: () => draw(dialog) }
         : isUnreadable && { key: "", draw: drawUnreadable },
     ]);

@@ -37,9 +37,10 @@ export class ConversationHistory {
     this.#signal = signal;
     this.#session = session;
     this.#chosen = chosen;
-    repeat(
+    /** Gives up the waiting request, and makes a new one. */
+    this.askAgain = repeat(
       signal,
-      () => this.#awaitEntries(),
+      (stepSignal) => this.#awaitEntries(stepSignal),
       (error) => this.#announce(error),
     );
   }
@@ -47,18 +48,19 @@ export class ConversationHistory {
   /** @param {number} count */
   async loadEarlier(count) {
     const before = this.earlier;
-    const page = before && (await this.#read({ before, last: count }));
+    const page = before && (await this.#read({ before, last: count }, this.#signal));
     if (!page || page.conversation !== this.name || before !== this.earlier) return;
     this.entries = [...this.#newEntries(page), ...(this.entries ?? [])];
     this.earlier = page.earlier;
     this.#announce(null);
   }
 
-  async #awaitEntries() {
+  /** @param {AbortSignal} signal */
+  async #awaitEntries(signal) {
     const after = this.#next;
     // After an error, a quick reply shows that the error is over.
     const wait = this.error ? 0 : HOLD_SECONDS;
-    const page = await this.#read(after === null ? { last: FIRST_ENTRIES } : { after, wait });
+    const page = await this.#read(after === null ? { last: FIRST_ENTRIES } : { after, wait }, signal);
     if (after === null) {
       this.#ids.clear();
       this.entries = [];
@@ -78,11 +80,12 @@ export class ConversationHistory {
 
   /**
    * @param {import("../../state/api.js").Query} range
+   * @param {AbortSignal} signal
    * @returns {Promise<LogPage>}
    */
-  #read(range) {
+  #read(range, signal) {
     const path = sessionPath(this.#session(), "log/styled", { ...range, conversation: this.#chosen });
-    return request(path, { signal: this.#signal });
+    return request(path, { signal });
   }
 
   /** @param {LogPage} page */

@@ -4,7 +4,7 @@
 import { element, updateChildren } from "../../lib/dom.js";
 import { actionButton, announce } from "../../lib/feedback.js";
 import { capitalized, counted } from "../../lib/format.js";
-import { request } from "../../state/api.js";
+import { ApiError, request } from "../../state/api.js";
 import { isTooOld, outbox, outboxChanges, stopTrying, takeBack, tryAgain } from "../../state/outbox.js";
 import { detailsOf, findSession, overview, overviewChanges } from "../../state/overview.js";
 import { addToDraft } from "./draft.js";
@@ -125,9 +125,11 @@ export function messagesOutsideConversation(signal, sessionId, history) {
     const shownAbove = new Set(history?.entries?.flatMap((entry) => [entry.id, entry.receipt?.id]));
     const noticed = new Set(findSession(sessionId)?.notices.map((notice) => notice.message));
     const resent = new Set(stored.map(({ receipt }) => receipt.key?.replace(/^resend-/, "")));
+    const hasNoTranscript = history?.error instanceof ApiError && !history.entries;
     /** @param {Message} message */
     const isShown = ({ receipt: { id, state }, entry }) => {
       if (shownAbove.has(id) || (entry && shownAbove.has(entry)) || dismissed.has(id)) return false;
+      if (hasNoTranscript && state === "delivered") return true;
       if (PENDING.includes(state) || (noticed.has(id) && state !== "delivered")) return true;
       return followed.has(id) && !resent.has(id);
     };

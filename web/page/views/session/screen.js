@@ -74,7 +74,8 @@ export function screenTab(signal, session) {
   const panel = element("section", { class: "panel", "aria-label": "Screen" }, content);
 
   let known = "";
-  async function showNextFrame() {
+  /** @param {AbortSignal} signal */
+  async function showNextFrame(signal) {
     /** @type {{digest: string, lines: ScreenRun[][]}} */
     const { digest, lines } = await request(sessionPath(session(), "screen/styled", { known }), { signal });
     if (digest === known) return;

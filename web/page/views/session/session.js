@@ -9,7 +9,13 @@ import { ageLabel, emptyState, loadingState } from "../../lib/widgets.js";
 import { postOnce, request, sessionPath } from "../../state/api.js";
 import { attentionChanges, isLooking } from "../../state/attention.js";
 import { mayWrite } from "../../state/device.js";
-import { findSession, overview, overviewChanges } from "../../state/overview.js";
+import {
+  findReachableSession,
+  findSession,
+  overview,
+  overviewChanges,
+  requireSession,
+} from "../../state/overview.js";
 import { mergeStatus } from "../review/merge.js";
 import { reviewTab } from "../review/review.js";
 import { sessionFacts, shownState, stateBadge, stateOf } from "../session-state.js";
@@ -39,7 +45,7 @@ function confirmStop(session) {
   const words = session.origin
     ? "The agent and all that it has started are ended. Its conversation, queue and worktree are kept, and you can resume it."
     : "The agent and all that it has started are ended. This session has no name of its own, so ackmux cannot resume it.";
-  const submit = () => postOnce(sessionPath(session, "stop"), {}, SECONDS_TO_INTERRUPT);
+  const submit = () => postOnce(sessionPath(requireSession(session), "stop"), {}, SECONDS_TO_INTERRUPT);
   const title = `Stop ${session.shown_name}?`;
   openForm({ title, content: [element("p", {}, words)], action: "Stop", isDestructive: true, submit });
 }
@@ -155,19 +161,16 @@ export function sessionView(signal, id, wantedTab, query) {
   let shown = null;
   let contentLifetime = new AbortController();
   overviewChanges.follow(signal, () => {
-    const session = findSession(id);
+    const session = findReachableSession(id);
     if (session) title.textContent = withInvisibleShown(session.shown_name);
-    const canStop = session && session.state !== "exited" && isReachable(session);
-    const stop = () =>
-      actionButton(
-        "Stop",
-        () => confirmStop(findSession(id) ?? /** @type {Session} */ (session)),
-        "small stop",
-      );
+    const canStop = session?.state !== "exited" && session && isReachable(session);
     updateChildren(summary, [
       session && { key: "state", version: stateOf(session), draw: () => stateBadge(session) },
       session && { key: "facts", version: shownState(session), draw: () => sessionFacts(session) },
-      canStop && { key: "stop", draw: stop },
+      canStop && {
+        key: "stop",
+        draw: () => actionButton("Stop", () => confirmStop(requireSession(session)), "small stop"),
+      },
     ]);
     // The details come with an overview that was asked for after this view opened, and so is current.
     const isCertainlyMissing = overview.details?.id === id || overview.connection === "offline";
