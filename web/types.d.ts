@@ -69,6 +69,7 @@ interface SessionAddress {
 interface Session extends SessionAddress {
   agent: string;
   state: "starting" | "idle" | "working" | "blocked" | "limited" | "exited" | "unknown";
+  since: Timestamp;
   changed_at: Timestamp;
   dialog: Dialog | null;
   folder: string;

@@ -72,7 +72,7 @@ impl From<SessionInfo> for SessionSummary {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct SessionDetails {
     pub id: SessionId,
-    /// The latest 50 messages, oldest first.
+    /// The latest 50 messages, and the latest 50 with a notice that nobody has seen, oldest first.
     pub messages: Vec<MessageSummary>,
     /// The session's latest merge. It outlasts the session, which a merge removes.
     pub merge: Option<Merge>,

@@ -47,6 +47,22 @@ pub struct SocketQuery {
     pub socket: Option<PathBuf>,
 }
 
+/// What the caller has last seen of a session. It keeps a request that arrives late from ending
+/// another agent or another turn.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ExpectedSessionQuery {
+    /// Refuse the request unless the session has this `id`.
+    pub session_id: Option<SessionId>,
+    /// Refuse the request unless the session still has this `since`.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    /// The tmux server's socket. The default is the server of the command that started the daemon.
+    #[param(value_type = Option<String>, pattern = "^/")]
+    pub socket: Option<PathBuf>,
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]

@@ -33,7 +33,7 @@ pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
     }
 }
 
-/// Marks those of the `unread` sessions whose pane is the active pane of a tmux client. Returns
+/// Marks those of the `unread` sessions whose pane a person is looking at. Returns
 /// whether their servers have any client.
 async fn mark_watched(context: &Context, watcher: &Watcher, unread: &[SessionId]) -> Result<bool> {
     let mut by_server = BTreeMap::<_, Vec<_>>::new();
@@ -43,9 +43,9 @@ async fn mark_watched(context: &Context, watcher: &Watcher, unread: &[SessionId]
     let mut has_clients = false;
     for (socket, sessions) in by_server {
         // A server that does not answer must not keep the others from being checked.
-        let active = pane::active_panes(context, &socket).await.unwrap_or_default();
+        let active = pane::watched_panes(context, &socket).await.unwrap_or_default();
         has_clients |= !active.is_empty();
-        for live in sessions.iter().filter(|live| active.contains(&live.run.pane.id)) {
+        for live in sessions.iter().filter(|live| active.contains(&Some(live.run.pane.id))) {
             context.store.mark_read(live.id)?;
         }
     }

@@ -17,16 +17,20 @@ use crate::service::{Call, Service};
 /// Something about a session that a person should be told once.
 pub struct Alert {
     pub kind: PushKind,
-    /// The same for as long as the alert is about the same dialog, turn or message.
+    /// Names the session and the kind.
     pub key: String,
+    /// The same for as long as the alert is about the same dialog, turn or message.
     pub at: Timestamp,
     pub session: Arc<SessionSummary>,
 }
 
 /// The latest unseen notice that says that the session or its messages are held up until a person acts.
-fn holdup(session: &SessionInfo) -> Option<&Notice> {
+fn blocking_notice(session: &SessionInfo) -> Option<&Notice> {
     session.notices.iter().rfind(|notice| match notice.kind {
-        NoticeKind::Stuck => notice.reason.is_some_and(Reason::needs_person),
+        // This notice stays unseen until its message has a verdict, also when the wait has ended.
+        NoticeKind::Stuck => {
+            notice.reason == session.reason && session.reason.is_some_and(Reason::needs_person)
+        }
         kind => {
             matches!(kind, NoticeKind::InputStuck | NoticeKind::Stalled | NoticeKind::JobHalted)
         }
@@ -46,7 +50,7 @@ impl Alert {
             SessionState::Blocked | SessionState::Limited => {
                 summary.needs_person.then_some(session.since)
             }
-            _ => holdup(session).map(|notice| notice.at),
+            _ => blocking_notice(session).map(|notice| notice.at),
         };
         let times = [
             (PushKind::NeedsPerson, needs_person_at),
@@ -58,7 +62,7 @@ impl Alert {
         ];
         let alert = |(kind, at): (PushKind, Option<Timestamp>)| {
             let (at, session) = (at?, Arc::clone(&summary));
-            Some(Self { kind, key: format!("{kind} {} {at}", session.session.id.0), at, session })
+            Some(Self { kind, key: format!("{kind} {}", session.session.id.0), at, session })
         };
         times.into_iter().filter_map(alert).collect()
     }
@@ -66,12 +70,14 @@ impl Alert {
     pub async fn to_push(&self, service: &Arc<Service>, settings: &NtfySettings) -> Push {
         let name = &self.session.shown_name;
         let (title, message) = match self.kind {
-            PushKind::NeedsPerson => (format!("{name} needs you"), self.need(settings.details)),
+            PushKind::NeedsPerson => {
+                (format!("{name} needs you"), self.needs_person_text(settings.details))
+            }
             PushKind::Finished => {
-                let answer = if settings.details { self.answer(service).await } else { None };
+                let answer = if settings.details { self.last_reply(service).await } else { None };
                 (format!("{name} has finished"), answer.unwrap_or("Its turn has ended.".to_owned()))
             }
-            PushKind::Lost => (format!("{name} has lost a message"), self.loss()),
+            PushKind::Lost => (format!("{name} has lost a message"), self.loss_text()),
         };
         let link = service.web.page_url().map(|mut page| {
             page.set_fragment(Some(&format!("/sessions/{}", self.session.session.id.0)));
@@ -80,7 +86,7 @@ impl Alert {
         Push { title, message, link, is_urgent: self.kind != PushKind::Finished }
     }
 
-    fn need(&self, details: bool) -> String {
+    fn needs_person_text(&self, details: bool) -> String {
         let session = &self.session.session;
         match (&session.dialog, session.state) {
             (Some(dialog), _) if details => {
@@ -90,7 +96,7 @@ impl Alert {
             }
             (Some(_), _) | (_, SessionState::Blocked) => "It is waiting for an answer.".to_owned(),
             (_, SessionState::Limited) => "It is at a usage limit, or logged out.".to_owned(),
-            _ => match holdup(session).map(|notice| (notice.kind, notice.reason)) {
+            _ => match blocking_notice(session).map(|notice| (notice.kind, notice.reason)) {
                 Some((NoticeKind::Stuck, Some(reason))) => {
                     format!("A message waits: {}.", reason.describe())
                 }
@@ -100,7 +106,7 @@ impl Alert {
         }
     }
 
-    async fn answer(&self, service: &Arc<Service>) -> Option<String> {
+    async fn last_reply(&self, service: &Arc<Service>) -> Option<String> {
         let last_entry = ShowLog {
             target: self.session.session.id.into(),
             conversation: None,
@@ -111,7 +117,7 @@ impl Alert {
         page.entries.pop().filter(|entry| entry.kind == LogKind::Reply).map(|entry| entry.text)
     }
 
-    fn loss(&self) -> String {
+    fn loss_text(&self) -> String {
         let latest = latest_loss(&self.session.session);
         let verdict = match latest.map(|notice| notice.kind) {
             Some(NoticeKind::Failed) => "was not delivered",

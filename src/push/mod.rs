@@ -15,18 +15,19 @@ use serde::{Deserialize, Serialize};
 
 use self::alerts::Alert;
 use crate::config::NtfySettings;
+use crate::hooks;
 use crate::model::{EventKind, EventOutcome, Result};
+use crate::ntfy;
 use crate::retry::Backoff;
 use crate::runtime::{Commits, run_while_configured, time_until};
 use crate::service::Service;
 use crate::store::{NewEvent, Store};
-use crate::{hooks, ntfy};
 
 const AFTER_COMMIT: Duration = Duration::from_millis(500);
 const BACKOFF: Backoff = Backoff { first: Duration::from_secs(2), max: Duration::from_mins(5) };
 /// An agent may say that it is blocked a moment before it has drawn its dialog.
 const MIN_DELAY: Duration = Duration::from_secs(1);
-/// An older alert is not pushed, so its key can be forgotten.
+/// An older alert is not pushed, so its time can be forgotten.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 /// How often to look again while a person is at the pane of a session that has an alert.
 const WHILE_AT_PANE: Duration = Duration::from_secs(10);
@@ -40,7 +41,7 @@ const MEMO_KEY: &str = "pushed";
 struct Pushed {
     /// When the `[ntfy]` table first took effect. What happened earlier is not pushed.
     since: Timestamp,
-    /// The key of each alert that has been pushed, with the alert's time.
+    /// For each session and kind of alert, the time of the latest alert that has been pushed.
     alerts: BTreeMap<String, Timestamp>,
 }
 
@@ -71,7 +72,7 @@ impl Pushed {
 
     fn is_new(&self, alert: &Alert) -> bool {
         alert.at >= self.since.max(Timestamp::now() - MAX_AGE)
-            && !self.alerts.contains_key(&alert.key)
+            && self.alerts.get(&alert.key).is_none_or(|pushed_at| alert.at > *pushed_at)
     }
 
     fn add(&mut self, alert: &Alert) {

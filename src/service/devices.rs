@@ -29,7 +29,7 @@ const SEEN_PRECISION: SignedDuration = SignedDuration::from_mins(5);
 /// The times of the latest wrong codes. They are counted for all clients together, because behind a
 /// proxy all clients have one address.
 #[derive(Default)]
-pub struct PairingLimit(Mutex<Vec<Instant>>);
+pub struct WrongCodeTimes(Mutex<Vec<Instant>>);
 
 /// A plain hash is enough, because keys and codes are random and too long to guess.
 fn hash(secret: &str) -> String {
@@ -60,7 +60,7 @@ impl Service {
         let name = name.as_deref().and_then(device_name);
         self.store().add_pairing_code(&hash_of_code(&code), access, name.as_deref(), expires_at)?;
         // Otherwise someone else's wrong codes could keep the user from pairing.
-        self.web.pairing_limit.0.lock().clear();
+        self.web.wrong_code_times.0.lock().clear();
         Ok((code, expires_at))
     }
 
@@ -72,7 +72,7 @@ impl Service {
         name: &str,
         earlier: Option<&Device>,
     ) -> Result<(Device, String)> {
-        let mut wrong_codes = self.web.pairing_limit.0.lock();
+        let mut wrong_codes = self.web.wrong_code_times.0.lock();
         wrong_codes.retain(|at| at.elapsed() < WRONG_CODE_WINDOW);
         if wrong_codes.len() >= MAX_WRONG_CODES {
             return Err(ErrorKind::Limit

@@ -36,6 +36,7 @@ mod sessions;
 mod settings;
 mod spawn_choices;
 mod tickets;
+mod viewers;
 mod web;
 
 use std::path::PathBuf;

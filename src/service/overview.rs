@@ -1,10 +1,9 @@
-//! The overview that the web page follows, and whether a person is looking at it.
+//! The overview that the web page follows.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service};
@@ -23,39 +22,6 @@ const AFTER_COMMIT: Duration = Duration::from_millis(60);
 const RECHECK: Duration = Duration::from_secs(2);
 const ASK_HOSTS_EVERY: Duration = Duration::from_secs(1);
 const RECENT_MESSAGES: u32 = 50;
-
-/// Counts the open requests that say that a person is looking at the page.
-#[derive(Default)]
-pub struct Viewers(watch::Sender<usize>);
-
-struct Viewer<'a>(&'a Viewers);
-
-impl Drop for Viewer<'_> {
-    fn drop(&mut self) {
-        self.0.0.send_modify(|count| *count -= 1);
-    }
-}
-
-impl Viewers {
-    /// A page pauses for less than this between two requests.
-    const GAP: Duration = Duration::from_secs(2);
-
-    fn add(&self) -> Viewer<'_> {
-        self.0.send_modify(|count| *count += 1);
-        Viewer(self)
-    }
-
-    /// Returns once no page has had a viewer for `GAP`.
-    pub async fn until_nobody_looks(&self) {
-        let mut count = self.0.subscribe();
-        loop {
-            drop(count.wait_for(|count| *count == 0).await);
-            if tokio::time::timeout(Self::GAP, count.changed()).await.is_err() {
-                return;
-            }
-        }
-    }
-}
 
 /// Sorts the sessions that need a person first, and those that have exited last.
 fn rank(summary: &SessionSummary) -> impl Ord + use<> {
@@ -92,7 +58,7 @@ impl Service {
             receipt,
             start,
         };
-        let recent = self.store().recent(id, RECENT_MESSAGES)?;
+        let recent = self.store().recent_and_noticed(id, RECENT_MESSAGES)?;
         let row = self.store().require_session(id).ok();
         Ok(SessionDetails {
             id,

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::describe::is_resuming;
 use super::locate::{Located, Lookup};
 use super::{Call, Handle, Operation, Permission, Service};
@@ -34,8 +32,6 @@ pub const OPERATIONS: &[Operation] = &[
 
 /// How long `WatchScreen` waits for the screen to change.
 const SCREEN_HOLD: Duration = Duration::from_secs(3);
-/// For how long after a key press a person counts as being at their terminal.
-const AT_PANE_AFTER_KEY: Duration = Duration::from_mins(1);
 
 impl Service {
     /// Returns the sessions that pass the filter `wanted`, and all unseen notices. An exited session
@@ -65,14 +61,13 @@ impl Service {
         Ok(rows.into_iter().map(|row| self.describe(row, &notices)).collect())
     }
 
-    /// Whether a tmux client shows the session's pane, and has had a key press a moment ago.
+    /// Whether a tmux client shows the session's pane, and has had a key press in the last minute.
     pub async fn is_person_at_pane(&self, id: SessionId) -> bool {
         let Some(live) = self.watcher.get(id) else {
             return false;
         };
-        let (pane, since) = (&live.run.pane, Timestamp::now() - AT_PANE_AFTER_KEY);
-        let panes = pane::panes_in_use(&self.context, &pane.socket, since).await;
-        panes.is_ok_and(|panes| panes.contains(&pane.id))
+        let panes = pane::watched_panes(&self.context, &live.run.pane.socket).await;
+        panes.is_ok_and(|panes| panes.contains(&Some(live.run.pane.id)))
     }
 }
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use url::Url;
 
-use super::devices::PairingLimit;
-use super::overview::Viewers;
+use super::devices::WrongCodeTimes;
+use super::viewers::Viewers;
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::web::{PairingLink, SendTestPush, StartWeb, StopWeb, WebStopped};
 use crate::config::{HttpSettings, is_local};
@@ -38,7 +38,7 @@ pub struct WebState {
     pub viewers: Viewers,
     /// Sent when a key may have stopped working, so that open requests are checked again.
     pub(super) key_changes: watch::Sender<()>,
-    pub(super) pairing_limit: PairingLimit,
+    pub(super) wrong_code_times: WrongCodeTimes,
     /// Held while the page is being switched on or off.
     switching: tokio::sync::Mutex<()>,
 }
@@ -53,7 +53,7 @@ impl WebState {
             listening: watch::Sender::default(),
             viewers: Viewers::default(),
             key_changes: watch::Sender::default(),
-            pairing_limit: PairingLimit::default(),
+            wrong_code_times: WrongCodeTimes::default(),
             switching: tokio::sync::Mutex::default(),
         }
     }
@@ -142,8 +142,9 @@ impl Handle for StartWeb {
         }
         let _switching = service.web.switching.lock().await;
         let earlier = service.web.address.borrow().clone();
-        let of_settings = service.context.settings().config.http.as_ref().map(|http| http.listen);
-        let listen = match of_settings {
+        let configured_listen =
+            service.context.settings().config.http.as_ref().map(|http| http.listen);
+        let listen = match configured_listen {
             Some(listen) if self.listen.is_none_or(|given| given == listen) => listen,
             Some(listen) => {
                 return Err(ErrorKind::Usage

@@ -50,16 +50,8 @@ pub async fn is_attended(live: &LiveSession) -> Result<bool> {
     Ok(live.tmux().has_attached_client(live.run.pane.id).await?)
 }
 
-/// Returns the active pane of each client that has had a key press since the given time.
-pub async fn panes_in_use(
-    context: &Context,
-    socket: &Path,
-    since: jiff::Timestamp,
-) -> Result<Vec<PaneId>> {
-    Ok(context.tmux(socket).panes_in_use(since).await?)
-}
-
-/// Returns the active pane of each client of a tmux server.
-pub async fn active_panes(context: &Context, socket: &Path) -> Result<Vec<PaneId>> {
-    Ok(context.tmux(socket).active_panes().await?)
+/// Returns one entry for each client of a tmux server: the pane that a person is looking at, or `None`
+/// if the client has had no key press in the last minute.
+pub async fn watched_panes(context: &Context, socket: &Path) -> Result<Vec<Option<PaneId>>> {
+    Ok(context.tmux(socket).watched_panes().await?)
 }

@@ -163,12 +163,31 @@ impl Store {
     /// A session's latest messages, newest first, each with the first 200 characters of its text.
     /// The receipts have no replies.
     pub fn recent(&self, session: SessionId, most: u32) -> Result<Vec<RecentRow>> {
+        self.recent_rows("m.session = ?1 ORDER BY m.seq DESC LIMIT ?2", session, most)
+    }
+
+    /// Like `recent`, and also up to `most` earlier messages that have a notice which nobody has seen.
+    pub fn recent_and_noticed(&self, session: SessionId, most: u32) -> Result<Vec<RecentRow>> {
+        let selection = "m.seq IN (
+            SELECT * FROM (SELECT seq FROM messages WHERE session = ?1 ORDER BY seq DESC LIMIT ?2)
+            UNION SELECT * FROM (SELECT seq FROM notices CROSS JOIN messages ON seq = message
+                                 WHERE NOT seen AND messages.session = ?1 ORDER BY seq DESC LIMIT ?2))
+            ORDER BY m.seq DESC";
+        self.recent_rows(selection, session, most)
+    }
+
+    fn recent_rows(
+        &self,
+        selection: &str,
+        session: SessionId,
+        most: u32,
+    ) -> Result<Vec<RecentRow>> {
         let sql = RECEIPTS.replacen(
             "m.*,",
             "m.*, (SELECT substr(text, 1, 200) FROM texts WHERE message = m.seq) AS start,",
             1,
         );
-        let sql = format!("{sql} WHERE m.session = ?1 ORDER BY m.seq DESC LIMIT ?2");
+        let sql = format!("{sql} WHERE {selection}");
         self.read(|db| {
             all(db, &sql, params![session, most], |row| {
                 let receipt = Receipt { reply: None, ..convert(row)? };

@@ -11,22 +11,21 @@ use super::{PaneState, Tmux, TmuxError};
 use crate::model::PaneId;
 use crate::model::text::printable;
 
-impl Tmux {
-    /// Returns the active pane of each client, which is the pane that its person is looking at.
-    pub async fn active_panes(&self) -> Result<Vec<PaneId>, TmuxError> {
-        let output = self.run(&["list-clients", "-F", "#{pane_id}"], &[]).await?;
-        Ok(output.lines().flat_map(str::parse).collect())
-    }
+/// For how many seconds after attaching or pressing a key a person counts as being at a client.
+const PRESENT_AFTER_KEY: i64 = 60;
 
-    /// Like `active_panes`, for only the clients that have had a key press since the given time.
-    pub async fn panes_in_use(&self, since: jiff::Timestamp) -> Result<Vec<PaneId>, TmuxError> {
+fn watched_pane(client: &str, now: i64) -> Option<PaneId> {
+    let (pane, key_at) = client.split_once(' ')?;
+    (now - key_at.parse::<i64>().ok()? <= PRESENT_AFTER_KEY).then(|| pane.parse().ok())?
+}
+
+impl Tmux {
+    /// Returns one entry for each client: its active pane if a person is at that client, else `None`.
+    pub async fn watched_panes(&self) -> Result<Vec<Option<PaneId>>, TmuxError> {
         let output =
             self.run(&["list-clients", "-F", "#{pane_id} #{client_activity}"], &[]).await?;
-        let in_use = |line: &str| {
-            let (pane, key_at) = line.split_once(' ')?;
-            (key_at.parse::<i64>().ok()? >= since.as_second()).then(|| pane.parse().ok())?
-        };
-        Ok(output.lines().filter_map(in_use).collect())
+        let now = jiff::Timestamp::now().as_second();
+        Ok(output.lines().map(|line| watched_pane(line, now)).collect())
     }
 
     /// Shows a line in the status bar of each client of the pane's session, until that client's
@@ -61,5 +60,16 @@ impl PaneState {
             .custom_flags(flags.bits().cast_signed())
             .open(&self.tty)?
             .write_all(format!("\r\n{}\r\n", printable(line)).as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::watched_pane;
+
+    #[test]
+    fn a_terminal_that_was_left_open_shows_its_pane_to_nobody() {
+        assert_eq!(watched_pane("%3 1000", 1060), "%3".parse().ok());
+        assert_eq!(watched_pane("%3 1000", 1061), None);
     }
 }

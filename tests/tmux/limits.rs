@@ -122,7 +122,7 @@ fn a_full_disk_refuses_new_messages_types_nothing_and_loses_nothing() {
     std::os::unix::fs::symlink(disk.join("store.db"), rig.home.join("state/store.db")).unwrap();
     let mut daemon = rig.program("unshare");
     daemon.args([if rustix::process::geteuid().is_root() { "-m" } else { "-rm" }, "sh", "-c"]);
-    daemon.arg(r#"mount -t tmpfs -o size=1m none "$0" && exec ackmux daemon run"#).arg(&disk);
+    daemon.arg(r#"mount -t tmpfs -o size=2m none "$0" && exec ackmux daemon run"#).arg(&disk);
     let daemon = Running(daemon.spawn().unwrap());
     until("the daemon", || rig.daemon_pid().is_some());
     let earlier = rig.post("api", "earlier", &["--agent", "claude"]);
@@ -134,7 +134,7 @@ fn a_full_disk_refuses_new_messages_types_nothing_and_loses_nothing() {
     };
 
     let filler = format!("/proc/{}/root{}/filler", daemon.0.id(), disk.display());
-    assert!(fs::write(&filler, vec![0; 1 << 20]).is_err());
+    assert!(fs::write(&filler, vec![0; 2 << 20]).is_err());
     rig.run(&["send", "api", "later", "--agent", "claude"]).exits(1).says("disk may be full");
     agent.keys("\r");
     let receipt = rig.json(3, &["status", &earlier, "--timeout", "2s"]);

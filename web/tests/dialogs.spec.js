@@ -48,6 +48,9 @@ test("a question takes ticks or a person's own words @both", async ({ rig, devic
   const card = dialogCard(page);
 
   await ask(true);
+  await button(card, "Confirm").click();
+  await expect(page.getByRole("alert")).toContainText("at least one option");
+  await button(page, "Close").click();
   await card.getByLabel(/^Ham/).check();
   await card.getByLabel(/^Leek/).check();
   await expectAccessible(page);
@@ -78,7 +81,7 @@ test("a press answers only its own dialog, even if the next one asks the same", 
   expect(agent.answers()).toEqual(["No"]);
 });
 
-test("a new card takes no press at first", async ({ rig, device }) => {
+test("a new card's buttons are disabled at first", async ({ rig, device }) => {
   const agent = await rig.spawnStandIn("api");
   const page = await device({ session: agent });
   await expect(page.getByText("Nothing has been said yet")).toBeVisible();

@@ -123,7 +123,7 @@ test("a code expires, and wrong codes are limited until there is a new link", as
   expect(await pair(rig, unused.code)).toBe(403);
 });
 
-test("only listed hosts and origins are heard, and no other page can frame this one", async ({
+test("only listed hosts and origins are accepted, and no other page can frame this one", async ({
   rig,
   device,
   page,

@@ -127,12 +127,32 @@ test("an unsent message never goes to another session of the same name, or by it
   await page.context().setOffline(false);
   await expect(message(page, "for the first api")).toContainText(/Not sent.*another session/);
   await open(page, "/");
-  await expect(page.getByRole("link", { name: "A message to api has not been sent" })).toBeVisible();
-  await page.getByRole("link", { name: /^web.*1 not sent/ }).click();
+  await expect(page.getByRole("link", { name: "A message to api is still on this device" })).toBeVisible();
+  await page.getByRole("link", { name: /^web.*1 in the outbox/ }).click();
   await expect(message(page, "from yesterday")).toContainText("over a day old");
   expect([second.prompts(), web.prompts()]).toEqual([[], []]);
   await button(page, "Send now").click();
   await expect(message(page, "from yesterday")).toContainText("Delivered");
+});
+
+test("what was written on a revoked device does not go by itself after a new pairing", async ({
+  rig,
+  device,
+}) => {
+  const agent = await rig.spawnStandIn("api");
+  const page = await device({ session: agent });
+  await expect(textBox(page)).toBeVisible();
+  await page.context().setOffline(true);
+  await expect(page.getByText("No connection to ackmux")).toBeVisible();
+  await send(page, "from a stranger");
+  await rig.json("web", "devices", "revoke", "--all");
+  await page.context().setOffline(false);
+  await page.getByLabel("Code or link").fill((await rig.link()).url);
+  await button(page, "Pair this device").click();
+  await send(page, "from the owner");
+  await expect(message(page, "from the owner")).toContainText("Delivered");
+  await expect(message(page, "from a stranger")).toContainText("before this device was unpaired");
+  expect(agent.prompts()).toEqual(["from the owner"]);
 });
 
 test("the page can be installed", async ({ device }) => {

@@ -236,6 +236,24 @@ test("a lost message stays with its own session when another agent takes the pan
   await expect(page.locator(".message")).toHaveText([/^for the first agentNot delivered/]);
 });
 
+test("an interrupt that arrives late leaves the next turn alone", async ({ rig, device }) => {
+  const agent = await rig.spawnStandIn("api");
+  const page = await device({ session: agent });
+  const work = async (isWorking) => {
+    await agent.fault({ Work: isWorking });
+    await rig.json("wait", "api", "--until", isWorking ? "working" : "idle");
+  };
+  await page.route(/interrupt/, async (route) => {
+    await work(false);
+    await work(true);
+    await route.continue();
+  });
+  await work(true);
+  await button(page, "Interrupt").click();
+  await expect(page.getByRole("alert")).toContainText("Nothing was done");
+  expect((await rig.json("explain", "api")).state).toBe("working");
+});
+
 test("a keyboard reaches a session, its text box and its dialog @desk", async ({ rig, device }) => {
   const agent = await rig.spawnStandIn("api");
   const page = await device();

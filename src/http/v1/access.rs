@@ -1,4 +1,4 @@
-//! Decides whether a request on TCP is heard, and who its caller is.
+//! Decides whether a request on TCP is accepted, and who its caller is.
 
 use std::net::IpAddr;
 use std::sync::Arc;

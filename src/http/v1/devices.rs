@@ -37,7 +37,7 @@ pub struct Paired {
 fn device_of(caller: Option<Extension<Caller>>) -> Result<Device> {
     match caller {
         Some(Extension(Caller::Device(device))) => Ok(device),
-        _ => Err(ErrorKind::NotFound.because("the caller is not a paired device")),
+        _ => Err(ErrorKind::Forbidden.because("the caller is not a paired device")),
     }
 }
 

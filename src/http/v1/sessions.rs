@@ -9,7 +9,8 @@ use super::seconds;
 use crate::api::fleet::{FleetView, ShowFleet};
 use crate::api::selection::SetTags;
 use crate::api::v1::{
-    ListQuery, NewSession, ScreenQuery, SocketQuery, StateQuery, TagChanges, TargetPath,
+    ExpectedSessionQuery, ListQuery, NewSession, ScreenQuery, SocketQuery, StateQuery, TagChanges,
+    TargetPath,
 };
 use crate::api::{
     Answer, Answered, Explain, Explanation, FindSession, Interrupt, Interrupted, ListSessions,
@@ -166,31 +167,53 @@ pub async fn answer(
     api.reply(Answer { target, answer: choice }).await
 }
 
+/// Returns the target, unless the session is no longer as the query expects.
+async fn expected_target(
+    api: &Api,
+    path: TargetPath,
+    query: ExpectedSessionQuery,
+) -> Result<Target> {
+    let target = api.target(path.target, query.socket)?;
+    if query.session_id.is_none() && query.since.is_none() {
+        return Ok(target);
+    }
+    let session = api.call(Explain(target.clone().into())).await?.session;
+    if query.session_id.is_some_and(|id| id != session.id)
+        || query.since.is_some_and(|since| since != session.since)
+    {
+        return Err(ErrorKind::Refused.because(format!(
+            "nothing was done, because {} has changed since you last saw it",
+            session.name
+        )));
+    }
+    Ok(target)
+}
+
 /// End the running turn
 #[utoipa::path(post, path = "/v1/sessions/{target}/interrupt", tag = "sessions", operation_id = "interrupt",
-    params(TargetPath, SocketQuery),
+    params(TargetPath, ExpectedSessionQuery),
     responses((status = 200, body = Interrupted)))]
 pub async fn interrupt(
     api: Api,
     Path(path): Path<TargetPath>,
-    Query(query): Query<SocketQuery>,
+    Query(query): Query<ExpectedSessionQuery>,
     _: NoBody,
 ) -> Reply<Interrupted> {
-    let target = api.target(path.target, query.socket)?.into();
+    let target = expected_target(&api, path, query).await?.into();
     api.reply(Interrupt(target)).await
 }
 
 /// End an agent, and all that it has started
 #[utoipa::path(post, path = "/v1/sessions/{target}/stop", tag = "sessions", operation_id = "stop",
-    params(TargetPath, SocketQuery),
+    params(TargetPath, ExpectedSessionQuery),
     responses((status = 200, body = Stopped)))]
 pub async fn stop(
     api: Api,
     Path(path): Path<TargetPath>,
-    Query(query): Query<SocketQuery>,
+    Query(query): Query<ExpectedSessionQuery>,
     _: NoBody,
 ) -> Reply<Stopped> {
-    let target = api.target(path.target, query.socket)?.into();
+    let target = expected_target(&api, path, query).await?.into();
     api.reply(Stop { target, dismiss_dialog: false }).await
 }
 

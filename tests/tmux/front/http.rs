@@ -255,6 +255,7 @@ fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
         "revoke_trust" | "up" | "down" => json!({"folder": rig.path("")}),
         "batch_send" => json!({"text": "more"}),
         "add_schedule" => json!({"target": "api", "text": "more", "every_seconds": 1}),
+        "pair" => json!({"code": "wrong", "name": "reader"}),
         "acknowledge" => json!({"through": 1}),
         _ => json!({}),
     };
@@ -265,13 +266,18 @@ fn the_read_only_token_is_refused_on_every_route_that_changes_something() {
         for (method, operation) in
             methods.as_object().unwrap().iter().filter(|(method, _)| *method != "get")
         {
+            if path == "/v1/highlight" {
+                // This route changes nothing. It is a POST only because its input is long.
+                reader.post(&path, json!({"language": "rs", "text": "fn"}));
+                continue;
+            }
             let body = body(operation["operationId"].as_str().unwrap()).to_string();
             let reply = reader.json(403, &path, &["-X", &method.to_uppercase(), "--json", &body]);
             assert_eq!(reply["error"]["kind"], "forbidden", "{path}");
             refused += 1;
         }
     }
-    assert_eq!((refused, agent.prompts()), (33, vec!["hello".to_owned()]));
+    assert_eq!((refused, agent.prompts()), (35, vec!["hello".to_owned()]));
 
     rig.settings(&format!("read_token_file = {:?}", rig.home.join("state/http-token")));
     rig.json(0, &["daemon", "reload"]);

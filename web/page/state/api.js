@@ -6,6 +6,8 @@ import { forgetKey, pairedDevice } from "./device.js";
 /** For how many seconds the daemon may wait for a change. Proxies often give up after 30 or 60. */
 export const HOLD_SECONDS = 20;
 const TIMEOUT_SECONDS = 30;
+/** A request gets more time for its body, at this speed. */
+const SLOW_BYTES_PER_SECOND = 30_000;
 
 /** The daemon has answered with an error. */
 export class ApiError extends Error {
@@ -69,10 +71,13 @@ export async function request(path, { method, body, signal, idempotencyKey } = {
   const headers = new Headers(body ? { "content-type": "application/json" } : {});
   if (key) headers.set("authorization", `Bearer ${key}`);
   if (idempotencyKey) headers.set("idempotency-key", idempotencyKey);
-  const timeout = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
+  const json = body && JSON.stringify(body);
+  const timeout = AbortSignal.timeout(
+    Math.ceil(TIMEOUT_SECONDS + (json?.length ?? 0) / SLOW_BYTES_PER_SECOND) * 1000,
+  );
   const response = await fetch(`/v1${path}`, {
     method: method ?? (body ? "POST" : "GET"),
-    body: body && JSON.stringify(body),
+    body: json,
     headers,
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
     cache: "no-store",

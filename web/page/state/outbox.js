@@ -7,15 +7,16 @@
 import { transaction } from "../lib/storage.js";
 import { Changes, pauseBeforeRetry } from "../lib/waiting.js";
 import { ApiError, randomId, request, withQuery } from "./api.js";
+import { pairedDevice } from "./device.js";
 import { findSession, overview, overviewChanges } from "./overview.js";
 
 /**
  * - `waiting`: no request has been made, so the message can still be taken back.
  * - `unconfirmed`: a request has had no answer. The daemon may have the message.
- * - `refused`: the daemon has said that it has not stored the message.
- * @typedef {"waiting" | "unconfirmed" | "refused"} UnsentState
+ * - `refused`: the daemon has said that it has not stored the message, or the person is taking it back.
+ * @typedef {"waiting" | "unconfirmed" | "refused"} OutboxState
  *
- * @typedef {object} Unsent
+ * @typedef {object} OutboxMessage
  * @property {number} position The message's key in the table, which keeps the order of writing.
  * @property {string} id
  * @property {SessionAddress} session
@@ -23,20 +24,21 @@ import { findSession, overview, overviewChanges } from "./overview.js";
  * @property {Picture[]} pictures
  * @property {boolean} isCommand The text is one of the agent's own commands.
  * @property {number} askedAt When the person last asked for it to be sent.
- * @property {UnsentState} state
+ * @property {string | undefined} deviceId The pairing under which the person asked.
+ * @property {OutboxState} state
+ * @property {number} tries How many requests have been made since the daemon last refused it.
  * @property {string} [problem] The daemon's latest error.
  *
  * @typedef {{name: string, type: string, bytes: ArrayBuffer}} Picture
  */
 
-/** An older message waits for the person, because it may no longer be what they want. */
 const MAX_AGE = 24 * 3600 * 1000;
 /** After an error of these kinds, the message may be stored, or a retry may succeed. */
-const UNDECIDED_ERRORS = ["store", "daemon", "timeout", "unconfirmed"];
+const RETRYABLE_ERRORS = ["store", "daemon", "timeout", "unconfirmed"];
 
 export const outboxChanges = new Changes();
 export const outbox = {
-  /** @type {Unsent[]} */
+  /** @type {OutboxMessage[]} */
   unsent: [],
   /** @type {Map<string, {text: string, receipt: Receipt}>} What this tab has sent, with the first receipt. */
   sent: new Map(),
@@ -45,9 +47,13 @@ export const outbox = {
 const otherTabs = new BroadcastChannel("outbox");
 let isSending = false;
 
-/** @param {Unsent} message */
-export function isTooOld(message) {
-  return Date.now() - message.askedAt > MAX_AGE;
+/**
+ * Says why a message goes only if the person asks again. It may no longer be what they want.
+ * @param {OutboxMessage} message
+ */
+export function whyHeld({ askedAt, deviceId }) {
+  if (deviceId !== pairedDevice()?.device.id) return "It was written before this device was unpaired";
+  return Date.now() - askedAt > MAX_AGE ? "It is over a day old" : null;
 }
 
 async function readOutbox() {
@@ -62,9 +68,9 @@ async function noteChange() {
 
 /**
  * Changes a stored message in one transaction, so that two tabs cannot both act on one state.
- * @param {Unsent} message
- * @param {(stored: Unsent) => Unsent | null} change Returns null to delete the message.
- * @returns {Promise<Unsent | undefined>} The message as it was before, unless it was gone.
+ * @param {OutboxMessage} message
+ * @param {(stored: OutboxMessage) => OutboxMessage | null} change Returns null to delete the message.
+ * @returns {Promise<OutboxMessage | undefined>} The message as it was before, unless it was gone.
  */
 async function changeStored({ position }, change) {
   const before = await transaction("outbox", (rows) => {
@@ -94,7 +100,7 @@ export async function addToOutbox(
   isCommand = false,
 ) {
   const session = { id, shown_name, target, socket };
-  /** @type {Omit<Unsent, "position">} */
+  /** @type {Omit<OutboxMessage, "position">} */
   const message = {
     id: randomId(),
     session,
@@ -102,7 +108,9 @@ export async function addToOutbox(
     pictures,
     isCommand,
     askedAt: Date.now(),
+    deviceId: pairedDevice()?.device.id,
     state: "waiting",
+    tries: 0,
   };
   await transaction("outbox", (rows) => rows.add(message));
   noteChange().then(sendAll);
@@ -110,27 +118,32 @@ export async function addToOutbox(
 
 /**
  * Deletes a message that the daemon certainly does not have.
- * @param {Unsent} message
+ * @param {OutboxMessage} message
+ * @param {() => Promise<void>} [keep] Saves the message elsewhere. If that fails, the message stays.
  */
-export async function takeBack(message) {
-  const before = await changeStored(message, (stored) => (stored.state === "unconfirmed" ? stored : null));
+export async function takeBack(message, keep) {
+  const before = await changeStored(message, (stored) =>
+    stored.state === "unconfirmed" ? stored : { ...stored, state: "refused" },
+  );
   if (!before || before.state === "unconfirmed") throw new Error("the message is on its way already");
-  sendAll();
+  await keep?.();
+  await stopTrying(message);
 }
 
 /**
- * Deletes an old message whatever its state. If the daemon has it, it is still delivered.
- * @param {Unsent} message
+ * Deletes a message whatever its state. If the daemon has it, it is still delivered.
+ * @param {OutboxMessage} message
  */
 export async function stopTrying(message) {
   await changeStored(message, () => null);
+  sendAll();
 }
 
-/** @param {Unsent} message */
+/** @param {OutboxMessage} message */
 export async function tryAgain(message) {
   await changeStored(message, (stored) => {
     const state = stored.state === "refused" ? "waiting" : stored.state;
-    return { ...stored, state, askedAt: Date.now(), problem: undefined };
+    return { ...stored, state, askedAt: Date.now(), deviceId: pairedDevice()?.device.id, problem: undefined };
   });
   sendAll();
 }
@@ -150,10 +163,14 @@ function asAttachment({ name, bytes }) {
 
 /**
  * Returns whether the daemon has given a final answer.
- * @param {Unsent} message
+ * @param {OutboxMessage} message
  */
 async function send(message) {
-  if (!(await changeStored(message, (stored) => ({ ...stored, state: "unconfirmed" })))) return true;
+  const before = await changeStored(message, (stored) =>
+    stored.state === "refused" ? stored : { ...stored, state: "unconfirmed", tries: stored.tries + 1 },
+  );
+  // Another tab may have sent it or taken it back.
+  if (!before || before.state === "refused") return true;
   // The session may have been renamed. `session_id` keeps the message from another that has its name.
   const { id: session_id, target, socket } = findSession(message.session.id) ?? message.session;
   const { id, text } = message;
@@ -165,18 +182,22 @@ async function send(message) {
     return true;
   } catch (error) {
     if (!(error instanceof ApiError)) return false;
-    // A request that fails on the key or on its headers says nothing about an earlier request.
-    const wasHeard = ![401, 403, 408].includes(error.status) || message.state === "waiting";
-    const isRefused = wasHeard && !UNDECIDED_ERRORS.includes(error.kind);
-    const state = isRefused ? "refused" : "unconfirmed";
-    await changeStored(message, (stored) => ({ ...stored, state, problem: error.message }));
-    return isRefused;
+    const problem = error.message;
+    // A request that fails on its key, its headers or its upload says nothing about an earlier request.
+    const coversEarlierTries = ![401, 403, 408, 413].includes(error.status);
+    /** @param {OutboxMessage} stored */
+    const provesNotStored = ({ tries }) =>
+      !RETRYABLE_ERRORS.includes(error.kind) && (coversEarlierTries || tries === 1);
+    const stored = await changeStored(message, (stored) =>
+      provesNotStored(stored) ? { ...stored, state: "refused", tries: 0, problem } : { ...stored, problem },
+    );
+    return !stored || provesNotStored(stored);
   }
 }
 
 /** The first message of each session that can go now. A session's messages go in the order written. */
 function nextMessages() {
-  const due = outbox.unsent.filter((message) => message.state !== "refused" && !isTooOld(message));
+  const due = outbox.unsent.filter((message) => message.state !== "refused" && !whyHeld(message));
   return due.filter((message) => message === due.find((first) => first.session.id === message.session.id));
 }
 

@@ -4,8 +4,8 @@
 import { load, save } from "../lib/storage.js";
 import { Changes, pauseBeforeRetry } from "../lib/waiting.js";
 import { HOLD_SECONDS, request, withQuery } from "./api.js";
-import { attentionChanges, isLooking } from "./attention.js";
 import { pairedDevice } from "./device.js";
+import { isLooking, presenceChanges } from "./presence.js";
 
 /** @typedef {{sessions: Session[], at: number}} StoredOverview */
 const STORAGE_KEY = "overview";
@@ -114,7 +114,7 @@ function goOffline(error) {
 /** @param {AbortSignal} signal */
 export async function followOverview(signal) {
   const askAgain = () => currentRequest.abort();
-  attentionChanges.addEventListener("change", askAgain, { signal });
+  presenceChanges.addEventListener("change", askAgain, { signal });
   addEventListener("offline", askAgain, { signal });
   addEventListener("pagehide", storeOverview, { signal });
   addEventListener("visibilitychange", storeOverview, { signal });

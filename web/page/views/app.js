@@ -52,7 +52,7 @@ function offlineBanner(signal) {
   overviewChanges.follow(signal, () => {
     const { connection, error, sessions, at } = overview;
     const cause = error instanceof ApiError ? `${capitalized(error.message)}.` : "No connection to ackmux.";
-    const words = `${cause} ${sessions ? `Showing ${clockTime(at)}. ` : ""}Trying again…`;
+    const words = `${cause} ${sessions ? `Last updated at ${clockTime(at)}. ` : ""}Trying again…`;
     const draw = () => element("p", {}, icon("alert"), words);
     updateChildren(holder, [connection === "offline" && { key: words, draw }]);
   });

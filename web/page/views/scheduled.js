@@ -18,7 +18,7 @@ import { cancelMessage } from "./session/receipt.js";
  * @property {number} sessionId
  * @property {string} text
  * @property {Timestamp} nextAt
- * @property {string} rhythm
+ * @property {string} recurrence
  * @property {() => Promise<unknown>} cancel
  */
 
@@ -63,11 +63,11 @@ function openScheduleForm(refresh) {
         at: new Date(at.value),
       });
     } else {
-      const rhythm =
+      const recurrence =
         kind.value === "cron"
           ? { cron: cron.value, zone: timeZone() }
           : { every_seconds: minutes.valueAsNumber * 60 };
-      await postOnce(withQuery("/schedules", { socket }), { ...message, ...rhythm });
+      await postOnce(withQuery("/schedules", { socket }), { ...message, ...recurrence });
     }
     refresh();
   };
@@ -104,14 +104,16 @@ async function fetchPlanned(signal) {
       sessionId: session_id,
       text: texts.get(id) ?? "",
       nextAt: due_at ?? "",
-      rhythm: "Once",
+      recurrence: "Once",
       cancel,
     };
   });
   const repeating = schedules.map(({ id, session, session_id, text, next_at, every_seconds, cron, zone }) => {
-    const rhythm = every_seconds ? `Every ${interval(every_seconds)}` : `${cron}${zone ? ` (${zone})` : ""}`;
+    const recurrence = every_seconds
+      ? `Every ${interval(every_seconds)}`
+      : `${cron}${zone ? ` (${zone})` : ""}`;
     const cancel = () => request(`/schedules/${id}`, { method: "DELETE" });
-    return { id, session, sessionId: session_id, text, nextAt: next_at, rhythm, cancel };
+    return { id, session, sessionId: session_id, text, nextAt: next_at, recurrence, cancel };
   });
   return [...once, ...repeating].sort((one, other) => Date.parse(one.nextAt) - Date.parse(other.nextAt));
 }
@@ -120,12 +122,17 @@ async function fetchPlanned(signal) {
 export function scheduledView(signal) {
   /** @param {() => Promise<void>} refresh */
   const fetchCards = async (refresh) =>
-    (await fetchPlanned(signal)).map(({ id, session, sessionId, text, nextAt, rhythm, cancel }) => {
+    (await fetchPlanned(signal)).map(({ id, session, sessionId, text, nextAt, recurrence, cancel }) => {
       const draw = () =>
         element(
           "li",
           { class: "card" },
-          element("div", { class: "card-title" }, sessionLink(session, sessionId), badge(rhythm, "neutral")),
+          element(
+            "div",
+            { class: "card-title" },
+            sessionLink(session, sessionId),
+            badge(recurrence, "neutral"),
+          ),
           element("p", { class: "excerpt" }, text.slice(0, 1000)),
           element(
             "div",

@@ -50,7 +50,7 @@ function sessionRow(session, isOpen) {
           "span",
           { class: "note" },
           lost_messages > 0 && badge(`${counted(lost_messages, "message")} lost`, "bad"),
-          unsent > 0 && badge(`${unsent} not sent`, "attention"),
+          unsent > 0 && badge(`${unsent} in the outbox`, "attention"),
           queued > 0 && badge(`${queued} queued`, "neutral"),
           note && withInvisibleShown(note.replace(/^(asks|queue waits):/, capitalized)),
         ),
@@ -71,7 +71,7 @@ function sessionRow(session, isOpen) {
 function unsentToMissingSessions() {
   const sessions = outbox.unsent.map((message) => message.session).filter(({ id }) => !findSession(id));
   return sessions.map(({ id, shown_name }) => {
-    const words = `A message to ${shown_name} has not been sent`;
+    const words = `A message to ${shown_name} is still on this device`;
     return {
       key: `unsent ${id}`,
       draw: () => element("a", { class: "callout attention", href: `#/sessions/${id}` }, words),

@@ -9,6 +9,8 @@ import { request, sessionPath } from "../../state/api.js";
 const RECENT_ENTRIES = 12;
 /** A shorter row of a dialog, such as "Edit file", could be in any call. */
 const MIN_ROW_LETTERS = 8;
+/** The share of a dialog's letters that a matching call has. The rest may be the agent's own headings. */
+const MIN_SHARE = 0.7;
 /** A call has this many letters more than its dialog even when nothing is hidden: field names and a path. */
 const USUAL_EXTRA_LETTERS = 200;
 /** The daemon ends a dialog's text with these words if the screen shows that a part is hidden. */
@@ -25,18 +27,21 @@ function inputOf(call) {
 }
 
 /**
- * The calls that fit the dialog best. The list is empty if no row of the dialog is in any call.
+ * The calls that fit the dialog best. The list is empty unless a call has most of the dialog's text.
  * @param {LogEntry[]} calls
  * @param {Dialog} dialog
  */
 function bestMatches(calls, dialog) {
-  const rows = dialog.detail.split("\n").map((row) => letters(row.replace(/^\s*\d+ /, "")));
-  const telling = rows.filter((row) => row.length >= MIN_ROW_LETTERS);
+  const rows = dialog.detail
+    .split("\n")
+    .filter((row) => row !== dialog.question && row !== HIDDEN_PART)
+    .map((row) => letters(row.replace(/^\s*\d+ /, "")));
+  const distinctiveRows = rows.filter((row) => row.length >= MIN_ROW_LETTERS);
   const scores = calls.map((call) => {
     const input = letters(inputOf(call));
-    return telling.filter((row) => input.includes(row)).join("").length;
+    return distinctiveRows.filter((row) => input.includes(row)).join("").length;
   });
-  const best = Math.max(1, ...scores);
+  const best = Math.max(1, MIN_SHARE * distinctiveRows.join("").length, ...scores);
   return calls.filter((_, index) => scores[index] === best);
 }
 
@@ -54,16 +59,15 @@ export async function askedCalls(signal, session, dialog) {
   const calls = entries.slice(entries.findLastIndex((entry) => entry.kind !== "tool") + 1);
   const matches = bestMatches(calls, dialog);
   const isMatch = matches.length === 1;
-  const folds = (matches.length > 0 ? matches : calls).flatMap((call) => {
+  return (matches.length > 0 ? matches : calls).flatMap((call) => {
     const extra = letters(inputOf(call)).length - letters(dialog.detail).length;
     const isPartlyHidden = dialog.detail.includes(HIDDEN_PART) || extra > USUAL_EXTRA_LETTERS;
     if (!isMatch && !isPartlyHidden) return [];
     const title = isMatch
-      ? `The whole ${call.tool} call, from the transcript`
+      ? `The ${call.tool} call in the transcript that matches this text`
       : `A recent ${call.tool} call, which may be the one in question`;
     const open = isPartlyHidden && (isMatch || call === calls.at(-1));
     const input = output(withInvisibleShown(inputOf(call)), title);
     return element("details", { open }, element("summary", {}, title), input);
   });
-  return { folds, isMatch };
 }

@@ -12,7 +12,7 @@ import { mayWrite } from "../../state/device.js";
 import { overview, overviewChanges } from "../../state/overview.js";
 import { askedCalls } from "./asked-call.js";
 
-/** A new card takes no press for this many milliseconds, because that press was aimed at something else. */
+/** A new card's buttons are disabled for this many milliseconds, because so early a press was aimed at something else. */
 const ARMED_AFTER = 500;
 /** An agent may say that it is blocked this many milliseconds before its dialog can be read. */
 const TIME_TO_DRAW = 1000;
@@ -89,15 +89,16 @@ function controls({ options }, answer) {
         required: boxes.length === 0,
       })
     : null;
-  // In a dialog with checkboxes, the first button is the one that confirms them.
-  const confirm = boxes.length > 0 ? buttons.shift() : undefined;
+  // In a dialog with checkboxes, the agent's first button confirms them. Alone, it would confirm whatever
+  // is ticked in the pane, so the card has its own button that names the ticks.
+  if (boxes.length > 0) buttons.shift();
   /** @param {SubmitEvent} event */
   const onsubmit = (event) => {
     event.preventDefault();
     const ticked = boxes.filter(({ box }) => box.checked).map(({ option }) => option.label);
     const text = ownWords?.value.trim() || undefined;
     if (ticked.length > 0 || text) answer({ labels: ticked, text });
-    else if (confirm) answer({ labels: [confirm.label] });
+    else showError("choose at least one option, or dismiss the question");
   };
   /** @param {DialogOption} option */
   const button = (option) =>
@@ -169,14 +170,13 @@ export function dialogCard(signal, session, isUnfolded) {
       await pause(delay);
       if (!place.isConnected) return;
       // Without a transcript, the card still has what the screen shows.
-      const found = await askedCalls(signal, session(), dialog).catch(() => null);
-      const text = found?.folds.map((fold) => fold.textContent).join("");
-      if (found && text !== place.textContent) {
-        fill(place, found.folds);
-        if (found.folds.some((fold) => fold.open)) armLater();
+      const folds = await askedCalls(signal, session(), dialog).catch(() => null);
+      const text = folds?.map((fold) => fold.textContent).join("");
+      if (folds && text !== place.textContent) {
+        fill(place, folds);
+        if (folds.some((fold) => fold.open)) armLater();
         update();
       }
-      if (found?.isMatch) return;
     }
   }
 

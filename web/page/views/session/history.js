@@ -16,8 +16,8 @@ export class ConversationHistory {
   entries = null;
   /** @type {unknown} The error of the latest request. */
   error = null;
-  /** @type {string | null} */
-  name = null;
+  /** @type {string | null} The agent's name for the conversation. */
+  conversation = null;
   /** @type {string | null} The cursor for older entries, if there are any. */
   earlier = null;
   /** @type {string | null} */
@@ -49,7 +49,7 @@ export class ConversationHistory {
   async loadEarlier(count) {
     const before = this.earlier;
     const page = before && (await this.#read({ before, last: count }, this.#signal));
-    if (!page || page.conversation !== this.name || before !== this.earlier) return;
+    if (!page || page.conversation !== this.conversation || before !== this.earlier) return;
     this.entries = [...this.#newEntries(page), ...(this.entries ?? [])];
     this.earlier = page.earlier;
     this.#announce(null);
@@ -65,13 +65,13 @@ export class ConversationHistory {
       this.#ids.clear();
       this.entries = [];
       this.earlier = page.earlier;
-    } else if (page.conversation !== this.name && page.conversation !== null) {
+    } else if (page.conversation !== this.conversation && page.conversation !== null) {
       // The agent is in another conversation now, as after /clear. Start again from its end.
       this.#next = null;
       return;
     }
     if (page.conversation !== null || after === null) {
-      this.name = page.conversation;
+      this.conversation = page.conversation;
       this.#next = page.next;
     }
     this.entries = [...(this.entries ?? []), ...this.#newEntries(page)];

@@ -5,15 +5,30 @@ import { element, updateChildren } from "../../lib/dom.js";
 import { actionButton, announce } from "../../lib/feedback.js";
 import { capitalized, counted } from "../../lib/format.js";
 import { ApiError, request } from "../../state/api.js";
-import { isTooOld, outbox, outboxChanges, stopTrying, takeBack, tryAgain } from "../../state/outbox.js";
-import { detailsOf, findSession, overview, overviewChanges } from "../../state/overview.js";
+import { outbox, outboxChanges, stopTrying, takeBack, tryAgain, whyHeld } from "../../state/outbox.js";
+import {
+  detailsOf,
+  findReachableSession,
+  findSession,
+  overview,
+  overviewChanges,
+} from "../../state/overview.js";
 import { addToDraft } from "./draft.js";
-import { dismissed, messageBubble, RECEIPT_STATES, receiptLine, statusWords } from "./receipt.js";
+import {
+  dismissals,
+  isDismissed,
+  messageBubble,
+  RECEIPT_STATES,
+  receiptLine,
+  statusWords,
+} from "./receipt.js";
 
-/** @typedef {import("../../state/outbox.js").Unsent} Unsent */
+/** @typedef {import("../../state/outbox.js").OutboxMessage} OutboxMessage */
 /** @typedef {import("../../lib/dom.js").Item} Item */
 
 const PENDING = ["queued", "sending", "accepted"];
+/** After this many tries the person can give a message up, since it holds up the later ones. */
+const MANY_TRIES = 3;
 
 /** @type {Map<string, string | null>} The whole text of long messages. Null while it is being fetched. */
 const wholeTexts = new Map();
@@ -36,31 +51,31 @@ function textOf({ receipt: { id, bytes }, start }, onFetched) {
 }
 
 /**
- * @param {Unsent} message
+ * @param {OutboxMessage} message
  * @returns {[words: string, tone: Tone, explanation: string]}
  */
 function unsentStatus(message) {
   const problem = message.problem && capitalized(message.problem);
   if (message.state === "refused") return ["Not sent", "bad", problem ?? ""];
   const words = message.state === "waiting" ? "Not yet sent" : "Not yet confirmed";
-  if (isTooOld(message)) return [words, "attention", "It is over a day old, so it goes only if you say so"];
+  const held = whyHeld(message);
+  if (held) return [words, "attention", `${held}, so it goes only if you say so`];
   if (overview.connection === "online") return [words, "neutral", problem ?? ""];
   return [words, "attention", "Kept on this device. It goes once, when the connection is back"];
 }
 
 /**
- * @param {Unsent} message
+ * @param {OutboxMessage} message
  * @returns {Item}
  */
 function unsentItem(message) {
   const [words, tone, explanation] = unsentStatus(message);
-  const isHeld = message.state === "refused" || isTooOld(message);
+  const isHeld = message.state === "refused" || whyHeld(message) !== null;
   const canTakeBack = message.state !== "unconfirmed" && (isHeld || overview.connection !== "online");
-  const canEdit = canTakeBack && findSession(message.session.id) !== undefined;
-  const edit = async () => {
-    await takeBack(message);
-    await addToDraft(message.session.id, message.text, message.pictures);
-  };
+  const canEdit = canTakeBack && findReachableSession(message.session.id) !== undefined;
+  const keepsFailing = message.tries >= MANY_TRIES && overview.connection === "online";
+  const canStop = !canTakeBack && (isHeld || keepsFailing);
+  const edit = () => takeBack(message, () => addToDraft(message.session.id, message.text, message.pictures));
   const draw = () =>
     messageBubble(
       message.text,
@@ -74,10 +89,10 @@ function unsentItem(message) {
         isHeld && actionButton("Send now", () => tryAgain(message), "link"),
         canEdit && actionButton("Edit", edit, "link"),
         canTakeBack && actionButton("Delete", () => takeBack(message), "link"),
-        isHeld && !canTakeBack && actionButton("Stop trying", () => stopTrying(message), "link"),
+        canStop && actionButton("Stop trying", () => stopTrying(message), "link"),
       ),
     );
-  return { key: message.id, version: [words, explanation, canTakeBack, canEdit], draw };
+  return { key: message.id, version: [words, explanation, canTakeBack, canEdit, canStop], draw };
 }
 
 /**
@@ -113,13 +128,13 @@ export function messagesOutsideConversation(signal, sessionId, history) {
   const list = element("div", { class: "entries outside" });
   /** @type {Map<string, Receipt["state"] | "unsent">} The messages that this view has seen on their way. */
   const followed = new Map();
-  let conversation = history?.name;
+  let conversation = history?.conversation;
 
   function update() {
-    if (history?.name !== conversation) {
+    if (history?.conversation !== conversation) {
       // A message that was delivered into an earlier conversation does not belong below this one.
       if (conversation) for (const [id, state] of followed) if (state === "delivered") followed.delete(id);
-      conversation = history?.name;
+      conversation = history?.conversation;
     }
     const stored = storedMessages(sessionId);
     const shownAbove = new Set(history?.entries?.flatMap((entry) => [entry.id, entry.receipt?.id]));
@@ -128,7 +143,7 @@ export function messagesOutsideConversation(signal, sessionId, history) {
     const hasNoTranscript = history?.error instanceof ApiError && !history.entries;
     /** @param {Message} message */
     const isShown = ({ receipt: { id, state }, entry }) => {
-      if (shownAbove.has(id) || (entry && shownAbove.has(entry)) || dismissed.has(id)) return false;
+      if (shownAbove.has(id) || (entry && shownAbove.has(entry)) || isDismissed(id)) return false;
       if (hasNoTranscript && state === "delivered") return true;
       if (PENDING.includes(state) || (noticed.has(id) && state !== "delivered")) return true;
       return followed.has(id) && !resent.has(id);
@@ -151,7 +166,7 @@ export function messagesOutsideConversation(signal, sessionId, history) {
     };
     updateChildren(list, [...stored.filter(isShown).map(storedItem), ...unsent.map(unsentItem)]);
   }
-  for (const changes of [overviewChanges, outboxChanges, history?.changes]) changes?.follow(signal, update);
-  addEventListener("message-dismissed", update, { signal });
+  for (const changes of [overviewChanges, outboxChanges, dismissals, history?.changes])
+    changes?.follow(signal, update);
   return list;
 }

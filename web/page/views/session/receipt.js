@@ -4,6 +4,7 @@ import { element } from "../../lib/dom.js";
 import { actionButton, showError } from "../../lib/feedback.js";
 import { capitalized, clockTime } from "../../lib/format.js";
 import { icon } from "../../lib/icons.js";
+import { Changes } from "../../lib/waiting.js";
 import { postOnce } from "../../state/api.js";
 import { mayWrite } from "../../state/device.js";
 
@@ -32,7 +33,13 @@ const ARRIVALS = {
 const LONG_TEXT = 1200;
 
 /** @type {Set<string>} The messages that the person has dismissed in this tab. */
-export const dismissed = new Set();
+const dismissed = new Set();
+export const dismissals = new Changes();
+
+/** @param {string} id */
+export function isDismissed(id) {
+  return dismissed.has(id);
+}
 
 /**
  * @param {string} text
@@ -74,7 +81,7 @@ function actions({ receipt: { id, state }, next_step }, sessionId) {
   const dismiss = async () => {
     await postOnce("/notices/seen", { messages: [id] });
     dismissed.add(id);
-    dispatchEvent(new Event("message-dismissed"));
+    dismissals.announce();
   };
   return [
     next_step === "resend" && actionButton("Send again", () => postOnce(`/messages/${id}/resend`), "link"),

@@ -7,7 +7,6 @@ import { icon } from "../../lib/icons.js";
 import { openForm } from "../../lib/modal.js";
 import { ageLabel, emptyState, loadingState } from "../../lib/widgets.js";
 import { postOnce, request, sessionPath } from "../../state/api.js";
-import { attentionChanges, isLooking } from "../../state/attention.js";
 import { mayWrite } from "../../state/device.js";
 import {
   findReachableSession,
@@ -16,6 +15,7 @@ import {
   overviewChanges,
   requireSession,
 } from "../../state/overview.js";
+import { isLooking, presenceChanges } from "../../state/presence.js";
 import { mergeStatus } from "../review/merge.js";
 import { reviewTab } from "../review/review.js";
 import { sessionFacts, shownState, stateBadge, stateOf } from "../session-state.js";
@@ -25,7 +25,7 @@ import { dialogCard } from "./dialog-card.js";
 import { messagesOutsideConversation } from "./messages.js";
 import { screenTab } from "./screen.js";
 
-/** An interrupt or a stop that arrived much later could hit another turn than the one that was meant. */
+/** After this time, an interrupt or a stop that has had no answer is not repeated. */
 const SECONDS_TO_INTERRUPT = 5;
 
 /** @type {[path: string, label: string, picture: import("../../lib/icons.js").IconName][]} */
@@ -45,7 +45,12 @@ function confirmStop(session) {
   const words = session.origin
     ? "The agent and all that it has started are ended. Its conversation, queue and worktree are kept, and you can resume it."
     : "The agent and all that it has started are ended. This session has no name of its own, so ackmux cannot resume it.";
-  const submit = () => postOnce(sessionPath(requireSession(session), "stop"), {}, SECONDS_TO_INTERRUPT);
+  const submit = () =>
+    postOnce(
+      sessionPath(requireSession(session), "stop", { session_id: session.id }),
+      {},
+      SECONDS_TO_INTERRUPT,
+    );
   const title = `Stop ${session.shown_name}?`;
   openForm({ title, content: [element("p", {}, words)], action: "Stop", isDestructive: true, submit });
 }
@@ -58,8 +63,10 @@ function activityLine(session) {
   const canResume = session.origin !== null && (session.state === "exited" || session.state === "limited");
   if (session.state !== "working" && session.state !== "starting" && !canResume) return null;
   const interrupt = async () => {
+    // With `since`, a request that arrives late cannot interrupt the next turn.
+    const path = sessionPath(session, "interrupt", { session_id: session.id, since: session.since });
     /** @type {{interrupted: boolean}} */
-    const { interrupted } = await postOnce(sessionPath(session, "interrupt"), {}, SECONDS_TO_INTERRUPT);
+    const { interrupted } = await postOnce(path, {}, SECONDS_TO_INTERRUPT);
     showSuccess(interrupted ? "Interrupted" : "The turn had ended already");
   };
   const resume = () => postOnce(sessionPath(session, "resume"));
@@ -94,7 +101,7 @@ function markTurnsSeen(signal, current) {
     request(sessionPath(session, "seen"), { body: {} }).catch(() => {});
   };
   overviewChanges.follow(signal, mark);
-  attentionChanges.follow(signal, mark);
+  presenceChanges.follow(signal, mark);
 }
 
 /**

@@ -5,7 +5,7 @@ import { Changes } from "../lib/waiting.js";
 /** A window that is left open on a desk must not keep pushes away from a phone. */
 const AWAY_AFTER = 60_000;
 
-export const attentionChanges = new Changes();
+export const presenceChanges = new Changes();
 let isActive = false;
 let awayTimer = 0;
 
@@ -17,7 +17,7 @@ export function isLooking() {
 function setActive(active) {
   const hasChanged = active !== isActive;
   isActive = active;
-  if (hasChanged) attentionChanges.announce();
+  if (hasChanged) presenceChanges.announce();
 }
 
 function noteActivity() {
@@ -31,6 +31,6 @@ for (const event of ["pointerdown", "pointermove", "keydown", "wheel"]) {
 }
 addEventListener("visibilitychange", () => {
   noteActivity();
-  attentionChanges.announce();
+  presenceChanges.announce();
 });
 noteActivity();
