@@ -174,6 +174,7 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
         ("/own/jobs/list", json!(1), ANYONE),
         ("/own/jobs/show", json!({"id": "j", "hold": "0s"}), ANYONE),
         ("/own/jobs/watch", json!({"id": "j", "known": ""}), ANYONE),
+        ("/own/jobs/brief", json!("j"), ANYONE),
         ("/own/jobs/parties", json!("j"), ANYONE),
         ("/own/jobs/seen", json!({"id": "j", "state": "error", "waited": false}), DELEGATORS),
         ("/own/jobs/cancel", json!("j"), DELEGATORS),

@@ -63,7 +63,8 @@ interface SessionAddress {
   id: number;
   shown_name: string;
   target: string;
-  socket: string;
+  /** Without it, the daemon's own tmux server. */
+  socket?: string;
 }
 
 interface Session extends SessionAddress {

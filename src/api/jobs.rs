@@ -54,6 +54,11 @@ pub struct JobShown {
     pub earlier_rounds: Vec<Job>,
 }
 
+/// Returns the text that a job gives its agent.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ShowBrief(pub JobId);
+op!(ShowBrief => super::MessageText, "/own/jobs/brief", Repeatable);
+
 /// Returns a job as soon as it differs from the one that the caller has, or after 30 s.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct WatchJob {

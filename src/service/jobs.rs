@@ -6,9 +6,10 @@ use super::locate::Lookup;
 use super::permissions::{JobAccess, check_job_access};
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service, ending_text};
 use crate::api::Caller;
+use crate::api::MessageText;
 use crate::api::jobs::{
     ApproveJob, CancelJob, JobParties, JobShown, JobUpdate, ListJobs, MarkJobSeen, Parties,
-    ReportOnJob, RunJob, ShowJob, WatchJob,
+    ReportOnJob, RunJob, ShowBrief, ShowJob, WatchJob,
 };
 use crate::model::{
     ErrorKind, EventFilter, Job, JobControl, JobId, JobState, Origin, Result, SendOptions,
@@ -20,6 +21,7 @@ pub const OPERATIONS: &[Operation] = &[
     Operation::of::<RunJob>(),
     Operation::of::<ListJobs>(),
     Operation::of::<ShowJob>(),
+    Operation::of::<ShowBrief>(),
     Operation::of::<WatchJob>(),
     Operation::of::<MarkJobSeen>(),
     Operation::of::<JobParties>(),
@@ -243,6 +245,18 @@ impl Handle for ShowJob {
         earlier_rounds.reverse();
         let (events, _) = store.events(&EventFilter { job: Some(id), ..EventFilter::default() })?;
         Ok(JobShown { job: service.with_host_status(job, &control)?, events, earlier_rounds })
+    }
+}
+
+impl Handle for ShowBrief {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, call: &Call) -> Result<MessageText> {
+        let (job, control) = service.store().job(&self.0)?;
+        check_job_access(&call.caller, JobAccess::Show, &job, &control)?;
+        Ok(MessageText { text: service.store().brief(&self.0)? })
     }
 }
 

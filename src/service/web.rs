@@ -25,6 +25,7 @@ pub const OPERATIONS: &[Operation] =
 const MEMO_OWNER: &str = "web";
 const ADDRESS_KEY: &str = "address";
 const FOLDERS_KEY: &str = "folders";
+const PORT_KEY: &str = "port";
 const MAX_FOLDERS: usize = 20;
 const LONGEST_EXPIRY: Duration = Duration::from_hours(24);
 const TIME_TO_LISTEN: Duration = Duration::from_secs(5);
@@ -91,6 +92,32 @@ impl Service {
         self.store().source_tx(MEMO_OWNER, |memos| memos.save_state(FOLDERS_KEY, &folders))
     }
 
+    /// Returns the address to listen on without an `[http]` table. Its port is never 0, because a
+    /// browser keeps its key for one port.
+    fn choose_listen(
+        &self,
+        given: Option<SocketAddr>,
+        earlier: Option<SocketAddr>,
+    ) -> Result<SocketAddr> {
+        match (given, earlier) {
+            (None, Some(earlier)) => Ok(earlier),
+            // The daemon itself holds this port, so a trial would fail.
+            (Some(given), Some(earlier)) if given.port() == earlier.port() => Ok(given),
+            (Some(given), _) => try_address(given),
+            (None, None) => self.choose_loopback_port(),
+        }
+    }
+
+    /// Prefers the port that it chose last time, so that devices still work after `web stop`.
+    fn choose_loopback_port(&self) -> Result<SocketAddr> {
+        let default = HttpSettings::default().listen;
+        let on_port = |port: u16| try_address((default.ip(), port).into());
+        let last = self.store().read_source(MEMO_OWNER, |memos| memos.saved_state(PORT_KEY))?;
+        let address = on_port(last.unwrap_or(default.port())).or_else(|_| on_port(0))?;
+        self.store().source_tx(MEMO_OWNER, |memos| memos.save_state(PORT_KEY, &address.port()))?;
+        Ok(address)
+    }
+
     /// Waits until the daemon listens on `wanted`, or on any port of its address if that port is 0.
     async fn await_listener(&self, wanted: SocketAddr) -> Result<SocketAddr> {
         let is_wanted = |address: &SocketAddr| {
@@ -110,24 +137,11 @@ impl Service {
     }
 }
 
-/// Returns the address to listen on without an `[http]` table. Its port is never 0, because a
-/// browser keeps its key for one port.
-fn choose_listen(given: Option<SocketAddr>, earlier: Option<SocketAddr>) -> Result<SocketAddr> {
-    let try_address = |address: SocketAddr| {
-        TcpListener::bind(address).and_then(|listener| listener.local_addr()).map_err(|error| {
-            ErrorKind::Config.because(format!("cannot listen on {address}: {error}"))
-        })
-    };
-    match (given, earlier) {
-        (None, Some(earlier)) => Ok(earlier),
-        // The daemon itself holds this port, so a trial would fail.
-        (Some(given), Some(earlier)) if given.port() == earlier.port() => Ok(given),
-        (Some(given), _) => try_address(given),
-        (None, None) => {
-            let default = HttpSettings::default().listen;
-            try_address(default).or_else(|_| try_address((default.ip(), 0).into()))
-        }
-    }
+/// Returns the address with its real port, if the daemon could listen on it now.
+fn try_address(address: SocketAddr) -> Result<SocketAddr> {
+    TcpListener::bind(address)
+        .and_then(|listener| listener.local_addr())
+        .map_err(|error| ErrorKind::Config.because(format!("cannot listen on {address}: {error}")))
 }
 
 impl Handle for StartWeb {
@@ -153,7 +167,8 @@ impl Handle for StartWeb {
                     ))
                     .hint("leave out --listen, or change `listen` under [http]"));
             }
-            None => choose_listen(self.listen, earlier.as_ref().map(|earlier| earlier.listen))?,
+            None => service
+                .choose_listen(self.listen, earlier.as_ref().map(|earlier| earlier.listen))?,
         };
         let url = self.url.or_else(|| earlier.as_ref()?.url.clone());
         if listen.ip().is_unspecified() && url.is_none() {
@@ -214,6 +229,8 @@ impl Handle for SendTestPush {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<()> {
+        // A test of the last valid settings would say nothing about the file as it is now.
+        service.settings_files.refresh(&service.context).await?;
         let settings = service.context.settings().config.ntfy.clone().ok_or_else(|| {
             ErrorKind::Config
                 .because("the settings have no [ntfy] table")

@@ -1,6 +1,6 @@
 // Jobs, scheduled messages, usage and search.
 
-import { button, expect, expectAccessible, test } from "./support/fixtures.js";
+import { button, expect, expectAccessible, message, open, send, test } from "./support/fixtures.js";
 import { addTurns } from "./support/transcript.js";
 
 const goTo = (page, name) =>
@@ -23,7 +23,7 @@ test("jobs and scheduled messages are added, followed and cancelled @both", asyn
   await expect(cards).toHaveText([/^apiCompleted/]);
   await agent.fault({ Linger: true });
   await runJob("slow work");
-  await expect(cards).toHaveText([/^apiRunning/, /^apiCompleted/]);
+  await expect(cards).toHaveText([/^apiRunningslow work/, /^apiCompletedquick work/]);
   await expectAccessible(page);
   await button(page, "Cancel").click();
   await expect(cards).toHaveText([/^apiCancelled/, /^apiCompleted/]);
@@ -44,7 +44,8 @@ test("jobs and scheduled messages are added, followed and cancelled @both", asyn
   await expect(cards).toHaveText([/Every 1 hourhourly/, /Oncenext year/]);
   await expectAccessible(page);
   for (const left of [1, 0]) {
-    await button(cards.first(), "Cancel").click();
+    await button(cards.first(), "Remove").click();
+    await button(page.getByRole("dialog"), "Remove").click();
     await expect(cards).toHaveCount(left);
   }
   expect([await rig.json("schedule", "list"), await rig.json("queue")]).toEqual([[], []]);
@@ -77,4 +78,15 @@ test("the usage agrees with the command, and a search leads to its turn @both", 
   await hits.filter({ hasText: "prompt" }).click();
   await expect(page.locator(".hit")).toContainText("the rate (limit) of api");
   await expect(page.locator(".hit")).toBeInViewport();
+  await expectAccessible(page);
+  await send(page, "from the search");
+  await expect(message(page, "from the search")).toBeInViewport();
+  await expect(page.getByText("Opened from a search")).toHaveCount(0);
+
+  await rig.json("stop", "web");
+  await rig.json("rm", "web");
+  await open(page, "/search?q=limit+web");
+  await hits.first().click();
+  await expect(page.getByText("Its session is gone")).toBeVisible();
+  await expect(page.locator(".hit")).toContainText("heard: the rate (limit) of web");
 });

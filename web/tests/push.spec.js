@@ -127,4 +127,7 @@ test("a push waits for a server that is down, and its token and topic reach no l
   ].join();
   expect(printed).toContain("cannot send a push");
   expect(printed).not.toMatch(new RegExp(`${TOPIC}|${token}`));
+
+  rig.settings("detail = true");
+  expect(await rig.run(["web", "test-push"])).toMatchObject({ code: 1, stdout: "" });
 });

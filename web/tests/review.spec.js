@@ -40,7 +40,10 @@ test("comments go to the agent as one message, and the merge is followed to its 
   ).toHaveText(["10"]);
   await expectAccessible(page);
 
+  await rig.sh("sed -i '1i import os' 'new file.py'; git commit -qa --amend --no-edit", session.folder);
   await page.reload();
+  await page.getByText("new file.py").scrollIntoViewIfNeeded();
+  await expect(page.getByLabel("Comment on new file.py:2")).toHaveValue("Give it a name.");
   await expect(page.getByLabel("Comment on a.txt:5")).toHaveValue("Why was this removed?");
   await button(page, "Send 2 comments").click();
   await page.getByLabel("Anything else").fill("Nearly there.");
@@ -51,7 +54,7 @@ test("comments go to the agent as one message, and the merge is followed to its 
     .poll(() => rig.prompts())
     .toEqual([
       expect.stringContaining(
-        "Nearly there.\n\na.txt:5 (deleted line)\n> 5\nWhy was this removed?\n\nnew file.py:1\n> def f():\nGive it a name.",
+        "Nearly there.\n\na.txt:5 (deleted line)\n> 5\nWhy was this removed?\n\nnew file.py:2\n> def f():\nGive it a name.",
       ),
     ]);
 

@@ -125,7 +125,7 @@ test("an unsent message never goes to another session of the same name, or by it
   const second = await rig.spawnStandIn("api");
 
   await page.context().setOffline(false);
-  await expect(message(page, "for the first api")).toContainText(/Not sent.*another session/);
+  await expect(message(page, "for the first api")).toContainText(/Not sent.*Another session/);
   await open(page, "/");
   await expect(page.getByRole("link", { name: "A message to api is still on this device" })).toBeVisible();
   await page.getByRole("link", { name: /^web.*1 in the outbox/ }).click();

@@ -71,7 +71,7 @@ test("an agent is started, talked to, approved, interrupted, stopped and resumed
   await send(page, "<<pause never>>");
   await expect(message(page, "pause never")).toContainText("Delivered");
   await button(page, "Interrupt").click();
-  await expect(message(page, "pause never")).toContainText("Its turn was interrupted");
+  await expect(page.getByText("turn was interrupted")).toHaveCount(1);
 
   await button(page, "Stop").click();
   await button(page.getByRole("dialog"), "Stop").click();
@@ -284,4 +284,7 @@ test("a keyboard reaches a session, its text box and its dialog @desk", async ({
   await tabTo(button(dialogCard(page), "No"), "Shift+Tab");
   await page.keyboard.press("Enter");
   await expect.poll(agent.answers).toEqual(["No"]);
+  await expect(dialogCard(page)).toHaveCount(0);
+  await page.keyboard.press("Tab");
+  await expect(page.locator(".dock :focus")).toHaveCount(1);
 });

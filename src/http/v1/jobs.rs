@@ -2,8 +2,9 @@
 
 use super::extract::{Api, Body, NoBody, NoQuery, Path, Query, Reply};
 use super::seconds;
+use crate::api::MessageText;
 use crate::api::jobs::{
-    ApproveJob, CancelJob, CheckProject, DriftPaths, JobShown, ListJobs, RunJob, ShowJob,
+    ApproveJob, CancelJob, CheckProject, DriftPaths, JobShown, ListJobs, RunJob, ShowBrief, ShowJob,
 };
 use crate::api::v1::{NewJob, SocketQuery, WaitQuery};
 use crate::model::{DriftReport, ErrorKind, Job, JobId, MessageId, Spec};
@@ -63,6 +64,14 @@ pub async fn show(
     Query(query): Query<WaitQuery>,
 ) -> Reply<JobShown> {
     api.reply(ShowJob { id, hold: seconds(query.wait) }).await
+}
+
+/// Read the text that a job gives its agent
+#[utoipa::path(get, path = "/v1/jobs/{id}/brief", tag = "jobs", operation_id = "job_brief",
+    params(("id" = MessageId, Path)),
+    responses((status = 200, body = MessageText)))]
+pub async fn brief(api: Api, Path(id): Path<JobId>, _: NoQuery) -> Reply<MessageText> {
+    api.reply(ShowBrief(id)).await
 }
 
 /// End a job

@@ -98,6 +98,7 @@ fn documented_routes() -> OpenApiRouter<Arc<App>> {
         .routes(routes!(projects::down))
         .routes(routes!(jobs::list, jobs::run))
         .routes(routes!(jobs::show))
+        .routes(routes!(jobs::brief))
         .routes(routes!(jobs::cancel))
         .routes(routes!(jobs::approve))
         .routes(routes!(jobs::drift_check))

@@ -73,6 +73,8 @@ export function updateChildren(parent, items) {
     else parent.insertBefore(node, position);
   }
   drawnItems.set(parent, now);
+  // The keyboard must not fall back to the top of the page when its control goes.
+  if (!nextFocus?.isConnected) nextFocus = parent.closest("[tabindex]");
   if (nextFocus instanceof HTMLElement && nextFocus !== document.activeElement) {
     nextFocus.focus({ preventScroll: true });
   }

@@ -23,7 +23,7 @@ export function showSuccess(words) {
 }
 
 /**
- * An error stays until the person closes it.
+ * An error stays until the person closes it, or has had time to read it and goes on to something else.
  * @param {unknown} error
  */
 export function showError(error) {
@@ -38,6 +38,11 @@ export function showError(error) {
   );
   for (const older of toasts.children) if (older.textContent === toast.textContent) older.remove();
   toasts.append(toast);
+  const removeAtNextAction = () => {
+    for (const event of ["hashchange", "message-written"])
+      addEventListener(event, () => toast.remove(), { once: true });
+  };
+  setTimeout(removeAtNextAction, SHOWN_FOR);
 }
 
 /**
@@ -60,4 +65,14 @@ export function actionButton(label, action, style) {
     button.ariaDisabled = null;
   });
   return button;
+}
+
+/**
+ * Returns nothing without HTTPS or loopback, where a browser gives a page no clipboard.
+ * @param {string} text
+ * @param {string} style
+ */
+export function copyButton(text, style) {
+  const copy = () => navigator.clipboard.writeText(text).then(() => showSuccess("Copied"));
+  return navigator.clipboard && actionButton("Copy", copy, style);
 }

@@ -1,7 +1,7 @@
 // Shows source code at once as plain text, and colours it when the daemon has split it into tokens.
 
 import { element, fill, whenNearScreen } from "../lib/dom.js";
-import { actionButton, showSuccess } from "../lib/feedback.js";
+import { copyButton } from "../lib/feedback.js";
 import { withInvisibleShown } from "../lib/format.js";
 import { request } from "../state/api.js";
 
@@ -37,19 +37,10 @@ export async function colouredLines(language, text, shownIn) {
 export function codeBlock(language, text) {
   const shown = withInvisibleShown(text);
   const code = element("code", {}, shown);
-  const copy = async () => {
-    await navigator.clipboard.writeText(text);
-    showSuccess("Copied");
-  };
   const block = element(
     "div",
     { class: "code-block" },
-    element(
-      "div",
-      {},
-      element("span", {}, language),
-      navigator.clipboard && actionButton("Copy", copy, "quiet small"),
-    ),
+    element("div", {}, element("span", {}, language), copyButton(text, "quiet small")),
     element("pre", { tabindex: 0 }, code),
   );
   whenNearScreen(block, async () => {

@@ -1,6 +1,6 @@
 // The jobs: work that has been delegated to an agent, and how it has ended.
 
-import { element } from "../lib/dom.js";
+import { element, whenNearScreen } from "../lib/dom.js";
 import { actionButton } from "../lib/feedback.js";
 import { capitalized, clockTime } from "../lib/format.js";
 import { openForm } from "../lib/modal.js";
@@ -50,6 +50,23 @@ function folded(label, text) {
   return text && element("details", {}, element("summary", {}, label), output(text, label));
 }
 
+/** @type {Map<string, Promise<{text: string}>>} A job's text never changes. */
+const briefs = new Map();
+
+/**
+ * The start of what the job asks for. It is fetched when the card comes near the screen.
+ * @param {Job} job
+ */
+function briefOf({ id }) {
+  const paragraph = element("p", { class: "excerpt" });
+  whenNearScreen(paragraph, async () => {
+    if (!briefs.has(id)) briefs.set(id, request(`/jobs/${id}/brief`));
+    const brief = await briefs.get(id)?.catch(() => void briefs.delete(id));
+    paragraph.textContent = brief?.text.split("\n\n[ackmux]")[0]?.slice(0, 1000) ?? "";
+  });
+  return paragraph;
+}
+
 /**
  * @param {Job} job
  * @param {() => Promise<void>} refresh
@@ -72,6 +89,7 @@ function jobCard(job, refresh) {
       sessionLink(job.session, job.session_id),
       badge(...STATES[job.state]),
     ),
+    briefOf(job),
     remarks.map((remark) => remark && element("p", {}, withCode(capitalized(remark)))),
     folded("The agent's answer", job.reply),
     folded("The check's output", job.check_output),

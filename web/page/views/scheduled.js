@@ -123,6 +123,17 @@ export function scheduledView(signal) {
   /** @param {() => Promise<void>} refresh */
   const fetchCards = async (refresh) =>
     (await fetchPlanned(signal)).map(({ id, session, sessionId, text, nextAt, recurrence, cancel }) => {
+      const confirmRemoval = () => {
+        const content = [element("p", { class: "excerpt" }, text.slice(0, 1000))];
+        const submit = () => cancel().then(refresh);
+        openForm({
+          title: `Remove this message to ${session}?`,
+          content,
+          action: "Remove",
+          isDestructive: true,
+          submit,
+        });
+      };
       const draw = () =>
         element(
           "li",
@@ -138,7 +149,7 @@ export function scheduledView(signal) {
             "div",
             { class: "facts" },
             element("span", {}, `Next: ${clockTime(nextAt)}`),
-            mayWrite() && actionButton("Cancel", () => cancel().then(refresh), "small"),
+            mayWrite() && actionButton("Remove", confirmRemoval, "small"),
           ),
         );
       return { key: id, version: [session, nextAt, Boolean(findSession(sessionId))], draw };

@@ -22,7 +22,7 @@ function withWordsMarked(line, query) {
  * @param {string} query
  */
 function hitCard({ session, session_id, conversation, at, kind, line }, query) {
-  const href = withQuery(`#/sessions/${session_id}`, { conversation, at });
+  const href = withQuery(`#/sessions/${session_id}`, { conversation, at, name: session });
   const title = element("strong", { class: "name" }, withInvisibleShown(session ?? "No session"));
   const facts = element("span", { class: "muted" }, kind, at && ` · ${clockTime(at)}`);
   const content = [

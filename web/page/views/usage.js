@@ -150,7 +150,7 @@ function drawReport({ rows, prices_date, agents_without_usage }, dates) {
     element("span", { class: `swatch series-${colourOf(id)}` });
   const usedDays = days.filter(({ rows }) => rows.length > 0).reverse();
   return [
-    element("div", { class: "card" }, headline, chart(days, colourOf)),
+    element("div", { class: "card" }, headline, total.priced_cost_usd > 0 && chart(days, colourOf)),
     table(
       "Session",
       sessions.map(({ id, name, sum }) => ({ label: [swatch(id), sessionLink(name, id)], sum })),

@@ -75,6 +75,24 @@ export class ReviewComments {
     this.changes.announce();
   }
 
+  /**
+   * Moves each of a file's comments to the nearest line that still has its quote.
+   * @param {string} path
+   * @param {import("./patch.js").DiffLine[]} lines
+   */
+  followMovedLines(path, lines) {
+    for (const comment of this.all().filter((comment) => comment.path === path)) {
+      const distance = (/** @type {number} */ number) => Math.abs(number - comment.line);
+      const numbers = lines
+        .filter(({ kind, text }) => text === comment.quote && (kind === "deleted") === comment.isDeleted)
+        .map(({ number }) => number);
+      const [line] = numbers.sort((one, other) => distance(one) - distance(other));
+      if (line === undefined || this.textAt({ ...comment, line })) continue;
+      this.set({ ...comment, line }, comment.text);
+      this.set(comment, "");
+    }
+  }
+
   clear() {
     save(this.#storageKey, null);
   }

@@ -128,6 +128,7 @@ export function fileDiff(file, fetchPatch, comments) {
     try {
       const { patch, truncated } = await fetchPatch();
       const lines = diffLines(patch ?? "");
+      comments.followMovedLines(file.path, lines);
       fill(body, lines.length === 0 && note("No line has changed."));
       for (let start = 0; start < lines.length; start += LINES_IN_BLOCK) {
         const part = lines.slice(start, start + LINES_IN_BLOCK);

@@ -71,7 +71,6 @@ export function composer(signal, session) {
       setPictures(pictures.filter((picture) => picture !== gone));
     fill(
       previews,
-      commandChoice,
       shown.map((picture) => preview(picture, () => inTurn(() => remove(picture)))),
     );
   }
@@ -156,6 +155,7 @@ export function composer(signal, session) {
     "form",
     { class: "composer", onsubmit },
     previews,
+    commandChoice,
     element("button", attachButton, icon("picture")),
     chooser,
     box,

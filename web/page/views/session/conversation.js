@@ -5,10 +5,12 @@ import { actionButton, announce, showError } from "../../lib/feedback.js";
 import { icon } from "../../lib/icons.js";
 import { emptyState, errorState, loadingState } from "../../lib/widgets.js";
 import { ApiError } from "../../state/api.js";
-import { detailsOf, overviewChanges } from "../../state/overview.js";
+import { detailsOf, findReachableSession, overviewChanges } from "../../state/overview.js";
 import { entryItems } from "./entries.js";
 import { ConversationHistory } from "./history.js";
 import { messagesOutsideConversation } from "./messages.js";
+
+/** @typedef {SessionAddress & Partial<Pick<Session, "host" | "changed_at">>} ConversationOwner */
 
 const EARLIER_ENTRIES = 100;
 const LARGEST_PAGE = 250;
@@ -97,8 +99,23 @@ function placeholder({ entries, error }, sessionId) {
 }
 
 /**
+ * Says that this may be an earlier conversation. A new message goes to the current one, so writing one
+ * opens that.
  * @param {AbortSignal} signal
- * @param {() => Session} session
+ * @param {number} sessionId
+ */
+function searchBanner(signal, sessionId) {
+  const href = `#/sessions/${sessionId}`;
+  addEventListener("message-written", () => location.assign(href), { signal });
+  const more = findReachableSession(sessionId)
+    ? element("a", { href }, "Go to the latest turn")
+    : "Its session is gone.";
+  return element("p", { class: "callout from-search" }, element("span", {}, "Opened from a search. ", more));
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {() => ConversationOwner} session
  * @param {URLSearchParams} query A search's hit has the `conversation` and the time (`at`) to show.
  */
 export function conversationTab(signal, session, query) {
@@ -113,13 +130,16 @@ export function conversationTab(signal, session, query) {
     panel.scrollTop = panel.scrollHeight - fromEnd;
   };
   const earlier = actionButton("Show earlier turns", showEarlier, "small earlier");
-  const toCurrent = element(
-    "a",
-    { class: "callout", href: `#/sessions/${id}` },
-    "Opened from a search. Go to the current conversation",
+  const below = !chosen && messagesOutsideConversation(signal, id, history);
+  const content = element(
+    "div",
+    { class: "column conversation" },
+    chosen && searchBanner(signal, id),
+    earlier,
+    entries,
+    notes,
+    below,
   );
-  const below = chosen ? toCurrent : messagesOutsideConversation(signal, id, history);
-  const content = element("div", { class: "column conversation" }, earlier, entries, notes, below);
   /** @type {HTMLElement} */
   const panel = element("section", { class: "panel", tabindex: 0, "aria-label": "Conversation" }, content);
   const end = followEnd(signal, panel, content);

@@ -107,16 +107,17 @@ function controls({ options }, answer) {
       { class: "option", onclick: () => answer({ labels: [option.label] }) },
       optionWords(option),
     );
-  return [
+  const form =
     (boxes.length > 0 || ownWords) &&
-      element(
-        "form",
-        { onsubmit },
-        boxes.map(({ option, box }) => checkboxField(box, ...optionWords(option))),
-        ownWords,
-        element("button", {}, boxes.length > 0 ? "Confirm" : "Answer"),
-      ),
-    ...buttons.map(button),
+    element(
+      "form",
+      { onsubmit },
+      boxes.map(({ option, box }) => checkboxField(box, ...optionWords(option))),
+      ownWords,
+      element("button", {}, boxes.length > 0 ? "Confirm" : "Answer"),
+    );
+  return [
+    ...(boxes.length > 0 ? [form, ...buttons.map(button)] : [...buttons.map(button), form]),
     element("button", { class: "quiet small", onclick: () => answer({ dismiss: true }) }, "Dismiss (Esc)"),
   ];
 }
@@ -220,6 +221,9 @@ export function dialogCard(signal, session, isUnfolded) {
     if (!dialog || !fields || !status) return;
     const words = obstacle(session(), dialog.id);
     if (status.textContent !== words) status.textContent = words;
+    // A button that is being disabled would drop the keyboard's focus.
+    if (words && fields.contains(document.activeElement))
+      holder.querySelector("summary")?.focus({ preventScroll: true });
     fields.disabled = words !== "" || performance.now() < armedAt;
   }
   overviewChanges.follow(signal, update);

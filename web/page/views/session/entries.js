@@ -86,6 +86,20 @@ function drawEntry(entry, message, sessionId) {
 }
 
 /**
+ * The ids of the prompts whose turn has an entry that says how it ended, which their receipt need not repeat.
+ * @param {Entry[]} entries
+ */
+function promptsWithShownEnd(entries) {
+  const ids = new Set();
+  let latest;
+  for (const { id, kind } of entries) {
+    if (kind === "prompt") latest = id;
+    else if (kind === "interrupted" || kind === "error") ids.add(latest);
+  }
+  return ids;
+}
+
+/**
  * @param {Entry[]} entries
  * @param {Message[]} messages The session's recent messages, whose receipts are more current.
  * @param {number} sessionId
@@ -100,11 +114,13 @@ export function entryItems(entries, messages, sessionId, hit) {
     if (entry.kind === "tool" && last?.[0].kind === "tool") last.push(entry);
     else groups.push([entry]);
   }
+  const turnsWithEnd = promptsWithShownEnd(entries);
   const byEntry = new Map(messages.map((message) => [message.entry, message]));
   const byId = new Map(messages.map((message) => [message.receipt.id, message]));
   return groups.map((group) => {
     const [first] = group;
-    const message = byEntry.get(first.id) ?? byId.get(first.receipt?.id ?? "");
+    const found = byEntry.get(first.id) ?? byId.get(first.receipt?.id ?? "");
+    const message = found && turnsWithEnd.has(first.id) ? { ...found, why: null } : found;
     const isHit = group.some((entry) => entry.id === hit);
     const draw = () => {
       const node = first.kind === "tool" ? toolCalls(group) : drawEntry(first, message, sessionId);

@@ -2,7 +2,7 @@
 // daemon's queue, and those that were lost.
 
 import { element, updateChildren } from "../../lib/dom.js";
-import { actionButton, announce } from "../../lib/feedback.js";
+import { actionButton, announce, copyButton } from "../../lib/feedback.js";
 import { capitalized, counted } from "../../lib/format.js";
 import { ApiError, request } from "../../state/api.js";
 import { outbox, outboxChanges, stopTrying, takeBack, tryAgain, whyHeld } from "../../state/outbox.js";
@@ -72,7 +72,8 @@ function unsentItem(message) {
   const [words, tone, explanation] = unsentStatus(message);
   const isHeld = message.state === "refused" || whyHeld(message) !== null;
   const canTakeBack = message.state !== "unconfirmed" && (isHeld || overview.connection !== "online");
-  const canEdit = canTakeBack && findReachableSession(message.session.id) !== undefined;
+  const hasSession = findReachableSession(message.session.id) !== undefined;
+  const canEdit = canTakeBack && hasSession;
   const keepsFailing = message.tries >= MANY_TRIES && overview.connection === "online";
   const canStop = !canTakeBack && (isHeld || keepsFailing);
   const edit = () => takeBack(message, () => addToDraft(message.session.id, message.text, message.pictures));
@@ -86,13 +87,14 @@ function unsentItem(message) {
         explanation && element("span", {}, explanation),
         message.pictures.length > 0 &&
           element("span", {}, `with ${counted(message.pictures.length, "picture")}`),
-        isHeld && actionButton("Send now", () => tryAgain(message), "link"),
+        isHeld && hasSession && actionButton("Send now", () => tryAgain(message), "link"),
         canEdit && actionButton("Edit", edit, "link"),
+        !hasSession && copyButton(message.text, "link"),
         canTakeBack && actionButton("Delete", () => takeBack(message), "link"),
         canStop && actionButton("Stop trying", () => stopTrying(message), "link"),
       ),
     );
-  return { key: message.id, version: [words, explanation, canTakeBack, canEdit, canStop], draw };
+  return { key: message.id, version: [words, explanation, canTakeBack, hasSession, canStop], draw };
 }
 
 /**

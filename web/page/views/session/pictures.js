@@ -13,13 +13,10 @@ const MAX_UNCHANGED_BYTES = 1 << 20;
 const MAX_SIDE = 2000;
 
 /**
- * @param {File} file
+ * @param {ImageBitmap} original
  * @returns {Promise<Blob>}
  */
-async function scaledJpeg(file) {
-  const original = await createImageBitmap(file).catch(() => {
-    throw new Error(`${file.name} is not a picture that this browser can read`);
-  });
+function scaledJpeg(original) {
   const scale = Math.min(1, MAX_SIDE / Math.max(original.width, original.height));
   const canvas = new OffscreenCanvas(Math.ceil(original.width * scale), Math.ceil(original.height * scale));
   const context = canvas.getContext("2d");
@@ -36,11 +33,13 @@ async function scaledJpeg(file) {
  * @returns {Promise<Picture>}
  */
 export async function preparePicture(file) {
-  if (file.size === 0) throw new Error(`${file.name} is empty`);
+  const original = await createImageBitmap(file).catch(() => {
+    throw new Error(`the file ${file.name} is not a picture that this browser can read`);
+  });
   if (ACCEPTED_TYPES.includes(file.type) && file.size <= MAX_UNCHANGED_BYTES) {
     return { name: file.name, type: file.type, bytes: await file.arrayBuffer() };
   }
-  const jpeg = await scaledJpeg(file);
+  const jpeg = await scaledJpeg(original);
   return { name: `${file.name.replace(/\.\w+$/, "")}.jpg`, type: jpeg.type, bytes: await jpeg.arrayBuffer() };
 }
 

@@ -24,7 +24,7 @@ const ICONS = { neutral: "clock", busy: "clock", good: "check", attention: "aler
 
 const ARRIVALS = {
   picture: "arrived as a picture",
-  path: "arrived as its path",
+  path: "arrived as its path, and not as a picture",
   missing: "did not arrive",
   unknown: "may not have arrived",
 };

@@ -118,7 +118,12 @@ function sessionContent(signal, first, tab, query) {
   };
   const activity = element("div");
   overviewChanges.follow(signal, () => updateChildren(activity, [activityLine(current())]));
-  const dock = element("div", { class: "dock" }, dialogCard(signal, current, tab === ""), activity);
+  const dock = element(
+    "div",
+    { class: "dock", tabindex: -1 },
+    dialogCard(signal, current, tab === ""),
+    activity,
+  );
   if (tab === "changes") {
     const { panel, actions } = reviewTab(signal, current);
     dock.append(actions);
@@ -135,8 +140,12 @@ function sessionContent(signal, first, tab, query) {
 /**
  * @param {AbortSignal} signal
  * @param {number} id
+ * @param {URLSearchParams} query A search's hit has the session's `name`, by which its records are still found.
  */
-function missingSession(signal, id) {
+function missingSession(signal, id, query) {
+  const name = query.get("name");
+  if (name && query.has("conversation"))
+    return [conversationTab(signal, () => ({ id, shown_name: name, target: name }), query)];
   const words = "Its agent has exited, or it was removed, as after a merge.";
   const back = element("a", { class: "button", href: "#/" }, "All sessions");
   const content = [
@@ -155,7 +164,7 @@ function missingSession(signal, id) {
  */
 export function sessionView(signal, id, wantedTab, query) {
   const tab = TABS.find(([path]) => path === wantedTab)?.[0] ?? "";
-  const title = element("h1", { tabindex: -1 }, "Session");
+  const title = element("h1", { tabindex: -1 }, withInvisibleShown(query.get("name") ?? "Session"));
   const summary = element("div", { class: "summary" });
   const links = TABS.map(([path, label, picture]) => {
     const href = `#/sessions/${id}${path && `/${path}`}`;
@@ -188,7 +197,11 @@ export function sessionView(signal, id, wantedTab, query) {
     contentLifetime = new AbortController();
     const contentSignal = AbortSignal.any([signal, contentLifetime.signal]);
     if (session) fill(body, sessionContent(contentSignal, session, tab, query));
-    else fill(body, wanted === "missing" ? missingSession(contentSignal, id) : loadingState("the session"));
+    else
+      fill(
+        body,
+        wanted === "missing" ? missingSession(contentSignal, id, query) : loadingState("the session"),
+      );
   });
 
   return element(
