@@ -155,6 +155,27 @@ test("what was written on a revoked device does not go by itself after a new pai
   expect(agent.prompts()).toEqual(["from the owner"]);
 });
 
+test("a reload in the same moment as Send neither loses nor doubles the message", async ({ rig, device }) => {
+  const agent = await rig.spawnStandIn("api");
+  const page = await device({ session: agent });
+  await textBox(page).fill("in a hurry");
+  const reloaded = page.waitForEvent("load");
+  await button(page, "Send").evaluate((send) => {
+    // This transaction never ends, so the page's own cannot be committed before the reload.
+    indexedDB.open("ackmux").onsuccess = ({ target }) => {
+      const rows = target.result.transaction("outbox", "readwrite").objectStore("outbox");
+      const keepBusy = () => rows.count().addEventListener("success", keepBusy);
+      keepBusy();
+      send.click();
+      location.reload();
+    };
+  });
+  await reloaded;
+  await expect(message(page, "in a hurry")).toHaveText([/Delivered/]);
+  await expect(textBox(page)).toHaveValue("");
+  expect(agent.prompts()).toEqual(["in a hurry"]);
+});
+
 test("the page can be installed", async ({ device }) => {
   const page = await device();
   await awaitOfflineCopy(page);

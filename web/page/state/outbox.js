@@ -4,7 +4,7 @@
 // answered with a receipt. It has its id from the start, and the daemon stores one message for each id.
 // So a retry, a reload or a second tab cannot send it twice.
 
-import { transaction } from "../lib/storage.js";
+import { load, save, transaction } from "../lib/storage.js";
 import { Changes, pauseBeforeRetry } from "../lib/waiting.js";
 import { ApiError, randomId, request, withQuery } from "./api.js";
 import { pairedDevice } from "./device.js";
@@ -35,6 +35,9 @@ import { findSession, overview, overviewChanges } from "./overview.js";
 const MAX_AGE = 24 * 3600 * 1000;
 /** After an error of these kinds, the message may be stored, or a retry may succeed. */
 const RETRYABLE_ERRORS = ["store", "daemon", "timeout", "unconfirmed"];
+
+/** A reload cuts off a transaction, so a new message is also kept in localStorage until it is committed. */
+const BACKUP_PREFIX = "outbox ";
 
 export const outboxChanges = new Changes();
 export const outbox = {
@@ -87,7 +90,8 @@ async function changeStored({ position }, change) {
 }
 
 /**
- * Resolves once the message is safe on the device.
+ * A message without pictures is safe on the device as soon as this returns, and any other once the
+ * result resolves.
  * @param {SessionAddress} session
  * @param {string} text
  * @param {Picture[]} [pictures]
@@ -112,8 +116,25 @@ export async function addToOutbox(
     state: "waiting",
     tries: 0,
   };
-  await transaction("outbox", (rows) => rows.add(message));
+  const key = `${BACKUP_PREFIX}${message.id}`;
+  if (pictures.length === 0) save(key, message);
+  await transaction("outbox", (rows) => rows.add(message)).finally(() => save(key, null));
   noteChange().then(sendAll);
+}
+
+/** Adds the messages whose transaction a reload has cut off. */
+async function restoreBackups() {
+  for (const key of Object.keys(localStorage).filter((key) => key.startsWith(BACKUP_PREFIX))) {
+    /** @type {OutboxMessage | null} */
+    const message = load(key);
+    await transaction("outbox", (rows) => {
+      const stored = rows.getAll();
+      stored.onsuccess = () =>
+        message && !stored.result.some(({ id }) => id === message.id) && rows.add(message);
+      return stored;
+    });
+    save(key, null);
+  }
 }
 
 /**
@@ -220,6 +241,7 @@ async function sendAll() {
 export async function runOutbox(signal) {
   // Another tab sends its own messages. This one takes over at its next change of the overview.
   otherTabs.addEventListener("message", readOutbox, { signal });
+  await restoreBackups();
   await readOutbox();
   if (!signal.aborted) overviewChanges.follow(signal, sendAll);
 }

@@ -100,9 +100,13 @@ export function composer(signal, session) {
     const asCommand = isCommand.checked;
     showText("");
     try {
-      await addToOutbox(session(), text, pictures, asCommand);
+      const stored = addToOutbox(session(), text, pictures, asCommand);
+      // After a reload at this moment, the text must be in the outbox or in the box, and never in both.
+      if (pictures.length === 0) saveDraftText(id, "");
+      await stored;
     } catch (error) {
       showText(text + box.value);
+      saveDraftText(id, box.value);
       throw error;
     }
     saveDraftText(id, box.value);
