@@ -261,6 +261,9 @@ enum Verb {
     /// Start the agent in a spawned session's pane
     #[command(hide = true)]
     Launch { recipe: PathBuf },
+    /// Highlight source code for the web page, as the daemon's child
+    #[command(hide = true)]
+    Highlighter,
 }
 
 #[derive(clap::Args)]
@@ -343,6 +346,10 @@ pub fn main() -> ExitCode {
             let Err(error) = crate::process::launch(&recipe);
             return out.error(ErrorKind::Start.because(error.to_string())).into();
         }
+        Verb::Highlighter => {
+            let served = crate::markup::serve_highlight_requests();
+            return if served.is_ok() { Exit::Done } else { Exit::Failed }.into();
+        }
         Verb::Daemon(daemon::Verb::Serve { .. }) => {
             let mut builder = tokio::runtime::Builder::new_multi_thread();
             // More threads would only wait for the store, and each thread costs memory.
@@ -422,7 +429,11 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
                 .await
                 .map(|()| Exit::Done)
         }
-        Verb::Doctor | Verb::Completions(_) | Verb::Man(_) | Verb::Launch { .. } => {
+        Verb::Doctor
+        | Verb::Completions(_)
+        | Verb::Man(_)
+        | Verb::Launch { .. }
+        | Verb::Highlighter => {
             unreachable!("they run even where the home cannot be opened")
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 use utoipa::ToSchema;
@@ -13,7 +13,7 @@ use crate::model::string_enum;
 /// A longer line stays plain, because the time to parse a line can grow faster than its length.
 const MAX_LINE_BYTES: usize = 500;
 /// The lines that are left after this time stay plain.
-const TIME_LIMIT: Duration = Duration::from_secs(3);
+pub const TIME_LIMIT: Duration = Duration::from_secs(3);
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
@@ -43,15 +43,14 @@ static KINDS: LazyLock<[(Scope, TokenKind); 15]> = LazyLock::new(|| {
     .map(|(scope, kind)| (Scope::new(scope).expect("it is a scope"), kind))
 });
 
-#[derive(Debug, PartialEq, Serialize, ToSchema)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Token {
     kind: TokenKind,
     text: String,
 }
 
-/// Returns the tokens of each line. `language` is a language's name, a file's name or a file's
-/// extension. The code of an unknown language is plain.
-pub fn highlight(language: &str, code: &str) -> Vec<Vec<Token>> {
+/// Only the highlighter's own process may call this. `highlight_process.rs` says why.
+pub fn tokens_of_lines(language: &str, code: &str) -> Vec<Vec<Token>> {
     let extension = language.rsplit('.').next().unwrap_or_default();
     let syntax =
         [language, extension].into_iter().find_map(|name| SYNTAXES.find_syntax_by_token(name));
@@ -95,7 +94,7 @@ mod tests {
     #[test]
     fn a_language_is_found_by_its_name_or_a_file_name_in_any_case() {
         for language in ["python", "Python", "py", "setup.PY"] {
-            let lines = highlight(language, "import os  # why");
+            let lines = tokens_of_lines(language, "import os  # why");
             assert_eq!(lines[0][0], Token { kind: TokenKind::Keyword, text: "import".into() });
             assert_eq!(lines[0][2], Token { kind: TokenKind::Comment, text: "# why".into() });
         }
@@ -106,7 +105,8 @@ mod tests {
         let code = format!("x = \"é\"\r\n\n\t{}\n'''open\n", "1 + ".repeat(500));
         for language in ["py", "no such language", ""] {
             let line = |tokens: Vec<Token>| tokens.into_iter().map(|token| token.text).collect();
-            let lines: Vec<String> = highlight(language, &code).into_iter().map(line).collect();
+            let lines: Vec<String> =
+                tokens_of_lines(language, &code).into_iter().map(line).collect();
             assert_eq!(lines.join("\n"), code);
         }
     }

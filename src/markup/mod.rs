@@ -4,9 +4,11 @@
 //! of a model, a file or a screen is ever parsed by the browser as markup.
 
 mod highlight;
+mod highlight_process;
 mod markdown;
 mod screen;
 
-pub use highlight::{Token, highlight};
+pub use highlight::Token;
+pub use highlight_process::{highlight, serve_highlight_requests};
 pub use markdown::{Node, markdown};
 pub use screen::{ScreenRun, screen_lines, screen_runs};

@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::extract::{Api, Body, NoQuery, Path, Query, Reply};
@@ -15,8 +13,6 @@ use crate::markup::{self, Node, ScreenRun, Token};
 use crate::model::{ErrorKind, LogKind, LogPage};
 
 const MAX_CODE_BYTES: usize = 128 << 10;
-/// Highlighting runs one request at a time, so that it leaves a core to the deliveries.
-static HIGHLIGHTER: Semaphore = Semaphore::const_new(1);
 
 #[derive(Serialize, ToSchema)]
 pub struct StyledLogPage {
@@ -77,10 +73,7 @@ pub async fn highlight(_: Api, _: NoQuery, Body(code): Body<Code>) -> Reply<High
     if code.text.len() > MAX_CODE_BYTES {
         return Err(ErrorKind::Limit.because("at most 128 KiB of code can be highlighted at once"));
     }
-    let turn = HIGHLIGHTER.acquire().await;
-    let lines = spawn_blocking(move || {
-        let _turn = turn;
-        markup::highlight(&code.language, &code.text)
-    });
-    Ok(Json(HighlightedCode { lines: lines.await.expect("a panic ends the daemon") }))
+    let lines = markup::highlight(&code.language, &code.text).await;
+    let failed = |error| ErrorKind::Daemon.because(format!("cannot highlight the code: {error}"));
+    Ok(Json(HighlightedCode { lines: lines.map_err(failed)? }))
 }

@@ -16,7 +16,7 @@ pub struct Http<'a> {
     token: String,
 }
 
-fn serving() -> Rig {
+pub fn serving() -> Rig {
     let rig = Rig::default();
     rig.settings("[http]\nlisten = '127.0.0.1:0'");
     rig

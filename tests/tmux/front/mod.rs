@@ -3,6 +3,7 @@
 mod agents;
 mod conversations;
 mod deadlines;
+mod highlighter;
 mod hints;
 mod http;
 mod input;
