@@ -199,8 +199,16 @@ fn only_panes_that_have_changed_are_captured() {
     });
     let hook = "set-option -p @captured yes";
     rig.tmux(&["set-hook", "-g", "after-capture-pane", hook]);
-    busy.fault(Fault::Work(true));
-    let working = |event: &serde_json::Value| event["outcome"] == "working";
-    until("the change", || rig.events(&["--kind", "session.state"]).iter().any(working));
-    assert_eq!([&still, &busy].map(|pane| pane.format("#{@captured}")), ["", "yes"]);
+    // The daemon captures a new pane once more when its screen has settled. That capture can fall
+    // into the first changes, so the test repeats the change.
+    let mut is_working = false;
+    until("a change after which only its own pane was captured", || {
+        for pane in [&still, &busy] {
+            rig.tmux(&["set-option", "-p", "-t", &pane.id, "@captured", ""]);
+        }
+        is_working = !is_working;
+        busy.fault(Fault::Work(is_working));
+        await_state_event(&busy, if is_working { "working" } else { "idle" });
+        [&still, &busy].map(|pane| pane.format("#{@captured}")) == ["", "yes"]
+    });
 }
