@@ -54,7 +54,7 @@ pub struct JobShown {
     pub earlier_rounds: Vec<Job>,
 }
 
-/// Returns the text that a job gives its agent.
+/// Returns a job's text, without the instructions that ackmux appends for the agent.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ShowBrief(pub JobId);
 op!(ShowBrief => super::MessageText, "/own/jobs/brief", Repeatable);

@@ -15,6 +15,7 @@ use crate::config::NotifyOn;
 use crate::model::text::one_line;
 use crate::model::{
     EventKind, EventOutcome, Limit, LimitCause, NoticeKind, Reason, Result, SessionState, Turn,
+    without_job_instructions,
 };
 use crate::runtime::Context;
 use crate::session::observe_conversation;
@@ -259,8 +260,7 @@ fn store_topic(context: &Context, live: &LiveSession, latest: Option<&LatestProm
 fn without_own_paragraphs(prompt: &str) -> &str {
     let parts =
         prompt.split_once("\n\n").filter(|(first, _)| first.starts_with("[ackmux] This is from"));
-    let text = parts.map_or(prompt, |(_, text)| text);
-    text.rsplit_once("\n\n[ackmux] This is job").map_or(text, |(brief, _)| brief)
+    without_job_instructions(parts.map_or(prompt, |(_, text)| text))
 }
 
 fn notifies_on(context: &Context, event: NotifyOn) -> bool {

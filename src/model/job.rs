@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{DriftReport, HostName, JobId, MessageId, Origin, OutcomeWord, Reason, SessionId};
 
+/// Leaves out the instructions that ackmux appends to a job's brief.
+pub fn without_job_instructions(prompt: &str) -> &str {
+    prompt.rsplit_once("\n\n[ackmux] This is job").map_or(prompt, |(brief, _)| brief)
+}
+
 string_enum! {
     pub enum JobState {
         /// The job is waiting for the job named in `after`, or for another job on the same session.

@@ -67,7 +67,10 @@ pub use health::{Diagnosis, Limit, LimitCause, Remedy, RemedyResult, Triage};
 pub use id::{
     JobId, MergeId, MessageId, RequestId, ScheduleId, SessionId, random_word, secret_word,
 };
-pub use job::{Job, JobControl, JobFailure, JobReason, JobSpawn, JobState, Spec, SpecCheck};
+pub use job::{
+    Job, JobControl, JobFailure, JobReason, JobSpawn, JobState, Spec, SpecCheck,
+    without_job_instructions,
+};
 pub use lifecycle::{
     BranchOutcome, BranchReason, ConversationState, EarlierConversation, Environment,
     LaunchCommand, Readiness, RemoveOptions, Removed, SpawnRequest, StartOptions, StopMethod,

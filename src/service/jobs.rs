@@ -5,15 +5,14 @@ use std::sync::Arc;
 use super::locate::Lookup;
 use super::permissions::{JobAccess, check_job_access};
 use super::{Call, Handle, LONGEST_HOLD, Operation, Permission, Service, ending_text};
-use crate::api::Caller;
-use crate::api::MessageText;
 use crate::api::jobs::{
     ApproveJob, CancelJob, JobParties, JobShown, JobUpdate, ListJobs, MarkJobSeen, Parties,
     ReportOnJob, RunJob, ShowBrief, ShowJob, WatchJob,
 };
+use crate::api::{Caller, MessageText};
 use crate::model::{
     ErrorKind, EventFilter, Job, JobControl, JobId, JobState, Origin, Result, SendOptions,
-    SessionId, digest,
+    SessionId, digest, without_job_instructions,
 };
 use crate::store::Topic;
 
@@ -256,7 +255,8 @@ impl Handle for ShowBrief {
     async fn run(self, service: &Arc<Service>, call: &Call) -> Result<MessageText> {
         let (job, control) = service.store().job(&self.0)?;
         check_job_access(&call.caller, JobAccess::Show, &job, &control)?;
-        Ok(MessageText { text: service.store().brief(&self.0)? })
+        let brief = service.store().brief(&self.0)?;
+        Ok(MessageText { text: without_job_instructions(&brief).to_owned() })
     }
 }
 

@@ -24,6 +24,7 @@ test("jobs and scheduled messages are added, followed and cancelled @both", asyn
   await agent.fault({ Linger: true });
   await runJob("slow work");
   await expect(cards).toHaveText([/^apiRunningslow work/, /^apiCompletedquick work/]);
+  await expect(cards.locator(".excerpt")).toHaveText(["slow work", "quick work"]);
   await expectAccessible(page);
   await button(page, "Cancel").click();
   await expect(cards).toHaveText([/^apiCancelled/, /^apiCompleted/]);

@@ -66,7 +66,7 @@ pub async fn show(
     api.reply(ShowJob { id, hold: seconds(query.wait) }).await
 }
 
-/// Read the text that a job gives its agent
+/// Read a job's text, without the instructions that ackmux appends for the agent
 #[utoipa::path(get, path = "/v1/jobs/{id}/brief", tag = "jobs", operation_id = "job_brief",
     params(("id" = MessageId, Path)),
     responses((status = 200, body = MessageText)))]

@@ -62,7 +62,7 @@ function briefOf({ id }) {
   whenNearScreen(paragraph, async () => {
     if (!briefs.has(id)) briefs.set(id, request(`/jobs/${id}/brief`));
     const brief = await briefs.get(id)?.catch(() => void briefs.delete(id));
-    paragraph.textContent = brief?.text.split("\n\n[ackmux]")[0]?.slice(0, 1000) ?? "";
+    paragraph.textContent = brief?.text.slice(0, 1000) ?? "";
   });
   return paragraph;
 }
