@@ -8,6 +8,7 @@ import { badge, emptyState, field, literalInput, output, withCode } from "../lib
 import { postOnce, request, withQuery } from "../state/api.js";
 import { mayWrite } from "../state/device.js";
 import { findSession } from "../state/overview.js";
+import { cachedText } from "../state/texts.js";
 import { listPage, sessionLink, sessionMenu } from "./list-page.js";
 
 /** @type {Record<Job["state"], [words: string, tone: Tone]>} */
@@ -50,9 +51,6 @@ function folded(label, text) {
   return text && element("details", {}, element("summary", {}, label), output(text, label));
 }
 
-/** @type {Map<string, Promise<{text: string}>>} A job's text never changes. */
-const briefs = new Map();
-
 /**
  * The start of what the job asks for. It is fetched when the card comes near the screen.
  * @param {Job} job
@@ -60,9 +58,8 @@ const briefs = new Map();
 function briefOf({ id }) {
   const paragraph = element("p", { class: "excerpt" });
   whenNearScreen(paragraph, async () => {
-    if (!briefs.has(id)) briefs.set(id, request(`/jobs/${id}/brief`));
-    const brief = await briefs.get(id)?.catch(() => void briefs.delete(id));
-    paragraph.textContent = brief?.text.slice(0, 1000) ?? "";
+    const brief = await cachedText(`/jobs/${id}/brief`).catch(() => "");
+    paragraph.textContent = brief.slice(0, 1000);
   });
   return paragraph;
 }

@@ -8,6 +8,7 @@ import { badge, dropDown, emptyState, field, literalInput } from "../lib/widgets
 import { postOnce, request, withQuery } from "../state/api.js";
 import { mayWrite } from "../state/device.js";
 import { findSession } from "../state/overview.js";
+import { cachedText } from "../state/texts.js";
 import { listPage, sessionLink, sessionMenu } from "./list-page.js";
 import { cancelMessage } from "./session/receipt.js";
 
@@ -21,9 +22,6 @@ import { cancelMessage } from "./session/receipt.js";
  * @property {string} recurrence
  * @property {() => Promise<unknown>} cancel
  */
-
-/** @type {Map<string, string>} The texts of the scheduled messages, which never change. */
-const texts = new Map();
 
 /** @param {() => Promise<void>} refresh */
 function openScheduleForm(refresh) {
@@ -91,23 +89,19 @@ async function fetchPlanned(signal) {
   /** @type {Receipt[]} */
   const pending = await request("/messages", { signal });
   const messages = pending.filter((receipt) => receipt.reason === "scheduled");
-  for (const { id } of messages.filter(({ id }) => !texts.has(id))) {
-    /** @type {{text: string}} */
-    const { text } = await request(`/messages/${id}/text`, { signal });
-    texts.set(id, text);
-  }
-  const once = messages.map(({ id, session, session_id, due_at }) => {
-    const cancel = () => cancelMessage(id);
-    return {
+  /** @type {Planned[]} */
+  const once = [];
+  for (const { id, session, session_id, due_at } of messages) {
+    once.push({
       id,
       session,
       sessionId: session_id,
-      text: texts.get(id) ?? "",
+      text: await cachedText(`/messages/${id}/text`),
       nextAt: due_at ?? "",
       recurrence: "Once",
-      cancel,
-    };
-  });
+      cancel: () => cancelMessage(id),
+    });
+  }
   const repeating = schedules.map(({ id, session, session_id, text, next_at, every_seconds, cron, zone }) => {
     const recurrence = every_seconds
       ? `Every ${interval(every_seconds)}`
@@ -123,12 +117,12 @@ export function scheduledView(signal) {
   /** @param {() => Promise<void>} refresh */
   const fetchCards = async (refresh) =>
     (await fetchPlanned(signal)).map(({ id, session, sessionId, text, nextAt, recurrence, cancel }) => {
+      const excerpt = () => element("p", { class: "excerpt" }, text.slice(0, 1000));
       const confirmRemoval = () => {
-        const content = [element("p", { class: "excerpt" }, text.slice(0, 1000))];
         const submit = () => cancel().then(refresh);
         openForm({
           title: `Remove this message to ${session}?`,
-          content,
+          content: [excerpt()],
           action: "Remove",
           isDestructive: true,
           submit,
@@ -144,7 +138,7 @@ export function scheduledView(signal) {
             sessionLink(session, sessionId),
             badge(recurrence, "neutral"),
           ),
-          element("p", { class: "excerpt" }, text.slice(0, 1000)),
+          excerpt(),
           element(
             "div",
             { class: "facts" },
