@@ -21,7 +21,7 @@ pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
     loop {
         let unread = context.store.unread_sessions().unwrap_or_default();
         if Instant::now() >= due || unread.iter().any(|id| !checked.contains(id)) {
-            let has_clients = mark_watched(&context, &watcher, &unread).await;
+            let has_clients = mark_viewed(&context, &watcher, &unread).await;
             let has_clients = has_clients
                 .inspect_err(|error| tracing::warn!("cannot mark a turn as read: {error}"));
             due = Instant::now()
@@ -35,7 +35,7 @@ pub async fn run(context: Arc<Context>, watcher: Arc<Watcher>) {
 
 /// Marks those of the `unread` sessions whose pane a person is looking at. Returns
 /// whether their servers have any client.
-async fn mark_watched(context: &Context, watcher: &Watcher, unread: &[SessionId]) -> Result<bool> {
+async fn mark_viewed(context: &Context, watcher: &Watcher, unread: &[SessionId]) -> Result<bool> {
     let mut by_server = BTreeMap::<_, Vec<_>>::new();
     for live in unread.iter().filter_map(|id| watcher.get(*id)) {
         by_server.entry(live.run.pane.socket.clone()).or_default().push(live);
@@ -43,9 +43,10 @@ async fn mark_watched(context: &Context, watcher: &Watcher, unread: &[SessionId]
     let mut has_clients = false;
     for (socket, sessions) in by_server {
         // A server that does not answer must not keep the others from being checked.
-        let active = pane::watched_panes(context, &socket).await.unwrap_or_default();
-        has_clients |= !active.is_empty();
-        for live in sessions.iter().filter(|live| active.contains(&Some(live.run.pane.id))) {
+        let clients = pane::clients(context, &socket).await.unwrap_or_default();
+        has_clients |= clients.count > 0;
+        for live in sessions.iter().filter(|live| clients.viewed_panes.contains(&live.run.pane.id))
+        {
             context.store.mark_read(live.id)?;
         }
     }

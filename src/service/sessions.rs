@@ -66,8 +66,8 @@ impl Service {
         let Some(live) = self.watcher.get(id) else {
             return false;
         };
-        let panes = pane::watched_panes(&self.context, &live.run.pane.socket).await;
-        panes.is_ok_and(|panes| panes.contains(&Some(live.run.pane.id)))
+        let clients = pane::clients(&self.context, &live.run.pane.socket).await;
+        clients.is_ok_and(|clients| clients.viewed_panes.contains(&live.run.pane.id))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::model::{PaneAddress, PaneId, Result};
+use crate::model::{PaneAddress, Result};
 use crate::process::Process;
 use crate::runtime::Context;
+use crate::tmux::Clients;
 use crate::watch::LiveSession;
 
 /// Returns what the pane of an exited agent still shows, or `None` if the pane is gone.
@@ -50,8 +51,7 @@ pub async fn is_attended(live: &LiveSession) -> Result<bool> {
     Ok(live.tmux().has_attached_client(live.run.pane.id).await?)
 }
 
-/// Returns one entry for each client of a tmux server: the pane that a person is looking at, or `None`
-/// if the client has had no key press in the last minute.
-pub async fn watched_panes(context: &Context, socket: &Path) -> Result<Vec<Option<PaneId>>> {
-    Ok(context.tmux(socket).watched_panes().await?)
+/// Returns how many clients a tmux server has, and the panes that people are looking at.
+pub async fn clients(context: &Context, socket: &Path) -> Result<Clients> {
+    Ok(context.tmux(socket).clients().await?)
 }

@@ -26,6 +26,7 @@ pub use guard::{Buffer, WriteMark, WriteResult};
 pub use host::PanePlace;
 pub use listing::PaneListing;
 pub use pane::{InnerReader, PaneState};
+pub use show::Clients;
 pub use target::matching;
 
 use crate::model::{Error, ErrorKind};

@@ -14,18 +14,26 @@ use crate::model::text::printable;
 /// For how many seconds after attaching or pressing a key a person counts as being at a client.
 const PRESENT_AFTER_KEY: i64 = 60;
 
-fn watched_pane(client: &str, now: i64) -> Option<PaneId> {
+/// The clients of one tmux server.
+#[derive(Default)]
+pub struct Clients {
+    pub count: usize,
+    /// The active pane of each client that has had a key press in the last minute.
+    pub viewed_panes: Vec<PaneId>,
+}
+
+fn viewed_pane(client: &str, now: i64) -> Option<PaneId> {
     let (pane, key_at) = client.split_once(' ')?;
     (now - key_at.parse::<i64>().ok()? <= PRESENT_AFTER_KEY).then(|| pane.parse().ok())?
 }
 
 impl Tmux {
-    /// Returns one entry for each client: its active pane if a person is at that client, else `None`.
-    pub async fn watched_panes(&self) -> Result<Vec<Option<PaneId>>, TmuxError> {
+    pub async fn clients(&self) -> Result<Clients, TmuxError> {
         let output =
             self.run(&["list-clients", "-F", "#{pane_id} #{client_activity}"], &[]).await?;
         let now = jiff::Timestamp::now().as_second();
-        Ok(output.lines().map(|line| watched_pane(line, now)).collect())
+        let viewed_panes = output.lines().filter_map(|line| viewed_pane(line, now)).collect();
+        Ok(Clients { count: output.lines().count(), viewed_panes })
     }
 
     /// Shows a line in the status bar of each client of the pane's session, until that client's
@@ -65,11 +73,11 @@ impl PaneState {
 
 #[cfg(test)]
 mod tests {
-    use super::watched_pane;
+    use super::viewed_pane;
 
     #[test]
     fn a_terminal_that_was_left_open_shows_its_pane_to_nobody() {
-        assert_eq!(watched_pane("%3 1000", 1060), "%3".parse().ok());
-        assert_eq!(watched_pane("%3 1000", 1061), None);
+        assert_eq!(viewed_pane("%3 1000", 1060), "%3".parse().ok());
+        assert_eq!(viewed_pane("%3 1000", 1061), None);
     }
 }
