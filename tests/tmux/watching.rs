@@ -199,16 +199,19 @@ fn only_panes_that_have_changed_are_captured() {
     });
     let hook = "set-option -p @captured yes";
     rig.tmux(&["set-hook", "-g", "after-capture-pane", hook]);
-    // The daemon captures a new pane once more when its screen has settled. That capture can fall
-    // into the first changes, so the test repeats the change.
-    let mut is_working = false;
-    until("a change after which only its own pane was captured", || {
+    let captured_after = |is_working: bool| {
         for pane in [&still, &busy] {
             rig.tmux(&["set-option", "-p", "-t", &pane.id, "@captured", ""]);
         }
-        is_working = !is_working;
         busy.fault(Fault::Work(is_working));
         await_state_event(&busy, if is_working { "working" } else { "idle" });
-        [&still, &busy].map(|pane| pane.format("#{@captured}")) == ["", "yes"]
-    });
+        [&still, &busy].map(|pane| pane.format("#{@captured}"))
+    };
+    let mut captured = captured_after(true);
+    // The daemon captures a new pane once more when its screen has settled. If that capture of
+    // `still` has just happened, a second change must leave `still` alone.
+    if captured[0] == "yes" {
+        captured = captured_after(false);
+    }
+    assert_eq!(captured, ["", "yes"]);
 }
