@@ -47,8 +47,8 @@ pub struct SocketQuery {
     pub socket: Option<PathBuf>,
 }
 
-/// What the caller has last seen of a session. It keeps a request that arrives late from ending
-/// another agent or another turn.
+/// What the caller has last seen of a session. With these values, a request that arrives late
+/// cannot end another agent or another turn.
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]

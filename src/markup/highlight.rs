@@ -49,7 +49,8 @@ pub struct Token {
     text: String,
 }
 
-/// Only the highlighter's own process may call this. `highlight_process.rs` says why.
+/// Returns the tokens of each line. The daemon must call `highlight` instead, which runs this
+/// function in a child process, because a grammar's memory is never freed.
 pub fn tokens_of_lines(language: &str, code: &str) -> Vec<Vec<Token>> {
     let extension = language.rsplit('.').next().unwrap_or_default();
     let syntax =

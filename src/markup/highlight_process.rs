@@ -19,7 +19,8 @@ use crate::process::own_program;
 
 /// Long enough that a person who scrolls through a diff does not wait for a grammar at each part.
 const IDLE_TIME: Duration = Duration::from_secs(20);
-/// The child keeps to `TIME_LIMIT` only between lines, so it is killed if one line takes this long.
+/// The daemon kills a child that takes this long to reply. The child checks `TIME_LIMIT` only
+/// between lines, so a single line could hold it up for ever.
 const DEADLINE: Duration = TIME_LIMIT.saturating_mul(5);
 
 /// The lock also makes requests take turns, so that highlighting leaves a core to the deliveries.

@@ -19,7 +19,7 @@ pub struct Alert {
     pub kind: PushKind,
     /// Names the session and the kind.
     pub key: String,
-    /// The same for as long as the alert is about the same dialog, turn or message.
+    /// When the dialog, the end of the turn or the notice came. A later time means a new alert.
     pub at: Timestamp,
     pub session: Arc<SessionSummary>,
 }

@@ -75,7 +75,7 @@ impl Service {
                 self.recipient(caller, &request, &to.target, &text, &panes).await?;
             if to.session.is_some_and(|wanted| wanted != session) {
                 return Err(ErrorKind::Refused.because(format!(
-                    "another session has the name {} now, and not the one that the message was written for",
+                    "another session now has the name {}; the message was written for the earlier session",
                     to.target
                 )));
             }

@@ -108,7 +108,7 @@ impl Service {
         }
     }
 
-    /// Prefers the port that it chose last time, so that devices still work after `web stop`.
+    /// Prefers the page's last port, so that paired devices still work after `web stop`.
     fn choose_loopback_port(&self) -> Result<SocketAddr> {
         let default = HttpSettings::default().listen;
         let on_port = |port: u16| try_address((default.ip(), port).into());

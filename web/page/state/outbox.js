@@ -148,14 +148,14 @@ export async function takeBack(message, keep) {
   );
   if (!before || before.state === "unconfirmed") throw new Error("the message is on its way already");
   await keep?.();
-  await stopTrying(message);
+  await removeFromOutbox(message);
 }
 
 /**
  * Deletes a message whatever its state. If the daemon has it, it is still delivered.
  * @param {OutboxMessage} message
  */
-export async function stopTrying(message) {
+export async function removeFromOutbox(message) {
   await changeStored(message, () => null);
   sendAll();
 }

@@ -99,8 +99,8 @@ function placeholder({ entries, error }, sessionId) {
 }
 
 /**
- * Says that this may be an earlier conversation. A new message goes to the current one, so writing one
- * opens that.
+ * Says that a search has opened this conversation. A new message goes to the agent's current
+ * conversation, so sending a message opens the current conversation.
  * @param {AbortSignal} signal
  * @param {number} sessionId
  */

@@ -12,7 +12,10 @@ import { mayWrite } from "../../state/device.js";
 import { overview, overviewChanges } from "../../state/overview.js";
 import { askedCalls } from "./asked-call.js";
 
-/** A new card's buttons are disabled for this many milliseconds, because so early a press was aimed at something else. */
+/**
+ * A new card's buttons are disabled for this many milliseconds. An earlier press was meant for whatever
+ * the card has replaced.
+ */
 const ARMED_AFTER = 500;
 /** An agent may say that it is blocked this many milliseconds before its dialog can be read. */
 const TIME_TO_DRAW = 1000;

@@ -5,7 +5,7 @@ import { element, updateChildren } from "../../lib/dom.js";
 import { actionButton, announce, copyButton } from "../../lib/feedback.js";
 import { capitalized, counted } from "../../lib/format.js";
 import { ApiError, request } from "../../state/api.js";
-import { outbox, outboxChanges, stopTrying, takeBack, tryAgain, whyHeld } from "../../state/outbox.js";
+import { outbox, outboxChanges, removeFromOutbox, takeBack, tryAgain, whyHeld } from "../../state/outbox.js";
 import {
   detailsOf,
   findReachableSession,
@@ -27,7 +27,7 @@ import {
 /** @typedef {import("../../lib/dom.js").Item} Item */
 
 const PENDING = ["queued", "sending", "accepted"];
-/** After this many tries the person can give a message up, since it holds up the later ones. */
+/** After this many tries the person can remove a message, because later messages wait behind it. */
 const MANY_TRIES = 3;
 
 /** @type {Map<string, string | null>} The whole text of long messages. Null while it is being fetched. */
@@ -91,7 +91,7 @@ function unsentItem(message) {
         canEdit && actionButton("Edit", edit, "link"),
         !hasSession && copyButton(message.text, "link"),
         canTakeBack && actionButton("Delete", () => takeBack(message), "link"),
-        canStop && actionButton("Stop trying", () => stopTrying(message), "link"),
+        canStop && actionButton("Stop trying", () => removeFromOutbox(message), "link"),
       ),
     );
   return { key: message.id, version: [words, explanation, canTakeBack, hasSession, canStop], draw };

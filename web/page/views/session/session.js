@@ -26,7 +26,7 @@ import { messagesOutsideConversation } from "./messages.js";
 import { screenTab } from "./screen.js";
 
 /** After this time, an interrupt or a stop that has had no answer is not repeated. */
-const SECONDS_TO_INTERRUPT = 5;
+const RETRY_SECONDS = 5;
 
 /** @type {[path: string, label: string, picture: import("../../lib/icons.js").IconName][]} */
 const TABS = [
@@ -46,11 +46,7 @@ function confirmStop(session) {
     ? "The agent and all that it has started are ended. Its conversation, queue and worktree are kept, and you can resume it."
     : "The agent and all that it has started are ended. This session has no name of its own, so ackmux cannot resume it.";
   const submit = () =>
-    postOnce(
-      sessionPath(requireSession(session), "stop", { session_id: session.id }),
-      {},
-      SECONDS_TO_INTERRUPT,
-    );
+    postOnce(sessionPath(requireSession(session), "stop", { session_id: session.id }), {}, RETRY_SECONDS);
   const title = `Stop ${session.shown_name}?`;
   openForm({ title, content: [element("p", {}, words)], action: "Stop", isDestructive: true, submit });
 }
@@ -66,7 +62,7 @@ function activityLine(session) {
     // With `since`, a request that arrives late cannot interrupt the next turn.
     const path = sessionPath(session, "interrupt", { session_id: session.id, since: session.since });
     /** @type {{interrupted: boolean}} */
-    const { interrupted } = await postOnce(path, {}, SECONDS_TO_INTERRUPT);
+    const { interrupted } = await postOnce(path, {}, RETRY_SECONDS);
     showSuccess(interrupted ? "Interrupted" : "The turn had ended already");
   };
   const resume = () => postOnce(sessionPath(session, "resume"));
