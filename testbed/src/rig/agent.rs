@@ -104,8 +104,14 @@ impl<'a> Agent<'a> {
     /// The process that reads the terminal, under any launchers.
     pub fn reader(&self) -> i32 {
         let link = |pid: i32, name| fs::read_link(format!("/proc/{pid}/{name}")).ok();
+        // Between its fork and its exec, any helper such as git looks like a copy of its parent,
+        // but has only one thread.
+        let has_threads = |pid: i32| {
+            fs::read_dir(format!("/proc/{pid}/task")).is_ok_and(|threads| threads.count() > 1)
+        };
         let relaunched = |parent, child| {
             link(parent, "exe").is_some_and(|program| program.ends_with("node"))
+                && has_threads(child)
                 && link(child, "fd/0") == link(parent, "fd/0")
                 && link(child, "exe")
                     .is_some_and(|exe| exe.ends_with("node") || exe.ends_with(self.kind.profile))
