@@ -200,6 +200,24 @@ ntfy_server() {
     ln -sf "ntfy-$version/bin/ntfy" "$TOOLS/ntfy"
 }
 
+# Debian 12 has no package of Gitea, so it comes from conda-forge, unless it is on the path.
+gitea_server() {
+    local version=1.25.5 dir
+    dir=$TOOLS/gitea-$version
+    if [ -x "$dir/bin/gitea" ]; then
+        :
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
+            --no-deps "gitea=$version" >/dev/null
+    elif command -v gitea >/dev/null; then
+        mkdir -p "$dir/bin"
+        ln -sf "$(command -v gitea)" "$dir/bin/gitea"
+    else
+        die "install Gitea, or install micromamba, which then fetches it from conda-forge"
+    fi
+    ln -sf "gitea-$version/bin/gitea" "$TOOLS/gitea"
+}
+
 # Installs the web page's linter, type checker and test runner into web/node_modules.
 web_tools() {
     local web=$TOOLS/../web
@@ -226,14 +244,16 @@ rust_for_macos() {
     ln -sfn "rust-macos-$version" "$TOOLS/rust-macos"
 }
 
-# Installs Python packages into the virtual environment .tools/dist.
+# python_packages NAME PACKAGE... installs the packages into the virtual environment .tools/NAME.
 python_packages() {
-    if [ ! -x "$TOOLS/dist/bin/pip" ]; then
+    local dir=$TOOLS/$1
+    shift
+    if [ ! -x "$dir/bin/pip" ]; then
         program python3 python3
         python3 -c 'import ensurepip' 2>/dev/null || packages python3-venv
-        python3 -m venv "$TOOLS/dist"
+        python3 -m venv "$dir"
     fi
-    "$TOOLS/dist/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
+    "$dir/bin/python" -m pip install --quiet --disable-pip-version-check "$@"
 }
 
 case ${1:-} in
@@ -258,6 +278,9 @@ test | test-latest)
     new_tmux
     nats_server
     ntfy_server
+    gitea_server
+    # Other people's programs, which check the fake GitLab and the fake Messages database.
+    python_packages checkers python-gitlab==9.1.0 pytypedstream==0.1.0
     [ -n "${CHROMIUM:-}" ] || program chromium chromium
     web_tools
     if [ "$1" = test-latest ]; then
@@ -288,11 +311,11 @@ check-macos)
     rust_for_macos
     ;;
 dist)
-    python_packages maturin==1.16.0 'ziglang==0.15.2; sys_platform == "linux"'
+    python_packages dist maturin==1.16.0 'ziglang==0.15.2; sys_platform == "linux"'
     ;;
 check-dist)
     program tmux tmux
-    python_packages pipx==1.18.4 uv==0.13.8
+    python_packages dist pipx==1.18.4 uv==0.13.8
     ;;
 *)
     die "usage: $0 demo|test|test-latest|lint|check-macos|dist|check-dist"
