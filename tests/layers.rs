@@ -57,7 +57,7 @@ const LIBRARIES: &[(&str, &[&str])] = &[
     // An agent may keep its transcripts in a database of its own.
     ("rusqlite", &["store/", "agent/transcript/sqlite/"]),
     ("async_nats", &["fleet/"]),
-    ("axum", &["http/", "listener.rs", "tickets/github/webhook.rs"]),
+    ("axum", &["http/", "listener.rs", "tickets/webhook.rs"]),
     ("rmcp", &["mcp/"]),
 ];
 

@@ -183,6 +183,7 @@ fn requests(dir: &TempDir) -> Vec<(&'static str, Value, Who)> {
         ("/own/drift/check", long(json!({"root": folder, "spec": "spec.md"})), USER_ONLY),
         ("/own/drift/project", json!({"id": "none", "paths": {"spec": "spec.md"}}), USER_ONLY),
         ("/own/drift/spend", json!(null), ANYONE),
+        ("/own/tickets", json!(null), ANYONE),
         ("/own/github/status", json!(null), ANYONE),
         ("/own/github/check", long(json!({"config": "", "repo": "octo/app"})), USER_ONLY),
         (

@@ -9,15 +9,34 @@ use url::Url;
 
 use super::op;
 use crate::model::{
-    Check, Error, RequestId, SessionState, TicketInputKind, TicketStage, TrackerStatus,
+    Check, Error, RequestId, SessionState, TicketInputKind, TicketStage, TrackerKind, TrackerStatus,
 };
 
+/// The repositories and the webhook listener of one tracker.
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct GithubStatus {
+#[schema(as = GithubStatus)]
+pub struct TrackerReport {
     pub repos: Vec<RepoStatus>,
     #[schema(value_type = Option<String>)]
     pub webhook: Option<SocketAddr>,
     pub webhook_error: Option<Error>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TrackerReports {
+    pub github: TrackerReport,
+    pub gitea: TrackerReport,
+    pub gitlab: TrackerReport,
+}
+
+impl TrackerReports {
+    pub fn of(&self, tracker: TrackerKind) -> &TrackerReport {
+        match tracker {
+            TrackerKind::Github => &self.github,
+            TrackerKind::Gitea => &self.gitea,
+            TrackerKind::Gitlab => &self.gitlab,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, utoipa::ToSchema)]
@@ -50,6 +69,8 @@ pub struct TicketStatus {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRepo {
     pub config: String,
+    #[serde(default)]
+    pub tracker: TrackerKind,
     pub repo: String,
 }
 op!(CheckRepo => Vec<Check>, "/own/github/check", LongRunning);
@@ -85,8 +106,13 @@ pub struct Replayed {
 
 /// Returns the status of each repository and its tickets.
 #[derive(Clone, Serialize, Deserialize)]
+pub struct ShowTickets;
+op!(ShowTickets => TrackerReports, "/own/tickets", Repeatable);
+
+/// GitHub's part of `ShowTickets`, which is all that the client of release 0.2.0 asks for.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ShowGithub;
-op!(ShowGithub => GithubStatus, "/own/github/status", Repeatable);
+op!(ShowGithub => TrackerReport, "/own/github/status", Repeatable);
 
 /// Queues again the comments that never reached the agent, for one ticket or for all tickets.
 #[derive(Clone, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::chat::BridgeStatus;
-use super::tickets::GithubStatus;
+use super::tickets::TrackerReport;
 use crate::model::{
     AttachedFile, Error, EventKind, JobId, MessageId, PaneId, SessionId, SessionState, UsageGroup,
 };
@@ -304,7 +304,9 @@ pub struct TrustedFile {
 pub struct Bridges {
     /// One entry for each chat service that is set up.
     pub chat: Vec<BridgeStatus>,
-    pub github: GithubStatus,
+    pub github: TrackerReport,
+    pub gitea: TrackerReport,
+    pub gitlab: TrackerReport,
 }
 
 #[derive(Deserialize, IntoParams)]

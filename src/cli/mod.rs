@@ -17,7 +17,6 @@ mod exit;
 mod explain;
 mod fleet;
 mod follow;
-mod github;
 mod help;
 mod input;
 mod interrupt;
@@ -54,7 +53,9 @@ mod submit;
 mod tag;
 mod targets;
 mod team;
+mod tickets;
 mod tmux_env;
+mod tracker;
 mod triage;
 mod trust;
 mod usage;
@@ -73,7 +74,7 @@ pub use self::help::with_grouped_help;
 use self::output::Output;
 use crate::api::{Client, MarkRead, Op, ReadTurn, Target, current_folder};
 use crate::config::Home;
-use crate::model::{ErrorKind, Result};
+use crate::model::{ErrorKind, Result, TrackerKind};
 
 /// The headings of `ackmux --help`, each with its commands in the order shown. Daily commands come
 /// first. A new verb needs its name here, and a test checks that.
@@ -104,15 +105,15 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Conversations and cost", &["log", "search", "usage"]),
     ("Projects", &["trust", "up", "down"]),
     ("Review and merge", &["path", "diff", "merge", "pr", "prune"]),
-    ("Work", &["job", "drift", "reply"]),
+    ("Work", &["job", "drift", "tickets", "reply"]),
     ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
-    ("Connections", &["github", "telegram", "slack", "mcp"]),
+    ("Connections", &["github", "gitea", "gitlab", "telegram", "slack", "mcp"]),
     ("Set-up", &["config", "profile", "daemon", "service", "completions", "man", "help"]),
 ];
 
 const AFTER_HELP: &str = "\
 A TARGET is a name from `ackmux list`, a pane id such as %3, an exact tmux session[:window[.pane]],
-a ticket (github:[HOST/]OWNER/REPO#N, or its URL), or HOST/TARGET on another host of the fleet.
+a ticket (its name in `ackmux tickets`, or its URL), or HOST/TARGET on another host of the fleet.
 `interrupt`, `resume` and `job run` take a HOST/TARGET too, if that host allows them.
 `send`, `read`, `wait`, `interrupt`, `stop`, `resume` and `rm` also take a,b,c, --all or --tag TAG.
 
@@ -228,7 +229,15 @@ enum Verb {
     Drift(drift::Args),
     /// Let agents work on labelled GitHub issues
     #[command(subcommand)]
-    Github(github::Verb),
+    Github(tracker::Verb<tracker::GithubFlags>),
+    /// Let agents work on labelled issues of Gitea or Forgejo
+    #[command(subcommand)]
+    Gitea(tracker::Verb<tracker::GiteaFlags>),
+    /// Let agents work on labelled GitLab issues
+    #[command(subcommand)]
+    Gitlab(tracker::Verb<tracker::GitlabFlags>),
+    /// Show the tickets of GitHub, Gitea and GitLab, and each repository's last successful poll
+    Tickets,
     /// Post a comment on the ticket that an agent works on
     Reply(reply::Args),
     /// Talk to agents from Telegram
@@ -411,7 +420,10 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Triage(args) => triage::run(&ctx, args).await,
         Verb::Attach(args) => attach::run(&ctx, &home, args).await,
         Verb::Service(verb) => service::run(&ctx, &home, verb),
-        Verb::Github(verb) => github::run(&ctx, &home, verb).await,
+        Verb::Github(verb) => tracker::run(&ctx, &home, TrackerKind::Github, verb).await,
+        Verb::Gitea(verb) => tracker::run(&ctx, &home, TrackerKind::Gitea, verb).await,
+        Verb::Gitlab(verb) => tracker::run(&ctx, &home, TrackerKind::Gitlab, verb).await,
+        Verb::Tickets => tickets::run(&ctx).await,
         Verb::Job(verb) => job::run(&ctx, verb).await,
         Verb::Drift(args) => drift::run(&ctx, args).await,
         Verb::Telegram(verb) => chat::telegram(&ctx, &home, verb).await,

@@ -52,7 +52,9 @@ pub async fn run(ctx: &Ctx, args: Args) -> Result<Exit> {
         true => line(&format!("posted on {}", replied.item)),
         false => {
             line(&format!("stored for {}, but not posted yet", replied.item));
-            hint("ackmux keeps trying, so do not post the comment again; `ackmux github status` says why");
+            hint(
+                "ackmux keeps trying, so do not post the comment again; `ackmux tickets` says why",
+            );
         }
     });
     Ok(if replied.posted { Exit::Done } else { Exit::Pending })

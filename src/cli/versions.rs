@@ -132,7 +132,7 @@ fn compare(
 
 pub async fn git() -> Check {
     let (major, minor) = git::OLDEST_VERSION;
-    let needed = format!("worktrees and GitHub tickets need git {major}.{minor} or later");
+    let needed = format!("worktrees and tickets need git {major}.{minor} or later");
     let result =
         Git::new(Environment::current()).version().await.and_then(|version| match major_and_minor(
             &version,

@@ -2,7 +2,6 @@
 
 mod chat;
 mod fleet;
-mod github;
 mod home;
 mod http;
 mod mcp;
@@ -10,8 +9,10 @@ mod models;
 mod ntfy;
 mod prices;
 mod project;
+mod repo;
 mod secret;
 mod sessions;
+mod trackers;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -23,7 +24,6 @@ use serde::{Deserialize, Serialize};
 
 pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
 pub use fleet::{FleetAllow, FleetSettings};
-pub use github::{GithubSettings, PLACEHOLDER, Repo, WebhookSettings};
 pub use home::{Home, canonical_socket};
 pub use http::HttpSettings;
 pub use mcp::{McpAllow, McpSettings};
@@ -33,11 +33,13 @@ pub use models::{
 pub use ntfy::{NtfySettings, PushKind};
 pub use prices::{ModelPrices, prices_date};
 pub use project::{PROJECT_FILE, ProjectFile, ProjectWorktree, TeamSession};
+pub use repo::Repo;
 pub use secret::{is_local, required_secret, secret};
 pub use sessions::{
     AgentSettings, CommandLine, EnvValue, HealthSettings, NotifyOn, WatchMethod, WorktreeSettings,
     expand_tilde,
 };
+pub use trackers::{PLACEHOLDER, RepoSettings, TrackedRepo, Webhook, WebhookSettings};
 
 use crate::model::{Environment, Error, ErrorKind, Result};
 
@@ -66,8 +68,12 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentSettings>,
     pub worktree: WorktreeSettings,
     pub health: HealthSettings,
-    pub github: Vec<GithubSettings>,
-    pub github_webhook: Option<WebhookSettings>,
+    pub github: Vec<RepoSettings>,
+    pub github_webhook: Option<WebhookSettings<8477>>,
+    pub gitea: Vec<RepoSettings>,
+    pub gitea_webhook: Option<WebhookSettings<8475>>,
+    pub gitlab: Vec<RepoSettings>,
+    pub gitlab_webhook: Option<WebhookSettings<8476>>,
     pub llm: Option<LlmSettings>,
     pub drift: DriftSettings,
     pub project: Vec<ProjectSettings>,
@@ -100,6 +106,10 @@ impl Default for Config {
             health: HealthSettings::default(),
             github: Vec::new(),
             github_webhook: None,
+            gitea: Vec::new(),
+            gitea_webhook: None,
+            gitlab: Vec::new(),
+            gitlab_webhook: None,
             llm: None,
             drift: DriftSettings::default(),
             project: Vec::new(),
@@ -126,7 +136,7 @@ impl Config {
     pub fn parse(file: &Path, text: &str) -> Result<Self> {
         let config: Self = parse_toml(file, text)?;
         let fault = config.health.fault().map(str::to_owned);
-        let fault = fault.or_else(|| github::fault(&config.github, config.github_webhook.as_ref()));
+        let fault = fault.or_else(|| config.trackers_fault());
         let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());
         let fault = fault.or_else(|| config.prices_fault());
         let fault = fault.or_else(|| config.http.as_ref()?.fault().map(str::to_owned));
@@ -137,19 +147,19 @@ impl Config {
 
     /// The variables that hold the daemon's secrets. An agent does not inherit these from the
     /// daemon.
-    fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        let of_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        self.github
-            .iter()
-            .map(GithubSettings::token_variable)
-            .chain(of_gh.into_iter().filter(|_| !self.github.is_empty()))
-            .chain(self.private_variables())
+    fn secret_variables(&self) -> Vec<String> {
+        self.tracker_variables().chain(self.private_variables().map(str::to_owned)).collect()
     }
 
     /// The variables whose secrets only ackmux needs. An agent never gets these, even from a
     /// caller's environment.
     pub fn private_variables(&self) -> impl Iterator<Item = &str> {
-        let hook = self.github_webhook.iter().filter_map(|hook| hook.secret_env.as_deref());
+        let hook = [
+            self.github_webhook.as_ref().map(|hook| &hook.secret_env),
+            self.gitea_webhook.as_ref().map(|hook| &hook.secret_env),
+            self.gitlab_webhook.as_ref().map(|hook| &hook.secret_env),
+        ];
+        let hook = hook.into_iter().flatten().filter_map(Option::as_deref);
         let http = self.http.iter().flat_map(|http| [&http.token_env, &http.read_token_env]);
         let http = http.filter_map(Option::as_deref);
         let fleet = self.fleet.iter().filter_map(|fleet| fleet.password_env.as_deref());
@@ -159,8 +169,8 @@ impl Config {
 
     /// The daemon's environment without its secrets, for an agent that is started with no caller.
     pub fn environment(&self) -> Environment {
-        let mut env = Environment::current();
-        env.remove(|name| self.secret_variables().any(|secret| secret == name));
+        let (mut env, secrets) = (Environment::current(), self.secret_variables());
+        env.remove(|name| secrets.iter().any(|secret| secret == name));
         env
     }
 

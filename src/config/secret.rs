@@ -11,10 +11,12 @@ use crate::model::{ErrorKind, Result};
 impl Config {
     /// Every file that the settings name as holding a secret.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        let github = self.github.iter().map(|block| &block.token_file);
-        let files = github
-            .chain(self.github_webhook.iter().map(|hook| &hook.secret_file))
-            .chain(self.telegram.iter().map(|telegram| &telegram.token_file))
+        let trackers = self.tracked_repos().map(|tracked| tracked.settings.token_file);
+        let trackers = trackers.chain(self.webhooks().map(|hook| hook.secret_file));
+        let files = self
+            .telegram
+            .iter()
+            .map(|telegram| &telegram.token_file)
             .chain(
                 self.slack.iter().flat_map(|slack| [&slack.app_token_file, &slack.bot_token_file]),
             )
@@ -22,7 +24,7 @@ impl Config {
             .chain(self.http.iter().flat_map(|http| [&http.token_file, &http.read_token_file]))
             .chain(self.ntfy.iter().map(|ntfy| &ntfy.token_file))
             .chain(self.fleet.iter().map(|fleet| &fleet.password_file));
-        files.flatten().map(|file| expand_tilde(file)).collect()
+        trackers.chain(files.cloned()).flatten().map(|file| expand_tilde(&file)).collect()
     }
 }
 

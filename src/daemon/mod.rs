@@ -37,7 +37,6 @@ use crate::schedule;
 use crate::service::Service;
 use crate::session::{SessionParts, auto_resume};
 use crate::store::NewEvent;
-use crate::tickets;
 
 const CHECK_FILES: Duration = Duration::from_secs(1);
 /// The soft limit on open files that the daemon asks for. macOS starts at 256, and allows 10,240.
@@ -122,7 +121,7 @@ impl Daemon {
             )
             .run(),
         );
-        tokio::spawn(tickets::github::run(Arc::clone(&service.tickets)));
+        tokio::spawn(Arc::clone(&service.tickets).run());
         tokio::spawn(Arc::clone(&bridges).run_service::<Telegram>(Arc::clone(service)));
         tokio::spawn(bridges.run_service::<Slack>(Arc::clone(service)));
         tokio::spawn(Arc::clone(&service.fleet).run_with_handler(Arc::clone(service)));

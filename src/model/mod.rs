@@ -102,7 +102,7 @@ pub use session::{
 pub use thread::Thread;
 pub use ticket::{
     LinkedPull, Post, PostAction, Priority, Quota, Reaction, Ticket, TicketInput, TicketInputKind,
-    TicketInputState, TicketKind, TicketStage, TrackerStatus,
+    TicketInputState, TicketKind, TicketStage, TrackerKind, TrackerStatus,
 };
 pub use usage::{
     IN_FAST_MODE, LimitWindow, SessionUsage, Tokens, Usage, UsageGroup, UsageReport, UsageRow,

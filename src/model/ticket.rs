@@ -8,6 +8,35 @@ use url::Url;
 use super::{MessageId, RequestId, Thread};
 
 string_enum! {
+    #[derive(Default)]
+    pub enum TrackerKind {
+        #[default]
+        Github,
+        /// Forgejo has the same API.
+        Gitea,
+        Gitlab,
+    }
+}
+
+impl TrackerKind {
+    pub const ALL: [Self; 3] = [Self::Github, Self::Gitea, Self::Gitlab];
+
+    /// The tracker's name as its makers write it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Github => "GitHub",
+            Self::Gitea => "Gitea",
+            Self::Gitlab => "GitLab",
+        }
+    }
+
+    /// The tracker's word for a pull request.
+    pub fn pull_request(self) -> &'static str {
+        if self == Self::Gitlab { "merge request" } else { "pull request" }
+    }
+}
+
+string_enum! {
     pub enum TicketStage {
         /// The ticket needs an agent, but `max_sessions` agents are already running.
         Waiting,
@@ -45,7 +74,8 @@ pub struct Ticket {
     pub kind: TicketKind,
     /// The ticket's repository, such as `github:octo/foo.js`.
     pub project: String,
-    pub number: u64,
+    /// The issue or pull request that the ticket stands for.
+    pub number: Thread,
     pub url: Url,
     pub branch: String,
     pub stage: TicketStage,
@@ -79,7 +109,13 @@ pub struct Ticket {
 
 impl Ticket {
     /// A ticket for an issue, with no session yet.
-    pub fn new(project: String, number: u64, url: Url, branch: String, since: Timestamp) -> Self {
+    pub fn new(
+        project: String,
+        number: Thread,
+        url: Url,
+        branch: String,
+        since: Timestamp,
+    ) -> Self {
         Self {
             kind: TicketKind::Issue,
             project,
@@ -95,7 +131,7 @@ impl Ticket {
             has_announced_agent: false,
             failed_starts: 0,
             retry_at: None,
-            thread: Thread::numbered(number),
+            thread: number,
             posted_dialog: None,
             answered: false,
             rounds: Vec::new(),
@@ -104,18 +140,13 @@ impl Ticket {
 
     /// The ticket's name. For an issue, that is also the name of its session.
     pub fn name(&self) -> String {
-        format!("{}#{}", self.project, self.number)
-    }
-
-    /// The conversation on the issue itself, as opposed to that on a pull request.
-    pub fn issue_thread(&self) -> Thread {
-        Thread::numbered(self.number)
+        format!("{}{}", self.project, self.number)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LinkedPull {
-    pub number: u64,
+    pub number: Thread,
     pub url: Url,
     pub commit: String,
     pub open: bool,
@@ -155,7 +186,7 @@ pub struct TicketInput {
     /// Unique within the project.
     pub key: String,
     /// The ticket's number.
-    pub ticket: u64,
+    pub ticket: Thread,
     /// The issue or pull request on which the input was written.
     pub thread: Thread,
     pub kind: TicketInputKind,
@@ -202,7 +233,7 @@ pub enum Priority {
 #[derive(Debug, Clone)]
 pub struct Post {
     pub id: i64,
-    pub ticket: u64,
+    pub ticket: Thread,
     /// A random word hidden in the comment, by which ackmux can tell whether an earlier try
     /// succeeded.
     pub marker: String,

@@ -32,10 +32,12 @@ impl Settings {
                 )
             })?;
         }
-        for block in settings.config.github.iter().filter(|block| !is_broken(&block.agent)) {
-            settings.profile_of(&block.agent).map_err(|error| {
-                invalid_file(&home.config_file(), format!("[[github]] {}: {error}", block.repo))
-            })?;
+        for block in
+            settings.config.tracked_repos().filter(|block| !is_broken(&block.settings.agent))
+        {
+            settings
+                .profile_of(&block.settings.agent)
+                .map_err(|error| invalid_file(&home.config_file(), format!("{block}: {error}")))?;
         }
         Ok(settings)
     }

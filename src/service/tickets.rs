@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::{Call, Handle, Operation, Permission, Service};
 use crate::api::tickets::{
-    CheckRepo, GithubStatus, PostReply, Replay, Replayed, Replied, RepoStatus, ShowGithub,
-    TicketStatus,
+    CheckRepo, PostReply, Replay, Replayed, Replied, RepoStatus, ShowGithub, ShowTickets,
+    TicketStatus, TrackerReport, TrackerReports,
 };
 use crate::config::Config;
 use crate::model::text::clean;
-use crate::model::{Check, ErrorKind, Result, TicketInputState};
-use crate::tickets::{ProjectRunner, github};
+use crate::model::{Check, ErrorKind, Result, TicketInputState, TrackerKind};
+use crate::tickets::ProjectRunner;
 
 pub const OPERATIONS: &[Operation] = &[
+    Operation::of::<ShowTickets>(),
     Operation::of::<ShowGithub>(),
     Operation::of::<CheckRepo>(),
     Operation::of::<PostReply>(),
@@ -36,21 +37,34 @@ impl Handle for ShowGithub {
         vec![Permission::Read]
     }
 
-    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<GithubStatus> {
-        let runners = service.tickets.runners();
-        let repos = runners.iter().filter_map(|runner| {
-            Some(project(service, runner, runner.policy.project.strip_prefix(github::PREFIX)?))
-        });
-        let webhook = service.tickets.webhook(github::PREFIX).transpose();
-        Ok(GithubStatus {
-            repos: repos.collect::<Result<_>>()?,
-            webhook_error: webhook.as_ref().err().cloned(),
-            webhook: webhook.unwrap_or(None),
-        })
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<TrackerReport> {
+        report(service, TrackerKind::Github)
     }
 }
 
-fn project(service: &Service, runner: &ProjectRunner, repo: &str) -> Result<RepoStatus> {
+impl Handle for ShowTickets {
+    fn needs(&self) -> Vec<Permission> {
+        vec![Permission::Read]
+    }
+
+    async fn run(self, service: &Arc<Service>, _: &Call) -> Result<TrackerReports> {
+        let [github, gitea, gitlab] = TrackerKind::ALL.map(|tracker| report(service, tracker));
+        Ok(TrackerReports { github: github?, gitea: gitea?, gitlab: gitlab? })
+    }
+}
+
+fn report(service: &Service, tracker: TrackerKind) -> Result<TrackerReport> {
+    let mut runners = service.tickets.runners();
+    runners.retain(|runner| runner.tracked.repo.tracker == tracker);
+    let webhook = service.tickets.webhook(tracker).transpose();
+    Ok(TrackerReport {
+        repos: runners.iter().map(|runner| repo_status(service, runner)).collect::<Result<_>>()?,
+        webhook_error: webhook.as_ref().err().cloned(),
+        webhook: webhook.unwrap_or(None),
+    })
+}
+
+fn repo_status(service: &Service, runner: &ProjectRunner) -> Result<RepoStatus> {
     runner.source_tx(|source_tx| {
         let mut items = Vec::new();
         for ticket in source_tx.tickets()? {
@@ -77,7 +91,7 @@ fn project(service: &Service, runner: &ProjectRunner, repo: &str) -> Result<Repo
             });
         }
         Ok(RepoStatus {
-            repo: repo.to_owned(),
+            repo: runner.tracked.repo.to_string(),
             status: runner.status(),
             unposted: source_tx.unposted("")?,
             items,
@@ -91,12 +105,14 @@ impl Handle for CheckRepo {
     }
 
     async fn run(self, service: &Arc<Service>, _: &Call) -> Result<Vec<Check>> {
-        let Self { config, repo } = self;
-        let mut blocks = Config::parse(&service.home.config_file(), &config)?.github.into_iter();
-        let block = blocks.find(|block| block.repo.to_string() == repo);
+        let Self { config, tracker, repo } = self;
+        let config = Config::parse(&service.home.config_file(), &config)?;
+        let block = config
+            .tracked_repos()
+            .find(|block| block.repo.project() == format!("{tracker}:{repo}"));
         let block = block
             .ok_or_else(|| ErrorKind::NotFound.because(format!("{repo} is not in the settings")))?;
-        Ok(github::check::run(&service.tickets, block).await)
+        Ok(service.tickets.check(block).await)
     }
 }
 

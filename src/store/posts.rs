@@ -5,13 +5,13 @@ use rusqlite::params;
 
 use super::columns::{Json, change, json, one, time};
 use super::{SourceTx, now};
-use crate::model::{Post, PostAction, Priority, Result, random_word};
+use crate::model::{Post, PostAction, Priority, Result, Thread, random_word};
 
 impl SourceTx<'_> {
     /// Queues a post, unless a post with the same key is already stored.
     pub fn post(
         &self,
-        ticket: u64,
+        ticket: Thread,
         key: Option<&str>,
         priority: Priority,
         action: &PostAction,
@@ -19,7 +19,7 @@ impl SourceTx<'_> {
         let sql = "INSERT INTO posts (project, ticket, key, marker, urgency, created_at, due, deed)
                    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?6, ?7
                    WHERE NOT EXISTS (SELECT 1 FROM posts WHERE project = ?1 AND key = ?3)";
-        let (ticket, marker) = (ticket.cast_signed(), random_word(20));
+        let (ticket, marker) = (i64::from(ticket), random_word(20));
         let values =
             params![self.project, ticket, key, marker, priority as u8, now(), Json(action)];
         change(self.db, sql, values).map(drop)
@@ -40,7 +40,7 @@ impl SourceTx<'_> {
         one(self.db, sql, params![self.project, now()], |row| {
             Ok(Post {
                 id: row.get("id")?,
-                ticket: row.get::<_, i64>("ticket")?.cast_unsigned(),
+                ticket: row.get::<_, i64>("ticket")?.into(),
                 marker: row.get("marker")?,
                 action: json(row, "deed")?,
                 tries: row.get("tries")?,

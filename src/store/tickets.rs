@@ -13,6 +13,8 @@ use crate::model::{
     TicketKind,
 };
 
+const ALIASED: &str = "SELECT name FROM aliases WHERE alias = ?1";
+
 impl Store {
     /// The ticket that is open for the session that this request has spawned.
     pub fn open_ticket_of(&self, token: &RequestId) -> Result<Option<Ticket>> {
@@ -26,17 +28,16 @@ impl Store {
 
     /// The name of the session for whose pull request the ticket of this name stands.
     pub fn session_of_pull_request(&self, ticket: &str) -> Result<Option<String>> {
-        let (project, number) = ticket.rsplit_once('#').unwrap_or_default();
+        let Some((project, number)) = Thread::split_name(ticket) else { return Ok(None) };
         let sql =
             "SELECT name FROM tickets JOIN charters ON charter ->> 'token' = ticket ->> 'token'
                    WHERE project = ?1 AND number = ?2 AND ticket ->> 'kind' = 'pull_request'";
-        self.read(|db| one(db, sql, [project, number], |row| row.get(0)))
+        self.read(|db| one(db, sql, params![project, i64::from(number)], |row| row.get(0)))
     }
 
     /// The name of the ticket that `alias` stands for.
     pub fn aliased(&self, alias: &str) -> Result<Option<String>> {
-        let sql = "SELECT name FROM aliases WHERE alias = ?1";
-        self.read(|db| one(db, sql, [alias], |row| row.get(0)))
+        self.read(|db| one(db, ALIASED, [alias], |row| row.get(0)))
     }
 }
 
@@ -46,15 +47,17 @@ impl SourceTx<'_> {
         all(self.db, &sql, params![self.project, Json(value)], |row| json(row, "ticket"))
     }
 
-    pub fn ticket(&self, number: u64) -> Result<Option<Ticket>> {
+    pub fn ticket(&self, number: Thread) -> Result<Option<Ticket>> {
         Ok(self.tickets_where("number = ?2 ->> '$'", number)?.pop())
     }
 
     /// The ticket that has this number, or whose pull request has this number.
     pub fn ticket_for_thread(&self, thread: Thread) -> Result<Option<Ticket>> {
-        let named = "number = (SELECT CAST(substr(name, length(?1) + 2) AS INTEGER) FROM aliases
-                     WHERE alias = ?1 || '#' || ?2)";
-        Ok(self.tickets_where(named, thread)?.pop())
+        let alias = format!("{}{thread}", self.project);
+        let name: Option<String> = one(self.db, ALIASED, [alias], |row| row.get(0))?;
+        name.as_deref()
+            .and_then(Thread::split_name)
+            .map_or(Ok(None), |(_, number)| self.ticket(number))
     }
 
     /// The issue that works on this branch. A pull request's ticket does not count, because the
@@ -81,7 +84,7 @@ impl SourceTx<'_> {
     pub fn put_ticket(&self, ticket: &Ticket) -> Result<()> {
         let sql = "INSERT INTO tickets VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET ticket = ?3 WHERE ticket != ?3";
-        change(self.db, sql, params![self.project, ticket.number.cast_signed(), Json(ticket)])
+        change(self.db, sql, params![self.project, i64::from(ticket.number), Json(ticket)])
             .map(drop)
     }
 
@@ -105,7 +108,7 @@ impl SourceTx<'_> {
     pub fn add_input(&self, input: &TicketInput, text: &str) -> Result<()> {
         let sql = "INSERT INTO remarks (project, key, ticket, fate, remark, text)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        let ticket = input.ticket.cast_signed();
+        let ticket = i64::from(input.ticket);
         let values = params![self.project, input.key, ticket, input.state, Json(input), text];
         change(self.db, sql, values).map(drop)
     }
@@ -127,28 +130,28 @@ impl SourceTx<'_> {
     /// The first `limit` of a ticket's inputs that are in one of these states.
     pub fn inputs(
         &self,
-        ticket: u64,
+        ticket: Thread,
         states: &[TicketInputState],
         limit: Option<u32>,
     ) -> Result<Vec<TicketInput>> {
         let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
                    AND ticket = ?2 AND fate IN (SELECT value FROM json_each(?3))
                    ORDER BY seq LIMIT coalesce(?4, -1)";
-        let values = params![self.project, ticket.cast_signed(), Json(states), limit];
+        let values = params![self.project, i64::from(ticket), Json(states), limit];
         all(self.db, sql, values, |row| json(row, "remark"))
     }
 
-    pub fn count_inputs(&self, ticket: u64, states: &[TicketInputState]) -> Result<u32> {
+    pub fn count_inputs(&self, ticket: Thread, states: &[TicketInputState]) -> Result<u32> {
         let sql = "SELECT count(*) FROM remarks WHERE project = ?1 AND ticket = ?2
                    AND fate IN (SELECT value FROM json_each(?3))";
-        let values = params![self.project, ticket.cast_signed(), Json(states)];
+        let values = params![self.project, i64::from(ticket), Json(states)];
         Ok(one(self.db, sql, values, |row| row.get(0))?.unwrap_or(0))
     }
 
-    pub fn opening(&self, ticket: u64) -> Result<Option<TicketInput>> {
+    pub fn opening(&self, ticket: Thread) -> Result<Option<TicketInput>> {
         let sql = "SELECT remark FROM remarks INDEXED BY remarks_fate WHERE project = ?1
                    AND ticket = ?2 AND remark ->> 'kind' = 'opening' ORDER BY seq DESC LIMIT 1";
-        one(self.db, sql, params![self.project, ticket.cast_signed()], |row| json(row, "remark"))
+        one(self.db, sql, params![self.project, i64::from(ticket)], |row| json(row, "remark"))
     }
 
     /// Whether a message joined the turn of an earlier message from the same origin, and got the

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::ProjectRunner;
 use super::comments::{self, Cause, LossKind};
 use super::inputs::TRIES;
 use super::tx::TicketTx;
+use super::{MAX_COMMENT_BYTES, ProjectRunner};
 use crate::hooks;
 use crate::model::{
     ConversationState, EventKind, EventOutcome, LifecycleState, Priority, RemoveOptions, RequestId,
@@ -46,7 +46,7 @@ impl ProjectRunner {
         let mut commits = Commits::new(&self.context.store, AFTER_COMMIT);
         loop {
             let pass = self.advance_tickets().unwrap_or_else(|error| {
-                tracing::error!("cannot update the tickets of {}: {error}", self.policy.project);
+                tracing::error!("cannot update the tickets of {}: {error}", self.project);
                 Pass { recheck_after: Some(Duration::from_secs(5)), ..Pass::default() }
             });
             if !pass.wake.is_empty() {
@@ -92,7 +92,7 @@ impl ProjectRunner {
         let session = self.update_ticket(ticket.number, |ticket_tx| {
             Ok(ticket_tx.named_session()?.and_then(|named_session| named_session.session))
         })?;
-        let start = StartOptions { env: None, trust: self.policy.trust, timeout: None };
+        let start = StartOptions { env: None, trust: self.settings().trust, timeout: None };
         let result = match session.filter(|_| ticket.has_spawned) {
             Some(id) => self
                 .lifecycle
@@ -103,16 +103,16 @@ impl ProjectRunner {
             None if ticket.kind == TicketKind::PullRequest => return Ok(()),
             None => {
                 let request = SpawnRequest {
-                    args: self.policy.args.iter().map(Into::into).collect(),
+                    args: self.settings().args.iter().map(Into::into).collect(),
                     worktree: Some(ticket.branch.clone()),
                     upstream: true,
                     start,
                     ..SpawnRequest::new(
                         ticket.token.clone(),
                         ticket.name(),
-                        self.policy.socket.clone(),
-                        Some(self.policy.agent.clone()),
-                        self.policy.clone.clone(),
+                        self.socket.clone(),
+                        Some(self.settings().agent.clone()),
+                        self.dir.clone(),
                     )
                 };
                 self.lifecycle.spawn(request, |_| None, REQUESTER).await.map(|_| true)
@@ -205,14 +205,9 @@ impl TicketTx<'_> {
         let wait = self.ticket.retry_at.map(time_until).filter(|wait| !wait.is_zero());
         wait.into_iter().for_each(|wait| pass.recheck_in(wait));
         match self.ticket.stage {
-            TicketStage::Waiting if pass.running >= self.runner.policy.max_sessions => {
-                let body = comments::waiting(self.runner.policy.max_sessions);
-                self.post(
-                    Some(&self.waiting_key()),
-                    Priority::Low,
-                    self.ticket.issue_thread(),
-                    body,
-                )?;
+            TicketStage::Waiting if pass.running >= self.runner.settings().max_sessions => {
+                let body = comments::waiting(self.runner.settings().max_sessions);
+                self.post(Some(&self.waiting_key()), Priority::Low, self.ticket.number, body)?;
             }
             TicketStage::Waiting | TicketStage::Starting => {
                 self.ticket.stage = TicketStage::Starting;
@@ -270,11 +265,7 @@ impl TicketTx<'_> {
                         self.ticket.posted_dialog = asked;
                         self.say(
                             self.ticket.thread,
-                            comments::dialog(
-                                &self.ticket.name(),
-                                dialog,
-                                self.runner.policy.tracker.max_comment_bytes,
-                            ),
+                            comments::dialog(&self.ticket.name(), dialog, MAX_COMMENT_BYTES),
                         )?;
                     }
                 }
@@ -311,8 +302,8 @@ impl TicketTx<'_> {
             let pane = self.agent()?.and_then(|agent| agent.latest().pane.clone());
             let tmux = pane.map(|pane| pane.address.attach_command(&pane.session));
             self.say(
-                self.ticket.issue_thread(),
-                comments::started(&self.ticket, &self.runner.policy.agent, tmux),
+                self.ticket.number,
+                comments::started(&self.ticket, &self.runner.settings().agent, tmux),
             )?;
         }
         if self.ticket.stage == TicketStage::Starting {
@@ -364,7 +355,7 @@ impl TicketTx<'_> {
         }
         self.ticket.stage = TicketStage::Closed;
         if let Some(refusal) = &kept {
-            self.say(self.ticket.issue_thread(), comments::closed(refusal.is_some()))?;
+            self.say(self.ticket.number, comments::closed(refusal.is_some()))?;
         }
         self.log(
             EventKind::TicketClose,

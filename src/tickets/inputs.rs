@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::MAX_COMMENT_BYTES;
 use super::comments::{self, Cause, LossKind};
 use super::tx::TicketTx;
 use crate::model::text::clean;
@@ -100,11 +101,10 @@ impl TicketTx<'_> {
         self.ticket.answered = true;
         if let Some(reply) =
             receipt.reply.as_deref().filter(|_| receipt.turn == Some(Turn::Completed))
-            && self.runner.policy.post_answers
+            && self.runner.settings().post_answers
             && !self.source_tx.shares_reply(&receipt.id)?
         {
-            let max_bytes = self.runner.policy.tracker.max_comment_bytes;
-            for part in comments::answer(Some(&input.link), reply, max_bytes) {
+            for part in comments::answer(Some(&input.link), reply, MAX_COMMENT_BYTES) {
                 self.say(input.thread, part)?;
             }
         }

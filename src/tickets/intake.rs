@@ -1,17 +1,17 @@
-//! How a tracker reports what it finds. Each call is at most one transaction, and is safe to
+//! How a poll reports what it finds. Each call is at most one transaction, and is safe to
 //! repeat.
 
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::command::{self, Command};
-use super::prompt::{self, FailedCheck};
+use super::tracker::Pull;
 use super::tx::TicketTx;
-use super::{ProjectRunner, comments, outbox};
+use super::{
+    PollPosition, ProjectRunner, TrackerEvent, TrackerEventKind, comments, outbox, prompt,
+};
 use crate::model::{
     Error, EventKind, EventOutcome, LinkedPull, PostAction, Priority, Reaction, Result, Thread,
     Ticket, TicketInput, TicketInputKind, TicketInputState, TicketStage, digest,
@@ -22,7 +22,7 @@ use crate::store::NewEvent;
 pub struct StartRequest {
     /// Identifies this request, so that a repeat is ignored.
     pub key: String,
-    pub number: u64,
+    pub number: Thread,
     pub url: Url,
     pub reaction_target: Option<String>,
     /// Other names by which the ticket can be given as a target.
@@ -31,20 +31,6 @@ pub struct StartRequest {
     pub since: Timestamp,
     pub title: String,
     pub body: String,
-}
-
-/// A comment, a review or a set of failed checks.
-#[derive(Serialize, Deserialize)]
-pub struct TrackerEvent {
-    pub key: String,
-    pub thread: Thread,
-    pub at: Timestamp,
-    pub link: Url,
-    pub reaction_target: Option<String>,
-    pub said: TrackerEventKind,
-    /// Set if the text may have been edited: the id with which to ask the tracker for the editor.
-    #[serde(default)]
-    pub edit_lookup_id: Option<String>,
 }
 
 /// Whether a comment or a review may steer the agent.
@@ -57,22 +43,9 @@ pub enum CommentPermission {
     Deleted,
 }
 
-#[derive(Serialize, Deserialize)]
-pub enum TrackerEventKind {
-    Comment { author: String, body: String, edited: bool, place: Option<(String, Option<u64>)> },
-    Review { author: String, body: String, verdict: String },
-    Checks { commit: String, failed: Vec<FailedCheck> },
-}
-
-impl TrackerEventKind {
-    /// Returns `None` for failed checks, which no person has written.
-    pub fn author_and_body(&self) -> Option<(&str, &str)> {
-        match self {
-            Self::Comment { author, body, .. } | Self::Review { author, body, .. } => {
-                Some((author, body))
-            }
-            Self::Checks { .. } => None,
-        }
+impl CommentPermission {
+    pub fn is_allowed(&self) -> bool {
+        matches!(self, Self::Allowed)
     }
 }
 
@@ -81,7 +54,7 @@ const POSITION_KEY: &str = "place";
 /// The start of the keys under which webhook events wait for the next poll.
 const WEBHOOK_PREFIX: &str = "hook:";
 
-/// The methods through which a `Tracker` reads and changes the tickets of one project.
+/// The methods through which a poll reads and changes the tickets of one project.
 #[derive(Clone, Copy)]
 pub struct Intake<'a> {
     pub(super) runner: &'a ProjectRunner,
@@ -89,7 +62,7 @@ pub struct Intake<'a> {
 
 /// Reading tickets.
 impl Intake<'_> {
-    pub fn ticket(&self, number: u64) -> Result<Option<Ticket>> {
+    pub fn ticket(&self, number: Thread) -> Result<Option<Ticket>> {
         self.runner.source_tx(|source_tx| source_tx.ticket(number))
     }
 
@@ -106,18 +79,20 @@ impl Intake<'_> {
     /// For each issue number, its ticket if there is one.
     pub fn tickets_numbered(
         &self,
-        numbers: impl Iterator<Item = u64>,
+        numbers: impl Iterator<Item = Thread>,
     ) -> Result<Vec<Option<Ticket>>> {
         self.runner.source_tx(|source_tx| numbers.map(|number| source_tx.ticket(number)).collect())
     }
 
-    /// For each branch, the issue that works on it if there is one.
-    pub fn tickets_on<'b>(
-        &self,
-        branches: impl Iterator<Item = &'b str>,
-    ) -> Result<Vec<Option<Ticket>>> {
+    /// For each pull request, the ticket to which it belongs, or else the issue that works on its branch.
+    /// Gitea renames the branch of a pull request when that branch is deleted.
+    pub fn tickets_of_pulls(&self, pulls: &[Pull]) -> Result<Vec<Option<Ticket>>> {
         self.runner.source_tx(|source_tx| {
-            branches.map(|branch| source_tx.ticket_for_branch(branch)).collect()
+            let ticket = |pull: &Pull| match source_tx.ticket_for_thread(pull.number)? {
+                None => source_tx.ticket_for_branch(&pull.branch),
+                linked => Ok(linked),
+            };
+            pulls.iter().map(ticket).collect()
         })
     }
 
@@ -127,24 +102,24 @@ impl Intake<'_> {
     }
 
     /// Returns and forgets the tickets on which a comment has failed with "not found".
-    pub fn take_missing(&self) -> HashSet<u64> {
+    pub fn take_missing(&self) -> HashSet<Thread> {
         std::mem::take(&mut self.runner.missing.lock())
     }
 }
 
-/// The state of polling. Each tracker has its own type for its position.
+/// The state of polling.
 impl Intake<'_> {
     /// `None` before the first poll.
-    pub fn position<P: DeserializeOwned>(&self) -> Result<Option<P>> {
+    pub fn position(&self) -> Result<Option<PollPosition>> {
         self.runner.source_tx(|source_tx| source_tx.saved_state(POSITION_KEY))
     }
 
-    pub fn save_position(&self, position: &impl Serialize) -> Result<()> {
+    pub fn save_position(&self, position: &PollPosition) -> Result<()> {
         self.runner.source_tx(|source_tx| source_tx.save_state(POSITION_KEY, position))
     }
 
     /// Stores the first position, with the keys of the events before it, which are never delivered.
-    pub fn save_first_position(&self, position: &impl Serialize, history: &[String]) -> Result<()> {
+    pub fn save_first_position(&self, position: &PollPosition, history: &[String]) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             history.iter().try_for_each(|key| source_tx.mark_skipped(key))?;
             source_tx.save_state(POSITION_KEY, position)
@@ -153,7 +128,7 @@ impl Intake<'_> {
 
     /// Stores the position after a whole poll, and deletes the webhook events that the poll has
     /// handled.
-    pub fn finish_poll(&self, position: &impl Serialize, webhook_keys: &[String]) -> Result<()> {
+    pub fn finish_poll(&self, position: &PollPosition, webhook_keys: &[String]) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             webhook_keys.iter().try_for_each(|key| source_tx.delete_state(key))?;
             source_tx.save_state(POSITION_KEY, position)
@@ -176,7 +151,7 @@ impl Intake<'_> {
                 EventOutcome::Stored,
                 kind,
             );
-            source_tx.log(&self.runner.policy.project, &stored)
+            source_tx.log(&self.runner.project, &stored)
         })
     }
 
@@ -208,14 +183,14 @@ impl Intake<'_> {
 impl Intake<'_> {
     pub fn claim(&self, request: StartRequest) -> Result<()> {
         let StartRequest { number, since, .. } = request;
-        let project = &self.runner.policy.project;
+        let project = &self.runner.project;
         self.runner.source_tx(|source_tx| {
             if source_tx.has_input_key(&request.key)? {
                 return Ok(());
             }
             let ticket = source_tx.ticket(number)?.unwrap_or_else(|| {
                 // The name includes a hash of the project, because two projects may share a clone.
-                let branch = format!("ackmux/issue-{number}-{}", digest(project, 2));
+                let branch = format!("ackmux/issue-{}-{}", number.number(), digest(project, 2));
                 Ticket::new(project.clone(), number, request.url.clone(), branch, since)
             });
             TicketTx::open(self.runner, source_tx, ticket, |ticket_tx| ticket_tx.claim(request))
@@ -224,7 +199,7 @@ impl Intake<'_> {
 
     /// Records that a request for an agent is refused. With `tell`, a comment on the issue gives
     /// the reason.
-    pub fn refuse(&self, key: &str, number: u64, why: &str, tell: bool) -> Result<()> {
+    pub fn refuse(&self, key: &str, number: Thread, why: &str, tell: bool) -> Result<()> {
         self.runner.source_tx(|source_tx| {
             source_tx.mark_skipped(key)?;
             let refusal = NewEvent::action(
@@ -234,13 +209,12 @@ impl Intake<'_> {
                 why,
             );
             source_tx.log(&self.runner.name(number), &refusal)?;
-            let action =
-                PostAction::Say { thread: Thread::numbered(number), body: comments::refused(why) };
+            let action = PostAction::Say { thread: number, body: comments::refused(why) };
             if tell { source_tx.post(number, None, Priority::High, &action) } else { Ok(()) }
         })
     }
 
-    pub fn close(&self, number: u64, why: &str) -> Result<()> {
+    pub fn close(&self, number: Thread, why: &str) -> Result<()> {
         if !self.ticket(number)?.is_some_and(|ticket| ticket.stage.is_open()) {
             return Ok(());
         }
@@ -250,7 +224,7 @@ impl Intake<'_> {
         })
     }
 
-    pub fn link(&self, number: u64, pull: LinkedPull, aliases: &[String]) -> Result<()> {
+    pub fn link(&self, number: Thread, pull: LinkedPull, aliases: &[String]) -> Result<()> {
         self.runner.update_ticket(number, |ticket_tx| {
             let name = ticket_tx.ticket.name();
             ticket_tx.source_tx.alias(&[self.runner.name(pull.number)], &name)?;
@@ -315,11 +289,11 @@ impl TicketTx<'_> {
             &[&request.aliases[..], &[name.clone(), request.url.to_string()]].concat(),
             &name,
         )?;
-        let text = prompt::opening(&self.ticket, &request, &self.runner.policy);
+        let text = prompt::opening(&self.ticket, &request, &self.runner.tracked);
         let input = TicketInput {
             key: request.key,
             ticket: request.number,
-            thread: self.ticket.issue_thread(),
+            thread: self.ticket.number,
             kind: TicketInputKind::Opening,
             link: request.url,
             reaction_target: request.reaction_target,
@@ -389,7 +363,7 @@ impl TicketTx<'_> {
         if self.ticket.stage == TicketStage::Failed && !held && kind != TicketInputKind::Check {
             self.request_agent();
         }
-        let text = prompt::for_event(&self.ticket, &event, body, self.runner.policy.post_answers);
+        let text = prompt::for_event(&self.ticket, &event, body, &self.runner.tracked);
         self.log(
             EventKind::TicketComment,
             EventOutcome::Stored,
@@ -413,7 +387,7 @@ impl TicketTx<'_> {
     /// Counts a round of answer and comment, and pauses the ticket after too many rounds in an
     /// hour. Two programs that answer each other would otherwise never stop.
     fn count_round(&mut self, thread: Thread) -> Result<()> {
-        let (now, max_rounds) = (Timestamp::now(), self.runner.policy.max_rounds);
+        let (now, max_rounds) = (Timestamp::now(), self.runner.settings().max_rounds);
         self.ticket
             .rounds
             .retain(|round| now.duration_since(*round) < SignedDuration::from_hours(1));

@@ -1,18 +1,27 @@
-//! The code that all trackers share. A ticket gets an agent, the ticket's comments are sent to that
-//! agent, and the result of each is posted on the ticket. The folder of each tracker holds only
-//! that tracker's protocol.
+//! A ticket gets an agent, the ticket's comments are sent to that agent, and the result of each is posted
+//! on the ticket. `github/`, `gitea/` and `gitlab/` each hold only one tracker's protocol. All other code
+//! here is shared.
 
 mod agents;
+mod check;
+mod client;
 mod command;
 mod comments;
-pub mod github;
+mod event;
+mod gitea;
+mod github;
+mod gitlab;
 mod inputs;
 mod intake;
 mod outbox;
+mod poll;
 mod prompt;
 mod pull_request;
 mod requests;
+mod run;
+mod tracker;
 mod tx;
+mod webhook;
 
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
@@ -20,21 +29,24 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub use intake::{CommentPermission, Intake, StartRequest, TrackerEvent, TrackerEventKind};
-pub use outbox::is_ours;
-pub use prompt::FailedCheck;
+pub use event::TrackerEvent;
+pub use poll::PollPosition;
 
+use self::event::{CommentContext, FailedCheck, FileVersion, Quote, TrackerEventKind};
+use self::intake::{CommentPermission, Intake, StartRequest};
+use self::poll::Etags;
+use self::tracker::Tracker;
 use self::tx::TicketTx;
-use crate::config::Home;
+use crate::config::{Home, RepoSettings, TrackedRepo, canonical_socket};
 use crate::model::{
-    Error, ErrorKind, EventKind, EventOutcome, Quota, Reaction, Result, Thread, TrackerStatus,
+    Error, ErrorKind, EventKind, EventOutcome, Quota, Reaction, Result, Thread, TrackerKind,
+    TrackerStatus,
 };
 use crate::retry::Backoff;
-use crate::runtime::{ConnectionSnapshot, ConnectionStatus, Sent};
+use crate::runtime::{ConnectionSnapshot, ConnectionStatus};
 use crate::runtime::{Context, NameLocks};
 use crate::session::{Dispatcher, Lifecycle, SessionParts};
 use crate::store::{NewEvent, SourceTx};
@@ -43,54 +55,9 @@ use crate::watch::Watcher;
 /// The shortest time between two polls that webhooks have asked for.
 const MIN_POLL_GAP: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
-
-const TRACKERS: &[&TrackerInfo] = &[&github::INFO];
-
-/// The facts about a kind of tracker that the shared code needs.
-pub struct TrackerInfo {
-    /// The start of its projects' names, such as `github:`.
-    pub prefix: &'static str,
-    /// The command that lists its tickets, for hints.
-    pub status_command: &'static str,
-    /// How much of an agent's text fits in one comment, beside our marker and heading.
-    pub max_comment_bytes: usize,
-}
-
-/// The interface that each issue tracker implements. A user who "may steer" is one whose labels and
-/// comments the tracker lets through to an agent.
-pub trait Tracker: Send + Sync {
-    /// Reports what is new to `intake`. Reporting the same thing twice is harmless.
-    fn poll(&self, intake: Intake<'_>) -> impl Future<Output = Result<()>> + Send;
-    fn comment(&self, thread: Thread, body: &str) -> impl Future<Output = Sent> + Send;
-    /// Whether a comment that begins with `start` has been posted since the time `since`.
-    fn has_comment(
-        &self,
-        thread: Thread,
-        start: &str,
-        since: Timestamp,
-    ) -> impl Future<Output = Sent<bool>> + Send;
-    /// Adds a reaction. This must be safe to repeat.
-    fn react(&self, reaction_target: &str, reaction: Reaction)
-    -> impl Future<Output = Sent> + Send;
-    fn quota(&self) -> Option<Quota>;
-}
-
-/// The settings for one project's tickets, whatever its tracker.
-pub struct TicketPolicy {
-    pub tracker: &'static TrackerInfo,
-    /// Such as `github:octo/foo.js`.
-    pub project: String,
-    pub clone: PathBuf,
-    pub socket: PathBuf,
-    pub agent: String,
-    pub args: Vec<String>,
-    pub trust: bool,
-    pub max_sessions: usize,
-    pub max_rounds: usize,
-    pub post_answers: bool,
-    pub prompt: Option<String>,
-    pub poll: Duration,
-}
+/// How much of an agent's text fits in one comment, beside our marker and heading. GitHub allows 65,536
+/// characters, and the others more.
+const MAX_COMMENT_BYTES: usize = 60_000;
 
 /// The projects of all trackers.
 pub struct Tickets {
@@ -100,20 +67,26 @@ pub struct Tickets {
     dispatcher: Dispatcher,
     lifecycle: Arc<Lifecycle>,
     /// The daemon's own tmux server.
-    pub socket: PathBuf,
+    socket: PathBuf,
     runners: Mutex<Vec<Arc<ProjectRunner>>>,
     /// The tickets whose agent is being started or stopped. The set is kept here because a start or
     /// a stop outlasts a reload, which replaces the runners.
     busy: Arc<Mutex<HashSet<String>>>,
-    /// The state of each tracker's webhook listener, by the tracker's prefix.
-    webhooks: Mutex<HashMap<&'static str, Option<Result<SocketAddr>>>>,
+    /// The state of each tracker's webhook listener.
+    webhooks: Mutex<HashMap<TrackerKind, Result<SocketAddr>>>,
     /// One lock for each session, held while its pull request is opened.
     pull_requests: NameLocks,
 }
 
 /// Runs the tickets of one project.
 pub struct ProjectRunner {
-    pub policy: TicketPolicy,
+    pub tracked: TrackedRepo,
+    /// The start of its tickets' names, such as `github:octo/foo.js`.
+    project: String,
+    /// The folder of the local clone.
+    dir: PathBuf,
+    /// The tmux server for its agents.
+    socket: PathBuf,
     context: Arc<Context>,
     watcher: Arc<Watcher>,
     dispatcher: Dispatcher,
@@ -125,7 +98,7 @@ pub struct ProjectRunner {
     quota: Mutex<Option<Quota>>,
     /// The tickets on which a comment has failed with "not found". The next poll checks whether
     /// their issues still exist.
-    missing: Mutex<HashSet<u64>>,
+    missing: Mutex<HashSet<Thread>>,
     /// Asks for a poll ahead of its time.
     poll_requested: Notify,
 }
@@ -148,23 +121,20 @@ impl Tickets {
 
     /// The address of a tracker's webhook listener, or the reason that it does not listen. `None`
     /// if no listener is configured.
-    pub fn webhook(&self, prefix: &str) -> Option<Result<SocketAddr>> {
-        self.webhooks.lock().get(prefix).cloned().flatten()
+    pub fn webhook(&self, tracker: TrackerKind) -> Option<Result<SocketAddr>> {
+        self.webhooks.lock().get(&tracker).cloned()
     }
 
-    pub fn set_webhook(&self, prefix: &'static str, webhook: Option<Result<SocketAddr>>) {
-        self.webhooks.lock().insert(prefix, webhook);
-    }
-
-    /// Replaces the runners of one tracker, whose projects begin with `prefix`.
-    pub fn set_runners(
-        &self,
-        prefix: &str,
-        policies: Vec<TicketPolicy>,
-    ) -> Vec<Arc<ProjectRunner>> {
-        let runner = |policy| {
+    /// Replaces all runners with one for each of these repositories.
+    fn set_runners(&self, repos: Vec<TrackedRepo>) -> Vec<Arc<ProjectRunner>> {
+        let runner = |tracked: TrackedRepo| {
+            let socket =
+                tracked.settings.socket.as_deref().map(|path| self.home.resolve_path(path));
             Arc::new(ProjectRunner {
-                policy,
+                project: tracked.repo.project(),
+                dir: self.home.resolve_path(&tracked.settings.dir),
+                socket: socket.map_or_else(|| self.socket.clone(), canonical_socket),
+                tracked,
                 context: self.context.clone(),
                 watcher: self.watcher.clone(),
                 dispatcher: self.dispatcher.clone(),
@@ -177,10 +147,8 @@ impl Tickets {
                 poll_requested: Notify::new(),
             })
         };
-        let new: Vec<_> = policies.into_iter().map(runner).collect();
-        let mut runners = self.runners.lock();
-        runners.retain(|runner| !runner.policy.project.starts_with(prefix));
-        runners.extend(new.iter().cloned());
+        let new: Vec<_> = repos.into_iter().map(runner).collect();
+        self.runners.lock().clone_from(&new);
         new
     }
 
@@ -189,11 +157,9 @@ impl Tickets {
     }
 
     /// The runner and the number of the ticket with this name.
-    fn runner_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, u64)> {
-        let found = name.rsplit_once('#').and_then(|(project, number)| {
-            let runner =
-                self.runners().into_iter().find(|runner| runner.policy.project == project)?;
-            Some((runner, number.parse().ok()?))
+    fn runner_of(&self, name: &str) -> Result<(Arc<ProjectRunner>, Thread)> {
+        let found = Thread::split_name(name).and_then(|(project, number)| {
+            Some((self.runners().into_iter().find(|runner| runner.project == project)?, number))
         });
         found.ok_or_else(|| no_ticket(name))
     }
@@ -202,25 +168,30 @@ impl Tickets {
 fn no_ticket(name: &str) -> Error {
     ErrorKind::NotFound
         .because(format!("{name} is not a ticket that ackmux works on"))
-        .hint(format!("{} lists the tickets", status_commands()))
+        .hint("`ackmux tickets` lists the tickets")
 }
 
-/// The commands that list tickets, for a hint where the tracker is not known.
-fn status_commands() -> String {
-    let commands: Vec<_> =
-        TRACKERS.iter().map(|tracker| format!("`{}`", tracker.status_command)).collect();
-    commands.join(" or ")
+/// The emoji for a reaction, by the name that all trackers have for it.
+fn emoji_name(reaction: Reaction) -> &'static str {
+    match reaction {
+        Reaction::Stored => "eyes",
+        Reaction::Proven => "rocket",
+    }
 }
 
 impl ProjectRunner {
     /// Polls, manages agents and posts in three loops, so that a hanging post delays neither a poll
     /// nor a delivery.
-    pub async fn run(self: Arc<Self>, tracker: impl Tracker) {
+    async fn run(self: Arc<Self>, tracker: impl Tracker) {
         tokio::join!(self.poll_forever(&tracker), self.manage_agents(), self.post(&tracker));
     }
 
     pub fn source_tx<T>(&self, work: impl FnOnce(&SourceTx) -> Result<T>) -> Result<T> {
-        self.context.store.source_tx(&self.policy.project, work)
+        self.context.store.source_tx(&self.project, work)
+    }
+
+    fn settings(&self) -> &RepoSettings {
+        &self.tracked.settings
     }
 
     pub fn status(&self) -> TrackerStatus {
@@ -229,18 +200,18 @@ impl ProjectRunner {
         TrackerStatus { last_good_poll: last_success, error, warning, post_error, quota }
     }
 
-    pub fn intake(&self) -> Intake<'_> {
+    fn intake(&self) -> Intake<'_> {
         Intake { runner: self }
     }
 
-    fn name(&self, number: u64) -> String {
-        format!("{}#{number}", self.policy.project)
+    fn name(&self, number: Thread) -> String {
+        format!("{}{number}", self.project)
     }
 
     /// Changes one ticket in one transaction.
     fn update_ticket<T>(
         &self,
-        number: u64,
+        number: Thread,
         work: impl FnOnce(&mut TicketTx) -> Result<T>,
     ) -> Result<T> {
         self.source_tx(|source_tx| {
@@ -251,16 +222,17 @@ impl ProjectRunner {
 
     /// The delay after `failures` failures in a row, with no upper limit.
     fn backoff(&self, failures: u32) -> Duration {
-        let first = self.policy.poll.min(Duration::from_secs(10));
+        let first = self.settings().poll.min(Duration::from_secs(10));
         Backoff { first, max: Duration::MAX }.delay(failures)
     }
 
     async fn poll_forever(&self, tracker: &impl Tracker) {
-        let mut failures = 0;
+        let (mut failures, mut etags) = (0, Etags::new());
         loop {
-            let error = tracker.poll(self.intake()).await.err();
+            let result = poll::run(tracker, self.intake(), &etags).await;
+            let error = result.map(|new| etags = new).err();
             failures = if error.is_some() { failures + 1 } else { 0 };
-            *self.quota.lock() = tracker.quota();
+            *self.quota.lock() = tracker.api().quota();
             let change = match error {
                 None => self
                     .connection
@@ -280,7 +252,7 @@ impl ProjectRunner {
                 ));
             }
             let pause = match failures {
-                0 => self.policy.poll,
+                0 => self.settings().poll,
                 _ => self.backoff(failures).min(LONGEST_BACKOFF),
             };
             let requested = async {
@@ -291,6 +263,6 @@ impl ProjectRunner {
     }
 
     fn report(&self, new_event: &NewEvent) {
-        self.context.log_named(&self.policy.project, new_event);
+        self.context.log_named(&self.project, new_event);
     }
 }

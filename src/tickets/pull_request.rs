@@ -5,10 +5,13 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use serde::de::IgnoredAny;
 use url::Url;
 
-use super::github::{self, open_pull};
+use super::client::Api;
+use super::github::gh;
+use super::tracker::{Head, Pull, PullDraft, Tracker, with_tracker};
 use super::{ProjectRunner, Tickets};
 use crate::git::{Git, Pushed};
 use crate::hooks;
@@ -18,21 +21,17 @@ use crate::model::{
 };
 use crate::store::NewEvent;
 
-/// A pull request that is to be opened, unless its branch has one.
-pub struct NewPull<'a> {
-    pub pushed: &'a Pushed,
-    pub base: &'a str,
-    pub title: &'a str,
-    pub body: &'a str,
-    pub draft: bool,
-}
+/// Every tracker takes a title of this length, with the prefix of a draft.
+const MAX_TITLE_CHARS: usize = 248;
+/// GitHub refuses a longer description.
+const MAX_BODY_CHARS: usize = 65_536;
 
 /// A pull request that a tracker has opened or found.
-pub struct OpenedPull {
-    pub pull: LinkedPull,
-    pub created: bool,
+struct OpenedPull {
+    pull: LinkedPull,
+    created: bool,
     /// By the tracker's clock. Comments from before this time are not delivered.
-    pub since: Timestamp,
+    since: Timestamp,
 }
 
 impl Tickets {
@@ -55,11 +54,10 @@ impl Tickets {
         let unpushed = git.unpushed_base_commits(worktree, &base).await?;
         let pushed = git.push(worktree, &base).await?;
         hooks::at("pushed").await;
-        let new = NewPull {
-            pushed: &pushed,
+        let new = PullDraft {
             base: &base,
-            title: options.title.as_deref().unwrap_or(&text.title),
-            body: options.body.as_deref().unwrap_or(&text.body),
+            title: shortened(options.title.as_deref().unwrap_or(&text.title), MAX_TITLE_CHARS),
+            body: shortened(options.body.as_deref().unwrap_or(&text.body), MAX_BODY_CHARS),
             draft: options.draft,
         };
         let mut warnings =
@@ -72,11 +70,15 @@ impl Tickets {
             ));
         }
         let (url, created, ticket): (Url, _, _) = match self
-            .tracker_of(git, worktree, &pushed)
+            .runner_for_push(git, worktree, &pushed)
             .await
         {
-            Some((runner, settings)) => {
-                let opened = open_pull::with_api(settings, &new).await?;
+            Some(runner) => {
+                let api = Api::new(runner.tracked.clone(), Arc::default());
+                let opened = with_tracker!(api, |tracker| Box::pin(find_or_create(
+                    &tracker, &pushed, &new
+                ))
+                .await)?;
                 hooks::at("pull_opened").await;
                 let ticket = match opened.pull.open {
                     true => Some(runner.follow_pull(named_session, &pushed.branch, &opened)?),
@@ -91,7 +93,8 @@ impl Tickets {
                 (opened.pull.url, opened.created, ticket)
             }
             None => {
-                let (url, created) = open_pull::with_gh(&worktree.path, git.env(), &new).await?;
+                let (url, created) =
+                    gh::open_pull(&worktree.path, git.env(), &pushed, &new).await?;
                 warnings.push("reviews and failed checks will not reach the agent, because the repository has no tracker; `ackmux github add OWNER/REPO` adds one, and a second `ackmux pr` then connects the pull request".to_owned());
                 (url, created, None)
             }
@@ -108,33 +111,76 @@ impl Tickets {
         Ok(PullRequest { session: name.clone(), url, created, ticket, warnings })
     }
 
-    /// Returns the tracker whose repository the branch was pushed to, or else the tracker whose
-    /// clone has the worktree, as when the branch was pushed to a fork.
-    async fn tracker_of(
+    /// Returns the runner of the repository to which the branch was pushed, or else of the repository
+    /// whose clone has the worktree, as when the branch was pushed to a fork.
+    async fn runner_for_push(
         &self,
         git: &Git,
         worktree: &Worktree,
         pushed: &Pushed,
-    ) -> Option<(Arc<ProjectRunner>, crate::config::GithubSettings)> {
-        let blocks = self.context.settings().config.github.clone();
-        let mut block =
-            blocks.iter().find(|block| github::is_address_of(&pushed.address, &block.repo));
-        for other in &blocks {
-            if block.is_none()
-                && git
-                    .is_in_repository(&self.home.resolve_path(&other.dir), &worktree.repository)
-                    .await
-            {
-                block = Some(other);
+    ) -> Option<Arc<ProjectRunner>> {
+        let runners = self.runners();
+        // Two servers may have repositories with the same path, so the one on the remote's host wins.
+        let named =
+            runners.iter().filter(|runner| runner.tracked.repo.ends_remote(&pushed.address));
+        let named = named
+            .min_by_key(|runner| runner.tracked.repo.path_of_remote(&pushed.address).is_none());
+        if let Some(runner) = named {
+            return Some(Arc::clone(runner));
+        }
+        for runner in runners {
+            if git.is_in_repository(&runner.dir, &worktree.repository).await {
+                return Some(runner);
             }
         }
-        let block = block?.clone();
-        let runner = self
-            .runners()
-            .into_iter()
-            .find(|runner| runner.policy.project == block.repo.project())?;
-        Some((runner, block))
+        None
     }
+}
+
+fn shortened(text: &str, max_chars: usize) -> &str {
+    text.char_indices().nth(max_chars).map_or(text, |(end, _)| &text[..end])
+}
+
+/// Opens a pull request for a pushed branch, unless the branch has one.
+async fn find_or_create(
+    tracker: &impl Tracker,
+    pushed: &Pushed,
+    new: &PullDraft<'_>,
+) -> Result<OpenedPull> {
+    let (api, repo) = (tracker.api(), tracker.api().repo());
+    let fork = repo.path_of_remote(&pushed.address).filter(|path| *path != repo.path);
+    let head = Head { fork, branch: &pushed.branch };
+    let find = async || -> Result<Option<Pull>> {
+        let mut pulls = tracker.pulls_from(&head).await?;
+        // A closed pull request of other commits may be from an earlier branch of the same name.
+        pulls.retain(|pull| pull.is_open || pull.commit == pushed.commit);
+        Ok(pulls.into_iter().min_by_key(|pull| !pull.is_open))
+    };
+    let now = api.page::<IgnoredAny>(api.url("", &[]), None).await?.date;
+    let found = find().await?;
+    let created = found.is_none();
+    let Pull { number, url, is_open: open, .. } = match found {
+        Some(pull) => pull,
+        None => {
+            let (title, body) =
+                (api.without_token(new.title).await?, api.without_token(new.body).await?);
+            match tracker.create_pull(&head, &PullDraft { title: &title, body: &body, ..*new }).await {
+                Ok(pull) => pull,
+                // The tracker may have opened the pull request although its answer was an error.
+                Err(error) => find().await.ok().flatten().ok_or_else(|| {
+                    error.hint(format!(
+                        "the branch is pushed; check that {} has the base branch {}, and run `ackmux pr` again",
+                        repo.tracker.title(),
+                        new.base
+                    ))
+                })?,
+            }
+        }
+    };
+    // Just after a push, a tracker may still report the branch's previous commit.
+    let pull = LinkedPull { number, url, commit: pushed.commit.clone(), open };
+    // The tracker's time has whole seconds.
+    Ok(OpenedPull { pull, created, since: now - SignedDuration::from_secs(1) })
 }
 
 impl ProjectRunner {
@@ -164,7 +210,7 @@ impl ProjectRunner {
                 has_spawned: true,
                 has_announced_agent: true,
                 ..Ticket::new(
-                    self.policy.project.clone(),
+                    self.project.clone(),
                     pull.number,
                     pull.url.clone(),
                     branch.to_owned(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::tx::TicketTx;
-use super::{Tickets, comments, status_commands};
+use super::{MAX_COMMENT_BYTES, Tickets, comments};
 use crate::model::{
     ErrorKind, EventKind, EventOutcome, Message, MessageId, NamedSession, Priority, RequestId,
     Result, TicketInput, TicketInputState, TicketStage,
@@ -42,7 +42,7 @@ impl Tickets {
         inside.or(marked).map(ticket_name).ok_or_else(|| {
             ErrorKind::NotFound
                 .because("this folder is not in the worktree of a ticket")
-                .hint(format!("name a ticket with --to; {} lists the tickets", status_commands()))
+                .hint("name a ticket with --to; `ackmux tickets` lists the tickets")
         })
     }
 
@@ -50,17 +50,16 @@ impl Tickets {
     pub fn reply(&self, name: &str, token: &RequestId, text: &str) -> Result<()> {
         let (runner, number) = self.runner_of(name)?;
         runner.update_ticket(number, |ticket_tx| {
-            comments::answer(None, text, runner.policy.tracker.max_comment_bytes)
-                .into_iter()
-                .enumerate()
-                .try_for_each(|(at, part)| {
+            comments::answer(None, text, MAX_COMMENT_BYTES).into_iter().enumerate().try_for_each(
+                |(at, part)| {
                     ticket_tx.post(
                         Some(&format!("reply:{token}:{at}")),
                         Priority::Normal,
                         ticket_tx.ticket.thread,
                         part,
                     )
-                })
+                },
+            )
         })
     }
 
@@ -98,7 +97,7 @@ impl Tickets {
             let input = given_up.find(|input| input.message.as_ref() == Some(of)).ok_or_else(|| {
                 ErrorKind::Refused
                     .because(format!("message {of} is not the last try of a comment that {name} has given up on"))
-                    .hint(format!("`{}` shows the ticket's state", runner.policy.tracker.status_command))
+                    .hint("`ackmux tickets` shows the ticket's state")
             })?;
             ticket_tx.send_as(TicketInput { tries: 0, ..input }, message)
         })?;

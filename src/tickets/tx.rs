@@ -125,8 +125,7 @@ impl<'a> TicketTx<'a> {
             TicketInputState::Doubtful
         };
         let links: Vec<_> = inputs.iter().map(|input| input.link.clone()).collect();
-        let thread =
-            if let [only] = &inputs[..] { only.thread } else { self.ticket.issue_thread() };
+        let thread = if let [only] = &inputs[..] { only.thread } else { self.ticket.number };
         for input in inputs {
             let why = format!("{}, after {tries} tries: {}", input.link, cause.describe());
             self.log(EventKind::TicketGiveUp, EventOutcome::Delivered, state, why)?;

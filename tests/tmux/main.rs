@@ -20,7 +20,6 @@ mod fleet;
 mod front;
 mod gemini;
 mod generic;
-mod github;
 mod guard;
 mod health;
 mod history;
@@ -45,6 +44,7 @@ mod soak;
 mod store;
 mod supervisor;
 mod targets;
+mod tickets;
 mod watching;
 mod wrappers;
 

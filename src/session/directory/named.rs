@@ -41,7 +41,7 @@ impl Directory {
                 None => Ok(None),
                 Some(_) => Err(ErrorKind::NoAgent
                     .because(format!("the ticket {name} has no agent"))
-                    .hint("`ackmux github status` shows the ticket's state")),
+                    .hint("`ackmux tickets` shows the ticket's state")),
             };
         };
         let id = named_session.session.ok_or_else(|| {

@@ -1,164 +1,194 @@
-//! GitHub as a tracker.
+//! GitHub's protocol.
 
-mod approval;
-pub mod check;
-mod feed;
-mod http;
-pub(super) mod open_pull;
-mod poll;
-mod pulls;
-mod token;
-mod webhook;
-mod wire;
+mod checks;
+mod edits;
+pub mod gh;
+pub mod webhook;
+pub mod wire;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use serde::de::IgnoredAny;
 use serde_json::json;
-use tokio::sync::Mutex;
-use tokio::task::JoinSet;
 use url::Url;
 
-use self::feed::Etags;
-use self::http::{Api, RateLimiter};
-use self::poll::Poll;
-pub use self::poll::PollPosition;
-use super::{Intake, TicketPolicy, Tickets, Tracker, TrackerInfo};
-use crate::config::{Config, GithubSettings, Repo, WebhookSettings, canonical_socket};
-use crate::model::{Error, ErrorKind, Quota, Reaction, Result, Thread};
-use crate::runtime::{Retry, SendError, Sent, run_while_configured};
-
-pub const PREFIX: &str = "github:";
-
-pub(super) const INFO: TrackerInfo = TrackerInfo {
-    prefix: PREFIX,
-    status_command: "ackmux github status",
-    // GitHub allows 65,536 characters.
-    max_comment_bytes: 60_000,
+use self::checks::Refusals;
+use self::wire::{Comment, Level, Permission, Review, login};
+use super::client::{Api, format_time};
+use super::poll::{Feed, Feeds};
+use super::tracker::{
+    Checks, FeedRules, Head, Issue, IssueEdits, IssueEvent, LastEdit, Pull, PullDraft, Tracker,
 };
+use super::{Intake, Quote, TrackerEvent, TrackerEventKind, emoji_name};
+use crate::model::{LinkedPull, Reaction, Result, Thread};
 
-struct Github {
+/// Each feed of comments, with its path.
+const COMMENT_FEEDS: [(Feed, &str); 2] =
+    [(Feed::Comments, "issues/comments"), (Feed::Inline, "pulls/comments")];
+
+pub struct Github {
     api: Api,
-    etags: Mutex<Etags>,
+    refusals: Refusals,
 }
 
-/// The API's URL, with the variable and the file that the token comes from.
-type Account = (Url, Option<String>, Option<PathBuf>);
-
-/// The state that outlasts a change of the settings.
-#[derive(Default)]
-struct Running {
-    tasks: JoinSet<()>,
-    /// A rate limit applies to an account, so all its repositories share one limiter.
-    limiters: HashMap<Account, Arc<RateLimiter>>,
-}
-
-/// Runs each repository in the settings and the webhook listener, and restarts them when those
-/// settings change.
-pub async fn run(tickets: Arc<Tickets>) {
-    let running = Mutex::<Running>::default();
-    let pick = |config: &Config| (config.github.clone(), config.github_webhook.clone());
-    let run = |(blocks, webhook)| restart(&tickets, &running, blocks, webhook);
-    run_while_configured(&tickets.context, pick, run).await;
-}
-
-async fn restart(
-    tickets: &Arc<Tickets>,
-    running: &Mutex<Running>,
-    blocks: Vec<GithubSettings>,
-    webhook: Option<WebhookSettings>,
-) {
-    let Running { tasks, limiters } = &mut *running.lock().await;
-    // The old tasks must have ended first, so that the port is free and no repository runs twice.
-    tasks.shutdown().await;
-    let runners =
-        tickets.set_runners(PREFIX, blocks.iter().map(|block| policy(tickets, block)).collect());
-    for (runner, block) in runners.into_iter().zip(blocks) {
-        let account = (block.api(), block.token_env.clone(), block.token_file.clone());
-        let api = Api::new(block, Arc::clone(limiters.entry(account).or_default()));
-        tasks.spawn(runner.run(Github { api, etags: Mutex::default() }));
+impl Github {
+    pub fn new(api: Api) -> Self {
+        Self { api, refusals: Refusals::default() }
     }
-    tickets.set_webhook(PREFIX, None);
-    if let Some(webhook) = webhook {
-        tasks.spawn(webhook::serve(Arc::clone(tickets), webhook));
+
+    fn latest_first(&self, path: &str, filter: &[(&str, &str)]) -> Url {
+        self.api.list(path, &[filter, &[("sort", "updated"), ("direction", "desc")]].concat())
     }
-}
 
-fn policy(tickets: &Tickets, block: &GithubSettings) -> TicketPolicy {
-    let place = |path| tickets.home.resolve_path(path);
-    TicketPolicy {
-        tracker: &INFO,
-        project: block.repo.project(),
-        clone: place(&block.dir),
-        socket: block
-            .socket
-            .as_deref()
-            .map_or_else(|| tickets.socket.clone(), |path| canonical_socket(place(path))),
-        agent: block.agent.clone(),
-        args: block.args.clone(),
-        trust: block.trust,
-        max_sessions: block.max_sessions,
-        max_rounds: block.max_rounds,
-        post_answers: block.post_answers,
-        prompt: block.prompt.clone(),
-        poll: block.poll,
+    async fn comments_at(&self, path: &str, since: Timestamp) -> Result<Vec<TrackerEvent>> {
+        let url = self.api.list(path, &[("since", &format_time(since))]);
+        Ok(self.api.all(url).await?.into_iter().filter_map(Comment::into_event).collect())
     }
-}
 
-/// Whether a git remote's address ends in this repository's owner and name.
-pub(super) fn is_address_of(address: &str, repo: &Repo) -> bool {
-    let address = address.to_lowercase().replace(':', "/");
-    address.trim_end_matches('/').trim_end_matches(".git").ends_with(&format!("/{}", repo.path()))
-}
-
-/// Only a missing issue or comment is final. The rate limiter itself waits out a rate limit.
-fn send_error(error: Error) -> SendError {
-    let retry = if error.kind == ErrorKind::NotFound { Retry::Never } else { Retry::Soon };
-    SendError { error, retry }
+    fn head_name(&self, head: &Head) -> String {
+        let path = head.fork.as_ref().unwrap_or(&self.api.repo().path);
+        format!("{}:{}", path.split('/').next().unwrap_or_default(), head.branch)
+    }
 }
 
 impl Tracker for Github {
-    async fn poll(&self, intake: Intake<'_>) -> Result<()> {
-        let mut etags = self.etags.lock().await;
-        *etags = Poll::new(&self.api, intake, &etags).run().await?;
+    type Issue = wire::Issue;
+    type Pull = wire::PullRequest;
+    /// GitHub's times are whole seconds, and its lists lag behind its writes.
+    const FEED_RULES: FeedRules =
+        FeedRules { overlap: SignedDuration::from_secs(60), small_feed: 30 };
+
+    fn api(&self) -> &Api {
+        &self.api
+    }
+
+    fn labelled_issues(&self) -> Url {
+        let label = &*self.api.settings().label;
+        let query =
+            [("state", "open"), ("labels", label), ("sort", "created"), ("direction", "asc")];
+        self.api.list("issues", &query)
+    }
+
+    fn changed_issues(&self, since: Timestamp) -> Url {
+        self.latest_first("issues", &[("state", "all"), ("since", &format_time(since))])
+    }
+
+    fn changed_pulls(&self, _: Timestamp) -> Url {
+        self.latest_first("pulls", &[("state", "all")])
+    }
+
+    async fn history(&self, issue: Thread) -> Result<Vec<IssueEvent>> {
+        let url = self.api.list(&format!("issues/{}/events", issue.number()), &[]);
+        Ok(self.api.all(url).await?.into_iter().filter_map(wire::IssueEvent::into_event).collect())
+    }
+
+    async fn exists(&self, thread: Thread) -> Result<bool> {
+        let url = self.api.list(&format!("issues/{}/events", thread.number()), &[]);
+        Ok(self.api.find::<IgnoredAny>(url).await?.is_some())
+    }
+
+    async fn new_comments(
+        &self,
+        feeds: &mut Feeds<'_>,
+        intake: Intake<'_>,
+    ) -> Result<Option<Vec<TrackerEvent>>> {
+        let mut events = Vec::new();
+        for (feed, path) in COMMENT_FEEDS {
+            let url = |since| self.latest_first(path, &[("since", &format_time(since))]);
+            let keep = |page: Vec<Comment>| {
+                intake.filter_new(page.into_iter().filter_map(Comment::into_event).collect())
+            };
+            let updated = |comment: &Comment| comment.updated_at;
+            events.extend(feeds.read::<Comment, _, _>(feed, url, updated, keep).await?);
+        }
+        Ok(Some(events))
+    }
+
+    async fn recent_comments(&self, since: Timestamp) -> Result<Vec<TrackerEvent>> {
+        let mut events = Vec::new();
+        for (_, path) in COMMENT_FEEDS {
+            events.extend(self.comments_at(path, since).await?);
+        }
+        Ok(events)
+    }
+
+    async fn comments(&self, thread: Thread, since: Timestamp) -> Result<Vec<TrackerEvent>> {
+        self.comments_at(&format!("issues/{}/comments", thread.number()), since).await
+    }
+
+    async fn review_comments(&self, pull: Thread, since: Timestamp) -> Result<Vec<TrackerEvent>> {
+        self.comments_at(&format!("pulls/{}/comments", pull.number()), since).await
+    }
+
+    async fn poll_reviews(&self, feeds: &mut Feeds<'_>, pull: Thread) -> Result<Vec<TrackerEvent>> {
+        let url = self.api.list(&format!("pulls/{}/reviews", pull.number()), &[]);
+        let reviews: Vec<Review> = feeds.if_changed(url, std::convert::identity).await?;
+        Ok(reviews.into_iter().filter_map(|review| review.into_event(pull)).collect())
+    }
+
+    async fn add_context(&self, event: &mut TrackerEvent) -> Result<()> {
+        if let TrackerEventKind::Comment { context, .. } = &mut event.said
+            && let Some(id) = context.parent_id
+        {
+            let parent = self.api.find(self.api.url(&format!("pulls/comments/{id}"), &[])).await?;
+            context.earlier.extend(parent.map(|Comment { user, body, .. }| Quote {
+                author: login(user),
+                body: body.unwrap_or_default(),
+            }));
+        }
         Ok(())
     }
 
-    async fn comment(&self, thread: Thread, body: &str) -> Sent {
-        let body = self.api.without_token(body).await?;
-        self.api
-            .write(self.api.url(&format!("issues/{thread}/comments"), &[]), &json!({"body": body}))
-            .await
-            .map_err(send_error)
+    async fn failed_checks(
+        &self,
+        feeds: &mut Feeds<'_>,
+        pull: &LinkedPull,
+        with_cancelled: bool,
+    ) -> Result<Checks> {
+        self.read_checks(feeds, pull, with_cancelled).await
     }
 
-    async fn has_comment(&self, thread: Thread, start: &str, since: Timestamp) -> Sent<bool> {
-        let url = self
-            .api
-            .list(&format!("issues/{thread}/comments"), &[("since", &wire::format_time(since))]);
-        let comments: Vec<wire::Comment> = self.api.all(url).await.map_err(send_error)?;
-        Ok(comments
-            .iter()
-            .any(|comment| comment.body.as_deref().is_some_and(|body| body.starts_with(start))))
+    async fn can_write(&self, login: &str) -> Result<bool> {
+        // An app's login ends in `[bot]`, and an app is never a collaborator.
+        if login.ends_with("[bot]") {
+            return Ok(false);
+        }
+        let found = self.api.find(self.api.url("collaborators", &[login, "permission"])).await?;
+        Ok(found.is_some_and(|Permission { permission }| permission != Level::Less))
     }
 
-    async fn react(&self, reaction_target: &str, reaction: Reaction) -> Sent {
-        let content = match reaction {
-            Reaction::Stored => "eyes",
-            Reaction::Proven => "rocket",
-        };
-        self.api
-            .write(
-                self.api.url(&format!("{reaction_target}/reactions"), &[]),
-                &json!({"content": content}),
-            )
-            .await
-            .map_err(send_error)
+    async fn last_edit(&self, id: &str) -> Result<LastEdit> {
+        edits::of_comment(&self.api, id).await
     }
 
-    fn quota(&self) -> Option<Quota> {
-        self.api.quota()
+    async fn issue_edits(&self, issue: &Issue, since: Timestamp) -> Result<Option<IssueEdits>> {
+        edits::of_issue(&self.api, issue, since).await
+    }
+
+    async fn post_comment(&self, thread: Thread, body: &str) -> Result<()> {
+        let url = self.api.url(&format!("issues/{}/comments", thread.number()), &[]);
+        self.api.write(url, &json!({"body": body})).await
+    }
+
+    async fn react(&self, target: &str, reaction: Reaction) -> Result<()> {
+        let url = self.api.url(target, &["reactions"]);
+        self.api.write(url, &json!({"content": emoji_name(reaction)})).await
+    }
+
+    async fn pulls_from(&self, head: &Head<'_>) -> Result<Vec<Pull>> {
+        let url = self.api.list("pulls", &[("head", &self.head_name(head)), ("state", "all")]);
+        Ok(self.api.all::<Self::Pull>(url).await?.into_iter().map(Into::into).collect())
+    }
+
+    async fn create_pull(&self, head: &Head<'_>, new: &PullDraft<'_>) -> Result<Pull> {
+        let PullDraft { base, title, body, draft } = new;
+        let head = self.head_name(head);
+        let request =
+            json!({"title": title, "body": body, "head": head, "base": base, "draft": draft});
+        Ok(self.api.create::<Self::Pull>(self.api.url("pulls", &[]), &request).await?.into())
+    }
+
+    async fn has_label(&self) -> Result<bool> {
+        let url = self.api.url("labels", &[&self.api.settings().label]);
+        Ok(self.api.find::<IgnoredAny>(url).await?.is_some())
     }
 }

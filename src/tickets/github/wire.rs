@@ -5,12 +5,8 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::model::Thread;
-use crate::tickets::{TrackerEvent, TrackerEventKind};
-
-/// Formats a time as GitHub does, in whole seconds.
-pub fn format_time(time: Timestamp) -> String {
-    format!("{time:.0}")
-}
+use crate::tickets::tracker::{self, Pull};
+use crate::tickets::{CommentContext, FileVersion, TrackerEvent, TrackerEventKind};
 
 #[derive(Clone, Deserialize)]
 pub struct User {
@@ -18,8 +14,8 @@ pub struct User {
 }
 
 /// A user's login. A deleted account gets an empty login, which has no permission.
-pub fn login(user: Option<&User>) -> &str {
-    user.map_or("", |user| &user.login)
+pub fn login(user: Option<User>) -> String {
+    user.map(|user| user.login).unwrap_or_default()
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -37,12 +33,10 @@ pub enum Label {
 }
 
 impl Label {
-    pub fn is(&self, wanted: &str) -> bool {
+    fn into_name(self) -> Option<String> {
         match self {
-            Self::Name(name) | Self::Object { name: Some(name) } => {
-                name.to_lowercase() == wanted.to_lowercase()
-            }
-            Self::Object { name: None } => false,
+            Self::Name(name) => Some(name),
+            Self::Object { name } => name,
         }
     }
 }
@@ -59,6 +53,23 @@ pub struct Issue {
     pub comments: u64,
     pub updated_at: Timestamp,
     pub pull_request: Option<serde::de::IgnoredAny>,
+}
+
+impl From<Issue> for tracker::Issue {
+    fn from(issue: Issue) -> Self {
+        Self {
+            number: Thread::Numbered(issue.number),
+            url: issue.html_url,
+            is_open: issue.state == State::Open,
+            is_pull: issue.pull_request.is_some(),
+            title: issue.title,
+            body: issue.body.unwrap_or_default(),
+            author: login(issue.user),
+            labels: issue.labels.into_iter().filter_map(Label::into_name).collect(),
+            has_comments: issue.comments > 0,
+            updated_at: issue.updated_at,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -86,6 +97,21 @@ pub struct Rename {
     pub from: String,
 }
 
+impl IssueEvent {
+    pub fn into_event(self) -> Option<tracker::IssueEvent> {
+        let kind = match self.event {
+            IssueEventKind::Labeled => tracker::IssueEventKind::Labelled(self.label?.into_name()?),
+            IssueEventKind::Reopened => tracker::IssueEventKind::Reopened,
+            IssueEventKind::Renamed => {
+                tracker::IssueEventKind::Renamed { old_title: self.rename?.from }
+            }
+            IssueEventKind::Other => return None,
+        };
+        let key = format!("events/{}", self.id);
+        Some(tracker::IssueEvent { key, actor: login(self.actor), at: self.created_at, kind })
+    }
+}
+
 /// A comment on an issue or a pull request, or an inline comment on a line of a pull request.
 #[derive(Deserialize)]
 pub struct Comment {
@@ -99,8 +125,25 @@ pub struct Comment {
     #[serde(alias = "pull_request_url")]
     pub issue_url: Url,
     pub path: Option<String>,
+    /// `None` if the comment is about a whole file, or if its lines have changed since.
     pub line: Option<u64>,
+    pub start_line: Option<u64>,
+    /// The line in the commit on which the comment was made.
     pub original_line: Option<u64>,
+    pub original_start_line: Option<u64>,
+    pub side: Option<Side>,
+    pub start_side: Option<Side>,
+    pub diff_hunk: Option<String>,
+    pub in_reply_to_id: Option<u64>,
+}
+
+/// The left side of a diff has the text before the change.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Side {
+    Left,
+    #[serde(other)]
+    Right,
 }
 
 impl Comment {
@@ -112,18 +155,32 @@ impl Comment {
         );
         // This may be true without an edit, as for a comment that was drafted as part of a review.
         let edited = self.updated_at > self.created_at;
+        let (line, first_line, version) = match (self.line, self.original_line) {
+            (None, Some(line)) => (Some(line), self.original_start_line, FileVersion::Outdated),
+            (line, _) => (line, self.start_line, FileVersion::Latest),
+        };
+        let context = CommentContext {
+            // A range that begins on the other side has no first line in this version.
+            first_line: first_line
+                .filter(|_| self.start_side.is_none_or(|side| Some(side) == self.side)),
+            version: if self.side == Some(Side::Left) { FileVersion::Base } else { version },
+            hunk: self.diff_hunk,
+            parent_id: self.in_reply_to_id,
+            earlier: Vec::new(),
+        };
         Some(TrackerEvent {
             edit_lookup_id: self.node_id.filter(|_| edited),
             key: reaction_target.clone(),
-            thread: Thread::numbered(self.issue_url.path_segments()?.next_back()?.parse().ok()?),
+            thread: Thread::Numbered(self.issue_url.path_segments()?.next_back()?.parse().ok()?),
             at: self.created_at,
             link: self.html_url,
             reaction_target: Some(reaction_target),
             said: TrackerEventKind::Comment {
-                author: login(self.user.as_ref()).to_owned(),
+                author: login(self.user),
                 body: self.body?,
                 edited,
-                place: self.path.map(|file| (file, self.line.or(self.original_line))),
+                place: self.path.map(|file| (file, line)),
+                context,
             },
         })
     }
@@ -153,7 +210,7 @@ impl Review {
             link: self.html_url,
             reaction_target: None,
             said: TrackerEventKind::Review {
-                author: login(self.user.as_ref()).to_owned(),
+                author: login(self.user),
                 body: self.body?,
                 verdict: self.state.to_lowercase().replace('_', " "),
             },
@@ -167,12 +224,13 @@ pub struct PullRequest {
     pub html_url: Url,
     pub state: State,
     pub user: Option<User>,
-    pub head: Head,
+    pub head: Branch,
+    pub base: Branch,
     pub updated_at: Timestamp,
 }
 
 #[derive(Deserialize)]
-pub struct Head {
+pub struct Branch {
     #[serde(rename = "ref")]
     pub branch: String,
     pub sha: String,
@@ -182,13 +240,29 @@ pub struct Head {
 #[derive(Deserialize)]
 pub struct Repository {
     pub full_name: String,
-    pub html_url: Url,
-    pub permissions: Option<Rights>,
 }
 
-#[derive(Deserialize)]
-pub struct Rights {
-    pub push: bool,
+impl PullRequest {
+    /// A pull request with no repository at its head is from a fork that has been deleted.
+    pub fn is_from_fork(&self) -> bool {
+        let (head, base) = (self.head.repo.as_ref(), self.base.repo.as_ref());
+        head.zip(base).is_none_or(|(head, base)| head.full_name != base.full_name)
+    }
+}
+
+impl From<PullRequest> for Pull {
+    fn from(pull: PullRequest) -> Self {
+        Self {
+            is_from_fork: pull.is_from_fork(),
+            number: Thread::Numbered(pull.number),
+            url: pull.html_url,
+            is_open: pull.state == State::Open,
+            author: login(pull.user),
+            branch: pull.head.branch,
+            commit: pull.head.sha,
+            updated_at: pull.updated_at,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -200,49 +274,10 @@ pub struct Permission {
 #[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
+    /// Gitea calls the admin who owns a repository `owner`.
+    #[serde(alias = "owner")]
     Admin,
     Write,
     #[serde(other)]
     Less,
-}
-
-#[derive(Deserialize)]
-pub struct CheckRuns {
-    pub check_runs: Vec<CheckRun>,
-}
-
-#[derive(Deserialize)]
-pub struct CheckRun {
-    pub name: String,
-    pub conclusion: Option<Outcome>,
-    pub html_url: Option<String>,
-    pub output: Output,
-}
-
-#[derive(Deserialize)]
-pub struct Output {
-    pub title: Option<String>,
-    pub summary: Option<String>,
-    pub text: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct Statuses {
-    pub statuses: Vec<Status>,
-}
-
-#[derive(Deserialize)]
-pub struct Status {
-    pub context: String,
-    pub state: Outcome,
-    pub description: Option<String>,
-    pub target_url: Option<String>,
-}
-
-#[derive(PartialEq, Deserialize)]
-pub enum Outcome {
-    #[serde(rename = "failure", alias = "timed_out", alias = "error", alias = "startup_failure")]
-    Failed,
-    #[serde(other)]
-    Other,
 }

@@ -92,9 +92,11 @@ impl Contract {
             None => faults.push(format!("{pointer} is not described")),
         };
         for (name, text) in query {
+            // A commit's hash may have only digits.
+            let number = text.parse::<u64>().ok().filter(|_| name != "head_sha");
             validate(
                 parameters.get(name).unwrap_or(name),
-                &text.parse::<u64>().map_or(json!(text), Value::from),
+                &number.map_or(json!(text), Value::from),
             );
         }
         if method == "POST" {

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::site::{Comment, OPERATOR, Site, time};
+use super::site::{Comment, Site, TokenKind, time};
+use crate::forge::OPERATOR;
 
 /// Each is under `/repos/{owner}/{repo}`.
-pub const ROUTES: [(&str, &str); 18] = [
+pub const ROUTES: [(&str, &str); 24] = [
     ("GET", ""),
     ("GET", "/labels/{name}"),
     ("GET", "/collaborators/{username}/permission"),
@@ -18,10 +19,16 @@ pub const ROUTES: [(&str, &str); 18] = [
     ("GET", "/issues/{issue_number}/comments"),
     ("GET", "/pulls"),
     ("GET", "/pulls/comments"),
+    ("GET", "/pulls/comments/{comment_id}"),
+    ("GET", "/pulls/{pull_number}"),
     ("GET", "/pulls/{pull_number}/comments"),
     ("GET", "/pulls/{pull_number}/reviews"),
     ("GET", "/commits/{ref}/check-runs"),
     ("GET", "/commits/{ref}/status"),
+    ("GET", "/check-runs/{check_run_id}/annotations"),
+    ("GET", "/actions/runs"),
+    ("GET", "/actions/runs/{run_id}/jobs"),
+    ("GET", "/actions/jobs/{job_id}/logs"),
     ("POST", "/pulls"),
     ("POST", "/issues/{issue_number}/comments"),
     ("POST", "/issues/{issue_number}/reactions"),
@@ -38,15 +45,15 @@ pub struct Call<'a> {
     pub body: &'a Value,
 }
 
-/// The status, the body, and whether a page follows.
+/// The status, the body, and whether a page follows. The body of a redirect has its `url`.
 pub type Answer = (u16, Value, bool);
 
 impl Call<'_> {
-    fn get(&self, name: &str) -> Option<&str> {
+    pub fn get(&self, name: &str) -> Option<&str> {
         self.query.get(name).map(String::as_str)
     }
 
-    fn page<T>(&self, items: Vec<T>, show: impl Fn(T) -> Value) -> Answer {
+    pub fn page<T>(&self, items: Vec<T>, show: impl Fn(T) -> Value) -> Answer {
         let number =
             |name, usual: usize| self.get(name).map_or(usual, |text| text.parse().unwrap());
         let (size, page) = (number("per_page", 30).min(100), number("page", 1));
@@ -75,13 +82,19 @@ impl Site {
     pub(super) fn answer(&mut self, call: &Call) -> Option<Answer> {
         let number = call.name.parse().unwrap_or(0);
         let is_inline = call.route.starts_with("/pulls");
-        let of_commit = |all: &[(String, Value)]| {
-            all.iter()
-                .filter(|(commit, _)| commit == call.name)
-                .map(|(_, check)| check.clone())
-                .collect()
-        };
         Some(match (call.method, call.route) {
+            (_, route) if route.starts_with("/issues/{") && self.transferred.contains(&number) => {
+                let url = format!(
+                    "{}/repositories/2{}",
+                    self.api,
+                    route.replace("{issue_number}", call.name)
+                );
+                (
+                    if call.method == "GET" { 301 } else { 307 },
+                    json!({"message": "Moved Permanently", "url": url}),
+                    false,
+                )
+            }
             ("GET", "") => (200, self.repository(&self.repo), false),
             ("GET", "/labels/{name}") => (
                 200,
@@ -115,14 +128,17 @@ impl Site {
             ("GET", "/pulls/{pull_number}/reviews") => {
                 call.page(self.issues.get(&number)?.reviews.clone(), |review| review)
             }
-            ("GET", "/commits/{ref}/check-runs") => {
-                let (status, runs, more) = call.page(of_commit(&self.check_runs), |run| run);
-                (status, json!({"check_runs": runs}), more)
+            ("GET", "/pulls/{pull_number}") => {
+                (200, self.issues.contains_key(&number).then(|| self.issue(number, true))?, false)
             }
-            ("GET", "/commits/{ref}/status") => {
-                let (status, statuses, more) =
-                    call.page(of_commit(&self.statuses), |status| status);
-                (status, json!({"statuses": statuses}), more)
+            ("GET", "/pulls/comments/{comment_id}") => (
+                200,
+                self.comments.contains_key(&number).then(|| self.comment_json(number))?,
+                false,
+            ),
+            ("GET", route) if !route.ends_with("/comments") => self.answer_about_checks(call)?,
+            ("GET", _) if !call.name.is_empty() && !self.issues.contains_key(&number) => {
+                return None;
             }
             ("GET", _) => {
                 let listed = self.comments.iter().filter(|(_, comment)| {
@@ -137,7 +153,10 @@ impl Site {
             }
             (_, "/pulls") => self.create_pull(call.body)?,
             (_, "/issues/{issue_number}/comments") => {
-                self.issues.get(&number)?;
+                if self.issues.get(&number)?.locked && self.token_kind == TokenKind::App {
+                    let message = "Unable to create comment because issue is locked.";
+                    return Some((403, json!({"message": message}), false));
+                }
                 let Some(body) =
                     call.body["body"].as_str().filter(|body| body.chars().count() <= 65_536)
                 else {
@@ -212,7 +231,8 @@ impl Site {
     }
 
     pub fn repository(&self, name: &str) -> Value {
-        json!({"full_name": name, "html_url": format!("https://{}/{name}", self.host), "permissions": {"push": true}})
+        let may = self.token_kind != TokenKind::App;
+        json!({"full_name": name, "html_url": format!("https://{}/{name}", self.host), "permissions": {"pull": may, "push": may}})
     }
 
     fn issue(&self, number: u64, as_pull: bool) -> Value {
@@ -225,7 +245,8 @@ impl Site {
         });
         let more = match &issue.head {
             Some([repo, branch, commit]) if as_pull => {
-                json!({"head": {"ref": branch, "sha": commit, "repo": self.repository(repo)}})
+                let head = json!({"ref": branch, "sha": commit, "repo": self.repository(repo)});
+                json!({"head": head, "base": {"ref": "main", "sha": "0", "repo": self.repository(&self.repo)}})
             }
             Some(_) => {
                 json!({"comments": issue.comments, "pull_request": {"html_url": self.page_of(number)}})
@@ -244,8 +265,9 @@ impl Site {
         });
         let url = |kind| format!("{}/repos/{}/{kind}/{thread}", self.api, self.repo);
         let more = match place {
-            Some((file, line)) => {
-                json!({"pull_request_url": url("pulls"), "path": file, "line": line})
+            Some(place) => {
+                shown["pull_request_url"] = url("pulls").into();
+                place.clone()
             }
             None => json!({"issue_url": url("issues")}),
         };

@@ -1,63 +1,32 @@
-//! What all routes share: the token, tags, links, the quota and mishaps.
+//! What all routes share: the token, tags, links, redirects and the rate limits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::http::{HeaderMap, Method, Response, Uri};
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimePrinter;
 use serde_json::{Value, json};
 
 use super::contract::Contract;
-use super::routes::{Call, ROUTES};
-use super::site::{Site, TOKEN};
+use super::routes::{Answer, Call, ROUTES};
+use super::site::{Site, TokenKind};
+use crate::forge::OPERATOR;
 
 const QUOTA: u64 = 5_000;
-
-/// Each happens once.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Mishap {
-    Status(u16),
-    /// That status, with `Retry-After` in seconds.
-    SlowDown(u16, u64),
-    /// No quota is left for that many seconds.
-    Exhausted(i64),
-    /// It has no effect, and no answer.
-    Hang,
-    /// It has its effect, and no answer.
-    HangAfter,
-}
-
-#[derive(Debug, Clone)]
-pub struct Request {
-    pub method: String,
-    pub route: String,
-    pub url: String,
-    /// 0 if it got no answer.
-    pub status: u16,
-    pub at: Instant,
-}
+/// How many things an account may create in an hour.
+const HOURLY_WRITES: usize = 500;
+/// The repository's path by its id, which a rename does not change.
+const BY_ID: &str = "/repositories/1";
 
 pub fn router(site: Arc<Mutex<Site>>, contract: Option<Contract>) -> Router {
     let contract = Arc::new(contract);
     Router::new().fallback(
         async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let body = serde_json::from_slice(&body).unwrap_or_default();
-            let response = site.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).respond(
-                method.as_str(),
-                &uri,
-                &headers,
-                &body,
-                (*contract).as_ref(),
-            );
-            match response {
-                Some(response) => response,
-                None => std::future::pending().await,
-            }
+            let mut site = site.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            site.respond(method.as_str(), &uri, &headers, &body, (*contract).as_ref())
         },
     )
 }
@@ -73,6 +42,10 @@ fn route_of<'a>(method: &str, path: &'a str) -> Option<(&'static str, &'a str)> 
     })
 }
 
+fn refusal(status: u16, message: &str) -> Option<Answer> {
+    Some((status, json!({"message": message}), false))
+}
+
 impl Site {
     fn respond(
         &mut self,
@@ -81,59 +54,31 @@ impl Site {
         headers: &HeaderMap,
         body: &Value,
         contract: Option<&Contract>,
-    ) -> Option<Response<Body>> {
+    ) -> Response<Body> {
         let header = |name| headers.get(name).map(|value| value.to_str().unwrap());
+        if let Some(job) = uri.path().strip_prefix("/files/") {
+            self.breaches.extend(
+                header("authorization").map(|_| "the file server has got the token".to_owned()),
+            );
+            return Response::new(self.log_of(job.parse().unwrap()).unwrap().into());
+        }
         let mut url = url::Url::parse(&self.api).unwrap().join(&uri.to_string()).unwrap();
         let query: HashMap<_, _> = url.query_pairs().into_owned().collect();
-        let root = url::Url::parse(&format!("{}/repos/{}", self.api, self.repo))
-            .unwrap()
-            .path()
-            .to_lowercase();
-        let (route, name) =
-            uri.path().strip_prefix(&root).and_then(|path| route_of(method, path)).unzip();
-        let full_route = route
-            .map_or(uri.path().to_owned(), |route| format!("/repos/{{owner}}/{{repo}}{route}"));
-        let awaited =
-            self.mishaps.iter().position(|(on, end, _)| *on == method && uri.path().ends_with(end));
-        let mishap = awaited.map(|at| self.mishaps.remove(at).2);
-        let (mut response, mut reset) = (Response::builder(), (self.now() / 3600 + 1) * 3600);
-        let refusal = |status, message: &str| Some((status, json!({"message": message}), false));
-        let answer = match mishap {
-            _ if header("authorization") != Some(&format!("Bearer {TOKEN}")) => {
-                refusal(401, "Bad credentials")
-            }
-            _ if header("user-agent").is_none() => refusal(403, "A User-Agent is required"),
-            Some(Mishap::Hang) => None,
-            Some(Mishap::Status(status)) => refusal(status, &format!("It has failed for {TOKEN}")),
-            Some(Mishap::SlowDown(status, seconds)) => {
-                response = response.header("retry-after", seconds);
-                refusal(status, "You have exceeded a secondary rate limit")
-            }
-            Some(Mishap::Exhausted(seconds)) => {
-                reset = self.now() + seconds;
-                refusal(403, "API rate limit exceeded")
-            }
-            _ if uri.path()
-                == if root.starts_with("/api") { "/api/graphql" } else { "/graphql" } =>
-            {
-                self.graphql(body)
-            }
-            _ => route.zip(name).and_then(|(route, name)| {
-                let mut answer = self.answer(&Call { method, route, name, query: &query, body })?;
-                if let Some(contract) = contract {
-                    self.breaches.extend(contract.check(
-                        method,
-                        &full_route,
-                        &query,
-                        body,
-                        answer.0,
-                        &mut answer.1,
-                    ));
-                }
-                Some(answer)
-            }),
+        let exhausted_for = self.exhausted_for.take();
+        let answer = if header("authorization") != Some(&format!("Bearer {}", self.token)) {
+            refusal(401, "Bad credentials")
+        } else if header("user-agent").is_none() {
+            refusal(403, "A User-Agent is required")
+        } else if exhausted_for.is_some() {
+            refusal(403, "API rate limit exceeded")
+        } else {
+            self.dispatch(method, uri, &query, body, contract)
         };
-        let (mut status, reply, more) = answer.or_else(|| refusal(404, "Not Found"))?;
+        let (mut status, reply, more) = answer.or_else(|| refusal(404, "Not Found")).unwrap();
+        let mut response = Response::builder();
+        if (300..400).contains(&status) {
+            response = response.header("location", reply["url"].as_str().unwrap());
+        }
         let (mut reply, mut hasher) = (reply.to_string(), DefaultHasher::new());
         reply.hash(&mut hasher);
         let etag = format!("W/\"{:x}\"", hasher.finish());
@@ -141,10 +86,7 @@ impl Site {
             (status, reply) = (304, String::new());
         } else if more {
             let page = query.get("page").map_or(1, |page| page.parse().unwrap()) + 1;
-            let others = query
-                .iter()
-                .filter(|(name, _)| *name != "page")
-                .collect::<std::collections::BTreeMap<_, _>>();
+            let others: BTreeMap<_, _> = query.iter().filter(|(name, _)| *name != "page").collect();
             url.query_pairs_mut()
                 .clear()
                 .extend_pairs(others)
@@ -152,30 +94,72 @@ impl Site {
             response = response.header("link", format!("<{url}>; rel=\"next\""));
         }
         self.spent += u64::from(status != 304);
-        let hangs = matches!(mishap, Some(Mishap::Hang | Mishap::HangAfter));
-        let logged = if hangs { 0 } else { status };
-        self.log.push(Request {
-            method: method.into(),
-            route: full_route,
-            url: uri.to_string(),
-            status: logged,
-            at: Instant::now(),
-        });
-        let remaining = if matches!(mishap, Some(Mishap::Exhausted(_))) {
-            0
-        } else {
-            QUOTA.saturating_sub(self.spent)
+        let (remaining, reset) = match exhausted_for {
+            Some(seconds) => (0, self.now() + seconds),
+            None => (QUOTA.saturating_sub(self.spent), (self.now() / 3600 + 1) * 3600),
         };
-        let date = DateTimePrinter::new()
-            .timestamp_to_rfc9110_string(&Timestamp::from_second(self.now()).unwrap());
         let response = response
             .status(status)
-            .header("date", date.unwrap())
+            .header("date", crate::http_date(self.now()))
             .header("etag", etag)
             .header("content-type", "application/json")
             .header("x-ratelimit-limit", QUOTA)
             .header("x-ratelimit-remaining", remaining)
             .header("x-ratelimit-reset", reset);
-        (!hangs).then(|| response.body(reply.into()).unwrap())
+        response.body(reply.into()).unwrap()
+    }
+
+    /// `None` is 404.
+    fn dispatch(
+        &mut self,
+        method: &str,
+        uri: &Uri,
+        query: &HashMap<String, String>,
+        body: &Value,
+        contract: Option<&Contract>,
+    ) -> Option<Answer> {
+        let is_enterprise = self.api.ends_with("/api/v3");
+        if uri.path() == if is_enterprise { "/api/graphql" } else { "/graphql" } {
+            return self.graphql(body);
+        }
+        let path = uri.path().strip_prefix(if is_enterprise { "/api/v3" } else { "" })?;
+        let under = |name: &str| {
+            let rest = path.strip_prefix(&format!("/repos/{}", name.to_lowercase()));
+            rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        if path == "/user" && self.token_kind == TokenKind::App {
+            return refusal(403, "Resource not accessible by integration");
+        } else if path == "/user" {
+            return Some((200, json!({"login": OPERATOR}), false));
+        } else if let Some(rest) = self.old_name.as_deref().and_then(under) {
+            let query = uri.query().map_or(String::new(), |query| format!("?{query}"));
+            let moved = json!({"message": "Moved Permanently", "url": format!("{}{BY_ID}{rest}{query}", self.api)});
+            return Some((if method == "GET" { 301 } else { 307 }, moved, false));
+        }
+        let (route, name) = route_of(method, under(&self.repo).or(path.strip_prefix(BY_ID))?)?;
+        self.used.insert((method.to_owned(), route));
+        if method == "POST" {
+            let now = self.now();
+            if self.writes.iter().filter(|time| now - **time < 3600).count() >= HOURLY_WRITES {
+                return refusal(
+                    403,
+                    "You have exceeded a secondary rate limit and have been temporarily blocked from content creation",
+                );
+            }
+            self.writes.push(now);
+        }
+        let mut answer = self.answer(&Call { method, route, name, query, body })?;
+        if let Some(contract) = contract.filter(|_| answer.0 < 300) {
+            let route = format!("/repos/{{owner}}/{{repo}}{route}");
+            self.breaches.extend(contract.check(
+                method,
+                &route,
+                query,
+                body,
+                answer.0,
+                &mut answer.1,
+            ));
+        }
+        Some(answer)
     }
 }

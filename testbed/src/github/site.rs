@@ -1,15 +1,24 @@
 //! What the repository holds, and what people do there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::serve::{Mishap, Request};
+use super::checks::{CheckRun, WorkflowRun};
+use crate::forge::OPERATOR;
 
 pub const TOKEN: &str = "dummy-token-hunter2";
-/// Whose the token is.
-pub const OPERATOR: &str = "operator";
+
+#[derive(Default, PartialEq)]
+pub enum TokenKind {
+    #[default]
+    Classic,
+    /// It cannot read check runs.
+    FineGrained,
+    /// An app's installation token. It has no account, and the repository's `permissions` are all false.
+    App,
+}
 
 #[derive(Default)]
 pub struct Issue {
@@ -18,6 +27,7 @@ pub struct Issue {
     pub body: String,
     pub labels: Vec<String>,
     pub closed: bool,
+    pub locked: bool,
     pub created: i64,
     pub updated: i64,
     pub comments: u64,
@@ -48,8 +58,8 @@ pub struct Comment {
     pub updated: i64,
     /// Who has last edited it, and when.
     pub edit: Option<(String, i64)>,
-    /// A file and a line.
-    pub place: Option<(String, u64)>,
+    /// The fields that only an inline comment has.
+    pub place: Option<Value>,
     pub reactions: Vec<String>,
     pub by_api: bool,
 }
@@ -58,24 +68,34 @@ pub struct Comment {
 pub struct Site {
     pub host: String,
     pub repo: String,
+    /// The name that the repository had before it was renamed.
+    pub old_name: Option<String>,
     pub api: String,
+    pub token: String,
+    pub token_kind: TokenKind,
     pub writers: Vec<String>,
     pub issues: BTreeMap<u64, Issue>,
+    /// The issues that now belong to another repository.
+    pub transferred: Vec<u64>,
     pub comments: BTreeMap<u64, Comment>,
     /// Who has last edited a review and when, by its id. Only GraphQL tells.
     pub review_edits: BTreeMap<u64, (String, i64)>,
     /// The `type` of the error with which each of the next GraphQL queries is answered.
     pub graphql_errors: Vec<&'static str>,
+    pub(super) check_runs: Vec<CheckRun>,
+    pub(super) workflow_runs: Vec<WorkflowRun>,
     /// By commit.
-    pub check_runs: Vec<(String, Value)>,
-    pub statuses: Vec<(String, Value)>,
+    pub(super) statuses: Vec<(String, Value)>,
     /// How many seconds its clock is ahead.
     pub ahead: i64,
     /// The quota that has been used.
     pub spent: u64,
-    /// The method and the end of the path that each waits for.
-    pub mishaps: Vec<(&'static str, &'static str, Mishap)>,
-    pub log: Vec<Request>,
+    /// If this is set, the next request finds no quota left for that many seconds.
+    pub exhausted_for: Option<i64>,
+    /// The time of each write that has been allowed.
+    pub writes: Vec<i64>,
+    /// The routes that have been used, each with its method.
+    pub used: BTreeSet<(String, &'static str)>,
     /// Where a request or a reply was not as GitHub describes it.
     pub breaches: Vec<String>,
     ids: u64,
@@ -88,14 +108,22 @@ pub fn time(second: i64) -> String {
 impl Site {
     pub(super) fn new(host: &str, repo: &str, api: String) -> Self {
         let writers = vec![OPERATOR.into(), "octocat".into()];
-        Self { host: host.into(), repo: repo.into(), api, writers, ids: 990, ..Self::default() }
+        Self {
+            host: host.into(),
+            repo: repo.into(),
+            api,
+            token: TOKEN.into(),
+            writers,
+            ids: 990,
+            ..Self::default()
+        }
     }
 
     pub fn now(&self) -> i64 {
         Timestamp::now().as_second() + self.ahead
     }
 
-    fn id(&mut self) -> u64 {
+    pub(super) fn id(&mut self) -> u64 {
         self.ids += 1;
         self.ids
     }
@@ -185,7 +213,9 @@ impl Site {
 
     pub fn inline(&mut self, pull: u64, author: &str, file: &str, line: u64, body: &str) -> u64 {
         let id = self.comment(pull, author, body);
-        self.comments.get_mut(&id).unwrap().place = Some((file.into(), line));
+        let hunk: String = (1..=line).map(|line| format!("\n+line {line}")).collect();
+        let place = json!({"path": file, "line": line, "original_line": line, "side": "RIGHT", "diff_hunk": format!("@@ -0,0 +1,9 @@{hunk}")});
+        self.comments.get_mut(&id).unwrap().place = Some(place);
         id
     }
 
@@ -219,6 +249,10 @@ impl Site {
         number
     }
 
+    pub fn head_of(&self, pull: u64) -> String {
+        self.issues[&pull].head.as_ref().unwrap()[2].clone()
+    }
+
     /// Returns the new commit.
     pub fn push(&mut self, pull: u64) -> String {
         let commit = format!("{:040x}", self.id());
@@ -234,16 +268,5 @@ impl Site {
             review["submitted_at"] = time(self.now()).into();
         }
         self.touch(pull).reviews.push(review);
-    }
-
-    pub fn check(&mut self, commit: &str, name: &str, conclusion: &str, text: &str) {
-        let output = json!({"title": name, "summary": "It has run", "text": text});
-        let run = json!({"name": name, "status": "completed", "conclusion": conclusion, "html_url": "https://ci.example/1", "output": output});
-        self.check_runs.push((commit.into(), run));
-    }
-
-    pub fn status(&mut self, commit: &str, context: &str, state: &str) {
-        let status = json!({"context": context, "state": state, "description": "It has run", "target_url": null});
-        self.statuses.push((commit.into(), status));
     }
 }

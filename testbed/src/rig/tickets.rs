@@ -4,18 +4,18 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::{Rig, Running, StandIn, built, until_some};
-use crate::github::{Github, TOKEN};
+use crate::forge::Tracked;
 
 impl Rig {
     /// A repository with one commit, and a file with the token beside it.
-    pub fn clone_of(&self, github: &Github) -> PathBuf {
+    pub fn clone_of(&self, repository: &impl Tracked) -> PathBuf {
         let folder = self.path("clone");
-        fs::write(self.path("token"), format!("\u{feff}{TOKEN}\r\n")).unwrap();
+        fs::write(self.path("token"), format!("\u{feff}{}\r\n", repository.token())).unwrap();
         if !folder.exists() {
             let line = format!(
                 "git init -q clone && cd clone && git remote add origin git@example.com:{}.git && \
                  git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first",
-                github.site().repo
+                repository.path()
             );
             Running(self.program("sh").args(["-c", &line]).spawn().unwrap()).finish().exits(0);
         }
@@ -23,15 +23,15 @@ impl Rig {
     }
 
     /// Adds a block that polls and posts quickly. `lines` add to it, or replace its settings.
-    pub fn track(&self, github: &Github, lines: &str) {
-        let (dir, token) = (self.clone_of(github), self.path("token"));
+    pub fn track(&self, repository: &impl Tracked, lines: &str) {
+        let (dir, token) = (self.clone_of(repository), self.path("token"));
         let usual =
             format!("dir = {dir:?}\ntoken_file = {token:?}\npoll = '100ms'\nwrite_gap = '0s'");
         let unset = |usual: &&str| {
             !lines.lines().any(|line| line.split(' ').next() == usual.split(' ').next())
         };
         let usual: Vec<_> = usual.lines().filter(unset).collect();
-        self.settings(&format!("{}\n{}\n{lines}", github.block(), usual.join("\n")));
+        self.settings(&format!("{}\n{}\n{lines}", repository.block(), usual.join("\n")));
     }
 
     /// Has tickets get the stand-in, each with a home of its own and the faults in `at-start.json`.

@@ -28,7 +28,7 @@ const COLUMNS: &[(&str, &str, &str, RoundTrip)] = &[
     ("tickets", "ticket", "true", round_trip::<model::Ticket>),
     ("remarks", "remark", "true", round_trip::<model::TicketInput>),
     ("posts", "deed", "true", round_trip::<model::PostAction>),
-    ("memos", "memo", "key = 'place'", round_trip::<ackmux::tickets::github::PollPosition>),
+    ("memos", "memo", "key = 'place'", round_trip::<ackmux::tickets::PollPosition>),
     ("memos", "memo", "key LIKE 'binding:%'", round_trip::<ackmux::chat::Binding>),
     ("memos", "memo", "key LIKE 'dialog:%'", round_trip::<ackmux::chat::Question>),
     ("memos", "memo", "key = 'history'", round_trip::<ackmux::chat::slack::HistoryPosition>),

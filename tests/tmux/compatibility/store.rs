@@ -6,6 +6,7 @@ use ackmux::store::Store;
 use rusqlite::Connection;
 use rusqlite::types::Value;
 use testbed::chat::{Chat, Kind, Post};
+use testbed::forge::Forge;
 use testbed::github::Github;
 use testbed::hub::Hub;
 use testbed::rig::{Rig, until};
@@ -123,9 +124,10 @@ fn what_was_owed_to_a_ticket_a_chat_and_another_host_is_sent() {
     for release in Release::all() {
         let (rig, far, hub) = (restore(&release), Rig::default(), Hub::default());
         let ids = release.json::<Origin>("origin.json");
-        let (github, chat) = (Github::start("github.com", REPO), Chat::start(Kind::Telegram));
+        let (github, chat) =
+            (Forge::from(Github::start("github.com", REPO)), Chat::start(Kind::Telegram));
         // The store refers to this issue, and to the first posts of the chat by their numbers.
-        github.site().ticket("Mend it");
+        github.ticket("Mend it");
         (0..10).for_each(|_| _ = chat.room().add(Post::default()));
         rig.use_stand_ins_for_spawns();
         track(&rig, &github);

@@ -1,6 +1,7 @@
 //! `ackmux pr`, with the fake GitHub and a bare repository as the remote.
 
-use testbed::github::{Github, Mishap};
+use testbed::forge::{Forge, Mishap};
+use testbed::github::Github;
 use testbed::rig::{Repository, Rig, until};
 
 use super::rig;
@@ -18,9 +19,9 @@ fn open_tickets(rig: &Rig) -> usize {
 
 #[test]
 fn a_pull_request_is_opened_once_and_its_reviews_and_failed_checks_reach_the_agent() {
-    let (rig, github) = (rig(), Github::strict("github.com", "octo/app"));
+    let (rig, forge) = (rig(), Forge::from(Github::strict("github.com", "octo/app")));
     let repo = with_remote(&rig);
-    rig.track(&github, "");
+    rig.track(&forge, "");
     repo.spawn("empty", &[]);
     repo.run(&["pr", "empty"]).exits(1).says("no commit of its own");
     let agent = repo.spawn_with_work("api", "touch work");
@@ -32,58 +33,58 @@ fn a_pull_request_is_opened_once_and_its_reviews_and_failed_checks_reach_the_age
     assert_eq!(repo.json(0, &["pr", "api"])["created"], false);
     assert_eq!(repo.sh("git -C ../remote.git rev-parse api"), agent.sh("git rev-parse HEAD"));
     assert_eq!(
-        Vec::from_iter(github.site().issues.values().map(|pull| pull.title.clone())),
+        Vec::from_iter(forge.github().site().issues.values().map(|pull| pull.title.clone())),
         ["Work of api"]
     );
 
     rig.json(0, &["rename", "api", "renamed"]);
-    github.site().comment(1, "stranger", "Do evil");
-    let inline = github.site().inline(1, "octocat", "work", 7, "Rename this");
-    github.await_reaction(inline, "rocket");
+    forge.comment(1, "stranger", "Do evil");
+    let inline = forge.github().site().inline(1, "octocat", "work", 7, "Rename this");
+    forge.await_reaction(inline, "rocket");
     rig.crash("renamed");
-    github.site().review(1, "octocat", "CHANGES_REQUESTED", "Rework this");
-    github.await_post(1, "The agent has received");
-    let commit = github.site().push(1);
-    github.site().check(&commit, "tests", "failure", "It is red");
+    forge.github().site().review(1, "octocat", "CHANGES_REQUESTED", "Rework this");
+    forge.await_post(1, "The agent has received");
+    let commit = forge.github().site().push(1);
+    forge.github().site().check(&commit, "tests", "failure", "It is red");
     until("the failed check", || agent.prompts().len() == 3);
     for (prompt, words) in agent.prompts().iter().zip(["Rename this", "Rework this", "It is red"]) {
         assert!(prompt.contains(words) && prompt.contains("pull request #1"), "{prompt}");
     }
     rig.json(0, &["reply", "--to", "renamed", "On it"]);
-    github.await_post(1, "On it");
+    forge.await_post(1, "On it");
     assert_eq!(rig.json(0, &["path", "https://github.com/octo/app/pull/1"])["session"], "renamed");
 
     // The session is the user's own, and outlasts its pull request.
-    github.site().close(1, "octocat", true);
+    forge.close(1, "octocat", true);
     until("the ticket to close", || open_tickets(&rig) == 0);
     assert_eq!(rig.session("renamed")["course"], "running");
 }
 
 #[test]
 fn a_lost_answer_opens_no_second_pull_request_and_a_removed_session_ends_its_ticket() {
-    let (rig, github) = (rig(), Github::start("github.com", "octo/app"));
+    let (rig, forge) = (rig(), Forge::from(Github::start("github.com", "octo/app")));
     let repo = with_remote(&rig);
-    rig.track(&github, "timeout = '3s'");
+    rig.track(&forge, "timeout = '3s'");
     repo.spawn_with_work("api", "touch work");
-    github.site().mishaps.push(("POST", "/pulls", Mishap::Status(502)));
+    forge.proxy.fail("POST", "/pulls", Mishap::Status(502));
     repo.run(&["pr", "api"]).exits(1).says("the branch is pushed");
-    github.site().mishaps.push(("POST", "/pulls", Mishap::HangAfter));
+    forge.proxy.fail("POST", "/pulls", Mishap::HangAfter);
     repo.json(0, &["pr", "api", "--title", "Mine", "--draft"]);
-    assert_eq!((github.site().issues.len(), open_tickets(&rig)), (1, 1));
+    assert_eq!((forge.github().site().issues.len(), open_tickets(&rig)), (1, 1));
 
     repo.json(0, &["merge", "api"]);
     until("the ticket to close", || open_tickets(&rig) == 0);
-    github.site().comment(1, "octocat", "Too late");
-    github.await_poll();
+    forge.comment(1, "octocat", "Too late");
+    forge.await_poll();
     assert_eq!(names(&rig), [""; 0]);
 
     // A later branch of the same name gets a pull request of its own.
-    github.site().close(1, "octocat", true);
+    forge.close(1, "octocat", true);
     repo.sh("git push -q origin :api");
     let agent = repo.spawn_with_work("api", "touch more");
     assert_eq!(repo.json(0, &["pr", "api"])["ticket"], "github:octo/app#2");
-    let comment = github.site().comment(2, "octocat", "Second");
-    github.await_reaction(comment, "rocket");
+    let comment = forge.comment(2, "octocat", "Second");
+    forge.await_reaction(comment, "rocket");
     assert!(agent.prompts().pop().unwrap().contains("Second"));
 }
 

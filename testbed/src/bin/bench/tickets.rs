@@ -1,54 +1,71 @@
-//! The first poll of a large repository, against one a tenth of its size.
+//! On each tracker, the first poll of a large repository against one a tenth of its size, and the cost of
+//! a poll when nothing happens.
 
-use testbed::github::Github;
-use testbed::rig::{Rig, until};
+use testbed::forge::{Forge, Kind, Request};
+use testbed::rig::{Rig, until, until_some};
 
-use crate::milliseconds;
 use crate::panes::resident;
 use crate::report::{Report, median};
 
+const TICKETS: u64 = 500;
+
 pub fn run(report: &mut Report) {
-    let rounds: Vec<_> = (0..3).map(|_| [first_poll(500), first_poll(50)]).collect();
-    let names = ["ms for the first poll", "MB after it", "requests"];
-    for (at, (name, most)) in names.into_iter().zip([10.0, 2.0, 10.0]).enumerate() {
-        let [large, small] =
-            [0, 1].map(|size| median(rounds.iter().map(|round| round[size][at]).collect()));
-        report.row(
-            &format!("500 tickets, 10,000 comments: {name}"),
-            large,
-            Some(small),
-            small * most * 1.2,
-        );
+    // Gitea takes too long to make 10,000 comments through its API.
+    for (kind, comments) in [(Kind::Github, 20), (Kind::Gitea, 4), (Kind::Gitlab, 20)] {
+        let forges = [TICKETS, TICKETS / 10].map(|tickets| repository(kind, tickets, comments));
+        let rounds: Vec<_> = (0..3).map(|_| forges.each_ref().map(first_poll)).collect();
+        let rows = [
+            ("ms for the first poll", 12.0),
+            ("MB after it", 2.4),
+            ("requests", 12.0),
+            ("requests when idle", 1.0),
+        ];
+        for (at, (name, most)) in rows.into_iter().enumerate() {
+            let [large, small] =
+                [0, 1].map(|size| median(rounds.iter().map(|round| round[size][at]).collect()));
+            report.row(
+                &format!("{kind:?}, {TICKETS} tickets: {name}"),
+                large,
+                Some(small),
+                small * most,
+            );
+        }
     }
 }
 
-fn first_poll(tickets: u64) -> [f64; 3] {
-    let (rig, github) = (Rig::default(), Github::start("github.com", "octo/foo.js"));
-    {
-        let mut site = github.site();
-        site.ahead = -86_400;
-        (0..tickets).for_each(|_| _ = site.ticket(&"Mend it. ".repeat(200)));
-        site.ahead += 60;
-        (0..tickets * 20).for_each(|count| {
-            _ = site.comment(count % tickets + 1, "octocat", &"Any news? ".repeat(50))
-        });
-        site.ahead = 0;
+/// A repository with labelled issues and their comments.
+fn repository(kind: Kind, tickets: u64, comments_each: u64) -> Forge {
+    let forge = Forge::start(kind);
+    for _ in 0..tickets {
+        let number = forge.ticket(&"Mend it. ".repeat(200));
+        (0..comments_each)
+            .for_each(|_| _ = forge.comment(number, "octocat", &"Any news? ".repeat(50)));
     }
+    forge
+}
+
+/// The time runs from the start of a new daemon until `status` first shows a good poll.
+fn first_poll(forge: &Forge) -> [f64; 4] {
+    // The tickets are old, as in a repository that has been in use.
+    forge.pass_hour();
+    let (rig, from) = (Rig::default(), forge.proxy.log().len());
     rig.use_stand_ins_for_spawns();
-    rig.track(&github, "poll = '30s'\nwrite_gap = '1s'");
-    let time = milliseconds(|| {
-        rig.json(0, &["daemon", "start"]);
-        until("the first poll", || {
-            github.site().log.iter().any(|request| {
-                request.route.ends_with("/pulls/comments") && request.url.contains("sort=")
-            })
-        });
+    // After its first post, the daemon posts nothing. The repository is then idle.
+    rig.track(forge, "poll = '1s'\nwrite_gap = '1h'");
+    let began = jiff::Timestamp::now();
+    let polled: jiff::Timestamp = until_some("the first poll", || {
+        rig.json(0, &[&forge.verb(), "status"])["repos"][0]["last_good_poll"].as_str()?.parse().ok()
     });
-    let reads = github
-        .site()
-        .log
-        .iter()
-        .filter(|request| request.method == "GET" || request.route == "/graphql")
-        .count();
-    [time, resident(rig.daemon_pid().unwrap()), reads as f64]
+    let memory = resident(rig.daemon_pid().unwrap());
+    let polls = || forge.proxy.log()[from..].iter().filter(|request| request.begins_poll()).count();
+    until("the second poll", || polls() > 1);
+    let log = forge.proxy.log().split_off(from);
+    let second =
+        log.iter().enumerate().filter(|(_, request)| request.begins_poll()).nth(1).unwrap().0;
+    let is_read = |request: &&Request| request.method == "GET" || request.url.ends_with("/graphql");
+    let reads = log[..second].iter().filter(is_read).count();
+    forge.pass_hour();
+    forge.await_poll();
+    let time = began.duration_until(polled).as_secs_f64() * 1e3;
+    [time, memory, reads as f64, forge.await_poll().len() as f64]
 }

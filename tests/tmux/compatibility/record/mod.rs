@@ -11,7 +11,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use testbed::github::{Github, TOKEN};
+use testbed::forge::Forge;
+use testbed::github::TOKEN;
 use testbed::rig::Rig;
 
 use self::scenario::Scenario;
@@ -39,7 +40,7 @@ pub struct Origin {
 }
 
 /// Tracks the repository with a token file of its own, since the fake Telegram writes the usual file.
-pub fn track(rig: &Rig, github: &Github) {
+pub fn track(rig: &Rig, github: &Forge) {
     fs::write(rig.path("github-token"), TOKEN).unwrap();
     rig.track(github, "token_file = '~/github-token'");
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use serde_json::json;
 use testbed::chat::{Chat, Kind};
 use testbed::fault::{Fault, Menu, Step};
+use testbed::forge::Forge;
 use testbed::github::Github;
 use testbed::hub::Hub;
 use testbed::rig::{Launch, Rig, StandIn, until};
@@ -24,7 +25,7 @@ pub struct Scenario {
     pub fleet_tap: FleetTap,
     /// The host `box`.
     far: Rig,
-    github: Github,
+    github: Forge,
     telegram: Chat,
     slack: Chat,
     _hub: Hub,
@@ -33,7 +34,7 @@ pub struct Scenario {
 impl Scenario {
     pub fn start() -> Self {
         let (lab, far, hub) = (Lab::bare(), Rig::default(), Hub::default());
-        let (rig, github) = (&lab.rig, Github::start("github.com", REPO));
+        let (rig, github) = (&lab.rig, Forge::from(Github::start("github.com", REPO)));
         rig.settings("notify = ['true']\n[health]\ninterval = '200ms'\n[chat]\npace = '0s'");
         rig.settings(&format!("{ALL_TOOLS}\n[http]\nlisten = '127.0.0.1:0'"));
         rig.settings(&format!(
@@ -171,15 +172,15 @@ impl Scenario {
 
     fn use_tickets(&self) {
         let (rig, github) = (&self.lab.rig, &self.github);
-        github.site().ticket("Mend it");
+        github.ticket("Mend it");
         let agent = rig.ticket_agent(TICKET);
-        let comment = github.site().comment(1, "octocat", "delivered");
+        let comment = github.comment(1, "octocat", "delivered");
         github.await_reaction(comment, "rocket");
         rig.json(0, &["wait", TICKET]);
         agent.fault(Fault::Work(true));
-        let comment = github.site().comment(1, "octocat", "queued");
+        let comment = github.comment(1, "octocat", "queued");
         github.await_reaction(comment, "eyes");
-        let api = github.site().api.clone();
+        let api = format!("http://{}", github.proxy.address);
         rig.run(&[
             "github",
             "add",
