@@ -91,7 +91,7 @@ async fn judge(
             let time = humantime::format_duration(model.settings.timeout);
             (
                 NoVerdictReason::Timeout,
-                format!("the model did not answer within {time}, in two tries"),
+                format!("the model did not answer within {time}, in two tries; a reasoning model may need minutes, which `timeout` under [llm] can allow"),
             )
         }
         ErrorKind::Limit => (NoVerdictReason::OverBudget, error.message),

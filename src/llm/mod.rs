@@ -3,6 +3,7 @@
 
 mod agent;
 mod api;
+mod truncation;
 
 use secrecy::SecretString;
 
@@ -79,7 +80,11 @@ impl<'a> Model<'a> {
             Provider::Openai => api::openai(self, question).await,
             Provider::Agent => agent::ask(self, question).await,
         };
-        answer.unwrap_or_else(Answer::from)
+        let Answer { text, usage } = answer.unwrap_or_else(Answer::from);
+        let cut = usage
+            .filter(|_| self.settings.provider != Provider::Agent)
+            .and_then(|usage| truncation::error(question, usage.input));
+        Answer { text: cut.map_or(text, Err), usage }
     }
 }
 

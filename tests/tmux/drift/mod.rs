@@ -3,6 +3,7 @@
 mod agents;
 mod budget;
 mod doubts;
+mod providers;
 mod verdicts;
 
 use std::fs;

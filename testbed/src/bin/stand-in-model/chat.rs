@@ -66,9 +66,9 @@ impl Protocol for Chat {
         }
     }
 
-    fn whole(text: &str) -> Option<Value> {
+    fn whole(text: &str, prompt_tokens: usize) -> Option<Value> {
         let choice = json!({"message": {"role": "assistant", "content": text, "refusal": null}, "finish_reason": "stop"});
-        let usage = json!({"prompt_tokens": 1_000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 300}});
+        let usage = json!({"prompt_tokens": prompt_tokens, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 300}});
         Some(json!({"choices": [choice], "usage": usage}))
     }
 

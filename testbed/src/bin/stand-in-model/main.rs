@@ -15,6 +15,8 @@
 //! | `<<tool NAME JSON>>` | call any tool |
 //! | `<<fail STATUS>>` | answer with that HTTP error; `<<fail STATUS TYPE MESSAGE>>` words it |
 //! | `<<limit SECOND>>` | answer that a usage limit holds until that second of Unix time |
+//! | `<<context TOKENS>>` | read only that much of a longer prompt and answer anyway, as Ollama does |
+//! | `<<unsupported NAME>>` | refuse a request that has this parameter, as OpenAI and Azure do |
 //!
 //! Where the file `DIR/script` exists, it has the directives instead of the prompt, for any request.
 //! `<<read NAME>>` answers with the text of `DIR/NAME`, and `<<raw NAME>>` with that as the whole body.
@@ -113,6 +115,8 @@ async fn serve<P: Protocol>(
         reactions.find(|(words, _)| prompt.contains(words)).map(|(_, directives)| directives);
     let of_prompt = if request.turn { reaction.unwrap_or(prompt) } else { "" };
     let mut pause = None;
+    // A short prompt counts as a round number of tokens, so that tests can work out its cost.
+    let mut prompt_tokens = (body["messages"].to_string().len() / 4).max(1_000);
     for directive in DIRECTIVE.captures_iter(script.as_deref().unwrap_or(of_prompt)) {
         let argument = &directive[2];
         match &directive[1] {
@@ -129,6 +133,11 @@ async fn serve<P: Protocol>(
                 let (name, input) = argument.split_once(' ').expect("<<tool NAME JSON>>");
                 answer = Answer::tool(name, serde_json::from_str(input).expect("input is JSON"));
             }
+            "context" => {
+                let context: usize = argument.parse().expect("<<context TOKENS>>");
+                prompt_tokens = prompt_tokens.min(context - 1);
+            }
+            "unsupported" if !body[argument].is_null() => return unsupported(argument),
             "fail" => return failure(argument),
             "limit" => return limit(P::used_up(argument.parse().expect("<<limit SECOND>>"))),
             _ => {}
@@ -137,7 +146,7 @@ async fn serve<P: Protocol>(
     match &answer {
         Answer::Text(chunks)
             if body["stream"] != true
-                && let Some(whole) = P::whole(&chunks.concat()) =>
+                && let Some(whole) = P::whole(&chunks.concat(), prompt_tokens) =>
         {
             Json(whole).into_response()
         }
@@ -170,6 +179,12 @@ fn failure(argument: &str) -> Response {
     let error = json!({"type": kind, "message": words.next().unwrap_or("the stand-in refuses")});
     let body = Json(json!({"type": "error", "error": error}));
     (status, [("x-should-retry", "false")], body).into_response()
+}
+
+fn unsupported(parameter: &str) -> Response {
+    let message = format!("Unsupported parameter: '{parameter}' is not supported with this model.");
+    let error = json!({"type": "invalid_request_error", "code": "unsupported_parameter", "param": parameter, "message": message});
+    (StatusCode::BAD_REQUEST, Json(json!({"error": error}))).into_response()
 }
 
 fn limit((headers, error): UsedUp) -> Response {

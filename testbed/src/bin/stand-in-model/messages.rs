@@ -32,8 +32,8 @@ impl Protocol for Messages {
         Answer::tool("Bash", json!({"command": command}))
     }
 
-    fn whole(text: &str) -> Option<Value> {
-        let usage = json!({"input_tokens": 500, "cache_creation_input_tokens": 200, "cache_read_input_tokens": 300, "output_tokens": 100});
+    fn whole(text: &str, prompt_tokens: usize) -> Option<Value> {
+        let usage = json!({"input_tokens": prompt_tokens - 500, "cache_creation_input_tokens": 200, "cache_read_input_tokens": 300, "output_tokens": 100});
         Some(
             json!({"type": "message", "role": "assistant", "content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "usage": usage}),
         )

@@ -42,7 +42,7 @@ pub trait Protocol {
     fn used_up(reset: i64) -> UsedUp;
 
     /// An answer that is not streamed, which has used 1,000 tokens and made 100.
-    fn whole(_text: &str) -> Option<Value> {
+    fn whole(_text: &str, _prompt_tokens: usize) -> Option<Value> {
         None
     }
 
