@@ -1,8 +1,11 @@
 //! Which session a chat, topic or thread talks to.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::outbox::queue_plain_text;
 use super::{Address, Bridge, ChatProvider, ChatRef, InboxItem};
 use crate::api::{ListEverywhere, SessionInfo};
 use crate::model::{ErrorKind, Result, SessionId};
@@ -71,6 +74,18 @@ impl Bridge {
             .map(|binding| binding.chat_ref)
             .filter(|chat_ref| chat_ref.thread.is_some())
             .collect())
+    }
+
+    /// Posts a text in each chat that has a binding, where a user last wrote.
+    pub fn tell_bound_chats<S: ChatProvider>(&self, words: &str) -> Result<()> {
+        self.source_tx(|source_tx| {
+            let mut bindings = Binding::all(source_tx)?;
+            bindings.sort_by_key(|binding| (binding.chat_ref.chat.clone(), Reverse(binding.at)));
+            bindings.dedup_by(|a, b| a.chat_ref.chat == b.chat_ref.chat);
+            bindings.into_iter().try_for_each(|Binding { last, .. }| {
+                queue_plain_text::<S>(source_tx, &Address { reply_to: None, ..last }, words)
+            })
+        })
     }
 
     /// Moves a chat's bindings to the chat's new id.

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::inbox::{InboxItem, IncomingKind};
+use super::inbox::InboxItem;
+use super::incoming::IncomingKind;
 use super::outbox::queue_plain_text;
 use super::{Attachment, BACKOFF, Bridge, ChatProvider, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result, digest};

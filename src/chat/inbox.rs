@@ -8,61 +8,20 @@ use serde::{Deserialize, Serialize};
 use super::binding::Binding;
 use super::commands::{self, Verb};
 use super::outbox::{OutboxItem, queue_plain_text};
-use super::{AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef};
+use super::{
+    AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef, Incoming, IncomingKind, Omission,
+};
 use crate::hooks;
 use crate::model::text::clean;
 use crate::model::{
-    ChatUser, Error, ErrorKind, EventKind, EventOutcome, Message, MessageId, Origin, Reaction,
-    Result,
+    Error, ErrorKind, EventKind, EventOutcome, Message, MessageId, Origin, Reaction, Result,
 };
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
-/// A text of this many UTF-16 units may be the first part of a longer text. A chat client cuts a
-/// long text at the end of a line, somewhere past half of the service's limit.
-const MAY_CONTINUE_FROM: usize = 2_000;
 /// How long to wait for the next part of a long text, or the next photo of an album.
 const CONTINUATION_WAIT: Duration = Duration::from_millis(700);
 const EXPIRES: Duration = Duration::from_hours(24);
-
-/// A message or a button press, as it arrived from a chat service.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Incoming {
-    /// A unique key, which is the same when the service delivers this item again.
-    pub key: String,
-    #[serde(rename = "spot")]
-    pub chat_ref: ChatRef,
-    /// The message's id in its chat. For a button press, the id of the message that has the button.
-    pub message: String,
-    pub user: ChatUser,
-    /// When the item was sent, by the service's clock.
-    pub at: Timestamp,
-    #[serde(rename = "what")]
-    pub kind: IncomingKind,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum IncomingKind {
-    Text {
-        text: String,
-        files: Vec<Attachment>,
-        album: Option<String>,
-        /// The text addresses the bot, and was not merely said in a group that the bot is in.
-        direct: bool,
-    },
-    Press {
-        data: String,
-    },
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Attachment {
-    /// The id or URL with which the service downloads the file.
-    pub handle: String,
-    pub name: String,
-    pub bytes: Option<u64>,
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "stage", content = "id", rename_all = "snake_case")]
@@ -97,10 +56,7 @@ pub struct InboxItem {
 
 impl InboxItem {
     pub fn address(&self) -> Address {
-        Address {
-            chat_ref: self.incoming.chat_ref.clone(),
-            reply_to: Some(self.incoming.message.clone()),
-        }
+        self.incoming.address()
     }
 
     pub fn store(&self, source_tx: &SourceTx) -> Result<()> {
@@ -144,24 +100,6 @@ impl InboxItem {
     }
 }
 
-impl Incoming {
-    /// Whether the sender's client may still send another part of this text or album.
-    fn may_continue(&self) -> bool {
-        matches!(&self.kind, IncomingKind::Text { text, album, .. } if album.is_some() || text.encode_utf16().count() >= MAY_CONTINUE_FROM)
-    }
-
-    fn continues_in(&self, next: &Self) -> bool {
-        let album = |incoming: &Self| {
-            if let IncomingKind::Text { album, .. } = &incoming.kind { album.clone() } else { None }
-        };
-        let together = next.at.duration_since(self.at).as_secs() <= 2 || album(self).is_some();
-        self.may_continue()
-            && together
-            && (&self.chat_ref, &self.user.id, album(self))
-                == (&next.chat_ref, &next.user.id, album(next))
-    }
-}
-
 /// The stored messages, commands and button presses that have yet to be acted on.
 struct Inbox<'a, S> {
     bridge: &'a Bridge,
@@ -198,9 +136,9 @@ impl Bridge {
         Ok(())
     }
 
-    fn receive<S: ChatProvider>(&self, source_tx: &SourceTx, incoming: Incoming) -> Result<()> {
+    fn receive<S: ChatProvider>(&self, source_tx: &SourceTx, mut incoming: Incoming) -> Result<()> {
         let is_text = matches!(&incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none());
-        let direct = !matches!(incoming.kind, IncomingKind::Text { direct: false, .. });
+        let (direct, has_content) = (incoming.is_direct(), !incoming.has_only_omissions());
         // A binding command that is stored but has not run yet counts as a binding. If the command
         // then fails, the text is refused with a reply.
         let bound = Binding::of::<S>(source_tx, &incoming.chat_ref)?.is_some()
@@ -208,11 +146,14 @@ impl Bridge {
                 .open_inbox_items::<InboxItem>()?
                 .iter()
                 .any(|item| item.will_bind::<S>(&incoming.chat_ref));
-        if !self.users.iter().any(|user| user.eq_ignore_ascii_case(&incoming.user.id)) {
+        if !self.is_allowed(&incoming.user.id) {
             // Remember the key, so that the message stays ignored if its author is later added to
             // `users` and the history is read again.
             if S::REPLAYS {
                 source_tx.receive(&incoming.key, None::<&InboxItem>)?;
+            }
+            if !has_content {
+                return Ok(());
             }
             let why = format!("{} is not among `users`", incoming.user.id);
             // Consecutive messages from one stranger make one event, or anyone could fill the log.
@@ -227,6 +168,11 @@ impl Bridge {
             );
             return if new { source_tx.log(&self.service.to_string(), &ignored) } else { Ok(()) };
         }
+        if !is_text
+            && matches!(&incoming.kind, IncomingKind::Text { files, .. } if !files.is_empty())
+        {
+            incoming.omissions.push(Omission::FileOnCommand);
+        }
         let item = InboxItem {
             incoming,
             received: Timestamp::now(),
@@ -236,7 +182,16 @@ impl Bridge {
             stalls_reported: 0,
         };
         let wanted = !is_text || direct || bound;
-        if source_tx.receive(&item.incoming.key, wanted.then_some(&item))? && wanted && is_text {
+        let is_new =
+            source_tx.receive(&item.incoming.key, (wanted && has_content).then_some(&item))?;
+        if !is_new || !wanted {
+            return Ok(());
+        }
+        for omission in &item.incoming.omissions {
+            let reply = omission.reply(has_content, S::PREFIX);
+            queue_plain_text::<S>(source_tx, &item.address(), &reply)?;
+        }
+        if is_text && has_content {
             item.react(source_tx, Reaction::Stored)?;
         }
         Ok(())
@@ -319,7 +274,7 @@ impl Bridge {
             // a line, so nothing is added. A shorter part was cut at the end of a line, so the
             // newline is restored.
             whole += text;
-            whole += if text.is_empty() || text.encode_utf16().count() == S::MAX_POST_UNITS {
+            whole += if text.is_empty() || item.incoming.kind.units() == S::MAX_POST_UNITS {
                 ""
             } else {
                 "\n"
@@ -353,12 +308,7 @@ impl Bridge {
             );
             items[1..].iter().try_for_each(|item| item.close(source_tx))?;
             // The queued message holds the text now, so the item need not keep a copy.
-            let what = IncomingKind::Text {
-                text: String::new(),
-                files: Vec::new(),
-                album: None,
-                direct: true,
-            };
+            let what = IncomingKind::empty_text(true);
             InboxItem {
                 stage,
                 joined,

@@ -4,11 +4,14 @@
 mod binding;
 mod check;
 mod commands;
+mod content;
 mod dialogs;
 mod files;
 mod follow;
 mod inbox;
+mod incoming;
 pub mod markup;
+mod omission;
 mod outbox;
 mod provider;
 pub mod slack;
@@ -19,14 +22,18 @@ use std::time::Duration;
 
 pub use binding::Binding;
 pub use dialogs::Question;
-pub use inbox::{Attachment, InboxItem, Incoming, IncomingKind};
+pub use inbox::InboxItem;
+pub use incoming::{Attachment, Incoming, IncomingKind};
+pub use omission::Omission;
 pub use outbox::OutboxItem;
 pub use provider::{Address, Button, ChatProvider, ChatRef};
 
 use parking_lot::Mutex;
 
 use crate::config::{ChatSettings, Config};
-use crate::model::{ChatKind, ChatStatus, ChatUser, EventKind, EventOutcome, Result};
+use crate::model::{
+    ChatKind, ChatStatus, ChatUser, Error, ErrorKind, EventKind, EventOutcome, Result,
+};
 use crate::retry::Backoff;
 use crate::runtime::{
     ConnectionSnapshot, ConnectionStatus, Retry, SendError, Sent, run_while_configured,
@@ -39,6 +46,15 @@ const BACKOFF: Backoff =
 /// The pause after a commit before the store is read again, since one delivery commits many times.
 const AFTER_COMMIT: Duration = Duration::from_millis(5);
 
+/// The error for an answer that did not come from the service's API, such as a page of HTML.
+fn not_json_error(service: &str, status: u16) -> Error {
+    ErrorKind::Service
+        .because(format!(
+            "the answer from {service}'s address (status {status}) is not JSON from its API"
+        ))
+        .hint("the service may be down, a proxy may have answered, or `api_url` may be wrong")
+}
+
 /// Connects one chat service to the sessions. Its four loops share only the store: `listen` stores
 /// what arrives, `process_inbox` acts on it, `follow` reports receipts and dialogs, and `post`
 /// sends.
@@ -49,6 +65,7 @@ pub struct Bridge {
     connection: ConnectionStatus,
     /// The last user who has written and is not in `users`.
     stranger: Mutex<Option<ChatUser>>,
+    warning: Mutex<Option<Error>>,
 }
 
 /// The bridges that are running.
@@ -91,6 +108,7 @@ impl Bridge {
             users,
             connection: ConnectionStatus::default(),
             stranger: Mutex::default(),
+            warning: Mutex::default(),
         }
     }
 
@@ -110,9 +128,19 @@ impl Bridge {
             last_contact: last_success,
             error,
             post_error,
+            warning: self.warning.lock().clone(),
             unsent,
             last_unlisted_user: stranger,
         })
+    }
+
+    fn is_allowed(&self, user: &str) -> bool {
+        self.users.iter().any(|allowed| allowed.eq_ignore_ascii_case(user))
+    }
+
+    /// Sets or clears what `doctor` warns of.
+    fn set_warning(&self, warning: Option<Error>) {
+        *self.warning.lock() = warning;
     }
 
     /// Records that the service has answered, with an event if that ends an outage.

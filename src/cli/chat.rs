@@ -176,10 +176,12 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
             .last_contact
             .map_or("no contact yet".to_owned(), |at| format!("last contact {} ago", age(at)));
         let summary = format!("{last}, {} post(s) waiting", contact.unsent);
-        let result = contact.error.or(contact.post_error).map_or(Ok(summary.clone()), |error| {
+        let error = contact.error.or(contact.post_error);
+        let grade = if error.is_some() { Grade::Error } else { Grade::Warning };
+        let result = error.or(contact.warning).map_or(Ok(summary.clone()), |error| {
             Err(Error { message: format!("{summary}; {error}"), ..error })
         });
-        Check::of(&service.to_string(), Grade::Error, result)
+        Check::of(&service.to_string(), grade, result)
     };
     let stale = (bridges.len() < wanted).then(|| {
         let error = crate::model::ErrorKind::Config

@@ -18,6 +18,9 @@ pub struct ChatStatus {
     pub error: Option<Error>,
     /// Why the bridge cannot send messages.
     pub post_error: Option<Error>,
+    /// Why the bridge may miss some messages, although it is connected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<Error>,
     /// How many items are waiting in the bridge's outbox.
     pub unsent: u32,
     /// The last person who wrote to the bot and is not listed in `users`.

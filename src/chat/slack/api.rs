@@ -80,10 +80,13 @@ impl Api {
                 self.client().await?.post(url).bearer_auth(token.expose_secret()).form(&form),
             )
             .await?;
-        let reply: Value = response
-            .json()
-            .await
-            .map_err(|error| http_client::unreachable(&self.settings.api_url, error))?;
+        let status = response.status().as_u16();
+        let body = response.bytes().await;
+        let body = body.map_err(|error| http_client::unreachable(&self.settings.api_url, error))?;
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if !reply["ok"].is_boolean() {
+            return Err(crate::chat::not_json_error("Slack", status).into());
+        }
         let code: String = string_of(&reply["error"])
             .chars()
             .take_while(|c| c.is_ascii_lowercase() || *c == '_')

@@ -1,17 +1,29 @@
 //! Parsing messages and button presses, from Slack's events or from a channel's history.
 
-use std::sync::LazyLock;
-
 use jiff::Timestamp;
-use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::string_of;
-use crate::chat::{Attachment, ChatRef, Incoming, IncomingKind};
+use super::{content, string_of};
+use crate::chat::{ChatRef, Incoming, IncomingKind, Omission};
 use crate::model::ChatUser;
+use crate::model::text::one_line;
 
-static ANGLED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"<([^<>|]*)(?:\|([^<>]*))?>").unwrap());
+/// How the subtypes begin of the messages that Slack writes itself, in the name of a user who has
+/// joined a channel, pinned a message or the like.
+const SERVICE_SUBTYPES: [&str; 12] = [
+    "channel_",
+    "group_",
+    "bot_",
+    "pinned_item",
+    "unpinned_item",
+    "reminder_add",
+    "huddle_thread",
+    "sh_room_",
+    "assistant_app_thread",
+    "tabbed_canvas_",
+    "message_replied",
+    "tombstone",
+];
 
 /// Parses a message's `ts`, which is both its id and its time.
 pub fn time(ts: &Value) -> Option<Timestamp> {
@@ -22,60 +34,64 @@ pub fn ts(time: Timestamp) -> String {
     format!("{}.{:06}", time.as_second(), time.subsec_microsecond())
 }
 
-/// Restores the text that the user typed, by undoing Slack's links and escapes.
-fn as_typed(text: &str) -> String {
-    let text = ANGLED.replace_all(text, |found: &Captures| {
-        match (&found[1], found.get(2).map(|label| label.as_str())) {
-            (target, Some(label)) if target.starts_with('#') => format!("#{label}"),
-            (target, Some(label))
-                if target
-                    .split_once(':')
-                    .is_none_or(|(_, rest)| rest.trim_start_matches('/') == label)
-                    || target == label =>
-            {
-                label.to_owned()
-            }
-            (target, Some(label)) => format!("{label} ({target})"),
-            (target, None) => {
-                target.strip_prefix('!').map_or(target.to_owned(), |group| format!("@{group}"))
-            }
-        }
-    });
-    text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-}
-
 fn chat_ref(channel: &str, message: &Value) -> ChatRef {
     // A thread's first message belongs to the channel, and not to the thread.
     let thread = message["thread_ts"].as_str().filter(|thread| message["ts"] != *thread);
     ChatRef { chat: channel.to_owned(), thread: thread.map(str::to_owned) }
 }
 
-/// Returns `None` for a bot's message, and for edits, joins and similar events.
+/// Returns `None` for the bot's own message, and for one that Slack has written.
 pub fn message(channel: &str, message: &Value, own_id: &str) -> Option<Incoming> {
-    let said =
-        matches!(message["subtype"].as_str(), None | Some("file_share" | "thread_broadcast"));
-    let user = message["user"]
-        .as_str()
-        .filter(|user| said && message["bot_id"].is_null() && *user != own_id)?;
-    let (text, mention) = (string_of(&message["text"]), format!("<@{own_id}>"));
-    let attachment = |file: &Value| Attachment {
-        handle: string_of(&file["url_private_download"]),
-        name: string_of(&file["name"]),
-        bytes: file["size"].as_u64(),
+    let refusal = match message["subtype"].as_str() {
+        Some("message_changed" | "message_deleted") => return change(channel, message, own_id),
+        Some(subtype) if SERVICE_SUBTYPES.iter().any(|start| subtype.starts_with(start)) => {
+            return None;
+        }
+        _ if !message["bot_id"].is_null() => Some(Omission::Refused(
+            "an app has posted this in your name, and ackmux takes only what you send yourself.",
+        )),
+        None | Some("file_share" | "thread_broadcast" | "me_message") => None,
+        Some(subtype) => {
+            Some(Omission::Unreadable(format!("a message of the kind {}", one_line(subtype, 40))))
+        }
     };
-    Some(Incoming {
+    let user = message["user"].as_str().filter(|user| *user != own_id)?;
+    let (text, mention) = (string_of(&message["text"]), format!("<@{own_id}>"));
+    let direct = channel.starts_with('D') || text.contains(&mention);
+    let content =
+        content::read(message, text.strip_prefix(&mention).map_or(&text, str::trim_start));
+    let (kind, omissions) = content.into_text(direct);
+    let incoming = Incoming {
         key: format!("{channel}/{}", string_of(&message["ts"])),
         chat_ref: chat_ref(channel, message),
         message: string_of(&message["ts"]),
         user: ChatUser { id: user.to_owned(), name: user.to_owned() },
         at: time(&message["ts"])?,
-        kind: IncomingKind::Text {
-            direct: channel.starts_with('D') || text.contains(&mention),
-            text: as_typed(text.strip_prefix(&mention).map_or(&text, str::trim_start)),
-            files: message["files"].as_array().into_iter().flatten().map(attachment).collect(),
-            album: None,
-        },
+        kind,
+        omissions,
+    };
+    Some(match refusal {
+        Some(refusal) => incoming.replaced_by(refusal),
+        None => incoming,
     })
+}
+
+/// An edit or a deletion. Slack also reports a change when it adds a link's preview, and then the
+/// text is the same.
+fn change(channel: &str, event: &Value, own_id: &str) -> Option<Incoming> {
+    let (before, after) = (&event["previous_message"], &event["message"]);
+    let key = format!("change/{channel}/{}", event["ts"].as_str()?);
+    // The first message of a thread is not removed, but becomes a tombstone.
+    let incoming = if after.is_null() || after["subtype"] == "tombstone" {
+        let deleted = message(channel, before, own_id)?.replaced_by(Omission::Deletion);
+        // There is no message left to reply to.
+        Incoming { message: String::new(), ..deleted }
+    } else if after["edited"].is_object() && after["text"] != before["text"] {
+        message(channel, after, own_id)?.replaced_by(Omission::Edit)
+    } else {
+        return None;
+    };
+    Some(Incoming { key, ..incoming })
 }
 
 pub fn press(payload: &Value) -> Option<Incoming> {
@@ -91,19 +107,6 @@ pub fn press(payload: &Value) -> Option<Incoming> {
         },
         at: Timestamp::now(),
         kind: IncomingKind::Press { data: action["value"].as_str()?.to_owned() },
+        omissions: Vec::new(),
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn text_comes_back_as_it_was_typed() {
-        let sent = "a &lt;b&gt; &amp;amp; <http://main.rs|main.rs> <https://x.example/?a&amp;b> <https://y.example/docs|docs> <#C1|dev> <!here>";
-        assert_eq!(
-            as_typed(sent),
-            "a <b> &amp; main.rs https://x.example/?a&b docs (https://y.example/docs) #dev @here"
-        );
-    }
 }

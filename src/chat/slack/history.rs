@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::api::Api;
 use super::events::{self, time, ts};
-use super::{Slack, string_of};
-use crate::chat::{Bridge, ChatRef, Retry, SendError, Sent};
+use super::{STORED_REACTION, Slack, string_of};
+use crate::chat::content::items;
+use crate::chat::{Bridge, ChatRef, Incoming, Retry, SendError, Sent};
 use crate::model::{ErrorKind, Result};
 
 const STATE_KEY: &str = "history";
@@ -22,8 +23,8 @@ const SAVE_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 /// New replies are looked for in bound threads, and in threads that began up to this long before
 /// the gap.
 const THREAD_LOOKBACK: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// Older messages are not read. They are stale, and the store may have forgotten that it has seen
-/// them.
+/// Older messages are not delivered. They are stale, and the store may have forgotten that it has
+/// seen them.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 
 /// The stored record of which messages have been received.
@@ -105,6 +106,14 @@ impl Reader<'_> {
     }
 }
 
+/// Whether the bot has marked a message as stored. If this daemon has not, another machine with the
+/// same app has.
+fn is_stored(message: &Value, own_id: &str) -> bool {
+    items(&message["reactions"]).any(|reaction| {
+        reaction["name"] == STORED_REACTION && items(&reaction["users"]).any(|user| user == own_id)
+    })
+}
+
 /// Stores the messages that were missed. Returns `None` if part of the gap could not be read, so
 /// that the next connection reads the gap again.
 pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<HistoryPosition>> {
@@ -112,18 +121,23 @@ pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<H
     let earlier: Option<HistoryPosition> =
         bridge.source_tx(|source_tx| source_tx.saved_state(STATE_KEY))?;
     if let Some(HistoryPosition { began, heard_until }) = earlier {
-        let since = (heard_until - OVERLAP).max(began).max(now - MAX_AGE);
+        let since = (heard_until - OVERLAP).max(began);
         let (bound, mut batch) = (bridge.bound_threads()?, Vec::new());
         let kinds = json!({"types": "public_channel,private_channel,im,mpim"});
         for channel in reader.all("users.conversations", kinds, "channels").await? {
             let channel = string_of(&channel["id"]);
             let messages = reader.channel(&channel, since, &bound).await?;
-            let said =
-                messages.iter().filter_map(|message| events::message(&channel, message, own_id));
+            let said = messages
+                .iter()
+                .filter(|message| !is_stored(message, own_id))
+                .filter_map(|message| events::message(&channel, message, own_id));
             batch.extend(said.filter(|incoming| incoming.at > since));
         }
         batch.sort_by_key(|incoming| incoming.at);
-        bridge.store_incoming::<Slack>(batch).await?;
+        let recent = batch.split_off(batch.partition_point(|incoming| incoming.at < now - MAX_AGE));
+        // Up to `SAVE_INTERVAL` after the stored position, the messages may have been received.
+        batch.retain(|incoming| incoming.at > heard_until + SAVE_INTERVAL);
+        bridge.store_incoming::<Slack>([Incoming::too_old(batch), recent].concat()).await?;
     }
     if !reader.complete {
         return Ok(None);

@@ -2,6 +2,7 @@
 
 mod api;
 mod blocks;
+mod content;
 mod events;
 mod history;
 mod socket;
@@ -14,6 +15,8 @@ use super::markup::Span;
 use super::{Address, Attachment, Bridge, Button, ChatProvider, Sent};
 use crate::config::{Config, SlackSettings};
 use crate::model::{ChatKind, Reaction};
+
+const STORED_REACTION: &str = "eyes";
 
 pub struct Slack(Api);
 
@@ -82,7 +85,7 @@ impl ChatProvider for Slack {
 
     async fn react(&self, chat: &str, message: &str, reaction: Reaction) -> Sent {
         let name = match reaction {
-            Reaction::Stored => "eyes",
+            Reaction::Stored => STORED_REACTION,
             Reaction::Proven => "white_check_mark",
         };
         self.0

@@ -23,6 +23,13 @@ fn lost(why: impl std::fmt::Display) -> Error {
     ErrorKind::Service.because(format!("the connection to Slack was lost: {why}"))
 }
 
+fn shared_app(connections: u64) -> Error {
+    ErrorKind::Service
+        .because(format!("the app had {connections} connections when ackmux connected, and Slack gives each message to only one"))
+        .hint("use one app for each machine")
+        .hint("Slack may also be counting a connection that has died; `ackmux daemon stop` makes the next daemon connect again, and read what was missed")
+}
+
 /// Returns `Ok` when Slack asks for a new connection.
 pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
     let own_id = string_of(&api.call("auth.test", json!({})).await?["user_id"]);
@@ -45,7 +52,7 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
     let mut socket = WebSocketStream::from_raw_socket(stream, Role::Client, None).await;
     let (mut pinged, mut alive) = (false, Timestamp::now());
     let (mut catching_up, mut mark) = (pin!(Fuse::terminated()), None);
-    let mut envelopes = Vec::new();
+    let (mut envelopes, mut connections) = (Vec::new(), 1);
     loop {
         tokio::select! {
             caught_up = &mut catching_up => mark = caught_up?,
@@ -67,7 +74,11 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
                 let envelope = parse_envelope(frame)?;
                 match envelope["type"].as_str() {
                     Some("disconnect") => return Ok(()),
-                    Some("hello") => catching_up.set(history::catch_up(api, bridge, &own_id).fuse()),
+                    Some("hello") => {
+                        connections = envelope["num_connections"].as_u64().unwrap_or(1);
+                        bridge.set_warning((connections > 1).then(|| shared_app(connections)));
+                        catching_up.set(history::catch_up(api, bridge, &own_id).fuse());
+                    }
                     _ => envelopes.push(envelope),
                 }
             }
@@ -90,7 +101,10 @@ pub async fn listen(api: &Api, bridge: &Bridge) -> Sent {
             }
         }
         if caught_up {
-            mark.as_mut().map(|mark| mark.advance(bridge, alive)).transpose()?;
+            // Events that go to a dead connection are lost. So while there is another connection,
+            // the position stays, and the next connection reads this time from the history.
+            let mark = mark.as_mut().filter(|_| connections <= 1);
+            mark.map(|mark| mark.advance(bridge, alive)).transpose()?;
             bridge.mark_connected();
         }
     }

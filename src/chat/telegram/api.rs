@@ -17,6 +17,8 @@ use crate::model::{ErrorKind, Result};
 use crate::runtime::{Retry, SendError, Sent};
 
 pub const LONG_POLL: Duration = Duration::from_secs(25);
+/// The kind of the error with which a poll ends if another program has begun to poll.
+pub const ANOTHER_POLL: ErrorKind = ErrorKind::Ambiguous;
 const TIMEOUT: Duration = Duration::from_secs(35);
 const TRANSFER_TIMEOUT: Duration = Duration::from_mins(5);
 
@@ -34,11 +36,13 @@ pub struct Bot {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
 struct Reply {
     ok: bool,
+    #[serde(default)]
     result: Value,
+    #[serde(default)]
     description: String,
+    #[serde(default)]
     parameters: Parameters,
 }
 
@@ -126,10 +130,12 @@ impl Api {
     async fn exchange(&self, request: RequestBuilder) -> Result<(u16, Reply)> {
         let lost = |error| http_client::unreachable(&self.settings.api_url, error);
         let response = request.send().await.map_err(lost)?;
-        Ok((
-            response.status().as_u16(),
-            serde_json::from_slice(&response.bytes().await.map_err(lost)?).unwrap_or_default(),
-        ))
+        let status = response.status().as_u16();
+        // Such an answer is from a proxy or a gateway. Its status says nothing about the request,
+        // so the request is tried again.
+        let reply = serde_json::from_slice(&response.bytes().await.map_err(lost)?)
+            .map_err(|_| crate::chat::not_json_error("Telegram", status))?;
+        Ok((status, reply))
     }
 
     fn result(&self, method: &str, (status, reply): (u16, Reply)) -> Sent<Value> {
@@ -141,7 +147,10 @@ impl Api {
             .token()
             .map(|token| reply.description.replace(token.expose_secret(), "…"))
             .unwrap_or_default();
-        let error = ErrorKind::Service.because(format!(
+        // A webhook gives 409 too, but then no poll gets any message.
+        let is_another_poll = status == 409 && said.contains("other getUpdates");
+        let kind = if is_another_poll { ANOTHER_POLL } else { ErrorKind::Service };
+        let error = kind.because(format!(
             "Telegram answered {what} with {status}: {}",
             &said[..said.floor_char_boundary(200)]
         ));

@@ -1,19 +1,27 @@
 //! Telegram as a chat service, through the Bot API and long polling.
 
 mod api;
+mod conflict;
+mod entities;
 mod html;
+mod message;
+mod rich;
 mod updates;
 
 use reqwest::multipart::{Form, Part};
 use serde_json::{Value, json};
 
 use self::api::{Api, Bot};
+use self::conflict::Conflicts;
 use super::markup::Span;
 use super::{Address, Attachment, Bridge, Button, ChatProvider, ChatRef, Sent};
 use crate::config::{Config, TelegramSettings};
 use crate::model::{ChatKind, ErrorKind, Reaction};
 
-pub struct Telegram(Api);
+pub struct Telegram {
+    api: Api,
+    conflicts: Conflicts,
+}
 
 /// The fields that say where a message goes.
 fn address(to: &Address) -> Value {
@@ -57,7 +65,7 @@ impl ChatProvider for Telegram {
     }
 
     fn new(settings: TelegramSettings) -> Self {
-        Self(Api::new(settings))
+        Self { api: Api::new(settings), conflicts: Conflicts::default() }
     }
 
     /// Telegram allows twenty messages a minute in a group. A group's id is negative.
@@ -67,8 +75,8 @@ impl ChatProvider for Telegram {
 
     async fn check(&self) -> Sent<String> {
         let Bot { username: name, can_read_all_group_messages: hears_groups, .. } =
-            self.0.bot().await?;
-        let hook: Value = self.0.call("getWebhookInfo", json!({})).await?;
+            self.api.bot().await?;
+        let hook: Value = self.api.call("getWebhookInfo", json!({})).await?;
         match hook["url"].as_str().unwrap_or("") {
             "" if hears_groups => Ok(format!("the bot is @{name}")),
             "" => {
@@ -82,7 +90,13 @@ impl ChatProvider for Telegram {
     }
 
     async fn listen(&self, bridge: &Bridge) -> Sent {
-        updates::poll(&self.0, bridge).await
+        let began = tokio::time::Instant::now();
+        match updates::poll(&self.api, bridge).await {
+            Err(failure) if failure.error.kind == api::ANOTHER_POLL => {
+                Err(self.conflicts.count(bridge, began.elapsed(), failure)?)
+            }
+            ended => ended,
+        }
     }
 
     async fn send(&self, to: &Address, text: &[Span], buttons: &[Button]) -> Sent<String> {
@@ -94,11 +108,14 @@ impl ChatProvider for Telegram {
                 .collect();
             fields["reply_markup"] = json!({"inline_keyboard": rows});
         }
-        Ok(self.0.call::<Value>("sendMessage", fields).await?["message_id"].to_string())
+        Ok(self.api.call::<Value>("sendMessage", fields).await?["message_id"].to_string())
     }
 
     async fn edit(&self, chat: &str, id: &str, text: &[Span]) -> Sent {
-        self.0.call::<Value>("editMessageText", with_text(message(chat, id), text)).await.map(drop)
+        self.api
+            .call::<Value>("editMessageText", with_text(message(chat, id), text))
+            .await
+            .map(drop)
     }
 
     async fn upload(&self, to: &Address, name: &str, text: &str) -> Sent {
@@ -106,7 +123,7 @@ impl ChatProvider for Telegram {
         let fields = fields.as_object().into_iter().flatten();
         let form = fields
             .fold(Form::new(), |form, (field, value)| form.text(field.clone(), value.to_string()));
-        self.0
+        self.api
             .upload(
                 "sendDocument",
                 form.part("document", Part::text(text.to_owned()).file_name(name.to_owned())),
@@ -121,17 +138,17 @@ impl ChatProvider for Telegram {
         };
         let mut fields = message(chat, id);
         fields["reaction"] = json!([{"type": "emoji", "emoji": emoji}]);
-        self.0.call::<Value>("setMessageReaction", fields).await.map(drop)
+        self.api.call::<Value>("setMessageReaction", fields).await.map(drop)
     }
 
     async fn typing(&self, chat_ref: &ChatRef) -> Sent {
         let mut fields = address(&Address { chat_ref: chat_ref.clone(), reply_to: None });
         fields["action"] = "typing".into();
-        self.0.call::<Value>("sendChatAction", fields).await.map(drop)
+        self.api.call::<Value>("sendChatAction", fields).await.map(drop)
     }
 
     async fn download(&self, file: &Attachment) -> Sent<reqwest::Response> {
-        let found: Value = self.0.call("getFile", json!({"file_id": file.handle})).await?;
-        self.0.file(found["file_path"].as_str().unwrap_or_default()).await
+        let found: Value = self.api.call("getFile", json!({"file_id": file.handle})).await?;
+        self.api.file(found["file_path"].as_str().unwrap_or_default()).await
     }
 }

@@ -8,7 +8,12 @@ mod telegram;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use room::{ME, Post, Room, STRANGER, TOKEN};
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{Html, IntoResponse, Response};
+
+pub use room::{ME, News, Post, Room, STRANGER, TOKEN};
 
 use crate::rig::{Rig, until, until_some};
 
@@ -24,6 +29,20 @@ struct Shared(Arc<Mutex<Room>>);
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Room> {
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+/// Answers in the service's place while `Room::html` is set.
+async fn proxy(State(shared): State<Shared>, request: Request, next: Next) -> Response {
+    let status = {
+        let room = shared.lock();
+        room.outage.filter(|_| room.html)
+    };
+    match status {
+        Some(status) => {
+            (StatusCode::from_u16(status).unwrap(), Html("<html>Blocked</html>")).into_response()
+        }
+        None => next.run(request).await,
     }
 }
 
@@ -45,6 +64,7 @@ impl Chat {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let room = Shared(Arc::new(Mutex::new(Room::new(url.clone()))));
         let router = if kind == Kind::Telegram { telegram::router() } else { slack::router() };
+        let router = router.layer(from_fn_with_state(room.clone(), proxy));
         let listener =
             axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
         runtime.spawn(axum::serve(listener, router.with_state(room.clone())).into_future());
@@ -103,6 +123,12 @@ impl Chat {
             .filter(|_| self.kind == Kind::Slack)
             .map_or(text.to_owned(), |rest| format!("!{rest}"));
         self.room().say(Post { from: Some(ME), thread, text, ..Post::default() })
+    }
+
+    /// As the allowed user, with fields that only this service has.
+    pub fn say_with(&self, text: &str, fields: serde_json::Value) -> usize {
+        let fields = Some(fields);
+        self.room().say(Post { from: Some(ME), text: text.into(), fields, ..Post::default() })
     }
 
     /// What the bot has posted that holds `words`.

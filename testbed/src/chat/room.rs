@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 pub const TOKEN: &str = "1:hunter2";
 pub const ME: u64 = 5_000_000_001;
@@ -25,12 +26,25 @@ pub struct Post {
     pub reactions: Vec<String>,
     pub file: Option<(String, Vec<u8>)>,
     pub album: bool,
+    /// Fields of the service's own, which are merged into the message that the bot gets.
+    pub fields: Option<Value>,
 }
 
 #[derive(Clone)]
 pub enum News {
     Post(usize),
-    Press { from: u64, post: usize, data: String },
+    /// The post's author has changed its text, which was `before`.
+    Edit {
+        post: usize,
+        before: String,
+    },
+    /// An update of Telegram's or an event of Slack's, exactly as the bot gets it.
+    Raw(Value),
+    Press {
+        from: u64,
+        post: usize,
+        data: String,
+    },
 }
 
 #[derive(Default)]
@@ -44,6 +58,14 @@ pub struct Room {
     pub serial: u64,
     /// Every request fails with this status, and no socket stays open.
     pub outage: Option<u16>,
+    /// A proxy in front of the service answers during the outage, with a page of HTML.
+    pub html: bool,
+    /// The bot's token has been revoked.
+    pub revoked: bool,
+    /// How many times the bot has polled Telegram. A poll ends when a later one begins.
+    pub(super) polls: u64,
+    /// How many connections other programs have open to the Slack app.
+    pub other_connections: usize,
     /// No file can be fetched.
     pub files_down: bool,
     /// Slack asks for a new connection.
@@ -95,6 +117,11 @@ impl Room {
 
     pub fn repeat(&mut self, post: usize) {
         self.announce(News::Post(post));
+    }
+
+    pub fn edit(&mut self, post: usize, text: &str) {
+        let before = std::mem::replace(&mut self.posts[post].text, text.to_owned());
+        self.announce(News::Edit { post, before });
     }
 
     /// `post` may be a copy from before its buttons went.

@@ -49,6 +49,11 @@ fn message(room: &Room, post: &Post) -> Value {
             json!([{"name": name, "url_private_download": format!("{}/files/{}", room.url, post.id)}]),
         );
     }
+    let reaction = |name| json!({"name": name, "users": ["UBOT"], "count": 1});
+    if !post.reactions.is_empty() {
+        message["reactions"] = post.reactions.iter().map(reaction).collect();
+    }
+    post.fields.iter().for_each(|fields| json_patch::merge(&mut message, fields));
     message
 }
 
@@ -184,6 +189,8 @@ async fn call(
     let mut reply = json!({"ok": true});
     if let Some(status) = room.outage {
         return StatusCode::from_u16(status).unwrap().into_response();
+    } else if room.revoked {
+        reply = json!({"ok": false, "error": "token_revoked"});
     } else if !has_token(
         &headers,
         if method == "apps.connections.open" { "xapp-" } else { "xoxb-" },
@@ -229,6 +236,17 @@ fn envelope(room: &Room, serial: u64, news: &News) -> Value {
             event["channel"] = channel_id(room).into();
             ("events_api", json!({"event": event}))
         }
+        News::Edit { post, before } => {
+            let (mut now, post) = (message(room, &room.posts[*post]), &room.posts[*post]);
+            let changed_at = ts(&Post { at: jiff::Timestamp::now(), ..Post::default() });
+            now["edited"] = json!({"user": now["user"], "ts": changed_at});
+            let event = json!({
+                "type": "message", "subtype": "message_changed", "hidden": true, "channel": channel_id(room), "ts": changed_at,
+                "message": now, "previous_message": message(room, &Post { text: before.clone(), ..post.clone() }),
+            });
+            ("events_api", json!({"event": event}))
+        }
+        News::Raw(event) => ("events_api", json!({"event": event})),
         News::Press { from, post, data } => (
             "interactive",
             json!({
@@ -243,7 +261,8 @@ fn envelope(room: &Room, serial: u64, news: &News) -> Value {
 /// No message is sent again on a later connection: only the history has it.
 async fn converse(shared: &Shared, mut socket: WebSocket) -> Option<()> {
     shared.lock().news.clear();
-    let (mut sent, mut due) = (0, vec![json!({"type": "hello"})]);
+    let hello = json!({"type": "hello", "num_connections": 1 + shared.lock().other_connections});
+    let (mut sent, mut due) = (0, vec![hello]);
     loop {
         for envelope in due.drain(..) {
             socket.send(Message::text(envelope.to_string())).await.ok()?;
@@ -259,7 +278,7 @@ async fn converse(shared: &Shared, mut socket: WebSocket) -> Option<()> {
                 .ok()?;
             room.news.retain(|(serial, _)| *serial != acknowledged);
         }
-        room.outage.is_none().then_some(())?;
+        (room.outage.is_none() && !room.revoked).then_some(())?;
         due.extend(
             std::mem::take(&mut room.refresh)
                 .then(|| json!({"type": "disconnect", "reason": "refresh_requested"})),

@@ -14,6 +14,7 @@ use super::Shared;
 use super::room::{ME, News, Post, Room, TOKEN};
 
 const REACTIONS: [&str; 5] = ["👀", "👍", "👎", "👌", "🤔"];
+const ANOTHER_POLL: &str = "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running";
 
 type Reply = (StatusCode, Json<Value>);
 
@@ -40,7 +41,7 @@ fn success(result: Value) -> Reply {
 
 fn gate(room: &Room, bot: &str, method: &str) -> Option<Reply> {
     match room.outage {
-        _ if bot != format!("bot{TOKEN}") => Some(failure(401, "Unauthorized")),
+        _ if room.revoked || bot != format!("bot{TOKEN}") => Some(failure(401, "Unauthorized")),
         Some(409) if method != "getUpdates" => None,
         status => status.map(|status| failure(status, &format!("Trouble with {bot}"))),
     }
@@ -75,6 +76,7 @@ fn message(room: &Room, post: &Post) -> Value {
     if post.album {
         message["media_group_id"] = "1".into();
     }
+    post.fields.iter().for_each(|fields| json_patch::merge(&mut message, fields));
     message
 }
 
@@ -186,6 +188,11 @@ async fn call(
     Json(fields): Json<Value>,
 ) -> Reply {
     let deadline = Instant::now() + Duration::from_secs(fields["timeout"].as_u64().unwrap_or(0));
+    let poll = {
+        let mut room = shared.lock();
+        room.polls += u64::from(method == "getUpdates");
+        room.polls
+    };
     loop {
         {
             let room = &mut *shared.lock();
@@ -196,11 +203,29 @@ async fn call(
             } else if method != "getUpdates" {
                 return answer(room, &method, &fields)
                     .map_or_else(|why| failure(400, &room.refuse(why)), success);
+            } else if room.polls != poll {
+                return failure(409, ANOTHER_POLL);
             }
-            room.news.retain(|(serial, _)| Some(*serial) >= fields["offset"].as_u64());
+            let wants_edits = fields["allowed_updates"]
+                .as_array()
+                .is_none_or(|kinds| kinds.contains(&"edited_message".into()));
+            room.news.retain(|(serial, news)| {
+                Some(*serial) >= fields["offset"].as_u64()
+                    && (wants_edits || !matches!(news, News::Edit { .. }))
+            });
             let update = |(serial, news): &(u64, News)| match news {
                 News::Post(id) => {
                     json!({"update_id": serial, "message": message(room, &room.posts[*id])})
+                }
+                News::Edit { post, .. } => {
+                    let mut message = message(room, &room.posts[*post]);
+                    message["edit_date"] = jiff::Timestamp::now().as_second().into();
+                    json!({"update_id": serial, "edited_message": message})
+                }
+                News::Raw(update) => {
+                    let mut update = update.clone();
+                    update["update_id"] = json!(serial);
+                    update
                 }
                 News::Press { from, post, data } => json!({"update_id": serial, "callback_query": {
                     "id": serial.to_string(), "from": {"id": from, "first_name": "Pat <b>"}, "message": message(room, &room.posts[*post]), "data": data,

@@ -57,6 +57,24 @@ pub fn each_is_one_prompt_and_only_from_an_allowed_user(kind: Kind) {
     assert_eq!(namesake.prompts()[4..], ["allowed"], "it has the first one's log");
 }
 
+pub fn an_edit_and_a_file_on_a_command_are_answered(kind: Kind) {
+    let rig = Rig::default();
+    let (chat, agent) = bound(&rig, kind, "");
+    let theirs =
+        chat.room().say(Post { from: Some(STRANGER), text: "a".into(), ..Post::default() });
+    let mine = ask(&chat, "delete a");
+    chat.room().edit(theirs, "b");
+    chat.room().edit(mine, "/stop");
+    let file = Some(("a.txt".into(), b"a".into()));
+    chat.room().say(Post { from: Some(ME), text: "/list".into(), file, ..Post::default() });
+    chat.await_post("(bound here)");
+    ask(&chat, "last");
+    let told: Vec<_> = chat.posted("Edits are not").iter().map(|post| post.reply_to).collect();
+    assert_eq!(told, [Some(mine)]);
+    assert_eq!(chat.posted("A command takes no file").len(), 1);
+    assert_eq!(agent.prompts(), ["delete a", "last"]);
+}
+
 pub fn files_are_saved_privately_within_the_limit(kind: Kind) {
     let rig = Rig::default();
     let (chat, agent) = bound(&rig, kind, "max_file_bytes = 10");

@@ -2,9 +2,11 @@
 
 mod buttons;
 mod commands;
+mod contents;
 mod messages;
 mod outages;
 mod outside;
+mod two_machines;
 mod whole;
 
 use testbed::chat::{Chat, Kind};
@@ -28,6 +30,8 @@ suite! {
     buttons::a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog,
     buttons::a_kill_at_a_press_sends_no_second_key,
     outages::nothing_is_lost_in_either_direction,
+    outages::a_revoked_token_or_a_page_of_html_is_named_and_loses_nothing,
+    messages::an_edit_and_a_file_on_a_command_are_answered,
     outages::a_kill_at_any_step_makes_one_prompt,
 }
 

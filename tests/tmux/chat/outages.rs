@@ -48,6 +48,35 @@ pub fn nothing_is_lost_in_either_direction(kind: Kind) {
     assert!(!all.contains("hunter2"), "{all}");
 }
 
+pub fn a_revoked_token_or_a_page_of_html_is_named_and_loses_nothing(kind: Kind) {
+    let rig = Rig::default();
+    let (chat, agent) = bound(&rig, kind, "");
+    let faults = [(None, "has been revoked"), (Some(403), "403"), (Some(200), "is not JSON")];
+    for (round, (status, words)) in faults.into_iter().enumerate() {
+        let pause = rig.pause_at("before_post");
+        let during = format!("during {round}");
+        chat.say("/list");
+        let pause = pause.reached();
+        {
+            let mut room = chat.room();
+            (room.revoked, room.outage, room.html) = (status.is_none(), status, true);
+        }
+        drop(pause);
+        until("the failed post", || rig.outcomes("chat.post").len() > round);
+        assert!(!rig.outcomes("chat.post").contains(&"dropped".to_owned()), "{status:?}");
+        until(words, || rig.run(&["doctor"]).stdout.contains(words));
+        chat.say(&during);
+        {
+            let mut room = chat.room();
+            (room.revoked, room.outage) = (false, None);
+        }
+        chat.await_post(&format!("heard: {during}"));
+        assert_eq!(chat.posted("(bound here)").len(), round + 1);
+        until("all to be posted", || rig.run(&["doctor"]).stdout.contains("0 post(s) waiting"));
+    }
+    assert_eq!(agent.prompts(), ["during 0", "during 1", "during 2"]);
+}
+
 pub fn a_kill_at_any_step_makes_one_prompt(kind: Kind) {
     let rig = Rig::default();
     rig.settings("[health]\nmax_crashes = 100");
