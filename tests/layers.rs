@@ -54,8 +54,8 @@ const UNLIMITED: &[&str] = &[
 
 /// Each of these libraries is used only under these paths.
 const LIBRARIES: &[(&str, &[&str])] = &[
-    // An agent may keep its transcripts in a database of its own.
-    ("rusqlite", &["store/", "agent/transcript/sqlite/"]),
+    // An agent may keep its transcripts in a database of its own, and Messages has one too.
+    ("rusqlite", &["store/", "agent/transcript/sqlite/", "chat/imessage/"]),
     ("async_nats", &["fleet/"]),
     ("axum", &["http/", "listener.rs", "tickets/webhook.rs"]),
     ("rmcp", &["mcp/"]),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use super::imessage::Imessage;
 use super::slack::Slack;
 use super::telegram::Telegram;
 use super::{Bridge, Bridges, ChatProvider};
@@ -32,6 +33,9 @@ impl ChatBridges for Bridges {
             ChatKind::Telegram => {
                 Box::pin(self.check_tokens::<Telegram>(operations, config, listen))
             }
+            ChatKind::Imessage => {
+                Box::pin(self.check_tokens::<Imessage>(operations, config, listen))
+            }
             ChatKind::Slack => Box::pin(self.check_tokens::<Slack>(operations, config, listen)),
         }
     }
@@ -47,7 +51,7 @@ impl Bridges {
         let settings = S::settings(config).ok_or_else(|| {
             ErrorKind::Usage.because(format!("the settings have no [{}]", S::NAME))
         })?;
-        let provider = S::new(settings.clone());
+        let provider = S::new(settings.clone(), &operations.home);
         let bot = provider.check().await.map_err(|send_error| send_error.error)?;
         // A second listener would take messages away from the running bridge.
         if let Some(running) = self.all().iter().find(|bridge| bridge.service == S::NAME) {

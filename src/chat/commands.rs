@@ -49,7 +49,12 @@ pub fn parse<S: ChatProvider>(text: &str) -> Option<(Verb, &str)> {
     Some((word.parse().ok()?, rest.trim()))
 }
 
-fn help(prefix: char) -> String {
+fn help<S: ChatProvider>() -> String {
+    let receipts = if S::TEXT_ONLY {
+        "Its answer, or a line with ✓, means that the agent has received your message."
+    } else {
+        "The first reaction to your message means that ackmux has stored it. The second means that the agent has received it."
+    };
     let rows = [
         "list: the sessions",
         "use NAME: send messages from this chat, topic or thread to that session",
@@ -61,11 +66,8 @@ fn help(prefix: char) -> String {
         "resume: start it again",
         "help",
     ];
-    let rows: Vec<_> = rows.iter().map(|row| format!("{prefix}{row}")).collect();
-    format!(
-        "Any other message goes to the bound agent. The first reaction to your message means that ackmux has stored it. The second means that the agent has received it.\n\n{}",
-        rows.join("\n")
-    )
+    let rows: Vec<_> = rows.iter().map(|row| format!("{}{row}", S::PREFIX)).collect();
+    format!("Any other message goes to the bound agent. {receipts}\n\n{}", rows.join("\n"))
 }
 
 impl Bridge {
@@ -131,7 +133,7 @@ impl Bridge {
         let usage =
             |what: &str| Err(ErrorKind::Usage.because(format!("write it as {prefix}{verb}{what}")));
         let words = match verb {
-            Verb::Help => help(prefix),
+            Verb::Help => help::<S>(),
             Verb::List => self.list::<S>(item).await?,
             Verb::Use | Verb::New if rest.is_empty() => return usage(" NAME"),
             Verb::Use => self.bind(item, &self.find::<S>(item, rest).await?)?,

@@ -1,5 +1,7 @@
 //! Shows an agent's dialog as a chat message with buttons. A button answers only the dialog for
-//! which it was posted, and never a later dialog.
+//! which it was posted, and never a later dialog. For a service with no buttons, see `numbers`.
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -7,18 +9,22 @@ use super::binding::Binding;
 use super::inbox::{InboxItem, Stage};
 use super::markup::{Span, block, plain};
 use super::outbox::{OutboxItem, queue_plain_text};
-use super::{Address, Bridge, Button, ChatProvider, Sent};
+use super::{Address, Bridge, Button, ChatProvider, Sent, numbers};
 use crate::api::Answer;
 use crate::hooks;
 use crate::model::{
     Dialog, DialogAnswer, ErrorKind, EventKind, EventOutcome, Result, SessionId, SessionState,
     random_word,
 };
-use crate::store::{NewEvent, SourceTx};
+use crate::runtime::wait_until;
+use crate::store::{NewEvent, SourceTx, Topic};
 
 const KEY_PREFIX: &str = "dialog:";
 /// The most buttons for one dialog. Slack allows no more than this in one row.
 const BUTTONS: usize = 25;
+/// How long a typed answer waits for the service to confirm the post of its dialog.
+const POST_CONFIRMED_WITHIN: Duration = Duration::from_secs(15);
+const ESCAPE_LABEL: &str = "Press Escape";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "standing", content = "words", rename_all = "snake_case")]
@@ -39,6 +45,9 @@ pub struct Question {
     dialog: Dialog,
     /// The id of the chat message that shows the dialog. `None` until that message has been posted.
     shown: Option<String>,
+    /// The number of the first option, if the user answers by typing a number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    first_number: Option<usize>,
     #[serde(rename = "standing")]
     state: QuestionState,
 }
@@ -65,8 +74,28 @@ impl Question {
         Self::update(source_tx, &self.token, |question| {
             question.state = QuestionState::Over(words.to_owned())
         })?;
+        numbers::end_offer(source_tx, &self.to.chat_ref.chat, &self.token)?;
         OutboxItem::Settle { chat: self.to.chat_ref.chat.clone(), token: self.token.clone() }
             .store(source_tx)
+    }
+
+    /// Whether the dialog was posted before the user wrote `item`. Message ids show the order: a
+    /// later id is longer, or else sorts later.
+    fn was_shown_before(&self, item: &InboxItem) -> bool {
+        let written = &item.incoming.message;
+        self.shown.as_ref().is_some_and(|shown| (shown.len(), shown) < (written.len(), written))
+    }
+
+    fn buttons(&self) -> Vec<Button> {
+        let options = &self.dialog.options;
+        let labels =
+            options.iter().zip(1..).map(|(option, number)| format!("{number}. {}", option.label));
+        let labels = labels.chain(options.is_empty().then(|| ESCAPE_LABEL.to_owned()));
+        let button = |(at, label): (usize, String)| Button {
+            label: label.chars().take(60).collect(),
+            data: format!("{}:{at}", self.token),
+        };
+        labels.take(BUTTONS).enumerate().map(button).collect()
     }
 
     /// Formats the dialog to fit in one chat message, and leaves room for the outcome that is
@@ -79,7 +108,9 @@ impl Question {
             }
             _ => text.to_owned(),
         };
-        let rows = options.iter().zip(1..).map(|(option, number)| {
+        // Without buttons, this list is all that shows the options, so it gets more room.
+        let room_for_options = if S::TEXT_ONLY { S::MAX_POST_UNITS / 2 } else { 700 };
+        let rows = options.iter().zip(self.first_number.unwrap_or(1)..).map(|(option, number)| {
             format!(
                 "\n{number}. {}{}",
                 option.label,
@@ -90,9 +121,13 @@ impl Question {
             vec![plain(&cut(&format!("{} is asking: {question}", self.name), 400)), plain("\n")];
         text.extend(
             (detail.trim() != question && !detail.trim().is_empty())
-                .then(|| block(&cut(detail.trim(), S::MAX_POST_UNITS - 1_600))),
+                .then(|| block(&cut(detail.trim(), S::MAX_POST_UNITS - room_for_options - 900))),
         );
-        text.push(plain(&cut(&rows.collect::<String>(), 700)));
+        text.push(plain(&cut(&rows.collect::<String>(), room_for_options)));
+        if let Some(first) = self.first_number {
+            text.extend(options.is_empty().then(|| plain(&format!("\n{first}. {ESCAPE_LABEL}"))));
+            text.push(plain("\n\nReply with the number alone."));
+        }
         text
     }
 }
@@ -100,7 +135,7 @@ impl Question {
 impl Bridge {
     /// Posts each new dialog of a bound session to the chat from which a user last wrote to that
     /// session. Also ends each posted question whose dialog has closed.
-    pub(super) fn follow_dialogs(&self, source_tx: &SourceTx) -> Result<()> {
+    pub(super) fn follow_dialogs<S: ChatProvider>(&self, source_tx: &SourceTx) -> Result<()> {
         let snapshot = |session| self.operations.watcher.get(session).map(|live| live.latest());
         let questions = Question::all(source_tx)?;
         for question in questions.iter().filter(|question| question.state == QuestionState::Open) {
@@ -112,8 +147,14 @@ impl Bridge {
                     .and_then(|snapshot| Some(snapshot.dialog.as_ref()?.id == question.dialog.id))
                     != Some(true)
             {
-                question
-                    .end(source_tx, "This dialog has closed, so its buttons no longer work.")?;
+                let words = match S::TEXT_ONLY {
+                    true => format!(
+                        "The dialog of {} has closed, so its numbers no longer work.",
+                        question.name
+                    ),
+                    false => "This dialog has closed, so its buttons no longer work.".to_owned(),
+                };
+                question.end(source_tx, &words)?;
             }
         }
         let mut bindings = Binding::all(source_tx)?;
@@ -130,7 +171,10 @@ impl Bridge {
                 .filter(|dialog| !known(dialog))
             {
                 let (token, chat) = (random_word(16), last.chat_ref.chat.clone());
+                let offer =
+                    || numbers::offer(source_tx, &chat, &token, dialog.options.len().max(1));
                 let question = Question {
+                    first_number: S::TEXT_ONLY.then(offer).transpose()?,
                     token: token.clone(),
                     to: last,
                     session,
@@ -159,20 +203,8 @@ impl Bridge {
         else {
             return Ok(());
         };
-        let labels = question
-            .dialog
-            .options
-            .iter()
-            .zip(1..)
-            .map(|(option, number)| format!("{number}. {}", option.label));
-        let labels =
-            labels.chain(question.dialog.options.is_empty().then(|| "Press Escape".to_owned()));
-        let button = |(at, label): (usize, String)| Button {
-            label: label.chars().take(60).collect(),
-            data: format!("{token}:{at}"),
-        };
-        let buttons: Vec<_> = labels.take(BUTTONS).enumerate().map(button).collect();
-        let shown = service.send(&question.to, &question.text::<S>(), &buttons).await?;
+        let buttons = if S::TEXT_ONLY { Vec::new() } else { question.buttons() };
+        let shown = service.send(self, &question.to, &question.text::<S>(), &buttons).await?;
         Ok(self.source_tx(|source_tx| {
             Question::update(source_tx, token, |question| question.shown = Some(shown))
         })?)
@@ -185,12 +217,14 @@ impl Bridge {
             question @ Question { shown: Some(shown), state: QuestionState::Over(words), .. },
         ) = &question
         {
-            let text = [
-                question.text::<S>(),
-                vec![plain(&format!("\n\n{}", &words[..words.floor_char_boundary(300)]))],
-            ]
-            .concat();
-            result = service.edit(&question.to.chat_ref.chat, shown, &text).await;
+            let words = &words[..words.floor_char_boundary(300)];
+            result = if S::TEXT_ONLY {
+                let to = Address { reply_to: None, ..question.to.clone() };
+                service.send(self, &to, &[plain(words)], &[]).await.map(drop)
+            } else {
+                let text = [question.text::<S>(), vec![plain(&format!("\n\n{words}"))]].concat();
+                service.edit(&question.to.chat_ref.chat, shown, &text).await
+            };
         }
         if result.as_ref().err().is_none_or(|send_error| send_error.retry == super::Retry::Never) {
             self.source_tx(|source_tx| source_tx.delete_state(&format!("{KEY_PREFIX}{token}")))?;
@@ -198,12 +232,29 @@ impl Bridge {
         result
     }
 
+    /// Waits until each open dialog that `is_meant` has the id of its post. A user can read a post,
+    /// and answer it, before the service has confirmed that post to ackmux.
+    async fn await_shown(&self, is_meant: impl Fn(&Question) -> bool) -> Result<()> {
+        let is_unconfirmed = |question: &Question| {
+            is_meant(question) && question.state == QuestionState::Open && question.shown.is_none()
+        };
+        let read = || Ok(self.source_tx(Question::all)?.iter().any(is_unconfirmed));
+        let deadline = Some(tokio::time::Instant::now() + POST_CONFIRMED_WITHIN);
+        wait_until(self.operations.store(), Topic::Everything, deadline, read, |any| !any)
+            .await
+            .map(drop)
+    }
+
     pub(super) async fn press<S: ChatProvider>(&self, item: &InboxItem, data: &str) -> Result<()> {
         let (token, at) = data.split_once(':').unwrap_or_default();
+        if S::TEXT_ONLY {
+            self.await_shown(|question| question.token == token).await?;
+        }
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let question = question.filter(|question| {
             question.to.chat_ref.chat == item.incoming.chat_ref.chat
                 && question.state == QuestionState::Open
+                && (!S::TEXT_ONLY || question.was_shown_before(item))
         });
         let option = question
             .as_ref()
@@ -231,6 +282,9 @@ impl Bridge {
                 )
                 .await
             }
+            _ if S::TEXT_ONLY => Err(ErrorKind::Refused.because(
+                "no open dialog had offered that number when you wrote; to send a number to the agent, add a word to it",
+            )),
             _ => Err(ErrorKind::Refused.because("that dialog is no longer open")),
         };
         self.source_tx(|source_tx| {
@@ -256,7 +310,8 @@ impl Bridge {
                     EventOutcome::Refused
                 }
             };
-            let why = format!("{} has pressed a button", item.incoming.user.id);
+            let action = if S::TEXT_ONLY { "sent a number" } else { "pressed a button" };
+            let why = format!("{} has {action}", item.incoming.user.id);
             source_tx.log(
                 &self.service.to_string(),
                 &NewEvent::action(EventKind::ChatCommand, EventOutcome::Press, outcome, why),
@@ -271,16 +326,12 @@ impl Bridge {
         binding: &Binding,
         text: &str,
     ) -> Result<String> {
-        // The user's text can only answer a dialog that was posted before the user wrote. Message
-        // ids show the order: a later id is longer, or else sorts later.
-        let written = &item.incoming.message;
+        // The user's text can only answer a dialog that was posted before the user wrote.
+        self.await_shown(|question| question.session == binding.session).await?;
         let intended = |question: &Question| {
             question.session == binding.session
                 && question.state == QuestionState::Open
-                && question
-                    .shown
-                    .as_ref()
-                    .is_some_and(|shown| (shown.len(), shown) < (written.len(), written))
+                && question.was_shown_before(item)
                 && question.to.chat_ref.chat == item.incoming.chat_ref.chat
         };
         let question = self.source_tx(Question::all)?.into_iter().find(intended);

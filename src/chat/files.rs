@@ -1,6 +1,6 @@
 //! Saving the photos and files that come with a message.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use super::inbox::InboxItem;
 use super::incoming::IncomingKind;
 use super::outbox::queue_plain_text;
-use super::{Attachment, BACKOFF, Bridge, ChatProvider, Retry, SendError, Sent, commands};
+use super::{
+    Attachment, BACKOFF, Bridge, ChatProvider, Download, Retry, SendError, Sent, commands,
+};
 use crate::model::{ErrorKind, Result, digest};
 use crate::runtime::wait_until;
 use crate::store::Topic;
@@ -103,16 +105,27 @@ impl Bridge {
             |error: std::io::Error| permanent_failure(format!("the file cannot be saved: {error}"));
         std::fs::create_dir_all(&dir).map_err(unsaved)?;
         let (mut saved, mut bytes) = (tempfile::NamedTempFile::new_in(&dir).map_err(unsaved)?, 0);
-        let mut response = service.download(file).await?;
-        let url = response.url().clone();
-        while let Some(chunk) =
-            response.chunk().await.map_err(|error| crate::http_client::unreachable(&url, error))?
-        {
-            bytes += chunk.len() as u64;
-            if bytes > max {
-                return Err(too_big());
+        match service.download(file).await? {
+            Download::Http(mut response) => {
+                let url = response.url().clone();
+                let lost = |error| crate::http_client::unreachable(&url, error);
+                while bytes <= max
+                    && let Some(chunk) = response.chunk().await.map_err(lost)?
+                {
+                    bytes += chunk.len() as u64;
+                    saved.write_all(&chunk).map_err(unsaved)?;
+                }
             }
-            saved.write_all(&chunk).map_err(unsaved)?;
+            Download::File(source) => {
+                let copy = || {
+                    let mut start = std::fs::File::open(source)?.take(max.saturating_add(1));
+                    std::io::copy(&mut start, &mut saved)
+                };
+                bytes = tokio::task::block_in_place(copy).map_err(unsaved)?;
+            }
+        }
+        if bytes > max {
+            return Err(too_big());
         }
         tokio::task::block_in_place(|| saved.as_file().sync_all()).map_err(unsaved)?;
         saved.persist(&path).map_err(|error| unsaved(error.error))?;

@@ -18,6 +18,8 @@ use crate::store::SourceTx;
 
 /// How often waiting messages are checked. A wait can pass `stuck_after` without any commit.
 const TICK: Duration = Duration::from_secs(1);
+/// Where a receipt must be a post, it is left out if the answer comes within this time.
+const RECEIPT_DELAY: Duration = Duration::from_secs(3);
 const TYPING: Duration = Duration::from_secs(4);
 /// How long the delivery task watches the transcript for a message that has ended `unknown`. The
 /// bridge follows such a message for twice this time.
@@ -95,6 +97,7 @@ impl Bridge {
                 receipt => receipt?,
             };
             waits |= receipt.state.is_pending() && !item.told_of_wait;
+            waits |= S::TEXT_ONLY && receipt.turn == Some(Turn::Running) && !item.told_of_delivery;
             let at_work = self
                 .operations
                 .watcher
@@ -108,7 +111,7 @@ impl Bridge {
             }
             self.advance::<S>(source_tx, item, &receipt)?;
         }
-        self.follow_dialogs(source_tx)?;
+        self.follow_dialogs::<S>(source_tx)?;
         Ok((waits, working))
     }
 
@@ -124,7 +127,10 @@ impl Bridge {
             receipt.reason.map_or("it was cancelled", Reason::describe),
         );
         let waited = Timestamp::now().duration_since(receipt.created_at).unsigned_abs();
-        let before = (item.stage.clone(), item.told_of_wait, item.stalls_reported);
+        let progress = |item: &InboxItem| {
+            (item.stage.clone(), item.told_of_wait, item.told_of_delivery, item.stalls_reported)
+        };
+        let before = progress(&item);
         let stalls: Vec<_> = source_tx
             .notices(&receipt.id)?
             .into_iter()
@@ -146,10 +152,19 @@ impl Bridge {
                 }
                 match (stage, proof) {
                     (Stage::Proven(_), _) => {}
-                    (_, Proof::Transcript) => item.react(source_tx, Reaction::Proven)?,
+                    (_, Proof::Transcript) => item.react::<S>(source_tx, Reaction::Proven)?,
                     _ => queue_plain_text(format!(
                         "This was typed and submitted, but {name} keeps no record that proves it. {prefix}screen shows the result."
                     ))?,
+                }
+                // Each way in which a turn ends has a post that shows the delivery too.
+                let is_silent =
+                    turn.is_none() || (turn == Some(Turn::Running) && waited >= RECEIPT_DELAY);
+                if S::TEXT_ONLY && is_silent && !item.told_of_delivery {
+                    item.told_of_delivery = true;
+                    if proof == Proof::Transcript {
+                        queue_plain_text(format!("✓ {name} has received this."))?;
+                    }
                 }
                 item.stage = Stage::Proven(receipt.id.clone());
                 match turn {
@@ -211,7 +226,7 @@ impl Bridge {
         };
         if over {
             source_tx.dismiss_notices(&receipt.id).and_then(|()| item.close(source_tx))
-        } else if before != (item.stage.clone(), item.told_of_wait, item.stalls_reported) {
+        } else if before != progress(&item) {
             item.store(source_tx)
         } else {
             Ok(())

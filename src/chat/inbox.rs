@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
 use super::commands::{self, Verb};
+use super::numbers;
 use super::outbox::{OutboxItem, queue_plain_text};
 use super::{
     AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef, Incoming, IncomingKind, Omission,
@@ -49,6 +50,9 @@ pub struct InboxItem {
     pub joined: Vec<String>,
     /// The chat has been told that the message is waiting.
     pub told_of_wait: bool,
+    /// A post has told the chat that the message is delivered, on a service without reactions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub told_of_delivery: bool,
     /// How many notices of a stall the chat has been told about.
     #[serde(rename = "told_of")]
     pub stalls_reported: usize,
@@ -67,7 +71,10 @@ impl InboxItem {
         source_tx.update_inbox_item(&self.incoming.key, None::<&Self>)
     }
 
-    pub fn react(&self, source_tx: &SourceTx, reaction: Reaction) -> Result<()> {
+    pub fn react<S: ChatProvider>(&self, source_tx: &SourceTx, reaction: Reaction) -> Result<()> {
+        if S::TEXT_ONLY {
+            return Ok(());
+        }
         let mut messages = [&self.incoming.message].into_iter().chain(&self.joined);
         messages.try_for_each(|message| {
             OutboxItem::React {
@@ -137,6 +144,11 @@ impl Bridge {
     }
 
     fn receive<S: ChatProvider>(&self, source_tx: &SourceTx, mut incoming: Incoming) -> Result<()> {
+        if S::TEXT_ONLY
+            && let Some(press) = numbers::as_press(source_tx, &incoming)?
+        {
+            incoming.kind = press;
+        }
         let is_text = matches!(&incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none());
         let (direct, has_content) = (incoming.is_direct(), !incoming.has_only_omissions());
         // A binding command that is stored but has not run yet counts as a binding. If the command
@@ -179,6 +191,7 @@ impl Bridge {
             stage: Stage::New,
             joined: Vec::new(),
             told_of_wait: false,
+            told_of_delivery: false,
             stalls_reported: 0,
         };
         let wanted = !is_text || direct || bound;
@@ -192,7 +205,7 @@ impl Bridge {
             queue_plain_text::<S>(source_tx, &item.address(), &reply)?;
         }
         if is_text && has_content {
-            item.react(source_tx, Reaction::Stored)?;
+            item.react::<S>(source_tx, Reaction::Stored)?;
         }
         Ok(())
     }
@@ -222,11 +235,14 @@ impl Bridge {
             IncomingKind::Text { .. } => {
                 let count = 1 + items
                     .windows(2)
-                    .take_while(|pair| pair[0].incoming.continues_in(&pair[1].incoming))
+                    .take_while(|pair| {
+                        S::SPLITS_MESSAGES && pair[0].incoming.continues_in(&pair[1].incoming)
+                    })
                     .count();
                 let last = &items[count - 1];
                 let waited = Timestamp::now().duration_since(last.received).unsigned_abs();
-                if count == items.len()
+                if S::SPLITS_MESSAGES
+                    && count == items.len()
                     && last.incoming.may_continue()
                     && waited < CONTINUATION_WAIT
                 {

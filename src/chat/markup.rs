@@ -146,7 +146,7 @@ pub fn from_markdown(markdown: &str) -> Vec<Span> {
     let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES;
     for (event, range) in Parser::new_ext(&markdown, options).into_offset_iter() {
         match event {
-            // Neither service has tables. In a code block, the columns at least stay aligned.
+            // No service has tables. In a code block, the columns at least stay aligned.
             Event::Start(Tag::Table(_)) => {
                 in_table = true;
                 writer.write(markdown[range].trim_end(), block("").style);

@@ -8,9 +8,11 @@ mod content;
 mod dialogs;
 mod files;
 mod follow;
+pub mod imessage;
 mod inbox;
 mod incoming;
 pub mod markup;
+mod numbers;
 mod omission;
 mod outbox;
 mod provider;
@@ -26,7 +28,7 @@ pub use inbox::InboxItem;
 pub use incoming::{Attachment, Incoming, IncomingKind};
 pub use omission::Omission;
 pub use outbox::OutboxItem;
-pub use provider::{Address, Button, ChatProvider, ChatRef};
+pub use provider::{Address, Button, ChatProvider, ChatRef, Download};
 
 use parking_lot::Mutex;
 
@@ -87,10 +89,15 @@ impl Bridges {
 
     async fn run<S: ChatProvider>(&self, operations: &Arc<Service>, settings: Option<S::Settings>) {
         self.0.lock().retain(|bridge| bridge.service != S::NAME);
-        let Some(settings) = settings else { return };
+        let Some(settings) = settings else {
+            if let Err(error) = operations.store().source_tx(&S::NAME.to_string(), S::turned_off) {
+                tracing::error!("cannot record that {} is turned off: {error}", S::NAME);
+            }
+            return;
+        };
         let bridge = Arc::new(Bridge::new(S::NAME, Arc::clone(operations), S::users(&settings)));
         self.0.lock().push(Arc::clone(&bridge));
-        let service = S::new(settings);
+        let service = S::new(settings, &operations.home);
         tokio::join!(
             bridge.listen(&service),
             bridge.process_inbox(&service),

@@ -12,7 +12,8 @@ use crate::model::{EventKind, EventOutcome, Reaction, Result};
 use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::{NewEvent, SourceTx};
 
-/// An answer with more parts than this is posted as its first part and a file.
+/// An answer with more parts than this is posted as its first part and a file. Where ackmux
+/// cannot post a file, the answer ends after this many parts.
 const MAX_PARTS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
@@ -91,10 +92,14 @@ pub fn answer<S: ChatProvider>(source_tx: &SourceTx, to: &Address, markdown: &st
         return queue_plain_text::<S>(source_tx, to, "The turn has ended with no answer.");
     }
     let long = parts.len() > MAX_PARTS;
-    parts.truncate(if long { 1 } else { MAX_PARTS });
+    parts.truncate(if long && !S::TEXT_ONLY { 1 } else { MAX_PARTS });
     parts.into_iter().try_for_each(|text| {
         OutboxItem::Say { to: to.clone(), text, reports_failure: false }.store(source_tx)
     })?;
+    if long && S::TEXT_ONLY {
+        let words = "The answer goes on, but is too long for a chat. `ackmux log` shows all of it.";
+        return queue_plain_text::<S>(source_tx, to, words);
+    }
     let file = long.then(|| OutboxItem::Upload {
         to: to.clone(),
         name: "answer.md".to_owned(),
@@ -160,7 +165,10 @@ impl Bridge {
             tokio::time::sleep(send_error.retry.delay(BACKOFF, failures)).await;
         }
         hooks::at("after_post").await;
-        self.source_tx(|source_tx| source_tx.remove_from_outbox(id))?;
+        self.source_tx(|source_tx| {
+            S::post_ended(source_tx, item.chat())?;
+            source_tx.remove_from_outbox(id)
+        })?;
         if !matches!(item, OutboxItem::React { .. }) {
             tokio::time::sleep(self.settings().pace * S::pace_factor(item.chat())).await;
         }
@@ -192,7 +200,7 @@ impl Bridge {
 
     async fn send_item<S: ChatProvider>(&self, service: &S, item: &OutboxItem) -> Sent {
         match item {
-            OutboxItem::Say { to, text, .. } => service.send(to, text, &[]).await.map(drop),
+            OutboxItem::Say { to, text, .. } => service.send(self, to, text, &[]).await.map(drop),
             OutboxItem::Upload { to, name, text } => service.upload(to, name, text).await,
             OutboxItem::React { chat, message, reaction } => {
                 service.react(chat, message, *reaction).await

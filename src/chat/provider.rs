@@ -1,12 +1,15 @@
 //! The interface that each chat service implements.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::markup::Span;
 use super::{Attachment, Bridge};
-use crate::config::Config;
-use crate::model::{ChatKind, Reaction};
-use crate::runtime::Sent;
+use crate::config::{Config, Home};
+use crate::model::{ChatKind, ErrorKind, Reaction, Result};
+use crate::runtime::{Retry, SendError, Sent};
+use crate::store::SourceTx;
 
 /// A chat, or a topic or thread in it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +31,18 @@ pub struct Button {
     pub data: String,
 }
 
+/// Where the bytes of an attachment come from.
+pub enum Download {
+    Http(reqwest::Response),
+    /// The service's own app has already downloaded the file.
+    File(PathBuf),
+}
+
+fn unsupported() -> Sent {
+    let error = ErrorKind::Refused.because("this service takes only text");
+    Err(SendError { error, retry: Retry::Never })
+}
+
 pub trait ChatProvider: Send + Sync + Sized + 'static {
     type Settings: Clone + PartialEq + Send + Sync;
     const NAME: ChatKind;
@@ -39,10 +54,24 @@ pub trait ChatProvider: Send + Sync + Sized + 'static {
     const THREADS_INHERIT: bool;
     /// Whether an acknowledged message can arrive again, when the chat's history is read.
     const REPLAYS: bool;
+    /// Whether the service's clients send a long text as several messages.
+    const SPLITS_MESSAGES: bool = true;
+    /// Whether ackmux can post only new texts. The bridge then never calls `edit`, `upload` or
+    /// `react`, and gives `send` no buttons. It numbers a dialog's options, and posts receipts.
+    const TEXT_ONLY: bool = false;
 
     fn settings(config: &Config) -> Option<&Self::Settings>;
     fn users(settings: &Self::Settings) -> Vec<String>;
-    fn new(settings: Self::Settings) -> Self;
+    fn new(settings: Self::Settings, home: &Home) -> Self;
+    /// Is called when the settings do not have this service.
+    fn turned_off(_source_tx: &SourceTx) -> Result<()> {
+        Ok(())
+    }
+    /// Is called in the transaction that removes a chat's post from the outbox. Until then, each
+    /// `send` for that chat is another try of the same post.
+    fn post_ended(_source_tx: &SourceTx, _chat: &str) -> Result<()> {
+        Ok(())
+    }
     /// The factor by which the `pace` setting is multiplied for this chat.
     fn pace_factor(_chat: &str) -> u32 {
         1
@@ -57,22 +86,34 @@ pub trait ChatProvider: Send + Sync + Sized + 'static {
     /// later.
     fn send(
         &self,
+        bridge: &Bridge,
         to: &Address,
         text: &[Span],
         buttons: &[Button],
     ) -> impl Future<Output = Sent<String>> + Send;
     /// Replaces a message's text, and removes its buttons.
-    fn edit(&self, chat: &str, message: &str, text: &[Span]) -> impl Future<Output = Sent> + Send;
-    fn upload(&self, to: &Address, name: &str, text: &str) -> impl Future<Output = Sent> + Send;
+    fn edit(
+        &self,
+        _chat: &str,
+        _message: &str,
+        _text: &[Span],
+    ) -> impl Future<Output = Sent> + Send {
+        async { unsupported() }
+    }
+    fn upload(&self, _to: &Address, _name: &str, _text: &str) -> impl Future<Output = Sent> + Send {
+        async { unsupported() }
+    }
     fn react(
         &self,
-        chat: &str,
-        message: &str,
-        reaction: Reaction,
-    ) -> impl Future<Output = Sent> + Send;
+        _chat: &str,
+        _message: &str,
+        _reaction: Reaction,
+    ) -> impl Future<Output = Sent> + Send {
+        async { unsupported() }
+    }
     /// Shows the typing indicator for five seconds, if the service has one.
     fn typing(&self, _spot: &ChatRef) -> impl Future<Output = Sent> + Send {
         async { Ok(()) }
     }
-    fn download(&self, file: &Attachment) -> impl Future<Output = Sent<reqwest::Response>> + Send;
+    fn download(&self, file: &Attachment) -> impl Future<Output = Sent<Download>> + Send;
 }

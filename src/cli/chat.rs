@@ -1,4 +1,5 @@
-//! `ackmux telegram` and `ackmux slack`: set up a chat bridge. Only their settings differ.
+//! `ackmux telegram`, `ackmux slack` and `ackmux imessage`: set up a chat bridge. Only their
+//! settings and their advice differ.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -30,6 +31,26 @@ pub enum Slack {
     Setup(SlackSetup),
     /// Print the manifest for creating the Slack app
     Manifest,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Imessage {
+    /// Check the permissions and find your handle; with --user, write the settings
+    Setup(ImessageSetup),
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct ImessageSetup {
+    /// The phone number, with its country code, or the email address of someone who may talk to your agents
+    #[arg(long = "user", value_name = "HANDLE", value_delimiter = ',')]
+    users: Vec<String>,
+    /// Read this database, instead of ~/Library/Messages/chat.db
+    #[arg(long, value_name = "FILE")]
+    database: Option<PathBuf>,
+    /// How long to wait for your message
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2m")]
+    #[serde(skip)]
+    timeout: Duration,
 }
 
 #[derive(clap::Args, Serialize)]
@@ -106,6 +127,57 @@ pub async fn slack(ctx: &Ctx, home: &Home, verb: Slack) -> Result<Exit> {
     set_up(ctx, ChatKind::Slack, &edit, has_users, table.common.timeout).await
 }
 
+pub async fn imessage(
+    ctx: &Ctx,
+    home: &Home,
+    Imessage::Setup(mut table): Imessage,
+) -> Result<Exit> {
+    let has_users = !table.users.is_empty();
+    table.users.extend((!has_users).then(|| "nobody@example.invalid".to_owned()));
+    table.database = table.database.map(absolute).transpose()?;
+    let edit = SettingsEdit::new(home, "[imessage]", &table, |config| config.imessage.is_some())?;
+    set_up(ctx, ChatKind::Imessage, &edit, has_users, table.timeout).await
+}
+
+/// What `setup` says differently for each service.
+struct Wording {
+    /// Whom the user writes to.
+    bot: &'static str,
+    checking: &'static str,
+    /// The hint for a failed check, if the check's own error has none that is enough.
+    check_hint: Option<&'static str>,
+    first_message: &'static str,
+    help_command: &'static str,
+}
+
+impl Wording {
+    fn of(service: ChatKind) -> Self {
+        let with_tokens = |check_hint, help_command| Self {
+            bot: "the bot",
+            checking: "checking the tokens",
+            check_hint: Some(check_hint),
+            first_message: "any direct message",
+            help_command,
+        };
+        match service {
+            ChatKind::Telegram => {
+                with_tokens("@BotFather makes a bot, and gives its token", "/help")
+            }
+            ChatKind::Slack => with_tokens(
+                "make an app from `ackmux slack manifest`, install it, and give it an app-level token with connections:write",
+                "!help",
+            ),
+            ChatKind::Imessage => Self {
+                bot: "this Mac's account",
+                checking: "checking the permissions; macOS may ask for one on its screen",
+                check_hint: None,
+                first_message: "the iMessage `/help`",
+                help_command: "/help",
+            },
+        }
+    }
+}
+
 async fn set_up(
     ctx: &Ctx,
     service: ChatKind,
@@ -116,15 +188,10 @@ async fn set_up(
     let check_bot = async |listen, activity: &str| {
         ctx.call_with_spinner(&CheckChat { service, config: edit.text(), listen }, activity).await
     };
-    let token_hint = match service {
-        ChatKind::Telegram => "@BotFather makes a bot, and gives its token",
-        ChatKind::Slack => {
-            "make an app from `ackmux slack manifest`, install it, and give it an app-level token with connections:write"
-        }
-    };
-    let mut checked = check_bot(Duration::ZERO, "checking the tokens")
+    let Wording { bot, checking, check_hint, first_message, help_command } = Wording::of(service);
+    let mut checked = check_bot(Duration::ZERO, checking)
         .await
-        .map_err(|error| error.hint(token_hint))?;
+        .map_err(|error| check_hint.into_iter().fold(error, Error::hint))?;
     let configured = has_users || edit.already_present;
     if !ctx.out.json {
         line(&checked.bot);
@@ -132,24 +199,24 @@ async fn set_up(
     if configured {
         edit.save(ctx).await?;
     } else {
-        stderr_line("send the bot any direct message now, to find your user id");
+        stderr_line(&format!("send {bot} {first_message} now, to find your user id"));
         checked = check_bot(timeout, "waiting for your message").await?;
     }
     let done = SetupResult { checked, configured };
     ctx.out.show(&done, || {
         let file = edit.file.display();
         if let Some(user) = &done.checked.user {
-            line(&format!("{:?}, whose id is {}, has written to the bot, but is not an allowed user yet", user.name, user.id));
+            line(&format!("{:?}, whose id is {}, has written to {bot}, but is not an allowed user yet", user.name, user.id));
         }
         match (&done.checked.user, edit.already_present) {
             (_, true) => line(&format!("[{service}] is in {file} already, and is unchanged; `users` there lists who may talk to your agents")),
             _ if has_users => {
                 line(&format!("added [{service}] to {file}"));
-                hint(&format!("send the bot `{}help`", if service == ChatKind::Slack { '!' } else { '/' }));
+                hint(&format!("send {bot} `{help_command}`"));
                 hint("only a running daemon listens; `ackmux service install` keeps one running");
             }
             (Some(user), _) => hint(&format!("if that is you, run this again with `--user {}`; an allowed user can run code as you", user.id)),
-            (None, _) => stderr_line("nobody wrote to the bot in time"),
+            (None, _) => stderr_line(&format!("nobody wrote to {bot} in time")),
         }
     });
     Ok(if configured || done.checked.user.is_some() { Exit::Done } else { Exit::Failed })
@@ -157,10 +224,9 @@ async fn set_up(
 
 /// Returns `doctor`'s checks of the chat bridges.
 pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
-    let (wanted, deadline) = (
-        usize::from(config.telegram.is_some()) + usize::from(config.slack.is_some()),
-        tokio::time::Instant::now() + FIRST_CONTACT_TIMEOUT,
-    );
+    let configured = [config.telegram.is_some(), config.slack.is_some(), config.imessage.is_some()];
+    let wanted = configured.into_iter().filter(|is_configured| *is_configured).count();
+    let deadline = tokio::time::Instant::now() + FIRST_CONTACT_TIMEOUT;
     let bridges = loop {
         let bridges: Vec<BridgeStatus> = client.call(&ListBridges).await.unwrap_or_default();
         let reported = bridges

@@ -107,7 +107,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Review and merge", &["path", "diff", "merge", "pr", "prune"]),
     ("Work", &["job", "drift", "tickets", "reply"]),
     ("Troubleshooting", &["explain", "triage", "events", "doctor"]),
-    ("Connections", &["github", "gitea", "gitlab", "telegram", "slack", "mcp"]),
+    ("Connections", &["github", "gitea", "gitlab", "telegram", "slack", "imessage", "mcp"]),
     ("Set-up", &["config", "profile", "daemon", "service", "completions", "man", "help"]),
 ];
 
@@ -246,6 +246,9 @@ enum Verb {
     /// Talk to agents from Slack
     #[command(subcommand)]
     Slack(chat::Slack),
+    /// Talk to agents from iMessage, on macOS
+    #[command(subcommand)]
+    Imessage(chat::Imessage),
     /// Serve MCP on standard input and output, so that an agent can reach other agents
     Mcp,
     /// Print the event log
@@ -428,6 +431,7 @@ async fn run(cli: Cli, out: Output) -> Result<Exit> {
         Verb::Drift(args) => drift::run(&ctx, args).await,
         Verb::Telegram(verb) => chat::telegram(&ctx, &home, verb).await,
         Verb::Slack(verb) => chat::slack(&ctx, &home, verb).await,
+        Verb::Imessage(verb) => chat::imessage(&ctx, &home, verb).await,
         Verb::Reply(args) => reply::run(&ctx, args).await,
         Verb::Events(args) => events::run(&ctx, args).await,
         Verb::Daemon(verb) => daemon::run(&ctx, home, verb).await,

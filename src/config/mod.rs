@@ -22,7 +22,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use chat::{ChatSettings, SlackSettings, TelegramSettings};
+pub use chat::{ChatSettings, ImessageSettings, SlackSettings, TelegramSettings};
 pub use fleet::{FleetAllow, FleetSettings};
 pub use home::{Home, canonical_socket};
 pub use http::HttpSettings;
@@ -82,6 +82,7 @@ pub struct Config {
     pub prices: BTreeMap<String, ModelPrices>,
     pub telegram: Option<TelegramSettings>,
     pub slack: Option<SlackSettings>,
+    pub imessage: Option<ImessageSettings>,
     pub chat: ChatSettings,
     pub mcp: McpSettings,
     pub http: Option<HttpSettings>,
@@ -117,6 +118,7 @@ impl Default for Config {
             prices: BTreeMap::new(),
             telegram: None,
             slack: None,
+            imessage: None,
             chat: ChatSettings::default(),
             mcp: McpSettings::default(),
             http: None,

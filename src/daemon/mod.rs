@@ -24,7 +24,7 @@ use tracing_subscriber::prelude::*;
 pub use supervisor::{CrashLoop, Supervisor};
 
 use crate::api::{self, DaemonInfo};
-use crate::chat::{Bridges, slack::Slack, telegram::Telegram};
+use crate::chat::{Bridges, imessage::Imessage, slack::Slack, telegram::Telegram};
 use crate::config::Home;
 use crate::health;
 use crate::http::{self, App};
@@ -123,6 +123,7 @@ impl Daemon {
         );
         tokio::spawn(Arc::clone(&service.tickets).run());
         tokio::spawn(Arc::clone(&bridges).run_service::<Telegram>(Arc::clone(service)));
+        tokio::spawn(Arc::clone(&bridges).run_service::<Imessage>(Arc::clone(service)));
         tokio::spawn(bridges.run_service::<Slack>(Arc::clone(service)));
         tokio::spawn(Arc::clone(&service.fleet).run_with_handler(Arc::clone(service)));
         tokio::spawn(Arc::clone(service).follow_remote_jobs());

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Error, MessageId, NoticeKind, Reason};
 
 string_enum! {
-    pub enum ChatKind { Telegram, Slack }
+    pub enum ChatKind { Telegram, Slack, Imessage }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, utoipa::ToSchema)]

@@ -118,7 +118,7 @@ pub enum Origin {
     },
     /// The message is itself a notice for an agent. Such a message never causes another notice.
     Notice,
-    /// A chat, where `service` is `telegram` or `slack`.
+    /// A chat, where `service` is `telegram`, `slack` or `imessage`.
     Chat {
         service: String,
     },

@@ -17,6 +17,11 @@ impl SourceTx<'_> {
         change(self.db, sql, params![self.project, key, now(), item.map(Json)])
     }
 
+    pub fn has_received(&self, key: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM inbox WHERE project = ?1 AND key = ?2";
+        Ok(one(self.db, sql, [self.project, key], |_| Ok(()))?.is_some())
+    }
+
     /// The inbox items that still need work, oldest first.
     pub fn open_inbox_items<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         let sql = "SELECT letter FROM inbox INDEXED BY inbox_open

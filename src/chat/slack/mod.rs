@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use self::api::Api;
 pub use self::history::HistoryPosition;
 use super::markup::Span;
-use super::{Address, Attachment, Bridge, Button, ChatProvider, Sent};
-use crate::config::{Config, SlackSettings};
+use super::{Address, Attachment, Bridge, Button, ChatProvider, Download, Sent};
+use crate::config::{Config, Home, SlackSettings};
 use crate::model::{ChatKind, Reaction};
 
 const STORED_REACTION: &str = "eyes";
@@ -46,7 +46,7 @@ impl ChatProvider for Slack {
         settings.users.clone()
     }
 
-    fn new(settings: SlackSettings) -> Self {
+    fn new(settings: SlackSettings, _: &Home) -> Self {
         Self(Api::new(settings))
     }
 
@@ -60,7 +60,13 @@ impl ChatProvider for Slack {
         socket::listen(&self.0, bridge).await
     }
 
-    async fn send(&self, to: &Address, text: &[Span], buttons: &[Button]) -> Sent<String> {
+    async fn send(
+        &self,
+        _: &Bridge,
+        to: &Address,
+        text: &[Span],
+        buttons: &[Button],
+    ) -> Sent<String> {
         let fields = json!({
             "channel": to.chat_ref.chat, "thread_ts": thread(to), "text": blocks::fallback(text), "blocks": blocks::render(text, buttons),
             "mrkdwn": false, "unfurl_links": false, "unfurl_media": false,
@@ -94,7 +100,7 @@ impl ChatProvider for Slack {
             .map(drop)
     }
 
-    async fn download(&self, file: &Attachment) -> Sent<reqwest::Response> {
-        self.0.file(&file.handle).await
+    async fn download(&self, file: &Attachment) -> Sent<Download> {
+        self.0.file(&file.handle).await.map(Download::Http)
     }
 }

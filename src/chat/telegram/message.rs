@@ -158,14 +158,14 @@ impl Message {
             content.add_forward(forward_author(origin), &text);
         }
         let first = content.text.split_whitespace().next().unwrap_or_default().to_owned();
-        let mentioned =
+        let begins_with_mention =
             first.strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(&own.username));
         match first.split_once('@').filter(|(command, _)| command.starts_with('/')) {
             Some((command, bot)) if bot.eq_ignore_ascii_case(&own.username) => {
                 content.text = content.text.replacen(&first, command, 1);
             }
             Some((_, bot)) if !is_private && bot.to_lowercase().ends_with("bot") => return None,
-            _ if mentioned => {
+            _ if begins_with_mention => {
                 content.text = content.text.replacen(&first, "", 1).trim_start().to_owned();
             }
             _ => {}
@@ -176,11 +176,15 @@ impl Message {
         {
             content.add_paragraph(&as_data("quoted text", quote));
         }
+        let mention = format!("@{}", own.username.to_lowercase());
+        let is_mentioned = begins_with_mention || content.text.to_lowercase().contains(&mention);
         let kind = IncomingKind::Text {
             text: content.text,
             files: content.files,
             album: fields["media_group_id"].as_str().map(str::to_owned),
-            direct: is_private || mentioned || fields["reply_to_message"]["from"]["id"] == own.id,
+            direct: is_private
+                || is_mentioned
+                || fields["reply_to_message"]["from"]["id"] == own.id,
             units: Some(self.raw_text().0.encode_utf16().count()),
         };
         Some(Incoming {
@@ -227,6 +231,11 @@ mod tests {
     #[test]
     fn a_new_bot_s_first_message_is_no_repeat() {
         assert_ne!(into_incoming(1, 7, "hello", 0).key, into_incoming(2, 7, "hello", 0).key);
+    }
+
+    #[test]
+    fn a_mention_counts_anywhere_in_the_text() {
+        assert!(into_incoming(1, -9, "go, @ourbot", 0).is_direct());
     }
 
     #[test]

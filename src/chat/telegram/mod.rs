@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use self::api::{Api, Bot};
 use self::conflict::Conflicts;
 use super::markup::Span;
-use super::{Address, Attachment, Bridge, Button, ChatProvider, ChatRef, Sent};
-use crate::config::{Config, TelegramSettings};
+use super::{Address, Attachment, Bridge, Button, ChatProvider, ChatRef, Download, Sent};
+use crate::config::{Config, Home, TelegramSettings};
 use crate::model::{ChatKind, ErrorKind, Reaction};
 
 pub struct Telegram {
@@ -64,7 +64,7 @@ impl ChatProvider for Telegram {
         settings.users.iter().map(ToString::to_string).collect()
     }
 
-    fn new(settings: TelegramSettings) -> Self {
+    fn new(settings: TelegramSettings, _: &Home) -> Self {
         Self { api: Api::new(settings), conflicts: Conflicts::default() }
     }
 
@@ -99,7 +99,13 @@ impl ChatProvider for Telegram {
         }
     }
 
-    async fn send(&self, to: &Address, text: &[Span], buttons: &[Button]) -> Sent<String> {
+    async fn send(
+        &self,
+        _: &Bridge,
+        to: &Address,
+        text: &[Span],
+        buttons: &[Button],
+    ) -> Sent<String> {
         let mut fields = with_text(address(to), text);
         if !buttons.is_empty() {
             let rows: Vec<_> = buttons
@@ -147,8 +153,8 @@ impl ChatProvider for Telegram {
         self.api.call::<Value>("sendChatAction", fields).await.map(drop)
     }
 
-    async fn download(&self, file: &Attachment) -> Sent<reqwest::Response> {
+    async fn download(&self, file: &Attachment) -> Sent<Download> {
         let found: Value = self.api.call("getFile", json!({"file_id": file.handle})).await?;
-        self.api.file(found["file_path"].as_str().unwrap_or_default()).await
+        self.api.file(found["file_path"].as_str().unwrap_or_default()).await.map(Download::Http)
     }
 }

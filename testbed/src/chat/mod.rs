@@ -1,11 +1,16 @@
-//! A Telegram and a Slack on loopback, over one kind of room, so that one test serves both.
+//! A Telegram and a Slack on loopback, and a Messages app with its database. All have one kind of
+//! room, so that one test serves them all.
 //!
 //! Each refuses what its service would, and the test fails for that when the fake is dropped.
 
+pub mod chat_db;
+pub mod imessage;
 mod room;
 mod slack;
 mod telegram;
+pub mod typedstream;
 
+use std::os::unix::fs::symlink;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::extract::{Request, State};
@@ -15,12 +20,13 @@ use axum::response::{Html, IntoResponse, Response};
 
 pub use room::{ME, News, Post, Room, STRANGER, TOKEN};
 
-use crate::rig::{Rig, until, until_some};
+use crate::rig::{Rig, built, until, until_some};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Telegram,
     Slack,
+    Imessage,
 }
 
 #[derive(Clone)]
@@ -50,6 +56,7 @@ pub struct Chat {
     pub kind: Kind,
     pub url: String,
     room: Shared,
+    messages: Option<imessage::App>,
     _runtime: tokio::runtime::Runtime,
 }
 
@@ -63,29 +70,59 @@ impl Chat {
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let room = Shared(Arc::new(Mutex::new(Room::new(url.clone()))));
-        let router = if kind == Kind::Telegram { telegram::router() } else { slack::router() };
+        let router = match kind {
+            Kind::Telegram => telegram::router(),
+            Kind::Slack => slack::router(),
+            Kind::Imessage => axum::Router::new(),
+        };
+        let messages =
+            (kind == Kind::Imessage).then(|| imessage::App::start(&runtime, room.clone()));
         let router = router.layer(from_fn_with_state(room.clone(), proxy));
         let listener =
             axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
         runtime.spawn(axum::serve(listener, router.with_state(room.clone())).into_future());
-        Self { kind, url, room, _runtime: runtime }
+        Self { kind, url, room, messages, _runtime: runtime }
     }
 
     pub fn room(&self) -> MutexGuard<'_, Room> {
         self.room.lock()
     }
 
+    /// The Messages app, after it has written what was said so far. Do not call this while holding
+    /// the room.
+    pub fn messages(&self) -> MutexGuard<'_, imessage::Messages> {
+        let mut messages = self.messages.as_ref().expect("the chat is iMessage").lock();
+        messages.receive(&mut self.room());
+        messages
+    }
+
     pub fn name(&self) -> &'static str {
-        if self.kind == Kind::Telegram { "telegram" } else { "slack" }
+        match self.kind {
+            Kind::Telegram => "telegram",
+            Kind::Slack => "slack",
+            Kind::Imessage => "imessage",
+        }
     }
 
     /// A user's id, as the settings have it.
     pub fn user(&self, user: u64) -> String {
-        if self.kind == Kind::Telegram { user.to_string() } else { format!("U{user}") }
+        match self.kind {
+            Kind::Telegram => user.to_string(),
+            Kind::Slack => format!("U{user}"),
+            Kind::Imessage => imessage::handle(user),
+        }
     }
 
-    /// The flags of `setup` that name this fake and files with its tokens.
+    /// The flags of `setup` that name this fake and files with its tokens. For iMessage, this also
+    /// gives the rig its `~/Library/Messages` and its `osascript`.
     pub fn flags(&self, rig: &Rig) -> Vec<String> {
+        if self.kind == Kind::Imessage {
+            if std::fs::create_dir(rig.path("Library")).is_ok() {
+                symlink(self.messages().folder(), rig.path("Library/Messages")).unwrap();
+                symlink(built("stand-in-osascript"), rig.path("bin/osascript")).unwrap();
+            }
+            return vec![format!("--database={}", rig.path("Library/Messages/chat.db").display())];
+        }
         let files: &[_] = if self.kind == Kind::Telegram {
             &[("token", "")]
         } else {
@@ -100,11 +137,15 @@ impl Chat {
 
     /// Sets the bridge up as a user would, and waits until it listens.
     pub fn connect(&self, rig: &Rig) {
-        let (flags, me) = (self.flags(rig), self.user(ME));
+        self.connect_as(rig, &self.user(ME));
+    }
+
+    pub fn connect_as(&self, rig: &Rig, me: &str) {
+        let flags = self.flags(rig);
         rig.json(
             0,
             &[
-                &[self.name(), "setup", "--user", &me][..],
+                &[self.name(), "setup", "--user", me][..],
                 &flags.iter().map(String::as_str).collect::<Vec<_>>(),
             ]
             .concat(),
@@ -148,6 +189,24 @@ impl Chat {
 
     pub fn reactions(&self, id: usize) -> usize {
         self.room().posts[id].reactions.len()
+    }
+
+    /// Whether the chat shows that the agent has received a message. In iMessage, a receipt in
+    /// words shows that, or else the answer of a stand-in.
+    pub fn shows_delivered(&self, id: usize) -> bool {
+        let is_proof = |post: &Post| {
+            post.reply_to == Some(id)
+                && (post.text.starts_with('✓') || post.text.starts_with("heard: "))
+        };
+        match self.kind {
+            Kind::Imessage => self.posted("").iter().any(is_proof),
+            Kind::Telegram | Kind::Slack => self.reactions(id) == 2,
+        }
+    }
+
+    #[track_caller]
+    pub fn await_delivered(&self, id: usize) {
+        until(&format!("the receipt for {id}"), || self.shows_delivered(id));
     }
 
     #[track_caller]

@@ -20,7 +20,8 @@ pub fn a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog(kind: Kin
     let new = chat.await_post("Delete /build?");
     chat.room().repeat(early);
     chat.await_post("before you wrote");
-    let forged = Post { buttons: vec![("Yes".into(), "forged:0".into())], ..new.clone() };
+    let forged = if kind == Kind::Imessage { "77" } else { "forged:0" };
+    let forged = Post { buttons: vec![("Yes".into(), forged.into())], ..new.clone() };
     for (from, post) in [(STRANGER, &new), (ME, &old), (ME, &forged)] {
         chat.room().press(from, post, "Yes");
     }
@@ -32,7 +33,10 @@ pub fn a_press_counts_only_from_an_allowed_user_and_for_its_own_dialog(kind: Kin
         room.press(ME, &new, "No");
         room.press(ME, &new, "Yes");
     }
-    assert_eq!(chat.await_post("Pat <b> chose: No").id, new.id);
+    match kind {
+        Kind::Imessage => drop(chat.await_post(&format!("{} chose: No", chat.user(ME)))),
+        _ => assert_eq!(chat.await_post("Pat <b> chose: No").id, new.id),
+    }
     until("the refusal", || chat.posted("Nothing was answered").len() == 3);
     assert_eq!(agent.answers(), ["No"]);
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use testbed::chat::{Chat, Kind, ME, News};
 use testbed::rig::{Rig, StandIn};
 
-use super::{ask, bound};
+use super::{ask, assert_each_contains, bound};
 
 /// Sends the messages. Returns the prompts that they made, and each reply that was not an answer.
 fn send(chat: &Chat, agent: &StandIn, messages: &[(&str, Value)]) -> (Vec<String>, Vec<String>) {
@@ -15,12 +15,6 @@ fn send(chat: &Chat, agent: &StandIn, messages: &[(&str, Value)]) -> (Vec<String
     prompts.pop();
     let posts = chat.posted("").into_iter().skip(1).map(|post| post.text);
     (prompts, posts.filter(|text| !text.starts_with("heard: ")).collect())
-}
-
-#[track_caller]
-fn assert_each_contains(texts: &[String], words: &[&str]) {
-    let all = texts.len() == words.len() && texts.iter().zip(words).all(|(a, b)| a.contains(b));
-    assert!(all, "{texts:#?} should contain {words:#?}");
 }
 
 #[test]

@@ -17,18 +17,22 @@ pub fn each_is_one_prompt_and_only_from_an_allowed_user(kind: Kind) {
     chat.room().repeat(first);
     chat.room().say(Post { from: Some(ME), text: "/etc is full".into(), ..Post::default() });
 
-    // A client has cut this one in two.
+    // A client has cut this one in two, unless it is Messages.
     let start = "x".repeat(if kind == Kind::Telegram { 4_096 } else { 3_000 });
-    let cut = chat.say(&start);
-    chat.await_reactions(cut, 1);
-    let rest = chat.say("and the rest");
-    chat.await_reactions(rest, 2);
+    let cut = if kind == Kind::Imessage {
+        chat.say(&format!("{start}and the rest"))
+    } else {
+        let cut = chat.say(&start);
+        chat.await_reactions(cut, 1);
+        chat.await_reactions(chat.say("and the rest"), 2);
+        cut
+    };
     ask(&chat, "last");
     assert_eq!(
         agent.prompts(),
         ["a <b> & c", "\\/etc is full", &format!("{start}and the rest"), "last"]
     );
-    assert_eq!([first, cut].map(|id| chat.reactions(id)), [2; 2]);
+    assert_eq!([first, cut].map(|id| chat.shows_delivered(id)), [true; 2]);
     assert_eq!(
         (strangers.map(|id| chat.reactions(id)), rig.outcomes("chat.message")),
         ([0; 3], vec!["ignored".to_owned()])
@@ -38,12 +42,16 @@ pub fn each_is_one_prompt_and_only_from_an_allowed_user(kind: Kind) {
     // What they said before they were allowed stays ignored.
     let stranger = chat.user(STRANGER);
     let settings = std::fs::read_to_string(rig.home.join("config.toml")).unwrap();
-    let quote = if kind == Kind::Slack { "\"" } else { "" };
+    let quote = if kind == Kind::Telegram { "" } else { "\"" };
     rig.configure(
         "config.toml",
         &settings.replace("users = [", &format!("users = [{quote}{stranger}{quote}, ")),
     );
     rig.json(0, &["daemon", "reload"]);
+    // In iMessage, each person has a chat of their own.
+    if kind == Kind::Imessage {
+        chat.room().say(Post { from: Some(STRANGER), text: "/use api".into(), ..Post::default() });
+    }
     chat.room().say(Post { from: Some(STRANGER), text: "allowed".into(), ..Post::default() });
     chat.await_post("heard: allowed");
     assert_eq!(agent.prompts()[4..], ["allowed"]);
@@ -64,7 +72,7 @@ pub fn an_edit_and_a_file_on_a_command_are_answered(kind: Kind) {
         chat.room().say(Post { from: Some(STRANGER), text: "a".into(), ..Post::default() });
     let mine = ask(&chat, "delete a");
     chat.room().edit(theirs, "b");
-    chat.room().edit(mine, "/stop");
+    chat.room().edit(mine, "delete a, or rather not");
     let file = Some(("a.txt".into(), b"a".into()));
     chat.room().say(Post { from: Some(ME), text: "/list".into(), file, ..Post::default() });
     chat.await_post("(bound here)");
@@ -88,7 +96,7 @@ pub fn files_are_saved_privately_within_the_limit(kind: Kind) {
     let big = chat.room().say(file("too big", "big", "12345678901", false));
     assert_eq!(chat.await_post("over the limit of 10 bytes").reply_to, Some(big));
     let id = chat.room().say(file("look", "../../my notes.txt", "1234567890", false));
-    chat.await_reactions(id, 2);
+    chat.await_delivered(id);
     let prompt = agent.prompts().remove(0);
     let path = std::path::Path::new(prompt.strip_prefix("look\n\nAttached file: ").unwrap());
     assert_eq!(
@@ -138,7 +146,9 @@ pub fn a_wait_a_failure_and_an_unknown_are_told_in_the_thread(kind: Kind) {
     agent.fault(Fault::HoldRecords(true));
     let doubtful = chat.say("doubtful");
     chat.await_post("may not have reached api");
-    assert_eq!([waiting, doubtful].map(|id| chat.reactions(id)), [1; 2]);
+    let stored = usize::from(kind != Kind::Imessage);
+    let shown = [waiting, doubtful].map(|id| (chat.reactions(id), chat.shows_delivered(id)));
+    assert_eq!(shown, [(stored, false); 2]);
     agent.fault(Fault::HoldRecords(false));
     chat.await_post("after all");
     chat.await_post("heard: doubtful");

@@ -81,19 +81,26 @@ pub fn a_kill_at_any_step_makes_one_prompt(kind: Kind) {
     let rig = Rig::default();
     rig.settings("[health]\nmax_crashes = 100");
     let (chat, agent) = bound(&rig, kind, "");
-    let points =
-        ["fetched", "taken_in", "enqueued", "after_submit", "after_verdict", "before_post"];
-    for point in points {
+    let mut points =
+        vec!["fetched", "taken_in", "enqueued", "after_submit", "after_verdict", "before_post"];
+    if kind == Kind::Imessage {
+        points.extend(["after_osascript", "after_post"]);
+    }
+    for &point in &points {
         let armed = rig.kill_at(point);
         let id = ask(&chat, point);
-        chat.await_reactions(id, 2);
+        chat.await_delivered(id);
         until("all to be posted", || {
             !armed.exists() && rig.run(&["doctor"]).stdout.contains("0 post(s) waiting")
         });
     }
     assert_eq!(agent.prompts(), points);
     // A post whose answer a kill has cut off is made again, so each is there at least once.
+    // Messages' database shows whether a post was made, so there each is made exactly once.
+    let most = if kind == Kind::Imessage { 1 } else { 2 };
     assert!(
-        points.iter().all(|point| (1..=2).contains(&chat.posted(&format!("heard: {point}")).len()))
+        points
+            .iter()
+            .all(|point| (1..=most).contains(&chat.posted(&format!("heard: {point}")).len()))
     );
 }

@@ -15,7 +15,7 @@ const ALLOWED: f64 = 100.0;
 const REST: Duration = Duration::from_millis(1_100);
 
 pub fn run(report: &mut Report) {
-    for kind in [Kind::Telegram, Kind::Slack] {
+    for kind in [Kind::Telegram, Kind::Slack, Kind::Imessage] {
         let (rig, chat) = (Rig::default(), Chat::start(kind));
         let agent = rig.agent(&CLAUDE, "api");
         chat.connect(&rig);
