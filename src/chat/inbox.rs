@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
 use super::commands::{self, Verb};
-use super::numbers;
+use super::dialogs::numbers;
 use super::outbox::{OutboxItem, queue_plain_text};
 use super::{
     AFTER_COMMIT, Address, Bridge, ChatProvider, ChatRef, Incoming, IncomingKind, Omission,

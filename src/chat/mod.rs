@@ -12,7 +12,6 @@ pub mod imessage;
 mod inbox;
 mod incoming;
 pub mod markup;
-mod numbers;
 mod omission;
 mod outbox;
 mod provider;

@@ -15,7 +15,7 @@ use crate::chat::{Bridge, ChatProvider, Incoming, Omission};
 use crate::model::Result;
 
 /// ackmux gets file events only on Linux, so it polls. A poll that finds no change reads no table.
-const POLL: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(80);
 const ROWS_AT_ONCE: u32 = 200;
 
 struct Reader<'a> {

@@ -81,12 +81,9 @@ pub fn a_kill_at_any_step_makes_one_prompt(kind: Kind) {
     let rig = Rig::default();
     rig.settings("[health]\nmax_crashes = 100");
     let (chat, agent) = bound(&rig, kind, "");
-    let mut points =
-        vec!["fetched", "taken_in", "enqueued", "after_submit", "after_verdict", "before_post"];
-    if kind == Kind::Imessage {
-        points.extend(["after_osascript", "after_post"]);
-    }
-    for &point in &points {
+    let points =
+        ["fetched", "taken_in", "enqueued", "after_submit", "after_verdict", "before_post"];
+    for point in points {
         let armed = rig.kill_at(point);
         let id = ask(&chat, point);
         chat.await_delivered(id);

@@ -42,6 +42,20 @@ fn a_post_is_repeated_only_until_its_row_shows_that_it_went() {
 }
 
 #[test]
+fn a_kill_after_a_post_was_sent_does_not_send_it_again() {
+    let rig = Rig::default();
+    let (chat, _agent) = bound(&rig);
+    for point in ["after_osascript", "after_post"] {
+        await_all_posted(&rig);
+        let armed = rig.kill_at(point);
+        ask(&chat, point);
+        until("the kill", || !armed.exists());
+        await_all_posted(&rig);
+        assert_eq!(chat.posted(&format!("heard: {point}")).len(), 1);
+    }
+}
+
+#[test]
 fn a_text_stays_text_and_a_slow_turn_gets_one_receipt() {
     let rig = Rig::default();
     let (chat, agent) = bound(&rig);

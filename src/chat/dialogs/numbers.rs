@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Incoming, IncomingKind};
+use crate::chat::{Incoming, IncomingKind};
 use crate::model::Result;
 use crate::store::SourceTx;
 

@@ -1,29 +1,22 @@
 //! Shows an agent's dialog as a chat message with buttons. A button answers only the dialog for
 //! which it was posted, and never a later dialog. For a service with no buttons, see `numbers`.
 
-use std::time::Duration;
+mod answer;
+pub mod numbers;
 
 use serde::{Deserialize, Serialize};
 
 use super::binding::Binding;
-use super::inbox::{InboxItem, Stage};
+use super::inbox::InboxItem;
 use super::markup::{Span, block, plain};
-use super::outbox::{OutboxItem, queue_plain_text};
-use super::{Address, Bridge, Button, ChatProvider, Sent, numbers};
-use crate::api::Answer;
-use crate::hooks;
-use crate::model::{
-    Dialog, DialogAnswer, ErrorKind, EventKind, EventOutcome, Result, SessionId, SessionState,
-    random_word,
-};
-use crate::runtime::wait_until;
-use crate::store::{NewEvent, SourceTx, Topic};
+use super::outbox::OutboxItem;
+use super::{Address, Bridge, Button, ChatProvider, Sent};
+use crate::model::{Dialog, Result, SessionId, SessionState, random_word};
+use crate::store::SourceTx;
 
 const KEY_PREFIX: &str = "dialog:";
 /// The most buttons for one dialog. Slack allows no more than this in one row.
 const BUTTONS: usize = 25;
-/// How long a typed answer waits for the service to confirm the post of its dialog.
-const POST_CONFIRMED_WITHIN: Duration = Duration::from_secs(15);
 const ESCAPE_LABEL: &str = "Press Escape";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -135,7 +128,10 @@ impl Question {
 impl Bridge {
     /// Posts each new dialog of a bound session to the chat from which a user last wrote to that
     /// session. Also ends each posted question whose dialog has closed.
-    pub(super) fn follow_dialogs<S: ChatProvider>(&self, source_tx: &SourceTx) -> Result<()> {
+    pub(in crate::chat) fn follow_dialogs<S: ChatProvider>(
+        &self,
+        source_tx: &SourceTx,
+    ) -> Result<()> {
         let snapshot = |session| self.operations.watcher.get(session).map(|live| live.latest());
         let questions = Question::all(source_tx)?;
         for question in questions.iter().filter(|question| question.state == QuestionState::Open) {
@@ -190,11 +186,15 @@ impl Bridge {
         Ok(())
     }
 
-    pub(super) fn question_address(&self, token: &str) -> Result<Option<Address>> {
+    pub(in crate::chat) fn question_address(&self, token: &str) -> Result<Option<Address>> {
         Ok(self.source_tx(|source_tx| Question::of(source_tx, token))?.map(|question| question.to))
     }
 
-    pub(super) async fn show_dialog<S: ChatProvider>(&self, service: &S, token: &str) -> Sent {
+    pub(in crate::chat) async fn show_dialog<S: ChatProvider>(
+        &self,
+        service: &S,
+        token: &str,
+    ) -> Sent {
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         // Post nothing if the dialog has closed while the chat service was unreachable, or has been
         // posted already.
@@ -210,7 +210,11 @@ impl Bridge {
         })?)
     }
 
-    pub(super) async fn show_outcome<S: ChatProvider>(&self, service: &S, token: &str) -> Sent {
+    pub(in crate::chat) async fn show_outcome<S: ChatProvider>(
+        &self,
+        service: &S,
+        token: &str,
+    ) -> Sent {
         let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
         let mut result = Ok(());
         if let Some(
@@ -230,172 +234,5 @@ impl Bridge {
             self.source_tx(|source_tx| source_tx.delete_state(&format!("{KEY_PREFIX}{token}")))?;
         }
         result
-    }
-
-    /// Waits until each open dialog that `is_meant` has the id of its post. A user can read a post,
-    /// and answer it, before the service has confirmed that post to ackmux.
-    async fn await_shown(&self, is_meant: impl Fn(&Question) -> bool) -> Result<()> {
-        let is_unconfirmed = |question: &Question| {
-            is_meant(question) && question.state == QuestionState::Open && question.shown.is_none()
-        };
-        let read = || Ok(self.source_tx(Question::all)?.iter().any(is_unconfirmed));
-        let deadline = Some(tokio::time::Instant::now() + POST_CONFIRMED_WITHIN);
-        wait_until(self.operations.store(), Topic::Everything, deadline, read, |any| !any)
-            .await
-            .map(drop)
-    }
-
-    pub(super) async fn press<S: ChatProvider>(&self, item: &InboxItem, data: &str) -> Result<()> {
-        let (token, at) = data.split_once(':').unwrap_or_default();
-        if S::TEXT_ONLY {
-            self.await_shown(|question| question.token == token).await?;
-        }
-        let question = self.source_tx(|source_tx| Question::of(source_tx, token))?;
-        let question = question.filter(|question| {
-            question.to.chat_ref.chat == item.incoming.chat_ref.chat
-                && question.state == QuestionState::Open
-                && (!S::TEXT_ONLY || question.was_shown_before(item))
-        });
-        let option = question
-            .as_ref()
-            .and_then(|question| question.dialog.options.get(at.parse::<usize>().ok()?));
-        let result = match (&question, option) {
-            (_, Some(option)) if option.free_text => Err(ErrorKind::Usage.because(format!(
-                "that option takes your own words; send {}answer TEXT",
-                S::PREFIX
-            ))),
-            (Some(question), Some(option)) => {
-                self.choose(
-                    item,
-                    question,
-                    DialogAnswer { labels: vec![option.label.clone()], ..DialogAnswer::default() },
-                    &option.label,
-                )
-                .await
-            }
-            (Some(question), None) if question.dialog.options.is_empty() => {
-                self.choose(
-                    item,
-                    question,
-                    DialogAnswer { dismiss: true, ..DialogAnswer::default() },
-                    "Escape",
-                )
-                .await
-            }
-            _ if S::TEXT_ONLY => Err(ErrorKind::Refused.because(
-                "no open dialog had offered that number when you wrote; to send a number to the agent, add a word to it",
-            )),
-            _ => Err(ErrorKind::Refused.because("that dialog is no longer open")),
-        };
-        self.source_tx(|source_tx| {
-            let outcome = match &result {
-                Ok(()) => EventOutcome::Done,
-                Err(error) if error.kind == ErrorKind::Unconfirmed => {
-                    queue_plain_text::<S>(
-                        source_tx,
-                        &item.address(),
-                        &format!(
-                            "It may not have been answered: {error}. {}screen shows the agent.",
-                            S::PREFIX
-                        ),
-                    )?;
-                    EventOutcome::Unconfirmed
-                }
-                Err(error) => {
-                    queue_plain_text::<S>(
-                        source_tx,
-                        &item.address(),
-                        &format!("Nothing was answered: {error}."),
-                    )?;
-                    EventOutcome::Refused
-                }
-            };
-            let action = if S::TEXT_ONLY { "sent a number" } else { "pressed a button" };
-            let why = format!("{} has {action}", item.incoming.user.id);
-            source_tx.log(
-                &self.service.to_string(),
-                &NewEvent::action(EventKind::ChatCommand, EventOutcome::Press, outcome, why),
-            )?;
-            item.close(source_tx)
-        })
-    }
-
-    pub(super) async fn answer_in_words(
-        &self,
-        item: &InboxItem,
-        binding: &Binding,
-        text: &str,
-    ) -> Result<String> {
-        // The user's text can only answer a dialog that was posted before the user wrote.
-        self.await_shown(|question| question.session == binding.session).await?;
-        let intended = |question: &Question| {
-            question.session == binding.session
-                && question.state == QuestionState::Open
-                && question.was_shown_before(item)
-                && question.to.chat_ref.chat == item.incoming.chat_ref.chat
-        };
-        let question = self.source_tx(Question::all)?.into_iter().find(intended);
-        let question = question.ok_or_else(|| {
-            ErrorKind::Refused.because(format!(
-                "{} has no dialog open that was shown here before you wrote",
-                binding.name
-            ))
-        })?;
-        self.record_key_press(item)?;
-        self.choose(
-            item,
-            &question,
-            DialogAnswer { text: Some(text.to_owned()), ..DialogAnswer::default() },
-            "their own words",
-        )
-        .await?;
-        Ok(format!("{} has your answer.", binding.name))
-    }
-
-    async fn choose(
-        &self,
-        item: &InboxItem,
-        question: &Question,
-        choice: DialogAnswer,
-        label: &str,
-    ) -> Result<()> {
-        if self.operations.watcher.get(question.session).is_none() {
-            return Err(crate::session::exited_error(&question.name));
-        }
-        self.source_tx(|source_tx| {
-            InboxItem { stage: Stage::Acting, ..item.clone() }.store(source_tx)?;
-            Question::update(source_tx, &question.token, |question| {
-                question.state = QuestionState::Pressed(item.incoming.key.clone())
-            })
-        })?;
-        hooks::at("before_press").await;
-        let choice = DialogAnswer { dialog: Some(question.dialog.id.clone()), ..choice };
-        let result =
-            self.call(item, Answer { target: question.session.into(), answer: choice }).await;
-        hooks::at("after_press").await;
-        self.source_tx(|source_tx| match &result {
-            Ok(_) => {
-                question.end(source_tx, &format!("{} chose: {label}", item.incoming.user.name))
-            }
-            // The agent may still read the key press later. End the question, so that nobody can
-            // press a button again and send a second key.
-            Err(error) if error.kind == ErrorKind::Unconfirmed => question.end(
-                source_tx,
-                &format!("{} chose: {label} (not confirmed)", item.incoming.user.name),
-            ),
-            Err(_) => self.release_press(source_tx, item),
-        })?;
-        result.map(drop)
-    }
-
-    pub(super) fn release_press(&self, source_tx: &SourceTx, item: &InboxItem) -> Result<()> {
-        let pressed = QuestionState::Pressed(item.incoming.key.clone());
-        let mut questions =
-            Question::all(source_tx)?.into_iter().filter(|question| question.state == pressed);
-        questions.try_for_each(|question| {
-            Question::update(source_tx, &question.token, |question| {
-                question.state = QuestionState::Open
-            })
-        })
     }
 }
