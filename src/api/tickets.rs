@@ -109,7 +109,7 @@ pub struct Replayed {
 pub struct ShowTickets;
 op!(ShowTickets => TrackerReports, "/own/tickets", Repeatable);
 
-/// GitHub's part of `ShowTickets`, which is all that the client of release 0.2.0 asks for.
+/// GitHub's part of `ShowTickets`, which is all that an older client asks for.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ShowGithub;
 op!(ShowGithub => TrackerReport, "/own/github/status", Repeatable);

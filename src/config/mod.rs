@@ -136,7 +136,8 @@ impl Config {
 
     /// Parses and validates the settings in `text`. `file` is only used to name the file in errors.
     pub fn parse(file: &Path, text: &str) -> Result<Self> {
-        let config: Self = parse_toml(file, text)?;
+        let mut config: Self = parse_toml(file, text)?;
+        config.shorten_github_repos();
         let fault = config.health.fault().map(str::to_owned);
         let fault = fault.or_else(|| config.trackers_fault());
         let fault = fault.or_else(|| models::fault(&config)).or_else(|| config.chat_fault());

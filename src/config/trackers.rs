@@ -192,6 +192,15 @@ impl Config {
         })
     }
 
+    /// Rewrites each `repo` of GitHub in its shortest form, which is how `ackmux config` shows it.
+    pub(super) fn shorten_github_repos(&mut self) {
+        for block in &mut self.github {
+            if let Ok(repo) = Repo::new(TrackerKind::Github, &block.repo, None) {
+                block.repo = repo.to_string();
+            }
+        }
+    }
+
     /// The repositories of all trackers.
     pub fn tracked_repos(&self) -> impl Iterator<Item = TrackedRepo> {
         // `Config::parse` has refused any invalid block.

@@ -57,7 +57,9 @@ async fn check_tracker(tracker: &impl Tracker) -> Vec<Check> {
 async fn token(tracker: &impl Tracker) -> Result<String> {
     let api = tracker.api();
     api.get::<IgnoredAny>(api.url("", &[])).await?;
-    api.get::<IgnoredAny>(tracker.changed_issues(jiff::Timestamp::now())).await?;
+    let now = jiff::Timestamp::now();
+    api.get::<IgnoredAny>(tracker.changed_issues(now)).await?;
+    api.get::<IgnoredAny>(tracker.changed_pulls(now)).await?;
     if api.settings().users.is_none() {
         tracker.can_write(api.repo().owner()).await.map_err(|error| match error.kind {
             ErrorKind::Refused => Error {

@@ -95,7 +95,7 @@ impl Tickets {
             None => {
                 let (url, created) =
                     gh::open_pull(&worktree.path, git.env(), &pushed, &new).await?;
-                warnings.push("reviews and failed checks will not reach the agent, because the repository has no tracker; `ackmux github add OWNER/REPO` adds one, and a second `ackmux pr` then connects the pull request".to_owned());
+                warnings.push("reviews and failed checks will not reach the agent, because the repository has no tracker; `ackmux github add`, `ackmux gitea add` or `ackmux gitlab add` adds one, and a second `ackmux pr` then connects the pull request".to_owned());
                 (url, created, None)
             }
         };
