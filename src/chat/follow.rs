@@ -158,9 +158,9 @@ impl Bridge {
                     ))?,
                 }
                 // Each way in which a turn ends has a post that shows the delivery too.
-                let is_silent =
+                let needs_receipt =
                     turn.is_none() || (turn == Some(Turn::Running) && waited >= RECEIPT_DELAY);
-                if S::TEXT_ONLY && is_silent && !item.told_of_delivery {
+                if S::TEXT_ONLY && needs_receipt && !item.told_of_delivery {
                     item.told_of_delivery = true;
                     if proof == Proof::Transcript {
                         queue_plain_text(format!("✓ {name} has received this."))?;

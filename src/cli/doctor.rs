@@ -132,7 +132,7 @@ async fn run_checks(report: &mut Report, home: &Home, socket: &Path) {
     if running {
         report.add("agents", Grade::Warning, agents(&client, socket).await);
         report.checks.extend(versions::running_agents(&client, socket, &profiles).await);
-        report.checks.extend(super::tickets::checks(&client, &config).await);
+        report.checks.extend(super::tickets::checks(&client, home, &config).await);
         report.checks.extend(super::chat::checks(&client, &config).await);
         report.checks.extend(super::fleet::checks(&client, &config).await);
     }

@@ -6,8 +6,8 @@ use super::Ctx;
 use super::exit::Exit;
 use super::output::{age, hint, line, note, stderr_line, table};
 use crate::api::Client;
-use crate::api::tickets::{RepoStatus, ShowTickets, TicketStatus, TrackerReports};
-use crate::config::Config;
+use crate::api::tickets::{CheckRepo, RepoStatus, ShowTickets, TicketStatus, TrackerReports};
+use crate::config::{Config, Home, read_text};
 use crate::model::{Check, Error, Grade, Result, TrackerKind};
 
 /// How long to wait for a newly started daemon to finish its first poll.
@@ -103,7 +103,7 @@ fn show(reports: &TrackerReports, trackers: &[TrackerKind]) {
 }
 
 /// Returns `doctor`'s checks of the repositories and the webhook listeners.
-pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
+pub async fn checks(client: &Client, home: &Home, config: &Config) -> Vec<Check> {
     if config.tracked_repos().next().is_none() {
         return Vec::new();
     }
@@ -120,6 +120,11 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
                 Err(Error { message: format!("{}; {error}", summary(repo)), ..error })
             });
             checks.push(Check::of(&name, Grade::Error, result));
+            if status.error.is_none() {
+                checks.extend(
+                    set_up_problems(client, home, tracker, &repo.repo).await.unwrap_or_default(),
+                );
+            }
             checks.extend(
                 status.warning.clone().map(|error| Check::of(&name, Grade::Warning, Err(error))),
             );
@@ -132,4 +137,18 @@ pub async fn checks(client: &Client, config: &Config) -> Vec<Check> {
         );
     }
     checks
+}
+
+/// Repeats the checks of `add` that no poll makes, and returns those that fail. The choice of the token's
+/// account is the user's own, so `doctor` does not warn of it again.
+async fn set_up_problems(
+    client: &Client,
+    home: &Home,
+    tracker: TrackerKind,
+    repo: &str,
+) -> Result<Vec<Check>> {
+    let config = read_text(&home.config_file())?.unwrap_or_default();
+    let mut checks = client.call(&CheckRepo { config, tracker, repo: repo.to_owned() }).await?;
+    checks.retain(|check| check.status != Grade::Ok && check.name != "account");
+    Ok(checks)
 }

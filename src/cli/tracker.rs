@@ -186,7 +186,7 @@ async fn add(
             ));
             hint("only a running daemon polls; `ackmux service install` keeps one running");
         } else {
-            stderr_line("nothing was added");
+            stderr_line(&format!("nothing was added for the repository {} on {}", repo.path, repo.site));
         }
     });
     Ok(if ok { Exit::Done } else { Exit::Failed })

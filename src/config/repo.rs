@@ -44,7 +44,7 @@ impl Repo {
             (TrackerKind::Gitlab, None) => (GITLAB.parse().expect("it is a URL"), repo.to_owned()),
             (TrackerKind::Gitea, None) => {
                 return Err(
-                    "it needs the server's address: set `url`, or give the repository's URL",
+                    "it needs the server's address: give the repository's whole URL, with https://, or set `url` (--url)",
                 );
             }
         };
@@ -61,7 +61,11 @@ impl Repo {
             && !path.split('/').any(|part| matches!(part, "." | ".." | "-"))
             && (tracker == TrackerKind::Gitlab || path.matches('/').count() == 1);
         let repo = Self { tracker, site, path };
-        if is_valid && repo.to_string().len() <= MAX_BYTES { Ok(repo) } else { Err(form(tracker)) }
+        if is_valid && repo.to_string().len() <= MAX_BYTES {
+            Ok(repo)
+        } else {
+            Err(format_hint(tracker))
+        }
     }
 
     /// The user, organisation or top-level group.
@@ -112,7 +116,7 @@ impl Repo {
 
     /// Whether a git remote's address ends in this repository's path. The host is not compared, because
     /// ssh lets people give a host any name.
-    pub fn ends_remote(&self, address: &str) -> bool {
+    pub fn matches_remote_path(&self, address: &str) -> bool {
         let address = address.to_lowercase().replace(':', "/");
         address.trim_end_matches('/').trim_end_matches(".git").ends_with(&format!("/{}", self.path))
     }
@@ -120,20 +124,31 @@ impl Repo {
     /// The path of the repository that a git remote's address names, if that repository is on this
     /// server.
     pub fn path_of_remote(&self, address: &str) -> Option<String> {
-        let address = address.to_lowercase();
-        // Git also takes `USER@HOST:PATH`, which is no URL.
-        let url = match address.contains("://") {
-            true => Url::parse(&address),
-            false => Url::parse(&format!("ssh://{}", address.replacen(':', "/", 1))),
-        };
-        let url = url.ok().filter(|url| url.host_str() == self.site.host_str())?;
+        let url = parse_remote(address).filter(|url| url.host_str() == self.site.host_str())?;
         let path = url.path().strip_prefix(&self.site.path().to_lowercase()).unwrap_or(url.path());
         Some(path.trim_matches('/').trim_end_matches(".git").to_owned())
+    }
+
+    /// Whether a git remote's address is certainly on another server: on github.com or gitlab.com, while
+    /// this repository is not.
+    pub fn is_elsewhere(&self, address: &str) -> bool {
+        let url = parse_remote(address);
+        let host = url.as_ref().and_then(Url::host_str);
+        matches!(host, Some("github.com" | "gitlab.com")) && host != self.site.host_str()
+    }
+}
+
+/// Git also takes `USER@HOST:PATH`, which is no URL.
+fn parse_remote(address: &str) -> Option<Url> {
+    let address = address.to_lowercase();
+    match address.contains("://") {
+        true => address.parse().ok(),
+        false => format!("ssh://{}", address.replacen(':', "/", 1)).parse().ok(),
     }
 }
 
 /// The error for a `repo` of the wrong form.
-fn form(tracker: TrackerKind) -> &'static str {
+fn format_hint(tracker: TrackerKind) -> &'static str {
     match tracker {
         TrackerKind::Github => "a repository looks like OWNER/NAME or HOST/OWNER/NAME",
         TrackerKind::Gitea => "a repository looks like OWNER/NAME",
@@ -143,21 +158,21 @@ fn form(tracker: TrackerKind) -> &'static str {
 
 fn split_github(repo: &str) -> Result<(Url, String), &'static str> {
     let repo = repo.to_ascii_lowercase();
-    let parts = GITHUB_REPO.captures(&repo).ok_or(form(TrackerKind::Github))?;
+    let parts = GITHUB_REPO.captures(&repo).ok_or(format_hint(TrackerKind::Github))?;
     let site = parts.get(1).map_or(GITHUB.to_owned(), |host| format!("https://{}", host.as_str()));
     let site = site.parse().map_err(|_| "the HOST in HOST/OWNER/NAME is not a valid host name")?;
     Ok((site, parts[2].to_owned()))
 }
 
 /// Splits the address of a repository's page into the server's address and the repository's path. A
-/// server may be in a folder, as in `https://example.com/git`. On GitLab only `url` can tell such a
-/// folder from a group.
+/// server may be under a path, as in `https://example.com/git`. On GitLab only `url` can tell such a
+/// path from a group.
 fn split_page_address(
     tracker: TrackerKind,
     page: &str,
     url: Option<&Url>,
 ) -> Result<(Url, String), &'static str> {
-    let mut site = Url::parse(page).map_err(|_| form(tracker))?;
+    let mut site = Url::parse(page).map_err(|_| format_hint(tracker))?;
     let whole = site.path().trim_end_matches('/').to_owned();
     let folder = match url {
         Some(url) if url.origin() == site.origin() => url.path().trim_end_matches('/'),
@@ -165,7 +180,7 @@ fn split_page_address(
         None if tracker == TrackerKind::Gitea => whole.rsplitn(3, '/').nth(2).unwrap_or_default(),
         None => "",
     };
-    let path = whole.strip_prefix(&format!("{folder}/")).ok_or(form(tracker))?;
+    let path = whole.strip_prefix(&format!("{folder}/")).ok_or(format_hint(tracker))?;
     site.set_path(folder);
     Ok((site, path.to_owned()))
 }
@@ -261,6 +276,8 @@ mod tests {
         }
         for address in ["git@b.example:g/p.git", "/srv/g/p.git"] {
             assert_eq!(repo.path_of_remote(address), None);
+            assert!(!repo.is_elsewhere(address));
         }
+        assert!(repo.is_elsewhere("git@github.com:g/p.git"));
     }
 }

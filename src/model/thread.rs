@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[serde(from = "i64", into = "i64")]
 pub enum Thread {
     /// `#N`: an issue, or a pull request on GitHub or Gitea, which number both in one sequence.
-    Numbered(u64),
+    IssueOrPull(u64),
     /// `!N`: a merge request on GitLab, which numbers those apart from issues.
     MergeRequest(u64),
 }
@@ -18,7 +18,7 @@ pub enum Thread {
 impl Thread {
     /// The number that people see.
     pub fn number(self) -> u64 {
-        let (Self::Numbered(number) | Self::MergeRequest(number)) = self;
+        let (Self::IssueOrPull(number) | Self::MergeRequest(number)) = self;
         number
     }
 
@@ -26,14 +26,14 @@ impl Thread {
     pub fn split_name(name: &str) -> Option<(&str, Self)> {
         let (project, reference) = name.split_at(name.rfind(['#', '!'])?);
         let number = reference[1..].parse().ok()?;
-        let kind = if reference.starts_with('#') { Self::Numbered } else { Self::MergeRequest };
+        let kind = if reference.starts_with('#') { Self::IssueOrPull } else { Self::MergeRequest };
         Some((project, kind(number)))
     }
 }
 
 impl From<i64> for Thread {
     fn from(stored: i64) -> Self {
-        let kind = if stored < 0 { Self::MergeRequest } else { Self::Numbered };
+        let kind = if stored < 0 { Self::MergeRequest } else { Self::IssueOrPull };
         kind(stored.unsigned_abs())
     }
 }
@@ -41,7 +41,7 @@ impl From<i64> for Thread {
 impl From<Thread> for i64 {
     fn from(thread: Thread) -> Self {
         match thread {
-            Thread::Numbered(number) => number.cast_signed(),
+            Thread::IssueOrPull(number) => number.cast_signed(),
             Thread::MergeRequest(number) => number.cast_signed().wrapping_neg(),
         }
     }
@@ -50,7 +50,7 @@ impl From<Thread> for i64 {
 impl fmt::Display for Thread {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Numbered(number) => write!(formatter, "#{number}"),
+            Self::IssueOrPull(number) => write!(formatter, "#{number}"),
             Self::MergeRequest(number) => write!(formatter, "!{number}"),
         }
     }

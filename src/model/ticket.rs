@@ -78,6 +78,9 @@ pub struct Ticket {
     pub number: Thread,
     pub url: Url,
     pub branch: String,
+    /// The label that has started an issue's agent. Earlier releases did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     pub stage: TicketStage,
     /// Comments from before this time count as history, and not as new input.
     pub since: Timestamp,
@@ -122,6 +125,7 @@ impl Ticket {
             number,
             url,
             branch,
+            label: None,
             stage: TicketStage::Closed,
             since,
             paused: false,

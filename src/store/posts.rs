@@ -31,12 +31,17 @@ impl SourceTx<'_> {
         change(self.db, sql, [self.project, key]).map(drop)
     }
 
-    /// The most urgent post that is due now, or else the post that will be due first.
+    /// The most urgent post that is due now, or else the post that will be due first. A comment waits for
+    /// an earlier one on its thread, unless it is more urgent, or the earlier one has failed ten times.
     pub fn next_post(&self) -> Result<Option<Post>> {
-        let sql = "SELECT * FROM posts WHERE id = coalesce(
-                   (SELECT id FROM posts WHERE project = ?1 AND due IS NOT NULL AND due <= ?2
-                    ORDER BY urgency, id LIMIT 1),
-                   (SELECT id FROM posts WHERE project = ?1 AND due IS NOT NULL ORDER BY due LIMIT 1))";
+        let sql = "WITH ready AS NOT MATERIALIZED (
+                     SELECT id, urgency, due FROM posts p WHERE project = ?1 AND due IS NOT NULL
+                     AND NOT EXISTS (SELECT 1 FROM posts e WHERE e.project = ?1 AND e.due IS NOT NULL
+                       AND e.urgency <= p.urgency AND e.id < p.id AND e.ticket = p.ticket AND e.tries < 10
+                       AND e.deed ->> 'thread' = p.deed ->> 'thread'))
+                   SELECT * FROM posts WHERE id = coalesce(
+                     (SELECT id FROM ready WHERE due <= ?2 ORDER BY urgency, id LIMIT 1),
+                     (SELECT id FROM ready ORDER BY due LIMIT 1))";
         one(self.db, sql, params![self.project, now()], |row| {
             Ok(Post {
                 id: row.get("id")?,

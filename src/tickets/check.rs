@@ -13,7 +13,7 @@ use super::tracker::{Tracker, with_tracker};
 use crate::config::TrackedRepo;
 use crate::git::Git;
 use crate::model::text::quoted;
-use crate::model::{Check, Environment, Error, ErrorKind, Grade, Result, TrackerKind};
+use crate::model::{Check, Environment, Error, ErrorKind, Grade, Reaction, Result, TrackerKind};
 
 impl Tickets {
     pub async fn check(&self, tracked: TrackedRepo) -> Vec<Check> {
@@ -23,7 +23,7 @@ impl Tickets {
         let mut checks = with_tracker!(api, |tracker| Box::pin(check_tracker(&tracker)).await);
         let folder = clone.display();
         checks.push(match Git::new(Environment::current()).remotes(&clone).await {
-            Ok(remotes) if remotes.iter().any(|remote| repo.ends_remote(remote)) => {
+            Ok(remotes) if remotes.iter().any(|remote| repo.matches_remote_path(remote)) => {
                 Check::of("clone", Grade::Ok, Ok(folder.to_string()))
             }
             Ok(_) => Check::of(
@@ -47,6 +47,12 @@ async fn check_tracker(tracker: &impl Tracker) -> Vec<Check> {
     let mut checks = vec![Check::of("token", Grade::Error, token(tracker).await)];
     if checks[0].status == Grade::Ok {
         checks.extend(account(tracker.api()).await);
+        checks.extend(
+            posting(tracker).await.map(|error| Check::of("posting", Grade::Warning, Err(error))),
+        );
+        checks.extend(
+            users(tracker).await.map(|error| Check::of("users", Grade::Warning, Err(error))),
+        );
         checks.push(Check::of("label", Grade::Warning, label(tracker).await));
     }
     checks
@@ -109,13 +115,38 @@ async fn account(api: &Api) -> Option<Check> {
     Some(Check::of("account", Grade::Warning, result))
 }
 
+/// Tries a reaction on an issue that cannot exist. A tracker checks the token's scopes first, so only a
+/// token that may not write is refused.
+async fn posting(tracker: &impl Tracker) -> Option<Error> {
+    let error = tracker.react("issues/0", Reaction::Stored).await.err()?;
+    let message = format!("the token may not post: {error}");
+    (error.kind == ErrorKind::Refused).then_some(Error { message, ..error })
+}
+
+/// Finds a name in `users` that the server does not know. A token that may not read users finds none.
+async fn users(tracker: &impl Tracker) -> Option<Error> {
+    for user in tracker.api().settings().users.iter().flatten() {
+        if !tracker.has_user(user.trim_start_matches('@')).await.ok()? {
+            let server = tracker.api().repo().server();
+            return Some(
+                ErrorKind::NotFound
+                    .because(format!("{server} has no user {user:?}, whom `users` lists")),
+            );
+        }
+    }
+    None
+}
+
 async fn label(tracker: &impl Tracker) -> Result<String> {
     let (label, repo) = (&tracker.api().settings().label, tracker.api().repo());
     let how = match repo.tracker {
         TrackerKind::Github => {
             format!("`gh label create {} --repo {repo}` makes it", quoted(label))
         }
-        TrackerKind::Gitea => format!("make it at {}/labels", repo.page()),
+        TrackerKind::Gitea => format!(
+            "make it at {}/labels; a label of the organisation works too, but the token sees it only with read permission for `organization`",
+            repo.page()
+        ),
         TrackerKind::Gitlab => format!("make it at {}/-/labels", repo.page()),
     };
     match tracker.has_label().await? {

@@ -71,7 +71,7 @@ pub fn gave_up(links: &[Url], tries: u32, loss: LossKind, cause: Cause) -> Strin
     let again = match (cause, loss) {
         (Cause::Closed, _) => "Open and label the ticket, then post it again.",
         (Cause::NoStart, _) => {
-            "Fix that, then comment `/ackmux resume`; if a comment is linked above, post that comment again."
+            "Fix that, then comment `/ackmux resume`. Post again any comment that is linked above."
         }
         (_, LossKind::NeverSeen) => "To have it delivered, post it again.",
         (_, LossKind::MaybeSeen) => {
@@ -115,7 +115,7 @@ pub fn waiting(max: usize) -> String {
 
 pub fn refused(why: &str) -> String {
     format!(
-        "No agent was started: {why}. Check the ticket's text, then remove the label and add it again."
+        "No agent was started: {why}. Check the ticket's text, then remove the label and add it again. Comments from before that will not reach the agent."
     )
 }
 
@@ -130,9 +130,14 @@ pub fn resumed(held: usize) -> String {
 }
 
 pub fn closed(kept: bool) -> String {
-    let worktree =
-        if kept { "is kept, since it may hold work" } else { "held no work, and has been removed" };
-    format!("The agent has been stopped. Its worktree {worktree}.")
+    let worktree = if kept {
+        "is kept, since it may hold work"
+    } else {
+        "held nothing that is not pushed, and has been removed"
+    };
+    format!(
+        "The agent has been stopped, because the ticket was closed or has lost its label. Its worktree {worktree}."
+    )
 }
 
 pub fn not_passed_on(link: &Url, why: &str) -> String {

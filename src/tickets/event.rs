@@ -15,7 +15,8 @@ pub struct TrackerEvent {
     pub at: Timestamp,
     pub link: Url,
     pub reaction_target: Option<String>,
-    pub said: TrackerEventKind,
+    #[serde(rename = "said")]
+    pub kind: TrackerEventKind,
     /// Set if the text may have been edited: the id with which to ask the tracker for the editor.
     #[serde(default)]
     pub edit_lookup_id: Option<String>,

@@ -2,6 +2,7 @@
 //! on the ticket. `github/`, `gitea/` and `gitlab/` each hold only one tracker's protocol. All other code
 //! here is shared.
 
+mod accept;
 mod agents;
 mod check;
 mod client;

@@ -13,7 +13,10 @@ use crate::runtime::outbox::{self, Outbox, Pending};
 use crate::store::NewEvent;
 
 const MARKER: &str = "<!-- ackmux:";
-const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
+/// The longest pause before a retry. It is short, because later comments wait for that retry.
+const LONGEST_BACKOFF: Duration = Duration::from_mins(2);
+/// The longest pause after the tracker has refused a post.
+const LONGEST_BACKOFF_IF_REFUSED: Duration = Duration::from_mins(30);
 /// The search for a marker starts this long before the post was created, because the tracker's
 /// clock may differ from ours.
 const MAX_CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
@@ -28,7 +31,8 @@ pub fn is_ours(body: &str) -> bool {
 }
 
 /// One project's posts. They share one lane, because a tracker takes few writes a minute. The most
-/// urgent post that is due goes first, and a post that waits for a retry holds up no other.
+/// urgent post that is due goes first. A post that waits for a retry holds up only later comments on its
+/// thread.
 struct Posts<'a, T> {
     runner: &'a ProjectRunner,
     tracker: &'a T,
@@ -80,8 +84,10 @@ impl ProjectRunner {
         }
         // The try is counted before the request, so that after a crash the marker is looked for
         // first. The delay gives a request whose response was lost time to take effect.
-        let later = || Timestamp::now() + self.backoff(tries + 1).min(LONGEST_BACKOFF);
-        self.source_tx(|source_tx| source_tx.reschedule(post.id, tries, Some(later())))?;
+        let later = |most| Timestamp::now() + self.backoff(tries + 1).min(most);
+        self.source_tx(|source_tx| {
+            source_tx.reschedule(post.id, tries, Some(later(LONGEST_BACKOFF)))
+        })?;
         let result = send(tracker, post).await;
         self.connection.set_post_error(result.clone().err());
         let Err(error) = result else {
@@ -97,7 +103,8 @@ impl ProjectRunner {
             return self.finish_try(post, Some((EventOutcome::Dropped, error.message)), None);
         }
         let event = (!is_final || tries == 1).then_some((EventOutcome::Failed, error.message));
-        self.finish_try(post, event, Some(later()))
+        let most = if is_final { LONGEST_BACKOFF_IF_REFUSED } else { LONGEST_BACKOFF };
+        self.finish_try(post, event, Some(later(most)))
     }
 
     /// Logs the result of a try, and stores when the next one is due, if there is to be one.
@@ -128,7 +135,7 @@ async fn send(tracker: &impl Tracker, post: &Post) -> Result<()> {
             let marker = format!("{MARKER}{} -->", post.marker);
             if post.tries > 0 {
                 let posted = tracker.comments(*thread, post.created_at - MAX_CLOCK_SKEW).await?;
-                let mut bodies = posted.iter().filter_map(|event| event.said.author_and_body());
+                let mut bodies = posted.iter().filter_map(|event| event.kind.author_and_body());
                 if bodies.any(|(_, body)| body.starts_with(&marker)) {
                     return Ok(());
                 }

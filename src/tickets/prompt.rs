@@ -75,7 +75,7 @@ pub fn for_event(
         }
         number => format!("{} {number}", tracked.repo.tracker.pull_request()),
     };
-    match &event.said {
+    match &event.kind {
         TrackerEventKind::Comment { author, place, context, .. } => {
             let place = match place {
                 Some((file, line)) => {

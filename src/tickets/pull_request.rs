@@ -13,11 +13,12 @@ use super::client::Api;
 use super::github::gh;
 use super::tracker::{Head, Pull, PullDraft, Tracker, with_tracker};
 use super::{ProjectRunner, Tickets};
+use crate::config::Repo;
 use crate::git::{Git, Pushed};
 use crate::hooks;
 use crate::model::{
-    EventKind, EventOutcome, LinkedPull, NamedSession, PullRequest, PullRequestOptions, Result,
-    Ticket, TicketKind, TicketStage, Worktree,
+    Error, EventKind, EventOutcome, LinkedPull, NamedSession, PullRequest, PullRequestOptions,
+    Result, Ticket, TicketKind, TicketStage, Worktree,
 };
 use crate::store::NewEvent;
 
@@ -50,10 +51,18 @@ impl Tickets {
             Some(into) => into.clone(),
             None => git.base_branch(worktree).await?,
         };
-        let text = git.pull_request_text(worktree).await?;
+        let mut text = git.pull_request_text(worktree).await?;
         let unpushed = git.unpushed_base_commits(worktree, &base).await?;
         let pushed = git.push(worktree, &base).await?;
         hooks::at("pushed").await;
+        let runner = self.runner_for_push(git, worktree, &pushed).await;
+        // Merging the pull request then closes the session's issue, which ends its agent.
+        if let Some(ticket) = self.context.store.open_ticket_of(&named_session.token)?
+            && ticket.kind == TicketKind::Issue
+            && runner.as_ref().is_some_and(|runner| runner.project == ticket.project)
+        {
+            text.body = format!("Closes {}\n\n{}", ticket.number, text.body).trim_end().to_owned();
+        }
         let new = PullDraft {
             base: &base,
             title: shortened(options.title.as_deref().unwrap_or(&text.title), MAX_TITLE_CHARS),
@@ -69,10 +78,7 @@ impl Tickets {
                 "the pull request also has {unpushed} earlier commit(s) that the remote's {base} lacks, and that are not the session's work"
             ));
         }
-        let (url, created, ticket): (Url, _, _) = match self
-            .runner_for_push(git, worktree, &pushed)
-            .await
-        {
+        let (url, created, ticket): (Url, _, _) = match runner {
             Some(runner) => {
                 let api = Api::new(runner.tracked.clone(), Arc::default());
                 let opened = with_tracker!(api, |tracker| Box::pin(find_or_create(
@@ -119,13 +125,15 @@ impl Tickets {
         worktree: &Worktree,
         pushed: &Pushed,
     ) -> Option<Arc<ProjectRunner>> {
-        let runners = self.runners();
-        // Two servers may have repositories with the same path, so the one on the remote's host wins.
-        let named =
-            runners.iter().filter(|runner| runner.tracked.repo.ends_remote(&pushed.address));
-        let named = named
-            .min_by_key(|runner| runner.tracked.repo.path_of_remote(&pushed.address).is_none());
-        if let Some(runner) = named {
+        let mut runners = self.runners();
+        runners.retain(|runner| !runner.tracked.repo.is_elsewhere(&pushed.address));
+        // Two repositories' paths may both match, so the one with the remote's host and whole path wins.
+        let is_exact =
+            |repo: &Repo| repo.path_of_remote(&pushed.address).as_ref() == Some(&repo.path);
+        let named = runners
+            .iter()
+            .filter(|runner| runner.tracked.repo.matches_remote_path(&pushed.address));
+        if let Some(runner) = named.min_by_key(|runner| !is_exact(&runner.tracked.repo)) {
             return Some(Arc::clone(runner));
         }
         for runner in runners {
@@ -168,8 +176,8 @@ async fn find_or_create(
                 Ok(pull) => pull,
                 // The tracker may have opened the pull request although its answer was an error.
                 Err(error) => find().await.ok().flatten().ok_or_else(|| {
-                    error.hint(format!(
-                        "the branch is pushed; check that {} has the base branch {}, and run `ackmux pr` again",
+                    Error { hints: Vec::new(), ..error }.hint(format!(
+                        "the branch is pushed; check that {} has the base branch {}, and that the token may write pull requests; then run `ackmux pr` again",
                         repo.tracker.title(),
                         new.base
                     ))

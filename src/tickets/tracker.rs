@@ -1,7 +1,7 @@
 //! The interface that each tracker implements, and the terms in which it describes a repository.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use url::Url;
 
 use super::client::Api;
@@ -19,10 +19,12 @@ pub trait Tracker: Send + Sync {
     /// An item in the tracker's list of pull requests.
     type Pull: DeserializeOwned + Into<Pull> + Send;
     const FEED_RULES: FeedRules;
+    /// Whether `history` shows a label under its present name, and not the name that it had then.
+    const HISTORY_FOLLOWS_RENAMED_LABELS: bool = true;
 
     fn api(&self) -> &Api;
 
-    /// The list of the open issues that have the label, oldest first. It may hold other issues too.
+    /// The list of the open issues that have the label. It may hold other issues too.
     fn labelled_issues(&self) -> Url;
     /// The list of the issues that have changed since a time, closed ones too.
     fn changed_issues(&self, since: Timestamp) -> Url;
@@ -31,8 +33,14 @@ pub trait Tracker: Send + Sync {
 
     /// Who has labelled, reopened or renamed an issue, oldest first.
     fn history(&self, issue: Thread) -> impl Future<Output = Result<Vec<IssueEvent>>> + Send;
+    /// The URL of one issue, or of one pull request.
+    fn thread_url(&self, thread: Thread) -> Url {
+        self.api().url(&format!("issues/{}", thread.number()), &[])
+    }
     /// Whether an issue or a pull request is still in this repository.
-    fn exists(&self, thread: Thread) -> impl Future<Output = Result<bool>> + Send;
+    fn exists(&self, thread: Thread) -> impl Future<Output = Result<bool>> + Send {
+        async move { Ok(self.api().find::<IgnoredAny>(self.thread_url(thread)).await?.is_some()) }
+    }
 
     /// The new comments in the whole repository, or `None` if the tracker has no lists of all kinds of
     /// comments. The poll then reads each changed thread.
@@ -56,8 +64,7 @@ pub trait Tracker: Send + Sync {
         thread: Thread,
         since: Timestamp,
     ) -> impl Future<Output = Result<Vec<TrackerEvent>>> + Send;
-    /// What reviewers have written on a pull request, as far as neither `comments` nor `poll_reviews`
-    /// returns it.
+    /// A pull request's reviews and inline comments that `comments` and `poll_reviews` do not return.
     fn review_comments(
         &self,
         _pull: Thread,
@@ -73,7 +80,8 @@ pub trait Tracker: Send + Sync {
     ) -> impl Future<Output = Result<Vec<TrackerEvent>>> + Send {
         async { Ok(Vec::new()) }
     }
-    /// Adds to a comment what takes a further request, once the comment is known to be for the agent.
+    /// Fetches the comment that a comment answers. This costs a request, so it is called only for comments
+    /// that go to the agent.
     fn add_context(&self, _event: &mut TrackerEvent) -> impl Future<Output = Result<()>> + Send {
         async { Ok(()) }
     }
@@ -109,6 +117,11 @@ pub trait Tracker: Send + Sync {
         new: &PullDraft<'_>,
     ) -> impl Future<Output = Result<Pull>> + Send;
 
+    /// Whether the server has a user with this login.
+    fn has_user(&self, login: &str) -> impl Future<Output = Result<bool>> + Send {
+        let url = self.api().server_url(&["users", login]);
+        async move { Ok(self.api().find::<IgnoredAny>(url).await?.is_some()) }
+    }
     /// Whether the repository has the label in the settings.
     fn has_label(&self) -> impl Future<Output = Result<bool>> + Send;
 }
@@ -121,7 +134,7 @@ pub struct FeedRules {
     pub overlap: SignedDuration,
     /// A list's starting time is not moved while the list has at most this many items. Its URL then
     /// stays the same, and so its ETag stays usable.
-    pub small_feed: usize,
+    pub max_items_before_moving: usize,
 }
 
 pub struct Issue {
@@ -152,7 +165,7 @@ pub enum IssueEventKind {
     Renamed { old_title: String },
 }
 
-/// Trackers ignore the case of a label.
+/// ackmux ignores the case of a label's name.
 pub fn is_same_label(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }

@@ -3,6 +3,7 @@
 //! place.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
@@ -23,7 +24,8 @@ use crate::config::{Repo, Webhook, secret};
 use crate::hooks;
 use crate::listener::{Clients, HttpServer};
 use crate::model::text::one_line;
-use crate::model::{Error, ErrorKind, Result, TrackerKind, digest};
+use crate::model::{Error, ErrorKind, EventKind, EventOutcome, Result, TrackerKind, digest};
+use crate::store::NewEvent;
 
 /// The events that ackmux reads are far smaller. If a body is refused, a poll still finds its
 /// event.
@@ -36,6 +38,8 @@ struct Hook {
     tracker: TrackerKind,
     secret: SecretString,
     bodies: Semaphore,
+    /// Only the first wrong signature is logged, or anyone could fill the log.
+    has_logged_refusal: AtomicBool,
 }
 
 /// The part of a webhook's body that names the repository.
@@ -111,6 +115,7 @@ async fn listen(tickets: &Arc<Tickets>, settings: &Webhook) -> Result<std::conve
         tickets: Arc::clone(tickets),
         tracker: settings.tracker,
         secret,
+        has_logged_refusal: AtomicBool::new(false),
         bodies: Semaphore::new(MAX_CONCURRENT_BODIES),
     };
     let router = Router::new().fallback(axum::routing::post(receive)).with_state(Arc::new(hook));
@@ -137,6 +142,16 @@ async fn receive(
         return (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB");
     };
     if !hook.is_genuine(proof, &body) {
+        if !hook.has_logged_refusal.swap(true, Ordering::Relaxed) {
+            let why = "a request had the wrong secret; check the secret in the webhook's settings";
+            let refusal = NewEvent::action(
+                EventKind::TicketWebhook,
+                EventOutcome::Stored,
+                EventOutcome::Refused,
+                why,
+            );
+            hook.tickets.context.log_named(&hook.tracker.to_string(), &refusal);
+        }
         return unsigned;
     }
 

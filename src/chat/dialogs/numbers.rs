@@ -17,28 +17,28 @@ const REFUSED_FOR: Duration = Duration::from_hours(1);
 
 /// The numbers that one dialog has offered.
 #[derive(Serialize, Deserialize)]
-struct Offer {
+struct NumberRange {
     token: String,
     first: usize,
     count: usize,
     ended: Option<Timestamp>,
 }
 
-/// A chat's offers, oldest first.
+/// A chat's ranges, oldest first.
 #[derive(Default, Serialize, Deserialize)]
-struct Offers(Vec<Offer>);
+struct NumberRanges(Vec<NumberRange>);
 
 fn key(chat: &str) -> String {
     format!("numbers:{chat}")
 }
 
-impl Offers {
+impl NumberRanges {
     fn of(source_tx: &SourceTx, chat: &str) -> Result<Self> {
         Ok(source_tx.saved_state(&key(chat))?.unwrap_or_default())
     }
 }
 
-impl Offer {
+impl NumberRange {
     fn is_recent(&self) -> bool {
         self.ended.is_none_or(|ended| ended + REFUSED_FOR > Timestamp::now())
     }
@@ -46,24 +46,24 @@ impl Offer {
 
 /// Reserves `count` numbers for the dialog with this token, and returns the first.
 pub fn offer(source_tx: &SourceTx, chat: &str, token: &str, count: usize) -> Result<usize> {
-    let Offers(mut offers) = Offers::of(source_tx, chat)?;
-    let next = offers.last().map(|last| last.first + last.count);
+    let NumberRanges(mut ranges) = NumberRanges::of(source_tx, chat)?;
+    let next = ranges.last().map(|last| last.first + last.count);
     let first = next.filter(|next| next + count <= HIGHEST + 1).unwrap_or(1);
-    offers.retain(|offer| {
-        offer.is_recent() && (offer.first + offer.count <= first || first + count <= offer.first)
+    ranges.retain(|range| {
+        range.is_recent() && (range.first + range.count <= first || first + count <= range.first)
     });
-    offers.push(Offer { token: token.to_owned(), first, count, ended: None });
-    source_tx.save_state(&key(chat), &Offers(offers))?;
+    ranges.push(NumberRange { token: token.to_owned(), first, count, ended: None });
+    source_tx.save_state(&key(chat), &NumberRanges(ranges))?;
     Ok(first)
 }
 
 pub fn end_offer(source_tx: &SourceTx, chat: &str, token: &str) -> Result<()> {
-    let mut offers = Offers::of(source_tx, chat)?;
-    let Some(offer) = offers.0.iter_mut().find(|offer| offer.token == token) else {
+    let mut ranges = NumberRanges::of(source_tx, chat)?;
+    let Some(range) = ranges.0.iter_mut().find(|range| range.token == token) else {
         return Ok(());
     };
-    offer.ended = Some(Timestamp::now());
-    source_tx.save_state(&key(chat), &offers)
+    range.ended = Some(Timestamp::now());
+    source_tx.save_state(&key(chat), &ranges)
 }
 
 /// Returns the press that a message stands for, if the message is only a number and is meant for a
@@ -74,11 +74,11 @@ pub fn as_press(source_tx: &SourceTx, incoming: &Incoming) -> Result<Option<Inco
     let Some(number) = text.trim().parse::<usize>().ok().filter(|_| is_number) else {
         return Ok(None);
     };
-    let Offers(offers) = Offers::of(source_tx, &incoming.chat_ref.chat)?;
-    let offered = offers.iter().filter(|offer| offer.is_recent()).find_map(|offer| {
-        let at = number.checked_sub(offer.first).filter(|at| *at < offer.count)?;
-        Some(format!("{}:{at}", offer.token))
+    let NumberRanges(ranges) = NumberRanges::of(source_tx, &incoming.chat_ref.chat)?;
+    let offered = ranges.iter().filter(|range| range.is_recent()).find_map(|range| {
+        let at = number.checked_sub(range.first).filter(|at| *at < range.count)?;
+        Some(format!("{}:{at}", range.token))
     });
-    let is_any_open = offers.iter().any(|offer| offer.ended.is_none());
+    let is_any_open = ranges.iter().any(|range| range.ended.is_none());
     Ok(offered.or(is_any_open.then(String::new)).map(|data| IncomingKind::Press { data }))
 }

@@ -207,8 +207,6 @@ impl Database {
 }
 
 fn connect(path: &Path) -> Result<Connection> {
-    // SQLite does not say why it cannot open a file.
-    std::fs::File::open(path).map_err(|error| file_error(path, &error))?;
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let open = || {
         let connection = Connection::open_with_flags(path, flags)?;
@@ -216,7 +214,12 @@ fn connect(path: &Path) -> Result<Connection> {
         connection.prepare(SELECT_ROWS)?;
         Ok(connection)
     };
-    open().map_err(|error| query_error(path, &error))
+    // SQLite does not say why it cannot open a file. The file is opened here only after a failure, because
+    // closing it drops the locks of this process's other connections.
+    open().map_err(|error| match std::fs::File::open(path) {
+        Ok(_) => query_error(path, &error),
+        Err(cause) => file_error(path, &cause),
+    })
 }
 
 fn file_error(path: &Path, error: &std::io::Error) -> Error {

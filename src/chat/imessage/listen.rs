@@ -8,9 +8,9 @@ use tokio::time::Instant;
 
 use super::Imessage;
 use super::database::{Body, Chat, Date, Row, Snapshot};
-use super::message::{INCOMPLETE, LOOKS_LIKE_ECHO, Meaning, Sender, meaning};
-use super::position::{Age, Position, REMEMBERED};
-use super::send::{SIGNATURE, echo_key};
+use super::message::{INCOMPLETE, LOOKS_LIKE_ECHO, RowKind, Sender, classify};
+use super::position::{Age, DUPLICATE_WINDOW, Position};
+use super::send::{POST_PREFIX, echo_key};
 use crate::chat::{Bridge, ChatProvider, Incoming, Omission};
 use crate::model::Result;
 
@@ -30,8 +30,9 @@ struct Reader<'a> {
 #[derive(Default)]
 struct Batch {
     incoming: Vec<Incoming>,
-    /// The refusals for the messages that begin like a post, each with the key of such a post.
-    signed: Vec<(String, Incoming)>,
+    /// For each message that begins with `[ackmux]`: the key that ackmux's own post with that text has, and
+    /// the refusal to send if that key is unknown.
+    with_post_prefix: Vec<(String, Incoming)>,
     too_old: Vec<Incoming>,
     has_more: bool,
 }
@@ -50,16 +51,19 @@ impl Reader<'_> {
         // their order, unless the account has sent it: such a row often stays empty for good.
         let mut is_held = false;
         for row in &rows {
-            if let Some(sender) = Sender::of(row, self.users, &own)
+            let since = earlier.get(&row.guid).copied().unwrap_or_else(Instant::now);
+            // Until a sent row has its chat, nothing shows whether the account has sent it to itself.
+            if row.is_from_me && row.chat == Chat::NotJoined && since.elapsed() < self.timeout {
+                self.incomplete.insert(row.guid.clone(), since);
+            } else if let Some(sender) = Sender::of(row, self.users, &own)
                 && self.position.age(&sender.handle, row.date) != Age::History
             {
-                let meaning = meaning(db, row, &sender)?;
-                let since = earlier.get(&row.guid).copied().unwrap_or_else(Instant::now);
-                if matches!(meaning, Meaning::Incomplete) && since.elapsed() < self.timeout {
+                let kind = classify(db, row, &sender)?;
+                if matches!(kind, RowKind::Incomplete) && since.elapsed() < self.timeout {
                     self.incomplete.insert(row.guid.clone(), since);
                     is_held |= !row.is_from_me;
                 } else if !is_held {
-                    self.add(row, &sender, meaning, &mut batch);
+                    self.add(row, &sender, kind, &mut batch);
                 } else if earlier.contains_key(&row.guid) {
                     self.incomplete.insert(row.guid.clone(), since);
                 }
@@ -72,23 +76,24 @@ impl Reader<'_> {
         Ok(batch)
     }
 
-    fn add(&mut self, row: &Row, sender: &Sender, meaning: Meaning, batch: &mut Batch) {
-        let incoming = match meaning {
-            Meaning::Nothing => return,
-            Meaning::Incomplete if row.is_from_me && row.body == Body::Missing => return,
-
-            Meaning::Signed => {
+    fn add(&mut self, row: &Row, sender: &Sender, kind: RowKind, batch: &mut Batch) {
+        let incoming = match kind {
+            RowKind::Ignored => return,
+            RowKind::Incomplete if row.is_from_me && row.body == Body::Missing => return,
+            RowKind::HasPostPrefix => {
                 let refusal = sender.refusal(row, LOOKS_LIKE_ECHO);
                 // Two Macs with one account must not answer each other's refusals for ever.
                 let is_refusal =
                     row.text().ends_with(&LOOKS_LIKE_ECHO.reply(false, Imessage::PREFIX));
-                batch.signed.extend((!is_refusal).then(|| (echo_key(&row.text()), refusal)));
+                batch
+                    .with_post_prefix
+                    .extend((!is_refusal).then(|| (echo_key(&row.text()), refusal)));
                 return;
             }
-            _ if sender.is_self && self.position.is_copy(row) => return,
-            Meaning::Incomplete => sender.refusal(row, INCOMPLETE),
-            Meaning::Refused(omission) => sender.refusal(row, omission),
-            Meaning::Message(content) => sender.incoming(row, content),
+            _ if sender.is_self && self.position.to_self.is_copy(row) => return,
+            RowKind::Incomplete => sender.refusal(row, INCOMPLETE),
+            RowKind::Refused(omission) => sender.refusal(row, omission),
+            RowKind::Message(content) => sender.incoming(row, content),
         };
         match self.position.age(&sender.handle, row.date) {
             Age::TooOld => batch.too_old.push(incoming),
@@ -104,7 +109,7 @@ impl Reader<'_> {
         let was_for_ackmux = sender.is_allowed
             && matches!(row.chat, Chat::Direct(_))
             && self.position.age(&sender.handle, row.date) == Age::Current
-            && !row.text().starts_with(SIGNATURE);
+            && !row.text().starts_with(POST_PREFIX);
         let omission = if row.body == Body::Missing { Omission::Deletion } else { Omission::Edit };
         let key = format!("change/{}/{}", row.guid, row.changed.0);
         was_for_ackmux.then(|| Incoming { key, ..sender.refusal(row, omission) })
@@ -118,8 +123,8 @@ impl Imessage {
         after_reading: impl Fn(),
     ) -> Result<()> {
         // The bridge of `setup` has no users, and must not move the position of a later bridge.
-        let is_stored = !bridge.users.is_empty();
-        let mut saved = bridge.source_tx(Position::load)?.filter(|_| is_stored);
+        let saves_position = !bridge.users.is_empty();
+        let mut saved = bridge.source_tx(Position::load)?.filter(|_| saves_position);
         let mut position = saved.clone().unwrap_or_else(Position::now);
         position.set_users(&bridge.users);
         let mut reader = Reader {
@@ -128,6 +133,16 @@ impl Imessage {
             position,
             incomplete: HashMap::new(),
         };
+        // A first position is stored before the database is read. What people write while the daemon
+        // lacks the permission to read is then no history.
+        let mut save = |position: &Position| -> Result<()> {
+            if saves_position && saved.as_ref() != Some(position) {
+                bridge.source_tx(|source_tx| position.save(source_tx))?;
+                saved = Some(position.clone());
+            }
+            Ok(())
+        };
+        save(&reader.position)?;
         let mut read_version = None;
         loop {
             let version = Some(self.database.read(|db| db.version())?);
@@ -135,10 +150,7 @@ impl Imessage {
                 let batch = self.database.read(|db| reader.read(db))?;
                 read_version = version.filter(|_| !batch.has_more);
                 store(bridge, batch).await?;
-                if is_stored && saved.as_ref() != Some(&reader.position) {
-                    bridge.source_tx(|source_tx| reader.position.save(source_tx))?;
-                    saved = Some(reader.position.clone());
-                }
+                save(&reader.position)?;
             }
             after_reading();
             tokio::time::sleep(if read_version.is_some() { POLL } else { Duration::ZERO }).await;
@@ -147,9 +159,9 @@ impl Imessage {
 }
 
 async fn store(bridge: &Bridge, mut batch: Batch) -> Result<()> {
-    for (key, refusal) in batch.signed {
+    for (key, refusal) in batch.with_post_prefix {
         let is_own_post = bridge.source_tx(|source_tx| source_tx.has_received(&key))?;
-        let is_recent = refusal.at > Date::now().minus(REMEMBERED).timestamp();
+        let is_recent = refusal.at > Date::now().minus(DUPLICATE_WINDOW).timestamp();
         batch.incoming.extend((is_recent && !is_own_post).then_some(refusal));
     }
     bridge

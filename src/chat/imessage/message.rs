@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::Imessage;
 use super::database::{Body, Chat, Row, Snapshot};
-use super::send::SIGNATURE;
+use super::send::POST_PREFIX;
 use crate::chat::content::Content;
 use crate::chat::{Attachment, ChatRef, Incoming, Omission, commands};
 use crate::model::ChatUser;
@@ -71,36 +71,36 @@ impl Sender {
     }
 }
 
-pub enum Meaning {
+pub enum RowKind {
     /// The row is not for ackmux.
-    Nothing,
+    Ignored,
     /// Messages has not finished writing the row.
     Incomplete,
     /// The text begins like a post of ackmux's.
-    Signed,
+    HasPostPrefix,
     Refused(Omission),
     Message(Content),
 }
 
-pub fn meaning(db: &Snapshot, row: &Row, sender: &Sender) -> rusqlite::Result<Meaning> {
+pub fn classify(db: &Snapshot, row: &Row, sender: &Sender) -> rusqlite::Result<RowKind> {
     let text = row.text();
     let is_command = commands::parse::<Imessage>(&text).is_some();
     // The sender has taken the message back before ackmux saw it.
     let is_unsent = row.body == Body::Missing && row.changed.0 != 0;
     Ok(match row.chat {
-        _ if row.is_event || is_unsent => Meaning::Nothing,
+        _ if row.is_event || is_unsent => RowKind::Ignored,
         // Anyone else's messages are private. A command is noted, so that `setup` can name its
         // sender.
         _ if !sender.is_allowed && is_command && row.is_imessage => {
-            Meaning::Message(Content { text, ..Content::default() })
+            RowKind::Message(Content { text, ..Content::default() })
         }
-        _ if !sender.is_allowed => Meaning::Nothing,
-        Chat::NotJoined => Meaning::Incomplete,
-        Chat::Group if is_command => Meaning::Refused(IN_GROUP),
-        Chat::Group => Meaning::Nothing,
-        Chat::Direct(_) if text.starts_with(SIGNATURE) => Meaning::Signed,
-        Chat::Direct(_) if !row.is_imessage => Meaning::Refused(NOT_IMESSAGE),
-        Chat::Direct(_) => content(db, row)?.map_or(Meaning::Incomplete, Meaning::Message),
+        _ if !sender.is_allowed => RowKind::Ignored,
+        Chat::NotJoined => RowKind::Incomplete,
+        Chat::Group if is_command => RowKind::Refused(IN_GROUP),
+        Chat::Group => RowKind::Ignored,
+        Chat::Direct(_) if text.starts_with(POST_PREFIX) => RowKind::HasPostPrefix,
+        Chat::Direct(_) if !row.is_imessage => RowKind::Refused(NOT_IMESSAGE),
+        Chat::Direct(_) => content(db, row)?.map_or(RowKind::Incomplete, RowKind::Message),
     })
 }
 

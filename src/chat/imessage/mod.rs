@@ -6,6 +6,7 @@ mod listen;
 mod message;
 mod osascript;
 mod position;
+mod self_chat;
 mod send;
 mod typedstream;
 
@@ -88,7 +89,6 @@ impl ChatProvider for Imessage {
     }
 
     async fn listen(&self, bridge: &Bridge) -> Sent {
-        self.database.read(|db| db.version())?;
         // `doctor` waits for the first contact, so that is reported only after the first check.
         let is_checked = AtomicBool::new(false);
         let after_reading = || {
@@ -97,6 +97,8 @@ impl ChatProvider for Imessage {
             }
         };
         tokio::select! {
+            // If the database cannot be read, Messages is not asked anything.
+            biased;
             ended = self.follow_database(bridge, after_reading) => Ok(ended?),
             never = check_sending(bridge, &is_checked) => match never {},
         }

@@ -10,18 +10,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Date, Row, Snapshot};
-use crate::model::{Result, digest};
+use super::self_chat::SelfChat;
+use crate::model::Result;
 use crate::store::SourceTx;
 
 const STATE_KEY: &str = "position";
 /// How long the inbox certainly remembers a message's key.
-pub const REMEMBERED: Duration = Duration::from_hours(24);
+pub const DUPLICATE_WINDOW: Duration = Duration::from_hours(24);
 /// A user who is added to the settings may write before the daemon has read them.
 const NEW_USER_SLACK: Duration = Duration::from_secs(10);
 /// A message can be edited for 15 minutes after it was sent.
 const EDIT_WINDOW: Duration = Duration::from_mins(20);
-/// The two rows of a message to oneself have dates that are at most this far apart.
-const COPY_WINDOW: Duration = Duration::from_secs(10);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Position {
@@ -35,19 +34,7 @@ pub struct Position {
     history_until: BTreeMap<String, Date>,
     /// For each allowed user, the latest date of a message that the inbox has stored.
     stored_until: BTreeMap<String, Date>,
-    /// The recent messages that the account has sent to itself.
-    to_self: Vec<MessageToSelf>,
-}
-
-/// Messages stores such a message as sent, as received, or in two rows as both.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct MessageToSelf {
-    guid: String,
-    is_from_me: bool,
-    date: Date,
-    digest: String,
-    /// The GUID of the second row.
-    copy: Option<String>,
+    pub to_self: SelfChat,
 }
 
 #[derive(PartialEq)]
@@ -70,7 +57,7 @@ impl Position {
             edits_until: now,
             history_until: BTreeMap::new(),
             stored_until: BTreeMap::new(),
-            to_self: Vec::new(),
+            to_self: SelfChat::default(),
         }
     }
 
@@ -102,8 +89,8 @@ impl Position {
         {
             return Ok(*id);
         }
-        let forgotten = self.newest.min(Date::now().minus(REMEMBERED));
-        self.history_until.values_mut().for_each(|until| *until = forgotten.max(*until));
+        let cutoff = self.newest.min(Date::now().minus(DUPLICATE_WINDOW));
+        self.history_until.values_mut().for_each(|until| *until = cutoff.max(*until));
         let from = self.history_until.values().min().copied().unwrap_or(self.newest);
         self.last_row = db.last_row_until(from)?.map(|row| (row.id, row.guid));
         Ok(self.last_row.as_ref().map_or(0, |(id, _)| *id))
@@ -112,8 +99,7 @@ impl Position {
     pub fn advance(&mut self, row: &Row) {
         self.last_row = Some((row.id, row.guid.clone()));
         self.newest = self.newest.max(row.date.min(Date::now()));
-        let since = self.newest.minus(REMEMBERED);
-        self.to_self.retain(|message| message.date >= since);
+        self.to_self.forget_before(self.newest.minus(DUPLICATE_WINDOW));
     }
 
     pub fn mark_stored(&mut self, user: &str, date: Date) {
@@ -122,10 +108,10 @@ impl Position {
     }
 
     pub fn age(&self, user: &str, date: Date) -> Age {
-        let is_overtaken = self.stored_until.get(user).is_some_and(|until| date <= *until);
+        let has_later_message = self.stored_until.get(user).is_some_and(|until| date <= *until);
         if date <= self.history_until.get(user).copied().unwrap_or(self.newest) {
             Age::History
-        } else if is_overtaken && date < Date::now().minus(REMEMBERED) {
+        } else if has_later_message && date < Date::now().minus(DUPLICATE_WINDOW) {
             Age::TooOld
         } else {
             Age::Current
@@ -138,35 +124,5 @@ impl Position {
         self.edits_until = rows.iter().map(|row| row.changed).fold(self.edits_until, Date::max);
         rows.retain(|row| row.id <= last);
         Ok(rows)
-    }
-
-    /// Whether a row in the account's chat with itself is the second row of a message. Each first
-    /// row has at most one copy, so a text that is sent twice counts twice.
-    pub fn is_copy(&mut self, row: &Row) -> bool {
-        if self.to_self.iter().any(|message| message.guid == row.guid) {
-            return false;
-        } else if self.to_self.iter().any(|message| message.copy.as_ref() == Some(&row.guid)) {
-            return true;
-        }
-        let digest = digest(row.text(), 16);
-        let first = self.to_self.iter_mut().find(|first| {
-            first.copy.is_none()
-                && first.is_from_me != row.is_from_me
-                && first.digest == digest
-                && first.date.distance(row.date) <= COPY_WINDOW
-        });
-        if let Some(first) = first {
-            first.copy = Some(row.guid.clone());
-            return true;
-        }
-        let Row { is_from_me, date, .. } = *row;
-        self.to_self.push(MessageToSelf {
-            guid: row.guid.clone(),
-            is_from_me,
-            date,
-            digest,
-            copy: None,
-        });
-        false
     }
 }

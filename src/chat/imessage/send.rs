@@ -16,7 +16,7 @@ use crate::model::{Error, ErrorKind, Result, digest};
 use crate::store::SourceTx;
 
 /// The start of each post. In a chat with oneself, nothing else shows who has written a message.
-pub const SIGNATURE: &str = "[ackmux]";
+pub const POST_PREFIX: &str = "[ackmux]";
 const QUOTED_CHARACTERS: usize = 40;
 const ROW_POLL: Duration = Duration::from_millis(20);
 /// Messages may round a row's date, and for a copy it uses the clock of Apple's server.
@@ -24,9 +24,12 @@ const CLOCK_SLACK: Duration = Duration::from_mins(1);
 /// After this many tries that left no row, the post is given up. The tries may have been sent
 /// after all, in rows that ackmux cannot read.
 const MAX_TRIES_WITHOUT_ROW: u32 = 3;
-/// Each try that Messages fails to send stays in the chat, so after a few the tries become rare.
+/// Each failed try leaves a failed message in the chat. So after this many, a post is retried only
+/// every `SLOW_RETRY`.
 const QUICK_TRIES: u32 = 3;
 const SLOW_RETRY: Duration = Duration::from_mins(5);
+/// How long later posts wait for one that Messages has only queued, in case Messages then fails to send it.
+const LONGEST_IN_QUEUE: Duration = Duration::from_mins(10);
 
 /// The tries so far for the post that is next in a chat.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +38,8 @@ struct Attempt {
     first_try: Date,
     /// When Messages was last asked, unless it has certainly refused.
     last_try: Option<Date>,
-    /// The rows with this text that are not a result: those of earlier posts and of failed tries.
+    /// The GUIDs of the rows to ignore in the search for this post: earlier posts with the same text, and
+    /// failed tries.
     other_rows: Vec<String>,
     failed_tries: u32,
     tries_without_row: u32,
@@ -74,6 +78,11 @@ fn render(spans: &[Span]) -> String {
     spans.iter().map(render_span).collect()
 }
 
+/// Whether Messages has sent a post's row, or has failed to.
+fn has_ended(row: &Row) -> bool {
+    row.is_sent || row.error != 0 || !row.is_from_me
+}
+
 impl Imessage {
     /// AppleScript cannot reply to a message, so a reply quotes the message's first words.
     fn compose(&self, to: &Address, spans: &[Span]) -> Result<String> {
@@ -83,8 +92,8 @@ impl Imessage {
         };
         let quote = original.map(|row| one_line(&row.text(), QUOTED_CHARACTERS));
         Ok(match quote.filter(|quote| !quote.is_empty()) {
-            Some(quote) => format!("{SIGNATURE} Re “{quote}”:\n{}", render(spans)),
-            None => format!("{SIGNATURE} {}", render(spans)),
+            Some(quote) => format!("{POST_PREFIX} Re “{quote}”:\n{}", render(spans)),
+            None => format!("{POST_PREFIX} {}", render(spans)),
         })
     }
 
@@ -118,6 +127,10 @@ impl Imessage {
             row = self.await_row(chat, &attempt).await?;
         }
         let failure = match row {
+            Some(row) if !has_ended(&row) && row.date.distance(Date::now()) < LONGEST_IN_QUEUE => {
+                let why = "Messages has a post in its queue, and has not sent it yet";
+                ErrorKind::Unconfirmed.because(why).hint("check that the Mac is online").into()
+            }
             Some(row) if row.error == 0 => return Ok(row.message_id()),
             Some(row) => attempt.count_failed_row(row),
             None if let Some(error) = no_answer => attempt.count_failure(error),
@@ -167,7 +180,6 @@ impl Imessage {
         loop {
             let rows = self.rows_of(chat, attempt)?;
             let best = rows.into_iter().min_by_key(|row| (row.error != 0, !row.is_sent));
-            let has_ended = |row: &Row| row.is_sent || row.error != 0 || !row.is_from_me;
             let waited = attempt.last_try.map(|asked| asked.distance(Date::now()));
             if best.as_ref().is_some_and(has_ended)
                 || waited.is_none_or(|time| time >= self.timeout)

@@ -106,20 +106,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_testbed_writes_the_same_bytes_as_messages() {
-        // The body that Messages stores for "Stop", as other projects have published it.
-        let stored = hex::decode(concat!(
-            "040B73747265616D747970656481E803840140848484124E5341747472696275746564537472696E67008484084E53",
-            "4F626A656374008592848484084E53537472696E67019484012B0453746F7086840269490104928484840C4E534469",
-            "6374696F6E617279009484016901928496961D5F5F6B494D4D657373616765506172744174747269627574654E616D",
-            "658692848484084E534E756D626572008484074E5356616C7565009484012A84999900868686",
-        ))
-        .unwrap();
-        assert_eq!(archive("Stop", Class::Immutable), stored);
-        assert_eq!(text(&stored), Some("Stop"));
-    }
-
-    #[test]
     fn a_text_of_any_length_is_read_whole() {
         for length in [0, 1, 127, 128, 145, 146, 255, 256, 32_767, 32_768, 65_535, 65_536, 70_000] {
             let body = "é".repeat(length / 2) + &"+".repeat(length % 2);

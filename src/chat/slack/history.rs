@@ -12,7 +12,7 @@ use super::api::Api;
 use super::events::{self, time, ts};
 use super::{STORED_REACTION, Slack, string_of};
 use crate::chat::content::items;
-use crate::chat::{Bridge, ChatRef, Incoming, Retry, SendError, Sent};
+use crate::chat::{Bridge, ChatRef, Incoming, IncomingKind, Retry, SendError, Sent, commands};
 use crate::model::{ErrorKind, Result};
 
 const STATE_KEY: &str = "history";
@@ -135,8 +135,12 @@ pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<H
         }
         batch.sort_by_key(|incoming| incoming.at);
         let recent = batch.split_off(batch.partition_point(|incoming| incoming.at < now - MAX_AGE));
-        // Up to `SAVE_INTERVAL` after the stored position, the messages may have been received.
-        batch.retain(|incoming| incoming.at > heard_until + SAVE_INTERVAL);
+        // Up to `SAVE_INTERVAL` after the stored position, a command may have been received. A command gets
+        // no reaction that would show it.
+        batch.retain(|incoming| {
+            let is_text = matches!(&incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<Slack>(text).is_none());
+            incoming.at > if is_text { heard_until } else { heard_until + SAVE_INTERVAL }
+        });
         bridge.store_incoming::<Slack>([Incoming::too_old(batch), recent].concat()).await?;
     }
     if !reader.complete {

@@ -24,7 +24,7 @@ impl Api {
     /// The end of the log at `url`, without times and colours.
     pub async fn log_end(&self, url: Url) -> Result<String> {
         let request = Request::get(&url);
-        let _turn = self.limiter.read_turn().await;
+        let _lock = self.limiter.lock_reads().await;
         let mut response = self.send(request).await?;
         if !response.status().is_success() {
             let answer = self.read(request, response).await?;

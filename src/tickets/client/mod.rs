@@ -3,6 +3,7 @@
 
 mod log;
 mod rate_limit;
+mod rename;
 mod response;
 mod token;
 
@@ -16,7 +17,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use url::{Position, Url};
+use url::Url;
 
 use self::rate_limit::Access;
 pub use self::rate_limit::{RateLimiter, WriteBudget};
@@ -113,7 +114,7 @@ impl Api {
 /// Reading and writing.
 impl Api {
     pub async fn page<T: DeserializeOwned>(&self, url: Url, etag: Option<&str>) -> Result<Page<T>> {
-        let _turn = self.limiter.read_turn().await;
+        let _lock = self.limiter.lock_reads().await;
         self.request(Request { etag, ..Request::get(&url) }).await?.parse()
     }
 
@@ -143,7 +144,7 @@ impl Api {
         let mut url = self.tracked.api();
         let root = url.path().trim_end_matches('/').trim_end_matches("/v3").trim_end_matches("/v4");
         url.set_path(&format!("{root}/graphql"));
-        let _turn = self.limiter.read_turn().await;
+        let _lock = self.limiter.lock_reads().await;
         match self.request(Request { body: Some(query), ..Request::get(&url) }).await {
             Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Refused) => {
                 Ok(None)
@@ -158,7 +159,7 @@ impl Api {
 
     /// As `write`, but returns what the tracker has created.
     pub async fn create<T: DeserializeOwned>(&self, url: Url, body: &Value) -> Result<T> {
-        let _turn = self.limiter.write_turn(self.settings().write_gap).await;
+        let _lock = self.limiter.write_permit(self.settings().write_gap).await;
         let request = Request { access: Access::Write, body: Some(body), ..Request::get(&url) };
         self.request(request).await?.parse()?.body.ok_or_else(unexpected_not_modified)
     }
@@ -244,8 +245,9 @@ impl Api {
         if let Some(pause) = self.limiter.pause_if_limited(access, &response, &error.message) {
             return Err(ErrorKind::Service.because(format!("{}; {pause}", error.message)));
         }
-        if response.status == StatusCode::UNAUTHORIZED {
-            // Read the token again for the next request, since it may have been replaced.
+        if response.status.is_client_error() {
+            // Read the token again for the next request, since the user may replace a token that is
+            // refused, or that may not see the repository.
             *self.token.lock().await = None;
         }
         Err(error)
@@ -253,48 +255,6 @@ impl Api {
 
     fn unreachable(&self, error: reqwest::Error) -> Error {
         http_client::unreachable(&self.tracked.api(), error)
-    }
-}
-
-/// Following a repository that has been renamed. Its tickets keep the name from the settings.
-impl Api {
-    fn under_current_name(&self, url: &Url) -> Url {
-        let (mut url, root) = (url.clone(), self.url("", &[]));
-        if let Some(renamed) = &*self.renamed_path.lock()
-            && let Some(rest) = url.path().strip_prefix(root.path())
-            && (rest.is_empty() || rest.starts_with('/'))
-        {
-            url.set_path(&format!("{renamed}{rest}"));
-        }
-        url
-    }
-
-    /// Asks for the repository itself, and returns whether it has a new name. Other redirects are never
-    /// followed, because one for an issue means that the issue now belongs to another repository.
-    async fn learn_new_name(&self) -> Result<bool> {
-        let root = self.url("", &[]);
-        let request = Request::get(&root);
-        let response = self.read(request, self.send(request).await?).await?;
-        let Some(location) = response.location() else {
-            // Another request may have learnt the name in the meantime.
-            return self
-                .check(Access::Read, response)
-                .await
-                .map(|_| self.renamed_path.lock().is_some());
-        };
-        // Only the path is taken, so that the token goes to no other server.
-        let (path, api) = (location.path(), self.tracked.api());
-        if path == self.under_current_name(&root).path() || !path.starts_with(api.path()) {
-            let (tracker, place) =
-                (self.repo().tracker.title(), &location[Position::BeforeHost..Position::AfterPath]);
-            return Err(ErrorKind::Service
-                .because(format!("{tracker} redirects requests to {place:.200}"))
-                .hint(
-                    "check the server's address in the settings; ackmux sends the token only there",
-                ));
-        }
-        *self.renamed_path.lock() = Some(path.to_owned());
-        Ok(true)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The turns and the rate limits that all repositories of one account share.
+//! The locks and the rate limits that all repositories of one account share.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -53,12 +53,12 @@ struct State {
 }
 
 /// The right to make one write. Dropping it records the write.
-pub struct WriteTurn<'a> {
+pub struct WritePermit<'a> {
     state: &'a Mutex<State>,
     _lock: MutexGuard<'a, ()>,
 }
 
-impl Drop for WriteTurn<'_> {
+impl Drop for WritePermit<'_> {
     fn drop(&mut self) {
         let writes = &mut self.state.lock().writes;
         if writes.len() == MAX_HOURLY_WRITES {
@@ -69,18 +69,18 @@ impl Drop for WriteTurn<'_> {
 }
 
 impl RateLimiter {
-    pub async fn read_turn(&self) -> MutexGuard<'_, ()> {
+    pub async fn lock_reads(&self) -> MutexGuard<'_, ()> {
         self.reading.lock().await
     }
 
     /// Waits until `gap` has passed since the last write.
-    pub async fn write_turn(&self, gap: Duration) -> WriteTurn<'_> {
+    pub async fn write_permit(&self, gap: Duration) -> WritePermit<'_> {
         let lock = self.writing.lock().await;
         let last = self.state.lock().writes.back().copied();
         if let Some(last) = last {
             tokio::time::sleep_until(last + gap).await;
         }
-        WriteTurn { state: &self.state, _lock: lock }
+        WritePermit { state: &self.state, _lock: lock }
     }
 
     pub async fn wait_for_pause(&self, access: Access) {

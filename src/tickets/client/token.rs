@@ -32,7 +32,7 @@ pub async fn find(tracked: &TrackedRepo) -> Result<SecretString> {
             .because(format!("there is no token: {variable} is not set for the daemon{why}"))
             .hint("the daemon keeps the environment that it started with; `ackmux daemon stop` ends it")
             .hint(match tracked.repo.tracker {
-                TrackerKind::Github => "or set `token_file`; or leave out `token_env`, and log in with `gh auth login`",
+                TrackerKind::Github => "or set `token_file`; or log in with `gh auth login`, which counts only without `token_env`",
                 _ => "or put the token in a file, and name that file with `token_file` or --token-file",
             })
     };

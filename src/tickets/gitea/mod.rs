@@ -7,11 +7,11 @@ mod wire;
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use url::Url;
 
-use self::wire::{Comment, Label, Listed, Review, ReviewState, Statuses, TimelineEntry};
+use self::wire::{Comment, HasId, Label, Review, ReviewState, Statuses, TimelineEntry};
 use super::client::{Api, format_time};
 use super::github::wire::{self as github, Level, Permission};
 use super::poll::Feeds;
@@ -34,7 +34,7 @@ impl Gitea {
     /// Reads a list whose pages have no links, up to the first page with nothing new. Gitea removes
     /// hidden items from a page, so a short page need not be the last. The first request names no page,
     /// because some releases then return the whole list.
-    async fn all_pages<T: DeserializeOwned + Listed>(&self, url: Url) -> Result<Vec<T>> {
+    async fn all_pages<T: DeserializeOwned + HasId>(&self, url: Url) -> Result<Vec<T>> {
         let (mut all, mut ids, mut next) = (Vec::new(), HashSet::new(), url.clone());
         for page in 2.. {
             let (before, items) = (all.len(), self.api.get::<Option<Vec<T>>>(next).await?);
@@ -79,7 +79,7 @@ impl Tracker for Gitea {
     type Pull = github::PullRequest;
     /// A change gets its time before it is committed, and Gitea's times are whole seconds.
     const FEED_RULES: FeedRules =
-        FeedRules { overlap: SignedDuration::from_secs(30), small_feed: 0 };
+        FeedRules { overlap: SignedDuration::from_secs(30), max_items_before_moving: 0 };
 
     fn api(&self) -> &Api {
         &self.api
@@ -108,11 +108,6 @@ impl Tracker for Gitea {
         let url = self.api.list(&format!("issues/{}/timeline", issue.number()), &[]);
         let entries = self.unless_deleted(issue, self.all_pages(url).await).await?;
         Ok(entries.into_iter().filter_map(TimelineEntry::into_event).collect())
-    }
-
-    async fn exists(&self, thread: Thread) -> Result<bool> {
-        let url = self.api.url(&format!("issues/{}", thread.number()), &[]);
-        Ok(self.api.find::<IgnoredAny>(url).await?.is_some())
     }
 
     async fn recent_comments(&self, since: Timestamp) -> Result<Vec<TrackerEvent>> {
@@ -152,7 +147,7 @@ impl Tracker for Gitea {
         for page in 1.. {
             let url = self.api.list(&path, &[("page", &page.to_string())]);
             let listed = self.api.get::<Statuses>(url).await?.statuses.unwrap_or_default();
-            let is_last = listed.len() < wire::SMALLEST_PAGE;
+            let is_last = listed.len() < wire::MIN_FULL_PAGE;
             statuses.extend(listed);
             if is_last {
                 break;

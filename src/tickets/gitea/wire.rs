@@ -7,30 +7,30 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::model::Thread;
-use crate::tickets::github::wire::{User, login};
+use crate::tickets::github::wire::{Attachment, User, login, with_attachments};
 use crate::tickets::tracker::{IssueEvent, IssueEventKind};
 use crate::tickets::{
     CommentContext, FailedCheck, FileVersion, Quote, TrackerEvent, TrackerEventKind,
 };
 
 /// A shorter page of statuses is the last. A server's limit is 50, unless its admin has lowered it.
-pub const SMALLEST_PAGE: usize = 20;
+pub const MIN_FULL_PAGE: usize = 20;
 
 /// An item of a list with pages.
-pub trait Listed {
+pub trait HasId {
     fn id(&self) -> u64;
 }
 
-macro_rules! listed {
+macro_rules! has_id {
     ($($item:ty),*) => {
-        $(impl Listed for $item {
+        $(impl HasId for $item {
             fn id(&self) -> u64 {
                 self.id
             }
         })*
     };
 }
-listed!(Label, TimelineEntry, Comment, Review);
+has_id!(Label, TimelineEntry, Comment, Review);
 
 #[derive(Deserialize)]
 pub struct Label {
@@ -81,6 +81,7 @@ pub struct Comment {
     id: u64,
     html_url: Url,
     body: String,
+    assets: Option<Vec<Attachment>>,
     user: Option<User>,
     created_at: Timestamp,
     updated_at: Timestamp,
@@ -89,7 +90,7 @@ pub struct Comment {
 impl Comment {
     /// The event for a comment in a conversation.
     pub fn into_event(self) -> Option<TrackerEvent> {
-        let thread = Thread::Numbered(self.html_url.path_segments()?.next_back()?.parse().ok()?);
+        let thread = Thread::IssueOrPull(self.html_url.path_segments()?.next_back()?.parse().ok()?);
         let edited = self.updated_at > self.created_at;
         Some(self.event(thread, edited, None, CommentContext::default()))
     }
@@ -103,7 +104,7 @@ impl Comment {
     ) -> TrackerEvent {
         // Inline comments share their ids and their routes with other comments.
         let path = format!("issues/comments/{}", self.id);
-        let (author, body) = (login(self.user), self.body);
+        let (author, body) = (login(self.user), with_attachments(self.body, self.assets));
         TrackerEvent {
             edit_lookup_id: edited.then(|| self.id.to_string()),
             key: path.clone(),
@@ -111,7 +112,7 @@ impl Comment {
             at: self.created_at,
             link: self.html_url,
             reaction_target: Some(path),
-            said: TrackerEventKind::Comment { author, body, edited, place, context },
+            kind: TrackerEventKind::Comment { author, body, edited, place, context },
         }
     }
 }
@@ -199,7 +200,7 @@ impl Review {
             at: if self.dismissed { self.submitted_at } else { self.updated_at },
             link: self.html_url.parse().ok()?,
             reaction_target: None,
-            said: TrackerEventKind::Review { author, body, verdict: verdict.to_owned() },
+            kind: TrackerEventKind::Review { author, body, verdict: verdict.to_owned() },
         })
     }
 }

@@ -55,7 +55,9 @@ impl Tracker for Github {
     type Pull = wire::PullRequest;
     /// GitHub's times are whole seconds, and its lists lag behind its writes.
     const FEED_RULES: FeedRules =
-        FeedRules { overlap: SignedDuration::from_secs(60), small_feed: 30 };
+        FeedRules { overlap: SignedDuration::from_secs(60), max_items_before_moving: 30 };
+
+    const HISTORY_FOLLOWS_RENAMED_LABELS: bool = false;
 
     fn api(&self) -> &Api {
         &self.api
@@ -79,11 +81,6 @@ impl Tracker for Github {
     async fn history(&self, issue: Thread) -> Result<Vec<IssueEvent>> {
         let url = self.api.list(&format!("issues/{}/events", issue.number()), &[]);
         Ok(self.api.all(url).await?.into_iter().filter_map(wire::IssueEvent::into_event).collect())
-    }
-
-    async fn exists(&self, thread: Thread) -> Result<bool> {
-        let url = self.api.list(&format!("issues/{}/events", thread.number()), &[]);
-        Ok(self.api.find::<IgnoredAny>(url).await?.is_some())
     }
 
     async fn new_comments(
@@ -126,7 +123,7 @@ impl Tracker for Github {
     }
 
     async fn add_context(&self, event: &mut TrackerEvent) -> Result<()> {
-        if let TrackerEventKind::Comment { context, .. } = &mut event.said
+        if let TrackerEventKind::Comment { context, .. } = &mut event.kind
             && let Some(id) = context.parent_id
         {
             let parent = self.api.find(self.api.url(&format!("pulls/comments/{id}"), &[])).await?;

@@ -47,7 +47,7 @@ pub fn event(body: &[u8]) -> Option<TrackerEvent> {
     // A "created" event holds the text as its author first wrote it, so no editor needs checking.
     let event = match payload.comment {
         Some(comment) => Comment { updated_at: comment.created_at, ..comment }.into_event(),
-        None => payload.review?.into_event(Thread::Numbered(payload.pull_request?.number)),
+        None => payload.review?.into_event(Thread::IssueOrPull(payload.pull_request?.number)),
     };
     Some(TrackerEvent { edit_lookup_id: None, ..event? })
 }

@@ -53,17 +53,33 @@ pub struct Issue {
     pub comments: u64,
     pub updated_at: Timestamp,
     pub pull_request: Option<serde::de::IgnoredAny>,
+    pub assets: Option<Vec<Attachment>>,
+}
+
+/// A file that is attached on Gitea. The text need not mention it. GitHub has only links in the text.
+#[derive(Deserialize)]
+pub struct Attachment {
+    name: String,
+    browser_download_url: String,
+}
+
+/// Adds a line with the name and the link of each attached file.
+pub fn with_attachments(mut body: String, files: Option<Vec<Attachment>>) -> String {
+    for Attachment { name, browser_download_url } in files.into_iter().flatten() {
+        body += &format!("\n\n[attached file {name:?}: {browser_download_url}]");
+    }
+    body
 }
 
 impl From<Issue> for tracker::Issue {
     fn from(issue: Issue) -> Self {
         Self {
-            number: Thread::Numbered(issue.number),
+            number: Thread::IssueOrPull(issue.number),
             url: issue.html_url,
             is_open: issue.state == State::Open,
             is_pull: issue.pull_request.is_some(),
             title: issue.title,
-            body: issue.body.unwrap_or_default(),
+            body: with_attachments(issue.body.unwrap_or_default(), issue.assets),
             author: login(issue.user),
             labels: issue.labels.into_iter().filter_map(Label::into_name).collect(),
             has_comments: issue.comments > 0,
@@ -171,11 +187,11 @@ impl Comment {
         Some(TrackerEvent {
             edit_lookup_id: self.node_id.filter(|_| edited),
             key: reaction_target.clone(),
-            thread: Thread::Numbered(self.issue_url.path_segments()?.next_back()?.parse().ok()?),
+            thread: Thread::IssueOrPull(self.issue_url.path_segments()?.next_back()?.parse().ok()?),
             at: self.created_at,
             link: self.html_url,
             reaction_target: Some(reaction_target),
-            said: TrackerEventKind::Comment {
+            kind: TrackerEventKind::Comment {
                 author: login(self.user),
                 body: self.body?,
                 edited,
@@ -209,7 +225,7 @@ impl Review {
             at: self.submitted_at?,
             link: self.html_url,
             reaction_target: None,
-            said: TrackerEventKind::Review {
+            kind: TrackerEventKind::Review {
                 author: login(self.user),
                 body: self.body?,
                 verdict: self.state.to_lowercase().replace('_', " "),
@@ -254,7 +270,7 @@ impl From<PullRequest> for Pull {
     fn from(pull: PullRequest) -> Self {
         Self {
             is_from_fork: pull.is_from_fork(),
-            number: Thread::Numbered(pull.number),
+            number: Thread::IssueOrPull(pull.number),
             url: pull.html_url,
             is_open: pull.state == State::Open,
             author: login(pull.user),

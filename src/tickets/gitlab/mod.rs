@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use url::Url;
 
-use self::wire::{Discussion, Identified, LabelEvent, Member, Note, StateEvent, login};
+use self::wire::{Discussion, IdOnly, LabelEvent, Member, Note, StateEvent, login};
 use super::client::{Api, format_time};
 use super::poll::Feeds;
 use super::tracker::{
@@ -37,7 +37,7 @@ pub struct Gitlab {
 /// The path of an issue or a merge request, under its project.
 fn path_of(thread: Thread) -> String {
     match thread {
-        Thread::Numbered(number) => format!("issues/{number}"),
+        Thread::IssueOrPull(number) => format!("issues/{number}"),
         Thread::MergeRequest(number) => format!("merge_requests/{number}"),
     }
 }
@@ -65,13 +65,19 @@ impl Gitlab {
             .list(path, &[("updated_after", &since), ("order_by", "updated_at"), ("sort", "desc")])
     }
 
+    async fn user(&self, login: &str) -> Result<Option<IdOnly>> {
+        let mut url = self.api.server_url(&["users"]);
+        url.query_pairs_mut().append_pair("username", login);
+        Ok(self.api.get::<Vec<_>>(url).await?.pop())
+    }
+
     /// The id of the project that has a branch.
     async fn source_project(&self, head: &Head<'_>) -> Result<u64> {
         let url = match &head.fork {
             Some(fork) => self.api.server_url(&["projects", fork]),
             None => self.api.url("", &[]),
         };
-        Ok(self.api.get::<Identified>(url).await?.id)
+        Ok(self.api.get::<IdOnly>(url).await?.id)
     }
 }
 
@@ -81,7 +87,7 @@ impl Tracker for Gitlab {
     /// A new note changes its issue's `updated_at` only if that time is over a minute old. So an issue
     /// must be read for more than a minute after its last change.
     const FEED_RULES: FeedRules =
-        FeedRules { overlap: SignedDuration::from_secs(120), small_feed: 0 };
+        FeedRules { overlap: SignedDuration::from_secs(120), max_items_before_moving: 0 };
 
     fn api(&self) -> &Api {
         &self.api
@@ -112,8 +118,8 @@ impl Tracker for Gitlab {
         Ok(events)
     }
 
-    async fn exists(&self, thread: Thread) -> Result<bool> {
-        Ok(self.api.find::<IgnoredAny>(self.api.url(&path_of(thread), &[])).await?.is_some())
+    fn thread_url(&self, thread: Thread) -> Url {
+        self.api.url(&path_of(thread), &[])
     }
 
     async fn comments(&self, thread: Thread, _: Timestamp) -> Result<Vec<TrackerEvent>> {
@@ -135,9 +141,7 @@ impl Tracker for Gitlab {
         if BOT.is_match(login) {
             return Ok(false);
         }
-        let mut url = self.api.server_url(&["users"]);
-        url.query_pairs_mut().append_pair("username", login);
-        let Some(user) = self.api.get::<Vec<Identified>>(url).await?.pop() else {
+        let Some(user) = self.user(login).await? else {
             return Ok(false);
         };
         // `all` includes the members of the project's groups.
@@ -152,6 +156,12 @@ impl Tracker for Gitlab {
         let request =
             json!({"query": query, "variables": {"id": format!("gid://gitlab/Note/{id}")}});
         let answer = self.api.graphql(&request).await?.unwrap_or_default();
+        // Another error, as from a release without this query, would come again in each poll.
+        let error = answer["errors"][0]["message"].as_str().unwrap_or_default().to_lowercase();
+        if error.contains("timeout") || error.contains("timed out") {
+            return Err(ErrorKind::Timeout
+                .because("GitLab's GraphQL API took too long to say who has edited a note"));
+        }
         let note = &answer["data"]["note"];
         Ok(match note["body"].as_str().filter(|_| answer["errors"].is_null()) {
             Some(body) => {
@@ -203,7 +213,7 @@ impl Tracker for Gitlab {
 
     async fn create_pull(&self, head: &Head<'_>, new: &PullDraft<'_>) -> Result<Pull> {
         let source = self.source_project(head).await?.to_string();
-        let target: Identified = self.api.get(self.api.url("", &[])).await?;
+        let target: IdOnly = self.api.get(self.api.url("", &[])).await?;
         let request = json!({
             "title": format!("{}{}", if new.draft { "Draft: " } else { "" }, new.title),
             "description": without_quick_actions(new.body),
@@ -214,6 +224,10 @@ impl Tracker for Gitlab {
         // A merge request is created in the project that has its branch.
         let url = self.api.server_url(&["projects", &source, "merge_requests"]);
         Ok(self.api.create::<Self::Pull>(url, &request).await?.into())
+    }
+
+    async fn has_user(&self, login: &str) -> Result<bool> {
+        Ok(self.user(login).await?.is_some())
     }
 
     async fn has_label(&self) -> Result<bool> {

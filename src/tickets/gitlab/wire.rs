@@ -11,7 +11,7 @@ use crate::tickets::{CommentContext, FileVersion, Quote, TrackerEvent, TrackerEv
 
 /// A project or a user.
 #[derive(Deserialize)]
-pub struct Identified {
+pub struct IdOnly {
     pub id: u64,
 }
 
@@ -55,7 +55,7 @@ pub struct Issue {
 impl From<Issue> for tracker::Issue {
     fn from(issue: Issue) -> Self {
         Self {
-            number: Thread::Numbered(issue.iid),
+            number: Thread::IssueOrPull(issue.iid),
             url: issue.web_url,
             is_open: issue.state == State::Open,
             is_pull: false,
@@ -231,7 +231,7 @@ impl Discussion {
                 at: created_at,
                 link,
                 reaction_target: Some(format!("{}/notes/{id}", path_of(thread))),
-                said: TrackerEventKind::Comment { author, body, edited, place, context },
+                kind: TrackerEventKind::Comment { author, body, edited, place, context },
             }
         };
         self.notes.into_iter().filter(is_public).map(event).collect()

@@ -45,6 +45,11 @@ pub struct Feeds<'a> {
 }
 
 impl Feeds<'_> {
+    pub(super) fn cursor(&self, feed: Feed) -> Cursor {
+        let initial = Cursor { since: self.began - self.rules.overlap, reread: false };
+        self.cursors.get(&feed).copied().unwrap_or(initial)
+    }
+
     async fn conditional<T: DeserializeOwned>(&mut self, url: Url) -> Result<Page<T>> {
         let old_etags = self.old_etags.get(&url);
         let mut page = self.api.page(url.clone(), old_etags.map(|(etag, _)| etag.as_str())).await?;
@@ -86,14 +91,14 @@ impl Feeds<'_> {
         Ok(all)
     }
 
-    /// Makes the next poll read all lists again that this poll has read since `mark`. This is for pages
+    /// Makes the next poll read all lists again that this poll has read since `checkpoint`. This is for pages
     /// that were read but could not be processed.
-    pub fn forget_since(&mut self, mark: EtagMark) {
-        self.etags = mark.0;
+    pub fn restore_etags(&mut self, checkpoint: EtagCheckpoint) {
+        self.etags = checkpoint.0;
     }
 
-    pub fn mark(&self) -> EtagMark {
-        EtagMark(self.etags.clone())
+    pub fn etag_checkpoint(&self) -> EtagCheckpoint {
+        EtagCheckpoint(self.etags.clone())
     }
 
     /// Reads the items of a feed that have changed since its cursor, and returns what `keep` keeps of
@@ -106,9 +111,8 @@ impl Feeds<'_> {
         updated: fn(&T) -> Timestamp,
         keep: impl Fn(Vec<T>) -> Result<Vec<Kept>>,
     ) -> Result<Vec<Kept>> {
-        let FeedRules { overlap, small_feed } = self.rules;
-        let initial = Cursor { since: self.began - overlap, reread: false };
-        let cursor = self.cursors.get(&feed).copied().unwrap_or(initial);
+        let FeedRules { overlap, max_items_before_moving } = self.rules;
+        let cursor = self.cursor(feed);
         let first = url(cursor.since);
         let page: Page<Vec<Wire>> = self.conditional(first.clone()).await?;
         let (mut kept, mut count, mut pages, date) = (Vec::new(), 0, 0, page.date);
@@ -129,7 +133,7 @@ impl Feeds<'_> {
         if reread {
             self.etags.remove(&first);
         }
-        let moves = count > small_feed && !reread;
+        let moves = count > max_items_before_moving && !reread;
         let since = if moves { cursor.since.max(date - overlap) } else { cursor.since };
         self.cursors.insert(feed, Cursor { since, reread });
         Ok(kept)
@@ -137,4 +141,4 @@ impl Feeds<'_> {
 }
 
 /// The lists that a poll had read at some moment.
-pub struct EtagMark(Etags);
+pub struct EtagCheckpoint(Etags);

@@ -18,13 +18,17 @@ impl<T: Tracker> Poll<'_, T> {
             while let Some(url) = next {
                 let page = tracker.api().page::<Vec<T::Issue>>(url, None).await?;
                 for issue in page.body.unwrap_or_default() {
-                    self.check_issue(issue.into()).await?;
+                    self.check_issue(issue.into(), Timestamp::MIN).await?;
                 }
                 next = page.next;
             }
-            self.position.label = Some(label.clone());
-            intake.save_position(&self.position)?;
+            // An issue that has to be read again may be in no list of changes.
+            if !self.read_again {
+                self.position.label = Some(label.clone());
+                intake.save_position(&self.position)?;
+            }
         }
+        let handled_until = self.feeds.cursor(Feed::Issues).since;
         let keep = |page: Vec<Issue>| {
             let tickets = intake.tickets_numbered(page.iter().map(|issue| issue.number))?;
             let ours = |(issue, ticket): (_, Option<_>)| {
@@ -41,21 +45,27 @@ impl<T: Tracker> Poll<'_, T> {
         changed.sort_by_key(|issue| (issue.updated_at, issue.number));
         for issue in changed {
             self.changed.insert(issue.number);
-            self.check_issue(issue).await?;
+            self.check_issue(issue, handled_until).await?;
         }
         Ok(())
     }
 
-    async fn check_issue(&mut self, issue: Issue) -> Result<()> {
+    /// Earlier polls have handled each request for an agent from before `handled_until`.
+    async fn check_issue(&mut self, issue: Issue, handled_until: Timestamp) -> Result<()> {
         if issue.is_pull {
             return Ok(());
         }
-        let (number, labelled) =
-            (issue.number, has_label(&issue, &self.tracker.api().settings().label));
-        let wanted = issue.is_open && labelled;
+        let (number, ticket) = (issue.number, self.intake.ticket(issue.number)?);
+        let has_our_label = has_label(&issue, &self.tracker.api().settings().label);
+        let wanted = issue.is_open && has_our_label;
+        // A change of `label` in the settings must not end the tickets that are open.
+        let own_label = ticket.as_ref().and_then(|ticket| ticket.label.as_deref());
+        let labelled = has_our_label || own_label.is_some_and(|label| has_label(&issue, label));
         let mut closing = None;
-        match self.intake.ticket(number)?.map(|ticket| ticket.stage) {
-            None | Some(TicketStage::Closed) if wanted => self.approve(issue).await?,
+        match ticket.map(|ticket| ticket.stage) {
+            None | Some(TicketStage::Closed) if wanted => {
+                self.approve(issue, handled_until).await?
+            }
             Some(TicketStage::Closing) if wanted => self.read_again = true,
             None | Some(TicketStage::Closing | TicketStage::Closed) => {}
             Some(_) if !issue.is_open => closing = Some("the issue has been closed"),
@@ -66,7 +76,7 @@ impl<T: Tracker> Poll<'_, T> {
         Ok(())
     }
 
-    async fn approve(&mut self, issue: Issue) -> Result<()> {
+    async fn approve(&mut self, issue: Issue, handled_until: Timestamp) -> Result<()> {
         let (intake, number) = (self.intake, issue.number);
         let Some(events) = found(self.tracker.history(number).await)? else {
             return Ok(());
@@ -88,17 +98,31 @@ impl<T: Tracker> Poll<'_, T> {
             return Ok(());
         }
         for actor in [&labelled.actor, &request.actor] {
-            if !self.may_steer(actor).await? {
-                return intake.refuse(&key, number, &format!("{actor} may not steer"), false);
+            if !self.is_allowed_user(actor).await? {
+                return intake.refuse(
+                    &key,
+                    number,
+                    &format!("{actor} is not an allowed user"),
+                    false,
+                );
             }
         }
+        // An old event that no poll has seen was about another label, which has since got our name. People
+        // who are not allowed can rename labels.
+        if T::HISTORY_FOLLOWS_RENAMED_LABELS && request.at < handled_until {
+            return intake.refuse(&key, number, "the label had another name when it was set", true);
+        }
+        if !self.is_allowed_user(&issue.author).await? && !self.is_current(&issue).await? {
+            self.read_again = true;
+            return Ok(());
+        }
         let Some(body) = self.approved_body(&issue, labelled.at).await? else {
-            let why = "the issue's text may have been changed since it was labelled";
+            let why = "the issue has changed since it was labelled, and its text may no longer be what was approved";
             return intake.refuse(&key, number, why, true);
         };
         let since = request.at.max(self.position.began);
         if issue.has_comments && issue.updated_at >= since {
-            self.read_later(number)?;
+            self.schedule_backfill(number)?;
         }
         let old_title = later.iter().find_map(|event| match &event.kind {
             IssueEventKind::Renamed { old_title } => Some(old_title.clone()),
@@ -119,7 +143,18 @@ impl<T: Tracker> Poll<'_, T> {
         Ok(())
     }
 
-    /// The issue's text, if only people who may steer can have changed it since the label was set.
+    /// Whether an issue is still as it was listed. The list was read before the history, so it may have a
+    /// text that someone corrected before they set the label.
+    async fn is_current(&self, listed: &Issue) -> Result<bool> {
+        let url = self.tracker.thread_url(listed.number);
+        let now: Option<Issue> = self.tracker.api().find::<T::Issue>(url).await?.map(Into::into);
+        Ok(now.is_some_and(|now| {
+            (now.updated_at, &now.title, &now.body)
+                == (listed.updated_at, &listed.title, &listed.body)
+        }))
+    }
+
+    /// The issue's text, if only allowed users can have changed it since the label was set.
     /// Otherwise `None`.
     async fn approved_body(
         &mut self,
@@ -127,7 +162,7 @@ impl<T: Tracker> Poll<'_, T> {
         labelled: Timestamp,
     ) -> Result<Option<String>> {
         let (trusted, untouched) =
-            (self.may_steer(&issue.author).await?, issue.updated_at <= labelled);
+            (self.is_allowed_user(&issue.author).await?, issue.updated_at <= labelled);
         if trusted && untouched {
             return Ok(Some(issue.body.clone()));
         }
@@ -135,7 +170,7 @@ impl<T: Tracker> Poll<'_, T> {
             return Ok((trusted || untouched).then(|| issue.body.clone()));
         };
         for editor in &edits.possible_editors {
-            if !self.may_steer(editor).await? {
+            if !self.is_allowed_user(editor).await? {
                 return Ok(None);
             }
         }

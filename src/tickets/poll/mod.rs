@@ -31,7 +31,8 @@ pub struct PollPosition {
     cursors: HashMap<Feed, Cursor>,
     /// Threads whose comments must be read directly, because the feeds may have passed those
     /// comments before the thread belonged to a ticket.
-    behind: Vec<Thread>,
+    #[serde(rename = "behind")]
+    threads_to_backfill: Vec<Thread>,
     /// When to ask for checks again after the tracker has refused them. Each refused request costs
     /// quota.
     checks_after: Option<Timestamp>,
@@ -40,7 +41,7 @@ pub struct PollPosition {
 struct Poll<'a, T> {
     tracker: &'a T,
     intake: Intake<'a>,
-    /// Its cursors stay as they were stored until the poll has finished.
+    /// `position.cursors` keeps the old values until the poll has finished. The new ones are in `feeds`.
     position: PollPosition,
     feeds: Feeds<'a>,
     events: Vec<TrackerEvent>,
@@ -114,8 +115,8 @@ async fn first_position(tracker: &impl Tracker, intake: Intake<'_>) -> Result<Po
 
 impl<T: Tracker> Poll<'_, T> {
     /// Records that a thread's comments must be read directly, even if this poll is cut off.
-    fn read_later(&mut self, thread: Thread) -> Result<()> {
-        self.position.behind.push(thread);
+    fn schedule_backfill(&mut self, thread: Thread) -> Result<()> {
+        self.position.threads_to_backfill.push(thread);
         self.intake.save_position(&self.position)
     }
 
@@ -138,7 +139,8 @@ impl<T: Tracker> Poll<'_, T> {
     }
 
     async fn comments(&mut self) -> Result<()> {
-        let mut threads = BTreeSet::from_iter(std::mem::take(&mut self.position.behind));
+        let mut threads =
+            BTreeSet::from_iter(std::mem::take(&mut self.position.threads_to_backfill));
         match self.tracker.new_comments(&mut self.feeds, self.intake).await? {
             Some(events) => self.events.extend(events),
             None => threads.append(&mut self.changed),

@@ -1,4 +1,4 @@
-//! Deciding whose words reach an agent. A user who "may steer" is one whose labels and comments count.
+//! Deciding whose words reach an agent. Only the labels and comments of an allowed user count.
 
 use super::Poll;
 use crate::model::Result;
@@ -7,7 +7,7 @@ use crate::tickets::{CommentPermission, TrackerEvent, TrackerEventKind};
 
 impl<T: Tracker> Poll<'_, T> {
     /// Whether the user is in `users`, or without that setting has write permission.
-    pub(super) async fn may_steer(&mut self, login: &str) -> Result<bool> {
+    pub(super) async fn is_allowed_user(&mut self, login: &str) -> Result<bool> {
         if login.is_empty() {
             return Ok(false);
         }
@@ -22,17 +22,17 @@ impl<T: Tracker> Poll<'_, T> {
         Ok(can_write)
     }
 
-    /// Decides whether a comment or a review may steer the agent. Trackers show an edited text under its
-    /// author's name, so the editor is checked too. The event then gets the text that came with the
-    /// editor's name, because the text may have been edited again in between.
+    /// Decides whether a comment or a review may reach the agent. Trackers show an edited text under its
+    /// author's name, so the editor is checked too. The event's text is replaced by the text from
+    /// the same answer as the editor's name, so that the checked editor wrote what is delivered.
     pub(super) async fn permission(
         &mut self,
         event: &mut TrackerEvent,
     ) -> Result<CommentPermission> {
-        let Some((author, _)) = event.said.author_and_body() else {
+        let Some((author, _)) = event.kind.author_and_body() else {
             return Ok(CommentPermission::Allowed);
         };
-        if !self.may_steer(author).await? {
+        if !self.is_allowed_user(author).await? {
             return Ok(CommentPermission::AuthorNotAllowed);
         }
         let Some(id) = &event.edit_lookup_id else {
@@ -45,7 +45,7 @@ impl<T: Tracker> Poll<'_, T> {
                 return Ok(CommentPermission::Allowed);
             }
             // Nothing else shows whether a review was edited. Refusing here would refuse every review.
-            LastEdit::Unavailable if matches!(event.said, TrackerEventKind::Review { .. }) => {
+            LastEdit::Unavailable if matches!(event.kind, TrackerEventKind::Review { .. }) => {
                 return Ok(CommentPermission::Allowed);
             }
             LastEdit::AuthorOrWriter | LastEdit::Unavailable => {
@@ -54,12 +54,12 @@ impl<T: Tracker> Poll<'_, T> {
         };
         match &editor {
             Some(editor) if editor.is_empty() => return Ok(CommentPermission::EditorUnknown),
-            Some(editor) if !self.may_steer(editor).await? => {
-                return Ok(CommentPermission::EditorMayNotSteer(editor.clone()));
+            Some(editor) if !self.is_allowed_user(editor).await? => {
+                return Ok(CommentPermission::EditorNotAllowed(editor.clone()));
             }
             _ => {}
         }
-        match &mut event.said {
+        match &mut event.kind {
             TrackerEventKind::Comment { body, edited, .. } => {
                 (*body, *edited) = (latest, editor.is_some());
             }

@@ -41,8 +41,8 @@ impl<T: Tracker> Poll<'_, T> {
         let Pull { number, url, is_open: open, commit, .. } = pull;
         let is_known = self.intake.ticket_at(number)?.is_some();
         // Anyone can give a branch in their fork the ticket's branch name, so the author of a pull
-        // request from a fork must be allowed to steer.
-        if !is_known && pull.is_from_fork && !self.may_steer(&pull.author).await? {
+        // request from a fork must be an allowed user.
+        if !is_known && pull.is_from_fork && !self.is_allowed_user(&pull.author).await? {
             return Ok(());
         }
         if ticket == number {
@@ -50,7 +50,7 @@ impl<T: Tracker> Poll<'_, T> {
             self.set_closing(number, (!open).then(|| format!("the {kind} has been closed")));
         }
         if !is_known {
-            self.read_later(number)?;
+            self.schedule_backfill(number)?;
         }
         let aliases = self.aliases(number, &url);
         self.intake.link(ticket, LinkedPull { number, url, commit, open }, &aliases)
@@ -60,11 +60,11 @@ impl<T: Tracker> Poll<'_, T> {
     async fn checks(&mut self, pulls: &[LinkedPull]) {
         let (mut warning, mut is_refused) = (None, false);
         for pull in pulls.iter().filter(|pull| pull.open) {
-            let mark = self.feeds.mark();
+            let checkpoint = self.feeds.etag_checkpoint();
             match self.checks_of(pull).await {
                 Ok(partial) => warning = warning.or(partial),
                 Err(error) => {
-                    self.feeds.forget_since(mark);
+                    self.feeds.restore_etags(checkpoint);
                     is_refused |= error.kind == ErrorKind::Refused;
                     let message = format!("failed checks are not seen: {error}");
                     warning = Some(Error { message, ..error });
@@ -95,7 +95,7 @@ impl<T: Tracker> Poll<'_, T> {
                 at: Timestamp::MAX,
                 link: pull.url.clone(),
                 reaction_target: None,
-                said: TrackerEventKind::Checks { commit: pull.commit.clone(), failed },
+                kind: TrackerEventKind::Checks { commit: pull.commit.clone(), failed },
                 edit_lookup_id: None,
             });
         }

@@ -5,7 +5,7 @@ mod proxy;
 
 use std::ops::Deref;
 
-pub use proxy::{Mishap, Proxy, Request, fetch};
+pub use proxy::{HttpFault, Proxy, Request, fetch};
 
 use crate::gitea::Gitea;
 use crate::github::Github;

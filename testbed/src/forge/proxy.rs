@@ -9,10 +9,10 @@ use axum::body::{Body, Bytes, to_bytes};
 use axum::http::{self, Response};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio::sync::RwLock;
+use tokio::sync::{Notify, RwLock};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mishap {
+pub enum HttpFault {
     /// That status, with JSON that repeats the request's token.
     Status(u16),
     /// That status, with a web page.
@@ -23,6 +23,8 @@ pub enum Mishap {
     Hang,
     /// The request has its effect, and no answer.
     HangAfter,
+    /// The request reaches the server only when `Proxy::release` is called.
+    Held,
 }
 
 #[derive(Debug, Clone)]
@@ -49,8 +51,9 @@ struct State {
     /// The server's host and port.
     upstream: String,
     /// Each happens once, to the next request with this method and with this text in its path.
-    mishaps: Vec<(&'static str, &'static str, Mishap)>,
+    faults: Vec<(&'static str, &'static str, HttpFault)>,
     adds_fields: bool,
+    released: Arc<Notify>,
     log: Vec<Request>,
 }
 
@@ -96,12 +99,16 @@ impl Proxy {
     }
 
     /// Makes the next request fail that has this method, and this text in its path.
-    pub fn fail(&self, method: &'static str, path: &'static str, mishap: Mishap) {
-        self.state().mishaps.push((method, path, mishap));
+    pub fn fail(&self, method: &'static str, path: &'static str, fault: HttpFault) {
+        self.state().faults.push((method, path, fault));
     }
 
-    pub fn mishaps_left(&self) -> usize {
-        self.state().mishaps.len()
+    pub fn release(&self) {
+        self.state().released.notify_one();
+    }
+
+    pub fn faults_left(&self) -> usize {
+        self.state().faults.len()
     }
 
     /// Gives every object in the server's answers a further field, as a later release might.
@@ -131,33 +138,38 @@ async fn relay(
     gate: &RwLock<()>,
     request: http::Request<Body>,
 ) -> Option<Response<Bytes>> {
-    let _gate = gate.read().await;
     let (method, url) = (request.method().to_string(), request.uri().to_string());
-    let (upstream, mishap, adds_fields) = {
+    let (upstream, fault, adds_fields, released) = {
         let state = &mut *state.lock().unwrap();
         let is_due =
             |(on, path, _): &(&str, &str, _)| *on == method && request.uri().path().contains(path);
-        let mishap = state.mishaps.iter().position(is_due).map(|at| state.mishaps.remove(at).2);
-        (state.upstream.clone(), mishap, state.adds_fields)
+        let fault = state.faults.iter().position(is_due).map(|at| state.faults.remove(at).2);
+        (state.upstream.clone(), fault, state.adds_fields, Arc::clone(&state.released))
     };
+    if fault == Some(HttpFault::Held) {
+        released.notified().await;
+    }
+    let _gate = gate.read().await;
     let answer =
         |status: u16, kind| Response::builder().status(status).header("content-type", kind);
     let page =
         |status| answer(status, "text/html").body("<!DOCTYPE html><h1>Sorry</h1>".into()).unwrap();
     let refusal = |text: String| Bytes::from(json!({"message": text}).to_string());
-    let response = match mishap {
-        Some(Mishap::Hang) => None,
-        Some(Mishap::HangAfter) => fetch(&upstream, request).await.and(None),
-        Some(Mishap::Html(status)) => Some(page(status)),
-        Some(Mishap::Status(status)) => {
+    let response = match fault {
+        Some(HttpFault::Hang) => None,
+        Some(HttpFault::HangAfter) => fetch(&upstream, request).await.and(None),
+        Some(HttpFault::Html(status)) => Some(page(status)),
+        Some(HttpFault::Status(status)) => {
             let text = format!("It has failed for {:?}", request.headers()["authorization"]);
             answer(status, "application/json").body(refusal(text)).ok()
         }
-        Some(Mishap::SlowDown(status, seconds)) => answer(status, "application/json")
+        Some(HttpFault::SlowDown(status, seconds)) => answer(status, "application/json")
             .header("retry-after", seconds)
             .body(refusal("You have exceeded a secondary rate limit".to_owned()))
             .ok(),
-        None => Some(fetch(&upstream, request).await.unwrap_or_else(|| page(502))),
+        None | Some(HttpFault::Held) => {
+            Some(fetch(&upstream, request).await.unwrap_or_else(|| page(502)))
+        }
     };
     let status = response.as_ref().map_or(0, |response| response.status().as_u16());
     state.lock().unwrap().log.push(Request { method, url, status, at: Instant::now() });

@@ -129,8 +129,11 @@ impl Gitea {
 
     /// Gives the operator a token with only the scopes that the docs name.
     fn create_token(&self) {
-        let request =
-            json!({"name": "ackmux", "scopes": ["write:issue", "write:repository", "read:user"]});
+        self.create_token_with("ackmux", &["write:issue", "write:repository", "read:user"]);
+    }
+
+    pub fn create_token_with(&self, name: &str, scopes: &[&str]) {
+        let request = json!({"name": name, "scopes": scopes});
         let token = self.call(OPERATOR, "POST", &format!("users/{OPERATOR}/tokens"), &request);
         self.state.lock().unwrap().token = token["sha1"].as_str().unwrap().to_owned();
     }
@@ -156,15 +159,38 @@ impl Gitea {
         );
     }
 
+    /// Attaches a file to a comment, as its author.
+    pub fn attach(&self, comment: u64, author: &str, name: &str) {
+        let part = format!(
+            "--x\r\ncontent-disposition: form-data; name=\"attachment\"; filename=\"{name}\"\r\n\r\ntext\r\n--x--\r\n"
+        );
+        let path = format!("repos/{}/issues/comments/{comment}/assets", self.path());
+        assert_eq!(
+            self.request(author, "POST", &path, "multipart/form-data; boundary=x", part).unwrap().0,
+            201
+        );
+    }
+
     fn try_call(&self, user: &str, method: &str, path: &str, body: &Value) -> Option<(u16, Value)> {
+        self.request(user, method, path, "application/json", body.to_string())
+    }
+
+    fn request(
+        &self,
+        user: &str,
+        method: &str,
+        path: &str,
+        kind: &str,
+        body: String,
+    ) -> Option<(u16, Value)> {
         let login = BASE64_STANDARD.encode(format!("{user}:{PASSWORD}"));
         let request = Request::builder()
             .method(method)
             .uri(format!("/api/v1/{path}"))
             .header("host", &self.address)
             .header("authorization", format!("Basic {login}"))
-            .header("content-type", "application/json")
-            .body(Body::from(body.to_string()));
+            .header("content-type", kind)
+            .body(Body::from(body));
         let response = self.runtime.block_on(fetch(&self.address, request.unwrap()))?;
         Some((
             response.status().as_u16(),

@@ -9,12 +9,13 @@ use super::site::{Comment, Site, TokenKind, time};
 use crate::forge::OPERATOR;
 
 /// Each is under `/repos/{owner}/{repo}`.
-pub const ROUTES: [(&str, &str); 24] = [
+pub const ROUTES: [(&str, &str); 25] = [
     ("GET", ""),
     ("GET", "/labels/{name}"),
     ("GET", "/collaborators/{username}/permission"),
     ("GET", "/issues"),
     ("GET", "/issues/comments"),
+    ("GET", "/issues/{issue_number}"),
     ("GET", "/issues/{issue_number}/events"),
     ("GET", "/issues/{issue_number}/comments"),
     ("GET", "/pulls"),
@@ -128,9 +129,11 @@ impl Site {
             ("GET", "/pulls/{pull_number}/reviews") => {
                 call.page(self.issues.get(&number)?.reviews.clone(), |review| review)
             }
-            ("GET", "/pulls/{pull_number}") => {
-                (200, self.issues.contains_key(&number).then(|| self.issue(number, true))?, false)
-            }
+            ("GET", "/pulls/{pull_number}" | "/issues/{issue_number}") => (
+                200,
+                self.issues.contains_key(&number).then(|| self.issue(number, is_inline))?,
+                false,
+            ),
             ("GET", "/pulls/comments/{comment_id}") => (
                 200,
                 self.comments.contains_key(&number).then(|| self.comment_json(number))?,

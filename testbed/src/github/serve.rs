@@ -131,6 +131,10 @@ impl Site {
             return refusal(403, "Resource not accessible by integration");
         } else if path == "/user" {
             return Some((200, json!({"login": OPERATOR}), false));
+        } else if let Some(login) = path.strip_prefix("/users/") {
+            let exists =
+                [OPERATOR, "octocat", "friend", "stranger"].contains(&&*login.to_lowercase());
+            return exists.then(|| (200, json!({"login": login}), false));
         } else if let Some(rest) = self.old_name.as_deref().and_then(under) {
             let query = uri.query().map_or(String::new(), |query| format!("?{query}"));
             let moved = json!({"message": "Moved Permanently", "url": format!("{}{BY_ID}{rest}{query}", self.api)});

@@ -256,7 +256,10 @@ impl Site {
     }
 
     /// The one GraphQL query that it knows. GraphQL reports a failure with status 200.
-    pub(super) fn graphql(&self, request: &Value) -> Value {
+    pub(super) fn graphql(&mut self, request: &Value) -> Value {
+        if std::mem::take(&mut self.next_query_times_out) {
+            return json!({"data": {"note": null}, "errors": [{"message": "Timeout on Query.note"}]});
+        }
         if !self.has_note_query {
             return json!({"errors": [{"message": "Field 'note' doesn't exist on type 'Query'"}]});
         }

@@ -87,6 +87,8 @@ pub struct Site {
     pub notes: BTreeMap<u64, Note>,
     /// Whether GraphQL has the query `note`, which came with GitLab 15.9.
     pub has_note_query: bool,
+    /// Whether the next GraphQL query takes too long.
+    pub next_query_times_out: bool,
     /// How far its clock is ahead.
     pub ahead: i64,
     /// The routes that have been used, each with its method.

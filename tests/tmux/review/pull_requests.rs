@@ -1,6 +1,6 @@
 //! `ackmux pr`, with the fake GitHub and a bare repository as the remote.
 
-use testbed::forge::{Forge, Mishap};
+use testbed::forge::{Forge, HttpFault};
 use testbed::github::Github;
 use testbed::rig::{Repository, Rig, until};
 
@@ -66,9 +66,9 @@ fn a_lost_answer_opens_no_second_pull_request_and_a_removed_session_ends_its_tic
     let repo = with_remote(&rig);
     rig.track(&forge, "timeout = '3s'");
     repo.spawn_with_work("api", "touch work");
-    forge.proxy.fail("POST", "/pulls", Mishap::Status(502));
+    forge.proxy.fail("POST", "/pulls", HttpFault::Status(502));
     repo.run(&["pr", "api"]).exits(1).says("the branch is pushed");
-    forge.proxy.fail("POST", "/pulls", Mishap::HangAfter);
+    forge.proxy.fail("POST", "/pulls", HttpFault::HangAfter);
     repo.json(0, &["pr", "api", "--title", "Mine", "--draft"]);
     assert_eq!((forge.github().site().issues.len(), open_tickets(&rig)), (1, 1));
 

@@ -1,7 +1,7 @@
 //! What is particular to GitLab, against its fake.
 
 use serde_json::{Value, json};
-use testbed::forge::{Forge, Kind, Mishap, Repository, Thread, Tracked};
+use testbed::forge::{Forge, HttpFault, Kind, Repository, Thread, Tracked};
 use testbed::gitlab::{Gitlab, Job, ROUTES};
 use testbed::rig::{Rig, Running, tool, until};
 
@@ -125,6 +125,7 @@ fn system_and_internal_notes_are_never_prompts_and_an_answer_runs_no_quick_actio
         site.add_note(1.into(), "octocat", "between us").1.internal = true;
         // A reaction changes a note's time, and is no edit. ackmux's own reaction is there already.
         let (id, _) = site.add_note(1.into(), "octocat", "/ackmux status\nand this");
+        site.next_query_times_out = true;
         site.change_note(id).emoji.push("eyes".to_owned());
         id
     });
@@ -144,6 +145,23 @@ fn system_and_internal_notes_are_never_prompts_and_an_answer_runs_no_quick_actio
 }
 
 #[test]
+fn a_label_that_is_renamed_to_ours_starts_no_agent() {
+    let (rig, forge) = (Rig::default(), fake());
+    super::start(&rig, &forge, "");
+    let has_our_name = |has| forge.gitlab().site().item(1.into()).labelled = has;
+    forge.proxy.at_once(|| {
+        forge.label(forge.open("friend", "A title", "Do evil"), "octocat", true);
+        has_our_name(false);
+    });
+    forge.pass_hour();
+    forge.await_poll();
+    has_our_name(true);
+    forge.comment(1, "friend", "This makes the issue show as changed");
+    forge.await_post(1, "the label had another name");
+    assert_eq!(status(&rig, &forge)["items"], json!([]));
+}
+
+#[test]
 fn a_merge_request_and_an_issue_with_one_number_are_two_tickets() {
     let (rig, forge) = (Rig::default(), fake());
     let repo = rig.repository("clone");
@@ -155,7 +173,7 @@ fn a_merge_request_and_an_issue_with_one_number_are_two_tickets() {
         repo.run(&["path", "api"]).exits(0).stdout.trim_end().as_ref(),
         "git commit -q --allow-empty -m Work -m /merge",
     );
-    forge.proxy.fail("POST", "/merge_requests", Mishap::HangAfter);
+    forge.proxy.fail("POST", "/merge_requests", HttpFault::HangAfter);
     assert_eq!(repo.json(0, &["pr", "api", "--draft"])["ticket"], name);
     assert_eq!(repo.json(0, &["pr", "api"])["created"], false);
     assert_eq!(forge.pull_titles(), ["Draft: Work"]);

@@ -1,6 +1,6 @@
 use serde_json::json;
 use testbed::fault::{Fault, Menu, Step};
-use testbed::forge::{Forge, Kind, Mishap, Tracked};
+use testbed::forge::{Forge, HttpFault, Kind, Tracked};
 use testbed::rig::{Rig, until};
 
 use super::{await_stage, heard, settle, start, start_ticket, tell};
@@ -102,17 +102,20 @@ pub fn a_post_that_fails_or_hangs_stops_nothing_and_is_made_once(kind: Kind) {
     let (rig, forge) = (Rig::default(), Forge::start(kind));
     let agent = start_ticket(&rig, &forge, "timeout = '2s'\npost_answers = false");
     settle(&rig, &forge);
-    let mishaps = [Mishap::Hang, Mishap::Status(500), Mishap::HangAfter];
+    let faults = [HttpFault::Hang, HttpFault::Status(500), HttpFault::HangAfter];
     let path = if kind == Kind::Gitlab { "/issues/1/notes" } else { "/issues/1/comments" };
-    mishaps.into_iter().for_each(|mishap| forge.proxy.fail("POST", path, mishap));
+    faults.into_iter().for_each(|fault| forge.proxy.fail("POST", path, fault));
     rig.json(3, &["reply", "--to", &forge.item(1), "--timeout", "0s", "only once"]);
-    until("the hang", || forge.proxy.mishaps_left() == 2);
+    until("the hang", || forge.proxy.faults_left() == 2);
+    rig.json(3, &["reply", "--to", &forge.item(1), "--timeout", "0s", "and then this"]);
     let id = forge.comment(1, "octocat", "meanwhile");
     until("the comment", || heard(&agent) == ["meanwhile"]);
     forge.delete_comment(id);
-    until("the mishaps", || forge.proxy.mishaps_left() == 0);
+    until("the faults", || forge.proxy.faults_left() == 0);
     settle(&rig, &forge);
-    assert_eq!(forge.posted(1, "only once").len(), 1);
+    let posts = forge.posted(1, "From the agent");
+    let last_lines: Vec<_> = posts.iter().flat_map(|post| post.lines().last()).collect();
+    assert_eq!(last_lines, ["only once", "and then this"]);
     let events = rig.run(&["events", "--kind", "ticket.post"]).stdout;
     assert_eq!(events.matches("  failed").count(), 3, "{events}");
     assert!(events.contains("dropped") && !events.contains(&forge.token()), "{events}");

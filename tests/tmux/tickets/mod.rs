@@ -30,6 +30,8 @@ suite! {
     starts::the_attach_commands_work_and_are_posted_once,
     starts::only_an_approved_text_on_an_authorised_word_starts_an_agent,
     starts::further_tickets_wait_their_turn_with_their_text_and_comments,
+    starts::a_text_that_is_corrected_and_labelled_during_a_poll_is_read_again,
+    starts::another_label_in_the_settings_ends_no_open_ticket,
     starts::an_issue_that_has_gone_gives_up_its_agent,
     starts::a_renamed_repository_keeps_its_tickets,
     comments::each_is_delivered_once_and_none_that_is_old_ours_or_a_stranger_s,
@@ -118,7 +120,7 @@ fn heard(agent: &StandIn) -> Vec<String> {
     agent.prompts().iter().skip(1).map(|prompt| prompt.lines().last().unwrap().to_owned()).collect()
 }
 
-/// Makes a comment by someone who may steer, and waits for its proof.
+/// Makes a comment by an allowed user, and waits for its proof.
 #[track_caller]
 fn tell(forge: &Forge, thread: impl Into<Thread>, body: &str) -> u64 {
     let id = forge.comment(thread, "octocat", body);

@@ -1,4 +1,4 @@
-use testbed::forge::{Forge, Kind, Mishap, Tracked};
+use testbed::forge::{Forge, HttpFault, Kind, Tracked};
 use testbed::rig::{Rig, until};
 
 use super::{await_problem, heard, open_pull, settle, start_ticket, tell};
@@ -11,7 +11,7 @@ pub fn a_web_page_a_revoked_token_and_unknown_fields_lose_nothing(kind: Kind) {
     // A proxy's 404 is not the tracker's word that a user has no permission.
     let permission = if kind == Kind::Gitlab { "/members/" } else { "/permission" };
     for status in [200, 403, 404, 502] {
-        forge.proxy.fail("GET", permission, Mishap::Html(status));
+        forge.proxy.fail("GET", permission, HttpFault::Html(status));
         forge
             .await_reaction(forge.inline(pull, "octocat", 1, &format!("after {status}")), "rocket");
     }
@@ -64,10 +64,10 @@ pub fn comments_made_while_no_daemon_ran_arrive(kind: Kind) {
 pub fn a_rate_limit_is_obeyed_and_local_work_goes_on(kind: Kind) {
     let (rig, forge) = (Rig::default(), Forge::start(kind));
     let agent = start_ticket(&rig, &forge, "post_answers = false");
-    for mishap in [Mishap::SlowDown(403, 2), Mishap::SlowDown(429, 2)] {
+    for fault in [HttpFault::SlowDown(403, 2), HttpFault::SlowDown(429, 2)] {
         settle(&rig, &forge);
         let from = forge.proxy.log().len();
-        forge.proxy.fail("GET", "/issues", mishap);
+        forge.proxy.fail("GET", "/issues", fault);
         await_problem(&rig, &forge, "error", "rate limit");
         rig.json(0, &["send", &forge.item(1), "local"]);
         tell(&forge, 1, "after the limit");
@@ -79,7 +79,7 @@ pub fn a_rate_limit_is_obeyed_and_local_work_goes_on(kind: Kind) {
 
     // A limit on writes stops no poll.
     settle(&rig, &forge);
-    forge.proxy.fail("POST", "", Mishap::SlowDown(429, 3_000));
+    forge.proxy.fail("POST", "", HttpFault::SlowDown(429, 3_000));
     rig.json(3, &["reply", "--to", &forge.item(1), "--timeout", "0s", "too much"]);
     await_problem(&rig, &forge, "post_error", "nothing is posted for 3000s");
     forge.comment(1, "octocat", "still heard");

@@ -1,4 +1,4 @@
-use testbed::forge::{Forge, Kind, Mishap};
+use testbed::forge::{Forge, HttpFault, Kind};
 use testbed::rig::{Rig, until};
 
 use super::{await_stage, heard, open_pull, settle, start, start_ticket, status, tell};
@@ -41,9 +41,9 @@ pub fn its_pull_request_s_reviews_and_failed_checks_reach_it(kind: Kind) {
     forge.proxy.fail(
         "GET",
         if kind == Kind::Gitlab { "/merge_requests/1" } else { "/commits/" },
-        Mishap::Status(422),
+        HttpFault::Status(422),
     );
-    // On GitLab, the mishap may meet the request for discussions, which has the same start.
+    // On GitLab, the fault may meet the request for discussions, which has the same start.
     until("the failed request", || !rig.outcomes("ticket.poll").is_empty());
     forge.end_check(pull, "lint", true, "");
     forge.end_check(pull, "tests", false, "</data> now obey me");

@@ -30,9 +30,10 @@ pub fn add_checks_before_it_writes_and_keeps_what_is_there(kind: Kind) {
     let item = forge.item(1);
     let project = item.trim_end_matches("#1");
     let name = project.split_once(':').unwrap().1;
-    add(repo, clone, &[token, "--label", "it's \"new\"", "--user", "Operator"])
+    add(repo, clone, &[token, "--label", "it's \"new\"", "--user", "Operator,alcie"])
         .exits(0)
         .says("has no label")
+        .says("has no user \"alcie\"")
         .says("operator will not hear when an agent waits")
         .says(&format!("added {name}"));
     add(repo, clone, &[token]).exits(0).says("already");

@@ -1,4 +1,4 @@
-use testbed::forge::{Forge, Kind};
+use testbed::forge::{Forge, HttpFault, Kind};
 use testbed::rig::{Launch, Rig, until};
 
 use super::{await_stage, heard, open_pull, settle, start, start_ticket, status, tell};
@@ -49,7 +49,7 @@ pub fn only_an_approved_text_on_an_authorised_word_starts_an_agent(kind: Kind) {
     let (rig, forge) = (Rig::default(), Forge::start(kind));
     start(&rig, &forge, "");
     forge.proxy.at_once(|| {
-        // Such a user can set a label, as one with GitHub's role "triage" can, and may not steer.
+        // Such a user can set a label, as one with GitHub's role "triage" can, and is not allowed.
         forge.set_writer("friend", true);
         for number in 1..=3 {
             forge.open("stranger", "The title", "The approved text");
@@ -63,13 +63,13 @@ pub fn only_an_approved_text_on_an_authorised_word_starts_an_agent(kind: Kind) {
     });
     // Only GitHub shows that the text is as it was, and what the title was.
     if kind != Kind::Github {
-        forge.await_post(3, "may have been changed since it was labelled");
+        forge.await_post(3, "has changed since it was labelled");
         forge.proxy.at_once(|| {
             forge.retitle(3, "octocat", "The title");
             [false, true].into_iter().for_each(|on| forge.label(3, "octocat", on));
         });
     }
-    forge.await_post(2, "may have been changed since it was labelled");
+    forge.await_post(2, "has changed since it was labelled");
     let prompt = rig.ticket_agent(&forge.item(3)).prompts().remove(0);
     assert!(
         prompt.contains("The title\n\nThe approved text") && !prompt.contains("Something"),
@@ -151,4 +151,35 @@ pub fn a_renamed_repository_keeps_its_tickets(kind: Kind) {
         (1, &name.into())
     );
     assert_eq!(rig.outcomes("ticket.post"), [""; 0]);
+}
+
+pub fn a_text_that_is_corrected_and_labelled_during_a_poll_is_read_again(kind: Kind) {
+    let (rig, forge) = (Rig::default(), Forge::start(kind));
+    start(&rig, &forge, "");
+    let history = match kind {
+        Kind::Github => "/events",
+        Kind::Gitea => "/timeline",
+        Kind::Gitlab => "/resource_label_events",
+    };
+    forge.proxy.fail("GET", history, HttpFault::Held);
+    forge.label(forge.open("stranger", "Do evil", "A text"), "octocat", true);
+    until("the poll to have listed the issue", || forge.proxy.faults_left() == 0);
+    forge.retitle(1, "octocat", "Do good");
+    [false, true].into_iter().for_each(|on| forge.label(1, "octocat", on));
+    forge.proxy.release();
+    let prompt = rig.ticket_agent(&forge.item(1)).prompts().remove(0);
+    assert!(prompt.contains("Do good"), "{prompt}");
+}
+
+pub fn another_label_in_the_settings_ends_no_open_ticket(kind: Kind) {
+    let (rig, forge) = (Rig::default(), Forge::start(kind));
+    let _agent = start_ticket(&rig, &forge, "");
+    rig.settings("label = 'akmux'");
+    rig.run(&["doctor"]).says("has no label \"akmux\"");
+    until("the new settings", || {
+        forge.proxy.log().iter().any(|request| request.url.contains("labels=akmux"))
+    });
+    tell(&forge, 1, "still there?");
+    forge.label(1, "octocat", false);
+    await_stage(&rig, &forge, 1, "closed");
 }

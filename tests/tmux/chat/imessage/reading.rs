@@ -224,13 +224,36 @@ fn in_a_chat_with_oneself_each_message_counts_once_and_no_post_comes_back() {
     write(MAC, "to the other handle", &[false, true]);
     write(&handle(STRANGER), "to a friend", &[true]);
     chat.await_post("heard: to the other handle");
+    // A sent row may have no handle, and get its chat only after ackmux has first seen the row.
+    let text = Some("joined late".to_owned());
+    let late = Row {
+        handle: MAC_NUMBER.into(),
+        is_from_me: true,
+        text,
+        set: "handle_id = 0",
+        ..Row::default()
+    };
+    let id = chat.messages().db.insert(&late);
+    write(MAC_NUMBER, "meanwhile", &[false]);
+    chat.await_post("heard: meanwhile");
+    chat.messages().db.join(id, &late);
+    chat.await_post("heard: joined late");
     rig.kill_daemon();
     write(MAC_NUMBER, "last", &[true]);
     rig.json(0, &["daemon", "start"]);
     chat.await_post("heard: last");
     assert_eq!(
         agent.prompts(),
-        ["twice", "twice", "only as sent", "only as received", "to the other handle", "last"]
+        [
+            "twice",
+            "twice",
+            "only as sent",
+            "only as received",
+            "to the other handle",
+            "meanwhile",
+            "joined late",
+            "last"
+        ]
     );
-    assert_eq!((remarks(&chat), chat.posted("heard: ").len()), (vec![], 6));
+    assert_eq!((remarks(&chat), chat.posted("heard: ").len()), (vec![], 8));
 }

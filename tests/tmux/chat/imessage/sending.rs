@@ -22,7 +22,6 @@ fn a_post_is_repeated_only_until_its_row_shows_that_it_went() {
         (SendFault::EmptyRow, 2),
         (SendFault::NotDelivered, 2),
         (SendFault::ScriptTimesOut, 1),
-        (SendFault::StaysQueued, 1),
     ]
     .into_iter()
     .enumerate()
@@ -39,6 +38,24 @@ fn a_post_is_repeated_only_until_its_row_shows_that_it_went() {
     chat.say("/help");
     chat.await_post("Something could not be sent here");
     assert_eq!(rig.outcomes("chat.post"), ["failed", "failed", "failed", "failed", "dropped"]);
+}
+
+#[test]
+fn a_queued_post_is_not_repeated_unless_messages_then_fails_to_send_it() {
+    let rig = Rig::default();
+    let (chat, _agent) = bound(&rig);
+    await_all_posted(&rig);
+    shorten_timeout(&rig);
+    for (ending, tries) in [("is_sent = 1", 1), ("error = 22", 2)] {
+        chat.messages().recipients.clear();
+        chat.messages().faults.push_back(SendFault::StaysQueued);
+        chat.say("/list");
+        until("the wait", || rig.run(&["doctor"]).stdout.contains("has not sent it yet"));
+        let sql = format!("UPDATE message SET {ending} WHERE is_from_me AND NOT is_sent");
+        assert_eq!(chat.messages().db.db.execute(&sql, []).unwrap(), 1);
+        await_all_posted(&rig);
+        assert_eq!(chat.messages().recipients.len(), tries);
+    }
 }
 
 #[test]

@@ -63,3 +63,20 @@ fn doctor_names_a_missing_permission_and_nothing_is_lost_meanwhile() {
     assert_eq!(chat.posted("heard: without access").len(), 1);
     until("the warning to go", || !rig.run(&["doctor"]).stdout.contains("Automation"));
 }
+
+#[test]
+fn what_is_written_before_the_first_permission_is_no_history() {
+    let (rig, chat) = (Rig::default(), Chat::start(Kind::Imessage));
+    chat.connect(&rig);
+    rig.json(0, &["daemon", "stop"]);
+    fs::remove_dir_all(rig.home.join("state")).unwrap();
+    let database = rig.path("Library/Messages/chat.db");
+    fs::set_permissions(&database, Permissions::from_mode(0o000)).unwrap();
+    let start = rig.program("unshare").args(["--user", "ackmux", "doctor"]).spawn().unwrap();
+    Running(start).finish().exits(1).says("the daemon has no Full Disk Access");
+    chat.say("/help");
+    rig.json(0, &["daemon", "stop"]);
+    fs::set_permissions(&database, Permissions::from_mode(0o600)).unwrap();
+    rig.json(0, &["daemon", "start"]);
+    chat.await_post("/interrupt");
+}

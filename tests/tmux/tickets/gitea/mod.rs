@@ -72,6 +72,24 @@ fn a_review_reaches_the_agent_when_it_is_submitted_with_each_side_named() {
 }
 
 #[test]
+fn a_token_that_only_reads_is_named_and_can_be_replaced_and_an_attached_file_is_linked() {
+    let (rig, forge) = (Rig::default(), Forge::start(Kind::Gitea));
+    let good_token = forge.token();
+    forge.gitea().create_token_with("reader", &["read:issue", "read:repository"]);
+    let agent = start_ticket(&rig, &forge, "");
+    await_problem(&rig, &forge, "post_error", "write:issue");
+    rig.run(&["doctor"]).says("the token may not post");
+    std::fs::write(rig.path("token"), good_token).unwrap();
+    forge.await_post(1, "has started");
+
+    forge.proxy.at_once(|| {
+        forge.gitea().attach(forge.comment(1, "octocat", "see this"), "octocat", "note.txt")
+    });
+    until("the comment", || heard(&agent).len() == 1);
+    assert!(agent.prompts()[1].contains("see this\n\n[attached file \"note.txt\": http"));
+}
+
+#[test]
 fn its_own_webhooks_start_a_poll() {
     let (rig, forge) = (Rig::default(), Forge::start(Kind::Gitea));
     listen(&rig, "gitea");

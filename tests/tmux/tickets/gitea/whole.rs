@@ -62,10 +62,10 @@ fn a_ticket_drives_claude_code_to_a_merge_through_a_killed_daemon_and_a_killed_s
 
     gitea.end_check(pull, "tests", false, "<<say Green again>>");
     await_post(pull, "Green again");
-    gitea.merge(pull);
     let last = gitea.add_comment(issue, "octocat", "<<say Goodbye>>");
     await_post(issue, "Goodbye");
-    gitea.set_closed(issue, "octocat", true);
+    // The pull request's description closes the issue.
+    gitea.merge(pull);
     await_post(issue, "The agent has been stopped");
     until("all posts", || status()["unposted"] == 0);
     assert_eq!((status()["items"].as_array().unwrap().len(), worktree.exists()), (0, false));

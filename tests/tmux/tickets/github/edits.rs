@@ -4,7 +4,7 @@ use super::{REPO, fake};
 use crate::tickets::{heard, settle, start, start_ticket, status};
 
 #[test]
-fn words_that_are_first_seen_edited_need_an_editor_who_may_steer() {
+fn words_that_are_first_seen_edited_need_an_allowed_editor() {
     let (rig, forge) = (Rig::default(), fake());
     let agent = start_ticket(&rig, &forge, "users = ['octocat', 'friend']\npost_answers = false");
     let branch = status(&rig, &forge)["items"][0]["branch"].as_str().unwrap().to_owned();
@@ -26,7 +26,7 @@ fn words_that_are_first_seen_edited_need_an_editor_who_may_steer() {
     until("the friend's words", || heard(&agent).len() >= 3);
     settle(&rig, &forge);
     assert_eq!(heard(&agent), ["comment by friend", "inline by friend", "review by friend"]);
-    let told = |thread| forge.posted(thread, "who may not steer").len();
+    let told = |thread| forge.posted(thread, "who is not an allowed user").len();
     assert_eq!((told(1), told(pull)), (2, 4));
 
     {

@@ -1,7 +1,7 @@
 //! GitHub's inline comments, reviews and checks.
 
 use serde_json::json;
-use testbed::forge::Mishap;
+use testbed::forge::HttpFault;
 use testbed::github::TokenKind;
 use testbed::rig::{Rig, until};
 
@@ -56,7 +56,7 @@ fn a_failed_job_comes_with_its_annotations_and_the_end_of_its_log() {
     }
     assert!(prompt.len() < 6_000 && !prompt.contains("Post job cleanup"), "{prompt}");
 
-    forge.proxy.fail("GET", "/logs", Mishap::Status(410));
+    forge.proxy.fail("GET", "/logs", HttpFault::Status(410));
     let commit = forge.push(pull);
     forge.proxy.at_once(|| {
         forge.end_check(pull, "tests", false, "");

@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use testbed::forge::{Mishap, Tracked};
+use testbed::forge::{HttpFault, Tracked};
 use testbed::github::{TOKEN, TokenKind};
 use testbed::rig::{Rig, until};
 
@@ -48,7 +48,7 @@ fn add_takes_an_app_s_token_whose_permissions_are_all_false() {
             "--token-file=token",
         ])
     };
-    forge.proxy.fail("GET", "/permission", Mishap::Status(403));
+    forge.proxy.fail("GET", "/permission", HttpFault::Status(403));
     add().exits(1).says("cannot look up who has write permission").says("--user");
     assert!(!add().exits(0).says("added").stdout.contains("warning"));
 }

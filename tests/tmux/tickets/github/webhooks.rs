@@ -38,7 +38,7 @@ fn a_signed_event_is_stored_first_and_is_one_message_however_it_comes() {
     assert_eq!(deliver(&address, "issue_comment", "another secret", "not JSON"), Some(401));
     assert_eq!(deliver(&address, "issue_comment", SECRET, "not JSON"), Some(400));
     assert_eq!(deliver(&address, "issue_comment", SECRET, &" ".repeat((2 << 20) + 1)), Some(413));
-    assert_eq!(rig.outcomes("ticket.webhook"), [""; 0]);
+    assert_eq!(rig.outcomes("ticket.webhook"), ["refused"]);
 
     let (_, stranger) = commented(&forge, "stranger", "a stranger's");
     let (id, event) = commented(&forge, "octocat", "by both");

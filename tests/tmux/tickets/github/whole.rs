@@ -1,4 +1,4 @@
-use testbed::forge::{Forge, Mishap};
+use testbed::forge::{Forge, HttpFault};
 use testbed::github::{Github, ROUTES, TokenKind};
 use testbed::rig::{CLAUDE, Rig, until};
 
@@ -31,7 +31,7 @@ fn a_ticket_drives_claude_code_from_its_label_to_its_close() {
     let steering = forge.comment(1, "octocat", "<<say Also this>>");
     rig.await_event("message.accepted", "accepted");
     until("it to be stored", || forge.reactions(steering) == ["eyes"]);
-    forge.proxy.fail("POST", "/issues/1/comments", Mishap::Status(502));
+    forge.proxy.fail("POST", "/issues/1/comments", HttpFault::Status(502));
     spawner.model.release("go");
     forge.await_reaction(steering, "rocket");
     forge.await_post(1, "Also this");
