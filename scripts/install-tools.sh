@@ -182,40 +182,22 @@ install_actionlint() {
     ln -sf "actionlint-$version/bin/actionlint" "$TOOLS/actionlint"
 }
 
-# Debian 12 has no package of the ntfy server, so it comes from conda-forge, unless it is on the path.
-ntfy_server() {
-    local version=2.21.0 dir
-    dir=$TOOLS/ntfy-$version
-    if [ -x "$dir/bin/ntfy" ]; then
+# conda_server NAME VERSION COMMAND links .tools/NAME to a server of which Debian 12 has no package. It
+# comes from conda-forge, or without micromamba from the path, if that program has the COMMAND that serves.
+conda_server() {
+    local dir=$TOOLS/$1-$2
+    if [ -x "$dir/bin/$1" ]; then
         :
     elif command -v micromamba >/dev/null; then
         micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
-            --no-deps "ntfy=$version" >/dev/null
-    elif ntfy serve --help >/dev/null 2>&1; then
+            --no-deps "$1=$2" >/dev/null
+    elif "$1" "$3" --help >/dev/null 2>&1; then
         mkdir -p "$dir/bin"
-        ln -sf "$(command -v ntfy)" "$dir/bin/ntfy"
+        ln -sf "$(command -v "$1")" "$dir/bin/$1"
     else
-        die "install ntfy 2 with its server, or install micromamba, which then fetches it from conda-forge"
+        die "install $1 with its server, or install micromamba, which then fetches it from conda-forge"
     fi
-    ln -sf "ntfy-$version/bin/ntfy" "$TOOLS/ntfy"
-}
-
-# Debian 12 has no package of Gitea, so it comes from conda-forge, unless it is on the path.
-gitea_server() {
-    local version=1.25.5 dir
-    dir=$TOOLS/gitea-$version
-    if [ -x "$dir/bin/gitea" ]; then
-        :
-    elif command -v micromamba >/dev/null; then
-        micromamba create --quiet --yes --prefix "$dir" --override-channels --channel conda-forge \
-            --no-deps "gitea=$version" >/dev/null
-    elif command -v gitea >/dev/null; then
-        mkdir -p "$dir/bin"
-        ln -sf "$(command -v gitea)" "$dir/bin/gitea"
-    else
-        die "install Gitea, or install micromamba, which then fetches it from conda-forge"
-    fi
-    ln -sf "gitea-$version/bin/gitea" "$TOOLS/gitea"
+    ln -sf "$1-$2/bin/$1" "$TOOLS/$1"
 }
 
 # Installs the web page's linter, type checker and test runner into web/node_modules.
@@ -277,8 +259,8 @@ test | test-latest)
     cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
     new_tmux
     nats_server
-    ntfy_server
-    gitea_server
+    conda_server ntfy 2.21.0 serve
+    conda_server gitea 1.25.5 web
     # Other people's programs, which check the fake GitLab and the fake Messages database.
     python_packages checkers python-gitlab==9.1.0 pytypedstream==0.1.0
     [ -n "${CHROMIUM:-}" ] || program chromium chromium
