@@ -168,6 +168,11 @@ impl Api {
         self.limiter.quota()
     }
 
+    /// Whether the tracker has asked for a pause of all requests, and that pause still lasts.
+    pub fn is_paused(&self) -> bool {
+        self.limiter.is_paused()
+    }
+
     pub fn write_budget(&self) -> WriteBudget {
         let repo = self.repo();
         let is_limited = repo.tracker == TrackerKind::Github

@@ -93,6 +93,10 @@ impl RateLimiter {
         }
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.state.lock().reads_paused_until.is_some_and(|until| until > Instant::now())
+    }
+
     pub fn write_budget(&self) -> WriteBudget {
         let state = self.state.lock();
         let mut ages = state.writes.iter().map(Instant::elapsed).filter(|age| *age < HOUR);

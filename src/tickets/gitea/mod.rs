@@ -53,7 +53,9 @@ impl Gitea {
     async fn unless_deleted<T>(&self, thread: Thread, result: Result<T>) -> Result<T> {
         match result {
             Err(error)
+                // During a rate limit's pause, a further request would only hold back the error.
                 if error.kind == ErrorKind::Service
+                    && !self.api.is_paused()
                     && matches!(self.exists(thread).await, Ok(false)) =>
             {
                 Err(ErrorKind::NotFound

@@ -103,7 +103,7 @@ impl Feeds<'_> {
 
     /// Reads the items of a feed that have changed since its cursor, and returns what `keep` keeps of
     /// each page. The newest item comes first, so any change shows on the first page, and an update
-    /// during the read repeats an item instead of hiding one.
+    /// during the read hides no other item. The updated item itself shows in the next poll.
     pub async fn read<Wire: DeserializeOwned + Into<T>, T, Kept>(
         &mut self,
         feed: Feed,

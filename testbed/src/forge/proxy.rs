@@ -123,6 +123,17 @@ impl Proxy {
     }
 }
 
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            for Request { method, url, status, .. } in &log[log.len().saturating_sub(40)..] {
+                eprintln!("--- {status} {method} {url}");
+            }
+        }
+    }
+}
+
 /// Makes one request to the server at `address`. Returns `None` if that server cannot be reached.
 pub async fn fetch(address: &str, request: http::Request<Body>) -> Option<Response<Bytes>> {
     let stream = tokio::net::TcpStream::connect(address).await.ok()?;

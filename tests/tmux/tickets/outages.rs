@@ -47,7 +47,7 @@ pub fn comments_made_while_no_daemon_ran_arrive(kind: Kind) {
     }
     let agent = start_ticket(&rig, &forge, "");
     rig.json(0, &["daemon", "stop"]);
-    forge.comment(1, "octocat", "first");
+    let first = forge.comment(1, "octocat", "first");
     // These fill more than a page of each list of changes.
     for _ in 0..110 {
         forge.comment(forge.open("stranger", "Not ours", ""), "octocat", "noise");
@@ -56,9 +56,12 @@ pub fn comments_made_while_no_daemon_ran_arrive(kind: Kind) {
         forge.pass_hour();
     }
     rig.json(0, &["daemon", "start"]);
-    settle(&rig, &forge);
-    assert_eq!(heard(&agent), ["first"]);
+    // A post that is still owed may move the ticket to the first page while the second is read. Only the
+    // next poll then sees the ticket.
+    forge.await_reaction(first, "rocket");
     tell(&forge, 1, "second");
+    settle(&rig, &forge);
+    assert_eq!(heard(&agent), ["first", "second"]);
 }
 
 pub fn a_rate_limit_is_obeyed_and_local_work_goes_on(kind: Kind) {
