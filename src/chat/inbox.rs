@@ -149,7 +149,7 @@ impl Bridge {
         {
             incoming.kind = press;
         }
-        let is_text = matches!(&incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none());
+        let is_text = incoming.is_text_for_agent::<S>();
         let (direct, has_content) = (incoming.is_direct(), !incoming.has_only_omissions());
         // A binding command that is stored but has not run yet counts as a binding. If the command
         // then fails, the text is refused with a reply.

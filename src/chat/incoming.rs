@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, ChatRef, Omission};
+use super::{Address, ChatProvider, ChatRef, Omission, commands};
 use crate::model::ChatUser;
 
 /// A text of this many UTF-16 units may be the first part of a longer text. A chat client cuts a
@@ -103,6 +103,11 @@ impl Incoming {
             last.push(message.replaced_by(Omission::TooOld));
         }
         last
+    }
+
+    /// Whether this is a text, and no command.
+    pub(super) fn is_text_for_agent<S: ChatProvider>(&self) -> bool {
+        matches!(&self.kind, IncomingKind::Text { text, .. } if commands::parse::<S>(text).is_none())
     }
 
     /// Whether the sender's client may still send another part of this text or album.

@@ -12,7 +12,7 @@ use super::api::Api;
 use super::events::{self, time, ts};
 use super::{STORED_REACTION, Slack, string_of};
 use crate::chat::content::items;
-use crate::chat::{Bridge, ChatRef, Incoming, IncomingKind, Retry, SendError, Sent, commands};
+use crate::chat::{Bridge, ChatRef, Incoming, Retry, SendError, Sent};
 use crate::model::{ErrorKind, Result};
 
 const STATE_KEY: &str = "history";
@@ -108,7 +108,7 @@ impl Reader<'_> {
 
 /// Whether the bot has marked a message as stored. If this daemon has not, another machine with the
 /// same app has.
-fn is_stored(message: &Value, own_id: &str) -> bool {
+fn has_stored_reaction(message: &Value, own_id: &str) -> bool {
     items(&message["reactions"]).any(|reaction| {
         reaction["name"] == STORED_REACTION && items(&reaction["users"]).any(|user| user == own_id)
     })
@@ -129,16 +129,16 @@ pub async fn catch_up(api: &Api, bridge: &Bridge, own_id: &str) -> Sent<Option<H
             let messages = reader.channel(&channel, since, &bound).await?;
             let said = messages
                 .iter()
-                .filter(|message| !is_stored(message, own_id))
+                .filter(|message| !has_stored_reaction(message, own_id))
                 .filter_map(|message| events::message(&channel, message, own_id));
             batch.extend(said.filter(|incoming| incoming.at > since));
         }
         batch.sort_by_key(|incoming| incoming.at);
         let recent = batch.split_off(batch.partition_point(|incoming| incoming.at < now - MAX_AGE));
         // Up to `SAVE_INTERVAL` after the stored position, a command may have been received. A command gets
-        // no reaction that would show it.
+        // no reaction that would show its arrival.
         batch.retain(|incoming| {
-            let is_text = matches!(&incoming.kind, IncomingKind::Text { text, .. } if commands::parse::<Slack>(text).is_none());
+            let is_text = incoming.is_text_for_agent::<Slack>();
             incoming.at > if is_text { heard_until } else { heard_until + SAVE_INTERVAL }
         });
         bridge.store_incoming::<Slack>([Incoming::too_old(batch), recent].concat()).await?;

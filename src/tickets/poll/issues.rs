@@ -107,8 +107,8 @@ impl<T: Tracker> Poll<'_, T> {
                 );
             }
         }
-        // An old event that no poll has seen was about another label, which has since got our name. People
-        // who are not allowed can rename labels.
+        // An old event that no poll has seen was about another label, which has since been renamed to
+        // the label in the settings. People who are not allowed can rename labels.
         if T::HISTORY_FOLLOWS_RENAMED_LABELS && request.at < handled_until {
             return intake.refuse(&key, number, "the label had another name when it was set", true);
         }
